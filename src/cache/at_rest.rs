@@ -1,0 +1,77 @@
+//! A file at rest is trusted while its size, times and inode are unchanged; bytes on the move are
+//! always hashed.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::Cache;
+use crate::files::{self, Stamp};
+use crate::provider::{Hashing, Sha256};
+
+#[derive(Clone)]
+pub struct VerifiedFile {
+    pub path: PathBuf,
+    pub hash: Sha256,
+    pub size: u64,
+    cache: Cache,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{} no longer has the bytes that were verified; run again to have it replaced", .0.display())]
+pub struct Damaged(PathBuf);
+
+impl VerifiedFile {
+    /// Fails at the end, with `Damaged`, if the bytes were not the right ones.
+    pub fn write_to(&self, out: &mut dyn Write) -> Result<()> {
+        let mut file = Hashing::new(files::open(&self.path)?);
+        files::copy(&mut file, out)?;
+        if file.hash() == self.hash { Ok(()) } else { Err(self.distrust().into()) }
+    }
+
+    /// Makes the next look at this file read it.
+    pub fn distrust(&self) -> Damaged {
+        let _ = fs::remove_file(self.cache.fact_path(&stamp_key(&self.path)));
+        Damaged(self.path.clone())
+    }
+}
+
+pub fn hash_file(path: &Path) -> Result<Sha256> {
+    let mut file = Hashing::new(files::open(path)?);
+    files::copy(&mut file, &mut io::sink())
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(file.hash())
+}
+
+fn stamp_key(path: &Path) -> String {
+    format!("stamp {}", path.display())
+}
+
+impl Cache {
+    /// The file's hash, read only if the file has been touched since it was last hashed.
+    pub fn identify(&self, path: &Path) -> Result<VerifiedFile> {
+        let found =
+            fs::metadata(path).with_context(|| format!("cannot read {}", path.display()))?;
+        let hash = match self.recall::<(Stamp, Sha256)>(&stamp_key(path)) {
+            Some((stamp, hash)) if stamp == Stamp::from(&found) => hash,
+            _ => {
+                let hash = hash_file(path)?;
+                self.remember(&stamp_key(path), &(Stamp::from(&found), hash))?;
+                hash
+            }
+        };
+        Ok(VerifiedFile { path: path.to_owned(), hash, size: found.len(), cache: self.clone() })
+    }
+
+    pub fn verified(&self, path: &Path, hash: Sha256) -> Option<VerifiedFile> {
+        self.identify(path).ok().filter(|file| file.hash == hash)
+    }
+
+    /// Notes the hash of a file that was hashed as it was written.
+    pub fn vouch_for(&self, path: &Path, hash: Sha256) -> Result<VerifiedFile> {
+        self.remember(&stamp_key(path), &(Stamp::from(&fs::metadata(path)?), hash))?;
+        self.identify(path)
+    }
+}

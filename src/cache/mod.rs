@@ -1,0 +1,147 @@
+//! Verified packages, fetched modules, and facts that are slow to compute. Any part of it may
+//! vanish or be damaged between runs, and is then made again.
+
+mod at_rest;
+mod upkeep;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use anyhow::Result;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub use at_rest::{Damaged, VerifiedFile, hash_file};
+
+use crate::error::Problem;
+use crate::files::{self, FileLock, Staging};
+use crate::progress::Progress;
+use crate::provider::{Package, PackageId, Sha256};
+
+/// All that tfbake owns lies in this folder, so that a cache in a shared place harms nothing else.
+const STORE: &str = "store-v1";
+const PACKAGES: &str = "packages";
+const MODULES: &str = "modules";
+const FACTS: &str = "facts";
+/// Backup tools, and tfbake's own walk, pass over a folder that has this file.
+pub const TAG_FILE: &str = "CACHEDIR.TAG";
+const TAG: &str = "Signature: 8a477f597d28d172789f06886806bc55\n";
+
+#[derive(Clone)]
+pub struct Cache(Arc<Shared>);
+
+struct Shared {
+    folder: PathBuf,
+    progress: Progress,
+    in_use: OnceLock<Result<(Staging, FileLock), Problem>>,
+}
+
+impl Cache {
+    /// Touches nothing until it is used.
+    pub fn new(folder: PathBuf, progress: Progress) -> Self {
+        Self(Arc::new(Shared { folder, progress, in_use: OnceLock::new() }))
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.0.folder
+    }
+
+    fn path(&self, part: &str) -> PathBuf {
+        self.0.folder.join(STORE).join(part)
+    }
+
+    /// Starts using the cache: from here on `tfbake cache --prune` waits for this run.
+    pub fn staging(&self) -> Result<&Staging> {
+        let enter = || {
+            let lock = FileLock::shared(&self.path("lock"), "the cache", &self.0.progress)?;
+            let staging = Staging::new(&self.path(""))?;
+            staging.write(&self.path(TAG_FILE), TAG.as_bytes())?;
+            Ok((staging, lock))
+        };
+        let unusable = |error| {
+            Problem::of(&error).or_hint("set TFBAKE_CACHE_DIR to a folder that you can write")
+        };
+        Ok(&self
+            .0
+            .in_use
+            .get_or_init(|| enter().map_err(unusable))
+            .as_ref()
+            .map_err(Clone::clone)?
+            .0)
+    }
+
+    fn fact_path(&self, key: &str) -> PathBuf {
+        self.path(FACTS).join(Sha256::of(key).to_string())
+    }
+
+    pub fn recall<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
+        let text = fs::read_to_string(self.fact_path(key)).ok()?;
+        let (_, json) = text
+            .split_once('\n')
+            .filter(|(seal, json)| *seal == Sha256::of(format!("{key}{json}")).to_string())?;
+        serde_json::from_str(json).ok()
+    }
+
+    /// Each fact is sealed with its hash, since a wrong one could end up in a lock or an image.
+    pub fn remember(&self, key: &str, fact: &impl Serialize) -> Result<()> {
+        let (staged, json) = (self.staging()?.fresh_path(), serde_json::to_string(fact)?);
+        std::io::Write::write_all(
+            &mut files::create(&staged)?,
+            format!("{}\n{json}", Sha256::of(format!("{key}{json}"))).as_bytes(),
+        )?;
+        files::publish(&staged, &self.fact_path(key))
+    }
+
+    pub fn remembered<T: Serialize + DeserializeOwned>(
+        &self,
+        key: &str,
+        compute: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        if let Some(fact) = self.recall(key) {
+            return Ok(fact);
+        }
+        let fact = compute()?;
+        self.remember(key, &fact).map(|()| fact)
+    }
+
+    /// The package that came of a download with this hash, if its zip is here and whole.
+    pub fn package(&self, id: &PackageId, published: Sha256) -> Option<(Package, VerifiedFile)> {
+        let package: Package = self.recall(&package_key(id, published))?;
+        let zh = package.hashes().zh?;
+        let path = self.zip_path(zh);
+        let zip = self.verified(&path, zh);
+        if zip.is_none() && fs::remove_file(path).is_ok() {
+            self.0
+                .progress
+                .warn(&format!("the cache's copy of {id} is damaged; it will be replaced"));
+        }
+        Some((package, zip?))
+    }
+
+    /// Takes in a zip from `staging` that has passed every check.
+    pub fn admit_zip(&self, staged: &Path, zh: Sha256) -> Result<VerifiedFile> {
+        let path = self.zip_path(zh);
+        files::publish(staged, &path)?;
+        self.vouch_for(&path, zh)
+    }
+
+    pub fn record(&self, package: &Package) -> Result<()> {
+        let keys =
+            package.hashes().published().map(|published| package_key(package.id(), published));
+        keys.into_iter().try_for_each(|key| self.remember(&key, package))
+    }
+
+    fn zip_path(&self, zh: Sha256) -> PathBuf {
+        self.path(PACKAGES).join(format!("{zh}.zip"))
+    }
+
+    /// Where a fetched module with this content lies.
+    pub fn module_path(&self, content: Sha256) -> PathBuf {
+        self.path(MODULES).join(content.to_string())
+    }
+}
+
+fn package_key(id: &PackageId, published: Sha256) -> String {
+    format!("package {id} {published}")
+}

@@ -1,0 +1,65 @@
+//! The cache's size, and making it smaller.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+
+use super::{Cache, FACTS, MODULES, PACKAGES, package_key};
+use crate::files::{self, FileLock};
+use crate::provider::{Package, Pin};
+
+#[derive(Serialize)]
+pub struct Usage {
+    pub packages: usize,
+    pub modules: usize,
+    pub bytes: u64,
+}
+
+impl Cache {
+    pub fn usage(&self) -> Usage {
+        let everything = walkdir::WalkDir::new(self.path("")).into_iter().flatten();
+        let bytes = everything
+            .filter_map(|entry| entry.metadata().ok())
+            .filter(fs::Metadata::is_file)
+            .map(|file| file.len())
+            .sum();
+        Usage {
+            packages: children(&self.path(PACKAGES)).len(),
+            modules: children(&self.path(MODULES)).len(),
+            bytes,
+        }
+    }
+
+    /// Removes everything or, given `keep`, the packages that are not among those.
+    pub fn prune(&self, keep: Option<&[Pin]>) -> Result<()> {
+        if !self.path("").exists() {
+            return Ok(());
+        }
+        // Not through `package`, which would take the shared lock that the one below waits for.
+        let kept_zip = |pin: &Pin| {
+            let package: Package = self.recall(&package_key(&pin.id, pin.hashes.published()?))?;
+            Some(self.zip_path(package.hashes().zh?))
+        };
+        let _alone = FileLock::exclusive(&self.path("lock"), "the cache", &self.0.progress)?;
+        files::sweep(&self.path(""));
+        let kept: BTreeSet<PathBuf> = keep.into_iter().flatten().filter_map(kept_zip).collect();
+        let parts: &[&str] = if keep.is_some() { &[PACKAGES] } else { &[FACTS, PACKAGES, MODULES] };
+        for path in parts
+            .iter()
+            .flat_map(|part| children(&self.path(part)))
+            .filter(|path| !kept.contains(path))
+        {
+            let removal =
+                if path.is_dir() { fs::remove_dir_all(&path) } else { fs::remove_file(&path) };
+            removal.with_context(|| format!("cannot remove {}", path.display()))?;
+        }
+        Ok(())
+    }
+}
+
+fn children(folder: &Path) -> Vec<PathBuf> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
+}

@@ -1,0 +1,39 @@
+//! The process's variables, captured once so that every stage receives them as a value.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+/// Has no `Debug`, as it holds tokens.
+#[derive(Clone, Default)]
+pub struct Environment(BTreeMap<String, String>);
+
+impl Environment {
+    pub fn capture() -> Self {
+        let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+            (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned())
+        };
+        Self(std::env::vars_os().map(text).collect())
+    }
+
+    pub fn with(&self, overrides: &BTreeMap<String, String>) -> Self {
+        Self(self.0.clone().into_iter().chain(overrides.clone()).collect())
+    }
+
+    /// The value as it is, even if empty.
+    pub fn raw(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str)
+    }
+
+    /// CI systems set an undefined variable to the empty string, so that counts as unset.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.raw(name).filter(|value| !value.is_empty())
+    }
+
+    pub fn path(&self, name: &str) -> Option<PathBuf> {
+        self.get(name).map(PathBuf::from)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+}

@@ -1,0 +1,291 @@
+//! Files that appear whole or not at all, locks between runs, and paths.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::error::problem;
+use crate::interrupt::Cleanup;
+use crate::progress::Progress;
+
+const STAGING_PREFIX: &str = ".tfbake-staging-";
+const COPY_BUFFER: usize = 128 << 10;
+
+/// A hidden folder in which files are made before a rename shows them. It is locked while in use,
+/// which tells it from the leftovers of a killed run.
+pub struct Staging {
+    path: PathBuf,
+    _removal: Cleanup,
+    _lock: File,
+}
+
+impl Staging {
+    pub fn new(parent: &Path) -> Result<Self> {
+        let attempt = || -> io::Result<Option<Self>> {
+            let path = tempfile::Builder::new().prefix(STAGING_PREFIX).tempdir_in(parent)?.keep();
+            let doomed = path.clone();
+            let removal = Cleanup::new(move || remove_while_in_use(&doomed));
+            // Until it is locked, another run's sweep may take the new folder for a leftover.
+            let Some(lock) = absent_as_none(File::create(path.join(".lock")))? else {
+                return Ok(None);
+            };
+            lock.lock()?;
+            Ok(path.join(".lock").exists().then_some(Self { path, _removal: removal, _lock: lock }))
+        };
+        create_folder(parent)?;
+        sweep(parent);
+        loop {
+            if let Some(staging) =
+                attempt().with_context(|| format!("cannot write in {}", parent.display()))?
+            {
+                return Ok(staging);
+            }
+        }
+    }
+
+    /// In the system's temporary folder, for files that are never renamed out of it.
+    pub fn scratch() -> Result<Self> {
+        Self::new(&std::env::temp_dir())
+    }
+
+    /// A path in this folder that nothing has used.
+    pub fn fresh_path(&self) -> PathBuf {
+        static NEXT: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(0);
+        self.path.join(NEXT.fetch_add(1, std::sync::atomic::Ordering::Relaxed).to_string())
+    }
+
+    /// Replaces `path` with what `write` produces. The disk has the bytes before the name shows them.
+    pub fn write_with(
+        &self,
+        path: &Path,
+        write: impl FnOnce(&mut File) -> Result<()>,
+    ) -> Result<()> {
+        let staged = self.fresh_path();
+        let fill = || -> Result<()> {
+            let mut file = File::create(&staged)?;
+            write(&mut file)?;
+            set_mode(&staged, false)?;
+            Ok(file.sync_data()?)
+        };
+        fill().with_context(|| format!("cannot write {}", path.display()))?;
+        publish(&staged, path)
+    }
+
+    /// Writes unless the file already holds these bytes, so that its times stay as they are.
+    pub fn write(&self, path: &Path, bytes: &[u8]) -> Result<()> {
+        if holds(path, bytes) {
+            Ok(())
+        } else {
+            self.write_with(path, |file| Ok(file.write_all(bytes)?))
+        }
+    }
+}
+
+/// On Ctrl-C other threads may still be adding files, which one pass would trip over.
+fn remove_while_in_use(folder: &Path) {
+    let _ = (0..5).find(|_| absent_as_none(fs::remove_dir_all(folder)).is_ok());
+}
+
+/// Removes the staging folders that killed runs left in `parent`.
+pub fn sweep(parent: &Path) {
+    for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
+        let is_staging = entry.file_name().to_string_lossy().starts_with(STAGING_PREFIX);
+        if is_staging
+            && entry.file_type().is_ok_and(|kind| kind.is_dir())
+            && let Ok(lock) =
+                File::options().append(true).create(true).open(entry.path().join(".lock"))
+            && lock.try_lock().is_ok()
+        {
+            let _ = fs::remove_dir_all(entry.path());
+        }
+    }
+}
+
+fn holds(path: &Path, bytes: &[u8]) -> bool {
+    fs::metadata(path).is_ok_and(|found| found.len() == bytes.len() as u64)
+        && fs::read(path).is_ok_and(|old| old == bytes)
+}
+
+/// Writes one file atomically, through a symbolic link if it is one. Tells whether it changed.
+pub fn write(path: &Path, bytes: &[u8]) -> Result<bool> {
+    let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    let changes = !holds(&path, bytes);
+    if changes {
+        Staging::new(parent(&path))?.write(&path, bytes)?;
+    }
+    Ok(changes)
+}
+
+/// Gives a staged file or folder its real name.
+pub fn publish(staged: &Path, path: &Path) -> Result<()> {
+    create_folder(parent(path))?;
+    fs::rename(staged, path).with_context(|| format!("cannot write {}", path.display()))
+}
+
+pub fn create_folder(path: &Path) -> Result<()> {
+    fs::create_dir_all(path).with_context(|| format!("cannot create the folder {}", path.display()))
+}
+
+/// Creates a file, and the folders above it.
+pub fn create(path: &Path) -> Result<File> {
+    create_folder(parent(path))?;
+    File::create(path).with_context(|| format!("cannot write {}", path.display()))
+}
+
+pub fn open(path: &Path) -> Result<File> {
+    File::open(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+pub fn set_mode(path: &Path, executable: bool) -> io::Result<()> {
+    fs::set_permissions(path, fs::Permissions::from_mode(mode(executable)))
+}
+
+/// The only two modes that tfbake gives a file, whatever the umask.
+pub fn mode(executable: bool) -> u32 {
+    if executable { 0o755 } else { 0o644 }
+}
+
+pub fn is_executable(mode: u32) -> bool {
+    mode & 0o100 != 0
+}
+
+pub fn absent_as_none<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// Reads to the end, and refuses more than `limit` bytes.
+pub fn read_limited(reader: impl Read, limit: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    reader.take(limit + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > limit {
+        return Err(too_large(limit).into());
+    }
+    Ok(bytes)
+}
+
+pub fn too_large(limit: u64) -> crate::error::Problem {
+    problem!("it is larger than the limit of {}", indicatif::BinaryBytes(limit))
+}
+
+/// Reads a UTF-8 file as people save it: a BOM is dropped and CRLF becomes LF.
+pub fn read_text(path: &Path) -> io::Result<String> {
+    // Opening a pipe would wait for ever.
+    if !fs::metadata(path)?.is_file() {
+        return Err(problem!("it is not a regular file").into());
+    }
+    text(&read_limited(File::open(path)?, crate::limits::CONFIG_FILE_BYTES)?)
+}
+
+pub fn text(bytes: &[u8]) -> io::Result<String> {
+    let text =
+        str::from_utf8(bytes).map_err(|_| problem!("it is not UTF-8 text; save it as UTF-8"))?;
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+}
+
+/// As `read_text`, for a file that need not exist.
+pub fn read_text_if_present(path: &Path) -> Result<Option<String>> {
+    absent_as_none(read_text(path)).with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// `io::copy` with a buffer large enough that system calls do not dominate.
+pub fn copy(
+    reader: &mut (impl Read + ?Sized),
+    writer: &mut (impl Write + ?Sized),
+) -> io::Result<u64> {
+    io::copy(&mut io::BufReader::with_capacity(COPY_BUFFER, reader), writer)
+}
+
+/// Keeps other runs out of something for as long as it lives.
+pub struct FileLock {
+    _file: File,
+}
+
+impl FileLock {
+    pub fn exclusive(path: &Path, what: &str, progress: &Progress) -> Result<Self> {
+        Self::acquire(path, what, progress, File::try_lock, File::lock)
+    }
+
+    pub fn shared(path: &Path, what: &str, progress: &Progress) -> Result<Self> {
+        Self::acquire(path, what, progress, File::try_lock_shared, File::lock_shared)
+    }
+
+    fn acquire(
+        path: &Path,
+        what: &str,
+        progress: &Progress,
+        attempt: fn(&File) -> Result<(), TryLockError>,
+        wait: fn(&File) -> io::Result<()>,
+    ) -> Result<Self> {
+        create_folder(parent(path))?;
+        let take = || {
+            let file = File::options().read(true).append(true).create(true).open(path)?;
+            if attempt(&file).is_err() {
+                progress.note(&format!("Waiting for another tfbake run that is using {what}"));
+                wait(&file)?;
+            }
+            io::Result::Ok(Self { _file: file })
+        };
+        take().with_context(|| format!("cannot lock {}", path.display()))
+    }
+}
+
+/// What changes whenever a file's bytes do, short of a fault of the disk.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct Stamp {
+    size: u64,
+    inode: u64,
+    modified: (i64, i64),
+    changed: (i64, i64),
+}
+
+impl From<&fs::Metadata> for Stamp {
+    fn from(found: &fs::Metadata) -> Self {
+        Self {
+            size: found.len(),
+            inode: found.ino(),
+            modified: (found.mtime(), found.mtime_nsec()),
+            changed: (found.ctime(), found.ctime_nsec()),
+        }
+    }
+}
+
+pub fn parent(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// `base` joined with `path`, with `.` and `..` resolved by name and not through the disk.
+pub fn resolve(base: &Path, path: impl AsRef<Path>) -> PathBuf {
+    let mut resolved = PathBuf::new();
+    for part in base.join(path).components() {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir => _ = resolved.pop(),
+            other => resolved.push(other),
+        }
+    }
+    resolved
+}
+
+/// The way from the folder `from` to `path`; both are absolute.
+pub fn relative(path: &Path, from: &Path) -> String {
+    let way = pathdiff::diff_paths(path, from).unwrap_or_else(|| path.to_owned());
+    if way.as_os_str().is_empty() { ".".to_owned() } else { way.to_string_lossy().into_owned() }
+}
+
+/// Whether a slash-separated name from outside stays inside the folder that it is joined to.
+pub fn is_contained(name: &str) -> bool {
+    !name.contains(|c: char| c == '\\' || c.is_control())
+        && name.split('/').all(|part| !matches!(part, "" | "." | ".."))
+}
+
+/// The nearest folder at or above `folder` that is the top of a git work tree.
+pub fn repository_root(folder: &Path) -> Option<&Path> {
+    folder.ancestors().find(|candidate| candidate.join(".git").exists())
+}

@@ -1,0 +1,208 @@
+//! Finds and reads the CLI config of terraform or tofu.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+
+use super::hcl1::{self, Node};
+use crate::environment::Environment;
+use crate::error::Problem;
+use crate::files;
+use crate::net::{self, Secret, Url};
+use crate::progress::Progress;
+use crate::provider::{Engine, Filter, Host};
+
+/// The first line of every CLI config that tfbake writes.
+pub const OWN_CONFIG_MARK: &str = "# Written by tfbake.";
+
+#[derive(Default)]
+pub struct CliConfig {
+    /// `None` where there is no `provider_installation` block.
+    pub installation: Option<Vec<Installation>>,
+    pub(super) services: BTreeMap<Host, BTreeMap<String, Url>>,
+    pub(super) tokens: BTreeMap<Host, Secret>,
+    pub(super) helper: Option<Helper>,
+    pub(super) plugin_folders: Vec<PathBuf>,
+}
+
+pub(super) struct Helper {
+    pub name: String,
+    pub args: Vec<String>,
+}
+
+#[derive(Clone)]
+pub struct Installation {
+    pub method: InstallationMethod,
+    pub filter: Filter,
+}
+
+#[derive(Clone)]
+pub enum InstallationMethod {
+    Direct,
+    FilesystemMirror(PathBuf),
+    NetworkMirror(Url),
+    /// By its block's name, such as `oci_mirror`.
+    Unsupported(String),
+}
+
+impl CliConfig {
+    pub(super) fn load(
+        environment: &Environment,
+        engines: &[Engine],
+        progress: &Progress,
+    ) -> Result<Self> {
+        let places = Places::of(environment, engines);
+        let mut config = Self { plugin_folders: places.plugin_folders, ..Self::default() };
+        let mut paths = places.usual;
+        if let Some(named) = places.named {
+            match files::read_text_if_present(&named)? {
+                // tfbake's own file is for `init`; the user's sources and tokens are where they were.
+                Some(text) if text.starts_with(OWN_CONFIG_MARK) => {}
+                Some(_) => paths.clear(),
+                None => {
+                    progress.warn(&format!("the CLI config {} does not exist", named.display()));
+                    paths.clear();
+                }
+            }
+            paths.push(named);
+        }
+        for path in paths {
+            let Some(text) = files::read_text_if_present(&path)? else { continue };
+            let installation = config.installation.clone();
+            // The engines go on after an error here, but to other sources than the user chose.
+            config
+                .add(&text)
+                .with_context(|| format!("cannot use the CLI config {}", path.display()))
+                .map_err(|error| {
+                    Problem::of(&error)
+                        .hint("mend the file, or name another one in TF_CLI_CONFIG_FILE")
+                })?;
+            if text.starts_with(OWN_CONFIG_MARK) {
+                config.installation = installation;
+            }
+        }
+        Ok(config)
+    }
+
+    pub fn parse(text: &str) -> Result<Self> {
+        let mut config = Self::default();
+        config.add(text)?;
+        Ok(config)
+    }
+
+    fn add(&mut self, text: &str) -> Result<()> {
+        let root = hcl1::parse(text)?;
+        let labelled = |kind| root.all(kind).flat_map(Node::entries);
+        for (host, block) in labelled("host") {
+            let mut services = BTreeMap::new();
+            for (name, url) in block.all("services").flat_map(Node::entries) {
+                // Other services, such as login.v1, are objects.
+                if let Some(url) = url.as_text() {
+                    let base: Url = format!("https://{host}/.well-known/terraform.json").parse()?;
+                    services.insert(
+                        name.to_owned(),
+                        base.join(url).with_context(|| format!("{name} of {host} is not a URL"))?,
+                    );
+                }
+            }
+            self.services.insert(Host::from_any_form(host)?, services);
+        }
+        for (host, block) in labelled("credentials") {
+            if let Some(token) = block.text("token") {
+                self.tokens.insert(Host::from_any_form(host)?, Secret::new(token));
+            }
+        }
+        for (name, block) in labelled("credentials_helper") {
+            self.helper = Some(Helper {
+                name: name.to_owned(),
+                args: block.texts("args").into_iter().map(str::to_owned).collect(),
+            });
+        }
+        for block in root.all("provider_installation") {
+            let methods = self.installation.get_or_insert_default();
+            for (kind, blocks) in
+                block.entries().into_iter().filter(|(kind, _)| *kind != "dev_overrides")
+            {
+                for block in blocks.items() {
+                    methods.push(
+                        Installation::parse(kind, block).with_context(|| format!("in {kind}"))?,
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Installation {
+    fn parse(kind: &str, block: &Node) -> Result<Self> {
+        let method = match kind {
+            "direct" => InstallationMethod::Direct,
+            "filesystem_mirror" => InstallationMethod::FilesystemMirror(
+                block.text("path").context("there is no path")?.into(),
+            ),
+            "network_mirror" => {
+                let url = block
+                    .text("url")
+                    .context("there is no url")?
+                    .parse()
+                    .context("the url is not valid")?;
+                ensure!(net::is_http(&url), "the url must start with https://");
+                InstallationMethod::NetworkMirror(url)
+            }
+            other => InstallationMethod::Unsupported(other.to_owned()),
+        };
+        let patterns =
+            |key| block.texts(key).into_iter().map(str::parse).collect::<Result<Vec<_>, _>>();
+        Ok(Self {
+            method,
+            filter: Filter { include: patterns("include")?, exclude: patterns("exclude")? },
+        })
+    }
+}
+
+struct Places {
+    /// By a variable, which hides all the usual files.
+    named: Option<PathBuf>,
+    /// Later ones win.
+    usual: Vec<PathBuf>,
+    plugin_folders: Vec<PathBuf>,
+}
+
+impl Places {
+    fn of(environment: &Environment, engines: &[Engine]) -> Self {
+        let home = |name: &str| environment.path("HOME").map(|home| home.join(name));
+        let xdg =
+            |variable: &str, name: &str| environment.path(variable).map(|folder| folder.join(name));
+        let first_present = |candidates: Vec<Option<PathBuf>>| {
+            candidates.into_iter().flatten().find(|path| path.exists())
+        };
+        let (mut mains, mut folders) = (vec![home(".terraformrc")], vec![home(".terraform.d")]);
+        let mut plugin_folders = vec![home(".terraform.d/plugins")];
+        if engines.contains(&Engine::OpenTofu) {
+            mains.insert(usize::from(engines[0] != Engine::OpenTofu), home(".tofurc"));
+            mains.push(xdg("XDG_CONFIG_HOME", "opentofu/tofurc"));
+            folders.push(xdg("XDG_CONFIG_HOME", "opentofu"));
+            plugin_folders.push(xdg("XDG_DATA_HOME", "opentofu/plugins"));
+        }
+        let in_folder = first_present(folders)
+            .and_then(|folder| folder.read_dir().ok())
+            .into_iter()
+            .flatten()
+            .flatten();
+        let is_config = |path: &PathBuf| {
+            [".tfrc", ".tfrc.json"].iter().any(|suffix| path.to_string_lossy().ends_with(suffix))
+        };
+        let mut extras: Vec<PathBuf> =
+            in_folder.map(|entry| entry.path()).filter(is_config).collect();
+        extras.sort();
+        Self {
+            named: environment
+                .path("TF_CLI_CONFIG_FILE")
+                .or_else(|| environment.path("TERRAFORM_CONFIG")),
+            usual: first_present(mains).into_iter().chain(extras).collect(),
+            plugin_folders: plugin_folders.into_iter().flatten().collect(),
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! HCL 1, the syntax of the CLI config. An HCL 2 parser refuses valid files of it: quoted keys,
+//! commas between attributes, several blocks on a line. JSON reads as a special case.
+
+use crate::limits;
+
+#[derive(Debug, PartialEq)]
+pub enum Node {
+    /// A string, or a number or boolean as it was written.
+    Text(String),
+    List(Vec<Node>),
+    /// In order and with repeats. `a "b" { … }` is the same as `a = { b = { … } }`.
+    Object(Vec<(String, Node)>),
+}
+
+impl Node {
+    /// The entries of an object, or of each object in a list, which is how JSON repeats a block.
+    pub fn entries(&self) -> Vec<(&str, &Node)> {
+        match self {
+            Self::Text(_) => Vec::new(),
+            Self::List(items) => items.iter().flat_map(Self::entries).collect(),
+            Self::Object(entries) => {
+                entries.iter().map(|(key, node)| (key.as_str(), node)).collect()
+            }
+        }
+    }
+
+    pub fn all<'a>(&'a self, key: &'a str) -> impl DoubleEndedIterator<Item = &'a Node> {
+        self.entries()
+            .into_iter()
+            .filter(move |(name, _)| name.eq_ignore_ascii_case(key))
+            .map(|(_, node)| node)
+    }
+
+    pub fn text<'a>(&'a self, key: &'a str) -> Option<&'a str> {
+        self.all(key).next_back()?.as_text()
+    }
+
+    pub fn texts<'a>(&'a self, key: &'a str) -> Vec<&'a str> {
+        self.all(key).flat_map(Self::items).filter_map(Self::as_text).collect()
+    }
+
+    /// The items of a list; anything else is its own only item.
+    pub fn items(&self) -> &[Node] {
+        if let Self::List(items) = self { items } else { std::slice::from_ref(self) }
+    }
+
+    pub fn as_text(&self) -> Option<&str> {
+        if let Self::Text(text) = self { Some(text) } else { None }
+    }
+}
+
+/// Names the line but never shows it, as it may hold a token.
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error("syntax error on line {line}: expected {expected}")]
+pub struct SyntaxError {
+    line: usize,
+    expected: &'static str,
+}
+
+pub fn parse(text: &str) -> Result<Node, SyntaxError> {
+    let mut parser = Parser { text, rest: text };
+    let root =
+        if parser.eat('{') { parser.object(Some('}'), 0)? } else { parser.object(None, 0)? };
+    if parser.peek().is_some() { Err(parser.expected("the end of the file")) } else { Ok(root) }
+}
+
+struct Parser<'a> {
+    text: &'a str,
+    rest: &'a str,
+}
+
+impl Parser<'_> {
+    fn expected(&self, expected: &'static str) -> SyntaxError {
+        SyntaxError {
+            line: self.text[..self.text.len() - self.rest.len()].matches('\n').count() + 1,
+            expected,
+        }
+    }
+
+    fn peek(&mut self) -> Option<char> {
+        loop {
+            self.rest = self.rest.trim_start();
+            let end = match self.rest.as_bytes() {
+                [b'#', ..] | [b'/', b'/', ..] => "\n",
+                [b'/', b'*', ..] => "*/",
+                _ => return self.rest.chars().next(),
+            };
+            self.rest = self.rest.split_once(end).map_or("", |(_, rest)| rest);
+        }
+    }
+
+    fn eat(&mut self, mark: char) -> bool {
+        let is_next = self.peek() == Some(mark);
+        self.rest = &self.rest[usize::from(is_next)..];
+        is_next
+    }
+
+    fn object(&mut self, end: Option<char>, depth: usize) -> Result<Node, SyntaxError> {
+        let mut entries = Vec::new();
+        while !end.map_or(self.peek().is_none(), |end| self.eat(end)) {
+            entries.push(self.entry(depth + 1)?);
+            self.eat(',');
+        }
+        Ok(Node::Object(entries))
+    }
+
+    fn entry(&mut self, depth: usize) -> Result<(String, Node), SyntaxError> {
+        let key = self.word("a name")?;
+        let has_value =
+            self.eat('=') || self.eat(':') || self.peek() == Some('{') || depth > limits::NESTING;
+        Ok((
+            key,
+            if has_value { self.value(depth)? } else { Node::Object(vec![self.entry(depth + 1)?]) },
+        ))
+    }
+
+    fn value(&mut self, depth: usize) -> Result<Node, SyntaxError> {
+        if depth > limits::NESTING {
+            Err(self.expected("less deep nesting"))
+        } else if self.eat('{') {
+            self.object(Some('}'), depth)
+        } else if self.eat('[') {
+            let mut items = Vec::new();
+            while !self.eat(']') {
+                items.push(self.value(depth + 1)?);
+                self.eat(',');
+            }
+            Ok(Node::List(items))
+        } else if let Some(heredoc) = self.rest.strip_prefix("<<") {
+            let (marker, body) = heredoc.split_once('\n').unwrap_or_default();
+            let is_end = |line: &str| line.trim() == marker.trim_start_matches('-').trim();
+            let length: usize =
+                body.split_inclusive('\n').take_while(|line| !is_end(line)).map(str::len).sum();
+            self.rest = body[length..].split_once('\n').unwrap_or_default().1;
+            Ok(Node::Text(body[..length].to_owned()))
+        } else {
+            self.word("a value").map(Node::Text)
+        }
+    }
+
+    fn word(&mut self, expected: &'static str) -> Result<String, SyntaxError> {
+        if self.peek() == Some('"') {
+            let mut strings = serde_json::Deserializer::from_str(self.rest).into_iter::<String>();
+            let text = strings
+                .next()
+                .and_then(Result::ok)
+                .ok_or_else(|| self.expected("a closed string with valid escapes"))?;
+            self.rest = &self.rest[strings.byte_offset()..];
+            return Ok(text);
+        }
+        let rest =
+            self.rest.trim_start_matches(|c: char| c.is_alphanumeric() || "_-.+".contains(c));
+        let word = &self.rest[..self.rest.len() - rest.len()];
+        self.rest = rest;
+        if word.is_empty() { Err(self.expected(expected)) } else { Ok(word.to_owned()) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::parse;
+
+    #[test]
+    fn every_spelling_reads_like_the_json() {
+        let json = parse(r#"{"host": {"a.example": {"services": {"providers.v1": "x", "n": 1}}}}"#)
+            .unwrap();
+        for text in [
+            "host \"a.example\" {\n  services = {\n    \"providers.v1\" = \"x\"\n    n = 1\n  }\n}\n",
+            "# note\n\"host\" a.example { /* note */ services { \"providers.v1\" = \"x\", n = 1, } } // note",
+        ] {
+            assert_eq!(parse(text).unwrap(), json);
+        }
+    }
+
+    #[test]
+    fn errors_name_the_line_and_show_none_of_it() {
+        let error = parse("credentials \"a\" {\n  token = \"s3cret\n}\n").unwrap_err().to_string();
+        assert!(error.contains("line 2") && !error.contains("s3cret"), "{error}");
+        assert!(
+            parse(&"a ".repeat(100_000)).is_err()
+                && parse(&format!("a = {}", "[".repeat(100_000))).is_err()
+        );
+    }
+}

@@ -1,0 +1,154 @@
+//! The user's CLI config, and what it says about reaching each registry host.
+
+mod cli_config;
+mod credentials;
+mod hcl1;
+mod netrc;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use anyhow::{Context, Result};
+
+pub use cli_config::{CliConfig, Installation, InstallationMethod, OWN_CONFIG_MARK};
+
+use crate::environment::Environment;
+use crate::error::{Problem, problem};
+use crate::net::{self, Net, Reply, Request, Secret, StatusCode, Url};
+use crate::parallel::OnceMap;
+use crate::provider::{Engine, Host};
+
+const SET_A_SOURCE: &str = "take its providers from a mirror that you can reach: add a [[source]] with \
+    network_mirror = \"https://…\" to tfbake.toml, or set HTTPS_PROXY";
+
+type Services = Arc<BTreeMap<String, Url>>;
+
+pub struct Hosts {
+    pub net: Net,
+    pub engines: Vec<Engine>,
+    environment: Environment,
+    config: OnceLock<Result<CliConfig, Problem>>,
+    tokens: OnceMap<Host, Result<Option<Secret>, Problem>>,
+    services: OnceMap<Host, Result<Services, Problem>>,
+}
+
+impl Hosts {
+    pub fn new(net: Net, engines: Vec<Engine>, environment: Environment) -> Self {
+        Self {
+            net,
+            engines,
+            environment,
+            config: OnceLock::new(),
+            tokens: OnceMap::default(),
+            services: OnceMap::default(),
+        }
+    }
+
+    /// Read on first use, so that a run that asks no source does not depend on it.
+    pub fn config(&self) -> Result<&CliConfig> {
+        let load = || {
+            CliConfig::load(&self.environment, &self.engines, self.net.progress())
+                .map_err(|error| Problem::of(&error))
+        };
+        Ok(self.config.get_or_init(load).as_ref().map_err(Clone::clone)?)
+    }
+
+    /// The base URL of a service such as `providers.v1`.
+    pub fn service(&self, host: &Host, name: &str) -> Result<Url> {
+        let services =
+            self.services.try_get(host.clone(), || match self.config()?.services.get(host) {
+                Some(configured) => Ok(Arc::new(configured.clone())),
+                None => self.discover(host),
+            })?;
+        let missing = || {
+            problem!("{host} has no registry for {name}").hint(
+                "check the host in the source address, or add a [[source]] for it to tfbake.toml",
+            )
+        };
+        Ok(services.get(name).ok_or_else(missing)?.clone())
+    }
+
+    fn discover(&self, host: &Host) -> Result<Services> {
+        let url = format!("https://{}/.well-known/terraform.json", host.to_ascii()).parse()?;
+        let not_a_registry = "if this host is not a registry, or cannot be reached from here, add a [[source]] for its providers to tfbake.toml";
+        let reply =
+            self.ask(host, &url).map_err(|error| Problem::of(&error).or_hint(not_a_registry))?;
+        let Some(reply) = reply else { return Ok(Services::default()) };
+        let listed: BTreeMap<String, serde_json::Value> = reply.json()?;
+        let usable = |value: &serde_json::Value| {
+            reply.link(value.as_str()?).ok().filter(|url| url.username().is_empty())
+        };
+        Ok(Arc::new(
+            listed
+                .iter()
+                .filter_map(|(name, value)| Some((name.clone(), usable(value)?)))
+                .collect(),
+        ))
+    }
+
+    /// Asks for metadata with `host`'s token, as the engines do. A 404 gives `None`.
+    pub fn ask(&self, host: &Host, url: &Url) -> Result<Option<Reply>> {
+        let token = self.tokens.try_get(host.clone(), || {
+            credentials::token(host, self.config()?, &self.environment)
+        })?;
+        let reply = self.net.send(&Request::get(url).authorization(token.as_ref())?)?;
+        if reply.status.is_success() {
+            return Ok(Some(reply));
+        }
+        // OpenTofu's registry has no logins, so its 403 can only be about the caller's network.
+        let is_open_to_all = *host == Engine::OpenTofu.default_host() && token.is_none();
+        if blocks_region(&reply) || (is_open_to_all && reply.status == StatusCode::FORBIDDEN) {
+            return Err(region_block(host.as_str(), &reply).into());
+        }
+        match reply.status {
+            StatusCode::NOT_FOUND => Ok(None),
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
+                let cause = if token.is_some() {
+                    "refused the token"
+                } else {
+                    "wants a token, and none is set for it"
+                };
+                Err(problem!("{host} {cause} ({})", reply.status)
+                    .hint(credentials::how_to_set(host))
+                    .into())
+            }
+            _ => Err(reply.refusal().into()),
+        }
+    }
+
+    /// Fetches a checksum list or a signature. No token goes to files, even on the registry's host.
+    pub fn fetch(&self, url: &Url) -> Result<Vec<u8>> {
+        match self.net.send(&Request::get(url))? {
+            reply if reply.status.is_success() => Ok(reply.body),
+            reply => Err(explain(&reply).into()),
+        }
+    }
+
+    /// Downloads a package or a module archive, with the host's login from `.netrc`, as Terraform does.
+    pub fn download(&self, url: &Url, path: &Path, label: &str) -> Result<()> {
+        let login = netrc::login(url, &self.environment).filter(|_| url.username().is_empty());
+        let request = Request::get(url).authorization(login.as_ref())?;
+        self.net.download(&request, path, label, explain).context("the download failed")
+    }
+}
+
+fn blocks_region<B>(reply: &Reply<B>) -> bool {
+    reply.header("x-amzn-waf-reason").is_some_and(|reason| reason.contains("geo"))
+        || reply.status == StatusCode::UNAVAILABLE_FOR_LEGAL_REASONS
+}
+
+fn region_block<B>(host: &str, reply: &Reply<B>) -> Problem {
+    problem!("{host} refuses this network: it blocks your region ({})", reply.status)
+        .hint(SET_A_SOURCE)
+}
+
+fn explain<B>(reply: &Reply<B>) -> Problem {
+    match reply.status {
+        _ if blocks_region(reply) => region_block(&net::authority(&reply.url), reply),
+        StatusCode::UNAUTHORIZED => reply
+            .refusal()
+            .hint("registry tokens are never sent with files; give this host's login in ~/.netrc"),
+        _ => reply.refusal(),
+    }
+}

@@ -1,0 +1,26 @@
+//! Logins for downloads, from `$NETRC` or `~/.netrc`.
+
+use crate::environment::Environment;
+use crate::files;
+use crate::net::{self, Secret, Url};
+
+/// Only an entry that names the host counts: a `default` one would go to every download site.
+pub fn login(url: &Url, environment: &Environment) -> Option<Secret> {
+    let path =
+        environment.path("NETRC").or_else(|| Some(environment.path("HOME")?.join(".netrc")))?;
+    let text = files::read_text(&path).ok()?;
+    let words: Vec<&str> = text
+        .lines()
+        .filter(|line| !line.trim_start().starts_with('#'))
+        .flat_map(str::split_whitespace)
+        .collect();
+    let names = [net::authority(url), url.host_str()?.to_owned()];
+    let start = names
+        .iter()
+        .find_map(|name| words.windows(2).position(|pair| pair == ["machine", name]))?;
+    let entry = words[start + 2..]
+        .chunks_exact(2)
+        .take_while(|pair| !matches!(pair[0], "machine" | "default"));
+    let field = |name| entry.clone().find(|pair| pair[0] == name).map(|pair| pair[1]);
+    Some(Secret::basic(field("login")?, field("password")?))
+}

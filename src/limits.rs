@@ -1,0 +1,28 @@
+//! Every bound on input. `docs/formats.md` lists them for users; change both together.
+
+pub const MIB: u64 = 1 << 20;
+pub const GIB: u64 = 1 << 30;
+
+pub const DOWNLOAD_BYTES: u64 = 2 * GIB;
+pub const UNPACKED_BYTES: u64 = 4 * GIB;
+pub const PACKAGE_FILES: usize = 10_000;
+pub const ZIP_DIRECTORY_BYTES: u64 = 4 * MIB;
+
+/// A registry's reply, a checksum list, an index or an inventory.
+pub const METADATA_BYTES: u64 = 8 * MIB;
+pub const MANIFEST_BYTES: u64 = 4 * MIB;
+pub const MANIFESTS_PER_IMAGE: usize = 256;
+pub const ARCHIVE_ENTRIES: usize = 100_000;
+/// All the indexes and evidence of one mirror, which are held in memory.
+pub const MIRROR_METADATA_BYTES: u64 = 48 * MIB;
+
+pub const CONFIG_FILE_BYTES: u64 = 8 * MIB;
+pub const MODULE_BYTES: u64 = GIB;
+/// Of folders, module calls, configuration reads and stacks.
+pub const NESTING: usize = 64;
+pub const FOLDER_LINKS: usize = 10_000;
+pub const MODULES_PER_UNIT: usize = 10_000;
+pub const UNITS_PER_STACK: usize = 50_000;
+pub const EVALUATION_STEPS: usize = 2_000_000;
+pub const EVALUATION_DEPTH: usize = 1_000;
+pub const UNKNOWN_CONDITIONS: usize = 256;

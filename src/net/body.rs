@@ -1,0 +1,187 @@
+//! The bridge between a connection's task and the thread that reads or writes its body. Each
+//! direction holds a few chunks, which is what keeps memory flat.
+
+use std::collections::VecDeque;
+use std::io::{self, BufRead, Read, Write};
+use std::time::Duration;
+
+use anyhow::Result;
+use bytes::{Buf, Bytes};
+use tokio::runtime::Handle;
+use tokio::sync::mpsc;
+use tokio::time::timeout;
+
+use super::{Transient, retry};
+use crate::error::Problem;
+use crate::parallel::Pass;
+
+/// Waking the other thread for every TLS record would cost more than the record.
+const BATCH_BYTES: usize = 128 << 10;
+const BATCH_WAIT: Duration = Duration::from_millis(50);
+/// The system's buffers hide an upload's progress, and a registry hashes a blob before it answers.
+const UPLOAD_PATIENCE: u32 = 4;
+
+/// A reply's body. It fails when no byte arrives for the stall timeout, however slow it is otherwise.
+pub struct Stream {
+    batches: mpsc::Receiver<io::Result<VecDeque<Bytes>>>,
+    batch: VecDeque<Bytes>,
+}
+
+impl Stream {
+    pub(super) fn new(
+        runtime: &Handle,
+        response: reqwest::Response,
+        stall: Duration,
+        pass: Pass,
+    ) -> Self {
+        let (sender, batches) = mpsc::channel(1);
+        runtime.spawn(async move {
+            let _pass = pass;
+            tokio::select! {
+                () = sender.closed() => {}
+                () = pump(response, stall, &sender) => {}
+            }
+        });
+        Self { batches, batch: VecDeque::new() }
+    }
+}
+
+async fn pump(
+    mut response: reqwest::Response,
+    stall: Duration,
+    sender: &mpsc::Sender<io::Result<VecDeque<Bytes>>>,
+) {
+    let url = response.url().clone();
+    let (mut batch, mut size) = (VecDeque::new(), 0);
+    let fault = loop {
+        let is_due = match timeout(if size == 0 { stall } else { BATCH_WAIT }, response.chunk())
+            .await
+        {
+            Ok(Ok(Some(chunk))) => {
+                size += chunk.len();
+                batch.push_back(chunk);
+                size >= BATCH_BYTES
+            }
+            Ok(Ok(None)) => break None,
+            Ok(Err(error)) => {
+                let error = retry::classify(&url, error);
+                break Some(
+                    error
+                        .downcast::<Transient>()
+                        .map_or_else(|error| Problem::of(&error).into(), io::Error::other),
+                );
+            }
+            Err(_) if size == 0 => break Some(io::Error::other(Transient::stalled(&url, stall))),
+            Err(_) => true,
+        };
+        if is_due {
+            size = 0;
+            let _ = sender.send(Ok(std::mem::take(&mut batch))).await;
+        }
+    };
+    let _ = sender.send(Ok(batch)).await;
+    if let Some(fault) = fault {
+        let _ = sender.send(Err(fault)).await;
+    }
+}
+
+impl BufRead for Stream {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        loop {
+            match self.batch.front().map(Bytes::len) {
+                Some(0) => _ = self.batch.pop_front(),
+                Some(_) => return Ok(&self.batch[0]),
+                None => match self.batches.blocking_recv() {
+                    Some(batch) => self.batch = batch?,
+                    None => return Ok(&[]),
+                },
+            }
+        }
+    }
+
+    fn consume(&mut self, count: usize) {
+        self.batch.front_mut().into_iter().for_each(|chunk| chunk.advance(count));
+    }
+}
+
+impl Read for Stream {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.fill_buf()?.read(buffer)?;
+        self.consume(count);
+        Ok(count)
+    }
+}
+
+/// Sends a request whose body `content` writes. Gives `None` where the server stalled.
+pub(super) fn send(
+    runtime: &Handle,
+    request: reqwest::RequestBuilder,
+    stall: Duration,
+    content: &dyn Fn(&mut dyn Write) -> Result<()>,
+) -> Result<Option<reqwest::Result<reqwest::Response>>> {
+    let (sender, mut chunks) = mpsc::channel::<Bytes>(2);
+    let body = futures_util::stream::poll_fn(move |context| {
+        chunks.poll_recv(context).map(|chunk| chunk.map(io::Result::Ok))
+    });
+    let reply =
+        runtime.spawn(async { request.body(reqwest::Body::wrap_stream(body)).send().await });
+    let patience = stall * UPLOAD_PATIENCE;
+    let mut outlet = Outlet { runtime, sender, reply, patience, pending: Vec::new(), ended: None };
+    let written = content(&mut outlet).and_then(|()| Ok(outlet.hand_over()?));
+    let Outlet { sender, mut reply, ended, .. } = outlet;
+    drop(sender);
+    let outcome = match (ended, written) {
+        (Some(outcome), _) => Ok(outcome),
+        (None, Ok(())) => {
+            Ok(runtime.block_on(async { timeout(patience, &mut reply).await.ok()?.ok() }))
+        }
+        (None, Err(error)) => Err(error),
+    };
+    reply.abort();
+    outcome
+}
+
+struct Outlet<'a> {
+    runtime: &'a Handle,
+    sender: mpsc::Sender<Bytes>,
+    reply: tokio::task::JoinHandle<reqwest::Result<reqwest::Response>>,
+    patience: Duration,
+    /// The last chunk stays here until the content has passed its own checks.
+    pending: Vec<u8>,
+    /// Set where the server answered, hung up or stalled before it had the whole body.
+    ended: Option<Option<reqwest::Result<reqwest::Response>>>,
+}
+
+impl Outlet<'_> {
+    fn hand_over(&mut self) -> io::Result<()> {
+        let chunk = Bytes::from(std::mem::take(&mut self.pending));
+        if self.ended.is_none() {
+            let offer = async {
+                tokio::select! {
+                    biased;
+                    Ok(()) = self.sender.send(chunk) => None,
+                    reply = &mut self.reply => Some(reply.ok()),
+                }
+            };
+            self.ended = self
+                .runtime
+                .block_on(async { timeout(self.patience, offer).await.unwrap_or(Some(None)) });
+        }
+        if self.ended.is_some() { Err(io::ErrorKind::BrokenPipe.into()) } else { Ok(()) }
+    }
+}
+
+impl Write for Outlet<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.pending.len() == BATCH_BYTES {
+            self.hand_over()?;
+        }
+        let room = BATCH_BYTES - self.pending.len();
+        self.pending.reserve_exact(room);
+        self.pending.write(&bytes[..bytes.len().min(room)])
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,297 @@
+//! The HTTP client. It runs on tokio and offers blocking calls, so that hashing and inflating
+//! happen on the callers' threads and never hold up a connection.
+
+mod body;
+mod download;
+mod redact;
+mod retry;
+mod tls;
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+pub use reqwest::{Method, StatusCode, header};
+use serde::de::DeserializeOwned;
+pub use url::Url;
+
+pub use body::Stream;
+pub use download::Resumable;
+pub use redact::{Secret, redact};
+pub use retry::Transient;
+
+use crate::error::{Problem, problem};
+use crate::parallel::{Gate, OnceMap, Pass};
+use crate::progress::Progress;
+use crate::{files, limits};
+
+const MOST_REDIRECTS: usize = 10;
+
+#[derive(Clone)]
+pub struct Options {
+    /// Trusted beside the system's roots.
+    pub ca_files: Vec<PathBuf>,
+    pub plain_http: Vec<String>,
+    /// To one host, in each direction.
+    pub connections: usize,
+    pub stall_timeout: Duration,
+}
+
+#[derive(Clone)]
+pub struct Net(Arc<Shared>);
+
+struct Shared {
+    runtime: tokio::runtime::Handle,
+    options: Options,
+    progress: Progress,
+    client: OnceLock<Result<reqwest::Client, Problem>>,
+    gates: OnceMap<(String, Direction), Arc<Gate>>,
+}
+
+/// An upload may be fed by a download from the same host, so they must not wait for each other.
+#[derive(PartialEq, Eq, Hash)]
+enum Direction {
+    Down,
+    Up,
+}
+
+#[derive(Clone)]
+pub struct Request {
+    pub method: Method,
+    pub url: Url,
+    headers: HeaderMap,
+    body: Option<bytes::Bytes>,
+}
+
+impl Request {
+    pub fn new(method: Method, url: Url) -> Self {
+        Self { method, url, headers: HeaderMap::new(), body: None }
+    }
+
+    pub fn get(url: &Url) -> Self {
+        Self::new(Method::GET, url.clone())
+    }
+
+    /// Only for values that tfbake composed; one that cannot be a header is left out.
+    pub fn header(mut self, name: HeaderName, value: &str) -> Self {
+        self.headers.extend(HeaderValue::from_str(value).ok().map(|value| (name, value)));
+        self
+    }
+
+    pub fn authorization(mut self, credential: Option<&Secret>) -> Result<Self> {
+        if let Some(credential) = credential {
+            let mut value = HeaderValue::from_str(credential.expose()).map_err(|_| {
+                problem!(
+                    "the token for {} holds a line break or another control character",
+                    authority(&self.url)
+                )
+            })?;
+            value.set_sensitive(true);
+            self.headers.insert(header::AUTHORIZATION, value);
+        }
+        Ok(self)
+    }
+
+    pub fn body(mut self, media_type: &str, bytes: impl Into<bytes::Bytes>) -> Self {
+        let bytes = bytes.into();
+        self = self
+            .header(header::CONTENT_TYPE, media_type)
+            .header(header::CONTENT_LENGTH, &bytes.len().to_string());
+        Self { body: Some(bytes), ..self }
+    }
+}
+
+/// A reply with its body: whole by default, or a `Stream`.
+#[derive(Clone)]
+pub struct Reply<B = Vec<u8>> {
+    pub status: StatusCode,
+    /// After redirects.
+    pub url: Url,
+    headers: HeaderMap,
+    pub body: B,
+}
+
+impl<B> Reply<B> {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers(name).next()
+    }
+
+    pub fn headers(&self, name: &str) -> impl Iterator<Item = &str> + use<'_, B> {
+        self.headers.get_all(name).into_iter().filter_map(|value| value.to_str().ok())
+    }
+
+    pub fn refusal(&self) -> Problem {
+        problem!("{} answered {}", redact(self.url.as_str()), self.status)
+    }
+}
+
+impl Reply<Stream> {
+    pub fn read_whole(self, limit: u64) -> Result<Reply> {
+        let body = files::read_limited(self.body, limit)
+            .with_context(|| format!("cannot read the reply of {}", redact(self.url.as_str())))?;
+        Ok(Reply { status: self.status, url: self.url, headers: self.headers, body })
+    }
+}
+
+impl Reply {
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
+        serde_json::from_slice(&self.body).with_context(|| {
+            format!("the reply of {} is not the expected JSON", redact(self.url.as_str()))
+        })
+    }
+
+    /// Resolves a link in the reply, which may not lead to another protocol.
+    pub fn link(&self, reference: &str) -> Result<Url> {
+        let url = self.url.join(reference).ok().filter(is_http);
+        url.with_context(|| {
+            format!(
+                "{} links to {:?}, which is not an HTTP URL",
+                redact(self.url.as_str()),
+                redact(reference)
+            )
+        })
+    }
+}
+
+pub fn is_http(url: &Url) -> bool {
+    matches!(url.scheme(), "http" | "https")
+}
+
+/// The host, with its port unless that is the scheme's own.
+pub fn authority(url: &Url) -> String {
+    let host = url.host_str().unwrap_or_default();
+    url.port().map_or_else(|| host.to_owned(), |port| format!("{host}:{port}"))
+}
+
+/// `base` as a folder, whether or not it ends in a slash, with each segment escaped and appended.
+pub fn url_below<'a>(base: &Url, segments: impl IntoIterator<Item = &'a str>) -> Url {
+    let mut url = base.clone();
+    if let Ok(mut path) = url.path_segments_mut() {
+        path.pop_if_empty().extend(segments);
+    }
+    url
+}
+
+impl Options {
+    pub fn allows_plain_http(&self, host: &str) -> bool {
+        self.plain_http.iter().any(|named| named.eq_ignore_ascii_case(host))
+    }
+}
+
+impl Net {
+    pub fn new(runtime: tokio::runtime::Handle, options: Options, progress: Progress) -> Self {
+        Self(Arc::new(Shared {
+            runtime,
+            options,
+            progress,
+            client: OnceLock::new(),
+            gates: OnceMap::default(),
+        }))
+    }
+
+    pub fn options(&self) -> &Options {
+        &self.0.options
+    }
+
+    pub fn progress(&self) -> &Progress {
+        &self.0.progress
+    }
+
+    /// Sends a request, again after passing faults, and reads the whole reply of any other status.
+    pub fn send(&self, request: &Request) -> Result<Reply> {
+        self.retrying(|| self.open(request)?.read_whole(limits::METADATA_BYTES))
+    }
+
+    /// One attempt. A passing fault is a `Transient` error.
+    pub fn open(&self, request: &Request) -> Result<Reply<Stream>> {
+        let pass = self.enter(&request.url, Direction::Down);
+        let sending = self.prepare(request)?;
+        let stall = self.0.options.stall_timeout;
+        let outcome =
+            self.0.runtime.block_on(async { tokio::time::timeout(stall, sending.send()).await });
+        self.receive(request, outcome.ok(), pass)
+    }
+
+    /// One attempt to send `size` bytes, which `content` writes on the calling thread.
+    pub fn upload(
+        &self,
+        request: &Request,
+        size: u64,
+        content: &dyn Fn(&mut dyn Write) -> Result<()>,
+    ) -> Result<Reply<Stream>> {
+        let pass = self.enter(&request.url, Direction::Up);
+        let sending = self.prepare(request)?.header(header::CONTENT_LENGTH, size);
+        let outcome = body::send(&self.0.runtime, sending, self.0.options.stall_timeout, content)?;
+        self.receive(request, outcome, pass)
+    }
+
+    fn enter(&self, url: &Url, direction: Direction) -> Pass {
+        self.0
+            .gates
+            .get((authority(url), direction), || Gate::new(self.0.options.connections))
+            .enter(0)
+    }
+
+    fn prepare(&self, request: &Request) -> Result<reqwest::RequestBuilder> {
+        let client = self
+            .0
+            .client
+            .get_or_init(|| self.connect().map_err(|error| Problem::of(&error)))
+            .clone()?;
+        let sending = client
+            .request(request.method.clone(), request.url.clone())
+            .headers(request.headers.clone());
+        Ok(match &request.body {
+            Some(body) => sending.body(body.clone()),
+            None => sending,
+        })
+    }
+
+    /// `outcome` is `None` where the server stalled.
+    fn receive(
+        &self,
+        request: &Request,
+        outcome: Option<reqwest::Result<reqwest::Response>>,
+        pass: Pass,
+    ) -> Result<Reply<Stream>> {
+        let stall = self.0.options.stall_timeout;
+        let response = outcome
+            .ok_or_else(|| Transient::stalled(&request.url, stall))?
+            .map_err(|error| retry::classify(&request.url, error))?;
+        let (status, url, headers) =
+            (response.status(), response.url().clone(), response.headers().clone());
+        retry::unless_passing(Reply {
+            status,
+            url,
+            headers,
+            body: Stream::new(&self.0.runtime, response, stall, pass),
+        })
+    }
+
+    fn connect(&self) -> Result<reqwest::Client> {
+        let options = self.0.options.clone();
+        let redirects = reqwest::redirect::Policy::custom(move |attempt| {
+            let host = authority(attempt.url());
+            let leaves_tls = attempt.url().scheme() == "http"
+                && attempt.previous().iter().any(|url| url.scheme() == "https");
+            if attempt.previous().len() > MOST_REDIRECTS {
+                attempt.error("too many redirects")
+            } else if leaves_tls && !options.allows_plain_http(&host) {
+                attempt
+                    .error(format!("it redirects to plain HTTP, which needs --plain-http {host}"))
+            } else {
+                attempt.follow()
+            }
+        });
+        let client = reqwest::Client::builder()
+            .user_agent(concat!("tfbake/", env!("CARGO_PKG_VERSION")))
+            .tls_backend_preconfigured(tls::config(&self.0.options.ca_files)?)
+            .redirect(redirects)
+            // A signed URL must not travel on to the host that it redirects to.
+            .referer(false);
+        client.build().context("cannot set up the HTTP client; check the proxy variables")
+    }
+}

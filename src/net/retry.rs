@@ -1,0 +1,137 @@
+//! Which faults pass, and how long to wait for them.
+
+use std::time::{Duration, SystemTime};
+
+use anyhow::Result;
+use backon::{BackoffBuilder, ExponentialBuilder};
+
+use super::{Net, Reply, Stream, Url, authority, redact};
+use crate::error::{Problem, find, problem};
+
+const MOST_ATTEMPTS: u32 = 6;
+/// For faults that seldom pass, or that take long to show.
+const FEW_ATTEMPTS: u32 = 3;
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
+
+/// A fault that another attempt may not meet.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Transient {
+    message: String,
+    retry_after: Option<Duration>,
+    attempts: u32,
+}
+
+impl Transient {
+    pub fn new(message: String) -> Self {
+        Self { message, retry_after: None, attempts: MOST_ATTEMPTS }
+    }
+
+    pub(super) fn stalled(url: &Url, timeout: Duration) -> Self {
+        let message = format!(
+            "the transfer with {} stalled: nothing moved for {} s",
+            authority(url),
+            timeout.as_secs()
+        );
+        Self { attempts: FEW_ATTEMPTS, ..Self::new(message) }
+    }
+}
+
+/// The waits between the attempts at one thing.
+pub(super) struct Patience {
+    delays: backon::ExponentialBackoff,
+    attempts: u32,
+}
+
+impl Patience {
+    pub fn new() -> Self {
+        let delays = ExponentialBuilder::new()
+            .with_min_delay(Duration::from_millis(200))
+            .with_jitter()
+            .without_max_times();
+        Self { delays: delays.build(), attempts: 0 }
+    }
+
+    /// Waits if the error is worth another attempt, and otherwise returns it.
+    pub fn endure(&mut self, net: &Net, error: anyhow::Error) -> Result<()> {
+        let Some(fault) = find::<Transient>(&error) else { return Err(error) };
+        self.attempts += 1;
+        let delay = self.delays.next().max(fault.retry_after).unwrap_or_default();
+        let give_up = |why: String| {
+            problem!("{fault} ({why})")
+                .hint("check the network and the proxy variables, or run again later")
+        };
+        if self.attempts >= fault.attempts {
+            return Err(give_up(format!("gave up after {} attempts", self.attempts)).into());
+        }
+        if delay > LONGEST_WAIT {
+            return Err(give_up(format!(
+                "its Retry-After asks for a wait of {} s",
+                delay.as_secs()
+            ))
+            .into());
+        }
+        net.progress().note(&format!("Trying again in {:.1} s: {fault}", delay.as_secs_f32()));
+        std::thread::sleep(delay);
+        Ok(())
+    }
+}
+
+impl Net {
+    pub fn retrying<T>(&self, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+        let mut patience = Patience::new();
+        loop {
+            match attempt() {
+                Ok(value) => return Ok(value),
+                Err(error) => patience.endure(self, error)?,
+            }
+        }
+    }
+}
+
+pub(super) fn unless_passing(reply: Reply<Stream>) -> Result<Reply<Stream>> {
+    if !matches!(reply.status.as_u16(), 408 | 429 | 500 | 502 | 503 | 504) {
+        return Ok(reply);
+    }
+    let retry_after = reply.header("retry-after").and_then(|value| {
+        let until_date =
+            || httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).ok();
+        value.trim().parse().ok().map(Duration::from_secs).or_else(until_date)
+    });
+    let mut message = reply.refusal().message;
+    // Image registries explain themselves in JSON; an HTML error page would only be noise.
+    if let Ok(body) = reply.read_whole(1000).and_then(|reply| reply.json::<serde_json::Value>()) {
+        message += &format!(": {}", redact(&body.to_string()));
+    }
+    Err(Transient { retry_after, ..Transient::new(message) }.into())
+}
+
+/// Says what went wrong below HTTP, without the URL, which may hold a token.
+pub(super) fn classify(url: &Url, error: reqwest::Error) -> anyhow::Error {
+    let host = authority(error.url().unwrap_or(url));
+    let (is_connect, is_final) = (error.is_connect(), error.is_redirect() || error.is_builder());
+    let error = anyhow::Error::from(error.without_url());
+    let (causes, cause) = (format!("{error:#}"), error.root_cause().to_string());
+    let message = format!(
+        "{} {host}: {cause}",
+        if is_connect { "cannot reach" } else { "lost the connection to" }
+    );
+    // The TLS and DNS layers' own error types are wrapped beyond the reach of a downcast.
+    if causes.contains("certificate") {
+        Problem::new(message)
+            .hint("if the host has a private CA, pass it with --ca-file or SSL_CERT_FILE")
+            .into()
+    } else if causes.contains("corrupt message") {
+        Problem::new(message)
+            .hint(format!("if this is an image registry without TLS, pass --plain-http {host}"))
+            .into()
+    } else if is_final {
+        problem!("the request to {host} failed: {cause}").into()
+    } else {
+        Transient {
+            attempts: if is_connect { FEW_ATTEMPTS } else { MOST_ATTEMPTS },
+            ..Transient::new(message)
+        }
+        .into()
+    }
+}

@@ -1,0 +1,114 @@
+//! Threads for independent work. Stages are plain blocking code; only `net` is async inside.
+
+use std::collections::{BinaryHeap, HashMap};
+use std::hash::Hash;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Condvar, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::thread;
+
+/// Enough to keep a slow link busy, and few enough that their buffers stay small.
+const WORKERS: usize = 16;
+
+/// Applies `work` to every item concurrently, and keeps the order.
+pub fn map<'a, T: Sync, R: Send>(items: &'a [T], work: impl Fn(&'a T) -> R + Sync) -> Vec<R> {
+    let next = AtomicUsize::new(0);
+    let drain = || {
+        let claims = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        claims.map_while(|index| Some((index, work(items.get(index)?)))).collect::<Vec<_>>()
+    };
+    let mut results = thread::scope(|scope| {
+        let others: Vec<_> = (1..items.len().min(WORKERS)).map(|_| scope.spawn(drain)).collect();
+        let mut results = drain();
+        results.extend(others.into_iter().flat_map(finish));
+        results
+    });
+    results.sort_by_key(|(index, _)| *index);
+    results.into_iter().map(|(_, result)| result).collect()
+}
+
+/// Runs two things at once.
+pub fn join<A, B: Send>(first: impl FnOnce() -> A, second: impl FnOnce() -> B + Send) -> (A, B) {
+    thread::scope(|scope| {
+        let second = scope.spawn(second);
+        (first(), finish(second))
+    })
+}
+
+pub fn finish<T>(thread: thread::ScopedJoinHandle<'_, T>) -> T {
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
+/// A panic elsewhere ends the program anyway, so poisoning is not worth a second one.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Runs CPU-bound work on `bytes` of input when a core is free. The largest waiting job goes
+/// first, so that it is not left to finish alone.
+pub fn on_a_core<T>(bytes: u64, work: impl FnOnce() -> T) -> T {
+    static CORES: LazyLock<Arc<Gate>> =
+        LazyLock::new(|| Gate::new(thread::available_parallelism().map_or(1, usize::from)));
+    let _pass = CORES.enter(bytes);
+    work()
+}
+
+/// A semaphore that admits the highest priority first.
+pub struct Gate {
+    state: Mutex<(usize, BinaryHeap<u64>)>,
+    changed: Condvar,
+}
+
+pub struct Pass(Arc<Gate>);
+
+impl Gate {
+    pub fn new(places: usize) -> Arc<Self> {
+        Arc::new(Self { state: Mutex::new((places, BinaryHeap::new())), changed: Condvar::new() })
+    }
+
+    pub fn enter(self: &Arc<Self>, priority: u64) -> Pass {
+        let mut state = lock(&self.state);
+        state.1.push(priority);
+        let must_wait = |(free, waiting): &mut (usize, BinaryHeap<u64>)| {
+            *free == 0 || waiting.peek() != Some(&priority)
+        };
+        state = self.changed.wait_while(state, must_wait).unwrap_or_else(PoisonError::into_inner);
+        state.0 -= 1;
+        state.1.pop();
+        self.changed.notify_all();
+        Pass(self.clone())
+    }
+}
+
+impl Drop for Pass {
+    fn drop(&mut self) {
+        lock(&self.0.state).0 += 1;
+        self.0.changed.notify_all();
+    }
+}
+
+/// Computes each key's value once, however many threads ask for it at the same time.
+pub struct OnceMap<K, V>(Mutex<HashMap<K, Arc<OnceLock<V>>>>);
+
+impl<K, V> Default for OnceMap<K, V> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<K: Eq + Hash, V: Clone> OnceMap<K, V> {
+    pub fn get(&self, key: K, compute: impl FnOnce() -> V) -> V {
+        let cell = lock(&self.0).entry(key).or_default().clone();
+        cell.get_or_init(compute).clone()
+    }
+}
+
+impl<K: Eq + Hash, V: Clone> OnceMap<K, Result<V, crate::error::Problem>> {
+    /// A failure is remembered too, so that a host that is down is not asked again.
+    pub fn try_get(
+        &self,
+        key: K,
+        compute: impl FnOnce() -> anyhow::Result<V>,
+    ) -> anyhow::Result<V> {
+        Ok(self.get(key, || compute().map_err(|error| crate::error::Problem::of(&error)))?)
+    }
+}

@@ -1,0 +1,201 @@
+//! Provider source addresses, normalised as Terraform and OpenTofu do it.
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use idna::uts46::{AsciiDenyList, Hyphens, Uts46};
+use serde::{Deserialize, Serialize};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
+
+use crate::error::{Problem, problem};
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    clap::ValueEnum,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Engine {
+    Terraform,
+    #[value(name = "opentofu", alias = "tofu")]
+    #[serde(alias = "tofu")]
+    OpenTofu,
+}
+
+impl Engine {
+    pub const ALL: [Self; 2] = [Self::Terraform, Self::OpenTofu];
+
+    pub fn default_host(self) -> Host {
+        Host(Arc::from(match self {
+            Self::Terraform => "registry.terraform.io",
+            Self::OpenTofu => "registry.opentofu.org",
+        }))
+    }
+
+    pub fn program(self) -> &'static str {
+        match self {
+            Self::Terraform => "terraform",
+            Self::OpenTofu => "tofu",
+        }
+    }
+}
+
+impl fmt::Display for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Terraform => "terraform",
+            Self::OpenTofu => "opentofu",
+        })
+    }
+}
+
+/// A registry's name in lower-case Unicode, with its port unless that is 443.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Host(Arc<str>);
+
+impl Host {
+    /// For places that allow punycode, which an address does not.
+    pub fn from_any_form(text: &str) -> Result<Self, Problem> {
+        idna::domain_to_unicode(text).0.parse()
+    }
+
+    /// The form for URLs.
+    pub fn to_ascii(&self) -> String {
+        let (name, port) = self.0.split_at(self.0.find(':').unwrap_or(self.0.len()));
+        idna::domain_to_ascii(name).unwrap_or_else(|_| name.to_owned()) + port
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl FromStr for Host {
+    type Err = Problem;
+
+    fn from_str(text: &str) -> Result<Self, Problem> {
+        let invalid = || problem!("{text:?} is not a valid host name");
+        let (name, port) = match text.split_once(':') {
+            Some((name, port)) if port.bytes().all(|b| b.is_ascii_digit()) => {
+                (name, port.parse::<u16>().map_err(|_| invalid())?)
+            }
+            Some(_) => return Err(invalid()),
+            None => (text, 443),
+        };
+        let is_bad =
+            |label: &str| label.is_empty() || label.to_ascii_lowercase().starts_with("xn--");
+        if name.strip_suffix('.').unwrap_or(name).split('.').any(is_bad) {
+            return Err(invalid());
+        }
+        let name = fold(name).ok_or_else(invalid)?;
+        Ok(Self(if port == 443 { name } else { format!("{name}:{port}") }.into()))
+    }
+}
+
+impl fmt::Display for Host {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+fn fold(name: &str) -> Option<String> {
+    let (folded, verdict) =
+        Uts46::new().to_unicode(name.as_bytes(), AsciiDenyList::STD3, Hyphens::Check);
+    verdict.ok().map(|()| folded.into_owned())
+}
+
+/// A namespace, type or local name in its normal form.
+pub fn normalise_name(text: &str) -> Result<String, Problem> {
+    let is_plain = |name: &str| !name.is_empty() && !name.contains('.') && !name.contains("--");
+    Some(text).filter(|text| is_plain(text)).and_then(fold).filter(|name| is_plain(name)).ok_or_else(|| {
+        problem!("{text:?} is not a valid provider name: only letters, digits and single inner dashes are allowed")
+    })
+}
+
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, SerializeDisplay, DeserializeFromStr,
+)]
+pub struct Address {
+    pub host: Host,
+    pub namespace: Arc<str>,
+    /// What the specifications call the provider's type.
+    pub name: Arc<str>,
+}
+
+impl Address {
+    /// Parses `[host/][namespace/]type`.
+    pub fn parse(source: &str, engine: Engine) -> Result<Self, Problem> {
+        let parse = || {
+            let (host, namespace, name) = match source.split('/').collect::<Vec<_>>()[..] {
+                [name] => (engine.default_host(), "hashicorp", name),
+                [namespace, name] => (engine.default_host(), namespace, name),
+                [host, namespace, name] => (host.parse()?, namespace, name),
+                _ => return Err(problem!("it must have the form [HOST/]NAMESPACE/TYPE")),
+            };
+            let namespace =
+                if namespace == "-" { namespace.to_owned() } else { normalise_name(namespace)? };
+            let name = normalise_name(name)?;
+            if name.starts_with("terraform-")
+                || (engine == Engine::OpenTofu && name.starts_with("opentofu-"))
+            {
+                return Err(problem!(
+                    "the type is the provider's short name, without a prefix such as terraform-provider-"
+                ));
+            }
+            Ok(Self { host, namespace: namespace.into(), name: name.into() })
+        };
+        parse().map_err(|cause| problem!("invalid provider source {source:?}: {cause}"))
+    }
+
+    /// The provider that a local name stands for when nothing gives it a source.
+    pub fn implied(local_name: &str, engine: Engine) -> Result<Self, Problem> {
+        match normalise_name(local_name)?.as_str() {
+            "terraform" => "terraform.io/builtin/terraform".parse(),
+            name => Self::parse(name, engine),
+        }
+    }
+
+    pub fn is_built_in(&self) -> bool {
+        self.host.as_str() == "terraform.io" && &*self.namespace == "builtin"
+    }
+
+    pub fn on_host(&self, host: Host) -> Self {
+        Self { host, ..self.clone() }
+    }
+
+    /// As people write it for `engine`: without the default host.
+    pub fn short(&self, engine: Engine) -> String {
+        if self.host == engine.default_host() {
+            format!("{}/{}", self.namespace, self.name)
+        } else {
+            self.to_string()
+        }
+    }
+}
+
+/// Only the full form, as tfbake and the engines store it.
+impl FromStr for Address {
+    type Err = Problem;
+
+    fn from_str(text: &str) -> Result<Self, Problem> {
+        if text.split('/').count() != 3 {
+            return Err(problem!("{text:?} is not a full provider address, HOST/NAMESPACE/TYPE"));
+        }
+        Self::parse(text, Engine::Terraform)
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}/{}", self.host, self.namespace, self.name)
+    }
+}

@@ -1,0 +1,83 @@
+//! `tfbake.lock`: the versions, hashes and base that a project is built from.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::{PackageId, Pin, require_format};
+
+pub const FILE_NAME: &str = "tfbake.lock";
+const FORMAT: u64 = 1;
+const HEADER: &str = "# Written by tfbake. Commit it; do not edit it.\n";
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Lock {
+    pub base: Option<BasePin>,
+    pins: BTreeMap<PackageId, Pin>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BasePin {
+    pub reference: String,
+    /// Of what the reference named, which is an index for a base of several platforms.
+    pub digest: String,
+}
+
+impl std::fmt::Display for BasePin {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}@{}", self.reference.split('@').next().unwrap_or_default(), self.digest)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Document {
+    format: u64,
+    base: Option<BasePin>,
+    #[serde(default, rename = "package", skip_serializing_if = "Vec::is_empty")]
+    packages: Vec<Pin>,
+}
+
+impl Lock {
+    pub fn parse(text: &str) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Preamble {
+            format: u64,
+        }
+        require_format("the lock", toml::from_str::<Preamble>(text)?.format, FORMAT)?;
+        let document: Document = toml::from_str(text)?;
+        let mut lock = Self { base: document.base, pins: BTreeMap::new() };
+        for pin in document.packages {
+            ensure!(lock.get(&pin.id).is_none(), "{} is listed twice", pin.id);
+            pin.hashes.published().with_context(|| format!("{} has no zh", pin.id))?;
+            lock.insert(pin);
+        }
+        Ok(lock)
+    }
+
+    pub fn render(&self) -> Result<String> {
+        let document = Document {
+            format: FORMAT,
+            base: self.base.clone(),
+            packages: self.pins().cloned().collect(),
+        };
+        Ok(format!("{HEADER}{}", toml::to_string(&document)?))
+    }
+
+    pub fn get(&self, id: &PackageId) -> Option<&Pin> {
+        self.pins.get(id)
+    }
+
+    pub fn pins(&self) -> impl Iterator<Item = &Pin> {
+        self.pins.values()
+    }
+
+    pub fn insert(&mut self, mut pin: Pin) {
+        // A repacked zip's own hash depends on the compressor, which a later release may change.
+        if pin.hashes.original.is_some() {
+            pin.hashes.zh = None;
+        }
+        self.pins.insert(pin.id.clone(), pin);
+    }
+}

@@ -1,0 +1,232 @@
+//! One build of one provider version: its name, its hashes, and why it is trusted.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_with::base64::Base64;
+
+use super::{Address, H1, Hash, Platform, Sha256, Version};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Layout {
+    #[default]
+    Packed,
+    Unpacked,
+}
+
+impl fmt::Display for Layout {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if *self == Self::Packed { "packed" } else { "unpacked" })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct PackageId {
+    pub address: Address,
+    pub version: Version,
+    pub platform: Platform,
+}
+
+impl PackageId {
+    pub fn new(address: &Address, version: &Version, platform: &Platform) -> Self {
+        Self { address: address.clone(), version: version.clone(), platform: platform.clone() }
+    }
+
+    pub fn zip_name(&self) -> String {
+        format!("terraform-provider-{}_{}_{}.zip", self.address.name, self.version, self.platform)
+    }
+
+    /// Where a filesystem mirror keeps the zip or the folder.
+    pub fn path(&self, layout: Layout) -> String {
+        match layout {
+            Layout::Packed => format!("{}/{}", self.address, self.zip_name()),
+            Layout::Unpacked => format!("{}/{}/{}", self.address, self.version, self.platform),
+        }
+    }
+
+    /// The package that the engines would see in a file of a mirror. For the unpacked layout, also
+    /// the file's path inside the package.
+    pub fn from_path(path: &str) -> Option<(Self, Option<&str>)> {
+        let parts: Vec<&str> = path.splitn(6, '/').collect();
+        let address: Address = parts.get(..3)?.join("/").parse().ok()?;
+        let id = |version: &str, platform: &str| {
+            Some(Self::new(&address, &version.parse().ok()?, &platform.parse().ok()?))
+        };
+        match parts[3..] {
+            [version, platform, inner] => Some((id(version, platform)?, Some(inner))),
+            [file] => {
+                let file = file.to_lowercase();
+                let stem = file
+                    .strip_prefix(&format!("terraform-provider-{}_", address.name))?
+                    .strip_suffix(".zip")?;
+                let (version, platform) = stem.split_once('_')?;
+                Some((id(version, platform)?, None))
+            }
+            _ => None,
+        }
+    }
+
+    /// The engines lower-case a zip's name before they parse it, so they never find `1.0.0-RC1` there.
+    pub fn can_be_packed(&self) -> bool {
+        !self.version.to_string().contains(char::is_uppercase)
+    }
+
+    /// Whether the engines would take this file of the package for the provider's program.
+    pub fn is_program_name(&self, path: &str) -> bool {
+        let rest = path
+            .strip_prefix("terraform-provider-")
+            .and_then(|rest| rest.strip_prefix(&*self.address.name));
+        !path.contains('/')
+            && rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['_', '.']))
+    }
+}
+
+impl fmt::Display for PackageId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {} {}", self.address, self.version, self.platform)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Hashes {
+    /// Of the zip. Unknown in a lock's entry for a repacked zip, and for a foreign unpacked folder.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub zh: Option<Sha256>,
+    /// Of the download, where that had to be repacked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub original: Option<Sha256>,
+    pub h1: H1,
+    /// Set where it differs, as it does when the zip has entries for folders.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub h1_unpacked: Option<H1>,
+}
+
+impl Hashes {
+    pub fn h1_in(&self, layout: Layout) -> H1 {
+        self.h1_unpacked.filter(|_| layout == Layout::Unpacked).unwrap_or(self.h1)
+    }
+
+    /// Of the file as its publisher released it.
+    pub fn published(&self) -> Option<Sha256> {
+        self.original.or(self.zh)
+    }
+
+    /// Whether the hash names this package, in any of its forms.
+    pub fn includes(&self, hash: &Hash) -> bool {
+        match hash {
+            Hash::H1(h1) => *h1 == self.h1 || Some(*h1) == self.h1_unpacked,
+            Hash::Zh(zh) => [self.zh, self.original].contains(&Some(*zh)),
+            Hash::Other(_) => false,
+        }
+    }
+
+    /// Whether both describe one release of a package, whichever compressor repacked it.
+    pub fn is_same_release(&self, other: &Self) -> bool {
+        let same_files = self.h1_in(Layout::Unpacked) == other.h1_in(Layout::Unpacked);
+        let comparable = self.original.is_some() == other.original.is_some();
+        same_files
+            && !(comparable
+                && self
+                    .published()
+                    .zip(other.published())
+                    .is_some_and(|(ours, theirs)| ours != theirs))
+    }
+
+    /// Whether `init` takes the package from a mirror of this layout, given a lock file's hashes.
+    pub fn satisfy(&self, locked: &[Hash], layout: Layout) -> bool {
+        // A folder cannot be checked against a zh:, so with no h1: it is installed unchecked.
+        let is_checked = match layout {
+            Layout::Packed => locked.iter().any(Hash::has_known_scheme),
+            Layout::Unpacked => locked.iter().any(Hash::is_h1),
+        };
+        let zip_is_listed =
+            layout == Layout::Packed && self.zh.is_some_and(|zh| locked.contains(&Hash::Zh(zh)));
+        !is_checked || zip_is_listed || locked.contains(&Hash::H1(self.h1_in(layout)))
+    }
+}
+
+impl fmt::Display for Hashes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.published() {
+            Some(file) => write!(f, "zh:{file} ({})", self.h1),
+            None => self.h1.fmt(f),
+        }
+    }
+}
+
+/// Of an OpenPGP primary key, in upper-case hex.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct KeyFingerprint(pub String);
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(tag = "trust", rename_all = "kebab-case")]
+pub enum Trust {
+    FirstUse,
+    /// The hash came from the repository, and not from the server that sent the bytes.
+    KnownHash,
+    Signed {
+        key: KeyFingerprint,
+    },
+}
+
+impl Trust {
+    pub fn is_signed(&self) -> bool {
+        matches!(self, Self::Signed { .. })
+    }
+}
+
+impl fmt::Display for Trust {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::FirstUse => f.write_str("trusted on first use"),
+            Self::KnownHash => f.write_str("matched to a known hash"),
+            Self::Signed { key } => write!(f, "signed by key {}", key.0),
+        }
+    }
+}
+
+/// What `tfbake.lock` and a mirror's inventory record of a package.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pin {
+    #[serde(flatten)]
+    pub id: PackageId,
+    #[serde(flatten)]
+    pub hashes: Hashes,
+    #[serde(flatten)]
+    pub trust: Trust,
+}
+
+/// What a publisher signed, kept so that the signature can be checked again with no network.
+#[serde_with::serde_as]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Evidence {
+    /// The package's name in the list.
+    pub filename: String,
+    #[serde_as(as = "Base64")]
+    pub checksums: Vec<u8>,
+    #[serde_as(as = "Base64")]
+    pub signature: Vec<u8>,
+    /// The signer's public key, armored.
+    #[serde_as(as = "Base64")]
+    pub key: Vec<u8>,
+}
+
+/// A verified package.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Package {
+    pub pin: Pin,
+    /// Of the zip; 0 where there is none.
+    pub size: u64,
+    pub evidence: Option<Evidence>,
+}
+
+impl Package {
+    pub fn id(&self) -> &PackageId {
+        &self.pin.id
+    }
+
+    pub fn hashes(&self) -> &Hashes {
+        &self.pin.hashes
+    }
+}

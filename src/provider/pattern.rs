@@ -1,0 +1,84 @@
+//! The `include` and `exclude` patterns of the CLI config and of `[[source]]`.
+
+use std::str::FromStr;
+
+use serde_with::DeserializeFromStr;
+
+use super::{Address, Engine, Host, normalise_name};
+use crate::error::{Problem, problem};
+
+/// `[host/]namespace/type`, where `*` stands for a whole part and for all parts to its right.
+#[derive(Clone, Debug, DeserializeFromStr)]
+pub struct Pattern {
+    host: HostPattern,
+    namespace: Option<String>,
+    name: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+enum HostPattern {
+    Any,
+    EngineDefault,
+    Named(Host),
+}
+
+impl Pattern {
+    pub fn matches(&self, address: &Address, engines: &[Engine]) -> bool {
+        let host_matches = match &self.host {
+            HostPattern::Any => true,
+            HostPattern::EngineDefault => {
+                engines.iter().any(|engine| engine.default_host() == address.host)
+            }
+            HostPattern::Named(host) => *host == address.host,
+        };
+        let part_matches = |pattern: &Option<String>, part: &str| {
+            pattern.as_ref().is_none_or(|wanted| wanted == part)
+        };
+        host_matches
+            && part_matches(&self.namespace, &address.namespace)
+            && part_matches(&self.name, &address.name)
+    }
+}
+
+impl FromStr for Pattern {
+    type Err = Problem;
+
+    fn from_str(text: &str) -> Result<Self, Problem> {
+        let invalid = || {
+            problem!(
+                "{text:?} is not a provider pattern: write [HOST/]NAMESPACE/TYPE, where a * is followed only by more *"
+            )
+        };
+        let parts: Vec<&str> = text.split('/').collect();
+        if parts.iter().skip_while(|part| **part != "*").any(|part| *part != "*") {
+            return Err(invalid());
+        }
+        let (host, namespace, name) = match parts[..] {
+            [namespace, name] => (HostPattern::EngineDefault, namespace, name),
+            ["*", namespace, name] => (HostPattern::Any, namespace, name),
+            [host, namespace, name] => {
+                (HostPattern::Named(host.parse().map_err(|_| invalid())?), namespace, name)
+            }
+            _ => return Err(invalid()),
+        };
+        let part = |part: &str| {
+            (part != "*").then(|| normalise_name(part).map_err(|_| invalid())).transpose()
+        };
+        Ok(Self { host, namespace: part(namespace)?, name: part(name)? })
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    /// Empty means every provider.
+    pub include: Vec<Pattern>,
+    pub exclude: Vec<Pattern>,
+}
+
+impl Filter {
+    pub fn admits(&self, address: &Address, engines: &[Engine]) -> bool {
+        let any =
+            |patterns: &[Pattern]| patterns.iter().any(|pattern| pattern.matches(address, engines));
+        (self.include.is_empty() || any(&self.include)) && !any(&self.exclude)
+    }
+}

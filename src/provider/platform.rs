@@ -1,0 +1,53 @@
+//! The `OS_ARCH` pair that a package is built for.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde_with::{DeserializeFromStr, SerializeDisplay};
+
+use crate::error::{Problem, problem};
+
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, SerializeDisplay, DeserializeFromStr,
+)]
+pub struct Platform {
+    pub os: String,
+    pub arch: String,
+}
+
+impl Platform {
+    pub fn is_linux(&self) -> bool {
+        self.os == "linux"
+    }
+}
+
+/// The runner's platform, never that of the machine that runs tfbake.
+impl Default for Platform {
+    fn default() -> Self {
+        Self { os: "linux".to_owned(), arch: "amd64".to_owned() }
+    }
+}
+
+impl FromStr for Platform {
+    type Err = Problem;
+
+    fn from_str(text: &str) -> Result<Self, Problem> {
+        let is_word =
+            |part: &str| !part.is_empty() && part.bytes().all(|b| b.is_ascii_alphanumeric());
+        // Docker's spelling, linux/amd64, is what many users' fingers know.
+        match text.to_ascii_lowercase().split_once(['_', '/']) {
+            Some((os, arch)) if is_word(os) && is_word(arch) => {
+                Ok(Self { os: os.to_owned(), arch: arch.to_owned() })
+            }
+            _ => Err(problem!(
+                "{text:?} is not a platform: write OS_ARCH, such as linux_amd64 or darwin_arm64"
+            )),
+        }
+    }
+}
+
+impl fmt::Display for Platform {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}_{}", self.os, self.arch)
+    }
+}

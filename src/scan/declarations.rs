@@ -1,0 +1,289 @@
+//! What one Terraform file says about providers and modules.
+
+use std::rc::Rc;
+
+use super::disk::File;
+use super::eval::text::has_hole;
+use super::eval::{Context, Evaluator, ScopeId, Value};
+use super::syntax::{Block, Body, Expr, Flaw, Item, Kind};
+use crate::provider::{Address, Constraint, Engine, normalise_name};
+
+#[derive(Default)]
+pub struct Declarations {
+    /// The line of each `required_providers` block.
+    pub requirement_blocks: Vec<u32>,
+    pub requirements: Vec<Entry>,
+    pub providers: Vec<ProviderBlock>,
+    pub resources: Vec<Resource>,
+    pub imports: Vec<Import>,
+    pub calls: Vec<Call>,
+    pub flaws: Vec<Flaw>,
+}
+
+/// Of `required_providers`.
+pub struct Entry {
+    pub local_name: String,
+    /// `None` where the source could not be read.
+    pub address: Option<Address>,
+    pub constraint: Constraint,
+    pub line: u32,
+}
+
+pub struct ProviderBlock {
+    pub local_name: String,
+    pub alias: Option<String>,
+    pub constraint: Option<Constraint>,
+    pub line: u32,
+}
+
+pub struct Resource {
+    /// `resource.TYPE.NAME`, `data.TYPE.NAME` and so on.
+    pub key: String,
+    pub local_name: String,
+    /// Whether a `provider` argument gave the name, and not the type's prefix.
+    pub is_explicit: bool,
+    pub line: u32,
+}
+
+pub struct Import {
+    pub resource: Resource,
+    pub is_in_child_module: bool,
+}
+
+pub struct Call {
+    pub name: String,
+    pub body: Rc<Body>,
+    pub line: u32,
+}
+
+impl Declarations {
+    pub fn of<'f>(file: &'f File, engine: Engine, evaluator: &mut Evaluator) -> &'f Self {
+        file.parsed.declarations[engine as usize].get_or_init(|| {
+            let mut reader = Reader { file, engine, evaluator, found: Self::default() };
+            reader.read();
+            reader.found
+        })
+    }
+}
+
+struct Reader<'r, 'e> {
+    file: &'r File,
+    engine: Engine,
+    evaluator: &'r mut Evaluator<'e>,
+    found: Declarations,
+}
+
+impl<'r> Reader<'r, '_> {
+    fn read(&mut self) {
+        let root = self.file.body();
+        self.refuse_holes(root);
+        for terraform in self.blocks(root, "terraform", 0) {
+            for block in self.blocks(terraform.body, "required_providers", 0) {
+                self.found.requirement_blocks.push(block.line);
+                block
+                    .body
+                    .attributes()
+                    .filter(|(item, _)| !has_hole(&item.name))
+                    .for_each(|(item, expr)| self.entry(item, expr));
+            }
+        }
+        for block in self.blocks(root, "provider", 1) {
+            let constraint =
+                block.body.attribute("version").and_then(|expr| self.constraint(expr, true));
+            let alias = block.body.attribute("alias").and_then(Expr::literal).map(str::to_owned);
+            let local_name = self.local_name(block.labels[0], block.line);
+            self.found.providers.extend(local_name.map(|local_name| ProviderBlock {
+                local_name,
+                alias,
+                constraint,
+                line: block.line,
+            }));
+        }
+        let checks = self.blocks(root, "check", 1).into_iter().map(|check| (check.body, "data"));
+        for (body, kind) in ["resource", "data", "ephemeral", "action"]
+            .map(|kind| (root, kind))
+            .into_iter()
+            .chain(checks)
+        {
+            for block in self.blocks(body, kind, 2) {
+                let resource = self.resource(kind, block.labels[0], block.labels[1], &block);
+                self.found.resources.extend(resource);
+            }
+        }
+        self.blocks(root, "import", 0).iter().for_each(|block| self.import(block));
+        // A test file's `run` block holds a module block without a label.
+        let runs = self.blocks(root, "run", 1).into_iter().map(|run| (run.body, 0, run.labels[0]));
+        for (body, labels, name) in [(root, 1, "")].into_iter().chain(runs) {
+            for block in self.blocks(body, "module", labels) {
+                let name = block.labels.first().copied().unwrap_or(name).to_owned();
+                self.found.calls.push(Call {
+                    name,
+                    body: Rc::new(block.body.clone()),
+                    line: block.line,
+                });
+            }
+        }
+    }
+
+    fn flaw<T>(&mut self, line: u32, reason: impl ToString) -> Option<T> {
+        self.found.flaws.push(Flaw { line, reason: reason.to_string() });
+        None
+    }
+
+    fn blocks(&mut self, body: &'r Body, kind: &str, labels: usize) -> Vec<Block<'r>> {
+        let blocks = body
+            .blocks(kind, labels)
+            .map_or_else(|flaw| self.flaw(flaw.line, flaw.reason), Some)
+            .unwrap_or_default();
+        blocks.iter().for_each(|block| self.refuse_holes(block.body));
+        blocks
+    }
+
+    /// An unknown statement right inside one of these blocks could be a requirement, a version, a
+    /// provider or a source.
+    fn refuse_holes(&mut self, body: &Body) {
+        for item in body.items.iter().filter(|item| has_hole(&item.name)) {
+            self.flaw::<()>(item.line, &item.name);
+        }
+    }
+
+    fn local_name(&mut self, name: &str, line: u32) -> Option<String> {
+        if has_hole(name) {
+            self.flaw(line, name)
+        } else {
+            normalise_name(name).map_or_else(|problem| self.flaw(line, problem), Some)
+        }
+    }
+
+    fn constant(&mut self, expr: &Expr) -> Option<Value> {
+        match self.evaluator.value(Context::new(ScopeId::EMPTY, self.file), expr) {
+            Value::Unknown(unknown) => {
+                self.flaw(expr.line, format!("a constant is needed, and {}", unknown.cause.reason))
+            }
+            Value::Text(text) if has_hole(&text.string) => self.flaw(expr.line, &text.string),
+            value => Some(value),
+        }
+    }
+
+    fn string(&mut self, expr: &Expr, allows_number: bool) -> Option<String> {
+        match self.constant(expr)? {
+            Value::Text(text) => Some(text.string.clone()),
+            Value::Number(number) if allows_number => Some(number.to_string()),
+            _ => self.flaw(expr.line, "a string is needed here"),
+        }
+    }
+
+    fn constraint(&mut self, expr: &Expr, allows_number: bool) -> Option<Constraint> {
+        self.string(expr, allows_number)?
+            .parse()
+            .map_or_else(|problem| self.flaw(expr.line, problem), Some)
+    }
+
+    fn entry(&mut self, item: &Item, expr: &Expr) {
+        let Some(local_name) = self.local_name(&item.name, item.line) else { return };
+        let mut address = Address::implied(&local_name, self.engine)
+            .map_err(|problem| Flaw { line: item.line, reason: problem.message });
+        let mut constraint = None;
+        let fields: Vec<(Option<String>, &Expr)> = match &expr.kind {
+            Kind::Object(fields) => {
+                fields.iter().map(|(key, value)| (self.string(key, false), value)).collect()
+            }
+            Kind::JsonObject(body) => {
+                body.attributes().map(|(field, value)| (Some(field.name.clone()), value)).collect()
+            }
+            _ => {
+                constraint = self.constraint(expr, true);
+                Vec::new()
+            }
+        };
+        if !fields.is_empty() && local_name != item.name {
+            self.flaw::<()>(
+                item.line,
+                format!("the local name {:?} must be written {local_name:?}", item.name),
+            );
+        }
+        let mut has_source = true;
+        for (key, value) in fields {
+            match key.as_deref() {
+                Some("source") => match self.string(value, false) {
+                    Some(source) => {
+                        address = Address::parse(&source, self.engine)
+                            .map_err(|problem| Flaw { line: value.line, reason: problem.message })
+                    }
+                    None => has_source = false,
+                },
+                Some("version") => constraint = self.constraint(value, false),
+                Some("configuration_aliases") | None => {}
+                Some(other) => {
+                    _ = self.flaw::<()>(
+                        value.line,
+                        format!("{other:?} is not source, version or configuration_aliases"),
+                    )
+                }
+            }
+        }
+        let address = match address
+            .map_or_else(|flaw| self.flaw(flaw.line, flaw.reason), Some)
+            .filter(|_| has_source)
+        {
+            Some(address) if &*address.namespace == "-" => {
+                self.flaw(item.line, format!("{address} is an address from before Terraform 0.13"))
+            }
+            Some(address) if address.is_built_in() && constraint.is_some() => {
+                self.flaw(item.line, "the built-in provider cannot have a version")
+            }
+            address => address,
+        };
+        self.found.requirements.push(Entry {
+            local_name,
+            address,
+            constraint: constraint.unwrap_or_default(),
+            line: item.line,
+        });
+    }
+
+    fn resource(
+        &mut self,
+        kind: &str,
+        type_name: &str,
+        name: &str,
+        block: &Block,
+    ) -> Option<Resource> {
+        let explicit = block.body.attribute("provider");
+        let local_name = match explicit.map(Expr::reference) {
+            Some(Some(names)) => *names.first()?,
+            Some(None) => {
+                return self.flaw(block.line, "provider must be a reference such as aws.east");
+            }
+            None => type_name.split('_').next()?,
+        };
+        let local_name = self.local_name(local_name, block.line)?;
+        Some(Resource {
+            key: format!("{kind}.{type_name}.{name}"),
+            local_name,
+            is_explicit: explicit.is_some(),
+            line: block.line,
+        })
+    }
+
+    fn import(&mut self, block: &Block) {
+        let target = block.body.attribute("to").and_then(Expr::reference).unwrap_or_default();
+        let mut rest = target.as_slice();
+        while let ["module", _, inner @ ..] = rest {
+            rest = inner;
+        }
+        let resource = match rest {
+            [type_name, name, ..] => self.resource("resource", type_name, name, block),
+            // A quoted address is read only up to its first index.
+            _ if target.first() == Some(&"module") => None,
+            _ => self.flaw(
+                block.line,
+                format!("the import's target {:?} is not a resource", target.join(".")),
+            ),
+        };
+        self.found.imports.extend(
+            resource
+                .map(|resource| Import { resource, is_in_child_module: rest.len() < target.len() }),
+        );
+    }
+}

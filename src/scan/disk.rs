@@ -1,0 +1,278 @@
+//! The repository's files as a scan sees them: each is read and parsed once, and folders that a
+//! stack would generate seem to exist.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::{BTreeMap, HashMap};
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::declarations::Declarations;
+use super::eval::text::{self, Text};
+use super::syntax::{self, Block, Body, Expr, Flaw, Kind};
+use super::{Cause, Place};
+use crate::{files, net};
+
+pub const TERRAGRUNT_FILES: [&str; 2] = ["terragrunt.hcl", "terragrunt.hcl.json"];
+pub const STACK_FILE: &str = "terragrunt.stack.hcl";
+const MOST_HOLE_LINES: usize = 200;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum EntryKind {
+    /// Or a broken link, which fails when it is read.
+    File,
+    Folder,
+    LinkedFolder,
+}
+
+pub type Listing = BTreeMap<String, EntryKind>;
+
+pub struct File {
+    pub path: PathBuf,
+    name: Arc<str>,
+    pub parsed: Rc<Parsed>,
+    /// For a generated file, whose lines stand for those that they came from.
+    generated: Option<Rc<Text>>,
+}
+
+#[derive(Default)]
+pub struct Parsed {
+    body: Body,
+    /// For each engine.
+    pub declarations: [OnceCell<Declarations>; 2],
+}
+
+impl File {
+    pub fn body(&self) -> &Body {
+        &self.parsed.body
+    }
+
+    pub fn place(&self, line: u32) -> Place {
+        let origin = self.generated.as_ref().and_then(|text| text.place_of_line(line));
+        origin.unwrap_or_else(|| Place { file: self.name.clone(), line })
+    }
+
+    pub fn blocks(&self, kind: &str, labels: usize) -> Result<Vec<Block<'_>>, Cause> {
+        self.body()
+            .blocks(kind, labels)
+            .map_err(|flaw| Cause { place: self.place(flaw.line), reason: flaw.reason })
+    }
+}
+
+/// The stack block that would copy `source` to a folder.
+#[derive(Clone)]
+pub struct Generator {
+    pub source: PathBuf,
+    pub stack_file: PathBuf,
+    pub kind: &'static str,
+    pub label: String,
+}
+
+/// By path, as raw bytes, which hash far faster than a path's components.
+struct Memo<V>(RefCell<HashMap<OsString, V>>);
+
+impl<V> Default for Memo<V> {
+    fn default() -> Self {
+        Self(RefCell::default())
+    }
+}
+
+impl<V: Clone> Memo<V> {
+    fn get(&self, key: &Path, compute: impl FnOnce() -> V) -> V {
+        if let Some(value) = self.0.borrow().get(key.as_os_str()) {
+            return value.clone();
+        }
+        let value = compute();
+        self.0.borrow_mut().insert(key.into(), value.clone());
+        value
+    }
+}
+
+#[derive(Default)]
+pub struct Disk {
+    working_folder: PathBuf,
+    listings: Memo<Result<Rc<Listing>, String>>,
+    existence: Memo<bool>,
+    canonical: Memo<PathBuf>,
+    texts: Memo<Result<Rc<str>, Cause>>,
+    parsed: Memo<Result<(Arc<str>, Rc<Parsed>), Cause>>,
+    templates: Memo<Result<Rc<(File, Expr)>, Cause>>,
+    generated: RefCell<HashMap<String, Result<Rc<Parsed>, Flaw>>>,
+    pub generators: RefCell<HashMap<PathBuf, Generator>>,
+    /// Each fetched module's folder, and what messages call it.
+    pub fetched: RefCell<BTreeMap<PathBuf, String>>,
+}
+
+impl Disk {
+    pub fn new(working_folder: &Path) -> Self {
+        Self { working_folder: working_folder.to_owned(), ..Self::default() }
+    }
+
+    pub fn generator(&self, folder: &Path) -> Option<Generator> {
+        self.generators.borrow().get(folder).cloned()
+    }
+
+    /// Where the bytes are. What lies in a generated folder but not in its source is the user's own.
+    pub fn real(&self, path: &Path) -> PathBuf {
+        let generators = self.generators.borrow();
+        let in_source = |above: &Path| {
+            Some(files::resolve(&generators.get(above)?.source, path.strip_prefix(above).ok()?))
+        };
+        let copied =
+            if generators.is_empty() { None } else { path.ancestors().find_map(in_source) };
+        copied.filter(|source| source.exists()).unwrap_or_else(|| path.to_owned())
+    }
+
+    /// For messages: relative to the working folder, or by its module's source.
+    pub fn name(&self, path: &Path) -> Arc<str> {
+        let path = self.real(path);
+        match self
+            .fetched
+            .borrow()
+            .iter()
+            .find_map(|(folder, label)| Some((label, path.strip_prefix(folder).ok()?)))
+        {
+            Some((label, inner)) => format!("{label}//{}", inner.display()).into(),
+            None => self.relative(&path).into(),
+        }
+    }
+
+    pub fn relative(&self, path: &Path) -> String {
+        files::relative(path, &self.working_folder)
+    }
+
+    pub fn exists(&self, path: &Path) -> bool {
+        let path = self.real(path);
+        self.existence.get(&path, || path.exists())
+    }
+
+    /// With links resolved, as far as the path exists.
+    pub fn canonical(&self, path: &Path) -> PathBuf {
+        self.canonical.get(path, || path.canonicalize().unwrap_or_else(|_| path.to_owned()))
+    }
+
+    pub fn list(&self, folder: &Path) -> Result<Rc<Listing>, String> {
+        let folder = self.real(folder);
+        let entry = |entry: std::io::Result<std::fs::DirEntry>| {
+            let entry = entry?;
+            let kind = match entry.file_type()? {
+                kind if kind.is_dir() => EntryKind::Folder,
+                kind if kind.is_symlink() && entry.path().is_dir() => EntryKind::LinkedFolder,
+                _ => EntryKind::File,
+            };
+            Ok((entry.file_name().to_string_lossy().into_owned(), kind))
+        };
+        self.listings.get(&folder, || {
+            let listing = folder.read_dir().and_then(|entries| entries.map(entry).collect());
+            listing
+                .map(Rc::new)
+                .map_err(|error| format!("cannot read the folder {}: {error}", self.name(&folder)))
+        })
+    }
+
+    /// The folder's Terragrunt configuration.
+    pub fn terragrunt_file(&self, folder: &Path) -> Option<PathBuf> {
+        let listing = self.list(folder).ok()?;
+        TERRAGRUNT_FILES
+            .iter()
+            .find(|name| listing.contains_key(**name))
+            .map(|name| folder.join(name))
+    }
+
+    fn read(&self, path: &Path) -> Result<String, Cause> {
+        files::read_text(path).map_err(|error| Cause {
+            place: Place { file: self.name(path), line: 1 },
+            reason: format!("cannot read the file: {error}"),
+        })
+    }
+
+    pub fn text(&self, path: &Path) -> Result<Rc<str>, Cause> {
+        let path = self.real(path);
+        self.texts.get(&path, || self.read(&path).map(Rc::from))
+    }
+
+    fn quoting(&self, path: &Path, text: &str, flaw: Flaw) -> Cause {
+        let line =
+            text.lines().nth(flaw.line.saturating_sub(1) as usize).unwrap_or_default().trim();
+        let quote: String = net::redact(line).chars().take(100).collect();
+        let reason =
+            if quote.is_empty() { flaw.reason } else { format!("{}, in `{quote}`", flaw.reason) };
+        Cause { place: Place { file: self.name(path), line: flaw.line }, reason }
+    }
+
+    pub fn file(&self, path: &Path) -> Result<Rc<File>, Cause> {
+        let real = self.real(path);
+        let (name, parsed) = self.parsed.get(&real, || {
+            let text = self.read(&real)?;
+            let body = syntax::parse(&text, is_json(path))
+                .map_err(|flaw| self.quoting(&real, &text, flaw))?;
+            Ok((self.name(&real), Rc::new(Parsed { body, ..Parsed::default() })))
+        })?;
+        Ok(Rc::new(File { path: path.to_owned(), name, parsed, generated: None }))
+    }
+
+    pub fn template(&self, path: &Path) -> Result<Rc<(File, Expr)>, Cause> {
+        let path = self.real(path);
+        self.templates.get(&path, || {
+            let text = self.read(&path)?;
+            let elements = syntax::parse_template(&text, None)
+                .map_err(|flaw| self.quoting(&path, &text, flaw))?;
+            let file = File {
+                path: path.clone(),
+                name: self.name(&path),
+                parsed: Rc::default(),
+                generated: None,
+            };
+            Ok(Rc::new((file, Expr { line: 1, kind: Kind::Template(elements) })))
+        })
+    }
+
+    /// A syntax error does not quote its line, which may hold a secret, but does keep its holes.
+    pub fn generated_file(&self, path: &Path, text: &Rc<Text>) -> Result<Rc<File>, Cause> {
+        let mut cache = self.generated.borrow_mut();
+        let key = format!("{}{}", is_json(path), text.string);
+        let parsed = cache.entry(key).or_insert_with(|| {
+            parse_with_holes(&text.string, is_json(path))
+                .map(|body| Rc::new(Parsed { body, ..Parsed::default() }))
+        });
+        let file = |parsed| File {
+            path: path.to_owned(),
+            name: Arc::default(),
+            parsed,
+            generated: Some(text.clone()),
+        };
+        match parsed {
+            Ok(parsed) => Ok(Rc::new(file(parsed.clone()))),
+            Err(flaw) => Err(Cause {
+                place: file(Rc::default()).place(flaw.line),
+                reason: format!("in the generated text: {}", flaw.reason),
+            }),
+        }
+    }
+}
+
+fn is_json(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "json")
+}
+
+/// A hole on a line of its own stands for whole statements. It is made an attribute, so that the
+/// file parses, and the block around it decides whether it matters.
+fn parse_with_holes(text: &str, is_json: bool) -> Result<Body, Flaw> {
+    let text = text.trim_start_matches('\u{feff}');
+    let mut outcome = syntax::parse(text, is_json);
+    let mut lines: Vec<String> =
+        if outcome.is_ok() { Vec::new() } else { text.lines().map(str::to_owned).collect() };
+    for _ in 0..MOST_HOLE_LINES {
+        let Err(flaw) = &mut outcome else { break };
+        let Some(line) = lines.get_mut(flaw.line.saturating_sub(1) as usize) else { break };
+        if is_json || !text::is_only_holes(line) {
+            flaw.reason +=
+                &text::first_hole(line).map(|hole| Text::hole(hole).string).unwrap_or_default();
+            break;
+        }
+        *line = format!("{} = null", line.replace(char::is_whitespace, ""));
+        outcome = syntax::parse(&(lines.join("\n") + "\n"), is_json);
+    }
+    outcome
+}

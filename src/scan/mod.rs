@@ -1,0 +1,233 @@
+//! Files become requirements. `units` finds the units, `worlds` reads each one as often as its
+//! unknowns demand, and `reading` follows one reading through Terragrunt and the module tree.
+
+mod declarations;
+mod disk;
+mod eval;
+mod module;
+mod reading;
+mod remote;
+mod stack;
+mod syntax;
+mod terragrunt;
+mod units;
+mod walk;
+mod workspace;
+mod worlds;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde::Serialize;
+
+pub use remote::Modules;
+
+use crate::environment::Environment;
+use crate::error::problem;
+use crate::progress::Progress;
+use crate::provider::unit_lock::{Locked, UnitLock};
+use crate::provider::{Address, Constraint, Engine};
+
+pub struct Options<'a> {
+    /// Absolute.
+    pub paths: &'a [PathBuf],
+    pub working_folder: &'a Path,
+    pub engines: &'a [Engine],
+    pub environment: &'a Environment,
+    pub sites: &'a [Site],
+    pub is_excluded: &'a dyn Fn(&Path) -> bool,
+}
+
+/// The variables that one site's jobs run with.
+#[derive(Clone, serde::Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Site {
+    pub name: String,
+    pub env: BTreeMap<String, String>,
+}
+
+#[derive(Default, Serialize)]
+pub struct Scan {
+    /// Folders with configuration that no unit uses.
+    pub skipped: Vec<String>,
+    /// One for each folder and engine, and for each answer that the sites give.
+    pub units: Vec<Unit>,
+}
+
+#[derive(Serialize)]
+pub struct Unit {
+    /// Relative to the working folder.
+    pub path: String,
+    #[serde(skip)]
+    pub folder: PathBuf,
+    /// Whether the folder is one in which a lock file can be kept.
+    #[serde(skip)]
+    pub is_real: bool,
+    pub engine: Engine,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sites: Vec<String>,
+    pub unresolved: Vec<Cause>,
+    pub providers: Vec<Requirement>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub modules: Vec<RemoteModule>,
+    #[serde(skip)]
+    pub lock: Option<UnitLockFile>,
+}
+
+#[derive(Clone, PartialEq, Serialize)]
+pub struct Requirement {
+    pub address: Address,
+    /// Joined over the unit's module tree.
+    pub constraint: Constraint,
+    pub origins: Vec<Origin>,
+    /// The environment variables that decided it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub variables: Vec<String>,
+}
+
+#[derive(Clone, PartialEq, Serialize)]
+pub struct Origin {
+    #[serde(flatten)]
+    pub place: Place,
+    #[serde(skip)]
+    pub constraint: Constraint,
+    /// False where a name that `required_providers` lacks implied the provider.
+    #[serde(skip)]
+    pub is_declared: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Place {
+    pub file: Arc<str>,
+    pub line: u32,
+}
+
+/// Why a value is unknown, an expression failed, or a unit is unresolved.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Cause {
+    #[serde(flatten)]
+    pub place: Place,
+    pub reason: String,
+}
+
+#[derive(Clone, PartialEq, Serialize)]
+pub struct RemoteModule {
+    /// Without credentials.
+    pub source: String,
+    /// Those that `init` would contact for it.
+    pub hosts: Vec<String>,
+    #[serde(flatten)]
+    pub place: Place,
+}
+
+pub struct UnitLockFile {
+    pub name: Arc<str>,
+    pub pins: UnitLock,
+}
+
+impl Requirement {
+    pub fn new(address: &Address) -> Self {
+        Self {
+            address: address.clone(),
+            constraint: Constraint::default(),
+            origins: Vec::new(),
+            variables: Vec::new(),
+        }
+    }
+}
+
+impl Unit {
+    /// What the unit's own lock file says of a provider, and that file's name.
+    pub fn pin(&self, address: &Address) -> Option<(Locked, &str)> {
+        let lock = self.lock.as_ref()?;
+        Some((lock.pins.pin(address, self.engine)?, &lock.name))
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)
+    }
+}
+
+pub fn scan(options: &Options, modules: &Modules, progress: &Progress) -> Result<Scan> {
+    let disk = disk::Disk::new(options.working_folder);
+    if let Some(missing) = options.paths.iter().find(|path| !path.exists()) {
+        return Err(problem!("{} does not exist", disk.relative(missing))
+            .hint("check the PATH argument, or paths in tfbake.toml")
+            .into());
+    }
+    let sites: Vec<Option<&Site>> = if options.sites.is_empty() {
+        vec![None]
+    } else {
+        options.sites.iter().map(Some).collect()
+    };
+    let mut units = BTreeMap::<(String, Engine), Vec<Unit>>::new();
+    let mut skipped = BTreeMap::<String, Option<String>>::new();
+    for (&engine, site) in
+        options.engines.iter().flat_map(|engine| sites.iter().map(move |site| (engine, site)))
+    {
+        let environment = site.map_or_else(
+            || options.environment.clone(),
+            |site| options.environment.with(&site.env),
+        );
+        let survey = worlds::Reader { disk: &disk, modules, environment: &environment, engine }
+            .survey(options.paths, options.is_excluded);
+        skipped.extend(survey.skipped.iter().map(|folder| (disk.relative(folder), None)));
+        skipped.extend(
+            survey.surprises.into_iter().map(|(folder, why)| (disk.relative(&folder), Some(why))),
+        );
+        for (folder, outcome) in survey.units {
+            let reading::Findings { providers, unresolved, modules, lock, named_engine, .. } =
+                outcome.findings;
+            if let Some((named, place)) =
+                named_engine.filter(|(named, _)| !options.engines.contains(named))
+            {
+                progress.warn(&format!(
+                    "{place} runs {}, but this is a scan for {engine}: pass --engine {named}",
+                    named.program()
+                ));
+            }
+            let (path, is_real, providers) = (
+                disk.relative(&folder),
+                !survey.unreal.contains(&folder),
+                providers.into_values().collect(),
+            );
+            let sites = site.iter().map(|site| site.name.clone()).collect();
+            let unit = Unit {
+                path: path.clone(),
+                folder,
+                is_real,
+                engine,
+                sites,
+                unresolved,
+                providers,
+                modules,
+                lock,
+            };
+            let answers = units.entry((path, engine)).or_default();
+            let is_same = |other: &&mut Unit| {
+                (&other.providers, &other.unresolved, &other.modules)
+                    == (&unit.providers, &unit.unresolved, &unit.modules)
+            };
+            match answers.iter_mut().find(is_same) {
+                Some(same) => same.sites.extend(unit.sites),
+                None => answers.push(unit),
+            }
+        }
+    }
+    skipped.retain(|path, _| {
+        !options.engines.iter().any(|engine| units.contains_key(&(path.clone(), *engine)))
+    });
+    skipped
+        .iter()
+        .filter_map(|(path, why)| Some((path, why.as_ref()?)))
+        .for_each(|(path, why)| progress.warn(&format!("{path} is left out: {why}")));
+    Ok(Scan {
+        skipped: skipped.into_keys().collect(),
+        units: units.into_values().flatten().collect(),
+    })
+}

@@ -1,0 +1,93 @@
+//! The module registry protocol, and pages that point to a module.
+
+use anyhow::{Context, Result, bail};
+use serde_json::Value;
+
+use crate::error::listing;
+use crate::hosts::Hosts;
+use crate::net::{self, Reply, Request, Url};
+use crate::provider::{Constraint, Host, Version};
+
+/// The source that the newest matching version is kept at.
+pub fn locate(
+    hosts: &Hosts,
+    host: &Host,
+    path: &[String; 3],
+    constraint: Option<&str>,
+) -> Result<String> {
+    let constraint = constraint.map_or(Ok(Constraint::default()), module_constraint)?;
+    let base = net::url_below(&hosts.service(host, "modules.v1")?, path.iter().map(String::as_str));
+    let reply = hosts
+        .ask(host, &net::url_below(&base, ["versions"]))?
+        .context("the registry has no such module")?;
+    let listed: Value = reply.json()?;
+    let texts = listed["modules"][0]["versions"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(|entry| entry["version"].as_str());
+    let mut versions: Vec<Version> =
+        texts.filter_map(|text| text.trim_start_matches('v').parse().ok()).collect();
+    versions.sort_by(|a, b| b.cmp(a));
+    let Some(version) = constraint.highest(&versions) else {
+        bail!(
+            "no version matches {}; the registry has {}",
+            constraint.or_any(),
+            listing(&versions)
+        );
+    };
+    let reply =
+        hosts.ask(host, &net::url_below(&base, [version.to_string().as_str(), "download"]))?;
+    let reply = reply
+        .with_context(|| format!("the registry lists version {version} but does not have it"))?;
+    let in_body = || Some(reply.json::<Value>().ok()?["location"].as_str()?.to_owned());
+    pointed_at(&reply, in_body)
+}
+
+pub fn follow(hosts: &Hosts, url: &Url) -> Result<String> {
+    let mut url = url.clone();
+    url.query_pairs_mut().append_pair("terraform-get", "1");
+    let reply = hosts.net.send(&Request::get(&url))?;
+    anyhow::ensure!(reply.status.is_success(), reply.refusal());
+    let in_page = || {
+        let page = String::from_utf8_lossy(&reply.body);
+        let tag = page
+            .split("<meta")
+            .skip(1)
+            .filter_map(|rest| rest.split('>').next())
+            .find(|tag| tag.contains("\"terraform-get\""))?;
+        Some(tag.split_once("content=\"")?.1.split('"').next()?.replace("&amp;", "&"))
+    };
+    pointed_at(&reply, in_page)
+}
+
+fn pointed_at(reply: &Reply, in_body: impl Fn() -> Option<String>) -> Result<String> {
+    let source = reply
+        .header("x-terraform-get")
+        .map(str::to_owned)
+        .or_else(in_body)
+        .context("the reply does not say where the module is")?;
+    let is_relative = ["/", "./", "../"].iter().any(|start| source.starts_with(start));
+    Ok(if is_relative { reply.link(&source)?.into() } else { source })
+}
+
+/// Modules allow a `v` and more spaces, and their `~> 1` has no upper bound.
+pub fn module_constraint(text: &str) -> Result<Constraint> {
+    let term = |term: &str| {
+        let term: String = term.split_whitespace().collect();
+        let (operator, version) =
+            term.split_at(term.find(|c: char| c.is_ascii_alphanumeric()).unwrap_or(0));
+        let operator = if operator == "~>" && !version.contains('.') { ">=" } else { operator };
+        format!("{operator}{}", version.trim_start_matches('v'))
+    };
+    if text.trim().is_empty() {
+        return Ok(Constraint::default());
+    }
+    text.split(',')
+        .map(term)
+        .collect::<Vec<_>>()
+        .join(",")
+        .parse()
+        .ok()
+        .with_context(|| format!("{text:?} is not a version constraint"))
+}

@@ -1,0 +1,259 @@
+//! One tree for HCL and its JSON form, with a line for everything that a message may point at.
+
+mod json;
+mod native;
+
+pub use hcl::edit::expr::{BinaryOperator, UnaryOperator};
+pub use native::parse_template;
+
+/// Something wrong with a file, on a line of it.
+#[derive(Clone, Debug)]
+pub struct Flaw {
+    pub line: u32,
+    pub reason: String,
+}
+
+pub fn parse(text: &str, is_json: bool) -> Result<Body, Flaw> {
+    if is_json { json::parse(text) } else { native::parse(text) }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Body {
+    pub items: Vec<Item>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Item {
+    pub name: String,
+    pub line: u32,
+    content: Content,
+}
+
+#[derive(Clone, Debug)]
+enum Content {
+    Attribute(Expr),
+    Block(Vec<String>, Body),
+    /// JSON does not say which of the two it means; the reader's question decides.
+    Json(Expr),
+}
+
+pub struct Block<'a> {
+    pub labels: Vec<&'a str>,
+    pub line: u32,
+    pub body: &'a Body,
+}
+
+impl Body {
+    pub fn attributes(&self) -> impl Iterator<Item = (&Item, &Expr)> {
+        self.items.iter().filter_map(|item| match &item.content {
+            Content::Attribute(value) | Content::Json(value) => Some((item, value)),
+            Content::Block(..) => None,
+        })
+    }
+
+    pub fn attribute(&self, name: &str) -> Option<&Expr> {
+        self.attributes().find(|(item, _)| item.name == name).map(|(_, value)| value)
+    }
+
+    /// An attribute that cannot be JSON's spelling of a block.
+    pub fn plain_attribute(&self, name: &str) -> Option<&Expr> {
+        self.items.iter().filter(|item| item.name == name).find_map(|item| match &item.content {
+            Content::Json(Expr { kind: Kind::JsonObject(_) | Kind::List(_), .. })
+            | Content::Block(..) => None,
+            Content::Attribute(value) | Content::Json(value) => Some(value),
+        })
+    }
+
+    /// The blocks of one kind, each with at least `labels` labels.
+    pub fn blocks(&self, kind: &str, labels: usize) -> Result<Vec<Block<'_>>, Flaw> {
+        let mut blocks = Vec::new();
+        for item in self.items.iter().filter(|item| item.name == kind) {
+            match &item.content {
+                Content::Block(found, _) if found.len() < labels => {
+                    return Err(Flaw {
+                        line: item.line,
+                        reason: format!(
+                            "a {kind} block needs {}",
+                            crate::error::count(labels, "label")
+                        ),
+                    });
+                }
+                Content::Block(found, body) => blocks.push(Block {
+                    labels: found.iter().map(String::as_str).collect(),
+                    line: item.line,
+                    body,
+                }),
+                Content::Json(value) => {
+                    json_blocks(kind, value, labels, &[], item.line, &mut blocks)?
+                }
+                Content::Attribute(_) => {}
+            }
+        }
+        Ok(blocks)
+    }
+}
+
+fn json_blocks<'a>(
+    kind: &str,
+    value: &'a Expr,
+    wanted: usize,
+    labels: &[&'a str],
+    line: u32,
+    out: &mut Vec<Block<'a>>,
+) -> Result<(), Flaw> {
+    match &value.kind {
+        Kind::Null => {}
+        Kind::List(items) => items
+            .iter()
+            .try_for_each(|item| json_blocks(kind, item, wanted, labels, item.line, out))?,
+        Kind::JsonObject(body) if labels.len() == wanted => {
+            out.push(Block { labels: labels.to_vec(), line, body })
+        }
+        Kind::JsonObject(body) => {
+            for (item, inner) in body.attributes() {
+                json_blocks(
+                    kind,
+                    inner,
+                    wanted,
+                    &[labels, &[&item.name]].concat(),
+                    item.line,
+                    out,
+                )?;
+            }
+        }
+        _ => {
+            return Err(Flaw {
+                line,
+                reason: format!(
+                    "{kind} must be an object, not {:?}",
+                    value.literal().unwrap_or("a single value")
+                ),
+            });
+        }
+    }
+    Ok(())
+}
+
+#[derive(Clone, Debug)]
+pub struct Expr {
+    pub line: u32,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Debug)]
+pub enum Kind {
+    Null,
+    Bool(bool),
+    Number(f64),
+    Template(Vec<Element>),
+    Variable(String),
+    List(Vec<Expr>),
+    Object(Vec<(Expr, Expr)>),
+    JsonObject(Body),
+    Call {
+        name: String,
+        args: Vec<Expr>,
+        expands_last: bool,
+    },
+    Traversal(Box<Expr>, Vec<Step>),
+    Conditional(Box<[Expr; 3]>),
+    Unary(UnaryOperator, Box<Expr>),
+    Binary(BinaryOperator, Box<[Expr; 2]>),
+    For(Box<For>),
+    /// A JSON string that is no valid template, which matters only if it is evaluated.
+    Invalid(String),
+}
+
+#[derive(Clone, Debug)]
+pub enum Step {
+    Attribute(String),
+    Index(Expr),
+    /// `[*]` applies all later steps to each element, `.*` only the attributes.
+    Splat {
+        is_full: bool,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub struct Loop {
+    pub key: Option<String>,
+    pub value: String,
+    pub collection: Expr,
+}
+
+#[derive(Clone, Debug)]
+pub struct For {
+    pub over: Loop,
+    pub key: Option<Expr>,
+    pub value: Expr,
+    pub groups: bool,
+    pub condition: Option<Expr>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Element {
+    /// In a heredoc each line of the text is a line of the file; in a quoted string none is.
+    Literal {
+        text: String,
+        line: u32,
+        spans_lines: bool,
+    },
+    Value(Expr),
+    If(Expr, Vec<Element>, Vec<Element>),
+    For(Loop, Vec<Element>),
+}
+
+impl Expr {
+    fn text(text: &str, line: u32) -> Self {
+        Self {
+            line,
+            kind: Kind::Template(vec![Element::Literal {
+                text: text.to_owned(),
+                line,
+                spans_lines: false,
+            }]),
+        }
+    }
+
+    pub fn literal(&self) -> Option<&str> {
+        match &self.kind {
+            Kind::Template(elements) => match elements.as_slice() {
+                [Element::Literal { text, .. }] => Some(text),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    /// The names of a reference such as `aws.east` or `aws_vpc.main[0]`, quoted or not.
+    pub fn reference(&self) -> Option<Vec<&str>> {
+        match &self.kind {
+            Kind::Variable(name) => Some(vec![name]),
+            Kind::Traversal(root, steps) => {
+                let names = steps.iter().filter_map(|step| {
+                    if let Step::Attribute(name) = step { Some(name.as_str()) } else { None }
+                });
+                Some(root.reference()?.into_iter().chain(names).collect())
+            }
+            Kind::Template(elements) => match elements.first()? {
+                Element::Literal { text, .. } => Some(text.split('[').next()?.split('.').collect()),
+                Element::Value(inner) if elements.len() == 1 => inner.reference(),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+}
+
+/// Turns byte offsets into line numbers.
+struct Lines(Vec<usize>);
+
+impl Lines {
+    fn of(text: &str) -> Self {
+        Self(text.match_indices('\n').map(|(offset, _)| offset).collect())
+    }
+
+    fn at(&self, offset: usize) -> u32 {
+        self.0.partition_point(|end| *end < offset) as u32 + 1
+    }
+}

@@ -1,0 +1,195 @@
+//! From an offer to a verified package in the cache. Nothing leaves the staging folder before
+//! every check has passed.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::routes::combined;
+use super::{Absent, Offer, Source, Sources, repack};
+use crate::cache::{VerifiedFile, hash_file};
+use crate::error::{Problem, find, listing, problem};
+use crate::provider::{Hash, Hashes, Package, PackageId, Pin, Sha256};
+use crate::zips::Zip;
+use crate::{files, parallel};
+
+pub struct Wanted<'a> {
+    pub id: &'a PackageId,
+    /// What is on record for this package, and where.
+    pub pin: Option<(&'a Pin, &'a str)>,
+    /// A zip that may be this package, and would spare the download.
+    pub at_hand: Option<&'a VerifiedFile>,
+}
+
+pub struct Fetched {
+    pub package: Package,
+    pub zip: VerifiedFile,
+}
+
+impl Sources {
+    /// Asks each source in turn for exactly this version.
+    pub fn fetch(&self, wanted: &Wanted) -> Result<Fetched> {
+        let address = &wanted.id.address;
+        let (mut faults, mut absences) = (Vec::new(), Vec::new());
+        let usual = std::iter::once_with(|| self.usual_for(address));
+        let last_resort = self.last_resort.as_deref().into_iter().collect();
+        for group in
+            [Ok(self.configured_for(address))].into_iter().chain(usual).chain([Ok(last_resort)])
+        {
+            for source in group? {
+                let error =
+                    match self.fetch_from(source, wanted).with_context(|| source.name(address)) {
+                        Ok(fetched) => {
+                            let name = source.name(address);
+                            faults.iter().for_each(|fault| {
+                                self.hosts.net.progress().warn(&format!(
+                                    "{} was taken from {name}, after {fault}",
+                                    wanted.id
+                                ))
+                            });
+                            return Ok(fetched);
+                        }
+                        Err(error) => error,
+                    };
+                let problem = Problem::of(&error);
+                // With no pin to go by, wrong bytes must not lead on to a source that proves less.
+                if problem.is_verdict && wanted.pin.is_none() {
+                    return Err(error);
+                }
+                if find::<Absent>(&error).is_some() {
+                    absences.push(problem)
+                } else {
+                    faults.push(problem)
+                }
+            }
+        }
+        faults.append(&mut absences);
+        if faults.is_empty() || self.offline {
+            faults.push(Self::no_source(self.offline));
+        }
+        Err(combined(faults).or_hint("ask for a version and platform that a source has, or add a [[source]] to tfbake.toml").into())
+    }
+
+    fn fetch_from(&self, source: &dyn Source, wanted: &Wanted) -> Result<Fetched> {
+        let offer = source.offer(wanted.id)?;
+        if self.require_signature
+            && !offer.trust.is_signed()
+            && !wanted.pin.is_some_and(|(pin, _)| pin.trust.is_signed())
+        {
+            let hint = "take it from a registry that signs it, or drop --require-signature";
+            return Err(problem!("it is not signed there, and a signature is required")
+                .hint(hint)
+                .into());
+        }
+        let offered_zip = offer
+            .hashes
+            .iter()
+            .find_map(|hash| if let Hash::Zh(zh) = hash { Some(*zh) } else { None });
+        let pinned_zip = wanted.pin.and_then(|(pin, _)| pin.hashes.published());
+        let is_offered = |hashes: &Hashes| offer.hashes.iter().any(|hash| hashes.includes(hash));
+        let mut cached = offered_zip
+            .into_iter()
+            .chain(pinned_zip)
+            .filter_map(|zh| self.cache.package(wanted.id, zh));
+        let (hashes, zip) = match cached.find(|(package, _)| is_offered(package.hashes())) {
+            Some((package, zip)) => (require_pinned(wanted, package.pin.hashes)?, zip),
+            None => self.retrieve(&offer, offered_zip, wanted)?,
+        };
+        let pin = Pin { id: wanted.id.clone(), hashes, trust: offer.trust };
+        let mut package = Package { pin, size: zip.size, evidence: offer.evidence };
+        // A signature that an earlier run checked is worth more than this source's silence.
+        let earlier = package
+            .hashes()
+            .published()
+            .and_then(|published| self.cache.package(wanted.id, published));
+        match earlier
+            .filter(|(earlier, _)| earlier.pin.trust.is_signed() && !package.pin.trust.is_signed())
+        {
+            Some((earlier, _)) if wanted.pin.is_some_and(|(pin, _)| pin.trust.is_signed()) => {
+                package = earlier
+            }
+            Some(_) => {}
+            None => self.cache.record(&package)?,
+        }
+        Ok(Fetched { package, zip })
+    }
+
+    fn retrieve(
+        &self,
+        offer: &Offer,
+        offered_zip: Option<Sha256>,
+        wanted: &Wanted,
+    ) -> Result<(Hashes, VerifiedFile)> {
+        let staging = self.cache.staging()?;
+        let (download, repacked) = (staging.fresh_path(), staging.fresh_path());
+        let obtain = || {
+            match wanted.at_hand.filter(|zip| Some(zip.hash) == offered_zip) {
+                Some(zip) => zip.write_to(&mut files::create(&download)?)?,
+                None => (offer.retrieve)(&download)?,
+            }
+            let mut hashes = parallel::on_a_core(fs::metadata(&download)?.len(), || {
+                self.examine(wanted.id, offer, &download, &repacked)
+            })?;
+            let zip = if hashes.original.is_some() { &repacked } else { &download };
+            hashes.original = offer.original.or(hashes.original);
+            let hashes = require_pinned(wanted, hashes)?;
+            let zip = self.cache.admit_zip(zip, hashes.zh.context("a zip has a hash")?)?;
+            Ok((hashes, zip))
+        };
+        let outcome = obtain();
+        let _ = [download, repacked].map(fs::remove_file);
+        outcome
+    }
+
+    /// Checks the download against the offer, repacks it if it must, and hashes the result.
+    fn examine(
+        &self,
+        id: &PackageId,
+        offer: &Offer,
+        download: &Path,
+        repacked: &Path,
+    ) -> Result<Hashes> {
+        let mismatch = |actual: Hash| {
+            problem!("the package has the wrong checksum: expected {}, got {actual}", listing(&offer.hashes))
+                .hint("the download was damaged or tampered with; run again, and if it stays, tell the source's owner")
+                .verdict()
+        };
+        let zh = hash_file(download)?;
+        let is_vouched_for = offer.hashes.is_empty() || offer.hashes.contains(&Hash::Zh(zh));
+        // Nothing is inflated that the zip's own hash already rules out.
+        if !is_vouched_for && !offer.hashes.iter().any(Hash::is_h1) {
+            return Err(mismatch(Hash::Zh(zh)).into());
+        }
+        let flaw = repack::repack_if_needed(id, download, repacked)?;
+        let as_published = || Zip::package(download)?.hashes(zh);
+        let hashes = match flaw {
+            None => as_published()?,
+            Some(_) => Hashes {
+                original: Some(zh),
+                ..Zip::package(repacked)?.hashes(hash_file(repacked)?)?
+            },
+        };
+        if !is_vouched_for {
+            let published = if flaw.is_some() { as_published()? } else { hashes.clone() };
+            if !offer.hashes.iter().any(|hash| published.includes(hash)) {
+                return Err(mismatch(Hash::H1(published.h1)).into());
+            }
+        }
+        flaw.into_iter()
+            .for_each(|flaw| self.hosts.net.progress().note(&format!("Repacked {id}: {flaw}")));
+        Ok(hashes)
+    }
+}
+
+fn require_pinned(wanted: &Wanted, mut hashes: Hashes) -> Result<Hashes, Problem> {
+    let Some((pin, recorded_in)) = wanted.pin else { return Ok(hashes) };
+    // A copy of the repacked zip does not know what it was made from; the pin does.
+    hashes.original = hashes.original.or(pin.hashes.original);
+    if hashes.published() == pin.hashes.published() && hashes.h1 == pin.hashes.h1 {
+        return Ok(hashes);
+    }
+    let hint = "nothing was replaced. Ask the publisher why; to accept the new bytes, remove this package's entry \
+        from tfbake.lock and its file from the mirror";
+    Err(problem!("this version has been released again with other bytes: {recorded_in} has {}, the source has {hashes}", pin.hashes).hint(hint).verdict())
+}

@@ -1,0 +1,93 @@
+//! Where packages come from. Every kind of source answers the same two questions; `routes` picks
+//! the sources to ask, and `fetch` verifies what they give.
+
+mod directory;
+mod fetch;
+mod network_mirror;
+mod registry;
+mod repack;
+mod routes;
+pub mod signature;
+mod vendor;
+
+use std::path::Path;
+
+use anyhow::Result;
+
+pub use fetch::{Fetched, Wanted};
+pub use network_mirror::NetworkMirror;
+pub use routes::{NotPublished, Route, Sources};
+pub use vendor::{Vendor, VendorFiles};
+
+use crate::provider::{Address, Evidence, Hash, PackageId, Sha256, Trust, Version};
+
+pub trait Source: Send + Sync {
+    /// For messages; holds no secret.
+    fn name(&self, address: &Address) -> String;
+
+    /// Empty where the source does not know the provider.
+    fn versions(&self, address: &Address) -> Result<Vec<Version>>;
+
+    /// Fails with `Absent` where the source does not claim to have the package.
+    fn offer(&self, id: &PackageId) -> Result<Offer<'_>>;
+
+    /// Whether it has nothing but copies of what other sources once gave.
+    fn is_snapshot(&self) -> bool {
+        false
+    }
+
+    /// Whether `--offline` may use it.
+    fn is_local(&self) -> bool {
+        false
+    }
+}
+
+/// What a source says of a package before its bytes are fetched.
+pub struct Offer<'a> {
+    /// Writes the package at the given path: a zip, a bare program, or a folder.
+    pub retrieve: Box<dyn Fn(&Path) -> Result<()> + 'a>,
+    /// The package must match one of these, if there are any.
+    pub hashes: Vec<Hash>,
+    pub trust: Trust,
+    pub evidence: Option<Evidence>,
+    /// Set where the source holds a repacked copy.
+    pub original: Option<Sha256>,
+}
+
+impl<'a> Offer<'a> {
+    pub fn unsigned(hashes: Vec<Hash>, retrieve: impl Fn(&Path) -> Result<()> + 'a) -> Self {
+        Self {
+            retrieve: Box::new(retrieve),
+            hashes,
+            trust: Trust::FirstUse,
+            evidence: None,
+            original: None,
+        }
+    }
+}
+
+/// Why a source does not have a package, which is no fault of the source.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Absent(pub String);
+
+impl Absent {
+    /// `published` is the platforms that the source has of this version.
+    pub fn among(id: &PackageId, published: Vec<String>) -> anyhow::Error {
+        let why = match published.as_slice() {
+            [] => format!("it does not have version {}", id.version),
+            _ => format!(
+                "version {} was not built for {}, only for {}",
+                id.version,
+                id.platform,
+                published.join(", ")
+            ),
+        };
+        Self(why).into()
+    }
+}
+
+/// Unparsable entries are passed over, as Terraform does.
+fn parse_versions<'a>(texts: impl IntoIterator<Item = &'a String>) -> Vec<Version> {
+    texts.into_iter().filter_map(|text| text.parse().ok()).collect()
+}

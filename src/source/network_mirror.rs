@@ -1,0 +1,79 @@
+//! The provider network mirror protocol, which carries no signatures.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde::Deserialize;
+
+use super::{Absent, Offer, Source, parse_versions};
+use crate::error::{Problem, problem};
+use crate::hosts::Hosts;
+use crate::net::{self, Reply, Url};
+use crate::parallel::OnceMap;
+use crate::provider::{Address, Hash, Host, PackageId, Version};
+
+pub struct NetworkMirror {
+    base: Url,
+    hosts: Arc<Hosts>,
+    documents: OnceMap<Url, Result<Option<Reply>, Problem>>,
+}
+
+#[derive(Deserialize)]
+struct Index {
+    versions: BTreeMap<String, serde::de::IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct Release {
+    archives: BTreeMap<String, Archive>,
+}
+
+#[derive(Deserialize)]
+struct Archive {
+    url: String,
+    hashes: Option<Vec<Hash>>,
+}
+
+impl NetworkMirror {
+    pub fn new(base: Url, hosts: Arc<Hosts>) -> Self {
+        Self { base, hosts, documents: OnceMap::default() }
+    }
+
+    fn document(&self, address: &Address, name: &str) -> Result<Option<Reply>> {
+        let url = net::url_below(
+            &self.base,
+            [&*address.host.to_ascii(), &address.namespace, &address.name, name],
+        );
+        self.documents.try_get(url.clone(), || {
+            self.hosts.ask(&Host::from_any_form(&net::authority(&url))?, &url)
+        })
+    }
+}
+
+impl Source for NetworkMirror {
+    fn name(&self, _: &Address) -> String {
+        format!("the mirror {}", net::redact(self.base.as_str()))
+    }
+
+    fn versions(&self, address: &Address) -> Result<Vec<Version>> {
+        let Some(reply) = self.document(address, "index.json")? else { return Ok(Vec::new()) };
+        Ok(parse_versions(reply.json::<Index>()?.versions.keys()))
+    }
+
+    fn offer(&self, id: &PackageId) -> Result<Offer<'_>> {
+        let Some(reply) = self.document(&id.address, &format!("{}.json", id.version))? else {
+            if self.versions(&id.address)?.contains(&id.version) {
+                return Err(problem!("it lists version {} but cannot serve it", id.version).into());
+            }
+            return Err(Absent::among(id, Vec::new()));
+        };
+        let mut archives = reply.json::<Release>()?.archives;
+        let Some(archive) = archives.remove(&id.platform.to_string()) else {
+            return Err(Absent::among(id, archives.into_keys().collect()));
+        };
+        let (url, label) = (reply.link(&archive.url)?, id.to_string());
+        let hashes = archive.hashes.into_iter().flatten().filter(Hash::has_known_scheme).collect();
+        Ok(Offer::unsigned(hashes, move |path| self.hosts.download(&url, path, &label)))
+    }
+}

@@ -1,0 +1,246 @@
+//! The provider registry protocol.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+
+use super::{Absent, Offer, Source, parse_versions, signature};
+use crate::environment::Environment;
+use crate::error::{Problem, problem};
+use crate::hosts::Hosts;
+use crate::net::{self, Reply, Url};
+use crate::parallel::{self, OnceMap};
+use crate::provider::{
+    Address, Engine, Evidence, Hash, PackageId, Platform, Sha256, Trust, Version,
+};
+
+pub struct Registry {
+    hosts: Arc<Hosts>,
+    /// OpenTofu's switches for a stricter reading of signatures.
+    enforces_keys: bool,
+    enforces_expiry: bool,
+    listings: OnceMap<Address, Result<Arc<Listing>, Problem>>,
+    /// All platforms of a version share one list and one signature.
+    files: OnceMap<Url, Result<Vec<u8>, Problem>>,
+}
+
+#[derive(Default, Deserialize)]
+struct Listing {
+    versions: Option<Vec<Release>>,
+    warnings: Option<Vec<String>>,
+}
+
+#[derive(Deserialize)]
+struct Release {
+    version: String,
+    platforms: Option<Vec<Build>>,
+}
+
+#[derive(Deserialize)]
+struct Build {
+    os: String,
+    arch: String,
+}
+
+#[derive(Deserialize)]
+struct Download {
+    protocols: Option<Vec<String>>,
+    #[serde(flatten)]
+    build: Build,
+    filename: String,
+    download_url: String,
+    shasum: Sha256,
+    shasums_url: String,
+    #[serde(default)]
+    shasums_signature_url: String,
+    signing_keys: Option<SigningKeys>,
+}
+
+#[derive(Deserialize)]
+struct SigningKeys {
+    gpg_public_keys: Option<Vec<SigningKey>>,
+}
+
+#[derive(Deserialize)]
+struct SigningKey {
+    ascii_armor: String,
+}
+
+impl Registry {
+    pub fn new(hosts: Arc<Hosts>, environment: &Environment) -> Self {
+        let is_on = |name| environment.get(name) == Some("true");
+        Self {
+            hosts,
+            enforces_keys: is_on("OPENTOFU_ENFORCE_GPG_VALIDATION"),
+            enforces_expiry: is_on("OPENTOFU_ENFORCE_GPG_EXPIRATION"),
+            listings: OnceMap::default(),
+            files: OnceMap::default(),
+        }
+    }
+
+    fn ask(&self, address: &Address, rest: &[&str]) -> Result<Option<Reply>> {
+        let base = self.hosts.service(&address.host, "providers.v1")?;
+        let segments =
+            [&*address.namespace, &*address.name].into_iter().chain(rest.iter().copied());
+        self.hosts.ask(&address.host, &net::url_below(&base, segments))
+    }
+
+    fn listing(&self, address: &Address) -> Result<Arc<Listing>> {
+        self.listings.try_get(address.clone(), || {
+            let listing: Listing = self
+                .ask(address, &["versions"])?
+                .map(|reply| reply.json())
+                .transpose()?
+                .unwrap_or_default();
+            for warning in listing.warnings.iter().flatten() {
+                self.hosts.net.progress().warn(&format!("{address}: its registry says: {warning}"));
+            }
+            Ok(Arc::new(listing))
+        })
+    }
+
+    fn why_not(&self, id: &PackageId) -> Result<anyhow::Error> {
+        let listing = self.listing(&id.address)?;
+        let release = listing
+            .versions
+            .iter()
+            .flatten()
+            .find(|release| release.version.parse().ok().as_ref() == Some(&id.version));
+        let builds = release.iter().flat_map(|release| release.platforms.iter().flatten());
+        let platforms: Vec<String> =
+            builds.map(|build| format!("{}_{}", build.os, build.arch)).collect();
+        Ok(match release {
+            Some(_) if platforms.is_empty() || platforms.contains(&id.platform.to_string()) => {
+                problem!("it lists version {} but has no package for {}", id.version, id.platform)
+                    .into()
+            }
+            _ => Absent::among(id, platforms),
+        })
+    }
+
+    fn file(&self, url: Result<Url>) -> Result<Vec<u8>> {
+        let url = url?;
+        self.files.try_get(url.clone(), || self.hosts.fetch(&url))
+    }
+
+    /// Checks the signature and the list, and tells how far they vouch for the package.
+    fn authenticate(
+        &self,
+        id: &PackageId,
+        download: Download,
+        reply: &Reply,
+    ) -> Result<(Trust, Evidence)> {
+        let keys = download.signing_keys.and_then(|keys| keys.gpg_public_keys).unwrap_or_default();
+        let may_be_unsigned =
+            id.address.host == Engine::OpenTofu.default_host() && !self.enforces_keys;
+        if keys.is_empty() && !may_be_unsigned {
+            let hint = "ask the publisher to register a key, or take the package through a [[source]] in tfbake.toml";
+            return Err(problem!(
+                "the registry lists no signing key, so the signature cannot be checked"
+            )
+            .hint(hint)
+            .verdict()
+            .into());
+        }
+        let (checksums, signature) = parallel::join(
+            || self.file(reply.link(&download.shasums_url)),
+            || {
+                if keys.is_empty() {
+                    Ok(Vec::new())
+                } else {
+                    self.file(reply.link(&download.shasums_signature_url))
+                }
+            },
+        );
+        let mut evidence = Evidence {
+            filename: download.filename,
+            checksums: checksums?,
+            signature: signature?,
+            key: Vec::new(),
+        };
+        let mut trust = Trust::FirstUse;
+        if keys.is_empty() {
+            self.hosts.net.progress().warn(&format!(
+                "{} {} is not signed: its registry lists no key",
+                id.address, id.version
+            ));
+        } else {
+            let armored: Vec<&[u8]> = keys.iter().map(|key| key.ascii_armor.as_bytes()).collect();
+            let signer = signature::verify(&armored, &evidence.checksums, &evidence.signature)?;
+            let only_tofu = !self.hosts.engines.contains(&Engine::Terraform);
+            for (what, has_expired, is_fatal) in [
+                ("signing key", signer.key_has_expired, false),
+                ("signature", signer.signature_has_expired, !only_tofu),
+            ] {
+                let message = format!(
+                    "the {what} of {} {} has expired (key {})",
+                    id.address, id.version, signer.fingerprint.0
+                );
+                match has_expired {
+                    true if is_fatal || self.enforces_expiry => {
+                        return Err(Problem::new(message).verdict().into());
+                    }
+                    true => self
+                        .hosts
+                        .net
+                        .progress()
+                        .warn(&format!("{message}; the signature is otherwise valid")),
+                    false => {}
+                }
+            }
+            evidence.key = armored[signer.index].to_vec();
+            trust = Trust::Signed { key: signer.fingerprint };
+        }
+        signature::require_listed(&evidence, download.shasum)?;
+        Ok((trust, evidence))
+    }
+}
+
+impl Source for Registry {
+    fn name(&self, address: &Address) -> String {
+        address.host.to_string()
+    }
+
+    fn versions(&self, address: &Address) -> Result<Vec<Version>> {
+        Ok(parse_versions(
+            self.listing(address)?.versions.iter().flatten().map(|release| &release.version),
+        ))
+    }
+
+    fn offer(&self, id: &PackageId) -> Result<Offer<'_>> {
+        let Platform { os, arch } = &id.platform;
+        let Some(reply) =
+            self.ask(&id.address, &[&id.version.to_string(), "download", os, arch])?
+        else {
+            return Err(self.why_not(id)?);
+        };
+        let download: Download = reply.json()?;
+        let Build { os: their_os, arch: their_arch } = &download.build;
+        ensure!(
+            (their_os, their_arch) == (os, arch),
+            "asked for {}, it offered {their_os}_{their_arch}",
+            id.platform
+        );
+        let name = &download.filename;
+        ensure!(
+            crate::files::is_contained(name),
+            "it gives the file name {name:?}, which leaves its folder"
+        );
+        let protocols = download.protocols.as_deref().unwrap_or_default();
+        let is_spoken = |protocol: &String| matches!(protocol.split('.').next(), Some("5" | "6"));
+        ensure!(
+            protocols.is_empty() || protocols.iter().any(is_spoken),
+            "this version speaks plugin protocol {}, and the engines need 5 or 6",
+            protocols.join(", ")
+        );
+        let url = reply.link(&download.download_url).context("the download URL is unusable")?;
+        let (hashes, label) = (vec![Hash::Zh(download.shasum)], id.to_string());
+        let (trust, evidence) = self.authenticate(id, download, &reply)?;
+        Ok(Offer {
+            trust,
+            evidence: Some(evidence),
+            ..Offer::unsigned(hashes, move |path| self.hosts.download(&url, path, &label))
+        })
+    }
+}

@@ -1,0 +1,218 @@
+//! Reads a zip from outside: its entries are vetted before a byte is inflated.
+
+use std::fs::File;
+use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use anyhow::{Context, Result, bail, ensure};
+use zip::{CompressionMethod, ZipArchive};
+
+use crate::provider::{H1, Hashes, Hashing, Sha256};
+use crate::{files, limits};
+
+pub struct Zip {
+    archive: ZipArchive<Metered>,
+    /// In name order.
+    pub entries: Vec<Entry>,
+}
+
+#[derive(Clone)]
+pub struct Entry {
+    index: usize,
+    /// As stored, which is what `h1:` hashes.
+    name: String,
+    /// Where it is unpacked.
+    pub path: String,
+    pub kind: Kind,
+    pub size: u64,
+    pub executable: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    File,
+    Folder,
+    Link,
+}
+
+/// An entry's deflate stream as it lies in the file.
+pub struct Deflated {
+    pub range: Range<u64>,
+    pub crc32: u32,
+}
+
+impl Zip {
+    /// Opens a provider package, in which a link has no place.
+    pub fn package(path: &Path) -> Result<Self> {
+        let zip = Self::open(path, limits::PACKAGE_FILES, limits::UNPACKED_BYTES)?;
+        match zip.entries.iter().find(|entry| entry.kind == Kind::Link) {
+            Some(link) => bail!("the zip's entry {:?} is a link", link.name),
+            None => Ok(zip),
+        }
+    }
+
+    pub fn open(path: &Path, most_entries: usize, most_bytes: u64) -> Result<Self> {
+        // The crate keeps the whole directory in memory, so the bound goes on what it may read.
+        let allowance = Arc::new(AtomicU64::new(limits::ZIP_DIRECTORY_BYTES));
+        let reader = Metered {
+            file: BufReader::with_capacity(64 << 10, files::open(path)?),
+            allowance: allowance.clone(),
+        };
+        let mut archive = ZipArchive::new(reader).context("it is not a usable zip file")?;
+        allowance.store(u64::MAX, Ordering::Relaxed);
+        ensure!(
+            archive.len() <= most_entries,
+            "the zip has more entries than the limit of {most_entries}"
+        );
+        ensure!(!archive.has_duplicate_names(), "the zip repeats a file name");
+
+        let mut entries = Vec::new();
+        for index in 0..archive.len() {
+            let stored = archive.by_index_raw(index)?;
+            let name = str::from_utf8(stored.name_raw())
+                .context("a name in the zip is not UTF-8")?
+                .to_owned();
+            let kind = if stored.is_symlink() {
+                Kind::Link
+            } else if name.ends_with('/') {
+                Kind::Folder
+            } else {
+                Kind::File
+            };
+            let path = name.trim_start_matches("./").trim_end_matches('/').to_owned();
+            ensure!(
+                files::is_contained(&path) || name == "./",
+                "the zip's entry {name:?} has a path that leaves its folder"
+            );
+            // In an image layer such a name would delete a file.
+            ensure!(
+                !path.split('/').any(|part| part.starts_with(".wh.")),
+                "the zip's entry {name:?} has a reserved name"
+            );
+            let executable = stored.unix_mode().is_some_and(files::is_executable);
+            entries.push(Entry { index, name, path, kind, size: stored.size(), executable });
+        }
+        entries.sort_by(|a, b| a.path.cmp(&b.path));
+        let is_file = |path: &str| {
+            entries
+                .binary_search_by(|entry| entry.path.as_str().cmp(path))
+                .is_ok_and(|at| entries[at].kind != Kind::Folder)
+        };
+        let lies_in_a_file = |entry: &Entry| {
+            entry.path.match_indices('/').any(|(end, _)| is_file(&entry.path[..end]))
+        };
+        ensure!(
+            !entries.windows(2).any(|pair| pair[0].path == pair[1].path),
+            "the zip repeats a file name"
+        );
+        ensure!(
+            !entries.iter().any(lies_in_a_file),
+            "the zip uses one name for a file and a folder"
+        );
+        let total = entries.iter().fold(0, |total, entry| entry.size.saturating_add(total));
+        ensure!(
+            total <= most_bytes,
+            "the zip inflates to more than the limit of {}",
+            indicatif::BinaryBytes(most_bytes)
+        );
+        Ok(Self { archive, entries })
+    }
+
+    pub fn files(&self) -> Vec<Entry> {
+        self.entries.iter().filter(|entry| entry.kind == Kind::File).cloned().collect()
+    }
+
+    /// Inflates an entry. It must have the size and the CRC that the directory promised.
+    pub fn read(&mut self, entry: &Entry, out: &mut dyn Write) -> Result<()> {
+        let mut inflate = || {
+            let size =
+                files::copy(&mut self.archive.by_index(entry.index)?.take(entry.size + 1), out)?;
+            ensure!(size == entry.size, "it inflates to another size than the zip states");
+            Ok(())
+        };
+        inflate().with_context(|| format!("cannot unpack {:?}", entry.name))
+    }
+
+    pub fn first_bytes(&mut self, entry: &Entry) -> Result<Vec<u8>> {
+        first_bytes(self.archive.by_index(entry.index)?)
+    }
+
+    pub fn deflated(&mut self, entry: &Entry) -> Result<Option<Deflated>> {
+        let stored = self.archive.by_index_raw(entry.index)?;
+        let start =
+            stored.data_start().filter(|_| stored.compression() == CompressionMethod::Deflated);
+        Ok(start.map(|start| Deflated {
+            range: start..start + stored.compressed_size(),
+            crc32: stored.crc32(),
+        }))
+    }
+
+    /// `zh` is the hash of the file itself, which the caller has from reading it.
+    pub fn hashes(&mut self, zh: Sha256) -> Result<Hashes> {
+        let mut contents = Vec::new();
+        for entry in self.entries.clone() {
+            let mut hashing = Hashing::new(io::sink());
+            self.read(&entry, &mut hashing)?;
+            contents.push((entry, hashing.hash()));
+        }
+        let h1 = H1::of(contents.iter().map(|(entry, hash)| (entry.name.as_str(), *hash)));
+        let files = contents.iter().filter(|(entry, _)| entry.kind == Kind::File);
+        let unpacked = H1::of(files.map(|(entry, hash)| (entry.path.as_str(), *hash)));
+        Ok(Hashes {
+            zh: Some(zh),
+            original: None,
+            h1,
+            h1_unpacked: Some(unpacked).filter(|unpacked| *unpacked != h1),
+        })
+    }
+
+    /// Writes the files below `folder`, and returns their `h1:`.
+    pub fn extract(&mut self, folder: &Path) -> Result<H1> {
+        let (entries, mut contents) = (self.files(), Vec::new());
+        for entry in &entries {
+            let path = folder.join(&entry.path);
+            let mut file = Hashing::new(files::create(&path)?);
+            self.read(entry, &mut file)?;
+            files::set_mode(&path, entry.executable)?;
+            contents.push((entry.path.as_str(), file.hash()));
+        }
+        Ok(H1::of(contents))
+    }
+}
+
+/// Enough to tell a file's format.
+pub fn first_bytes(reader: impl Read) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    reader.take(4).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+struct Metered {
+    file: BufReader<File>,
+    allowance: Arc<AtomicU64>,
+}
+
+impl Read for Metered {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.file.read(buffer)?;
+        let spend = |left: u64| left.checked_sub(count as u64);
+        let too_large = |_| io::Error::other("no directory of entries was found within the limit");
+        self.allowance
+            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, spend)
+            .map(|_| count)
+            .map_err(too_large)
+    }
+}
+
+impl Seek for Metered {
+    fn seek(&mut self, position: SeekFrom) -> io::Result<u64> {
+        self.file.seek(position)
+    }
+
+    fn stream_position(&mut self) -> io::Result<u64> {
+        self.file.stream_position()
+    }
+}
