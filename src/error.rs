@@ -129,3 +129,13 @@ pub fn listing<T: fmt::Display>(items: impl IntoIterator<Item = T>) -> String {
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
+
+/// Both values, or the failures of both.
+pub fn both<A, B>(first: anyhow::Result<A>, second: anyhow::Result<B>) -> anyhow::Result<(A, B)> {
+    match (first, second) {
+        (Err(first), Err(second)) => {
+            all::<()>([Err(first), Err(second)]).map(|_| unreachable!("both failed"))
+        }
+        (first, second) => Ok((first?, second?)),
+    }
+}

@@ -93,8 +93,7 @@ fn remove_while_in_use(folder: &Path) {
 /// Removes the staging folders that killed runs left in `parent`.
 pub fn sweep(parent: &Path) {
     for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
-        let is_staging = entry.file_name().to_string_lossy().starts_with(STAGING_PREFIX);
-        if is_staging
+        if is_staging(&entry.file_name())
             && entry.file_type().is_ok_and(|kind| kind.is_dir())
             && let Ok(lock) =
                 File::options().append(true).create(true).open(entry.path().join(".lock"))
@@ -105,7 +104,11 @@ pub fn sweep(parent: &Path) {
     }
 }
 
-fn holds(path: &Path, bytes: &[u8]) -> bool {
+pub fn is_staging(name: &std::ffi::OsStr) -> bool {
+    name.to_string_lossy().starts_with(STAGING_PREFIX)
+}
+
+pub fn holds(path: &Path, bytes: &[u8]) -> bool {
     fs::metadata(path).is_ok_and(|found| found.len() == bytes.len() as u64)
         && fs::read(path).is_ok_and(|old| old == bytes)
 }

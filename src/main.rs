@@ -1,16 +1,47 @@
-#![allow(dead_code, unused_imports)]
-mod cache;
-mod environment;
-mod error;
-mod files;
-mod hosts;
-mod interrupt;
-mod limits;
-mod net;
-mod parallel;
-mod progress;
-mod provider;
+//! tfbake: from a Terraform, OpenTofu or Terragrunt repository to a runner image that initialises
+//! with no network. `docs/architecture.md` is the map; each module imports only those below it here.
+
+mod cli;
+
+mod pipeline;
+
+mod audit;
+
+mod target;
+
+mod image;
+
+mod mirror;
+mod oci;
+
+mod resolve;
+
 mod scan;
 mod source;
+
+mod cache;
+mod hosts;
+
+mod net;
 mod zips;
-fn main() {}
+
+mod files;
+
+mod provider;
+
+mod environment;
+mod error;
+mod interrupt;
+mod limits;
+mod parallel;
+mod progress;
+
+use std::process::ExitCode;
+
+/// Evaluation recurses as deep as its stated limits allow, which is more than a main thread's stack.
+const STACK_BYTES: usize = 256 << 20;
+
+fn main() -> ExitCode {
+    let run = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(cli::main);
+    run.ok().and_then(|thread| thread.join().ok()).unwrap_or(ExitCode::from(cli::COULD_NOT))
+}

@@ -14,3 +14,16 @@ pub trait Report: Send + Sync {
 pub trait Transfer: Send + Sync {
     fn advance(&self, bytes: u64);
 }
+
+/// Advances a transfer by what is written through it.
+pub struct Watched<'a, W>(pub W, pub &'a dyn Transfer);
+
+impl<W: std::io::Write> std::io::Write for Watched<'_, W> {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        self.0.write(bytes).inspect(|count| self.1.advance(*count as u64))
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        self.0.flush()
+    }
+}

@@ -169,17 +169,17 @@ impl Zip {
         })
     }
 
-    /// Writes the files below `folder`, and returns their `h1:`.
-    pub fn extract(&mut self, folder: &Path) -> Result<H1> {
+    /// Writes the files below `folder`, and returns the path and hash of each.
+    pub fn extract(&mut self, folder: &Path) -> Result<Vec<(String, Sha256)>> {
         let (entries, mut contents) = (self.files(), Vec::new());
         for entry in &entries {
             let path = folder.join(&entry.path);
             let mut file = Hashing::new(files::create(&path)?);
             self.read(entry, &mut file)?;
             files::set_mode(&path, entry.executable)?;
-            contents.push((entry.path.as_str(), file.hash()));
+            contents.push((entry.path.clone(), file.hash()));
         }
-        Ok(H1::of(contents))
+        Ok(contents)
     }
 }
 

@@ -16,6 +16,8 @@ pub struct VerifiedFile {
     pub path: PathBuf,
     pub hash: Sha256,
     pub size: u64,
+    /// Whether this run has read it, or only its stamp.
+    was_read: bool,
     cache: Cache,
 }
 
@@ -29,6 +31,11 @@ impl VerifiedFile {
         let mut file = Hashing::new(files::open(&self.path)?);
         files::copy(&mut file, out)?;
         if file.hash() == self.hash { Ok(()) } else { Err(self.distrust().into()) }
+    }
+
+    /// Reads the file unless this run already has.
+    pub fn confirm(&self) -> Result<()> {
+        if self.was_read { Ok(()) } else { self.write_to(&mut io::sink()) }
     }
 
     /// Makes the next look at this file read it.
@@ -54,15 +61,21 @@ impl Cache {
     pub fn identify(&self, path: &Path) -> Result<VerifiedFile> {
         let found =
             fs::metadata(path).with_context(|| format!("cannot read {}", path.display()))?;
-        let hash = match self.recall::<(Stamp, Sha256)>(&stamp_key(path)) {
-            Some((stamp, hash)) if stamp == Stamp::from(&found) => hash,
+        let (hash, was_read) = match self.recall::<(Stamp, Sha256)>(&stamp_key(path)) {
+            Some((stamp, hash)) if stamp == Stamp::from(&found) => (hash, false),
             _ => {
                 let hash = hash_file(path)?;
                 self.remember(&stamp_key(path), &(Stamp::from(&found), hash))?;
-                hash
+                (hash, true)
             }
         };
-        Ok(VerifiedFile { path: path.to_owned(), hash, size: found.len(), cache: self.clone() })
+        Ok(VerifiedFile {
+            path: path.to_owned(),
+            hash,
+            size: found.len(),
+            was_read,
+            cache: self.clone(),
+        })
     }
 
     pub fn verified(&self, path: &Path, hash: Sha256) -> Option<VerifiedFile> {
@@ -72,6 +85,6 @@ impl Cache {
     /// Notes the hash of a file that was hashed as it was written.
     pub fn vouch_for(&self, path: &Path, hash: Sha256) -> Result<VerifiedFile> {
         self.remember(&stamp_key(path), &(Stamp::from(&fs::metadata(path)?), hash))?;
-        self.identify(path)
+        Ok(VerifiedFile { was_read: true, ..self.identify(path)? })
     }
 }

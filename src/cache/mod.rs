@@ -13,6 +13,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use at_rest::{Damaged, VerifiedFile, hash_file};
+pub use upkeep::Usage;
 
 use crate::error::Problem;
 use crate::files::{self, FileLock, Staging};

@@ -185,7 +185,8 @@ impl Net {
                 Vec::new()
             }
         };
-        let (file, transfer) = (files::create(path)?, self.progress().transfer(label, size));
+        let (file, transfer) =
+            (files::create(path)?, self.progress().transfer(&format!("Downloading {label}"), size));
         let save = |range: &Range<u64>| {
             Resumable { size, validator: validator.clone(), ..part(range.clone()) }
                 .save(&file, &*transfer)

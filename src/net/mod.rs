@@ -123,6 +123,18 @@ impl<B> Reply<B> {
         self.headers.get_all(name).into_iter().filter_map(|value| value.to_str().ok())
     }
 
+    /// Resolves a link in the reply, which may not lead to another protocol.
+    pub fn link(&self, reference: &str) -> Result<Url> {
+        let url = self.url.join(reference).ok().filter(is_http);
+        url.with_context(|| {
+            format!(
+                "{} links to {:?}, which is not an HTTP URL",
+                redact(self.url.as_str()),
+                redact(reference)
+            )
+        })
+    }
+
     pub fn refusal(&self) -> Problem {
         problem!("{} answered {}", redact(self.url.as_str()), self.status)
     }
@@ -140,18 +152,6 @@ impl Reply {
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
         serde_json::from_slice(&self.body).with_context(|| {
             format!("the reply of {} is not the expected JSON", redact(self.url.as_str()))
-        })
-    }
-
-    /// Resolves a link in the reply, which may not lead to another protocol.
-    pub fn link(&self, reference: &str) -> Result<Url> {
-        let url = self.url.join(reference).ok().filter(is_http);
-        url.with_context(|| {
-            format!(
-                "{} links to {:?}, which is not an HTTP URL",
-                redact(self.url.as_str()),
-                redact(reference)
-            )
         })
     }
 }

@@ -23,6 +23,10 @@ enum HostPattern {
 }
 
 impl Pattern {
+    pub fn names_one_provider(&self) -> bool {
+        self.name.is_some()
+    }
+
     pub fn matches(&self, address: &Address, engines: &[Engine]) -> bool {
         let host_matches = match &self.host {
             HostPattern::Any => true,

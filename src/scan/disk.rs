@@ -28,6 +28,9 @@ pub enum EntryKind {
 
 pub type Listing = BTreeMap<String, EntryKind>;
 
+/// A parsed file, and what messages call it.
+type Named = (Arc<str>, Rc<Parsed>);
+
 pub struct File {
     pub path: PathBuf,
     name: Arc<str>,
@@ -96,7 +99,7 @@ pub struct Disk {
     existence: Memo<bool>,
     canonical: Memo<PathBuf>,
     texts: Memo<Result<Rc<str>, Cause>>,
-    parsed: Memo<Result<(Arc<str>, Rc<Parsed>), Cause>>,
+    parsed: Memo<Result<Named, Cause>>,
     templates: Memo<Result<Rc<(File, Expr)>, Cause>>,
     generated: RefCell<HashMap<String, Result<Rc<Parsed>, Flaw>>>,
     pub generators: RefCell<HashMap<PathBuf, Generator>>,

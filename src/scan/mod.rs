@@ -67,6 +67,9 @@ pub struct Unit {
     #[serde(skip)]
     pub is_real: bool,
     pub engine: Engine,
+    /// By Terragrunt's `terraform_binary`.
+    #[serde(skip)]
+    pub named_engine: Option<Engine>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub sites: Vec<String>,
     pub unresolved: Vec<Cause>,
@@ -140,6 +143,34 @@ impl Requirement {
 }
 
 impl Unit {
+    /// Stands for a provider that is wanted although no configuration names it.
+    pub fn wanting(
+        address: &Address,
+        constraint: Constraint,
+        place: Place,
+        engine: Engine,
+    ) -> Self {
+        let (path, origin) = (
+            place.file.to_string(),
+            Origin { place, constraint: constraint.clone(), is_declared: true },
+        );
+        let providers =
+            vec![Requirement { constraint, origins: vec![origin], ..Requirement::new(address) }];
+        let (sites, unresolved, modules) = Default::default();
+        Self {
+            path,
+            folder: PathBuf::new(),
+            is_real: false,
+            engine,
+            named_engine: None,
+            sites,
+            unresolved,
+            providers,
+            modules,
+            lock: None,
+        }
+    }
+
     /// What the unit's own lock file says of a provider, and that file's name.
     pub fn pin(&self, address: &Address) -> Option<(Locked, &str)> {
         let lock = self.lock.as_ref()?;
@@ -184,7 +215,7 @@ pub fn scan(options: &Options, modules: &Modules, progress: &Progress) -> Result
             let reading::Findings { providers, unresolved, modules, lock, named_engine, .. } =
                 outcome.findings;
             if let Some((named, place)) =
-                named_engine.filter(|(named, _)| !options.engines.contains(named))
+                named_engine.as_ref().filter(|(named, _)| !options.engines.contains(named))
             {
                 progress.warn(&format!(
                     "{place} runs {}, but this is a scan for {engine}: pass --engine {named}",
@@ -197,7 +228,9 @@ pub fn scan(options: &Options, modules: &Modules, progress: &Progress) -> Result
                 providers.into_values().collect(),
             );
             let sites = site.iter().map(|site| site.name.clone()).collect();
+            let named_engine = named_engine.map(|(named, _)| named);
             let unit = Unit {
+                named_engine,
                 path: path.clone(),
                 folder,
                 is_real,

@@ -42,10 +42,12 @@ pub trait Source: Send + Sync {
     }
 }
 
+type Retrieve<'a> = Box<dyn Fn(&Path) -> Result<()> + 'a>;
+
 /// What a source says of a package before its bytes are fetched.
 pub struct Offer<'a> {
-    /// Writes the package at the given path: a zip, a bare program, or a folder.
-    pub retrieve: Box<dyn Fn(&Path) -> Result<()> + 'a>,
+    /// Writes the package at the given path: a zip, or a bare program.
+    pub retrieve: Retrieve<'a>,
     /// The package must match one of these, if there are any.
     pub hashes: Vec<Hash>,
     pub trust: Trust,

@@ -7,7 +7,7 @@ use pgp::packet::{Signature, SignatureType};
 use pgp::types::{ExpirationDuration, KeyDetails, Tag, Timestamp};
 
 use crate::error::{Problem, listing, problem};
-use crate::provider::{Evidence, KeyFingerprint, Sha256};
+use crate::provider::{Evidence, KeyFingerprint, Package, Sha256};
 
 const REPORT_IT: &str = "the files were damaged or tampered with on the way; run again, and if it stays, tell the publisher";
 
@@ -152,4 +152,13 @@ pub fn require_listed(evidence: &Evidence, hash: Sha256) -> Result<(), Problem> 
         None => problem!("SHA256SUMS has no line for {name}: expected one with {hash}"),
     };
     Err(fault.hint(REPORT_IT).verdict())
+}
+
+/// Checks a package's stored evidence again, from the key down to the package's hash.
+pub fn recheck(package: &Package) -> Result<Signer, Problem> {
+    let missing = || problem!("its signature is not stored");
+    let (evidence, published) =
+        package.evidence.as_ref().zip(package.hashes().published()).ok_or_else(missing)?;
+    let signer = verify(&[&evidence.key], &evidence.checksums, &evidence.signature)?;
+    require_listed(evidence, published).map(|()| signer)
 }

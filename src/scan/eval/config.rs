@@ -34,7 +34,8 @@ enum Merge {
 }
 
 /// Each `generate` label's settings, and where they stand.
-pub type Generated = BTreeMap<String, (Place, Value)>;
+pub type Generated = BTreeMap<String, Placed>;
+type Placed = (Place, Value);
 
 impl Evaluator<'_> {
     pub(super) fn config(&self, scope: ScopeId) -> Option<&Config> {
@@ -313,7 +314,7 @@ impl Evaluator<'_> {
         Ok(all)
     }
 
-    fn own_generated(&mut self, scope: ScopeId) -> Result<Vec<(String, (Place, Value))>, Cause> {
+    fn own_generated(&mut self, scope: ScopeId) -> Result<Vec<(String, Placed)>, Cause> {
         let file = self.file(scope);
         let context = Context::new(scope, &file);
         let Some(expr) = file.body().plain_attribute("generate") else {

@@ -1,0 +1,232 @@
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use serde::Serialize;
+
+use super::mirror;
+use crate::audit::prove::ContainerEngine;
+use crate::cli::settings::first_given;
+use crate::cli::{Answer, Settings, terminal};
+use crate::error::problem;
+use crate::image::{self, Addition, ImagePath};
+use crate::oci::{Digest, Family, Reference, archive};
+use crate::pipeline::{self, Goal, Release};
+use crate::provider::{Address, Layout, Version};
+use crate::target::publish::TagMove;
+
+/// Does all that mirror does, then assembles the runner image and saves or pushes it
+#[derive(clap::Args)]
+#[group(id = "image")]
+#[command(
+    after_help = "Examples:\n  tfbake build live --base registry.example/terragrunt:v9 --tag registry.example/runner:v9\n  \
+    PUSH=true tfbake build --locked --prove --add ca.pem:/usr/local/share/ca-certificates/site.crt\n\n\
+    The last line printed is REPOSITORY@DIGEST. SOURCE_DATE_EPOCH sets the image's date."
+)]
+pub struct Args {
+    #[command(flatten)]
+    mirror: mirror::Args,
+    /// The image's name; may repeat
+    #[arg(
+        long,
+        env = "TFBAKE_TAG",
+        value_name = "REF",
+        value_delimiter = ',',
+        help_heading = "Image"
+    )]
+    tag: Vec<Reference>,
+    /// Push the image, as PUSH=true does
+    #[arg(long, overrides_with = "no_push", help_heading = "Image")]
+    push: bool,
+    /// Do not push, whatever PUSH says
+    #[arg(long, help_heading = "Image")]
+    no_push: bool,
+    /// Write the image to this archive [default: runner.tar, unless it is pushed]
+    #[arg(long, value_name = "FILE.tar", help_heading = "Image")]
+    output: Option<PathBuf>,
+    /// First run the image's own init, and start the providers, in a container with no network
+    #[arg(long, help_heading = "Image")]
+    prove: bool,
+    /// The program that --prove uses [default: docker, else podman]
+    #[arg(long, env = "TFBAKE_CONTAINER_ENGINE", value_name = "PROGRAM", help_heading = "Image")]
+    container_engine: Option<String>,
+    /// Put a file or a folder into the image, keeping its executable bit; may repeat
+    #[arg(long, value_name = "SOURCE:DESTINATION", help_heading = "Image")]
+    add: Vec<Addition>,
+    /// Set a variable in the image; may repeat
+    #[arg(long, value_name = "KEY=VALUE", help_heading = "Image")]
+    env: Vec<String>,
+    /// Where the mirror lies in the image [default: /opt/terraform/provider-mirror]
+    #[arg(long, value_name = "PATH", help_heading = "Image")]
+    mirror_path: Option<ImagePath>,
+    /// Where the CLI config lies in the image [default: /root/.terraformrc, or /opt/terraform/terraformrc
+    /// where the base's user is not root]
+    #[arg(long, value_name = "PATH", help_heading = "Image")]
+    cli_config_path: Option<ImagePath>,
+    /// The kind of manifest [default: the base's; docker for scratch]
+    #[arg(long, value_name = "FAMILY", ignore_case = true, help_heading = "Image")]
+    media_types: Option<Family>,
+    /// With --layout unpacked, compress each layer as one gzip member, for readers that need that
+    #[arg(long, help_heading = "Image")]
+    single_member_gzip: bool,
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    image: &'a str,
+    digest: Digest,
+    pushed: bool,
+    proved: bool,
+    archive: Option<String>,
+    tags: Vec<TagMove>,
+    dropped: Vec<Dropped<'a>>,
+    built_at: String,
+    commit: Option<String>,
+    #[serde(flatten)]
+    mirror: mirror::Report<'a>,
+}
+
+#[derive(Serialize)]
+struct Dropped<'a> {
+    address: &'a Address,
+    version: &'a Version,
+}
+
+impl Args {
+    pub fn run(self, settings: &Settings) -> Result<Answer> {
+        let flags = &self.mirror;
+        let (project, services) =
+            settings.project(&flags.repository, &flags.platforms, &flags.mirroring)?;
+        let release = self.release(settings, project.layout)?;
+        settings.registries.prefer(&release.tags[0]);
+        let outcome = pipeline::run(
+            &project,
+            &settings.actions(&flags.mirroring, &project.engines)?,
+            &Goal::Image(&release),
+            &services,
+        )?;
+
+        let published = outcome.published.as_ref().context("a build has an image")?;
+        let image = release.tags[0].at(published.digest).to_string();
+        let unpushed = release
+            .tags
+            .iter()
+            .filter(|_| !release.push)
+            .map(|tag| TagMove { tag: tag.clone(), previous: None });
+        let report = Report {
+            image: &image,
+            digest: published.digest,
+            pushed: release.push,
+            proved: release.prover.is_some(),
+            archive: release.output.as_ref().map(|path| path.display().to_string()),
+            tags: published.tags.iter().cloned().chain(unpushed).collect(),
+            dropped: published
+                .dropped
+                .iter()
+                .map(|(address, version)| Dropped { address, version })
+                .collect(),
+            built_at: format!("{:.0}", jiff::Timestamp::now()),
+            commit: flags.output.json.then(|| git_commit(settings)).flatten(),
+            mirror: mirror::Report::new(&outcome, &project, settings),
+        };
+        let not_pushed =
+            if release.push { "" } else { "; nothing was pushed (that needs --push or PUSH=true)" };
+        let archive: String =
+            report.archive.iter().map(|path| format!("Wrote {path}{not_pushed}\n")).collect();
+        terminal::report(flags.output.json, &report, || {
+            format!("{}{archive}{image}\n", report.mirror.text(&project))
+        })
+        .map(|()| Answer::Yes)
+    }
+
+    fn pushes(&self, settings: &Settings) -> Result<bool> {
+        match settings.environment.get("PUSH").map(str::to_lowercase).as_deref() {
+            _ if self.push || self.no_push => Ok(self.push),
+            None | Some("false" | "0" | "no" | "off") => Ok(false),
+            Some("true") => Ok(true),
+            // Whichever was meant, guessing wrong would be costly.
+            Some(other) => {
+                Err(problem!("PUSH is {other:?}").hint("set PUSH=true or PUSH=false").into())
+            }
+        }
+    }
+
+    fn release(&self, settings: &Settings, layout: Layout) -> Result<Release> {
+        let configured = &settings.config.image;
+        let no_base = || {
+            problem!("there is no base image").hint("pass --base REF (scratch gives the mirror alone), or set base under [image] in tfbake.toml")
+        };
+        let base = settings.base(&self.mirror.mirroring)?.ok_or_else(no_base)?;
+        let tags = first_given([&self.tag, &configured.tag, &[]]);
+        ensure!(
+            !tags.is_empty(),
+            problem!("the image has no name")
+                .hint("pass --tag REGISTRY/NAME:TAG, or set tag under [image] in tfbake.toml")
+        );
+        ensure!(
+            tags.iter().all(|tag| tag.digest.is_none()),
+            problem!("a tag cannot have a digest")
+                .hint("the digest follows from the contents; leave out the part from @")
+        );
+        ensure!(
+            !self.prove || base.is_some(),
+            problem!("--prove runs the image's own terraform or tofu, and scratch has none")
+                .hint("build on a base that has one")
+        );
+
+        let push = self.pushes(settings)?;
+        let output = self.output.clone().or_else(|| (!push).then(|| "runner.tar".into()));
+        output.iter().try_for_each(|path| archive::require_replaceable(path))?;
+        let mut variables = configured.env.clone();
+        for pair in &self.env {
+            let (name, value) = pair.split_once('=').context("--env takes KEY=VALUE")?;
+            variables.insert(name.to_owned(), value.to_owned());
+        }
+        ensure!(
+            variables.keys().all(|name| !name.is_empty() && !name.contains('=')),
+            "a variable for the image needs a name, without = in it"
+        );
+        let own_variable = problem!("tfbake sets TF_CLI_CONFIG_FILE in the image itself")
+            .hint("choose its value with --cli-config-path");
+        ensure!(!variables.contains_key("TF_CLI_CONFIG_FILE"), own_variable);
+        let from_config = configured.add.iter().cloned().map(|mut addition| {
+            addition.source = settings.root.join(&addition.source);
+            addition
+        });
+        let date = |seconds: &str| {
+            seconds
+                .parse()
+                .ok()
+                .and_then(|seconds| jiff::Timestamp::from_second(seconds).ok())
+                .context("SOURCE_DATE_EPOCH is not a number of seconds")
+        };
+        let image = image::Settings {
+            layout,
+            mirror_path: self
+                .mirror_path
+                .clone()
+                .or(configured.mirror_path.clone())
+                .map_or_else(|| image::DEFAULT_MIRROR_PATH.parse(), Ok)?,
+            cli_config_path: self.cli_config_path.clone().or(configured.cli_config_path.clone()),
+            additions: from_config.chain(self.add.clone()).collect(),
+            variables,
+            family: self.media_types.or(configured.media_types),
+            single_member_gzip: self.single_member_gzip || configured.single_member_gzip,
+            created: settings.environment.get("SOURCE_DATE_EPOCH").map(date).transpose()?,
+        };
+        let prover = self
+            .prove
+            .then(|| ContainerEngine::find(self.container_engine.as_deref()))
+            .transpose()?;
+        Ok(Release { base, tags, image, push, output, prover })
+    }
+}
+
+/// For the report alone: in the image it would change the digest.
+fn git_commit(settings: &Settings) -> Option<String> {
+    let output = std::process::Command::new("git")
+        .args(["rev-parse", "--verify", "HEAD"])
+        .current_dir(&settings.root)
+        .output()
+        .ok()?;
+    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
+}

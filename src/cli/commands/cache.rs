@@ -1,0 +1,76 @@
+use anyhow::Result;
+use indicatif::BinaryBytes;
+use serde::Serialize;
+
+use crate::cache::Usage;
+use crate::cli::flags::Json;
+use crate::cli::{Answer, Settings, terminal};
+use crate::error::{count, problem};
+use crate::provider::Pin;
+use crate::target;
+
+/// Shows where the cache is and how large, and prunes it
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  tfbake cache\n  tfbake cache --prune --keep-locked\n\nThe cache may also be deleted by hand at any time."
+)]
+pub struct Args {
+    /// Empty it, once no other run is using it
+    #[arg(long)]
+    prune: bool,
+    /// With --prune, keep the modules, and the packages that this project's tfbake.lock pins
+    #[arg(long, requires = "prune")]
+    keep_locked: bool,
+    #[command(flatten)]
+    output: Json,
+}
+
+#[derive(Serialize)]
+struct Report {
+    path: String,
+    #[serde(flatten)]
+    usage: Usage,
+    freed_bytes: u64,
+}
+
+impl Args {
+    pub fn run(self, settings: &Settings) -> Result<Answer> {
+        let (cache, before) = (&settings.cache, settings.cache.usage().bytes);
+        if self.prune {
+            let pins = || -> Result<Vec<Pin>> {
+                let no_lock = || {
+                    problem!("there is no tfbake.lock here")
+                        .hint("run this in the project, or leave out --keep-locked")
+                };
+                Ok(target::read_lock(&settings.lock_path())?
+                    .ok_or_else(no_lock)?
+                    .pins()
+                    .cloned()
+                    .collect())
+            };
+            cache.prune(self.keep_locked.then(pins).transpose()?.as_deref())?;
+        }
+        let usage = cache.usage();
+        let report = Report {
+            path: cache.folder().display().to_string(),
+            freed_bytes: before.saturating_sub(usage.bytes),
+            usage,
+        };
+        let text = || {
+            let Usage { packages, modules, bytes } = report.usage;
+            let freed = if self.prune {
+                format!("; {} freed", BinaryBytes(report.freed_bytes))
+            } else {
+                String::new()
+            };
+            format!(
+                "{}\n{}: {} and {}{freed}\n",
+                report.path,
+                BinaryBytes(bytes),
+                count(packages, "package"),
+                count(modules, "module")
+            )
+        };
+        terminal::report(self.output.json, &report, text).map(|()| Answer::Yes)
+    }
+}

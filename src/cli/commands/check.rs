@@ -1,0 +1,143 @@
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::audit::check::{Check, Gap};
+use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
+use crate::cli::{Answer, Settings, terminal};
+use crate::error::{self, count, listing};
+use crate::provider::{Layout, Platform};
+use crate::scan::Cause;
+use crate::target::{Form, Location};
+
+/// Answers whether every unit will initialise from a mirror, an image or tfbake.lock
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  tfbake check live --against tfbake.lock\n  tfbake check live --against docker://registry.example/runner:v9\n\n\
+    It contacts no provider source. The exit status is 1 where there is a gap."
+)]
+pub struct Args {
+    #[command(flatten)]
+    repository: Repository,
+    /// A mirror directory, a .tar archive, docker://REF or a tfbake.lock
+    #[arg(long, value_name = "TARGET")]
+    against: Location,
+    #[command(flatten)]
+    platforms: Platforms,
+    /// For a lock: the layout that will be built from it [default: packed]
+    #[arg(long, env = "TFBAKE_LAYOUT", ignore_case = true)]
+    layout: Option<Layout>,
+    #[command(flatten)]
+    output: Json,
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    ok: bool,
+    target: &'a str,
+    units: usize,
+    platforms: &'a [Platform],
+    gaps: &'a [Gap],
+    unresolved: Vec<Unresolved<'a>>,
+}
+
+#[derive(Serialize)]
+struct Unresolved<'a> {
+    unit: &'a str,
+    #[serde(flatten)]
+    cause: &'a Cause,
+}
+
+impl Args {
+    pub fn run(self, settings: &Settings) -> Result<Answer> {
+        let (mut project, services) = settings.project(
+            &self.repository,
+            &self.platforms,
+            &Mirroring { layout: self.layout, ..Mirroring::default() },
+        )?;
+        let units = project.units(&services)?;
+        let target = settings.open(&self.against)?;
+        target.require_whole()?;
+        let views = target.views()?;
+        // The other platforms of tfbake.toml go to the mirror directory alone, and not into an image or its mirror.
+        let is_of_an_image = target.image().is_some()
+            || matches!(&target.form, Form::Folder(_) if views.iter().any(|view| view.contents.inventory.as_ref().is_some_and(|inventory| !inventory.layers.is_empty())));
+        if is_of_an_image
+            && self.platforms.platform.is_empty()
+            && project.platforms.iter().any(Platform::is_linux)
+        {
+            let built_for = |platform: &Platform| {
+                target.image().is_some()
+                    || crate::target::packages(&views).keys().any(|id| id.platform == *platform)
+            };
+            let linux: Vec<Platform> =
+                project.platforms.iter().filter(|platform| platform.is_linux()).cloned().collect();
+            project.platforms = if linux.iter().any(built_for) {
+                linux.into_iter().filter(built_for).collect()
+            } else {
+                linux
+            };
+        }
+
+        let paths: String =
+            self.repository.paths.iter().map(|path| format!(" {}", path.display())).collect();
+        let rebuild = format!("tfbake {}{paths}", if is_of_an_image { "build" } else { "mirror" });
+        let layout = matches!(target.form, Form::Lock(_)).then_some(project.layout);
+        let reachable_hosts = &settings.config.reachable_hosts;
+        let gaps = Check {
+            units: &units,
+            views: &views,
+            platforms: &project.platforms,
+            layout,
+            reachable_hosts,
+            rebuild: &rebuild,
+        }
+        .gaps();
+        let resolved = project.require_resolved(&units, &services.progress);
+
+        let unresolved = units
+            .iter()
+            .flat_map(|unit| {
+                unit.unresolved.iter().map(|cause| Unresolved { unit: &unit.path, cause })
+            })
+            .collect();
+        let report = Report {
+            ok: gaps.is_empty() && resolved.is_ok(),
+            target: &target.name,
+            units: units.len(),
+            platforms: &project.platforms,
+            gaps: &gaps,
+            unresolved,
+        };
+        terminal::report(self.output.json, &report, || text(&report))?;
+        match resolved {
+            // A gap is an answer, whatever else is unknown.
+            Err(error) if !gaps.is_empty() => error::none(
+                error::problems(&error).into_iter().map(error::Problem::verdict).collect(),
+            ),
+            other => other,
+        }?;
+        Ok(gaps.is_empty().into())
+    }
+}
+
+fn text(report: &Report) -> String {
+    let gap = |Gap { finding, units, origins }: &Gap| {
+        format!(
+            "{}\n  needed by {} at {}\n  {}\n  fix: {}\n\n",
+            finding.message,
+            listing(units),
+            listing(origins),
+            finding.detail,
+            finding.fix
+        )
+    };
+    let (units, target) = (count(report.units, "unit"), report.target);
+    let summary = match report.gaps.len() {
+        0 if report.ok => {
+            format!("{units} will initialise from {target} on {}\n", listing(report.platforms))
+        }
+        0 => String::new(),
+        gaps => format!("{} between {units} and {target}\n", count(gaps, "gap")),
+    };
+    report.gaps.iter().map(gap).chain([summary]).collect()
+}

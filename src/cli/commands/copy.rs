@@ -1,0 +1,67 @@
+use anyhow::Result;
+
+use crate::cli::flags::Json;
+use crate::cli::{Answer, Settings, terminal};
+use crate::error::count;
+use crate::oci::Reference;
+use crate::target::Location;
+use crate::target::copy::Copy;
+
+/// Copies an image or a mirror between registry, archive, directory and OCI mirror
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  tfbake copy docker://registry.example/runner:v2 update.tar --since full.tar\n  \
+    tfbake copy update.tar docker://inside.example/runner:v2\n  tfbake copy update.tar new.tar --onto full.tar\n  \
+    tfbake copy full.tar /srv/provider-mirror\n  tfbake copy provider-mirror oci-mirror://inside.example/providers"
+)]
+pub struct Args {
+    /// A mirror directory, a .tar archive or docker://REF
+    #[arg(value_name = "TARGET")]
+    source: Location,
+    /// The same, or oci-mirror://REGISTRY/PREFIX; a directory is added to
+    destination: Location,
+    /// Write a delta, without the layers that this image has
+    #[arg(long, value_name = "TARGET", conflicts_with = "onto")]
+    since: Option<Location>,
+    /// Take the layers that a delta lacks from this image
+    #[arg(long, value_name = "TARGET")]
+    onto: Option<Location>,
+    /// The name that `docker load` gives the image in an archive; may repeat [default: the source's]
+    #[arg(long, value_name = "REF")]
+    tag: Vec<Reference>,
+    #[command(flatten)]
+    output: Json,
+}
+
+impl Args {
+    pub fn run(self, settings: &Settings) -> Result<Answer> {
+        let (source, destination, since, onto) =
+            (&self.source, &self.destination, self.since.as_ref(), self.onto.as_ref());
+        let copied = Copy {
+            source,
+            destination,
+            since,
+            onto,
+            tags: &self.tag,
+            registries: &settings.registries,
+            progress: &settings.progress,
+        }
+        .run()?;
+        if copied.cli_config.is_some() {
+            copied.packages.iter().for_each(|id| settings.progress.note(&format!("Added {id}")));
+            settings.progress.note(&format!(
+                "{} added to {destination}. This CLI config points init at it:",
+                count(copied.packages.len(), "package")
+            ));
+        }
+        let text = || {
+            copied
+                .cli_config
+                .iter()
+                .cloned()
+                .chain(copied.image.iter().map(|image| format!("{image}\n")))
+                .collect()
+        };
+        terminal::report(self.output.json, &copied, text).map(|()| Answer::Yes)
+    }
+}

@@ -1,0 +1,150 @@
+//! The folder in which teams keep a Dockerfile and a copied `versions.tf` before they have tfbake.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::error::listing;
+use crate::files;
+use crate::oci::Reference;
+use crate::provider::Address;
+use crate::resolve::{self, Need};
+use crate::scan::Unit;
+
+pub const FOLDER: &str = "docker/offline-runner";
+
+pub struct HandKept {
+    pub base: Option<String>,
+    /// The name that its `build.sh` gives the image, where that is plain to see.
+    pub image: Option<String>,
+}
+
+type Variables = BTreeMap<String, String>;
+
+impl HandKept {
+    pub fn find(root: &Path) -> Result<Option<Self>> {
+        let read = |name: &str| files::read_text_if_present(&root.join(FOLDER).join(name));
+        let (dockerfile, script) = (read("Dockerfile")?, read("build.sh")?);
+        let is_there = dockerfile.is_some() || read("versions.tf")?.is_some();
+        Ok(is_there.then(|| Self {
+            base: dockerfile.as_deref().and_then(base),
+            image: script.as_deref().and_then(image),
+        }))
+    }
+}
+
+/// Substitutes `$NAME`, `${NAME}` and `${NAME:-default}`. `None` where a value is not known.
+fn expand(text: &str, variables: &Variables) -> Option<String> {
+    let Some((before, rest)) = text.split_once('$') else {
+        return Some(text.replace(['"', '\''], ""));
+    };
+    let (expression, after) = match rest.strip_prefix('{') {
+        Some(braced) => braced.split_once('}')?,
+        None => rest.split_at(
+            rest.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(rest.len()),
+        ),
+    };
+    let (name, default) = expression
+        .split_once(":-")
+        .map_or((expression, None), |(name, default)| (name, Some(default)));
+    let value = variables.get(name).cloned().or_else(|| expand(default?, variables))?;
+    Some(expand(before, variables)? + &value + &expand(after, variables)?)
+}
+
+fn assign(assignment: &str, variables: &mut Variables) {
+    let known = assignment
+        .split_once('=')
+        .and_then(|(name, value)| Some((name.to_owned(), expand(value, variables)?)));
+    variables.extend(known);
+}
+
+/// What the last stage is built on, through any earlier stages.
+fn base(dockerfile: &str) -> Option<String> {
+    let (mut variables, mut stages, mut last) = (Variables::new(), BTreeMap::new(), None);
+    for line in dockerfile.replace("\\\n", " ").lines() {
+        let words: Vec<&str> =
+            line.split_whitespace().filter(|word| !word.starts_with("--")).collect();
+        match words[..] {
+            [keyword, ref assignments @ ..]
+                if keyword.eq_ignore_ascii_case("ARG") && stages.is_empty() =>
+            {
+                assignments.iter().for_each(|pair| assign(pair, &mut variables))
+            }
+            [keyword, image, ref rest @ ..] if keyword.eq_ignore_ascii_case("FROM") => {
+                last = expand(image, &variables).and_then(|image| {
+                    stages.get(&image.to_lowercase()).cloned().unwrap_or(Some(image))
+                });
+                stages.insert(
+                    rest.get(1).map(|name| name.to_lowercase()).unwrap_or_default(),
+                    last.clone(),
+                );
+            }
+            _ => {}
+        }
+    }
+    last.filter(|image| image.parse::<Reference>().is_ok())
+}
+
+/// What the script passes to `-t`, `--tag` or `push`.
+fn image(script: &str) -> Option<String> {
+    let mut variables = Variables::new();
+    for line in script.lines().filter(|line| !line.trim_start().starts_with('#')) {
+        let words: Vec<&str> = line
+            .split_whitespace()
+            .filter(|word| !matches!(*word, "export" | "readonly"))
+            .collect();
+        words.iter().take(1).for_each(|word| assign(word, &mut variables));
+        let names = words
+            .windows(2)
+            .filter(|pair| matches!(pair[0], "-t" | "--tag" | "push"))
+            .filter_map(|pair| expand(pair[1], &variables));
+        if let Some(name) = names.into_iter().find(|name| {
+            name.parse::<Reference>().is_ok_and(|reference| name.starts_with(&reference.host))
+        }) {
+            return Some(name);
+        }
+    }
+    None
+}
+
+/// A line for each provider on which the list and the units disagree.
+pub fn drift(listed: &[Unit], units: &[Unit]) -> Vec<String> {
+    let (listed, needed) = (resolve::needs_by_address(listed), resolve::needs_by_address(units));
+    let constraints = |needs: &[Need]| {
+        needs.iter().map(|need| need.requirement.constraint.or_any()).collect::<BTreeSet<_>>()
+    };
+    let places = |needs: &[Need]| {
+        listing(
+            needs
+                .iter()
+                .flat_map(|need| &need.requirement.origins)
+                .map(|origin| &origin.place)
+                .collect::<BTreeSet<_>>(),
+        )
+    };
+    let either = |needs: &[Need]| Vec::from_iter(constraints(needs)).join(" or ");
+    let line = |address: &&Address| match (listed.get(*address), needed.get(*address)) {
+        (None, Some(needs)) => {
+            Some(format!("missing    {address} {}, needed at {}", either(needs), places(needs)))
+        }
+        (Some(list), None) => Some(format!(
+            "unused     {address} {}; if a state still has it, keep it as a [[provider]]",
+            either(list)
+        )),
+        (Some(list), Some(needs)) if constraints(list) != constraints(needs) => Some(format!(
+            "different  {address}: the list has {}, the repository {} at {}",
+            either(list),
+            either(needs),
+            places(needs)
+        )),
+        _ => None,
+    };
+    listed
+        .keys()
+        .chain(needed.keys())
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .filter_map(line)
+        .collect()
+}

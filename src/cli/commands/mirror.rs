@@ -1,0 +1,84 @@
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
+use crate::cli::{Answer, Settings, terminal};
+use crate::error::count;
+use crate::pipeline::{self, Goal, Outcome, Project};
+use crate::provider::lock::{self, BasePin};
+use crate::provider::{Layout, Pin};
+
+/// Downloads and verifies the providers into a mirror, with .terraformrc and tfbake.lock
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  tfbake mirror live --platform linux_amd64 --platform darwin_arm64\n  \
+    tfbake mirror --upgrade-provider hashicorp/vault\n  tfbake mirror --pin-from docker://registry.example/runner:v9"
+)]
+pub struct Args {
+    #[command(flatten)]
+    pub repository: Repository,
+    #[command(flatten)]
+    pub platforms: Platforms,
+    #[command(flatten)]
+    pub mirroring: Mirroring,
+    #[command(flatten)]
+    pub output: Json,
+}
+
+#[derive(Serialize)]
+pub struct Report<'a> {
+    mirror: String,
+    layout: Layout,
+    lock_changed: bool,
+    base: &'a Option<BasePin>,
+    providers: &'a [Pin],
+    moves: &'a [String],
+}
+
+impl<'a> Report<'a> {
+    pub fn new(outcome: &'a Outcome, project: &Project, settings: &Settings) -> Self {
+        let Outcome { packages, lock_changed, base, moves, .. } = outcome;
+        Self {
+            mirror: settings.shown(&project.mirror_path),
+            layout: project.layout,
+            lock_changed: *lock_changed,
+            base,
+            providers: packages,
+            moves,
+        }
+    }
+
+    pub fn text(&self, project: &Project) -> String {
+        let row = |pin: &Pin| {
+            [
+                pin.id.address.short(project.engines[0]),
+                pin.id.version.to_string(),
+                pin.id.platform.to_string(),
+                pin.trust.to_string(),
+            ]
+        };
+        let lock = format!(
+            "{} {}",
+            lock::FILE_NAME,
+            if self.lock_changed { "was updated" } else { "is unchanged" }
+        );
+        let table = terminal::table("", &self.providers.iter().map(row).collect::<Vec<_>>());
+        format!("{table}{} in {}; {lock}\n", count(self.providers.len(), "package"), self.mirror)
+    }
+}
+
+impl Args {
+    pub fn run(self, settings: &Settings) -> Result<Answer> {
+        settings.config.image.tag.iter().for_each(|tag| settings.registries.prefer(tag));
+        let (project, services) =
+            settings.project(&self.repository, &self.platforms, &self.mirroring)?;
+        let mut actions = settings.actions(&self.mirroring, &project.engines)?;
+        let base = settings.base(&self.mirroring)?;
+        // scratch has no digest to pin.
+        actions.upgrade_base &= !matches!(base, Some(None));
+        let outcome =
+            pipeline::run(&project, &actions, &Goal::Mirror { base: base.flatten() }, &services)?;
+        let report = Report::new(&outcome, &project, settings);
+        terminal::report(self.output.json, &report, || report.text(&project)).map(|()| Answer::Yes)
+    }
+}

@@ -1,0 +1,237 @@
+//! `tfbake.toml`: what describes the project, and never an action.
+
+use std::collections::BTreeMap;
+use std::num::{NonZeroU64, NonZeroUsize};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::Deserialize;
+use serde_with::{OneOrMany, serde_as};
+use toml::Spanned;
+
+use crate::error::{Problem, problem};
+use crate::image::{Addition, ImagePath};
+use crate::oci::{Family, Reference};
+use crate::pipeline::{SourceKind, SourceSetting};
+use crate::provider::{
+    Constraint, Engine, Filter, Hash, Layout, Pattern, Platform, Version, require_format,
+};
+use crate::scan::Site;
+use crate::source::VendorFiles;
+use crate::target::Location;
+use crate::{files, net};
+
+pub const FILE_NAME: &str = "tfbake.toml";
+const FORMAT: u64 = 1;
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Config {
+    /// Read before the rest, whose keys a newer format may have changed.
+    #[serde(rename = "format")]
+    _format: Option<u64>,
+    pub paths: Vec<PathBuf>,
+    pub exclude: Vec<String>,
+    pub engines: Vec<Engine>,
+    pub platforms: Vec<Platform>,
+    pub layout: Option<Layout>,
+    pub mirror: Option<PathBuf>,
+    pub require_signature: bool,
+    pub allow_unresolved: Vec<String>,
+    pub reachable_hosts: Vec<String>,
+    pub image: Image,
+    pub network: Network,
+    #[serde(rename = "source")]
+    sources: Vec<Spanned<Source>>,
+    #[serde(rename = "provider")]
+    pub providers: Vec<Spanned<Provider>>,
+    #[serde(rename = "site")]
+    pub sites: Vec<Site>,
+    #[serde(skip)]
+    text: String,
+}
+
+#[serde_as]
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Image {
+    pub base: Option<String>,
+    #[serde_as(as = "OneOrMany<_>")]
+    pub tag: Vec<Reference>,
+    pub add: Vec<Addition>,
+    pub env: BTreeMap<String, String>,
+    pub mirror_path: Option<ImagePath>,
+    pub cli_config_path: Option<ImagePath>,
+    pub media_types: Option<Family>,
+    pub single_member_gzip: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Network {
+    pub ca_files: Vec<PathBuf>,
+    pub plain_http: Vec<String>,
+    pub connections: Option<NonZeroUsize>,
+    pub stall_timeout: Option<NonZeroU64>,
+    pub chunk_size: Option<NonZeroUsize>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Provider {
+    pub source: String,
+    #[serde(default)]
+    pub version: Constraint,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+struct Source {
+    include: Vec<Pattern>,
+    exclude: Vec<Pattern>,
+    fallback: Option<bool>,
+    network_mirror: Option<String>,
+    target: Option<Location>,
+    package: Option<String>,
+    versions: Vec<Version>,
+    platforms: Option<Vec<Platform>>,
+    checksums: BTreeMap<String, String>,
+}
+
+/// In the folder itself and, inside a git repository, upward to its root.
+pub fn find(folder: &Path) -> Option<PathBuf> {
+    let top = files::repository_root(folder).unwrap_or(folder);
+    folder
+        .ancestors()
+        .take_while(|above| above.starts_with(top))
+        .map(|above| above.join(FILE_NAME))
+        .find(|path| path.exists())
+}
+
+impl Config {
+    pub fn read(path: &Path, name: &str) -> Result<Self> {
+        let text = files::read_text(path).with_context(|| format!("cannot read {name}"))?;
+        // The parser's own display quotes the line, which may hold a URL with a login.
+        let located = |error: toml::de::Error| {
+            let line = line_at(&text, error.span().map_or(0, |span| span.start));
+            problem!("{name}:{line}: {}", net::redact(error.message().trim())).hint(
+                "docs/configuration.md lists the keys; actions such as push and upgrade are flags",
+            )
+        };
+        if let Some(format) = toml::from_str::<toml::Table>(&text)
+            .map_err(located)?
+            .get("format")
+            .and_then(toml::Value::as_integer)
+        {
+            require_format(name, format.unsigned_abs(), FORMAT)?;
+        }
+        let config: Self = toml::from_str(&text).map_err(located)?;
+        Ok(Self { text, ..config })
+    }
+
+    pub fn line<T>(&self, entry: &Spanned<T>) -> u32 {
+        line_at(&self.text, entry.span().start)
+    }
+
+    /// `folder` is the one that relative paths start from.
+    pub fn sources(&self, name: &str, folder: &Path) -> Result<Vec<SourceSetting>> {
+        let setting = |entry: &Spanned<Source>| {
+            entry
+                .get_ref()
+                .setting(folder)
+                .with_context(|| format!("{name}:{}: in [[source]]", self.line(entry)))
+        };
+        self.sources.iter().map(setting).collect()
+    }
+}
+
+fn line_at(text: &str, offset: usize) -> u32 {
+    text.bytes().take(offset).filter(|byte| *byte == b'\n').count() as u32 + 1
+}
+
+impl Source {
+    fn setting(&self, folder: &Path) -> Result<SourceSetting> {
+        let has_vendor_keys =
+            !self.versions.is_empty() || self.platforms.is_some() || !self.checksums.is_empty();
+        let kind = match (&self.network_mirror, &self.target, &self.package) {
+            (None, None, Some(template)) => {
+                SourceKind::Vendor(self.vendor_files(template, folder)?)
+            }
+            _ if has_vendor_keys => {
+                bail!("versions, platforms and checksums go with package alone")
+            }
+            (Some(url), None, None) => SourceKind::NetworkMirror(
+                url.parse()
+                    .ok()
+                    .filter(net::is_http)
+                    .context("network_mirror must be an https:// URL")?,
+            ),
+            (None, Some(location), None) => {
+                SourceKind::Target(location.clone().relative_to(folder))
+            }
+            _ => bail!("give exactly one of network_mirror, target and package"),
+        };
+        let filter = Filter { include: self.include.clone(), exclude: self.exclude.clone() };
+        Ok(SourceSetting {
+            filter,
+            fallback: self.fallback.unwrap_or(self.package.is_none()),
+            kind,
+        })
+    }
+
+    /// One file must never be passed off as another version, platform or provider.
+    fn vendor_files(&self, template: &str, folder: &Path) -> Result<VendorFiles> {
+        ensure!(!self.include.is_empty(), "package needs include, with the provider's address");
+        ensure!(
+            !self.versions.is_empty(),
+            "package needs versions, such as versions = [\"1.3.0\"]"
+        );
+        ensure!(
+            template.contains("{version}") || self.versions.len() == 1,
+            "with several versions, package needs {{version}}"
+        );
+        ensure!(
+            template.contains("{type}") || self.include.iter().all(Pattern::names_one_provider),
+            "with a * in include, package needs {{type}}"
+        );
+        let unknown = ["{version}", "{os}", "{arch}", "{type}"]
+            .iter()
+            .fold(template.to_owned(), |rest, field| rest.replace(field, ""));
+        ensure!(
+            !unknown.contains('{'),
+            "package may use only {{version}}, {{os}}, {{arch}} and {{type}}"
+        );
+
+        let (has_os, has_arch) = (template.contains("{os}"), template.contains("{arch}"));
+        let default = Platform::default();
+        let platforms =
+            self.platforms.clone().or_else(|| (!has_os || !has_arch).then(|| vec![default]));
+        let is_distinct = |a: &Platform, b: &Platform| {
+            a == b || (has_os && a.os != b.os) || (has_arch && a.arch != b.arch)
+        };
+        let listed = platforms.as_deref().unwrap_or_default();
+        ensure!(
+            listed.iter().all(|a| listed.iter().all(|b| is_distinct(a, b))),
+            "with several platforms, package needs {{os}} and {{arch}}"
+        );
+
+        let checksum = |(key, text): (&String, &String)| {
+            let hex = text.trim_start_matches("sha256:").trim_start_matches("zh:");
+            let hash = hex.parse().map(Hash::Zh).or_else(|_: Problem| text.parse().map(Hash::H1));
+            Ok((
+                key.clone(),
+                hash.ok().with_context(|| {
+                    format!("the checksum for {key} is neither a SHA-256 nor an h1: hash")
+                })?,
+            ))
+        };
+        let checksums = self.checksums.iter().map(checksum).collect::<Result<_>>()?;
+        Ok(VendorFiles {
+            template: template.to_owned(),
+            folder: folder.to_owned(),
+            versions: self.versions.clone(),
+            platforms,
+            checksums,
+        })
+    }
+}

@@ -1,0 +1,106 @@
+//! The flags that several commands share. Their comments are the help text.
+
+use std::num::{NonZeroU64, NonZeroUsize};
+use std::path::PathBuf;
+
+use clap::Args;
+
+use crate::provider::{Engine, Layout, Platform};
+use crate::target::Location;
+
+#[derive(Args)]
+#[command(next_help_heading = "Settings and network")]
+pub struct Global {
+    /// The settings file [default: tfbake.toml here or, in a git repository, in a folder above]
+    #[arg(long, global = true, env = "TFBAKE_CONFIG", value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Where downloads are kept [default: tfbake in the user's cache folder]
+    #[arg(long, global = true, env = "TFBAKE_CACHE_DIR", value_name = "DIR")]
+    pub cache_dir: Option<PathBuf>,
+    /// Trust the CAs in this PEM file too; may repeat
+    #[arg(long, global = true, env = "TFBAKE_CA_FILE", value_name = "FILE")]
+    pub ca_file: Vec<PathBuf>,
+    /// Talk to this registry without TLS; may repeat
+    #[arg(
+        long,
+        global = true,
+        env = "TFBAKE_PLAIN_HTTP",
+        value_name = "HOST[:PORT]",
+        value_delimiter = ','
+    )]
+    pub plain_http: Vec<String>,
+    /// The most transfers with one host at a time, in each direction [default: 16]
+    #[arg(long, global = true, env = "TFBAKE_CONNECTIONS", value_name = "COUNT")]
+    pub connections: Option<NonZeroUsize>,
+    /// Give up on a transfer in which nothing moves for this long [default: 30]
+    #[arg(long, global = true, env = "TFBAKE_STALL_TIMEOUT", value_name = "SECONDS")]
+    pub stall_timeout: Option<NonZeroU64>,
+    /// Upload in requests of this size, for a proxy that limits them [default: each blob in one]
+    #[arg(long, global = true, env = "TFBAKE_CHUNK_SIZE", value_name = "BYTES")]
+    pub chunk_size: Option<NonZeroUsize>,
+}
+
+#[derive(Args, Default)]
+pub struct Repository {
+    /// A folder to walk, or one file; a parent such as live/terragrunt.hcl stands for the units that include it
+    /// [default: paths in tfbake.toml, else .]
+    #[arg(value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// Whose rules and default registry apply; give it twice for both [default: terraform]
+    #[arg(long, env = "TFBAKE_ENGINE", value_delimiter = ',', ignore_case = true)]
+    pub engine: Vec<Engine>,
+    /// Contact no provider or module source
+    #[arg(long)]
+    pub offline: bool,
+    /// Go on although a unit's providers cannot all be known
+    #[arg(long)]
+    pub allow_unresolved: bool,
+}
+
+#[derive(Args, Default)]
+pub struct Platforms {
+    /// A platform that init will run on; may repeat [default: linux_amd64]
+    #[arg(long, env = "TFBAKE_PLATFORM", value_name = "OS_ARCH", value_delimiter = ',')]
+    pub platform: Vec<Platform>,
+}
+
+#[derive(Args, Default)]
+pub struct Mirroring {
+    /// The mirror directory [default: provider-mirror]
+    #[arg(long, env = "TFBAKE_MIRROR", value_name = "DIR")]
+    pub mirror: Option<PathBuf>,
+    /// Zips, or folders that init links to instead of extracting [default: packed]
+    #[arg(long, env = "TFBAKE_LAYOUT", ignore_case = true)]
+    pub layout: Option<Layout>,
+    /// Fail if tfbake.lock would change
+    #[arg(long, conflicts_with_all = ["upgrade", "upgrade_provider", "upgrade_base", "pin_from"])]
+    pub locked: bool,
+    /// Choose every provider's version again
+    #[arg(long, conflicts_with_all = ["offline", "pin_from"])]
+    pub upgrade: bool,
+    /// Choose this provider's version again; may repeat
+    #[arg(long, value_name = "ADDRESS", conflicts_with = "offline")]
+    pub upgrade_provider: Vec<String>,
+    /// Pin the digest that the base's tag has now
+    #[arg(long)]
+    pub upgrade_base: bool,
+    /// Drop what no unit needs from the lock, and what the lock lacks from the mirror
+    #[arg(long)]
+    pub prune: bool,
+    /// Start from the versions in this mirror, archive or docker://image, so that nothing is upgraded
+    #[arg(long, value_name = "TARGET")]
+    pub pin_from: Option<Location>,
+    /// Refuse a package that its publisher has not signed
+    #[arg(long)]
+    pub require_signature: bool,
+    /// The image to build on, or scratch
+    #[arg(long, env = "TFBAKE_BASE", value_name = "REF")]
+    pub base: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Json {
+    /// Print the result as JSON
+    #[arg(long)]
+    pub json: bool,
+}

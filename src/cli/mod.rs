@@ -1,0 +1,141 @@
+//! Flags, the environment and `tfbake.toml` become settings. All printing happens here.
+
+mod commands;
+mod config;
+mod flags;
+mod settings;
+mod terminal;
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::Result;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use tokio::signal::unix::{SignalKind, signal};
+
+use self::commands::{
+    build, cache, check, copy, diff, init, lock_units, manual, mirror, sbom, scan, verify,
+};
+use self::settings::Settings;
+use self::terminal::Terminal;
+use crate::environment::Environment;
+use crate::{error, interrupt};
+
+const ANSWER_IS_NO: u8 = 1;
+pub const COULD_NOT: u8 = 2;
+
+/// How a command that did its job ended.
+#[derive(Clone, Copy, PartialEq)]
+enum Answer {
+    Yes,
+    No,
+}
+
+impl From<bool> for Answer {
+    fn from(is_yes: bool) -> Self {
+        if is_yes { Self::Yes } else { Self::No }
+    }
+}
+
+/// Bakes the providers that a Terraform, OpenTofu or Terragrunt repository needs into a mirror and
+/// a runner image, so that init works with no network
+#[derive(Parser)]
+#[command(
+    name = "tfbake",
+    version,
+    max_term_width = 100,
+    after_help = "Example:\n  PUSH=true tfbake build live --base registry.example/terragrunt:v9 --tag registry.example/runner:v9\n\n\
+        Exit status: 0 done; 1 the answer is no (drift, a failed verification, a difference); 2 it could not do the job.\n\
+        A flag beats the environment, which beats tfbake.toml."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: flags::Global,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Init(init::Args),
+    Scan(scan::Args),
+    Mirror(mirror::Args),
+    Build(Box<build::Args>),
+    Check(check::Args),
+    LockUnits(lock_units::Args),
+    Copy(copy::Args),
+    Verify(verify::Args),
+    Diff(diff::Args),
+    Sbom(sbom::Args),
+    Cache(cache::Args),
+    Completions(manual::Completions),
+    Man(manual::Man),
+}
+
+pub fn main() -> ExitCode {
+    let environment = Environment::capture();
+    let matches = without_empty_variables(Cli::command(), &environment).get_matches();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let terminal = Arc::new(Terminal::new(&environment));
+    match run(cli, environment, terminal.clone()) {
+        Ok(Answer::Yes) => ExitCode::SUCCESS,
+        Ok(Answer::No) => ExitCode::from(ANSWER_IS_NO),
+        Err(error) => {
+            let problems = error::problems(&error);
+            terminal.fail(&problems);
+            ExitCode::from(if problems.iter().any(|problem| problem.is_verdict) {
+                ANSWER_IS_NO
+            } else {
+                COULD_NOT
+            })
+        }
+    }
+}
+
+/// CI systems set an undefined variable to the empty string, which clap would take for a value.
+fn without_empty_variables(command: clap::Command, environment: &Environment) -> clap::Command {
+    let is_empty = |arg: &clap::Arg| {
+        arg.get_env().is_some_and(|name| environment.raw(&name.to_string_lossy()) == Some(""))
+    };
+    command
+        .mut_args(|arg| if is_empty(&arg) { arg.env(None) } else { arg })
+        .mut_subcommands(|inner| without_empty_variables(inner, environment))
+}
+
+fn run(cli: Cli, environment: Environment, terminal: Arc<Terminal>) -> Result<Answer> {
+    match &cli.command {
+        Command::Completions(args) => return args.run(),
+        Command::Man(args) => return args.run(),
+        _ => {}
+    }
+    // The connections' own work is light: TLS, and handing chunks to other threads.
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+    for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
+        let (mut arrivals, terminal) =
+            (runtime.block_on(async { signal(kind) })?, terminal.clone());
+        runtime.spawn(async move {
+            arrivals.recv().await;
+            terminal.interrupted();
+            interrupt::exit(128 + kind.as_raw_value())
+        });
+    }
+    let settings = Settings::load(cli.global, environment, runtime.handle().clone(), terminal)?;
+    let answer = match cli.command {
+        Command::Init(args) => args.run(&settings),
+        Command::Scan(args) => args.run(&settings),
+        Command::Mirror(args) => args.run(&settings),
+        Command::Build(args) => args.run(&settings),
+        Command::Check(args) => args.run(&settings),
+        Command::LockUnits(args) => args.run(&settings),
+        Command::Copy(args) => args.run(&settings),
+        Command::Verify(args) => args.run(&settings),
+        Command::Diff(args) => args.run(&settings),
+        Command::Sbom(args) => args.run(&settings),
+        Command::Cache(args) => args.run(&settings),
+        Command::Completions(_) | Command::Man(_) => unreachable!("answered above"),
+    };
+    // A name lookup that hangs must not keep the process alive.
+    runtime.shutdown_background();
+    answer
+}

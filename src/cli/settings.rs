@@ -1,0 +1,243 @@
+//! Merges flags, the environment and `tfbake.toml`, once, into the values that the stages receive.
+
+use std::num::{NonZeroU64, NonZeroUsize};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::config::{self, Config};
+use super::flags::{Global, Mirroring, Platforms, Repository};
+use crate::cache::Cache;
+use crate::environment::Environment;
+use crate::files;
+use crate::hosts::Hosts;
+use crate::net::{self, Net};
+use crate::oci::Reference;
+use crate::oci::registry::Registries;
+use crate::pipeline::{Actions, Folders, Project, Services};
+use crate::progress::Progress;
+use crate::provider::{Address, Engine, Platform, lock};
+use crate::scan::Place;
+use crate::target::{Location, Snapshot, Target};
+
+const DEFAULT_CONNECTIONS: usize = 16;
+const DEFAULT_STALL_SECONDS: u64 = 30;
+const LONGEST_STALL_SECONDS: u64 = 86_400;
+
+pub struct Settings {
+    pub config: Config,
+    pub config_path: Option<PathBuf>,
+    /// The folder of `tfbake.toml`, or without one the working folder.
+    pub root: PathBuf,
+    pub working_folder: PathBuf,
+    pub environment: Environment,
+    pub progress: Progress,
+    pub cache: Cache,
+    pub registries: Arc<Registries>,
+    net: Net,
+}
+
+/// The first list that is not empty, with each item once.
+pub fn first_given<T: Clone + PartialEq>(lists: [&[T]; 3]) -> Vec<T> {
+    let list = lists.into_iter().find(|list| !list.is_empty()).unwrap_or_default();
+    list.iter()
+        .enumerate()
+        .filter(|(index, item)| !list[..*index].contains(item))
+        .map(|(_, item)| item.clone())
+        .collect()
+}
+
+impl Settings {
+    pub fn load(
+        flags: Global,
+        environment: Environment,
+        runtime: tokio::runtime::Handle,
+        progress: Progress,
+    ) -> Result<Self> {
+        let working_folder = std::env::current_dir().context("cannot find the working folder")?;
+        let config_path = flags
+            .config
+            .map(|path| files::resolve(&working_folder, path))
+            .or_else(|| config::find(&working_folder));
+        let config = config_path
+            .as_ref()
+            .map(|path| Config::read(path, &files::relative(path, &working_folder)))
+            .transpose()?
+            .unwrap_or_default();
+        let root =
+            config_path.as_deref().map_or(working_folder.as_path(), files::parent).to_owned();
+
+        let network = &config.network;
+        let configured_cas: Vec<PathBuf> =
+            network.ca_files.iter().map(|path| root.join(path)).collect();
+        let options = net::Options {
+            ca_files: first_given([&flags.ca_file, &configured_cas, &[]])
+                .into_iter()
+                .chain(environment.path("SSL_CERT_FILE").filter(|path| path.exists()))
+                .collect(),
+            plain_http: first_given([&flags.plain_http, &network.plain_http, &[]]),
+            connections: flags
+                .connections
+                .or(network.connections)
+                .map_or(DEFAULT_CONNECTIONS, NonZeroUsize::get),
+            stall_timeout: Duration::from_secs(
+                flags
+                    .stall_timeout
+                    .or(network.stall_timeout)
+                    .map_or(DEFAULT_STALL_SECONDS, NonZeroU64::get)
+                    .min(LONGEST_STALL_SECONDS),
+            ),
+        };
+        let net = Net::new(runtime, options, progress.clone());
+        let registries = Arc::new(Registries::new(
+            net.clone(),
+            environment.clone(),
+            flags.chunk_size.or(network.chunk_size).map(NonZeroUsize::get),
+        ));
+        let cache_folder = flags
+            .cache_dir
+            .or_else(|| Some(dirs::cache_dir()?.join("tfbake")))
+            .unwrap_or_else(|| root.join(".tfbake-cache"));
+        let cache = Cache::new(files::resolve(&working_folder, cache_folder), progress.clone());
+        Ok(Self {
+            config,
+            config_path,
+            root,
+            working_folder,
+            environment,
+            progress,
+            cache,
+            registries,
+            net,
+        })
+    }
+
+    pub fn shown(&self, path: &Path) -> String {
+        files::relative(path, &self.working_folder)
+    }
+
+    pub fn open(&self, location: &Location) -> Result<Target> {
+        Target::open(location, &self.registries)
+    }
+
+    pub fn lock_path(&self) -> PathBuf {
+        self.root.join(lock::FILE_NAME)
+    }
+
+    /// `None` where no base is set; `Some(None)` for `scratch`.
+    pub fn base(&self, flags: &Mirroring) -> Result<Option<Option<Reference>>> {
+        let parse = |text: &String| {
+            (text != "scratch").then(|| text.parse().context("the base is not valid")).transpose()
+        };
+        flags.base.as_ref().or(self.config.image.base.as_ref()).map(parse).transpose()
+    }
+
+    fn folders(&self, key: &str, patterns: &[String]) -> Result<Folders> {
+        let mut globs = globset::GlobSet::builder();
+        for pattern in patterns {
+            let glob =
+                globset::GlobBuilder::new(pattern.trim_start_matches("./").trim_end_matches('/'))
+                    .literal_separator(true)
+                    .build();
+            globs.add(glob.with_context(|| {
+                format!("{key} in {} has a pattern that is not valid", config::FILE_NAME)
+            })?);
+        }
+        Ok(Folders { root: self.root.clone(), globs: globs.build()? })
+    }
+
+    pub fn project(
+        &self,
+        repository: &Repository,
+        platforms: &Platforms,
+        mirroring: &Mirroring,
+    ) -> Result<(Project, Services)> {
+        let config = &self.config;
+        let name = self.config_path.as_deref().map_or_else(String::new, |path| self.shown(path));
+        let absolute = |base: &Path, paths: &[PathBuf]| {
+            paths.iter().map(|path| files::resolve(base, path)).collect::<Vec<_>>()
+        };
+        let configured_paths = absolute(&self.root, &config.paths);
+        let paths = first_given([
+            &absolute(&self.working_folder, &repository.paths),
+            &configured_paths,
+            std::slice::from_ref(&self.working_folder),
+        ]);
+        let engines = first_given([&repository.engine, &config.engines, &[Engine::Terraform]]);
+        let mut platforms =
+            first_given([&platforms.platform, &config.platforms, &[Platform::default()]]);
+        platforms.sort();
+
+        let is_covered = |wanted: &PathBuf| paths.iter().any(|path| wanted.starts_with(path));
+        let is_partial = !configured_paths.iter().all(is_covered)
+            || (configured_paths.is_empty()
+                && self.working_folder != self.root
+                && !is_covered(&self.root))
+            || !config.platforms.iter().all(|platform| platforms.contains(platform))
+            || !config.engines.iter().all(|engine| engines.contains(engine));
+        let extra = |entry: &toml::Spanned<config::Provider>| {
+            (
+                entry.get_ref().source.clone(),
+                entry.get_ref().version.clone(),
+                Place { file: name.as_str().into(), line: config.line(entry) },
+            )
+        };
+        let configured_mirror = files::resolve(
+            &self.root,
+            config.mirror.as_deref().unwrap_or("provider-mirror".as_ref()),
+        );
+        let services = Services {
+            environment: self.environment.clone(),
+            progress: self.progress.clone(),
+            cache: self.cache.clone(),
+            hosts: Arc::new(Hosts::new(
+                self.net.clone(),
+                engines.clone(),
+                self.environment.clone(),
+            )),
+            registries: self.registries.clone(),
+        };
+        let project = Project {
+            working_folder: self.working_folder.clone(),
+            excluded: self.folders("exclude", &config.exclude)?,
+            layout: mirroring.layout.or(config.layout).unwrap_or_default(),
+            sites: config.sites.clone(),
+            extra_providers: config.providers.iter().map(extra).collect(),
+            sources: config.sources(&name, &self.root)?,
+            waived: self.folders("allow_unresolved", &config.allow_unresolved)?,
+            allow_unresolved: repository.allow_unresolved,
+            offline: repository.offline,
+            require_signature: mirroring.require_signature || config.require_signature,
+            lock_path: self.lock_path(),
+            mirror_path: mirroring
+                .mirror
+                .as_ref()
+                .map_or(configured_mirror, |path| files::resolve(&self.working_folder, path)),
+            paths,
+            engines,
+            platforms,
+            is_partial,
+        };
+        Ok((project, services))
+    }
+
+    pub fn actions(&self, flags: &Mirroring, engines: &[Engine]) -> Result<Actions> {
+        let addresses = flags
+            .upgrade_provider
+            .iter()
+            .flat_map(|text| engines.iter().map(|engine| Address::parse(text, *engine)));
+        Ok(Actions {
+            locked: flags.locked,
+            upgrade: flags.upgrade,
+            upgrade_providers: addresses.collect::<Result<_, _>>()?,
+            upgrade_base: flags.upgrade_base,
+            prune: flags.prune,
+            pin_from: flags
+                .pin_from
+                .clone()
+                .map(|location| Arc::new(Snapshot::new(location, self.registries.clone()))),
+        })
+    }
+}

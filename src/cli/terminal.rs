@@ -1,0 +1,170 @@
+//! Results go to stdout and all else to stderr: as progress bars on a terminal, as lines elsewhere.
+
+use std::collections::HashSet;
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::{Context, Result};
+use indicatif::{BinaryBytes, MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+use serde::Serialize;
+
+use crate::environment::Environment;
+use crate::error::Problem;
+use crate::parallel::lock;
+use crate::progress::{Report, Transfer};
+
+/// Of every `--json` report.
+const JSON_FORMAT: u32 = 1;
+/// A smaller transfer is over before a line about it is read.
+const NOTEWORTHY_BYTES: u64 = 64 << 10;
+
+pub struct Terminal {
+    bars: Option<MultiProgress>,
+    has_colour: bool,
+    /// Each platform of a provider would otherwise repeat its warnings.
+    warned: Mutex<HashSet<String>>,
+    is_interrupted: AtomicBool,
+}
+
+impl Terminal {
+    pub fn new(environment: &Environment) -> Self {
+        let is_terminal = io::stderr().is_terminal()
+            && environment.get("TERM").is_some_and(|term| term != "dumb");
+        Self {
+            bars: (is_terminal && environment.get("CI").is_none()).then(MultiProgress::new),
+            has_colour: is_terminal && environment.get("NO_COLOR").is_none(),
+            warned: Mutex::default(),
+            is_interrupted: AtomicBool::new(false),
+        }
+    }
+
+    fn say(&self, label: Option<(&str, u8)>, message: &str) {
+        let label = label.map_or_else(String::new, |(word, colour)| {
+            if self.has_colour {
+                format!("\x1b[1;{colour}m{word}:\x1b[0m ")
+            } else {
+                format!("{word}: ")
+            }
+        });
+        let line = format!("{label}{}\n", printable(message).replace('\n', "\n    "));
+        let write = || drop(io::stderr().write_all(line.as_bytes()));
+        if !self.is_interrupted.load(Ordering::Relaxed) {
+            self.bars.as_ref().map_or_else(write, |bars| bars.suspend(write));
+        }
+    }
+
+    /// Problems that share a hint get it once, after the last of them.
+    pub fn fail(&self, problems: &[Problem]) {
+        for (index, problem) in problems.iter().enumerate() {
+            self.say(Some(("error", 31)), &problem.message);
+            if let Some(hint) = problem
+                .hint
+                .as_ref()
+                .filter(|_| problems.get(index + 1).is_none_or(|next| next.hint != problem.hint))
+            {
+                self.say(Some(("  hint", 36)), hint);
+            }
+        }
+    }
+
+    /// What fails from here on fails because its files are being removed, which is no news.
+    pub fn interrupted(&self) {
+        if let Some(bars) = &self.bars {
+            let _ = bars.clear();
+            bars.set_draw_target(indicatif::ProgressDrawTarget::hidden());
+        }
+        self.note("Interrupted; nothing is left half written");
+        self.is_interrupted.store(true, Ordering::Relaxed);
+    }
+}
+
+impl Report for Terminal {
+    fn note(&self, message: &str) {
+        self.say(None, message);
+    }
+
+    fn warn(&self, message: &str) {
+        if lock(&self.warned).insert(message.to_owned()) {
+            self.say(Some(("warning", 33)), message);
+        }
+    }
+
+    fn transfer(&self, label: &str, bytes: Option<u64>) -> Box<dyn Transfer> {
+        let Some(bars) = &self.bars else {
+            if bytes.is_none_or(|bytes| bytes >= NOTEWORTHY_BYTES) {
+                self.note(&bytes.map_or_else(
+                    || label.to_owned(),
+                    |bytes| format!("{label} ({})", BinaryBytes(bytes)),
+                ));
+            }
+            return Box::new(ProgressBar::hidden());
+        };
+        let style = ProgressStyle::with_template("{bar:16} {binary_total_bytes:>10} {wide_msg}")
+            .unwrap_or_else(|_| ProgressStyle::default_bar());
+        let bar = bars.add(
+            bytes
+                .map_or_else(ProgressBar::no_length, ProgressBar::new)
+                .with_style(style)
+                .with_finish(ProgressFinish::AndClear),
+        );
+        bar.set_message(printable(label).replace("registry.terraform.io/", ""));
+        Box::new(bar)
+    }
+}
+
+impl Transfer for ProgressBar {
+    fn advance(&self, bytes: u64) {
+        self.inc(bytes);
+    }
+}
+
+/// Messages quote servers and files, whose escape codes must not reach the terminal.
+fn printable(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "")
+}
+
+/// A reader that has seen enough, such as `head`, is no error.
+pub fn to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
+    match write(&mut out).and_then(|()| out.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome.context("cannot write the result"),
+    }
+}
+
+pub fn print(text: &str) -> Result<()> {
+    to_stdout(|out| out.write_all(printable(text).as_bytes()))
+}
+
+/// Prints the report as JSON, with its format's number, or else what `text` gives.
+pub fn report<T: Serialize>(
+    as_json: bool,
+    report: &T,
+    text: impl FnOnce() -> String,
+) -> Result<()> {
+    #[derive(Serialize)]
+    struct Versioned<'a, T> {
+        format: u32,
+        #[serde(flatten)]
+        report: &'a T,
+    }
+    if as_json { print_json(&Versioned { format: JSON_FORMAT, report }) } else { print(&text()) }
+}
+
+pub fn print_json(value: &impl Serialize) -> Result<()> {
+    to_stdout(|out| {
+        out.write_all(&serde_json::to_vec_pretty(value)?).and_then(|()| out.write_all(b"\n"))
+    })
+}
+
+/// Columns that line up, each row on a line.
+pub fn table<const N: usize>(indent: &str, rows: &[[String; N]]) -> String {
+    let widths: [usize; N] = std::array::from_fn(|column| {
+        rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0)
+    });
+    let line = |row: &[String; N]| {
+        row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>()
+    };
+    rows.iter().map(|row| format!("{indent}{}\n", line(row).trim_end())).collect()
+}

@@ -1,0 +1,70 @@
+//! The image's config: the base's, edited as JSON so that nothing in it is lost.
+
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+
+use super::labels::Labels;
+use super::layer::Layer;
+use crate::oci::Variant;
+use crate::provider::Platform;
+
+pub struct Changes<'a> {
+    pub layers: &'a [Layer],
+    pub variables: Vec<(&'a str, &'a str)>,
+    pub labels: Labels,
+    /// Otherwise the base's date stays: the day of the build must not change the digest.
+    pub created: Option<jiff::Timestamp>,
+}
+
+pub fn render(base: Option<&Variant>, platform: &Platform, changes: Changes) -> Result<Vec<u8>> {
+    let mut config = base.map_or_else(
+        || json!({ "architecture": platform.arch, "os": platform.os }),
+        |base| base.config.clone(),
+    );
+    let is_object = |value: &Value| value.is_null() || value.is_object();
+    ensure!(
+        [&config["config"], &config["config"]["Labels"], &config["rootfs"]]
+            .into_iter()
+            .all(is_object),
+        "the base's config is malformed"
+    );
+    let list = |value: &Value| value.as_array().cloned().unwrap_or_default();
+
+    let mut variables = list(&config["config"]["Env"]);
+    for (name, value) in changes.variables {
+        let is_same = |entry: &Value| {
+            entry.as_str().is_some_and(|entry| entry.split('=').next() == Some(name))
+        };
+        let position = variables.iter().position(is_same).unwrap_or(variables.len());
+        variables.retain(|entry| !is_same(entry));
+        variables.insert(position, format!("{name}={value}").into());
+    }
+    config["config"]["Env"] = variables.into();
+    for (name, value) in changes.labels.entries() {
+        config["config"]["Labels"][name] = value.into();
+    }
+    if let Some(created) = changes.created {
+        config["created"] = created.to_string().into();
+    }
+
+    // Docker wants one history entry for each layer, which a base need not have kept.
+    let (mut diff_ids, mut history) =
+        (list(&config["rootfs"]["diff_ids"]), list(&config["history"]));
+    let described = history.iter().filter(|entry| entry["empty_layer"] != true).count();
+    if described > diff_ids.len() {
+        history = vec![json!({}); diff_ids.len()];
+    }
+    history.extend(std::iter::repeat_n(json!({}), diff_ids.len().saturating_sub(described)));
+    for layer in changes.layers {
+        diff_ids.push(json!(layer.diff_id));
+        let mut entry = json!({ "created_by": format!("tfbake: {}", layer.blob.label) });
+        if let Some(created) = config.get("created") {
+            entry["created"] = created.clone();
+        }
+        history.push(entry);
+    }
+    config["rootfs"]["type"] = "layers".into();
+    config["rootfs"]["diff_ids"] = diff_ids.into();
+    config["history"] = history.into();
+    Ok(serde_json::to_vec(&config)?)
+}

@@ -1,0 +1,66 @@
+//! The labels by which a runner image describes itself.
+
+use anyhow::{Context, Result};
+
+use crate::oci::{DiffId, Variant};
+use crate::provider::lock::BasePin;
+use crate::provider::require_format;
+
+const FORMAT: u64 = 1;
+const FORMAT_LABEL: &str = "tfbake.format";
+const MIRROR: &str = "tfbake.mirror-path";
+const CLI_CONFIG: &str = "tfbake.cli-config-path";
+const INDEX_LAYER: &str = "tfbake.index-layer";
+const BASE_REFERENCE: &str = "tfbake.base.reference";
+const BASE_DIGEST: &str = "tfbake.base.digest";
+
+pub struct Labels {
+    pub mirror_path: String,
+    pub cli_config_path: String,
+    /// The small layer with the indexes, `.tfbake/` and the CLI config.
+    pub index_layer: DiffId,
+    pub base: Option<BasePin>,
+}
+
+impl Labels {
+    /// `None` for an image that tfbake did not make.
+    pub fn of(variant: &Variant) -> Result<Option<Self>> {
+        let Some(format) = variant.label(FORMAT_LABEL) else { return Ok(None) };
+        require_format(
+            "the image",
+            format.parse().with_context(|| format!("the label {FORMAT_LABEL} is not a number"))?,
+            FORMAT,
+        )?;
+        let required = |name: &str| {
+            variant
+                .label(name)
+                .map(str::to_owned)
+                .with_context(|| format!("the image lacks the label {name}"))
+        };
+        let base = variant.label(BASE_REFERENCE).zip(variant.label(BASE_DIGEST));
+        Ok(Some(Self {
+            mirror_path: required(MIRROR)?,
+            cli_config_path: required(CLI_CONFIG)?,
+            index_layer: DiffId(required(INDEX_LAYER)?.parse()?),
+            base: base.map(|(reference, digest)| BasePin {
+                reference: reference.to_owned(),
+                digest: digest.to_owned(),
+            }),
+        }))
+    }
+
+    pub fn entries(self) -> impl Iterator<Item = (&'static str, String)> {
+        let base = self
+            .base
+            .into_iter()
+            .flat_map(|base| [(BASE_REFERENCE, base.reference), (BASE_DIGEST, base.digest)]);
+        [
+            (FORMAT_LABEL, FORMAT.to_string()),
+            (MIRROR, self.mirror_path),
+            (CLI_CONFIG, self.cli_config_path),
+            (INDEX_LAYER, self.index_layer.0.to_string()),
+        ]
+        .into_iter()
+        .chain(base)
+    }
+}

@@ -1,0 +1,189 @@
+//! A layer as a list of files, from which the same bytes can be written again and again.
+
+use std::collections::BTreeMap;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use flate2::write::MultiGzDecoder;
+use serde::{Deserialize, Serialize};
+use tar::EntryType;
+
+use crate::cache::VerifiedFile;
+use crate::error::Problem;
+use crate::files;
+use crate::oci::{self, Blob, Descriptor, DiffId, Digest, Family, gzip};
+use crate::provider::Hashing;
+use crate::zips::Zip;
+
+pub enum Content {
+    Folder,
+    Bytes(Vec<u8>),
+    File {
+        path: PathBuf,
+        size: u64,
+        executable: bool,
+    },
+    Zip(VerifiedFile),
+    /// A folder with the files of this zip.
+    Unzipped(VerifiedFile),
+}
+
+#[derive(Default)]
+pub struct Files {
+    /// By path without the leading slash. In this order a folder comes before what it holds.
+    entries: BTreeMap<String, Content>,
+    /// Compress it all into one gzip member, where otherwise nothing is compressed.
+    pub compresses: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Measure {
+    digest: Digest,
+    diff_id: DiffId,
+    size: u64,
+}
+
+#[derive(Clone)]
+pub struct Layer {
+    pub blob: Blob,
+    pub diff_id: DiffId,
+}
+
+/// Each layer replaces the modes of its parents, so these two must be what every base has.
+fn folder_header(path: &str) -> io::Result<Vec<u8>> {
+    let mode = match path {
+        "root" => 0o700,
+        "tmp" | "var/tmp" => 0o1777,
+        _ => 0o755,
+    };
+    oci::layer::header(&format!("{path}/"), EntryType::Directory, mode, 0)
+}
+
+fn parents(path: &str) -> impl Iterator<Item = &str> {
+    path.match_indices('/').map(|(end, _)| &path[..end])
+}
+
+impl Files {
+    pub fn add(&mut self, path: &str, content: Content) -> Result<()> {
+        let path = path.trim_start_matches('/');
+        for parent in parents(path) {
+            ensure!(
+                matches!(
+                    self.entries.entry(parent.to_owned()).or_insert(Content::Folder),
+                    Content::Folder
+                ),
+                "/{parent} would be both a file and a folder"
+            );
+        }
+        let is_folder = matches!(content, Content::Folder);
+        let earlier = self.entries.insert(path.to_owned(), content);
+        ensure!(
+            earlier.is_none_or(|earlier| is_folder && matches!(earlier, Content::Folder)),
+            "/{path} would be written twice"
+        );
+        Ok(())
+    }
+
+    fn zips(&self) -> impl Iterator<Item = &VerifiedFile> {
+        self.entries.values().filter_map(|content| {
+            if let Content::Zip(zip) | Content::Unzipped(zip) = content { Some(zip) } else { None }
+        })
+    }
+
+    fn write(&self, out: &mut dyn Write) -> Result<()> {
+        let mut out = if self.compresses {
+            gzip::Writer::compressing(out)
+        } else {
+            gzip::Writer::storing(out)
+        };
+        for (path, content) in &self.entries {
+            let mut copy = |from: &PathBuf, size, executable| {
+                oci::layer::append(&mut out, path, files::mode(executable), size, |out| {
+                    ensure!(
+                        files::copy(&mut files::open(from)?.take(size), out)? == size,
+                        "{} changed while it was read",
+                        from.display()
+                    );
+                    Ok(())
+                })
+            };
+            match content {
+                Content::File { path: from, size, executable } => copy(from, *size, *executable)?,
+                Content::Zip(zip) => copy(&zip.path, zip.size, false)?,
+                Content::Folder => out.write_all(&folder_header(path)?)?,
+                Content::Bytes(bytes) => oci::layer::append(
+                    &mut out,
+                    path,
+                    files::mode(false),
+                    bytes.len() as u64,
+                    |out| Ok(out.write_all(bytes)?),
+                )?,
+                Content::Unzipped(zip) => write_unzipped(&mut out, path, zip)?,
+            }
+        }
+        out.write_all(&oci::layer::TAR_END)?;
+        Ok(out.finish()?)
+    }
+
+    /// The diff_id comes from reading our own gzip back, which also proves that it can be read.
+    pub fn measure(&self) -> Result<Measure> {
+        self.zips().try_for_each(VerifiedFile::confirm)?;
+        let mut blob = Hashing::new(MultiGzDecoder::new(Hashing::new(io::sink())));
+        let written = self.write(&mut blob).and_then(|()| Ok(blob.inner.try_finish()?));
+        let hint = "a zip whose entries cannot be used as they are needs --single-member-gzip";
+        written
+            .context("cannot make the layer")
+            .map_err(|error| Problem::of(&error).or_hint(hint))?;
+        Ok(Measure {
+            digest: Digest(blob.hash()),
+            size: blob.size(),
+            diff_id: DiffId(Digest(blob.inner.get_ref().hash())),
+        })
+    }
+
+    pub fn into_layer(self, measure: Measure, family: Family, label: String) -> Layer {
+        let files = Arc::new(self);
+        let (suspects, descriptor) =
+            (files.clone(), Descriptor::new(family.gzip_layer(), measure.digest, measure.size));
+        let blob = Blob::new(descriptor, label, move |out| files.write(out));
+        Layer {
+            blob: blob.on_mismatch(move || {
+                suspects.zips().map(VerifiedFile::distrust).last().map(Into::into)
+            }),
+            diff_id: measure.diff_id,
+        }
+    }
+}
+
+fn write_unzipped(out: &mut gzip::Writer, folder: &str, file: &VerifiedFile) -> Result<()> {
+    let (mut zip, mut folders) = (Zip::package(&file.path)?, std::collections::BTreeSet::new());
+    out.write_all(&folder_header(folder)?)?;
+    for entry in zip.files() {
+        for parent in parents(&entry.path).filter(|parent| folders.insert((*parent).to_owned())) {
+            out.write_all(&folder_header(&format!("{folder}/{parent}"))?)?;
+        }
+        oci::layer::append(
+            out,
+            &format!("{folder}/{}", entry.path),
+            files::mode(entry.executable),
+            entry.size,
+            |out| {
+                let Some(deflated) =
+                    zip.deflated(&entry)?.filter(|_| out.can_splice() && entry.size > 0)
+                else {
+                    return zip.read(&entry, out);
+                };
+                let mut raw = files::open(&file.path)?;
+                raw.seek(SeekFrom::Start(deflated.range.start))?;
+                Ok(out.splice(
+                    raw.take(deflated.range.end - deflated.range.start),
+                    deflated.crc32,
+                    entry.size,
+                )?)
+            },
+        )?;
+    }
+    Ok(())
+}

@@ -1,0 +1,320 @@
+//! The runner image: which files go in which layer.
+
+mod additions;
+mod config;
+pub mod labels;
+mod layer;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::Path;
+use std::str::FromStr;
+
+use anyhow::{Context, Result};
+use serde_with::DeserializeFromStr;
+
+pub use self::additions::Addition;
+use self::labels::Labels;
+pub use self::layer::Layer;
+use self::layer::{Content, Files};
+use crate::cache::{Cache, VerifiedFile};
+use crate::error::{Problem, listing, problem};
+use crate::mirror::inventory::Inventory;
+use crate::mirror::{cli_config, indexes};
+use crate::oci::layer::OPAQUE_WHITEOUT;
+use crate::oci::{Blob, Bundle, Descriptor, Family, ImagePlatform, Manifest, StoredImage, Variant};
+use crate::progress::Progress;
+use crate::provider::lock::BasePin;
+use crate::provider::{Layout, Package, PackageId, Platform, Sha256};
+use crate::{files, parallel};
+
+pub const DEFAULT_MIRROR_PATH: &str = "/opt/terraform/provider-mirror";
+const ROOT_CLI_CONFIG: &str = "/root/.terraformrc";
+/// Another user cannot enter `/root`.
+const SHARED_CLI_CONFIG: &str = "/opt/terraform/terraformrc";
+/// Docker's classic store stops at 125, and users build on the image.
+const MOST_LAYERS: usize = 100;
+
+/// An absolute path in the image, in normal form.
+#[derive(Clone, DeserializeFromStr)]
+pub struct ImagePath(String);
+
+impl ImagePath {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl FromStr for ImagePath {
+    type Err = Problem;
+
+    fn from_str(text: &str) -> Result<Self, Problem> {
+        let path = text.trim_end_matches('/');
+        let is_usable =
+            path.strip_prefix('/').is_some_and(files::is_contained) && !path.contains("/.wh.");
+        is_usable.then(|| Self(path.to_owned())).ok_or_else(|| problem!("{text:?} is not a usable path in the image: it must be absolute, below /, and without .."))
+    }
+}
+
+impl fmt::Display for ImagePath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+pub struct Settings {
+    pub layout: Layout,
+    pub mirror_path: ImagePath,
+    pub cli_config_path: Option<ImagePath>,
+    pub additions: Vec<Addition>,
+    pub variables: BTreeMap<String, String>,
+    pub family: Option<Family>,
+    pub single_member_gzip: bool,
+    pub created: Option<jiff::Timestamp>,
+}
+
+pub struct Base {
+    pub image: StoredImage,
+    pub variant: Variant,
+    pub pin: BasePin,
+}
+
+/// The image for one platform, before its packages are at hand.
+pub struct Runner<'a> {
+    settings: &'a Settings,
+    pub platform: Platform,
+    base: Option<Base>,
+    family: Family,
+    cli_config_path: ImagePath,
+    pub base_layers: Vec<Blob>,
+    added: Option<Layer>,
+}
+
+/// A layer, and the packages in it.
+#[derive(Clone)]
+pub struct PackageLayer {
+    pub layer: Layer,
+    packages: Vec<Package>,
+}
+
+impl<'a> Runner<'a> {
+    /// `base` is `None` for `scratch`, which gets Docker's media types: not every registry takes OCI's.
+    pub fn new(
+        settings: &'a Settings,
+        platform: &Platform,
+        base: Option<Base>,
+        progress: &Progress,
+    ) -> Result<Self> {
+        let variant = base.as_ref().map(|base| &base.variant);
+        let family = settings
+            .family
+            .or(variant.map(|variant| variant.manifest.parsed.family()))
+            .unwrap_or(Family::Docker);
+        let default_cli_config = if variant.and_then(Variant::user).is_some() {
+            SHARED_CLI_CONFIG
+        } else {
+            ROOT_CLI_CONFIG
+        };
+        let cli_config_path =
+            settings.cli_config_path.clone().map_or_else(|| default_cli_config.parse(), Ok)?;
+
+        let plugin_cache = settings
+            .variables
+            .get("TF_PLUGIN_CACHE_DIR")
+            .map(String::as_str)
+            .or_else(|| variant?.variable("TF_PLUGIN_CACHE_DIR"));
+        if plugin_cache.is_some_and(|cache| {
+            files::resolve("/".as_ref(), cache) == Path::new(settings.mirror_path.as_str())
+        }) {
+            progress.warn(&format!(
+                "the image's TF_PLUGIN_CACHE_DIR is the mirror's path, {}, and init fails when they are one; pass --env TF_PLUGIN_CACHE_DIR= or another --mirror-path",
+                settings.mirror_path
+            ));
+        }
+        let layers = base.iter().flat_map(|base| {
+            base.variant
+                .layers
+                .iter()
+                .map(move |(layer, _)| Ok(base.image.blob(&family.relabel(layer)?)))
+        });
+        let base_layers = layers.collect::<Result<_>>().context("cannot use the base")?;
+        let added = additions::files(
+            &settings.additions,
+            base.as_ref(),
+            [&settings.mirror_path, &cli_config_path],
+        )?;
+        let added = (!settings.additions.is_empty())
+            .then(|| seal(added, family, "added files"))
+            .transpose()?;
+        Ok(Self {
+            settings,
+            platform: platform.clone(),
+            base,
+            family,
+            cli_config_path,
+            base_layers,
+            added,
+        })
+    }
+
+    /// One layer for each package while there is room. Past that a package's name decides its
+    /// layer, so that adding one leaves the other layers as they are.
+    pub fn group(&self, packages: Vec<PackageId>) -> Vec<Vec<PackageId>> {
+        let room = MOST_LAYERS
+            .saturating_sub(self.base_layers.len() + 2 + usize::from(self.added.is_some()))
+            .max(1);
+        if packages.len() <= room {
+            return packages.into_iter().map(|id| vec![id]).collect();
+        }
+        let mut groups = BTreeMap::<usize, Vec<PackageId>>::new();
+        for id in packages {
+            let [first, second, ..] = Sha256::of(format!("{} {}", id.address, id.version)).0;
+            groups
+                .entry(usize::from(u16::from_be_bytes([first, second])) % room)
+                .or_default()
+                .push(id);
+        }
+        groups.into_values().collect()
+    }
+
+    /// Its digests are remembered, so that an unchanged build reads no package.
+    pub fn package_layer(
+        &self,
+        packages: Vec<(Package, VerifiedFile)>,
+        cache: &Cache,
+    ) -> Result<PackageLayer> {
+        let Settings { layout, mirror_path, .. } = self.settings;
+        let mut layer = Files::default();
+        layer.compresses = *layout == Layout::Unpacked && self.settings.single_member_gzip;
+        let mut key = format!("layer {} {layout} {}", env!("CARGO_PKG_VERSION"), layer.compresses);
+        for (package, zip) in &packages {
+            let path = format!("{mirror_path}/{}", package.id().path(*layout));
+            key += &format!(" {path:?} {}", zip.hash);
+            layer.add(
+                &path,
+                if *layout == Layout::Packed {
+                    Content::Zip(zip.clone())
+                } else {
+                    Content::Unzipped(zip.clone())
+                },
+            )?;
+        }
+        let size = packages.iter().map(|(_, zip)| zip.size).sum();
+        let measure = cache.remembered(&key, || parallel::on_a_core(size, || layer.measure()))?;
+        let packages: Vec<Package> = packages.into_iter().map(|(package, _)| package).collect();
+        Ok(PackageLayer {
+            layer: layer.into_layer(
+                measure,
+                self.family,
+                listing(packages.iter().map(Package::id)),
+            ),
+            packages,
+        })
+    }
+
+    fn index_layer(&self, layers: &[PackageLayer]) -> Result<Layer> {
+        let Settings { layout, mirror_path, .. } = self.settings;
+        let mut inventory =
+            Inventory::new(*layout, layers.iter().flat_map(|layer| layer.packages.clone()));
+        inventory.layers.extend(layers.iter().flat_map(|held| {
+            held.packages.iter().map(|package| (package.id().clone(), held.layer.diff_id.0.0))
+        }));
+        let zips = inventory
+            .packages
+            .iter()
+            .filter(|_| *layout == Layout::Packed)
+            .map(|(id, package)| (id, package.hashes().h1));
+        let mut files = Files::default();
+        for (path, bytes) in indexes::files(zips).chain(inventory.files()?) {
+            files.add(&format!("{mirror_path}/{path}"), Content::Bytes(bytes))?;
+        }
+        files.add(
+            self.cli_config_path.as_str(),
+            Content::Bytes(cli_config::render(mirror_path.as_str()).into_bytes()),
+        )?;
+        seal(files, self.family, "indexes and CLI config")
+    }
+
+    pub fn assemble(&self, packages: &[PackageLayer]) -> Result<Bundle> {
+        let settings = self.settings;
+        let mut whiteout = Files::default();
+        whiteout.add(
+            &format!("{}/{OPAQUE_WHITEOUT}", settings.mirror_path),
+            Content::Bytes(Vec::new()),
+        )?;
+        let whiteout = seal(whiteout, self.family, "hide any mirror of the base")?;
+        let index = self.index_layer(packages)?;
+        let labels = Labels {
+            mirror_path: settings.mirror_path.to_string(),
+            cli_config_path: self.cli_config_path.to_string(),
+            index_layer: index.diff_id,
+            base: self.base.as_ref().map(|base| base.pin.clone()),
+        };
+        let layers: Vec<Layer> = [whiteout]
+            .into_iter()
+            .chain(packages.iter().map(|held| held.layer.clone()))
+            .chain(self.added.clone())
+            .chain([index])
+            .collect();
+
+        let own_variables =
+            [("TF_CLI_CONFIG_FILE", self.cli_config_path.as_str()), ("CHECKPOINT_DISABLE", "1")];
+        let variables = own_variables
+            .into_iter()
+            .chain(settings.variables.iter().map(|(name, value)| (name.as_str(), value.as_str())))
+            .collect();
+        let changes =
+            config::Changes { layers: &layers, variables, labels, created: settings.created };
+        let config = Blob::of_bytes(
+            self.family.config(),
+            "config",
+            config::render(self.base.as_ref().map(|base| &base.variant), &self.platform, changes)?,
+        );
+
+        let mut blobs: Vec<Blob> = self
+            .base_layers
+            .iter()
+            .cloned()
+            .chain(layers.into_iter().map(|layer| layer.blob))
+            .collect();
+        let manifest = Manifest::image(
+            self.family,
+            config.descriptor.clone(),
+            blobs.iter().map(|blob| blob.descriptor.clone()).collect(),
+        );
+        blobs.insert(0, config);
+        Ok(Bundle::new(manifest.seal()?, Vec::new(), blobs))
+    }
+
+    pub fn image_platform(&self) -> ImagePlatform {
+        self.base
+            .as_ref()
+            .map_or_else(|| (&self.platform).into(), |base| base.variant.platform.clone())
+    }
+}
+
+fn seal(files: Files, family: Family, label: &str) -> Result<Layer> {
+    let measure = files.measure()?;
+    Ok(files.into_layer(measure, family, label.to_owned()))
+}
+
+/// One platform's image as it is, or an index of several.
+pub fn combine(images: &[(ImagePlatform, Bundle)]) -> Result<Bundle> {
+    if let [(_, only)] = images {
+        return Ok(only.clone());
+    }
+    let entries = images.iter().map(|(platform, image)| Descriptor {
+        platform: Some(platform.clone()),
+        ..image.root.descriptor()
+    });
+    let index = Manifest::index(
+        images.first().context("there is no image")?.1.root.parsed.family(),
+        entries.collect(),
+    )
+    .seal()?;
+    Ok(Bundle::new(
+        index,
+        images.iter().map(|(_, image)| image.root.clone()).collect(),
+        images.iter().flat_map(|(_, image)| image.blobs.clone()).collect(),
+    ))
+}

@@ -1,0 +1,37 @@
+//! The CLI config that points the engines at a mirror.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use crate::files;
+use crate::hosts::OWN_CONFIG_MARK;
+use crate::progress::Progress;
+use crate::provider::hcl_string;
+
+pub const FILE_NAME: &str = ".terraformrc";
+
+/// It has no `direct` method: `init` would ask the registry even for what the mirror has, and fail.
+pub fn render(mirror: &str) -> String {
+    // The engines read this as HCL 1, which has no templates and so no escapes for them.
+    let path = hcl_string(mirror).replace("$${", "\\u0024{").replace("%%{", "%{");
+    format!(
+        "{OWN_CONFIG_MARK}\nprovider_installation {{\n  filesystem_mirror {{\n    path = {path}\n  }}\n}}\n"
+    )
+}
+
+/// Writes it beside the mirror, unless a file there has anything of the user's in it.
+pub fn write_beside(mirror: &Path, progress: &Progress) -> Result<()> {
+    let path = files::parent(mirror).join(FILE_NAME);
+    let text = render(mirror.to_str().context("the mirror's path is not UTF-8")?);
+    let frame = |text: &str| {
+        text.lines().filter(|line| !line.starts_with("    path = ")).collect::<String>()
+    };
+    if !path.exists() || files::read_text(&path).is_ok_and(|old| frame(&old) == frame(&text)) {
+        files::write(&path, text.as_bytes())?;
+    } else {
+        let (path, mirror) = (path.display(), mirror.display());
+        progress.warn(&format!("{path} is not as tfbake wrote it, and is left alone; to use the mirror, it needs a filesystem_mirror with the path {mirror}"));
+    }
+    Ok(())
+}

@@ -1,0 +1,30 @@
+//! The JSON files that let a packed mirror be served as a network mirror, byte for byte as
+//! `terraform providers mirror` writes them.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use crate::provider::{H1, PackageId};
+
+/// By their paths in the mirror. In that order a version's file comes before the index that lists it.
+pub fn documents<'a>(
+    packages: impl IntoIterator<Item = (&'a PackageId, H1)>,
+) -> BTreeMap<String, Value> {
+    let mut documents = BTreeMap::<String, Value>::new();
+    for (id, h1) in packages {
+        documents.entry(format!("{}/index.json", id.address)).or_default()["versions"]
+            [id.version.to_string()] = json!({});
+        documents.entry(format!("{}/{}.json", id.address, id.version)).or_default()["archives"]
+            [id.platform.to_string()] = json!({ "hashes": [h1], "url": id.zip_name() });
+    }
+    documents
+}
+
+pub fn files<'a>(
+    packages: impl IntoIterator<Item = (&'a PackageId, H1)>,
+) -> impl Iterator<Item = (String, Vec<u8>)> {
+    documents(packages)
+        .into_iter()
+        .map(|(path, document)| (path, format!("{document:#}").into_bytes()))
+}

@@ -1,0 +1,126 @@
+//! `.tfbake/`: a mirror's description of itself. The engines ignore that folder.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::provider::{Evidence, Layout, Package, PackageId, Pin, Sha256, require_format};
+
+pub const FOLDER: &str = ".tfbake";
+pub const FILE: &str = ".tfbake/inventory.json";
+/// Named by their hashes, so that merging two mirrors cannot mix them up.
+pub const EVIDENCE: &str = ".tfbake/evidence";
+const FORMAT: u64 = 1;
+
+#[derive(Clone, Default)]
+pub struct Inventory {
+    pub layout: Layout,
+    pub packages: BTreeMap<PackageId, Package>,
+    /// In an image, the diff_id of the layer that holds each package.
+    pub layers: BTreeMap<PackageId, Sha256>,
+    /// Packages whose evidence is listed, but missing or altered.
+    pub lost_evidence: Vec<PackageId>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Document {
+    format: u64,
+    layout: Layout,
+    packages: Vec<Entry>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Entry {
+    #[serde(flatten)]
+    pin: Pin,
+    size: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    layer: Option<Sha256>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    evidence: Option<EvidenceFiles>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct EvidenceFiles {
+    filename: String,
+    checksums: Sha256,
+    signature: Sha256,
+    key: Sha256,
+}
+
+impl Inventory {
+    pub fn new(layout: Layout, packages: impl IntoIterator<Item = Package>) -> Self {
+        Self {
+            layout,
+            packages: packages.into_iter().map(|package| (package.id().clone(), package)).collect(),
+            ..Self::default()
+        }
+    }
+
+    /// `read` gives a file by its path in the mirror.
+    pub fn load(read: impl Fn(&str) -> Option<Vec<u8>>) -> Result<Option<Self>> {
+        let Some(json) = read(FILE) else { return Ok(None) };
+        let damaged = || format!("{FILE} is damaged");
+        let preamble: serde_json::Value = serde_json::from_slice(&json).with_context(damaged)?;
+        require_format(
+            "the mirror's inventory",
+            preamble["format"].as_u64().with_context(damaged)?,
+            FORMAT,
+        )?;
+        let document: Document = serde_json::from_value(preamble).with_context(damaged)?;
+
+        let mut inventory = Self { layout: document.layout, ..Self::default() };
+        let stored = |hash: Sha256| {
+            read(&format!("{EVIDENCE}/{hash}")).filter(|bytes| Sha256::of(bytes) == hash)
+        };
+        for Entry { pin, size, layer, evidence } in document.packages {
+            let gather = |files: EvidenceFiles| {
+                Some(Evidence {
+                    checksums: stored(files.checksums)?,
+                    signature: stored(files.signature)?,
+                    key: stored(files.key)?,
+                    filename: files.filename,
+                })
+            };
+            let evidence = evidence.map(gather);
+            inventory.lost_evidence.extend(matches!(evidence, Some(None)).then(|| pin.id.clone()));
+            inventory.layers.extend(layer.map(|layer| (pin.id.clone(), layer)));
+            inventory
+                .packages
+                .insert(pin.id.clone(), Package { pin, size, evidence: evidence.flatten() });
+        }
+        Ok(Some(inventory))
+    }
+
+    /// By their paths in the mirror. In that order the evidence comes before the file that lists it.
+    pub fn files(&self) -> Result<BTreeMap<String, Vec<u8>>> {
+        let mut files = BTreeMap::new();
+        let mut store = |bytes: &Vec<u8>| {
+            let hash = Sha256::of(bytes);
+            files.insert(format!("{EVIDENCE}/{hash}"), bytes.clone());
+            hash
+        };
+        let mut entry = |package: &Package| Entry {
+            pin: package.pin.clone(),
+            size: package.size,
+            layer: self.layers.get(package.id()).copied(),
+            evidence: package.evidence.as_ref().map(|evidence| EvidenceFiles {
+                filename: evidence.filename.clone(),
+                checksums: store(&evidence.checksums),
+                signature: store(&evidence.signature),
+                key: store(&evidence.key),
+            }),
+        };
+        let document = Document {
+            format: FORMAT,
+            layout: self.layout,
+            packages: self.packages.values().map(&mut entry).collect(),
+        };
+        files.insert(
+            FILE.to_owned(),
+            (serde_json::to_string_pretty(&document)? + "\n").into_bytes(),
+        );
+        Ok(files)
+    }
+}

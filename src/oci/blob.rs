@@ -1,0 +1,105 @@
+//! Blobs as recipes for their bytes, so that none is held in memory.
+
+use std::io::Write;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::registry::Repository;
+use super::{Descriptor, Digest, RawManifest};
+use crate::error::{Problem, problem};
+use crate::provider::Hashing;
+
+type Content = dyn Fn(&mut dyn Write) -> Result<()> + Send + Sync;
+
+#[derive(Clone)]
+pub struct Blob {
+    pub descriptor: Descriptor,
+    /// What progress lines call it.
+    pub label: String,
+    /// A repository that has it, from which it may be mounted.
+    pub home: Option<Repository>,
+    content: Arc<Content>,
+    explain_mismatch: Arc<dyn Fn() -> Option<anyhow::Error> + Send + Sync>,
+}
+
+impl Descriptor {
+    pub fn require_match<T>(&self, seen: &Hashing<T>) -> Result<(), Problem> {
+        if (Digest(seen.hash()), seen.size()) == (self.digest, self.size) {
+            return Ok(());
+        }
+        let problem = problem!(
+            "a blob is damaged: expected {} of {} bytes, got {} of {}",
+            self.digest,
+            self.size,
+            Digest(seen.hash()),
+            seen.size()
+        );
+        Err(problem
+            .hint("get a new copy of the image; `tfbake verify` names what is wrong in this one")
+            .verdict())
+    }
+}
+
+impl Blob {
+    pub fn new(
+        descriptor: Descriptor,
+        label: String,
+        content: impl Fn(&mut dyn Write) -> Result<()> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            descriptor,
+            label,
+            home: None,
+            content: Arc::new(content),
+            explain_mismatch: Arc::new(|| None),
+        }
+    }
+
+    /// For a blob whose maker knows better than its digest what went wrong.
+    pub fn on_mismatch(
+        self,
+        explain: impl Fn() -> Option<anyhow::Error> + Send + Sync + 'static,
+    ) -> Self {
+        Self { explain_mismatch: Arc::new(explain), ..self }
+    }
+
+    pub fn of_bytes(media_type: &str, label: &str, bytes: Vec<u8>) -> Self {
+        Self::new(
+            Descriptor::new(media_type, Digest::of(&bytes), bytes.len() as u64),
+            label.to_owned(),
+            move |out| Ok(out.write_all(&bytes)?),
+        )
+    }
+
+    /// Fails at the end if the bytes were not those of the descriptor.
+    pub fn write_to(&self, out: &mut dyn Write) -> Result<()> {
+        let mut hashing = Hashing::new(out);
+        (self.content)(&mut hashing)?;
+        self.descriptor
+            .require_match(&hashing)
+            .map_err(|problem| (self.explain_mismatch)().unwrap_or_else(|| problem.into()))
+    }
+}
+
+/// An image with all that it needs, ready to be written somewhere.
+#[derive(Clone)]
+pub struct Bundle {
+    pub root: RawManifest,
+    /// Of an index; each comes before any that lists it.
+    pub children: Vec<RawManifest>,
+    /// Each once.
+    pub blobs: Vec<Blob>,
+}
+
+impl Bundle {
+    pub fn new(root: RawManifest, children: Vec<RawManifest>, mut blobs: Vec<Blob>) -> Self {
+        let mut seen = std::collections::BTreeSet::new();
+        blobs.retain(|blob| seen.insert(blob.descriptor.digest));
+        Self { root, children, blobs }
+    }
+
+    pub fn manifests(&self) -> impl Iterator<Item = &RawManifest> {
+        self.children.iter().chain([&self.root])
+    }
+}

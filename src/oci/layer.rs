@@ -1,0 +1,142 @@
+//! Layers as tar streams: headers for writing them, and reading what they add and remove.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use ruzstd::decoding::{FrameDecoder, StreamingDecoder};
+use tar::{EntryType, Header};
+
+use super::{Descriptor, DiffId, Digest, Store};
+use crate::files;
+use crate::provider::Hashing;
+
+pub const OPAQUE_WHITEOUT: &str = ".wh..wh..opq";
+const TAR_BLOCK: u64 = 512;
+pub const TAR_END: [u8; 1024] = [0; 1024];
+
+/// Owner and time never come from disk, so that the same files give the same bytes.
+pub fn header(path: &str, kind: EntryType, mode: u32, size: u64) -> io::Result<Vec<u8>> {
+    let mut header = Header::new_gnu();
+    header.set_entry_type(kind);
+    header.set_mode(mode);
+    header.set_size(size);
+    header.set_uid(0);
+    header.set_gid(0);
+    header.set_mtime(0);
+    // The builder knows how to write a long name; given no data, it writes the headers alone.
+    let mut builder = tar::Builder::new(Vec::new());
+    builder.append_data(&mut header, path, io::empty())?;
+    Ok(std::mem::take(builder.get_mut()))
+}
+
+/// Writes one file into a tar stream. `content` must write `size` bytes.
+pub fn append<W: Write + ?Sized>(
+    out: &mut W,
+    path: &str,
+    mode: u32,
+    size: u64,
+    content: impl FnOnce(&mut W) -> Result<()>,
+) -> Result<()> {
+    out.write_all(&header(path, EntryType::Regular, mode, size)?)?;
+    content(out)?;
+    Ok(out.write_all(&TAR_END[..(size.next_multiple_of(TAR_BLOCK) - size) as usize])?)
+}
+
+pub enum Change<'a> {
+    File {
+        size: u64,
+        executable: bool,
+        content: &'a mut dyn Read,
+    },
+    /// To this absolute path.
+    Symlink(String),
+    HardLink(String),
+    /// Hides what lower layers have at this path and below it.
+    Removal,
+}
+
+/// Calls `visit` with each absolute path, checks the blob, and returns the tar's own hash.
+pub fn read(
+    store: &dyn Store,
+    layer: &Descriptor,
+    visit: &mut dyn FnMut(&str, Change) -> Result<()>,
+) -> Result<DiffId> {
+    let mut blob = Hashing::new(store.open(layer)?.take(layer.size));
+    let outcome = read_entries(&mut blob, visit);
+    // Damage shows first as a gzip or tar error, but the digest is the one that explains it.
+    if io::copy(&mut blob, &mut io::sink()).is_ok() || outcome.is_ok() {
+        layer.require_match(&blob)?;
+    }
+    outcome.with_context(|| format!("cannot read the layer {}", layer.digest))
+}
+
+fn read_entries(
+    blob: &mut dyn Read,
+    visit: &mut dyn FnMut(&str, Change) -> Result<()>,
+) -> Result<DiffId> {
+    let mut blob = BufReader::with_capacity(128 << 10, blob);
+    // By its first bytes, as Docker does: `docker save` labels every layer alike.
+    let plain: Box<dyn Read> = match blob.fill_buf()? {
+        [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(blob)),
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => Box::new(ZstdFrames(Some(StreamingDecoder::new(blob)?))),
+        _ => Box::new(blob),
+    };
+    let absolute = |base: &Path, path: &Path| {
+        files::resolve(&Path::new("/").join(base), path).to_string_lossy().into_owned()
+    };
+    let mut archive = tar::Archive::new(Hashing::new(plain));
+    for entry in archive.entries()? {
+        let mut entry = entry?;
+        let path = absolute("".as_ref(), &entry.path()?);
+        let (folder, name) = path.rsplit_once('/').unwrap_or_default();
+        let target = entry.link_name()?.unwrap_or_default().into_owned();
+        match (name.strip_prefix(".wh."), entry.header().entry_type()) {
+            (Some(_), _) if name == OPAQUE_WHITEOUT => visit(folder, Change::Removal)?,
+            (Some(hidden), _) => visit(&format!("{folder}/{hidden}"), Change::Removal)?,
+            (None, EntryType::Symlink) => {
+                visit(&path, Change::Symlink(absolute(folder.as_ref(), &target)))?
+            }
+            (None, EntryType::Link) => {
+                visit(&path, Change::HardLink(absolute("".as_ref(), &target)))?
+            }
+            (None, EntryType::Regular) => {
+                let (size, executable) =
+                    (entry.size(), files::is_executable(entry.header().mode()?));
+                visit(&path, Change::File { size, executable, content: &mut entry })?;
+            }
+            (None, _) => {}
+        }
+    }
+    let mut plain = archive.into_inner();
+    io::copy(&mut plain, &mut io::sink())?;
+    Ok(DiffId(Digest(plain.hash())))
+}
+
+/// ruzstd's decoder ends after one frame, and a layer may have many.
+struct ZstdFrames<R: BufRead>(Option<StreamingDecoder<R, FrameDecoder>>);
+
+impl<R: BufRead> Read for ZstdFrames<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while let Some(frame) = &mut self.0 {
+            let count = frame.read(buffer)?;
+            let Some(mut rest) = self
+                .0
+                .take_if(|_| count == 0 && !buffer.is_empty())
+                .map(StreamingDecoder::into_inner)
+            else {
+                return Ok(count);
+            };
+            // Frames that start with 0x5? are skippable ones, in which zstd:chunked keeps its table.
+            while rest.fill_buf()?.first().is_some_and(|first| first & 0xf0 == 0x50) {
+                let mut head = [0; 8];
+                rest.read_exact(&mut head)?;
+                io::copy(&mut (&mut rest).take(u64::from_le_bytes(head) >> 32), &mut io::sink())?;
+            }
+            if !rest.fill_buf()?.is_empty() {
+                self.0 = Some(StreamingDecoder::new(rest).map_err(io::Error::other)?);
+            }
+        }
+        Ok(0)
+    }
+}

@@ -1,0 +1,216 @@
+//! Manifests and indexes. One that was read is passed on as its bytes, so that its digest holds.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use anyhow::{Context, Result, bail, ensure};
+use oci_client::manifest as types;
+use serde::{Deserialize, Serialize};
+
+use super::Digest;
+use crate::error::problem;
+use crate::provider::Platform;
+
+const ZSTD_LAYER: &str = "application/vnd.oci.image.layer.v1.tar+zstd";
+
+/// A manifest must keep to one family of media types; skopeo and podman refuse a mixture.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Family {
+    Docker,
+    Oci,
+}
+
+impl Family {
+    fn pick(self, docker: &'static str, oci: &'static str) -> &'static str {
+        if self == Self::Docker { docker } else { oci }
+    }
+
+    pub fn index(self) -> &'static str {
+        self.pick(types::IMAGE_MANIFEST_LIST_MEDIA_TYPE, types::OCI_IMAGE_INDEX_MEDIA_TYPE)
+    }
+
+    pub fn manifest(self) -> &'static str {
+        self.pick(types::IMAGE_MANIFEST_MEDIA_TYPE, types::OCI_IMAGE_MEDIA_TYPE)
+    }
+
+    pub fn config(self) -> &'static str {
+        self.pick(types::IMAGE_DOCKER_CONFIG_MEDIA_TYPE, types::IMAGE_CONFIG_MEDIA_TYPE)
+    }
+
+    pub fn gzip_layer(self) -> &'static str {
+        self.pick(types::IMAGE_DOCKER_LAYER_GZIP_MEDIA_TYPE, types::IMAGE_LAYER_GZIP_MEDIA_TYPE)
+    }
+
+    pub fn plain_layer(self) -> &'static str {
+        self.pick(types::IMAGE_DOCKER_LAYER_TAR_MEDIA_TYPE, types::IMAGE_LAYER_MEDIA_TYPE)
+    }
+
+    /// The same layer, under this family's name for its format.
+    pub fn relabel(self, layer: &Descriptor) -> Result<Descriptor> {
+        let media_type = match layer.media_type.as_str() {
+            foreign if foreign.contains("foreign") || foreign.contains("nondistributable") => {
+                bail!(
+                    "its layer {} is a foreign one, which an offline image cannot rely on",
+                    layer.digest
+                )
+            }
+            ZSTD_LAYER if self == Self::Docker => {
+                return Err(problem!(
+                    "it has zstd layers, for which Docker's media types have no name"
+                )
+                .hint("use --media-types oci")
+                .into());
+            }
+            ZSTD_LAYER => ZSTD_LAYER,
+            gzip if gzip.ends_with("gzip") => self.gzip_layer(),
+            plain if plain.ends_with(".tar") => self.plain_layer(),
+            other => bail!("its layer {} has the unknown media type {other}", layer.digest),
+        };
+        let annotations =
+            if self == Self::Oci { layer.annotations.clone() } else { BTreeMap::new() };
+        Ok(Descriptor { annotations, ..Descriptor::new(media_type, layer.digest, layer.size) })
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Descriptor {
+    #[serde(default)]
+    pub media_type: String,
+    pub digest: Digest,
+    pub size: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub artifact_type: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub platform: Option<ImagePlatform>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub annotations: BTreeMap<String, String>,
+}
+
+impl Descriptor {
+    pub fn new(media_type: &str, digest: Digest, size: u64) -> Self {
+        Self {
+            media_type: media_type.to_owned(),
+            digest,
+            size,
+            artifact_type: None,
+            platform: None,
+            annotations: BTreeMap::new(),
+        }
+    }
+
+    pub fn is_index(&self) -> bool {
+        [Family::Docker, Family::Oci].iter().any(|family| family.index() == self.media_type)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ImagePlatform {
+    pub architecture: String,
+    pub os: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub variant: Option<String>,
+}
+
+impl ImagePlatform {
+    pub fn platform(&self) -> Platform {
+        Platform { os: self.os.clone(), arch: self.architecture.clone() }
+    }
+}
+
+impl From<&Platform> for ImagePlatform {
+    fn from(platform: &Platform) -> Self {
+        Self { architecture: platform.arch.clone(), os: platform.os.clone(), variant: None }
+    }
+}
+
+impl fmt::Display for ImagePlatform {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.os, self.architecture)?;
+        self.variant.iter().try_for_each(|variant| write!(f, "/{variant}"))
+    }
+}
+
+/// An image's manifest if it has `config`, and an index if it has `manifests`.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Manifest {
+    pub schema_version: u8,
+    pub media_type: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub artifact_type: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub config: Option<Descriptor>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub layers: Vec<Descriptor>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub manifests: Vec<Descriptor>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub annotations: BTreeMap<String, String>,
+}
+
+impl Manifest {
+    pub fn image(family: Family, config: Descriptor, layers: Vec<Descriptor>) -> Self {
+        Self {
+            schema_version: 2,
+            media_type: family.manifest().to_owned(),
+            config: Some(config),
+            layers,
+            ..Self::default()
+        }
+    }
+
+    pub fn index(family: Family, manifests: Vec<Descriptor>) -> Self {
+        Self {
+            schema_version: 2,
+            media_type: family.index().to_owned(),
+            manifests,
+            ..Self::default()
+        }
+    }
+
+    pub fn family(&self) -> Family {
+        if self.media_type.contains(".docker.") { Family::Docker } else { Family::Oci }
+    }
+
+    pub fn blobs(&self) -> impl Iterator<Item = &Descriptor> {
+        self.config.iter().chain(&self.layers)
+    }
+
+    pub fn seal(self) -> Result<RawManifest> {
+        RawManifest::parse(serde_json::to_vec(&self)?)
+    }
+}
+
+#[derive(Clone)]
+pub struct RawManifest {
+    pub bytes: Vec<u8>,
+    pub digest: Digest,
+    pub parsed: Manifest,
+}
+
+impl RawManifest {
+    pub fn parse(bytes: Vec<u8>) -> Result<Self> {
+        let mut parsed: Manifest =
+            serde_json::from_slice(&bytes).context("the manifest is malformed")?;
+        ensure!(
+            parsed.schema_version == 2,
+            "the manifest has schema {}, and only schema 2 and OCI images can be read",
+            parsed.schema_version
+        );
+        if parsed.media_type.is_empty() {
+            parsed.media_type =
+                if parsed.config.is_some() { Family::Oci.manifest() } else { Family::Oci.index() }
+                    .to_owned();
+        }
+        Ok(Self { digest: Digest::of(&bytes), bytes, parsed })
+    }
+
+    pub fn descriptor(&self) -> Descriptor {
+        Descriptor {
+            artifact_type: self.parsed.artifact_type.clone(),
+            ..Descriptor::new(&self.parsed.media_type, self.digest, self.bytes.len() as u64)
+        }
+    }
+}

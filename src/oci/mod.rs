@@ -1,0 +1,17 @@
+//! Images as registries and archives keep them. Knows nothing of providers.
+
+pub mod archive;
+mod blob;
+mod digest;
+pub mod gzip;
+pub mod layer;
+mod manifest;
+mod reference;
+pub mod registry;
+mod stored;
+
+pub use blob::{Blob, Bundle};
+pub use digest::{DiffId, Digest};
+pub use manifest::{Descriptor, Family, ImagePlatform, Manifest, RawManifest};
+pub use reference::Reference;
+pub use stored::{Store, StoredImage, Variant};

@@ -1,0 +1,240 @@
+//! Answers a registry's challenge: basic, or a bearer token that is renewed before it runs out.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, OnceLock};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use oci_client::errors::OciEnvelope;
+use serde::Deserialize;
+
+use super::logins::{self, Login};
+use crate::environment::Environment;
+use crate::error::{Problem, problem};
+use crate::net::{self, Method, Net, Reply, Request, Secret, StatusCode, Stream, Url};
+use crate::parallel::lock;
+
+/// What the specification assumes where a token's reply does not say.
+const DEFAULT_LIFETIME: u64 = 60;
+
+pub struct Session {
+    pub host: String,
+    origin: url::Origin,
+    takes_variables: bool,
+    environment: Environment,
+    login: OnceLock<Result<Option<Login>, Problem>>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    challenge: Option<Challenge>,
+    /// By their scopes, each with when to renew it.
+    tokens: HashMap<Vec<String>, (Secret, Instant)>,
+}
+
+#[derive(Clone)]
+enum Challenge {
+    Basic,
+    Bearer { realm: Url, service: Option<String> },
+}
+
+#[derive(Deserialize)]
+struct Grant {
+    token: Option<String>,
+    access_token: Option<String>,
+    expires_in: Option<u64>,
+}
+
+impl Session {
+    pub fn new(host: &str, url: &Url, takes_variables: bool, environment: Environment) -> Self {
+        Self {
+            host: host.to_owned(),
+            origin: url.origin(),
+            takes_variables,
+            environment,
+            login: OnceLock::new(),
+            state: Mutex::default(),
+        }
+    }
+
+    fn login(&self) -> Result<Option<&Login>> {
+        let find = || {
+            logins::find(&self.host, self.takes_variables, &self.environment)
+                .map_err(|error| Problem::of(&error))
+        };
+        Ok(self.login.get_or_init(find).as_ref().map_err(Clone::clone)?.as_ref())
+    }
+
+    pub fn how_to_log_in(&self) -> String {
+        let state = match self.login() {
+            Ok(Some(login)) => {
+                format!("the login from {} is wrong or lacks the right", login.source)
+            }
+            _ => "no login was found".to_owned(),
+        };
+        let host = &self.host;
+        format!(
+            "{state}. Run `docker login {host}` or `podman login {host}`, or set TFBAKE_REGISTRY_USERNAME, TFBAKE_REGISTRY_PASSWORD and TFBAKE_REGISTRY_HOST={host}"
+        )
+    }
+
+    /// Sends with the present credential, and once more with a new one after a 401. An upload may
+    /// be led to another host, which gets none.
+    pub fn authorized(
+        &self,
+        net: &Net,
+        scopes: &[String],
+        request: &Request,
+        send: &dyn Fn(&Request) -> Result<Reply<Stream>>,
+    ) -> Result<Reply<Stream>> {
+        if request.url.origin() != self.origin {
+            return send(request);
+        }
+        let used = self.credential(net, scopes)?;
+        let reply = send(&request.clone().authorization(used.as_ref())?)?;
+        if reply.status != StatusCode::UNAUTHORIZED || reply.url.origin() != self.origin {
+            return Ok(reply);
+        }
+        let Some(challenge) = challenge(&reply) else { return Ok(reply) };
+        // The reply holds a connection that the token's request may need.
+        drop(reply);
+        let mut state = lock(&self.state);
+        state.challenge = Some(challenge);
+        state.tokens.retain(|_, (token, _)| Some(&*token) != used.as_ref());
+        drop(state);
+        send(&request.clone().authorization(self.credential(net, scopes)?.as_ref())?)
+    }
+
+    fn credential(&self, net: &Net, scopes: &[String]) -> Result<Option<Secret>> {
+        let mut state = lock(&self.state);
+        match state.challenge.clone() {
+            None => Ok(None),
+            Some(Challenge::Basic) => Ok(self.login()?.and_then(Login::basic)),
+            Some(Challenge::Bearer { realm, service }) => {
+                if state.tokens.get(scopes).is_none_or(|(_, renew_at)| *renew_at <= Instant::now())
+                {
+                    state.tokens.insert(scopes.to_vec(), self.token(net, realm, service, scopes)?);
+                }
+                Ok(state.tokens.get(scopes).map(|(token, _)| token.clone()))
+            }
+        }
+    }
+
+    fn token(
+        &self,
+        net: &Net,
+        mut realm: Url,
+        service: Option<String>,
+        scopes: &[String],
+    ) -> Result<(Secret, Instant)> {
+        let issuer = net::authority(&realm);
+        let is_safe = realm.scheme() == "https"
+            || [&issuer, &self.host].iter().any(|host| net.options().allows_plain_http(host));
+        ensure!(
+            is_safe,
+            problem!("{} sends logins to {issuer} over plain HTTP", self.host)
+                .hint(format!("to allow that, pass --plain-http {issuer}"))
+        );
+        let (login, service) =
+            (self.login()?, service.iter().map(|service| ("service", service.as_str())));
+        let request = match login.and_then(Login::identity_token) {
+            Some(token) => {
+                let fields = [
+                    ("grant_type", "refresh_token"),
+                    ("refresh_token", token),
+                    ("client_id", "tfbake"),
+                    ("scope", &scopes.join(" ")),
+                ];
+                let form = url::form_urlencoded::Serializer::new(String::new())
+                    .extend_pairs(fields)
+                    .extend_pairs(service)
+                    .finish();
+                Request::new(Method::POST, realm).body("application/x-www-form-urlencoded", form)
+            }
+            None => {
+                realm
+                    .query_pairs_mut()
+                    .extend_pairs(service)
+                    .extend_pairs(scopes.iter().map(|scope| ("scope", scope)));
+                Request::get(&realm).authorization(login.and_then(Login::basic).as_ref())?
+            }
+        };
+        let asked_at = Instant::now();
+        let reply = net.send(&request)?;
+        ensure!(
+            reply.status.is_success(),
+            problem!("{} refused the login: {}{}", self.host, reply.status, reason(&reply))
+                .hint(self.how_to_log_in())
+        );
+        // A parser's message could quote the token.
+        let grant = reply.json::<Grant>().ok();
+        let (token, lifetime) = grant
+            .and_then(|grant| {
+                Some((
+                    grant.token.filter(|token| !token.is_empty()).or(grant.access_token)?,
+                    grant.expires_in,
+                ))
+            })
+            .with_context(|| format!("{issuer} answered the login without a token"))?;
+        // Half of its life is left for the upload that it starts.
+        Ok((
+            Secret::bearer(&token),
+            asked_at + Duration::from_secs(lifetime.unwrap_or(DEFAULT_LIFETIME).min(86_400)) / 2,
+        ))
+    }
+}
+
+fn challenge(reply: &Reply<Stream>) -> Option<Challenge> {
+    let offered: Vec<_> = reply
+        .headers("www-authenticate")
+        .flat_map(|value| http_auth::parse_challenges(value).unwrap_or_default())
+        .collect();
+    let with_scheme = |scheme: &str| {
+        offered.iter().find(|challenge| challenge.scheme.eq_ignore_ascii_case(scheme))
+    };
+    let Some(bearer) = with_scheme("bearer") else {
+        return with_scheme("basic").map(|_| Challenge::Basic);
+    };
+    let parameter = |name: &str| {
+        bearer
+            .params
+            .iter()
+            .find(|(key, _)| key.eq_ignore_ascii_case(name))
+            .map(|(_, value)| value.to_unescaped())
+    };
+    Some(Challenge::Bearer {
+        realm: reply.link(&parameter("realm")?).ok()?,
+        service: parameter("service"),
+    })
+}
+
+/// The reply's own words, in brackets, or nothing.
+pub fn reason(reply: &Reply) -> String {
+    let words = match reply.json::<OciEnvelope>() {
+        Ok(envelope) => {
+            let codes = reply.json::<serde_json::Value>().unwrap_or_default();
+            let one = |(index, error): (usize, &oci_client::errors::OciError)| {
+                let detail = if error.detail.is_null() {
+                    String::new()
+                } else {
+                    format!(" {}", error.detail)
+                };
+                format!(
+                    "{}: {}{detail}",
+                    codes["errors"][index]["code"].as_str().unwrap_or_default(),
+                    error.message
+                )
+            };
+            envelope.errors.iter().enumerate().map(one).collect::<Vec<_>>().join("; ")
+        }
+        Err(_) => {
+            String::from_utf8_lossy(&reply.body).split_whitespace().collect::<Vec<_>>().join(" ")
+        }
+    };
+    if words.is_empty() || words.starts_with('<') {
+        String::new()
+    } else {
+        format!(" ({})", net::redact(&words).chars().take(500).collect::<String>())
+    }
+}

@@ -1,0 +1,154 @@
+//! Where a registry login comes from: variables, then Docker's files, then Podman's.
+
+use std::sync::mpsc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use docker_credential::{CredentialRetrievalError as Failure, DockerCredential};
+use serde_json::{Value, json};
+
+use crate::environment::Environment;
+use crate::files;
+use crate::net::Secret;
+use crate::oci::reference::DOCKER_HUB;
+
+const HELPER_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// Has no `Debug`: the credential's own would print the password.
+pub struct Login {
+    /// A variable's or a file's name.
+    pub source: String,
+    credential: DockerCredential,
+}
+
+impl Login {
+    pub fn basic(&self) -> Option<Secret> {
+        if let DockerCredential::UsernamePassword(user, password) = &self.credential {
+            Some(Secret::basic(user, password))
+        } else {
+            None
+        }
+    }
+
+    pub fn identity_token(&self) -> Option<&str> {
+        if let DockerCredential::IdentityToken(token) = &self.credential {
+            Some(token)
+        } else {
+            None
+        }
+    }
+}
+
+pub fn find(host: &str, takes_variables: bool, environment: &Environment) -> Result<Option<Login>> {
+    if environment
+        .get("TFBAKE_REGISTRY_HOST")
+        .map_or(takes_variables, |named| named.eq_ignore_ascii_case(host))
+        && let Some(password) = environment.get("TFBAKE_REGISTRY_PASSWORD")
+    {
+        let user = environment
+            .get("TFBAKE_REGISTRY_USERNAME")
+            .context("TFBAKE_REGISTRY_PASSWORD is set, and TFBAKE_REGISTRY_USERNAME is not")?;
+        return Ok(Some(Login {
+            source: "TFBAKE_REGISTRY_USERNAME".to_owned(),
+            credential: DockerCredential::UsernamePassword(user.to_owned(), password.to_owned()),
+        }));
+    }
+    let below =
+        |variable: &str, name: &str| environment.path(variable).map(|folder| folder.join(name));
+    let paths = [
+        environment.path("REGISTRY_AUTH_FILE"),
+        below("DOCKER_CONFIG", "config.json").or_else(|| below("HOME", ".docker/config.json")),
+        below("XDG_RUNTIME_DIR", "containers/auth.json"),
+        below("XDG_CONFIG_HOME", "containers/auth.json")
+            .or_else(|| below("HOME", ".config/containers/auth.json")),
+    ];
+    let inline = (
+        "DOCKER_AUTH_CONFIG".to_owned(),
+        Ok(environment.get("DOCKER_AUTH_CONFIG").map(str::to_owned)),
+    );
+    let in_files = paths
+        .into_iter()
+        .flatten()
+        .map(|path| (path.display().to_string(), files::read_text_if_present(&path)));
+    for (source, text) in [inline].into_iter().chain(in_files) {
+        let Some(text) = text?.filter(|text| !text.trim().is_empty()) else { continue };
+        if let Some(credential) = in_config(&text, host)
+            .with_context(|| format!("cannot take the login for {host} from {source}"))?
+        {
+            return Ok(Some(Login { source, credential }));
+        }
+    }
+    Ok(None)
+}
+
+/// Asks the crate about one place at a time, to get Docker's order: helper, store, inline.
+fn in_config(text: &str, host: &str) -> Result<Option<DockerCredential>> {
+    let mut config: Value = serde_json::from_str(text)
+        .ok()
+        .filter(Value::is_object)
+        .context("it is not a JSON object")?;
+    let server = if host == DOCKER_HUB { "https://index.docker.io/v1/" } else { host };
+    for entry in config["auths"]
+        .as_object_mut()
+        .into_iter()
+        .flat_map(|entries| entries.values_mut())
+        .filter_map(Value::as_object_mut)
+    {
+        entry.retain(|_, value| value != "");
+    }
+    let helper =
+        [&config["credHelpers"][server], &config["credHelpers"][host], &config["credsStore"]]
+            .into_iter()
+            .find_map(Value::as_str);
+    let from_helper = helper
+        .filter(|name| !name.is_empty())
+        .map(|name| ask(json!({ "credsStore": name }), server, name));
+    let inline = || {
+        ask(
+            json!({ "auths": config["auths"] }),
+            if host == DOCKER_HUB { DOCKER_HUB } else { host },
+            "",
+        )
+    };
+    match from_helper {
+        Some(Ok(Some(credential))) => Ok(Some(credential)),
+        Some(Err(error)) => inline()?.map(Some).ok_or(error),
+        _ => inline(),
+    }
+}
+
+fn ask(config: Value, server: &str, helper: &str) -> Result<Option<DockerCredential>> {
+    let ((sender, answer), server) = (mpsc::channel(), server.to_owned());
+    std::thread::spawn(move || {
+        sender.send(docker_credential::get_credential_from_reader(
+            config.to_string().as_bytes(),
+            &server,
+        ))
+    });
+    match answer
+        .recv_timeout(HELPER_TIMEOUT)
+        .ok()
+        .with_context(|| format!("docker-credential-{helper} does not answer"))?
+    {
+        Ok(DockerCredential::UsernamePassword(user, password))
+            if user.is_empty() && password.is_empty() =>
+        {
+            Ok(None)
+        }
+        Ok(credential) => Ok(Some(credential)),
+        Err(Failure::NoCredentialConfigured) => Ok(None),
+        Err(Failure::HelperFailure { stdout, stderr, .. })
+            if format!("{stdout}{stderr}").contains("credentials not found") =>
+        {
+            Ok(None)
+        }
+        // What a helper prints is not shown, as it may hold the secret.
+        Err(Failure::HelperFailure { .. } | Failure::MalformedHelperResponse) => {
+            bail!("docker-credential-{helper} failed; run it by hand to see why")
+        }
+        Err(Failure::HelperCommunicationError) => {
+            bail!("cannot run docker-credential-{helper}, which must be on PATH")
+        }
+        Err(other) => bail!("{other}"),
+    }
+}

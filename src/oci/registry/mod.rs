@@ -1,0 +1,207 @@
+//! The registry client. Requests go through `net` and not through oci-client's `Client`, which
+//! cannot answer a 401, honour `Retry-After`, trade an identity token or share our connections.
+
+mod auth;
+mod logins;
+mod upload;
+
+use std::io::{Cursor, Read};
+use std::sync::{Arc, OnceLock};
+
+use anyhow::{Context, Result, ensure};
+
+use self::auth::Session;
+use super::reference::DOCKER_HUB;
+use super::{Descriptor, Family, RawManifest, Reference, Store, StoredImage};
+use crate::environment::Environment;
+use crate::error::{Problem, problem};
+use crate::limits;
+use crate::net::{self, Method, Net, Reply, Request, Resumable, StatusCode, Stream, Url, header};
+use crate::parallel::OnceMap;
+
+pub struct Registries {
+    net: Net,
+    environment: Environment,
+    /// Set where uploads must be cut into requests of this size.
+    chunk_size: Option<usize>,
+    own_host: OnceLock<String>,
+    sessions: OnceMap<String, Arc<Session>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    Pull,
+    Push,
+}
+
+#[derive(Clone)]
+pub struct Repository {
+    net: Net,
+    session: Arc<Session>,
+    url: Url,
+    path: String,
+    access: Access,
+    chunk_size: Option<usize>,
+}
+
+impl Registries {
+    pub fn new(net: Net, environment: Environment, chunk_size: Option<usize>) -> Self {
+        Self {
+            net,
+            environment,
+            chunk_size,
+            own_host: OnceLock::new(),
+            sessions: OnceMap::default(),
+        }
+    }
+
+    /// The login variables go to one registry: the first that is named here, unless they name their own.
+    /// A base's registry is never named, as it may be a public one.
+    pub fn prefer(&self, reference: &Reference) {
+        self.own_host.get_or_init(|| reference.host.clone());
+    }
+
+    pub fn repository(&self, reference: &Reference, access: Access) -> Result<Repository> {
+        let host = &reference.host;
+        let scheme = if self.net.options().allows_plain_http(host) { "http" } else { "https" };
+        let api_host = if host == DOCKER_HUB { "registry-1.docker.io" } else { host };
+        let url: Url = format!("{scheme}://{api_host}/v2/{}/", reference.path).parse()?;
+        let new_session = || {
+            Arc::new(Session::new(
+                host,
+                &url,
+                self.own_host.get() == Some(host),
+                self.environment.clone(),
+            ))
+        };
+        let session = self.sessions.get(host.clone(), new_session);
+        Ok(Repository {
+            net: self.net.clone(),
+            session,
+            url,
+            path: reference.path.clone(),
+            access,
+            chunk_size: self.chunk_size,
+        })
+    }
+
+    pub fn image(&self, reference: &Reference) -> Result<StoredImage> {
+        let repository = self.repository(reference, Access::Pull)?;
+        let missing = || problem!("{reference} does not exist").hint("check the name and the tag");
+        let root = repository.manifest(&reference.selector())?.ok_or_else(missing)?;
+        ensure!(
+            reference.digest.is_none_or(|digest| digest == root.digest),
+            problem!("asked for {reference}, the registry sent {}", root.digest).verdict()
+        );
+        Ok(StoredImage { root, store: Arc::new(repository), names: vec![reference.clone()] })
+    }
+}
+
+impl Repository {
+    fn request(&self, method: Method, segments: [&str; 2]) -> Request {
+        Request::new(method, net::url_below(&self.url, segments))
+    }
+
+    fn scope(&self) -> String {
+        format!(
+            "repository:{}:{}",
+            self.path,
+            if self.access == Access::Push { "pull,push" } else { "pull" }
+        )
+    }
+
+    /// One attempt, with a login if the registry asks for one.
+    fn open(&self, request: &Request) -> Result<Reply<Stream>> {
+        self.session
+            .authorized(&self.net, &[self.scope()], request, &|request| self.net.open(request))
+    }
+
+    fn send(&self, request: &Request) -> Result<Reply> {
+        self.net.retrying(|| self.open(request)?.read_whole(limits::MANIFEST_BYTES))
+    }
+
+    pub fn manifest(&self, selector: &str) -> Result<Option<RawManifest>> {
+        let accepted = [Family::Oci, Family::Docker]
+            .map(|family| [family.index(), family.manifest()])
+            .concat()
+            .join(", ");
+        let reply = self.send(
+            &self.request(Method::GET, ["manifests", selector]).header(header::ACCEPT, &accepted),
+        )?;
+        match reply.status {
+            StatusCode::OK => RawManifest::parse(reply.body).map(Some),
+            StatusCode::NOT_FOUND => Ok(None),
+            _ => Err(self.refusal("read", &reply).into()),
+        }
+    }
+
+    pub fn put_manifest(&self, manifest: &RawManifest, selector: &str) -> Result<()> {
+        let reply = self.send(
+            &self
+                .request(Method::PUT, ["manifests", selector])
+                .body(&manifest.parsed.media_type, manifest.bytes.clone()),
+        )?;
+        let hint = "the registry may forbid overwriting a tag, or may take only one kind of manifest (see --media-types)";
+        ensure!(
+            reply.status.is_success(),
+            self.refusal(&format!("store the manifest {selector} in"), &reply).or_hint(hint)
+        );
+        Ok(())
+    }
+
+    /// Gives the registry's own reason, `detail` included: some disguise the real one in it.
+    fn refusal(&self, action: &str, reply: &Reply) -> Problem {
+        let problem = problem!(
+            "{} refused to {action} {}: {}{}",
+            self.session.host,
+            self.path,
+            reply.status,
+            auth::reason(reply)
+        );
+        match reply.status {
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
+                problem.hint(self.session.how_to_log_in())
+            }
+            StatusCode::NOT_FOUND if self.access == Access::Push => {
+                problem.hint("some registries need the repository to be created first")
+            }
+            _ => problem,
+        }
+    }
+}
+
+impl Store for Repository {
+    fn open(&self, blob: &Descriptor) -> Result<Box<dyn Read + '_>> {
+        let open = |request: &Request| match self.open(request)? {
+            reply if reply.status.is_success() => Ok(reply),
+            reply => Err(self
+                .refusal("read a blob of", &reply.read_whole(limits::MANIFEST_BYTES)?)
+                .into()),
+        };
+        Ok(Box::new(Resumable::new(
+            &self.net,
+            self.request(Method::GET, ["blobs", &blob.digest.to_string()]),
+            Box::new(open),
+        )))
+    }
+
+    fn open_manifest(&self, manifest: &Descriptor) -> Result<Box<dyn Read + '_>> {
+        let found = self.manifest(&manifest.digest.to_string())?;
+        Ok(Box::new(Cursor::new(
+            found
+                .with_context(|| format!("{} lacks the manifest {}", self.path, manifest.digest))?
+                .bytes,
+        )))
+    }
+
+    fn has(&self, blob: &Descriptor) -> Result<bool> {
+        Ok(self
+            .send(&self.request(Method::HEAD, ["blobs", &blob.digest.to_string()]))?
+            .status
+            .is_success())
+    }
+
+    fn repository(&self) -> Option<&Repository> {
+        Some(self)
+    }
+}

@@ -1,0 +1,223 @@
+//! Gets a blob into a repository: not at all if it is there, by a mount if it is near, and otherwise
+//! in the first way that the registry takes.
+
+use std::io::{self, Write};
+use std::sync::{Arc, LazyLock};
+
+use anyhow::{Context, Result, ensure};
+
+use super::Repository;
+use crate::error::{Problem, problem};
+use crate::limits;
+use crate::net::{self, Method, Reply, Request, StatusCode, Transient, Url, header};
+use crate::oci::{Blob, Store};
+use crate::parallel::Gate;
+use crate::progress::Watched;
+
+const OCTETS: &str = "application/octet-stream";
+const FALLBACK_CHUNK: usize = 4 << 20;
+const LARGEST_CHUNK: usize = 32 << 20;
+/// Chunks are held in memory, so that few may be under way.
+static CHUNKED_UPLOADS: LazyLock<Arc<Gate>> = LazyLock::new(|| Gate::new(2));
+
+#[derive(Clone, Copy)]
+enum Way {
+    /// No chunk size suits every registry, so this comes first.
+    OnePut,
+    OnePatch,
+    Chunks(usize),
+}
+
+struct Upload {
+    /// The latest `Location`, whose query may carry the registry's state.
+    url: Url,
+    least_chunk: usize,
+}
+
+impl Repository {
+    pub fn push_blob(&self, blob: &Blob) -> Result<()> {
+        let (mut way, mut home) =
+            (self.chunk_size.map_or(Way::OnePut, Way::Chunks), blob.home.as_ref());
+        self.net.retrying(|| {
+            // Also after a failure, as the reply may have been lost and not the blob.
+            if self.has(&blob.descriptor).map_err(|error| Problem::of(&error))? {
+                return Ok(());
+            }
+            loop {
+                let Some(upload) = self.begin(blob, home.take())? else { return Ok(()) };
+                let reply = self.transfer(blob, upload, way)?;
+                way = match (reply.status.as_u16(), way) {
+                    (200..=299, _) => return Ok(()),
+                    (413, Way::OnePut | Way::OnePatch) => Way::Chunks(FALLBACK_CHUNK),
+                    (400 | 404 | 405 | 411 | 416 | 501, Way::OnePut) => Way::OnePatch,
+                    (404 | 416, _) => {
+                        return Err(Transient::new(
+                            self.refusal("continue an upload to", &reply).message,
+                        )
+                        .into());
+                    }
+                    (413, _) => {
+                        return Err(self
+                            .refusal("take a blob for", &reply)
+                            .hint("pass a smaller --chunk-size")
+                            .into());
+                    }
+                    _ => return Err(self.refusal("take a blob for", &reply).into()),
+                };
+            }
+        })
+    }
+
+    /// `None` where the blob was mounted.
+    fn begin(&self, blob: &Blob, home: Option<&Self>) -> Result<Option<Upload>> {
+        let start = Request::new(Method::POST, net::url_below(&self.url, ["blobs", "uploads", ""]))
+            .body(OCTETS, "");
+        // Only within one registry: Harbor answers 401 for a repository that it does not know.
+        if let Some(home) = home.filter(|home| Arc::ptr_eq(&home.session, &self.session)) {
+            let mut mount = start.clone();
+            mount
+                .url
+                .query_pairs_mut()
+                .append_pair("mount", &blob.descriptor.digest.to_string())
+                .append_pair("from", &home.path);
+            let scopes = [self.scope(), format!("repository:{}:pull", home.path)];
+            let ask = || {
+                self.session
+                    .authorized(&self.net, &scopes, &mount, &|request| self.net.open(request))?
+                    .read_whole(limits::MANIFEST_BYTES)
+            };
+            match self.net.retrying(ask) {
+                Ok(reply) if reply.status == StatusCode::CREATED => return Ok(None),
+                Ok(reply) if reply.status == StatusCode::ACCEPTED => {
+                    return self.upload_after(&reply).map(Some);
+                }
+                _ => {}
+            }
+        }
+        let reply = self.open(&start)?.read_whole(limits::MANIFEST_BYTES)?;
+        ensure!(reply.status.is_success(), self.refusal("start an upload to", &reply));
+        self.upload_after(&reply).map(Some)
+    }
+
+    fn upload_after(&self, reply: &Reply) -> Result<Upload> {
+        let mut url = reply
+            .link(reply.header("location").context("the registry did not say where to upload")?)?;
+        let host = net::authority(&url);
+        if url.scheme() == "http" && !self.net.options().allows_plain_http(&host) {
+            // A registry behind a TLS proxy often believes that it speaks plain HTTP.
+            let is_upgraded = host == net::authority(&self.url) && url.set_scheme("https").is_ok();
+            ensure!(
+                is_upgraded,
+                problem!("the registry wants the upload at {host} over plain HTTP")
+                    .hint(format!("to allow that, pass --plain-http {host}"))
+            );
+        }
+        Ok(Upload {
+            url,
+            least_chunk: reply
+                .header("oci-chunk-min-length")
+                .and_then(|size| size.parse().ok())
+                .unwrap_or(0),
+        })
+    }
+
+    /// Gives the reply that ended the upload, well or badly.
+    fn transfer(&self, blob: &Blob, mut upload: Upload, way: Way) -> Result<Reply> {
+        let size = blob.descriptor.size;
+        let transfer =
+            self.net.progress().transfer(&format!("Uploading {}", blob.label), Some(size));
+        let content = |out: &mut dyn Write| blob.write_to(&mut Watched(out, &*transfer));
+        let stream = |request: Request| {
+            let send = |request: &Request| self.net.upload(request, size, &content);
+            self.session
+                .authorized(
+                    &self.net,
+                    &[self.scope()],
+                    &request.header(header::CONTENT_TYPE, OCTETS),
+                    &send,
+                )?
+                .read_whole(limits::MANIFEST_BYTES)
+        };
+        let closing = |upload: &Upload| {
+            let mut url = upload.url.clone();
+            url.query_pairs_mut().append_pair("digest", &blob.descriptor.digest.to_string());
+            Request::new(Method::PUT, url)
+        };
+        match way {
+            Way::OnePut => return stream(closing(&upload)),
+            Way::OnePatch => match stream(Request::new(Method::PATCH, upload.url.clone()))? {
+                reply if reply.status.is_success() => self.advance(&mut upload, &reply)?,
+                reply => return Ok(reply),
+            },
+            Way::Chunks(chunk_size) => {
+                let _pass = CHUNKED_UPLOADS.enter(size);
+                let chunk_size = chunk_size.max(upload.least_chunk.min(LARGEST_CHUNK));
+                let mut chunker = Chunker {
+                    repository: self,
+                    upload: &mut upload,
+                    chunk_size,
+                    chunk: Vec::new(),
+                    sent: 0,
+                    ended: None,
+                };
+                let outcome = content(&mut chunker).and_then(|()| Ok(chunker.flush()?));
+                if let Some(ended) = chunker.ended {
+                    return ended;
+                }
+                outcome?;
+            }
+        }
+        self.open(&closing(&upload).body(OCTETS, ""))?.read_whole(limits::MANIFEST_BYTES)
+    }
+
+    fn advance(&self, upload: &mut Upload, reply: &Reply) -> Result<()> {
+        if reply.header("location").is_some() {
+            upload.url = self.upload_after(reply)?.url;
+        }
+        Ok(())
+    }
+}
+
+struct Chunker<'a> {
+    repository: &'a Repository,
+    upload: &'a mut Upload,
+    chunk_size: usize,
+    chunk: Vec<u8>,
+    sent: usize,
+    /// The refusal or the error that stopped it.
+    ended: Option<Result<Reply>>,
+}
+
+impl Write for Chunker<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.chunk.len() == self.chunk_size {
+            self.flush()?;
+        }
+        let room = self.chunk_size - self.chunk.len();
+        self.chunk.write(&bytes[..bytes.len().min(room)])
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        let (repository, chunk) = (self.repository, std::mem::take(&mut self.chunk));
+        if chunk.is_empty() {
+            return Ok(());
+        }
+        let range = format!("{}-{}", self.sent, self.sent + chunk.len() - 1);
+        self.sent += chunk.len();
+        let request = Request::new(Method::PATCH, self.upload.url.clone())
+            .header(header::CONTENT_RANGE, &range)
+            .header(header::CONTENT_TYPE, OCTETS);
+        let send = |request: &Request| {
+            repository.net.upload(request, chunk.len() as u64, &|out| Ok(out.write_all(&chunk)?))
+        };
+        let reply =
+            repository.session.authorized(&repository.net, &[repository.scope()], &request, &send);
+        self.ended = match reply.and_then(|reply| reply.read_whole(limits::MANIFEST_BYTES)) {
+            Ok(reply) if reply.status.is_success() => {
+                repository.advance(self.upload, &reply).err().map(Err)
+            }
+            other => Some(other),
+        };
+        if self.ended.is_some() { Err(io::ErrorKind::BrokenPipe.into()) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,207 @@
+//! An image in a registry or an archive, read only as far as it is asked about.
+
+use std::io::Read;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+use super::registry::Repository;
+use super::{Blob, Bundle, Descriptor, DiffId, ImagePlatform, RawManifest, Reference};
+use crate::error::{listing, problem};
+use crate::provider::{Hashing, Platform};
+use crate::{files, limits};
+
+pub trait Store: Send + Sync {
+    /// The bytes are not yet checked against the descriptor.
+    fn open(&self, blob: &Descriptor) -> Result<Box<dyn Read + '_>>;
+
+    fn open_manifest(&self, manifest: &Descriptor) -> Result<Box<dyn Read + '_>> {
+        self.open(manifest)
+    }
+
+    fn has(&self, blob: &Descriptor) -> Result<bool>;
+
+    fn repository(&self) -> Option<&Repository> {
+        None
+    }
+}
+
+#[derive(Clone)]
+pub struct StoredImage {
+    pub root: RawManifest,
+    pub store: Arc<dyn Store>,
+    /// The tags that it was found under.
+    pub names: Vec<Reference>,
+}
+
+/// The image for one platform.
+#[derive(Clone)]
+pub struct Variant {
+    pub manifest: RawManifest,
+    /// As JSON, so that fields that tfbake does not know survive.
+    pub config: Value,
+    pub platform: ImagePlatform,
+    pub layers: Vec<(Descriptor, DiffId)>,
+}
+
+impl Variant {
+    pub fn label(&self, name: &str) -> Option<&str> {
+        self.config["config"]["Labels"][name].as_str()
+    }
+
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        let entries = self.config["config"]["Env"].as_array()?;
+        entries.iter().rev().find_map(|entry| entry.as_str()?.strip_prefix(name)?.strip_prefix('='))
+    }
+
+    /// `None` for root.
+    pub fn user(&self) -> Option<&str> {
+        self.config["config"]["User"]
+            .as_str()?
+            .split(':')
+            .next()
+            .filter(|user| !matches!(*user, "" | "0" | "root"))
+    }
+}
+
+fn read_checked(descriptor: &Descriptor, reader: impl Read) -> Result<Vec<u8>> {
+    let mut hashing = Hashing::new(reader);
+    let bytes = files::read_limited(&mut hashing, limits::MANIFEST_BYTES)
+        .with_context(|| format!("cannot read {}", descriptor.digest))?;
+    descriptor.require_match(&hashing)?;
+    Ok(bytes)
+}
+
+pub(super) fn read_manifest(store: &dyn Store, descriptor: &Descriptor) -> Result<RawManifest> {
+    RawManifest::parse(read_checked(descriptor, store.open_manifest(descriptor)?)?)
+}
+
+impl StoredImage {
+    /// Visits the entries of the indexes, depth first. `visit` gives the manifest if it is wanted.
+    fn descend(
+        &self,
+        index: &RawManifest,
+        budget: &mut usize,
+        visit: &mut dyn FnMut(&Descriptor, Option<RawManifest>) -> Result<()>,
+    ) -> Result<()> {
+        for entry in &index.parsed.manifests {
+            *budget = budget.checked_sub(1).with_context(|| {
+                format!(
+                    "the image has more manifests than the limit of {}",
+                    limits::MANIFESTS_PER_IMAGE
+                )
+            })?;
+            let nested =
+                entry.is_index().then(|| read_manifest(&*self.store, entry)).transpose()?;
+            nested.iter().try_for_each(|nested| self.descend(nested, budget, visit))?;
+            visit(entry, nested)?;
+        }
+        Ok(())
+    }
+
+    /// The images that can be run, which leaves out attestations.
+    fn runnable(&self) -> Result<Vec<Descriptor>> {
+        let mut found =
+            Vec::from_iter(self.root.parsed.config.is_some().then(|| self.root.descriptor()));
+        self.descend(&self.root, &mut { limits::MANIFESTS_PER_IMAGE }, &mut |entry, nested| {
+            let is_attestation =
+                entry.platform.as_ref().is_some_and(|platform| platform.os == "unknown")
+                    || entry.annotations.contains_key("vnd.docker.reference.type");
+            found.extend((nested.is_none() && !is_attestation).then(|| entry.clone()));
+            Ok(())
+        })?;
+        Ok(found)
+    }
+
+    fn load(&self, entry: &Descriptor) -> Result<Variant> {
+        let manifest = if entry.digest == self.root.digest {
+            self.root.clone()
+        } else {
+            read_manifest(&*self.store, entry)?
+        };
+        let descriptor = manifest.parsed.config.as_ref().context("the manifest has no config")?;
+        let malformed = "it is not a container image: its config is malformed";
+        let config: Value =
+            serde_json::from_slice(&read_checked(descriptor, self.store.open(descriptor)?)?)
+                .context(malformed)?;
+        let platform = serde_json::from_value(config.clone()).context(malformed)?;
+        let diff_ids: Option<Vec<DiffId>> =
+            serde_json::from_value(config["rootfs"]["diff_ids"].clone()).context(malformed)?;
+        let diff_ids = diff_ids.unwrap_or_default();
+        ensure!(
+            diff_ids.len() == manifest.parsed.layers.len(),
+            "its config and its manifest disagree on the number of layers"
+        );
+        Ok(Variant {
+            layers: manifest.parsed.layers.iter().cloned().zip(diff_ids).collect(),
+            manifest,
+            config,
+            platform,
+        })
+    }
+
+    /// An archive that `docker save` made of an index has only some of its platforms.
+    pub fn variants(&self) -> Result<Vec<Variant>> {
+        let is_here = |entry: &&Descriptor| {
+            entry.digest == self.root.digest
+                || self.store.repository().is_some()
+                || self.store.has(entry).unwrap_or(true)
+        };
+        self.runnable()?.iter().filter(is_here).map(|entry| self.load(entry)).collect()
+    }
+
+    /// Goes by the config in the end, as an index or a lone manifest may promise anything.
+    pub fn variant(&self, wanted: &Platform) -> Result<Variant> {
+        let mut entries = self.runnable()?;
+        entries.sort_by_key(|entry| {
+            !matches!(
+                entry.platform.as_ref().and_then(|platform| platform.variant.as_deref()),
+                None | Some("v1" | "v7" | "v8")
+            )
+        });
+        let mut present = Vec::new();
+        for entry in entries {
+            match entry.platform.clone().filter(|platform| platform.platform() != *wanted) {
+                Some(other) => present.push(other),
+                None => match self.load(&entry)? {
+                    variant if variant.platform.platform() == *wanted => return Ok(variant),
+                    other => present.push(other.platform),
+                },
+            }
+        }
+        let wanted = ImagePlatform::from(wanted);
+        Err(problem!("it has no {wanted} image, only {}", listing(present))
+            .hint(format!("choose an image that is built for {wanted}"))
+            .into())
+    }
+
+    pub fn blob(&self, descriptor: &Descriptor) -> Blob {
+        let (store, wanted) = (self.store.clone(), descriptor.clone());
+        let content = move |out: &mut dyn std::io::Write| {
+            Ok(files::copy(&mut store.open(&wanted)?.take(wanted.size), out).map(drop)?)
+        };
+        let mut blob = Blob::new(
+            descriptor.clone(),
+            format!("layer {:.12}", descriptor.digest.0.to_string()),
+            content,
+        );
+        blob.home = self.store.repository().cloned();
+        blob
+    }
+
+    pub fn bundle(&self) -> Result<Bundle> {
+        let mut children = Vec::new();
+        self.descend(&self.root, &mut { limits::MANIFESTS_PER_IMAGE }, &mut |entry, nested| {
+            children.push(nested.map_or_else(|| read_manifest(&*self.store, entry), Ok)?);
+            Ok(())
+        })?;
+        let blobs = children
+            .iter()
+            .chain([&self.root])
+            .flat_map(|manifest| manifest.parsed.blobs())
+            .map(|blob| self.blob(blob))
+            .collect();
+        Ok(Bundle::new(self.root.clone(), children, blobs))
+    }
+}

@@ -1,0 +1,135 @@
+//! Chooses the versions, and works out what `tfbake.lock` is to say.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::Project;
+use crate::error::{Problem, listing, problem};
+use crate::mirror::Mirror;
+use crate::provider::lock::{self, BasePin, Lock};
+use crate::provider::{Address, Constraint, Pin};
+use crate::resolve::{self, Keep, Rules, Selection, Versions};
+use crate::scan::Unit;
+use crate::source::Sources;
+use crate::target::Snapshot;
+
+/// What the command line asks to have done to the lock.
+#[derive(Default)]
+pub struct Actions {
+    pub locked: bool,
+    pub upgrade: bool,
+    pub upgrade_providers: Vec<Address>,
+    pub upgrade_base: bool,
+    pub prune: bool,
+    pub pin_from: Option<Arc<Snapshot>>,
+}
+
+impl Actions {
+    pub fn upgrades(&self, address: &Address) -> bool {
+        self.upgrade || self.upgrade_providers.contains(address)
+    }
+
+    pub fn keep(&self, project: &Project, units: &[Unit]) -> Keep {
+        let is_unseen =
+            |unit: &Unit| !unit.unresolved.is_empty() && !project.waived.contains(&unit.folder);
+        match self.prune {
+            _ if project.is_partial || units.iter().any(is_unseen) => Keep::Everything,
+            true => Keep::Nothing,
+            false => Keep::LastVersions,
+        }
+    }
+}
+
+pub fn would_change(what: impl std::fmt::Display) -> Problem {
+    problem!("--locked was given, and {} would change: {what}", lock::FILE_NAME)
+        .hint("run without --locked, and commit the lock")
+        .verdict()
+}
+
+pub fn versions<'a>(
+    units: &'a [Unit],
+    lock: &Lock,
+    mirror: Option<&Mirror>,
+    sources: &Sources,
+    actions: &Actions,
+    keep: Keep,
+) -> Result<Selection<'a>> {
+    let mut known = resolve::versions_of(lock.pins().map(|pin| &pin.id));
+    if let Some(existing) = &actions.pin_from {
+        let held = resolve::versions_of(existing.packages()?);
+        anyhow::ensure!(
+            !held.is_empty(),
+            problem!("the target of --pin-from holds no providers")
+                .hint("name the mirror or the image that the runners use today")
+        );
+        known.extend(held);
+    }
+    let is_wanted = |address: &Address| {
+        known.contains_key(address)
+            || resolve::needs(units).any(|need| need.requirement.address == *address)
+    };
+    let unknown = |address: &&Address| {
+        !actions
+            .upgrade_providers
+            .iter()
+            .any(|other| other.name == address.name && is_wanted(other))
+    };
+    if let Some(stranger) = actions.upgrade_providers.iter().find(unknown) {
+        return Err(problem!("--upgrade-provider names {stranger}, which nothing here uses")
+            .hint("`tfbake scan` lists the providers")
+            .into());
+    }
+    let in_mirror: Versions =
+        resolve::versions_of(mirror.iter().flat_map(|mirror| mirror.inventory.packages.keys()));
+    let newest = |address: &Address, constraint: &Constraint| {
+        anyhow::ensure!(!actions.locked, would_change("it has no version that matches"));
+        let offline_choice = in_mirror
+            .get(address)
+            .and_then(|versions| constraint.highest(versions))
+            .filter(|_| sources.offline);
+        sources
+            .newest(address, constraint, actions.upgrades(address))
+            .or_else(|error| offline_choice.cloned().ok_or(error))
+    };
+    let is_upgraded = |address: &Address| actions.upgrades(address);
+    resolve::select(
+        units,
+        &Rules {
+            known: &known,
+            keep,
+            is_upgraded: &is_upgraded,
+            newest: &newest,
+            replaces_stale_pins: mirror.is_none(),
+        },
+    )
+}
+
+/// Pins for platforms that this run was not asked about stay with their version, until `--prune`.
+pub fn next_lock<'a>(
+    previous: &Lock,
+    selection: &Selection,
+    keep: Keep,
+    base: Option<BasePin>,
+    pins: impl IntoIterator<Item = &'a Pin>,
+) -> Lock {
+    let mut lock = Lock::default();
+    lock.base = base;
+    previous
+        .pins()
+        .filter(|pin| keep != Keep::Nothing && selection.has(&pin.id))
+        .for_each(|pin| lock.insert(pin.clone()));
+    pins.into_iter().for_each(|pin| lock.insert(pin.clone()));
+    lock
+}
+
+pub fn require_unchanged(previous: &Lock, next: &Lock) -> Result<(), Problem> {
+    let ids: BTreeSet<_> = previous.pins().chain(next.pins()).map(|pin| &pin.id).collect();
+    let differing: Vec<_> = ids.into_iter().filter(|id| previous.get(id) != next.get(id)).collect();
+    match differing.as_slice() {
+        [] if previous.base == next.base => Ok(()),
+        [] => Err(would_change(format!("its base is {}", listing(&previous.base)))),
+        ids => Err(would_change(format!("in {}", listing(ids)))),
+    }
+}

@@ -1,0 +1,205 @@
+//! The main job, from top to bottom.
+
+mod choose;
+pub mod lock_units;
+mod obtain;
+mod packages;
+mod project;
+mod release;
+
+use anyhow::{Result, ensure};
+
+pub use self::choose::Actions;
+use self::obtain::Supply;
+use self::packages::Stage;
+pub use self::project::{Folders, Project, Services, SourceKind, SourceSetting};
+pub use self::release::{Published, Release};
+use crate::error::{self, listing, problem};
+use crate::mirror::{Mirror, cli_config};
+use crate::oci::Reference;
+use crate::provider::lock::{BasePin, Lock};
+use crate::provider::{PackageId, Pin};
+use crate::resolve::{Keep, Selection};
+use crate::{files, parallel, target};
+
+pub enum Goal<'a> {
+    /// `base` is what `--upgrade-base` pins.
+    Mirror {
+        base: Option<Reference>,
+    },
+    Image(&'a Release),
+}
+
+pub struct Outcome {
+    pub packages: Vec<Pin>,
+    pub lock_changed: bool,
+    pub moves: Vec<String>,
+    pub base: Option<BasePin>,
+    pub published: Option<Published>,
+}
+
+pub fn run(
+    project: &Project,
+    actions: &Actions,
+    goal: &Goal,
+    services: &Services,
+) -> Result<Outcome> {
+    let progress = &services.progress;
+
+    // Repository to requirements.
+    let units = project.units(services)?;
+    project.require_resolved(&units, progress)?;
+
+    // Other runs wait from here on, so the lock is read and written by one at a time.
+    let mut mirror =
+        Mirror::open(&project.mirror_path, project.layout, Some(services.cache.clone()), progress)?;
+    let stored_lock = target::read_lock(&project.lock_path)?;
+    ensure!(stored_lock.is_some() || !actions.locked, choose::would_change("it does not exist"));
+    let previous = stored_lock.clone().unwrap_or_default();
+
+    // Requirements to a selection; meanwhile the base and the tags are looked up.
+    let mut sources = project.sources(services);
+    sources.last_resort = actions.pin_from.clone().map(|existing| existing as _);
+    let keep = actions.keep(project, &units);
+    let (selection, started) = parallel::join(
+        || choose::versions(&units, &previous, Some(&mirror), &sources, actions, keep),
+        || match goal {
+            Goal::Image(release) => release
+                .start(project, previous.base.as_ref(), actions.locked, services)
+                .map(|started| (started.base.clone(), Some(started))),
+            Goal::Mirror { base } => {
+                Ok((mirror_base(base.as_ref(), &previous, actions, services)?, None))
+            }
+        },
+    );
+    let (selection, (base, started)) = error::both(selection, started)?;
+    let ids = selection.packages(&project.platforms);
+    if actions.locked {
+        let unpinned: Vec<&PackageId> =
+            ids.iter().filter(|id| previous.get(id).is_none()).collect();
+        ensure!(
+            unpinned.is_empty(),
+            choose::would_change(format!("it lacks {}", listing(unpinned)))
+        );
+        choose::require_unchanged(
+            &previous,
+            &choose::next_lock(
+                &previous,
+                &selection,
+                keep,
+                base.clone(),
+                ids.iter().filter_map(|id| previous.get(id)),
+            ),
+        )?;
+    }
+
+    // Each package on its own: fetch, verify, cache, stage for the mirror, make its layer, upload.
+    let supply = Supply {
+        lock: &previous,
+        mirror: Some(&mirror),
+        cache: &services.cache,
+        sources: &sources,
+    };
+    let stage = Stage {
+        project,
+        actions,
+        selection: &selection,
+        supply: &supply,
+        mirror: &mirror,
+        started: started.as_ref(),
+        progress,
+    };
+    let (obtained, layers) = stage.run(ids)?;
+
+    // All have passed: the mirror, its indexes, the CLI config and the lock.
+    let lock = choose::next_lock(
+        &previous,
+        &selection,
+        keep,
+        base.clone(),
+        obtained.iter().map(|found| &found.pin),
+    );
+    if actions.locked {
+        choose::require_unchanged(&previous, &lock)?;
+    }
+    let is_locked = |id: &PackageId| lock.get(id).is_some();
+    mirror.commit(
+        obtained.iter().map(|found| found.package.clone()),
+        (keep == Keep::Nothing).then_some(&is_locked),
+    )?;
+    cli_config::write_beside(&project.mirror_path, progress)?;
+    files::sweep(files::parent(&project.lock_path));
+    let lock_changed = stored_lock.as_ref() != Some(&lock)
+        && files::write(&project.lock_path, lock.render()?.as_bytes())?;
+    let moves = selection.moves();
+    moves.iter().for_each(|moved| progress.note(moved));
+    warn_of_leftovers(&mirror, &selection, actions, keep, services)?;
+
+    // Config and manifest, the proof, the archive, and last the tags.
+    let published =
+        started.map(|started| started.finish(&layers, &units, &selection, services)).transpose()?;
+    Ok(Outcome {
+        packages: obtained.into_iter().map(|found| found.pin).collect(),
+        lock_changed,
+        moves,
+        base,
+        published,
+    })
+}
+
+/// `mirror` keeps the base's pin, unless it is asked to renew it.
+fn mirror_base(
+    named: Option<&Reference>,
+    lock: &Lock,
+    actions: &Actions,
+    services: &Services,
+) -> Result<Option<BasePin>> {
+    if !actions.upgrade_base {
+        return Ok(lock.base.clone());
+    }
+    let pinned = lock.base.as_ref().map(|pin| pin.reference.parse::<Reference>()).transpose()?;
+    let no_base = || {
+        problem!("--upgrade-base has no base to look up")
+            .hint("pass --base, or set base under [image] in tfbake.toml")
+    };
+    Ok(Some(
+        release::look_up_base(
+            named.or(pinned.as_ref()).ok_or_else(no_base)?,
+            lock.base.as_ref(),
+            false,
+            services,
+        )?
+        .1,
+    ))
+}
+
+/// The directory may hold more than the selection, and `init` takes the highest match that it finds.
+fn warn_of_leftovers(
+    mirror: &Mirror,
+    selection: &Selection,
+    actions: &Actions,
+    keep: Keep,
+    services: &Services,
+) -> Result<()> {
+    if actions.prune && keep == Keep::Everything {
+        services.progress.warn("nothing was pruned: this run has not seen all that tfbake.toml names, or a unit is unresolved");
+    }
+    for id in mirror.present()?.into_keys().filter(|id| !selection.has(id)) {
+        let is_shadowed = |choice: &&crate::resolve::Choice| {
+            let requirement = choice.need.requirement;
+            requirement.address == id.address
+                && id.version > choice.version
+                && requirement.constraint.allows(&id.version)
+                && choice.need.unit.pin(&id.address).is_none()
+        };
+        if let Some(choice) = selection.choices.iter().find(is_shadowed) {
+            let cure = if mirror.inventory.packages.contains_key(&id) {
+                "--prune removes it"
+            } else {
+                "tfbake did not put it there"
+            };
+            services.progress.warn(&format!("the mirror directory also has {id}, which init will take for {} in place of {}; {cure}", choice.need.unit.path, choice.version));
+        }
+    }
+    Ok(())
+}

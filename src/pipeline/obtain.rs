@@ -1,0 +1,158 @@
+//! Gets one verified package from the nearest place that has it: the cache, the mirror, a source.
+
+use anyhow::Result;
+
+use crate::cache::{Cache, VerifiedFile};
+use crate::error::problem;
+use crate::mirror::Mirror;
+use crate::provider::lock::{self, Lock};
+use crate::provider::{Layout, Package, PackageId, Pin, Trust};
+use crate::resolve::Need;
+use crate::source::{Fetched, Sources, Wanted};
+use crate::zips::Zip;
+
+pub struct Supply<'a> {
+    pub lock: &'a Lock,
+    pub mirror: Option<&'a Mirror>,
+    pub cache: &'a Cache,
+    pub sources: &'a Sources,
+}
+
+pub struct Obtained {
+    pub package: Package,
+    /// What the lock is to say, which another source of the same bytes does not change.
+    pub pin: Pin,
+    /// `None` where an unpacked mirror has the package and no zip was asked for.
+    pub zip: Option<VerifiedFile>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    pub id: &'a PackageId,
+    pub users: &'a [Need<'a>],
+    pub needs_zip: bool,
+    /// Ask the source even about a pinned package, which shows if it was released again.
+    pub asks_source: bool,
+}
+
+impl Supply<'_> {
+    pub fn obtain(&self, request: Request) -> Result<Obtained> {
+        let id = request.id;
+        let (locked, recorded) =
+            (self.lock.get(id), self.mirror.and_then(|mirror| mirror.inventory.packages.get(id)));
+        let pin = locked
+            .map(|pin| (pin, lock::FILE_NAME))
+            .or(recorded.map(|package| (&package.pin, "the mirror")));
+        let lacks_signature =
+            self.sources.require_signature && pin.is_some_and(|(pin, _)| !pin.trust.is_signed());
+        let may_skip_source =
+            self.sources.offline || (locked.is_some() && !request.asks_source && !lacks_signature);
+        let at_hand = pin
+            .filter(|_| may_skip_source)
+            .map(|(pin, _)| self.at_hand(pin, recorded, request.needs_zip))
+            .transpose()?
+            .flatten();
+
+        let was_fetched = at_hand.is_none();
+        let (mut package, zip) = match at_hand {
+            Some(found) => found,
+            None => {
+                let in_mirror = self.mirror.and_then(|mirror| mirror.zip(id));
+                let Fetched { package, zip } =
+                    self.sources.fetch(&Wanted { id, pin, at_hand: in_mirror.as_ref() })?;
+                (package, Some(zip))
+            }
+        };
+        let is_vouched_for = |need: &Need| {
+            need.unit.pin(&id.address).is_some_and(|(locked, _)| {
+                locked.hashes.iter().any(|hash| package.hashes().includes(hash))
+            })
+        };
+        let mut settled = package.pin.clone();
+        match pin {
+            Some((pin, _))
+                if locked.is_some()
+                    && !(was_fetched
+                        && (request.asks_source || lacks_signature)
+                        && settled.trust > pin.trust) =>
+            {
+                settled = pin.clone()
+            }
+            Some((pin, _)) if !settled.trust.is_signed() => {
+                settled.trust = settled.trust.max(pin.trust.clone())
+            }
+            _ => {}
+        }
+        if locked.is_none()
+            && settled.trust == Trust::FirstUse
+            && request.users.iter().any(is_vouched_for)
+        {
+            settled.trust = Trust::KnownHash;
+        }
+        if self.sources.require_signature && !settled.trust.is_signed() {
+            return Err(problem!("it is {}, and a signature is required", settled.trust)
+                .hint("take it from a registry that signs it, or drop --require-signature")
+                .verdict()
+                .into());
+        }
+        // Evidence must never be lost to a source that has none, nor claim more than the lock does.
+        if !(package.pin.trust.is_signed() && settled.trust.is_signed()) {
+            let earlier = recorded.filter(|earlier| {
+                earlier.pin.trust == settled.trust && earlier.hashes() == package.hashes()
+            });
+            package.evidence = earlier.and_then(|earlier| earlier.evidence.clone()).or(package
+                .evidence
+                .filter(|_| !package.pin.trust.is_signed() && !settled.trust.is_signed()));
+            package.pin.trust = settled.trust.clone();
+        }
+        Ok(Obtained { package, pin: settled, zip })
+    }
+
+    fn at_hand(
+        &self,
+        pin: &Pin,
+        recorded: Option<&Package>,
+        needs_zip: bool,
+    ) -> Result<Option<(Package, Option<VerifiedFile>)>> {
+        let is_pinned = |package: &Package| {
+            package.hashes().published() == pin.hashes.published()
+                && package.hashes().h1 == pin.hashes.h1
+        };
+        if let Some((package, zip)) = pin
+            .hashes
+            .published()
+            .and_then(|published| self.cache.package(&pin.id, published))
+            .filter(|(package, _)| is_pinned(package))
+        {
+            return Ok(Some((package, Some(zip))));
+        }
+        let Some(mirror) = self.mirror else { return Ok(None) };
+        let has_lost_evidence =
+            mirror.inventory.lost_evidence.contains(&pin.id) && !self.sources.offline;
+        let zip = mirror.zip(&pin.id);
+        Ok(match recorded.filter(|package| is_pinned(package) && !has_lost_evidence) {
+            Some(package) if mirror.inventory.layout == Layout::Unpacked => {
+                (!needs_zip && mirror.holds(package)?).then(|| (package.clone(), None))
+            }
+            Some(package) => zip
+                .filter(|zip| Some(zip.hash) == package.hashes().zh)
+                .map(|zip| (package.clone(), Some(zip))),
+            // With no source to ask for the evidence, the lock's hash is proof enough.
+            None => match zip.filter(|zip| self.sources.offline && Some(zip.hash) == pin.hashes.zh)
+            {
+                Some(zip) => {
+                    let package = Package {
+                        pin: Pin {
+                            hashes: Zip::package(&zip.path)?.hashes(zip.hash)?,
+                            ..pin.clone()
+                        },
+                        size: zip.size,
+                        evidence: None,
+                    };
+                    Some((package, Some(zip))).filter(|(package, _)| is_pinned(package))
+                }
+                None => None,
+            },
+        })
+    }
+}

@@ -1,0 +1,202 @@
+//! What a run works on, and the services that its stages share.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use crate::cache::Cache;
+use crate::environment::Environment;
+use crate::error::{self, count, listing, problem};
+use crate::hosts::Hosts;
+use crate::net::Url;
+use crate::oci::registry::Registries;
+use crate::progress::Progress;
+use crate::provider::{Address, Constraint, Engine, Filter, Layout, Platform};
+use crate::scan::{self, Cause, Modules, Place, Scan, Site, Unit};
+use crate::source::{NetworkMirror, Route, Source, Sources, Vendor, VendorFiles};
+use crate::target::{Location, Snapshot};
+
+const MOST_CAUSES_SHOWN: usize = 20;
+
+pub struct Services {
+    pub environment: Environment,
+    pub progress: Progress,
+    pub cache: Cache,
+    pub hosts: Arc<Hosts>,
+    pub registries: Arc<Registries>,
+}
+
+/// All paths are absolute.
+pub struct Project {
+    pub working_folder: PathBuf,
+    pub paths: Vec<PathBuf>,
+    pub excluded: Folders,
+    pub engines: Vec<Engine>,
+    pub platforms: Vec<Platform>,
+    pub layout: Layout,
+    pub sites: Vec<Site>,
+    /// `[[provider]]`: wanted although no file names them.
+    pub extra_providers: Vec<(String, Constraint, Place)>,
+    pub sources: Vec<SourceSetting>,
+    /// Units that may stay unresolved.
+    pub waived: Folders,
+    pub allow_unresolved: bool,
+    pub offline: bool,
+    pub require_signature: bool,
+    pub lock_path: PathBuf,
+    pub mirror_path: PathBuf,
+    /// Whether this run covers less than `tfbake.toml` names.
+    pub is_partial: bool,
+}
+
+/// Folders by glob, each with all below it.
+#[derive(Default)]
+pub struct Folders {
+    pub root: PathBuf,
+    pub globs: globset::GlobSet,
+}
+
+impl Folders {
+    pub fn contains(&self, folder: &Path) -> bool {
+        !self.globs.is_empty()
+            && Path::new(&crate::files::relative(folder, &self.root))
+                .ancestors()
+                .any(|above| self.globs.is_match(above))
+    }
+}
+
+pub struct SourceSetting {
+    pub filter: Filter,
+    pub fallback: bool,
+    pub kind: SourceKind,
+}
+
+pub enum SourceKind {
+    NetworkMirror(Url),
+    Target(Location),
+    Vendor(VendorFiles),
+}
+
+impl Project {
+    pub fn scan(&self, services: &Services) -> Result<Scan> {
+        let options = scan::Options {
+            paths: &self.paths,
+            working_folder: &self.working_folder,
+            engines: &self.engines,
+            environment: &services.environment,
+            sites: &self.sites,
+            is_excluded: &|folder| self.excluded.contains(folder),
+        };
+        let mut scan = scan::scan(
+            &options,
+            &Modules::new(services.hosts.clone(), services.cache.clone(), self.offline),
+            &services.progress,
+        )?;
+        for ((source, constraint, place), engine) in self
+            .extra_providers
+            .iter()
+            .flat_map(|extra| self.engines.iter().map(move |engine| (extra, *engine)))
+        {
+            let address =
+                Address::parse(source, engine).map_err(|problem| problem!("{place}: {problem}"))?;
+            scan.units.extend(
+                (!address.is_built_in())
+                    .then(|| Unit::wanting(&address, constraint.clone(), place.clone(), engine)),
+            );
+        }
+        Ok(scan)
+    }
+
+    /// The units, for a command whose answer would be wrong if there were none.
+    pub fn units(&self, services: &Services) -> Result<Vec<Unit>> {
+        let scan = self.scan(services)?;
+        let is_empty = |path: &&PathBuf| {
+            !scan.units.iter().any(|unit| {
+                unit.folder.starts_with(if path.is_dir() {
+                    path
+                } else {
+                    crate::files::parent(path)
+                })
+            })
+        };
+        let empty: Vec<String> = self
+            .paths
+            .iter()
+            .filter(is_empty)
+            .map(|path| crate::files::relative(path, &self.working_folder))
+            .collect();
+        if scan.units.is_empty() {
+            let hint = "name the folder with your units; modules/, catalog/ and templates/ count only when named, and .tofu files need --engine opentofu";
+            return Err(problem!(
+                "no Terraform, OpenTofu or Terragrunt unit was found in {}",
+                listing(empty)
+            )
+            .hint(hint)
+            .into());
+        }
+        if !empty.is_empty() && self.paths.len() > 1 {
+            services.progress.warn(&format!("no unit was found in {}", listing(empty)));
+        }
+        Ok(scan.units)
+    }
+
+    /// Stops where a unit's providers may be more than were found, unless the user has allowed it.
+    pub fn require_resolved(&self, units: &[Unit], progress: &Progress) -> Result<()> {
+        let mut causes = std::collections::BTreeMap::<(bool, &Cause), Vec<&str>>::new();
+        for unit in units {
+            let is_waived = !unit.unresolved.is_empty()
+                && (self.allow_unresolved || self.waived.contains(&unit.folder));
+            unit.unresolved
+                .iter()
+                .for_each(|cause| causes.entry((is_waived, cause)).or_default().push(&unit.path));
+        }
+        let mut problems = Vec::new();
+        for ((is_waived, cause), units) in causes {
+            let message = format!(
+                "{}: {}\nthis leaves {} unresolved",
+                cause.place,
+                cause.reason,
+                listing(units)
+            );
+            if is_waived {
+                progress.warn(&format!("{message}, so providers may be missing"))
+            } else {
+                problems.push(error::Problem::new(message))
+            }
+        }
+        if problems.len() > MOST_CAUSES_SHOWN {
+            let hidden = problems.split_off(MOST_CAUSES_SHOWN).len();
+            problems
+                .push(problem!("and {}, which `tfbake scan` lists", count(hidden, "more cause")));
+        }
+        let hint = "make that value known, or list what it may need under [[provider]] in tfbake.toml and waive the unit with allow_unresolved; \
+            --allow-unresolved goes on for all units";
+        let last = problems.pop().map(|problem| problem.hint(hint));
+        error::none(problems.into_iter().chain(last).collect())
+    }
+
+    pub fn sources(&self, services: &Services) -> Sources {
+        let route = |setting: &SourceSetting| {
+            let source: Arc<dyn Source> = match &setting.kind {
+                SourceKind::NetworkMirror(url) => {
+                    Arc::new(NetworkMirror::new(url.clone(), services.hosts.clone()))
+                }
+                SourceKind::Target(location) => {
+                    Arc::new(Snapshot::new(location.clone(), services.registries.clone()))
+                }
+                SourceKind::Vendor(files) => {
+                    Arc::new(Vendor { files: files.clone(), hosts: services.hosts.clone() })
+                }
+            };
+            Route { filter: setting.filter.clone(), source, fallback: setting.fallback }
+        };
+        let mut sources =
+            Sources::new(services.hosts.clone(), services.cache.clone(), &services.environment);
+        sources.configured = self.sources.iter().map(route).collect();
+        sources.offline = self.offline;
+        sources.require_signature = self.require_signature;
+        sources.own_mirror = Some(self.mirror_path.clone());
+        sources
+    }
+}

@@ -1,0 +1,233 @@
+//! Requirements, pins and published versions become a selection: a set of versions in which every
+//! unit finds the one that its `init` will ask for.
+
+mod blame;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+
+pub use blame::blame;
+
+use crate::error::{self, Problem, problem};
+use crate::parallel;
+use crate::provider::{Address, Constraint, Layout, Package, PackageId, Platform, Version};
+use crate::scan::{Requirement, Unit};
+
+pub type Versions = BTreeMap<Address, BTreeSet<Version>>;
+
+/// What becomes of a known version that no unit gets.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Keep {
+    /// The run has not seen every unit.
+    Everything,
+    /// The state still needs a provider on the day that its resources are removed.
+    LastVersions,
+    Nothing,
+}
+
+pub struct Rules<'a> {
+    /// What the project has been using.
+    pub known: &'a Versions,
+    pub keep: Keep,
+    pub is_upgraded: &'a (dyn Fn(&Address) -> bool + Sync),
+    pub newest: &'a (dyn Fn(&Address, &Constraint) -> Result<Version> + Sync),
+    /// Whether to replace a unit's pin that its constraints no longer allow, or to refuse it.
+    pub replaces_stale_pins: bool,
+}
+
+/// One unit's need of one provider.
+#[derive(Clone, Copy)]
+pub struct Need<'a> {
+    pub unit: &'a Unit,
+    pub requirement: &'a Requirement,
+}
+
+pub struct Choice<'a> {
+    pub need: Need<'a>,
+    pub version: Version,
+    /// What the unit got until now, where that is another version.
+    pub moved_from: Option<Version>,
+}
+
+pub struct Selection<'a> {
+    pub versions: Versions,
+    pub choices: Vec<Choice<'a>>,
+}
+
+pub fn versions_of<'a>(ids: impl IntoIterator<Item = &'a PackageId>) -> Versions {
+    let mut versions = Versions::new();
+    for id in ids {
+        versions.entry(id.address.clone()).or_default().insert(id.version.clone());
+    }
+    versions
+}
+
+pub fn needs(units: &[Unit]) -> impl Iterator<Item = Need<'_>> {
+    units
+        .iter()
+        .flat_map(|unit| unit.providers.iter().map(move |requirement| Need { unit, requirement }))
+}
+
+pub fn needs_by_address(units: &[Unit]) -> BTreeMap<&Address, Vec<Need<'_>>> {
+    let mut grouped = BTreeMap::<_, Vec<_>>::new();
+    needs(units).for_each(|need| grouped.entry(&need.requirement.address).or_default().push(need));
+    grouped
+}
+
+impl Need<'_> {
+    fn highest_in(&self, versions: &Versions) -> Option<Version> {
+        self.requirement.constraint.highest(versions.get(&self.requirement.address)?).cloned()
+    }
+
+    fn locked(&self) -> Option<Version> {
+        self.unit.pin(&self.requirement.address).map(|(locked, _)| locked.version)
+    }
+
+    fn valid_pin(&self) -> Option<Version> {
+        self.locked().filter(|version| self.requirement.constraint.allows(version))
+    }
+
+    /// Why no mirror at all could serve this need.
+    pub fn contradiction(&self) -> Option<Problem> {
+        let Requirement { address, constraint, .. } = self.requirement;
+        if !constraint.is_satisfiable() {
+            return Some(problem!("the constraints cannot all hold").hint("loosen one of them"));
+        }
+        let (locked, file) =
+            self.unit.pin(address).filter(|(locked, _)| !constraint.allows(&locked.version))?;
+        let hint = format!("run `tfbake lock-units {}` to move the pin", self.unit.path);
+        Some(
+            problem!("{file} pins version {}, which the constraint does not allow", locked.version)
+                .hint(hint),
+        )
+    }
+
+    /// Why the unit's lock file would make `init` refuse this package from a mirror of this layout.
+    pub fn refusal_of(&self, package: &Package, layout: Layout) -> Option<Problem> {
+        let (hashes, platform) = (package.hashes(), &package.id().platform);
+        let (locked, file) = self
+            .unit
+            .pin(&self.requirement.address)
+            .filter(|(locked, _)| !hashes.satisfy(&locked.hashes, layout))?;
+        let add_platform =
+            format!("run `tfbake lock-units {} --platform {platform}`", self.unit.path);
+        let problem = if locked.hashes.iter().any(|hash| hashes.includes(hash)) {
+            let form =
+                if layout == Layout::Unpacked { "an unpacked mirror" } else { "this package" };
+            problem!("{file} has no {} for {platform}, as when it was made on a Mac, and {form} needs it", hashes.h1_in(layout)).hint(add_platform)
+        } else {
+            problem!("none of the hashes in {file} matches the package for {platform}: it has {}, the package is {hashes}", error::listing(&locked.hashes))
+                .hint(format!("if the file was made on another platform, {add_platform}, with one more --platform for that one; otherwise the package is not the one that was locked"))
+        };
+        Some(problem.verdict())
+    }
+}
+
+pub fn select<'a>(units: &'a [Unit], rules: &Rules) -> Result<Selection<'a>> {
+    // Units that ask the same question get the same answer, and share one error.
+    let mut groups = BTreeMap::<(&Address, &Constraint, Option<Version>), Vec<Need>>::new();
+    for need in needs(units) {
+        groups
+            .entry((&need.requirement.address, &need.requirement.constraint, need.locked()))
+            .or_default()
+            .push(need);
+    }
+    let groups: Vec<Vec<Need>> = groups.into_values().collect();
+    let picks = error::all(parallel::map(&groups, |group| {
+        let Requirement { address, constraint, .. } = group[0].requirement;
+        pick(group[0], rules).map_err(|error| {
+            blame(&error, &format!("{address} {}", constraint.or_any()), group).into()
+        })
+    }))?;
+
+    let mut versions =
+        if rules.keep == Keep::Everything { rules.known.clone() } else { Versions::new() };
+    let mut offered = versions.clone();
+    for (group, pick) in groups.iter().zip(&picks) {
+        offered.entry(group[0].requirement.address.clone()).or_default().insert(pick.clone());
+    }
+    // The engines never read our lock: a unit without a pin takes the highest match that it finds.
+    let mut choices = Vec::new();
+    for (group, pick) in groups.into_iter().zip(picks) {
+        let first = group[0];
+        let version = first.valid_pin().or_else(|| first.highest_in(&offered)).unwrap_or(pick);
+        let moved_from = first
+            .locked()
+            .or_else(|| first.highest_in(rules.known))
+            .filter(|before| *before != version);
+        versions.entry(first.requirement.address.clone()).or_default().insert(version.clone());
+        choices.extend(group.into_iter().map(|need| Choice {
+            need,
+            version: version.clone(),
+            moved_from: moved_from.clone(),
+        }));
+    }
+    if rules.keep == Keep::LastVersions {
+        for (address, known) in rules.known {
+            versions
+                .entry(address.clone())
+                .or_insert_with(|| known.last().cloned().into_iter().collect());
+        }
+    }
+    Ok(Selection { versions, choices })
+}
+
+fn pick(need: Need, rules: &Rules) -> Result<Version> {
+    let Requirement { address, constraint, .. } = need.requirement;
+    if let Some(problem) =
+        need.contradiction().filter(|_| !(rules.replaces_stale_pins && constraint.is_satisfiable()))
+    {
+        return Err(problem.into());
+    }
+    let known = || need.highest_in(rules.known).filter(|_| !(rules.is_upgraded)(address));
+    need.valid_pin().or_else(known).map_or_else(|| (rules.newest)(address, constraint), Ok)
+}
+
+impl<'a> Selection<'a> {
+    /// Every version has every platform, as `init` has no fallback.
+    pub fn packages(&self, platforms: &[Platform]) -> Vec<PackageId> {
+        let releases = self
+            .versions
+            .iter()
+            .flat_map(|(address, versions)| versions.iter().map(move |version| (address, version)));
+        releases
+            .flat_map(|(address, version)| {
+                platforms.iter().map(move |platform| PackageId::new(address, version, platform))
+            })
+            .collect()
+    }
+
+    pub fn has(&self, id: &PackageId) -> bool {
+        self.versions.get(&id.address).is_some_and(|versions| versions.contains(&id.version))
+    }
+
+    /// The needs that this package's version serves.
+    pub fn users(&self, id: &PackageId) -> Vec<Need<'a>> {
+        let uses = |choice: &&Choice| {
+            choice.version == id.version && choice.need.requirement.address == id.address
+        };
+        self.choices.iter().filter(uses).map(|choice| choice.need).collect()
+    }
+
+    /// A sentence for each change of version that some units undergo.
+    pub fn moves(&self) -> Vec<String> {
+        let mut moves = BTreeMap::<_, BTreeSet<&str>>::new();
+        for Choice { need, version, moved_from } in &self.choices {
+            if let Some(before) = moved_from {
+                moves
+                    .entry((&need.requirement.address, before, version))
+                    .or_default()
+                    .insert(&need.unit.path);
+            }
+        }
+        moves
+            .into_iter()
+            .map(|((address, before, after), units)| {
+                format!("{address} moves from {before} to {after} for {}", error::listing(units))
+            })
+            .collect()
+    }
+}

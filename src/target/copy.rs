@@ -1,0 +1,295 @@
+//! `copy`, in each direction that has a meaning.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use serde::Serialize;
+
+use super::publish::{Publisher, TagMove};
+use super::{Delta, Form, Location, PathKind, Target, View, oci_mirror};
+use crate::error::{self, problem};
+use crate::mirror::contents::{Contents, Depth, Held};
+use crate::mirror::{Mirror, cli_config};
+use crate::oci::registry::Registries;
+use crate::oci::{Blob, Bundle, Digest, Reference, Store, StoredImage, archive};
+use crate::progress::Progress;
+use crate::provider::{Package, PackageId};
+
+pub struct Copy<'a> {
+    pub source: &'a Location,
+    pub destination: &'a Location,
+    pub since: Option<&'a Location>,
+    pub onto: Option<&'a Location>,
+    /// For an archive, in place of the source's names.
+    pub tags: &'a [Reference],
+    pub registries: &'a Registries,
+    pub progress: &'a Progress,
+}
+
+#[derive(Default, Serialize)]
+pub struct Copied {
+    /// `REPOSITORY@DIGEST`, for a copy to an image.
+    pub image: Option<String>,
+    pub digest: Option<Digest>,
+    pub tags: Vec<TagMove>,
+    /// Those that a copy to a directory or an OCI mirror added.
+    pub packages: Vec<PackageId>,
+    /// What points the engines at a directory or an OCI mirror.
+    pub cli_config: Option<String>,
+}
+
+impl Copy<'_> {
+    pub fn run(&self) -> Result<Copied> {
+        let kind = if let Location::Path(path) = self.destination {
+            Some(PathKind::of(path))
+        } else {
+            None
+        };
+        self.refuse_nonsense(kind.as_ref())?;
+        match self.destination {
+            Location::Registry(reference) => self.registries.prefer(reference),
+            Location::OciMirror(prefix) => {
+                self.registries.prefer(&oci_mirror::repository(prefix, "provider")?)
+            }
+            Location::Path(_) => {}
+        }
+        let source = Target::open(self.source, self.registries)?;
+        match (self.destination, &source.form) {
+            (_, Form::Lock(_)) => Err(problem!("{} lists packages, and holds none", source.name).hint("run `tfbake mirror`, and copy the mirror").into()),
+            (Location::OciMirror(prefix), _) => oci_mirror::publish(&source, prefix, self.registries, self.progress),
+            (Location::Path(folder), _) if kind == Some(PathKind::Folder) => self.to_folder(&source, folder),
+            (_, Form::Folder(_)) => Err(problem!("{} is a mirror directory and not an image, so it cannot become one by copying", source.name)
+                .hint("`tfbake build --base scratch` makes an image of a mirror; a directory can be copied to a directory or to oci-mirror://")
+                .into()),
+            (Location::Path(path), Form::Image(image, delta)) => self.to_archive(image, delta.as_ref(), path),
+            (Location::Registry(reference), Form::Image(image, delta)) => self.to_registry(image, delta.as_ref(), reference),
+        }
+    }
+
+    fn refuse_nonsense(&self, kind: Option<&PathKind>) -> Result<()> {
+        let is_archive = kind == Some(&PathKind::Archive);
+        ensure!(
+            kind != Some(&PathKind::Lock),
+            "a lock is written by `tfbake mirror`, and cannot be copied to"
+        );
+        ensure!(
+            is_archive || self.since.is_none(),
+            "--since writes a delta archive, so the destination must be a .tar file"
+        );
+        ensure!(
+            is_archive || self.tags.is_empty(),
+            "--tag names the image inside an archive, so the destination must be a .tar file"
+        );
+        ensure!(
+            is_archive || matches!(self.destination, Location::Registry(_)) || self.onto.is_none(),
+            "--onto makes an image, so the destination must be a .tar file or docker://"
+        );
+        let Location::Path(destination) = self.destination else { return Ok(()) };
+        let name = destination.to_string_lossy();
+        ensure!(
+            !is_archive || !(name.ends_with(".gz") || name.ends_with(".tgz")),
+            "an archive is a plain .tar file: its layers are compressed already"
+        );
+        let looks_like_image = !destination.exists()
+            && name.rsplit_once('/').is_some_and(|(_, last)| last.contains(':'));
+        ensure!(
+            !looks_like_image,
+            problem!("{name} looks like an image's name")
+                .hint(format!("write docker://{name}, or create the directory first"))
+        );
+        let real = destination.canonicalize().ok();
+        let is_destination = |input: &Location| matches!(input, Location::Path(path) if real.is_some() && path.canonicalize().ok() == real);
+        let is_read =
+            [Some(self.source), self.since, self.onto].into_iter().flatten().any(is_destination);
+        ensure!(
+            !is_read,
+            problem!("{name} is both read and written").hint("choose another destination")
+        );
+        Ok(())
+    }
+
+    fn other_image(&self, location: &Location, flag: &str) -> Result<StoredImage> {
+        let target = Target::open(location, self.registries)?;
+        // A delta lists all of its image's layers, which is all that --since needs.
+        if flag == "--onto" {
+            target.require_whole()?;
+        }
+        Ok(target.image().cloned().ok_or_else(|| {
+            problem!("{flag} needs an image, and {location} is not one")
+                .hint("name a .tar archive or docker://…")
+        })?)
+    }
+
+    /// The image with a source for every blob. `at_destination` is where a delta's layers may be already.
+    fn whole(
+        &self,
+        image: &StoredImage,
+        delta: Option<&Delta>,
+        at_destination: Option<&dyn Store>,
+    ) -> Result<Bundle> {
+        let mut bundle = image.bundle()?;
+        let Some(delta) = delta else {
+            ensure!(
+                self.onto.is_none(),
+                problem!("{} is a whole image, and not a delta", self.source)
+                    .hint("leave out --onto")
+            );
+            return Ok(bundle);
+        };
+        let old = self.onto.map(|onto| self.other_image(onto, "--onto")).transpose()?;
+        let (mut blobs, mut missing) = (Vec::<Blob>::new(), 0);
+        for blob in std::mem::take(&mut bundle.blobs) {
+            let has = |store: Option<&dyn Store>| {
+                store.map_or(Ok(false), |store| store.has(&blob.descriptor))
+            };
+            if image.store.has(&blob.descriptor)? {
+                blobs.push(blob);
+            } else if has(old.as_ref().map(|old| &*old.store))? {
+                blobs.extend(old.iter().map(|old| old.blob(&blob.descriptor)));
+            } else if !has(at_destination)? {
+                missing += 1;
+            }
+        }
+        ensure!(
+            missing == 0,
+            delta.unmet(&self.onto.unwrap_or(self.destination).to_string(), missing)
+        );
+        Ok(Bundle { blobs, ..bundle })
+    }
+
+    fn to_archive(
+        &self,
+        image: &StoredImage,
+        delta: Option<&Delta>,
+        path: &Path,
+    ) -> Result<Copied> {
+        let mut bundle = self.whole(image, delta, None)?;
+        let annotations = match self.since {
+            Some(old) => Delta::cut(&mut bundle, image, &self.other_image(old, "--since")?)?,
+            None => archive::Annotations::new(),
+        };
+        let names = if self.tags.is_empty() { &image.names } else { self.tags };
+        if !names.iter().any(|name| name.tag.is_some()) {
+            self.progress.warn("the image has no tag, so `docker load` will leave it unnamed; give it one with --tag");
+        }
+        archive::save(path, &bundle, names, annotations, self.progress)?;
+        let (repository, digest) = (
+            names.first().map_or_else(|| path.display().to_string(), Reference::repository),
+            image.root.digest,
+        );
+        Ok(Copied {
+            image: Some(format!("{repository}@{digest}")),
+            digest: Some(digest),
+            ..Copied::default()
+        })
+    }
+
+    fn to_registry(
+        &self,
+        image: &StoredImage,
+        delta: Option<&Delta>,
+        reference: &Reference,
+    ) -> Result<Copied> {
+        let digest = image.root.digest;
+        ensure!(
+            reference.digest.is_none_or(|named| named == digest),
+            "the destination names another digest than the image's, {digest}"
+        );
+        let destination = Reference {
+            digest: reference.digest.filter(|_| reference.tag.is_none()),
+            ..reference.clone()
+        };
+        let publisher = Publisher::new(&[destination], self.registries)?;
+        let bundle = self.whole(image, delta, Some(publisher.repository()))?;
+        let tags =
+            publisher.publish(&bundle, |moved| self.progress.note(&moved.describe(digest)))?;
+        Ok(Copied {
+            image: Some(reference.at(digest).to_string()),
+            digest: Some(digest),
+            tags,
+            ..Copied::default()
+        })
+    }
+
+    fn to_folder(&self, source: &Target, folder: &Path) -> Result<Copied> {
+        let views = source.views()?;
+        super::require_usable(&views)?;
+        let packages = super::packages(&views);
+        let layout = packages
+            .values()
+            .next()
+            .map(|held| held.layout)
+            .ok_or_else(|| problem!("{} holds no providers", source.name))?;
+        ensure!(
+            packages.values().all(|held| held.layout == layout),
+            "{} mixes the packed and unpacked layouts, and a directory has one",
+            source.name
+        );
+        let lacks_bytes = |view: &View, held: &Held| {
+            source.image().is_some_and(|image| {
+                source.delta().is_some()
+                    && !view
+                        .layers_of(held)
+                        .iter()
+                        .all(|layer| image.store.has(layer).unwrap_or(false))
+            })
+        };
+        if let Some(delta) = source.delta() {
+            // Before the mirror is opened, which would create it.
+            let there = if folder.exists() {
+                Contents::of_folder(folder, Depth::Inventory)?
+            } else {
+                Contents::default()
+            };
+            let needed = views.iter().flat_map(|view| {
+                view.contents.packages.values().filter(|held| lacks_bytes(view, held))
+            });
+            let missing =
+                needed.filter(|held| !there.packages.contains_key(held.package.id())).count();
+            ensure!(
+                missing == 0,
+                delta
+                    .unmet(&folder.display().to_string(), missing)
+                    .hint("copy that image there first")
+            );
+        }
+
+        let mut mirror = Mirror::open(folder, layout, None, self.progress)?;
+        let mut added = BTreeSet::new();
+        for view in &views {
+            let lacking = |held: &'_ Held| {
+                anyhow::Ok(!added.contains(held.package.id()) && !mirror.holds(&held.package)?)
+            };
+            let wanted = error::all(
+                view.contents.packages.values().map(|held| Ok(lacking(held)?.then_some(held))),
+            )?;
+            for (held, path) in source.extract(
+                view,
+                &wanted.into_iter().flatten().collect::<Vec<_>>(),
+                &mirror.staging,
+            )? {
+                mirror.adopt(held.package.id(), path);
+                added.insert(held.package.id().clone());
+            }
+        }
+        // What the directory knows of a package is kept, unless the source knows more.
+        let knows_more = |new: &Package| {
+            mirror.inventory.packages.get(new.id()).is_none_or(|old| {
+                (new.evidence.is_some(), &new.pin.trust) > (old.evidence.is_some(), &old.pin.trust)
+            })
+        };
+        let records: Vec<Package> = packages
+            .values()
+            .map(|held| held.package.clone())
+            .filter(|new| added.contains(new.id()) || knows_more(new))
+            .collect();
+        mirror.commit(records, None)?;
+        let path = std::path::absolute(folder)?;
+        Ok(Copied {
+            packages: added.into_iter().collect(),
+            cli_config: Some(cli_config::render(&path.to_string_lossy())),
+            ..Copied::default()
+        })
+    }
+}

@@ -1,0 +1,85 @@
+//! A delta is an image archive without the layers that the other side has.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use anyhow::{Context, Result};
+
+use crate::error::{Problem, count, problem};
+use crate::image::labels::Labels;
+use crate::oci::archive::Annotations;
+use crate::oci::{Bundle, Digest, Reference, StoredImage};
+use crate::provider::require_format;
+
+const FORMAT: u64 = 1;
+const FORMAT_KEY: &str = "tfbake.delta.format";
+const DIGEST_KEY: &str = "tfbake.delta.requires";
+const NAME_KEY: &str = "tfbake.delta.requires-name";
+
+/// The image that it builds on.
+pub struct Delta {
+    pub digest: Digest,
+    name: Option<Reference>,
+}
+
+impl Delta {
+    pub fn from_annotations(annotations: &Annotations) -> Result<Option<Self>> {
+        let Some(format) = annotations.get(FORMAT_KEY) else { return Ok(None) };
+        require_format(
+            "the delta",
+            format.parse().context("the delta's format is not a number")?,
+            FORMAT,
+        )?;
+        let digest = annotations
+            .get(DIGEST_KEY)
+            .context("the delta does not say what it builds on")?
+            .parse()?;
+        Ok(Some(Self {
+            digest,
+            name: annotations.get(NAME_KEY).and_then(|name| name.parse().ok()),
+        }))
+    }
+
+    /// Takes out of `bundle` what `old` has, and returns the annotations that say so.
+    pub fn cut(bundle: &mut Bundle, new: &StoredImage, old: &StoredImage) -> Result<Annotations> {
+        let mut known: BTreeSet<Digest> = old
+            .bundle()?
+            .manifests()
+            .flat_map(|manifest| &manifest.parsed.layers)
+            .map(|layer| layer.digest)
+            .collect();
+        // The small layer stays, so that a delta can say what it is.
+        for variant in new.variants()? {
+            let own = Labels::of(&variant)?.map(|labels| labels.index_layer);
+            variant
+                .layers
+                .iter()
+                .skip_while(|(_, diff_id)| Some(*diff_id) != own)
+                .take(1)
+                .for_each(|(layer, _)| _ = known.remove(&layer.digest));
+        }
+        bundle.blobs.retain(|blob| !known.contains(&blob.descriptor.digest));
+        let name = old.names.first().map(|name| (NAME_KEY, name.to_string()));
+        let entries = [(FORMAT_KEY, FORMAT.to_string()), (DIGEST_KEY, old.root.digest.to_string())]
+            .into_iter()
+            .chain(name);
+        Ok(entries.map(|(key, value)| (key.to_owned(), value)).collect())
+    }
+
+    pub fn unmet(&self, place: &str, missing: usize) -> Problem {
+        problem!(
+            "this delta builds on {self}, and {place} lacks {} of it; nothing was changed",
+            count(missing, "layer")
+        )
+        .hint("copy that image there first, or name a copy of it with --onto")
+    }
+}
+
+impl fmt::Display for Delta {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.name {
+            Some(name) => Reference { digest: Some(self.digest), ..name.clone() }.fmt(f),
+            None => write!(f, "the image {}", self.digest),
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! What a TARGET or DESTINATION argument names.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use serde_with::DeserializeFromStr;
+
+use crate::error::{Problem, problem};
+use crate::oci::Reference;
+
+#[derive(Clone, DeserializeFromStr)]
+pub enum Location {
+    /// A directory, an archive or a lock.
+    Path(PathBuf),
+    Registry(Reference),
+    /// `REGISTRY/PREFIX`.
+    OciMirror(String),
+}
+
+#[derive(PartialEq)]
+pub enum PathKind {
+    Folder,
+    Archive,
+    Lock,
+}
+
+impl PathKind {
+    /// By what is there, and else by the name.
+    pub fn of(path: &Path) -> Self {
+        let name = path.to_string_lossy().to_lowercase();
+        if path.is_dir() {
+            Self::Folder
+        } else if name.ends_with(".lock") {
+            Self::Lock
+        } else if path.exists()
+            || [".tar", ".tar.gz", ".tgz"].iter().any(|ending| name.ends_with(ending))
+        {
+            Self::Archive
+        } else {
+            Self::Folder
+        }
+    }
+}
+
+impl Location {
+    pub fn relative_to(self, folder: &Path) -> Self {
+        if let Self::Path(path) = self { Self::Path(folder.join(path)) } else { self }
+    }
+}
+
+impl FromStr for Location {
+    type Err = Problem;
+
+    fn from_str(text: &str) -> Result<Self, Problem> {
+        match text.split_once("://") {
+            Some(("docker", reference)) => reference.parse().map(Self::Registry),
+            Some(("oci-mirror", prefix)) => {
+                Ok(Self::OciMirror(prefix.trim_end_matches('/').to_owned()))
+            }
+            Some((scheme, _)) => Err(problem!(
+                "{scheme}:// is not known here: give a directory, a .tar file or docker://REGISTRY/NAME:TAG"
+            )),
+            None if text.is_empty() => Err(problem!("the name is empty")),
+            None => Ok(Self::Path(text.into())),
+        }
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Path(path) => path.display().fmt(f),
+            Self::Registry(reference) => write!(f, "docker://{reference}"),
+            Self::OciMirror(prefix) => write!(f, "oci-mirror://{prefix}"),
+        }
+    }
+}

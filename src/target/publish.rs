@@ -1,0 +1,133 @@
+//! Pushes an image under its tags. Tags move last, once every repository has every blob.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::oci::registry::{Access, Registries, Repository};
+use crate::oci::{Blob, Bundle, Digest, RawManifest, Reference, StoredImage};
+use crate::{error, parallel};
+
+pub struct Publisher {
+    tags: Vec<Tag>,
+    /// Each once. The first one gets the bytes, and the others mount from it where they can.
+    repositories: Vec<Repository>,
+    pushed: Mutex<BTreeSet<Digest>>,
+}
+
+struct Tag {
+    reference: Reference,
+    repository: Repository,
+    before: Option<RawManifest>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct TagMove {
+    pub tag: Reference,
+    /// What to roll back to.
+    pub previous: Option<Digest>,
+}
+
+impl Publisher {
+    /// Asks each tag what it names now, which also shows a missing login before any work is done.
+    pub fn new(tags: &[Reference], registries: &Registries) -> Result<Self> {
+        let look_up = |reference: &Reference| {
+            let repository = registries.repository(reference, Access::Push)?;
+            Ok(Tag {
+                before: repository.manifest(&reference.selector())?,
+                repository,
+                reference: reference.clone(),
+            })
+        };
+        let tags = error::all(parallel::map(tags, look_up))?;
+        let mut seen = BTreeSet::new();
+        let repositories = tags
+            .iter()
+            .filter(|tag| seen.insert(tag.reference.repository()))
+            .map(|tag| tag.repository.clone())
+            .collect();
+        Ok(Self { tags, repositories, pushed: Mutex::default() })
+    }
+
+    pub fn repository(&self) -> &Repository {
+        &self.repositories[0]
+    }
+
+    pub fn push_blob(&self, blob: &Blob) -> Result<()> {
+        if !parallel::lock(&self.pushed).contains(&blob.descriptor.digest) {
+            let mut blob = blob.clone();
+            for repository in &self.repositories {
+                repository.push_blob(&blob)?;
+                blob.home.get_or_insert_with(|| repository.clone());
+            }
+            parallel::lock(&self.pushed).insert(blob.descriptor.digest);
+        }
+        Ok(())
+    }
+
+    pub fn push_blobs(&self, blobs: &[Blob]) -> Result<()> {
+        let pushed = parallel::lock(&self.pushed).clone();
+        let rest: Vec<&Blob> =
+            blobs.iter().filter(|blob| !pushed.contains(&blob.descriptor.digest)).collect();
+        error::all(parallel::map(&rest, |blob| self.push_blob(blob))).map(drop)
+    }
+
+    /// The images that the tags named at the start, each once.
+    pub fn previous_images(&self) -> Vec<StoredImage> {
+        let mut seen = BTreeSet::new();
+        let image = |tag: &Tag| {
+            Some(StoredImage {
+                root: tag.before.clone()?,
+                store: Arc::new(tag.repository.clone()),
+                names: vec![tag.reference.clone()],
+            })
+        };
+        self.tags.iter().filter_map(image).filter(|image| seen.insert(image.root.digest)).collect()
+    }
+
+    /// `on_move` hears of each tag as it is set, so that a later failure does not hide an earlier move.
+    pub fn publish(
+        &self,
+        bundle: &Bundle,
+        mut on_move: impl FnMut(&TagMove),
+    ) -> Result<Vec<TagMove>> {
+        self.push_blobs(&bundle.blobs)?;
+        for (repository, child) in self
+            .repositories
+            .iter()
+            .flat_map(|repository| bundle.children.iter().map(move |child| (repository, child)))
+        {
+            repository.put_manifest(child, &child.digest.to_string())?;
+        }
+        let set = |tag: &Tag| {
+            let moved = TagMove {
+                tag: tag.reference.clone(),
+                previous: tag.before.as_ref().map(|before| before.digest),
+            };
+            // A registry with immutable tags refuses even the same manifest again.
+            if moved.previous != Some(bundle.root.digest) {
+                tag.repository.put_manifest(&bundle.root, &tag.reference.selector())?;
+            }
+            on_move(&moved);
+            Ok(moved)
+        };
+        self.tags.iter().map(set).collect()
+    }
+}
+
+impl TagMove {
+    pub fn describe(&self, digest: Digest) -> String {
+        match self.previous {
+            None => format!("Tagged {}, which is new", self.tag),
+            Some(previous) if previous == digest => format!("{} is unchanged", self.tag),
+            Some(previous) => format!(
+                "Moved {} from {previous}\nTo roll back: tfbake copy docker://{} docker://{}",
+                self.tag,
+                self.tag.at(previous),
+                self.tag
+            ),
+        }
+    }
+}
