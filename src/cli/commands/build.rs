@@ -68,6 +68,9 @@ pub struct Args {
     /// With --layout unpacked, compress each layer as one gzip member, for readers that need that
     #[arg(long, help_heading = "Image")]
     single_member_gzip: bool,
+    /// Refuse to fall back on the working folder where neither PATH nor tfbake.toml gives a path
+    #[arg(long)]
+    require_path: bool,
 }
 
 #[derive(Serialize)]
@@ -94,6 +97,13 @@ struct Dropped<'a> {
 impl Args {
     pub fn run(self, settings: &Settings) -> Result<Answer> {
         let flags = &self.mirror;
+        let has_path = !flags.repository.paths.is_empty() || !settings.config.paths.is_empty();
+        ensure!(
+            has_path || !self.require_path,
+            problem!("no path is given, and this folder may hold a stale versions.tf").hint(
+                "set paths in tfbake.toml, or give build.sh a path such as TFBAKE_PATH=../../live"
+            )
+        );
         let (project, services) =
             settings.project(&flags.repository, &flags.platforms, &flags.mirroring)?;
         let release = self.release(settings, project.layout)?;

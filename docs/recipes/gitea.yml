@@ -1,0 +1,83 @@
+# Copy to .gitea/workflows/runner.yml. The paths and the base come from tfbake.toml.
+name: runner
+
+on:
+  pull_request:
+  push:
+    branches: [main]
+  schedule:
+    - cron: "17 4 * * 1"
+  workflow_dispatch:
+
+env:
+  TFBAKE_IMAGE: registry.example/tools/tfbake:0.1.0
+  REPOSITORY: registry.example/contour/offline
+
+defaults:
+  run:
+    shell: bash
+
+jobs:
+  check:
+    if: github.event_name == 'pull_request'
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - name: Install
+        run: docker run --rm "$TFBAKE_IMAGE" cat /usr/local/bin/tfbake | install /dev/stdin /usr/local/bin/tfbake
+      - run: tfbake check --against tfbake.lock
+
+  release:
+    if: github.event_name == 'push'
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - name: Install
+        run: docker run --rm "$TFBAKE_IMAGE" cat /usr/local/bin/tfbake | install /dev/stdin /usr/local/bin/tfbake
+      - uses: actions/cache@v4
+        with:
+          path: ~/.cache/tfbake
+          key: tfbake-${{ hashFiles('tfbake.lock') }}
+          restore-keys: tfbake-
+      # The commit's tag never moves, so a registry's clean-up of untagged images cannot take the rollback.
+      - env:
+          PUSH: "true"
+          TFBAKE_REGISTRY_USERNAME: ${{ secrets.REGISTRY_USERNAME }}
+          TFBAKE_REGISTRY_PASSWORD: ${{ secrets.REGISTRY_PASSWORD }}
+        run: |
+          tfbake build --locked --prove --add "$(command -v tfbake):/usr/local/bin/tfbake" \
+            --tag "$REPOSITORY:$GITHUB_SHA" --tag "$REPOSITORY:current" | tee build.txt
+          echo "RUNNER_IMAGE=$(tail -n 1 build.txt)" | tee -a "$GITHUB_STEP_SUMMARY"
+          tfbake cache --prune --keep-locked
+
+  upgrade:
+    if: github.event_name == 'schedule'
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - name: Install
+        run: docker run --rm "$TFBAKE_IMAGE" cat /usr/local/bin/tfbake | install /dev/stdin /usr/local/bin/tfbake
+      - env:
+          TFBAKE_REGISTRY_USERNAME: ${{ secrets.REGISTRY_USERNAME }}
+          TFBAKE_REGISTRY_PASSWORD: ${{ secrets.REGISTRY_PASSWORD }}
+        run: |
+          cp tfbake.lock before.lock
+          TFBAKE_REGISTRY_HOST=${REPOSITORY%%/*} tfbake mirror --upgrade --upgrade-base
+          tfbake diff before.lock tfbake.lock | tee upgrade.txt || test $? = 1
+      # Gitea opens a pull request for a push to refs/for/BRANCH.
+      - name: Open a pull request
+        run: |
+          git diff --quiet tfbake.lock && exit
+          git -c user.name=CI -c user.email=ci@registry.example commit -m "Upgrade providers and base" -m "$(cat upgrade.txt)" tfbake.lock
+          git push origin HEAD:refs/for/main -o "topic=upgrade-$GITHUB_RUN_ID"
+
+  # In the closed network. Put this step first in each of your own jobs.
+  inside:
+    if: github.event_name == 'workflow_dispatch'
+    runs-on: self-hosted
+    container: ${{ vars.RUNNER_IMAGE }}
+    steps:
+      # This action needs node in the image, and a copy of it on your own Gitea.
+      - uses: actions/checkout@v4
+      - shell: sh
+        run: tfbake check live --offline --against /opt/terraform/provider-mirror

@@ -1,0 +1,58 @@
+# Copy to .gitlab-ci.yml. The paths and the base come from tfbake.toml. Set TFBAKE_REGISTRY_USERNAME,
+# TFBAKE_REGISTRY_PASSWORD and PUSH_TOKEN (a project token with write_repository) as masked variables.
+variables:
+  REPOSITORY: registry.example/contour/offline
+  TFBAKE_CACHE_DIR: $CI_PROJECT_DIR/.tfbake-cache
+
+default:
+  image: registry.example/tools/tfbake:0.1.0
+
+check:
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+  script:
+    - tfbake check --against tfbake.lock
+
+release:
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+  resource_group: release
+  services:
+    - docker:dind
+  variables:
+    PUSH: "true"
+    DOCKER_HOST: tcp://docker:2375
+    DOCKER_TLS_CERTDIR: ""
+  cache:
+    key: tfbake
+    paths: [.tfbake-cache]
+  script:
+    # The commit's tag never moves, so a registry's clean-up of untagged images cannot take the rollback.
+    - |
+      tfbake build --locked --prove --add "$(command -v tfbake):/usr/local/bin/tfbake" \
+        --tag "$REPOSITORY:$CI_COMMIT_SHA" --tag "$REPOSITORY:current" > build.txt
+      cat build.txt
+      echo "RUNNER_IMAGE=$(tail -n 1 build.txt)"
+    - tfbake cache --prune --keep-locked
+
+upgrade:
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "schedule"
+  script:
+    - |
+      cp tfbake.lock before.lock
+      TFBAKE_REGISTRY_HOST=${REPOSITORY%%/*} tfbake mirror --upgrade --upgrade-base
+      tfbake diff before.lock tfbake.lock > upgrade.txt || test $? = 1
+      cat upgrade.txt
+    - |
+      git diff --quiet tfbake.lock && exit
+      git -c user.name=CI -c user.email=ci@registry.example commit -m "Upgrade providers and base" -m "$(cat upgrade.txt)" tfbake.lock
+      git push -o merge_request.create "https://ci:$PUSH_TOKEN@$CI_SERVER_HOST/$CI_PROJECT_PATH.git" "HEAD:refs/heads/upgrade-$CI_PIPELINE_ID"
+
+# In the closed network. Put this line first in each of your own jobs.
+inside:
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "web"
+  image: $RUNNER_IMAGE
+  script:
+    - tfbake check live --offline --against /opt/terraform/provider-mirror

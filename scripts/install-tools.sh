@@ -1,0 +1,36 @@
+#!/usr/bin/env bash
+# Installs the real programs that the tests and the benchmark use. What cannot be installed is left
+# out, and each test that needs it then says that it was skipped.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+tools=$PWD/target/tools
+export PATH=$tools/bin:$PATH:/usr/sbin
+
+missing=""
+for pair in docker-registry:docker-registry nginx:nginx-light busybox:busybox-static gpg:gnupg git:git shellcheck:shellcheck; do
+  command -v "${pair%:*}" >/dev/null || missing="$missing ${pair#*:}"
+done
+if [ -n "$missing" ]; then
+  as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo -n "$@"; fi; }
+  if command -v apt-get >/dev/null && as_root true; then
+    as_root apt-get update -qq
+    # RUNLEVEL=1 keeps the servers from being started as services; the tests start their own.
+    # shellcheck disable=SC2086
+    as_root env DEBIAN_FRONTEND=noninteractive RUNLEVEL=1 apt-get install -y -qq --no-install-recommends $missing
+  else
+    echo "NOT INSTALLED:$missing (that needs apt-get and root)" >&2
+  fi
+fi
+
+[ -e "$tools/ready" ] && exit
+programs="terraform opentofu terragrunt skopeo crane actionlint check-jsonschema cyclonedx-python-lib"
+if ! conda=$(command -v micromamba || command -v mamba || command -v conda); then
+  echo "NOT INSTALLED: $programs (that needs micromamba, mamba or conda)" >&2
+  exit
+fi
+rm -rf "$tools"
+# shellcheck disable=SC2086
+"$conda" create --yes --quiet --override-channels --channel conda-forge --prefix "$tools" $programs
+# Apart and without its dependencies, which would hold terraform at an old version.
+"$conda" create --yes --quiet --override-channels --channel conda-forge --prefix "$tools/providers" --no-deps terraform-provider-random
+touch "$tools/ready"

@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# Runs the linters and all tests, after installing the programs that they need.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+scripts/install-tools.sh
+export PATH=$PWD/target/tools/bin:$PATH
+
+lint() {
+  if command -v "$1" >/dev/null; then "$@"; else echo "SKIPPED $1: this machine lacks it" >&2; fi
+}
+
+cargo fmt --check
+lint shellcheck .ci/run scripts/*.sh docker/offline-runner/build.sh
+lint actionlint docs/recipes/github.yml docs/recipes/gitea.yml
+lint check-jsonschema --builtin-schema vendor.gitlab-ci docs/recipes/gitlab.yml
+cargo clippy --locked --all-targets -- --deny warnings
+cargo test --locked "$@"

@@ -1,0 +1,126 @@
+//! `verify`, `diff` and `sbom`.
+
+use crate::support::{Lab, WIDGET_ZIP, tools};
+use crate::upstream::package;
+
+const BUILD: &str = "build --base scratch --tag registry.example/runner:v1";
+const WIDGETS: &str = "provider-mirror/registry.terraform.io/acme/widget";
+
+fn built() -> (Lab, String) {
+    let lab = Lab::requiring(&[("acme/widget", "1.2.0"), ("hashicorp/tls", "4.1.0")]);
+    let digest = lab.tfbake(BUILD).ok().digest();
+    lab.remove("../cache");
+    (lab, digest)
+}
+
+#[test]
+fn verify_ties_a_target_to_a_digest() {
+    let (lab, digest) = built();
+    lab.tfbake("verify runner.tar --digest").arg(&digest).ok().says("signature rechecked");
+    let other = format!("sha256:{}", package::sha256("other"));
+    lab.tfbake("verify runner.tar --digest").arg(&other).exits(1).says(&digest).says(&other);
+}
+
+#[test]
+fn verify_names_the_provider_whose_bytes_are_wrong() {
+    let (lab, _) = built();
+    let (mut zip, mut archive) = (lab.bytes(WIDGET_ZIP), lab.bytes("runner.tar"));
+    let start = archive.windows(zip.len()).position(|window| window == zip).unwrap();
+    archive[start + 70] ^= 1;
+    zip[70] ^= 1;
+    lab.write("runner.tar", archive);
+    lab.write(WIDGET_ZIP, zip);
+    for target in ["runner.tar", "provider-mirror"] {
+        let problems =
+            lab.tfbake("verify --json").arg(target).exits(1).json()["problems"].to_string();
+        assert!(
+            problems.contains("acme/widget") && !problems.contains("hashicorp/tls"),
+            "{problems}"
+        );
+        lab.tfbake("copy").arg(target).arg("site").exits(1);
+        assert!(lab.zips("site").is_empty());
+    }
+}
+
+#[test]
+fn verify_notices_what_is_missing_unlisted_or_altered() {
+    let unlisted = WIDGET_ZIP.replace("1.2.0", "9.0.0");
+    for (damage, words) in [
+        (format!("rm {WIDGET_ZIP}"), "missing"),
+        (format!("cp {WIDGET_ZIP} {unlisted}"), "9.0.0"),
+        (format!("echo '{{\"versions\": {{}}}}' > {WIDGETS}/index.json"), "index.json"),
+        (
+            "for file in provider-mirror/.tfbake/evidence/*; do echo >> $file; done".to_owned(),
+            "signature",
+        ),
+    ] {
+        let (lab, _) = built();
+        lab.sh(&damage).ok();
+        lab.tfbake("verify provider-mirror").exits(1).says("FAILED").says(words);
+    }
+}
+
+#[test]
+fn a_truncated_archive_is_a_clear_error() {
+    let (lab, _) = built();
+    let whole = lab.bytes("runner.tar");
+    for length in (0..whole.len() - 1536).step_by(1499) {
+        lab.write("cut.tar", &whole[..length]);
+        for command in ["verify cut.tar", "copy cut.tar out.tar"] {
+            let said = lab.tfbake(command).attempt();
+            assert!(matches!(said.status, Some(1 | 2)), "{command} at {length}: {}", said.all());
+            said.says("cut.tar").never_says("panic");
+        }
+    }
+    assert!(!lab.exists("out.tar"));
+}
+
+#[test]
+fn diff_shows_versions_and_trust_between_any_targets() {
+    let (lab, _) = built();
+    lab.tfbake("diff runner.tar tfbake.lock").ok();
+    lab.run("mv", "tfbake.lock before.lock").ok();
+    lab.require(&[("acme/widget", "2.0.0"), ("hashicorp/random", "3.7.2")]);
+    lab.write("tfbake.toml", format!("[[source]]\nnetwork_mirror = '{}'", lab.url("mirror")));
+    lab.tfbake("mirror --prune").ok();
+    for (old, new) in [("before.lock", "tfbake.lock"), ("runner.tar", "provider-mirror")] {
+        let report = lab.tfbake(&format!("diff --json {old} {new}")).exits(1).json();
+        for (key, words) in
+            [("added", "random"), ("removed", "tls"), ("changed", "2.0.0"), ("changed", "first")]
+        {
+            assert!(report[key].to_string().contains(words), "{report:#}");
+        }
+    }
+}
+
+#[test]
+fn the_sbom_is_the_same_for_the_same_target_and_names_hash_and_signer() {
+    let (lab, digest) = built();
+    let sbom = lab.tfbake("sbom runner.tar").ok().stdout;
+    lab.tfbake("copy runner.tar renamed.tar").ok();
+    assert_eq!(lab.tfbake("sbom renamed.tar").env("TZ", "Asia/Tokyo").ok().stdout, sbom);
+    let signer = lab.tfbake("verify --json runner.tar").ok().json()["packages"][0]["key"].clone();
+    for fact in [
+        &package::sha256(lab.bytes(WIDGET_ZIP)),
+        signer.as_str().unwrap(),
+        "linux_amd64",
+        &digest[7..],
+    ] {
+        assert!(sbom.contains(fact), "{fact} is not in {sbom}");
+    }
+}
+
+#[test]
+fn the_sbom_is_valid_against_the_published_schema() {
+    needs!("check-jsonschema", tools::CYCLONEDX_SCHEMA, crate::support::images::REGISTRY, "skopeo");
+    let (lab, schema) = (Lab::with_widget(), tools::find(tools::CYCLONEDX_SCHEMA).unwrap());
+    let registry = lab.registry();
+    let base = lab.small_base(&registry);
+    lab.tfbake(&format!("build --base {base} --tag registry.example/runner:v1")).ok();
+    for target in ["provider-mirror", "runner.tar"] {
+        lab.write("sbom.json", lab.tfbake("sbom").arg(target).ok().stdout);
+        let location = format!("--base-uri=file://{}", schema.display());
+        lab.run("check-jsonschema", "sbom.json --schemafile").arg(&schema).arg(location).ok();
+    }
+    assert!(lab.read("sbom.json").contains(&lab.digest_of(&base).unwrap()[7..]));
+}

@@ -1,0 +1,102 @@
+//! Runs that collide, are killed, or meet a full disk or a damaged cache.
+
+use std::io::Read;
+
+use crate::bad_network::Stall;
+use crate::support::{Lab, Running, WIDGET_ZIP, noise, tools, wait_until};
+use crate::upstream::http::Response;
+
+const BUILD: &str = "build --base scratch --tag registry.example/runner:v1";
+
+fn with_a_large_widget() -> Lab {
+    let lab = Lab::with_widget();
+    lab.publish_binary("acme/widget", "1.2.0", &noise(2 << 20));
+    lab
+}
+
+fn large_files(lab: &Lab) -> Vec<String> {
+    let mut files = [lab.files("."), lab.files("../cache")].concat();
+    files.retain(|file| lab.path(file).metadata().is_ok_and(|found| found.len() > 100_000));
+    files
+}
+
+/// Leaves a run in the middle of its download.
+fn start_and_stall(lab: &Lab) -> Running {
+    lab.interfere(|request, reply| match request.path.ends_with(".zip") {
+        true => Response { body: Box::new(reply.body.take(1 << 20).chain(Stall)), ..reply },
+        false => reply,
+    });
+    let run = lab.tfbake(BUILD).start();
+    wait_until("the download is under way", || !large_files(lab).is_empty());
+    lab.interfere(|_, reply| reply);
+    run
+}
+
+#[test]
+fn two_runs_at_once_both_succeed() {
+    let lab = with_a_large_widget();
+    let runs = [(); 4].map(|()| lab.tfbake(BUILD).start());
+    assert!(runs.into_iter().all(|mut run| run.0.wait().unwrap().success()));
+    lab.tfbake("verify provider-mirror").ok();
+    lab.tfbake("verify runner.tar").ok();
+}
+
+#[test]
+fn ctrl_c_leaves_nothing_half_written() {
+    let lab = with_a_large_widget();
+    let mut run = start_and_stall(&lab);
+    lab.sh(&format!("kill -INT {}", run.0.id())).ok();
+    assert_eq!(run.0.wait().unwrap().code(), Some(130));
+    assert_eq!(large_files(&lab), [""; 0]);
+    assert!(!lab.exists("tfbake.lock"));
+}
+
+#[test]
+fn the_run_after_a_kill_finishes_and_clears_the_leftovers() {
+    let lab = with_a_large_widget();
+    drop(start_and_stall(&lab));
+    assert!(lab.mirrored().is_empty() && !lab.exists("tfbake.lock") && !lab.exists("runner.tar"));
+    lab.tfbake(BUILD).ok();
+    assert_eq!(large_files(&lab).len(), 3, "one each in the cache, the mirror and runner.tar");
+}
+
+#[test]
+fn a_full_disk_leaves_the_mirror_and_the_lock_whole() {
+    if !tools::succeeds("unshare", &["-rm", "mount", "-t", "tmpfs", "none", "/tmp"]) {
+        return tools::skip("a small file system cannot be mounted here");
+    }
+    let lab = with_a_large_widget();
+    let script =
+        "mkdir small && mount -t tmpfs -o size=1m none small && cp -r unit small && cd small
+        sed -i 's/~> 1.0/1.0.0/' unit/main.tf && tfbake mirror && cp tfbake.lock ../before
+        sed -i 's/1.0.0/1.2.0/' unit/main.tf && ! tfbake mirror
+        cmp tfbake.lock ../before && tfbake verify provider-mirror
+        mount -o remount,size=9m . && tfbake mirror && tfbake verify provider-mirror";
+    lab.run("unshare", "-rm sh -ec").arg(script.replace(" && ", "\n")).ok().says("No space left");
+}
+
+#[test]
+fn a_damaged_cache_entry_is_fetched_again() {
+    let lab = with_a_large_widget();
+    let digest = lab.tfbake(BUILD).ok().digest();
+    let cached = large_files(&lab).into_iter().find(|file| file.starts_with("../cache")).unwrap();
+    let mut bytes = lab.bytes(&cached);
+    bytes[5000] ^= 1;
+    lab.write(&cached, bytes);
+    lab.remove("provider-mirror");
+    assert_eq!(lab.tfbake(BUILD).ok().says("damaged").digest(), digest);
+    lab.files("../cache").iter().for_each(|file| lab.write(file, "garbage"));
+    assert_eq!(lab.tfbake(BUILD).ok().digest(), digest);
+}
+
+#[test]
+fn a_damaged_mirror_is_mended() {
+    let lab = Lab::with_widget();
+    lab.tfbake("mirror").ok();
+    let right = lab.bytes(WIDGET_ZIP);
+    lab.write(WIDGET_ZIP, vec![0; right.len()]);
+    lab.remove("provider-mirror/registry.terraform.io/acme/widget/index.json");
+    lab.tfbake("mirror").ok();
+    assert_eq!(lab.bytes(WIDGET_ZIP), right);
+    lab.tfbake("verify provider-mirror").ok();
+}

@@ -1,0 +1,127 @@
+//! Images in a real Docker engine, and the files in `docker/`.
+
+use crate::support::images::{REGISTRY, docker_turn};
+use crate::support::tools::{DOCKER, RANDOM_PROVIDER};
+use crate::support::{Lab, TFBAKE};
+
+const APPLY: &str = "printf 'resource \"random_id\" \"a\" { byte_length = 4 }' > main.tf
+    terraform init && terraform apply -auto-approve -no-color";
+
+/// An image in the engine, which is removed when the test ends.
+pub struct Loaded<'a>(pub &'a Lab, pub &'a str);
+
+impl Drop for Loaded<'_> {
+    fn drop(&mut self) {
+        self.0.run("docker", "rmi --force").arg(self.1).attempt();
+    }
+}
+
+fn assert_applies_offline(lab: &Lab, image: &str) {
+    lab.run("docker", &format!("run --rm --network none -w /tmp {image} sh -ec"))
+        .arg(APPLY)
+        .ok()
+        .says("1 added");
+}
+
+fn with_random() -> Lab {
+    let lab = Lab::requiring(&[("hashicorp/random", "~> 3.6")]);
+    lab.publish_real_random();
+    lab
+}
+
+#[test]
+fn a_pushed_or_loaded_image_applies_with_no_network_in_either_layout() {
+    needs!(DOCKER, REGISTRY, RANDOM_PROVIDER, "skopeo", "terraform", "terragrunt", "busybox");
+    let (_turn, lab) = (docker_turn(), with_random());
+    let registry = lab.registry();
+    let (base, tag) =
+        (lab.base_with_engines(&registry), format!("{}/team/runner:v1", registry.host));
+    for layout in ["packed", "unpacked"] {
+        let build = format!("build --base {base} --tag {tag} --layout {layout} --mirror {layout}");
+        lab.tfbake(&build).arg("--push").ok();
+        lab.tfbake(&format!("copy docker://{tag} runner.tar")).ok();
+        let _loaded = Loaded(&lab, &tag);
+        lab.run("docker", "load --input runner.tar").ok();
+        assert_applies_offline(&lab, &tag);
+    }
+}
+
+#[test]
+fn prove_passes_a_good_image_and_stops_one_whose_provider_cannot_start() {
+    needs!(DOCKER, REGISTRY, RANDOM_PROVIDER, "skopeo", "terraform", "terragrunt", "busybox");
+    let (_turn, lab) = (docker_turn(), with_random());
+    let registry = lab.registry();
+    let tag = format!("{}/team/runner:v1", registry.host);
+    let build =
+        format!("build --base {} --tag {tag} --push --prove", lab.base_with_engines(&registry));
+    let leftovers =
+        || lab.sh("docker images; docker ps --all").ok().stdout.matches("tfbake-prove").count();
+    let before = leftovers();
+    let good = lab.tfbake(&build).ok().says("terragrunt initialises too").digest();
+
+    lab.write("broken/main.tf", crate::support::requiring(&[("acme/widget", "1.2.0")]));
+    lab.tfbake(&build)
+        .exits(1)
+        .says("terraform fails for broken:")
+        .says("acme/widget")
+        .never_says("fails for unit");
+    assert_eq!((lab.digest_of(&tag), leftovers()), (Some(good), before));
+}
+
+#[test]
+fn prove_without_an_engine_fails_at_once() {
+    let lab = Lab::with_widget();
+    let build = "build --base registry.example/base:v1 --tag registry.example/runner:v1 --prove";
+    lab.tfbake(build).env("PATH", "").exits(2).says("needs a container engine");
+    assert!(lab.take_requests().is_empty());
+}
+
+#[test]
+fn the_dockerfile_bakes_a_mirror_that_check_reads() {
+    needs!(DOCKER, REGISTRY, RANDOM_PROVIDER, "skopeo", "terraform", "terragrunt", "busybox");
+    let (_turn, lab) = (docker_turn(), with_random());
+    let registry = lab.registry();
+    let (base, tag) =
+        (lab.base_with_engines(&registry), format!("{}/team/by-docker:v1", registry.host));
+    lab.tfbake(&format!("copy docker://{base} base.tar")).ok();
+    let _loaded = [Loaded(&lab, &tag), Loaded(&lab, &base)];
+    lab.run("docker", "load --input base.tar").ok();
+    lab.copy_in("docker/offline-runner/Dockerfile", "Dockerfile");
+    lab.tfbake("mirror").ok();
+    lab.run(
+        "docker",
+        &format!(
+            "build --network none --build-arg BASE={base} -f Dockerfile -t {tag} provider-mirror"
+        ),
+    )
+    .ok();
+    assert_applies_offline(&lab, &tag);
+
+    lab.run("docker", &format!("save --output saved.tar {tag}")).ok();
+    lab.tfbake("check --against saved.tar").ok();
+    lab.require(&[("hashicorp/random", "3.5.1")]);
+    lab.tfbake("check --against saved.tar").exits(1).says("holds 3.7.2");
+}
+
+#[test]
+fn build_sh_takes_variables_or_settings_and_never_its_own_folder() {
+    let lab = Lab::with_widget();
+    lab.run("git", "init -q").ok();
+    lab.copy_in("docker/offline-runner", "docker/offline-runner");
+    lab.write(
+        "docker/offline-runner/versions.tf",
+        crate::support::requiring(&[("acme/widget", "1.0.0")]),
+    );
+    let script = || {
+        let script = lab.sh("./build.sh").within("docker/offline-runner").env("TFBAKE", TFBAKE);
+        script.env("TFBAKE_BASE", "scratch").env("TFBAKE_TAG", "registry.example/runner:v1")
+    };
+    script().exits(2).says("TFBAKE_PATH");
+    script().env("TFBAKE", "absent").exits(2).says("install tfbake");
+    let digest = script().env("TFBAKE_PATH", "../../unit").ok().says("1.2.0").digest();
+    lab.write(
+        "tfbake.toml",
+        "paths = ['unit']\n[image]\nbase = 'scratch'\ntag = 'registry.example/a:v1'",
+    );
+    assert_eq!(lab.sh("./build.sh").within("docker/offline-runner").ok().digest(), digest);
+}

@@ -1,0 +1,28 @@
+//! Runs the real binary in scratch folders, against loopback servers and the real programs.
+
+#[macro_use]
+mod support;
+#[path = "../upstream/mod.rs"]
+mod upstream;
+
+mod air_gap;
+mod audits;
+mod bad_machine;
+mod bad_network;
+mod bad_packages;
+mod check;
+mod conformance;
+mod docker;
+mod formats;
+mod image;
+mod init;
+mod mirror;
+mod provider_sets;
+mod recipes;
+mod registries;
+mod remote_modules;
+mod scan;
+mod signatures;
+mod sources;
+mod unit_locks;
+mod versions;

@@ -1,0 +1,251 @@
+//! Logins and upload quirks, played by a front that stands before the real registry.
+
+use std::collections::HashSet;
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::json;
+
+use crate::support::images::{REGISTRY, Registry};
+use crate::support::{Lab, Run, noise};
+use crate::upstream::http::{self, Request, Response};
+use crate::upstream::identity::CERTIFICATES;
+
+const PASSWORD: &str = "{\n  \"private_key\": \"a:b\"\n}\n";
+
+struct Front {
+    host: String,
+    requests: Arc<Mutex<Vec<Request>>>,
+    behind: Registry,
+}
+
+fn forward(host: &str, request: &Request) -> Response {
+    let mut stream = TcpStream::connect(host).unwrap();
+    let headers: String =
+        request.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+    let head = format!("{} {} HTTP/1.0\r\n{headers}\r\n", request.method, request.path);
+    // The registry may answer before it has read the body.
+    let _ = stream.write_all(&[head.as_bytes(), &request.body].concat());
+    let (mut bytes, mut headers) = (Vec::new(), [httparse::EMPTY_HEADER; 64]);
+    let _ = stream.read_to_end(&mut bytes);
+    let mut parsed = httparse::Response::new(&mut headers);
+    let body_start = parsed.parse(&bytes).unwrap().unwrap();
+    let mut reply = Response::new(parsed.code.unwrap(), &bytes[body_start..]);
+    for (name, value) in http::owned(parsed.headers) {
+        match name.as_str() {
+            "Content-Length" => reply.length = value.parse().unwrap(),
+            _ => reply.headers.push((name, value)),
+        }
+    }
+    reply
+}
+
+impl Front {
+    /// `answer` gives `None` for a request that is to be passed on.
+    fn new(
+        lab: &Lab,
+        answer: impl Fn(&Request) -> Option<Response> + Send + Sync + 'static,
+    ) -> Self {
+        let behind = lab.registry_with(json!({"relativeurls": true}));
+        let (requests, target) =
+            (Arc::<Mutex<Vec<_>>>::default(), behind.host.replace("localhost", "127.0.0.1"));
+        let log = requests.clone();
+        let host = http::serve(Some(CERTIFICATES.server.clone()), move |request| {
+            log.lock().unwrap().push(Request { body: Vec::new(), ..request.clone() });
+            answer(request).unwrap_or_else(|| forward(&target, request))
+        });
+        Self { host, requests, behind }
+    }
+
+    fn push(&self, lab: &Lab) -> Run {
+        lab.tfbake(&format!("build --push --base scratch --tag {}/team/runner:v1", self.host))
+    }
+
+    fn verify(&self, lab: &Lab) -> Run {
+        lab.tfbake(&format!(
+            "verify docker://{0}/team/runner:v1 --plain-http {0}",
+            self.behind.host
+        ))
+    }
+
+    /// Each as `METHOD PATH`, since the last call.
+    fn take_requests(&self) -> Vec<String> {
+        let mut requests = self.requests.lock().unwrap();
+        requests.drain(..).map(|request| format!("{} {}", request.method, request.path)).collect()
+    }
+}
+
+fn login() -> String {
+    BASE64_STANDARD.encode(format!("json_key:{PASSWORD}"))
+}
+
+fn has_login(request: &Request) -> bool {
+    request.header("authorization") == Some(&format!("Basic {}", login()))
+}
+
+fn refusal(status: u16, code: &str, detail: &str) -> Response {
+    let errors = json!({"errors": [{"code": code, "message": "refused", "detail": detail}]});
+    Response { status, ..Response::json(&errors) }
+}
+
+#[test]
+fn a_login_comes_from_variables_files_or_a_helper() {
+    needs!(REGISTRY);
+    for place in ["variables", "docker", "podman", "helper"] {
+        let lab = Lab::with_widget();
+        let front = Front::new(&lab, |request| {
+            let refusal = refusal(401, "UNAUTHORIZED", "members only");
+            (!has_login(request)).then(|| refusal.with("WWW-Authenticate", "Basic realm=\"lab\""))
+        });
+        let (host, mut push) = (&front.host, front.push(&lab));
+        front.push(&lab).exits(2).says(&format!("docker login {host}")).says("members only");
+        let auths = json!({"auths": {host: {"auth": login()}}}).to_string();
+        match place {
+            "variables" => {
+                push = push
+                    .env("TFBAKE_REGISTRY_USERNAME", "json_key")
+                    .env("TFBAKE_REGISTRY_PASSWORD", PASSWORD)
+            }
+            "docker" => lab.write("../home/.docker/config.json", auths),
+            "podman" => lab.write("../home/.config/containers/auth.json", auths),
+            _ => {
+                lab.write(
+                    "../home/.docker/config.json",
+                    json!({"credHelpers": {host: "yc"}}).to_string(),
+                );
+                let reply = json!({"Username": "json_key", "Secret": PASSWORD});
+                lab.write_script(
+                    "../bin/docker-credential-yc",
+                    &format!("cat >/dev/null; printf %s '{reply}'"),
+                );
+            }
+        }
+        push.ok().never_says("private_key");
+        lab.assert_stored_nowhere("private_key", &[".", "../cache"]);
+    }
+}
+
+#[test]
+fn a_token_that_runs_out_during_a_push_is_renewed() {
+    needs!(REGISTRY);
+    for entry in [json!({"auth": login()}), json!({"identitytoken": "identity"})] {
+        let (lab, issued) = (Lab::with_widget(), Arc::new(AtomicUsize::new(0)));
+        let (count, epoch) = (issued.clone(), AtomicUsize::new(0));
+        let front = Front::new(&lab, move |request| {
+            // Every token is revoked as the first blob arrives.
+            if request.method == "PUT" {
+                epoch.store(1, Ordering::SeqCst);
+            }
+            let token = format!("token-{}", epoch.load(Ordering::SeqCst));
+            if request.path.starts_with("/token") {
+                count.fetch_add(1, Ordering::SeqCst);
+                let form = String::from_utf8_lossy(&request.body);
+                let is_known = has_login(request) || form.contains("refresh_token=identity");
+                return Some(if is_known {
+                    Response::json(&json!({"access_token": token}))
+                } else {
+                    Response::new(401, "")
+                });
+            }
+            let challenge = format!(
+                "Bearer realm=\"https://{}/token\",service=\"lab\"",
+                request.header("host")?
+            );
+            (request.header("authorization") != Some(&format!("Bearer {token}")))
+                .then(|| Response::new(401, "").with("WWW-Authenticate", &challenge))
+        });
+        lab.write(
+            "../home/.docker/config.json",
+            json!({"auths": {&front.host: entry}}).to_string(),
+        );
+        front.push(&lab).ok();
+        front.verify(&lab).ok();
+        assert!(issued.load(Ordering::SeqCst) >= 2);
+    }
+}
+
+#[test]
+fn uploads_adapt_to_the_registry() {
+    needs!(REGISTRY);
+    type Quirk = fn(&Request) -> Option<u16>;
+    let no_whole_put: Quirk = |request| {
+        (request.method == "PUT" && request.path.contains("/blobs/") && !request.body.is_empty())
+            .then_some(405)
+    };
+    let small_bodies: Quirk = |request| (request.body.len() > 4 << 20).then_some(413);
+    let no_patch: Quirk = |request| (request.method == "PATCH").then_some(405);
+    for quirk in [no_whole_put, small_bodies, no_patch] {
+        let lab = Lab::with_widget();
+        lab.publish_binary("acme/widget", "1.2.0", &noise(5 << 20));
+        let front = Front::new(&lab, move |request| Some(Response::new(quirk(request)?, "")));
+        front.push(&lab).ok();
+        front.verify(&lab).ok();
+    }
+}
+
+#[test]
+fn a_failed_upload_is_retried() {
+    needs!(REGISTRY);
+    let (lab, seen) = (Lab::with_widget(), Mutex::new(HashSet::new()));
+    let front = Front::new(&lab, move |request| {
+        let is_first = request.method == "PUT" && seen.lock().unwrap().insert(request.body.clone());
+        is_first.then(|| Response::new(500, ""))
+    });
+    front.push(&lab).ok();
+    front.verify(&lab).ok();
+}
+
+#[test]
+fn no_tag_moves_while_a_blob_is_missing() {
+    needs!(REGISTRY);
+    let lab = Lab::with_widget();
+    let front = Front::new(&lab, |request| {
+        let is_config = request.body.starts_with(b"{") && request.path.contains("/blobs/");
+        is_config.then(|| refusal(403, "DENIED", "the quota is used up"))
+    });
+    front.push(&lab).exits(2).says(&front.host).says("the quota is used up");
+    assert!(
+        !front
+            .take_requests()
+            .iter()
+            .any(|request| request.starts_with("PUT /v2/team/runner/manifests"))
+    );
+}
+
+#[test]
+fn a_base_is_mounted_within_a_registry_and_streamed_across_two() {
+    needs!(REGISTRY, "skopeo");
+    let lab = Lab::with_widget();
+    let (front, other) = (Front::new(&lab, |_| None), lab.registry());
+    lab.small_base(&front.behind);
+    let build = |host: &str| {
+        lab.tfbake(&format!(
+            "build --push --base {}/tools/base:v1 --tag {host}/team/runner:v1",
+            front.host
+        ))
+        .ok();
+        lab.tfbake(&format!("verify docker://{host}/team/runner:v1")).ok();
+        front.take_requests()
+    };
+    let blobs_read = |requests: &[String]| {
+        requests.iter().filter(|line| line.starts_with("GET /v2/tools/base/blobs")).count()
+    };
+    assert_eq!(blobs_read(&build(&front.host)), 1, "its config alone");
+    assert!(
+        build(&front.host).iter().all(|line| line.starts_with("GET") || line.starts_with("HEAD"))
+    );
+    assert!(blobs_read(&build(&other.host)) >= 1);
+}
+
+#[test]
+fn plain_http_is_only_for_hosts_that_are_named() {
+    needs!(REGISTRY);
+    let lab = Lab::with_widget();
+    let registry = lab.registry_with(json!({}));
+    let push = format!("build --push --base scratch --tag {}/team/runner:v1", registry.host);
+    lab.tfbake(&push).exits(2).says("--plain-http");
+    lab.tfbake(&push).arg("--plain-http").arg(&registry.host).ok();
+}

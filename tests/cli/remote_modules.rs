@@ -1,0 +1,108 @@
+//! Modules from git, a module registry and HTTP archives.
+
+use serde_json::json;
+
+use crate::support::{Lab, requiring};
+use crate::upstream::http::Response;
+use crate::upstream::package;
+
+fn call(lab: &Lab, source: &str, more: &str) {
+    lab.write("unit/main.tf", format!("module \"a\" {{\n  source = \"{source}\"\n  {more}\n}}\n"));
+}
+
+fn module_zip(version: &str) -> Vec<u8> {
+    package::zip(&[("main.tf", 0o644, requiring(&[("acme/widget", version)]).as_bytes())])
+}
+
+#[test]
+fn a_git_module_is_read_at_its_ref_and_kept_for_offline_use() {
+    let lab = Lab::new();
+    lab.write("../library/db/main.tf", requiring(&[("acme/widget", "1.0.0")]));
+    let history = "git init -q; git add .; git commit -qm one; git tag v1
+        echo 'provider \"tls\" {}' > db/more.tf; git add .; git commit -qm two";
+    lab.sh(history).within("../library").ok();
+    let source =
+        format!("git::file://{}//db", lab.path("../library").canonicalize().unwrap().display());
+    call(&lab, &format!("{source}?ref=v1"), "");
+    lab.write("head/terragrunt.hcl", format!("terraform {{\n  source = \"{source}\"\n}}\n"));
+    let report = lab.tfbake("scan --json").ok().json();
+    assert_eq!(
+        [0, 1].map(|unit| report["units"][unit]["providers"].as_array().unwrap().len()),
+        [2, 1]
+    );
+    lab.remove("../library");
+    assert_eq!(lab.tfbake("scan --json --offline").ok().json(), report);
+    lab.remove("../cache");
+    lab.tfbake("mirror").exits(2).says("cannot fetch the module");
+}
+
+#[test]
+fn a_registry_module_follows_the_rules_for_module_constraints() {
+    let lab = Lab::new();
+    ["1.0.0", "2.0.0"]
+        .iter()
+        .for_each(|version| lab.write(&format!("../upstream/{version}.zip"), module_zip(version)));
+    lab.interfere(|request, reply| match request.path.strip_prefix("/v1/modules/acme/db/any/") {
+        Some("versions") => Response::json(
+            &json!({"modules": [{"versions": [{"version": "1.0.0"}, {"version": "v2.0.0"}]}]}),
+        ),
+        Some(download) => Response::new(204, "")
+            .with("X-Terraform-Get", &format!("/files/{}.zip", &download[..5])),
+        None => reply,
+    });
+    call(&lab, "acme/db/any", "version = \"~> 1\"");
+    lab.write(
+        "exact/terragrunt.hcl",
+        "terraform {\n  source = \"tfr:///acme/db/any?version=1.0.0\"\n}\n",
+    );
+    lab.tfbake("mirror").ok();
+    assert_eq!(lab.mirrored(), ["widget_1.0.0_linux_amd64", "widget_2.0.0_linux_amd64"]);
+}
+
+#[test]
+fn a_remote_module_is_a_gap_unless_its_host_is_reachable() {
+    let lab = Lab::new();
+    lab.write("../upstream/db.zip", module_zip("1.0.0"));
+    call(&lab, &lab.url("files/db.zip"), "");
+    lab.tfbake("mirror").ok();
+    lab.tfbake("check --against tfbake.lock")
+        .exits(1)
+        .says("remote module not in mirror")
+        .says("unit/main.tf:2");
+    lab.write("tfbake.toml", "reachable_hosts = ['localhost']");
+    lab.tfbake("check --against tfbake.lock").ok();
+}
+
+#[test]
+fn a_token_in_a_source_is_never_printed_or_stored() {
+    let lab = Lab::new();
+    lab.write("../upstream/db.zip", module_zip("1.0.0"));
+    let host = &lab.upstream.host;
+    for source in [
+        format!("https://ci:s3cr3t@{host}/files/db.zip"),
+        format!("https://{host}/files/db.zip?private_token=s3cr3t"),
+        format!("git::https://ci:s3cr3t@{host}/absent.git"),
+        format!("git::https://s3cr3t@{host}/absent.git?ref=v1"),
+    ] {
+        call(&lab, &source, "");
+        for command in ["scan", "scan --json", "mirror"] {
+            lab.tfbake(command).attempt().never_says("s3cr3t");
+        }
+        lab.assert_stored_nowhere("s3cr3t", &["../cache", "provider-mirror"]);
+    }
+}
+
+#[test]
+fn a_source_is_never_an_option_or_a_command_for_git() {
+    let lab = Lab::new();
+    let mark = lab.path("ran").display().to_string();
+    for source in [
+        format!("git::--upload-pack=touch {mark}"),
+        format!("git::ext::touch {mark}"),
+        format!("git::file:///absent?ref=--upload-pack=touch {mark}"),
+    ] {
+        call(&lab, &source, "");
+        lab.tfbake("scan").ok().says("UNRESOLVED");
+        assert!(!lab.exists("ran"));
+    }
+}

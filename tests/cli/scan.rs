@@ -1,0 +1,171 @@
+//! What the conformance cases cannot show: unknowns, variables, errors and limits.
+
+use std::os::unix::fs::symlink;
+
+use serde_json::{Value, json};
+
+use crate::support::{Lab, requiring};
+
+fn generating(contents: &str) -> String {
+    format!(
+        "generate \"versions\" {{\n  path = \"versions.tf\"\n  if_exists = \"overwrite\"\n  contents = <<EOF\n{contents}\nEOF\n}}\n"
+    )
+}
+
+fn only_unit(lab: &Lab) -> Value {
+    let report = lab.tfbake("scan --json").ok().json();
+    assert_eq!(report["units"].as_array().unwrap().len(), 1, "{report:#}");
+    report["units"][0].clone()
+}
+
+#[test]
+fn a_parent_file_stands_for_its_units_and_gives_each_requirements_line() {
+    let lab = Lab::new();
+    lab.write("live/terragrunt.hcl", generating(&requiring(&[("hashicorp/tls", "~>4")])));
+    lab.write("live/db/terragrunt.hcl", "include {\n  path = find_in_parent_folders()\n}\n");
+    let origins = [json!({"file": "live/terragrunt.hcl", "line": 7})];
+    let tls = json!({"address": "registry.terraform.io/hashicorp/tls", "constraint": "~> 4.0", "origins": origins});
+    let unit =
+        json!({"path": "live/db", "engine": "terraform", "unresolved": [], "providers": [tls]});
+    let report = lab.tfbake("scan --json live/terragrunt.hcl").ok().json();
+    assert_eq!(report, json!({"format": 1, "skipped": [], "units": [unit]}));
+    let versions_tf = lab.tfbake("scan --versions-tf live/terragrunt.hcl").ok().stdout;
+    assert_eq!(versions_tf, requiring(&[("hashicorp/tls", "~> 4.0")]));
+}
+
+#[test]
+fn an_unknown_matters_only_where_it_could_change_the_providers() {
+    let lab = Lab::new();
+    let (tls, unknown) = (requiring(&[("hashicorp/tls", "4.1.0")]), "run_cmd(\"touch\", \"ran\")");
+    for (contents, is_resolved) in [
+        (format!("{tls}provider \"tls\" {{\n  token = \"${{{unknown}}}\"\n}}"), true),
+        (format!("{tls}%{{ if {unknown} == \"\" }}\nprovider \"tls\" {{}}\n%{{ endif }}"), true),
+        (
+            format!(
+                "{tls}%{{ for a in dependency.b.outputs.c }}\nprovider \"tls\" {{\n alias = \"${{a}}\"\n}}\n%{{ endfor }}"
+            ),
+            true,
+        ),
+        (format!("{tls}%{{ if {unknown} == \"\" }}\nprovider \"vault\" {{}}\n%{{ endif }}"), false),
+        (
+            format!(
+                "{tls}%{{ for a in dependency.b.outputs.c }}\nprovider \"${{a}}\" {{}}\n%{{ endfor }}"
+            ),
+            false,
+        ),
+        (format!("{tls}${{sops_decrypt_file(\"more.tf\")}}"), false),
+        (tls.replace("4.1.0", &format!("${{{unknown}}}")), false),
+        (tls.replace("4.1.0", "${get_env(\"UNSET\")}"), false),
+    ] {
+        lab.write("unit/terragrunt.hcl", generating(&contents));
+        let unit = only_unit(&lab);
+        assert_eq!(unit["unresolved"][0].is_null(), is_resolved, "{contents}\n{unit:#}");
+        assert!(is_resolved || unit["unresolved"][0]["file"] == "unit/terragrunt.hcl");
+    }
+    assert_eq!(lab.files("."), ["unit/terragrunt.hcl"]);
+}
+
+#[test]
+fn a_variable_that_decides_is_named_and_sites_give_the_union() {
+    let lab = Lab::new();
+    let version = "${split(\":\", get_env(\"WIDGET\", \"1.0.0:none\"))[0]}";
+    lab.write("unit/terragrunt.hcl", generating(&requiring(&[("acme/widget", version)])));
+    lab.tfbake("scan")
+        .env("WIDGET", "2.0.0:s3cr3t")
+        .ok()
+        .says("2.0.0")
+        .says("$WIDGET")
+        .never_says("s3cr3t");
+    lab.write(
+        "tfbake.toml",
+        "[[site]]\nname = 'east'\nenv = {}\n[[site]]\nname = 'west'\nenv = { WIDGET = '2.0.0:' }",
+    );
+    lab.tfbake("mirror").ok();
+    assert_eq!(lab.mirrored(), ["widget_1.0.0_linux_amd64", "widget_2.0.0_linux_amd64"]);
+}
+
+#[test]
+fn a_syntax_error_shows_its_line_and_hides_no_other_unit() {
+    let lab = Lab::with_widget();
+    lab.write("broken/main.tf", "\nresource \"a_b\" \"c\" {\n  oops = = 1\n}\n");
+    lab.tfbake("scan").ok().says("broken/main.tf:3").says("oops = = 1").says("acme/widget");
+    lab.tfbake("mirror").exits(2).says("broken/main.tf:3");
+}
+
+#[test]
+fn a_repeated_object_key_is_valid() {
+    let lab = Lab::with_widget();
+    lab.write("unit/tags.tf", "locals {\n  tags = { a = 1, b = { a = 1, a = 2 }, a = 2 }\n}\n");
+    assert_eq!(only_unit(&lab)["unresolved"], json!([]));
+}
+
+#[test]
+fn leftovers_and_outputs_are_passed_over_and_unused_modules_are_listed() {
+    let lab = Lab::with_widget();
+    lab.tfbake("mirror --layout unpacked").ok();
+    let other = requiring(&[("acme/other", "1.0.0")]);
+    for name in [
+        "unit/.terraform/modules/a/main.tf",
+        "unit/.terragrunt-cache/a/main.tf",
+        "unit/main.tf~",
+        "unit/.#main.tf",
+        "provider-mirror/a/main.tf",
+        "modules/idle/main.tf",
+    ] {
+        lab.write(name, &other);
+    }
+    assert_eq!(only_unit(&lab)["providers"].as_array().unwrap().len(), 1);
+    assert_eq!(lab.tfbake("scan --json").ok().json()["skipped"], json!(["modules/idle"]));
+}
+
+#[test]
+fn cycles_and_input_past_a_limit_are_refused() {
+    let module = |source| format!("module \"m\" {{\n  source = \"{source}\"\n}}\n");
+    let source = |expression: &str| format!("terraform {{\n  source = {expression}\n}}\n");
+    let doubling: String =
+        (1..60).map(|n| format!("a{n} = \"${{local.a{0}}}${{local.a{0}}}\"\n", n - 1)).collect();
+    for (name, text, words) in [
+        ("a/main.tf", module("../a"), "cycle"),
+        (
+            "a/terragrunt.hcl",
+            "include {\n  path = \"../a/terragrunt.hcl\"\n}\n".to_owned(),
+            "includ",
+        ),
+        (
+            "a/terragrunt.hcl",
+            source("read_terragrunt_config(\"terragrunt.hcl\").terraform.source"),
+            "itself",
+        ),
+        (
+            "a/terragrunt.hcl",
+            source("local.a") + "locals {\n a = local.b\n b = local.a\n}\n",
+            "itself",
+        ),
+        (
+            "a/terragrunt.hcl",
+            source("local.a59") + &format!("locals {{\na0 = \"x\"\n{doubling}}}\n"),
+            "limit",
+        ),
+        ("a/terragrunt.hcl", source("1 / 0"), "zero"),
+        (
+            "a/main.tf",
+            format!("locals {{\n a = {}1{}\n}}\n", "[".repeat(9999), "]".repeat(9999)),
+            "nest",
+        ),
+        ("a/main.tf", "#".repeat(9 << 20), "limit"),
+    ] {
+        let lab = Lab::new();
+        lab.write(name, text);
+        lab.tfbake("mirror").exits(2).says(name).says(words);
+    }
+    let lab = Lab::with_widget();
+    symlink("..", lab.path("unit/loop")).unwrap();
+    lab.tfbake("mirror").exits(2).says("unit/loop").says("cycle");
+}
+
+#[test]
+fn a_closed_pipe_is_no_error() {
+    let lab = Lab::new();
+    (0..900).for_each(|unit| lab.write(&format!("u{unit}/main.tf"), "provider \"tls\" {}"));
+    assert_eq!(lab.sh("tfbake scan --json | head -n 1").ok().all(), "{\n");
+}

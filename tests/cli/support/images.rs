@@ -1,0 +1,215 @@
+//! A real image registry, base images for it, and a look inside what was built.
+
+use std::collections::BTreeMap;
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+
+use flate2::Compression;
+use flate2::read::MultiGzDecoder;
+use flate2::write::GzEncoder;
+use serde_json::{Value, json};
+
+use super::{Lab, Running, tools, wait_until};
+use crate::upstream::package::sha256;
+
+pub const REGISTRY: &str = "docker-registry";
+
+pub struct Registry {
+    pub host: String,
+    _process: Running,
+}
+
+/// A layer's gzip, and the hash of the tar inside.
+pub struct BaseLayer(Vec<u8>, String);
+
+/// The entries of a tar, each with its mode and content.
+pub type Entries = BTreeMap<String, (u32, Vec<u8>)>;
+
+pub fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+pub fn wait_for_port(port: u16) {
+    wait_until("the server listens", || TcpStream::connect(("127.0.0.1", port)).is_ok());
+}
+
+/// Tests that count or remove the engine's images take turns.
+pub fn docker_turn() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl BaseLayer {
+    pub fn of(files: &[(&str, Vec<u8>)], links: &[(String, &str)]) -> Self {
+        let header = |kind, mode, size| {
+            let mut header = tar::Header::new_gnu();
+            header.set_entry_type(kind);
+            header.set_mode(mode);
+            header.set_size(size);
+            header.set_uid(0);
+            header.set_gid(0);
+            header
+        };
+        let mut tar = tar::Builder::new(Vec::new());
+        tar.append_data(&mut header(tar::EntryType::Directory, 0o1777, 0), "tmp/", &[][..])
+            .unwrap();
+        for (path, content) in files {
+            let mut header = header(tar::EntryType::Regular, 0o755, content.len() as u64);
+            tar.append_data(&mut header, path, &content[..]).unwrap();
+        }
+        for (path, target) in links {
+            tar.append_link(&mut header(tar::EntryType::Symlink, 0o777, 0), path, target).unwrap();
+        }
+        let (tar, mut gzip) =
+            (tar.into_inner().unwrap(), GzEncoder::new(Vec::new(), Compression::none()));
+        gzip.write_all(&tar).unwrap();
+        Self(gzip.finish().unwrap(), sha256(tar))
+    }
+
+    pub fn marked(mark: &str) -> Self {
+        Self::of(&[("etc/base", mark.into())], &[])
+    }
+
+    /// A shell, terraform and terragrunt. They need nothing of a libc but its loader.
+    pub fn with_engines() -> &'static Self {
+        static LAYER: LazyLock<BaseLayer> = LazyLock::new(|| {
+            const LOADER: &str = "lib64/ld-linux-x86-64.so.2";
+            let files = [
+                ("etc/passwd", b"root:x:0:0::/root:/bin/sh\n".to_vec()),
+                (LOADER, std::fs::read(format!("/{LOADER}")).unwrap()),
+                ("bin/busybox", tools::read("busybox")),
+                ("bin/terraform", tools::read("terraform")),
+                ("bin/terragrunt", tools::read("terragrunt")),
+            ];
+            let applets = ["sh", "cat", "mkdir", "rm", "ls", "cp", "tar", "printf"];
+            BaseLayer::of(&files, &applets.map(|name| (format!("bin/{name}"), "busybox")))
+        });
+        &LAYER
+    }
+}
+
+pub fn entries(tar: impl Read) -> Entries {
+    let read = |entry: std::io::Result<tar::Entry<_>>| {
+        let (mut entry, mut content) = (entry.unwrap(), Vec::new());
+        entry.read_to_end(&mut content).unwrap();
+        (entry.path().unwrap().display().to_string(), (entry.header().mode().unwrap(), content))
+    };
+    tar::Archive::new(tar).entries().unwrap().map(read).collect()
+}
+
+/// An image archive, read apart from tfbake's own code.
+pub struct Archive(pub Entries);
+
+impl Archive {
+    fn blob(&self, descriptor: &Value) -> &[u8] {
+        let digest = descriptor["digest"].as_str().unwrap();
+        &self.0[&format!("blobs/{}", digest.replace(':', "/"))].1
+    }
+
+    fn document(&self, descriptor: &Value) -> Value {
+        serde_json::from_slice(self.blob(descriptor)).unwrap()
+    }
+
+    pub fn manifest(&self) -> Value {
+        let index: Value = serde_json::from_slice(&self.0["index.json"].1).unwrap();
+        self.document(&index["manifests"][0])
+    }
+
+    pub fn config(&self) -> Value {
+        self.document(&self.manifest()["config"])
+    }
+
+    pub fn layers(&self) -> Vec<&[u8]> {
+        self.manifest()["layers"].as_array().unwrap().iter().map(|layer| self.blob(layer)).collect()
+    }
+
+    /// Of all layers, the later over the earlier.
+    pub fn files(&self) -> Entries {
+        self.layers().into_iter().flat_map(|layer| entries(MultiGzDecoder::new(layer))).collect()
+    }
+}
+
+impl Lab {
+    pub fn archive(&self, name: &str) -> Archive {
+        Archive(entries(&self.bytes(name)[..]))
+    }
+
+    pub fn registry(&self) -> Registry {
+        let tls = json!({"certificate": self.path("../tls.pem"), "key": self.path("../tls.key")});
+        self.registry_with(json!({"tls": tls}))
+    }
+
+    pub fn registry_with(&self, mut http: Value) -> Registry {
+        let port = free_port();
+        http["addr"] = json!(format!("127.0.0.1:{port}"));
+        let storage = self.path(&format!("../registry-{port}"));
+        let config = json!({
+            "version": "0.1", "http": http, "storage": {"filesystem": {"rootdirectory": storage}},
+        });
+        self.write(&format!("../registry-{port}.yml"), config.to_string());
+        let process = self.run(REGISTRY, &format!("serve ../registry-{port}.yml")).start();
+        wait_for_port(port);
+        Registry { host: format!("localhost:{port}"), _process: process }
+    }
+
+    pub fn skopeo(&self, args: &str) -> super::Run {
+        self.run("skopeo", &format!("--insecure-policy {args}"))
+    }
+
+    /// `None` where the registry has no such tag.
+    pub fn digest_of(&self, reference: &str) -> Option<String> {
+        let said = self.skopeo(&format!("inspect --raw docker://{reference}")).attempt();
+        (said.status == Some(0)).then(|| format!("sha256:{}", sha256(&said.stdout)))
+    }
+
+    /// Pushes an OCI index with one entry for each architecture. `settings` is the config's `config`.
+    pub fn push_base(&self, reference: &str, entries: &[(&str, &BaseLayer)], settings: &Value) {
+        let store = |kind: &str, bytes: &[u8]| {
+            let hash = sha256(bytes);
+            self.write(&format!("../base/blobs/sha256/{hash}"), bytes);
+            let kind = format!("application/vnd.oci.image.{kind}");
+            json!({"mediaType": kind, "digest": format!("sha256:{hash}"), "size": bytes.len()})
+        };
+        let document = |kind: &str, mut value: Value| {
+            value["schemaVersion"] = json!(2);
+            value["mediaType"] = json!(format!("application/vnd.oci.image.{kind}"));
+            store(kind, value.to_string().as_bytes())
+        };
+        let image = |(architecture, BaseLayer(gzip, diff_id)): &(&str, &BaseLayer)| {
+            let config = json!({
+                "os": "linux", "architecture": architecture, "config": settings,
+                "rootfs": {"type": "layers", "diff_ids": [format!("sha256:{diff_id}")]},
+            });
+            let config = store("config.v1+json", config.to_string().as_bytes());
+            let layers = [store("layer.v1.tar+gzip", gzip)];
+            let mut entry =
+                document("manifest.v1+json", json!({"config": config, "layers": layers}));
+            entry["platform"] = json!({"os": "linux", "architecture": architecture});
+            entry
+        };
+        let manifests = Value::from_iter(entries.iter().map(image));
+        let index = document("index.v1+json", json!({"manifests": manifests}));
+        self.write(
+            "../base/index.json",
+            json!({"schemaVersion": 2, "manifests": [index]}).to_string(),
+        );
+        self.write("../base/oci-layout", r#"{"imageLayoutVersion": "1.0.0"}"#);
+        self.skopeo(&format!("copy -q --all --preserve-digests --dest-tls-verify=false oci:../base docker://{reference}")).ok();
+        self.remove("../base");
+    }
+
+    pub fn small_base(&self, registry: &Registry) -> String {
+        let reference = format!("{}/tools/base:v1", registry.host);
+        let (arm, amd) = (BaseLayer::marked("arm64"), BaseLayer::marked("amd64"));
+        self.push_base(&reference, &[("arm64", &arm), ("amd64", &amd)], &json!({}));
+        reference
+    }
+
+    pub fn base_with_engines(&self, registry: &Registry) -> String {
+        let reference = format!("{}/terraform/terragrunt:v9", registry.host);
+        let settings = json!({"Env": ["PATH=/bin:/usr/local/bin"], "Cmd": ["/bin/sh"]});
+        self.push_base(&reference, &[("amd64", BaseLayer::with_engines())], &settings);
+        reference
+    }
+}

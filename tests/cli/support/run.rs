@@ -1,0 +1,107 @@
+//! One run of a program, and what is expected of it.
+
+use std::ffi::OsStr;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+
+use serde_json::Value;
+
+#[must_use]
+pub struct Run {
+    pub(super) command: Command,
+    pub(super) root: PathBuf,
+}
+
+pub struct Said {
+    pub status: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// Ends with the test.
+pub struct Running(pub Child);
+
+impl Run {
+    pub fn arg(mut self, arg: impl AsRef<OsStr>) -> Self {
+        self.command.arg(arg);
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    pub fn without(mut self, name: &str) -> Self {
+        self.command.env_remove(name);
+        self
+    }
+
+    pub fn within(mut self, folder: &str) -> Self {
+        self.command.current_dir(self.root.join(folder));
+        self
+    }
+
+    pub fn start(mut self) -> Running {
+        Running(self.command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap())
+    }
+
+    pub fn attempt(&mut self) -> Said {
+        let output = self.command.output().unwrap();
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        Said {
+            status: output.status.code(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
+    }
+
+    #[track_caller]
+    pub fn exits(mut self, status: i32) -> Said {
+        let said = self.attempt();
+        let (program, args) = (self.command.get_program(), Vec::from_iter(self.command.get_args()));
+        assert_eq!(said.status, Some(status), "{program:?} {args:?}\n{}", said.all());
+        said
+    }
+
+    #[track_caller]
+    pub fn ok(self) -> Said {
+        self.exits(0)
+    }
+}
+
+impl Said {
+    pub fn all(&self) -> String {
+        format!("{}{}", self.stdout, self.stderr)
+    }
+
+    #[track_caller]
+    pub fn says(self, words: &str) -> Self {
+        assert!(self.all().contains(words), "{words:?} is not in:\n{}", self.all());
+        self
+    }
+
+    #[track_caller]
+    pub fn never_says(self, words: &str) -> Self {
+        assert!(!self.all().contains(words), "{words:?} is in:\n{}", self.all());
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {}", self.all()))
+    }
+
+    /// From a last line of `REPOSITORY@DIGEST`.
+    #[track_caller]
+    pub fn digest(&self) -> String {
+        self.stdout.lines().last().unwrap().split_once('@').unwrap().1.to_owned()
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
