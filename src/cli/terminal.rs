@@ -1,7 +1,7 @@
 //! Results go to stdout and all else to stderr: as progress bars on a terminal, as lines elsewhere.
 
 use std::collections::HashSet;
-use std::io::{self, BufWriter, IsTerminal, Write};
+use std::io::{self, BufWriter, IsTerminal, StdoutLock, Write};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -125,7 +125,7 @@ fn printable(text: &str) -> String {
 }
 
 /// A reader that has seen enough, such as `head`, is no error.
-pub fn to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+pub fn to_stdout(write: impl FnOnce(&mut BufWriter<StdoutLock>) -> io::Result<()>) -> Result<()> {
     let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
     match write(&mut out).and_then(|()| out.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
@@ -154,7 +154,8 @@ pub fn report<T: Serialize>(
 
 pub fn print_json(value: &impl Serialize) -> Result<()> {
     to_stdout(|out| {
-        out.write_all(&serde_json::to_vec_pretty(value)?).and_then(|()| out.write_all(b"\n"))
+        serde_json::to_writer_pretty(&mut *out, value)?;
+        out.write_all(b"\n")
     })
 }
 

@@ -6,7 +6,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use flate2::write::MultiGzDecoder;
 use serde::{Deserialize, Serialize};
 use tar::EntryType;
 
@@ -92,12 +91,9 @@ impl Files {
         })
     }
 
-    fn write(&self, out: &mut dyn Write) -> Result<()> {
-        let mut out = if self.compresses {
-            gzip::Writer::compressing(out)
-        } else {
-            gzip::Writer::storing(out)
-        };
+    /// `tar` gets the layer before its gzip.
+    fn write<'a>(&self, out: &'a mut dyn Write, tar: Option<&'a mut dyn Write>) -> Result<()> {
+        let mut out = gzip::Writer::new(out, self.compresses, tar);
         for (path, content) in &self.entries {
             let mut copy = |from: &PathBuf, size, executable| {
                 oci::layer::append(&mut out, path, files::mode(executable), size, |out| {
@@ -127,19 +123,17 @@ impl Files {
         Ok(out.finish()?)
     }
 
-    /// The diff_id comes from reading our own gzip back, which also proves that it can be read.
     pub fn measure(&self) -> Result<Measure> {
         self.zips().try_for_each(VerifiedFile::confirm)?;
-        let mut blob = Hashing::new(MultiGzDecoder::new(Hashing::new(io::sink())));
-        let written = self.write(&mut blob).and_then(|()| Ok(blob.inner.try_finish()?));
+        let (mut blob, mut tar) = (Hashing::new(io::sink()), Hashing::new(io::sink()));
         let hint = "a zip whose entries cannot be used as they are needs --single-member-gzip";
-        written
+        self.write(&mut blob, Some(&mut tar))
             .context("cannot make the layer")
             .map_err(|error| Problem::of(&error).or_hint(hint))?;
         Ok(Measure {
             digest: Digest(blob.hash()),
             size: blob.size(),
-            diff_id: DiffId(Digest(blob.inner.get_ref().hash())),
+            diff_id: DiffId(Digest(tar.hash())),
         })
     }
 
@@ -147,7 +141,7 @@ impl Files {
         let files = Arc::new(self);
         let (suspects, descriptor) =
             (files.clone(), Descriptor::new(family.gzip_layer(), measure.digest, measure.size));
-        let blob = Blob::new(descriptor, label, move |out| files.write(out));
+        let blob = Blob::new(descriptor, label, move |out| files.write(out, None));
         Layer {
             blob: blob.on_mismatch(move || {
                 suspects.zips().map(VerifiedFile::distrust).last().map(Into::into)

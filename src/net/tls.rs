@@ -37,7 +37,10 @@ pub fn config(ca_files: &[PathBuf]) -> Result<ClientConfig> {
         deprecated,
         reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone"
     )]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let mut provider = rustls::crypto::ring::default_provider();
+    // The first group's key share goes with the greeting. Every server has P-256, while a registry
+    // without X25519 would ask again, for the far slower P-384.
+    provider.kx_groups.sort_by_key(|group| group.name() != rustls::NamedGroup::secp256r1);
     let algorithms = provider.signature_verification_algorithms;
     let verifier = Verifier {
         named_roots: store(named.clone()),
@@ -45,8 +48,8 @@ pub fn config(ca_files: &[PathBuf]) -> Result<ClientConfig> {
         system_roots: OnceLock::new(),
         algorithms,
     };
-    let builder =
-        ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+    let builder = ClientConfig::builder_with_provider(provider.into())
+        .with_safe_default_protocol_versions()?;
     Ok(builder
         .dangerous()
         .with_custom_certificate_verifier(Arc::new(verifier))

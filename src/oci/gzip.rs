@@ -3,7 +3,7 @@
 
 use std::io::{self, Read, Write};
 
-use flate2::write::DeflateEncoder;
+use flate2::write::{DeflateEncoder, GzDecoder};
 use flate2::{Compression, Crc};
 
 use crate::files;
@@ -19,6 +19,8 @@ pub struct Writer<'a> {
     block: Vec<u8>,
     /// Of the member that is open.
     member: Option<Crc>,
+    /// Gets what a reader of the output will get.
+    witness: Option<&'a mut dyn Write>,
 }
 
 enum Sink<'a> {
@@ -27,17 +29,18 @@ enum Sink<'a> {
 }
 
 impl<'a> Writer<'a> {
-    pub fn storing(out: &'a mut dyn Write) -> Self {
-        Self { sink: Sink::Stored(out), block: Vec::with_capacity(BLOCK), member: None }
-    }
-
-    /// Makes one member, so it cannot `splice`.
-    pub fn compressing(out: &'a mut dyn Write) -> Self {
-        Self {
-            sink: Sink::Deflated(Box::new(DeflateEncoder::new(out, Compression::new(2)))),
-            block: Vec::with_capacity(BLOCK),
-            member: None,
-        }
+    /// One that compresses makes one member, so it cannot `splice`.
+    pub fn new(
+        out: &'a mut dyn Write,
+        compresses: bool,
+        witness: Option<&'a mut dyn Write>,
+    ) -> Self {
+        let sink = if compresses {
+            Sink::Deflated(Box::new(DeflateEncoder::new(out, Compression::new(2))))
+        } else {
+            Sink::Stored(out)
+        };
+        Self { sink, block: Vec::with_capacity(BLOCK), member: None, witness }
     }
 
     pub fn can_splice(&self) -> bool {
@@ -56,6 +59,7 @@ impl<'a> Writer<'a> {
             self.out().write_all(&HEADER)?;
         }
         self.member.get_or_insert_default().update(&self.block);
+        self.witness.iter_mut().try_for_each(|witness| witness.write_all(&self.block))?;
         match &mut self.sink {
             Sink::Stored(out) => {
                 let [low, high] = (self.block.len() as u16).to_le_bytes();
@@ -73,24 +77,44 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    fn write_trailer(&mut self, crc32: u32, size: u32) -> io::Result<()> {
-        self.out().write_all(&[crc32.to_le_bytes(), size.to_le_bytes()].concat())
-    }
-
     /// Ends the open member.
     pub fn finish(&mut self) -> io::Result<()> {
         self.write_block(true)?;
         let crc = self.member.take().unwrap_or_default();
-        self.write_trailer(crc.sum(), crc.amount())
+        self.out().write_all(&trailer(crc.sum(), crc.amount()))
     }
 
-    /// Adds a deflate stream whose content has this CRC and size.
-    pub fn splice(&mut self, mut deflated: impl Read, crc32: u32, size: u64) -> io::Result<()> {
+    /// Adds a deflate stream whose content has this CRC and size. Inflating it for the witness also
+    /// proves that it can stand as a member.
+    pub fn splice(&mut self, deflated: impl Read, crc32: u32, size: u64) -> io::Result<()> {
         self.finish()?;
-        self.out().write_all(&HEADER)?;
-        files::copy(&mut deflated, self.out())?;
         // gzip keeps the size modulo 2^32.
-        self.write_trailer(crc32, size as u32)
+        let trailer = trailer(crc32, size as u32);
+        let mut member = HEADER.chain(deflated).chain(&trailer[..]);
+        let Some(witness) = self.witness.take() else {
+            return files::copy(&mut member, self.out()).map(drop);
+        };
+        let mut inflated = GzDecoder::new(witness);
+        files::copy(&mut member, &mut Both(self.out(), &mut inflated))?;
+        self.witness = Some(inflated.finish()?);
+        Ok(())
+    }
+}
+
+fn trailer(crc32: u32, size: u32) -> Vec<u8> {
+    [crc32.to_le_bytes(), size.to_le_bytes()].concat()
+}
+
+struct Both<'a>(&'a mut dyn Write, &'a mut dyn Write);
+
+impl Write for Both<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write_all(bytes)?;
+        self.1.write_all(bytes).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 

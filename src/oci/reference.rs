@@ -122,16 +122,13 @@ mod tests {
             "localhost:5000/a/b-c_d:V1.0",
             "index.docker.io/a",
             &pinned,
-            "A/b",
+            "a.b/C",
             "a.b/c:",
             "a.b/c d",
             "a.b/../c",
             "a.b/c?x",
         ] {
-            let theirs = text
-                .parse::<oci_client::Reference>()
-                .ok()
-                .filter(|theirs| !theirs.registry().starts_with('A'));
+            let theirs = text.parse::<oci_client::Reference>().ok();
             assert_eq!(
                 text.parse::<Reference>().ok().map(|ours| ours.to_string()),
                 theirs.map(|theirs| theirs.whole()),

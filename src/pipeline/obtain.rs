@@ -3,12 +3,11 @@
 use anyhow::Result;
 
 use crate::cache::{Cache, VerifiedFile};
-use crate::error::problem;
 use crate::mirror::Mirror;
 use crate::provider::lock::{self, Lock};
 use crate::provider::{Layout, Package, PackageId, Pin, Trust};
 use crate::resolve::Need;
-use crate::source::{Fetched, Sources, Wanted};
+use crate::source::{Fetched, Sources, Wanted, unsigned};
 use crate::zips::Zip;
 
 pub struct Supply<'a> {
@@ -90,10 +89,7 @@ impl Supply<'_> {
             settled.trust = Trust::KnownHash;
         }
         if self.sources.require_signature && !settled.trust.is_signed() {
-            return Err(problem!("it is {}, and a signature is required", settled.trust)
-                .hint("take it from a registry that signs it, or drop --require-signature")
-                .verdict()
-                .into());
+            return Err(unsigned(&settled.trust).into());
         }
         // Evidence must never be lost to a source that has none, nor claim more than the lock does.
         if !(package.pin.trust.is_signed() && settled.trust.is_signed()) {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 
@@ -23,7 +24,7 @@ use crate::error::{Problem, problem};
     SerializeDisplay,
     DeserializeFromStr,
 )]
-pub struct Constraint(BTreeSet<Term>);
+pub struct Constraint(Arc<BTreeSet<Term>>);
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 struct Term {
@@ -61,7 +62,12 @@ impl Constraint {
     }
 
     pub fn and(&mut self, other: &Self) {
-        self.0.extend(other.0.iter().cloned());
+        // Thousands of units share one parent's terms.
+        if self.is_any() {
+            self.0 = other.0.clone();
+        } else if !other.0.is_subset(&self.0) {
+            Arc::make_mut(&mut self.0).extend(other.0.iter().cloned());
+        }
     }
 
     pub fn allows(&self, version: &Version) -> bool {
@@ -140,7 +146,7 @@ impl FromStr for Constraint {
 
     fn from_str(text: &str) -> Result<Self, Problem> {
         let terms = text.split(',').map(|term| Term::parse(term.trim())).collect::<Option<_>>();
-        terms.map(Self).ok_or_else(|| {
+        terms.map(Arc::new).map(Self).ok_or_else(|| {
             problem!("invalid version constraint {text:?}: write terms such as \"~> 1.2\" or \">= 1.0, < 2.0\", with no v prefix")
         })
     }

@@ -93,6 +93,12 @@ impl Need<'_> {
     /// Why no mirror at all could serve this need.
     pub fn contradiction(&self) -> Option<Problem> {
         let Requirement { address, constraint, .. } = self.requirement;
+        if &*address.namespace == "-" {
+            let hint = "give the provider's namespace in its source, in place of the dash";
+            return Some(
+                problem!("init refuses this address from before Terraform 0.13").hint(hint),
+            );
+        }
         if !constraint.is_satisfiable() {
             return Some(problem!("the constraints cannot all hold").hint("loosen one of them"));
         }

@@ -226,9 +226,6 @@ impl<'r> Reader<'r, '_> {
             .map_or_else(|flaw| self.flaw(flaw.line, flaw.reason), Some)
             .filter(|_| has_source)
         {
-            Some(address) if &*address.namespace == "-" => {
-                self.flaw(item.line, format!("{address} is an address from before Terraform 0.13"))
-            }
             Some(address) if address.is_built_in() && constraint.is_some() => {
                 self.flaw(item.line, "the built-in provider cannot have a version")
             }

@@ -181,7 +181,8 @@ impl Reader<'_> {
 
 impl Survey {
     fn add(&mut self, folder: &Path, mut outcome: Outcome) {
-        self.used.append(&mut outcome.findings.used);
+        // Not `append`, which rebuilds the whole set each time.
+        self.used.extend(std::mem::take(&mut outcome.findings.used));
         self.units.insert(folder.to_owned(), outcome);
     }
 

@@ -1,6 +1,7 @@
 //! From an offer to a verified package in the cache. Nothing leaves the staging folder before
 //! every check has passed.
 
+use std::fmt::Display;
 use std::fs;
 use std::path::Path;
 
@@ -53,8 +54,8 @@ impl Sources {
                         Err(error) => error,
                     };
                 let problem = Problem::of(&error);
-                // With no pin to go by, wrong bytes must not lead on to a source that proves less.
-                if problem.is_verdict && wanted.pin.is_none() {
+                // With no pin or signature to go by, wrong bytes must not lead on to a source that proves less.
+                if problem.is_verdict && wanted.pin.is_none() && !self.require_signature {
                     return Err(error);
                 }
                 if find::<Absent>(&error).is_some() {
@@ -77,10 +78,7 @@ impl Sources {
             && !offer.trust.is_signed()
             && !wanted.pin.is_some_and(|(pin, _)| pin.trust.is_signed())
         {
-            let hint = "take it from a registry that signs it, or drop --require-signature";
-            return Err(problem!("it is not signed there, and a signature is required")
-                .hint(hint)
-                .into());
+            return Err(unsigned("not signed there").into());
         }
         let offered_zip = offer
             .hashes
@@ -180,6 +178,12 @@ impl Sources {
             .for_each(|flaw| self.hosts.net.progress().note(&format!("Repacked {id}: {flaw}")));
         Ok(hashes)
     }
+}
+
+pub fn unsigned(state: impl Display) -> Problem {
+    problem!("it is {state}, and a signature is required")
+        .hint("take it from a registry that signs it, or drop --require-signature")
+        .verdict()
 }
 
 fn require_pinned(wanted: &Wanted, mut hashes: Hashes) -> Result<Hashes, Problem> {

@@ -61,7 +61,7 @@ fn a_zip_that_inflates_too_far_is_refused() {
 fn what_holds_no_provider_is_refused() {
     assert_refused(
         package::zip(&[("README", 0o644, b"x"), ("LICENSE", 0o644, b"y")]),
-        "terraform-provider-widget",
+        "which file of the zip",
     );
     assert_refused(b"<html>Please log in</html>".to_vec(), "zip");
 }

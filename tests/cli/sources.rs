@@ -116,7 +116,7 @@ fn a_network_mirrors_package_is_trusted_on_first_use() {
         "tfbake.toml",
         format!("[[source]]\nnetwork_mirror = '{}'\nfallback = false", lab.url("mirror")),
     );
-    lab.tfbake("mirror --require-signature").exits(2).says("signature is required");
+    lab.tfbake("mirror --require-signature").exits(1).says("signature is required");
     assert_eq!(lab.tfbake("mirror --json").ok().json()["providers"][0]["trust"], "first-use");
 }
 

@@ -1,5 +1,6 @@
 //! Shell completions and man pages, generated from the flags.
 
+use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
