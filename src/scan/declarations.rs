@@ -196,7 +196,7 @@ impl<'r> Reader<'r, '_> {
                 Vec::new()
             }
         };
-        if !fields.is_empty() && local_name != item.name {
+        if matches!(expr.kind, Kind::Object(_) | Kind::JsonObject(_)) && local_name != item.name {
             self.flaw::<()>(
                 item.line,
                 format!("the local name {:?} must be written {local_name:?}", item.name),

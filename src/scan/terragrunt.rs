@@ -103,8 +103,7 @@ impl Reading<'_> {
             return Ok(());
         }
 
-        let (disk, path) =
-            (self.evaluator.disk, files::resolve(&workspace.folder, known(self, "path")?));
+        let (disk, path) = (self.evaluator.disk, workspace.destination(&known(self, "path")?));
         let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let existing = workspace.list(disk, files::parent(&path)).unwrap_or_default().remove(&name);
         let is_terragrunts = || {

@@ -54,6 +54,14 @@ impl Workspace {
         [folder.to_owned()].into_iter().chain(overlaid).collect()
     }
 
+    /// Where a generated file shows. One that is written to the unit's own folder is copied in with
+    /// the rest of it, from the second run on.
+    pub fn destination(&self, path: &str) -> PathBuf {
+        let in_unit =
+            self.overlay.as_ref().and_then(|unit| Path::new(path).strip_prefix(unit).ok());
+        files::resolve(&self.folder, in_unit.unwrap_or(path.as_ref()))
+    }
+
     /// The files directly in `folder`.
     pub fn list(&self, disk: &Disk, folder: &Path) -> Result<BTreeMap<String, Content>, String> {
         let (mut contents, mut failure, mut exists) = (BTreeMap::new(), None, false);

@@ -376,27 +376,25 @@ impl Evaluator<'_> {
         flags.into()
     }
 
-    /// From the stack block that generates this folder, else from its `terragrunt.values.hcl`.
+    /// From the stack block that generates the file's own folder, else from the `terragrunt.values.hcl`
+    /// there. An included file does not see its unit's.
     pub(super) fn stack_values(&mut self, scope: ScopeId) -> Option<Value> {
-        let folder = self.config(scope)?.folder.clone();
-        let Some(generator) = self.disk.generator(&folder) else {
-            let path = folder.join("terragrunt.values.hcl");
-            return self
-                .disk
+        let folder = files::parent(&self.config(scope)?.file.path).to_owned();
+        let path = folder.join("terragrunt.values.hcl");
+        self.values_from_stack(scope, &folder).or_else(|| {
+            self.disk
                 .exists(&path)
-                .then(|| self.attributes_of(&path).map_or_else(opaque, Value::from));
-        };
+                .then(|| self.attributes_of(&path).map_or_else(opaque, Value::from))
+        })
+    }
+
+    fn values_from_stack(&mut self, scope: ScopeId, folder: &Path) -> Option<Value> {
+        let generator = self.disk.generator(folder)?;
         let stack = self.read_config(&generator.stack_file, &self.file(scope).place(1)).ok()?;
         let file = self.file(stack);
-        let block = file
-            .blocks(generator.kind, 1)
-            .ok()?
-            .into_iter()
-            .find(|block| block.labels[0] == generator.label)?;
-        Some(block.body.attribute("values").map_or_else(
-            || Members::new().into(),
-            |expr| self.value(Context::new(stack, &file), expr),
-        ))
+        let blocks = file.blocks(generator.kind, 1).ok()?;
+        let block = blocks.iter().find(|block| block.labels[0] == generator.label)?;
+        Some(self.value(Context::new(stack, &file), block.body.attribute("values")?))
     }
 }
 

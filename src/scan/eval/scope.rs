@@ -119,7 +119,7 @@ impl Evaluator<'_> {
             (ScopeKind::Terragrunt(_), "include") => Ok(self.exposed_includes(scope)),
             (ScopeKind::Terragrunt(_), "values") => self
                 .stack_values(scope)
-                .ok_or_else(|| context.cause(line, "no stack gives this unit values")),
+                .ok_or_else(|| context.cause(line, "no stack gives this file's folder values")),
             (ScopeKind::Terragrunt(_), "feature") => {
                 Ok(self.features(scope, &context.file.place(line)))
             }

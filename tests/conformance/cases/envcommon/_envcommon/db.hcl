@@ -1,0 +1,3 @@
+locals {
+  base = "${dirname(find_in_parent_folders("root.hcl"))}/modules"
+}

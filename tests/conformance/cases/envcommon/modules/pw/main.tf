@@ -1,0 +1,3 @@
+resource "random_password" "a" {
+  length = 4
+}

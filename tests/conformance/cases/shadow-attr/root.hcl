@@ -1,0 +1,1 @@
+generate = { v = { path = "v.tf", if_exists = "overwrite", contents = "provider \"tls\" {}" } }

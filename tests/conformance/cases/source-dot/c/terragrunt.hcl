@@ -1,0 +1,3 @@
+terraform {
+  source = "file://${get_repo_root()}/modules/x"
+}

@@ -1,0 +1,6 @@
+mock_provider "tls" {}
+run "setup" {
+  module {
+    source = "./tests/setup"
+  }
+}

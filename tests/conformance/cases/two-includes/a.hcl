@@ -1,0 +1,4 @@
+terraform {
+  source = "../modules/a"
+}
+inputs = { v = 1 }

@@ -1,0 +1,4 @@
+terraform {
+  source = "../modules/b"
+}
+inputs = { v = 2 }

@@ -1,0 +1,6 @@
+include "a" {
+ path = "../a.hcl"
+}
+include "b" {
+ path = "../b.hcl"
+}

@@ -1,0 +1,6 @@
+include "b" {
+ path = "../b.hcl"
+}
+include "a" {
+ path = "../a.hcl"
+}

@@ -1,0 +1,4 @@
+vault: yes
+tls: no
+local: off
+random: "no"
