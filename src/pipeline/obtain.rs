@@ -53,7 +53,7 @@ impl Supply<'_> {
             .flatten();
 
         let was_fetched = at_hand.is_none();
-        let (mut package, zip) = match at_hand {
+        let (package, zip) = match at_hand {
             Some(found) => found,
             None => {
                 let in_mirror = self.mirror.and_then(|mirror| mirror.zip(id));
@@ -62,46 +62,16 @@ impl Supply<'_> {
                 (package, Some(zip))
             }
         };
-        let is_vouched_for = |need: &Need| {
-            need.unit.pin(&id.address).is_some_and(|(locked, _)| {
-                locked.hashes.iter().any(|hash| package.hashes().includes(hash))
-            })
+        let may_raise_trust = was_fetched && (request.asks_source || lacks_signature);
+        let settled = match locked {
+            Some(pin) if may_raise_trust && package.pin.trust > pin.trust => package.pin.clone(),
+            Some(pin) => pin.clone(),
+            None => first_pin(&package, recorded, request.users),
         };
-        let mut settled = package.pin.clone();
-        match pin {
-            Some((pin, _))
-                if locked.is_some()
-                    && !(was_fetched
-                        && (request.asks_source || lacks_signature)
-                        && settled.trust > pin.trust) =>
-            {
-                settled = pin.clone()
-            }
-            Some((pin, _)) if !settled.trust.is_signed() => {
-                settled.trust = settled.trust.max(pin.trust.clone())
-            }
-            _ => {}
-        }
-        if locked.is_none()
-            && settled.trust == Trust::FirstUse
-            && request.users.iter().any(is_vouched_for)
-        {
-            settled.trust = Trust::KnownHash;
-        }
         if self.sources.require_signature && !settled.trust.is_signed() {
             return Err(unsigned(&settled.trust).into());
         }
-        // Evidence must never be lost to a source that has none, nor claim more than the lock does.
-        if !(package.pin.trust.is_signed() && settled.trust.is_signed()) {
-            let earlier = recorded.filter(|earlier| {
-                earlier.pin.trust == settled.trust && earlier.hashes() == package.hashes()
-            });
-            package.evidence = earlier.and_then(|earlier| earlier.evidence.clone()).or(package
-                .evidence
-                .filter(|_| !package.pin.trust.is_signed() && !settled.trust.is_signed()));
-            package.pin.trust = settled.trust.clone();
-        }
-        Ok(Obtained { package, pin: settled, zip })
+        Ok(Obtained { package: trusted_as(&settled.trust, package, recorded), pin: settled, zip })
     }
 
     fn at_hand(
@@ -151,4 +121,34 @@ impl Supply<'_> {
             },
         })
     }
+}
+
+/// For a package that is new to the lock: the most that its source, the mirror or a unit can say.
+fn first_pin(package: &Package, recorded: Option<&Package>, users: &[Need]) -> Pin {
+    let mut pin = package.pin.clone();
+    if let Some(earlier) = recorded.filter(|_| !pin.trust.is_signed()) {
+        pin.trust = pin.trust.max(earlier.pin.trust.clone());
+    }
+    let vouches = |need: &Need| {
+        need.unit.pin(&pin.id.address).is_some_and(|(locked, _)| {
+            locked.hashes.iter().any(|hash| package.hashes().includes(hash))
+        })
+    };
+    if pin.trust == Trust::FirstUse && users.iter().any(vouches) {
+        pin.trust = Trust::KnownHash;
+    }
+    pin
+}
+
+/// Evidence must never be lost to a source that has none, nor claim more than the lock does.
+fn trusted_as(trust: &Trust, mut package: Package, recorded: Option<&Package>) -> Package {
+    let (was_signed, is_signed) = (package.pin.trust.is_signed(), trust.is_signed());
+    if !(was_signed && is_signed) {
+        let earlier = recorded
+            .filter(|earlier| earlier.pin.trust == *trust && earlier.hashes() == package.hashes());
+        let own = package.evidence.filter(|_| !was_signed && !is_signed);
+        package.evidence = earlier.and_then(|earlier| earlier.evidence.clone()).or(own);
+        package.pin.trust = trust.clone();
+    }
+    package
 }

@@ -72,16 +72,11 @@ impl Stage<'_> {
                 .map_err(|error| blame(&error, &id.to_string(), &users).into())
         }))?;
         let stage = || {
-            let lacking = obtained.iter().map(|found| {
-                anyhow::Ok(
-                    found
-                        .zip
-                        .as_ref()
-                        .zip((!self.mirror.holds(&found.package)?).then_some(&found.package)),
-                )
-            });
-            lacking.filter_map(Result::transpose).try_for_each(|lacking| {
-                lacking.and_then(|(zip, package)| self.mirror.stage(package, zip))
+            obtained.iter().try_for_each(|found| match &found.zip {
+                Some(zip) if !self.mirror.holds(&found.package)? => {
+                    self.mirror.stage(&found.package, zip)
+                }
+                _ => Ok(()),
             })
         };
         let Some((started, runner)) = self.started.zip(job.runner) else {

@@ -55,15 +55,29 @@ impl Copy<'_> {
             Location::Path(_) => {}
         }
         let source = Target::open(self.source, self.registries)?;
+        let name = &source.name;
         match (self.destination, &source.form) {
-            (_, Form::Lock(_)) => Err(problem!("{} lists packages, and holds none", source.name).hint("run `tfbake mirror`, and copy the mirror").into()),
-            (Location::OciMirror(prefix), _) => oci_mirror::publish(&source, prefix, self.registries, self.progress),
-            (Location::Path(folder), _) if kind == Some(PathKind::Folder) => self.to_folder(&source, folder),
-            (_, Form::Folder(_)) => Err(problem!("{} is a mirror directory and not an image, so it cannot become one by copying", source.name)
-                .hint("`tfbake build --base scratch` makes an image of a mirror; a directory can be copied to a directory or to oci-mirror://")
-                .into()),
-            (Location::Path(path), Form::Image(image, delta)) => self.to_archive(image, delta.as_ref(), path),
-            (Location::Registry(reference), Form::Image(image, delta)) => self.to_registry(image, delta.as_ref(), reference),
+            (_, Form::Lock(_)) => {
+                let hint = "run `tfbake mirror`, and copy the mirror";
+                Err(problem!("{name} lists packages, and holds none").hint(hint).into())
+            }
+            (Location::OciMirror(prefix), _) => {
+                oci_mirror::publish(&source, prefix, self.registries, self.progress)
+            }
+            (Location::Path(folder), _) if kind == Some(PathKind::Folder) => {
+                self.to_folder(&source, folder)
+            }
+            (_, Form::Folder(_)) => {
+                let hint = "`tfbake build --base scratch` makes an image of a mirror; a directory \
+                    can be copied to a directory or to oci-mirror://";
+                Err(problem!("{name} is a mirror directory and not an image").hint(hint).into())
+            }
+            (Location::Path(path), Form::Image(image, delta)) => {
+                self.to_archive(image, delta.as_ref(), path)
+            }
+            (Location::Registry(reference), Form::Image(image, delta)) => {
+                self.to_registry(image, delta.as_ref(), reference)
+            }
         }
     }
 
@@ -99,7 +113,10 @@ impl Copy<'_> {
                 .hint(format!("write docker://{name}, or create the directory first"))
         );
         let real = destination.canonicalize().ok();
-        let is_destination = |input: &Location| matches!(input, Location::Path(path) if real.is_some() && path.canonicalize().ok() == real);
+        let is_destination = |input: &Location| match input {
+            Location::Path(path) => real.is_some() && path.canonicalize().ok() == real,
+            _ => false,
+        };
         let is_read =
             [Some(self.source), self.since, self.onto].into_iter().flatten().any(is_destination);
         ensure!(

@@ -54,7 +54,9 @@ pub struct View {
 pub fn read_lock(path: &Path) -> Result<Option<Lock>> {
     let Some(text) = files::read_text_if_present(path)? else { return Ok(None) };
     let lock = Lock::parse(&text).with_context(|| format!("cannot use {}", path.display()));
-    Ok(Some(lock.map_err(|error| Problem::of(&error).or_hint("restore it from git, and finish any merge in it; without it, every version is chosen again"))?))
+    let hint = "restore it from git, and finish any merge in it; without it, every version is \
+        chosen again";
+    Ok(Some(lock.map_err(|error| Problem::of(&error).or_hint(hint))?))
 }
 
 impl Target {
@@ -70,9 +72,11 @@ impl Target {
                     .into());
             }
             Location::Path(path) if !path.exists() => {
-                return Err(problem!("{location} does not exist")
-                    .hint("give a mirror directory, a .tar archive, or docker://REGISTRY/NAME:TAG")
-                    .into());
+                let hint = match PathKind::of(path) {
+                    PathKind::Lock => "run `tfbake mirror`, and commit the lock",
+                    _ => "give a mirror directory, a .tar archive, or docker://REGISTRY/NAME:TAG",
+                };
+                return Err(problem!("{location} does not exist").hint(hint).into());
             }
             Location::Path(path) => match PathKind::of(path) {
                 PathKind::Folder => Form::Folder(path.clone()),

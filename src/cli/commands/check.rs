@@ -3,11 +3,12 @@ use serde::Serialize;
 
 use crate::audit::check::{Check, Gap};
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
+use crate::cli::settings::first_given;
 use crate::cli::{Answer, Settings, terminal};
 use crate::error::{self, count, listing};
 use crate::provider::{Layout, Platform};
 use crate::scan::Cause;
-use crate::target::{Form, Location};
+use crate::target::{self, Form, Location, Target, View};
 
 /// Answers whether every unit will initialise from a mirror, an image or tfbake.lock
 #[derive(clap::Args)]
@@ -58,24 +59,9 @@ impl Args {
         let target = settings.open(&self.against)?;
         target.require_whole()?;
         let views = target.views()?;
-        // The other platforms of tfbake.toml go to the mirror directory alone, and not into an image or its mirror.
-        let is_of_an_image = target.image().is_some()
-            || matches!(&target.form, Form::Folder(_) if views.iter().any(|view| view.contents.inventory.as_ref().is_some_and(|inventory| !inventory.layers.is_empty())));
-        if is_of_an_image
-            && self.platforms.platform.is_empty()
-            && project.platforms.iter().any(Platform::is_linux)
-        {
-            let built_for = |platform: &Platform| {
-                target.image().is_some()
-                    || crate::target::packages(&views).keys().any(|id| id.platform == *platform)
-            };
-            let linux: Vec<Platform> =
-                project.platforms.iter().filter(|platform| platform.is_linux()).cloned().collect();
-            project.platforms = if linux.iter().any(built_for) {
-                linux.into_iter().filter(built_for).collect()
-            } else {
-                linux
-            };
+        let is_of_an_image = target.image().is_some() || views.iter().any(lies_in_an_image);
+        if is_of_an_image && self.platforms.platform.is_empty() {
+            project.platforms = image_platforms(&project.platforms, &target, &views);
         }
 
         let paths: String =
@@ -118,6 +104,23 @@ impl Args {
         }?;
         Ok(gaps.is_empty().into())
     }
+}
+
+/// As does the directory that a runner checks from inside.
+fn lies_in_an_image(view: &View) -> bool {
+    view.contents.inventory.as_ref().is_some_and(|inventory| !inventory.layers.is_empty())
+}
+
+/// An image has only the linux platforms of `tfbake.toml`, and the mirror inside it only its own.
+fn image_platforms(configured: &[Platform], target: &Target, views: &[View]) -> Vec<Platform> {
+    let packages = target::packages(views);
+    let linux: Vec<Platform> =
+        configured.iter().filter(|platform| platform.is_linux()).cloned().collect();
+    let mut own = linux.clone();
+    own.retain(|platform| {
+        target.image().is_some() || packages.keys().any(|id| id.platform == *platform)
+    });
+    first_given([&own, &linux, configured])
 }
 
 fn text(report: &Report) -> String {
