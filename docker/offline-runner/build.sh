@@ -7,7 +7,7 @@
 #   TFBAKE       the program, where it is not on PATH
 #
 # The first three default to `paths`, `base` and `tag` in tfbake.toml. Arguments are passed on as flags.
-set -euo pipefail
+set -e
 
 tfbake=${TFBAKE:-tfbake}
 if ! command -v "$tfbake" >/dev/null; then

@@ -5,11 +5,12 @@ use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use serde::Deserialize;
-use serde_with::{OneOrMany, serde_as};
+use clap::ValueEnum;
+use serde::{Deserialize, Deserializer};
+use serde_with::{DeserializeAs, OneOrMany, serde_as};
 use toml::Spanned;
 
-use crate::error::{Problem, problem};
+use crate::error::{Problem, listing, problem};
 use crate::image::{Addition, ImagePath};
 use crate::oci::{Family, Reference};
 use crate::pipeline::{SourceKind, SourceSetting};
@@ -24,6 +25,7 @@ use crate::{files, net};
 pub const FILE_NAME: &str = "tfbake.toml";
 const FORMAT: u64 = 1;
 
+#[serde_as]
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Config {
@@ -32,8 +34,10 @@ pub struct Config {
     _format: Option<u64>,
     pub paths: Vec<PathBuf>,
     pub exclude: Vec<String>,
+    #[serde_as(as = "Vec<AsFlag>")]
     pub engines: Vec<Engine>,
     pub platforms: Vec<Platform>,
+    #[serde_as(as = "Option<AsFlag>")]
     pub layout: Option<Layout>,
     pub mirror: Option<PathBuf>,
     pub require_signature: bool,
@@ -62,6 +66,7 @@ pub struct Image {
     pub env: BTreeMap<String, String>,
     pub mirror_path: Option<ImagePath>,
     pub cli_config_path: Option<ImagePath>,
+    #[serde_as(as = "Option<AsFlag>")]
     pub media_types: Option<Family>,
     pub single_member_gzip: bool,
 }
@@ -96,6 +101,20 @@ struct Source {
     versions: Vec<Version>,
     platforms: Option<Vec<Platform>>,
     checksums: BTreeMap<String, String>,
+}
+
+/// Reads a choice as its flag does, in any letter case.
+struct AsFlag;
+
+impl<'de, T: ValueEnum> DeserializeAs<'de, T> for AsFlag {
+    fn deserialize_as<D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
+        let text = String::deserialize(deserializer)?;
+        T::from_str(&text, true).map_err(|_| {
+            let choices = T::value_variants().iter().filter_map(T::to_possible_value);
+            let names = listing(choices.map(|choice| choice.get_name().to_owned()));
+            serde::de::Error::custom(format!("{text:?} is not one of {names}"))
+        })
+    }
 }
 
 /// In the folder itself and, inside a git repository, upward to its root.

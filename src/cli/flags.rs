@@ -29,7 +29,7 @@ pub struct Global {
         value_delimiter = ','
     )]
     pub plain_http: Vec<String>,
-    /// The most transfers with one host at a time, in each direction [default: 16]
+    /// The most transfers with one host at a time, in each direction [default: 24]
     #[arg(long, global = true, env = "TFBAKE_CONNECTIONS", value_name = "COUNT")]
     pub connections: Option<NonZeroUsize>,
     /// Give up on a transfer in which nothing moves for this long [default: 30]

@@ -22,7 +22,7 @@ use crate::provider::{Address, Engine, Platform, lock};
 use crate::scan::Place;
 use crate::target::{Location, Snapshot, Target};
 
-const DEFAULT_CONNECTIONS: usize = 16;
+const DEFAULT_CONNECTIONS: usize = 24;
 const DEFAULT_STALL_SECONDS: u64 = 30;
 const LONGEST_STALL_SECONDS: u64 = 86_400;
 

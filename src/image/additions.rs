@@ -55,7 +55,7 @@ pub fn files(
             let mut root = PathBuf::from(through_links(destination.as_str(), base)?);
             root.extend(source.file_name().filter(|_| *is_into && !source.is_dir()));
             for entry in walkdir::WalkDir::new(source).follow_links(true).sort_by_file_name() {
-                let entry = entry?;
+                let entry = entry.map_err(|error| problem!("{error}"))?;
                 let path: ImagePath = files::resolve(&root, entry.path().strip_prefix(source)?)
                     .to_string_lossy()
                     .parse()?;

@@ -14,8 +14,7 @@ use crate::provider::Platform;
 const ZSTD_LAYER: &str = "application/vnd.oci.image.layer.v1.tar+zstd";
 
 /// A manifest must keep to one family of media types; skopeo and podman refuse a mixture.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Family {
     Docker,
     Oci,

@@ -5,29 +5,16 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use idna::uts46::{AsciiDenyList, Hyphens, Uts46};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 use crate::error::{Problem, problem};
 
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    Deserialize,
-    clap::ValueEnum,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Engine {
     Terraform,
     #[value(name = "opentofu", alias = "tofu")]
-    #[serde(alias = "tofu")]
     OpenTofu,
 }
 

@@ -112,6 +112,19 @@ fn a_flag_beats_the_environment_which_beats_the_settings_file() {
 }
 
 #[test]
+fn choices_in_the_settings_may_have_any_letter_case() {
+    let lab = Lab::with_widget();
+    lab.write(
+        "tfbake.toml",
+        "engines = ['OpenTofu']\nlayout = 'Unpacked'\nplatforms = ['Linux_AMD64']",
+    );
+    lab.tfbake("mirror").ok();
+    assert!(lab.exists("provider-mirror/registry.opentofu.org/acme/widget/1.2.0/linux_amd64"));
+    lab.write("tfbake.toml", "layout = 'zipped'");
+    lab.tfbake("mirror").exits(2).says("tfbake.toml:1").says("packed, unpacked");
+}
+
+#[test]
 fn an_unknown_key_or_an_action_in_the_settings_is_an_error() {
     let lab = Lab::with_widget();
     for text in ["\nplatform = \"linux_amd64\"", "[image]\npush = true"] {
