@@ -45,7 +45,7 @@ eight=() eighty=() huge=()
 for name in kubernetes vault random tls postgresql null local helm; do
   eight+=("bench/$name@1.0.0=$(binary "$name")")
   if wants scale; then
-    for copy in {0..9}; do eighty+=("copy$copy/$name@1.0.0=$(binary "$name")"); done
+    for copy in {0..9}; do eighty+=("copy$copy/$name@1.1.$copy=$(binary "$name")"); done
   fi
 done
 if wants scale; then

@@ -81,15 +81,7 @@ impl Check<'_> {
         for (unit, module) in
             self.units.iter().flat_map(|unit| unit.modules.iter().map(move |module| (unit, module)))
         {
-            let is_reachable = |host: &&String| {
-                self.reachable_hosts.iter().any(|known| {
-                    [host.as_str(), host.split(':').next().unwrap_or_default()]
-                        .iter()
-                        .any(|name| known.eq_ignore_ascii_case(name))
-                })
-            };
-            let outside: Vec<&String> =
-                module.hosts.iter().filter(|host| !is_reachable(host)).collect();
+            let outside = module.hosts_outside(self.reachable_hosts);
             if !outside.is_empty() {
                 let finding = Finding {
                     kind: Kind::RemoteModule,

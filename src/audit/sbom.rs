@@ -6,7 +6,6 @@ use serde_json::{Value, json};
 use crate::mirror::contents::Held;
 use crate::oci::Digest;
 use crate::provider::Trust;
-use crate::provider::lock::BasePin;
 use crate::target::{self, View};
 
 const PURL_TEXT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_').remove(b':');
@@ -19,40 +18,33 @@ fn escaped(text: &str) -> String {
 pub fn sbom(views: &[View], image: Option<Digest>) -> Value {
     let base = views.first().and_then(|view| view.base.as_ref());
     let components: Vec<Value> = base
-        .map(base_component)
+        .map(|base| container("base", &base.reference, &base.digest))
         .into_iter()
         .chain(target::packages(views).into_values().map(package_component))
         .collect();
     let references: Vec<&Value> =
         components.iter().map(|component| &component["bom-ref"]).collect();
     let subject = match image {
-        Some(digest) => {
-            json!({ "type": "container", "bom-ref": "subject", "name": "runner", "version": digest, "hashes": [{ "alg": "SHA-256", "content": digest.0 }] })
-        }
+        Some(digest) => container("subject", "runner", &digest.to_string()),
         None => json!({ "type": "data", "bom-ref": "subject", "name": "provider-mirror" }),
     };
+    let tool =
+        json!({ "type": "application", "name": "tfbake", "version": env!("CARGO_PKG_VERSION") });
     json!({
         "$schema": "http://cyclonedx.org/schema/bom-1.6.schema.json",
         "bomFormat": "CycloneDX",
         "specVersion": "1.6",
         "version": 1,
-        "metadata": {
-            "component": subject,
-            "tools": { "components": [{ "type": "application", "name": "tfbake", "version": env!("CARGO_PKG_VERSION") }] },
-        },
+        "metadata": { "component": subject, "tools": { "components": [tool] } },
         "dependencies": [{ "ref": "subject", "dependsOn": references }],
         "components": components,
     })
 }
 
-fn base_component(base: &BasePin) -> Value {
-    let hashes: Vec<Value> = base
-        .digest
-        .parse::<Digest>()
-        .iter()
-        .map(|digest| json!({ "alg": "SHA-256", "content": digest.0 }))
-        .collect();
-    json!({ "type": "container", "bom-ref": "base", "name": base.reference, "version": base.digest, "hashes": hashes })
+fn container(id: &str, name: &str, digest: &str) -> Value {
+    let hash = |digest: Digest| json!({ "alg": "SHA-256", "content": digest.0 });
+    let hashes = Value::from_iter(digest.parse().map(hash));
+    json!({ "type": "container", "bom-ref": id, "name": name, "version": digest, "hashes": hashes })
 }
 
 fn package_component(held: &Held) -> Value {

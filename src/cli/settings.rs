@@ -208,6 +208,7 @@ impl Settings {
             sources: config.sources(&name, &self.root)?,
             waived: self.folders("allow_unresolved", &config.allow_unresolved)?,
             allow_unresolved: repository.allow_unresolved,
+            reachable_hosts: config.reachable_hosts.clone(),
             offline: repository.offline,
             require_signature: mirroring.require_signature || config.require_signature,
             lock_path: self.lock_path(),

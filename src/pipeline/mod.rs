@@ -49,6 +49,7 @@ pub fn run(
     // Repository to requirements.
     let units = project.units(services)?;
     project.require_resolved(&units, progress)?;
+    project.warn_of_remote_modules(&units, progress);
 
     // Other runs wait from here on, so the lock is read and written by one at a time.
     let mut mirror =

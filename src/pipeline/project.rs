@@ -1,5 +1,6 @@
 //! What a run works on, and the services that its stages share.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -42,6 +43,8 @@ pub struct Project {
     /// Units that may stay unresolved.
     pub waived: Folders,
     pub allow_unresolved: bool,
+    /// From which runners can fetch remote modules.
+    pub reachable_hosts: Vec<String>,
     pub offline: bool,
     pub require_signature: bool,
     pub lock_path: PathBuf,
@@ -174,6 +177,19 @@ impl Project {
             --allow-unresolved goes on for all units";
         let last = problems.pop().map(|problem| problem.hint(hint));
         error::none(problems.into_iter().chain(last).collect())
+    }
+
+    pub fn warn_of_remote_modules(&self, units: &[Unit], progress: &Progress) {
+        let modules = units.iter().flat_map(|unit| &unit.modules);
+        let hosts: BTreeSet<_> =
+            modules.flat_map(|module| module.hosts_outside(&self.reachable_hosts)).collect();
+        if !hosts.is_empty() {
+            progress.warn(&format!(
+                "a mirror holds no modules, so init will still fetch some from {}; `tfbake check` \
+                 lists them, and reachable_hosts in tfbake.toml accepts a host",
+                listing(hosts)
+            ));
+        }
     }
 
     pub fn sources(&self, services: &Services) -> Sources {

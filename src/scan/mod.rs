@@ -142,6 +142,17 @@ impl Requirement {
     }
 }
 
+impl RemoteModule {
+    /// Those of its hosts that are not among the reachable ones, with or without their port.
+    pub fn hosts_outside(&self, reachable: &[String]) -> Vec<&String> {
+        let is_reachable = |host: &str| {
+            let names = [host, host.split(':').next().unwrap_or_default()];
+            reachable.iter().any(|known| names.iter().any(|name| known.eq_ignore_ascii_case(name)))
+        };
+        self.hosts.iter().filter(|host| !is_reachable(host)).collect()
+    }
+}
+
 impl Unit {
     /// Stands for a provider that is wanted although no configuration names it.
     pub fn wanting(

@@ -64,13 +64,14 @@ fn a_remote_module_is_a_gap_unless_its_host_is_reachable() {
     let lab = Lab::new();
     lab.write("../upstream/db.zip", module_zip("1.0.0"));
     call(&lab, &lab.url("files/db.zip"), "");
-    lab.tfbake("mirror").ok();
+    lab.tfbake("mirror").ok().says("holds no modules");
     lab.tfbake("check --against tfbake.lock")
         .exits(1)
         .says("remote module not in mirror")
         .says("unit/main.tf:2");
     lab.write("tfbake.toml", "reachable_hosts = ['localhost']");
     lab.tfbake("check --against tfbake.lock").ok();
+    lab.tfbake("mirror").ok().never_says("warning");
 }
 
 #[test]

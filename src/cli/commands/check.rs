@@ -68,13 +68,12 @@ impl Args {
             self.repository.paths.iter().map(|path| format!(" {}", path.display())).collect();
         let rebuild = format!("tfbake {}{paths}", if is_of_an_image { "build" } else { "mirror" });
         let layout = matches!(target.form, Form::Lock(_)).then_some(project.layout);
-        let reachable_hosts = &settings.config.reachable_hosts;
         let gaps = Check {
             units: &units,
             views: &views,
             platforms: &project.platforms,
             layout,
-            reachable_hosts,
+            reachable_hosts: &project.reachable_hosts,
             rebuild: &rebuild,
         }
         .gaps();
