@@ -52,6 +52,11 @@ pub fn on_a_core<T>(bytes: u64, work: impl FnOnce() -> T) -> T {
     work()
 }
 
+/// The same, ahead of all plain `on_a_core` work: for what a disk or a registry is waiting to start on.
+pub fn on_a_core_first<T>(bytes: u64, work: impl FnOnce() -> T) -> T {
+    on_a_core(bytes | 1 << 63, work)
+}
+
 /// A semaphore that admits the highest priority first.
 pub struct Gate {
     state: Mutex<(usize, BinaryHeap<u64>)>,

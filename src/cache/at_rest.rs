@@ -82,6 +82,12 @@ impl Cache {
         self.identify(path).ok().filter(|file| file.hash == hash)
     }
 
+    /// Reads a file that is about to be renamed, so that no stamp is kept for it.
+    pub fn identify_staged(&self, path: &Path) -> Result<VerifiedFile> {
+        let (hash, size) = (hash_file(path)?, fs::metadata(path)?.len());
+        Ok(VerifiedFile { path: path.to_owned(), hash, size, was_read: true, cache: self.clone() })
+    }
+
     /// Notes the hash of a file that was hashed as it was written.
     pub fn vouch_for(&self, path: &Path, hash: Sha256) -> Result<VerifiedFile> {
         self.remember(&stamp_key(path), &(Stamp::from(&fs::metadata(path)?), hash))?;

@@ -94,7 +94,7 @@ pub struct Runner<'a> {
 #[derive(Clone)]
 pub struct PackageLayer {
     pub layer: Layer,
-    packages: Vec<Package>,
+    pub packages: Vec<Package>,
 }
 
 impl<'a> Runner<'a> {
@@ -180,15 +180,15 @@ impl<'a> Runner<'a> {
     /// Its digests are remembered, so that an unchanged build reads no package.
     pub fn package_layer(
         &self,
-        packages: Vec<(Package, VerifiedFile)>,
+        zips: &[(&PackageId, &VerifiedFile)],
         cache: &Cache,
-    ) -> Result<PackageLayer> {
+    ) -> Result<Layer> {
         let Settings { layout, mirror_path, .. } = self.settings;
         let mut layer = Files::default();
         layer.compresses = *layout == Layout::Unpacked && self.settings.single_member_gzip;
         let mut key = format!("layer {} {layout} {}", env!("CARGO_PKG_VERSION"), layer.compresses);
-        for (package, zip) in &packages {
-            let path = format!("{mirror_path}/{}", package.id().path(*layout));
+        for &(id, zip) in zips {
+            let path = format!("{mirror_path}/{}", id.path(*layout));
             key += &format!(" {path:?} {}", zip.hash);
             layer.add(
                 &path,
@@ -199,17 +199,10 @@ impl<'a> Runner<'a> {
                 },
             )?;
         }
-        let size = packages.iter().map(|(_, zip)| zip.size).sum();
-        let measure = cache.remembered(&key, || parallel::on_a_core(size, || layer.measure()))?;
-        let packages: Vec<Package> = packages.into_iter().map(|(package, _)| package).collect();
-        Ok(PackageLayer {
-            layer: layer.into_layer(
-                measure,
-                self.family,
-                listing(packages.iter().map(Package::id)),
-            ),
-            packages,
-        })
+        let size = zips.iter().map(|(_, zip)| zip.size).sum();
+        let measure =
+            cache.remembered(&key, || parallel::on_a_core_first(size, || layer.measure()))?;
+        Ok(layer.into_layer(measure, self.family, listing(zips.iter().map(|(id, _)| id))))
     }
 
     fn index_layer(&self, layers: &[PackageLayer]) -> Result<Layer> {

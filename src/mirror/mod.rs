@@ -26,7 +26,8 @@ pub struct Mirror {
     pub inventory: Inventory,
     /// Remembers which files have been hashed; without it every look reads.
     cache: Option<Cache>,
-    staged: Mutex<Vec<Staged>>,
+    /// By where each is to go.
+    staged: Mutex<BTreeMap<PathBuf, Staged>>,
     pub staging: Staging,
     progress: Progress,
     _lock: FileLock,
@@ -34,7 +35,6 @@ pub struct Mirror {
 
 struct Staged {
     from: PathBuf,
-    to: PathBuf,
     /// Of each file, by where it will be.
     hashes: Vec<(PathBuf, Sha256)>,
 }
@@ -143,36 +143,46 @@ impl Mirror {
 
     /// Prepares the package from its zip.
     pub fn stage(&self, package: &Package, zip: &VerifiedFile) -> Result<()> {
+        if self.inventory.layout == Layout::Packed {
+            return self.stage_zip(package.id(), zip);
+        }
         let (from, to) = (self.staging.fresh_path(), self.path(package.id()));
-        let copy = || match self.inventory.layout {
-            Layout::Packed => {
-                let mut file = files::create(&from)?;
-                parallel::on_a_core(zip.size, || zip.write_to(&mut file))?;
-                files::set_mode(&from, false)?;
-                file.sync_data()?;
-                Ok(vec![(to.clone(), zip.hash)])
-            }
-            Layout::Unpacked => {
-                let extracted =
-                    parallel::on_a_core(zip.size, || Zip::package(&zip.path)?.extract(&from))?;
-                if H1::of(extracted.iter().map(|(name, hash)| (name.as_str(), *hash)))
-                    != package.hashes().h1_in(Layout::Unpacked)
-                {
-                    return Err(zip.distrust().into());
-                }
-                anyhow::Ok(
-                    extracted.into_iter().map(|(name, hash)| (to.join(name), hash)).collect(),
-                )
-            }
+        let extracted = parallel::on_a_core(zip.size, || Zip::package(&zip.path)?.extract(&from))
+            .with_context(|| format!("cannot write {}", to.display()))?;
+        let h1 = H1::of(extracted.iter().map(|(name, hash)| (name.as_str(), *hash)));
+        if h1 != package.hashes().h1_in(Layout::Unpacked) {
+            return Err(zip.distrust().into());
+        }
+        let hashes = extracted.into_iter().map(|(name, hash)| (to.join(name), hash)).collect();
+        parallel::lock(&self.staged).insert(to, Staged { from, hashes });
+        Ok(())
+    }
+
+    /// Where nothing lies in its place, a zip can be prepared before its package is known in full.
+    pub fn stage_ahead(&self, id: &PackageId, zip: &VerifiedFile) -> Result<()> {
+        if self.path(id).exists() { Ok(()) } else { self.stage_zip(id, zip) }
+    }
+
+    fn stage_zip(&self, id: &PackageId, zip: &VerifiedFile) -> Result<()> {
+        let (from, to) = (self.staging.fresh_path(), self.path(id));
+        let hashes = vec![(to.clone(), zip.hash)];
+        if parallel::lock(&self.staged).get(&to).is_some_and(|staged| staged.hashes == hashes) {
+            return Ok(());
+        }
+        let copy = || {
+            let mut file = files::create(&from)?;
+            parallel::on_a_core_first(zip.size, || zip.write_to(&mut file))?;
+            files::set_mode(&from, false)?;
+            anyhow::Ok(file.sync_data()?)
         };
-        let hashes = copy().with_context(|| format!("cannot write {}", to.display()))?;
-        parallel::lock(&self.staged).push(Staged { from, to, hashes });
+        copy().with_context(|| format!("cannot write {}", to.display()))?;
+        parallel::lock(&self.staged).insert(to, Staged { from, hashes });
         Ok(())
     }
 
     /// Takes a zip or a folder in `staging` that the caller has verified.
     pub fn adopt(&self, id: &PackageId, from: PathBuf) {
-        parallel::lock(&self.staged).push(Staged { from, to: self.path(id), hashes: Vec::new() });
+        parallel::lock(&self.staged).insert(self.path(id), Staged { from, hashes: Vec::new() });
     }
 
     /// Shows what was staged, and describes the directory as it then is. With `prune`, packages that
@@ -182,7 +192,7 @@ impl Mirror {
         packages: impl IntoIterator<Item = Package>,
         prune: Option<&dyn Fn(&PackageId) -> bool>,
     ) -> Result<()> {
-        for Staged { from, to, hashes } in std::mem::take(&mut *parallel::lock(&self.staged)) {
+        for (to, Staged { from, hashes }) in std::mem::take(&mut *parallel::lock(&self.staged)) {
             self.discard(&to, to.is_dir())?;
             files::publish(&from, &to)?;
             for (cache, (path, hash)) in

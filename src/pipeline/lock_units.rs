@@ -47,8 +47,13 @@ pub fn run(project: &Project, services: &Services) -> Result<Vec<Written>> {
     let supply = Supply { lock: &lock, mirror: None, cache: &services.cache, sources: &sources };
     let obtain = |id: &PackageId| {
         let users = selection.users(id);
-        let obtained =
-            supply.obtain(Request { id, users: &users, needs_zip: false, asks_source: false });
+        let obtained = supply.obtain(Request {
+            id,
+            users: &users,
+            needs_zip: false,
+            asks_source: false,
+            head_start: None,
+        });
         obtained
             .map(|found| found.package)
             .map_err(|error| blame(&error, &id.to_string(), &users).into())

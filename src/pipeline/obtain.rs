@@ -7,7 +7,7 @@ use crate::mirror::Mirror;
 use crate::provider::lock::{self, Lock};
 use crate::provider::{Layout, Package, PackageId, Pin, Trust};
 use crate::resolve::Need;
-use crate::source::{Fetched, Sources, Wanted, unsigned};
+use crate::source::{Fetched, HeadStart, Sources, Wanted, unsigned};
 use crate::zips::Zip;
 
 pub struct Supply<'a> {
@@ -32,6 +32,7 @@ pub struct Request<'a> {
     pub needs_zip: bool,
     /// Ask the source even about a pinned package, which shows if it was released again.
     pub asks_source: bool,
+    pub head_start: Option<HeadStart<'a>>,
 }
 
 impl Supply<'_> {
@@ -57,8 +58,12 @@ impl Supply<'_> {
             Some(found) => found,
             None => {
                 let in_mirror = self.mirror.and_then(|mirror| mirror.zip(id));
-                let Fetched { package, zip } =
-                    self.sources.fetch(&Wanted { id, pin, at_hand: in_mirror.as_ref() })?;
+                let Fetched { package, zip } = self.sources.fetch(&Wanted {
+                    id,
+                    pin,
+                    at_hand: in_mirror.as_ref(),
+                    head_start: request.head_start,
+                })?;
                 (package, Some(zip))
             }
         };

@@ -1,18 +1,20 @@
 //! The part of the pipeline that each package goes through on its own thread.
 
+use std::sync::OnceLock;
+
 use anyhow::{Context, Result, ensure};
 
 use super::obtain::{Obtained, Request, Supply};
 use super::release::Started;
 use super::{Actions, Project};
-use crate::cache::Damaged;
+use crate::cache::{Damaged, VerifiedFile};
 use crate::error::{self, find, problem};
-use crate::image::PackageLayer;
+use crate::image::{Layer, PackageLayer};
 use crate::mirror::Mirror;
 use crate::parallel;
 use crate::progress::Progress;
 use crate::provider::{Layout, PackageId};
-use crate::resolve::{Need, Selection, blame};
+use crate::resolve::{Selection, blame};
 
 pub struct Stage<'a> {
     pub project: &'a Project,
@@ -66,11 +68,7 @@ impl Stage<'_> {
     }
 
     fn job(&self, job: &Job) -> Result<(Vec<Obtained>, Option<PackageLayer>)> {
-        let obtained = error::all(job.ids.iter().map(|id| {
-            let users = self.selection.users(id);
-            self.obtain(id, &users, job.runner.is_some())
-                .map_err(|error| blame(&error, &id.to_string(), &users).into())
-        }))?;
+        let obtained = error::all(job.ids.iter().map(|id| self.obtain(job, id)))?;
         let stage = || {
             obtained.iter().try_for_each(|found| match &found.zip {
                 Some(zip) if !self.mirror.holds(&found.package)? => {
@@ -79,34 +77,57 @@ impl Stage<'_> {
                 _ => Ok(()),
             })
         };
-        let Some((started, runner)) = self.started.zip(job.runner) else {
-            return stage().map(|()| (obtained, None));
-        };
-        let layer = || {
-            let zips = obtained.iter().map(|found| {
-                Ok((found.package.clone(), found.zip.clone().context("a layer needs the zip")?))
-            });
-            let layer = started.runners[runner]
-                .package_layer(zips.collect::<Result<_>>()?, self.supply.cache)
-                .with_context(|| error::listing(&job.ids))?;
-            started.push_early(std::slice::from_ref(&layer.layer.blob)).map(|()| layer)
-        };
-        let (layer, staged) = parallel::join(layer, stage);
-        staged.and(layer).map(|layer| (obtained, Some(layer)))
+        let zips: Vec<_> = obtained
+            .iter()
+            .filter_map(|found| Some((found.package.id(), found.zip.as_ref()?)))
+            .collect();
+        let (layer, staged) = parallel::join(|| self.push_layer(job, &zips), stage);
+        let packages = obtained.iter().map(|found| found.package.clone()).collect();
+        let layer = staged.and(layer)?.map(|layer| PackageLayer { layer, packages });
+        Ok((obtained, layer))
     }
 
-    fn obtain(&self, id: &PackageId, users: &[Need], needs_zip: bool) -> Result<Obtained> {
-        ensure!(
-            id.can_be_packed() || self.project.layout == Layout::Unpacked,
-            problem!("the engines cannot find a version with capital letters in a packed mirror")
-                .hint("use --layout unpacked, or another version")
-        );
-        self.supply.obtain(Request {
+    /// Makes the job's layer, if it has one, and uploads it. A second time, this finds both done.
+    fn push_layer(&self, job: &Job, zips: &[(&PackageId, &VerifiedFile)]) -> Result<Option<Layer>> {
+        let Some((started, runner)) = self.started.zip(job.runner) else { return Ok(None) };
+        ensure!(zips.len() == job.ids.len(), "a layer needs every zip");
+        let layer = started.runners[runner]
+            .package_layer(zips, self.supply.cache)
+            .with_context(|| error::listing(&job.ids))?;
+        started.push_early(std::slice::from_ref(&layer.blob)).map(|()| Some(layer))
+    }
+
+    fn obtain(&self, job: &Job, id: &PackageId) -> Result<Obtained> {
+        let (users, is_packed) = (self.selection.users(id), self.project.layout == Layout::Packed);
+        let blamed = |error: anyhow::Error| blame(&error, &id.to_string(), &users);
+        if is_packed && !id.can_be_packed() {
+            let problem = problem!(
+                "the engines cannot find a version with capital letters in a packed mirror"
+            );
+            return Err(
+                blamed(problem.hint("use --layout unpacked, or another version").into()).into()
+            );
+        }
+        // The disk and the registry get their work first, and so are not left to finish alone.
+        let failure = OnceLock::new();
+        let head_start = |zip: &VerifiedFile| {
+            let (pushed, staged) = parallel::join(
+                || self.push_layer(job, &[(id, zip)]),
+                || self.mirror.stage_ahead(id, zip),
+            );
+            if let Err(error) = staged.and(pushed) {
+                failure.get_or_init(|| error);
+            }
+        };
+        let obtained = self.supply.obtain(Request {
             id,
-            users,
-            needs_zip,
+            users: &users,
+            needs_zip: job.runner.is_some(),
             asks_source: self.actions.upgrades(&id.address),
-        })
+            head_start: (is_packed && job.ids.len() == 1).then_some(&head_start),
+        });
+        let obtained = obtained.map_err(blamed)?;
+        failure.into_inner().map_or(Ok(obtained), Err)
     }
 
     /// A runner that would refuse a package is an error. So is a package that a unit's lock file

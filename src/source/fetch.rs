@@ -21,7 +21,12 @@ pub struct Wanted<'a> {
     pub pin: Option<(&'a Pin, &'a str)>,
     /// A zip that may be this package, and would spare the download.
     pub at_hand: Option<&'a VerifiedFile>,
+    pub head_start: Option<HeadStart<'a>>,
 }
+
+/// Gets a download whose own hash has passed, while it is still being inflated for the other checks.
+/// It must make nothing visible, as the package may yet be refused.
+pub type HeadStart<'a> = &'a (dyn Fn(&VerifiedFile) + Sync);
 
 pub struct Fetched {
     pub package: Package,
@@ -126,9 +131,7 @@ impl Sources {
                 Some(zip) => zip.write_to(&mut files::create(&download)?)?,
                 None => (offer.retrieve)(&download)?,
             }
-            let mut hashes = parallel::on_a_core(fs::metadata(&download)?.len(), || {
-                self.examine(wanted.id, offer, &download, &repacked)
-            })?;
+            let mut hashes = self.examine(wanted, offer, &download, &repacked)?;
             let zip = if hashes.original.is_some() { &repacked } else { &download };
             hashes.original = offer.original.or(hashes.original);
             let hashes = require_pinned(wanted, hashes)?;
@@ -143,7 +146,7 @@ impl Sources {
     /// Checks the download against the offer, repacks it if it must, and hashes the result.
     fn examine(
         &self,
-        id: &PackageId,
+        wanted: &Wanted,
         offer: &Offer,
         download: &Path,
         repacked: &Path,
@@ -153,20 +156,25 @@ impl Sources {
                 .hint("the download was damaged or tampered with; run again, and if it stays, tell the source's owner")
                 .verdict()
         };
-        let zh = hash_file(download)?;
+        let (id, size) = (wanted.id, fs::metadata(download)?.len());
+        let file = parallel::on_a_core_first(size, || self.cache.identify_staged(download))?;
+        let zh = file.hash;
         let is_vouched_for = offer.hashes.is_empty() || offer.hashes.contains(&Hash::Zh(zh));
         // Nothing is inflated that the zip's own hash already rules out.
         if !is_vouched_for && !offer.hashes.iter().any(Hash::is_h1) {
             return Err(mismatch(Hash::Zh(zh)).into());
         }
-        let flaw = repack::repack_if_needed(id, download, repacked)?;
-        let as_published = || Zip::package(download)?.hashes(zh);
-        let hashes = match flaw {
-            None => as_published()?,
-            Some(_) => Hashes {
-                original: Some(zh),
-                ..Zip::package(repacked)?.hashes(hash_file(repacked)?)?
-            },
+        let flaw =
+            parallel::on_a_core_first(size, || repack::repack_if_needed(id, download, repacked))?;
+        let inflate = |zip: &Path, zh| parallel::on_a_core(size, || Zip::package(zip)?.hashes(zh));
+        let as_published = || inflate(download, zh);
+        let is_as_pinned = wanted.pin.is_none_or(|(pin, _)| pin.hashes.zh == Some(zh));
+        let hashes = match (flaw, wanted.head_start.filter(|_| is_vouched_for && is_as_pinned)) {
+            (None, Some(head_start)) => parallel::join(|| head_start(&file), as_published).1?,
+            (None, None) => as_published()?,
+            (Some(_), _) => {
+                Hashes { original: Some(zh), ..inflate(repacked, hash_file(repacked)?)? }
+            }
         };
         if !is_vouched_for {
             let published = if flaw.is_some() { as_published()? } else { hashes.clone() };

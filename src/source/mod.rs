@@ -14,7 +14,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-pub use fetch::{Fetched, Wanted, unsigned};
+pub use fetch::{Fetched, HeadStart, Wanted, unsigned};
 pub use network_mirror::NetworkMirror;
 pub use routes::{NotPublished, Route, Sources};
 pub use vendor::{Vendor, VendorFiles};
