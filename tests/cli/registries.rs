@@ -241,6 +241,20 @@ fn a_base_is_mounted_within_a_registry_and_streamed_across_two() {
 }
 
 #[test]
+fn an_unchanged_build_restores_a_blob_that_the_registry_has_lost() {
+    needs!(REGISTRY);
+    let lab = Lab::with_widget();
+    let front = Front::new(&lab, |_| None);
+    front.push(&lab).arg("--output=runner.tar").ok();
+    let manifest = lab.archive("runner.tar").manifest();
+    let hash = &manifest["layers"][1]["digest"].as_str().unwrap()["sha256:".len()..];
+    lab.sh(&format!("rm -r ../registry-*/docker/registry/v2/blobs/sha256/*/{hash}")).ok();
+    assert_ne!(front.verify(&lab).attempt().status, Some(0));
+    front.push(&lab).ok();
+    front.verify(&lab).ok();
+}
+
+#[test]
 fn plain_http_is_only_for_hosts_that_are_named() {
     needs!(REGISTRY);
     let lab = Lab::with_widget();
