@@ -4,7 +4,9 @@
 
 use std::collections::BTreeMap;
 use std::io::Write;
+use std::os::unix::process::CommandExt;
 use std::process::{Command, Output, Stdio};
+use std::sync::Mutex;
 
 use anyhow::{Context, Result, ensure};
 
@@ -28,6 +30,9 @@ engine() { "$1" init -no-color && "$1" providers schema -json >/dev/null; }
 wrapped() { echo > terragrunt.hcl && TG_TF_PATH=$1 TERRAGRUNT_TFPATH=$1 terragrunt init -no-color; }
 try() { "$2" "$3" </dev/null; status=$?; echo; echo "tfbake-prove: $1 $status"; }
 "#;
+
+/// The engine finishes a load even if its client is ended, so a removal must wait for it.
+static LOADING: Mutex<()> = Mutex::new(());
 
 /// Docker or Podman, known to answer.
 pub struct ContainerEngine(String);
@@ -110,6 +115,8 @@ impl ContainerEngine {
         let mut command = Command::new(&self.0);
         let spawned = command
             .args(args)
+            // Out of Ctrl-C's reach, as it is our removals that end it.
+            .process_group(0)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
@@ -129,7 +136,10 @@ impl ContainerEngine {
     fn removal(&self, args: [&str; 4]) -> Cleanup {
         let mut command = Command::new(&self.0);
         command.args(args).stdin(Stdio::null());
-        Cleanup::new(move || drop(command.output()))
+        Cleanup::new(move || {
+            let _loaded = parallel::lock(&LOADING);
+            let _ = command.output();
+        })
     }
 
     pub fn prove(
@@ -173,9 +183,17 @@ impl ContainerEngine {
         );
         let tag: Reference = format!("localhost/{name}").parse()?;
         let _image = self.removal(["image", "rm", "--", &tag.to_string()]);
-        let loaded = self.run(&["load"], |input| {
-            archive::write(input, image, std::slice::from_ref(&tag), archive::Annotations::new())
-        })?;
+        let loaded = {
+            let _loading = parallel::lock(&LOADING);
+            self.run(&["load"], |input| {
+                archive::write(
+                    input,
+                    image,
+                    std::slice::from_ref(&tag),
+                    archive::Annotations::new(),
+                )
+            })?
+        };
         ensure!(
             loaded.status.success(),
             "{} cannot load the image: {}",

@@ -117,7 +117,8 @@ fn run(cli: Cli, environment: Environment, terminal: Arc<Terminal>) -> Result<An
         runtime.spawn(async move {
             arrivals.recv().await;
             terminal.interrupted();
-            interrupt::exit(128 + kind.as_raw_value())
+            // Off the runtime, whose transfers a clean-up may have to wait for.
+            std::thread::spawn(move || interrupt::exit(128 + kind.as_raw_value()));
         });
     }
     let settings = Settings::load(cli.global, environment, runtime.handle().clone(), terminal)?;

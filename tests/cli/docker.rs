@@ -69,6 +69,22 @@ fn prove_passes_a_good_image_and_stops_one_whose_provider_cannot_start() {
 }
 
 #[test]
+fn an_interrupted_proof_removes_its_image_only_once_it_is_loaded() {
+    needs!(REGISTRY, "skopeo");
+    let lab = Lab::with_widget();
+    let registry = lab.registry();
+    let load = "cat >/dev/null; kill -TERM $PPID; sleep 1; touch loaded";
+    lab.write_script(
+        "engine",
+        &format!("case $1 in load) {load} ;; image) mv loaded removed ;; esac"),
+    );
+    let build =
+        format!("build --base {} --tag registry.example/runner:v1", lab.small_base(&registry));
+    lab.tfbake(&format!("{build} --prove --container-engine ./engine")).exits(143);
+    assert!(lab.exists("removed"));
+}
+
+#[test]
 fn prove_without_an_engine_fails_at_once() {
     let lab = Lab::with_widget();
     let build = "build --base registry.example/base:v1 --tag registry.example/runner:v1 --prove";
