@@ -167,10 +167,9 @@ impl Report {
             let expected = indexes::documents(
                 inventory.packages.iter().map(|(id, package)| (id, package.hashes().h1)),
             );
-            let is_index = |path: &&String| path.ends_with(".json") && path.split('/').count() == 4;
             for path in expected
                 .keys()
-                .chain(contents.tree.keys().filter(is_index))
+                .chain(contents.tree.keys().filter(|path| indexes::is_index(path)))
                 .collect::<BTreeSet<_>>()
             {
                 let found = contents.tree.get(path).map(|node| {

@@ -84,13 +84,17 @@ impl Cache {
 
     /// Reads a file that is about to be renamed, so that no stamp is kept for it.
     pub fn identify_staged(&self, path: &Path) -> Result<VerifiedFile> {
-        let (hash, size) = (hash_file(path)?, fs::metadata(path)?.len());
-        Ok(VerifiedFile { path: path.to_owned(), hash, size, was_read: true, cache: self.clone() })
+        Ok(self.just_read(path, hash_file(path)?, fs::metadata(path)?.len()))
     }
 
     /// Notes the hash of a file that was hashed as it was written.
     pub fn vouch_for(&self, path: &Path, hash: Sha256) -> Result<VerifiedFile> {
-        self.remember(&stamp_key(path), &(Stamp::from(&fs::metadata(path)?), hash))?;
-        Ok(VerifiedFile { was_read: true, ..self.identify(path)? })
+        let found = fs::metadata(path)?;
+        self.remember(&stamp_key(path), &(Stamp::from(&found), hash))?;
+        Ok(self.just_read(path, hash, found.len()))
+    }
+
+    fn just_read(&self, path: &Path, hash: Sha256, size: u64) -> VerifiedFile {
+        VerifiedFile { path: path.to_owned(), hash, size, was_read: true, cache: self.clone() }
     }
 }

@@ -8,6 +8,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
+use super::indexes;
 use super::inventory::{self, Inventory};
 use crate::cache::hash_file;
 use crate::files::{self, Staging};
@@ -105,9 +106,7 @@ fn require_program<'a>(
 }
 
 fn is_metadata(path: &str) -> bool {
-    path == inventory::FILE
-        || path.starts_with(inventory::EVIDENCE)
-        || (path.ends_with(".json") && path.split('/').count() == 4)
+    path == inventory::FILE || path.starts_with(inventory::EVIDENCE) || indexes::is_index(path)
 }
 
 /// Lists a folder as the engines walk it: a package may be a link, a folder above it may not.

@@ -28,3 +28,8 @@ pub fn files<'a>(
         .into_iter()
         .map(|(path, document)| (path, format!("{document:#}").into_bytes()))
 }
+
+/// Whether a path in the mirror is where an index lies: `HOST/NAMESPACE/TYPE/*.json`.
+pub fn is_index(path: &str) -> bool {
+    path.ends_with(".json") && path.split('/').count() == 4
+}

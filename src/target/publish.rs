@@ -55,18 +55,17 @@ impl Publisher {
         &self.repositories[0]
     }
 
-    pub fn push_blob(&self, blob: &Blob) -> Result<()> {
-        if !parallel::lock(&self.pushed).contains(&blob.descriptor.digest) {
-            let mut blob = blob.clone();
-            for repository in &self.repositories {
-                repository.push_blob(&blob)?;
-                blob.home.get_or_insert_with(|| repository.clone());
-            }
-            parallel::lock(&self.pushed).insert(blob.descriptor.digest);
+    fn push_blob(&self, blob: &Blob) -> Result<()> {
+        let mut blob = blob.clone();
+        for repository in &self.repositories {
+            repository.push_blob(&blob)?;
+            blob.home.get_or_insert_with(|| repository.clone());
         }
+        parallel::lock(&self.pushed).insert(blob.descriptor.digest);
         Ok(())
     }
 
+    /// Passes over those that this run has pushed already.
     pub fn push_blobs(&self, blobs: &[Blob]) -> Result<()> {
         let pushed = parallel::lock(&self.pushed).clone();
         let rest: Vec<&Blob> =
