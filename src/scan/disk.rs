@@ -59,7 +59,7 @@ impl File {
     pub fn blocks(&self, kind: &str, labels: usize) -> Result<Vec<Block<'_>>, Cause> {
         self.body()
             .blocks(kind, labels)
-            .map_err(|flaw| Cause { place: self.place(flaw.line), reason: flaw.reason })
+            .map_err(|flaw| Cause::new(self.place(flaw.line), flaw.reason))
     }
 }
 
@@ -184,9 +184,11 @@ impl Disk {
     }
 
     fn read(&self, path: &Path) -> Result<String, Cause> {
-        files::read_text(path).map_err(|error| Cause {
-            place: Place { file: self.name(path), line: 1 },
-            reason: format!("cannot read the file: {error}"),
+        files::read_text(path).map_err(|error| {
+            Cause::new(
+                Place { file: self.name(path), line: 1 },
+                format!("cannot read the file: {error}"),
+            )
         })
     }
 
@@ -201,7 +203,7 @@ impl Disk {
         let quote: String = net::redact(line).chars().take(100).collect();
         let reason =
             if quote.is_empty() { flaw.reason } else { format!("{}, in `{quote}`", flaw.reason) };
-        Cause { place: Place { file: self.name(path), line: flaw.line }, reason }
+        Cause::new(Place { file: self.name(path), line: flaw.line }, reason)
     }
 
     pub fn file(&self, path: &Path) -> Result<Rc<File>, Cause> {
@@ -247,10 +249,10 @@ impl Disk {
         };
         match parsed {
             Ok(parsed) => Ok(Rc::new(file(parsed.clone()))),
-            Err(flaw) => Err(Cause {
-                place: file(Rc::default()).place(flaw.line),
-                reason: format!("in the generated text: {}", flaw.reason),
-            }),
+            Err(flaw) => Err(Cause::new(
+                file(Rc::default()).place(flaw.line),
+                format!("in the generated text: {}", flaw.reason),
+            )),
         }
     }
 }

@@ -131,6 +131,12 @@ pub struct UnitLockFile {
     pub pins: UnitLock,
 }
 
+impl Cause {
+    pub fn new(place: Place, reason: impl Into<String>) -> Self {
+        Self { place, reason: reason.into() }
+    }
+}
+
 impl Requirement {
     pub fn new(address: &Address) -> Self {
         Self {

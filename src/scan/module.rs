@@ -34,7 +34,7 @@ impl Module {
                 "a module may have one required_providers block, and there is another at {}",
                 first_file.place(first)
             );
-            reading.keep::<()>(Err(Cause { place: file.place(line), reason }));
+            reading.keep::<()>(Err(Cause::new(file.place(line), reason)));
         }
 
         // A later entry replaces an earlier one whole.
@@ -123,9 +123,7 @@ impl Module {
                     place,
                     false,
                 ),
-                Err(problem) => {
-                    _ = reading.keep::<()>(Err(Cause { place, reason: problem.message }))
-                }
+                Err(problem) => _ = reading.keep::<()>(Err(Cause::new(place, problem.message))),
             },
         }
     }

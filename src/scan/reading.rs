@@ -139,9 +139,11 @@ impl<'a> Reading<'a> {
         let (Content::OnDisk(path) | Content::Generated(path, _)) = content;
         let name = self.evaluator.disk.name(path);
         let pins = UnitLock::parse(&content.text(self.evaluator.disk)?);
-        let pins = pins.map_err(|error| Cause {
-            place: Place { file: name.clone(), line: 1 },
-            reason: format!("the lock file is not valid: {error:#}"),
+        let pins = pins.map_err(|error| {
+            Cause::new(
+                Place { file: name.clone(), line: 1 },
+                format!("the lock file is not valid: {error:#}"),
+            )
         })?;
         Ok(UnitLockFile { name, pins })
     }
@@ -150,10 +152,7 @@ impl<'a> Reading<'a> {
     fn declared(&mut self, content: &Content) -> Option<Rc<File>> {
         let file = self.keep(content.parse(self.evaluator.disk))?;
         for flaw in &Declarations::of(&file, self.engine, &mut self.evaluator).flaws {
-            self.keep::<()>(Err(Cause {
-                place: file.place(flaw.line),
-                reason: flaw.reason.clone(),
-            }));
+            self.keep::<()>(Err(Cause::new(file.place(flaw.line), flaw.reason.clone())));
         }
         Some(file)
     }
@@ -183,8 +182,7 @@ impl<'a> Reading<'a> {
         } else {
             workspace.list(disk, folder)
         };
-        let contents =
-            self.keep(contents.map_err(|reason| Cause { place: place.clone(), reason }))?;
+        let contents = self.keep(contents.map_err(|reason| Cause::new(place.clone(), reason)))?;
 
         let is_override = |stem: &str| stem == "override" || stem.ends_with("_override");
         let selected = CONFIGURATION.select(&contents, self.engine);
@@ -250,10 +248,8 @@ impl<'a> Reading<'a> {
                 ))),
             }
         };
-        let no_source = || Cause {
-            place: blocks[0].0.place(blocks[0].1.line),
-            reason: "the module has no source".to_owned(),
-        };
+        let no_source =
+            || Cause::new(blocks[0].0.place(blocks[0].1.line), "the module has no source");
         let (source, version): (Result<_, Cause>, _) = (argument("source"), argument("version"));
         let located =
             source.and_then(|source| source.ok_or_else(no_source)).and_then(|(source, place)| {
@@ -280,7 +276,7 @@ impl<'a> Reading<'a> {
         place: &Place,
     ) -> Result<PathBuf, Cause> {
         let (disk, fail) =
-            (self.evaluator.disk, |reason: String| Cause { place: place.clone(), reason });
+            (self.evaluator.disk, |reason: String| Cause::new(place.clone(), reason));
         let Source { location, subfolder } =
             Source::parse(source, version, dialect, self.engine).map_err(fail)?;
         let root = match &location {

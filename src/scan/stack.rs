@@ -40,16 +40,13 @@ impl Reader<'_> {
             let file = self.disk.file(stack_file)?;
             let real = self.disk.canonical(&self.disk.real(stack_file));
             if above.contains(&real) || above.len() >= limits::NESTING {
-                return Err(Cause {
-                    place: file.place(1),
-                    reason: "this stack contains itself, in a cycle".to_owned(),
-                });
+                return Err(Cause::new(file.place(1), "this stack contains itself, in a cycle"));
             }
             if let Some(include) = file.blocks("include", 0)?.first() {
-                return Err(Cause {
-                    place: file.place(include.line),
-                    reason: "a scan does not follow a stack file's include".to_owned(),
-                });
+                return Err(Cause::new(
+                    file.place(include.line),
+                    "a scan does not follow a stack file's include",
+                ));
             }
             for (kind, blocks) in
                 [("unit", file.blocks("unit", 1)?), ("stack", file.blocks("stack", 1)?)]
@@ -60,7 +57,7 @@ impl Reader<'_> {
                             "the stack makes more units than the limit of {}",
                             limits::UNITS_PER_STACK
                         );
-                        return Err(Cause { place: file.place(block.line), reason });
+                        return Err(Cause::new(file.place(block.line), reason));
                     }
                     let mut reading = Reading::new(
                         Evaluator::new(self.disk, self.environment, &world, folder),
@@ -93,10 +90,10 @@ impl Reader<'_> {
                     } else {
                         out.failures.push((
                             target,
-                            Cause {
-                                place: file.place(block.line),
-                                reason: "the unit's source has no terragrunt.hcl".to_owned(),
-                            },
+                            Cause::new(
+                                file.place(block.line),
+                                "the unit's source has no terragrunt.hcl",
+                            ),
                         ));
                     }
                 }
@@ -138,7 +135,7 @@ impl Reading<'_> {
         if let Some((_, cause)) = self.evaluator.forks.first() {
             return Err(cause.clone());
         }
-        let fail = |reason: &str| Cause { place: place.clone(), reason: reason.to_owned() };
+        let fail = |reason: &str| Cause::new(place.clone(), reason);
         let (source, path) =
             source.zip(path).ok_or_else(|| fail("the block needs a source and a path"))?;
         let (disk, folder) = (self.evaluator.disk, files::parent(&file.path));

@@ -67,10 +67,8 @@ impl Reading<'_> {
         place: &Place,
         settings: Value,
     ) -> Result<(), Cause> {
-        let fail = |reason: String| Cause {
-            place: place.clone(),
-            reason: format!("generate {label:?}: {reason}"),
-        };
+        let fail =
+            |reason: String| Cause::new(place.clone(), format!("generate {label:?}: {reason}"));
         if let Some(cause) = self.evaluator.doubt(&settings) {
             return Err(cause.spoils(&format!("generate {label:?}"), place));
         }
@@ -160,10 +158,9 @@ impl Reading<'_> {
         }
         let mut text = Text::default();
         text.push(
-            &*contents.to_text().map_err(|reason| Cause {
-                place: place.clone(),
-                reason: format!("{what}: {reason}"),
-            })?,
+            &*contents
+                .to_text()
+                .map_err(|reason| Cause::new(place.clone(), format!("{what}: {reason}")))?,
             place,
         );
         Ok(Rc::new(text))

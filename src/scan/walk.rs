@@ -113,7 +113,7 @@ impl Walk<'_> {
     fn fail(&mut self, folder: &Path, reason: String) {
         self.found.failures.push((
             folder.to_owned(),
-            Cause { place: Place { file: self.disk.name(folder), line: 1 }, reason },
+            Cause::new(Place { file: self.disk.name(folder), line: 1 }, reason),
         ));
     }
 }

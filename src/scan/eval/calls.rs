@@ -33,15 +33,14 @@ impl Evaluator<'_> {
         line: u32,
     ) -> Outcome {
         let place = context.file.place(line);
-        let fail =
-            |reason: String| Cause { place: place.clone(), reason: format!("{name}(): {reason}") };
+        let fail = |reason: String| Cause::new(place.clone(), format!("{name}(): {reason}"));
         if matches!(name, "try" | "can") {
             return self
                 .attempt(context, name == "can", args, &place)
                 .ok_or_else(|| fail("every argument failed".to_owned()));
         }
         if matches!(name, "run_cmd" | "sops_decrypt_file") {
-            return Ok(opaque(Cause { place, reason: format!("{name}() is not run by a scan") }));
+            return Ok(opaque(Cause::new(place, format!("{name}() is not run by a scan"))));
         }
         let mut values =
             args.iter().map(|arg| self.part(context, arg)).collect::<Result<Vec<_>, _>>()?;
@@ -152,10 +151,7 @@ impl Evaluator<'_> {
         let result = functions::call(name, Args(&values))
             .or_else(|| self.surroundings(context, name, Args(&values), place).transpose());
         result.unwrap_or_else(|| {
-            Ok(opaque(Cause {
-                place: place.clone(),
-                reason: format!("{name}() is not evaluated by a scan"),
-            }))
+            Ok(opaque(Cause::new(place.clone(), format!("{name}() is not evaluated by a scan"))))
         })
     }
 

@@ -60,7 +60,7 @@ impl Evaluator<'_> {
             return Ok(open);
         }
         if self.scopes.len() > limits::MODULES_PER_UNIT {
-            return Err(Cause { place: place.clone(), reason: super::TOO_MUCH_WORK.to_owned() });
+            return Err(Cause::new(place.clone(), super::TOO_MUCH_WORK));
         }
         let config = Config {
             file: self.disk.file(path)?,
@@ -93,7 +93,7 @@ impl Evaluator<'_> {
 
     fn include(&mut self, scope: ScopeId, file: &File, block: &Block) -> Result<Include, Cause> {
         let place = file.place(block.line);
-        let fail = |reason: String| Cause { place: place.clone(), reason };
+        let fail = |reason: String| Cause::new(place.clone(), reason);
         let settings = self.attributes(Context::new(scope, file), block.body);
         let setting = |name: &str| {
             settings
@@ -164,11 +164,10 @@ impl Evaluator<'_> {
             several => match several.iter().find(|include| Some(include.label.as_str()) == label) {
                 Some(named) => self.file(named.scope),
                 None => {
-                    return Err(Cause {
-                        place: file.place(1),
-                        reason: "with several includes, a function must name the one it means"
-                            .to_owned(),
-                    });
+                    return Err(Cause::new(
+                        file.place(1),
+                        "with several includes, a function must name the one it means",
+                    ));
                 }
             },
         };
@@ -202,10 +201,10 @@ impl Evaluator<'_> {
                 )
             }),
             "terraform" => self.source(scope).map(|source| {
-                let cause = Cause {
-                    place: file.place(1),
-                    reason: "of a terraform block, a scan evaluates only the source".to_owned(),
-                };
+                let cause = Cause::new(
+                    file.place(1),
+                    "of a terraform block, a scan evaluates only the source",
+                );
                 Some(Value::unknown(
                     cause,
                     Shape::Including(
@@ -227,10 +226,10 @@ impl Evaluator<'_> {
                 let place = file.place(item.line);
                 let value = match file.body().plain_attribute(name) {
                     Some(expr) => self.value(Context::new(scope, &file), expr),
-                    None => opaque(Cause {
-                        place: place.clone(),
-                        reason: format!("a scan does not evaluate {name} blocks"),
-                    }),
+                    None => opaque(Cause::new(
+                        place.clone(),
+                        format!("a scan does not evaluate {name} blocks"),
+                    )),
                 };
                 return Ok(Some((place, value)));
             }
@@ -304,7 +303,7 @@ impl Evaluator<'_> {
                         let reason = format!(
                             "generate {label:?} is also defined at {place}, which Terragrunt allows only under a deep merge"
                         );
-                        return Err(Cause { place: winner.clone(), reason });
+                        return Err(Cause::new(winner.clone(), reason));
                     }
                     Some(_) => {}
                     None => _ = all.insert(label, (place, settings)),

@@ -90,7 +90,7 @@ impl<'c> Context<'c> {
     }
 
     fn cause(&self, line: u32, reason: impl Into<String>) -> Cause {
-        Cause { place: self.file.place(line), reason: reason.into() }
+        Cause::new(self.file.place(line), reason)
     }
 }
 
@@ -171,7 +171,7 @@ impl<'a> Evaluator<'a> {
     /// The value with nothing lazy left in it, and why some part of it is not known.
     fn settle(&mut self, value: &Value, place: &Place) -> (Value, Option<Cause>) {
         if !self.spend(1) || self.depth >= limits::EVALUATION_DEPTH {
-            let cause = Cause { place: place.clone(), reason: TOO_MUCH_WORK.to_owned() };
+            let cause = Cause::new(place.clone(), TOO_MUCH_WORK);
             return (opaque(cause.clone()), Some(cause));
         }
         let value = self.force(value.clone());
@@ -199,10 +199,9 @@ impl<'a> Evaluator<'a> {
     pub fn known_text(&self, value: &Value, what: &str, place: &Place) -> Result<String, Cause> {
         match self.doubt(value) {
             Some(cause) => Err(cause.spoils(what, place)),
-            None => value.to_str().map_err(|reason| Cause {
-                place: place.clone(),
-                reason: format!("{what}: {reason}"),
-            }),
+            None => value
+                .to_str()
+                .map_err(|reason| Cause::new(place.clone(), format!("{what}: {reason}"))),
         }
     }
 
@@ -210,7 +209,7 @@ impl<'a> Evaluator<'a> {
     pub fn explain(&self, place: Place, reason: String) -> Cause {
         match text::first_hole(&reason).and_then(|hole| self.holes.get(hole)) {
             Some(cause) => cause.spoils("the generated text here", &place),
-            None => Cause { place, reason },
+            None => Cause::new(place, reason),
         }
     }
 
@@ -218,10 +217,7 @@ impl<'a> Evaluator<'a> {
         let value = self.environment.raw(name);
         self.variables_read.insert(name.to_owned(), value.map(str::to_owned));
         if self.world.hidden_variable.as_deref() == Some(name) {
-            return Some(opaque(Cause {
-                place: place.clone(),
-                reason: format!("the variable {name}"),
-            }));
+            return Some(opaque(Cause::new(place.clone(), format!("the variable {name}"))));
         }
         value.map(Value::from)
     }
@@ -238,9 +234,6 @@ impl Cause {
     pub fn spoils(&self, what: &str, place: &Place) -> Cause {
         let source =
             if self.place == *place { String::new() } else { format!(" ({})", self.place) };
-        Cause {
-            place: place.clone(),
-            reason: format!("{what} cannot be known: {}{source}", self.reason),
-        }
+        Cause::new(place.clone(), format!("{what} cannot be known: {}{source}", self.reason))
     }
 }

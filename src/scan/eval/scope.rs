@@ -145,10 +145,10 @@ impl Evaluator<'_> {
                     .find(|(_, local, _)| *local == name)
                     .map(|(file, _, expr)| file.place(expr.line));
                 let place = defined.or_else(|| Some(files.first()?.place(1)))?;
-                return Some(opaque(Cause {
+                return Some(opaque(Cause::new(
                     place,
-                    reason: format!("{name} depends on itself, in a cycle"),
-                }));
+                    format!("{name} depends on itself, in a cycle"),
+                )));
             }
             None => self.scopes[scope.0].members.insert(key.clone(), None),
         };
@@ -210,7 +210,7 @@ impl Evaluator<'_> {
             default.map(|(file, expr)| self.value(Context::new(ScopeId::EMPTY, file), expr))
         });
         Some(value.unwrap_or_else(|| {
-            opaque(Cause { place, reason: format!("var.{name} has no value in the repository") })
+            opaque(Cause::new(place, format!("var.{name} has no value in the repository")))
         }))
     }
 

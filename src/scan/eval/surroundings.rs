@@ -25,7 +25,7 @@ impl Evaluator<'_> {
     ) -> Result<Option<Value>, String> {
         let Some(config) = self.config(context.scope) else { return Ok(None) };
         let (folder, beside) = (config.folder.clone(), files::parent(&config.file.path).to_owned());
-        let unknown = |reason: String| opaque(Cause { place: place.clone(), reason });
+        let unknown = |reason: String| opaque(Cause::new(place.clone(), reason));
         let repository_root = || {
             files::repository_root(&folder)
                 .ok_or_else(|| format!("{} is not in a git repository", self.disk.name(&folder)))

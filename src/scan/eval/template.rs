@@ -31,7 +31,7 @@ impl Evaluator<'_> {
         {
             return text.into();
         }
-        opaque(Cause { place: place.clone(), reason: TOO_MUCH_WORK.to_owned() })
+        opaque(Cause::new(place.clone(), TOO_MUCH_WORK))
     }
 
     fn render(
