@@ -36,10 +36,7 @@ impl Reader<'_> {
         let flaw =
             |error: serde_json::Error| Flaw { line, reason: format!("syntax error: {error}") };
         if depth > limits::NESTING {
-            return Err(Flaw {
-                line,
-                reason: format!("it is nested deeper than the limit of {}", limits::NESTING),
-            });
+            return Err(Flaw::too_deep(line));
         }
         let kind = match json.as_bytes()[0] {
             b'{' => {

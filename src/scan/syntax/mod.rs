@@ -1,16 +1,31 @@
 //! One tree for HCL and its JSON form, with a line for everything that a message may point at.
 
 mod json;
+mod mend;
 mod native;
+mod template;
+mod tokens;
 
 pub use hcl::edit::expr::{BinaryOperator, UnaryOperator};
 pub use native::parse_template;
+
+use crate::limits;
 
 /// Something wrong with a file, on a line of it.
 #[derive(Clone, Debug)]
 pub struct Flaw {
     pub line: u32,
     pub reason: String,
+}
+
+impl Flaw {
+    fn syntax(line: u32, reason: &str) -> Self {
+        Self { line, reason: format!("syntax error: {reason}") }
+    }
+
+    fn too_deep(line: u32) -> Self {
+        Self { line, reason: format!("it is nested deeper than the limit of {}", limits::NESTING) }
+    }
 }
 
 pub fn parse(text: &str, is_json: bool) -> Result<Body, Flaw> {
@@ -229,6 +244,8 @@ impl Expr {
     pub fn reference(&self) -> Option<Vec<&str>> {
         match &self.kind {
             Kind::Variable(name) => Some(vec![name]),
+            // The name of a provider may be a keyword.
+            Kind::Null => Some(vec!["null"]),
             Kind::Traversal(root, steps) => {
                 let names = steps.iter().filter_map(|step| {
                     if let Step::Attribute(name) = step { Some(name.as_str()) } else { None }

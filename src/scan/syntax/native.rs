@@ -1,267 +1,222 @@
-//! HCL's own syntax, through hcl-edit, whose tree alone has byte offsets.
+//! HCL's own syntax: hcl-edit parses the mended text, and its tree becomes ours.
 
-use std::borrow::Cow;
+use hcl::edit::expr::{Expression, ForExpr, FuncCall, ObjectKey, TraversalOperator};
+use hcl::edit::structure::{self, Structure};
+use hcl::edit::{Decorated, Ident, Span, parser};
 
-use hcl::edit::expr::{Expression, ObjectKey, TraversalOperator};
-use hcl::edit::structure::Structure;
-use hcl::edit::template::{self, Directive, Strip, Template};
-use hcl::edit::{Decorated, Ident, Span, parser, structure};
+use super::mend::Mended;
+use super::tokens::Lexer;
+use super::{Body, Content, Element, Expr, Flaw, For, Item, Kind, Lines, Loop, Step, template};
 
-use super::{Body, Content, Element, Expr, Flaw, For, Item, Kind, Lines, Loop, Step};
+/// Some text, and where its lines stand in their file.
+pub struct Source<'a> {
+    pub text: &'a str,
+    lines: Lines,
+    numbering: Numbering,
+}
 
-const MOST_REPEATED_KEYS: usize = 100;
+#[derive(Clone, Copy)]
+enum Numbering {
+    From(u32),
+    /// For a template that stands in one JSON string.
+    AllAt(u32),
+}
 
-pub fn parse(text: &str) -> Result<Body, Flaw> {
-    let mut text = Cow::Borrowed(text);
-    for _ in 0..MOST_REPEATED_KEYS {
-        match parser::parse_body(&text) {
-            Ok(body) => return Ok(Reader { lines: Lines::of(&text), fixed_line: None }.body(&body)),
-            Err(error) => {
-                text = respell_repeated_key(&text, &error).ok_or_else(|| flaw(&error))?.into()
-            }
+impl<'a> Source<'a> {
+    fn new(text: &'a str, numbering: Numbering) -> Self {
+        Self { text, lines: Lines::of(text), numbering }
+    }
+
+    /// Text that was cut out of this one at `line`.
+    pub fn part<'b>(&self, text: &'b str, line: u32) -> Source<'b> {
+        let numbering = if self.has_own_lines() { Numbering::From(line) } else { self.numbering };
+        Source::new(text, numbering)
+    }
+
+    pub fn has_own_lines(&self) -> bool {
+        matches!(self.numbering, Numbering::From(_))
+    }
+
+    pub fn line_at(&self, offset: usize) -> u32 {
+        self.in_file(self.lines.at(offset))
+    }
+
+    fn in_file(&self, own_line: u32) -> u32 {
+        match self.numbering {
+            Numbering::From(first) => first + own_line - 1,
+            Numbering::AllAt(line) => line,
         }
     }
-    Err(Flaw {
-        line: 1,
-        reason: format!("it repeats more object keys than the limit of {MOST_REPEATED_KEYS}"),
-    })
+
+    fn parse<T>(&self, parse: fn(&str) -> Result<T, parser::Error>) -> Result<(T, Mended), Flaw> {
+        let attempt = || {
+            let mut mended = Mended::new(self.text)?;
+            Ok((mended.parse(parse)?, mended))
+        };
+        attempt().map_err(|flaw: Flaw| Flaw { line: self.in_file(flaw.line), ..flaw })
+    }
+}
+
+pub fn parse(text: &str) -> Result<Body, Flaw> {
+    let source = Source::new(without_bom(text), Numbering::From(1));
+    let (body, mended) = source.parse(parser::parse_body)?;
+    Reader::new(&source, &mended).body(&body)
+}
+
+pub fn expression(source: &Source) -> Result<Expr, Flaw> {
+    // The last line is one that the caller added.
+    let last_line = source.line_at(source.text.rfind('\n').unwrap_or(0));
+    let (expression, mended) = source
+        .parse(parser::parse_expr)
+        .map_err(|flaw| Flaw { line: flaw.line.min(last_line), ..flaw })?;
+    Reader::new(source, &mended).expression(&expression)
 }
 
 /// `fixed_line` is for a template that stands in one JSON string.
 pub fn parse_template(text: &str, fixed_line: Option<u32>) -> Result<Vec<Element>, Flaw> {
-    let template = parser::parse_template(text).map_err(|error| flaw(&error))?;
-    Ok(Reader { lines: Lines::of(text), fixed_line }.template(
-        &template,
-        fixed_line.is_none(),
-        [false; 2],
-    ))
+    let numbering = fixed_line.map_or(Numbering::From(1), Numbering::AllAt);
+    let source = Source::new(without_bom(text), numbering);
+    template::elements(&Lexer::new(source.text).template_file()?, &source)
 }
 
-fn flaw(error: &parser::Error) -> Flaw {
-    Flaw {
-        line: error.location().line() as u32,
-        reason: format!("syntax error: {}", error.message()),
+fn without_bom(text: &str) -> &str {
+    text.strip_prefix('\u{feff}').unwrap_or(text)
+}
+
+struct Reader<'a> {
+    source: &'a Source<'a>,
+    mended: &'a Mended,
+    mended_lines: Lines,
+}
+
+impl<'a> Reader<'a> {
+    fn new(source: &'a Source<'a>, mended: &'a Mended) -> Self {
+        Self { source, mended, mended_lines: Lines::of(&mended.text) }
     }
-}
 
-/// The engines let an object repeat a key, and hcl-edit does not. It compares spellings, though, so
-/// `a`, `"a"` and `("a")` may stand together.
-fn respell_repeated_key(text: &str, error: &parser::Error) -> Option<String> {
-    let (before, rest) = text
-        .split_at_checked(error.location().offset())
-        .filter(|_| error.message().contains("redefined object key"))?;
-    let is_key = |end: &usize| parser::parse_expr(rest[..*end].trim()).is_ok();
-    let (key, after) = rest
-        .split_at(rest.lines().next()?.match_indices(['=', ':']).map(|(end, _)| end).find(is_key)?);
-    let key = key.trim();
-    Some(if Ident::try_new(key).is_ok() {
-        format!("{before}\"{key}\"{after}")
-    } else {
-        format!("{before}({key}){after}")
-    })
-}
-
-struct Reader {
-    lines: Lines,
-    fixed_line: Option<u32>,
-}
-
-impl Reader {
     fn line(&self, node: &impl Span) -> u32 {
-        self.fixed_line.unwrap_or_else(|| self.lines.at(node.span().map_or(0, |span| span.start)))
+        self.source.in_file(self.mended_lines.at(node.span().map_or(0, |span| span.start)))
     }
 
-    fn body(&self, body: &structure::Body) -> Body {
-        let item = |structure: &Structure| match structure {
+    fn body(&self, body: &structure::Body) -> Result<Body, Flaw> {
+        let items = body.iter().map(|structure| self.item(structure)).collect::<Result<_, _>>()?;
+        Ok(Body { items })
+    }
+
+    fn item(&self, structure: &Structure) -> Result<Item, Flaw> {
+        match structure {
             Structure::Attribute(attribute) => {
-                let content = Content::Attribute(self.expression(&attribute.value));
-                Item { name: name(&attribute.key), line: self.line(attribute), content }
+                let content = Content::Attribute(self.expression(&attribute.value)?);
+                Ok(Item { name: name(&attribute.key), line: self.line(attribute), content })
             }
             Structure::Block(block) => {
-                let labels = block.labels.iter().map(|label| label.as_str().to_owned()).collect();
-                Item {
-                    name: name(&block.ident),
-                    line: self.line(block),
-                    content: Content::Block(labels, self.body(&block.body)),
+                let line = self.line(block);
+                let labels: Vec<String> =
+                    block.labels.iter().map(|label| label.as_str().to_owned()).collect();
+                if labels.iter().any(|label| self.mended.template(label).is_some()) {
+                    return Err(Flaw::syntax(line, "a label must be a plain string"));
                 }
+                let content = Content::Block(labels, self.body(&block.body)?);
+                Ok(Item { name: name(&block.ident), line, content })
             }
-        };
-        Body { items: body.iter().map(item).collect() }
+        }
     }
 
-    fn expression(&self, expression: &Expression) -> Expr {
+    fn expression(&self, expression: &Expression) -> Result<Expr, Flaw> {
         let line = self.line(expression);
         let read = |inner| self.expression(inner);
         let kind = match expression {
             Expression::Null(_) => Kind::Null,
             Expression::Bool(value) => Kind::Bool(*value.value()),
             Expression::Number(value) => Kind::Number(value.value().as_f64().unwrap_or(f64::NAN)),
-            Expression::String(text) => return Expr::text(text, line),
+            Expression::String(text) => match self.mended.template(text) {
+                Some(template) => Kind::Template(template::elements(template, self.source)?),
+                None => return Ok(Expr::text(text, line)),
+            },
+            Expression::StringTemplate(_) | Expression::HeredocTemplate(_) => {
+                return Err(Flaw::syntax(line, "a template cannot start here"));
+            }
             Expression::Parenthesis(inner) => return read(inner.inner()),
-            Expression::Array(items) => Kind::List(items.iter().map(read).collect()),
+            Expression::Array(items) => {
+                Kind::List(items.iter().map(read).collect::<Result<_, _>>()?)
+            }
             Expression::Object(object) => {
-                let key = |key: &ObjectKey| match key {
-                    ObjectKey::Ident(ident) => Expr::text(ident.as_str(), self.line(ident)),
-                    ObjectKey::Expression(key) => self.expression(key),
-                };
-                Kind::Object(
-                    object.iter().map(|(name, value)| (key(name), read(value.expr()))).collect(),
-                )
-            }
-            Expression::StringTemplate(template) => {
-                Kind::Template(self.template(template, false, [false; 2]))
-            }
-            Expression::HeredocTemplate(heredoc) => {
-                Kind::Template(self.template(&heredoc.template, true, [false; 2]))
+                let items =
+                    object.iter().map(|(key, value)| Ok((self.key(key)?, read(value.expr())?)));
+                Kind::Object(items.collect::<Result<_, _>>()?)
             }
             Expression::Variable(ident) => Kind::Variable(name(ident)),
-            Expression::Conditional(choice) => Kind::Conditional(Box::new(
-                [&choice.cond_expr, &choice.true_expr, &choice.false_expr].map(read),
-            )),
-            Expression::FuncCall(call) => Kind::Call {
-                name: call
-                    .name
-                    .namespace
-                    .iter()
-                    .chain([&call.name.name])
-                    .map(name)
-                    .collect::<Vec<_>>()
-                    .join("::"),
-                args: call.args.iter().map(read).collect(),
-                expands_last: call.args.expand_final(),
-            },
+            Expression::Conditional(choice) => Kind::Conditional(Box::new([
+                read(&choice.cond_expr)?,
+                read(&choice.true_expr)?,
+                read(&choice.false_expr)?,
+            ])),
+            Expression::FuncCall(call) => self.call(call)?,
             Expression::Traversal(traversal) => {
                 let steps = traversal.operators.iter().map(|operator| self.step(operator, line));
-                Kind::Traversal(Box::new(read(&traversal.expr)), steps.collect())
+                Kind::Traversal(Box::new(read(&traversal.expr)?), steps.collect::<Result<_, _>>()?)
             }
             Expression::UnaryOp(operation) => {
-                Kind::Unary(*operation.operator.value(), Box::new(read(&operation.expr)))
+                Kind::Unary(*operation.operator.value(), Box::new(read(&operation.expr)?))
             }
             Expression::BinaryOp(operation) => Kind::Binary(
                 *operation.operator.value(),
-                Box::new([&operation.lhs_expr, &operation.rhs_expr].map(read)),
+                Box::new([read(&operation.lhs_expr)?, read(&operation.rhs_expr)?]),
             ),
-            Expression::ForExpr(each) => Kind::For(Box::new(For {
-                over: self.over(
-                    each.intro.key_var.as_ref(),
-                    &each.intro.value_var,
-                    &each.intro.collection_expr,
-                ),
-                key: each.key_expr.as_ref().map(read),
-                value: read(&each.value_expr),
-                groups: each.grouping,
-                condition: each.cond.as_ref().map(|condition| read(&condition.expr)),
-            })),
+            Expression::ForExpr(each) => Kind::For(Box::new(self.for_expression(each)?)),
         };
-        Expr { line, kind }
+        Ok(Expr { line, kind })
     }
 
-    fn step(&self, operator: &TraversalOperator, line: u32) -> Step {
-        match operator {
+    /// A bare word is the key itself, also where it is a keyword.
+    fn key(&self, key: &ObjectKey) -> Result<Expr, Flaw> {
+        match key {
+            ObjectKey::Ident(ident) => Ok(Expr::text(ident.as_str(), self.line(ident))),
+            ObjectKey::Expression(null @ Expression::Null(_)) => {
+                Ok(Expr::text("null", self.line(null)))
+            }
+            ObjectKey::Expression(key) => self.expression(key),
+        }
+    }
+
+    fn call(&self, call: &FuncCall) -> Result<Kind, Flaw> {
+        let names: Vec<String> =
+            call.name.namespace.iter().chain([&call.name.name]).map(name).collect();
+        Ok(Kind::Call {
+            name: names.join("::"),
+            args: call.args.iter().map(|arg| self.expression(arg)).collect::<Result<_, _>>()?,
+            expands_last: call.args.expand_final(),
+        })
+    }
+
+    fn step(&self, operator: &TraversalOperator, line: u32) -> Result<Step, Flaw> {
+        Ok(match operator {
             TraversalOperator::GetAttr(ident) => Step::Attribute(name(ident)),
-            TraversalOperator::Index(index) => Step::Index(self.expression(index)),
+            TraversalOperator::Index(index) => Step::Index(self.expression(index)?),
             TraversalOperator::LegacyIndex(index) => {
                 Step::Index(Expr { line, kind: Kind::Number(*index.value() as f64) })
             }
             TraversalOperator::AttrSplat(_) => Step::Splat { is_full: false },
             TraversalOperator::FullSplat(_) => Step::Splat { is_full: true },
-        }
+        })
     }
 
-    fn over(
-        &self,
-        key: Option<&Decorated<Ident>>,
-        value: &Decorated<Ident>,
-        collection: &Expression,
-    ) -> Loop {
-        Loop { key: key.map(name), value: name(value), collection: self.expression(collection) }
-    }
-
-    /// `edges` says whether a `~` just outside the template strips its start and its end.
-    fn template(&self, template: &Template, spans_lines: bool, edges: [bool; 2]) -> Vec<Element> {
-        let element = |(index, element): (usize, &template::Element)| match element {
-            template::Element::Literal(literal) => {
-                let before = index.checked_sub(1).and_then(|index| template.get(index));
-                let strips = [
-                    before.map_or(edges[0], |before| outer_strips(before)[1]),
-                    template.get(index + 1).map_or(edges[1], |next| outer_strips(next)[0]),
-                ];
-                let (text, skipped_lines) = strip(literal, strips, spans_lines);
-                Element::Literal { text, line: self.line(literal) + skipped_lines, spans_lines }
-            }
-            template::Element::Interpolation(interpolation) => {
-                Element::Value(self.expression(&interpolation.expr))
-            }
-            template::Element::Directive(directive) => {
-                let between = |inner, open: Strip, close: Strip| {
-                    self.template(inner, spans_lines, [open.strip_end(), close.strip_start()])
-                };
-                match &**directive {
-                    Directive::If(choice) => {
-                        let (then, otherwise, end) =
-                            (&choice.if_expr, choice.else_expr.as_ref(), choice.endif_expr.strip);
-                        Element::If(
-                            self.expression(&then.cond_expr),
-                            between(
-                                &then.template,
-                                then.strip,
-                                otherwise.map_or(end, |otherwise| otherwise.strip),
-                            ),
-                            otherwise
-                                .map(|otherwise| between(&otherwise.template, otherwise.strip, end))
-                                .unwrap_or_default(),
-                        )
-                    }
-                    Directive::For(each) => {
-                        let head = &each.for_expr;
-                        let over = self.over(
-                            head.key_var.as_ref(),
-                            &head.value_var,
-                            &head.collection_expr,
-                        );
-                        Element::For(
-                            over,
-                            between(&head.template, head.strip, each.endfor_expr.strip),
-                        )
-                    }
-                }
-            }
+    fn for_expression(&self, each: &ForExpr) -> Result<For, Flaw> {
+        let over = Loop {
+            key: each.intro.key_var.as_ref().map(name),
+            value: name(&each.intro.value_var),
+            collection: self.expression(&each.intro.collection_expr)?,
         };
-        template.iter().enumerate().map(element).collect()
+        Ok(For {
+            over,
+            key: each.key_expr.as_ref().map(|key| self.expression(key)).transpose()?,
+            value: self.expression(&each.value_expr)?,
+            groups: each.grouping,
+            condition: each.cond.as_ref().map(|cond| self.expression(&cond.expr)).transpose()?,
+        })
     }
 }
 
 fn name(ident: &Decorated<Ident>) -> String {
     ident.as_str().to_owned()
-}
-
-/// Whether the element strips the text before it, and the text after it.
-fn outer_strips(element: &template::Element) -> [bool; 2] {
-    let (first, last) = match element {
-        template::Element::Literal(_) => return [false; 2],
-        template::Element::Interpolation(interpolation) => {
-            (interpolation.strip, interpolation.strip)
-        }
-        template::Element::Directive(directive) => match &**directive {
-            Directive::If(choice) => (choice.if_expr.strip, choice.endif_expr.strip),
-            Directive::For(each) => (each.for_expr.strip, each.endfor_expr.strip),
-        },
-    };
-    [first.strip_start(), last.strip_end()]
-}
-
-/// In a heredoc HCL strips within one line only, its line break included. Also returns how many
-/// lines went from the start.
-fn strip(text: &str, [start, end]: [bool; 2], spans_lines: bool) -> (String, u32) {
-    let mut lines: Vec<&str> =
-        if spans_lines { text.split_inclusive('\n').collect() } else { vec![text] };
-    let mut skipped = 0;
-    if let Some(first) = lines.first_mut().filter(|_| start) {
-        skipped = u32::from(spans_lines && first.ends_with('\n') && first.trim().is_empty());
-        *first = first.trim_start();
-    }
-    if let Some(last) = lines.last_mut().filter(|_| end) {
-        *last = last.trim_end();
-    }
-    (lines.concat(), skipped)
 }
