@@ -177,13 +177,18 @@ pub fn too_large(limit: u64) -> crate::error::Problem {
     problem!("it is larger than the limit of {}", indicatif::BinaryBytes(limit))
 }
 
-/// Reads a UTF-8 file as people save it: a BOM is dropped and CRLF becomes LF.
-pub fn read_text(path: &Path) -> io::Result<String> {
+/// Reads a configuration file's bytes as they are.
+pub fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
     // Opening a pipe would wait for ever.
     if !fs::metadata(path)?.is_file() {
         return Err(problem!("it is not a regular file").into());
     }
-    text(&read_limited(File::open(path)?, crate::limits::CONFIG_FILE_BYTES)?)
+    read_limited(File::open(path)?, crate::limits::CONFIG_FILE_BYTES)
+}
+
+/// Reads a UTF-8 file as people save it: a BOM is dropped and CRLF becomes LF.
+pub fn read_text(path: &Path) -> io::Result<String> {
+    text(&read_bytes(path)?)
 }
 
 pub fn text(bytes: &[u8]) -> io::Result<String> {

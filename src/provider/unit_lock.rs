@@ -23,7 +23,7 @@ pub struct Locked {
 
 impl UnitLock {
     pub fn parse(text: &str) -> Result<Self> {
-        let body = match hcl::edit::parser::parse_body(text) {
+        let body = match hcl::edit::parser::parse_body(text.trim_start_matches('\u{feff}')) {
             Ok(body) => body,
             Err(error) => {
                 bail!("syntax error on line {}: {}", error.location().line(), error.message())

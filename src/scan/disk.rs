@@ -183,18 +183,21 @@ impl Disk {
             .map(|name| folder.join(name))
     }
 
-    fn read(&self, path: &Path) -> Result<String, Cause> {
-        files::read_text(path).map_err(|error| {
-            Cause::new(
-                Place { file: self.name(path), line: 1 },
-                format!("cannot read the file: {error}"),
-            )
-        })
+    fn read(&self, path: &Path) -> Result<Vec<u8>, Cause> {
+        files::read_bytes(path).map_err(|error| self.unreadable(path, &error.to_string()))
     }
 
+    fn unreadable(&self, path: &Path, why: &str) -> Cause {
+        Cause::new(Place { file: self.name(path), line: 1 }, format!("cannot read the file: {why}"))
+    }
+
+    /// With its BOM and its line ends, as `file()` gives it.
     pub fn text(&self, path: &Path) -> Result<Rc<str>, Cause> {
         let path = self.real(path);
-        self.texts.get(&path, || self.read(&path).map(Rc::from))
+        self.texts.get(&path, || match String::from_utf8(self.read(&path)?) {
+            Ok(text) => Ok(text.into()),
+            Err(_) => Err(self.unreadable(&path, syntax::NOT_UTF8)),
+        })
     }
 
     fn quoting(&self, path: &Path, text: &str, flaw: Flaw) -> Cause {
@@ -209,9 +212,9 @@ impl Disk {
     pub fn file(&self, path: &Path) -> Result<Rc<File>, Cause> {
         let real = self.real(path);
         let (name, parsed) = self.parsed.get(&real, || {
-            let text = self.read(&real)?;
-            let body = syntax::parse(&text, is_json(path))
-                .map_err(|flaw| self.quoting(&real, &text, flaw))?;
+            let bytes = self.read(&real)?;
+            let body = syntax::parse_file(&bytes, is_json(path))
+                .map_err(|flaw| self.quoting(&real, &String::from_utf8_lossy(&bytes), flaw))?;
             Ok((self.name(&real), Rc::new(Parsed { body, ..Parsed::default() })))
         })?;
         Ok(Rc::new(File { path: path.to_owned(), name, parsed, generated: None }))
@@ -220,7 +223,7 @@ impl Disk {
     pub fn template(&self, path: &Path) -> Result<Rc<(File, Expr)>, Cause> {
         let path = self.real(path);
         self.templates.get(&path, || {
-            let text = self.read(&path)?;
+            let text = self.text(&path)?;
             let elements = syntax::parse_template(&text, None)
                 .map_err(|flaw| self.quoting(&path, &text, flaw))?;
             let file = File {
@@ -264,7 +267,6 @@ fn is_json(path: &Path) -> bool {
 /// A hole on a line of its own stands for whole statements. It is made an attribute, so that the
 /// file parses, and the block around it decides whether it matters.
 fn parse_with_holes(text: &str, is_json: bool) -> Result<Body, Flaw> {
-    let text = text.trim_start_matches('\u{feff}');
     let mut outcome = syntax::parse(text, is_json);
     let mut lines: Vec<String> =
         if outcome.is_ok() { Vec::new() } else { text.lines().map(str::to_owned).collect() };

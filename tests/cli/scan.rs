@@ -93,6 +93,33 @@ fn a_syntax_error_shows_its_line_and_hides_no_other_unit() {
 }
 
 #[test]
+fn file_gives_the_bytes_as_they_are() {
+    let lab = Lab::new();
+    let version = "${file(\"sites.txt\") == \"\\ufeffprod\\r\\n\" ? \"1.2.0\" : \"1.0.0\"}";
+    lab.write("unit/terragrunt.hcl", generating(&requiring(&[("acme/widget", version)])));
+    lab.write("unit/sites.txt", "\u{feff}prod\r\n");
+    assert_eq!(only_unit(&lab)["providers"][0]["constraint"], "1.2.0");
+}
+
+#[test]
+fn an_encoding_is_refused_where_the_engines_refuse_it() {
+    for (name, bytes, reason) in [
+        ("unit/a.tf", &b"# \xef\xf0\xe8\nlocals {}\n"[..], None),
+        ("unit/a.tf", b"locals {\n a = \"\xef\xf0\xe8\"\n}\n", Some("not UTF-8")),
+        ("unit/a.tf", b"\xff\xfe#\0\n\0", Some("not UTF-8")),
+        ("unit/a.tf.json", b"\xef\xbb\xbf{}", Some("BOM")),
+    ] {
+        let lab = Lab::with_widget();
+        lab.write(name, bytes);
+        let unresolved = &only_unit(&lab)["unresolved"];
+        match reason {
+            Some(reason) => assert!(unresolved.to_string().contains(reason), "{unresolved}"),
+            None => assert_eq!(*unresolved, json!([])),
+        }
+    }
+}
+
+#[test]
 fn a_repeated_object_key_is_valid() {
     let lab = Lab::with_widget();
     lab.write("unit/tags.tf", "locals {\n  tags = { a = 1, b = { a = 1, a = 2 }, a = 2 }\n}\n");

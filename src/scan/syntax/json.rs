@@ -7,6 +7,9 @@ use super::{Body, Content, Expr, Flaw, Item, Kind, Lines, native};
 use crate::limits;
 
 pub fn parse(text: &str) -> Result<Body, Flaw> {
+    if text.starts_with('\u{feff}') {
+        return Err(Flaw::syntax(1, "the engines refuse JSON that starts with a BOM"));
+    }
     let root = serde_json::from_str(text).map_err(|error| Flaw {
         line: error.line() as u32,
         reason: format!("syntax error: {error}"),

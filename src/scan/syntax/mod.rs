@@ -6,9 +6,12 @@ mod native;
 mod template;
 mod tokens;
 
+use std::borrow::Cow;
+
 pub use hcl::edit::expr::{BinaryOperator, UnaryOperator};
 pub use native::parse_template;
 
+use self::tokens::{Lexer, Token};
 use crate::limits;
 
 /// Something wrong with a file, on a line of it.
@@ -26,6 +29,26 @@ impl Flaw {
     fn too_deep(line: u32) -> Self {
         Self { line, reason: format!("it is nested deeper than the limit of {}", limits::NESTING) }
     }
+}
+
+pub const NOT_UTF8: &str = "it is not UTF-8 text; save it as UTF-8";
+
+/// The engines take any bytes in a comment, such as those of an older code page.
+pub fn parse_file(bytes: &[u8], is_json: bool) -> Result<Body, Flaw> {
+    let text = String::from_utf8_lossy(bytes);
+    if let Cow::Owned(text) = &text {
+        let mut lexer = Lexer::new(text);
+        while let Some((token, range)) = lexer.next_token()? {
+            let is_damaged = text[range.clone()].contains(char::REPLACEMENT_CHARACTER);
+            if is_damaged && !matches!(token, Token::Comment) {
+                return Err(Flaw {
+                    line: Lines::of(text).at(range.start),
+                    reason: NOT_UTF8.into(),
+                });
+            }
+        }
+    }
+    parse(&text, is_json)
 }
 
 pub fn parse(text: &str, is_json: bool) -> Result<Body, Flaw> {
