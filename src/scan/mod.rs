@@ -11,6 +11,8 @@ mod stack;
 mod syntax;
 mod terragrunt;
 mod units;
+#[allow(dead_code, unused_imports)]
+mod values;
 mod walk;
 mod workspace;
 mod worlds;

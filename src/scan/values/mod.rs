@@ -1,0 +1,41 @@
+//! Values as the engines' library, cty, has them. Where tfbake cannot give exactly what cty gives,
+//! the answer is unknown, and never nearly right.
+
+mod number;
+
+pub use number::Number;
+
+pub type Answer<T> = Result<T, Failure>;
+
+/// Why an operation gives no value. The two must not be mixed up, since `try` catches the first.
+#[derive(Clone, Debug)]
+pub enum Failure {
+    /// The engines fail too, for this reason.
+    Refused(String),
+    /// tfbake cannot tell what the engines make of this.
+    Unsure(String),
+}
+
+impl Failure {
+    pub fn unsure(what: &str) -> Self {
+        Self::Unsure(format!("a scan does not evaluate {what}"))
+    }
+
+    pub fn into_reason(self) -> String {
+        match self {
+            Self::Refused(reason) | Self::Unsure(reason) => reason,
+        }
+    }
+}
+
+impl From<String> for Failure {
+    fn from(reason: String) -> Self {
+        Self::Refused(reason)
+    }
+}
+
+impl From<&str> for Failure {
+    fn from(reason: &str) -> Self {
+        reason.to_owned().into()
+    }
+}
