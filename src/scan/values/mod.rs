@@ -2,8 +2,12 @@
 //! the answer is unknown, and never nearly right.
 
 mod number;
+mod types;
+mod unify;
 
 pub use number::Number;
+pub use types::{Attributes, Type};
+pub use unify::unify;
 
 pub type Answer<T> = Result<T, Failure>;
 
