@@ -1,0 +1,113 @@
+//! A string that remembers where its parts were written, and may have holes for unknown parts.
+
+use unicode_normalization::{UnicodeNormalization, is_nfc};
+
+use super::{Answer, Failure};
+use crate::scan::Place;
+
+/// A hole is this word, a number and an `x`: an identifier, so that generated HCL still parses
+/// whether the hole falls inside quotes or outside them.
+const HOLE: &str = "tfbakeunknown";
+
+#[derive(Clone, Debug, Default)]
+pub struct Text {
+    pub string: String,
+    marks: Vec<Mark>,
+}
+
+#[derive(Clone, Debug)]
+struct Mark {
+    offset: usize,
+    place: Place,
+    spans_lines: bool,
+}
+
+impl Text {
+    pub fn written_at(string: &str, place: Place, spans_lines: bool) -> Self {
+        Self { string: string.to_owned(), marks: vec![Mark { offset: 0, place, spans_lines }] }
+    }
+
+    pub fn hole(number: usize) -> Self {
+        format!("{HOLE}{number}x").into()
+    }
+
+    /// The string, if it has no hole.
+    pub fn known(&self) -> Answer<&str> {
+        if has_hole(&self.string) {
+            return Err(Failure::unsure("a string with an unknown part"));
+        }
+        Ok(&self.string)
+    }
+
+    /// cty keeps every string in Unicode's composed form.
+    pub fn normalised(mut self) -> Self {
+        if !self.string.is_ascii() && !is_nfc(&self.string) {
+            self.string = self.string.nfc().collect();
+            self.marks.truncate(1);
+        }
+        self
+    }
+
+    /// Appends `other`, which counts as written at `place` if it does not know better.
+    pub fn push(&mut self, other: &Self, place: &Place) {
+        let offset = self.string.len();
+        if other.marks.is_empty() {
+            self.marks.push(Mark { offset, place: place.clone(), spans_lines: false });
+        }
+        self.marks.extend(
+            other.marks.iter().map(|mark| Mark { offset: offset + mark.offset, ..mark.clone() }),
+        );
+        self.string += &other.string;
+    }
+
+    /// Where the first word of a line of this text was written.
+    pub fn place_of_line(&self, line: u32) -> Option<Place> {
+        let start: usize = self
+            .string
+            .split_inclusive('\n')
+            .take(line.saturating_sub(1) as usize)
+            .map(str::len)
+            .sum();
+        let offset = self.string.len() - self.string[start..].trim_start().len();
+        let mark = self.marks.iter().rev().find(|mark| mark.offset <= offset)?;
+        let lines_on = if mark.spans_lines {
+            self.string[mark.offset..offset].matches('\n').count()
+        } else {
+            0
+        };
+        Some(Place { line: mark.place.line + lines_on as u32, ..mark.place.clone() })
+    }
+}
+
+impl From<String> for Text {
+    fn from(string: String) -> Self {
+        Self { string, marks: Vec::new() }
+    }
+}
+
+/// The number of the first hole in the text.
+pub fn first_hole(text: &str) -> Option<usize> {
+    holes(text).next()
+}
+
+/// The number of each hole in the text.
+pub fn holes(text: &str) -> impl Iterator<Item = usize> {
+    text.split(HOLE).skip(1).filter_map(|rest| rest.split_once('x')?.0.parse().ok())
+}
+
+pub fn has_hole(text: &str) -> bool {
+    text.contains(HOLE)
+}
+
+/// What follows the last hole, or all of the text.
+pub fn after_holes(text: &str) -> &str {
+    text.rsplit_once(HOLE).and_then(|(_, rest)| rest.split_once('x')).map_or(text, |(_, rest)| rest)
+}
+
+/// Whether the text is nothing but holes and white space.
+pub fn is_only_holes(text: &str) -> bool {
+    has_hole(text)
+        && text.split(HOLE).all(|part| {
+            matches!(part.trim().trim_start_matches(|c: char| c.is_ascii_digit()), "" | "x")
+        })
+}
