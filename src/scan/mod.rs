@@ -4,6 +4,8 @@
 mod declarations;
 mod disk;
 mod eval;
+#[allow(dead_code, unused_imports)]
+mod functions;
 mod module;
 mod reading;
 mod remote;
