@@ -1,9 +1,14 @@
 //! Functions whose result depends on their arguments alone. A new one is one more row of a table.
 
+mod collections;
+mod maps;
 mod numbers;
 mod strings;
+mod terragrunt;
 
 use std::ops::RangeInclusive;
+
+pub use maps::{deep_merge, merge};
 
 use super::values::{Answer, Failure, Number, Type, Value, convert};
 use crate::limits;
@@ -52,8 +57,12 @@ impl Function {
 
 /// Those that Terraform, OpenTofu and Terragrunt all have.
 pub fn common() -> impl Iterator<Item = &'static Function> {
-    let tables = [strings::FUNCTIONS, numbers::FUNCTIONS];
+    let tables = [strings::FUNCTIONS, collections::FUNCTIONS, maps::FUNCTIONS, numbers::FUNCTIONS];
     tables.into_iter().flatten()
+}
+
+pub fn only_in_terragrunt() -> impl Iterator<Item = &'static Function> {
+    terragrunt::FUNCTIONS.iter()
 }
 
 /// Each accessor converts as the engines do. The arity has been checked.
