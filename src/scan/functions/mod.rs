@@ -1,13 +1,17 @@
 //! Functions whose result depends on their arguments alone. A new one is one more row of a table.
 
 mod collections;
+mod encodings;
+mod format;
 mod maps;
 mod numbers;
 mod strings;
 mod terragrunt;
+mod yaml;
 
 use std::ops::RangeInclusive;
 
+pub use encodings::to_json;
 pub use maps::{deep_merge, merge};
 
 use super::values::{Answer, Failure, Number, Type, Value, convert};
@@ -57,7 +61,14 @@ impl Function {
 
 /// Those that Terraform, OpenTofu and Terragrunt all have.
 pub fn common() -> impl Iterator<Item = &'static Function> {
-    let tables = [strings::FUNCTIONS, collections::FUNCTIONS, maps::FUNCTIONS, numbers::FUNCTIONS];
+    let tables = [
+        strings::FUNCTIONS,
+        collections::FUNCTIONS,
+        maps::FUNCTIONS,
+        format::FUNCTIONS,
+        encodings::FUNCTIONS,
+        numbers::FUNCTIONS,
+    ];
     tables.into_iter().flatten()
 }
 

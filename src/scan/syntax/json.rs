@@ -44,7 +44,7 @@ impl Reader<'_> {
         let kind = match json.as_bytes()[0] {
             b'{' => {
                 let mut items = Vec::new();
-                for (name, value) in serde_json::from_str::<Members>(json)
+                for (name, value) in serde_json::from_str::<JsonMembers>(json)
                     .map_err(flaw)?
                     .0
                     .into_iter()
@@ -80,15 +80,15 @@ impl Reader<'_> {
 }
 
 /// An object's members in order and with repeats, as a repeated key is a repeated block.
-struct Members<'a>(Vec<(String, &'a RawValue)>);
+pub struct JsonMembers<'a>(pub Vec<(String, &'a RawValue)>);
 
-impl<'de> Deserialize<'de> for Members<'de> {
+impl<'de> Deserialize<'de> for JsonMembers<'de> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_map(Self(Vec::new()))
     }
 }
 
-impl<'de> Visitor<'de> for Members<'de> {
+impl<'de> Visitor<'de> for JsonMembers<'de> {
     type Value = Self;
 
     fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {

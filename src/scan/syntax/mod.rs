@@ -9,6 +9,7 @@ mod tokens;
 use std::borrow::Cow;
 
 pub use hcl::edit::expr::{BinaryOperator, UnaryOperator};
+pub use json::JsonMembers;
 pub use native::parse_template;
 
 use self::tokens::{Lexer, Token};
