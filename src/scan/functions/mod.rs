@@ -5,6 +5,7 @@ mod encodings;
 mod format;
 mod maps;
 mod numbers;
+mod patterns;
 mod strings;
 mod terragrunt;
 mod yaml;
@@ -67,6 +68,7 @@ pub fn common() -> impl Iterator<Item = &'static Function> {
         maps::FUNCTIONS,
         format::FUNCTIONS,
         encodings::FUNCTIONS,
+        patterns::FUNCTIONS,
         numbers::FUNCTIONS,
     ];
     tables.into_iter().flatten()
