@@ -25,4 +25,6 @@ pub const MODULES_PER_UNIT: usize = 10_000;
 pub const UNITS_PER_STACK: usize = 50_000;
 pub const EVALUATION_STEPS: usize = 2_000_000;
 pub const EVALUATION_DEPTH: usize = 1_000;
-pub const UNKNOWN_CONDITIONS: usize = 256;
+/// Each for one guess at the unknown conditions that bear on its providers.
+pub const READINGS_PER_UNIT: usize = 1_024;
+pub const STEPS_OF_ALL_READINGS: usize = 10 * EVALUATION_STEPS;

@@ -3,9 +3,10 @@
 use std::rc::Rc;
 
 use super::disk::File;
-use super::eval::text::has_hole;
-use super::eval::{Context, Evaluator, ScopeId, Value};
+use super::eval::{CONSTANTS, Context, Evaluator};
 use super::syntax::{Block, Body, Expr, Flaw, Item, Kind};
+use super::values::Value;
+use super::values::text::has_hole;
 use crate::provider::{Address, Constraint, Engine, normalise_name};
 
 #[derive(Default)]
@@ -17,7 +18,25 @@ pub struct Declarations {
     pub resources: Vec<Resource>,
     pub imports: Vec<Import>,
     pub calls: Vec<Call>,
+    pub holes: Vec<StatementHole>,
     pub flaws: Vec<Flaw>,
+}
+
+/// In generated text, an unknown that stands for whole statements.
+pub struct StatementHole {
+    pub name: String,
+    pub site: Site,
+    pub line: u32,
+}
+
+/// Which statements would bear on providers where a hole stands.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Site {
+    TopLevel,
+    /// Those of these names.
+    Block(&'static [&'static str]),
+    /// Any.
+    Decisive,
 }
 
 /// Of `required_providers`.
@@ -76,7 +95,7 @@ struct Reader<'r, 'e> {
 impl<'r> Reader<'r, '_> {
     fn read(&mut self) {
         let root = self.file.body();
-        self.refuse_holes(root);
+        self.note_holes(root, Site::TopLevel);
         for terraform in self.blocks(root, "terraform", 0) {
             for block in self.blocks(terraform.body, "required_providers", 0) {
                 self.found.requirement_blocks.push(block.line);
@@ -116,11 +135,7 @@ impl<'r> Reader<'r, '_> {
         for (body, labels, name) in [(root, 1, "")].into_iter().chain(runs) {
             for block in self.blocks(body, "module", labels) {
                 let name = block.labels.first().copied().unwrap_or(name).to_owned();
-                self.found.calls.push(Call {
-                    name,
-                    body: Rc::new(block.body.clone()),
-                    line: block.line,
-                });
+                self.found.calls.push(Call { name, body: block.body.clone(), line: block.line });
             }
         }
     }
@@ -135,15 +150,25 @@ impl<'r> Reader<'r, '_> {
             .blocks(kind, labels)
             .map_or_else(|flaw| self.flaw(flaw.line, flaw.reason), Some)
             .unwrap_or_default();
-        blocks.iter().for_each(|block| self.refuse_holes(block.body));
+        for block in &blocks {
+            let site = match kind {
+                "terraform" => Site::Block(&["required_providers"]),
+                "provider" if block.body.attribute("version").is_none() => {
+                    Site::Block(&["version"])
+                }
+                "provider" => Site::Block(&["version", "alias"]),
+                "resource" | "data" | "ephemeral" | "action" => Site::Block(&["provider"]),
+                "module" => Site::Block(&["source", "version"]),
+                _ => Site::Decisive,
+            };
+            self.note_holes(block.body, site);
+        }
         blocks
     }
 
-    /// An unknown statement right inside one of these blocks could be a requirement, a version, a
-    /// provider or a source.
-    fn refuse_holes(&mut self, body: &Body) {
+    fn note_holes(&mut self, body: &Body, site: Site) {
         for item in body.items.iter().filter(|item| has_hole(&item.name)) {
-            self.flaw::<()>(item.line, &item.name);
+            self.found.holes.push(StatementHole { name: item.name.clone(), site, line: item.line });
         }
     }
 
@@ -156,7 +181,7 @@ impl<'r> Reader<'r, '_> {
     }
 
     fn constant(&mut self, expr: &Expr) -> Option<Value> {
-        match self.evaluator.value(Context::new(ScopeId::EMPTY, self.file), expr) {
+        match self.evaluator.value(Context::new(CONSTANTS, self.file), expr) {
             Value::Unknown(unknown) => {
                 self.flaw(expr.line, format!("a constant is needed, and {}", unknown.cause.reason))
             }

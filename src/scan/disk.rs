@@ -9,14 +9,14 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::declarations::Declarations;
-use super::eval::text::{self, Text};
+
 use super::syntax::{self, Block, Body, Expr, Flaw, Kind};
+use super::values::Text;
 use super::{Cause, Place};
 use crate::{files, net};
 
 pub const TERRAGRUNT_FILES: [&str; 2] = ["terragrunt.hcl", "terragrunt.hcl.json"];
 pub const STACK_FILE: &str = "terragrunt.stack.hcl";
-const MOST_HOLE_LINES: usize = 200;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum EntryKind {
@@ -41,13 +41,18 @@ pub struct File {
 
 #[derive(Default)]
 pub struct Parsed {
-    body: Body,
+    body: Rc<Body>,
     /// For each engine.
     pub declarations: [OnceCell<Declarations>; 2],
 }
 
 impl File {
-    pub fn body(&self) -> &Body {
+    /// For a template or an expression, which has a place all the same.
+    pub fn without_statements(path: &Path, name: Arc<str>) -> Self {
+        Self { path: path.to_owned(), name, parsed: Rc::default(), generated: None }
+    }
+
+    pub fn body(&self) -> &Rc<Body> {
         &self.parsed.body
     }
 
@@ -215,7 +220,7 @@ impl Disk {
             let bytes = self.read(&real)?;
             let body = syntax::parse_file(&bytes, is_json(path))
                 .map_err(|flaw| self.quoting(&real, &String::from_utf8_lossy(&bytes), flaw))?;
-            Ok((self.name(&real), Rc::new(Parsed { body, ..Parsed::default() })))
+            Ok((self.name(&real), Rc::new(Parsed { body: body.into(), ..Parsed::default() })))
         })?;
         Ok(Rc::new(File { path: path.to_owned(), name, parsed, generated: None }))
     }
@@ -226,12 +231,7 @@ impl Disk {
             let text = self.text(&path)?;
             let elements = syntax::parse_template(&text, None)
                 .map_err(|flaw| self.quoting(&path, &text, flaw))?;
-            let file = File {
-                path: path.clone(),
-                name: self.name(&path),
-                parsed: Rc::default(),
-                generated: None,
-            };
+            let file = File::without_statements(&path, self.name(&path));
             Ok(Rc::new((file, Expr { line: 1, kind: Kind::Template(elements) })))
         })
     }
@@ -241,8 +241,8 @@ impl Disk {
         let mut cache = self.generated.borrow_mut();
         let key = format!("{}{}", is_json(path), text.string);
         let parsed = cache.entry(key).or_insert_with(|| {
-            parse_with_holes(&text.string, is_json(path))
-                .map(|body| Rc::new(Parsed { body, ..Parsed::default() }))
+            syntax::parse_generated(&text.string, is_json(path))
+                .map(|body| Rc::new(Parsed { body: body.into(), ..Parsed::default() }))
         });
         let file = |parsed| File {
             path: path.to_owned(),
@@ -262,24 +262,4 @@ impl Disk {
 
 fn is_json(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "json")
-}
-
-/// A hole on a line of its own stands for whole statements. It is made an attribute, so that the
-/// file parses, and the block around it decides whether it matters.
-fn parse_with_holes(text: &str, is_json: bool) -> Result<Body, Flaw> {
-    let mut outcome = syntax::parse(text, is_json);
-    let mut lines: Vec<String> =
-        if outcome.is_ok() { Vec::new() } else { text.lines().map(str::to_owned).collect() };
-    for _ in 0..MOST_HOLE_LINES {
-        let Err(flaw) = &mut outcome else { break };
-        let Some(line) = lines.get_mut(flaw.line.saturating_sub(1) as usize) else { break };
-        if is_json || !text::is_only_holes(line) {
-            flaw.reason +=
-                &text::first_hole(line).map(|hole| Text::hole(hole).string).unwrap_or_default();
-            break;
-        }
-        *line = format!("{} = null", line.replace(char::is_whitespace, ""));
-        outcome = syntax::parse(&(lines.join("\n") + "\n"), is_json);
-    }
-    outcome
 }

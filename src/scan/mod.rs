@@ -1,11 +1,12 @@
 //! Files become requirements. `units` finds the units, `worlds` reads each one as often as its
 //! unknowns demand, and `reading` follows one reading through Terragrunt and the module tree.
 
+mod cause;
 mod declarations;
 mod disk;
 mod eval;
-#[allow(dead_code, unused_imports)]
 mod functions;
+mod holes;
 mod module;
 mod reading;
 mod remote;
@@ -13,20 +14,20 @@ mod stack;
 mod syntax;
 mod terragrunt;
 mod units;
-#[allow(dead_code, unused_imports)]
 mod values;
 mod walk;
 mod workspace;
 mod worlds;
 
 use std::collections::BTreeMap;
-use std::fmt;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
 use serde::Serialize;
 
+pub use cause::{Cause, Fork, Place};
 pub use remote::Modules;
 
 use crate::environment::Environment;
@@ -106,20 +107,6 @@ pub struct Origin {
     pub is_declared: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Place {
-    pub file: Arc<str>,
-    pub line: u32,
-}
-
-/// Why a value is unknown, an expression failed, or a unit is unresolved.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Cause {
-    #[serde(flatten)]
-    pub place: Place,
-    pub reason: String,
-}
-
 #[derive(Clone, PartialEq, Serialize)]
 pub struct RemoteModule {
     /// Without credentials.
@@ -133,12 +120,6 @@ pub struct RemoteModule {
 pub struct UnitLockFile {
     pub name: Arc<str>,
     pub pins: UnitLock,
-}
-
-impl Cause {
-    pub fn new(place: Place, reason: impl Into<String>) -> Self {
-        Self { place, reason: reason.into() }
-    }
 }
 
 impl Requirement {
@@ -196,12 +177,6 @@ impl Unit {
     pub fn pin(&self, address: &Address) -> Option<(Locked, &str)> {
         let lock = self.lock.as_ref()?;
         Some((lock.pins.pin(address, self.engine)?, &lock.name))
-    }
-}
-
-impl fmt::Display for Place {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.file, self.line)
     }
 }
 

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use super::declarations::{Declarations, Resource};
 use super::disk::File;
+use super::holes::Statements;
 use super::reading::Reading;
 use super::{Cause, Place};
 use crate::provider::{Address, Constraint, Engine};
@@ -97,6 +98,21 @@ impl Module {
                 let constraint = block.constraint.as_ref().filter(|_| !is_replaced);
                 if used.insert(&block.local_name) || constraint.is_some() {
                     module.note_use(reading, &block.local_name, constraint, file.place(block.line));
+                }
+            }
+        }
+
+        used.extend(entries.keys());
+        for (file, is_override, found) in &files {
+            for hole in &found.holes {
+                let mut statements = Statements {
+                    evaluator: &mut reading.evaluator,
+                    engine,
+                    certain: &used,
+                    harmless: HashSet::new(),
+                };
+                if *is_override || !statements.are_harmless(&hole.name, hole.site) {
+                    reading.keep::<()>(Err(Cause::new(file.place(hole.line), &hole.name)));
                 }
             }
         }

@@ -6,10 +6,11 @@ use std::rc::Rc;
 
 use super::declarations::{Call, Declarations};
 use super::disk::File;
-use super::eval::{Caller, Context, Evaluator, ScopeId, Value};
+use super::eval::{Assignments, Caller, Context, Evaluator, ModuleScope};
 use super::module::Module;
 use super::remote::{Dialect, Location, Modules, Source};
-use super::workspace::{CONFIGURATION, Content, TESTS, Workspace};
+use super::values::{ScopeId, Value, text};
+use super::workspace::{CONFIGURATION, Content, TESTS, Workspace, is_override};
 use super::{Cause, Origin, Place, RemoteModule, Requirement, UnitLockFile};
 use crate::provider::unit_lock::{self, UnitLock};
 use crate::provider::{Address, Constraint, Engine};
@@ -36,6 +37,10 @@ pub struct Reading<'a> {
     callers: Vec<PathBuf>,
     /// Modules that give the same answer whoever calls them.
     finished: BTreeSet<PathBuf>,
+    /// Where the engine runs, unless Terragrunt makes a copy for it.
+    working_folder: Option<PathBuf>,
+    /// How many of the callers, and of the present module, `init` would fetch.
+    fetched_callers: usize,
     visits: usize,
     computed_sources: usize,
 }
@@ -50,6 +55,8 @@ impl<'a> Reading<'a> {
             modules,
             callers: Vec::new(),
             finished: BTreeSet::new(),
+            working_folder: None,
+            fetched_callers: 0,
             visits: 0,
             computed_sources: 0,
         }
@@ -59,7 +66,7 @@ impl<'a> Reading<'a> {
     pub fn keep<T>(&mut self, outcome: Result<T, Cause>) -> Option<T> {
         let cause = match outcome {
             Ok(value) => return Some(value),
-            Err(cause) => self.evaluator.explain(cause.place, cause.reason),
+            Err(cause) => self.evaluator.explain(cause),
         };
         if !self.findings.unresolved.contains(&cause) {
             self.findings.unresolved.push(cause);
@@ -95,17 +102,23 @@ impl<'a> Reading<'a> {
         let lock = contents.get(unit_lock::FILE_NAME).map(|content| self.lock(content)).transpose();
         self.findings.lock = self.keep(lock).flatten();
 
+        self.working_folder = unit.is_none().then(|| workspace.folder.clone());
+        let file = |content: &Content| Assignments::File(content.parse(disk));
         let is_automatic = |name: &str| name.trim_end_matches(".json").ends_with(".auto.tfvars");
         let defaults = ["terraform.tfvars", "terraform.tfvars.json"]
             .into_iter()
             .filter_map(|name| contents.get(name));
-        let variable_files = defaults.chain(
-            contents.iter().filter(|(name, _)| is_automatic(name)).map(|(_, content)| content),
+        let mut assignments = Vec::from_iter(unit.map(Assignments::Inputs));
+        assignments.push(Assignments::Environment);
+        assignments.extend(defaults.map(file));
+        assignments.extend(unit.map(Assignments::NullInputs));
+        assignments.extend(
+            contents
+                .iter()
+                .filter(|(name, _)| is_automatic(name))
+                .map(|(_, content)| file(content)),
         );
-        let caller = Caller::Root {
-            variable_files: variable_files.filter_map(|content| content.parse(disk).ok()).collect(),
-            unit,
-        };
+        let caller = Caller::Root(assignments);
         let Some((module, scope)) = self.module(workspace, &workspace.folder, caller, place) else {
             return;
         };
@@ -129,6 +142,9 @@ impl<'a> Reading<'a> {
                     file.place(block.line),
                 );
             }
+            for hole in &declarations.holes {
+                self.keep::<()>(Err(Cause::new(file.place(hole.line), &hole.name)));
+            }
             for call in &declarations.calls {
                 self.call(workspace, &workspace.folder, scope, &[(&file, call)]);
             }
@@ -136,8 +152,7 @@ impl<'a> Reading<'a> {
     }
 
     fn lock(&self, content: &Content) -> Result<UnitLockFile, Cause> {
-        let (Content::OnDisk(path) | Content::Generated(path, _)) = content;
-        let name = self.evaluator.disk.name(path);
+        let name = self.evaluator.disk.name(content.path());
         let pins = UnitLock::parse(&content.text(self.evaluator.disk)?);
         let pins = pins.map_err(|error| {
             Cause::new(
@@ -150,11 +165,23 @@ impl<'a> Reading<'a> {
 
     /// Parses a file and notes its flaws.
     fn declared(&mut self, content: &Content) -> Option<Rc<File>> {
-        let file = self.keep(content.parse(self.evaluator.disk))?;
+        let parsed =
+            content.parse(self.evaluator.disk).map_err(|cause| self.blame_choice(content, cause));
+        let file = self.keep(parsed)?;
         for flaw in &Declarations::of(&file, self.engine, &mut self.evaluator).flaws {
             self.keep::<()>(Err(Cause::new(file.place(flaw.line), flaw.reason.clone())));
         }
         Some(file)
+    }
+
+    /// Generated text may not parse only because a choice in it is still open.
+    fn blame_choice(&self, content: &Content, cause: Cause) -> Cause {
+        let cause = self.evaluator.explain(cause);
+        let Content::Generated(_, generated) = content else { return cause };
+        let mut holes =
+            text::holes(&generated.string).filter_map(|number| self.evaluator.hole(number));
+        let fork = cause.fork.or_else(|| holes.find_map(|hole| hole.cause.fork));
+        Cause { fork, ..cause }
     }
 
     fn module(
@@ -184,16 +211,19 @@ impl<'a> Reading<'a> {
         };
         let contents = self.keep(contents.map_err(|reason| Cause::new(place.clone(), reason)))?;
 
-        let is_override = |stem: &str| stem == "override" || stem.ends_with("_override");
         let selected = CONFIGURATION.select(&contents, self.engine);
         let mut files: Vec<(Rc<File>, bool)> = selected
             .filter_map(|(stem, content)| Some((self.declared(content)?, is_override(stem))))
             .collect();
         files.sort_by_key(|(_, is_override)| *is_override);
         let module = Module::read(self, &files);
-        let scope = self
-            .evaluator
-            .open_module(files.iter().map(|(file, _)| file.clone()).collect(), caller);
+        let is_fetched = self.fetched_callers > 0;
+        let scope = self.evaluator.open_module(ModuleScope {
+            files: files.iter().map(|(file, _)| file.clone()).collect(),
+            caller,
+            working_folder: self.working_folder.clone(),
+            path: (!is_fetched).then(|| files::relative(folder, &workspace.folder)),
+        });
 
         // An override's block adds to the block of that name; any other is a call of its own.
         let mut calls: Vec<Vec<(&Rc<File>, &Call)>> = Vec::new();
@@ -241,7 +271,7 @@ impl<'a> Reading<'a> {
             self.computed_sources += usize::from(expr.literal().is_none());
             let place = file.place(expr.line);
             match self.evaluator.value(Context::new(scope, file), expr) {
-                Value::Null => Ok(None),
+                Value::Null(_) => Ok(None),
                 value => Ok(Some((
                     self.evaluator.known_text(&value, &format!("the module's {name}"), &place)?,
                     place,
@@ -260,9 +290,13 @@ impl<'a> Reading<'a> {
                 ))
             });
         if let Some((child, place)) = self.keep(located) {
+            let name = blocks[0].1.name.clone();
             let blocks =
                 blocks.iter().map(|(file, call)| (Rc::clone(file), call.body.clone())).collect();
-            self.module(workspace, &child, Caller::Call { scope, blocks }, &place);
+            let is_fetched = self.findings.modules.iter().any(|module| module.place == place);
+            self.fetched_callers += usize::from(is_fetched);
+            self.module(workspace, &child, Caller::Call { scope, name, blocks }, &place);
+            self.fetched_callers -= usize::from(is_fetched);
         }
     }
 

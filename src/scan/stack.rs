@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::disk::{File, Generator, STACK_FILE};
-use super::eval::{Context, Evaluator, ScopeId, World};
+use super::eval::{Context, Evaluator, World};
 use super::reading::Reading;
 use super::remote::Dialect;
 use super::syntax::Block;
+use super::values::ScopeId;
 use super::walk::STACK_FOLDER;
 use super::worlds::{Reader, Root};
 use super::{Cause, Place, RemoteModule};
@@ -132,9 +133,7 @@ impl Reading<'_> {
         };
         let (source, path, is_beside) =
             (setting("source")?, setting("path")?, setting("no_dot_terragrunt_stack")?);
-        if let Some((_, cause)) = self.evaluator.forks.first() {
-            return Err(cause.clone());
-        }
+
         let fail = |reason: &str| Cause::new(place.clone(), reason);
         let (source, path) =
             source.zip(path).ok_or_else(|| fail("the block needs a source and a path"))?;

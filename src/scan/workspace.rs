@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use super::Cause;
 use super::disk::{Disk, EntryKind, File};
-use super::eval::text::Text;
+use super::values::Text;
 use crate::files;
 use crate::provider::Engine;
 
@@ -26,6 +26,11 @@ pub enum Content {
 }
 
 impl Content {
+    pub fn path(&self) -> &Path {
+        let (Self::OnDisk(path) | Self::Generated(path, _)) = self;
+        path
+    }
+
     pub fn parse(&self, disk: &Disk) -> Result<Rc<File>, Cause> {
         match self {
             Self::OnDisk(path) => disk.file(path),
@@ -60,6 +65,10 @@ impl Workspace {
         let in_unit =
             self.overlay.as_ref().and_then(|unit| Path::new(path).strip_prefix(unit).ok());
         files::resolve(&self.folder, in_unit.unwrap_or(path.as_ref()))
+    }
+
+    pub fn file(&self, disk: &Disk, path: &Path) -> Option<Content> {
+        self.list(disk, files::parent(path)).ok()?.remove(path.file_name()?.to_str()?)
     }
 
     /// The files directly in `folder`.
@@ -101,6 +110,10 @@ pub struct Endings([(&'static str, &'static str); 2]);
 pub const CONFIGURATION: Endings = Endings([(".tf", ".tofu"), (".tf.json", ".tofu.json")]);
 pub const TESTS: Endings =
     Endings([(".tftest.hcl", ".tofutest.hcl"), (".tftest.json", ".tofutest.json")]);
+
+pub fn is_override(stem: &str) -> bool {
+    stem == "override" || stem.ends_with("_override")
+}
 
 impl Endings {
     /// The name without its ending, if `engine` reads such a file. Dot files are editors' leftovers.

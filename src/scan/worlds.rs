@@ -1,22 +1,21 @@
-//! Decides whether what is unknown matters. A unit is read once for each way that its unknown
-//! conditions can go; if every reading needs the same providers, it is resolved. Reading it again
-//! with a variable hidden shows, in the same way, what that variable decided.
+//! Decides whether what is unknown matters. Where a reading is held up by a fork, the unit is read
+//! again both ways, until no reading is; if they all need the same providers, it is resolved. Reading
+//! it with a variable hidden shows, in the same way, what that variable decided.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::disk::Disk;
-use super::eval::{Evaluator, Fork, World};
+use super::eval::{Evaluator, World};
 use super::reading::{Findings, Reading};
 use super::remote::Modules;
 use super::workspace::Workspace;
 use super::{Cause, Place};
 use crate::environment::Environment;
+use crate::error::listing;
 use crate::provider::{Address, Engine};
 use crate::{files, limits};
 
-/// Every fork is tried both ways; of their combinations, this many.
-const MOST_COMBINATIONS: usize = 64;
 /// A shorter value is no secret, and hiding it would garble messages.
 const SHORTEST_SECRET: usize = 6;
 
@@ -74,99 +73,84 @@ impl Reader<'_> {
         outcome
     }
 
-    fn read_once(&self, root: &Root, world: &World) -> (Outcome, Vec<(Fork, Cause)>) {
-        let mut reading = Reading::new(
-            Evaluator::new(self.disk, self.environment, world, root.folder()),
-            self.engine,
-            self.modules,
-        );
+    /// Also gives the steps that it took.
+    fn read_once(&self, root: &Root, world: &World) -> (Outcome, usize) {
+        let evaluator = Evaluator::new(self.disk, self.environment, world, root.folder());
+        let mut reading = Reading::new(evaluator, self.engine, self.modules);
         match root {
             Root::Terragrunt(file) => reading.terragrunt_unit(file),
-            Root::Plain(folder) => reading.root_module(
-                &Workspace::plain(folder),
-                None,
-                &Place { file: self.disk.name(folder), line: 1 },
-            ),
+            Root::Plain(folder) => {
+                let place = Place { file: self.disk.name(folder), line: 1 };
+                reading.root_module(&Workspace::plain(folder), None, &place);
+            }
         }
         let Reading { evaluator, findings, .. } = reading;
-        (
-            Outcome {
-                findings,
-                included: evaluator.included,
-                variables: evaluator.variables_read,
-                unstable: BTreeSet::new(),
-            },
-            evaluator.forks,
-        )
+        let outcome = Outcome {
+            findings,
+            included: evaluator.included,
+            variables: evaluator.variables_read,
+            unstable: BTreeSet::new(),
+        };
+        (outcome, evaluator.steps)
     }
 
     fn explore(&self, root: &Root, hidden_variable: Option<&String>) -> Outcome {
-        let world = |denied| World { denied, hidden_variable: hidden_variable.cloned() };
-        let (mut outcome, forks) = self.read_once(root, &world(BTreeSet::new()));
-        let mut plan = Plan::default();
-        plan.branch(&BTreeSet::new(), forks);
-        let mut blamed = BTreeSet::new();
-        while let Some((denied, cause)) = plan.next() {
-            if plan.tried.len() > limits::UNKNOWN_CONDITIONS {
-                let reason = format!(
-                    "there are more unknown conditions than the limit of {}",
-                    limits::UNKNOWN_CONDITIONS
-                );
-                outcome.findings.unresolved.push(Cause { reason, ..cause });
-                break;
+        let start = World { decided: BTreeMap::new(), hidden_variable: hidden_variable.cloned() };
+        // Each world comes with the last fork at which it went the second way.
+        let mut waiting: Vec<(World, Option<Cause>)> = vec![(start, None)];
+        let mut joined: Option<Outcome> = None;
+        let mut readings = 0;
+        let mut steps = 0;
+        while let Some((world, parting)) = waiting.pop() {
+            let (mut outcome, taken) = self.read_once(root, &world);
+            readings += 1;
+            steps += taken;
+            let open = outcome
+                .findings
+                .unresolved
+                .iter()
+                .find_map(|cause| Some((cause.fork?, cause.clone())));
+            let may_go_on =
+                readings < limits::READINGS_PER_UNIT && steps < limits::STEPS_OF_ALL_READINGS;
+            match open {
+                Some((fork, cause)) if may_go_on => {
+                    for (way, parting) in
+                        [(false, Some(Cause { fork: None, ..cause })), (true, parting)]
+                    {
+                        let mut world = world.clone();
+                        world.decided.insert(fork, way);
+                        waiting.push((world, parting));
+                    }
+                    continue;
+                }
+                Some((_, cause)) => {
+                    outcome.give_up(cause);
+                    waiting.clear();
+                }
+                None => {}
             }
-            // A world that includes one that already differed has nothing new to blame.
-            if blamed.iter().any(|earlier: &BTreeSet<Fork>| earlier.is_subset(&denied)) {
-                continue;
-            }
-            let (other, forks) = self.read_once(root, &world(denied.clone()));
-            plan.branch(&denied, forks);
-            let differing = outcome.absorb(other);
-            if !differing.is_empty() {
-                let reason = format!(
-                    "{}; it decides about {}",
-                    cause.reason,
-                    crate::error::listing(&differing)
-                );
-                outcome.findings.unresolved.push(Cause { reason, ..cause });
-                outcome.unstable.extend(differing);
-                blamed.insert(denied);
-            }
-        }
-        outcome
-    }
-}
-
-/// The worlds that are still to be read, each with the fork that sets it apart.
-#[derive(Default)]
-struct Plan {
-    first_tries: VecDeque<(BTreeSet<Fork>, Cause)>,
-    combinations: VecDeque<(BTreeSet<Fork>, Cause)>,
-    tried: BTreeSet<Fork>,
-    combined: BTreeSet<BTreeSet<Fork>>,
-}
-
-impl Plan {
-    fn branch(&mut self, denied: &BTreeSet<Fork>, forks: Vec<(Fork, Cause)>) {
-        for (fork, cause) in forks.into_iter().filter(|(fork, _)| !denied.contains(fork)) {
-            let world: BTreeSet<Fork> = denied.iter().cloned().chain([fork.clone()]).collect();
-            if self.tried.insert(fork) {
-                self.first_tries.push_back((world, cause));
-            } else if self.combined.len() < MOST_COMBINATIONS && self.combined.insert(world.clone())
-            {
-                self.combinations.push_back((world, cause));
+            match (&mut joined, parting) {
+                (Some(joined), Some(parting)) => joined.absorb(outcome, parting),
+                _ => joined = Some(outcome),
             }
         }
-    }
-
-    fn next(&mut self) -> Option<(BTreeSet<Fork>, Cause)> {
-        self.first_tries.pop_front().or_else(|| self.combinations.pop_front())
+        joined.unwrap_or_default()
     }
 }
 
 impl Outcome {
-    /// Takes in what another world found, and returns the providers on which the two newly disagree.
-    fn absorb(&mut self, other: Self) -> Vec<Address> {
+    /// For a reading that is still held up by the fork of `cause`, when there can be no more.
+    fn give_up(&mut self, cause: Cause) {
+        let reason = format!(
+            "{}; this and the unit's other unknowns combine in more ways than the limit allows",
+            cause.reason
+        );
+        self.findings.unresolved.retain(|cause| cause.fork.is_none());
+        self.findings.unresolved.push(Cause::new(cause.place, reason));
+    }
+
+    /// Takes in what another world found. Where the two newly disagree, `parting` is to blame.
+    fn absorb(&mut self, other: Self, parting: Cause) {
         let (ours, theirs) = (&mut self.findings, other.findings);
         let differs = |address: &&Address| {
             let constraints = [&ours.providers, &theirs.providers]
@@ -190,7 +174,11 @@ impl Outcome {
         ours.used.extend(theirs.used);
         self.included.extend(other.included);
         self.variables.extend(other.variables);
-        differing.into_iter().collect()
+        if !differing.is_empty() {
+            let reason = format!("{}; it decides about {}", parting.reason, listing(&differing));
+            ours.unresolved.push(Cause { reason, ..parting });
+            self.unstable.extend(differing);
+        }
     }
 
     /// Puts `${NAME}` wherever a message would show a variable's value.

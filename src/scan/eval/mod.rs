@@ -5,52 +5,37 @@
 //! tfbake's own knowledge is never one: `try` would turn it into a wrong answer.
 
 mod calls;
+mod conditional;
 mod config;
+
 mod expression;
-mod functions;
+mod forks;
+mod includes;
+mod loops;
+mod operators;
 mod scope;
 mod surroundings;
 mod template;
-pub mod text;
-mod value;
+mod variables;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
-pub use scope::{Caller, ScopeId};
-pub use value::{Members, Shape, Value};
+pub use forks::{Decision, Hole, World};
+pub use scope::{CONSTANTS, ModuleScope};
+pub use variables::{Assignments, Caller};
 
 use self::scope::Scope;
 use super::disk::{Disk, File};
 use super::syntax::Expr;
-use super::{Cause, Place};
+use super::values::{Answer, Failure, Members, ScopeId, Shape, Value, text};
+use super::{Cause, Fork, Place};
 use crate::environment::Environment;
 use crate::limits;
 
 pub type Outcome = Result<Value, Cause>;
 
-/// A place where something unknown decides between two ways. It is the same in every evaluation.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Fork {
-    /// By the address of the deciding expression, which the parsed-file cache keeps alive.
-    Expression(usize),
-    Named(String),
-}
-
-impl Fork {
-    fn at(expr: &Expr) -> Self {
-        Self::Expression(std::ptr::from_ref(expr).addr())
-    }
-}
-
-/// One guess at everything that is unknown.
-#[derive(Clone, Default)]
-pub struct World {
-    /// The forks that go the "no" way; all others go the "yes" way.
-    pub denied: BTreeSet<Fork>,
-    /// An environment variable to treat as unknown, to learn what depends on it.
-    pub hidden_variable: Option<String>,
-}
+const TOO_MUCH_WORK: &str = "the evaluation is past tfbake's limit of size or depth";
 
 pub struct Evaluator<'a> {
     pub disk: &'a Disk,
@@ -58,16 +43,25 @@ pub struct Evaluator<'a> {
     world: &'a World,
     unit_folder: PathBuf,
     scopes: Vec<Scope>,
-    holes: Vec<Cause>,
-    /// Inside `try` or `can`, where an error must surface instead of becoming a hole.
-    is_strict: bool,
-    steps: usize,
+    /// The files that were opened by themselves, and not through an include.
+    configs: HashMap<PathBuf, ScopeId>,
+    holes: Vec<Hole>,
+    errors: Errors,
+    pub steps: usize,
     depth: usize,
-    pub forks: Vec<(Fork, Cause)>,
     /// The files that were included, even where that led to an error.
     pub included: Vec<PathBuf>,
     /// Those that are set come with their value.
     pub variables_read: BTreeMap<String, Option<String>>,
+}
+
+/// What becomes of an error in a part of a larger value.
+enum Errors {
+    /// It leaves that part unknown, as the rest may be all that matters.
+    Tolerated,
+    /// It ends the evaluation, as inside `try`. With a cause, something unknown has been used that
+    /// could make the real program fail.
+    Caught(Option<Cause>),
 }
 
 /// Where an expression stands.
@@ -76,9 +70,11 @@ pub struct Context<'c> {
     scope: ScopeId,
     file: &'c File,
     bindings: Option<&'c Bindings<'c>>,
+    /// Tells one round of a loop from another.
+    round: Fork,
 }
 
-/// Loop and template variables.
+/// Loop variables.
 struct Bindings<'c> {
     values: &'c Members,
     outer: Option<&'c Bindings<'c>>,
@@ -86,11 +82,20 @@ struct Bindings<'c> {
 
 impl<'c> Context<'c> {
     pub fn new(scope: ScopeId, file: &'c File) -> Self {
-        Self { scope, file, bindings: None }
+        Self { scope, file, bindings: None, round: Fork::default() }
     }
 
     fn cause(&self, line: u32, reason: impl Into<String>) -> Cause {
         Cause::new(self.file.place(line), reason)
+    }
+
+    /// A refusal is an error, and what tfbake is unsure of is unknown.
+    fn conclude(&self, line: u32, answer: Answer<Value>) -> Outcome {
+        match answer {
+            Ok(value) => Ok(value),
+            Err(Failure::Refused(reason)) => Err(self.cause(line, reason)),
+            Err(Failure::Unsure(reason)) => Ok(opaque(self.cause(line, reason))),
+        }
     }
 }
 
@@ -106,12 +111,12 @@ impl<'a> Evaluator<'a> {
             environment,
             world,
             unit_folder: unit_folder.to_owned(),
-            scopes: vec![Scope::empty()],
+            scopes: vec![Scope::for_constants()],
+            configs: HashMap::new(),
             holes: Vec::new(),
-            is_strict: false,
+            errors: Errors::Tolerated,
             steps: 0,
             depth: 0,
-            forks: Vec::new(),
             included: Vec::new(),
             variables_read: BTreeMap::new(),
         }
@@ -119,29 +124,68 @@ impl<'a> Evaluator<'a> {
 
     /// Evaluates outside any `try`. An error becomes an unknown value, as it may not matter.
     pub fn value(&mut self, context: Context, expr: &Expr) -> Value {
-        let was_strict = std::mem::replace(&mut self.is_strict, false);
-        let outcome = self.evaluate(context, expr);
-        self.is_strict = was_strict;
+        let outer = std::mem::replace(&mut self.errors, Errors::Tolerated);
+        let outcome = self.part(context, expr);
+        self.errors = outer;
         outcome.unwrap_or_else(opaque)
     }
 
     /// Evaluates a part of a larger value, whose other parts stay usable if this one fails.
     fn part(&mut self, context: Context, expr: &Expr) -> Outcome {
-        self.evaluate(context, expr).or_else(|cause| self.tolerate(cause))
+        self.evaluate(context, expr).or_else(|cause| self.tolerate(context, cause))
     }
 
-    fn tolerate(&self, cause: Cause) -> Outcome {
-        if self.is_strict { Err(cause) } else { Ok(opaque(cause)) }
+    fn tolerate(&mut self, context: Context, cause: Cause) -> Outcome {
+        if self.catches_errors() {
+            return Err(cause);
+        }
+        self.scopes[context.scope.0].error.get_or_insert_with(|| cause.clone());
+        Ok(opaque(cause))
+    }
+
+    fn catches_errors(&self) -> bool {
+        matches!(self.errors, Errors::Caught(_))
+    }
+
+    /// Also gives the unknown, if there is one, through which the real program may yet fail.
+    fn catching(&mut self, context: Context, expr: &Expr) -> (Outcome, Option<Cause>) {
+        let outer = std::mem::replace(&mut self.errors, Errors::Caught(None));
+        let outcome = self.evaluate(context, expr);
+        match std::mem::replace(&mut self.errors, outer) {
+            Errors::Caught(risk) => (outcome, risk),
+            Errors::Tolerated => (outcome, None),
+        }
+    }
+
+    fn may_fail(&mut self, cause: &Cause) {
+        if let Errors::Caught(risk @ None) = &mut self.errors {
+            *risk = Some(cause.clone());
+        }
+    }
+
+    /// Does work that the real program may never come to, so that an error in it is none of ours.
+    fn tentatively<T>(&mut self, context: Context, work: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = std::mem::replace(&mut self.errors, Errors::Tolerated);
+        let error = self.scopes[context.scope.0].error.clone();
+        let result = work(self);
+        self.scopes[context.scope.0].error = error;
+        self.errors = outer;
+        result
     }
 
     fn evaluate(&mut self, context: Context, expr: &Expr) -> Outcome {
-        if !self.spend(1) || self.depth >= limits::EVALUATION_DEPTH {
-            return Ok(opaque(context.cause(expr.line, TOO_MUCH_WORK)));
+        let value = if self.spend(1) && self.depth < limits::EVALUATION_DEPTH {
+            self.depth += 1;
+            let outcome = self.expression(context, expr);
+            self.depth -= 1;
+            outcome?
+        } else {
+            opaque(context.cause(expr.line, TOO_MUCH_WORK))
+        };
+        if let Value::Unknown(unknown) = &value {
+            self.may_fail(&unknown.cause);
         }
-        self.depth += 1;
-        let outcome = self.expression(context, expr);
-        self.depth -= 1;
-        outcome
+        Ok(value)
     }
 
     /// Tells whether the evaluation may go on.
@@ -150,26 +194,22 @@ impl<'a> Evaluator<'a> {
         self.steps <= limits::EVALUATION_STEPS
     }
 
-    /// Takes this world's way at a fork, and notes the fork so that the other way is tried too.
-    pub fn decide(&mut self, fork: Fork, cause: Cause) -> bool {
-        let is_granted = !self.world.denied.contains(&fork);
-        if !self.forks.iter().any(|(met, _)| *met == fork) {
-            self.forks.push((fork, cause));
-        }
-        is_granted
-    }
-
     /// Why the value itself, leaving aside its elements, is not known.
     pub fn doubt(&self, value: &Value) -> Option<Cause> {
         match value {
             Value::Unknown(unknown) => Some(unknown.cause.clone()),
-            Value::Text(text) => self.holes.get(text::first_hole(&text.string)?).cloned(),
+            Value::Text(text) => self.hole_in(&text.string),
             _ => None,
         }
     }
 
+    /// The cause of the first hole in the text.
+    pub fn hole_in(&self, text: &str) -> Option<Cause> {
+        Some(self.holes.get(text::first_hole(text)?)?.cause.clone())
+    }
+
     /// The value with nothing lazy left in it, and why some part of it is not known.
-    fn settle(&mut self, value: &Value, place: &Place) -> (Value, Option<Cause>) {
+    pub fn settle(&mut self, value: &Value, place: &Place) -> (Value, Option<Cause>) {
         if !self.spend(1) || self.depth >= limits::EVALUATION_DEPTH {
             let cause = Cause::new(place.clone(), TOO_MUCH_WORK);
             return (opaque(cause.clone()), Some(cause));
@@ -177,20 +217,11 @@ impl<'a> Evaluator<'a> {
         let value = self.force(value.clone());
         let mut doubt = self.doubt(&value);
         self.depth += 1;
-        let mut inner = |item: &Value| {
-            let (settled, cause) = self.settle(item, place);
+        let settled = value.map_parts(|part| {
+            let (settled, cause) = self.settle(part, place);
             doubt = doubt.take().or(cause);
             settled
-        };
-        let settled = match &value {
-            Value::List(items) => Value::list(items.iter().map(inner)),
-            Value::Object(members) => members
-                .iter()
-                .map(|(name, item)| (name.clone(), inner(item)))
-                .collect::<Members>()
-                .into(),
-            _ => value,
-        };
+        });
         self.depth -= 1;
         (settled, doubt)
     }
@@ -199,17 +230,17 @@ impl<'a> Evaluator<'a> {
     pub fn known_text(&self, value: &Value, what: &str, place: &Place) -> Result<String, Cause> {
         match self.doubt(value) {
             Some(cause) => Err(cause.spoils(what, place)),
-            None => value
-                .to_str()
-                .map_err(|reason| Cause::new(place.clone(), format!("{what}: {reason}"))),
+            None => value.to_str().map_err(|failure| {
+                Cause::new(place.clone(), format!("{what}: {}", failure.into_reason()))
+            }),
         }
     }
 
     /// A flaw that quotes a hole is really about the unknown value that left it.
-    pub fn explain(&self, place: Place, reason: String) -> Cause {
-        match text::first_hole(&reason).and_then(|hole| self.holes.get(hole)) {
-            Some(cause) => cause.spoils("the generated text here", &place),
-            None => Cause::new(place, reason),
+    pub fn explain(&self, cause: Cause) -> Cause {
+        match self.hole_in(&cause.reason) {
+            Some(of_hole) => of_hole.spoils("the generated text here", &cause.place),
+            None => cause,
         }
     }
 
@@ -221,19 +252,15 @@ impl<'a> Evaluator<'a> {
         }
         value.map(Value::from)
     }
-}
 
-const TOO_MUCH_WORK: &str = "the evaluation is past tfbake's limit of size or depth";
-
-fn opaque(cause: Cause) -> Value {
-    Value::unknown(cause, Shape::Opaque)
-}
-
-impl Cause {
-    /// For where this cause leaves `what`, at `place`, unknown.
-    pub fn spoils(&self, what: &str, place: &Place) -> Cause {
-        let source =
-            if self.place == *place { String::new() } else { format!(" ({})", self.place) };
-        Cause::new(place.clone(), format!("{what} cannot be known: {}{source}", self.reason))
+    /// The first of these variables that is set. They steer the programs themselves, and are no part
+    /// of what decides a unit unless they are set.
+    pub fn steering(&mut self, names: &[&str], place: &Place) -> Option<Value> {
+        let name = names.iter().find(|name| self.environment.get(name).is_some())?;
+        self.variable(name, place)
     }
+}
+
+pub fn opaque(cause: Cause) -> Value {
+    Value::unknown(cause, Shape::Opaque)
 }

@@ -1,105 +1,122 @@
-//! What names mean: `local`, `var`, `include`, `values`, and the members of a Terragrunt configuration.
+//! What names mean: `local`, `var`, `path`, `include`, `values`, and a template's variables.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use super::{Context, Evaluator, Members, Outcome, Value, opaque};
+use super::config;
+use super::includes::Config;
+use super::variables::Caller;
+use super::{Context, Evaluator, Outcome, opaque};
+use crate::files;
 use crate::scan::disk::File;
-use crate::scan::syntax::{Body, Expr};
-use crate::scan::{Cause, Place};
+use crate::scan::syntax::{Block, Body};
+use crate::scan::values::{Members, ScopeId, Section, Shape, Value};
+use crate::scan::{Cause, Fork};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct ScopeId(pub(super) usize);
-
-impl ScopeId {
-    /// For expressions that must be constant.
-    pub const EMPTY: Self = Self(0);
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Section {
-    Locals,
-    Variables,
-    /// What `read_terragrunt_config` and an exposed include give.
-    Config,
-}
+/// For expressions that may refer to nothing, and call nothing.
+pub const CONSTANTS: ScopeId = ScopeId(0);
 
 pub(super) struct Scope {
     pub kind: ScopeKind,
-    /// `None` while the member is being evaluated, which is how a cycle shows.
-    members: HashMap<(Section, String), Option<Option<Value>>>,
+    /// The same in every reading of the unit, unlike the scope's number.
+    pub identity: Fork,
+    /// The first error that was met here, and taken for an unknown value.
+    pub error: Option<Cause>,
+    members: HashMap<(Section, String), Member>,
+}
+
+enum Member {
+    /// Meeting this again shows a cycle.
+    UnderWay,
+    Absent,
+    Evaluated(Value),
 }
 
 pub(super) enum ScopeKind {
-    Empty,
-    Terragrunt(super::config::Config),
-    Module {
-        files: Vec<Rc<File>>,
-        caller: Caller,
-    },
-    /// A template whose variables are the members of an unknown object.
-    Members {
-        object: Value,
-        outer: ScopeId,
-    },
+    Constants,
+    Terragrunt(Config),
+    Module(Rc<ModuleScope>),
+    Template { variables: Value, outer: ScopeId },
 }
 
-/// Who sets a module's variables.
-#[derive(Clone)]
-pub enum Caller {
-    /// For a root module: its tfvars files in the order that they apply, and its Terragrunt unit.
-    Root {
-        variable_files: Vec<Rc<File>>,
-        unit: Option<ScopeId>,
-    },
-    Call {
-        scope: ScopeId,
-        blocks: Vec<(Rc<File>, Rc<Body>)>,
-    },
+/// One call of a Terraform module.
+pub struct ModuleScope {
+    pub files: Vec<Rc<File>>,
+    pub caller: Caller,
+    /// The folder that the engine runs in, unless Terragrunt makes a copy for it.
+    pub working_folder: Option<PathBuf>,
+    /// `path.module`, unless `init` chooses where the module goes.
+    pub path: Option<String>,
 }
 
 impl Scope {
-    pub fn empty() -> Self {
-        Self { kind: ScopeKind::Empty, members: HashMap::new() }
+    fn new(kind: ScopeKind, identity: Fork) -> Self {
+        Self { kind, identity, error: None, members: HashMap::new() }
+    }
+
+    pub fn for_constants() -> Self {
+        Self::new(ScopeKind::Constants, Fork::default())
     }
 }
 
-/// Each definition in the files' `locals` blocks.
-fn locals(files: &[Rc<File>]) -> impl DoubleEndedIterator<Item = (&Rc<File>, &str, &Expr)> {
-    let blocks = files.iter().flat_map(|file| {
-        file.body()
-            .blocks("locals", 0)
-            .unwrap_or_default()
-            .into_iter()
-            .map(move |block| (file, block.body))
-    });
-    blocks.flat_map(|(file, body)| {
-        body.attributes()
-            .map(move |(item, expr)| (file, item.name.as_str(), expr))
-            .collect::<Vec<_>>()
-    })
+/// The blocks of one kind in all the files.
+pub(super) fn blocks<'f>(
+    files: &'f [Rc<File>],
+    kind: &str,
+    labels: usize,
+) -> Vec<(&'f Rc<File>, Block<'f>)> {
+    let mut found = Vec::new();
+    for file in files {
+        let blocks = file.body().blocks(kind, labels).unwrap_or_default();
+        found.extend(blocks.into_iter().map(|block| (file, block)));
+    }
+    found
 }
 
 impl Evaluator<'_> {
-    pub(super) fn open(&mut self, kind: ScopeKind) -> ScopeId {
-        self.scopes.push(Scope { kind, ..Scope::empty() });
+    pub(super) fn open(&mut self, kind: ScopeKind, identity: Fork) -> ScopeId {
+        self.scopes.push(Scope::new(kind, identity));
         ScopeId(self.scopes.len() - 1)
     }
 
-    pub fn open_module(&mut self, files: Vec<Rc<File>>, caller: Caller) -> ScopeId {
-        self.open(ScopeKind::Module { files, caller })
+    pub fn open_module(&mut self, module: ModuleScope) -> ScopeId {
+        let identity = match &module.caller {
+            Caller::Root(_) => Fork::default().then("root"),
+            Caller::Call { scope, name, .. } => self.scopes[scope.0].identity.then(name),
+        };
+        self.open(ScopeKind::Module(module.into()), identity)
     }
 
-    pub(super) fn open_members(&mut self, outer: ScopeId, object: Value) -> ScopeId {
-        self.open(ScopeKind::Members { object, outer })
+    pub(super) fn open_template(
+        &mut self,
+        outer: ScopeId,
+        variables: Value,
+        call: Fork,
+    ) -> ScopeId {
+        self.open(ScopeKind::Template { variables, outer }, call)
+    }
+
+    /// Whether Terragrunt's own functions can be called, which in a template file they cannot.
+    pub(super) fn is_terragrunt(&self, scope: ScopeId) -> bool {
+        self.config(scope).is_some()
+    }
+
+    /// Where the relative paths of `file` and its kin start.
+    pub(super) fn base_folder(&self, scope: ScopeId) -> Option<PathBuf> {
+        match &self.scopes[scope.0].kind {
+            ScopeKind::Constants => None,
+            ScopeKind::Terragrunt(config) => Some(files::parent(&config.file.path).to_owned()),
+            ScopeKind::Module(module) => module.working_folder.clone(),
+            ScopeKind::Template { outer, .. } => self.base_folder(*outer),
+        }
     }
 
     fn files(&self, scope: ScopeId) -> Vec<Rc<File>> {
         match &self.scopes[scope.0].kind {
             ScopeKind::Terragrunt(config) => vec![config.file.clone()],
-            ScopeKind::Module { files, .. } => files.clone(),
-            ScopeKind::Empty | ScopeKind::Members { .. } => Vec::new(),
+            ScopeKind::Module(module) => module.files.clone(),
+            ScopeKind::Constants | ScopeKind::Template { .. } => Vec::new(),
         }
     }
 
@@ -108,14 +125,25 @@ impl Evaluator<'_> {
         let scope = context.scope;
         let unknown = |reason: String| Ok(opaque(context.cause(line, reason)));
         match (&self.scopes[scope.0].kind, name) {
-            (ScopeKind::Members { object, .. }, _) => {
-                self.member(&object.clone(), name).map_err(|reason| context.cause(line, reason))
+            (ScopeKind::Template { variables, .. }, _) => {
+                context.conclude(line, self.member(&variables.clone(), name))
             }
-            (ScopeKind::Terragrunt(_) | ScopeKind::Module { .. }, "local") => {
+            (ScopeKind::Terragrunt(_) | ScopeKind::Module(_), "local") => {
                 Ok(Value::Lazy(scope, Section::Locals))
             }
-            (ScopeKind::Module { .. }, "var") => Ok(Value::Lazy(scope, Section::Variables)),
-            (ScopeKind::Module { .. }, _) => unknown(format!("{name} is not known before init")),
+            (ScopeKind::Module(_), "var") => Ok(Value::Lazy(scope, Section::Variables)),
+            (ScopeKind::Module(module), "path") => {
+                Ok(paths(module, context.cause(line, "init or Terragrunt chooses this folder")))
+            }
+            (ScopeKind::Module(_), "terraform") => {
+                let cause = context
+                    .cause(line, "the job chooses the workspace, as TF_WORKSPACE is not set");
+                let workspace = self.steering(&["TF_WORKSPACE"], &cause.place);
+                let known =
+                    Members::from_iter(workspace.map(|name| ("workspace".to_owned(), name)));
+                Ok(Value::unknown(cause, Shape::Including(known)))
+            }
+            (ScopeKind::Module(_), _) => unknown(format!("{name} is not known before init")),
             (ScopeKind::Terragrunt(_), "include") => Ok(self.exposed_includes(scope)),
             (ScopeKind::Terragrunt(_), "values") => self
                 .stack_values(scope)
@@ -123,8 +151,11 @@ impl Evaluator<'_> {
             (ScopeKind::Terragrunt(_), "feature") => {
                 Ok(self.features(scope, &context.file.place(line)))
             }
-            (ScopeKind::Terragrunt(_), "dependency" | "unit" | "stack") => {
-                unknown(format!("a {name}'s outputs exist only at run time"))
+            (ScopeKind::Terragrunt(_), "dependency") => {
+                unknown("a dependency's outputs exist only at run time".to_owned())
+            }
+            (ScopeKind::Terragrunt(_), "unit" | "stack") => {
+                unknown(format!("a scan does not evaluate the path of a {name}"))
             }
             _ => Err(context.cause(line, format!("{name} cannot be used here"))),
         }
@@ -138,31 +169,60 @@ impl Evaluator<'_> {
     ) -> Option<Value> {
         let key = (section, name.to_owned());
         match self.scopes[scope.0].members.get(&key) {
-            Some(Some(value)) => return value.clone(),
-            Some(None) => {
-                let files = self.files(scope);
-                let defined = locals(&files)
-                    .find(|(_, local, _)| *local == name)
-                    .map(|(file, _, expr)| file.place(expr.line));
-                let place = defined.or_else(|| Some(files.first()?.place(1)))?;
-                return Some(opaque(Cause::new(
-                    place,
-                    format!("{name} depends on itself, in a cycle"),
-                )));
-            }
-            None => self.scopes[scope.0].members.insert(key.clone(), None),
+            Some(Member::Evaluated(value)) => return Some(value.clone()),
+            Some(Member::Absent) => return None,
+            Some(Member::UnderWay) => return self.cycle(scope, name).map(opaque),
+            None => self.scopes[scope.0].members.insert(key.clone(), Member::UnderWay),
         };
         let value = match section {
-            Section::Locals => {
-                let files = self.files(scope);
-                let last = locals(&files).rfind(|(_, local, _)| *local == name);
-                last.map(|(file, _, expr)| self.value(Context::new(scope, file), expr))
+            Section::Locals => self.local(scope, name),
+            Section::ExportedLocals => {
+                let local = self.lazy_member(scope, Section::Locals, name);
+                local.map(|value| self.exported(scope, value))
             }
             Section::Variables => self.module_variable(scope, name),
             Section::Config => self.config_member(scope, name),
         };
-        self.scopes[scope.0].members.insert(key, Some(value.clone()));
+        self.scopes[scope.0]
+            .members
+            .insert(key, value.clone().map_or(Member::Absent, Member::Evaluated));
         value
+    }
+
+    fn cycle(&self, scope: ScopeId, name: &str) -> Option<Cause> {
+        let files = self.files(scope);
+        let mut definitions = blocks(&files, "locals", 0).into_iter();
+        let defined = definitions
+            .find_map(|(file, block)| Some(file.place(block.body.attribute(name)?.line)));
+        let place = defined.or_else(|| Some(files.first()?.place(1)))?;
+        Some(Cause::new(place, format!("{name} depends on itself, in a cycle")))
+    }
+
+    fn local(&mut self, scope: ScopeId, name: &str) -> Option<Value> {
+        let files = self.files(scope);
+        let blocks = blocks(&files, "locals", 0);
+        let bodies =
+            blocks.iter().map(|(_, block)| block.body).chain(files.iter().map(|file| file.body()));
+        if let Some(cause) = self.unknown_statement(scope, bodies) {
+            return Some(opaque(cause));
+        }
+        let (file, expr) = blocks
+            .iter()
+            .rev()
+            .find_map(|(file, block)| Some((file, block.body.attribute(name)?)))?;
+        Some(self.value(Context::new(scope, file), expr))
+    }
+
+    /// In generated text, a hole among the statements of these bodies could define anything.
+    pub(super) fn unknown_statement<'b>(
+        &self,
+        scope: ScopeId,
+        bodies: impl IntoIterator<Item = &'b Rc<Body>>,
+    ) -> Option<Cause> {
+        if self.holes.is_empty() || self.is_terragrunt(scope) {
+            return None;
+        }
+        bodies.into_iter().flat_map(|body| &body.items).find_map(|item| self.hole_in(&item.name))
     }
 
     /// Turns a lazy object into a plain one, whose members may be lazy in turn.
@@ -170,85 +230,45 @@ impl Evaluator<'_> {
         let Value::Lazy(scope, section) = value else { return value };
         let files = self.files(scope);
         let names: Vec<&str> = match section {
-            Section::Locals => locals(&files).map(|(_, name, _)| name).collect(),
-            Section::Variables => files
-                .iter()
-                .flat_map(|file| file.body().blocks("variable", 1).unwrap_or_default())
-                .map(|block| block.labels[0])
-                .collect(),
-            Section::Config => files
-                .iter()
-                .flat_map(|file| &file.body().items)
-                .map(|item| item.name.as_str())
-                .chain(["inputs", "generate"])
-                .collect(),
-        };
-        let members = names
-            .into_iter()
-            .filter_map(|name| Some((name.to_owned(), self.lazy_member(scope, section, name)?)));
-        members.collect::<Members>().into()
-    }
-
-    fn module_variable(&mut self, scope: ScopeId, name: &str) -> Option<Value> {
-        let ScopeKind::Module { files, caller } = &self.scopes[scope.0].kind else { return None };
-        let (files, caller) = (files.clone(), caller.clone());
-        let blocks = files.iter().flat_map(|file| {
-            file.body()
-                .blocks("variable", 1)
-                .unwrap_or_default()
+            Section::Locals | Section::ExportedLocals => blocks(&files, "locals", 0)
                 .into_iter()
-                .map(move |block| (file, block))
-        });
-        let declarations: Vec<_> = blocks.filter(|(_, block)| block.labels[0] == name).collect();
-        let place = declarations.first().map(|(file, block)| file.place(block.line))?;
-        let given = self.argument(&caller, name, &place);
-        let default = declarations
-            .iter()
-            .rev()
-            .find_map(|(file, block)| Some((file, block.body.attribute("default")?)));
-        let value = given.or_else(|| {
-            default.map(|(file, expr)| self.value(Context::new(ScopeId::EMPTY, file), expr))
-        });
-        Some(value.unwrap_or_else(|| {
-            opaque(Cause::new(place, format!("var.{name} has no value in the repository")))
-        }))
-    }
-
-    fn argument(&mut self, caller: &Caller, name: &str, place: &Place) -> Option<Value> {
-        match caller {
-            Caller::Call { scope, blocks } => {
-                let (file, expr) = blocks
-                    .iter()
-                    .rev()
-                    .find_map(|(file, body)| Some((file, body.attribute(name)?)))?;
-                Some(self.value(Context::new(*scope, file), expr))
-            }
-            Caller::Root { variable_files, unit } => {
-                let in_files = variable_files
-                    .iter()
-                    .rev()
-                    .find_map(|file| Some((file, file.body().attribute(name)?)));
-                let from_files = in_files
-                    .map(|(file, expr)| self.value(Context::new(ScopeId::EMPTY, file), expr));
-                from_files.or_else(|| self.variable(&format!("TF_VAR_{name}"), place)).or_else(
-                    || {
-                        let inputs = self.lazy_member((*unit)?, Section::Config, "inputs")?;
-                        self.member(&inputs, name).ok()
-                    },
-                )
+                .flat_map(|(_, block)| block.body.attributes())
+                .map(|(item, _)| item.name.as_str())
+                .collect(),
+            Section::Variables => blocks(&files, "variable", 1)
+                .into_iter()
+                .map(|(_, block)| block.labels[0])
+                .collect(),
+            Section::Config => config::MEMBERS.to_vec(),
+        };
+        let mut members = Members::new();
+        for name in names {
+            if let Some(value) = self.lazy_member(scope, section, name) {
+                members.insert(name.to_owned(), value);
             }
         }
+        members.into()
     }
 
     /// The top-level attributes of a file of constants.
     pub(super) fn attributes_of(&mut self, path: &Path) -> Result<Members, Cause> {
         let file = self.disk.file(path)?;
-        Ok(self.attributes(Context::new(ScopeId::EMPTY, &file), file.body()))
+        Ok(self.attributes(Context::new(CONSTANTS, &file), file.body()))
     }
 
-    pub(super) fn attributes(&mut self, context: Context, body: &Body) -> Members {
+    pub fn attributes(&mut self, context: Context, body: &Body) -> Members {
         body.attributes()
             .map(|(item, expr)| (item.name.clone(), self.value(context, expr)))
             .collect()
     }
+}
+
+fn paths(module: &ModuleScope, cause: Cause) -> Value {
+    let or_unknown = |path: Option<String>| path.map_or_else(|| opaque(cause.clone()), Value::from);
+    let working_folder = module.working_folder.as_ref().map(|folder| folder.display().to_string());
+    Value::from(Members::from([
+        ("root".to_owned(), ".".into()),
+        ("module".to_owned(), or_unknown(module.path.clone())),
+        ("cwd".to_owned(), or_unknown(working_folder)),
+    ]))
 }

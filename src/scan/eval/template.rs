@@ -2,11 +2,10 @@
 
 use std::rc::Rc;
 
-use super::expression::Rounds;
-use super::text::Text;
-use super::{Context, Evaluator, Fork, Outcome, TOO_MUCH_WORK, Value, opaque};
+use super::{Context, Decision, Evaluator, Outcome, TOO_MUCH_WORK, opaque};
 use crate::limits;
-use crate::scan::syntax::Element;
+use crate::scan::syntax::{Element, Expr, Loop};
+use crate::scan::values::{Text, Value};
 use crate::scan::{Cause, Place};
 
 impl Evaluator<'_> {
@@ -22,14 +21,18 @@ impl Evaluator<'_> {
         }
         let mut text = Text::default();
         self.render(context, elements, &mut text)?;
-        Ok(self.within_limits(text, &context.file.place(line)))
+        Ok(self.within_limits(text.into(), &context.file.place(line)))
     }
 
-    pub(super) fn within_limits(&mut self, text: Text, place: &Place) -> Value {
-        if self.spend(text.string.len() / 64)
-            && text.string.len() as u64 <= limits::CONFIG_FILE_BYTES
-        {
-            return text.into();
+    /// Counts the work of making the value.
+    pub(super) fn within_limits(&mut self, value: Value, place: &Place) -> Value {
+        let (bytes, elements) = match &value {
+            Value::Text(text) => (text.string.len(), 0),
+            Value::Object(members) | Value::Map(_, members) => (0, members.len()),
+            other => (0, other.as_items().map_or(0, <[Value]>::len)),
+        };
+        if self.spend(bytes / 64 + elements) && bytes as u64 <= limits::CONFIG_FILE_BYTES {
+            return value;
         }
         opaque(Cause::new(place.clone(), TOO_MUCH_WORK))
     }
@@ -51,45 +54,69 @@ impl Evaluator<'_> {
                     out.push(&Text::written_at(text, place.clone(), *spans_lines), &place);
                 }
                 Element::Value(expr) => {
-                    let value = self.part(context, expr)?;
-                    let text = match self.text_or_hole(&value) {
-                        Ok(text) => text,
-                        Err(reason) => {
-                            let stand_in = self.tolerate(context.cause(expr.line, reason))?;
-                            self.text_or_hole(&stand_in).unwrap_or_default()
-                        }
-                    };
+                    let text = self.interpolate(context, expr)?;
                     out.push(&text, &context.file.place(expr.line));
                 }
                 Element::If(condition, then, otherwise) => {
-                    let branch = if self.condition(context, condition)? { then } else { otherwise };
-                    self.render(context, branch, out)?;
-                }
-                Element::For(over, body) => {
-                    let rounds = match self.rounds(context, over)? {
-                        Rounds::Known(rounds) => rounds,
-                        Rounds::Unknown(round, cause) => {
-                            let cause = cause.spoils(
-                                "the loop's collection",
-                                &context.file.place(over.collection.line),
-                            );
-                            Vec::from_iter(
-                                self.decide(Fork::at(&over.collection), cause).then_some(round),
-                            )
+                    match self.condition(context, condition)? {
+                        Decision::Made(true) => self.render(context, then, out)?,
+                        Decision::Made(false) => self.render(context, otherwise, out)?,
+                        Decision::Open(cause) => {
+                            self.render_choice(context, cause, [then, otherwise], out)
                         }
-                    };
-                    rounds.iter().try_for_each(|round| {
-                        self.with(context, round, |this, context| this.render(context, body, out))
-                    })?;
+                    }
                 }
+                Element::For(over, body) => self.render_loop(context, over, body, out)?,
             }
         }
         Ok(())
     }
 
-    pub fn text_or_hole(&mut self, value: &Value) -> Result<Rc<Text>, String> {
-        let Value::Unknown(unknown) = value else { return value.to_text() };
-        self.holes.push(unknown.cause.clone());
-        Ok(Rc::new(Text::hole(self.holes.len() - 1)))
+    fn interpolate(&mut self, context: Context, expr: &Expr) -> Result<Rc<Text>, Cause> {
+        let value = self.part(context, expr)?;
+        self.text_or_hole(&value).or_else(|failure| {
+            let stand_in =
+                self.tolerate(context, context.cause(expr.line, failure.into_reason()))?;
+            Ok(self.text_or_hole(&stand_in).unwrap_or_default())
+        })
+    }
+
+    fn render_loop(
+        &mut self,
+        context: Context,
+        over: &Loop,
+        body: &[Element],
+        out: &mut Text,
+    ) -> Result<(), Cause> {
+        for round in self.rounds(context, over)?.entries.iter().enumerate() {
+            self.in_round(context, over, round, |this, context| {
+                match round.1.depends_on.clone() {
+                    Some(cause) => this.render_choice(context, cause, [body, &[]], out),
+                    None => this.render(context, body, out)?,
+                }
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+
+    fn render_choice(
+        &mut self,
+        context: Context,
+        cause: Cause,
+        ways: [&[Element]; 2],
+        out: &mut Text,
+    ) {
+        let alternatives = ways.map(|elements| {
+            let mut text = Text::default();
+            let value =
+                match self.tentatively(context, |this| this.render(context, elements, &mut text)) {
+                    Ok(()) => self.within_limits(text.into(), &cause.place),
+                    Err(error) => opaque(error),
+                };
+            self.text_or_hole(&value).unwrap_or_default()
+        });
+        let place = cause.place.clone();
+        out.push(&self.choice(cause, alternatives), &place);
     }
 }

@@ -16,7 +16,11 @@ pub fn parse(text: &str) -> Result<Body, Flaw> {
     })?;
     let not_an_object = || Flaw { line: 1, reason: "the file must hold a JSON object".to_owned() };
     let body = |expr: Expr| {
-        if let Kind::JsonObject(body) = expr.kind { Ok(body.items) } else { Err(not_an_object()) }
+        if let Kind::JsonObject(body) = expr.kind {
+            Ok(body.items.clone())
+        } else {
+            Err(not_an_object())
+        }
     };
     let items = match (Reader { text, lines: Lines::of(text) }).expression(root, 0)? {
         Expr { kind: Kind::List(objects), .. } => {
@@ -53,7 +57,7 @@ impl Reader<'_> {
                     let value = self.expression(value, depth + 1)?;
                     items.push(Item { name, line: value.line, content: Content::Json(value) });
                 }
-                Kind::JsonObject(Body { items })
+                Kind::JsonObject(Body { items }.into())
             }
             b'[' => {
                 let items: Vec<&RawValue> = serde_json::from_str(json).map_err(flaw)?;
@@ -64,16 +68,14 @@ impl Reader<'_> {
                         .collect::<Result<_, _>>()?,
                 )
             }
-            b'"' => match native::parse_template(
-                &serde_json::from_str::<String>(json).map_err(flaw)?,
-                Some(line),
-            ) {
-                Ok(elements) => Kind::Template(elements),
-                Err(flaw) => Kind::Invalid(flaw.reason),
-            },
+            b'"' => {
+                let text: String = serde_json::from_str(json).map_err(flaw)?;
+                let elements = native::parse_template(&text, Some(line));
+                Kind::JsonString(text, elements)
+            }
             b'n' => Kind::Null,
             b't' | b'f' => Kind::Bool(json == "true"),
-            _ => Kind::Number(serde_json::from_str(json).map_err(flaw)?),
+            _ => Kind::Number(json.to_owned()),
         };
         Ok(Expr { line, kind })
     }

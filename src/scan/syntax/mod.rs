@@ -1,13 +1,18 @@
 //! One tree for HCL and its JSON form, with a line for everything that a message may point at.
 
+mod generated;
 mod json;
 mod mend;
+mod names;
 mod native;
 mod template;
 mod tokens;
 
 use std::borrow::Cow;
 
+use std::rc::Rc;
+
+pub use generated::parse_generated;
 pub use hcl::edit::expr::{BinaryOperator, UnaryOperator};
 pub use json::JsonMembers;
 pub use native::parse_template;
@@ -52,6 +57,24 @@ pub fn parse_file(bytes: &[u8], is_json: bool) -> Result<Body, Flaw> {
     parse(&text, is_json)
 }
 
+/// Whether every bracket, string and comment that the text opens is closed in it, and no other.
+pub fn is_balanced(text: &str) -> bool {
+    let mut lexer = Lexer::new(text);
+    let mut depth = 0_usize;
+    loop {
+        match lexer.next_token() {
+            Ok(None) => return depth == 0,
+            Ok(Some((Token::Open(_), _))) => depth += 1,
+            Ok(Some((Token::Close(_), _))) if depth > 0 => depth -= 1,
+            Ok(Some((Token::Close(_), _))) | Err(_) => return false,
+            Ok(Some((Token::Symbol('*'), range))) if text[range.end..].starts_with('/') => {
+                return false;
+            }
+            Ok(Some(_)) => {}
+        }
+    }
+}
+
 pub fn parse(text: &str, is_json: bool) -> Result<Body, Flaw> {
     if is_json { json::parse(text) } else { native::parse(text) }
 }
@@ -71,7 +94,7 @@ pub struct Item {
 #[derive(Clone, Debug)]
 enum Content {
     Attribute(Expr),
-    Block(Vec<String>, Body),
+    Block(Vec<String>, Rc<Body>),
     /// JSON does not say which of the two it means; the reader's question decides.
     Json(Expr),
 }
@@ -79,7 +102,7 @@ enum Content {
 pub struct Block<'a> {
     pub labels: Vec<&'a str>,
     pub line: u32,
-    pub body: &'a Body,
+    pub body: &'a Rc<Body>,
 }
 
 impl Body {
@@ -183,12 +206,13 @@ pub struct Expr {
 pub enum Kind {
     Null,
     Bool(bool),
-    Number(f64),
+    /// As it is written.
+    Number(String),
     Template(Vec<Element>),
     Variable(String),
     List(Vec<Expr>),
     Object(Vec<(Expr, Expr)>),
-    JsonObject(Body),
+    JsonObject(Rc<Body>),
     Call {
         name: String,
         args: Vec<Expr>,
@@ -199,14 +223,16 @@ pub enum Kind {
     Unary(UnaryOperator, Box<Expr>),
     Binary(BinaryOperator, Box<[Expr; 2]>),
     For(Box<For>),
-    /// A JSON string that is no valid template, which matters only if it is evaluated.
-    Invalid(String),
+    /// Its text, and what it is as a template.
+    JsonString(String, Result<Vec<Element>, Flaw>),
 }
 
 #[derive(Clone, Debug)]
 pub enum Step {
     Attribute(String),
     Index(Expr),
+    /// `.0`
+    LegacyIndex(Expr),
     /// `[*]` applies all later steps to each element, `.*` only the attributes.
     Splat {
         is_full: bool,
@@ -256,10 +282,12 @@ impl Expr {
 
     pub fn literal(&self) -> Option<&str> {
         match &self.kind {
-            Kind::Template(elements) => match elements.as_slice() {
-                [Element::Literal { text, .. }] => Some(text),
-                _ => None,
-            },
+            Kind::Template(elements) | Kind::JsonString(_, Ok(elements)) => {
+                match elements.as_slice() {
+                    [Element::Literal { text, .. }] => Some(text),
+                    _ => None,
+                }
+            }
             _ => None,
         }
     }
@@ -276,7 +304,9 @@ impl Expr {
                 });
                 Some(root.reference()?.into_iter().chain(names).collect())
             }
-            Kind::Template(elements) => match elements.first()? {
+            Kind::Template(elements) | Kind::JsonString(_, Ok(elements)) => match elements
+                .first()?
+            {
                 Element::Literal { text, .. } => Some(text.split('[').next()?.split('.').collect()),
                 Element::Value(inner) if elements.len() == 1 => inner.reference(),
                 _ => None,

@@ -2,11 +2,13 @@
 
 use hcl::edit::expr::{Expression, ForExpr, FuncCall, ObjectKey, TraversalOperator};
 use hcl::edit::structure::{self, Structure};
-use hcl::edit::{Decorated, Ident, Span, parser};
+use hcl::edit::{Decorated, Formatted, Ident, Number, Span, parser};
 
 use super::mend::Mended;
 use super::tokens::Lexer;
-use super::{Body, Content, Element, Expr, Flaw, For, Item, Kind, Lines, Loop, Step, template};
+use super::{
+    Body, Content, Element, Expr, Flaw, For, Item, Kind, Lines, Loop, Step, UnaryOperator, template,
+};
 
 /// Some text, and where its lines stand in their file.
 pub struct Source<'a> {
@@ -116,7 +118,7 @@ impl<'a> Reader<'a> {
                 if labels.iter().any(|label| self.mended.template(label).is_some()) {
                     return Err(Flaw::syntax(line, "a label must be a plain string"));
                 }
-                let content = Content::Block(labels, self.body(&block.body)?);
+                let content = Content::Block(labels, self.body(&block.body)?.into());
                 Ok(Item { name: name(&block.ident), line, content })
             }
         }
@@ -128,7 +130,7 @@ impl<'a> Reader<'a> {
         let kind = match expression {
             Expression::Null(_) => Kind::Null,
             Expression::Bool(value) => Kind::Bool(*value.value()),
-            Expression::Number(value) => Kind::Number(value.value().as_f64().unwrap_or(f64::NAN)),
+            Expression::Number(value) => number(value, line),
             Expression::String(text) => match self.mended.template(text) {
                 Some(template) => Kind::Template(template::elements(template, self.source)?),
                 None => return Ok(Expr::text(text, line)),
@@ -194,7 +196,7 @@ impl<'a> Reader<'a> {
             TraversalOperator::GetAttr(ident) => Step::Attribute(name(ident)),
             TraversalOperator::Index(index) => Step::Index(self.expression(index)?),
             TraversalOperator::LegacyIndex(index) => {
-                Step::Index(Expr { line, kind: Kind::Number(*index.value() as f64) })
+                Step::LegacyIndex(Expr { line, kind: Kind::Number(index.value().to_string()) })
             }
             TraversalOperator::AttrSplat(_) => Step::Splat { is_full: false },
             TraversalOperator::FullSplat(_) => Step::Splat { is_full: true },
@@ -219,4 +221,15 @@ impl<'a> Reader<'a> {
 
 fn name(ident: &Decorated<Ident>) -> String {
     ident.as_str().to_owned()
+}
+
+/// From its text, as hcl-edit's own value has only 64 bits.
+fn number(number: &Formatted<Number>, line: u32) -> Kind {
+    let written =
+        number.as_repr().map_or_else(|| number.value().to_string(), |repr| repr.to_string());
+    let digits = Kind::Number(written.trim_start_matches(|c: char| !c.is_ascii_digit()).to_owned());
+    if written.starts_with('-') {
+        return Kind::Unary(UnaryOperator::Neg, Box::new(Expr { line, kind: digits }));
+    }
+    digits
 }

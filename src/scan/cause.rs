@@ -1,0 +1,58 @@
+//! Why something is not known, and where that shows.
+
+use std::fmt;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+
+use serde::Serialize;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct Place {
+    pub file: Arc<str>,
+    pub line: u32,
+}
+
+/// Why a value is unknown, an expression failed, or a unit is unresolved.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct Cause {
+    #[serde(flatten)]
+    pub place: Place,
+    pub reason: String,
+    /// Deciding this would make more known.
+    #[serde(skip)]
+    pub fork: Option<Fork>,
+}
+
+/// A point at which something unknown chooses between two ways. It is the hash of the path that
+/// leads there, and so the same in every reading of a unit.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Fork(u64);
+
+impl Fork {
+    /// One step further along the path.
+    pub fn then(self, step: impl Hash) -> Self {
+        let mut hasher = DefaultHasher::new();
+        (self, step).hash(&mut hasher);
+        Self(hasher.finish())
+    }
+}
+
+impl Cause {
+    pub fn new(place: Place, reason: impl Into<String>) -> Self {
+        Self { place, reason: reason.into(), fork: None }
+    }
+
+    /// For where this cause leaves `what`, at `place`, unknown.
+    pub fn spoils(&self, what: &str, place: &Place) -> Self {
+        let source =
+            if self.place == *place { String::new() } else { format!(" ({})", self.place) };
+        let reason = format!("{what} cannot be known: {}{source}", self.reason);
+        Self { place: place.clone(), reason, ..self.clone() }
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)
+    }
+}

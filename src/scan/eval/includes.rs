@@ -1,0 +1,218 @@
+//! A Terragrunt configuration, and those that are merged into it.
+
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use super::scope::ScopeKind;
+use super::{Context, Evaluator, TOO_MUCH_WORK, opaque};
+use crate::scan::disk::File;
+use crate::scan::syntax::{Block, Body};
+use crate::scan::values::{Members, ScopeId, Section, Value};
+use crate::scan::{Cause, Fork, Place};
+use crate::{files, limits};
+
+pub(super) struct Config {
+    pub file: Rc<File>,
+    /// What `get_terragrunt_dir()` gives: for an included file, the including one's folder.
+    pub folder: PathBuf,
+    pub included_by: Option<ScopeId>,
+    includes: Option<Result<Vec<Include>, Cause>>,
+}
+
+#[derive(Clone)]
+struct Include {
+    label: String,
+    scope: ScopeId,
+    /// `None` under `no_merge`.
+    merge: Option<Merge>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Merge {
+    Shallow,
+    Deep,
+}
+
+/// One of the bodies that together make a unit's configuration.
+#[derive(Clone)]
+pub struct Layer {
+    pub scope: ScopeId,
+    pub file: Rc<File>,
+    pub body: Rc<Body>,
+    /// How the layers that beat it are merged into it.
+    pub merge: Merge,
+}
+
+impl Layer {
+    pub fn context(&self) -> Context<'_> {
+        Context::new(self.scope, &self.file)
+    }
+
+    pub fn blocks(&self, kind: &str, labels: usize) -> Result<Vec<Block<'_>>, Cause> {
+        self.body
+            .blocks(kind, labels)
+            .map_err(|flaw| Cause::new(self.file.place(flaw.line), flaw.reason))
+    }
+
+    /// An include may have a label or none, which JSON shows only by where `path` stands.
+    pub fn include_blocks(&self) -> Result<Vec<Block<'_>>, Cause> {
+        let blocks = self.blocks("include", 0)?;
+        if blocks.iter().all(|block| block.body.plain_attribute("path").is_some()) {
+            Ok(blocks)
+        } else {
+            self.blocks("include", 1)
+        }
+    }
+}
+
+impl Evaluator<'_> {
+    pub(super) fn config(&self, scope: ScopeId) -> Option<&Config> {
+        match &self.scopes[scope.0].kind {
+            ScopeKind::Terragrunt(config) => Some(config),
+            _ => None,
+        }
+    }
+
+    /// The configuration's own file.
+    pub fn own_layer(&self, scope: ScopeId) -> Layer {
+        let config = self.config(scope).expect("only Terragrunt scopes have includes and sections");
+        Layer {
+            scope,
+            file: config.file.clone(),
+            body: config.file.body().clone(),
+            merge: Merge::Shallow,
+        }
+    }
+
+    /// A file is opened once, so that a cycle of reads meets the members that are under way.
+    pub fn read_config(&mut self, path: &Path, place: &Place) -> Result<ScopeId, Cause> {
+        if let Some(open) = self.configs.get(path) {
+            return Ok(*open);
+        }
+        if self.configs.len() > limits::MODULES_PER_UNIT {
+            return Err(Cause::new(place.clone(), TOO_MUCH_WORK));
+        }
+        let file = self.disk.file(path)?;
+        let config = Config {
+            file,
+            folder: files::parent(path).to_owned(),
+            included_by: None,
+            includes: None,
+        };
+        let scope =
+            self.open(ScopeKind::Terragrunt(config), Fork::default().then(path.as_os_str()));
+        self.configs.insert(path.to_owned(), scope);
+        Ok(scope)
+    }
+
+    fn includes(&mut self, scope: ScopeId) -> Result<Vec<Include>, Cause> {
+        if let Some(known) = self.config(scope).and_then(|config| config.includes.clone()) {
+            return known;
+        }
+        // An include's own path is evaluated as if there were no includes.
+        self.set_includes(scope, Ok(Vec::new()));
+        let includes = self.includes_of(&self.own_layer(scope), scope);
+        self.set_includes(scope, includes.clone());
+        includes
+    }
+
+    fn set_includes(&mut self, scope: ScopeId, includes: Result<Vec<Include>, Cause>) {
+        if let ScopeKind::Terragrunt(config) = &mut self.scopes[scope.0].kind {
+            config.includes = Some(includes);
+        }
+    }
+
+    fn includes_of(&mut self, layer: &Layer, owner: ScopeId) -> Result<Vec<Include>, Cause> {
+        layer.include_blocks()?.iter().map(|block| self.include(layer, block, owner)).collect()
+    }
+
+    fn include(&mut self, layer: &Layer, block: &Block, owner: ScopeId) -> Result<Include, Cause> {
+        let place = layer.file.place(block.line);
+        let fail = |reason: String| Cause::new(place.clone(), reason);
+        let settings = self.attributes(layer.context(), block.body);
+        let setting = |name: &str| match settings.get(name) {
+            None | Some(Value::Null(_)) => Ok(None),
+            Some(value) => {
+                self.known_text(value, &format!("the include's {name}"), &place).map(Some)
+            }
+        };
+        let merge = match setting("merge_strategy")?.as_deref() {
+            Some("no_merge") => None,
+            None | Some("shallow") => Some(Merge::Shallow),
+            Some("deep" | "deep_map_only") => Some(Merge::Deep),
+            Some(other) => return Err(fail(format!("{other:?} is not a merge_strategy"))),
+        };
+        let folder = files::parent(&self.own_layer(owner).file.path).to_owned();
+        let written = setting("path")?.ok_or_else(|| fail("the include has no path".to_owned()))?;
+        let path = files::resolve(&folder, written);
+        if !self.disk.exists(&path) {
+            return Err(fail(format!(
+                "the included file {} does not exist",
+                self.disk.name(&path)
+            )));
+        }
+        self.included.push(path.clone());
+        let file = self.disk.file(&path)?;
+        let label = block.labels.first().copied().unwrap_or_default().to_owned();
+        let identity = self.scopes[owner.0].identity.then((&label, path.as_os_str()));
+        let config =
+            Config { file, folder, included_by: Some(owner), includes: Some(Ok(Vec::new())) };
+        let scope = self.open(ScopeKind::Terragrunt(config), identity);
+        if !self.own_layer(scope).include_blocks()?.is_empty() {
+            let name = self.disk.name(&path);
+            return Err(fail(format!(
+                "{name} has an include of its own; Terragrunt allows one level, and so no cycle"
+            )));
+        }
+        Ok(Include { label, scope, merge })
+    }
+
+    /// The configuration and those merged into it, the one that wins first.
+    pub fn layers(&mut self, scope: ScopeId) -> Result<Vec<Layer>, Cause> {
+        let mut layers = vec![self.own_layer(scope)];
+        let includes = self.includes(scope)?;
+        layers.extend(self.included_layers(&includes));
+        Ok(layers)
+    }
+
+    fn included_layers(&self, includes: &[Include]) -> Vec<Layer> {
+        let layer = |include: &Include| {
+            Some(Layer { merge: include.merge?, ..self.own_layer(include.scope) })
+        };
+        includes.iter().rev().filter_map(layer).collect()
+    }
+
+    pub(super) fn parent_folder(
+        &mut self,
+        scope: ScopeId,
+        label: Option<&str>,
+    ) -> Result<PathBuf, Cause> {
+        let is_included = self.config(scope).is_some_and(|config| config.included_by.is_some());
+        let includes = if is_included { Vec::new() } else { self.includes(scope)? };
+        let parent = match &includes[..] {
+            [] => scope,
+            [only] => only.scope,
+            several => match several.iter().find(|include| Some(include.label.as_str()) == label) {
+                Some(named) => named.scope,
+                None => {
+                    let reason = "with several includes, a function must name the one it means";
+                    return Err(Cause::new(self.own_layer(scope).file.place(1), reason));
+                }
+            },
+        };
+        Ok(files::parent(&self.own_layer(parent).file.path).to_owned())
+    }
+
+    pub(super) fn exposed_includes(&mut self, scope: ScopeId) -> Value {
+        let exposed = |include: &Include| Value::Lazy(include.scope, Section::Config);
+        match self.includes(scope).as_deref() {
+            Ok([bare]) if bare.label.is_empty() => exposed(bare),
+            Ok(includes) => includes
+                .iter()
+                .map(|include| (include.label.clone(), exposed(include)))
+                .collect::<Members>()
+                .into(),
+            Err(cause) => opaque(cause.clone()),
+        }
+    }
+}
