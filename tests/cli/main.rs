@@ -25,4 +25,5 @@ mod scan;
 mod signatures;
 mod sources;
 mod unit_locks;
+mod unknowns;
 mod versions;

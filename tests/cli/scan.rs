@@ -2,21 +2,9 @@
 
 use std::os::unix::fs::symlink;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::support::{Lab, requiring};
-
-fn generating(contents: &str) -> String {
-    format!(
-        "generate \"versions\" {{\n  path = \"versions.tf\"\n  if_exists = \"overwrite\"\n  contents = <<EOF\n{contents}\nEOF\n}}\n"
-    )
-}
-
-fn only_unit(lab: &Lab) -> Value {
-    let report = lab.tfbake("scan --json").ok().json();
-    assert_eq!(report["units"].as_array().unwrap().len(), 1, "{report:#}");
-    report["units"][0].clone()
-}
+use crate::support::{Lab, generating, requiring};
 
 #[test]
 fn a_parent_file_stands_for_its_units_and_gives_each_requirements_line() {
@@ -58,7 +46,7 @@ fn an_unknown_matters_only_where_it_could_change_the_providers() {
         (tls.replace("4.1.0", "${get_env(\"UNSET\")}"), false),
     ] {
         lab.write("unit/terragrunt.hcl", generating(&contents));
-        let unit = only_unit(&lab);
+        let unit = lab.only_unit();
         assert_eq!(unit["unresolved"][0].is_null(), is_resolved, "{contents}\n{unit:#}");
         assert!(is_resolved || unit["unresolved"][0]["file"] == "unit/terragrunt.hcl");
     }
@@ -98,7 +86,7 @@ fn file_gives_the_bytes_as_they_are() {
     let version = "${file(\"sites.txt\") == \"\\ufeffprod\\r\\n\" ? \"1.2.0\" : \"1.0.0\"}";
     lab.write("unit/terragrunt.hcl", generating(&requiring(&[("acme/widget", version)])));
     lab.write("unit/sites.txt", "\u{feff}prod\r\n");
-    assert_eq!(only_unit(&lab)["providers"][0]["constraint"], "1.2.0");
+    assert_eq!(lab.only_unit()["providers"][0]["constraint"], "1.2.0");
 }
 
 #[test]
@@ -111,7 +99,7 @@ fn an_encoding_is_refused_where_the_engines_refuse_it() {
     ] {
         let lab = Lab::with_widget();
         lab.write(name, bytes);
-        let unresolved = &only_unit(&lab)["unresolved"];
+        let unresolved = &lab.only_unit()["unresolved"];
         match reason {
             Some(reason) => assert!(unresolved.to_string().contains(reason), "{unresolved}"),
             None => assert_eq!(*unresolved, json!([])),
@@ -123,7 +111,7 @@ fn an_encoding_is_refused_where_the_engines_refuse_it() {
 fn a_repeated_object_key_is_valid() {
     let lab = Lab::with_widget();
     lab.write("unit/tags.tf", "locals {\n  tags = { a = 1, b = { a = 1, a = 2 }, a = 2 }\n}\n");
-    assert_eq!(only_unit(&lab)["unresolved"], json!([]));
+    assert_eq!(lab.only_unit()["unresolved"], json!([]));
 }
 
 #[test]
@@ -141,7 +129,7 @@ fn leftovers_and_outputs_are_passed_over_and_unused_modules_are_listed() {
     ] {
         lab.write(name, &other);
     }
-    assert_eq!(only_unit(&lab)["providers"].as_array().unwrap().len(), 1);
+    assert_eq!(lab.only_unit()["providers"].as_array().unwrap().len(), 1);
     assert_eq!(lab.tfbake("scan --json").ok().json()["skipped"], json!(["modules/idle"]));
 }
 

@@ -43,6 +43,13 @@ pub fn requiring(providers: &[(&str, &str)]) -> String {
     format!("terraform {{\n  required_providers {{\n{entries}  }}\n}}\n")
 }
 
+/// A `generate` block that writes this to `versions.tf`.
+pub fn generating(contents: &str) -> String {
+    format!(
+        "generate \"versions\" {{\n  path = \"versions.tf\"\n  if_exists = \"overwrite\"\n  contents = <<EOF\n{contents}\nEOF\n}}\n"
+    )
+}
+
 #[track_caller]
 pub fn wait_until(what: &str, is_so: impl Fn() -> bool) {
     let began = Instant::now();
@@ -255,6 +262,12 @@ impl Lab {
 
     pub fn tfbake(&self, args: &str) -> Run {
         self.run(TFBAKE, args)
+    }
+
+    /// From the report of a scan that finds just one.
+    #[track_caller]
+    pub fn only_unit(&self) -> serde_json::Value {
+        self.tfbake("scan --json").ok().only_unit()
     }
 
     pub fn sh(&self, script: &str) -> Run {

@@ -92,6 +92,14 @@ impl Said {
         serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {}", self.all()))
     }
 
+    /// Of a scan's report.
+    #[track_caller]
+    pub fn only_unit(&self) -> Value {
+        let report = self.json();
+        assert_eq!(report["units"].as_array().unwrap().len(), 1, "{report:#}");
+        report["units"][0].clone()
+    }
+
     /// From a last line of `REPOSITORY@DIGEST`.
     #[track_caller]
     pub fn digest(&self) -> String {
