@@ -7,7 +7,7 @@
 mod calls;
 mod conditional;
 mod config;
-
+mod constraints;
 mod expression;
 mod forks;
 mod includes;

@@ -5,9 +5,9 @@ use std::rc::Rc;
 use super::scope::{ScopeKind, blocks};
 use super::{CONSTANTS, Context, Evaluator, opaque};
 use crate::scan::disk::File;
-
-use crate::scan::syntax::Body;
-use crate::scan::values::{ScopeId, Section, Value};
+use crate::scan::functions::to_json;
+use crate::scan::syntax::{self, Body, Expr};
+use crate::scan::values::{ScopeId, Section, Type, Value, convert};
 use crate::scan::{Cause, Place};
 
 /// Who sets a module's variables.
@@ -34,6 +34,14 @@ enum Given {
     Text(Value),
 }
 
+/// What a `variable` block and its overrides say.
+struct Declaration<'f> {
+    place: Place,
+    constraint: Option<(&'f Rc<File>, &'f Expr)>,
+    default: Option<Value>,
+    is_nullable: bool,
+}
+
 impl Evaluator<'_> {
     pub(super) fn module_variable(&mut self, scope: ScopeId, name: &str) -> Option<Value> {
         let ScopeKind::Module(module) = &self.scopes[scope.0].kind else { return None };
@@ -53,14 +61,17 @@ impl Evaluator<'_> {
                 .rev()
                 .find_map(|(file, block)| Some((*file, block.body.attribute(attribute)?)))
         };
-        let place = declarations.first().map(|(file, block)| file.place(block.line))?;
-        Some(match (self.given(&module.caller, name, &place), last("default")) {
-            (Some(Given::Value(value) | Given::Text(value)), _) => value,
-            (None, Some((file, expr))) => self.value(Context::new(CONSTANTS, file), expr),
-            (None, None) => {
-                opaque(Cause::new(place, format!("var.{name} has no value in the repository")))
-            }
-        })
+        let mut constant =
+            |(file, expr): (&Rc<File>, _)| self.value(Context::new(CONSTANTS, file), expr);
+        let declaration = Declaration {
+            place: declarations.first().map(|(file, block)| file.place(block.line))?,
+            constraint: last("type"),
+            default: last("default").map(&mut constant),
+            is_nullable: last("nullable")
+                .is_none_or(|nullable| constant(nullable).to_bool().unwrap_or(true)),
+        };
+        let given = self.given(&module.caller, name, &declaration.place);
+        Some(self.typed(name, given, &declaration).unwrap_or_else(opaque))
     }
 
     fn given(&mut self, caller: &Caller, name: &str, place: &Place) -> Option<Given> {
@@ -102,12 +113,77 @@ impl Evaluator<'_> {
                 let expr = file.body().attribute(name)?;
                 Some(Given::Value(self.value(Context::new(CONSTANTS, file), expr)))
             }
-            Assignments::File(Err(cause)) => Some(Given::Value(opaque(cause.clone()))),
+            Assignments::File(Err(cause))  => {
+                Some(Given::Value(opaque(cause.clone())))
+            }
         }
     }
 
     fn input(&mut self, unit: ScopeId, name: &str) -> Option<Value> {
         let inputs = self.lazy_member(unit, Section::Config, "inputs")?;
         self.member(&inputs, name).ok()
+    }
+
+    fn typed(
+        &mut self,
+        name: &str,
+        given: Option<Given>,
+        declaration: &Declaration,
+    ) -> Result<Value, Cause> {
+        let place = &declaration.place;
+        let fail = |reason: &str| Cause::new(place.clone(), format!("var.{name} {reason}"));
+        let constraint = match declaration.constraint {
+            Some((file, expr)) => Some(self.type_constraint(file, expr)?),
+            None => None,
+        };
+        let given = match given {
+            Some(Given::Value(value)) => Some(value),
+            Some(Given::Text(value)) => {
+                let is_literal =
+                    constraint.as_ref().is_none_or(|constraint| constraint.ty.is_primitive());
+                Some(self.parsed(value, is_literal, place)?)
+            }
+            None => None,
+        };
+        let value = match given {
+            Some(Value::Null(_)) if !declaration.is_nullable => declaration.default.clone(),
+            given => given.or_else(|| declaration.default.clone()),
+        };
+        let value = value.ok_or_else(|| fail("has no value in the repository"))?;
+        let Some(constraint) = constraint.filter(|constraint| constraint.ty != Type::Dynamic)
+        else {
+            return Ok(value);
+        };
+        let (value, doubt) = self.settle(&value, place);
+        if let Value::Unknown(unknown) = &value {
+            return Err(unknown.cause.clone());
+        }
+        convert(&constraint.with_defaults(&value), &constraint.ty).map_err(|failure| {
+            doubt.unwrap_or_else(|| {
+                fail(&format!("does not suit its type: {}", failure.into_reason()))
+            })
+        })
+    }
+
+    /// A text is the value itself for a primitive type or for none, and an expression otherwise.
+    /// Terragrunt writes an input that is no string as JSON.
+    fn parsed(&mut self, value: Value, is_literal: bool, place: &Place) -> Result<Value, Cause> {
+        match (&value, is_literal) {
+            (Value::Text(_), true) => return Ok(value),
+            (Value::Text(_), false) | (_, true) => {}
+            (_, false) => return Ok(value),
+        }
+        if let (_, Some(cause)) = self.settle(&value, place) {
+            return Err(cause);
+        }
+        // The text may be a secret, so no part of it is quoted.
+        let invalid =
+            || Cause::new(place.clone(), "the value that this variable is given is not valid");
+        let Value::Text(text) = value else {
+            return to_json(&value).map(Value::from).map_err(|_| invalid());
+        };
+        let expr = syntax::parse_expression(&text.string, place.line).map_err(|_| invalid())?;
+        let file = File::without_statements(place.file.as_ref().as_ref(), place.file.clone());
+        Ok(self.value(Context::new(CONSTANTS, &file), &expr))
     }
 }

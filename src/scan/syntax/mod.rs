@@ -15,7 +15,7 @@ use std::rc::Rc;
 pub use generated::parse_generated;
 pub use hcl::edit::expr::{BinaryOperator, UnaryOperator};
 pub use json::JsonMembers;
-pub use native::parse_template;
+pub use native::{parse_expression, parse_template};
 
 use self::tokens::{Lexer, Token};
 use crate::limits;

@@ -65,6 +65,11 @@ pub fn parse(text: &str) -> Result<Body, Flaw> {
     Reader::new(&source, &mended).body(&body)
 }
 
+/// An expression that is given as a string on this line.
+pub fn parse_expression(text: &str, line: u32) -> Result<Expr, Flaw> {
+    expression(&Source::new(&format!("({text}\n)"), Numbering::AllAt(line)))
+}
+
 pub fn expression(source: &Source) -> Result<Expr, Flaw> {
     // The last line is one that the caller added.
     let last_line = source.line_at(source.text.rfind('\n').unwrap_or(0));

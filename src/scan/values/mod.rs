@@ -11,7 +11,7 @@ mod value;
 pub use convert::{convert, set_of};
 pub use number::Number;
 pub use text::Text;
-pub use types::Type;
+pub use types::{Attributes, Type};
 pub use unify::unify;
 pub use value::{Entry, Members, ScopeId, Section, Shape, Value};
 
