@@ -13,6 +13,8 @@ mod remote;
 mod stack;
 mod syntax;
 mod terragrunt;
+#[cfg(test)]
+mod tests;
 mod units;
 mod values;
 mod walk;

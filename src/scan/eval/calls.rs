@@ -14,6 +14,33 @@ use crate::scan::{Cause, Place};
 static COMMON: LazyLock<HashMap<&str, &Function>> =
     LazyLock::new(|| functions::common().map(|function| (function.name, function)).collect());
 
+/// Those that are in no table, here and in `surroundings.rs`. Each needs a row in the tests.
+#[cfg(test)]
+pub const OWN_FUNCTIONS: [&str; 22] = [
+    "try",
+    "can",
+    "lookup",
+    "join",
+    "file",
+    "fileexists",
+    "fileset",
+    "templatefile",
+    "get_env",
+    "get_terragrunt_dir",
+    "get_original_terragrunt_dir",
+    "get_parent_terragrunt_dir",
+    "path_relative_to_include",
+    "path_relative_from_include",
+    "get_repo_root",
+    "get_path_to_repo_root",
+    "get_path_from_repo_root",
+    "find_in_parent_folders",
+    "read_terragrunt_config",
+    "read_tfvars_file",
+    "mark_as_read",
+    "abspath",
+];
+
 impl Evaluator<'_> {
     pub(super) fn call(
         &mut self,

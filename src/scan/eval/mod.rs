@@ -21,6 +21,8 @@ mod variables;
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
+#[cfg(test)]
+pub use calls::OWN_FUNCTIONS;
 pub use forks::{Decision, Hole, World};
 pub use scope::{CONSTANTS, ModuleScope};
 pub use variables::{Assignments, Caller};

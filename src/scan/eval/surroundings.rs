@@ -102,9 +102,7 @@ impl Evaluator<'_> {
                 args.require(1..=1)?;
                 self.read_tfvars_file(call, &self.existing_file(&folder, &args.text(0)?)?)
             }
-            "mark_as_read" => args
-                .require(1..=1)
-                .and_then(|()| Ok(path_value(&files::resolve(&folder, args.text(0)?)))),
+            "mark_as_read" => args.require(1..=1).and_then(|()| Ok(args.text(0)?.into())),
             "abspath" => {
                 args.require(1..=1)?;
                 Ok(path_value(&files::resolve(&self.unit_folder, args.text(0)?)))

@@ -113,9 +113,7 @@ impl Evaluator<'_> {
                 let expr = file.body().attribute(name)?;
                 Some(Given::Value(self.value(Context::new(CONSTANTS, file), expr)))
             }
-            Assignments::File(Err(cause))  => {
-                Some(Given::Value(opaque(cause.clone())))
-            }
+            Assignments::File(Err(cause)) => Some(Given::Value(opaque(cause.clone()))),
         }
     }
 

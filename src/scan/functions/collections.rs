@@ -66,6 +66,9 @@ pub const FUNCTIONS: &[Function] = &[
 ];
 
 fn to(args: Args, wanted: Type) -> Answer<Value> {
+    if matches!(args.get(0), Value::Null(Type::Dynamic)) {
+        return Err(Failure::unsure("the conversion of a bare null, on which the engines differ"));
+    }
     convert(args.get(0), &wanted)
 }
 
