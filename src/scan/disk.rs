@@ -135,11 +135,10 @@ impl Disk {
     /// For messages: relative to the working folder, or by its module's source.
     pub fn name(&self, path: &Path) -> Arc<str> {
         let path = self.real(path);
-        match self
-            .fetched
-            .borrow()
-            .iter()
-            .find_map(|(folder, label)| Some((label, path.strip_prefix(folder).ok()?)))
+        let fetched = self.fetched.borrow();
+        match path
+            .ancestors()
+            .find_map(|above| Some((fetched.get(above)?, path.strip_prefix(above).ok()?)))
         {
             Some((label, inner)) => format!("{label}//{}", inner.display()).into(),
             None => self.relative(&path).into(),

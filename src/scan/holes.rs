@@ -46,14 +46,22 @@ pub fn check_boundaries(
 
 /// Judges the holes that stand for whole statements in one module.
 pub struct Statements<'a, 'e> {
-    pub evaluator: &'a mut Evaluator<'e>,
-    pub engine: Engine,
+    evaluator: &'a mut Evaluator<'e>,
+    engine: Engine,
     /// The local names that the module declares or uses whichever way the holes go.
-    pub certain: &'a HashSet<&'a str>,
-    pub harmless: HashSet<(usize, Site)>,
+    certain: &'a HashSet<&'a str>,
+    harmless: HashSet<(usize, Site)>,
 }
 
-impl Statements<'_, '_> {
+impl<'a, 'e> Statements<'a, 'e> {
+    pub fn new(
+        evaluator: &'a mut Evaluator<'e>,
+        engine: Engine,
+        certain: &'a HashSet<&'a str>,
+    ) -> Self {
+        Self { evaluator, engine, certain, harmless: HashSet::new() }
+    }
+
     /// `name` is the statement's, which has the holes in it.
     pub fn are_harmless(&mut self, name: &str, site: Site) -> bool {
         let mut holes = text::holes(name);

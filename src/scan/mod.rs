@@ -7,14 +7,17 @@ mod disk;
 mod eval;
 mod functions;
 mod holes;
+mod locate;
 mod module;
 mod reading;
 mod remote;
+mod root;
 mod stack;
 mod syntax;
 mod terragrunt;
 #[cfg(test)]
 mod tests;
+mod tree;
 mod units;
 mod values;
 mod walk;
@@ -98,7 +101,7 @@ pub struct Requirement {
     pub variables: Vec<String>,
 }
 
-#[derive(Clone, PartialEq, Serialize)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize)]
 pub struct Origin {
     #[serde(flatten)]
     pub place: Place,
@@ -109,7 +112,7 @@ pub struct Origin {
     pub is_declared: bool,
 }
 
-#[derive(Clone, PartialEq, Serialize)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize)]
 pub struct RemoteModule {
     /// Without credentials.
     pub source: String,

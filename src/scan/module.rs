@@ -1,14 +1,20 @@
 //! Which providers one module's files need, once its overrides are applied.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::rc::Rc;
 
-use super::declarations::{Declarations, Resource};
+use super::declarations::Declarations;
 use super::disk::File;
 use super::holes::Statements;
 use super::reading::Reading;
 use super::{Cause, Place};
 use crate::provider::{Address, Constraint, Engine};
+
+/// One of a module's files. The overrides come last.
+pub struct ModuleFile<'f> {
+    pub file: &'f File,
+    pub is_override: bool,
+    pub found: &'f Declarations,
+}
 
 pub struct Module {
     /// Local names belong to one module. `None` where the source could not be read.
@@ -16,107 +22,73 @@ pub struct Module {
 }
 
 impl Module {
-    /// `files` has the overrides last, each marked as one.
-    pub fn read(reading: &mut Reading, files: &[(Rc<File>, bool)]) -> Self {
-        let engine = reading.engine;
-        let files: Vec<(&File, bool, &Declarations)> = files
-            .iter()
-            .map(|(file, is_override)| {
-                (&**file, *is_override, Declarations::of(file, engine, &mut reading.evaluator))
-            })
-            .collect();
+    pub fn read(reading: &mut Reading, files: &[ModuleFile]) -> Self {
+        refuse_second_block(reading, files);
+        let module = Self::declare(reading, files);
+        let mut names = module.note_uses(reading, files);
+        names.extend(module.declared.keys().map(String::as_str));
+        refuse_holes(reading, files, &names);
+        module
+    }
 
-        let primary = files.iter().filter(|(_, is_override, _)| !is_override);
-        let mut blocks = primary.flat_map(|(file, _, found)| {
-            found.requirement_blocks.iter().map(move |line| (file, *line))
-        });
-        if let (Some((first_file, first)), Some((file, line))) = (blocks.next(), blocks.next()) {
-            let reason = format!(
-                "a module may have one required_providers block, and there is another at {}",
-                first_file.place(first)
-            );
-            reading.keep::<()>(Err(Cause::new(file.place(line), reason)));
-        }
-
+    fn declare(reading: &mut Reading, files: &[ModuleFile]) -> Self {
         // A later entry replaces an earlier one whole.
-        let entries: BTreeMap<&str, _> = files
-            .iter()
-            .flat_map(|(file, _, found)| {
-                found
-                    .requirements
-                    .iter()
-                    .map(move |entry| (entry.local_name.as_str(), (file, entry)))
-            })
-            .collect();
-        for (file, entry) in entries.values() {
-            entry.address.iter().for_each(|address| {
-                reading.require(address, &entry.constraint, file.place(entry.line), true)
-            });
+        let mut entries = BTreeMap::new();
+        for ModuleFile { file, found, .. } in files {
+            entries
+                .extend(found.requirements.iter().map(|entry| (&entry.local_name, (file, entry))));
         }
-        let module = Self {
-            declared: entries
-                .iter()
-                .map(|(name, (_, entry))| ((*name).to_owned(), entry.address.clone()))
-                .collect(),
-        };
+        let mut declared = HashMap::new();
+        for (name, (file, entry)) in entries {
+            if let Some(address) = &entry.address {
+                reading.require(address, &entry.constraint, file.place(entry.line), true);
+            }
+            declared.insert(name.clone(), entry.address.clone());
+        }
+        Self { declared }
+    }
 
-        let overrides = || files.iter().enumerate().filter(|(_, (_, is_override, _))| *is_override);
+    /// Gives the local names that were used.
+    fn note_uses<'f>(&self, reading: &mut Reading, files: &[ModuleFile<'f>]) -> HashSet<&'f str> {
+        // The last override that gives a resource its provider, or a provider block its version.
+        let mut new_providers = HashMap::new();
+        let mut new_versions = HashMap::new();
+        for (index, file) in files.iter().enumerate().filter(|(_, file)| file.is_override) {
+            let explicit = file.found.resources.iter().filter(|resource| resource.is_explicit);
+            new_providers.extend(explicit.map(|resource| (&resource.key, index)));
+            let versioned = file.found.providers.iter().filter(|block| block.constraint.is_some());
+            new_versions.extend(versioned.map(|block| ((&block.local_name, &block.alias), index)));
+        }
+        let all_resources = files.iter().flat_map(|file| &file.found.resources);
+        let with_block: HashSet<&String> = all_resources.map(|resource| &resource.key).collect();
+
+        let engine = reading.engine;
         let mut used = HashSet::new();
-        for (index, (file, _, found)) in files.iter().enumerate() {
-            let later =
-                || overrides().filter(move |(at, _)| *at > index).map(|(_, (_, _, found))| *found);
-            let has_new_provider = |resource: &Resource| {
-                later()
-                    .flat_map(|found| &found.resources)
-                    .any(|other| other.is_explicit && other.key == resource.key)
-            };
-            let is_override = files[index].1;
+        for (index, ModuleFile { file, is_override, found }) in files.iter().enumerate() {
+            let is_later = |at: &usize| *at > index;
             let resources = found.resources.iter().filter(|resource| {
-                (resource.is_explicit || !is_override) && !has_new_provider(resource)
+                (resource.is_explicit || !is_override)
+                    && !new_providers.get(&resource.key).is_some_and(is_later)
             });
-            let has_block = |key: &str| {
-                files
-                    .iter()
-                    .any(|(_, _, found)| found.resources.iter().any(|resource| resource.key == key))
-            };
             let imports = found.imports.iter().filter(|import| {
                 engine == Engine::OpenTofu
-                    || !(import.is_in_child_module || has_block(&import.resource.key))
+                    || !(import.is_in_child_module || with_block.contains(&import.resource.key))
             });
             for resource in resources.chain(imports.map(|import| &import.resource)) {
                 if used.insert(resource.local_name.as_str()) {
-                    module.note_use(reading, &resource.local_name, None, file.place(resource.line));
+                    self.note_use(reading, &resource.local_name, None, file.place(resource.line));
                 }
             }
             for block in &found.providers {
-                let mut replacements = later()
-                    .flat_map(|found| &found.providers)
-                    .filter(|other| other.constraint.is_some());
-                let is_replaced = replacements.any(|other| {
-                    (&other.local_name, &other.alias) == (&block.local_name, &block.alias)
-                });
-                let constraint = block.constraint.as_ref().filter(|_| !is_replaced);
+                let is_replaced =
+                    new_versions.get(&(&block.local_name, &block.alias)).is_some_and(is_later);
+                let constraint = if is_replaced { None } else { block.constraint.as_ref() };
                 if used.insert(&block.local_name) || constraint.is_some() {
-                    module.note_use(reading, &block.local_name, constraint, file.place(block.line));
+                    self.note_use(reading, &block.local_name, constraint, file.place(block.line));
                 }
             }
         }
-
-        used.extend(entries.keys());
-        for (file, is_override, found) in &files {
-            for hole in &found.holes {
-                let mut statements = Statements {
-                    evaluator: &mut reading.evaluator,
-                    engine,
-                    certain: &used,
-                    harmless: HashSet::new(),
-                };
-                if *is_override || !statements.are_harmless(&hole.name, hole.site) {
-                    reading.keep::<()>(Err(Cause::new(file.place(hole.line), &hole.name)));
-                }
-            }
-        }
-        module
+        used
     }
 
     /// A use of a declared name adds nothing, unless it brings a constraint.
@@ -139,8 +111,32 @@ impl Module {
                     place,
                     false,
                 ),
-                Err(problem) => _ = reading.keep::<()>(Err(Cause::new(place, problem.message))),
+                Err(problem) => reading.fail(Cause::new(place, problem.message)),
             },
+        }
+    }
+}
+
+fn refuse_second_block(reading: &mut Reading, files: &[ModuleFile]) {
+    let primary = files.iter().filter(|file| !file.is_override);
+    let mut blocks = primary
+        .flat_map(|file| file.found.requirement_blocks.iter().map(|line| (file.file, *line)));
+    if let (Some((first_file, first)), Some((file, line))) = (blocks.next(), blocks.next()) {
+        let other = first_file.place(first);
+        let reason = format!(
+            "a module may have one required_providers block, and there is another at {other}"
+        );
+        reading.fail(Cause::new(file.place(line), reason));
+    }
+}
+
+fn refuse_holes(reading: &mut Reading, files: &[ModuleFile], certain: &HashSet<&str>) {
+    for ModuleFile { file, is_override, found } in files {
+        for hole in &found.holes {
+            let mut statements = Statements::new(&mut reading.evaluator, reading.engine, certain);
+            if *is_override || !statements.are_harmless(&hole.name, hole.site) {
+                reading.fail(Cause::new(file.place(hole.line), &hole.name));
+            }
         }
     }
 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::disk::{File, Generator, STACK_FILE};
 use super::eval::{Context, Evaluator, World};
+use super::locate::Written;
 use super::reading::Reading;
 use super::remote::Dialect;
 use super::syntax::Block;
@@ -150,10 +151,12 @@ impl Reading<'_> {
             return Err(fail("the path must lead to a folder below the stack"));
         }
         // A nested stack's relative source may be meant from its copy or from its original.
-        let located = self.locate(&source, None, Dialect::Terragrunt, folder, &place);
-        let source = located.or_else(|_| {
-            self.locate(&source, None, Dialect::Terragrunt, &disk.real(folder), &place)
-        })?;
+        let written =
+            Written { source: &source, version: None, dialect: Dialect::Terragrunt, place: &place };
+        let source = self
+            .locate(written, folder)
+            .or_else(|_| self.locate(written, &disk.real(folder)))?
+            .folder;
         Ok((target, disk.real(&source)))
     }
 }

@@ -51,6 +51,11 @@ impl Workspace {
         Self { folder: folder.to_owned(), overlay: None, generated: BTreeMap::new() }
     }
 
+    /// Where the engine runs, unless Terragrunt makes a copy for it.
+    pub fn real_folder(&self) -> Option<PathBuf> {
+        self.overlay.is_none().then(|| self.folder.clone())
+    }
+
     /// The folders on disk whose files show in `folder`, the winning one last.
     pub fn layers(&self, folder: &Path) -> Vec<PathBuf> {
         let overlaid = self.overlay.as_ref().and_then(|overlay| {

@@ -91,10 +91,7 @@ impl Evaluator<'_> {
     }
 
     fn has(&mut self, scope: ScopeId, name: &str) -> Result<bool, Cause> {
-        Ok(self
-            .layers(scope)?
-            .iter()
-            .any(|layer| layer.body.items.iter().any(|item| item.name == name)))
+        Ok(self.layers(scope)?.iter().any(|layer| !layer.body.named(name).is_empty()))
     }
 
     /// As another file gets it from Terragrunt, which passes it through JSON.

@@ -14,8 +14,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
-use self::source::{ArchiveFormat, Remote};
-pub use self::source::{Dialect, Location, Source};
+use self::source::ArchiveFormat;
+pub use self::source::{Dialect, Location, Remote, Source};
 use crate::cache::{Cache, hash_file};
 use crate::error::Problem;
 use crate::hosts::Hosts;

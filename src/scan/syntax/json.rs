@@ -28,7 +28,7 @@ pub fn parse(text: &str) -> Result<Body, Flaw> {
         }
         object => body(object)?,
     };
-    Ok(Body { items })
+    Ok(Body::new(items))
 }
 
 struct Reader<'a> {
@@ -57,7 +57,7 @@ impl Reader<'_> {
                     let value = self.expression(value, depth + 1)?;
                     items.push(Item { name, line: value.line, content: Content::Json(value) });
                 }
-                Kind::JsonObject(Body { items }.into())
+                Kind::JsonObject(Body::new(items).into())
             }
             b'[' => {
                 let items: Vec<&RawValue> = serde_json::from_str(json).map_err(flaw)?;

@@ -10,6 +10,7 @@ mod tokens;
 
 use std::borrow::Cow;
 
+use std::collections::HashMap;
 use std::rc::Rc;
 
 pub use generated::parse_generated;
@@ -82,6 +83,8 @@ pub fn parse(text: &str, is_json: bool) -> Result<Body, Flaw> {
 #[derive(Clone, Debug, Default)]
 pub struct Body {
     pub items: Vec<Item>,
+    /// Where the items of each name are, in a body that is too long to search each time.
+    index: Option<HashMap<String, Vec<usize>>>,
 }
 
 #[derive(Clone, Debug)]
@@ -99,6 +102,15 @@ enum Content {
     Json(Expr),
 }
 
+impl Item {
+    fn value(&self) -> Option<&Expr> {
+        match &self.content {
+            Content::Attribute(value) | Content::Json(value) => Some(value),
+            Content::Block(..) => None,
+        }
+    }
+}
+
 pub struct Block<'a> {
     pub labels: Vec<&'a str>,
     pub line: u32,
@@ -106,20 +118,39 @@ pub struct Block<'a> {
 }
 
 impl Body {
+    fn new(items: Vec<Item>) -> Self {
+        const LONGEST_SEARCHED: usize = 32;
+        if items.len() <= LONGEST_SEARCHED {
+            return Self { items, index: None };
+        }
+        let mut index = HashMap::<String, Vec<usize>>::new();
+        for (position, item) in items.iter().enumerate() {
+            index.entry(item.name.clone()).or_default().push(position);
+        }
+        Self { items, index: Some(index) }
+    }
+
+    /// The attributes and blocks of this name.
+    pub fn named(&self, name: &str) -> Vec<&Item> {
+        match &self.index {
+            Some(index) => {
+                index.get(name).into_iter().flatten().map(|at| &self.items[*at]).collect()
+            }
+            None => self.items.iter().filter(|item| item.name == name).collect(),
+        }
+    }
+
     pub fn attributes(&self) -> impl Iterator<Item = (&Item, &Expr)> {
-        self.items.iter().filter_map(|item| match &item.content {
-            Content::Attribute(value) | Content::Json(value) => Some((item, value)),
-            Content::Block(..) => None,
-        })
+        self.items.iter().filter_map(|item| Some((item, item.value()?)))
     }
 
     pub fn attribute(&self, name: &str) -> Option<&Expr> {
-        self.attributes().find(|(item, _)| item.name == name).map(|(_, value)| value)
+        self.named(name).into_iter().find_map(Item::value)
     }
 
     /// An attribute that cannot be JSON's spelling of a block.
     pub fn plain_attribute(&self, name: &str) -> Option<&Expr> {
-        self.items.iter().filter(|item| item.name == name).find_map(|item| match &item.content {
+        self.named(name).into_iter().find_map(|item| match &item.content {
             Content::Json(Expr { kind: Kind::JsonObject(_) | Kind::List(_), .. })
             | Content::Block(..) => None,
             Content::Attribute(value) | Content::Json(value) => Some(value),
@@ -129,7 +160,7 @@ impl Body {
     /// The blocks of one kind, each with at least `labels` labels.
     pub fn blocks(&self, kind: &str, labels: usize) -> Result<Vec<Block<'_>>, Flaw> {
         let mut blocks = Vec::new();
-        for item in self.items.iter().filter(|item| item.name == kind) {
+        for item in self.named(kind) {
             match &item.content {
                 Content::Block(found, _) if found.len() < labels => {
                     return Err(Flaw {

@@ -107,7 +107,7 @@ impl<'a> Reader<'a> {
 
     fn body(&self, body: &structure::Body) -> Result<Body, Flaw> {
         let items = body.iter().map(|structure| self.item(structure)).collect::<Result<_, _>>()?;
-        Ok(Body { items })
+        Ok(Body::new(items))
     }
 
     fn item(&self, structure: &Structure) -> Result<Item, Flaw> {

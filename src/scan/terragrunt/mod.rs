@@ -5,6 +5,7 @@ mod generate;
 use std::path::Path;
 
 use super::Place;
+use super::locate::Written;
 use super::reading::Reading;
 use super::remote::Dialect;
 use super::values::ScopeId;
@@ -29,7 +30,17 @@ impl Reading<'_> {
                 self.evaluator.known_text(&source, "terraform.source", &at).and_then(|source| {
                     match source.as_str() {
                         "" => Ok(unit_folder.to_owned()),
-                        source => self.locate(source, None, Dialect::Terragrunt, unit_folder, &at),
+                        source => self
+                            .locate(
+                                Written {
+                                    source,
+                                    version: None,
+                                    dialect: Dialect::Terragrunt,
+                                    place: &at,
+                                },
+                                unit_folder,
+                            )
+                            .map(|located| located.folder),
                     }
                 });
             if let Some(folder) = self.keep(located).filter(|folder| folder != unit_folder) {

@@ -1,0 +1,75 @@
+//! From a module's source to its folder, which is fetched if it is remote.
+
+use std::path::{Path, PathBuf};
+
+use super::reading::Reading;
+use super::remote::{self, Dialect, Location, Remote, Source};
+use super::{Cause, Place, RemoteModule};
+use crate::{files, net};
+
+/// A source as it is written, and where.
+#[derive(Clone, Copy)]
+pub struct Written<'a> {
+    pub source: &'a str,
+    pub version: Option<&'a str>,
+    pub dialect: Dialect,
+    pub place: &'a Place,
+}
+
+pub struct Located {
+    pub folder: PathBuf,
+    pub is_fetched: bool,
+}
+
+impl Reading<'_> {
+    /// A relative source starts at `from`.
+    pub fn locate(&mut self, written: Written, from: &Path) -> Result<Located, Cause> {
+        let fail = |reason: String| Cause::new(written.place.clone(), reason);
+        let Source { location, subfolder } =
+            Source::parse(written.source, written.version, written.dialect, self.engine)
+                .map_err(fail)?;
+        match location {
+            Location::Local(path) => {
+                let package = files::resolve(from, path);
+                let folder = files::resolve(&package, subfolder);
+                self.check_local(written, from, &folder).map_err(fail)?;
+                Ok(Located { folder, is_fetched: false })
+            }
+            Location::Remote(remote) => {
+                let package = self.fetch(written, &remote).map_err(fail)?;
+                let folder = remote::descend(&package, &subfolder).map_err(fail)?;
+                Ok(Located { folder, is_fetched: true })
+            }
+        }
+    }
+
+    fn check_local(&self, written: Written, from: &Path, folder: &Path) -> Result<(), String> {
+        let disk = self.evaluator.disk;
+        let fetched = disk.fetched.borrow();
+        if let Some(package) = from.ancestors().find(|above| fetched.contains_key(*above))
+            && !disk.canonical(folder).starts_with(disk.canonical(package))
+        {
+            return Err(format!("{} leads out of the fetched module", written.source));
+        }
+        if written.dialect == Dialect::Terragrunt && !disk.exists(folder) {
+            return Err(format!("the source folder {} does not exist", disk.name(folder)));
+        }
+        Ok(())
+    }
+
+    fn fetch(&mut self, written: Written, remote: &Remote) -> Result<PathBuf, String> {
+        let fetched = self.modules.fetch(remote);
+        let hosts =
+            fetched.as_ref().map_or_else(|_| vec![remote.host()], |fetched| fetched.hosts.clone());
+        self.note_remote(RemoteModule {
+            source: net::redact(written.source),
+            hosts,
+            place: written.place.clone(),
+        });
+        let fetched = fetched
+            .map_err(|problem| format!("cannot fetch the module {remote}: {}", problem.message))?;
+        let mut names = self.evaluator.disk.fetched.borrow_mut();
+        names.entry(fetched.package.clone()).or_insert_with(|| remote.to_string());
+        Ok(fetched.folder())
+    }
+}

@@ -1,0 +1,228 @@
+//! The walk over a unit's module tree.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use super::declarations::{Call, Declarations};
+use super::disk::File;
+use super::eval::{Caller, Context, ModuleScope};
+use super::locate::{Located, Written};
+use super::module::{Module, ModuleFile};
+use super::reading::Reading;
+use super::remote::Dialect;
+use super::values::{ScopeId, Value, text};
+use super::workspace::{CONFIGURATION, Content, Workspace, is_override};
+use super::{Cause, Place};
+use crate::{files, limits};
+
+pub struct Tree<'t, 'a> {
+    pub reading: &'t mut Reading<'a>,
+    workspace: &'t Workspace,
+    /// The chain of modules that leads to the present one.
+    callers: Vec<PathBuf>,
+    /// Modules that give the same answer whoever calls them.
+    finished: BTreeSet<PathBuf>,
+    visits: usize,
+    computed_sources: usize,
+}
+
+/// A module that has been read, and from which its calls go on.
+pub struct Visited {
+    pub module: Module,
+    scope: ScopeId,
+    /// Where its relative sources start.
+    folder: PathBuf,
+    /// Whether `init` would fetch it, or a module that it lies in.
+    is_fetched: bool,
+}
+
+/// With whether it is an override.
+type ParsedFile = (Rc<File>, bool);
+
+/// A `module` block, and then those that override it.
+pub type Blocks<'f> = [(&'f Rc<File>, &'f Call)];
+
+impl<'t, 'a> Tree<'t, 'a> {
+    pub fn new(reading: &'t mut Reading<'a>, workspace: &'t Workspace) -> Self {
+        Self {
+            reading,
+            workspace,
+            callers: Vec::new(),
+            finished: BTreeSet::new(),
+            visits: 0,
+            computed_sources: 0,
+        }
+    }
+
+    /// Parses a file and notes its flaws.
+    pub fn parse(&mut self, content: &Content) -> Option<Rc<File>> {
+        let parsed = content
+            .parse(self.reading.evaluator.disk)
+            .map_err(|cause| self.blame_choice(content, cause));
+        let file = self.reading.keep(parsed)?;
+        for flaw in &self.declarations(&file).flaws {
+            self.reading.fail(Cause::new(file.place(flaw.line), &flaw.reason));
+        }
+        Some(file)
+    }
+
+    pub fn declarations<'f>(&mut self, file: &'f File) -> &'f Declarations {
+        Declarations::of(file, self.reading.engine, &mut self.reading.evaluator)
+    }
+
+    /// Generated text may not parse only because a choice in it is still open.
+    fn blame_choice(&self, content: &Content, cause: Cause) -> Cause {
+        let evaluator = &self.reading.evaluator;
+        let cause = evaluator.explain(cause);
+        let Content::Generated(_, generated) = content else { return cause };
+        let mut holes = text::holes(&generated.string).filter_map(|number| evaluator.hole(number));
+        let fork = cause.fork.or_else(|| holes.find_map(|hole| hole.cause.fork));
+        Cause { fork, ..cause }
+    }
+
+    /// Reads the module and all that it calls.
+    pub fn visit(
+        &mut self,
+        folder: &Path,
+        is_fetched: bool,
+        caller: Caller,
+        place: &Place,
+    ) -> Option<Visited> {
+        let canonical = self.reading.evaluator.disk.canonical(folder);
+        self.reading.findings.used.extend(self.workspace.layers(folder));
+        self.reading.findings.used.insert(canonical.clone());
+        let parsed = match self.files_of(folder, &canonical) {
+            Ok(parsed) => parsed?,
+            Err(reason) => return self.reading.keep(Err(Cause::new(place.clone(), reason))),
+        };
+        let files: Vec<ModuleFile> = parsed
+            .iter()
+            .map(|(file, is_override)| ModuleFile {
+                file,
+                is_override: *is_override,
+                found: self.declarations(file),
+            })
+            .collect();
+        let module = Module::read(self.reading, &files);
+
+        // The engines resolve a module's links before they go on from it, but not the root's.
+        let keeps_name = self.callers.is_empty() || self.workspace.layers(folder).len() > 1;
+        let base = if keeps_name { folder.to_owned() } else { canonical.clone() };
+        let scope = self.reading.evaluator.open_module(ModuleScope {
+            files: parsed.iter().map(|(file, _)| file.clone()).collect(),
+            caller,
+            working_folder: self.workspace.real_folder(),
+            path: (!is_fetched).then(|| files::relative(folder, &self.workspace.folder)),
+        });
+        let visited = Visited { module, scope, folder: base, is_fetched };
+
+        let computed_before = self.computed_sources;
+        self.callers.push(canonical);
+        for blocks in self.calls(&parsed) {
+            self.call(&visited, &blocks);
+        }
+        self.callers.pop();
+        if self.computed_sources == computed_before {
+            self.finished.insert(folder.to_owned());
+        }
+        Some(visited)
+    }
+
+    /// The overrides come last. `None` for a module that is finished.
+    fn files_of(
+        &mut self,
+        folder: &Path,
+        canonical: &PathBuf,
+    ) -> Result<Option<Vec<ParsedFile>>, String> {
+        let disk = self.reading.evaluator.disk;
+        if self.callers.contains(canonical) {
+            return Err(format!("the module {} calls itself, in a cycle", disk.name(folder)));
+        }
+        if self.finished.contains(folder) {
+            return Ok(None);
+        }
+        self.visits += 1;
+        if self.callers.len() >= limits::NESTING || self.visits > limits::MODULES_PER_UNIT {
+            return Err(format!(
+                "the modules are past the limit of {} deep or {} in all",
+                limits::NESTING,
+                limits::MODULES_PER_UNIT
+            ));
+        }
+        let contents = self.workspace.list(disk, folder)?;
+        let selected = CONFIGURATION.select(&contents, self.reading.engine);
+        let mut files: Vec<_> = selected
+            .filter_map(|(stem, content)| Some((self.parse(content)?, is_override(stem))))
+            .collect();
+        files.sort_by_key(|(_, is_override)| *is_override);
+        Ok(Some(files))
+    }
+
+    /// An override's block adds to the block of that name; any other is a call of its own.
+    fn calls<'f>(&mut self, files: &'f [ParsedFile]) -> Vec<Vec<(&'f Rc<File>, &'f Call)>> {
+        let mut calls: Vec<Vec<_>> = Vec::new();
+        let mut positions = HashMap::new();
+        for (file, is_override) in files {
+            for call in &self.declarations(file).calls {
+                let position = *positions.entry(&call.name).or_insert(calls.len());
+                match calls.get_mut(position) {
+                    Some(blocks) if *is_override => blocks.push((file, call)),
+                    _ => calls.push(vec![(file, call)]),
+                }
+            }
+        }
+        calls
+    }
+
+    pub fn call(&mut self, caller: &Visited, blocks: &Blocks) {
+        let located = self.locate(caller, blocks);
+        let Some((located, place)) = self.reading.keep(located) else { return };
+        let call = Caller::Call {
+            scope: caller.scope,
+            name: blocks[0].1.name.clone(),
+            blocks: blocks
+                .iter()
+                .map(|(file, call)| (Rc::clone(file), call.body.clone()))
+                .collect(),
+        };
+        self.visit(&located.folder, caller.is_fetched || located.is_fetched, call, &place);
+    }
+
+    fn locate(&mut self, caller: &Visited, blocks: &Blocks) -> Result<(Located, Place), Cause> {
+        let Some((source, place)) = self.argument(caller, blocks, "source")? else {
+            let (file, call) = blocks[0];
+            return Err(Cause::new(file.place(call.line), "the module has no source"));
+        };
+        let version = self.argument(caller, blocks, "version")?.map(|(version, _)| version);
+        let written = Written {
+            source: &source,
+            version: version.as_deref(),
+            dialect: Dialect::Terraform,
+            place: &place,
+        };
+        let located = self.reading.locate(written, &caller.folder)?;
+        Ok((located, place))
+    }
+
+    fn argument(
+        &mut self,
+        caller: &Visited,
+        blocks: &Blocks,
+        name: &str,
+    ) -> Result<Option<(String, Place)>, Cause> {
+        let last =
+            blocks.iter().rev().find_map(|(file, call)| Some((file, call.body.attribute(name)?)));
+        let Some((file, expr)) = last else { return Ok(None) };
+        self.computed_sources += usize::from(expr.literal().is_none());
+        let place = file.place(expr.line);
+        let evaluator = &mut self.reading.evaluator;
+        match evaluator.value(Context::new(caller.scope, file), expr) {
+            Value::Null(_) => Ok(None),
+            value => Ok(Some((
+                evaluator.known_text(&value, &format!("the module's {name}"), &place)?,
+                place,
+            ))),
+        }
+    }
+}
