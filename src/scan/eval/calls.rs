@@ -79,6 +79,9 @@ impl Evaluator<'_> {
                 last.as_items().map_err(|failure| fail(&failure.into_reason()))?,
             );
         }
+        if values.iter().any(Value::has_unknown_type) {
+            self.may_fail(&fail("the type of an argument cannot be known"));
+        }
         let answer = match name {
             "lookup" => self.lookup(&values, &place),
             "join" => self.join(&values, &place),
@@ -196,7 +199,7 @@ impl Evaluator<'_> {
                         value: item.clone(),
                         depends_on: None,
                     };
-                    entries.extend(list.as_items()?.iter().map(certain));
+                    entries.extend(list.as_string_items()?.iter().map(certain));
                 }
             }
         }

@@ -28,7 +28,7 @@ fn keys(args: Args) -> Answer<Value> {
 
 fn zip_map(args: Args) -> Answer<Value> {
     let key = |key: &Value| Ok(key.to_text()?.known()?.to_owned());
-    let names = args.get(0).as_items()?.iter().map(key).collect::<Answer<Vec<String>>>()?;
+    let names = args.get(0).as_string_items()?.iter().map(key).collect::<Answer<Vec<String>>>()?;
     let items = args.get(1).as_sequence()?;
     if names.len() != items.len() {
         return Err("there must be as many keys as values".into());

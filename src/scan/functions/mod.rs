@@ -108,7 +108,7 @@ impl<'a> Args<'a> {
     }
 
     fn texts(self, index: usize) -> Answer<Vec<String>> {
-        self.get(index).as_items()?.iter().map(Value::to_str).collect()
+        self.get(index).as_string_items()?.iter().map(Value::to_str).collect()
     }
 }
 

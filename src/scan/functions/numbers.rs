@@ -35,6 +35,11 @@ fn extreme(args: Args, wanted: Ordering) -> Answer<Value> {
 
 fn sum(args: Args) -> Answer<Value> {
     let (first, rest) = args.get(0).as_items()?.split_first().ok_or("the list is empty")?;
+    if matches!(first, Value::Text(_)) {
+        return Err(Failure::unsure(
+            "a sum that starts with a string, on which the engines differ",
+        ));
+    }
     let mut total = first.to_number()?;
     for item in rest {
         total = total.add(&item.to_number()?)?;

@@ -151,6 +151,15 @@ impl<'a> Lexer<'a> {
                 ([] | [b'$' | b'%', b'{', ..], _) => break,
                 ([b'"' | b'\r' | b'\n', ..], Form::Quoted) => break,
                 ([b'\\', b'"' | b'\\', ..], Form::Quoted) => 2,
+                // HCL's own lexer cuts the line here, which shows in what a `~` strips.
+                (
+                    [b'$' | b'%', b' ' | b'\t' | b'\r', b'\n', ..]
+                    | [b'$' | b'%', b' ' | b'\t', b'\r', b'\n', ..],
+                    Form::Verbatim,
+                ) => {
+                    self.at += 2;
+                    break;
+                }
                 ([b'\n', ..], _) => {
                     self.at += 1;
                     break;

@@ -25,6 +25,10 @@ pub fn convert(value: &Value, wanted: &Type) -> Answer<Value> {
             Ok(Value::List(element, items.into()))
         }
         (_, Type::Set(element)) => {
+            // Unlike a list's, the elements of a set are not unified once more after their conversion.
+            if **element != Type::Dynamic && element.contains(&Type::Dynamic) {
+                return Err(Failure::unsure("a set with any in the type of its elements"));
+            }
             let (element, items) = elements(value, &own, element)?;
             set_of(element, items)
         }

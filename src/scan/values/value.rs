@@ -149,6 +149,11 @@ impl Value {
         matches!(self, Self::Null(_))
     }
 
+    /// For a null or a collection that is known but for its type.
+    pub fn has_unknown_type(&self) -> bool {
+        matches!(self, Self::Null(ty) | Self::List(ty, _) | Self::Set(ty, _) | Self::Map(ty, _) if ty.contains(&Type::Unknown))
+    }
+
     pub fn is_wholly_known(&self) -> bool {
         match self {
             Self::Lazy(..) | Self::Unknown(_) => false,
@@ -211,6 +216,18 @@ impl Value {
         match self {
             Self::Tuple(items) | Self::List(_, items) | Self::Set(_, items) => Ok(items),
             other => Err(other.mismatch("a list")),
+        }
+    }
+
+    /// Of a list that is to be one of strings. Even an empty list must have a type that allows that.
+    pub fn as_string_items(&self) -> Answer<&[Value]> {
+        match self {
+            Self::List(element, _) | Self::Set(element, _)
+                if !element.converts_to(&Type::String) =>
+            {
+                Err("expected a list of strings".into())
+            }
+            other => other.as_items(),
         }
     }
 
