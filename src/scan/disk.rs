@@ -15,7 +15,8 @@ use super::values::Text;
 use super::{Cause, Place};
 use crate::{files, net};
 
-pub const TERRAGRUNT_FILES: [&str; 2] = ["terragrunt.hcl", "terragrunt.hcl.json"];
+/// Where a folder has both, Terragrunt takes the first.
+pub const TERRAGRUNT_FILES: [&str; 2] = ["terragrunt.hcl.json", "terragrunt.hcl"];
 pub const STACK_FILE: &str = "terragrunt.stack.hcl";
 
 #[derive(Clone, Copy, PartialEq)]

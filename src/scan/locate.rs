@@ -16,9 +16,18 @@ pub struct Written<'a> {
     pub place: &'a Place,
 }
 
+#[derive(Clone)]
 pub struct Located {
+    /// What the part of the source before `//` names.
+    pub package: PathBuf,
     pub folder: PathBuf,
     pub is_fetched: bool,
+}
+
+impl Located {
+    pub fn itself(folder: &Path) -> Self {
+        Self { package: folder.to_owned(), folder: folder.to_owned(), is_fetched: false }
+    }
 }
 
 impl Reading<'_> {
@@ -33,12 +42,12 @@ impl Reading<'_> {
                 let package = files::resolve(from, path);
                 let folder = files::resolve(&package, subfolder);
                 self.check_local(written, from, &folder).map_err(fail)?;
-                Ok(Located { folder, is_fetched: false })
+                Ok(Located { package, folder, is_fetched: false })
             }
             Location::Remote(remote) => {
                 let package = self.fetch(written, &remote).map_err(fail)?;
                 let folder = remote::descend(&package, &subfolder).map_err(fail)?;
-                Ok(Located { folder, is_fetched: true })
+                Ok(Located { package, folder, is_fetched: true })
             }
         }
     }

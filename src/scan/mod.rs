@@ -2,6 +2,7 @@
 //! unknowns demand, and `reading` follows one reading through Terragrunt and the module tree.
 
 mod cause;
+mod copy;
 mod declarations;
 mod disk;
 mod eval;
@@ -213,8 +214,18 @@ pub fn scan(options: &Options, modules: &Modules, progress: &Progress) -> Result
             survey.surprises.into_iter().map(|(folder, why)| (disk.relative(&folder), Some(why))),
         );
         for (folder, outcome) in survey.units {
-            let reading::Findings { providers, unresolved, modules, lock, named_engine, .. } =
-                outcome.findings;
+            let reading::Findings {
+                providers,
+                unresolved,
+                modules,
+                lock,
+                named_engine,
+                leaves_unit,
+                ..
+            } = outcome.findings;
+            if let Some(place) = leaves_unit {
+                progress.warn(&format!("{place} calls a module outside {}, which fails in Terragrunt 1.0 and later, as that runs in a copy of the unit; give the unit a terraform.source with // in it", disk.relative(&folder)));
+            }
             if let Some((named, place)) =
                 named_engine.as_ref().filter(|(named, _)| !options.engines.contains(named))
             {

@@ -16,6 +16,9 @@ pub struct Findings {
     pub lock: Option<UnitLockFile>,
     /// The folders that were read as modules.
     pub used: BTreeSet<PathBuf>,
+    /// A module call that leaves the folder of a unit with no source. An older Terragrunt runs such
+    /// a unit in place, where that works.
+    pub leaves_unit: Option<Place>,
     /// By `terraform_binary`.
     pub named_engine: Option<(Engine, Place)>,
 }

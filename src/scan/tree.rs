@@ -12,7 +12,7 @@ use super::module::{Module, ModuleFile};
 use super::reading::Reading;
 use super::remote::Dialect;
 use super::values::{ScopeId, Value, text};
-use super::workspace::{CONFIGURATION, Content, Workspace, is_override};
+use super::workspace::{CONFIGURATION, Content, Way, Workspace, is_override};
 use super::{Cause, Place};
 use crate::{files, limits};
 
@@ -90,7 +90,7 @@ impl<'t, 'a> Tree<'t, 'a> {
         place: &Place,
     ) -> Option<Visited> {
         let canonical = self.reading.evaluator.disk.canonical(folder);
-        self.reading.findings.used.extend(self.workspace.layers(folder));
+        self.reading.findings.used.extend(self.workspace.folders(folder));
         self.reading.findings.used.insert(canonical.clone());
         let parsed = match self.files_of(folder, &canonical) {
             Ok(parsed) => parsed?,
@@ -107,7 +107,7 @@ impl<'t, 'a> Tree<'t, 'a> {
         let module = Module::read(self.reading, &files);
 
         // The engines resolve a module's links before they go on from it, but not the root's.
-        let keeps_name = self.callers.is_empty() || self.workspace.layers(folder).len() > 1;
+        let keeps_name = self.callers.is_empty() || self.workspace.is_copied(folder);
         let base = if keeps_name { folder.to_owned() } else { canonical.clone() };
         let scope = self.reading.evaluator.open_module(ModuleScope {
             files: parsed.iter().map(|(file, _)| file.clone()).collect(),
@@ -201,7 +201,22 @@ impl<'t, 'a> Tree<'t, 'a> {
             dialect: Dialect::Terraform,
             place: &place,
         };
-        let located = self.reading.locate(written, &caller.folder)?;
+        let mut located = self.reading.locate(written, &caller.folder)?;
+        if !caller.is_fetched
+            && source.starts_with('.')
+            && let Way::Outside(reached) = self.workspace.way(&caller.folder, &source)
+        {
+            if self.reading.evaluator.disk.exists(&reached) {
+                located.folder = reached;
+            } else if self.workspace.is_own_source() {
+                self.reading.findings.leaves_unit = Some(place.clone());
+            } else {
+                let reason = format!(
+                    "{source} leads out of what Terragrunt copies; in terraform.source, put // after a folder that holds both modules"
+                );
+                return Err(Cause::new(place, reason));
+            }
+        }
         Ok((located, place))
     }
 

@@ -6,17 +6,39 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use super::Cause;
+use super::copy::CopyFilter;
 use super::disk::{Disk, EntryKind, File};
+use super::locate::Located;
 use super::values::Text;
 use crate::files;
 use crate::provider::Engine;
 
 pub struct Workspace {
     pub folder: PathBuf,
-    /// The Terragrunt unit's folder, where it is not the module's.
-    pub overlay: Option<PathBuf>,
+    copy: Option<WorkingCopy>,
     /// `None` for a file that is removed.
     pub generated: BTreeMap<PathBuf, Option<Rc<Text>>>,
+}
+
+/// What Terragrunt copies into its cache.
+struct WorkingCopy {
+    source: Located,
+    unit: PathBuf,
+    filter: CopyFilter,
+}
+
+/// A folder on disk whose files show in the workspace.
+struct Layer<'w> {
+    folder: PathBuf,
+    /// The folder that is copied, and how. `None` where all is there.
+    filtered: Option<(&'w Path, &'w CopyFilter)>,
+}
+
+/// Where a relative module source leads.
+pub enum Way {
+    Inside,
+    /// Out of Terragrunt's copy, and from its cache to this place on disk.
+    Outside(PathBuf),
 }
 
 #[derive(Clone)]
@@ -48,27 +70,74 @@ impl Content {
 
 impl Workspace {
     pub fn plain(folder: &Path) -> Self {
-        Self { folder: folder.to_owned(), overlay: None, generated: BTreeMap::new() }
+        Self { folder: folder.to_owned(), copy: None, generated: BTreeMap::new() }
+    }
+
+    pub fn copied(source: Located, unit: &Path, filter: CopyFilter) -> Self {
+        let folder = source.folder.clone();
+        Self {
+            folder,
+            copy: Some(WorkingCopy { source, unit: unit.to_owned(), filter }),
+            generated: BTreeMap::new(),
+        }
     }
 
     /// Where the engine runs, unless Terragrunt makes a copy for it.
     pub fn real_folder(&self) -> Option<PathBuf> {
-        self.overlay.is_none().then(|| self.folder.clone())
+        self.copy.is_none().then(|| self.folder.clone())
     }
 
-    /// The folders on disk whose files show in `folder`, the winning one last.
-    pub fn layers(&self, folder: &Path) -> Vec<PathBuf> {
-        let overlaid = self.overlay.as_ref().and_then(|overlay| {
-            Some(files::resolve(overlay, folder.strip_prefix(&self.folder).ok()?))
-        });
-        [folder.to_owned()].into_iter().chain(overlaid).collect()
+    /// Whether Terragrunt copies the unit's folder and nothing else.
+    pub fn is_own_source(&self) -> bool {
+        self.copy.as_ref().is_some_and(|copy| copy.source.package == copy.unit)
+    }
+
+    /// Whether the folder is a part of the copy, in which a link has become a folder.
+    pub fn is_copied(&self, folder: &Path) -> bool {
+        self.copy.as_ref().is_some_and(|copy| folder.starts_with(&copy.source.package))
+    }
+
+    /// Only what the source names before its `//` is copied.
+    pub fn way(&self, from: &Path, relative: &str) -> Way {
+        let Some(copy) = &self.copy else { return Way::Inside };
+        let Ok(within) = from.strip_prefix(&copy.source.package) else { return Way::Inside };
+        // The two names are hashes.
+        let cache = copy.unit.join(".terragrunt-cache/-/-");
+        let reached = files::resolve(&cache.join(within), relative);
+        if reached.starts_with(&cache) { Way::Inside } else { Way::Outside(reached) }
+    }
+
+    /// The folders on disk whose files show in `folder`.
+    pub fn folders(&self, folder: &Path) -> Vec<PathBuf> {
+        self.layers(folder).into_iter().map(|layer| layer.folder).collect()
+    }
+
+    /// The winning one last.
+    fn layers(&self, folder: &Path) -> Vec<Layer<'_>> {
+        let Some(WorkingCopy { source, unit, filter }) =
+            self.copy.as_ref().filter(|_| self.is_copied(folder))
+        else {
+            return vec![Layer { folder: folder.to_owned(), filtered: None }];
+        };
+        let filtered =
+            if source.is_fetched { None } else { Some((source.package.as_path(), filter)) };
+        let mut layers = vec![Layer { folder: folder.to_owned(), filtered }];
+        if let Ok(within) = folder.strip_prefix(&self.folder)
+            && (source.package != *unit || source.folder != *unit)
+        {
+            layers.push(Layer {
+                folder: files::resolve(unit, within),
+                filtered: Some((unit, filter)),
+            });
+        }
+        layers
     }
 
     /// Where a generated file shows. One that is written to the unit's own folder is copied in with
     /// the rest of it, from the second run on.
     pub fn destination(&self, path: &str) -> PathBuf {
         let in_unit =
-            self.overlay.as_ref().and_then(|unit| Path::new(path).strip_prefix(unit).ok());
+            self.copy.as_ref().and_then(|copy| Path::new(path).strip_prefix(&copy.unit).ok());
         files::resolve(&self.folder, in_unit.unwrap_or(path.as_ref()))
     }
 
@@ -78,21 +147,31 @@ impl Workspace {
 
     /// The files directly in `folder`.
     pub fn list(&self, disk: &Disk, folder: &Path) -> Result<BTreeMap<String, Content>, String> {
-        let (mut contents, mut failure, mut exists) = (BTreeMap::new(), None, false);
+        let mut contents = BTreeMap::new();
+        let mut exists = false;
+        let mut failure = None;
         for layer in self.layers(folder) {
-            match disk.list(&layer) {
-                Ok(listing) => {
-                    exists = true;
-                    let names = listing
-                        .iter()
-                        .filter(|(_, kind)| **kind == EntryKind::File)
-                        .map(|(name, _)| name);
-                    contents.extend(
-                        names.map(|name| (name.clone(), Content::OnDisk(layer.join(name)))),
-                    );
+            let listing = match disk.list(&layer.folder) {
+                Ok(listing) => listing,
+                Err(reason) if disk.exists(&layer.folder) => return Err(reason),
+                Err(reason) => {
+                    failure.get_or_insert(reason);
+                    continue;
                 }
-                Err(reason) if disk.exists(&layer) => return Err(reason),
-                Err(reason) => failure = failure.or(Some(reason)),
+            };
+            for (name, _) in listing.iter().filter(|(_, kind)| **kind == EntryKind::File) {
+                let path = layer.folder.join(name);
+                if layer.shows(disk, &path) {
+                    contents.insert(name.clone(), Content::OnDisk(path));
+                }
+            }
+            if contents.is_empty() && !layer.shows(disk, &layer.folder) {
+                failure = Some(format!(
+                    "Terragrunt does not copy {}, which is hidden or excluded",
+                    disk.name(&layer.folder)
+                ));
+            } else {
+                exists = true;
             }
         }
         for (path, text) in self.generated.iter().filter(|(path, _)| path.parent() == Some(folder))
@@ -104,7 +183,18 @@ impl Workspace {
                 None => contents.remove(&name),
             };
         }
-        failure.filter(|_| !exists).map_or(Ok(contents), Err)
+        match failure {
+            Some(reason) if !exists => Err(reason),
+            _ => Ok(contents),
+        }
+    }
+}
+
+impl Layer<'_> {
+    fn shows(&self, disk: &Disk, path: &Path) -> bool {
+        self.filtered.is_none_or(|(root, filter)| {
+            filter.copies(disk, root, path.strip_prefix(root).unwrap_or(path))
+        })
     }
 }
 

@@ -172,6 +172,7 @@ impl Outcome {
         ours.unresolved.extend(new_causes);
         ours.modules.extend(new_modules);
         ours.used.extend(theirs.used);
+        ours.leaves_unit = ours.leaves_unit.take().or(theirs.leaves_unit);
         self.included.extend(other.included);
         self.variables.extend(other.variables);
         if !differing.is_empty() {

@@ -70,7 +70,16 @@ impl Evaluator<'_> {
                     Shape::Including([("source".to_owned(), source)].into()),
                 )
             }
-            "remote_state" => return Ok(self.remote_state(scope)?.map(|(_, settings)| settings)),
+            "remote_state" if self.has(scope, name)? => {
+                let mut known = Members::new();
+                for setting in ["backend", "config", "generate"] {
+                    let value = self
+                        .remote_state_setting(scope, setting)?
+                        .map_or(Value::NULL, |(_, value)| value);
+                    known.insert(setting.to_owned(), self.exported(scope, value));
+                }
+                Value::unknown(unevaluated, Shape::Including(known))
+            }
             "download_dir"
             | "iam_assume_role_session_name"
             | "iam_role"
@@ -146,16 +155,27 @@ impl Evaluator<'_> {
         }
     }
 
-    /// As an object, whether it is written as a block or as an attribute.
-    pub fn remote_state(&mut self, scope: ScopeId) -> Result<Option<Placed>, Cause> {
+    /// An attribute of `remote_state`, which may be a block or an object.
+    pub fn remote_state_setting(
+        &mut self,
+        scope: ScopeId,
+        name: &str,
+    ) -> Result<Option<Placed>, Cause> {
         for layer in self.layers(scope)? {
-            if let Some(expr) = layer.body.plain_attribute("remote_state") {
-                return Ok(Some((layer.file.place(expr.line), self.value(layer.context(), expr))));
-            }
-            if let Some(block) = layer.blocks("remote_state", 0)?.first() {
-                let settings = self.attributes(layer.context(), block.body);
-                return Ok(Some((layer.file.place(block.line), settings.into())));
-            }
+            let (line, value) = if let Some(expr) = layer.body.plain_attribute("remote_state") {
+                let object = self.value(layer.context(), expr);
+                (expr.line, self.member(&object, name).ok())
+            } else if let Some(block) = layer.blocks("remote_state", 0)?.first() {
+                (
+                    block.line,
+                    block.body.attribute(name).map(|expr| self.value(layer.context(), expr)),
+                )
+            } else {
+                continue;
+            };
+            return Ok(value
+                .filter(|value| !value.is_null())
+                .map(|value| (layer.file.place(line), value)));
         }
         Ok(None)
     }

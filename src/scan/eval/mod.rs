@@ -24,6 +24,7 @@ use std::path::{Path, PathBuf};
 #[cfg(test)]
 pub use calls::OWN_FUNCTIONS;
 pub use forks::{Decision, Hole, World};
+pub use includes::Merge;
 pub use scope::{CONSTANTS, ModuleScope};
 pub use variables::{Assignments, Caller};
 
@@ -236,6 +237,21 @@ impl<'a> Evaluator<'a> {
                 Cause::new(place.clone(), format!("{what}: {}", failure.into_reason()))
             }),
         }
+    }
+
+    pub fn known_texts(
+        &self,
+        list: &Value,
+        what: &str,
+        place: &Place,
+    ) -> Result<Vec<String>, Cause> {
+        if let Some(cause) = self.doubt(list) {
+            return Err(cause.spoils(what, place));
+        }
+        let items = list.as_items().map_err(|failure| {
+            Cause::new(place.clone(), format!("{what}: {}", failure.into_reason()))
+        })?;
+        items.iter().map(|item| self.known_text(item, what, place)).collect()
     }
 
     /// A flaw that quotes a hole is really about the unknown value that left it.

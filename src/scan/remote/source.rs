@@ -124,10 +124,12 @@ impl Source {
             ("", None) if parts[0].split_once('@').is_some_and(|(_, host)| host.contains(':')) => {
                 git(place)
             }
-            ("", Some(("tfr", path))) => {
-                registry(path.strip_prefix('/').unwrap_or(path), parameter("version"), engine)
-                    .ok_or_else(invalid)?
-            }
+            ("", Some(("tfr", path))) => registry(
+                path.strip_prefix('/').unwrap_or(path),
+                parameter("version").or(version.map(str::to_owned)),
+                engine,
+            )
+            .ok_or_else(invalid)?,
             ("" | "http" | "https", Some(("http" | "https", _))) => {
                 http(place, query, parameter("archive")).ok_or_else(invalid)?
             }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use crate::provider::{Engine, unit_lock};
 use crate::scan::eval::Decision;
 use crate::scan::reading::Reading;
-use crate::scan::values::{Members, Text, Value, text};
+use crate::scan::values::{Members, ScopeId, Text, Value, text};
 use crate::scan::workspace::{CONFIGURATION, Content, TESTS, Workspace, is_override};
 use crate::scan::{Cause, Fork, Place, holes};
 
@@ -52,6 +52,32 @@ impl Reading<'_> {
             Ok(settings) => Ok(Generate { settings: settings.clone(), ..block }),
             Err(failure) => Err(block.fail(&failure.into_reason())),
         }
+    }
+
+    /// `remote_state` writes its file last. That has nothing but a backend, and may replace one that has more.
+    pub(super) fn generate_backend(
+        &mut self,
+        workspace: &mut Workspace,
+        scope: ScopeId,
+    ) -> Result<(), Cause> {
+        let Some((place, settings)) = self.evaluator.remote_state_setting(scope, "generate")?
+        else {
+            return Ok(());
+        };
+        let block = self.generate_block("remote_state", &place, settings)?;
+        if block.required("path")?.to_str().is_ok_and(|path| !may_matter(&path)) {
+            return Ok(());
+        }
+        let path = workspace.destination(&self.known(&block, "path")?);
+        let replaces = match workspace.file(self.evaluator.disk, &path) {
+            Some(Content::Generated(..)) => self.known(&block, "if_exists")? != "skip",
+            Some(existing) => self.replaces(&block, "if_exists", &existing)?,
+            None => false,
+        };
+        if replaces {
+            workspace.generated.insert(path, None);
+        }
+        Ok(())
     }
 
     pub(super) fn generate(

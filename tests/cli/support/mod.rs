@@ -3,6 +3,7 @@
 #[macro_use]
 pub mod tools;
 pub mod images;
+pub mod job;
 mod run;
 
 use std::fs;
