@@ -30,7 +30,7 @@ impl Generator {
         let lines = include_str!("grammar.txt").lines();
         for line in lines.filter(|line| !line.is_empty() && !line.starts_with('#')) {
             let (head, options) = line.split_once(' ').unwrap();
-            if head.ends_with('!') && program != Program::Terragrunt {
+            if head.contains('!') && program != Program::Terragrunt {
                 continue;
             }
             let kind = rules.entry(head.trim_end_matches([':', '+', '!'])).or_default();

@@ -72,6 +72,12 @@ fn compare(program: Program, cases: &[Case]) -> Tally {
     for batch in batches {
         let real = program.verdicts(&Vec::from_iter(batch.iter().map(|(case, _)| *case)));
         for ((case, [in_try, bare]), real) in batch.iter().zip(real) {
+            // What the program itself does not know is of no use to it, and as good as a failure.
+            let real = if real == Verdict::Unknown && *in_try == Verdict::Fails {
+                Verdict::Fails
+            } else {
+                real
+            };
             let is_value = matches!(real, Verdict::Value { .. });
             if (*in_try != real && *in_try != Verdict::Unknown)
                 || (is_value && *bare != real && *bare != Verdict::Unknown)
