@@ -8,12 +8,14 @@ mod disk;
 mod eval;
 mod functions;
 mod holes;
+mod invocation;
 mod locate;
 mod module;
 mod reading;
 mod remote;
 mod root;
 mod stack;
+mod state;
 mod syntax;
 mod terragrunt;
 #[cfg(test)]

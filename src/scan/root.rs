@@ -1,8 +1,9 @@
-//! What only a root module has: its lock file, the values of its variables, and its tests.
+//! What only a root module has: its lock file, the values of its variables, its tests and its state.
 
 use std::collections::BTreeMap;
 
 use super::eval::{Assignments, Caller};
+use super::invocation::{Flag, Invocation};
 use super::reading::Reading;
 use super::tree::{Tree, Visited};
 use super::values::ScopeId;
@@ -19,13 +20,36 @@ impl Reading<'_> {
         let lock = contents.get(unit_lock::FILE_NAME).map(|content| self.lock(content)).transpose();
         self.findings.lock = self.keep(lock).flatten();
 
-        let caller = Caller::Root(self.assignments(&contents, unit));
+        let invocation = self.invocation(unit, place);
+        let invocation = self.keep(invocation).unwrap_or_default();
+        self.refuse_other_sources(&invocation);
+        let caller = Caller::Root(self.assignments(workspace, &contents, unit, &invocation));
         let mut tree = Tree::new(self, workspace);
         let Some(root) = tree.visit(&workspace.folder, false, caller, place) else { return };
-        let in_tests = workspace.list(disk, &workspace.folder.join("tests")).unwrap_or_default();
+        let tests =
+            invocation.values("test-directory").last().map_or("tests", |(folder, _)| folder);
+        if let Some(cause) = tree.reading.evaluator.hole_in(tests) {
+            tree.reading.fail(cause.spoils("the folder of the tests", place));
+        }
+        let in_tests = workspace.list(disk, &workspace.resolve(tests)).unwrap_or_default();
         let engine = tree.reading.engine;
         for (_, content) in TESTS.select(&contents, engine).chain(TESTS.select(&in_tests, engine)) {
             read_test(&mut tree, &root, content);
+        }
+        self.local_state(workspace, &root, unit, &invocation);
+    }
+
+    fn refuse_other_sources(&mut self, invocation: &Invocation) {
+        for (flag, effect) in [
+            ("plugin-dir", "takes no provider from the mirror"),
+            ("from-module", "first copies in a module, which a scan does not follow"),
+        ] {
+            // An empty value takes an earlier one back.
+            if let Some((_, place)) =
+                invocation.values(flag).last().filter(|(value, _)| !value.is_empty())
+            {
+                self.fail(Cause::new(place.clone(), format!("with -{flag}, init {effect}")));
+            }
         }
     }
 
@@ -43,12 +67,16 @@ impl Reading<'_> {
     /// <https://developer.hashicorp.com/terraform/language/values/variables#variable-definition-precedence>
     fn assignments(
         &self,
+        workspace: &Workspace,
         contents: &BTreeMap<String, Content>,
         unit: Option<ScopeId>,
+        invocation: &Invocation,
     ) -> Vec<Assignments> {
         let file = |content: &Content| Assignments::File(content.parse(self.evaluator.disk));
         let mut assignments = Vec::from_iter(unit.map(Assignments::Inputs));
         assignments.push(Assignments::Environment);
+        assignments
+            .extend(invocation.environments.iter().cloned().map(Assignments::ExtraEnvironment));
         for name in ["terraform.tfvars", "terraform.tfvars.json"] {
             assignments.extend(contents.get(name).map(file));
         }
@@ -59,6 +87,42 @@ impl Reading<'_> {
             }
         }
         assignments
+            .extend(invocation.flags.iter().filter_map(|flag| self.assignment(workspace, flag)));
+        assignments
+    }
+
+    fn assignment(&self, workspace: &Workspace, flag: &Flag) -> Option<Assignments> {
+        let (name, value, place) = match flag {
+            Flag::Known { name, value, place } => (name.as_str(), value, place),
+            Flag::Unknown(cause) => return Some(Assignments::Unknown(cause.clone())),
+        };
+        let unknown = |text| {
+            self.evaluator
+                .hole_in(text)
+                .map(|cause| Assignments::Unknown(cause.spoils(&format!("-{name}"), place)))
+        };
+        match name {
+            "var" => {
+                let (name, text) = value.split_once('=').unwrap_or((value, ""));
+                unknown(name).or_else(|| {
+                    Some(Assignments::Flag { name: name.to_owned(), text: text.to_owned() })
+                })
+            }
+            "var-file" => unknown(value).or_else(|| {
+                let disk = self.evaluator.disk;
+                let content = workspace.file(disk, &workspace.resolve(value));
+                let missing = || {
+                    Cause::new(
+                        place.clone(),
+                        format!("the variable file {value} does not exist where init runs"),
+                    )
+                };
+                Some(Assignments::File(
+                    content.ok_or_else(missing).and_then(|content| content.parse(disk)),
+                ))
+            }),
+            _ => None,
+        }
     }
 }
 

@@ -11,6 +11,7 @@ use super::locate::{Located, Written};
 use super::module::{Module, ModuleFile};
 use super::reading::Reading;
 use super::remote::Dialect;
+use super::syntax::Block;
 use super::values::{ScopeId, Value, text};
 use super::workspace::{CONFIGURATION, Content, Way, Workspace, is_override};
 use super::{Cause, Place};
@@ -30,11 +31,34 @@ pub struct Tree<'t, 'a> {
 /// A module that has been read, and from which its calls go on.
 pub struct Visited {
     pub module: Module,
+    files: Vec<Rc<File>>,
     scope: ScopeId,
     /// Where its relative sources start.
     folder: PathBuf,
     /// Whether `init` would fetch it, or a module that it lies in.
     is_fetched: bool,
+}
+
+impl Visited {
+    /// Its `backend` and `cloud` blocks.
+    pub fn backends(&self) -> Vec<(&File, Block<'_>)> {
+        let mut backends = Vec::new();
+        for file in &self.files {
+            for terraform in file.blocks("terraform", 0).unwrap_or_default() {
+                for (kind, labels) in [("backend", 1), ("cloud", 0)] {
+                    backends.extend(
+                        terraform
+                            .body
+                            .blocks(kind, labels)
+                            .into_iter()
+                            .flatten()
+                            .map(|block| (&**file, block)),
+                    );
+                }
+            }
+        }
+        backends
+    }
 }
 
 /// With whether it is an override.
@@ -109,13 +133,14 @@ impl<'t, 'a> Tree<'t, 'a> {
         // The engines resolve a module's links before they go on from it, but not the root's.
         let keeps_name = self.callers.is_empty() || self.workspace.is_copied(folder);
         let base = if keeps_name { folder.to_owned() } else { canonical.clone() };
+        let files: Vec<Rc<File>> = parsed.iter().map(|(file, _)| file.clone()).collect();
         let scope = self.reading.evaluator.open_module(ModuleScope {
-            files: parsed.iter().map(|(file, _)| file.clone()).collect(),
+            files: files.clone(),
             caller,
             working_folder: self.workspace.real_folder(),
             path: (!is_fetched).then(|| files::relative(folder, &self.workspace.folder)),
         });
-        let visited = Visited { module, scope, folder: base, is_fetched };
+        let visited = Visited { module, files, scope, folder: base, is_fetched };
 
         let computed_before = self.computed_sources;
         self.callers.push(canonical);

@@ -141,6 +141,14 @@ impl Workspace {
         files::resolve(&self.folder, in_unit.unwrap_or(path.as_ref()))
     }
 
+    /// What a path means to the engine, for which a relative one starts in its working folder.
+    pub fn resolve(&self, path: &str) -> PathBuf {
+        match self.way(&self.folder, path) {
+            Way::Inside => files::resolve(&self.folder, path),
+            Way::Outside(reached) => reached,
+        }
+    }
+
     pub fn file(&self, disk: &Disk, path: &Path) -> Option<Content> {
         self.list(disk, files::parent(path)).ok()?.remove(path.file_name()?.to_str()?)
     }

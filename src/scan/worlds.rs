@@ -46,7 +46,8 @@ pub struct Reader<'a> {
 pub struct Outcome {
     pub findings: Findings,
     pub included: Vec<PathBuf>,
-    variables: BTreeMap<String, Option<String>>,
+    variables: BTreeSet<String>,
+    secrets: BTreeSet<(String, String)>,
     /// Providers that are not the same in every world.
     unstable: BTreeSet<Address>,
 }
@@ -54,7 +55,7 @@ pub struct Outcome {
 impl Reader<'_> {
     pub fn read(&self, root: &Root) -> Outcome {
         let mut outcome = self.explore(root, None);
-        for name in outcome.variables.keys() {
+        for name in &outcome.variables {
             let without = self.explore(root, Some(name));
             for (address, requirement) in &mut outcome.findings.providers {
                 let is_same = without
@@ -89,6 +90,7 @@ impl Reader<'_> {
             findings,
             included: evaluator.included,
             variables: evaluator.variables_read,
+            secrets: evaluator.secrets,
             unstable: BTreeSet::new(),
         };
         (outcome, evaluator.steps)
@@ -175,6 +177,7 @@ impl Outcome {
         ours.leaves_unit = ours.leaves_unit.take().or(theirs.leaves_unit);
         self.included.extend(other.included);
         self.variables.extend(other.variables);
+        self.secrets.extend(other.secrets);
         if !differing.is_empty() {
             let reason = format!("{}; it decides about {}", parting.reason, listing(&differing));
             ours.unresolved.push(Cause { reason, ..parting });
@@ -185,10 +188,8 @@ impl Outcome {
     /// Puts `${NAME}` wherever a message would show a variable's value.
     fn hide_variables(&mut self) {
         let findings = &mut self.findings;
-        for (name, value) in &self.variables {
-            let Some(value) = value.as_ref().filter(|value| value.len() >= SHORTEST_SECRET) else {
-                continue;
-            };
+        for (value, name) in self.secrets.iter().filter(|(value, _)| value.len() >= SHORTEST_SECRET)
+        {
             let escaped = value.escape_debug().to_string();
             let hide = |text: &str| {
                 text.replace(value, &format!("${{{name}}}"))

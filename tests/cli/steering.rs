@@ -145,3 +145,157 @@ fn tg_source_map_replaces_a_repository() {
         with_two_modules(source).variable("TG_SOURCE_MAP", map).initialises_with(&["tls_4.1.0"]);
     }
 }
+
+/// A root whose variable picks a module: `basic` needs the widget, and `secure` needs tls.
+fn choosing(variable: &str, choice: &str) -> Job {
+    let source = format!("./modules/${{{choice}}}");
+    Job::new()
+        .with_tofu()
+        .file(
+            "live/u/main.tf",
+            format!("variable \"flavour\" {{\n{variable}\n}}\n{}", calling(&source)),
+        )
+        .file("live/u/modules/basic/main.tf", widget("1.0.0"))
+        .file("live/u/modules/secure/main.tf", tls())
+        .file("live/u/secure.tfvars", "flavour = \"secure\"\n")
+}
+
+fn flavoured() -> Job {
+    choosing("default = \"basic\"", "var.flavour")
+}
+
+fn extra_arguments(commands: &str, setting: &str) -> String {
+    format!("terraform {{\n extra_arguments \"a\" {{\n commands = {commands}\n {setting}\n}}\n}}\n")
+}
+
+#[test]
+fn extra_arguments_for_init_set_variables() {
+    needs!("terragrunt", "tofu");
+    for setting in [
+        "optional_var_files = [\"absent.tfvars\", \"${get_terragrunt_dir()}/secure.tfvars\"]",
+        "required_var_files = [\"secure.tfvars\"]\n arguments = [\"-var=flavour=basic\"]",
+        "arguments = [\"-var\", \"flavour=secure\", \"-lock=${run_cmd(\"echo\", \"true\")}\"]",
+        "env_vars = { TF_VAR_flavour = \"secure\" }",
+        "env_vars = { TF_CLI_ARGS_init = \"-var-file=secure.tfvars\" }",
+    ] {
+        let config = extra_arguments("get_terraform_commands_that_need_input()", setting);
+        flavoured()
+            .file(UNIT, config + "inputs = { flavour = \"basic\" }\n")
+            .initialises_with(&["tls_4.1.0"]);
+    }
+    let for_plan = extra_arguments(
+        "get_terraform_commands_that_need_vars()",
+        "arguments = [\"-var=flavour=secure\"]",
+    );
+    flavoured().file(UNIT, for_plan).initialises_with(&["widget_1.0.0"]);
+}
+
+#[test]
+fn unknown_arguments_matter_only_where_a_variable_does() {
+    let config = extra_arguments("[\"init\"]", "arguments = split(\" \", run_cmd(\"flags\"))");
+    flavoured().file(UNIT, &config).tfbake("mirror").exits(2).says("the arguments of init");
+    Job::new().file(UNIT, &config).file("live/u/main.tf", tls()).tfbake("mirror").ok();
+}
+
+#[test]
+fn tf_cli_args_beat_the_files_and_each_other_in_the_engines_order() {
+    needs!("tofu");
+    let job =
+        || flavoured().running("tofu init").file("live/u/a.auto.tfvars", "flavour = \"basic\"\n");
+    job()
+        .variable("TF_CLI_ARGS_init", "-var-file 'secure.tfvars'")
+        .initialises_with(&["tls_4.1.0"]);
+    job()
+        .variable("TF_CLI_ARGS_init", "-var flavour=basic")
+        .variable("TF_CLI_ARGS", "--var=\"flavour=secure\"")
+        .initialises_with(&["tls_4.1.0"]);
+    job()
+        .variable("TF_CLI_ARGS", "-var flavour=s3cr3t-text")
+        .tfbake("mirror")
+        .exits(2)
+        .never_says("s3cr3t");
+}
+
+#[test]
+fn a_value_from_the_environment_or_from_inputs_is_parsed_by_its_type() {
+    needs!("terragrunt", "tofu");
+    choosing("type = object({ name = string })", "var.flavour.name")
+        .running("tofu init")
+        .variable("TF_VAR_flavour", "{ name = \"secure\" }")
+        .initialises_with(&["tls_4.1.0"]);
+    // With no type, the JSON that Terragrunt writes stays a string.
+    choosing("", "var.flavour == \"true\" ? \"secure\" : \"basic\"")
+        .file(UNIT, "inputs = { flavour = true }\n")
+        .initialises_with(&["tls_4.1.0"]);
+    choosing("default = \"basic\"", "coalesce(var.flavour, \"secure\")")
+        .file(UNIT, "inputs = { flavour = null }\n")
+        .initialises_with(&["tls_4.1.0"]);
+}
+
+#[test]
+fn flags_choose_the_tests_and_can_bypass_the_mirror() {
+    needs!("terraform");
+    let job = |flags| {
+        Job::new()
+            .running("terraform init")
+            .variable("TF_CLI_ARGS_init", flags)
+            .file("live/u/main.tf", widget("1.0.0"))
+            .file(
+                "live/u/trials/a.tftest.hcl",
+                "run \"a\" {\n module {\n source = \"./modules/keys\"\n}\n}\n",
+            )
+            .file("live/u/modules/keys/main.tf", tls())
+    };
+    job("-test-directory=trials").initialises_with(&["widget_1.0.0", "tls_4.1.0"]);
+    job("-plugin-dir=trials").fails_after_check(2).says("-plugin-dir");
+}
+
+fn state() -> String {
+    let provider = "module.a.provider[\"registry.terraform.io/hashicorp/tls\"].east";
+    let instance = json!({"schema_version": 0, "attributes": {"key": "s3cr3t"}});
+    let resource = json!({"module": "module.a", "mode": "managed", "type": "tls_private_key", "name": "old", "provider": provider, "instances": [instance]});
+    json!({"version": 4, "serial": 1, "lineage": "a", "resources": [resource]}).to_string()
+}
+
+#[test]
+fn providers_in_local_state_are_needed() {
+    needs!("terragrunt", "terraform", "tofu");
+    let both = ["widget_1.0.0", "tls_4.1.0"];
+    let job = |command, path| {
+        Job::new().running(command).file("live/u/main.tf", widget("1.0.0")).file(path, state())
+    };
+    job("terraform init", "live/u/terraform.tfstate").initialises_with(&both);
+    job("tofu init", "live/u/terraform.tfstate").with_tofu().initialises_with(&both);
+    job("TF_WORKSPACE=east terraform init", "live/u/terraform.tfstate.d/east/terraform.tfstate")
+        .initialises_with(&both);
+    job("terraform init", "state/u.json")
+        .file(
+            "live/u/backend.tf",
+            "terraform {\n backend \"local\" {\n path = \"../../state/u.json\"\n}\n}\n",
+        )
+        .initialises_with(&both);
+    let remote_state = "remote_state {\n backend = \"local\"\n config = { path = \"${get_terragrunt_dir()}/../u.json\" }\n \
+        generate = { path = \"backend.tf\", if_exists = \"overwrite\" }\n}\n";
+    job("terragrunt init", "live/u.json").file(UNIT, remote_state).initialises_with(&both);
+}
+
+#[test]
+fn state_that_cannot_be_read_is_named_and_not_quoted() {
+    for (text, reason) in [
+        (state().replace("\"version\":4", "\"version\":\"s3cr3t\""), "not valid on line 1"),
+        (state().replace("\"version\":4", "\"version\":3"), "only version 4"),
+        (json!({"encrypted_data": "s3cr3t"}).to_string(), "encrypted"),
+    ] {
+        let job = Job::new().file("live/u/main.tf", tls()).file("live/u/terraform.tfstate", text);
+        job.tfbake("mirror")
+            .exits(2)
+            .says("live/u/terraform.tfstate")
+            .says(reason)
+            .never_says("s3cr3t");
+    }
+    Job::new()
+        .file("live/u/main.tf", tls())
+        .file("live/u/terraform.tfstate", "")
+        .tfbake("mirror")
+        .ok();
+}

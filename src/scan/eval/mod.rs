@@ -18,13 +18,13 @@ mod surroundings;
 mod template;
 mod variables;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 #[cfg(test)]
 pub use calls::OWN_FUNCTIONS;
 pub use forks::{Decision, Hole, World};
-pub use includes::Merge;
+pub use includes::{Layer, Merge};
 pub use scope::{CONSTANTS, ModuleScope};
 pub use variables::{Assignments, Caller};
 
@@ -54,8 +54,10 @@ pub struct Evaluator<'a> {
     depth: usize,
     /// The files that were included, even where that led to an error.
     pub included: Vec<PathBuf>,
-    /// Those that are set come with their value.
-    pub variables_read: BTreeMap<String, Option<String>>,
+
+    pub variables_read: BTreeSet<String>,
+    /// What no message may show, each with the variable that it came from.
+    pub secrets: BTreeSet<(String, String)>,
 }
 
 /// What becomes of an error in a part of a larger value.
@@ -121,7 +123,8 @@ impl<'a> Evaluator<'a> {
             steps: 0,
             depth: 0,
             included: Vec::new(),
-            variables_read: BTreeMap::new(),
+            variables_read: BTreeSet::new(),
+            secrets: BTreeSet::new(),
         }
     }
 
@@ -264,7 +267,8 @@ impl<'a> Evaluator<'a> {
 
     pub fn variable(&mut self, name: &str, place: &Place) -> Option<Value> {
         let value = self.environment.raw(name);
-        self.variables_read.insert(name.to_owned(), value.map(str::to_owned));
+        self.variables_read.insert(name.to_owned());
+        self.secrets.extend(value.map(|value| (value.to_owned(), name.to_owned())));
         if self.world.hidden_variable.as_deref() == Some(name) {
             return Some(opaque(Cause::new(place.clone(), format!("the variable {name}"))));
         }

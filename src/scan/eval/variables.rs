@@ -25,7 +25,16 @@ pub enum Assignments {
     /// Those of them that are null, which it writes to a file.
     NullInputs(ScopeId),
     Environment,
+    /// The `env_vars` of an `extra_arguments` block.
+    ExtraEnvironment(Value),
     File(Result<Rc<File>, Cause>),
+    /// `-var NAME=TEXT`.
+    Flag {
+        name: String,
+        text: String,
+    },
+    /// Could set any variable.
+    Unknown(Cause),
 }
 
 enum Given {
@@ -106,6 +115,9 @@ impl Evaluator<'_> {
             Assignments::Environment => {
                 self.variable(&format!("TF_VAR_{name}"), place).map(Given::Text)
             }
+            Assignments::ExtraEnvironment(variables) => {
+                self.member(variables, &format!("TF_VAR_{name}")).ok().map(Given::Text)
+            }
             Assignments::File(Ok(file)) => {
                 if let Some(cause) = self.unknown_statement(CONSTANTS, [file.body()]) {
                     return Some(Given::Value(opaque(cause)));
@@ -113,7 +125,13 @@ impl Evaluator<'_> {
                 let expr = file.body().attribute(name)?;
                 Some(Given::Value(self.value(Context::new(CONSTANTS, file), expr)))
             }
-            Assignments::File(Err(cause)) => Some(Given::Value(opaque(cause.clone()))),
+            Assignments::Flag { name: own, text } if own == name => {
+                Some(Given::Text(text.as_str().into()))
+            }
+            Assignments::Flag { .. } => None,
+            Assignments::File(Err(cause)) | Assignments::Unknown(cause) => {
+                Some(Given::Value(opaque(cause.clone())))
+            }
         }
     }
 

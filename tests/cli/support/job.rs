@@ -58,6 +58,10 @@ impl Job {
         Self { command, ..self }
     }
 
+    pub fn with_tofu(self) -> Self {
+        Self { engine: "tofu", ..self }
+    }
+
     pub fn tfbake(&self, args: &str) -> Run {
         let engine = if self.engine == "tofu" { "opentofu" } else { self.engine };
         self.with_variables(self.lab.tfbake(&format!("{args} --engine {engine}")))

@@ -1,0 +1,181 @@
+//! State that lies in the repository. `init` installs its providers too, whatever the configuration says.
+
+use std::collections::BTreeSet;
+use std::io::{BufReader, Read};
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::disk::EntryKind;
+use super::eval::{CONSTANTS, Context};
+use super::invocation::Invocation;
+use super::reading::Reading;
+use super::tree::Visited;
+use super::values::{ScopeId, Value};
+use super::workspace::{Content, Workspace};
+use super::{Cause, Place};
+use crate::provider::{Address, Constraint, Engine};
+
+const STATE_FILE: &str = "terraform.tfstate";
+const WORKSPACES: &str = "terraform.tfstate.d";
+const FORMAT: u32 = 4;
+
+/// All else in the file, its secrets too, is passed over as it is read.
+#[derive(Deserialize)]
+struct State {
+    version: Option<u32>,
+    encrypted_data: Option<IgnoredAny>,
+    #[serde(default)]
+    resources: Option<Vec<Resource>>,
+}
+
+#[derive(Deserialize)]
+struct Resource {
+    provider: Option<String>,
+    /// OpenTofu names the provider here where it has `for_each`.
+    instances: Option<Vec<Instance>>,
+}
+
+#[derive(Deserialize)]
+struct Instance {
+    provider: Option<String>,
+}
+
+/// Where a local backend keeps its state.
+struct LocalBackend {
+    paths: BTreeSet<String>,
+    workspace_folders: BTreeSet<String>,
+}
+
+impl Reading<'_> {
+    /// The default file counts under any backend, since `init` offers to move it there. So does
+    /// every workspace, since the job may select any.
+    pub fn local_state(
+        &mut self,
+        workspace: &Workspace,
+        root: &Visited,
+        unit: Option<ScopeId>,
+        invocation: &Invocation,
+    ) {
+        let disk = self.evaluator.disk;
+        let backend = self.local_backend(root, unit, invocation);
+        let mut paths: Vec<PathBuf> =
+            backend.paths.iter().map(|path| workspace.resolve(path)).collect();
+        for folder in backend.workspace_folders.iter().map(|folder| workspace.resolve(folder)) {
+            for listing in workspace.folders(&folder).iter().flat_map(|layer| disk.list(layer)) {
+                let names = listing.iter().filter(|(_, kind)| **kind != EntryKind::File);
+                paths.extend(names.map(|(name, _)| folder.join(name).join(STATE_FILE)));
+            }
+        }
+        let mut found = Vec::new();
+        for content in paths.iter().filter_map(|path| workspace.file(disk, path)) {
+            let place = Place { file: disk.name(content.path()), line: 1 };
+            match self.providers_in(&content) {
+                Ok(addresses) => {
+                    found.extend(addresses.into_iter().map(|address| (address, place.clone())))
+                }
+                Err(reason) => self.fail(Cause::new(
+                    place,
+                    format!("the state's providers cannot be known: {reason}"),
+                )),
+            }
+        }
+        for (address, place) in found {
+            self.require(&self.translated(address), &Constraint::default(), place, true);
+        }
+    }
+
+    /// A path that is not known is taken for one outside the repository, as remote state is.
+    fn local_backend(
+        &mut self,
+        root: &Visited,
+        unit: Option<ScopeId>,
+        invocation: &Invocation,
+    ) -> LocalBackend {
+        let mut settings: Vec<Value> = Vec::new();
+        for (file, block) in root.backends() {
+            if block.labels.first() == Some(&"local") {
+                settings.push(
+                    self.evaluator.attributes(Context::new(CONSTANTS, file), block.body).into(),
+                );
+            }
+        }
+        let mut remote_state =
+            |name| self.evaluator.remote_state_setting(unit?, name).ok()?.map(|(_, value)| value);
+        if remote_state("backend")
+            .is_some_and(|backend| backend.to_str().is_ok_and(|name| name == "local"))
+        {
+            settings.extend(remote_state("config"));
+        }
+        let is_local = !settings.is_empty();
+        let mut values = |name: &str, default: &str| {
+            let in_blocks = settings
+                .iter()
+                .filter_map(|own| self.evaluator.member(own, name).ok()?.to_str().ok());
+            let in_flags = invocation.values("backend-config").filter(|_| is_local);
+            let in_flags =
+                in_flags.filter_map(|(pair, _)| pair.strip_prefix(name)?.strip_prefix('='));
+            in_blocks.chain(in_flags.chain([default]).map(str::to_owned)).collect()
+        };
+        LocalBackend {
+            paths: values("path", STATE_FILE),
+            workspace_folders: values("workspace_dir", WORKSPACES),
+        }
+    }
+
+    fn providers_in(&self, content: &Content) -> Result<BTreeSet<Address>, String> {
+        match content {
+            Content::OnDisk(path) => providers_in_file(&self.evaluator.disk.real(path)),
+            Content::Generated(_, text) => providers(text.string.as_bytes()),
+        }
+    }
+
+    /// OpenTofu takes a provider of Terraform's registry from its own, unless the configuration
+    /// names it with that host.
+    fn translated(&self, address: Address) -> Address {
+        let is_translated = self.engine == Engine::OpenTofu
+            && address.host == Engine::Terraform.default_host()
+            && !self.findings.providers.contains_key(&address);
+        if is_translated { address.on_host(self.engine.default_host()) } else { address }
+    }
+}
+
+fn providers_in_file(path: &Path) -> Result<BTreeSet<Address>, String> {
+    // Opening a pipe would wait for ever.
+    if !path.is_file() {
+        return Err("it is not a regular file".to_owned());
+    }
+    providers(BufReader::new(std::fs::File::open(path).map_err(|error| error.to_string())?))
+}
+
+fn providers(json: impl Read) -> Result<BTreeSet<Address>, String> {
+    let state = match serde_json::Deserializer::from_reader(json).into_iter::<State>().next() {
+        None => return Ok(BTreeSet::new()),
+        // The error's own text could quote a secret.
+        Some(state) => {
+            state.map_err(|error| format!("it is not valid on line {}", error.line()))?
+        }
+    };
+    if state.encrypted_data.is_some() {
+        return Err("it is encrypted".to_owned());
+    }
+    if state.version != Some(FORMAT) {
+        return Err(format!("a scan reads only version {FORMAT} of its format"));
+    }
+    let mut references = BTreeSet::new();
+    for resource in state.resources.into_iter().flatten() {
+        references.extend(resource.provider);
+        references.extend(
+            resource.instances.into_iter().flatten().filter_map(|instance| instance.provider),
+        );
+    }
+    let address = |reference: &String| {
+        let written =
+            reference.split_once("provider[\"").and_then(|(_, rest)| rest.split('"').next());
+        written.and_then(|written| written.parse().ok()).ok_or_else(|| {
+            "it names a provider as Terraform 0.12 did; `terraform state replace-provider` mends that".to_owned()
+        })
+    };
+    references.iter().map(address).collect()
+}
