@@ -8,16 +8,19 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
+use super::component::Generator;
 use super::declarations::Declarations;
-
 use super::syntax::{self, Block, Body, Expr, Flaw, Kind};
 use super::values::Text;
 use super::{Cause, Place};
 use crate::{files, net};
 
+pub const UNIT_FILE: &str = "terragrunt.hcl";
 /// Where a folder has both, Terragrunt takes the first.
-pub const TERRAGRUNT_FILES: [&str; 2] = ["terragrunt.hcl.json", "terragrunt.hcl"];
+pub const TERRAGRUNT_FILES: [&str; 2] = ["terragrunt.hcl.json", UNIT_FILE];
 pub const STACK_FILE: &str = "terragrunt.stack.hcl";
+/// In each folder that a stack has generated, the paths that it copied there.
+const STACK_MANIFEST: &str = ".terragrunt-stack-manifest";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum EntryKind {
@@ -69,15 +72,6 @@ impl File {
     }
 }
 
-/// The stack block that would copy `source` to a folder.
-#[derive(Clone)]
-pub struct Generator {
-    pub source: PathBuf,
-    pub stack_file: PathBuf,
-    pub kind: &'static str,
-    pub label: String,
-}
-
 /// By path, as raw bytes, which hash far faster than a path's components.
 struct Memo<V>(RefCell<HashMap<OsString, V>>);
 
@@ -108,7 +102,7 @@ pub struct Disk {
     parsed: Memo<Result<Named, Cause>>,
     templates: Memo<Result<Rc<(File, Expr)>, Cause>>,
     generated: RefCell<HashMap<String, Result<Rc<Parsed>, Flaw>>>,
-    pub generators: RefCell<HashMap<PathBuf, Generator>>,
+    generators: RefCell<HashMap<PathBuf, Rc<Generator>>>,
     /// Each fetched module's folder, and what messages call it.
     pub fetched: RefCell<BTreeMap<PathBuf, String>>,
 }
@@ -118,7 +112,16 @@ impl Disk {
         Self { working_folder: working_folder.to_owned(), ..Self::default() }
     }
 
-    pub fn generator(&self, folder: &Path) -> Option<Generator> {
+    /// From now on the folder seems to be a copy of the generator's source.
+    pub fn lay_over(&self, folder: &Path, generator: Generator) {
+        self.generators.borrow_mut().insert(folder.to_owned(), generator.into());
+    }
+
+    pub fn forget_generators(&self) {
+        self.generators.borrow_mut().clear();
+    }
+
+    pub fn generator(&self, folder: &Path) -> Option<Rc<Generator>> {
         self.generators.borrow().get(folder).cloned()
     }
 
@@ -146,6 +149,10 @@ impl Disk {
         }
     }
 
+    pub fn start(&self, path: &Path) -> Place {
+        Place { file: self.name(path), line: 1 }
+    }
+
     pub fn relative(&self, path: &Path) -> String {
         files::relative(path, &self.working_folder)
     }
@@ -160,8 +167,29 @@ impl Disk {
         self.canonical.get(path, || path.canonicalize().unwrap_or_else(|_| path.to_owned()))
     }
 
+    /// Cheaper than `exists` where the folder has been listed.
+    pub fn is_listed(&self, path: &Path) -> bool {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        self.list(files::parent(path)).is_ok_and(|listing| listing.contains_key(&*name))
+    }
+
+    /// A generated folder also has what the user keeps there, such as a lock file.
     pub fn list(&self, folder: &Path) -> Result<Rc<Listing>, String> {
-        let folder = self.real(folder);
+        let real = self.real(folder);
+        let copied = self.list_real(&real)?;
+        if real == folder || !self.existence.get(folder, || folder.exists()) {
+            return Ok(copied);
+        }
+        let manifest = files::read_bytes(&folder.join(STACK_MANIFEST)).unwrap_or_default();
+        let mut listing = Listing::clone(&*self.list_real(folder)?);
+        listing.retain(|name, kind| {
+            *kind != EntryKind::File || !was_copied(&manifest, &folder.join(name))
+        });
+        listing.extend(Listing::clone(&copied));
+        Ok(listing.into())
+    }
+
+    fn list_real(&self, folder: &Path) -> Result<Rc<Listing>, String> {
         let entry = |entry: std::io::Result<std::fs::DirEntry>| {
             let entry = entry?;
             let kind = match entry.file_type()? {
@@ -171,11 +199,11 @@ impl Disk {
             };
             Ok((entry.file_name().to_string_lossy().into_owned(), kind))
         };
-        self.listings.get(&folder, || {
+        self.listings.get(folder, || {
             let listing = folder.read_dir().and_then(|entries| entries.map(entry).collect());
             listing
                 .map(Rc::new)
-                .map_err(|error| format!("cannot read the folder {}: {error}", self.name(&folder)))
+                .map_err(|error| format!("cannot read the folder {}: {error}", self.name(folder)))
         })
     }
 
@@ -193,7 +221,7 @@ impl Disk {
     }
 
     fn unreadable(&self, path: &Path, why: &str) -> Cause {
-        Cause::new(Place { file: self.name(path), line: 1 }, format!("cannot read the file: {why}"))
+        Cause::new(self.start(path), format!("cannot read the file: {why}"))
     }
 
     /// With its BOM and its line ends, as `file()` gives it.
@@ -258,6 +286,13 @@ impl Disk {
             )),
         }
     }
+}
+
+/// Terragrunt removes such a file before it copies again. The manifest is in Go's gob encoding, in
+/// which a zero ends the entry of a file.
+fn was_copied(manifest: &[u8], path: &Path) -> bool {
+    let entry = [path.as_os_str().as_encoded_bytes(), &[0]].concat();
+    manifest.windows(entry.len()).any(|bytes| bytes == entry)
 }
 
 fn is_json(path: &Path) -> bool {

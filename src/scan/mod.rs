@@ -2,6 +2,7 @@
 //! unknowns demand, and `reading` follows one reading through Terragrunt and the module tree.
 
 mod cause;
+mod component;
 mod copy;
 mod declarations;
 mod disk;
@@ -209,8 +210,14 @@ pub fn scan(options: &Options, modules: &Modules, progress: &Progress) -> Result
             || options.environment.clone(),
             |site| options.environment.with(&site.env),
         );
-        let survey = worlds::Reader { disk: &disk, modules, environment: &environment, engine }
-            .survey(options.paths, options.is_excluded);
+        let survey = worlds::Reader {
+            disk: &disk,
+            modules,
+            environment: &environment,
+            engine,
+            is_excluded: options.is_excluded,
+        }
+        .survey(options.paths);
         skipped.extend(survey.skipped.iter().map(|folder| (disk.relative(folder), None)));
         skipped.extend(
             survey.surprises.into_iter().map(|(folder, why)| (disk.relative(&folder), Some(why))),

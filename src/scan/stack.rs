@@ -1,162 +1,229 @@
-//! The units that `terragrunt stack generate` would make. They are laid over the disk, not written.
+//! The folders that `terragrunt stack generate` would make. They are laid over the disk, not written.
 
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::disk::{File, Generator, STACK_FILE};
-use super::eval::{Context, Evaluator, World};
+use super::component::{Component, Generator};
+use super::eval::{Evaluator, Layer, World};
 use super::locate::Written;
 use super::reading::Reading;
 use super::remote::Dialect;
-use super::syntax::Block;
-use super::values::ScopeId;
-use super::walk::STACK_FOLDER;
+use super::walk::{self, STACK_FOLDER};
 use super::worlds::{Reader, Root};
-use super::{Cause, Place, RemoteModule};
+use super::{Cause, RemoteModule};
 use crate::{files, limits};
 
+/// All that one stack file comes to, with the stacks inside it.
 #[derive(Default)]
 pub struct Expansion {
-    /// Each with the remote sources that it was copied from.
-    pub units: Vec<(Root, Vec<RemoteModule>)>,
-    /// The folders that were copied, which are templates and not units.
-    pub sources: Vec<PathBuf>,
+    /// Each with the remote sources that generating it needs.
+    pub units: BTreeMap<Root, Vec<RemoteModule>>,
+    /// The stack files that were read, this one too.
+    pub stacks: BTreeSet<PathBuf>,
+    /// The folders that were copied.
+    pub templates: BTreeSet<PathBuf>,
     pub failures: Vec<(PathBuf, Cause)>,
+    components: usize,
+}
+
+/// A component, and the folder that it makes.
+struct Placed {
+    component: Component,
+    source: PathBuf,
+    target: PathBuf,
+    remote: Vec<RemoteModule>,
 }
 
 impl Reader<'_> {
     pub fn expand(&self, stack_file: &Path) -> Expansion {
         let mut expansion = Expansion::default();
-        self.expand_into(stack_file, &[], &mut Vec::new(), &mut expansion);
-        expansion
+        match self.expand_into(stack_file, &[], &mut Vec::new(), &mut expansion) {
+            Ok(()) => expansion,
+            Err(past_limit) => Expansion {
+                units: BTreeMap::new(),
+                failures: vec![(files::parent(stack_file).to_owned(), past_limit)],
+                ..expansion
+            },
+        }
     }
 
+    /// `above` has the real paths of the stacks that this one lies in. Only the limit ends the work.
     fn expand_into(
         &self,
         stack_file: &Path,
-        remote: &[RemoteModule],
+        inherited: &[RemoteModule],
         above: &mut Vec<PathBuf>,
         out: &mut Expansion,
-    ) {
-        let (folder, world) = (files::parent(stack_file), World::default());
-        let mut expand = || -> Result<(), Cause> {
-            let file = self.disk.file(stack_file)?;
-            let real = self.disk.canonical(&self.disk.real(stack_file));
-            if above.contains(&real) || above.len() >= limits::NESTING {
-                return Err(Cause::new(file.place(1), "this stack contains itself, in a cycle"));
-            }
-            if let Some(include) = file.blocks("include", 0)?.first() {
-                return Err(Cause::new(
-                    file.place(include.line),
-                    "a scan does not follow a stack file's include",
-                ));
-            }
-            for (kind, blocks) in
-                [("unit", file.blocks("unit", 1)?), ("stack", file.blocks("stack", 1)?)]
-            {
-                for block in blocks {
-                    if out.sources.len() >= limits::UNITS_PER_STACK {
-                        let reason = format!(
-                            "the stack makes more units than the limit of {}",
-                            limits::UNITS_PER_STACK
-                        );
-                        return Err(Cause::new(file.place(block.line), reason));
-                    }
-                    let mut reading = Reading::new(
-                        Evaluator::new(self.disk, self.environment, &world, folder),
-                        self.engine,
-                        self.modules,
-                    );
-                    let scope = reading.evaluator.read_config(stack_file, &file.place(1))?;
-                    let (target, source) = match reading.stack_block(scope, &file, &block) {
-                        Ok(placed) => placed,
-                        Err(cause) => {
-                            out.failures.push((folder.to_owned(), cause));
-                            continue;
-                        }
-                    };
-                    let remote = [remote, &reading.findings.modules].concat();
-                    out.sources.push(source.clone());
-                    let generator = Generator {
-                        source,
-                        stack_file: stack_file.to_owned(),
-                        kind,
-                        label: block.labels[0].to_owned(),
-                    };
-                    self.disk.generators.borrow_mut().insert(target.clone(), generator);
-                    if kind == "stack" {
-                        above.push(real.clone());
-                        self.expand_into(&target.join(STACK_FILE), &remote, above, out);
-                        above.pop();
-                    } else if let Some(config) = self.disk.terragrunt_file(&target) {
-                        out.units.push((Root::Terragrunt(config), remote));
-                    } else {
-                        out.failures.push((
-                            target,
-                            Cause::new(
-                                file.place(block.line),
-                                "the unit's source has no terragrunt.hcl",
-                            ),
-                        ));
-                    }
-                }
-            }
-            Ok(())
-        };
-        if let Err(cause) = expand() {
-            out.failures.push((folder.to_owned(), cause));
+    ) -> Result<(), Cause> {
+        if !out.stacks.insert(stack_file.to_owned()) {
+            return Ok(());
         }
+        let folder = files::parent(stack_file);
+        let real = self.disk.canonical(&self.disk.real(stack_file));
+        if above.contains(&real) || above.len() >= limits::NESTING {
+            let cause =
+                Cause::new(self.disk.start(stack_file), "this stack contains itself, in a cycle");
+            out.failures.push((folder.to_owned(), cause));
+            return Ok(());
+        }
+
+        // All are laid down before any is looked into, since one may read another's files.
+        let mut contents = Vec::new();
+        let mut remote_of_all = inherited.to_vec();
+        for placed in self.lay_down(stack_file, out)? {
+            let found = self.look_into(&placed.target, &placed.source);
+            out.failures.extend(found.failures);
+            let mut candidates = found.ordinary;
+            candidates.extend(found.in_libraries);
+            candidates.roots.retain(|root| matches!(root, Root::Terragrunt(_)));
+            // No unit starts unless the stack can fetch its mere files too.
+            if candidates.is_empty() {
+                remote_of_all.extend(placed.remote);
+            } else {
+                contents.push((candidates, placed.remote));
+            }
+        }
+        above.push(real);
+        for (candidates, remote) in contents {
+            let remote = [remote_of_all.as_slice(), &remote].concat();
+            for stack in candidates.stacks {
+                self.expand_into(&stack, &remote, above, out)?;
+            }
+            out.units.extend(candidates.roots.into_iter().map(|root| (root, remote.clone())));
+        }
+        above.pop();
+        Ok(())
+    }
+
+    /// Makes each component's folder seem to exist.
+    fn lay_down(&self, stack_file: &Path, out: &mut Expansion) -> Result<Vec<Placed>, Cause> {
+        let folder = files::parent(stack_file);
+        let world = World::default();
+        let evaluator = Evaluator::new(self.disk, self.environment, &world, folder);
+        let mut reading = Reading::new(evaluator, self.engine, self.modules);
+        let components = reading.evaluator.components(stack_file);
+        let components = reading.keep(components).unwrap_or_default();
+        out.components += components.len();
+        if out.components > limits::UNITS_PER_STACK {
+            let limit = limits::UNITS_PER_STACK;
+            let reason = format!("the stack makes more units than the limit of {limit}");
+            return Err(Cause::new(self.disk.start(stack_file), reason));
+        }
+
+        let mut targets = HashSet::new();
+        let mut all = Vec::new();
+        for component in components {
+            let placed = reading.place(component, folder);
+            let Some(placed) = reading.keep(placed) else { continue };
+            if !targets.insert(placed.target.clone()) {
+                let place = placed.component.place;
+                reading.fail(Cause::new(place, "another block of the stack has this path"));
+                continue;
+            }
+            out.templates.insert(placed.source.clone());
+            let generator =
+                Generator { source: placed.source.clone(), component: placed.component.clone() };
+            self.disk.lay_over(&placed.target, generator);
+            if let Err(cause) = reading.validate(&placed) {
+                out.failures.push((placed.target.clone(), cause));
+            }
+            all.push(placed);
+        }
+        let causes = reading.findings.unresolved.into_iter();
+        out.failures.extend(causes.map(|cause| (folder.to_owned(), cause)));
+        Ok(all)
+    }
+
+    /// Terragrunt runs whatever it finds in a generated folder, however deep.
+    fn look_into(&self, target: &Path, source: &Path) -> walk::Found {
+        let is_excluded = |folder: &Path| {
+            (self.is_excluded)(&self.disk.real(folder)) && !(self.is_excluded)(source)
+        };
+        walk::walk(self.disk, self.engine, &is_excluded, target)
     }
 }
 
 impl Reading<'_> {
-    /// Where the block's folder would be made, and what it would be a copy of.
-    fn stack_block(
-        &mut self,
-        scope: ScopeId,
-        file: &File,
-        block: &Block,
-    ) -> Result<(PathBuf, PathBuf), Cause> {
-        let place: Place = file.place(block.line);
-        let mut setting = |name: &str| {
-            let value = block
-                .body
-                .attribute(name)
-                .map(|expr| self.evaluator.value(Context::new(scope, file), expr));
-            value
-                .map(|value| {
-                    self.evaluator.known_text(
-                        &value,
-                        &format!("the {name} of {:?}", block.labels[0]),
-                        &place,
-                    )
-                })
-                .transpose()
-        };
-        let (source, path, is_beside) =
-            (setting("source")?, setting("path")?, setting("no_dot_terragrunt_stack")?);
+    /// `folder` is that of the stack.
+    fn place(&mut self, component: Component, folder: &Path) -> Result<Placed, Cause> {
+        let place = &component.place;
+        let layer = self.evaluator.component_layer(&component)?;
+        let source = self.required_setting(&layer, &component, "source")?;
+        let path = self.required_setting(&layer, &component, "path")?;
 
-        let fail = |reason: &str| Cause::new(place.clone(), reason);
-        let (source, path) =
-            source.zip(path).ok_or_else(|| fail("the block needs a source and a path"))?;
-        let (disk, folder) = (self.evaluator.disk, files::parent(&file.path));
-        let target = files::resolve(
-            &if is_beside.as_deref() == Some("true") {
-                folder.to_owned()
-            } else {
-                folder.join(STACK_FOLDER)
-            },
-            path,
-        );
-        if folder.starts_with(&target) {
-            return Err(fail("the path must lead to a folder below the stack"));
+        let base = if self.is_switched_on(&layer, &component, "no_dot_terragrunt_stack")? {
+            folder.to_owned()
+        } else {
+            folder.join(STACK_FOLDER)
+        };
+        let target = files::resolve(&base, &path);
+        if Path::new(&path).is_absolute() || !target.starts_with(&base) || target == folder {
+            return Err(Cause::new(
+                place.clone(),
+                "the path must lead to a folder below the stack",
+            ));
         }
-        // A nested stack's relative source may be meant from its copy or from its original.
+
+        let from = if self.is_switched_on(&layer, &component, "update_source_with_cas")? {
+            self.evaluator.disk.real(folder)
+        } else {
+            folder.to_owned()
+        };
+        let source = self.mapped(&source, place)?;
         let written =
-            Written { source: &source, version: None, dialect: Dialect::Terragrunt, place: &place };
-        let source = self
-            .locate(written, folder)
-            .or_else(|_| self.locate(written, &disk.real(folder)))?
-            .folder;
-        Ok((target, disk.real(&source)))
+            Written { source: &source, version: None, dialect: Dialect::Terragrunt, place };
+        let located = self.locate(written, &from)?;
+        let source = self.evaluator.disk.real(&located.folder);
+        let remote = std::mem::take(&mut self.findings.modules);
+        Ok(Placed { component, source, target, remote })
+    }
+
+    /// A block that only copies files has to say so.
+    fn validate(&mut self, placed: &Placed) -> Result<(), Cause> {
+        let component = &placed.component;
+        let layer = self.evaluator.component_layer(component)?;
+        let expected = component.kind.file_name();
+        if self.evaluator.disk.is_listed(&placed.target.join(expected))
+            || self.is_switched_on(&layer, component, "no_dot_terragrunt_stack")?
+            || self.is_switched_on(&layer, component, "no_validation")?
+        {
+            return Ok(());
+        }
+        let reason = format!("the {}'s source has no {expected}", component.kind.block());
+        Err(Cause::new(component.place.clone(), reason))
+    }
+
+    fn setting(
+        &mut self,
+        layer: &Layer,
+        component: &Component,
+        name: &str,
+    ) -> Result<Option<String>, Cause> {
+        let Some(expr) = layer.body.attribute(name) else { return Ok(None) };
+        let value = self.evaluator.value(layer.context(), expr);
+        if value.is_null() {
+            return Ok(None);
+        }
+        let what = format!("the {name} of {:?}", component.label);
+        self.evaluator.known_text(&value, &what, &component.place).map(Some)
+    }
+
+    fn required_setting(
+        &mut self,
+        layer: &Layer,
+        component: &Component,
+        name: &str,
+    ) -> Result<String, Cause> {
+        let missing = || Cause::new(component.place.clone(), format!("the block needs a {name}"));
+        self.setting(layer, component, name)?.ok_or_else(missing)
+    }
+
+    fn is_switched_on(
+        &mut self,
+        layer: &Layer,
+        component: &Component,
+        name: &str,
+    ) -> Result<bool, Cause> {
+        Ok(matches!(self.setting(layer, component, name)?.as_deref(), Some("true" | "1")))
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::disk::{STACK_FILE, TERRAGRUNT_FILES};
-use super::walk::{Found, Walk};
+use super::walk::{self, Candidates, Found};
 use super::workspace::CONFIGURATION;
 use super::worlds::{Outcome, Reader, Root};
 use super::{Cause, RemoteModule};
@@ -25,38 +25,26 @@ pub struct Survey {
 }
 
 impl Reader<'_> {
-    pub fn survey(&self, paths: &[PathBuf], is_excluded: &dyn Fn(&Path) -> bool) -> Survey {
-        self.disk.generators.borrow_mut().clear();
+    pub fn survey(&self, paths: &[PathBuf]) -> Survey {
+        self.disk.forget_generators();
         let mut survey = Survey::default();
-        let walk = |folder: &Path| {
-            let mut walk = Walk {
-                disk: self.disk,
-                engine: self.engine,
-                is_excluded,
-                found: Found::default(),
-                links_followed: 0,
-            };
-            walk.visit(folder, false, &mut vec![self.disk.canonical(folder)]);
-            walk.found
-        };
+        let walk = |folder: &Path| walk::walk(self.disk, self.engine, self.is_excluded, folder);
+        let only =
+            |roots, stacks| Found { ordinary: Candidates { roots, stacks }, ..Found::default() };
         for path in paths {
             let (folder, name) =
                 (files::parent(path), path.file_name().unwrap_or_default().to_string_lossy());
             if path.is_dir() {
                 self.take(walk(path), None, &mut survey);
             } else if name == STACK_FILE {
-                self.take(
-                    Found { stacks: vec![path.clone()], ..Found::default() },
-                    None,
-                    &mut survey,
-                );
+                self.take(only(Vec::new(), vec![path.clone()]), None, &mut survey);
             } else if CONFIGURATION.stem(&name, Engine::OpenTofu).is_some() {
                 // A module is all the files of its folder.
                 let root = self
                     .disk
                     .terragrunt_file(folder)
                     .map_or_else(|| Root::Plain(folder.to_owned()), Root::Terragrunt);
-                self.take(Found { roots: vec![root], ..Found::default() }, None, &mut survey);
+                self.take(only(vec![root], Vec::new()), None, &mut survey);
             } else {
                 self.take(walk(folder), Some(path), &mut survey);
             }
@@ -76,16 +64,17 @@ impl Reader<'_> {
     fn take(&self, found: Found, parent: Option<&PathBuf>, survey: &mut Survey) {
         let mut failures = found.failures;
         let mut candidates: BTreeMap<Root, Vec<RemoteModule>> =
-            found.roots.into_iter().map(|root| (root, Vec::new())).collect();
-        let expansions: Vec<_> =
-            found.stacks.iter().map(|stack| (files::parent(stack), self.expand(stack))).collect();
-        let is_template = |folder: &Path| {
-            expansions.iter().any(|(stack, expansion)| {
-                *stack != folder
-                    && expansion.failures.is_empty()
-                    && expansion.sources.iter().any(|source| source == folder)
-            })
-        };
+            found.ordinary.roots.into_iter().map(|root| (root, Vec::new())).collect();
+        let expansions: Vec<_> = found
+            .ordinary
+            .stacks
+            .iter()
+            .map(|stack| (files::parent(stack), self.expand(stack)))
+            .collect();
+        let whole = expansions.iter().filter(|(_, expansion)| expansion.failures.is_empty());
+        let copied: BTreeSet<&Path> =
+            whole.flat_map(|(_, expansion)| &expansion.templates).map(PathBuf::as_path).collect();
+        let is_template = |folder: &Path| folder.ancestors().any(|above| copied.contains(above));
         let expansions: Vec<_> = expansions
             .iter()
             .filter(|(stack, _)| !is_template(stack))
@@ -93,14 +82,15 @@ impl Reader<'_> {
             .collect();
         let templates: BTreeSet<&Path> = expansions
             .iter()
-            .flat_map(|expansion| &expansion.sources)
+            .flat_map(|expansion| &expansion.templates)
             .map(PathBuf::as_path)
             .collect();
-        candidates.retain(|root, _| !templates.contains(root.folder()));
+        candidates
+            .retain(|root, _| !root.folder().ancestors().any(|above| templates.contains(above)));
         survey.used.extend(templates.iter().map(|folder| folder.to_path_buf()));
         for expansion in expansions {
-            candidates.extend(expansion.units.iter().cloned());
-            survey.unreal.extend(expansion.units.iter().map(|(root, _)| root.folder().to_owned()));
+            candidates.extend(expansion.units.clone());
+            survey.unreal.extend(expansion.units.keys().map(|root| root.folder().to_owned()));
             failures.extend(expansion.failures.iter().cloned());
         }
 
@@ -147,7 +137,9 @@ impl Reader<'_> {
             survey.add(files::parent(parent), self.read(&Root::Terragrunt(parent.clone())));
         }
 
-        survey.skipped.extend(found.libraries);
+        let libraries = &found.in_libraries;
+        survey.skipped.extend(libraries.roots.iter().map(|root| root.folder().to_owned()));
+        survey.skipped.extend(libraries.stacks.iter().map(|stack| files::parent(stack).to_owned()));
         found.for_other_engine.iter().for_each(|folder| {
             survey.skip(folder, "it has only .tofu files, which need --engine opentofu")
         });

@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use super::Cause;
 use super::disk::{Disk, EntryKind, STACK_FILE};
 use super::workspace::CONFIGURATION;
 use super::worlds::Root;
-use super::{Cause, Place};
 use crate::provider::Engine;
 use crate::{cache, limits};
 
@@ -18,26 +18,49 @@ const OUTPUT_MARKS: [&str; 2] = [".tfbake", cache::TAG_FILE];
 
 #[derive(Default)]
 pub struct Found {
-    pub roots: Vec<Root>,
-    pub stacks: Vec<PathBuf>,
-    /// Folders with configuration that counts only if something uses it.
-    pub libraries: Vec<PathBuf>,
+    pub ordinary: Candidates,
+    /// Under `modules/`, `catalog/` or `templates/`.
+    pub in_libraries: Candidates,
     /// Folders with nothing but `.tofu` files, under Terraform.
     pub for_other_engine: Vec<PathBuf>,
     pub failures: Vec<(PathBuf, Cause)>,
 }
 
-pub struct Walk<'a> {
-    pub disk: &'a Disk,
-    pub engine: Engine,
-    pub is_excluded: &'a dyn Fn(&Path) -> bool,
-    pub found: Found,
-    pub links_followed: usize,
+#[derive(Default)]
+pub struct Candidates {
+    pub roots: Vec<Root>,
+    /// By their files.
+    pub stacks: Vec<PathBuf>,
+}
+
+impl Candidates {
+    pub fn is_empty(&self) -> bool {
+        self.roots.is_empty() && self.stacks.is_empty()
+    }
+
+    pub fn extend(&mut self, other: Self) {
+        self.roots.extend(other.roots);
+        self.stacks.extend(other.stacks);
+    }
+}
+
+pub fn walk(disk: &Disk, engine: Engine, is_excluded: &dyn Fn(&Path) -> bool, top: &Path) -> Found {
+    let mut walk = Walk { disk, engine, is_excluded, found: Found::default(), links_followed: 0 };
+    walk.visit(top, false, &mut vec![disk.canonical(&disk.real(top))]);
+    walk.found
+}
+
+struct Walk<'a> {
+    disk: &'a Disk,
+    engine: Engine,
+    is_excluded: &'a dyn Fn(&Path) -> bool,
+    found: Found,
+    links_followed: usize,
 }
 
 impl Walk<'_> {
     /// `above` holds the real paths of the folders on the way here.
-    pub fn visit(&mut self, folder: &Path, is_library: bool, above: &mut Vec<PathBuf>) {
+    fn visit(&mut self, folder: &Path, is_library: bool, above: &mut Vec<PathBuf>) {
         let listing = match self.disk.list(folder) {
             Ok(_) if above.len() > limits::NESTING => {
                 return self.fail(
@@ -65,15 +88,13 @@ impl Walk<'_> {
         {
             return;
         }
-        if is_library {
-            self.found.libraries.extend((root.is_some() || has_stack).then(|| folder.to_owned()));
-        } else {
-            self.found.for_other_engine.extend(
-                (root.is_none() && has_configuration(Engine::OpenTofu)).then(|| folder.to_owned()),
-            );
-            self.found.roots.extend(root);
-            self.found.stacks.extend(has_stack.then(|| folder.join(STACK_FILE)));
+        if !is_library && root.is_none() && has_configuration(Engine::OpenTofu) {
+            self.found.for_other_engine.push(folder.to_owned());
         }
+        let candidates =
+            if is_library { &mut self.found.in_libraries } else { &mut self.found.ordinary };
+        candidates.roots.extend(root);
+        candidates.stacks.extend(has_stack.then(|| folder.join(STACK_FILE)));
 
         for (name, kind) in listing.iter().filter(|(_, kind)| **kind != EntryKind::File) {
             let child = folder.join(name);
@@ -85,7 +106,7 @@ impl Walk<'_> {
             }
             let is_link = *kind == EntryKind::LinkedFolder;
             let real = if is_link {
-                self.disk.canonical(&child)
+                self.disk.canonical(&self.disk.real(&child))
             } else {
                 above.last().map_or(child.clone(), |parent| parent.join(name))
             };
@@ -111,9 +132,6 @@ impl Walk<'_> {
     }
 
     fn fail(&mut self, folder: &Path, reason: String) {
-        self.found.failures.push((
-            folder.to_owned(),
-            Cause::new(Place { file: self.disk.name(folder), line: 1 }, reason),
-        ));
+        self.found.failures.push((folder.to_owned(), Cause::new(self.disk.start(folder), reason)));
     }
 }

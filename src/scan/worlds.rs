@@ -40,6 +40,7 @@ pub struct Reader<'a> {
     pub modules: &'a Modules,
     pub environment: &'a Environment,
     pub engine: Engine,
+    pub is_excluded: &'a dyn Fn(&Path) -> bool,
 }
 
 #[derive(Default)]

@@ -24,6 +24,7 @@ mod remote_modules;
 mod scan;
 mod signatures;
 mod sources;
+mod stacks;
 mod steering;
 mod unit_locks;
 mod unknowns;

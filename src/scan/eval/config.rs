@@ -1,16 +1,13 @@
 //! What a Terragrunt configuration says, once its layers are merged.
 
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::includes::{Layer, Merge};
-use super::{Context, Evaluator, opaque};
-use crate::files;
+use super::includes::{Layer, Merge, is_stack};
+use super::{Evaluator, opaque};
+
 use crate::scan::functions::{deep_merge, merge};
 use crate::scan::values::{Members, ScopeId, Section, Shape, Type, Value, convert};
 use crate::scan::{Cause, Place};
-
-pub const VALUES_FILE: &str = "terragrunt.values.hcl";
 
 /// What `read_terragrunt_config` and an exposed include may have.
 pub(super) const MEMBERS: [&str; 21] = [
@@ -51,7 +48,7 @@ impl Evaluator<'_> {
         let own = self.own_layer(scope);
         let unevaluated =
             Cause::new(own.file.place(1), format!("a scan does not evaluate all of {name}"));
-        if own.file.path.to_string_lossy().ends_with(".stack.hcl") {
+        if is_stack(&own.file) {
             return Err(unevaluated);
         }
         let value = match name {
@@ -180,9 +177,22 @@ impl Evaluator<'_> {
         Ok(None)
     }
 
+    /// An autoinclude is merged last, and never deeply.
     fn inputs(&mut self, scope: ScopeId) -> Result<Value, Cause> {
+        let layers = self.layers(scope)?;
+        let (winning, others) =
+            layers.split_at(layers.iter().take_while(|layer| layer.is_autoincluded).count());
+        let (winning, others) = (self.merged_inputs(winning)?, self.merged_inputs(others)?);
+        if winning.is_null() {
+            return Ok(others);
+        }
+        merge(&[others, winning])
+            .map_err(|failure| layers[0].context().cause(1, failure.into_reason()))
+    }
+
+    fn merged_inputs(&mut self, layers: &[Layer]) -> Result<Value, Cause> {
         let mut merged = Value::NULL;
-        for layer in self.layers(scope)? {
+        for layer in layers {
             let Some(expr) = layer.body.attribute("inputs") else { continue };
             let own = self.value(layer.context(), expr);
             let own = self.settle(&own, &layer.file.place(expr.line)).0.without_types();
@@ -200,10 +210,15 @@ impl Evaluator<'_> {
 
     pub fn generated(&mut self, scope: ScopeId) -> Result<Generated, Cause> {
         let mut all = Generated::new();
+        let mut autoincluded = BTreeSet::new();
         for layer in self.layers(scope)? {
             for (label, (place, settings)) in self.own_generated(&layer)? {
+                let meets_autoinclude = !layer.is_autoincluded && autoincluded.contains(&label);
+                if layer.is_autoincluded {
+                    autoincluded.insert(label.clone());
+                }
                 match all.get(&label) {
-                    Some((winner, _)) if layer.merge == Merge::Shallow => {
+                    Some((winner, _)) if layer.merge == Merge::Shallow || meets_autoinclude => {
                         let reason = format!(
                             "generate {label:?} is also defined at {place}, which Terragrunt allows only under a deep merge"
                         );
@@ -272,27 +287,5 @@ impl Evaluator<'_> {
             }
         }
         flags.into()
-    }
-
-    /// From the stack block that generates the file's own folder, else from the `terragrunt.values.hcl`
-    /// there. An included file does not see its unit's.
-    pub(super) fn stack_values(&mut self, scope: ScopeId) -> Option<Value> {
-        let folder = files::parent(&self.config(scope)?.file.path).to_owned();
-        if let Some(values) = self.values_from_stack(scope, &folder) {
-            return Some(values);
-        }
-        let path = folder.join(VALUES_FILE);
-        self.disk.exists(&path).then(|| self.attributes_of(&path).map_or_else(opaque, Value::from))
-    }
-
-    fn values_from_stack(&mut self, scope: ScopeId, folder: &Path) -> Option<Value> {
-        let generator = self.disk.generator(folder)?;
-        let stack =
-            self.read_config(&generator.stack_file, &self.own_layer(scope).file.place(1)).ok()?;
-        let file = self.own_layer(stack).file;
-        let blocks = file.blocks(generator.kind, 1).ok()?;
-        let block = blocks.iter().find(|block| block.labels[0] == generator.label)?;
-        let values = self.value(Context::new(stack, &file), block.body.attribute("values")?);
-        (!values.is_null()).then(|| self.exported(stack, values))
     }
 }

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use super::scope::ScopeKind;
 use super::{Context, Evaluator, TOO_MUCH_WORK, opaque};
+use crate::scan::component::ComponentKind;
 use crate::scan::disk::File;
 use crate::scan::syntax::{Block, Body};
 use crate::scan::values::{Members, ScopeId, Section, Value};
@@ -17,6 +18,8 @@ pub(super) struct Config {
     pub folder: PathBuf,
     pub included_by: Option<ScopeId>,
     includes: Option<Result<Vec<Include>, Cause>>,
+    /// The layers of its autoinclude.
+    autoincluded: Option<Result<Vec<Layer>, Cause>>,
 }
 
 #[derive(Clone)]
@@ -41,6 +44,12 @@ pub struct Layer {
     pub body: Rc<Body>,
     /// How the layers that beat it are merged into it.
     pub merge: Merge,
+    /// Whether it is the unit's autoinclude, or is included by that.
+    pub is_autoincluded: bool,
+}
+
+pub(super) fn is_stack(file: &File) -> bool {
+    file.path.as_os_str().as_encoded_bytes().ends_with(b".stack.hcl")
 }
 
 impl Layer {
@@ -73,6 +82,18 @@ impl Evaluator<'_> {
         }
     }
 
+    fn config_mut(&mut self, scope: ScopeId) -> Option<&mut Config> {
+        match &mut self.scopes[scope.0].kind {
+            ScopeKind::Terragrunt(config) => Some(config),
+            _ => None,
+        }
+    }
+
+    /// What `get_terragrunt_dir()` gives.
+    fn folder_of(&self, scope: ScopeId) -> PathBuf {
+        self.config(scope).map(|config| config.folder.clone()).unwrap_or_default()
+    }
+
     /// The configuration's own file.
     pub fn own_layer(&self, scope: ScopeId) -> Layer {
         let config = self.config(scope).expect("only Terragrunt scopes have includes and sections");
@@ -81,6 +102,7 @@ impl Evaluator<'_> {
             file: config.file.clone(),
             body: config.file.body().clone(),
             merge: Merge::Shallow,
+            is_autoincluded: false,
         }
     }
 
@@ -93,11 +115,14 @@ impl Evaluator<'_> {
             return Err(Cause::new(place.clone(), TOO_MUCH_WORK));
         }
         let file = self.disk.file(path)?;
+        // A stack's includes are of another kind.
+        let includes = is_stack(&file).then(|| Ok(Vec::new()));
         let config = Config {
             file,
             folder: files::parent(path).to_owned(),
             included_by: None,
-            includes: None,
+            includes,
+            autoincluded: None,
         };
         let scope =
             self.open(ScopeKind::Terragrunt(config), Fork::default().then(path.as_os_str()));
@@ -117,7 +142,7 @@ impl Evaluator<'_> {
     }
 
     fn set_includes(&mut self, scope: ScopeId, includes: Result<Vec<Include>, Cause>) {
-        if let ScopeKind::Terragrunt(config) = &mut self.scopes[scope.0].kind {
+        if let Some(config) = self.config_mut(scope) {
             config.includes = Some(includes);
         }
     }
@@ -142,21 +167,21 @@ impl Evaluator<'_> {
             Some("deep" | "deep_map_only") => Some(Merge::Deep),
             Some(other) => return Err(fail(format!("{other:?} is not a merge_strategy"))),
         };
-        let folder = files::parent(&self.own_layer(owner).file.path).to_owned();
+        let folder = self.folder_of(owner);
         let written = setting("path")?.ok_or_else(|| fail("the include has no path".to_owned()))?;
         let path = files::resolve(&folder, written);
-        if !self.disk.exists(&path) {
-            return Err(fail(format!(
-                "the included file {} does not exist",
-                self.disk.name(&path)
-            )));
-        }
+        self.require_included(&path, &place)?;
         self.included.push(path.clone());
         let file = self.disk.file(&path)?;
         let label = block.labels.first().copied().unwrap_or_default().to_owned();
         let identity = self.scopes[owner.0].identity.then((&label, path.as_os_str()));
-        let config =
-            Config { file, folder, included_by: Some(owner), includes: Some(Ok(Vec::new())) };
+        let config = Config {
+            file,
+            folder,
+            included_by: Some(owner),
+            includes: Some(Ok(Vec::new())),
+            autoincluded: None,
+        };
         let scope = self.open(ScopeKind::Terragrunt(config), identity);
         if !self.own_layer(scope).include_blocks()?.is_empty() {
             let name = self.disk.name(&path);
@@ -167,19 +192,88 @@ impl Evaluator<'_> {
         Ok(Include { label, scope, merge })
     }
 
+    pub(super) fn require_included(&self, path: &Path, place: &Place) -> Result<(), Cause> {
+        if self.disk.exists(path) {
+            return Ok(());
+        }
+        let reason = format!("the included file {} does not exist", self.disk.name(path));
+        Err(Cause::new(place.clone(), reason))
+    }
+
     /// The configuration and those merged into it, the one that wins first.
     pub fn layers(&mut self, scope: ScopeId) -> Result<Vec<Layer>, Cause> {
-        let mut layers = vec![self.own_layer(scope)];
-        let includes = self.includes(scope)?;
-        layers.extend(self.included_layers(&includes));
+        let mut layers = self.autoincluded(scope)?;
+        layers.push(self.own_layer(scope));
+        for included in self.included_layers(scope)? {
+            let above = self.autoincluded(included.scope)?;
+            if let Some(first) = above.first().filter(|_| included.merge == Merge::Deep) {
+                let reason =
+                    "a scan does not follow the autoinclude of a file that is merged deeply";
+                return Err(Cause::new(first.file.place(1), reason));
+            }
+            layers.extend(above.into_iter().map(|layer| Layer { is_autoincluded: false, ..layer }));
+            layers.push(included);
+        }
         Ok(layers)
     }
 
-    fn included_layers(&self, includes: &[Include]) -> Vec<Layer> {
+    fn included_layers(&mut self, scope: ScopeId) -> Result<Vec<Layer>, Cause> {
+        let includes = self.includes(scope)?;
+        Ok(self.merged_layers(&includes))
+    }
+
+    fn merged_layers(&self, includes: &[Include]) -> Vec<Layer> {
         let layer = |include: &Include| {
             Some(Layer { merge: include.merge?, ..self.own_layer(include.scope) })
         };
         includes.iter().rev().filter_map(layer).collect()
+    }
+
+    fn autoincluded(&mut self, scope: ScopeId) -> Result<Vec<Layer>, Cause> {
+        if let Some(known) = self.config(scope).and_then(|config| config.autoincluded.clone()) {
+            return known;
+        }
+        self.set_autoincluded(scope, Ok(Vec::new()));
+        let mut layers = self.read_autoinclude(scope);
+        for layer in layers.iter_mut().flatten() {
+            layer.is_autoincluded = true;
+        }
+        self.set_autoincluded(scope, layers.clone());
+        layers
+    }
+
+    fn set_autoincluded(&mut self, scope: ScopeId, layers: Result<Vec<Layer>, Cause>) {
+        if let Some(config) = self.config_mut(scope) {
+            config.autoincluded = Some(layers);
+        }
+    }
+
+    /// Terragrunt lays `terragrunt.autoinclude.hcl` over any configuration in its folder. A stack
+    /// writes that file from a block.
+    fn read_autoinclude(&mut self, scope: ScopeId) -> Result<Vec<Layer>, Cause> {
+        let own = self.own_layer(scope).file;
+        let folder = files::parent(&own.path);
+        let path = folder.join(ComponentKind::Unit.autoinclude_name());
+        if own.path == path || is_stack(&own) {
+            return Ok(Vec::new());
+        }
+        if let Some(block) = self.autoinclude_block(folder, ComponentKind::Unit)? {
+            let includes = self.includes_of(&block, scope)?;
+            return Ok([vec![block], self.merged_layers(&includes)].concat());
+        }
+        if !self.disk.is_listed(&path) {
+            return Ok(Vec::new());
+        }
+        let config = Config {
+            file: self.disk.file(&path)?,
+            folder: self.folder_of(scope),
+            included_by: None,
+            includes: None,
+            autoincluded: None,
+        };
+        let identity = self.scopes[scope.0].identity.then("autoinclude");
+        let autoinclude = self.open(ScopeKind::Terragrunt(config), identity);
+        Ok([vec![self.own_layer(autoinclude)], self.included_layers(autoinclude)?].concat())
     }
 
     pub(super) fn parent_folder(

@@ -14,6 +14,7 @@ mod includes;
 mod loops;
 mod operators;
 mod scope;
+mod stacks;
 mod surroundings;
 mod template;
 mod variables;

@@ -48,7 +48,15 @@ impl Reading<'_> {
             dialect: Dialect::Terragrunt,
             place: &place,
         };
-        Ok(Some((self.locate(written, folder)?, place)))
+        // Such a source is rewritten as the stack copies the unit, and so starts at the template.
+        let rewritten = self.evaluator.terraform_setting(scope, "update_source_with_cas")?;
+        let from = match rewritten {
+            Some((_, value)) if matches!(value.to_bool(), Ok(true)) => {
+                self.evaluator.disk.real(folder)
+            }
+            _ => folder.to_owned(),
+        };
+        Ok(Some((self.locate(written, &from)?, place)))
     }
 
     /// For one unit, `TG_SOURCE` is its module. Under `run --all` it is the folder that has the
@@ -87,7 +95,7 @@ impl Reading<'_> {
     }
 
     /// The source under `TG_SOURCE_MAP`, whose keys are sources without their folder and query.
-    pub(super) fn mapped(&mut self, source: &str, place: &Place) -> Result<String, Cause> {
+    pub fn mapped(&mut self, source: &str, place: &Place) -> Result<String, Cause> {
         let Some(map) = self.evaluator.steering(&MAP_VARIABLES, place) else {
             return Ok(source.to_owned());
         };

@@ -58,6 +58,11 @@ impl Job {
         Self { command, ..self }
     }
 
+    /// Terragrunt before 1.1 has autoincludes and a stack's includes only as an experiment.
+    pub fn with_stack_dependencies(self) -> Self {
+        self.variable("TG_EXPERIMENT", "stack-dependencies")
+    }
+
     pub fn with_tofu(self) -> Self {
         Self { engine: "tofu", ..self }
     }
@@ -77,7 +82,6 @@ impl Job {
             .env("TF_CLI_CONFIG_FILE", self.lab.path(".terraformrc"))
             .env("TG_TF_PATH", self.engine)
             .env("TG_NON_INTERACTIVE", "true")
-            .env("TG_EXPERIMENT", "stack-dependencies")
     }
 
     /// The mirror has exactly these packages, as `widget_1.0.0`, and the job starts from it.

@@ -1,0 +1,59 @@
+//! A stack's `unit` and `stack` blocks, which Terragrunt calls its components.
+
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use super::Place;
+use super::disk::{File, STACK_FILE, UNIT_FILE};
+use super::syntax::Body;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum ComponentKind {
+    Unit,
+    Stack,
+}
+
+#[derive(Clone)]
+pub struct Component {
+    pub kind: ComponentKind,
+    pub label: String,
+    pub place: Place,
+    /// The stack whose locals and values the block sees.
+    pub stack_file: PathBuf,
+    /// The file that the block is written in, which may be one that the stack includes.
+    pub file: Rc<File>,
+    pub body: Rc<Body>,
+}
+
+/// A component, and the folder that it copies.
+pub struct Generator {
+    pub source: PathBuf,
+    pub component: Component,
+}
+
+impl ComponentKind {
+    pub const ALL: [Self; 2] = [Self::Unit, Self::Stack];
+
+    pub fn block(self) -> &'static str {
+        match self {
+            Self::Unit => "unit",
+            Self::Stack => "stack",
+        }
+    }
+
+    /// What Terragrunt expects to find in the copy.
+    pub fn file_name(self) -> &'static str {
+        match self {
+            Self::Unit => UNIT_FILE,
+            Self::Stack => STACK_FILE,
+        }
+    }
+
+    /// The file that the component's `autoinclude` block is written to.
+    pub fn autoinclude_name(self) -> &'static str {
+        match self {
+            Self::Unit => "terragrunt.autoinclude.hcl",
+            Self::Stack => "terragrunt.autoinclude.stack.hcl",
+        }
+    }
+}
