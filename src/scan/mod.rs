@@ -15,6 +15,8 @@ mod module;
 mod reading;
 mod remote;
 mod root;
+mod schema;
+mod siblings;
 mod stack;
 mod state;
 mod syntax;

@@ -10,7 +10,7 @@ use super::reading::Reading;
 use super::remote::Dialect;
 use super::walk::{self, STACK_FOLDER};
 use super::worlds::{Reader, Root};
-use super::{Cause, RemoteModule};
+use super::{Cause, RemoteModule, schema};
 use crate::{files, limits};
 
 /// All that one stack file comes to, with the stacks inside it.
@@ -148,6 +148,7 @@ impl Reading<'_> {
     fn place(&mut self, component: Component, folder: &Path) -> Result<Placed, Cause> {
         let place = &component.place;
         let layer = self.evaluator.component_layer(&component)?;
+        schema::COMPONENT.check(&layer.file, &layer.body)?;
         let source = self.required_setting(&layer, &component, "source")?;
         let path = self.required_setting(&layer, &component, "path")?;
 

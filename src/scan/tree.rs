@@ -14,7 +14,7 @@ use super::remote::Dialect;
 use super::syntax::Block;
 use super::values::{ScopeId, Value, text};
 use super::workspace::{CONFIGURATION, Content, Way, Workspace, is_override};
-use super::{Cause, Place};
+use super::{Cause, Place, schema};
 use crate::{files, limits};
 
 pub struct Tree<'t, 'a> {
@@ -181,6 +181,9 @@ impl<'t, 'a> Tree<'t, 'a> {
             .filter_map(|(stem, content)| Some((self.parse(content)?, is_override(stem))))
             .collect();
         files.sort_by_key(|(_, is_override)| *is_override);
+        for (file, _) in &files {
+            self.reading.keep(schema::MODULE.check(file, file.body()));
+        }
         Ok(Some(files))
     }
 

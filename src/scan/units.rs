@@ -22,6 +22,7 @@ pub struct Survey {
     pub surprises: Vec<(PathBuf, String)>,
     used: BTreeSet<PathBuf>,
     plain: BTreeSet<PathBuf>,
+    configs: Vec<PathBuf>,
 }
 
 impl Reader<'_> {
@@ -50,6 +51,9 @@ impl Reader<'_> {
             }
         }
         self.take_plain(&mut survey);
+        for (folder, cause) in self.unread_siblings(&std::mem::take(&mut survey.configs)) {
+            survey.fail(folder, cause);
+        }
         let Survey { units, skipped, used, surprises, .. } = &mut survey;
         skipped.retain(|folder| !units.contains_key(folder) && !self.is_among(used, folder));
         surprises.retain(|(folder, _)| skipped.contains(folder));
@@ -92,6 +96,7 @@ impl Reader<'_> {
             candidates.extend(expansion.units.clone());
             survey.unreal.extend(expansion.units.keys().map(|root| root.folder().to_owned()));
             failures.extend(expansion.failures.iter().cloned());
+            survey.configs.extend(expansion.stacks.iter().cloned());
         }
 
         let mut outcomes = BTreeMap::new();
@@ -126,6 +131,7 @@ impl Reader<'_> {
                 || (outcome.included.is_empty() && !outcome.findings.unresolved.is_empty());
             if parent.is_none_or(|parent| *parent == file) || may_include {
                 survey.add(files::parent(&file), outcome);
+                survey.configs.push(file);
             } else {
                 survey.skip(files::parent(&file), "it does not include the given file");
             }

@@ -17,6 +17,7 @@ mod formats;
 mod image;
 mod init;
 mod mirror;
+mod novelties;
 mod provider_sets;
 mod recipes;
 mod registries;

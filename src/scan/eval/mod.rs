@@ -8,6 +8,7 @@ mod calls;
 mod conditional;
 mod config;
 mod constraints;
+mod everything;
 mod expression;
 mod forks;
 mod includes;
@@ -55,7 +56,8 @@ pub struct Evaluator<'a> {
     depth: usize,
     /// The files that were included, even where that led to an error.
     pub included: Vec<PathBuf>,
-
+    /// Those that a function has read.
+    pub files_read: Vec<PathBuf>,
     pub variables_read: BTreeSet<String>,
     /// What no message may show, each with the variable that it came from.
     pub secrets: BTreeSet<(String, String)>,
@@ -124,6 +126,7 @@ impl<'a> Evaluator<'a> {
             steps: 0,
             depth: 0,
             included: Vec::new(),
+            files_read: Vec::new(),
             variables_read: BTreeSet::new(),
             secrets: BTreeSet::new(),
         }

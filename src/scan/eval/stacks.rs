@@ -8,10 +8,10 @@ use std::path::Path;
 use super::includes::{Layer, Merge};
 use super::{Evaluator, opaque};
 use crate::files;
-use crate::scan::Cause;
 use crate::scan::component::{Component, ComponentKind};
 use crate::scan::syntax::Block;
 use crate::scan::values::{ScopeId, Value};
+use crate::scan::{Cause, schema};
 
 pub const VALUES_FILE: &str = "terragrunt.values.hcl";
 
@@ -21,9 +21,11 @@ impl Evaluator<'_> {
         let start = self.disk.file(stack_file)?.place(1);
         let scope = self.read_config(stack_file, &start)?;
         let own = self.own_layer(scope);
+        schema::STACK.check(&own.file, &own.body)?;
         let mut components = self.components_in(&own)?;
         for block in own.blocks("include", 1)? {
             let included = self.included_stack(&own, &block)?;
+            schema::PART_OF_STACK.check(&included.file, &included.body)?;
             components.extend(self.components_in(&included)?);
         }
         let mut names = HashSet::new();
@@ -32,6 +34,7 @@ impl Evaluator<'_> {
             return Err(Cause::new(twin.place.clone(), reason));
         }
         if let Some(autoinclude) = self.stack_autoinclude(&own)? {
+            schema::PART_OF_STACK.check(&autoinclude.file, &autoinclude.body)?;
             let winners = self.components_in(&autoinclude)?;
             let names: HashSet<_> = winners.iter().map(|one| (one.kind, &one.label)).collect();
             components.retain(|one| !names.contains(&(one.kind, &one.label)));
@@ -60,6 +63,7 @@ impl Evaluator<'_> {
 
     fn included_stack(&mut self, stack: &Layer, include: &Block) -> Result<Layer, Cause> {
         let place = stack.file.place(include.line);
+        schema::STACK_INCLUDE.check(&stack.file, include.body)?;
         let Some(expr) = include.body.attribute("path") else {
             return Err(Cause::new(place, "the include has no path"));
         };
@@ -67,6 +71,7 @@ impl Evaluator<'_> {
         let written = self.known_text(&written, "the include's path", &place)?;
         let path = files::resolve(files::parent(&stack.file.path), written);
         self.require_included(&path, &place)?;
+        self.included.push(path.clone());
         self.in_scope_of(stack, &path)
     }
 

@@ -100,9 +100,14 @@ impl Evaluator<'_> {
             "read_terragrunt_config" => self.read_terragrunt_config(call, &folder),
             "read_tfvars_file" => {
                 args.require(1..=1)?;
-                self.read_tfvars_file(call, &self.existing_file(&folder, &args.text(0)?)?)
+                let path = self.file_to_read(&folder, &args.text(0)?)?;
+                self.read_tfvars_file(call, &path)
             }
-            "mark_as_read" => args.require(1..=1).and_then(|()| Ok(args.text(0)?.into())),
+            "mark_as_read" => {
+                args.require(1..=1)?;
+                self.files_read.push(files::resolve(&folder, args.text(0)?));
+                Ok(args.text(0)?.into())
+            }
             "abspath" => {
                 args.require(1..=1)?;
                 Ok(path_value(&files::resolve(&self.unit_folder, args.text(0)?)))
@@ -156,6 +161,7 @@ impl Evaluator<'_> {
             return default
                 .ok_or_else(|| format!("{} does not exist", self.disk.name(&path)).into());
         }
+        self.files_read.push(path.clone());
         let scope = match self.read_config(&path, call.place) {
             Ok(scope) => scope,
             Err(cause) => return Ok(opaque(cause)),
@@ -194,12 +200,24 @@ impl Evaluator<'_> {
             return Err(Failure::unsure("a path in the home folder of the job"));
         }
         match call.name {
-            "file" => self.file_text(&self.existing_file(&base, &written)?),
+            "file" => {
+                let path = self.file_to_read(&base, &written)?;
+                self.file_text(&path)
+            }
             "fileexists" if !self.disk.exists(&files::resolve(&base, &written)) => Ok(false.into()),
             "fileexists" => self.existing_file(&base, &written).map(|_| true.into()),
             "fileset" => self.file_set(&files::resolve(&base, written), &call.args.text(1)?),
-            _ => self.template_file(call, &self.existing_file(&base, &written)?),
+            _ => {
+                let path = self.file_to_read(&base, &written)?;
+                self.template_file(call, &path)
+            }
         }
+    }
+
+    fn file_to_read(&mut self, base: &Path, written: &str) -> Answer<PathBuf> {
+        let path = self.existing_file(base, written)?;
+        self.files_read.push(path.clone());
+        Ok(path)
     }
 
     fn existing_file(&self, base: &Path, written: &str) -> Answer<PathBuf> {

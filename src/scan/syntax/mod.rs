@@ -144,6 +144,14 @@ impl Body {
         self.items.iter().filter_map(|item| Some((item, item.value()?)))
     }
 
+    /// Of its blocks, unless it is JSON.
+    pub fn inner_bodies(&self) -> impl Iterator<Item = &Self> {
+        self.items.iter().filter_map(|item| match &item.content {
+            Content::Block(_, body) => Some(&**body),
+            Content::Attribute(_) | Content::Json(_) => None,
+        })
+    }
+
     pub fn attribute(&self, name: &str) -> Option<&Expr> {
         self.named(name).into_iter().find_map(Item::value)
     }

@@ -5,11 +5,11 @@ mod source;
 
 use std::path::Path;
 
-use super::Place;
 use super::locate::Located;
 use super::reading::Reading;
 use super::values::ScopeId;
 use super::workspace::Workspace;
+use super::{Cause, Place, schema};
 use crate::files;
 use crate::provider::Engine;
 
@@ -20,6 +20,8 @@ impl Reading<'_> {
         let start = Place { file: self.evaluator.disk.name(path), line: 1 };
         let scope = self.evaluator.read_config(path, &start);
         let Some(scope) = self.keep(scope) else { return };
+        let known = self.check_schema(scope);
+        self.keep(known);
         self.check_engine(scope);
 
         let source = self.unit_source(scope, folder, &start);
@@ -38,6 +40,26 @@ impl Reading<'_> {
         let outcome = self.generate_backend(&mut workspace, scope);
         self.keep(outcome);
         self.root_module(&workspace, Some(scope), &place);
+    }
+
+    fn check_schema(&mut self, scope: ScopeId) -> Result<(), Cause> {
+        for layer in self.evaluator.layers(scope)? {
+            schema::UNIT.check(&layer.file, &layer.body)?;
+            let kinds = [
+                (schema::TERRAFORM_BLOCK, layer.blocks("terraform", 0)?),
+                (schema::GENERATE, layer.blocks("generate", 1)?),
+                (schema::INCLUDE, layer.include_blocks()?),
+            ];
+            for (schema, blocks) in kinds {
+                for block in blocks {
+                    let place = layer.file.place(block.line);
+                    schema
+                        .check(&layer.file, block.body)
+                        .map_err(|cause| Cause { place, ..cause })?;
+                }
+            }
+        }
+        Ok(())
     }
 
     fn check_engine(&mut self, scope: ScopeId) {

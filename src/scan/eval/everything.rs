@@ -1,0 +1,51 @@
+//! Evaluates all of a configuration, and not just what bears on providers, to learn what it reads.
+
+use std::path::Path;
+
+use super::includes::{Layer, is_stack};
+use super::{Context, Evaluator};
+use crate::scan::syntax::Body;
+use crate::scan::values::ScopeId;
+
+impl Evaluator<'_> {
+    /// Errors are passed over. The result is in `files_read` and `included`.
+    pub fn evaluate_everything(&mut self, config: &Path) {
+        if self.read_config(config, &self.disk.start(config)).is_err() {
+            return;
+        }
+        // Each configuration may open further ones.
+        let mut next = 0;
+        while next < self.scopes.len() {
+            let scope = ScopeId(next);
+            next += 1;
+            if self.config(scope).is_none() {
+                continue;
+            }
+            for layer in self.bodies_of(scope) {
+                self.evaluate_body(layer.context(), &layer.body);
+            }
+        }
+    }
+
+    /// Those that are evaluated in this scope, or in that of a stack above it.
+    fn bodies_of(&mut self, scope: ScopeId) -> Vec<Layer> {
+        let own = self.own_layer(scope);
+        if !is_stack(&own.file) {
+            // This opens the scopes of its includes, which have their own turn.
+            let _ = self.layers(scope);
+            return vec![own];
+        }
+        let components = self.components(&own.file.path).unwrap_or_default();
+        let layers = components.iter().filter_map(|component| self.component_layer(component).ok());
+        layers.chain([own]).collect()
+    }
+
+    fn evaluate_body(&mut self, context: Context, body: &Body) {
+        for (_, expr) in body.attributes() {
+            self.value(context, expr);
+        }
+        for inner in body.inner_bodies() {
+            self.evaluate_body(context, inner);
+        }
+    }
+}
