@@ -21,6 +21,9 @@ pub struct Cause {
     /// Deciding this would make more known.
     #[serde(skip)]
     pub fork: Option<Fork>,
+    /// Whether a stack's values or a parent's file is what is missing, as it is in a template.
+    #[serde(skip)]
+    pub needs_context: bool,
 }
 
 /// A point at which something unknown chooses between two ways. It is the hash of the path that
@@ -39,7 +42,11 @@ impl Fork {
 
 impl Cause {
     pub fn new(place: Place, reason: impl Into<String>) -> Self {
-        Self { place, reason: reason.into(), fork: None }
+        Self { place, reason: reason.into(), fork: None, needs_context: false }
+    }
+
+    pub fn for_lack_of_context(self) -> Self {
+        Self { needs_context: true, ..self }
     }
 
     /// For where this cause leaves `what`, at `place`, unknown.

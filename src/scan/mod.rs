@@ -1,6 +1,7 @@
 //! Files become requirements. `units` finds the units, `worlds` reads each one as often as its
 //! unknowns demand, and `reading` follows one reading through Terragrunt and the module tree.
 
+mod candidates;
 mod cause;
 mod component;
 mod copy;
@@ -25,13 +26,13 @@ mod terragrunt;
 mod tests;
 mod tree;
 mod units;
+mod uses;
 mod values;
 mod walk;
 mod workspace;
 mod worlds;
 
 use std::collections::BTreeMap;
-
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -40,7 +41,9 @@ use serde::Serialize;
 
 pub use cause::{Cause, Fork, Place};
 pub use remote::Modules;
+pub use walk::{LIBRARIES, STACK_FOLDER};
 
+use self::reading::Findings;
 use crate::environment::Environment;
 use crate::error::problem;
 use crate::progress::Progress;
@@ -71,6 +74,9 @@ pub struct Scan {
     pub skipped: Vec<String>,
     /// One for each folder and engine, and for each answer that the sites give.
     pub units: Vec<Unit>,
+    /// Folders that are no units, and could be run all the same.
+    #[serde(skip)]
+    pub standby: Vec<Unit>,
 }
 
 #[derive(Serialize)]
@@ -156,6 +162,21 @@ impl RemoteModule {
 }
 
 impl Unit {
+    fn new(path: String, folder: PathBuf, engine: Engine, findings: Findings) -> Self {
+        Self {
+            path,
+            folder,
+            is_real: false,
+            engine,
+            named_engine: findings.named_engine.map(|(named, _)| named),
+            sites: Vec::new(),
+            unresolved: findings.unresolved,
+            providers: findings.providers.into_values().collect(),
+            modules: findings.modules,
+            lock: findings.lock,
+        }
+    }
+
     /// Stands for a provider that is wanted although no configuration names it.
     pub fn wanting(
         address: &Address,
@@ -163,25 +184,11 @@ impl Unit {
         place: Place,
         engine: Engine,
     ) -> Self {
-        let (path, origin) = (
-            place.file.to_string(),
-            Origin { place, constraint: constraint.clone(), is_declared: true },
-        );
+        let path = place.file.to_string();
+        let origin = Origin { place, constraint: constraint.clone(), is_declared: true };
         let providers =
             vec![Requirement { constraint, origins: vec![origin], ..Requirement::new(address) }];
-        let (sites, unresolved, modules) = Default::default();
-        Self {
-            path,
-            folder: PathBuf::new(),
-            is_real: false,
-            engine,
-            named_engine: None,
-            sites,
-            unresolved,
-            providers,
-            modules,
-            lock: None,
-        }
+        Self { providers, ..Self::new(path, PathBuf::new(), engine, Findings::default()) }
     }
 
     /// What the unit's own lock file says of a provider, and that file's name.
@@ -204,7 +211,8 @@ pub fn scan(options: &Options, modules: &Modules, progress: &Progress) -> Result
         options.sites.iter().map(Some).collect()
     };
     let mut units = BTreeMap::<(String, Engine), Vec<Unit>>::new();
-    let mut skipped = BTreeMap::<String, Option<String>>::new();
+    let mut skipped = BTreeMap::new();
+    let mut standby = Vec::new();
     for (&engine, site) in
         options.engines.iter().flat_map(|engine| sites.iter().map(move |site| (engine, site)))
     {
@@ -220,49 +228,17 @@ pub fn scan(options: &Options, modules: &Modules, progress: &Progress) -> Result
             is_excluded: options.is_excluded,
         }
         .survey(options.paths);
-        skipped.extend(survey.skipped.iter().map(|folder| (disk.relative(folder), None)));
-        skipped.extend(
-            survey.surprises.into_iter().map(|(folder, why)| (disk.relative(&folder), Some(why))),
-        );
+        skipped.extend(survey.skipped.iter().map(|(folder, why)| (disk.relative(folder), *why)));
+        for (folder, outcome) in survey.standby {
+            standby.push(Unit::new(disk.relative(&folder), folder, engine, outcome.findings));
+        }
         for (folder, outcome) in survey.units {
-            let reading::Findings {
-                providers,
-                unresolved,
-                modules,
-                lock,
-                named_engine,
-                leaves_unit,
-                ..
-            } = outcome.findings;
-            if let Some(place) = leaves_unit {
-                progress.warn(&format!("{place} calls a module outside {}, which fails in Terragrunt 1.0 and later, as that runs in a copy of the unit; give the unit a terraform.source with // in it", disk.relative(&folder)));
-            }
-            if let Some((named, place)) =
-                named_engine.as_ref().filter(|(named, _)| !options.engines.contains(named))
-            {
-                progress.warn(&format!(
-                    "{place} runs {}, but this is a scan for {engine}: pass --engine {named}",
-                    named.program()
-                ));
-            }
-            let (path, is_real, providers) = (
-                disk.relative(&folder),
-                !survey.unreal.contains(&folder),
-                providers.into_values().collect(),
-            );
-            let sites = site.iter().map(|site| site.name.clone()).collect();
-            let named_engine = named_engine.map(|(named, _)| named);
+            let path = disk.relative(&folder);
+            warn_of(&outcome.findings, &path, engine, options, progress);
             let unit = Unit {
-                named_engine,
-                path: path.clone(),
-                folder,
-                is_real,
-                engine,
-                sites,
-                unresolved,
-                providers,
-                modules,
-                lock,
+                is_real: !survey.unreal.contains(&folder),
+                sites: site.iter().map(|site| site.name.clone()).collect(),
+                ..Unit::new(path.clone(), folder, engine, outcome.findings)
             };
             let answers = units.entry((path, engine)).or_default();
             let is_same = |other: &&mut Unit| {
@@ -275,15 +251,40 @@ pub fn scan(options: &Options, modules: &Modules, progress: &Progress) -> Result
             }
         }
     }
-    skipped.retain(|path, _| {
-        !options.engines.iter().any(|engine| units.contains_key(&(path.clone(), *engine)))
-    });
-    skipped
-        .iter()
-        .filter_map(|(path, why)| Some((path, why.as_ref()?)))
-        .for_each(|(path, why)| progress.warn(&format!("{path} is left out: {why}")));
+    let is_unit = |path: &String, engine: Engine| units.contains_key(&(path.clone(), engine));
+    skipped.retain(|path, _| !options.engines.iter().any(|engine| is_unit(path, *engine)));
+    standby.retain(|folder| !is_unit(&folder.path, folder.engine));
+    for (path, why) in &skipped {
+        if let Some(why) = why {
+            progress.warn(&format!("{path} is left out: {why}"));
+        }
+    }
     Ok(Scan {
         skipped: skipped.into_keys().collect(),
         units: units.into_values().flatten().collect(),
+        standby,
     })
+}
+
+fn warn_of(
+    findings: &Findings,
+    path: &str,
+    engine: Engine,
+    options: &Options,
+    progress: &Progress,
+) {
+    if let Some(place) = &findings.leaves_unit {
+        progress.warn(&format!(
+   "{place} calls a module outside {path}, which fails in Terragrunt 1.0 and later, as that \
+            runs in a copy of the unit; give the unit a terraform.source with // in it"
+  ));
+    }
+    if let Some((named, place)) = &findings.named_engine
+        && !options.engines.contains(named)
+    {
+        let program = named.program();
+        progress.warn(&format!(
+            "{place} runs {program}, but this is a scan for {engine}: pass --engine {named}"
+        ));
+    }
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use super::eval::Evaluator;
 use super::remote::Modules;
+use super::uses::Use;
 use super::{Cause, Origin, Place, RemoteModule, Requirement, UnitLockFile};
 use crate::provider::{Address, Constraint, Engine};
 
@@ -14,8 +15,12 @@ pub struct Findings {
     pub unresolved: Vec<Cause>,
     pub modules: Vec<RemoteModule>,
     pub lock: Option<UnitLockFile>,
-    /// The folders that were read as modules.
-    pub used: BTreeSet<PathBuf>,
+    /// The root module's files, but for the generated ones.
+    pub configuration: Vec<PathBuf>,
+    pub has_backend: bool,
+    pub used: BTreeSet<(PathBuf, Use)>,
+    /// The `.tf` files that were read as text.
+    pub fragments: BTreeSet<PathBuf>,
     /// A module call that leaves the folder of a unit with no source. An older Terragrunt runs such
     /// a unit in place, where that works.
     pub leaves_unit: Option<Place>,

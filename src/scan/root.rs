@@ -7,7 +7,7 @@ use super::invocation::{Flag, Invocation};
 use super::reading::Reading;
 use super::tree::{Tree, Visited};
 use super::values::ScopeId;
-use super::workspace::{Content, TESTS, Workspace};
+use super::workspace::{CONFIGURATION, Content, TESTS, Workspace};
 use super::{Cause, Place, UnitLockFile};
 use crate::provider::Engine;
 use crate::provider::unit_lock::{self, UnitLock};
@@ -19,6 +19,12 @@ impl Reading<'_> {
         let contents = workspace.list(disk, &workspace.folder).unwrap_or_default();
         let lock = contents.get(unit_lock::FILE_NAME).map(|content| self.lock(content)).transpose();
         self.findings.lock = self.keep(lock).flatten();
+
+        for (_, content) in CONFIGURATION.select(&contents, self.engine) {
+            if let Content::OnDisk(path) = content {
+                self.findings.configuration.push(path.clone());
+            }
+        }
 
         let invocation = self.invocation(unit, place);
         let invocation = self.keep(invocation).unwrap_or_default();
@@ -36,6 +42,7 @@ impl Reading<'_> {
         for (_, content) in TESTS.select(&contents, engine).chain(TESTS.select(&in_tests, engine)) {
             read_test(&mut tree, &root, content);
         }
+        self.findings.has_backend |= !root.backends().is_empty();
         self.local_state(workspace, &root, unit, &invocation);
     }
 

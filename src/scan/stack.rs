@@ -23,6 +23,7 @@ pub struct Expansion {
     /// The folders that were copied.
     pub templates: BTreeSet<PathBuf>,
     pub failures: Vec<(PathBuf, Cause)>,
+    pub has_cycle: bool,
     components: usize,
 }
 
@@ -64,6 +65,7 @@ impl Reader<'_> {
             let cause =
                 Cause::new(self.disk.start(stack_file), "this stack contains itself, in a cycle");
             out.failures.push((folder.to_owned(), cause));
+            out.has_cycle = true;
             return Ok(());
         }
 
@@ -73,23 +75,23 @@ impl Reader<'_> {
         for placed in self.lay_down(stack_file, out)? {
             let found = self.look_into(&placed.target, &placed.source);
             out.failures.extend(found.failures);
-            let mut candidates = found.ordinary;
-            candidates.extend(found.in_libraries);
-            candidates.roots.retain(|root| matches!(root, Root::Terragrunt(_)));
+            let mut configs = found.ordinary;
+            configs.extend(found.in_libraries);
+            configs.roots.retain(|root| matches!(root, Root::Terragrunt(_)));
             // No unit starts unless the stack can fetch its mere files too.
-            if candidates.is_empty() {
+            if configs.is_empty() {
                 remote_of_all.extend(placed.remote);
             } else {
-                contents.push((candidates, placed.remote));
+                contents.push((configs, placed.remote));
             }
         }
         above.push(real);
-        for (candidates, remote) in contents {
+        for (configs, remote) in contents {
             let remote = [remote_of_all.as_slice(), &remote].concat();
-            for stack in candidates.stacks {
+            for stack in configs.stacks {
                 self.expand_into(&stack, &remote, above, out)?;
             }
-            out.units.extend(candidates.roots.into_iter().map(|root| (root, remote.clone())));
+            out.units.extend(configs.roots.into_iter().map(|root| (root, remote.clone())));
         }
         above.pop();
         Ok(())

@@ -12,6 +12,7 @@ use super::module::{Module, ModuleFile};
 use super::reading::Reading;
 use super::remote::Dialect;
 use super::syntax::Block;
+use super::uses::Use;
 use super::values::{ScopeId, Value, text};
 use super::workspace::{CONFIGURATION, Content, Way, Workspace, is_override};
 use super::{Cause, Place, schema};
@@ -114,8 +115,9 @@ impl<'t, 'a> Tree<'t, 'a> {
         place: &Place,
     ) -> Option<Visited> {
         let canonical = self.reading.evaluator.disk.canonical(folder);
-        self.reading.findings.used.extend(self.workspace.folders(folder));
-        self.reading.findings.used.insert(canonical.clone());
+        let how = if matches!(caller, Caller::Root(_)) { Use::Source } else { Use::Module };
+        let on_disk = self.workspace.folders(folder).into_iter();
+        self.reading.findings.used.extend(on_disk.map(|folder| (folder, how)));
         let parsed = match self.files_of(folder, &canonical) {
             Ok(parsed) => parsed?,
             Err(reason) => return self.reading.keep(Err(Cause::new(place.clone(), reason))),

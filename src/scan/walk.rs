@@ -11,29 +11,29 @@ use crate::{cache, limits};
 
 const PASSED_OVER: [&str; 6] =
     [".git", ".hg", ".svn", ".terraform", ".terragrunt-cache", "node_modules"];
-const LIBRARIES: [&str; 3] = ["modules", "catalog", "templates"];
+pub const LIBRARIES: [&str; 3] = ["modules", "catalog", "templates"];
 pub const STACK_FOLDER: &str = ".terragrunt-stack";
 /// A folder that has one of these is a mirror or a cache.
 const OUTPUT_MARKS: [&str; 2] = [".tfbake", cache::TAG_FILE];
 
 #[derive(Default)]
 pub struct Found {
-    pub ordinary: Candidates,
+    pub ordinary: Configs,
     /// Under `modules/`, `catalog/` or `templates/`.
-    pub in_libraries: Candidates,
+    pub in_libraries: Configs,
     /// Folders with nothing but `.tofu` files, under Terraform.
     pub for_other_engine: Vec<PathBuf>,
     pub failures: Vec<(PathBuf, Cause)>,
 }
 
 #[derive(Default)]
-pub struct Candidates {
+pub struct Configs {
     pub roots: Vec<Root>,
     /// By their files.
     pub stacks: Vec<PathBuf>,
 }
 
-impl Candidates {
+impl Configs {
     pub fn is_empty(&self) -> bool {
         self.roots.is_empty() && self.stacks.is_empty()
     }
@@ -91,10 +91,10 @@ impl Walk<'_> {
         if !is_library && root.is_none() && has_configuration(Engine::OpenTofu) {
             self.found.for_other_engine.push(folder.to_owned());
         }
-        let candidates =
+        let configs =
             if is_library { &mut self.found.in_libraries } else { &mut self.found.ordinary };
-        candidates.roots.extend(root);
-        candidates.stacks.extend(has_stack.then(|| folder.join(STACK_FILE)));
+        configs.roots.extend(root);
+        configs.stacks.extend(has_stack.then(|| folder.join(STACK_FILE)));
 
         for (name, kind) in listing.iter().filter(|(_, kind)| **kind != EntryKind::File) {
             let child = folder.join(name);

@@ -5,11 +5,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::disk::Disk;
+use super::disk::{Disk, TERRAGRUNT_FILES};
 use super::eval::{Evaluator, World};
 use super::reading::{Findings, Reading};
 use super::remote::Modules;
-use super::workspace::Workspace;
+use super::uses::Use;
+use super::workspace::{CONFIGURATION, Workspace};
 use super::{Cause, Place};
 use crate::environment::Environment;
 use crate::error::listing;
@@ -86,7 +87,8 @@ impl Reader<'_> {
                 reading.root_module(&Workspace::plain(folder), None, &place);
             }
         }
-        let Reading { evaluator, findings, .. } = reading;
+        let Reading { evaluator, mut findings, .. } = reading;
+        self.note_reads(&evaluator, &mut findings);
         let outcome = Outcome {
             findings,
             included: evaluator.included,
@@ -95,6 +97,22 @@ impl Reader<'_> {
             unstable: BTreeSet::new(),
         };
         (outcome, evaluator.steps)
+    }
+
+    fn note_reads(&self, evaluator: &Evaluator, findings: &mut Findings) {
+        let name =
+            |file: &Path| file.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        for file in &evaluator.included {
+            if TERRAGRUNT_FILES.contains(&name(file).as_str()) {
+                findings.used.insert((files::parent(file).to_owned(), Use::Include));
+            }
+        }
+        for file in &evaluator.files_read {
+            if CONFIGURATION.stem(&name(file), Engine::OpenTofu).is_some() {
+                findings.used.insert((files::parent(file).to_owned(), Use::Fragments));
+                findings.fragments.insert(self.disk.real(file));
+            }
+        }
     }
 
     fn explore(&self, root: &Root, hidden_variable: Option<&String>) -> Outcome {
@@ -142,6 +160,10 @@ impl Reader<'_> {
 }
 
 impl Outcome {
+    pub fn is_resolved(&self) -> bool {
+        self.findings.unresolved.is_empty()
+    }
+
     /// For a reading that is still held up by the fork of `cause`, when there can be no more.
     fn give_up(&mut self, cause: Cause) {
         let reason = format!(
@@ -175,6 +197,7 @@ impl Outcome {
         ours.unresolved.extend(new_causes);
         ours.modules.extend(new_modules);
         ours.used.extend(theirs.used);
+        ours.fragments.extend(theirs.fragments);
         ours.leaves_unit = ours.leaves_unit.take().or(theirs.leaves_unit);
         self.included.extend(other.included);
         self.variables.extend(other.variables);

@@ -96,7 +96,7 @@ impl Evaluator<'_> {
         Ok(Some(value))
     }
 
-    fn has(&mut self, scope: ScopeId, name: &str) -> Result<bool, Cause> {
+    pub fn has(&mut self, scope: ScopeId, name: &str) -> Result<bool, Cause> {
         Ok(self.layers(scope)?.iter().any(|layer| !layer.body.named(name).is_empty()))
     }
 

@@ -1,4 +1,4 @@
-//! Evaluates all of a configuration, and not just what bears on providers, to learn what it reads.
+//! Evaluates all of a configuration, and not just what bears on providers.
 
 use std::path::Path;
 
@@ -25,6 +25,19 @@ impl Evaluator<'_> {
                 self.evaluate_body(layer.context(), &layer.body);
             }
         }
+    }
+
+    /// Whether Terragrunt would fail on it for want of a stack's values or a parent's file.
+    pub fn lacks_context(&mut self, config: &Path) -> bool {
+        let Ok(scope) = self.read_config(config, &self.disk.start(config)) else { return false };
+        let layers = match self.layers(scope) {
+            Ok(layers) => layers,
+            Err(cause) => return cause.needs_context,
+        };
+        layers.iter().any(|layer| {
+            self.evaluate_body(layer.context(), &layer.body);
+            self.scopes[layer.scope.0].error.as_ref().is_some_and(|error| error.needs_context)
+        })
     }
 
     /// Those that are evaluated in this scope, or in that of a stack above it.

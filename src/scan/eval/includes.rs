@@ -197,7 +197,7 @@ impl Evaluator<'_> {
             return Ok(());
         }
         let reason = format!("the included file {} does not exist", self.disk.name(path));
-        Err(Cause::new(place.clone(), reason))
+        Err(Cause::new(place.clone(), reason).for_lack_of_context())
     }
 
     /// The configuration and those merged into it, the one that wins first.

@@ -149,7 +149,10 @@ impl<'a> Evaluator<'a> {
         if self.catches_errors() {
             return Err(cause);
         }
-        self.scopes[context.scope.0].error.get_or_insert_with(|| cause.clone());
+        let error = &mut self.scopes[context.scope.0].error;
+        if error.is_none() || cause.needs_context {
+            *error = Some(cause.clone());
+        }
         Ok(opaque(cause))
     }
 

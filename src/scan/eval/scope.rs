@@ -21,7 +21,7 @@ pub(super) struct Scope {
     pub kind: ScopeKind,
     /// The same in every reading of the unit, unlike the scope's number.
     pub identity: Fork,
-    /// The first error that was met here, and taken for an unknown value.
+    /// An error that was met here, and taken for an unknown value.
     pub error: Option<Cause>,
     members: HashMap<(Section, String), Member>,
 }
@@ -145,9 +145,11 @@ impl Evaluator<'_> {
             }
             (ScopeKind::Module(_), _) => unknown(format!("{name} is not known before init")),
             (ScopeKind::Terragrunt(_), "include") => Ok(self.exposed_includes(scope)),
-            (ScopeKind::Terragrunt(_), "values") => self
-                .stack_values(scope)
-                .ok_or_else(|| context.cause(line, "no stack gives this file's folder values")),
+            (ScopeKind::Terragrunt(_), "values") => self.stack_values(scope).ok_or_else(|| {
+                context
+                    .cause(line, "no stack gives this file's folder values")
+                    .for_lack_of_context()
+            }),
             (ScopeKind::Terragrunt(_), "feature") => {
                 Ok(self.features(scope, &context.file.place(line)))
             }

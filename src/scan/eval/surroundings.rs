@@ -57,7 +57,10 @@ impl Evaluator<'_> {
             _ => call.unsupported(),
         };
         match answer {
-            Err(Failure::Refused(reason)) => Err(Cause::new(place, format!("{name}(): {reason}"))),
+            Err(Failure::Refused(reason)) => {
+                let cause = Cause::new(place, format!("{name}(): {reason}"));
+                Err(Cause { needs_context: name == "find_in_parent_folders", ..cause })
+            }
             other => context.conclude(expr.line, other),
         }
     }

@@ -59,6 +59,11 @@ impl Modules {
         Self { hosts, cache, offline, fetched: RefCell::default() }
     }
 
+    /// With the same cache.
+    pub(super) fn without_fetching(&self) -> Self {
+        Self::new(self.hosts.clone(), self.cache.clone(), true)
+    }
+
     pub(super) fn fetch(&self, remote: &Remote) -> Result<Fetched, Problem> {
         let fetch = || {
             let Record { content, hosts, subfolder } = self.record(remote, 0)?;

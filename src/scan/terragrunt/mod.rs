@@ -39,6 +39,7 @@ impl Reading<'_> {
         }
         let outcome = self.generate_backend(&mut workspace, scope);
         self.keep(outcome);
+        self.findings.has_backend = self.evaluator.has(scope, "remote_state").unwrap_or_default();
         self.root_module(&workspace, Some(scope), &place);
     }
 

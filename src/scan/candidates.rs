@@ -1,0 +1,221 @@
+//! Reads all that may be a unit under one PATH. `units` then decides which of them are.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use super::Cause;
+use super::disk::{STACK_FILE, TERRAGRUNT_FILES};
+use super::eval::{Evaluator, World};
+use super::stack::Expansion;
+use super::walk::{self, Configs, Found};
+use super::workspace::CONFIGURATION;
+use super::worlds::{Outcome, Reader, Root};
+use crate::files;
+use crate::provider::Engine;
+
+#[derive(Default)]
+pub struct Candidates {
+    /// Each is a unit unless another one uses it.
+    pub roots: BTreeMap<Root, Outcome>,
+    /// The folders among them that exist only in the scan.
+    pub unreal: BTreeSet<PathBuf>,
+    pub stacks: Vec<PathBuf>,
+    /// The folder of a stack, and one that it copies.
+    pub templates: Vec<(PathBuf, PathBuf)>,
+    /// Folders of plain configuration in a library, which have not been read.
+    pub library_modules: Vec<PathBuf>,
+    /// Terragrunt's folders in a library that do not resolve. Without an outcome, it cannot be run.
+    pub library_templates: Vec<(PathBuf, Option<Outcome>)>,
+    /// Left out where the user may not expect it, each with why.
+    pub surprises: Vec<(PathBuf, &'static str)>,
+    pub failures: Vec<(PathBuf, Cause)>,
+}
+
+impl Reader<'_> {
+    pub fn candidates(&self, path: &Path) -> Candidates {
+        let walk = |folder| walk::walk(self.disk, self.engine, self.is_excluded, folder);
+        let only =
+            |roots, stacks| Found { ordinary: Configs { roots, stacks }, ..Found::default() };
+        let folder = files::parent(path);
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        if path.is_dir() {
+            self.read_found(walk(path))
+        } else if name == STACK_FILE {
+            self.read_found(only(Vec::new(), vec![path.to_owned()]))
+        } else if CONFIGURATION.stem(&name, Engine::OpenTofu).is_some() {
+            // A module is all the files of its folder.
+            let config = self.disk.terragrunt_file(folder);
+            let root = config.map_or_else(|| Root::Plain(folder.to_owned()), Root::Terragrunt);
+            self.read_found(only(vec![root], Vec::new()))
+        } else {
+            self.children_of(path, walk(folder))
+        }
+    }
+
+    fn read_found(&self, found: Found) -> Candidates {
+        let Found { ordinary, in_libraries, for_other_engine, failures } = found;
+        let mut all = Candidates { failures, ..Candidates::default() };
+        let why = "it has only .tofu files, which need --engine opentofu";
+        all.surprises.extend(for_other_engine.into_iter().map(|folder| (folder, why)));
+
+        for (stack, expansion) in self.outermost(ordinary.stacks, &all) {
+            let units = self.read_generated(&expansion);
+            all.take_stack(&stack, expansion, units);
+        }
+        for (stack, expansion) in self.outermost(in_libraries.stacks, &all) {
+            self.try_library_stack(&stack, expansion, &mut all);
+        }
+
+        let templates: BTreeSet<PathBuf> =
+            all.templates.iter().map(|(_, copied)| copied.clone()).collect();
+        let is_copy_or_template = |root: &Root| {
+            let is_inside = |above: &Path| templates.contains(above);
+            all.unreal.contains(root.folder())
+                || (matches!(root, Root::Terragrunt(_)) && root.folder().ancestors().any(is_inside))
+        };
+        let [ordinary, in_libraries] = [ordinary.roots, in_libraries.roots].map(|roots| {
+            Vec::from_iter(roots.into_iter().filter(|root| !is_copy_or_template(root)))
+        });
+        for root in ordinary {
+            let outcome = self.read(&root);
+            all.roots.insert(root, outcome);
+        }
+        for root in in_libraries {
+            self.try_library_root(root, &mut all);
+        }
+        all
+    }
+
+    /// Expands the stacks, and leaves out those that are another's template or its copy.
+    fn outermost(&self, stacks: Vec<PathBuf>, all: &Candidates) -> Vec<(PathBuf, Expansion)> {
+        let mut inner: BTreeSet<PathBuf> =
+            all.templates.iter().map(|(_, copied)| copied.clone()).collect();
+        let mut expanded: BTreeSet<PathBuf> = all.stacks.iter().cloned().collect();
+        let is_inside = |inner: &BTreeSet<PathBuf>, stack: &Path| {
+            stack.ancestors().any(|above| inner.contains(above))
+        };
+        let mut expansions = Vec::new();
+        for stack in stacks {
+            if expanded.contains(&stack) || is_inside(&inner, &stack) {
+                continue;
+            }
+            let expansion = self.expand(&stack);
+            expanded.extend(expansion.stacks.iter().cloned());
+            // Stacks in a cycle would hide each other, and the error with them.
+            if !expansion.has_cycle {
+                inner.extend(expansion.templates.iter().cloned());
+            }
+            expansions.push((stack, expansion));
+        }
+        expansions.retain(|(stack, _)| !is_inside(&inner, stack));
+        expansions
+    }
+
+    fn read_generated(&self, expansion: &Expansion) -> Vec<(Root, Outcome)> {
+        let mut units = Vec::new();
+        for (root, remote) in &expansion.units {
+            let mut outcome = self.read(root);
+            outcome.findings.modules.extend(remote.iter().cloned());
+            units.push((root.clone(), outcome));
+        }
+        units
+    }
+
+    fn try_library_stack(&self, stack: &Path, expansion: Expansion, all: &mut Candidates) {
+        let folder = files::parent(stack).to_owned();
+        if self.lacks_context(stack) {
+            return all.library_templates.push((folder, None));
+        }
+        let units = self.read_generated(&expansion);
+        let of_stack = expansion.failures.iter().map(|(_, cause)| cause);
+        let of_units = units.iter().flat_map(|(_, outcome)| &outcome.findings.unresolved);
+        let mut outcome = Outcome::default();
+        outcome.findings.unresolved = of_stack.chain(of_units).cloned().collect();
+        if outcome.is_resolved() {
+            all.take_stack(stack, expansion, units);
+        } else {
+            all.library_templates.push((folder, Some(outcome)));
+        }
+    }
+
+    fn try_library_root(&self, root: Root, all: &mut Candidates) {
+        let folder = root.folder().to_owned();
+        match &root {
+            Root::Plain(_) => all.library_modules.push(folder),
+            Root::Terragrunt(file) if self.lacks_context(file) => {
+                all.library_templates.push((folder, None))
+            }
+            Root::Terragrunt(_) => {
+                let outcome = self.read(&root);
+                if outcome.is_resolved() {
+                    all.roots.insert(root, outcome);
+                } else {
+                    all.library_templates.push((folder, Some(outcome)));
+                }
+            }
+        }
+    }
+
+    fn lacks_context(&self, config: &Path) -> bool {
+        let world = World::default();
+        Evaluator::new(self.disk, self.environment, &world, files::parent(config))
+            .lacks_context(config)
+    }
+
+    /// A parent file stands for the units that include it or, with none, for what it generates.
+    fn children_of(&self, parent: &Path, mut found: Found) -> Candidates {
+        let is_plain = |root: &mut Root| matches!(root, Root::Plain(_));
+        let plain: Vec<Root> = found.ordinary.roots.extract_if(.., is_plain).collect();
+        let mut all = self.read_found(found);
+        let why = "it has no terragrunt.hcl that includes the given file";
+        all.surprises.extend(plain.iter().map(|root| (root.folder().to_owned(), why)));
+
+        let includes_parent = |outcome: &Outcome| {
+            outcome
+                .included
+                .iter()
+                .any(|file| self.disk.canonical(file) == self.disk.canonical(parent))
+        };
+        let has_children = all.roots.values().any(includes_parent);
+        let itself = Root::Terragrunt(parent.to_owned());
+        all.roots.retain(|root, outcome| {
+            // Of a unit that could not be read there is no telling whom it includes.
+            let is_unread = outcome.included.is_empty() && !outcome.is_resolved();
+            let counts = *root == itself || includes_parent(outcome) || is_unread;
+            if !counts {
+                all.surprises
+                    .push((root.folder().to_owned(), "it does not include the given file"));
+            }
+            counts
+        });
+        if !has_children && !TERRAGRUNT_FILES.iter().any(|name| parent.ends_with(name)) {
+            all.roots.retain(|root, _| root.folder() != itself.folder());
+            all.unreal.insert(itself.folder().to_owned());
+            all.roots.insert(itself.clone(), self.read(&itself));
+        }
+        all
+    }
+}
+
+impl Candidates {
+    fn take_stack(&mut self, stack: &Path, expansion: Expansion, units: Vec<(Root, Outcome)>) {
+        let folder = files::parent(stack);
+        self.unreal.extend(units.iter().map(|(root, _)| root.folder().to_owned()));
+        self.roots.extend(units);
+        self.stacks.extend(expansion.stacks);
+        self.templates
+            .extend(expansion.templates.into_iter().map(|copied| (folder.to_owned(), copied)));
+        self.failures.extend(expansion.failures);
+    }
+
+    pub fn extend(&mut self, other: Self) {
+        self.roots.extend(other.roots);
+        self.unreal.extend(other.unreal);
+        self.stacks.extend(other.stacks);
+        self.templates.extend(other.templates);
+        self.library_modules.extend(other.library_modules);
+        self.library_templates.extend(other.library_templates);
+        self.surprises.extend(other.surprises);
+        self.failures.extend(other.failures);
+    }
+}

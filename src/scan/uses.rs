@@ -1,0 +1,74 @@
+//! What units use other folders for. That, and not its name, makes a folder no unit.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+
+use super::disk::Disk;
+use super::worlds::Root;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Use {
+    /// By `terraform.source`.
+    Source,
+    /// By a `module` block.
+    Module,
+    /// A stack copies it.
+    Template,
+    /// Its `terragrunt.hcl` is included.
+    Include,
+    /// Some of its `.tf` files are read as text, for a `generate` block.
+    Fragments,
+}
+
+pub struct Uses<'a> {
+    disk: &'a Disk,
+    /// The folders that were given as PATH.
+    named: BTreeSet<PathBuf>,
+    by_folder: HashMap<PathBuf, BTreeSet<Use>>,
+}
+
+impl<'a> Uses<'a> {
+    pub fn new(disk: &'a Disk, named: BTreeSet<PathBuf>) -> Self {
+        Self { disk, named, by_folder: HashMap::new() }
+    }
+
+    /// The same rules, and no uses yet.
+    pub fn emptied(&self) -> Self {
+        Self::new(self.disk, self.named.clone())
+    }
+
+    pub fn add(&mut self, user: &Path, folder: &Path, how: Use) {
+        if folder == user || self.by_folder.get(folder).is_some_and(|known| known.contains(&how)) {
+            return;
+        }
+        let canonical = self.disk.canonical(&self.disk.real(folder));
+        if canonical == self.disk.canonical(user) || self.is_asked_for(user, folder, how) {
+            return;
+        }
+        for path in [folder.to_owned(), canonical] {
+            self.by_folder.entry(path).or_default().insert(how);
+        }
+    }
+
+    /// Naming a folder says that it is run, unless it is a plain module or the parent of those in it.
+    fn is_asked_for(&self, user: &Path, folder: &Path, how: Use) -> bool {
+        let is_plain_module = || {
+            matches!(how, Use::Source | Use::Module) && self.disk.terragrunt_file(folder).is_none()
+        };
+        self.named.contains(folder) && !user.starts_with(folder) && !is_plain_module()
+    }
+
+    pub fn of_folder(&self, folder: &Path) -> BTreeSet<Use> {
+        let paths = [folder.to_owned(), self.disk.canonical(folder)];
+        paths.iter().filter_map(|path| self.by_folder.get(path)).flatten().copied().collect()
+    }
+
+    /// A Terragrunt unit may lend its files to others.
+    pub fn of(&self, root: &Root) -> BTreeSet<Use> {
+        let mut uses = self.of_folder(root.folder());
+        if matches!(root, Root::Terragrunt(_)) {
+            uses.remove(&Use::Fragments);
+        }
+        uses
+    }
+}
