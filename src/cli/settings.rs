@@ -145,7 +145,7 @@ impl Settings {
                 format!("{key} in {} has a pattern that is not valid", config::FILE_NAME)
             })?);
         }
-        Ok(Folders { root: self.root.clone(), globs: globs.build()? })
+        Ok(Folders { root: self.root.clone(), patterns: patterns.to_vec(), globs: globs.build()? })
     }
 
     pub fn project(
@@ -216,6 +216,7 @@ impl Settings {
                 .mirror
                 .as_ref()
                 .map_or(configured_mirror, |path| files::resolve(&self.working_folder, path)),
+            has_named_paths: !repository.paths.is_empty() || !config.paths.is_empty(),
             paths,
             engines,
             platforms,

@@ -22,7 +22,7 @@ pub struct Written {
 }
 
 pub fn run(project: &Project, services: &Services) -> Result<Vec<Written>> {
-    let units = project.units(services)?;
+    let units = project.scan_for_units(services)?.units;
     project.require_resolved(&units, &services.progress)?;
     let (lock, sources) =
         (target::read_lock(&project.lock_path)?.unwrap_or_default(), project.sources(services));

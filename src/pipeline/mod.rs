@@ -1,6 +1,7 @@
 //! The main job, from top to bottom.
 
 mod choose;
+mod left_out;
 pub mod lock_units;
 mod obtain;
 mod packages;
@@ -10,6 +11,7 @@ mod release;
 use anyhow::{Result, ensure};
 
 pub use self::choose::Actions;
+pub use self::left_out::warn_of_standby;
 use self::obtain::Supply;
 use self::packages::Stage;
 pub use self::project::{Folders, Project, Services, SourceKind, SourceSetting};
@@ -20,6 +22,7 @@ use crate::oci::Reference;
 use crate::provider::lock::{BasePin, Lock};
 use crate::provider::{PackageId, Pin};
 use crate::resolve::{Keep, Selection};
+use crate::scan::Scan;
 use crate::{files, parallel, target};
 
 pub enum Goal<'a> {
@@ -47,7 +50,7 @@ pub fn run(
     let progress = &services.progress;
 
     // Repository to requirements.
-    let units = project.units(services)?;
+    let Scan { units, standby, .. } = project.scan_for_units(services)?;
     project.require_resolved(&units, progress)?;
     project.warn_of_remote_modules(&units, progress);
 
@@ -135,6 +138,7 @@ pub fn run(
     let moves = selection.moves();
     moves.iter().for_each(|moved| progress.note(moved));
     warn_of_leftovers(&mirror, &selection, actions, keep, services)?;
+    warn_of_standby(&standby, obtained.iter().map(|found| &found.pin.id), progress);
 
     // Config and manifest, the proof, the archive, and last the tags.
     let published =

@@ -32,6 +32,8 @@ pub struct Services {
 pub struct Project {
     pub working_folder: PathBuf,
     pub paths: Vec<PathBuf>,
+    /// Whether the command line or `tfbake.toml` gave them, and not the default.
+    pub has_named_paths: bool,
     pub excluded: Folders,
     pub engines: Vec<Engine>,
     pub platforms: Vec<Platform>,
@@ -57,6 +59,7 @@ pub struct Project {
 #[derive(Default)]
 pub struct Folders {
     pub root: PathBuf,
+    pub patterns: Vec<String>,
     pub globs: globset::GlobSet,
 }
 
@@ -111,8 +114,8 @@ impl Project {
         Ok(scan)
     }
 
-    /// The units, for a command whose answer would be wrong if there were none.
-    pub fn units(&self, services: &Services) -> Result<Vec<Unit>> {
+    /// For a command whose answer would be wrong if there were no unit.
+    pub fn scan_for_units(&self, services: &Services) -> Result<Scan> {
         let scan = self.scan(services)?;
         let is_empty = |path: &&PathBuf| {
             !scan.units.iter().any(|unit| {
@@ -129,19 +132,19 @@ impl Project {
             .filter(is_empty)
             .map(|path| crate::files::relative(path, &self.working_folder))
             .collect();
-        if scan.units.is_empty() {
-            let hint = "name the folder with your units; modules/, catalog/ and templates/ count only when named, and .tofu files need --engine opentofu";
+        // A project may consist of `[[provider]]` alone, but then it names no path.
+        if scan.units.is_empty() || (self.has_named_paths && empty.len() == self.paths.len()) {
             return Err(problem!(
                 "no Terraform, OpenTofu or Terragrunt unit was found in {}",
                 listing(empty)
             )
-            .hint(hint)
+            .hint(self.where_units_may_be(&scan))
             .into());
         }
         if !empty.is_empty() && self.paths.len() > 1 {
             services.progress.warn(&format!("no unit was found in {}", listing(empty)));
         }
-        Ok(scan.units)
+        Ok(scan)
     }
 
     /// Stops where a unit's providers may be more than were found, unless the user has allowed it.
@@ -173,8 +176,15 @@ impl Project {
             problems
                 .push(problem!("and {}, which `tfbake scan` lists", count(hidden, "more cause")));
         }
-        let hint = "make that value known, or list what it may need under [[provider]] in tfbake.toml and waive the unit with allow_unresolved; \
-            --allow-unresolved goes on for all units";
+        let mut hint = "make that value known, or list what it may need under [[provider]] in tfbake.toml and waive the unit with allow_unresolved; \
+            --allow-unresolved goes on for all units".to_owned();
+        let templates = self.template_folders(units);
+        if !templates.is_empty() {
+            let patterns = toml::Value::from(self.exclude_with(&templates));
+            hint += &format!(
+                "\nif what lacks values or a parent is only a template, put this in tfbake.toml:\nexclude = {patterns}"
+            );
+        }
         let last = problems.pop().map(|problem| problem.hint(hint));
         error::none(problems.into_iter().chain(last).collect())
     }

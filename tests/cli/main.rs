@@ -28,5 +28,6 @@ mod sources;
 mod stacks;
 mod steering;
 mod unit_locks;
+mod units;
 mod unknowns;
 mod versions;

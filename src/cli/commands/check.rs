@@ -6,8 +6,9 @@ use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::settings::first_given;
 use crate::cli::{Answer, Settings, terminal};
 use crate::error::{self, count, listing};
+use crate::pipeline;
 use crate::provider::{Layout, Platform};
-use crate::scan::Cause;
+use crate::scan::{Cause, Scan};
 use crate::target::{self, Form, Location, Target, View};
 
 /// Answers whether every unit will initialise from a mirror, an image or tfbake.lock
@@ -55,7 +56,7 @@ impl Args {
             &self.platforms,
             &Mirroring { layout: self.layout, ..Mirroring::default() },
         )?;
-        let units = project.units(&services)?;
+        let Scan { units, standby, .. } = project.scan_for_units(&services)?;
         let target = settings.open(&self.against)?;
         target.require_whole()?;
         let views = target.views()?;
@@ -77,6 +78,8 @@ impl Args {
             rebuild: &rebuild,
         }
         .gaps();
+        let held = views.iter().flat_map(|view| view.contents.packages.keys());
+        pipeline::warn_of_standby(&standby, held, &services.progress);
         let resolved = project.require_resolved(&units, &services.progress);
 
         let unresolved = units

@@ -29,7 +29,7 @@ impl Args {
         let (project, services) =
             settings.project(&self.repository, &Platforms::default(), &Mirroring::default())?;
         if self.versions_tf {
-            let units = project.units(&services)?;
+            let units = project.scan_for_units(&services)?.units;
             project.require_resolved(&units, &services.progress)?;
             return terminal::print(&versions_tf(&units, &project.engines)?).map(|()| Answer::Yes);
         }

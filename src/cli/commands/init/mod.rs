@@ -1,7 +1,7 @@
 mod hand_kept;
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use serde::Serialize;
@@ -11,6 +11,7 @@ use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, config, terminal};
 use crate::error::{count, listing, problem};
 use crate::files;
+use crate::pipeline::Project;
 use crate::provider::Engine;
 use crate::scan::Unit;
 
@@ -32,7 +33,10 @@ pub struct Args {
 #[derive(Serialize)]
 struct Report {
     paths: Vec<String>,
-    exclude: Vec<&'static str>,
+    exclude: Vec<String>,
+    /// Those of `exclude` that cannot stand alone.
+    #[serde(skip)]
+    templates: Vec<String>,
     engines: Vec<Engine>,
     base: Option<String>,
     units: usize,
@@ -57,15 +61,12 @@ impl Args {
             .hint("edit it, or remove it to start again")
         );
 
-        let scan = |engines: Vec<Engine>| {
-            let repository =
-                Repository { engine: engines, offline: self.offline, ..Repository::default() };
-            let (project, services) =
-                settings.project(&repository, &Platforms::default(), &Mirroring::default())?;
-            project.units(&services)
-        };
-        let mut units =
-            scan(if self.engine.is_empty() { Engine::ALL.to_vec() } else { self.engine.clone() })?;
+        let engine =
+            if self.engine.is_empty() { Engine::ALL.to_vec() } else { self.engine.clone() };
+        let repository = Repository { engine, offline: self.offline, ..Repository::default() };
+        let (project, services) =
+            settings.project(&repository, &Platforms::default(), &Mirroring::default())?;
+        let mut units = project.scan_for_units(&services)?.units;
         let engines =
             if self.engine.is_empty() { engines_in_use(&units) } else { self.engine.clone() };
         units.retain(|unit| engines.contains(&unit.engine));
@@ -79,6 +80,7 @@ impl Args {
             problem!("no unit was found outside {}", hand_kept::FOLDER)
                 .hint("run this at the top of the repository that has your units")
         );
+        let templates = take_templates(&project, &mut units);
         let paths = top_folders(&units);
         let covers_hand_kept =
             paths.iter().any(|path| path == "." || Path::new(hand_kept::FOLDER).starts_with(path));
@@ -89,10 +91,13 @@ impl Args {
             ),
             None => "tfbake mirror".to_owned(),
         };
+        let mut exclude = templates.clone();
+        if hand_kept.is_some() && covers_hand_kept {
+            exclude.push(hand_kept::FOLDER.to_owned());
+        }
         let report = Report {
-            exclude: Vec::from_iter(
-                (hand_kept.is_some() && covers_hand_kept).then_some(hand_kept::FOLDER),
-            ),
+            exclude,
+            templates,
             base: hand_kept.as_ref().and_then(|found| found.base.clone()),
             units: units.len(),
             unresolved: units
@@ -109,6 +114,19 @@ impl Args {
         terminal::report(self.output.json, &report, || report.text(hand_kept.is_some()))
             .map(|()| Answer::Yes)
     }
+}
+
+/// Gives the patterns that exclude them. Where all would go, the fault lies elsewhere, and none does.
+fn take_templates(project: &Project, units: &mut Vec<Unit>) -> Vec<String> {
+    let folders = project.template_folders(units);
+    let patterns = project.exclude_with(&folders);
+    let folders: BTreeSet<PathBuf> = folders.into_iter().map(Path::to_owned).collect();
+    let is_template = |unit: &Unit| unit.folder.ancestors().any(|above| folders.contains(above));
+    if units.iter().all(is_template) {
+        return Vec::new();
+    }
+    units.retain(|unit| !is_template(unit));
+    patterns
 }
 
 /// OpenTofu shows in `terraform_binary`, in a lock file's hosts, or in what only it can read.
@@ -156,11 +174,11 @@ fn top_folders(units: &[Unit]) -> Vec<String> {
 impl Report {
     fn toml(&self) -> String {
         let list = |items: Vec<String>| toml::Value::from(items).to_string();
-        let exclude: String = self
-            .exclude
-            .iter()
-            .map(|folder| format!("exclude = {}\n", list(vec![(*folder).to_owned()])))
-            .collect();
+        let exclude = if self.exclude.is_empty() {
+            String::new()
+        } else {
+            format!("exclude = {}\n", list(self.exclude.clone()))
+        };
         let base = match &self.base {
             Some(base) => format!("base = {}", toml::Value::from(base.as_str())),
             None => "# base = \"registry.example/terraform/terragrunt:v1\"".to_owned(),
@@ -190,6 +208,13 @@ impl Report {
                 format!("The base is {base}, from {}/Dockerfile.\n", hand_kept::FOLDER)
             }),
         );
+        if !self.templates.is_empty() {
+            out += &format!(
+                "Under exclude, since they cannot stand alone without a stack's values or a parent's files: {}. \
+                Take out any that is no template.\n",
+                self.templates.join(", ")
+            );
+        }
         if !self.unresolved.is_empty() {
             out += &format!("Unresolved: {}. `tfbake scan` says why.\n", listing(&self.unresolved));
         }
