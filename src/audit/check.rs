@@ -31,6 +31,7 @@ pub enum Kind {
     Unusable,
     CliConfig,
     RemoteModule,
+    LockFile,
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -96,6 +97,18 @@ impl Check<'_> {
                     provider: None,
                 };
                 note(finding, unit, vec![module.place.clone()]);
+            }
+        }
+        for unit in self.units {
+            if let Some(cause) = &unit.lock_refusal {
+                let finding = Finding {
+                    kind: Kind::LockFile,
+                    message: "init refuses the lock file".to_owned(),
+                    detail: cause.reason.clone(),
+                    fix: "mend that file, or run `tfbake lock-units`".to_owned(),
+                    provider: None,
+                };
+                note(finding, unit, vec![cause.place.clone()]);
             }
         }
         gaps.into_iter()

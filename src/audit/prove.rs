@@ -59,7 +59,7 @@ impl Case {
                 hcl_string(&address.to_string())
             );
             lock.0.extend(unit.pin(address).map(|(locked, _)| {
-                (address.clone(), Locked { constraints: constraint, ..locked })
+                (address.clone(), Locked { constraints: requirement.constraint.clone(), ..locked })
             }));
         }
         let configuration = format!("terraform {{\n  required_providers {{\n{entries}  }}\n}}\n");

@@ -53,6 +53,7 @@ pub fn run(
     let Scan { units, standby, .. } = project.scan_for_units(services)?;
     project.require_resolved(&units, progress)?;
     project.warn_of_remote_modules(&units, progress);
+    project.warn_of_refused_locks(&units, progress);
 
     // Other runs wait from here on, so the lock is read and written by one at a time.
     let mut mirror =

@@ -189,6 +189,17 @@ impl Project {
         error::none(problems.into_iter().chain(last).collect())
     }
 
+    /// No mirror can mend these, so they do not stop one from being made.
+    pub fn warn_of_refused_locks(&self, units: &[Unit], progress: &Progress) {
+        for unit in units {
+            if let Some(Cause { place, reason, .. }) = &unit.lock_refusal {
+                progress.warn(&format!(
+    "init will refuse the lock file of {}: {reason} ({place}); mend it, or run `tfbake lock-units`", unit.path
+   ));
+            }
+        }
+    }
+
     pub fn warn_of_remote_modules(&self, units: &[Unit], progress: &Progress) {
         let modules = units.iter().flat_map(|unit| &unit.modules);
         let hosts: BTreeSet<_> =

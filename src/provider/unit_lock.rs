@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Write as _;
+use std::str::FromStr;
 
 use anyhow::{Context, Result, bail, ensure};
-use hcl::edit::structure::Block;
+use hcl::edit::Span;
+use hcl::edit::structure::{Block, Body, Structure};
 
-use super::{Address, Engine, Hash, Version, hcl_string};
+use super::{Address, Constraint, Engine, Hash, Version, hcl_string};
 
 pub const FILE_NAME: &str = ".terraform.lock.hcl";
 
@@ -16,19 +18,79 @@ pub struct UnitLock(pub BTreeMap<Address, Locked>);
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Locked {
     pub version: Version,
-    /// Only a note for people; kept as text.
-    pub constraints: String,
+    /// Only a note for people.
+    pub constraints: Constraint,
     pub hashes: Vec<Hash>,
+}
+
+/// Why the engines will not take a lock file.
+pub struct Refusal {
+    pub line: u32,
+    pub reason: String,
+}
+
+fn parse_body(text: &str) -> Result<Body> {
+    match hcl::edit::parser::parse_body(text.trim_start_matches('\u{feff}')) {
+        Ok(body) => Ok(body),
+        Err(error) => {
+            bail!("syntax error on line {}: {}", error.location().line(), error.message())
+        }
+    }
+}
+
+/// For a file that `UnitLock::parse` takes. The engines are stricter, and want every value just as
+/// they would write it.
+///
+/// <https://github.com/hashicorp/terraform/blob/main/internal/depsfile/locks_file.go>
+pub fn refusal(text: &str) -> Option<Refusal> {
+    let text = text.trim_start_matches('\u{feff}');
+    let body = parse_body(text).ok()?;
+    body.iter().find_map(|structure| {
+        let reason = check_strictly(structure).err()?.to_string();
+        let start = structure.span().map_or(0, |span| span.start);
+        let line = text.bytes().take(start).filter(|byte| *byte == b'\n').count() as u32 + 1;
+        Some(Refusal { line, reason })
+    })
+}
+
+fn check_strictly(structure: &Structure) -> Result<()> {
+    let block = structure.as_block().context("it has an attribute outside any block")?;
+    let kind = block.ident.as_str();
+    ensure!(matches!(kind, "provider" | "module"), "it has a {kind} block");
+    let [label] = &block.labels[..] else { bail!("a {kind} block needs just one label") };
+    if kind == "module" {
+        return Ok(());
+    }
+    let address: Address = label.as_str().parse()?;
+    ensure!(!address.is_built_in(), "{address} is built in, and cannot be locked");
+    require_canonical::<Address>("the address", label.as_str())?;
+    for inner in &block.body {
+        let attribute =
+            inner.as_attribute().with_context(|| format!("{address} has a block in it"))?;
+        let text = attribute.value.as_str();
+        match (attribute.key.as_str(), text) {
+            ("hashes", _) | ("constraints", Some("")) => {}
+            ("version", Some(text)) => require_canonical::<Version>("the version", text)?,
+            ("constraints", Some(text)) => {
+                require_canonical::<Constraint>("the constraints", text)?
+            }
+
+            (other, _) => bail!("{address} cannot have this {other}"),
+        }
+    }
+    Ok(())
+}
+
+fn require_canonical<T: FromStr + ToString>(what: &str, text: &str) -> Result<()> {
+    let Ok(value) = text.parse::<T>() else { bail!("{what} {text:?} cannot be read") };
+    let canonical = value.to_string();
+    ensure!(canonical == text, "{what} {text:?} must be written {canonical:?}");
+    Ok(())
 }
 
 impl UnitLock {
     pub fn parse(text: &str) -> Result<Self> {
-        let body = match hcl::edit::parser::parse_body(text.trim_start_matches('\u{feff}')) {
-            Ok(body) => body,
-            Err(error) => {
-                bail!("syntax error on line {}: {}", error.location().line(), error.message())
-            }
-        };
+        let body = parse_body(text)?;
         let mut lock = Self::default();
         for block in body.get_blocks("provider") {
             let address: Address = block
@@ -67,7 +129,7 @@ impl UnitLock {
         );
         for (address, locked) in &self.0 {
             let _ = writeln!(text, "\nprovider \"{address}\" {{");
-            let _ = match locked.constraints.as_str() {
+            let _ = match locked.constraints.to_string().as_str() {
                 "" => writeln!(text, "  version = \"{}\"", locked.version),
                 constraints => writeln!(
                     text,
@@ -97,7 +159,7 @@ impl Locked {
             .context("there is no version")?
             .parse()?;
         let constraints =
-            value("constraints").and_then(|value| value.as_str()).unwrap_or_default().to_owned();
+            value("constraints").and_then(|value| value.as_str()?.parse().ok()).unwrap_or_default();
         let mut hashes = Vec::new();
         if let Some(list) = value("hashes") {
             for hash in list

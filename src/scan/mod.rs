@@ -100,6 +100,9 @@ pub struct Unit {
     pub modules: Vec<RemoteModule>,
     #[serde(skip)]
     pub lock: Option<UnitLockFile>,
+    /// Why `init` will stop at the lock file, whatever the mirror holds.
+    #[serde(skip)]
+    pub lock_refusal: Option<Cause>,
 }
 
 #[derive(Clone, PartialEq, Serialize)]
@@ -174,6 +177,7 @@ impl Unit {
             providers: findings.providers.into_values().collect(),
             modules: findings.modules,
             lock: findings.lock,
+            lock_refusal: findings.lock_refusal,
         }
     }
 

@@ -15,6 +15,7 @@ pub struct Findings {
     pub unresolved: Vec<Cause>,
     pub modules: Vec<RemoteModule>,
     pub lock: Option<UnitLockFile>,
+    pub lock_refusal: Option<Cause>,
     /// The root module's files, but for the generated ones.
     pub configuration: Vec<PathBuf>,
     pub has_backend: bool,

@@ -9,16 +9,18 @@ use super::tree::{Tree, Visited};
 use super::values::ScopeId;
 use super::workspace::{CONFIGURATION, Content, TESTS, Workspace};
 use super::{Cause, Place, UnitLockFile};
-use crate::provider::Engine;
 use crate::provider::unit_lock::{self, UnitLock};
+use crate::provider::{Address, Engine};
 
 impl Reading<'_> {
     /// `unit` is the Terragrunt configuration, if there is one.
     pub fn root_module(&mut self, workspace: &Workspace, unit: Option<ScopeId>, place: &Place) {
         let disk = self.evaluator.disk;
         let contents = workspace.list(disk, &workspace.folder).unwrap_or_default();
-        let lock = contents.get(unit_lock::FILE_NAME).map(|content| self.lock(content)).transpose();
-        self.findings.lock = self.keep(lock).flatten();
+        if let Some(content) = contents.get(unit_lock::FILE_NAME) {
+            let outcome = self.read_lock(content);
+            self.keep(outcome);
+        }
 
         for (_, content) in CONFIGURATION.select(&contents, self.engine) {
             if let Content::OnDisk(path) = content {
@@ -44,6 +46,7 @@ impl Reading<'_> {
         }
         self.findings.has_backend |= !root.backends().is_empty();
         self.local_state(workspace, &root, unit, &invocation);
+        self.require_whole_lock(&invocation);
     }
 
     fn refuse_other_sources(&mut self, invocation: &Invocation) {
@@ -60,15 +63,36 @@ impl Reading<'_> {
         }
     }
 
-    fn lock(&self, content: &Content) -> Result<UnitLockFile, Cause> {
-        let name = self.evaluator.disk.name(content.path());
-        let pins = UnitLock::parse(&content.text(self.evaluator.disk)?).map_err(|error| {
-            Cause::new(
-                Place { file: name.clone(), line: 1 },
-                format!("the lock file is not valid: {error:#}"),
-            )
-        })?;
-        Ok(UnitLockFile { name, pins })
+    fn read_lock(&mut self, content: &Content) -> Result<(), Cause> {
+        let start = self.evaluator.disk.start(content.path());
+        let text = content.text(self.evaluator.disk)?;
+        match UnitLock::parse(&text) {
+            Ok(pins) => {
+                self.findings.lock_refusal = unit_lock::refusal(&text).map(|refusal| {
+                    Cause::new(Place { line: refusal.line, ..start.clone() }, refusal.reason)
+                });
+                self.findings.lock = Some(UnitLockFile { name: start.file, pins });
+                Ok(())
+            }
+            Err(error) => {
+                self.findings.lock_refusal = Some(Cause::new(start.clone(), format!("{error:#}")));
+                Err(Cause::new(start, format!("the lock file is not valid: {error:#}")))
+            }
+        }
+    }
+
+    /// Under `-lockfile=readonly`, `init` may add no provider to the lock file.
+    fn require_whole_lock(&mut self, invocation: &Invocation) {
+        let Some(("readonly", place)) = invocation.values("lockfile").last() else { return };
+        let findings = &mut self.findings;
+        let is_locked = |address: &&Address| {
+            findings.lock.as_ref().is_some_and(|lock| lock.pins.0.contains_key(address))
+        };
+        if let Some(address) = findings.providers.keys().find(|address| !is_locked(address)) {
+            let reason =
+                format!("it lacks {address}, which init may not add under -lockfile=readonly");
+            findings.lock_refusal.get_or_insert(Cause::new(place.clone(), reason));
+        }
     }
 
     /// <https://developer.hashicorp.com/terraform/language/values/variables#variable-definition-precedence>

@@ -1,6 +1,6 @@
 //! Each unit's `.terraform.lock.hcl`: read as a pin, and written by `lock-units`.
 
-use crate::support::{Lab, requiring};
+use crate::support::{Lab, Run, requiring};
 use crate::upstream::package;
 
 const LOCK: &str = "unit/.terraform.lock.hcl";
@@ -75,4 +75,65 @@ fn lock_units_fetches_a_package_once_and_keeps_pins() {
     assert!(lab.read("u19/.terraform.lock.hcl").contains("\"2.0.0\""));
     let mac = package::h1(&package::stand_in("acme/widget", "1.0.0", "darwin_arm64"));
     assert!(lab.read(LOCK).contains("\"1.0.0\"") && lab.read(LOCK).contains(&mac));
+}
+
+#[test]
+fn a_lock_file_is_a_gap_just_where_the_engines_refuse_it() {
+    needs!("terraform");
+    let lab = Lab::requiring(&[("acme/widget", "1.0.0")]);
+    lab.tfbake("mirror").ok();
+    let clean = "provider \"registry.terraform.io/acme/widget\" {\n  version = \"1.0.0\"\n}\n";
+    let with = |line: &str| clean.replace('}', &format!("{line}\n}}"));
+    let stale = "provider \"registry.terraform.io/acme/gone\" {\n version = \"1.0.0\"\n constraints = \"1\"\n}\n";
+    let taken = [
+        with("constraints = \">= 1.0.0, ~> 1.0\""),
+        with("constraints = \"\""),
+        format!("\u{feff}{}", clean.replace('\n', "\r\n")),
+        format!("{clean}module \"a\" {{}}\n"),
+    ];
+    let refused = [
+        with("constraints = \">= 1.0\""),
+        with("constraints = \"~> 1.0, >= 0.5.0\""),
+        with("constraints = \"soon\""),
+        with("note = \"x\""),
+        with("note {}"),
+        clean.replace("1.0.0", "1.0"),
+        clean.replace("acme", "Acme"),
+        clean.replace("registry.terraform.io/", ""),
+        clean.replace(" {", " \"x\" {"),
+        format!("{clean}note {{}}\n"),
+        format!("{clean}note = 1\n"),
+        format!("{clean}{stale}"),
+        clean.to_owned()
+            + &clean.replace("registry.terraform.io/acme/widget", "terraform.io/builtin/terraform"),
+        clean.repeat(2),
+        with("hashes = []"),
+    ];
+    for (texts, status) in [(&taken[..], 0), (&refused[..], 1)] {
+        for text in texts {
+            lab.write(LOCK, text);
+            let report = lab.tfbake("check --against provider-mirror --json").exits(status).json();
+            assert_eq!(report["gaps"][0]["kind"] == "lock-file", status == 1, "{text}");
+            lab.offline("terraform", "init").within("unit").exits(status);
+        }
+    }
+
+    lab.write(LOCK, with("constraints = \"= 1.0\"") + stale);
+    lab.tfbake("mirror").ok().says("init will refuse the lock file of unit");
+    lab.tfbake("lock-units").ok();
+    lab.tfbake("check --against provider-mirror").ok();
+    lab.offline("terraform", "init").within("unit").ok();
+}
+
+#[test]
+fn a_lock_file_that_init_may_not_complete_is_a_gap() {
+    needs!("terraform");
+    let lab = Lab::with_widget();
+    let readonly = |run: Run| run.env("TF_CLI_ARGS_init", "-lockfile=readonly");
+    lab.tfbake("mirror").ok();
+    readonly(lab.tfbake("check --against provider-mirror")).exits(1).says("-lockfile=readonly");
+    readonly(lab.offline("terraform", "init")).within("unit").exits(1);
+    lab.tfbake("lock-units").ok();
+    readonly(lab.tfbake("check --against provider-mirror")).ok();
+    readonly(lab.offline("terraform", "init")).within("unit").ok();
 }
