@@ -151,6 +151,17 @@ if wants scan; then
     done
     for round in 1 2 3 4 5; do measure tfbake scan "r$count" --json; done | report "scan, $count units"
   done
+  for count in 1000 4000; do
+    mkdir -p "s$count/catalog/app" "i$count"
+    cp r500/root.hcl "s$count/catalog/app/terragrunt.hcl"
+    for ((stack = 0; stack < count; stack++)); do
+      mkdir "s$count/s$stack"
+      printf 'unit "a" {\n  source = "../catalog/app"\n  path = "a"\n}\n' > "s$count/s$stack/terragrunt.stack.hcl"
+    done
+    for round in 1 2 3 4 5; do measure tfbake scan "s$count" --json; done | report "scan, $count stacks"
+    seq $((count * 10)) | sed 's/.*/import {\n  to = tls_a.b&\n  id = "x"\n}\nresource "tls_a" "b&" {}/' > "i$count/main.tf"
+    for round in 1 2 3 4 5; do measure tfbake scan "i$count" --json; done | report "scan, $((count * 10)) imports"
+  done
 fi
 
 if wants scale; then
