@@ -105,6 +105,15 @@ fn remote_state_overwrites_a_file() {
 }
 
 #[test]
+fn a_backend_of_unknown_name_matters_only_if_it_could_overwrite_a_file() {
+    let remote_state = "remote_state {\n backend = \"s3\"\n config = {}\n \
+        generate = { path = \"backend-${get_aws_account_id()}.tf\", if_exists = \"overwrite\" }\n}\n";
+    let job = Job::new().file(UNIT, remote_state).file("live/u/main.tf", tls());
+    job.tfbake("mirror").ok();
+    job.file("live/u/backend-1.tf", "").tfbake("mirror").exits(2).says("get_aws_account_id");
+}
+
+#[test]
 fn a_signature_line_before_a_bom_is_refused() {
     needs!("terragrunt", "terraform");
     Job::new()

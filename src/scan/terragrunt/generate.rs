@@ -68,6 +68,9 @@ impl Reading<'_> {
         if block.required("path")?.to_str().is_ok_and(|path| !may_matter(&path)) {
             return Ok(());
         }
+        if self.is_new_file(workspace, block.required("path")?) {
+            return Ok(());
+        }
         let path = workspace.destination(&self.known(&block, "path")?);
         let replaces = match workspace.file(self.evaluator.disk, &path) {
             Some(Content::Generated(..)) => self.known(&block, "if_exists")? != "skip",
@@ -78,6 +81,16 @@ impl Reading<'_> {
             workspace.generated.insert(path, None);
         }
         Ok(())
+    }
+
+    /// Whether a name such as `backend-${get_aws_account_id()}.tf` can be that of no file there.
+    fn is_new_file(&self, workspace: &Workspace, path: &Value) -> bool {
+        let Value::Text(path) = path else { return false };
+        let Ok(existing) = workspace.list(self.evaluator.disk, &workspace.folder) else {
+            return false;
+        };
+        !path.string.contains('/')
+            && !existing.keys().any(|name| text::may_become(&path.string, name))
     }
 
     pub(super) fn generate(

@@ -99,6 +99,12 @@ pub fn has_hole(text: &str) -> bool {
     text.contains(HOLE)
 }
 
+/// Whether the holes could stand for something that makes the text `whole`, going by its two ends.
+pub fn may_become(text: &str, whole: &str) -> bool {
+    let start = text.split(HOLE).next().unwrap_or_default();
+    whole.starts_with(start) && whole.ends_with(after_holes(text))
+}
+
 /// What follows the last hole, or all of the text.
 pub fn after_holes(text: &str) -> &str {
     text.rsplit_once(HOLE).and_then(|(_, rest)| rest.split_once('x')).map_or(text, |(_, rest)| rest)
