@@ -12,9 +12,10 @@ use super::eval::{CONSTANTS, Context};
 use super::invocation::Invocation;
 use super::reading::Reading;
 use super::tree::Visited;
-use super::values::{ScopeId, Value};
+use super::values::{ScopeId, Value, text};
 use super::workspace::{Content, Workspace};
 use super::{Cause, Place};
+use crate::files;
 use crate::provider::{Address, Constraint, Engine};
 
 const STATE_FILE: &str = "terraform.tfstate";
@@ -59,9 +60,11 @@ impl Reading<'_> {
         invocation: &Invocation,
     ) {
         let disk = self.evaluator.disk;
-        let backend = self.local_backend(root, unit, invocation);
+        let backend = self.local_backend(workspace, root, unit, invocation);
         let mut paths: Vec<PathBuf> =
-            backend.paths.iter().map(|path| workspace.resolve(path)).collect();
+            backend.paths.iter().flat_map(|path| self.matching_files(workspace, path)).collect();
+        let copies = workspace.earlier_copies(disk);
+        paths.extend(copies.iter().map(|folder| folder.join(STATE_FILE)));
         for folder in backend.workspace_folders.iter().map(|folder| workspace.resolve(folder)) {
             for listing in workspace.folders(&folder).iter().flat_map(|layer| disk.list(layer)) {
                 let names = listing.iter().filter(|(_, kind)| **kind != EntryKind::File);
@@ -86,9 +89,24 @@ impl Reading<'_> {
         }
     }
 
-    /// A path that is not known is taken for one outside the repository, as remote state is.
+    /// An unknown part of the name may be anything. An unknown folder is taken for one outside the
+    /// repository, as remote state is.
+    fn matching_files(&self, workspace: &Workspace, written: &str) -> Vec<PathBuf> {
+        let path = workspace.resolve(written);
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        if !text::has_hole(&name) {
+            return vec![path];
+        }
+        let folder = files::parent(&path);
+        let contents = workspace.list(self.evaluator.disk, folder).unwrap_or_default();
+        let is_match =
+            |found: &&String| found.ends_with(".tfstate") && text::may_become(&name, found);
+        contents.keys().filter(is_match).map(|found| folder.join(found)).collect()
+    }
+
     fn local_backend(
         &mut self,
+        workspace: &Workspace,
         root: &Visited,
         unit: Option<ScopeId>,
         invocation: &Invocation,
@@ -109,10 +127,18 @@ impl Reading<'_> {
             settings.extend(remote_state("config"));
         }
         let is_local = !settings.is_empty();
+        for (path, _) in invocation.values("backend-config").filter(|_| is_local) {
+            let content = workspace.file(self.evaluator.disk, &workspace.resolve(path));
+            if let Some(Ok(file)) = content.map(|content| content.parse(self.evaluator.disk)) {
+                settings.push(
+                    self.evaluator.attributes(Context::new(CONSTANTS, &file), file.body()).into(),
+                );
+            }
+        }
         let mut values = |name: &str, default: &str| {
-            let in_blocks = settings
-                .iter()
-                .filter_map(|own| self.evaluator.member(own, name).ok()?.to_str().ok());
+            let in_blocks = settings.iter().filter_map(|own| {
+                Some(self.evaluator.member(own, name).ok()?.to_text().ok()?.string.clone())
+            });
             let in_flags = invocation.values("backend-config").filter(|_| is_local);
             let in_flags =
                 in_flags.filter_map(|(pair, _)| pair.strip_prefix(name)?.strip_prefix('='));

@@ -4,13 +4,12 @@ use std::path::{Path, PathBuf};
 
 use super::Cause;
 use super::disk::{Disk, EntryKind, STACK_FILE};
-use super::workspace::CONFIGURATION;
+use super::workspace::{CACHE_FOLDER, CONFIGURATION};
 use super::worlds::Root;
 use crate::provider::Engine;
 use crate::{cache, limits};
 
-const PASSED_OVER: [&str; 6] =
-    [".git", ".hg", ".svn", ".terraform", ".terragrunt-cache", "node_modules"];
+const PASSED_OVER: [&str; 6] = [".git", ".hg", ".svn", ".terraform", CACHE_FOLDER, "node_modules"];
 pub const LIBRARIES: [&str; 3] = ["modules", "catalog", "templates"];
 pub const STACK_FOLDER: &str = ".terragrunt-stack";
 /// A folder that has one of these is a mirror or a cache.

@@ -13,6 +13,8 @@ use super::values::Text;
 use crate::files;
 use crate::provider::Engine;
 
+pub const CACHE_FOLDER: &str = ".terragrunt-cache";
+
 pub struct Workspace {
     pub folder: PathBuf,
     copy: Option<WorkingCopy>,
@@ -94,7 +96,10 @@ impl Workspace {
 
     /// Whether the folder is a part of the copy, in which a link has become a folder.
     pub fn is_copied(&self, folder: &Path) -> bool {
-        self.copy.as_ref().is_some_and(|copy| folder.starts_with(&copy.source.package))
+        self.copy.as_ref().is_some_and(|copy| {
+            folder.starts_with(&copy.source.package)
+                && !folder.starts_with(copy.unit.join(CACHE_FOLDER))
+        })
     }
 
     /// Only what the source names before its `//` is copied.
@@ -102,9 +107,27 @@ impl Workspace {
         let Some(copy) = &self.copy else { return Way::Inside };
         let Ok(within) = from.strip_prefix(&copy.source.package) else { return Way::Inside };
         // The two names are hashes.
-        let cache = copy.unit.join(".terragrunt-cache/-/-");
+        let cache = copy.unit.join(CACHE_FOLDER).join("-/-");
         let reached = files::resolve(&cache.join(within), relative);
         if reached.starts_with(&cache) { Way::Inside } else { Way::Outside(reached) }
+    }
+
+    /// The folders in the unit's cache in which the engine has run before.
+    pub fn earlier_copies(&self, disk: &Disk) -> Vec<PathBuf> {
+        let Some(copy) = &self.copy else { return Vec::new() };
+        let cache = copy.unit.join(CACHE_FOLDER);
+        if !disk.is_listed(&cache) {
+            return Vec::new();
+        }
+        let children = |folder: &PathBuf| -> Vec<PathBuf> {
+            disk.list(folder).unwrap_or_default().keys().map(|name| folder.join(name)).collect()
+        };
+        let within = files::relative(&self.folder, &copy.source.package);
+        children(&cache)
+            .iter()
+            .flat_map(children)
+            .map(|top| files::resolve(&top, &within))
+            .collect()
     }
 
     /// The folders on disk whose files show in `folder`.

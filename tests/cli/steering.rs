@@ -289,6 +289,27 @@ fn providers_in_local_state_are_needed() {
 }
 
 #[test]
+fn state_is_found_by_a_backend_file_a_partly_known_name_and_in_the_cache() {
+    needs!("terragrunt", "terraform");
+    let both = ["widget_1.0.0", "tls_4.1.0"];
+    let job = || Job::new().file("live/u/main.tf", widget("1.0.0"));
+    job()
+        .running("terraform init")
+        .file("live/u/backend.tf", "terraform {\n backend \"local\" {}\n}\n")
+        .file("live/u/prod.hcl", "path = \"prod.tfstate\"\n")
+        .file("live/u/prod.tfstate", state())
+        .variable("TF_CLI_ARGS_init", "-backend-config=prod.hcl")
+        .initialises_with(&both);
+    let remote_state = "remote_state {\n backend = \"local\"\n \
+        config = { path = \"${get_terragrunt_dir()}/${run_cmd(\"echo\", \"prod\")}.tfstate\" }\n \
+        generate = { path = \"backend.tf\", if_exists = \"overwrite\" }\n}\n";
+    job().file(UNIT, remote_state).file("live/u/prod.tfstate", state()).initialises_with(&both);
+    let cached =
+        job().file(UNIT, "").file("live/u/.terragrunt-cache/a/b/terraform.tfstate", state());
+    cached.initialises_with(&both);
+}
+
+#[test]
 fn state_that_cannot_be_read_is_named_and_not_quoted() {
     for (text, reason) in [
         (state().replace("\"version\":4", "\"version\":\"s3cr3t\""), "not valid on line 1"),
