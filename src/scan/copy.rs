@@ -25,6 +25,10 @@ pub fn globs(patterns: &[String]) -> Option<GlobSet> {
     globs.build().ok()
 }
 
+pub fn left_out(disk: &Disk, folder: &Path) -> String {
+    format!("Terragrunt does not copy {}, which is hidden or excluded", disk.name(folder))
+}
+
 impl CopyFilter {
     /// `path` is relative to `root`, the folder that is copied.
     pub fn copies(&self, disk: &Disk, root: &Path, path: &Path) -> bool {

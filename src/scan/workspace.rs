@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use super::Cause;
-use super::copy::CopyFilter;
+use super::copy::{self, CopyFilter};
 use super::disk::{Disk, EntryKind, File};
 use super::locate::Located;
 use super::values::Text;
@@ -197,10 +197,7 @@ impl Workspace {
                 }
             }
             if contents.is_empty() && !layer.shows(disk, &layer.folder) {
-                failure = Some(format!(
-                    "Terragrunt does not copy {}, which is hidden or excluded",
-                    disk.name(&layer.folder)
-                ));
+                failure = Some(copy::left_out(disk, &layer.folder));
             } else {
                 exists = true;
             }

@@ -67,6 +67,8 @@ fn a_hidden_folder_is_copied_only_when_it_is_included() {
     };
     job("include_in_copy = [\".inner\"]").initialises_with(&["widget_1.0.0", "tls_4.1.0"]);
     job("").fails_after_check(2).says("does not copy modules/a/.inner");
+    let hidden_source = job("").file(UNIT, sourcing("../../modules/a//.inner", ""));
+    hidden_source.fails_after_check(2).says("does not copy modules/a/.inner");
 }
 
 #[test]

@@ -9,7 +9,7 @@ use super::locate::Located;
 use super::reading::Reading;
 use super::values::ScopeId;
 use super::workspace::Workspace;
-use super::{Cause, Place, schema};
+use super::{Cause, Place, copy, schema};
 use crate::files;
 use crate::provider::Engine;
 
@@ -28,8 +28,15 @@ impl Reading<'_> {
         let (source, place) =
             self.keep(source).flatten().unwrap_or_else(|| (Located::itself(folder), start));
         let filter = self.copy_filter(scope);
-        let mut workspace =
-            Workspace::copied(source, folder, self.keep(filter).unwrap_or_default());
+        let filter = self.keep(filter).unwrap_or_default();
+        let disk = self.evaluator.disk;
+        if let Ok(within) = source.folder.strip_prefix(&source.package)
+            && !source.is_fetched
+            && !filter.copies(disk, &source.package, within)
+        {
+            self.fail(Cause::new(place.clone(), copy::left_out(disk, &source.folder)));
+        }
+        let mut workspace = Workspace::copied(source, folder, filter);
 
         let generated = self.evaluator.generated(scope);
         for (label, (place, settings)) in self.keep(generated).unwrap_or_default() {
