@@ -83,7 +83,7 @@ impl Project {
     /// The highest folders, below the paths, whose units all need a stack's values or a parent's files.
     pub fn template_folders<'a>(&self, units: &'a [Unit]) -> BTreeSet<&'a Path> {
         let (templates, others): (Vec<&Unit>, Vec<&Unit>) =
-            units.iter().partition(|unit| unit.unresolved.iter().any(|cause| cause.needs_context));
+            units.iter().partition(|unit| unit.unresolved.iter().any(|cause| cause.lack.is_some()));
         let in_use: BTreeSet<&Path> =
             others.iter().flat_map(|unit| unit.folder.ancestors()).collect();
         let highest = |unit: &'a Unit| {

@@ -21,9 +21,16 @@ pub struct Cause {
     /// Deciding this would make more known.
     #[serde(skip)]
     pub fork: Option<Fork>,
-    /// Whether a stack's values or a parent's file is what is missing, as it is in a template.
+    /// Set where what is missing is what a template lacks.
     #[serde(skip)]
-    pub needs_context: bool,
+    pub lack: Option<Lack>,
+}
+
+/// What a template gets only from the place that it is copied to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Lack {
+    StackValues,
+    ParentFile,
 }
 
 /// A point at which something unknown chooses between two ways. It is the hash of the path that
@@ -42,11 +49,11 @@ impl Fork {
 
 impl Cause {
     pub fn new(place: Place, reason: impl Into<String>) -> Self {
-        Self { place, reason: reason.into(), fork: None, needs_context: false }
+        Self { place, reason: reason.into(), fork: None, lack: None }
     }
 
-    pub fn for_lack_of_context(self) -> Self {
-        Self { needs_context: true, ..self }
+    pub fn for_lack_of(self, lack: Lack) -> Self {
+        Self { lack: Some(lack), ..self }
     }
 
     /// For where this cause leaves `what`, at `place`, unknown.

@@ -39,7 +39,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde::Serialize;
 
-pub use cause::{Cause, Fork, Place};
+pub use cause::{Cause, Fork, Lack, Place};
 pub use remote::Modules;
 pub use walk::{LIBRARIES, STACK_FOLDER};
 

@@ -137,7 +137,7 @@ impl Census<'_> {
     fn skip_library_template(&mut self, folder: PathBuf, outcome: Option<Outcome>) {
         self.skip(folder.clone(), None);
         let could_be_run = |outcome: &Outcome| {
-            !outcome.findings.unresolved.iter().any(|cause| cause.needs_context)
+            !outcome.findings.unresolved.iter().any(|cause| cause.lack.is_some())
         };
         if let Some(outcome) = outcome.filter(could_be_run)
             && self.survey.skipped.contains_key(&folder)

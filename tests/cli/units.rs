@@ -30,9 +30,11 @@ fn reading(path: &str) -> String {
 
 #[test]
 fn a_librarys_name_hides_no_working_terragrunt_unit() {
+    let secrets =
+        "inputs = read_terragrunt_config(find_in_parent_folders(\"secrets.hcl\")).inputs\n";
     let stack = "unit \"a\" {\n  source = \"../../../catalog/app\"\n  path = \"a\"\n}\n";
     let lab = lab_with(&[
-        ("live/catalog/terragrunt.hcl", &generating(&tls())),
+        ("live/catalog/terragrunt.hcl", &(generating(&tls()) + secrets)),
         ("live/templates/mail/terragrunt.hcl", &generating(&tls())),
         ("live/modules/s/terragrunt.stack.hcl", stack),
         ("catalog/app/terragrunt.hcl", &generating(&tls())),

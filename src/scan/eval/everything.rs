@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::includes::{Layer, is_stack};
 use super::{Context, Evaluator};
+use crate::scan::Lack;
 use crate::scan::syntax::Body;
 use crate::scan::values::ScopeId;
 
@@ -27,16 +28,18 @@ impl Evaluator<'_> {
         }
     }
 
-    /// Whether Terragrunt would fail on it for want of a stack's values or a parent's file.
+    /// Whether Terragrunt would fail on it for want of a stack's values or of a file to include.
+    /// Any other file that is missing may be one that only the job has, such as its secrets.
     pub fn lacks_context(&mut self, config: &Path) -> bool {
         let Ok(scope) = self.read_config(config, &self.disk.start(config)) else { return false };
         let layers = match self.layers(scope) {
             Ok(layers) => layers,
-            Err(cause) => return cause.needs_context,
+            Err(cause) => return cause.lack.is_some(),
         };
         layers.iter().any(|layer| {
             self.evaluate_body(layer.context(), &layer.body);
-            self.scopes[layer.scope.0].error.as_ref().is_some_and(|error| error.needs_context)
+            let error = self.scopes[layer.scope.0].error.as_ref();
+            error.is_some_and(|error| error.lack == Some(Lack::StackValues))
         })
     }
 

@@ -9,7 +9,7 @@ use crate::scan::component::ComponentKind;
 use crate::scan::disk::File;
 use crate::scan::syntax::{Block, Body};
 use crate::scan::values::{Members, ScopeId, Section, Value};
-use crate::scan::{Cause, Fork, Place};
+use crate::scan::{Cause, Fork, Lack, Place};
 use crate::{files, limits};
 
 pub(super) struct Config {
@@ -197,7 +197,7 @@ impl Evaluator<'_> {
             return Ok(());
         }
         let reason = format!("the included file {} does not exist", self.disk.name(path));
-        Err(Cause::new(place.clone(), reason).for_lack_of_context())
+        Err(Cause::new(place.clone(), reason).for_lack_of(Lack::ParentFile))
     }
 
     /// The configuration and those merged into it, the one that wins first.

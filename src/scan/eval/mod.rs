@@ -34,7 +34,7 @@ use self::scope::Scope;
 use super::disk::{Disk, File};
 use super::syntax::Expr;
 use super::values::{Answer, Failure, Members, ScopeId, Shape, Value, text};
-use super::{Cause, Fork, Place};
+use super::{Cause, Fork, Lack, Place};
 use crate::environment::Environment;
 use crate::limits;
 
@@ -150,7 +150,7 @@ impl<'a> Evaluator<'a> {
             return Err(cause);
         }
         let error = &mut self.scopes[context.scope.0].error;
-        if error.is_none() || cause.needs_context {
+        if error.is_none() || cause.lack == Some(Lack::StackValues) {
             *error = Some(cause.clone());
         }
         Ok(opaque(cause))

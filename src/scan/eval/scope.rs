@@ -12,7 +12,7 @@ use crate::files;
 use crate::scan::disk::File;
 use crate::scan::syntax::{Block, Body};
 use crate::scan::values::{Members, ScopeId, Section, Shape, Value};
-use crate::scan::{Cause, Fork};
+use crate::scan::{Cause, Fork, Lack};
 
 /// For expressions that may refer to nothing, and call nothing.
 pub const CONSTANTS: ScopeId = ScopeId(0);
@@ -148,7 +148,7 @@ impl Evaluator<'_> {
             (ScopeKind::Terragrunt(_), "values") => self.stack_values(scope).ok_or_else(|| {
                 context
                     .cause(line, "no stack gives this file's folder values")
-                    .for_lack_of_context()
+                    .for_lack_of(Lack::StackValues)
             }),
             (ScopeKind::Terragrunt(_), "feature") => {
                 Ok(self.features(scope, &context.file.place(line)))

@@ -8,7 +8,7 @@ use crate::scan::disk::TERRAGRUNT_FILES;
 use crate::scan::functions::{Args, to_json};
 use crate::scan::syntax::Expr;
 use crate::scan::values::{Answer, Failure, Section, Text, Type, Value};
-use crate::scan::{Cause, Place};
+use crate::scan::{Cause, Lack, Place};
 use crate::{files, limits};
 
 /// One call of such a function, whose first argument is known.
@@ -59,7 +59,10 @@ impl Evaluator<'_> {
         match answer {
             Err(Failure::Refused(reason)) => {
                 let cause = Cause::new(place, format!("{name}(): {reason}"));
-                Err(Cause { needs_context: name == "find_in_parent_folders", ..cause })
+                match name {
+                    "find_in_parent_folders" => Err(cause.for_lack_of(Lack::ParentFile)),
+                    _ => Err(cause),
+                }
             }
             other => context.conclude(expr.line, other),
         }
