@@ -7,7 +7,7 @@ use super::Cause;
 use super::disk::{STACK_FILE, TERRAGRUNT_FILES};
 use super::eval::{Evaluator, World};
 use super::stack::Expansion;
-use super::walk::{self, Configs, Found};
+use super::walk::{Configs, Found};
 use super::workspace::CONFIGURATION;
 use super::worlds::{Outcome, Reader, Root};
 use crate::files;
@@ -33,7 +33,7 @@ pub struct Candidates {
 
 impl Reader<'_> {
     pub fn candidates(&self, path: &Path) -> Candidates {
-        let walk = |folder| walk::walk(self.disk, self.engine, self.is_excluded, folder);
+        let walk = |folder| self.walk(folder, self.is_excluded);
         let only =
             |roots, stacks| Found { ordinary: Configs { roots, stacks }, ..Found::default() };
         let folder = files::parent(path);
@@ -44,7 +44,7 @@ impl Reader<'_> {
             self.read_found(only(Vec::new(), vec![path.to_owned()]))
         } else if CONFIGURATION.stem(&name, Engine::OpenTofu).is_some() {
             // A module is all the files of its folder.
-            let config = self.disk.terragrunt_file(folder);
+            let config = self.config_in(folder);
             let root = config.map_or_else(|| Root::Plain(folder.to_owned()), Root::Terragrunt);
             self.read_found(only(vec![root], Vec::new()))
         } else {

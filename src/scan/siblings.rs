@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::eval::{Evaluator, World};
-use super::walk;
 use super::worlds::{Reader, Root};
 use super::{Cause, schema};
 use crate::files;
@@ -64,7 +63,7 @@ impl Reader<'_> {
     }
 
     fn configs_under(&self, folder: &Path) -> Vec<PathBuf> {
-        let mut found = walk::walk(self.disk, self.engine, &|_| false, folder);
+        let mut found = self.walk(folder, &|_| false);
         found.ordinary.extend(found.in_libraries);
         let units = found.ordinary.roots.into_iter().filter_map(|root| match root {
             Root::Terragrunt(file) => Some(file),

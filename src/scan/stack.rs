@@ -141,7 +141,7 @@ impl Reader<'_> {
         let is_excluded = |folder: &Path| {
             (self.is_excluded)(&self.disk.real(folder)) && !(self.is_excluded)(source)
         };
-        walk::walk(self.disk, self.engine, &is_excluded, target)
+        self.walk(target, &is_excluded)
     }
 }
 

@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 use super::Cause;
 use super::disk::{Disk, EntryKind, STACK_FILE};
 use super::workspace::{CACHE_FOLDER, CONFIGURATION};
-use super::worlds::Root;
+use super::worlds::{Reader, Root};
 use crate::provider::Engine;
 use crate::{cache, limits};
 
 const PASSED_OVER: [&str; 6] = [".git", ".hg", ".svn", ".terraform", CACHE_FOLDER, "node_modules"];
 pub const LIBRARIES: [&str; 3] = ["modules", "catalog", "templates"];
 pub const STACK_FOLDER: &str = ".terragrunt-stack";
+const CONFIG_VARIABLES: [&str; 2] = ["TG_CONFIG", "TERRAGRUNT_CONFIG"];
 /// A folder that has one of these is a mirror or a cache.
 const OUTPUT_MARKS: [&str; 2] = [".tfbake", cache::TAG_FILE];
 
@@ -43,15 +44,35 @@ impl Configs {
     }
 }
 
-pub fn walk(disk: &Disk, engine: Engine, is_excluded: &dyn Fn(&Path) -> bool, top: &Path) -> Found {
-    let mut walk = Walk { disk, engine, is_excluded, found: Found::default(), links_followed: 0 };
-    walk.visit(top, false, &mut vec![disk.canonical(&disk.real(top))]);
-    walk.found
+impl Reader<'_> {
+    pub fn walk(&self, top: &Path, is_excluded: &dyn Fn(&Path) -> bool) -> Found {
+        let found = Found::default();
+        let mut walk =
+            Walk { reader: self, disk: self.disk, is_excluded, found, links_followed: 0 };
+        if self.config_name().is_some_and(|name| name.contains('/')) {
+            let reason = "TG_CONFIG has a folder in it, so the units that it is run with are not known; \
+                give it a file's name alone, or unset it for tfbake and pass that file as PATH";
+            walk.fail(top, reason.to_owned());
+        }
+        walk.visit(top, false, &mut vec![self.disk.canonical(&self.disk.real(top))]);
+        walk.found
+    }
+
+    /// The file that Terragrunt would run in this folder.
+    pub fn config_in(&self, folder: &Path) -> Option<PathBuf> {
+        let named = self.config_name().map(|name| folder.join(name));
+        named.filter(|path| self.disk.is_listed(path)).or_else(|| self.disk.terragrunt_file(folder))
+    }
+
+    fn config_name(&self) -> Option<&str> {
+        let name = CONFIG_VARIABLES.iter().find_map(|variable| self.environment.get(variable))?;
+        Some(name.trim_start_matches("./"))
+    }
 }
 
 struct Walk<'a> {
+    reader: &'a Reader<'a>,
     disk: &'a Disk,
-    engine: Engine,
     is_excluded: &'a dyn Fn(&Path) -> bool,
     found: Found,
     links_followed: usize,
@@ -75,11 +96,9 @@ impl Walk<'_> {
                 *kind == EntryKind::File && CONFIGURATION.stem(name, engine).is_some()
             })
         };
-        let root = self
-            .disk
-            .terragrunt_file(folder)
-            .map(Root::Terragrunt)
-            .or_else(|| has_configuration(self.engine).then(|| Root::Plain(folder.to_owned())));
+        let root = self.reader.config_in(folder).map(Root::Terragrunt).or_else(|| {
+            has_configuration(self.reader.engine).then(|| Root::Plain(folder.to_owned()))
+        });
         let has_stack = listing.contains_key(STACK_FILE);
         if root.is_none()
             && above.len() > 1

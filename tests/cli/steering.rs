@@ -331,3 +331,16 @@ fn state_that_cannot_be_read_is_named_and_not_quoted() {
         .tfbake("mirror")
         .ok();
 }
+
+#[test]
+fn tg_config_names_the_units_file() {
+    needs!("terragrunt", "terraform");
+    let job = |name| {
+        Job::new()
+            .file(UNIT, generating(&widget("1.0.0")))
+            .file("live/u/site.hcl", generating(&tls()))
+            .variable("TG_CONFIG", name)
+    };
+    job("site.hcl").initialises_with(&["tls_4.1.0"]);
+    job("../site.hcl").tfbake("mirror").exits(2).says("TG_CONFIG has a folder in it");
+}
