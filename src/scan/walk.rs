@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Cause;
-use super::disk::{Disk, EntryKind, STACK_FILE};
+use super::disk::{Disk, EntryKind, Listing, STACK_FILE};
 use super::workspace::{CACHE_FOLDER, CONFIGURATION};
 use super::worlds::{Reader, Root};
 use crate::provider::Engine;
@@ -100,10 +100,9 @@ impl Walk<'_> {
             has_configuration(self.reader.engine).then(|| Root::Plain(folder.to_owned()))
         });
         let has_stack = listing.contains_key(STACK_FILE);
-        if root.is_none()
-            && above.len() > 1
-            && OUTPUT_MARKS.iter().any(|mark| listing.contains_key(*mark))
-        {
+        let is_output =
+            root.is_none() && OUTPUT_MARKS.iter().any(|mark| listing.contains_key(*mark));
+        if above.len() > 1 && (is_output || is_download(folder, &listing)) {
             return;
         }
         if !is_library && root.is_none() && has_configuration(Engine::OpenTofu) {
@@ -152,4 +151,12 @@ impl Walk<'_> {
     fn fail(&mut self, folder: &Path, reason: String) {
         self.found.failures.push((folder.to_owned(), Cause::new(self.disk.start(folder), reason)));
     }
+}
+
+/// Whether Terragrunt copied a source here, under a `download_dir` of any name. It calls such a
+/// folder by a SHA-1 in Base64.
+fn is_download(folder: &Path, listing: &Listing) -> bool {
+    const HASH_LENGTH: usize = 27;
+    listing.contains_key(".terragrunt-source-version")
+        && folder.file_name().is_some_and(|name| name.len() == HASH_LENGTH)
 }

@@ -166,3 +166,14 @@ fn a_path_with_no_unit_is_refused_whatever_else_is_listed() {
     lab.tfbake("mirror --prune").exits(2).says("found in docs");
     assert!(lab.read("tfbake.lock").contains("acme/widget"));
 }
+
+#[test]
+fn terragrunts_copies_under_a_download_dir_are_no_units() {
+    needs!("terragrunt", "terraform");
+    let config = sourcing("../../modules/a", "")
+        + "download_dir = \"${get_terragrunt_dir()}/../../copies\"\n";
+    let lab = lab_with(&[(UNIT, &config), ("modules/a/main.tf", "")]);
+    lab.sh("TG_TF_PATH=terraform terragrunt init").within("live/u").ok();
+    assert!(lab.files("copies").iter().any(|file| file.ends_with("terragrunt.hcl")));
+    assert_eq!(units(&lab, ""), ["live/u"]);
+}
