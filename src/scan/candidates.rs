@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::Cause;
-use super::disk::{STACK_FILE, TERRAGRUNT_FILES};
+use super::disk::STACK_FILE;
 use super::eval::{Evaluator, World};
 use super::stack::Expansion;
 use super::walk::{Configs, Found};
@@ -52,7 +52,7 @@ impl Reader<'_> {
         }
     }
 
-    fn read_found(&self, found: Found) -> Candidates {
+    pub(super) fn read_found(&self, found: Found) -> Candidates {
         let Found { ordinary, in_libraries, for_other_engine, failures } = found;
         let mut all = Candidates { failures, ..Candidates::default() };
         let why = "it has only .tofu files, which need --engine opentofu";
@@ -160,40 +160,6 @@ impl Reader<'_> {
         let world = World::default();
         Evaluator::new(self.disk, self.environment, &world, files::parent(config))
             .lacks_context(config)
-    }
-
-    /// A parent file stands for the units that include it or, with none, for what it generates.
-    fn children_of(&self, parent: &Path, mut found: Found) -> Candidates {
-        let is_plain = |root: &mut Root| matches!(root, Root::Plain(_));
-        let plain: Vec<Root> = found.ordinary.roots.extract_if(.., is_plain).collect();
-        let mut all = self.read_found(found);
-        let why = "it has no terragrunt.hcl that includes the given file";
-        all.surprises.extend(plain.iter().map(|root| (root.folder().to_owned(), why)));
-
-        let includes_parent = |outcome: &Outcome| {
-            outcome
-                .included
-                .iter()
-                .any(|file| self.disk.canonical(file) == self.disk.canonical(parent))
-        };
-        let has_children = all.roots.values().any(includes_parent);
-        let itself = Root::Terragrunt(parent.to_owned());
-        all.roots.retain(|root, outcome| {
-            // Of a unit that could not be read there is no telling whom it includes.
-            let is_unread = outcome.included.is_empty() && !outcome.is_resolved();
-            let counts = *root == itself || includes_parent(outcome) || is_unread;
-            if !counts {
-                all.surprises
-                    .push((root.folder().to_owned(), "it does not include the given file"));
-            }
-            counts
-        });
-        if !has_children && !TERRAGRUNT_FILES.iter().any(|name| parent.ends_with(name)) {
-            all.roots.retain(|root, _| root.folder() != itself.folder());
-            all.unreal.insert(itself.folder().to_owned());
-            all.roots.insert(itself.clone(), self.read(&itself));
-        }
-        all
     }
 }
 

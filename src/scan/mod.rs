@@ -13,6 +13,7 @@ mod holes;
 mod invocation;
 mod locate;
 mod module;
+mod parent;
 mod reading;
 mod remote;
 mod root;

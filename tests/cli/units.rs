@@ -177,3 +177,25 @@ fn terragrunts_copies_under_a_download_dir_are_no_units() {
     assert!(lab.files("copies").iter().any(|file| file.ends_with("terragrunt.hcl")));
     assert_eq!(units(&lab, ""), ["live/u"]);
 }
+
+#[test]
+fn a_parent_file_names_the_children_that_lie_elsewhere() {
+    let lab = lab_with(&[
+        (".git/HEAD", ""),
+        ("common/root.hcl", &generating(&tls())),
+        (UNIT, "include {\n  path = \"${get_repo_root()}/common/root.hcl\"\n}\n"),
+        ("live/u/main.tf", &widget("1.0.0")),
+        ("live/other/terragrunt.hcl", ""),
+    ]);
+    let warning = "live/u is left out: it includes the given file";
+    lab.tfbake("scan common/root.hcl").ok().says(warning).never_says("live/other");
+    lab.tfbake("scan common/root.hcl live").ok().never_says(warning);
+}
+
+#[test]
+fn a_file_that_stands_for_nothing_is_no_unit() {
+    for (name, text) in [("README.md", "# Read me"), ("a.tfvars", ""), ("env.hcl", "locals {}")] {
+        let lab = lab_with(&[(name, text), ("live/main.tf", &tls())]);
+        lab.tfbake(&format!("mirror {name} --prune")).exits(2).says(&format!("found in {name}"));
+    }
+}

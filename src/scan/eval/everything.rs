@@ -28,6 +28,13 @@ impl Evaluator<'_> {
         }
     }
 
+    /// Errors are passed over. The result is in `included`.
+    pub fn open_includes(&mut self, config: &Path) {
+        if let Ok(scope) = self.read_config(config, &self.disk.start(config)) {
+            let _ = self.layers(scope);
+        }
+    }
+
     /// Whether Terragrunt would fail on it for want of a stack's values or of a file to include.
     /// Any other file that is missing may be one that only the job has, such as its secrets.
     pub fn lacks_context(&mut self, config: &Path) -> bool {
