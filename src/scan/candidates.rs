@@ -7,7 +7,7 @@ use super::Cause;
 use super::disk::STACK_FILE;
 use super::eval::{Evaluator, World};
 use super::stack::Expansion;
-use super::walk::{Configs, Found};
+use super::walk::{Configs, Found, STACK_FOLDER};
 use super::workspace::CONFIGURATION;
 use super::worlds::{Outcome, Reader, Root};
 use crate::files;
@@ -26,6 +26,8 @@ pub struct Candidates {
     pub library_modules: Vec<PathBuf>,
     /// Terragrunt's folders in a library that do not resolve. Without an outcome, it cannot be run.
     pub library_templates: Vec<(PathBuf, Option<Outcome>)>,
+    /// Terragrunt's folders that a stack copies, or once made, which have not been read.
+    pub beside_stacks: Vec<Root>,
     /// Left out where the user may not expect it, each with why.
     pub surprises: Vec<(PathBuf, &'static str)>,
     pub failures: Vec<(PathBuf, Cause)>,
@@ -68,14 +70,20 @@ impl Reader<'_> {
 
         let templates: BTreeSet<PathBuf> =
             all.templates.iter().map(|(_, copied)| copied.clone()).collect();
-        let is_copy_or_template = |root: &Root| {
+        let is_template = |root: &Root| {
             let is_inside = |above: &Path| templates.contains(above);
-            all.unreal.contains(root.folder())
-                || (matches!(root, Root::Terragrunt(_)) && root.folder().ancestors().any(is_inside))
+            matches!(root, Root::Terragrunt(_)) && root.folder().ancestors().any(is_inside)
         };
-        let [ordinary, in_libraries] = [ordinary.roots, in_libraries.roots].map(|roots| {
-            Vec::from_iter(roots.into_iter().filter(|root| !is_copy_or_template(root)))
-        });
+        let is_real = |root: &Root| !all.unreal.contains(root.folder());
+        let (copied, ordinary): (Vec<Root>, Vec<Root>) =
+            ordinary.roots.into_iter().filter(is_real).partition(is_template);
+        let in_libraries: Vec<Root> = in_libraries
+            .roots
+            .into_iter()
+            .filter(|root| is_real(root) && !is_template(root))
+            .collect();
+        let left_over = all.stacks.iter().flat_map(|stack| self.made_by(stack)).filter(is_real);
+        all.beside_stacks = copied.into_iter().chain(left_over).collect();
         for root in ordinary {
             let outcome = self.read(&root);
             all.roots.insert(root, outcome);
@@ -84,6 +92,17 @@ impl Reader<'_> {
             self.try_library_root(root, &mut all);
         }
         all
+    }
+
+    /// The units on the disk that the stack has generated, perhaps before it was changed.
+    fn made_by(&self, stack: &Path) -> Vec<Root> {
+        let folder = files::parent(stack).join(STACK_FOLDER);
+        if !folder.is_dir() || (self.is_excluded)(&folder) {
+            return Vec::new();
+        }
+        let mut roots = self.walk(&folder, self.is_excluded).ordinary.roots;
+        roots.retain(|root| matches!(root, Root::Terragrunt(_)));
+        roots
     }
 
     /// Expands the stacks, and leaves out those that are another's template or its copy.
@@ -156,7 +175,7 @@ impl Reader<'_> {
         }
     }
 
-    fn lacks_context(&self, config: &Path) -> bool {
+    pub(super) fn lacks_context(&self, config: &Path) -> bool {
         let world = World::default();
         Evaluator::new(self.disk, self.environment, &world, files::parent(config))
             .lacks_context(config)
@@ -181,6 +200,7 @@ impl Candidates {
         self.templates.extend(other.templates);
         self.library_modules.extend(other.library_modules);
         self.library_templates.extend(other.library_templates);
+        self.beside_stacks.extend(other.beside_stacks);
         self.surprises.extend(other.surprises);
         self.failures.extend(other.failures);
     }

@@ -58,6 +58,9 @@ impl Reader<'_> {
         for (folder, outcome) in all.library_templates {
             census.skip_library_template(folder, outcome);
         }
+        for root in all.beside_stacks {
+            census.consider_beside_stack(root);
+        }
         for (folder, why) in all.surprises {
             census.skip(folder, Some(why));
         }
@@ -85,7 +88,7 @@ impl Census<'_> {
 
     fn consider(&mut self, root: Root, outcome: Outcome) {
         let uses = self.uses.of(&root);
-        let has_own_state = outcome.findings.lock.is_some() || outcome.findings.has_backend;
+        let has_own_state = outcome.has_own_state();
         if uses.is_empty()
             || (uses.contains(&Use::Module) && has_own_state && outcome.is_resolved())
         {
@@ -97,7 +100,9 @@ impl Census<'_> {
             Root::Plain(_) => {
                 let is_all_fragments =
                     configuration.iter().all(|file| self.fragments.contains(file));
-                uses == [Use::Fragments].into() && (has_own_state || !is_all_fragments)
+                let is_more_than_fragments = has_own_state || !is_all_fragments;
+                uses.contains(&Use::Module)
+                    || (uses == [Use::Fragments].into() && is_more_than_fragments)
             }
         };
         if could_be_run && outcome.is_resolved() {
@@ -125,13 +130,32 @@ impl Census<'_> {
             let outcome = self.reader.read(&root);
             self.consider(root, outcome);
         } else if uses.is_empty() {
-            // What no unit needs is not worth a download, nor a word about what cannot be read.
-            let modules = self.reader.modules.without_fetching();
-            let mut outcome = Reader { modules: &modules, ..*self.reader }.read(&root);
-            outcome.findings.unresolved.clear();
+            let mut outcome = self.read_without_fetching(&root);
+            if !outcome.has_own_state() {
+                // Nothing says that it is ever run, so what cannot be read is not worth a word.
+                outcome.findings.unresolved.clear();
+            } else if !outcome.is_resolved() {
+                outcome = self.reader.read(&root);
+            }
             self.survey.standby.insert(folder.clone(), outcome);
             self.skip(folder, None);
         }
+    }
+
+    fn consider_beside_stack(&mut self, root: Root) {
+        if matches!(&root, Root::Terragrunt(config) if self.reader.lacks_context(config)) {
+            return;
+        }
+        let outcome = self.read_without_fetching(&root);
+        if outcome.is_resolved() {
+            self.survey.standby.insert(root.folder().to_owned(), outcome);
+        }
+    }
+
+    /// What no unit needs is not worth a download.
+    fn read_without_fetching(&self, root: &Root) -> Outcome {
+        let modules = self.reader.modules.without_fetching();
+        Reader { modules: &modules, ..*self.reader }.read(root)
     }
 
     fn skip_library_template(&mut self, folder: PathBuf, outcome: Option<Outcome>) {

@@ -164,6 +164,11 @@ impl Outcome {
         self.findings.unresolved.is_empty()
     }
 
+    /// Whether a lock file or a backend shows that the folder is run by itself.
+    pub fn has_own_state(&self) -> bool {
+        self.findings.lock.is_some() || self.findings.has_backend
+    }
+
     /// For a reading that is still held up by the fork of `cause`, when there can be no more.
     fn give_up(&mut self, cause: Cause) {
         let reason = format!(

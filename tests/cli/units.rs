@@ -199,3 +199,41 @@ fn a_file_that_stands_for_nothing_is_no_unit() {
         lab.tfbake(&format!("mirror {name} --prune")).exits(2).says(&format!("found in {name}"));
     }
 }
+
+#[test]
+fn a_stacks_template_and_what_it_no_longer_declares_are_named() {
+    let stack =
+        "unit \"a\" {\n source = \"../app\"\n path = \"a\"\n values = { pin = \"1.0.0\" }\n}\n";
+    let lab = lab_with(&[
+        ("live/terragrunt.stack.hcl", stack),
+        ("app/terragrunt.hcl", &generating(&widget("${values.pin}"))),
+    ]);
+    lab.tfbake("mirror").ok().never_says(WARNING);
+    lab.write("app/terragrunt.hcl", generating(&widget("${try(values.pin, \"2.0.0\")}")));
+    lab.write("live/.terragrunt-stack/old/terragrunt.hcl", generating(&tls()));
+    lab.tfbake("mirror")
+        .ok()
+        .says("app: needs acme/widget 2.0.0")
+        .says("live/.terragrunt-stack/old: needs hashicorp/tls");
+}
+
+#[test]
+fn a_module_is_named_where_its_own_init_would_fail() {
+    let lab = lab_with(&[
+        ("main.tf", &calling("./modules/net")),
+        ("modules/net/main.tf", &widget("1.0.0")),
+        ("modules/unused/main.tf", &calling("./gone")),
+    ]);
+    lab.tfbake("mirror").ok().never_says(WARNING);
+    lab.write(
+        "modules/net/tests/a.tftest.hcl",
+        "run \"a\" {\n module {\n source = \"./helper\"\n }\n}\n",
+    );
+    lab.write("modules/net/helper/main.tf", tls());
+    lab.write("modules/unused/backend.tf", BACKEND);
+    lab.tfbake("mirror")
+        .ok()
+        .says("modules/net")
+        .says("needs hashicorp/tls")
+        .says("modules/unused: does not resolve");
+}
