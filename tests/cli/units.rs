@@ -149,7 +149,13 @@ fn templates_that_cannot_stand_alone_get_an_exclude_line() {
     lab.tfbake("mirror").ok();
 
     lab.remove("tfbake.toml");
-    lab.tfbake("init").ok().says("cannot stand alone").says("units");
+    lab.write("modules/lone/main.tf", tls());
+    lab.tfbake("init")
+        .ok()
+        .says("cannot stand alone")
+        .says("units")
+        .says("root.hcl does not exist")
+        .says("outside paths: modules/lone");
     assert!(lab.read("tfbake.toml").contains(&line.replace("\"docs\", ", "")));
     lab.tfbake("mirror").ok();
 }

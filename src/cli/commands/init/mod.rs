@@ -13,7 +13,7 @@ use crate::error::{count, listing, problem};
 use crate::files;
 use crate::pipeline::Project;
 use crate::provider::Engine;
-use crate::scan::Unit;
+use crate::scan::{Cause, Scan, Unit};
 
 /// Looks at the repository and writes a short tfbake.toml, overwriting nothing
 #[derive(clap::Args)]
@@ -37,6 +37,12 @@ struct Report {
     /// Those of `exclude` that cannot stand alone.
     #[serde(skip)]
     templates: Vec<String>,
+    /// Why the first of them cannot.
+    #[serde(skip)]
+    first_lack: Option<Cause>,
+    /// Folders outside `paths` that are no units, and could be run.
+    #[serde(skip)]
+    unseen: BTreeSet<String>,
     engines: Vec<Engine>,
     base: Option<String>,
     units: usize,
@@ -66,7 +72,7 @@ impl Args {
         let repository = Repository { engine, offline: self.offline, ..Repository::default() };
         let (project, services) =
             settings.project(&repository, &Platforms::default(), &Mirroring::default())?;
-        let mut units = project.scan_for_units(&services)?.units;
+        let Scan { mut units, standby, .. } = project.scan_for_units(&services)?;
         let engines =
             if self.engine.is_empty() { engines_in_use(&units) } else { self.engine.clone() };
         units.retain(|unit| engines.contains(&unit.engine));
@@ -80,6 +86,8 @@ impl Args {
             problem!("no unit was found outside {}", hand_kept::FOLDER)
                 .hint("run this at the top of the repository that has your units")
         );
+        let mut causes = units.iter().flat_map(|unit| &unit.unresolved);
+        let first_lack = causes.find(|cause| cause.lack.is_some()).cloned();
         let templates = take_templates(&project, &mut units);
         let paths = top_folders(&units);
         let covers_hand_kept =
@@ -95,9 +103,18 @@ impl Args {
         if hand_kept.is_some() && covers_hand_kept {
             exclude.push(hand_kept::FOLDER.to_owned());
         }
+        let is_seen =
+            |folder: &Unit| paths.iter().any(|path| folder.folder.starts_with(root.join(path)));
+        let unseen = standby
+            .into_iter()
+            .filter(|folder| !is_seen(folder))
+            .map(|folder| folder.path)
+            .collect();
         let report = Report {
             exclude,
             templates,
+            first_lack,
+            unseen,
             base: hand_kept.as_ref().and_then(|found| found.base.clone()),
             units: units.len(),
             unresolved: units
@@ -208,11 +225,19 @@ impl Report {
                 format!("The base is {base}, from {}/Dockerfile.\n", hand_kept::FOLDER)
             }),
         );
-        if !self.templates.is_empty() {
+        if let Some(Cause { place, reason, .. }) = &self.first_lack
+            && !self.templates.is_empty()
+        {
             out += &format!(
                 "Under exclude, since they cannot stand alone without a stack's values or a parent's files: {}. \
-                Take out any that is no template.\n",
+                Take out any that is no template.\n  For one, {place}: {reason}\n",
                 self.templates.join(", ")
+            );
+        }
+        if !self.unseen.is_empty() {
+            out += &format!(
+                "Not taken for units, and outside paths: {}. Add any that is run by itself to paths.\n",
+                listing(&self.unseen)
             );
         }
         if !self.unresolved.is_empty() {
