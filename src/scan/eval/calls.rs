@@ -146,10 +146,30 @@ impl Evaluator<'_> {
         Ok(if is_new { self.within_limits(result, place) } else { result })
     }
 
-    pub(super) fn with_holes(&mut self, value: &Value) -> Value {
+    /// `jsonencode` and `format` tell 1 from "1", and take lists, so only strings keep their ways.
+    fn with_holes(&mut self, value: &Value) -> Value {
+        let Value::Unknown(unknown) = value else {
+            return value.map_parts(|part| self.with_holes(part));
+        };
+        let hole = if self.has_only_strings(value) {
+            self.text_or_hole(value)
+        } else {
+            self.text_or_hole(&opaque(unknown.cause.clone()))
+        };
+        Value::Text(hole.unwrap_or_default())
+    }
+
+    fn has_only_strings(&mut self, value: &Value) -> bool {
         match value {
-            Value::Unknown(_) => Value::Text(self.text_or_hole(value).unwrap_or_default()),
-            other => other.map_parts(|part| self.with_holes(part)),
+            Value::Text(_) => true,
+            Value::Unknown(unknown) => match &unknown.shape {
+                Shape::Either(ways) => {
+                    self.spend(2) && ways.iter().all(|way| self.has_only_strings(way))
+                }
+                Shape::Opaque => true,
+                Shape::Including(_) | Shape::Entries(_) => false,
+            },
+            _ => false,
         }
     }
 
