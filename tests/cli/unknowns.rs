@@ -35,6 +35,7 @@ fn a_provider_that_several_unknowns_decide_together_is_found_and_blamed() {
         vault_if("templatefile(\"ask\", { n = 0 }) != templatefile(\"ask\", { n = 1 })"),
         vault_if("try(\"a${dependency.b.outputs.c}\", \"none\") == \"none\""),
         vault_if("try([dependency.b.outputs.c, false][1], true)"),
+        vault_if("try(anytrue([true ? null : dependency.b.outputs.c]), true)"),
         vault_if("jsonencode(local.f0 == \"on\" ? [1] : []) == \"[]\""),
         vault_if("format(\"%v\", local.f0 == \"on\" ? { a = 1 } : {}) == \"{}\""),
         "provider \"${local.f0 == \"on\" ? \"t\" : \"va\"}${local.f1 == \"on\" ? \"ls\" : \"ult\"}\" {}".to_owned(),

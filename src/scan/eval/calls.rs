@@ -11,6 +11,8 @@ use crate::scan::syntax::Expr;
 use crate::scan::values::{Answer, Entry, Failure, Shape, Text, Type, Value, convert};
 use crate::scan::{Cause, Place};
 
+const UNKNOWN_TYPE: &str = "the type of an argument cannot be known";
+
 static COMMON: LazyLock<HashMap<&str, &Function>> =
     LazyLock::new(|| functions::common().map(|function| (function.name, function)).collect());
 
@@ -80,7 +82,7 @@ impl Evaluator<'_> {
             );
         }
         if values.iter().any(Value::has_unknown_type) {
-            self.may_fail(&fail("the type of an argument cannot be known"));
+            self.may_fail(&fail(UNKNOWN_TYPE));
         }
         let answer = match name {
             "lookup" => self.lookup(&values, &place),
@@ -119,7 +121,12 @@ impl Evaluator<'_> {
             }
             let (settled, doubt) = self.settle(value, place);
             match doubt {
-                None => args.push(settled),
+                None => {
+                    if self.catches_errors() && settled.type_of().contains(&Type::Unknown) {
+                        self.may_fail(&Cause::new(place.clone(), UNKNOWN_TYPE));
+                    }
+                    args.push(settled);
+                }
                 Some(cause) if function.input == Input::Known => return Ok(opaque(cause)),
                 Some(cause) => {
                     // A string with a hole is a string all the same.
