@@ -99,7 +99,11 @@ impl Evaluator<'_> {
         let mut types = [value.type_of(), other_type.clone()];
         if !types.iter().any(|ty| ty.contains(&Type::Unknown)) {
             types.rotate_left(usize::from(other.comes_first));
-            return convert(value, &unify(&types).ok_or("the two results must have one type")?);
+            let wanted = unify(&types).ok_or("the two results must have one type")?;
+            if is_converted_twice(value, other_type, &wanted) {
+                return Err(Failure::unsure("a choice between mixed elements and this collection"));
+            }
+            return convert(value, &wanted);
         }
         self.may_fail(&other.cause);
         match (value, other_type) {
@@ -192,6 +196,18 @@ impl Evaluator<'_> {
             Decision::Open(cause) => either(cause, [true.into(), false.into()]),
         }
     }
+}
+
+/// Beside a list or a map, a tuple or an object of mixed elements first becomes one. Where that needs
+/// a further conversion, cty applies it to the mixed original, which may fail.
+fn is_converted_twice(value: &Value, other_type: &Type, wanted: &Type) -> bool {
+    let (Value::Tuple(_) | Value::Object(_), Type::List(_) | Type::Map(_)) = (value, other_type)
+    else {
+        return false;
+    };
+    let elements = value.type_of().parts();
+    let is_mixed = elements.windows(2).any(|pair| pair[0] != pair[1]);
+    is_mixed && unify(&elements).as_slice() != wanted.parts()
 }
 
 fn either(cause: Cause, ways: [Value; 2]) -> Value {
