@@ -194,8 +194,10 @@ impl Project {
         for unit in units {
             if let Some(Cause { place, reason, .. }) = &unit.lock_refusal {
                 progress.warn(&format!(
-    "init will refuse the lock file of {}: {reason} ({place}); mend it, or run `tfbake lock-units`", unit.path
-   ));
+                    "init will refuse the lock file of {}: {reason} ({place}); mend it, or run \
+                     `tfbake lock-units`",
+                    unit.path
+                ));
             }
         }
     }

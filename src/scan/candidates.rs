@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use super::Cause;
 use super::disk::STACK_FILE;
-use super::eval::{Evaluator, World};
 use super::stack::Expansion;
 use super::walk::{Configs, Found, STACK_FOLDER};
 use super::workspace::CONFIGURATION;
@@ -176,9 +175,7 @@ impl Reader<'_> {
     }
 
     pub(super) fn lacks_context(&self, config: &Path) -> bool {
-        let world = World::default();
-        Evaluator::new(self.disk, self.environment, &world, files::parent(config))
-            .lacks_context(config)
+        self.evaluator(files::parent(config)).lacks_context(config)
     }
 }
 

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use super::candidates::Candidates;
 use super::disk::TERRAGRUNT_FILES;
-use super::eval::{Evaluator, World};
 use super::walk::Found;
 use super::worlds::{Outcome, Reader, Root};
 use crate::files;
@@ -67,8 +66,7 @@ impl Reader<'_> {
         let mut children = Vec::new();
         for root in found.ordinary.roots {
             let Root::Terragrunt(config) = &root else { continue };
-            let world = World::default();
-            let mut evaluator = Evaluator::new(self.disk, self.environment, &world, root.folder());
+            let mut evaluator = self.evaluator(root.folder());
             evaluator.open_includes(config);
             if self.is_among(parent, &evaluator.included) {
                 children.push(root.folder().to_owned());

@@ -4,7 +4,6 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::eval::{Evaluator, World};
 use super::worlds::{Reader, Root};
 use super::{Cause, schema};
 use crate::files;
@@ -51,9 +50,7 @@ impl Reader<'_> {
             if unread.is_empty() {
                 break;
             }
-            let world = World::default();
-            let mut evaluator =
-                Evaluator::new(self.disk, self.environment, &world, files::parent(config));
+            let mut evaluator = self.evaluator(files::parent(config));
             evaluator.evaluate_everything(config);
             for read in evaluator.files_read.iter().chain(&evaluator.included) {
                 unread.remove(&identity(read));

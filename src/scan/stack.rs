@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::component::{Component, Generator};
-use super::eval::{Evaluator, Layer, World};
+use super::eval::Layer;
 use super::locate::Written;
 use super::reading::Reading;
 use super::remote::Dialect;
@@ -100,9 +100,7 @@ impl Reader<'_> {
     /// Makes each component's folder seem to exist.
     fn lay_down(&self, stack_file: &Path, out: &mut Expansion) -> Result<Vec<Placed>, Cause> {
         let folder = files::parent(stack_file);
-        let world = World::default();
-        let evaluator = Evaluator::new(self.disk, self.environment, &world, folder);
-        let mut reading = Reading::new(evaluator, self.engine, self.modules);
+        let mut reading = Reading::new(self.evaluator(folder), self.engine, self.modules);
         let components = reading.evaluator.components(stack_file);
         let components = reading.keep(components).unwrap_or_default();
         out.components += components.len();

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use super::Cause;
 use super::disk::EntryKind;
 use super::eval::{CONSTANTS, Context};
 use super::invocation::Invocation;
@@ -14,7 +15,6 @@ use super::reading::Reading;
 use super::tree::Visited;
 use super::values::{ScopeId, Value, text};
 use super::workspace::{Content, Workspace};
-use super::{Cause, Place};
 use crate::files;
 use crate::provider::{Address, Constraint, Engine};
 
@@ -73,7 +73,7 @@ impl Reading<'_> {
         }
         let mut found = Vec::new();
         for content in paths.iter().filter_map(|path| workspace.file(disk, path)) {
-            let place = Place { file: disk.name(content.path()), line: 1 };
+            let place = disk.start(content.path());
             match self.providers_in(&content) {
                 Ok(addresses) => {
                     found.extend(addresses.into_iter().map(|address| (address, place.clone())))

@@ -5,13 +5,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use super::Cause;
 use super::disk::{Disk, TERRAGRUNT_FILES};
 use super::eval::{Evaluator, World};
 use super::reading::{Findings, Reading};
 use super::remote::Modules;
 use super::uses::Use;
 use super::workspace::{CONFIGURATION, Workspace};
-use super::{Cause, Place};
 use crate::environment::Environment;
 use crate::error::listing;
 use crate::provider::{Address, Engine};
@@ -55,6 +55,12 @@ pub struct Outcome {
 }
 
 impl Reader<'_> {
+    /// For a look at a configuration that makes no guess at any unknown.
+    pub fn evaluator(&self, folder: &Path) -> Evaluator<'_> {
+        static UNDECIDED: World = World { decided: BTreeMap::new(), hidden_variable: None };
+        Evaluator::new(self.disk, self.environment, &UNDECIDED, folder)
+    }
+
     pub fn read(&self, root: &Root) -> Outcome {
         let mut outcome = self.explore(root, None);
         for name in &outcome.variables {
@@ -83,7 +89,7 @@ impl Reader<'_> {
         match root {
             Root::Terragrunt(file) => reading.terragrunt_unit(file),
             Root::Plain(folder) => {
-                let place = Place { file: self.disk.name(folder), line: 1 };
+                let place = self.disk.start(folder);
                 reading.root_module(&Workspace::plain(folder), None, &place);
             }
         }

@@ -238,7 +238,7 @@ impl Evaluator<'_> {
     }
 
     fn file_text(&mut self, path: &Path) -> Answer<Value> {
-        let start = Place { file: self.disk.name(path), line: 1 };
+        let start = self.disk.start(path);
         Ok(self
             .disk
             .text(path)

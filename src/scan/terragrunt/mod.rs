@@ -9,7 +9,7 @@ use super::locate::Located;
 use super::reading::Reading;
 use super::values::ScopeId;
 use super::workspace::Workspace;
-use super::{Cause, Place, copy, schema};
+use super::{Cause, copy, schema};
 use crate::files;
 use crate::provider::Engine;
 
@@ -17,7 +17,7 @@ impl Reading<'_> {
     /// A part that cannot be read leaves the unit unresolved, and the other parts are still read.
     pub fn terragrunt_unit(&mut self, path: &Path) {
         let folder = files::parent(path);
-        let start = Place { file: self.evaluator.disk.name(path), line: 1 };
+        let start = self.evaluator.disk.start(path);
         let scope = self.evaluator.read_config(path, &start);
         let Some(scope) = self.keep(scope) else { return };
         let known = self.check_schema(scope);
