@@ -77,9 +77,9 @@ pub fn run(project: &Project, services: &Services) -> Result<Vec<Written>> {
     error::all(parallel::map(&locks, |(folder, (engine, lock, _))| {
         let path = folder.join(unit_lock::FILE_NAME);
         let is_current = files::read_text(&path).is_ok_and(|old| {
-            unit_lock::refusal(&old).is_none()
-                && UnitLock::parse(&old)
-                    .is_ok_and(|old| old.render(*engine) == lock.render(*engine))
+            UnitLock::parse(&old).is_ok_and(|old| {
+                old.refusal.is_none() && old.pins.render(*engine) == lock.render(*engine)
+            })
         });
         Ok(Written {
             changed: !is_current && files::write(&path, lock.render(*engine).as_bytes())?,

@@ -194,9 +194,9 @@ proptest! {
     fn a_unit_lock_survives_being_written(pins in prop::collection::vec((pin(), constraint()), 0..4)) {
         let entry = |(pin, constraint): (Pin, Constraint)| {
             let hashes = [Hash::H1(pin.hashes.h1)].into_iter().chain(pin.hashes.original.map(Hash::Zh)).collect();
-            (pin.id.address, Locked { version: pin.id.version, constraints: constraint.clone(), hashes })
+            (pin.id.address, Locked { version: pin.id.version, constraints: constraint, hashes })
         };
         let lock = UnitLock(pins.into_iter().map(entry).collect());
-        prop_assert_eq!(UnitLock::parse(&lock.render(Engine::Terraform)).unwrap(), lock);
+        prop_assert_eq!(UnitLock::parse(&lock.render(Engine::Terraform)).unwrap().pins, lock);
     }
 }

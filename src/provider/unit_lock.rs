@@ -23,28 +23,22 @@ pub struct Locked {
     pub hashes: Vec<Hash>,
 }
 
+/// A lock file whose pins can be read, even if the engines will not take it.
+pub struct Parsed {
+    pub pins: UnitLock,
+    pub refusal: Option<Refusal>,
+}
+
 /// Why the engines will not take a lock file.
 pub struct Refusal {
     pub line: u32,
     pub reason: String,
 }
 
-fn parse_body(text: &str) -> Result<Body> {
-    match hcl::edit::parser::parse_body(text.trim_start_matches('\u{feff}')) {
-        Ok(body) => Ok(body),
-        Err(error) => {
-            bail!("syntax error on line {}: {}", error.location().line(), error.message())
-        }
-    }
-}
-
-/// For a file that `UnitLock::parse` takes. The engines are stricter, and want every value just as
-/// they would write it.
+/// The engines want every value just as they would write it.
 ///
 /// <https://github.com/hashicorp/terraform/blob/main/internal/depsfile/locks_file.go>
-pub fn refusal(text: &str) -> Option<Refusal> {
-    let text = text.trim_start_matches('\u{feff}');
-    let body = parse_body(text).ok()?;
+fn refusal(text: &str, body: &Body) -> Option<Refusal> {
     body.iter().find_map(|structure| {
         let reason = check_strictly(structure).err()?.to_string();
         let start = structure.span().map_or(0, |span| span.start);
@@ -89,8 +83,14 @@ fn require_canonical<T: FromStr + ToString>(what: &str, text: &str) -> Result<()
 }
 
 impl UnitLock {
-    pub fn parse(text: &str) -> Result<Self> {
-        let body = parse_body(text)?;
+    pub fn parse(text: &str) -> Result<Parsed> {
+        let text = text.trim_start_matches('\u{feff}');
+        let body = match hcl::edit::parser::parse_body(text) {
+            Ok(body) => body,
+            Err(error) => {
+                bail!("syntax error on line {}: {}", error.location().line(), error.message())
+            }
+        };
         let mut lock = Self::default();
         for block in body.get_blocks("provider") {
             let address: Address = block
@@ -103,7 +103,7 @@ impl UnitLock {
                 Locked::parse(block).with_context(|| format!("in the block for {address}"))?;
             ensure!(lock.0.insert(address.clone(), locked).is_none(), "{address} is locked twice");
         }
-        Ok(lock)
+        Ok(Parsed { pins: lock, refusal: refusal(text, &body) })
     }
 
     /// The entry that `engine` obeys. OpenTofu carries HashiCorp's providers over from a Terraform

@@ -9,7 +9,7 @@ use super::tree::{Tree, Visited};
 use super::values::ScopeId;
 use super::workspace::{CONFIGURATION, Content, TESTS, Workspace};
 use super::{Cause, Place, UnitLockFile};
-use crate::provider::unit_lock::{self, UnitLock};
+use crate::provider::unit_lock::{self, Parsed, UnitLock};
 use crate::provider::{Address, Engine};
 
 impl Reading<'_> {
@@ -67,8 +67,8 @@ impl Reading<'_> {
         let start = self.evaluator.disk.start(content.path());
         let text = content.text(self.evaluator.disk)?;
         match UnitLock::parse(&text) {
-            Ok(pins) => {
-                self.findings.lock_refusal = unit_lock::refusal(&text).map(|refusal| {
+            Ok(Parsed { pins, refusal }) => {
+                self.findings.lock_refusal = refusal.map(|refusal| {
                     Cause::new(Place { line: refusal.line, ..start.clone() }, refusal.reason)
                 });
                 self.findings.lock = Some(UnitLockFile { name: start.file, pins });
