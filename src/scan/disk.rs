@@ -96,6 +96,7 @@ impl<V: Clone> Memo<V> {
 pub struct Disk {
     working_folder: PathBuf,
     listings: Memo<Result<Rc<Listing>, String>>,
+    kept: Memo<Result<Rc<Listing>, String>>,
     existence: Memo<bool>,
     canonical: Memo<PathBuf>,
     texts: Memo<Result<Rc<str>, Cause>>,
@@ -180,13 +181,21 @@ impl Disk {
         if real == folder || !self.existence.get(folder, || folder.exists()) {
             return Ok(copied);
         }
-        let manifest = files::read_bytes(&folder.join(STACK_MANIFEST)).unwrap_or_default();
-        let mut listing = Listing::clone(&*self.list_real(folder)?);
-        listing.retain(|name, kind| {
-            *kind != EntryKind::File || !was_copied(&manifest, &folder.join(name))
-        });
+        let mut listing = Listing::clone(&*self.list_kept(folder)?);
         listing.extend(Listing::clone(&copied));
         Ok(listing.into())
+    }
+
+    /// What a generated folder has on the disk, but for the files that an earlier run copied there.
+    fn list_kept(&self, folder: &Path) -> Result<Rc<Listing>, String> {
+        self.kept.get(folder, || {
+            let manifest = files::read_bytes(&folder.join(STACK_MANIFEST)).unwrap_or_default();
+            let mut listing = Listing::clone(&*self.list_real(folder)?);
+            listing.retain(|name, kind| {
+                *kind != EntryKind::File || !was_copied(&manifest, &folder.join(name))
+            });
+            Ok(listing.into())
+        })
     }
 
     fn list_real(&self, folder: &Path) -> Result<Rc<Listing>, String> {
