@@ -114,8 +114,8 @@ impl Disk {
     }
 
     /// From now on the folder seems to be a copy of the generator's source.
-    pub fn lay_over(&self, folder: &Path, generator: Generator) {
-        self.generators.borrow_mut().insert(folder.to_owned(), generator.into());
+    pub fn lay_over(&self, folder: &Path, generator: Rc<Generator>) {
+        self.generators.borrow_mut().insert(folder.to_owned(), generator);
     }
 
     pub fn forget_generators(&self) {

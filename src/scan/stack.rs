@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use super::component::{Component, Generator};
-use super::eval::Layer;
 use super::locate::Written;
 use super::reading::Reading;
 use super::remote::Dialect;
@@ -29,8 +29,7 @@ pub struct Expansion {
 
 /// A component, and the folder that it makes.
 struct Placed {
-    component: Component,
-    source: PathBuf,
+    generator: Rc<Generator>,
     target: PathBuf,
     remote: Vec<RemoteModule>,
 }
@@ -73,7 +72,7 @@ impl Reader<'_> {
         let mut contents = Vec::new();
         let mut remote_of_all = inherited.to_vec();
         for placed in self.lay_down(stack_file, out)? {
-            let found = self.look_into(&placed.target, &placed.source);
+            let found = self.look_into(&placed.target, &placed.generator.source);
             out.failures.extend(found.failures);
             let mut configs = found.ordinary;
             configs.extend(found.in_libraries);
@@ -116,14 +115,12 @@ impl Reader<'_> {
             let placed = reading.place(component, folder);
             let Some(placed) = reading.keep(placed) else { continue };
             if !targets.insert(placed.target.clone()) {
-                let place = placed.component.place;
+                let place = placed.generator.component.place.clone();
                 reading.fail(Cause::new(place, "another block of the stack has this path"));
                 continue;
             }
-            out.templates.insert(placed.source.clone());
-            let generator =
-                Generator { source: placed.source.clone(), component: placed.component.clone() };
-            self.disk.lay_over(&placed.target, generator);
+            out.templates.insert(placed.generator.source.clone());
+            self.disk.lay_over(&placed.target, placed.generator.clone());
             if let Err(cause) = reading.validate(&placed) {
                 out.failures.push((placed.target.clone(), cause));
             }
@@ -147,12 +144,11 @@ impl Reading<'_> {
     /// `folder` is that of the stack.
     fn place(&mut self, component: Component, folder: &Path) -> Result<Placed, Cause> {
         let place = &component.place;
-        let layer = self.evaluator.component_layer(&component)?;
-        schema::COMPONENT.check(&layer.file, &layer.body)?;
-        let source = self.required_setting(&layer, &component, "source")?;
-        let path = self.required_setting(&layer, &component, "path")?;
+        schema::COMPONENT.check(&component.file, &component.body)?;
+        let source = self.required_setting(&component, "source")?;
+        let path = self.required_setting(&component, "path")?;
 
-        let base = if self.is_switched_on(&layer, &component, "no_dot_terragrunt_stack")? {
+        let base = if self.is_switched_on(&component, "no_dot_terragrunt_stack")? {
             folder.to_owned()
         } else {
             folder.join(STACK_FOLDER)
@@ -165,7 +161,7 @@ impl Reading<'_> {
             ));
         }
 
-        let from = if self.is_switched_on(&layer, &component, "update_source_with_cas")? {
+        let from = if self.is_switched_on(&component, "update_source_with_cas")? {
             self.evaluator.disk.real(folder)
         } else {
             folder.to_owned()
@@ -176,17 +172,16 @@ impl Reading<'_> {
         let located = self.locate(written, &from)?;
         let source = self.evaluator.disk.real(&located.folder);
         let remote = std::mem::take(&mut self.findings.modules);
-        Ok(Placed { component, source, target, remote })
+        Ok(Placed { generator: Rc::new(Generator { source, component }), target, remote })
     }
 
     /// A block that only copies files has to say so.
     fn validate(&mut self, placed: &Placed) -> Result<(), Cause> {
-        let component = &placed.component;
-        let layer = self.evaluator.component_layer(component)?;
+        let component = &placed.generator.component;
         let expected = component.kind.file_name();
         if self.evaluator.disk.is_listed(&placed.target.join(expected))
-            || self.is_switched_on(&layer, component, "no_dot_terragrunt_stack")?
-            || self.is_switched_on(&layer, component, "no_validation")?
+            || self.is_switched_on(component, "no_dot_terragrunt_stack")?
+            || self.is_switched_on(component, "no_validation")?
         {
             return Ok(());
         }
@@ -194,13 +189,9 @@ impl Reading<'_> {
         Err(Cause::new(component.place.clone(), reason))
     }
 
-    fn setting(
-        &mut self,
-        layer: &Layer,
-        component: &Component,
-        name: &str,
-    ) -> Result<Option<String>, Cause> {
-        let Some(expr) = layer.body.attribute(name) else { return Ok(None) };
+    fn setting(&mut self, component: &Component, name: &str) -> Result<Option<String>, Cause> {
+        let Some(expr) = component.body.attribute(name) else { return Ok(None) };
+        let layer = self.evaluator.component_layer(component)?;
         let value = self.evaluator.value(layer.context(), expr);
         if value.is_null() {
             return Ok(None);
@@ -209,22 +200,12 @@ impl Reading<'_> {
         self.evaluator.known_text(&value, &what, &component.place).map(Some)
     }
 
-    fn required_setting(
-        &mut self,
-        layer: &Layer,
-        component: &Component,
-        name: &str,
-    ) -> Result<String, Cause> {
+    fn required_setting(&mut self, component: &Component, name: &str) -> Result<String, Cause> {
         let missing = || Cause::new(component.place.clone(), format!("the block needs a {name}"));
-        self.setting(layer, component, name)?.ok_or_else(missing)
+        self.setting(component, name)?.ok_or_else(missing)
     }
 
-    fn is_switched_on(
-        &mut self,
-        layer: &Layer,
-        component: &Component,
-        name: &str,
-    ) -> Result<bool, Cause> {
-        Ok(matches!(self.setting(layer, component, name)?.as_deref(), Some("true" | "1")))
+    fn is_switched_on(&mut self, component: &Component, name: &str) -> Result<bool, Cause> {
+        Ok(matches!(self.setting(component, name)?.as_deref(), Some("true" | "1")))
     }
 }
