@@ -92,7 +92,7 @@ fn a_directory_gathers_versions_and_serves_as_either_kind_of_mirror() {
     lab.tfbake("copy new.tar update.tar --since old.tar").ok();
     lab.tfbake("copy old.tar served").ok();
     lab.write("filesystem.tfrc", lab.tfbake("copy update.tar served").ok().stdout);
-    lab.tfbake("verify served").ok().says("3 packages");
+    lab.tfbake("verify served").ok().prints("3 packages");
 
     let (port, top) = (free_port(), lab.path("..").display().to_string());
     let temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
@@ -120,7 +120,7 @@ fn a_directory_gathers_versions_and_serves_as_either_kind_of_mirror() {
             .within("unit")
             .env("TF_CLI_CONFIG_FILE", lab.path(config))
             .ok()
-            .says(version);
+            .prints(version);
     }
 }
 
@@ -151,5 +151,5 @@ fn tofu_installs_from_an_oci_mirror_to_which_a_platform_was_added() {
             lab.tfbake(&format!("copy {platform} oci-mirror://{}/providers", registry.host)).ok();
         lab.write(".terraformrc", copied.stdout);
     }
-    lab.offline("tofu", "init").within("unit").ok().says("v1.2.0");
+    lab.offline("tofu", "init").within("unit").ok().prints("v1.2.0");
 }

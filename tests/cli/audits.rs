@@ -16,9 +16,9 @@ fn built() -> (Lab, String) {
 #[test]
 fn verify_ties_a_target_to_a_digest() {
     let (lab, digest) = built();
-    lab.tfbake("verify runner.tar --digest").arg(&digest).ok().says("signature rechecked");
+    lab.tfbake("verify runner.tar --digest").arg(&digest).ok().prints("signature rechecked");
     let other = format!("sha256:{}", package::sha256("other"));
-    lab.tfbake("verify runner.tar --digest").arg(&other).exits(1).says(&digest).says(&other);
+    lab.tfbake("verify runner.tar --digest").arg(&other).exits(1).prints(&digest).prints(&other);
 }
 
 #[test]
@@ -56,7 +56,7 @@ fn verify_notices_what_is_missing_unlisted_or_altered() {
     ] {
         let (lab, _) = built();
         lab.sh(&damage).ok();
-        lab.tfbake("verify provider-mirror").exits(1).says("FAILED").says(words);
+        lab.tfbake("verify provider-mirror").exits(1).prints("FAILED").prints(words);
     }
 }
 
@@ -68,7 +68,7 @@ fn a_truncated_archive_is_a_clear_error() {
         lab.write("cut.tar", &whole[..length]);
         for command in ["verify cut.tar", "copy cut.tar out.tar"] {
             let said = lab.tfbake(command).attempt();
-            assert!(matches!(said.status, Some(1 | 2)), "{command} at {length}: {}", said.all());
+            assert!(matches!(said.status, Some(1 | 2)), "{command} at {length}: {said}");
             said.says("cut.tar").never_says("panic");
         }
     }

@@ -16,8 +16,8 @@ fn a_gap_names_the_unit_the_line_what_is_there_and_the_cure() {
         lab.tfbake("check --against").arg(target).ok();
         lab.require(&[("acme/widget", "~> 2.0"), ("bpg/proxmox", "~> 0.66")]);
         let said = lab.tfbake("check --against").arg(target).exits(1);
-        let said = said.says("provider not in mirror: bpg/proxmox ~> 0.66 for linux_amd64");
-        said.says("unit/main.tf:7").says("holds 1.2.0").says("fix: run `tfbake");
+        let said = said.prints("provider not in mirror: bpg/proxmox ~> 0.66 for linux_amd64");
+        said.prints("unit/main.tf:7").prints("holds 1.2.0").prints("fix: run `tfbake");
         let report = lab.tfbake("check --json --against").arg(target).exits(1).json();
         assert_eq!(report["gaps"][0]["units"][0], "unit");
     }
@@ -60,7 +60,7 @@ fn it_agrees_with_init_on_a_mirror_that_terraform_made() {
         let status = i32::from(gap.is_some());
         let check =
             lab.tfbake("check --against theirs --engine").arg(engine.replace("tofu", "opentofu"));
-        check.exits(status).says(gap.unwrap_or("will initialise"));
+        check.exits(status).prints(gap.unwrap_or("will initialise"));
         lab.offline(engine, "init").within("unit").exits(status);
     }
 }

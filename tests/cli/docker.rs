@@ -20,7 +20,7 @@ fn assert_applies_offline(lab: &Lab, image: &str) {
     lab.run("docker", &format!("run --rm --network none -w /tmp {image} sh -ec"))
         .arg(APPLY)
         .ok()
-        .says("1 added");
+        .prints("1 added");
 }
 
 fn with_random() -> Lab {
@@ -116,7 +116,7 @@ fn the_dockerfile_bakes_a_mirror_that_check_reads() {
     lab.run("docker", &format!("save --output saved.tar {tag}")).ok();
     lab.tfbake("check --against saved.tar").ok();
     lab.require(&[("hashicorp/random", "3.5.1")]);
-    lab.tfbake("check --against saved.tar").exits(1).says("holds 3.7.2");
+    lab.tfbake("check --against saved.tar").exits(1).prints("holds 3.7.2");
 }
 
 #[test]
@@ -134,7 +134,7 @@ fn build_sh_takes_variables_or_settings_and_never_its_own_folder() {
     };
     script().exits(2).says("TFBAKE_PATH");
     script().env("TFBAKE", "absent").exits(2).says("install tfbake");
-    let digest = script().env("TFBAKE_PATH", "../../unit").ok().says("1.2.0").digest();
+    let digest = script().env("TFBAKE_PATH", "../../unit").ok().prints("1.2.0").digest();
     lab.write(
         "tfbake.toml",
         "paths = ['unit']\n[image]\nbase = 'scratch'\ntag = 'registry.example/a:v1'",

@@ -13,11 +13,11 @@ fn with_samples() -> Lab {
 fn format_1_opens_whole() {
     let lab = with_samples();
     for target in ["provider-mirror", "unpacked-mirror", "runner.tar", "unpacked.tar"] {
-        lab.tfbake("verify").arg(target).ok().says("2 packages");
+        lab.tfbake("verify").arg(target).ok().prints("2 packages");
         lab.tfbake("check --against").arg(target).ok();
     }
     lab.tfbake("diff tfbake.lock runner.tar").ok();
-    lab.tfbake("diff tfbake.lock with-base.lock").exits(1).says("registry.example/terragrunt:v9");
+    lab.tfbake("diff tfbake.lock with-base.lock").exits(1).prints("registry.example/terragrunt:v9");
     lab.tfbake("mirror --locked --offline").ok();
     let whole = lab.tfbake("copy update.tar whole.tar --onto old.tar").ok().digest();
     lab.tfbake("verify runner.tar --digest").arg(whole).ok();

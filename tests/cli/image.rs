@@ -44,7 +44,7 @@ fn many_packages_share_layers() {
     lab.require(&Vec::from_iter(names.iter().map(|name| (name.as_str(), "1.0.0"))));
     lab.tfbake(SCRATCH).ok();
     assert!(lab.archive("runner.tar").layers().len() <= 100);
-    lab.tfbake("verify runner.tar").ok().says("130 packages");
+    lab.tfbake("verify runner.tar").ok().prints("130 packages");
 }
 
 #[test]
@@ -82,7 +82,7 @@ fn unpacked_layers_hold_the_same_files_in_one_gzip_member_or_many() {
     let path = "opt/terraform/provider-mirror/registry.terraform.io/acme/widget/1.2.0/linux_amd64/terraform-provider-widget_v1.2.0";
     for flags in ["", "--single-member-gzip"] {
         lab.tfbake(&format!("{SCRATCH} --layout unpacked {flags}")).ok();
-        lab.tfbake("verify runner.tar").ok().says("cannot be rechecked");
+        lab.tfbake("verify runner.tar").ok().prints("cannot be rechecked");
         lab.remove("plain");
         lab.skopeo("copy -q --dest-decompress oci-archive:runner.tar dir:plain").ok();
         let layers = lab.files("plain").into_iter().map(|file| lab.bytes(&file));
@@ -167,7 +167,7 @@ fn each_linux_platform_takes_its_own_entry_of_the_base() {
         );
     }
     assert_eq!(lab.tfbake(&format!("copy docker://{tag} both.tar")).ok().digest(), digest);
-    lab.tfbake("verify both.tar --digest").arg(digest).ok().says("2 packages");
+    lab.tfbake("verify both.tar --digest").arg(digest).ok().prints("2 packages");
 
     lab.push_base(&base, &[("arm64", &BaseLayer::marked("arm64"))], &json!({}));
     lab.tfbake(&build).exits(2).says("linux/amd64").says("linux/arm64");
@@ -186,7 +186,7 @@ fn the_base_follows_its_tag_unless_it_is_locked() {
     let (first, old_base) = (lab.tfbake("build").ok().digest(), lab.digest_of(&base).unwrap());
     lab.push_base(&base, &[("amd64", &BaseLayer::marked("newer"))], &json!({}));
     assert_eq!(lab.tfbake("build --locked").ok().says("has moved").digest(), first);
-    lab.tfbake("mirror").ok().says("is unchanged");
+    lab.tfbake("mirror").ok().prints("is unchanged");
     lab.tfbake("mirror --upgrade-base").ok().says(&old_base).says(&lab.digest_of(&base).unwrap());
     assert_ne!(lab.tfbake("build --locked").ok().digest(), first);
 }

@@ -19,13 +19,13 @@ fn it_adopts_a_hand_kept_runner_and_shows_its_drift() {
         "build.sh",
         "IMAGE=\"${IMAGE:-registry.example/offline:v9}\"\ndocker build -t \"$IMAGE\" .\n",
     );
-    let said = lab.tfbake("init").ok().says("Commit:").says("Ignore:");
+    let said = lab.tfbake("init").ok().prints("Commit:").prints("Ignore:");
     assert!(
         said.stdout.ends_with("tfbake mirror --pin-from docker://registry.example/offline:v9\n")
     );
-    said.says("missing    registry.terraform.io/hashicorp/tls")
-        .says("unused     registry.terraform.io/hashicorp/random")
-        .says("different  registry.terraform.io/acme/widget");
+    said.prints("missing    registry.terraform.io/hashicorp/tls")
+        .prints("unused     registry.terraform.io/hashicorp/random")
+        .prints("different  registry.terraform.io/acme/widget");
     let settings = lab.read("tfbake.toml");
     assert!(
         settings.contains("paths = [\"live\"]")
@@ -58,7 +58,11 @@ fn every_command_has_an_example_a_man_page_and_completions() {
         "init scan mirror build check lock-units copy verify diff sbom cache completions man"
             .split(' ')
     {
-        lab.tfbake(command).arg("--help").ok().says("Example").says(&format!("  tfbake {command}"));
+        lab.tfbake(command)
+            .arg("--help")
+            .ok()
+            .prints("Example")
+            .prints(&format!("  tfbake {command}"));
         assert!(
             lab.exists(&format!("pages/tfbake-{command}.1")) && completions.contains(command),
             "{command}"

@@ -23,8 +23,8 @@ fn terraform_applies_from_either_layout_without_asking_the_registry() {
         lab.tfbake("mirror --layout").arg(layout).ok();
         assert!(!lab.read(".terraformrc").contains("direct"));
         lab.take_requests();
-        lab.offline("terraform", "init").within("unit").ok().says("v3.7.2");
-        lab.offline("terraform", "apply -auto-approve").within("unit").ok().says("1 added");
+        lab.offline("terraform", "init").within("unit").ok().prints("v3.7.2");
+        lab.offline("terraform", "apply -auto-approve").within("unit").ok().prints("1 added");
         assert!(lab.take_requests().is_empty());
         let installed =
             "unit/.terraform/providers/registry.terraform.io/hashicorp/random/3.7.2/linux_amd64";
@@ -39,7 +39,7 @@ fn only_what_is_lacking_is_downloaded() {
     lab.take_requests();
     for lost in ["nothing", "provider-mirror", "../cache"] {
         lab.remove(lost);
-        lab.tfbake("mirror").ok().says("tfbake.lock is unchanged");
+        lab.tfbake("mirror").ok().prints("tfbake.lock is unchanged");
         assert_eq!(lab.take_paths(""), [""; 0], "after losing {lost}");
     }
     lab.require(&[("acme/widget", "~> 1.0"), ("hashicorp/tls", "4.1.0")]);
@@ -86,7 +86,7 @@ fn a_mirror_path_stays_text_in_the_cli_config() {
     needs!("terraform");
     let lab = Lab::with_widget();
     lab.tfbake("mirror --mirror").arg("зеркало \"a\" ${b} %{c} \\d").ok();
-    lab.offline("terraform", "init").within("unit").ok().says("v1.2.0");
+    lab.offline("terraform", "init").within("unit").ok().prints("v1.2.0");
 }
 
 #[test]

@@ -44,7 +44,7 @@ fn an_unknown_block_or_attribute_leaves_its_unit_unresolved() {
         &[(STACK, &app("")), ("catalog/app/terragrunt.novelty.hcl", "")],
     ];
     for files in cases {
-        let said = lab_with(files).tfbake("mirror").exits(2).all();
+        let said = lab_with(files).tfbake("mirror").exits(2).stderr;
         assert!(said.contains("does not know") && said.contains("novelty"), "{files:?}: {said}");
     }
 }

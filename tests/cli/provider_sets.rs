@@ -14,7 +14,7 @@ fn with_set(name: &str) -> Lab {
 fn assert_initialises(lab: &Lab, engine: &str, installed: &str) {
     lab.tfbake("check --against tfbake.lock").ok();
     lab.take_requests();
-    lab.offline(engine, "init").ok().says(installed);
+    lab.offline(engine, "init").ok().prints(installed);
     assert!(lab.take_requests().is_empty());
 }
 
@@ -32,7 +32,7 @@ fn contour_has_eight_signed_providers() {
     ] {
         lab.upstream.publish_stand_in(address, version);
     }
-    lab.tfbake("build --base scratch --require-signature").ok().says("8 packages");
+    lab.tfbake("build --base scratch --require-signature").ok().prints("8 packages");
     assert_initialises(&lab, "terraform", "mongey/kafka v0.8.3");
 }
 

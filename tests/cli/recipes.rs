@@ -32,7 +32,7 @@ fn a_pull_request_fails_until_the_lock_has_its_provider() {
         lab.tfbake("mirror").ok();
         lab.sh(&script(system, "check")).ok();
         lab.require(&[("acme/widget", "2.0.0")]);
-        lab.sh(&script(system, "check")).exits(1).says("provider not in mirror");
+        lab.sh(&script(system, "check")).exits(1).prints("provider not in mirror");
     }
 }
 
@@ -83,7 +83,7 @@ fn a_release_is_proved_and_pushed_and_then_notices_inside_that_it_is_stale() {
             .fold(lab.sh(&script(system, "release")), |run, (name, value)| run.env(name, value));
         let said = release.ok().says("Proved");
         let digest = lab.digest_of(&format!("{repository}:{system}")).unwrap();
-        said.says(&format!("RUNNER_IMAGE={repository}@{digest}"));
+        said.prints(&format!("RUNNER_IMAGE={repository}@{digest}"));
         assert_eq!(lab.digest_of(&current), Some(digest));
     }
 
@@ -99,6 +99,6 @@ fn a_release_is_proved_and_pushed_and_then_notices_inside_that_it_is_stale() {
     inside("github").ok();
     lab.write("live/db/main.tf", requiring(&[("hashicorp/random", "~> 4.0")]));
     for system in SYSTEMS {
-        inside(system).exits(1).says("provider not in mirror");
+        inside(system).exits(1).prints("provider not in mirror");
     }
 }

@@ -67,8 +67,8 @@ fn a_remote_module_is_a_gap_unless_its_host_is_reachable() {
     lab.tfbake("mirror").ok().says("holds no modules");
     lab.tfbake("check --against tfbake.lock")
         .exits(1)
-        .says("remote module not in mirror")
-        .says("unit/main.tf:2");
+        .prints("remote module not in mirror")
+        .prints("unit/main.tf:2");
     lab.write("tfbake.toml", "reachable_hosts = ['localhost']");
     lab.tfbake("check --against tfbake.lock").ok();
     lab.tfbake("mirror").ok().never_says("warning");
@@ -103,7 +103,7 @@ fn a_source_is_never_an_option_or_a_command_for_git() {
         format!("git::file:///absent?ref=--upload-pack=touch {mark}"),
     ] {
         call(&lab, &source, "");
-        lab.tfbake("scan").ok().says("UNRESOLVED");
+        lab.tfbake("scan").ok().prints("UNRESOLVED");
         assert!(!lab.exists("ran"));
     }
 }

@@ -61,8 +61,8 @@ fn a_variable_that_decides_is_named_and_sites_give_the_union() {
     lab.tfbake("scan")
         .env("WIDGET", "2.0.0:s3cr3t")
         .ok()
-        .says("2.0.0")
-        .says("$WIDGET")
+        .prints("2.0.0")
+        .prints("$WIDGET")
         .never_says("s3cr3t");
     lab.write(
         "tfbake.toml",
@@ -76,7 +76,7 @@ fn a_variable_that_decides_is_named_and_sites_give_the_union() {
 fn a_syntax_error_shows_its_line_and_hides_no_other_unit() {
     let lab = Lab::with_widget();
     lab.write("broken/main.tf", "\nresource \"a_b\" \"c\" {\n  oops = = 1\n}\n");
-    lab.tfbake("scan").ok().says("broken/main.tf:3").says("oops = = 1").says("acme/widget");
+    lab.tfbake("scan").ok().prints("broken/main.tf:3").prints("oops = = 1").prints("acme/widget");
     lab.tfbake("mirror").exits(2).says("broken/main.tf:3");
 }
 
@@ -182,5 +182,7 @@ fn cycles_and_input_past_a_limit_are_refused() {
 fn a_closed_pipe_is_no_error() {
     let lab = Lab::new();
     (0..900).for_each(|unit| lab.write(&format!("u{unit}/main.tf"), "provider \"tls\" {}"));
-    assert_eq!(lab.sh("tfbake scan --json | head -n 1").ok().all(), "{\n");
+    let said = lab.sh("tfbake scan --json | head -n 1").ok();
+    assert_eq!(said.stdout, "{\n");
+    assert_eq!(said.stderr, "");
 }

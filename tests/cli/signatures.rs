@@ -82,7 +82,7 @@ fn the_signer_is_found_among_several_keys_and_through_a_subkey() {
     publish(&lab, vec![PUBLISHER.keys[0].clone(), gpg.export(&key)], gpg.sign(""));
     lab.tfbake("mirror --require-signature").ok().never_says("warning");
     assert!(lab.read("tfbake.lock").contains(&key));
-    lab.tfbake("verify provider-mirror").ok().says("signature rechecked");
+    lab.tfbake("verify provider-mirror").ok().prints("signature rechecked");
 }
 
 #[test]

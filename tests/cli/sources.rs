@@ -90,7 +90,7 @@ fn tfbakes_own_cli_config_is_not_taken_for_all_that_is_published() {
     lab.tfbake("mirror --upgrade")
         .env("TF_CLI_CONFIG_FILE", lab.path(".terraformrc"))
         .ok()
-        .says("1.3.0");
+        .prints("1.3.0");
 }
 
 #[test]
@@ -159,7 +159,7 @@ fn a_package_that_could_not_start_is_repacked_reproducibly() {
         lab.tfbake("mirror --locked --mirror again").ok();
         lab.run("diff", "-r provider-mirror again").ok();
         lab.offline("terraform", "init").within("unit").ok();
-        lab.offline("terraform", "apply -auto-approve").within("unit").ok().says("1 added");
+        lab.offline("terraform", "apply -auto-approve").within("unit").ok().prints("1 added");
     }
 }
 

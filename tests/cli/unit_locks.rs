@@ -41,7 +41,7 @@ fn a_macs_lock_against_the_unpacked_layout_is_foreseen_and_mended() {
     lab.tfbake("mirror --layout unpacked").ok();
     lab.write(LOCK, made_on_a_mac());
     lab.offline("terraform", "init").within("unit").exits(1);
-    lab.tfbake("check --against provider-mirror").exits(1).says("lock-units");
+    lab.tfbake("check --against provider-mirror").exits(1).prints("lock-units");
     let build = "build --layout unpacked --base scratch --tag registry.example/runner:v1";
     lab.tfbake(build).exits(1).says("lock-units");
     lab.tfbake("lock-units").ok();
@@ -131,7 +131,7 @@ fn a_lock_file_that_init_may_not_complete_is_a_gap() {
     let lab = Lab::with_widget();
     let readonly = |run: Run| run.env("TF_CLI_ARGS_init", "-lockfile=readonly");
     lab.tfbake("mirror").ok();
-    readonly(lab.tfbake("check --against provider-mirror")).exits(1).says("-lockfile=readonly");
+    readonly(lab.tfbake("check --against provider-mirror")).exits(1).prints("-lockfile=readonly");
     readonly(lab.offline("terraform", "init")).within("unit").exits(1);
     lab.tfbake("lock-units").ok();
     readonly(lab.tfbake("check --against provider-mirror")).ok();

@@ -152,10 +152,10 @@ fn templates_that_cannot_stand_alone_get_an_exclude_line() {
     lab.write("modules/lone/main.tf", tls());
     lab.tfbake("init")
         .ok()
-        .says("cannot stand alone")
-        .says("units")
-        .says("root.hcl does not exist")
-        .says("outside paths: modules/lone");
+        .prints("cannot stand alone")
+        .prints("units")
+        .prints("root.hcl does not exist")
+        .prints("outside paths: modules/lone");
     assert!(lab.read("tfbake.toml").contains(&line.replace("\"docs\", ", "")));
     lab.tfbake("mirror").ok();
 }

@@ -1,6 +1,7 @@
 //! One run of a program, and what is expected of it.
 
 use std::ffi::OsStr;
+use std::fmt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
@@ -60,7 +61,7 @@ impl Run {
     pub fn exits(mut self, status: i32) -> Said {
         let said = self.attempt();
         let (program, args) = (self.command.get_program(), Vec::from_iter(self.command.get_args()));
-        assert_eq!(said.status, Some(status), "{program:?} {args:?}\n{}", said.all());
+        assert_eq!(said.status, Some(status), "{program:?} {args:?}\n{said}");
         said
     }
 
@@ -71,25 +72,31 @@ impl Run {
 }
 
 impl Said {
-    pub fn all(&self) -> String {
-        format!("{}{}", self.stdout, self.stderr)
-    }
-
+    /// On stdout, where results go.
     #[track_caller]
-    pub fn says(self, words: &str) -> Self {
-        assert!(self.all().contains(words), "{words:?} is not in:\n{}", self.all());
+    pub fn prints(self, words: &str) -> Self {
+        assert!(self.stdout.contains(words), "{words:?} is not on stdout:\n{self}");
         self
     }
 
+    /// On stderr, where progress, warnings and errors go.
+    #[track_caller]
+    pub fn says(self, words: &str) -> Self {
+        assert!(self.stderr.contains(words), "{words:?} is not on stderr:\n{self}");
+        self
+    }
+
+    /// On neither stream.
     #[track_caller]
     pub fn never_says(self, words: &str) -> Self {
-        assert!(!self.all().contains(words), "{words:?} is in:\n{}", self.all());
+        let is_said = self.stdout.contains(words) || self.stderr.contains(words);
+        assert!(!is_said, "{words:?} is in:\n{self}");
         self
     }
 
     #[track_caller]
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {}", self.all()))
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self}"))
     }
 
     /// Of a scan's report.
@@ -104,6 +111,12 @@ impl Said {
     #[track_caller]
     pub fn digest(&self) -> String {
         self.stdout.lines().last().unwrap().split_once('@').unwrap().1.to_owned()
+    }
+}
+
+impl fmt::Display for Said {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "--- stdout\n{}--- stderr\n{}", self.stdout, self.stderr)
     }
 }
 
