@@ -24,6 +24,7 @@ mod registries;
 mod remote_modules;
 mod scan;
 mod signatures;
+mod snapshots;
 mod sources;
 mod stacks;
 mod steering;
