@@ -7,6 +7,8 @@ use serde_json::Value;
 
 use crate::support::{Lab, tools};
 
+const CASES: &str = "tests/conformance/cases";
+
 type Units = BTreeMap<String, BTreeMap<String, BTreeSet<String>>>;
 
 fn terms(constraints: &[Value]) -> BTreeSet<String> {
@@ -24,46 +26,76 @@ fn scanned(report: &Value) -> Units {
     report["units"].as_array().unwrap().iter().map(unit).collect()
 }
 
-/// `prepare` may change the files, but not their meaning.
-fn assert_cases_hold(prepare: impl Fn(&Lab, &str)) {
-    let lab = Lab::new();
-    let cases =
-        Vec::from_iter(fs::read_dir(tools::project().join("tests/conformance/cases")).unwrap());
-    assert!(cases.len() >= 28);
-    for case in cases.into_iter().flatten() {
-        let name = case.file_name().into_string().unwrap();
-        lab.copy_in(case.path(), &name);
-        fs::create_dir(lab.path(&format!("{name}/.git"))).unwrap();
-        let expected: Value =
-            serde_json::from_str(&lab.read(&format!("{name}/expected.json"))).unwrap();
-        let units: BTreeMap<String, BTreeMap<String, Vec<Value>>> =
-            serde_json::from_value(expected["units"].clone()).unwrap();
-        let providers = |found: BTreeMap<String, Vec<Value>>| {
-            found.into_iter().map(|(address, constraints)| (address, terms(&constraints))).collect()
-        };
-        let wanted: Units =
-            units.into_iter().map(|(unit, found)| (unit, providers(found))).collect();
-        prepare(&lab, &name);
-        let scan = lab.tfbake("scan --json --engine").arg(expected["engine"].as_str().unwrap());
-        assert_eq!(scanned(&scan.within(&name).ok().json()), wanted, "{name}");
+fn expected_units(expected: &Value) -> Units {
+    let units: BTreeMap<String, BTreeMap<String, Vec<Value>>> =
+        serde_json::from_value(expected["units"].clone()).unwrap();
+    let providers = |found: BTreeMap<String, Vec<Value>>| {
+        found.into_iter().map(|(address, constraints)| (address, terms(&constraints))).collect()
+    };
+    units.into_iter().map(|(unit, found)| (unit, providers(found))).collect()
+}
+
+fn save_with_crlf_and_a_bom(lab: &Lab) {
+    for file in lab.files(".") {
+        if file.ends_with(".tf") || file.ends_with(".hcl") {
+            let clean = lab.read(&file).trim_start_matches('\u{feff}').replace("\r\n", "\n");
+            lab.write(&file, format!("\u{feff}{}", clean.replace('\n', "\r\n")));
+        }
     }
 }
 
-#[test]
-fn every_case_gives_what_the_engines_give() {
-    assert_cases_hold(|_, _| {});
+fn folder_of(test: &str) -> String {
+    test.trim_start_matches("r#").replace('_', "-")
+}
+
+fn assert_case_holds(test: &str) {
+    let lab = Lab::new();
+    lab.copy_in(format!("{CASES}/{}/.", folder_of(test)), "../work");
+    fs::create_dir(lab.path(".git")).unwrap();
+    let expected: Value = serde_json::from_str(&lab.read("expected.json")).unwrap();
+    let engine = expected["engine"].as_str().unwrap();
+    let scan = || scanned(&lab.tfbake("scan --json --engine").arg(engine).ok().json());
+
+    assert_eq!(scan(), expected_units(&expected));
+    save_with_crlf_and_a_bom(&lab);
+    assert_eq!(scan(), expected_units(&expected), "with CRLF and a BOM");
+}
+
+/// Makes a test of each folder in `CASES`, whose dashes are written as underscores.
+macro_rules! cases {
+    ($($name:ident)+) => {
+        const TESTED: &[&str] = &[$(stringify!($name)),+];
+        $(
+            #[test]
+            fn $name() {
+                assert_case_holds(stringify!($name));
+            }
+        )+
+    };
+}
+
+cases! {
+    absolute_generate address_forms autoinclude_generate commented_out configuration_aliases
+    constraint_check contour deep_generate deep_merge_source envcommon feature_flags file_contents
+    flush_heredoc generate_attribute generate_disable generate_json_config get_env heredoc
+    heredoc_marker_starts_line if_exists implied_providers include_expose include_merge
+    indented_directives json_generated line_break_in_for_object locals_from_files lock_file
+    more_functions nested_modules nested_stack no_merge null_provider_alias numbers
+    optional_attribute_default r#override parent_reads_unit path_in_module_source path_parsing
+    paths
+    quoted_string read_from_include read_nested read_with_include regex_literal_brace
+    runtime_values saved_files set_functions shadow_attr source_dot source_forms stack
+    stack_copies_files stack_include stack_overlay template_directives templatefile
+    terragrunt_json test_files tf_json tofu_shadowing two_includes two_versions
+    variable_type_conversion yaml_booleans yaml_scalars
 }
 
 #[test]
-fn every_case_gives_the_same_with_crlf_and_a_bom() {
-    assert_cases_hold(|lab, case| {
-        for file in
-            lab.files(case).iter().filter(|file| file.ends_with(".tf") || file.ends_with(".hcl"))
-        {
-            let clean = lab.read(file).trim_start_matches('\u{feff}').replace("\r\n", "\n");
-            lab.write(file, format!("\u{feff}{}", clean.replace('\n', "\r\n")));
-        }
-    });
+fn every_case_has_its_test() {
+    for entry in fs::read_dir(tools::project().join(CASES)).unwrap() {
+        let name = entry.unwrap().file_name().into_string().unwrap();
+        assert!(TESTED.iter().any(|test| folder_of(test) == name), "add {name} to `cases!`");
+    }
 }
 
 #[test]
