@@ -7,7 +7,14 @@ scripts/install-tools.sh
 export PATH=$PWD/target/tools/bin:$PATH
 
 lint() {
-  if command -v "$1" >/dev/null; then "$@"; else echo "SKIPPED $1: this machine lacks it" >&2; fi
+  if command -v "$1" >/dev/null; then
+    "$@"
+  elif [ -n "${TFBAKE_REQUIRE_TOOLS:-}" ]; then
+    echo "FAILED $1: this machine lacks it" >&2
+    exit 1
+  else
+    echo "SKIPPED $1: this machine lacks it" >&2
+  fi
 }
 
 cargo fmt --check

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, thread};
 
-/// Ends the test, and says so, where one of these is missing.
+/// Ends the test where one of these is missing: by a skip that says so or, in CI, by a failure.
 macro_rules! needs {
     ($($tool:expr),+) => {
         if !$crate::support::tools::are_here(&[$($tool),+]) {
@@ -14,7 +14,9 @@ macro_rules! needs {
     };
 }
 
+/// These two come with a machine or do not, and so no run can require them.
 pub const DOCKER: &str = "a Docker engine";
+pub const SMALL_DISK: &str = "the right to mount a small file system";
 /// These two are files of packages, found by the start of their names.
 pub const RANDOM_PROVIDER: &str = "terraform-provider-random_";
 pub const CYCLONEDX_SCHEMA: &str = "bom-1.6.";
@@ -52,22 +54,28 @@ pub fn succeeds(program: &str, args: &[&str]) -> bool {
     Command::new(program).args(args).output().is_ok_and(|output| output.status.success())
 }
 
-pub fn are_here(tools: &[&str]) -> bool {
-    let is_here = |tool: &str| match tool {
+fn is_here(tool: &str) -> bool {
+    match tool {
         DOCKER => {
             cfg!(all(target_os = "linux", target_arch = "x86_64")) && succeeds("docker", &["info"])
         }
+        SMALL_DISK => succeeds("unshare", &["-rm", "mount", "-t", "tmpfs", "none", "/tmp"]),
         _ => find(tool).is_some(),
-    };
-    let missing: Vec<&str> = tools.iter().copied().filter(|tool| !is_here(tool)).collect();
-    if !missing.is_empty() {
-        skip(&format!("this machine lacks {}", missing.join(", ")));
     }
-    missing.is_empty()
 }
 
-/// Written past the harness, which hides what a passing test prints.
-pub fn skip(reason: &str) {
+/// `.ci/run` sets `TFBAKE_REQUIRE_TOOLS`, under which a tool that can be installed must be here.
+pub fn are_here(tools: &[&str]) -> bool {
+    let missing: Vec<&str> = tools.iter().copied().filter(|tool| !is_here(tool)).collect();
+    if missing.is_empty() {
+        return true;
+    }
+    let reason = format!("this machine lacks {}", missing.join(", "));
+    if env::var_os("TFBAKE_REQUIRE_TOOLS").is_some() {
+        assert!(missing.iter().all(|tool| [DOCKER, SMALL_DISK].contains(tool)), "{reason}");
+    }
+    // Written past the harness, which hides what a passing test prints.
     let line = format!("SKIPPED {}: {reason}\n", thread::current().name().unwrap_or_default());
     io::stderr().write_all(line.as_bytes()).unwrap();
+    false
 }
