@@ -67,9 +67,7 @@ fn a_truncated_archive_is_a_clear_error() {
     for length in (0..whole.len() - 1536).step_by(1499) {
         lab.write("cut.tar", &whole[..length]);
         for command in ["verify cut.tar", "copy cut.tar out.tar"] {
-            let said = lab.tfbake(command).attempt();
-            assert!(matches!(said.status, Some(1 | 2)), "{command} at {length}: {said}");
-            said.says("cut.tar").never_says("panic");
+            lab.tfbake(command).exits(2).says("cut.tar").says("truncated");
         }
     }
     assert!(!lab.exists("out.tar"));

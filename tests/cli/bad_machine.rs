@@ -3,7 +3,7 @@
 use std::io::Read;
 
 use crate::bad_network::Stall;
-use crate::support::{Lab, Running, WIDGET_ZIP, noise, tools, wait_until};
+use crate::support::{Lab, Run, Running, WIDGET_ZIP, noise, tools, wait_until};
 use crate::upstream::http::Response;
 
 const BUILD: &str = "build --base scratch --tag registry.example/runner:v1";
@@ -60,19 +60,31 @@ fn the_run_after_a_kill_finishes_and_clears_the_leftovers() {
     assert_eq!(large_files(&lab).len(), 3, "one each in the cache, the mirror and runner.tar");
 }
 
+/// Runs the script in a folder with a file system of its own, which holds a copy of `unit/`.
+fn on_a_small_disk(lab: &Lab, options: &str, script: &str) -> Run {
+    let mount = format!("mkdir small\nmount -t tmpfs -o {options} none small\ncp -r unit small");
+    lab.run("unshare", "-rm sh -ec").arg(format!("{mount}\ncd small\n{script}"))
+}
+
 #[test]
 fn a_full_disk_leaves_the_mirror_and_the_lock_whole() {
-    if !tools::succeeds("unshare", &["-rm", "mount", "-t", "tmpfs", "none", "/tmp"]) {
-        return tools::skip("a small file system cannot be mounted here");
-    }
+    needs!(tools::SMALL_DISK);
     let lab = with_a_large_widget();
-    let script =
-        "mkdir small && mount -t tmpfs -o size=1m none small && cp -r unit small && cd small
-        sed -i 's/~> 1.0/1.0.0/' unit/main.tf && tfbake mirror && cp tfbake.lock ../before
-        sed -i 's/1.0.0/1.2.0/' unit/main.tf && ! tfbake mirror
-        cmp tfbake.lock ../before && tfbake verify provider-mirror
-        mount -o remount,size=9m . && tfbake mirror && tfbake verify provider-mirror";
-    lab.run("unshare", "-rm sh -ec").arg(script.replace(" && ", "\n")).ok().says("No space left");
+    let script = "sed -i 's/~> 1.0/1.0.0/' unit/main.tf
+        tfbake mirror
+        cp -r . ../before
+        sed -i 's/1.0.0/1.2.0/' unit/main.tf
+        tfbake mirror || echo \"exit status $?\"
+        diff -r --exclude=unit . ../before
+        mount -o remount,size=9m .
+        tfbake mirror
+        tfbake verify provider-mirror";
+    on_a_small_disk(&lab, "size=1m", script)
+        .ok()
+        .prints("exit status 2")
+        .says("No space left")
+        .says("free some space")
+        .prints("provider-mirror is whole");
 }
 
 #[test]

@@ -249,7 +249,7 @@ fn an_unchanged_build_restores_a_blob_that_the_registry_has_lost() {
     let manifest = lab.archive("runner.tar").manifest();
     let hash = &manifest["layers"][1]["digest"].as_str().unwrap()["sha256:".len()..];
     lab.sh(&format!("rm -r ../registry-*/docker/registry/v2/blobs/sha256/*/{hash}")).ok();
-    assert_ne!(front.verify(&lab).attempt().status, Some(0));
+    front.verify(&lab).exits(1).prints("acme/widget");
     front.push(&lab).ok();
     front.verify(&lab).ok();
 }

@@ -79,15 +79,21 @@ fn a_token_in_a_source_is_never_printed_or_stored() {
     let lab = Lab::new();
     lab.write("../upstream/db.zip", module_zip("1.0.0"));
     let host = &lab.upstream.host;
-    for source in [
-        format!("https://ci:s3cr3t@{host}/files/db.zip"),
-        format!("https://{host}/files/db.zip?private_token=s3cr3t"),
-        format!("git::https://ci:s3cr3t@{host}/absent.git"),
-        format!("git::https://s3cr3t@{host}/absent.git?ref=v1"),
-    ] {
+    let private = [
+        (format!("https://ci:s3cr3t@{host}/files/db.zip"), true),
+        (format!("https://{host}/files/db.zip?private_token=s3cr3t"), true),
+        (format!("git::https://ci:s3cr3t@{host}/absent.git"), false),
+        (format!("git::https://s3cr3t@{host}/absent.git?ref=v1"), false),
+    ];
+    for (source, exists) in private {
         call(&lab, &source, "");
-        for command in ["scan", "scan --json", "mirror"] {
-            lab.tfbake(command).attempt().never_says("s3cr3t");
+        let shown = format!("https://{host}/");
+        lab.tfbake("scan").ok().prints(&shown).never_says("s3cr3t");
+        lab.tfbake("scan --json").ok().prints(&shown).never_says("s3cr3t");
+        if exists {
+            lab.tfbake("mirror").ok().prints("acme/widget").never_says("s3cr3t");
+        } else {
+            lab.tfbake("mirror").exits(2).says("git fetch failed").never_says("s3cr3t");
         }
         lab.assert_stored_nowhere("s3cr3t", &["../cache", "provider-mirror"]);
     }
@@ -97,13 +103,13 @@ fn a_token_in_a_source_is_never_printed_or_stored() {
 fn a_source_is_never_an_option_or_a_command_for_git() {
     let lab = Lab::new();
     let mark = lab.path("ran").display().to_string();
-    for source in [
-        format!("git::--upload-pack=touch {mark}"),
-        format!("git::ext::touch {mark}"),
-        format!("git::file:///absent?ref=--upload-pack=touch {mark}"),
+    for (source, refusal) in [
+        (format!("git::--upload-pack=touch {mark}"), "not one that git fetches from"),
+        (format!("git::ext::touch {mark}"), "not one that git fetches from"),
+        (format!("git::file:///absent?ref=--upload-pack=touch {mark}"), "is not a branch"),
     ] {
         call(&lab, &source, "");
-        lab.tfbake("scan").ok().prints("UNRESOLVED");
+        lab.tfbake("scan").ok().prints(refusal);
         assert!(!lab.exists("ran"));
     }
 }
