@@ -29,6 +29,8 @@ mod files;
 
 mod provider;
 
+mod artifact;
+
 mod environment;
 mod error;
 mod interrupt;

@@ -10,7 +10,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use anyhow::{Context, Result, bail, ensure};
 use zip::{CompressionMethod, ZipArchive};
 
-use crate::provider::{H1, Hashes, Hashing, Sha256};
+use crate::artifact::{H1, Hashing, Sha256};
+use crate::provider::Hashes;
 use crate::{files, limits};
 
 pub struct Zip {

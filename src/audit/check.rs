@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
+use crate::artifact::Platform;
 use crate::error::listing;
 use crate::hosts::InstallationMethod;
-use crate::provider::{Address, Constraint, Engine, Layout, PackageId, Platform, Version};
+use crate::provider::{Address, Constraint, Engine, Layout, PackageId, Version};
 use crate::resolve::{self, Need};
 use crate::scan::{Place, Unit};
 use crate::target::View;

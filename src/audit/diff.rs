@@ -5,9 +5,10 @@ use std::fmt;
 
 use serde::Serialize;
 
+use crate::artifact::Platform;
 use crate::error::listing;
 use crate::provider::lock::BasePin;
-use crate::provider::{Address, Hashes, Layout, Platform, Trust, Version};
+use crate::provider::{Address, Hashes, Layout, Trust, Version};
 use crate::target::{self, View};
 
 #[derive(Default, Serialize)]

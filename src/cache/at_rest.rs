@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::Cache;
+use crate::artifact::{Hashing, Sha256};
 use crate::files::{self, Stamp};
-use crate::provider::{Hashing, Sha256};
 
 #[derive(Clone)]
 pub struct VerifiedFile {

@@ -12,13 +12,13 @@ use anyhow::Result;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use at_rest::{Damaged, VerifiedFile, hash_file};
-pub use upkeep::Usage;
-
+pub use self::at_rest::{Damaged, VerifiedFile, hash_file};
+pub use self::upkeep::Usage;
+use crate::artifact::Sha256;
 use crate::error::Problem;
 use crate::files::{self, FileLock, Staging};
 use crate::progress::Progress;
-use crate::provider::{Package, PackageId, Sha256};
+use crate::provider::{Package, PackageId};
 
 /// All that tfbake owns lies in this folder, so that a cache in a shared place harms nothing else.
 const STORE: &str = "store-v1";

@@ -10,13 +10,12 @@ use serde::{Deserialize, Deserializer};
 use serde_with::{DeserializeAs, OneOrMany, serde_as};
 use toml::Spanned;
 
+use crate::artifact::Platform;
 use crate::error::{Problem, listing, problem};
 use crate::image::{Addition, ImagePath};
 use crate::oci::{Family, Reference};
 use crate::pipeline::{SourceKind, SourceSetting};
-use crate::provider::{
-    Constraint, Engine, Filter, Hash, Layout, Pattern, Platform, Version, require_format,
-};
+use crate::provider::{Constraint, Engine, Filter, Hash, Layout, Pattern, Version, require_format};
 use crate::scan::Site;
 use crate::source::VendorFiles;
 use crate::target::Location;

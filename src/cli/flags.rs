@@ -5,7 +5,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use crate::provider::{Engine, Layout, Platform};
+use crate::artifact::Platform;
+use crate::provider::{Engine, Layout};
 use crate::target::Location;
 
 #[derive(Args)]

@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 
 use super::config::{self, Config};
 use super::flags::{Global, Mirroring, Platforms, Repository};
+use crate::artifact::Platform;
 use crate::cache::Cache;
 use crate::environment::Environment;
 use crate::files;
@@ -18,7 +19,7 @@ use crate::oci::Reference;
 use crate::oci::registry::Registries;
 use crate::pipeline::{Actions, Folders, Project, Services};
 use crate::progress::Progress;
-use crate::provider::{Address, Engine, Platform, lock};
+use crate::provider::{Address, Engine, lock};
 use crate::scan::Place;
 use crate::target::{Location, Snapshot, Target};
 

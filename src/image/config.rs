@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 
 use super::labels::Labels;
 use super::layer::Layer;
+use crate::artifact::Platform;
 use crate::oci::Variant;
-use crate::provider::Platform;
 
 pub struct Changes<'a> {
     pub layers: &'a [Layer],

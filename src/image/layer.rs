@@ -9,11 +9,11 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use tar::EntryType;
 
+use crate::artifact::Hashing;
 use crate::cache::VerifiedFile;
 use crate::error::Problem;
 use crate::files;
 use crate::oci::{self, Blob, Descriptor, DiffId, Digest, Family, gzip};
-use crate::provider::Hashing;
 use crate::zips::Zip;
 
 pub enum Content {

@@ -17,6 +17,7 @@ pub use self::additions::Addition;
 use self::labels::Labels;
 pub use self::layer::Layer;
 use self::layer::{Content, Files};
+use crate::artifact::{Platform, Sha256};
 use crate::cache::{Cache, VerifiedFile};
 use crate::error::{Problem, listing, problem};
 use crate::mirror::inventory::Inventory;
@@ -25,7 +26,7 @@ use crate::oci::layer::OPAQUE_WHITEOUT;
 use crate::oci::{Blob, Bundle, Descriptor, Family, ImagePlatform, Manifest, StoredImage, Variant};
 use crate::progress::Progress;
 use crate::provider::lock::BasePin;
-use crate::provider::{Layout, Package, PackageId, Platform, Sha256};
+use crate::provider::{Layout, Package, PackageId};
 use crate::{files, parallel};
 
 pub const DEFAULT_MIRROR_PATH: &str = "/opt/terraform/provider-mirror";

@@ -10,9 +10,10 @@ use walkdir::WalkDir;
 
 use super::indexes;
 use super::inventory::{self, Inventory};
+use crate::artifact::{H1, Hashing, Sha256};
 use crate::cache::hash_file;
 use crate::files::{self, Staging};
-use crate::provider::{H1, Hashes, Hashing, Layout, Package, PackageId, Pin, Sha256, Trust};
+use crate::provider::{Hashes, Layout, Package, PackageId, Pin, Trust};
 use crate::zips::Zip;
 use crate::{limits, parallel};
 

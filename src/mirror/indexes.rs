@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use crate::provider::{H1, PackageId};
+use crate::artifact::H1;
+use crate::provider::PackageId;
 
 /// By their paths in the mirror. In that order a version's file comes before the index that lists it.
 pub fn documents<'a>(

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::provider::{Evidence, Layout, Package, PackageId, Pin, Sha256, require_format};
+use crate::artifact::Sha256;
+use crate::provider::{Evidence, Layout, Package, PackageId, Pin, require_format};
 
 pub const FOLDER: &str = ".tfbake";
 pub const FILE: &str = ".tfbake/inventory.json";

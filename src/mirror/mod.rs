@@ -13,12 +13,13 @@ use std::sync::Mutex;
 use anyhow::{Context, Result};
 
 use self::inventory::Inventory;
+use crate::artifact::{H1, Sha256};
 use crate::cache::{Cache, VerifiedFile, hash_file};
 use crate::error::{Problem, problem};
 use crate::files::{self, FileLock, Staging};
 use crate::parallel;
 use crate::progress::Progress;
-use crate::provider::{H1, Layout, Package, PackageId, Sha256};
+use crate::provider::{Layout, Package, PackageId};
 use crate::zips::Zip;
 
 pub struct Mirror {

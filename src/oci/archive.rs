@@ -15,11 +15,11 @@ use super::stored::read_manifest;
 use super::{
     Bundle, Descriptor, Digest, Family, Manifest, RawManifest, Reference, Store, StoredImage, layer,
 };
+use crate::artifact::{Hashing, Platform};
 use crate::error::{Problem, listing, problem};
 use crate::files::{self, Staging};
 use crate::limits;
 use crate::progress::Progress;
-use crate::provider::{Hashing, Platform};
 
 const LAYOUT_FILE: &str = "oci-layout";
 const CONTAINERD_NAME: &str = "io.containerd.image.name";

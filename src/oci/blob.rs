@@ -7,8 +7,8 @@ use anyhow::Result;
 
 use super::registry::Repository;
 use super::{Descriptor, Digest, RawManifest};
+use crate::artifact::Hashing;
 use crate::error::{Problem, problem};
-use crate::provider::Hashing;
 
 type Content = dyn Fn(&mut dyn Write) -> Result<()> + Send + Sync;
 

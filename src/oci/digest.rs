@@ -6,8 +6,8 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 
+use crate::artifact::Sha256;
 use crate::error::{Problem, problem};
-use crate::provider::Sha256;
 
 /// Of a blob or a manifest as it is stored.
 #[derive(

@@ -8,8 +8,8 @@ use ruzstd::decoding::{FrameDecoder, StreamingDecoder};
 use tar::{EntryType, Header};
 
 use super::{Descriptor, DiffId, Digest, Store};
+use crate::artifact::Hashing;
 use crate::files;
-use crate::provider::Hashing;
 
 pub const OPAQUE_WHITEOUT: &str = ".wh..wh..opq";
 const TAR_BLOCK: u64 = 512;

@@ -8,8 +8,8 @@ use oci_client::manifest as types;
 use serde::{Deserialize, Serialize};
 
 use super::Digest;
+use crate::artifact::Platform;
 use crate::error::problem;
-use crate::provider::Platform;
 
 const ZSTD_LAYER: &str = "application/vnd.oci.image.layer.v1.tar+zstd";
 

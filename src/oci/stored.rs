@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::registry::Repository;
 use super::{Blob, Bundle, Descriptor, DiffId, ImagePlatform, RawManifest, Reference};
+use crate::artifact::{Hashing, Platform};
 use crate::error::{listing, problem};
-use crate::provider::{Hashing, Platform};
 use crate::{files, limits};
 
 pub trait Store: Send + Sync {

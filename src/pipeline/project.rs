@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use crate::artifact::Platform;
 use crate::cache::Cache;
 use crate::environment::Environment;
 use crate::error::{self, count, listing, problem};
@@ -13,7 +14,7 @@ use crate::hosts::Hosts;
 use crate::net::Url;
 use crate::oci::registry::Registries;
 use crate::progress::Progress;
-use crate::provider::{Address, Constraint, Engine, Filter, Layout, Platform};
+use crate::provider::{Address, Constraint, Engine, Filter, Layout};
 use crate::scan::{self, Cause, Modules, Place, Scan, Site, Unit};
 use crate::source::{NetworkMirror, Route, Source, Sources, Vendor, VendorFiles};
 use crate::target::{Location, Snapshot};

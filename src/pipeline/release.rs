@@ -7,13 +7,14 @@ use anyhow::{Context, Result, ensure};
 
 use super::choose::would_change;
 use super::{Project, Services};
+use crate::artifact::Platform;
 use crate::audit::prove::ContainerEngine;
 use crate::error::{self, Problem, listing, problem};
 use crate::image::{self, Base, PackageLayer, Runner};
 use crate::oci::{Blob, Digest, Reference, StoredImage, archive};
 use crate::parallel;
 use crate::provider::lock::BasePin;
-use crate::provider::{Address, Platform, Version};
+use crate::provider::{Address, Version};
 use crate::resolve::Selection;
 use crate::scan::Unit;
 use crate::target::publish::{Publisher, TagMove};

@@ -6,16 +6,14 @@ mod hash;
 pub mod lock;
 mod package;
 mod pattern;
-mod platform;
 pub mod unit_lock;
 mod version;
 
 pub use address::{Address, Engine, Host, normalise_name};
 pub use constraint::Constraint;
-pub use hash::{H1, Hash, Hashing, Sha256};
+pub use hash::Hash;
 pub use package::{Evidence, Hashes, KeyFingerprint, Layout, Package, PackageId, Pin, Trust};
 pub use pattern::{Filter, Pattern};
-pub use platform::Platform;
 pub use version::Version;
 
 /// Text as an HCL string literal, in which nothing is interpolated.

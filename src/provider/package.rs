@@ -5,7 +5,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_with::base64::Base64;
 
-use super::{Address, H1, Hash, Platform, Sha256, Version};
+use super::{Address, Hash, Version};
+use crate::artifact::{H1, Platform, Sha256};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]

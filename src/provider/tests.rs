@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::lock::{BasePin, Lock};
 use super::unit_lock::{Locked, UnitLock};
 use super::*;
+use crate::artifact::{H1, Platform, Sha256};
 
 fn vectors(json: &str) -> Vec<Value> {
     let vectors: Vec<Value> = serde_json::from_str(json).unwrap();

@@ -9,11 +9,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-pub use blame::blame;
-
+pub use self::blame::blame;
+use crate::artifact::Platform;
 use crate::error::{self, Problem, problem};
 use crate::parallel;
-use crate::provider::{Address, Constraint, Layout, Package, PackageId, Platform, Version};
+use crate::provider::{Address, Constraint, Layout, Package, PackageId, Version};
 use crate::scan::{Requirement, Unit};
 
 pub type Versions = BTreeMap<Address, BTreeSet<Version>>;

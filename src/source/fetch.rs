@@ -9,9 +9,10 @@ use anyhow::{Context, Result};
 
 use super::routes::combined;
 use super::{Absent, Offer, Source, Sources, repack};
+use crate::artifact::Sha256;
 use crate::cache::{VerifiedFile, hash_file};
 use crate::error::{Problem, find, listing, problem};
-use crate::provider::{Hash, Hashes, Package, PackageId, Pin, Sha256};
+use crate::provider::{Hash, Hashes, Package, PackageId, Pin};
 use crate::zips::Zip;
 use crate::{files, parallel};
 

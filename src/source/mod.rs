@@ -14,12 +14,12 @@ use std::path::Path;
 
 use anyhow::Result;
 
-pub use fetch::{Fetched, HeadStart, Wanted, unsigned};
-pub use network_mirror::NetworkMirror;
-pub use routes::{NotPublished, Route, Sources};
-pub use vendor::{Vendor, VendorFiles};
-
-use crate::provider::{Address, Evidence, Hash, PackageId, Sha256, Trust, Version};
+pub use self::fetch::{Fetched, HeadStart, Wanted, unsigned};
+pub use self::network_mirror::NetworkMirror;
+pub use self::routes::{NotPublished, Route, Sources};
+pub use self::vendor::{Vendor, VendorFiles};
+use crate::artifact::Sha256;
+use crate::provider::{Address, Evidence, Hash, PackageId, Trust, Version};
 
 pub trait Source: Send + Sync {
     /// For messages; holds no secret.

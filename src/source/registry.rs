@@ -6,14 +6,13 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
 use super::{Absent, Offer, Source, parse_versions, signature};
+use crate::artifact::{Platform, Sha256};
 use crate::environment::Environment;
 use crate::error::{Problem, problem};
 use crate::hosts::Hosts;
 use crate::net::{self, Reply, Url};
 use crate::parallel::{self, OnceMap};
-use crate::provider::{
-    Address, Engine, Evidence, Hash, PackageId, Platform, Sha256, Trust, Version,
-};
+use crate::provider::{Address, Engine, Evidence, Hash, PackageId, Trust, Version};
 
 pub struct Registry {
     hosts: Arc<Hosts>,

@@ -6,8 +6,9 @@ use pgp::crypto::hash::HashAlgorithm;
 use pgp::packet::{Signature, SignatureType};
 use pgp::types::{ExpirationDuration, KeyDetails, Tag, Timestamp};
 
+use crate::artifact::Sha256;
 use crate::error::{Problem, listing, problem};
-use crate::provider::{Evidence, KeyFingerprint, Package, Sha256};
+use crate::provider::{Evidence, KeyFingerprint, Package};
 
 const REPORT_IT: &str = "the files were damaged or tampered with on the way; run again, and if it stays, tell the publisher";
 

@@ -7,10 +7,11 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use super::{Absent, Offer, Source, directory};
+use crate::artifact::Platform;
 use crate::error::problem;
 use crate::hosts::Hosts;
 use crate::net::{self, Url};
-use crate::provider::{Address, Hash, PackageId, Platform, Trust, Version};
+use crate::provider::{Address, Hash, PackageId, Trust, Version};
 
 /// What `tfbake.toml` says about the files.
 #[derive(Clone)]

@@ -8,12 +8,13 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::layers::within;
 use super::{Form, Target, View};
+use crate::artifact::{H1, Hashing, Sha256};
 use crate::error::{self, problem};
 use crate::files::{self, Staging};
 use crate::mirror::contents::Held;
 use crate::oci::Descriptor;
 use crate::oci::layer::{self, Change};
-use crate::provider::{H1, Hashing, Layout, Sha256};
+use crate::provider::Layout;
 use crate::{limits, parallel};
 
 /// The part of a mirror path that lies in the package: empty for a zip.

@@ -1,13 +1,14 @@
 use anyhow::Result;
 use serde::Serialize;
 
+use crate::artifact::Platform;
 use crate::audit::check::{Check, Gap};
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::settings::first_given;
 use crate::cli::{Answer, Settings, terminal};
 use crate::error::{self, count, listing};
 use crate::pipeline;
-use crate::provider::{Layout, Platform};
+use crate::provider::Layout;
 use crate::scan::{Cause, Scan};
 use crate::target::{self, Form, Location, Target, View};
 

@@ -16,10 +16,11 @@ use serde::{Deserialize, Serialize};
 
 use self::source::ArchiveFormat;
 pub use self::source::{Dialect, Location, Remote, Source};
+use crate::artifact::Sha256;
 use crate::cache::{Cache, hash_file};
 use crate::error::Problem;
 use crate::hosts::Hosts;
-use crate::provider::{Engine, Sha256};
+use crate::provider::Engine;
 use crate::zips::{Kind, Zip};
 use crate::{files, limits};
 
