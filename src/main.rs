@@ -7,7 +7,7 @@ mod pipeline;
 
 mod audit;
 
-mod target;
+mod transport;
 
 mod image;
 

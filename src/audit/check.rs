@@ -10,7 +10,7 @@ use crate::hosts::InstallationMethod;
 use crate::provider::{Address, Constraint, Engine, Layout, PackageId, Version};
 use crate::resolve::{self, Need};
 use crate::scan::{Place, Unit};
-use crate::target::View;
+use crate::transport::View;
 
 pub struct Check<'a> {
     pub units: &'a [Unit],

@@ -9,7 +9,7 @@ use crate::artifact::Platform;
 use crate::error::listing;
 use crate::provider::lock::BasePin;
 use crate::provider::{Address, Hashes, Layout, Trust, Version};
-use crate::target::{self, View};
+use crate::transport::{self, View};
 
 #[derive(Default, Serialize)]
 pub struct Difference {
@@ -56,7 +56,7 @@ pub struct Side<'a> {
 
 fn builds(side: &Side) -> BTreeMap<Address, Vec<Build>> {
     let mut builds = BTreeMap::<Address, Vec<Build>>::new();
-    for (id, held) in target::packages(side.views) {
+    for (id, held) in transport::packages(side.views) {
         let trust = held.is_recorded.then(|| held.package.pin.trust.clone());
         let build = Build {
             version: id.version.clone(),
@@ -164,7 +164,7 @@ pub fn diff(sides: [&Side; 2]) -> Difference {
     difference.base = (before != after && sides.iter().all(|side| side.knows_base))
         .then_some(Change { before, after });
     let [before, after] = sides.map(|side| {
-        target::packages(side.views)
+        transport::packages(side.views)
             .values()
             .next()
             .map(|held| held.layout)

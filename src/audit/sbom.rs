@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::mirror::contents::Held;
 use crate::oci::Digest;
 use crate::provider::Trust;
-use crate::target::{self, View};
+use crate::transport::{self, View};
 
 const PURL_TEXT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_').remove(b':');
 
@@ -20,7 +20,7 @@ pub fn sbom(views: &[View], image: Option<Digest>) -> Value {
     let components: Vec<Value> = base
         .map(|base| container("base", &base.reference, &base.digest))
         .into_iter()
-        .chain(target::packages(views).into_values().map(package_component))
+        .chain(transport::packages(views).into_values().map(package_component))
         .collect();
     let references: Vec<&Value> =
         components.iter().map(|component| &component["bom-ref"]).collect();

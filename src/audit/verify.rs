@@ -11,8 +11,8 @@ use crate::mirror::indexes;
 use crate::oci::{Digest, StoredImage};
 use crate::provider::{Layout, PackageId, Trust};
 use crate::source::signature;
-use crate::target::layers::LayerReader;
-use crate::target::{Form, Target};
+use crate::transport::layers::LayerReader;
+use crate::transport::{Form, Target};
 
 #[derive(Default, Serialize)]
 pub struct Report {

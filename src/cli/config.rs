@@ -18,7 +18,7 @@ use crate::pipeline::{SourceKind, SourceSetting};
 use crate::provider::{Constraint, Engine, Filter, Hash, Layout, Pattern, Version, require_format};
 use crate::scan::Site;
 use crate::source::VendorFiles;
-use crate::target::Location;
+use crate::transport::Location;
 use crate::{files, net};
 
 pub const FILE_NAME: &str = "tfbake.toml";

@@ -7,7 +7,7 @@ use clap::Args;
 
 use crate::artifact::Platform;
 use crate::provider::{Engine, Layout};
-use crate::target::Location;
+use crate::transport::Location;
 
 #[derive(Args)]
 #[command(next_help_heading = "Settings and network")]

@@ -21,7 +21,7 @@ use crate::pipeline::{Actions, Folders, Project, Services};
 use crate::progress::Progress;
 use crate::provider::{Address, Engine, lock};
 use crate::scan::Place;
-use crate::target::{Location, Snapshot, Target};
+use crate::transport::{Location, Snapshot, Target};
 
 const DEFAULT_CONNECTIONS: usize = 24;
 const DEFAULT_STALL_SECONDS: u64 = 30;

@@ -13,7 +13,7 @@ use crate::provider::{Address, Constraint, Pin};
 use crate::resolve::{self, Keep, Rules, Selection, Versions};
 use crate::scan::Unit;
 use crate::source::Sources;
-use crate::target::Snapshot;
+use crate::transport::Snapshot;
 
 /// What the command line asks to have done to the lock.
 #[derive(Default)]

@@ -23,7 +23,7 @@ use crate::provider::lock::{BasePin, Lock};
 use crate::provider::{PackageId, Pin};
 use crate::resolve::{Keep, Selection};
 use crate::scan::Scan;
-use crate::{files, parallel, target};
+use crate::{files, parallel, transport};
 
 pub enum Goal<'a> {
     /// `base` is what `--upgrade-base` pins.
@@ -58,7 +58,7 @@ pub fn run(
     // Other runs wait from here on, so the lock is read and written by one at a time.
     let mut mirror =
         Mirror::open(&project.mirror_path, project.layout, Some(services.cache.clone()), progress)?;
-    let stored_lock = target::read_lock(&project.lock_path)?;
+    let stored_lock = transport::read_lock(&project.lock_path)?;
     ensure!(stored_lock.is_some() || !actions.locked, choose::would_change("it does not exist"));
     let previous = stored_lock.clone().unwrap_or_default();
 

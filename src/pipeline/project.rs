@@ -17,7 +17,7 @@ use crate::progress::Progress;
 use crate::provider::{Address, Constraint, Engine, Filter, Layout};
 use crate::scan::{self, Cause, Modules, Place, Scan, Site, Unit};
 use crate::source::{NetworkMirror, Route, Source, Sources, Vendor, VendorFiles};
-use crate::target::{Location, Snapshot};
+use crate::transport::{Location, Snapshot};
 
 const MOST_CAUSES_SHOWN: usize = 20;
 

@@ -17,8 +17,8 @@ use crate::provider::lock::BasePin;
 use crate::provider::{Address, Version};
 use crate::resolve::Selection;
 use crate::scan::Unit;
-use crate::target::publish::{Publisher, TagMove};
-use crate::target::{self, Form, Target};
+use crate::transport::publish::{Publisher, TagMove};
+use crate::transport::{self, Form, Target};
 
 pub struct Release {
     /// `None` for `scratch`.
@@ -198,7 +198,7 @@ fn dropped_from(
         ));
         Vec::new()
     });
-    let dropped: BTreeSet<_> = target::packages(&views)
+    let dropped: BTreeSet<_> = transport::packages(&views)
         .into_keys()
         .filter(|id| !selection.has(id))
         .map(|id| (id.address.clone(), id.version.clone()))

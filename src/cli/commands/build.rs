@@ -12,7 +12,7 @@ use crate::image::{self, Addition, ImagePath};
 use crate::oci::{Digest, Family, Reference, archive};
 use crate::pipeline::{self, Goal, Release};
 use crate::provider::{Address, Layout, Version};
-use crate::target::publish::TagMove;
+use crate::transport::publish::TagMove;
 
 /// Does all that mirror does, then assembles the runner image and saves or pushes it
 #[derive(clap::Args)]

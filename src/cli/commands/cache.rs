@@ -7,7 +7,7 @@ use crate::cli::flags::Json;
 use crate::cli::{Answer, Settings, terminal};
 use crate::error::{count, problem};
 use crate::provider::Pin;
-use crate::target;
+use crate::transport;
 
 /// Shows where the cache is and how large, and prunes it
 #[derive(clap::Args)]
@@ -42,7 +42,7 @@ impl Args {
                     problem!("there is no tfbake.lock here")
                         .hint("run this in the project, or leave out --keep-locked")
                 };
-                Ok(target::read_lock(&settings.lock_path())?
+                Ok(transport::read_lock(&settings.lock_path())?
                     .ok_or_else(no_lock)?
                     .pins()
                     .cloned()

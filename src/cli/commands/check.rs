@@ -10,7 +10,7 @@ use crate::error::{self, count, listing};
 use crate::pipeline;
 use crate::provider::Layout;
 use crate::scan::{Cause, Scan};
-use crate::target::{self, Form, Location, Target, View};
+use crate::transport::{self, Form, Location, Target, View};
 
 /// Answers whether every unit will initialise from a mirror, an image or tfbake.lock
 #[derive(clap::Args)]
@@ -116,7 +116,7 @@ fn lies_in_an_image(view: &View) -> bool {
 
 /// An image has only the linux platforms of `tfbake.toml`, and the mirror inside it only its own.
 fn image_platforms(configured: &[Platform], target: &Target, views: &[View]) -> Vec<Platform> {
-    let packages = target::packages(views);
+    let packages = transport::packages(views);
     let linux: Vec<Platform> =
         configured.iter().filter(|platform| platform.is_linux()).cloned().collect();
     let mut own = linux.clone();

@@ -4,8 +4,8 @@ use crate::cli::flags::Json;
 use crate::cli::{Answer, Settings, terminal};
 use crate::error::count;
 use crate::oci::Reference;
-use crate::target::Location;
-use crate::target::copy::Copy;
+use crate::transport::Location;
+use crate::transport::copy::Copy;
 
 /// Copies an image or a mirror between registry, archive, directory and OCI mirror
 #[derive(clap::Args)]

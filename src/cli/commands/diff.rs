@@ -5,7 +5,7 @@ use crate::audit::diff::{self, Difference, Side};
 use crate::cli::flags::Json;
 use crate::cli::{Answer, Settings, terminal};
 use crate::image::labels::Labels;
-use crate::target::{self, Form, Location, Target, View};
+use crate::transport::{self, Form, Location, Target, View};
 
 /// Shows the providers added, removed and changed, changes of key or trust, and the base
 #[derive(clap::Args)]
@@ -36,7 +36,7 @@ impl Args {
         let read = |location| {
             let target = settings.open(location)?;
             let views = target.views()?;
-            target::require_usable(&views).map(|()| (target, views))
+            transport::require_usable(&views).map(|()| (target, views))
         };
         let (old, new) = (read(&self.old)?, read(&self.new)?);
         let difference = diff::diff([&side(&old), &side(&new)]);

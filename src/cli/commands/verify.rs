@@ -6,7 +6,7 @@ use crate::cli::flags::Json;
 use crate::cli::{Answer, Settings, terminal};
 use crate::error::count;
 use crate::oci::Digest;
-use crate::target::Location;
+use crate::transport::Location;
 
 /// Reads every byte, and rechecks blobs, packages, indexes and the publishers' signatures
 #[derive(clap::Args)]

@@ -1,4 +1,5 @@
-//! A directory, an archive, a registry image or a lock, opened as one thing; and copying between them.
+//! The forms in which a mirror travels: a directory, an archive, a registry image or a lock, each
+//! opened as a `Target`; and copying between them.
 
 pub mod copy;
 mod delta;
