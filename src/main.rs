@@ -33,6 +33,7 @@ mod artifact;
 
 mod environment;
 mod error;
+mod format;
 mod interrupt;
 mod limits;
 mod parallel;

@@ -12,10 +12,11 @@ use toml::Spanned;
 
 use crate::artifact::Platform;
 use crate::error::{Problem, listing, problem};
+use crate::format::require_format;
 use crate::image::{Addition, ImagePath};
 use crate::oci::{Family, Reference};
 use crate::pipeline::{SourceKind, SourceSetting};
-use crate::provider::{Constraint, Engine, Filter, Hash, Layout, Pattern, Version, require_format};
+use crate::provider::{Constraint, Engine, Filter, Hash, Layout, Pattern, Version};
 use crate::scan::Site;
 use crate::source::VendorFiles;
 use crate::transport::Location;

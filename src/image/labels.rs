@@ -2,9 +2,9 @@
 
 use anyhow::{Context, Result};
 
+use crate::format::require_format;
 use crate::oci::{DiffId, Variant};
 use crate::provider::lock::BasePin;
-use crate::provider::require_format;
 
 const FORMAT: u64 = 1;
 const FORMAT_LABEL: &str = "tfbake.format";

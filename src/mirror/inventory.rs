@@ -6,7 +6,8 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::artifact::Sha256;
-use crate::provider::{Evidence, Layout, Package, PackageId, Pin, require_format};
+use crate::format::require_format;
+use crate::provider::{Evidence, Layout, Package, PackageId, Pin};
 
 pub const FOLDER: &str = ".tfbake";
 pub const FILE: &str = ".tfbake/inventory.json";

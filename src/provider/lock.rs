@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{PackageId, Pin, require_format};
+use super::{PackageId, Pin};
+use crate::format::require_format;
 
 pub const FILE_NAME: &str = "tfbake.lock";
 const FORMAT: u64 = 1;

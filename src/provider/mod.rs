@@ -21,14 +21,5 @@ pub fn hcl_string(text: &str) -> String {
     hcl::Expression::String(text.to_owned()).to_string()
 }
 
-/// Refuses a stored format that a later release wrote.
-pub fn require_format(what: &str, found: u64, known: u64) -> Result<(), crate::error::Problem> {
-    if found == known {
-        return Ok(());
-    }
-    Err(crate::error::problem!("{what} has format {found}, and this tfbake reads format {known}")
-        .hint("a newer tfbake wrote it: upgrade tfbake"))
-}
-
 #[cfg(test)]
 mod tests;
