@@ -12,15 +12,17 @@ mod transport;
 mod image;
 
 mod mirror;
-mod oci;
 
 mod resolve;
 
 mod scan;
 mod source;
 
+mod lock;
+
 mod cache;
 mod hosts;
+mod oci;
 
 mod net;
 mod zips;

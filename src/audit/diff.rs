@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::artifact::Platform;
 use crate::error::listing;
-use crate::provider::lock::BasePin;
+use crate::lock::BasePin;
 use crate::provider::{Address, Hashes, Layout, Trust, Version};
 use crate::transport::{self, View};
 

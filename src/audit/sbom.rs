@@ -18,14 +18,14 @@ fn escaped(text: &str) -> String {
 pub fn sbom(views: &[View], image: Option<Digest>) -> Value {
     let base = views.first().and_then(|view| view.base.as_ref());
     let components: Vec<Value> = base
-        .map(|base| container("base", &base.reference, &base.digest))
+        .map(|base| container("base", &base.reference.to_string(), base.digest))
         .into_iter()
         .chain(transport::packages(views).into_values().map(package_component))
         .collect();
     let references: Vec<&Value> =
         components.iter().map(|component| &component["bom-ref"]).collect();
     let subject = match image {
-        Some(digest) => container("subject", "runner", &digest.to_string()),
+        Some(digest) => container("subject", "runner", digest),
         None => json!({ "type": "data", "bom-ref": "subject", "name": "provider-mirror" }),
     };
     let tool =
@@ -41,9 +41,8 @@ pub fn sbom(views: &[View], image: Option<Digest>) -> Value {
     })
 }
 
-fn container(id: &str, name: &str, digest: &str) -> Value {
-    let hash = |digest: Digest| json!({ "alg": "SHA-256", "content": digest.0 });
-    let hashes = Value::from_iter(digest.parse().map(hash));
+fn container(id: &str, name: &str, digest: Digest) -> Value {
+    let hashes = [json!({ "alg": "SHA-256", "content": digest.0 })];
     json!({ "type": "container", "bom-ref": id, "name": name, "version": digest, "hashes": hashes })
 }
 

@@ -93,7 +93,7 @@ impl Report {
                 let (descriptor, diff_id) = &variant.layers[position];
                 let held: Vec<&PackageId> = layers
                     .clone()
-                    .filter(|(_, layer)| **layer == diff_id.0.0)
+                    .filter(|(_, layer)| **layer == diff_id.0)
                     .map(|(id, _)| id)
                     .collect();
                 unread.extend(held.iter().copied().cloned());

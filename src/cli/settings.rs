@@ -12,16 +12,16 @@ use super::flags::{Global, Mirroring, Platforms, Repository};
 use crate::artifact::Platform;
 use crate::cache::Cache;
 use crate::environment::Environment;
-use crate::files;
 use crate::hosts::Hosts;
 use crate::net::{self, Net};
 use crate::oci::Reference;
 use crate::oci::registry::Registries;
 use crate::pipeline::{Actions, Folders, Project, Services};
 use crate::progress::Progress;
-use crate::provider::{Address, Engine, lock};
+use crate::provider::{Address, Engine};
 use crate::scan::Place;
 use crate::transport::{Location, Snapshot, Target};
+use crate::{files, lock};
 
 const DEFAULT_CONNECTIONS: usize = 24;
 const DEFAULT_STALL_SECONDS: u64 = 30;

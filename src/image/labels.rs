@@ -3,8 +3,8 @@
 use anyhow::{Context, Result};
 
 use crate::format::require_format;
+use crate::lock::BasePin;
 use crate::oci::{DiffId, Variant};
-use crate::provider::lock::BasePin;
 
 const FORMAT: u64 = 1;
 const FORMAT_LABEL: &str = "tfbake.format";
@@ -37,30 +37,31 @@ impl Labels {
                 .map(str::to_owned)
                 .with_context(|| format!("the image lacks the label {name}"))
         };
-        let base = variant.label(BASE_REFERENCE).zip(variant.label(BASE_DIGEST));
+        let base = match (variant.label(BASE_REFERENCE), variant.label(BASE_DIGEST)) {
+            (Some(reference), Some(digest)) => {
+                Some(BasePin { reference: reference.parse()?, digest: digest.parse()? })
+            }
+            _ => None,
+        };
         Ok(Some(Self {
             mirror_path: required(MIRROR)?,
             cli_config_path: required(CLI_CONFIG)?,
-            index_layer: DiffId(required(INDEX_LAYER)?.parse()?),
-            base: base.map(|(reference, digest)| BasePin {
-                reference: reference.to_owned(),
-                digest: digest.to_owned(),
-            }),
+            index_layer: required(INDEX_LAYER)?.parse()?,
+            base,
         }))
     }
 
-    pub fn entries(self) -> impl Iterator<Item = (&'static str, String)> {
-        let base = self
-            .base
-            .into_iter()
-            .flat_map(|base| [(BASE_REFERENCE, base.reference), (BASE_DIGEST, base.digest)]);
-        [
+    pub fn entries(self) -> Vec<(&'static str, String)> {
+        let mut entries = vec![
             (FORMAT_LABEL, FORMAT.to_string()),
             (MIRROR, self.mirror_path),
             (CLI_CONFIG, self.cli_config_path),
-            (INDEX_LAYER, self.index_layer.0.to_string()),
-        ]
-        .into_iter()
-        .chain(base)
+            (INDEX_LAYER, self.index_layer.to_string()),
+        ];
+        if let Some(base) = self.base {
+            entries.push((BASE_REFERENCE, base.reference.to_string()));
+            entries.push((BASE_DIGEST, base.digest.to_string()));
+        }
+        entries
     }
 }

@@ -130,11 +130,7 @@ impl Files {
         self.write(&mut blob, Some(&mut tar))
             .context("cannot make the layer")
             .map_err(|error| Problem::of(&error).or_hint(hint))?;
-        Ok(Measure {
-            digest: Digest(blob.hash()),
-            size: blob.size(),
-            diff_id: DiffId(Digest(tar.hash())),
-        })
+        Ok(Measure { digest: Digest(blob.hash()), size: blob.size(), diff_id: DiffId(tar.hash()) })
     }
 
     pub fn into_layer(self, measure: Measure, family: Family, label: String) -> Layer {

@@ -20,12 +20,12 @@ use self::layer::{Content, Files};
 use crate::artifact::{Platform, Sha256};
 use crate::cache::{Cache, VerifiedFile};
 use crate::error::{Problem, listing, problem};
+use crate::lock::BasePin;
 use crate::mirror::inventory::Inventory;
 use crate::mirror::{cli_config, indexes};
 use crate::oci::layer::OPAQUE_WHITEOUT;
 use crate::oci::{Blob, Bundle, Descriptor, Family, ImagePlatform, Manifest, StoredImage, Variant};
 use crate::progress::Progress;
-use crate::provider::lock::BasePin;
 use crate::provider::{Layout, Package, PackageId};
 use crate::{files, parallel};
 
@@ -211,7 +211,7 @@ impl<'a> Runner<'a> {
         let mut inventory =
             Inventory::new(*layout, layers.iter().flat_map(|layer| layer.packages.clone()));
         inventory.layers.extend(layers.iter().flat_map(|held| {
-            held.packages.iter().map(|package| (package.id().clone(), held.layer.diff_id.0.0))
+            held.packages.iter().map(|package| (package.id().clone(), held.layer.diff_id.0))
         }));
         let zips = inventory
             .packages

@@ -3,21 +3,24 @@
 use std::fmt;
 use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 use crate::artifact::Sha256;
 use crate::error::{Problem, problem};
 
-/// Of a blob or a manifest as it is stored.
+/// A digest is the hash of a blob or a manifest as it is stored.
+///
+/// <https://github.com/opencontainers/image-spec/blob/main/descriptor.md#digests>
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, SerializeDisplay, DeserializeFromStr,
 )]
 pub struct Digest(pub Sha256);
 
-/// Of a layer's plain tar; the image's config lists it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct DiffId(pub Digest);
+/// A diff ID is the hash of a layer's plain tar, as the image's config lists it.
+///
+/// <https://github.com/opencontainers/image-spec/blob/main/config.md#layer-diffid>
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, SerializeDisplay, DeserializeFromStr)]
+pub struct DiffId(pub Sha256);
 
 impl Digest {
     pub fn of(bytes: impl AsRef<[u8]>) -> Self {
@@ -38,5 +41,20 @@ impl FromStr for Digest {
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "sha256:{}", self.0)
+    }
+}
+
+impl FromStr for DiffId {
+    type Err = Problem;
+
+    fn from_str(text: &str) -> Result<Self, Problem> {
+        let Digest(hash) = text.parse()?;
+        Ok(Self(hash))
+    }
+}
+
+impl fmt::Display for DiffId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Digest(self.0).fmt(f)
     }
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use ruzstd::decoding::{FrameDecoder, StreamingDecoder};
 use tar::{EntryType, Header};
 
-use super::{Descriptor, DiffId, Digest, Store};
+use super::{Descriptor, DiffId, Store};
 use crate::artifact::Hashing;
 use crate::files;
 
@@ -110,7 +110,7 @@ fn read_entries(
     }
     let mut plain = archive.into_inner();
     io::copy(&mut plain, &mut io::sink())?;
-    Ok(DiffId(Digest(plain.hash())))
+    Ok(DiffId(plain.hash()))
 }
 
 /// ruzstd's decoder ends after one frame, and a layer may have many.

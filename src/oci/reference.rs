@@ -10,6 +10,7 @@ use super::Digest;
 use crate::error::{Problem, problem};
 
 pub const DOCKER_HUB: &str = "docker.io";
+const DOCKER_HUB_NAMES: [&str; 3] = [DOCKER_HUB, "index.docker.io", "registry-1.docker.io"];
 
 #[derive(Clone, Debug, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
 pub struct Reference {
@@ -61,13 +62,13 @@ impl FromStr for Reference {
             .rsplit_once(':')
             .filter(|(_, tag)| !tag.contains('/'))
             .map_or((name, None), |(name, tag)| (name, Some(tag)));
-        let (host, path) = match name
-            .split_once('/')
-            .filter(|(first, _)| first.contains(['.', ':']) || *first == "localhost")
-        {
-            Some(("index.docker.io" | "registry-1.docker.io", path)) => (DOCKER_HUB, path),
-            named => named.unwrap_or((DOCKER_HUB, name)),
+        let (host, path) = match name.split_once('/') {
+            Some((host, path)) if host.contains(['.', ':']) || host == "localhost" => (host, path),
+            _ => (DOCKER_HUB, name),
         };
+        let is_hub = DOCKER_HUB_NAMES.iter().any(|name| name.eq_ignore_ascii_case(host));
+        let host = if is_hub { DOCKER_HUB } else { host };
+
         let is_made_of = |text: &str, marks: &str| {
             !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
         };

@@ -7,8 +7,8 @@ use anyhow::Result;
 
 use super::Project;
 use crate::error::{Problem, listing, problem};
+use crate::lock::{self, BasePin, Lock};
 use crate::mirror::Mirror;
-use crate::provider::lock::{self, BasePin, Lock};
 use crate::provider::{Address, Constraint, Pin};
 use crate::resolve::{self, Keep, Rules, Selection, Versions};
 use crate::scan::Unit;

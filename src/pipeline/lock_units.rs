@@ -13,7 +13,7 @@ use crate::provider::unit_lock::{self, Locked, UnitLock};
 use crate::provider::{Constraint, Engine, Hash, Layout, Package, PackageId};
 use crate::resolve::{Choice, Keep, blame};
 use crate::source::signature;
-use crate::{files, parallel, transport};
+use crate::{files, lock, parallel};
 
 #[derive(Serialize)]
 pub struct Written {
@@ -25,7 +25,7 @@ pub fn run(project: &Project, services: &Services) -> Result<Vec<Written>> {
     let units = project.scan_for_units(services)?.units;
     project.require_resolved(&units, &services.progress)?;
     let (lock, sources) =
-        (transport::read_lock(&project.lock_path)?.unwrap_or_default(), project.sources(services));
+        (lock::read(&project.lock_path)?.unwrap_or_default(), project.sources(services));
     let mut selection =
         choose::versions(&units, &lock, None, &sources, &Actions::default(), Keep::Everything)?;
     let without_folder = selection

@@ -17,13 +17,13 @@ use self::packages::Stage;
 pub use self::project::{Folders, Project, Services, SourceKind, SourceSetting};
 pub use self::release::{Published, Release};
 use crate::error::{self, listing, problem};
+use crate::lock::{self, BasePin, Lock};
 use crate::mirror::{Mirror, cli_config};
 use crate::oci::Reference;
-use crate::provider::lock::{BasePin, Lock};
 use crate::provider::{PackageId, Pin};
 use crate::resolve::{Keep, Selection};
 use crate::scan::Scan;
-use crate::{files, parallel, transport};
+use crate::{files, parallel};
 
 pub enum Goal<'a> {
     /// `base` is what `--upgrade-base` pins.
@@ -58,7 +58,7 @@ pub fn run(
     // Other runs wait from here on, so the lock is read and written by one at a time.
     let mut mirror =
         Mirror::open(&project.mirror_path, project.layout, Some(services.cache.clone()), progress)?;
-    let stored_lock = transport::read_lock(&project.lock_path)?;
+    let stored_lock = lock::read(&project.lock_path)?;
     ensure!(stored_lock.is_some() || !actions.locked, choose::would_change("it does not exist"));
     let previous = stored_lock.clone().unwrap_or_default();
 
@@ -163,14 +163,14 @@ fn mirror_base(
     if !actions.upgrade_base {
         return Ok(lock.base.clone());
     }
-    let pinned = lock.base.as_ref().map(|pin| pin.reference.parse::<Reference>()).transpose()?;
+    let pinned = lock.base.as_ref().map(|pin| &pin.reference);
     let no_base = || {
         problem!("--upgrade-base has no base to look up")
             .hint("pass --base, or set base under [image] in tfbake.toml")
     };
     Ok(Some(
         release::look_up_base(
-            named.or(pinned.as_ref()).ok_or_else(no_base)?,
+            named.or(pinned).ok_or_else(no_base)?,
             lock.base.as_ref(),
             false,
             services,

@@ -3,8 +3,8 @@
 use anyhow::Result;
 
 use crate::cache::{Cache, VerifiedFile};
+use crate::lock::{self, Lock};
 use crate::mirror::Mirror;
-use crate::provider::lock::{self, Lock};
 use crate::provider::{Layout, Package, PackageId, Pin, Trust};
 use crate::resolve::Need;
 use crate::source::{Fetched, HeadStart, Sources, Wanted, unsigned};

@@ -11,9 +11,9 @@ use crate::artifact::Platform;
 use crate::audit::prove::ContainerEngine;
 use crate::error::{self, Problem, listing, problem};
 use crate::image::{self, Base, PackageLayer, Runner};
+use crate::lock::BasePin;
 use crate::oci::{Blob, Digest, Reference, StoredImage, archive};
 use crate::parallel;
-use crate::provider::lock::BasePin;
 use crate::provider::{Address, Version};
 use crate::resolve::Selection;
 use crate::scan::Unit;
@@ -52,7 +52,7 @@ pub fn look_up_base(
     locked: bool,
     services: &Services,
 ) -> Result<(StoredImage, BasePin)> {
-    let pinned = pinned.filter(|pin| pin.reference == reference.to_string());
+    let pinned = pinned.filter(|pin| pin.reference == *reference);
     let no_pin = || {
         would_change(format!("it has no pin for the base {reference}")).hint(
             "run `tfbake mirror --upgrade-base`, or build without --locked, and commit the lock",
@@ -63,16 +63,14 @@ pub fn look_up_base(
         .registries
         .image(reference)
         .with_context(|| format!("cannot read the base {reference}"));
-    let pin_of = |image: &StoredImage| BasePin {
-        reference: reference.to_string(),
-        digest: image.root.digest.to_string(),
-    };
+    let pin_of =
+        |image: &StoredImage| BasePin { reference: reference.clone(), digest: image.root.digest };
     let now = current.as_ref().map(|image| pin_of(image).digest);
     let image = match pinned.filter(|pin| !now.as_ref().is_ok_and(|now| *now == pin.digest)) {
         Some(pin) if locked => {
             let image = services
                 .registries
-                .image(&reference.at(pin.digest.parse()?))
+                .image(&reference.at(pin.digest))
                 .with_context(|| format!("cannot read the pinned base {pin}"))?;
             let change = now
                 .map_or_else(|_| "cannot be read".to_owned(), |now| format!("has moved to {now}"));

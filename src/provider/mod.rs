@@ -3,7 +3,6 @@
 mod address;
 mod constraint;
 mod hash;
-pub mod lock;
 mod package;
 mod pattern;
 pub mod unit_lock;

@@ -2,10 +2,11 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::Value;
 
-use super::lock::{BasePin, Lock};
 use super::unit_lock::{Locked, UnitLock};
 use super::*;
 use crate::artifact::{H1, Platform, Sha256};
+use crate::lock::{BasePin, Lock};
+use crate::oci::Digest;
 
 fn vectors(json: &str) -> Vec<Value> {
     let vectors: Vec<Value> = serde_json::from_str(json).unwrap();
@@ -184,9 +185,9 @@ proptest! {
     }
 
     #[test]
-    fn the_lock_survives_being_written(pins in prop::collection::vec(pin(), 0..4), reference in "\\PC{0,9}") {
+    fn the_lock_survives_being_written(pins in prop::collection::vec(pin(), 0..4), name in "[a-z]{1,4}([./:][a-z]{1,4}){0,3}") {
         let mut lock = Lock::default();
-        lock.base = Some(BasePin { reference, digest: "sha256:00".to_owned() });
+        lock.base = name.parse().ok().map(|reference| BasePin { reference, digest: Digest::of(name) });
         pins.into_iter().for_each(|pin| lock.insert(pin));
         prop_assert_eq!(Lock::parse(&lock.render().unwrap()).unwrap(), lock);
     }

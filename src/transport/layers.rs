@@ -230,7 +230,7 @@ impl<'a> LayerReader<'a> {
             .layers
             .iter()
             .enumerate()
-            .map(|(position, (_, diff_id))| (diff_id.0.0, position))
+            .map(|(position, (_, diff_id))| (diff_id.0, position))
             .collect();
         let mut listed = Tree::new();
         for (id, package) in &inventory.packages {
@@ -287,10 +287,8 @@ impl<'a> LayerReader<'a> {
         })?;
         anyhow::ensure!(
             found == *diff_id,
-            "the layer {} unpacks to {}, and the config lists {}",
-            descriptor.digest,
-            found.0,
-            diff_id.0
+            "the layer {} unpacks to {found}, and the config lists {diff_id}",
+            descriptor.digest
         );
         Ok(changes)
     }

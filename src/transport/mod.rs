@@ -11,7 +11,7 @@ pub mod publish;
 mod snapshot;
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
@@ -19,13 +19,12 @@ pub use self::delta::Delta;
 use self::layers::LayerReader;
 pub use self::location::{Location, PathKind};
 pub use self::snapshot::Snapshot;
-use crate::error::{Problem, problem};
-use crate::files;
+use crate::error::problem;
 use crate::hosts::Installation;
+use crate::lock::{self, BasePin, Lock};
 use crate::mirror::contents::{Contents, Depth, Held};
 use crate::oci::registry::Registries;
 use crate::oci::{StoredImage, Variant, archive};
-use crate::provider::lock::{BasePin, Lock};
 use crate::provider::{Layout, Package, PackageId, Pin};
 
 pub struct Target {
@@ -52,14 +51,6 @@ pub struct View {
     roots: Vec<String>,
 }
 
-pub fn read_lock(path: &Path) -> Result<Option<Lock>> {
-    let Some(text) = files::read_text_if_present(path)? else { return Ok(None) };
-    let lock = Lock::parse(&text).with_context(|| format!("cannot use {}", path.display()));
-    let hint = "restore it from git, and finish any merge in it; without it, every version is \
-        chosen again";
-    Ok(Some(lock.map_err(|error| Problem::of(&error).or_hint(hint))?))
-}
-
 impl Target {
     pub fn open(location: &Location, registries: &Registries) -> Result<Self> {
         let form = match location {
@@ -81,7 +72,7 @@ impl Target {
             }
             Location::Path(path) => match PathKind::of(path) {
                 PathKind::Folder => Form::Folder(path.clone()),
-                PathKind::Lock => Form::Lock(read_lock(path)?.unwrap_or_default()),
+                PathKind::Lock => Form::Lock(lock::read(path)?.unwrap_or_default()),
                 PathKind::Archive => {
                     let (image, annotations) = archive::open(path)?;
                     Form::Image(Box::new(image), Delta::from_annotations(&annotations)?)

@@ -6,8 +6,8 @@ use crate::cache::Usage;
 use crate::cli::flags::Json;
 use crate::cli::{Answer, Settings, terminal};
 use crate::error::{count, problem};
+use crate::lock;
 use crate::provider::Pin;
-use crate::transport;
 
 /// Shows where the cache is and how large, and prunes it
 #[derive(clap::Args)]
@@ -42,7 +42,7 @@ impl Args {
                     problem!("there is no tfbake.lock here")
                         .hint("run this in the project, or leave out --keep-locked")
                 };
-                Ok(transport::read_lock(&settings.lock_path())?
+                Ok(lock::read(&settings.lock_path())?
                     .ok_or_else(no_lock)?
                     .pins()
                     .cloned()

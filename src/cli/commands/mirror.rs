@@ -4,8 +4,8 @@ use serde::Serialize;
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, terminal};
 use crate::error::count;
+use crate::lock::{self, BasePin};
 use crate::pipeline::{self, Goal, Outcome, Project};
-use crate::provider::lock::{self, BasePin};
 use crate::provider::{Layout, Pin};
 
 /// Downloads and verifies the providers into a mirror, with .terraformrc and tfbake.lock

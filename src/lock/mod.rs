@@ -1,12 +1,17 @@
 //! `tfbake.lock`: the versions, hashes and base that a project is built from.
 
+mod base;
+mod file;
+
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{PackageId, Pin};
+pub use self::base::BasePin;
+pub use self::file::read;
 use crate::format::require_format;
+use crate::provider::{PackageId, Pin};
 
 pub const FILE_NAME: &str = "tfbake.lock";
 const FORMAT: u64 = 1;
@@ -16,19 +21,6 @@ const HEADER: &str = "# Written by tfbake. Commit it; do not edit it.\n";
 pub struct Lock {
     pub base: Option<BasePin>,
     pins: BTreeMap<PackageId, Pin>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct BasePin {
-    pub reference: String,
-    /// Of what the reference named, which is an index for a base of several platforms.
-    pub digest: String,
-}
-
-impl std::fmt::Display for BasePin {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}@{}", self.reference.split('@').next().unwrap_or_default(), self.digest)
-    }
 }
 
 #[derive(Serialize, Deserialize)]
