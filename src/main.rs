@@ -16,6 +16,8 @@ mod mirror;
 mod resolve;
 
 mod scan;
+
+mod modules;
 mod source;
 
 mod lock;

@@ -11,11 +11,12 @@ use crate::cache::Cache;
 use crate::environment::Environment;
 use crate::error::{self, count, listing, problem};
 use crate::hosts::Hosts;
+use crate::modules::Modules;
 use crate::net::Url;
 use crate::oci::registry::Registries;
 use crate::progress::Progress;
 use crate::provider::{Address, Constraint, Engine, Filter, Layout};
-use crate::scan::{self, Cause, Modules, Place, Scan, Site, Unit};
+use crate::scan::{self, Cause, Place, Scan, Site, Unit};
 use crate::source::{NetworkMirror, Route, Source, Sources, Vendor, VendorFiles};
 use crate::transport::{Location, Snapshot};
 

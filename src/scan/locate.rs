@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::reading::Reading;
-use super::remote::{self, Dialect, Location, Remote, Source};
 use super::{Cause, Place, RemoteModule};
+use crate::modules::{self, Dialect, ModuleAddress, ModuleSource, Remote};
 use crate::{files, net};
 
 /// A source as it is written, and where.
@@ -34,19 +34,19 @@ impl Reading<'_> {
     /// A relative source starts at `from`.
     pub fn locate(&mut self, written: Written, from: &Path) -> Result<Located, Cause> {
         let fail = |reason: String| Cause::new(written.place.clone(), reason);
-        let Source { location, subfolder } =
-            Source::parse(written.source, written.version, written.dialect, self.engine)
+        let ModuleSource { address, subfolder } =
+            ModuleSource::parse(written.source, written.version, written.dialect, self.engine)
                 .map_err(fail)?;
-        match location {
-            Location::Local(path) => {
+        match address {
+            ModuleAddress::Local(path) => {
                 let package = files::resolve(from, path);
                 let folder = files::resolve(&package, subfolder);
                 self.check_local(written, from, &folder).map_err(fail)?;
                 Ok(Located { package, folder, is_fetched: false })
             }
-            Location::Remote(remote) => {
+            ModuleAddress::Remote(remote) => {
                 let package = self.fetch(written, &remote).map_err(fail)?;
-                let folder = remote::descend(&package, &subfolder).map_err(fail)?;
+                let folder = modules::descend(&package, &subfolder).map_err(fail)?;
                 Ok(Located { package, folder, is_fetched: true })
             }
         }

@@ -15,7 +15,6 @@ mod locate;
 mod module;
 mod parent;
 mod reading;
-mod remote;
 mod root;
 mod schema;
 mod siblings;
@@ -40,13 +39,12 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde::Serialize;
 
-pub use cause::{Cause, Fork, Lack, Place};
-pub use remote::Modules;
-pub use walk::{LIBRARIES, STACK_FOLDER};
-
+pub use self::cause::{Cause, Fork, Lack, Place};
 use self::reading::Findings;
+pub use self::walk::{LIBRARIES, STACK_FOLDER};
 use crate::environment::Environment;
 use crate::error::problem;
+use crate::modules::Modules;
 use crate::progress::Progress;
 use crate::provider::unit_lock::{Locked, UnitLock};
 use crate::provider::{Address, Constraint, Engine};

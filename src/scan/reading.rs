@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::PathBuf;
 
 use super::eval::Evaluator;
-use super::remote::Modules;
 use super::uses::Use;
 use super::{Cause, Origin, Place, RemoteModule, Requirement, UnitLockFile};
+use crate::modules::Modules;
 use crate::provider::{Address, Constraint, Engine};
 
 #[derive(Default)]

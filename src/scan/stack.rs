@@ -7,10 +7,10 @@ use std::rc::Rc;
 use super::component::{Component, Generator};
 use super::locate::Written;
 use super::reading::Reading;
-use super::remote::Dialect;
 use super::walk::{self, STACK_FOLDER};
 use super::worlds::{Reader, Root};
 use super::{Cause, RemoteModule, schema};
+use crate::modules::Dialect;
 use crate::{files, limits};
 
 /// All that one stack file comes to, with the stacks inside it.

@@ -10,12 +10,12 @@ use super::eval::{Caller, Context, ModuleScope};
 use super::locate::{Located, Written};
 use super::module::{Module, ModuleFile};
 use super::reading::Reading;
-use super::remote::Dialect;
 use super::syntax::Block;
 use super::uses::Use;
 use super::values::{ScopeId, Value, text};
 use super::workspace::{CONFIGURATION, Content, Way, Workspace, is_override};
 use super::{Cause, Place, schema};
+use crate::modules::Dialect;
 use crate::{files, limits};
 
 pub struct Tree<'t, 'a> {

@@ -9,11 +9,11 @@ use super::Cause;
 use super::disk::{Disk, TERRAGRUNT_FILES};
 use super::eval::{Evaluator, World};
 use super::reading::{Findings, Reading};
-use super::remote::Modules;
 use super::uses::Use;
 use super::workspace::{CONFIGURATION, Workspace};
 use crate::environment::Environment;
 use crate::error::listing;
+use crate::modules::Modules;
 use crate::provider::{Address, Engine};
 use crate::{files, limits};
 

@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use crate::files;
+use crate::modules::Dialect;
 use crate::scan::copy::{self, CopyFilter};
 use crate::scan::eval::{Decision, Merge};
 use crate::scan::locate::{Located, Written};
 use crate::scan::reading::Reading;
-use crate::scan::remote::Dialect;
 use crate::scan::values::ScopeId;
 use crate::scan::workspace::CONFIGURATION;
 use crate::scan::{Cause, Fork, Place};

@@ -1,5 +1,6 @@
 //! Remote modules, fetched into the cache so that they can be read like local ones.
 
+mod archive;
 mod git;
 mod registry;
 mod source;
@@ -7,22 +8,19 @@ mod source;
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::fs;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
-use self::source::ArchiveFormat;
-pub use self::source::{Dialect, Location, Remote, Source};
+pub use self::source::{Dialect, ModuleAddress, ModuleSource, Remote};
 use crate::artifact::Sha256;
 use crate::cache::{Cache, hash_file};
 use crate::error::Problem;
+use crate::files;
 use crate::hosts::Hosts;
 use crate::provider::Engine;
-use crate::zips::{Kind, Zip};
-use crate::{files, limits};
 
 const MOST_POINTERS: usize = 5;
 
@@ -30,18 +28,18 @@ pub struct Modules {
     hosts: Arc<Hosts>,
     cache: Cache,
     offline: bool,
-    fetched: RefCell<HashMap<Remote, Result<Fetched, Problem>>>,
+    fetched: RefCell<HashMap<Remote, Result<FetchedModule, Problem>>>,
 }
 
 #[derive(Clone)]
-pub struct Fetched {
+pub struct FetchedModule {
     /// All that was fetched; the module may be a part of it.
     pub package: PathBuf,
     pub hosts: Vec<String>,
     subfolder: String,
 }
 
-impl Fetched {
+impl FetchedModule {
     pub fn folder(&self) -> PathBuf {
         files::resolve(&self.package, &self.subfolder)
     }
@@ -49,7 +47,7 @@ impl Fetched {
 
 /// What the cache remembers of a source.
 #[derive(Serialize, Deserialize)]
-struct Record {
+struct CacheEntry {
     content: Sha256,
     hosts: Vec<String>,
     subfolder: String,
@@ -61,14 +59,14 @@ impl Modules {
     }
 
     /// With the same cache.
-    pub(super) fn without_fetching(&self) -> Self {
+    pub fn without_fetching(&self) -> Self {
         Self::new(self.hosts.clone(), self.cache.clone(), true)
     }
 
-    pub(super) fn fetch(&self, remote: &Remote) -> Result<Fetched, Problem> {
+    pub fn fetch(&self, remote: &Remote) -> Result<FetchedModule, Problem> {
         let fetch = || {
-            let Record { content, hosts, subfolder } = self.record(remote, 0)?;
-            Ok(Fetched { package: self.cache.module_path(content), hosts, subfolder })
+            let CacheEntry { content, hosts, subfolder } = self.entry(remote, 0)?;
+            Ok(FetchedModule { package: self.cache.module_path(content), hosts, subfolder })
         };
         self.fetched
             .borrow_mut()
@@ -77,7 +75,7 @@ impl Modules {
             .clone()
     }
 
-    fn record(&self, remote: &Remote, depth: usize) -> Result<Record> {
+    fn entry(&self, remote: &Remote, depth: usize) -> Result<CacheEntry> {
         let (key, never_moves) = match remote {
             Remote::Git { revision, .. } => (
                 format!("module {remote}"),
@@ -104,26 +102,27 @@ impl Modules {
         if self.offline || never_moves {
             // Where the cache is read-only, as it may be in a closed network, reading it must still work.
             let _ = self.cache.staging();
-            match self.cache.recall::<Record>(&key).filter(|record| self.is_whole(record.content)) {
-                Some(record) => return Ok(record),
+            match self.cache.recall::<CacheEntry>(&key).filter(|entry| self.is_whole(entry.content))
+            {
+                Some(entry) => return Ok(entry),
                 None => ensure!(
                     !self.offline,
                     "it is not in the cache, and --offline forbids fetching it"
                 ),
             }
         }
-        let mut record = self.download(remote, depth)?;
-        if !record.hosts.contains(&remote.host()) {
-            record.hosts.insert(0, remote.host());
+        let mut entry = self.download(remote, depth)?;
+        if !entry.hosts.contains(&remote.host()) {
+            entry.hosts.insert(0, remote.host());
         }
-        self.cache.remember(&key, &record).map(|()| record)
+        self.cache.remember(&key, &entry).map(|()| entry)
     }
 
     fn is_whole(&self, content: Sha256) -> bool {
         hash_tree(&self.cache.module_path(content)).is_ok_and(|found| found == content)
     }
 
-    fn download(&self, remote: &Remote, depth: usize) -> Result<Record> {
+    fn download(&self, remote: &Remote, depth: usize) -> Result<CacheEntry> {
         let staging = self.cache.staging()?;
         let folder = staging.fresh_path();
         match remote {
@@ -139,7 +138,7 @@ impl Modules {
             Remote::Archive { url, format } => {
                 let archive = staging.fresh_path();
                 self.hosts.download(url, &archive, &format!("module {}", remote.host()))?;
-                unpack(&archive, *format, &folder)?;
+                archive::unpack(&archive, *format, &folder)?;
                 fs::remove_file(archive)?;
             }
             Remote::Git { url, revision } => {
@@ -159,22 +158,22 @@ impl Modules {
             files::publish(&folder, &path)
                 .or_else(|error| if self.is_whole(content) { Ok(()) } else { Err(error) })?;
         }
-        Ok(Record { content, hosts: Vec::new(), subfolder: String::new() })
+        Ok(CacheEntry { content, hosts: Vec::new(), subfolder: String::new() })
     }
 
-    fn follow(&self, source: &str, depth: usize) -> Result<Record> {
+    fn follow(&self, source: &str, depth: usize) -> Result<CacheEntry> {
         ensure!(depth < MOST_POINTERS, "its sources point at each other");
-        let Source { location, subfolder } =
-            Source::parse(source, None, Dialect::Terraform, Engine::Terraform)
+        let ModuleSource { address, subfolder } =
+            ModuleSource::parse(source, None, Dialect::Terraform, Engine::Terraform)
                 .map_err(anyhow::Error::msg)?;
-        let Location::Remote(remote) = location else {
+        let ModuleAddress::Remote(remote) = address else {
             bail!("its server points at a folder of this machine")
         };
-        let record = self.record(&remote, depth + 1).with_context(|| format!("at {remote}"))?;
-        let package = self.cache.module_path(record.content);
+        let entry = self.entry(&remote, depth + 1).with_context(|| format!("at {remote}"))?;
+        let package = self.cache.module_path(entry.content);
         let folder =
-            descend(&package.join(&record.subfolder), &subfolder).map_err(anyhow::Error::msg)?;
-        Ok(Record { subfolder: files::relative(&folder, &package), ..record })
+            descend(&package.join(&entry.subfolder), &subfolder).map_err(anyhow::Error::msg)?;
+        Ok(CacheEntry { subfolder: files::relative(&folder, &package), ..entry })
     }
 }
 
@@ -193,45 +192,6 @@ pub fn descend(package: &Path, subfolder: &str) -> Result<PathBuf, String> {
     Some(folder)
         .filter(|folder| folder.is_dir() && folder.starts_with(files::resolve(package, "")))
         .ok_or_else(missing)
-}
-
-fn unpack(archive: &Path, format: ArchiveFormat, folder: &Path) -> Result<()> {
-    files::create_folder(folder)?;
-    let file = std::io::BufReader::new(files::open(archive)?);
-    let tar: Box<dyn Read> = match format {
-        ArchiveFormat::Tar => Box::new(file),
-        ArchiveFormat::TarGzip => Box::new(flate2::bufread::MultiGzDecoder::new(file)),
-        ArchiveFormat::Zip => {
-            let mut zip = Zip::open(archive, limits::ARCHIVE_ENTRIES, limits::MODULE_BYTES)?;
-            zip.extract(folder)?;
-            // Last, and nothing in a zip lies below a link, so nothing is written through one.
-            for link in zip
-                .entries
-                .clone()
-                .iter()
-                .filter(|entry| entry.kind == Kind::Link && entry.size < 4096)
-            {
-                let (mut target, path) = (Vec::new(), folder.join(&link.path));
-                zip.read(link, &mut target)?;
-                files::create_folder(files::parent(&path))?;
-                std::os::unix::fs::symlink(&*String::from_utf8_lossy(&target), path)?;
-            }
-            return Ok(());
-        }
-    };
-    let (mut tar, mut size) = (tar::Archive::new(tar), 0);
-    for (count, entry) in tar.entries()?.enumerate() {
-        let mut entry = entry.context("the archive is damaged")?;
-        size += entry.size().min(limits::MODULE_BYTES + 1);
-        ensure!(
-            size <= limits::MODULE_BYTES && count < limits::ARCHIVE_ENTRIES,
-            files::too_large(limits::MODULE_BYTES)
-        );
-        if !entry.header().entry_type().is_dir() {
-            ensure!(entry.unpack_in(folder)?, "the archive has a path that leaves its folder");
-        }
-    }
-    Ok(())
 }
 
 /// Also refuses a link that leads out of the folder, through which a module could read any file.

@@ -13,13 +13,13 @@ pub enum Dialect {
     Terragrunt,
 }
 
-pub struct Source {
-    pub location: Location,
+pub struct ModuleSource {
+    pub address: ModuleAddress,
     /// What follows `//`.
     pub subfolder: String,
 }
 
-pub enum Location {
+pub enum ModuleAddress {
     Local(String),
     Remote(Remote),
 }
@@ -67,7 +67,7 @@ const ARCHIVE_ENDINGS: [(&str, Option<ArchiveFormat>); 8] = [
     ("txz", None),
 ];
 
-impl Source {
+impl ModuleSource {
     pub fn parse(
         text: &str,
         version: Option<&str>,
@@ -101,10 +101,13 @@ impl Source {
 
         let remote = match (getter, place.split_once("://")) {
             ("" | "file", Some(("file", path))) => {
-                return Ok(Self { location: Location::Local(path.to_owned()), subfolder });
+                return Ok(Self { address: ModuleAddress::Local(path.to_owned()), subfolder });
             }
             ("" | "file", None) if is_path => {
-                return Ok(Self { location: Location::Local(place.replace('\\', "/")), subfolder });
+                return Ok(Self {
+                    address: ModuleAddress::Local(place.replace('\\', "/")),
+                    subfolder,
+                });
             }
             ("" | "git", None)
                 if parts.len() >= 3
@@ -139,13 +142,13 @@ impl Source {
                 unsupported("bucket", place)
             }
             ("", None) if dialect == Dialect::Terragrunt => {
-                return Ok(Self { location: Location::Local(place.to_owned()), subfolder });
+                return Ok(Self { address: ModuleAddress::Local(place.to_owned()), subfolder });
             }
             ("", None) => registry(place, version.map(str::to_owned), engine)
                 .ok_or_else(|| invalid() + "; a local one starts with ./ or ../")?,
             ("", Some((getter, _))) | (getter, _) => unsupported(getter, place),
         };
-        Ok(Self { location: Location::Remote(remote), subfolder })
+        Ok(Self { address: ModuleAddress::Remote(remote), subfolder })
     }
 }
 
@@ -265,11 +268,11 @@ mod tests {
             ("s3::https://s3.example/a.zip", "s3.example https://s3.example/a.zip "),
             ("modules/a/b//net", "modules/a/b net"),
         ] {
-            let Source { location, subfolder } =
-                Source::parse(text, None, Dialect::Terragrunt, Engine::Terraform).unwrap();
-            let found = match location {
-                Location::Local(path) => format!("{path} {subfolder}"),
-                Location::Remote(remote) => format!("{} {remote} {subfolder}", remote.host()),
+            let ModuleSource { address, subfolder } =
+                ModuleSource::parse(text, None, Dialect::Terragrunt, Engine::Terraform).unwrap();
+            let found = match address {
+                ModuleAddress::Local(path) => format!("{path} {subfolder}"),
+                ModuleAddress::Remote(remote) => format!("{} {remote} {subfolder}", remote.host()),
             };
             assert_eq!(found, expected);
         }
