@@ -1,7 +1,6 @@
-//! Questions about a target that change nothing: check, verify, diff, SBOM and prove.
+//! Questions about a target that change nothing: check, verify, diff and SBOM.
 
 pub mod check;
 pub mod diff;
-pub mod prove;
 pub mod sbom;
 pub mod verify;

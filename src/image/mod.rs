@@ -4,6 +4,7 @@ mod additions;
 mod config;
 pub mod labels;
 mod layer;
+pub mod prove;
 
 use std::collections::BTreeMap;
 use std::fmt;

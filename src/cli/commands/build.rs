@@ -4,10 +4,10 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
 use super::mirror;
-use crate::audit::prove::ContainerEngine;
 use crate::cli::settings::first_given;
 use crate::cli::{Answer, Settings, terminal};
 use crate::error::problem;
+use crate::image::prove::ContainerEngine;
 use crate::image::{self, Addition, ImagePath};
 use crate::oci::{Digest, Family, Reference, archive};
 use crate::pipeline::{self, Goal, Release};
