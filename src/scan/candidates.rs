@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::Cause;
-use super::disk::STACK_FILE;
+use super::file::STACK_FILE;
 use super::stack::Expansion;
 use super::walk::{Configs, Found, STACK_FOLDER};
 use super::workspace::CONFIGURATION;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use super::Place;
-use super::disk::{File, STACK_FILE, UNIT_FILE};
+use super::file::{File, STACK_FILE, UNIT_FILE};
 use super::syntax::Body;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -1,9 +1,11 @@
 //! What one Terraform file says about providers and modules.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::rc::Rc;
 
-use super::disk::File;
 use super::eval::{CONSTANTS, Context, Evaluator};
+use super::file::File;
 use super::syntax::{Block, Body, Expr, Flaw, Item, Kind};
 use super::values::Value;
 use super::values::text::has_hole;
@@ -75,24 +77,46 @@ pub struct Call {
     pub line: u32,
 }
 
-impl Declarations {
-    pub fn of<'f>(file: &'f File, engine: Engine, evaluator: &mut Evaluator) -> &'f Self {
-        file.parsed.declarations[engine as usize].get_or_init(|| {
-            let mut reader = Reader { file, engine, evaluator, found: Self::default() };
-            reader.read();
-            reader.found
-        })
+/// The cache holds the declarations of each parsed text, which thousands of units may share.
+pub struct DeclarationCache {
+    engine: Engine,
+    /// By the address of the statements, which are kept so that no others can get that address.
+    known: RefCell<HashMap<*const Body, Cached>>,
+}
+
+struct Cached {
+    _body: Rc<Body>,
+    declarations: Rc<Declarations>,
+}
+
+impl DeclarationCache {
+    pub fn new(engine: Engine) -> Self {
+        Self { engine, known: RefCell::default() }
+    }
+
+    pub fn of(&self, file: &File, evaluator: &mut Evaluator) -> Rc<Declarations> {
+        let key = Rc::as_ptr(file.body());
+        if let Some(cached) = self.known.borrow().get(&key) {
+            return cached.declarations.clone();
+        }
+        let found = Declarations::default();
+        let mut collector = Collector { file, engine: self.engine, evaluator, found };
+        collector.read();
+        let declarations = Rc::new(collector.found);
+        let cached = Cached { _body: file.body().clone(), declarations: declarations.clone() };
+        self.known.borrow_mut().insert(key, cached);
+        declarations
     }
 }
 
-struct Reader<'r, 'e> {
+struct Collector<'r, 'e> {
     file: &'r File,
     engine: Engine,
     evaluator: &'r mut Evaluator<'e>,
     found: Declarations,
 }
 
-impl<'r> Reader<'r, '_> {
+impl<'r> Collector<'r, '_> {
     fn read(&mut self) {
         let root = self.file.body();
         self.note_holes(root, Site::TopLevel);

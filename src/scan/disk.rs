@@ -1,7 +1,7 @@
 //! The repository's files as a scan sees them: each is read and parsed once, and folders that a
 //! stack would generate seem to exist.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -9,16 +9,12 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::component::Generator;
-use super::declarations::Declarations;
-use super::syntax::{self, Block, Body, Expr, Flaw, Kind};
+use super::file::{File, TERRAGRUNT_FILES};
+use super::syntax::{self, Body, Expr, Flaw, Kind};
 use super::values::Text;
 use super::{Cause, Place};
 use crate::{files, net};
 
-pub const UNIT_FILE: &str = "terragrunt.hcl";
-/// Where a folder has both, Terragrunt takes the first.
-pub const TERRAGRUNT_FILES: [&str; 2] = ["terragrunt.hcl.json", UNIT_FILE];
-pub const STACK_FILE: &str = "terragrunt.stack.hcl";
 /// In each folder that a stack has generated, the paths that it copied there.
 const STACK_MANIFEST: &str = ".terragrunt-stack-manifest";
 
@@ -32,45 +28,8 @@ pub enum EntryKind {
 
 pub type Listing = BTreeMap<String, EntryKind>;
 
-/// A parsed file, and what messages call it.
-type Named = (Arc<str>, Rc<Parsed>);
-
-pub struct File {
-    pub path: PathBuf,
-    name: Arc<str>,
-    pub parsed: Rc<Parsed>,
-    /// For a generated file, whose lines stand for those that they came from.
-    generated: Option<Rc<Text>>,
-}
-
-#[derive(Default)]
-pub struct Parsed {
-    body: Rc<Body>,
-    /// For each engine.
-    pub declarations: [OnceCell<Declarations>; 2],
-}
-
-impl File {
-    /// For a template or an expression, which has a place all the same.
-    pub fn without_statements(path: &Path, name: Arc<str>) -> Self {
-        Self { path: path.to_owned(), name, parsed: Rc::default(), generated: None }
-    }
-
-    pub fn body(&self) -> &Rc<Body> {
-        &self.parsed.body
-    }
-
-    pub fn place(&self, line: u32) -> Place {
-        let origin = self.generated.as_ref().and_then(|text| text.place_of_line(line));
-        origin.unwrap_or_else(|| Place { file: self.name.clone(), line })
-    }
-
-    pub fn blocks(&self, kind: &str, labels: usize) -> Result<Vec<Block<'_>>, Cause> {
-        self.body()
-            .blocks(kind, labels)
-            .map_err(|flaw| Cause::new(self.place(flaw.line), flaw.reason))
-    }
-}
+/// What messages call a file, and its statements.
+type Named = (Arc<str>, Rc<Body>);
 
 /// By path, as raw bytes, which hash far faster than a path's components.
 struct Memo<V>(RefCell<HashMap<OsString, V>>);
@@ -102,7 +61,7 @@ pub struct Disk {
     texts: Memo<Result<Rc<str>, Cause>>,
     parsed: Memo<Result<Named, Cause>>,
     templates: Memo<Result<Rc<(File, Expr)>, Cause>>,
-    generated: RefCell<HashMap<String, Result<Rc<Parsed>, Flaw>>>,
+    generated: RefCell<HashMap<String, Result<Rc<Body>, Flaw>>>,
     generators: RefCell<HashMap<PathBuf, Rc<Generator>>>,
     /// Each fetched module's folder, and what messages call it.
     pub fetched: RefCell<BTreeMap<PathBuf, String>>,
@@ -253,13 +212,13 @@ impl Disk {
 
     pub fn file(&self, path: &Path) -> Result<Rc<File>, Cause> {
         let real = self.real(path);
-        let (name, parsed) = self.parsed.get(&real, || {
+        let (name, body) = self.parsed.get(&real, || {
             let bytes = self.read(&real)?;
             let body = syntax::parse_file(&bytes, is_json(path))
                 .map_err(|flaw| self.quoting(&real, &String::from_utf8_lossy(&bytes), flaw))?;
-            Ok((self.name(&real), Rc::new(Parsed { body: body.into(), ..Parsed::default() })))
+            Ok((self.name(&real), Rc::new(body)))
         })?;
-        Ok(Rc::new(File { path: path.to_owned(), name, parsed, generated: None }))
+        Ok(Rc::new(File::new(path, name, body)))
     }
 
     pub fn template(&self, path: &Path) -> Result<Rc<(File, Expr)>, Cause> {
@@ -277,18 +236,12 @@ impl Disk {
     pub fn generated_file(&self, path: &Path, text: &Rc<Text>) -> Result<Rc<File>, Cause> {
         let mut cache = self.generated.borrow_mut();
         let key = format!("{}{}", is_json(path), text.string);
-        let parsed = cache.entry(key).or_insert_with(|| {
-            syntax::parse_generated(&text.string, is_json(path))
-                .map(|body| Rc::new(Parsed { body: body.into(), ..Parsed::default() }))
-        });
-        let file = |parsed| File {
-            path: path.to_owned(),
-            name: Arc::default(),
-            parsed,
-            generated: Some(text.clone()),
-        };
+        let parsed = cache
+            .entry(key)
+            .or_insert_with(|| syntax::parse_generated(&text.string, is_json(path)).map(Rc::new));
+        let file = |body| File::generated(path, text.clone(), body);
         match parsed {
-            Ok(parsed) => Ok(Rc::new(file(parsed.clone()))),
+            Ok(body) => Ok(Rc::new(file(body.clone()))),
             Err(flaw) => Err(Cause::new(
                 file(Rc::default()).place(flaw.line),
                 format!("in the generated text: {}", flaw.reason),

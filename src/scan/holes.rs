@@ -8,12 +8,10 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::rc::Rc;
 
-use super::Cause;
-use super::declarations::{Declarations, Site};
+use super::declarations::{DeclarationCache, Site};
 use super::eval::Evaluator;
-use super::syntax;
 use super::values::{Text, text};
-use crate::provider::Engine;
+use super::{Cause, syntax};
 
 /// Fails for the first choice that could change how the text around it is read.
 pub fn check_boundaries(
@@ -47,7 +45,7 @@ pub fn check_boundaries(
 /// Judges the holes that stand for whole statements in one module.
 pub struct Statements<'a, 'e> {
     evaluator: &'a mut Evaluator<'e>,
-    engine: Engine,
+    declarations: &'a DeclarationCache,
     /// The local names that the module declares or uses whichever way the holes go.
     certain: &'a HashSet<&'a str>,
     harmless: HashSet<(usize, Site)>,
@@ -56,10 +54,10 @@ pub struct Statements<'a, 'e> {
 impl<'a, 'e> Statements<'a, 'e> {
     pub fn new(
         evaluator: &'a mut Evaluator<'e>,
-        engine: Engine,
+        declarations: &'a DeclarationCache,
         certain: &'a HashSet<&'a str>,
     ) -> Self {
-        Self { evaluator, engine, certain, harmless: HashSet::new() }
+        Self { evaluator, declarations, certain, harmless: HashSet::new() }
     }
 
     /// `name` is the statement's, which has the holes in it.
@@ -99,7 +97,7 @@ impl<'a, 'e> Statements<'a, 'e> {
                 !decisive.contains(&item.name.as_str())
             }),
             Site::TopLevel => {
-                let found = Declarations::of(&file, self.engine, self.evaluator);
+                let found = self.declarations.of(&file, self.evaluator);
                 let is_certain = |name: &String| self.certain.contains(name.as_str());
                 found.flaws.is_empty()
                     && found.requirement_blocks.is_empty()

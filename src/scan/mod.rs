@@ -8,6 +8,7 @@ mod copy;
 mod declarations;
 mod disk;
 mod eval;
+mod file;
 mod functions;
 mod holes;
 mod invocation;
@@ -40,6 +41,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 pub use self::cause::{Cause, Fork, Lack, Place};
+use self::declarations::DeclarationCache;
 use self::reading::Findings;
 pub use self::walk::{LIBRARIES, STACK_FOLDER};
 use crate::environment::Environment;
@@ -226,6 +228,7 @@ pub fn scan(options: &Options, modules: &Modules, progress: &Progress) -> Result
         let survey = worlds::Reader {
             disk: &disk,
             modules,
+            declarations: &DeclarationCache::new(engine),
             environment: &environment,
             engine,
             is_excluded: options.is_excluded,

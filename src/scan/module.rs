@@ -1,19 +1,20 @@
 //! Which providers one module's files need, once its overrides are applied.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::rc::Rc;
 
 use super::declarations::Declarations;
-use super::disk::File;
+use super::file::File;
 use super::holes::Statements;
 use super::reading::Reading;
 use super::{Cause, Place};
 use crate::provider::{Address, Constraint, Engine};
 
 /// One of a module's files. The overrides come last.
-pub struct ModuleFile<'f> {
-    pub file: &'f File,
+pub struct ModuleFile {
+    pub file: Rc<File>,
     pub is_override: bool,
-    pub found: &'f Declarations,
+    pub found: Rc<Declarations>,
 }
 
 pub struct Module {
@@ -49,7 +50,7 @@ impl Module {
     }
 
     /// Gives the local names that were used.
-    fn note_uses<'f>(&self, reading: &mut Reading, files: &[ModuleFile<'f>]) -> HashSet<&'f str> {
+    fn note_uses<'f>(&self, reading: &mut Reading, files: &'f [ModuleFile]) -> HashSet<&'f str> {
         // The last override that gives a resource its provider, or a provider block its version.
         let mut new_providers = HashMap::new();
         let mut new_versions = HashMap::new();
@@ -120,7 +121,7 @@ impl Module {
 fn refuse_second_block(reading: &mut Reading, files: &[ModuleFile]) {
     let primary = files.iter().filter(|file| !file.is_override);
     let mut blocks = primary
-        .flat_map(|file| file.found.requirement_blocks.iter().map(|line| (file.file, *line)));
+        .flat_map(|file| file.found.requirement_blocks.iter().map(|line| (&file.file, *line)));
     if let (Some((first_file, first)), Some((file, line))) = (blocks.next(), blocks.next()) {
         let other = first_file.place(first);
         let reason = format!(
@@ -133,7 +134,8 @@ fn refuse_second_block(reading: &mut Reading, files: &[ModuleFile]) {
 fn refuse_holes(reading: &mut Reading, files: &[ModuleFile], certain: &HashSet<&str>) {
     for ModuleFile { file, is_override, found } in files {
         for hole in &found.holes {
-            let mut statements = Statements::new(&mut reading.evaluator, reading.engine, certain);
+            let mut statements =
+                Statements::new(&mut reading.evaluator, reading.declarations, certain);
             if *is_override || !statements.are_harmless(&hole.name, hole.site) {
                 reading.fail(Cause::new(file.place(hole.line), &hole.name));
             }

@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use super::candidates::Candidates;
-use super::disk::TERRAGRUNT_FILES;
+use super::file::TERRAGRUNT_FILES;
 use super::walk::Found;
 use super::worlds::{Outcome, Reader, Root};
 use crate::files;

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::PathBuf;
 
+use super::declarations::DeclarationCache;
 use super::eval::Evaluator;
 use super::uses::Use;
 use super::{Cause, Origin, Place, RemoteModule, Requirement, UnitLockFile};
@@ -34,6 +35,7 @@ pub struct Reading<'a> {
     pub engine: Engine,
     pub findings: Findings,
     pub modules: &'a Modules,
+    pub declarations: &'a DeclarationCache,
     /// What the findings' lists hold already.
     causes: HashSet<Cause>,
     origins: HashSet<(Address, Origin)>,
@@ -41,12 +43,18 @@ pub struct Reading<'a> {
 }
 
 impl<'a> Reading<'a> {
-    pub fn new(evaluator: Evaluator<'a>, engine: Engine, modules: &'a Modules) -> Self {
+    pub fn new(
+        evaluator: Evaluator<'a>,
+        engine: Engine,
+        modules: &'a Modules,
+        declarations: &'a DeclarationCache,
+    ) -> Self {
         Self {
             evaluator,
             engine,
             findings: Findings::default(),
             modules,
+            declarations,
             causes: HashSet::new(),
             origins: HashSet::new(),
             remote_modules: HashSet::new(),

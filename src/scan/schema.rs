@@ -3,7 +3,7 @@
 //!
 //! `docs/scanning.md` lists the harmless ones for users; change both together.
 
-use super::disk::File;
+use super::file::File;
 use super::syntax::Body;
 use super::values::text::has_hole;
 use super::{Cause, Place};

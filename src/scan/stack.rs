@@ -99,7 +99,8 @@ impl Reader<'_> {
     /// Makes each component's folder seem to exist.
     fn lay_down(&self, stack_file: &Path, out: &mut Expansion) -> Result<Vec<Placed>, Cause> {
         let folder = files::parent(stack_file);
-        let mut reading = Reading::new(self.evaluator(folder), self.engine, self.modules);
+        let mut reading =
+            Reading::new(self.evaluator(folder), self.engine, self.modules, self.declarations);
         let components = reading.evaluator.components(stack_file);
         let components = reading.keep(components).unwrap_or_default();
         out.components += components.len();

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use super::declarations::{Call, Declarations};
-use super::disk::File;
 use super::eval::{Caller, Context, ModuleScope};
+use super::file::File;
 use super::locate::{Located, Written};
 use super::module::{Module, ModuleFile};
 use super::reading::Reading;
@@ -62,9 +62,6 @@ impl Visited {
     }
 }
 
-/// With whether it is an override.
-type ParsedFile = (Rc<File>, bool);
-
 /// A `module` block, and then those that override it.
 pub type Blocks<'f> = [(&'f Rc<File>, &'f Call)];
 
@@ -92,8 +89,8 @@ impl<'t, 'a> Tree<'t, 'a> {
         Some(file)
     }
 
-    pub fn declarations<'f>(&mut self, file: &'f File) -> &'f Declarations {
-        Declarations::of(file, self.reading.engine, &mut self.reading.evaluator)
+    pub fn declarations(&mut self, file: &File) -> Rc<Declarations> {
+        self.reading.declarations.of(file, &mut self.reading.evaluator)
     }
 
     /// Generated text may not parse only because a choice in it is still open.
@@ -122,20 +119,12 @@ impl<'t, 'a> Tree<'t, 'a> {
             Ok(parsed) => parsed?,
             Err(reason) => return self.reading.keep(Err(Cause::new(place.clone(), reason))),
         };
-        let files: Vec<ModuleFile> = parsed
-            .iter()
-            .map(|(file, is_override)| ModuleFile {
-                file,
-                is_override: *is_override,
-                found: self.declarations(file),
-            })
-            .collect();
-        let module = Module::read(self.reading, &files);
+        let module = Module::read(self.reading, &parsed);
 
         // The engines resolve a module's links before they go on from it, but not the root's.
         let keeps_name = self.callers.is_empty() || self.workspace.is_copied(folder);
         let base = if keeps_name { folder.to_owned() } else { canonical.clone() };
-        let files: Vec<Rc<File>> = parsed.iter().map(|(file, _)| file.clone()).collect();
+        let files: Vec<Rc<File>> = parsed.iter().map(|parsed| parsed.file.clone()).collect();
         let scope = self.reading.evaluator.open_module(ModuleScope {
             files: files.clone(),
             caller,
@@ -146,7 +135,7 @@ impl<'t, 'a> Tree<'t, 'a> {
 
         let computed_before = self.computed_sources;
         self.callers.push(canonical);
-        for blocks in self.calls(&parsed) {
+        for blocks in calls(&parsed) {
             self.call(&visited, &blocks);
         }
         self.callers.pop();
@@ -161,7 +150,7 @@ impl<'t, 'a> Tree<'t, 'a> {
         &mut self,
         folder: &Path,
         canonical: &PathBuf,
-    ) -> Result<Option<Vec<ParsedFile>>, String> {
+    ) -> Result<Option<Vec<ModuleFile>>, String> {
         let disk = self.reading.evaluator.disk;
         if self.callers.contains(canonical) {
             return Err(format!("the module {} calls itself, in a cycle", disk.name(folder)));
@@ -178,31 +167,18 @@ impl<'t, 'a> Tree<'t, 'a> {
             ));
         }
         let contents = self.workspace.list(disk, folder)?;
-        let selected = CONFIGURATION.select(&contents, self.reading.engine);
-        let mut files: Vec<_> = selected
-            .filter_map(|(stem, content)| Some((self.parse(content)?, is_override(stem))))
-            .collect();
-        files.sort_by_key(|(_, is_override)| *is_override);
-        for (file, _) in &files {
+        let mut files = Vec::new();
+        for (stem, content) in CONFIGURATION.select(&contents, self.reading.engine) {
+            if let Some(file) = self.parse(content) {
+                let found = self.declarations(&file);
+                files.push(ModuleFile { file, is_override: is_override(stem), found });
+            }
+        }
+        files.sort_by_key(|file| file.is_override);
+        for ModuleFile { file, .. } in &files {
             self.reading.keep(schema::MODULE.check(file, file.body()));
         }
         Ok(Some(files))
-    }
-
-    /// An override's block adds to the block of that name; any other is a call of its own.
-    fn calls<'f>(&mut self, files: &'f [ParsedFile]) -> Vec<Vec<(&'f Rc<File>, &'f Call)>> {
-        let mut calls: Vec<Vec<_>> = Vec::new();
-        let mut positions = HashMap::new();
-        for (file, is_override) in files {
-            for call in &self.declarations(file).calls {
-                let position = *positions.entry(&call.name).or_insert(calls.len());
-                match calls.get_mut(position) {
-                    Some(blocks) if *is_override => blocks.push((file, call)),
-                    _ => calls.push(vec![(file, call)]),
-                }
-            }
-        }
-        calls
     }
 
     pub fn call(&mut self, caller: &Visited, blocks: &Blocks) {
@@ -270,4 +246,20 @@ impl<'t, 'a> Tree<'t, 'a> {
             ))),
         }
     }
+}
+
+/// An override's block adds to the block of that name; any other is a call of its own.
+fn calls(files: &[ModuleFile]) -> Vec<Vec<(&Rc<File>, &Call)>> {
+    let mut calls: Vec<Vec<_>> = Vec::new();
+    let mut positions = HashMap::new();
+    for ModuleFile { file, is_override, found } in files {
+        for call in &found.calls {
+            let position = *positions.entry(&call.name).or_insert(calls.len());
+            match calls.get_mut(position) {
+                Some(blocks) if *is_override => blocks.push((file, call)),
+                _ => calls.push(vec![(file, call)]),
+            }
+        }
+    }
+    calls
 }

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::Cause;
-use super::disk::{Disk, EntryKind, Listing, STACK_FILE};
+use super::disk::{Disk, EntryKind, Listing};
+use super::file::STACK_FILE;
 use super::workspace::{CACHE_FOLDER, CONFIGURATION};
 use super::worlds::{Reader, Root};
 use crate::provider::Engine;

@@ -7,7 +7,8 @@ use std::rc::Rc;
 
 use super::Cause;
 use super::copy::{self, CopyFilter};
-use super::disk::{Disk, EntryKind, File};
+use super::disk::{Disk, EntryKind};
+use super::file::File;
 use super::locate::Located;
 use super::values::Text;
 use crate::files;

@@ -6,8 +6,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::Cause;
-use super::disk::{Disk, TERRAGRUNT_FILES};
+use super::declarations::DeclarationCache;
+use super::disk::Disk;
 use super::eval::{Evaluator, World};
+use super::file::TERRAGRUNT_FILES;
 use super::reading::{Findings, Reading};
 use super::uses::Use;
 use super::workspace::{CONFIGURATION, Workspace};
@@ -39,6 +41,7 @@ impl Root {
 pub struct Reader<'a> {
     pub disk: &'a Disk,
     pub modules: &'a Modules,
+    pub declarations: &'a DeclarationCache,
     pub environment: &'a Environment,
     pub engine: Engine,
     pub is_excluded: &'a dyn Fn(&Path) -> bool,
@@ -85,7 +88,7 @@ impl Reader<'_> {
     /// Also gives the steps that it took.
     fn read_once(&self, root: &Root, world: &World) -> (Outcome, usize) {
         let evaluator = Evaluator::new(self.disk, self.environment, world, root.folder());
-        let mut reading = Reading::new(evaluator, self.engine, self.modules);
+        let mut reading = Reading::new(evaluator, self.engine, self.modules, self.declarations);
         match root {
             Root::Terragrunt(file) => reading.terragrunt_unit(file),
             Root::Plain(folder) => {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{CONSTANTS, Context, Evaluator};
 use crate::scan::Cause;
-use crate::scan::disk::File;
+use crate::scan::file::File;
 use crate::scan::syntax::{self, Expr, Kind};
 use crate::scan::values::{Attributes, Members, Type, Value, convert};
 

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::scope::ScopeKind;
 use super::{Context, Evaluator, TOO_MUCH_WORK, opaque};
 use crate::scan::component::ComponentKind;
-use crate::scan::disk::File;
+use crate::scan::file::File;
 use crate::scan::syntax::{Block, Body};
 use crate::scan::values::{Members, ScopeId, Section, Value};
 use crate::scan::{Cause, Fork, Lack, Place};

@@ -24,14 +24,14 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 #[cfg(test)]
-pub use calls::OWN_FUNCTIONS;
-pub use forks::{Decision, Hole, World};
-pub use includes::{Layer, Merge};
-pub use scope::{CONSTANTS, ModuleScope};
-pub use variables::{Assignments, Caller};
-
+pub use self::calls::OWN_FUNCTIONS;
+pub use self::forks::{Decision, Hole, World};
+pub use self::includes::{Layer, Merge};
 use self::scope::Scope;
-use super::disk::{Disk, File};
+pub use self::scope::{CONSTANTS, ModuleScope};
+pub use self::variables::{Assignments, Caller};
+use super::disk::Disk;
+use super::file::File;
 use super::syntax::Expr;
 use super::values::{Answer, Failure, Members, ScopeId, Shape, Value, text};
 use super::{Cause, Fork, Lack, Place};

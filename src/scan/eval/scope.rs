@@ -4,12 +4,11 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use super::config;
 use super::includes::Config;
 use super::variables::Caller;
-use super::{Context, Evaluator, Outcome, opaque};
+use super::{Context, Evaluator, Outcome, config, opaque};
 use crate::files;
-use crate::scan::disk::File;
+use crate::scan::file::File;
 use crate::scan::syntax::{Block, Body};
 use crate::scan::values::{Members, ScopeId, Section, Shape, Value};
 use crate::scan::{Cause, Fork, Lack};

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::{Context, Evaluator, Outcome, opaque};
-use crate::scan::disk::TERRAGRUNT_FILES;
+use crate::scan::file::TERRAGRUNT_FILES;
 use crate::scan::functions::{Args, to_json};
 use crate::scan::syntax::Expr;
 use crate::scan::values::{Answer, Failure, Section, Text, Type, Value};

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::scope::{ScopeKind, blocks};
 use super::{CONSTANTS, Context, Evaluator, opaque};
-use crate::scan::disk::File;
+use crate::scan::file::File;
 use crate::scan::functions::to_json;
 use crate::scan::syntax::{self, Body, Expr};
 use crate::scan::values::{ScopeId, Section, Type, Value, convert};
