@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use super::Cause;
 use super::file::STACK_FILE;
 use super::stack::Expansion;
+use super::uses::Root;
 use super::walk::{Configs, Found, STACK_FOLDER};
 use super::workspace::CONFIGURATION;
-use super::worlds::{Outcome, Reader, Root};
+use super::worlds::{Outcome, Reader};
 use crate::files;
 use crate::provider::Engine;
 

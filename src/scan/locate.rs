@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::reading::Reading;
+use super::workspace::Located;
 use super::{Cause, Place, RemoteModule};
 use crate::modules::{self, Dialect, ModuleAddress, ModuleSource, Remote};
 use crate::{files, net};
@@ -14,20 +15,6 @@ pub struct Written<'a> {
     pub version: Option<&'a str>,
     pub dialect: Dialect,
     pub place: &'a Place,
-}
-
-#[derive(Clone)]
-pub struct Located {
-    /// What the part of the source before `//` names.
-    pub package: PathBuf,
-    pub folder: PathBuf,
-    pub is_fetched: bool,
-}
-
-impl Located {
-    pub fn itself(folder: &Path) -> Self {
-        Self { package: folder.to_owned(), folder: folder.to_owned(), is_fetched: false }
-    }
 }
 
 impl Reading<'_> {

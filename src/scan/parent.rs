@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use super::candidates::Candidates;
 use super::file::TERRAGRUNT_FILES;
+use super::uses::Root;
 use super::walk::Found;
-use super::worlds::{Outcome, Reader, Root};
+use super::worlds::{Outcome, Reader};
 use crate::files;
 
 impl Reader<'_> {

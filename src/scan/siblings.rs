@@ -4,7 +4,8 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::worlds::{Reader, Root};
+use super::uses::Root;
+use super::worlds::Reader;
 use super::{Cause, schema};
 use crate::files;
 

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::Cause;
 use super::candidates::Candidates;
-use super::uses::{Use, Uses};
-use super::worlds::{Outcome, Reader, Root};
+use super::uses::{Root, Use, Uses};
+use super::worlds::{Outcome, Reader};
 use crate::files;
 
 #[derive(Default)]

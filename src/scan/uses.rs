@@ -4,7 +4,23 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use super::disk::Disk;
-use super::worlds::Root;
+use crate::files;
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Root {
+    /// By its configuration file.
+    Terragrunt(PathBuf),
+    Plain(PathBuf),
+}
+
+impl Root {
+    pub fn folder(&self) -> &Path {
+        match self {
+            Self::Terragrunt(file) => files::parent(file),
+            Self::Plain(folder) => folder,
+        }
+    }
+}
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Use {

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use super::Cause;
 use super::disk::{Disk, EntryKind, Listing};
 use super::file::STACK_FILE;
+use super::uses::Root;
 use super::workspace::{CACHE_FOLDER, CONFIGURATION};
-use super::worlds::{Reader, Root};
+use super::worlds::Reader;
 use crate::provider::Engine;
 use crate::{cache, limits};
 

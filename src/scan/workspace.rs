@@ -9,7 +9,6 @@ use super::Cause;
 use super::copy::{self, CopyFilter};
 use super::disk::{Disk, EntryKind};
 use super::file::File;
-use super::locate::Located;
 use super::values::Text;
 use crate::files;
 use crate::provider::Engine;
@@ -265,5 +264,19 @@ impl Endings {
         contents.iter().filter_map(move |(name, content)| {
             Some((self.stem(name, engine).filter(|_| !is_hidden(name))?, content))
         })
+    }
+}
+
+#[derive(Clone)]
+pub struct Located {
+    /// What the part of the source before `//` names.
+    pub package: PathBuf,
+    pub folder: PathBuf,
+    pub is_fetched: bool,
+}
+
+impl Located {
+    pub fn itself(folder: &Path) -> Self {
+        Self { package: folder.to_owned(), folder: folder.to_owned(), is_fetched: false }
     }
 }

@@ -11,7 +11,7 @@ use super::disk::Disk;
 use super::eval::{Evaluator, World};
 use super::file::TERRAGRUNT_FILES;
 use super::reading::{Findings, Reading};
-use super::uses::Use;
+use super::uses::{Root, Use};
 use super::workspace::{CONFIGURATION, Workspace};
 use crate::environment::Environment;
 use crate::error::listing;
@@ -21,22 +21,6 @@ use crate::{files, limits};
 
 /// A shorter value is no secret, and hiding it would garble messages.
 const SHORTEST_SECRET: usize = 6;
-
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Root {
-    /// By its configuration file.
-    Terragrunt(PathBuf),
-    Plain(PathBuf),
-}
-
-impl Root {
-    pub fn folder(&self) -> &Path {
-        match self {
-            Self::Terragrunt(file) => files::parent(file),
-            Self::Plain(folder) => folder,
-        }
-    }
-}
 
 pub struct Reader<'a> {
     pub disk: &'a Disk,

@@ -5,10 +5,9 @@ mod source;
 
 use std::path::Path;
 
-use super::locate::Located;
 use super::reading::Reading;
 use super::values::ScopeId;
-use super::workspace::Workspace;
+use super::workspace::{Located, Workspace};
 use super::{Cause, copy, schema};
 use crate::files;
 use crate::provider::Engine;

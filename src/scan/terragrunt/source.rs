@@ -6,10 +6,10 @@ use crate::files;
 use crate::modules::Dialect;
 use crate::scan::copy::{self, CopyFilter};
 use crate::scan::eval::{Decision, Merge};
-use crate::scan::locate::{Located, Written};
+use crate::scan::locate::Written;
 use crate::scan::reading::Reading;
 use crate::scan::values::ScopeId;
-use crate::scan::workspace::CONFIGURATION;
+use crate::scan::workspace::{CONFIGURATION, Located};
 use crate::scan::{Cause, Fork, Place};
 
 const SOURCE_VARIABLES: [&str; 2] = ["TG_SOURCE", "TERRAGRUNT_SOURCE"];
