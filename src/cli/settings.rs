@@ -50,6 +50,12 @@ pub fn first_given<T: Clone + PartialEq>(lists: [&[T]; 3]) -> Vec<T> {
         .collect()
 }
 
+fn note_retries(progress: Progress) -> net::OnRetry {
+    Box::new(move |delay, fault| {
+        progress.note(&format!("Trying again in {:.1} s: {fault}", delay.as_secs_f32()));
+    })
+}
+
 impl Settings {
     pub fn load(
         flags: Global,
@@ -91,10 +97,11 @@ impl Settings {
                     .min(LONGEST_STALL_SECONDS),
             ),
         };
-        let net = Net::new(runtime, options, progress.clone());
+        let net = Net::new(runtime, options, note_retries(progress.clone()));
         let registries = Arc::new(Registries::new(
             net.clone(),
             environment.clone(),
+            progress.clone(),
             flags.chunk_size.or(network.chunk_size).map(NonZeroUsize::get),
         ));
         let cache_folder = flags
@@ -197,6 +204,7 @@ impl Settings {
                 self.net.clone(),
                 engines.clone(),
                 self.environment.clone(),
+                self.progress.clone(),
             )),
             registries: self.registries.clone(),
         };

@@ -11,12 +11,12 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result};
 
-pub use cli_config::{CliConfig, Installation, InstallationMethod, OWN_CONFIG_MARK};
-
+pub use self::cli_config::{CliConfig, Installation, InstallationMethod, OWN_CONFIG_MARK};
 use crate::environment::Environment;
 use crate::error::{Problem, problem};
 use crate::net::{self, Net, Reply, Request, Secret, StatusCode, Url};
 use crate::parallel::OnceMap;
+use crate::progress::Progress;
 use crate::provider::{Engine, Host};
 
 const SET_A_SOURCE: &str = "take its providers from a mirror that you can reach: add a [[source]] with \
@@ -28,17 +28,24 @@ pub struct Hosts {
     pub net: Net,
     pub engines: Vec<Engine>,
     environment: Environment,
+    progress: Progress,
     config: OnceLock<Result<CliConfig, Problem>>,
     tokens: OnceMap<Host, Result<Option<Secret>, Problem>>,
     services: OnceMap<Host, Result<Services, Problem>>,
 }
 
 impl Hosts {
-    pub fn new(net: Net, engines: Vec<Engine>, environment: Environment) -> Self {
+    pub fn new(
+        net: Net,
+        engines: Vec<Engine>,
+        environment: Environment,
+        progress: Progress,
+    ) -> Self {
         Self {
             net,
             engines,
             environment,
+            progress,
             config: OnceLock::new(),
             tokens: OnceMap::default(),
             services: OnceMap::default(),
@@ -48,7 +55,7 @@ impl Hosts {
     /// Read on first use, so that a run that asks no source does not depend on it.
     pub fn config(&self) -> Result<&CliConfig> {
         let load = || {
-            CliConfig::load(&self.environment, &self.engines, self.net.progress())
+            CliConfig::load(&self.environment, &self.engines, &self.progress)
                 .map_err(|error| Problem::of(&error))
         };
         Ok(self.config.get_or_init(load).as_ref().map_err(Clone::clone)?)
@@ -129,7 +136,8 @@ impl Hosts {
     pub fn download(&self, url: &Url, path: &Path, label: &str) -> Result<()> {
         let login = netrc::login(url, &self.environment).filter(|_| url.username().is_empty());
         let request = Request::get(url).authorization(login.as_ref())?;
-        self.net.download(&request, path, label, explain).context("the download failed")
+        let show = |size| self.progress.transfer(&format!("Downloading {label}"), size);
+        self.net.download(&request, path, explain, show).context("the download failed")
     }
 }
 

@@ -20,6 +20,7 @@ use crate::cache::{Cache, hash_file};
 use crate::error::Problem;
 use crate::files;
 use crate::hosts::Hosts;
+use crate::progress::Progress;
 use crate::provider::Engine;
 
 const MOST_POINTERS: usize = 5;
@@ -27,6 +28,7 @@ const MOST_POINTERS: usize = 5;
 pub struct Modules {
     hosts: Arc<Hosts>,
     cache: Cache,
+    progress: Progress,
     offline: bool,
     fetched: RefCell<HashMap<Remote, Result<FetchedModule, Problem>>>,
 }
@@ -54,13 +56,13 @@ struct CacheEntry {
 }
 
 impl Modules {
-    pub fn new(hosts: Arc<Hosts>, cache: Cache, offline: bool) -> Self {
-        Self { hosts, cache, offline, fetched: RefCell::default() }
+    pub fn new(hosts: Arc<Hosts>, cache: Cache, progress: Progress, offline: bool) -> Self {
+        Self { hosts, cache, progress, offline, fetched: RefCell::default() }
     }
 
     /// With the same cache.
     pub fn without_fetching(&self) -> Self {
-        Self::new(self.hosts.clone(), self.cache.clone(), true)
+        Self::new(self.hosts.clone(), self.cache.clone(), self.progress.clone(), true)
     }
 
     pub fn fetch(&self, remote: &Remote) -> Result<FetchedModule, Problem> {
@@ -142,10 +144,7 @@ impl Modules {
                 fs::remove_file(archive)?;
             }
             Remote::Git { url, revision } => {
-                self.hosts
-                    .net
-                    .progress()
-                    .note(&format!("Fetching a module from {}", remote.host()));
+                self.progress.note(&format!("Fetching a module from {}", remote.host()));
                 git::check_out(url, revision.as_deref(), &folder)?;
             }
             Remote::Unsupported { .. } => unreachable!("refused before the cache is asked"),

@@ -154,13 +154,14 @@ impl Read for Resumable<'_> {
 }
 
 impl Net {
-    /// Saves a file at `path`. `explain` words a status other than success.
+    /// Saves a file at `path`. `explain` words a status other than success, and `on_start` is told
+    /// the size, if the server gives one.
     pub fn download(
         &self,
         request: &Request,
         path: &Path,
-        label: &str,
         explain: fn(&Reply<Stream>) -> Problem,
+        on_start: impl FnOnce(Option<u64>) -> Box<dyn Transfer>,
     ) -> Result<()> {
         let part = |remaining| {
             let open = move |request: &Request| match self.open(request)? {
@@ -185,8 +186,8 @@ impl Net {
                 Vec::new()
             }
         };
-        let (file, transfer) =
-            (files::create(path)?, self.progress().transfer(&format!("Downloading {label}"), size));
+        let file = files::create(path)?;
+        let transfer = on_start(size);
         let save = |range: &Range<u64>| {
             Resumable { size, validator: validator.clone(), ..part(range.clone()) }
                 .save(&file, &*transfer)

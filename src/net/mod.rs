@@ -18,14 +18,12 @@ pub use reqwest::{Method, StatusCode, header};
 use serde::de::DeserializeOwned;
 pub use url::Url;
 
-pub use body::Stream;
-pub use download::Resumable;
-pub use redact::{Secret, redact};
-pub use retry::Transient;
-
+pub use self::body::Stream;
+pub use self::download::Resumable;
+pub use self::redact::{Secret, redact};
+pub use self::retry::Transient;
 use crate::error::{Problem, problem};
 use crate::parallel::{Gate, OnceMap, Pass};
-use crate::progress::Progress;
 use crate::{files, limits};
 
 const MOST_REDIRECTS: usize = 10;
@@ -40,13 +38,16 @@ pub struct Options {
     pub stall_timeout: Duration,
 }
 
+/// This hears of each wait before another attempt, and of the fault that caused it.
+pub type OnRetry = Box<dyn Fn(Duration, &Transient) + Send + Sync>;
+
 #[derive(Clone)]
 pub struct Net(Arc<Shared>);
 
 struct Shared {
     runtime: tokio::runtime::Handle,
     options: Options,
-    progress: Progress,
+    on_retry: OnRetry,
     client: OnceLock<Result<reqwest::Client, Problem>>,
     gates: OnceMap<(String, Direction), Arc<Gate>>,
 }
@@ -182,11 +183,11 @@ impl Options {
 }
 
 impl Net {
-    pub fn new(runtime: tokio::runtime::Handle, options: Options, progress: Progress) -> Self {
+    pub fn new(runtime: tokio::runtime::Handle, options: Options, on_retry: OnRetry) -> Self {
         Self(Arc::new(Shared {
             runtime,
             options,
-            progress,
+            on_retry,
             client: OnceLock::new(),
             gates: OnceMap::default(),
         }))
@@ -194,10 +195,6 @@ impl Net {
 
     pub fn options(&self) -> &Options {
         &self.0.options
-    }
-
-    pub fn progress(&self) -> &Progress {
-        &self.0.progress
     }
 
     /// Sends a request, again after passing faults, and reads the whole reply of any other status.

@@ -71,7 +71,7 @@ impl Patience {
             ))
             .into());
         }
-        net.progress().note(&format!("Trying again in {:.1} s: {fault}", delay.as_secs_f32()));
+        (net.0.on_retry)(delay, fault);
         std::thread::sleep(delay);
         Ok(())
     }

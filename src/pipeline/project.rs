@@ -98,7 +98,12 @@ impl Project {
         };
         let mut scan = scan::scan(
             &options,
-            &Modules::new(services.hosts.clone(), services.cache.clone(), self.offline),
+            &Modules::new(
+                services.hosts.clone(),
+                services.cache.clone(),
+                services.progress.clone(),
+                self.offline,
+            ),
             &services.progress,
         )?;
         for ((source, constraint, place), engine) in self
@@ -232,8 +237,12 @@ impl Project {
             };
             Route { filter: setting.filter.clone(), source, fallback: setting.fallback }
         };
-        let mut sources =
-            Sources::new(services.hosts.clone(), services.cache.clone(), &services.environment);
+        let mut sources = Sources::new(
+            services.hosts.clone(),
+            services.cache.clone(),
+            &services.environment,
+            services.progress.clone(),
+        );
         sources.configured = self.sources.iter().map(route).collect();
         sources.offline = self.offline;
         sources.require_signature = self.require_signature;

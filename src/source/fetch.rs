@@ -50,7 +50,7 @@ impl Sources {
                         Ok(fetched) => {
                             let name = source.name(address);
                             faults.iter().for_each(|fault| {
-                                self.hosts.net.progress().warn(&format!(
+                                self.progress.warn(&format!(
                                     "{} was taken from {name}, after {fault}",
                                     wanted.id
                                 ))
@@ -183,8 +183,7 @@ impl Sources {
                 return Err(mismatch(Hash::H1(published.h1)).into());
             }
         }
-        flaw.into_iter()
-            .for_each(|flaw| self.hosts.net.progress().note(&format!("Repacked {id}: {flaw}")));
+        flaw.into_iter().for_each(|flaw| self.progress.note(&format!("Repacked {id}: {flaw}")));
         Ok(hashes)
     }
 }

@@ -12,10 +12,12 @@ use crate::error::{Problem, problem};
 use crate::hosts::Hosts;
 use crate::net::{self, Reply, Url};
 use crate::parallel::{self, OnceMap};
+use crate::progress::Progress;
 use crate::provider::{Address, Engine, Evidence, Hash, PackageId, Trust, Version};
 
 pub struct Registry {
     hosts: Arc<Hosts>,
+    progress: Progress,
     /// OpenTofu's switches for a stricter reading of signatures.
     enforces_keys: bool,
     enforces_expiry: bool,
@@ -67,10 +69,11 @@ struct SigningKey {
 }
 
 impl Registry {
-    pub fn new(hosts: Arc<Hosts>, environment: &Environment) -> Self {
+    pub fn new(hosts: Arc<Hosts>, environment: &Environment, progress: Progress) -> Self {
         let is_on = |name| environment.get(name) == Some("true");
         Self {
             hosts,
+            progress,
             enforces_keys: is_on("OPENTOFU_ENFORCE_GPG_VALIDATION"),
             enforces_expiry: is_on("OPENTOFU_ENFORCE_GPG_EXPIRATION"),
             listings: OnceMap::default(),
@@ -93,7 +96,7 @@ impl Registry {
                 .transpose()?
                 .unwrap_or_default();
             for warning in listing.warnings.iter().flatten() {
-                self.hosts.net.progress().warn(&format!("{address}: its registry says: {warning}"));
+                self.progress.warn(&format!("{address}: its registry says: {warning}"));
             }
             Ok(Arc::new(listing))
         })
@@ -160,7 +163,7 @@ impl Registry {
         };
         let mut trust = Trust::FirstUse;
         if keys.is_empty() {
-            self.hosts.net.progress().warn(&format!(
+            self.progress.warn(&format!(
                 "{} {} is not signed: its registry lists no key",
                 id.address, id.version
             ));
@@ -180,11 +183,9 @@ impl Registry {
                     true if is_fatal || self.enforces_expiry => {
                         return Err(Problem::new(message).verdict().into());
                     }
-                    true => self
-                        .hosts
-                        .net
-                        .progress()
-                        .warn(&format!("{message}; the signature is otherwise valid")),
+                    true => {
+                        self.progress.warn(&format!("{message}; the signature is otherwise valid"))
+                    }
                     false => {}
                 }
             }

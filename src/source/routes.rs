@@ -13,6 +13,7 @@ use crate::cache::Cache;
 use crate::environment::Environment;
 use crate::error::{Problem, listing, problem};
 use crate::hosts::{Hosts, Installation, InstallationMethod};
+use crate::progress::Progress;
 use crate::provider::{Address, Constraint, Filter, Version};
 
 pub(super) const GO_ONLINE: &str =
@@ -36,6 +37,7 @@ pub struct Sources {
     pub own_mirror: Option<PathBuf>,
     pub(super) hosts: Arc<Hosts>,
     pub(super) cache: Cache,
+    pub(super) progress: Progress,
     registry: Arc<Registry>,
     from_cli_config: OnceLock<Result<Vec<Route>, Problem>>,
 }
@@ -48,16 +50,22 @@ pub struct NotPublished {
 }
 
 impl Sources {
-    pub fn new(hosts: Arc<Hosts>, cache: Cache, environment: &Environment) -> Self {
+    pub fn new(
+        hosts: Arc<Hosts>,
+        cache: Cache,
+        environment: &Environment,
+        progress: Progress,
+    ) -> Self {
         Self {
             configured: Vec::new(),
             last_resort: None,
             offline: false,
             require_signature: false,
             own_mirror: None,
-            registry: Arc::new(Registry::new(hosts.clone(), environment)),
+            registry: Arc::new(Registry::new(hosts.clone(), environment, progress.clone())),
             hosts,
             cache,
+            progress,
             from_cli_config: OnceLock::new(),
         }
     }
@@ -114,7 +122,7 @@ impl Sources {
                     Arc::new(Directory(std::path::absolute(path)?))
                 }
                 InstallationMethod::Unsupported(kind) => {
-                    self.hosts.net.progress().warn(&format!(
+                    self.progress.warn(&format!(
                         "the CLI config's {kind} is passed over: tfbake cannot read from one"
                     ));
                     continue;
@@ -171,7 +179,7 @@ impl Sources {
             return Err(search.failure(self.offline));
         };
         for failure in &search.failures {
-            self.hosts.net.progress().warn(&format!(
+            self.progress.warn(&format!(
                 "{address} {version} comes from a later source and may not be the newest: {failure}"
             ));
         }

@@ -18,10 +18,12 @@ use crate::error::{Problem, problem};
 use crate::limits;
 use crate::net::{self, Method, Net, Reply, Request, Resumable, StatusCode, Stream, Url, header};
 use crate::parallel::OnceMap;
+use crate::progress::Progress;
 
 pub struct Registries {
     net: Net,
     environment: Environment,
+    progress: Progress,
     /// Set where uploads must be cut into requests of this size.
     chunk_size: Option<usize>,
     own_host: OnceLock<String>,
@@ -37,6 +39,7 @@ pub enum Access {
 #[derive(Clone)]
 pub struct Repository {
     net: Net,
+    progress: Progress,
     session: Arc<Session>,
     url: Url,
     path: String,
@@ -45,10 +48,16 @@ pub struct Repository {
 }
 
 impl Registries {
-    pub fn new(net: Net, environment: Environment, chunk_size: Option<usize>) -> Self {
+    pub fn new(
+        net: Net,
+        environment: Environment,
+        progress: Progress,
+        chunk_size: Option<usize>,
+    ) -> Self {
         Self {
             net,
             environment,
+            progress,
             chunk_size,
             own_host: OnceLock::new(),
             sessions: OnceMap::default(),
@@ -77,6 +86,7 @@ impl Registries {
         let session = self.sessions.get(host.clone(), new_session);
         Ok(Repository {
             net: self.net.clone(),
+            progress: self.progress.clone(),
             session,
             url,
             path: reference.path.clone(),

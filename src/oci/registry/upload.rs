@@ -124,8 +124,7 @@ impl Repository {
     /// Gives the reply that ended the upload, well or badly.
     fn transfer(&self, blob: &Blob, mut upload: Upload, way: Way) -> Result<Reply> {
         let size = blob.descriptor.size;
-        let transfer =
-            self.net.progress().transfer(&format!("Uploading {}", blob.label), Some(size));
+        let transfer = self.progress.transfer(&format!("Uploading {}", blob.label), Some(size));
         let content = |out: &mut dyn Write| blob.write_to(&mut Watched(out, &*transfer));
         let stream = |request: Request| {
             let send = |request: &Request| self.net.upload(request, size, &content);
