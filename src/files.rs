@@ -173,6 +173,13 @@ pub fn read_limited(reader: impl Read, limit: u64) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// Enough to tell a file's format.
+pub fn first_bytes(reader: impl Read) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    reader.take(4).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
 pub fn too_large(limit: u64) -> crate::error::Problem {
     problem!("it is larger than the limit of {}", indicatif::BinaryBytes(limit))
 }

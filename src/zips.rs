@@ -138,7 +138,7 @@ impl Zip {
     }
 
     pub fn first_bytes(&mut self, entry: &Entry) -> Result<Vec<u8>> {
-        first_bytes(self.archive.by_index(entry.index)?)
+        files::first_bytes(self.archive.by_index(entry.index)?)
     }
 
     pub fn deflated(&mut self, entry: &Entry) -> Result<Option<Deflated>> {
@@ -182,13 +182,6 @@ impl Zip {
         }
         Ok(contents)
     }
-}
-
-/// Enough to tell a file's format.
-pub fn first_bytes(reader: impl Read) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    reader.take(4).read_to_end(&mut bytes)?;
-    Ok(bytes)
 }
 
 struct Metered {

@@ -174,7 +174,7 @@ pub fn open(path: &Path) -> Result<(StoredImage, Annotations)> {
 impl Archive {
     fn index(path: &Path) -> Result<Self> {
         let mut file = files::open(path)?;
-        if crate::zips::first_bytes(&file)?.starts_with(&[0x1f, 0x8b]) {
+        if files::first_bytes(&file)?.starts_with(&[0x1f, 0x8b]) {
             return Err(problem!("it is compressed").hint("run gunzip on it first").into());
         }
         let length = file.seek(SeekFrom::End(0))?;
@@ -296,7 +296,7 @@ impl Archive {
             bail!("it holds {} images; save each alone", entries.len())
         };
         let mut describe = |name: &String, media_type: Option<&str>| {
-            let is_gzip = crate::zips::first_bytes(self.entry(name)?)?.starts_with(&[0x1f, 0x8b]);
+            let is_gzip = files::first_bytes(self.entry(name)?)?.starts_with(&[0x1f, 0x8b]);
             let mut content = Hashing::new(self.entry(name)?);
             files::copy(&mut content, &mut io::sink())?;
             let digest = Digest(content.hash());

@@ -14,7 +14,7 @@ use zip::{CompressionMethod, DateTime, ZipWriter};
 use crate::error::{listing, problem};
 use crate::files;
 use crate::provider::PackageId;
-use crate::zips::{self, Entry, Zip};
+use crate::zips::{Entry, Zip};
 
 /// ELF, Mach-O (64-bit and universal), a script, and Windows.
 const PROGRAM_MAGIC: [&[u8]; 5] =
@@ -32,7 +32,7 @@ pub fn repack_if_needed(
 ) -> Result<Option<&'static str>> {
     let suffix = if id.platform.os == "windows" { ".exe" } else { "" };
     let proper_name = format!("terraform-provider-{}_v{}{suffix}", id.address.name, id.version);
-    let first_bytes = zips::first_bytes(files::open(download)?)?;
+    let first_bytes = files::first_bytes(files::open(download)?)?;
     if is_program(&first_bytes) {
         let mut out = Packer::new(repacked, CompressionMethod::Deflated)?;
         files::copy(&mut files::open(download)?, out.start(&proper_name, true)?)?;
