@@ -114,22 +114,6 @@ pub fn all<T>(results: impl IntoIterator<Item = anyhow::Result<T>>) -> anyhow::R
     none(found).map(|()| values)
 }
 
-/// The items as a phrase for a message, cut short where there are many.
-pub fn listing<T: fmt::Display>(items: impl IntoIterator<Item = T>) -> String {
-    const SHOWN: usize = 6;
-    let items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
-    match items.len() {
-        0 => "none".to_owned(),
-        1..=SHOWN => items.join(", "),
-        count => format!("{} and {} more", items[..SHOWN].join(", "), count - SHOWN),
-    }
-}
-
-/// "1 unit", "2 units".
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
 /// Both values, or the failures of both.
 pub fn both<A, B>(first: anyhow::Result<A>, second: anyhow::Result<B>) -> anyhow::Result<(A, B)> {
     match (first, second) {

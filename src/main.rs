@@ -41,6 +41,7 @@ mod format;
 mod interrupt;
 mod limits;
 mod parallel;
+mod phrase;
 mod progress;
 
 use std::process::ExitCode;

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use crate::artifact::Platform;
-use crate::error::listing;
 use crate::hosts::InstallationMethod;
+use crate::phrase::listing;
 use crate::provider::{Address, Constraint, Engine, Layout, PackageId, Version};
 use crate::resolve::{self, Need};
 use crate::scan::{Place, Unit};

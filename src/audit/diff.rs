@@ -6,8 +6,8 @@ use std::fmt;
 use serde::Serialize;
 
 use crate::artifact::Platform;
-use crate::error::listing;
 use crate::lock::BasePin;
+use crate::phrase::listing;
 use crate::provider::{Address, Hashes, Layout, Trust, Version};
 use crate::transport::{self, View};
 

@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::error::{Problem, listing, problem};
+use crate::error::{Problem, problem};
 use crate::mirror::contents::{Contents, Depth, Held, Seen};
 use crate::mirror::indexes;
 use crate::oci::{Digest, StoredImage};
+use crate::phrase::listing;
 use crate::provider::{Layout, PackageId, Trust};
 use crate::source::signature;
 use crate::transport::layers::LayerReader;

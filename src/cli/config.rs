@@ -11,10 +11,11 @@ use serde_with::{DeserializeAs, OneOrMany, serde_as};
 use toml::Spanned;
 
 use crate::artifact::Platform;
-use crate::error::{Problem, listing, problem};
+use crate::error::{Problem, problem};
 use crate::format::require_format;
 use crate::image::{Addition, ImagePath};
 use crate::oci::{Family, Reference};
+use crate::phrase::listing;
 use crate::pipeline::{SourceKind, SourceSetting};
 use crate::provider::{Constraint, Engine, Filter, Hash, Layout, Pattern, Version};
 use crate::scan::Site;

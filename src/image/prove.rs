@@ -10,10 +10,11 @@ use std::sync::Mutex;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::error::{self, count, listing, problem};
+use crate::error::{self, problem};
 use crate::interrupt::Cleanup;
 use crate::oci::{Bundle, ImagePlatform, Reference, archive};
 use crate::parallel;
+use crate::phrase::{count, listing};
 use crate::progress::Progress;
 use crate::provider::unit_lock::{self, Locked, UnitLock};
 use crate::provider::{Engine, hcl_string};

@@ -3,9 +3,9 @@
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
-use crate::error::listing;
 use crate::hosts::Hosts;
 use crate::net::{self, Reply, Request, Url};
+use crate::phrase::listing;
 use crate::provider::{Constraint, Host, Version};
 
 /// The source that the newest matching version is kept at.

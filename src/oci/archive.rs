@@ -16,9 +16,10 @@ use super::{
     Bundle, Descriptor, Digest, Family, Manifest, RawManifest, Reference, Store, StoredImage, layer,
 };
 use crate::artifact::{Hashing, Platform};
-use crate::error::{Problem, listing, problem};
+use crate::error::{Problem, problem};
 use crate::files::{self, Staging};
 use crate::limits;
+use crate::phrase::listing;
 use crate::progress::Progress;
 
 const LAYOUT_FILE: &str = "oci-layout";

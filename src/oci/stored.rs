@@ -9,7 +9,8 @@ use serde_json::Value;
 use super::registry::Repository;
 use super::{Blob, Bundle, Descriptor, DiffId, ImagePlatform, RawManifest, Reference};
 use crate::artifact::{Hashing, Platform};
-use crate::error::{listing, problem};
+use crate::error::problem;
+use crate::phrase::listing;
 use crate::{files, limits};
 
 pub trait Store: Send + Sync {

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::Project;
-use crate::error::{Problem, listing, problem};
+use crate::error::{Problem, problem};
 use crate::lock::{self, BasePin, Lock};
 use crate::mirror::Mirror;
+use crate::phrase::listing;
 use crate::provider::{Address, Constraint, Pin};
 use crate::resolve::{self, Keep, Rules, Selection, Versions};
 use crate::scan::Unit;

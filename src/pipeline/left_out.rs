@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::Project;
-use crate::error::listing;
 use crate::files;
+use crate::phrase::listing;
 use crate::progress::Progress;
 use crate::provider::PackageId;
 use crate::resolve::{self, Need};

@@ -8,7 +8,8 @@ use serde::Serialize;
 
 use super::obtain::{Request, Supply};
 use super::{Actions, Project, Services, choose};
-use crate::error::{self, listing, problem};
+use crate::error::{self, problem};
+use crate::phrase::listing;
 use crate::provider::unit_lock::{self, Locked, UnitLock};
 use crate::provider::{Constraint, Engine, Hash, Layout, Package, PackageId};
 use crate::resolve::{Choice, Keep, blame};

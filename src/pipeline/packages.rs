@@ -12,6 +12,7 @@ use crate::error::{self, find, problem};
 use crate::image::{Layer, PackageLayer};
 use crate::mirror::Mirror;
 use crate::parallel;
+use crate::phrase::listing;
 use crate::progress::Progress;
 use crate::provider::{Layout, PackageId};
 use crate::resolve::{Selection, blame};
@@ -93,7 +94,7 @@ impl Stage<'_> {
         ensure!(zips.len() == job.ids.len(), "a layer needs every zip");
         let layer = started.runners[runner]
             .package_layer(zips, self.supply.cache)
-            .with_context(|| error::listing(&job.ids))?;
+            .with_context(|| listing(&job.ids))?;
         started.push_early(std::slice::from_ref(&layer.blob)).map(|()| Some(layer))
     }
 

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::Need;
-use crate::error::{Problem, find, listing};
+use crate::error::{Problem, find};
+use crate::phrase::listing;
 use crate::scan::Origin;
 use crate::source::NotPublished;
 

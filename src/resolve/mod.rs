@@ -13,6 +13,7 @@ pub use self::blame::blame;
 use crate::artifact::Platform;
 use crate::error::{self, Problem, problem};
 use crate::parallel;
+use crate::phrase::listing;
 use crate::provider::{Address, Constraint, Layout, Package, PackageId, Version};
 use crate::scan::{Requirement, Unit};
 
@@ -125,7 +126,7 @@ impl Need<'_> {
                 if layout == Layout::Unpacked { "an unpacked mirror" } else { "this package" };
             problem!("{file} has no {} for {platform}, as when it was made on a Mac, and {form} needs it", hashes.h1_in(layout)).hint(add_platform)
         } else {
-            problem!("none of the hashes in {file} matches the package for {platform}: it has {}, the package is {hashes}", error::listing(&locked.hashes))
+            problem!("none of the hashes in {file} matches the package for {platform}: it has {}, the package is {hashes}", listing(&locked.hashes))
                 .hint(format!("if the file was made on another platform, {add_platform}, with one more --platform for that one; otherwise the package is not the one that was locked"))
         };
         Some(problem.verdict())
@@ -232,7 +233,7 @@ impl<'a> Selection<'a> {
         moves
             .into_iter()
             .map(|((address, before, after), units)| {
-                format!("{address} moves from {before} to {after} for {}", error::listing(units))
+                format!("{address} moves from {before} to {after} for {}", listing(units))
             })
             .collect()
     }

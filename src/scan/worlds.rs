@@ -14,8 +14,8 @@ use super::reading::{Findings, Reading};
 use super::uses::{Root, Use};
 use super::workspace::{CONFIGURATION, Workspace};
 use crate::environment::Environment;
-use crate::error::listing;
 use crate::modules::Modules;
+use crate::phrase::listing;
 use crate::provider::{Address, Engine};
 use crate::{files, limits};
 

@@ -11,8 +11,9 @@ use walkdir::WalkDir;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, DateTime, ZipWriter};
 
-use crate::error::{listing, problem};
+use crate::error::problem;
 use crate::files;
+use crate::phrase::listing;
 use crate::provider::PackageId;
 use crate::zips::{Entry, Zip};
 

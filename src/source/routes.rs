@@ -11,8 +11,9 @@ use super::registry::Registry;
 use super::{NetworkMirror, Source};
 use crate::cache::Cache;
 use crate::environment::Environment;
-use crate::error::{Problem, listing, problem};
+use crate::error::{Problem, problem};
 use crate::hosts::{Hosts, Installation, InstallationMethod};
+use crate::phrase::listing;
 use crate::progress::Progress;
 use crate::provider::{Address, Constraint, Filter, Version};
 

@@ -7,7 +7,8 @@ use pgp::packet::{Signature, SignatureType};
 use pgp::types::{ExpirationDuration, KeyDetails, Tag, Timestamp};
 
 use crate::artifact::Sha256;
-use crate::error::{Problem, listing, problem};
+use crate::error::{Problem, problem};
+use crate::phrase::listing;
 use crate::provider::{Evidence, KeyFingerprint, Package};
 
 const REPORT_IT: &str = "the files were damaged or tampered with on the way; run again, and if it stays, tell the publisher";

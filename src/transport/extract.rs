@@ -14,6 +14,7 @@ use crate::files::{self, Staging};
 use crate::mirror::contents::Held;
 use crate::oci::Descriptor;
 use crate::oci::layer::{self, Change};
+use crate::phrase::listing;
 use crate::provider::Layout;
 use crate::{limits, parallel};
 
@@ -119,7 +120,7 @@ impl Target {
                     hashes: BTreeMap::new(),
                 })
                 .collect();
-            let names = error::listing(batch.iter().map(|held| held.package.id()));
+            let names = listing(batch.iter().map(|held| held.package.id()));
             self.fill(view, &mut extractions)
                 .with_context(|| format!("cannot take {names} from {}", self.name))?;
             error::all(

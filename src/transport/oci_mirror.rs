@@ -15,6 +15,7 @@ use crate::mirror::contents::Held;
 use crate::oci::registry::Registries;
 use crate::oci::{Blob, Bundle, Descriptor, Digest, Family, ImagePlatform, Manifest, Reference};
 use crate::parallel;
+use crate::phrase::listing;
 use crate::progress::Progress;
 use crate::provider::{Engine, Layout, PackageId};
 
@@ -114,7 +115,7 @@ fn release<'a>(
     ensure!(
         is_release,
         "{} exists, and is not a provider",
-        error::listing(before.iter().flat_map(|image| &image.names))
+        listing(before.iter().flat_map(|image| &image.names))
     );
     let mut entries =
         before.as_ref().map(|image| image.root.parsed.manifests.clone()).unwrap_or_default();
@@ -133,7 +134,7 @@ fn release<'a>(
                 .manifest(&entry.digest.to_string())?
                 .map(|manifest| manifest.parsed.layers)
                 .unwrap_or_default();
-            let found = error::listing(theirs.iter().map(|layer| layer.digest));
+            let found = listing(theirs.iter().map(|layer| layer.digest));
             let other_bytes = problem!(
                 "{id} is there with other bytes: it is {found}, and the package is {}",
                 descriptor.digest

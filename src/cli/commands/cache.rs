@@ -5,8 +5,9 @@ use serde::Serialize;
 use crate::cache::Usage;
 use crate::cli::flags::Json;
 use crate::cli::{Answer, Settings, terminal};
-use crate::error::{count, problem};
+use crate::error::problem;
 use crate::lock;
+use crate::phrase::count;
 use crate::provider::Pin;
 
 /// Shows where the cache is and how large, and prunes it

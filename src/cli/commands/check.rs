@@ -6,11 +6,11 @@ use crate::audit::check::{Check, Gap};
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::settings::first_given;
 use crate::cli::{Answer, Settings, terminal};
-use crate::error::{self, count, listing};
-use crate::pipeline;
+use crate::phrase::{count, listing};
 use crate::provider::Layout;
 use crate::scan::{Cause, Scan};
 use crate::transport::{self, Form, Location, Target, View};
+use crate::{error, pipeline};
 
 /// Answers whether every unit will initialise from a mirror, an image or tfbake.lock
 #[derive(clap::Args)]

@@ -2,8 +2,8 @@ use anyhow::Result;
 
 use crate::cli::flags::Json;
 use crate::cli::{Answer, Settings, terminal};
-use crate::error::count;
 use crate::oci::Reference;
+use crate::phrase::count;
 use crate::transport::Location;
 use crate::transport::copy::Copy;
 

@@ -3,7 +3,7 @@ use serde_json::json;
 
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, terminal};
-use crate::error::count;
+use crate::phrase::count;
 use crate::pipeline::lock_units;
 
 /// Writes every unit's .terraform.lock.hcl, for all the given platforms, keeping existing pins

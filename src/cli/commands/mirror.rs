@@ -3,8 +3,8 @@ use serde::Serialize;
 
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, terminal};
-use crate::error::count;
 use crate::lock::{self, BasePin};
+use crate::phrase::count;
 use crate::pipeline::{self, Goal, Outcome, Project};
 use crate::provider::{Layout, Pin};
 

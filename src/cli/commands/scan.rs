@@ -4,7 +4,8 @@ use anyhow::Result;
 
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, terminal};
-use crate::error::{self, count, listing, problem};
+use crate::error::{self, problem};
+use crate::phrase::{count, listing};
 use crate::provider::{Address, Constraint, Engine, hcl_string};
 use crate::resolve::{self, blame};
 use crate::scan::{Scan, Unit};

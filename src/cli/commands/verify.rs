@@ -4,8 +4,8 @@ use serde::Serialize;
 use crate::audit::verify::{self, Checked, Report, Signature};
 use crate::cli::flags::Json;
 use crate::cli::{Answer, Settings, terminal};
-use crate::error::count;
 use crate::oci::Digest;
+use crate::phrase::count;
 use crate::transport::Location;
 
 /// Reads every byte, and rechecks blobs, packages, indexes and the publishers' signatures

@@ -175,7 +175,7 @@ impl Body {
                         line: item.line,
                         reason: format!(
                             "a {kind} block needs {}",
-                            crate::error::count(labels, "label")
+                            crate::phrase::count(labels, "label")
                         ),
                     });
                 }

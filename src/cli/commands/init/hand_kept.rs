@@ -5,9 +5,9 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::error::listing;
 use crate::files;
 use crate::oci::Reference;
+use crate::phrase::listing;
 use crate::provider::Address;
 use crate::resolve::{self, Need};
 use crate::scan::Unit;
