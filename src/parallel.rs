@@ -6,6 +6,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Condvar, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread;
 
+use crate::error::Problem;
+
 /// Enough to keep a slow link busy, and few enough that their buffers stay small.
 const WORKERS: usize = 16;
 
@@ -107,13 +109,13 @@ impl<K: Eq + Hash, V: Clone> OnceMap<K, V> {
     }
 }
 
-impl<K: Eq + Hash, V: Clone> OnceMap<K, Result<V, crate::error::Problem>> {
+impl<K: Eq + Hash, V: Clone> OnceMap<K, Result<V, Problem>> {
     /// A failure is remembered too, so that a host that is down is not asked again.
     pub fn try_get(
         &self,
         key: K,
         compute: impl FnOnce() -> anyhow::Result<V>,
     ) -> anyhow::Result<V> {
-        Ok(self.get(key, || compute().map_err(|error| crate::error::Problem::of(&error)))?)
+        Ok(self.get(key, || compute().map_err(Problem::wrap))?)
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::error::{Problem, problem};
+use crate::error::{Problem, is_verdict, problem};
 use crate::mirror::contents::{Contents, Depth, Held, Seen};
 use crate::mirror::indexes;
 use crate::oci::{Digest, StoredImage};
@@ -71,9 +71,10 @@ pub fn verify(target: &Target, expected: Option<Digest>) -> Result<Report> {
                 )
             }));
             if let Err(error) = report.image(image, delta.is_some()) {
-                let problem = Problem::of(&error);
-                anyhow::ensure!(problem.is_verdict, problem);
-                report.problems.push(problem.message);
+                if !is_verdict(&error) {
+                    return Err(error);
+                }
+                report.problems.push(format!("{error:#}"));
             }
         }
     }

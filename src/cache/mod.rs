@@ -61,7 +61,7 @@ impl Cache {
             Ok((staging, lock))
         };
         let unusable = |error| {
-            Problem::of(&error).or_hint("set TFBAKE_CACHE_DIR to a folder that you can write")
+            Problem::wrap(error).or_hint("set TFBAKE_CACHE_DIR to a folder that you can write")
         };
         Ok(&self
             .0

@@ -81,13 +81,9 @@ pub fn main() -> ExitCode {
         Ok(Answer::Yes) => ExitCode::SUCCESS,
         Ok(Answer::No) => ExitCode::from(ANSWER_IS_NO),
         Err(error) => {
-            let problems = error::problems(&error);
-            terminal.fail(&problems);
-            ExitCode::from(if problems.iter().any(|problem| problem.is_verdict) {
-                ANSWER_IS_NO
-            } else {
-                COULD_NOT
-            })
+            let status = if error::is_verdict(&error) { ANSWER_IS_NO } else { COULD_NOT };
+            terminal.fail(&error::problems(error));
+            ExitCode::from(status)
         }
     }
 }

@@ -55,8 +55,7 @@ impl Hosts {
     /// Read on first use, so that a run that asks no source does not depend on it.
     pub fn config(&self) -> Result<&CliConfig> {
         let load = || {
-            CliConfig::load(&self.environment, &self.engines, &self.progress)
-                .map_err(|error| Problem::of(&error))
+            CliConfig::load(&self.environment, &self.engines, &self.progress).map_err(Problem::wrap)
         };
         Ok(self.config.get_or_init(load).as_ref().map_err(Clone::clone)?)
     }
@@ -80,7 +79,7 @@ impl Hosts {
         let url = format!("https://{}/.well-known/terraform.json", host.to_ascii()).parse()?;
         let not_a_registry = "if this host is not a registry, or cannot be reached from here, add a [[source]] for its providers to tfbake.toml";
         let reply =
-            self.ask(host, &url).map_err(|error| Problem::of(&error).or_hint(not_a_registry))?;
+            self.ask(host, &url).map_err(|error| Problem::wrap(error).or_hint(not_a_registry))?;
         let Some(reply) = reply else { return Ok(Services::default()) };
         let listed: BTreeMap<String, serde_json::Value> = reply.json()?;
         let usable = |value: &serde_json::Value| {

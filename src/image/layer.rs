@@ -129,7 +129,7 @@ impl Files {
         let hint = "a zip whose entries cannot be used as they are needs --single-member-gzip";
         self.write(&mut blob, Some(&mut tar))
             .context("cannot make the layer")
-            .map_err(|error| Problem::of(&error).or_hint(hint))?;
+            .map_err(|error| Problem::wrap(error).or_hint(hint))?;
         Ok(Measure { digest: Digest(blob.hash()), size: blob.size(), diff_id: DiffId(tar.hash()) })
     }
 

@@ -14,5 +14,5 @@ pub fn read(path: &Path) -> Result<Option<Lock>> {
     let lock = Lock::parse(&text).with_context(|| format!("cannot use {}", path.display()));
     let hint = "restore it from git, and finish any merge in it; without it, every version is \
                 chosen again";
-    Ok(Some(lock.map_err(|error| Problem::of(&error).or_hint(hint))?))
+    Ok(Some(lock.map_err(|error| Problem::wrap(error).or_hint(hint))?))
 }

@@ -56,7 +56,7 @@ impl Mirror {
         )?;
         let inventory =
             Inventory::load(|path| fs::read(folder.join(path)).ok()).map_err(|error| {
-                Problem::of(&error.context(format!("cannot use {}", folder.display())))
+                Problem::wrap(error.context(format!("cannot use {}", folder.display())))
                     .or_hint("remove that file, and it is made again")
             })?;
         let is_other_layout = |path: &String| {

@@ -73,7 +73,7 @@ impl Modules {
         self.fetched
             .borrow_mut()
             .entry(remote.clone())
-            .or_insert_with(|| fetch().map_err(|error| Problem::of(&error)))
+            .or_insert_with(|| fetch().map_err(Problem::wrap))
             .clone()
     }
 

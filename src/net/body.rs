@@ -68,7 +68,7 @@ async fn pump(
                 break Some(
                     error
                         .downcast::<Transient>()
-                        .map_or_else(|error| Problem::of(&error).into(), io::Error::other),
+                        .map_or_else(|error| Problem::wrap(error).into(), io::Error::other),
                 );
             }
             Err(_) if size == 0 => break Some(io::Error::other(Transient::stalled(&url, stall))),

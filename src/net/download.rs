@@ -128,7 +128,7 @@ impl BufRead for Resumable<'_> {
         }
         while let Err(error) = self.fill() {
             self.stream = None;
-            self.patience.endure(self.net, error).map_err(|error| Problem::of(&error))?;
+            self.patience.endure(self.net, error).map_err(Problem::wrap)?;
         }
         let wanted =
             usize::try_from(self.remaining.end - self.remaining.start).unwrap_or(usize::MAX);

@@ -233,11 +233,7 @@ impl Net {
     }
 
     fn prepare(&self, request: &Request) -> Result<reqwest::RequestBuilder> {
-        let client = self
-            .0
-            .client
-            .get_or_init(|| self.connect().map_err(|error| Problem::of(&error)))
-            .clone()?;
+        let client = self.0.client.get_or_init(|| self.connect().map_err(Problem::wrap)).clone()?;
         let sending = client
             .request(request.method.clone(), request.url.clone())
             .headers(request.headers.clone());

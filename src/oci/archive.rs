@@ -169,7 +169,7 @@ pub fn open(path: &Path) -> Result<(StoredImage, Annotations)> {
         "if it was copied from elsewhere, compare its size with the original's and copy it again";
     Ok(read()
         .with_context(|| format!("cannot read the archive {}", path.display()))
-        .map_err(|error| Problem::of(&error).or_hint(hint))?)
+        .map_err(|error| Problem::wrap(error).or_hint(hint))?)
 }
 
 impl Archive {

@@ -57,7 +57,7 @@ pub fn run(project: &Project, services: &Services) -> Result<Vec<Written>> {
         });
         obtained
             .map(|found| found.package)
-            .map_err(|error| blame(&error, &id.to_string(), &users).into())
+            .map_err(|error| blame(error, &id.to_string(), &users).into())
     };
     let packages = error::all(parallel::map(&ids, obtain))?;
 
@@ -100,9 +100,8 @@ fn fill(lock: &mut UnitLock, choices: &[&Choice], packages: &[Package]) -> Resul
                 "one lock file cannot pin both {first_version} and {version}, which its sites need"
             );
             return Err(blame(
-                &problem
-                    .hint("let the sites agree on a version, or keep no lock file for this unit")
-                    .into(),
+                problem
+                    .hint("let the sites agree on a version, or keep no lock file for this unit"),
                 &address.to_string(),
                 &[*need],
             )
@@ -130,7 +129,7 @@ fn fill(lock: &mut UnitLock, choices: &[&Choice], packages: &[Package]) -> Resul
             .filter(|_| !builds.iter().any(is_known))
             .and_then(|package| need.refusal_of(package, Layout::Packed))
         {
-            return Err(blame(&refusal.into(), &format!("{address} {version}"), &[*need]).into());
+            return Err(blame(refusal, &format!("{address} {version}"), &[*need]).into());
         }
         for package in builds {
             hashes.extend(

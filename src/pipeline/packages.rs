@@ -100,7 +100,7 @@ impl Stage<'_> {
 
     fn obtain(&self, job: &Job, id: &PackageId) -> Result<Obtained> {
         let (users, is_packed) = (self.selection.users(id), self.project.layout == Layout::Packed);
-        let blamed = |error: anyhow::Error| blame(&error, &id.to_string(), &users);
+        let blamed = |error: anyhow::Error| blame(error, &id.to_string(), &users);
         if is_packed && !id.can_be_packed() {
             let problem = problem!(
                 "the engines cannot find a version with capital letters in a packed mirror"
@@ -152,7 +152,7 @@ impl Stage<'_> {
                 .collect();
             let is_unknown = refusals.len() == builds.len();
             for (id, refusal) in refusals {
-                let problem = blame(&refusal.into(), &id.to_string(), &[choice.need]);
+                let problem = blame(refusal, &id.to_string(), &[choice.need]);
                 if id.platform.is_linux() || is_unknown {
                     problems.push(problem)
                 } else {

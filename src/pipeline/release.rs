@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use super::choose::would_change;
 use super::{Project, Services};
 use crate::artifact::Platform;
-use crate::error::{self, Problem, problem};
+use crate::error::{self, problem};
 use crate::image::prove::ContainerEngine;
 use crate::image::{self, Base, PackageLayer, Runner};
 use crate::lock::BasePin;
@@ -191,10 +191,9 @@ fn dropped_from(
 ) -> BTreeSet<(Address, Version)> {
     let old = Target { name: listing(&old.names), form: Form::Image(Box::new(old), None) };
     let views = old.views().unwrap_or_else(|error| {
-        services.progress.warn(&format!(
-            "cannot tell which versions the previous image had: {}",
-            Problem::of(&error)
-        ));
+        services
+            .progress
+            .warn(&format!("cannot tell which versions the previous image had: {error:#}"));
         Vec::new()
     });
     let dropped: BTreeSet<_> = transport::packages(&views)

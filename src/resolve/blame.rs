@@ -10,8 +10,10 @@ use crate::source::NotPublished;
 
 const MOST_ORIGINS: usize = 12;
 
-pub fn blame(error: &anyhow::Error, subject: &str, needs: &[Need]) -> Problem {
-    let mut problem = Problem::of(error);
+pub fn blame(error: impl Into<anyhow::Error>, subject: &str, needs: &[Need]) -> Problem {
+    let error = error.into();
+    let is_unpublished = find::<NotPublished>(&error).is_some();
+    let mut problem = Problem::wrap(error);
     let mut origins = BTreeMap::<_, (&Origin, Vec<&str>)>::new();
     for need in needs {
         for origin in &need.requirement.origins {
@@ -39,7 +41,7 @@ pub fn blame(error: &anyhow::Error, subject: &str, needs: &[Need]) -> Problem {
             "\nno unit needs it any more; it is kept for the state's sake, and --prune drops it";
         return problem;
     };
-    if find::<NotPublished>(error).is_none() {
+    if !is_unpublished {
         return problem;
     }
     if origins.values().any(|(origin, _)| origin.is_declared) {

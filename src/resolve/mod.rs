@@ -146,7 +146,7 @@ pub fn select<'a>(units: &'a [Unit], rules: &Rules) -> Result<Selection<'a>> {
     let picks = error::all(parallel::map(&groups, |group| {
         let Requirement { address, constraint, .. } = group[0].requirement;
         pick(group[0], rules).map_err(|error| {
-            blame(&error, &format!("{address} {}", constraint.or_any()), group).into()
+            blame(error, &format!("{address} {}", constraint.or_any()), group).into()
         })
     }))?;
 

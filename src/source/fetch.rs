@@ -11,7 +11,7 @@ use super::routes::combined;
 use super::{Absent, Offer, Source, Sources, repack};
 use crate::artifact::Sha256;
 use crate::cache::{VerifiedFile, hash_file};
-use crate::error::{Problem, find, problem};
+use crate::error::{Problem, find, is_verdict, problem};
 use crate::phrase::listing;
 use crate::provider::{Hash, Hashes, Package, PackageId, Pin};
 use crate::zips::Zip;
@@ -60,15 +60,15 @@ impl Sources {
                         }
                         Err(error) => error,
                     };
-                let problem = Problem::of(&error);
+
                 // With no pin or signature to go by, wrong bytes must not lead on to a source that proves less.
-                if problem.is_verdict && wanted.pin.is_none() && !self.require_signature {
+                if is_verdict(&error) && wanted.pin.is_none() && !self.require_signature {
                     return Err(error);
                 }
                 if find::<Absent>(&error).is_some() {
-                    absences.push(problem)
+                    absences.push(Problem::wrap(error))
                 } else {
-                    faults.push(problem)
+                    faults.push(Problem::wrap(error))
                 }
             }
         }

@@ -92,9 +92,8 @@ impl Sources {
         if self.admitting(&self.configured, address).iter().any(|route| !route.fallback) {
             return Ok(Vec::new());
         }
-        let routes = self
-            .from_cli_config
-            .get_or_init(|| self.read_cli_config().map_err(|error| Problem::of(&error)));
+        let routes =
+            self.from_cli_config.get_or_init(|| self.read_cli_config().map_err(Problem::wrap));
         Ok(self.reachable(self.admitting(routes.as_ref().map_err(Clone::clone)?, address)))
     }
 
@@ -217,7 +216,7 @@ impl Search<'_> {
             {
                 Ok(listed) => versions.extend(listed),
                 Err(error) => {
-                    self.failures.push(Problem::of(&error));
+                    self.failures.push(Problem::wrap(error));
                     return None;
                 }
             }
@@ -256,9 +255,7 @@ impl Search<'_> {
 /// Several sources' failures as one.
 pub(super) fn combined(failures: Vec<Problem>) -> Problem {
     let messages: Vec<&str> = failures.iter().map(|failure| failure.message.as_str()).collect();
-    Problem {
-        message: messages.join("\nand "),
-        hint: failures.iter().find_map(|failure| failure.hint.clone()),
-        is_verdict: failures.iter().any(|failure| failure.is_verdict),
-    }
+    let mut combined = Problem::new(messages.join("\nand "));
+    combined.hint = failures.iter().find_map(|failure| failure.hint.clone());
+    failures.into_iter().fold(combined, Problem::caused_by)
 }

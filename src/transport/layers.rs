@@ -200,7 +200,7 @@ impl<'a> LayerReader<'a> {
         for (position, changes) in positions.iter().zip(parallel::map(&positions, read)) {
             let changes = match (changes, &mut self.failures) {
                 (Err(error), Some(failures)) => {
-                    failures.insert(*position, Problem::of(&error));
+                    failures.insert(*position, Problem::wrap(error));
                     continue;
                 }
                 (changes, _) => changes?,

@@ -33,7 +33,7 @@ impl Snapshot {
         };
         Ok(self
             .opened
-            .get_or_init(|| open().map_err(|error| Problem::of(&error)))
+            .get_or_init(|| open().map_err(Problem::wrap))
             .as_ref()
             .map_err(Clone::clone)?)
     }

@@ -101,7 +101,7 @@ impl Args {
         match resolved {
             // A gap is an answer, whatever else is unknown.
             Err(error) if !gaps.is_empty() => error::none(
-                error::problems(&error).into_iter().map(error::Problem::verdict).collect(),
+                error::problems(error).into_iter().map(error::Problem::verdict).collect(),
             ),
             other => other,
         }?;

@@ -113,7 +113,7 @@ fn versions_tf(units: &[Unit], engines: &[Engine]) -> Result<String> {
                 String::from_iter(pins)
             );
             return Err(blame(
-                &problem.hint("`tfbake mirror` gives each unit its own version").into(),
+                problem.hint("`tfbake mirror` gives each unit its own version"),
                 &address.to_string(),
                 needs,
             )

@@ -60,8 +60,7 @@ impl Session {
 
     fn login(&self) -> Result<Option<&Login>> {
         let find = || {
-            logins::find(&self.host, self.takes_variables, &self.environment)
-                .map_err(|error| Problem::of(&error))
+            logins::find(&self.host, self.takes_variables, &self.environment).map_err(Problem::wrap)
         };
         Ok(self.login.get_or_init(find).as_ref().map_err(Clone::clone)?.as_ref())
     }

@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 use anyhow::{Context, Result, ensure};
 
 use super::Repository;
-use crate::error::{Problem, problem};
+use crate::error::problem;
 use crate::limits;
 use crate::net::{self, Method, Reply, Request, StatusCode, Transient, Url, header};
 use crate::oci::{Blob, Store};
@@ -40,7 +40,7 @@ impl Repository {
             (self.chunk_size.map_or(Way::OnePut, Way::Chunks), blob.home.as_ref());
         self.net.retrying(|| {
             // Also after a failure, as the reply may have been lost and not the blob.
-            if self.has(&blob.descriptor).map_err(|error| Problem::of(&error))? {
+            if self.has(&blob.descriptor)? {
                 return Ok(());
             }
             loop {
