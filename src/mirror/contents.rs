@@ -206,6 +206,20 @@ impl Contents {
         Self::of_tree(tree)
     }
 
+    /// What is wrong with the bytes in the place of a package that the inventory lists.
+    pub fn damage(&self, id: &PackageId) -> Option<String> {
+        let recorded = self.inventory.as_ref()?.packages.get(id)?;
+        match self.packages.get(id) {
+            Some(found) if found.is_recorded => None,
+            Some(found) => Some(format!(
+                "it has the wrong bytes: expected {}, got {}",
+                recorded.hashes(),
+                found.package.hashes()
+            )),
+            None => self.unusable.get(id).cloned(),
+        }
+    }
+
     pub fn of_tree(tree: Tree) -> Result<Self> {
         let mut contents = Self { inventory: inventory_in(&tree)?, ..Self::default() };
         let mut found = BTreeMap::<PackageId, Vec<(&str, Option<&str>, &Node)>>::new();

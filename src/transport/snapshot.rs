@@ -1,5 +1,6 @@
 //! A target as a source of packages, such as the last release for a runner that cannot reach upstream.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
@@ -38,8 +39,15 @@ impl Snapshot {
             .map_err(Clone::clone)?)
     }
 
-    pub fn packages(&self) -> Result<Vec<&PackageId>> {
-        Ok(super::packages(&self.opened()?.1).into_keys().collect())
+    /// Those that it has damaged are among them, or an older version would pass for its newest.
+    pub fn packages(&self) -> Result<BTreeSet<&PackageId>> {
+        let (_, views) = self.opened()?;
+        let mut ids = BTreeSet::new();
+        for View { contents, .. } in views {
+            ids.extend(contents.packages.keys());
+            ids.extend(contents.unusable.keys().filter(|id| contents.damage(id).is_some()));
+        }
+        Ok(ids)
     }
 }
 
@@ -59,6 +67,10 @@ impl Source for Snapshot {
 
     fn offer(&self, id: &PackageId) -> Result<Offer<'_>> {
         let (target, views) = self.opened()?;
+        if let Some(damage) = views.iter().find_map(|view| view.contents.damage(id)) {
+            let hint = "`tfbake verify` shows all that is wrong with the source";
+            return Err(problem!("its copy is damaged: {damage}").hint(hint).verdict().into());
+        }
         let Some((view, held)) =
             views.iter().find_map(|view| Some((view, view.contents.packages.get(id)?)))
         else {

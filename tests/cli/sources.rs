@@ -226,3 +226,31 @@ fn the_usual_proxy_variables_are_followed() {
     lab.tfbake("mirror").without("NO_PROXY").exits(2).says("proxy");
     assert!(lab.take_requests().is_empty());
 }
+
+#[test]
+fn wrong_bytes_in_one_source_do_not_lead_on_to_the_next() {
+    let one_bit = |mut zip: Vec<u8>| {
+        zip[70] ^= 1;
+        zip
+    };
+    let no_zip = |_| b"no zip".to_vec();
+    let another_package = |_| package::holding("acme/widget", "1.2.0", b"#!/bin/sh\n");
+    let damages: [fn(Vec<u8>) -> Vec<u8>; 3] = [one_bit, no_zip, another_package];
+    for damage in damages {
+        let lab = Lab::with_widget();
+        lab.tfbake("mirror").ok();
+        let lock = lab.read("tfbake.lock");
+        lab.write(WIDGET_ZIP, damage(lab.bytes(WIDGET_ZIP)));
+        lab.run("mv", "provider-mirror damaged").ok();
+        lab.remove("tfbake.lock ../cache");
+        let second = format!("[[source]]\nnetwork_mirror = '{}'\n", lab.url("mirror"));
+        lab.write("tfbake.toml", format!("[[source]]\ntarget = 'damaged'\n{second}"));
+
+        lab.tfbake("mirror").exits(1).says("damaged").says("tfbake verify");
+        assert!(!lab.exists("tfbake.lock") && lab.mirrored().is_empty());
+
+        // A pin tells the right bytes, so then the next source may be asked.
+        lab.write("tfbake.lock", lock);
+        lab.tfbake("mirror --locked").ok().says("was taken from the mirror");
+    }
+}
