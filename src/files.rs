@@ -47,11 +47,6 @@ impl Staging {
         }
     }
 
-    /// In the system's temporary folder, for files that are never renamed out of it.
-    pub fn scratch() -> Result<Self> {
-        Self::new(&std::env::temp_dir())
-    }
-
     /// A path in this folder that nothing has used.
     pub fn fresh_path(&self) -> PathBuf {
         static NEXT: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(0);

@@ -27,6 +27,7 @@ mod hosts;
 mod oci;
 
 mod net;
+mod scratch;
 mod zips;
 
 mod files;

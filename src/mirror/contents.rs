@@ -12,10 +12,10 @@ use super::indexes;
 use super::inventory::{self, Inventory};
 use crate::artifact::{H1, Hashing, Sha256};
 use crate::cache::hash_file;
-use crate::files::{self, Staging};
 use crate::provider::{Hashes, Layout, Package, PackageId, Pin, Trust};
+use crate::scratch::ScratchFile;
 use crate::zips::Zip;
-use crate::{limits, parallel};
+use crate::{files, limits, parallel};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Depth {
@@ -46,19 +46,13 @@ pub enum Seen {
 }
 
 impl Seen {
-    pub fn in_stream(
-        path: &str,
-        mut reader: impl Read,
-        scratch: impl FnOnce() -> Result<Staging>,
-    ) -> Result<Self> {
+    pub fn in_stream(path: &str, mut reader: impl Read) -> Result<Self> {
         match PackageId::from_path(path) {
             Some((id, None)) => {
                 // A zip is read from its end, so it must lie on disk.
-                let scratch = scratch()?;
-                let copy = scratch.fresh_path();
-                let mut file = Hashing::new(files::create(&copy)?);
-                files::copy(&mut reader.take(limits::DOWNLOAD_BYTES + 1), &mut file)?;
-                Ok(Self::zip(&id, &copy, file.hash()))
+                let mut copy = Hashing::new(ScratchFile::create()?);
+                files::copy(&mut reader.take(limits::DOWNLOAD_BYTES + 1), &mut copy)?;
+                Ok(Self::zip(&id, &copy.inner.path, copy.hash()))
             }
             Some(_) => {
                 let mut hashing = Hashing::new(io::sink());
@@ -76,7 +70,7 @@ impl Seen {
     fn in_file(path: &str, file: &Path) -> Result<Self> {
         match PackageId::from_path(path) {
             Some((id, None)) => Ok(Self::zip(&id, file, hash_file(file)?)),
-            _ => Self::in_stream(path, files::open(file)?, Staging::scratch),
+            _ => Self::in_stream(path, files::open(file)?),
         }
     }
 

@@ -22,6 +22,11 @@ const LEAST_RANGE: u64 = 8 * MIB;
 const MOST_RANGES: u64 = 6;
 const TO_THE_END: u64 = u64::MAX;
 
+/// This cause says that a body did not arrive, which says nothing about its bytes.
+#[derive(Debug, thiserror::Error)]
+#[error("the download failed")]
+pub struct DownloadFailed;
+
 /// Makes one attempt at a request, and fails unless it succeeded.
 type Opener<'a> = Box<dyn Fn(&Request) -> Result<Reply<Stream>> + Send + 'a>;
 
@@ -128,7 +133,9 @@ impl BufRead for Resumable<'_> {
         }
         while let Err(error) = self.fill() {
             self.stream = None;
-            self.patience.endure(self.net, error).map_err(Problem::wrap)?;
+            if let Err(error) = self.patience.endure(self.net, error) {
+                return Err(Problem::wrap(error).caused_by(DownloadFailed).into());
+            }
         }
         let wanted =
             usize::try_from(self.remaining.end - self.remaining.start).unwrap_or(usize::MAX);

@@ -19,7 +19,7 @@ use serde::de::DeserializeOwned;
 pub use url::Url;
 
 pub use self::body::Stream;
-pub use self::download::Resumable;
+pub use self::download::{DownloadFailed, Resumable};
 pub use self::redact::{Secret, redact};
 pub use self::retry::Transient;
 use crate::error::{Problem, problem};

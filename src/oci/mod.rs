@@ -14,4 +14,4 @@ pub use blob::{Blob, Bundle};
 pub use digest::{DiffId, Digest};
 pub use manifest::{Descriptor, Family, ImagePlatform, Manifest, RawManifest};
 pub use reference::Reference;
-pub use stored::{Store, StoredImage, Variant};
+pub use stored::{BlobMissing, Store, StoredImage, Variant};

@@ -13,6 +13,11 @@ use crate::error::problem;
 use crate::phrase::listing;
 use crate::{files, limits};
 
+/// This cause says that a registry has answered, and does not have the blob.
+#[derive(Debug, thiserror::Error)]
+#[error("the blob is missing")]
+pub struct BlobMissing;
+
 pub trait Store: Send + Sync {
     /// The bytes are not yet checked against the descriptor.
     fn open(&self, blob: &Descriptor) -> Result<Box<dyn Read + '_>>;

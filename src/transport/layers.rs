@@ -9,16 +9,17 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use super::View;
-use crate::error::Problem;
-use crate::files::{self, Staging};
+use crate::error::{Problem, find};
 use crate::hosts::{CliConfig, InstallationMethod};
 use crate::image::labels::Labels;
-use crate::limits;
 use crate::mirror::contents::{self, Contents, Depth, Node, Seen, Tree};
+use crate::net::DownloadFailed;
 use crate::oci::layer::{self, Change};
-use crate::oci::{Descriptor, Digest, Store, StoredImage, Variant};
+use crate::oci::{BlobMissing, Descriptor, Digest, Store, StoredImage, Variant};
 use crate::parallel::{self, OnceMap};
 use crate::provider::Layout;
+use crate::scratch::ScratchFailed;
+use crate::{files, limits};
 
 /// Where the engines look when the CLI config does not say, after the home folder's.
 const IMPLIED_MIRRORS: [&str; 2] =
@@ -65,6 +66,14 @@ pub fn within<'p>(roots: &[String], path: &'p str) -> Option<&'p str> {
     roots.iter().find_map(|root| path.strip_prefix(root.as_str())?.strip_prefix('/'))
 }
 
+/// Whether the failure is the layer's own, and not this machine's or the network's.
+fn is_damage(error: &anyhow::Error) -> bool {
+    if find::<BlobMissing>(error).is_some() {
+        return true;
+    }
+    find::<ScratchFailed>(error).is_none() && find::<DownloadFailed>(error).is_none()
+}
+
 fn is_at_or_below(path: &str, folder: &str) -> bool {
     Path::new(path).starts_with(folder)
 }
@@ -84,7 +93,7 @@ impl<'a> LayerReader<'a> {
             self.variant.layers.iter().rposition(|(_, diff_id)| *diff_id == labels.index_layer)
         });
         let (cli_config, installation) = match self.cli_config() {
-            Err(_) if self.failures.is_some() => (None, None),
+            Err(error) if self.failures.is_some() && is_damage(&error) => (None, None),
             found => {
                 found?.map_or((None, None), |(path, config)| (Some(path), config.installation))
             }
@@ -199,7 +208,7 @@ impl<'a> LayerReader<'a> {
         let (mut tree, mut links) = (Tree::new(), BTreeMap::<String, String>::new());
         for (position, changes) in positions.iter().zip(parallel::map(&positions, read)) {
             let changes = match (changes, &mut self.failures) {
-                (Err(error), Some(failures)) => {
+                (Err(error), Some(failures)) if is_damage(&error) => {
                     failures.insert(*position, Problem::wrap(error));
                     continue;
                 }
@@ -267,7 +276,7 @@ impl<'a> LayerReader<'a> {
                     _ = changes.links.insert(path.to_owned(), target)
                 }
                 (Change::File { size, executable, content }, Some(inner)) => {
-                    let seen = Seen::in_stream(inner, content, Staging::scratch)?;
+                    let seen = Seen::in_stream(inner, content)?;
                     metadata_bytes += if matches!(seen, Seen::Metadata(_)) { size } else { 0 };
                     contents::require_small_metadata(metadata_bytes)?;
                     changes.files.insert(

@@ -10,14 +10,13 @@ use super::Target;
 use super::copy::Copied;
 use super::publish::Publisher;
 use crate::error::{self, problem};
-use crate::files::{self, Staging};
 use crate::mirror::contents::Held;
 use crate::oci::registry::Registries;
 use crate::oci::{Blob, Bundle, Descriptor, Digest, Family, ImagePlatform, Manifest, Reference};
-use crate::parallel;
 use crate::phrase::listing;
 use crate::progress::Progress;
 use crate::provider::{Engine, Layout, PackageId};
+use crate::{files, parallel, scratch};
 
 const RELEASE: &str = "application/vnd.opentofu.provider";
 const BUILD: &str = "application/vnd.opentofu.provider-target";
@@ -62,7 +61,7 @@ pub fn publish(
         })
     };
     error::all(packages.keys().map(|id| tag(id)))?;
-    let scratch = Staging::scratch()?;
+    let scratch = scratch::folder()?;
     for view in &views {
         for (held, zip) in
             source.extract(view, &view.contents.packages.values().collect::<Vec<_>>(), &scratch)?

@@ -88,6 +88,22 @@ fn a_full_disk_leaves_the_mirror_and_the_lock_whole() {
 }
 
 #[test]
+fn verify_does_not_blame_a_good_archive_for_its_temporary_folder() {
+    let lab = with_a_large_widget();
+    lab.tfbake(BUILD).ok();
+    lab.write("file", "");
+    let verify = lab.tfbake("verify runner.tar").env("TMPDIR", lab.path("file"));
+    verify.exits(2).says("temporary folder").says("TMPDIR").never_says("FAILED");
+
+    needs!(tools::SMALL_DISK);
+    on_a_small_disk(&lab, "size=1m", "TMPDIR=$PWD tfbake verify ../runner.tar")
+        .exits(2)
+        .says("No space left")
+        .says("TMPDIR")
+        .never_says("FAILED");
+}
+
+#[test]
 fn a_damaged_cache_entry_is_fetched_again() {
     let lab = with_a_large_widget();
     let digest = lab.tfbake(BUILD).ok().digest();

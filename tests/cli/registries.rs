@@ -255,6 +255,22 @@ fn an_unchanged_build_restores_a_blob_that_the_registry_has_lost() {
 }
 
 #[test]
+fn verify_does_not_blame_an_image_for_a_layer_that_it_may_not_download() {
+    needs!(REGISTRY);
+    let lab = Lab::with_widget();
+    lab.tfbake("build --base scratch --tag registry.example/runner:v1").ok();
+    let manifest = lab.archive("runner.tar").manifest();
+    let layer = manifest["layers"][1]["digest"].as_str().unwrap().to_owned();
+    let front = Front::new(&lab, move |request| {
+        let is_refused = request.method == "GET" && request.path.ends_with(&layer);
+        is_refused.then(|| refusal(403, "DENIED", "over quota"))
+    });
+    front.push(&lab).ok();
+    let verify = lab.tfbake(&format!("verify docker://{}/team/runner:v1", front.host));
+    verify.exits(2).says("over quota").never_says("FAILED");
+}
+
+#[test]
 fn plain_http_is_only_for_hosts_that_are_named() {
     needs!(REGISTRY);
     let lab = Lab::with_widget();

@@ -12,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 
 use self::auth::Session;
 use super::reference::DOCKER_HUB;
-use super::{Descriptor, Family, RawManifest, Reference, Store, StoredImage};
+use super::{BlobMissing, Descriptor, Family, RawManifest, Reference, Store, StoredImage};
 use crate::environment::Environment;
 use crate::error::{Problem, problem};
 use crate::limits;
@@ -182,11 +182,17 @@ impl Repository {
 
 impl Store for Repository {
     fn open(&self, blob: &Descriptor) -> Result<Box<dyn Read + '_>> {
-        let open = |request: &Request| match self.open(request)? {
-            reply if reply.status.is_success() => Ok(reply),
-            reply => Err(self
-                .refusal("read a blob of", &reply.read_whole(limits::MANIFEST_BYTES)?)
-                .into()),
+        let open = |request: &Request| {
+            let reply = self.open(request)?;
+            if reply.status.is_success() {
+                return Ok(reply);
+            }
+            let reply = reply.read_whole(limits::MANIFEST_BYTES)?;
+            let refusal = self.refusal("read a blob of", &reply);
+            if reply.status == StatusCode::NOT_FOUND {
+                return Err(refusal.caused_by(BlobMissing).into());
+            }
+            Err(refusal.into())
         };
         Ok(Box::new(Resumable::new(
             &self.net,
