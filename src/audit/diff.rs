@@ -124,7 +124,7 @@ fn describe(before: &[Build], after: &[Build]) -> Vec<String> {
                 .find(|new| (&new.version, &new.platform) == (&old.version, &old.platform))?,
         ))
     }) {
-        if !old.hashes.is_same_release(&new.hashes) {
+        if !old.hashes.is_same_package(&new.hashes) {
             changes.push(format!(
                 "OTHER BYTES for {} {}: {} -> {}",
                 old.version, old.platform, old.hashes, new.hashes

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use serde::Serialize;
 
+use crate::artifact::ArtifactId;
 use crate::error::{Problem, is_verdict, problem};
 use crate::mirror::contents::{Contents, Depth, Held, Seen};
 use crate::mirror::indexes;
@@ -89,16 +90,14 @@ impl Report {
             let mut reader = LayerReader::new(image, &variant);
             reader.failures = Some(BTreeMap::new());
             let view = reader.view(Depth::EveryByte)?;
-            let layers = view.contents.inventory.iter().flat_map(|inventory| &inventory.layers);
+            let inventory = view.contents.inventory.clone().unwrap_or_default();
             let mut unread = BTreeSet::new();
             for (position, failure) in reader.failures.unwrap_or_default() {
                 let (descriptor, diff_id) = &variant.layers[position];
-                let held: Vec<&PackageId> = layers
-                    .clone()
-                    .filter(|(_, layer)| **layer == diff_id.0)
-                    .map(|(id, _)| id)
-                    .collect();
-                unread.extend(held.iter().copied().cloned());
+                let mut held: Vec<ArtifactId> =
+                    inventory.artifacts().map(|artifact| artifact.id).collect();
+                held.retain(|id| inventory.layers.get(id) == Some(diff_id));
+                unread.extend(held.clone());
                 if !is_delta || image.store.has(descriptor)? {
                     let what = if held.is_empty() {
                         format!("layer {} of {}", position + 1, variant.platform)
@@ -122,18 +121,16 @@ impl Report {
     }
 
     /// `unread` are the packages whose layer has been accounted for already.
-    fn mirror(&mut self, contents: &Contents, unread: &BTreeSet<PackageId>) {
+    fn mirror(&mut self, contents: &Contents, unread: &BTreeSet<ArtifactId>) {
         let mut problems: Vec<String> =
             contents.unusable.iter().map(|(id, why)| format!("{id}: {why}")).collect();
         let Some(inventory) = &contents.inventory else {
             problems.push(format!("there is no inventory to check against: tfbake did not make this mirror, or .tfbake is lost (found: {})", listing(contents.packages.keys())));
             return self.problems.extend(problems);
         };
-        for (id, recorded) in inventory
-            .packages
-            .iter()
-            .filter(|(id, _)| !contents.unusable.contains_key(id) && !unread.contains(id))
-        {
+        for (id, recorded) in inventory.packages.iter().filter(|(id, _)| {
+            !contents.unusable.contains_key(id) && !unread.contains(&id.artifact_id())
+        }) {
             match contents.packages.get(id) {
                 None => problems.push(format!("{id}: it is in the inventory, and missing")),
                 Some(held) if !held.is_recorded => {

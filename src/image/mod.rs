@@ -213,7 +213,7 @@ impl<'a> Runner<'a> {
         let mut inventory =
             Inventory::new(*layout, layers.iter().flat_map(|layer| layer.packages.clone()));
         inventory.layers.extend(layers.iter().flat_map(|held| {
-            held.packages.iter().map(|package| (package.id().clone(), held.layer.diff_id.0))
+            held.packages.iter().map(|package| (package.id().artifact_id(), held.layer.diff_id))
         }));
         let zips = inventory
             .packages

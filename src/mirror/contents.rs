@@ -236,11 +236,8 @@ impl Contents {
                 contents.inventory.as_ref().and_then(|inventory| inventory.packages.get(&id));
             match examine(&id, &nodes, recorded) {
                 Ok(hashes) => {
-                    let agrees = |package: &&Package| match layout {
-                        Layout::Packed => {
-                            (package.hashes().zh, package.hashes().h1) == (hashes.zh, hashes.h1)
-                        }
-                        Layout::Unpacked => package.hashes().h1_in(layout) == hashes.h1_in(layout),
+                    let agrees = |package: &&Package| {
+                        package.artifact(layout).content.verify(hashes.as_stored(layout)).is_ok()
                     };
                     let recorded = recorded.filter(agrees).cloned();
                     let size = if layout == Layout::Packed { first.size } else { 0 };

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::artifact::Sha256;
+use crate::artifact::{Artifact, ArtifactId, Sha256};
 use crate::format::require_format;
+use crate::oci::DiffId;
 use crate::provider::{Evidence, Layout, Package, PackageId, Pin};
 
 pub const FOLDER: &str = ".tfbake";
@@ -19,8 +20,8 @@ const FORMAT: u64 = 1;
 pub struct Inventory {
     pub layout: Layout,
     pub packages: BTreeMap<PackageId, Package>,
-    /// In an image, the diff_id of the layer that holds each package.
-    pub layers: BTreeMap<PackageId, Sha256>,
+    /// In an image, the layer that holds each artifact.
+    pub layers: BTreeMap<ArtifactId, DiffId>,
     /// Packages whose evidence is listed, but missing or altered.
     pub lost_evidence: Vec<PackageId>,
 }
@@ -51,6 +52,21 @@ struct EvidenceFiles {
     key: Sha256,
 }
 
+impl EvidenceFiles {
+    /// Gives `None` where a file is missing or altered.
+    fn load(&self, read: impl Fn(&str) -> Option<Vec<u8>>) -> Option<Evidence> {
+        let stored = |hash: Sha256| {
+            read(&format!("{EVIDENCE}/{hash}")).filter(|bytes| Sha256::of(bytes) == hash)
+        };
+        Some(Evidence {
+            filename: self.filename.clone(),
+            checksums: stored(self.checksums)?,
+            signature: stored(self.signature)?,
+            key: stored(self.key)?,
+        })
+    }
+}
+
 impl Inventory {
     pub fn new(layout: Layout, packages: impl IntoIterator<Item = Package>) -> Self {
         Self {
@@ -73,26 +89,22 @@ impl Inventory {
         let document: Document = serde_json::from_value(preamble).with_context(damaged)?;
 
         let mut inventory = Self { layout: document.layout, ..Self::default() };
-        let stored = |hash: Sha256| {
-            read(&format!("{EVIDENCE}/{hash}")).filter(|bytes| Sha256::of(bytes) == hash)
-        };
-        for Entry { pin, size, layer, evidence } in document.packages {
-            let gather = |files: EvidenceFiles| {
-                Some(Evidence {
-                    checksums: stored(files.checksums)?,
-                    signature: stored(files.signature)?,
-                    key: stored(files.key)?,
-                    filename: files.filename,
-                })
-            };
-            let evidence = evidence.map(gather);
-            inventory.lost_evidence.extend(matches!(evidence, Some(None)).then(|| pin.id.clone()));
-            inventory.layers.extend(layer.map(|layer| (pin.id.clone(), layer)));
-            inventory
-                .packages
-                .insert(pin.id.clone(), Package { pin, size, evidence: evidence.flatten() });
+        for Entry { pin, size, layer, evidence: evidence_files } in document.packages {
+            let id = pin.id.clone();
+            let evidence = evidence_files.as_ref().and_then(|files| files.load(&read));
+            if evidence_files.is_some() && evidence.is_none() {
+                inventory.lost_evidence.push(id.clone());
+            }
+            if let Some(layer) = layer {
+                inventory.layers.insert(id.artifact_id(), DiffId(layer));
+            }
+            inventory.packages.insert(id, Package { pin, size, evidence });
         }
         Ok(Some(inventory))
+    }
+
+    pub fn artifacts(&self) -> impl Iterator<Item = Artifact> {
+        self.packages.values().map(|package| package.artifact(self.layout))
     }
 
     /// By their paths in the mirror. In that order the evidence comes before the file that lists it.
@@ -106,7 +118,7 @@ impl Inventory {
         let mut entry = |package: &Package| Entry {
             pin: package.pin.clone(),
             size: package.size,
-            layer: self.layers.get(package.id()).copied(),
+            layer: self.layers.get(&package.id().artifact_id()).map(|DiffId(hash)| *hash),
             evidence: package.evidence.as_ref().map(|evidence| EvidenceFiles {
                 filename: evidence.filename.clone(),
                 checksums: store(&evidence.checksums),

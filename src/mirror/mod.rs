@@ -126,7 +126,7 @@ impl Mirror {
                 .inventory
                 .packages
                 .get(id)
-                .is_some_and(|recorded| recorded.hashes().is_same_release(package.hashes()))
+                .is_some_and(|recorded| recorded.hashes().is_same_package(package.hashes()))
         {
             return Ok(is_whole);
         }

@@ -85,10 +85,7 @@ impl Supply<'_> {
         recorded: Option<&Package>,
         needs_zip: bool,
     ) -> Result<Option<(Package, Option<VerifiedFile>)>> {
-        let is_pinned = |package: &Package| {
-            package.hashes().published() == pin.hashes.published()
-                && package.hashes().h1 == pin.hashes.h1
-        };
+        let is_pinned = |package: &Package| pin.matches(package.hashes());
         if let Some((package, zip)) = pin
             .hashes
             .published()

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::base64::Base64;
 
 use super::{Address, Hash, Version};
-use crate::artifact::{H1, Platform, Sha256};
+use crate::artifact::{Artifact, ArtifactId, ContentHash, H1, Platform, Sha256};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -32,6 +32,20 @@ pub struct PackageId {
 impl PackageId {
     pub fn new(address: &Address, version: &Version, platform: &Platform) -> Self {
         Self { address: address.clone(), version: version.clone(), platform: platform.clone() }
+    }
+
+    pub fn artifact_id(&self) -> ArtifactId {
+        ArtifactId {
+            name: self.address.to_string(),
+            version: self.version.to_string(),
+            platform: Some(self.platform.clone()),
+        }
+    }
+
+    /// The package's zip, which a mirror can take before the zip has been inflated.
+    pub fn zip_artifact(&self, content: ContentHash, size: u64) -> Artifact {
+        let path = self.path(Layout::Packed);
+        Artifact { id: self.artifact_id(), path, content, size: Some(size) }
     }
 
     pub fn zip_name(&self) -> String {
@@ -105,12 +119,31 @@ pub struct Hashes {
 
 impl Hashes {
     pub fn h1_in(&self, layout: Layout) -> H1 {
-        self.h1_unpacked.filter(|_| layout == Layout::Unpacked).unwrap_or(self.h1)
+        match (layout, self.h1_unpacked) {
+            (Layout::Unpacked, Some(h1)) => h1,
+            _ => self.h1,
+        }
     }
 
     /// Of the file as its publisher released it.
     pub fn published(&self) -> Option<Sha256> {
         self.original.or(self.zh)
+    }
+
+    /// What a pin holds a package to. A repacked zip's own hash is no part of it.
+    pub fn as_published(&self) -> ContentHash {
+        match self.published() {
+            Some(file) => ContentHash::Zip(file, self.h1),
+            None => ContentHash::Folder(self.h1),
+        }
+    }
+
+    /// What a mirror of this layout stores. A package that was never seen as a zip stays a folder.
+    pub fn as_stored(&self, layout: Layout) -> ContentHash {
+        match (layout, self.zh) {
+            (Layout::Packed, Some(zh)) => ContentHash::Zip(zh, self.h1),
+            _ => ContentHash::Folder(self.h1_in(Layout::Unpacked)),
+        }
     }
 
     /// Whether the hash names this package, in any of its forms.
@@ -122,16 +155,17 @@ impl Hashes {
         }
     }
 
-    /// Whether both describe one release of a package, whichever compressor repacked it.
-    pub fn is_same_release(&self, other: &Self) -> bool {
-        let same_files = self.h1_in(Layout::Unpacked) == other.h1_in(Layout::Unpacked);
-        let comparable = self.original.is_some() == other.original.is_some();
-        same_files
-            && !(comparable
-                && self
-                    .published()
-                    .zip(other.published())
-                    .is_some_and(|(ours, theirs)| ours != theirs))
+    /// Whether both describe one package, whichever compressor repacked it.
+    pub fn is_same_package(&self, other: &Self) -> bool {
+        if self.h1_in(Layout::Unpacked) != other.h1_in(Layout::Unpacked) {
+            return false;
+        }
+        // A copy of a repacked zip may not know what it was made from.
+        let are_comparable = self.original.is_some() == other.original.is_some();
+        match (self.published(), other.published()) {
+            (Some(ours), Some(theirs)) if are_comparable => ours == theirs,
+            _ => true,
+        }
     }
 
     /// Whether `init` takes the package from a mirror of this layout, given a lock file's hashes.
@@ -149,10 +183,7 @@ impl Hashes {
 
 impl fmt::Display for Hashes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.published() {
-            Some(file) => write!(f, "zh:{file} ({})", self.h1),
-            None => self.h1.fmt(f),
-        }
+        self.as_published().fmt(f)
     }
 }
 
@@ -198,6 +229,13 @@ pub struct Pin {
     pub trust: Trust,
 }
 
+impl Pin {
+    /// Whether these are the hashes of the pinned package.
+    pub fn matches(&self, found: &Hashes) -> bool {
+        self.hashes.as_published().verify(found.as_published()).is_ok()
+    }
+}
+
 /// What a publisher signed, kept so that the signature can be checked again with no network.
 #[serde_with::serde_as]
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -229,5 +267,17 @@ impl Package {
 
     pub fn hashes(&self) -> &Hashes {
         &self.pin.hashes
+    }
+
+    /// The package as a mirror of this layout carries it.
+    pub fn artifact(&self, layout: Layout) -> Artifact {
+        let id = self.id();
+        match self.hashes().as_stored(layout) {
+            content @ ContentHash::Folder(_) => {
+                let path = id.path(Layout::Unpacked);
+                Artifact { id: id.artifact_id(), path, content, size: None }
+            }
+            content => id.zip_artifact(content, self.size),
+        }
     }
 }

@@ -199,7 +199,7 @@ fn require_pinned(wanted: &Wanted, mut hashes: Hashes) -> Result<Hashes, Problem
     let Some((pin, recorded_in)) = wanted.pin else { return Ok(hashes) };
     // A copy of the repacked zip does not know what it was made from; the pin does.
     hashes.original = hashes.original.or(pin.hashes.original);
-    if hashes.published() == pin.hashes.published() && hashes.h1 == pin.hashes.h1 {
+    if pin.matches(&hashes) {
         return Ok(hashes);
     }
     let hint = "nothing was replaced. Ask the publisher why; to accept the new bytes, remove this package's entry \

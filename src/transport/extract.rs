@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::layers::within;
 use super::{Form, Target, View};
-use crate::artifact::{H1, Hashing, Sha256};
+use crate::artifact::{ContentHash, H1, Hashing, Sha256};
 use crate::error::{self, problem};
 use crate::files::{self, Staging};
 use crate::mirror::contents::Held;
@@ -70,26 +70,18 @@ impl Extraction<'_> {
     }
 
     fn finish(self) -> Result<PathBuf> {
-        let hashes = self.held.package.hashes();
-        let (expected, actual) = match self.held.layout {
-            Layout::Packed => [hashes.zh, self.hashes.get("").copied()]
-                .map(|zh| zh.map_or("nothing".to_owned(), |zh| format!("zh:{zh}")))
-                .into(),
-            Layout::Unpacked => (
-                hashes.h1_in(Layout::Unpacked).to_string(),
-                H1::of(self.hashes.iter().map(|(name, hash)| (name.as_str(), *hash))).to_string(),
-            ),
+        let artifact = self.held.package.artifact(self.held.layout);
+        let found = match self.hashes.get("") {
+            Some(file) if !artifact.is_folder() => ContentHash::File(*file),
+            _ => ContentHash::Folder(H1::of(
+                self.hashes.iter().map(|(name, hash)| (name.as_str(), *hash)),
+            )),
         };
-        let hint = "`tfbake verify` shows all that is wrong with the source";
-        ensure!(
-            expected == actual,
-            problem!(
-                "{} has the wrong bytes: expected {expected}, got {actual}",
-                self.held.package.id()
-            )
-            .hint(hint)
-            .verdict()
-        );
+        if let Err(wrong) = artifact.content.verify(found) {
+            let problem = problem!("{} has the wrong bytes: {wrong}", artifact.id)
+                .hint("`tfbake verify` shows all that is wrong with the source");
+            return Err(problem.caused_by(*wrong).verdict().into());
+        }
         Ok(self.path)
     }
 }

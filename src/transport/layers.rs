@@ -239,7 +239,7 @@ impl<'a> LayerReader<'a> {
             .layers
             .iter()
             .enumerate()
-            .map(|(position, (_, diff_id))| (diff_id.0, position))
+            .map(|(position, (_, diff_id))| (*diff_id, position))
             .collect();
         let mut listed = Tree::new();
         for (id, package) in &inventory.packages {
@@ -248,7 +248,8 @@ impl<'a> LayerReader<'a> {
             } else {
                 format!("/terraform-provider-{}", id.address.name)
             };
-            if let Some(position) = inventory.layers.get(id).and_then(|layer| positions.get(layer))
+            if let Some(position) =
+                inventory.layers.get(&id.artifact_id()).and_then(|layer| positions.get(layer))
             {
                 listed.insert(
                     id.path(inventory.layout) + &program,
