@@ -163,9 +163,7 @@ impl Report {
         );
 
         if inventory.layout == Layout::Packed {
-            let expected = indexes::documents(
-                inventory.packages.iter().map(|(id, package)| (id, package.hashes().h1)),
-            );
+            let expected = indexes::documents(&inventory.indexed());
             for path in expected
                 .keys()
                 .chain(contents.tree.keys().filter(|path| indexes::is_index(path)))

@@ -18,7 +18,7 @@ pub use self::additions::Addition;
 use self::labels::Labels;
 pub use self::layer::Layer;
 use self::layer::{Content, Files};
-use crate::artifact::{Platform, Sha256};
+use crate::artifact::{Artifact, ArtifactId, Platform, Sha256};
 use crate::cache::{Cache, VerifiedFile};
 use crate::error::{Problem, problem};
 use crate::lock::BasePin;
@@ -28,7 +28,7 @@ use crate::oci::layer::OPAQUE_WHITEOUT;
 use crate::oci::{Blob, Bundle, Descriptor, Family, ImagePlatform, Manifest, StoredImage, Variant};
 use crate::phrase::listing;
 use crate::progress::Progress;
-use crate::provider::{Layout, Package, PackageId};
+use crate::provider::Layout;
 use crate::{files, parallel};
 
 pub const DEFAULT_MIRROR_PATH: &str = "/opt/terraform/provider-mirror";
@@ -93,11 +93,10 @@ pub struct Runner<'a> {
     added: Option<Layer>,
 }
 
-/// A layer, and the packages in it.
-#[derive(Clone)]
-pub struct PackageLayer {
+/// An artifact layer is a layer of the mirror, with the names of the artifacts in it.
+pub struct ArtifactLayer {
     pub layer: Layer,
-    pub packages: Vec<Package>,
+    pub artifacts: Vec<ArtifactId>,
 }
 
 impl<'a> Runner<'a> {
@@ -160,68 +159,62 @@ impl<'a> Runner<'a> {
         })
     }
 
-    /// One layer for each package while there is room. Past that a package's name decides its
+    /// One layer for each artifact while there is room. Past that an artifact's name decides its
     /// layer, so that adding one leaves the other layers as they are.
-    pub fn group(&self, packages: Vec<PackageId>) -> Vec<Vec<PackageId>> {
+    pub fn group<T>(&self, items: Vec<T>, id_of: impl Fn(&T) -> ArtifactId) -> Vec<Vec<T>> {
         let room = MOST_LAYERS
             .saturating_sub(self.base_layers.len() + 2 + usize::from(self.added.is_some()))
             .max(1);
-        if packages.len() <= room {
-            return packages.into_iter().map(|id| vec![id]).collect();
+        if items.len() <= room {
+            return items.into_iter().map(|item| vec![item]).collect();
         }
-        let mut groups = BTreeMap::<usize, Vec<PackageId>>::new();
-        for id in packages {
-            let [first, second, ..] = Sha256::of(format!("{} {}", id.address, id.version)).0;
-            groups
-                .entry(usize::from(u16::from_be_bytes([first, second])) % room)
-                .or_default()
-                .push(id);
+        let mut groups = BTreeMap::<usize, Vec<T>>::new();
+        for item in items {
+            let ArtifactId { name, version, .. } = id_of(&item);
+            let [first, second, ..] = Sha256::of(format!("{name} {version}")).0;
+            let group = usize::from(u16::from_be_bytes([first, second])) % room;
+            groups.entry(group).or_default().push(item);
         }
         groups.into_values().collect()
     }
 
-    /// Its digests are remembered, so that an unchanged build reads no package.
-    pub fn package_layer(
+    /// Each artifact comes with its zip. The layer's digests are remembered, so that an unchanged
+    /// build reads no zip.
+    pub fn artifact_layer(
         &self,
-        zips: &[(&PackageId, &VerifiedFile)],
+        zips: &[(Artifact, &VerifiedFile)],
         cache: &Cache,
-    ) -> Result<Layer> {
+    ) -> Result<ArtifactLayer> {
         let Settings { layout, mirror_path, .. } = self.settings;
-        let mut layer = Files::default();
-        layer.compresses = *layout == Layout::Unpacked && self.settings.single_member_gzip;
-        let mut key = format!("layer {} {layout} {}", env!("CARGO_PKG_VERSION"), layer.compresses);
-        for &(id, zip) in zips {
-            let path = format!("{mirror_path}/{}", id.path(*layout));
+        let mut files = Files::default();
+        files.compresses = *layout == Layout::Unpacked && self.settings.single_member_gzip;
+        let mut key = format!("layer {} {layout} {}", env!("CARGO_PKG_VERSION"), files.compresses);
+        for (artifact, zip) in zips {
+            let path = format!("{mirror_path}/{}", artifact.path);
             key += &format!(" {path:?} {}", zip.hash);
-            layer.add(
-                &path,
-                if *layout == Layout::Packed {
-                    Content::Zip(zip.clone())
-                } else {
-                    Content::Unzipped(zip.clone())
-                },
-            )?;
+            let zip = VerifiedFile::clone(zip);
+            let content =
+                if artifact.is_folder() { Content::Unzipped(zip) } else { Content::Zip(zip) };
+            files.add(&path, content)?;
         }
         let size = zips.iter().map(|(_, zip)| zip.size).sum();
         let measure =
-            cache.remembered(&key, || parallel::on_a_core_first(size, || layer.measure()))?;
-        Ok(layer.into_layer(measure, self.family, listing(zips.iter().map(|(id, _)| id))))
+            cache.remembered(&key, || parallel::on_a_core_first(size, || files.measure()))?;
+        let artifacts: Vec<ArtifactId> =
+            zips.iter().map(|(artifact, _)| artifact.id.clone()).collect();
+        let layer = files.into_layer(measure, self.family, listing(&artifacts));
+        Ok(ArtifactLayer { layer, artifacts })
     }
 
-    fn index_layer(&self, layers: &[PackageLayer]) -> Result<Layer> {
-        let Settings { layout, mirror_path, .. } = self.settings;
-        let mut inventory =
-            Inventory::new(*layout, layers.iter().flat_map(|layer| layer.packages.clone()));
-        inventory.layers.extend(layers.iter().flat_map(|held| {
-            held.packages.iter().map(|package| (package.id().artifact_id(), held.layer.diff_id))
-        }));
-        let zips = inventory
-            .packages
-            .iter()
-            .filter(|_| *layout == Layout::Packed)
-            .map(|(id, package)| (id, package.hashes().h1));
+    fn index_layer(&self, layers: &[ArtifactLayer], mut inventory: Inventory) -> Result<Layer> {
+        for ArtifactLayer { layer, artifacts } in layers {
+            for id in artifacts {
+                inventory.layers.insert(id.clone(), layer.diff_id);
+            }
+        }
+        let mirror_path = &self.settings.mirror_path;
         let mut files = Files::default();
-        for (path, bytes) in indexes::files(zips).chain(inventory.files()?) {
+        for (path, bytes) in indexes::files(&inventory.indexed()).chain(inventory.files()?) {
             files.add(&format!("{mirror_path}/{path}"), Content::Bytes(bytes))?;
         }
         files.add(
@@ -231,7 +224,8 @@ impl<'a> Runner<'a> {
         seal(files, self.family, "indexes and CLI config")
     }
 
-    pub fn assemble(&self, packages: &[PackageLayer]) -> Result<Bundle> {
+    /// `inventory` lists the artifacts of these layers, and no others.
+    pub fn assemble(&self, artifacts: &[ArtifactLayer], inventory: Inventory) -> Result<Bundle> {
         let settings = self.settings;
         let mut whiteout = Files::default();
         whiteout.add(
@@ -239,7 +233,7 @@ impl<'a> Runner<'a> {
             Content::Bytes(Vec::new()),
         )?;
         let whiteout = seal(whiteout, self.family, "hide any mirror of the base")?;
-        let index = self.index_layer(packages)?;
+        let index = self.index_layer(artifacts, inventory)?;
         let labels = Labels {
             mirror_path: settings.mirror_path.to_string(),
             cli_config_path: self.cli_config_path.to_string(),
@@ -248,7 +242,7 @@ impl<'a> Runner<'a> {
         };
         let layers: Vec<Layer> = [whiteout]
             .into_iter()
-            .chain(packages.iter().map(|held| held.layer.clone()))
+            .chain(artifacts.iter().map(|artifacts| artifacts.layer.clone()))
             .chain(self.added.clone())
             .chain([index])
             .collect();

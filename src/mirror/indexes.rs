@@ -1,5 +1,7 @@
 //! The JSON files that let a packed mirror be served as a network mirror, byte for byte as
 //! `terraform providers mirror` writes them.
+//!
+//! <https://developer.hashicorp.com/terraform/internals/provider-network-mirror-protocol>
 
 use std::collections::BTreeMap;
 
@@ -9,9 +11,7 @@ use crate::artifact::H1;
 use crate::provider::PackageId;
 
 /// By their paths in the mirror. In that order a version's file comes before the index that lists it.
-pub fn documents<'a>(
-    packages: impl IntoIterator<Item = (&'a PackageId, H1)>,
-) -> BTreeMap<String, Value> {
+pub fn documents(packages: &BTreeMap<PackageId, H1>) -> BTreeMap<String, Value> {
     let mut documents = BTreeMap::<String, Value>::new();
     for (id, h1) in packages {
         documents.entry(format!("{}/index.json", id.address)).or_default()["versions"]
@@ -22,9 +22,9 @@ pub fn documents<'a>(
     documents
 }
 
-pub fn files<'a>(
-    packages: impl IntoIterator<Item = (&'a PackageId, H1)>,
-) -> impl Iterator<Item = (String, Vec<u8>)> {
+pub fn files(
+    packages: &BTreeMap<PackageId, H1>,
+) -> impl Iterator<Item = (String, Vec<u8>)> + use<> {
     documents(packages)
         .into_iter()
         .map(|(path, document)| (path, format!("{document:#}").into_bytes()))

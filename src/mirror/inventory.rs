@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::artifact::{Artifact, ArtifactId, Sha256};
+use crate::artifact::{Artifact, ArtifactId, H1, Sha256};
 use crate::format::require_format;
 use crate::oci::DiffId;
 use crate::provider::{Evidence, Layout, Package, PackageId, Pin};
@@ -105,6 +105,14 @@ impl Inventory {
 
     pub fn artifacts(&self) -> impl Iterator<Item = Artifact> {
         self.packages.values().map(|package| package.artifact(self.layout))
+    }
+
+    /// The packages that the indexes list, which in an unpacked mirror are none.
+    pub fn indexed(&self) -> BTreeMap<PackageId, H1> {
+        if self.layout == Layout::Unpacked {
+            return BTreeMap::new();
+        }
+        self.packages.iter().map(|(id, package)| (id.clone(), package.hashes().h1)).collect()
     }
 
     /// By their paths in the mirror. In that order the evidence comes before the file that lists it.

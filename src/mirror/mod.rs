@@ -252,9 +252,8 @@ impl Mirror {
                     .warn(&format!("{} is left out of the indexes: {error:#}", path.display())),
             }
         }
-        let wanted: Vec<(String, Vec<u8>)> = indexes::files(h1s.iter().map(|(id, h1)| (id, *h1)))
-            .chain(self.inventory.files()?)
-            .collect();
+        let wanted: Vec<(String, Vec<u8>)> =
+            indexes::files(&h1s).chain(self.inventory.files()?).collect();
         // Each write waits for the disk, and those waits can overlap.
         let (listed, listing): (Vec<_>, Vec<_>) = wanted
             .iter()
@@ -275,7 +274,9 @@ impl Mirror {
         let evidence = contents::list_folder(&self.folder.join(inventory::EVIDENCE))
             .unwrap_or_default()
             .into_keys();
-        let old_indexes = indexes::documents(removed.iter().map(|id| (id, H1::of([])))).into_keys();
+        let old_indexes =
+            indexes::documents(&removed.iter().map(|id| (id.clone(), H1::of([]))).collect())
+                .into_keys();
         for path in evidence
             .map(|name| format!("{}/{name}", inventory::EVIDENCE))
             .chain(old_indexes)

@@ -21,7 +21,7 @@ use crate::lock::{self, BasePin, Lock};
 use crate::mirror::{Mirror, cli_config};
 use crate::oci::Reference;
 use crate::phrase::listing;
-use crate::provider::{PackageId, Pin};
+use crate::provider::{Package, PackageId, Pin};
 use crate::resolve::{Keep, Selection};
 use crate::scan::Scan;
 use crate::{files, parallel};
@@ -143,8 +143,10 @@ pub fn run(
     warn_of_standby(&standby, obtained.iter().map(|found| &found.pin.id), progress);
 
     // Config and manifest, the proof, the archive, and last the tags.
-    let published =
-        started.map(|started| started.finish(&layers, &units, &selection, services)).transpose()?;
+    let packages: Vec<&Package> = obtained.iter().map(|found| &found.package).collect();
+    let published = started
+        .map(|started| started.finish(&layers, &packages, &units, &selection, services))
+        .transpose()?;
     Ok(Outcome {
         packages: obtained.into_iter().map(|found| found.pin).collect(),
         lock_changed,

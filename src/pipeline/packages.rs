@@ -7,9 +7,10 @@ use anyhow::{Context, Result, ensure};
 use super::obtain::{Obtained, Request, Supply};
 use super::release::Started;
 use super::{Actions, Project};
+use crate::artifact::{Artifact, ContentHash};
 use crate::cache::{Damaged, VerifiedFile};
 use crate::error::{self, find, problem};
-use crate::image::{Layer, PackageLayer};
+use crate::image::ArtifactLayer;
 use crate::mirror::Mirror;
 use crate::parallel;
 use crate::phrase::listing;
@@ -35,12 +36,17 @@ struct Job {
 
 impl Stage<'_> {
     /// Returns the packages in order, and each runner's layers. All failures are reported together.
-    pub fn run(&self, mut ids: Vec<PackageId>) -> Result<(Vec<Obtained>, Vec<Vec<PackageLayer>>)> {
+    pub fn run(&self, mut ids: Vec<PackageId>) -> Result<(Vec<Obtained>, Vec<Vec<ArtifactLayer>>)> {
         let runners = self.started.map_or(&[][..], |started| &started.runners);
         let mut jobs = Vec::new();
         for (index, runner) in runners.iter().enumerate() {
             let own = ids.extract_if(.., |id| id.platform == runner.platform).collect();
-            jobs.extend(runner.group(own).into_iter().map(|ids| Job { ids, runner: Some(index) }));
+            jobs.extend(
+                runner
+                    .group(own, PackageId::artifact_id)
+                    .into_iter()
+                    .map(|ids| Job { ids, runner: Some(index) }),
+            );
         }
         jobs.extend(ids.into_iter().map(|id| Job { ids: vec![id], runner: None }));
 
@@ -61,14 +67,16 @@ impl Stage<'_> {
             (Vec::new(), Vec::from_iter(runners.iter().map(|_| Vec::new())));
         for (job, (packages, layer)) in jobs.iter().zip(error::both(results, base)?.0) {
             obtained.extend(packages);
-            job.runner.into_iter().for_each(|runner| layers[runner].extend(layer.clone()));
+            if let Some(runner) = job.runner {
+                layers[runner].extend(layer);
+            }
         }
         obtained.sort_by(|a, b| a.pin.id.cmp(&b.pin.id));
         self.require_unit_locks_hold(&obtained)?;
         Ok((obtained, layers))
     }
 
-    fn job(&self, job: &Job) -> Result<(Vec<Obtained>, Option<PackageLayer>)> {
+    fn job(&self, job: &Job) -> Result<(Vec<Obtained>, Option<ArtifactLayer>)> {
         let obtained = error::all(job.ids.iter().map(|id| self.obtain(job, id)))?;
         let stage = || {
             obtained.iter().try_for_each(|found| match &found.zip {
@@ -80,22 +88,28 @@ impl Stage<'_> {
         };
         let zips: Vec<_> = obtained
             .iter()
-            .filter_map(|found| Some((found.package.id(), found.zip.as_ref()?)))
+            .filter_map(|found| {
+                Some((found.package.artifact(self.project.layout), found.zip.as_ref()?))
+            })
             .collect();
         let (layer, staged) = parallel::join(|| self.push_layer(job, &zips), stage);
-        let packages = obtained.iter().map(|found| found.package.clone()).collect();
-        let layer = staged.and(layer)?.map(|layer| PackageLayer { layer, packages });
+        let layer = staged.and(layer)?;
         Ok((obtained, layer))
     }
 
     /// Makes the job's layer, if it has one, and uploads it. A second time, this finds both done.
-    fn push_layer(&self, job: &Job, zips: &[(&PackageId, &VerifiedFile)]) -> Result<Option<Layer>> {
+    fn push_layer(
+        &self,
+        job: &Job,
+        zips: &[(Artifact, &VerifiedFile)],
+    ) -> Result<Option<ArtifactLayer>> {
         let Some((started, runner)) = self.started.zip(job.runner) else { return Ok(None) };
         ensure!(zips.len() == job.ids.len(), "a layer needs every zip");
         let layer = started.runners[runner]
-            .package_layer(zips, self.supply.cache)
+            .artifact_layer(zips, self.supply.cache)
             .with_context(|| listing(&job.ids))?;
-        started.push_early(std::slice::from_ref(&layer.blob)).map(|()| Some(layer))
+        started.push_early(std::slice::from_ref(&layer.layer.blob))?;
+        Ok(Some(layer))
     }
 
     fn obtain(&self, job: &Job, id: &PackageId) -> Result<Obtained> {
@@ -112,8 +126,9 @@ impl Stage<'_> {
         // The disk and the registry get their work first, and so are not left to finish alone.
         let failure = OnceLock::new();
         let head_start = |zip: &VerifiedFile| {
+            let artifact = id.zip_artifact(ContentHash::File(zip.hash), zip.size);
             let (pushed, staged) = parallel::join(
-                || self.push_layer(job, &[(id, zip)]),
+                || self.push_layer(job, &[(artifact.clone(), zip)]),
                 || self.mirror.stage_ahead(id, zip),
             );
             if let Err(error) = staged.and(pushed) {

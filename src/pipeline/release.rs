@@ -10,12 +10,13 @@ use super::{Project, Services};
 use crate::artifact::Platform;
 use crate::error::{self, problem};
 use crate::image::prove::ContainerEngine;
-use crate::image::{self, Base, PackageLayer, Runner};
+use crate::image::{self, ArtifactLayer, Base, Runner};
 use crate::lock::BasePin;
+use crate::mirror::inventory::Inventory;
 use crate::oci::{Blob, Digest, Reference, StoredImage, archive};
 use crate::parallel;
 use crate::phrase::listing;
-use crate::provider::{Address, Version};
+use crate::provider::{Address, Package, Version};
 use crate::resolve::Selection;
 use crate::scan::Unit;
 use crate::transport::publish::{Publisher, TagMove};
@@ -152,20 +153,23 @@ impl Started<'_> {
     /// `layers` has those of each runner.
     pub fn finish(
         &self,
-        layers: &[Vec<PackageLayer>],
+        layers: &[Vec<ArtifactLayer>],
+        packages: &[&Package],
         units: &[Unit],
         selection: &Selection,
         services: &Services,
     ) -> Result<Published> {
         let (release, progress) = (self.release, &services.progress);
-        let assemble = |(runner, layers): (&Runner, &Vec<PackageLayer>)| {
-            Ok((runner.image_platform(), runner.assemble(layers)?))
-        };
-        let images = self.runners.iter().zip(layers).map(assemble).collect::<Result<Vec<_>>>()?;
-        for (prover, (platform, image)) in
-            release.prover.iter().flat_map(|prover| images.iter().map(move |image| (prover, image)))
-        {
-            prover.prove(image, platform, units, progress)?;
+        let mut images = Vec::new();
+        for (runner, layers) in self.runners.iter().zip(layers) {
+            let own = packages.iter().filter(|package| package.id().platform == runner.platform);
+            let inventory = Inventory::new(release.image.layout, own.copied().cloned());
+            images.push((runner.image_platform(), runner.assemble(layers, inventory)?));
+        }
+        if let Some(prover) = &release.prover {
+            for (platform, image) in &images {
+                prover.prove(image, platform, units, progress)?;
+            }
         }
         let bundle = image::combine(&images)?;
         let digest = bundle.root.digest;
