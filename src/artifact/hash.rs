@@ -48,15 +48,13 @@ impl fmt::Display for Sha256 {
 pub struct H1([u8; 32]);
 
 impl H1 {
-    pub fn of<'a>(files: impl IntoIterator<Item = (&'a str, Sha256)>) -> Self {
-        let mut files: Vec<_> = files.into_iter().collect();
-        files.sort();
-        Self(
-            Sha256::of(
-                files.iter().map(|(name, hash)| format!("{hash}  {name}\n")).collect::<String>(),
-            )
-            .0,
-        )
+    /// Each file is given by its path and the hash of its bytes.
+    pub fn of<Name: AsRef<str>>(files: impl IntoIterator<Item = (Name, Sha256)>) -> Self {
+        let mut files: Vec<(Name, Sha256)> = files.into_iter().collect();
+        files.sort_by(|(one, _), (other, _)| one.as_ref().cmp(other.as_ref()));
+        let lines: String =
+            files.iter().map(|(name, hash)| format!("{hash}  {}\n", name.as_ref())).collect();
+        Self(Sha256::of(lines).0)
     }
 }
 

@@ -4,6 +4,7 @@ pub mod cli_config;
 pub mod contents;
 pub mod indexes;
 pub mod inventory;
+mod packages;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -13,9 +14,9 @@ use std::sync::Mutex;
 use anyhow::{Context, Result};
 
 use self::inventory::Inventory;
-use crate::artifact::{H1, Sha256};
+use crate::artifact::{Artifact, ContentHash, H1, Sha256};
 use crate::cache::{Cache, VerifiedFile, hash_file};
-use crate::error::{Problem, problem};
+use crate::error::Problem;
 use crate::files::{self, FileLock, Staging};
 use crate::parallel;
 use crate::progress::Progress;
@@ -59,19 +60,7 @@ impl Mirror {
                 Problem::wrap(error.context(format!("cannot use {}", folder.display())))
                     .or_hint("remove that file, and it is made again")
             })?;
-        let is_other_layout = |path: &String| {
-            PackageId::from_path(path)
-                .is_some_and(|(_, inner)| inner.is_some() != (layout == Layout::Unpacked))
-        };
-        if contents::list_folder(folder)?.keys().any(is_other_layout) {
-            let hint = "a directory has one layout: choose another directory, or remove this one";
-            return Err(problem!(
-                "{} holds packages that are not in the {layout} layout",
-                folder.display()
-            )
-            .hint(hint)
-            .into());
-        }
+        packages::require_layout(folder, layout)?;
         let inventory = Inventory { layout, ..inventory.unwrap_or_default() };
         Ok(Self {
             folder: folder.to_owned(),
@@ -84,106 +73,84 @@ impl Mirror {
         })
     }
 
-    fn path(&self, id: &PackageId) -> PathBuf {
-        self.folder.join(id.path(self.inventory.layout))
+    fn path(&self, artifact: &Artifact) -> PathBuf {
+        self.folder.join(&artifact.path)
     }
 
     fn hash(&self, path: &Path) -> Result<Sha256> {
-        self.cache.as_ref().map_or_else(|| hash_file(path), |cache| Ok(cache.identify(path)?.hash))
+        match &self.cache {
+            Some(cache) => Ok(cache.identify(path)?.hash),
+            None => hash_file(path),
+        }
     }
 
-    /// Whatever zip lies at the package's place.
-    pub fn zip(&self, id: &PackageId) -> Option<VerifiedFile> {
-        self.cache
-            .as_ref()
-            .filter(|_| self.inventory.layout == Layout::Packed)?
-            .identify(&self.path(id))
-            .ok()
-    }
-
-    /// Whether the package is here and whole. Fails where other bytes that may be the user's are in its place.
-    pub fn holds(&self, package: &Package) -> Result<bool> {
-        let (id, path) = (package.id(), self.path(package.id()));
+    /// The hash of whatever lies in the artifact's place.
+    fn content_at(&self, artifact: &Artifact) -> Result<Option<ContentHash>> {
+        let path = self.path(artifact);
         if !path.exists() {
-            return Ok(false);
+            return Ok(None);
         }
-        let (found, is_whole) = match self.inventory.layout {
-            Layout::Packed => {
-                self.hash(&path).map(|zh| (format!("zh:{zh}"), Some(zh) == package.hashes().zh))?
-            }
-            Layout::Unpacked => {
-                let tree = contents::list_folder(&path)?;
-                let hashes =
-                    tree.keys().map(|name| Ok((name.as_str(), self.hash(&path.join(name))?)));
-                let h1 = H1::of(hashes.collect::<Result<Vec<_>>>()?);
-                let can_start = id.platform.os == "windows"
-                    || tree.iter().any(|(name, node)| id.is_program_name(name) && node.executable);
-                (h1.to_string(), can_start && h1 == package.hashes().h1_in(Layout::Unpacked))
-            }
-        };
-        if is_whole
-            || self
-                .inventory
-                .packages
-                .get(id)
-                .is_some_and(|recorded| recorded.hashes().is_same_package(package.hashes()))
-        {
-            return Ok(is_whole);
+        if !artifact.is_folder() {
+            return Ok(Some(ContentHash::File(self.hash(&path)?)));
         }
-        let hint =
-            "nothing was replaced; if the new bytes are the right ones, remove it and run again";
-        Err(problem!(
-            "{} has other bytes: it is {found}, and the package is {}",
-            path.display(),
-            package.hashes()
-        )
-        .hint(hint)
-        .verdict()
-        .into())
+        let mut files = Vec::new();
+        for name in contents::list_folder(&path)?.into_keys() {
+            let hash = self.hash(&path.join(&name))?;
+            files.push((name, hash));
+        }
+        Ok(Some(ContentHash::Folder(H1::of(files))))
     }
 
-    /// Prepares the package from its zip.
-    pub fn stage(&self, package: &Package, zip: &VerifiedFile) -> Result<()> {
-        if self.inventory.layout == Layout::Packed {
-            return self.stage_zip(package.id(), zip);
-        }
-        let (from, to) = (self.staging.fresh_path(), self.path(package.id()));
-        let extracted = parallel::on_a_core(zip.size, || Zip::package(&zip.path)?.extract(&from))
-            .with_context(|| format!("cannot write {}", to.display()))?;
-        let h1 = H1::of(extracted.iter().map(|(name, hash)| (name.as_str(), *hash)));
-        if h1 != package.hashes().h1_in(Layout::Unpacked) {
+    /// Prepares the artifact from its zip.
+    pub fn stage(&self, artifact: &Artifact, zip: &VerifiedFile) -> Result<()> {
+        let path = self.path(artifact);
+        let staged = if artifact.is_folder() {
+            self.unzip(artifact, zip)?
+        } else {
+            let hashes = vec![(path.clone(), zip.hash)];
+            let earlier =
+                parallel::lock(&self.staged).get(&path).map(|staged| staged.hashes.clone());
+            if earlier.as_ref() == Some(&hashes) {
+                return Ok(());
+            }
+            let from =
+                self.copy(zip).with_context(|| format!("cannot write {}", path.display()))?;
+            Staged { from, hashes }
+        };
+        parallel::lock(&self.staged).insert(path, staged);
+        Ok(())
+    }
+
+    /// Where nothing lies in its place, an artifact can be prepared before all checks have passed.
+    pub fn stage_if_absent(&self, artifact: &Artifact, zip: &VerifiedFile) -> Result<()> {
+        if self.path(artifact).exists() { Ok(()) } else { self.stage(artifact, zip) }
+    }
+
+    fn copy(&self, zip: &VerifiedFile) -> Result<PathBuf> {
+        let copy = self.staging.fresh_path();
+        let mut file = files::create(&copy)?;
+        parallel::on_a_core_first(zip.size, || zip.write_to(&mut file))?;
+        files::set_mode(&copy, false)?;
+        file.sync_data()?;
+        Ok(copy)
+    }
+
+    fn unzip(&self, artifact: &Artifact, zip: &VerifiedFile) -> Result<Staged> {
+        let from = self.staging.fresh_path();
+        let path = self.path(artifact);
+        let files = parallel::on_a_core(zip.size, || Zip::package(&zip.path)?.extract(&from))
+            .with_context(|| format!("cannot write {}", path.display()))?;
+        if artifact.content.verify(ContentHash::Folder(H1::of(files.clone()))).is_err() {
             return Err(zip.distrust().into());
         }
-        let hashes = extracted.into_iter().map(|(name, hash)| (to.join(name), hash)).collect();
-        parallel::lock(&self.staged).insert(to, Staged { from, hashes });
-        Ok(())
+        let hashes = files.into_iter().map(|(name, hash)| (path.join(name), hash)).collect();
+        Ok(Staged { from, hashes })
     }
 
-    /// Where nothing lies in its place, a zip can be prepared before its package is known in full.
-    pub fn stage_ahead(&self, id: &PackageId, zip: &VerifiedFile) -> Result<()> {
-        if self.path(id).exists() { Ok(()) } else { self.stage_zip(id, zip) }
-    }
-
-    fn stage_zip(&self, id: &PackageId, zip: &VerifiedFile) -> Result<()> {
-        let (from, to) = (self.staging.fresh_path(), self.path(id));
-        let hashes = vec![(to.clone(), zip.hash)];
-        if parallel::lock(&self.staged).get(&to).is_some_and(|staged| staged.hashes == hashes) {
-            return Ok(());
-        }
-        let copy = || {
-            let mut file = files::create(&from)?;
-            parallel::on_a_core_first(zip.size, || zip.write_to(&mut file))?;
-            files::set_mode(&from, false)?;
-            anyhow::Ok(file.sync_data()?)
-        };
-        copy().with_context(|| format!("cannot write {}", to.display()))?;
-        parallel::lock(&self.staged).insert(to, Staged { from, hashes });
-        Ok(())
-    }
-
-    /// Takes a zip or a folder in `staging` that the caller has verified.
-    pub fn adopt(&self, id: &PackageId, from: PathBuf) {
-        parallel::lock(&self.staged).insert(self.path(id), Staged { from, hashes: Vec::new() });
+    /// Takes a file or a folder in `staging` that the caller has verified.
+    pub fn adopt(&self, artifact: &Artifact, from: PathBuf) {
+        let staged = Staged { from, hashes: Vec::new() };
+        parallel::lock(&self.staged).insert(self.path(artifact), staged);
     }
 
     /// Shows what was staged, and describes the directory as it then is. With `prune`, packages that
@@ -205,13 +172,14 @@ impl Mirror {
         self.inventory
             .packages
             .extend(packages.into_iter().map(|package| (package.id().clone(), package)));
-        let is_stale =
-            |id: &&PackageId| prune.is_some_and(|keeps| !keeps(id)) || !self.path(id).exists();
+        let is_stale = |id: &&PackageId| {
+            prune.is_some_and(|keeps| !keeps(id)) || !self.package_path(id).exists()
+        };
         let stale: Vec<PackageId> =
             self.inventory.packages.keys().filter(is_stale).cloned().collect();
         for id in &stale {
             self.inventory.packages.remove(id);
-            let path = self.path(id);
+            let path = self.package_path(id);
             if path.exists() {
                 self.discard(&path, true)?;
                 self.progress.note(&format!("Pruned {id}"));
@@ -228,15 +196,6 @@ impl Mirror {
         } else {
             Ok(())
         }
-    }
-
-    /// Every package in the directory, recorded or not.
-    pub fn present(&self) -> Result<BTreeMap<PackageId, PathBuf>> {
-        let tree = contents::list_folder(&self.folder)?;
-        Ok(tree
-            .keys()
-            .filter_map(|path| Some((PackageId::from_path(path)?.0, self.folder.join(path))))
-            .collect())
     }
 
     fn describe(&self, removed: &[PackageId]) -> Result<()> {
@@ -274,9 +233,10 @@ impl Mirror {
         let evidence = contents::list_folder(&self.folder.join(inventory::EVIDENCE))
             .unwrap_or_default()
             .into_keys();
-        let old_indexes =
-            indexes::documents(&removed.iter().map(|id| (id.clone(), H1::of([]))).collect())
-                .into_keys();
+        let old_indexes = indexes::documents(
+            &removed.iter().map(|id| (id.clone(), H1::of::<&str>([]))).collect(),
+        )
+        .into_keys();
         for path in evidence
             .map(|name| format!("{}/{name}", inventory::EVIDENCE))
             .chain(old_indexes)
@@ -285,7 +245,7 @@ impl Mirror {
             files::absent_as_none(fs::remove_file(self.folder.join(path)))?;
         }
         for id in removed {
-            let path = self.path(id);
+            let path = self.package_path(id);
             let _ = path
                 .ancestors()
                 .skip(1)
@@ -293,13 +253,5 @@ impl Mirror {
                 .try_for_each(fs::remove_dir);
         }
         Ok(())
-    }
-
-    fn h1_of_foreign(&self, zip: &Path) -> Result<H1> {
-        let zh = self.hash(zip)?;
-        let compute = || Ok(Zip::package(zip)?.hashes(zh)?.h1);
-        self.cache
-            .as_ref()
-            .map_or_else(compute, |cache| cache.remembered(&format!("h1 {zh}"), compute))
     }
 }

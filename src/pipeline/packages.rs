@@ -81,7 +81,7 @@ impl Stage<'_> {
         let stage = || {
             obtained.iter().try_for_each(|found| match &found.zip {
                 Some(zip) if !self.mirror.holds(&found.package)? => {
-                    self.mirror.stage(&found.package, zip)
+                    self.mirror.stage(&found.package.artifact(self.project.layout), zip)
                 }
                 _ => Ok(()),
             })
@@ -129,7 +129,7 @@ impl Stage<'_> {
             let artifact = id.zip_artifact(ContentHash::File(zip.hash), zip.size);
             let (pushed, staged) = parallel::join(
                 || self.push_layer(job, &[(artifact.clone(), zip)]),
-                || self.mirror.stage_ahead(id, zip),
+                || self.mirror.stage_if_absent(&artifact, zip),
             );
             if let Err(error) = staged.and(pushed) {
                 failure.get_or_init(|| error);

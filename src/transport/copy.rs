@@ -286,7 +286,7 @@ impl Copy<'_> {
                 &wanted.into_iter().flatten().collect::<Vec<_>>(),
                 &mirror.staging,
             )? {
-                mirror.adopt(held.package.id(), path);
+                mirror.adopt(&held.package.artifact(layout), path);
                 added.insert(held.package.id().clone());
             }
         }

@@ -73,9 +73,7 @@ impl Extraction<'_> {
         let artifact = self.held.package.artifact(self.held.layout);
         let found = match self.hashes.get("") {
             Some(file) if !artifact.is_folder() => ContentHash::File(*file),
-            _ => ContentHash::Folder(H1::of(
-                self.hashes.iter().map(|(name, hash)| (name.as_str(), *hash)),
-            )),
+            _ => ContentHash::Folder(H1::of(self.hashes)),
         };
         if let Err(wrong) = artifact.content.verify(found) {
             let problem = problem!("{} has the wrong bytes: {wrong}", artifact.id)

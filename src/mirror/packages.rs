@@ -1,0 +1,92 @@
+//! What a mirror directory knows of providers, beyond their being artifacts.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::{Mirror, contents};
+use crate::artifact::{Artifact, H1};
+use crate::cache::VerifiedFile;
+use crate::error::problem;
+use crate::provider::{Layout, Package, PackageId};
+use crate::zips::Zip;
+
+/// Given both forms of a package the engines take the folder, so a directory keeps to one.
+pub(super) fn require_layout(folder: &Path, layout: Layout) -> Result<()> {
+    for path in contents::list_folder(folder)?.keys() {
+        if let Some((_, inner)) = PackageId::from_path(path)
+            && inner.is_some() != (layout == Layout::Unpacked)
+        {
+            let folder = folder.display();
+            return Err(problem!("{folder} holds packages that are not in the {layout} layout")
+                .hint("a directory has one layout: choose another directory, or remove this one")
+                .into());
+        }
+    }
+    Ok(())
+}
+
+impl Mirror {
+    pub(super) fn package_path(&self, id: &PackageId) -> PathBuf {
+        self.folder.join(id.path(self.inventory.layout))
+    }
+
+    /// Whatever zip lies at the package's place.
+    pub fn zip(&self, id: &PackageId) -> Option<VerifiedFile> {
+        if self.inventory.layout == Layout::Unpacked {
+            return None;
+        }
+        self.cache.as_ref()?.identify(&self.package_path(id)).ok()
+    }
+
+    /// Whether the package is here and whole. Fails where other bytes, which may be the user's, are
+    /// in its place.
+    pub fn holds(&self, package: &Package) -> Result<bool> {
+        let artifact = package.artifact(self.inventory.layout);
+        let Some(found) = self.content_at(&artifact)? else { return Ok(false) };
+        if artifact.content.verify(found).is_ok() && self.can_start(package.id(), &artifact)? {
+            return Ok(true);
+        }
+        let recorded = self.inventory.packages.get(package.id());
+        if recorded.is_some_and(|recorded| recorded.hashes().is_same_package(package.hashes())) {
+            return Ok(false);
+        }
+        let path = self.path(&artifact);
+        let problem = problem!(
+            "{} has other bytes: it is {found}, and the package is {}",
+            path.display(),
+            package.hashes()
+        );
+        let hint =
+            "nothing was replaced; if the new bytes are the right ones, remove it and run again";
+        Err(problem.hint(hint).verdict().into())
+    }
+
+    /// A folder's hash leaves out the modes of its files.
+    fn can_start(&self, id: &PackageId, artifact: &Artifact) -> Result<bool> {
+        if !artifact.is_folder() || id.platform.os == "windows" {
+            return Ok(true);
+        }
+        let tree = contents::list_folder(&self.path(artifact))?;
+        Ok(tree.iter().any(|(name, node)| id.is_program_name(name) && node.executable))
+    }
+
+    /// Every package in the directory, recorded or not.
+    pub fn present(&self) -> Result<BTreeMap<PackageId, PathBuf>> {
+        let tree = contents::list_folder(&self.folder)?;
+        Ok(tree
+            .keys()
+            .filter_map(|path| Some((PackageId::from_path(path)?.0, self.folder.join(path))))
+            .collect())
+    }
+
+    pub(super) fn h1_of_foreign(&self, zip: &Path) -> Result<H1> {
+        let zh = self.hash(zip)?;
+        let compute = || Ok(Zip::package(zip)?.hashes(zh)?.h1);
+        match &self.cache {
+            Some(cache) => cache.remembered(&format!("h1 {zh}"), compute),
+            None => compute(),
+        }
+    }
+}
