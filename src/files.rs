@@ -53,12 +53,12 @@ impl Staging {
         self.path.join(NEXT.fetch_add(1, std::sync::atomic::Ordering::Relaxed).to_string())
     }
 
-    /// Replaces `path` with what `write` produces. The disk has the bytes before the name shows them.
-    pub fn write_with(
+    /// Makes the file that is to become `path`. The disk has its bytes before a name shows them.
+    pub fn stage(
         &self,
         path: &Path,
         write: impl FnOnce(&mut File) -> Result<()>,
-    ) -> Result<()> {
+    ) -> Result<PathBuf> {
         let staged = self.fresh_path();
         let fill = || -> Result<()> {
             let mut file = File::create(&staged)?;
@@ -67,7 +67,16 @@ impl Staging {
             Ok(file.sync_data()?)
         };
         fill().with_context(|| format!("cannot write {}", path.display()))?;
-        publish(&staged, path)
+        Ok(staged)
+    }
+
+    /// Replaces `path` with what `write` produces.
+    pub fn write_with(
+        &self,
+        path: &Path,
+        write: impl FnOnce(&mut File) -> Result<()>,
+    ) -> Result<()> {
+        publish(&self.stage(path, write)?, path)
     }
 
     /// Writes unless the file already holds these bytes, so that its times stay as they are.
@@ -108,9 +117,14 @@ pub fn holds(path: &Path, bytes: &[u8]) -> bool {
         && fs::read(path).is_ok_and(|old| old == bytes)
 }
 
+/// The file that a symbolic link leads to, and otherwise the path itself.
+pub fn through_link(path: &Path) -> PathBuf {
+    fs::canonicalize(path).unwrap_or_else(|_| path.to_owned())
+}
+
 /// Writes one file atomically, through a symbolic link if it is one. Tells whether it changed.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<bool> {
-    let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    let path = through_link(path);
     let changes = !holds(&path, bytes);
     if changes {
         Staging::new(parent(&path))?.write(&path, bytes)?;

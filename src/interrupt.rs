@@ -1,14 +1,16 @@
 //! What must be undone when the run ends early, whether by an error or by Ctrl-C.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, MutexGuard};
 
 use crate::parallel::lock;
 
 type Undo = Box<dyn FnOnce() + Send>;
 
 static PENDING: Mutex<BTreeMap<u64, Undo>> = Mutex::new(BTreeMap::new());
+
+static DEFERRED: Mutex<()> = Mutex::new(());
 
 /// Runs its action when dropped, or when the process is interrupted.
 pub struct Cleanup(u64);
@@ -25,13 +27,21 @@ impl Cleanup {
 impl Drop for Cleanup {
     fn drop(&mut self) {
         let undo = lock(&PENDING).remove(&self.0);
-        undo.into_iter().for_each(|undo| undo());
+        if let Some(undo) = undo {
+            undo();
+        }
     }
+}
+
+/// An interruption waits for as long as the guard lives. It is for short work that must end whole.
+pub fn defer() -> MutexGuard<'static, ()> {
+    lock(&DEFERRED)
 }
 
 /// Undoes everything, newest first, and exits. The lock is held to the end, so that other threads
 /// stop at their next temporary file and do not report the ones that vanished.
 pub fn exit(status: i32) -> ! {
+    let _nothing_under_way = defer();
     let mut pending = lock(&PENDING);
     while let Some((_, undo)) = pending.pop_last() {
         undo();

@@ -28,6 +28,7 @@ mod oci;
 
 mod net;
 mod scratch;
+mod transaction;
 mod zips;
 
 mod files;

@@ -8,6 +8,7 @@ use crate::files;
 use crate::hosts::OWN_CONFIG_MARK;
 use crate::progress::Progress;
 use crate::provider::hcl_string;
+use crate::transaction::Transaction;
 
 pub const FILE_NAME: &str = ".terraformrc";
 
@@ -21,14 +22,18 @@ pub fn render(mirror: &str) -> String {
 }
 
 /// Writes it beside the mirror, unless a file there has anything of the user's in it.
-pub fn write_beside(mirror: &Path, progress: &Progress) -> Result<()> {
+pub fn write_beside(
+    mirror: &Path,
+    transaction: &mut Transaction,
+    progress: &Progress,
+) -> Result<()> {
     let path = files::parent(mirror).join(FILE_NAME);
     let text = render(mirror.to_str().context("the mirror's path is not UTF-8")?);
     let frame = |text: &str| {
         text.lines().filter(|line| !line.starts_with("    path = ")).collect::<String>()
     };
     if !path.exists() || files::read_text(&path).is_ok_and(|old| frame(&old) == frame(&text)) {
-        files::write(&path, text.as_bytes())?;
+        transaction.write(&path, text.as_bytes())?;
     } else {
         let (path, mirror) = (path.display(), mirror.display());
         progress.warn(&format!("{path} is not as tfbake wrote it, and is left alone; to use the mirror, it needs a filesystem_mirror with the path {mirror}"));

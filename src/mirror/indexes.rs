@@ -10,14 +10,25 @@ use serde_json::{Value, json};
 use crate::artifact::H1;
 use crate::provider::PackageId;
 
-/// By their paths in the mirror. In that order a version's file comes before the index that lists it.
+/// Of the index that lists the provider's versions.
+pub fn provider_path(id: &PackageId) -> String {
+    format!("{}/index.json", id.address)
+}
+
+/// Of the index that lists the version's platforms.
+pub fn version_path(id: &PackageId) -> String {
+    format!("{}/{}.json", id.address, id.version)
+}
+
+/// By their paths in the mirror.
 pub fn documents(packages: &BTreeMap<PackageId, H1>) -> BTreeMap<String, Value> {
     let mut documents = BTreeMap::<String, Value>::new();
     for (id, h1) in packages {
-        documents.entry(format!("{}/index.json", id.address)).or_default()["versions"]
-            [id.version.to_string()] = json!({});
-        documents.entry(format!("{}/{}.json", id.address, id.version)).or_default()["archives"]
-            [id.platform.to_string()] = json!({ "hashes": [h1], "url": id.zip_name() });
+        let provider = documents.entry(provider_path(id)).or_default();
+        provider["versions"][id.version.to_string()] = json!({});
+        let version = documents.entry(version_path(id)).or_default();
+        version["archives"][id.platform.to_string()] =
+            json!({ "hashes": [h1], "url": id.zip_name() });
     }
     documents
 }

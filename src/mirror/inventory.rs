@@ -107,6 +107,15 @@ impl Inventory {
         self.packages.values().map(|package| package.artifact(self.layout))
     }
 
+    /// A package takes the place of an earlier record of it.
+    pub fn add(&mut self, package: Package) {
+        self.packages.insert(package.id().clone(), package);
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(&Artifact) -> bool) {
+        self.packages.retain(|_, package| keep(&package.artifact(self.layout)));
+    }
+
     /// The packages that the indexes list, which in an unpacked mirror are none.
     pub fn indexed(&self) -> BTreeMap<PackageId, H1> {
         if self.layout == Layout::Unpacked {
@@ -115,7 +124,7 @@ impl Inventory {
         self.packages.iter().map(|(id, package)| (id.clone(), package.hashes().h1)).collect()
     }
 
-    /// By their paths in the mirror. In that order the evidence comes before the file that lists it.
+    /// By their paths in the mirror.
     pub fn files(&self) -> Result<BTreeMap<String, Vec<u8>>> {
         let mut files = BTreeMap::new();
         let mut store = |bytes: &Vec<u8>| {

@@ -1,12 +1,13 @@
 //! The mirror directory. Packages are staged out of sight and shown together, once all have passed.
 
 pub mod cli_config;
+mod commit;
 pub mod contents;
 pub mod indexes;
 pub mod inventory;
 mod packages;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -20,7 +21,7 @@ use crate::error::Problem;
 use crate::files::{self, FileLock, Staging};
 use crate::parallel;
 use crate::progress::Progress;
-use crate::provider::{Layout, Package, PackageId};
+use crate::provider::Layout;
 use crate::zips::Zip;
 
 pub struct Mirror {
@@ -151,107 +152,5 @@ impl Mirror {
     pub fn adopt(&self, artifact: &Artifact, from: PathBuf) {
         let staged = Staged { from, hashes: Vec::new() };
         parallel::lock(&self.staged).insert(self.path(artifact), staged);
-    }
-
-    /// Shows what was staged, and describes the directory as it then is. With `prune`, packages that
-    /// tfbake put here and that `prune` does not keep are removed.
-    pub fn commit(
-        &mut self,
-        packages: impl IntoIterator<Item = Package>,
-        prune: Option<&dyn Fn(&PackageId) -> bool>,
-    ) -> Result<()> {
-        for (to, Staged { from, hashes }) in std::mem::take(&mut *parallel::lock(&self.staged)) {
-            self.discard(&to, to.is_dir())?;
-            files::publish(&from, &to)?;
-            for (cache, (path, hash)) in
-                self.cache.iter().flat_map(|cache| hashes.iter().map(move |file| (cache, file)))
-            {
-                cache.vouch_for(path, *hash)?;
-            }
-        }
-        self.inventory
-            .packages
-            .extend(packages.into_iter().map(|package| (package.id().clone(), package)));
-        let is_stale = |id: &&PackageId| {
-            prune.is_some_and(|keeps| !keeps(id)) || !self.package_path(id).exists()
-        };
-        let stale: Vec<PackageId> =
-            self.inventory.packages.keys().filter(is_stale).cloned().collect();
-        for id in &stale {
-            self.inventory.packages.remove(id);
-            let path = self.package_path(id);
-            if path.exists() {
-                self.discard(&path, true)?;
-                self.progress.note(&format!("Pruned {id}"));
-            }
-        }
-        self.describe(&stale)
-    }
-
-    /// By a rename, so that a folder is never seen half removed.
-    fn discard(&self, path: &Path, is_needed: bool) -> Result<()> {
-        if is_needed {
-            fs::rename(path, self.staging.fresh_path())
-                .with_context(|| format!("cannot remove {}", path.display()))
-        } else {
-            Ok(())
-        }
-    }
-
-    fn describe(&self, removed: &[PackageId]) -> Result<()> {
-        let mut h1s = BTreeMap::new();
-        for (id, path) in
-            self.present()?.into_iter().filter(|_| self.inventory.layout == Layout::Packed)
-        {
-            let recorded = self.inventory.packages.get(&id).map(|package| package.hashes().h1);
-            match recorded.map_or_else(|| self.h1_of_foreign(&path), Ok) {
-                Ok(h1) => _ = h1s.insert(id, h1),
-                Err(error) => self
-                    .progress
-                    .warn(&format!("{} is left out of the indexes: {error:#}", path.display())),
-            }
-        }
-        let wanted: Vec<(String, Vec<u8>)> =
-            indexes::files(&h1s).chain(self.inventory.files()?).collect();
-        // Each write waits for the disk, and those waits can overlap.
-        let (listed, listing): (Vec<_>, Vec<_>) = wanted
-            .iter()
-            .partition(|(path, _)| !path.ends_with("/index.json") && path != inventory::FILE);
-        for batch in [listed, listing] {
-            let changed: Vec<_> = batch
-                .into_iter()
-                .filter(|(path, bytes)| !files::holds(&self.folder.join(path), bytes))
-                .collect();
-            parallel::map(&changed, |(path, bytes)| {
-                self.staging.write(&self.folder.join(path), bytes)
-            })
-            .into_iter()
-            .collect::<Result<()>>()?;
-        }
-
-        let wanted: BTreeSet<&String> = wanted.iter().map(|(path, _)| path).collect();
-        let evidence = contents::list_folder(&self.folder.join(inventory::EVIDENCE))
-            .unwrap_or_default()
-            .into_keys();
-        let old_indexes = indexes::documents(
-            &removed.iter().map(|id| (id.clone(), H1::of::<&str>([]))).collect(),
-        )
-        .into_keys();
-        for path in evidence
-            .map(|name| format!("{}/{name}", inventory::EVIDENCE))
-            .chain(old_indexes)
-            .filter(|path| !wanted.contains(path))
-        {
-            files::absent_as_none(fs::remove_file(self.folder.join(path)))?;
-        }
-        for id in removed {
-            let path = self.package_path(id);
-            let _ = path
-                .ancestors()
-                .skip(1)
-                .take_while(|above| *above != self.folder)
-                .try_for_each(fs::remove_dir);
-        }
-        Ok(())
     }
 }

@@ -1,11 +1,12 @@
 //! What a mirror directory knows of providers, beyond their being artifacts.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Mirror, contents};
+use super::inventory::Inventory;
+use super::{Mirror, contents, indexes};
 use crate::artifact::{Artifact, H1};
 use crate::cache::VerifiedFile;
 use crate::error::problem;
@@ -28,7 +29,7 @@ pub(super) fn require_layout(folder: &Path, layout: Layout) -> Result<()> {
 }
 
 impl Mirror {
-    pub(super) fn package_path(&self, id: &PackageId) -> PathBuf {
+    fn package_path(&self, id: &PackageId) -> PathBuf {
         self.folder.join(id.path(self.inventory.layout))
     }
 
@@ -81,7 +82,38 @@ impl Mirror {
             .collect())
     }
 
-    pub(super) fn h1_of_foreign(&self, zip: &Path) -> Result<H1> {
+    /// Those of the next inventory, and the zips that someone else put here.
+    pub(super) fn packages_to_index(&self, next: &Inventory) -> Result<BTreeMap<PackageId, H1>> {
+        let mut packages = next.indexed();
+        if next.layout == Layout::Unpacked {
+            return Ok(packages);
+        }
+        for (id, path) in self.present()? {
+            let is_pruned =
+                self.inventory.packages.contains_key(&id) && path == self.package_path(&id);
+            if packages.contains_key(&id) || is_pruned {
+                continue;
+            }
+            match self.h1_of_foreign(&path) {
+                Ok(h1) => {
+                    packages.insert(id, h1);
+                }
+                Err(error) => {
+                    let path = path.display();
+                    self.progress.warn(&format!("{path} is left out of the indexes: {error:#}"));
+                }
+            }
+        }
+        Ok(packages)
+    }
+
+    /// The paths of the indexes that listed a package which the next inventory lacks.
+    pub(super) fn indexes_of_dropped(&self, next: &Inventory) -> BTreeSet<String> {
+        let dropped = self.inventory.packages.keys().filter(|id| !next.packages.contains_key(id));
+        dropped.flat_map(|id| [indexes::provider_path(id), indexes::version_path(id)]).collect()
+    }
+
+    fn h1_of_foreign(&self, zip: &Path) -> Result<H1> {
         let zh = self.hash(zip)?;
         let compute = || Ok(Zip::package(zip)?.hashes(zh)?.h1);
         match &self.cache {

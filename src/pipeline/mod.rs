@@ -24,6 +24,7 @@ use crate::phrase::listing;
 use crate::provider::{Package, PackageId, Pin};
 use crate::resolve::{Keep, Selection};
 use crate::scan::Scan;
+use crate::transaction::Transaction;
 use crate::{files, parallel};
 
 pub enum Goal<'a> {
@@ -128,15 +129,19 @@ pub fn run(
     if actions.locked {
         choose::require_unchanged(&previous, &lock)?;
     }
-    let is_locked = |id: &PackageId| lock.get(id).is_some();
-    mirror.commit(
-        obtained.iter().map(|found| found.package.clone()),
-        (keep == Keep::Nothing).then_some(&is_locked),
-    )?;
-    cli_config::write_beside(&project.mirror_path, progress)?;
+    let mut inventory = mirror.inventory.clone();
+    for found in &obtained {
+        inventory.add(found.package.clone());
+    }
+    if keep == Keep::Nothing {
+        inventory.packages.retain(|id, _| lock.get(id).is_some());
+    }
+    let mut beside = Transaction::default();
+    cli_config::write_beside(&project.mirror_path, &mut beside, progress)?;
     files::sweep(files::parent(&project.lock_path));
     let lock_changed = stored_lock.as_ref() != Some(&lock)
-        && files::write(&project.lock_path, lock.render()?.as_bytes())?;
+        && beside.write(&project.lock_path, lock.render()?.as_bytes())?;
+    mirror.commit(inventory, beside)?;
     let moves = selection.moves();
     moves.iter().for_each(|moved| progress.note(moved));
     warn_of_leftovers(&mirror, &selection, actions, keep, services)?;

@@ -15,6 +15,7 @@ use crate::oci::registry::Registries;
 use crate::oci::{Blob, Bundle, Digest, Reference, Store, StoredImage, archive};
 use crate::progress::Progress;
 use crate::provider::{Package, PackageId};
+use crate::transaction::Transaction;
 
 pub struct Copy<'a> {
     pub source: &'a Location,
@@ -301,7 +302,11 @@ impl Copy<'_> {
             .map(|held| held.package.clone())
             .filter(|new| added.contains(new.id()) || knows_more(new))
             .collect();
-        mirror.commit(records, None)?;
+        let mut inventory = mirror.inventory.clone();
+        for record in records {
+            inventory.add(record);
+        }
+        mirror.commit(inventory, Transaction::default())?;
         let path = std::path::absolute(folder)?;
         Ok(Copied {
             packages: added.into_iter().collect(),

@@ -87,6 +87,45 @@ fn a_full_disk_leaves_the_mirror_and_the_lock_whole() {
         .prints("provider-mirror is whole");
 }
 
+/// The disk runs out of inodes, which stops the run at each of its files and folders in turn.
+#[test]
+fn a_disk_that_fills_at_any_step_leaves_no_part_of_a_new_mirror() {
+    needs!(tools::SMALL_DISK);
+    let lab = Lab::requiring(&[("acme/widget", "1.2.0"), ("hashicorp/tls", "4.1.0")]);
+    lab.tfbake("mirror --mirror ../whole").ok();
+    let script = "inodes=4
+        for command in 'mirror' 'copy ../../whole provider-mirror'; do
+            until mount -o remount,nr_inodes=$inodes . && tfbake $command 2>../stderr; do
+                grep -q 'No space left' ../stderr
+                find . -type f ! -path './unit/*' ! -name run.lock -printf 'LEFT %p\\n'
+                inodes=$((inodes + 1))
+                echo stopped
+            done
+            tfbake verify provider-mirror
+            rm -rf provider-mirror .terraformrc tfbake.lock
+            inodes=4
+        done";
+    let said = on_a_small_disk(&lab, "nr_inodes=4", script).ok().never_says("LEFT");
+    assert!(said.stdout.matches("stopped").count() > 30, "{said}");
+}
+
+#[test]
+fn a_signal_while_the_mirror_is_shown_leaves_all_of_it() {
+    let lab = Lab::new();
+    let addresses: Vec<String> = (0..40).map(|number| format!("acme/p{number}")).collect();
+    for address in &addresses {
+        lab.upstream.publish_stand_in(address, "1.0.0");
+    }
+    lab.require(&Vec::from_iter(addresses.iter().map(|address| (address.as_str(), "1.0.0"))));
+    let script = "tfbake mirror --platform linux_amd64,linux_arm64,darwin_arm64 &
+        until [ -e provider-mirror/registry.terraform.io ] || ! kill -0 $!; do :; done
+        kill -TERM $! || true
+        wait $! || [ $? = 143 ]";
+    lab.sh(script).ok();
+    lab.tfbake("verify provider-mirror").ok().prints("120 packages");
+    lab.tfbake("diff provider-mirror tfbake.lock").ok();
+}
+
 #[test]
 fn verify_does_not_blame_a_good_archive_for_its_temporary_folder() {
     let lab = with_a_large_widget();
