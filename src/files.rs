@@ -1,6 +1,6 @@
-//! Files that appear whole or not at all, locks between runs, and paths.
+//! Files that appear whole or not at all, and paths.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::problem;
 use crate::interrupt::Cleanup;
-use crate::progress::Progress;
 
 const STAGING_PREFIX: &str = ".tfbake-staging-";
 const COPY_BUFFER: usize = 128 << 10;
@@ -224,40 +223,6 @@ pub fn copy(
     writer: &mut (impl Write + ?Sized),
 ) -> io::Result<u64> {
     io::copy(&mut io::BufReader::with_capacity(COPY_BUFFER, reader), writer)
-}
-
-/// Keeps other runs out of something for as long as it lives.
-pub struct FileLock {
-    _file: File,
-}
-
-impl FileLock {
-    pub fn exclusive(path: &Path, what: &str, progress: &Progress) -> Result<Self> {
-        Self::acquire(path, what, progress, File::try_lock, File::lock)
-    }
-
-    pub fn shared(path: &Path, what: &str, progress: &Progress) -> Result<Self> {
-        Self::acquire(path, what, progress, File::try_lock_shared, File::lock_shared)
-    }
-
-    fn acquire(
-        path: &Path,
-        what: &str,
-        progress: &Progress,
-        attempt: fn(&File) -> Result<(), TryLockError>,
-        wait: fn(&File) -> io::Result<()>,
-    ) -> Result<Self> {
-        create_folder(parent(path))?;
-        let take = || {
-            let file = File::options().read(true).append(true).create(true).open(path)?;
-            if attempt(&file).is_err() {
-                progress.note(&format!("Waiting for another tfbake run that is using {what}"));
-                wait(&file)?;
-            }
-            io::Result::Ok(Self { _file: file })
-        };
-        take().with_context(|| format!("cannot lock {}", path.display()))
-    }
 }
 
 /// What changes whenever a file's bytes do, short of a fault of the disk.

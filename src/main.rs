@@ -26,6 +26,7 @@ mod cache;
 mod hosts;
 mod oci;
 
+mod file_lock;
 mod net;
 mod scratch;
 mod transaction;

@@ -16,7 +16,8 @@ pub use self::at_rest::{Damaged, VerifiedFile, hash_file};
 pub use self::upkeep::Usage;
 use crate::artifact::Sha256;
 use crate::error::Problem;
-use crate::files::{self, FileLock, Staging};
+use crate::file_lock::{FileLock, Sharing};
+use crate::files::{self, Staging};
 use crate::progress::Progress;
 use crate::provider::{Package, PackageId};
 
@@ -55,7 +56,12 @@ impl Cache {
     /// Starts using the cache: from here on `tfbake cache --prune` waits for this run.
     pub fn staging(&self) -> Result<&Staging> {
         let enter = || {
-            let lock = FileLock::shared(&self.path("lock"), "the cache", &self.0.progress)?;
+            let lock = FileLock::on_file(
+                &self.path("lock"),
+                Sharing::Shared,
+                "the cache",
+                &self.0.progress,
+            )?;
             let staging = Staging::new(&self.path(""))?;
             staging.write(&self.path(TAG_FILE), TAG.as_bytes())?;
             Ok((staging, lock))

@@ -8,7 +8,8 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 
 use super::{Cache, FACTS, MODULES, PACKAGES, package_key};
-use crate::files::{self, FileLock};
+use crate::file_lock::{FileLock, Sharing};
+use crate::files;
 use crate::provider::{Package, Pin};
 
 #[derive(Serialize)]
@@ -43,7 +44,12 @@ impl Cache {
             let package: Package = self.recall(&package_key(&pin.id, pin.hashes.published()?))?;
             Some(self.zip_path(package.hashes().zh?))
         };
-        let _alone = FileLock::exclusive(&self.path("lock"), "the cache", &self.0.progress)?;
+        let _alone = FileLock::on_file(
+            &self.path("lock"),
+            Sharing::Exclusive,
+            "the cache",
+            &self.0.progress,
+        )?;
         files::sweep(&self.path(""));
         let kept: BTreeSet<PathBuf> = keep.into_iter().flatten().filter_map(kept_zip).collect();
         let parts: &[&str] = if keep.is_some() { &[PACKAGES] } else { &[FACTS, PACKAGES, MODULES] };

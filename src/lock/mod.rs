@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 pub use self::base::BasePin;
-pub use self::file::read;
+pub use self::file::{LockFile, LockMode, read};
 use crate::format::require_format;
 use crate::provider::{PackageId, Pin};
 

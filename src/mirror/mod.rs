@@ -18,7 +18,8 @@ use self::inventory::Inventory;
 use crate::artifact::{Artifact, ContentHash, H1, Sha256};
 use crate::cache::{Cache, VerifiedFile, hash_file};
 use crate::error::Problem;
-use crate::files::{self, FileLock, Staging};
+use crate::file_lock::{FileLock, Sharing};
+use crate::files::{self, Staging};
 use crate::parallel;
 use crate::progress::Progress;
 use crate::provider::Layout;
@@ -51,8 +52,9 @@ impl Mirror {
         progress: &Progress,
     ) -> Result<Self> {
         let own = folder.join(inventory::FOLDER);
-        let lock = FileLock::exclusive(
+        let lock = FileLock::on_file(
             &own.join("run.lock"),
+            Sharing::Exclusive,
             &format!("the mirror {}", folder.display()),
             progress,
         )?;

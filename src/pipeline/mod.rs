@@ -17,15 +17,15 @@ use self::packages::Stage;
 pub use self::project::{Folders, Project, Services, SourceKind, SourceSetting};
 pub use self::release::{Published, Release};
 use crate::error::{self, problem};
-use crate::lock::{self, BasePin, Lock};
+use crate::lock::{BasePin, Lock, LockFile, LockMode};
 use crate::mirror::{Mirror, cli_config};
 use crate::oci::Reference;
+use crate::parallel;
 use crate::phrase::listing;
 use crate::provider::{Package, PackageId, Pin};
 use crate::resolve::{Keep, Selection};
 use crate::scan::Scan;
 use crate::transaction::Transaction;
-use crate::{files, parallel};
 
 pub enum Goal<'a> {
     /// `base` is what `--upgrade-base` pins.
@@ -51,16 +51,18 @@ pub fn run(
 ) -> Result<Outcome> {
     let progress = &services.progress;
 
+    let mode = if actions.locked { LockMode::Locked } else { LockMode::Update };
+    let lock_file = LockFile::open(&project.lock_path, mode, progress)?;
+
     // Repository to requirements.
     let Scan { units, standby, .. } = project.scan_for_units(services)?;
     project.require_resolved(&units, progress)?;
     project.warn_of_remote_modules(&units, progress);
     project.warn_of_refused_locks(&units, progress);
 
-    // Other runs wait from here on, so the lock is read and written by one at a time.
     let mut mirror =
         Mirror::open(&project.mirror_path, project.layout, Some(services.cache.clone()), progress)?;
-    let stored_lock = lock::read(&project.lock_path)?;
+    let stored_lock = &lock_file.stored;
     ensure!(stored_lock.is_some() || !actions.locked, choose::would_change("it does not exist"));
     let previous = stored_lock.clone().unwrap_or_default();
 
@@ -138,10 +140,9 @@ pub fn run(
     }
     let mut beside = Transaction::default();
     cli_config::write_beside(&project.mirror_path, &mut beside, progress)?;
-    files::sweep(files::parent(&project.lock_path));
-    let lock_changed = stored_lock.as_ref() != Some(&lock)
-        && beside.write(&project.lock_path, lock.render()?.as_bytes())?;
+    let lock_changed = lock_file.write(&lock, &mut beside)?;
     mirror.commit(inventory, beside)?;
+    drop(lock_file);
     let moves = selection.moves();
     moves.iter().for_each(|moved| progress.note(moved));
     warn_of_leftovers(&mirror, &selection, actions, keep, services)?;

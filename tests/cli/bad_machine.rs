@@ -1,9 +1,11 @@
 //! Runs that collide, are killed, or meet a full disk or a damaged cache.
 
 use std::io::Read;
+use std::time::Duration;
 
 use crate::bad_network::Stall;
 use crate::support::{Lab, Run, Running, WIDGET_ZIP, noise, tools, wait_until};
+use crate::upstream::PLATFORMS;
 use crate::upstream::http::Response;
 
 const BUILD: &str = "build --base scratch --tag registry.example/runner:v1";
@@ -39,6 +41,21 @@ fn two_runs_at_once_both_succeed() {
     assert!(runs.into_iter().all(|mut run| run.0.wait().unwrap().success()));
     lab.tfbake("verify provider-mirror").ok();
     lab.tfbake("verify runner.tar").ok();
+}
+
+#[test]
+fn runs_with_a_mirror_each_keep_one_anothers_pins() {
+    let lab = Lab::with_widget();
+    lab.interfere(|_, reply| {
+        std::thread::sleep(Duration::from_millis(50));
+        reply
+    });
+    let start =
+        |platform| lab.tfbake(&format!("mirror --platform {platform} --mirror {platform}")).start();
+    for mut run in PLATFORMS.map(start) {
+        assert!(run.0.wait().unwrap().success());
+    }
+    lab.tfbake("check --against tfbake.lock --platform").arg(PLATFORMS.join(",")).ok();
 }
 
 #[test]
