@@ -3,7 +3,7 @@
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use crate::mirror::contents::Held;
+use crate::mirror::contents::FoundPackage;
 use crate::oci::Digest;
 use crate::provider::Trust;
 use crate::transport::{self, View};
@@ -46,7 +46,7 @@ fn container(id: &str, name: &str, digest: Digest) -> Value {
     json!({ "type": "container", "bom-ref": id, "name": name, "version": digest, "hashes": hashes })
 }
 
-fn package_component(held: &Held) -> Value {
+fn package_component(held: &FoundPackage) -> Value {
     let (id, hashes, trust) = (held.package.id(), held.package.hashes(), &held.package.pin.trust);
     let [host, namespace, name] =
         [id.address.host.as_str(), &id.address.namespace, &id.address.name].map(escaped);

@@ -7,8 +7,9 @@ use serde::Serialize;
 
 use crate::artifact::ArtifactId;
 use crate::error::{Problem, is_verdict, problem};
-use crate::mirror::contents::{Contents, Depth, Held, Seen};
+use crate::mirror::contents::{Contents, Depth, FoundPackage};
 use crate::mirror::indexes;
+use crate::mirror::tree::Seen;
 use crate::oci::{Digest, StoredImage};
 use crate::phrase::listing;
 use crate::provider::{Layout, PackageId, Trust};
@@ -189,7 +190,7 @@ impl Report {
     }
 }
 
-fn recheck(held: &Held) -> Result<Signature, Problem> {
+fn recheck(held: &FoundPackage) -> Result<Signature, Problem> {
     let package = &held.package;
     let Trust::Signed { key } = &package.pin.trust else { return Ok(Signature::None) };
     if package.evidence.is_none() {

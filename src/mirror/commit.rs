@@ -6,7 +6,7 @@ use std::fs;
 use anyhow::Result;
 
 use super::inventory::{self, Inventory};
-use super::{Mirror, Staged, contents, indexes};
+use super::{Mirror, Staged, indexes, tree};
 use crate::artifact::{Artifact, ArtifactId};
 use crate::transaction::{Rename, Transaction};
 use crate::{files, parallel};
@@ -69,7 +69,7 @@ impl Mirror {
             transaction.push(rename?);
         }
 
-        let evidence = contents::list_folder(&self.folder.join(inventory::EVIDENCE));
+        let evidence = tree::list_folder(&self.folder.join(inventory::EVIDENCE));
         let mut earlier = self.indexes_of_dropped(next);
         for name in evidence.unwrap_or_default().keys() {
             earlier.insert(format!("{}/{name}", inventory::EVIDENCE));

@@ -1,22 +1,18 @@
 //! What a mirror really holds, whoever made it, and whether it lies in a folder or in layers.
 
 use std::collections::BTreeMap;
-use std::io::{self, Read};
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use anyhow::{Context, Result};
-use walkdir::WalkDir;
+use anyhow::Result;
 
-use super::indexes;
-use super::inventory::{self, Inventory};
-use crate::artifact::{H1, Hashing, Sha256};
-use crate::cache::hash_file;
+use super::inventory::Inventory;
+use super::tree::{self, Node, Seen, Tree};
+use crate::artifact::{Artifact, ArtifactId, H1};
+use crate::error::{Problem, problem};
+use crate::oci::DiffId;
 use crate::provider::{Hashes, Layout, Package, PackageId, Pin, Trust};
-use crate::scratch::ScratchFile;
-use crate::zips::Zip;
-use crate::{files, limits, parallel};
 
+/// The depth says how much of a mirror is read.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Depth {
     /// Takes the inventory's word for the packages that it lists.
@@ -24,185 +20,99 @@ pub enum Depth {
     EveryByte,
 }
 
-/// By path in the mirror.
-pub type Tree = BTreeMap<String, Node>;
-
+/// A found package is one that the engines would find in the mirror, and could use.
 #[derive(Clone)]
-pub struct Node {
-    pub size: u64,
-    pub executable: bool,
-    /// In an image, the position of the layer that has the file.
-    pub layer: Option<usize>,
-    pub seen: Seen,
-}
-
-/// What was learnt by reading a file.
-#[derive(Clone)]
-pub enum Seen {
-    Nothing,
-    Metadata(Vec<u8>),
-    Hash(Sha256),
-    Zip(Sha256, Result<Hashes, String>),
-}
-
-impl Seen {
-    pub fn in_stream(path: &str, mut reader: impl Read) -> Result<Self> {
-        match PackageId::from_path(path) {
-            Some((id, None)) => {
-                // A zip is read from its end, so it must lie on disk.
-                let mut copy = Hashing::new(ScratchFile::create()?);
-                files::copy(&mut reader.take(limits::DOWNLOAD_BYTES + 1), &mut copy)?;
-                Ok(Self::zip(&id, &copy.inner.path, copy.hash()))
-            }
-            Some(_) => {
-                let mut hashing = Hashing::new(io::sink());
-                files::copy(&mut reader, &mut hashing)?;
-                Ok(Self::Hash(hashing.hash()))
-            }
-            None if is_metadata(path) => Ok(Self::Metadata(
-                files::read_limited(reader, limits::METADATA_BYTES)
-                    .with_context(|| format!("cannot read {path}"))?,
-            )),
-            None => Ok(Self::Nothing),
-        }
-    }
-
-    fn in_file(path: &str, file: &Path) -> Result<Self> {
-        match PackageId::from_path(path) {
-            Some((id, None)) => Ok(Self::zip(&id, file, hash_file(file)?)),
-            _ => Self::in_stream(path, files::open(file)?),
-        }
-    }
-
-    fn zip(id: &PackageId, file: &Path, zh: Sha256) -> Self {
-        let examine = || {
-            let mut zip = Zip::package(file)?;
-            require_program(
-                id,
-                zip.files().iter().map(|entry| (entry.path.as_str(), entry.executable)),
-            )
-            .map_err(anyhow::Error::msg)?;
-            zip.hashes(zh)
-        };
-        Self::Zip(zh, examine().map_err(|error| format!("{error:#}")))
-    }
-}
-
-/// `files` is in name order, each with whether it is executable.
-fn require_program<'a>(
-    id: &PackageId,
-    mut files: impl Iterator<Item = (&'a str, bool)>,
-) -> Result<(), String> {
-    match files.find(|(path, _)| id.is_program_name(path)) {
-        Some((_, executable)) if executable || id.platform.os == "windows" => Ok(()),
-        Some((path, _)) => Err(format!("its program {path} is not executable")),
-        None => Err(format!("it has no program terraform-provider-{} at its top", id.address.name)),
-    }
-}
-
-fn is_metadata(path: &str) -> bool {
-    path == inventory::FILE || path.starts_with(inventory::EVIDENCE) || indexes::is_index(path)
-}
-
-/// Lists a folder as the engines walk it: a package may be a link, a folder above it may not.
-pub fn list_folder(folder: &Path) -> Result<Tree> {
-    let is_walked = |entry: &walkdir::DirEntry| {
-        let is_early_link = (1..5).contains(&entry.depth())
-            && entry.path_is_symlink()
-            && entry.file_type().is_dir();
-        !is_early_link && !files::is_staging(entry.file_name())
-    };
-    let mut tree = Tree::new();
-    for entry in WalkDir::new(folder).follow_links(true).into_iter().filter_entry(is_walked) {
-        let entry = match entry {
-            Err(error)
-                if error.depth() > 0
-                    && error
-                        .io_error()
-                        .is_none_or(|error| error.kind() == io::ErrorKind::NotFound) =>
-            {
-                continue;
-            }
-            entry => {
-                entry.with_context(|| format!("cannot read the mirror {}", folder.display()))?
-            }
-        };
-        if entry.file_type().is_file() {
-            let found = entry.metadata()?;
-            let node = Node {
-                size: found.len(),
-                executable: files::is_executable(found.mode()),
-                layer: None,
-                seen: Seen::Nothing,
-            };
-            tree.insert(files::relative(entry.path(), folder), node);
-        }
-    }
-    Ok(tree)
-}
-
-#[derive(Clone)]
-pub struct Held {
+pub struct FoundPackage {
     /// The inventory's record where the bytes agree with it, and otherwise what the bytes show.
     pub package: Package,
     pub layout: Layout,
     pub is_recorded: bool,
-    /// Of the zip, or of the folder.
-    pub path: String,
 }
 
+/// The contents of a mirror are its files, and the packages that they make up.
 #[derive(Default)]
 pub struct Contents {
     pub inventory: Option<Inventory>,
-    pub packages: BTreeMap<PackageId, Held>,
+    pub packages: BTreeMap<PackageId, FoundPackage>,
     /// Those that `init` would choose and then fail on, with why.
     pub unusable: BTreeMap<PackageId, String>,
     pub tree: Tree,
+    /// Where each artifact lies, which in another's mirror may be spelt in other letter case.
+    paths: BTreeMap<ArtifactId, String>,
+}
+
+/// The files that make up one package.
+enum PackageFiles<'a> {
+    Zip(&'a Node),
+    /// By their paths in the folder.
+    Folder(Vec<(&'a str, &'a Node)>),
+}
+
+impl FoundPackage {
+    pub fn artifact(&self) -> Artifact {
+        self.package.artifact(self.layout)
+    }
 }
 
 impl Contents {
     pub fn of_folder(folder: &Path, depth: Depth) -> Result<Self> {
-        let mut tree = list_folder(folder)?;
-        let read_where = |tree: &mut Tree, is_wanted: &dyn Fn(&str, &Node) -> bool| -> Result<()> {
-            let paths: Vec<(String, u64)> = tree
-                .iter()
-                .filter(|(path, node)| is_wanted(path, node))
-                .map(|(path, node)| (path.clone(), node.size))
-                .collect();
-            let seen = parallel::map(&paths, |(path, size)| {
-                parallel::on_a_core(*size, || Seen::in_file(path, &folder.join(path)))
-            });
-            for ((path, _), seen) in paths.into_iter().zip(seen) {
-                let seen = seen?;
-                tree.entry(path).and_modify(|node| node.seen = seen);
-            }
-            Ok(())
+        let mut tree = tree::list_folder(folder)?;
+        let metadata = tree.iter().filter(|(path, _)| tree::is_metadata(path));
+        tree::require_small_metadata(metadata.map(|(_, node)| node.size).sum())?;
+        tree::read_files(folder, &mut tree, |path, _| tree::is_metadata(path))?;
+
+        let trusted = match (depth, inventory_in(&tree)?) {
+            (Depth::Inventory, Some(inventory)) => inventory,
+            _ => Inventory::default(),
         };
-        require_small_metadata(
-            tree.iter().filter(|(path, _)| is_metadata(path)).map(|(_, node)| node.size).sum(),
-        )?;
-        read_where(&mut tree, &|path, _| is_metadata(path))?;
-        let inventory =
-            inventory_in(&tree)?.filter(|_| depth == Depth::Inventory).unwrap_or_default();
-        let is_vouched_for = |(id, inner): (PackageId, Option<&str>), node: &Node| {
-            let as_recorded = |package: &Package| {
-                if inventory.layout == Layout::Packed {
-                    inner.is_none() && package.size == node.size
-                } else {
-                    inner.is_some()
-                }
-            };
-            inventory.packages.get(&id).is_some_and(as_recorded)
-        };
-        read_where(&mut tree, &|path, node| {
-            PackageId::from_path(path).is_some_and(|found| !is_vouched_for(found, node))
-        })?;
+        tree::read_files(folder, &mut tree, |path, node| must_be_read(path, node, &trusted))?;
         Self::of_tree(tree)
+    }
+
+    pub fn of_tree(tree: Tree) -> Result<Self> {
+        let mut contents = Self { inventory: inventory_in(&tree)?, ..Self::default() };
+        for (id, (path, files)) in packages_in(&tree) {
+            contents.paths.insert(id.artifact_id(), path.to_owned());
+            match files.identify(&id, contents.recorded(&id)) {
+                Ok(found) => {
+                    contents.packages.insert(id, found);
+                }
+                Err(why) => {
+                    contents.unusable.insert(id, why.message);
+                }
+            }
+        }
+        Ok(Self { tree, ..contents })
+    }
+
+    fn recorded(&self, id: &PackageId) -> Option<&Package> {
+        self.inventory.as_ref()?.packages.get(id)
+    }
+
+    pub fn artifacts(&self) -> impl Iterator<Item = Artifact> {
+        self.packages.values().map(FoundPackage::artifact)
+    }
+
+    /// The artifact's files, each with its path in the mirror and its path inside the artifact. The
+    /// latter is empty for an artifact that is one file.
+    pub fn files_of(&self, artifact: &Artifact) -> Vec<(&str, &str, &Node)> {
+        let path = self.paths.get(&artifact.id).unwrap_or(&artifact.path);
+        let start = if artifact.is_folder() { format!("{path}/") } else { path.clone() };
+        let mut files = Vec::new();
+        for (path, node) in self.tree.range(start.clone()..) {
+            match path.strip_prefix(&start) {
+                Some(inner) if artifact.is_folder() || inner.is_empty() => {
+                    files.push((path.as_str(), inner, node));
+                }
+                _ => break,
+            }
+        }
+        files
     }
 
     /// What is wrong with the bytes in the place of a package that the inventory lists.
     pub fn damage(&self, id: &PackageId) -> Option<String> {
-        let recorded = self.inventory.as_ref()?.packages.get(id)?;
+        let recorded = self.recorded(id)?;
         match self.packages.get(id) {
             Some(found) if found.is_recorded => None,
             Some(found) => Some(format!(
@@ -213,96 +123,114 @@ impl Contents {
             None => self.unusable.get(id).cloned(),
         }
     }
+}
 
-    pub fn of_tree(tree: Tree) -> Result<Self> {
-        let mut contents = Self { inventory: inventory_in(&tree)?, ..Self::default() };
-        let mut found = BTreeMap::<PackageId, Vec<(&str, Option<&str>, &Node)>>::new();
-        for (path, node) in &tree {
-            if let Some((id, inner)) = PackageId::from_path(path) {
-                found.entry(id).or_default().push((path, inner, node));
-            }
-        }
-        for (id, mut nodes) in found {
-            // Given both forms, the engines take the folder.
-            let layout = if nodes.iter().any(|(_, inner, _)| inner.is_some()) {
-                Layout::Unpacked
-            } else {
-                Layout::Packed
-            };
-            nodes.retain(|(_, inner, _)| inner.is_some() == (layout == Layout::Unpacked));
-            let (path, inner, first) = nodes[0];
-            let path = path[..path.len() - inner.map_or(0, |inner| inner.len() + 1)].to_owned();
-            let recorded =
-                contents.inventory.as_ref().and_then(|inventory| inventory.packages.get(&id));
-            match examine(&id, &nodes, recorded) {
-                Ok(hashes) => {
-                    let agrees = |package: &&Package| {
-                        package.artifact(layout).content.verify(hashes.as_stored(layout)).is_ok()
-                    };
-                    let recorded = recorded.filter(agrees).cloned();
-                    let size = if layout == Layout::Packed { first.size } else { 0 };
-                    let as_found = || Package {
-                        pin: Pin { id: id.clone(), hashes, trust: Trust::FirstUse },
-                        size,
-                        evidence: None,
-                    };
-                    let held = Held {
-                        is_recorded: recorded.is_some(),
-                        package: recorded.unwrap_or_else(as_found),
-                        layout,
-                        path,
-                    };
-                    contents.packages.insert(id, held);
-                }
-                Err(why) => _ = contents.unusable.insert(id, why),
-            }
-        }
-        Ok(Self { tree, ..contents })
+/// Whether the file belongs to a package for which the inventory's word will not do.
+fn must_be_read(path: &str, node: &Node, trusted: &Inventory) -> bool {
+    let Some((id, inner)) = PackageId::from_path(path) else { return false };
+    let Some(package) = trusted.packages.get(&id) else { return true };
+    match package.artifact(trusted.layout).size {
+        Some(size) => inner.is_some() || size != node.size,
+        None => inner.is_none(),
     }
 }
 
-fn examine(
-    id: &PackageId,
-    nodes: &[(&str, Option<&str>, &Node)],
-    recorded: Option<&Package>,
-) -> Result<Hashes, String> {
-    let as_recorded = || {
-        recorded
-            .map(|package| package.hashes().clone())
-            .ok_or_else(|| "the inventory no longer lists it".to_owned())
-    };
-    match nodes[0] {
-        (_, None, Node { seen: Seen::Zip(zh, hashes), .. }) => {
-            hashes.clone().map_err(|why| format!("{why} (its hash is zh:{zh})"))
+/// Each package with its path and its files. Given both forms, the engines take the folder.
+fn packages_in(tree: &Tree) -> BTreeMap<PackageId, (&str, PackageFiles<'_>)> {
+    let mut packages = BTreeMap::new();
+    for (path, node) in tree {
+        let Some((id, inner)) = PackageId::from_path(path) else { continue };
+        let Some(inner) = inner else {
+            packages.entry(id).or_insert((path.as_str(), PackageFiles::Zip(node)));
+            continue;
+        };
+        if let Some((_, PackageFiles::Folder(files))) = packages.get_mut(&id) {
+            files.push((inner, node));
+        } else {
+            let folder = &path[..path.len() - inner.len() - 1];
+            packages.insert(id, (folder, PackageFiles::Folder(vec![(inner, node)])));
         }
-        (_, None, _) => as_recorded(),
-        _ => {
-            require_program(
-                id,
-                nodes.iter().filter_map(|(_, inner, node)| Some(((*inner)?, node.executable))),
-            )?;
-            let hashed = nodes.iter().map(|(_, inner, node)| {
-                if let Seen::Hash(hash) = node.seen { Some(((*inner)?, hash)) } else { None }
-            });
-            let files: Option<Vec<_>> = hashed.collect();
-            files.map_or_else(as_recorded, |files| {
-                Ok(Hashes { zh: None, original: None, h1: H1::of(files), h1_unpacked: None })
-            })
+    }
+    packages
+}
+
+impl PackageFiles<'_> {
+    /// Holds the files against the inventory's record, if there is one.
+    fn identify(
+        &self,
+        id: &PackageId,
+        recorded: Option<&Package>,
+    ) -> Result<FoundPackage, Problem> {
+        let (layout, size, hashes) = match self {
+            Self::Zip(node) => (Layout::Packed, node.size, hashes_of_zip(node)?),
+            Self::Folder(files) => (Layout::Unpacked, 0, hashes_of_folder(id, files)?),
+        };
+        let as_recorded = |package: &Package| FoundPackage {
+            package: package.clone(),
+            layout,
+            is_recorded: true,
+        };
+        let Some(hashes) = hashes else {
+            return recorded
+                .map(as_recorded)
+                .ok_or_else(|| problem!("the inventory no longer lists it"));
+        };
+        if let Some(package) = recorded
+            && package.artifact(layout).content.verify(hashes.as_stored(layout)).is_ok()
+        {
+            return Ok(as_recorded(package));
         }
+        let pin = Pin { id: id.clone(), hashes, trust: Trust::FirstUse };
+        Ok(FoundPackage {
+            package: Package { pin, size, evidence: None },
+            layout,
+            is_recorded: false,
+        })
     }
 }
 
-pub fn require_small_metadata(bytes: u64) -> Result<()> {
-    anyhow::ensure!(
-        bytes <= limits::MIRROR_METADATA_BYTES,
-        "the mirror's indexes and evidence: {}",
-        files::too_large(limits::MIRROR_METADATA_BYTES)
-    );
-    Ok(())
+/// Gives `None` for a zip that was not read.
+fn hashes_of_zip(node: &Node) -> Result<Option<Hashes>, Problem> {
+    match &node.seen {
+        Seen::Zip(_, Ok(hashes)) => Ok(Some(hashes.clone())),
+        Seen::Zip(zh, Err(why)) => Err(problem!("{why} (its hash is zh:{zh})")),
+        _ => Ok(None),
+    }
+}
+
+/// Gives `None` unless every file was read.
+fn hashes_of_folder(id: &PackageId, files: &[(&str, &Node)]) -> Result<Option<Hashes>, Problem> {
+    id.require_program(files.iter().map(|(path, node)| (*path, node.executable)))?;
+    let mut hashed = Vec::new();
+    for (path, node) in files {
+        let Seen::Hash(hash) = node.seen else { return Ok(None) };
+        hashed.push((path, hash));
+    }
+    Ok(Some(Hashes { zh: None, original: None, h1: H1::of(hashed), h1_unpacked: None }))
 }
 
 pub fn inventory_in(tree: &Tree) -> Result<Option<Inventory>> {
-    Inventory::load(|path| {
-        if let Seen::Metadata(bytes) = &tree.get(path)?.seen { Some(bytes.clone()) } else { None }
-    })
+    Inventory::load(|path| Some(tree.get(path)?.seen.metadata()?.to_vec()))
+}
+
+/// Stands for the files that an image's inventory lists, so that their layers need not be read.
+pub fn listed_files(inventory: &Inventory, position_of: impl Fn(&DiffId) -> Option<usize>) -> Tree {
+    let mut tree = Tree::new();
+    for (id, package) in &inventory.packages {
+        let artifact = package.artifact(inventory.layout);
+        let Some(position) = inventory.layers.get(&artifact.id).and_then(&position_of) else {
+            continue;
+        };
+        let path = if artifact.is_folder() {
+            format!("{}/terraform-provider-{}", artifact.path, id.address.name)
+        } else {
+            artifact.path
+        };
+        let size = artifact.size.unwrap_or(0);
+        tree.insert(
+            path,
+            Node { size, executable: true, layer: Some(position), seen: Seen::Nothing },
+        );
+    }
+    tree
 }

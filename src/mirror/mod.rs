@@ -6,6 +6,7 @@ pub mod contents;
 pub mod indexes;
 pub mod inventory;
 mod packages;
+pub mod tree;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -97,7 +98,7 @@ impl Mirror {
             return Ok(Some(ContentHash::File(self.hash(&path)?)));
         }
         let mut files = Vec::new();
-        for name in contents::list_folder(&path)?.into_keys() {
+        for name in tree::list_folder(&path)?.into_keys() {
             let hash = self.hash(&path.join(&name))?;
             files.push((name, hash));
         }

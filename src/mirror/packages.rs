@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::inventory::Inventory;
-use super::{Mirror, contents, indexes};
+use super::{Mirror, indexes, tree};
 use crate::artifact::{Artifact, H1};
 use crate::cache::VerifiedFile;
 use crate::error::problem;
@@ -15,7 +15,7 @@ use crate::zips::Zip;
 
 /// Given both forms of a package the engines take the folder, so a directory keeps to one.
 pub(super) fn require_layout(folder: &Path, layout: Layout) -> Result<()> {
-    for path in contents::list_folder(folder)?.keys() {
+    for path in tree::list_folder(folder)?.keys() {
         if let Some((_, inner)) = PackageId::from_path(path)
             && inner.is_some() != (layout == Layout::Unpacked)
         {
@@ -69,13 +69,13 @@ impl Mirror {
         if !artifact.is_folder() || id.platform.os == "windows" {
             return Ok(true);
         }
-        let tree = contents::list_folder(&self.path(artifact))?;
+        let tree = tree::list_folder(&self.path(artifact))?;
         Ok(tree.iter().any(|(name, node)| id.is_program_name(name) && node.executable))
     }
 
     /// Every package in the directory, recorded or not.
     pub fn present(&self) -> Result<BTreeMap<PackageId, PathBuf>> {
-        let tree = contents::list_folder(&self.folder)?;
+        let tree = tree::list_folder(&self.folder)?;
         Ok(tree
             .keys()
             .filter_map(|path| Some((PackageId::from_path(path)?.0, self.folder.join(path))))

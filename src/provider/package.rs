@@ -7,6 +7,7 @@ use serde_with::base64::Base64;
 
 use super::{Address, Hash, Version};
 use crate::artifact::{Artifact, ArtifactId, ContentHash, H1, Platform, Sha256};
+use crate::error::{Problem, problem};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -94,6 +95,22 @@ impl PackageId {
             .and_then(|rest| rest.strip_prefix(&*self.address.name));
         !path.contains('/')
             && rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['_', '.']))
+    }
+
+    /// Fails unless the engines could start the package. `files` is in name order, each with whether
+    /// it is executable.
+    pub fn require_program<'a>(
+        &self,
+        mut files: impl Iterator<Item = (&'a str, bool)>,
+    ) -> Result<(), Problem> {
+        match files.find(|(path, _)| self.is_program_name(path)) {
+            Some((_, executable)) if executable || self.platform.os == "windows" => Ok(()),
+            Some((path, _)) => Err(problem!("its program {path} is not executable")),
+            None => Err(problem!(
+                "it has no program terraform-provider-{} at its top",
+                self.address.name
+            )),
+        }
     }
 }
 

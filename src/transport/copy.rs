@@ -1,21 +1,17 @@
 //! `copy`, in each direction that has a meaning.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
 use serde::Serialize;
 
 use super::publish::{Publisher, TagMove};
-use super::{Delta, Form, Location, PathKind, Target, View, oci_mirror};
-use crate::error::{self, problem};
-use crate::mirror::contents::{Contents, Depth, Held};
-use crate::mirror::{Mirror, cli_config};
+use super::{Delta, Form, Location, PathKind, Target, folder, oci_mirror};
+use crate::error::problem;
 use crate::oci::registry::Registries;
 use crate::oci::{Blob, Bundle, Digest, Reference, Store, StoredImage, archive};
 use crate::progress::Progress;
-use crate::provider::{Package, PackageId};
-use crate::transaction::Transaction;
+use crate::provider::PackageId;
 
 pub struct Copy<'a> {
     pub source: &'a Location,
@@ -66,7 +62,7 @@ impl Copy<'_> {
                 oci_mirror::publish(&source, prefix, self.registries, self.progress)
             }
             (Location::Path(folder), _) if kind == Some(PathKind::Folder) => {
-                self.to_folder(&source, folder)
+                folder::add_to(folder, &source, self.progress)
             }
             (_, Form::Folder(_)) => {
                 let hint = "`tfbake build --base scratch` makes an image of a mirror; a directory \
@@ -226,91 +222,6 @@ impl Copy<'_> {
             image: Some(reference.at(digest).to_string()),
             digest: Some(digest),
             tags,
-            ..Copied::default()
-        })
-    }
-
-    fn to_folder(&self, source: &Target, folder: &Path) -> Result<Copied> {
-        let views = source.views()?;
-        super::require_usable(&views)?;
-        let packages = super::packages(&views);
-        let layout = packages
-            .values()
-            .next()
-            .map(|held| held.layout)
-            .ok_or_else(|| problem!("{} holds no providers", source.name))?;
-        ensure!(
-            packages.values().all(|held| held.layout == layout),
-            "{} mixes the packed and unpacked layouts, and a directory has one",
-            source.name
-        );
-        let lacks_bytes = |view: &View, held: &Held| {
-            source.image().is_some_and(|image| {
-                source.delta().is_some()
-                    && !view
-                        .layers_of(held)
-                        .iter()
-                        .all(|layer| image.store.has(layer).unwrap_or(false))
-            })
-        };
-        if let Some(delta) = source.delta() {
-            // Before the mirror is opened, which would create it.
-            let there = if folder.exists() {
-                Contents::of_folder(folder, Depth::Inventory)?
-            } else {
-                Contents::default()
-            };
-            let needed = views.iter().flat_map(|view| {
-                view.contents.packages.values().filter(|held| lacks_bytes(view, held))
-            });
-            let missing =
-                needed.filter(|held| !there.packages.contains_key(held.package.id())).count();
-            ensure!(
-                missing == 0,
-                delta
-                    .unmet(&folder.display().to_string(), missing)
-                    .hint("copy that image there first")
-            );
-        }
-
-        let mut mirror = Mirror::open(folder, layout, None, self.progress)?;
-        let mut added = BTreeSet::new();
-        for view in &views {
-            let lacking = |held: &'_ Held| {
-                anyhow::Ok(!added.contains(held.package.id()) && !mirror.holds(&held.package)?)
-            };
-            let wanted = error::all(
-                view.contents.packages.values().map(|held| Ok(lacking(held)?.then_some(held))),
-            )?;
-            for (held, path) in source.extract(
-                view,
-                &wanted.into_iter().flatten().collect::<Vec<_>>(),
-                &mirror.staging,
-            )? {
-                mirror.adopt(&held.package.artifact(layout), path);
-                added.insert(held.package.id().clone());
-            }
-        }
-        // What the directory knows of a package is kept, unless the source knows more.
-        let knows_more = |new: &Package| {
-            mirror.inventory.packages.get(new.id()).is_none_or(|old| {
-                (new.evidence.is_some(), &new.pin.trust) > (old.evidence.is_some(), &old.pin.trust)
-            })
-        };
-        let records: Vec<Package> = packages
-            .values()
-            .map(|held| held.package.clone())
-            .filter(|new| added.contains(new.id()) || knows_more(new))
-            .collect();
-        let mut inventory = mirror.inventory.clone();
-        for record in records {
-            inventory.add(record);
-        }
-        mirror.commit(inventory, Transaction::default())?;
-        let path = std::path::absolute(folder)?;
-        Ok(Copied {
-            packages: added.into_iter().collect(),
-            cli_config: Some(cli_config::render(&path.to_string_lossy())),
             ..Copied::default()
         })
     }

@@ -1,55 +1,31 @@
-//! Takes packages out of a target, and checks them on the way.
+//! Takes artifacts out of a mirror, and checks them on the way.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::Read;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
 use super::layers::within;
 use super::{Form, Target, View};
-use crate::artifact::{ContentHash, H1, Hashing, Sha256};
+use crate::artifact::{Artifact, ArtifactId, ContentHash, H1, Hashing, Sha256};
 use crate::error::{self, problem};
 use crate::files::{self, Staging};
-use crate::mirror::contents::Held;
-use crate::oci::Descriptor;
 use crate::oci::layer::{self, Change};
+use crate::oci::{Descriptor, Digest, Store};
 use crate::phrase::listing;
-use crate::provider::Layout;
 use crate::{limits, parallel};
 
-/// The part of a mirror path that lies in the package: empty for a zip.
-fn inner<'p>(held: &Held, path: &'p str) -> Option<&'p str> {
-    let rest = path.strip_prefix(&held.path)?;
-    if held.layout == Layout::Packed {
-        rest.is_empty().then_some(rest)
-    } else {
-        rest.strip_prefix('/')
-    }
-}
-
-impl View {
-    /// The layers that hold the package, lowest first.
-    pub fn layers_of(&self, held: &Held) -> Vec<&Descriptor> {
-        let positions: BTreeSet<usize> = self
-            .contents
-            .tree
-            .iter()
-            .filter(|(path, _)| inner(held, path).is_some())
-            .filter_map(|(_, node)| node.layer)
-            .collect();
-        self.variant
-            .iter()
-            .flat_map(|variant| positions.iter().map(|position| &variant.layers[*position].0))
-            .collect()
-    }
-}
-
+/// One artifact on its way into a staging folder.
 struct Extraction<'a> {
-    held: &'a Held,
-    path: PathBuf,
+    artifact: &'a Artifact,
+    staged: PathBuf,
+    /// Of each file so far, by its path inside the artifact.
     hashes: BTreeMap<String, Sha256>,
 }
+
+/// Where each wanted file of a mirror goes: to which extraction, and to which path inside it.
+type Destinations<'a> = HashMap<&'a str, (usize, &'a str)>;
 
 impl Extraction<'_> {
     fn add(&mut self, inner: &str, executable: bool, content: &mut dyn Read) -> Result<()> {
@@ -57,106 +33,117 @@ impl Extraction<'_> {
             inner.is_empty() || files::is_contained(inner),
             "{inner:?} is not a usable file name"
         );
-        let path = files::resolve(&self.path, inner);
+        let path = files::resolve(&self.staged, inner);
         let mut file = Hashing::new(files::create(&path)?);
-        ensure!(
-            files::copy(&mut content.take(limits::UNPACKED_BYTES + 1), &mut file)?
-                <= limits::UNPACKED_BYTES,
-            files::too_large(limits::UNPACKED_BYTES)
-        );
-        files::set_mode(&path, executable && !inner.is_empty())?;
+        let size = files::copy(&mut content.take(limits::UNPACKED_BYTES + 1), &mut file)?;
+        ensure!(size <= limits::UNPACKED_BYTES, files::too_large(limits::UNPACKED_BYTES));
+        files::set_mode(&path, executable && self.artifact.is_folder())?;
         self.hashes.insert(inner.to_owned(), file.hash());
         Ok(file.inner.sync_data()?)
     }
 
-    fn finish(self) -> Result<PathBuf> {
-        let artifact = self.held.package.artifact(self.held.layout);
+    fn finish(self) -> Result<(ArtifactId, PathBuf)> {
+        let Artifact { id, content, .. } = self.artifact;
+        let hint = "`tfbake verify` shows all that is wrong with the source";
         let found = match self.hashes.get("") {
-            Some(file) if !artifact.is_folder() => ContentHash::File(*file),
-            _ => ContentHash::Folder(H1::of(self.hashes)),
+            Some(file) => ContentHash::File(*file),
+            None if self.artifact.is_folder() => ContentHash::Folder(H1::of(self.hashes)),
+            None => {
+                let problem = problem!("{id} has the wrong bytes: expected {content}, got nothing");
+                return Err(problem.hint(hint).verdict().into());
+            }
         };
-        if let Err(wrong) = artifact.content.verify(found) {
-            let problem = problem!("{} has the wrong bytes: {wrong}", artifact.id)
-                .hint("`tfbake verify` shows all that is wrong with the source");
+        if let Err(wrong) = content.verify(found) {
+            let problem = problem!("{id} has the wrong bytes: {wrong}").hint(hint);
             return Err(problem.caused_by(*wrong).verdict().into());
         }
-        Ok(self.path)
+        Ok((id.clone(), self.staged))
+    }
+}
+
+impl View {
+    /// The layers that hold the artifact, lowest first.
+    pub fn layers_of(&self, artifact: &Artifact) -> Vec<&Descriptor> {
+        let Some(variant) = &self.variant else { return Vec::new() };
+        let files = self.contents.files_of(artifact);
+        let positions: BTreeSet<usize> =
+            files.iter().filter_map(|(_, _, node)| node.layer).collect();
+        positions.into_iter().map(|position| &variant.layers[position].0).collect()
     }
 }
 
 impl Target {
-    /// Writes each package into `staging`, as a zip or a folder, and returns where.
-    pub fn extract<'a>(
+    /// Writes each artifact into `staging`, and returns where.
+    pub fn extract(
         &self,
         view: &View,
-        wanted: &[&'a Held],
+        wanted: &[Artifact],
         staging: &Staging,
-    ) -> Result<Vec<(&'a Held, PathBuf)>> {
-        // Packages that share their layers, as in an image from a Dockerfile, share one pass over them.
-        let mut batches = BTreeMap::<Vec<_>, Vec<&Held>>::new();
-        for held in wanted {
-            batches
-                .entry(view.layers_of(held).iter().map(|layer| layer.digest).collect())
-                .or_default()
-                .push(held);
+    ) -> Result<BTreeMap<ArtifactId, PathBuf>> {
+        // Those that share their layers, as in an image from a Dockerfile, share one pass over them.
+        let mut batches = BTreeMap::<Vec<Digest>, Vec<&Artifact>>::new();
+        for artifact in wanted {
+            let layers = view.layers_of(artifact).iter().map(|layer| layer.digest).collect();
+            batches.entry(layers).or_default().push(artifact);
         }
-        let batches: Vec<Vec<&Held>> = batches.into_values().collect();
-        let run = |batch: &Vec<&'a Held>| {
-            let mut extractions: Vec<Extraction> = batch
-                .iter()
-                .map(|held| Extraction {
-                    held,
-                    path: staging.fresh_path(),
-                    hashes: BTreeMap::new(),
-                })
-                .collect();
-            let names = listing(batch.iter().map(|held| held.package.id()));
+        let batches: Vec<Vec<&Artifact>> = batches.into_values().collect();
+        let extracted = parallel::map(&batches, |batch| {
+            let mut extractions = Vec::new();
+            for artifact in batch {
+                let staged = staging.fresh_path();
+                extractions.push(Extraction { artifact, staged, hashes: BTreeMap::new() });
+            }
+            let names = listing(batch.iter().map(|artifact| &artifact.id));
             self.fill(view, &mut extractions)
                 .with_context(|| format!("cannot take {names} from {}", self.name))?;
-            error::all(
-                extractions
-                    .into_iter()
-                    .map(|extraction| Ok((extraction.held, extraction.finish()?))),
-            )
-        };
-        Ok(error::all(parallel::map(&batches, run))?.concat())
+            error::all(extractions.into_iter().map(Extraction::finish))
+        });
+        Ok(error::all(extracted)?.into_iter().flatten().collect())
     }
 
     fn fill(&self, view: &View, extractions: &mut [Extraction]) -> Result<()> {
         match &self.form {
             Form::Lock(_) => bail!("a lock holds no packages"),
-            Form::Folder(folder) => {
-                for (path, node) in &view.contents.tree {
-                    if let Some((inner, extraction)) = owner(extractions, path) {
-                        extraction.add(
-                            inner,
-                            node.executable,
-                            &mut files::open(&folder.join(path))?,
-                        )?;
-                    }
-                }
-            }
-            Form::Image(image, _) => {
-                for descriptor in view.layers_of(extractions[0].held) {
-                    layer::read(&*image.store, descriptor, &mut |path, change| match (
-                        within(&view.roots, path).and_then(|path| owner(extractions, path)),
-                        change,
-                    ) {
-                        (Some((inner, extraction)), Change::File { executable, content, .. }) => {
-                            extraction.add(inner, executable, content)
-                        }
-                        _ => Ok(()),
-                    })?;
-                }
+            Form::Folder(folder) => view.fill_from_folder(folder, extractions),
+            Form::Image(image, _) => view.fill_from_layers(&*image.store, &view.roots, extractions),
+        }
+    }
+}
+
+impl View {
+    fn fill_from_folder(&self, folder: &Path, extractions: &mut [Extraction]) -> Result<()> {
+        for extraction in extractions {
+            for (path, inner, node) in self.contents.files_of(extraction.artifact) {
+                extraction.add(inner, node.executable, &mut files::open(&folder.join(path))?)?;
             }
         }
         Ok(())
     }
-}
 
-fn owner<'e, 'h, 'p>(
-    extractions: &'e mut [Extraction<'h>],
-    path: &'p str,
-) -> Option<(&'p str, &'e mut Extraction<'h>)> {
-    extractions.iter_mut().find_map(|extraction| Some((inner(extraction.held, path)?, extraction)))
+    /// All of the artifacts lie in the same layers.
+    fn fill_from_layers(
+        &self,
+        store: &dyn Store,
+        roots: &[String],
+        extractions: &mut [Extraction],
+    ) -> Result<()> {
+        let mut destinations = Destinations::new();
+        for (index, extraction) in extractions.iter().enumerate() {
+            for (path, inner, _) in self.contents.files_of(extraction.artifact) {
+                destinations.insert(path, (index, inner));
+            }
+        }
+        for descriptor in self.layers_of(extractions[0].artifact) {
+            layer::read(store, descriptor, &mut |path, change| {
+                if let Change::File { executable, content, .. } = change
+                    && let Some(path) = within(roots, path)
+                    && let Some((index, inner)) = destinations.get(path)
+                {
+                    extractions[*index].add(inner, executable, content)?;
+                }
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
 }

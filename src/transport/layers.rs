@@ -12,12 +12,13 @@ use super::View;
 use crate::error::{Problem, find};
 use crate::hosts::{CliConfig, InstallationMethod};
 use crate::image::labels::Labels;
-use crate::mirror::contents::{self, Contents, Depth, Node, Seen, Tree};
+use crate::mirror::contents::{self, Contents, Depth};
+use crate::mirror::tree::Node;
+use crate::mirror::tree::{self, Seen, Tree};
 use crate::net::DownloadFailed;
 use crate::oci::layer::{self, Change};
 use crate::oci::{BlobMissing, Descriptor, Digest, Store, StoredImage, Variant};
 use crate::parallel::{self, OnceMap};
-use crate::provider::Layout;
 use crate::scratch::ScratchFailed;
 use crate::{files, limits};
 
@@ -241,28 +242,7 @@ impl<'a> LayerReader<'a> {
             .enumerate()
             .map(|(position, (_, diff_id))| (*diff_id, position))
             .collect();
-        let mut listed = Tree::new();
-        for (id, package) in &inventory.packages {
-            let program = if inventory.layout == Layout::Packed {
-                String::new()
-            } else {
-                format!("/terraform-provider-{}", id.address.name)
-            };
-            if let Some(position) =
-                inventory.layers.get(&id.artifact_id()).and_then(|layer| positions.get(layer))
-            {
-                listed.insert(
-                    id.path(inventory.layout) + &program,
-                    Node {
-                        size: package.size,
-                        executable: true,
-                        layer: Some(*position),
-                        seen: Seen::Nothing,
-                    },
-                );
-            }
-        }
-        Ok(listed)
+        Ok(contents::listed_files(&inventory, |layer| positions.get(layer).copied()))
     }
 
     fn changes(&self, position: usize, roots: &[String]) -> Result<Changes> {
@@ -279,7 +259,7 @@ impl<'a> LayerReader<'a> {
                 (Change::File { size, executable, content }, Some(inner)) => {
                     let seen = Seen::in_stream(inner, content)?;
                     metadata_bytes += if matches!(seen, Seen::Metadata(_)) { size } else { 0 };
-                    contents::require_small_metadata(metadata_bytes)?;
+                    tree::require_small_metadata(metadata_bytes)?;
                     changes.files.insert(
                         inner.to_owned(),
                         Node { size, executable, layer: Some(position), seen },

@@ -4,6 +4,7 @@
 pub mod copy;
 mod delta;
 mod extract;
+mod folder;
 pub mod layers;
 mod location;
 pub mod oci_mirror;
@@ -22,7 +23,7 @@ pub use self::snapshot::Snapshot;
 use crate::error::problem;
 use crate::hosts::Installation;
 use crate::lock::{self, BasePin, Lock};
-use crate::mirror::contents::{Contents, Depth, Held};
+use crate::mirror::contents::{Contents, Depth, FoundPackage};
 use crate::oci::registry::Registries;
 use crate::oci::{StoredImage, Variant, archive};
 use crate::provider::{Layout, Package, PackageId, Pin};
@@ -115,16 +116,11 @@ impl Target {
                     let package = Package { pin: pin.clone(), size: 0, evidence: None };
                     (
                         pin.id.clone(),
-                        Held {
-                            package,
-                            layout: Layout::Packed,
-                            is_recorded: true,
-                            path: String::new(),
-                        },
+                        FoundPackage { package, layout: Layout::Packed, is_recorded: true },
                     )
                 };
-                let contents =
-                    Contents { packages: lock.pins().map(held).collect(), ..Contents::default() };
+                let mut contents = Contents::default();
+                contents.packages = lock.pins().map(held).collect();
                 anyhow::Ok(vec![View { contents, base: lock.base.clone(), ..View::default() }])
             }
         };
@@ -133,7 +129,7 @@ impl Target {
 }
 
 /// The packages of all the views.
-pub fn packages(views: &[View]) -> BTreeMap<&PackageId, &Held> {
+pub fn packages(views: &[View]) -> BTreeMap<&PackageId, &FoundPackage> {
     views.iter().flat_map(|view| &view.contents.packages).collect()
 }
 

@@ -98,10 +98,10 @@ impl Source for Snapshot {
             .transpose()?;
         let retrieve = move |path: &Path| {
             let staging = Staging::new(files::parent(path))?;
-            target
-                .extract(view, &[held], &staging)?
-                .iter()
-                .try_for_each(|(_, zip)| files::publish(zip, path))
+            for zip in target.extract(view, &[held.artifact()], &staging)?.values() {
+                files::publish(zip, path)?;
+            }
+            Ok(())
         };
         Ok(Offer {
             trust: signer

@@ -1,0 +1,155 @@
+//! The files of a mirror, and what reading each of them shows.
+
+use std::collections::BTreeMap;
+use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use walkdir::WalkDir;
+
+use super::{indexes, inventory};
+use crate::artifact::{Hashing, Sha256};
+use crate::cache::hash_file;
+use crate::error::Problem;
+use crate::provider::{Hashes, PackageId};
+use crate::scratch::ScratchFile;
+use crate::zips::Zip;
+use crate::{files, limits, parallel};
+
+/// A tree is the files of a mirror, by their paths in it.
+pub type Tree = BTreeMap<String, Node>;
+
+/// A node is one file of a mirror.
+#[derive(Clone)]
+pub struct Node {
+    pub size: u64,
+    pub executable: bool,
+    /// In an image, the position of the layer that has the file.
+    pub layer: Option<usize>,
+    pub seen: Seen,
+}
+
+/// This is what was learnt by reading a file.
+#[derive(Clone)]
+pub enum Seen {
+    Nothing,
+    Metadata(Vec<u8>),
+    Hash(Sha256),
+    /// With the package's hashes, or why `init` could not use it.
+    Zip(Sha256, Result<Hashes, Problem>),
+}
+
+impl Seen {
+    pub fn in_stream(path: &str, mut reader: impl Read) -> Result<Self> {
+        match PackageId::from_path(path) {
+            Some((id, None)) => {
+                // A zip is read from its end, so it must lie on disk.
+                let mut copy = Hashing::new(ScratchFile::create()?);
+                files::copy(&mut reader.take(limits::DOWNLOAD_BYTES + 1), &mut copy)?;
+                Ok(Self::zip(&id, &copy.inner.path, copy.hash()))
+            }
+            Some(_) => {
+                let mut hashing = Hashing::new(io::sink());
+                files::copy(&mut reader, &mut hashing)?;
+                Ok(Self::Hash(hashing.hash()))
+            }
+            None if is_metadata(path) => Ok(Self::Metadata(
+                files::read_limited(reader, limits::METADATA_BYTES)
+                    .with_context(|| format!("cannot read {path}"))?,
+            )),
+            None => Ok(Self::Nothing),
+        }
+    }
+
+    fn in_file(path: &str, file: &Path) -> Result<Self> {
+        match PackageId::from_path(path) {
+            Some((id, None)) => Ok(Self::zip(&id, file, hash_file(file)?)),
+            _ => Self::in_stream(path, files::open(file)?),
+        }
+    }
+
+    fn zip(id: &PackageId, file: &Path, zh: Sha256) -> Self {
+        let hashes = || {
+            let mut zip = Zip::package(file)?;
+            let files = zip.files();
+            id.require_program(files.iter().map(|entry| (entry.path.as_str(), entry.executable)))?;
+            zip.hashes(zh)
+        };
+        Self::Zip(zh, hashes().map_err(Problem::wrap))
+    }
+
+    pub fn metadata(&self) -> Option<&[u8]> {
+        match self {
+            Self::Metadata(bytes) => Some(bytes),
+            _ => None,
+        }
+    }
+}
+
+pub fn is_metadata(path: &str) -> bool {
+    path == inventory::FILE || path.starts_with(inventory::EVIDENCE) || indexes::is_index(path)
+}
+
+pub fn require_small_metadata(bytes: u64) -> Result<()> {
+    ensure!(
+        bytes <= limits::MIRROR_METADATA_BYTES,
+        "the mirror's indexes and evidence: {}",
+        files::too_large(limits::MIRROR_METADATA_BYTES)
+    );
+    Ok(())
+}
+
+/// Lists a folder as the engines walk it: a package may be a link, a folder above it may not.
+pub fn list_folder(folder: &Path) -> Result<Tree> {
+    let is_walked = |entry: &walkdir::DirEntry| {
+        let is_early_link = (1..5).contains(&entry.depth())
+            && entry.path_is_symlink()
+            && entry.file_type().is_dir();
+        !is_early_link && !files::is_staging(entry.file_name())
+    };
+    let mut tree = Tree::new();
+    for entry in WalkDir::new(folder).follow_links(true).into_iter().filter_entry(is_walked) {
+        let entry = match entry {
+            Err(error)
+                if error.depth() > 0
+                    && error
+                        .io_error()
+                        .is_none_or(|error| error.kind() == io::ErrorKind::NotFound) =>
+            {
+                continue;
+            }
+            entry => {
+                entry.with_context(|| format!("cannot read the mirror {}", folder.display()))?
+            }
+        };
+        if entry.file_type().is_file() {
+            let found = entry.metadata()?;
+            let node = Node {
+                size: found.len(),
+                executable: files::is_executable(found.mode()),
+                layer: None,
+                seen: Seen::Nothing,
+            };
+            tree.insert(files::relative(entry.path(), folder), node);
+        }
+    }
+    Ok(tree)
+}
+
+/// Reads the wanted files of a folder's tree, on all cores.
+pub fn read_files(
+    folder: &Path,
+    tree: &mut Tree,
+    is_wanted: impl Fn(&str, &Node) -> bool,
+) -> Result<()> {
+    let wanted: Vec<(&String, &mut Node)> =
+        tree.iter_mut().filter(|(path, node)| is_wanted(path, node)).collect();
+    let seen = parallel::map(&wanted, |(path, node)| {
+        parallel::on_a_core(node.size, || Seen::in_file(path, &folder.join(path)))
+    });
+    for ((_, node), seen) in wanted.into_iter().zip(seen) {
+        node.seen = seen?;
+    }
+    Ok(())
+}

@@ -1,0 +1,106 @@
+//! Adds what a target holds to a mirror directory.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+
+use super::copy::Copied;
+use super::{Form, Target, View};
+use crate::artifact::{Artifact, ArtifactId};
+use crate::error::{self, problem};
+use crate::mirror::contents::{Contents, Depth, FoundPackage};
+use crate::mirror::{Mirror, cli_config};
+use crate::progress::Progress;
+use crate::provider::{Layout, Package};
+use crate::transaction::Transaction;
+
+pub fn add_to(folder: &Path, source: &Target, progress: &Progress) -> Result<Copied> {
+    let views = source.views()?;
+    super::require_usable(&views)?;
+    let packages = super::packages(&views);
+    let layout = only_layout(source, packages.values().copied())?;
+    // Before the mirror is opened, which would create it.
+    require_what_a_delta_lacks(source, &views, folder)?;
+
+    let mut mirror = Mirror::open(folder, layout, None, progress)?;
+    let mut added = BTreeSet::new();
+    for view in &views {
+        let lacking = lacking(view, &mirror, &added)?;
+        let staged = source.extract(view, &lacking, &mirror.staging)?;
+        for artifact in lacking {
+            mirror.adopt(&artifact, staged[&artifact.id].clone());
+            added.insert(artifact.id);
+        }
+    }
+
+    let mut inventory = mirror.inventory.clone();
+    let mut added_packages = Vec::new();
+    for (id, FoundPackage { package, .. }) in packages {
+        let is_added = added.contains(&id.artifact_id());
+        if is_added || inventory.packages.get(id).is_none_or(|old| knows_more(package, old)) {
+            inventory.add(package.clone());
+        }
+        if is_added {
+            added_packages.push(id.clone());
+        }
+    }
+    mirror.commit(inventory, Transaction::default())?;
+    let cli_config = cli_config::render(&std::path::absolute(folder)?.to_string_lossy());
+    Ok(Copied { packages: added_packages, cli_config: Some(cli_config), ..Copied::default() })
+}
+
+fn only_layout<'a>(
+    source: &Target,
+    mut packages: impl Iterator<Item = &'a FoundPackage>,
+) -> Result<Layout> {
+    let first = packages.next().ok_or_else(|| problem!("{} holds no providers", source.name))?;
+    ensure!(
+        packages.all(|found| found.layout == first.layout),
+        "{} mixes the packed and unpacked layouts, and a directory has one",
+        source.name
+    );
+    Ok(first.layout)
+}
+
+fn require_what_a_delta_lacks(source: &Target, views: &[View], folder: &Path) -> Result<()> {
+    let Form::Image(image, Some(delta)) = &source.form else { return Ok(()) };
+    let mut there = BTreeSet::new();
+    if folder.exists() {
+        let contents = Contents::of_folder(folder, Depth::Inventory)?;
+        there.extend(contents.artifacts().map(|artifact| artifact.id));
+    }
+    let mut missing = 0;
+    for view in views {
+        for artifact in view.contents.artifacts() {
+            let is_carried = |layer| image.store.has(layer).unwrap_or(false);
+            if !there.contains(&artifact.id)
+                && !view.layers_of(&artifact).into_iter().all(is_carried)
+            {
+                missing += 1;
+            }
+        }
+    }
+    if missing > 0 {
+        let problem = delta.unmet(&folder.display().to_string(), missing);
+        return Err(problem.hint("copy that image there first").into());
+    }
+    Ok(())
+}
+
+/// The view's artifacts that the mirror neither holds nor has been given.
+fn lacking(view: &View, mirror: &Mirror, added: &BTreeSet<ArtifactId>) -> Result<Vec<Artifact>> {
+    let if_lacking = |found: &FoundPackage| {
+        let artifact = found.artifact();
+        if added.contains(&artifact.id) || mirror.holds(&found.package)? {
+            return Ok(None);
+        }
+        Ok(Some(artifact))
+    };
+    Ok(error::all(view.contents.packages.values().map(if_lacking))?.into_iter().flatten().collect())
+}
+
+/// What the directory knows of a package is kept, unless the source knows more.
+fn knows_more(new: &Package, old: &Package) -> bool {
+    (new.evidence.is_some(), &new.pin.trust) > (old.evidence.is_some(), &old.pin.trust)
+}
