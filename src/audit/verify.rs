@@ -1,6 +1,6 @@
 //! Reads every byte of a target, and checks it against all that the target says of itself.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 use serde::Serialize;
@@ -9,13 +9,13 @@ use crate::artifact::ArtifactId;
 use crate::error::{Problem, is_verdict, problem};
 use crate::mirror::contents::{Contents, Depth, FoundPackage};
 use crate::mirror::indexes;
-use crate::mirror::tree::Seen;
-use crate::oci::{Digest, StoredImage};
+use crate::mirror::inventory::Inventory;
+use crate::oci::{Descriptor, Digest, StoredImage, Variant};
 use crate::phrase::listing;
 use crate::provider::{Layout, PackageId, Trust};
 use crate::source::signature;
 use crate::transport::layers::LayerReader;
-use crate::transport::{Form, Target};
+use crate::transport::{Delta, Form, Target};
 
 #[derive(Default, Serialize)]
 pub struct Report {
@@ -57,141 +57,156 @@ pub fn verify(target: &Target, expected: Option<Digest>) -> Result<Report> {
             return Err(problem!("a directory has no digest").hint("verify the image that it was copied from with --digest, and the directory without").into());
         }
         Form::Folder(folder) => {
-            report.mirror(&Contents::of_folder(folder, Depth::EveryByte)?, &BTreeSet::new())
+            report.check_mirror(&Contents::of_folder(folder, Depth::EveryByte)?, &BTreeSet::new())
         }
         Form::Image(image, delta) => {
             let actual = image.root.digest;
             report.digest = Some(actual);
-            report.problems.extend(
-                expected
-                    .filter(|expected| *expected != actual)
-                    .map(|expected| format!("the digest is {actual}, not {expected}")),
-            );
-            report.notes.extend(delta.iter().map(|delta| {
-                format!(
+            if let Some(expected) = expected
+                && expected != actual
+            {
+                report.problems.push(format!("the digest is {actual}, not {expected}"));
+            }
+            if let Some(delta) = delta {
+                report.notes.push(format!(
                     "this is a delta on top of {delta}; the layers that it leaves out were not read"
-                )
-            }));
-            if let Err(error) = report.image(image, delta.is_some()) {
-                if !is_verdict(&error) {
-                    return Err(error);
-                }
-                report.problems.push(format!("{error:#}"));
+                ));
+            }
+            match report.check_image(image, delta.as_ref()) {
+                Err(error) if is_verdict(&error) => report.problems.push(format!("{error:#}")),
+                outcome => outcome?,
             }
         }
     }
     Ok(report)
 }
 
+/// Whether the image should have the blob, which a delta need not.
+fn is_due(blob: &Descriptor, image: &StoredImage, delta: Option<&Delta>) -> Result<bool> {
+    Ok(delta.is_none() || image.store.has(blob)?)
+}
+
 impl Report {
-    fn image(&mut self, image: &StoredImage, is_delta: bool) -> Result<()> {
+    fn check_image(&mut self, image: &StoredImage, delta: Option<&Delta>) -> Result<()> {
         let mut read = BTreeSet::new();
         for variant in image.variants()? {
             read.extend(variant.manifest.parsed.blobs().map(|blob| blob.digest));
-            let mut reader = LayerReader::new(image, &variant);
-            reader.failures = Some(BTreeMap::new());
-            let view = reader.view(Depth::EveryByte)?;
-            let inventory = view.contents.inventory.clone().unwrap_or_default();
-            let mut unread = BTreeSet::new();
-            for (position, failure) in reader.failures.unwrap_or_default() {
-                let (descriptor, diff_id) = &variant.layers[position];
-                let mut held: Vec<ArtifactId> =
-                    inventory.artifacts().map(|artifact| artifact.id).collect();
-                held.retain(|id| inventory.layers.get(id) == Some(diff_id));
-                unread.extend(held.clone());
-                if !is_delta || image.store.has(descriptor)? {
-                    let what = if held.is_empty() {
-                        format!("layer {} of {}", position + 1, variant.platform)
-                    } else {
-                        listing(held)
-                    };
-                    self.problems.push(format!("{what}: {}", failure.message));
-                }
-            }
-            self.mirror(&view.contents, &unread);
+            self.check_variant(image, &variant, delta)?;
         }
         // Attestations and the like, which no platform's image lists.
-        for blob in
-            image.bundle()?.blobs.iter().filter(|blob| !read.contains(&blob.descriptor.digest))
-        {
-            if !is_delta || image.store.has(&blob.descriptor)? {
+        for blob in image.bundle()?.blobs {
+            if !read.contains(&blob.descriptor.digest) && is_due(&blob.descriptor, image, delta)? {
                 blob.write_to(&mut std::io::sink())?;
             }
         }
         Ok(())
     }
 
-    /// `unread` are the packages whose layer has been accounted for already.
-    fn mirror(&mut self, contents: &Contents, unread: &BTreeSet<ArtifactId>) {
-        let mut problems: Vec<String> =
-            contents.unusable.iter().map(|(id, why)| format!("{id}: {why}")).collect();
-        let Some(inventory) = &contents.inventory else {
-            problems.push(format!("there is no inventory to check against: tfbake did not make this mirror, or .tfbake is lost (found: {})", listing(contents.packages.keys())));
-            return self.problems.extend(problems);
-        };
-        for (id, recorded) in inventory.packages.iter().filter(|(id, _)| {
-            !contents.unusable.contains_key(id) && !unread.contains(&id.artifact_id())
-        }) {
-            match contents.packages.get(id) {
-                None => problems.push(format!("{id}: it is in the inventory, and missing")),
-                Some(held) if !held.is_recorded => {
-                    problems.push(format!(
-                        "{id}: it has the wrong bytes: expected {}, got {}",
-                        recorded.hashes(),
-                        held.package.hashes()
-                    ));
-                }
-                Some(held) if held.layout != inventory.layout => problems.push(format!(
-                    "{id}: it is {}, in a mirror that is {}",
-                    held.layout, inventory.layout
-                )),
-                Some(_) if inventory.lost_evidence.contains(id) => problems.push(format!(
-                    "{id}: its stored checksums, signature or key are missing or altered"
-                )),
-                Some(held) => match recheck(held) {
-                    Ok(signature) => self.packages.push(Checked {
-                        id: id.clone(),
-                        trust: recorded.pin.trust.clone(),
-                        signature,
-                    }),
-                    Err(problem) => problems.push(format!("{id}: {problem}")),
-                },
+    fn check_variant(
+        &mut self,
+        image: &StoredImage,
+        variant: &Variant,
+        delta: Option<&Delta>,
+    ) -> Result<()> {
+        let mut reader = LayerReader::new(image, variant, Depth::EveryByte);
+        let contents = reader.view()?.contents;
+        let mut unread = BTreeSet::new();
+        for (position, damage) in reader.damaged {
+            let (descriptor, diff_id) = &variant.layers[position];
+            let artifacts = match &contents.inventory {
+                Some(inventory) => inventory.artifacts_in(*diff_id),
+                None => Vec::new(),
+            };
+            if is_due(descriptor, image, delta)? {
+                let what = if artifacts.is_empty() {
+                    format!("layer {} of {}", position + 1, variant.platform)
+                } else {
+                    listing(&artifacts)
+                };
+                self.problems.push(format!("{what}: {damage}"));
             }
+            unread.extend(artifacts);
         }
-        let unlisted = contents.packages.keys().filter(|id| !inventory.packages.contains_key(id));
-        problems.extend(
-            unlisted.map(|id| format!("{id}: it is unlisted: the inventory does not know it")),
-        );
+        self.check_mirror(&contents, &unread);
+        Ok(())
+    }
 
-        if inventory.layout == Layout::Packed {
-            let expected = indexes::documents(&inventory.indexed());
-            for path in expected
-                .keys()
-                .chain(contents.tree.keys().filter(|path| indexes::is_index(path)))
-                .collect::<BTreeSet<_>>()
-            {
-                let found = contents.tree.get(path).map(|node| {
-                    if let Seen::Metadata(bytes) = &node.seen {
-                        serde_json::from_slice(bytes).unwrap_or_default()
-                    } else {
-                        serde_json::Value::Null
-                    }
-                });
-                match (expected.get(path), found) {
-                    (_, None) => problems.push(format!("{path}: this index is missing")),
-                    (expected, found) if expected != found.as_ref() => {
-                        problems.push(format!("{path}: this index does not match the inventory"))
-                    }
-                    _ => {}
+    /// `unread` are the artifacts whose layer has been accounted for already.
+    fn check_mirror(&mut self, contents: &Contents, unread: &BTreeSet<ArtifactId>) {
+        for (id, why) in &contents.unusable {
+            self.problems.push(format!("{id}: {why}"));
+        }
+        let Some(inventory) = &contents.inventory else {
+            self.problems.push(format!(
+                "there is no inventory to check against: tfbake did not make this mirror, or \
+                 .tfbake is lost (found: {})",
+                listing(contents.packages.keys())
+            ));
+            return;
+        };
+        for (id, recorded) in &inventory.packages {
+            if contents.unusable.contains_key(id) || unread.contains(&id.artifact_id()) {
+                continue;
+            }
+            match check_package(id, contents, inventory) {
+                Ok(signature) => {
+                    let trust = recorded.pin.trust.clone();
+                    self.packages.push(Checked { id: id.clone(), trust, signature });
                 }
+                Err(problem) => self.problems.push(format!("{id}: {problem}")),
             }
         }
-        self.problems.extend(problems);
+        for id in contents.packages.keys() {
+            if !inventory.packages.contains_key(id) {
+                self.problems.push(format!("{id}: it is unlisted: the inventory does not know it"));
+            }
+        }
+        if inventory.layout == Layout::Packed {
+            self.check_indexes(contents, inventory);
+        }
+    }
+
+    fn check_indexes(&mut self, contents: &Contents, inventory: &Inventory) {
+        let expected = indexes::documents(&inventory.indexed());
+        let mut paths: BTreeSet<&String> = expected.keys().collect();
+        paths.extend(contents.tree.keys().filter(|path| indexes::is_index(path)));
+        for path in paths {
+            let Some(node) = contents.tree.get(path) else {
+                self.problems.push(format!("{path}: this index is missing"));
+                continue;
+            };
+            let found: serde_json::Value =
+                serde_json::from_slice(node.seen.metadata().unwrap_or_default())
+                    .unwrap_or_default();
+            if expected.get(path) != Some(&found) {
+                self.problems.push(format!("{path}: this index does not match the inventory"));
+            }
+        }
     }
 }
 
-fn recheck(held: &FoundPackage) -> Result<Signature, Problem> {
-    let package = &held.package;
+fn check_package(
+    id: &PackageId,
+    contents: &Contents,
+    inventory: &Inventory,
+) -> Result<Signature, Problem> {
+    let Some(found) = contents.packages.get(id) else {
+        return Err(problem!("it is in the inventory, and missing"));
+    };
+    if let Some(damage) = contents.damage(id) {
+        return Err(Problem::new(damage));
+    }
+    if found.layout != inventory.layout {
+        return Err(problem!("it is {}, in a mirror that is {}", found.layout, inventory.layout));
+    }
+    if inventory.lost_evidence.contains(id) {
+        return Err(problem!("its stored checksums, signature or key are missing or altered"));
+    }
+    recheck(found)
+}
+
+fn recheck(found: &FoundPackage) -> Result<Signature, Problem> {
+    let package = &found.package;
     let Trust::Signed { key } = &package.pin.trust else { return Ok(Signature::None) };
     if package.evidence.is_none() {
         return Ok(Signature::NotStored);
@@ -204,7 +219,7 @@ fn recheck(held: &FoundPackage) -> Result<Signature, Problem> {
             signer.0
         ));
     }
-    Ok(if held.layout == Layout::Packed && package.hashes().original.is_none() {
+    Ok(if found.layout == Layout::Packed && package.hashes().original.is_none() {
         Signature::Rechecked
     } else {
         Signature::ZipNotKept

@@ -107,6 +107,11 @@ impl Inventory {
         self.packages.values().map(|package| package.artifact(self.layout))
     }
 
+    pub fn artifacts_in(&self, layer: DiffId) -> Vec<ArtifactId> {
+        let ids = self.artifacts().map(|artifact| artifact.id);
+        ids.filter(|id| self.layers.get(id) == Some(&layer)).collect()
+    }
+
     /// A package takes the place of an earlier record of it.
     pub fn add(&mut self, package: Package) {
         self.packages.insert(package.id().clone(), package);

@@ -8,13 +8,11 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use super::View;
+use super::{View, image_config};
 use crate::error::{Problem, find};
-use crate::hosts::{CliConfig, InstallationMethod};
 use crate::image::labels::Labels;
 use crate::mirror::contents::{self, Contents, Depth};
-use crate::mirror::tree::Node;
-use crate::mirror::tree::{self, Seen, Tree};
+use crate::mirror::tree::{self, Node, Seen, Tree};
 use crate::net::DownloadFailed;
 use crate::oci::layer::{self, Change};
 use crate::oci::{BlobMissing, Descriptor, Digest, Store, StoredImage, Variant};
@@ -22,44 +20,48 @@ use crate::parallel::{self, OnceMap};
 use crate::scratch::ScratchFailed;
 use crate::{files, limits};
 
-/// Where the engines look when the CLI config does not say, after the home folder's.
-const IMPLIED_MIRRORS: [&str; 2] =
-    ["/usr/local/share/terraform/plugins", "/usr/share/terraform/plugins"];
-const MOST_LINK_HOPS: usize = 4;
+/// Of symbolic links, which may form a circle.
+pub(super) const MOST_LINK_HOPS: usize = 4;
 
 /// Keeps small layers, which are read once for the CLI config and once for the mirror.
-struct Remembering(Arc<dyn Store>, OnceMap<Digest, Result<Arc<[u8]>, Problem>>);
+struct RememberingStore {
+    inner: Arc<dyn Store>,
+    small_blobs: OnceMap<Digest, Result<Arc<[u8]>, Problem>>,
+}
 
-impl Store for Remembering {
+impl Store for RememberingStore {
     fn open(&self, blob: &Descriptor) -> Result<Box<dyn Read + '_>> {
         if blob.size > limits::MIB {
-            return self.0.open(blob);
+            return self.inner.open(blob);
         }
-        let bytes = self.1.try_get(blob.digest, || {
-            Ok(files::read_limited(self.0.open(blob)?.take(blob.size), blob.size)?.into())
+        let bytes = self.small_blobs.try_get(blob.digest, || {
+            Ok(files::read_limited(self.inner.open(blob)?.take(blob.size), blob.size)?.into())
         })?;
         Ok(Box::new(Cursor::new(bytes)))
     }
 
     fn has(&self, blob: &Descriptor) -> Result<bool> {
-        self.0.has(blob)
+        self.inner.has(blob)
     }
 }
 
-/// What one layer does to the mirror.
+/// What some layers leave of the mirror.
 #[derive(Default)]
-struct Changes {
-    removals: Vec<String>,
+struct Overlay {
     files: Tree,
-    /// By absolute path.
+    /// Those that lie on the way to the mirror, by absolute path.
     links: BTreeMap<String, String>,
+    /// The absolute paths that are hidden in the layers below.
+    removals: Vec<String>,
 }
 
+/// A layer reader finds the mirror in the image of one platform.
 pub struct LayerReader<'a> {
-    store: Remembering,
+    store: RememberingStore,
     variant: &'a Variant,
-    /// A layer that cannot be read is noted here, by its position, where the caller wants to go on.
-    pub failures: Option<BTreeMap<usize, Problem>>,
+    depth: Depth,
+    /// Where every byte is read, a damaged layer is noted here by its position, and passed over.
+    pub damaged: BTreeMap<usize, Problem>,
 }
 
 /// The path in the mirror, if the absolute path lies in one of the roots.
@@ -75,164 +77,122 @@ fn is_damage(error: &anyhow::Error) -> bool {
     find::<ScratchFailed>(error).is_none() && find::<DownloadFailed>(error).is_none()
 }
 
-fn is_at_or_below(path: &str, folder: &str) -> bool {
+pub(super) fn is_at_or_below(path: &str, folder: &str) -> bool {
     Path::new(path).starts_with(folder)
 }
 
-impl<'a> LayerReader<'a> {
-    pub fn new(image: &StoredImage, variant: &'a Variant) -> Self {
-        Self {
-            store: Remembering(image.store.clone(), OnceMap::default()),
-            variant,
-            failures: None,
+impl Overlay {
+    fn apply(&mut self, above: Self, roots: &[String]) {
+        for removal in &above.removals {
+            self.links.retain(|link, _| !is_at_or_below(link, removal));
+            self.files.retain(|path, _| {
+                !roots.iter().any(|root| is_at_or_below(&format!("{root}/{path}"), removal))
+            });
         }
+        // A real folder in a later layer replaces a link.
+        if !above.files.is_empty() {
+            self.links.clear();
+        }
+        self.files.extend(above.files);
+        self.links.extend(above.links);
     }
 
-    pub fn view(&mut self, depth: Depth) -> Result<View> {
+    /// Where the folder really lies, if a link is on the way to it.
+    fn follow(&self, folder: &str) -> Option<String> {
+        let (link, target) = self.links.iter().find(|(link, _)| is_at_or_below(folder, link))?;
+        Some(format!("{target}{}", &folder[link.len()..]))
+    }
+}
+
+impl<'a> LayerReader<'a> {
+    pub fn new(image: &StoredImage, variant: &'a Variant, depth: Depth) -> Self {
+        let store =
+            RememberingStore { inner: image.store.clone(), small_blobs: OnceMap::default() };
+        Self { store, variant, depth, damaged: BTreeMap::new() }
+    }
+
+    pub fn view(&mut self) -> Result<View> {
         let labels = Labels::of(self.variant)?;
-        let own_layer = labels.as_ref().and_then(|labels| {
-            self.variant.layers.iter().rposition(|(_, diff_id)| *diff_id == labels.index_layer)
-        });
-        let (cli_config, installation) = match self.cli_config() {
-            Err(error) if self.failures.is_some() && is_damage(&error) => (None, None),
-            found => {
-                found?.map_or((None, None), |(path, config)| (Some(path), config.installation))
-            }
+        let config = match image_config::cli_config(&self.store, self.variant) {
+            Err(error) if self.passes_over(&error) => None,
+            found => found?,
         };
-        let working_folder = Path::new("/")
-            .join(self.variant.config["config"]["WorkingDir"].as_str().unwrap_or_default());
-        let root = |method: &InstallationMethod| {
-            if let InstallationMethod::FilesystemMirror(path) = method {
-                Some(files::resolve(&working_folder, path).to_string_lossy().into_owned())
-            } else {
-                None
-            }
-        };
-        let mut roots: Vec<String> = match (&installation, &labels) {
-            (Some(methods), _) => methods.iter().filter_map(|entry| root(&entry.method)).collect(),
-            (None, Some(labels)) if self.failures.is_some() && cli_config.is_none() => {
+        let mut roots = match (&config, &labels) {
+            // The config may lie in a damaged layer, and the packages are still worth checking.
+            (None, Some(labels)) if self.depth == Depth::EveryByte => {
                 vec![labels.mirror_path.clone()]
             }
-            (None, _) => [format!("{}/.terraform.d/plugins", self.home())]
-                .into_iter()
-                .chain(IMPLIED_MIRRORS.map(str::to_owned))
-                .collect(),
+            _ => image_config::mirror_roots(config.as_ref(), self.variant),
         };
-        let is_as_built =
-            labels.as_ref().is_some_and(|labels| roots == [labels.mirror_path.as_str()]);
-        let shortcut = own_layer.filter(|_| is_as_built && depth == Depth::Inventory);
-
-        let (mut tree, mut links) = self.merge(&roots, shortcut)?;
-        for _ in 0..MOST_LINK_HOPS {
-            let follow = |root: &String| {
-                links
-                    .iter()
-                    .find(|(link, _)| is_at_or_below(root, link))
-                    .map(|(link, target)| format!("{target}{}", &root[link.len()..]))
-            };
-            if !roots.iter().any(|root| follow(root).is_some()) {
-                break;
-            }
-            roots = roots.iter().map(|root| follow(root).unwrap_or_else(|| root.clone())).collect();
-            (tree, links) = self.merge(&roots, None)?;
-        }
-        let base = labels.and_then(|labels| labels.base);
+        let index_layer =
+            labels.as_ref().and_then(|labels| self.trusted_index_layer(labels, &roots));
+        let tree = self.merge_through_links(&mut roots, index_layer)?;
         Ok(View {
             contents: Contents::of_tree(tree)?,
-            base,
-            installation,
+            base: labels.and_then(|labels| labels.base),
+            installation: config.and_then(|config| config.installation),
             variant: Some(self.variant.clone()),
             roots,
         })
     }
 
-    fn home(&self) -> String {
-        let of_user =
-            self.variant.user().map_or_else(|| "/root".to_owned(), |user| format!("/home/{user}"));
-        self.variant.variable("HOME").map_or(of_user, str::to_owned)
+    fn passes_over(&self, error: &anyhow::Error) -> bool {
+        self.depth == Depth::EveryByte && is_damage(error)
     }
 
-    /// From the top layer down, as far as the first that has it.
-    fn cli_config(&self) -> Result<Option<(String, CliConfig)>> {
-        let named = ["TF_CLI_CONFIG_FILE", "TERRAFORM_CONFIG"]
-            .into_iter()
-            .find_map(|name| self.variant.variable(name).filter(|path| !path.is_empty()));
-        let mut candidates = named.map_or_else(
-            || [".terraformrc", ".tofurc"].map(|name| format!("{}/{name}", self.home())).to_vec(),
-            |path| vec![path.to_owned()],
-        );
-        let (mut position, mut hops) = (self.variant.layers.len(), 0);
-        while position > 0 && !candidates.is_empty() {
-            position -= 1;
-            let (mut found, mut link, mut removed) = (None, None, Vec::new());
-            layer::read(&self.store, &self.variant.layers[position].0, &mut |path, change| {
-                match change {
-                    Change::Removal => removed.push(path.to_owned()),
-                    _ if !candidates.iter().any(|candidate| candidate == path) => {}
-                    Change::File { content, .. } => {
-                        found = Some((
-                            path.to_owned(),
-                            files::read_limited(content, limits::CONFIG_FILE_BYTES)?,
-                        ))
-                    }
-                    Change::Symlink(target) | Change::HardLink(target) => link = Some(target),
-                }
-                Ok(())
-            })?;
-            if let Some((path, bytes)) = found {
-                let config = CliConfig::parse(&files::text(&bytes)?)
-                    .with_context(|| format!("the image's {path} is not valid"))?;
-                return Ok(Some((path, config)));
-            }
-            candidates.retain(|candidate| {
-                !removed.iter().any(|folder| is_at_or_below(candidate, folder))
-            });
-            if let Some(target) = link.filter(|_| hops < MOST_LINK_HOPS) {
-                (candidates, position, hops) = (vec![target], self.variant.layers.len(), hops + 1);
-            }
+    /// The position of our own small layer, where its inventory may stand for all layers below it.
+    fn trusted_index_layer(&self, labels: &Labels, roots: &[String]) -> Option<usize> {
+        if self.depth == Depth::EveryByte || roots != [labels.mirror_path.as_str()] {
+            return None;
         }
-        Ok(None)
+        self.variant.layers.iter().rposition(|(_, diff_id)| *diff_id == labels.index_layer)
     }
 
-    /// With `own_layer`, the inventory in that layer stands for all the layers below it.
-    fn merge(
+    /// Where a link leads elsewhere, the roots move there and the layers are read again.
+    fn merge_through_links(
         &mut self,
-        roots: &[String],
-        own_layer: Option<usize>,
-    ) -> Result<(Tree, BTreeMap<String, String>)> {
-        let positions: Vec<usize> = (own_layer.unwrap_or(0)..self.variant.layers.len()).collect();
-        let read = |position: &usize| {
-            parallel::on_a_core(self.variant.layers[*position].0.size, || {
-                self.changes(*position, roots)
-            })
-        };
-        let (mut tree, mut links) = (Tree::new(), BTreeMap::<String, String>::new());
-        for (position, changes) in positions.iter().zip(parallel::map(&positions, read)) {
-            let changes = match (changes, &mut self.failures) {
-                (Err(error), Some(failures)) if is_damage(&error) => {
-                    failures.insert(*position, Problem::wrap(error));
-                    continue;
+        roots: &mut [String],
+        index_layer: Option<usize>,
+    ) -> Result<Tree> {
+        let mut merged = self.merge(roots, index_layer)?;
+        for _ in 0..MOST_LINK_HOPS {
+            let mut has_moved = false;
+            for root in roots.iter_mut() {
+                if let Some(real) = merged.follow(root) {
+                    *root = real;
+                    has_moved = true;
                 }
-                (changes, _) => changes?,
-            };
-            for removal in &changes.removals {
-                links.retain(|link, _| !is_at_or_below(link, removal));
-                tree.retain(|path, _| {
-                    !roots.iter().any(|root| is_at_or_below(&format!("{root}/{path}"), removal))
-                });
             }
-            // A real folder in a later layer replaces a link.
-            links.retain(|_, _| changes.files.is_empty());
-            tree.extend(changes.files);
-            links.extend(changes.links);
-            if own_layer == Some(*position) {
-                tree.extend(self.listed_packages(&tree)?);
+            if !has_moved {
+                break;
             }
+            merged = self.merge(roots, None)?;
         }
-        Ok((tree, links))
+        Ok(merged.files)
     }
 
-    fn listed_packages(&self, tree: &Tree) -> Result<Tree> {
+    fn merge(&mut self, roots: &[String], index_layer: Option<usize>) -> Result<Overlay> {
+        let positions: Vec<usize> = (index_layer.unwrap_or(0)..self.variant.layers.len()).collect();
+        let layers = parallel::map(&positions, |position| {
+            let (descriptor, _) = &self.variant.layers[*position];
+            parallel::on_a_core(descriptor.size, || self.read_layer(*position, roots))
+        });
+        let mut merged = Overlay::default();
+        for (position, layer) in positions.into_iter().zip(layers) {
+            match layer {
+                Err(error) if self.passes_over(&error) => {
+                    self.damaged.insert(position, Problem::wrap(error));
+                }
+                layer => merged.apply(layer?, roots),
+            }
+            if index_layer == Some(position) {
+                merged.files.extend(self.listed_files(&merged.files)?);
+            }
+        }
+        Ok(merged)
+    }
+
+    fn listed_files(&self, tree: &Tree) -> Result<Tree> {
         let inventory =
             contents::inventory_in(tree)?.context("the image's own layer has no inventory")?;
         let positions: HashMap<_, _> = self
@@ -245,31 +205,35 @@ impl<'a> LayerReader<'a> {
         Ok(contents::listed_files(&inventory, |layer| positions.get(layer).copied()))
     }
 
-    fn changes(&self, position: usize, roots: &[String]) -> Result<Changes> {
+    fn read_layer(&self, position: usize, roots: &[String]) -> Result<Overlay> {
         let (descriptor, diff_id) = &self.variant.layers[position];
-        let (mut changes, mut metadata_bytes) = (Changes::default(), 0);
+        let mut overlay = Overlay::default();
+        let mut metadata_bytes = 0;
         let found = layer::read(&self.store, descriptor, &mut |path, change| {
             match (change, within(roots, path)) {
-                (Change::Removal, _) => changes.removals.push(path.to_owned()),
+                (Change::Removal, _) => overlay.removals.push(path.to_owned()),
                 (Change::Symlink(target), None)
                     if roots.iter().any(|root| is_at_or_below(root, path)) =>
                 {
-                    _ = changes.links.insert(path.to_owned(), target)
+                    overlay.links.insert(path.to_owned(), target);
                 }
                 (Change::File { size, executable, content }, Some(inner)) => {
                     let seen = Seen::in_stream(inner, content)?;
-                    metadata_bytes += if matches!(seen, Seen::Metadata(_)) { size } else { 0 };
-                    tree::require_small_metadata(metadata_bytes)?;
-                    changes.files.insert(
+                    if seen.metadata().is_some() {
+                        metadata_bytes += size;
+                        tree::require_small_metadata(metadata_bytes)?;
+                    }
+                    overlay.files.insert(
                         inner.to_owned(),
                         Node { size, executable, layer: Some(position), seen },
                     );
                 }
                 (Change::Symlink(target) | Change::HardLink(target), Some(inner)) => {
-                    let node = within(roots, &target)
-                        .and_then(|target| changes.files.get(target))
-                        .cloned();
-                    changes.files.extend(node.map(|node| (inner.to_owned(), node)));
+                    if let Some(target) = within(roots, &target)
+                        && let Some(node) = overlay.files.get(target)
+                    {
+                        overlay.files.insert(inner.to_owned(), node.clone());
+                    }
                 }
                 _ => {}
             }
@@ -280,6 +244,6 @@ impl<'a> LayerReader<'a> {
             "the layer {} unpacks to {found}, and the config lists {diff_id}",
             descriptor.digest
         );
-        Ok(changes)
+        Ok(overlay)
     }
 }

@@ -5,6 +5,7 @@ pub mod copy;
 mod delta;
 mod extract;
 mod folder;
+mod image_config;
 pub mod layers;
 mod location;
 pub mod oci_mirror;
@@ -109,7 +110,7 @@ impl Target {
             Form::Image(image, _) => image
                 .variants()?
                 .iter()
-                .map(|variant| LayerReader::new(image, variant).view(Depth::Inventory))
+                .map(|variant| LayerReader::new(image, variant, Depth::Inventory).view())
                 .collect(),
             Form::Lock(lock) => {
                 let held = |pin: &Pin| {
