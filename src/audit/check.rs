@@ -10,14 +10,14 @@ use crate::phrase::listing;
 use crate::provider::{Address, Constraint, Engine, Layout, PackageId, Version};
 use crate::resolve::{self, Need};
 use crate::scan::{Place, Unit};
-use crate::transport::View;
+use crate::transport::{Catalog, Holdings, Target};
 
 pub struct Check<'a> {
     pub units: &'a [Unit],
-    pub views: &'a [View],
+    pub catalogs: &'a [Catalog],
     pub platforms: &'a [Platform],
     /// For a lock, which stands for a mirror that is yet to be made.
-    pub layout: Option<Layout>,
+    pub layout: Layout,
     pub reachable_hosts: &'a [String],
     /// The command that makes the target again.
     pub rebuild: &'a str,
@@ -60,6 +60,29 @@ pub struct Gap {
     pub finding: Finding,
     pub units: BTreeSet<String>,
     pub origins: BTreeSet<Place>,
+}
+
+/// Whether the target is an image, or the mirror directory that a runner checks from inside one.
+pub fn is_of_an_image(target: &Target, holdings: &Holdings) -> bool {
+    let mut inventories = holdings.views.iter().filter_map(|view| view.contents.inventory.as_ref());
+    target.image().is_some() || inventories.any(|inventory| !inventory.layers.is_empty())
+}
+
+/// An image has only the linux platforms of `tfbake.toml`, and the mirror inside it only its own.
+pub fn image_platforms(
+    configured: &[Platform],
+    target: &Target,
+    holdings: &Holdings,
+) -> Vec<Platform> {
+    let mut linux = configured.to_vec();
+    linux.retain(Platform::is_linux);
+    if linux.is_empty() {
+        return configured.to_vec();
+    }
+    let records = holdings.records();
+    let mut own = linux.clone();
+    own.retain(|platform| records.keys().any(|id| id.platform == *platform));
+    if target.image().is_some() || own.is_empty() { linux } else { own }
 }
 
 impl Check<'_> {
@@ -120,13 +143,12 @@ impl Check<'_> {
     fn judge(&self, need: Need, platform: &Platform) -> Option<Finding> {
         let (address, constraint, engine) =
             (&need.requirement.address, &need.requirement.constraint, need.unit.engine);
-        let view = self.views.iter().find(|view| {
-            view.variant.as_ref().is_none_or(|variant| variant.platform.platform() == *platform)
-        });
-        let present = || {
-            view.into_iter()
-                .flat_map(|view| view.contents.packages.keys().chain(view.contents.unusable.keys()))
-        };
+        let view = self
+            .catalogs
+            .iter()
+            .find(|catalog| catalog.platform.as_ref().is_none_or(|own| own == platform));
+        let present =
+            || view.into_iter().flat_map(|view| view.packages.keys().chain(view.unusable.keys()));
         let same: Vec<&PackageId> = present().filter(|id| id.address == *address).collect();
         let holds: Vec<Version> = same
             .iter()
@@ -169,12 +191,8 @@ impl Check<'_> {
         }
         let with_platform = format!(" --platform {platform}");
         let Some(view) = view else {
-            let built_for = listing(
-                self.views
-                    .iter()
-                    .filter_map(|view| view.variant.as_ref())
-                    .map(|variant| variant.platform.platform()),
-            );
+            let built_for =
+                listing(self.catalogs.iter().filter_map(|catalog| catalog.platform.as_ref()));
             return missing(format!("the image is built only for {built_for}"), &with_platform);
         };
         let instead = if holds.is_empty() {
@@ -224,7 +242,7 @@ impl Check<'_> {
             };
         };
         let id = PackageId::new(address, version, platform);
-        let Some(held) = view.contents.packages.get(&id) else {
+        let Some(held) = view.packages.get(&id) else {
             let chosen = locked
                 .as_ref()
                 .map_or(format!("init takes the newest match, {version}"), |(_, file)| {
@@ -235,7 +253,7 @@ impl Check<'_> {
                 .filter(|other| other.version == *version)
                 .map(|other| &other.platform)
                 .collect();
-            return match view.contents.unusable.get(&id) {
+            return match view.unusable.get(&id) {
                 Some(why) => finding(
                     Kind::Unusable,
                     "provider cannot be used",
@@ -249,7 +267,9 @@ impl Check<'_> {
                 ),
             };
         };
-        if let Some(problem) = need.refusal_of(&held.package, self.layout.unwrap_or(held.layout)) {
+        if let Some(problem) =
+            need.refusal_of(&held.hashes, platform, held.layout.unwrap_or(self.layout))
+        {
             return finding(
                 Kind::LockedHashes,
                 "locked hashes do not match",

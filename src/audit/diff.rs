@@ -9,7 +9,7 @@ use crate::artifact::Platform;
 use crate::lock::BasePin;
 use crate::phrase::listing;
 use crate::provider::{Address, Hashes, Layout, Trust, Version};
-use crate::transport::{self, View};
+use crate::transport::{BaseRecord, Holdings};
 
 #[derive(Default, Serialize)]
 pub struct Difference {
@@ -30,13 +30,13 @@ pub struct Change<T> {
 pub struct ProviderChange {
     address: Address,
     #[serde(flatten)]
-    packages: Change<Vec<Build>>,
+    packages: Change<Vec<Described>>,
     /// In words.
     changes: Vec<String>,
 }
 
 #[derive(Clone, Serialize)]
-struct Build {
+struct Described {
     version: Version,
     platform: Platform,
     #[serde(flatten)]
@@ -46,31 +46,39 @@ struct Build {
     trust: Option<Trust>,
 }
 
-/// A side's layout is known where it holds packages, which a lock does not.
-pub struct Side<'a> {
-    pub views: &'a [View],
-    /// Whether it says what base it has: a directory does not, nor does a foreign image.
-    pub knows_base: bool,
-    pub knows_layout: bool,
-}
-
-fn builds(side: &Side) -> BTreeMap<Address, Vec<Build>> {
-    let mut builds = BTreeMap::<Address, Vec<Build>>::new();
-    for (id, held) in transport::packages(side.views) {
-        let trust = held.is_recorded.then(|| held.package.pin.trust.clone());
-        let build = Build {
+fn packages_by_provider(side: &Holdings) -> BTreeMap<Address, Vec<Described>> {
+    let mut providers = BTreeMap::<Address, Vec<Described>>::new();
+    for (id, record) in side.records() {
+        providers.entry(id.address.clone()).or_default().push(Described {
             version: id.version.clone(),
             platform: id.platform.clone(),
-            hashes: held.package.hashes().clone(),
-            trust,
-        };
-        builds.entry(id.address.clone()).or_default().push(build);
+            hashes: record.hashes.clone(),
+            trust: record.trust.clone(),
+        });
     }
-    builds
+    providers
 }
 
-fn set<'a, T: Ord>(builds: &'a [Build], field: impl Fn(&'a Build) -> Option<T>) -> BTreeSet<T> {
-    builds.iter().filter_map(field).collect()
+/// What all of one provider's packages on one side come to.
+struct Summary<'a> {
+    versions: BTreeSet<&'a Version>,
+    platforms: BTreeSet<&'a Platform>,
+    trusts: BTreeSet<&'a Trust>,
+}
+
+impl<'a> Summary<'a> {
+    fn of(packages: &'a [Described]) -> Self {
+        Self {
+            versions: packages.iter().map(|package| &package.version).collect(),
+            platforms: packages.iter().map(|package| &package.platform).collect(),
+            trusts: packages.iter().filter_map(|package| package.trust.as_ref()).collect(),
+        }
+    }
+}
+
+fn platforms_of<'a>(packages: &'a [Described], version: &Version) -> BTreeSet<&'a Platform> {
+    let own = packages.iter().filter(|package| package.version == *version);
+    own.map(|package| &package.platform).collect()
 }
 
 /// In full: a change request must not say "and 3 more".
@@ -78,103 +86,107 @@ fn joined<T: ToString>(items: &BTreeSet<T>) -> String {
     items.iter().map(T::to_string).collect::<Vec<_>>().join(", ")
 }
 
-fn describe(before: &[Build], after: &[Build]) -> Vec<String> {
-    let [versions, new_versions] =
-        [before, after].map(|builds| set(builds, |build| Some(&build.version)));
-    let [platforms, new_platforms] =
-        [before, after].map(|builds| set(builds, |build| Some(&build.platform)));
-    let [trusts, new_trusts] =
-        [before, after].map(|builds| set(builds, |build| build.trust.as_ref()));
-    if before.is_empty() || after.is_empty() {
-        let summary = format!(
-            "{} for {}",
-            joined(&(&versions | &new_versions)),
-            joined(&(&platforms | &new_platforms))
-        );
-        return [summary]
-            .into_iter()
-            .chain((&trusts | &new_trusts).into_iter().map(Trust::to_string))
-            .collect();
-    }
+/// For a provider that only one side has.
+fn describe(packages: &[Described]) -> Vec<String> {
+    let Summary { versions, platforms, trusts } = Summary::of(packages);
+    let mut words = vec![format!("{} for {}", joined(&versions), joined(&platforms))];
+    words.extend(trusts.into_iter().map(Trust::to_string));
+    words
+}
+
+fn describe_changes(before: &[Described], after: &[Described]) -> Vec<String> {
+    let old = Summary::of(before);
+    let new = Summary::of(after);
     let mut changes = Vec::new();
-    if versions != new_versions {
-        changes.push(format!("{} -> {}", joined(&versions), joined(&new_versions)));
+    if old.versions != new.versions {
+        changes.push(format!("{} -> {}", joined(&old.versions), joined(&new.versions)));
     }
-    for version in versions.intersection(&new_versions) {
-        let [old, new] = [before, after].map(|builds| {
-            set(builds, |build| (build.version == **version).then_some(&build.platform))
-        });
-        changes.extend(
-            (old != new && platforms == new_platforms)
-                .then(|| format!("platforms of {version}: {} -> {}", joined(&old), joined(&new))),
-        );
+    if old.platforms != new.platforms {
+        changes.push(format!(
+            "platforms: {} -> {}",
+            joined(&old.platforms),
+            joined(&new.platforms)
+        ));
+    } else {
+        for version in old.versions.intersection(&new.versions) {
+            let was = platforms_of(before, version);
+            let is = platforms_of(after, version);
+            if was != is {
+                changes.push(format!(
+                    "platforms of {version}: {} -> {}",
+                    joined(&was),
+                    joined(&is)
+                ));
+            }
+        }
     }
-    if platforms != new_platforms {
-        changes.push(format!("platforms: {} -> {}", joined(&platforms), joined(&new_platforms)));
-    }
-    let is_trust_changed = trusts != new_trusts && !trusts.is_empty() && !new_trusts.is_empty();
+    let is_trust_changed =
+        old.trusts != new.trusts && !old.trusts.is_empty() && !new.trusts.is_empty();
     if is_trust_changed {
-        changes.push(format!("trust: {} -> {}", joined(&trusts), joined(&new_trusts)));
+        changes.push(format!("trust: {} -> {}", joined(&old.trusts), joined(&new.trusts)));
     }
-    for (old, new) in before.iter().filter_map(|old| {
-        Some((
-            old,
-            after
-                .iter()
-                .find(|new| (&new.version, &new.platform) == (&old.version, &old.platform))?,
-        ))
-    }) {
+    for old in before {
+        let Described { version, platform, .. } = old;
+        let is_same = |new: &&Described| new.version == *version && new.platform == *platform;
+        let Some(new) = after.iter().find(is_same) else { continue };
         if !old.hashes.is_same_package(&new.hashes) {
             changes.push(format!(
-                "OTHER BYTES for {} {}: {} -> {}",
-                old.version, old.platform, old.hashes, new.hashes
+                "OTHER BYTES for {version} {platform}: {} -> {}",
+                old.hashes, new.hashes
             ));
         }
-        if let Some((was, is)) = old
-            .trust
-            .as_ref()
-            .zip(new.trust.as_ref())
-            .filter(|(was, is)| was != is && !is_trust_changed)
+        if let (Some(was), Some(is)) = (&old.trust, &new.trust)
+            && was != is
+            && !is_trust_changed
         {
-            changes.push(format!("trust of {} {}: {was} -> {is}", old.version, old.platform));
+            changes.push(format!("trust of {version} {platform}: {was} -> {is}"));
         }
     }
     changes
 }
 
-pub fn diff(sides: [&Side; 2]) -> Difference {
-    let [mut old, mut new] = sides.map(builds);
-    let mut difference = Difference::default();
+pub fn diff(old: &Holdings, new: &Holdings) -> Difference {
+    let mut difference = Difference {
+        base: base_change(old, new),
+        layout: layout_change(old, new),
+        ..Difference::default()
+    };
+    let mut old = packages_by_provider(old);
+    let mut new = packages_by_provider(new);
     for address in old.keys().chain(new.keys()).cloned().collect::<BTreeSet<_>>() {
-        let (before, after) =
-            (old.remove(&address).unwrap_or_default(), new.remove(&address).unwrap_or_default());
-        let changes = describe(&before, &after);
-        let list = match (before.is_empty(), after.is_empty()) {
-            (true, _) => &mut difference.added,
-            (_, true) => &mut difference.removed,
-            _ => &mut difference.changed,
+        let before = old.remove(&address).unwrap_or_default();
+        let after = new.remove(&address).unwrap_or_default();
+        let (list, changes) = if before.is_empty() {
+            (&mut difference.added, describe(&after))
+        } else if after.is_empty() {
+            (&mut difference.removed, describe(&before))
+        } else {
+            (&mut difference.changed, describe_changes(&before, &after))
         };
-        list.extend((!changes.is_empty()).then_some(ProviderChange {
-            address,
-            packages: Change { before, after },
-            changes,
-        }));
+        if !changes.is_empty() {
+            list.push(ProviderChange { address, packages: Change { before, after }, changes });
+        }
     }
-    let [before, after] = sides.map(|side| side.views.first().and_then(|view| view.base.clone()));
-    difference.base = (before != after && sides.iter().all(|side| side.knows_base))
-        .then_some(Change { before, after });
-    let [before, after] = sides.map(|side| {
-        transport::packages(side.views)
-            .values()
-            .next()
-            .map(|held| held.layout)
-            .filter(|_| side.knows_layout)
-    });
-    difference.layout = before
-        .zip(after)
-        .filter(|(before, after)| before != after)
-        .map(|(before, after)| Change { before, after });
     difference
+}
+
+fn base_change(old: &Holdings, new: &Holdings) -> Option<Change<Option<BasePin>>> {
+    if matches!(old.base, BaseRecord::Unknown) || matches!(new.base, BaseRecord::Unknown) {
+        return None;
+    }
+    Change::between(old.base.pin().cloned(), new.base.pin().cloned())
+}
+
+/// A side's layout is known where it holds packages, which a lock does not.
+fn layout_change(old: &Holdings, new: &Holdings) -> Option<Change<Layout>> {
+    let layout = |side: &Holdings| side.records().values().next()?.layout;
+    Change::between(layout(old)?, layout(new)?)
+}
+
+impl<T: PartialEq> Change<T> {
+    fn between(before: T, after: T) -> Option<Self> {
+        (before != after).then_some(Self { before, after })
+    }
 }
 
 impl Difference {
@@ -202,24 +214,21 @@ impl fmt::Display for Difference {
                     format!("- {}: {}\n", provider.address, provider.changes.join("; "))
                 })
                 .collect();
-            sections.extend((!lines.is_empty()).then(|| format!("{heading}:\n\n{lines}")));
+            if !lines.is_empty() {
+                sections.push(format!("{heading}:\n\n{lines}"));
+            }
         }
-        sections.extend(self.base.iter().map(|base| {
-            format!(
-                "Base image:\n\n- before: {}\n- after: {}\n",
-                listing(&base.before),
-                listing(&base.after)
-            )
-        }));
-        sections.extend(
-            self.layout
-                .iter()
-                .map(|layout| format!("Layout: {} -> {}\n", layout.before, layout.after)),
-        );
-        f.write_str(&if sections.is_empty() {
-            "The providers and the base are the same.\n".to_owned()
-        } else {
-            sections.join("\n")
-        })
+        if let Some(Change { before, after }) = &self.base {
+            let before = listing(before);
+            let after = listing(after);
+            sections.push(format!("Base image:\n\n- before: {before}\n- after: {after}\n"));
+        }
+        if let Some(Change { before, after }) = &self.layout {
+            sections.push(format!("Layout: {before} -> {after}\n"));
+        }
+        if sections.is_empty() {
+            return f.write_str("The providers and the base are the same.\n");
+        }
+        f.write_str(&sections.join("\n"))
     }
 }

@@ -1,12 +1,13 @@
 //! A CycloneDX bill of materials. It has no date and no serial number, so one target has one bill.
+//!
+//! <https://cyclonedx.org/docs/1.6/json/>
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use crate::mirror::contents::FoundPackage;
 use crate::oci::Digest;
-use crate::provider::Trust;
-use crate::transport::{self, View};
+use crate::provider::{PackageId, Trust};
+use crate::transport::{Holdings, Record};
 
 const PURL_TEXT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_').remove(b':');
 
@@ -15,13 +16,14 @@ fn escaped(text: &str) -> String {
 }
 
 /// `image` is the target's own digest, if it is an image.
-pub fn sbom(views: &[View], image: Option<Digest>) -> Value {
-    let base = views.first().and_then(|view| view.base.as_ref());
-    let components: Vec<Value> = base
-        .map(|base| container("base", &base.reference.to_string(), base.digest))
-        .into_iter()
-        .chain(transport::packages(views).into_values().map(package_component))
-        .collect();
+pub fn sbom(holdings: &Holdings, image: Option<Digest>) -> Value {
+    let mut components = Vec::new();
+    if let Some(base) = holdings.base.pin() {
+        components.push(container("base", &base.reference.to_string(), base.digest));
+    }
+    for (id, record) in holdings.records() {
+        components.push(package_component(id, record));
+    }
     let references: Vec<&Value> =
         components.iter().map(|component| &component["bom-ref"]).collect();
     let subject = match image {
@@ -46,8 +48,7 @@ fn container(id: &str, name: &str, digest: Digest) -> Value {
     json!({ "type": "container", "bom-ref": id, "name": name, "version": digest, "hashes": hashes })
 }
 
-fn package_component(held: &FoundPackage) -> Value {
-    let (id, hashes, trust) = (held.package.id(), held.package.hashes(), &held.package.pin.trust);
+fn package_component(id: &PackageId, record: &Record) -> Value {
     let [host, namespace, name] =
         [id.address.host.as_str(), &id.address.namespace, &id.address.name].map(escaped);
     let version = escaped(&id.version.to_string());
@@ -55,21 +56,9 @@ fn package_component(held: &FoundPackage) -> Value {
         "pkg:generic/{host}/{namespace}/{name}@{version}?arch={}&os={}",
         id.platform.arch, id.platform.os
     );
-    let trust_level = match trust {
-        _ if !held.is_recorded => "not-recorded",
-        Trust::FirstUse => "first-use",
-        Trust::KnownHash => "known-hash",
-        Trust::Signed { .. } => "signed",
-    };
-    let properties = [
-        ("platform", Some(id.platform.to_string())),
-        ("h1", Some(hashes.h1_in(held.layout).to_string())),
-        ("original-sha256", hashes.original.map(|hash| hash.to_string())),
-        ("trust", Some(trust_level.to_owned())),
-        ("signer", if let Trust::Signed { key } = trust { Some(key.0.clone()) } else { None }),
-    ];
-    let property = |(name, value): (&str, Option<String>)| {
-        Some(json!({ "name": format!("tfbake:{name}"), "value": value? }))
+    let hashes = match record.hashes.zh.or(record.hashes.original) {
+        Some(hash) => json!([{ "alg": "SHA-256", "content": hash }]),
+        None => json!([]),
     };
     json!({
         "type": "application",
@@ -77,7 +66,29 @@ fn package_component(held: &FoundPackage) -> Value {
         "purl": purl,
         "name": id.address,
         "version": id.version,
-        "hashes": hashes.zh.or(hashes.original).iter().map(|hash| json!({ "alg": "SHA-256", "content": hash })).collect::<Vec<_>>(),
-        "properties": properties.into_iter().filter_map(property).collect::<Vec<_>>(),
+        "hashes": hashes,
+        "properties": package_properties(id, record),
     })
+}
+
+fn package_properties(id: &PackageId, record: &Record) -> Vec<Value> {
+    let mut properties = Vec::new();
+    let mut add = |name: &str, value: &dyn ToString| {
+        properties.push(json!({ "name": format!("tfbake:{name}"), "value": value.to_string() }));
+    };
+    add("platform", &id.platform);
+    add("h1", &record.hashes.h1_in(record.layout.unwrap_or_default()));
+    if let Some(original) = record.hashes.original {
+        add("original-sha256", &original);
+    }
+    match &record.trust {
+        None => add("trust", &"not-recorded"),
+        Some(Trust::FirstUse) => add("trust", &"first-use"),
+        Some(Trust::KnownHash) => add("trust", &"known-hash"),
+        Some(Trust::Signed { key }) => {
+            add("trust", &"signed");
+            add("signer", &key.0);
+        }
+    }
+    properties
 }

@@ -110,6 +110,20 @@ impl Contents {
         files
     }
 
+    /// The packages that cannot be used, and those that are not as the inventory lists them.
+    pub fn flaws(&self) -> Vec<Problem> {
+        let mut flaws: Vec<Problem> =
+            self.unusable.iter().map(|(id, why)| problem!("{id} is unusable: {why}")).collect();
+        let Some(inventory) = &self.inventory else { return flaws };
+        for id in inventory.packages.keys() {
+            let is_as_listed = self.packages.get(id).is_some_and(|found| found.is_recorded);
+            if !is_as_listed && !self.unusable.contains_key(id) {
+                flaws.push(problem!("{id} is in the inventory, but is missing or has other bytes"));
+            }
+        }
+        flaws
+    }
+
     /// What is wrong with the bytes in the place of a package that the inventory lists.
     pub fn damage(&self, id: &PackageId) -> Option<String> {
         let recorded = self.recorded(id)?;

@@ -124,10 +124,10 @@ fn fill(lock: &mut UnitLock, choices: &[&Choice], packages: &[Package]) -> Resul
             package.hashes().satisfy(&hashes, Layout::Packed)
                 || hashes.iter().any(|hash| package.hashes().includes(hash))
         };
-        if let Some(refusal) = builds
-            .first()
-            .filter(|_| !builds.iter().any(is_known))
-            .and_then(|package| need.refusal_of(package, Layout::Packed))
+        if let Some(refusal) =
+            builds.first().filter(|_| !builds.iter().any(is_known)).and_then(|package| {
+                need.refusal_of(package.hashes(), &package.id().platform, Layout::Packed)
+            })
         {
             return Err(blame(refusal, &format!("{address} {version}"), &[*need]).into());
         }

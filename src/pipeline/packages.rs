@@ -162,7 +162,14 @@ impl Stage<'_> {
             let refusals: Vec<_> = builds
                 .iter()
                 .filter_map(|package| {
-                    Some((package.id(), choice.need.refusal_of(package, self.project.layout)?))
+                    Some((
+                        package.id(),
+                        choice.need.refusal_of(
+                            package.hashes(),
+                            &package.id().platform,
+                            self.project.layout,
+                        )?,
+                    ))
                 })
                 .collect();
             let is_unknown = refusals.len() == builds.len();

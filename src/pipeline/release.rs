@@ -20,7 +20,7 @@ use crate::provider::{Address, Package, Version};
 use crate::resolve::Selection;
 use crate::scan::Unit;
 use crate::transport::publish::{Publisher, TagMove};
-use crate::transport::{self, Form, Target};
+use crate::transport::{Form, Target};
 
 pub struct Release {
     /// `None` for `scratch`.
@@ -194,13 +194,17 @@ fn dropped_from(
     services: &Services,
 ) -> BTreeSet<(Address, Version)> {
     let old = Target { name: listing(&old.names), form: Form::Image(Box::new(old), None) };
-    let views = old.views().unwrap_or_else(|error| {
-        services
-            .progress
-            .warn(&format!("cannot tell which versions the previous image had: {error:#}"));
-        Vec::new()
-    });
-    let dropped: BTreeSet<_> = transport::packages(&views)
+    let holdings = match old.read() {
+        Ok(holdings) => holdings,
+        Err(error) => {
+            services
+                .progress
+                .warn(&format!("cannot tell which versions the previous image had: {error:#}"));
+            return BTreeSet::new();
+        }
+    };
+    let dropped: BTreeSet<_> = holdings
+        .records()
         .into_keys()
         .filter(|id| !selection.has(id))
         .map(|id| (id.address.clone(), id.version.clone()))

@@ -14,7 +14,7 @@ use crate::artifact::Platform;
 use crate::error::{self, Problem, problem};
 use crate::parallel;
 use crate::phrase::listing;
-use crate::provider::{Address, Constraint, Layout, Package, PackageId, Version};
+use crate::provider::{Address, Constraint, Hashes, Layout, PackageId, Version};
 use crate::scan::{Requirement, Unit};
 
 pub type Versions = BTreeMap<Address, BTreeSet<Version>>;
@@ -113,12 +113,16 @@ impl Need<'_> {
     }
 
     /// Why the unit's lock file would make `init` refuse this package from a mirror of this layout.
-    pub fn refusal_of(&self, package: &Package, layout: Layout) -> Option<Problem> {
-        let (hashes, platform) = (package.hashes(), &package.id().platform);
-        let (locked, file) = self
-            .unit
-            .pin(&self.requirement.address)
-            .filter(|(locked, _)| !hashes.satisfy(&locked.hashes, layout))?;
+    pub fn refusal_of(
+        &self,
+        hashes: &Hashes,
+        platform: &Platform,
+        layout: Layout,
+    ) -> Option<Problem> {
+        let (locked, file) = self.unit.pin(&self.requirement.address)?;
+        if hashes.satisfy(&locked.hashes, layout) {
+            return None;
+        }
         let add_platform =
             format!("run `tfbake lock-units {} --platform {platform}`", self.unit.path);
         let problem = if locked.hashes.iter().any(|hash| hashes.includes(hash)) {

@@ -1,18 +1,19 @@
 //! Takes artifacts out of a mirror, and checks them on the way.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
+use super::View;
 use super::layers::within;
-use super::{Form, Target, View};
+use super::view::{InImage, Storage};
 use crate::artifact::{Artifact, ArtifactId, ContentHash, H1, Hashing, Sha256};
 use crate::error::{self, problem};
 use crate::files::{self, Staging};
+use crate::oci::Digest;
 use crate::oci::layer::{self, Change};
-use crate::oci::{Descriptor, Digest, Store};
 use crate::phrase::listing;
 use crate::{limits, parallel};
 
@@ -62,28 +63,17 @@ impl Extraction<'_> {
 }
 
 impl View {
-    /// The layers that hold the artifact, lowest first.
-    pub fn layers_of(&self, artifact: &Artifact) -> Vec<&Descriptor> {
-        let Some(variant) = &self.variant else { return Vec::new() };
-        let files = self.contents.files_of(artifact);
-        let positions: BTreeSet<usize> =
-            files.iter().filter_map(|(_, _, node)| node.layer).collect();
-        positions.into_iter().map(|position| &variant.layers[position].0).collect()
-    }
-}
-
-impl Target {
-    /// Writes each artifact into `staging`, and returns where.
+    /// Writes each artifact into `staging`, and returns where. `source` is for messages.
     pub fn extract(
         &self,
-        view: &View,
         wanted: &[Artifact],
         staging: &Staging,
+        source: &str,
     ) -> Result<BTreeMap<ArtifactId, PathBuf>> {
         // Those that share their layers, as in an image from a Dockerfile, share one pass over them.
         let mut batches = BTreeMap::<Vec<Digest>, Vec<&Artifact>>::new();
         for artifact in wanted {
-            let layers = view.layers_of(artifact).iter().map(|layer| layer.digest).collect();
+            let layers = self.layers_of(artifact).iter().map(|layer| layer.digest).collect();
             batches.entry(layers).or_default().push(artifact);
         }
         let batches: Vec<Vec<&Artifact>> = batches.into_values().collect();
@@ -94,23 +84,16 @@ impl Target {
                 extractions.push(Extraction { artifact, staged, hashes: BTreeMap::new() });
             }
             let names = listing(batch.iter().map(|artifact| &artifact.id));
-            self.fill(view, &mut extractions)
-                .with_context(|| format!("cannot take {names} from {}", self.name))?;
+            let filled = match &self.storage {
+                Storage::Folder(folder) => self.fill_from_folder(folder, &mut extractions),
+                Storage::Image(image) => self.fill_from_layers(image, &mut extractions),
+            };
+            filled.with_context(|| format!("cannot take {names} from {source}"))?;
             error::all(extractions.into_iter().map(Extraction::finish))
         });
         Ok(error::all(extracted)?.into_iter().flatten().collect())
     }
 
-    fn fill(&self, view: &View, extractions: &mut [Extraction]) -> Result<()> {
-        match &self.form {
-            Form::Lock(_) => bail!("a lock holds no packages"),
-            Form::Folder(folder) => view.fill_from_folder(folder, extractions),
-            Form::Image(image, _) => view.fill_from_layers(&*image.store, &view.roots, extractions),
-        }
-    }
-}
-
-impl View {
     fn fill_from_folder(&self, folder: &Path, extractions: &mut [Extraction]) -> Result<()> {
         for extraction in extractions {
             for (path, inner, node) in self.contents.files_of(extraction.artifact) {
@@ -121,12 +104,7 @@ impl View {
     }
 
     /// All of the artifacts lie in the same layers.
-    fn fill_from_layers(
-        &self,
-        store: &dyn Store,
-        roots: &[String],
-        extractions: &mut [Extraction],
-    ) -> Result<()> {
+    fn fill_from_layers(&self, image: &InImage, extractions: &mut [Extraction]) -> Result<()> {
         let mut destinations = Destinations::new();
         for (index, extraction) in extractions.iter().enumerate() {
             for (path, inner, _) in self.contents.files_of(extraction.artifact) {
@@ -134,9 +112,9 @@ impl View {
             }
         }
         for descriptor in self.layers_of(extractions[0].artifact) {
-            layer::read(store, descriptor, &mut |path, change| {
+            layer::read(&*image.store, descriptor, &mut |path, change| {
                 if let Change::File { executable, content, .. } = change
-                    && let Some(path) = within(roots, path)
+                    && let Some(path) = within(&image.roots, path)
                     && let Some((index, inner)) = destinations.get(path)
                 {
                     extractions[*index].add(inner, executable, content)?;

@@ -16,18 +16,17 @@ use crate::provider::{Layout, Package};
 use crate::transaction::Transaction;
 
 pub fn add_to(folder: &Path, source: &Target, progress: &Progress) -> Result<Copied> {
-    let views = source.views()?;
-    super::require_usable(&views)?;
-    let packages = super::packages(&views);
+    let holdings = source.read_usable()?;
+    let packages = holdings.stored_packages();
     let layout = only_layout(source, packages.values().copied())?;
     // Before the mirror is opened, which would create it.
-    require_what_a_delta_lacks(source, &views, folder)?;
+    require_what_a_delta_lacks(source, &holdings.views, folder)?;
 
     let mut mirror = Mirror::open(folder, layout, None, progress)?;
     let mut added = BTreeSet::new();
-    for view in &views {
+    for view in &holdings.views {
         let lacking = lacking(view, &mirror, &added)?;
-        let staged = source.extract(view, &lacking, &mirror.staging)?;
+        let staged = view.extract(&lacking, &mirror.staging, &source.name)?;
         for artifact in lacking {
             mirror.adopt(&artifact, staged[&artifact.id].clone());
             added.insert(artifact.id);

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
+use super::view::{InImage, Storage};
 use super::{View, image_config};
 use crate::error::{Problem, find};
 use crate::image::labels::Labels;
@@ -127,13 +128,14 @@ impl<'a> LayerReader<'a> {
         let index_layer =
             labels.as_ref().and_then(|labels| self.trusted_index_layer(labels, &roots));
         let tree = self.merge_through_links(&mut roots, index_layer)?;
-        Ok(View {
-            contents: Contents::of_tree(tree)?,
-            base: labels.and_then(|labels| labels.base),
-            installation: config.and_then(|config| config.installation),
-            variant: Some(self.variant.clone()),
+        let image = InImage {
+            store: self.store.inner.clone(),
+            variant: self.variant.clone(),
             roots,
-        })
+            installation: config.and_then(|config| config.installation),
+            labels,
+        };
+        Ok(View { contents: Contents::of_tree(tree)?, storage: Storage::Image(Box::new(image)) })
     }
 
     fn passes_over(&self, error: &anyhow::Error) -> bool {

@@ -40,9 +40,8 @@ pub fn publish(
     progress: &Progress,
 ) -> Result<Copied> {
     source.require_whole()?;
-    let views = source.views()?;
-    super::require_usable(&views)?;
-    let packages = super::packages(&views);
+    let holdings = source.read_usable()?;
+    let packages = holdings.stored_packages();
     ensure!(!packages.is_empty(), "{} holds no providers", source.name);
     let is_packed = packages.values().all(|held| held.layout == Layout::Packed);
     ensure!(
@@ -55,9 +54,9 @@ pub fn publish(
 
     let scratch = scratch::folder()?;
     let mut zips = BTreeMap::new();
-    for view in &views {
+    for view in &holdings.views {
         let artifacts: Vec<Artifact> = view.contents.artifacts().collect();
-        zips.extend(source.extract(view, &artifacts, &scratch)?);
+        zips.extend(view.extract(&artifacts, &scratch, &source.name)?);
     }
     let mut versions = BTreeMap::<String, TaggedVersion>::new();
     for (found, tag) in packages.values().zip(tags) {

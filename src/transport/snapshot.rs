@@ -4,20 +4,20 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
-use super::{Location, Target, View};
+use super::{Holdings, Location, Target, View};
 use crate::error::{Problem, problem};
 use crate::files::{self, Staging};
 use crate::oci::registry::Registries;
-use crate::provider::{Address, Hash, Layout, PackageId, Trust, Version};
+use crate::provider::{Address, Hash, Layout, Package, PackageId, Trust, Version};
 use crate::source::{Absent, Offer, Source, signature};
 
 pub struct Snapshot {
     location: Location,
     registries: Arc<Registries>,
     /// Opened on first use: with a warm cache it is never needed.
-    opened: OnceLock<Result<(Target, Vec<View>), Problem>>,
+    opened: OnceLock<Result<Holdings, Problem>>,
 }
 
 impl Snapshot {
@@ -25,12 +25,11 @@ impl Snapshot {
         Self { location, registries, opened: OnceLock::new() }
     }
 
-    fn opened(&self) -> Result<&(Target, Vec<View>)> {
+    fn opened(&self) -> Result<&Holdings> {
         let open = || {
             let target = Target::open(&self.location, &self.registries)?;
             target.require_whole()?;
-            let views = target.views()?;
-            Ok((target, views))
+            target.read()
         };
         Ok(self
             .opened
@@ -41,14 +40,41 @@ impl Snapshot {
 
     /// Those that it has damaged are among them, or an older version would pass for its newest.
     pub fn packages(&self) -> Result<BTreeSet<&PackageId>> {
-        let (_, views) = self.opened()?;
-        let mut ids = BTreeSet::new();
-        for View { contents, .. } in views {
-            ids.extend(contents.packages.keys());
+        let holdings = self.opened()?;
+        let mut ids: BTreeSet<&PackageId> = holdings.records().into_keys().collect();
+        for View { contents, .. } in &holdings.views {
             ids.extend(contents.unusable.keys().filter(|id| contents.damage(id).is_some()));
         }
         Ok(ids)
     }
+
+    /// Writes the package's zip at `path`.
+    fn retrieve(&self, id: &PackageId, path: &Path) -> Result<()> {
+        let name = self.location.to_string();
+        for view in &self.opened()?.views {
+            if let Some(found) = view.contents.packages.get(id) {
+                let staging = Staging::new(files::parent(path))?;
+                let staged = view.extract(&[found.artifact()], &staging, &name)?;
+                return files::publish(&staged[&id.artifact_id()], path);
+            }
+        }
+        bail!("cannot take {id} from {name}: a lock holds no packages")
+    }
+
+    fn absent(&self, id: &PackageId) -> Result<anyhow::Error> {
+        let mut siblings = self.packages()?;
+        siblings.retain(|other| other.address == id.address && other.version == id.version);
+        Ok(Absent::among(id, siblings.iter().map(|other| other.platform.to_string()).collect()))
+    }
+}
+
+/// The inventory's word counts for nothing here: only a signature that still verifies does.
+fn proven_trust(package: &Package) -> Result<Trust> {
+    let is_as_signed = package.pin.trust.is_signed() && package.hashes().original.is_none();
+    if !is_as_signed || package.evidence.is_none() {
+        return Ok(Trust::FirstUse);
+    }
+    Ok(Trust::Signed { key: signature::recheck(package)?.fingerprint })
 }
 
 impl Source for Snapshot {
@@ -66,50 +92,26 @@ impl Source for Snapshot {
     }
 
     fn offer(&self, id: &PackageId) -> Result<Offer<'_>> {
-        let (target, views) = self.opened()?;
-        if let Some(damage) = views.iter().find_map(|view| view.contents.damage(id)) {
+        let holdings = self.opened()?;
+        if let Some(damage) = holdings.views.iter().find_map(|view| view.contents.damage(id)) {
             let hint = "`tfbake verify` shows all that is wrong with the source";
             return Err(problem!("its copy is damaged: {damage}").hint(hint).verdict().into());
         }
-        let Some((view, held)) =
-            views.iter().find_map(|view| Some((view, view.contents.packages.get(id)?)))
-        else {
-            let siblings = self
-                .packages()?
-                .into_iter()
-                .filter(|other| (&other.address, &other.version) == (&id.address, &id.version));
-            return Err(Absent::among(
-                id,
-                siblings.map(|other| other.platform.to_string()).collect(),
-            ));
-        };
-        if held.layout == Layout::Unpacked {
+        let Some(record) = holdings.records().remove(id) else { return Err(self.absent(id)?) };
+        if record.layout == Some(Layout::Unpacked) {
             return Err(problem!("it is unpacked, and so has no zips to give")
                 .hint("name a packed mirror or image")
                 .into());
         }
-        let (package, hashes) = (&held.package, held.package.hashes());
-        // The inventory's word counts for nothing here: only a signature that still verifies does.
-        let signer = package
-            .evidence
-            .as_ref()
-            .filter(|_| package.pin.trust.is_signed() && hashes.original.is_none())
-            .map(|_| signature::recheck(package))
-            .transpose()?;
-        let retrieve = move |path: &Path| {
-            let staging = Staging::new(files::parent(path))?;
-            for zip in target.extract(view, &[held.artifact()], &staging)?.values() {
-                files::publish(zip, path)?;
-            }
-            Ok(())
-        };
-        Ok(Offer {
-            trust: signer
-                .map_or(Trust::FirstUse, |signer| Trust::Signed { key: signer.fingerprint }),
-            evidence: package.evidence.clone(),
-            original: hashes.original,
-            ..Offer::unsigned(hashes.zh.map(Hash::Zh).into_iter().collect(), retrieve)
-        })
+        let hashes = Vec::from_iter(record.hashes.zh.map(Hash::Zh));
+        let wanted = id.clone();
+        let mut offer = Offer::unsigned(hashes, move |path| self.retrieve(&wanted, path));
+        offer.original = record.hashes.original;
+        if let Some(found) = holdings.stored_packages().get(id) {
+            offer.trust = proven_trust(&found.package)?;
+            offer.evidence = found.package.evidence.clone();
+        }
+        Ok(offer)
     }
 
     fn is_snapshot(&self) -> bool {

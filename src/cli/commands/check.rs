@@ -2,14 +2,13 @@ use anyhow::Result;
 use serde::Serialize;
 
 use crate::artifact::Platform;
-use crate::audit::check::{Check, Gap};
+use crate::audit::check::{self, Check, Gap};
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
-use crate::cli::settings::first_given;
 use crate::cli::{Answer, Settings, terminal};
 use crate::phrase::{count, listing};
 use crate::provider::Layout;
 use crate::scan::{Cause, Scan};
-use crate::transport::{self, Form, Location, Target, View};
+use crate::transport::Location;
 use crate::{error, pipeline};
 
 /// Answers whether every unit will initialise from a mirror, an image or tfbake.lock
@@ -60,27 +59,26 @@ impl Args {
         let Scan { units, standby, .. } = project.scan_for_units(&services)?;
         let target = settings.open(&self.against)?;
         target.require_whole()?;
-        let views = target.views()?;
-        let is_of_an_image = target.image().is_some() || views.iter().any(lies_in_an_image);
+        let holdings = target.read()?;
+        let is_of_an_image = check::is_of_an_image(&target, &holdings);
         if is_of_an_image && self.platforms.platform.is_empty() {
-            project.platforms = image_platforms(&project.platforms, &target, &views);
+            project.platforms = check::image_platforms(&project.platforms, &target, &holdings);
         }
 
         let paths: String =
             self.repository.paths.iter().map(|path| format!(" {}", path.display())).collect();
         let rebuild = format!("tfbake {}{paths}", if is_of_an_image { "build" } else { "mirror" });
-        let layout = matches!(target.form, Form::Lock(_)).then_some(project.layout);
+
         let gaps = Check {
             units: &units,
-            views: &views,
+            catalogs: &holdings.catalogs,
             platforms: &project.platforms,
-            layout,
+            layout: project.layout,
             reachable_hosts: &project.reachable_hosts,
             rebuild: &rebuild,
         }
         .gaps();
-        let held = views.iter().flat_map(|view| view.contents.packages.keys());
-        pipeline::warn_of_standby(&standby, held, &services.progress);
+        pipeline::warn_of_standby(&standby, holdings.records().into_keys(), &services.progress);
         let resolved = project.require_resolved(&units, &services.progress);
 
         let unresolved = units
@@ -107,23 +105,6 @@ impl Args {
         }?;
         Ok(gaps.is_empty().into())
     }
-}
-
-/// As does the directory that a runner checks from inside.
-fn lies_in_an_image(view: &View) -> bool {
-    view.contents.inventory.as_ref().is_some_and(|inventory| !inventory.layers.is_empty())
-}
-
-/// An image has only the linux platforms of `tfbake.toml`, and the mirror inside it only its own.
-fn image_platforms(configured: &[Platform], target: &Target, views: &[View]) -> Vec<Platform> {
-    let packages = transport::packages(views);
-    let linux: Vec<Platform> =
-        configured.iter().filter(|platform| platform.is_linux()).cloned().collect();
-    let mut own = linux.clone();
-    own.retain(|platform| {
-        target.image().is_some() || packages.keys().any(|id| id.platform == *platform)
-    });
-    first_given([&own, &linux, configured])
 }
 
 fn text(report: &Report) -> String {

@@ -1,11 +1,10 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::audit::diff::{self, Difference, Side};
+use crate::audit::diff::{self, Difference};
 use crate::cli::flags::Json;
 use crate::cli::{Answer, Settings, terminal};
-use crate::image::labels::Labels;
-use crate::transport::{self, Form, Location, Target, View};
+use crate::transport::Location;
 
 /// Shows the providers added, removed and changed, changes of key or trust, and the base
 #[derive(clap::Args)]
@@ -33,31 +32,21 @@ struct Report<'a> {
 
 impl Args {
     pub fn run(self, settings: &Settings) -> Result<Answer> {
-        let read = |location| {
-            let target = settings.open(location)?;
-            let views = target.views()?;
-            transport::require_usable(&views).map(|()| (target, views))
-        };
-        let (old, new) = (read(&self.old)?, read(&self.new)?);
-        let difference = diff::diff([&side(&old), &side(&new)]);
-        let digests = [&old, &new].map(|(target, _)| target.image().map(|image| image.root.digest));
-        if let [Some(old), Some(new)] = digests
+        let old = settings.open(&self.old)?;
+        let old_holdings = old.read_usable()?;
+        let new = settings.open(&self.new)?;
+        let difference = diff::diff(&old_holdings, &new.read_usable()?);
+        if let (Some(old), Some(new)) = (old.digest(), new.digest())
             && old != new
             && difference.is_empty()
         {
-            settings.progress.note(&format!("The images differ in something else, such as added files or variables: {old} and {new}"));
+            settings.progress.note(&format!(
+                "The images differ in something else, such as added files or variables: {old} and \
+                 {new}"
+            ));
         }
         let report = Report { same: difference.is_empty(), difference: &difference };
         terminal::report(self.output.json, &report, || difference.to_string())
             .map(|()| report.same.into())
     }
-}
-
-fn side((target, views): &(Target, Vec<View>)) -> Side<'_> {
-    let is_ours = views
-        .iter()
-        .filter_map(|view| view.variant.as_ref())
-        .any(|variant| matches!(Labels::of(variant), Ok(Some(_))));
-    let is_lock = matches!(target.form, Form::Lock(_));
-    Side { views, knows_base: is_lock || is_ours, knows_layout: !is_lock }
 }

@@ -2,7 +2,7 @@ use anyhow::Result;
 
 use crate::audit::sbom::sbom;
 use crate::cli::{Answer, Settings, terminal};
-use crate::transport::{self, Location};
+use crate::transport::Location;
 
 /// Prints a CycloneDX 1.6 bill of materials: each package with its hash and signer, and the base
 #[derive(clap::Args)]
@@ -18,9 +18,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, settings: &Settings) -> Result<Answer> {
         let target = settings.open(&self.target)?;
-        let views = target.views()?;
-        transport::require_usable(&views)?;
-        terminal::print_json(&sbom(&views, target.image().map(|image| image.root.digest)))
-            .map(|()| Answer::Yes)
+        let holdings = target.read_usable()?;
+        terminal::print_json(&sbom(&holdings, target.digest())).map(|()| Answer::Yes)
     }
 }

@@ -1,0 +1,115 @@
+//! What a target holds: records, which every target has, and bytes, which a lock has not.
+
+use std::collections::BTreeMap;
+
+use super::view::View;
+use crate::artifact::Platform;
+use crate::hosts::Installation;
+use crate::lock::{BasePin, Lock};
+use crate::mirror::contents::FoundPackage;
+use crate::provider::{Hashes, Layout, PackageId, Pin, Trust};
+
+/// A target's holdings are all that was read from it.
+pub struct Holdings {
+    /// An image has one for each of its platforms, and any other target has one.
+    pub catalogs: Vec<Catalog>,
+    pub base: BaseRecord,
+    /// The mirrors that have the bytes. A lock has none.
+    pub views: Vec<View>,
+}
+
+/// A catalog is what one `init` would find to choose from.
+#[derive(Default)]
+pub struct Catalog {
+    pub packages: BTreeMap<PackageId, Record>,
+    /// Those that `init` would choose and then fail on, with why.
+    pub unusable: BTreeMap<PackageId, String>,
+    /// Set for an image, which serves only that platform.
+    pub platform: Option<Platform>,
+    /// Of an image's CLI config.
+    pub installation: Option<Vec<Installation>>,
+}
+
+/// A record is what a target says of one package.
+pub struct Record {
+    pub hashes: Hashes,
+    /// `None` where no lock or inventory speaks for these bytes.
+    pub trust: Option<Trust>,
+    /// `None` in a lock, from which a mirror of either layout can be made.
+    pub layout: Option<Layout>,
+}
+
+/// A base record is what a target says of its base image.
+pub enum BaseRecord {
+    /// A directory does not say, nor does an image that tfbake did not make.
+    Unknown,
+    NoBase,
+    Pinned(BasePin),
+}
+
+impl BaseRecord {
+    fn of(pin: Option<&BasePin>) -> Self {
+        match pin {
+            Some(pin) => Self::Pinned(pin.clone()),
+            None => Self::NoBase,
+        }
+    }
+
+    pub fn pin(&self) -> Option<&BasePin> {
+        match self {
+            Self::Pinned(pin) => Some(pin),
+            Self::Unknown | Self::NoBase => None,
+        }
+    }
+}
+
+impl Catalog {
+    fn of(view: &View) -> Self {
+        let mut catalog = Self { unusable: view.contents.unusable.clone(), ..Self::default() };
+        for (id, found) in &view.contents.packages {
+            let Pin { hashes, trust, .. } = found.package.pin.clone();
+            let trust = found.is_recorded.then_some(trust);
+            catalog
+                .packages
+                .insert(id.clone(), Record { hashes, trust, layout: Some(found.layout) });
+        }
+        if let Some(image) = view.image() {
+            catalog.platform = Some(image.variant.platform.platform());
+            catalog.installation = image.installation.clone();
+        }
+        catalog
+    }
+}
+
+impl Holdings {
+    pub(super) fn of_lock(lock: &Lock) -> Self {
+        let mut catalog = Catalog::default();
+        for Pin { id, hashes, trust } in lock.pins().cloned() {
+            catalog.packages.insert(id, Record { hashes, trust: Some(trust), layout: None });
+        }
+        Self {
+            catalogs: vec![catalog],
+            base: BaseRecord::of(lock.base.as_ref()),
+            views: Vec::new(),
+        }
+    }
+
+    pub(super) fn of_views(views: Vec<View>) -> Self {
+        let labels = views.first().and_then(|view| view.image()?.labels.as_ref());
+        let base = match labels {
+            Some(labels) => BaseRecord::of(labels.base.as_ref()),
+            None => BaseRecord::Unknown,
+        };
+        Self { catalogs: views.iter().map(Catalog::of).collect(), base, views }
+    }
+
+    /// Of all platforms.
+    pub fn records(&self) -> BTreeMap<&PackageId, &Record> {
+        self.catalogs.iter().flat_map(|catalog| &catalog.packages).collect()
+    }
+
+    /// Those whose bytes are here, of all platforms.
+    pub(super) fn stored_packages(&self) -> BTreeMap<&PackageId, &FoundPackage> {
+        self.views.iter().flat_map(|view| &view.contents.packages).collect()
+    }
+}

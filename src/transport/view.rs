@@ -1,0 +1,53 @@
+//! One mirror of a target, and where its bytes lie.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::artifact::Artifact;
+use crate::hosts::Installation;
+use crate::image::labels::Labels;
+use crate::mirror::contents::Contents;
+use crate::oci::{Descriptor, Store, Variant};
+
+/// A view is one mirror as one `init` would see it. An image has one for each of its platforms.
+pub struct View {
+    pub contents: Contents,
+    pub storage: Storage,
+}
+
+/// The storage of a mirror is where its files can be read.
+pub enum Storage {
+    Folder(PathBuf),
+    Image(Box<InImage>),
+}
+
+/// This is a mirror's place in an image, with what the image says about it.
+pub struct InImage {
+    pub store: Arc<dyn Store>,
+    pub variant: Variant,
+    /// The absolute paths of the folders that make up the mirror.
+    pub roots: Vec<String>,
+    /// Of the image's CLI config.
+    pub installation: Option<Vec<Installation>>,
+    /// `None` where tfbake did not make the image.
+    pub labels: Option<Labels>,
+}
+
+impl View {
+    pub fn image(&self) -> Option<&InImage> {
+        match &self.storage {
+            Storage::Folder(_) => None,
+            Storage::Image(image) => Some(image),
+        }
+    }
+
+    /// The layers that hold the artifact, lowest first.
+    pub fn layers_of(&self, artifact: &Artifact) -> Vec<&Descriptor> {
+        let Some(image) = self.image() else { return Vec::new() };
+        let files = self.contents.files_of(artifact);
+        let positions: BTreeSet<usize> =
+            files.iter().filter_map(|(_, _, node)| node.layer).collect();
+        positions.into_iter().map(|position| &image.variant.layers[position].0).collect()
+    }
+}
