@@ -64,6 +64,10 @@ impl BaseRecord {
 }
 
 impl Catalog {
+    /// Of the usable packages and the unusable, between which `init` cannot tell as it chooses.
+    pub fn all_ids(&self) -> Vec<&PackageId> {
+        self.packages.keys().chain(self.unusable.keys()).collect()
+    }
     fn of(view: &View) -> Self {
         let mut catalog = Self { unusable: view.contents.unusable.clone(), ..Self::default() };
         for (id, found) in &view.contents.packages {

@@ -1,0 +1,213 @@
+//! Follows the steps by which `init` installs one provider, as far as the first that fails.
+
+use super::{Check, Finding, GapKind, Sought};
+use crate::artifact::Platform;
+use crate::hosts::InstallationMethod;
+use crate::phrase::listing;
+use crate::provider::{Address, Engine, PackageId, Version};
+use crate::resolve::Need;
+use crate::scan::Requirement;
+use crate::transport::{Catalog, Record};
+
+/// One unit's `init`, on one platform, at one of its providers.
+struct Install<'a> {
+    check: &'a Check<'a>,
+    need: Need<'a>,
+    address: &'a Address,
+    platform: &'a Platform,
+    /// `None` for an image that is not built for the platform.
+    catalog: Option<&'a Catalog>,
+}
+
+/// Why a step fails, and what to do about it.
+struct Obstacle {
+    kind: GapKind,
+    detail: String,
+    fix: String,
+}
+
+pub fn judge(check: &Check, need: Need, platform: &Platform) -> Option<Finding> {
+    let Requirement { address, constraint, .. } = need.requirement;
+    let serves_platform =
+        |catalog: &&Catalog| catalog.platform.as_ref().is_none_or(|own| own == platform);
+    let catalog = check.catalogs.iter().find(serves_platform);
+    let install = Install { check, need, address, platform, catalog };
+    let Obstacle { kind, detail, fix } = install.run().err()?;
+
+    let name = address.short(need.unit.engine);
+    let message = format!("{}: {name} {} for {platform}", kind.headline(), constraint.or_any());
+    let sought = Sought {
+        address: address.clone(),
+        constraint: constraint.clone(),
+        platform: platform.clone(),
+        holds: install.versions_for_platform(),
+    };
+    Some(Finding { kind, message, detail, fix, provider: Some(sought) })
+}
+
+impl<'a> Install<'a> {
+    fn run(&self) -> Result<(), Obstacle> {
+        self.read_constraints()?;
+        let catalog = self.catalog.ok_or_else(|| self.no_image_for_platform())?;
+        let version = self.choose_version()?;
+        let record = self.find_package(catalog, &version)?;
+        self.match_locked_hashes(record)?;
+        self.follow_cli_config(catalog)
+    }
+
+    fn read_constraints(&self) -> Result<(), Obstacle> {
+        let Some(problem) = self.need.contradiction() else { return Ok(()) };
+        let origins = self.need.requirement.origins.iter();
+        let terms =
+            origins.map(|origin| format!("{} at {}", origin.constraint.or_any(), origin.place));
+        Err(Obstacle {
+            kind: GapKind::Constraints,
+            detail: format!("{problem} ({})", listing(terms)),
+            fix: problem.hint.unwrap_or_default(),
+        })
+    }
+
+    /// The engines pool the versions of all platforms, and do not fall back to an older one.
+    fn choose_version(&self) -> Result<Version, Obstacle> {
+        if let Some((locked, _)) = self.need.unit.pin(self.address) {
+            return Ok(locked.version);
+        }
+        let versions = self.packages_of_provider().map(|id| &id.version);
+        match self.need.requirement.constraint.highest(versions) {
+            Some(version) => Ok(version.clone()),
+            None => Err(self.no_version()),
+        }
+    }
+
+    fn find_package(
+        &self,
+        catalog: &'a Catalog,
+        version: &Version,
+    ) -> Result<&'a Record, Obstacle> {
+        let id = PackageId::new(self.address, version, self.platform);
+        if let Some(record) = catalog.packages.get(&id) {
+            return Ok(record);
+        }
+        let chosen = match self.need.unit.pin(self.address) {
+            Some((_, file)) => format!("{file} locks version {version}"),
+            None => format!("init takes the newest match, {version}"),
+        };
+        if let Some(why) = catalog.unusable.get(&id) {
+            return Err(Obstacle {
+                kind: GapKind::Unusable,
+                detail: format!("{chosen}, and {why}"),
+                fix: format!("run `{}`", self.check.rebuild),
+            });
+        }
+        let siblings = self.packages_of_provider().filter(|other| other.version == *version);
+        let platforms: Vec<&Platform> = siblings.map(|other| &other.platform).collect();
+        if platforms.is_empty() {
+            return Err(self.missing(format!("{chosen}, and {}", self.what_it_holds()), ""));
+        }
+        let detail = format!("{chosen}, which the target holds only for {}", listing(platforms));
+        Err(self.missing(detail, &format!(" --platform {}", self.platform)))
+    }
+
+    fn match_locked_hashes(&self, record: &Record) -> Result<(), Obstacle> {
+        let layout = record.layout.unwrap_or(self.check.layout);
+        let Some(problem) = self.need.refusal_of(&record.hashes, self.platform, layout) else {
+            return Ok(());
+        };
+        let fix = problem.hint.unwrap_or_default();
+        Err(Obstacle { kind: GapKind::LockedHashes, detail: problem.message, fix })
+    }
+
+    fn follow_cli_config(&self, catalog: &Catalog) -> Result<(), Obstacle> {
+        let Some(installation) = &catalog.installation else { return Ok(()) };
+        let methods: Vec<&InstallationMethod> = installation
+            .iter()
+            .filter(|entry| entry.filter.admits(self.address, &[self.need.unit.engine]))
+            .map(|entry| &entry.method)
+            .collect();
+        let has_direct = methods.iter().any(|method| matches!(method, InstallationMethod::Direct));
+        let has_mirror =
+            methods.iter().any(|method| matches!(method, InstallationMethod::FilesystemMirror(_)));
+        let fault = if has_direct {
+            "has a direct method for it, so init asks the registry as well, and fails"
+        } else if !has_mirror {
+            "leaves it out of its filesystem_mirror"
+        } else {
+            return Ok(());
+        };
+        Err(Obstacle {
+            kind: GapKind::CliConfig,
+            detail: format!("the image's CLI config {fault}"),
+            fix: format!("mend that file, or run `{}`", self.check.rebuild),
+        })
+    }
+
+    fn no_image_for_platform(&self) -> Obstacle {
+        let platforms = self.check.catalogs.iter().filter_map(|catalog| catalog.platform.as_ref());
+        let detail = format!("the image is built only for {}", listing(platforms));
+        self.missing(detail, &format!(" --platform {}", self.platform))
+    }
+
+    /// Where the target has another provider of this type, that one may have been meant.
+    fn no_version(&self) -> Obstacle {
+        let holds = self.what_it_holds();
+        if self.packages_of_provider().next().is_some() {
+            return self.missing(holds, "");
+        }
+        let mut addresses = self.packages().map(|id| &id.address);
+        let Some(other) = addresses.find(|other| other.name == self.address.name) else {
+            return self.missing(holds, "");
+        };
+        let engine = self.need.unit.engine;
+        let is_on_a_default_host =
+            Engine::ALL.iter().any(|engine| engine.default_host() == other.host);
+        if other.namespace == self.address.namespace && is_on_a_default_host {
+            let detail =
+                format!("{holds}, only {other}, which is on another host than {engine} asks for");
+            return self.missing(detail, &format!(" --engine {engine}"));
+        }
+        if self.need.requirement.origins.iter().any(|origin| origin.is_declared) {
+            return self.missing(holds, "");
+        }
+        Obstacle {
+            kind: GapKind::NotInMirror,
+            detail: format!(
+                "its name is not declared, and so implies hashicorp's; the target holds {other}"
+            ),
+            fix: format!(
+                "if that is the one meant, give source = \"{}\" in the required_providers of that \
+                 file's module",
+                other.short(engine)
+            ),
+        }
+    }
+
+    /// `flags` are those that the target must be made again with.
+    fn missing(&self, detail: String, flags: &str) -> Obstacle {
+        Obstacle {
+            kind: GapKind::NotInMirror,
+            detail,
+            fix: format!("run `{}{flags}`", self.check.rebuild),
+        }
+    }
+
+    /// All that `init` sees, usable or not.
+    fn packages(&self) -> impl Iterator<Item = &'a PackageId> {
+        self.catalog.map(Catalog::all_ids).unwrap_or_default().into_iter()
+    }
+
+    fn packages_of_provider(&self) -> impl Iterator<Item = &'a PackageId> {
+        self.packages().filter(|id| id.address == *self.address)
+    }
+
+    fn versions_for_platform(&self) -> Vec<Version> {
+        let own = self.packages_of_provider().filter(|id| id.platform == *self.platform);
+        own.map(|id| id.version.clone()).collect()
+    }
+
+    fn what_it_holds(&self) -> String {
+        match self.versions_for_platform().as_slice() {
+            [] => "the target holds no version of it".to_owned(),
+            versions => format!("the target holds {}", listing(versions)),
+        }
+    }
+}
