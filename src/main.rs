@@ -20,6 +20,8 @@ mod scan;
 mod modules;
 mod source;
 
+mod policy;
+
 mod lock;
 
 mod cache;

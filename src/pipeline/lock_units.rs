@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::obtain::{Request, Supply};
+use super::obtain::{Demand, PackageFinder};
 use super::{Actions, Project, Services, choose};
 use crate::error::{self, problem};
 use crate::phrase::listing;
@@ -45,15 +45,16 @@ pub fn run(project: &Project, services: &Services) -> Result<Vec<Written>> {
 
     let mut ids = selection.packages(&project.platforms);
     ids.retain(|id| !selection.users(id).is_empty());
-    let supply = Supply { lock: &lock, mirror: None, cache: &services.cache, sources: &sources };
+    let finder =
+        PackageFinder { lock: &lock, mirror: None, cache: &services.cache, sources: &sources };
     let obtain = |id: &PackageId| {
         let users = selection.users(id);
-        let obtained = supply.obtain(Request {
+        let obtained = finder.obtain(Demand {
             id,
             users: &users,
             needs_zip: false,
-            asks_source: false,
-            head_start: None,
+            policy: project.policy(),
+            on_zip_verified: None,
         });
         obtained
             .map(|found| found.package)

@@ -12,7 +12,7 @@ use anyhow::{Result, ensure};
 
 pub use self::choose::Actions;
 pub use self::left_out::warn_of_standby;
-use self::obtain::Supply;
+use self::obtain::PackageFinder;
 use self::packages::Stage;
 pub use self::project::{Folders, Project, Services, SourceKind, SourceSetting};
 pub use self::release::{Published, Release};
@@ -103,7 +103,7 @@ pub fn run(
     }
 
     // Each package on its own: fetch, verify, cache, stage for the mirror, make its layer, upload.
-    let supply = Supply {
+    let finder = PackageFinder {
         lock: &previous,
         mirror: Some(&mirror),
         cache: &services.cache,
@@ -113,7 +113,7 @@ pub fn run(
         project,
         actions,
         selection: &selection,
-        supply: &supply,
+        finder: &finder,
         mirror: &mirror,
         started: started.as_ref(),
         progress,

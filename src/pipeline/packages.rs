@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use anyhow::{Context, Result, ensure};
 
-use super::obtain::{Obtained, Request, Supply};
+use super::obtain::{Demand, Obtained, PackageFinder};
 use super::release::Started;
 use super::{Actions, Project};
 use crate::artifact::{Artifact, ContentHash};
@@ -14,6 +14,7 @@ use crate::image::ArtifactLayer;
 use crate::mirror::Mirror;
 use crate::parallel;
 use crate::phrase::listing;
+use crate::policy::Policy;
 use crate::progress::Progress;
 use crate::provider::{Layout, PackageId};
 use crate::resolve::{Selection, blame};
@@ -22,7 +23,7 @@ pub struct Stage<'a> {
     pub project: &'a Project,
     pub actions: &'a Actions,
     pub selection: &'a Selection<'a>,
-    pub supply: &'a Supply<'a>,
+    pub finder: &'a PackageFinder<'a>,
     pub mirror: &'a Mirror,
     pub started: Option<&'a Started<'a>>,
     pub progress: &'a Progress,
@@ -106,7 +107,7 @@ impl Stage<'_> {
         let Some((started, runner)) = self.started.zip(job.runner) else { return Ok(None) };
         ensure!(zips.len() == job.ids.len(), "a layer needs every zip");
         let layer = started.runners[runner]
-            .artifact_layer(zips, self.supply.cache)
+            .artifact_layer(zips, self.finder.cache)
             .with_context(|| listing(&job.ids))?;
         started.push_early(std::slice::from_ref(&layer.layer.blob))?;
         Ok(Some(layer))
@@ -125,7 +126,7 @@ impl Stage<'_> {
         }
         // The disk and the registry get their work first, and so are not left to finish alone.
         let failure = OnceLock::new();
-        let head_start = |zip: &VerifiedFile| {
+        let on_zip_verified = |zip: &VerifiedFile| {
             let artifact = id.zip_artifact(ContentHash::File(zip.hash), zip.size);
             let (pushed, staged) = parallel::join(
                 || self.push_layer(job, &[(artifact.clone(), zip)]),
@@ -135,12 +136,15 @@ impl Stage<'_> {
                 failure.get_or_init(|| error);
             }
         };
-        let obtained = self.supply.obtain(Request {
+        let obtained = self.finder.obtain(Demand {
             id,
             users: &users,
             needs_zip: job.runner.is_some(),
-            asks_source: self.actions.upgrades(&id.address),
-            head_start: (is_packed && job.ids.len() == 1).then_some(&head_start),
+            policy: Policy {
+                is_upgrade: self.actions.upgrades(&id.address),
+                ..self.project.policy()
+            },
+            on_zip_verified: (is_packed && job.ids.len() == 1).then_some(&on_zip_verified),
         });
         let obtained = obtained.map_err(blamed)?;
         failure.into_inner().map_or(Ok(obtained), Err)

@@ -15,6 +15,7 @@ use crate::modules::Modules;
 use crate::net::Url;
 use crate::oci::registry::Registries;
 use crate::phrase::{count, listing};
+use crate::policy::Policy;
 use crate::progress::Progress;
 use crate::provider::{Address, Constraint, Engine, Filter, Layout};
 use crate::scan::{self, Cause, Place, Scan, Site, Unit};
@@ -223,6 +224,15 @@ impl Project {
         }
     }
 
+    /// For a package that is not being upgraded.
+    pub fn policy(&self) -> Policy {
+        Policy {
+            offline: self.offline,
+            require_signature: self.require_signature,
+            is_upgrade: false,
+        }
+    }
+
     pub fn sources(&self, services: &Services) -> Sources {
         let route = |setting: &SourceSetting| {
             let source: Arc<dyn Source> = match &setting.kind {
@@ -246,7 +256,7 @@ impl Project {
         );
         sources.configured = self.sources.iter().map(route).collect();
         sources.offline = self.offline;
-        sources.require_signature = self.require_signature;
+
         sources.own_mirror = Some(self.mirror_path.clone());
         sources
     }

@@ -1,208 +1,136 @@
-//! From an offer to a verified package in the cache. Nothing leaves the staging folder before
-//! every check has passed.
-
-use std::fmt::Display;
-use std::fs;
-use std::path::Path;
+//! Asks the sources in turn for one package, until one gives bytes that pass every check.
 
 use anyhow::{Context, Result};
 
+use super::download::Download;
 use super::routes::combined;
-use super::{Absent, Offer, Source, Sources, repack};
-use crate::artifact::Sha256;
-use crate::cache::{VerifiedFile, hash_file};
-use crate::error::{Problem, find, is_verdict, problem};
-use crate::phrase::listing;
-use crate::provider::{Hash, Hashes, Package, PackageId, Pin};
-use crate::zips::Zip;
-use crate::{files, parallel};
+use super::{Absent, Offer, Source, Sources};
+use crate::cache::VerifiedFile;
+use crate::error::{Problem, find, is_verdict};
+use crate::policy::trust::{self, CacheRecord};
+use crate::policy::{History, Policy};
+use crate::provider::{Package, PackageId, Pin};
 
-pub struct Wanted<'a> {
+/// A package request is all that the sources need to know to fetch one package.
+pub struct PackageRequest<'a> {
     pub id: &'a PackageId,
-    /// What is on record for this package, and where.
-    pub pin: Option<(&'a Pin, &'a str)>,
+    pub policy: Policy,
+    pub history: History<'a>,
     /// A zip that may be this package, and would spare the download.
-    pub at_hand: Option<&'a VerifiedFile>,
-    pub head_start: Option<HeadStart<'a>>,
+    pub local_zip: Option<&'a VerifiedFile>,
+    pub on_zip_verified: Option<OnZipVerified<'a>>,
 }
 
-/// Gets a download whose own hash has passed, while it is still being inflated for the other checks.
-/// It must make nothing visible, as the package may yet be refused.
-pub type HeadStart<'a> = &'a (dyn Fn(&VerifiedFile) + Sync);
+/// This gets a download whose own hash has passed, while it is still being inflated for the other
+/// checks. It must make nothing visible, as the package may yet be refused.
+pub type OnZipVerified<'a> = &'a (dyn Fn(&VerifiedFile) + Sync);
 
+/// A fetched package has passed its source's checks and its pin, and lies in the cache.
 pub struct Fetched {
     pub package: Package,
     pub zip: VerifiedFile,
 }
 
+/// Why the sources that were asked so far gave nothing.
+#[derive(Default)]
+struct Refusals {
+    faults: Vec<Problem>,
+    absences: Vec<Problem>,
+}
+
 impl Sources {
-    /// Asks each source in turn for exactly this version.
-    pub fn fetch(&self, wanted: &Wanted) -> Result<Fetched> {
-        let address = &wanted.id.address;
-        let (mut faults, mut absences) = (Vec::new(), Vec::new());
-        let usual = std::iter::once_with(|| self.usual_for(address));
-        let last_resort = self.last_resort.as_deref().into_iter().collect();
-        for group in
-            [Ok(self.configured_for(address))].into_iter().chain(usual).chain([Ok(last_resort)])
-        {
-            for source in group? {
-                let error =
-                    match self.fetch_from(source, wanted).with_context(|| source.name(address)) {
-                        Ok(fetched) => {
-                            let name = source.name(address);
-                            faults.iter().for_each(|fault| {
-                                self.progress.warn(&format!(
-                                    "{} was taken from {name}, after {fault}",
-                                    wanted.id
-                                ))
-                            });
-                            return Ok(fetched);
-                        }
-                        Err(error) => error,
-                    };
+    /// Asks each source in turn for exactly this version. The CLI config is read only if it must be.
+    pub fn fetch(&self, request: &PackageRequest) -> Result<Fetched> {
+        let address = &request.id.address;
+        let mut refusals = Refusals::default();
+        let mut ask = |sources| self.fetch_from_any(sources, request, &mut refusals);
+        if let Some(fetched) = ask(self.configured_for(address))? {
+            return Ok(fetched);
+        }
+        let mut others = self.usual_for(address)?;
+        if let Some(last_resort) = &self.last_resort {
+            others.push(&**last_resort);
+        }
+        if let Some(fetched) = ask(others)? {
+            return Ok(fetched);
+        }
 
-                // With no pin or signature to go by, wrong bytes must not lead on to a source that proves less.
-                if is_verdict(&error) && wanted.pin.is_none() && !self.require_signature {
-                    return Err(error);
-                }
-                if find::<Absent>(&error).is_some() {
-                    absences.push(Problem::wrap(error))
-                } else {
-                    faults.push(Problem::wrap(error))
-                }
-            }
+        let mut problems = refusals.faults;
+        problems.extend(refusals.absences);
+        if problems.is_empty() || self.offline {
+            problems.push(Self::no_source(self.offline));
         }
-        faults.append(&mut absences);
-        if faults.is_empty() || self.offline {
-            faults.push(Self::no_source(self.offline));
-        }
-        Err(combined(faults).or_hint("ask for a version and platform that a source has, or add a [[source]] to tfbake.toml").into())
+        let hint =
+            "ask for a version and platform that a source has, or add a [[source]] to tfbake.toml";
+        Err(combined(problems).or_hint(hint).into())
     }
 
-    fn fetch_from(&self, source: &dyn Source, wanted: &Wanted) -> Result<Fetched> {
-        let offer = source.offer(wanted.id)?;
-        if self.require_signature
-            && !offer.trust.is_signed()
-            && !wanted.pin.is_some_and(|(pin, _)| pin.trust.is_signed())
-        {
-            return Err(unsigned("not signed there").into());
-        }
-        let offered_zip = offer
-            .hashes
-            .iter()
-            .find_map(|hash| if let Hash::Zh(zh) = hash { Some(*zh) } else { None });
-        let pinned_zip = wanted.pin.and_then(|(pin, _)| pin.hashes.published());
-        let is_offered = |hashes: &Hashes| offer.hashes.iter().any(|hash| hashes.includes(hash));
-        let mut cached = offered_zip
-            .into_iter()
-            .chain(pinned_zip)
-            .filter_map(|zh| self.cache.package(wanted.id, zh));
-        let (hashes, zip) = match cached.find(|(package, _)| is_offered(package.hashes())) {
-            Some((package, zip)) => (require_pinned(wanted, package.pin.hashes)?, zip),
-            None => self.retrieve(&offer, offered_zip, wanted)?,
-        };
-        let pin = Pin { id: wanted.id.clone(), hashes, trust: offer.trust };
-        let mut package = Package { pin, size: zip.size, evidence: offer.evidence };
-        // A signature that an earlier run checked is worth more than this source's silence.
-        let earlier = package
-            .hashes()
-            .published()
-            .and_then(|published| self.cache.package(wanted.id, published));
-        match earlier
-            .filter(|(earlier, _)| earlier.pin.trust.is_signed() && !package.pin.trust.is_signed())
-        {
-            Some((earlier, _)) if wanted.pin.is_some_and(|(pin, _)| pin.trust.is_signed()) => {
-                package = earlier
-            }
-            Some(_) => {}
-            None => self.cache.record(&package)?,
-        }
-        Ok(Fetched { package, zip })
-    }
-
-    fn retrieve(
+    fn fetch_from_any(
         &self,
-        offer: &Offer,
-        offered_zip: Option<Sha256>,
-        wanted: &Wanted,
-    ) -> Result<(Hashes, VerifiedFile)> {
-        let staging = self.cache.staging()?;
-        let (download, repacked) = (staging.fresh_path(), staging.fresh_path());
-        let obtain = || {
-            match wanted.at_hand.filter(|zip| Some(zip.hash) == offered_zip) {
-                Some(zip) => zip.write_to(&mut files::create(&download)?)?,
-                None => (offer.retrieve)(&download)?,
-            }
-            let mut hashes = self.examine(wanted, offer, &download, &repacked)?;
-            let zip = if hashes.original.is_some() { &repacked } else { &download };
-            hashes.original = offer.original.or(hashes.original);
-            let hashes = require_pinned(wanted, hashes)?;
-            let zip = self.cache.admit_zip(zip, hashes.zh.context("a zip has a hash")?)?;
-            Ok((hashes, zip))
-        };
-        let outcome = obtain();
-        let _ = [download, repacked].map(fs::remove_file);
-        outcome
-    }
-
-    /// Checks the download against the offer, repacks it if it must, and hashes the result.
-    fn examine(
-        &self,
-        wanted: &Wanted,
-        offer: &Offer,
-        download: &Path,
-        repacked: &Path,
-    ) -> Result<Hashes> {
-        let mismatch = |actual: Hash| {
-            problem!("the package has the wrong checksum: expected {}, got {actual}", listing(&offer.hashes))
-                .hint("the download was damaged or tampered with; run again, and if it stays, tell the source's owner")
-                .verdict()
-        };
-        let (id, size) = (wanted.id, fs::metadata(download)?.len());
-        let file = parallel::on_a_core_first(size, || self.cache.identify_staged(download))?;
-        let zh = file.hash;
-        let is_vouched_for = offer.hashes.is_empty() || offer.hashes.contains(&Hash::Zh(zh));
-        // Nothing is inflated that the zip's own hash already rules out.
-        if !is_vouched_for && !offer.hashes.iter().any(Hash::is_h1) {
-            return Err(mismatch(Hash::Zh(zh)).into());
-        }
-        let flaw =
-            parallel::on_a_core_first(size, || repack::repack_if_needed(id, download, repacked))?;
-        let inflate = |zip: &Path, zh| parallel::on_a_core(size, || Zip::package(zip)?.hashes(zh));
-        let as_published = || inflate(download, zh);
-        let is_as_pinned = wanted.pin.is_none_or(|(pin, _)| pin.hashes.zh == Some(zh));
-        let hashes = match (flaw, wanted.head_start.filter(|_| is_vouched_for && is_as_pinned)) {
-            (None, Some(head_start)) => parallel::join(|| head_start(&file), as_published).1?,
-            (None, None) => as_published()?,
-            (Some(_), _) => {
-                Hashes { original: Some(zh), ..inflate(repacked, hash_file(repacked)?)? }
-            }
-        };
-        if !is_vouched_for {
-            let published = if flaw.is_some() { as_published()? } else { hashes.clone() };
-            if !offer.hashes.iter().any(|hash| published.includes(hash)) {
-                return Err(mismatch(Hash::H1(published.h1)).into());
+        sources: Vec<&dyn Source>,
+        request: &PackageRequest,
+        refusals: &mut Refusals,
+    ) -> Result<Option<Fetched>> {
+        let may_go_on = trust::may_go_on_after_wrong_bytes(request.policy, request.history);
+        for source in sources {
+            let name = source.name(&request.id.address);
+            match self.fetch_from(source, request).context(name.clone()) {
+                Ok(fetched) => {
+                    for fault in &refusals.faults {
+                        self.progress
+                            .warn(&format!("{} was taken from {name}, after {fault}", request.id));
+                    }
+                    return Ok(Some(fetched));
+                }
+                Err(error) if is_verdict(&error) && !may_go_on => return Err(error),
+                Err(error) if find::<Absent>(&error).is_some() => {
+                    refusals.absences.push(Problem::wrap(error))
+                }
+                Err(error) => refusals.faults.push(Problem::wrap(error)),
             }
         }
-        flaw.into_iter().for_each(|flaw| self.progress.note(&format!("Repacked {id}: {flaw}")));
-        Ok(hashes)
+        Ok(None)
     }
-}
 
-pub fn unsigned(state: impl Display) -> Problem {
-    problem!("it is {state}, and a signature is required")
-        .hint("take it from a registry that signs it, or drop --require-signature")
-        .verdict()
-}
-
-fn require_pinned(wanted: &Wanted, mut hashes: Hashes) -> Result<Hashes, Problem> {
-    let Some((pin, recorded_in)) = wanted.pin else { return Ok(hashes) };
-    // A copy of the repacked zip does not know what it was made from; the pin does.
-    hashes.original = hashes.original.or(pin.hashes.original);
-    if pin.matches(&hashes) {
-        return Ok(hashes);
+    fn fetch_from(&self, source: &dyn Source, request: &PackageRequest) -> Result<Fetched> {
+        let offer = source.offer(request.id)?;
+        trust::admit_offer(request.policy, request.history, &offer.trust)?;
+        let (hashes, zip) = match self.in_cache(&offer, request) {
+            Some((package, zip)) => {
+                (trust::require_pinned(request.history, package.pin.hashes)?, zip)
+            }
+            None => Download::start(self, request, &offer)?.into_cache()?,
+        };
+        let pin = Pin { id: request.id.clone(), hashes, trust: offer.trust };
+        let package = Package { pin, size: zip.size, evidence: offer.evidence };
+        Ok(Fetched { package: self.record(package, request.history)?, zip })
     }
-    let hint = "nothing was replaced. Ask the publisher why; to accept the new bytes, remove this package's entry \
-        from tfbake.lock and its file from the mirror";
-    Err(problem!("this version has been released again with other bytes: {recorded_in} has {}, the source has {hashes}", pin.hashes).hint(hint).verdict())
+
+    /// The offered package, if the cache has it under the offer's hash or the pin's.
+    fn in_cache(&self, offer: &Offer, request: &PackageRequest) -> Option<(Package, VerifiedFile)> {
+        let pinned = request.history.pin().and_then(|pin| pin.hashes.published());
+        for published in [offer.zh(), pinned].into_iter().flatten() {
+            if let Some((package, zip)) = self.cache.package(request.id, published)
+                && offer.names(package.hashes())
+            {
+                return Some((package, zip));
+            }
+        }
+        None
+    }
+
+    /// Notes the package in the cache, and gives the record that this run is to go by.
+    fn record(&self, package: Package, history: History) -> Result<Package> {
+        if let Some(published) = package.hashes().published()
+            && let Some((cached, _)) = self.cache.package(package.id(), published)
+        {
+            match trust::cache_record(history, &cached.pin.trust, &package.pin.trust) {
+                CacheRecord::Prefer => return Ok(cached),
+                CacheRecord::Keep => return Ok(package),
+                CacheRecord::Replace => {}
+            }
+        }
+        self.cache.record(&package)?;
+        Ok(package)
+    }
 }

@@ -1,7 +1,8 @@
 //! Where packages come from. Every kind of source answers the same two questions; `routes` picks
-//! the sources to ask, and `fetch` verifies what they give.
+//! the sources to ask, `fetch` asks them, and `download` verifies what they give.
 
 mod directory;
+mod download;
 mod fetch;
 mod network_mirror;
 mod registry;
@@ -14,12 +15,12 @@ use std::path::Path;
 
 use anyhow::Result;
 
-pub use self::fetch::{Fetched, HeadStart, Wanted, unsigned};
+pub use self::fetch::{Fetched, OnZipVerified, PackageRequest};
 pub use self::network_mirror::NetworkMirror;
 pub use self::routes::{NotPublished, Route, Sources};
 pub use self::vendor::{Vendor, VendorFiles};
 use crate::artifact::Sha256;
-use crate::provider::{Address, Evidence, Hash, PackageId, Trust, Version};
+use crate::provider::{Address, Evidence, Hash, Hashes, PackageId, Trust, Version};
 
 pub trait Source: Send + Sync {
     /// For messages; holds no secret.
@@ -65,6 +66,23 @@ impl<'a> Offer<'a> {
             evidence: None,
             original: None,
         }
+    }
+
+    fn zh(&self) -> Option<Sha256> {
+        self.hashes.iter().find_map(|hash| match hash {
+            Hash::Zh(zh) => Some(*zh),
+            _ => None,
+        })
+    }
+
+    /// Whether a file of this hash needs no further proof that it is the one offered.
+    fn admits_file(&self, zh: Sha256) -> bool {
+        self.hashes.is_empty() || self.hashes.contains(&Hash::Zh(zh))
+    }
+
+    /// Whether one of the offered hashes is among the package's.
+    fn names(&self, package: &Hashes) -> bool {
+        self.hashes.iter().any(|hash| package.includes(hash))
     }
 }
 

@@ -21,6 +21,17 @@ use crate::zips::{Entry, Zip};
 const PROGRAM_MAGIC: [&[u8]; 5] =
     [b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"#!", b"MZ"];
 
+/// This is why the engines could not start a download as it is.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+pub enum RepackReason {
+    #[error("it is a bare program")]
+    BareProgram,
+    #[error("its program is not executable")]
+    NotExecutable,
+    #[error("its program is misnamed or in a subfolder")]
+    Misplaced,
+}
+
 fn is_program(first_bytes: &[u8]) -> bool {
     PROGRAM_MAGIC.iter().any(|magic| first_bytes.starts_with(magic))
 }
@@ -30,14 +41,14 @@ pub fn repack_if_needed(
     id: &PackageId,
     download: &Path,
     repacked: &Path,
-) -> Result<Option<&'static str>> {
+) -> Result<Option<RepackReason>> {
     let suffix = if id.platform.os == "windows" { ".exe" } else { "" };
     let proper_name = format!("terraform-provider-{}_v{}{suffix}", id.address.name, id.version);
     let first_bytes = files::first_bytes(files::open(download)?)?;
     if is_program(&first_bytes) {
         let mut out = Packer::new(repacked, CompressionMethod::Deflated)?;
         files::copy(&mut files::open(download)?, out.start(&proper_name, true)?)?;
-        return out.finish().map(|()| Some("it is a bare program"));
+        return out.finish().map(|()| Some(RepackReason::BareProgram));
     }
     if !first_bytes.starts_with(b"PK") {
         let hint = "check that the URL gives the file itself and not a web page; unpack a tar archive and name the program in it";
@@ -61,13 +72,8 @@ pub fn repack_if_needed(
             zip.read(entry, out.start(name, is_it || entry.executable)?)?;
         }
     }
-    out.finish().map(|()| {
-        Some(if is_in_place {
-            "its program is not executable"
-        } else {
-            "its program is misnamed or in a subfolder"
-        })
-    })
+    out.finish()?;
+    Ok(Some(if is_in_place { RepackReason::NotExecutable } else { RepackReason::Misplaced }))
 }
 
 fn find_program<'a>(id: &PackageId, zip: &mut Zip, entries: &'a [Entry]) -> Result<&'a Entry> {

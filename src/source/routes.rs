@@ -33,7 +33,7 @@ pub struct Sources {
     /// Asked after all others for a package, and never for versions.
     pub last_resort: Option<Arc<dyn Source>>,
     pub offline: bool,
-    pub require_signature: bool,
+
     /// The mirror being filled, which must not pass for all that is published.
     pub own_mirror: Option<PathBuf>,
     pub(super) hosts: Arc<Hosts>,
@@ -61,7 +61,7 @@ impl Sources {
             configured: Vec::new(),
             last_resort: None,
             offline: false,
-            require_signature: false,
+
             own_mirror: None,
             registry: Arc::new(Registry::new(hosts.clone(), environment, progress.clone())),
             hosts,

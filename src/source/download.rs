@@ -1,0 +1,134 @@
+//! From an offer to a verified zip in the cache. Nothing leaves the staging folder before every
+//! check has passed.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::repack::{self, RepackReason};
+use super::{Offer, PackageRequest, Sources};
+use crate::artifact::Sha256;
+use crate::cache::{VerifiedFile, hash_file};
+use crate::error::problem;
+use crate::phrase::listing;
+use crate::policy::trust;
+use crate::provider::{Hash, Hashes};
+use crate::zips::Zip;
+use crate::{files, parallel};
+
+/// A download is a source's bytes in the cache's staging folder, from which it removes them.
+pub(super) struct Download<'a> {
+    sources: &'a Sources,
+    request: &'a PackageRequest<'a>,
+    offer: &'a Offer<'a>,
+    /// As the source gave it.
+    received: PathBuf,
+    /// Exists only if that would not do as it is.
+    repacked: PathBuf,
+}
+
+impl<'a> Download<'a> {
+    pub fn start(
+        sources: &'a Sources,
+        request: &'a PackageRequest,
+        offer: &'a Offer,
+    ) -> Result<Self> {
+        let staging = sources.cache.staging()?;
+        let download = Self {
+            sources,
+            request,
+            offer,
+            received: staging.fresh_path(),
+            repacked: staging.fresh_path(),
+        };
+        match request.local_zip {
+            Some(zip) if Some(zip.hash) == offer.zh() => {
+                zip.write_to(&mut files::create(&download.received)?)?
+            }
+            _ => (offer.retrieve)(&download.received)?,
+        }
+        Ok(download)
+    }
+
+    /// Checks the bytes against the offer and the pin, repacking them if it must.
+    pub fn into_cache(self) -> Result<(Hashes, VerifiedFile)> {
+        let id = self.request.id;
+        let received = self.check_file_hash()?;
+        let reason = parallel::on_a_core_first(received.size, || {
+            repack::repack_if_needed(id, &self.received, &self.repacked)
+        })?;
+        let (mut hashes, zip) = match reason {
+            None => (self.check_as_received(&received)?, &self.received),
+            Some(reason) => (self.check_repacked(&received, reason)?, &self.repacked),
+        };
+        hashes.original = self.offer.original.or(hashes.original);
+        let hashes = trust::require_pinned(self.request.history, hashes)?;
+        let zip = self.sources.cache.admit_zip(zip, hashes.zh.context("a zip has a hash")?)?;
+        Ok((hashes, zip))
+    }
+
+    /// Nothing is inflated that the file's own hash already rules out.
+    fn check_file_hash(&self) -> Result<VerifiedFile> {
+        let size = fs::metadata(&self.received)?.len();
+        let file =
+            parallel::on_a_core_first(size, || self.sources.cache.identify_staged(&self.received))?;
+        if !self.offer.admits_file(file.hash) && !self.offer.hashes.iter().any(Hash::is_h1) {
+            return Err(self.wrong_checksum(&Hash::Zh(file.hash)));
+        }
+        Ok(file)
+    }
+
+    fn check_as_received(&self, received: &VerifiedFile) -> Result<Hashes> {
+        if !self.offer.admits_file(received.hash) {
+            return self.check_files_hash(received);
+        }
+        let inflate = || inflate(&received.path, received.hash, received.size);
+        match self.request.on_zip_verified {
+            Some(stage) if trust::may_stage_early(self.request.history, received.hash) => {
+                let ((), hashes) = parallel::join(|| stage(received), inflate);
+                hashes
+            }
+            _ => inflate(),
+        }
+    }
+
+    fn check_repacked(&self, received: &VerifiedFile, reason: RepackReason) -> Result<Hashes> {
+        let hashes = inflate(&self.repacked, hash_file(&self.repacked)?, received.size)?;
+        if !self.offer.admits_file(received.hash) {
+            self.check_files_hash(received)?;
+        }
+        self.sources.progress.note(&format!("Repacked {}: {reason}", self.request.id));
+        Ok(Hashes { original: Some(received.hash), ..hashes })
+    }
+
+    /// For an offer that can name the package only by its `h1:`.
+    fn check_files_hash(&self, received: &VerifiedFile) -> Result<Hashes> {
+        let hashes = inflate(&received.path, received.hash, received.size)?;
+        if !self.offer.names(&hashes) {
+            return Err(self.wrong_checksum(&Hash::H1(hashes.h1)));
+        }
+        Ok(hashes)
+    }
+
+    fn wrong_checksum(&self, found: &Hash) -> anyhow::Error {
+        let expected = listing(&self.offer.hashes);
+        let hint = "the download was damaged or tampered with; run again, and if it stays, tell the \
+                    source's owner";
+        problem!("the package has the wrong checksum: expected {expected}, got {found}")
+            .hint(hint)
+            .verdict()
+            .into()
+    }
+}
+
+impl Drop for Download<'_> {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.received);
+        let _ = fs::remove_file(&self.repacked);
+    }
+}
+
+fn inflate(zip: &Path, zh: Sha256, size: u64) -> Result<Hashes> {
+    parallel::on_a_core(size, || Zip::package(zip)?.hashes(zh))
+}
