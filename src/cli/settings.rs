@@ -12,16 +12,16 @@ use super::flags::{Global, Mirroring, Platforms, Repository};
 use crate::artifact::Platform;
 use crate::cache::Cache;
 use crate::environment::Environment;
+use crate::files;
 use crate::hosts::Hosts;
+use crate::lock::{self, LockMode};
 use crate::net::{self, Net};
-use crate::oci::Reference;
 use crate::oci::registry::Registries;
-use crate::pipeline::{Actions, Folders, Project, Services};
+use crate::pipeline::{Actions, BaseName, Folders, Project, Services};
 use crate::progress::Progress;
 use crate::provider::{Address, Engine};
 use crate::scan::Place;
 use crate::transport::{Location, Snapshot, Target};
-use crate::{files, lock};
 
 const DEFAULT_CONNECTIONS: usize = 24;
 const DEFAULT_STALL_SECONDS: u64 = 30;
@@ -134,12 +134,11 @@ impl Settings {
         self.root.join(lock::FILE_NAME)
     }
 
-    /// `None` where no base is set; `Some(None)` for `scratch`.
-    pub fn base(&self, flags: &Mirroring) -> Result<Option<Option<Reference>>> {
-        let parse = |text: &String| {
-            (text != "scratch").then(|| text.parse().context("the base is not valid")).transpose()
+    pub fn base(&self, flags: &Mirroring) -> Result<Option<BaseName>> {
+        let Some(text) = flags.base.as_ref().or(self.config.image.base.as_ref()) else {
+            return Ok(None);
         };
-        flags.base.as_ref().or(self.config.image.base.as_ref()).map(parse).transpose()
+        Ok(Some(text.parse().context("the base is not valid")?))
     }
 
     fn folders(&self, key: &str, patterns: &[String]) -> Result<Folders> {
@@ -240,7 +239,7 @@ impl Settings {
             .iter()
             .flat_map(|text| engines.iter().map(|engine| Address::parse(text, *engine)));
         Ok(Actions {
-            locked: flags.locked,
+            lock_mode: if flags.locked { LockMode::Locked } else { LockMode::Update },
             upgrade: flags.upgrade,
             upgrade_providers: addresses.collect::<Result<_, _>>()?,
             upgrade_base: flags.upgrade_base,

@@ -1,15 +1,14 @@
 //! Chooses the versions, and works out what `tfbake.lock` is to say.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::Result;
 
 use super::Project;
-use crate::error::{Problem, problem};
-use crate::lock::{self, BasePin, Lock};
+use crate::error::problem;
+use crate::lock::{BasePin, Lock, LockMode};
 use crate::mirror::Mirror;
-use crate::phrase::listing;
+use crate::policy::locked::{self, LockChange};
 use crate::provider::{Address, Constraint, Pin};
 use crate::resolve::{self, Keep, Rules, Selection, Versions};
 use crate::scan::Unit;
@@ -19,7 +18,7 @@ use crate::transport::Snapshot;
 /// What the command line asks to have done to the lock.
 #[derive(Default)]
 pub struct Actions {
-    pub locked: bool,
+    pub lock_mode: LockMode,
     pub upgrade: bool,
     pub upgrade_providers: Vec<Address>,
     pub upgrade_base: bool,
@@ -41,12 +40,6 @@ impl Actions {
             false => Keep::LastVersions,
         }
     }
-}
-
-pub fn would_change(what: impl std::fmt::Display) -> Problem {
-    problem!("--locked was given, and {} would change: {what}", lock::FILE_NAME)
-        .hint("run without --locked, and commit the lock")
-        .verdict()
 }
 
 pub fn versions<'a>(
@@ -85,14 +78,16 @@ pub fn versions<'a>(
     let in_mirror: Versions =
         resolve::versions_of(mirror.iter().flat_map(|mirror| mirror.inventory.packages.keys()));
     let newest = |address: &Address, constraint: &Constraint| {
-        anyhow::ensure!(!actions.locked, would_change("it has no version that matches"));
-        let offline_choice = in_mirror
-            .get(address)
-            .and_then(|versions| constraint.highest(versions))
-            .filter(|_| sources.offline);
-        sources
-            .newest(address, constraint, actions.upgrades(address))
-            .or_else(|error| offline_choice.cloned().ok_or(error))
+        locked::allow(actions.lock_mode, LockChange::AddVersion)?;
+        let newest = sources.newest(address, constraint, actions.upgrades(address));
+        if newest.is_err()
+            && sources.offline
+            && let Some(versions) = in_mirror.get(address)
+            && let Some(version) = constraint.highest(versions)
+        {
+            return Ok(version.clone());
+        }
+        newest
     };
     let is_upgraded = |address: &Address| actions.upgrades(address);
     resolve::select(
@@ -123,14 +118,4 @@ pub fn next_lock<'a>(
         .for_each(|pin| lock.insert(pin.clone()));
     pins.into_iter().for_each(|pin| lock.insert(pin.clone()));
     lock
-}
-
-pub fn require_unchanged(previous: &Lock, next: &Lock) -> Result<(), Problem> {
-    let ids: BTreeSet<_> = previous.pins().chain(next.pins()).map(|pin| &pin.id).collect();
-    let differing: Vec<_> = ids.into_iter().filter(|id| previous.get(id) != next.get(id)).collect();
-    match differing.as_slice() {
-        [] if previous.base == next.base => Ok(()),
-        [] => Err(would_change(format!("its base is {}", listing(&previous.base)))),
-        ids => Err(would_change(format!("in {}", listing(ids)))),
-    }
 }

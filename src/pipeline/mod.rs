@@ -1,5 +1,6 @@
 //! The main job, from top to bottom.
 
+mod base;
 mod choose;
 mod left_out;
 pub mod lock_units;
@@ -8,29 +9,28 @@ mod packages;
 mod project;
 mod release;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
+pub use self::base::BaseName;
 pub use self::choose::Actions;
 pub use self::left_out::warn_of_standby;
 use self::obtain::PackageFinder;
 use self::packages::Stage;
 pub use self::project::{Folders, Project, Services, SourceKind, SourceSetting};
 pub use self::release::{Published, Release};
-use crate::error::{self, problem};
-use crate::lock::{BasePin, Lock, LockFile, LockMode};
+use crate::lock::{BasePin, LockFile};
 use crate::mirror::{Mirror, cli_config};
-use crate::oci::Reference;
-use crate::parallel;
-use crate::phrase::listing;
-use crate::provider::{Package, PackageId, Pin};
+use crate::policy::locked::{self, LockChange};
+use crate::provider::{Package, Pin};
 use crate::resolve::{Keep, Selection};
 use crate::scan::Scan;
 use crate::transaction::Transaction;
+use crate::{error, parallel};
 
 pub enum Goal<'a> {
     /// `base` is what `--upgrade-base` pins.
     Mirror {
-        base: Option<Reference>,
+        base: Option<BaseName>,
     },
     Image(&'a Release),
 }
@@ -51,7 +51,7 @@ pub fn run(
 ) -> Result<Outcome> {
     let progress = &services.progress;
 
-    let mode = if actions.locked { LockMode::Locked } else { LockMode::Update };
+    let mode = actions.lock_mode;
     let lock_file = LockFile::open(&project.lock_path, mode, progress)?;
 
     // Repository to requirements.
@@ -63,7 +63,9 @@ pub fn run(
     let mut mirror =
         Mirror::open(&project.mirror_path, project.layout, Some(services.cache.clone()), progress)?;
     let stored_lock = &lock_file.stored;
-    ensure!(stored_lock.is_some() || !actions.locked, choose::would_change("it does not exist"));
+    if stored_lock.is_none() {
+        locked::allow(mode, LockChange::Create)?;
+    }
     let previous = stored_lock.clone().unwrap_or_default();
 
     // Requirements to a selection; meanwhile the base and the tags are looked up.
@@ -74,33 +76,24 @@ pub fn run(
         || choose::versions(&units, &previous, Some(&mirror), &sources, actions, keep),
         || match goal {
             Goal::Image(release) => release
-                .start(project, previous.base.as_ref(), actions.locked, services)
+                .start(project, &previous, mode, services)
                 .map(|started| (started.base.clone(), Some(started))),
-            Goal::Mirror { base } => {
-                Ok((mirror_base(base.as_ref(), &previous, actions, services)?, None))
+            Goal::Mirror { base } if actions.upgrade_base => {
+                Ok((base::renew_pin(base.as_ref(), &previous, services)?, None))
             }
+            Goal::Mirror { .. } => Ok((previous.base.clone(), None)),
         },
     );
     let (selection, (base, started)) = error::both(selection, started)?;
     let ids = selection.packages(&project.platforms);
-    if actions.locked {
-        let unpinned: Vec<&PackageId> =
-            ids.iter().filter(|id| previous.get(id).is_none()).collect();
-        ensure!(
-            unpinned.is_empty(),
-            choose::would_change(format!("it lacks {}", listing(unpinned)))
-        );
-        choose::require_unchanged(
-            &previous,
-            &choose::next_lock(
-                &previous,
-                &selection,
-                keep,
-                base.clone(),
-                ids.iter().filter_map(|id| previous.get(id)),
-            ),
-        )?;
-    }
+    let foreseen = choose::next_lock(
+        &previous,
+        &selection,
+        keep,
+        base.clone(),
+        ids.iter().filter_map(|id| previous.get(id)),
+    );
+    locked::allow_next(mode, &previous, &foreseen, &ids)?;
 
     // Each package on its own: fetch, verify, cache, stage for the mirror, make its layer, upload.
     let finder = PackageFinder {
@@ -118,7 +111,7 @@ pub fn run(
         started: started.as_ref(),
         progress,
     };
-    let (obtained, layers) = stage.run(ids)?;
+    let (obtained, layers) = stage.run(ids.clone())?;
 
     // All have passed: the mirror, its indexes, the CLI config and the lock.
     let lock = choose::next_lock(
@@ -128,9 +121,7 @@ pub fn run(
         base.clone(),
         obtained.iter().map(|found| &found.pin),
     );
-    if actions.locked {
-        choose::require_unchanged(&previous, &lock)?;
-    }
+    locked::allow_next(mode, &previous, &lock, &ids)?;
     let mut inventory = mirror.inventory.clone();
     for found in &obtained {
         inventory.add(found.package.clone());
@@ -160,32 +151,6 @@ pub fn run(
         base,
         published,
     })
-}
-
-/// `mirror` keeps the base's pin, unless it is asked to renew it.
-fn mirror_base(
-    named: Option<&Reference>,
-    lock: &Lock,
-    actions: &Actions,
-    services: &Services,
-) -> Result<Option<BasePin>> {
-    if !actions.upgrade_base {
-        return Ok(lock.base.clone());
-    }
-    let pinned = lock.base.as_ref().map(|pin| &pin.reference);
-    let no_base = || {
-        problem!("--upgrade-base has no base to look up")
-            .hint("pass --base, or set base under [image] in tfbake.toml")
-    };
-    Ok(Some(
-        release::look_up_base(
-            named.or(pinned).ok_or_else(no_base)?,
-            lock.base.as_ref(),
-            false,
-            services,
-        )?
-        .1,
-    ))
 }
 
 /// The directory may hold more than the selection, and `init` takes the highest match that it finds.

@@ -3,15 +3,15 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
-use super::choose::would_change;
-use super::{Project, Services};
+use super::base::{self, FoundBase};
+use super::{BaseName, Project, Services};
 use crate::artifact::Platform;
 use crate::error::{self, problem};
 use crate::image::prove::ContainerEngine;
-use crate::image::{self, ArtifactLayer, Base, Runner};
-use crate::lock::BasePin;
+use crate::image::{self, ArtifactLayer, Runner};
+use crate::lock::{BasePin, Lock, LockMode};
 use crate::mirror::inventory::Inventory;
 use crate::oci::{Blob, Digest, Reference, StoredImage, archive};
 use crate::parallel;
@@ -23,8 +23,7 @@ use crate::transport::publish::{Publisher, TagMove};
 use crate::transport::{Form, Target};
 
 pub struct Release {
-    /// `None` for `scratch`.
-    pub base: Option<Reference>,
+    pub base: BaseName,
     pub tags: Vec<Reference>,
     pub image: image::Settings,
     pub push: bool,
@@ -47,107 +46,63 @@ pub struct Published {
     pub dropped: BTreeSet<(Address, Version)>,
 }
 
-/// The base follows its tag, unless the lock must stay as it is.
-pub fn look_up_base(
-    reference: &Reference,
-    pinned: Option<&BasePin>,
-    locked: bool,
-    services: &Services,
-) -> Result<(StoredImage, BasePin)> {
-    let pinned = pinned.filter(|pin| pin.reference == *reference);
-    let no_pin = || {
-        would_change(format!("it has no pin for the base {reference}")).hint(
-            "run `tfbake mirror --upgrade-base`, or build without --locked, and commit the lock",
-        )
-    };
-    ensure!(!locked || pinned.is_some(), no_pin());
-    let current = services
-        .registries
-        .image(reference)
-        .with_context(|| format!("cannot read the base {reference}"));
-    let pin_of =
-        |image: &StoredImage| BasePin { reference: reference.clone(), digest: image.root.digest };
-    let now = current.as_ref().map(|image| pin_of(image).digest);
-    let image = match pinned.filter(|pin| !now.as_ref().is_ok_and(|now| *now == pin.digest)) {
-        Some(pin) if locked => {
-            let image = services
-                .registries
-                .image(&reference.at(pin.digest))
-                .with_context(|| format!("cannot read the pinned base {pin}"))?;
-            let change = now
-                .map_or_else(|_| "cannot be read".to_owned(), |now| format!("has moved to {now}"));
-            services.progress.warn(&format!(
-                "the tag {reference} {change}; building on the pinned {}",
-                pin.digest
-            ));
-            image
-        }
-        Some(pin) => current.inspect(|image| {
-            services.progress.note(&format!(
-                "The base {reference} has moved from {} to {}",
-                pin.digest, image.root.digest
-            ))
-        })?,
-        None => current?,
-    };
-    let pin = pin_of(&image);
-    Ok((image, pin))
-}
-
 impl Release {
     pub fn start(
         &self,
         project: &Project,
-        pinned: Option<&BasePin>,
-        locked: bool,
+        lock: &Lock,
+        mode: LockMode,
         services: &Services,
     ) -> Result<Started<'_>> {
         let runners = || {
-            let base = self
-                .base
-                .as_ref()
-                .map(|reference| look_up_base(reference, pinned, locked, services))
-                .transpose()?;
-            let runner = |platform: &&Platform| {
-                let for_platform = |(image, pin): (StoredImage, BasePin)| {
-                    let variant = image
-                        .variant(platform)
-                        .with_context(|| format!("cannot use the base {}", pin.reference))?;
-                    anyhow::Ok(Base { image, variant, pin })
-                };
-                Runner::new(
-                    &self.image,
-                    platform,
-                    base.clone().map(for_platform).transpose()?,
-                    &services.progress,
-                )
+            let base = match &self.base {
+                BaseName::Scratch => None,
+                BaseName::Image(reference) => Some(base::look_up(reference, lock, mode, services)?),
             };
-            let platforms: Vec<&Platform> =
-                project.platforms.iter().filter(|platform| platform.is_linux()).collect();
-            ensure!(
-                !platforms.is_empty(),
-                problem!("an image needs a linux platform").hint("add --platform linux_amd64")
-            );
-            anyhow::Ok((
-                error::all(parallel::map(&platforms, runner))?,
-                base.as_ref().map(|(_, pin)| pin.clone()),
-            ))
+            let runners = self.runners(project, base.as_ref(), services)?;
+            anyhow::Ok((runners, base.map(|base| base.pin)))
         };
-        let (runners, publisher) = parallel::join(runners, || {
-            self.push.then(|| Publisher::new(&self.tags, &services.registries)).transpose()
-        });
+        let publisher = || {
+            if !self.push {
+                return Ok(None);
+            }
+            Publisher::new(&self.tags, &services.registries).map(Some)
+        };
+        let (runners, publisher) = parallel::join(runners, publisher);
         let ((runners, base), publisher) = error::both(runners, publisher)?;
         Ok(Started { release: self, base, runners, publisher })
+    }
+
+    /// One for each linux platform.
+    fn runners(
+        &self,
+        project: &Project,
+        base: Option<&FoundBase>,
+        services: &Services,
+    ) -> Result<Vec<Runner<'_>>> {
+        let mut platforms = project.platforms.clone();
+        platforms.retain(Platform::is_linux);
+        ensure!(
+            !platforms.is_empty(),
+            problem!("an image needs a linux platform").hint("add --platform linux_amd64")
+        );
+        error::all(parallel::map(&platforms, |platform| {
+            let base = match base {
+                Some(base) => Some(base.for_platform(platform)?),
+                None => None,
+            };
+            Runner::new(&self.image, platform, base, &services.progress)
+        }))
     }
 }
 
 impl Started<'_> {
     /// Uploads while other packages still download. An image that is to be proved waits for its proof.
     pub fn push_early(&self, blobs: &[Blob]) -> Result<()> {
-        self.publisher
-            .iter()
-            .filter(|_| self.release.prover.is_none())
-            .try_for_each(|publisher| publisher.push_blobs(blobs))
+        match &self.publisher {
+            Some(publisher) if self.release.prover.is_none() => publisher.push_blobs(blobs),
+            _ => Ok(()),
+        }
     }
 
     /// `layers` has those of each runner.

@@ -1,6 +1,7 @@
 //! The rules, without I/O: which bytes may be reused, what trust they get, and what `--locked`
 //! allows. Callers gather the facts and act on the answers.
 
+pub mod locked;
 pub mod reuse;
 #[cfg(test)]
 mod samples;

@@ -10,7 +10,7 @@ use crate::error::problem;
 use crate::image::prove::ContainerEngine;
 use crate::image::{self, Addition, ImagePath};
 use crate::oci::{Digest, Family, Reference, archive};
-use crate::pipeline::{self, Goal, Release};
+use crate::pipeline::{self, BaseName, Goal, Release};
 use crate::provider::{Address, Layout, Version};
 use crate::transport::publish::TagMove;
 
@@ -178,7 +178,7 @@ impl Args {
                 .hint("the digest follows from the contents; leave out the part from @")
         );
         ensure!(
-            !self.prove || base.is_some(),
+            !self.prove || base != BaseName::Scratch,
             problem!("--prove runs the image's own terraform or tofu, and scratch has none")
                 .hint("build on a base that has one")
         );

@@ -72,12 +72,9 @@ impl Args {
         settings.config.image.tag.iter().for_each(|tag| settings.registries.prefer(tag));
         let (project, services) =
             settings.project(&self.repository, &self.platforms, &self.mirroring)?;
-        let mut actions = settings.actions(&self.mirroring, &project.engines)?;
+        let actions = settings.actions(&self.mirroring, &project.engines)?;
         let base = settings.base(&self.mirroring)?;
-        // scratch has no digest to pin.
-        actions.upgrade_base &= !matches!(base, Some(None));
-        let outcome =
-            pipeline::run(&project, &actions, &Goal::Mirror { base: base.flatten() }, &services)?;
+        let outcome = pipeline::run(&project, &actions, &Goal::Mirror { base }, &services)?;
         let report = Report::new(&outcome, &project, settings);
         terminal::report(self.output.json, &report, || report.text(&project)).map(|()| Answer::Yes)
     }
