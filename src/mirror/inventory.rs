@@ -68,12 +68,8 @@ impl EvidenceFiles {
 }
 
 impl Inventory {
-    pub fn new(layout: Layout, packages: impl IntoIterator<Item = Package>) -> Self {
-        Self {
-            layout,
-            packages: packages.into_iter().map(|package| (package.id().clone(), package)).collect(),
-            ..Self::default()
-        }
+    pub fn new(layout: Layout) -> Self {
+        Self { layout, ..Self::default() }
     }
 
     /// `read` gives a file by its path in the mirror.
@@ -88,7 +84,7 @@ impl Inventory {
         )?;
         let document: Document = serde_json::from_value(preamble).with_context(damaged)?;
 
-        let mut inventory = Self { layout: document.layout, ..Self::default() };
+        let mut inventory = Self::new(document.layout);
         for Entry { pin, size, layer, evidence: evidence_files } in document.packages {
             let id = pin.id.clone();
             let evidence = evidence_files.as_ref().and_then(|files| files.load(&read));

@@ -6,10 +6,10 @@ use anyhow::Result;
 
 use super::Project;
 use crate::error::problem;
-use crate::lock::{BasePin, Lock, LockMode};
+use crate::lock::{Lock, LockMode};
 use crate::mirror::Mirror;
 use crate::policy::locked::{self, LockChange};
-use crate::provider::{Address, Constraint, Pin};
+use crate::provider::{Address, Constraint};
 use crate::resolve::{self, Keep, Rules, Selection, Versions};
 use crate::scan::Unit;
 use crate::source::Sources;
@@ -100,22 +100,4 @@ pub fn versions<'a>(
             replaces_stale_pins: mirror.is_none(),
         },
     )
-}
-
-/// Pins for platforms that this run was not asked about stay with their version, until `--prune`.
-pub fn next_lock<'a>(
-    previous: &Lock,
-    selection: &Selection,
-    keep: Keep,
-    base: Option<BasePin>,
-    pins: impl IntoIterator<Item = &'a Pin>,
-) -> Lock {
-    let mut lock = Lock::default();
-    lock.base = base;
-    previous
-        .pins()
-        .filter(|pin| keep != Keep::Nothing && selection.has(&pin.id))
-        .for_each(|pin| lock.insert(pin.clone()));
-    pins.into_iter().for_each(|pin| lock.insert(pin.clone()));
-    lock
 }

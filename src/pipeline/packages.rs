@@ -5,190 +5,216 @@ use std::sync::OnceLock;
 use anyhow::{Context, Result, ensure};
 
 use super::obtain::{Demand, Obtained, PackageFinder};
-use super::release::Started;
-use super::{Actions, Project};
+use super::plan::Plan;
 use crate::artifact::{Artifact, ContentHash};
 use crate::cache::{Damaged, VerifiedFile};
 use crate::error::{self, find, problem};
-use crate::image::ArtifactLayer;
+use crate::image::{ArtifactLayer, Runner};
 use crate::mirror::Mirror;
 use crate::parallel;
 use crate::phrase::listing;
 use crate::policy::Policy;
-use crate::progress::Progress;
 use crate::provider::{Layout, PackageId};
-use crate::resolve::{Selection, blame};
+use crate::resolve::{Choice, blame};
 
-pub struct Stage<'a> {
-    pub project: &'a Project,
-    pub actions: &'a Actions,
-    pub selection: &'a Selection<'a>,
-    pub finder: &'a PackageFinder<'a>,
-    pub mirror: &'a Mirror,
-    pub started: Option<&'a Started<'a>>,
-    pub progress: &'a Progress,
+/// The staged packages have all passed, and wait for the mirror's commit and the image's assembly.
+pub struct StagedPackages {
+    /// In order.
+    pub packages: Vec<Obtained>,
+    /// Those of each of the release's runners.
+    pub layers: Vec<Vec<ArtifactLayer>>,
 }
 
 /// The packages of one layer, or one package that goes to the mirror directory alone.
-struct Job {
+struct Job<'a> {
+    plan: &'a Plan<'a>,
+    mirror: &'a Mirror,
     ids: Vec<PackageId>,
+    /// Among the release's runners, the one whose layer this is.
     runner: Option<usize>,
 }
 
-impl Stage<'_> {
-    /// Returns the packages in order, and each runner's layers. All failures are reported together.
-    pub fn run(&self, mut ids: Vec<PackageId>) -> Result<(Vec<Obtained>, Vec<Vec<ArtifactLayer>>)> {
-        let runners = self.started.map_or(&[][..], |started| &started.runners);
-        let mut jobs = Vec::new();
-        for (index, runner) in runners.iter().enumerate() {
-            let own = ids.extract_if(.., |id| id.platform == runner.platform).collect();
-            jobs.extend(
-                runner
-                    .group(own, PackageId::artifact_id)
-                    .into_iter()
-                    .map(|ids| Job { ids, runner: Some(index) }),
-            );
-        }
-        jobs.extend(ids.into_iter().map(|id| Job { ids: vec![id], runner: None }));
+/// What a job has made.
+struct JobOutput {
+    packages: Vec<Obtained>,
+    layer: Option<ArtifactLayer>,
+}
 
-        // A file that proves damaged while it is copied is fetched again.
-        let attempt = |job| {
-            self.job(job).or_else(|error| {
-                if find::<Damaged>(&error).is_some() { self.job(job) } else { Err(error) }
-            })
-        };
-        let push_base = || {
-            self.started.iter().try_for_each(|started| {
-                runners.iter().try_for_each(|runner| started.push_early(&runner.base_layers))
-            })
-        };
-        let (results, base) =
-            parallel::join(|| error::all(parallel::map(&jobs, attempt)), push_base);
-        let (mut obtained, mut layers) =
-            (Vec::new(), Vec::from_iter(runners.iter().map(|_| Vec::new())));
-        for (job, (packages, layer)) in jobs.iter().zip(error::both(results, base)?.0) {
-            obtained.extend(packages);
-            if let Some(runner) = job.runner {
-                layers[runner].extend(layer);
-            }
+/// All failures are reported together.
+pub fn stage_all(plan: &Plan, mirror: &Mirror) -> Result<StagedPackages> {
+    let runners = match &plan.release {
+        Some(release) => release.runners.as_slice(),
+        None => &[],
+    };
+    let jobs = jobs(plan, mirror, runners);
+    let push_base = || match &plan.release {
+        Some(release) => {
+            runners.iter().try_for_each(|runner| release.push_early(&runner.base_layers))
         }
-        obtained.sort_by(|a, b| a.pin.id.cmp(&b.pin.id));
-        self.require_unit_locks_hold(&obtained)?;
-        Ok((obtained, layers))
+        None => Ok(()),
+    };
+    let (outputs, base) = parallel::join(|| error::all(parallel::map(&jobs, Job::run)), push_base);
+    let (outputs, ()) = error::both(outputs, base)?;
+
+    let mut packages = Vec::new();
+    let mut layers: Vec<Vec<ArtifactLayer>> = runners.iter().map(|_| Vec::new()).collect();
+    for (job, output) in jobs.iter().zip(outputs) {
+        packages.extend(output.packages);
+        if let (Some(runner), Some(layer)) = (job.runner, output.layer) {
+            layers[runner].push(layer);
+        }
+    }
+    packages.sort_by(|a, b| a.pin.id.cmp(&b.pin.id));
+    require_unit_locks_hold(plan, &packages)?;
+    Ok(StagedPackages { packages, layers })
+}
+
+fn jobs<'a>(plan: &'a Plan, mirror: &'a Mirror, runners: &[Runner]) -> Vec<Job<'a>> {
+    let mut jobs = Vec::new();
+    let mut rest = plan.ids.clone();
+    for (index, runner) in runners.iter().enumerate() {
+        let own = rest.extract_if(.., |id| id.platform == runner.platform).collect();
+        for ids in runner.group(own, PackageId::artifact_id) {
+            jobs.push(Job { plan, mirror, ids, runner: Some(index) });
+        }
+    }
+    for id in rest {
+        jobs.push(Job { plan, mirror, ids: vec![id], runner: None });
+    }
+    jobs
+}
+
+impl Job<'_> {
+    /// A file that proves damaged while it is copied is fetched again.
+    fn run(&self) -> Result<JobOutput> {
+        match self.attempt() {
+            Err(error) if find::<Damaged>(&error).is_some() => self.attempt(),
+            outcome => outcome,
+        }
     }
 
-    fn job(&self, job: &Job) -> Result<(Vec<Obtained>, Option<ArtifactLayer>)> {
-        let obtained = error::all(job.ids.iter().map(|id| self.obtain(job, id)))?;
-        let stage = || {
-            obtained.iter().try_for_each(|found| match &found.zip {
-                Some(zip) if !self.mirror.holds(&found.package)? => {
-                    self.mirror.stage(&found.package.artifact(self.project.layout), zip)
-                }
-                _ => Ok(()),
-            })
-        };
-        let zips: Vec<_> = obtained
-            .iter()
-            .filter_map(|found| {
-                Some((found.package.artifact(self.project.layout), found.zip.as_ref()?))
-            })
-            .collect();
-        let (layer, staged) = parallel::join(|| self.push_layer(job, &zips), stage);
-        let layer = staged.and(layer)?;
-        Ok((obtained, layer))
+    fn attempt(&self) -> Result<JobOutput> {
+        let packages = error::all(self.ids.iter().map(|id| self.obtain(id)))?;
+        let (layer, staged) =
+            parallel::join(|| self.push_layer(&self.zips(&packages)), || self.stage(&packages));
+        staged?;
+        Ok(JobOutput { layer: layer?, packages })
+    }
+
+    fn zips<'o>(&self, packages: &'o [Obtained]) -> Vec<(Artifact, &'o VerifiedFile)> {
+        let mut zips = Vec::new();
+        for Obtained { package, zip, .. } in packages {
+            if let Some(zip) = zip {
+                zips.push((package.artifact(self.plan.project.layout), zip));
+            }
+        }
+        zips
+    }
+
+    fn stage(&self, packages: &[Obtained]) -> Result<()> {
+        for Obtained { package, zip, .. } in packages {
+            if let Some(zip) = zip
+                && !self.mirror.holds(package)?
+            {
+                self.mirror.stage(&package.artifact(self.plan.project.layout), zip)?;
+            }
+        }
+        Ok(())
     }
 
     /// Makes the job's layer, if it has one, and uploads it. A second time, this finds both done.
-    fn push_layer(
-        &self,
-        job: &Job,
-        zips: &[(Artifact, &VerifiedFile)],
-    ) -> Result<Option<ArtifactLayer>> {
-        let Some((started, runner)) = self.started.zip(job.runner) else { return Ok(None) };
-        ensure!(zips.len() == job.ids.len(), "a layer needs every zip");
-        let layer = started.runners[runner]
-            .artifact_layer(zips, self.finder.cache)
-            .with_context(|| listing(&job.ids))?;
-        started.push_early(std::slice::from_ref(&layer.layer.blob))?;
-        Ok(Some(layer))
+    fn push_layer(&self, zips: &[(Artifact, &VerifiedFile)]) -> Result<Option<ArtifactLayer>> {
+        let (Some(release), Some(runner)) = (&self.plan.release, self.runner) else {
+            return Ok(None);
+        };
+        ensure!(zips.len() == self.ids.len(), "a layer needs every zip");
+        let made = release.runners[runner]
+            .artifact_layer(zips, &self.plan.services.cache)
+            .with_context(|| listing(&self.ids))?;
+        release.push_early(std::slice::from_ref(&made.layer.blob))?;
+        Ok(Some(made))
     }
 
-    fn obtain(&self, job: &Job, id: &PackageId) -> Result<Obtained> {
-        let (users, is_packed) = (self.selection.users(id), self.project.layout == Layout::Packed);
-        let blamed = |error: anyhow::Error| blame(error, &id.to_string(), &users);
+    fn obtain(&self, id: &PackageId) -> Result<Obtained> {
+        let Plan { project, actions, services, sources, previous, selection, .. } = self.plan;
+        let users = selection.users(id);
+        let is_packed = project.layout == Layout::Packed;
         if is_packed && !id.can_be_packed() {
             let problem = problem!(
                 "the engines cannot find a version with capital letters in a packed mirror"
-            );
-            return Err(
-                blamed(problem.hint("use --layout unpacked, or another version").into()).into()
-            );
+            )
+            .hint("use --layout unpacked, or another version");
+            return Err(blame(problem, &id.to_string(), &users).into());
         }
-        // The disk and the registry get their work first, and so are not left to finish alone.
-        let failure = OnceLock::new();
-        let on_zip_verified = |zip: &VerifiedFile| {
-            let artifact = id.zip_artifact(ContentHash::File(zip.hash), zip.size);
-            let (pushed, staged) = parallel::join(
-                || self.push_layer(job, &[(artifact.clone(), zip)]),
-                || self.mirror.stage_if_absent(&artifact, zip),
-            );
-            if let Err(error) = staged.and(pushed) {
-                failure.get_or_init(|| error);
+
+        let early_failure = OnceLock::new();
+        let stage_early = |zip: &VerifiedFile| {
+            if let Err(error) = self.stage_early(id, zip) {
+                early_failure.get_or_init(|| error);
             }
         };
-        let obtained = self.finder.obtain(Demand {
+        let mut demand = Demand {
             id,
             users: &users,
-            needs_zip: job.runner.is_some(),
-            policy: Policy {
-                is_upgrade: self.actions.upgrades(&id.address),
-                ..self.project.policy()
-            },
-            on_zip_verified: (is_packed && job.ids.len() == 1).then_some(&on_zip_verified),
-        });
-        let obtained = obtained.map_err(blamed)?;
-        failure.into_inner().map_or(Ok(obtained), Err)
+            policy: Policy { is_upgrade: actions.upgrades(&id.address), ..project.policy() },
+            needs_zip: self.runner.is_some(),
+            on_zip_verified: None,
+        };
+        if is_packed && self.ids.len() == 1 {
+            demand.on_zip_verified = Some(&stage_early);
+        }
+        let finder = PackageFinder {
+            lock: previous,
+            mirror: Some(self.mirror),
+            cache: &services.cache,
+            sources,
+        };
+        let obtained =
+            finder.obtain(demand).map_err(|error| blame(error, &id.to_string(), &users))?;
+        match early_failure.into_inner() {
+            Some(error) => Err(error),
+            None => Ok(obtained),
+        }
     }
 
-    /// A runner that would refuse a package is an error. So is a package that a unit's lock file
-    /// knows on no platform; otherwise a gap on a desktop platform is only a warning.
-    fn require_unit_locks_hold(&self, obtained: &[Obtained]) -> Result<()> {
-        let mut problems = Vec::new();
-        for choice in &self.selection.choices {
-            let builds: Vec<_> = obtained
-                .iter()
-                .map(|found| &found.package)
-                .filter(|package| {
-                    package.id().address == choice.need.requirement.address
-                        && package.id().version == choice.version
-                })
-                .collect();
-            let refusals: Vec<_> = builds
-                .iter()
-                .filter_map(|package| {
-                    Some((
-                        package.id(),
-                        choice.need.refusal_of(
-                            package.hashes(),
-                            &package.id().platform,
-                            self.project.layout,
-                        )?,
-                    ))
-                })
-                .collect();
-            let is_unknown = refusals.len() == builds.len();
-            for (id, refusal) in refusals {
-                let problem = blame(refusal, &id.to_string(), &[choice.need]);
-                if id.platform.is_linux() || is_unknown {
-                    problems.push(problem)
-                } else {
-                    self.progress.warn(&format!(
-                        "{problem}\n{}",
-                        problem.hint.as_deref().unwrap_or_default()
-                    ))
-                }
+    /// The disk and the registry get their work first, and so are not left to finish alone.
+    fn stage_early(&self, id: &PackageId, zip: &VerifiedFile) -> Result<()> {
+        let artifact = id.zip_artifact(ContentHash::File(zip.hash), zip.size);
+        let (pushed, staged) = parallel::join(
+            || self.push_layer(&[(artifact.clone(), zip)]),
+            || self.mirror.stage_if_absent(&artifact, zip),
+        );
+        staged?;
+        pushed.map(drop)
+    }
+}
+
+/// A runner that would refuse a package is an error. So is a package that a unit's lock file knows
+/// on no platform; otherwise a gap on a desktop platform is only a warning.
+fn require_unit_locks_hold(plan: &Plan, packages: &[Obtained]) -> Result<()> {
+    let mut problems = Vec::new();
+    for Choice { need, version, .. } in &plan.selection.choices {
+        let mut refusals = Vec::new();
+        let mut is_known = false;
+        for Obtained { package, .. } in packages {
+            let id = package.id();
+            if id.address != need.requirement.address || id.version != *version {
+                continue;
+            }
+            match need.refusal_of(package.hashes(), &id.platform, plan.project.layout) {
+                Some(refusal) => refusals.push((id, refusal)),
+                None => is_known = true,
             }
         }
-        error::none(problems)
+        for (id, refusal) in refusals {
+            let problem = blame(refusal, &id.to_string(), &[*need]);
+            if id.platform.is_linux() || !is_known {
+                problems.push(problem);
+            } else {
+                let hint = problem.hint.as_deref().unwrap_or_default();
+                plan.services.progress.warn(&format!("{problem}\n{hint}"));
+            }
+        }
     }
+    error::none(problems)
 }

@@ -11,6 +11,7 @@ use crate::cache::Cache;
 use crate::environment::Environment;
 use crate::error::{self, problem};
 use crate::hosts::Hosts;
+use crate::mirror::Mirror;
 use crate::modules::Modules;
 use crate::net::Url;
 use crate::oci::registry::Registries;
@@ -123,6 +124,24 @@ impl Project {
         Ok(scan)
     }
 
+    /// For a run that makes a mirror, which stops at an unresolved unit and warns of the rest.
+    pub(super) fn requirements(&self, services: &Services) -> Result<Scan> {
+        let scan = self.scan_for_units(services)?;
+        self.require_resolved(&scan.units, &services.progress)?;
+        self.warn_of_remote_modules(&scan.units, &services.progress);
+        self.warn_of_refused_locks(&scan.units, &services.progress);
+        Ok(scan)
+    }
+
+    pub(super) fn open_mirror(&self, services: &Services) -> Result<Mirror> {
+        Mirror::open(
+            &self.mirror_path,
+            self.layout,
+            Some(services.cache.clone()),
+            &services.progress,
+        )
+    }
+
     /// For a command whose answer would be wrong if there were no unit.
     pub fn scan_for_units(&self, services: &Services) -> Result<Scan> {
         let scan = self.scan(services)?;
@@ -199,7 +218,7 @@ impl Project {
     }
 
     /// No mirror can mend these, so they do not stop one from being made.
-    pub fn warn_of_refused_locks(&self, units: &[Unit], progress: &Progress) {
+    fn warn_of_refused_locks(&self, units: &[Unit], progress: &Progress) {
         for unit in units {
             if let Some(Cause { place, reason, .. }) = &unit.lock_refusal {
                 progress.warn(&format!(
@@ -211,7 +230,7 @@ impl Project {
         }
     }
 
-    pub fn warn_of_remote_modules(&self, units: &[Unit], progress: &Progress) {
+    fn warn_of_remote_modules(&self, units: &[Unit], progress: &Progress) {
         let modules = units.iter().flat_map(|unit| &unit.modules);
         let hosts: BTreeSet<_> =
             modules.flat_map(|module| module.hosts_outside(&self.reachable_hosts)).collect();

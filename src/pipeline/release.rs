@@ -6,17 +6,18 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 
 use super::base::{self, FoundBase};
+use super::packages::StagedPackages;
 use super::{BaseName, Project, Services};
 use crate::artifact::Platform;
 use crate::error::{self, problem};
 use crate::image::prove::ContainerEngine;
-use crate::image::{self, ArtifactLayer, Runner};
+use crate::image::{self, Runner};
 use crate::lock::{BasePin, Lock, LockMode};
 use crate::mirror::inventory::Inventory;
 use crate::oci::{Blob, Digest, Reference, StoredImage, archive};
 use crate::parallel;
 use crate::phrase::listing;
-use crate::provider::{Address, Package, Version};
+use crate::provider::{Address, Version};
 use crate::resolve::Selection;
 use crate::scan::Unit;
 use crate::transport::publish::{Publisher, TagMove};
@@ -32,7 +33,7 @@ pub struct Release {
 }
 
 /// A release whose base and tags have been looked up.
-pub struct Started<'a> {
+pub struct StartedRelease<'a> {
     release: &'a Release,
     pub base: Option<BasePin>,
     pub runners: Vec<Runner<'a>>,
@@ -53,7 +54,7 @@ impl Release {
         lock: &Lock,
         mode: LockMode,
         services: &Services,
-    ) -> Result<Started<'_>> {
+    ) -> Result<StartedRelease<'_>> {
         let runners = || {
             let base = match &self.base {
                 BaseName::Scratch => None,
@@ -70,7 +71,7 @@ impl Release {
         };
         let (runners, publisher) = parallel::join(runners, publisher);
         let ((runners, base), publisher) = error::both(runners, publisher)?;
-        Ok(Started { release: self, base, runners, publisher })
+        Ok(StartedRelease { release: self, base, runners, publisher })
     }
 
     /// One for each linux platform.
@@ -96,7 +97,7 @@ impl Release {
     }
 }
 
-impl Started<'_> {
+impl StartedRelease<'_> {
     /// Uploads while other packages still download. An image that is to be proved waits for its proof.
     pub fn push_early(&self, blobs: &[Blob]) -> Result<()> {
         match &self.publisher {
@@ -105,20 +106,22 @@ impl Started<'_> {
         }
     }
 
-    /// `layers` has those of each runner.
     pub fn finish(
         &self,
-        layers: &[Vec<ArtifactLayer>],
-        packages: &[&Package],
+        staged: &StagedPackages,
         units: &[Unit],
         selection: &Selection,
         services: &Services,
     ) -> Result<Published> {
         let (release, progress) = (self.release, &services.progress);
         let mut images = Vec::new();
-        for (runner, layers) in self.runners.iter().zip(layers) {
-            let own = packages.iter().filter(|package| package.id().platform == runner.platform);
-            let inventory = Inventory::new(release.image.layout, own.copied().cloned());
+        for (runner, layers) in self.runners.iter().zip(&staged.layers) {
+            let mut inventory = Inventory::new(release.image.layout);
+            for obtained in &staged.packages {
+                if obtained.pin.id.platform == runner.platform {
+                    inventory.add(obtained.package.clone());
+                }
+            }
             images.push((runner.image_platform(), runner.assemble(layers, inventory)?));
         }
         if let Some(prover) = &release.prover {

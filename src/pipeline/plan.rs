@@ -1,0 +1,168 @@
+//! What a run has decided before it fetches a package, and the commit of that once all have passed.
+
+use anyhow::Result;
+
+use super::obtain::Obtained;
+use super::release::StartedRelease;
+use super::{Actions, Goal, Project, Services, base, choose, warn_of_standby};
+use crate::lock::{BasePin, Lock, LockFile};
+use crate::mirror::{Mirror, cli_config};
+use crate::policy::locked::{self, LockChange};
+use crate::provider::{PackageId, Pin};
+use crate::resolve::{Choice, Keep, Selection};
+use crate::scan::{Scan, Unit};
+use crate::source::Sources;
+use crate::transaction::Transaction;
+use crate::{error, parallel};
+
+/// A plan is a run with its versions chosen, and with its base and its tags looked up.
+pub struct Plan<'a> {
+    pub project: &'a Project,
+    pub actions: &'a Actions,
+    pub services: &'a Services,
+    pub sources: Sources,
+    /// The lock as the run found it.
+    pub previous: Lock,
+    pub selection: Selection<'a>,
+    /// The selection, on every platform.
+    pub ids: Vec<PackageId>,
+    pub base: Option<BasePin>,
+    /// `None` for a run that makes no image.
+    pub release: Option<StartedRelease<'a>>,
+    keep: Keep,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(
+        project: &'a Project,
+        actions: &'a Actions,
+        goal: &Goal<'a>,
+        units: &'a [Unit],
+        lock_file: &LockFile,
+        mirror: &Mirror,
+        services: &'a Services,
+    ) -> Result<Self> {
+        if lock_file.stored.is_none() {
+            locked::allow(actions.lock_mode, LockChange::Create)?;
+        }
+        let previous = lock_file.stored.clone().unwrap_or_default();
+        let mut sources = project.sources(services);
+        if let Some(existing) = &actions.pin_from {
+            sources.last_resort = Some(existing.clone());
+        }
+        let keep = actions.keep(project, units);
+
+        let select = || choose::versions(units, &previous, Some(mirror), &sources, actions, keep);
+        let look_up = || match goal {
+            Goal::Image(release) => {
+                let release = release.start(project, &previous, actions.lock_mode, services)?;
+                Ok((release.base.clone(), Some(release)))
+            }
+            Goal::Mirror { base } if actions.upgrade_base => {
+                Ok((base::renew_pin(base.as_ref(), &previous, services)?, None))
+            }
+            Goal::Mirror { .. } => Ok((previous.base.clone(), None)),
+        };
+        let (selection, looked_up) = parallel::join(select, look_up);
+        let (selection, (base, release)) = error::both(selection, looked_up)?;
+
+        let ids = selection.packages(&project.platforms);
+        let plan = Self {
+            project,
+            actions,
+            services,
+            sources,
+            previous,
+            selection,
+            ids,
+            base,
+            release,
+            keep,
+        };
+        // What `--locked` is bound to refuse is refused before anything is downloaded.
+        plan.next_lock(plan.ids.iter().filter_map(|id| plan.previous.get(id)))?;
+        Ok(plan)
+    }
+
+    /// Pins for platforms that this run was not asked about stay with their version, until `--prune`.
+    fn next_lock<'p>(&self, pins: impl Iterator<Item = &'p Pin>) -> Result<Lock> {
+        let mut next = Lock::default();
+        next.base = self.base.clone();
+        for pin in self.previous.pins() {
+            if self.keep != Keep::Nothing && self.selection.has(&pin.id) {
+                next.insert(pin.clone());
+            }
+        }
+        for pin in pins {
+            next.insert(pin.clone());
+        }
+        locked::allow_next(self.actions.lock_mode, &self.previous, &next, &self.ids)?;
+        Ok(next)
+    }
+
+    /// Tells whether the lock changed. It is given up here, so that no run waits for a push.
+    pub fn commit(
+        &self,
+        packages: &[Obtained],
+        mirror: &mut Mirror,
+        lock_file: LockFile,
+    ) -> Result<bool> {
+        let lock = self.next_lock(packages.iter().map(|obtained| &obtained.pin))?;
+        let mut inventory = mirror.inventory.clone();
+        for obtained in packages {
+            inventory.add(obtained.package.clone());
+        }
+        if self.keep == Keep::Nothing {
+            inventory.packages.retain(|id, _| lock.get(id).is_some());
+        }
+        let mut beside = Transaction::default();
+        cli_config::write_beside(&self.project.mirror_path, &mut beside, &self.services.progress)?;
+        let lock_changed = lock_file.write(&lock, &mut beside)?;
+        mirror.commit(inventory, beside)?;
+        Ok(lock_changed)
+    }
+
+    /// Tells the user what has moved, and what may still go wrong. Gives the moves.
+    pub fn report(&self, scan: &Scan, mirror: &Mirror) -> Result<Vec<String>> {
+        let progress = &self.services.progress;
+        let moves = self.selection.moves();
+        for moved in &moves {
+            progress.note(moved);
+        }
+        if self.actions.prune && self.keep == Keep::Everything {
+            progress.warn(
+                "nothing was pruned: this run has not seen all that tfbake.toml names, or a unit \
+                 is unresolved",
+            );
+        }
+        for id in mirror.present()?.keys() {
+            self.warn_if_it_shadows(id, mirror);
+        }
+        warn_of_standby(&scan.standby, &self.ids, progress);
+        Ok(moves)
+    }
+
+    /// The directory may hold more than the selection, and `init` takes the highest match it finds.
+    fn warn_if_it_shadows(&self, id: &PackageId, mirror: &Mirror) {
+        if self.selection.has(id) {
+            return;
+        }
+        let is_shadowed = |choice: &&Choice| {
+            let requirement = choice.need.requirement;
+            requirement.address == id.address
+                && id.version > choice.version
+                && requirement.constraint.allows(&id.version)
+                && choice.need.unit.pin(&id.address).is_none()
+        };
+        let Some(choice) = self.selection.choices.iter().find(is_shadowed) else { return };
+        let cure = if mirror.inventory.packages.contains_key(id) {
+            "--prune removes it"
+        } else {
+            "tfbake did not put it there"
+        };
+        self.services.progress.warn(&format!(
+            "the mirror directory also has {id}, which init will take for {} in place of {}; {cure}",
+            choice.need.unit.path, choice.version
+        ));
+    }
+}
