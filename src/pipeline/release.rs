@@ -126,7 +126,7 @@ impl StartedRelease<'_> {
         }
         if let Some(prover) = &release.prover {
             for (platform, image) in &images {
-                prover.prove(image, platform, units, progress)?;
+                image::prove::prove(prover, image, platform, units, progress)?;
             }
         }
         let bundle = image::combine(&images)?;
