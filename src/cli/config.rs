@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
 use serde::{Deserialize, Deserializer};
 use serde_with::{DeserializeAs, OneOrMany, serde_as};
 use toml::Spanned;
 
 use crate::artifact::Platform;
-use crate::error::{Problem, problem};
+use crate::error::problem;
 use crate::format::require_format;
 use crate::image::{Addition, ImagePath};
 use crate::oci::{Family, Reference};
@@ -199,59 +199,28 @@ impl Source {
         })
     }
 
-    /// One file must never be passed off as another version, platform or provider.
     fn vendor_files(&self, template: &str, folder: &Path) -> Result<VendorFiles> {
-        ensure!(!self.include.is_empty(), "package needs include, with the provider's address");
-        ensure!(
-            !self.versions.is_empty(),
-            "package needs versions, such as versions = [\"1.3.0\"]"
-        );
-        ensure!(
-            template.contains("{version}") || self.versions.len() == 1,
-            "with several versions, package needs {{version}}"
-        );
-        ensure!(
-            template.contains("{type}") || self.include.iter().all(Pattern::names_one_provider),
-            "with a * in include, package needs {{type}}"
-        );
-        let unknown = ["{version}", "{os}", "{arch}", "{type}"]
-            .iter()
-            .fold(template.to_owned(), |rest, field| rest.replace(field, ""));
-        ensure!(
-            !unknown.contains('{'),
-            "package may use only {{version}}, {{os}}, {{arch}} and {{type}}"
-        );
+        let mut files = VendorFiles::new(
+            template,
+            folder,
+            &self.include,
+            self.versions.clone(),
+            self.platforms.clone(),
+        )?;
+        for (key, text) in &self.checksums {
+            let hash = parse_checksum(text).with_context(|| {
+                format!("the checksum for {key} is neither a SHA-256 nor an h1: hash")
+            })?;
+            files.checksums.insert(key.clone(), hash);
+        }
+        Ok(files)
+    }
+}
 
-        let (has_os, has_arch) = (template.contains("{os}"), template.contains("{arch}"));
-        let default = Platform::default();
-        let platforms =
-            self.platforms.clone().or_else(|| (!has_os || !has_arch).then(|| vec![default]));
-        let is_distinct = |a: &Platform, b: &Platform| {
-            a == b || (has_os && a.os != b.os) || (has_arch && a.arch != b.arch)
-        };
-        let listed = platforms.as_deref().unwrap_or_default();
-        ensure!(
-            listed.iter().all(|a| listed.iter().all(|b| is_distinct(a, b))),
-            "with several platforms, package needs {{os}} and {{arch}}"
-        );
-
-        let checksum = |(key, text): (&String, &String)| {
-            let hex = text.trim_start_matches("sha256:").trim_start_matches("zh:");
-            let hash = hex.parse().map(Hash::Zh).or_else(|_: Problem| text.parse().map(Hash::H1));
-            Ok((
-                key.clone(),
-                hash.ok().with_context(|| {
-                    format!("the checksum for {key} is neither a SHA-256 nor an h1: hash")
-                })?,
-            ))
-        };
-        let checksums = self.checksums.iter().map(checksum).collect::<Result<_>>()?;
-        Ok(VendorFiles {
-            template: template.to_owned(),
-            folder: folder.to_owned(),
-            versions: self.versions.clone(),
-            platforms,
-            checksums,
-        })
+fn parse_checksum(text: &str) -> Option<Hash> {
+    let hex = text.trim_start_matches("sha256:").trim_start_matches("zh:");
+    match hex.parse() {
+        Ok(sha256) => Some(Hash::Zh(sha256)),
+        Err(_) => text.parse().ok().map(Hash::H1),
     }
 }

@@ -23,8 +23,9 @@ enum HostPattern {
 }
 
 impl Pattern {
-    pub fn names_one_provider(&self) -> bool {
-        self.name.is_some()
+    /// `None` for `*`.
+    pub fn provider_type(&self) -> Option<&str> {
+        self.name.as_deref()
     }
 
     pub fn matches(&self, address: &Address, engines: &[Engine]) -> bool {

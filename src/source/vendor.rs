@@ -1,17 +1,18 @@
 //! A vendor's zip or bare program, by path or URL.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::{Absent, Offer, Source, directory};
 use crate::artifact::Platform;
 use crate::error::problem;
 use crate::hosts::Hosts;
 use crate::net::{self, Url};
-use crate::provider::{Address, Hash, PackageId, Trust, Version};
+use crate::phrase::listing;
+use crate::provider::{Address, Hash, PackageId, Pattern, Trust, Version};
 
 /// What `tfbake.toml` says about the files.
 #[derive(Clone)]
@@ -30,6 +31,72 @@ pub struct VendorFiles {
 pub struct Vendor {
     pub files: VendorFiles,
     pub hosts: Arc<Hosts>,
+}
+
+impl VendorFiles {
+    /// One file must never be passed off as another provider, version or platform.
+    pub fn new(
+        template: &str,
+        folder: &Path,
+        include: &[Pattern],
+        versions: Vec<Version>,
+        mut platforms: Option<Vec<Platform>>,
+    ) -> Result<Self> {
+        ensure!(!include.is_empty(), "package needs include, with the provider's address");
+        ensure!(!versions.is_empty(), "package needs versions, such as versions = [\"1.3.0\"]");
+        ensure!(
+            template.contains("{version}") || versions.len() == 1,
+            "with several versions, package needs {{version}}"
+        );
+        if !template.contains("{type}") {
+            require_one_type(include)?;
+        }
+        let unknown = ["{version}", "{os}", "{arch}", "{type}"]
+            .iter()
+            .fold(template.to_owned(), |rest, field| rest.replace(field, ""));
+        ensure!(
+            !unknown.contains('{'),
+            "package may use only {{version}}, {{os}}, {{arch}} and {{type}}"
+        );
+        if !template.contains("{os}") || !template.contains("{arch}") {
+            let listed = platforms.get_or_insert_with(|| vec![Platform::default()]);
+            require_a_file_each(listed, template)?;
+        }
+        Ok(Self {
+            template: template.to_owned(),
+            folder: folder.to_owned(),
+            versions,
+            platforms,
+            checksums: BTreeMap::new(),
+        })
+    }
+}
+
+/// One type under several hosts or namespaces is one provider under several names.
+fn require_one_type(include: &[Pattern]) -> Result<()> {
+    let mut types = BTreeSet::new();
+    for pattern in include {
+        types.insert(pattern.provider_type().context("with a * in include, package needs {type}")?);
+    }
+    if types.len() > 1 {
+        return Err(problem!("one file cannot be the providers {}", listing(types))
+            .hint("put {type} in package, or give each provider a [[source]] of its own")
+            .into());
+    }
+    Ok(())
+}
+
+fn require_a_file_each(platforms: &[Platform], template: &str) -> Result<()> {
+    let file_of = |platform: &Platform| {
+        template.replace("{os}", &platform.os).replace("{arch}", &platform.arch)
+    };
+    let platforms: BTreeSet<&Platform> = platforms.iter().collect();
+    let files: BTreeSet<String> = platforms.iter().copied().map(file_of).collect();
+    ensure!(
+        files.len() == platforms.len(),
+        "with several platforms, package needs {{os}} and {{arch}}"
+    );
+    Ok(())
 }
 
 impl Source for Vendor {

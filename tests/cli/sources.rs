@@ -254,3 +254,27 @@ fn wrong_bytes_in_one_source_do_not_lead_on_to_the_next() {
         lab.tfbake("mirror --locked").ok().says("was taken from the mirror");
     }
 }
+
+#[test]
+fn one_vendor_file_cannot_stand_for_two_providers() {
+    let lab = Lab::requiring(&[("acme/widget", "1.3.0"), ("acme/gadget", "1.3.0")]);
+    for name in ["widget", "gadget"] {
+        lab.write(name, format!("#!/bin/sh\necho {name}\n"));
+    }
+    let serve = |include: &str, package: &str| {
+        let source = format!("include = [{include}]\npackage = '{package}'\nversions = ['1.3.0']");
+        lab.write("tfbake.toml", format!("[[source]]\n{source}"));
+    };
+    serve("'acme/widget', 'acme/gadget'", "widget");
+    lab.tfbake("mirror").exits(2).says("tfbake.toml:1").says("gadget, widget").says("{type}");
+    serve("'acme/*'", "widget");
+    lab.tfbake("mirror").exits(2).says("{type}");
+    assert!(lab.mirrored().is_empty());
+
+    serve("'acme/widget', 'acme/gadget'", "{type}");
+    lab.tfbake("mirror").ok();
+
+    lab.require(&[("acme/widget", "1.3.0")]);
+    serve("'registry.terraform.io/acme/widget', 'registry.opentofu.org/acme/widget'", "widget");
+    lab.tfbake("mirror --engine terraform,opentofu").ok().prints("registry.opentofu.org");
+}
