@@ -109,29 +109,25 @@ pub(super) fn unless_passing(reply: Reply<Stream>) -> Result<Reply<Stream>> {
 /// Says what went wrong below HTTP, without the URL, which may hold a token.
 pub(super) fn classify(url: &Url, error: reqwest::Error) -> anyhow::Error {
     let host = authority(error.url().unwrap_or(url));
-    let (is_connect, is_final) = (error.is_connect(), error.is_redirect() || error.is_builder());
+    let is_connect = error.is_connect();
+    let is_final = error.is_redirect() || error.is_builder();
     let error = anyhow::Error::from(error.without_url());
-    let (causes, cause) = (format!("{error:#}"), error.root_cause().to_string());
-    let message = format!(
-        "{} {host}: {cause}",
-        if is_connect { "cannot reach" } else { "lost the connection to" }
-    );
-    // The TLS and DNS layers' own error types are wrapped beyond the reach of a downcast.
-    if causes.contains("certificate") {
-        Problem::new(message)
-            .hint("if the host has a private CA, pass it with --ca-file or SSL_CERT_FILE")
-            .into()
-    } else if causes.contains("corrupt message") {
-        Problem::new(message)
-            .hint(format!("if this is an image registry without TLS, pass --plain-http {host}"))
-            .into()
-    } else if is_final {
-        problem!("the request to {host} failed: {cause}").into()
+    let cause = error.root_cause();
+    let (message, attempts) = if is_connect {
+        (format!("cannot reach {host}: {cause}"), FEW_ATTEMPTS)
     } else {
-        Transient {
-            attempts: if is_connect { FEW_ATTEMPTS } else { MOST_ATTEMPTS },
-            ..Transient::new(message)
+        (format!("lost the connection to {host}: {cause}"), MOST_ATTEMPTS)
+    };
+    let problem = match find::<rustls::Error>(&error) {
+        Some(rustls::Error::InvalidCertificate(_) | rustls::Error::NoCertificatesPresented) => {
+            Problem::new(message)
+                .hint("if the host has a private CA, pass it with --ca-file or SSL_CERT_FILE")
         }
-        .into()
-    }
+        // What a server that speaks plain HTTP answers to a TLS greeting.
+        Some(rustls::Error::InvalidMessage(_)) => Problem::new(message)
+            .hint(format!("if this is an image registry without TLS, pass --plain-http {host}")),
+        _ if is_final => problem!("the request to {host} failed: {cause}"),
+        _ => return Transient { attempts, ..Transient::new(message) }.into(),
+    };
+    problem.caused_by(error).into()
 }

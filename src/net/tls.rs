@@ -108,7 +108,7 @@ impl ServerCertVerifier for Verifier {
             // `openssl req -x509` marks a self-signed certificate as a CA. Docker and Terraform take it
             // when it is itself the trusted file. Its dates have been checked before this error arises.
             Err(Error::InvalidCertificate(CertificateError::Other(cause)))
-                if format!("{cause:?}").contains("CaUsedAsEndEntity")
+                if cause.0.downcast_ref() == Some(&webpki::Error::CaUsedAsEndEntity)
                     && self.named.contains(leaf) => {}
             other => other?,
         }

@@ -2,7 +2,7 @@
 
 use crate::support::{Lab, WIDGET_ZIP, tools};
 use crate::upstream::http::{self, Response};
-use crate::upstream::identity::CERTIFICATES;
+use crate::upstream::identity::{self, CERTIFICATES};
 use crate::upstream::package;
 
 const TOKEN: &str = "s3cr3t-t0ken";
@@ -277,4 +277,20 @@ fn one_vendor_file_cannot_stand_for_two_providers() {
     lab.require(&[("acme/widget", "1.3.0")]);
     serve("'registry.terraform.io/acme/widget', 'registry.opentofu.org/acme/widget'", "widget");
     lab.tfbake("mirror --engine terraform,opentofu").ok().prints("registry.opentofu.org");
+}
+
+/// `openssl req -x509` makes such a certificate.
+#[test]
+fn a_self_signed_ca_may_be_the_servers_own_certificate_if_it_is_named() {
+    let lab = Lab::with_widget();
+    let mut params = rcgen::CertificateParams::new(["localhost".to_owned()]).unwrap();
+    params.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
+    let key = rcgen::KeyPair::generate().unwrap();
+    let certificate = params.self_signed(&key).unwrap();
+    lab.write("../own.pem", certificate.pem());
+    let server = identity::server(&certificate, &key).unwrap();
+    let host = http::serve(Some(server), |_| Response::new(404, ""));
+    lab.write("tfbake.toml", format!("[[source]]\nnetwork_mirror = 'https://{host}'"));
+    lab.tfbake("mirror").exits(2).says("invalid peer certificate").says("--ca-file");
+    lab.tfbake("mirror --ca-file ../own.pem").ok().never_says("certificate");
 }

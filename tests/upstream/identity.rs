@@ -30,17 +30,24 @@ fn certificates() -> anyhow::Result<Certificates> {
     let key = KeyPair::generate()?;
     let names = ["localhost".to_owned(), "127.0.0.1".to_owned()];
     let certificate = CertificateParams::new(names)?.signed_by(&key, &ca)?;
+    Ok(Certificates {
+        ca_pem: ca.pem(),
+        server_pem: certificate.pem(),
+        server_key_pem: key.serialize_pem(),
+        server: server(&certificate, &key)?,
+    })
+}
+
+pub fn server(
+    certificate: &rcgen::Certificate,
+    key: &KeyPair,
+) -> anyhow::Result<Arc<ServerConfig>> {
     #[allow(deprecated, reason = "ring is the one provider that the product is built with")]
     let server = ServerConfig::builder().with_no_client_auth().with_single_cert(
         vec![certificate.der().clone()],
         PrivateKeyDer::Pkcs8(key.serialize_der().into()),
     )?;
-    Ok(Certificates {
-        ca_pem: ca.pem(),
-        server_pem: certificate.pem(),
-        server_key_pem: key.serialize_pem(),
-        server: Arc::new(server),
-    })
+    Ok(Arc::new(server))
 }
 
 type Sign = dyn Fn(&[u8]) -> Vec<u8> + Send + Sync;
