@@ -101,7 +101,9 @@ fn require_a_file_each(platforms: &[Platform], template: &str) -> Result<()> {
 
 impl Source for Vendor {
     fn name(&self, _: &Address) -> String {
-        format!("the package {}", net::redact(&self.files.template))
+        // A URL's parser escapes the braces of the fields.
+        let template = net::redact(&self.files.template).replace("%7B", "{").replace("%7D", "}");
+        format!("the package {template}")
     }
 
     fn versions(&self, _: &Address) -> Result<Vec<Version>> {
