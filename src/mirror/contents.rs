@@ -41,6 +41,23 @@ pub struct Contents {
     paths: BTreeMap<ArtifactId, String>,
 }
 
+/// This is where an artifact lies in one mirror.
+pub enum ArtifactPlace {
+    File(String),
+    /// With a slash at its end.
+    Folder(String),
+}
+
+impl ArtifactPlace {
+    /// The path inside the artifact, if the file belongs to it. It is empty for a lone file.
+    pub fn inner_path<'p>(&self, path: &'p str) -> Option<&'p str> {
+        match self {
+            Self::File(own) => (own == path).then_some(""),
+            Self::Folder(folder) => path.strip_prefix(folder),
+        }
+    }
+}
+
 /// The files that make up one package.
 enum PackageFiles<'a> {
     Zip(&'a Node),
@@ -93,21 +110,23 @@ impl Contents {
         self.packages.values().map(FoundPackage::artifact)
     }
 
-    /// The artifact's files, each with its path in the mirror and its path inside the artifact. The
-    /// latter is empty for an artifact that is one file.
-    pub fn files_of(&self, artifact: &Artifact) -> Vec<(&str, &str, &Node)> {
+    pub fn place_of(&self, artifact: &Artifact) -> ArtifactPlace {
         let path = self.paths.get(&artifact.id).unwrap_or(&artifact.path);
-        let start = if artifact.is_folder() { format!("{path}/") } else { path.clone() };
-        let mut files = Vec::new();
-        for (path, node) in self.tree.range(start.clone()..) {
-            match path.strip_prefix(&start) {
-                Some(inner) if artifact.is_folder() || inner.is_empty() => {
-                    files.push((path.as_str(), inner, node));
-                }
-                _ => break,
-            }
+        if artifact.is_folder() {
+            ArtifactPlace::Folder(format!("{path}/"))
+        } else {
+            ArtifactPlace::File(path.clone())
         }
-        files
+    }
+
+    /// The artifact's files in the tree, each with its path in the mirror and its inner path.
+    pub fn files_of(&self, artifact: &Artifact) -> Vec<(&str, &str, &Node)> {
+        let place = self.place_of(artifact);
+        let (ArtifactPlace::File(start) | ArtifactPlace::Folder(start)) = &place;
+        let from_start = self.tree.range(start.clone()..);
+        from_start
+            .map_while(|(path, node)| Some((path.as_str(), place.inner_path(path)?, node)))
+            .collect()
     }
 
     /// The packages that cannot be used, and those that are not as the inventory lists them.

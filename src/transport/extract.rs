@@ -1,6 +1,6 @@
 //! Takes artifacts out of a mirror, and checks them on the way.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -12,6 +12,7 @@ use super::view::{InImage, Storage};
 use crate::artifact::{Artifact, ArtifactId, ContentHash, H1, Hashing, Sha256};
 use crate::error::{self, problem};
 use crate::files::{self, Staging};
+use crate::mirror::contents::ArtifactPlace;
 use crate::oci::Digest;
 use crate::oci::layer::{self, Change};
 use crate::phrase::listing;
@@ -24,9 +25,6 @@ struct Extraction<'a> {
     /// Of each file so far, by its path inside the artifact.
     hashes: BTreeMap<String, Sha256>,
 }
-
-/// Where each wanted file of a mirror goes: to which extraction, and to which path inside it.
-type Destinations<'a> = HashMap<&'a str, (usize, &'a str)>;
 
 impl Extraction<'_> {
     fn add(&mut self, inner: &str, executable: bool, content: &mut dyn Read) -> Result<()> {
@@ -105,19 +103,18 @@ impl View {
 
     /// All of the artifacts lie in the same layers.
     fn fill_from_layers(&self, image: &InImage, extractions: &mut [Extraction]) -> Result<()> {
-        let mut destinations = Destinations::new();
-        for (index, extraction) in extractions.iter().enumerate() {
-            for (path, inner, _) in self.contents.files_of(extraction.artifact) {
-                destinations.insert(path, (index, inner));
-            }
-        }
+        let places: Vec<ArtifactPlace> = extractions
+            .iter()
+            .map(|extraction| self.contents.place_of(extraction.artifact))
+            .collect();
         for descriptor in self.layers_of(extractions[0].artifact) {
             layer::read(&*image.store, descriptor, &mut |path, change| {
-                if let Change::File { executable, content, .. } = change
-                    && let Some(path) = within(&image.roots, path)
-                    && let Some((index, inner)) = destinations.get(path)
-                {
-                    extractions[*index].add(inner, executable, content)?;
+                let Change::File { executable, content, .. } = change else { return Ok(()) };
+                let Some(path) = within(&image.roots, path) else { return Ok(()) };
+                for (extraction, place) in extractions.iter_mut().zip(&places) {
+                    if let Some(inner) = place.inner_path(path) {
+                        return extraction.add(inner, executable, content);
+                    }
                 }
                 Ok(())
             })?;
