@@ -93,9 +93,17 @@ fn remove_while_in_use(folder: &Path) {
     let _ = (0..5).find(|_| absent_as_none(fs::remove_dir_all(folder)).is_ok());
 }
 
+/// What the folder has, as far as it can be read.
+pub fn entries(folder: &Path) -> Vec<fs::DirEntry> {
+    match fs::read_dir(folder) {
+        Ok(entries) => entries.filter_map(Result::ok).collect(),
+        Err(_) => Vec::new(),
+    }
+}
+
 /// Removes the staging folders that killed runs left in `parent`.
 pub fn sweep(parent: &Path) {
-    for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
+    for entry in entries(parent) {
         if is_staging(&entry.file_name())
             && entry.file_type().is_ok_and(|kind| kind.is_dir())
             && let Ok(lock) =

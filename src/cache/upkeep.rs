@@ -67,5 +67,5 @@ impl Cache {
 }
 
 fn children(folder: &Path) -> Vec<PathBuf> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
+    files::entries(folder).iter().map(fs::DirEntry::path).collect()
 }

@@ -186,16 +186,13 @@ impl Places {
             folders.push(xdg("XDG_CONFIG_HOME", "opentofu"));
             plugin_folders.push(xdg("XDG_DATA_HOME", "opentofu/plugins"));
         }
-        let in_folder = first_present(folders)
-            .and_then(|folder| folder.read_dir().ok())
-            .into_iter()
-            .flatten()
-            .flatten();
+        let in_folder =
+            first_present(folders).map(|folder| files::entries(&folder)).unwrap_or_default();
         let is_config = |path: &PathBuf| {
             [".tfrc", ".tfrc.json"].iter().any(|suffix| path.to_string_lossy().ends_with(suffix))
         };
         let mut extras: Vec<PathBuf> =
-            in_folder.map(|entry| entry.path()).filter(is_config).collect();
+            in_folder.iter().map(|entry| entry.path()).filter(is_config).collect();
         extras.sort();
         Self {
             named: environment

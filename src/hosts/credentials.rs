@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use super::CliConfig;
 use super::cli_config::Helper;
 use crate::environment::Environment;
+use crate::files;
 use crate::net::Secret;
 use crate::provider::Host;
 
@@ -74,7 +75,7 @@ fn find_helper(helper: &Helper, config: &CliConfig) -> Option<PathBuf> {
         .plugin_folders
         .iter()
         .flat_map(|folder| [folder.clone(), folder.join(format!("{os}_{arch}"))]);
-    let programs = folders.flat_map(|folder| folder.read_dir().into_iter().flatten().flatten());
+    let programs = folders.flat_map(|folder| files::entries(&folder));
     let is_helper = |file: &str| {
         file.strip_prefix(&name).is_some_and(|rest| rest.is_empty() || rest.starts_with("_v"))
     };

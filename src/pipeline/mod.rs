@@ -2,6 +2,7 @@
 
 mod base;
 mod choose;
+pub mod init;
 mod left_out;
 pub mod lock_units;
 mod obtain;

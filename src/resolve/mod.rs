@@ -4,12 +4,14 @@
 mod blame;
 #[cfg(test)]
 mod tests;
+mod versions_tf;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
 pub use self::blame::blame;
+pub use self::versions_tf::versions_tf;
 use crate::artifact::Platform;
 use crate::error::{self, Problem, problem};
 use crate::parallel;
