@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-pub type Progress = Arc<dyn Report>;
+pub type Progress = Arc<dyn Reporter>;
 
-pub trait Report: Send + Sync {
+pub trait Reporter: Send + Sync {
     fn note(&self, message: &str);
     fn warn(&self, message: &str);
     /// Starts showing a transfer, which ends when the value is dropped.

@@ -15,7 +15,7 @@ use crate::phrase::listing;
 use crate::provider::{Layout, PackageId, Trust};
 use crate::source::signature;
 use crate::transport::layers::LayerReader;
-use crate::transport::{Delta, Form, Target};
+use crate::transport::{Delta, Target, TargetKind};
 
 #[derive(Default, Serialize)]
 pub struct Report {
@@ -47,19 +47,19 @@ pub enum Signature {
 
 pub fn verify(target: &Target, expected: Option<Digest>) -> Result<Report> {
     let mut report = Report::default();
-    match &target.form {
-        Form::Lock(_) => {
+    match &target.kind {
+        TargetKind::Lock(_) => {
             return Err(problem!("{} holds no packages to verify", target.name)
                 .hint("name the mirror or the image")
                 .into());
         }
-        Form::Folder(_) if expected.is_some() => {
+        TargetKind::Folder(_) if expected.is_some() => {
             return Err(problem!("a directory has no digest").hint("verify the image that it was copied from with --digest, and the directory without").into());
         }
-        Form::Folder(folder) => {
+        TargetKind::Folder(folder) => {
             report.check_mirror(&Contents::of_folder(folder, Depth::EveryByte)?, &BTreeSet::new())
         }
-        Form::Image(image, delta) => {
+        TargetKind::Image(image, delta) => {
             let actual = image.root.digest;
             report.digest = Some(actual);
             if let Some(expected) = expected

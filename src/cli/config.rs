@@ -47,7 +47,7 @@ pub struct Config {
     pub image: Image,
     pub network: Network,
     #[serde(rename = "source")]
-    sources: Vec<Spanned<Source>>,
+    sources: Vec<Spanned<SourceEntry>>,
     #[serde(rename = "provider")]
     pub providers: Vec<Spanned<Provider>>,
     #[serde(rename = "site")]
@@ -92,7 +92,7 @@ pub struct Provider {
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
-struct Source {
+struct SourceEntry {
     include: Vec<Pattern>,
     exclude: Vec<Pattern>,
     fallback: Option<bool>,
@@ -155,7 +155,7 @@ impl Config {
 
     /// `folder` is the one that relative paths start from.
     pub fn sources(&self, name: &str, folder: &Path) -> Result<Vec<SourceSetting>> {
-        let setting = |entry: &Spanned<Source>| {
+        let setting = |entry: &Spanned<SourceEntry>| {
             entry
                 .get_ref()
                 .setting(folder)
@@ -169,7 +169,7 @@ fn line_at(text: &str, offset: usize) -> u32 {
     text.bytes().take(offset).filter(|byte| *byte == b'\n').count() as u32 + 1
 }
 
-impl Source {
+impl SourceEntry {
     fn setting(&self, folder: &Path) -> Result<SourceSetting> {
         let has_vendor_keys =
             !self.versions.is_empty() || self.platforms.is_some() || !self.checksums.is_empty();

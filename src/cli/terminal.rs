@@ -12,7 +12,7 @@ use serde::Serialize;
 use crate::environment::Environment;
 use crate::error::Problem;
 use crate::parallel::lock;
-use crate::progress::{Report, Transfer};
+use crate::progress::{Reporter, Transfer};
 
 /// Of every `--json` report.
 const JSON_FORMAT: u32 = 1;
@@ -79,7 +79,7 @@ impl Terminal {
     }
 }
 
-impl Report for Terminal {
+impl Reporter for Terminal {
     fn note(&self, message: &str) {
         self.say(None, message);
     }

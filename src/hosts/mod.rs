@@ -22,7 +22,7 @@ use crate::provider::{Engine, Host};
 const SET_A_SOURCE: &str = "take its providers from a mirror that you can reach: add a [[source]] with \
     network_mirror = \"https://…\" to tfbake.toml, or set HTTPS_PROXY";
 
-type Services = Arc<BTreeMap<String, Url>>;
+type ServiceUrls = Arc<BTreeMap<String, Url>>;
 
 pub struct Hosts {
     pub net: Net,
@@ -31,7 +31,7 @@ pub struct Hosts {
     progress: Progress,
     config: OnceLock<Result<CliConfig, Problem>>,
     tokens: OnceMap<Host, Result<Option<Secret>, Problem>>,
-    services: OnceMap<Host, Result<Services, Problem>>,
+    services: OnceMap<Host, Result<ServiceUrls, Problem>>,
 }
 
 impl Hosts {
@@ -75,12 +75,12 @@ impl Hosts {
         Ok(services.get(name).ok_or_else(missing)?.clone())
     }
 
-    fn discover(&self, host: &Host) -> Result<Services> {
+    fn discover(&self, host: &Host) -> Result<ServiceUrls> {
         let url = format!("https://{}/.well-known/terraform.json", host.to_ascii()).parse()?;
         let not_a_registry = "if this host is not a registry, or cannot be reached from here, add a [[source]] for its providers to tfbake.toml";
         let reply =
             self.ask(host, &url).map_err(|error| Problem::wrap(error).or_hint(not_a_registry))?;
-        let Some(reply) = reply else { return Ok(Services::default()) };
+        let Some(reply) = reply else { return Ok(ServiceUrls::default()) };
         let listed: BTreeMap<String, serde_json::Value> = reply.json()?;
         let usable = |value: &serde_json::Value| {
             reply.link(value.as_str()?).ok().filter(|url| url.username().is_empty())

@@ -8,7 +8,7 @@ use super::layer::Layer;
 use crate::artifact::Platform;
 use crate::oci::Variant;
 
-pub struct Changes<'a> {
+pub struct ConfigEdits<'a> {
     pub layers: &'a [Layer],
     pub variables: Vec<(&'a str, &'a str)>,
     pub labels: Labels,
@@ -16,7 +16,7 @@ pub struct Changes<'a> {
     pub created: Option<jiff::Timestamp>,
 }
 
-pub fn render(base: Option<&Variant>, platform: &Platform, changes: Changes) -> Result<Vec<u8>> {
+pub fn render(base: Option<&Variant>, platform: &Platform, edits: ConfigEdits) -> Result<Vec<u8>> {
     let mut config = base.map_or_else(
         || json!({ "architecture": platform.arch, "os": platform.os }),
         |base| base.config.clone(),
@@ -31,7 +31,7 @@ pub fn render(base: Option<&Variant>, platform: &Platform, changes: Changes) -> 
     let list = |value: &Value| value.as_array().cloned().unwrap_or_default();
 
     let mut variables = list(&config["config"]["Env"]);
-    for (name, value) in changes.variables {
+    for (name, value) in edits.variables {
         let is_same = |entry: &Value| {
             entry.as_str().is_some_and(|entry| entry.split('=').next() == Some(name))
         };
@@ -40,10 +40,10 @@ pub fn render(base: Option<&Variant>, platform: &Platform, changes: Changes) -> 
         variables.insert(position, format!("{name}={value}").into());
     }
     config["config"]["Env"] = variables.into();
-    for (name, value) in changes.labels.entries() {
+    for (name, value) in edits.labels.entries() {
         config["config"]["Labels"][name] = value.into();
     }
-    if let Some(created) = changes.created {
+    if let Some(created) = edits.created {
         config["created"] = created.to_string().into();
     }
 
@@ -55,7 +55,7 @@ pub fn render(base: Option<&Variant>, platform: &Platform, changes: Changes) -> 
         history = vec![json!({}); diff_ids.len()];
     }
     history.extend(std::iter::repeat_n(json!({}), diff_ids.len().saturating_sub(described)));
-    for layer in changes.layers {
+    for layer in edits.layers {
         diff_ids.push(json!(layer.diff_id));
         let mut entry = json!({ "created_by": format!("tfbake: {}", layer.blob.label) });
         if let Some(created) = config.get("created") {

@@ -253,12 +253,12 @@ impl<'a> Runner<'a> {
             .into_iter()
             .chain(settings.variables.iter().map(|(name, value)| (name.as_str(), value.as_str())))
             .collect();
-        let changes =
-            config::Changes { layers: &layers, variables, labels, created: settings.created };
+        let edits =
+            config::ConfigEdits { layers: &layers, variables, labels, created: settings.created };
         let config = Blob::of_bytes(
             self.family.config(),
             "config",
-            config::render(self.base.as_ref().map(|base| &base.variant), &self.platform, changes)?,
+            config::render(self.base.as_ref().map(|base| &base.variant), &self.platform, edits)?,
         );
 
         let mut blobs: Vec<Blob> = self

@@ -19,7 +19,7 @@ use crate::parallel::Pass;
 const BATCH_BYTES: usize = 128 << 10;
 const BATCH_WAIT: Duration = Duration::from_millis(50);
 /// The system's buffers hide an upload's progress, and a registry hashes a blob before it answers.
-const UPLOAD_PATIENCE: u32 = 4;
+const UPLOAD_STALL_FACTOR: u32 = 4;
 
 /// A reply's body. It fails when no byte arrives for the stall timeout, however slow it is otherwise.
 pub struct Stream {
@@ -125,15 +125,16 @@ pub(super) fn send(
     });
     let reply =
         runtime.spawn(async { request.body(reqwest::Body::wrap_stream(body)).send().await });
-    let patience = stall * UPLOAD_PATIENCE;
-    let mut outlet = Outlet { runtime, sender, reply, patience, pending: Vec::new(), ended: None };
-    let written = content(&mut outlet).and_then(|()| Ok(outlet.hand_over()?));
-    let Outlet { sender, mut reply, ended, .. } = outlet;
+    let stall_timeout = stall * UPLOAD_STALL_FACTOR;
+    let mut writer =
+        BodyWriter { runtime, sender, reply, stall_timeout, pending: Vec::new(), ended: None };
+    let written = content(&mut writer).and_then(|()| Ok(writer.hand_over()?));
+    let BodyWriter { sender, mut reply, ended, .. } = writer;
     drop(sender);
     let outcome = match (ended, written) {
         (Some(outcome), _) => Ok(outcome),
         (None, Ok(())) => {
-            Ok(runtime.block_on(async { timeout(patience, &mut reply).await.ok()?.ok() }))
+            Ok(runtime.block_on(async { timeout(stall_timeout, &mut reply).await.ok()?.ok() }))
         }
         (None, Err(error)) => Err(error),
     };
@@ -141,18 +142,18 @@ pub(super) fn send(
     outcome
 }
 
-struct Outlet<'a> {
+struct BodyWriter<'a> {
     runtime: &'a Handle,
     sender: mpsc::Sender<Bytes>,
     reply: tokio::task::JoinHandle<reqwest::Result<reqwest::Response>>,
-    patience: Duration,
+    stall_timeout: Duration,
     /// The last chunk stays here until the content has passed its own checks.
     pending: Vec<u8>,
     /// Set where the server answered, hung up or stalled before it had the whole body.
     ended: Option<Option<reqwest::Result<reqwest::Response>>>,
 }
 
-impl Outlet<'_> {
+impl BodyWriter<'_> {
     fn hand_over(&mut self) -> io::Result<()> {
         let chunk = Bytes::from(std::mem::take(&mut self.pending));
         if self.ended.is_none() {
@@ -165,13 +166,13 @@ impl Outlet<'_> {
             };
             self.ended = self
                 .runtime
-                .block_on(async { timeout(self.patience, offer).await.unwrap_or(Some(None)) });
+                .block_on(async { timeout(self.stall_timeout, offer).await.unwrap_or(Some(None)) });
         }
         if self.ended.is_some() { Err(io::ErrorKind::BrokenPipe.into()) } else { Ok(()) }
     }
 }
 
-impl Write for Outlet<'_> {
+impl Write for BodyWriter<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if self.pending.len() == BATCH_BYTES {
             self.hand_over()?;

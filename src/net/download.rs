@@ -8,7 +8,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use super::retry::Patience;
+use super::retry::Backoff;
 use super::{Net, Reply, Request, StatusCode, Stream, Transient, header};
 use crate::error::Problem;
 use crate::limits::{DOWNLOAD_BYTES, MIB};
@@ -40,7 +40,7 @@ pub struct Resumable<'a> {
     /// The whole file's size and version, as the first reply gave them.
     size: Option<u64>,
     validator: Option<String>,
-    patience: Patience,
+    backoff: Backoff,
 }
 
 impl<'a> Resumable<'a> {
@@ -53,7 +53,7 @@ impl<'a> Resumable<'a> {
             stream: None,
             size: None,
             validator: None,
-            patience: Patience::new(),
+            backoff: Backoff::new(),
         }
     }
 
@@ -133,7 +133,7 @@ impl BufRead for Resumable<'_> {
         }
         while let Err(error) = self.fill() {
             self.stream = None;
-            if let Err(error) = self.patience.endure(self.net, error) {
+            if let Err(error) = self.backoff.wait_or_give_up(self.net, error) {
                 return Err(Problem::wrap(error).caused_by(DownloadFailed).into());
             }
         }
@@ -147,7 +147,7 @@ impl BufRead for Resumable<'_> {
         if let Some(stream) = self.stream.as_mut().filter(|_| count > 0) {
             stream.consume(count);
             self.remaining.start += count as u64;
-            self.patience = Patience::new();
+            self.backoff = Backoff::new();
         }
     }
 }

@@ -38,12 +38,12 @@ impl Transient {
 }
 
 /// The waits between the attempts at one thing.
-pub(super) struct Patience {
+pub(super) struct Backoff {
     delays: backon::ExponentialBackoff,
     attempts: u32,
 }
 
-impl Patience {
+impl Backoff {
     pub fn new() -> Self {
         let delays = ExponentialBuilder::new()
             .with_min_delay(Duration::from_millis(200))
@@ -53,7 +53,7 @@ impl Patience {
     }
 
     /// Waits if the error is worth another attempt, and otherwise returns it.
-    pub fn endure(&mut self, net: &Net, error: anyhow::Error) -> Result<()> {
+    pub fn wait_or_give_up(&mut self, net: &Net, error: anyhow::Error) -> Result<()> {
         let Some(fault) = find::<Transient>(&error) else { return Err(error) };
         self.attempts += 1;
         let delay = self.delays.next().max(fault.retry_after).unwrap_or_default();
@@ -79,11 +79,11 @@ impl Patience {
 
 impl Net {
     pub fn retrying<T>(&self, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
-        let mut patience = Patience::new();
+        let mut backoff = Backoff::new();
         loop {
             match attempt() {
                 Ok(value) => return Ok(value),
-                Err(error) => patience.endure(self, error)?,
+                Err(error) => backoff.wait_or_give_up(self, error)?,
             }
         }
     }

@@ -17,12 +17,12 @@ use crate::source::signature;
 use crate::{files, lock, parallel};
 
 #[derive(Serialize)]
-pub struct Written {
+pub struct WrittenLock {
     pub file: String,
     pub changed: bool,
 }
 
-pub fn run(project: &Project, services: &Services) -> Result<Vec<Written>> {
+pub fn run(project: &Project, services: &Services) -> Result<Vec<WrittenLock>> {
     let units = project.scan_for_units(services)?.units;
     project.require_resolved(&units, &services.progress)?;
     let (lock, sources) =
@@ -83,7 +83,7 @@ pub fn run(project: &Project, services: &Services) -> Result<Vec<Written>> {
                 old.refusal.is_none() && old.pins.render(*engine) == lock.render(*engine)
             })
         });
-        Ok(Written {
+        Ok(WrittenLock {
             changed: !is_current && files::write(&path, lock.render(*engine).as_bytes())?,
             file: files::relative(&path, &project.working_folder),
         })

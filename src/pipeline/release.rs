@@ -21,7 +21,7 @@ use crate::provider::{Address, Version};
 use crate::resolve::Selection;
 use crate::scan::Unit;
 use crate::transport::publish::{Publisher, TagMove};
-use crate::transport::{Form, Target};
+use crate::transport::{Target, TargetKind};
 
 pub struct Release {
     pub base: BaseName,
@@ -151,7 +151,7 @@ fn dropped_from(
     selection: &Selection,
     services: &Services,
 ) -> BTreeSet<(Address, Version)> {
-    let old = Target { name: listing(&old.names), form: Form::Image(Box::new(old), None) };
+    let old = Target { name: listing(&old.names), kind: TargetKind::Image(Box::new(old), None) };
     let holdings = match old.read() {
         Ok(holdings) => holdings,
         Err(error) => {

@@ -74,7 +74,7 @@ impl Constraint {
         let is_named = || {
             self.0.iter().any(|term| term.operator == Operator::Exactly && term.version == *version)
         };
-        *version != Version::release([0; 3])
+        *version != Version::stable([0; 3])
             && (!version.is_prerelease() || is_named())
             && self.0.iter().all(|term| term.holds_for(version))
     }
@@ -90,7 +90,7 @@ impl Constraint {
     /// lies at or just above a term's own version.
     pub fn is_satisfiable(&self) -> bool {
         let successor = |[major, minor, patch]: [u64; 3], step| {
-            Version::release([major, minor, patch.saturating_add(step)])
+            Version::stable([major, minor, patch.saturating_add(step)])
         };
         let near = self.versions().flat_map(|version| {
             [version.clone(), successor(version.numbers, 0), successor(version.numbers, 1)]
@@ -127,7 +127,7 @@ impl Term {
     fn holds_for(&self, version: &Version) -> bool {
         let order = version.precedence(&self.version);
         let [major, minor, _] = self.version.numbers;
-        let is_below = |ceiling| version.precedence(&Version::release(ceiling)).is_lt();
+        let is_below = |ceiling| version.precedence(&Version::stable(ceiling)).is_lt();
         match self.operator {
             Operator::Above => order.is_gt(),
             Operator::AtLeast => order.is_ge(),

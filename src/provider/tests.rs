@@ -147,14 +147,14 @@ proptest! {
 
     #[test]
     fn joined_constraints_allow_the_releases_that_both_allow(a in constraint(), b in constraint(), numbers in [0..4u64, 0..4, 0..4]) {
-        let (version, mut both) = (Version::release(numbers), a.clone());
+        let (version, mut both) = (Version::stable(numbers), a.clone());
         both.and(&b);
         prop_assert_eq!(both.allows(&version), a.allows(&version) && b.allows(&version));
     }
 
     #[test]
     fn satisfiable_agrees_with_a_search(constraint in constraint()) {
-        let releases = (0..512).map(|n| Version::release([n / 64, n / 8 % 8, n % 8]));
+        let releases = (0..512).map(|n| Version::stable([n / 64, n / 8 % 8, n % 8]));
         let found = releases.chain(constraint.versions().cloned()).any(|version| constraint.allows(&version));
         prop_assert_eq!(constraint.is_satisfiable(), found);
     }

@@ -16,7 +16,7 @@ pub struct Version {
 }
 
 impl Version {
-    pub fn release(numbers: [u64; 3]) -> Self {
+    pub fn stable(numbers: [u64; 3]) -> Self {
         Self { numbers, prerelease: Box::default(), build: Box::default() }
     }
 

@@ -9,14 +9,14 @@ use super::stack::Expansion;
 use super::uses::Root;
 use super::walk::{Configs, Found, STACK_FOLDER};
 use super::workspace::CONFIGURATION;
-use super::worlds::{Outcome, Reader};
+use super::worlds::{Scanner, UnitAnswer};
 use crate::files;
 use crate::provider::Engine;
 
 #[derive(Default)]
 pub struct Candidates {
     /// Each is a unit unless another one uses it.
-    pub roots: BTreeMap<Root, Outcome>,
+    pub roots: BTreeMap<Root, UnitAnswer>,
     /// The folders among them that exist only in the scan.
     pub unreal: BTreeSet<PathBuf>,
     pub stacks: Vec<PathBuf>,
@@ -25,7 +25,7 @@ pub struct Candidates {
     /// Folders of plain configuration in a library, which have not been read.
     pub library_modules: Vec<PathBuf>,
     /// Terragrunt's folders in a library that do not resolve. Without an outcome, it cannot be run.
-    pub library_templates: Vec<(PathBuf, Option<Outcome>)>,
+    pub library_templates: Vec<(PathBuf, Option<UnitAnswer>)>,
     /// Terragrunt's folders that a stack copies, or once made, which have not been read.
     pub beside_stacks: Vec<Root>,
     /// Left out where the user may not expect it, each with why.
@@ -33,7 +33,7 @@ pub struct Candidates {
     pub failures: Vec<(PathBuf, Cause)>,
 }
 
-impl Reader<'_> {
+impl Scanner<'_> {
     pub fn candidates(&self, path: &Path) -> Candidates {
         let walk = |folder| self.walk(folder, self.is_excluded);
         let only =
@@ -130,7 +130,7 @@ impl Reader<'_> {
         expansions
     }
 
-    fn read_generated(&self, expansion: &Expansion) -> Vec<(Root, Outcome)> {
+    fn read_generated(&self, expansion: &Expansion) -> Vec<(Root, UnitAnswer)> {
         let mut units = Vec::new();
         for (root, remote) in &expansion.units {
             let mut outcome = self.read(root);
@@ -148,7 +148,7 @@ impl Reader<'_> {
         let units = self.read_generated(&expansion);
         let of_stack = expansion.failures.iter().map(|(_, cause)| cause);
         let of_units = units.iter().flat_map(|(_, outcome)| &outcome.findings.unresolved);
-        let mut outcome = Outcome::default();
+        let mut outcome = UnitAnswer::default();
         outcome.findings.unresolved = of_stack.chain(of_units).cloned().collect();
         if outcome.is_resolved() {
             all.take_stack(stack, expansion, units);
@@ -181,7 +181,7 @@ impl Reader<'_> {
 }
 
 impl Candidates {
-    fn take_stack(&mut self, stack: &Path, expansion: Expansion, units: Vec<(Root, Outcome)>) {
+    fn take_stack(&mut self, stack: &Path, expansion: Expansion, units: Vec<(Root, UnitAnswer)>) {
         let folder = files::parent(stack);
         self.unreal.extend(units.iter().map(|(root, _)| root.folder().to_owned()));
         self.roots.extend(units);

@@ -57,7 +57,7 @@ impl Cause {
     }
 
     /// For where this cause leaves `what`, at `place`, unknown.
-    pub fn spoils(&self, what: &str, place: &Place) -> Self {
+    pub fn makes_unknown(&self, what: &str, place: &Place) -> Self {
         let source =
             if self.place == *place { String::new() } else { format!(" ({})", self.place) };
         let reason = format!("{what} cannot be known: {}{source}", self.reason);

@@ -15,7 +15,7 @@ use crate::provider::{Address, Constraint, Engine, normalise_name};
 pub struct Declarations {
     /// The line of each `required_providers` block.
     pub requirement_blocks: Vec<u32>,
-    pub requirements: Vec<Entry>,
+    pub requirements: Vec<RequiredProvider>,
     pub providers: Vec<ProviderBlock>,
     pub resources: Vec<Resource>,
     pub imports: Vec<Import>,
@@ -27,13 +27,13 @@ pub struct Declarations {
 /// In generated text, an unknown that stands for whole statements.
 pub struct StatementHole {
     pub name: String,
-    pub site: Site,
+    pub site: HoleSite,
     pub line: u32,
 }
 
 /// Which statements would bear on providers where a hole stands.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Site {
+pub enum HoleSite {
     TopLevel,
     /// Those of these names.
     Block(&'static [&'static str]),
@@ -42,7 +42,7 @@ pub enum Site {
 }
 
 /// Of `required_providers`.
-pub struct Entry {
+pub struct RequiredProvider {
     pub local_name: String,
     /// `None` where the source could not be read.
     pub address: Option<Address>,
@@ -119,7 +119,7 @@ struct Collector<'r, 'e> {
 impl<'r> Collector<'r, '_> {
     fn read(&mut self) {
         let root = self.file.body();
-        self.note_holes(root, Site::TopLevel);
+        self.note_holes(root, HoleSite::TopLevel);
         for terraform in self.blocks(root, "terraform", 0) {
             for block in self.blocks(terraform.body, "required_providers", 0) {
                 self.found.requirement_blocks.push(block.line);
@@ -176,21 +176,21 @@ impl<'r> Collector<'r, '_> {
             .unwrap_or_default();
         for block in &blocks {
             let site = match kind {
-                "terraform" => Site::Block(&["required_providers"]),
+                "terraform" => HoleSite::Block(&["required_providers"]),
                 "provider" if block.body.attribute("version").is_none() => {
-                    Site::Block(&["version"])
+                    HoleSite::Block(&["version"])
                 }
-                "provider" => Site::Block(&["version", "alias"]),
-                "resource" | "data" | "ephemeral" | "action" => Site::Block(&["provider"]),
-                "module" => Site::Block(&["source", "version"]),
-                _ => Site::Decisive,
+                "provider" => HoleSite::Block(&["version", "alias"]),
+                "resource" | "data" | "ephemeral" | "action" => HoleSite::Block(&["provider"]),
+                "module" => HoleSite::Block(&["source", "version"]),
+                _ => HoleSite::Decisive,
             };
             self.note_holes(block.body, site);
         }
         blocks
     }
 
-    fn note_holes(&mut self, body: &Body, site: Site) {
+    fn note_holes(&mut self, body: &Body, site: HoleSite) {
         for item in body.items.iter().filter(|item| has_hole(&item.name)) {
             self.found.holes.push(StatementHole { name: item.name.clone(), site, line: item.line });
         }
@@ -280,7 +280,7 @@ impl<'r> Collector<'r, '_> {
             }
             address => address,
         };
-        self.found.requirements.push(Entry {
+        self.found.requirements.push(RequiredProvider {
             local_name,
             address,
             constraint: constraint.unwrap_or_default(),

@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::rc::Rc;
 
-use super::declarations::{DeclarationCache, Site};
+use super::declarations::{DeclarationCache, HoleSite};
 use super::eval::Evaluator;
 use super::values::{Text, text};
 use super::{Cause, syntax};
@@ -48,7 +48,7 @@ pub struct Statements<'a, 'e> {
     declarations: &'a DeclarationCache,
     /// The local names that the module declares or uses whichever way the holes go.
     certain: &'a HashSet<&'a str>,
-    harmless: HashSet<(usize, Site)>,
+    harmless: HashSet<(usize, HoleSite)>,
 }
 
 impl<'a, 'e> Statements<'a, 'e> {
@@ -61,7 +61,7 @@ impl<'a, 'e> Statements<'a, 'e> {
     }
 
     /// `name` is the statement's, which has the holes in it.
-    pub fn are_harmless(&mut self, name: &str, site: Site) -> bool {
+    pub fn are_harmless(&mut self, name: &str, site: HoleSite) -> bool {
         let mut holes = text::holes(name);
         match (holes.next(), holes.next()) {
             (Some(only), None) if text::is_only_holes(name) => self.is_harmless(only, site),
@@ -69,7 +69,7 @@ impl<'a, 'e> Statements<'a, 'e> {
         }
     }
 
-    fn is_harmless(&mut self, number: usize, site: Site) -> bool {
+    fn is_harmless(&mut self, number: usize, site: HoleSite) -> bool {
         if self.harmless.contains(&(number, site)) {
             return true;
         }
@@ -84,19 +84,19 @@ impl<'a, 'e> Statements<'a, 'e> {
         adds_nothing
     }
 
-    fn adds_nothing(&mut self, statements: &Rc<Text>, site: Site) -> bool {
+    fn adds_nothing(&mut self, statements: &Rc<Text>, site: HoleSite) -> bool {
         let Ok(file) = self.evaluator.disk.generated_file(Path::new(""), statements) else {
             return false;
         };
         match site {
-            Site::Decisive => false,
-            Site::Block(decisive) => file.body().items.iter().all(|item| {
+            HoleSite::Decisive => false,
+            HoleSite::Block(decisive) => file.body().items.iter().all(|item| {
                 if text::has_hole(&item.name) {
                     return self.are_harmless(&item.name, site);
                 }
                 !decisive.contains(&item.name.as_str())
             }),
-            Site::TopLevel => {
+            HoleSite::TopLevel => {
                 let found = self.declarations.of(&file, self.evaluator);
                 let is_certain = |name: &String| self.certain.contains(name.as_str());
                 found.flaws.is_empty()

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::eval::{Decision, Layer, opaque};
+use super::eval::{ConfigLayer, Decision, opaque};
 use super::reading::Reading;
 use super::syntax::Block;
 use super::values::{Members, ScopeId, Value, text};
@@ -90,7 +90,7 @@ impl Reading<'_> {
     /// loser's turn.
     fn extra_arguments(&mut self, unit: ScopeId) -> Result<Vec<(Place, Members)>, Cause> {
         let layers = self.evaluator.layers(unit)?;
-        let mut blocks: Vec<(&str, &Layer, Block)> = Vec::new();
+        let mut blocks: Vec<(&str, &ConfigLayer, Block)> = Vec::new();
         for layer in layers.iter().rev() {
             for terraform in layer.blocks("terraform", 0)? {
                 let own = terraform.body.blocks("extra_arguments", 1);
@@ -174,7 +174,7 @@ impl Reading<'_> {
                 None => (written.trim_start_matches('-'), None),
             };
             if let Some(cause) = self.evaluator.hole_in(name) {
-                flags.push(Flag::Unknown(cause.spoils("the arguments of init", &place)));
+                flags.push(Flag::Unknown(cause.makes_unknown("the arguments of init", &place)));
             } else if TAKE_VALUES.contains(&name) {
                 let value = value.or_else(|| arguments.next().map(|(_, next)| self.text(&next)));
                 flags.push(Flag::Known {

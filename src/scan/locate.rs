@@ -10,7 +10,7 @@ use crate::{files, net};
 
 /// A source as it is written, and where.
 #[derive(Clone, Copy)]
-pub struct Written<'a> {
+pub struct WrittenSource<'a> {
     pub source: &'a str,
     pub version: Option<&'a str>,
     pub dialect: Dialect,
@@ -19,7 +19,7 @@ pub struct Written<'a> {
 
 impl Reading<'_> {
     /// A relative source starts at `from`.
-    pub fn locate(&mut self, written: Written, from: &Path) -> Result<Located, Cause> {
+    pub fn locate(&mut self, written: WrittenSource, from: &Path) -> Result<Located, Cause> {
         let fail = |reason: String| Cause::new(written.place.clone(), reason);
         let ModuleSource { address, subfolder } =
             ModuleSource::parse(written.source, written.version, written.dialect, self.engine)
@@ -39,7 +39,12 @@ impl Reading<'_> {
         }
     }
 
-    fn check_local(&self, written: Written, from: &Path, folder: &Path) -> Result<(), String> {
+    fn check_local(
+        &self,
+        written: WrittenSource,
+        from: &Path,
+        folder: &Path,
+    ) -> Result<(), String> {
         let disk = self.evaluator.disk;
         let fetched = disk.fetched.borrow();
         if let Some(package) = from.ancestors().find(|above| fetched.contains_key(*above))
@@ -53,7 +58,7 @@ impl Reading<'_> {
         Ok(())
     }
 
-    fn fetch(&mut self, written: Written, remote: &Remote) -> Result<PathBuf, String> {
+    fn fetch(&mut self, written: WrittenSource, remote: &Remote) -> Result<PathBuf, String> {
         let fetched = self.modules.fetch(remote);
         let hosts =
             fetched.as_ref().map_or_else(|_| vec![remote.host()], |fetched| fetched.hosts.clone());

@@ -225,7 +225,7 @@ pub fn scan(options: &Options, modules: &Modules, progress: &Progress) -> Result
             || options.environment.clone(),
             |site| options.environment.with(&site.env),
         );
-        let survey = worlds::Reader {
+        let survey = worlds::Scanner {
             disk: &disk,
             modules,
             declarations: &DeclarationCache::new(engine),

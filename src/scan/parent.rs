@@ -7,10 +7,10 @@ use super::candidates::Candidates;
 use super::file::TERRAGRUNT_FILES;
 use super::uses::Root;
 use super::walk::Found;
-use super::worlds::{Outcome, Reader};
+use super::worlds::{Scanner, UnitAnswer};
 use crate::files;
 
-impl Reader<'_> {
+impl Scanner<'_> {
     /// `found` is what lies in the parent's folder.
     pub(super) fn children_of(&self, parent: &Path, mut found: Found) -> Candidates {
         let is_plain = |root: &mut Root| matches!(root, Root::Plain(_));
@@ -21,7 +21,7 @@ impl Reader<'_> {
         let why = "it includes the given file, and does not lie below it; pass it as PATH too";
         all.surprises.extend(self.children_elsewhere(parent).into_iter().map(|child| (child, why)));
 
-        let is_child = |outcome: &Outcome| self.is_among(parent, &outcome.included);
+        let is_child = |outcome: &UnitAnswer| self.is_among(parent, &outcome.included);
         let has_children = all.roots.values().any(is_child);
         let itself = Root::Terragrunt(parent.to_owned());
         all.roots.retain(|root, outcome| {
@@ -46,7 +46,7 @@ impl Reader<'_> {
     }
 
     /// `None` for a file that is no configuration, or that would give a unit nothing to run.
-    fn read_alone(&self, parent: &Path) -> Option<Outcome> {
+    fn read_alone(&self, parent: &Path) -> Option<UnitAnswer> {
         let extension = parent.extension()?;
         if extension != "hcl" && extension != "json" {
             return None;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::eval::{Assignments, Caller};
 use super::invocation::{Flag, Invocation};
 use super::reading::Reading;
-use super::tree::{Tree, Visited};
+use super::tree::{ModuleTree, Visited};
 use super::values::ScopeId;
 use super::workspace::{CONFIGURATION, Content, TESTS, Workspace};
 use super::{Cause, Place, UnitLockFile};
@@ -32,12 +32,12 @@ impl Reading<'_> {
         let invocation = self.keep(invocation).unwrap_or_default();
         self.refuse_other_sources(&invocation);
         let caller = Caller::Root(self.assignments(workspace, &contents, unit, &invocation));
-        let mut tree = Tree::new(self, workspace);
+        let mut tree = ModuleTree::new(self, workspace);
         let Some(root) = tree.visit(&workspace.folder, false, caller, place) else { return };
         let tests =
             invocation.values("test-directory").last().map_or("tests", |(folder, _)| folder);
         if let Some(cause) = tree.reading.evaluator.hole_in(tests) {
-            tree.reading.fail(cause.spoils("the folder of the tests", place));
+            tree.reading.fail(cause.makes_unknown("the folder of the tests", place));
         }
         let in_tests = workspace.list(disk, &workspace.resolve(tests)).unwrap_or_default();
         let engine = tree.reading.engine;
@@ -130,7 +130,7 @@ impl Reading<'_> {
         let unknown = |text| {
             self.evaluator
                 .hole_in(text)
-                .map(|cause| Assignments::Unknown(cause.spoils(&format!("-{name}"), place)))
+                .map(|cause| Assignments::Unknown(cause.makes_unknown(&format!("-{name}"), place)))
         };
         match name {
             "var" => {
@@ -157,7 +157,7 @@ impl Reading<'_> {
     }
 }
 
-fn read_test(tree: &mut Tree, root: &Visited, content: &Content) {
+fn read_test(tree: &mut ModuleTree, root: &Visited, content: &Content) {
     let Some(file) = tree.parse(content) else { return };
     let found = tree.declarations(&file);
     if tree.reading.engine == Engine::OpenTofu {

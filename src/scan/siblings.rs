@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::uses::Root;
-use super::worlds::Reader;
+use super::worlds::Scanner;
 use super::{Cause, schema};
 use crate::files;
 
-impl Reader<'_> {
+impl Scanner<'_> {
     /// `configs` are the files of Terragrunt's units and stacks. Gives a cause for each folder of
     /// theirs that has such a file.
     pub fn unread_siblings(&self, configs: &[PathBuf]) -> Vec<(PathBuf, Cause)> {

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use super::component::{Component, Generator};
-use super::locate::Written;
+use super::locate::WrittenSource;
 use super::reading::Reading;
 use super::uses::Root;
 use super::walk::{self, STACK_FOLDER};
-use super::worlds::Reader;
+use super::worlds::Scanner;
 use super::{Cause, RemoteModule, schema};
 use crate::modules::Dialect;
 use crate::{files, limits};
@@ -29,13 +29,13 @@ pub struct Expansion {
 }
 
 /// A component, and the folder that it makes.
-struct Placed {
+struct PlacedComponent {
     generator: Rc<Generator>,
     target: PathBuf,
     remote: Vec<RemoteModule>,
 }
 
-impl Reader<'_> {
+impl Scanner<'_> {
     pub fn expand(&self, stack_file: &Path) -> Expansion {
         let mut expansion = Expansion::default();
         match self.expand_into(stack_file, &[], &mut Vec::new(), &mut expansion) {
@@ -98,7 +98,11 @@ impl Reader<'_> {
     }
 
     /// Makes each component's folder seem to exist.
-    fn lay_down(&self, stack_file: &Path, out: &mut Expansion) -> Result<Vec<Placed>, Cause> {
+    fn lay_down(
+        &self,
+        stack_file: &Path,
+        out: &mut Expansion,
+    ) -> Result<Vec<PlacedComponent>, Cause> {
         let folder = files::parent(stack_file);
         let mut reading =
             Reading::new(self.evaluator(folder), self.engine, self.modules, self.declarations);
@@ -144,7 +148,7 @@ impl Reader<'_> {
 
 impl Reading<'_> {
     /// `folder` is that of the stack.
-    fn place(&mut self, component: Component, folder: &Path) -> Result<Placed, Cause> {
+    fn place(&mut self, component: Component, folder: &Path) -> Result<PlacedComponent, Cause> {
         let place = &component.place;
         schema::COMPONENT.check(&component.file, &component.body)?;
         let source = self.required_setting(&component, "source")?;
@@ -170,15 +174,15 @@ impl Reading<'_> {
         };
         let source = self.mapped(&source, place)?;
         let written =
-            Written { source: &source, version: None, dialect: Dialect::Terragrunt, place };
+            WrittenSource { source: &source, version: None, dialect: Dialect::Terragrunt, place };
         let located = self.locate(written, &from)?;
         let source = self.evaluator.disk.real(&located.folder);
         let remote = std::mem::take(&mut self.findings.modules);
-        Ok(Placed { generator: Rc::new(Generator { source, component }), target, remote })
+        Ok(PlacedComponent { generator: Rc::new(Generator { source, component }), target, remote })
     }
 
     /// A block that only copies files has to say so.
-    fn validate(&mut self, placed: &Placed) -> Result<(), Cause> {
+    fn validate(&mut self, placed: &PlacedComponent) -> Result<(), Cause> {
         let component = &placed.generator.component;
         let expected = component.kind.file_name();
         if self.evaluator.disk.is_listed(&placed.target.join(expected))

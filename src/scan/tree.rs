@@ -7,7 +7,7 @@ use std::rc::Rc;
 use super::declarations::{Call, Declarations};
 use super::eval::{Caller, Context, ModuleScope};
 use super::file::File;
-use super::locate::Written;
+use super::locate::WrittenSource;
 use super::module::{Module, ModuleFile};
 use super::reading::Reading;
 use super::syntax::Block;
@@ -18,7 +18,7 @@ use super::{Cause, Place, schema};
 use crate::modules::Dialect;
 use crate::{files, limits};
 
-pub struct Tree<'t, 'a> {
+pub struct ModuleTree<'t, 'a> {
     pub reading: &'t mut Reading<'a>,
     workspace: &'t Workspace,
     /// The chain of modules that leads to the present one.
@@ -65,7 +65,7 @@ impl Visited {
 /// A `module` block, and then those that override it.
 pub type Blocks<'f> = [(&'f Rc<File>, &'f Call)];
 
-impl<'t, 'a> Tree<'t, 'a> {
+impl<'t, 'a> ModuleTree<'t, 'a> {
     pub fn new(reading: &'t mut Reading<'a>, workspace: &'t Workspace) -> Self {
         Self {
             reading,
@@ -201,7 +201,7 @@ impl<'t, 'a> Tree<'t, 'a> {
             return Err(Cause::new(file.place(call.line), "the module has no source"));
         };
         let version = self.argument(caller, blocks, "version")?.map(|(version, _)| version);
-        let written = Written {
+        let written = WrittenSource {
             source: &source,
             version: version.as_deref(),
             dialect: Dialect::Terraform,

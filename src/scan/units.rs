@@ -6,24 +6,24 @@ use std::path::{Path, PathBuf};
 use super::Cause;
 use super::candidates::Candidates;
 use super::uses::{Root, Use, Uses};
-use super::worlds::{Outcome, Reader};
+use super::worlds::{Scanner, UnitAnswer};
 use crate::files;
 
 #[derive(Default)]
 pub struct Survey {
     /// By folder.
-    pub units: BTreeMap<PathBuf, Outcome>,
+    pub units: BTreeMap<PathBuf, UnitAnswer>,
     /// Those that exist only in the scan: made by a stack, or standing for a parent or a failure.
     pub unreal: BTreeSet<PathBuf>,
     /// Folders that nothing uses, with why where the user may not expect it.
     pub skipped: BTreeMap<PathBuf, Option<&'static str>>,
     /// Folders that are no units, and could be run all the same.
-    pub standby: BTreeMap<PathBuf, Outcome>,
+    pub standby: BTreeMap<PathBuf, UnitAnswer>,
 }
 
 /// A survey that is under way.
 struct Census<'a> {
-    reader: &'a Reader<'a>,
+    scanner: &'a Scanner<'a>,
     survey: Survey,
     /// By the units so far.
     uses: Uses<'a>,
@@ -32,7 +32,7 @@ struct Census<'a> {
     configs: Vec<PathBuf>,
 }
 
-impl Reader<'_> {
+impl Scanner<'_> {
     pub fn survey(&self, paths: &[PathBuf]) -> Survey {
         self.disk.forget_generators();
         let mut all = Candidates::default();
@@ -42,7 +42,7 @@ impl Reader<'_> {
             named.insert(if path.is_dir() { path } else { files::parent(path) }.to_owned());
         }
         let mut census = Census {
-            reader: self,
+            scanner: self,
             survey: Survey { unreal: all.unreal, ..Survey::default() },
             uses: Uses::new(self.disk, named),
             fragments: BTreeSet::new(),
@@ -73,7 +73,7 @@ impl Reader<'_> {
 }
 
 impl Census<'_> {
-    fn decide(&mut self, roots: BTreeMap<Root, Outcome>) {
+    fn decide(&mut self, roots: BTreeMap<Root, UnitAnswer>) {
         let mut by_any = self.uses.emptied();
         for (root, outcome) in &roots {
             note_uses(&mut by_any, root, outcome);
@@ -86,7 +86,7 @@ impl Census<'_> {
         }
     }
 
-    fn consider(&mut self, root: Root, outcome: Outcome) {
+    fn consider(&mut self, root: Root, outcome: UnitAnswer) {
         let uses = self.uses.of(&root);
         let has_own_state = outcome.has_own_state();
         if uses.is_empty()
@@ -110,7 +110,7 @@ impl Census<'_> {
         }
     }
 
-    fn accept(&mut self, root: Root, mut outcome: Outcome) {
+    fn accept(&mut self, root: Root, mut outcome: UnitAnswer) {
         note_uses(&mut self.uses, &root, &outcome);
         self.fragments.extend(std::mem::take(&mut outcome.findings.fragments));
         outcome.findings.used.clear();
@@ -127,7 +127,7 @@ impl Census<'_> {
             return;
         }
         if uses.contains(&Use::Module) || uses.contains(&Use::Fragments) {
-            let outcome = self.reader.read(&root);
+            let outcome = self.scanner.read(&root);
             self.consider(root, outcome);
         } else if uses.is_empty() {
             let mut outcome = self.read_without_fetching(&root);
@@ -135,7 +135,7 @@ impl Census<'_> {
                 // Nothing says that it is ever run, so what cannot be read is not worth a word.
                 outcome.findings.unresolved.clear();
             } else if !outcome.is_resolved() {
-                outcome = self.reader.read(&root);
+                outcome = self.scanner.read(&root);
             }
             self.survey.standby.insert(folder.clone(), outcome);
             self.skip(folder, None);
@@ -143,7 +143,7 @@ impl Census<'_> {
     }
 
     fn consider_beside_stack(&mut self, root: Root) {
-        if matches!(&root, Root::Terragrunt(config) if self.reader.lacks_context(config)) {
+        if matches!(&root, Root::Terragrunt(config) if self.scanner.lacks_context(config)) {
             return;
         }
         let outcome = self.read_without_fetching(&root);
@@ -153,14 +153,14 @@ impl Census<'_> {
     }
 
     /// What no unit needs is not worth a download.
-    fn read_without_fetching(&self, root: &Root) -> Outcome {
-        let modules = self.reader.modules.without_fetching();
-        Reader { modules: &modules, ..*self.reader }.read(root)
+    fn read_without_fetching(&self, root: &Root) -> UnitAnswer {
+        let modules = self.scanner.modules.without_fetching();
+        Scanner { modules: &modules, ..*self.scanner }.read(root)
     }
 
-    fn skip_library_template(&mut self, folder: PathBuf, outcome: Option<Outcome>) {
+    fn skip_library_template(&mut self, folder: PathBuf, outcome: Option<UnitAnswer>) {
         self.skip(folder.clone(), None);
-        let could_be_run = |outcome: &Outcome| {
+        let could_be_run = |outcome: &UnitAnswer| {
             !outcome.findings.unresolved.iter().any(|cause| cause.lack.is_some())
         };
         if let Some(outcome) = outcome.filter(could_be_run)
@@ -177,7 +177,7 @@ impl Census<'_> {
     }
 }
 
-fn note_uses(uses: &mut Uses, root: &Root, outcome: &Outcome) {
+fn note_uses(uses: &mut Uses, root: &Root, outcome: &UnitAnswer) {
     let user: &Path = root.folder();
     for (folder, how) in &outcome.findings.used {
         uses.add(user, folder, *how);

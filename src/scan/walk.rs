@@ -7,7 +7,7 @@ use super::disk::{Disk, EntryKind, Listing};
 use super::file::STACK_FILE;
 use super::uses::Root;
 use super::workspace::{CACHE_FOLDER, CONFIGURATION};
-use super::worlds::Reader;
+use super::worlds::Scanner;
 use crate::provider::Engine;
 use crate::{cache, limits};
 
@@ -46,11 +46,11 @@ impl Configs {
     }
 }
 
-impl Reader<'_> {
+impl Scanner<'_> {
     pub fn walk(&self, top: &Path, is_excluded: &dyn Fn(&Path) -> bool) -> Found {
         let found = Found::default();
         let mut walk =
-            Walk { reader: self, disk: self.disk, is_excluded, found, links_followed: 0 };
+            Walk { scanner: self, disk: self.disk, is_excluded, found, links_followed: 0 };
         if self.config_name().is_some_and(|name| name.contains('/')) {
             let reason = "TG_CONFIG has a folder in it, so the units that it is run with are not known; \
                 give it a file's name alone, or unset it for tfbake and pass that file as PATH";
@@ -73,7 +73,7 @@ impl Reader<'_> {
 }
 
 struct Walk<'a> {
-    reader: &'a Reader<'a>,
+    scanner: &'a Scanner<'a>,
     disk: &'a Disk,
     is_excluded: &'a dyn Fn(&Path) -> bool,
     found: Found,
@@ -98,8 +98,8 @@ impl Walk<'_> {
                 *kind == EntryKind::File && CONFIGURATION.stem(name, engine).is_some()
             })
         };
-        let root = self.reader.config_in(folder).map(Root::Terragrunt).or_else(|| {
-            has_configuration(self.reader.engine).then(|| Root::Plain(folder.to_owned()))
+        let root = self.scanner.config_in(folder).map(Root::Terragrunt).or_else(|| {
+            has_configuration(self.scanner.engine).then(|| Root::Plain(folder.to_owned()))
         });
         let has_stack = listing.contains_key(STACK_FILE);
         let is_output =

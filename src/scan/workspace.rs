@@ -30,7 +30,7 @@ struct WorkingCopy {
 }
 
 /// A folder on disk whose files show in the workspace.
-struct Layer<'w> {
+struct FolderLayer<'w> {
     folder: PathBuf,
     /// The folder that is copied, and how. `None` where all is there.
     filtered: Option<(&'w Path, &'w CopyFilter)>,
@@ -136,19 +136,19 @@ impl Workspace {
     }
 
     /// The winning one last.
-    fn layers(&self, folder: &Path) -> Vec<Layer<'_>> {
+    fn layers(&self, folder: &Path) -> Vec<FolderLayer<'_>> {
         let Some(WorkingCopy { source, unit, filter }) =
             self.copy.as_ref().filter(|_| self.is_copied(folder))
         else {
-            return vec![Layer { folder: folder.to_owned(), filtered: None }];
+            return vec![FolderLayer { folder: folder.to_owned(), filtered: None }];
         };
         let filtered =
             if source.is_fetched { None } else { Some((source.package.as_path(), filter)) };
-        let mut layers = vec![Layer { folder: folder.to_owned(), filtered }];
+        let mut layers = vec![FolderLayer { folder: folder.to_owned(), filtered }];
         if let Ok(within) = folder.strip_prefix(&self.folder)
             && (source.package != *unit || source.folder != *unit)
         {
-            layers.push(Layer {
+            layers.push(FolderLayer {
                 folder: files::resolve(unit, within),
                 filtered: Some((unit, filter)),
             });
@@ -218,7 +218,7 @@ impl Workspace {
     }
 }
 
-impl Layer<'_> {
+impl FolderLayer<'_> {
     fn shows(&self, disk: &Disk, path: &Path) -> bool {
         self.filtered.is_none_or(|(root, filter)| {
             filter.copies(disk, root, path.strip_prefix(root).unwrap_or(path))

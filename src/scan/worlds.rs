@@ -22,7 +22,7 @@ use crate::{files, limits};
 /// A shorter value is no secret, and hiding it would garble messages.
 const SHORTEST_SECRET: usize = 6;
 
-pub struct Reader<'a> {
+pub struct Scanner<'a> {
     pub disk: &'a Disk,
     pub modules: &'a Modules,
     pub declarations: &'a DeclarationCache,
@@ -32,7 +32,7 @@ pub struct Reader<'a> {
 }
 
 #[derive(Default)]
-pub struct Outcome {
+pub struct UnitAnswer {
     pub findings: Findings,
     pub included: Vec<PathBuf>,
     variables: BTreeSet<String>,
@@ -41,14 +41,14 @@ pub struct Outcome {
     unstable: BTreeSet<Address>,
 }
 
-impl Reader<'_> {
+impl Scanner<'_> {
     /// For a look at a configuration that makes no guess at any unknown.
     pub fn evaluator(&self, folder: &Path) -> Evaluator<'_> {
         static UNDECIDED: World = World { decided: BTreeMap::new(), hidden_variable: None };
         Evaluator::new(self.disk, self.environment, &UNDECIDED, folder)
     }
 
-    pub fn read(&self, root: &Root) -> Outcome {
+    pub fn read(&self, root: &Root) -> UnitAnswer {
         let mut outcome = self.explore(root, None);
         for name in &outcome.variables {
             let without = self.explore(root, Some(name));
@@ -70,7 +70,7 @@ impl Reader<'_> {
     }
 
     /// Also gives the steps that it took.
-    fn read_once(&self, root: &Root, world: &World) -> (Outcome, usize) {
+    fn read_once(&self, root: &Root, world: &World) -> (UnitAnswer, usize) {
         let evaluator = Evaluator::new(self.disk, self.environment, world, root.folder());
         let mut reading = Reading::new(evaluator, self.engine, self.modules, self.declarations);
         match root {
@@ -82,7 +82,7 @@ impl Reader<'_> {
         }
         let Reading { evaluator, mut findings, .. } = reading;
         self.note_reads(&evaluator, &mut findings);
-        let outcome = Outcome {
+        let outcome = UnitAnswer {
             findings,
             included: evaluator.included,
             variables: evaluator.variables_read,
@@ -108,11 +108,11 @@ impl Reader<'_> {
         }
     }
 
-    fn explore(&self, root: &Root, hidden_variable: Option<&String>) -> Outcome {
+    fn explore(&self, root: &Root, hidden_variable: Option<&String>) -> UnitAnswer {
         let start = World { decided: BTreeMap::new(), hidden_variable: hidden_variable.cloned() };
         // Each world comes with the last fork at which it went the second way.
         let mut waiting: Vec<(World, Option<Cause>)> = vec![(start, None)];
-        let mut joined: Option<Outcome> = None;
+        let mut joined: Option<UnitAnswer> = None;
         let mut readings = 0;
         let mut steps = 0;
         while let Some((world, parting)) = waiting.pop() {
@@ -152,7 +152,7 @@ impl Reader<'_> {
     }
 }
 
-impl Outcome {
+impl UnitAnswer {
     pub fn is_resolved(&self) -> bool {
         self.findings.unresolved.is_empty()
     }

@@ -25,12 +25,12 @@ struct Index {
 }
 
 #[derive(Deserialize)]
-struct Release {
-    archives: BTreeMap<String, Archive>,
+struct VersionIndex {
+    archives: BTreeMap<String, ListedArchive>,
 }
 
 #[derive(Deserialize)]
-struct Archive {
+struct ListedArchive {
     url: String,
     hashes: Option<Vec<Hash>>,
 }
@@ -68,7 +68,7 @@ impl Source for NetworkMirror {
             }
             return Err(Absent::among(id, Vec::new()));
         };
-        let mut archives = reply.json::<Release>()?.archives;
+        let mut archives = reply.json::<VersionIndex>()?.archives;
         let Some(archive) = archives.remove(&id.platform.to_string()) else {
             return Err(Absent::among(id, archives.into_keys().collect()));
         };

@@ -21,34 +21,34 @@ pub struct Registry {
     /// OpenTofu's switches for a stricter reading of signatures.
     enforces_keys: bool,
     enforces_expiry: bool,
-    listings: OnceMap<Address, Result<Arc<Listing>, Problem>>,
+    listings: OnceMap<Address, Result<Arc<VersionList>, Problem>>,
     /// All platforms of a version share one list and one signature.
     files: OnceMap<Url, Result<Vec<u8>, Problem>>,
 }
 
 #[derive(Default, Deserialize)]
-struct Listing {
-    versions: Option<Vec<Release>>,
+struct VersionList {
+    versions: Option<Vec<ListedVersion>>,
     warnings: Option<Vec<String>>,
 }
 
 #[derive(Deserialize)]
-struct Release {
+struct ListedVersion {
     version: String,
-    platforms: Option<Vec<Build>>,
+    platforms: Option<Vec<ListedPlatform>>,
 }
 
 #[derive(Deserialize)]
-struct Build {
+struct ListedPlatform {
     os: String,
     arch: String,
 }
 
 #[derive(Deserialize)]
-struct Download {
+struct PackageMetadata {
     protocols: Option<Vec<String>>,
     #[serde(flatten)]
-    build: Build,
+    build: ListedPlatform,
     filename: String,
     download_url: String,
     shasum: Sha256,
@@ -88,9 +88,9 @@ impl Registry {
         self.hosts.ask(&address.host, &net::url_below(&base, segments))
     }
 
-    fn listing(&self, address: &Address) -> Result<Arc<Listing>> {
+    fn listing(&self, address: &Address) -> Result<Arc<VersionList>> {
         self.listings.try_get(address.clone(), || {
-            let listing: Listing = self
+            let listing: VersionList = self
                 .ask(address, &["versions"])?
                 .map(|reply| reply.json())
                 .transpose()?
@@ -104,15 +104,15 @@ impl Registry {
 
     fn why_not(&self, id: &PackageId) -> Result<anyhow::Error> {
         let listing = self.listing(&id.address)?;
-        let release = listing
+        let listed = listing
             .versions
             .iter()
             .flatten()
-            .find(|release| release.version.parse().ok().as_ref() == Some(&id.version));
-        let builds = release.iter().flat_map(|release| release.platforms.iter().flatten());
+            .find(|listed| listed.version.parse().ok().as_ref() == Some(&id.version));
+        let builds = listed.iter().flat_map(|listed| listed.platforms.iter().flatten());
         let platforms: Vec<String> =
             builds.map(|build| format!("{}_{}", build.os, build.arch)).collect();
-        Ok(match release {
+        Ok(match listed {
             Some(_) if platforms.is_empty() || platforms.contains(&id.platform.to_string()) => {
                 problem!("it lists version {} but has no package for {}", id.version, id.platform)
                     .into()
@@ -130,7 +130,7 @@ impl Registry {
     fn authenticate(
         &self,
         id: &PackageId,
-        download: Download,
+        download: PackageMetadata,
         reply: &Reply,
     ) -> Result<(Trust, Evidence)> {
         let keys = download.signing_keys.and_then(|keys| keys.gpg_public_keys).unwrap_or_default();
@@ -204,7 +204,7 @@ impl Source for Registry {
 
     fn versions(&self, address: &Address) -> Result<Vec<Version>> {
         Ok(parse_versions(
-            self.listing(address)?.versions.iter().flatten().map(|release| &release.version),
+            self.listing(address)?.versions.iter().flatten().map(|listed| &listed.version),
         ))
     }
 
@@ -215,8 +215,8 @@ impl Source for Registry {
         else {
             return Err(self.why_not(id)?);
         };
-        let download: Download = reply.json()?;
-        let Build { os: their_os, arch: their_arch } = &download.build;
+        let download: PackageMetadata = reply.json()?;
+        let ListedPlatform { os: their_os, arch: their_arch } = &download.build;
         ensure!(
             (their_os, their_arch) == (os, arch),
             "asked for {}, it offered {their_os}_{their_arch}",

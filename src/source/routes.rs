@@ -205,7 +205,7 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    /// One failure spoils the pool, as the others' answer could be a silent downgrade.
+    /// One failure fails the pool, as the others' answer could be a silent downgrade.
     fn among(&mut self, pool: &[&dyn Source]) -> Option<Version> {
         let mut versions = Vec::new();
         for source in pool {

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use serde::Serialize;
 
 use super::publish::{Publisher, TagMove};
-use super::{Delta, Form, Location, PathKind, Target, folder, oci_mirror};
+use super::{Delta, Location, PathKind, Target, TargetKind, folder, oci_mirror};
 use crate::error::problem;
 use crate::oci::registry::Registries;
 use crate::oci::{Blob, Bundle, Digest, Reference, Store, StoredImage, archive};
@@ -53,8 +53,8 @@ impl Copy<'_> {
         }
         let source = Target::open(self.source, self.registries)?;
         let name = &source.name;
-        match (self.destination, &source.form) {
-            (_, Form::Lock(_)) => {
+        match (self.destination, &source.kind) {
+            (_, TargetKind::Lock(_)) => {
                 let hint = "run `tfbake mirror`, and copy the mirror";
                 Err(problem!("{name} lists packages, and holds none").hint(hint).into())
             }
@@ -64,15 +64,15 @@ impl Copy<'_> {
             (Location::Path(folder), _) if kind == Some(PathKind::Folder) => {
                 folder::add_to(folder, &source, self.progress)
             }
-            (_, Form::Folder(_)) => {
+            (_, TargetKind::Folder(_)) => {
                 let hint = "`tfbake build --base scratch` makes an image of a mirror; a directory \
                     can be copied to a directory or to oci-mirror://";
                 Err(problem!("{name} is a mirror directory and not an image").hint(hint).into())
             }
-            (Location::Path(path), Form::Image(image, delta)) => {
+            (Location::Path(path), TargetKind::Image(image, delta)) => {
                 self.to_archive(image, delta.as_ref(), path)
             }
-            (Location::Registry(reference), Form::Image(image, delta)) => {
+            (Location::Registry(reference), TargetKind::Image(image, delta)) => {
                 self.to_registry(image, delta.as_ref(), reference)
             }
         }

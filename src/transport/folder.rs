@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 
 use super::copy::Copied;
-use super::{Form, Target, View};
+use super::{Target, TargetKind, View};
 use crate::artifact::{Artifact, ArtifactId};
 use crate::error::{self, problem};
 use crate::mirror::contents::{Contents, Depth, FoundPackage};
@@ -63,7 +63,7 @@ fn only_layout<'a>(
 }
 
 fn require_what_a_delta_lacks(source: &Target, views: &[View], folder: &Path) -> Result<()> {
-    let Form::Image(image, Some(delta)) = &source.form else { return Ok(()) };
+    let TargetKind::Image(image, Some(delta)) = &source.kind else { return Ok(()) };
     let mut there = BTreeSet::new();
     if folder.exists() {
         let contents = Contents::of_folder(folder, Depth::Inventory)?;

@@ -33,10 +33,10 @@ use crate::oci::{Digest, StoredImage, archive};
 pub struct Target {
     /// As the user wrote it.
     pub name: String,
-    pub form: Form,
+    pub kind: TargetKind,
 }
 
-pub enum Form {
+pub enum TargetKind {
     Folder(PathBuf),
     Image(Box<StoredImage>, Option<Delta>),
     Lock(Lock),
@@ -44,10 +44,10 @@ pub enum Form {
 
 impl Target {
     pub fn open(location: &Location, registries: &Registries) -> Result<Self> {
-        let form = match location {
+        let kind = match location {
             Location::Registry(reference) => {
                 registries.prefer(reference);
-                Form::Image(Box::new(registries.image(reference)?), None)
+                TargetKind::Image(Box::new(registries.image(reference)?), None)
             }
             Location::OciMirror(_) => {
                 return Err(problem!("{location} can only be copied to")
@@ -62,19 +62,19 @@ impl Target {
                 return Err(problem!("{location} does not exist").hint(hint).into());
             }
             Location::Path(path) => match PathKind::of(path) {
-                PathKind::Folder => Form::Folder(path.clone()),
-                PathKind::Lock => Form::Lock(lock::read(path)?.unwrap_or_default()),
+                PathKind::Folder => TargetKind::Folder(path.clone()),
+                PathKind::Lock => TargetKind::Lock(lock::read(path)?.unwrap_or_default()),
                 PathKind::Archive => {
                     let (image, annotations) = archive::open(path)?;
-                    Form::Image(Box::new(image), Delta::from_annotations(&annotations)?)
+                    TargetKind::Image(Box::new(image), Delta::from_annotations(&annotations)?)
                 }
             },
         };
-        Ok(Self { name: location.to_string(), form })
+        Ok(Self { name: location.to_string(), kind })
     }
 
     pub fn image(&self) -> Option<&StoredImage> {
-        if let Form::Image(image, _) = &self.form { Some(image) } else { None }
+        if let TargetKind::Image(image, _) = &self.kind { Some(image) } else { None }
     }
 
     pub fn digest(&self) -> Option<Digest> {
@@ -82,7 +82,7 @@ impl Target {
     }
 
     pub fn delta(&self) -> Option<&Delta> {
-        if let Form::Image(_, delta) = &self.form { delta.as_ref() } else { None }
+        if let TargetKind::Image(_, delta) = &self.kind { delta.as_ref() } else { None }
     }
 
     /// For uses that need all of the packages' bytes to be there.
@@ -94,14 +94,14 @@ impl Target {
     }
 
     pub fn read(&self) -> Result<Holdings> {
-        let read = || match &self.form {
-            Form::Lock(lock) => Ok(Holdings::of_lock(lock)),
-            Form::Folder(folder) => {
+        let read = || match &self.kind {
+            TargetKind::Lock(lock) => Ok(Holdings::of_lock(lock)),
+            TargetKind::Folder(folder) => {
                 let contents = Contents::of_folder(folder, Depth::Inventory)?;
                 let view = View { contents, storage: Storage::Folder(folder.clone()) };
                 Ok(Holdings::of_views(vec![view]))
             }
-            Form::Image(image, _) => {
+            TargetKind::Image(image, _) => {
                 let mut views = Vec::new();
                 for variant in image.variants()? {
                     views.push(LayerReader::new(image, &variant, Depth::Inventory).view()?);

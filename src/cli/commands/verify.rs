@@ -23,7 +23,7 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-struct Verdict<'a> {
+struct JsonReport<'a> {
     ok: bool,
     #[serde(flatten)]
     report: &'a Report,
@@ -33,8 +33,10 @@ impl Args {
     pub fn run(self, settings: &Settings) -> Result<Answer> {
         let report = verify::verify(&settings.open(&self.target)?, self.digest)?;
         let ok = report.problems.is_empty();
-        terminal::report(self.output.json, &Verdict { ok, report: &report }, || self.text(&report))
-            .map(|()| ok.into())
+        terminal::report(self.output.json, &JsonReport { ok, report: &report }, || {
+            self.text(&report)
+        })
+        .map(|()| ok.into())
     }
 
     fn text(&self, report: &Report) -> String {

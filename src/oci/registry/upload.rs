@@ -21,7 +21,7 @@ const LARGEST_CHUNK: usize = 32 << 20;
 static CHUNKED_UPLOADS: LazyLock<Arc<Gate>> = LazyLock::new(|| Gate::new(2));
 
 #[derive(Clone, Copy)]
-enum Way {
+enum UploadMethod {
     /// No chunk size suits every registry, so this comes first.
     OnePut,
     OnePatch,
@@ -36,8 +36,10 @@ struct Upload {
 
 impl Repository {
     pub fn push_blob(&self, blob: &Blob) -> Result<()> {
-        let (mut way, mut home) =
-            (self.chunk_size.map_or(Way::OnePut, Way::Chunks), blob.home.as_ref());
+        let (mut way, mut home) = (
+            self.chunk_size.map_or(UploadMethod::OnePut, UploadMethod::Chunks),
+            blob.home.as_ref(),
+        );
         self.net.retrying(|| {
             // Also after a failure, as the reply may have been lost and not the blob.
             if self.has(&blob.descriptor)? {
@@ -48,8 +50,12 @@ impl Repository {
                 let reply = self.transfer(blob, upload, way)?;
                 way = match (reply.status.as_u16(), way) {
                     (200..=299, _) => return Ok(()),
-                    (413, Way::OnePut | Way::OnePatch) => Way::Chunks(FALLBACK_CHUNK),
-                    (400 | 404 | 405 | 411 | 416 | 501, Way::OnePut) => Way::OnePatch,
+                    (413, UploadMethod::OnePut | UploadMethod::OnePatch) => {
+                        UploadMethod::Chunks(FALLBACK_CHUNK)
+                    }
+                    (400 | 404 | 405 | 411 | 416 | 501, UploadMethod::OnePut) => {
+                        UploadMethod::OnePatch
+                    }
                     (404 | 416, _) => {
                         return Err(Transient::new(
                             self.refusal("continue an upload to", &reply).message,
@@ -122,7 +128,7 @@ impl Repository {
     }
 
     /// Gives the reply that ended the upload, well or badly.
-    fn transfer(&self, blob: &Blob, mut upload: Upload, way: Way) -> Result<Reply> {
+    fn transfer(&self, blob: &Blob, mut upload: Upload, way: UploadMethod) -> Result<Reply> {
         let size = blob.descriptor.size;
         let transfer = self.progress.transfer(&format!("Uploading {}", blob.label), Some(size));
         let content = |out: &mut dyn Write| blob.write_to(&mut Watched(out, &*transfer));
@@ -143,12 +149,14 @@ impl Repository {
             Request::new(Method::PUT, url)
         };
         match way {
-            Way::OnePut => return stream(closing(&upload)),
-            Way::OnePatch => match stream(Request::new(Method::PATCH, upload.url.clone()))? {
-                reply if reply.status.is_success() => self.advance(&mut upload, &reply)?,
-                reply => return Ok(reply),
-            },
-            Way::Chunks(chunk_size) => {
+            UploadMethod::OnePut => return stream(closing(&upload)),
+            UploadMethod::OnePatch => {
+                match stream(Request::new(Method::PATCH, upload.url.clone()))? {
+                    reply if reply.status.is_success() => self.advance(&mut upload, &reply)?,
+                    reply => return Ok(reply),
+                }
+            }
+            UploadMethod::Chunks(chunk_size) => {
                 let _pass = CHUNKED_UPLOADS.enter(size);
                 let chunk_size = chunk_size.max(upload.least_chunk.min(LARGEST_CHUNK));
                 let mut chunker = Chunker {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::LazyLock;
 
-use super::{CONSTANTS, Context, Evaluator, Outcome, opaque};
+use super::{CONSTANTS, Context, Evaluation, Evaluator, opaque};
 use crate::limits;
 use crate::scan::functions::{self, Args, Function, Input};
 use crate::scan::syntax::Expr;
@@ -51,7 +51,7 @@ impl Evaluator<'_> {
         name: &str,
         args: &[Expr],
         expands_last: bool,
-    ) -> Outcome {
+    ) -> Evaluation {
         let place = context.file.place(call.line);
         let fail = |reason: &str| Cause::new(place.clone(), format!("{name}(): {reason}"));
         match (name, args) {
@@ -96,8 +96,8 @@ impl Evaluator<'_> {
             Ok(value) => Ok(value),
             Err(Failure::Refused(reason)) => Err(fail(&reason)),
             Err(Failure::Unsure(reason)) => {
-                let doubt = values.iter().find_map(|value| self.settle(value, &place).1);
-                Ok(opaque(doubt.unwrap_or_else(|| fail(&reason))))
+                let unknown_part = values.iter().find_map(|value| self.settle(value, &place).1);
+                Ok(opaque(unknown_part.unwrap_or_else(|| fail(&reason))))
             }
         }
     }
@@ -119,8 +119,8 @@ impl Evaluator<'_> {
                 args.push(self.force(value.clone()));
                 continue;
             }
-            let (settled, doubt) = self.settle(value, place);
-            match doubt {
+            let (settled, unknown_part) = self.settle(value, place);
+            match unknown_part {
                 None => {
                     if self.catches_errors() && settled.type_of().contains(&Type::Unknown) {
                         self.may_fail(&Cause::new(place.clone(), UNKNOWN_TYPE));
@@ -186,12 +186,12 @@ impl Evaluator<'_> {
         let name = values[1].to_text()?;
         let default = match (object, default) {
             (Value::Map(element, _), Some(default)) => {
-                let (default, doubt) = self.settle(default, place);
+                let (default, unknown_part) = self.settle(default, place);
                 Some(match (element, &default) {
                     (Type::Unknown, Value::Text(_) | Value::Unknown(_)) => default,
                     (Type::Unknown, Value::Null(_)) => Value::Null(Type::Unknown),
                     _ if element.contains(&Type::Unknown) || element.contains(&Type::Dynamic) => {
-                        opaque(doubt.unwrap_or_else(|| {
+                        opaque(unknown_part.unwrap_or_else(|| {
                             Cause::new(place.clone(), "the type of the map cannot be known")
                         }))
                     }

@@ -1,6 +1,6 @@
 //! `a ? b : c`, `try` and `can`.
 
-use super::{Context, Decision, Evaluator, Outcome, opaque};
+use super::{Context, Decision, Evaluation, Evaluator, opaque};
 use crate::scan::syntax::{BinaryOperator, Element, Expr, Kind, Step, UnaryOperator};
 use crate::scan::values::{Answer, Failure, Members, Shape, Type, Value, convert, unify};
 use crate::scan::{Cause, Fork};
@@ -15,10 +15,10 @@ struct OtherBranch {
 impl Evaluator<'_> {
     pub(super) fn condition(&mut self, context: Context, expr: &Expr) -> Result<Decision, Cause> {
         let value = self.part(context, expr)?;
-        match self.doubt(&value) {
+        match self.why_unknown(&value) {
             Some(cause) => {
                 self.may_fail(&cause);
-                let cause = cause.spoils("the condition", &context.file.place(expr.line));
+                let cause = cause.makes_unknown("the condition", &context.file.place(expr.line));
                 Ok(self.decide(self.fork_at(context, expr).then("condition"), cause))
             }
             None => match value.to_bool() {
@@ -28,7 +28,7 @@ impl Evaluator<'_> {
         }
     }
 
-    pub(super) fn conditional(&mut self, context: Context, parts: &[Expr; 3]) -> Outcome {
+    pub(super) fn conditional(&mut self, context: Context, parts: &[Expr; 3]) -> Evaluation {
         let [condition, then, otherwise] = parts;
         match self.condition(context, condition)? {
             Decision::Made(true) => self.branch(context, then, otherwise, false),
@@ -47,14 +47,14 @@ impl Evaluator<'_> {
         taken: &Expr,
         other: &Expr,
         comes_first: bool,
-    ) -> Outcome {
+    ) -> Evaluation {
         let value = self.evaluate(context, taken)?;
         // A string stays as it is unless the whole fails, which only a `try` needs to know.
         let is_final = matches!(value, Value::Text(_)) && !self.catches_errors();
         if is_final || matches!(value, Value::Unknown(_)) {
             return Ok(value);
         }
-        let (other_type, other_doubt) = self.type_of_branch(context, other);
+        let (other_type, other_unknown) = self.type_of_branch(context, other);
         if other_type == Type::Dynamic {
             return Ok(value);
         }
@@ -63,10 +63,10 @@ impl Evaluator<'_> {
             return Ok(Value::Null(if is_known { other_type } else { Type::Unknown }));
         }
         let place = context.file.place(taken.line);
-        let (value, own_doubt) = self.settle(&value, &place);
-        let cause = other_doubt.or(own_doubt).map_or_else(
+        let (value, own_unknown) = self.settle(&value, &place);
+        let cause = other_unknown.or(own_unknown).map_or_else(
             || Cause::new(place.clone(), "the type of the conditional cannot be known"),
-            |cause| cause.spoils("the type of the conditional", &place),
+            |cause| cause.makes_unknown("the type of the conditional", &place),
         );
         let fork = self.fork_at(context, taken).then("type");
         let unified = self.unified(&value, &other_type, &OtherBranch { comes_first, cause }, fork);
@@ -79,11 +79,11 @@ impl Evaluator<'_> {
             (Err(_), _) => (type_despite_error(expr), None),
             (Ok(Value::Unknown(unknown)), _) => (type_by_form(expr), Some(unknown.cause.clone())),
             (Ok(value), risk) => {
-                let (value, doubt) = self.settle(&value, &context.file.place(expr.line));
+                let (value, unknown_part) = self.settle(&value, &context.file.place(expr.line));
                 let is_literal = matches!(expr.kind, Kind::List(_) | Kind::Object(_));
                 match risk {
                     Some(risk) if !is_literal => (type_by_form(expr), Some(risk)),
-                    _ => (value.type_of(), doubt),
+                    _ => (value.type_of(), unknown_part),
                 }
             }
         }
@@ -169,7 +169,7 @@ impl Evaluator<'_> {
                 self.may_fail(&risk);
                 return Some(value);
             };
-            let cause = risk.spoils("the result of try()", &context.file.place(arg.line));
+            let cause = risk.makes_unknown("the result of try()", &context.file.place(arg.line));
             return Some(match self.decide(self.fork_at(context, arg).then("try"), cause) {
                 Decision::Made(true) => value,
                 Decision::Made(false) => fallback,
@@ -182,9 +182,11 @@ impl Evaluator<'_> {
     /// `can`.
     pub(super) fn succeeds(&mut self, context: Context, arg: &Expr) -> Value {
         match self.catching(context, arg) {
-            (Ok(_), Some(risk)) => {
-                self.unknown_bool(context, arg, risk.spoils("can()", &context.file.place(arg.line)))
-            }
+            (Ok(_), Some(risk)) => self.unknown_bool(
+                context,
+                arg,
+                risk.makes_unknown("can()", &context.file.place(arg.line)),
+            ),
             (outcome, _) => outcome.is_ok().into(),
         }
     }

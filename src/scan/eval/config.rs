@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::includes::{Layer, Merge, is_stack};
+use super::includes::{ConfigLayer, Merge, is_stack};
 use super::{Evaluator, opaque};
 
 use crate::scan::functions::{deep_merge, merge};
@@ -139,7 +139,7 @@ impl Evaluator<'_> {
 
     pub fn own_terraform_setting(
         &mut self,
-        layer: &Layer,
+        layer: &ConfigLayer,
         name: &str,
     ) -> Result<Option<Placed>, Cause> {
         let blocks = layer.blocks("terraform", 0)?;
@@ -190,7 +190,7 @@ impl Evaluator<'_> {
             .map_err(|failure| layers[0].context().cause(1, failure.into_reason()))
     }
 
-    fn merged_inputs(&mut self, layers: &[Layer]) -> Result<Value, Cause> {
+    fn merged_inputs(&mut self, layers: &[ConfigLayer]) -> Result<Value, Cause> {
         let mut merged = Value::NULL;
         for layer in layers {
             let Some(expr) = layer.body.attribute("inputs") else { continue };
@@ -232,7 +232,7 @@ impl Evaluator<'_> {
         Ok(all)
     }
 
-    fn own_generated(&mut self, layer: &Layer) -> Result<Vec<(String, Placed)>, Cause> {
+    fn own_generated(&mut self, layer: &ConfigLayer) -> Result<Vec<(String, Placed)>, Cause> {
         let mut all = Vec::new();
         for block in layer.blocks("generate", 1)? {
             let settings = self.attributes(layer.context(), block.body);
@@ -241,8 +241,8 @@ impl Evaluator<'_> {
         let Some(expr) = layer.body.plain_attribute("generate") else { return Ok(all) };
         let place = layer.file.place(expr.line);
         let value = self.value(layer.context(), expr);
-        if let Some(cause) = self.doubt(&value) {
-            return Err(cause.spoils("generate", &place));
+        if let Some(cause) = self.why_unknown(&value) {
+            return Err(cause.makes_unknown("generate", &place));
         }
         let value = self.force(value);
         let members = value.as_members().map_err(|failure| {

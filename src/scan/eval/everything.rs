@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::includes::{Layer, is_stack};
+use super::includes::{ConfigLayer, is_stack};
 use super::{Context, Evaluator};
 use crate::scan::Lack;
 use crate::scan::syntax::Body;
@@ -51,7 +51,7 @@ impl Evaluator<'_> {
     }
 
     /// Those that are evaluated in this scope, or in that of a stack above it.
-    fn bodies_of(&mut self, scope: ScopeId) -> Vec<Layer> {
+    fn bodies_of(&mut self, scope: ScopeId) -> Vec<ConfigLayer> {
         let own = self.own_layer(scope);
         if !is_stack(&own.file) {
             // This opens the scopes of its includes, which have their own turn.

@@ -1,11 +1,11 @@
 //! Literals, collections and references.
 
-use super::{CONSTANTS, Context, Evaluator, Outcome, opaque};
+use super::{CONSTANTS, Context, Evaluation, Evaluator, opaque};
 use crate::scan::syntax::{Body, Expr, Kind, Step};
 use crate::scan::values::{Answer, Failure, Members, Number, Shape, Type, Value};
 
 impl Evaluator<'_> {
-    pub(super) fn expression(&mut self, context: Context, expr: &Expr) -> Outcome {
+    pub(super) fn expression(&mut self, context: Context, expr: &Expr) -> Evaluation {
         let line = expr.line;
         match &expr.kind {
             Kind::Null => Ok(Value::NULL),
@@ -36,7 +36,7 @@ impl Evaluator<'_> {
         }
     }
 
-    fn name(&mut self, context: Context, name: &str, line: u32) -> Outcome {
+    fn name(&mut self, context: Context, name: &str, line: u32) -> Evaluation {
         let mut levels = std::iter::successors(context.bindings, |bindings| bindings.outer);
         if let Some(bound) = levels.find_map(|bindings| bindings.values.get(name)) {
             return Ok(bound.clone());
@@ -47,7 +47,7 @@ impl Evaluator<'_> {
         }
     }
 
-    fn tuple(&mut self, context: Context, items: &[Expr]) -> Outcome {
+    fn tuple(&mut self, context: Context, items: &[Expr]) -> Evaluation {
         let mut values = Vec::new();
         for item in items {
             // In generated text, a bare hole may stand for any number of elements.
@@ -61,11 +61,11 @@ impl Evaluator<'_> {
         Ok(Value::tuple(values))
     }
 
-    fn object(&mut self, context: Context, items: &[(Expr, Expr)]) -> Outcome {
+    fn object(&mut self, context: Context, items: &[(Expr, Expr)]) -> Evaluation {
         let mut members = Members::new();
         for (key, item) in items {
             let name = self.evaluate(context, key)?;
-            if let Some(cause) = self.doubt(&name) {
+            if let Some(cause) = self.why_unknown(&name) {
                 return Ok(opaque(cause));
             }
             let name =
@@ -75,7 +75,7 @@ impl Evaluator<'_> {
         Ok(members.into())
     }
 
-    fn json_object(&mut self, context: Context, body: &Body) -> Outcome {
+    fn json_object(&mut self, context: Context, body: &Body) -> Evaluation {
         let mut members = Members::new();
         for (item, value) in body.attributes() {
             if let Some(cause) = self.hole_in(&item.name) {
@@ -97,14 +97,14 @@ impl Evaluator<'_> {
         mut value: Value,
         mut steps: &[Step],
         line: u32,
-    ) -> Outcome {
+    ) -> Evaluation {
         while let Some((step, rest)) = steps.split_first() {
             steps = rest;
             value = match step {
                 Step::Attribute(name) => context.conclude(line, self.member(&value, name))?,
                 Step::Index(index) | Step::LegacyIndex(index) => {
                     let key = self.evaluate(context, index)?;
-                    match self.doubt(&key) {
+                    match self.why_unknown(&key) {
                         Some(cause) => opaque(cause),
                         None => context.conclude(line, self.index(&value, &key))?,
                     }
@@ -146,7 +146,7 @@ impl Evaluator<'_> {
         found.ok_or_else(|| format!("there is no attribute {name:?}").into())
     }
 
-    fn splat(&mut self, context: Context, source: Value, steps: &[Step], line: u32) -> Outcome {
+    fn splat(&mut self, context: Context, source: Value, steps: &[Step], line: u32) -> Evaluation {
         let items = match &source {
             Value::Unknown(unknown) => return Ok(opaque(unknown.cause.clone())),
             Value::Null(Type::Unknown) => {

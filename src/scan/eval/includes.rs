@@ -12,14 +12,14 @@ use crate::scan::values::{Members, ScopeId, Section, Value};
 use crate::scan::{Cause, Fork, Lack, Place};
 use crate::{files, limits};
 
-pub(super) struct Config {
+pub(super) struct TerragruntConfig {
     pub file: Rc<File>,
     /// What `get_terragrunt_dir()` gives: for an included file, the including one's folder.
     pub folder: PathBuf,
     pub included_by: Option<ScopeId>,
     includes: Option<Result<Vec<Include>, Cause>>,
     /// The layers of its autoinclude.
-    autoincluded: Option<Result<Vec<Layer>, Cause>>,
+    autoincluded: Option<Result<Vec<ConfigLayer>, Cause>>,
 }
 
 #[derive(Clone)]
@@ -38,7 +38,7 @@ pub enum Merge {
 
 /// One of the bodies that together make a unit's configuration.
 #[derive(Clone)]
-pub struct Layer {
+pub struct ConfigLayer {
     pub scope: ScopeId,
     pub file: Rc<File>,
     pub body: Rc<Body>,
@@ -52,7 +52,7 @@ pub(super) fn is_stack(file: &File) -> bool {
     file.path.as_os_str().as_encoded_bytes().ends_with(b".stack.hcl")
 }
 
-impl Layer {
+impl ConfigLayer {
     pub fn context(&self) -> Context<'_> {
         Context::new(self.scope, &self.file)
     }
@@ -75,14 +75,14 @@ impl Layer {
 }
 
 impl Evaluator<'_> {
-    pub(super) fn config(&self, scope: ScopeId) -> Option<&Config> {
+    pub(super) fn config(&self, scope: ScopeId) -> Option<&TerragruntConfig> {
         match &self.scopes[scope.0].kind {
             ScopeKind::Terragrunt(config) => Some(config),
             _ => None,
         }
     }
 
-    fn config_mut(&mut self, scope: ScopeId) -> Option<&mut Config> {
+    fn config_mut(&mut self, scope: ScopeId) -> Option<&mut TerragruntConfig> {
         match &mut self.scopes[scope.0].kind {
             ScopeKind::Terragrunt(config) => Some(config),
             _ => None,
@@ -95,9 +95,9 @@ impl Evaluator<'_> {
     }
 
     /// The configuration's own file.
-    pub fn own_layer(&self, scope: ScopeId) -> Layer {
+    pub fn own_layer(&self, scope: ScopeId) -> ConfigLayer {
         let config = self.config(scope).expect("only Terragrunt scopes have includes and sections");
-        Layer {
+        ConfigLayer {
             scope,
             file: config.file.clone(),
             body: config.file.body().clone(),
@@ -117,7 +117,7 @@ impl Evaluator<'_> {
         let file = self.disk.file(path)?;
         // A stack's includes are of another kind.
         let includes = is_stack(&file).then(|| Ok(Vec::new()));
-        let config = Config {
+        let config = TerragruntConfig {
             file,
             folder: files::parent(path).to_owned(),
             included_by: None,
@@ -147,11 +147,16 @@ impl Evaluator<'_> {
         }
     }
 
-    fn includes_of(&mut self, layer: &Layer, owner: ScopeId) -> Result<Vec<Include>, Cause> {
+    fn includes_of(&mut self, layer: &ConfigLayer, owner: ScopeId) -> Result<Vec<Include>, Cause> {
         layer.include_blocks()?.iter().map(|block| self.include(layer, block, owner)).collect()
     }
 
-    fn include(&mut self, layer: &Layer, block: &Block, owner: ScopeId) -> Result<Include, Cause> {
+    fn include(
+        &mut self,
+        layer: &ConfigLayer,
+        block: &Block,
+        owner: ScopeId,
+    ) -> Result<Include, Cause> {
         let place = layer.file.place(block.line);
         let fail = |reason: String| Cause::new(place.clone(), reason);
         let settings = self.attributes(layer.context(), block.body);
@@ -175,7 +180,7 @@ impl Evaluator<'_> {
         let file = self.disk.file(&path)?;
         let label = block.labels.first().copied().unwrap_or_default().to_owned();
         let identity = self.scopes[owner.0].identity.then((&label, path.as_os_str()));
-        let config = Config {
+        let config = TerragruntConfig {
             file,
             folder,
             included_by: Some(owner),
@@ -201,7 +206,7 @@ impl Evaluator<'_> {
     }
 
     /// The configuration and those merged into it, the one that wins first.
-    pub fn layers(&mut self, scope: ScopeId) -> Result<Vec<Layer>, Cause> {
+    pub fn layers(&mut self, scope: ScopeId) -> Result<Vec<ConfigLayer>, Cause> {
         let mut layers = self.autoincluded(scope)?;
         layers.push(self.own_layer(scope));
         for included in self.included_layers(scope)? {
@@ -211,25 +216,27 @@ impl Evaluator<'_> {
                     "a scan does not follow the autoinclude of a file that is merged deeply";
                 return Err(Cause::new(first.file.place(1), reason));
             }
-            layers.extend(above.into_iter().map(|layer| Layer { is_autoincluded: false, ..layer }));
+            layers.extend(
+                above.into_iter().map(|layer| ConfigLayer { is_autoincluded: false, ..layer }),
+            );
             layers.push(included);
         }
         Ok(layers)
     }
 
-    fn included_layers(&mut self, scope: ScopeId) -> Result<Vec<Layer>, Cause> {
+    fn included_layers(&mut self, scope: ScopeId) -> Result<Vec<ConfigLayer>, Cause> {
         let includes = self.includes(scope)?;
         Ok(self.merged_layers(&includes))
     }
 
-    fn merged_layers(&self, includes: &[Include]) -> Vec<Layer> {
+    fn merged_layers(&self, includes: &[Include]) -> Vec<ConfigLayer> {
         let layer = |include: &Include| {
-            Some(Layer { merge: include.merge?, ..self.own_layer(include.scope) })
+            Some(ConfigLayer { merge: include.merge?, ..self.own_layer(include.scope) })
         };
         includes.iter().rev().filter_map(layer).collect()
     }
 
-    fn autoincluded(&mut self, scope: ScopeId) -> Result<Vec<Layer>, Cause> {
+    fn autoincluded(&mut self, scope: ScopeId) -> Result<Vec<ConfigLayer>, Cause> {
         if let Some(known) = self.config(scope).and_then(|config| config.autoincluded.clone()) {
             return known;
         }
@@ -242,7 +249,7 @@ impl Evaluator<'_> {
         layers
     }
 
-    fn set_autoincluded(&mut self, scope: ScopeId, layers: Result<Vec<Layer>, Cause>) {
+    fn set_autoincluded(&mut self, scope: ScopeId, layers: Result<Vec<ConfigLayer>, Cause>) {
         if let Some(config) = self.config_mut(scope) {
             config.autoincluded = Some(layers);
         }
@@ -250,7 +257,7 @@ impl Evaluator<'_> {
 
     /// Terragrunt lays `terragrunt.autoinclude.hcl` over any configuration in its folder. A stack
     /// writes that file from a block.
-    fn read_autoinclude(&mut self, scope: ScopeId) -> Result<Vec<Layer>, Cause> {
+    fn read_autoinclude(&mut self, scope: ScopeId) -> Result<Vec<ConfigLayer>, Cause> {
         let own = self.own_layer(scope).file;
         let folder = files::parent(&own.path);
         let path = folder.join(ComponentKind::Unit.autoinclude_name());
@@ -264,7 +271,7 @@ impl Evaluator<'_> {
         if !self.disk.is_listed(&path) {
             return Ok(Vec::new());
         }
-        let config = Config {
+        let config = TerragruntConfig {
             file: self.disk.file(&path)?,
             folder: self.folder_of(scope),
             included_by: None,

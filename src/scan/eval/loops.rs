@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Bindings, Context, Decision, Errors, Evaluator, Outcome, opaque};
+use super::{Bindings, Context, Decision, Errors, Evaluation, Evaluator, opaque};
 use crate::scan::Cause;
 use crate::scan::syntax::{Expr, For, Loop};
 use crate::scan::values::{Entry, Members, Shape, Value};
@@ -15,7 +15,7 @@ const ROUNDS_TRIED: usize = 2;
 pub(super) struct Rounds {
     pub entries: Vec<Entry>,
     /// Where the entries only stand for the real ones.
-    doubt: Option<Cause>,
+    unknown_part: Option<Cause>,
 }
 
 impl Evaluator<'_> {
@@ -30,7 +30,7 @@ impl Evaluator<'_> {
                     _ => self.stand_in_entries(context, &over.collection, &unknown.cause),
                 };
                 self.spend(entries.len());
-                return Ok(Rounds { entries, doubt: Some(unknown.cause.clone()) });
+                return Ok(Rounds { entries, unknown_part: Some(unknown.cause.clone()) });
             }
             Value::Object(members) | Value::Map(_, members) => {
                 members.iter().map(|(name, item)| certain(name.as_str().into(), item)).collect()
@@ -45,11 +45,12 @@ impl Evaluator<'_> {
             }
         };
         self.spend(entries.len());
-        Ok(Rounds { entries, doubt: None })
+        Ok(Rounds { entries, unknown_part: None })
     }
 
     fn stand_in_entries(&self, context: Context, collection: &Expr, cause: &Cause) -> Vec<Entry> {
-        let of_loop = cause.spoils("the loop's collection", &context.file.place(collection.line));
+        let of_loop =
+            cause.makes_unknown("the loop's collection", &context.file.place(collection.line));
         let mut entries = Vec::new();
         for round in 0..ROUNDS_TRIED {
             let depends_on =
@@ -86,8 +87,8 @@ impl Evaluator<'_> {
         )
     }
 
-    pub(super) fn for_expression(&mut self, context: Context, each: &For) -> Outcome {
-        let Rounds { entries, doubt } = self.rounds(context, &each.over)?;
+    pub(super) fn for_expression(&mut self, context: Context, each: &For) -> Evaluation {
+        let Rounds { entries, unknown_part } = self.rounds(context, &each.over)?;
         if entries.is_empty() {
             self.check_filter(context, each)?;
         }
@@ -112,8 +113,8 @@ impl Evaluator<'_> {
             kept.extend(entry);
         }
         let undecided = kept.iter().find_map(|entry| entry.depends_on.clone());
-        let unknown_key = kept.iter().find_map(|entry| self.doubt(&entry.key));
-        match undecided.or(doubt).or(unknown_key) {
+        let unknown_key = kept.iter().find_map(|entry| self.why_unknown(&entry.key));
+        match undecided.or(unknown_part).or(unknown_key) {
             Some(cause) if each.groups => Ok(opaque(cause)),
             Some(cause) => Ok(unknown_entries(kept, each, cause)),
             None if each.key.is_none() => {
@@ -136,7 +137,7 @@ impl Evaluator<'_> {
         match (outcome, risk) {
             (Err(cause), Some(_)) => self.may_fail(&cause),
             (Err(cause), None) => return Err(cause),
-            (Ok(value), _) if value.to_bool().is_err() && self.doubt(&value).is_none() => {
+            (Ok(value), _) if value.to_bool().is_err() && self.why_unknown(&value).is_none() => {
                 return Err(context.cause(condition.line, "the condition must be a bool"));
             }
             (Ok(_), _) => {}

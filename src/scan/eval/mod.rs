@@ -1,5 +1,5 @@
 //! Evaluates HCL lazily and runs nothing. What cannot be known is a value like any other, and
-//! spoils only what depends on it.
+//! leaves unknown only what depends on it.
 //!
 //! An `Err` is a mistake that the real program would report too, and that `try` may catch. A gap in
 //! tfbake's own knowledge is never one: `try` would turn it into a wrong answer.
@@ -26,7 +26,7 @@ use std::path::{Path, PathBuf};
 #[cfg(test)]
 pub use self::calls::OWN_FUNCTIONS;
 pub use self::forks::{Decision, Hole, World};
-pub use self::includes::{Layer, Merge};
+pub use self::includes::{ConfigLayer, Merge};
 use self::scope::Scope;
 pub use self::scope::{CONSTANTS, ModuleScope};
 pub use self::variables::{Assignments, Caller};
@@ -38,7 +38,7 @@ use super::{Cause, Fork, Lack, Place};
 use crate::environment::Environment;
 use crate::limits;
 
-pub type Outcome = Result<Value, Cause>;
+pub type Evaluation = Result<Value, Cause>;
 
 const TOO_MUCH_WORK: &str = "the evaluation is past tfbake's limit of size or depth";
 
@@ -98,7 +98,7 @@ impl<'c> Context<'c> {
     }
 
     /// A refusal is an error, and what tfbake is unsure of is unknown.
-    fn conclude(&self, line: u32, answer: Answer<Value>) -> Outcome {
+    fn conclude(&self, line: u32, answer: Answer<Value>) -> Evaluation {
         match answer {
             Ok(value) => Ok(value),
             Err(Failure::Refused(reason)) => Err(self.cause(line, reason)),
@@ -141,11 +141,11 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Evaluates a part of a larger value, whose other parts stay usable if this one fails.
-    fn part(&mut self, context: Context, expr: &Expr) -> Outcome {
+    fn part(&mut self, context: Context, expr: &Expr) -> Evaluation {
         self.evaluate(context, expr).or_else(|cause| self.tolerate(context, cause))
     }
 
-    fn tolerate(&mut self, context: Context, cause: Cause) -> Outcome {
+    fn tolerate(&mut self, context: Context, cause: Cause) -> Evaluation {
         if self.catches_errors() {
             return Err(cause);
         }
@@ -161,7 +161,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Also gives the unknown, if there is one, through which the real program may yet fail.
-    fn catching(&mut self, context: Context, expr: &Expr) -> (Outcome, Option<Cause>) {
+    fn catching(&mut self, context: Context, expr: &Expr) -> (Evaluation, Option<Cause>) {
         let outer = std::mem::replace(&mut self.errors, Errors::Caught(None));
         let outcome = self.evaluate(context, expr);
         match std::mem::replace(&mut self.errors, outer) {
@@ -186,7 +186,7 @@ impl<'a> Evaluator<'a> {
         result
     }
 
-    fn evaluate(&mut self, context: Context, expr: &Expr) -> Outcome {
+    fn evaluate(&mut self, context: Context, expr: &Expr) -> Evaluation {
         let value = if self.spend(1) && self.depth < limits::EVALUATION_DEPTH {
             self.depth += 1;
             let outcome = self.expression(context, expr);
@@ -208,7 +208,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Why the value itself, leaving aside its elements, is not known.
-    pub fn doubt(&self, value: &Value) -> Option<Cause> {
+    pub fn why_unknown(&self, value: &Value) -> Option<Cause> {
         match value {
             Value::Unknown(unknown) => Some(unknown.cause.clone()),
             Value::Text(text) => self.hole_in(&text.string),
@@ -228,21 +228,21 @@ impl<'a> Evaluator<'a> {
             return (opaque(cause.clone()), Some(cause));
         }
         let value = self.force(value.clone());
-        let mut doubt = self.doubt(&value);
+        let mut unknown_part = self.why_unknown(&value);
         self.depth += 1;
         let settled = value.map_parts(|part| {
             let (settled, cause) = self.settle(part, place);
-            doubt = doubt.take().or(cause);
+            unknown_part = unknown_part.take().or(cause);
             settled
         });
         self.depth -= 1;
-        (settled, doubt)
+        (settled, unknown_part)
     }
 
     /// A known string. `what` names it in the message if it is not one.
     pub fn known_text(&self, value: &Value, what: &str, place: &Place) -> Result<String, Cause> {
-        match self.doubt(value) {
-            Some(cause) => Err(cause.spoils(what, place)),
+        match self.why_unknown(value) {
+            Some(cause) => Err(cause.makes_unknown(what, place)),
             None => value.to_str().map_err(|failure| {
                 Cause::new(place.clone(), format!("{what}: {}", failure.into_reason()))
             }),
@@ -255,8 +255,8 @@ impl<'a> Evaluator<'a> {
         what: &str,
         place: &Place,
     ) -> Result<Vec<String>, Cause> {
-        if let Some(cause) = self.doubt(list) {
-            return Err(cause.spoils(what, place));
+        if let Some(cause) = self.why_unknown(list) {
+            return Err(cause.makes_unknown(what, place));
         }
         let items = list.as_items().map_err(|failure| {
             Cause::new(place.clone(), format!("{what}: {}", failure.into_reason()))
@@ -267,7 +267,7 @@ impl<'a> Evaluator<'a> {
     /// A flaw that quotes a hole is really about the unknown value that left it.
     pub fn explain(&self, cause: Cause) -> Cause {
         match self.hole_in(&cause.reason) {
-            Some(of_hole) => of_hole.spoils("the generated text here", &cause.place),
+            Some(of_hole) => of_hole.makes_unknown("the generated text here", &cause.place),
             None => cause,
         }
     }

@@ -1,7 +1,7 @@
 //! Unary and binary operators.
 
 use super::conditional::type_despite_error;
-use super::{Context, Evaluator, Outcome, opaque};
+use super::{Context, Evaluation, Evaluator, opaque};
 use crate::scan::syntax::{BinaryOperator, Expr, UnaryOperator};
 use crate::scan::values::{Answer, Failure, Type, Value};
 
@@ -11,9 +11,9 @@ impl Evaluator<'_> {
         context: Context,
         operator: UnaryOperator,
         operand: &Expr,
-    ) -> Outcome {
+    ) -> Evaluation {
         let value = self.evaluate(context, operand)?;
-        let answer = match (operator, self.doubt(&value)) {
+        let answer = match (operator, self.why_unknown(&value)) {
             (UnaryOperator::Not, Some(cause)) => {
                 self.may_fail(&cause);
                 match self.unknown_bool(context, operand, cause) {
@@ -36,7 +36,7 @@ impl Evaluator<'_> {
         whole: &Expr,
         operator: BinaryOperator,
         operands: &[Expr; 2],
-    ) -> Outcome {
+    ) -> Evaluation {
         use BinaryOperator::*;
         if matches!(operator, And | Or) {
             return self.logical(context, operator == Or, operands);
@@ -44,14 +44,17 @@ impl Evaluator<'_> {
         let place = context.file.place(whole.line);
         let left = self.evaluate(context, &operands[0])?;
         let right = self.evaluate(context, &operands[1])?;
-        let (answer, doubt) = if left.is_null() || right.is_null() {
-            (apply(operator, &left, &right), self.doubt(&left).or_else(|| self.doubt(&right)))
+        let (answer, unknown_part) = if left.is_null() || right.is_null() {
+            (
+                apply(operator, &left, &right),
+                self.why_unknown(&left).or_else(|| self.why_unknown(&right)),
+            )
         } else {
-            let (left, left_doubt) = self.settle(&left, &place);
-            let (right, right_doubt) = self.settle(&right, &place);
-            (apply(operator, &left, &right), left_doubt.or(right_doubt))
+            let (left, left_unknown) = self.settle(&left, &place);
+            let (right, right_unknown) = self.settle(&right, &place);
+            (apply(operator, &left, &right), left_unknown.or(right_unknown))
         };
-        match (answer, doubt) {
+        match (answer, unknown_part) {
             (Err(Failure::Unsure(_)), Some(cause))
                 if matches!(operator, Plus | Minus | Mul | Div | Mod) =>
             {
@@ -68,10 +71,10 @@ impl Evaluator<'_> {
     }
 
     /// One side that is `decisive` settles it, even where the other is unknown or fails.
-    fn logical(&mut self, context: Context, decisive: bool, operands: &[Expr; 2]) -> Outcome {
+    fn logical(&mut self, context: Context, decisive: bool, operands: &[Expr; 2]) -> Evaluation {
         let mut is_settled = false;
         let mut error = None;
-        let mut doubt = None;
+        let mut unknown_part = None;
         for operand in operands {
             match self.evaluate(context, operand) {
                 Err(cause) => {
@@ -82,9 +85,9 @@ impl Evaluator<'_> {
                     }
                     error = Some(cause);
                 }
-                Ok(value) if let Some(cause) = self.doubt(&value) => {
+                Ok(value) if let Some(cause) = self.why_unknown(&value) => {
                     self.may_fail(&cause);
-                    doubt = doubt.or(Some(cause));
+                    unknown_part = unknown_part.or(Some(cause));
                 }
                 Ok(Value::Null(_)) => {
                     return context
@@ -100,7 +103,7 @@ impl Evaluator<'_> {
                 break;
             }
         }
-        match (doubt, error) {
+        match (unknown_part, error) {
             _ if is_settled => Ok(decisive.into()),
             (Some(cause), _) => Ok(opaque(cause)),
             (None, Some(cause)) => Err(cause),

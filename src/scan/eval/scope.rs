@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use super::includes::Config;
+use super::includes::TerragruntConfig;
 use super::variables::Caller;
-use super::{Context, Evaluator, Outcome, config, opaque};
+use super::{Context, Evaluation, Evaluator, config, opaque};
 use crate::files;
 use crate::scan::file::File;
 use crate::scan::syntax::{Block, Body};
@@ -34,7 +34,7 @@ enum Member {
 
 pub(super) enum ScopeKind {
     Constants,
-    Terragrunt(Config),
+    Terragrunt(TerragruntConfig),
     Module(Rc<ModuleScope>),
     Template { variables: Value, outer: ScopeId },
 }
@@ -120,7 +120,7 @@ impl Evaluator<'_> {
     }
 
     /// The first name of a reference.
-    pub(super) fn root(&mut self, context: Context, name: &str, line: u32) -> Outcome {
+    pub(super) fn root(&mut self, context: Context, name: &str, line: u32) -> Evaluation {
         let scope = context.scope;
         let unknown = |reason: String| Ok(opaque(context.cause(line, reason)));
         match (&self.scopes[scope.0].kind, name) {

@@ -5,7 +5,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::includes::{Layer, Merge};
+use super::includes::{ConfigLayer, Merge};
 use super::{Evaluator, opaque};
 use crate::files;
 use crate::scan::component::{Component, ComponentKind};
@@ -43,7 +43,7 @@ impl Evaluator<'_> {
         Ok(components)
     }
 
-    fn components_in(&self, layer: &Layer) -> Result<Vec<Component>, Cause> {
+    fn components_in(&self, layer: &ConfigLayer) -> Result<Vec<Component>, Cause> {
         let stack_file = &self.own_layer(layer.scope).file.path;
         let mut components = Vec::new();
         for kind in ComponentKind::ALL {
@@ -61,7 +61,11 @@ impl Evaluator<'_> {
         Ok(components)
     }
 
-    fn included_stack(&mut self, stack: &Layer, include: &Block) -> Result<Layer, Cause> {
+    fn included_stack(
+        &mut self,
+        stack: &ConfigLayer,
+        include: &Block,
+    ) -> Result<ConfigLayer, Cause> {
         let place = stack.file.place(include.line);
         schema::STACK_INCLUDE.check(&stack.file, include.body)?;
         let Some(expr) = include.body.attribute("path") else {
@@ -75,7 +79,7 @@ impl Evaluator<'_> {
         self.in_scope_of(stack, &path)
     }
 
-    fn stack_autoinclude(&mut self, stack: &Layer) -> Result<Option<Layer>, Cause> {
+    fn stack_autoinclude(&mut self, stack: &ConfigLayer) -> Result<Option<ConfigLayer>, Cause> {
         let folder = files::parent(&stack.file.path);
         if let Some(block) = self.autoinclude_block(folder, ComponentKind::Stack)? {
             return Ok(Some(block));
@@ -88,14 +92,14 @@ impl Evaluator<'_> {
     }
 
     /// A file that a stack pulls in has no scope of its own.
-    fn in_scope_of(&self, stack: &Layer, path: &Path) -> Result<Layer, Cause> {
+    fn in_scope_of(&self, stack: &ConfigLayer, path: &Path) -> Result<ConfigLayer, Cause> {
         let file = self.disk.file(path)?;
-        Ok(Layer { body: file.body().clone(), file, ..stack.clone() })
+        Ok(ConfigLayer { body: file.body().clone(), file, ..stack.clone() })
     }
 
     /// The component's body, to be evaluated in its stack.
-    pub fn component_layer(&mut self, component: &Component) -> Result<Layer, Cause> {
-        Ok(Layer {
+    pub fn component_layer(&mut self, component: &Component) -> Result<ConfigLayer, Cause> {
+        Ok(ConfigLayer {
             scope: self.read_config(&component.stack_file, &component.place)?,
             file: component.file.clone(),
             body: component.body.clone(),
@@ -110,7 +114,7 @@ impl Evaluator<'_> {
         &mut self,
         folder: &Path,
         kind: ComponentKind,
-    ) -> Result<Option<Layer>, Cause> {
+    ) -> Result<Option<ConfigLayer>, Cause> {
         let generator = self.disk.generator(folder);
         let Some(generator) = generator.filter(|generator| generator.component.kind == kind) else {
             return Ok(None);
@@ -120,7 +124,9 @@ impl Evaluator<'_> {
         }
         let component = self.component_layer(&generator.component)?;
         let blocks = component.blocks("autoinclude", 0)?;
-        Ok(blocks.first().map(|block| Layer { body: block.body.clone(), ..component.clone() }))
+        Ok(blocks
+            .first()
+            .map(|block| ConfigLayer { body: block.body.clone(), ..component.clone() }))
     }
 
     /// From the component that generates the file's own folder, else from the

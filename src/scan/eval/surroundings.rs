@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::{Context, Evaluator, Outcome, opaque};
+use super::{Context, Evaluation, Evaluator, opaque};
 use crate::scan::file::TERRAGRUNT_FILES;
 use crate::scan::functions::{Args, to_json};
 use crate::scan::syntax::Expr;
@@ -13,7 +13,7 @@ use crate::{files, limits};
 
 /// One call of such a function, whose first argument is known.
 #[derive(Clone, Copy)]
-struct Call<'c> {
+struct FunctionCall<'c> {
     context: Context<'c>,
     expr: &'c Expr,
     name: &'c str,
@@ -21,7 +21,7 @@ struct Call<'c> {
     place: &'c Place,
 }
 
-impl Call<'_> {
+impl FunctionCall<'_> {
     fn unknown(&self, reason: String) -> Value {
         opaque(Cause::new(self.place.clone(), reason))
     }
@@ -42,15 +42,15 @@ impl Evaluator<'_> {
         expr: &Expr,
         name: &str,
         args: &[Value],
-    ) -> Outcome {
+    ) -> Evaluation {
         // A default, or a template's variables, need not be known.
         let may_be_unknown = |index| index == 1 && name != "fileset";
         let mut needed = args.iter().enumerate().filter(|(index, _)| !may_be_unknown(*index));
-        if let Some(cause) = needed.find_map(|(_, arg)| self.doubt(arg)) {
+        if let Some(cause) = needed.find_map(|(_, arg)| self.why_unknown(arg)) {
             return Ok(opaque(cause));
         }
         let place = context.file.place(expr.line);
-        let call = Call { context, expr, name, args: Args(args), place: &place };
+        let call = FunctionCall { context, expr, name, args: Args(args), place: &place };
         let answer = match name {
             "file" | "fileexists" | "fileset" | "templatefile" => self.file_function(call),
             _ if self.is_terragrunt(context.scope) => self.terragrunt_function(call),
@@ -68,7 +68,7 @@ impl Evaluator<'_> {
         }
     }
 
-    fn terragrunt_function(&mut self, call: Call) -> Answer<Value> {
+    fn terragrunt_function(&mut self, call: FunctionCall) -> Answer<Value> {
         let Some(config) = self.config(call.context.scope) else { return call.unsupported() };
         let folder = config.folder.clone();
         let args = call.args;
@@ -122,7 +122,7 @@ impl Evaluator<'_> {
         }
     }
 
-    fn get_env(&mut self, call: Call) -> Answer<Value> {
+    fn get_env(&mut self, call: FunctionCall) -> Answer<Value> {
         call.args.require(1..=2)?;
         let name = call.args.text(0)?;
         let default = call.args.0.get(1).map(|default| self.text_argument(default)).transpose()?;
@@ -140,7 +140,7 @@ impl Evaluator<'_> {
         }
     }
 
-    fn find_in_parent_folders(&mut self, call: Call, folder: &Path) -> Answer<Value> {
+    fn find_in_parent_folders(&mut self, call: FunctionCall, folder: &Path) -> Answer<Value> {
         call.args.require(0..=2)?;
         let sought = call.args.0.first().map(Value::to_str).transpose()?.unwrap_or_default();
         let default = call.args.0.get(1).map(|default| self.text_argument(default)).transpose()?;
@@ -158,7 +158,7 @@ impl Evaluator<'_> {
             .ok_or_else(|| format!("no folder above {} has {name}", self.disk.name(folder)).into())
     }
 
-    fn read_terragrunt_config(&mut self, call: Call, folder: &Path) -> Answer<Value> {
+    fn read_terragrunt_config(&mut self, call: FunctionCall, folder: &Path) -> Answer<Value> {
         call.args.require(1..=2)?;
         let path = files::resolve(folder, call.args.text(0)?);
         let path = self.disk.terragrunt_file(&path).unwrap_or(path);
@@ -183,7 +183,7 @@ impl Evaluator<'_> {
         Ok(Value::Lazy(scope, Section::Config))
     }
 
-    fn read_tfvars_file(&mut self, call: Call, path: &Path) -> Answer<Value> {
+    fn read_tfvars_file(&mut self, call: FunctionCall, path: &Path) -> Answer<Value> {
         if path.to_string_lossy().ends_with("json") {
             return self.file_text(path);
         }
@@ -194,7 +194,7 @@ impl Evaluator<'_> {
         }
     }
 
-    fn file_function(&mut self, call: Call) -> Answer<Value> {
+    fn file_function(&mut self, call: FunctionCall) -> Answer<Value> {
         let Some(base) = self.base_folder(call.context.scope) else { return call.unsupported() };
         call.args.require(if matches!(call.name, "file" | "fileexists") {
             1..=1
@@ -274,7 +274,7 @@ impl Evaluator<'_> {
         Ok(Value::Set(Type::String, names.into_iter().map(Value::from).collect()))
     }
 
-    fn template_file(&mut self, call: Call, path: &Path) -> Answer<Value> {
+    fn template_file(&mut self, call: FunctionCall, path: &Path) -> Answer<Value> {
         let variables = self.force(call.args.0[1].clone());
         let template = match self.disk.template(path) {
             Ok(template) => template,

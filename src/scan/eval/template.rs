@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{Context, Decision, Evaluator, Outcome, TOO_MUCH_WORK, opaque};
+use super::{Context, Decision, Evaluation, Evaluator, TOO_MUCH_WORK, opaque};
 use crate::limits;
 use crate::scan::syntax::{Element, Expr, Loop};
 use crate::scan::values::{Text, Value};
@@ -14,7 +14,7 @@ impl Evaluator<'_> {
         context: Context,
         elements: &[Element],
         line: u32,
-    ) -> Outcome {
+    ) -> Evaluation {
         // "${x}" is x itself, whatever its type.
         if let [Element::Value(only)] = elements {
             return self.evaluate(context, only);

@@ -170,12 +170,12 @@ impl Evaluator<'_> {
         else {
             return Ok(value);
         };
-        let (value, doubt) = self.settle(&value, place);
+        let (value, unknown_part) = self.settle(&value, place);
         if let Value::Unknown(unknown) = &value {
             return Err(unknown.cause.clone());
         }
         convert(&constraint.with_defaults(&value), &constraint.ty).map_err(|failure| {
-            doubt.unwrap_or_else(|| {
+            unknown_part.unwrap_or_else(|| {
                 fail(&format!("does not suit its type: {}", failure.into_reason()))
             })
         })

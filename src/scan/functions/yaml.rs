@@ -12,29 +12,29 @@ use crate::scan::values::{Failure, Members, Number, Value};
 
 /// `None` also for invalid YAML, since the engines' parser takes some that this one refuses.
 pub fn decode(text: &str) -> Option<Value> {
-    let mut reader = Reader {
+    let mut decoder = YamlDecoder {
         parser: Parser::new_from_str(text.trim_start_matches('\u{feff}')),
         anchors: HashMap::new(),
         merged: 0,
     };
     let mut documents = Vec::new();
     loop {
-        match reader.next()? {
+        match decoder.next()? {
             Event::StreamStart | Event::DocumentStart | Event::DocumentEnd => {}
             Event::StreamEnd => return documents.pop().filter(|_| documents.is_empty()),
-            first => documents.push(reader.node(first, 0)?),
+            first => documents.push(decoder.node(first, 0)?),
         }
     }
 }
 
-struct Reader<'a> {
+struct YamlDecoder<'a> {
     parser: Parser<Chars<'a>>,
     anchors: HashMap<usize, Value>,
     /// How many members merges have copied.
     merged: u64,
 }
 
-impl Reader<'_> {
+impl YamlDecoder<'_> {
     fn next(&mut self) -> Option<Event> {
         Some(self.parser.next_token().ok()?.0)
     }

@@ -22,7 +22,7 @@ pub fn parse(text: &str) -> Result<Body, Flaw> {
             Err(not_an_object())
         }
     };
-    let items = match (Reader { text, lines: Lines::of(text) }).expression(root, 0)? {
+    let items = match (JsonParser { text, lines: Lines::of(text) }).expression(root, 0)? {
         Expr { kind: Kind::List(objects), .. } => {
             objects.into_iter().map(body).collect::<Result<Vec<_>, _>>()?.concat()
         }
@@ -31,12 +31,12 @@ pub fn parse(text: &str) -> Result<Body, Flaw> {
     Ok(Body::new(items))
 }
 
-struct Reader<'a> {
+struct JsonParser<'a> {
     text: &'a str,
     lines: Lines,
 }
 
-impl Reader<'_> {
+impl JsonParser<'_> {
     fn expression(&self, raw: &RawValue, depth: usize) -> Result<Expr, Flaw> {
         let json = raw.get();
         let line = self.lines.at(json.as_ptr().addr() - self.text.as_ptr().addr());

@@ -11,7 +11,7 @@ use super::{
 };
 
 /// Some text, and where its lines stand in their file.
-pub struct Source<'a> {
+pub struct Passage<'a> {
     pub text: &'a str,
     lines: Lines,
     numbering: Numbering,
@@ -24,15 +24,15 @@ enum Numbering {
     AllAt(u32),
 }
 
-impl<'a> Source<'a> {
+impl<'a> Passage<'a> {
     fn new(text: &'a str, numbering: Numbering) -> Self {
         Self { text, lines: Lines::of(text), numbering }
     }
 
     /// Text that was cut out of this one at `line`.
-    pub fn part<'b>(&self, text: &'b str, line: u32) -> Source<'b> {
+    pub fn part<'b>(&self, text: &'b str, line: u32) -> Passage<'b> {
         let numbering = if self.has_own_lines() { Numbering::From(line) } else { self.numbering };
-        Source::new(text, numbering)
+        Passage::new(text, numbering)
     }
 
     pub fn has_own_lines(&self) -> bool {
@@ -60,29 +60,29 @@ impl<'a> Source<'a> {
 }
 
 pub fn parse(text: &str) -> Result<Body, Flaw> {
-    let source = Source::new(without_bom(text), Numbering::From(1));
+    let source = Passage::new(without_bom(text), Numbering::From(1));
     let (body, mended) = source.parse(parser::parse_body)?;
-    Reader::new(&source, &mended).body(&body)
+    Converter::new(&source, &mended).body(&body)
 }
 
 /// An expression that is given as a string on this line.
 pub fn parse_expression(text: &str, line: u32) -> Result<Expr, Flaw> {
-    expression(&Source::new(&format!("({text}\n)"), Numbering::AllAt(line)))
+    expression(&Passage::new(&format!("({text}\n)"), Numbering::AllAt(line)))
 }
 
-pub fn expression(source: &Source) -> Result<Expr, Flaw> {
+pub fn expression(source: &Passage) -> Result<Expr, Flaw> {
     // The last line is one that the caller added.
     let last_line = source.line_at(source.text.rfind('\n').unwrap_or(0));
     let (expression, mended) = source
         .parse(parser::parse_expr)
         .map_err(|flaw| Flaw { line: flaw.line.min(last_line), ..flaw })?;
-    Reader::new(source, &mended).expression(&expression)
+    Converter::new(source, &mended).expression(&expression)
 }
 
 /// `fixed_line` is for a template that stands in one JSON string.
 pub fn parse_template(text: &str, fixed_line: Option<u32>) -> Result<Vec<Element>, Flaw> {
     let numbering = fixed_line.map_or(Numbering::From(1), Numbering::AllAt);
-    let source = Source::new(without_bom(text), numbering);
+    let source = Passage::new(without_bom(text), numbering);
     template::elements(&Lexer::new(source.text).template_file()?, &source)
 }
 
@@ -90,14 +90,14 @@ fn without_bom(text: &str) -> &str {
     text.strip_prefix('\u{feff}').unwrap_or(text)
 }
 
-struct Reader<'a> {
-    source: &'a Source<'a>,
+struct Converter<'a> {
+    source: &'a Passage<'a>,
     mended: &'a Mended,
     mended_lines: Lines,
 }
 
-impl<'a> Reader<'a> {
-    fn new(source: &'a Source<'a>, mended: &'a Mended) -> Self {
+impl<'a> Converter<'a> {
+    fn new(source: &'a Passage<'a>, mended: &'a Mended) -> Self {
         Self { source, mended, mended_lines: Lines::of(&mended.text) }
     }
 

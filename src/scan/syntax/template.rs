@@ -3,7 +3,7 @@
 
 use hcl::edit::parser;
 
-use super::native::{self, Source};
+use super::native::{self, Passage};
 use super::tokens::{Form, Piece, Sequence, Template};
 use super::{Element, Expr, Flaw, Kind, Loop};
 use crate::limits;
@@ -19,7 +19,7 @@ enum Part {
     EndFor,
 }
 
-pub fn elements(template: &Template, source: &Source) -> Result<Vec<Element>, Flaw> {
+pub fn elements(template: &Template, source: &Passage) -> Result<Vec<Element>, Flaw> {
     let mut parts = stripped_parts(template, source)?;
     if template.form == Form::Flush {
         remove_indent(&mut parts);
@@ -33,7 +33,7 @@ pub fn elements(template: &Template, source: &Source) -> Result<Vec<Element>, Fl
 }
 
 /// A `~` strips the white space of the one piece next to it, and so never more than one line's.
-fn stripped_parts(template: &Template, source: &Source) -> Result<Vec<(Part, u32)>, Flaw> {
+fn stripped_parts(template: &Template, source: &Passage) -> Result<Vec<(Part, u32)>, Flaw> {
     let mut parts = Vec::new();
     let mut strips_next = false;
     for piece in &template.pieces {
@@ -69,7 +69,7 @@ fn unescape(written: &str, form: Form, line: u32) -> Result<String, Flaw> {
     text.map(str::to_owned).ok_or_else(|| Flaw::syntax(line, "invalid escape sequence"))
 }
 
-fn parse_sequence(sequence: &Sequence, source: &Source, line: u32) -> Result<Part, Flaw> {
+fn parse_sequence(sequence: &Sequence, source: &Passage, line: u32) -> Result<Part, Flaw> {
     let inner = &source.text[sequence.inner.clone()];
     // The line break ends a comment, and the brackets let the expression span lines.
     let parse = |text: String| native::expression(&source.part(&text, line));

@@ -44,8 +44,8 @@ impl Reading<'_> {
         place: &'a Place,
         settings: Value,
     ) -> Result<Generate<'a>, Cause> {
-        if let Some(cause) = self.evaluator.doubt(&settings) {
-            return Err(cause.spoils(&format!("generate {label:?}"), place));
+        if let Some(cause) = self.evaluator.why_unknown(&settings) {
+            return Err(cause.makes_unknown(&format!("generate {label:?}"), place));
         }
         let block = Generate { label, place, settings: Members::new() };
         match self.evaluator.force(settings).as_members() {
@@ -146,10 +146,10 @@ impl Reading<'_> {
 
     fn is_disabled(&self, block: &Generate) -> Result<Decision, Cause> {
         let Some(disable) = block.optional("disable") else { return Ok(Decision::Made(false)) };
-        match self.evaluator.doubt(disable) {
+        match self.evaluator.why_unknown(disable) {
             Some(cause) => Ok(self
                 .evaluator
-                .decide(block.fork("disable"), cause.spoils("disable", block.place))),
+                .decide(block.fork("disable"), cause.makes_unknown("disable", block.place))),
             None => disable
                 .to_bool()
                 .map(Decision::Made)
@@ -193,7 +193,7 @@ impl Reading<'_> {
         if let Value::Unknown(unknown) = contents
             && unknown.cause.fork.is_none()
         {
-            return Err(unknown.cause.spoils(&what, block.place));
+            return Err(unknown.cause.makes_unknown(&what, block.place));
         }
         let written = self.evaluator.text_or_hole(contents);
         let written = written.map_err(|failure| {

@@ -6,7 +6,7 @@ use crate::files;
 use crate::modules::Dialect;
 use crate::scan::copy::{self, CopyFilter};
 use crate::scan::eval::{Decision, Merge};
-use crate::scan::locate::Written;
+use crate::scan::locate::WrittenSource;
 use crate::scan::reading::Reading;
 use crate::scan::values::ScopeId;
 use crate::scan::workspace::{CONFIGURATION, Located};
@@ -42,7 +42,7 @@ impl Reading<'_> {
         let version = version
             .map(|(at, version)| self.evaluator.known_text(&version, "terraform.version", &at))
             .transpose()?;
-        let written = Written {
+        let written = WrittenSource {
             source: &source,
             version: version.as_deref(),
             dialect: Dialect::Terragrunt,
@@ -68,8 +68,12 @@ impl Reading<'_> {
         folder: &Path,
         place: &Place,
     ) -> Result<Located, Cause> {
-        let written =
-            Written { source: replacement, version: None, dialect: Dialect::Terragrunt, place };
+        let written = WrittenSource {
+            source: replacement,
+            version: None,
+            dialect: Dialect::Terragrunt,
+            place,
+        };
         let alone = self.locate(written, folder)?;
         let Some(module) = own.and_then(module_path) else { return Ok(alone) };
         let among_all = Located { folder: files::resolve(&alone.folder, module), ..alone.clone() };

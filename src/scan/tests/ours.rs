@@ -31,9 +31,9 @@ pub fn verdicts(program: Program, case: &Case) -> [Verdict; 2] {
     };
     ["c0", "bare"].map(|name| {
         let value = evaluator.member(&Value::Lazy(scope, Section::Locals), name).unwrap();
-        let (value, doubt) = evaluator.settle(&value, &place);
+        let (value, unknown_part) = evaluator.settle(&value, &place);
         let ty = value.type_of();
-        if doubt.is_some() || ty.contains(&Type::Unknown) {
+        if unknown_part.is_some() || ty.contains(&Type::Unknown) {
             return Verdict::Unknown;
         }
         match to_json(&value).unwrap() {
