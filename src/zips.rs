@@ -172,7 +172,8 @@ impl Zip {
 
     /// Writes the files below `folder`, and returns the path and hash of each.
     pub fn extract(&mut self, folder: &Path) -> Result<Vec<(String, Sha256)>> {
-        let (entries, mut contents) = (self.files(), Vec::new());
+        let entries = self.files();
+        let mut contents = Vec::new();
         for entry in &entries {
             let path = folder.join(&entry.path);
             let mut file = Hashing::new(files::create(&path)?);

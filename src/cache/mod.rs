@@ -92,7 +92,8 @@ impl Cache {
 
     /// Each fact is sealed with its hash, since a wrong one could end up in a lock or an image.
     pub fn remember(&self, key: &str, fact: &impl Serialize) -> Result<()> {
-        let (staged, json) = (self.staging()?.fresh_path(), serde_json::to_string(fact)?);
+        let staged = self.staging()?.fresh_path();
+        let json = serde_json::to_string(fact)?;
         std::io::Write::write_all(
             &mut files::create(&staged)?,
             format!("{}\n{json}", Sha256::of(format!("{key}{json}"))).as_bytes(),

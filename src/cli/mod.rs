@@ -108,8 +108,8 @@ fn run(cli: Cli, environment: Environment, terminal: Arc<Terminal>) -> Result<An
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
     for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
-        let (mut arrivals, terminal) =
-            (runtime.block_on(async { signal(kind) })?, terminal.clone());
+        let mut arrivals = runtime.block_on(async { signal(kind) })?;
+        let terminal = terminal.clone();
         runtime.spawn(async move {
             arrivals.recv().await;
             terminal.interrupted();

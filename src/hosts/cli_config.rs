@@ -178,7 +178,8 @@ impl Places {
         let first_present = |candidates: Vec<Option<PathBuf>>| {
             candidates.into_iter().flatten().find(|path| path.exists())
         };
-        let (mut mains, mut folders) = (vec![home(".terraformrc")], vec![home(".terraform.d")]);
+        let mut mains = vec![home(".terraformrc")];
+        let mut folders = vec![home(".terraform.d")];
         let mut plugin_folders = vec![home(".terraform.d/plugins")];
         if engines.contains(&Engine::OpenTofu) {
             mains.insert(usize::from(engines[0] != Engine::OpenTofu), home(".tofurc"));

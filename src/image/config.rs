@@ -48,8 +48,8 @@ pub fn render(base: Option<&Variant>, platform: &Platform, edits: ConfigEdits) -
     }
 
     // Docker wants one history entry for each layer, which a base need not have kept.
-    let (mut diff_ids, mut history) =
-        (list(&config["rootfs"]["diff_ids"]), list(&config["history"]));
+    let mut diff_ids = list(&config["rootfs"]["diff_ids"]);
+    let mut history = list(&config["history"]);
     let described = history.iter().filter(|entry| entry["empty_layer"] != true).count();
     if described > diff_ids.len() {
         history = vec![json!({}); diff_ids.len()];

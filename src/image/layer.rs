@@ -125,7 +125,8 @@ impl Files {
 
     pub fn measure(&self) -> Result<Measure> {
         self.zips().try_for_each(VerifiedFile::confirm)?;
-        let (mut blob, mut tar) = (Hashing::new(io::sink()), Hashing::new(io::sink()));
+        let mut blob = Hashing::new(io::sink());
+        let mut tar = Hashing::new(io::sink());
         let hint = "a zip whose entries cannot be used as they are needs --single-member-gzip";
         self.write(&mut blob, Some(&mut tar))
             .context("cannot make the layer")
@@ -135,8 +136,8 @@ impl Files {
 
     pub fn into_layer(self, measure: Measure, family: Family, label: String) -> Layer {
         let files = Arc::new(self);
-        let (suspects, descriptor) =
-            (files.clone(), Descriptor::new(family.gzip_layer(), measure.digest, measure.size));
+        let suspects = files.clone();
+        let descriptor = Descriptor::new(family.gzip_layer(), measure.digest, measure.size);
         let blob = Blob::new(descriptor, label, move |out| files.write(out, None));
         Layer {
             blob: blob.on_mismatch(move || {
@@ -148,7 +149,8 @@ impl Files {
 }
 
 fn write_unzipped(out: &mut gzip::Writer, folder: &str, file: &VerifiedFile) -> Result<()> {
-    let (mut zip, mut folders) = (Zip::package(&file.path)?, std::collections::BTreeSet::new());
+    let mut zip = Zip::package(&file.path)?;
+    let mut folders = std::collections::BTreeSet::new();
     out.write_all(&folder_header(folder)?)?;
     for entry in zip.files() {
         for parent in parents(&entry.path).filter(|parent| folders.insert((*parent).to_owned())) {

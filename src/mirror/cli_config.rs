@@ -35,7 +35,8 @@ pub fn write_beside(
     if !path.exists() || files::read_text(&path).is_ok_and(|old| frame(&old) == frame(&text)) {
         transaction.write(&path, text.as_bytes())?;
     } else {
-        let (path, mirror) = (path.display(), mirror.display());
+        let path = path.display();
+        let mirror = mirror.display();
         progress.warn(&format!("{path} is not as tfbake wrote it, and is left alone; to use the mirror, it needs a filesystem_mirror with the path {mirror}"));
     }
     Ok(())

@@ -25,7 +25,8 @@ pub fn unpack(archive: &Path, format: ArchiveFormat, folder: &Path) -> Result<()
                 .iter()
                 .filter(|entry| entry.kind == Kind::Link && entry.size < 4096)
             {
-                let (mut target, path) = (Vec::new(), folder.join(&link.path));
+                let mut target = Vec::new();
+                let path = folder.join(&link.path);
                 zip.read(link, &mut target)?;
                 files::create_folder(files::parent(&path))?;
                 std::os::unix::fs::symlink(&*String::from_utf8_lossy(&target), path)?;
@@ -33,7 +34,8 @@ pub fn unpack(archive: &Path, format: ArchiveFormat, folder: &Path) -> Result<()
             return Ok(());
         }
     };
-    let (mut tar, mut size) = (tar::Archive::new(tar), 0);
+    let mut tar = tar::Archive::new(tar);
+    let mut size = 0;
     for (count, entry) in tar.entries()?.enumerate() {
         let mut entry = entry.context("the archive is damaged")?;
         size += entry.size().min(limits::MODULE_BYTES + 1);

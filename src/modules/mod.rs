@@ -195,10 +195,12 @@ pub fn descend(package: &Path, subfolder: &str) -> Result<PathBuf, String> {
 
 /// Also refuses a link that leads out of the folder, through which a module could read any file.
 fn hash_tree(folder: &Path) -> Result<Sha256> {
-    let (mut listing, real) = (String::new(), folder.canonicalize()?);
+    let mut listing = String::new();
+    let real = folder.canonicalize()?;
     for entry in walkdir::WalkDir::new(folder).sort_by_file_name() {
         let entry = entry?;
-        let (path, name) = (entry.path(), files::relative(entry.path(), folder));
+        let path = entry.path();
+        let name = files::relative(entry.path(), folder);
         if entry.path_is_symlink() {
             ensure!(
                 path.canonicalize().ok().is_none_or(|target| target.starts_with(&real)),

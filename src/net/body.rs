@@ -52,7 +52,8 @@ async fn pump(
     sender: &mpsc::Sender<io::Result<VecDeque<Bytes>>>,
 ) {
     let url = response.url().clone();
-    let (mut batch, mut size) = (VecDeque::new(), 0);
+    let mut batch = VecDeque::new();
+    let mut size = 0;
     let fault = loop {
         let is_due = match timeout(if size == 0 { stall } else { BATCH_WAIT }, response.chunk())
             .await

@@ -84,8 +84,9 @@ impl<'a> Resumable<'a> {
         ensure!(!is_changed, "the file changed on the server during the download; run again");
         ensure!(first <= start, "the server sent another range than was asked for");
         io::copy(&mut (&mut reply.body).take(start - first), &mut io::sink())?;
-        (self.size, self.validator, self.stream) =
-            (size.or(self.size), validator, Some(reply.body));
+        self.size = size.or(self.size);
+        self.validator = validator;
+        self.stream = Some(reply.body);
         Ok(is_partial)
     }
 
@@ -179,7 +180,8 @@ impl Net {
         };
         let mut first = part(0..FIRST_RANGE);
         let has_ranges = self.retrying(|| first.connect())?;
-        let (size, validator) = (first.size, first.validator.clone());
+        let size = first.size;
+        let validator = first.validator.clone();
         ensure!(size.is_none_or(|size| size <= DOWNLOAD_BYTES), files::too_large(DOWNLOAD_BYTES));
         let rest = match size {
             Some(size) if has_ranges => split(FIRST_RANGE..size),

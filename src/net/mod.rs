@@ -254,8 +254,9 @@ impl Net {
         let response = outcome
             .ok_or_else(|| Transient::stalled(&request.url, stall))?
             .map_err(|error| retry::classify(&request.url, error))?;
-        let (status, url, headers) =
-            (response.status(), response.url().clone(), response.headers().clone());
+        let status = response.status();
+        let url = response.url().clone();
+        let headers = response.headers().clone();
         retry::unless_passing(Reply {
             status,
             url,

@@ -180,7 +180,9 @@ impl Archive {
         }
         let length = file.seek(SeekFrom::End(0))?;
         file.rewind()?;
-        let (mut entries, mut links, mut end) = (HashMap::new(), Vec::new(), 0);
+        let mut entries = HashMap::new();
+        let mut links = Vec::new();
+        let mut end = 0;
         let name_of = |folder: &Path, name: &Path| {
             files::relative(&files::resolve(&Path::new("/").join(folder), name), "/".as_ref())
         };

@@ -101,8 +101,8 @@ fn read_entries(
                 visit(&path, Change::HardLink(absolute("".as_ref(), &target)))?
             }
             (None, EntryType::Regular) => {
-                let (size, executable) =
-                    (entry.size(), files::is_executable(entry.header().mode()?));
+                let size = entry.size();
+                let executable = files::is_executable(entry.header().mode()?);
                 visit(&path, Change::File { size, executable, content: &mut entry })?;
             }
             (None, _) => {}

@@ -183,7 +183,8 @@ impl StoredImage {
     }
 
     pub fn blob(&self, descriptor: &Descriptor) -> Blob {
-        let (store, wanted) = (self.store.clone(), descriptor.clone());
+        let store = self.store.clone();
+        let wanted = descriptor.clone();
         let content = move |out: &mut dyn std::io::Write| {
             Ok(files::copy(&mut store.open(&wanted)?.take(wanted.size), out).map(drop)?)
         };

@@ -20,7 +20,8 @@ pub fn warn_of_standby<'a>(
     let held: Vec<&PackageId> = held.into_iter().collect();
     let mut folders = BTreeMap::<String, BTreeSet<&str>>::new();
     for need in resolve::needs(standby).filter(|need| !is_met(*need, &held)) {
-        let (address, engine) = (&need.requirement.address, need.unit.engine);
+        let address = &need.requirement.address;
+        let engine = need.unit.engine;
         let version = match need.unit.pin(address) {
             Some((locked, _)) => locked.version.to_string(),
             None => need.requirement.constraint.or_any(),

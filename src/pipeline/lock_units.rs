@@ -25,8 +25,8 @@ pub struct WrittenLock {
 pub fn run(project: &Project, services: &Services) -> Result<Vec<WrittenLock>> {
     let units = project.scan_for_units(services)?.units;
     project.require_resolved(&units, &services.progress)?;
-    let (lock, sources) =
-        (lock::read(&project.lock_path)?.unwrap_or_default(), project.sources(services));
+    let lock = lock::read(&project.lock_path)?.unwrap_or_default();
+    let sources = project.sources(services);
     let mut selection =
         choose::versions(&units, &lock, None, &sources, &Actions::default(), Keep::Everything)?;
     let without_folder = selection

@@ -113,7 +113,8 @@ impl StartedRelease<'_> {
         selection: &Selection,
         services: &Services,
     ) -> Result<Published> {
-        let (release, progress) = (self.release, &services.progress);
+        let release = self.release;
+        let progress = &services.progress;
         let mut images = Vec::new();
         for (runner, layers) in self.runners.iter().zip(&staged.layers) {
             let mut inventory = Inventory::new(release.image.layout);

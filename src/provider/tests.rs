@@ -62,7 +62,8 @@ fn locked_hashes_are_judged_as_init_judges_them() {
         h1: h1("linux"),
         h1_unpacked: None,
     };
-    let (right_zh, wrong_zh) = (Hash::Zh(Sha256::of("linux")), Hash::Zh(Sha256::of("darwin")));
+    let right_zh = Hash::Zh(Sha256::of("linux"));
+    let wrong_zh = Hash::Zh(Sha256::of("darwin"));
     for (locked, packed, unpacked) in [
         (vec![Hash::H1(h1("darwin")), right_zh.clone(), wrong_zh.clone()], true, false),
         (vec![Hash::H1(h1("darwin"))], false, false),
@@ -118,7 +119,8 @@ fn address() -> impl Strategy<Value = Address> {
 fn pin() -> impl Strategy<Value = Pin> {
     (address(), version(), any::<[u8; 32]>(), any::<[bool; 3]>()).prop_map(
         |(address, version, bytes, [repacked, folders, signed])| {
-            let (hash, h1) = (Sha256(bytes), |name| H1::of([(name, Sha256(bytes))]));
+            let hash = Sha256(bytes);
+            let h1 = |name| H1::of([(name, Sha256(bytes))]);
             Pin {
                 id: PackageId { address, version, platform: Platform::default() },
                 hashes: Hashes {
@@ -147,7 +149,8 @@ proptest! {
 
     #[test]
     fn joined_constraints_allow_the_releases_that_both_allow(a in constraint(), b in constraint(), numbers in [0..4u64, 0..4, 0..4]) {
-        let (version, mut both) = (Version::stable(numbers), a.clone());
+        let version = Version::stable(numbers);
+        let mut both = a.clone();
         both.and(&b);
         prop_assert_eq!(both.allows(&version), a.allows(&version) && b.allows(&version));
     }
@@ -168,7 +171,8 @@ proptest! {
 
     #[test]
     fn a_package_is_found_again_at_its_path(pin in pin()) {
-        let (packed, unpacked) = (pin.id.path(Layout::Packed), pin.id.path(Layout::Unpacked) + "/a/b");
+        let packed = pin.id.path(Layout::Packed);
+        let unpacked = pin.id.path(Layout::Unpacked) + "/a/b";
         prop_assert_eq!(PackageId::from_path(&packed), Some((pin.id.clone(), None)));
         prop_assert_eq!(PackageId::from_path(&unpacked), Some((pin.id, Some("a/b"))));
     }

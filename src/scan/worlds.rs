@@ -174,7 +174,8 @@ impl UnitAnswer {
 
     /// Takes in what another world found. Where the two newly disagree, `parting` is to blame.
     fn absorb(&mut self, other: Self, parting: Cause) {
-        let (ours, theirs) = (&mut self.findings, other.findings);
+        let ours = &mut self.findings;
+        let theirs = other.findings;
         let differs = |address: &&Address| {
             let constraints = [&ours.providers, &theirs.providers]
                 .map(|providers| providers.get(*address).map(|found| &found.constraint));

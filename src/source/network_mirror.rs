@@ -72,7 +72,8 @@ impl Source for NetworkMirror {
         let Some(archive) = archives.remove(&id.platform.to_string()) else {
             return Err(Absent::among(id, archives.into_keys().collect()));
         };
-        let (url, label) = (reply.link(&archive.url)?, id.to_string());
+        let url = reply.link(&archive.url)?;
+        let label = id.to_string();
         let hashes = archive.hashes.into_iter().flatten().filter(Hash::has_known_scheme).collect();
         Ok(Offer::unsigned(hashes, move |path| self.hosts.download(&url, path, &label)))
     }

@@ -235,7 +235,8 @@ impl Source for Registry {
             protocols.join(", ")
         );
         let url = reply.link(&download.download_url).context("the download URL is unusable")?;
-        let (hashes, label) = (vec![Hash::Zh(download.shasum)], id.to_string());
+        let hashes = vec![Hash::Zh(download.shasum)];
+        let label = id.to_string();
         let (trust, evidence) = self.authenticate(id, download, &reply)?;
         Ok(Offer {
             trust,

@@ -107,7 +107,8 @@ impl Sources {
                 .as_ref()
                 .is_some_and(|own| own.canonicalize().ok() == path.canonicalize().ok())
         };
-        let (mut routes, mut in_place_of_own) = (Vec::new(), Vec::new());
+        let mut routes = Vec::new();
+        let mut in_place_of_own = Vec::new();
         for Installation { method, filter } in methods.iter().cloned() {
             let source: Arc<dyn Source> = match method {
                 InstallationMethod::Direct => self.registry.clone(),

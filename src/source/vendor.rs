@@ -138,8 +138,8 @@ impl Source for Vendor {
         let place = fields
             .iter()
             .fold(files.template.clone(), |text, (field, value)| text.replace(field, value));
-        let (trust, label) =
-            (if known.is_some() { Trust::KnownHash } else { Trust::FirstUse }, id.to_string());
+        let trust = if known.is_some() { Trust::KnownHash } else { Trust::FirstUse };
+        let label = id.to_string();
         let retrieve = move |path: &std::path::Path| {
             if self.is_local() {
                 return directory::copy_file(&files.folder.join(&place), path);

@@ -152,7 +152,8 @@ impl Copy<'_> {
             return Ok(bundle);
         };
         let old = self.onto.map(|onto| self.other_image(onto, "--onto")).transpose()?;
-        let (mut blobs, mut missing) = (Vec::<Blob>::new(), 0);
+        let mut blobs = Vec::<Blob>::new();
+        let mut missing = 0;
         for blob in std::mem::take(&mut bundle.blobs) {
             let has = |store: Option<&dyn Store>| {
                 store.map_or(Ok(false), |store| store.has(&blob.descriptor))
@@ -188,10 +189,9 @@ impl Copy<'_> {
             self.progress.warn("the image has no tag, so `docker load` will leave it unnamed; give it one with --tag");
         }
         archive::save(path, &bundle, names, annotations, self.progress)?;
-        let (repository, digest) = (
-            names.first().map_or_else(|| path.display().to_string(), Reference::repository),
-            image.root.digest,
-        );
+        let repository =
+            names.first().map_or_else(|| path.display().to_string(), Reference::repository);
+        let digest = image.root.digest;
         Ok(Copied {
             image: Some(format!("{repository}@{digest}")),
             digest: Some(digest),

@@ -24,7 +24,8 @@ fn two_releases(lab: &Lab) -> String {
 fn the_manuals_transfer_update_and_rollback_work_between_two_registries() {
     needs!(REGISTRY, "skopeo");
     let lab = Lab::requiring(&[("acme/widget", "1.0.0")]);
-    let (outside, inside) = (lab.registry(), lab.registry());
+    let outside = lab.registry();
+    let inside = lab.registry();
     lab.write("tfbake.toml", format!("[image]\nbase = '{}'", lab.small_base(&outside)));
     let manual = fs::read_to_string(tools::project().join("docs/air-gap.md")).unwrap();
     let manual =
@@ -94,7 +95,8 @@ fn a_directory_gathers_versions_and_serves_as_either_kind_of_mirror() {
     lab.write("filesystem.tfrc", lab.tfbake("copy update.tar served").ok().stdout);
     lab.tfbake("verify served").ok().prints("3 packages");
 
-    let (port, top) = (free_port(), lab.path("..").display().to_string());
+    let port = free_port();
+    let top = lab.path("..").display().to_string();
     let temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
         .map(|kind| format!("{kind}_temp_path {top};"));
     lab.write(

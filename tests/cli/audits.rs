@@ -24,7 +24,8 @@ fn verify_ties_a_target_to_a_digest() {
 #[test]
 fn verify_names_the_provider_whose_bytes_are_wrong() {
     let (lab, _) = built();
-    let (mut zip, mut archive) = (lab.bytes(WIDGET_ZIP), lab.bytes("runner.tar"));
+    let mut zip = lab.bytes(WIDGET_ZIP);
+    let mut archive = lab.bytes("runner.tar");
     let start = archive.windows(zip.len()).position(|window| window == zip).unwrap();
     archive[start + 70] ^= 1;
     zip[70] ^= 1;
@@ -111,7 +112,8 @@ fn the_sbom_is_the_same_for_the_same_target_and_names_hash_and_signer() {
 #[test]
 fn the_sbom_is_valid_against_the_published_schema() {
     needs!("check-jsonschema", tools::CYCLONEDX_SCHEMA, crate::support::images::REGISTRY, "skopeo");
-    let (lab, schema) = (Lab::with_widget(), tools::find(tools::CYCLONEDX_SCHEMA).unwrap());
+    let lab = Lab::with_widget();
+    let schema = tools::find(tools::CYCLONEDX_SCHEMA).unwrap();
     let registry = lab.registry();
     let base = lab.small_base(&registry);
     lab.tfbake(&format!("build --base {base} --tag registry.example/runner:v1")).ok();

@@ -22,7 +22,8 @@ impl Read for Stall {
 #[test]
 fn passing_failures_are_retried() {
     for status in [408, 429, 502, 503] {
-        let (lab, seen) = (Lab::with_widget(), Mutex::new(HashSet::new()));
+        let lab = Lab::with_widget();
+        let seen = Mutex::new(HashSet::new());
         lab.interfere(move |request, reply| {
             if seen.lock().unwrap().insert(request.path.clone()) {
                 Response::new(status, "")
@@ -36,7 +37,8 @@ fn passing_failures_are_retried() {
 
 #[test]
 fn retry_after_is_honoured() {
-    let (lab, first) = (Lab::with_widget(), Mutex::new(None));
+    let lab = Lab::with_widget();
+    let first = Mutex::new(None);
     lab.interfere(move |_, reply| {
         let mut first = first.lock().unwrap();
         match *first {
@@ -89,7 +91,8 @@ fn a_cut_download_resumes_where_it_ended() {
 
 #[test]
 fn a_cut_download_starts_again_where_the_server_has_no_ranges() {
-    let (lab, attempts) = (Lab::with_widget(), AtomicUsize::new(0));
+    let lab = Lab::with_widget();
+    let attempts = AtomicUsize::new(0);
     let zip =
         lab.bytes("../upstream/acme/widget/1.2.0/terraform-provider-widget_1.2.0_linux_amd64.zip");
     lab.interfere(move |request, reply| {
@@ -127,7 +130,8 @@ fn connections_to_a_host_are_bounded() {
         ("hashicorp/tls", "4.1.0"),
         ("hashicorp/random", "3.7.2"),
     ]);
-    let (open, most) = (AtomicUsize::new(0), Arc::new(AtomicUsize::new(0)));
+    let open = AtomicUsize::new(0);
+    let most = Arc::new(AtomicUsize::new(0));
     let seen = most.clone();
     lab.interfere(move |_, reply| {
         seen.fetch_max(open.fetch_add(1, Ordering::SeqCst) + 1, Ordering::SeqCst);

@@ -51,7 +51,8 @@ fn a_repeated_name_is_refused() {
 
 #[test]
 fn a_zip_that_inflates_too_far_is_refused() {
-    let (size, zeros) = (0x0012_3456_u32, vec![0; 0x0012_3456]);
+    let size = 0x0012_3456_u32;
+    let zeros = vec![0; 0x0012_3456];
     let zip = package::zip(&[BINARY, ("a", 0o644, &zeros), ("b", 0o644, &zeros)]);
     assert_refused(replaced(&zip, &size.to_le_bytes(), &0xf000_0000_u32.to_le_bytes()), "limit");
     assert_refused(replaced(&zip, &size.to_le_bytes(), &10_u32.to_le_bytes()), "cannot unpack");

@@ -69,8 +69,8 @@ fn it_agrees_with_init_on_a_mirror_that_terraform_made() {
 fn of_its_own_image_it_reads_only_the_small_layer() {
     let lab = Lab::with_widget();
     lab.tfbake("build --base scratch --tag registry.example/runner:v1").ok();
-    let (layer, mut archive) =
-        (lab.archive("runner.tar").layers()[1].to_vec(), lab.bytes("runner.tar"));
+    let layer = lab.archive("runner.tar").layers()[1].to_vec();
+    let mut archive = lab.bytes("runner.tar");
     let start = archive.windows(layer.len()).position(|window| window == layer).unwrap();
     archive[start..start + layer.len()].fill(0);
     lab.write("runner.tar", archive);

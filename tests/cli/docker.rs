@@ -32,10 +32,11 @@ fn with_random() -> Lab {
 #[test]
 fn a_pushed_or_loaded_image_applies_with_no_network_in_either_layout() {
     needs!(DOCKER, REGISTRY, RANDOM_PROVIDER, "skopeo", "terraform", "terragrunt", "busybox");
-    let (_turn, lab) = (docker_turn(), with_random());
+    let _turn = docker_turn();
+    let lab = with_random();
     let registry = lab.registry();
-    let (base, tag) =
-        (lab.base_with_engines(&registry), format!("{}/team/runner:v1", registry.host));
+    let base = lab.base_with_engines(&registry);
+    let tag = format!("{}/team/runner:v1", registry.host);
     for layout in ["packed", "unpacked"] {
         let build = format!("build --base {base} --tag {tag} --layout {layout} --mirror {layout}");
         lab.tfbake(&build).arg("--push").ok();
@@ -49,7 +50,8 @@ fn a_pushed_or_loaded_image_applies_with_no_network_in_either_layout() {
 #[test]
 fn prove_passes_a_good_image_and_stops_one_whose_provider_cannot_start() {
     needs!(DOCKER, REGISTRY, RANDOM_PROVIDER, "skopeo", "terraform", "terragrunt", "busybox");
-    let (_turn, lab) = (docker_turn(), with_random());
+    let _turn = docker_turn();
+    let lab = with_random();
     let registry = lab.registry();
     let tag = format!("{}/team/runner:v1", registry.host);
     let build =
@@ -95,10 +97,11 @@ fn prove_without_an_engine_fails_at_once() {
 #[test]
 fn the_dockerfile_bakes_a_mirror_that_check_reads() {
     needs!(DOCKER, REGISTRY, RANDOM_PROVIDER, "skopeo", "terraform", "terragrunt", "busybox");
-    let (_turn, lab) = (docker_turn(), with_random());
+    let _turn = docker_turn();
+    let lab = with_random();
     let registry = lab.registry();
-    let (base, tag) =
-        (lab.base_with_engines(&registry), format!("{}/team/by-docker:v1", registry.host));
+    let base = lab.base_with_engines(&registry);
+    let tag = format!("{}/team/by-docker:v1", registry.host);
     lab.tfbake(&format!("copy docker://{base} base.tar")).ok();
     let _loaded = [Loaded(&lab, &tag), Loaded(&lab, &base)];
     lab.run("docker", "load --input base.tar").ok();

@@ -31,7 +31,8 @@ fn a_packages_layer_keeps_its_bytes() {
     {
         let lab = with_samples();
         lab.tfbake(&format!("build --locked --offline --output new.tar {flags}")).ok();
-        let (new, old) = (lab.archive("new.tar"), lab.archive(archive));
+        let new = lab.archive("new.tar");
+        let old = lab.archive(archive);
         // Layer 1 is the repacked package, which a newer compressor may change.
         assert!([0, 2].iter().all(|at| new.layers()[*at] == old.layers()[*at]), "{archive}");
     }

@@ -38,8 +38,8 @@ fn one_changed_provider_changes_two_layers() {
 
 #[test]
 fn many_packages_share_layers() {
-    let (lab, names) =
-        (Lab::new(), Vec::from_iter((0..130).map(|number| format!("acme/p{number}"))));
+    let lab = Lab::new();
+    let names = Vec::from_iter((0..130).map(|number| format!("acme/p{number}")));
     names.iter().for_each(|name| lab.publish_binary(name, "1.0.0", b"#!/bin/sh\n"));
     lab.require(&Vec::from_iter(names.iter().map(|name| (name.as_str(), "1.0.0"))));
     lab.tfbake(SCRATCH).ok();
@@ -77,7 +77,8 @@ fn a_file_that_is_not_tfbakes_archive_is_not_overwritten() {
 #[test]
 fn unpacked_layers_hold_the_same_files_in_one_gzip_member_or_many() {
     needs!("skopeo");
-    let (lab, binary) = (Lab::with_widget(), noise(300_000));
+    let lab = Lab::with_widget();
+    let binary = noise(300_000);
     lab.publish_binary("acme/widget", "1.2.0", &binary);
     let path = "opt/terraform/provider-mirror/registry.terraform.io/acme/widget/1.2.0/linux_amd64/terraform-provider-widget_v1.2.0";
     for flags in ["", "--single-member-gzip"] {
@@ -89,7 +90,8 @@ fn unpacked_layers_hold_the_same_files_in_one_gzip_member_or_many() {
         let largest = layers.max_by_key(Vec::len).unwrap();
         assert!(entries(&largest[..])[path] == (0o755, binary.clone()));
 
-        let (archive, mut first_member) = (lab.archive("runner.tar"), Vec::new());
+        let archive = lab.archive("runner.tar");
+        let mut first_member = Vec::new();
         flate2::read::GzDecoder::new(archive.layers()[1]).read_to_end(&mut first_member).unwrap();
         assert_eq!(first_member == largest, !flags.is_empty());
     }
@@ -152,7 +154,8 @@ fn each_linux_platform_takes_its_own_entry_of_the_base() {
     needs!(REGISTRY, "skopeo");
     let lab = Lab::with_widget();
     let registry = lab.registry();
-    let (base, tag) = (lab.small_base(&registry), format!("{}/team/runner:v1", registry.host));
+    let base = lab.small_base(&registry);
+    let tag = format!("{}/team/runner:v1", registry.host);
     let build = format!("build --base {base} --tag {tag} --push");
     let digest =
         lab.tfbake(&build).arg("--platform=linux_amd64,linux_arm64,darwin_arm64").ok().digest();
@@ -183,7 +186,8 @@ fn the_base_follows_its_tag_unless_it_is_locked() {
         "tfbake.toml",
         format!("[image]\nbase = '{base}'\ntag = 'registry.example/runner:v1'"),
     );
-    let (first, old_base) = (lab.tfbake("build").ok().digest(), lab.digest_of(&base).unwrap());
+    let first = lab.tfbake("build").ok().digest();
+    let old_base = lab.digest_of(&base).unwrap();
     lab.push_base(&base, &[("amd64", &BaseLayer::marked("newer"))], &json!({}));
     assert_eq!(lab.tfbake("build --locked").ok().says("has moved").digest(), first);
     lab.tfbake("mirror").ok().prints("is unchanged");

@@ -54,7 +54,8 @@ fn the_scheduled_upgrade_shows_its_difference() {
 #[test]
 fn a_release_is_proved_and_pushed_and_then_notices_inside_that_it_is_stale() {
     needs!(DOCKER, REGISTRY, RANDOM_PROVIDER, "skopeo", "terraform", "terragrunt", "busybox");
-    let (_turn, lab) = (docker_turn(), Lab::new());
+    let _turn = docker_turn();
+    let lab = Lab::new();
     lab.publish_real_random();
     lab.write("live/db/main.tf", requiring(&[("hashicorp/random", "~> 3.6")]));
     let registry = lab.registry();

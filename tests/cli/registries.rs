@@ -29,7 +29,8 @@ fn forward(host: &str, request: &Request) -> Response {
     let head = format!("{} {} HTTP/1.0\r\n{headers}\r\n", request.method, request.path);
     // The registry may answer before it has read the body.
     let _ = stream.write_all(&[head.as_bytes(), &request.body].concat());
-    let (mut bytes, mut headers) = (Vec::new(), [httparse::EMPTY_HEADER; 64]);
+    let mut bytes = Vec::new();
+    let mut headers = [httparse::EMPTY_HEADER; 64];
     let _ = stream.read_to_end(&mut bytes);
     let mut parsed = httparse::Response::new(&mut headers);
     let body_start = parsed.parse(&bytes).unwrap().unwrap();
@@ -50,8 +51,8 @@ impl Front {
         answer: impl Fn(&Request) -> Option<Response> + Send + Sync + 'static,
     ) -> Self {
         let behind = lab.registry_with(json!({"relativeurls": true}));
-        let (requests, target) =
-            (Arc::<Mutex<Vec<_>>>::default(), behind.host.replace("localhost", "127.0.0.1"));
+        let requests = Arc::<Mutex<Vec<_>>>::default();
+        let target = behind.host.replace("localhost", "127.0.0.1");
         let log = requests.clone();
         let host = http::serve(Some(CERTIFICATES.server.clone()), move |request| {
             log.lock().unwrap().push(Request { body: Vec::new(), ..request.clone() });
@@ -100,7 +101,8 @@ fn a_login_comes_from_variables_files_or_a_helper() {
             let refusal = refusal(401, "UNAUTHORIZED", "members only");
             (!has_login(request)).then(|| refusal.with("WWW-Authenticate", "Basic realm=\"lab\""))
         });
-        let (host, mut push) = (&front.host, front.push(&lab));
+        let host = &front.host;
+        let mut push = front.push(&lab);
         front.push(&lab).exits(2).says(&format!("docker login {host}")).says("members only");
         let auths = json!({"auths": {host: {"auth": login()}}}).to_string();
         match place {
@@ -132,8 +134,10 @@ fn a_login_comes_from_variables_files_or_a_helper() {
 fn a_token_that_runs_out_during_a_push_is_renewed() {
     needs!(REGISTRY);
     for entry in [json!({"auth": login()}), json!({"identitytoken": "identity"})] {
-        let (lab, issued) = (Lab::with_widget(), Arc::new(AtomicUsize::new(0)));
-        let (count, epoch) = (issued.clone(), AtomicUsize::new(0));
+        let lab = Lab::with_widget();
+        let issued = Arc::new(AtomicUsize::new(0));
+        let count = issued.clone();
+        let epoch = AtomicUsize::new(0);
         let front = Front::new(&lab, move |request| {
             // Every token is revoked as the first blob arrives.
             if request.method == "PUT" {
@@ -189,7 +193,8 @@ fn uploads_adapt_to_the_registry() {
 #[test]
 fn a_failed_upload_is_retried() {
     needs!(REGISTRY);
-    let (lab, seen) = (Lab::with_widget(), Mutex::new(HashSet::new()));
+    let lab = Lab::with_widget();
+    let seen = Mutex::new(HashSet::new());
     let front = Front::new(&lab, move |request| {
         let is_first = request.method == "PUT" && seen.lock().unwrap().insert(request.body.clone());
         is_first.then(|| Response::new(500, ""))
@@ -219,7 +224,8 @@ fn no_tag_moves_while_a_blob_is_missing() {
 fn a_base_is_mounted_within_a_registry_and_streamed_across_two() {
     needs!(REGISTRY, "skopeo");
     let lab = Lab::with_widget();
-    let (front, other) = (Front::new(&lab, |_| None), lab.registry());
+    let front = Front::new(&lab, |_| None);
+    let other = lab.registry();
     lab.small_base(&front.behind);
     let build = |host: &str| {
         lab.tfbake(&format!(

@@ -24,7 +24,8 @@ fn a_parent_file_stands_for_its_units_and_gives_each_requirements_line() {
 #[test]
 fn an_unknown_matters_only_where_it_could_change_the_providers() {
     let lab = Lab::new();
-    let (tls, unknown) = (requiring(&[("hashicorp/tls", "4.1.0")]), "run_cmd(\"touch\", \"ran\")");
+    let tls = requiring(&[("hashicorp/tls", "4.1.0")]);
+    let unknown = "run_cmd(\"touch\", \"ran\")";
     for (contents, is_resolved) in [
         (format!("{tls}provider \"tls\" {{\n  token = \"${{{unknown}}}\"\n}}"), true),
         (format!("{tls}%{{ if {unknown} == \"\" }}\nprovider \"tls\" {{}}\n%{{ endif }}"), true),

@@ -53,7 +53,8 @@ fn publish(lab: &Lab, keys: Vec<String>, signature: Vec<u8>) {
 #[test]
 fn a_wrong_zip_list_or_signature_reaches_neither_cache_nor_mirror() {
     let zip = |version| format!("terraform-provider-widget_{version}_linux_amd64.zip");
-    let (list, signature) = (("SHA256SUMS", "SHA256SUMS"), ("SHA256SUMS.sig", "SHA256SUMS.sig"));
+    let list = ("SHA256SUMS", "SHA256SUMS");
+    let signature = ("SHA256SUMS.sig", "SHA256SUMS.sig");
     let right = package::sha256(package::stand_in("acme/widget", "1.2.0", "linux_amd64"));
     for (swaps, words) in [
         (vec![(&*zip("1.0.0"), &*zip("1.2.0"))], right.as_str()),
@@ -140,7 +141,8 @@ fn an_empty_key_list_passes_only_in_opentofus_registry() {
 fn a_version_released_again_is_refused_and_the_old_bytes_are_kept() {
     let lab = Lab::with_widget();
     lab.tfbake("mirror").ok();
-    let (old, lock) = (lab.bytes(WIDGET_ZIP), lab.read("tfbake.lock"));
+    let old = lab.bytes(WIDGET_ZIP);
+    let lock = lab.read("tfbake.lock");
     let new = package::holding("acme/widget", "1.2.0", b"#!/bin/sh\necho other\n");
     lab.publish_zip("acme/widget", "1.2.0", new.clone());
     let said = lab.tfbake("mirror --upgrade").exits(1).says("released again");

@@ -104,7 +104,9 @@ impl Response {
         );
         out.write_all(head.as_bytes())?;
         let step = self.rate.map_or(usize::MAX, |rate| rate as usize / 20).clamp(1, 256 << 10);
-        let (began, mut sent, mut buffer) = (Instant::now(), 0, vec![0; step]);
+        let began = Instant::now();
+        let mut sent = 0;
+        let mut buffer = vec![0; step];
         while has_body && sent < self.length {
             let count = self.body.read(&mut buffer)?;
             if count == 0 {
@@ -130,7 +132,8 @@ pub fn serve(
     let host = format!("localhost:{}", listener.local_addr().expect("an address").port());
     let handler = Arc::new(handler);
     let accept = move |socket: TcpStream| {
-        let (tls, handler) = (tls.clone(), handler.clone());
+        let tls = tls.clone();
+        let handler = handler.clone();
         thread::spawn(move || {
             socket.set_nodelay(true)?;
             let Some(tls) = tls else { return converse(socket, &*handler) };

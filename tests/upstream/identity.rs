@@ -76,7 +76,8 @@ impl Publisher {
             .to_armored_string(ArmorOptions::default())
             .expect("armor");
         let sign = move |list: &[u8]| {
-            let (random, hash) = (rand::thread_rng(), HashAlgorithm::Sha256);
+            let random = rand::thread_rng();
+            let hash = HashAlgorithm::Sha256;
             DetachedSignature::sign_binary_data(random, &*secret, &Password::empty(), hash, list)
                 .and_then(|signature| signature.to_bytes())
                 .expect("a signature")

@@ -65,14 +65,12 @@ impl Upstream {
     pub fn publish(&self, address: &str, version: &str, zips: &[(&str, Vec<u8>)], by: &Publisher) {
         let folder = self.shared.folder.join(address).join(version);
         fs::create_dir_all(&folder).unwrap();
-        let (mut release, mut list) =
-            (Release { keys: by.keys.clone(), zips: BTreeMap::new() }, String::new());
+        let mut release = Release { keys: by.keys.clone(), zips: BTreeMap::new() };
+        let mut list = String::new();
         for (platform, zip) in zips {
             let name = address.rsplit('/').next().unwrap();
-            let (file, hash) = (
-                format!("terraform-provider-{name}_{version}_{platform}.zip"),
-                package::sha256(zip),
-            );
+            let file = format!("terraform-provider-{name}_{version}_{platform}.zip");
+            let hash = package::sha256(zip);
             fs::write(folder.join(&file), zip).unwrap();
             list += &format!("{hash}  {file}\n");
             release.zips.insert((*platform).to_owned(), (file, hash));

@@ -39,7 +39,8 @@ pub fn h1(package: &[u8]) -> String {
     let mut archive = ZipArchive::new(Cursor::new(package)).unwrap();
     let mut files: Vec<(String, String)> = (0..archive.len())
         .map(|index| {
-            let (mut file, mut content) = (archive.by_index(index).unwrap(), Vec::new());
+            let mut file = archive.by_index(index).unwrap();
+            let mut content = Vec::new();
             file.read_to_end(&mut content).unwrap();
             (file.name().unwrap().to_string(), sha256(content))
         })

@@ -36,7 +36,8 @@ struct Report {
 
 impl Args {
     pub fn run(self, settings: &Settings) -> Result<Answer> {
-        let (cache, before) = (&settings.cache, settings.cache.usage().bytes);
+        let cache = &settings.cache;
+        let before = settings.cache.usage().bytes;
         if self.prune {
             let pins = || -> Result<Vec<Pin>> {
                 let no_lock = || {

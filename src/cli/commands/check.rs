@@ -118,7 +118,8 @@ fn text(report: &Report) -> String {
             finding.fix
         )
     };
-    let (units, target) = (count(report.units, "unit"), report.target);
+    let units = count(report.units, "unit");
+    let target = report.target;
     let summary = match report.gaps.len() {
         0 if report.ok => {
             format!("{units} will initialise from {target} on {}\n", listing(report.platforms))

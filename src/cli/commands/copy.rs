@@ -35,8 +35,10 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, settings: &Settings) -> Result<Answer> {
-        let (source, destination, since, onto) =
-            (&self.source, &self.destination, self.since.as_ref(), self.onto.as_ref());
+        let source = &self.source;
+        let destination = &self.destination;
+        let since = self.since.as_ref();
+        let onto = self.onto.as_ref();
         let copied = Copy {
             source,
             destination,

@@ -110,14 +110,12 @@ impl Proposal {
             ),
             None => String::new(),
         };
-        let (settings, why) = (
-            if self.base.is_some() { "tag" } else { "base and tag" },
-            if self.has_hand_kept {
-                ", with the image that your runners use now, so that no version moves"
-            } else {
-                ""
-            },
-        );
+        let settings = if self.base.is_some() { "tag" } else { "base and tag" };
+        let why = if self.has_hand_kept {
+            ", with the image that your runners use now, so that no version moves"
+        } else {
+            ""
+        };
         out + &format!(
             "\nCommit:  tfbake.toml, and tfbake.lock once it is written\nIgnore:  provider-mirror/  .terraformrc  runner.tar\n\
              Before `tfbake build`, set {settings} in tfbake.toml.\n\nNext{why}:\n  {}\n",

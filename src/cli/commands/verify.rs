@@ -61,7 +61,8 @@ impl Args {
         let mut out = terminal::table("", &report.packages.iter().map(row).collect::<Vec<_>>());
         out.extend(report.notes.iter().map(|note| format!("Note: {note}\n")));
         out.extend(report.problems.iter().map(|problem| format!("FAILED {problem}\n")));
-        let (target, packages) = (&self.target, count(report.packages.len(), "package"));
+        let target = &self.target;
+        let packages = count(report.packages.len(), "package");
         out + &match (report.problems.len(), report.digest, self.digest) {
             (0, Some(digest), Some(_)) => {
                 format!("{target} is whole, with {packages}, and is the image {digest}\n")

@@ -135,8 +135,8 @@ impl Session {
             problem!("{} sends logins to {issuer} over plain HTTP", self.host)
                 .hint(format!("to allow that, pass --plain-http {issuer}"))
         );
-        let (login, service) =
-            (self.login()?, service.iter().map(|service| ("service", service.as_str())));
+        let login = self.login()?;
+        let service = service.iter().map(|service| ("service", service.as_str()));
         let request = match login.and_then(Login::identity_token) {
             Some(token) => {
                 let fields = [

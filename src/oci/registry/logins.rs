@@ -118,7 +118,8 @@ fn in_config(text: &str, host: &str) -> Result<Option<DockerCredential>> {
 }
 
 fn ask(config: Value, server: &str, helper: &str) -> Result<Option<DockerCredential>> {
-    let ((sender, answer), server) = (mpsc::channel(), server.to_owned());
+    let (sender, answer) = mpsc::channel();
+    let server = server.to_owned();
     std::thread::spawn(move || {
         sender.send(docker_credential::get_credential_from_reader(
             config.to_string().as_bytes(),

@@ -36,10 +36,8 @@ struct Upload {
 
 impl Repository {
     pub fn push_blob(&self, blob: &Blob) -> Result<()> {
-        let (mut way, mut home) = (
-            self.chunk_size.map_or(UploadMethod::OnePut, UploadMethod::Chunks),
-            blob.home.as_ref(),
-        );
+        let mut way = self.chunk_size.map_or(UploadMethod::OnePut, UploadMethod::Chunks);
+        let mut home = blob.home.as_ref();
         self.net.retrying(|| {
             // Also after a failure, as the reply may have been lost and not the blob.
             if self.has(&blob.descriptor)? {
@@ -205,7 +203,8 @@ impl Write for Chunker<'_> {
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        let (repository, chunk) = (self.repository, std::mem::take(&mut self.chunk));
+        let repository = self.repository;
+        let chunk = std::mem::take(&mut self.chunk);
         if chunk.is_empty() {
             return Ok(());
         }

@@ -25,7 +25,8 @@ type Variables = BTreeMap<String, String>;
 impl HandKept {
     pub fn find(root: &Path) -> Result<Option<Self>> {
         let read = |name: &str| files::read_text_if_present(&root.join(FOLDER).join(name));
-        let (dockerfile, script) = (read("Dockerfile")?, read("build.sh")?);
+        let dockerfile = read("Dockerfile")?;
+        let script = read("build.sh")?;
         let is_there = dockerfile.is_some() || read("versions.tf")?.is_some();
         Ok(is_there.then(|| Self {
             base: dockerfile.as_deref().and_then(base),
@@ -61,7 +62,9 @@ fn assign(assignment: &str, variables: &mut Variables) {
 
 /// What the last stage is built on, through any earlier stages.
 fn base(dockerfile: &str) -> Option<String> {
-    let (mut variables, mut stages, mut last) = (Variables::new(), BTreeMap::new(), None);
+    let mut variables = Variables::new();
+    let mut stages = BTreeMap::new();
+    let mut last = None;
     for line in dockerfile.replace("\\\n", " ").lines() {
         let words: Vec<&str> =
             line.split_whitespace().filter(|word| !word.starts_with("--")).collect();
@@ -110,7 +113,8 @@ fn image(script: &str) -> Option<String> {
 
 /// A line for each provider on which the list and the units disagree.
 pub fn drift(listed: &[Unit], units: &[Unit]) -> Vec<String> {
-    let (listed, needed) = (resolve::needs_by_address(listed), resolve::needs_by_address(units));
+    let listed = resolve::needs_by_address(listed);
+    let needed = resolve::needs_by_address(units);
     let constraints = |needs: &[Need]| {
         needs.iter().map(|need| need.requirement.constraint.or_any()).collect::<BTreeSet<_>>()
     };

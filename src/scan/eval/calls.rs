@@ -182,7 +182,8 @@ impl Evaluator<'_> {
 
     fn lookup(&mut self, values: &[Value], place: &Place) -> Answer<Value> {
         Args(values).require(2..=3)?;
-        let (object, default) = (&values[0], values.get(2));
+        let object = &values[0];
+        let default = values.get(2);
         let name = values[1].to_text()?;
         let default = match (object, default) {
             (Value::Map(element, _), Some(default)) => {

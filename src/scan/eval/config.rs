@@ -182,7 +182,8 @@ impl Evaluator<'_> {
         let layers = self.layers(scope)?;
         let (winning, others) =
             layers.split_at(layers.iter().take_while(|layer| layer.is_autoincluded).count());
-        let (winning, others) = (self.merged_inputs(winning)?, self.merged_inputs(others)?);
+        let winning = self.merged_inputs(winning)?;
+        let others = self.merged_inputs(others)?;
         if winning.is_null() {
             return Ok(others);
         }

@@ -269,7 +269,8 @@ impl Value {
     /// Whether two known values hold the same, whatever their types.
     pub fn is_same(&self, other: &Self) -> bool {
         let all_same = || {
-            let (own, others) = (self.parts(), other.parts());
+            let own = self.parts();
+            let others = other.parts();
             own.len() == others.len() && own.iter().zip(others).all(|(a, b)| a.is_same(b))
         };
         match (self, other) {

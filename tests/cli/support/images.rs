@@ -61,8 +61,8 @@ impl BaseLayer {
         for (path, target) in links {
             tar.append_link(&mut header(tar::EntryType::Symlink, 0o777, 0), path, target).unwrap();
         }
-        let (tar, mut gzip) =
-            (tar.into_inner().unwrap(), GzEncoder::new(Vec::new(), Compression::none()));
+        let tar = tar.into_inner().unwrap();
+        let mut gzip = GzEncoder::new(Vec::new(), Compression::none());
         gzip.write_all(&tar).unwrap();
         Self(gzip.finish().unwrap(), sha256(tar))
     }
@@ -91,7 +91,8 @@ impl BaseLayer {
 
 pub fn entries(tar: impl Read) -> Entries {
     let read = |entry: std::io::Result<tar::Entry<_>>| {
-        let (mut entry, mut content) = (entry.unwrap(), Vec::new());
+        let mut entry = entry.unwrap();
+        let mut content = Vec::new();
         entry.read_to_end(&mut content).unwrap();
         (entry.path().unwrap().display().to_string(), (entry.header().mode().unwrap(), content))
     };
@@ -201,7 +202,8 @@ impl Lab {
 
     pub fn small_base(&self, registry: &Registry) -> String {
         let reference = format!("{}/tools/base:v1", registry.host);
-        let (arm, amd) = (BaseLayer::marked("arm64"), BaseLayer::marked("amd64"));
+        let arm = BaseLayer::marked("arm64");
+        let amd = BaseLayer::marked("amd64");
         self.push_base(&reference, &[("arm64", &arm), ("amd64", &amd)], &json!({}));
         reference
     }

@@ -60,7 +60,8 @@ impl Run {
     #[track_caller]
     pub fn exits(mut self, status: i32) -> Said {
         let said = self.attempt();
-        let (program, args) = (self.command.get_program(), Vec::from_iter(self.command.get_args()));
+        let program = self.command.get_program();
+        let args = Vec::from_iter(self.command.get_args());
         assert_eq!(said.status, Some(status), "{program:?} {args:?}\n{said}");
         said
     }
