@@ -143,9 +143,10 @@ impl Zip {
 
     pub fn deflated(&mut self, entry: &Entry) -> Result<Option<Deflated>> {
         let stored = self.archive.by_index_raw(entry.index)?;
-        let start =
-            stored.data_start().filter(|_| stored.compression() == CompressionMethod::Deflated);
-        Ok(start.map(|start| Deflated {
+        if stored.compression() != CompressionMethod::Deflated {
+            return Ok(None);
+        }
+        Ok(stored.data_start().map(|start| Deflated {
             range: start..start + stored.compressed_size(),
             crc32: stored.crc32(),
         }))

@@ -58,11 +58,9 @@ impl Terminal {
     pub fn fail(&self, problems: &[Problem]) {
         for (index, problem) in problems.iter().enumerate() {
             self.say(Some(("error", 31)), &problem.message);
-            if let Some(hint) = problem
-                .hint
-                .as_ref()
-                .filter(|_| problems.get(index + 1).is_none_or(|next| next.hint != problem.hint))
-            {
+            let next_shares_hint =
+                problems.get(index + 1).is_some_and(|next| next.hint == problem.hint);
+            if !next_shares_hint && let Some(hint) = &problem.hint {
                 self.say(Some(("  hint", 36)), hint);
             }
         }

@@ -133,7 +133,8 @@ impl Hosts {
 
     /// Downloads a package or a module archive, with the host's login from `.netrc`, as Terraform does.
     pub fn download(&self, url: &Url, path: &Path, label: &str) -> Result<()> {
-        let login = netrc::login(url, &self.environment).filter(|_| url.username().is_empty());
+        let login =
+            if url.username().is_empty() { netrc::login(url, &self.environment) } else { None };
         let request = Request::get(url).authorization(login.as_ref())?;
         let show = |size| self.progress.transfer(&format!("Downloading {label}"), size);
         self.net.download(&request, path, explain, show).context("the download failed")

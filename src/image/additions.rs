@@ -53,7 +53,12 @@ pub fn files(
     for Addition { source, destination, is_into } in additions {
         let mut add = || {
             let mut root = PathBuf::from(through_links(destination.as_str(), base)?);
-            root.extend(source.file_name().filter(|_| *is_into && !source.is_dir()));
+            if *is_into
+                && !source.is_dir()
+                && let Some(name) = source.file_name()
+            {
+                root.push(name);
+            }
             for entry in walkdir::WalkDir::new(source).follow_links(true).sort_by_file_name() {
                 let entry = entry.map_err(|error| problem!("{error}"))?;
                 let path: ImagePath = files::resolve(&root, entry.path().strip_prefix(source)?)

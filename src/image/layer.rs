@@ -162,10 +162,9 @@ fn write_unzipped(out: &mut gzip::Writer, folder: &str, file: &VerifiedFile) -> 
             files::mode(entry.executable),
             entry.size,
             |out| {
-                let Some(deflated) =
-                    zip.deflated(&entry)?.filter(|_| out.can_splice() && entry.size > 0)
-                else {
-                    return zip.read(&entry, out);
+                let deflated = match zip.deflated(&entry)? {
+                    Some(deflated) if out.can_splice() && entry.size > 0 => deflated,
+                    _ => return zip.read(&entry, out),
                 };
                 let mut raw = files::open(&file.path)?;
                 raw.seek(SeekFrom::Start(deflated.range.start))?;

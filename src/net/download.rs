@@ -145,7 +145,9 @@ impl BufRead for Resumable<'_> {
     }
 
     fn consume(&mut self, count: usize) {
-        if let Some(stream) = self.stream.as_mut().filter(|_| count > 0) {
+        if count > 0
+            && let Some(stream) = &mut self.stream
+        {
             stream.consume(count);
             self.remaining.start += count as u64;
             self.backoff = Backoff::new();

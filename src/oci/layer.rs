@@ -120,13 +120,10 @@ impl<R: BufRead> Read for ZstdFrames<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while let Some(frame) = &mut self.0 {
             let count = frame.read(buffer)?;
-            let Some(mut rest) = self
-                .0
-                .take_if(|_| count == 0 && !buffer.is_empty())
-                .map(StreamingDecoder::into_inner)
-            else {
+            if count > 0 || buffer.is_empty() {
                 return Ok(count);
-            };
+            }
+            let Some(mut rest) = self.0.take().map(StreamingDecoder::into_inner) else { break };
             // Frames that start with 0x5? are skippable ones, in which zstd:chunked keeps its table.
             while rest.fill_buf()?.first().is_some_and(|first| first & 0xf0 == 0x50) {
                 let mut head = [0; 8];

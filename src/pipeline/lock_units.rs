@@ -125,10 +125,10 @@ fn fill(lock: &mut UnitLock, choices: &[&Choice], packages: &[Package]) -> Resul
             package.hashes().satisfy(&hashes, Layout::Packed)
                 || hashes.iter().any(|hash| package.hashes().includes(hash))
         };
-        if let Some(refusal) =
-            builds.first().filter(|_| !builds.iter().any(is_known)).and_then(|package| {
-                need.refusal_of(package.hashes(), &package.id().platform, Layout::Packed)
-            })
+        if !builds.iter().any(is_known)
+            && let Some(first) = builds.first()
+            && let Some(refusal) =
+                need.refusal_of(first.hashes(), &first.id().platform, Layout::Packed)
         {
             return Err(blame(refusal, &format!("{address} {version}"), &[*need]).into());
         }

@@ -109,16 +109,17 @@ impl UnitLock {
     /// The entry that `engine` obeys. OpenTofu carries HashiCorp's providers over from a Terraform
     /// lock file, without their hashes.
     pub fn pin(&self, address: &Address, engine: Engine) -> Option<Locked> {
+        if let Some(own) = self.0.get(address) {
+            return Some(own.clone());
+        }
         let carries_over = engine == Engine::OpenTofu
             && address.host == engine.default_host()
             && &*address.namespace == "hashicorp";
-        self.0.get(address).cloned().or_else(|| {
-            let terraforms = self
-                .0
-                .get(&address.on_host(Engine::Terraform.default_host()))
-                .filter(|_| carries_over)?;
-            Some(Locked { hashes: Vec::new(), ..terraforms.clone() })
-        })
+        if !carries_over {
+            return None;
+        }
+        let terraforms = self.0.get(&address.on_host(Engine::Terraform.default_host()))?;
+        Some(Locked { hashes: Vec::new(), ..terraforms.clone() })
     }
 
     /// Byte for byte as `engine` writes it, so that its next `init` has nothing to change.

@@ -190,13 +190,19 @@ pub fn select<'a>(units: &'a [Unit], rules: &Rules) -> Result<Selection<'a>> {
 
 fn pick(need: Need, rules: &Rules) -> Result<Version> {
     let Requirement { address, constraint, .. } = need.requirement;
-    if let Some(problem) =
-        need.contradiction().filter(|_| !(rules.replaces_stale_pins && constraint.is_satisfiable()))
-    {
+    let can_move_pin = rules.replaces_stale_pins && constraint.is_satisfiable();
+    if !can_move_pin && let Some(problem) = need.contradiction() {
         return Err(problem.into());
     }
-    let known = || need.highest_in(rules.known).filter(|_| !(rules.is_upgraded)(address));
-    need.valid_pin().or_else(known).map_or_else(|| (rules.newest)(address, constraint), Ok)
+    if let Some(pinned) = need.valid_pin() {
+        return Ok(pinned);
+    }
+    if !(rules.is_upgraded)(address)
+        && let Some(known) = need.highest_in(rules.known)
+    {
+        return Ok(known);
+    }
+    (rules.newest)(address, constraint)
 }
 
 impl<'a> Selection<'a> {

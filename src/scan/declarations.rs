@@ -271,14 +271,13 @@ impl<'r> Collector<'r, '_> {
                 }
             }
         }
-        let address = match address
-            .map_or_else(|flaw| self.flaw(flaw.line, flaw.reason), Some)
-            .filter(|_| has_source)
-        {
-            Some(address) if address.is_built_in() && constraint.is_some() => {
+        let address = match address {
+            Err(flaw) => self.flaw(flaw.line, flaw.reason),
+            Ok(_) if !has_source => None,
+            Ok(address) if address.is_built_in() && constraint.is_some() => {
                 self.flaw(item.line, "the built-in provider cannot have a version")
             }
-            address => address,
+            Ok(address) => Some(address),
         };
         self.found.requirements.push(RequiredProvider {
             local_name,

@@ -126,8 +126,11 @@ impl Reading<'_> {
         {
             settings.extend(remote_state("config"));
         }
-        let is_local = !settings.is_empty();
-        for (path, _) in invocation.values("backend-config").filter(|_| is_local) {
+        let mut flags = Vec::new();
+        if !settings.is_empty() {
+            flags.extend(invocation.values("backend-config").map(|(flag, _)| flag));
+        }
+        for path in &flags {
             let content = workspace.file(self.evaluator.disk, &workspace.resolve(path));
             if let Some(Ok(file)) = content.map(|content| content.parse(self.evaluator.disk)) {
                 settings.push(
@@ -139,9 +142,8 @@ impl Reading<'_> {
             let in_blocks = settings.iter().filter_map(|own| {
                 Some(self.evaluator.member(own, name).ok()?.to_text().ok()?.string.clone())
             });
-            let in_flags = invocation.values("backend-config").filter(|_| is_local);
             let in_flags =
-                in_flags.filter_map(|(pair, _)| pair.strip_prefix(name)?.strip_prefix('='));
+                flags.iter().filter_map(|pair| pair.strip_prefix(name)?.strip_prefix('='));
             in_blocks.chain(in_flags.chain([default]).map(str::to_owned)).collect()
         };
         LocalBackend {

@@ -137,10 +137,9 @@ impl Workspace {
 
     /// The winning one last.
     fn layers(&self, folder: &Path) -> Vec<FolderLayer<'_>> {
-        let Some(WorkingCopy { source, unit, filter }) =
-            self.copy.as_ref().filter(|_| self.is_copied(folder))
-        else {
-            return vec![FolderLayer { folder: folder.to_owned(), filtered: None }];
+        let WorkingCopy { source, unit, filter } = match &self.copy {
+            Some(copy) if self.is_copied(folder) => copy,
+            _ => return vec![FolderLayer { folder: folder.to_owned(), filtered: None }],
         };
         let filtered =
             if source.is_fetched { None } else { Some((source.package.as_path(), filter)) };
@@ -241,11 +240,20 @@ pub fn is_override(stem: &str) -> bool {
 impl Endings {
     /// The name without its ending, if `engine` reads such a file. Dot files are editors' leftovers.
     pub fn stem(self, name: &str, engine: Engine) -> Option<&str> {
-        let tofus = |ending| name.strip_suffix(ending).filter(|_| engine == Engine::OpenTofu);
-        self.0
-            .iter()
-            .find_map(|(terraforms, tofu)| name.strip_suffix(terraforms).or_else(|| tofus(tofu)))
-            .filter(|_| !name.starts_with('.'))
+        if name.starts_with('.') {
+            return None;
+        }
+        for (terraforms, tofus) in self.0 {
+            if let Some(stem) = name.strip_suffix(terraforms) {
+                return Some(stem);
+            }
+            if engine == Engine::OpenTofu
+                && let Some(stem) = name.strip_suffix(tofus)
+            {
+                return Some(stem);
+            }
+        }
+        None
     }
 
     /// In name order, each with its stem.
@@ -262,7 +270,8 @@ impl Endings {
             engine == Engine::OpenTofu && self.0.iter().any(has_twin)
         };
         contents.iter().filter_map(move |(name, content)| {
-            Some((self.stem(name, engine).filter(|_| !is_hidden(name))?, content))
+            let stem = self.stem(name, engine)?;
+            if is_hidden(name) { None } else { Some((stem, content)) }
         })
     }
 }

@@ -140,7 +140,9 @@ impl Sources {
                 .filter
                 .exclude
                 .extend(routes.iter().flat_map(|route| route.filter.include.clone()));
-            routes.extend(Some(stand_in).filter(|_| !covers_all));
+            if !covers_all {
+                routes.push(stand_in);
+            }
         }
         Ok(if methods.is_empty() { vec![direct(Filter::default())] } else { routes })
     }

@@ -210,10 +210,10 @@ impl Copy<'_> {
             reference.digest.is_none_or(|named| named == digest),
             "the destination names another digest than the image's, {digest}"
         );
-        let destination = Reference {
-            digest: reference.digest.filter(|_| reference.tag.is_none()),
-            ..reference.clone()
-        };
+        let mut destination = reference.clone();
+        if destination.tag.is_some() {
+            destination.digest = None;
+        }
         let publisher = Publisher::new(&[destination], self.registries)?;
         let bundle = self.whole(image, delta, Some(publisher.repository()))?;
         let tags =

@@ -117,18 +117,18 @@ impl Args {
 
         let published = outcome.published.as_ref().context("a build has an image")?;
         let image = release.tags[0].at(published.digest).to_string();
-        let unpushed = release
-            .tags
-            .iter()
-            .filter(|_| !release.push)
-            .map(|tag| TagMove { tag: tag.clone(), previous: None });
+        let tags = if release.push {
+            published.tags.clone()
+        } else {
+            release.tags.iter().map(|tag| TagMove { tag: tag.clone(), previous: None }).collect()
+        };
         let report = Report {
             image: &image,
             digest: published.digest,
             pushed: release.push,
             proved: release.prover.is_some(),
             archive: release.output.as_ref().map(|path| path.display().to_string()),
-            tags: published.tags.iter().cloned().chain(unpushed).collect(),
+            tags,
             dropped: published
                 .dropped
                 .iter()

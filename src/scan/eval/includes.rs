@@ -211,7 +211,9 @@ impl Evaluator<'_> {
         layers.push(self.own_layer(scope));
         for included in self.included_layers(scope)? {
             let above = self.autoincluded(included.scope)?;
-            if let Some(first) = above.first().filter(|_| included.merge == Merge::Deep) {
+            if included.merge == Merge::Deep
+                && let Some(first) = above.first()
+            {
                 let reason =
                     "a scan does not follow the autoinclude of a file that is merged deeply";
                 return Err(Cause::new(first.file.place(1), reason));

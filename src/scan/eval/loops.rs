@@ -169,8 +169,10 @@ impl Evaluator<'_> {
 fn unknown_entries(mut entries: Vec<Entry>, each: &For, cause: Cause) -> Value {
     entries.sort_by_cached_key(|entry| entry.key.to_str().ok());
     for entry in &mut entries {
-        let name = entry.key.to_text().ok().filter(|_| each.key.is_some());
-        entry.key = name.map_or_else(|| opaque(cause.clone()), Value::Text);
+        entry.key = match entry.key.to_text() {
+            Ok(name) if each.key.is_some() => Value::Text(name),
+            _ => opaque(cause.clone()),
+        };
     }
     Value::unknown(cause, Shape::Entries(entries))
 }

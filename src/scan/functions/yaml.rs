@@ -21,7 +21,8 @@ pub fn decode(text: &str) -> Option<Value> {
     loop {
         match decoder.next()? {
             Event::StreamStart | Event::DocumentStart | Event::DocumentEnd => {}
-            Event::StreamEnd => return documents.pop().filter(|_| documents.is_empty()),
+            Event::StreamEnd if documents.len() == 1 => return documents.pop(),
+            Event::StreamEnd => return None,
             first => documents.push(decoder.node(first, 0)?),
         }
     }
@@ -57,9 +58,12 @@ impl YamlDecoder<'_> {
     }
 
     fn children(&mut self, depth: usize) -> Option<Vec<Value>> {
+        if depth >= limits::NESTING {
+            return None;
+        }
         let mut children = Vec::new();
         loop {
-            match self.next().filter(|_| depth < limits::NESTING)? {
+            match self.next()? {
                 Event::SequenceEnd | Event::MappingEnd => return Some(children),
                 first => children.push(self.node(first, depth + 1)?),
             }
@@ -71,11 +75,9 @@ impl YamlDecoder<'_> {
         for [key, value] in self.children(depth)?.as_chunks().0 {
             match key.to_str().ok()? {
                 key if key != "<<" => _ = members.insert(key, value.clone()),
+                _ if self.merged >= limits::CONFIG_FILE_BYTES / 8 => return None,
                 _ => {
-                    let other = value
-                        .as_members()
-                        .ok()
-                        .filter(|_| self.merged < limits::CONFIG_FILE_BYTES / 8)?;
+                    let other = value.as_members().ok()?;
                     self.merged += other.len() as u64;
                     members.extend(other.clone());
                 }
