@@ -263,7 +263,9 @@ pub fn resolve(base: &Path, path: impl AsRef<Path>) -> PathBuf {
     for part in base.join(path).components() {
         match part {
             Component::CurDir => {}
-            Component::ParentDir => _ = resolved.pop(),
+            Component::ParentDir => {
+                resolved.pop();
+            }
             other => resolved.push(other),
         }
     }

@@ -61,26 +61,32 @@ pub fn on_a_core_first<T>(bytes: u64, work: impl FnOnce() -> T) -> T {
 
 /// A semaphore that admits the highest priority first.
 pub struct Gate {
-    state: Mutex<(usize, BinaryHeap<u64>)>,
+    queue: Mutex<Queue>,
     changed: Condvar,
+}
+
+struct Queue {
+    free_places: usize,
+    /// The priority of each thread that waits.
+    waiting: BinaryHeap<u64>,
 }
 
 pub struct Pass(Arc<Gate>);
 
 impl Gate {
     pub fn new(places: usize) -> Arc<Self> {
-        Arc::new(Self { state: Mutex::new((places, BinaryHeap::new())), changed: Condvar::new() })
+        let queue = Queue { free_places: places, waiting: BinaryHeap::new() };
+        Arc::new(Self { queue: Mutex::new(queue), changed: Condvar::new() })
     }
 
     pub fn enter(self: &Arc<Self>, priority: u64) -> Pass {
-        let mut state = lock(&self.state);
-        state.1.push(priority);
-        let must_wait = |(free, waiting): &mut (usize, BinaryHeap<u64>)| {
-            *free == 0 || waiting.peek() != Some(&priority)
-        };
-        state = self.changed.wait_while(state, must_wait).unwrap_or_else(PoisonError::into_inner);
-        state.0 -= 1;
-        state.1.pop();
+        let mut queue = lock(&self.queue);
+        queue.waiting.push(priority);
+        let must_wait =
+            |queue: &mut Queue| queue.free_places == 0 || queue.waiting.peek() != Some(&priority);
+        queue = self.changed.wait_while(queue, must_wait).unwrap_or_else(PoisonError::into_inner);
+        queue.free_places -= 1;
+        queue.waiting.pop();
         self.changed.notify_all();
         Pass(self.clone())
     }
@@ -88,7 +94,7 @@ impl Gate {
 
 impl Drop for Pass {
     fn drop(&mut self) {
-        lock(&self.0.state).0 += 1;
+        lock(&self.0.queue).free_places += 1;
         self.0.changed.notify_all();
     }
 }

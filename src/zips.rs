@@ -167,7 +167,7 @@ impl Zip {
             zh: Some(zh),
             original: None,
             h1,
-            h1_unpacked: Some(unpacked).filter(|unpacked| *unpacked != h1),
+            h1_unpacked: (unpacked != h1).then_some(unpacked),
         })
     }
 

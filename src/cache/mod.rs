@@ -118,13 +118,15 @@ impl Cache {
         let package: Package = self.recall(&package_key(id, published))?;
         let zh = package.hashes().zh?;
         let path = self.zip_path(zh);
-        let zip = self.verified(&path, zh);
-        if zip.is_none() && fs::remove_file(path).is_ok() {
+        if let Some(zip) = self.verified(&path, zh) {
+            return Some((package, zip));
+        }
+        if fs::remove_file(path).is_ok() {
             self.0
                 .progress
                 .warn(&format!("the cache's copy of {id} is damaged; it will be replaced"));
         }
-        Some((package, zip?))
+        None
     }
 
     /// Takes in a zip from `staging` that has passed every check.
@@ -135,9 +137,8 @@ impl Cache {
     }
 
     pub fn record(&self, package: &Package) -> Result<()> {
-        let keys =
-            package.hashes().published().map(|published| package_key(package.id(), published));
-        keys.into_iter().try_for_each(|key| self.remember(&key, package))
+        let Some(published) = package.hashes().published() else { return Ok(()) };
+        self.remember(&package_key(package.id(), published), package)
     }
 
     fn zip_path(&self, zh: Sha256) -> PathBuf {

@@ -51,7 +51,8 @@ impl Cache {
             &self.0.progress,
         )?;
         files::sweep(&self.path(""));
-        let kept: BTreeSet<PathBuf> = keep.into_iter().flatten().filter_map(kept_zip).collect();
+        let kept: BTreeSet<PathBuf> =
+            keep.unwrap_or_default().iter().filter_map(kept_zip).collect();
         let parts: &[&str] = if keep.is_some() { &[PACKAGES] } else { &[FACTS, PACKAGES, MODULES] };
         for path in parts
             .iter()

@@ -133,21 +133,23 @@ impl<'a> Runner<'a> {
                 settings.mirror_path
             ));
         }
-        let layers = base.iter().flat_map(|base| {
-            base.variant
-                .layers
-                .iter()
-                .map(move |(layer, _)| Ok(base.image.blob(&family.relabel(layer)?)))
-        });
-        let base_layers = layers.collect::<Result<_>>().context("cannot use the base")?;
+        let mut base_layers = Vec::new();
+        if let Some(base) = &base {
+            for (layer, _) in &base.variant.layers {
+                let descriptor = family.relabel(layer).context("cannot use the base")?;
+                base_layers.push(base.image.blob(&descriptor));
+            }
+        }
         let added = additions::files(
             &settings.additions,
             base.as_ref(),
             [&settings.mirror_path, &cli_config_path],
         )?;
-        let added = (!settings.additions.is_empty())
-            .then(|| seal(added, family, "added files"))
-            .transpose()?;
+        let added = if settings.additions.is_empty() {
+            None
+        } else {
+            Some(seal(added, family, "added files")?)
+        };
         Ok(Self {
             settings,
             platform: platform.clone(),
@@ -240,12 +242,12 @@ impl<'a> Runner<'a> {
             index_layer: index.diff_id,
             base: self.base.as_ref().map(|base| base.pin.clone()),
         };
-        let layers: Vec<Layer> = [whiteout]
-            .into_iter()
-            .chain(artifacts.iter().map(|artifacts| artifacts.layer.clone()))
-            .chain(self.added.clone())
-            .chain([index])
-            .collect();
+        let mut layers = vec![whiteout];
+        layers.extend(artifacts.iter().map(|artifacts| artifacts.layer.clone()));
+        if let Some(added) = &self.added {
+            layers.push(added.clone());
+        }
+        layers.push(index);
 
         let own_variables =
             [("TF_CLI_CONFIG_FILE", self.cli_config_path.as_str()), ("CHECKPOINT_DISABLE", "1")];

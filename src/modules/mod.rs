@@ -188,9 +188,11 @@ pub fn descend(package: &Path, subfolder: &str) -> Result<PathBuf, String> {
         folder =
             if part == "*" { only().ok_or_else(missing)? } else { files::resolve(&folder, part) };
     }
-    Some(folder)
-        .filter(|folder| folder.is_dir() && folder.starts_with(files::resolve(package, "")))
-        .ok_or_else(missing)
+    if folder.is_dir() && folder.starts_with(files::resolve(package, "")) {
+        Ok(folder)
+    } else {
+        Err(missing())
+    }
 }
 
 /// Also refuses a link that leads out of the folder, through which a module could read any file.

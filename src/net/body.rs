@@ -90,7 +90,9 @@ impl BufRead for Stream {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         loop {
             match self.batch.front().map(Bytes::len) {
-                Some(0) => _ = self.batch.pop_front(),
+                Some(0) => {
+                    self.batch.pop_front();
+                }
                 Some(_) => return Ok(&self.batch[0]),
                 None => match self.batches.blocking_recv() {
                     Some(batch) => self.batch = batch?,
@@ -101,7 +103,9 @@ impl BufRead for Stream {
     }
 
     fn consume(&mut self, count: usize) {
-        self.batch.front_mut().into_iter().for_each(|chunk| chunk.advance(count));
+        if let Some(chunk) = self.batch.front_mut() {
+            chunk.advance(count);
+        }
     }
 }
 
@@ -113,30 +117,38 @@ impl Read for Stream {
     }
 }
 
-/// Sends a request whose body `content` writes. Gives `None` where the server stalled.
+/// An exchange is a request that was sent, as far as the head of its reply.
+pub(super) enum Exchange {
+    Ended(reqwest::Result<reqwest::Response>),
+    Stalled,
+}
+
+/// Sends a request whose body `content` writes.
 pub(super) fn send(
     runtime: &Handle,
     request: reqwest::RequestBuilder,
     stall: Duration,
     content: &dyn Fn(&mut dyn Write) -> Result<()>,
-) -> Result<Option<reqwest::Result<reqwest::Response>>> {
+) -> Result<Exchange> {
     let (sender, mut chunks) = mpsc::channel::<Bytes>(2);
     let body = futures_util::stream::poll_fn(move |context| {
         chunks.poll_recv(context).map(|chunk| chunk.map(io::Result::Ok))
     });
-    let reply =
-        runtime.spawn(async { request.body(reqwest::Body::wrap_stream(body)).send().await });
-    let stall_timeout = stall * UPLOAD_STALL_FACTOR;
+    let reply = runtime.spawn(async {
+        Exchange::Ended(request.body(reqwest::Body::wrap_stream(body)).send().await)
+    });
+    let stall = stall * UPLOAD_STALL_FACTOR;
     let mut writer =
-        BodyWriter { runtime, sender, reply, stall_timeout, pending: Vec::new(), ended: None };
+        BodyWriter { runtime, sender, reply, stall, pending: Vec::new(), cut_short: None };
     let written = content(&mut writer).and_then(|()| Ok(writer.hand_over()?));
-    let BodyWriter { sender, mut reply, ended, .. } = writer;
+    let BodyWriter { sender, mut reply, cut_short, .. } = writer;
     drop(sender);
-    let outcome = match (ended, written) {
-        (Some(outcome), _) => Ok(outcome),
-        (None, Ok(())) => {
-            Ok(runtime.block_on(async { timeout(stall_timeout, &mut reply).await.ok()?.ok() }))
-        }
+    let outcome = match (cut_short, written) {
+        (Some(exchange), _) => Ok(exchange),
+        (None, Ok(())) => match runtime.block_on(async { timeout(stall, &mut reply).await }) {
+            Ok(Ok(exchange)) => Ok(exchange),
+            _ => Ok(Exchange::Stalled),
+        },
         (None, Err(error)) => Err(error),
     };
     reply.abort();
@@ -146,30 +158,28 @@ pub(super) fn send(
 struct BodyWriter<'a> {
     runtime: &'a Handle,
     sender: mpsc::Sender<Bytes>,
-    reply: tokio::task::JoinHandle<reqwest::Result<reqwest::Response>>,
-    stall_timeout: Duration,
+    reply: tokio::task::JoinHandle<Exchange>,
+    stall: Duration,
     /// The last chunk stays here until the content has passed its own checks.
     pending: Vec<u8>,
     /// Set where the server answered, hung up or stalled before it had the whole body.
-    ended: Option<Option<reqwest::Result<reqwest::Response>>>,
+    cut_short: Option<Exchange>,
 }
 
 impl BodyWriter<'_> {
     fn hand_over(&mut self) -> io::Result<()> {
         let chunk = Bytes::from(std::mem::take(&mut self.pending));
-        if self.ended.is_none() {
-            let offer = async {
+        if self.cut_short.is_none() {
+            self.cut_short = self.runtime.block_on(async {
                 tokio::select! {
                     biased;
                     Ok(()) = self.sender.send(chunk) => None,
-                    reply = &mut self.reply => Some(reply.ok()),
+                    reply = &mut self.reply => Some(reply.unwrap_or(Exchange::Stalled)),
+                    () = tokio::time::sleep(self.stall) => Some(Exchange::Stalled),
                 }
-            };
-            self.ended = self
-                .runtime
-                .block_on(async { timeout(self.stall_timeout, offer).await.unwrap_or(Some(None)) });
+            });
         }
-        if self.ended.is_some() { Err(io::ErrorKind::BrokenPipe.into()) } else { Ok(()) }
+        if self.cut_short.is_some() { Err(io::ErrorKind::BrokenPipe.into()) } else { Ok(()) }
     }
 }
 

@@ -18,6 +18,7 @@ pub use reqwest::{Method, StatusCode, header};
 use serde::de::DeserializeOwned;
 pub use url::Url;
 
+use self::body::Exchange;
 pub use self::body::Stream;
 pub use self::download::{DownloadFailed, Resumable};
 pub use self::redact::{Secret, redact};
@@ -78,7 +79,9 @@ impl Request {
 
     /// Only for values that tfbake composed; one that cannot be a header is left out.
     pub fn header(mut self, name: HeaderName, value: &str) -> Self {
-        self.headers.extend(HeaderValue::from_str(value).ok().map(|value| (name, value)));
+        if let Ok(value) = HeaderValue::from_str(value) {
+            self.headers.insert(name, value);
+        }
         self
     }
 
@@ -209,7 +212,7 @@ impl Net {
         let stall = self.0.options.stall_timeout;
         let outcome =
             self.0.runtime.block_on(async { tokio::time::timeout(stall, sending.send()).await });
-        self.receive(request, outcome.ok(), pass)
+        self.receive(request, outcome.map_or(Exchange::Stalled, Exchange::Ended), pass)
     }
 
     /// One attempt to send `size` bytes, which `content` writes on the calling thread.
@@ -243,17 +246,13 @@ impl Net {
         })
     }
 
-    /// `outcome` is `None` where the server stalled.
-    fn receive(
-        &self,
-        request: &Request,
-        outcome: Option<reqwest::Result<reqwest::Response>>,
-        pass: Pass,
-    ) -> Result<Reply<Stream>> {
+    fn receive(&self, request: &Request, exchange: Exchange, pass: Pass) -> Result<Reply<Stream>> {
         let stall = self.0.options.stall_timeout;
-        let response = outcome
-            .ok_or_else(|| Transient::stalled(&request.url, stall))?
-            .map_err(|error| retry::classify(&request.url, error))?;
+        let response = match exchange {
+            Exchange::Ended(Ok(response)) => response,
+            Exchange::Ended(Err(error)) => return Err(retry::classify(&request.url, error)),
+            Exchange::Stalled => return Err(Transient::stalled(&request.url, stall).into()),
+        };
         let status = response.status();
         let url = response.url().clone();
         let headers = response.headers().clone();

@@ -59,7 +59,9 @@ impl<'a> Writer<'a> {
             self.out().write_all(&HEADER)?;
         }
         self.member.get_or_insert_default().update(&self.block);
-        self.witness.iter_mut().try_for_each(|witness| witness.write_all(&self.block))?;
+        if let Some(witness) = &mut self.witness {
+            witness.write_all(&self.block)?;
+        }
         match &mut self.sink {
             Sink::Stored(out) => {
                 let [low, high] = (self.block.len() as u16).to_le_bytes();

@@ -84,7 +84,7 @@ pub(super) fn read_manifest(store: &dyn Store, descriptor: &Descriptor) -> Resul
 }
 
 impl StoredImage {
-    /// Visits the entries of the indexes, depth first. `visit` gives the manifest if it is wanted.
+    /// Visits the entries of the indexes, depth first. `visit` gets a nested index as it was read.
     fn descend(
         &self,
         index: &RawManifest,
@@ -98,23 +98,30 @@ impl StoredImage {
                     limits::MANIFESTS_PER_IMAGE
                 )
             })?;
-            let nested =
-                entry.is_index().then(|| read_manifest(&*self.store, entry)).transpose()?;
-            nested.iter().try_for_each(|nested| self.descend(nested, budget, visit))?;
-            visit(entry, nested)?;
+            if entry.is_index() {
+                let nested = read_manifest(&*self.store, entry)?;
+                self.descend(&nested, budget, visit)?;
+                visit(entry, Some(nested))?;
+            } else {
+                visit(entry, None)?;
+            }
         }
         Ok(())
     }
 
     /// The images that can be run, which leaves out attestations.
     fn runnable(&self) -> Result<Vec<Descriptor>> {
-        let mut found =
-            Vec::from_iter(self.root.parsed.config.is_some().then(|| self.root.descriptor()));
+        let mut found = Vec::new();
+        if self.root.parsed.config.is_some() {
+            found.push(self.root.descriptor());
+        }
         self.descend(&self.root, &mut { limits::MANIFESTS_PER_IMAGE }, &mut |entry, nested| {
             let is_attestation =
                 entry.platform.as_ref().is_some_and(|platform| platform.os == "unknown")
                     || entry.annotations.contains_key("vnd.docker.reference.type");
-            found.extend((nested.is_none() && !is_attestation).then(|| entry.clone()));
+            if nested.is_none() && !is_attestation {
+                found.push(entry.clone());
+            }
             Ok(())
         })?;
         Ok(found)

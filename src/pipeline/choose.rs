@@ -34,10 +34,12 @@ impl Actions {
     pub fn keep(&self, project: &Project, units: &[Unit]) -> Keep {
         let is_unseen =
             |unit: &Unit| !unit.unresolved.is_empty() && !project.waived.contains(&unit.folder);
-        match self.prune {
-            _ if project.is_partial || units.iter().any(is_unseen) => Keep::Everything,
-            true => Keep::Nothing,
-            false => Keep::LastVersions,
+        if project.is_partial || units.iter().any(is_unseen) {
+            Keep::Everything
+        } else if self.prune {
+            Keep::Nothing
+        } else {
+            Keep::LastVersions
         }
     }
 }
@@ -75,8 +77,10 @@ pub fn versions<'a>(
             .hint("`tfbake scan` lists the providers")
             .into());
     }
-    let in_mirror: Versions =
-        resolve::versions_of(mirror.iter().flat_map(|mirror| mirror.inventory.packages.keys()));
+    let in_mirror = match mirror {
+        Some(mirror) => resolve::versions_of(mirror.inventory.packages.keys()),
+        None => Versions::new(),
+    };
     let newest = |address: &Address, constraint: &Constraint| {
         locked::allow(actions.lock_mode, LockChange::AddVersion)?;
         let newest = sources.newest(address, constraint, actions.upgrades(address));

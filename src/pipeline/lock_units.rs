@@ -74,7 +74,9 @@ pub fn run(project: &Project, services: &Services) -> Result<Vec<WrittenLock>> {
             .push(choice);
     }
     error::all(locks.values_mut().map(|(_, lock, choices)| fill(lock, choices, &packages)))?;
-    selection.moves().iter().for_each(|moved| services.progress.note(moved));
+    for moved in selection.moves() {
+        services.progress.note(&moved);
+    }
     let locks: Vec<_> = locks.into_iter().collect();
     error::all(parallel::map(&locks, |(folder, (engine, lock, _))| {
         let path = folder.join(unit_lock::FILE_NAME);
@@ -137,13 +139,10 @@ fn fill(lock: &mut UnitLock, choices: &[&Choice], packages: &[Package]) -> Resul
                 [Layout::Packed, Layout::Unpacked]
                     .map(|layout| Hash::H1(package.hashes().h1_in(layout))),
             );
-            hashes.extend(
-                package
-                    .evidence
-                    .iter()
-                    .flat_map(|evidence| signature::checksums(&evidence.checksums))
-                    .map(|(zh, _)| Hash::Zh(zh)),
-            );
+            if let Some(evidence) = &package.evidence {
+                let listed = signature::checksums(&evidence.checksums);
+                hashes.extend(listed.into_iter().map(|(zh, _)| Hash::Zh(zh)));
+            }
         }
         lock.0.insert(
             address.clone(),

@@ -109,17 +109,19 @@ impl Project {
             ),
             &services.progress,
         )?;
-        for ((source, constraint, place), engine) in self
-            .extra_providers
-            .iter()
-            .flat_map(|extra| self.engines.iter().map(move |engine| (extra, *engine)))
-        {
-            let address =
-                Address::parse(source, engine).map_err(|problem| problem!("{place}: {problem}"))?;
-            scan.units.extend(
-                (!address.is_built_in())
-                    .then(|| Unit::wanting(&address, constraint.clone(), place.clone(), engine)),
-            );
+        for (source, constraint, place) in &self.extra_providers {
+            for engine in &self.engines {
+                let address = Address::parse(source, *engine)
+                    .map_err(|problem| problem!("{place}: {problem}"))?;
+                if !address.is_built_in() {
+                    scan.units.push(Unit::wanting(
+                        &address,
+                        constraint.clone(),
+                        place.clone(),
+                        *engine,
+                    ));
+                }
+            }
         }
         Ok(scan)
     }
@@ -181,9 +183,9 @@ impl Project {
         for unit in units {
             let is_waived = !unit.unresolved.is_empty()
                 && (self.allow_unresolved || self.waived.contains(&unit.folder));
-            unit.unresolved
-                .iter()
-                .for_each(|cause| causes.entry((is_waived, cause)).or_default().push(&unit.path));
+            for cause in &unit.unresolved {
+                causes.entry((is_waived, cause)).or_default().push(&unit.path);
+            }
         }
         let mut problems = Vec::new();
         for ((is_waived, cause), units) in causes {
@@ -213,8 +215,10 @@ impl Project {
                 "\nif what lacks values or a parent is only a template, put this in tfbake.toml:\nexclude = {patterns}"
             );
         }
-        let last = problems.pop().map(|problem| problem.hint(hint));
-        error::none(problems.into_iter().chain(last).collect())
+        if let Some(last) = problems.last_mut() {
+            last.hint = Some(hint);
+        }
+        error::none(problems)
     }
 
     /// No mirror can mend these, so they do not stop one from being made.

@@ -103,9 +103,12 @@ fn fold(name: &str) -> Option<String> {
 /// A namespace, type or local name in its normal form.
 pub fn normalise_name(text: &str) -> Result<String, Problem> {
     let is_plain = |name: &str| !name.is_empty() && !name.contains('.') && !name.contains("--");
-    Some(text).filter(|text| is_plain(text)).and_then(fold).filter(|name| is_plain(name)).ok_or_else(|| {
-        problem!("{text:?} is not a valid provider name: only letters, digits and single inner dashes are allowed")
-    })
+    match fold(text) {
+        Some(name) if is_plain(text) && is_plain(&name) => Ok(name),
+        _ => Err(problem!(
+            "{text:?} is not a valid provider name: only letters, digits and single inner dashes are allowed"
+        )),
+    }
 }
 
 #[derive(

@@ -66,8 +66,9 @@ impl FromStr for Pattern {
             }
             _ => return Err(invalid()),
         };
-        let part = |part: &str| {
-            (part != "*").then(|| normalise_name(part).map_err(|_| invalid())).transpose()
+        let part = |part: &str| match part {
+            "*" => Ok(None),
+            name => normalise_name(name).map(Some).map_err(|_| invalid()),
         };
         Ok(Self { host, namespace: part(namespace)?, name: part(name)? })
     }

@@ -65,12 +65,16 @@ impl Version {
     /// With only the first `count` numbers.
     pub(super) fn write(&self, count: usize, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.numbers[0])?;
-        self.numbers[1..count].iter().try_for_each(|number| write!(f, ".{number}"))?;
-        let suffixes = [('-', &self.prerelease), ('+', &self.build)];
-        suffixes
-            .iter()
-            .filter(|(_, text)| !text.is_empty())
-            .try_for_each(|(mark, text)| write!(f, "{mark}{text}"))
+        for number in &self.numbers[1..count] {
+            write!(f, ".{number}")?;
+        }
+        if self.is_prerelease() {
+            write!(f, "-{}", self.prerelease)?;
+        }
+        if !self.build.is_empty() {
+            write!(f, "+{}", self.build)?;
+        }
+        Ok(())
     }
 }
 

@@ -76,7 +76,9 @@ pub fn needs(units: &[Unit]) -> impl Iterator<Item = Need<'_>> {
 
 pub fn needs_by_address(units: &[Unit]) -> BTreeMap<&Address, Vec<Need<'_>>> {
     let mut grouped = BTreeMap::<_, Vec<_>>::new();
-    needs(units).for_each(|need| grouped.entry(&need.requirement.address).or_default().push(need));
+    for need in needs(units) {
+        grouped.entry(&need.requirement.address).or_default().push(need);
+    }
     grouped
 }
 

@@ -123,24 +123,25 @@ impl<'r> Collector<'r, '_> {
         for terraform in self.blocks(root, "terraform", 0) {
             for block in self.blocks(terraform.body, "required_providers", 0) {
                 self.found.requirement_blocks.push(block.line);
-                block
-                    .body
-                    .attributes()
-                    .filter(|(item, _)| !has_hole(&item.name))
-                    .for_each(|(item, expr)| self.entry(item, expr));
+                for (item, expr) in block.body.attributes() {
+                    if !has_hole(&item.name) {
+                        self.entry(item, expr);
+                    }
+                }
             }
         }
         for block in self.blocks(root, "provider", 1) {
             let constraint =
                 block.body.attribute("version").and_then(|expr| self.constraint(expr, true));
             let alias = block.body.attribute("alias").and_then(Expr::literal).map(str::to_owned);
-            let local_name = self.local_name(block.labels[0], block.line);
-            self.found.providers.extend(local_name.map(|local_name| ProviderBlock {
-                local_name,
-                alias,
-                constraint,
-                line: block.line,
-            }));
+            if let Some(local_name) = self.local_name(block.labels[0], block.line) {
+                self.found.providers.push(ProviderBlock {
+                    local_name,
+                    alias,
+                    constraint,
+                    line: block.line,
+                });
+            }
         }
         let checks = self.blocks(root, "check", 1).into_iter().map(|check| (check.body, "data"));
         for (body, kind) in ["resource", "data", "ephemeral", "action"]
@@ -153,7 +154,9 @@ impl<'r> Collector<'r, '_> {
                 self.found.resources.extend(resource);
             }
         }
-        self.blocks(root, "import", 0).iter().for_each(|block| self.import(block));
+        for block in self.blocks(root, "import", 0) {
+            self.import(&block);
+        }
         // A test file's `run` block holds a module block without a label.
         let runs = self.blocks(root, "run", 1).into_iter().map(|run| (run.body, 0, run.labels[0]));
         for (body, labels, name) in [(root, 1, "")].into_iter().chain(runs) {
@@ -264,10 +267,10 @@ impl<'r> Collector<'r, '_> {
                 Some("version") => constraint = self.constraint(value, false),
                 Some("configuration_aliases") | None => {}
                 Some(other) => {
-                    _ = self.flaw::<()>(
+                    self.flaw::<()>(
                         value.line,
                         format!("{other:?} is not source, version or configuration_aliases"),
-                    )
+                    );
                 }
             }
         }
@@ -326,9 +329,10 @@ impl<'r> Collector<'r, '_> {
                 format!("the import's target {:?} is not a resource", target.join(".")),
             ),
         };
-        self.found.imports.extend(
-            resource
-                .map(|resource| Import { resource, is_in_child_module: rest.len() < target.len() }),
-        );
+        if let Some(resource) = resource {
+            self.found
+                .imports
+                .push(Import { resource, is_in_child_module: rest.len() < target.len() });
+        }
     }
 }

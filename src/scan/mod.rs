@@ -243,7 +243,7 @@ pub fn scan(options: &Options, modules: &Modules, progress: &Progress) -> Result
             warn_of(&outcome.findings, &path, engine, options, progress);
             let unit = Unit {
                 is_real: !survey.unreal.contains(&folder),
-                sites: site.iter().map(|site| site.name.clone()).collect(),
+                sites: site.map(|site| vec![site.name.clone()]).unwrap_or_default(),
                 ..Unit::new(path.clone(), folder, engine, outcome.findings)
             };
             let answers = units.entry((path, engine)).or_default();

@@ -113,7 +113,9 @@ impl Walk<'_> {
         let configs =
             if is_library { &mut self.found.in_libraries } else { &mut self.found.ordinary };
         configs.roots.extend(root);
-        configs.stacks.extend(has_stack.then(|| folder.join(STACK_FILE)));
+        if has_stack {
+            configs.stacks.push(folder.join(STACK_FILE));
+        }
 
         for (name, kind) in listing.iter().filter(|(_, kind)| **kind != EntryKind::File) {
             let child = folder.join(name);

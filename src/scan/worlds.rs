@@ -218,8 +218,12 @@ impl UnitAnswer {
                 text.replace(value, &format!("${{{name}}}"))
                     .replace(&escaped, &format!("${{{name}}}"))
             };
-            findings.unresolved.iter_mut().for_each(|cause| cause.reason = hide(&cause.reason));
-            findings.modules.iter_mut().for_each(|module| module.source = hide(&module.source));
+            for cause in &mut findings.unresolved {
+                cause.reason = hide(&cause.reason);
+            }
+            for module in &mut findings.modules {
+                module.source = hide(&module.source);
+            }
             let origins = findings
                 .providers
                 .values_mut()

@@ -20,9 +20,11 @@ impl Directory {
         for entry in WalkDir::new(&self.0).follow_links(true).max_depth(6).into_iter().flatten() {
             let path = files::relative(entry.path(), &self.0);
             match PackageId::from_path(&path).filter(|(id, _)| id.address == *address) {
-                Some((id, None)) => _ = packages.insert(id, entry.into_path()),
+                Some((id, None)) => {
+                    packages.insert(id, entry.into_path());
+                }
                 Some((id, Some(_))) => {
-                    _ = packages.entry(id).or_insert_with(|| files::parent(entry.path()).to_owned())
+                    packages.entry(id).or_insert_with(|| files::parent(entry.path()).to_owned());
                 }
                 None => {}
             }

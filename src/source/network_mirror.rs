@@ -74,7 +74,8 @@ impl Source for NetworkMirror {
         };
         let url = reply.link(&archive.url)?;
         let label = id.to_string();
-        let hashes = archive.hashes.into_iter().flatten().filter(Hash::has_known_scheme).collect();
+        let mut hashes = archive.hashes.unwrap_or_default();
+        hashes.retain(Hash::has_known_scheme);
         Ok(Offer::unsigned(hashes, move |path| self.hosts.download(&url, path, &label)))
     }
 }

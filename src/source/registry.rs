@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
+use serde_with::{DefaultOnNull, serde_as};
 
-use super::{Absent, Offer, Source, parse_versions, signature};
+use super::signature::{self, Signer};
+use super::{Absent, Offer, Source, parse_versions};
 use crate::artifact::{Platform, Sha256};
 use crate::environment::Environment;
 use crate::error::{Problem, problem};
@@ -26,16 +28,23 @@ pub struct Registry {
     files: OnceMap<Url, Result<Vec<u8>, Problem>>,
 }
 
+#[serde_as]
 #[derive(Default, Deserialize)]
+#[serde(default)]
 struct VersionList {
-    versions: Option<Vec<ListedVersion>>,
-    warnings: Option<Vec<String>>,
+    #[serde_as(as = "DefaultOnNull")]
+    versions: Vec<ListedVersion>,
+    #[serde_as(as = "DefaultOnNull")]
+    warnings: Vec<String>,
 }
 
+#[serde_as]
 #[derive(Deserialize)]
 struct ListedVersion {
     version: String,
-    platforms: Option<Vec<ListedPlatform>>,
+    #[serde_as(as = "DefaultOnNull")]
+    #[serde(default)]
+    platforms: Vec<ListedPlatform>,
 }
 
 #[derive(Deserialize)]
@@ -95,7 +104,7 @@ impl Registry {
                 .map(|reply| reply.json())
                 .transpose()?
                 .unwrap_or_default();
-            for warning in listing.warnings.iter().flatten() {
+            for warning in &listing.warnings {
                 self.progress.warn(&format!("{address}: its registry says: {warning}"));
             }
             Ok(Arc::new(listing))
@@ -104,21 +113,25 @@ impl Registry {
 
     fn why_not(&self, id: &PackageId) -> Result<anyhow::Error> {
         let listing = self.listing(&id.address)?;
-        let listed = listing
-            .versions
+        let is_it =
+            |listed: &&ListedVersion| listed.version.parse().ok().as_ref() == Some(&id.version);
+        let Some(listed) = listing.versions.iter().find(is_it) else {
+            return Ok(Absent::among(id, Vec::new()));
+        };
+        let platforms: Vec<String> = listed
+            .platforms
             .iter()
-            .flatten()
-            .find(|listed| listed.version.parse().ok().as_ref() == Some(&id.version));
-        let builds = listed.iter().flat_map(|listed| listed.platforms.iter().flatten());
-        let platforms: Vec<String> =
-            builds.map(|build| format!("{}_{}", build.os, build.arch)).collect();
-        Ok(match listed {
-            Some(_) if platforms.is_empty() || platforms.contains(&id.platform.to_string()) => {
-                problem!("it lists version {} but has no package for {}", id.version, id.platform)
-                    .into()
-            }
-            _ => Absent::among(id, platforms),
-        })
+            .map(|ListedPlatform { os, arch }| format!("{os}_{arch}"))
+            .collect();
+        if platforms.is_empty() || platforms.contains(&id.platform.to_string()) {
+            return Ok(problem!(
+                "it lists version {} but has no package for {}",
+                id.version,
+                id.platform
+            )
+            .into());
+        }
+        Ok(Absent::among(id, platforms))
     }
 
     fn file(&self, url: Result<Url>) -> Result<Vec<u8>> {
@@ -170,30 +183,36 @@ impl Registry {
         } else {
             let armored: Vec<&[u8]> = keys.iter().map(|key| key.ascii_armor.as_bytes()).collect();
             let signer = signature::verify(&armored, &evidence.checksums, &evidence.signature)?;
-            let only_tofu = !self.hosts.engines.contains(&Engine::Terraform);
-            for (what, has_expired, is_fatal) in [
-                ("signing key", signer.key_has_expired, false),
-                ("signature", signer.signature_has_expired, !only_tofu),
-            ] {
-                let message = format!(
-                    "the {what} of {} {} has expired (key {})",
-                    id.address, id.version, signer.fingerprint.0
-                );
-                match has_expired {
-                    true if is_fatal || self.enforces_expiry => {
-                        return Err(Problem::new(message).verdict().into());
-                    }
-                    true => {
-                        self.progress.warn(&format!("{message}; the signature is otherwise valid"))
-                    }
-                    false => {}
-                }
-            }
+            self.check_expiry(id, &signer)?;
             evidence.key = armored[signer.index].to_vec();
             trust = Trust::Signed { key: signer.fingerprint };
         }
         signature::require_listed(&evidence, download.shasum)?;
         Ok((trust, evidence))
+    }
+
+    /// Terraform refuses an expired signature but not an expired key. OpenTofu refuses either only if told to.
+    fn check_expiry(&self, id: &PackageId, signer: &Signer) -> Result<(), Problem> {
+        let has_terraform = self.hosts.engines.contains(&Engine::Terraform);
+        for (what, has_expired, is_fatal) in [
+            ("signing key", signer.key_has_expired, self.enforces_expiry),
+            ("signature", signer.signature_has_expired, self.enforces_expiry || has_terraform),
+        ] {
+            if !has_expired {
+                continue;
+            }
+            let problem = problem!(
+                "the {what} of {} {} has expired (key {})",
+                id.address,
+                id.version,
+                signer.fingerprint.0
+            );
+            if is_fatal {
+                return Err(problem.verdict());
+            }
+            self.progress.warn(&format!("{problem}; the signature is otherwise valid"));
+        }
+        Ok(())
     }
 }
 
@@ -203,9 +222,7 @@ impl Source for Registry {
     }
 
     fn versions(&self, address: &Address) -> Result<Vec<Version>> {
-        Ok(parse_versions(
-            self.listing(address)?.versions.iter().flatten().map(|listed| &listed.version),
-        ))
+        Ok(parse_versions(self.listing(address)?.versions.iter().map(|listed| &listed.version)))
     }
 
     fn offer(&self, id: &PackageId) -> Result<Offer<'_>> {

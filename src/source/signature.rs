@@ -99,14 +99,11 @@ fn may_sign(subkey: &SignedPublicSubKey, key: &SignedPublicKey) -> bool {
 }
 
 fn is_revoked(key: &SignedPublicKey, subkey: Option<&SignedPublicSubKey>) -> bool {
-    key.details
-        .revocation_signatures
-        .iter()
-        .any(|revocation| revocation.verify_key(&key.primary_key).is_ok())
-        || subkey
-            .iter()
-            .flat_map(|subkey| &subkey.signatures)
-            .any(|signature| signature.typ() == Some(SignatureType::SubkeyRevocation))
+    let revokes_key = |revocation: &Signature| revocation.verify_key(&key.primary_key).is_ok();
+    let revokes_subkey =
+        |signature: &Signature| signature.typ() == Some(SignatureType::SubkeyRevocation);
+    key.details.revocation_signatures.iter().any(revokes_key)
+        || subkey.is_some_and(|subkey| subkey.signatures.iter().any(revokes_subkey))
 }
 
 /// The newest self-signature decides, since that is how a key's life is extended.

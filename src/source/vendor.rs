@@ -148,7 +148,7 @@ impl Source for Vendor {
                 place.parse().ok().filter(net::is_http).context("it is not an HTTP URL")?;
             self.hosts.download(&url, path, &label)
         };
-        Ok(Offer { trust, ..Offer::unsigned(known.into_iter().collect(), retrieve) })
+        Ok(Offer { trust, ..Offer::unsigned(known.as_slice().to_vec(), retrieve) })
     }
 
     fn is_local(&self) -> bool {

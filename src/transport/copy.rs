@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::publish::{Publisher, TagMove};
 use super::{Delta, Location, PathKind, Target, TargetKind, folder, oci_mirror};
-use crate::error::problem;
+use crate::error::{Problem, problem};
 use crate::oci::registry::Registries;
 use crate::oci::{Blob, Bundle, Digest, Reference, Store, StoredImage, archive};
 use crate::progress::Progress;
@@ -123,18 +123,6 @@ impl Copy<'_> {
         Ok(())
     }
 
-    fn other_image(&self, location: &Location, flag: &str) -> Result<StoredImage> {
-        let target = Target::open(location, self.registries)?;
-        // A delta lists all of its image's layers, which is all that --since needs.
-        if flag == "--onto" {
-            target.require_whole()?;
-        }
-        Ok(target.image().cloned().ok_or_else(|| {
-            problem!("{flag} needs an image, and {location} is not one")
-                .hint("name a .tar archive or docker://…")
-        })?)
-    }
-
     /// The image with a source for every blob. `at_destination` is where a delta's layers may be already.
     fn whole(
         &self,
@@ -151,18 +139,32 @@ impl Copy<'_> {
             );
             return Ok(bundle);
         };
-        let old = self.onto.map(|onto| self.other_image(onto, "--onto")).transpose()?;
+        let old = match self.onto {
+            Some(onto) => {
+                let target = Target::open(onto, self.registries)?;
+                target.require_whole()?;
+                Some(image_of(&target, "--onto")?)
+            }
+            None => None,
+        };
         let mut blobs = Vec::<Blob>::new();
         let mut missing = 0;
         for blob in std::mem::take(&mut bundle.blobs) {
-            let has = |store: Option<&dyn Store>| {
-                store.map_or(Ok(false), |store| store.has(&blob.descriptor))
-            };
             if image.store.has(&blob.descriptor)? {
                 blobs.push(blob);
-            } else if has(old.as_ref().map(|old| &*old.store))? {
-                blobs.extend(old.iter().map(|old| old.blob(&blob.descriptor)));
-            } else if !has(at_destination)? {
+                continue;
+            }
+            if let Some(old) = &old
+                && old.store.has(&blob.descriptor)?
+            {
+                blobs.push(old.blob(&blob.descriptor));
+                continue;
+            }
+            let is_there = match at_destination {
+                Some(store) => store.has(&blob.descriptor)?,
+                None => false,
+            };
+            if !is_there {
                 missing += 1;
             }
         }
@@ -181,7 +183,11 @@ impl Copy<'_> {
     ) -> Result<Copied> {
         let mut bundle = self.whole(image, delta, None)?;
         let annotations = match self.since {
-            Some(old) => Delta::cut(&mut bundle, image, &self.other_image(old, "--since")?)?,
+            // It may be a delta itself, which lists all of its image's layers.
+            Some(old) => {
+                let old = image_of(&Target::open(old, self.registries)?, "--since")?;
+                Delta::cut(&mut bundle, image, &old)?
+            }
             None => archive::Annotations::new(),
         };
         let names = if self.tags.is_empty() { &image.names } else { self.tags };
@@ -225,4 +231,12 @@ impl Copy<'_> {
             ..Copied::default()
         })
     }
+}
+
+/// `flag` is the one that named the target.
+fn image_of(target: &Target, flag: &str) -> Result<StoredImage, Problem> {
+    target.image().cloned().ok_or_else(|| {
+        problem!("{flag} needs an image, and {} is not one", target.name)
+            .hint("name a .tar archive or docker://…")
+    })
 }

@@ -51,20 +51,21 @@ impl Delta {
             .collect();
         // The small layer stays, so that a delta can say what it is.
         for variant in new.variants()? {
-            let own = Labels::of(&variant)?.map(|labels| labels.index_layer);
-            variant
-                .layers
-                .iter()
-                .skip_while(|(_, diff_id)| Some(*diff_id) != own)
-                .take(1)
-                .for_each(|(layer, _)| _ = known.remove(&layer.digest));
+            if let Some(labels) = Labels::of(&variant)?
+                && let Some((layer, _)) =
+                    variant.layers.iter().find(|(_, diff_id)| *diff_id == labels.index_layer)
+            {
+                known.remove(&layer.digest);
+            }
         }
         bundle.blobs.retain(|blob| !known.contains(&blob.descriptor.digest));
-        let name = old.names.first().map(|name| (NAME_KEY, name.to_string()));
-        let entries = [(FORMAT_KEY, FORMAT.to_string()), (DIGEST_KEY, old.root.digest.to_string())]
-            .into_iter()
-            .chain(name);
-        Ok(entries.map(|(key, value)| (key.to_owned(), value)).collect())
+        let mut annotations = Annotations::new();
+        annotations.insert(FORMAT_KEY.to_owned(), FORMAT.to_string());
+        annotations.insert(DIGEST_KEY.to_owned(), old.root.digest.to_string());
+        if let Some(name) = old.names.first() {
+            annotations.insert(NAME_KEY.to_owned(), name.to_string());
+        }
+        Ok(annotations)
     }
 
     pub fn unmet(&self, place: &str, missing: usize) -> Problem {

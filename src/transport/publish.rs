@@ -93,12 +93,10 @@ impl Publisher {
         mut on_move: impl FnMut(&TagMove),
     ) -> Result<Vec<TagMove>> {
         self.push_blobs(&bundle.blobs)?;
-        for (repository, child) in self
-            .repositories
-            .iter()
-            .flat_map(|repository| bundle.children.iter().map(move |child| (repository, child)))
-        {
-            repository.put_manifest(child, &child.digest.to_string())?;
+        for repository in &self.repositories {
+            for child in &bundle.children {
+                repository.put_manifest(child, &child.digest.to_string())?;
+            }
         }
         let set = |tag: &Tag| {
             let moved = TagMove {

@@ -103,7 +103,10 @@ impl Source for Snapshot {
                 .hint("name a packed mirror or image")
                 .into());
         }
-        let hashes = Vec::from_iter(record.hashes.zh.map(Hash::Zh));
+        let hashes = match record.hashes.zh {
+            Some(zh) => vec![Hash::Zh(zh)],
+            None => Vec::new(),
+        };
         let wanted = id.clone();
         let mut offer = Offer::unsigned(hashes, move |path| self.retrieve(&wanted, path));
         offer.original = record.hashes.original;

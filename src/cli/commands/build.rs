@@ -135,17 +135,19 @@ impl Args {
                 .map(|(address, version)| Dropped { address, version })
                 .collect(),
             built_at: format!("{:.0}", jiff::Timestamp::now()),
-            commit: flags.output.json.then(|| git_commit(settings)).flatten(),
+            commit: if flags.output.json { git_commit(settings) } else { None },
             mirror: mirror::Report::new(&outcome, &project, settings),
         };
         let not_pushed =
             if release.push { "" } else { "; nothing was pushed (that needs --push or PUSH=true)" };
-        let archive: String =
-            report.archive.iter().map(|path| format!("Wrote {path}{not_pushed}\n")).collect();
+        let archive = match &report.archive {
+            Some(path) => format!("Wrote {path}{not_pushed}\n"),
+            None => String::new(),
+        };
         terminal::report(flags.output.json, &report, || {
             format!("{}{archive}{image}\n", report.mirror.text(&project))
-        })
-        .map(|()| Answer::Yes)
+        })?;
+        Ok(Answer::Yes)
     }
 
     fn pushes(&self, settings: &Settings) -> Result<bool> {
@@ -185,7 +187,9 @@ impl Args {
 
         let push = self.pushes(settings)?;
         let output = self.output.clone().or_else(|| (!push).then(|| "runner.tar".into()));
-        output.iter().try_for_each(|path| archive::require_replaceable(path))?;
+        if let Some(path) = &output {
+            archive::require_replaceable(path)?;
+        }
         let mut variables = configured.env.clone();
         for pair in &self.env {
             let (name, value) = pair.split_once('=').context("--env takes KEY=VALUE")?;
@@ -223,10 +227,11 @@ impl Args {
             single_member_gzip: self.single_member_gzip || configured.single_member_gzip,
             created: settings.environment.get("SOURCE_DATE_EPOCH").map(date).transpose()?,
         };
-        let prover = self
-            .prove
-            .then(|| ContainerEngine::find(self.container_engine.as_deref()))
-            .transpose()?;
+        let prover = if self.prove {
+            Some(ContainerEngine::find(self.container_engine.as_deref())?)
+        } else {
+            None
+        };
         Ok(Release { base, tags, image, push, output, prover })
     }
 }

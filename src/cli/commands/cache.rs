@@ -38,19 +38,16 @@ impl Args {
     pub fn run(self, settings: &Settings) -> Result<Answer> {
         let cache = &settings.cache;
         let before = settings.cache.usage().bytes;
-        if self.prune {
-            let pins = || -> Result<Vec<Pin>> {
-                let no_lock = || {
-                    problem!("there is no tfbake.lock here")
-                        .hint("run this in the project, or leave out --keep-locked")
-                };
-                Ok(lock::read(&settings.lock_path())?
-                    .ok_or_else(no_lock)?
-                    .pins()
-                    .cloned()
-                    .collect())
+        if self.keep_locked {
+            let no_lock = || {
+                problem!("there is no tfbake.lock here")
+                    .hint("run this in the project, or leave out --keep-locked")
             };
-            cache.prune(self.keep_locked.then(pins).transpose()?.as_deref())?;
+            let lock = lock::read(&settings.lock_path())?.ok_or_else(no_lock)?;
+            let pins: Vec<Pin> = lock.pins().cloned().collect();
+            cache.prune(Some(&pins))?;
+        } else if self.prune {
+            cache.prune(None)?;
         }
         let usage = cache.usage();
         let report = Report {
@@ -73,6 +70,7 @@ impl Args {
                 count(modules, "module")
             )
         };
-        terminal::report(self.output.json, &report, text).map(|()| Answer::Yes)
+        terminal::report(self.output.json, &report, text)?;
+        Ok(Answer::Yes)
     }
 }

@@ -50,20 +50,19 @@ impl Args {
         }
         .run()?;
         if copied.cli_config.is_some() {
-            copied.packages.iter().for_each(|id| settings.progress.note(&format!("Added {id}")));
+            for id in &copied.packages {
+                settings.progress.note(&format!("Added {id}"));
+            }
             settings.progress.note(&format!(
                 "{} added to {destination}. This CLI config points init at it:",
                 count(copied.packages.len(), "package")
             ));
         }
-        let text = || {
-            copied
-                .cli_config
-                .iter()
-                .cloned()
-                .chain(copied.image.iter().map(|image| format!("{image}\n")))
-                .collect()
+        let text = || match &copied.image {
+            Some(image) => format!("{image}\n"),
+            None => copied.cli_config.clone().unwrap_or_default(),
         };
-        terminal::report(self.output.json, &copied, text).map(|()| Answer::Yes)
+        terminal::report(self.output.json, &copied, text)?;
+        Ok(Answer::Yes)
     }
 }

@@ -46,7 +46,7 @@ impl Args {
             ));
         }
         let report = Report { same: difference.is_empty(), difference: &difference };
-        terminal::report(self.output.json, &report, || difference.to_string())
-            .map(|()| report.same.into())
+        terminal::report(self.output.json, &report, || difference.to_string())?;
+        Ok(report.same.into())
     }
 }

@@ -43,6 +43,7 @@ impl Args {
                 files.len() - changed.len()
             )
         };
-        terminal::report(self.output.json, &json!({ "files": files }), text).map(|()| Answer::Yes)
+        terminal::report(self.output.json, &json!({ "files": files }), text)?;
+        Ok(Answer::Yes)
     }
 }

@@ -23,7 +23,8 @@ impl Completions {
         // The generator panics on a closed pipe, so it writes to memory.
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut Cli::command(), "tfbake", &mut script);
-        terminal::to_stdout(|out| out.write_all(&script)).map(|()| Answer::Yes)
+        terminal::to_stdout(|out| out.write_all(&script))?;
+        Ok(Answer::Yes)
     }
 }
 

@@ -69,13 +69,16 @@ impl<'a> Report<'a> {
 
 impl Args {
     pub fn run(self, settings: &Settings) -> Result<Answer> {
-        settings.config.image.tag.iter().for_each(|tag| settings.registries.prefer(tag));
+        if let Some(tag) = settings.config.image.tag.first() {
+            settings.registries.prefer(tag);
+        }
         let (project, services) =
             settings.project(&self.repository, &self.platforms, &self.mirroring)?;
         let actions = settings.actions(&self.mirroring, &project.engines)?;
         let base = settings.base(&self.mirroring)?;
         let outcome = pipeline::run(&project, &actions, &Goal::Mirror { base }, &services)?;
         let report = Report::new(&outcome, &project, settings);
-        terminal::report(self.output.json, &report, || report.text(&project)).map(|()| Answer::Yes)
+        terminal::report(self.output.json, &report, || report.text(&project))?;
+        Ok(Answer::Yes)
     }
 }

@@ -19,6 +19,7 @@ impl Args {
     pub fn run(self, settings: &Settings) -> Result<Answer> {
         let target = settings.open(&self.target)?;
         let holdings = target.read_usable()?;
-        terminal::print_json(&sbom(&holdings, target.digest())).map(|()| Answer::Yes)
+        terminal::print_json(&sbom(&holdings, target.digest()))?;
+        Ok(Answer::Yes)
     }
 }

@@ -50,11 +50,11 @@ impl Args {
 fn text(scan: &Scan, names_engine: bool) -> String {
     let mut out = String::new();
     for unit in &scan.units {
-        let notes: Vec<String> = names_engine
-            .then(|| unit.engine.to_string())
-            .into_iter()
-            .chain(unit.sites.iter().map(|site| format!("site {site}")))
-            .collect();
+        let mut notes = Vec::new();
+        if names_engine {
+            notes.push(unit.engine.to_string());
+        }
+        notes.extend(unit.sites.iter().map(|site| format!("site {site}")));
         out += &if notes.is_empty() {
             format!("{}\n", unit.path)
         } else {

@@ -35,8 +35,8 @@ impl Args {
         let ok = report.problems.is_empty();
         terminal::report(self.output.json, &JsonReport { ok, report: &report }, || {
             self.text(&report)
-        })
-        .map(|()| ok.into())
+        })?;
+        Ok(ok.into())
     }
 
     fn text(&self, report: &Report) -> String {

@@ -54,10 +54,11 @@ fn expand(text: &str, variables: &Variables) -> Option<String> {
 }
 
 fn assign(assignment: &str, variables: &mut Variables) {
-    let known = assignment
-        .split_once('=')
-        .and_then(|(name, value)| Some((name.to_owned(), expand(value, variables)?)));
-    variables.extend(known);
+    if let Some((name, value)) = assignment.split_once('=')
+        && let Some(value) = expand(value, variables)
+    {
+        variables.insert(name.to_owned(), value);
+    }
 }
 
 /// What the last stage is built on, through any earlier stages.
@@ -72,7 +73,9 @@ fn base(dockerfile: &str) -> Option<String> {
             [keyword, ref assignments @ ..]
                 if keyword.eq_ignore_ascii_case("ARG") && stages.is_empty() =>
             {
-                assignments.iter().for_each(|pair| assign(pair, &mut variables))
+                for pair in assignments {
+                    assign(pair, &mut variables);
+                }
             }
             [keyword, image, ref rest @ ..] if keyword.eq_ignore_ascii_case("FROM") => {
                 last = expand(image, &variables).and_then(|image| {
@@ -97,7 +100,9 @@ fn image(script: &str) -> Option<String> {
             .split_whitespace()
             .filter(|word| !matches!(*word, "export" | "readonly"))
             .collect();
-        words.iter().take(1).for_each(|word| assign(word, &mut variables));
+        if let Some(first) = words.first() {
+            assign(first, &mut variables);
+        }
         let names = words
             .windows(2)
             .filter(|pair| matches!(pair[0], "-t" | "--tag" | "push"))

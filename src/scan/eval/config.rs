@@ -226,7 +226,9 @@ impl Evaluator<'_> {
                         return Err(Cause::new(winner.clone(), reason));
                     }
                     Some(_) => {}
-                    None => _ = all.insert(label, (place, settings)),
+                    None => {
+                        all.insert(label, (place, settings));
+                    }
                 }
             }
         }

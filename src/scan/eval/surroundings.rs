@@ -262,7 +262,7 @@ impl Evaluator<'_> {
         {
             match entry {
                 Ok(entry) if entry.file_type().is_file() => {
-                    _ = names.insert(files::relative(entry.path(), &folder))
+                    names.insert(files::relative(entry.path(), &folder));
                 }
                 Err(error) if error.loop_ancestor().is_some() => {
                     return Err(Failure::unsure("a cycle of links"));

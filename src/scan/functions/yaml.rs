@@ -74,7 +74,9 @@ impl YamlDecoder<'_> {
         let mut members = Members::new();
         for [key, value] in self.children(depth)?.as_chunks().0 {
             match key.to_str().ok()? {
-                key if key != "<<" => _ = members.insert(key, value.clone()),
+                key if key != "<<" => {
+                    members.insert(key, value.clone());
+                }
                 _ if self.merged >= limits::CONFIG_FILE_BYTES / 8 => return None,
                 _ => {
                     let other = value.as_members().ok()?;

@@ -49,7 +49,9 @@ fn with_holes_as_items(generated: &str) -> Result<String, Flaw> {
         for (token, _) in line {
             match token {
                 Token::Open(bracket) => brackets.push(*bracket),
-                Token::Close(_) => _ = brackets.pop(),
+                Token::Close(_) => {
+                    brackets.pop();
+                }
                 Token::Comment => continue,
                 _ => {}
             }

@@ -133,7 +133,9 @@ impl Mender {
         match token {
             Token::Open('{') => self.brackets.push(Breaks::Undecided),
             Token::Open(_) => self.brackets.push(Breaks::MeanNothing),
-            Token::Close(_) => _ = self.brackets.pop(),
+            Token::Close(_) => {
+                self.brackets.pop();
+            }
             _ => {}
         }
         match token {
