@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-/// Has no `Debug`, as it holds tokens.
+/// The environment is the process's variables. It has no `Debug`, as it holds tokens.
 #[derive(Clone, Default)]
 pub struct Environment(BTreeMap<String, String>);
 

@@ -14,8 +14,8 @@ use crate::interrupt::Cleanup;
 const STAGING_PREFIX: &str = ".tfbake-staging-";
 const COPY_BUFFER: usize = 128 << 10;
 
-/// A hidden folder in which files are made before a rename shows them. It is locked while in use,
-/// which tells it from the leftovers of a killed run.
+/// A staging folder is a hidden one, in which files are made before a rename shows them. It is
+/// locked while in use, which tells it from the leftovers of a killed run.
 pub struct Staging {
     path: PathBuf,
     _removal: Cleanup,
@@ -233,7 +233,7 @@ pub fn copy(
     io::copy(&mut io::BufReader::with_capacity(COPY_BUFFER, reader), writer)
 }
 
-/// What changes whenever a file's bytes do, short of a fault of the disk.
+/// A stamp is what changes whenever a file's bytes do, short of a fault of the disk.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct Stamp {
     size: u64,

@@ -12,7 +12,7 @@ static PENDING: Mutex<BTreeMap<u64, Undo>> = Mutex::new(BTreeMap::new());
 
 static DEFERRED: Mutex<()> = Mutex::new(());
 
-/// Runs its action when dropped, or when the process is interrupted.
+/// A cleanup runs its action when it is dropped, or when the process is interrupted.
 pub struct Cleanup(u64);
 
 impl Cleanup {

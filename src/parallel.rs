@@ -59,7 +59,7 @@ pub fn on_a_core_first<T>(bytes: u64, work: impl FnOnce() -> T) -> T {
     on_a_core(bytes | 1 << 63, work)
 }
 
-/// A semaphore that admits the highest priority first.
+/// A gate is a semaphore that admits the highest priority first.
 pub struct Gate {
     queue: Mutex<Queue>,
     changed: Condvar,
@@ -71,6 +71,7 @@ struct Queue {
     waiting: BinaryHeap<u64>,
 }
 
+/// A pass holds one of a gate's places until it is dropped.
 pub struct Pass(Arc<Gate>);
 
 impl Gate {
@@ -99,7 +100,7 @@ impl Drop for Pass {
     }
 }
 
-/// Computes each key's value once, however many threads ask for it at the same time.
+/// This map computes each key's value once, however many threads ask for it at the same time.
 pub struct OnceMap<K, V>(Mutex<HashMap<K, Arc<OnceLock<V>>>>);
 
 impl<K, V> Default for OnceMap<K, V> {

@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+/// Progress is the reporter that all stages of a run share.
 pub type Progress = Arc<dyn Reporter>;
 
+/// A reporter shows the user notes, warnings and transfers.
 pub trait Reporter: Send + Sync {
     fn note(&self, message: &str);
     fn warn(&self, message: &str);
@@ -11,11 +13,12 @@ pub trait Reporter: Send + Sync {
     fn transfer(&self, label: &str, bytes: Option<u64>) -> Box<dyn Transfer>;
 }
 
+/// A transfer is a download or an upload as the user sees it.
 pub trait Transfer: Send + Sync {
     fn advance(&self, bytes: u64);
 }
 
-/// Advances a transfer by what is written through it.
+/// This writer advances a transfer by what is written through it.
 pub struct Watched<'a, W>(pub W, pub &'a dyn Transfer);
 
 impl<W: std::io::Write> std::io::Write for Watched<'_, W> {

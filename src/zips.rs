@@ -14,12 +14,14 @@ use crate::artifact::{H1, Hashing, Sha256};
 use crate::provider::Hashes;
 use crate::{files, limits};
 
+/// This is an open zip file whose entries have been vetted.
 pub struct Zip {
     archive: ZipArchive<Metered>,
     /// In name order.
     pub entries: Vec<Entry>,
 }
 
+/// An entry is one file, folder or link in a zip.
 #[derive(Clone)]
 pub struct Entry {
     index: usize,
@@ -32,6 +34,7 @@ pub struct Entry {
     pub executable: bool,
 }
 
+/// The kind of an entry is what it unpacks to.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
     File,
@@ -39,7 +42,7 @@ pub enum Kind {
     Link,
 }
 
-/// An entry's deflate stream as it lies in the file.
+/// This is an entry's deflate stream as it lies in the file.
 pub struct Deflated {
     pub range: Range<u64>,
     pub crc32: u32,

@@ -10,7 +10,7 @@ use sha2::Digest as _;
 
 use crate::error::{Problem, problem};
 
-/// Displays as bare hex.
+/// This is the SHA-256 of some bytes. It displays as bare hex.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, SerializeDisplay, DeserializeFromStr,
 )]
@@ -39,7 +39,7 @@ impl fmt::Display for Sha256 {
     }
 }
 
-/// The hash of a set of files, by their names and contents, which survives repacking.
+/// An `h1:` is the hash of a set of files, by their names and contents, and so survives repacking.
 ///
 /// <https://pkg.go.dev/golang.org/x/mod/sumdb/dirhash#Hash1>
 #[derive(
@@ -73,7 +73,7 @@ impl fmt::Display for H1 {
     }
 }
 
-/// Hashes and counts the bytes that pass through a reader or writer.
+/// This reader or writer hashes and counts the bytes that pass through it.
 pub struct Hashing<T> {
     pub inner: T,
     state: sha2::Sha256,

@@ -11,6 +11,7 @@ use crate::phrase::listing;
 use crate::provider::{Address, Hashes, Layout, Trust, Version};
 use crate::transport::{BaseRecord, Holdings};
 
+/// A difference is all that `diff` finds between two targets.
 #[derive(Default, Serialize)]
 pub struct Difference {
     pub added: Vec<ProviderChange>,
@@ -20,12 +21,14 @@ pub struct Difference {
     pub layout: Option<Change<Layout>>,
 }
 
+/// A change is one thing as the old target and the new one have it.
 #[derive(Serialize)]
 pub struct Change<T> {
     before: T,
     after: T,
 }
 
+/// A provider change is one provider's packages on both sides, and how they differ.
 #[derive(Serialize)]
 pub struct ProviderChange {
     address: Address,

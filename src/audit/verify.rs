@@ -17,6 +17,7 @@ use crate::source::signature;
 use crate::transport::layers::LayerReader;
 use crate::transport::{Delta, Target, TargetKind};
 
+/// The report is all that `verify` has found.
 #[derive(Default, Serialize)]
 pub struct Report {
     pub digest: Option<Digest>,
@@ -26,6 +27,7 @@ pub struct Report {
     pub notes: Vec<String>,
 }
 
+/// A checked package is one that has passed.
 #[derive(Serialize)]
 pub struct Checked {
     #[serde(flatten)]
@@ -35,6 +37,7 @@ pub struct Checked {
     pub signature: Signature,
 }
 
+/// This says how far a package's signature could be checked again.
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Signature {

@@ -11,6 +11,7 @@ use super::Cache;
 use crate::artifact::{Hashing, Sha256};
 use crate::files::{self, Stamp};
 
+/// A verified file is one whose hash is known, and is checked again whenever it is copied.
 #[derive(Clone)]
 pub struct VerifiedFile {
     pub path: PathBuf,
@@ -21,6 +22,7 @@ pub struct VerifiedFile {
     cache: Cache,
 }
 
+/// This error says that a verified file has changed since it was hashed.
 #[derive(Debug, thiserror::Error)]
 #[error("{} no longer has the bytes that were verified; run again to have it replaced", .0.display())]
 pub struct Damaged(PathBuf);

@@ -27,9 +27,12 @@ const PACKAGES: &str = "packages";
 const MODULES: &str = "modules";
 const FACTS: &str = "facts";
 /// Backup tools, and tfbake's own walk, pass over a folder that has this file.
+///
+/// <https://bford.info/cachedir/>
 pub const TAG_FILE: &str = "CACHEDIR.TAG";
 const TAG: &str = "Signature: 8a477f597d28d172789f06886806bc55\n";
 
+/// The cache is the folder in which runs keep what they have downloaded and computed.
 #[derive(Clone)]
 pub struct Cache(Arc<Shared>);
 

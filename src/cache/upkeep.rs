@@ -12,6 +12,7 @@ use crate::file_lock::{FileLock, Sharing};
 use crate::files;
 use crate::provider::{Package, Pin};
 
+/// The usage is how much the cache holds.
 #[derive(Serialize)]
 pub struct Usage {
     pub packages: usize,

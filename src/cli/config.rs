@@ -26,6 +26,7 @@ use crate::{files, net};
 pub const FILE_NAME: &str = "tfbake.toml";
 const FORMAT: u64 = 1;
 
+/// The config is `tfbake.toml` as it is written.
 #[serde_as]
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -56,6 +57,7 @@ pub struct Config {
     text: String,
 }
 
+/// This is the `[image]` table.
 #[serde_as]
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -72,6 +74,7 @@ pub struct Image {
     pub single_member_gzip: bool,
 }
 
+/// This is the `[network]` table.
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Network {
@@ -82,6 +85,7 @@ pub struct Network {
     pub chunk_size: Option<NonZeroUsize>,
 }
 
+/// This is one `[[provider]]` entry.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Provider {

@@ -1,4 +1,5 @@
-//! The flags that several commands share. Their comments are the help text.
+//! The flags that several commands share. The comments of their fields are the help text; that of
+//! a group is a plain one, as clap would take it for the command's description.
 
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
@@ -9,6 +10,7 @@ use crate::artifact::Platform;
 use crate::provider::{Engine, Layout};
 use crate::transport::Location;
 
+// These are the flags of every command.
 #[derive(Args)]
 #[command(next_help_heading = "Settings and network")]
 pub struct Global {
@@ -41,6 +43,7 @@ pub struct Global {
     pub chunk_size: Option<NonZeroUsize>,
 }
 
+// These flags say what to scan, and how.
 #[derive(Args, Default)]
 pub struct Repository {
     /// A folder to walk, or one file; a parent such as live/terragrunt.hcl stands for the units that include it
@@ -58,6 +61,7 @@ pub struct Repository {
     pub allow_unresolved: bool,
 }
 
+// This flag says which platforms the packages are for.
 #[derive(Args, Default)]
 pub struct Platforms {
     /// A platform that init will run on; may repeat [default: linux_amd64]
@@ -65,6 +69,7 @@ pub struct Platforms {
     pub platform: Vec<Platform>,
 }
 
+// These are the flags of the commands that make a mirror.
 #[derive(Args, Default)]
 pub struct Mirroring {
     /// The mirror directory [default: provider-mirror]
@@ -99,6 +104,7 @@ pub struct Mirroring {
     pub base: Option<String>,
 }
 
+// This flag chooses the form of the result.
 #[derive(Args)]
 pub struct Json {
     /// Print the result as JSON

@@ -27,6 +27,8 @@ const DEFAULT_CONNECTIONS: usize = 24;
 const DEFAULT_STALL_SECONDS: u64 = 30;
 const LONGEST_STALL_SECONDS: u64 = 86_400;
 
+/// The settings are what every command starts from: `tfbake.toml`, the shared flags and the
+/// clients.
 pub struct Settings {
     pub config: Config,
     pub config_path: Option<PathBuf>,

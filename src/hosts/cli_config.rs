@@ -16,6 +16,9 @@ use crate::provider::{Engine, Filter, Host};
 /// The first line of every CLI config that tfbake writes.
 pub const OWN_CONFIG_MARK: &str = "# Written by tfbake.";
 
+/// The CLI config is the engines' own settings, from `.terraformrc` and its kin.
+///
+/// <https://developer.hashicorp.com/terraform/cli/config/config-file>
 #[derive(Default)]
 pub struct CliConfig {
     /// `None` where there is no `provider_installation` block.
@@ -26,17 +29,23 @@ pub struct CliConfig {
     pub(super) plugin_folders: Vec<PathBuf>,
 }
 
+/// A credentials helper is a program that gives a host's token.
+///
+/// <https://developer.hashicorp.com/terraform/internals/credentials-helpers>
 pub(super) struct Helper {
     pub name: String,
     pub args: Vec<String>,
 }
 
+/// An installation is one block of `provider_installation`: a method, and the providers that it
+/// serves.
 #[derive(Clone)]
 pub struct Installation {
     pub method: InstallationMethod,
     pub filter: Filter,
 }
 
+/// An installation method is a place where the engines look for providers.
 #[derive(Clone)]
 pub enum InstallationMethod {
     Direct,

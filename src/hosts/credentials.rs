@@ -1,4 +1,6 @@
 //! A host's token: from the environment, then the CLI config, then its credentials helper.
+//!
+//! <https://developer.hashicorp.com/terraform/cli/config/config-file#credentials>
 
 use std::path::PathBuf;
 use std::process::{Command, Stdio};

@@ -3,6 +3,7 @@
 
 use crate::limits;
 
+/// A node is one value of an HCL 1 document.
 #[derive(Debug, PartialEq)]
 pub enum Node {
     /// A string, or a number or boolean as it was written.
@@ -49,7 +50,7 @@ impl Node {
     }
 }
 
-/// Names the line but never shows it, as it may hold a token.
+/// A syntax error names its line but never shows it, as it may hold a token.
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("syntax error on line {line}: expected {expected}")]
 pub struct SyntaxError {

@@ -24,6 +24,10 @@ const SET_A_SOURCE: &str = "take its providers from a mirror that you can reach:
 
 type ServiceUrls = Arc<BTreeMap<String, Url>>;
 
+/// This client reaches registry hosts as the engines do, with their service discovery and their
+/// tokens.
+///
+/// <https://developer.hashicorp.com/terraform/internals/remote-service-discovery>
 pub struct Hosts {
     pub net: Net,
     pub engines: Vec<Engine>,

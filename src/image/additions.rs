@@ -16,6 +16,7 @@ use crate::oci::layer::{self, Change};
 /// In most distributions these are links into `/usr`, and a folder written over one breaks the image.
 const OFTEN_LINKS: [&str; 6] = ["/bin", "/sbin", "/lib", "/lib32", "/lib64", "/usr/sbin"];
 
+/// An addition is a file or folder of the user's, and its place in the image.
 #[derive(Clone, DeserializeFromStr)]
 pub struct Addition {
     pub source: PathBuf,

@@ -1,4 +1,6 @@
 //! The image's config: the base's, edited as JSON so that nothing in it is lost.
+//!
+//! <https://github.com/opencontainers/image-spec/blob/main/config.md>
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
@@ -8,6 +10,7 @@ use super::layer::Layer;
 use crate::artifact::Platform;
 use crate::oci::Variant;
 
+/// The edits are what tfbake adds to the base's config.
 pub struct ConfigEdits<'a> {
     pub layers: &'a [Layer],
     pub variables: Vec<(&'a str, &'a str)>,

@@ -14,6 +14,7 @@ const INDEX_LAYER: &str = "tfbake.index-layer";
 const BASE_REFERENCE: &str = "tfbake.base.reference";
 const BASE_DIGEST: &str = "tfbake.base.digest";
 
+/// The labels say where an image that tfbake made has its mirror, and what it was built on.
 pub struct Labels {
     pub mirror_path: String,
     pub cli_config_path: String,

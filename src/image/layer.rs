@@ -16,6 +16,7 @@ use crate::files;
 use crate::oci::{self, Blob, Descriptor, DiffId, Digest, Family, gzip};
 use crate::zips::Zip;
 
+/// The content of a path in a layer is where its bytes come from.
 pub enum Content {
     Folder,
     Bytes(Vec<u8>),
@@ -29,6 +30,7 @@ pub enum Content {
     Unzipped(VerifiedFile),
 }
 
+/// These are the paths of one layer, with their contents.
 #[derive(Default)]
 pub struct Files {
     /// By path without the leading slash. In this order a folder comes before what it holds.
@@ -37,6 +39,7 @@ pub struct Files {
     pub compresses: bool,
 }
 
+/// A measure is what is learnt by writing a layer once.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Measure {
     digest: Digest,
@@ -44,6 +47,7 @@ pub struct Measure {
     size: u64,
 }
 
+/// A layer is a blob that can be written again, with the hash of its tar.
 #[derive(Clone)]
 pub struct Layer {
     pub blob: Blob,

@@ -38,7 +38,7 @@ const SHARED_CLI_CONFIG: &str = "/opt/terraform/terraformrc";
 /// Docker's classic store stops at 125, and users build on the image.
 const MOST_LAYERS: usize = 100;
 
-/// An absolute path in the image, in normal form.
+/// An image path is an absolute path in the image, in normal form.
 #[derive(Clone, DeserializeFromStr)]
 pub struct ImagePath(String);
 
@@ -65,6 +65,7 @@ impl fmt::Display for ImagePath {
     }
 }
 
+/// The settings are all that the user chooses about the image's contents.
 pub struct Settings {
     pub layout: Layout,
     pub mirror_path: ImagePath,
@@ -76,13 +77,14 @@ pub struct Settings {
     pub created: Option<jiff::Timestamp>,
 }
 
+/// A base is the image that a runner is built on, for one platform.
 pub struct Base {
     pub image: StoredImage,
     pub variant: Variant,
     pub pin: BasePin,
 }
 
-/// The image for one platform, before its packages are at hand.
+/// A runner is the image for one platform, before its artifacts are at hand.
 pub struct Runner<'a> {
     settings: &'a Settings,
     pub platform: Platform,

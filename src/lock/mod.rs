@@ -17,6 +17,7 @@ pub const FILE_NAME: &str = "tfbake.lock";
 const FORMAT: u64 = 1;
 const HEADER: &str = "# Written by tfbake. Commit it; do not edit it.\n";
 
+/// The lock pins every package of a project, and its base image.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Lock {
     pub base: Option<BasePin>,

@@ -16,6 +16,7 @@ pub const FILE: &str = ".tfbake/inventory.json";
 pub const EVIDENCE: &str = ".tfbake/evidence";
 const FORMAT: u64 = 1;
 
+/// The inventory lists what tfbake has put into a mirror, with each package's trust and evidence.
 #[derive(Clone, Default)]
 pub struct Inventory {
     pub layout: Layout,

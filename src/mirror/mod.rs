@@ -26,6 +26,9 @@ use crate::progress::Progress;
 use crate::provider::Layout;
 use crate::zips::Zip;
 
+/// This is a mirror directory that is open for changes, which no other run can make meanwhile.
+///
+/// <https://developer.hashicorp.com/terraform/cli/config/config-file#filesystem_mirror>
 pub struct Mirror {
     folder: PathBuf,
     pub inventory: Inventory,

@@ -25,6 +25,7 @@ use crate::provider::Engine;
 
 const MOST_POINTERS: usize = 5;
 
+/// This fetches remote modules, each once in a run.
 pub struct Modules {
     hosts: Arc<Hosts>,
     cache: Cache,
@@ -33,6 +34,7 @@ pub struct Modules {
     fetched: RefCell<HashMap<Remote, Result<FetchedModule, Problem>>>,
 }
 
+/// A fetched module is a remote one as it lies in the cache.
 #[derive(Clone)]
 pub struct FetchedModule {
     /// All that was fetched; the module may be a part of it.

@@ -1,4 +1,6 @@
 //! The module registry protocol, and pages that point to a module.
+//!
+//! <https://developer.hashicorp.com/terraform/internals/module-registry-protocol>
 
 use anyhow::{Context, Result, bail};
 use serde_json::Value;

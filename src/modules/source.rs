@@ -5,6 +5,7 @@ use std::fmt;
 use crate::net::{self, Url};
 use crate::provider::{Engine, Host};
 
+/// The dialect says whose rules a module's source is read by.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Dialect {
     /// A local path starts with `./` or `../`, and `a/b/c` is a registry module.
@@ -13,18 +14,23 @@ pub enum Dialect {
     Terragrunt,
 }
 
+/// A module source is the `source` of a module, cut at its `//`.
+///
+/// <https://developer.hashicorp.com/terraform/language/modules/sources>
 pub struct ModuleSource {
     pub address: ModuleAddress,
     /// What follows `//`.
     pub subfolder: String,
 }
 
+/// A module address is what the part of a source before `//` names.
 pub enum ModuleAddress {
     Local(String),
     Remote(Remote),
 }
 
-/// May hold credentials; its `Display` does not.
+/// A remote is a place from which a module is fetched. It may hold credentials; its `Display` does
+/// not.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Remote {
     Git {
@@ -49,6 +55,7 @@ pub enum Remote {
     },
 }
 
+/// These are the formats of module archives that tfbake unpacks.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum ArchiveFormat {
     Zip,

@@ -21,7 +21,8 @@ const BATCH_WAIT: Duration = Duration::from_millis(50);
 /// The system's buffers hide an upload's progress, and a registry hashes a blob before it answers.
 const UPLOAD_STALL_FACTOR: u32 = 4;
 
-/// A reply's body. It fails when no byte arrives for the stall timeout, however slow it is otherwise.
+/// A stream is a reply's body. It fails when no byte arrives for the stall timeout, however slow it
+/// is otherwise.
 pub struct Stream {
     batches: mpsc::Receiver<io::Result<VecDeque<Bytes>>>,
     batch: VecDeque<Bytes>,

@@ -1,4 +1,6 @@
 //! Large bodies: resumed where they are cut, and fetched in parallel ranges.
+//!
+//! <https://www.rfc-editor.org/rfc/rfc9110#name-range-requests>
 
 use std::fs::File;
 use std::io::{self, BufRead, Read};
@@ -30,7 +32,7 @@ pub struct DownloadFailed;
 /// Makes one attempt at a request, and fails unless it succeeded.
 type Opener<'a> = Box<dyn Fn(&Request) -> Result<Reply<Stream>> + Send + 'a>;
 
-/// A body, or a range of it, that reconnects for as long as each attempt gets further.
+/// This is a body, or a range of it, that reconnects for as long as each attempt gets further.
 pub struct Resumable<'a> {
     net: &'a Net,
     request: Request,

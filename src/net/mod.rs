@@ -29,6 +29,7 @@ use crate::{files, limits};
 
 const MOST_REDIRECTS: usize = 10;
 
+/// The options are the user's settings for all connections.
 #[derive(Clone)]
 pub struct Options {
     /// Trusted beside the system's roots.
@@ -42,6 +43,7 @@ pub struct Options {
 /// This hears of each wait before another attempt, and of the fault that caused it.
 pub type OnRetry = Box<dyn Fn(Duration, &Transient) + Send + Sync>;
 
+/// This is the one HTTP client of a run.
 #[derive(Clone)]
 pub struct Net(Arc<Shared>);
 
@@ -60,6 +62,7 @@ enum Direction {
     Up,
 }
 
+/// A request is an HTTP request that can be sent more than once.
 #[derive(Clone)]
 pub struct Request {
     pub method: Method,
@@ -108,7 +111,7 @@ impl Request {
     }
 }
 
-/// A reply with its body: whole by default, or a `Stream`.
+/// A reply is an HTTP response with its body: whole by default, or a `Stream`.
 #[derive(Clone)]
 pub struct Reply<B = Vec<u8>> {
     pub status: StatusCode,

@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use url::{Position, Url};
 
-/// Has neither `Display` nor `Debug`.
+/// A secret is a token or a password. It has neither `Display` nor `Debug`.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Secret(String);
 

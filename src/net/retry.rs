@@ -13,7 +13,7 @@ const MOST_ATTEMPTS: u32 = 6;
 const FEW_ATTEMPTS: u32 = 3;
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
-/// A fault that another attempt may not meet.
+/// A transient fault is one that another attempt may not meet.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Transient {
@@ -37,7 +37,7 @@ impl Transient {
     }
 }
 
-/// The waits between the attempts at one thing.
+/// A backoff is the growing wait between the attempts at one thing.
 pub(super) struct Backoff {
     delays: backon::ExponentialBackoff,
     attempts: u32,

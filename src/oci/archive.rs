@@ -1,5 +1,7 @@
 //! Image archives. Ours is an OCI layout and a `docker save` archive in one tar. Reading takes
 //! entries by name where they lie, so no name in an archive ever becomes a path on disk.
+//!
+//! <https://github.com/opencontainers/image-spec/blob/main/image-layout.md>
 
 use std::collections::{BTreeMap, HashMap};
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
@@ -25,6 +27,7 @@ use crate::progress::Progress;
 const LAYOUT_FILE: &str = "oci-layout";
 const CONTAINERD_NAME: &str = "io.containerd.image.name";
 
+/// Annotations are the free keys and values of an archive's index.
 pub type Annotations = BTreeMap<String, String>;
 
 #[derive(Serialize, Deserialize)]

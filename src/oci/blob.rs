@@ -12,6 +12,7 @@ use crate::error::{Problem, problem};
 
 type Content = dyn Fn(&mut dyn Write) -> Result<()> + Send + Sync;
 
+/// A blob is a layer or a config, with a way to write its bytes.
 #[derive(Clone)]
 pub struct Blob {
     pub descriptor: Descriptor,
@@ -82,7 +83,7 @@ impl Blob {
     }
 }
 
-/// An image with all that it needs, ready to be written somewhere.
+/// A bundle is an image with all that it needs, ready to be written somewhere.
 #[derive(Clone)]
 pub struct Bundle {
     pub root: RawManifest,

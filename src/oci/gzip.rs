@@ -14,6 +14,9 @@ const HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff];
 /// the input arrived.
 const BLOCK: usize = 0xffff;
 
+/// This writes a gzip file, whose blocks are stored unless it is told to compress.
+///
+/// <https://www.rfc-editor.org/rfc/rfc1952>
 pub struct Writer<'a> {
     sink: Sink<'a>,
     block: Vec<u8>,

@@ -43,6 +43,9 @@ pub fn append<W: Write + ?Sized>(
     Ok(out.write_all(&TAR_END[..(size.next_multiple_of(TAR_BLOCK) - size) as usize])?)
 }
 
+/// A change is what one entry of a layer does to the files below it.
+///
+/// <https://github.com/opencontainers/image-spec/blob/main/layer.md#representing-changes>
 pub enum Change<'a> {
     File {
         size: u64,

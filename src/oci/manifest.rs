@@ -13,7 +13,8 @@ use crate::error::problem;
 
 const ZSTD_LAYER: &str = "application/vnd.oci.image.layer.v1.tar+zstd";
 
-/// A manifest must keep to one family of media types; skopeo and podman refuse a mixture.
+/// A family is Docker's media types or OCI's. A manifest must keep to one; skopeo and podman refuse
+/// a mixture.
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Family {
     Docker,
@@ -72,6 +73,9 @@ impl Family {
     }
 }
 
+/// A descriptor names a blob or a manifest by its type, digest and size.
+///
+/// <https://github.com/opencontainers/image-spec/blob/main/descriptor.md>
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Descriptor {
@@ -104,6 +108,7 @@ impl Descriptor {
     }
 }
 
+/// This is a platform as an image's config or an index gives it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ImagePlatform {
     pub architecture: String,
@@ -134,7 +139,9 @@ impl fmt::Display for ImagePlatform {
     }
 }
 
-/// An image's manifest if it has `config`, and an index if it has `manifests`.
+/// This is an image's manifest if it has `config`, and an index if it has `manifests`.
+///
+/// <https://github.com/opencontainers/image-spec/blob/main/manifest.md>
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Manifest {
@@ -185,6 +192,7 @@ impl Manifest {
     }
 }
 
+/// A raw manifest is one with the exact bytes that its digest is of.
 #[derive(Clone)]
 pub struct RawManifest {
     pub bytes: Vec<u8>,

@@ -12,6 +12,9 @@ use crate::error::{Problem, problem};
 pub const DOCKER_HUB: &str = "docker.io";
 const DOCKER_HUB_NAMES: [&str; 3] = [DOCKER_HUB, "index.docker.io", "registry-1.docker.io"];
 
+/// A reference is an image's name, with its tag or its digest or both.
+///
+/// <https://pkg.go.dev/github.com/distribution/reference>
 #[derive(Clone, Debug, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
 pub struct Reference {
     pub host: String,

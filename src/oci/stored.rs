@@ -18,6 +18,7 @@ use crate::{files, limits};
 #[error("the blob is missing")]
 pub struct BlobMissing;
 
+/// A store is a repository or an archive, from which blobs can be read.
 pub trait Store: Send + Sync {
     /// The bytes are not yet checked against the descriptor.
     fn open(&self, blob: &Descriptor) -> Result<Box<dyn Read + '_>>;
@@ -33,6 +34,7 @@ pub trait Store: Send + Sync {
     }
 }
 
+/// A stored image is a manifest or an index, with the store that has its blobs.
 #[derive(Clone)]
 pub struct StoredImage {
     pub root: RawManifest,
@@ -41,7 +43,7 @@ pub struct StoredImage {
     pub names: Vec<Reference>,
 }
 
-/// The image for one platform.
+/// A variant is the image for one platform.
 #[derive(Clone)]
 pub struct Variant {
     pub manifest: RawManifest,

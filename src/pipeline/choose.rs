@@ -15,7 +15,7 @@ use crate::scan::Unit;
 use crate::source::Sources;
 use crate::transport::Snapshot;
 
-/// What the command line asks to have done to the lock.
+/// The actions are what the command line asks to have done to the lock.
 #[derive(Default)]
 pub struct Actions {
     pub lock_mode: LockMode,

@@ -16,6 +16,7 @@ use crate::resolve::{Choice, Keep, blame};
 use crate::source::signature;
 use crate::{files, lock, parallel};
 
+/// This is one unit's lock file, and whether the run changed it.
 #[derive(Serialize)]
 pub struct WrittenLock {
     pub file: String,

@@ -22,6 +22,7 @@ pub use self::release::{Published, Release};
 use crate::lock::{BasePin, LockFile};
 use crate::provider::Pin;
 
+/// The goal of a run is a mirror alone, or an image too.
 pub enum Goal<'a> {
     /// `base` is what `--upgrade-base` pins.
     Mirror {
@@ -30,6 +31,7 @@ pub enum Goal<'a> {
     Image(&'a Release),
 }
 
+/// The outcome is what a run that succeeded has done.
 pub struct Outcome {
     pub packages: Vec<Pin>,
     pub lock_changed: bool,

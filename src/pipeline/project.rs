@@ -25,6 +25,7 @@ use crate::transport::{Location, Snapshot};
 
 const MOST_CAUSES_SHOWN: usize = 20;
 
+/// The services are the clients and the cache that all stages of a run share.
 pub struct Services {
     pub environment: Environment,
     pub progress: Progress,
@@ -33,7 +34,7 @@ pub struct Services {
     pub registries: Arc<Registries>,
 }
 
-/// All paths are absolute.
+/// A project is a repository with the settings for one run on it. All its paths are absolute.
 pub struct Project {
     pub working_folder: PathBuf,
     pub paths: Vec<PathBuf>,
@@ -60,7 +61,7 @@ pub struct Project {
     pub is_partial: bool,
 }
 
-/// Folders by glob, each with all below it.
+/// These are folders named by globs, each with all below it.
 #[derive(Default)]
 pub struct Folders {
     pub root: PathBuf,
@@ -77,12 +78,14 @@ impl Folders {
     }
 }
 
+/// A source setting is one `[[source]]` entry, once it has been checked.
 pub struct SourceSetting {
     pub filter: Filter,
     pub fallback: bool,
     pub kind: SourceKind,
 }
 
+/// The kind of a `[[source]]` is where it takes its packages from.
 pub enum SourceKind {
     NetworkMirror(Url),
     Target(Location),

@@ -23,6 +23,7 @@ use crate::scan::Unit;
 use crate::transport::publish::{Publisher, TagMove};
 use crate::transport::{Target, TargetKind};
 
+/// A release is the image that a build is to make, and where it is to go.
 pub struct Release {
     pub base: BaseName,
     pub tags: Vec<Reference>,
@@ -32,7 +33,7 @@ pub struct Release {
     pub prover: Option<ContainerEngine>,
 }
 
-/// A release whose base and tags have been looked up.
+/// A started release is one whose base and tags have been looked up.
 pub struct StartedRelease<'a> {
     release: &'a Release,
     pub base: Option<BasePin>,
@@ -40,6 +41,7 @@ pub struct StartedRelease<'a> {
     publisher: Option<Publisher>,
 }
 
+/// This is what became of a release's image.
 pub struct Published {
     pub digest: Digest,
     pub tags: Vec<TagMove>,

@@ -10,6 +10,7 @@ use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 use crate::error::{Problem, problem};
 
+/// An engine is the program whose `init` installs the providers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Engine {
@@ -45,7 +46,7 @@ impl fmt::Display for Engine {
     }
 }
 
-/// A registry's name in lower-case Unicode, with its port unless that is 443.
+/// A host is a registry's name in lower-case Unicode, with its port unless that is 443.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Host(Arc<str>);
 
@@ -111,6 +112,9 @@ pub fn normalise_name(text: &str) -> Result<String, Problem> {
     }
 }
 
+/// An address names one provider, as `HOST/NAMESPACE/TYPE`.
+///
+/// <https://developer.hashicorp.com/terraform/language/providers/requirements#source-addresses>
 #[derive(
     Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, SerializeDisplay, DeserializeFromStr,
 )]

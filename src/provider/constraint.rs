@@ -10,8 +10,10 @@ use serde_with::{DeserializeFromStr, SerializeDisplay};
 use super::Version;
 use crate::error::{Problem, problem};
 
-/// Terms that must all hold. The default has none, and allows any release. It displays in the
-/// canonical form that lock files require.
+/// A constraint is a set of terms that must all hold. The default has none, and allows any version
+/// but a prerelease. It displays in the canonical form that lock files require.
+///
+/// <https://developer.hashicorp.com/terraform/language/expressions/version-constraints>
 #[derive(
     Clone,
     Debug,

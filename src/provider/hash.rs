@@ -10,7 +10,7 @@ use serde_with::{DeserializeFromStr, SerializeDisplay};
 use crate::artifact::{H1, Sha256};
 use crate::error::{Problem, problem};
 
-/// A hash as a lock file or a mirror's index lists it.
+/// This is a package's hash as a lock file or a mirror's index lists it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, SerializeDisplay, DeserializeFromStr)]
 pub enum Hash {
     H1(H1),

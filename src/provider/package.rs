@@ -9,6 +9,7 @@ use super::{Address, Hash, Version};
 use crate::artifact::{Artifact, ArtifactId, ContentHash, H1, Platform, Sha256};
 use crate::error::{Problem, problem};
 
+/// The layout of a mirror says whether it keeps packages as zips or as folders.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Layout {
@@ -23,6 +24,7 @@ impl fmt::Display for Layout {
     }
 }
 
+/// This names a package: one provider, at one version, for one platform.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct PackageId {
     pub address: Address,
@@ -120,6 +122,7 @@ impl fmt::Display for PackageId {
     }
 }
 
+/// These are the hashes of one package, in each of its forms.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Hashes {
     /// Of the zip. Unknown in a lock's entry for a repacked zip, and for a foreign unpacked folder.
@@ -204,10 +207,11 @@ impl fmt::Display for Hashes {
     }
 }
 
-/// Of an OpenPGP primary key, in upper-case hex.
+/// This is the fingerprint of an OpenPGP primary key, in upper-case hex.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct KeyFingerprint(pub String);
 
+/// The trust of a package is why its bytes were accepted. The weakest comes first.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(tag = "trust", rename_all = "kebab-case")]
 pub enum Trust {
@@ -235,7 +239,7 @@ impl fmt::Display for Trust {
     }
 }
 
-/// What `tfbake.lock` and a mirror's inventory record of a package.
+/// A pin is what `tfbake.lock` and a mirror's inventory record of a package.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pin {
     #[serde(flatten)]
@@ -253,7 +257,8 @@ impl Pin {
     }
 }
 
-/// What a publisher signed, kept so that the signature can be checked again with no network.
+/// Evidence is what a publisher signed, kept so that the signature can be checked again with no
+/// network.
 #[serde_with::serde_as]
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Evidence {
@@ -268,7 +273,7 @@ pub struct Evidence {
     pub key: Vec<u8>,
 }
 
-/// A verified package.
+/// A package is one verified build of a provider.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Package {
     pub pin: Pin,

@@ -7,7 +7,10 @@ use serde_with::DeserializeFromStr;
 use super::{Address, Engine, Host, normalise_name};
 use crate::error::{Problem, problem};
 
-/// `[host/]namespace/type`, where `*` stands for a whole part and for all parts to its right.
+/// A pattern is `[host/]namespace/type`, where `*` stands for a whole part and for all parts to its
+/// right.
+///
+/// <https://developer.hashicorp.com/terraform/cli/config/config-file#explicit-installation-method-configuration>
 #[derive(Clone, Debug, DeserializeFromStr)]
 pub struct Pattern {
     host: HostPattern,
@@ -74,6 +77,7 @@ impl FromStr for Pattern {
     }
 }
 
+/// A filter says which providers a source serves.
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
     /// Empty means every provider.

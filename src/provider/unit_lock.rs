@@ -12,9 +12,13 @@ use super::{Address, Constraint, Engine, Hash, Version, hcl_string};
 
 pub const FILE_NAME: &str = ".terraform.lock.hcl";
 
+/// A unit lock is the pins of one `.terraform.lock.hcl`.
+///
+/// <https://developer.hashicorp.com/terraform/language/files/dependency-lock>
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct UnitLock(pub BTreeMap<Address, Locked>);
 
+/// This is what a unit's lock file says of one provider.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Locked {
     pub version: Version,
@@ -23,13 +27,13 @@ pub struct Locked {
     pub hashes: Vec<Hash>,
 }
 
-/// A lock file whose pins can be read, even if the engines will not take it.
+/// This is a lock file whose pins can be read, even if the engines will not take it.
 pub struct Parsed {
     pub pins: UnitLock,
     pub refusal: Option<Refusal>,
 }
 
-/// Why the engines will not take a lock file.
+/// A refusal says why the engines will not take a lock file.
 pub struct Refusal {
     pub line: u32,
     pub reason: String,

@@ -8,6 +8,9 @@ use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 use crate::error::{Problem, problem};
 
+/// A version is three numbers, and perhaps a prerelease and build metadata.
+///
+/// <https://github.com/apparentlymart/go-versions/blob/master/versions/version.go>
 #[derive(Clone, Debug, PartialEq, Eq, Hash, SerializeDisplay, DeserializeFromStr)]
 pub struct Version {
     pub numbers: [u64; 3],

@@ -19,9 +19,10 @@ use crate::phrase::listing;
 use crate::provider::{Address, Constraint, Hashes, Layout, PackageId, Version};
 use crate::scan::{Requirement, Unit};
 
+/// These are some versions of each of some providers.
 pub type Versions = BTreeMap<Address, BTreeSet<Version>>;
 
-/// What becomes of a known version that no unit gets.
+/// This says what becomes of a known version that no unit gets.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Keep {
     /// The run has not seen every unit.
@@ -31,6 +32,7 @@ pub enum Keep {
     Nothing,
 }
 
+/// The rules are all that choosing versions depends on, beside the units.
 pub struct Rules<'a> {
     /// What the project has been using.
     pub known: &'a Versions,
@@ -41,13 +43,14 @@ pub struct Rules<'a> {
     pub replaces_stale_pins: bool,
 }
 
-/// One unit's need of one provider.
+/// A need is one unit's requirement of one provider.
 #[derive(Clone, Copy)]
 pub struct Need<'a> {
     pub unit: &'a Unit,
     pub requirement: &'a Requirement,
 }
 
+/// A choice is the version that one need gets.
 pub struct Choice<'a> {
     pub need: Need<'a>,
     pub version: Version,
@@ -55,6 +58,7 @@ pub struct Choice<'a> {
     pub moved_from: Option<Version>,
 }
 
+/// A selection is the versions that a mirror is to hold, and the choice for every need.
 pub struct Selection<'a> {
     pub versions: Versions,
     pub choices: Vec<Choice<'a>>,

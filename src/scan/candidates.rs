@@ -13,6 +13,7 @@ use super::worlds::{Scanner, UnitAnswer};
 use crate::files;
 use crate::provider::Engine;
 
+/// The candidates are the configurations that may be units, each with what reading it gave.
 #[derive(Default)]
 pub struct Candidates {
     /// Each is a unit unless another one uses it.

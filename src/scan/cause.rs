@@ -6,13 +6,14 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+/// A place is a line of a file, as messages name it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct Place {
     pub file: Arc<str>,
     pub line: u32,
 }
 
-/// Why a value is unknown, an expression failed, or a unit is unresolved.
+/// A cause says why a value is unknown, an expression failed, or a unit is unresolved.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct Cause {
     #[serde(flatten)]
@@ -26,15 +27,15 @@ pub struct Cause {
     pub lack: Option<Lack>,
 }
 
-/// What a template gets only from the place that it is copied to.
+/// A lack is something that a template gets only from the place that it is copied to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Lack {
     StackValues,
     ParentFile,
 }
 
-/// A point at which something unknown chooses between two ways. It is the hash of the path that
-/// leads there, and so the same in every reading of a unit.
+/// A fork is a point at which something unknown chooses between two ways. It is the hash of the
+/// path that leads there, and so the same in every reading of a unit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Fork(u64);
 

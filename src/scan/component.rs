@@ -7,12 +7,16 @@ use super::Place;
 use super::file::{File, STACK_FILE, UNIT_FILE};
 use super::syntax::Body;
 
+/// The kind of a component is the type of its block.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum ComponentKind {
     Unit,
     Stack,
 }
 
+/// A component is one `unit` or `stack` block of a stack file.
+///
+/// <https://terragrunt.gruntwork.io/docs/features/stacks/>
 #[derive(Clone)]
 pub struct Component {
     pub kind: ComponentKind,
@@ -25,7 +29,7 @@ pub struct Component {
     pub body: Rc<Body>,
 }
 
-/// A component, and the folder that it copies.
+/// A generator is a component, with the folder that it copies.
 pub struct Generator {
     pub source: PathBuf,
     pub component: Component,

@@ -7,7 +7,8 @@ use globset::{GlobBuilder, GlobSet};
 use super::disk::Disk;
 use crate::provider::unit_lock;
 
-/// `include_in_copy` and `exclude_from_copy`. Without them, all is copied but what is hidden.
+/// A copy filter is `include_in_copy` and `exclude_from_copy`. Without them, all is copied but what
+/// is hidden.
 #[derive(Default)]
 pub struct CopyFilter {
     pub included: GlobSet,

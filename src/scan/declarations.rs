@@ -11,6 +11,7 @@ use super::values::Value;
 use super::values::text::has_hole;
 use crate::provider::{Address, Constraint, Engine, normalise_name};
 
+/// The declarations of a file are its statements that bear on providers and modules.
 #[derive(Default)]
 pub struct Declarations {
     /// The line of each `required_providers` block.
@@ -24,14 +25,14 @@ pub struct Declarations {
     pub flaws: Vec<Flaw>,
 }
 
-/// In generated text, an unknown that stands for whole statements.
+/// A statement hole is an unknown in generated text that stands for whole statements.
 pub struct StatementHole {
     pub name: String,
     pub site: HoleSite,
     pub line: u32,
 }
 
-/// Which statements would bear on providers where a hole stands.
+/// The site of a hole says which statements would bear on providers there.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum HoleSite {
     TopLevel,
@@ -41,7 +42,7 @@ pub enum HoleSite {
     Decisive,
 }
 
-/// Of `required_providers`.
+/// This is one entry of `required_providers`.
 pub struct RequiredProvider {
     pub local_name: String,
     /// `None` where the source could not be read.
@@ -50,6 +51,7 @@ pub struct RequiredProvider {
     pub line: u32,
 }
 
+/// This is one `provider` block.
 pub struct ProviderBlock {
     pub local_name: String,
     pub alias: Option<String>,
@@ -57,6 +59,7 @@ pub struct ProviderBlock {
     pub line: u32,
 }
 
+/// A resource is any block that needs a provider by its type or by its `provider` argument.
 pub struct Resource {
     /// `resource.TYPE.NAME`, `data.TYPE.NAME` and so on.
     pub key: String,
@@ -66,11 +69,13 @@ pub struct Resource {
     pub line: u32,
 }
 
+/// This is one `import` block, by the resource that it leads to.
 pub struct Import {
     pub resource: Resource,
     pub is_in_child_module: bool,
 }
 
+/// A call is one `module` block.
 pub struct Call {
     pub name: String,
     pub body: Rc<Body>,

@@ -18,6 +18,7 @@ use crate::{files, net};
 /// In each folder that a stack has generated, the paths that it copied there.
 const STACK_MANIFEST: &str = ".terragrunt-stack-manifest";
 
+/// The kind of a folder's entry says whether a walk can enter it.
 #[derive(Clone, Copy, PartialEq)]
 pub enum EntryKind {
     /// Or a broken link, which fails when it is read.
@@ -26,6 +27,7 @@ pub enum EntryKind {
     LinkedFolder,
 }
 
+/// A listing is a folder's entries, by name.
 pub type Listing = BTreeMap<String, EntryKind>;
 
 /// What messages call a file, and its statements.
@@ -51,6 +53,7 @@ impl<V: Clone> Memo<V> {
     }
 }
 
+/// The disk is the repository's files, each read and parsed once.
 #[derive(Default)]
 pub struct Disk {
     working_folder: PathBuf,

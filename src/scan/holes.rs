@@ -42,7 +42,7 @@ pub fn check_boundaries(
     Ok(())
 }
 
-/// Judges the holes that stand for whole statements in one module.
+/// This judges the holes that stand for whole statements in one module.
 pub struct Statements<'a, 'e> {
     evaluator: &'a mut Evaluator<'e>,
     declarations: &'a DeclarationCache,

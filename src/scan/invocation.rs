@@ -22,6 +22,7 @@ const TAKE_VALUES: [&str; 7] = [
     "from-module",
 ];
 
+/// An invocation is the flags and the variables with which Terragrunt runs `init`.
 #[derive(Default)]
 pub struct Invocation {
     pub flags: Vec<Flag>,
@@ -29,6 +30,7 @@ pub struct Invocation {
     pub environments: Vec<Value>,
 }
 
+/// A flag is one argument of `init`, if it can be known.
 pub enum Flag {
     /// Without its dashes. The value may have holes.
     Known { name: String, value: String, place: Place },

@@ -8,7 +8,7 @@ use super::{Cause, Place, RemoteModule};
 use crate::modules::{self, Dialect, ModuleAddress, ModuleSource, Remote};
 use crate::{files, net};
 
-/// A source as it is written, and where.
+/// This is a module's source as it is written, and where.
 #[derive(Clone, Copy)]
 pub struct WrittenSource<'a> {
     pub source: &'a str,

@@ -51,6 +51,7 @@ use crate::progress::Progress;
 use crate::provider::unit_lock::{Locked, UnitLock};
 use crate::provider::{Address, Constraint, Engine};
 
+/// The options say what to scan, and for which engines and sites.
 pub struct Options<'a> {
     /// Absolute.
     pub paths: &'a [PathBuf],
@@ -61,7 +62,7 @@ pub struct Options<'a> {
     pub is_excluded: &'a dyn Fn(&Path) -> bool,
 }
 
-/// The variables that one site's jobs run with.
+/// A site is a name for the variables that some jobs run with.
 #[derive(Clone, serde::Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Site {
@@ -69,6 +70,7 @@ pub struct Site {
     pub env: BTreeMap<String, String>,
 }
 
+/// A scan is all that was found in a repository.
 #[derive(Default, Serialize)]
 pub struct Scan {
     /// Folders with configuration that no unit uses.
@@ -80,6 +82,7 @@ pub struct Scan {
     pub standby: Vec<Unit>,
 }
 
+/// A unit is a folder in which `init` is run, with all that it needs.
 #[derive(Serialize)]
 pub struct Unit {
     /// Relative to the working folder.
@@ -106,6 +109,7 @@ pub struct Unit {
     pub lock_refusal: Option<Cause>,
 }
 
+/// A requirement is what one unit asks of one provider.
 #[derive(Clone, PartialEq, Serialize)]
 pub struct Requirement {
     pub address: Address,
@@ -117,6 +121,7 @@ pub struct Requirement {
     pub variables: Vec<String>,
 }
 
+/// An origin is one place at which a provider is asked for.
 #[derive(Clone, PartialEq, Eq, Hash, Serialize)]
 pub struct Origin {
     #[serde(flatten)]
@@ -128,6 +133,7 @@ pub struct Origin {
     pub is_declared: bool,
 }
 
+/// A remote module is one that a unit's `init` would fetch.
 #[derive(Clone, PartialEq, Eq, Hash, Serialize)]
 pub struct RemoteModule {
     /// Without credentials.
@@ -138,6 +144,7 @@ pub struct RemoteModule {
     pub place: Place,
 }
 
+/// This is a unit's `.terraform.lock.hcl`, with the name that messages give it.
 pub struct UnitLockFile {
     pub name: Arc<str>,
     pub pins: UnitLock,

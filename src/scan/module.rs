@@ -10,13 +10,16 @@ use super::reading::Reading;
 use super::{Cause, Place};
 use crate::provider::{Address, Constraint, Engine};
 
-/// One of a module's files. The overrides come last.
+/// This is one of a module's files, among which the overrides come last.
 pub struct ModuleFile {
     pub file: Rc<File>,
     pub is_override: bool,
     pub found: Rc<Declarations>,
 }
 
+/// A module is one folder's files, which share their local names for providers.
+///
+/// <https://developer.hashicorp.com/terraform/language/files/override>
 pub struct Module {
     /// Local names belong to one module. `None` where the source could not be read.
     declared: HashMap<String, Option<Address>>,

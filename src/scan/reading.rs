@@ -10,6 +10,7 @@ use super::{Cause, Origin, Place, RemoteModule, Requirement, UnitLockFile};
 use crate::modules::Modules;
 use crate::provider::{Address, Constraint, Engine};
 
+/// The findings are what one reading of a unit has come upon.
 #[derive(Default)]
 pub struct Findings {
     pub providers: BTreeMap<Address, Requirement>,
@@ -30,6 +31,7 @@ pub struct Findings {
     pub named_engine: Option<(Engine, Place)>,
 }
 
+/// A reading is one pass through a unit, in one world.
 pub struct Reading<'a> {
     pub evaluator: Evaluator<'a>,
     pub engine: Engine,

@@ -8,6 +8,7 @@ use super::syntax::Body;
 use super::values::text::has_hole;
 use super::{Cause, Place};
 
+/// A schema lists the names that a scan knows in one kind of body.
 pub struct Schema {
     /// For messages: where these names stand.
     holder: &'static str,

@@ -14,7 +14,7 @@ use super::{Cause, RemoteModule, schema};
 use crate::modules::Dialect;
 use crate::{files, limits};
 
-/// All that one stack file comes to, with the stacks inside it.
+/// An expansion is all that one stack file comes to, with the stacks inside it.
 #[derive(Default)]
 pub struct Expansion {
     /// Each with the remote sources that generating it needs.

@@ -18,6 +18,7 @@ use super::{Cause, Place, schema};
 use crate::modules::Dialect;
 use crate::{files, limits};
 
+/// This walks a unit's root module and all that it calls.
 pub struct ModuleTree<'t, 'a> {
     pub reading: &'t mut Reading<'a>,
     workspace: &'t Workspace,
@@ -29,7 +30,7 @@ pub struct ModuleTree<'t, 'a> {
     computed_sources: usize,
 }
 
-/// A module that has been read, and from which its calls go on.
+/// A visited module has been read, and its calls go on from it.
 pub struct Visited {
     pub module: Module,
     files: Vec<Rc<File>>,
@@ -62,7 +63,7 @@ impl Visited {
     }
 }
 
-/// A `module` block, and then those that override it.
+/// These are a `module` block, and then those that override it.
 pub type Blocks<'f> = [(&'f Rc<File>, &'f Call)];
 
 impl<'t, 'a> ModuleTree<'t, 'a> {

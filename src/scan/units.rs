@@ -9,6 +9,7 @@ use super::uses::{Root, Use, Uses};
 use super::worlds::{Scanner, UnitAnswer};
 use crate::files;
 
+/// A survey sorts the folders below the paths into units and the rest.
 #[derive(Default)]
 pub struct Survey {
     /// By folder.

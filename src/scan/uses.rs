@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::disk::Disk;
 use crate::files;
 
+/// A root is where the reading of a unit starts.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Root {
     /// By its configuration file.
@@ -22,6 +23,7 @@ impl Root {
     }
 }
 
+/// A use is what a unit takes another folder for.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Use {
     /// By `terraform.source`.
@@ -36,6 +38,7 @@ pub enum Use {
     Fragments,
 }
 
+/// These are the uses that all units make of each folder.
 pub struct Uses<'a> {
     disk: &'a Disk,
     /// The folders that were given as PATH.

@@ -18,6 +18,7 @@ const CONFIG_VARIABLES: [&str; 2] = ["TG_CONFIG", "TERRAGRUNT_CONFIG"];
 /// A folder that has one of these is a mirror or a cache.
 const OUTPUT_MARKS: [&str; 2] = [".tfbake", cache::TAG_FILE];
 
+/// This is the configuration that a walk of the folders has found.
 #[derive(Default)]
 pub struct Found {
     pub ordinary: Configs,
@@ -28,6 +29,7 @@ pub struct Found {
     pub failures: Vec<(PathBuf, Cause)>,
 }
 
+/// These are some roots and stack files, not yet read.
 #[derive(Default)]
 pub struct Configs {
     pub roots: Vec<Root>,

@@ -15,6 +15,8 @@ use crate::provider::Engine;
 
 pub const CACHE_FOLDER: &str = ".terragrunt-cache";
 
+/// A workspace is the folder in which the engine runs, with what Terragrunt copies and generates
+/// there.
 pub struct Workspace {
     pub folder: PathBuf,
     copy: Option<WorkingCopy>,
@@ -36,13 +38,14 @@ struct FolderLayer<'w> {
     filtered: Option<(&'w Path, &'w CopyFilter)>,
 }
 
-/// Where a relative module source leads.
+/// This says where a relative module source leads.
 pub enum Way {
     Inside,
     /// Out of Terragrunt's copy, and from its cache to this place on disk.
     Outside(PathBuf),
 }
 
+/// The content of a workspace's file lies on the disk, or is generated.
 #[derive(Clone)]
 pub enum Content {
     OnDisk(PathBuf),
@@ -225,7 +228,8 @@ impl FolderLayer<'_> {
     }
 }
 
-/// Which files an engine reads, by their endings: Terraform's, then the one that OpenTofu prefers.
+/// These are the endings of the files that an engine reads: Terraform's, then the one that OpenTofu
+/// prefers.
 #[derive(Clone, Copy)]
 pub struct Endings([(&'static str, &'static str); 2]);
 
@@ -276,6 +280,7 @@ impl Endings {
     }
 }
 
+/// A located module is one whose source has led to a folder.
 #[derive(Clone)]
 pub struct Located {
     /// What the part of the source before `//` names.

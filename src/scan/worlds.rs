@@ -22,6 +22,7 @@ use crate::{files, limits};
 /// A shorter value is no secret, and hiding it would garble messages.
 const SHORTEST_SECRET: usize = 6;
 
+/// A scanner reads units for one engine and one site.
 pub struct Scanner<'a> {
     pub disk: &'a Disk,
     pub modules: &'a Modules,
@@ -31,6 +32,7 @@ pub struct Scanner<'a> {
     pub is_excluded: &'a dyn Fn(&Path) -> bool,
 }
 
+/// This is what all the readings of one unit come to.
 #[derive(Default)]
 pub struct UnitAnswer {
     pub findings: Findings,

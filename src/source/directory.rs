@@ -10,6 +10,7 @@ use super::{Absent, Offer, Source};
 use crate::files;
 use crate::provider::{Address, Layout, PackageId, Version};
 
+/// This source is a folder of packages.
 pub struct Directory(pub PathBuf);
 
 impl Directory {

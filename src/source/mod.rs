@@ -22,6 +22,7 @@ pub use self::vendor::{Vendor, VendorFiles};
 use crate::artifact::Sha256;
 use crate::provider::{Address, Evidence, Hash, Hashes, PackageId, Trust, Version};
 
+/// A source is a place that gives provider packages.
 pub trait Source: Send + Sync {
     /// For messages; holds no secret.
     fn name(&self, address: &Address) -> String;
@@ -45,7 +46,7 @@ pub trait Source: Send + Sync {
 
 type Retrieve<'a> = Box<dyn Fn(&Path) -> Result<()> + 'a>;
 
-/// What a source says of a package before its bytes are fetched.
+/// An offer is what a source says of a package before its bytes are fetched.
 pub struct Offer<'a> {
     /// Writes the package at the given path: a zip, or a bare program.
     pub retrieve: Retrieve<'a>,
@@ -86,7 +87,7 @@ impl<'a> Offer<'a> {
     }
 }
 
-/// Why a source does not have a package, which is no fault of the source.
+/// This error says why a source does not have a package, which is no fault of the source.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Absent(pub String);

@@ -13,6 +13,9 @@ use crate::net::{self, Reply, Url};
 use crate::parallel::OnceMap;
 use crate::provider::{Address, Hash, Host, PackageId, Version};
 
+/// This source is a server of the network mirror protocol.
+///
+/// <https://developer.hashicorp.com/terraform/internals/provider-network-mirror-protocol>
 pub struct NetworkMirror {
     base: Url,
     hosts: Arc<Hosts>,

@@ -17,6 +17,9 @@ use crate::parallel::{self, OnceMap};
 use crate::progress::Progress;
 use crate::provider::{Address, Engine, Evidence, Hash, PackageId, Trust, Version};
 
+/// This source is the registry that a provider's own address names.
+///
+/// <https://developer.hashicorp.com/terraform/internals/provider-registry-protocol>
 pub struct Registry {
     hosts: Arc<Hosts>,
     progress: Progress,

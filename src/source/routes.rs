@@ -20,6 +20,7 @@ use crate::provider::{Address, Constraint, Filter, Version};
 pub(super) const GO_ONLINE: &str =
     "run once without --offline, so that tfbake.lock and the cache have it";
 
+/// A route is a source with the providers that it serves.
 pub struct Route {
     pub filter: Filter,
     pub source: Arc<dyn Source>,
@@ -27,6 +28,7 @@ pub struct Route {
     pub fallback: bool,
 }
 
+/// These are all the sources of a run, in the order in which they are asked.
 pub struct Sources {
     /// The `[[source]]` entries, in order.
     pub configured: Vec<Route>,
@@ -43,7 +45,7 @@ pub struct Sources {
     from_cli_config: OnceLock<Result<Vec<Route>, Problem>>,
 }
 
-/// No source knows the provider at all.
+/// This error says that no source knows the provider at all.
 #[derive(Debug, thiserror::Error)]
 #[error("no such provider in {asked}")]
 pub struct NotPublished {

@@ -13,6 +13,9 @@ use crate::provider::{Evidence, KeyFingerprint, Package};
 
 const REPORT_IT: &str = "the files were damaged or tampered with on the way; run again, and if it stays, tell the publisher";
 
+/// The signer is the key that has signed a checksum list.
+///
+/// <https://developer.hashicorp.com/terraform/cli/plugins/signing>
 pub struct Signer {
     /// Among the keys that were offered.
     pub index: usize,

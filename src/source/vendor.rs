@@ -14,7 +14,7 @@ use crate::net::{self, Url};
 use crate::phrase::listing;
 use crate::provider::{Address, Hash, PackageId, Pattern, Trust, Version};
 
-/// What `tfbake.toml` says about the files.
+/// This is what `tfbake.toml` says about a vendor's files.
 #[derive(Clone)]
 pub struct VendorFiles {
     /// A path or URL with `{version}`, `{os}`, `{arch}` and `{type}`.
@@ -28,6 +28,7 @@ pub struct VendorFiles {
     pub checksums: BTreeMap<String, Hash>,
 }
 
+/// This source is a vendor's files, on a disk or a server.
 pub struct Vendor {
     pub files: VendorFiles,
     pub hosts: Arc<Hosts>,

@@ -13,6 +13,7 @@ use crate::oci::{Blob, Bundle, Digest, Reference, Store, StoredImage, archive};
 use crate::progress::Progress;
 use crate::provider::PackageId;
 
+/// A copy is all that the user has asked of `tfbake copy`.
 pub struct Copy<'a> {
     pub source: &'a Location,
     pub destination: &'a Location,
@@ -24,6 +25,7 @@ pub struct Copy<'a> {
     pub progress: &'a Progress,
 }
 
+/// This is what a copy has done.
 #[derive(Default, Serialize)]
 pub struct Copied {
     /// `REPOSITORY@DIGEST`, for a copy to an image.

@@ -17,7 +17,7 @@ const FORMAT_KEY: &str = "tfbake.delta.format";
 const DIGEST_KEY: &str = "tfbake.delta.requires";
 const NAME_KEY: &str = "tfbake.delta.requires-name";
 
-/// The image that it builds on.
+/// A delta is known by the image that it builds on.
 pub struct Delta {
     pub digest: Digest,
     name: Option<Reference>,

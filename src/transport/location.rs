@@ -9,6 +9,7 @@ use serde_with::DeserializeFromStr;
 use crate::error::{Problem, problem};
 use crate::oci::Reference;
 
+/// A location is where a target is, as the user writes it.
 #[derive(Clone, DeserializeFromStr)]
 pub enum Location {
     /// A directory, an archive or a lock.
@@ -18,6 +19,7 @@ pub enum Location {
     OciMirror(String),
 }
 
+/// The kind of a path is what tfbake takes to be there.
 #[derive(PartialEq)]
 pub enum PathKind {
     Folder,

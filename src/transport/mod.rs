@@ -30,12 +30,14 @@ use crate::mirror::contents::{Contents, Depth};
 use crate::oci::registry::Registries;
 use crate::oci::{Digest, StoredImage, archive};
 
+/// A target is an open directory, archive, registry image or lock.
 pub struct Target {
     /// As the user wrote it.
     pub name: String,
     pub kind: TargetKind,
 }
 
+/// The kind of a target is the form that it was found in.
 pub enum TargetKind {
     Folder(PathBuf),
     Image(Box<StoredImage>, Option<Delta>),

@@ -10,6 +10,7 @@ use crate::oci::registry::{Access, Registries, Repository};
 use crate::oci::{Blob, Bundle, Digest, RawManifest, Reference, StoredImage};
 use crate::{error, parallel};
 
+/// A publisher pushes one image to all of its tags.
 pub struct Publisher {
     tags: Vec<Tag>,
     /// Each once. The first one gets the bytes, and the others mount from it where they can.
@@ -23,6 +24,7 @@ struct Tag {
     before: Option<RawManifest>,
 }
 
+/// A tag move is a tag that was set, with what it named before.
 #[derive(Clone, Serialize)]
 pub struct TagMove {
     pub tag: Reference,

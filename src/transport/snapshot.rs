@@ -13,6 +13,7 @@ use crate::oci::registry::Registries;
 use crate::provider::{Address, Hash, Layout, Package, PackageId, Trust, Version};
 use crate::source::{Absent, Offer, Source, signature};
 
+/// A snapshot is a target that serves as a source of packages.
 pub struct Snapshot {
     location: Location,
     registries: Arc<Registries>,

@@ -13,6 +13,7 @@ use crate::resolve::Need;
 use crate::scan::{Place, RemoteModule, Unit};
 use crate::transport::{Catalog, Holdings, Target};
 
+/// A check holds the units of a repository against the catalogs of a target.
 pub struct Check<'a> {
     pub units: &'a [Unit],
     pub catalogs: &'a [Catalog],
@@ -24,6 +25,7 @@ pub struct Check<'a> {
     pub rebuild: &'a str,
 }
 
+/// The kind of a gap is the step of `init` that would fail.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum GapKind {
@@ -36,6 +38,7 @@ pub enum GapKind {
     LockFile,
 }
 
+/// A finding is one reason why `init` would fail, with its cure.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Finding {
     pub kind: GapKind,
@@ -55,6 +58,7 @@ struct Sought {
     holds: Vec<Version>,
 }
 
+/// A gap is a finding with all the units that it stops.
 #[derive(Serialize)]
 pub struct Gap {
     #[serde(flatten)]

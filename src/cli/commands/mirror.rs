@@ -25,6 +25,7 @@ pub struct Args {
     pub output: Json,
 }
 
+/// The report is what `mirror` prints, and part of what `build` does.
 #[derive(Serialize)]
 pub struct Report<'a> {
     mirror: String,

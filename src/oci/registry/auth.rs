@@ -17,6 +17,9 @@ use crate::parallel::lock;
 /// What the specification assumes where a token's reply does not say.
 const DEFAULT_LIFETIME: u64 = 60;
 
+/// A session is the login and the tokens for one registry.
+///
+/// <https://distribution.github.io/distribution/spec/auth/token/>
 pub struct Session {
     pub host: String,
     origin: url::Origin,

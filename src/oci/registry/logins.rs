@@ -14,7 +14,8 @@ use crate::oci::reference::DOCKER_HUB;
 
 const HELPER_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// Has no `Debug`: the credential's own would print the password.
+/// A login is a credential for one registry. It has no `Debug`: the credential's own would print
+/// the password.
 pub struct Login {
     /// A variable's or a file's name.
     pub source: String,

@@ -20,6 +20,9 @@ use crate::net::{self, Method, Net, Reply, Request, Resumable, StatusCode, Strea
 use crate::parallel::OnceMap;
 use crate::progress::Progress;
 
+/// This is the client for all image registries, with one session for each.
+///
+/// <https://github.com/opencontainers/distribution-spec/blob/main/spec.md>
 pub struct Registries {
     net: Net,
     environment: Environment,
@@ -30,12 +33,14 @@ pub struct Registries {
     sessions: OnceMap<String, Arc<Session>>,
 }
 
+/// The access is what a token for a repository must allow.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Access {
     Pull,
     Push,
 }
 
+/// A repository is one name in a registry, under which manifests and blobs are kept.
 #[derive(Clone)]
 pub struct Repository {
     net: Net,

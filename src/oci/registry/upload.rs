@@ -1,5 +1,7 @@
 //! Gets a blob into a repository: not at all if it is there, by a mount if it is near, and otherwise
 //! in the first way that the registry takes.
+//!
+//! <https://github.com/opencontainers/distribution-spec/blob/main/spec.md#pushing-blobs>
 
 use std::io::{self, Write};
 use std::sync::{Arc, LazyLock};

@@ -14,6 +14,7 @@ use crate::scan::Unit;
 
 pub const FOLDER: &str = "docker/offline-runner";
 
+/// This is what a hand-kept runner folder tells about its image.
 pub struct HandKept {
     pub base: Option<String>,
     /// The name that its `build.sh` gives the image, where that is plain to see.

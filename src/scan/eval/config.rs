@@ -34,9 +34,9 @@ pub(super) const MEMBERS: [&str; 21] = [
     "prevent_destroy",
 ];
 
-/// A value, and where it is written.
+/// A placed value comes with where it is written.
 pub type Placed = (Place, Value);
-/// Each `generate` label's settings.
+/// These are the settings of each `generate` label.
 pub type Generated = BTreeMap<String, Placed>;
 
 impl Evaluator<'_> {

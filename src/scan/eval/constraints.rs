@@ -8,7 +8,9 @@ use crate::scan::file::File;
 use crate::scan::syntax::{self, Expr, Kind};
 use crate::scan::values::{Attributes, Members, Type, Value, convert};
 
-/// A type, with the defaults of its `optional()` attributes.
+/// A type constraint is a type, with the defaults of its `optional()` attributes.
+///
+/// <https://developer.hashicorp.com/terraform/language/expressions/type-constraints>
 pub(super) struct TypeConstraint {
     pub ty: Type,
     inside: Inside,

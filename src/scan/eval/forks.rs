@@ -9,7 +9,7 @@ use crate::scan::syntax::Expr;
 use crate::scan::values::{Answer, Shape, Text, Value};
 use crate::scan::{Cause, Fork, Place};
 
-/// One guess at some of what is unknown.
+/// A world is one guess at some of what is unknown.
 #[derive(Clone, Default)]
 pub struct World {
     pub decided: BTreeMap<Fork, bool>,
@@ -17,13 +17,14 @@ pub struct World {
     pub hidden_variable: Option<String>,
 }
 
+/// A decision is the way that a world goes at a fork, if it has chosen one.
 pub enum Decision {
     Made(bool),
     /// The cause names the fork to decide next.
     Open(Cause),
 }
 
-/// An unknown part of a string.
+/// A hole is an unknown part of a string.
 pub struct Hole {
     pub cause: Cause,
     /// Where it is known to be one of two texts, which may have holes in turn.

@@ -12,6 +12,7 @@ use crate::scan::values::{Members, ScopeId, Section, Value};
 use crate::scan::{Cause, Fork, Lack, Place};
 use crate::{files, limits};
 
+/// This is one Terragrunt configuration file, as one unit reads it.
 pub(super) struct TerragruntConfig {
     pub file: Rc<File>,
     /// What `get_terragrunt_dir()` gives: for an included file, the including one's folder.
@@ -30,13 +31,14 @@ struct Include {
     merge: Option<Merge>,
 }
 
+/// This is an include's `merge_strategy`.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Merge {
     Shallow,
     Deep,
 }
 
-/// One of the bodies that together make a unit's configuration.
+/// A config layer is one of the bodies that together make a unit's configuration.
 #[derive(Clone)]
 pub struct ConfigLayer {
     pub scope: ScopeId,

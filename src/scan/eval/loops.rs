@@ -11,7 +11,7 @@ use crate::scan::values::{Entry, Members, Shape, Value};
 /// separator shows as well as an element.
 const ROUNDS_TRIED: usize = 2;
 
-/// What a loop goes over.
+/// The rounds are what a loop goes over.
 pub(super) struct Rounds {
     pub entries: Vec<Entry>,
     /// Where the entries only stand for the real ones.

@@ -38,10 +38,12 @@ use super::{Cause, Fork, Lack, Place};
 use crate::environment::Environment;
 use crate::limits;
 
+/// An evaluation gives a value, or the cause for which the real program would fail.
 pub type Evaluation = Result<Value, Cause>;
 
 const TOO_MUCH_WORK: &str = "the evaluation is past tfbake's limit of size or depth";
 
+/// An evaluator works out the expressions of one unit, in one world.
 pub struct Evaluator<'a> {
     pub disk: &'a Disk,
     environment: &'a Environment,
@@ -72,7 +74,7 @@ enum Errors {
     Caught(Option<Cause>),
 }
 
-/// Where an expression stands.
+/// The context is where an expression stands.
 #[derive(Clone, Copy)]
 pub struct Context<'c> {
     scope: ScopeId,

@@ -16,6 +16,7 @@ use crate::scan::{Cause, Fork, Lack};
 /// For expressions that may refer to nothing, and call nothing.
 pub const CONSTANTS: ScopeId = ScopeId(0);
 
+/// A scope is the names that an expression can see, each worked out once.
 pub(super) struct Scope {
     pub kind: ScopeKind,
     /// The same in every reading of the unit, unlike the scope's number.
@@ -32,6 +33,7 @@ enum Member {
     Evaluated(Value),
 }
 
+/// The kind of a scope is what it takes its names from.
 pub(super) enum ScopeKind {
     Constants,
     Terragrunt(TerragruntConfig),
@@ -39,7 +41,7 @@ pub(super) enum ScopeKind {
     Template { variables: Value, outer: ScopeId },
 }
 
-/// One call of a Terraform module.
+/// A module scope is one call of a Terraform module.
 pub struct ModuleScope {
     pub files: Vec<Rc<File>>,
     pub caller: Caller,

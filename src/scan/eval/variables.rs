@@ -10,7 +10,7 @@ use crate::scan::syntax::{self, Body, Expr};
 use crate::scan::values::{ScopeId, Section, Type, Value, convert};
 use crate::scan::{Cause, Place};
 
-/// Who sets a module's variables.
+/// The caller is who sets a module's variables.
 pub enum Caller {
     /// In the order in which they apply, so that the last one wins.
     Root(Vec<Assignments>),
@@ -18,7 +18,7 @@ pub enum Caller {
     Call { scope: ScopeId, name: String, blocks: Vec<(Rc<File>, Rc<Body>)> },
 }
 
-/// One source of values for a root module.
+/// These are the values that one file, flag or environment gives a root module.
 pub enum Assignments {
     /// A Terragrunt unit's `inputs`, which it passes as `TF_VAR_` variables.
     Inputs(ScopeId),

@@ -20,6 +20,7 @@ use crate::limits;
 
 const MANY: usize = usize::MAX;
 
+/// This is a function that depends on its arguments alone.
 pub struct Function {
     pub name: &'static str,
     arity: RangeInclusive<usize>,
@@ -27,7 +28,7 @@ pub struct Function {
     apply: fn(Args) -> Answer<Value>,
 }
 
-/// How much a function must know of its arguments.
+/// This says how much a function must know of its arguments.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Input {
     /// All. It is not called where any part is unknown.
@@ -78,7 +79,8 @@ pub fn only_in_terragrunt() -> impl Iterator<Item = &'static Function> {
     terragrunt::FUNCTIONS.iter()
 }
 
-/// Each accessor converts as the engines do. The arity has been checked.
+/// These are a call's arguments, whose number has been checked. Each accessor converts as the
+/// engines do.
 #[derive(Clone, Copy)]
 pub struct Args<'a>(pub &'a [Value]);
 

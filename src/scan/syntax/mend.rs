@@ -11,6 +11,7 @@ const MOST_REPEATED_KEYS: usize = 100;
 /// With a number after it, this string stands where a template was taken out.
 const STAND_IN: &str = "tfbake:template:";
 
+/// Mended text is a file rewritten so that hcl-edit reads it as the engines do.
 pub struct Mended {
     pub text: String,
     /// Taken out of the text, for `template.rs` to read.

@@ -21,7 +21,7 @@ pub use native::{parse_expression, parse_template};
 use self::tokens::{Lexer, Token};
 use crate::limits;
 
-/// Something wrong with a file, on a line of it.
+/// A flaw is something wrong with a file, on a line of it.
 #[derive(Clone, Debug)]
 pub struct Flaw {
     pub line: u32,
@@ -80,6 +80,9 @@ pub fn parse(text: &str, is_json: bool) -> Result<Body, Flaw> {
     if is_json { json::parse(text) } else { native::parse(text) }
 }
 
+/// A body is the attributes and blocks of a file or of a block.
+///
+/// <https://github.com/hashicorp/hcl/blob/main/hclsyntax/spec.md>
 #[derive(Clone, Debug, Default)]
 pub struct Body {
     pub items: Vec<Item>,
@@ -87,6 +90,7 @@ pub struct Body {
     index: Option<HashMap<String, Vec<usize>>>,
 }
 
+/// An item is one attribute or block of a body.
 #[derive(Clone, Debug)]
 pub struct Item {
     pub name: String,
@@ -111,6 +115,7 @@ impl Item {
     }
 }
 
+/// A block is a body with its labels, in native syntax or in JSON.
 pub struct Block<'a> {
     pub labels: Vec<&'a str>,
     pub line: u32,
@@ -235,12 +240,14 @@ fn json_blocks<'a>(
     Ok(())
 }
 
+/// This is an expression, with its line.
 #[derive(Clone, Debug)]
 pub struct Expr {
     pub line: u32,
     pub kind: Kind,
 }
 
+/// The kind of an expression is its form, with its parts.
 #[derive(Clone, Debug)]
 pub enum Kind {
     Null,
@@ -266,6 +273,7 @@ pub enum Kind {
     JsonString(String, Result<Vec<Element>, Flaw>),
 }
 
+/// A step is one part of a traversal, such as `.name` or `[0]`.
 #[derive(Clone, Debug)]
 pub enum Step {
     Attribute(String),
@@ -278,6 +286,7 @@ pub enum Step {
     },
 }
 
+/// A loop is the head of a `for`: its variables and its collection.
 #[derive(Clone, Debug)]
 pub struct Loop {
     pub key: Option<String>,
@@ -285,6 +294,7 @@ pub struct Loop {
     pub collection: Expr,
 }
 
+/// This is a `for` expression.
 #[derive(Clone, Debug)]
 pub struct For {
     pub over: Loop,
@@ -294,6 +304,7 @@ pub struct For {
     pub condition: Option<Expr>,
 }
 
+/// An element is one part of a template.
 #[derive(Clone, Debug)]
 pub enum Element {
     /// In a heredoc each line of the text is a line of the file; in a quoted string none is.

@@ -10,7 +10,7 @@ use super::{
     Body, Content, Element, Expr, Flaw, For, Item, Kind, Lines, Loop, Step, UnaryOperator, template,
 };
 
-/// Some text, and where its lines stand in their file.
+/// A passage is some text, and where its lines stand in their file.
 pub struct Passage<'a> {
     pub text: &'a str,
     lines: Lines,

@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::{Flaw, Lines};
 use crate::limits;
 
+/// A token is one piece of HCL, told apart only as far as mending needs.
 pub enum Token {
     /// `(`, `[` or `{`.
     Open(char),
@@ -20,12 +21,13 @@ pub enum Token {
     Template(Template),
 }
 
-/// A quoted string, a heredoc or a template file, cut into its pieces.
+/// A template is a quoted string, a heredoc or a template file, cut into its pieces.
 pub struct Template {
     pub form: Form,
     pub pieces: Vec<Piece>,
 }
 
+/// The form of a template says how its escapes and its indents are read.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Form {
     Quoted,
@@ -35,13 +37,14 @@ pub enum Form {
     Flush,
 }
 
+/// A piece of a template is plain text or a sequence.
 pub enum Piece {
     /// As it is written. Outside quotes it is at most one line, with its line break.
     Text(Range<usize>),
     Sequence(Sequence),
 }
 
-/// A `${…}` or a `%{…}`.
+/// A sequence is a `${…}` or a `%{…}`.
 pub struct Sequence {
     pub is_directive: bool,
     pub inner: Range<usize>,
@@ -49,6 +52,7 @@ pub struct Sequence {
     pub strips_after: bool,
 }
 
+/// The lexer cuts HCL into tokens.
 pub struct Lexer<'a> {
     text: &'a str,
     at: usize,

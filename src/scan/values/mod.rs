@@ -15,9 +15,11 @@ pub use types::{Attributes, Type};
 pub use unify::unify;
 pub use value::{Entry, Members, ScopeId, Section, Shape, Value};
 
+/// An answer is the result of an operation on values.
 pub type Answer<T> = Result<T, Failure>;
 
-/// Why an operation gives no value. The two must not be mixed up, since `try` catches the first.
+/// A failure says why an operation gives no value. The two kinds must not be mixed up, since `try`
+/// catches the first.
 #[derive(Clone, Debug)]
 pub enum Failure {
     /// The engines fail too, for this reason.

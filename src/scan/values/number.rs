@@ -17,7 +17,8 @@ const COUNTED_BITS: u64 = 64;
 const LARGEST_EXPONENT: usize = 200;
 const MOST_BITS: u64 = 2048;
 
-/// Never an infinity or a negative zero: what would give one is unknown.
+/// This is a number of HCL. It is never an infinity or a negative zero: what would give one is
+/// unknown.
 #[derive(Clone, Debug)]
 pub struct Number {
     value: Rc<BigRational>,

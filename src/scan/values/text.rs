@@ -9,6 +9,7 @@ use crate::scan::Place;
 /// whether the hole falls inside quotes or outside them.
 const HOLE: &str = "tfbakeunknown";
 
+/// A text is a string that remembers where its lines were written.
 #[derive(Clone, Debug, Default)]
 pub struct Text {
     pub string: String,

@@ -6,6 +6,9 @@ use std::rc::Rc;
 
 use super::unify::unify;
 
+/// This is a type of cty, the value system of the engines.
+///
+/// <https://github.com/zclconf/go-cty/blob/main/docs/types.md>
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Type {
     /// The type of a bare `null`; in a constraint, `any`.
@@ -24,6 +27,7 @@ pub enum Type {
     Unknown,
 }
 
+/// These are the types of an object's attributes, by name.
 pub type Attributes = BTreeMap<String, Type>;
 
 impl Type {

@@ -10,10 +10,12 @@ use super::types::Type;
 use super::{Answer, Failure};
 use crate::scan::Cause;
 
+/// The members of an object or a map are its values, by name.
 pub type Members = BTreeMap<String, Value>;
 
-/// A collection comes with its elements' type. Where that is `Type::Unknown`, the elements are
-/// right, but a list may really be a tuple and a map an object.
+/// A value is what an expression comes to. A collection comes with its elements' type. Where that
+/// is `Type::Unknown`, the elements are right, but a list may really be a tuple and a map an
+/// object.
 #[derive(Clone, Debug)]
 pub enum Value {
     Null(Type),
@@ -30,11 +32,11 @@ pub enum Value {
     Unknown(Rc<Unknown>),
 }
 
-/// A configuration file or a module, among those that one evaluator has opened.
+/// This names a configuration file or a module, among those that one evaluator has opened.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ScopeId(pub usize);
 
-/// Which of a scope's objects a lazy value stands for.
+/// A section says which of a scope's objects a lazy value stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Section {
     Locals,
@@ -45,13 +47,14 @@ pub enum Section {
     Config,
 }
 
+/// An unknown is a value that a scan cannot work out, with why.
 #[derive(Debug)]
 pub struct Unknown {
     pub cause: Cause,
     pub shape: Shape,
 }
 
-/// What is known of an unknown value.
+/// The shape is what is known of an unknown value.
 #[derive(Debug)]
 pub enum Shape {
     Opaque,
@@ -63,7 +66,7 @@ pub enum Shape {
     Entries(Vec<Entry>),
 }
 
-/// One element of a collection, which may or may not be there.
+/// An entry is one element of a collection, which may or may not be there.
 #[derive(Clone, Debug)]
 pub struct Entry {
     pub key: Value,
