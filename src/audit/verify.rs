@@ -57,7 +57,12 @@ pub fn verify(target: &Target, expected: Option<Digest>) -> Result<Report> {
                 .into());
         }
         TargetKind::Folder(_) if expected.is_some() => {
-            return Err(problem!("a directory has no digest").hint("verify the image that it was copied from with --digest, and the directory without").into());
+            return Err(problem!("a directory has no digest")
+                .hint(
+                    "verify the image that it was copied from with --digest, and the directory \
+                     without",
+                )
+                .into());
         }
         TargetKind::Folder(folder) => {
             report.check_mirror(&Contents::of_folder(folder, Depth::EveryByte)?, &BTreeSet::new())

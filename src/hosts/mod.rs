@@ -19,8 +19,9 @@ use crate::parallel::OnceMap;
 use crate::progress::Progress;
 use crate::provider::{Engine, Host};
 
-const SET_A_SOURCE: &str = "take its providers from a mirror that you can reach: add a [[source]] with \
-    network_mirror = \"https://…\" to tfbake.toml, or set HTTPS_PROXY";
+const SET_A_SOURCE: &str = "take its providers from a mirror that you can reach: add a \
+                            [[source]] with network_mirror = \"https://…\" to tfbake.toml, or \
+                            set HTTPS_PROXY";
 
 type ServiceUrls = Arc<BTreeMap<String, Url>>;
 
@@ -81,7 +82,8 @@ impl Hosts {
 
     fn discover(&self, host: &Host) -> Result<ServiceUrls> {
         let url = format!("https://{}/.well-known/terraform.json", host.to_ascii()).parse()?;
-        let not_a_registry = "if this host is not a registry, or cannot be reached from here, add a [[source]] for its providers to tfbake.toml";
+        let not_a_registry = "if this host is not a registry, or cannot be reached from here, \
+                              add a [[source]] for its providers to tfbake.toml";
         let reply =
             self.ask(host, &url).map_err(|error| Problem::wrap(error).or_hint(not_a_registry))?;
         let Some(reply) = reply else { return Ok(ServiceUrls::default()) };

@@ -31,7 +31,8 @@ impl FromStr for Addition {
     fn from_str(text: &str) -> Result<Self, Problem> {
         let malformed = || {
             problem!(
-                "{text:?} is not SOURCE:DESTINATION with an absolute destination, such as ca.pem:/etc/ssl/site-ca.pem"
+                "{text:?} is not SOURCE:DESTINATION with an absolute destination, such as \
+                 ca.pem:/etc/ssl/site-ca.pem"
             )
         };
         let (source, destination) =

@@ -55,7 +55,12 @@ impl FromStr for ImagePath {
         let path = text.trim_end_matches('/');
         let is_usable =
             path.strip_prefix('/').is_some_and(files::is_contained) && !path.contains("/.wh.");
-        is_usable.then(|| Self(path.to_owned())).ok_or_else(|| problem!("{text:?} is not a usable path in the image: it must be absolute, below /, and without .."))
+        is_usable.then(|| Self(path.to_owned())).ok_or_else(|| {
+            problem!(
+                "{text:?} is not a usable path in the image: it must be absolute, below /, and \
+                 without .."
+            )
+        })
     }
 }
 
@@ -131,7 +136,8 @@ impl<'a> Runner<'a> {
             files::resolve("/".as_ref(), cache) == Path::new(settings.mirror_path.as_str())
         }) {
             progress.warn(&format!(
-                "the image's TF_PLUGIN_CACHE_DIR is the mirror's path, {}, and init fails when they are one; pass --env TF_PLUGIN_CACHE_DIR= or another --mirror-path",
+                "the image's TF_PLUGIN_CACHE_DIR is the mirror's path, {}, and init fails when \
+                 they are one; pass --env TF_PLUGIN_CACHE_DIR= or another --mirror-path",
                 settings.mirror_path
             ));
         }

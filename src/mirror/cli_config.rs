@@ -37,7 +37,10 @@ pub fn write_beside(
     } else {
         let path = path.display();
         let mirror = mirror.display();
-        progress.warn(&format!("{path} is not as tfbake wrote it, and is left alone; to use the mirror, it needs a filesystem_mirror with the path {mirror}"));
+        progress.warn(&format!(
+            "{path} is not as tfbake wrote it, and is left alone; to use the mirror, it needs a \
+             filesystem_mirror with the path {mirror}"
+        ));
     }
     Ok(())
 }

@@ -100,7 +100,8 @@ impl Modules {
                 (format!("module {remote} {:?}", url.query()), false)
             }
             Remote::Unsupported { getter, .. } => bail!(
-                "tfbake reads git, registry and HTTP (zip, tar, tar.gz) modules, and not {getter} ones"
+                "tfbake reads git, registry and HTTP (zip, tar, tar.gz) modules, and not \
+                 {getter} ones"
             ),
         };
         if self.offline || never_moves {

@@ -43,7 +43,8 @@ pub fn warn_of_standby<'a>(
     for (lack, folders) in folders {
         message += &format!("\n  {}: {lack}", Vec::from_iter(folders).join(", "));
     }
-    message += "\nif one is run by itself, pass it as PATH or add it to paths in tfbake.toml; if not, list it under exclude";
+    message += "\nif one is run by itself, pass it as PATH or add it to paths in tfbake.toml; if \
+                not, list it under exclude";
     progress.warn(&message);
 }
 
@@ -71,7 +72,8 @@ impl Project {
                 .to_owned();
         }
         format!(
-            "what lies in {} counts only when named; if your units are there, pass that path, as in `tfbake mirror {}`, or set paths in tfbake.toml",
+            "what lies in {} counts only when named; if your units are there, pass that path, as \
+             in `tfbake mirror {}`, or set paths in tfbake.toml",
             listing(&libraries),
             libraries.first().map_or("", String::as_str)
         )

@@ -161,7 +161,8 @@ impl<'a> Plan<'a> {
             "tfbake did not put it there"
         };
         self.services.progress.warn(&format!(
-            "the mirror directory also has {id}, which init will take for {} in place of {}; {cure}",
+            "the mirror directory also has {id}, which init will take for {} in place of {}; \
+             {cure}",
             choice.need.unit.path, choice.version
         ));
     }

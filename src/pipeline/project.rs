@@ -209,13 +209,16 @@ impl Project {
             problems
                 .push(problem!("and {}, which `tfbake scan` lists", count(hidden, "more cause")));
         }
-        let mut hint = "make that value known, or list what it may need under [[provider]] in tfbake.toml and waive the unit with allow_unresolved; \
-            --allow-unresolved goes on for all units".to_owned();
+        let mut hint = "make that value known, or list what it may need under [[provider]] in \
+                        tfbake.toml and waive the unit with allow_unresolved; --allow-unresolved \
+                        goes on for all units"
+            .to_owned();
         let templates = self.template_folders(units);
         if !templates.is_empty() {
             let patterns = toml::Value::from(self.exclude_with(&templates));
             hint += &format!(
-                "\nif what lacks values or a parent is only a template, put this in tfbake.toml:\nexclude = {patterns}"
+                "\nif what lacks values or a parent is only a template, put this in \
+                 tfbake.toml:\nexclude = {patterns}"
             );
         }
         if let Some(last) = problems.last_mut() {

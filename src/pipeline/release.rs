@@ -173,7 +173,11 @@ fn dropped_from(
     if !dropped.is_empty() {
         let lines: String =
             dropped.iter().map(|(address, version)| format!("\n{address} {version}")).collect();
-        services.progress.warn(&format!("the image that {} leaves has versions that the new one lacks, and a site on an older commit may need them:{lines}", old.name));
+        services.progress.warn(&format!(
+            "the image that {} leaves has versions that the new one lacks, and a site on an \
+             older commit may need them:{lines}",
+            old.name
+        ));
     }
     dropped
 }

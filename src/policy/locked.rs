@@ -38,7 +38,8 @@ pub fn allow(mode: LockMode, change: LockChange) -> Result<(), Problem> {
         LockChange::Create => "it does not exist".to_owned(),
         LockChange::AddVersion => "it has no version that matches".to_owned(),
         LockChange::AddBase(reference) => {
-            hint = "run `tfbake mirror --upgrade-base`, or build without --locked, and commit the lock";
+            hint = "run `tfbake mirror --upgrade-base`, or build without --locked, and commit \
+                    the lock";
             format!("it has no pin for the base {reference}")
         }
         LockChange::AddPackages(ids) => format!("it lacks {}", listing(ids)),

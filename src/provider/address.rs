@@ -107,7 +107,8 @@ pub fn normalise_name(text: &str) -> Result<String, Problem> {
     match fold(text) {
         Some(name) if is_plain(text) && is_plain(&name) => Ok(name),
         _ => Err(problem!(
-            "{text:?} is not a valid provider name: only letters, digits and single inner dashes are allowed"
+            "{text:?} is not a valid provider name: only letters, digits and single inner dashes \
+             are allowed"
         )),
     }
 }
@@ -142,7 +143,8 @@ impl Address {
                 || (engine == Engine::OpenTofu && name.starts_with("opentofu-"))
             {
                 return Err(problem!(
-                    "the type is the provider's short name, without a prefix such as terraform-provider-"
+                    "the type is the provider's short name, without a prefix such as \
+                     terraform-provider-"
                 ));
             }
             Ok(Self { host, namespace: namespace.into(), name: name.into() })

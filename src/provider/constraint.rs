@@ -149,7 +149,10 @@ impl FromStr for Constraint {
     fn from_str(text: &str) -> Result<Self, Problem> {
         let terms = text.split(',').map(|term| Term::parse(term.trim())).collect::<Option<_>>();
         terms.map(Arc::new).map(Self).ok_or_else(|| {
-            problem!("invalid version constraint {text:?}: write terms such as \"~> 1.2\" or \">= 1.0, < 2.0\", with no v prefix")
+            problem!(
+                "invalid version constraint {text:?}: write terms such as \"~> 1.2\" or \">= \
+                 1.0, < 2.0\", with no v prefix"
+            )
         })
     }
 }

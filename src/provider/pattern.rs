@@ -54,7 +54,8 @@ impl FromStr for Pattern {
     fn from_str(text: &str) -> Result<Self, Problem> {
         let invalid = || {
             problem!(
-                "{text:?} is not a provider pattern: write [HOST/]NAMESPACE/TYPE, where a * is followed only by more *"
+                "{text:?} is not a provider pattern: write [HOST/]NAMESPACE/TYPE, where a * is \
+                 followed only by more *"
             )
         };
         let parts: Vec<&str> = text.split('/').collect();

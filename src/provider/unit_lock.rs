@@ -129,7 +129,8 @@ impl UnitLock {
     /// Byte for byte as `engine` writes it, so that its next `init` has nothing to change.
     pub fn render(&self, engine: Engine) -> String {
         let mut text = format!(
-            "# This file is maintained automatically by \"{} init\".\n# Manual edits may be lost in future updates.\n",
+            "# This file is maintained automatically by \"{} init\".\n# Manual edits may be lost \
+             in future updates.\n",
             engine.program()
         );
         for (address, locked) in &self.0 {

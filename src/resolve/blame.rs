@@ -45,7 +45,10 @@ pub fn blame(error: impl Into<anyhow::Error>, subject: &str, needs: &[Need]) -> 
         return problem;
     }
     if origins.values().any(|(origin, _)| origin.is_declared) {
-        return problem.hint("check the source address; for a provider that is in no registry, add a [[source]] to tfbake.toml");
+        return problem.hint(
+            "check the source address; for a provider that is in no registry, add a [[source]] \
+             to tfbake.toml",
+        );
     }
     let name = &need.requirement.address.name;
     let declared_elsewhere = need

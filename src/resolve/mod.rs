@@ -136,10 +136,22 @@ impl Need<'_> {
         let problem = if locked.hashes.iter().any(|hash| hashes.includes(hash)) {
             let form =
                 if layout == Layout::Unpacked { "an unpacked mirror" } else { "this package" };
-            problem!("{file} has no {} for {platform}, as when it was made on a Mac, and {form} needs it", hashes.h1_in(layout)).hint(add_platform)
+            problem!(
+                "{file} has no {} for {platform}, as when it was made on a Mac, and {form} needs \
+                 it",
+                hashes.h1_in(layout)
+            )
+            .hint(add_platform)
         } else {
-            problem!("none of the hashes in {file} matches the package for {platform}: it has {}, the package is {hashes}", listing(&locked.hashes))
-                .hint(format!("if the file was made on another platform, {add_platform}, with one more --platform for that one; otherwise the package is not the one that was locked"))
+            problem!(
+                "none of the hashes in {file} matches the package for {platform}: it has {}, the \
+                 package is {hashes}",
+                listing(&locked.hashes)
+            )
+            .hint(format!(
+                "if the file was made on another platform, {add_platform}, with one more \
+                 --platform for that one; otherwise the package is not the one that was locked"
+            ))
         };
         Some(problem.verdict())
     }

@@ -288,8 +288,8 @@ fn warn_of(
 ) {
     if let Some(place) = &findings.leaves_unit {
         progress.warn(&format!(
-            "{place} calls a module outside {path}, which fails in Terragrunt 1.0 and later, as that \
-             runs in a copy of the unit; give the unit a terraform.source with // in it"
+            "{place} calls a module outside {path}, which fails in Terragrunt 1.0 and later, as \
+             that runs in a copy of the unit; give the unit a terraform.source with // in it"
         ));
     }
     if let Some((named, place)) = &findings.named_engine

@@ -141,7 +141,8 @@ impl Schema {
     pub fn refusal(&self, name: &str, place: Place) -> Cause {
         let holder = self.holder;
         let reason = format!(
-            "tfbake does not know {name} in {holder}, and so cannot tell whether it brings in providers"
+            "tfbake does not know {name} in {holder}, and so cannot tell whether it brings in \
+             providers"
         );
         Cause::new(place, reason)
     }

@@ -202,7 +202,9 @@ fn providers(json: impl Read) -> Result<BTreeSet<Address>, String> {
         let written =
             reference.split_once("provider[\"").and_then(|(_, rest)| rest.split('"').next());
         written.and_then(|written| written.parse().ok()).ok_or_else(|| {
-            "it names a provider as Terraform 0.12 did; `terraform state replace-provider` mends that".to_owned()
+            "it names a provider as Terraform 0.12 did; `terraform state replace-provider` mends \
+             that"
+                .to_owned()
         })
     };
     references.iter().map(address).collect()

@@ -219,7 +219,8 @@ impl<'t, 'a> ModuleTree<'t, 'a> {
                 self.reading.findings.leaves_unit = Some(place.clone());
             } else {
                 let reason = format!(
-                    "{source} leads out of what Terragrunt copies; in terraform.source, put // after a folder that holds both modules"
+                    "{source} leads out of what Terragrunt copies; in terraform.source, put // \
+                     after a folder that holds both modules"
                 );
                 return Err(Cause::new(place, reason));
             }

@@ -54,8 +54,9 @@ impl Scanner<'_> {
         let mut walk =
             Walk { scanner: self, disk: self.disk, is_excluded, found, links_followed: 0 };
         if self.config_name().is_some_and(|name| name.contains('/')) {
-            let reason = "TG_CONFIG has a folder in it, so the units that it is run with are not known; \
-                give it a file's name alone, or unset it for tfbake and pass that file as PATH";
+            let reason = "TG_CONFIG has a folder in it, so the units that it is run with are not \
+                          known; give it a file's name alone, or unset it for tfbake and pass \
+                          that file as PATH";
             walk.fail(top, reason.to_owned());
         }
         walk.visit(top, false, &mut vec![self.disk.canonical(&self.disk.real(top))]);
@@ -135,7 +136,12 @@ impl Walk<'_> {
             };
             self.links_followed += usize::from(is_link);
             if is_link && above.iter().any(|ancestor| ancestor.starts_with(&real)) {
-                self.fail(&child, "this symbolic link leads to a folder above it, in a cycle; remove it, or list it under exclude in tfbake.toml".to_owned());
+                self.fail(
+                    &child,
+                    "this symbolic link leads to a folder above it, in a cycle; remove it, or \
+                     list it under exclude in tfbake.toml"
+                        .to_owned(),
+                );
             } else if is_link && self.links_followed >= limits::FOLDER_LINKS {
                 if self.links_followed == limits::FOLDER_LINKS {
                     self.fail(

@@ -153,7 +153,8 @@ impl Registry {
         let may_be_unsigned =
             id.address.host == Engine::OpenTofu.default_host() && !self.enforces_keys;
         if keys.is_empty() && !may_be_unsigned {
-            let hint = "ask the publisher to register a key, or take the package through a [[source]] in tfbake.toml";
+            let hint = "ask the publisher to register a key, or take the package through a \
+                        [[source]] in tfbake.toml";
             return Err(problem!(
                 "the registry lists no signing key, so the signature cannot be checked"
             )

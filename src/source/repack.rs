@@ -51,7 +51,8 @@ pub fn repack_if_needed(
         return out.finish().map(|()| Some(RepackReason::BareProgram));
     }
     if !first_bytes.starts_with(b"PK") {
-        let hint = "check that the URL gives the file itself and not a web page; unpack a tar archive and name the program in it";
+        let hint = "check that the URL gives the file itself and not a web page; unpack a tar \
+                    archive and name the program in it";
         return Err(problem!("it is neither a zip nor a program").hint(hint).into());
     }
 

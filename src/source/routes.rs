@@ -252,7 +252,10 @@ impl Search<'_> {
             .map_or(seen.len(), |wanted| seen.partition_point(|version| version < wanted));
         let nearest = listing(&seen[at.saturating_sub(3)..seen.len().min(at + 3)]);
         problem!("no version in {asked} matches; the nearest published ones are {nearest}")
-            .hint("change the constraint to allow a published version (a prerelease must be named exactly)")
+            .hint(
+                "change the constraint to allow a published version (a prerelease must be named \
+                 exactly)",
+            )
             .into()
     }
 }

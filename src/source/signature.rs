@@ -11,7 +11,8 @@ use crate::error::{Problem, problem};
 use crate::phrase::listing;
 use crate::provider::{Evidence, KeyFingerprint, Package};
 
-const REPORT_IT: &str = "the files were damaged or tampered with on the way; run again, and if it stays, tell the publisher";
+const REPORT_IT: &str = "the files were damaged or tampered with on the way; run again, and if \
+                         it stays, tell the publisher";
 
 /// The signer is the key that has signed a checksum list.
 ///
@@ -83,7 +84,8 @@ pub fn verify(
     let issuers =
         listing(signatures.iter().flat_map(Signature::issuer_key_id).map(hex::encode_upper));
     Err(refuse(format!(
-        "the signature does not match SHA256SUMS (SHA-256 {}): expected a valid one by key {}, found one that claims key {issuers}",
+        "the signature does not match SHA256SUMS (SHA-256 {}): expected a valid one by key {}, \
+         found one that claims key {issuers}",
         Sha256::of(list),
         tried.join(" or ")
     )))

@@ -194,7 +194,10 @@ impl Copy<'_> {
         };
         let names = if self.tags.is_empty() { &image.names } else { self.tags };
         if !names.iter().any(|name| name.tag.is_some()) {
-            self.progress.warn("the image has no tag, so `docker load` will leave it unnamed; give it one with --tag");
+            self.progress.warn(
+                "the image has no tag, so `docker load` will leave it unnamed; give it one with \
+                 --tag",
+            );
         }
         archive::save(path, &bundle, names, annotations, self.progress)?;
         let repository =

@@ -61,7 +61,8 @@ impl FromStr for Location {
                 Ok(Self::OciMirror(prefix.trim_end_matches('/').to_owned()))
             }
             Some((scheme, _)) => Err(problem!(
-                "{scheme}:// is not known here: give a directory, a .tar file or docker://REGISTRY/NAME:TAG"
+                "{scheme}:// is not known here: give a directory, a .tar file or \
+                 docker://REGISTRY/NAME:TAG"
             )),
             None if text.is_empty() => Err(problem!("the name is empty")),
             None => Ok(Self::Path(text.into())),

@@ -165,7 +165,10 @@ impl Args {
     fn release(&self, settings: &Settings, layout: Layout) -> Result<Release> {
         let configured = &settings.config.image;
         let no_base = || {
-            problem!("there is no base image").hint("pass --base REF (scratch gives the mirror alone), or set base under [image] in tfbake.toml")
+            problem!("there is no base image").hint(
+                "pass --base REF (scratch gives the mirror alone), or set base under [image] in \
+                 tfbake.toml",
+            )
         };
         let base = settings.base(&self.mirror.mirroring)?.ok_or_else(no_base)?;
         let tags = first_given([&self.tag, &configured.tag, &[]]);

@@ -58,12 +58,23 @@ impl Proposal {
             None => "# base = \"registry.example/terraform/terragrunt:v1\"".to_owned(),
         };
         format!(
-            "# Settings for tfbake. Paths are relative to this file.\n\n\
-             # Where the units are. A unit outside these folders is not seen.\npaths = {}\n{exclude}\n\
-             # terraform, opentofu or both: each has its own default registry.\nengines = {}\n\n\
-             # Add darwin_arm64 or others for people who use the mirror directory.\nplatforms = [\"linux_amd64\"]\n\n\
-             [image]\n# An image that has your terraform, tofu or terragrunt.\n{base}\n\
-             # The name of the runner image that `tfbake build` makes.\n# tag = \"registry.example/terraform/offline-runner:v1\"\n",
+            r#"# Settings for tfbake. Paths are relative to this file.
+
+# Where the units are. A unit outside these folders is not seen.
+paths = {}
+{exclude}
+# terraform, opentofu or both: each has its own default registry.
+engines = {}
+
+# Add darwin_arm64 or others for people who use the mirror directory.
+platforms = ["linux_amd64"]
+
+[image]
+# An image that has your terraform, tofu or terragrunt.
+{base}
+# The name of the runner image that `tfbake build` makes.
+# tag = "registry.example/terraform/offline-runner:v1"
+"#,
             list(self.paths.clone()),
             list(self.engines.iter().map(Engine::to_string).collect()),
         )
@@ -91,7 +102,8 @@ impl Proposal {
         }
         if !self.unseen.is_empty() {
             out += &format!(
-                "Not taken for units, and outside paths: {}. Add any that is run by itself to paths.\n",
+                "Not taken for units, and outside paths: {}. Add any that is run by itself to \
+                 paths.\n",
                 listing(&self.unseen)
             );
         }

@@ -68,7 +68,8 @@ impl Args {
                 format!("{target} is whole, with {packages}, and is the image {digest}\n")
             }
             (0, Some(digest), None) => format!(
-                "{target} is whole, with {packages}. Its digest is {digest}; only --digest shows where it came from\n"
+                "{target} is whole, with {packages}. Its digest is {digest}; only --digest shows \
+                 where it came from\n"
             ),
             (0, None, _) => format!("{target} is whole, with {packages}\n"),
             (problems, ..) => {

@@ -52,8 +52,8 @@ pub fn prove(
     }
     if !transcript.has_ended {
         let said = transcript.rest + &String::from_utf8_lossy(&output.stderr);
-        let hint = "--prove needs sh, cat, mkdir and rm in the image, and an engine that can run its \
-                    platform";
+        let hint = "--prove needs sh, cat, mkdir and rm in the image, and an engine that can run \
+                    its platform";
         failures.push(
             problem!("the {platform} image could not run the proof:\n{}", said.trim()).hint(hint),
         );

@@ -77,7 +77,8 @@ impl Session {
         };
         let host = &self.host;
         format!(
-            "{state}. Run `docker login {host}` or `podman login {host}`, or set TFBAKE_REGISTRY_USERNAME, TFBAKE_REGISTRY_PASSWORD and TFBAKE_REGISTRY_HOST={host}"
+            "{state}. Run `docker login {host}` or `podman login {host}`, or set \
+             TFBAKE_REGISTRY_USERNAME, TFBAKE_REGISTRY_PASSWORD and TFBAKE_REGISTRY_HOST={host}"
         )
     }
 

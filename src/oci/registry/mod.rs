@@ -156,7 +156,8 @@ impl Repository {
                 .request(Method::PUT, ["manifests", selector])
                 .body(&manifest.parsed.media_type, manifest.bytes.clone()),
         )?;
-        let hint = "the registry may forbid overwriting a tag, or may take only one kind of manifest (see --media-types)";
+        let hint = "the registry may forbid overwriting a tag, or may take only one kind of \
+                    manifest (see --media-types)";
         ensure!(
             reply.status.is_success(),
             self.refusal(&format!("store the manifest {selector} in"), &reply).or_hint(hint)

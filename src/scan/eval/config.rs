@@ -221,7 +221,8 @@ impl Evaluator<'_> {
                 match all.get(&label) {
                     Some((winner, _)) if layer.merge == Merge::Shallow || meets_autoinclude => {
                         let reason = format!(
-                            "generate {label:?} is also defined at {place}, which Terragrunt allows only under a deep merge"
+                            "generate {label:?} is also defined at {place}, which Terragrunt \
+                             allows only under a deep merge"
                         );
                         return Err(Cause::new(winner.clone(), reason));
                     }

@@ -310,7 +310,8 @@ impl Translator<'_> {
             if let Some((name, rest)) =
                 self.rest.strip_prefix("[:").and_then(|rest| rest.split_once(":]"))
             {
-                let names = "alnum alpha ascii blank cntrl digit graph lower print punct space upper word xdigit";
+                let names = "alnum alpha ascii blank cntrl digit graph lower print punct space \
+                             upper word xdigit";
                 if !names.split(' ').any(|known| known == name.strip_prefix('^').unwrap_or(name)) {
                     return Err(invalid());
                 }
