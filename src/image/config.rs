@@ -5,6 +5,7 @@
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
+use super::Timestamp;
 use super::labels::Labels;
 use super::layer::Layer;
 use crate::artifact::Platform;
@@ -16,7 +17,7 @@ pub struct ConfigEdits<'a> {
     pub variables: Vec<(&'a str, &'a str)>,
     pub labels: Labels,
     /// Otherwise the base's date stays: the day of the build must not change the digest.
-    pub created: Option<jiff::Timestamp>,
+    pub created: Option<Timestamp>,
 }
 
 pub fn render(base: Option<&Variant>, platform: &Platform, edits: ConfigEdits) -> Result<Vec<u8>> {

@@ -5,6 +5,7 @@ mod config;
 pub mod labels;
 mod layer;
 pub mod prove;
+mod timestamp;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -18,6 +19,7 @@ pub use self::additions::Addition;
 use self::labels::Labels;
 pub use self::layer::Layer;
 use self::layer::{Content, Files};
+pub use self::timestamp::Timestamp;
 use crate::artifact::{Artifact, ArtifactId, Platform, Sha256};
 use crate::cache::{Cache, VerifiedFile};
 use crate::error::{Problem, problem};
@@ -79,7 +81,7 @@ pub struct Settings {
     pub variables: BTreeMap<String, String>,
     pub family: Option<Family>,
     pub single_member_gzip: bool,
-    pub created: Option<jiff::Timestamp>,
+    pub created: Option<Timestamp>,
 }
 
 /// A base is the image that a runner is built on, for one platform.

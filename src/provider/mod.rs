@@ -17,7 +17,7 @@ pub use version::Version;
 
 /// Text as an HCL string literal, in which nothing is interpolated.
 pub fn hcl_string(text: &str) -> String {
-    hcl::Expression::String(text.to_owned()).to_string()
+    hcl_edit::expr::Expression::from(text).to_string()
 }
 
 #[cfg(test)]

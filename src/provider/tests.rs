@@ -98,7 +98,7 @@ fn a_short_pattern_covers_only_the_engines_host() {
 #[test]
 fn text_in_hcl_stays_text() {
     let text = "a\"${b}\\%{c}\n";
-    assert_eq!(hcl::edit::parser::parse_expr(&hcl_string(text)).unwrap().as_str(), Some(text));
+    assert_eq!(hcl_edit::parser::parse_expr(&hcl_string(text)).unwrap().as_str(), Some(text));
 }
 
 fn version() -> impl Strategy<Value = Version> {

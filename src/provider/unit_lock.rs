@@ -5,8 +5,8 @@ use std::fmt::Write as _;
 use std::str::FromStr;
 
 use anyhow::{Context, Result, bail, ensure};
-use hcl::edit::Span;
-use hcl::edit::structure::{Block, Body, Structure};
+use hcl_edit::Span;
+use hcl_edit::structure::{Block, Body, Structure};
 
 use super::{Address, Constraint, Engine, Hash, Version, hcl_string};
 
@@ -89,7 +89,7 @@ fn require_canonical<T: FromStr + ToString>(what: &str, text: &str) -> Result<()
 impl UnitLock {
     pub fn parse(text: &str) -> Result<Parsed> {
         let text = text.trim_start_matches('\u{feff}');
-        let body = match hcl::edit::parser::parse_body(text) {
+        let body = match hcl_edit::parser::parse_body(text) {
             Ok(body) => body,
             Err(error) => {
                 bail!("syntax error on line {}: {}", error.location().line(), error.message())

@@ -8,7 +8,7 @@ use crate::cli::settings::first_given;
 use crate::cli::{Answer, Settings, terminal};
 use crate::error::problem;
 use crate::image::prove::ContainerEngine;
-use crate::image::{self, Addition, ImagePath};
+use crate::image::{self, Addition, ImagePath, Timestamp};
 use crate::oci::{Digest, Family, Reference, archive};
 use crate::pipeline::{self, BaseName, Goal, Release};
 use crate::provider::{Address, Layout, Version};
@@ -134,7 +134,7 @@ impl Args {
                 .iter()
                 .map(|(address, version)| Dropped { address, version })
                 .collect(),
-            built_at: format!("{:.0}", jiff::Timestamp::now()),
+            built_at: Timestamp::now().to_string(),
             commit: if flags.output.json { git_commit(settings) } else { None },
             mirror: mirror::Report::new(&outcome, &project, settings),
         };
@@ -209,12 +209,8 @@ impl Args {
             addition.source = settings.root.join(&addition.source);
             addition
         });
-        let date = |seconds: &str| {
-            seconds
-                .parse()
-                .ok()
-                .and_then(|seconds| jiff::Timestamp::from_second(seconds).ok())
-                .context("SOURCE_DATE_EPOCH is not a number of seconds")
+        let date = |seconds| {
+            Timestamp::from_epoch(seconds).context("SOURCE_DATE_EPOCH is not a number of seconds")
         };
         let image = image::Settings {
             layout,

@@ -93,7 +93,7 @@ impl ContainerEngine {
         platform: &ImagePlatform,
         script: &str,
     ) -> Result<Output> {
-        let now = jiff::Timestamp::now().as_nanosecond();
+        let now = chrono::Utc::now().format("%s%f");
         let name = format!("tfbake-prove-{}-{now}", std::process::id());
         let tag: Reference = format!("localhost/{name}").parse()?;
         let _image = self.removal(["image", "rm", "--", &tag.to_string()]);

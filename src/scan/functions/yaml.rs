@@ -108,9 +108,7 @@ fn plain(text: &str) -> Option<Value> {
         "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => {
             Some(false.into())
         }
-        _ if is_dated && text.len() == 10 && text.parse::<jiff::civil::Date>().is_ok() => {
-            Some(format!("{text}T00:00:00Z").into())
-        }
+        _ if is_dated && is_date(text) => Some(format!("{text}T00:00:00Z").into()),
         _ if is_dated && text[5..].contains('-') => None,
         _ if unsigned == ".inf" || unsigned == ".nan" => None,
         _ if unsigned.starts_with("0x") || unsigned.starts_with("0o") => {
@@ -123,4 +121,9 @@ fn plain(text: &str) -> Option<Value> {
             Err(Failure::Unsure(_)) => None,
         },
     }
+}
+
+/// Exactly `YYYY-MM-DD`, and a day that exists.
+fn is_date(text: &str) -> bool {
+    text.parse::<chrono::NaiveDate>().is_ok_and(|date| date.to_string() == text)
 }

@@ -2,7 +2,7 @@
 //! that it reads rightly, with each token left on its line. Each test below fails once its
 //! workaround can go.
 
-use hcl::edit::{Ident, parser};
+use hcl_edit::{Ident, parser};
 
 use super::Flaw;
 use super::tokens::{Form, Lexer, Piece, Template, Token};
@@ -176,7 +176,7 @@ mod tests {
     /// Valid HCL that hcl-edit refuses, and that the mending gets through.
     #[track_caller]
     fn assert_still_refused(source: &str) {
-        assert!(hcl::edit::parser::parse_body(source).is_err(), "this workaround can go");
+        assert!(hcl_edit::parser::parse_body(source).is_err(), "this workaround can go");
         parse(source, false).unwrap();
     }
 

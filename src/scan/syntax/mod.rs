@@ -14,7 +14,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 pub use generated::parse_generated;
-pub use hcl::edit::expr::{BinaryOperator, UnaryOperator};
+pub use hcl_edit::expr::{BinaryOperator, UnaryOperator};
 pub use json::JsonMembers;
 pub use native::{parse_expression, parse_template};
 

@@ -1,8 +1,8 @@
 //! HCL's own syntax: hcl-edit parses the mended text, and its tree becomes ours.
 
-use hcl::edit::expr::{Expression, ForExpr, FuncCall, ObjectKey, TraversalOperator};
-use hcl::edit::structure::{self, Structure};
-use hcl::edit::{Decorated, Formatted, Ident, Number, Span, parser};
+use hcl_edit::expr::{Expression, ForExpr, FuncCall, ObjectKey, TraversalOperator};
+use hcl_edit::structure::{self, Structure};
+use hcl_edit::{Decorated, Formatted, Ident, Number, Span, parser};
 
 use super::mend::Mended;
 use super::tokens::Lexer;

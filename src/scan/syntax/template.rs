@@ -1,7 +1,7 @@
 //! A template's pieces become its elements, by HCL's rules for `~` and for the indent of `<<-`:
 //! <https://github.com/hashicorp/hcl/blob/main/hclsyntax/spec.md#templates>.
 
-use hcl::edit::parser;
+use hcl_edit::parser;
 
 use super::native::{self, Passage};
 use super::tokens::{Form, Piece, Sequence, Template};
