@@ -100,6 +100,24 @@ impl Drop for Pass {
     }
 }
 
+/// This computes a value on first use. A failure is remembered too, so that it is not met twice.
+pub struct TryOnce<T>(OnceLock<Result<T, Problem>>);
+
+impl<T> Default for TryOnce<T> {
+    fn default() -> Self {
+        Self(OnceLock::new())
+    }
+}
+
+impl<T> TryOnce<T> {
+    pub fn get(&self, compute: impl FnOnce() -> anyhow::Result<T>) -> anyhow::Result<&T> {
+        match self.0.get_or_init(|| compute().map_err(Problem::wrap)) {
+            Ok(value) => Ok(value),
+            Err(problem) => Err(problem.clone().into()),
+        }
+    }
+}
+
 /// This map computes each key's value once, however many threads ask for it at the same time.
 pub struct OnceMap<K, V>(Mutex<HashMap<K, Arc<OnceLock<V>>>>);
 

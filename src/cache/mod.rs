@@ -6,7 +6,7 @@ mod upkeep;
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use anyhow::Result;
 use serde::Serialize;
@@ -18,6 +18,7 @@ use crate::artifact::Sha256;
 use crate::error::Problem;
 use crate::file_lock::{FileLock, Sharing};
 use crate::files::{self, Staging};
+use crate::parallel::TryOnce;
 use crate::progress::Progress;
 use crate::provider::{Package, PackageId};
 
@@ -39,13 +40,13 @@ pub struct Cache(Arc<Shared>);
 struct Shared {
     folder: PathBuf,
     progress: Progress,
-    in_use: OnceLock<Result<(Staging, FileLock), Problem>>,
+    in_use: TryOnce<(Staging, FileLock)>,
 }
 
 impl Cache {
     /// Touches nothing until it is used.
     pub fn new(folder: PathBuf, progress: Progress) -> Self {
-        Self(Arc::new(Shared { folder, progress, in_use: OnceLock::new() }))
+        Self(Arc::new(Shared { folder, progress, in_use: TryOnce::default() }))
     }
 
     pub fn folder(&self) -> &Path {
@@ -69,16 +70,12 @@ impl Cache {
             staging.write(&self.path(TAG_FILE), TAG.as_bytes())?;
             Ok((staging, lock))
         };
-        let unusable = |error| {
-            Problem::wrap(error).or_hint("set TFBAKE_CACHE_DIR to a folder that you can write")
-        };
-        Ok(&self
+        let hint = "set TFBAKE_CACHE_DIR to a folder that you can write";
+        let (staging, _lock) = self
             .0
             .in_use
-            .get_or_init(|| enter().map_err(unusable))
-            .as_ref()
-            .map_err(Clone::clone)?
-            .0)
+            .get(|| enter().map_err(|error| Problem::wrap(error).or_hint(hint).into()))?;
+        Ok(staging)
     }
 
     fn fact_path(&self, key: &str) -> PathBuf {

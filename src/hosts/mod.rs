@@ -7,7 +7,7 @@ mod netrc;
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
@@ -15,7 +15,7 @@ pub use self::cli_config::{CliConfig, Installation, InstallationMethod, OWN_CONF
 use crate::environment::Environment;
 use crate::error::{Problem, problem};
 use crate::net::{self, Net, Reply, Request, Secret, StatusCode, Url};
-use crate::parallel::OnceMap;
+use crate::parallel::{OnceMap, TryOnce};
 use crate::progress::Progress;
 use crate::provider::{Engine, Host};
 
@@ -34,7 +34,7 @@ pub struct Hosts {
     pub engines: Vec<Engine>,
     environment: Environment,
     progress: Progress,
-    config: OnceLock<Result<CliConfig, Problem>>,
+    config: TryOnce<CliConfig>,
     tokens: OnceMap<Host, Result<Option<Secret>, Problem>>,
     services: OnceMap<Host, Result<ServiceUrls, Problem>>,
 }
@@ -51,7 +51,7 @@ impl Hosts {
             engines,
             environment,
             progress,
-            config: OnceLock::new(),
+            config: TryOnce::default(),
             tokens: OnceMap::default(),
             services: OnceMap::default(),
         }
@@ -59,10 +59,7 @@ impl Hosts {
 
     /// Read on first use, so that a run that asks no source does not depend on it.
     pub fn config(&self) -> Result<&CliConfig> {
-        let load = || {
-            CliConfig::load(&self.environment, &self.engines, &self.progress).map_err(Problem::wrap)
-        };
-        Ok(self.config.get_or_init(load).as_ref().map_err(Clone::clone)?)
+        self.config.get(|| CliConfig::load(&self.environment, &self.engines, &self.progress))
     }
 
     /// The base URL of a service such as `providers.v1`.

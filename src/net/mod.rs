@@ -9,7 +9,7 @@ mod tls;
 
 use std::io::Write;
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -24,7 +24,7 @@ pub use self::download::{DownloadFailed, Resumable};
 pub use self::redact::{Secret, redact};
 pub use self::retry::Transient;
 use crate::error::{Problem, problem};
-use crate::parallel::{Gate, OnceMap, Pass};
+use crate::parallel::{Gate, OnceMap, Pass, TryOnce};
 use crate::{files, limits};
 
 const MOST_REDIRECTS: usize = 10;
@@ -51,7 +51,7 @@ struct Shared {
     runtime: tokio::runtime::Handle,
     options: Options,
     on_retry: OnRetry,
-    client: OnceLock<Result<reqwest::Client, Problem>>,
+    client: TryOnce<reqwest::Client>,
     gates: OnceMap<(String, Direction), Arc<Gate>>,
 }
 
@@ -194,7 +194,7 @@ impl Net {
             runtime,
             options,
             on_retry,
-            client: OnceLock::new(),
+            client: TryOnce::default(),
             gates: OnceMap::default(),
         }))
     }
@@ -239,7 +239,7 @@ impl Net {
     }
 
     fn prepare(&self, request: &Request) -> Result<reqwest::RequestBuilder> {
-        let client = self.0.client.get_or_init(|| self.connect().map_err(Problem::wrap)).clone()?;
+        let client = self.0.client.get(|| self.connect())?;
         let sending = client
             .request(request.method.clone(), request.url.clone())
             .headers(request.headers.clone());

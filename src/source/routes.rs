@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
@@ -13,6 +13,7 @@ use crate::cache::Cache;
 use crate::environment::Environment;
 use crate::error::{Problem, problem};
 use crate::hosts::{Hosts, Installation, InstallationMethod};
+use crate::parallel::TryOnce;
 use crate::phrase::listing;
 use crate::progress::Progress;
 use crate::provider::{Address, Constraint, Filter, Version};
@@ -42,7 +43,7 @@ pub struct Sources {
     pub(super) cache: Cache,
     pub(super) progress: Progress,
     registry: Arc<Registry>,
-    from_cli_config: OnceLock<Result<Vec<Route>, Problem>>,
+    from_cli_config: TryOnce<Vec<Route>>,
 }
 
 /// This error says that no source knows the provider at all.
@@ -69,7 +70,7 @@ impl Sources {
             hosts,
             cache,
             progress,
-            from_cli_config: OnceLock::new(),
+            from_cli_config: TryOnce::default(),
         }
     }
 
@@ -94,9 +95,8 @@ impl Sources {
         if self.admitting(&self.configured, address).iter().any(|route| !route.fallback) {
             return Ok(Vec::new());
         }
-        let routes =
-            self.from_cli_config.get_or_init(|| self.read_cli_config().map_err(Problem::wrap));
-        Ok(self.reachable(self.admitting(routes.as_ref().map_err(Clone::clone)?, address)))
+        let routes = self.from_cli_config.get(|| self.read_cli_config())?;
+        Ok(self.reachable(self.admitting(routes, address)))
     }
 
     fn read_cli_config(&self) -> Result<Vec<Route>> {

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
 use super::{Holdings, Location, Target, View};
-use crate::error::{Problem, problem};
+use crate::error::problem;
 use crate::files::{self, Staging};
 use crate::oci::registry::Registries;
+use crate::parallel::TryOnce;
 use crate::provider::{Address, Hash, Layout, Package, PackageId, Trust, Version};
 use crate::source::{Absent, Offer, Source, signature};
 
@@ -18,25 +19,20 @@ pub struct Snapshot {
     location: Location,
     registries: Arc<Registries>,
     /// Opened on first use: with a warm cache it is never needed.
-    opened: OnceLock<Result<Holdings, Problem>>,
+    opened: TryOnce<Holdings>,
 }
 
 impl Snapshot {
     pub fn new(location: Location, registries: Arc<Registries>) -> Self {
-        Self { location, registries, opened: OnceLock::new() }
+        Self { location, registries, opened: TryOnce::default() }
     }
 
     fn opened(&self) -> Result<&Holdings> {
-        let open = || {
+        self.opened.get(|| {
             let target = Target::open(&self.location, &self.registries)?;
             target.require_whole()?;
             target.read()
-        };
-        Ok(self
-            .opened
-            .get_or_init(|| open().map_err(Problem::wrap))
-            .as_ref()
-            .map_err(Clone::clone)?)
+        })
     }
 
     /// Those that it has damaged are among them, or an older version would pass for its newest.

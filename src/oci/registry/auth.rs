@@ -1,7 +1,7 @@
 //! Answers a registry's challenge: basic, or a bearer token that is renewed before it runs out.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, OnceLock};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -10,9 +10,9 @@ use serde::Deserialize;
 
 use super::logins::{self, Login};
 use crate::environment::Environment;
-use crate::error::{Problem, problem};
+use crate::error::problem;
 use crate::net::{self, Method, Net, Reply, Request, Secret, StatusCode, Stream, Url};
-use crate::parallel::lock;
+use crate::parallel::{TryOnce, lock};
 
 /// What the specification assumes where a token's reply does not say.
 const DEFAULT_LIFETIME: u64 = 60;
@@ -25,7 +25,7 @@ pub struct Session {
     origin: url::Origin,
     takes_variables: bool,
     environment: Environment,
-    login: OnceLock<Result<Option<Login>, Problem>>,
+    login: TryOnce<Option<Login>>,
     state: Mutex<State>,
 }
 
@@ -56,16 +56,14 @@ impl Session {
             origin: url.origin(),
             takes_variables,
             environment,
-            login: OnceLock::new(),
+            login: TryOnce::default(),
             state: Mutex::default(),
         }
     }
 
     fn login(&self) -> Result<Option<&Login>> {
-        let find = || {
-            logins::find(&self.host, self.takes_variables, &self.environment).map_err(Problem::wrap)
-        };
-        Ok(self.login.get_or_init(find).as_ref().map_err(Clone::clone)?.as_ref())
+        let find = || logins::find(&self.host, self.takes_variables, &self.environment);
+        Ok(self.login.get(find)?.as_ref())
     }
 
     pub fn how_to_log_in(&self) -> String {
