@@ -1,8 +1,8 @@
-//! Chooses the versions, and works out what `tfbake.lock` is to say.
+//! Chooses the versions, from the lock, the command line and the sources.
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::Project;
 use crate::error::problem;
@@ -52,31 +52,8 @@ pub fn versions<'a>(
     actions: &Actions,
     keep: Keep,
 ) -> Result<Selection<'a>> {
-    let mut known = resolve::versions_of(lock.pins().map(|pin| &pin.id));
-    if let Some(existing) = &actions.pin_from {
-        let held = resolve::versions_of(existing.packages()?);
-        anyhow::ensure!(
-            !held.is_empty(),
-            problem!("the target of --pin-from holds no providers")
-                .hint("name the mirror or the image that the runners use today")
-        );
-        known.extend(held);
-    }
-    let is_wanted = |address: &Address| {
-        known.contains_key(address)
-            || resolve::needs(units).any(|need| need.requirement.address == *address)
-    };
-    let unknown = |address: &&Address| {
-        !actions
-            .upgrade_providers
-            .iter()
-            .any(|other| other.name == address.name && is_wanted(other))
-    };
-    if let Some(stranger) = actions.upgrade_providers.iter().find(unknown) {
-        return Err(problem!("--upgrade-provider names {stranger}, which nothing here uses")
-            .hint("`tfbake scan` lists the providers")
-            .into());
-    }
+    let known = known_versions(lock, actions)?;
+    require_upgrades_in_use(units, &known, actions)?;
     let in_mirror = match mirror {
         Some(mirror) => resolve::versions_of(mirror.inventory.packages.keys()),
         None => Versions::new(),
@@ -104,4 +81,36 @@ pub fn versions<'a>(
             replaces_stale_pins: mirror.is_none(),
         },
     )
+}
+
+/// What the project has been using.
+fn known_versions(lock: &Lock, actions: &Actions) -> Result<Versions> {
+    let mut known = resolve::versions_of(lock.pins().map(|pin| &pin.id));
+    if let Some(existing) = &actions.pin_from {
+        let in_use = resolve::versions_of(existing.packages()?);
+        ensure!(
+            !in_use.is_empty(),
+            problem!("the target of --pin-from holds no providers")
+                .hint("name the mirror or the image that the runners use today")
+        );
+        known.extend(in_use);
+    }
+    Ok(known)
+}
+
+/// A short name stands for one address under each engine, of which one in use is enough.
+fn require_upgrades_in_use(units: &[Unit], known: &Versions, actions: &Actions) -> Result<()> {
+    let is_in_use = |address: &Address| {
+        known.contains_key(address)
+            || resolve::needs(units).any(|need| need.requirement.address == *address)
+    };
+    let upgrades = &actions.upgrade_providers;
+    for address in upgrades {
+        if !upgrades.iter().any(|other| other.name == address.name && is_in_use(other)) {
+            return Err(problem!("--upgrade-provider names {address}, which nothing here uses")
+                .hint("`tfbake scan` lists the providers")
+                .into());
+        }
+    }
+    Ok(())
 }

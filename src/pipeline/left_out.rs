@@ -11,15 +11,15 @@ use crate::provider::PackageId;
 use crate::resolve::{self, Need};
 use crate::scan::{LIBRARIES, STACK_FOLDER, Scan, Unit};
 
-/// Names each folder that is no unit, and in which `init` would fail with the packages `held`.
+/// Names each folder that is no unit, and in which `init` would fail with the `available` packages.
 pub fn warn_of_standby<'a>(
     standby: &[Unit],
-    held: impl IntoIterator<Item = &'a PackageId>,
+    available: impl IntoIterator<Item = &'a PackageId>,
     progress: &Progress,
 ) {
-    let held: Vec<&PackageId> = held.into_iter().collect();
+    let available: Vec<&PackageId> = available.into_iter().collect();
     let mut folders = BTreeMap::<String, BTreeSet<&str>>::new();
-    for need in resolve::needs(standby).filter(|need| !is_met(*need, &held)) {
+    for need in resolve::needs(standby).filter(|need| !is_met(*need, &available)) {
         let address = &need.requirement.address;
         let engine = need.unit.engine;
         let version = match need.unit.pin(address) {
@@ -48,9 +48,9 @@ pub fn warn_of_standby<'a>(
     progress.warn(&message);
 }
 
-fn is_met(need: Need, held: &[&PackageId]) -> bool {
+fn is_met(need: Need, available: &[&PackageId]) -> bool {
     let address = &need.requirement.address;
-    let mut versions = held.iter().filter(|id| id.address == *address).map(|id| &id.version);
+    let mut versions = available.iter().filter(|id| id.address == *address).map(|id| &id.version);
     match need.unit.pin(address) {
         Some((locked, _)) => versions.any(|version| *version == locked.version),
         None => versions.any(|version| need.requirement.constraint.allows(version)),

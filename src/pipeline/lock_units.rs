@@ -1,6 +1,6 @@
 //! Writes every unit's `.terraform.lock.hcl` in one pass, with each package hashed once.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::Result;
@@ -10,9 +10,10 @@ use super::obtain::{Demand, PackageFinder};
 use super::{Actions, Project, Services, choose};
 use crate::error::{self, problem};
 use crate::phrase::listing;
+use crate::progress::Progress;
 use crate::provider::unit_lock::{self, Locked, UnitLock};
-use crate::provider::{Constraint, Engine, Hash, Layout, Package, PackageId};
-use crate::resolve::{Choice, Keep, blame};
+use crate::provider::{Engine, Hash, Layout, Package};
+use crate::resolve::{Choice, Keep, Need, Selection, blame};
 use crate::source::signature;
 use crate::{files, lock, parallel};
 
@@ -23,6 +24,13 @@ pub struct WrittenLock {
     pub changed: bool,
 }
 
+/// The lock file of one folder, before it is written.
+struct Draft<'a> {
+    folder: &'a Path,
+    engine: Engine,
+    lock: UnitLock,
+}
+
 pub fn run(project: &Project, services: &Services) -> Result<Vec<WrittenLock>> {
     let units = project.scan_for_units(services)?.units;
     project.require_resolved(&units, &services.progress)?;
@@ -30,125 +38,141 @@ pub fn run(project: &Project, services: &Services) -> Result<Vec<WrittenLock>> {
     let sources = project.sources(services);
     let mut selection =
         choose::versions(&units, &lock, None, &sources, &Actions::default(), Keep::Everything)?;
-    let without_folder = selection
-        .choices
-        .extract_if(.., |choice| !choice.need.unit.is_real)
-        .map(|choice| choice.need.unit)
-        .filter(|unit| unit.folder.is_absolute());
-    let without_folder: std::collections::BTreeSet<&String> =
-        without_folder.map(|unit| &unit.path).collect();
-    if !without_folder.is_empty() {
-        services.progress.warn(&format!(
-            "no lock file is written for {}: a stack generates it, or it is only a parent",
-            listing(without_folder)
-        ));
-    }
+    leave_out_units_without_a_folder(&mut selection, &services.progress);
 
-    let mut ids = selection.packages(&project.platforms);
-    ids.retain(|id| !selection.users(id).is_empty());
     let finder =
         PackageFinder { lock: &lock, mirror: None, cache: &services.cache, sources: &sources };
-    let obtain = |id: &PackageId| {
+    let packages = obtain_packages(project, &selection, &finder)?;
+
+    // Every file is worked out before the first is written.
+    let mut by_folder = BTreeMap::<&Path, Vec<&Choice>>::new();
+    for choice in &selection.choices {
+        by_folder.entry(&choice.need.unit.folder).or_default().push(choice);
+    }
+    let drafts = error::all(by_folder.values().map(|choices| Draft::of(choices, &packages)))?;
+    for moved in selection.moves() {
+        services.progress.note(&moved);
+    }
+    error::all(parallel::map(&drafts, |draft| draft.write(project)))
+}
+
+fn leave_out_units_without_a_folder(selection: &mut Selection, progress: &Progress) {
+    let mut paths = BTreeSet::new();
+    for choice in selection.choices.extract_if(.., |choice| !choice.need.unit.is_real) {
+        // A `[[provider]]` entry has no folder at all, which is no news.
+        if choice.need.unit.folder.is_absolute() {
+            paths.insert(&choice.need.unit.path);
+        }
+    }
+    if !paths.is_empty() {
+        progress.warn(&format!(
+            "no lock file is written for {}: a stack generates it, or it is only a parent",
+            listing(paths)
+        ));
+    }
+}
+
+fn obtain_packages(
+    project: &Project,
+    selection: &Selection,
+    finder: &PackageFinder,
+) -> Result<Vec<Package>> {
+    let mut ids = selection.packages(&project.platforms);
+    ids.retain(|id| !selection.users(id).is_empty());
+    error::all(parallel::map(&ids, |id| {
         let users = selection.users(id);
-        let obtained = finder.obtain(Demand {
+        let demand = Demand {
             id,
             users: &users,
             needs_zip: false,
             policy: project.policy(),
             on_zip_verified: None,
-        });
-        obtained
-            .map(|found| found.package)
-            .map_err(|error| blame(error, &id.to_string(), &users).into())
-    };
-    let packages = error::all(parallel::map(&ids, obtain))?;
-
-    // Every file is worked out before the first is written.
-    let mut locks = BTreeMap::<&Path, (Engine, UnitLock, Vec<&Choice>)>::new();
-    for choice in &selection.choices {
-        let unit = choice.need.unit;
-        let existing = || unit.lock.as_ref().map(|lock| lock.pins.clone()).unwrap_or_default();
-        locks
-            .entry(&unit.folder)
-            .or_insert_with(|| (unit.engine, existing(), Vec::new()))
-            .2
-            .push(choice);
-    }
-    error::all(locks.values_mut().map(|(_, lock, choices)| fill(lock, choices, &packages)))?;
-    for moved in selection.moves() {
-        services.progress.note(&moved);
-    }
-    let locks: Vec<_> = locks.into_iter().collect();
-    error::all(parallel::map(&locks, |(folder, (engine, lock, _))| {
-        let path = folder.join(unit_lock::FILE_NAME);
-        let is_current = files::read_text(&path).is_ok_and(|old| {
-            UnitLock::parse(&old).is_ok_and(|old| {
-                old.refusal.is_none() && old.pins.render(*engine) == lock.render(*engine)
-            })
-        });
-        Ok(WrittenLock {
-            changed: !is_current && files::write(&path, lock.render(*engine).as_bytes())?,
-            file: files::relative(&path, &project.working_folder),
-        })
+        };
+        let obtained =
+            finder.obtain(demand).map_err(|error| blame(error, &id.to_string(), &users))?;
+        Ok(obtained.package)
     }))
 }
 
-fn fill(lock: &mut UnitLock, choices: &[&Choice], packages: &[Package]) -> Result<()> {
-    let mut joined = BTreeMap::new();
-    for Choice { need, version, .. } in choices {
-        let address = &need.requirement.address;
-        let (first_version, constraint): &mut (_, Constraint) =
-            joined.entry(address).or_insert((version, Constraint::default()));
-        if *first_version != version {
-            let problem = problem!(
-                "one lock file cannot pin both {first_version} and {version}, which its sites need"
-            );
-            return Err(blame(
-                problem
-                    .hint("let the sites agree on a version, or keep no lock file for this unit"),
-                &address.to_string(),
-                &[*need],
-            )
-            .into());
-        }
-        constraint.and(&need.requirement.constraint);
-
-        let builds: Vec<&Package> = packages
-            .iter()
-            .filter(|package| package.id().address == *address && package.id().version == *version)
-            .collect();
-        let mut hashes = lock
-            .0
-            .get(address)
-            .filter(|locked| locked.version == *version)
-            .map(|locked| locked.hashes.clone())
-            .unwrap_or_default();
-        // One package that the old hashes know vouches for its siblings, as in `providers lock`.
-        let is_known = |package: &&Package| {
-            package.hashes().satisfy(&hashes, Layout::Packed)
-                || hashes.iter().any(|hash| package.hashes().includes(hash))
-        };
-        if !builds.iter().any(is_known)
-            && let Some(first) = builds.first()
-            && let Some(refusal) =
-                need.refusal_of(first.hashes(), &first.id().platform, Layout::Packed)
-        {
-            return Err(blame(refusal, &format!("{address} {version}"), &[*need]).into());
-        }
-        for package in builds {
-            hashes.extend(
-                [Layout::Packed, Layout::Unpacked]
-                    .map(|layout| Hash::H1(package.hashes().h1_in(layout))),
-            );
-            if let Some(evidence) = &package.evidence {
-                let listed = signature::checksums(&evidence.checksums);
-                hashes.extend(listed.into_iter().map(|(zh, _)| Hash::Zh(zh)));
+impl<'a> Draft<'a> {
+    /// `choices` are those of one folder, for all of its sites and engines.
+    fn of(choices: &[&Choice<'a>], packages: &[Package]) -> Result<Self> {
+        let unit = choices[0].need.unit;
+        let mut lock = unit.lock.as_ref().map(|lock| lock.pins.clone()).unwrap_or_default();
+        let mut seen = BTreeSet::new();
+        for Choice { need, version, .. } in choices {
+            let address = &need.requirement.address;
+            let mut locked = Locked {
+                version: version.clone(),
+                constraints: need.requirement.constraint.clone(),
+                hashes: Vec::new(),
+            };
+            let is_repeated = !seen.insert(address);
+            match lock.0.remove(address) {
+                Some(earlier) if earlier.version == *version => {
+                    locked.hashes = earlier.hashes;
+                    if is_repeated {
+                        locked.constraints.and(&earlier.constraints);
+                    }
+                }
+                Some(earlier) if is_repeated => {
+                    let first = earlier.version;
+                    let problem = problem!(
+                        "one lock file cannot pin both {first} and {version}, which its sites need"
+                    )
+                    .hint("let the sites agree on a version, or keep no lock file for this unit");
+                    return Err(blame(problem, &address.to_string(), &[*need]).into());
+                }
+                _ => {}
             }
+            add_hashes(&mut locked, *need, packages)?;
+            lock.0.insert(address.clone(), locked);
         }
-        lock.0.insert(
-            address.clone(),
-            Locked { version: version.clone(), constraints: constraint.clone(), hashes },
-        );
+        Ok(Self { folder: &unit.folder, engine: unit.engine, lock })
+    }
+
+    /// A file that differs only in its comments or its line ends is left as it is.
+    fn write(&self, project: &Project) -> Result<WrittenLock> {
+        let path = self.folder.join(unit_lock::FILE_NAME);
+        let file = files::relative(&path, &project.working_folder);
+        let text = self.lock.render(self.engine);
+        if let Ok(old) = files::read_text(&path)
+            && let Ok(old) = UnitLock::parse(&old)
+            && old.refusal.is_none()
+            && old.pins.render(self.engine) == text
+        {
+            return Ok(WrittenLock { file, changed: false });
+        }
+        Ok(WrittenLock { file, changed: files::write(&path, text.as_bytes())? })
+    }
+}
+
+fn add_hashes(locked: &mut Locked, need: Need, packages: &[Package]) -> Result<()> {
+    let address = &need.requirement.address;
+    let mut own: Vec<&Package> = packages.iter().collect();
+    own.retain(|package| {
+        package.id().address == *address && package.id().version == locked.version
+    });
+
+    // One package that the old hashes know vouches for its siblings, as in `providers lock`.
+    let is_known = |package: &&Package| {
+        package.hashes().satisfy(&locked.hashes, Layout::Packed)
+            || locked.hashes.iter().any(|hash| package.hashes().includes(hash))
+    };
+    if !own.iter().any(is_known)
+        && let Some(first) = own.first()
+        && let Some(refusal) = need.refusal_of(first.hashes(), &first.id().platform, Layout::Packed)
+    {
+        return Err(blame(refusal, &format!("{address} {}", locked.version), &[need]).into());
+    }
+    for package in own {
+        for layout in [Layout::Packed, Layout::Unpacked] {
+            locked.hashes.push(Hash::H1(package.hashes().h1_in(layout)));
+        }
+        if let Some(evidence) = &package.evidence {
+            let listed = signature::checksums(&evidence.checksums);
+            locked.hashes.extend(listed.into_iter().map(|(zh, _)| Hash::Zh(zh)));
+        }
     }
     Ok(())
 }

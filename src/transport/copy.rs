@@ -13,8 +13,8 @@ use crate::oci::{Blob, Bundle, Digest, Reference, Store, StoredImage, archive};
 use crate::progress::Progress;
 use crate::provider::PackageId;
 
-/// A copy is all that the user has asked of `tfbake copy`.
-pub struct Copy<'a> {
+/// A copy request is all that the user has asked of `tfbake copy`.
+pub struct CopyRequest<'a> {
     pub source: &'a Location,
     pub destination: &'a Location,
     pub since: Option<&'a Location>,
@@ -38,7 +38,7 @@ pub struct Copied {
     pub cli_config: Option<String>,
 }
 
-impl Copy<'_> {
+impl CopyRequest<'_> {
     pub fn run(&self) -> Result<Copied> {
         let kind = if let Location::Path(path) = self.destination {
             Some(PathKind::of(path))

@@ -43,7 +43,7 @@ pub fn publish(
     let holdings = source.read_usable()?;
     let packages = holdings.stored_packages();
     ensure!(!packages.is_empty(), "{} holds no providers", source.name);
-    let is_packed = packages.values().all(|held| held.layout == Layout::Packed);
+    let is_packed = packages.values().all(|found| found.layout == Layout::Packed);
     ensure!(
         is_packed,
         problem!("{} is unpacked, and an OCI mirror serves zips", source.name)

@@ -5,7 +5,7 @@ use crate::cli::{Answer, Settings, terminal};
 use crate::oci::Reference;
 use crate::phrase::count;
 use crate::transport::Location;
-use crate::transport::copy::Copy;
+use crate::transport::copy::CopyRequest;
 
 /// Copies an image or a mirror between registry, archive, directory and OCI mirror
 #[derive(clap::Args)]
@@ -39,7 +39,7 @@ impl Args {
         let destination = &self.destination;
         let since = self.since.as_ref();
         let onto = self.onto.as_ref();
-        let copied = Copy {
+        let copied = CopyRequest {
             source,
             destination,
             since,
