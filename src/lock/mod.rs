@@ -34,6 +34,10 @@ struct Document {
 }
 
 impl Lock {
+    /// With no package pinned yet.
+    pub fn new(base: Option<BasePin>) -> Self {
+        Self { base, pins: BTreeMap::new() }
+    }
     pub fn parse(text: &str) -> Result<Self> {
         #[derive(Deserialize)]
         struct Preamble {
@@ -41,7 +45,7 @@ impl Lock {
         }
         require_format("the lock", toml::from_str::<Preamble>(text)?.format, FORMAT)?;
         let document: Document = toml::from_str(text)?;
-        let mut lock = Self { base: document.base, pins: BTreeMap::new() };
+        let mut lock = Self::new(document.base);
         for pin in document.packages {
             ensure!(lock.get(&pin.id).is_none(), "{} is listed twice", pin.id);
             pin.hashes.published().with_context(|| format!("{} has no zh", pin.id))?;
@@ -75,3 +79,6 @@ impl Lock {
         self.pins.insert(pin.id.clone(), pin);
     }
 }
+
+#[cfg(test)]
+mod tests;

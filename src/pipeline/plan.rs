@@ -86,8 +86,7 @@ impl<'a> Plan<'a> {
 
     /// Pins for platforms that this run was not asked about stay with their version, until `--prune`.
     fn next_lock<'p>(&self, pins: impl Iterator<Item = &'p Pin>) -> Result<Lock> {
-        let mut next = Lock::default();
-        next.base = self.base.clone();
+        let mut next = Lock::new(self.base.clone());
         for pin in self.previous.pins() {
             if self.keep != Keep::Nothing && self.selection.has(&pin.id) {
                 next.insert(pin.clone());

@@ -92,11 +92,10 @@ mod tests {
     use crate::provider::Package;
 
     fn lock(package: Option<Package>, base: Option<&str>) -> Lock {
-        let mut lock = Lock::default();
-        lock.base = base.map(|content| BasePin {
+        let mut lock = Lock::new(base.map(|content| BasePin {
             reference: "registry.example/base:v1".parse().unwrap(),
             digest: Digest::of(content),
-        });
+        }));
         if let Some(package) = package {
             lock.insert(package.pin);
         }

@@ -21,4 +21,4 @@ pub fn hcl_string(text: &str) -> String {
 }
 
 #[cfg(test)]
-mod tests;
+pub mod tests;

@@ -5,8 +5,6 @@ use serde_json::Value;
 use super::unit_lock::{Locked, UnitLock};
 use super::*;
 use crate::artifact::{H1, Platform, Sha256};
-use crate::lock::{BasePin, Lock};
-use crate::oci::Digest;
 
 fn vectors(json: &str) -> Vec<Value> {
     let vectors: Vec<Value> = serde_json::from_str(json).unwrap();
@@ -116,7 +114,7 @@ fn address() -> impl Strategy<Value = Address> {
         .prop_map(|text| text.parse().unwrap())
 }
 
-fn pin() -> impl Strategy<Value = Pin> {
+pub fn pin() -> impl Strategy<Value = Pin> {
     (address(), version(), any::<[u8; 32]>(), any::<[bool; 3]>()).prop_map(
         |(address, version, bytes, [repacked, folders, signed])| {
             let hash = Sha256(bytes);
@@ -186,14 +184,6 @@ proptest! {
         if let Ok(version) = text.parse::<Version>() {
             prop_assert!(crate::files::is_contained(&version.to_string()));
         }
-    }
-
-    #[test]
-    fn the_lock_survives_being_written(pins in prop::collection::vec(pin(), 0..4), name in "[a-z]{1,4}([./:][a-z]{1,4}){0,3}") {
-        let mut lock = Lock::default();
-        lock.base = name.parse().ok().map(|reference| BasePin { reference, digest: Digest::of(name) });
-        pins.into_iter().for_each(|pin| lock.insert(pin));
-        prop_assert_eq!(Lock::parse(&lock.render().unwrap()).unwrap(), lock);
     }
 
     #[test]

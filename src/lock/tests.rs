@@ -1,0 +1,20 @@
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+
+use super::{BasePin, Lock};
+use crate::oci::Digest;
+use crate::provider::tests::pin;
+
+proptest! {
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(20), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn the_lock_survives_being_written(pins in prop::collection::vec(pin(), 0..4), name in "[a-z]{1,4}([./:][a-z]{1,4}){0,3}") {
+        let digest = Digest::of(&name);
+        let mut lock = Lock::new(name.parse().ok().map(|reference| BasePin { reference, digest }));
+        for pin in pins {
+            lock.insert(pin);
+        }
+        prop_assert_eq!(Lock::parse(&lock.render().unwrap()).unwrap(), lock);
+    }
+}
