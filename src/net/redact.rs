@@ -1,6 +1,7 @@
 //! Keeps credentials out of everything that is printed or stored.
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use url::{Position, Url};
 
 /// A secret is a token or a password. It has neither `Display` nor `Debug`.
@@ -31,72 +32,84 @@ impl Secret {
 const HARMLESS_PARAMETERS: [&str; 3] = ["ref", "version", "archive"];
 const WORD_ENDS: [char; 4] = [' ', '\n', '\'', '"'];
 
+/// All but the marks that bound a URL's login, host and parameters.
+const PLAIN_TEXT: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b':')
+    .remove(b'/')
+    .remove(b'@')
+    .remove(b'?')
+    .remove(b'&')
+    .remove(b'=')
+    .remove(b'[')
+    .remove(b']');
+
 /// Removes the login and the query from every URL in the text, apart from the harmless parameters.
-/// A URL that has neither stays as it is written.
+/// All else stays as it is written, since callers go on to look for hosts and for secrets in it.
 pub fn redact(text: &str) -> String {
     let mut clean = String::new();
     for piece in text.split_inclusive(WORD_ENDS) {
         let word = piece.trim_end_matches(WORD_ENDS);
-        clean += &redact_word(word).unwrap_or_else(|| word.to_owned());
+        if word.contains('/') && word.contains(['@', '?']) {
+            clean += &unescape(&redact_word(&escape(word)));
+        } else {
+            clean += word;
+        }
         clean += &piece[word.len()..];
     }
     clean
 }
 
-/// Gives `None` for a word with nothing to hide.
-fn redact_word(word: &str) -> Option<String> {
-    if !word.contains(['@', '?']) || !word.contains('/') {
-        return None;
-    }
-    let Some((scheme, rest)) = word.split_once("://") else { return without_query(word) };
-    let before_query = rest.split('?').next().unwrap_or_default();
-    // Under a scheme of no meaning, the parser leaves the host and the port as they are written.
-    match Url::parse(&format!("any://{rest}")) {
-        Ok(url) if !ends_inside_a_password(&url, before_query) => {
-            Some(format!("{scheme}://{}", &without_secrets(url)?[Position::BeforeUsername..]))
-        }
-        // With no parser to go by, all before the last @ may be a login.
-        _ => {
-            let rest = &rest[before_query.rfind('@').map_or(0, |at| at + 1)..];
-            Some(format!("{scheme}://{}", without_query(rest).as_deref().unwrap_or(rest)))
-        }
-    }
+/// Keeps the parser from tidying the text, and from ending a secret at a `#`. It is done twice, as
+/// the parser takes `%2E` for the dot of `/./`.
+fn escape(word: &str) -> String {
+    let once = utf8_percent_encode(word, PLAIN_TEXT).to_string();
+    utf8_percent_encode(&once, PLAIN_TEXT).to_string()
 }
 
-/// People paste passwords with a slash in them, and `user:123/x@host` passes for a host and a port.
-fn ends_inside_a_password(url: &Url, before_query: &str) -> bool {
-    let has_later_at =
-        url.path().contains('@') || url.fragment().is_some_and(|text| text.contains('@'));
-    has_later_at && before_query.rsplit_once('@').is_some_and(|(login, _)| login.contains(':'))
+fn unescape(word: &str) -> String {
+    let once = percent_decode_str(word).decode_utf8_lossy();
+    percent_decode_str(&once).decode_utf8_lossy().into_owned()
+}
+
+fn redact_word(word: &str) -> String {
+    let (scheme, rest) = match word.split_once("://") {
+        Some((scheme, rest)) if !scheme.contains('?') => (scheme, rest),
+        _ => return without_query(word),
+    };
+    let (login, _) =
+        rest.split('?').next().and_then(|text| text.rsplit_once('@')).unwrap_or_default();
+    // Under a scheme of no meaning, the parser keeps a host's letter case and a default port.
+    match Url::parse(&format!("any://{rest}")) {
+        // People paste passwords with a slash in them, and `user:123/x@host` passes for a URL.
+        Ok(url) if !(url.path().contains('@') && login.contains(':')) => {
+            format!("{scheme}://{}", &without_secrets(url)[Position::BeforeUsername..])
+        }
+        _ => format!("{scheme}://{}", without_query(rest[login.len()..].trim_start_matches('@'))),
+    }
 }
 
 /// For an address that is no URL, such as git's `user@host:path`.
-fn without_query(address: &str) -> Option<String> {
+fn without_query(address: &str) -> String {
     /// Any text parses as the path of a URL that starts so.
     const OPAQUE: &str = "any:-";
-    let url = without_secrets(Url::parse(&format!("{OPAQUE}{address}")).ok()?)?;
-    Some(url.as_str()[OPAQUE.len()..].to_owned())
+    match Url::parse(&format!("{OPAQUE}{address}")) {
+        Ok(url) => without_secrets(url).as_str()[OPAQUE.len()..].to_owned(),
+        Err(_) => String::new(),
+    }
 }
 
-/// Gives `None` for a URL that has none.
-fn without_secrets(original: Url) -> Option<Url> {
-    let mut url = original.clone();
+fn without_secrets(mut url: Url) -> Url {
     // This fails only for a URL that has no host, and so no login.
     let _ = url.set_password(None).and_then(|()| url.set_username(""));
-    // The pairs stay as they are written: `query_pairs` would escape the slash in a branch's name.
-    let mut pairs: Vec<&str> = original.query().unwrap_or_default().split('&').collect();
-    pairs.retain(|pair| {
-        pair.split_once('=').is_some_and(|(name, _)| HARMLESS_PARAMETERS.contains(&name))
-    });
-    if pairs.is_empty() {
-        url.set_query(None);
-    } else {
-        url.set_query(Some(&pairs.join("&")));
+    let mut kept = Vec::new();
+    for pair in url.query().unwrap_or_default().split('&') {
+        if pair.split_once('=').is_some_and(|(name, _)| HARMLESS_PARAMETERS.contains(&name)) {
+            kept.push(pair);
+        }
     }
-    if url.query() != original.query() {
-        url.set_fragment(None);
-    }
-    (url != original).then_some(url)
+    let query = kept.join("&");
+    url.set_query(if query.is_empty() { None } else { Some(&query) });
+    url
 }
 
 #[cfg(test)]
@@ -125,6 +138,17 @@ mod tests {
             ("https://ci:s3cret@git.example:port/a", "https://git.example:port/a"),
             ("ssh://git@git.example:a/b.git", "ssh://git.example:a/b.git"),
             ("/files/a.zip?token=s3cret", "/files/a.zip"),
+            ("s3.example/a.zip?key=s3cret&endpoint=https://x.example", "s3.example/a.zip"),
+            (
+                "https://git.example/a.git?ref=issue#12&sshkey=s3cret",
+                "https://git.example/a.git?ref=issue#12",
+            ),
+            ("https://git.example/a.git#main?sshkey=s3cret", "https://git.example/a.git#main"),
+            ("https://s3cret#x@git.example/a.git", "https://git.example/a.git"),
+            (
+                "ssh://git@пример.example/${a}%20b//./../c?ref=ä",
+                "ssh://пример.example/${a}%20b//./../c?ref=ä",
+            ),
             ("is it there? no", "is it there? no"),
         ] {
             assert_eq!(redact(text), clean);

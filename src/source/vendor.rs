@@ -102,9 +102,7 @@ fn require_a_file_each(platforms: &[Platform], template: &str) -> Result<()> {
 
 impl Source for Vendor {
     fn name(&self, _: &Address) -> String {
-        // A URL's parser escapes the braces of the fields.
-        let template = net::redact(&self.files.template).replace("%7B", "{").replace("%7D", "}");
-        format!("the package {template}")
+        format!("the package {}", net::redact(&self.files.template))
     }
 
     fn versions(&self, _: &Address) -> Result<Vec<Version>> {
