@@ -58,17 +58,7 @@ impl Mirror {
         let mut wanted = next.files()?;
         wanted.extend(indexes::files(&self.packages_to_index(next)?));
 
-        let mut changed: Vec<(&String, &Vec<u8>)> = wanted.iter().collect();
-        changed.retain(|(path, bytes)| !files::holds(&self.folder.join(path), bytes));
-        changed.sort_by_key(|(path, _)| path.ends_with("/index.json") || *path == inventory::FILE);
-        // Each write waits for the disk, and those waits can overlap.
-        let writes = parallel::map(&changed, |(path, bytes)| {
-            Rename::writing(&self.folder.join(path), bytes, &self.staging)
-        });
-        for rename in writes {
-            transaction.push(rename?);
-        }
-
+        // First, while the inventory on the disk can still tell a later run which they are.
         let evidence = tree::list_folder(&self.folder.join(inventory::EVIDENCE));
         let mut earlier = self.indexes_of_dropped(next);
         for name in evidence.unwrap_or_default().keys() {
@@ -80,6 +70,18 @@ impl Mirror {
                 transaction.push(Rename::removing(&path, &self.staging));
             }
         }
+
+        let mut changed: Vec<(&String, &Vec<u8>)> = wanted.iter().collect();
+        changed.retain(|(path, bytes)| !files::holds(&self.folder.join(path), bytes));
+        changed.sort_by_key(|(path, _)| path.ends_with("/index.json") || *path == inventory::FILE);
+        // Each write waits for the disk, and those waits can overlap.
+        let writes = parallel::map(&changed, |(path, bytes)| {
+            Rename::writing(&self.folder.join(path), bytes, &self.staging)
+        });
+        for rename in writes {
+            transaction.push(rename?);
+        }
+
         Ok(())
     }
 

@@ -99,7 +99,8 @@ impl<'a> Plan<'a> {
         Ok(next)
     }
 
-    /// Tells whether the lock changed. It is given up here, so that no run waits for a push.
+    /// Tells whether the lock changed. It is given up here, so that a run on another mirror need
+    /// not wait for this one's push.
     pub fn commit(
         &self,
         packages: &[Obtained],
