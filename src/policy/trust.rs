@@ -49,6 +49,11 @@ pub fn admit_offer(policy: Policy, history: History, offered: &Trust) -> Result<
     Ok(())
 }
 
+/// Whether bytes that a source's own records deny are worth a look. A pin will tell if they are right.
+pub fn may_overrule_damage(history: History) -> bool {
+    history.pin().is_some()
+}
+
 /// With no pin or signature to go by, wrong bytes must not lead on to a source that proves less.
 pub fn may_go_on_after_wrong_bytes(policy: Policy, history: History) -> bool {
     history.pin().is_some() || policy.require_signature
@@ -172,6 +177,7 @@ mod tests {
                     "{case}"
                 );
                 assert_eq!(may_go_on_after_wrong_bytes(policy, history), may_go_on, "{case}");
+                assert_eq!(may_overrule_damage(history), locked.is_some(), "{case}");
             }
         }
     }

@@ -94,6 +94,11 @@ impl Sources {
 
     fn fetch_from(&self, source: &dyn Source, request: &PackageRequest) -> Result<Fetched> {
         let offer = source.offer(request.id)?;
+        if let Some(damage) = &offer.damage
+            && !trust::may_overrule_damage(request.history)
+        {
+            return Err(damage.clone().into());
+        }
         trust::admit_offer(request.policy, request.history, &offer.trust)?;
         let (hashes, zip) = match self.in_cache(&offer, request) {
             Some((package, zip)) => {

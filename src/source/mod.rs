@@ -20,6 +20,7 @@ pub use self::network_mirror::NetworkMirror;
 pub use self::routes::{NotPublished, Route, Sources};
 pub use self::vendor::{Vendor, VendorFiles};
 use crate::artifact::Sha256;
+use crate::error::Problem;
 use crate::provider::{Address, Evidence, Hash, Hashes, PackageId, Trust, Version};
 
 /// A source is a place that gives provider packages.
@@ -56,6 +57,8 @@ pub struct Offer<'a> {
     pub evidence: Option<Evidence>,
     /// Set where the source holds a repacked copy.
     pub original: Option<Sha256>,
+    /// Set where the source's own records deny these bytes, which only a pin can overrule.
+    pub damage: Option<Problem>,
 }
 
 impl<'a> Offer<'a> {
@@ -66,6 +69,7 @@ impl<'a> Offer<'a> {
             trust: Trust::FirstUse,
             evidence: None,
             original: None,
+            damage: None,
         }
     }
 

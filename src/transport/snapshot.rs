@@ -90,11 +90,18 @@ impl Source for Snapshot {
 
     fn offer(&self, id: &PackageId) -> Result<Offer<'_>> {
         let holdings = self.opened()?;
-        if let Some(damage) = holdings.views.iter().find_map(|view| view.contents.damage(id)) {
-            let hint = "`tfbake verify` shows all that is wrong with the source";
-            return Err(problem!("its copy is damaged: {damage}").hint(hint).verdict().into());
-        }
-        let Some(record) = holdings.records().remove(id) else { return Err(self.absent(id)?) };
+        let damage =
+            holdings.views.iter().find_map(|view| view.contents.damage(id)).map(|damage| {
+                problem!("its copy is damaged: {damage}")
+                    .hint("`tfbake verify` shows all that is wrong with the source")
+                    .verdict()
+            });
+        let Some(record) = holdings.records().remove(id) else {
+            return match damage {
+                Some(damage) => Err(damage.into()),
+                None => Err(self.absent(id)?),
+            };
+        };
         if record.layout == Some(Layout::Unpacked) {
             return Err(problem!("it is unpacked, and so has no zips to give")
                 .hint("name a packed mirror or image")
@@ -107,6 +114,7 @@ impl Source for Snapshot {
         let wanted = id.clone();
         let mut offer = Offer::unsigned(hashes, move |path| self.retrieve(&wanted, path));
         offer.original = record.hashes.original;
+        offer.damage = damage;
         if let Some(found) = holdings.stored_packages().get(id) {
             offer.trust = proven_trust(&found.package)?;
             offer.evidence = found.package.evidence.clone();

@@ -256,6 +256,19 @@ fn wrong_bytes_in_one_source_do_not_lead_on_to_the_next() {
 }
 
 #[test]
+fn a_source_whose_inventory_is_stale_still_serves_pinned_bytes() {
+    let lab = Lab::with_widget();
+    lab.tfbake("mirror --mirror stale").ok();
+    lab.remove("tfbake.lock");
+    lab.publish_binary("acme/widget", "1.2.0", b"#!/bin/sh\necho again\n");
+    lab.tfbake("mirror").ok();
+    lab.write(&WIDGET_ZIP.replace("provider-mirror", "stale"), lab.bytes(WIDGET_ZIP));
+    lab.remove("provider-mirror ../cache");
+    lab.write("tfbake.toml", "[[source]]\ntarget = 'stale'\nfallback = false\n");
+    lab.tfbake("mirror --locked").ok();
+}
+
+#[test]
 fn one_vendor_file_cannot_stand_for_two_providers() {
     let lab = Lab::requiring(&[("acme/widget", "1.3.0"), ("acme/gadget", "1.3.0")]);
     for name in ["widget", "gadget"] {
