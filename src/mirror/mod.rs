@@ -20,7 +20,7 @@ use crate::artifact::{Artifact, ContentHash, H1, Sha256};
 use crate::cache::{Cache, VerifiedFile, hash_file};
 use crate::error::Problem;
 use crate::file_lock::{FileLock, Sharing};
-use crate::files::{self, Staging};
+use crate::files::Staging;
 use crate::parallel;
 use crate::progress::Progress;
 use crate::provider::Layout;
@@ -120,8 +120,9 @@ impl Mirror {
             if earlier.as_ref() == Some(&hashes) {
                 return Ok(());
             }
-            let from =
-                self.copy(zip).with_context(|| format!("cannot write {}", path.display()))?;
+            let from = self
+                .staging
+                .stage(&path, |file| parallel::on_a_core_first(zip.size, || zip.write_to(file)))?;
             Staged { from, hashes }
         };
         parallel::lock(&self.staged).insert(path, staged);
@@ -131,15 +132,6 @@ impl Mirror {
     /// Where nothing lies in its place, an artifact can be prepared before all checks have passed.
     pub fn stage_if_absent(&self, artifact: &Artifact, zip: &VerifiedFile) -> Result<()> {
         if self.path(artifact).exists() { Ok(()) } else { self.stage(artifact, zip) }
-    }
-
-    fn copy(&self, zip: &VerifiedFile) -> Result<PathBuf> {
-        let copy = self.staging.fresh_path();
-        let mut file = files::create(&copy)?;
-        parallel::on_a_core_first(zip.size, || zip.write_to(&mut file))?;
-        files::set_mode(&copy, false)?;
-        file.sync_data()?;
-        Ok(copy)
     }
 
     fn unzip(&self, artifact: &Artifact, zip: &VerifiedFile) -> Result<Staged> {
