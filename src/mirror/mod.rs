@@ -16,6 +16,7 @@ use std::sync::Mutex;
 use anyhow::{Context, Result};
 
 use self::inventory::Inventory;
+use self::tree::Tree;
 use crate::artifact::{Artifact, ContentHash, H1, Sha256};
 use crate::cache::{Cache, VerifiedFile, hash_file};
 use crate::error::Problem;
@@ -91,21 +92,21 @@ impl Mirror {
         }
     }
 
-    /// The hash of whatever lies in the artifact's place.
-    fn content_at(&self, artifact: &Artifact) -> Result<Option<ContentHash>> {
+    /// The hash of whatever lies in the artifact's place and, for a folder, its files.
+    fn look_at(&self, artifact: &Artifact) -> Result<Option<(ContentHash, Tree)>> {
         let path = self.path(artifact);
         if !path.exists() {
             return Ok(None);
         }
         if !artifact.is_folder() {
-            return Ok(Some(ContentHash::File(self.hash(&path)?)));
+            return Ok(Some((ContentHash::File(self.hash(&path)?), Tree::new())));
         }
+        let tree = tree::list_folder(&path)?;
         let mut files = Vec::new();
-        for name in tree::list_folder(&path)?.into_keys() {
-            let hash = self.hash(&path.join(&name))?;
-            files.push((name, hash));
+        for name in tree.keys() {
+            files.push((name, self.hash(&path.join(name))?));
         }
-        Ok(Some(ContentHash::Folder(H1::of(files))))
+        Ok(Some((ContentHash::Folder(H1::of(files)), tree)))
     }
 
     /// Prepares the artifact from its zip.

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::inventory::Inventory;
-use super::{Mirror, indexes, tree};
-use crate::artifact::{Artifact, H1};
+use super::tree::{self, Tree};
+use super::{Mirror, indexes};
+use crate::artifact::H1;
 use crate::cache::VerifiedFile;
 use crate::error::problem;
 use crate::provider::{Layout, Package, PackageId};
@@ -28,6 +29,12 @@ pub(super) fn require_layout(folder: &Path, layout: Layout) -> Result<()> {
     Ok(())
 }
 
+/// A folder's hash leaves out the modes of its files.
+fn has_executable_program(id: &PackageId, files: &Tree) -> bool {
+    id.platform.os == "windows"
+        || files.iter().any(|(name, node)| id.is_program_name(name) && node.executable)
+}
+
 impl Mirror {
     fn package_path(&self, id: &PackageId) -> PathBuf {
         self.folder.join(id.path(self.inventory.layout))
@@ -45,8 +52,9 @@ impl Mirror {
     /// in its place.
     pub fn holds(&self, package: &Package) -> Result<bool> {
         let artifact = package.artifact(self.inventory.layout);
-        let Some(found) = self.content_at(&artifact)? else { return Ok(false) };
-        if artifact.content.verify(found).is_ok() && self.can_start(package.id(), &artifact)? {
+        let Some((found, files)) = self.look_at(&artifact)? else { return Ok(false) };
+        let can_start = !artifact.is_folder() || has_executable_program(package.id(), &files);
+        if can_start && artifact.content.verify(found).is_ok() {
             return Ok(true);
         }
         let recorded = self.inventory.packages.get(package.id());
@@ -62,15 +70,6 @@ impl Mirror {
         let hint =
             "nothing was replaced; if the new bytes are the right ones, remove it and run again";
         Err(problem.hint(hint).verdict().into())
-    }
-
-    /// A folder's hash leaves out the modes of its files.
-    fn can_start(&self, id: &PackageId, artifact: &Artifact) -> Result<bool> {
-        if !artifact.is_folder() || id.platform.os == "windows" {
-            return Ok(true);
-        }
-        let tree = tree::list_folder(&self.path(artifact))?;
-        Ok(tree.iter().any(|(name, node)| id.is_program_name(name) && node.executable))
     }
 
     /// Every package in the directory, recorded or not.

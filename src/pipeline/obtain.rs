@@ -60,7 +60,7 @@ impl PackageFinder<'_> {
             None => (self.fetch(demand, history)?, Provenance::Fetched),
         };
         let Settled { pin, package } =
-            trust::settle(demand.policy, history, package, provenance, &unit_hashes(demand))?;
+            trust::settle(demand.policy, history, package, provenance, unit_hashes(demand))?;
         Ok(Obtained { package, pin, zip })
     }
 
@@ -124,7 +124,8 @@ fn zip_of(mirror: &Mirror, pin: &Pin) -> Option<VerifiedFile> {
     Some(zip)
 }
 
-fn unit_hashes(demand: Demand) -> Vec<Hash> {
+/// Lazy, as only a package that is new to the lock needs them.
+fn unit_hashes(demand: Demand) -> impl Iterator<Item = Hash> {
     let pins = demand.users.iter().filter_map(|need| need.unit.pin(&demand.id.address));
-    pins.flat_map(|(locked, _)| locked.hashes).collect()
+    pins.flat_map(|(locked, _)| locked.hashes)
 }

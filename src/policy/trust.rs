@@ -101,7 +101,7 @@ pub fn settle(
     history: History,
     package: Package,
     provenance: Provenance,
-    unit_hashes: &[Hash],
+    unit_hashes: impl Iterator<Item = Hash>,
 ) -> Result<Settled, Problem> {
     let may_raise_trust = provenance == Provenance::Fetched && policy.wants_fresh_word(history);
     let pin = match history.locked {
@@ -116,14 +116,18 @@ pub fn settle(
 }
 
 /// For a package that is new to the lock: the most that its source, the mirror or a unit can say.
-fn first_pin(package: &Package, mirrored: Option<&Package>, unit_hashes: &[Hash]) -> Pin {
+fn first_pin(
+    package: &Package,
+    mirrored: Option<&Package>,
+    mut unit_hashes: impl Iterator<Item = Hash>,
+) -> Pin {
     let mut pin = package.pin.clone();
     if let Some(earlier) = mirrored
         && !pin.trust.is_signed()
     {
         pin.trust = pin.trust.max(earlier.pin.trust.clone());
     }
-    if pin.trust == Trust::FirstUse && unit_hashes.iter().any(|hash| pin.hashes.includes(hash)) {
+    if pin.trust == Trust::FirstUse && unit_hashes.any(|hash| pin.hashes.includes(&hash)) {
         pin.trust = Trust::KnownHash;
     }
     pin
@@ -265,8 +269,13 @@ mod tests {
         for (row, (policy, locked, mirrored, found, provenance, units, recorded)) in
             rows.into_iter().enumerate()
         {
-            let settled =
-                settle(policy, history(locked, mirrored), found.clone(), provenance, units);
+            let settled = settle(
+                policy,
+                history(locked, mirrored),
+                found.clone(),
+                provenance,
+                units.iter().cloned(),
+            );
             let expected = recorded
                 .map(|package| Settled { pin: package.pin.clone(), package: package.clone() });
             assert_eq!(settled.ok(), expected, "row {row}");

@@ -65,8 +65,8 @@ impl BaseRecord {
 
 impl Catalog {
     /// Of the usable packages and the unusable, between which `init` cannot tell as it chooses.
-    pub fn all_ids(&self) -> Vec<&PackageId> {
-        self.packages.keys().chain(self.unusable.keys()).collect()
+    pub fn all_ids(&self) -> impl Iterator<Item = &PackageId> {
+        self.packages.keys().chain(self.unusable.keys())
     }
     fn of(view: &View) -> Self {
         let mut catalog = Self { unusable: view.contents.unusable.clone(), ..Self::default() };
@@ -110,6 +110,10 @@ impl Holdings {
     /// Of all platforms.
     pub fn records(&self) -> BTreeMap<&PackageId, &Record> {
         self.catalogs.iter().flat_map(|catalog| &catalog.packages).collect()
+    }
+
+    pub(super) fn stored_package(&self, id: &PackageId) -> Option<(&View, &FoundPackage)> {
+        self.views.iter().find_map(|view| Some((view, view.contents.packages.get(id)?)))
     }
 
     /// Those whose bytes are here, of all platforms.

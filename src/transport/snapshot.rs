@@ -48,14 +48,12 @@ impl Snapshot {
     /// Writes the package's zip at `path`.
     fn retrieve(&self, id: &PackageId, path: &Path) -> Result<()> {
         let name = self.location.to_string();
-        for view in &self.opened()?.views {
-            if let Some(found) = view.contents.packages.get(id) {
-                let staging = Staging::new(files::parent(path))?;
-                let staged = view.extract(&[found.artifact()], &staging, &name)?;
-                return files::publish(&staged[&id.artifact_id()], path);
-            }
-        }
-        bail!("cannot take {id} from {name}: a lock holds no packages")
+        let Some((view, found)) = self.opened()?.stored_package(id) else {
+            bail!("cannot take {id} from {name}: a lock holds no packages");
+        };
+        let staging = Staging::new(files::parent(path))?;
+        let staged = view.extract(&[found.artifact()], &staging, &name)?;
+        files::publish(&staged[&id.artifact_id()], path)
     }
 
     fn absent(&self, id: &PackageId) -> Result<anyhow::Error> {
@@ -96,7 +94,8 @@ impl Source for Snapshot {
                     .hint("`tfbake verify` shows all that is wrong with the source")
                     .verdict()
             });
-        let Some(record) = holdings.records().remove(id) else {
+        let Some(record) = holdings.catalogs.iter().find_map(|catalog| catalog.packages.get(id))
+        else {
             return match damage {
                 Some(damage) => Err(damage.into()),
                 None => Err(self.absent(id)?),
@@ -115,7 +114,7 @@ impl Source for Snapshot {
         let mut offer = Offer::unsigned(hashes, move |path| self.retrieve(&wanted, path));
         offer.original = record.hashes.original;
         offer.damage = damage;
-        if let Some(found) = holdings.stored_packages().get(id) {
+        if let Some((_, found)) = holdings.stored_package(id) {
             offer.trust = proven_trust(&found.package)?;
             offer.evidence = found.package.evidence.clone();
         }

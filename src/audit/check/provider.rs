@@ -17,6 +17,8 @@ struct Install<'a> {
     platform: &'a Platform,
     /// `None` for an image that is not built for the platform.
     catalog: Option<&'a Catalog>,
+    /// Those of this provider that `init` sees, usable or not, on any platform.
+    packages: Vec<&'a PackageId>,
 }
 
 /// Why a step fails, and what to do about it.
@@ -31,7 +33,11 @@ pub fn judge(check: &Check, need: Need, platform: &Platform) -> Option<Finding> 
     let serves_platform =
         |catalog: &&Catalog| catalog.platform.as_ref().is_none_or(|own| own == platform);
     let catalog = check.catalogs.iter().find(serves_platform);
-    let install = Install { check, need, address, platform, catalog };
+    let packages = match catalog {
+        Some(catalog) => catalog.all_ids().filter(|id| id.address == *address).collect(),
+        None => Vec::new(),
+    };
+    let install = Install { check, need, address, platform, catalog, packages };
     let Obstacle { kind, detail, fix } = install.run().err()?;
 
     let name = address.short(need.unit.engine);
@@ -49,7 +55,7 @@ impl<'a> Install<'a> {
     fn run(&self) -> Result<(), Obstacle> {
         self.read_constraints()?;
         let catalog = self.catalog.ok_or_else(|| self.no_image_for_platform())?;
-        let version = self.choose_version()?;
+        let version = self.choose_version(catalog)?;
         let record = self.find_package(catalog, &version)?;
         self.match_locked_hashes(record)?;
         self.follow_cli_config(catalog)
@@ -68,14 +74,14 @@ impl<'a> Install<'a> {
     }
 
     /// The engines pool the versions of all platforms, and do not fall back to an older one.
-    fn choose_version(&self) -> Result<Version, Obstacle> {
+    fn choose_version(&self, catalog: &Catalog) -> Result<Version, Obstacle> {
         if let Some((locked, _)) = self.need.unit.pin(self.address) {
             return Ok(locked.version);
         }
-        let versions = self.packages_of_provider().map(|id| &id.version);
+        let versions = self.packages.iter().map(|id| &id.version);
         match self.need.requirement.constraint.highest(versions) {
             Some(version) => Ok(version.clone()),
-            None => Err(self.no_version()),
+            None => Err(self.no_version(catalog)),
         }
     }
 
@@ -99,7 +105,7 @@ impl<'a> Install<'a> {
                 fix: format!("run `{}`", self.check.rebuild),
             });
         }
-        let siblings = self.packages_of_provider().filter(|other| other.version == *version);
+        let siblings = self.packages.iter().filter(|other| other.version == *version);
         let platforms: Vec<&Platform> = siblings.map(|other| &other.platform).collect();
         if platforms.is_empty() {
             return Err(self.missing(format!("{chosen}, and {}", self.what_it_holds()), ""));
@@ -148,12 +154,12 @@ impl<'a> Install<'a> {
     }
 
     /// Where the target has another provider of this type, that one may have been meant.
-    fn no_version(&self) -> Obstacle {
+    fn no_version(&self, catalog: &Catalog) -> Obstacle {
         let holds = self.what_it_holds();
-        if self.packages_of_provider().next().is_some() {
+        if !self.packages.is_empty() {
             return self.missing(holds, "");
         }
-        let mut addresses = self.packages().map(|id| &id.address);
+        let mut addresses = catalog.all_ids().map(|id| &id.address);
         let Some(other) = addresses.find(|other| other.name == self.address.name) else {
             return self.missing(holds, "");
         };
@@ -190,17 +196,8 @@ impl<'a> Install<'a> {
         }
     }
 
-    /// All that `init` sees, usable or not.
-    fn packages(&self) -> impl Iterator<Item = &'a PackageId> {
-        self.catalog.map(Catalog::all_ids).unwrap_or_default().into_iter()
-    }
-
-    fn packages_of_provider(&self) -> impl Iterator<Item = &'a PackageId> {
-        self.packages().filter(|id| id.address == *self.address)
-    }
-
     fn versions_for_platform(&self) -> Vec<Version> {
-        let own = self.packages_of_provider().filter(|id| id.platform == *self.platform);
+        let own = self.packages.iter().filter(|id| id.platform == *self.platform);
         own.map(|id| id.version.clone()).collect()
     }
 
