@@ -35,15 +35,12 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, settings: &Settings) -> Result<Answer> {
-        let source = &self.source;
         let destination = &self.destination;
-        let since = self.since.as_ref();
-        let onto = self.onto.as_ref();
         let copied = CopyRequest {
-            source,
+            source: &self.source,
             destination,
-            since,
-            onto,
+            since: self.since.as_ref(),
+            onto: self.onto.as_ref(),
             tags: &self.tag,
             registries: &settings.registries,
             progress: &settings.progress,

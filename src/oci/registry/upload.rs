@@ -38,7 +38,7 @@ struct Upload {
 
 impl Repository {
     pub fn push_blob(&self, blob: &Blob) -> Result<()> {
-        let mut way = self.chunk_size.map_or(UploadMethod::OnePut, UploadMethod::Chunks);
+        let mut method = self.chunk_size.map_or(UploadMethod::OnePut, UploadMethod::Chunks);
         let mut home = blob.home.as_ref();
         self.net.retrying(|| {
             // Also after a failure, as the reply may have been lost and not the blob.
@@ -47,8 +47,8 @@ impl Repository {
             }
             loop {
                 let Some(upload) = self.begin(blob, home.take())? else { return Ok(()) };
-                let reply = self.transfer(blob, upload, way)?;
-                way = match (reply.status.as_u16(), way) {
+                let reply = self.transfer(blob, upload, method)?;
+                method = match (reply.status.as_u16(), method) {
                     (200..=299, _) => return Ok(()),
                     (413, UploadMethod::OnePut | UploadMethod::OnePatch) => {
                         UploadMethod::Chunks(FALLBACK_CHUNK)
@@ -128,7 +128,7 @@ impl Repository {
     }
 
     /// Gives the reply that ended the upload, well or badly.
-    fn transfer(&self, blob: &Blob, mut upload: Upload, way: UploadMethod) -> Result<Reply> {
+    fn transfer(&self, blob: &Blob, mut upload: Upload, method: UploadMethod) -> Result<Reply> {
         let size = blob.descriptor.size;
         let transfer = self.progress.transfer(&format!("Uploading {}", blob.label), Some(size));
         let content = |out: &mut dyn Write| blob.write_to(&mut Watched(out, &*transfer));
@@ -148,7 +148,7 @@ impl Repository {
             url.query_pairs_mut().append_pair("digest", &blob.descriptor.digest.to_string());
             Request::new(Method::PUT, url)
         };
-        match way {
+        match method {
             UploadMethod::OnePut => return stream(closing(&upload)),
             UploadMethod::OnePatch => {
                 match stream(Request::new(Method::PATCH, upload.url.clone()))? {
