@@ -1,0 +1,111 @@
+//! Requests and replies.
+
+use anyhow::{Context, Result};
+use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
+use reqwest::{Method, StatusCode};
+use serde::de::DeserializeOwned;
+
+use super::{Secret, Stream, Url, authority, is_http, redact};
+use crate::error::{Problem, problem};
+use crate::files;
+
+/// A request is an HTTP request that can be sent more than once.
+#[derive(Clone)]
+pub struct Request {
+    pub method: Method,
+    pub url: Url,
+    pub(super) headers: HeaderMap,
+    pub(super) body: Option<bytes::Bytes>,
+}
+
+impl Request {
+    pub fn new(method: Method, url: Url) -> Self {
+        Self { method, url, headers: HeaderMap::new(), body: None }
+    }
+
+    pub fn get(url: &Url) -> Self {
+        Self::new(Method::GET, url.clone())
+    }
+
+    /// Only for values that tfbake composed; one that cannot be a header is left out.
+    pub fn header(mut self, name: HeaderName, value: &str) -> Self {
+        if let Ok(value) = HeaderValue::from_str(value) {
+            self.headers.insert(name, value);
+        }
+        self
+    }
+
+    pub fn authorization(mut self, credential: Option<&Secret>) -> Result<Self> {
+        if let Some(credential) = credential {
+            let mut value = HeaderValue::from_str(credential.expose()).map_err(|_| {
+                problem!(
+                    "the token for {} holds a line break or another control character",
+                    authority(&self.url)
+                )
+            })?;
+            value.set_sensitive(true);
+            self.headers.insert(header::AUTHORIZATION, value);
+        }
+        Ok(self)
+    }
+
+    pub fn body(mut self, media_type: &str, bytes: impl Into<bytes::Bytes>) -> Self {
+        let bytes = bytes.into();
+        self = self
+            .header(header::CONTENT_TYPE, media_type)
+            .header(header::CONTENT_LENGTH, &bytes.len().to_string());
+        Self { body: Some(bytes), ..self }
+    }
+}
+
+/// A reply is an HTTP response with its body: whole by default, or a `Stream`.
+#[derive(Clone)]
+pub struct Reply<B = Vec<u8>> {
+    pub status: StatusCode,
+    /// After redirects.
+    pub url: Url,
+    pub(super) headers: HeaderMap,
+    pub body: B,
+}
+
+impl<B> Reply<B> {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers(name).next()
+    }
+
+    pub fn headers(&self, name: &str) -> impl Iterator<Item = &str> + use<'_, B> {
+        self.headers.get_all(name).into_iter().filter_map(|value| value.to_str().ok())
+    }
+
+    /// Resolves a link in the reply, which may not lead to another protocol.
+    pub fn link(&self, reference: &str) -> Result<Url> {
+        let url = self.url.join(reference).ok().filter(is_http);
+        url.with_context(|| {
+            format!(
+                "{} links to {:?}, which is not an HTTP URL",
+                redact(self.url.as_str()),
+                redact(reference)
+            )
+        })
+    }
+
+    pub fn refusal(&self) -> Problem {
+        problem!("{} answered {}", redact(self.url.as_str()), self.status)
+    }
+}
+
+impl Reply<Stream> {
+    pub fn read_whole(self, limit: u64) -> Result<Reply> {
+        let body = files::read_limited(self.body, limit)
+            .with_context(|| format!("cannot read the reply of {}", redact(self.url.as_str())))?;
+        Ok(Reply { status: self.status, url: self.url, headers: self.headers, body })
+    }
+}
+
+impl Reply {
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
+        serde_json::from_slice(&self.body).with_context(|| {
+            format!("the reply of {} is not the expected JSON", redact(self.url.as_str()))
+        })
+    }
+}
