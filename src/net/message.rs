@@ -16,11 +16,12 @@ pub struct Request {
     pub url: Url,
     pub(super) headers: HeaderMap,
     pub(super) body: Option<bytes::Bytes>,
+    pub(super) has_secret_body: bool,
 }
 
 impl Request {
     pub fn new(method: Method, url: Url) -> Self {
-        Self { method, url, headers: HeaderMap::new(), body: None }
+        Self { method, url, headers: HeaderMap::new(), body: None, has_secret_body: false }
     }
 
     pub fn get(url: &Url) -> Self {
@@ -56,13 +57,34 @@ impl Request {
             .header(header::CONTENT_LENGTH, &bytes.len().to_string());
         Self { body: Some(bytes), ..self }
     }
+
+    /// A form with a credential in it, which no redirect can take to another host.
+    pub fn secret_form(self, form: &Secret) -> Self {
+        let request = self.body("application/x-www-form-urlencoded", form.expose().to_owned());
+        Self { has_secret_body: true, ..request }
+    }
+
+    /// The same request for another URL, which gets the login of this one unless it has its own.
+    pub(super) fn with_login_at(self, mut url: Url) -> Self {
+        if url.username().is_empty() {
+            // These fail only for a URL without a host.
+            let _ = url.set_username(self.url.username());
+            let _ = url.set_password(self.url.password());
+        }
+        Self { url, ..self }
+    }
+
+    pub(super) fn without_login_at(mut self, url: Url) -> Self {
+        self.headers.remove(header::AUTHORIZATION);
+        Self { url, ..self }
+    }
 }
 
 /// A reply is an HTTP response with its body: whole by default, or a `Stream`.
 #[derive(Clone)]
 pub struct Reply<B = Vec<u8>> {
     pub status: StatusCode,
-    /// After redirects.
+    /// After redirects, and with its login, which a relative link keeps.
     pub url: Url,
     pub(super) headers: HeaderMap,
     pub body: B,

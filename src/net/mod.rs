@@ -5,6 +5,7 @@ mod body;
 mod download;
 mod message;
 mod redact;
+mod redirect;
 mod retry;
 mod tls;
 
@@ -25,8 +26,6 @@ pub use self::redact::{Secret, redact};
 pub use self::retry::Transient;
 use crate::limits;
 use crate::parallel::{Gate, OnceMap, Pass, TryOnce};
-
-const MOST_REDIRECTS: usize = 10;
 
 /// The options are the user's settings for all connections.
 #[derive(Clone)]
@@ -108,12 +107,16 @@ impl Net {
 
     /// One attempt. A passing fault is a `Transient` error.
     pub fn open(&self, request: &Request) -> Result<Reply<Stream>> {
-        let pass = self.enter(&request.url, Direction::Down);
-        let sending = self.prepare(request)?;
-        let stall = self.0.options.stall_timeout;
-        let outcome =
-            self.0.runtime.block_on(async { tokio::time::timeout(stall, sending.send()).await });
-        self.receive(request, outcome.map_or(Exchange::Stalled, Exchange::Ended), pass)
+        self.follow(request, |hop| {
+            let pass = self.enter(&hop.url, Direction::Down);
+            let sending = self.prepare(hop)?;
+            let stall = self.0.options.stall_timeout;
+            let outcome = self
+                .0
+                .runtime
+                .block_on(async { tokio::time::timeout(stall, sending.send()).await });
+            self.receive(hop, outcome.map_or(Exchange::Stalled, Exchange::Ended), pass)
+        })
     }
 
     /// One attempt to send `size` bytes, which `content` writes on the calling thread.
@@ -123,10 +126,13 @@ impl Net {
         size: u64,
         content: &dyn Fn(&mut dyn Write) -> Result<()>,
     ) -> Result<Reply<Stream>> {
-        let pass = self.enter(&request.url, Direction::Up);
-        let sending = self.prepare(request)?.header(header::CONTENT_LENGTH, size);
-        let outcome = body::send(&self.0.runtime, sending, self.0.options.stall_timeout, content)?;
-        self.receive(request, outcome, pass)
+        self.follow(request, |hop| {
+            let pass = self.enter(&hop.url, Direction::Up);
+            let sending = self.prepare(hop)?.header(header::CONTENT_LENGTH, size);
+            let outcome =
+                body::send(&self.0.runtime, sending, self.0.options.stall_timeout, content)?;
+            self.receive(hop, outcome, pass)
+        })
     }
 
     fn enter(&self, url: &Url, direction: Direction) -> Pass {
@@ -155,37 +161,21 @@ impl Net {
             Exchange::Stalled => return Err(Transient::stalled(&request.url, stall).into()),
         };
         let status = response.status();
-        let url = response.url().clone();
+
         let headers = response.headers().clone();
         retry::unless_passing(Reply {
             status,
-            url,
+            url: request.url.clone(),
             headers,
             body: Stream::new(&self.0.runtime, response, stall, pass),
         })
     }
 
     fn connect(&self) -> Result<reqwest::Client> {
-        let options = self.0.options.clone();
-        let redirects = reqwest::redirect::Policy::custom(move |attempt| {
-            let host = authority(attempt.url());
-            let leaves_tls = attempt.url().scheme() == "http"
-                && attempt.previous().iter().any(|url| url.scheme() == "https");
-            if attempt.previous().len() > MOST_REDIRECTS {
-                attempt.error("too many redirects")
-            } else if leaves_tls && !options.allows_plain_http(&host) {
-                attempt
-                    .error(format!("it redirects to plain HTTP, which needs --plain-http {host}"))
-            } else {
-                attempt.follow()
-            }
-        });
         let client = reqwest::Client::builder()
             .user_agent(concat!("tfbake/", env!("CARGO_PKG_VERSION")))
             .tls_backend_preconfigured(tls::config(&self.0.options.ca_files)?)
-            .redirect(redirects)
-            // A signed URL must not travel on to the host that it redirects to.
-            .referer(false);
+            .redirect(reqwest::redirect::Policy::none());
         client.build().context("cannot set up the HTTP client; check the proxy variables")
     }
 }

@@ -108,9 +108,9 @@ pub(super) fn unless_passing(reply: Reply<Stream>) -> Result<Reply<Stream>> {
 
 /// Says what went wrong below HTTP, without the URL, which may hold a token.
 pub(super) fn classify(url: &Url, error: reqwest::Error) -> anyhow::Error {
-    let host = authority(error.url().unwrap_or(url));
+    let host = authority(url);
     let is_connect = error.is_connect();
-    let is_final = error.is_redirect() || error.is_builder();
+    let is_final = error.is_builder();
     let error = anyhow::Error::from(error.without_url());
     let cause = error.root_cause();
     let (message, attempts) = if is_connect {

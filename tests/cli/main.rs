@@ -20,6 +20,7 @@ mod mirror;
 mod novelties;
 mod provider_sets;
 mod recipes;
+mod redirects;
 mod registries;
 mod remote_modules;
 mod scan;

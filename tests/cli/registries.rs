@@ -10,6 +10,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
 use crate::support::images::{REGISTRY, Registry};
+use crate::support::server::redirect;
 use crate::support::{Lab, Run, noise};
 use crate::upstream::http::{self, Request, Response};
 use crate::upstream::identity::CERTIFICATES;
@@ -186,6 +187,27 @@ fn uploads_adapt_to_the_registry() {
         lab.publish_binary("acme/widget", "1.2.0", &noise(5 << 20));
         let front = Front::new(&lab, move |request| Some(Response::new(quirk(request)?, "")));
         front.push(&lab).ok();
+        front.verify(&lab).ok();
+    }
+}
+
+#[test]
+fn a_write_that_is_redirected_stays_a_write() {
+    needs!(REGISTRY);
+    for status in [301, 302, 307, 308] {
+        let lab = Lab::with_widget();
+        let front = Front::new(&lab, move |request| {
+            let moved = request.path.replace("/v2/old/", "/v2/team/");
+            if request.path.starts_with("/v2/old/") {
+                return Some(redirect(status, &moved));
+            }
+            let is_upload = request.method == "PUT" && request.path.contains("/uploads/");
+            if is_upload && !request.path.ends_with("&again") {
+                return Some(redirect(status, &format!("{}&again", request.path)));
+            }
+            None
+        });
+        lab.tfbake(&format!("build --push --base scratch --tag {}/old/runner:v1", front.host)).ok();
         front.verify(&lab).ok();
     }
 }

@@ -151,7 +151,7 @@ impl Session {
                     .extend_pairs(fields)
                     .extend_pairs(service)
                     .finish();
-                Request::new(Method::POST, realm).body("application/x-www-form-urlencoded", form)
+                Request::new(Method::POST, realm).secret_form(&Secret::new(form))
             }
             None => {
                 realm

@@ -5,6 +5,7 @@ pub mod tools;
 pub mod images;
 pub mod job;
 mod run;
+pub mod server;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
