@@ -12,8 +12,10 @@ use toml::Spanned;
 
 use crate::artifact::Platform;
 use crate::error::problem;
+use crate::files;
 use crate::format::require_format;
 use crate::image::{Addition, ImagePath};
+use crate::net::{self, WrittenUrl};
 use crate::oci::{Family, Reference};
 use crate::phrase::listing;
 use crate::pipeline::{SourceKind, SourceSetting};
@@ -21,7 +23,6 @@ use crate::provider::{Constraint, Engine, Filter, Hash, Layout, Pattern, Version
 use crate::scan::Site;
 use crate::source::VendorFiles;
 use crate::transport::Location;
-use crate::{files, net};
 
 pub const FILE_NAME: &str = "tfbake.toml";
 const FORMAT: u64 = 1;
@@ -100,9 +101,9 @@ struct SourceEntry {
     include: Vec<Pattern>,
     exclude: Vec<Pattern>,
     fallback: Option<bool>,
-    network_mirror: Option<String>,
+    network_mirror: Option<WrittenUrl>,
     target: Option<Location>,
-    package: Option<String>,
+    package: Option<WrittenUrl>,
     versions: Vec<Version>,
     platforms: Option<Vec<Platform>>,
     checksums: BTreeMap<String, String>,
@@ -185,10 +186,7 @@ impl SourceEntry {
                 bail!("versions, platforms and checksums go with package alone")
             }
             (Some(url), None, None) => SourceKind::NetworkMirror(
-                url.parse()
-                    .ok()
-                    .filter(net::is_http)
-                    .context("network_mirror must be an https:// URL")?,
+                url.expose().parse().context("network_mirror is not valid")?,
             ),
             (None, Some(location), None) => {
                 SourceKind::Target(location.clone().relative_to(folder))
@@ -203,7 +201,7 @@ impl SourceEntry {
         })
     }
 
-    fn vendor_files(&self, template: &str, folder: &Path) -> Result<VendorFiles> {
+    fn vendor_files(&self, template: &WrittenUrl, folder: &Path) -> Result<VendorFiles> {
         let mut files = VendorFiles::new(
             template,
             folder,

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use super::hcl1::{self, Node};
 use crate::environment::Environment;
 use crate::error::Problem;
 use crate::files;
-use crate::net::{self, Secret, Url};
+use crate::net::{Secret, Url};
 use crate::progress::Progress;
 use crate::provider::{Engine, Filter, Host};
 
@@ -152,12 +152,8 @@ impl Installation {
                 block.text("path").context("there is no path")?.into(),
             ),
             "network_mirror" => {
-                let url = block
-                    .text("url")
-                    .context("there is no url")?
-                    .parse()
-                    .context("the url is not valid")?;
-                ensure!(net::is_http(&url), "the url must start with https://");
+                let url = block.text("url").context("there is no url")?;
+                let url = url.parse().context("the url is not valid")?;
                 InstallationMethod::NetworkMirror(url)
             }
             other => InstallationMethod::Unsupported(other.to_owned()),

@@ -14,7 +14,7 @@ use anyhow::{Context, Result};
 pub use self::cli_config::{CliConfig, Installation, InstallationMethod, OWN_CONFIG_MARK};
 use crate::environment::Environment;
 use crate::error::{Problem, problem};
-use crate::net::{self, Net, Reply, Request, Secret, StatusCode, Url};
+use crate::net::{Net, Reply, Request, Secret, StatusCode, Url};
 use crate::parallel::{OnceMap, TryOnce};
 use crate::progress::Progress;
 use crate::provider::{Engine, Host};
@@ -86,7 +86,7 @@ impl Hosts {
         let Some(reply) = reply else { return Ok(ServiceUrls::default()) };
         let listed: BTreeMap<String, serde_json::Value> = reply.json()?;
         let usable = |value: &serde_json::Value| {
-            reply.link(value.as_str()?).ok().filter(|url| url.username().is_empty())
+            reply.link(value.as_str()?).ok().filter(|url| !url.has_login())
         };
         Ok(Arc::new(
             listed
@@ -136,8 +136,7 @@ impl Hosts {
 
     /// Downloads a package or a module archive, with the host's login from `.netrc`, as Terraform does.
     pub fn download(&self, url: &Url, path: &Path, label: &str) -> Result<()> {
-        let login =
-            if url.username().is_empty() { netrc::login(url, &self.environment) } else { None };
+        let login = netrc::login(url, &self.environment);
         let request = Request::get(url).authorization(login.as_ref())?;
         let show = |size| self.progress.transfer(&format!("Downloading {label}"), size);
         self.net.download(&request, path, explain, show).context("the download failed")
@@ -156,7 +155,7 @@ fn region_block<B>(host: &str, reply: &Reply<B>) -> Problem {
 
 fn explain<B>(reply: &Reply<B>) -> Problem {
     match reply.status {
-        _ if blocks_region(reply) => region_block(&net::authority(&reply.url), reply),
+        _ if blocks_region(reply) => region_block(&reply.url.authority(), reply),
         StatusCode::UNAUTHORIZED => reply
             .refusal()
             .hint("registry tokens are never sent with files; give this host's login in ~/.netrc"),

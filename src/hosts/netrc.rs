@@ -2,10 +2,13 @@
 
 use crate::environment::Environment;
 use crate::files;
-use crate::net::{self, Secret, Url};
+use crate::net::{Secret, Url};
 
 /// Only an entry that names the host counts: a `default` one would go to every download site.
 pub fn login(url: &Url, environment: &Environment) -> Option<Secret> {
+    if url.has_login() {
+        return None;
+    }
     let path =
         environment.path("NETRC").or_else(|| Some(environment.path("HOME")?.join(".netrc")))?;
     let text = files::read_text(&path).ok()?;
@@ -14,7 +17,7 @@ pub fn login(url: &Url, environment: &Environment) -> Option<Secret> {
         .filter(|line| !line.trim_start().starts_with('#'))
         .flat_map(str::split_whitespace)
         .collect();
-    let names = [net::authority(url), url.host_str()?.to_owned()];
+    let names = [url.authority(), url.host().to_owned()];
     let start = names
         .iter()
         .find_map(|name| words.windows(2).position(|pair| pair == ["machine", name]))?;

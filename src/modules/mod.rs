@@ -97,7 +97,8 @@ impl Modules {
             }
             // Only the key's hash is stored, so it may hold the query.
             Remote::Archive { url, .. } | Remote::Pointer(url) => {
-                (format!("module {remote} {:?}", url.query()), false)
+                let (file, query) = url.expose_without_login();
+                (format!("module {file} {query:?}"), false)
             }
             Remote::Unsupported { getter, .. } => bail!(
                 "tfbake reads git, registry and HTTP (zip, tar, tar.gz) modules, and not \
@@ -148,7 +149,7 @@ impl Modules {
             }
             Remote::Git { url, revision } => {
                 self.progress.note(&format!("Fetching a module from {}", remote.host()));
-                git::check_out(url, revision.as_deref(), &folder)?;
+                git::check_out(url.expose(), revision.as_deref(), &folder)?;
             }
             Remote::Unsupported { .. } => unreachable!("refused before the cache is asked"),
         }

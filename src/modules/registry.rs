@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
 use crate::hosts::Hosts;
-use crate::net::{self, Reply, Request, Url};
+use crate::net::{Reply, Request, Url};
 use crate::phrase::listing;
 use crate::provider::{Constraint, Host, Version};
 
@@ -18,10 +18,9 @@ pub fn locate(
     constraint: Option<&str>,
 ) -> Result<String> {
     let constraint = constraint.map_or(Ok(Constraint::default()), module_constraint)?;
-    let base = net::url_below(&hosts.service(host, "modules.v1")?, path.iter().map(String::as_str));
-    let reply = hosts
-        .ask(host, &net::url_below(&base, ["versions"]))?
-        .context("the registry has no such module")?;
+    let base = hosts.service(host, "modules.v1")?.below(path.iter().map(String::as_str));
+    let reply =
+        hosts.ask(host, &base.below(["versions"]))?.context("the registry has no such module")?;
     let listed: Value = reply.json()?;
     let texts = listed["modules"][0]["versions"]
         .as_array()
@@ -38,8 +37,7 @@ pub fn locate(
             listing(&versions)
         );
     };
-    let reply =
-        hosts.ask(host, &net::url_below(&base, [version.to_string().as_str(), "download"]))?;
+    let reply = hosts.ask(host, &base.below([version.to_string().as_str(), "download"]))?;
     let reply = reply
         .with_context(|| format!("the registry lists version {version} but does not have it"))?;
     let in_body = || Some(reply.json::<Value>().ok()?["location"].as_str()?.to_owned());
@@ -47,8 +45,7 @@ pub fn locate(
 }
 
 pub fn follow(hosts: &Hosts, url: &Url) -> Result<String> {
-    let mut url = url.clone();
-    url.query_pairs_mut().append_pair("terraform-get", "1");
+    let url = url.clone().with_parameter("terraform-get", "1");
     let reply = hosts.net.send(&Request::get(&url))?;
     anyhow::ensure!(reply.status.is_success(), reply.refusal());
     let in_page = || {
@@ -70,7 +67,7 @@ fn pointed_at(reply: &Reply, in_body: impl Fn() -> Option<String>) -> Result<Str
         .or_else(in_body)
         .context("the reply does not say where the module is")?;
     let is_relative = ["/", "./", "../"].iter().any(|start| source.starts_with(start));
-    Ok(if is_relative { reply.link(&source)?.into() } else { source })
+    Ok(if is_relative { reply.link(&source)?.expose().to_owned() } else { source })
 }
 
 /// Modules allow a `v` and more spaces, and their `~> 1` has no upper bound.

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::net::{self, Url};
+use crate::net::{Url, WrittenUrl};
 use crate::provider::{Engine, Host};
 
 /// The dialect says whose rules a module's source is read by.
@@ -34,7 +34,7 @@ pub enum ModuleAddress {
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Remote {
     Git {
-        url: String,
+        url: WrittenUrl,
         revision: Option<String>,
     },
     Archive {
@@ -51,7 +51,7 @@ pub enum Remote {
     /// By its getter's name, such as `s3`.
     Unsupported {
         getter: String,
-        place: String,
+        place: WrittenUrl,
     },
 }
 
@@ -81,7 +81,7 @@ impl ModuleSource {
         dialect: Dialect,
         engine: Engine,
     ) -> Result<Self, String> {
-        let invalid = || format!("{:?} is not a module source", net::redact(text));
+        let invalid = || format!("\"{}\" is not a module source", WrittenUrl::new(text));
         let (getter, rest) = text
             .split_once("::")
             .filter(|(getter, _)| getter.bytes().all(|b| b.is_ascii_alphanumeric()))
@@ -98,7 +98,7 @@ impl ModuleSource {
         };
         let mut subfolder = subfolder.trim_matches('/').to_owned();
         let git = |url: &str| Remote::Git {
-            url: url.to_owned(),
+            url: WrittenUrl::new(url),
             revision: parameter("ref").filter(|revision| !revision.is_empty()),
         };
         let parts: Vec<&str> = place.split('/').collect();
@@ -106,6 +106,9 @@ impl ModuleSource {
             ["./", "../", ".\\", "..\\", "/"].iter().any(|start| place.starts_with(start))
                 || matches!(place, "." | "..");
 
+        if !is_path {
+            WrittenUrl::new(text).require_clear_login().map_err(|problem| problem.message)?;
+        }
         let remote = match (getter, place.split_once("://")) {
             ("" | "file", Some(("file", path))) => {
                 return Ok(Self { address: ModuleAddress::Local(path.to_owned()), subfolder });
@@ -160,7 +163,7 @@ impl ModuleSource {
 }
 
 fn unsupported(getter: &str, place: &str) -> Remote {
-    Remote::Unsupported { getter: getter.to_owned(), place: place.to_owned() }
+    Remote::Unsupported { getter: getter.to_owned(), place: WrittenUrl::new(place) }
 }
 
 fn registry(address: &str, constraint: Option<String>, engine: Engine) -> Option<Remote> {
@@ -181,7 +184,6 @@ fn registry(address: &str, constraint: Option<String>, engine: Engine) -> Option
 }
 
 fn http(place: &str, query: &str, named_format: Option<String>) -> Option<Remote> {
-    let mut url: Url = place.parse().ok()?;
     // The rest of the query stays as it was written, since it may be signed.
     let kept: Vec<&str> = query
         .split('&')
@@ -189,7 +191,9 @@ fn http(place: &str, query: &str, named_format: Option<String>) -> Option<Remote
             !pair.is_empty() && !pair.starts_with("archive=") && !pair.starts_with("checksum=")
         })
         .collect();
-    url.set_query(Some(kept.join("&")).filter(|query| !query.is_empty()).as_deref());
+    let url =
+        if kept.is_empty() { place.to_owned() } else { format!("{place}?{}", kept.join("&")) };
+    let url: Url = url.parse().ok()?;
     let is_it = |ending: &str| {
         named_format
             .as_ref()
@@ -206,10 +210,10 @@ impl Remote {
     /// `localhost` for a repository on this machine.
     pub fn host(&self) -> String {
         match self {
-            Self::Archive { url, .. } | Self::Pointer(url) => net::authority(url),
+            Self::Archive { url, .. } | Self::Pointer(url) => url.authority(),
             Self::Registry { host, .. } => host.to_string(),
             Self::Git { url: place, .. } | Self::Unsupported { place, .. } => {
-                let place = net::redact(place);
+                let place = place.to_string();
                 let host = match place.split_once("://") {
                     Some((_, rest)) => rest.split('/').next(),
                     None => {
@@ -225,15 +229,9 @@ impl Remote {
 impl fmt::Display for Remote {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Git { url, revision: Some(revision) } => {
-                write!(f, "{}?ref={revision}", net::redact(url))
-            }
-            Self::Git { url: place, .. } | Self::Unsupported { place, .. } => {
-                f.write_str(&net::redact(place))
-            }
-            Self::Archive { url, .. } | Self::Pointer(url) => {
-                f.write_str(&net::redact(url.as_str()))
-            }
+            Self::Git { url, revision: Some(revision) } => write!(f, "{url}?ref={revision}"),
+            Self::Git { url: place, .. } | Self::Unsupported { place, .. } => place.fmt(f),
+            Self::Archive { url, .. } | Self::Pointer(url) => url.fmt(f),
             Self::Registry { host, path, .. } => write!(f, "{host}/{}", path.join("/")),
         }
     }

@@ -11,7 +11,7 @@ use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
-use super::{Transient, retry};
+use super::{Transient, Url, retry};
 use crate::error::Problem;
 use crate::parallel::Pass;
 
@@ -32,6 +32,7 @@ impl Stream {
     pub(super) fn new(
         runtime: &Handle,
         response: reqwest::Response,
+        url: Url,
         stall: Duration,
         pass: Pass,
     ) -> Self {
@@ -40,7 +41,7 @@ impl Stream {
             let _pass = pass;
             tokio::select! {
                 () = sender.closed() => {}
-                () = pump(response, stall, &sender) => {}
+                () = pump(response, &url, stall, &sender) => {}
             }
         });
         Self { batches, batch: VecDeque::new() }
@@ -49,10 +50,10 @@ impl Stream {
 
 async fn pump(
     mut response: reqwest::Response,
+    url: &Url,
     stall: Duration,
     sender: &mpsc::Sender<io::Result<VecDeque<Bytes>>>,
 ) {
-    let url = response.url().clone();
     let mut batch = VecDeque::new();
     let mut size = 0;
     let fault = loop {
@@ -66,14 +67,14 @@ async fn pump(
             }
             Ok(Ok(None)) => break None,
             Ok(Err(error)) => {
-                let error = retry::classify(&url, error);
+                let error = retry::classify(url, error);
                 break Some(
                     error
                         .downcast::<Transient>()
                         .map_or_else(|error| Problem::wrap(error).into(), io::Error::other),
                 );
             }
-            Err(_) if size == 0 => break Some(io::Error::other(Transient::stalled(&url, stall))),
+            Err(_) if size == 0 => break Some(io::Error::other(Transient::stalled(url, stall))),
             Err(_) => true,
         };
         if is_due {

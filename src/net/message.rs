@@ -5,7 +5,7 @@ use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Method, StatusCode};
 use serde::de::DeserializeOwned;
 
-use super::{Secret, Stream, Url, authority, is_http, redact};
+use super::{Secret, Stream, Url, WrittenUrl};
 use crate::error::{Problem, problem};
 use crate::files;
 
@@ -41,7 +41,7 @@ impl Request {
             let mut value = HeaderValue::from_str(credential.expose()).map_err(|_| {
                 problem!(
                     "the token for {} holds a line break or another control character",
-                    authority(&self.url)
+                    self.url.authority()
                 )
             })?;
             value.set_sensitive(true);
@@ -65,12 +65,8 @@ impl Request {
     }
 
     /// The same request for another URL, which gets the login of this one unless it has its own.
-    pub(super) fn with_login_at(self, mut url: Url) -> Self {
-        if url.username().is_empty() {
-            // These fail only for a URL without a host.
-            let _ = url.set_username(self.url.username());
-            let _ = url.set_password(self.url.password());
-        }
+    pub(super) fn with_login_at(self, url: Url) -> Self {
+        let url = if url.has_login() { url } else { url.with_login_of(&self.url) };
         Self { url, ..self }
     }
 
@@ -101,33 +97,28 @@ impl<B> Reply<B> {
 
     /// Resolves a link in the reply, which may not lead to another protocol.
     pub fn link(&self, reference: &str) -> Result<Url> {
-        let url = self.url.join(reference).ok().filter(is_http);
-        url.with_context(|| {
-            format!(
-                "{} links to {:?}, which is not an HTTP URL",
-                redact(self.url.as_str()),
-                redact(reference)
-            )
+        self.url.join(reference).with_context(|| {
+            let reference = WrittenUrl::new(reference);
+            format!("{} links to \"{reference}\", which is not an HTTP URL", self.url)
         })
     }
 
     pub fn refusal(&self) -> Problem {
-        problem!("{} answered {}", redact(self.url.as_str()), self.status)
+        problem!("{} answered {}", self.url, self.status)
     }
 }
 
 impl Reply<Stream> {
     pub fn read_whole(self, limit: u64) -> Result<Reply> {
         let body = files::read_limited(self.body, limit)
-            .with_context(|| format!("cannot read the reply of {}", redact(self.url.as_str())))?;
+            .with_context(|| format!("cannot read the reply of {}", self.url))?;
         Ok(Reply { status: self.status, url: self.url, headers: self.headers, body })
     }
 }
 
 impl Reply {
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
-        serde_json::from_slice(&self.body).with_context(|| {
-            format!("the reply of {} is not the expected JSON", redact(self.url.as_str()))
-        })
+        serde_json::from_slice(&self.body)
+            .with_context(|| format!("the reply of {} is not the expected JSON", self.url))
     }
 }

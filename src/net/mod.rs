@@ -7,7 +7,9 @@ mod message;
 mod redact;
 mod redirect;
 mod retry;
+mod secret;
 mod tls;
+mod url;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -16,14 +18,15 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 pub use reqwest::{Method, StatusCode, header};
-pub use url::Url;
 
 use self::body::Exchange;
 pub use self::body::Stream;
 pub use self::download::{DownloadFailed, Resumable};
 pub use self::message::{Reply, Request};
-pub use self::redact::{Secret, redact};
+pub use self::redact::{WrittenUrl, redact};
 pub use self::retry::Transient;
+pub use self::secret::Secret;
+pub use self::url::Url;
 use crate::limits;
 use crate::parallel::{Gate, OnceMap, Pass, TryOnce};
 
@@ -58,25 +61,6 @@ struct Shared {
 enum Direction {
     Down,
     Up,
-}
-
-pub fn is_http(url: &Url) -> bool {
-    matches!(url.scheme(), "http" | "https")
-}
-
-/// The host, with its port unless that is the scheme's own.
-pub fn authority(url: &Url) -> String {
-    let host = url.host_str().unwrap_or_default();
-    url.port().map_or_else(|| host.to_owned(), |port| format!("{host}:{port}"))
-}
-
-/// `base` as a folder, whether or not it ends in a slash, with each segment escaped and appended.
-pub fn url_below<'a>(base: &Url, segments: impl IntoIterator<Item = &'a str>) -> Url {
-    let mut url = base.clone();
-    if let Ok(mut path) = url.path_segments_mut() {
-        path.pop_if_empty().extend(segments);
-    }
-    url
 }
 
 impl Options {
@@ -138,14 +122,14 @@ impl Net {
     fn enter(&self, url: &Url, direction: Direction) -> Pass {
         self.0
             .gates
-            .get((authority(url), direction), || Gate::new(self.0.options.connections))
+            .get((url.authority(), direction), || Gate::new(self.0.options.connections))
             .enter(0)
     }
 
     fn prepare(&self, request: &Request) -> Result<reqwest::RequestBuilder> {
         let client = self.0.client.get(|| self.connect())?;
         let sending = client
-            .request(request.method.clone(), request.url.clone())
+            .request(request.method.clone(), request.url.expose())
             .headers(request.headers.clone());
         Ok(match &request.body {
             Some(body) => sending.body(body.clone()),
@@ -167,7 +151,7 @@ impl Net {
             status,
             url: request.url.clone(),
             headers,
-            body: Stream::new(&self.0.runtime, response, stall, pass),
+            body: Stream::new(&self.0.runtime, response, request.url.clone(), stall, pass),
         })
     }
 

@@ -1,155 +1,255 @@
-//! Keeps credentials out of everything that is printed or stored.
+//! Takes logins and queries out of URLs, before they are printed.
+//!
+//! No URL parser can do it: people paste passwords with `/`, `?`, `#` or a space in them, and a
+//! parser then refuses the text, or takes the password for a host and a path.
 
-use base64::prelude::{BASE64_STANDARD, Engine as _};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
-use url::{Position, Url};
+use std::fmt;
+use std::net::Ipv4Addr;
 
-/// A secret is a token or a password. It has neither `Display` nor `Debug`.
-#[derive(Clone, PartialEq, Eq)]
-pub struct Secret(String);
+use serde::Deserialize;
 
-impl Secret {
+use crate::error::{Problem, problem};
+
+/// The parameters that name a revision, and no secret.
+const HARMLESS_PARAMETERS: [&str; 3] = ["ref", "version", "archive"];
+const AUTHORITY_ENDS: [char; 4] = ['/', '\\', '?', '#'];
+/// The start of git's `git@HOST:PATH`, which is no secret.
+const GIT_USER: &str = "git@";
+const HIDDEN: &str = "…";
+
+/// A written URL is text that should be a URL, and may hold a secret. It need not parse. It is
+/// displayed without its login and its query, so the displayed form cannot tell two of them apart.
+#[derive(Clone, PartialEq, Eq, Hash, Deserialize)]
+pub struct WrittenUrl(String);
+
+/// A written URL, cut where a parser would cut it.
+struct Parts<'a> {
+    /// Such as `git::https://`, or nothing.
+    scheme: &'a str,
+    login: Option<&'a str>,
+    /// With its port.
+    host: &'a str,
+    /// The path, the query and the fragment.
+    rest: &'a str,
+}
+
+impl WrittenUrl {
     pub fn new(text: impl Into<String>) -> Self {
         Self(text.into())
-    }
-
-    /// An `Authorization` value.
-    pub fn bearer(token: &str) -> Self {
-        Self(format!("Bearer {token}"))
-    }
-
-    /// An `Authorization` value.
-    pub fn basic(user: &str, password: &str) -> Self {
-        Self(format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}"))))
     }
 
     pub fn expose(&self) -> &str {
         &self.0
     }
+
+    /// Fails where a part of the login would be taken for the host, to be looked up and printed.
+    pub fn require_clear_login(&self) -> Result<(), Problem> {
+        if Parts::of(&self.0).has_unescaped_login() {
+            return Err(problem!(
+                "the URL is malformed at an @: in a login, write / as %2F, ? as %3F and # as %23; \
+                 after the host, write @ as %40"
+            ));
+        }
+        Ok(())
+    }
 }
 
-/// The parameters that name a revision, and no secret.
-const HARMLESS_PARAMETERS: [&str; 3] = ["ref", "version", "archive"];
-const WORD_ENDS: [char; 4] = [' ', '\n', '\'', '"'];
+impl fmt::Display for WrittenUrl {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Parts::of(&self.0).fmt(f)
+    }
+}
 
-/// All but the marks that bound a URL's login, host and parameters.
-const PLAIN_TEXT: &AsciiSet = &NON_ALPHANUMERIC
-    .remove(b':')
-    .remove(b'/')
-    .remove(b'@')
-    .remove(b'?')
-    .remove(b'&')
-    .remove(b'=')
-    .remove(b'[')
-    .remove(b']');
-
-/// Removes the login and the query from every URL in the text, apart from the harmless parameters.
-/// All else stays as it is written, since callers go on to look for hosts and for secrets in it.
-pub fn redact(text: &str) -> String {
-    let mut clean = String::new();
-    for piece in text.split_inclusive(WORD_ENDS) {
-        let word = piece.trim_end_matches(WORD_ENDS);
-        if word.contains('/') && word.contains(['@', '?']) {
-            clean += &unescape(&redact_word(&escape(word)));
-        } else {
-            clean += word;
+impl<'a> Parts<'a> {
+    fn of(text: &'a str) -> Self {
+        let (scheme, address) = text.split_at(scheme_length(text));
+        let is_scp = !scheme.ends_with("://") && address.starts_with(GIT_USER);
+        let end = match address.find(':') {
+            Some(colon) if is_scp => colon,
+            _ => address.find(AUTHORITY_ENDS).unwrap_or(address.len()),
+        };
+        let (authority, rest) = address.split_at(end);
+        match authority.rsplit_once('@') {
+            Some((login, host)) if !is_scp => Self { scheme, login: Some(login), host, rest },
+            _ => Self { scheme, login: None, host: authority, rest },
         }
+    }
+
+    /// Whether an `@` after the host is more likely to end a login than to be part of the path.
+    fn has_unescaped_login(&self) -> bool {
+        if !self.rest.contains('@') || self.host.is_empty() && self.login.is_none() {
+            return false;
+        }
+        let is_odd = self.login.is_some() || !is_full_host(self.host);
+        port_is_malformed(self.host) || (is_odd && self.names_another_host())
+    }
+
+    fn names_another_host(&self) -> bool {
+        let mut after_each_at = self.rest.split('@').skip(1);
+        after_each_at.any(|text| text.split_once('/').is_some_and(|(host, _)| is_full_host(host)))
+    }
+}
+
+impl fmt::Display for Parts<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.scheme)?;
+        if self.has_unescaped_login() {
+            return f.write_str(HIDDEN);
+        }
+        f.write_str(self.host)?;
+        let rest = self.rest.split('#').next().unwrap_or_default();
+        let (path, query) = rest.split_once('?').unwrap_or((rest, ""));
+        let may_be_login =
+            !self.host.is_empty() && (!is_full_host(self.host) || self.names_another_host());
+        match path.rsplit_once('@') {
+            Some((_, after)) if may_be_login => write!(f, "/{HIDDEN}@{after}")?,
+            _ => f.write_str(path)?,
+        }
+        let mut separator = '?';
+        for pair in query.split('&') {
+            if pair.split_once('=').is_some_and(|(name, _)| HARMLESS_PARAMETERS.contains(&name)) {
+                write!(f, "{separator}{pair}")?;
+                separator = '&';
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Of `GETTER::` and `SCHEME://`, where the text starts with either.
+fn scheme_length(text: &str) -> usize {
+    let mut length = 0;
+    for end in ["::", "://"] {
+        let after_name = text[length..].trim_start_matches(is_in_scheme);
+        if let Some(rest) = after_name.strip_prefix(end) {
+            length = text.len() - rest.len();
+        }
+    }
+    length
+}
+
+fn is_in_scheme(c: char) -> bool {
+    c.is_ascii_alphanumeric() || "+-".contains(c)
+}
+
+fn split_port(host: &str) -> (&str, Option<&str>) {
+    match host.rsplit_once(':') {
+        Some((name, port)) if !host.ends_with(']') => (name, Some(port)),
+        _ => (host, None),
+    }
+}
+
+fn port_is_malformed(host: &str) -> bool {
+    split_port(host).1.is_some_and(|port| port.parse::<u16>().is_err())
+}
+
+/// Whether this can only be a host. A bare name could also be a user's, or the start of a token.
+fn is_full_host(host: &str) -> bool {
+    let (name, _) = split_port(host.strip_prefix(GIT_USER).unwrap_or(host));
+    let is_name = name.chars().all(|c| c.is_alphanumeric() || ".-_".contains(c));
+    let has_domain =
+        name.rsplit_once('.').is_some_and(|(_, top)| top.starts_with(char::is_alphabetic));
+    let is_address =
+        name.parse::<Ipv4Addr>().is_ok() || name.starts_with("[") && name.ends_with(']');
+    !port_is_malformed(host) && (is_name && has_domain || is_address || name == "localhost")
+}
+
+/// For the words of a server or of another program: redacts each URL in them.
+pub fn redact(text: &str) -> String {
+    let is_word_end = |c: char| c.is_whitespace() || c == '"';
+    let mut clean = String::new();
+    for piece in text.split_inclusive(is_word_end) {
+        let word = piece.trim_end_matches(|c| is_word_end(c) || "'`:,)".contains(c));
+        let url = word.trim_start_matches(['\'', '`', '(']);
+        if !url.contains('/') || !url.contains(['@', '?']) {
+            clean += piece;
+            continue;
+        }
+        let start = match url.split_once("://") {
+            Some((before, _)) if !before.contains('?') => {
+                before.trim_end_matches(is_in_scheme).len()
+            }
+            _ => 0,
+        };
+        clean += &word[..word.len() - url.len() + start];
+        clean += &Parts::of(&url[start..]).to_string();
         clean += &piece[word.len()..];
     }
     clean
 }
 
-/// Keeps the parser from tidying the text, and from ending a secret at a `#`. It is done twice, as
-/// the parser takes `%2E` for the dot of `/./`.
-fn escape(word: &str) -> String {
-    let once = utf8_percent_encode(word, PLAIN_TEXT).to_string();
-    utf8_percent_encode(&once, PLAIN_TEXT).to_string()
-}
-
-fn unescape(word: &str) -> String {
-    let once = percent_decode_str(word).decode_utf8_lossy();
-    percent_decode_str(&once).decode_utf8_lossy().into_owned()
-}
-
-fn redact_word(word: &str) -> String {
-    let (scheme, rest) = match word.split_once("://") {
-        Some((scheme, rest)) if !scheme.contains('?') => (scheme, rest),
-        _ => return without_query(word),
-    };
-    let (login, _) =
-        rest.split('?').next().and_then(|text| text.rsplit_once('@')).unwrap_or_default();
-    // Under a scheme of no meaning, the parser keeps a host's letter case and a default port.
-    match Url::parse(&format!("any://{rest}")) {
-        // People paste passwords with a slash in them, and `user:123/x@host` passes for a URL.
-        Ok(url) if !(url.path().contains('@') && login.contains(':')) => {
-            format!("{scheme}://{}", &without_secrets(url)[Position::BeforeUsername..])
-        }
-        _ => format!("{scheme}://{}", without_query(rest[login.len()..].trim_start_matches('@'))),
-    }
-}
-
-/// For an address that is no URL, such as git's `user@host:path`.
-fn without_query(address: &str) -> String {
-    /// Any text parses as the path of a URL that starts so.
-    const OPAQUE: &str = "any:-";
-    match Url::parse(&format!("{OPAQUE}{address}")) {
-        Ok(url) => without_secrets(url).as_str()[OPAQUE.len()..].to_owned(),
-        Err(_) => String::new(),
-    }
-}
-
-fn without_secrets(mut url: Url) -> Url {
-    // This fails only for a URL that has no host, and so no login.
-    let _ = url.set_password(None).and_then(|()| url.set_username(""));
-    let mut kept = Vec::new();
-    for pair in url.query().unwrap_or_default().split('&') {
-        if pair.split_once('=').is_some_and(|(name, _)| HARMLESS_PARAMETERS.contains(&name)) {
-            kept.push(pair);
-        }
-    }
-    let query = kept.join("&");
-    url.set_query(if query.is_empty() { None } else { Some(&query) });
-    url
-}
-
 #[cfg(test)]
 mod tests {
-    use super::redact;
+    use super::{WrittenUrl, redact};
 
     #[test]
-    fn logins_and_queries_are_removed() {
-        for (text, clean) in [
+    fn a_url_is_shown_without_its_login_and_its_query() {
+        for (text, shown) in [
             (
-                "git::https://oauth2:s3c/r@t@git.example/a.git//b?sshkey=x&ref=v1",
+                "git::https://ci:s3c'r @t@git.example/a.git//b?sshkey=x&ref=v1",
                 "git::https://git.example/a.git//b?ref=v1",
             ),
             (
-                "fatal: unable to access 'https://s3cret@git.example/a/': 403",
-                "fatal: unable to access 'https://git.example/a/': 403",
+                "git@git.example:a/b.git?sshkey=s3cret&ref=net@1.0",
+                "git@git.example:a/b.git?ref=net@1.0",
             ),
-            ("git@git.example:a/b.git?sshkey=s3cret", "git@git.example:a/b.git"),
+            (
+                "git::ssh://git@git.example/a.git?ref=net@1.0",
+                "git::ssh://git.example/a.git?ref=net@1.0",
+            ),
+            ("s3cret@github.com/a/b", "github.com/a/b"),
             (
                 "https://files.example/a@1/b.zip?X-Signature=s3cret",
                 "https://files.example/a@1/b.zip",
             ),
-            ("https://ci:123/s3cret@Git.Example:443/a", "https://Git.Example:443/a"),
-            ("https://git.example/ä.git?ref=feature/x", "https://git.example/ä.git?ref=feature/x"),
-            ("(https://[::1]:8443/a?token=s3#cret", "(https://[::1]:8443/a"),
+            ("https://localhost:8443/a@1.2.0/b.zip", "https://localhost:8443/a@1.2.0/b.zip"),
+            ("git::file:///srv/job@tmp/a.git", "git::file:///srv/job@tmp/a.git"),
+            ("https://[::1]:8443/a?token=s3#cret", "https://[::1]:8443/a"),
             ("https://ci:s3cret@git.example:port/a", "https://git.example:port/a"),
-            ("ssh://git@git.example:a/b.git", "ssh://git.example:a/b.git"),
-            ("/files/a.zip?token=s3cret", "/files/a.zip"),
             ("s3.example/a.zip?key=s3cret&endpoint=https://x.example", "s3.example/a.zip"),
-            (
-                "https://git.example/a.git?ref=issue#12&sshkey=s3cret",
-                "https://git.example/a.git?ref=issue#12",
-            ),
-            ("https://git.example/a.git#main?sshkey=s3cret", "https://git.example/a.git#main"),
-            ("https://s3cret#x@git.example/a.git", "https://git.example/a.git"),
             (
                 "ssh://git@пример.example/${a}%20b//./../c?ref=ä",
                 "ssh://пример.example/${a}%20b//./../c?ref=ä",
             ),
-            ("is it there? no", "is it there? no"),
+            // These may be what they seem, or have a slash in their password.
+            ("https://nexus:8081/s3cret@gitea/b.zip", "https://nexus:8081/…@gitea/b.zip"),
+            ("https://ci.bot:1/s3cret@git.example/b", "https://ci.bot:1/…@git.example/b"),
+        ] {
+            let url = WrittenUrl::new(text);
+            assert_eq!(url.to_string(), shown);
+            assert!(url.require_clear_login().is_ok(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_login_that_ends_the_host_early_is_refused_and_not_shown() {
+        for login in [
+            "ci:s3c/ret",
+            "ci:123/s3cret",
+            "ci:?s3cret",
+            "s3c#ret",
+            "ci:s3@c.r/et",
+            "s3c//ret",
+            "ci:s3c\\ret",
+        ] {
+            let url = WrittenUrl::new(format!("https://{login}@git.example/a?token=a@b"));
+            assert_eq!(url.to_string(), "https://…");
+            assert!(url.require_clear_login().is_err(), "{login}");
+        }
+    }
+
+    #[test]
+    fn urls_are_found_among_other_words() {
+        for (text, clean) in [
+            (
+                "unable to access 'https://s3'cret@git.example/a/': 403",
+                "unable to access 'https://git.example/a/': 403",
+            ),
+            (
+                r#"{"a":"/a.zip?token=s3cret","b":"url=https://ci:s3cret@b.example/"}"#,
+                r#"{"a":"/a.zip","b":"url=https://b.example/"}"#,
+            ),
+            ("git@git.example: is it there? no", "git@git.example: is it there? no"),
         ] {
             assert_eq!(redact(text), clean);
         }

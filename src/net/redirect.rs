@@ -5,7 +5,7 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::{Method, Net, Reply, Request, Stream, Url, authority};
+use super::{Method, Net, Reply, Request, Stream, Url};
 use crate::error::problem;
 
 const MOST_REDIRECTS: usize = 10;
@@ -22,16 +22,16 @@ impl Net {
         for _ in 0..=MOST_REDIRECTS {
             let reply = send(&hop)?;
             let Some(url) = destination(&hop, &reply)? else { return Ok(reply) };
-            has_met_tls |= hop.url.scheme() == "https";
-            let host = authority(&url);
+            has_met_tls |= hop.url.has_tls();
+            let host = url.authority();
             ensure!(
-                url.scheme() == "https" || !has_met_tls || self.options().allows_plain_http(&host),
-                problem!("{} redirects to plain HTTP", authority(&hop.url))
+                url.has_tls() || !has_met_tls || self.options().allows_plain_http(&host),
+                problem!("{} redirects to plain HTTP", hop.url.authority())
                     .hint(format!("to allow that, pass --plain-http {host}"))
             );
             hop = redirected(first, url)?;
         }
-        bail!("the request to {} failed: too many redirects", authority(&first.url))
+        bail!("the request to {} failed: too many redirects", first.url.authority())
     }
 }
 
@@ -56,14 +56,13 @@ fn redirected(first: &Request, url: Url) -> Result<Request> {
     ensure!(
         !first.has_secret_body,
         "{} redirects its login to {}, which is another host",
-        authority(&first.url),
-        authority(&url)
+        first.url.authority(),
+        url.authority()
     );
     Ok(first.clone().without_login_at(url))
 }
 
 /// Another port is another host, unless it is the usual step from plain HTTP to TLS.
 fn is_same_host(first: &Url, hop: &Url) -> bool {
-    authority(first) == authority(hop)
-        && (hop.scheme() == first.scheme() || hop.scheme() == "https")
+    first.authority() == hop.authority() && (hop.has_tls() || !first.has_tls())
 }

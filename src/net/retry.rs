@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::Result;
 use backon::{BackoffBuilder, ExponentialBuilder};
 
-use super::{Net, Reply, Stream, Url, authority, redact};
+use super::{Net, Reply, Stream, Url, redact};
 use crate::error::{Problem, find, problem};
 
 const MOST_ATTEMPTS: u32 = 6;
@@ -30,7 +30,7 @@ impl Transient {
     pub(super) fn stalled(url: &Url, timeout: Duration) -> Self {
         let message = format!(
             "the transfer with {} stalled: nothing moved for {} s",
-            authority(url),
+            url.authority(),
             timeout.as_secs()
         );
         Self { attempts: FEW_ATTEMPTS, ..Self::new(message) }
@@ -108,7 +108,7 @@ pub(super) fn unless_passing(reply: Reply<Stream>) -> Result<Reply<Stream>> {
 
 /// Says what went wrong below HTTP, without the URL, which may hold a token.
 pub(super) fn classify(url: &Url, error: reqwest::Error) -> anyhow::Error {
-    let host = authority(url);
+    let host = url.authority();
     let is_connect = error.is_connect();
     let is_final = error.is_builder();
     let error = anyhow::Error::from(error.without_url());

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use super::reading::Reading;
 use super::workspace::Located;
 use super::{Cause, Place, RemoteModule};
+use crate::files;
 use crate::modules::{self, Dialect, ModuleAddress, ModuleSource, Remote};
-use crate::{files, net};
+use crate::net::WrittenUrl;
 
 /// This is a module's source as it is written, and where.
 #[derive(Clone, Copy)]
@@ -63,7 +64,7 @@ impl Reading<'_> {
         let hosts =
             fetched.as_ref().map_or_else(|_| vec![remote.host()], |fetched| fetched.hosts.clone());
         self.note_remote(RemoteModule {
-            source: net::redact(written.source),
+            source: WrittenUrl::new(written.source).to_string(),
             hosts,
             place: written.place.clone(),
         });

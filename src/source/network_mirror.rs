@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::{Absent, Offer, Source, parse_versions};
 use crate::error::{Problem, problem};
 use crate::hosts::Hosts;
-use crate::net::{self, Reply, Url};
+use crate::net::{Reply, Url};
 use crate::parallel::OnceMap;
 use crate::provider::{Address, Hash, Host, PackageId, Version};
 
@@ -44,19 +44,16 @@ impl NetworkMirror {
     }
 
     fn document(&self, address: &Address, name: &str) -> Result<Option<Reply>> {
-        let url = net::url_below(
-            &self.base,
-            [&*address.host.to_ascii(), &address.namespace, &address.name, name],
-        );
-        self.documents.try_get(url.clone(), || {
-            self.hosts.ask(&Host::from_any_form(&net::authority(&url))?, &url)
-        })
+        let url =
+            self.base.below([&*address.host.to_ascii(), &address.namespace, &address.name, name]);
+        self.documents
+            .try_get(url.clone(), || self.hosts.ask(&Host::from_any_form(&url.authority())?, &url))
     }
 }
 
 impl Source for NetworkMirror {
     fn name(&self, _: &Address) -> String {
-        format!("the mirror {}", net::redact(self.base.as_str()))
+        format!("the mirror {}", self.base)
     }
 
     fn versions(&self, address: &Address) -> Result<Vec<Version>> {

@@ -12,7 +12,7 @@ use crate::artifact::{Platform, Sha256};
 use crate::environment::Environment;
 use crate::error::{Problem, problem};
 use crate::hosts::Hosts;
-use crate::net::{self, Reply, Url};
+use crate::net::{Reply, Url};
 use crate::parallel::{self, OnceMap};
 use crate::progress::Progress;
 use crate::provider::{Address, Engine, Evidence, Hash, PackageId, Trust, Version};
@@ -97,7 +97,7 @@ impl Registry {
         let base = self.hosts.service(&address.host, "providers.v1")?;
         let segments =
             [&*address.namespace, &*address.name].into_iter().chain(rest.iter().copied());
-        self.hosts.ask(&address.host, &net::url_below(&base, segments))
+        self.hosts.ask(&address.host, &base.below(segments))
     }
 
     fn listing(&self, address: &Address) -> Result<Arc<VersionList>> {

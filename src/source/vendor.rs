@@ -10,7 +10,7 @@ use super::{Absent, Offer, Source, directory};
 use crate::artifact::Platform;
 use crate::error::problem;
 use crate::hosts::Hosts;
-use crate::net::{self, Url};
+use crate::net::{Url, WrittenUrl};
 use crate::phrase::listing;
 use crate::provider::{Address, Hash, PackageId, Pattern, Trust, Version};
 
@@ -18,7 +18,7 @@ use crate::provider::{Address, Hash, PackageId, Pattern, Trust, Version};
 #[derive(Clone)]
 pub struct VendorFiles {
     /// A path or URL with `{version}`, `{os}`, `{arch}` and `{type}`.
-    pub template: String,
+    pub template: WrittenUrl,
     /// What a relative path starts from.
     pub folder: PathBuf,
     pub versions: Vec<Version>,
@@ -37,12 +37,13 @@ pub struct Vendor {
 impl VendorFiles {
     /// One file must never be passed off as another provider, version or platform.
     pub fn new(
-        template: &str,
+        written: &WrittenUrl,
         folder: &Path,
         include: &[Pattern],
         versions: Vec<Version>,
         mut platforms: Option<Vec<Platform>>,
     ) -> Result<Self> {
+        let template = written.expose();
         ensure!(!include.is_empty(), "package needs include, with the provider's address");
         ensure!(!versions.is_empty(), "package needs versions, such as versions = [\"1.3.0\"]");
         ensure!(
@@ -64,7 +65,7 @@ impl VendorFiles {
             require_a_file_each(listed, template)?;
         }
         Ok(Self {
-            template: template.to_owned(),
+            template: written.clone(),
             folder: folder.to_owned(),
             versions,
             platforms,
@@ -102,7 +103,7 @@ fn require_a_file_each(platforms: &[Platform], template: &str) -> Result<()> {
 
 impl Source for Vendor {
     fn name(&self, _: &Address) -> String {
-        format!("the package {}", net::redact(&self.files.template))
+        format!("the package {}", self.files.template)
     }
 
     fn versions(&self, _: &Address) -> Result<Vec<Version>> {
@@ -134,23 +135,23 @@ impl Source for Vendor {
             ("{arch}", id.platform.arch.clone()),
             ("{type}", id.address.name.to_string()),
         ];
-        let place = fields
-            .iter()
-            .fold(files.template.clone(), |text, (field, value)| text.replace(field, value));
+        let place =
+            fields.iter().fold(files.template.expose().to_owned(), |text, (field, value)| {
+                text.replace(field, value)
+            });
         let trust = if known.is_some() { Trust::KnownHash } else { Trust::FirstUse };
         let label = id.to_string();
         let retrieve = move |path: &std::path::Path| {
             if self.is_local() {
                 return directory::copy_file(&files.folder.join(&place), path);
             }
-            let url: Url =
-                place.parse().ok().filter(net::is_http).context("it is not an HTTP URL")?;
+            let url: Url = place.parse()?;
             self.hosts.download(&url, path, &label)
         };
         Ok(Offer { trust, ..Offer::unsigned(known.as_slice().to_vec(), retrieve) })
     }
 
     fn is_local(&self) -> bool {
-        !self.files.template.contains("://")
+        !self.files.template.expose().contains("://")
     }
 }

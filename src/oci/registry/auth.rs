@@ -125,12 +125,12 @@ impl Session {
     fn token(
         &self,
         net: &Net,
-        mut realm: Url,
+        realm: Url,
         service: Option<String>,
         scopes: &[String],
     ) -> Result<(Secret, Instant)> {
-        let issuer = net::authority(&realm);
-        let is_safe = realm.scheme() == "https"
+        let issuer = realm.authority();
+        let is_safe = realm.has_tls()
             || [&issuer, &self.host].iter().any(|host| net.options().allows_plain_http(host));
         ensure!(
             is_safe,
@@ -154,11 +154,14 @@ impl Session {
                 Request::new(Method::POST, realm).secret_form(&Secret::new(form))
             }
             None => {
-                realm
-                    .query_pairs_mut()
-                    .extend_pairs(service)
-                    .extend_pairs(scopes.iter().map(|scope| ("scope", scope)));
-                Request::get(&realm).authorization(login.and_then(Login::basic).as_ref())?
+                let mut url = realm;
+                for (name, value) in service {
+                    url = url.with_parameter(name, value);
+                }
+                for scope in scopes {
+                    url = url.with_parameter("scope", scope);
+                }
+                Request::get(&url).authorization(login.and_then(Login::basic).as_ref())?
             }
         };
         let asked_at = Instant::now();

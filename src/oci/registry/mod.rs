@@ -16,7 +16,7 @@ use super::{BlobMissing, Descriptor, Family, RawManifest, Reference, Store, Stor
 use crate::environment::Environment;
 use crate::error::{Problem, problem};
 use crate::limits;
-use crate::net::{self, Method, Net, Reply, Request, Resumable, StatusCode, Stream, Url, header};
+use crate::net::{Method, Net, Reply, Request, Resumable, StatusCode, Stream, Url, header};
 use crate::parallel::OnceMap;
 use crate::progress::Progress;
 
@@ -114,7 +114,7 @@ impl Registries {
 
 impl Repository {
     fn request(&self, method: Method, segments: [&str; 2]) -> Request {
-        Request::new(method, net::url_below(&self.url, segments))
+        Request::new(method, self.url.below(segments))
     }
 
     fn scope(&self) -> String {

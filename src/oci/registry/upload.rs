@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use super::Repository;
 use crate::error::problem;
 use crate::limits;
-use crate::net::{self, Method, Reply, Request, StatusCode, Transient, Url, header};
+use crate::net::{Method, Reply, Request, StatusCode, Transient, Url, header};
 use crate::oci::{Blob, Store};
 use crate::parallel::Gate;
 use crate::progress::Watched;
@@ -76,16 +76,15 @@ impl Repository {
 
     /// `None` where the blob was mounted.
     fn begin(&self, blob: &Blob, home: Option<&Self>) -> Result<Option<Upload>> {
-        let start = Request::new(Method::POST, net::url_below(&self.url, ["blobs", "uploads", ""]))
-            .body(OCTETS, "");
+        let start =
+            Request::new(Method::POST, self.url.below(["blobs", "uploads", ""])).body(OCTETS, "");
         // Only within one registry: Harbor answers 401 for a repository that it does not know.
         if let Some(home) = home.filter(|home| Arc::ptr_eq(&home.session, &self.session)) {
             let mut mount = start.clone();
-            mount
+            mount.url = mount
                 .url
-                .query_pairs_mut()
-                .append_pair("mount", &blob.descriptor.digest.to_string())
-                .append_pair("from", &home.path);
+                .with_parameter("mount", &blob.descriptor.digest.to_string())
+                .with_parameter("from", &home.path);
             let scopes = [self.scope(), format!("repository:{}:pull", home.path)];
             let ask = || {
                 self.session
@@ -108,15 +107,15 @@ impl Repository {
     fn upload_after(&self, reply: &Reply) -> Result<Upload> {
         let mut url = reply
             .link(reply.header("location").context("the registry did not say where to upload")?)?;
-        let host = net::authority(&url);
-        if url.scheme() == "http" && !self.net.options().allows_plain_http(&host) {
-            // A registry behind a TLS proxy often believes that it speaks plain HTTP.
-            let is_upgraded = host == net::authority(&self.url) && url.set_scheme("https").is_ok();
+        let host = url.authority();
+        if !url.has_tls() && !self.net.options().allows_plain_http(&host) {
             ensure!(
-                is_upgraded,
+                host == self.url.authority(),
                 problem!("the registry wants the upload at {host} over plain HTTP")
                     .hint(format!("to allow that, pass --plain-http {host}"))
             );
+            // A registry behind a TLS proxy often believes that it speaks plain HTTP.
+            url = url.with_tls();
         }
         Ok(Upload {
             url,
@@ -144,9 +143,8 @@ impl Repository {
                 .read_whole(limits::MANIFEST_BYTES)
         };
         let closing = |upload: &Upload| {
-            let mut url = upload.url.clone();
-            url.query_pairs_mut().append_pair("digest", &blob.descriptor.digest.to_string());
-            Request::new(Method::PUT, url)
+            let digest = blob.descriptor.digest.to_string();
+            Request::new(Method::PUT, upload.url.clone().with_parameter("digest", &digest))
         };
         match method {
             UploadMethod::OnePut => return stream(closing(&upload)),
