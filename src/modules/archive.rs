@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use super::source::ArchiveFormat;
+use super::remote::ArchiveFormat;
 use crate::zips::{Kind, Zip};
 use crate::{files, limits};
 

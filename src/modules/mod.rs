@@ -3,6 +3,7 @@
 mod archive;
 mod git;
 mod registry;
+mod remote;
 mod source;
 
 use std::cell::RefCell;
@@ -14,7 +15,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
-pub use self::source::{Dialect, ModuleAddress, ModuleSource, Remote};
+pub use self::remote::Remote;
+pub use self::source::{Dialect, ModuleAddress, ModuleSource};
 use crate::artifact::Sha256;
 use crate::cache::{Cache, hash_file};
 use crate::error::Problem;
@@ -80,32 +82,13 @@ impl Modules {
     }
 
     fn entry(&self, remote: &Remote, depth: usize) -> Result<CacheEntry> {
-        let (key, never_moves) = match remote {
-            Remote::Git { revision, .. } => (
-                format!("module {remote}"),
-                revision
-                    .as_ref()
-                    .is_some_and(|revision| revision.len() >= 40 && hex::decode(revision).is_ok()),
-            ),
-            Remote::Registry { constraint, .. } => {
-                let is_exact = constraint.as_ref().is_some_and(|text| {
-                    text.trim_start_matches(['=', ' ', 'v'])
-                        .parse::<crate::provider::Version>()
-                        .is_ok()
-                });
-                (format!("module {remote} {constraint:?}"), is_exact)
-            }
-            // Only the key's hash is stored, so it may hold the query.
-            Remote::Archive { url, .. } | Remote::Pointer(url) => {
-                let (file, query) = url.expose_without_login();
-                (format!("module {file} {query:?}"), false)
-            }
-            Remote::Unsupported { getter, .. } => bail!(
-                "tfbake reads git, registry and HTTP (zip, tar, tar.gz) modules, and not \
-                 {getter} ones"
-            ),
-        };
-        if self.offline || never_moves {
+        if let Remote::Unsupported { getter, .. } = remote {
+            bail!(
+                "tfbake reads git, registry and HTTP (zip, tar, tar.gz) modules, and not {getter} ones"
+            );
+        }
+        let key = remote.cache_key();
+        if self.offline || remote.never_moves() {
             // Where the cache is read-only, as it may be in a closed network, reading it must still work.
             let _ = self.cache.staging();
             match self.cache.recall::<CacheEntry>(&key).filter(|entry| self.is_whole(entry.content))

@@ -1,9 +1,8 @@
 //! Module source strings, in the forms that Terraform and Terragrunt take from go-getter.
 
-use std::fmt;
-
+use super::remote::{ArchiveFormat, Remote};
 use crate::net::{Url, WrittenUrl};
-use crate::provider::{Engine, Host};
+use crate::provider::Engine;
 
 /// The dialect says whose rules a module's source is read by.
 #[derive(Clone, Copy, PartialEq)]
@@ -27,40 +26,6 @@ pub struct ModuleSource {
 pub enum ModuleAddress {
     Local(String),
     Remote(Remote),
-}
-
-/// A remote is a place from which a module is fetched. It may hold credentials; its `Display` does
-/// not.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub enum Remote {
-    Git {
-        url: WrittenUrl,
-        revision: Option<String>,
-    },
-    Archive {
-        url: Url,
-        format: ArchiveFormat,
-    },
-    /// A page that names the real source.
-    Pointer(Url),
-    Registry {
-        host: Host,
-        path: [String; 3],
-        constraint: Option<String>,
-    },
-    /// By its getter's name, such as `s3`.
-    Unsupported {
-        getter: String,
-        place: WrittenUrl,
-    },
-}
-
-/// These are the formats of module archives that tfbake unpacks.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum ArchiveFormat {
-    Zip,
-    Tar,
-    TarGzip,
 }
 
 const ARCHIVE_ENDINGS: [(&str, Option<ArchiveFormat>); 8] = [
@@ -204,37 +169,6 @@ fn http(place: &str, query: &str, named_format: Option<String>) -> Option<Remote
         Some((ending, None)) => unsupported(ending, place),
         None => Remote::Pointer(url),
     })
-}
-
-impl Remote {
-    /// `localhost` for a repository on this machine.
-    pub fn host(&self) -> String {
-        match self {
-            Self::Archive { url, .. } | Self::Pointer(url) => url.authority(),
-            Self::Registry { host, .. } => host.to_string(),
-            Self::Git { url: place, .. } | Self::Unsupported { place, .. } => {
-                let place = place.to_string();
-                let host = match place.split_once("://") {
-                    Some((_, rest)) => rest.split('/').next(),
-                    None => {
-                        place.split([':', '/']).next().and_then(|login| login.rsplit('@').next())
-                    }
-                };
-                host.filter(|host| !host.is_empty()).unwrap_or("localhost").to_lowercase()
-            }
-        }
-    }
-}
-
-impl fmt::Display for Remote {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Git { url, revision: Some(revision) } => write!(f, "{url}?ref={revision}"),
-            Self::Git { url: place, .. } | Self::Unsupported { place, .. } => place.fmt(f),
-            Self::Archive { url, .. } | Self::Pointer(url) => url.fmt(f),
-            Self::Registry { host, path, .. } => write!(f, "{host}/{}", path.join("/")),
-        }
-    }
 }
 
 #[cfg(test)]

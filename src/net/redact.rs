@@ -42,6 +42,12 @@ impl WrittenUrl {
         &self.0
     }
 
+    /// All that tells one place from another. A login does not, and may change with each job.
+    pub fn expose_without_login(&self) -> String {
+        let Parts { scheme, host, rest, .. } = Parts::of(&self.0);
+        [scheme, host, rest].concat()
+    }
+
     /// Fails where a part of the login would be taken for the host, to be looked up and printed.
     pub fn require_clear_login(&self) -> Result<(), Problem> {
         if Parts::of(&self.0).has_unescaped_login() {

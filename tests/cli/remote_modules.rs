@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::support::job::calling;
 use crate::support::{Lab, requiring};
 use crate::upstream::http::Response;
 use crate::upstream::package;
@@ -96,6 +97,42 @@ fn a_token_in_a_source_is_never_printed_or_stored() {
             lab.tfbake("mirror").exits(2).says("git fetch failed").never_says("s3cr3t");
         }
         lab.assert_stored_nowhere("s3cr3t", &["../cache", "provider-mirror"]);
+    }
+}
+
+#[test]
+fn modules_that_are_displayed_alike_have_a_cache_entry_each() {
+    let lab = Lab::new();
+    let host = &lab.upstream.host;
+    let library = lab.path("../library").display().to_string();
+    let rewrite = format!("config --global url.file://{library}/.insteadOf https://git:8443/");
+    lab.run("git", &rewrite).ok();
+    for (name, version) in [("a", "1.0.0"), ("b", "2.0.0")] {
+        lab.write(&format!("../upstream/{name}@v1.x/m.zip"), module_zip(version));
+        lab.write(&format!("../library/{name}@1/main.tf"), requiring(&[("acme/widget", version)]));
+        let commit = lab.sh("git init -q; git add .; git commit -qm one");
+        commit.within(&format!("../library/{name}@1")).ok();
+        let archive = format!("https://{host}/files/{name}@v1.x/m.zip");
+        lab.write(&format!("archive-{name}/main.tf"), calling(&archive));
+        lab.write(
+            &format!("git-{name}/main.tf"),
+            calling(&format!("git::https://git:8443/{name}@1")),
+        );
+    }
+    for scan in ["scan --json", "scan --json --offline"] {
+        let report = lab.tfbake(scan).ok().json();
+        let found = [0, 1, 2, 3].map(|unit| &report["units"][unit]["providers"][0]["constraint"]);
+        assert_eq!(found, ["1.0.0", "2.0.0", "1.0.0", "2.0.0"], "{report:#}");
+    }
+}
+
+#[test]
+fn a_job_with_a_new_token_finds_its_module_in_the_cache() {
+    let lab = Lab::new();
+    lab.write("../upstream/db.zip", module_zip("1.0.0"));
+    for (token, args) in [("one", "mirror"), ("two", "mirror --offline")] {
+        call(&lab, &format!("https://ci:{token}@{}/files/db.zip", lab.upstream.host), "");
+        lab.tfbake(args).ok().prints("acme/widget");
     }
 }
 

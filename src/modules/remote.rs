@@ -1,0 +1,109 @@
+//! The places from which modules are fetched.
+
+use std::fmt;
+
+use crate::net::{Url, WrittenUrl};
+use crate::provider::{Host, Version};
+
+/// A remote is a place from which a module is fetched. It may hold credentials; its `Display` does
+/// not.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Remote {
+    Git {
+        url: WrittenUrl,
+        revision: Option<String>,
+    },
+    Archive {
+        url: Url,
+        format: ArchiveFormat,
+    },
+    /// A page that names the real source.
+    Pointer(Url),
+    Registry {
+        host: Host,
+        path: [String; 3],
+        constraint: Option<String>,
+    },
+    /// By its getter's name, such as `s3`.
+    Unsupported {
+        getter: String,
+        place: WrittenUrl,
+    },
+}
+
+/// These are the formats of module archives that tfbake unpacks.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum ArchiveFormat {
+    Zip,
+    Tar,
+    TarGzip,
+}
+
+impl Remote {
+    /// Tells one module from another, which its displayed form cannot. It may hold a secret, so
+    /// the cache stores only its hash.
+    pub(super) fn cache_key(&self) -> String {
+        match self {
+            Self::Git { url, revision } => {
+                // Over SSH, the user may decide which repository a path names.
+                let is_http = url.expose().starts_with("http");
+                let url =
+                    if is_http { url.expose_without_login() } else { url.expose().to_owned() };
+                match revision {
+                    Some(revision) => format!("module {url}?ref={revision}"),
+                    None => format!("module {url}"),
+                }
+            }
+            Self::Archive { url, .. } | Self::Pointer(url) => {
+                let (file, query) = url.expose_without_login();
+                format!("module {file} {query:?}")
+            }
+            Self::Registry { host, path, constraint } => {
+                format!("module {host}/{} {constraint:?}", path.join("/"))
+            }
+            Self::Unsupported { place, .. } => format!("module {}", place.expose()),
+        }
+    }
+
+    /// Whether it names a commit or an exact version.
+    pub(super) fn never_moves(&self) -> bool {
+        match self {
+            Self::Git { revision: Some(revision), .. } => {
+                revision.len() >= 40 && hex::decode(revision).is_ok()
+            }
+            Self::Registry { constraint: Some(text), .. } => {
+                text.trim_start_matches(['=', ' ', 'v']).parse::<Version>().is_ok()
+            }
+            _ => false,
+        }
+    }
+
+    /// `localhost` for a repository on this machine.
+    pub fn host(&self) -> String {
+        match self {
+            Self::Archive { url, .. } | Self::Pointer(url) => url.authority(),
+            Self::Registry { host, .. } => host.to_string(),
+            Self::Git { url: place, .. } | Self::Unsupported { place, .. } => {
+                let place = place.to_string();
+                let host = match place.split_once("://") {
+                    Some((_, rest)) => rest.split('/').next(),
+                    None => {
+                        place.split([':', '/']).next().and_then(|login| login.rsplit('@').next())
+                    }
+                };
+                host.filter(|host| !host.is_empty()).unwrap_or("localhost").to_lowercase()
+            }
+        }
+    }
+}
+
+impl fmt::Display for Remote {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Git { url, revision: Some(revision) } => write!(f, "{url}?ref={revision}"),
+            Self::Git { url: place, .. } | Self::Unsupported { place, .. } => place.fmt(f),
+            Self::Archive { url, .. } | Self::Pointer(url) => url.fmt(f),
+            Self::Registry { host, path, .. } => write!(f, "{host}/{}", path.join("/")),
+        }
+    }
+}
