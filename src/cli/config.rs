@@ -139,7 +139,7 @@ impl Config {
         // The parser's own display quotes the line, which may hold a URL with a login.
         let located = |error: toml::de::Error| {
             let line = line_at(&text, error.span().map_or(0, |span| span.start));
-            problem!("{name}:{line}: {}", net::redact(error.message().trim())).hint(
+            problem!("{name}:{line}: {}", without_value(error.message().trim())).hint(
                 "docs/configuration.md lists the keys; actions such as push and upgrade are flags",
             )
         };
@@ -168,6 +168,16 @@ impl Config {
         };
         self.sources.iter().map(setting).collect()
     }
+}
+
+/// serde quotes a string of the wrong type, as in `invalid type: string "…", expected a map`.
+fn without_value(message: &str) -> String {
+    if let Some((before, rest)) = message.split_once("string \"")
+        && let Some((_, expected)) = rest.rsplit_once("\", expected")
+    {
+        return format!("{before}a string, expected{expected}");
+    }
+    net::redact(message)
 }
 
 fn line_at(text: &str, offset: usize) -> u32 {

@@ -13,7 +13,7 @@ use super::file::{File, TERRAGRUNT_FILES};
 use super::syntax::{self, Body, Expr, Flaw, Kind};
 use super::values::Text;
 use super::{Cause, Place};
-use crate::{files, net};
+use crate::files;
 
 /// In each folder that a stack has generated, the paths that it copied there.
 const STACK_MANIFEST: &str = ".terragrunt-stack-manifest";
@@ -204,13 +204,9 @@ impl Disk {
         })
     }
 
-    fn quoting(&self, path: &Path, text: &str, flaw: Flaw) -> Cause {
-        let line =
-            text.lines().nth(flaw.line.saturating_sub(1) as usize).unwrap_or_default().trim();
-        let quote: String = net::redact(line).chars().take(100).collect();
-        let reason =
-            if quote.is_empty() { flaw.reason } else { format!("{}, in `{quote}`", flaw.reason) };
-        Cause::new(Place { file: self.name(path), line: flaw.line }, reason)
+    /// The line is not quoted, as it may hold a secret.
+    fn flawed(&self, path: &Path, flaw: Flaw) -> Cause {
+        Cause::new(Place { file: self.name(path), line: flaw.line }, flaw.reason)
     }
 
     pub fn file(&self, path: &Path) -> Result<Rc<File>, Cause> {
@@ -218,7 +214,7 @@ impl Disk {
         let (name, body) = self.parsed.get(&real, || {
             let bytes = self.read(&real)?;
             let body = syntax::parse_file(&bytes, is_json(path))
-                .map_err(|flaw| self.quoting(&real, &String::from_utf8_lossy(&bytes), flaw))?;
+                .map_err(|flaw| self.flawed(&real, flaw))?;
             Ok((self.name(&real), Rc::new(body)))
         })?;
         Ok(Rc::new(File::new(path, name, body)))
@@ -228,14 +224,13 @@ impl Disk {
         let path = self.real(path);
         self.templates.get(&path, || {
             let text = self.text(&path)?;
-            let elements = syntax::parse_template(&text, None)
-                .map_err(|flaw| self.quoting(&path, &text, flaw))?;
+            let elements =
+                syntax::parse_template(&text, None).map_err(|flaw| self.flawed(&path, flaw))?;
             let file = File::without_statements(&path, self.name(&path));
             Ok(Rc::new((file, Expr { line: 1, kind: Kind::Template(elements) })))
         })
     }
 
-    /// A syntax error does not quote its line, which may hold a secret, but does keep its holes.
     pub fn generated_file(&self, path: &Path, text: &Rc<Text>) -> Result<Rc<File>, Cause> {
         let mut cache = self.generated.borrow_mut();
         let key = format!("{}{}", is_json(path), text.string);

@@ -230,10 +230,7 @@ fn json_blocks<'a>(
         _ => {
             return Err(Flaw {
                 line,
-                reason: format!(
-                    "{kind} must be an object, not {:?}",
-                    value.literal().unwrap_or("a single value")
-                ),
+                reason: format!("{kind} must be an object, not a single value"),
             });
         }
     }
