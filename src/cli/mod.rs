@@ -5,6 +5,7 @@ mod config;
 mod flags;
 mod settings;
 mod terminal;
+mod usage;
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -74,7 +75,9 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let environment = Environment::capture();
-    let matches = without_empty_variables(Cli::command(), &environment).get_matches();
+    let command = usage::without_empty_variables(Cli::command(), &environment);
+    let matches = usage::without_variable_values(command).try_get_matches();
+    let matches = matches.unwrap_or_else(|error| usage::redacted(error).exit());
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let terminal = Arc::new(Terminal::new(&environment));
     match run(cli, environment, terminal.clone()) {
@@ -86,16 +89,6 @@ pub fn main() -> ExitCode {
             ExitCode::from(status)
         }
     }
-}
-
-/// CI systems set an undefined variable to the empty string, which clap would take for a value.
-fn without_empty_variables(command: clap::Command, environment: &Environment) -> clap::Command {
-    let is_empty = |arg: &clap::Arg| {
-        arg.get_env().is_some_and(|name| environment.raw(&name.to_string_lossy()) == Some(""))
-    };
-    command
-        .mut_args(|arg| if is_empty(&arg) { arg.env(None) } else { arg })
-        .mut_subcommands(|inner| without_empty_variables(inner, environment))
 }
 
 fn run(cli: Cli, environment: Environment, terminal: Arc<Terminal>) -> Result<Answer> {

@@ -42,6 +42,11 @@ impl WrittenUrl {
         &self.0
     }
 
+    pub fn has_login(&self) -> bool {
+        let parts = Parts::of(&self.0);
+        parts.login.is_some() || parts.has_unescaped_login()
+    }
+
     /// All that tells one place from another. A login does not, and may change with each job.
     pub fn expose_without_login(&self) -> String {
         let Parts { scheme, host, rest, .. } = Parts::of(&self.0);

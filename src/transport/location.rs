@@ -7,6 +7,7 @@ use std::str::FromStr;
 use serde_with::DeserializeFromStr;
 
 use crate::error::{Problem, problem};
+use crate::net::WrittenUrl;
 use crate::oci::Reference;
 
 /// A location is where a target is, as the user writes it.
@@ -55,19 +56,34 @@ impl FromStr for Location {
     type Err = Problem;
 
     fn from_str(text: &str) -> Result<Self, Problem> {
-        match text.split_once("://") {
-            Some(("docker", reference)) => reference.parse().map(Self::Registry),
-            Some(("oci-mirror", prefix)) => {
-                Ok(Self::OciMirror(prefix.trim_end_matches('/').to_owned()))
+        if let Some(reference) = text.strip_prefix("docker://") {
+            return reference.parse().map(Self::Registry);
+        }
+        if let Some(prefix) = text.strip_prefix("oci-mirror://") {
+            if prefix.contains('@') {
+                return Err(problem!("a name cannot hold a login; `docker login` stores one"));
             }
-            Some((scheme, _)) => Err(problem!(
-                "{scheme}:// is not known here: give a directory, a .tar file or \
-                 docker://REGISTRY/NAME:TAG"
-            )),
+            return Ok(Self::OciMirror(prefix.trim_end_matches('/').to_owned()));
+        }
+        let known = "give a directory, a .tar file or docker://REGISTRY/NAME:TAG";
+        if is_name_with_login(text) {
+            return Err(problem!("it looks like a URL or an image with a login: {known}"));
+        }
+        match text.split_once("://") {
+            Some((scheme, _)) => Err(problem!("{scheme}:// is not known here: {known}")),
             None if text.is_empty() => Err(problem!("the name is empty")),
             None => Ok(Self::Path(text.into())),
         }
     }
+}
+
+/// Such as `USER:PASSWORD@HOST/NAME:TAG`, which would be printed and created if it passed for a path.
+fn is_name_with_login(text: &str) -> bool {
+    WrittenUrl::new(text).has_login()
+        && text.contains(':')
+        && text.contains('/')
+        && !text.starts_with('.')
+        && !Path::new(text).exists()
 }
 
 impl fmt::Display for Location {
