@@ -9,7 +9,7 @@ use super::hcl1::{self, Node};
 use crate::environment::Environment;
 use crate::error::Problem;
 use crate::files;
-use crate::net::{Secret, Url};
+use crate::net::{Secret, Url, WrittenUrl};
 use crate::progress::Progress;
 use crate::provider::{Engine, Filter, Host};
 
@@ -108,6 +108,7 @@ impl CliConfig {
             for (name, url) in block.all("services").flat_map(Node::entries) {
                 // Other services, such as login.v1, are objects.
                 if let Some(url) = url.as_text() {
+                    WrittenUrl::new(url).require_clear_login()?;
                     let base: Url = format!("https://{host}/.well-known/terraform.json").parse()?;
                     services.insert(
                         name.to_owned(),

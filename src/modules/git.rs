@@ -5,7 +5,8 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::{files, net};
+use crate::files;
+use crate::net::WrittenUrl;
 
 /// Set in a hook, where they would point git at the user's own repository.
 const REPOSITORY_VARIABLES: [&str; 6] = [
@@ -18,15 +19,20 @@ const REPOSITORY_VARIABLES: [&str; 6] = [
 ];
 
 /// Leaves the files in `folder`, without the `.git` that would record the URL.
-pub fn check_out(url: &str, revision: Option<&str>, folder: &Path) -> Result<()> {
+pub fn check_out(url: &WrittenUrl, revision: Option<&str>, folder: &Path) -> Result<()> {
     let revision = revision.unwrap_or("HEAD");
     ensure!(
-        !url.starts_with('-') && !url.contains("::"),
+        !url.expose().starts_with('-') && !url.to_string().contains("::"),
         "the URL is not one that git fetches from"
     );
     ensure!(
         !revision.starts_with(['-', '+']) && !revision.contains([':', '*', '\0']),
         "{revision:?} is not a branch, tag or commit"
+    );
+    // It would go to ssh as a part of the user's name, and come back in ssh's errors.
+    ensure!(
+        url.is_http() || !url.has_password(),
+        "git takes a password only in an https:// URL; over SSH, use a key"
     );
     files::create_folder(folder)?;
     let git = |args: &[&str]| run(folder, url, args);
@@ -57,10 +63,12 @@ pub fn check_out(url: &str, revision: Option<&str>, folder: &Path) -> Result<()>
     Ok(std::fs::remove_dir_all(folder.join(".git"))?)
 }
 
-fn run(folder: &Path, url: &str, args: &[&str]) -> Result<()> {
+fn run(folder: &Path, url: &WrittenUrl, args: &[&str]) -> Result<()> {
     let mut command = Command::new("git");
     // Through a variable the URL is in neither a file nor the list of processes.
-    command.env("TFBAKE_GIT_URL", url).arg("--config-env=remote.origin.url=TFBAKE_GIT_URL");
+    command
+        .env("TFBAKE_GIT_URL", url.expose())
+        .arg("--config-env=remote.origin.url=TFBAKE_GIT_URL");
     for setting in [
         "protocol.ext.allow=never",
         "core.hooksPath=/dev/null",
@@ -80,7 +88,7 @@ fn run(folder: &Path, url: &str, args: &[&str]) -> Result<()> {
         .stdin(Stdio::null());
     let output = command.output().context("cannot run git, which must be on PATH")?;
     if !output.status.success() {
-        let said = net::redact(&String::from_utf8_lossy(&output.stderr));
+        let said = url.redact_in(&String::from_utf8_lossy(&output.stderr));
         bail!(
             "git {} failed: {}",
             args[0],

@@ -132,7 +132,7 @@ impl Modules {
             }
             Remote::Git { url, revision } => {
                 self.progress.note(&format!("Fetching a module from {}", remote.host()));
-                git::check_out(url.expose(), revision.as_deref(), &folder)?;
+                git::check_out(url, revision.as_deref(), &folder)?;
             }
             Remote::Unsupported { .. } => unreachable!("refused before the cache is asked"),
         }

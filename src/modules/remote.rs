@@ -46,9 +46,11 @@ impl Remote {
         match self {
             Self::Git { url, revision } => {
                 // Over SSH, the user may decide which repository a path names.
-                let is_http = url.expose().starts_with("http");
-                let url =
-                    if is_http { url.expose_without_login() } else { url.expose().to_owned() };
+                let url = if url.is_http() {
+                    url.expose_without_login()
+                } else {
+                    url.expose().to_owned()
+                };
                 match revision {
                     Some(revision) => format!("module {url}?ref={revision}"),
                     None => format!("module {url}"),

@@ -47,6 +47,11 @@ impl ModuleSource {
         engine: Engine,
     ) -> Result<Self, String> {
         let invalid = || format!("\"{}\" is not a module source", WrittenUrl::new(text));
+        let mut written = WrittenUrl::new(text);
+        if !text.starts_with(['.', '/']) {
+            written = written.as_go_reads_it().map_err(|problem| problem.message)?;
+        }
+        let text = written.expose();
         let (getter, rest) = text
             .split_once("::")
             .filter(|(getter, _)| getter.bytes().all(|b| b.is_ascii_alphanumeric()))
@@ -71,9 +76,6 @@ impl ModuleSource {
             ["./", "../", ".\\", "..\\", "/"].iter().any(|start| place.starts_with(start))
                 || matches!(place, "." | "..");
 
-        if !is_path {
-            WrittenUrl::new(text).require_clear_login().map_err(|problem| problem.message)?;
-        }
         let remote = match (getter, place.split_once("://")) {
             ("" | "file", Some(("file", path))) => {
                 return Ok(Self { address: ModuleAddress::Local(path.to_owned()), subfolder });
@@ -116,7 +118,7 @@ impl ModuleSource {
             {
                 unsupported("bucket", place)
             }
-            ("", None) if dialect == Dialect::Terragrunt => {
+            ("", None) if dialect == Dialect::Terragrunt && !written.has_login() => {
                 return Ok(Self { address: ModuleAddress::Local(place.to_owned()), subfolder });
             }
             ("", None) => registry(place, version.map(str::to_owned), engine)

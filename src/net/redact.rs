@@ -6,6 +6,7 @@
 use std::fmt;
 use std::net::Ipv4Addr;
 
+use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 
 use crate::error::{Problem, problem};
@@ -42,15 +43,44 @@ impl WrittenUrl {
         &self.0
     }
 
+    pub fn is_http(&self) -> bool {
+        matches!(Parts::of(&self.0).scheme, "http://" | "https://")
+    }
+
     pub fn has_login(&self) -> bool {
         let parts = Parts::of(&self.0);
         parts.login.is_some() || parts.has_unescaped_login()
+    }
+
+    pub fn has_password(&self) -> bool {
+        Parts::of(&self.0).login.is_some_and(|login| login.contains(':'))
     }
 
     /// All that tells one place from another. A login does not, and may change with each job.
     pub fn expose_without_login(&self) -> String {
         let Parts { scheme, host, rest, .. } = Parts::of(&self.0);
         [scheme, host, rest].concat()
+    }
+
+    /// The URL as Go passes it on, with each `@` of its login escaped. Go refuses the other marks.
+    pub fn as_go_reads_it(&self) -> Result<Self, Problem> {
+        self.require_clear_login()?;
+        let Parts { scheme, login: Some(login), host, rest } = Parts::of(&self.0) else {
+            return Ok(self.clone());
+        };
+        if !login.chars().all(|c| c.is_ascii_alphanumeric() || "-._:~!$&'()*+,;=%@".contains(c)) {
+            return Err(problem!(
+                "the engines refuse the login in the URL: percent-escape it, such as a space as %20"
+            ));
+        }
+        Ok(Self(format!("{scheme}{}@{host}{rest}", login.replace('@', "%40"))))
+    }
+
+    /// For the words of a program that was given this URL, and may repeat its login in any form.
+    pub fn redact_in(&self, text: &str) -> String {
+        let Some(login) = Parts::of(&self.0).login else { return redact(text) };
+        let decoded = percent_decode_str(login).decode_utf8_lossy();
+        redact(&text.replace(&format!("{login}@"), "").replace(&format!("{decoded}@"), ""))
     }
 
     /// Fails where a part of the login would be taken for the host, to be looked up and printed.
@@ -88,11 +118,16 @@ impl<'a> Parts<'a> {
 
     /// Whether an `@` after the host is more likely to end a login than to be part of the path.
     fn has_unescaped_login(&self) -> bool {
-        if !self.rest.contains('@') || self.host.is_empty() && self.login.is_none() {
+        if !self.rest.contains('@') || self.is_path() {
             return false;
         }
         let is_odd = self.login.is_some() || !is_full_host(self.host);
         port_is_malformed(self.host) || (is_odd && self.names_another_host())
+    }
+
+    fn is_path(&self) -> bool {
+        let may_lack_host = matches!(self.scheme, "" | "git::") || self.scheme.ends_with("file://");
+        may_lack_host && self.host.is_empty() && self.login.is_none()
     }
 
     fn names_another_host(&self) -> bool {
@@ -111,7 +146,7 @@ impl fmt::Display for Parts<'_> {
         let rest = self.rest.split('#').next().unwrap_or_default();
         let (path, query) = rest.split_once('?').unwrap_or((rest, ""));
         let may_be_login =
-            !self.host.is_empty() && (!is_full_host(self.host) || self.names_another_host());
+            !self.is_path() && (!is_full_host(self.host) || self.names_another_host());
         match path.rsplit_once('@') {
             Some((_, after)) if may_be_login => write!(f, "/{HIDDEN}@{after}")?,
             _ => f.write_str(path)?,
