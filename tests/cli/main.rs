@@ -24,6 +24,7 @@ mod redirects;
 mod registries;
 mod remote_modules;
 mod scan;
+mod secrets;
 mod signatures;
 mod snapshots;
 mod sources;
