@@ -81,7 +81,15 @@ impl Settings {
         let network = &config.network;
         let configured_cas: Vec<PathBuf> =
             network.ca_files.iter().map(|path| root.join(path)).collect();
+        let proxies = net::Proxies::of(&environment);
+        for variable in &proxies.malformed {
+            progress.warn(&format!(
+                "{variable} is passed over, as it is not a proxy's URL; in a login, write / ? and # \
+                 as %2F %3F and %23"
+            ));
+        }
         let options = net::Options {
+            proxies,
             ca_files: first_given([&flags.ca_file, &configured_cas, &[]])
                 .into_iter()
                 .chain(environment.path("SSL_CERT_FILE").filter(|path| path.exists()))

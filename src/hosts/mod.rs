@@ -118,9 +118,11 @@ impl Hosts {
                 } else {
                     "wants a token, and none is set for it"
                 };
-                Err(problem!("{host} {cause} ({})", reply.status)
-                    .hint(credentials::how_to_set(host))
-                    .into())
+                let mut hint = credentials::how_to_set(host);
+                if let Some(proxy_hint) = reply.proxy_hint() {
+                    hint += &format!("; or {proxy_hint}");
+                }
+                Err(problem!("{host} {cause} ({})", reply.outcome()).hint(hint).into())
             }
             _ => Err(reply.refusal().into()),
         }
@@ -149,7 +151,7 @@ fn blocks_region<B>(reply: &Reply<B>) -> bool {
 }
 
 fn region_block<B>(host: &str, reply: &Reply<B>) -> Problem {
-    problem!("{host} refuses this network: it blocks your region ({})", reply.status)
+    problem!("{host} refuses this network: it blocks your region ({})", reply.outcome())
         .hint(SET_A_SOURCE)
 }
 

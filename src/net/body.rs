@@ -11,7 +11,7 @@ use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
-use super::{Transient, Url, retry};
+use super::{Peer, Transient, retry};
 use crate::error::Problem;
 use crate::parallel::Pass;
 
@@ -32,7 +32,7 @@ impl Stream {
     pub(super) fn new(
         runtime: &Handle,
         response: reqwest::Response,
-        url: Url,
+        peer: Peer,
         stall: Duration,
         pass: Pass,
     ) -> Self {
@@ -41,7 +41,7 @@ impl Stream {
             let _pass = pass;
             tokio::select! {
                 () = sender.closed() => {}
-                () = pump(response, &url, stall, &sender) => {}
+                () = pump(response, &peer, stall, &sender) => {}
             }
         });
         Self { batches, batch: VecDeque::new() }
@@ -50,7 +50,7 @@ impl Stream {
 
 async fn pump(
     mut response: reqwest::Response,
-    url: &Url,
+    peer: &Peer,
     stall: Duration,
     sender: &mpsc::Sender<io::Result<VecDeque<Bytes>>>,
 ) {
@@ -67,14 +67,14 @@ async fn pump(
             }
             Ok(Ok(None)) => break None,
             Ok(Err(error)) => {
-                let error = retry::classify(url, error);
+                let error = retry::classify(peer, error);
                 break Some(
                     error
                         .downcast::<Transient>()
                         .map_or_else(|error| Problem::wrap(error).into(), io::Error::other),
                 );
             }
-            Err(_) if size == 0 => break Some(io::Error::other(Transient::stalled(url, stall))),
+            Err(_) if size == 0 => break Some(io::Error::other(Transient::stalled(peer, stall))),
             Err(_) => true,
         };
         if is_due {

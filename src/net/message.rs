@@ -5,7 +5,7 @@ use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Method, StatusCode};
 use serde::de::DeserializeOwned;
 
-use super::{Secret, Stream, Url, WrittenUrl};
+use super::{Peer, Secret, Stream, Url, WrittenUrl};
 use crate::error::{Problem, problem};
 use crate::files;
 
@@ -84,6 +84,7 @@ pub struct Reply<B = Vec<u8>> {
     pub url: Url,
     pub(super) headers: HeaderMap,
     pub body: B,
+    pub(super) peer: Peer,
 }
 
 impl<B> Reply<B> {
@@ -103,8 +104,28 @@ impl<B> Reply<B> {
         })
     }
 
+    /// The status as messages give it, with the proxy that it may have come from.
+    pub fn outcome(&self) -> String {
+        match &self.peer.proxy {
+            Some(proxy) => format!("{} through {proxy}", self.status),
+            None => self.status.to_string(),
+        }
+    }
+
+    /// Set where the proxy itself may have refused. Those of many companies can do so under TLS too.
+    pub fn proxy_hint(&self) -> Option<String> {
+        match self.status {
+            StatusCode::PROXY_AUTHENTICATION_REQUIRED | StatusCode::FORBIDDEN => {
+                self.peer.proxy_hint()
+            }
+            _ => None,
+        }
+    }
+
     pub fn refusal(&self) -> Problem {
-        problem!("{} answered {}", self.url, self.status)
+        let mut problem = problem!("{} answered {}", self.url, self.outcome());
+        problem.hint = self.proxy_hint();
+        problem
     }
 }
 
@@ -112,7 +133,13 @@ impl Reply<Stream> {
     pub fn read_whole(self, limit: u64) -> Result<Reply> {
         let body = files::read_limited(self.body, limit)
             .with_context(|| format!("cannot read the reply of {}", self.url))?;
-        Ok(Reply { status: self.status, url: self.url, headers: self.headers, body })
+        Ok(Reply {
+            status: self.status,
+            url: self.url,
+            headers: self.headers,
+            body,
+            peer: self.peer,
+        })
     }
 }
 

@@ -4,6 +4,8 @@
 mod body;
 mod download;
 mod message;
+mod no_proxy;
+mod proxy;
 mod redact;
 mod redirect;
 mod retry;
@@ -23,6 +25,8 @@ use self::body::Exchange;
 pub use self::body::Stream;
 pub use self::download::{DownloadFailed, Resumable};
 pub use self::message::{Reply, Request};
+use self::proxy::Peer;
+pub use self::proxy::Proxies;
 pub use self::redact::{WrittenUrl, redact};
 pub use self::retry::Transient;
 pub use self::secret::Secret;
@@ -36,6 +40,7 @@ pub struct Options {
     /// Trusted beside the system's roots.
     pub ca_files: Vec<PathBuf>,
     pub plain_http: Vec<String>,
+    pub proxies: Proxies,
     /// To one host, in each direction.
     pub connections: usize,
     pub stall_timeout: Duration,
@@ -139,10 +144,11 @@ impl Net {
 
     fn receive(&self, request: &Request, exchange: Exchange, pass: Pass) -> Result<Reply<Stream>> {
         let stall = self.0.options.stall_timeout;
+        let peer = self.0.options.proxies.peer(&request.url);
         let response = match exchange {
             Exchange::Ended(Ok(response)) => response,
-            Exchange::Ended(Err(error)) => return Err(retry::classify(&request.url, error)),
-            Exchange::Stalled => return Err(Transient::stalled(&request.url, stall).into()),
+            Exchange::Ended(Err(error)) => return Err(retry::classify(&peer, error)),
+            Exchange::Stalled => return Err(Transient::stalled(&peer, stall).into()),
         };
         let status = response.status();
 
@@ -151,7 +157,8 @@ impl Net {
             status,
             url: request.url.clone(),
             headers,
-            body: Stream::new(&self.0.runtime, response, request.url.clone(), stall, pass),
+            body: Stream::new(&self.0.runtime, response, peer.clone(), stall, pass),
+            peer,
         })
     }
 
@@ -159,7 +166,8 @@ impl Net {
         let client = reqwest::Client::builder()
             .user_agent(concat!("tfbake/", env!("CARGO_PKG_VERSION")))
             .tls_backend_preconfigured(tls::config(&self.0.options.ca_files)?)
+            .proxy(self.0.options.proxies.for_client())
             .redirect(reqwest::redirect::Policy::none());
-        client.build().context("cannot set up the HTTP client; check the proxy variables")
+        client.build().context("cannot set up the HTTP client")
     }
 }

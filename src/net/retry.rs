@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::Result;
 use backon::{BackoffBuilder, ExponentialBuilder};
 
-use super::{Net, Reply, Stream, Url, redact};
+use super::{Net, Peer, Reply, Stream, redact};
 use crate::error::{Problem, find, problem};
 
 const MOST_ATTEMPTS: u32 = 6;
@@ -20,20 +20,22 @@ pub struct Transient {
     message: String,
     retry_after: Option<Duration>,
     attempts: u32,
+    proxy_hint: Option<String>,
 }
 
 impl Transient {
     pub fn new(message: String) -> Self {
-        Self { message, retry_after: None, attempts: MOST_ATTEMPTS }
+        Self { message, retry_after: None, attempts: MOST_ATTEMPTS, proxy_hint: None }
     }
 
-    pub(super) fn stalled(url: &Url, timeout: Duration) -> Self {
-        let message = format!(
-            "the transfer with {} stalled: nothing moved for {} s",
-            url.authority(),
-            timeout.as_secs()
-        );
-        Self { attempts: FEW_ATTEMPTS, ..Self::new(message) }
+    fn at(peer: &Peer, message: String) -> Self {
+        Self { proxy_hint: peer.proxy_hint(), ..Self::new(message) }
+    }
+
+    pub(super) fn stalled(peer: &Peer, timeout: Duration) -> Self {
+        let seconds = timeout.as_secs();
+        let message = format!("the transfer with {peer} stalled: nothing moved for {seconds} s");
+        Self { attempts: FEW_ATTEMPTS, ..Self::at(peer, message) }
     }
 }
 
@@ -58,8 +60,8 @@ impl Backoff {
         self.attempts += 1;
         let delay = self.delays.next().max(fault.retry_after).unwrap_or_default();
         let give_up = |why: String| {
-            problem!("{fault} ({why})")
-                .hint("check the network and the proxy variables, or run again later")
+            let usual = "check the network and the proxy variables, or run again later";
+            problem!("{fault} ({why})").hint(fault.proxy_hint.as_deref().unwrap_or(usual))
         };
         if self.attempts >= fault.attempts {
             return Err(give_up(format!("gave up after {} attempts", self.attempts)).into());
@@ -98,25 +100,26 @@ pub(super) fn unless_passing(reply: Reply<Stream>) -> Result<Reply<Stream>> {
             || httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).ok();
         value.trim().parse().ok().map(Duration::from_secs).or_else(until_date)
     });
-    let mut message = reply.refusal().message;
+    let mut fault =
+        Transient { retry_after, ..Transient::at(&reply.peer, reply.refusal().message) };
     // Image registries explain themselves in JSON; an HTML error page would only be noise.
     if let Ok(body) = reply.read_whole(1000).and_then(|reply| reply.json::<serde_json::Value>()) {
-        message += &format!(": {}", redact(&body.to_string()));
+        fault.message += &format!(": {}", redact(&body.to_string()));
     }
-    Err(Transient { retry_after, ..Transient::new(message) }.into())
+    Err(fault.into())
 }
 
 /// Says what went wrong below HTTP, without the URL, which may hold a token.
-pub(super) fn classify(url: &Url, error: reqwest::Error) -> anyhow::Error {
-    let host = url.authority();
+pub(super) fn classify(peer: &Peer, error: reqwest::Error) -> anyhow::Error {
+    let host = &peer.host;
     let is_connect = error.is_connect();
     let is_final = error.is_builder();
     let error = anyhow::Error::from(error.without_url());
     let cause = error.root_cause();
     let (message, attempts) = if is_connect {
-        (format!("cannot reach {host}: {cause}"), FEW_ATTEMPTS)
+        (format!("cannot reach {peer}: {cause}"), FEW_ATTEMPTS)
     } else {
-        (format!("lost the connection to {host}: {cause}"), MOST_ATTEMPTS)
+        (format!("lost the connection to {peer}: {cause}"), MOST_ATTEMPTS)
     };
     let problem = match find::<rustls::Error>(&error) {
         Some(rustls::Error::InvalidCertificate(_) | rustls::Error::NoCertificatesPresented) => {
@@ -126,8 +129,8 @@ pub(super) fn classify(url: &Url, error: reqwest::Error) -> anyhow::Error {
         // What a server that speaks plain HTTP answers to a TLS greeting.
         Some(rustls::Error::InvalidMessage(_)) => Problem::new(message)
             .hint(format!("if this is an image registry without TLS, pass --plain-http {host}")),
-        _ if is_final => problem!("the request to {host} failed: {cause}"),
-        _ => return Transient { attempts, ..Transient::new(message) }.into(),
+        _ if is_final => problem!("the request to {peer} failed: {cause}"),
+        _ => return Transient { attempts, ..Transient::at(peer, message) }.into(),
     };
     problem.caused_by(error).into()
 }

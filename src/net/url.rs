@@ -47,6 +47,10 @@ impl Url {
         self.0.host_str().unwrap_or_default()
     }
 
+    pub fn port(&self) -> u16 {
+        self.0.port_or_known_default().unwrap_or_default()
+    }
+
     /// The host, with its port unless that is the scheme's own.
     pub fn authority(&self) -> String {
         match self.0.port() {

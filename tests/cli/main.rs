@@ -19,6 +19,7 @@ mod init;
 mod mirror;
 mod novelties;
 mod provider_sets;
+mod proxies;
 mod recipes;
 mod redirects;
 mod registries;

@@ -6,7 +6,7 @@ use rand::{Rng, SeedableRng};
 use serde_json::json;
 
 use crate::support::job::{calling, sourcing};
-use crate::support::server::basic;
+use crate::support::server::{Server, basic};
 use crate::support::{Lab, Run, requiring};
 use crate::upstream::http::Response;
 use crate::upstream::package;
@@ -166,6 +166,7 @@ fn in_a_setting() {
 
 #[test]
 fn in_a_login_that_is_refused() {
+    let proxy = Server::plain(|_| Response::new(407, ""));
     assert_unsaid(|lab, secret| {
         let host = &lab.upstream.host;
         lab.interfere(|_, _| {
@@ -186,6 +187,12 @@ fn in_a_login_that_is_refused() {
             verify()
                 .env("DOCKER_AUTH_CONFIG", json!({"auths": {host: {"auth": secret}}}).to_string()),
             verify().env("DOCKER_AUTH_CONFIG", secret),
+            // Where the variable is passed over, this address leads no further than to this machine.
+            lab.tfbake(&format!(
+                "verify docker://{0}/a:v1 --plain-http {0}",
+                proxy.host.replace("localhost", "0.0.0.0")
+            ))
+            .env("HTTP_PROXY", format!("http://ci:{secret}@{}", proxy.host)),
         ]
     });
 }

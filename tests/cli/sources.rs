@@ -221,13 +221,6 @@ fn a_redirect_to_another_host_loses_the_token() {
 }
 
 #[test]
-fn the_usual_proxy_variables_are_followed() {
-    let lab = Lab::with_widget();
-    lab.tfbake("mirror").without("NO_PROXY").exits(2).says("proxy");
-    assert!(lab.take_requests().is_empty());
-}
-
-#[test]
 fn wrong_bytes_in_one_source_do_not_lead_on_to_the_next() {
     let one_bit = |mut zip: Vec<u8>| {
         zip[70] ^= 1;

@@ -66,7 +66,15 @@ impl Session {
         Ok(self.login.get(find)?.as_ref())
     }
 
-    pub fn how_to_log_in(&self) -> String {
+    /// For a refusal. A registry words its own in JSON, and a proxy does not.
+    pub fn hint_for(&self, reply: &Reply) -> String {
+        match reply.proxy_hint() {
+            Some(hint) if reply.json::<OciEnvelope>().is_err() => hint,
+            _ => self.how_to_log_in(),
+        }
+    }
+
+    fn how_to_log_in(&self) -> String {
         let state = match self.login() {
             Ok(Some(login)) => {
                 format!("the login from {} is wrong or lacks the right", login.source)
@@ -168,8 +176,8 @@ impl Session {
         let reply = net.send(&request)?;
         ensure!(
             reply.status.is_success(),
-            problem!("{} refused the login: {}{}", self.host, reply.status, reason(&reply))
-                .hint(self.how_to_log_in())
+            problem!("{} refused the login: {}{}", self.host, reply.outcome(), reason(&reply))
+                .hint(self.hint_for(&reply))
         );
         // A parser's message could quote the token.
         let grant = reply.json::<Grant>().ok();

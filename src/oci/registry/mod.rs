@@ -171,12 +171,15 @@ impl Repository {
             "{} refused to {action} {}: {}{}",
             self.session.host,
             self.path,
-            reply.status,
+            reply.outcome(),
             auth::reason(reply)
         );
+
         match reply.status {
-            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
-                problem.hint(self.session.how_to_log_in())
+            StatusCode::UNAUTHORIZED
+            | StatusCode::FORBIDDEN
+            | StatusCode::PROXY_AUTHENTICATION_REQUIRED => {
+                problem.hint(self.session.hint_for(reply))
             }
             StatusCode::NOT_FOUND if self.access == Access::Push => {
                 problem.hint("some registries need the repository to be created first")
