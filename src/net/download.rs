@@ -23,20 +23,25 @@ const FIRST_RANGE: u64 = 8 * MIB;
 const LEAST_RANGE: u64 = 8 * MIB;
 const MOST_RANGES: u64 = 6;
 const TO_THE_END: u64 = u64::MAX;
+const RANGE_REFUSALS: [StatusCode; 3] =
+    [StatusCode::RANGE_NOT_SATISFIABLE, StatusCode::BAD_REQUEST, StatusCode::NOT_IMPLEMENTED];
 
 /// This cause says that a body did not arrive, which says nothing about its bytes.
 #[derive(Debug, thiserror::Error)]
 #[error("the download failed")]
 pub struct DownloadFailed;
 
-/// Makes one attempt at a request, and fails unless it succeeded.
+/// Makes one attempt at a request.
 type Opener<'a> = Box<dyn Fn(&Request) -> Result<Reply<Stream>> + Send + 'a>;
+/// Words a status other than success.
+type Explainer<'a> = Box<dyn Fn(Reply<Stream>) -> anyhow::Error + Send + 'a>;
 
 /// This is a body, or a range of it, that reconnects for as long as each attempt gets further.
 pub struct Resumable<'a> {
     net: &'a Net,
     request: Request,
     open: Opener<'a>,
+    explain: Explainer<'a>,
     remaining: Range<u64>,
     stream: Option<Stream>,
     /// The whole file's size and version, as the first reply gave them.
@@ -46,11 +51,12 @@ pub struct Resumable<'a> {
 }
 
 impl<'a> Resumable<'a> {
-    pub fn new(net: &'a Net, request: Request, open: Opener<'a>) -> Self {
+    pub fn new(net: &'a Net, request: Request, open: Opener<'a>, explain: Explainer<'a>) -> Self {
         Self {
             net,
             request,
             open,
+            explain,
             remaining: 0..TO_THE_END,
             stream: None,
             size: None,
@@ -59,17 +65,30 @@ impl<'a> Resumable<'a> {
         }
     }
 
+    /// Asks for the remaining range and, where ranges are refused, for all of the file. The engines
+    /// ask for no range, so a server that refuses them serves the engines well enough.
+    fn ask(&self) -> Result<Reply<Stream>> {
+        let range = match self.remaining {
+            Range { start: 0, end: TO_THE_END } => return (self.open)(&self.request),
+            Range { start, end: TO_THE_END } => format!("bytes={start}-"),
+            Range { start, end } => format!("bytes={start}-{}", end - 1),
+        };
+        let reply = (self.open)(&self.request.clone().header(header::RANGE, &range))?;
+        if !RANGE_REFUSALS.contains(&reply.status) {
+            return Ok(reply);
+        }
+        // The reply holds a connection that the next request may need.
+        drop(reply);
+        (self.open)(&self.request)
+    }
+
     /// Tells whether the server sent just the range that was asked for.
     fn connect(&mut self) -> Result<bool> {
-        let Range { start, end } = self.remaining;
-        let request = match (start, end) {
-            (0, TO_THE_END) => self.request.clone(),
-            (_, TO_THE_END) => {
-                self.request.clone().header(header::RANGE, &format!("bytes={start}-"))
-            }
-            _ => self.request.clone().header(header::RANGE, &format!("bytes={start}-{}", end - 1)),
-        };
-        let mut reply = (self.open)(&request)?;
+        let start = self.remaining.start;
+        let mut reply = self.ask()?;
+        if !reply.status.is_success() {
+            return Err((self.explain)(reply));
+        }
         let is_partial = reply.status == StatusCode::PARTIAL_CONTENT;
         let (first, size) = if is_partial {
             reply
@@ -176,11 +195,9 @@ impl Net {
         on_start: impl FnOnce(Option<u64>) -> Box<dyn Transfer>,
     ) -> Result<()> {
         let part = |remaining| {
-            let open = move |request: &Request| match self.open(request)? {
-                reply if reply.status.is_success() => Ok(reply),
-                reply => Err(explain(&reply).into()),
-            };
-            Resumable { remaining, ..Resumable::new(self, request.clone(), Box::new(open)) }
+            let open = Box::new(|request: &Request| self.open(request));
+            let explain = Box::new(move |reply| explain(&reply).into());
+            Resumable { remaining, ..Resumable::new(self, request.clone(), open, explain) }
         };
         let mut first = part(0..FIRST_RANGE);
         let has_ranges = self.retrying(|| first.connect())?;

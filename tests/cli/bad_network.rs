@@ -107,6 +107,25 @@ fn a_cut_download_starts_again_where_the_server_has_no_ranges() {
 }
 
 #[test]
+fn a_range_that_is_refused_leads_to_a_plain_request_also_after_a_cut() {
+    for status in [416, 400, 501] {
+        let lab = Lab::with_widget();
+        let attempts = AtomicUsize::new(0);
+        lab.interfere(move |request, reply| {
+            if request.header("range").is_some() {
+                return Response::new(status, "");
+            }
+            if request.path.ends_with(".zip") && attempts.fetch_add(1, Ordering::Relaxed) == 0 {
+                return Response { body: Box::new(reply.body.take(100)), ..reply };
+            }
+            reply
+        });
+        lab.tfbake("mirror --connections 1").ok();
+        assert_eq!(lab.take_paths(".zip").len(), 4);
+    }
+}
+
+#[test]
 fn a_stalled_transfer_is_given_up_and_a_slow_one_is_not() {
     let lab = Lab::with_widget();
     lab.interfere(|request, reply| match request.path.ends_with(".zip") {

@@ -191,23 +191,16 @@ impl Repository {
 
 impl Store for Repository {
     fn open(&self, blob: &Descriptor) -> Result<Box<dyn Read + '_>> {
-        let open = |request: &Request| {
-            let reply = self.open(request)?;
-            if reply.status.is_success() {
-                return Ok(reply);
+        let open = |request: &Request| self.open(request);
+        let explain = |reply: Reply<Stream>| match reply.read_whole(limits::MANIFEST_BYTES) {
+            Ok(reply) if reply.status == StatusCode::NOT_FOUND => {
+                self.refusal("read a blob of", &reply).caused_by(BlobMissing).into()
             }
-            let reply = reply.read_whole(limits::MANIFEST_BYTES)?;
-            let refusal = self.refusal("read a blob of", &reply);
-            if reply.status == StatusCode::NOT_FOUND {
-                return Err(refusal.caused_by(BlobMissing).into());
-            }
-            Err(refusal.into())
+            Ok(reply) => self.refusal("read a blob of", &reply).into(),
+            Err(error) => error,
         };
-        Ok(Box::new(Resumable::new(
-            &self.net,
-            self.request(Method::GET, ["blobs", &blob.digest.to_string()]),
-            Box::new(open),
-        )))
+        let request = self.request(Method::GET, ["blobs", &blob.digest.to_string()]);
+        Ok(Box::new(Resumable::new(&self.net, request, Box::new(open), Box::new(explain))))
     }
 
     fn open_manifest(&self, manifest: &Descriptor) -> Result<Box<dyn Read + '_>> {
