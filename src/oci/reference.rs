@@ -42,6 +42,12 @@ impl Reference {
     }
 }
 
+/// In lower case, and with one name for Docker Hub.
+pub fn canonical_host(host: &str) -> String {
+    let host = host.to_ascii_lowercase();
+    if DOCKER_HUB_NAMES.contains(&host.as_str()) { DOCKER_HUB.to_owned() } else { host }
+}
+
 impl FromStr for Reference {
     type Err = Problem;
 
@@ -69,8 +75,7 @@ impl FromStr for Reference {
             Some((host, path)) if host.contains(['.', ':']) || host == "localhost" => (host, path),
             _ => (DOCKER_HUB, name),
         };
-        let is_hub = DOCKER_HUB_NAMES.iter().any(|name| name.eq_ignore_ascii_case(host));
-        let host = if is_hub { DOCKER_HUB } else { host };
+        let host = canonical_host(host);
 
         let is_made_of = |text: &str, marks: &str| {
             !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
@@ -80,7 +85,7 @@ impl FromStr for Reference {
                 && part.trim_matches(['.', '_', '-']) == part
                 && !part.contains("..")
         };
-        if !is_made_of(host, ".-:[]") || url::Url::parse(&format!("https://{host}")).is_err() {
+        if !is_made_of(&host, ".-:[]") || url::Url::parse(&format!("https://{host}")).is_err() {
             return Err(invalid("the host is not valid"));
         }
         if !path.split('/').all(is_segment) || path.contains(char::is_uppercase) || path.len() > 255
@@ -100,7 +105,7 @@ impl FromStr for Reference {
             path.to_owned()
         };
         let tag = tag.or(digest.is_none().then_some("latest")).map(str::to_owned);
-        Ok(Self { host: host.to_ascii_lowercase(), path, tag, digest })
+        Ok(Self { host, path, tag, digest })
     }
 }
 

@@ -5,13 +5,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use docker_credential::{CredentialRetrievalError as Failure, DockerCredential};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::environment::Environment;
 use crate::files;
 use crate::net::Secret;
-use crate::oci::reference::DOCKER_HUB;
+use crate::oci::reference::{self, DOCKER_HUB};
 
+const LOGIN_FIELDS: [&str; 4] = ["auth", "identitytoken", "username", "password"];
 const HELPER_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A login is a credential for one registry. It has no `Debug`: the credential's own would print
@@ -84,19 +85,11 @@ pub fn find(host: &str, takes_variables: bool, environment: &Environment) -> Res
 
 /// Asks the crate about one place at a time, to get Docker's order: helper, store, inline.
 fn in_config(text: &str, host: &str) -> Result<Option<DockerCredential>> {
-    let mut config: Value = serde_json::from_str(text)
+    let config: Value = serde_json::from_str(text)
         .ok()
         .filter(Value::is_object)
         .context("it is not a JSON object")?;
     let server = if host == DOCKER_HUB { "https://index.docker.io/v1/" } else { host };
-    for entry in config["auths"]
-        .as_object_mut()
-        .into_iter()
-        .flat_map(|entries| entries.values_mut())
-        .filter_map(Value::as_object_mut)
-    {
-        entry.retain(|_, value| value != "");
-    }
     let helper =
         [&config["credHelpers"][server], &config["credHelpers"][host], &config["credsStore"]]
             .into_iter()
@@ -104,18 +97,33 @@ fn in_config(text: &str, host: &str) -> Result<Option<DockerCredential>> {
     let from_helper = helper
         .filter(|name| !name.is_empty())
         .map(|name| ask(json!({ "credsStore": name }), server, name));
-    let inline = || {
-        ask(
-            json!({ "auths": config["auths"] }),
-            if host == DOCKER_HUB { DOCKER_HUB } else { host },
-            "",
-        )
-    };
+    let inline = || ask(json!({ "auths": { host: entry_for(&config, host, server) } }), host, "");
     match from_helper {
         Some(Ok(Some(credential))) => Ok(Some(credential)),
         Some(Err(error)) => inline()?.map(Some).ok_or(error),
         _ => inline(),
     }
+}
+
+/// The entry under `server`, else the one for this host with the shortest key. The crate would take
+/// any of them, while a web login stores its own tokens under `SERVER/access-token` and the like.
+fn entry_for(config: &Value, host: &str, server: &str) -> Map<String, Value> {
+    let mut entries = Vec::new();
+    for (key, entry) in config["auths"].as_object().into_iter().flatten() {
+        let mut entry = entry.as_object().cloned().unwrap_or_default();
+        entry.retain(|field, value| LOGIN_FIELDS.contains(&field.as_str()) && value != "");
+        let is_web_token = key.ends_with("/access-token") || key.ends_with("/refresh-token");
+        if host_of(key) == host && !is_web_token && !entry.is_empty() {
+            entries.push(((key != server, key.len()), entry));
+        }
+    }
+    let best = entries.into_iter().min_by_key(|(rank, _)| *rank);
+    best.map(|(_, entry)| entry).unwrap_or_default()
+}
+
+fn host_of(key: &str) -> String {
+    let address = key.split_once("://").map_or(key, |(_, address)| address);
+    reference::canonical_host(address.split('/').next().unwrap_or_default())
 }
 
 fn ask(config: Value, server: &str, helper: &str) -> Result<Option<DockerCredential>> {
@@ -152,5 +160,44 @@ fn ask(config: Value, server: &str, helper: &str) -> Result<Option<DockerCredent
             bail!("cannot run docker-credential-{helper}, which must be on PATH")
         }
         Err(other) => bail!("{other}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn user_among(keys: &[&str], host: &str) -> Option<String> {
+        let entry = |key: &&str| (key.to_string(), json!({"username": key, "password": "s3cret"}));
+        let config = json!({ "auths": Value::from_iter(keys.iter().map(entry)) });
+        match in_config(&config.to_string(), host).unwrap()? {
+            DockerCredential::UsernamePassword(user, _) => Some(user),
+            DockerCredential::IdentityToken(_) => None,
+        }
+    }
+
+    #[test]
+    fn the_login_is_chosen_among_the_entries_of_its_host() {
+        let hub = "https://index.docker.io/v1/";
+        let access = "https://index.docker.io/v1/access-token";
+        let refresh = "https://index.docker.io/v1/refresh-token";
+        for (keys, host, chosen) in [
+            (&[access, hub, refresh, "docker.io"][..], DOCKER_HUB, Some(hub)),
+            (&[access, refresh], DOCKER_HUB, None),
+            (&[access, "registry-1.docker.io"], DOCKER_HUB, Some("registry-1.docker.io")),
+            (
+                &["http://a.example/v2/", "a.example:5000"],
+                "a.example",
+                Some("http://a.example/v2/"),
+            ),
+            (
+                &["https://a.example/team", "https://A.example"],
+                "a.example",
+                Some("https://A.example"),
+            ),
+            (&["a.example.org", "b.example/a.example"], "a.example", None),
+        ] {
+            assert_eq!(user_among(keys, host).as_deref(), chosen, "{keys:?}");
+        }
     }
 }
