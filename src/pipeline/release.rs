@@ -69,7 +69,9 @@ impl Release {
             if !self.push {
                 return Ok(None);
             }
-            Publisher::new(&self.tags, &services.registries).map(Some)
+            let publisher = Publisher::new(&self.tags, &services.registries)?;
+            publisher.warn_of_unreadable_tags(&services.progress);
+            Ok(Some(publisher))
         };
         let (runners, publisher) = parallel::join(runners, publisher);
         let ((runners, base), publisher) = error::both(runners, publisher)?;

@@ -226,6 +226,7 @@ impl CopyRequest<'_> {
             destination.digest = None;
         }
         let publisher = Publisher::new(&[destination], self.registries)?;
+        publisher.warn_of_unreadable_tags(self.progress);
         let bundle = self.whole(image, delta, Some(publisher.repository()))?;
         let tags =
             publisher.publish(&bundle, |moved| self.progress.note(&moved.describe(digest)))?;

@@ -129,6 +129,13 @@ impl TaggedVersion<'_> {
     /// The platforms that the tag has already stay in its index.
     fn update(&self, registries: &Registries) -> Result<TagUpdate> {
         let publisher = Publisher::new(std::slice::from_ref(&self.tag), registries)?;
+        if let Some(problem) = publisher.unreadable() {
+            ensure!(
+                publisher.repository().lacks_tag(&self.tag.selector())?,
+                problem!("{problem}; writing {} could drop the platforms that it has", self.tag)
+                    .hint("use a login that may read the repository too, or delete that tag")
+            );
+        }
         let before = publisher.previous_images().pop().map(|image| image.root);
         let mut entries = Vec::new();
         if let Some(before) = &before {

@@ -6,8 +6,10 @@ use std::sync::{Arc, Mutex};
 use anyhow::Result;
 use serde::Serialize;
 
+use crate::error::Problem;
 use crate::oci::registry::{Access, Registries, Repository};
 use crate::oci::{Blob, Bundle, Digest, RawManifest, Reference, StoredImage};
+use crate::progress::Progress;
 use crate::{error, parallel};
 
 /// A publisher pushes one image to all of its tags.
@@ -22,6 +24,8 @@ struct Tag {
     reference: Reference,
     repository: Repository,
     before: Option<RawManifest>,
+    /// Why `before` is not known.
+    unreadable: Option<Problem>,
 }
 
 /// A tag move is a tag that was set, with what it named before.
@@ -30,6 +34,9 @@ pub struct TagMove {
     pub tag: Reference,
     /// What to roll back to.
     pub previous: Option<Digest>,
+    /// Set where the registry would not say what the tag named.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub previous_is_unknown: bool,
 }
 
 impl Publisher {
@@ -37,11 +44,16 @@ impl Publisher {
     pub fn new(tags: &[Reference], registries: &Registries) -> Result<Self> {
         let look_up = |reference: &Reference| {
             let repository = registries.repository(reference, Access::Push)?;
-            Ok(Tag {
-                before: repository.manifest(&reference.selector())?,
-                repository,
-                reference: reference.clone(),
-            })
+            let (before, unreadable) = match repository.manifest(&reference.selector()) {
+                Ok(before) => (before, None),
+                // Harbor hides an image that fails its policy, Artifactory refuses a missing tag,
+                // and a login for ECR may be allowed to push alone.
+                Err(error) => {
+                    repository.require_writable()?;
+                    (None, Some(Problem::wrap(error)))
+                }
+            };
+            anyhow::Ok(Tag { reference: reference.clone(), repository, before, unreadable })
         };
         let tags = error::all(parallel::map(tags, look_up))?;
         let mut seen = BTreeSet::new();
@@ -51,6 +63,21 @@ impl Publisher {
             .map(|tag| tag.repository.clone())
             .collect();
         Ok(Self { tags, repositories, pushed: Mutex::default() })
+    }
+
+    /// Why the first tag that could not be read could not.
+    pub fn unreadable(&self) -> Option<&Problem> {
+        self.tags.iter().find_map(|tag| tag.unreadable.as_ref())
+    }
+
+    pub fn warn_of_unreadable_tags(&self, progress: &Progress) {
+        for Tag { reference, unreadable, .. } in &self.tags {
+            if let Some(problem) = unreadable {
+                progress.warn(&format!(
+                    "cannot tell what {reference} names now, so no rollback can be given: {problem}"
+                ));
+            }
+        }
     }
 
     pub fn repository(&self) -> &Repository {
@@ -104,6 +131,7 @@ impl Publisher {
             let moved = TagMove {
                 tag: tag.reference.clone(),
                 previous: tag.before.as_ref().map(|before| before.digest),
+                previous_is_unknown: tag.unreadable.is_some(),
             };
             // A registry with immutable tags refuses even the same manifest again.
             if moved.previous != Some(bundle.root.digest) {
@@ -119,6 +147,7 @@ impl Publisher {
 impl TagMove {
     pub fn describe(&self, digest: Digest) -> String {
         match self.previous {
+            None if self.previous_is_unknown => format!("Tagged {}", self.tag),
             None => format!("Tagged {}, which is new", self.tag),
             Some(previous) if previous == digest => format!("{} is unchanged", self.tag),
             Some(previous) => format!(

@@ -225,6 +225,52 @@ fn a_failed_upload_is_retried() {
     front.verify(&lab).ok();
 }
 
+fn hiding_manifests(lab: &Lab, status: u16) -> Front {
+    Front::new(lab, move |request| {
+        let is_hidden = request.method != "PUT" && request.path.contains("/manifests/");
+        is_hidden.then(|| refusal(status, "DENIED", "by policy"))
+    })
+}
+
+#[test]
+fn an_old_tag_that_cannot_be_read_gives_a_warning_and_is_not_called_new() {
+    needs!(REGISTRY);
+    // The last is no manifest at all.
+    for status in [401, 403, 412, 200] {
+        let lab = Lab::with_widget();
+        let front = hiding_manifests(&lab, status);
+        let push = front.push(&lab).arg("--json").arg("--output=runner.tar").ok();
+        let report = push.says("warning: cannot tell what").never_says("which is new").json();
+        assert_eq!(report["tags"][0]["previous_is_unknown"], true);
+        front.verify(&lab).ok();
+        let copy = format!("copy runner.tar docker://{}/team/runner:v2", front.host);
+        lab.tfbake(&copy).ok().says("warning: cannot tell what");
+    }
+}
+
+#[test]
+fn a_login_that_may_not_push_either_stops_the_run_before_any_download() {
+    needs!(REGISTRY);
+    let lab = Lab::with_widget();
+    let front = Front::new(&lab, |_| Some(refusal(403, "DENIED", "members only")));
+    front.push(&lab).exits(2).says("docker login").never_says("warning");
+    assert!(lab.take_paths(".zip").is_empty());
+}
+
+#[test]
+fn an_oci_mirrors_tag_that_cannot_be_read_is_written_only_if_it_is_new() {
+    needs!(REGISTRY);
+    let lab = Lab::with_widget();
+    let front = hiding_manifests(&lab, 403);
+    let copy = format!("copy provider-mirror oci-mirror://{}/providers", front.host);
+    for version in ["1.0.0", "1.2.0"] {
+        lab.require(&[("acme/widget", version)]);
+        lab.tfbake("mirror --engine opentofu --prune").ok();
+        lab.tfbake(&copy).ok();
+    }
+    lab.tfbake(&copy).exits(2).says("could drop the platforms");
+}
+
 #[test]
 fn no_tag_moves_while_a_blob_is_missing() {
     needs!(REGISTRY);

@@ -120,7 +120,11 @@ impl Args {
         let tags = if release.push {
             published.tags.clone()
         } else {
-            release.tags.iter().map(|tag| TagMove { tag: tag.clone(), previous: None }).collect()
+            release
+                .tags
+                .iter()
+                .map(|tag| TagMove { tag: tag.clone(), previous: None, previous_is_unknown: false })
+                .collect()
         };
         let report = Report {
             image: &image,

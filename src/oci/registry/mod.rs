@@ -150,6 +150,17 @@ impl Repository {
         }
     }
 
+    /// Whether the registry's list of tags shows that there is no such tag.
+    pub fn lacks_tag(&self, tag: &str) -> Result<bool> {
+        let reply = self.send(&self.request(Method::GET, ["tags", "list"]))?;
+        let has_more_pages = reply.header("link").is_some();
+        if reply.status != StatusCode::OK || has_more_pages {
+            return Ok(reply.status == StatusCode::NOT_FOUND);
+        }
+        let list: serde_json::Value = reply.json()?;
+        Ok(!list["tags"].as_array().is_some_and(|tags| tags.contains(&tag.into())))
+    }
+
     pub fn put_manifest(&self, manifest: &RawManifest, selector: &str) -> Result<()> {
         let reply = self.send(
             &self

@@ -74,13 +74,29 @@ impl Repository {
         })
     }
 
+    /// Fails unless an upload can be started, which shows the login and the right to push.
+    pub fn require_writable(&self) -> Result<()> {
+        let upload = self.net.retrying(|| self.start_upload())?;
+        // A registry also drops an abandoned upload by itself.
+        let _ = self.open(&Request::new(Method::DELETE, upload.url));
+        Ok(())
+    }
+
+    fn upload_request(&self) -> Request {
+        Request::new(Method::POST, self.url.below(["blobs", "uploads", ""])).body(OCTETS, "")
+    }
+
+    fn start_upload(&self) -> Result<Upload> {
+        let reply = self.open(&self.upload_request())?.read_whole(limits::MANIFEST_BYTES)?;
+        ensure!(reply.status.is_success(), self.refusal("start an upload to", &reply));
+        self.upload_after(&reply)
+    }
+
     /// `None` where the blob was mounted.
     fn begin(&self, blob: &Blob, home: Option<&Self>) -> Result<Option<Upload>> {
-        let start =
-            Request::new(Method::POST, self.url.below(["blobs", "uploads", ""])).body(OCTETS, "");
         // Only within one registry: Harbor answers 401 for a repository that it does not know.
         if let Some(home) = home.filter(|home| Arc::ptr_eq(&home.session, &self.session)) {
-            let mut mount = start.clone();
+            let mut mount = self.upload_request();
             mount.url = mount
                 .url
                 .with_parameter("mount", &blob.descriptor.digest.to_string())
@@ -99,9 +115,7 @@ impl Repository {
                 _ => {}
             }
         }
-        let reply = self.open(&start)?.read_whole(limits::MANIFEST_BYTES)?;
-        ensure!(reply.status.is_success(), self.refusal("start an upload to", &reply));
-        self.upload_after(&reply).map(Some)
+        self.start_upload().map(Some)
     }
 
     fn upload_after(&self, reply: &Reply) -> Result<Upload> {
