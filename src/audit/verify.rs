@@ -80,6 +80,9 @@ pub fn verify(target: &Target, expected: Option<Digest>) -> Result<Report> {
                     "this is a delta on top of {delta}; the layers that it leaves out were not read"
                 ));
             }
+            if let Some(absent) = image.what_is_left_out() {
+                report.notes.push(format!("its index also lists {absent}, which it does not hold"));
+            }
             match report.check_image(image, delta.as_ref()) {
                 Err(error) if is_verdict(&error) => report.problems.push(format!("{error:#}")),
                 outcome => outcome?,

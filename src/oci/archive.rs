@@ -166,7 +166,7 @@ pub fn open(path: &Path) -> Result<(StoredImage, Annotations)> {
         } else {
             archive.docker_image()?
         };
-        anyhow::Ok((StoredImage { root, names, store: Arc::new(archive) }, annotations))
+        anyhow::Ok((StoredImage::new(root, Arc::new(archive), names), annotations))
     };
     let hint =
         "if it was copied from elsewhere, compare its size with the original's and copy it again";

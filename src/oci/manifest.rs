@@ -103,6 +103,11 @@ impl Descriptor {
         }
     }
 
+    pub fn is_attestation(&self) -> bool {
+        self.platform.as_ref().is_some_and(|platform| platform.os == "unknown")
+            || self.annotations.contains_key("vnd.docker.reference.type")
+    }
+
     pub fn is_index(&self) -> bool {
         [Family::Docker, Family::Oci].iter().any(|family| family.index() == self.media_type)
     }

@@ -6,6 +6,7 @@ mod digest;
 pub mod gzip;
 pub mod layer;
 mod manifest;
+mod partial;
 mod reference;
 pub mod registry;
 mod stored;

@@ -41,6 +41,8 @@ pub struct StoredImage {
     pub store: Arc<dyn Store>,
     /// The tags that it was found under.
     pub names: Vec<Reference>,
+    /// The entries of its index that the store does not have, which all reading passes over.
+    pub(super) left_out: Vec<Descriptor>,
 }
 
 /// A variant is the image for one platform.
@@ -86,6 +88,10 @@ pub(super) fn read_manifest(store: &dyn Store, descriptor: &Descriptor) -> Resul
 }
 
 impl StoredImage {
+    pub fn new(root: RawManifest, store: Arc<dyn Store>, names: Vec<Reference>) -> Self {
+        Self { root, store, names, left_out: Vec::new() }
+    }
+
     /// Visits the entries of the indexes, depth first. `visit` gets a nested index as it was read.
     fn descend(
         &self,
@@ -104,28 +110,32 @@ impl StoredImage {
                 let nested = read_manifest(&*self.store, entry)?;
                 self.descend(&nested, budget, visit)?;
                 visit(entry, Some(nested))?;
-            } else {
+            } else if !self.left_out.iter().any(|absent| absent.digest == entry.digest) {
                 visit(entry, None)?;
             }
         }
         Ok(())
     }
 
-    /// The images that can be run, which leaves out attestations.
-    fn runnable(&self) -> Result<Vec<Descriptor>> {
+    /// What its indexes list, but for other indexes.
+    pub(super) fn image_entries(&self) -> Result<Vec<Descriptor>> {
         let mut found = Vec::new();
-        if self.root.parsed.config.is_some() {
-            found.push(self.root.descriptor());
-        }
         self.descend(&self.root, &mut { limits::MANIFESTS_PER_IMAGE }, &mut |entry, nested| {
-            let is_attestation =
-                entry.platform.as_ref().is_some_and(|platform| platform.os == "unknown")
-                    || entry.annotations.contains_key("vnd.docker.reference.type");
-            if nested.is_none() && !is_attestation {
+            if nested.is_none() {
                 found.push(entry.clone());
             }
             Ok(())
         })?;
+        Ok(found)
+    }
+
+    /// The images that can be run, which leaves out attestations.
+    pub(super) fn runnable(&self) -> Result<Vec<Descriptor>> {
+        let mut found = self.image_entries()?;
+        found.retain(|entry| !entry.is_attestation());
+        if self.root.parsed.config.is_some() {
+            found.insert(0, self.root.descriptor());
+        }
         Ok(found)
     }
 
@@ -156,14 +166,8 @@ impl StoredImage {
         })
     }
 
-    /// An archive that `docker save` made of an index has only some of its platforms.
     pub fn variants(&self) -> Result<Vec<Variant>> {
-        let is_here = |entry: &&Descriptor| {
-            entry.digest == self.root.digest
-                || self.store.repository().is_some()
-                || self.store.has(entry).unwrap_or(true)
-        };
-        self.runnable()?.iter().filter(is_here).map(|entry| self.load(entry)).collect()
+        self.runnable()?.iter().map(|entry| self.load(entry)).collect()
     }
 
     /// Goes by the config in the end, as an index or a lone manifest may promise anything.

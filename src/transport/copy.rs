@@ -54,6 +54,12 @@ impl CopyRequest<'_> {
             Location::Path(_) => {}
         }
         let source = Target::open(self.source, self.registries)?;
+        if let Some(absent) = source.image().and_then(StoredImage::what_is_left_out) {
+            self.progress.warn(&format!(
+                "{} lacks {absent}, which its index lists; the rest is copied",
+                source.name
+            ));
+        }
         let name = &source.name;
         match (self.destination, &source.kind) {
             (_, TargetKind::Lock(_)) => {
@@ -75,7 +81,7 @@ impl CopyRequest<'_> {
                 self.to_archive(image, delta.as_ref(), path)
             }
             (Location::Registry(reference), TargetKind::Image(image, delta)) => {
-                self.to_registry(image, delta.as_ref(), reference)
+                self.to_registry(&self.pushable(image)?, delta.as_ref(), reference)
             }
         }
     }
@@ -208,6 +214,18 @@ impl CopyRequest<'_> {
             digest: Some(digest),
             ..Copied::default()
         })
+    }
+
+    fn pushable(&self, image: &StoredImage) -> Result<StoredImage> {
+        if image.what_is_left_out().is_none() {
+            return Ok(image.clone());
+        }
+        let present = image.without_left_out()?;
+        self.progress.warn(&format!(
+            "a registry takes only a whole index, so the digest changes from {} to {}",
+            image.root.digest, present.root.digest
+        ));
+        Ok(present)
     }
 
     fn to_registry(

@@ -68,7 +68,11 @@ impl Target {
                 PathKind::Lock => TargetKind::Lock(lock::read(path)?.unwrap_or_default()),
                 PathKind::Archive => {
                     let (image, annotations) = archive::open(path)?;
-                    TargetKind::Image(Box::new(image), Delta::from_annotations(&annotations)?)
+                    let delta = Delta::from_annotations(&annotations)?;
+                    let image = image
+                        .find_left_out(delta.is_some())
+                        .with_context(|| format!("cannot read {location}"))?;
+                    TargetKind::Image(Box::new(image), delta)
                 }
             },
         };

@@ -106,11 +106,8 @@ impl Publisher {
     pub fn previous_images(&self) -> Vec<StoredImage> {
         let mut seen = BTreeSet::new();
         let image = |tag: &Tag| {
-            Some(StoredImage {
-                root: tag.before.clone()?,
-                store: Arc::new(tag.repository.clone()),
-                names: vec![tag.reference.clone()],
-            })
+            let store = Arc::new(tag.repository.clone());
+            Some(StoredImage::new(tag.before.clone()?, store, vec![tag.reference.clone()]))
         };
         self.tags.iter().filter_map(image).filter(|image| seen.insert(image.root.digest)).collect()
     }

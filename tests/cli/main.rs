@@ -18,6 +18,7 @@ mod image;
 mod init;
 mod mirror;
 mod novelties;
+mod partial_index;
 mod provider_sets;
 mod proxies;
 mod recipes;

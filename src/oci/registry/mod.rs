@@ -108,7 +108,7 @@ impl Registries {
             reference.digest.is_none_or(|digest| digest == root.digest),
             problem!("asked for {reference}, the registry sent {}", root.digest).verdict()
         );
-        Ok(StoredImage { root, store: Arc::new(repository), names: vec![reference.clone()] })
+        Ok(StoredImage::new(root, Arc::new(repository), vec![reference.clone()]))
     }
 }
 
