@@ -4,6 +4,7 @@
 mod directory;
 mod download;
 mod fetch;
+mod keys;
 mod network_mirror;
 mod registry;
 mod repack;

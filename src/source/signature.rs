@@ -6,6 +6,7 @@ use pgp::crypto::hash::HashAlgorithm;
 use pgp::packet::{Signature, SignatureType};
 use pgp::types::{ExpirationDuration, KeyDetails, Tag, Timestamp};
 
+use super::keys;
 use crate::artifact::Sha256;
 use crate::error::{Problem, problem};
 use crate::phrase::listing;
@@ -13,6 +14,9 @@ use crate::provider::{Evidence, KeyFingerprint, Package};
 
 const REPORT_IT: &str = "the files were damaged or tampered with on the way; run again, and if \
                          it stays, tell the publisher";
+
+const TAKE_IT_ELSEWHERE: &str = "take the package through a [[source]] in tfbake.toml, with its \
+ checksum, or ask the publisher for another key";
 
 /// The signer is the key that has signed a checksum list.
 ///
@@ -25,70 +29,102 @@ pub struct Signer {
     pub signature_has_expired: bool,
 }
 
-/// Finds the key that signed `list`. Each armored block may hold several keys.
+/// Finds the key that signed `list`. Each armored block may hold several keys. A key that has been
+/// renewed may be listed twice, and then its valid copy is taken.
 pub fn verify(
     armored_keys: &[&[u8]],
     list: &[u8],
     signature_file: &[u8],
 ) -> Result<Signer, Problem> {
-    let refuse = |why: String| Problem::new(why).hint(REPORT_IT).verdict();
-    let parsed = DetachedSignature::from_bytes_many(signature_file)
-        .into_iter()
-        .flatten()
-        .map_while(Result::ok);
+    let signatures = read_signatures(signature_file)?;
+    let mut expired = None;
+    let mut unreadable = None;
+    let mut tried = Vec::new();
+    for (index, armored) in armored_keys.iter().enumerate() {
+        let keys = match keys::read(armored) {
+            Ok(keys) => keys,
+            Err(why) => {
+                let problem = problem!("signing key {} cannot be used: {why}", index + 1);
+                unreadable.get_or_insert(problem.hint(TAKE_IT_ELSEWHERE).verdict());
+                continue;
+            }
+        };
+        for key in keys {
+            match signer(&key, index, &signatures, list)? {
+                Some(signer) if signer.key_has_expired || signer.signature_has_expired => {
+                    expired.get_or_insert(signer);
+                }
+                Some(signer) => return Ok(signer),
+                None => tried.push(fingerprint(&key).0),
+            }
+        }
+    }
+    match (expired, unreadable) {
+        (Some(signer), _) => Ok(signer),
+        (None, Some(problem)) => Err(problem),
+        (None, None) => Err(mismatch(list, &signatures, &tried)),
+    }
+}
+
+fn read_signatures(file: &[u8]) -> Result<Vec<Signature>, Problem> {
+    let parsed =
+        DetachedSignature::from_bytes_many(file).into_iter().flatten().map_while(Result::ok);
     let signatures: Vec<Signature> =
         parsed.map(|detached| detached.signature).filter(signs_a_document).collect();
     if signatures.is_empty() {
-        return Err(refuse(
-            "the signature of SHA256SUMS is not a binary, detached OpenPGP signature".to_owned(),
-        ));
+        let problem =
+            problem!("the signature of SHA256SUMS is not a binary, detached OpenPGP signature");
+        return Err(problem.hint(REPORT_IT).verdict());
     }
-    let mut tried = Vec::new();
-    for (index, armored) in armored_keys.iter().enumerate() {
-        let keys = SignedPublicKey::from_armor_many(*armored)
-            .and_then(|(keys, _)| keys.collect::<Result<Vec<_>, _>>());
-        for key in keys.map_err(|error| {
-            problem!("signing key {} cannot be read: {error}", index + 1).verdict()
-        })? {
-            let fingerprint = KeyFingerprint(hex::encode_upper(key.fingerprint().as_bytes()));
-            for signature in &signatures {
-                let subkey = key.public_subkeys.iter().find(|subkey| {
-                    may_sign(subkey, &key) && signature.verify(&subkey.key, list).is_ok()
-                });
-                if subkey.is_none() && signature.verify(&key.primary_key, list).is_err() {
-                    continue;
-                }
-                if is_revoked(&key, subkey) {
-                    let hint =
-                        "choose a version that the publisher signed with a key that is still valid";
-                    return Err(problem!(
-                        "SHA256SUMS is signed by key {}, which has been revoked",
-                        fingerprint.0
-                    )
-                    .hint(hint)
-                    .verdict());
-                }
-                let signature_has_expired = signature
-                    .created()
-                    .is_some_and(|made| is_over(made, signature.signature_expiration_time()));
-                return Ok(Signer {
-                    index,
-                    fingerprint,
-                    key_has_expired: has_expired(&key, subkey),
-                    signature_has_expired,
-                });
-            }
-            tried.push(fingerprint.0);
-        }
-    }
+    Ok(signatures)
+}
+
+fn mismatch(list: &[u8], signatures: &[Signature], tried: &[String]) -> Problem {
     let issuers =
         listing(signatures.iter().flat_map(Signature::issuer_key_id).map(hex::encode_upper));
-    Err(refuse(format!(
+    problem!(
         "the signature does not match SHA256SUMS (SHA-256 {}): expected a valid one by key {}, \
          found one that claims key {issuers}",
         Sha256::of(list),
         tried.join(" or ")
-    )))
+    )
+    .hint(REPORT_IT)
+    .verdict()
+}
+
+fn fingerprint(key: &SignedPublicKey) -> KeyFingerprint {
+    KeyFingerprint(hex::encode_upper(key.fingerprint().as_bytes()))
+}
+
+/// `None` where none of the signatures is by this key.
+fn signer(
+    key: &SignedPublicKey,
+    index: usize,
+    signatures: &[Signature],
+    list: &[u8],
+) -> Result<Option<Signer>, Problem> {
+    for signature in signatures {
+        let subkey = key
+            .public_subkeys
+            .iter()
+            .find(|subkey| may_sign(subkey, key) && signature.verify(&subkey.key, list).is_ok());
+        if subkey.is_none() && signature.verify(&key.primary_key, list).is_err() {
+            continue;
+        }
+        let fingerprint = fingerprint(key);
+        if is_revoked(key, subkey) {
+            let hint = "choose a version that the publisher signed with a key that is still valid";
+            let problem =
+                problem!("SHA256SUMS is signed by key {}, which has been revoked", fingerprint.0);
+            return Err(problem.hint(hint).verdict());
+        }
+        let signature_has_expired = signature
+            .created()
+            .is_some_and(|made| is_over(made, signature.signature_expiration_time()));
+        let key_has_expired = has_expired(key, subkey);
+        return Ok(Some(Signer { index, fingerprint, key_has_expired, signature_has_expired }));
+    }
+    Ok(None)
 }
 
 fn signs_a_document(signature: &Signature) -> bool {

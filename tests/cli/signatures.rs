@@ -112,6 +112,63 @@ fn an_expired_key_verifies_with_a_warning() {
 }
 
 #[test]
+fn a_key_that_is_listed_expired_and_renewed_counts_as_valid() {
+    needs!("gpg");
+    let lab = Lab::with_widget();
+    let gpg = Gpg(&lab);
+    let key = gpg.generate(LONG_AGO, "ed25519 sign 1y");
+    let expired = gpg.export(&key);
+    gpg.run(&format!("--quick-set-expire {key} never")).ok();
+    let renewed = gpg.export(&key);
+    for keys in [vec![expired.clone(), renewed.clone()], vec![renewed.clone(), expired]] {
+        lab.remove("tfbake.lock provider-mirror ../cache");
+        publish(&lab, keys, gpg.sign(""));
+        let mirror = lab.tfbake("mirror").env("OPENTOFU_ENFORCE_GPG_EXPIRATION", "true");
+        mirror.ok().never_says("warning");
+        lab.tfbake("verify provider-mirror").ok().prints("signature rechecked");
+    }
+}
+
+#[test]
+fn armor_that_terraform_takes_is_taken() {
+    needs!("gpg", "terraform");
+    let lab = Lab::with_widget();
+    let gpg = Gpg(&lab);
+    let armored = gpg.export(&gpg.generate("", "ed25519 sign never"));
+    let signature = gpg.sign("");
+    for key in [
+        armored.replacen("BLOCK-----\n", "BLOCK----- \n", 1),
+        armored.replacen("BLOCK-----\n", "BLOCK-----\nComment:x\n", 1),
+        armored.replace('\n', "\r\n"),
+        format!("Our key:\n\n{armored}\nThank you"),
+    ] {
+        lab.remove("tfbake.lock provider-mirror ../cache unit/.terraform unit/.terraform.lock.hcl");
+        publish(&lab, vec![key], signature.clone());
+        lab.run("terraform", "init").within("unit").ok();
+        lab.tfbake("mirror --require-signature").ok();
+        lab.tfbake("verify provider-mirror").ok().prints("signature rechecked");
+    }
+}
+
+#[test]
+fn a_key_that_cannot_be_used_is_explained_and_hides_no_other() {
+    needs!("gpg");
+    let lab = Lab::with_widget();
+    let gpg = Gpg(&lab);
+    let brainpool = gpg.export(&gpg.generate("", "brainpoolP256r1 sign never"));
+    publish(&lab, vec![brainpool.clone()], gpg.sign(""));
+    lab.tfbake("mirror").exits(1).says("the curve brainpoolP256r1").never_says("tampered");
+    let cut = brainpool[..200].to_owned();
+    publish(&lab, vec![cut.clone()], gpg.sign(""));
+    let said = lab.tfbake("mirror").exits(1).says("not an armored OpenPGP public key");
+    assert!(said.stderr.len() < 400, "{said}");
+
+    let list = lab.bytes("../upstream/acme/widget/1.2.0/SHA256SUMS");
+    publish(&lab, vec![brainpool, cut, PUBLISHER.keys[0].clone()], (PUBLISHER.sign)(&list));
+    lab.tfbake("mirror --require-signature").ok();
+}
+
+#[test]
 fn a_revoked_key_is_refused() {
     needs!("gpg");
     let lab = Lab::with_widget();

@@ -1,0 +1,38 @@
+//! Armored OpenPGP keys, as publishers have pasted them into a registry.
+//!
+//! <https://www.rfc-editor.org/rfc/rfc9580#name-forming-ascii-armor>
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use pgp::composed::{Deserializable, SignedPublicKey};
+use pgp::types::{EcdsaPublicParams, KeyDetails, PublicParams};
+
+/// The error is for the user. The crate's own would list the key's bytes.
+pub fn read(armored: &[u8]) -> Result<Vec<SignedPublicKey>, String> {
+    let packets = BASE64_STANDARD.decode(body(&String::from_utf8_lossy(armored)));
+    let parsed = packets.ok().and_then(|packets| {
+        SignedPublicKey::from_bytes_many(&packets[..]).ok()?.collect::<Result<Vec<_>, _>>().ok()
+    });
+    let mut usable = Vec::new();
+    let mut why_none = "it is not an armored OpenPGP public key".to_owned();
+    for key in parsed.unwrap_or_default() {
+        match key.public_params() {
+            PublicParams::ECDSA(EcdsaPublicParams::Unsupported { curve, .. }) => {
+                why_none = format!("tfbake cannot check signatures on the curve {}", curve.name());
+            }
+            _ => usable.push(key),
+        }
+    }
+    if usable.is_empty() { Err(why_none) } else { Ok(usable) }
+}
+
+/// The Base64 of the first block. The engines pass over spaces at the ends of lines, the form of
+/// the headers and the checksum, each of which the crate insists on.
+fn body(armored: &str) -> String {
+    let lines = armored.lines().map(str::trim);
+    let block = lines.skip_while(|line| !line.starts_with("-----BEGIN ")).skip(1);
+    let is_checksum = |line: &str| line.len() == "=ABCD".len() && line.starts_with('=');
+    block
+        .take_while(|line| !line.starts_with("-----END ") && !is_checksum(line))
+        .filter(|line| !line.contains(':'))
+        .collect()
+}
