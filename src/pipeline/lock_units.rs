@@ -35,7 +35,7 @@ pub fn run(project: &Project, services: &Services) -> Result<Vec<WrittenLock>> {
     let units = project.scan_for_units(services)?.units;
     project.require_resolved(&units, &services.progress)?;
     let lock = lock::read(&project.lock_path)?.unwrap_or_default();
-    let sources = project.sources(services);
+    let sources = project.sources(&units, services);
     let mut selection =
         choose::versions(&units, &lock, None, &sources, &Actions::default(), Keep::Everything)?;
     leave_out_units_without_a_folder(&mut selection, &services.progress);

@@ -46,7 +46,7 @@ impl<'a> Plan<'a> {
             locked::allow(actions.lock_mode, LockChange::Create)?;
         }
         let previous = lock_file.stored.clone().unwrap_or_default();
-        let mut sources = project.sources(services);
+        let mut sources = project.sources(units, services);
         if let Some(existing) = &actions.pin_from {
             sources.last_resort = Some(existing.clone());
         }

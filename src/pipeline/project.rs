@@ -20,7 +20,7 @@ use crate::policy::Policy;
 use crate::progress::Progress;
 use crate::provider::{Address, Constraint, Engine, Filter, Layout};
 use crate::scan::{self, Cause, Place, Scan, Site, Unit};
-use crate::source::{NetworkMirror, Route, Source, Sources, Vendor, VendorFiles};
+use crate::source::{ImpliedFolders, NetworkMirror, Route, Source, Sources, Vendor, VendorFiles};
 use crate::transport::{Location, Snapshot};
 
 const MOST_CAUSES_SHOWN: usize = 20;
@@ -262,7 +262,7 @@ impl Project {
         }
     }
 
-    pub fn sources(&self, services: &Services) -> Sources {
+    pub fn sources(&self, units: &[Unit], services: &Services) -> Sources {
         let route = |setting: &SourceSetting| {
             let source: Arc<dyn Source> = match &setting.kind {
                 SourceKind::NetworkMirror(url) => {
@@ -285,7 +285,12 @@ impl Project {
         );
         sources.configured = self.sources.iter().map(route).collect();
         sources.offline = self.offline;
-
+        sources.implied_folders =
+            ImpliedFolders::new(&self.working_folder, &services.environment, &self.engines);
+        for unit in units {
+            let providers = unit.providers.iter().map(|wanted| wanted.address.clone());
+            sources.implied_folders.add_unit(&unit.folder, providers.collect());
+        }
         sources.own_mirror = Some(self.mirror_path.clone());
         sources
     }

@@ -1,6 +1,6 @@
-//! A `filesystem_mirror` of the user's CLI config, in either layout.
+//! A `filesystem_mirror` of the user's CLI config, or an implied one, in either layout.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -15,12 +15,11 @@ pub struct Directory(pub PathBuf);
 
 impl Directory {
     /// Each package's zip or, failing that, its folder. Namespace folders may be in any letter case.
-    fn packages(&self, address: &Address) -> Result<BTreeMap<PackageId, PathBuf>> {
-        self.0.read_dir().with_context(|| format!("cannot read {}", self.0.display()))?;
+    fn all_packages(&self) -> BTreeMap<PackageId, PathBuf> {
         let mut packages = BTreeMap::new();
         for entry in WalkDir::new(&self.0).follow_links(true).max_depth(6).into_iter().flatten() {
             let path = files::relative(entry.path(), &self.0);
-            match PackageId::from_path(&path).filter(|(id, _)| id.address == *address) {
+            match PackageId::from_path(&path) {
                 Some((id, None)) => {
                     packages.insert(id, entry.into_path());
                 }
@@ -30,7 +29,18 @@ impl Directory {
                 None => {}
             }
         }
+        packages
+    }
+
+    fn packages(&self, address: &Address) -> Result<BTreeMap<PackageId, PathBuf>> {
+        self.0.read_dir().with_context(|| format!("cannot read {}", self.0.display()))?;
+        let mut packages = self.all_packages();
+        packages.retain(|id, _| id.address == *address);
         Ok(packages)
+    }
+
+    pub fn providers(&self) -> BTreeSet<Address> {
+        self.all_packages().into_keys().map(|id| id.address).collect()
     }
 }
 

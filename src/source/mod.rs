@@ -4,6 +4,7 @@
 mod directory;
 mod download;
 mod fetch;
+mod implied;
 mod keys;
 mod network_mirror;
 mod registry;
@@ -17,6 +18,7 @@ use std::path::Path;
 use anyhow::Result;
 
 pub use self::fetch::{Fetched, OnZipVerified, PackageRequest};
+pub use self::implied::ImpliedFolders;
 pub use self::network_mirror::NetworkMirror;
 pub use self::routes::{NotPublished, Route, Sources};
 pub use self::vendor::{Vendor, VendorFiles};

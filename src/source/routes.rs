@@ -1,14 +1,14 @@
 //! Which sources are asked for a provider, in which order, and which version they agree on.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
 use super::directory::Directory;
 use super::registry::Registry;
-use super::{NetworkMirror, Source};
+use super::{ImpliedFolders, NetworkMirror, Source};
 use crate::cache::Cache;
 use crate::environment::Environment;
 use crate::error::{Problem, problem};
@@ -36,7 +36,7 @@ pub struct Sources {
     /// Asked after all others for a package, and never for versions.
     pub last_resort: Option<Arc<dyn Source>>,
     pub offline: bool,
-
+    pub implied_folders: ImpliedFolders,
     /// The mirror being filled, which must not pass for all that is published.
     pub own_mirror: Option<PathBuf>,
     pub(super) hosts: Arc<Hosts>,
@@ -64,7 +64,7 @@ impl Sources {
             configured: Vec::new(),
             last_resort: None,
             offline: false,
-
+            implied_folders: ImpliedFolders::default(),
             own_mirror: None,
             registry: Arc::new(Registry::new(hosts.clone(), environment, progress.clone())),
             hosts,
@@ -101,13 +101,13 @@ impl Sources {
 
     fn read_cli_config(&self) -> Result<Vec<Route>> {
         let direct = |filter| Route { filter, source: self.registry.clone(), fallback: true };
-        let Some(methods) = &self.hosts.config()?.installation else {
-            return Ok(vec![direct(Filter::default())]);
-        };
-        let is_own = |path: &PathBuf| {
+        let is_own = |path: &Path| {
             self.own_mirror
                 .as_ref()
                 .is_some_and(|own| own.canonicalize().ok() == path.canonicalize().ok())
+        };
+        let Some(methods) = &self.hosts.config()?.installation else {
+            return self.implied_folders.routes(self.registry.clone(), is_own);
         };
         let mut routes = Vec::new();
         let mut in_place_of_own = Vec::new();

@@ -15,6 +15,7 @@ mod conformance;
 mod docker;
 mod formats;
 mod image;
+mod implied_folders;
 mod init;
 mod mirror;
 mod novelties;

@@ -1,0 +1,97 @@
+//! The folders in which the engines look for providers where no `provider_installation` is set.
+//!
+//! <https://developer.hashicorp.com/terraform/cli/config/config-file#implied-local-mirror-directories>
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::directory::Directory;
+use super::{Route, Source};
+use crate::environment::Environment;
+use crate::provider::{Address, Engine, Filter, Pattern};
+
+/// Below the folder in which an engine is started.
+const VENDOR_FOLDER: &str = "terraform.d/plugins";
+
+/// These are the implied folders of a project's runs of `init`.
+#[derive(Default)]
+pub struct ImpliedFolders {
+    /// Those that every unit sees.
+    shared: Vec<PathBuf>,
+    /// Each unit's own, with the providers that the unit needs.
+    of_units: Vec<(PathBuf, Vec<Address>)>,
+}
+
+impl ImpliedFolders {
+    /// The working folder counts for every unit, as it does under `-chdir`.
+    pub fn new(working_folder: &Path, environment: &Environment, engines: &[Engine]) -> Self {
+        let home = |name: &str| environment.path("HOME").map(|home| home.join(name));
+        let data_home = environment.path("XDG_DATA_HOME");
+        let mut shared = vec![working_folder.join(VENDOR_FOLDER)];
+        shared.extend(home(".terraform.d/plugins"));
+        if engines.contains(&Engine::OpenTofu)
+            && let Some(data_home) = &data_home
+        {
+            shared.push(data_home.join("opentofu/plugins"));
+        }
+        if cfg!(target_os = "macos") {
+            let support = "Library/Application Support/io.terraform/plugins";
+            shared.extend(home(support));
+            shared.push(Path::new("/").join(support));
+        } else {
+            let others = environment.get("XDG_DATA_DIRS").unwrap_or("/usr/local/share:/usr/share");
+            let mut data_folders = Vec::from_iter(data_home.or(home(".local/share")));
+            data_folders.extend(std::env::split_paths(others));
+            data_folders.retain(|folder| folder.is_absolute());
+            shared.extend(data_folders.iter().map(|folder| folder.join("terraform/plugins")));
+        }
+        Self { shared, of_units: Vec::new() }
+    }
+
+    pub fn add_unit(&mut self, folder: &Path, providers: Vec<Address>) {
+        self.of_units.push((folder.join(VENDOR_FOLDER), providers));
+    }
+
+    /// The registry is not asked for a provider that every unit finds in a folder.
+    pub(super) fn routes(
+        &self,
+        registry: Arc<dyn Source>,
+        is_own_mirror: impl Fn(&Path) -> bool,
+    ) -> Result<Vec<Route>> {
+        let mut routes = Vec::new();
+        let mut look_in = |folder: &Path, wanted: Option<&[Address]>| {
+            if !folder.is_dir() || is_own_mirror(folder) {
+                return anyhow::Ok(BTreeSet::new());
+            }
+            let directory = Directory(folder.to_owned());
+            let mut found = directory.providers();
+            found.retain(|address| wanted.is_none_or(|wanted| wanted.contains(address)));
+            if !found.is_empty() {
+                let filter = Filter { include: patterns(&found)?, exclude: Vec::new() };
+                routes.push(Route { filter, source: Arc::new(directory), fallback: true });
+            }
+            Ok(found)
+        };
+        let mut local = BTreeSet::new();
+        let mut lacking_somewhere = BTreeSet::new();
+        for (folder, wanted) in &self.of_units {
+            let found = look_in(folder, Some(wanted))?;
+            lacking_somewhere.extend(wanted.iter().filter(|address| !found.contains(address)));
+            local.extend(found);
+        }
+        local.retain(|address| !lacking_somewhere.contains(address));
+        for folder in &self.shared {
+            local.extend(look_in(folder, None)?);
+        }
+        let filter = Filter { include: Vec::new(), exclude: patterns(&local)? };
+        routes.push(Route { filter, source: registry, fallback: true });
+        Ok(routes)
+    }
+}
+
+fn patterns(addresses: &BTreeSet<Address>) -> Result<Vec<Pattern>> {
+    addresses.iter().map(|address| Ok(address.to_string().parse()?)).collect()
+}
