@@ -18,9 +18,20 @@ const REPOSITORY_VARIABLES: [&str; 6] = [
     "GIT_PREFIX",
 ];
 
+/// A repository is a git remote, with the revision that is wanted of it.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Repository {
+    /// As git gets it. It may be a path.
+    pub url: WrittenUrl,
+    pub revision: Option<String>,
+    /// Whether it was named by its path from the unit, and so lies beside the unit in every job.
+    pub is_relative: bool,
+}
+
 /// Leaves the files in `folder`, without the `.git` that would record the URL.
-pub fn check_out(url: &WrittenUrl, revision: Option<&str>, folder: &Path) -> Result<()> {
-    let revision = revision.unwrap_or("HEAD");
+pub fn check_out(repository: &Repository, folder: &Path) -> Result<()> {
+    let url = &repository.url;
+    let revision = repository.revision.as_deref().unwrap_or("HEAD");
     ensure!(
         !url.expose().starts_with('-') && !url.to_string().contains("::"),
         "the URL is not one that git fetches from"

@@ -16,7 +16,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 pub use self::remote::Remote;
-pub use self::source::{Dialect, ModuleAddress, ModuleSource};
+pub use self::source::{Dialect, ModuleAddress, ModuleSource, SourceContext};
 use crate::artifact::Sha256;
 use crate::cache::{Cache, hash_file};
 use crate::error::Problem;
@@ -88,21 +88,25 @@ impl Modules {
             );
         }
         let key = remote.cache_key();
-        if self.offline || remote.never_moves() {
+        let host = remote.host();
+        let is_out_of_reach = self.offline && host.is_some();
+        if is_out_of_reach || remote.never_moves() {
             // Where the cache is read-only, as it may be in a closed network, reading it must still work.
             let _ = self.cache.staging();
             match self.cache.recall::<CacheEntry>(&key).filter(|entry| self.is_whole(entry.content))
             {
                 Some(entry) => return Ok(entry),
                 None => ensure!(
-                    !self.offline,
+                    !is_out_of_reach,
                     "it is not in the cache, and --offline forbids fetching it"
                 ),
             }
         }
         let mut entry = self.download(remote, depth)?;
-        if !entry.hosts.contains(&remote.host()) {
-            entry.hosts.insert(0, remote.host());
+        if let Some(host) = host
+            && !entry.hosts.contains(&host)
+        {
+            entry.hosts.insert(0, host);
         }
         self.cache.remember(&key, &entry).map(|()| entry)
     }
@@ -126,13 +130,15 @@ impl Modules {
             }
             Remote::Archive { url, format } => {
                 let archive = staging.fresh_path();
-                self.hosts.download(url, &archive, &format!("module {}", remote.host()))?;
+                self.hosts.download(url, &archive, &format!("module {}", url.authority()))?;
                 archive::unpack(&archive, *format, &folder)?;
                 fs::remove_file(archive)?;
             }
-            Remote::Git { url, revision } => {
-                self.progress.note(&format!("Fetching a module from {}", remote.host()));
-                git::check_out(url, revision.as_deref(), &folder)?;
+            Remote::Git(repository) => {
+                if let Some(host) = remote.host() {
+                    self.progress.note(&format!("Fetching a module from {host}"));
+                }
+                git::check_out(repository, &folder)?;
             }
             Remote::Unsupported { .. } => unreachable!("refused before the cache is asked"),
         }
@@ -149,9 +155,13 @@ impl Modules {
 
     fn follow(&self, source: &str, depth: usize) -> Result<CacheEntry> {
         ensure!(depth < MOST_POINTERS, "its sources point at each other");
-        let ModuleSource { address, subfolder } =
-            ModuleSource::parse(source, None, Dialect::Terraform, Engine::Terraform)
-                .map_err(anyhow::Error::msg)?;
+        let context = SourceContext {
+            dialect: Dialect::Terraform,
+            engine: Engine::Terraform,
+            folder: Path::new("/"),
+            version: None,
+        };
+        let ModuleSource { address, subfolder } = ModuleSource::parse(source, &context)?;
         let ModuleAddress::Remote(remote) = address else {
             bail!("its server points at a folder of this machine")
         };

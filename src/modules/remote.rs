@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::git::Repository;
 use crate::net::{Url, WrittenUrl};
 use crate::provider::{Host, Version};
 
@@ -9,10 +10,7 @@ use crate::provider::{Host, Version};
 /// not.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Remote {
-    Git {
-        url: WrittenUrl,
-        revision: Option<String>,
-    },
+    Git(Repository),
     Archive {
         url: Url,
         format: ArchiveFormat,
@@ -44,7 +42,7 @@ impl Remote {
     /// the cache stores only its hash.
     pub(super) fn cache_key(&self) -> String {
         match self {
-            Self::Git { url, revision } => {
+            Self::Git(Repository { url, revision, .. }) => {
                 // Over SSH, the user may decide which repository a path names.
                 let url = if url.is_http() {
                     url.expose_without_login()
@@ -70,7 +68,7 @@ impl Remote {
     /// Whether it names a commit or an exact version.
     pub(super) fn never_moves(&self) -> bool {
         match self {
-            Self::Git { revision: Some(revision), .. } => {
+            Self::Git(Repository { revision: Some(revision), .. }) => {
                 revision.len() >= 40 && hex::decode(revision).is_ok()
             }
             Self::Registry { constraint: Some(text), .. } => {
@@ -80,20 +78,19 @@ impl Remote {
         }
     }
 
-    /// `localhost` for a repository on this machine.
-    pub fn host(&self) -> String {
+    /// `localhost` for a repository on this machine, and `None` for one beside the unit.
+    pub fn host(&self) -> Option<String> {
         match self {
-            Self::Archive { url, .. } | Self::Pointer(url) => url.authority(),
-            Self::Registry { host, .. } => host.to_string(),
-            Self::Git { url: place, .. } | Self::Unsupported { place, .. } => {
+            Self::Archive { url, .. } | Self::Pointer(url) => Some(url.authority()),
+            Self::Registry { host, .. } => Some(host.to_string()),
+            Self::Git(Repository { is_relative: true, .. }) => None,
+            Self::Git(Repository { url: place, .. }) | Self::Unsupported { place, .. } => {
                 let place = place.to_string();
                 let host = match place.split_once("://") {
                     Some((_, rest)) => rest.split('/').next(),
-                    None => {
-                        place.split([':', '/']).next().and_then(|login| login.rsplit('@').next())
-                    }
+                    None => place.split([':', '/']).next(),
                 };
-                host.filter(|host| !host.is_empty()).unwrap_or("localhost").to_lowercase()
+                Some(host.filter(|host| !host.is_empty()).unwrap_or("localhost").to_lowercase())
             }
         }
     }
@@ -102,8 +99,12 @@ impl Remote {
 impl fmt::Display for Remote {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Git { url, revision: Some(revision) } => write!(f, "{url}?ref={revision}"),
-            Self::Git { url: place, .. } | Self::Unsupported { place, .. } => place.fmt(f),
+            Self::Git(Repository { url, revision: Some(revision), .. }) => {
+                write!(f, "{url}?ref={revision}")
+            }
+            Self::Git(Repository { url: place, .. }) | Self::Unsupported { place, .. } => {
+                place.fmt(f)
+            }
             Self::Archive { url, .. } | Self::Pointer(url) => url.fmt(f),
             Self::Registry { host, path, .. } => write!(f, "{host}/{}", path.join("/")),
         }

@@ -47,9 +47,11 @@ impl WrittenUrl {
         matches!(Parts::of(&self.0).scheme, "http://" | "https://")
     }
 
+    /// A folder such as `modules@2/net` has none.
     pub fn has_login(&self) -> bool {
         let parts = Parts::of(&self.0);
-        parts.login.is_some() || parts.has_unescaped_login()
+        let is_at_host = parts.scheme.ends_with("://") || is_full_host(parts.host);
+        (parts.login.is_some() && is_at_host) || self.has_password() || parts.has_unescaped_login()
     }
 
     pub fn has_password(&self) -> bool {

@@ -6,7 +6,7 @@ use super::reading::Reading;
 use super::workspace::Located;
 use super::{Cause, Place, RemoteModule};
 use crate::files;
-use crate::modules::{self, Dialect, ModuleAddress, ModuleSource, Remote};
+use crate::modules::{self, Dialect, ModuleAddress, ModuleSource, Remote, SourceContext};
 use crate::net::WrittenUrl;
 
 /// This is a module's source as it is written, and where.
@@ -22,9 +22,14 @@ impl Reading<'_> {
     /// A relative source starts at `from`.
     pub fn locate(&mut self, written: WrittenSource, from: &Path) -> Result<Located, Cause> {
         let fail = |reason: String| Cause::new(written.place.clone(), reason);
-        let ModuleSource { address, subfolder } =
-            ModuleSource::parse(written.source, written.version, written.dialect, self.engine)
-                .map_err(fail)?;
+        let context = SourceContext {
+            dialect: written.dialect,
+            engine: self.engine,
+            folder: from,
+            version: written.version,
+        };
+        let ModuleSource { address, subfolder } = ModuleSource::parse(written.source, &context)
+            .map_err(|error| fail(format!("{error:#}")))?;
         match address {
             ModuleAddress::Local(path) => {
                 let package = files::resolve(from, path);
@@ -53,7 +58,7 @@ impl Reading<'_> {
         {
             return Err(format!("{} leads out of the fetched module", written.source));
         }
-        if written.dialect == Dialect::Terragrunt && !disk.exists(folder) {
+        if written.dialect != Dialect::Terraform && !disk.exists(folder) {
             return Err(format!("the source folder {} does not exist", disk.name(folder)));
         }
         Ok(())
@@ -61,8 +66,10 @@ impl Reading<'_> {
 
     fn fetch(&mut self, written: WrittenSource, remote: &Remote) -> Result<PathBuf, String> {
         let fetched = self.modules.fetch(remote);
-        let hosts =
-            fetched.as_ref().map_or_else(|_| vec![remote.host()], |fetched| fetched.hosts.clone());
+        let hosts = match &fetched {
+            Ok(fetched) => fetched.hosts.clone(),
+            Err(_) => Vec::from_iter(remote.host()),
+        };
         self.note_remote(RemoteModule {
             source: WrittenUrl::new(written.source).to_string(),
             hosts,

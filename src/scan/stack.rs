@@ -174,7 +174,7 @@ impl Reading<'_> {
         };
         let source = self.mapped(&source, place)?;
         let written =
-            WrittenSource { source: &source, version: None, dialect: Dialect::Terragrunt, place };
+            WrittenSource { source: &source, version: None, dialect: Dialect::Stack, place };
         let located = self.locate(written, &from)?;
         let source = self.evaluator.disk.real(&located.folder);
         let remote = std::mem::take(&mut self.findings.modules);

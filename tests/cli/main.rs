@@ -14,6 +14,7 @@ mod check;
 mod conformance;
 mod docker;
 mod formats;
+mod git_sources;
 mod image;
 mod implied_folders;
 mod init;

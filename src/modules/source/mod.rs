@@ -1,0 +1,263 @@
+//! Module source strings, in the forms that Terraform and Terragrunt take from go-getter.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::git::Repository;
+use super::remote::{ArchiveFormat, Remote};
+use crate::files;
+use crate::net::{Url, WrittenUrl};
+use crate::provider::Engine;
+
+/// The dialect says whose rules a module's source is read by.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Dialect {
+    /// A local path starts with `./` or `../`, and `a/b/c` is a registry module.
+    Terraform,
+    /// Whatever is not a URL is a path, and a registry module starts with `tfr://`.
+    Stack,
+    /// As in a stack, and an `https://` URL on GitHub, GitLab or Bitbucket is a git repository.
+    Terragrunt,
+}
+
+/// The context of a source is all else that decides what it names.
+pub struct SourceContext<'a> {
+    pub dialect: Dialect,
+    pub engine: Engine,
+    /// Where a relative path starts.
+    pub folder: &'a Path,
+    pub version: Option<&'a str>,
+}
+
+/// A module source is the `source` of a module, cut at its `//`.
+///
+/// <https://developer.hashicorp.com/terraform/language/modules/sources>
+pub struct ModuleSource {
+    pub address: ModuleAddress,
+    /// What follows `//`.
+    pub subfolder: String,
+}
+
+/// A module address is what the part of a source before `//` names.
+pub enum ModuleAddress {
+    Local(String),
+    Remote(Remote),
+}
+
+const ARCHIVE_ENDINGS: [(&str, Option<ArchiveFormat>); 8] = [
+    ("zip", Some(ArchiveFormat::Zip)),
+    ("tar.gz", Some(ArchiveFormat::TarGzip)),
+    ("tgz", Some(ArchiveFormat::TarGzip)),
+    ("tar", Some(ArchiveFormat::Tar)),
+    ("tar.bz2", None),
+    ("tbz2", None),
+    ("tar.xz", None),
+    ("txz", None),
+];
+
+/// A source, cut as go-getter cuts it: `GETTER::PLACE//SUBFOLDER?QUERY`.
+struct Parts<'a> {
+    getter: &'a str,
+    place: &'a str,
+    subfolder: &'a str,
+    query: &'a str,
+}
+
+impl ModuleSource {
+    pub fn parse(text: &str, context: &SourceContext) -> Result<Self> {
+        let mut written = WrittenUrl::new(text);
+        if !text.starts_with(['.', '/']) {
+            written = written.as_go_reads_it()?;
+        }
+        let parts = Parts::of(written.expose());
+        let mut subfolder = parts.subfolder.to_owned();
+        let address = if let Some((url, folders)) = parts.git_shorthand(context.dialect) {
+            subfolder = [folders, &subfolder].join("/").trim_matches('/').to_owned();
+            ModuleAddress::Remote(Remote::Git(parts.repository(&url)?))
+        } else if let Some(path) = parts.local_path(context.dialect) {
+            ModuleAddress::Local(path)
+        } else {
+            let mut invalid = format!("\"{written}\" is not a module source");
+            if !written.expose().contains(':') {
+                invalid += "; a local one starts with ./ or ../";
+            }
+            ModuleAddress::Remote(parts.remote(context)?.context(invalid)?)
+        };
+        Ok(Self { address, subfolder })
+    }
+}
+
+impl<'a> Parts<'a> {
+    fn of(text: &'a str) -> Self {
+        let (getter, rest) = match text.split_once("::") {
+            Some((getter, rest)) if getter.bytes().all(|b| b.is_ascii_alphanumeric()) => {
+                (getter, rest)
+            }
+            _ => ("", text),
+        };
+        let (address, query) = rest.split_once('?').unwrap_or((rest, ""));
+        let after_scheme = address.find("://").map_or(0, |at| at + "://".len());
+        let (place, subfolder) = match address[after_scheme..].find("//") {
+            Some(at) => address.split_at(after_scheme + at),
+            None => (address, ""),
+        };
+        Self { getter, place, subfolder: subfolder.trim_matches('/'), query }
+    }
+
+    fn parameter(&self, name: &str) -> Option<String> {
+        let mut pairs = url::form_urlencoded::parse(self.query.as_bytes());
+        let (_, value) = pairs.find(|(key, _)| key == name)?;
+        if value.is_empty() { None } else { Some(value.into_owned()) }
+    }
+
+    fn scheme(&self) -> Option<&str> {
+        self.place.split_once("://").map(|(scheme, _)| scheme)
+    }
+
+    fn is_bucket(&self) -> bool {
+        self.place.contains(".amazonaws.com/") || self.place.contains("googleapis.com/")
+    }
+
+    /// `USER@HOST:PATH` or `git::HOST:PATH`, which git takes for an address on SSH.
+    fn is_scp(&self) -> bool {
+        let start = self.place.split('/').next().unwrap_or_default();
+        match start.split_once('@') {
+            Some((_, host)) => host.contains(':'),
+            None => self.getter == "git" && start.contains(':'),
+        }
+    }
+
+    /// The URL that git gets for a short form, with any folders that follow the repository in it.
+    fn git_shorthand(&self, dialect: Dialect) -> Option<(String, &'a str)> {
+        let short = match (self.getter, self.place.split_once("://")) {
+            ("" | "git", None) => self.place,
+            ("", Some(("http" | "https", rest))) if dialect == Dialect::Terragrunt => rest,
+            _ => return None,
+        };
+        // A job's `insteadOf` rules are written for this form.
+        if let Some((host, path)) = short.strip_prefix("git@").and_then(|rest| rest.split_once(':'))
+        {
+            return Some((
+                format!("ssh://git@{host}/{}", path.strip_prefix('/').unwrap_or(path)),
+                "",
+            ));
+        }
+        let mut names = short.splitn(4, '/');
+        let host = names.next()?;
+        let owner = names.next()?;
+        let name = names.next()?.trim_end_matches(".git");
+        let is_known = matches!(host, "github.com" | "bitbucket.org")
+            || (host == "gitlab.com" && dialect != Dialect::Terraform);
+        is_known.then(|| {
+            (format!("https://{host}/{owner}/{name}.git"), names.next().unwrap_or_default())
+        })
+    }
+
+    fn local_path(&self, dialect: Dialect) -> Option<String> {
+        if !matches!(self.getter, "" | "file") {
+            return None;
+        }
+        let place = self.place;
+        if let Some(path) = place.strip_prefix("file://") {
+            return Some(path.to_owned());
+        }
+        let is_path =
+            ["./", "../", ".\\", "..\\", "/"].iter().any(|start| place.starts_with(start));
+        if is_path || matches!(place, "." | "..") {
+            return Some(place.replace('\\', "/"));
+        }
+        let is_remote = self.scheme().is_some()
+            || self.is_bucket()
+            || self.is_scp()
+            || WrittenUrl::new(place).has_login();
+        if dialect == Dialect::Terraform || is_remote { None } else { Some(place.to_owned()) }
+    }
+
+    /// `None` where it is no source at all.
+    fn remote(&self, context: &SourceContext) -> Result<Option<Remote>> {
+        let version = context.version.map(str::to_owned);
+        Ok(match (self.getter, self.scheme()) {
+            ("git", Some(_)) | ("", Some("git" | "ssh")) => {
+                Some(Remote::Git(self.repository(self.place)?))
+            }
+            ("" | "git", None) if self.is_scp() => Some(Remote::Git(self.repository(self.place)?)),
+            ("git", None) => self.repository_by_path(context)?.map(Remote::Git),
+            ("", Some("tfr")) => {
+                let address = &self.place["tfr://".len()..];
+                let address = address.strip_prefix('/').unwrap_or(address);
+                registry(address, self.parameter("version").or(version), context)
+            }
+            ("" | "http" | "https", Some("http" | "https")) => self.http()?,
+            ("", None) if self.is_bucket() => Some(unsupported("bucket", self.place)),
+            ("", None) => registry(self.place, version, context),
+            ("", Some(getter)) | (getter, _) => Some(unsupported(getter, self.place)),
+        })
+    }
+
+    fn repository(&self, url: &str) -> Result<Repository> {
+        Ok(Repository {
+            url: WrittenUrl::new(url),
+            revision: self.parameter("ref"),
+            is_relative: false,
+        })
+    }
+
+    /// Terragrunt starts a relative path at the unit, and the engines take none.
+    fn repository_by_path(&self, context: &SourceContext) -> Result<Option<Repository>> {
+        if self.place.starts_with('/') {
+            return self.repository(self.place).map(Some);
+        }
+        if context.dialect == Dialect::Terraform || WrittenUrl::new(self.place).has_login() {
+            return Ok(None);
+        }
+        let path = files::resolve(context.folder, self.place);
+        Ok(Some(Repository { is_relative: true, ..self.repository(&path.to_string_lossy())? }))
+    }
+
+    fn http(&self) -> Result<Option<Remote>> {
+        // The rest of the query stays as it was written, since it may be signed.
+        let is_for_server = |pair: &&str| {
+            !pair.is_empty() && !pair.starts_with("archive=") && !pair.starts_with("checksum=")
+        };
+        let kept: Vec<&str> = self.query.split('&').filter(is_for_server).collect();
+        let separator = if kept.is_empty() { "" } else { "?" };
+        let Ok(url) = format!("{}{separator}{}", self.place, kept.join("&")).parse::<Url>() else {
+            return Ok(None);
+        };
+        let named_format = self.parameter("archive");
+        let is_it = |ending: &str| match &named_format {
+            Some(named) => named == ending,
+            None => url.path().ends_with(&format!(".{ending}")),
+        };
+        Ok(Some(match ARCHIVE_ENDINGS.iter().find(|(ending, _)| is_it(ending)) {
+            Some((_, Some(format))) => Remote::Archive { url, format: *format },
+            Some((ending, None)) => unsupported(ending, self.place),
+            None => Remote::Pointer(url),
+        }))
+    }
+}
+
+fn unsupported(getter: &str, place: &str) -> Remote {
+    Remote::Unsupported { getter: getter.to_owned(), place: WrittenUrl::new(place) }
+}
+
+fn registry(address: &str, constraint: Option<String>, context: &SourceContext) -> Option<Remote> {
+    let parts: Vec<&str> = address.split('/').collect();
+    let (host, path) = match parts[..] {
+        [namespace, name, system] => (context.engine.default_host(), [namespace, name, system]),
+        [host, namespace, name, system] => (host.parse().ok()?, [namespace, name, system]),
+        _ => return None,
+    };
+    let is_name = |part: &&str| {
+        !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+    };
+    path.iter().all(is_name).then(|| Remote::Registry {
+        host,
+        path: path.map(str::to_owned),
+        constraint,
+    })
+}
+
+#[cfg(test)]
+mod tests;

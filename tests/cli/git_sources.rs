@@ -1,0 +1,63 @@
+//! Git sources are read as the real programs read them.
+
+use crate::support::Lab;
+use crate::support::job::{Job, UNIT, calling, sourcing, widget};
+
+/// `../git/org/net.git`. Its folder `net` wants the widget's 1.0.0 at the tag `v1`, 1.2.0 at the
+/// tip of `main`, and 2.0.0 at the tip of `dev`.
+fn make_repository(lab: &Lab) {
+    for (version, then) in [
+        ("1.0.0", "git tag -a v1 -m one"),
+        ("1.2.0", "git switch -qc dev"),
+        ("2.0.0", "git switch -q main"),
+    ] {
+        lab.write("../git/org/net.git/net/main.tf", widget(version));
+        let script = format!(
+            "test -d .git || git init -qb main; git add .; git commit -qm {version}; {then}"
+        );
+        lab.sh(&script).within("../git/org/net.git").ok();
+    }
+}
+
+/// A job whose git takes URLs with this start, and no others, from that repository.
+fn rewriting(start: &str) -> Job {
+    let job = Job::new();
+    make_repository(&job.lab);
+    let folder = job.lab.path("../git").canonicalize().unwrap();
+    let rule = format!("config --global url.file://{}/.insteadOf {start}", folder.display());
+    job.lab.run("git", &rule).ok();
+    job.lab.write_script("../bin/ssh", "exit 255");
+    job.lab.write("tfbake.toml", "reachable_hosts = ['git.example', 'github.com', 'gitlab.com']");
+    job
+}
+
+#[test]
+fn the_scp_form_meets_a_rewrite_for_ssh() {
+    needs!("terraform", "terragrunt");
+    let source = "git@git.example:org/net.git//net?ref=v1";
+    let job = rewriting("ssh://git@git.example/").file("live/u/main.tf", calling(source));
+    job.running("terraform init").initialises_with(&["widget_1.0.0"]);
+    let job = rewriting("ssh://git@git.example/").file(UNIT, sourcing(source, ""));
+    job.initialises_with(&["widget_1.0.0"]);
+}
+
+#[test]
+fn terragrunt_takes_a_page_on_a_known_host_for_a_repository() {
+    needs!("terraform", "terragrunt");
+    for start in ["https://github.com/", "https://gitlab.com/"] {
+        let source = sourcing(&format!("{start}org/net//net?ref=dev"), "");
+        rewriting(start).file(UNIT, source).initialises_with(&["widget_2.0.0"]);
+    }
+}
+
+#[test]
+fn a_relative_repository_starts_at_the_unit_and_needs_no_network() {
+    needs!("terraform", "terragrunt");
+    let job = Job::new().file(UNIT, sourcing("git::../..//modules/net", ""));
+    job.lab.write("modules/net/main.tf", widget("1.0.0"));
+    job.lab.sh("git init -q; git add .; git commit -qm one").ok();
+    // What is not committed is not cloned.
+    job.lab.write("modules/net/main.tf", widget("2.0.0"));
+    job.tfbake("scan --offline").ok().prints("1.0.0");
+    job.initialises_with(&["widget_1.0.0"]);
+}
