@@ -18,6 +18,14 @@ const REPOSITORY_VARIABLES: [&str; 6] = [
     "GIT_PREFIX",
 ];
 
+const SETTINGS_VARIABLE: &str = "GIT_CONFIG_PARAMETERS";
+const SETTINGS: [&str; 4] = [
+    "protocol.ext.allow=never",
+    "core.hooksPath=/dev/null",
+    "http.lowSpeedLimit=1",
+    "http.lowSpeedTime=60",
+];
+
 /// A repository is a git remote, with the revision that is wanted of it.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Repository {
@@ -46,65 +54,91 @@ pub fn check_out(repository: &Repository, folder: &Path) -> Result<()> {
         "git takes a password only in an https:// URL; over SSH, use a key"
     );
     files::create_folder(folder)?;
-    let git = |args: &[&str]| run(folder, url, args);
-    git(&["init", "--quiet"])?;
-    let fetched = git(&["fetch", "--quiet", "--depth=1", "--", "origin", revision]);
-    let commit = match fetched {
-        Ok(()) => "FETCH_HEAD",
-        // A server need not hand out a commit by its name, and cannot by a short one.
-        Err(_) if revision.bytes().all(|b| b.is_ascii_hexdigit()) => git(&[
-            "fetch",
-            "--quiet",
-            "--tags",
-            "--",
-            "origin",
-            "+refs/heads/*:refs/remotes/origin/*",
-        ])
-        .map(|()| revision)?,
-        // The plain HTTP protocol has no shallow fetch.
-        Err(error) if error.to_string().contains("shallow") => {
-            git(&["fetch", "--quiet", "--", "origin", revision]).map(|()| "FETCH_HEAD")?
-        }
-        Err(error) => return Err(error),
-    };
-    git(&["checkout", "--quiet", "--detach", commit, "--"])?;
+    let git = Git { folder, url };
+    git.run(&["init", "--quiet"])?;
+    let commit = git.fetch(revision)?;
+    git.run(&["checkout", "--quiet", "--detach", &commit, "--"])?;
     if folder.join(".gitmodules").exists() {
-        git(&["submodule", "--quiet", "update", "--init", "--recursive"])?;
+        git.run(&["submodule", "--quiet", "update", "--init", "--recursive"])?;
     }
     Ok(std::fs::remove_dir_all(folder.join(".git"))?)
 }
 
-fn run(folder: &Path, url: &WrittenUrl, args: &[&str]) -> Result<()> {
-    let mut command = Command::new("git");
-    // Through a variable the URL is in neither a file nor the list of processes.
-    command
-        .env("TFBAKE_GIT_URL", url.expose())
-        .arg("--config-env=remote.origin.url=TFBAKE_GIT_URL");
-    for setting in [
-        "protocol.ext.allow=never",
-        "core.hooksPath=/dev/null",
-        "http.lowSpeedLimit=1",
-        "http.lowSpeedTime=60",
-    ] {
-        command.args(["-c", setting]);
+/// This runs git in one folder, with one URL as its `origin`.
+struct Git<'a> {
+    folder: &'a Path,
+    url: &'a WrittenUrl,
+}
+
+impl Git<'_> {
+    /// go-getter clones everything and then looks the revision up. Most can be fetched alone.
+    fn fetch(&self, revision: &str) -> Result<String> {
+        let shallow =
+            self.run(&["fetch", "--quiet", "--depth=1", "--", "origin", &on_server(revision)]);
+        match shallow {
+            Ok(_) => return Ok("FETCH_HEAD".to_owned()),
+            // The plain HTTP protocol has no shallow fetch.
+            Err(error) if error.to_string().contains("shallow") => {
+                if self.run(&["fetch", "--quiet", "--", "origin", &on_server(revision)]).is_ok() {
+                    return Ok("FETCH_HEAD".to_owned());
+                }
+            }
+            Err(error) if revision == "HEAD" => return Err(error),
+            // No server hands out a short commit or `main~1`, and not each a full commit.
+            Err(_) => {}
+        }
+        let branches = "+refs/heads/*:refs/remotes/origin/*";
+        self.run(&["fetch", "--quiet", "--tags", "--", "origin", branches])?;
+        for name in [revision.to_owned(), format!("refs/remotes/origin/{revision}")] {
+            if let Ok(commit) =
+                self.run(&["rev-parse", "--verify", "--quiet", &format!("{name}^{{commit}}")])
+            {
+                return Ok(commit);
+            }
+        }
+        bail!("the repository has no branch, tag or commit {revision:?}")
     }
-    for variable in REPOSITORY_VARIABLES {
-        command.env_remove(variable);
+
+    fn run(&self, args: &[&str]) -> Result<String> {
+        let mut command = Command::new("git");
+        for variable in REPOSITORY_VARIABLES {
+            command.env_remove(variable);
+        }
+        command
+            .args(args)
+            .current_dir(self.folder)
+            .env(SETTINGS_VARIABLE, self.settings())
+            .env("GIT_TERMINAL_PROMPT", "0")
+            .env("GIT_LFS_SKIP_SMUDGE", "1")
+            .stdin(Stdio::null());
+        let output = command.output().context("cannot run git, which must be on PATH")?;
+        if !output.status.success() {
+            let said = self.url.redact_in(&String::from_utf8_lossy(&output.stderr));
+            let lines: Vec<&str> = said.lines().filter(|line| !line.is_empty()).take(2).collect();
+            bail!("git {} failed: {}", args[0], lines.join(" "));
+        }
+        Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
     }
-    command
-        .args(args)
-        .current_dir(folder)
-        .env("GIT_TERMINAL_PROMPT", "0")
-        .env("GIT_LFS_SKIP_SMUDGE", "1")
-        .stdin(Stdio::null());
-    let output = command.output().context("cannot run git, which must be on PATH")?;
-    if !output.status.success() {
-        let said = url.redact_in(&String::from_utf8_lossy(&output.stderr));
-        bail!(
-            "git {} failed: {}",
-            args[0],
-            said.lines().filter(|line| !line.is_empty()).take(2).collect::<Vec<_>>().join(" ")
-        );
+
+    /// What `-c` would set, after any that the user's own `git -c` has set. So the URL is in no file
+    /// and no argument of ours, also with a git before 2.31, which lacks `--config-env`.
+    fn settings(&self) -> String {
+        let origin = format!("remote.origin.url={}", self.url.expose());
+        let mut settings = Vec::from_iter(std::env::var(SETTINGS_VARIABLE).ok());
+        settings.retain(|inherited| !inherited.is_empty());
+        for setting in SETTINGS.into_iter().chain([origin.as_str()]) {
+            settings.push(format!("'{}'", setting.replace('\'', r"'\''")));
+        }
+        settings.join(" ")
     }
-    Ok(())
+}
+
+/// `origin/main` is a clone's name for the server's branch, and not the server's own `origin/main`.
+fn on_server(revision: &str) -> String {
+    let names = ["refs/remotes/origin/", "remotes/origin/", "origin/"];
+    match names.iter().find_map(|start| revision.strip_prefix(start)) {
+        Some("HEAD") => "HEAD".to_owned(),
+        Some(branch) => format!("refs/heads/{branch}"),
+        None => revision.to_owned(),
+    }
 }

@@ -61,3 +61,50 @@ fn a_relative_repository_starts_at_the_unit_and_needs_no_network() {
     job.tfbake("scan --offline").ok().prints("1.0.0");
     job.initialises_with(&["widget_1.0.0"]);
 }
+
+#[test]
+fn a_ref_is_anything_that_a_full_clone_would_know() {
+    needs!("terraform");
+    let lab = rewriting("https://git.example/").lab;
+    let git = |args| lab.run("git", args).within("../git/org/net.git").ok().stdout;
+    // The server's own idea of origin/main is none of the job's business.
+    git("update-ref refs/remotes/origin/main v1^{}");
+    let short = git("rev-parse --short dev");
+    for (revision, version) in [
+        ("origin/main", "1.2.0"),
+        ("origin/dev", "2.0.0"),
+        ("origin/HEAD", "1.2.0"),
+        ("refs/remotes/origin/dev", "2.0.0"),
+        ("refs/tags/v1", "1.0.0"),
+        ("main~1", "1.0.0"),
+        ("origin/dev^", "1.2.0"),
+        (short.trim(), "2.0.0"),
+    ] {
+        lab.write(
+            "main.tf",
+            calling(&format!("git::https://git.example/org/net.git//net?ref={revision}")),
+        );
+        assert_eq!(lab.only_unit()["providers"][0]["constraint"], version, "{revision}");
+        lab.run("terraform", "get").ok();
+        assert_eq!(lab.read(".terraform/modules/m/net/main.tf"), widget(version), "{revision}");
+    }
+    lab.write("main.tf", calling("git::https://git.example/org/net.git?ref=absent"));
+    lab.tfbake("mirror").exits(2).says("no branch, tag or commit \"absent\"");
+}
+
+#[test]
+fn settings_that_git_inherits_still_count_and_a_url_stays_text() {
+    let lab = Lab::new();
+    make_repository(&lab);
+    lab.run("mv", "../git ../it's=!").ok();
+    let folder = lab.path("../it's=!").canonicalize().unwrap();
+    lab.write(
+        "plain/main.tf",
+        calling(&format!("git::file://{}/org/net.git//net", folder.display())),
+    );
+    lab.write("rewritten/main.tf", calling("git::https://git.example/net.git//net"));
+    lab.run("ln", "-s").arg(folder.join("org")).arg("../org").ok();
+    let rule = format!("url.{}/.insteadOf=https://git.example/", lab.path("../org").display());
+    let through_git = lab.run("git", "-c alias.bake=!tfbake -c").arg(rule);
+    through_git.arg("bake").arg("mirror").ok().prints("1.2.0");
+}
