@@ -5,8 +5,9 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::ssh_key::{SSH_VARIABLE, SshKey};
 use crate::files;
-use crate::net::WrittenUrl;
+use crate::net::{Secret, WrittenUrl};
 
 /// Set in a hook, where they would point git at the user's own repository.
 const REPOSITORY_VARIABLES: [&str; 6] = [
@@ -32,6 +33,8 @@ pub struct Repository {
     /// As git gets it. It may be a path.
     pub url: WrittenUrl,
     pub revision: Option<String>,
+    /// A private key in Base64, from `?sshkey=`.
+    pub ssh_key: Option<Secret>,
     /// Whether it was named by its path from the unit, and so lies beside the unit in every job.
     pub is_relative: bool,
 }
@@ -54,7 +57,8 @@ pub fn check_out(repository: &Repository, folder: &Path) -> Result<()> {
         "git takes a password only in an https:// URL; over SSH, use a key"
     );
     files::create_folder(folder)?;
-    let git = Git { folder, url };
+    let ssh_key = repository.ssh_key.as_ref().map(SshKey::write).transpose()?;
+    let git = Git { folder, url, ssh_key };
     git.run(&["init", "--quiet"])?;
     let commit = git.fetch(revision)?;
     git.run(&["checkout", "--quiet", "--detach", &commit, "--"])?;
@@ -68,6 +72,7 @@ pub fn check_out(repository: &Repository, folder: &Path) -> Result<()> {
 struct Git<'a> {
     folder: &'a Path,
     url: &'a WrittenUrl,
+    ssh_key: Option<SshKey>,
 }
 
 impl Git<'_> {
@@ -103,6 +108,9 @@ impl Git<'_> {
         let mut command = Command::new("git");
         for variable in REPOSITORY_VARIABLES {
             command.env_remove(variable);
+        }
+        if let Some(key) = &self.ssh_key {
+            command.env(SSH_VARIABLE, &key.command);
         }
         command
             .args(args)

@@ -5,6 +5,7 @@ mod git;
 mod registry;
 mod remote;
 mod source;
+mod ssh_key;
 
 use std::cell::RefCell;
 use std::collections::HashMap;

@@ -1,7 +1,7 @@
 //! Git sources are read as the real programs read them.
 
-use crate::support::Lab;
 use crate::support::job::{Job, UNIT, calling, sourcing, widget};
+use crate::support::{Lab, Run};
 
 /// `../git/org/net.git`. Its folder `net` wants the widget's 1.0.0 at the tag `v1`, 1.2.0 at the
 /// tip of `main`, and 2.0.0 at the tip of `dev`.
@@ -107,4 +107,27 @@ fn settings_that_git_inherits_still_count_and_a_url_stays_text() {
     let rule = format!("url.{}/.insteadOf=https://git.example/", lab.path("../org").display());
     let through_git = lab.run("git", "-c alias.bake=!tfbake -c").arg(rule);
     through_git.arg("bake").arg("mirror").ok().prints("1.2.0");
+}
+
+#[test]
+fn a_key_in_the_source_is_given_to_the_users_ssh_and_then_removed() {
+    needs!("terraform");
+    let lab = Lab::new();
+    make_repository(&lab);
+    let ssh = format!(
+        "case \"$1 $2 $(cat \"$3\") $(ls -l \"$3\")\" in '-4 -i s3cret key -rw-------'*) ;; *) exit 255 ;; esac
+        exec git upload-pack {}",
+        lab.path("../git/org/net.git").display()
+    );
+    lab.write_script("../bin/ssh", &ssh);
+    lab.write("../my tmp/kept", "");
+    let with_key = |run: Run| run.env("GIT_SSH_COMMAND", "ssh -4");
+    lab.write(
+        "main.tf",
+        calling("git@git.example:org/net.git//net?ref=v1&sshkey=czNjcmV0IGtleQ=="),
+    );
+    with_key(lab.run("terraform", "get")).ok();
+    let mirror = with_key(lab.tfbake("mirror")).env("TMPDIR", lab.path("../my tmp"));
+    mirror.ok().prints("1.0.0").never_says("czNjcmV0");
+    lab.assert_stored_nowhere("s3cret", &["../my tmp", "../cache"]);
 }

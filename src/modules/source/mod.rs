@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use super::git::Repository;
 use super::remote::{ArchiveFormat, Remote};
 use crate::files;
-use crate::net::{Url, WrittenUrl};
+use crate::net::{Secret, Url, WrittenUrl};
 use crate::provider::Engine;
 
 /// The dialect says whose rules a module's source is read by.
@@ -199,6 +199,7 @@ impl<'a> Parts<'a> {
         Ok(Repository {
             url: WrittenUrl::new(url),
             revision: self.parameter("ref"),
+            ssh_key: self.parameter("sshkey").map(Secret::new),
             is_relative: false,
         })
     }
