@@ -136,10 +136,21 @@ impl Hosts {
         }
     }
 
+    /// Fetches a small file about a module, with the host's login from `.netrc`, as go-getter does.
+    pub fn page(&self, url: &Url) -> Result<Reply> {
+        match self.net.send(&self.with_netrc(url)?)? {
+            reply if reply.status.is_success() => Ok(reply),
+            reply => Err(explain(&reply).into()),
+        }
+    }
+
+    fn with_netrc(&self, url: &Url) -> Result<Request> {
+        Request::get(url).authorization(netrc::login(url, &self.environment).as_ref())
+    }
+
     /// Downloads a package or a module archive, with the host's login from `.netrc`, as Terraform does.
     pub fn download(&self, url: &Url, path: &Path, label: &str) -> Result<()> {
-        let login = netrc::login(url, &self.environment);
-        let request = Request::get(url).authorization(login.as_ref())?;
+        let request = self.with_netrc(url)?;
         let show = |size| self.progress.transfer(&format!("Downloading {label}"), size);
         self.net.download(&request, path, explain, show).context("the download failed")
     }

@@ -1,6 +1,7 @@
 //! Remote modules, fetched into the cache so that they can be read like local ones.
 
 mod archive;
+mod checksum;
 mod git;
 mod registry;
 mod remote;
@@ -16,6 +17,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
+use self::checksum::{Checksum, ChecksumSource};
 pub use self::remote::Remote;
 pub use self::source::{Dialect, ModuleAddress, ModuleSource, SourceContext};
 use crate::artifact::Sha256;
@@ -23,6 +25,7 @@ use crate::cache::{Cache, hash_file};
 use crate::error::Problem;
 use crate::files;
 use crate::hosts::Hosts;
+use crate::net::Url;
 use crate::progress::Progress;
 use crate::provider::Engine;
 
@@ -129,9 +132,12 @@ impl Modules {
             Remote::Pointer(url) => {
                 return self.follow(&registry::follow(&self.hosts, url)?, depth);
             }
-            Remote::Archive { url, format } => {
+            Remote::Archive { url, format, checksum } => {
                 let archive = staging.fresh_path();
                 self.hosts.download(url, &archive, &format!("module {}", url.authority()))?;
+                if let Some(source) = checksum {
+                    self.checksum(source, url)?.require_match(&archive)?;
+                }
                 archive::unpack(&archive, *format, &folder)?;
                 fs::remove_file(archive)?;
             }
@@ -152,6 +158,17 @@ impl Modules {
                 .or_else(|error| if self.is_whole(content) { Ok(()) } else { Err(error) })?;
         }
         Ok(CacheEntry { content, hosts: Vec::new(), subfolder: String::new() })
+    }
+
+    fn checksum(&self, source: &ChecksumSource, archive: &Url) -> Result<Checksum> {
+        match source {
+            ChecksumSource::Given(checksum) => Ok(checksum.clone()),
+            ChecksumSource::Listed(url) => {
+                let list = self.hosts.page(url).context("cannot fetch its checksum file")?.body;
+                Checksum::in_list(&String::from_utf8_lossy(&list), url, archive)
+                    .with_context(|| format!("{url} has no checksum for it"))
+            }
+        }
     }
 
     fn follow(&self, source: &str, depth: usize) -> Result<CacheEntry> {

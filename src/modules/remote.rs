@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::checksum::ChecksumSource;
 use super::git::Repository;
 use crate::net::{Url, WrittenUrl};
 use crate::provider::{Host, Version};
@@ -14,6 +15,7 @@ pub enum Remote {
     Archive {
         url: Url,
         format: ArchiveFormat,
+        checksum: Option<ChecksumSource>,
     },
     /// A page that names the real source.
     Pointer(Url),
@@ -53,6 +55,9 @@ impl Remote {
                     Some(revision) => format!("module {url}?ref={revision}"),
                     None => format!("module {url}"),
                 }
+            }
+            Self::Archive { url, checksum: Some(checksum), .. } => {
+                format!("module {:?} {}", url.expose_without_login(), checksum.expose())
             }
             Self::Archive { url, .. } | Self::Pointer(url) => {
                 let (file, query) = url.expose_without_login();

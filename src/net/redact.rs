@@ -120,11 +120,16 @@ impl<'a> Parts<'a> {
 
     /// Whether an `@` after the host is more likely to end a login than to be part of the path.
     fn has_unescaped_login(&self) -> bool {
-        if !self.rest.contains('@') || self.is_path() {
+        if !self.own_rest().contains('@') || self.is_path() {
             return false;
         }
         let is_odd = self.login.is_some() || !is_full_host(self.host);
         port_is_malformed(self.host) || (is_odd && self.names_another_host())
+    }
+
+    /// A checksum file's URL may have a login of its own.
+    fn own_rest(&self) -> &str {
+        self.rest.split("checksum=file:").next().unwrap_or_default()
     }
 
     fn is_path(&self) -> bool {
@@ -133,7 +138,7 @@ impl<'a> Parts<'a> {
     }
 
     fn names_another_host(&self) -> bool {
-        let mut after_each_at = self.rest.split('@').skip(1);
+        let mut after_each_at = self.own_rest().split('@').skip(1);
         after_each_at.any(|text| text.split_once('/').is_some_and(|(host, _)| is_full_host(host)))
     }
 }
@@ -244,6 +249,10 @@ mod tests {
             (
                 "git::ssh://git@git.example/a.git?ref=net@1.0",
                 "git::ssh://git.example/a.git?ref=net@1.0",
+            ),
+            (
+                "https://ci:x@a.example/m.zip?checksum=file:https://ci:x@a.example/sums",
+                "https://a.example/m.zip",
             ),
             ("s3cret@github.com/a/b", "github.com/a/b"),
             (

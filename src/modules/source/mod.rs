@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
+use super::checksum::ChecksumSource;
 use super::git::Repository;
 use super::remote::{ArchiveFormat, Remote};
 use crate::files;
@@ -74,7 +75,7 @@ impl ModuleSource {
         let mut subfolder = parts.subfolder.to_owned();
         let address = if let Some((url, folders)) = parts.git_shorthand(context.dialect) {
             subfolder = [folders, &subfolder].join("/").trim_matches('/').to_owned();
-            ModuleAddress::Remote(Remote::Git(parts.repository(&url)?))
+            ModuleAddress::Remote(Remote::Git(parts.repository(&url)))
         } else if let Some(path) = parts.local_path(context.dialect) {
             ModuleAddress::Local(path)
         } else {
@@ -84,6 +85,12 @@ impl ModuleSource {
             }
             ModuleAddress::Remote(parts.remote(context)?.context(invalid)?)
         };
+        let is_folder =
+            matches!(address, ModuleAddress::Remote(Remote::Git(_) | Remote::Pointer(_)));
+        ensure!(
+            !is_folder || parts.parameter("checksum").is_none(),
+            "the engines take a checksum only for an archive"
+        );
         Ok(Self { address, subfolder })
     }
 }
@@ -179,10 +186,10 @@ impl<'a> Parts<'a> {
         let version = context.version.map(str::to_owned);
         Ok(match (self.getter, self.scheme()) {
             ("git", Some(_)) | ("", Some("git" | "ssh")) => {
-                Some(Remote::Git(self.repository(self.place)?))
+                Some(Remote::Git(self.repository(self.place)))
             }
-            ("" | "git", None) if self.is_scp() => Some(Remote::Git(self.repository(self.place)?)),
-            ("git", None) => self.repository_by_path(context)?.map(Remote::Git),
+            ("" | "git", None) if self.is_scp() => Some(Remote::Git(self.repository(self.place))),
+            ("git", None) => self.repository_by_path(context).map(Remote::Git),
             ("", Some("tfr")) => {
                 let address = &self.place["tfr://".len()..];
                 let address = address.strip_prefix('/').unwrap_or(address);
@@ -195,25 +202,25 @@ impl<'a> Parts<'a> {
         })
     }
 
-    fn repository(&self, url: &str) -> Result<Repository> {
-        Ok(Repository {
+    fn repository(&self, url: &str) -> Repository {
+        Repository {
             url: WrittenUrl::new(url),
             revision: self.parameter("ref"),
             ssh_key: self.parameter("sshkey").map(Secret::new),
             is_relative: false,
-        })
+        }
     }
 
     /// Terragrunt starts a relative path at the unit, and the engines take none.
-    fn repository_by_path(&self, context: &SourceContext) -> Result<Option<Repository>> {
+    fn repository_by_path(&self, context: &SourceContext) -> Option<Repository> {
         if self.place.starts_with('/') {
-            return self.repository(self.place).map(Some);
+            return Some(self.repository(self.place));
         }
         if context.dialect == Dialect::Terraform || WrittenUrl::new(self.place).has_login() {
-            return Ok(None);
+            return None;
         }
         let path = files::resolve(context.folder, self.place);
-        Ok(Some(Repository { is_relative: true, ..self.repository(&path.to_string_lossy())? }))
+        Some(Repository { is_relative: true, ..self.repository(&path.to_string_lossy()) })
     }
 
     fn http(&self) -> Result<Option<Remote>> {
@@ -232,7 +239,10 @@ impl<'a> Parts<'a> {
             None => url.path().ends_with(&format!(".{ending}")),
         };
         Ok(Some(match ARCHIVE_ENDINGS.iter().find(|(ending, _)| is_it(ending)) {
-            Some((_, Some(format))) => Remote::Archive { url, format: *format },
+            Some((_, Some(format))) => {
+                let checksum = self.parameter("checksum").map(|text| ChecksumSource::parse(&text));
+                Remote::Archive { url, format: *format, checksum: checksum.transpose()? }
+            }
             Some((ending, None)) => unsupported(ending, self.place),
             None => Remote::Pointer(url),
         }))
