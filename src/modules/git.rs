@@ -27,9 +27,9 @@ const SETTINGS: [&str; 4] = [
     "http.lowSpeedTime=60",
 ];
 
-/// A repository is a git remote, with the revision that is wanted of it.
+/// A git source is a repository, with the revision that is wanted of it.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Repository {
+pub struct GitSource {
     /// As git gets it. It may be a path.
     pub url: WrittenUrl,
     pub revision: Option<String>,
@@ -40,7 +40,7 @@ pub struct Repository {
 }
 
 /// Leaves the files in `folder`, without the `.git` that would record the URL.
-pub fn check_out(repository: &Repository, folder: &Path) -> Result<()> {
+pub fn check_out(repository: &GitSource, folder: &Path) -> Result<()> {
     let url = &repository.url;
     let revision = repository.revision.as_deref().unwrap_or("HEAD");
     ensure!(

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::checksum::ChecksumSource;
-use super::git::Repository;
+use super::git::GitSource;
 use crate::net::{Url, WrittenUrl};
 use crate::provider::{Host, Version};
 
@@ -11,7 +11,7 @@ use crate::provider::{Host, Version};
 /// not.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Remote {
-    Git(Repository),
+    Git(GitSource),
     Archive {
         url: Url,
         format: ArchiveFormat,
@@ -44,7 +44,7 @@ impl Remote {
     /// the cache stores only its hash.
     pub(super) fn cache_key(&self) -> String {
         match self {
-            Self::Git(Repository { url, revision, .. }) => {
+            Self::Git(GitSource { url, revision, .. }) => {
                 // Over SSH, the user may decide which repository a path names.
                 let url = if url.is_http() {
                     url.expose_without_login()
@@ -73,7 +73,7 @@ impl Remote {
     /// Whether it names a commit or an exact version.
     pub(super) fn never_moves(&self) -> bool {
         match self {
-            Self::Git(Repository { revision: Some(revision), .. }) => {
+            Self::Git(GitSource { revision: Some(revision), .. }) => {
                 revision.len() >= 40 && hex::decode(revision).is_ok()
             }
             Self::Registry { constraint: Some(text), .. } => {
@@ -88,8 +88,8 @@ impl Remote {
         match self {
             Self::Archive { url, .. } | Self::Pointer(url) => Some(url.authority()),
             Self::Registry { host, .. } => Some(host.to_string()),
-            Self::Git(Repository { is_relative: true, .. }) => None,
-            Self::Git(Repository { url: place, .. }) | Self::Unsupported { place, .. } => {
+            Self::Git(GitSource { is_relative: true, .. }) => None,
+            Self::Git(GitSource { url: place, .. }) | Self::Unsupported { place, .. } => {
                 let place = place.to_string();
                 let host = match place.split_once("://") {
                     Some((_, rest)) => rest.split('/').next(),
@@ -104,10 +104,10 @@ impl Remote {
 impl fmt::Display for Remote {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Git(Repository { url, revision: Some(revision), .. }) => {
+            Self::Git(GitSource { url, revision: Some(revision), .. }) => {
                 write!(f, "{url}?ref={revision}")
             }
-            Self::Git(Repository { url: place, .. }) | Self::Unsupported { place, .. } => {
+            Self::Git(GitSource { url: place, .. }) | Self::Unsupported { place, .. } => {
                 place.fmt(f)
             }
             Self::Archive { url, .. } | Self::Pointer(url) => url.fmt(f),

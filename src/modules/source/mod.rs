@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 
 use super::checksum::ChecksumSource;
-use super::git::Repository;
+use super::git::GitSource;
 use super::remote::{ArchiveFormat, Remote};
 use crate::files;
 use crate::net::{Secret, Url, WrittenUrl};
@@ -202,8 +202,8 @@ impl<'a> Parts<'a> {
         })
     }
 
-    fn repository(&self, url: &str) -> Repository {
-        Repository {
+    fn repository(&self, url: &str) -> GitSource {
+        GitSource {
             url: WrittenUrl::new(url),
             revision: self.parameter("ref"),
             ssh_key: self.parameter("sshkey").map(Secret::new),
@@ -212,7 +212,7 @@ impl<'a> Parts<'a> {
     }
 
     /// Terragrunt starts a relative path at the unit, and the engines take none.
-    fn repository_by_path(&self, context: &SourceContext) -> Option<Repository> {
+    fn repository_by_path(&self, context: &SourceContext) -> Option<GitSource> {
         if self.place.starts_with('/') {
             return Some(self.repository(self.place));
         }
@@ -220,7 +220,7 @@ impl<'a> Parts<'a> {
             return None;
         }
         let path = files::resolve(context.folder, self.place);
-        Some(Repository { is_relative: true, ..self.repository(&path.to_string_lossy()) })
+        Some(GitSource { is_relative: true, ..self.repository(&path.to_string_lossy()) })
     }
 
     fn http(&self) -> Result<Option<Remote>> {
