@@ -3,10 +3,11 @@
 //! <https://developer.hashicorp.com/terraform/internals/module-registry-protocol>
 
 use anyhow::{Context, Result, bail};
+use html5gum::{Token, Tokenizer};
 use serde_json::Value;
 
 use crate::hosts::Hosts;
-use crate::net::{Reply, Request, Url};
+use crate::net::{Reply, Url};
 use crate::phrase::listing;
 use crate::provider::{Constraint, Host, Version};
 
@@ -45,19 +46,29 @@ pub fn locate(
 }
 
 pub fn follow(hosts: &Hosts, url: &Url) -> Result<String> {
-    let url = url.clone().with_parameter("terraform-get", "1");
-    let reply = hosts.net.send(&Request::get(&url))?;
-    anyhow::ensure!(reply.status.is_success(), reply.refusal());
-    let in_page = || {
-        let page = String::from_utf8_lossy(&reply.body);
-        let tag = page
-            .split("<meta")
-            .skip(1)
-            .filter_map(|rest| rest.split('>').next())
-            .find(|tag| tag.contains("\"terraform-get\""))?;
-        Some(tag.split_once("content=\"")?.1.split('"').next()?.replace("&amp;", "&"))
-    };
-    pointed_at(&reply, in_page)
+    let reply = hosts.page(&url.clone().with_parameter("terraform-get", "1"))?;
+    pointed_at(&reply, || in_meta_tag(&reply.body))
+}
+
+/// From `<meta name="terraform-get" content="…">`, which counts only in the page's head.
+fn in_meta_tag(page: &[u8]) -> Option<String> {
+    for Ok(token) in Tokenizer::new(page) {
+        match token {
+            Token::StartTag(tag) if *tag.name == b"meta" => {
+                let attribute = |name: &str| {
+                    let value = tag.attributes.get(name.as_bytes());
+                    value.map(|value| String::from_utf8_lossy(value)).unwrap_or_default()
+                };
+                if attribute("name") == "terraform-get" && !attribute("content").is_empty() {
+                    return Some(attribute("content").into_owned());
+                }
+            }
+            Token::StartTag(tag) if *tag.name == b"body" => break,
+            Token::EndTag(tag) if *tag.name == b"head" => break,
+            _ => {}
+        }
+    }
+    None
 }
 
 fn pointed_at(reply: &Reply, in_body: impl Fn() -> Option<String>) -> Result<String> {

@@ -4,6 +4,8 @@ use sha2::{Digest, Sha512};
 
 use crate::support::Lab;
 use crate::support::job::{calling, widget};
+use crate::support::server::basic;
+use crate::upstream::http::Response;
 use crate::upstream::package;
 
 /// With a module at `files/net/m.zip`.
@@ -79,4 +81,34 @@ fn a_cached_archive_does_not_pass_under_another_checksum() {
     lab.tfbake("mirror --offline").exits(2).says("not in the cache");
     lab.write("main.tf", calling(&format!("git::https://git.example/a.git?checksum={wrong}")));
     lab.tfbake("mirror").exits(2).says("only for an archive");
+}
+
+#[test]
+fn a_pointer_page_gets_the_login_from_netrc_and_is_read_as_html() {
+    needs!("terraform");
+    let lab = with_archive();
+    lab.interfere(|request, reply| {
+        let is_known = request.header("authorization") == Some(&basic("ci:s3cret"));
+        if is_known || request.path.starts_with("/v1/") || request.path.starts_with("/files/acme/")
+        {
+            reply
+        } else {
+            Response::new(401, "")
+        }
+    });
+    lab.write("../home/.netrc", format!("machine {} login ci password s3cret", lab.upstream.host));
+    for (page, is_taken) in [
+        (r#"<head><meta name="terraform-get" content="URL"></head>"#, true),
+        ("<META CONTENT='URL' NAME='terraform-get' />", true),
+        ("<meta\n  name = terraform-get\n  content = \"URL?a=1&amp;archive=zip\">", true),
+        (
+            r#"<!-- <meta name="terraform-get" content="x"> --><meta name="terraform-get" content="URL">"#,
+            true,
+        ),
+        (r#"<meta name="other" about="terraform-get" content="URL">"#, false),
+        (r#"<body><meta name="terraform-get" content="URL">"#, false),
+    ] {
+        lab.write("../upstream/page", page.replace("URL", &lab.url("files/net/m.zip")));
+        assert_both_take(&lab, &lab.url("files/page"), is_taken);
+    }
 }
