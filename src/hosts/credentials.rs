@@ -35,6 +35,23 @@ pub fn token(host: &Host, config: &CliConfig, environment: &Environment) -> Resu
         .map(|token| Secret::bearer(token.expose().trim())))
 }
 
+/// Terragrunt goes by a host's name without its port, and has one token for all other registries.
+pub fn terragrunt_token(
+    host: &Host,
+    config: &CliConfig,
+    environment: &Environment,
+) -> Result<Option<Secret>> {
+    if let Some(token) = token(host, config, environment)? {
+        return Ok(Some(token));
+    }
+    if let Some((name, _)) = host.as_str().split_once(':')
+        && let Some(token) = token(&name.parse()?, config, environment)?
+    {
+        return Ok(Some(token));
+    }
+    Ok(environment.get("TG_TF_REGISTRY_TOKEN").map(|token| Secret::bearer(token.trim())))
+}
+
 pub fn how_to_set(host: &Host) -> String {
     let block = format!("put credentials \"{host}\" {{ token = \"…\" }} in your CLI config");
     match host.to_ascii() {

@@ -32,6 +32,8 @@ type ServiceUrls = Arc<BTreeMap<String, Url>>;
 pub struct Hosts {
     pub net: Net,
     pub engines: Vec<Engine>,
+    /// Whether tokens are found as Terragrunt finds them for `tfr://`.
+    is_terragrunt: bool,
     environment: Environment,
     progress: Progress,
     config: TryOnce<CliConfig>,
@@ -49,12 +51,20 @@ impl Hosts {
         Self {
             net,
             engines,
+            is_terragrunt: false,
             environment,
             progress,
             config: TryOnce::default(),
             tokens: OnceMap::default(),
             services: OnceMap::default(),
         }
+    }
+
+    pub fn as_terragrunt(&self) -> Self {
+        let engines = self.engines.clone();
+        let hosts =
+            Self::new(self.net.clone(), engines, self.environment.clone(), self.progress.clone());
+        Self { is_terragrunt: true, ..hosts }
     }
 
     /// Read on first use, so that a run that asks no source does not depend on it.
@@ -96,11 +106,15 @@ impl Hosts {
         ))
     }
 
+    fn token(&self, host: &Host) -> Result<Option<Secret>> {
+        let find =
+            if self.is_terragrunt { credentials::terragrunt_token } else { credentials::token };
+        self.tokens.try_get(host.clone(), || find(host, self.config()?, &self.environment))
+    }
+
     /// Asks for metadata with `host`'s token, as the engines do. A 404 gives `None`.
     pub fn ask(&self, host: &Host, url: &Url) -> Result<Option<Reply>> {
-        let token = self.tokens.try_get(host.clone(), || {
-            credentials::token(host, self.config()?, &self.environment)
-        })?;
+        let token = self.token(host)?;
         let reply = self.net.send(&Request::get(url).authorization(token.as_ref())?)?;
         if reply.status.is_success() {
             return Ok(Some(reply));

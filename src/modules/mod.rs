@@ -18,6 +18,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use self::checksum::{Checksum, ChecksumSource};
+use self::remote::RegistryClient;
 pub use self::remote::Remote;
 pub use self::source::{Dialect, ModuleAddress, ModuleSource, SourceContext};
 use crate::artifact::Sha256;
@@ -34,6 +35,7 @@ const MOST_POINTERS: usize = 5;
 /// This fetches remote modules, each once in a run.
 pub struct Modules {
     hosts: Arc<Hosts>,
+    terragrunt_hosts: Hosts,
     cache: Cache,
     progress: Progress,
     offline: bool,
@@ -65,7 +67,8 @@ struct CacheEntry {
 
 impl Modules {
     pub fn new(hosts: Arc<Hosts>, cache: Cache, progress: Progress, offline: bool) -> Self {
-        Self { hosts, cache, progress, offline, fetched: RefCell::default() }
+        let terragrunt_hosts = hosts.as_terragrunt();
+        Self { hosts, terragrunt_hosts, cache, progress, offline, fetched: RefCell::default() }
     }
 
     /// With the same cache.
@@ -123,11 +126,13 @@ impl Modules {
         let staging = self.cache.staging()?;
         let folder = staging.fresh_path();
         match remote {
-            Remote::Registry { host, path, constraint } => {
-                return self.follow(
-                    &registry::locate(&self.hosts, host, path, constraint.as_deref())?,
-                    depth,
-                );
+            Remote::Registry { host, path, constraint, client } => {
+                let hosts = match client {
+                    RegistryClient::Engine(_) => &self.hosts,
+                    RegistryClient::Terragrunt => &self.terragrunt_hosts,
+                };
+                return self
+                    .follow(&registry::locate(hosts, host, path, constraint.as_deref())?, depth);
             }
             Remote::Pointer(url) => {
                 return self.follow(&registry::follow(&self.hosts, url)?, depth);
@@ -178,6 +183,7 @@ impl Modules {
             engine: Engine::Terraform,
             folder: Path::new("/"),
             version: None,
+            default_host: None,
         };
         let ModuleSource { address, subfolder } = ModuleSource::parse(source, &context)?;
         let ModuleAddress::Remote(remote) = address else {

@@ -5,7 +5,7 @@ use std::fmt;
 use super::checksum::ChecksumSource;
 use super::git::GitSource;
 use crate::net::{Url, WrittenUrl};
-use crate::provider::{Host, Version};
+use crate::provider::{Engine, Host, Version};
 
 /// A remote is a place from which a module is fetched. It may hold credentials; its `Display` does
 /// not.
@@ -23,12 +23,20 @@ pub enum Remote {
         host: Host,
         path: [String; 3],
         constraint: Option<String>,
+        client: RegistryClient,
     },
     /// By its getter's name, such as `s3`.
     Unsupported {
         getter: String,
         place: WrittenUrl,
     },
+}
+
+/// The registry client is the program that asks a module registry. Each has ways of its own.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum RegistryClient {
+    Engine(Engine),
+    Terragrunt,
 }
 
 /// These are the formats of module archives that tfbake unpacks.
@@ -63,7 +71,7 @@ impl Remote {
                 let (file, query) = url.expose_without_login();
                 format!("module {file} {query:?}")
             }
-            Self::Registry { host, path, constraint } => {
+            Self::Registry { host, path, constraint, .. } => {
                 format!("module {host}/{} {constraint:?}", path.join("/"))
             }
             Self::Unsupported { place, .. } => format!("module {}", place.expose()),

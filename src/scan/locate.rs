@@ -9,6 +9,8 @@ use crate::files;
 use crate::modules::{self, Dialect, ModuleAddress, ModuleSource, Remote, SourceContext};
 use crate::net::WrittenUrl;
 
+const DEFAULT_HOST_VARIABLE: &str = "TG_TF_DEFAULT_REGISTRY_HOST";
+
 /// This is a module's source as it is written, and where.
 #[derive(Clone, Copy)]
 pub struct WrittenSource<'a> {
@@ -22,11 +24,13 @@ impl Reading<'_> {
     /// A relative source starts at `from`.
     pub fn locate(&mut self, written: WrittenSource, from: &Path) -> Result<Located, Cause> {
         let fail = |reason: String| Cause::new(written.place.clone(), reason);
+        let default_host = self.default_registry_host(written)?;
         let context = SourceContext {
             dialect: written.dialect,
             engine: self.engine,
             folder: from,
             version: written.version,
+            default_host: default_host.as_deref(),
         };
         let ModuleSource { address, subfolder } = ModuleSource::parse(written.source, &context)
             .map_err(|error| fail(format!("{error:#}")))?;
@@ -43,6 +47,17 @@ impl Reading<'_> {
                 Ok(Located { package, folder, is_fetched: true })
             }
         }
+    }
+
+    fn default_registry_host(&mut self, written: WrittenSource) -> Result<Option<String>, Cause> {
+        if !written.source.starts_with("tfr:///") {
+            return Ok(None);
+        }
+        let Some(host) = self.evaluator.steering(&[DEFAULT_HOST_VARIABLE], written.place) else {
+            return Ok(None);
+        };
+        let host = self.evaluator.known_text(&host, DEFAULT_HOST_VARIABLE, written.place)?;
+        Ok(Some(host.to_string()))
     }
 
     fn check_local(

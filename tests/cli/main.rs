@@ -20,6 +20,7 @@ mod image;
 mod implied_folders;
 mod init;
 mod mirror;
+mod module_registries;
 mod novelties;
 mod partial_index;
 mod provider_sets;

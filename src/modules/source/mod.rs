@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::checksum::ChecksumSource;
 use super::git::GitSource;
-use super::remote::{ArchiveFormat, Remote};
+use super::remote::{ArchiveFormat, RegistryClient, Remote};
 use crate::files;
 use crate::net::{Secret, Url, WrittenUrl};
 use crate::provider::Engine;
@@ -29,6 +29,8 @@ pub struct SourceContext<'a> {
     /// Where a relative path starts.
     pub folder: &'a Path,
     pub version: Option<&'a str>,
+    /// For a registry address without a host, in place of the engine's.
+    pub default_host: Option<&'a str>,
 }
 
 /// A module source is the `source` of a module, cut at its `//`.
@@ -256,17 +258,25 @@ fn unsupported(getter: &str, place: &str) -> Remote {
 fn registry(address: &str, constraint: Option<String>, context: &SourceContext) -> Option<Remote> {
     let parts: Vec<&str> = address.split('/').collect();
     let (host, path) = match parts[..] {
-        [namespace, name, system] => (context.engine.default_host(), [namespace, name, system]),
+        [namespace, name, system] => match context.default_host {
+            Some(host) => (host.parse().ok()?, [namespace, name, system]),
+            None => (context.engine.default_host(), [namespace, name, system]),
+        },
         [host, namespace, name, system] => (host.parse().ok()?, [namespace, name, system]),
         _ => return None,
     };
     let is_name = |part: &&str| {
         !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
     };
+    let client = match context.dialect {
+        Dialect::Terraform => RegistryClient::Engine(context.engine),
+        Dialect::Stack | Dialect::Terragrunt => RegistryClient::Terragrunt,
+    };
     path.iter().all(is_name).then(|| Remote::Registry {
         host,
         path: path.map(str::to_owned),
         constraint,
+        client,
     })
 }
 

@@ -3,7 +3,13 @@ use super::*;
 /// As `HOST REMOTE SUBFOLDER`, `PATH SUBFOLDER` or the error.
 fn read(text: &str, dialect: Dialect) -> String {
     let folder = Path::new("/repo/live/unit");
-    let context = SourceContext { dialect, engine: Engine::Terraform, folder, version: None };
+    let context = SourceContext {
+        dialect,
+        engine: Engine::Terraform,
+        folder,
+        version: None,
+        default_host: None,
+    };
     let found = match ModuleSource::parse(text, &context) {
         Ok(ModuleSource { address: ModuleAddress::Local(path), subfolder }) => {
             format!("{path} {subfolder}")

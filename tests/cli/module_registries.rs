@@ -1,0 +1,52 @@
+//! Module registries, as Terragrunt and OpenTofu each ask them.
+
+use serde_json::{Value, json};
+
+use crate::support::job::{Job, UNIT, calling, sourcing, widget};
+use crate::support::server::Server;
+use crate::upstream::http::Response;
+use crate::upstream::package;
+
+const BEARER: &str = "Bearer s3cret";
+
+/// It has `acme/net/any` 1.0.0, and wants the token for all but `/open.zip`.
+fn private_registry(location: Value) -> Server {
+    Server::with_tls(move |request| {
+        let zip = package::zip(&[("main.tf", 0o644, widget("1.0.0").as_bytes())]);
+        match request.path.as_str() {
+            "/open.zip" => Response::new(200, zip),
+            _ if request.header("authorization") != Some(BEARER) => Response::new(401, ""),
+            "/.well-known/terraform.json" => Response::json(&json!({"modules.v1": "/m/"})),
+            "/m/acme/net/any/versions" => {
+                Response::json(&json!({"modules": [{"versions": [{"version": "1.0.0"}]}]}))
+            }
+            "/m/acme/net/any/1.0.0/download" => Response::json(&location),
+            "/m/acme/net/any/1.0.0/package" => Response::new(200, zip),
+            _ => Response::new(404, ""),
+        }
+    })
+}
+
+#[test]
+fn terragrunts_variables_give_the_host_and_the_token() {
+    needs!("terraform", "terragrunt");
+    for variable in ["TG_TF_REGISTRY_TOKEN", "TF_TOKEN_localhost"] {
+        let registry = private_registry(json!({"location": "/open.zip"}));
+        let job = Job::new()
+            .file(UNIT, sourcing("tfr:///acme/net/any?version=1.0.0", ""))
+            .file("tfbake.toml", "reachable_hosts = ['localhost']")
+            .variable("TG_TF_DEFAULT_REGISTRY_HOST", &registry.host);
+        job.tfbake("mirror").exits(2).says("wants a token");
+        job.variable(variable, "s3cret").initialises_with(&["widget_1.0.0"]);
+    }
+}
+
+#[test]
+fn terragrunts_token_goes_to_no_registry_that_an_engine_asks() {
+    let registry = private_registry(json!({"location": "/open.zip"}));
+    let job = Job::new()
+        .file("live/u/main.tf", calling(&format!("{}/acme/net/any", registry.host)))
+        .variable("TG_TF_REGISTRY_TOKEN", "s3cret");
+    job.tfbake("mirror").exits(2).says("wants a token");
+    assert_eq!(registry.take_logins(), [None]);
+}
