@@ -164,9 +164,23 @@ impl Hosts {
 
     /// Downloads a package or a module archive, with the host's login from `.netrc`, as Terraform does.
     pub fn download(&self, url: &Url, path: &Path, label: &str) -> Result<()> {
-        let request = self.with_netrc(url)?;
+        self.save(&self.with_netrc(url)?, path, label)
+    }
+
+    /// Only for a file that `host`'s registry has said to send its token with.
+    pub fn download_with_token(
+        &self,
+        host: &Host,
+        url: &Url,
+        path: &Path,
+        label: &str,
+    ) -> Result<()> {
+        self.save(&Request::get(url).authorization(self.token(host)?.as_ref())?, path, label)
+    }
+
+    fn save(&self, request: &Request, path: &Path, label: &str) -> Result<()> {
         let show = |size| self.progress.transfer(&format!("Downloading {label}"), size);
-        self.net.download(&request, path, explain, show).context("the download failed")
+        self.net.download(request, path, explain, show).context("the download failed")
     }
 }
 

@@ -3,11 +3,20 @@
 use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::remote::ArchiveFormat;
 use crate::zips::{Kind, Zip};
 use crate::{files, limits};
+
+/// For an archive whose URL does not say what it is.
+pub fn format_of(archive: &Path) -> Result<ArchiveFormat> {
+    match files::first_bytes(files::open(archive)?)?[..] {
+        [b'P', b'K', ..] => Ok(ArchiveFormat::Zip),
+        [0x1f, 0x8b, ..] => Ok(ArchiveFormat::TarGzip),
+        _ => bail!("the registry's archive is neither a zip nor a tar.gz"),
+    }
+}
 
 pub fn unpack(archive: &Path, format: ArchiveFormat, folder: &Path) -> Result<()> {
     files::create_folder(folder)?;

@@ -18,8 +18,9 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use self::checksum::{Checksum, ChecksumSource};
-use self::remote::RegistryClient;
+use self::registry::Whereabouts;
 pub use self::remote::Remote;
+use self::remote::{ArchiveFormat, RegistryClient};
 pub use self::source::{Dialect, ModuleAddress, ModuleSource, SourceContext};
 use crate::artifact::Sha256;
 use crate::cache::{Cache, hash_file};
@@ -91,7 +92,8 @@ impl Modules {
     fn entry(&self, remote: &Remote, depth: usize) -> Result<CacheEntry> {
         if let Remote::Unsupported { getter, .. } = remote {
             bail!(
-                "tfbake reads git, registry and HTTP (zip, tar, tar.gz) modules, and not {getter} ones"
+                "tfbake reads git, registry and HTTP (zip, tar, tar.gz) modules, and not \
+                 {getter} ones"
             );
         }
         let key = remote.cache_key();
@@ -123,43 +125,62 @@ impl Modules {
     }
 
     fn download(&self, remote: &Remote, depth: usize) -> Result<CacheEntry> {
-        let staging = self.cache.staging()?;
-        let folder = staging.fresh_path();
         match remote {
             Remote::Registry { host, path, constraint, client } => {
                 let hosts = match client {
                     RegistryClient::Engine(_) => &self.hosts,
                     RegistryClient::Terragrunt => &self.terragrunt_hosts,
                 };
-                return self
-                    .follow(&registry::locate(hosts, host, path, constraint.as_deref())?, depth);
+                match registry::locate(hosts, host, path, constraint.as_deref(), *client)? {
+                    Whereabouts::Source(source) => self.follow(&source, depth),
+                    Whereabouts::Direct { url, wants_token } => {
+                        let archive = self.cache.staging()?.fresh_path();
+                        if wants_token {
+                            hosts.download_with_token(host, &url, &archive, &label(&url))?;
+                        } else {
+                            hosts.download(&url, &archive, &label(&url))?;
+                        }
+                        let entry = self.admit_archive(&archive, archive::format_of(&archive)?)?;
+                        Ok(CacheEntry { hosts: vec![url.authority()], ..entry })
+                    }
+                }
             }
-            Remote::Pointer(url) => {
-                return self.follow(&registry::follow(&self.hosts, url)?, depth);
-            }
+            Remote::Pointer(url) => self.follow(&registry::follow(&self.hosts, url)?, depth),
             Remote::Archive { url, format, checksum } => {
-                let archive = staging.fresh_path();
-                self.hosts.download(url, &archive, &format!("module {}", url.authority()))?;
+                let archive = self.cache.staging()?.fresh_path();
+                self.hosts.download(url, &archive, &label(url))?;
                 if let Some(source) = checksum {
                     self.checksum(source, url)?.require_match(&archive)?;
                 }
-                archive::unpack(&archive, *format, &folder)?;
-                fs::remove_file(archive)?;
+                self.admit_archive(&archive, *format)
             }
-            Remote::Git(repository) => {
+            Remote::Git(source) => {
                 if let Some(host) = remote.host() {
                     self.progress.note(&format!("Fetching a module from {host}"));
                 }
-                git::check_out(repository, &folder)?;
+                let folder = self.cache.staging()?.fresh_path();
+                git::check_out(source, &folder)?;
+                self.admit(&folder)
             }
             Remote::Unsupported { .. } => unreachable!("refused before the cache is asked"),
         }
-        let content = hash_tree(&folder)?;
+    }
+
+    fn admit_archive(&self, archive: &Path, format: ArchiveFormat) -> Result<CacheEntry> {
+        let folder = self.cache.staging()?.fresh_path();
+        archive::unpack(archive, format, &folder)?;
+        fs::remove_file(archive)?;
+        self.admit(&folder)
+    }
+
+    /// Moves a staged folder into the cache.
+    fn admit(&self, folder: &Path) -> Result<CacheEntry> {
+        let content = hash_tree(folder)?;
         let path = self.cache.module_path(content);
         if !self.is_whole(content) {
-            let _ = fs::rename(&path, staging.fresh_path());
+            let _ = fs::rename(&path, self.cache.staging()?.fresh_path());
             // Another run may have been quicker.
-            files::publish(&folder, &path)
+            files::publish(folder, &path)
                 .or_else(|error| if self.is_whole(content) { Ok(()) } else { Err(error) })?;
         }
         Ok(CacheEntry { content, hosts: Vec::new(), subfolder: String::new() })
@@ -195,6 +216,10 @@ impl Modules {
             descend(&package.join(&entry.subfolder), &subfolder).map_err(anyhow::Error::msg)?;
         Ok(CacheEntry { subfolder: files::relative(&folder, &package), ..entry })
     }
+}
+
+fn label(archive: &Url) -> String {
+    format!("module {}", archive.authority())
 }
 
 /// Follows the part of a source after `//`, in which `*` stands for the only folder there is.

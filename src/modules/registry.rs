@@ -2,22 +2,32 @@
 //!
 //! <https://developer.hashicorp.com/terraform/internals/module-registry-protocol>
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use html5gum::{Token, Tokenizer};
 use serde_json::Value;
 
+use super::remote::RegistryClient;
 use crate::hosts::Hosts;
 use crate::net::{Reply, Url};
 use crate::phrase::listing;
-use crate::provider::{Constraint, Host, Version};
+use crate::provider::{Constraint, Engine, Host, Version};
 
-/// The source that the newest matching version is kept at.
+/// The whereabouts of a version are what its registry answers when asked for it.
+pub enum Whereabouts {
+    /// A module source, of any kind.
+    Source(String),
+    /// An archive in any format, which OpenTofu downloads itself.
+    Direct { url: Url, wants_token: bool },
+}
+
+/// For the newest matching version.
 pub fn locate(
     hosts: &Hosts,
     host: &Host,
     path: &[String; 3],
     constraint: Option<&str>,
-) -> Result<String> {
+    client: RegistryClient,
+) -> Result<Whereabouts> {
     let constraint = constraint.map_or(Ok(Constraint::default()), module_constraint)?;
     let base = hosts.service(host, "modules.v1")?.below(path.iter().map(String::as_str));
     let reply =
@@ -41,8 +51,20 @@ pub fn locate(
     let reply = hosts.ask(host, &base.below([version.to_string().as_str(), "download"]))?;
     let reply = reply
         .with_context(|| format!("the registry lists version {version} but does not have it"))?;
-    let in_body = || Some(reply.json::<Value>().ok()?["location"].as_str()?.to_owned());
-    pointed_at(&reply, in_body)
+    let body: Value = reply.json().unwrap_or_default();
+    let location = body["location"].as_str();
+    if client == RegistryClient::Engine(Engine::OpenTofu)
+        && let Some(location) = location
+        && let Some(wants_token) = body["use_registry_credentials"].as_bool()
+    {
+        let url = reply.link(location)?;
+        ensure!(
+            url.has_tls() || !reply.url.has_tls() || !wants_token,
+            "the registry wants its token sent over plain HTTP, to {url}"
+        );
+        return Ok(Whereabouts::Direct { url, wants_token });
+    }
+    pointed_at(&reply, || location.map(str::to_owned)).map(Whereabouts::Source)
 }
 
 pub fn follow(hosts: &Hosts, url: &Url) -> Result<String> {

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::support::Lab;
 use crate::support::job::{Job, UNIT, calling, sourcing, widget};
 use crate::support::server::Server;
 use crate::upstream::http::Response;
@@ -49,4 +50,25 @@ fn terragrunts_token_goes_to_no_registry_that_an_engine_asks() {
         .variable("TG_TF_REGISTRY_TOKEN", "s3cret");
     job.tfbake("mirror").exits(2).says("wants a token");
     assert_eq!(registry.take_logins(), [None]);
+}
+
+/// By OpenTofu's source: the tofu that the tests install is older than this field.
+#[test]
+fn opentofu_sends_the_token_with_a_download_where_the_registry_says_so() {
+    for (wants_token, engine, is_served) in
+        [(true, "opentofu", true), (false, "opentofu", false), (true, "terraform", false)]
+    {
+        let registry = private_registry(
+            json!({"location": "./package", "use_registry_credentials": wants_token}),
+        );
+        let lab = Lab::new();
+        lab.write("main.tf", calling(&format!("{}/acme/net/any", registry.host)));
+        lab.cli_config(&format!("credentials \"{}\" {{ token = \"s3cret\" }}", registry.host));
+        let mirror = lab.tfbake(&format!("mirror --engine {engine}"));
+        if is_served {
+            mirror.ok().prints("acme/widget");
+        } else {
+            mirror.exits(2).says("package answered 401");
+        }
+    }
 }
