@@ -1,4 +1,5 @@
 # Copy to .gitea/workflows/runner.yml. The paths and the base come from tfbake.toml.
+# docs/ci.md lists the secrets, variables and settings that it needs.
 name: runner
 
 on:
@@ -24,7 +25,12 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - name: Install
-        run: docker run --rm "$TFBAKE_IMAGE" cat /usr/local/bin/tfbake | install /dev/stdin /usr/local/bin/tfbake
+        env:
+          PULL_USERNAME: ${{ secrets.PULL_USERNAME }}
+          PULL_PASSWORD: ${{ secrets.PULL_PASSWORD }}
+        run: |
+          printf %s "$PULL_PASSWORD" | docker login --username "$PULL_USERNAME" --password-stdin "${TFBAKE_IMAGE%%/*}"
+          docker run --rm "$TFBAKE_IMAGE" cat /usr/local/bin/tfbake | install /dev/stdin /usr/local/bin/tfbake
       - run: tfbake check --against tfbake.lock
 
   release:
@@ -33,7 +39,12 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - name: Install
-        run: docker run --rm "$TFBAKE_IMAGE" cat /usr/local/bin/tfbake | install /dev/stdin /usr/local/bin/tfbake
+        env:
+          PULL_USERNAME: ${{ secrets.PULL_USERNAME }}
+          PULL_PASSWORD: ${{ secrets.PULL_PASSWORD }}
+        run: |
+          printf %s "$PULL_PASSWORD" | docker login --username "$PULL_USERNAME" --password-stdin "${TFBAKE_IMAGE%%/*}"
+          docker run --rm "$TFBAKE_IMAGE" cat /usr/local/bin/tfbake | install /dev/stdin /usr/local/bin/tfbake
       - uses: actions/cache@v4
         with:
           path: ~/.cache/tfbake
@@ -54,9 +65,17 @@ jobs:
     if: github.event_name == 'schedule'
     runs-on: ubuntu-latest
     steps:
+      # The job's own token may not push to refs/for/.
       - uses: actions/checkout@v4
+        with:
+          token: ${{ secrets.PUSH_TOKEN }}
       - name: Install
-        run: docker run --rm "$TFBAKE_IMAGE" cat /usr/local/bin/tfbake | install /dev/stdin /usr/local/bin/tfbake
+        env:
+          PULL_USERNAME: ${{ secrets.PULL_USERNAME }}
+          PULL_PASSWORD: ${{ secrets.PULL_PASSWORD }}
+        run: |
+          printf %s "$PULL_PASSWORD" | docker login --username "$PULL_USERNAME" --password-stdin "${TFBAKE_IMAGE%%/*}"
+          docker run --rm "$TFBAKE_IMAGE" cat /usr/local/bin/tfbake | install /dev/stdin /usr/local/bin/tfbake
       - env:
           TFBAKE_REGISTRY_USERNAME: ${{ secrets.REGISTRY_USERNAME }}
           TFBAKE_REGISTRY_PASSWORD: ${{ secrets.REGISTRY_PASSWORD }}
@@ -75,7 +94,11 @@ jobs:
   inside:
     if: github.event_name == 'workflow_dispatch'
     runs-on: self-hosted
-    container: ${{ vars.RUNNER_IMAGE }}
+    container:
+      image: ${{ vars.RUNNER_IMAGE }}
+      credentials:
+        username: ${{ secrets.SITE_USERNAME }}
+        password: ${{ secrets.SITE_PASSWORD }}
     steps:
       # This action needs node in the image, and a copy of it on your own Gitea.
       - uses: actions/checkout@v4

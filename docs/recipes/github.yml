@@ -1,4 +1,5 @@
 # Copy to .github/workflows/runner.yml. The paths and the base come from tfbake.toml.
+# docs/ci.md lists the secrets, variables and settings that it needs.
 name: runner
 
 on:
@@ -24,7 +25,12 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - name: Install
-        run: docker run --rm "$TFBAKE_IMAGE" cat /usr/local/bin/tfbake | sudo install /dev/stdin /usr/local/bin/tfbake
+        env:
+          PULL_USERNAME: ${{ secrets.PULL_USERNAME }}
+          PULL_PASSWORD: ${{ secrets.PULL_PASSWORD }}
+        run: |
+          printf %s "$PULL_PASSWORD" | docker login --username "$PULL_USERNAME" --password-stdin "${TFBAKE_IMAGE%%/*}"
+          docker run --rm "$TFBAKE_IMAGE" cat /usr/local/bin/tfbake | sudo install /dev/stdin /usr/local/bin/tfbake
       - run: tfbake check --against tfbake.lock
 
   release:
@@ -34,7 +40,12 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - name: Install
-        run: docker run --rm "$TFBAKE_IMAGE" cat /usr/local/bin/tfbake | sudo install /dev/stdin /usr/local/bin/tfbake
+        env:
+          PULL_USERNAME: ${{ secrets.PULL_USERNAME }}
+          PULL_PASSWORD: ${{ secrets.PULL_PASSWORD }}
+        run: |
+          printf %s "$PULL_PASSWORD" | docker login --username "$PULL_USERNAME" --password-stdin "${TFBAKE_IMAGE%%/*}"
+          docker run --rm "$TFBAKE_IMAGE" cat /usr/local/bin/tfbake | sudo install /dev/stdin /usr/local/bin/tfbake
       - uses: actions/cache@v4
         with:
           path: ~/.cache/tfbake
@@ -60,7 +71,12 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - name: Install
-        run: docker run --rm "$TFBAKE_IMAGE" cat /usr/local/bin/tfbake | sudo install /dev/stdin /usr/local/bin/tfbake
+        env:
+          PULL_USERNAME: ${{ secrets.PULL_USERNAME }}
+          PULL_PASSWORD: ${{ secrets.PULL_PASSWORD }}
+        run: |
+          printf %s "$PULL_PASSWORD" | docker login --username "$PULL_USERNAME" --password-stdin "${TFBAKE_IMAGE%%/*}"
+          docker run --rm "$TFBAKE_IMAGE" cat /usr/local/bin/tfbake | sudo install /dev/stdin /usr/local/bin/tfbake
       - env:
           TFBAKE_REGISTRY_USERNAME: ${{ secrets.REGISTRY_USERNAME }}
           TFBAKE_REGISTRY_PASSWORD: ${{ secrets.REGISTRY_PASSWORD }}
@@ -68,9 +84,10 @@ jobs:
           cp tfbake.lock before.lock
           TFBAKE_REGISTRY_HOST=${REPOSITORY%%/*} tfbake mirror --upgrade --upgrade-base
           tfbake diff before.lock tfbake.lock | tee upgrade.txt || test $? = 1
+      # A pull request that the job's own token opens starts no workflow, and so no check.
       - name: Open a pull request
         env:
-          GH_TOKEN: ${{ github.token }}
+          GH_TOKEN: ${{ secrets.PUSH_TOKEN || github.token }}
         run: |
           git diff --quiet tfbake.lock && exit
           git switch -c "upgrade-$GITHUB_RUN_ID"
@@ -82,7 +99,11 @@ jobs:
   inside:
     if: github.event_name == 'workflow_dispatch'
     runs-on: self-hosted
-    container: ${{ vars.RUNNER_IMAGE }}
+    container:
+      image: ${{ vars.RUNNER_IMAGE }}
+      credentials:
+        username: ${{ secrets.SITE_USERNAME }}
+        password: ${{ secrets.SITE_PASSWORD }}
     steps:
       - uses: actions/checkout@v4
       - shell: sh

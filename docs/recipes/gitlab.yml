@@ -1,5 +1,5 @@
-# Copy to .gitlab-ci.yml. The paths and the base come from tfbake.toml. Set TFBAKE_REGISTRY_USERNAME,
-# TFBAKE_REGISTRY_PASSWORD and PUSH_TOKEN (a project token with write_repository) as masked variables.
+# Copy to .gitlab-ci.yml. The paths and the base come from tfbake.toml.
+# docs/ci.md lists the variables and settings that it needs, such as DOCKER_AUTH_CONFIG to pull the images.
 variables:
   REPOSITORY: registry.example/contour/offline
   TFBAKE_CACHE_DIR: $CI_PROJECT_DIR/.tfbake-cache
@@ -17,6 +17,7 @@ release:
   rules:
     - if: $CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
   resource_group: release
+  # For --prove. It needs a privileged runner.
   services:
     - docker:dind
   variables:
@@ -47,12 +48,15 @@ upgrade:
     - |
       git diff --quiet tfbake.lock && exit
       git -c user.name=CI -c user.email=ci@registry.example commit -m "Upgrade providers and base" -m "$(cat upgrade.txt)" tfbake.lock
-      git push -o merge_request.create "https://ci:$PUSH_TOKEN@$CI_SERVER_HOST/$CI_PROJECT_PATH.git" "HEAD:refs/heads/upgrade-$CI_PIPELINE_ID"
+      git push -o merge_request.create "$CI_SERVER_PROTOCOL://ci:$PUSH_TOKEN@${CI_PROJECT_URL#*://}.git" "HEAD:refs/heads/upgrade-$CI_PIPELINE_ID"
 
-# In the closed network. Put this line first in each of your own jobs.
+# In the closed network. Give each of your own jobs this image, and this line first.
 inside:
   rules:
     - if: $CI_PIPELINE_SOURCE == "web"
-  image: $RUNNER_IMAGE
+  image:
+    name: $RUNNER_IMAGE
+    # GitLab would keep the base's, which in the official terraform and tofu images is the program itself.
+    entrypoint: [""]
   script:
     - tfbake check live --offline --against /opt/terraform/provider-mirror

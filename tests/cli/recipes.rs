@@ -2,19 +2,27 @@
 
 use std::fs;
 
-use serde_json::Value;
+use regex::Regex;
+use serde_json::{Value, json};
 
 use crate::docker::Loaded;
-use crate::support::images::{REGISTRY, docker_turn};
+use crate::support::images::{BaseLayer, REGISTRY, docker_turn};
 use crate::support::tools::{self, DOCKER, RANDOM_PROVIDER};
 use crate::support::{Lab, TFBAKE, requiring};
 
 const SYSTEMS: [&str; 3] = ["github", "gitea", "gitlab"];
 
+fn text(system: &str) -> String {
+    fs::read_to_string(tools::project().join(format!("docs/recipes/{system}.yml"))).unwrap()
+}
+
+pub fn recipe(system: &str) -> Value {
+    serde_yaml_ng::from_str(&text(system)).unwrap()
+}
+
 /// The job's steps that call tfbake.
 fn script(system: &str, job: &str) -> String {
-    let path = tools::project().join(format!("docs/recipes/{system}.yml"));
-    let recipe: Value = serde_yaml_ng::from_str(&fs::read_to_string(path).unwrap()).unwrap();
+    let recipe = recipe(system);
     let steps =
         recipe["jobs"][job]["steps"].as_array().or(recipe[job]["script"].as_array()).unwrap();
     let commands = steps.iter().filter_map(|step| step.as_str().or(step["run"].as_str()));
@@ -23,6 +31,60 @@ fn script(system: &str, job: &str) -> String {
     );
     assert!(!ours.is_empty(), "{system} {job}");
     ours.join("\n")
+}
+
+/// GitHub and Gitea replace the entrypoint of a job's image. GitLab does so only where it is told to.
+fn entrypoint_flag(system: &str) -> String {
+    if system != "gitlab" {
+        return "--entrypoint=".to_owned();
+    }
+    match recipe(system)["inside"]["image"]["entrypoint"][0].as_str() {
+        Some(program) => format!("--entrypoint={program}"),
+        None => String::new(),
+    }
+}
+
+#[test]
+fn the_manual_names_each_secret_and_variable_of_a_recipe() {
+    let manual = fs::read_to_string(tools::project().join("docs/ci.md")).unwrap();
+    let setting = Regex::new(r"(?:secrets\.|vars\.)(\w+)|\$(\w+_(?:TOKEN|PASSWORD))").unwrap();
+    for system in SYSTEMS {
+        let text = text(system);
+        let names =
+            Vec::from_iter(setting.captures_iter(&text).map(|found| found.extract::<1>().1[0]));
+        assert!(names.contains(&"PUSH_TOKEN"), "{system}");
+        for name in names {
+            assert!(manual.contains(&format!("`{name}`")), "{name} of {system}");
+        }
+    }
+}
+
+#[test]
+fn each_job_logs_in_before_it_pulls_tfbake() {
+    let lab = Lab::new();
+    let docker = "case \"$*\" in
+        'login --username ci --password-stdin registry.example') test \"$(cat)\" = 's3 cret' && touch logged-in ;;
+        run*) rm logged-in && echo pulled ;;
+        *) exit 1 ;;
+    esac";
+    lab.write_script("../bin/docker", docker);
+    for program in ["sudo", "install"] {
+        lab.write_script(&format!("../bin/{program}"), "cat");
+    }
+    for system in ["github", "gitea"] {
+        let recipe = recipe(system);
+        for job in ["check", "release", "upgrade"] {
+            let install = &recipe["jobs"][job]["steps"][1];
+            assert_eq!(install["env"]["PULL_PASSWORD"], "${{ secrets.PULL_PASSWORD }}");
+            lab.sh(install["run"].as_str().unwrap())
+                .env("TFBAKE_IMAGE", recipe["env"]["TFBAKE_IMAGE"].as_str().unwrap())
+                .env("PULL_USERNAME", "ci")
+                .env("PULL_PASSWORD", "s3 cret")
+                .ok()
+                .prints("pulled");
+        }
+        assert!(recipe["jobs"]["inside"]["container"]["credentials"]["password"].is_string());
+    }
 }
 
 #[test]
@@ -65,7 +127,10 @@ fn a_release_is_proved_and_pushed_and_then_notices_inside_that_it_is_stale() {
         .split_whitespace()
         .filter(|word| word.starts_with('/') && !word.contains("ld-linux"));
     let add = Vec::from_iter(libraries.map(|path| format!("{path}:/lib/")));
-    let base = lab.base_with_engines(&registry);
+    // As in the official images of terraform and tofu.
+    let base = format!("{}/hashicorp/terraform:1", registry.host);
+    let settings = json!({"Env": ["PATH=/bin:/usr/local/bin"], "Entrypoint": ["/bin/terraform"]});
+    lab.push_base(&base, &[("amd64", BaseLayer::with_engines())], &settings);
     lab.write("tfbake.toml", format!("paths = ['live']\n[image]\nbase = '{base}'\nadd = {add:?}"));
     lab.tfbake("mirror --upgrade-base").ok();
 
@@ -91,15 +156,18 @@ fn a_release_is_proved_and_pushed_and_then_notices_inside_that_it_is_stale() {
     lab.tfbake(&format!("copy docker://{current} runner.tar")).ok();
     let _loaded = Loaded(&lab, &current);
     lab.run("docker", "load --input runner.tar").ok();
-    let inside = |system| {
+    let inside = |system, flags: &str| {
         let run = format!(
-            "tar -c live tfbake.toml | docker run -i --rm --network none -w /tmp {current} sh -ec \"$0\""
+            "tar -c live tfbake.toml | docker run -i --rm --network none -w /tmp {flags} {current} sh -ec \"$0\""
         );
         lab.sh(&run).arg(format!("tar -x\n{}", script(system, "inside")))
     };
-    inside("github").ok();
+    inside("gitlab", "").exits(1).says("no command named \"sh\"");
+    for system in SYSTEMS {
+        inside(system, &entrypoint_flag(system)).ok();
+    }
     lab.write("live/db/main.tf", requiring(&[("hashicorp/random", "~> 4.0")]));
     for system in SYSTEMS {
-        inside(system).exits(1).prints("provider not in mirror");
+        inside(system, &entrypoint_flag(system)).exits(1).prints("provider not in mirror");
     }
 }
