@@ -22,15 +22,18 @@ if [ -n "$missing" ]; then
   fi
 fi
 
-[ -e "$tools/ready" ] && exit
 programs="terraform opentofu terragrunt skopeo crane actionlint check-jsonschema cyclonedx-python-lib"
+# Apart and without their dependencies, which would hold terraform at an old version and hide the system's git.
+apart="terraform-provider-random gitea=1.25.5"
+[ "$(cat "$tools/ready" 2>/dev/null)" = "$programs $apart" ] && exit
 if ! conda=$(command -v micromamba || command -v mamba || command -v conda); then
-  echo "NOT INSTALLED: $programs (that needs micromamba, mamba or conda)" >&2
+  echo "NOT INSTALLED: $programs $apart (that needs micromamba, mamba or conda)" >&2
   exit
 fi
 rm -rf "$tools"
 # shellcheck disable=SC2086
 "$conda" create --yes --quiet --override-channels --channel conda-forge --prefix "$tools" $programs
-# Apart and without its dependencies, which would hold terraform at an old version.
-"$conda" create --yes --quiet --override-channels --channel conda-forge --prefix "$tools/providers" --no-deps terraform-provider-random
-touch "$tools/ready"
+# shellcheck disable=SC2086
+"$conda" create --yes --quiet --override-channels --channel conda-forge --prefix "$tools/apart" --no-deps $apart
+ln -s ../apart/bin/gitea "$tools/bin/gitea"
+echo "$programs $apart" >"$tools/ready"

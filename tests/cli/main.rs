@@ -15,6 +15,7 @@ mod conformance;
 mod docker;
 mod formats;
 mod git_sources;
+mod gitea;
 mod http_sources;
 mod image;
 mod implied_folders;

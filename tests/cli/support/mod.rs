@@ -2,6 +2,7 @@
 
 #[macro_use]
 pub mod tools;
+pub mod gitea;
 pub mod images;
 pub mod job;
 mod run;
