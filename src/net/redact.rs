@@ -123,13 +123,17 @@ impl<'a> Parts<'a> {
         if !self.own_rest().contains('@') || self.is_path() {
             return false;
         }
-        let is_odd = self.login.is_some() || !is_full_host(self.host);
-        port_is_malformed(self.host) || (is_odd && self.names_another_host())
+        let (_, port) = split_port(self.host);
+        // A folder such as `/@corp.example/` is a scope, as npm has them.
+        let is_scope = port.is_some() && self.own_rest().contains("/@");
+        port_is_malformed(self.host)
+            || (!is_full_host(self.host) && self.names_another_host() && !is_scope)
     }
 
-    /// A checksum file's URL may have a login of its own.
+    /// Up to the parameters that may have an `@` of their own: a branch, and a checksum file's URL.
     fn own_rest(&self) -> &str {
-        self.rest.split("checksum=file:").next().unwrap_or_default()
+        let starts = ["?ref=", "&ref=", "checksum=file:"].map(|start| self.rest.find(start));
+        &self.rest[..starts.into_iter().flatten().min().unwrap_or(self.rest.len())]
     }
 
     fn is_path(&self) -> bool {
@@ -139,7 +143,9 @@ impl<'a> Parts<'a> {
 
     fn names_another_host(&self) -> bool {
         let mut after_each_at = self.own_rest().split('@').skip(1);
-        after_each_at.any(|text| text.split_once('/').is_some_and(|(host, _)| is_full_host(host)))
+        let is_host =
+            |text: &str| is_full_host(text) || (text.contains(':') && !port_is_malformed(text));
+        after_each_at.any(|text| text.split_once('/').is_some_and(|(start, _)| is_host(start)))
     }
 }
 
@@ -159,7 +165,7 @@ impl fmt::Display for Parts<'_> {
             _ => f.write_str(path)?,
         }
         let mut separator = '?';
-        for pair in query.split('&') {
+        for pair in query.split(['&', '?']) {
             if pair.split_once('=').is_some_and(|(name, _)| HARMLESS_PARAMETERS.contains(&name)) {
                 write!(f, "{separator}{pair}")?;
                 separator = '&';
@@ -268,7 +274,17 @@ mod tests {
                 "ssh://git@пример.example/${a}%20b//./../c?ref=ä",
                 "ssh://пример.example/${a}%20b//./../c?ref=ä",
             ),
+            (
+                "git::ssh://git@work/a.git?ref=jo@corp.example/fix",
+                "git::ssh://work/a.git?ref=jo@corp.example/fix",
+            ),
+            (
+                "git::https://git.example/a.git?ref=v1?sshkey=s3cret",
+                "git::https://git.example/a.git?ref=v1",
+            ),
             // These may be what they seem, or have a slash in their password.
+            ("https://nexus:8081/@corp.example/b.zip", "https://nexus:8081/…@corp.example/b.zip"),
+            ("https://ci:x@a.example/jo@corp.example/b", "https://a.example/…@corp.example/b"),
             ("https://nexus:8081/s3cret@gitea/b.zip", "https://nexus:8081/…@gitea/b.zip"),
             ("https://ci.bot:1/s3cret@git.example/b", "https://ci.bot:1/…@git.example/b"),
         ] {
@@ -285,13 +301,15 @@ mod tests {
             "ci:123/s3cret",
             "ci:?s3cret",
             "s3c#ret",
-            "ci:s3@c.r/et",
+            "ci:s3@cr/et",
             "s3c//ret",
             "ci:s3c\\ret",
         ] {
-            let url = WrittenUrl::new(format!("https://{login}@git.example/a?token=a@b"));
-            assert_eq!(url.to_string(), "https://…");
-            assert!(url.require_clear_login().is_err(), "{login}");
+            for host in ["git.example", "gitea:3000"] {
+                let url = WrittenUrl::new(format!("https://{login}@{host}/a?token=a@b"));
+                assert_eq!(url.to_string(), "https://…");
+                assert!(url.require_clear_login().is_err(), "{login}");
+            }
         }
     }
 

@@ -93,6 +93,11 @@ impl ModuleSource {
             !is_folder || parts.parameter("checksum").is_none(),
             "the engines take a checksum only for an archive"
         );
+        // What follows a second ? is meant as another parameter, and may be a key.
+        ensure!(
+            !parts.parameter("ref").is_some_and(|revision| revision.contains('?')),
+            "its ref has a ? in it; parameters are joined with &"
+        );
         Ok(Self { address, subfolder })
     }
 }
