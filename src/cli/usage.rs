@@ -2,9 +2,12 @@
 
 use std::ffi::OsStr;
 use std::marker::PhantomData;
+use std::path::PathBuf;
 use std::str::FromStr;
 
-use clap::builder::{StringValueParser, TypedValueParser, ValueParserFactory};
+use clap::builder::{
+    PathBufValueParser, StringValueParser, TypedValueParser, ValueParser, ValueParserFactory,
+};
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 
 use crate::environment::Environment;
@@ -74,6 +77,25 @@ pub fn without_variable_values(command: clap::Command) -> clap::Command {
     let hide =
         |arg: clap::Arg| if arg.get_env().is_some() { arg.hide_env_values(true) } else { arg };
     command.mut_args(hide).mut_subcommands(without_variable_values)
+}
+
+/// A URL that is given for a file would be printed as that file's name.
+pub fn without_logins_in_paths(command: clap::Command) -> clap::Command {
+    let refuse_login = |path: PathBuf| {
+        if WrittenUrl::new(path.to_string_lossy()).is_url_with_login() {
+            return Err("it must be a file or a folder of this machine");
+        }
+        Ok(path)
+    };
+    let guard = |arg: clap::Arg| {
+        let is_path = arg.get_value_parser().type_id() == ValueParser::path_buf().type_id();
+        if is_path {
+            arg.value_parser(PathBufValueParser::new().try_map(refuse_login))
+        } else {
+            arg
+        }
+    };
+    command.mut_args(guard).mut_subcommands(without_logins_in_paths)
 }
 
 /// CI systems set an undefined variable to the empty string, which clap would take for a value.

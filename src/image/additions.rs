@@ -11,6 +11,7 @@ use super::layer::{Content, Files};
 use super::{Base, ImagePath};
 use crate::error::{Problem, problem};
 use crate::files;
+use crate::net::WrittenUrl;
 use crate::oci::layer::{self, Change};
 
 /// In most distributions these are links into `/usr`, and a folder written over one breaks the image.
@@ -29,6 +30,9 @@ impl FromStr for Addition {
     type Err = Problem;
 
     fn from_str(text: &str) -> Result<Self, Problem> {
+        if WrittenUrl::new(text).is_url_with_login() {
+            return Err(problem!("the source must be a file or a folder of this machine"));
+        }
         let malformed = || {
             problem!(
                 "{text:?} is not SOURCE:DESTINATION with an absolute destination, such as \

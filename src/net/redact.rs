@@ -54,6 +54,10 @@ impl WrittenUrl {
         (parts.login.is_some() && is_at_host) || self.has_password() || parts.has_unescaped_login()
     }
 
+    pub fn is_url_with_login(&self) -> bool {
+        Parts::of(&self.0).scheme.ends_with("://") && self.has_login()
+    }
+
     pub fn has_password(&self) -> bool {
         Parts::of(&self.0).login.is_some_and(|login| login.contains(':'))
     }

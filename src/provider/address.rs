@@ -67,10 +67,21 @@ impl Host {
     }
 }
 
+/// Other errors quote the text, which this one must not.
+fn refuse_login(text: &str) -> Result<(), Problem> {
+    if text.contains('@') {
+        return Err(problem!(
+            "a registry's address has no @: its token goes in TF_TOKEN_*, and a version in `version`"
+        ));
+    }
+    Ok(())
+}
+
 impl FromStr for Host {
     type Err = Problem;
 
     fn from_str(text: &str) -> Result<Self, Problem> {
+        refuse_login(text)?;
         let invalid = || problem!("{text:?} is not a valid host name");
         let (name, port) = match text.split_once(':') {
             Some((name, port)) if port.bytes().all(|b| b.is_ascii_digit()) => {
@@ -129,6 +140,7 @@ pub struct Address {
 impl Address {
     /// Parses `[host/][namespace/]type`.
     pub fn parse(source: &str, engine: Engine) -> Result<Self, Problem> {
+        refuse_login(source).map_err(|cause| problem!("invalid provider source: {cause}"))?;
         let parse = || {
             let (host, namespace, name) = match source.split('/').collect::<Vec<_>>()[..] {
                 [name] => (engine.default_host(), "hashicorp", name),

@@ -44,6 +44,10 @@ impl VendorFiles {
         mut platforms: Option<Vec<Platform>>,
     ) -> Result<Self> {
         let template = written.expose();
+        ensure!(
+            template.contains("://") || !(written.has_login() && template.contains(':')),
+            "package has a login, and so must start with https://"
+        );
         ensure!(!include.is_empty(), "package needs include, with the provider's address");
         ensure!(!versions.is_empty(), "package needs versions, such as versions = [\"1.3.0\"]");
         ensure!(

@@ -79,11 +79,11 @@ impl FromStr for Location {
 
 /// Such as `USER:PASSWORD@HOST/NAME:TAG`, which would be printed and created if it passed for a path.
 fn is_name_with_login(text: &str) -> bool {
-    WrittenUrl::new(text).has_login()
-        && text.contains(':')
-        && text.contains('/')
-        && !text.starts_with('.')
-        && !Path::new(text).exists()
+    let has_password = text
+        .split_once('@')
+        .is_some_and(|(login, _)| login.split('/').next().unwrap_or_default().contains(':'));
+    let has_token = text.contains('/') && WrittenUrl::new(text).has_login();
+    (has_password || has_token) && !text.starts_with('.') && !Path::new(text).exists()
 }
 
 impl fmt::Display for Location {

@@ -76,6 +76,7 @@ fn in_a_modules_source() {
             format!("git::ssh://ci:{secret}@git.example/absent.git"),
             format!("git@git.example:absent.git?sshkey={in_query}"),
             format!("ci:{secret}@git.example/absent/repository"),
+            format!("git::https://{host}/absent.git?ref=v1?sshkey={in_query}"),
             format!("s3::https://{host}/m.zip?aws_access_key_secret={in_query}"),
             format!("tfr://ci:{secret}@{host}/a/b/c?version=1.0.0"),
         ];
@@ -115,6 +116,10 @@ fn in_an_argument() {
             lab.tfbake("build --base scratch").env("TFBAKE_TAG", &name),
             lab.tfbake("build --help").env("TFBAKE_TAG", &name),
         ];
+        for args in ["scan", "scan --config", "build --add", "mirror --mirror"] {
+            runs.push(lab.tfbake(args).arg(format!("https://{name}:/etc/a")));
+        }
+        runs.push(lab.tfbake("verify").arg(format!("ci:{secret}@localhost:5000")));
         for scheme in ["", "docker://", "oci-mirror://", "https://"] {
             for args in ["copy unit", "verify", "verify unit", "check --against", ""] {
                 runs.push(lab.tfbake(args).arg(format!("{scheme}{name}")));
@@ -137,6 +142,8 @@ fn in_a_setting() {
             format!("{vendor}\npackage = \"{url}/absent.zip\""),
             format!("[[source]]\ntarget = \"docker://{name}\""),
             format!("source = \"{url}/mirror/\""),
+            format!("{vendor}\npackage = \"{name}\""),
+            format!("[[provider]]\nsource = \"{url}/a/b\""),
             format!("[image]\ntag = \"{name}\""),
             format!("[image]\nbase = \"{name}\""),
             format!("password = \"{secret}\" x"),
@@ -153,6 +160,8 @@ fn in_a_setting() {
             format!(
                 "host \"registry.terraform.io\" {{ services = {{ \"providers.v1\" = \"{url}/absent/\" }} }}"
             ),
+            format!("credentials \"{url}\" {{ token = \"a\" }}"),
+            format!("host \"{url}\" {{ services = {{ a = \"/a\" }} }}"),
             format!("credentials \"registry.terraform.io\" {{ token = \"{secret}\" x }}"),
         ];
         for (number, text) in cli_configs.iter().enumerate() {
