@@ -25,6 +25,9 @@ pub struct Report {
     pub problems: Vec<String>,
     /// What could not be checked, through no fault of the target.
     pub notes: Vec<String>,
+    /// The images that an archive's index lists, and that the archive does not hold.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub left_out: Option<String>,
 }
 
 /// A checked package is one that has passed.
@@ -80,9 +83,7 @@ pub fn verify(target: &Target, expected: Option<Digest>) -> Result<Report> {
                     "this is a delta on top of {delta}; the layers that it leaves out were not read"
                 ));
             }
-            if let Some(absent) = image.what_is_left_out() {
-                report.notes.push(format!("its index also lists {absent}, which it does not hold"));
-            }
+            report.left_out = image.what_is_left_out();
             match report.check_image(image, delta.as_ref()) {
                 Err(error) if is_verdict(&error) => report.problems.push(format!("{error:#}")),
                 outcome => outcome?,

@@ -48,7 +48,9 @@ fn what_is_there_is_verified_and_copied_and_what_is_not_is_named() {
         let push = format!("copy saved.tar docker://{tag}");
 
         save_without(&lab, &own_blobs(&lab, &index["manifests"][2])[kept..]);
-        lab.tfbake(&format!("verify saved.tar --digest {digest}")).ok().prints("linux/s390x");
+        let said = lab.tfbake(&format!("verify saved.tar --digest {digest}")).ok();
+        said.prints("without linux/s390x").says("warning").never_says("is whole");
+        assert_eq!(lab.tfbake("verify saved.tar --json").ok().json()["left_out"], "linux/s390x");
         lab.tfbake("copy saved.tar again.tar").ok().says("lacks linux/s390x");
         lab.tfbake(&format!("verify again.tar --digest {digest}")).ok().prints("2 packages");
         lab.tfbake(&push).ok().says(&format!("the digest changes from {digest}"));

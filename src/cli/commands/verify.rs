@@ -32,6 +32,13 @@ struct JsonReport<'a> {
 impl Args {
     pub fn run(self, settings: &Settings) -> Result<Answer> {
         let report = verify::verify(&settings.open(&self.target)?, self.digest)?;
+        if let Some(absent) = &report.left_out {
+            settings.progress.warn(&format!(
+                "{} lacks {absent}, which its index lists; `docker save` keeps one platform, and \
+                 `tfbake copy` all",
+                self.target
+            ));
+        }
         let ok = report.problems.is_empty();
         terminal::report(self.output.json, &JsonReport { ok, report: &report }, || {
             self.text(&report)
@@ -63,6 +70,13 @@ impl Args {
         out.extend(report.problems.iter().map(|problem| format!("FAILED {problem}\n")));
         let target = &self.target;
         let packages = count(report.packages.len(), "package");
+        if let (Some(absent), Some(digest), []) =
+            (&report.left_out, report.digest, &report.problems[..])
+        {
+            return format!(
+                "{out}{target} is the image {digest} without {absent}; the rest is intact, with {packages}\n"
+            );
+        }
         out + &match (report.problems.len(), report.digest, self.digest) {
             (0, Some(digest), Some(_)) => {
                 format!("{target} is whole, with {packages}, and is the image {digest}\n")
