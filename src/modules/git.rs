@@ -39,12 +39,15 @@ pub struct GitSource {
     pub is_relative: bool,
 }
 
-/// Leaves the files in `folder`, without the `.git` that would record the URL.
-pub fn check_out(repository: &GitSource, folder: &Path) -> Result<()> {
+/// Leaves the files in `folder`, without the `.git` that would record the URL. Gives the URLs of the
+/// submodules, which `init` fetches too.
+pub fn check_out(repository: &GitSource, folder: &Path, offline: bool) -> Result<Vec<WrittenUrl>> {
     let url = &repository.url;
+    let names_helper =
+        url.expose().split(['/', '[']).next().is_some_and(|start| start.contains("::"));
     let revision = repository.revision.as_deref().unwrap_or("HEAD");
     ensure!(
-        !url.expose().starts_with('-') && !url.to_string().contains("::"),
+        !url.expose().starts_with('-') && !names_helper,
         "the URL is not one that git fetches from"
     );
     ensure!(
@@ -58,14 +61,19 @@ pub fn check_out(repository: &GitSource, folder: &Path) -> Result<()> {
     );
     files::create_folder(folder)?;
     let ssh_key = repository.ssh_key.as_ref().map(SshKey::write).transpose()?;
-    let git = Git { folder, url, ssh_key };
+    let git = Git { folder, url, ssh_key, offline };
     git.run(&["init", "--quiet"])?;
     let commit = git.fetch(revision)?;
     git.run(&["checkout", "--quiet", "--detach", &commit, "--"])?;
+    let mut submodules = Vec::new();
     if folder.join(".gitmodules").exists() {
         git.run(&["submodule", "--quiet", "update", "--init", "--recursive"])?;
+        let each_url = "git config --local remote.origin.url";
+        let urls = git.run(&["submodule", "--quiet", "foreach", "--recursive", each_url])?;
+        submodules.extend(urls.lines().map(WrittenUrl::new));
     }
-    Ok(std::fs::remove_dir_all(folder.join(".git"))?)
+    std::fs::remove_dir_all(folder.join(".git"))?;
+    Ok(submodules)
 }
 
 /// This runs git in one folder, with one URL as its `origin`.
@@ -73,6 +81,7 @@ struct Git<'a> {
     folder: &'a Path,
     url: &'a WrittenUrl,
     ssh_key: Option<SshKey>,
+    offline: bool,
 }
 
 impl Git<'_> {
@@ -94,6 +103,8 @@ impl Git<'_> {
         }
         let branches = "+refs/heads/*:refs/remotes/origin/*";
         self.run(&["fetch", "--quiet", "--tags", "--", "origin", branches])?;
+        // A server's HEAD may name no branch.
+        let _ = self.run(&["fetch", "--quiet", "--", "origin", "+HEAD:refs/remotes/origin/HEAD"]);
         for name in [revision.to_owned(), format!("refs/remotes/origin/{revision}")] {
             if let Ok(commit) =
                 self.run(&["rev-parse", "--verify", "--quiet", &format!("{name}^{{commit}}")])
@@ -108,6 +119,9 @@ impl Git<'_> {
         let mut command = Command::new("git");
         for variable in REPOSITORY_VARIABLES {
             command.env_remove(variable);
+        }
+        if self.offline {
+            command.env("GIT_ALLOW_PROTOCOL", "file");
         }
         if let Some(key) = &self.ssh_key {
             command.env(SSH_VARIABLE, &key.command);

@@ -9,7 +9,7 @@ mod source;
 mod ssh_key;
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -98,15 +98,16 @@ impl Modules {
         }
         let key = remote.cache_key();
         let host = remote.host();
-        let is_out_of_reach = self.offline && host.is_some();
-        if is_out_of_reach || remote.never_moves() {
+        if self.offline || remote.never_moves() {
             // Where the cache is read-only, as it may be in a closed network, reading it must still work.
             let _ = self.cache.staging();
-            match self.cache.recall::<CacheEntry>(&key).filter(|entry| self.is_whole(entry.content))
-            {
-                Some(entry) => return Ok(entry),
-                None => ensure!(
-                    !is_out_of_reach,
+            let cached =
+                self.cache.recall::<CacheEntry>(&key).filter(|entry| self.is_whole(entry.content));
+            match cached {
+                // A repository beside the unit can be read afresh, unless a submodule needs the network.
+                Some(entry) if remote.never_moves() || !entry.hosts.is_empty() => return Ok(entry),
+                _ => ensure!(
+                    !self.offline || host.is_none(),
                     "it is not in the cache, and --offline forbids fetching it"
                 ),
             }
@@ -159,8 +160,10 @@ impl Modules {
                     self.progress.note(&format!("Fetching a module from {host}"));
                 }
                 let folder = self.cache.staging()?.fresh_path();
-                git::check_out(source, &folder)?;
-                self.admit(&folder)
+                let submodules = git::check_out(source, &folder, self.offline)?;
+                let hosts: BTreeSet<String> =
+                    submodules.iter().filter_map(remote::host_of).collect();
+                Ok(CacheEntry { hosts: Vec::from_iter(hosts), ..self.admit(&folder)? })
             }
             Remote::Unsupported { .. } => unreachable!("refused before the cache is asked"),
         }

@@ -53,8 +53,9 @@ impl Remote {
     pub(super) fn cache_key(&self) -> String {
         match self {
             Self::Git(GitSource { url, revision, .. }) => {
-                // Over SSH, the user may decide which repository a path names.
-                let url = if url.is_http() {
+                // Over SSH, a user other than git may decide which repository a path names.
+                let has_plain_login = url.is_http() || url.expose().starts_with("ssh://git@");
+                let url = if has_plain_login {
                     url.expose_without_login()
                 } else {
                     url.expose().to_owned()
@@ -98,15 +99,20 @@ impl Remote {
             Self::Registry { host, .. } => Some(host.to_string()),
             Self::Git(GitSource { is_relative: true, .. }) => None,
             Self::Git(GitSource { url: place, .. }) | Self::Unsupported { place, .. } => {
-                let place = place.to_string();
-                let host = match place.split_once("://") {
-                    Some((_, rest)) => rest.split('/').next(),
-                    None => place.split([':', '/']).next(),
-                };
-                Some(host.filter(|host| !host.is_empty()).unwrap_or("localhost").to_lowercase())
+                Some(host_of(place).unwrap_or("localhost".to_owned()))
             }
         }
     }
+}
+
+/// Of a URL or of `HOST:PATH`. `None` for a place on this machine.
+pub(super) fn host_of(place: &WrittenUrl) -> Option<String> {
+    let place = place.to_string();
+    let host = match place.split_once("://") {
+        Some((_, rest)) => rest.split('/').next()?,
+        None => place.split([':', '/']).next()?.trim_start_matches("git@"),
+    };
+    if host.is_empty() { None } else { Some(host.to_lowercase()) }
 }
 
 impl fmt::Display for Remote {

@@ -77,6 +77,8 @@ fn a_ref_is_anything_that_a_full_clone_would_know() {
         ("refs/remotes/origin/dev", "2.0.0"),
         ("refs/tags/v1", "1.0.0"),
         ("main~1", "1.0.0"),
+        ("HEAD~1", "1.0.0"),
+        ("origin", "1.2.0"),
         ("origin/dev^", "1.2.0"),
         (short.trim(), "2.0.0"),
     ] {
@@ -130,4 +132,19 @@ fn a_key_in_the_source_is_given_to_the_users_ssh_and_then_removed() {
     let mirror = with_key(lab.tfbake("mirror")).env("TMPDIR", lab.path("../my tmp"));
     mirror.ok().prints("1.0.0").never_says("czNjcmV0");
     lab.assert_stored_nowhere("s3cret", &["../my tmp", "../cache"]);
+}
+
+#[test]
+fn a_submodules_host_is_one_that_the_job_needs() {
+    let lab = rewriting("https://other.example/").lab;
+    lab.run("git", "config --global protocol.file.allow always").ok();
+    lab.write(UNIT, sourcing("git::../..//vendored/net", ""));
+    let commit = "git init -q; git submodule -q add https://other.example/org/net.git vendored
+        git add .; git commit -qm one";
+    lab.sh(commit).ok();
+    lab.tfbake("mirror live").ok().prints("1.2.0").says("will still fetch some from other.example");
+    lab.remove("../home/.gitconfig");
+    lab.tfbake("check live --offline --against tfbake.lock").exits(1).prints("from other.example");
+    lab.remove("../cache");
+    lab.tfbake("scan live --offline").ok().prints("transport 'https' not allowed");
 }
