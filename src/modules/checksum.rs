@@ -3,12 +3,13 @@
 //! <https://github.com/hashicorp/go-getter#checksumming>
 
 use std::io::{BufRead, BufReader};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use pgp::crypto::hash::HashAlgorithm;
 
 use crate::files;
+use crate::hosts::Hosts;
 use crate::net::Url;
 
 /// Each with the length of its value, by which it is known where it is not named.
@@ -25,6 +26,8 @@ pub enum ChecksumSource {
     Given(Checksum),
     /// `file:URL`, a list as `sha256sum` and its kin write one.
     Listed(Url),
+    /// Such a list on this machine.
+    ListedHere(PathBuf),
 }
 
 /// A checksum is the hash that an archive must have, by any of go-getter's algorithms.
@@ -37,6 +40,9 @@ pub struct Checksum {
 impl ChecksumSource {
     pub fn parse(text: &str) -> Result<Self> {
         let checksum = match text.split_once(':') {
+            Some(("file", path)) if path.starts_with('/') || path.starts_with("file://") => {
+                return Ok(Self::ListedHere(path.trim_start_matches("file://").into()));
+            }
             Some(("file", url)) => {
                 return Ok(Self::Listed(
                     url.parse().context("its checksum file cannot be fetched")?,
@@ -50,10 +56,22 @@ impl ChecksumSource {
             .context("its checksum is not an md5, sha1, sha256 or sha512 in hexadecimal")
     }
 
+    pub fn checksum_of(&self, archive: &Url, hosts: &Hosts) -> Result<Checksum> {
+        let (list, list_url) = match self {
+            Self::Given(checksum) => return Ok(checksum.clone()),
+            Self::Listed(url) => (hosts.page(url).map(|reply| reply.body), url),
+            Self::ListedHere(path) => (files::read_bytes(path).map_err(Into::into), archive),
+        };
+        let list = list.context("cannot read its checksum file")?;
+        Checksum::in_list(&String::from_utf8_lossy(&list), list_url, archive)
+            .context("its checksum file has no line for it")
+    }
+
     /// For a key of the cache: it may hold a secret.
     pub fn expose(&self) -> String {
         match self {
             Self::Given(checksum) => hex::encode(&checksum.value),
+            Self::ListedHere(path) => path.display().to_string(),
             Self::Listed(url) => format!("{:?}", url.expose_without_login()),
         }
     }
@@ -69,8 +87,9 @@ impl Checksum {
             .then_some(Self { algorithm, value })
     }
 
-    /// From the first line that names the archive, or that names no file.
-    pub fn in_list(list: &str, list_url: &Url, archive: &Url) -> Option<Self> {
+    /// From the first line that names the archive, or that names no file. Paths in the list start at
+    /// `list_url`.
+    fn in_list(list: &str, list_url: &Url, archive: &Url) -> Option<Self> {
         let file = archive.path().rsplit('/').next()?;
         let names_archive = |name: &str| {
             name.trim_start_matches(['*', '?']) == file

@@ -17,7 +17,6 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
-use self::checksum::{Checksum, ChecksumSource};
 use self::registry::Whereabouts;
 pub use self::remote::Remote;
 use self::remote::{ArchiveFormat, RegistryClient};
@@ -151,7 +150,7 @@ impl Modules {
                 let archive = self.cache.staging()?.fresh_path();
                 self.hosts.download(url, &archive, &label(url))?;
                 if let Some(source) = checksum {
-                    self.checksum(source, url)?.require_match(&archive)?;
+                    source.checksum_of(url, &self.hosts)?.require_match(&archive)?;
                 }
                 self.admit_archive(&archive, *format)
             }
@@ -187,17 +186,6 @@ impl Modules {
                 .or_else(|error| if self.is_whole(content) { Ok(()) } else { Err(error) })?;
         }
         Ok(CacheEntry { content, hosts: Vec::new(), subfolder: String::new() })
-    }
-
-    fn checksum(&self, source: &ChecksumSource, archive: &Url) -> Result<Checksum> {
-        match source {
-            ChecksumSource::Given(checksum) => Ok(checksum.clone()),
-            ChecksumSource::Listed(url) => {
-                let list = self.hosts.page(url).context("cannot fetch its checksum file")?.body;
-                Checksum::in_list(&String::from_utf8_lossy(&list), url, archive)
-                    .with_context(|| format!("{url} has no checksum for it"))
-            }
-        }
     }
 
     fn follow(&self, source: &str, depth: usize) -> Result<CacheEntry> {

@@ -62,6 +62,8 @@ fn a_checksum_is_checked_in_each_of_its_forms() {
         (listed("relative"), true),
         (listed("tagged"), true),
         (listed("bare"), true),
+        (format!("file:file://{}", lab.path("../upstream/plain").display()), true),
+        (format!("file:file://{}", lab.path("../upstream/wrong").display()), false),
         (listed("wrong"), false),
         (listed("lacking"), false),
         (listed("absent"), false),
