@@ -11,6 +11,7 @@ use anyhow::Result;
 use super::directory::Directory;
 use super::{Route, Source};
 use crate::environment::Environment;
+use crate::progress::Progress;
 use crate::provider::{Address, Engine, Filter, Pattern};
 
 /// Below the folder in which an engine is started.
@@ -60,6 +61,7 @@ impl ImpliedFolders {
         &self,
         registry: Arc<dyn Source>,
         is_own_mirror: impl Fn(&Path) -> bool,
+        progress: &Progress,
     ) -> Result<Vec<Route>> {
         let mut routes = Vec::new();
         let mut look_in = |folder: &Path, wanted: Option<&[Address]>| {
@@ -82,7 +84,14 @@ impl ImpliedFolders {
             lacking_somewhere.extend(wanted.iter().filter(|address| !found.contains(address)));
             local.extend(found);
         }
-        local.retain(|address| !lacking_somewhere.contains(address));
+        for address in lacking_somewhere {
+            if local.remove(address) {
+                progress.warn(&format!(
+                    "{address} is in the {VENDOR_FOLDER} of only some of the units that need it; \
+                     in the mirror, their copies will serve the other units too"
+                ));
+            }
+        }
         for folder in &self.shared {
             local.extend(look_in(folder, None)?);
         }

@@ -107,7 +107,7 @@ impl Sources {
                 .is_some_and(|own| own.canonicalize().ok() == path.canonicalize().ok())
         };
         let Some(methods) = &self.hosts.config()?.installation else {
-            return self.implied_folders.routes(self.registry.clone(), is_own);
+            return self.implied_folders.routes(self.registry.clone(), is_own, &self.progress);
         };
         let mut routes = Vec::new();
         let mut in_place_of_own = Vec::new();

@@ -50,7 +50,7 @@ fn one_units_folder_does_not_keep_another_from_the_registry() {
     let lab = Lab::requiring(&[("acme/widget", "0.9.0")]);
     install(&lab, "unit/terraform.d/plugins", "registry.terraform.io/acme/widget");
     lab.write("other/main.tf", requiring(&[("acme/widget", "~> 1.0")]));
-    lab.tfbake("mirror").ok();
+    lab.tfbake("mirror").ok().says("of only some of the units");
     assert_eq!(lab.mirrored(), ["widget_0.9.0_linux_amd64", "widget_1.2.0_linux_amd64"]);
 }
 
