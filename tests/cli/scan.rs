@@ -74,10 +74,11 @@ fn a_variable_that_decides_is_named_and_sites_give_the_union() {
 }
 
 #[test]
-fn a_syntax_error_shows_its_line_and_hides_no_other_unit() {
+fn a_syntax_error_names_its_line_and_hides_no_other_unit() {
     let lab = Lab::with_widget();
     lab.write("broken/main.tf", "\nresource \"a_b\" \"c\" {\n  oops = = 1\n}\n");
-    lab.tfbake("scan").ok().prints("broken/main.tf:3").prints("oops = = 1").prints("acme/widget");
+    let scan = lab.tfbake("scan").ok().prints("broken/main.tf:3: syntax error");
+    scan.prints("acme/widget").never_says("oops");
     lab.tfbake("mirror").exits(2).says("broken/main.tf:3");
 }
 
