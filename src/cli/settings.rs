@@ -84,8 +84,8 @@ impl Settings {
         let proxies = net::Proxies::of(&environment);
         for variable in &proxies.malformed {
             progress.warn(&format!(
-                "{variable} is passed over, as it is not a proxy's URL; in a login, write / ? and # \
-                 as %2F %3F and %23"
+                "{variable} is passed over, as it is not a proxy's URL; in a login, write / ? \
+                 and # as %2F %3F and %23"
             ));
         }
         let options = net::Options {

@@ -87,8 +87,8 @@ impl Checksum {
             .then_some(Self { algorithm, value })
     }
 
-    /// From the first line that names the archive, or that names no file. Paths in the list start at
-    /// `list_url`.
+    /// From the first line that names the archive, or that names no file. Paths in the list start
+    /// at `list_url`.
     fn in_list(list: &str, list_url: &Url, archive: &Url) -> Option<Self> {
         let file = archive.path().rsplit('/').next()?;
         let names_archive = |name: &str| {

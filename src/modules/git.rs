@@ -39,8 +39,8 @@ pub struct GitSource {
     pub is_relative: bool,
 }
 
-/// Leaves the files in `folder`, without the `.git` that would record the URL. Gives the URLs of the
-/// submodules, which `init` fetches too.
+/// Leaves the files in `folder`, without the `.git` that would record the URL. Gives the URLs of
+/// the submodules, which `init` fetches too.
 pub fn check_out(repository: &GitSource, folder: &Path, offline: bool) -> Result<Vec<WrittenUrl>> {
     let url = &repository.url;
     let names_helper =
@@ -142,8 +142,8 @@ impl Git<'_> {
         Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
     }
 
-    /// What `-c` would set, after any that the user's own `git -c` has set. So the URL is in no file
-    /// and no argument of ours, also with a git before 2.31, which lacks `--config-env`.
+    /// What `-c` would set, after any that the user's own `git -c` has set. So the URL is in no
+    /// file and no argument of ours, also with a git before 2.31, which lacks `--config-env`.
     fn settings(&self) -> String {
         let origin = format!("remote.origin.url={}", self.url.expose());
         let mut settings = Vec::from_iter(std::env::var(SETTINGS_VARIABLE).ok());

@@ -103,7 +103,8 @@ impl Modules {
             let cached =
                 self.cache.recall::<CacheEntry>(&key).filter(|entry| self.is_whole(entry.content));
             match cached {
-                // A repository beside the unit can be read afresh, unless a submodule needs the network.
+                // A repository beside the unit can be read afresh, unless a submodule needs the
+                // network.
                 Some(entry) if remote.never_moves() || !entry.hosts.is_empty() => return Ok(entry),
                 _ => ensure!(
                     !self.offline || host.is_none(),

@@ -112,7 +112,8 @@ impl<B> Reply<B> {
         }
     }
 
-    /// Set where the proxy itself may have refused. Those of many companies can do so under TLS too.
+    /// Set where the proxy itself may have refused. Those of many companies can do so under TLS
+    /// too.
     pub fn proxy_hint(&self) -> Option<String> {
         match self.status {
             StatusCode::PROXY_AUTHENTICATION_REQUIRED | StatusCode::FORBIDDEN => {

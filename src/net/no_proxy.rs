@@ -39,7 +39,8 @@ impl NoProxy {
         )
     }
 
-    /// `host` is as a URL has it: in lower case and ASCII, and in brackets if it is an IPv6 address.
+    /// `host` is as a URL has it: in lower case and ASCII, and in brackets if it is an IPv6
+    /// address.
     pub fn covers(&self, host: &str, port: u16) -> bool {
         let address = parse_address(host);
         if host == "localhost" || address.is_some_and(|address| address.is_loopback()) {

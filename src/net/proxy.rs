@@ -1,5 +1,5 @@
-//! Which proxy a request goes through. The engines and Docker are written in Go, so its rules count,
-//! and not reqwest's.
+//! Which proxy a request goes through. The engines and Docker are written in Go, so its rules
+//! count, and not reqwest's.
 
 use std::fmt;
 

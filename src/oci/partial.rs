@@ -64,8 +64,8 @@ impl StoredImage {
         if names.is_empty() { None } else { Some(listing(names)) }
     }
 
-    /// The images that are here under a root of their own, as a registry refuses an index that lists
-    /// others. Like `docker push`, it gives a single image without an index.
+    /// The images that are here under a root of their own, as a registry refuses an index that
+    /// lists others. Like `docker push`, it gives a single image without an index.
     pub fn without_left_out(&self) -> Result<Self> {
         let entries = self.runnable()?;
         let root = match &entries[..] {

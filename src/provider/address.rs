@@ -71,7 +71,8 @@ impl Host {
 fn refuse_login(text: &str) -> Result<(), Problem> {
     if text.contains('@') {
         return Err(problem!(
-            "a registry's address has no @: its token goes in TF_TOKEN_*, and a version in `version`"
+            "a registry's address has no @: its token goes in TF_TOKEN_*, and a version in \
+             `version`"
         ));
     }
     Ok(())

@@ -67,7 +67,10 @@ impl FromStr for Location {
         }
         let known = "give a directory, a .tar file or docker://REGISTRY/NAME:TAG";
         if is_name_with_login(text) {
-            return Err(problem!("it looks like a URL or an image with a login: {known}"));
+            return Err(problem!(
+                "it looks like a URL or an image with a login: {known}; start a \
+                 path with ./"
+            ));
         }
         match text.split_once("://") {
             Some((scheme, _)) => Err(problem!("{scheme}:// is not known here: {known}")),
@@ -77,7 +80,8 @@ impl FromStr for Location {
     }
 }
 
-/// Such as `USER:PASSWORD@HOST/NAME:TAG`, which would be printed and created if it passed for a path.
+/// Such as `USER:PASSWORD@HOST/NAME:TAG`, which would be printed and created if it passed for a
+/// path.
 fn is_name_with_login(text: &str) -> bool {
     let has_password = text
         .split_once('@')

@@ -74,7 +74,8 @@ impl Args {
             (&report.left_out, report.digest, &report.problems[..])
         {
             return format!(
-                "{out}{target} is the image {digest} without {absent}; the rest is intact, with {packages}\n"
+                "{out}{target} is the image {digest} without {absent}; the rest is intact, \
+                 with {packages}\n"
             );
         }
         out + &match (report.problems.len(), report.digest, self.digest) {
