@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 use self::registry::Whereabouts;
 pub use self::remote::Remote;
 use self::remote::{ArchiveFormat, RegistryClient};
-pub use self::source::{Dialect, ModuleAddress, ModuleSource, SourceContext};
+pub use self::source::{Dialect, ModuleAddress, ModuleSource, SourceContext, split_subfolder};
 use crate::artifact::Sha256;
 use crate::cache::{Cache, hash_file};
 use crate::error::Problem;

@@ -111,11 +111,7 @@ impl<'a> Parts<'a> {
             _ => ("", text),
         };
         let (address, query) = rest.split_once('?').unwrap_or((rest, ""));
-        let after_scheme = address.find("://").map_or(0, |at| at + "://".len());
-        let (place, subfolder) = match address[after_scheme..].find("//") {
-            Some(at) => address.split_at(after_scheme + at),
-            None => (address, ""),
-        };
+        let (place, subfolder) = split_subfolder(address);
         Self { getter, place, subfolder: subfolder.trim_matches('/'), query }
     }
 
@@ -253,6 +249,15 @@ impl<'a> Parts<'a> {
             Some((ending, None)) => unsupported(ending, self.place),
             None => Remote::Pointer(url),
         }))
+    }
+}
+
+/// The parts before and after the `//` of a source that has no query.
+pub fn split_subfolder(address: &str) -> (&str, &str) {
+    let after_scheme = address.find("://").map_or(0, |at| at + "://".len());
+    match address[after_scheme..].find("//") {
+        Some(at) => (&address[..after_scheme + at], &address[after_scheme + at + "//".len()..]),
+        None => (address, ""),
     }
 }
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::files;
-use crate::modules::Dialect;
+use crate::modules::{Dialect, split_subfolder};
 use crate::scan::copy::{self, CopyFilter};
 use crate::scan::eval::{Decision, Merge};
 use crate::scan::locate::WrittenSource;
@@ -150,12 +150,7 @@ impl Reading<'_> {
 
 /// The parts before and after `//`, without the query.
 fn split(source: &str) -> (&str, &str) {
-    let source = source.split('?').next().unwrap_or_default();
-    let after_scheme = source.find("://").map_or(0, |at| at + "://".len());
-    match source[after_scheme..].find("//") {
-        Some(at) => (&source[..after_scheme + at], &source[after_scheme + at + "//".len()..]),
-        None => (source, ""),
-    }
+    split_subfolder(source.split('?').next().unwrap_or_default())
 }
 
 /// What Terragrunt looks for in a replacement: the part after `//`, or else the last name of the
