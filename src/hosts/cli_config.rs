@@ -26,7 +26,8 @@ pub struct CliConfig {
     pub(super) services: BTreeMap<Host, BTreeMap<String, Url>>,
     pub(super) tokens: BTreeMap<Host, Secret>,
     pub(super) helper: Option<Helper>,
-    pub(super) plugin_folders: Vec<PathBuf>,
+    /// The user's own, for credentials helpers and for providers.
+    pub plugin_folders: Vec<PathBuf>,
 }
 
 /// A credentials helper is a program that gives a host's token.

@@ -285,8 +285,7 @@ impl Project {
         );
         sources.configured = self.sources.iter().map(route).collect();
         sources.offline = self.offline;
-        sources.implied_folders =
-            ImpliedFolders::new(&self.working_folder, &services.environment, &self.engines);
+        sources.implied_folders = ImpliedFolders::new(&self.working_folder, &services.environment);
         for unit in units {
             let providers = unit.providers.iter().map(|wanted| wanted.address.clone());
             sources.implied_folders.add_unit(&unit.folder, providers.collect());

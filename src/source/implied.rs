@@ -11,8 +11,9 @@ use anyhow::Result;
 use super::directory::Directory;
 use super::{Route, Source};
 use crate::environment::Environment;
+use crate::hosts::CliConfig;
 use crate::progress::Progress;
-use crate::provider::{Address, Engine, Filter, Pattern};
+use crate::provider::{Address, Filter, Pattern};
 
 /// Below the folder in which an engine is started.
 const VENDOR_FOLDER: &str = "terraform.d/plugins";
@@ -20,36 +21,21 @@ const VENDOR_FOLDER: &str = "terraform.d/plugins";
 /// These are the implied folders of a project's runs of `init`.
 #[derive(Default)]
 pub struct ImpliedFolders {
-    /// Those that every unit sees.
-    shared: Vec<PathBuf>,
+    /// It counts for every unit, as it does under `-chdir`.
+    working_folder: PathBuf,
+    /// The system's places for a program's data.
+    data_folders: Vec<PathBuf>,
     /// Each unit's own, with the providers that the unit needs.
     of_units: Vec<(PathBuf, Vec<Address>)>,
 }
 
 impl ImpliedFolders {
-    /// The working folder counts for every unit, as it does under `-chdir`.
-    pub fn new(working_folder: &Path, environment: &Environment, engines: &[Engine]) -> Self {
-        let home = |name: &str| environment.path("HOME").map(|home| home.join(name));
-        let data_home = environment.path("XDG_DATA_HOME");
-        let mut shared = vec![working_folder.join(VENDOR_FOLDER)];
-        shared.extend(home(".terraform.d/plugins"));
-        if engines.contains(&Engine::OpenTofu)
-            && let Some(data_home) = &data_home
-        {
-            shared.push(data_home.join("opentofu/plugins"));
+    pub fn new(working_folder: &Path, environment: &Environment) -> Self {
+        Self {
+            working_folder: working_folder.to_owned(),
+            data_folders: data_folders(environment),
+            of_units: Vec::new(),
         }
-        if cfg!(target_os = "macos") {
-            let support = "Library/Application Support/io.terraform/plugins";
-            shared.extend(home(support));
-            shared.push(Path::new("/").join(support));
-        } else {
-            let others = environment.get("XDG_DATA_DIRS").unwrap_or("/usr/local/share:/usr/share");
-            let mut data_folders = Vec::from_iter(data_home.or(home(".local/share")));
-            data_folders.extend(std::env::split_paths(others));
-            data_folders.retain(|folder| folder.is_absolute());
-            shared.extend(data_folders.iter().map(|folder| folder.join("terraform/plugins")));
-        }
-        Self { shared, of_units: Vec::new() }
     }
 
     pub fn add_unit(&mut self, folder: &Path, providers: Vec<Address>) {
@@ -59,6 +45,7 @@ impl ImpliedFolders {
     /// The registry is not asked for a provider that every unit finds in a folder.
     pub(super) fn routes(
         &self,
+        config: &CliConfig,
         registry: Arc<dyn Source>,
         is_own_mirror: impl Fn(&Path) -> bool,
         progress: &Progress,
@@ -92,13 +79,27 @@ impl ImpliedFolders {
                 ));
             }
         }
-        for folder in &self.shared {
+        local.extend(look_in(&self.working_folder.join(VENDOR_FOLDER), None)?);
+        for folder in config.plugin_folders.iter().chain(&self.data_folders) {
             local.extend(look_in(folder, None)?);
         }
         let filter = Filter { include: Vec::new(), exclude: patterns(&local)? };
         routes.push(Route { filter, source: registry, fallback: true });
         Ok(routes)
     }
+}
+
+fn data_folders(environment: &Environment) -> Vec<PathBuf> {
+    let home = |name: &str| environment.path("HOME").map(|home| home.join(name));
+    if cfg!(target_os = "macos") {
+        let support = "Library/Application Support/io.terraform/plugins";
+        return home(support).into_iter().chain([Path::new("/").join(support)]).collect();
+    }
+    let others = environment.get("XDG_DATA_DIRS").unwrap_or("/usr/local/share:/usr/share");
+    let mut folders = Vec::from_iter(environment.path("XDG_DATA_HOME").or(home(".local/share")));
+    folders.extend(std::env::split_paths(others));
+    folders.retain(|folder| folder.is_absolute());
+    folders.iter().map(|folder| folder.join("terraform/plugins")).collect()
 }
 
 fn patterns(addresses: &BTreeSet<Address>) -> Result<Vec<Pattern>> {

@@ -106,8 +106,14 @@ impl Sources {
                 .as_ref()
                 .is_some_and(|own| own.canonicalize().ok() == path.canonicalize().ok())
         };
-        let Some(methods) = &self.hosts.config()?.installation else {
-            return self.implied_folders.routes(self.registry.clone(), is_own, &self.progress);
+        let config = self.hosts.config()?;
+        let Some(methods) = &config.installation else {
+            return self.implied_folders.routes(
+                config,
+                self.registry.clone(),
+                is_own,
+                &self.progress,
+            );
         };
         let mut routes = Vec::new();
         let mut in_place_of_own = Vec::new();
