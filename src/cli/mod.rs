@@ -75,9 +75,7 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let environment = Environment::capture();
-    let command = usage::without_empty_variables(Cli::command(), &environment);
-    let command = usage::without_logins_in_paths(command);
-    let matches = usage::without_variable_values(command).try_get_matches();
+    let matches = usage::adjusted(Cli::command(), &environment).try_get_matches();
     let matches = matches.unwrap_or_else(|error| usage::redacted(error).exit());
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let terminal = Arc::new(Terminal::new(&environment));

@@ -72,38 +72,32 @@ pub fn redacted(mut error: clap::Error) -> clap::Error {
     error
 }
 
-/// `--help` would show the present value of each flag's variable.
-pub fn without_variable_values(command: clap::Command) -> clap::Command {
-    let hide =
-        |arg: clap::Arg| if arg.get_env().is_some() { arg.hide_env_values(true) } else { arg };
-    command.mut_args(hide).mut_subcommands(without_variable_values)
+/// Adjusts every argument of the command and of its subcommands.
+pub fn adjusted(command: clap::Command, environment: &Environment) -> clap::Command {
+    command
+        .mut_args(|arg| without_login_in_path(with_variable_adjusted(arg, environment)))
+        .mut_subcommands(|inner| adjusted(inner, environment))
+}
+
+fn with_variable_adjusted(arg: clap::Arg, environment: &Environment) -> clap::Arg {
+    let Some(name) = arg.get_env() else { return arg };
+    // CI systems set an undefined variable to the empty string, which clap would take for a value.
+    if environment.raw(&name.to_string_lossy()) == Some("") {
+        return arg.env(None);
+    }
+    // `--help` would show the present value.
+    arg.hide_env_values(true)
 }
 
 /// A URL that is given for a file would be printed as that file's name.
-pub fn without_logins_in_paths(command: clap::Command) -> clap::Command {
-    let refuse_login = |path: PathBuf| {
+fn without_login_in_path(arg: clap::Arg) -> clap::Arg {
+    if arg.get_value_parser().type_id() != ValueParser::path_buf().type_id() {
+        return arg;
+    }
+    arg.value_parser(PathBufValueParser::new().try_map(|path: PathBuf| {
         if WrittenUrl::new(path.to_string_lossy()).is_url_with_login() {
             return Err("it must be a file or a folder of this machine");
         }
         Ok(path)
-    };
-    let guard = |arg: clap::Arg| {
-        let is_path = arg.get_value_parser().type_id() == ValueParser::path_buf().type_id();
-        if is_path {
-            arg.value_parser(PathBufValueParser::new().try_map(refuse_login))
-        } else {
-            arg
-        }
-    };
-    command.mut_args(guard).mut_subcommands(without_logins_in_paths)
-}
-
-/// CI systems set an undefined variable to the empty string, which clap would take for a value.
-pub fn without_empty_variables(command: clap::Command, environment: &Environment) -> clap::Command {
-    let is_empty = |arg: &clap::Arg| {
-        arg.get_env().is_some_and(|name| environment.raw(&name.to_string_lossy()) == Some(""))
-    };
-    command
-        .mut_args(|arg| if is_empty(&arg) { arg.env(None) } else { arg })
-        .mut_subcommands(|inner| without_empty_variables(inner, environment))
+    }))
 }
