@@ -30,7 +30,7 @@ type ServiceUrls = Arc<BTreeMap<String, Url>>;
 ///
 /// <https://developer.hashicorp.com/terraform/internals/remote-service-discovery>
 pub struct Hosts {
-    pub net: Net,
+    net: Net,
     pub engines: Vec<Engine>,
     /// Whether tokens are found as Terragrunt finds them for `tfr://`.
     is_terragrunt: bool,
@@ -144,15 +144,16 @@ impl Hosts {
 
     /// Fetches a checksum list or a signature. No token goes to files, even on the registry's host.
     pub fn fetch(&self, url: &Url) -> Result<Vec<u8>> {
-        match self.net.send(&Request::get(url))? {
-            reply if reply.status.is_success() => Ok(reply.body),
-            reply => Err(explain(&reply).into()),
-        }
+        Ok(self.read(&Request::get(url))?.body)
     }
 
     /// Fetches a small file about a module, with the host's login from `.netrc`, as go-getter does.
     pub fn page(&self, url: &Url) -> Result<Reply> {
-        match self.net.send(&self.with_netrc(url)?)? {
+        self.read(&self.with_netrc(url)?)
+    }
+
+    fn read(&self, request: &Request) -> Result<Reply> {
+        match self.net.send(request)? {
             reply if reply.status.is_success() => Ok(reply),
             reply => Err(explain(&reply).into()),
         }

@@ -151,7 +151,6 @@ impl Net {
             Exchange::Stalled => return Err(Transient::stalled(&peer, stall).into()),
         };
         let status = response.status();
-
         let headers = response.headers().clone();
         retry::unless_passing(Reply {
             status,

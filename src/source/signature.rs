@@ -16,7 +16,7 @@ const REPORT_IT: &str = "the files were damaged or tampered with on the way; run
                          it stays, tell the publisher";
 
 const TAKE_IT_ELSEWHERE: &str = "take the package through a [[source]] in tfbake.toml, with its \
- checksum, or ask the publisher for another key";
+                                 checksum, or ask the publisher for another key";
 
 /// The signer is the key that has signed a checksum list.
 ///

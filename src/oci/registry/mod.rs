@@ -185,7 +185,6 @@ impl Repository {
             reply.outcome(),
             auth::reason(reply)
         );
-
         match reply.status {
             StatusCode::UNAUTHORIZED
             | StatusCode::FORBIDDEN
