@@ -26,7 +26,7 @@ use crate::cache::{Cache, hash_file};
 use crate::error::Problem;
 use crate::files;
 use crate::hosts::Hosts;
-use crate::net::Url;
+use crate::net::{Url, WrittenUrl};
 use crate::progress::Progress;
 use crate::provider::Engine;
 
@@ -162,7 +162,7 @@ impl Modules {
                 let folder = self.cache.staging()?.fresh_path();
                 let submodules = git::check_out(source, &folder, self.offline)?;
                 let hosts: BTreeSet<String> =
-                    submodules.iter().filter_map(remote::host_of).collect();
+                    submodules.iter().filter_map(WrittenUrl::host).collect();
                 Ok(CacheEntry { hosts: Vec::from_iter(hosts), ..self.admit(&folder)? })
             }
             Remote::Unsupported { .. } => unreachable!("refused before the cache is asked"),

@@ -99,20 +99,10 @@ impl Remote {
             Self::Registry { host, .. } => Some(host.to_string()),
             Self::Git(GitSource { is_relative: true, .. }) => None,
             Self::Git(GitSource { url: place, .. }) | Self::Unsupported { place, .. } => {
-                Some(host_of(place).unwrap_or("localhost".to_owned()))
+                Some(place.host().unwrap_or("localhost".to_owned()))
             }
         }
     }
-}
-
-/// Of a URL or of `HOST:PATH`. `None` for a place on this machine.
-pub(super) fn host_of(place: &WrittenUrl) -> Option<String> {
-    let place = place.to_string();
-    let host = match place.split_once("://") {
-        Some((_, rest)) => rest.split('/').next()?,
-        None => place.split([':', '/']).next()?.trim_start_matches("git@"),
-    };
-    if host.is_empty() { None } else { Some(host.to_lowercase()) }
 }
 
 impl fmt::Display for Remote {

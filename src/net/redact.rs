@@ -43,6 +43,19 @@ impl WrittenUrl {
         &self.0
     }
 
+    /// Of a URL, with its port, or of `HOST:PATH`. `None` for a place on this machine.
+    pub fn host(&self) -> Option<String> {
+        let parts = Parts::of(&self.0);
+        let host = if parts.has_unescaped_login() {
+            HIDDEN
+        } else if parts.scheme.ends_with("://") {
+            parts.host
+        } else {
+            parts.host.split(':').next()?.trim_start_matches(GIT_USER)
+        };
+        if host.is_empty() { None } else { Some(host.to_lowercase()) }
+    }
+
     pub fn is_http(&self) -> bool {
         matches!(Parts::of(&self.0).scheme, "http://" | "https://")
     }
