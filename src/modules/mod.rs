@@ -100,17 +100,17 @@ impl Modules {
         if self.offline || remote.never_moves() {
             // Where the cache is read-only, as it may be in a closed network, reading it must still work.
             let _ = self.cache.staging();
-            let cached =
-                self.cache.recall::<CacheEntry>(&key).filter(|entry| self.is_whole(entry.content));
-            match cached {
-                // A repository beside the unit can be read afresh, unless a submodule needs the
-                // network.
-                Some(entry) if remote.never_moves() || !entry.hosts.is_empty() => return Ok(entry),
-                _ => ensure!(
-                    !self.offline || host.is_none(),
-                    "it is not in the cache, and --offline forbids fetching it"
-                ),
+            // A repository beside the unit is read afresh, unless a submodule needs the network.
+            if let Some(entry) = self.cache.recall::<CacheEntry>(&key)
+                && (remote.never_moves() || !entry.hosts.is_empty())
+                && self.is_whole(entry.content)
+            {
+                return Ok(entry);
             }
+            ensure!(
+                !self.offline || host.is_none(),
+                "it is not in the cache, and --offline forbids fetching it"
+            );
         }
         let mut entry = self.download(remote, depth)?;
         if let Some(host) = host
