@@ -7,12 +7,12 @@ use crate::recipes::recipe;
 use crate::support::gitea::{Gitea, PASSWORD, USER};
 use crate::support::images::REGISTRY;
 use crate::support::job::{calling, widget};
-use crate::support::server::basic;
+use crate::support::server::encoded;
 use crate::support::{Lab, Run};
 
 fn log_in_to_registry(lab: &Lab, gitea: &Gitea, secret: &str) {
-    let login = basic(&format!("{USER}:{secret}"));
-    let stored = json!({"auths": {&gitea.host: {"auth": login["Basic ".len()..]}}});
+    let login = encoded(&format!("{USER}:{secret}"));
+    let stored = json!({"auths": {&gitea.host: {"auth": login}}});
     lab.write("../home/.docker/config.json", stored.to_string());
 }
 

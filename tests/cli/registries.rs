@@ -6,20 +6,18 @@ use std::net::TcpStream;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
 use crate::support::images::{REGISTRY, Registry};
-use crate::support::server::redirect;
+use crate::support::server::{Server, encoded, redirect};
 use crate::support::{Lab, Run, noise};
 use crate::upstream::http::{self, Request, Response};
-use crate::upstream::identity::CERTIFICATES;
 
 const PASSWORD: &str = "{\n  \"private_key\": \"a:b\"\n}\n";
 
 struct Front {
     host: String,
-    requests: Arc<Mutex<Vec<Request>>>,
+    server: Server,
     behind: Registry,
 }
 
@@ -52,14 +50,11 @@ impl Front {
         answer: impl Fn(&Request) -> Option<Response> + Send + Sync + 'static,
     ) -> Self {
         let behind = lab.registry_with(json!({"relativeurls": true}));
-        let requests = Arc::<Mutex<Vec<_>>>::default();
         let target = behind.host.replace("localhost", "127.0.0.1");
-        let log = requests.clone();
-        let host = http::serve(Some(CERTIFICATES.server.clone()), move |request| {
-            log.lock().unwrap().push(Request { body: Vec::new(), ..request.clone() });
+        let server = Server::with_tls(move |request| {
             answer(request).unwrap_or_else(|| forward(&target, request))
         });
-        Self { host, requests, behind }
+        Self { host: server.host.clone(), server, behind }
     }
 
     fn push(&self, lab: &Lab) -> Run {
@@ -75,13 +70,13 @@ impl Front {
 
     /// Each as `METHOD PATH`, since the last call.
     fn take_requests(&self) -> Vec<String> {
-        let mut requests = self.requests.lock().unwrap();
-        requests.drain(..).map(|request| format!("{} {}", request.method, request.path)).collect()
+        let requests = self.server.take_requests();
+        requests.iter().map(|request| format!("{} {}", request.method, request.path)).collect()
     }
 }
 
 fn login() -> String {
-    BASE64_STANDARD.encode(format!("json_key:{PASSWORD}"))
+    encoded(&format!("json_key:{PASSWORD}"))
 }
 
 fn has_login(request: &Request) -> bool {

@@ -6,7 +6,7 @@ use rand::{Rng, SeedableRng};
 use serde_json::json;
 
 use crate::support::job::{calling, sourcing};
-use crate::support::server::{Server, basic};
+use crate::support::server::{Server, encoded};
 use crate::support::{Lab, Run, requiring};
 use crate::upstream::http::Response;
 use crate::upstream::package;
@@ -185,8 +185,8 @@ fn in_a_login_that_is_refused() {
         lab.write("in/plain/main.tf", calling(&lab.url("files/m.zip")));
         lab.write("in/unit/terragrunt.hcl", sourcing("tfr:///a/b/c?version=1.0.0", ""));
         lab.write("../home/.netrc", format!("machine {host} login ci password {secret}"));
-        let login = basic(&format!("ci:{secret}"));
-        let stored = json!({"auths": {host: {"auth": login["Basic ".len()..]}}}).to_string();
+        let login = encoded(&format!("ci:{secret}"));
+        let stored = json!({"auths": {host: {"auth": login}}}).to_string();
         let verify = || lab.tfbake(&format!("verify docker://{host}/a/b:v1"));
         vec![
             lab.tfbake("scan in").env("TG_TF_REGISTRY_TOKEN", secret),

@@ -15,7 +15,12 @@ pub struct Server {
 
 /// An `Authorization` value for `USER:PASSWORD`.
 pub fn basic(login: &str) -> String {
-    format!("Basic {}", BASE64_STANDARD.encode(login))
+    format!("Basic {}", encoded(login))
+}
+
+/// `USER:PASSWORD` as Docker stores it.
+pub fn encoded(login: &str) -> String {
+    BASE64_STANDARD.encode(login)
 }
 
 pub fn redirect(status: u16, location: &str) -> Response {
