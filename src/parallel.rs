@@ -13,13 +13,22 @@ const WORKERS: usize = 16;
 
 /// Applies `work` to every item concurrently, and keeps the order.
 pub fn map<'a, T: Sync, R: Send>(items: &'a [T], work: impl Fn(&'a T) -> R + Sync) -> Vec<R> {
+    map_on(WORKERS, items, work)
+}
+
+/// As `map`, on this many threads.
+pub fn map_on<'a, T: Sync, R: Send>(
+    workers: usize,
+    items: &'a [T],
+    work: impl Fn(&'a T) -> R + Sync,
+) -> Vec<R> {
     let next = AtomicUsize::new(0);
     let drain = || {
         let claims = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
         claims.map_while(|index| Some((index, work(items.get(index)?)))).collect::<Vec<_>>()
     };
     let mut results = thread::scope(|scope| {
-        let others: Vec<_> = (1..items.len().min(WORKERS)).map(|_| scope.spawn(drain)).collect();
+        let others: Vec<_> = (1..items.len().min(workers)).map(|_| scope.spawn(drain)).collect();
         let mut results = drain();
         results.extend(others.into_iter().flat_map(finish));
         results

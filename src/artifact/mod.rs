@@ -3,12 +3,14 @@
 
 mod content;
 mod hash;
+mod object_id;
 mod platform;
 
 use std::fmt;
 
 pub use self::content::ContentHash;
 pub use self::hash::{H1, Hashing, Sha256};
+pub use self::object_id::ObjectId;
 pub use self::platform::Platform;
 
 /// An artifact is one thing that a mirror carries, as one file or one folder.

@@ -52,19 +52,10 @@ impl Remote {
     /// the cache stores only its hash.
     pub(super) fn cache_key(&self) -> String {
         match self {
-            Self::Git(GitSource { url, revision, .. }) => {
-                // Over SSH, a user other than git may decide which repository a path names.
-                let has_plain_login = url.is_http() || url.expose().starts_with("ssh://git@");
-                let url = if has_plain_login {
-                    url.expose_without_login()
-                } else {
-                    url.expose().to_owned()
-                };
-                match revision {
-                    Some(revision) => format!("module {url}?ref={revision}"),
-                    None => format!("module {url}"),
-                }
-            }
+            Self::Git(source) => match &source.revision {
+                Some(revision) => format!("module {}?ref={revision}", source.repository_key()),
+                None => format!("module {}", source.repository_key()),
+            },
             Self::Archive { url, checksum: Some(checksum), .. } => {
                 format!("module {:?} {}", url.expose_without_login(), checksum.expose())
             }

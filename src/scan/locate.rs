@@ -80,7 +80,7 @@ impl Reading<'_> {
     }
 
     fn fetch(&mut self, written: WrittenSource, remote: &Remote) -> Result<PathBuf, String> {
-        let fetched = self.modules.fetch(remote);
+        let fetched = self.modules.get(remote);
         let hosts = match &fetched {
             Ok(fetched) => fetched.hosts.clone(),
             Err(_) => Vec::from_iter(remote.host()),

@@ -217,30 +217,14 @@ pub fn scan(options: &Options, modules: &Modules, progress: &Progress) -> Result
             .hint("check the PATH argument, or paths in tfbake.toml")
             .into());
     }
-    let sites: Vec<Option<&Site>> = if options.sites.is_empty() {
-        vec![None]
-    } else {
-        options.sites.iter().map(Some).collect()
-    };
+    let mut surveys = survey_all(options, &disk, modules);
+    while modules.fetch_wanted() {
+        surveys = survey_all(options, &disk, modules);
+    }
     let mut units = BTreeMap::<(String, Engine), Vec<Unit>>::new();
     let mut skipped = BTreeMap::new();
     let mut standby = Vec::new();
-    for (&engine, site) in
-        options.engines.iter().flat_map(|engine| sites.iter().map(move |site| (engine, site)))
-    {
-        let environment = site.map_or_else(
-            || options.environment.clone(),
-            |site| options.environment.with(&site.env),
-        );
-        let survey = worlds::Scanner {
-            disk: &disk,
-            modules,
-            declarations: &DeclarationCache::new(engine),
-            environment: &environment,
-            engine,
-            is_excluded: options.is_excluded,
-        }
-        .survey(options.paths);
+    for (engine, site, survey) in surveys {
         skipped.extend(survey.skipped.iter().map(|(folder, why)| (disk.relative(folder), *why)));
         for (folder, outcome) in survey.standby {
             standby.push(Unit::new(disk.relative(&folder), folder, engine, outcome.findings));
@@ -277,6 +261,38 @@ pub fn scan(options: &Options, modules: &Modules, progress: &Progress) -> Result
         units: units.into_values().flatten().collect(),
         standby,
     })
+}
+
+/// One pass, for each engine at each site.
+fn survey_all<'a>(
+    options: &Options<'a>,
+    disk: &disk::Disk,
+    modules: &Modules,
+) -> Vec<(Engine, Option<&'a Site>, units::Survey)> {
+    let sites: Vec<Option<&Site>> = if options.sites.is_empty() {
+        vec![None]
+    } else {
+        options.sites.iter().map(Some).collect()
+    };
+    let mut surveys = Vec::new();
+    for &engine in options.engines {
+        for &site in &sites {
+            let environment = match site {
+                Some(site) => options.environment.with(&site.env),
+                None => options.environment.clone(),
+            };
+            let scanner = worlds::Scanner {
+                disk,
+                modules,
+                declarations: &DeclarationCache::new(engine),
+                environment: &environment,
+                engine,
+                is_excluded: options.is_excluded,
+            };
+            surveys.push((engine, site, scanner.survey(options.paths)));
+        }
+    }
+    surveys
 }
 
 fn warn_of(

@@ -1,0 +1,83 @@
+//! Runs git in one of tfbake's own bare repositories.
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, bail};
+
+use crate::net::WrittenUrl;
+
+pub const NO_GIT: &str = "cannot run git, which must be on PATH";
+
+/// Set in a hook, where they would point git at the user's own repository.
+const REPOSITORY_VARIABLES: [&str; 5] =
+    ["GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR", "GIT_PREFIX"];
+
+const SETTINGS_VARIABLE: &str = "GIT_CONFIG_PARAMETERS";
+const SETTINGS: [&str; 10] = [
+    "protocol.ext.allow=never",
+    "core.hooksPath=/dev/null",
+    "http.lowSpeedLimit=1",
+    "http.lowSpeedTime=60",
+    // Other threads read the repository meanwhile.
+    "gc.auto=0",
+    "maintenance.auto=false",
+    // A module's files must be the same on every machine.
+    "core.autocrlf=false",
+    "core.eol=lf",
+    "core.attributesFile=/dev/null",
+    "core.symlinks=true",
+];
+
+/// This runs git in one repository, with one URL as its `origin`.
+#[derive(Clone, Copy)]
+pub struct Git<'a> {
+    pub repository: &'a Path,
+    pub url: &'a WrittenUrl,
+}
+
+impl Git<'_> {
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new("git");
+        for variable in REPOSITORY_VARIABLES {
+            command.env_remove(variable);
+        }
+        command
+            .args(args)
+            .current_dir(self.repository)
+            .env("GIT_DIR", self.repository)
+            .env(SETTINGS_VARIABLE, self.settings())
+            .env("GIT_TERMINAL_PROMPT", "0")
+            .env("GIT_LFS_SKIP_SMUDGE", "1")
+            .stdin(Stdio::null());
+        command
+    }
+
+    pub fn run(&self, args: &[&str]) -> Result<String> {
+        self.output(&mut self.command(args))
+    }
+
+    /// Runs a command that `command` has made.
+    pub fn output(&self, command: &mut Command) -> Result<String> {
+        let output = command.output().context(NO_GIT)?;
+        if !output.status.success() {
+            let name = command.get_args().next().unwrap_or_default().display();
+            let said = self.url.redact_in(&String::from_utf8_lossy(&output.stderr));
+            let lines: Vec<&str> = said.lines().filter(|line| !line.is_empty()).take(2).collect();
+            bail!("git {name} failed: {}", lines.join(" "));
+        }
+        Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+    }
+
+    /// What `-c` would set, after any that the user's own `git -c` has set. So the URL is in no
+    /// file and no argument of ours, also with a git before 2.31, which lacks `--config-env`.
+    fn settings(&self) -> String {
+        let origin = format!("remote.origin.url={}", self.url.expose());
+        let mut settings = Vec::from_iter(std::env::var(SETTINGS_VARIABLE).ok());
+        settings.retain(|inherited| !inherited.is_empty());
+        for setting in SETTINGS.into_iter().chain([origin.as_str()]) {
+            settings.push(format!("'{}'", setting.replace('\'', r"'\''")));
+        }
+        settings.join(" ")
+    }
+}

@@ -1,0 +1,62 @@
+//! Fetches revisions through the user's `git`, and so with their logins and URL rewrites.
+
+mod checkout;
+mod command;
+mod repository;
+mod ssh_key;
+
+use anyhow::{Result, ensure};
+
+pub use self::checkout::Checkout;
+pub use self::repository::Repositories;
+use crate::net::{Secret, WrittenUrl};
+
+/// A git source is a repository, with the revision that is wanted of it.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct GitSource {
+    /// As git gets it. It may be a path.
+    pub url: WrittenUrl,
+    pub revision: Option<String>,
+    /// A private key in Base64, from `?sshkey=`.
+    pub ssh_key: Option<Secret>,
+    /// Whether it was named by its path from the unit, and so lies beside the unit in every job.
+    pub is_relative: bool,
+}
+
+impl GitSource {
+    /// Tells one repository from another. It may hold a secret.
+    pub(super) fn repository_key(&self) -> String {
+        // Over SSH, a user other than git may decide which repository a path names.
+        if self.url.is_http() || self.url.expose().starts_with("ssh://git@") {
+            self.url.expose_without_login()
+        } else {
+            self.url.expose().to_owned()
+        }
+    }
+
+    fn revision_or_head(&self) -> &str {
+        self.revision.as_deref().unwrap_or("HEAD")
+    }
+
+    /// Refuses what git would take for an option, a command or a refspec.
+    fn validate(&self) -> Result<()> {
+        let url = &self.url;
+        let names_helper =
+            url.expose().split(['/', '[']).next().is_some_and(|start| start.contains("::"));
+        let revision = self.revision_or_head();
+        ensure!(
+            !url.expose().starts_with('-') && !names_helper,
+            "the URL is not one that git fetches from"
+        );
+        ensure!(
+            !revision.starts_with(['-', '+']) && !revision.contains([':', '*', '\0']),
+            "{revision:?} is not a branch, tag or commit"
+        );
+        // It would go to ssh as a part of the user's name, and come back in ssh's errors.
+        ensure!(
+            url.is_http() || !url.has_password(),
+            "git takes a password only in an https:// URL; over SSH, use a key"
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,69 @@
+//! A module's files, as a folder in the cache.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+
+use crate::artifact::Sha256;
+use crate::cache::{Cache, hash_file};
+use crate::files;
+
+/// Moves a staged folder into the cache, and gives the hash by which it is found there.
+pub fn admit(folder: &Path, cache: &Cache) -> Result<Sha256> {
+    let content = hash_tree(folder)?;
+    let path = cache.module_path(content);
+    // Another thread or run may be at the same module, and its copy must stay where it is.
+    if files::publish(folder, &path).is_ok() || is_whole(content, cache) {
+        return Ok(content);
+    }
+    let _ = fs::rename(&path, cache.staging()?.fresh_path());
+    match files::publish(folder, &path) {
+        Err(error) if !is_whole(content, cache) => Err(error),
+        _ => Ok(content),
+    }
+}
+
+pub fn is_whole(content: Sha256, cache: &Cache) -> bool {
+    hash_tree(&cache.module_path(content)).is_ok_and(|found| found == content)
+}
+
+/// Follows the part of a source after `//`, in which `*` stands for the only folder there is.
+pub fn descend(package: &Path, subfolder: &str) -> Result<PathBuf, String> {
+    let missing = || format!("the module has no folder {subfolder:?}");
+    let mut folder = files::resolve(package, "");
+    for part in subfolder.split('/') {
+        let only = || match &folder.read_dir().ok()?.flatten().collect::<Vec<_>>()[..] {
+            [only] => Some(only.path()),
+            _ => None,
+        };
+        folder =
+            if part == "*" { only().ok_or_else(missing)? } else { files::resolve(&folder, part) };
+    }
+    if folder.is_dir() && folder.starts_with(files::resolve(package, "")) {
+        Ok(folder)
+    } else {
+        Err(missing())
+    }
+}
+
+/// Also refuses a link that leads out of the folder, through which a module could read any file.
+fn hash_tree(folder: &Path) -> Result<Sha256> {
+    let mut listing = String::new();
+    let real = folder.canonicalize()?;
+    for entry in walkdir::WalkDir::new(folder).sort_by_file_name() {
+        let entry = entry?;
+        let path = entry.path();
+        let name = files::relative(entry.path(), folder);
+        if entry.path_is_symlink() {
+            ensure!(
+                path.canonicalize().ok().is_none_or(|target| target.starts_with(&real)),
+                "its link {name} leads out of the module"
+            );
+            listing += &format!("{name:?} -> {:?}\n", path.read_link()?);
+        } else if entry.file_type().is_file() {
+            listing += &format!("{name:?} {}\n", hash_file(path)?);
+        }
+    }
+    Ok(Sha256::of(listing))
+}
