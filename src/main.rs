@@ -24,6 +24,8 @@ mod policy;
 
 mod lock;
 
+mod baked;
+
 mod cache;
 mod hosts;
 mod oci;

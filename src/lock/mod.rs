@@ -10,17 +10,20 @@ use serde::{Deserialize, Serialize};
 
 pub use self::base::BasePin;
 pub use self::file::{LockFile, LockMode, read};
+use crate::baked::{ModulePin, ModulePins};
 use crate::format::require_format;
 use crate::provider::{PackageId, Pin};
 
 pub const FILE_NAME: &str = "tfbake.lock";
-const FORMAT: u64 = 1;
+/// The second has modules, and is written only where there are any.
+const FORMAT: u64 = 2;
 const HEADER: &str = "# Written by tfbake. Commit it; do not edit it.\n";
 
-/// The lock pins every package of a project, and its base image.
+/// The lock pins every package and baked module of a project, and its base image.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Lock {
     pub base: Option<BasePin>,
+    pub modules: ModulePins,
     pins: BTreeMap<PackageId, Pin>,
 }
 
@@ -31,12 +34,14 @@ struct Document {
     base: Option<BasePin>,
     #[serde(default, rename = "package", skip_serializing_if = "Vec::is_empty")]
     packages: Vec<Pin>,
+    #[serde(default, rename = "module", skip_serializing_if = "Vec::is_empty")]
+    modules: Vec<ModulePin>,
 }
 
 impl Lock {
-    /// With no package pinned yet.
+    /// With nothing else pinned yet.
     pub fn new(base: Option<BasePin>) -> Self {
-        Self { base, pins: BTreeMap::new() }
+        Self { base, ..Self::default() }
     }
     pub fn parse(text: &str) -> Result<Self> {
         #[derive(Deserialize)]
@@ -46,6 +51,7 @@ impl Lock {
         require_format("the lock", toml::from_str::<Preamble>(text)?.format, FORMAT)?;
         let document: Document = toml::from_str(text)?;
         let mut lock = Self::new(document.base);
+        lock.modules = ModulePins::checked(document.modules)?;
         for pin in document.packages {
             ensure!(lock.get(&pin.id).is_none(), "{} is listed twice", pin.id);
             pin.hashes.published().with_context(|| format!("{} has no zh", pin.id))?;
@@ -56,9 +62,10 @@ impl Lock {
 
     pub fn render(&self) -> Result<String> {
         let document = Document {
-            format: FORMAT,
+            format: if self.modules.is_empty() { 1 } else { FORMAT },
             base: self.base.clone(),
             packages: self.pins().cloned().collect(),
+            modules: self.modules.iter().cloned().collect(),
         };
         Ok(format!("{HEADER}{}", toml::to_string(&document)?))
     }

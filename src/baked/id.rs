@@ -1,0 +1,208 @@
+//! The name of a baked module, which is the same for every spelling and every login.
+
+use std::fmt;
+
+use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, percent_encode};
+use serde::{Deserialize, Serialize};
+
+use crate::artifact::Sha256;
+use crate::net::Url;
+
+/// The revision of a git source that has no `ref`.
+pub const DEFAULT_BRANCH: &str = "HEAD";
+
+const ESCAPED: &AsciiSet = &CONTROLS.add(b' ').add(b'%').add(b'?').add(b'#');
+
+/// Parameters that go-getter reads or adds, and that do not choose a file.
+const GETTER_PARAMETERS: [&str; 3] = ["archive", "checksum", "terraform-get"];
+/// Parameters that choose a file, and hold no secret.
+const HARMLESS_PARAMETERS: [&str; 6] = ["format", "path", "ref", "sha", "tag", "version"];
+/// Tokens, and the parts of a signed URL. They may differ from job to job.
+const LOGIN_PARAMETERS: [&str; 19] = [
+    "access_token",
+    "api_key",
+    "apikey",
+    "awsaccesskeyid",
+    "expires",
+    "googleaccessid",
+    "job_token",
+    "key-pair-id",
+    "policy",
+    "private_token",
+    "se",
+    "sig",
+    "signature",
+    "sp",
+    "spr",
+    "sr",
+    "st",
+    "sv",
+    "token",
+];
+const LOGIN_PARAMETER_STARTS: [&str; 2] = ["x-amz-", "x-goog-"];
+
+/// The kind of a module is the protocol by which `init` asks for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ModuleKind {
+    Git,
+    Registry,
+    /// A file at a URL.
+    Archive,
+    /// A URL that names the real source.
+    Page,
+}
+
+/// A module's identity is all that `init` says when it asks for the module, but for any login.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct ModuleId {
+    pub kind: ModuleKind,
+    /// `HOST/PATH` for git and registries, and otherwise a URL.
+    pub source: String,
+    /// A ref, a version, or what stands for a URL's query.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub revision: String,
+}
+
+impl ModuleId {
+    /// Of an archive or a page.
+    pub fn of_url(kind: ModuleKind, url: &Url) -> Self {
+        let origin = url.origin().ascii_serialization();
+        let (_, query) = url.expose_without_login();
+        Self {
+            kind,
+            source: origin + &escaped_alike(url.path()),
+            revision: revision_of_query(query.unwrap_or_default()),
+        }
+    }
+
+    /// With its port, if it has one.
+    pub fn host(&self) -> &str {
+        let address = self.source.split_once("://").map_or(&*self.source, |(_, rest)| rest);
+        address.split('/').next().unwrap_or_default()
+    }
+
+    pub fn has_source_of(&self, other: &Self) -> bool {
+        (self.kind, &self.source) == (other.kind, &other.source)
+    }
+}
+
+impl fmt::Display for ModuleId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(format!("{} {}", self.source, self.revision).trim_end())
+    }
+}
+
+/// `HOST/PATH` of a URL as git takes it. `None` for a repository on this machine.
+pub fn git_source(url: &str) -> Option<String> {
+    let (authority, path, own_port) = match url.split_once("://") {
+        Some((scheme, address)) => {
+            let (authority, path) = address.split_once('/')?;
+            let own_port = match scheme.to_ascii_lowercase().as_str() {
+                "https" => Some("443"),
+                "http" => Some("80"),
+                "git" => Some("9418"),
+                // A server's port for SSH is seldom that of its URLs, and names the same repositories.
+                "ssh" | "git+ssh" | "ssh+git" => None,
+                _ => return None,
+            };
+            (authority, path, own_port)
+        }
+        None => {
+            let (authority, path) =
+                url.split_once(':').filter(|(start, _)| !start.contains('/'))?;
+            (authority, path, None)
+        }
+    };
+    let mut host = authority.rsplit('@').next()?;
+    if let Some((name, port)) = host.rsplit_once(':')
+        && !host.ends_with(']')
+        && own_port.is_none_or(|own| own == port)
+    {
+        host = name;
+    }
+    let path = escaped_alike(path.split(['?', '#']).next()?.trim_matches('/'));
+    let path = path.strip_suffix(".git").unwrap_or(&path).trim_end_matches('/');
+    let is_host = !host.is_empty() && host.bytes().all(|byte| byte.is_ascii_graphic());
+    is_host.then(|| format!("{}/{path}", host.to_ascii_lowercase()))
+}
+
+/// <https://git-scm.com/docs/git-check-ref-format>
+pub fn is_ref_name(name: &str) -> bool {
+    let is_part =
+        |part: &str| !part.is_empty() && !part.starts_with('.') && !part.ends_with(".lock");
+    name.split('/').all(is_part)
+        && !name.contains(|c: char| c.is_control() || " ~^:?*[\\".contains(c))
+        && !name.contains("..")
+        && !name.contains("@{")
+        && !name.ends_with('.')
+        && name != "@"
+}
+
+/// Programs differ in what they escape.
+fn escaped_alike(path: &str) -> String {
+    percent_encode(&Vec::from_iter(percent_decode_str(path)), ESCAPED).to_string()
+}
+
+/// A parameter that is not known may be a secret, or may choose the file. Its hash serves both.
+fn revision_of_query(query: &str) -> String {
+    let mut pairs: Vec<_> = url::form_urlencoded::parse(query.as_bytes()).collect();
+    pairs.retain(|(name, _)| !GETTER_PARAMETERS.contains(&name.as_ref()) && !is_login(name));
+    pairs.sort();
+    let text = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(&pairs).finish();
+    if pairs.iter().all(|(name, _)| HARMLESS_PARAMETERS.contains(&name.as_ref())) {
+        text
+    } else {
+        format!("query-{:.16}", Sha256::of(text).to_string())
+    }
+}
+
+fn is_login(parameter: &str) -> bool {
+    let name = parameter.to_ascii_lowercase();
+    LOGIN_PARAMETERS.contains(&name.as_str())
+        || LOGIN_PARAMETER_STARTS.iter().any(|start| name.starts_with(start))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_spelling_of_a_repository_has_one_name() {
+        for url in [
+            "https://git.example/org/net.git",
+            "https://ci:t0ken@Git.Example:443/org/net",
+            "http://git.example/org/net.git/",
+            "ssh://git@git.example:2222/org/net.git",
+            "git@git.example:org/net.git",
+            "git.example:/org/n%65t",
+        ] {
+            assert_eq!(git_source(url).as_deref(), Some("git.example/org/net"), "{url}");
+        }
+        assert_eq!(git_source("https://git.example:8443/net").unwrap(), "git.example:8443/net");
+        for local in ["/srv/net", "../a:b", "file:///srv/net", "origin"] {
+            assert_eq!(git_source(local), None, "{local}");
+        }
+    }
+
+    #[test]
+    fn a_query_counts_without_its_login_and_shows_no_secret() {
+        let name = |query: &str| {
+            let url = format!("https://ci:t0ken@files.example/a b.zip{query}").parse().unwrap();
+            ModuleId::of_url(ModuleKind::Archive, &url).to_string()
+        };
+        assert_eq!(name("?private_token=t0ken&archive=zip"), "https://files.example/a%20b.zip");
+        assert_eq!(
+            name("?sha=v1&X-Amz-Date=1&ref=x"),
+            "https://files.example/a%20b.zip ref=x&sha=v1"
+        );
+        assert_ne!(name("?id=t0ken"), name("?id=other"));
+        assert!(!name("?id=t0ken").contains("t0ken"));
+    }
+
+    #[test]
+    fn a_ref_is_a_name_and_no_expression() {
+        assert!(["v1.0", "release/1", "a@b", "HEAD"].into_iter().all(is_ref_name));
+        assert!(!["main~1", "v1^{}", "a..b", "a b", "a/", "@{u}", ""].into_iter().any(is_ref_name));
+    }
+}
