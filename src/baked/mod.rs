@@ -3,6 +3,7 @@
 
 mod change;
 mod id;
+pub mod pack;
 mod pins;
 
 pub use self::change::ModuleChange;

@@ -1,0 +1,35 @@
+//! A commit and its submodules as one git pack, which git takes in as it is.
+//!
+//! Git's own packs differ between its versions. Ours have no deltas and no compression, so their
+//! bytes follow from the commit alone.
+//!
+//! <https://git-scm.com/docs/gitformat-pack>
+
+mod read;
+mod write;
+
+pub use self::read::Pack;
+pub use self::write::PackWriter;
+
+/// With the version, and before the count of objects.
+const SIGNATURE: &[u8; 8] = b"PACK\0\0\0\x02";
+
+/// The kind of a git object has a name, and in a pack a number.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ObjectKind {
+    Commit = 1,
+    Tree = 2,
+    Blob = 3,
+}
+
+impl ObjectKind {
+    pub const ALL: [Self; 3] = [Self::Commit, Self::Tree, Self::Blob];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Commit => "commit",
+            Self::Tree => "tree",
+            Self::Blob => "blob",
+        }
+    }
+}
