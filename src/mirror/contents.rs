@@ -1,6 +1,7 @@
 //! What a mirror really holds, whoever made it, and whether it lies in a folder or in layers.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::path::Path;
 
 use anyhow::Result;
@@ -8,6 +9,7 @@ use anyhow::Result;
 use super::inventory::Inventory;
 use super::tree::{self, Node, Seen, Tree};
 use crate::artifact::{Artifact, ArtifactId, H1};
+use crate::baked::{ModuleId, ModulePin};
 use crate::error::{Problem, problem};
 use crate::oci::DiffId;
 use crate::provider::{Hashes, Layout, Package, PackageId, Pin, Trust};
@@ -36,6 +38,8 @@ pub struct Contents {
     pub packages: BTreeMap<PackageId, FoundPackage>,
     /// Those that `init` would choose and then fail on, with why.
     pub unusable: BTreeMap<PackageId, String>,
+    /// Those that the inventory lists, and whose files are missing or altered, with how.
+    pub damaged_modules: BTreeMap<ModuleId, String>,
     pub tree: Tree,
     /// Where each artifact lies, which in another's mirror may be spelt in other letter case.
     paths: BTreeMap<ArtifactId, String>,
@@ -99,15 +103,23 @@ impl Contents {
                 }
             }
         }
-        Ok(Self { tree, ..contents })
+        let damage = |pin: &ModulePin| Some((pin.id.clone(), module_damage(pin, &tree)?));
+        let damaged_modules = contents.modules().filter_map(damage).collect();
+        Ok(Self { tree, damaged_modules, ..contents })
     }
 
     fn recorded(&self, id: &PackageId) -> Option<&Package> {
         self.inventory.as_ref()?.packages.get(id)
     }
 
+    /// All that the inventory lists, which is what the launcher offers.
+    pub fn modules(&self) -> impl Iterator<Item = &ModulePin> {
+        self.inventory.iter().flat_map(|inventory| inventory.modules.iter())
+    }
+
     pub fn artifacts(&self) -> impl Iterator<Item = Artifact> {
-        self.packages.values().map(FoundPackage::artifact)
+        let modules = self.modules().filter(|pin| !self.damaged_modules.contains_key(&pin.id));
+        self.packages.values().map(FoundPackage::artifact).chain(modules.map(ModulePin::artifact))
     }
 
     pub fn place_of(&self, artifact: &Artifact) -> ArtifactPlace {
@@ -129,10 +141,13 @@ impl Contents {
             .collect()
     }
 
-    /// The packages that cannot be used, and those that are not as the inventory lists them.
+    /// The artifacts that cannot be used, and those that are not as the inventory lists them.
     pub fn flaws(&self) -> Vec<Problem> {
         let mut flaws: Vec<Problem> =
             self.unusable.iter().map(|(id, why)| problem!("{id} is unusable: {why}")).collect();
+        for (id, damage) in &self.damaged_modules {
+            flaws.push(problem!("the module {id} is unusable: {damage}"));
+        }
         let Some(inventory) = &self.inventory else { return flaws };
         for id in inventory.packages.keys() {
             let is_as_listed = self.packages.get(id).is_some_and(|found| found.is_recorded);
@@ -158,8 +173,25 @@ impl Contents {
     }
 }
 
-/// Whether the file belongs to a package for which the inventory's word will not do.
+fn module_damage(pin: &ModulePin, tree: &Tree) -> Option<String> {
+    let wrong = |expected: &dyn Display, found: &dyn Display| {
+        Some(format!("it has the wrong bytes: expected {expected}, got {found}"))
+    };
+    match tree.get(&pin.path()) {
+        None => Some("it is in the inventory, and missing".to_owned()),
+        Some(Node { seen: Seen::Hash(hash), .. }) if *hash != pin.sha256 => {
+            wrong(&pin.sha256, hash)
+        }
+        Some(Node { size, .. }) if *size != pin.size => wrong(&pin.size, size),
+        Some(_) => None,
+    }
+}
+
+/// Whether the file belongs to an artifact for which the inventory's word will not do.
 fn must_be_read(path: &str, node: &Node, trusted: &Inventory) -> bool {
+    if tree::is_module_file(path) {
+        return trusted.modules.is_empty();
+    }
     let Some((id, inner)) = PackageId::from_path(path) else { return false };
     let Some(package) = trusted.packages.get(&id) else { return true };
     match package.artifact(trusted.layout).size {
@@ -264,6 +296,13 @@ pub fn listed_files(inventory: &Inventory, position_of: impl Fn(&DiffId) -> Opti
             path,
             Node { size, executable: true, layer: Some(position), seen: Seen::Nothing },
         );
+    }
+    for artifact in inventory.modules.iter().map(ModulePin::artifact) {
+        if let Some(position) = inventory.layers.get(&artifact.id).and_then(&position_of) {
+            let size = artifact.size.unwrap_or(0);
+            let node = Node { size, executable: false, layer: Some(position), seen: Seen::Nothing };
+            tree.insert(artifact.path, node);
+        }
     }
     tree
 }

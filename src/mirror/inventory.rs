@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::artifact::{Artifact, ArtifactId, H1, Sha256};
+use crate::baked::{ModulePin, ModulePins};
 use crate::format::require_format;
 use crate::oci::DiffId;
 use crate::provider::{Evidence, Layout, Package, PackageId, Pin};
@@ -14,13 +15,15 @@ pub const FOLDER: &str = ".tfbake";
 pub const FILE: &str = ".tfbake/inventory.json";
 /// Named by their hashes, so that merging two mirrors cannot mix them up.
 pub const EVIDENCE: &str = ".tfbake/evidence";
-const FORMAT: u64 = 1;
+/// The second has modules, and is written only where there are any.
+const FORMAT: u64 = 2;
 
 /// The inventory lists what tfbake has put into a mirror, with each package's trust and evidence.
 #[derive(Clone, Default)]
 pub struct Inventory {
     pub layout: Layout,
     pub packages: BTreeMap<PackageId, Package>,
+    pub modules: ModulePins,
     /// In an image, the layer that holds each artifact.
     pub layers: BTreeMap<ArtifactId, DiffId>,
     /// Packages whose evidence is listed, but missing or altered.
@@ -32,6 +35,16 @@ struct Document {
     format: u64,
     layout: Layout,
     packages: Vec<Entry>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    modules: Vec<ModuleEntry>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct ModuleEntry {
+    #[serde(flatten)]
+    pin: ModulePin,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    layer: Option<Sha256>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -97,11 +110,17 @@ impl Inventory {
             }
             inventory.packages.insert(id, Package { pin, size, evidence });
         }
+        for ModuleEntry { pin, layer } in &document.modules {
+            inventory.layers.extend(layer.map(|layer| (pin.artifact().id, DiffId(layer))));
+        }
+        let pins = document.modules.into_iter().map(|entry| entry.pin);
+        inventory.modules = ModulePins::checked(pins).with_context(damaged)?;
         Ok(Some(inventory))
     }
 
     pub fn artifacts(&self) -> impl Iterator<Item = Artifact> {
-        self.packages.values().map(|package| package.artifact(self.layout))
+        let packages = self.packages.values().map(|package| package.artifact(self.layout));
+        packages.chain(self.modules.iter().map(ModulePin::artifact))
     }
 
     pub fn artifacts_in(&self, layer: DiffId) -> Vec<ArtifactId> {
@@ -116,6 +135,7 @@ impl Inventory {
 
     pub fn retain(&mut self, keep: impl Fn(&Artifact) -> bool) {
         self.packages.retain(|_, package| keep(&package.artifact(self.layout)));
+        self.modules.retain(|pin| keep(&pin.artifact()));
     }
 
     /// The packages that the indexes list, which in an unpacked mirror are none.
@@ -145,10 +165,15 @@ impl Inventory {
                 key: store(&evidence.key),
             }),
         };
+        let module_entry = |pin: &ModulePin| ModuleEntry {
+            pin: pin.clone(),
+            layer: self.layers.get(&pin.artifact().id).map(|DiffId(hash)| *hash),
+        };
         let document = Document {
-            format: FORMAT,
+            format: if self.modules.is_empty() { 1 } else { FORMAT },
             layout: self.layout,
             packages: self.packages.values().map(&mut entry).collect(),
+            modules: self.modules.iter().map(module_entry).collect(),
         };
         files.insert(
             FILE.to_owned(),

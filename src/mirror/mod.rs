@@ -18,6 +18,7 @@ use anyhow::{Context, Result};
 use self::inventory::Inventory;
 use self::tree::Tree;
 use crate::artifact::{Artifact, ContentHash, H1, Sha256};
+use crate::baked::ModulePin;
 use crate::cache::{Cache, VerifiedFile, hash_file};
 use crate::error::Problem;
 use crate::file_lock::{FileLock, Sharing};
@@ -109,7 +110,15 @@ impl Mirror {
         Ok(Some((ContentHash::Folder(H1::of(files)), tree)))
     }
 
-    /// Prepares the artifact from its zip.
+    /// Whether the module's file is here and whole.
+    pub fn holds_module(&self, pin: &ModulePin) -> Result<bool> {
+        let artifact = pin.artifact();
+        Ok(self
+            .look_at(&artifact)?
+            .is_some_and(|(found, _)| artifact.content.verify(found).is_ok()))
+    }
+
+    /// Prepares the artifact from its file, which for a folder is a zip.
     pub fn stage(&self, artifact: &Artifact, zip: &VerifiedFile) -> Result<()> {
         let path = self.path(artifact);
         let staged = if artifact.is_folder() {

@@ -15,7 +15,7 @@ use crate::error::Problem;
 use crate::provider::{Hashes, PackageId};
 use crate::scratch::ScratchFile;
 use crate::zips::Zip;
-use crate::{files, limits, parallel};
+use crate::{baked, files, limits, parallel};
 
 /// A tree is the files of a mirror, by their paths in it.
 pub type Tree = BTreeMap<String, Node>;
@@ -41,7 +41,7 @@ pub enum Seen {
 }
 
 impl Seen {
-    pub fn in_stream(path: &str, mut reader: impl Read) -> Result<Self> {
+    pub fn in_stream(path: &str, reader: impl Read) -> Result<Self> {
         match PackageId::from_path(path) {
             Some((id, None)) => {
                 // A zip is read from its end, so it must lie on disk.
@@ -49,17 +49,20 @@ impl Seen {
                 files::copy(&mut reader.take(limits::DOWNLOAD_BYTES + 1), &mut copy)?;
                 Ok(Self::zip(&id, &copy.inner.path, copy.hash()))
             }
-            Some(_) => {
-                let mut hashing = Hashing::new(io::sink());
-                files::copy(&mut reader, &mut hashing)?;
-                Ok(Self::Hash(hashing.hash()))
-            }
+            Some(_) => Self::hash(reader),
+            None if is_module_file(path) => Self::hash(reader),
             None if is_metadata(path) => Ok(Self::Metadata(
                 files::read_limited(reader, limits::METADATA_BYTES)
                     .with_context(|| format!("cannot read {path}"))?,
             )),
             None => Ok(Self::Nothing),
         }
+    }
+
+    fn hash(mut reader: impl Read) -> Result<Self> {
+        let mut hashing = Hashing::new(io::sink());
+        files::copy(&mut reader, &mut hashing)?;
+        Ok(Self::Hash(hashing.hash()))
     }
 
     fn in_file(path: &str, file: &Path) -> Result<Self> {
@@ -85,6 +88,10 @@ impl Seen {
             _ => None,
         }
     }
+}
+
+pub fn is_module_file(path: &str) -> bool {
+    Path::new(path).starts_with(baked::FOLDER)
 }
 
 pub fn is_metadata(path: &str) -> bool {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::view::View;
 use crate::artifact::Platform;
+use crate::baked::{ModuleId, ModulePins};
 use crate::hosts::Installation;
 use crate::lock::{BasePin, Lock};
 use crate::mirror::contents::FoundPackage;
@@ -13,6 +14,8 @@ use crate::provider::{Hashes, Layout, PackageId, Pin, Trust};
 pub struct Holdings {
     /// An image has one for each of its platforms, and any other target has one.
     pub catalogs: Vec<Catalog>,
+    /// They are the same on every platform.
+    pub modules: ModulePins,
     pub base: BaseRecord,
     /// The mirrors that have the bytes. A lock has none.
     pub views: Vec<View>,
@@ -93,6 +96,7 @@ impl Holdings {
         }
         Self {
             catalogs: vec![catalog],
+            modules: lock.modules.clone(),
             base: BaseRecord::of(lock.base.as_ref()),
             views: Vec::new(),
         }
@@ -104,12 +108,18 @@ impl Holdings {
             Some(labels) => BaseRecord::of(labels.base.as_ref()),
             None => BaseRecord::Unknown,
         };
-        Self { catalogs: views.iter().map(Catalog::of).collect(), base, views }
+        let modules = views.iter().flat_map(|view| view.contents.modules()).collect();
+        Self { catalogs: views.iter().map(Catalog::of).collect(), modules, base, views }
     }
 
     /// Of all platforms.
     pub fn records(&self) -> BTreeMap<&PackageId, &Record> {
         self.catalogs.iter().flat_map(|catalog| &catalog.packages).collect()
+    }
+
+    /// With what is wrong with each.
+    pub fn damaged_modules(&self) -> BTreeMap<&ModuleId, &String> {
+        self.views.iter().flat_map(|view| &view.contents.damaged_modules).collect()
     }
 
     pub(super) fn stored_package(&self, id: &PackageId) -> Option<(&View, &FoundPackage)> {
