@@ -13,7 +13,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use self::at_rest::{Damaged, VerifiedFile, hash_file};
-pub use self::upkeep::Usage;
+pub use self::upkeep::{Kept, Usage};
 use crate::artifact::Sha256;
 use crate::error::Problem;
 use crate::file_lock::{FileLock, Sharing};
@@ -26,6 +26,7 @@ use crate::provider::{Package, PackageId};
 const STORE: &str = "store-v1";
 const PACKAGES: &str = "packages";
 const MODULES: &str = "modules";
+const MODULE_FILES: &str = "module-files";
 const FACTS: &str = "facts";
 /// Backup tools, and tfbake's own walk, pass over a folder that has this file.
 ///
@@ -143,6 +144,23 @@ impl Cache {
 
     fn zip_path(&self, zh: Sha256) -> PathBuf {
         self.path(PACKAGES).join(format!("{zh}.zip"))
+    }
+
+    fn module_file_path(&self, hash: Sha256) -> PathBuf {
+        self.path(MODULE_FILES).join(hash.to_string())
+    }
+
+    /// The file of a baked module, if it is here and whole.
+    pub fn module_file(&self, hash: Sha256) -> Option<VerifiedFile> {
+        self.verified(&self.module_file_path(hash), hash)
+    }
+
+    /// Takes in such a file from `staging`.
+    pub fn admit_module_file(&self, staged: &Path) -> Result<VerifiedFile> {
+        let hash = hash_file(staged)?;
+        let path = self.module_file_path(hash);
+        files::publish(staged, &path)?;
+        self.vouch_for(&path, hash)
     }
 
     /// Where a fetched module with this content lies.

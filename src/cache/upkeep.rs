@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::Serialize;
 
-use super::{Cache, FACTS, MODULES, PACKAGES, package_key};
+use super::{Cache, FACTS, MODULE_FILES, MODULES, PACKAGES, package_key};
+use crate::artifact::Sha256;
 use crate::file_lock::{FileLock, Sharing};
 use crate::files;
 use crate::provider::{Package, Pin};
@@ -18,6 +19,12 @@ pub struct Usage {
     pub packages: usize,
     pub modules: usize,
     pub bytes: u64,
+}
+
+/// These are the files that a pruning spares.
+pub struct Kept {
+    pub packages: Vec<Pin>,
+    pub module_files: Vec<Sha256>,
 }
 
 impl Cache {
@@ -35,8 +42,8 @@ impl Cache {
         }
     }
 
-    /// Removes everything or, given `keep`, the packages that are not among those.
-    pub fn prune(&self, keep: Option<&[Pin]>) -> Result<()> {
+    /// Removes everything or, given `keep`, the packages and baked modules that are not among those.
+    pub fn prune(&self, keep: Option<&Kept>) -> Result<()> {
         if !self.path("").exists() {
             return Ok(());
         }
@@ -52,9 +59,15 @@ impl Cache {
             &self.0.progress,
         )?;
         files::sweep(&self.path(""));
-        let kept: BTreeSet<PathBuf> =
-            keep.unwrap_or_default().iter().filter_map(kept_zip).collect();
-        let parts: &[&str] = if keep.is_some() { &[PACKAGES] } else { &[FACTS, PACKAGES, MODULES] };
+        let mut kept = BTreeSet::new();
+        let mut parts = vec![PACKAGES, MODULE_FILES];
+        match keep {
+            Some(Kept { packages, module_files }) => {
+                kept.extend(packages.iter().filter_map(kept_zip));
+                kept.extend(module_files.iter().map(|hash| self.module_file_path(*hash)));
+            }
+            None => parts.extend([FACTS, MODULES]),
+        }
         for path in parts
             .iter()
             .flat_map(|part| children(&self.path(part)))

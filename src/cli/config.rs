@@ -18,14 +18,15 @@ use crate::image::{Addition, ImagePath};
 use crate::net::{self, WrittenUrl};
 use crate::oci::{Family, Reference};
 use crate::phrase::listing;
-use crate::pipeline::{SourceKind, SourceSetting};
+use crate::pipeline::{ModuleMode, SourceKind, SourceSetting};
 use crate::provider::{Constraint, Engine, Filter, Hash, Layout, Pattern, Version};
 use crate::scan::Site;
 use crate::source::VendorFiles;
 use crate::transport::Location;
 
 pub const FILE_NAME: &str = "tfbake.toml";
-const FORMAT: u64 = 1;
+/// The second adds `modules` and `launcher`.
+const FORMAT: u64 = 2;
 
 /// The config is `tfbake.toml` as it is written.
 #[serde_as]
@@ -45,6 +46,8 @@ pub struct Config {
     pub mirror: Option<PathBuf>,
     pub require_signature: bool,
     pub allow_unresolved: Vec<String>,
+    #[serde_as(as = "Option<AsFlag>")]
+    pub modules: Option<ModuleMode>,
     pub reachable_hosts: Vec<String>,
     pub image: Image,
     pub network: Network,

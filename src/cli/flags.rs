@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use crate::artifact::Platform;
+use crate::pipeline::ModuleMode;
 use crate::provider::{Engine, Layout};
 use crate::transport::Location;
 
@@ -78,15 +79,21 @@ pub struct Mirroring {
     /// Zips, or folders that init links to instead of extracting [default: packed]
     #[arg(long, env = "TFBAKE_LAYOUT", ignore_case = true)]
     pub layout: Option<Layout>,
+    /// What becomes of remote modules [default: bake where tfbake.lock pins any, else skip]
+    #[arg(long, env = "TFBAKE_MODULES", value_name = "MODE", ignore_case = true)]
+    pub modules: Option<ModuleMode>,
     /// Fail if tfbake.lock would change
-    #[arg(long, conflicts_with_all = ["upgrade", "upgrade_provider", "upgrade_base", "pin_from"])]
+    #[arg(long, conflicts_with_all = ["upgrade", "upgrade_provider", "upgrade_module", "upgrade_base", "pin_from"])]
     pub locked: bool,
-    /// Choose every provider's version again
+    /// Choose every provider's version, and pin every baked module, again
     #[arg(long, conflicts_with_all = ["offline", "pin_from"])]
     pub upgrade: bool,
     /// Choose this provider's version again; may repeat
     #[arg(long, value_name = "ADDRESS", conflicts_with = "offline")]
     pub upgrade_provider: Vec<String>,
+    /// Pin this module again, as its source has it now; may repeat
+    #[arg(long, value_name = "SOURCE", conflicts_with = "offline")]
+    pub upgrade_module: Vec<String>,
     /// Pin the digest that the base's tag has now
     #[arg(long)]
     pub upgrade_base: bool,

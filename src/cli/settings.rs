@@ -15,6 +15,7 @@ use crate::environment::Environment;
 use crate::files;
 use crate::hosts::Hosts;
 use crate::lock::{self, LockMode};
+use crate::modules::{ModuleSelector, ReachableHosts};
 use crate::net::{self, Net};
 use crate::oci::registry::Registries;
 use crate::pipeline::{Actions, BaseName, Folders, Project, Services};
@@ -226,7 +227,8 @@ impl Settings {
             sources: config.sources(&name, &self.root)?,
             waived: self.folders("allow_unresolved", &config.allow_unresolved)?,
             allow_unresolved: repository.allow_unresolved,
-            reachable_hosts: config.reachable_hosts.clone(),
+            module_mode: mirroring.modules.or(config.modules),
+            reachable_hosts: ReachableHosts(config.reachable_hosts.clone()),
             offline: repository.offline,
             require_signature: mirroring.require_signature || config.require_signature,
             lock_path: self.lock_path(),
@@ -252,6 +254,11 @@ impl Settings {
             lock_mode: if flags.locked { LockMode::Locked } else { LockMode::Update },
             upgrade: flags.upgrade,
             upgrade_providers: addresses.collect::<Result<_, _>>()?,
+            upgrade_modules: flags
+                .upgrade_module
+                .iter()
+                .map(|text| ModuleSelector::new(text, engines))
+                .collect(),
             upgrade_base: flags.upgrade_base,
             prune: flags.prune,
             pin_from: flags

@@ -9,9 +9,11 @@ use anyhow::{Context, Result};
 use indicatif::{BinaryBytes, MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
+use crate::baked::ModulePin;
 use crate::environment::Environment;
 use crate::error::Problem;
 use crate::parallel::lock;
+use crate::phrase::count;
 use crate::progress::{Reporter, Transfer};
 
 /// Of every `--json` report.
@@ -167,4 +169,19 @@ pub fn table<const N: usize>(indent: &str, rows: &[[String; N]]) -> String {
         row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>()
     };
     rows.iter().map(|row| format!("{indent}{}\n", line(row).trim_end())).collect()
+}
+
+pub fn module_table<'a>(pins: impl IntoIterator<Item = &'a ModulePin>) -> String {
+    let row = |pin: &ModulePin| {
+        [format!("module {}", pin.id.source), pin.id.revision.clone(), pin.short_content()]
+    };
+    table("", &pins.into_iter().map(row).collect::<Vec<_>>())
+}
+
+/// It says nothing of modules where there are none.
+pub fn packages_and_modules(packages: usize, modules: usize) -> String {
+    match modules {
+        0 => count(packages, "package"),
+        _ => format!("{} and {}", count(packages, "package"), count(modules, "module")),
+    }
 }

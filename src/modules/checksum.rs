@@ -62,9 +62,7 @@ impl ChecksumSource {
             Self::Listed(url) => (hosts.page(url).map(|reply| reply.body), url),
             Self::ListedHere(path) => (files::read_bytes(path).map_err(Into::into), archive),
         };
-        let list = list.context("cannot read its checksum file")?;
-        Checksum::in_list(&String::from_utf8_lossy(&list), list_url, archive)
-            .context("its checksum file has no line for it")
+        Checksum::from_list(&list.context("cannot read its checksum file")?, list_url, archive)
     }
 
     /// For a key of the cache: it may hold a secret.
@@ -85,6 +83,11 @@ impl Checksum {
         named
             .is_none_or(|named| named.eq_ignore_ascii_case(name))
             .then_some(Self { algorithm, value })
+    }
+
+    pub fn from_list(list: &[u8], list_url: &Url, archive: &Url) -> Result<Self> {
+        Self::in_list(&String::from_utf8_lossy(list), list_url, archive)
+            .context("its checksum file has no line for it")
     }
 
     /// From the first line that names the archive, or that names no file. Paths in the list start

@@ -12,7 +12,7 @@ use super::git::{Checkout, GitSource, Repositories};
 use super::remote::{ArchiveFormat, Remote};
 use super::trail::{End, Tracer, Trail};
 use super::{archive, tree};
-use crate::artifact::Sha256;
+use crate::artifact::{ObjectId, Sha256};
 use crate::cache::Cache;
 use crate::files;
 use crate::hosts::Hosts;
@@ -38,6 +38,14 @@ pub struct CacheEntry {
     pub content: Sha256,
     pub hosts: Vec<String>,
     pub subfolder: String,
+}
+
+/// A download is a module's files in the cache's staging folder.
+pub struct Download {
+    pub folder: PathBuf,
+    pub commit: Option<ObjectId>,
+    /// Those that were contacted beside the source's own.
+    hosts: BTreeSet<String>,
 }
 
 impl Fetcher {
@@ -92,7 +100,7 @@ impl Fetcher {
         let last = trail.steps.last().map(|(last, _)| last);
         let mut entry = match last.and_then(|last| self.recall(last)) {
             Some(entry) => entry,
-            None => self.download(&trail.end).map_err(|error| trail.explain(error))?,
+            None => self.download_to_cache(&trail.end).map_err(|error| trail.explain(error))?,
         };
         let package = self.cache.module_path(entry.content);
         for (step, subfolder) in trail.steps.iter().rev() {
@@ -114,12 +122,20 @@ impl Fetcher {
         self.cache.remember(&remote.cache_key(), entry)
     }
 
-    fn download(&self, end: &End) -> Result<CacheEntry> {
+    fn download_to_cache(&self, end: &End) -> Result<CacheEntry> {
+        let Download { folder, hosts, .. } = self.download(end)?;
+        let content = tree::admit(&folder, &self.cache)?;
+        Ok(CacheEntry { content, hosts: Vec::from_iter(hosts), subfolder: String::new() })
+    }
+
+    pub fn download(&self, end: &End) -> Result<Download> {
         let mut hosts = BTreeSet::new();
+        let mut commit = None;
         let folder = match end {
             End::Git(source) => {
                 let checkout = self.check_out(source)?;
                 hosts.extend(checkout.submodule_urls().filter_map(WrittenUrl::host));
+                commit = Some(checkout.commit());
                 self.write_files(&checkout)?
             }
             End::Archive { url, format, checksum } => {
@@ -142,11 +158,10 @@ impl Fetcher {
                 self.unpack(&file, archive::format_of(&file)?)?
             }
         };
-        let content = tree::admit(&folder, &self.cache)?;
-        Ok(CacheEntry { content, hosts: Vec::from_iter(hosts), subfolder: String::new() })
+        Ok(Download { folder, commit, hosts })
     }
 
-    fn check_out(&self, source: &GitSource) -> Result<Checkout> {
+    pub fn check_out(&self, source: &GitSource) -> Result<Checkout> {
         if let Some(host) = Remote::Git(source.clone()).host() {
             let note = format!("Fetching modules from {host}");
             self.noted.get(host, || self.progress.note(&note));
@@ -162,7 +177,7 @@ impl Fetcher {
     }
 
     /// Into the cache's staging folder.
-    fn download_file(&self, url: &Url) -> Result<PathBuf> {
+    pub fn download_file(&self, url: &Url) -> Result<PathBuf> {
         let file = self.cache.staging()?.fresh_path();
         self.hosts.download(url, &file, &label(url))?;
         Ok(file)

@@ -2,43 +2,62 @@
 //!
 //! They are fetched in waves. A pass of the scan notes what it lacks and goes on; all of that is
 //! then fetched side by side, and the next pass finds what those modules call.
+//!
+//! A module that is baked is read from the very file that its pin names, and any other as its
+//! source has it now.
 
 mod archive;
+mod baker;
 mod checksum;
 mod fetcher;
 mod git;
+mod pinning;
+mod refusal;
 mod registry;
 mod remote;
+mod repack;
+mod request;
+mod selector;
 mod source;
 mod trail;
 mod tree;
+mod unpack;
+mod wave;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::rc::Rc;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
+use self::baker::Order;
+use self::checksum::{Checksum, ChecksumSource};
 use self::fetcher::{CacheEntry, Fetcher};
+pub use self::pinning::{Pinning, ReachableHosts, Shelf, Unpinned};
+pub use self::refusal::Unbaked;
 pub use self::remote::Remote;
+use self::request::Request;
+pub use self::selector::ModuleSelector;
 pub use self::source::{Dialect, ModuleAddress, ModuleSource, SourceContext, split_subfolder};
 pub use self::tree::descend;
-use crate::cache::Cache;
+use self::wave::Wave;
+use crate::baked::ModulePin;
+use crate::cache::{Cache, VerifiedFile};
 use crate::error::{Problem, problem};
+use crate::files;
 use crate::hosts::Hosts;
 use crate::progress::Progress;
-use crate::{files, parallel};
-
-/// Modules are small, so a wave's time is that of its round trips.
-const WORKERS: usize = 48;
 
 /// This fetches remote modules, each once in a run.
 pub struct Modules {
     fetcher: Fetcher,
+    /// It gains the pins that the run makes.
+    pinning: Rc<RefCell<Pinning>>,
+    unpinned: Unpinned,
     answers: RefCell<HashMap<Remote, Result<FetchedModule, Problem>>>,
-    /// For the next wave.
-    wanted: RefCell<Vec<Remote>>,
+    next_wave: RefCell<Wave>,
 }
 
 /// A fetched module is a remote one as it lies in the cache.
@@ -47,13 +66,15 @@ pub struct FetchedModule {
     /// All that was fetched; the module may be a part of it.
     pub package: PathBuf,
     pub hosts: Vec<String>,
+    /// Of a baked module: its own, and that of its checksum file.
+    pub pins: Vec<ModulePin>,
     subfolder: String,
 }
 
 impl FetchedModule {
     fn new(entry: CacheEntry, cache: &Cache) -> Self {
         let CacheEntry { content, hosts, subfolder } = entry;
-        Self { package: cache.module_path(content), hosts, subfolder }
+        Self { package: cache.module_path(content), hosts, pins: Vec::new(), subfolder }
     }
 
     pub fn folder(&self) -> PathBuf {
@@ -62,55 +83,140 @@ impl FetchedModule {
 }
 
 impl Modules {
-    pub fn new(hosts: Arc<Hosts>, cache: Cache, progress: Progress, offline: bool) -> Self {
-        Self::with(Fetcher::new(hosts, cache, progress, offline))
+    pub fn new(
+        hosts: Arc<Hosts>,
+        cache: Cache,
+        progress: Progress,
+        offline: bool,
+        pinning: Pinning,
+    ) -> Self {
+        let unpinned = pinning.unpinned;
+        Self::with(Fetcher::new(hosts, cache, progress, offline), Rc::new(pinning.into()), unpinned)
     }
 
-    fn with(fetcher: Fetcher) -> Self {
-        Self { fetcher, answers: RefCell::default(), wanted: RefCell::default() }
+    fn with(fetcher: Fetcher, pinning: Rc<RefCell<Pinning>>, unpinned: Unpinned) -> Self {
+        Self {
+            fetcher,
+            pinning,
+            unpinned,
+            answers: RefCell::default(),
+            next_wave: RefCell::default(),
+        }
     }
 
-    /// With the same cache.
+    /// With the same cache and pins.
     pub fn without_fetching(&self) -> Self {
-        Self::with(self.fetcher.made_offline())
+        let unpinned =
+            if self.unpinned == Unpinned::Pin { Unpinned::Report } else { self.unpinned };
+        Self::with(self.fetcher.made_offline(), self.pinning.clone(), unpinned)
     }
 
     /// Fails for a module that is left to the next wave.
     pub fn get(&self, remote: &Remote) -> Result<FetchedModule, Problem> {
-        let mut answers = self.answers.borrow_mut();
-        answers.entry(remote.clone()).or_insert_with(|| self.first_answer(remote)).clone()
+        if let Some(answer) = self.answers.borrow().get(remote) {
+            return answer.clone();
+        }
+        let answer = match self.at_hand(remote).transpose() {
+            Some(answer) => answer.map_err(Problem::wrap),
+            // With no network to wait for, there is nothing to gain by a wave.
+            None if self.fetcher.offline => {
+                self.fetch_wanted();
+                return self.get(remote);
+            }
+            None => Err(problem!("it is not fetched yet")),
+        };
+        self.answers.borrow_mut().insert(remote.clone(), answer.clone());
+        answer
     }
 
-    fn first_answer(&self, remote: &Remote) -> Result<FetchedModule, Problem> {
-        if let Some(entry) = self.fetcher.recall(remote) {
-            return Ok(FetchedModule::new(entry, &self.fetcher.cache));
+    /// Gives `None` once it has put what is lacking into the next wave.
+    fn at_hand(&self, remote: &Remote) -> Result<Option<FetchedModule>> {
+        if let Some(request) = self.baked_request(Request::of(remote))? {
+            return self.baked(request);
         }
-        // With no network to wait for, there is nothing to gain by a wave.
-        if self.fetcher.offline {
-            return self.fetch_all(std::slice::from_ref(remote)).remove(0);
+        let entry = self.fetcher.recall(remote);
+        if entry.is_none() {
+            self.next_wave.borrow_mut().unbaked.push(remote.clone());
         }
-        self.wanted.borrow_mut().push(remote.clone());
-        Err(problem!("it is not fetched yet"))
+        Ok(entry.map(|entry| FetchedModule::new(entry, &self.fetcher.cache)))
+    }
+
+    /// The request, if it is for something that is baked or should be.
+    fn baked_request(&self, request: Option<Request>) -> Result<Option<Request>> {
+        let Some(request) = request else { return Ok(None) };
+        let Pinning { pins, reachable_hosts, .. } = &*self.pinning.borrow();
+        let is_reachable =
+            request.remote.host().is_some_and(|host| reachable_hosts.contains(&host));
+        let needs_pin = self.unpinned != Unpinned::Fetch && !is_reachable;
+        Ok((needs_pin || request.answer(pins)?.is_some()).then_some(request))
+    }
+
+    fn baked(&self, request: Request) -> Result<Option<FetchedModule>> {
+        let remote = &request.remote;
+        let Some((pin, file)) = self.pinned_file(&request, remote)? else { return Ok(None) };
+        let mut pins = vec![pin.clone()];
+        if let Remote::Archive { url, checksum: Some(source), .. } = remote {
+            let checksum = match (source, self.baked_request(request.for_checksums())?) {
+                (ChecksumSource::Listed(list_url), Some(list)) => {
+                    let Some((pin, list)) = self.pinned_file(&list, remote)? else {
+                        return Ok(None);
+                    };
+                    pins.push(pin);
+                    Checksum::from_list(&files::read_bytes(&list.path)?, list_url, url)?
+                }
+                _ => source.checksum_of(url, &self.fetcher.hosts)?,
+            };
+            checksum.require_match(&file.path)?;
+        }
+        let package = unpack::unpack(remote, &pin, &file, &self.fetcher.cache)?;
+        let hosts = Vec::from_iter(remote.host());
+        Ok(Some(FetchedModule { package, hosts, pins, subfolder: pin.subfolder }))
+    }
+
+    /// Gives `None` once it has ordered the file, for the sake of the module `user`.
+    fn pinned_file(
+        &self,
+        request: &Request,
+        user: &Remote,
+    ) -> Result<Option<(ModulePin, VerifiedFile)>> {
+        let Pinning { pins, holder, .. } = &*self.pinning.borrow();
+        let pin = request.answer(pins)?.cloned();
+        if let Some(pin) = &pin
+            && let Some(file) = self.fetcher.cache.module_file(pin.sha256)
+        {
+            return Ok(Some((pin.clone(), file)));
+        }
+        if pin.is_none() && self.unpinned == Unpinned::Report {
+            bail!(Problem::new(request.lack(pins, holder)).caused_by(Unbaked::Missing));
+        }
+        let order = Order { request: request.clone(), pin };
+        self.next_wave.borrow_mut().orders.push((user.clone(), order));
+        Ok(None)
     }
 
     /// Fetches all that `get` has lacked. Tells whether there was any, so that the pass is void.
     pub fn fetch_wanted(&self) -> bool {
-        let wanted = self.wanted.take();
-        let answers = self.fetch_all(&wanted);
-        self.answers.borrow_mut().extend(wanted.iter().cloned().zip(answers));
-        !wanted.is_empty()
-    }
-
-    fn fetch_all(&self, remotes: &[Remote]) -> Vec<Result<FetchedModule, Problem>> {
-        let fetcher = &self.fetcher;
-        let traced = parallel::map_on(WORKERS, remotes, |remote| {
-            let trail = fetcher.trace(remote).inspect(|trail| fetcher.announce(trail));
-            (remote, trail.map_err(Problem::wrap))
-        });
-        parallel::map_on(WORKERS, &traced, |(remote, trail)| {
-            let trail = trail.as_ref().map_err(Problem::clone)?;
-            let entry = fetcher.fetch(remote, trail).map_err(Problem::wrap)?;
-            Ok(FetchedModule::new(entry, &fetcher.cache))
-        })
+        let wave = self.next_wave.take();
+        if wave.unbaked.is_empty() && wave.orders.is_empty() {
+            return false;
+        }
+        let mut pinning = self.pinning.borrow_mut();
+        let (fetched, pins) = wave.run(&self.fetcher, &pinning.shelves);
+        let mut answers = self.answers.borrow_mut();
+        answers.extend(wave.unbaked.into_iter().zip(fetched));
+        // `init` takes the highest version that is baked, so a new pin may outdo an earlier answer.
+        if wave.orders.iter().any(|(_, order)| order.pin.is_none()) {
+            answers.retain(|remote, answer| {
+                let is_baked = answer.as_ref().is_ok_and(|fetched| !fetched.pins.is_empty());
+                !(is_baked && matches!(remote, Remote::Registry { .. }))
+            });
+        }
+        for ((user, _), pin) in wave.orders.into_iter().zip(pins) {
+            match pin.and_then(|pin| pinning.add(pin)) {
+                Ok(()) => answers.remove(&user),
+                Err(problem) => answers.insert(user, Err(problem)),
+            };
+        }
+        true
     }
 }

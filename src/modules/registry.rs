@@ -20,14 +20,14 @@ pub enum Whereabouts {
     Direct { url: Url, wants_token: bool },
 }
 
-/// For the newest matching version.
+/// Chooses the newest matching version.
 pub fn locate(
     hosts: &Hosts,
     host: &Host,
     path: &[String; 3],
     constraint: Option<&str>,
     client: RegistryClient,
-) -> Result<Whereabouts> {
+) -> Result<(Version, Whereabouts)> {
     let constraint = constraint.map_or(Ok(Constraint::default()), module_constraint)?;
     let base = hosts.service(host, "modules.v1")?.below(path.iter().map(String::as_str));
     let reply =
@@ -62,9 +62,10 @@ pub fn locate(
             url.has_tls() || !reply.url.has_tls() || !wants_token,
             "the registry wants its token sent over plain HTTP, to {url}"
         );
-        return Ok(Whereabouts::Direct { url, wants_token });
+        return Ok((version.clone(), Whereabouts::Direct { url, wants_token }));
     }
-    pointed_at(&reply, || location.map(str::to_owned)).map(Whereabouts::Source)
+    let source = pointed_at(&reply, || location.map(str::to_owned))?;
+    Ok((version.clone(), Whereabouts::Source(source)))
 }
 
 pub fn follow(hosts: &Hosts, url: &Url) -> Result<String> {

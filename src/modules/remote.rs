@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::checksum::ChecksumSource;
 use super::git::GitSource;
+use super::request::Request;
 use crate::net::{Url, WrittenUrl};
 use crate::provider::{Engine, Host, Version};
 
@@ -40,7 +41,7 @@ pub enum RegistryClient {
 }
 
 /// These are the formats of module archives that tfbake unpacks.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ArchiveFormat {
     Zip,
     Tar,
@@ -68,6 +69,10 @@ impl Remote {
             }
             Self::Unsupported { place, .. } => format!("module {}", place.expose()),
         }
+    }
+
+    pub fn can_be_baked(&self) -> bool {
+        Request::of(self).is_some()
     }
 
     /// Whether it names a commit or an exact version.

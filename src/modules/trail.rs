@@ -11,7 +11,7 @@ use super::remote::{ArchiveFormat, RegistryClient, Remote};
 use super::source::{Dialect, ModuleAddress, ModuleSource, SourceContext};
 use crate::hosts::Hosts;
 use crate::net::Url;
-use crate::provider::{Engine, Host};
+use crate::provider::{Engine, Host, Version};
 
 const MOST_POINTERS: usize = 5;
 
@@ -19,6 +19,8 @@ const MOST_POINTERS: usize = 5;
 pub struct Trail {
     /// Each source that a registry or a page pointed at, with what follows its `//`.
     pub steps: Vec<(Remote, String)>,
+    /// That which the first registry chose.
+    pub version: Option<Version>,
     pub end: End,
 }
 
@@ -46,11 +48,18 @@ pub struct Tracer<'a> {
 impl Tracer<'_> {
     pub fn trace(&self, start: &Remote) -> Result<Trail> {
         let mut steps = Vec::new();
-        let end = self.follow(start, &mut steps).map_err(|error| along(&steps, error))?;
-        Ok(Trail { steps, end })
+        let mut version = None;
+        let end =
+            self.follow(start, &mut steps, &mut version).map_err(|error| along(&steps, error))?;
+        Ok(Trail { steps, version, end })
     }
 
-    fn follow(&self, remote: &Remote, steps: &mut Vec<(Remote, String)>) -> Result<End> {
+    fn follow(
+        &self,
+        remote: &Remote,
+        steps: &mut Vec<(Remote, String)>,
+        version: &mut Option<Version>,
+    ) -> Result<End> {
         let source = match remote.clone() {
             Remote::Git(source) => return Ok(End::Git(source)),
             Remote::Archive { url, format, checksum } => {
@@ -66,7 +75,10 @@ impl Tracer<'_> {
                     RegistryClient::Engine(_) => self.hosts,
                     RegistryClient::Terragrunt => self.terragrunt_hosts,
                 };
-                match registry::locate(hosts, &host, &path, constraint.as_deref(), client)? {
+                let (chosen, whereabouts) =
+                    registry::locate(hosts, &host, &path, constraint.as_deref(), client)?;
+                version.get_or_insert(chosen);
+                match whereabouts {
                     Whereabouts::Source(source) => source,
                     Whereabouts::Direct { url, wants_token } => {
                         return Ok(End::Direct { url, token_of: wants_token.then_some(host) });
@@ -77,7 +89,7 @@ impl Tracer<'_> {
         ensure!(steps.len() < MOST_POINTERS, "its sources point at each other");
         let (next, subfolder) = parse_pointer(&source)?;
         steps.push((next.clone(), subfolder));
-        self.follow(&next, steps)
+        self.follow(&next, steps, version)
     }
 }
 

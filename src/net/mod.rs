@@ -25,6 +25,7 @@ use self::body::Exchange;
 pub use self::body::Stream;
 pub use self::download::{DownloadFailed, Resumable};
 pub use self::message::{Reply, Request};
+pub use self::no_proxy::is_loopback;
 use self::proxy::Peer;
 pub use self::proxy::Proxies;
 pub use self::redact::{WrittenUrl, redact};

@@ -42,10 +42,10 @@ impl NoProxy {
     /// `host` is as a URL has it: in lower case and ASCII, and in brackets if it is an IPv6
     /// address.
     pub fn covers(&self, host: &str, port: u16) -> bool {
-        let address = parse_address(host);
-        if host == "localhost" || address.is_some_and(|address| address.is_loopback()) {
+        if is_loopback(host) {
             return true;
         }
+        let address = parse_address(host);
         self.0.iter().any(|rule| {
             let has_host = match (&rule.hosts, address) {
                 (Hosts::All, _) => true,
@@ -84,6 +84,16 @@ impl Rule {
         };
         Self { hosts, port }
     }
+}
+
+/// `host` may have a port.
+pub fn is_loopback(host: &str) -> bool {
+    let name = if host.ends_with(']') {
+        host
+    } else {
+        host.rsplit_once(':').map_or(host, |(name, _)| name)
+    };
+    name == "localhost" || parse_address(name).is_some_and(|address| address.is_loopback())
 }
 
 fn parse_address(host: &str) -> Option<IpAddr> {

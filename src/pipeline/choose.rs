@@ -5,9 +5,11 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 
 use super::Project;
+use crate::baked::ModuleId;
 use crate::error::problem;
 use crate::lock::{Lock, LockMode};
 use crate::mirror::Mirror;
+use crate::modules::ModuleSelector;
 use crate::policy::locked::{self, LockChange};
 use crate::provider::{Address, Constraint};
 use crate::resolve::{self, Keep, Rules, Selection, Versions};
@@ -21,6 +23,7 @@ pub struct Actions {
     pub lock_mode: LockMode,
     pub upgrade: bool,
     pub upgrade_providers: Vec<Address>,
+    pub upgrade_modules: Vec<ModuleSelector>,
     pub upgrade_base: bool,
     pub prune: bool,
     pub pin_from: Option<Arc<Snapshot>>,
@@ -29,6 +32,10 @@ pub struct Actions {
 impl Actions {
     pub fn upgrades(&self, address: &Address) -> bool {
         self.upgrade || self.upgrade_providers.contains(address)
+    }
+
+    pub fn upgrades_module(&self, id: &ModuleId) -> bool {
+        self.upgrade || self.upgrade_modules.iter().any(|selector| selector.matches(id))
     }
 
     pub fn keep(&self, project: &Project, units: &[Unit]) -> Keep {
@@ -89,7 +96,7 @@ fn known_versions(lock: &Lock, actions: &Actions) -> Result<Versions> {
     if let Some(existing) = &actions.pin_from {
         let in_use = resolve::versions_of(existing.packages()?);
         ensure!(
-            !in_use.is_empty(),
+            !in_use.is_empty() || !existing.modules()?.is_empty(),
             problem!("the target of --pin-from holds no providers")
                 .hint("name the mirror or the image that the runners use today")
         );

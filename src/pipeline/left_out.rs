@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::Project;
+use crate::baked::ModulePins;
 use crate::files;
 use crate::phrase::listing;
 use crate::progress::Progress;
@@ -11,10 +12,12 @@ use crate::provider::PackageId;
 use crate::resolve::{self, Need};
 use crate::scan::{LIBRARIES, STACK_FOLDER, Scan, Unit};
 
-/// Names each folder that is no unit, and in which `init` would fail with the `available` packages.
+/// Names each folder that is no unit, and in which `init` would fail with the `available` packages
+/// and the baked `modules`.
 pub fn warn_of_standby<'a>(
     standby: &[Unit],
     available: impl IntoIterator<Item = &'a PackageId>,
+    modules: &ModulePins,
     progress: &Progress,
 ) {
     let available: Vec<&PackageId> = available.into_iter().collect();
@@ -30,6 +33,12 @@ pub fn warn_of_standby<'a>(
         folders.entry(lack).or_default().insert(&need.unit.path);
     }
     for unit in standby {
+        for module in &unit.modules {
+            if module.lack.is_some() || !module.pins.iter().all(|pin| modules.contains(pin)) {
+                let lack = format!("needs the module {}", module.source);
+                folders.entry(lack).or_default().insert(&unit.path);
+            }
+        }
         if let Some(cause) = unit.unresolved.first() {
             let lack = format!("does not resolve at {}: {}", cause.place, cause.reason);
             folders.entry(lack).or_default().insert(&unit.path);

@@ -32,7 +32,7 @@ struct Draft<'a> {
 }
 
 pub fn run(project: &Project, services: &Services) -> Result<Vec<WrittenLock>> {
-    let units = project.scan_for_units(services)?.units;
+    let units = project.scan_for_units(project.pinning_as_locked(services), services)?.units;
     project.require_resolved(&units, &services.progress)?;
     let lock = lock::read(&project.lock_path)?.unwrap_or_default();
     let sources = project.sources(&units, services);

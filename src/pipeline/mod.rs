@@ -1,10 +1,12 @@
 //! The main job, from top to bottom.
 
+mod baking;
 mod base;
 mod choose;
 pub mod init;
 mod left_out;
 pub mod lock_units;
+mod module_files;
 mod obtain;
 mod packages;
 mod plan;
@@ -13,12 +15,14 @@ mod release;
 
 use anyhow::Result;
 
+pub use self::baking::ModuleMode;
 pub use self::base::BaseName;
 pub use self::choose::Actions;
 pub use self::left_out::warn_of_standby;
 use self::plan::Plan;
 pub use self::project::{Folders, Project, Services, SourceKind, SourceSetting};
 pub use self::release::{Published, Release};
+use crate::baked::ModulePins;
 use crate::lock::{BasePin, LockFile};
 use crate::provider::Pin;
 
@@ -34,6 +38,7 @@ pub enum Goal<'a> {
 /// The outcome is what a run that succeeded has done.
 pub struct Outcome {
     pub packages: Vec<Pin>,
+    pub modules: ModulePins,
     pub lock_changed: bool,
     pub moves: Vec<String>,
     pub base: Option<BasePin>,
@@ -50,7 +55,12 @@ pub fn run(
 
     // The repository and its lock, to requirements. Other runs wait from here on.
     let lock_file = LockFile::open(&project.lock_path, actions.lock_mode, progress)?;
-    let scan = project.requirements(services)?;
+    let pinning = project.pinning_for_run(
+        &lock_file.stored.clone().unwrap_or_default(),
+        actions,
+        services,
+    )?;
+    let scan = project.requirements(pinning, services)?;
     let mut mirror = project.open_mirror(services)?;
 
     // Requirements to a selection; meanwhile the base and the tags are looked up.
@@ -69,5 +79,5 @@ pub fn run(
         None => None,
     };
     let packages = staged.packages.into_iter().map(|obtained| obtained.pin).collect();
-    Ok(Outcome { packages, lock_changed, moves, base: plan.base, published })
+    Ok(Outcome { packages, modules: plan.modules, lock_changed, moves, base: plan.base, published })
 }

@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 
 use anyhow::{Context, Result, ensure};
 
+use super::module_files;
 use super::obtain::{Demand, Obtained, PackageFinder};
 use super::plan::Plan;
 use crate::artifact::{Artifact, ContentHash};
@@ -53,8 +54,13 @@ pub fn stage_all(plan: &Plan, mirror: &Mirror) -> Result<StagedPackages> {
         }
         None => Ok(()),
     };
-    let (outputs, base) = parallel::join(|| error::all(parallel::map(&jobs, Job::run)), push_base);
-    let (outputs, ()) = error::both(outputs, base)?;
+    let stage_packages = || error::all(parallel::map(&jobs, Job::run));
+    let stage_rest = || {
+        let (modules, base) = parallel::join(|| module_files::stage_all(plan, mirror), push_base);
+        error::both(modules, base)
+    };
+    let (outputs, rest) = parallel::join(stage_packages, stage_rest);
+    let (outputs, ((), ())) = error::both(outputs, rest)?;
 
     let mut packages = Vec::new();
     let mut layers: Vec<Vec<ArtifactLayer>> = runners.iter().map(|_| Vec::new()).collect();

@@ -4,7 +4,8 @@ use anyhow::Result;
 
 use super::obtain::Obtained;
 use super::release::StartedRelease;
-use super::{Actions, Goal, Project, Services, base, choose, warn_of_standby};
+use super::{Actions, Goal, Project, Services, baking, base, choose, warn_of_standby};
+use crate::baked::{ModuleChange, ModulePins};
 use crate::lock::{BasePin, Lock, LockFile};
 use crate::mirror::{Mirror, cli_config};
 use crate::policy::locked::{self, LockChange};
@@ -26,6 +27,8 @@ pub struct Plan<'a> {
     pub selection: Selection<'a>,
     /// The selection, on every platform.
     pub ids: Vec<PackageId>,
+    /// Those that the units need.
+    pub modules: ModulePins,
     pub base: Option<BasePin>,
     /// `None` for a run that makes no image.
     pub release: Option<StartedRelease<'a>>,
@@ -45,6 +48,7 @@ impl<'a> Plan<'a> {
         if lock_file.stored.is_none() {
             locked::allow(actions.lock_mode, LockChange::Create)?;
         }
+        let modules = baking::used_pins(units, actions)?;
         let previous = lock_file.stored.clone().unwrap_or_default();
         let mut sources = project.sources(units, services);
         if let Some(existing) = &actions.pin_from {
@@ -75,6 +79,7 @@ impl<'a> Plan<'a> {
             previous,
             selection,
             ids,
+            modules,
             base,
             release,
             keep,
@@ -84,9 +89,14 @@ impl<'a> Plan<'a> {
         Ok(plan)
     }
 
+    fn next_module_pins(&self) -> ModulePins {
+        self.project.next_module_pins(&self.previous, &self.modules, self.keep)
+    }
+
     /// Pins for platforms that this run was not asked about stay with their version, until `--prune`.
     fn next_lock<'p>(&self, pins: impl Iterator<Item = &'p Pin>) -> Result<Lock> {
         let mut next = Lock::new(self.base.clone());
+        next.modules = self.next_module_pins();
         for pin in self.previous.pins() {
             if self.keep != Keep::Nothing && self.selection.has(&pin.id) {
                 next.insert(pin.clone());
@@ -115,6 +125,12 @@ impl<'a> Plan<'a> {
         if self.keep == Keep::Nothing {
             inventory.packages.retain(|id, _| lock.get(id).is_some());
         }
+        // `init` takes the highest version that it is offered, so none but the pinned may stay.
+        if self.keep == Keep::Nothing || !self.modules.is_empty() {
+            inventory.modules.retain(|pin| lock.modules.contains(pin));
+        }
+        inventory.modules.extend(self.modules.iter());
+
         let mut beside = Transaction::default();
         cli_config::write_beside(&self.project.mirror_path, &mut beside, &self.services.progress)?;
         let lock_changed = lock_file.write(&lock, &mut beside)?;
@@ -125,7 +141,12 @@ impl<'a> Plan<'a> {
     /// Tells the user what has moved, and what may still go wrong. Gives the moves.
     pub fn report(&self, scan: &Scan, mirror: &Mirror) -> Result<Vec<String>> {
         let progress = &self.services.progress;
-        let moves = self.selection.moves();
+        let mut moves = self.selection.moves();
+        for change in ModuleChange::between(&self.previous.modules, &self.next_module_pins()) {
+            if let ModuleChange::Replaced { .. } | ModuleChange::Moved { .. } = change {
+                moves.push(change.to_string());
+            }
+        }
         for moved in &moves {
             progress.note(moved);
         }
@@ -138,7 +159,7 @@ impl<'a> Plan<'a> {
         for id in mirror.present()?.keys() {
             self.warn_if_it_shadows(id, mirror);
         }
-        warn_of_standby(&scan.standby, &self.ids, progress);
+        warn_of_standby(&scan.standby, &self.ids, &self.modules, progress);
         Ok(moves)
     }
 

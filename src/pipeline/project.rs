@@ -6,13 +6,14 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::ModuleMode;
 use crate::artifact::Platform;
 use crate::cache::Cache;
 use crate::environment::Environment;
 use crate::error::{self, problem};
 use crate::hosts::Hosts;
 use crate::mirror::Mirror;
-use crate::modules::Modules;
+use crate::modules::{Modules, Pinning, ReachableHosts, Unbaked};
 use crate::net::Url;
 use crate::oci::registry::Registries;
 use crate::phrase::{count, listing};
@@ -51,8 +52,9 @@ pub struct Project {
     /// Units that may stay unresolved.
     pub waived: Folders,
     pub allow_unresolved: bool,
-    /// From which runners can fetch remote modules.
-    pub reachable_hosts: Vec<String>,
+    /// `None` where neither a flag nor `tfbake.toml` says.
+    pub module_mode: Option<ModuleMode>,
+    pub reachable_hosts: ReachableHosts,
     pub offline: bool,
     pub require_signature: bool,
     pub lock_path: PathBuf,
@@ -93,7 +95,7 @@ pub enum SourceKind {
 }
 
 impl Project {
-    pub fn scan(&self, services: &Services) -> Result<Scan> {
+    pub fn scan(&self, pinning: Pinning, services: &Services) -> Result<Scan> {
         let options = scan::Options {
             paths: &self.paths,
             working_folder: &self.working_folder,
@@ -109,6 +111,7 @@ impl Project {
                 services.cache.clone(),
                 services.progress.clone(),
                 self.offline,
+                pinning,
             ),
             &services.progress,
         )?;
@@ -130,10 +133,10 @@ impl Project {
     }
 
     /// For a run that makes a mirror, which stops at an unresolved unit and warns of the rest.
-    pub(super) fn requirements(&self, services: &Services) -> Result<Scan> {
-        let scan = self.scan_for_units(services)?;
+    pub(super) fn requirements(&self, pinning: Pinning, services: &Services) -> Result<Scan> {
+        let scan = self.scan_for_units(pinning, services)?;
         self.require_resolved(&scan.units, &services.progress)?;
-        self.warn_of_remote_modules(&scan.units, &services.progress);
+        self.warn_of_unbaked_modules(&scan.units, &services.progress);
         self.warn_of_refused_locks(&scan.units, &services.progress);
         Ok(scan)
     }
@@ -148,8 +151,8 @@ impl Project {
     }
 
     /// For a command whose answer would be wrong if there were no unit.
-    pub fn scan_for_units(&self, services: &Services) -> Result<Scan> {
-        let scan = self.scan(services)?;
+    pub fn scan_for_units(&self, pinning: Pinning, services: &Services) -> Result<Scan> {
+        let scan = self.scan(pinning, services)?;
         let is_empty = |path: &&PathBuf| {
             !scan.units.iter().any(|unit| {
                 unit.folder.starts_with(if path.is_dir() {
@@ -186,7 +189,7 @@ impl Project {
         for unit in units {
             let is_waived = !unit.unresolved.is_empty()
                 && (self.allow_unresolved || self.waived.contains(&unit.folder));
-            for cause in &unit.unresolved {
+            for cause in unit.unresolved.iter().filter(|cause| cause.unbaked.is_none()) {
                 causes.entry((is_waived, cause)).or_default().push(&unit.path);
             }
         }
@@ -224,6 +227,7 @@ impl Project {
         if let Some(last) = problems.last_mut() {
             last.hint = Some(hint);
         }
+        problems.extend(refusals_to_bake(units));
         error::none(problems)
     }
 
@@ -237,19 +241,6 @@ impl Project {
                     unit.path
                 ));
             }
-        }
-    }
-
-    fn warn_of_remote_modules(&self, units: &[Unit], progress: &Progress) {
-        let modules = units.iter().flat_map(|unit| &unit.modules);
-        let hosts: BTreeSet<_> =
-            modules.flat_map(|module| module.hosts_outside(&self.reachable_hosts)).collect();
-        if !hosts.is_empty() {
-            progress.warn(&format!(
-                "a mirror holds no modules, so init will still fetch some from {}; `tfbake check` \
-                 lists them, and reachable_hosts in tfbake.toml accepts a host",
-                listing(hosts)
-            ));
         }
     }
 
@@ -293,4 +284,16 @@ impl Project {
         sources.own_mirror = Some(self.mirror_path.clone());
         sources
     }
+}
+
+/// No waiver covers these: the user has asked for modules that the mirror would lack.
+fn refusals_to_bake(units: &[Unit]) -> Vec<error::Problem> {
+    let causes = units.iter().flat_map(|unit| &unit.unresolved);
+    let causes: BTreeSet<&Cause> = causes.filter(|cause| cause.unbaked.is_some()).collect();
+    let problem_of = |cause: &Cause| {
+        let (reason, cure) = cause.reason.split_once('\n').unwrap_or((&cause.reason, ""));
+        let problem = problem!("{}: {reason}", cause.place).hint(cure);
+        if cause.unbaked == Some(Unbaked::Altered) { problem.verdict() } else { problem }
+    };
+    causes.into_iter().map(problem_of).collect()
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::baked::ModuleId;
 use crate::error::{Problem, problem};
 use crate::lock::{self, BasePin, Lock, LockMode};
 use crate::oci::{Digest, Reference};
@@ -17,6 +18,9 @@ pub enum LockChange<'a> {
     AddPackages(Vec<&'a PackageId>),
     /// Their pins would be changed or dropped.
     ChangePackages(Vec<&'a PackageId>),
+    /// By their sources and places.
+    AddModules(Vec<String>),
+    ChangeModules(Vec<&'a ModuleId>),
     /// From this pin.
     ChangeBase(Option<&'a BasePin>),
 }
@@ -44,6 +48,10 @@ pub fn allow(mode: LockMode, change: LockChange) -> Result<(), Problem> {
         }
         LockChange::AddPackages(ids) => format!("it lacks {}", listing(ids)),
         LockChange::ChangePackages(ids) => format!("in {}", listing(ids)),
+        LockChange::AddModules(modules) => {
+            format!("it has no pin for the module {}", listing(modules))
+        }
+        LockChange::ChangeModules(ids) => format!("in the module {}", listing(ids)),
         LockChange::ChangeBase(pin) => format!("its base is {}", listing(pin)),
     };
     Err(problem!("--locked was given, and {} would change: {what}", lock::FILE_NAME)
@@ -67,6 +75,11 @@ pub fn allow_next(
         all.into_iter().filter(|id| previous.get(id) != next.get(id)).collect();
     if !changed.is_empty() {
         return allow(mode, LockChange::ChangePackages(changed));
+    }
+    let mut changed: Vec<&ModuleId> = previous.modules.iter().map(|pin| &pin.id).collect();
+    changed.retain(|id| previous.modules.get(id) != next.modules.get(id));
+    if !changed.is_empty() {
+        return allow(mode, LockChange::ChangeModules(changed));
     }
     if previous.base != next.base {
         return allow(mode, LockChange::ChangeBase(previous.base.as_ref()));

@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use crate::modules::Unbaked;
+
 /// A place is a line of a file, as messages name it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct Place {
@@ -25,6 +27,9 @@ pub struct Cause {
     /// Set where what is missing is what a template lacks.
     #[serde(skip)]
     pub lack: Option<Lack>,
+    /// Set where a module fails by the rules of baking, and not by its own fault.
+    #[serde(skip)]
+    pub unbaked: Option<Unbaked>,
 }
 
 /// A lack is something that a template gets only from the place that it is copied to.
@@ -50,7 +55,7 @@ impl Fork {
 
 impl Cause {
     pub fn new(place: Place, reason: impl Into<String>) -> Self {
-        Self { place, reason: reason.into(), fork: None, lack: None }
+        Self { place, reason: reason.into(), fork: None, lack: None, unbaked: None }
     }
 
     pub fn for_lack_of(self, lack: Lack) -> Self {

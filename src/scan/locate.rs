@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use super::reading::Reading;
 use super::workspace::Located;
 use super::{Cause, Place, RemoteModule};
-use crate::files;
-use crate::modules::{self, Dialect, ModuleAddress, ModuleSource, Remote, SourceContext};
+use crate::modules::{self, Dialect, ModuleAddress, ModuleSource, Remote, SourceContext, Unbaked};
 use crate::net::WrittenUrl;
+use crate::{error, files};
 
 const DEFAULT_HOST_VARIABLE: &str = "TG_TF_DEFAULT_REGISTRY_HOST";
 
@@ -42,7 +42,7 @@ impl Reading<'_> {
                 Ok(Located { package, folder, is_fetched: false })
             }
             ModuleAddress::Remote(remote) => {
-                let package = self.fetch(written, &remote).map_err(fail)?;
+                let package = self.fetch(written, &remote)?;
                 let folder = modules::descend(&package, &subfolder).map_err(fail)?;
                 Ok(Located { package, folder, is_fetched: true })
             }
@@ -79,19 +79,32 @@ impl Reading<'_> {
         Ok(())
     }
 
-    fn fetch(&mut self, written: WrittenSource, remote: &Remote) -> Result<PathBuf, String> {
-        let fetched = self.modules.get(remote);
-        let hosts = match &fetched {
-            Ok(fetched) => fetched.hosts.clone(),
-            Err(_) => Vec::from_iter(remote.host()),
+    fn fetch(&mut self, written: WrittenSource, remote: &Remote) -> Result<PathBuf, Cause> {
+        let mut module = RemoteModule {
+            source: WrittenUrl::new(written.source).to_string(),
+            hosts: Vec::from_iter(remote.host()),
+            place: written.place.clone(),
+            can_be_baked: remote.can_be_baked(),
+            pins: Vec::new(),
+            lack: None,
+        };
+        let fetched = match self.modules.get(remote) {
+            Ok(fetched) => fetched,
+            Err(problem) => {
+                let message = problem.message.clone();
+                let unbaked = error::find::<Unbaked>(&problem.into()).copied();
+                let verb = if unbaked.is_some() { "bake" } else { "fetch" };
+                let reason = format!("cannot {verb} the module {remote}: {message}");
+                module.lack = (unbaked == Some(Unbaked::Missing)).then_some(message);
+                self.note_remote(module);
+                return Err(Cause { unbaked, ..Cause::new(written.place.clone(), reason) });
+            }
         };
         self.note_remote(RemoteModule {
-            source: WrittenUrl::new(written.source).to_string(),
-            hosts,
-            place: written.place.clone(),
+            hosts: fetched.hosts.clone(),
+            pins: fetched.pins.clone(),
+            ..module
         });
-        let fetched = fetched
-            .map_err(|problem| format!("cannot fetch the module {remote}: {}", problem.message))?;
         let mut names = self.evaluator.disk.fetched.borrow_mut();
         names.entry(fetched.package.clone()).or_insert_with(|| remote.to_string());
         Ok(fetched.folder())

@@ -44,9 +44,10 @@ pub use self::cause::{Cause, Fork, Lack, Place};
 use self::declarations::DeclarationCache;
 use self::reading::Findings;
 pub use self::walk::{LIBRARIES, STACK_FOLDER};
+use crate::baked::ModulePin;
 use crate::environment::Environment;
 use crate::error::problem;
-use crate::modules::Modules;
+use crate::modules::{Modules, ReachableHosts, Unbaked};
 use crate::progress::Progress;
 use crate::provider::unit_lock::{Locked, UnitLock};
 use crate::provider::{Address, Constraint, Engine};
@@ -142,6 +143,14 @@ pub struct RemoteModule {
     pub hosts: Vec<String>,
     #[serde(flatten)]
     pub place: Place,
+    #[serde(skip)]
+    pub can_be_baked: bool,
+    /// None unless it is baked.
+    #[serde(skip)]
+    pub pins: Vec<ModulePin>,
+    /// For one that should be baked and has no pin, what is pinned in its place.
+    #[serde(skip)]
+    pub lack: Option<String>,
 }
 
 /// This is a unit's `.terraform.lock.hcl`, with the name that messages give it.
@@ -162,18 +171,19 @@ impl Requirement {
 }
 
 impl RemoteModule {
-    /// Those of its hosts that are not among the reachable ones, with or without their port.
-    pub fn hosts_outside(&self, reachable: &[String]) -> Vec<&String> {
-        let is_reachable = |host: &str| {
-            let names = [host, host.split(':').next().unwrap_or_default()];
-            reachable.iter().any(|known| names.iter().any(|name| known.eq_ignore_ascii_case(name)))
-        };
-        self.hosts.iter().filter(|host| !is_reachable(host)).collect()
+    /// The hosts that `init` would have to reach for it, and cannot.
+    pub fn hosts_outside(&self, reachable: &ReachableHosts) -> Vec<&String> {
+        if !self.pins.is_empty() {
+            return Vec::new();
+        }
+        self.hosts.iter().filter(|host| !reachable.contains(host)).collect()
     }
 }
 
 impl Unit {
-    fn new(path: String, folder: PathBuf, engine: Engine, findings: Findings) -> Self {
+    fn new(path: String, folder: PathBuf, engine: Engine, mut findings: Findings) -> Self {
+        // That is no unknown, and the module's own record tells of it.
+        findings.unresolved.retain(|cause| cause.unbaked != Some(Unbaked::Missing));
         Self {
             path,
             folder,

@@ -14,13 +14,15 @@ use super::reading::{Findings, Reading};
 use super::uses::{Root, Use};
 use super::workspace::{CONFIGURATION, Workspace};
 use crate::environment::Environment;
-use crate::modules::Modules;
+use crate::modules::{Modules, Unbaked};
 use crate::phrase::listing;
 use crate::provider::{Address, Engine};
 use crate::{files, limits};
 
 /// A shorter value is no secret, and hiding it would garble messages.
 const SHORTEST_SECRET: usize = 6;
+/// A variable with one of these in its name holds a secret, and not a ref or a host.
+const SECRET_WORDS: [&str; 5] = ["TOKEN", "SECRET", "PASSWORD", "CREDENTIAL", "_KEY"];
 
 /// A scanner reads units for one engine and one site.
 pub struct Scanner<'a> {
@@ -67,6 +69,7 @@ impl Scanner<'_> {
                 }
             }
         }
+        outcome.refuse_secrets_in_pins();
         outcome.hide_variables();
         outcome
     }
@@ -155,8 +158,9 @@ impl Scanner<'_> {
 }
 
 impl UnitAnswer {
+    /// Whether it is baked or not must not decide what a folder is taken for.
     pub fn is_resolved(&self) -> bool {
-        self.findings.unresolved.is_empty()
+        self.findings.unresolved.iter().all(|cause| cause.unbaked.is_some())
     }
 
     /// Whether a lock file or a backend shows that the folder is run by itself.
@@ -210,6 +214,28 @@ impl UnitAnswer {
         }
     }
 
+    /// A pin leaves out a login, but would keep a token that is part of a path.
+    fn refuse_secrets_in_pins(&mut self) {
+        let Findings { modules, unresolved, .. } = &mut self.findings;
+        for (value, name) in &self.secrets {
+            let is_secret = SECRET_WORDS.iter().any(|word| name.to_uppercase().contains(word));
+            if !is_secret || value.len() < SHORTEST_SECRET {
+                continue;
+            }
+            for module in modules.iter() {
+                if module.pins.iter().any(|pin| pin.id.to_string().contains(value)) {
+                    let reason = format!(
+                        "cannot bake the module {}: the lock would show ${name}, which is part of \
+                         its address\ngive it as the URL's login",
+                        module.source
+                    );
+                    let cause = Cause::new(module.place.clone(), reason);
+                    unresolved.push(Cause { unbaked: Some(Unbaked::Refused), ..cause });
+                }
+            }
+        }
+    }
+
     /// Puts `${NAME}` wherever a message would show a variable's value.
     fn hide_variables(&mut self) {
         let findings = &mut self.findings;
@@ -225,6 +251,7 @@ impl UnitAnswer {
             }
             for module in &mut findings.modules {
                 module.source = hide(&module.source);
+                module.lack = module.lack.as_deref().map(hide);
             }
             let origins = findings
                 .providers

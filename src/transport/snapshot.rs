@@ -7,14 +7,17 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 
 use super::{Holdings, Location, Target, View};
+use crate::artifact::Artifact;
+use crate::baked::{ModulePin, ModulePins};
 use crate::error::problem;
 use crate::files::{self, Staging};
+use crate::modules::Shelf;
 use crate::oci::registry::Registries;
 use crate::parallel::TryOnce;
 use crate::provider::{Address, Hash, Layout, Package, PackageId, Trust, Version};
 use crate::source::{Absent, Offer, Source, signature};
 
-/// A snapshot is a target that serves as a source of packages.
+/// A snapshot is a target that serves as a source of packages and of pinned modules.
 pub struct Snapshot {
     location: Location,
     registries: Arc<Registries>,
@@ -45,15 +48,24 @@ impl Snapshot {
         Ok(ids)
     }
 
+    pub fn modules(&self) -> Result<&ModulePins> {
+        Ok(&self.opened()?.modules)
+    }
+
     /// Writes the package's zip at `path`.
     fn retrieve(&self, id: &PackageId, path: &Path) -> Result<()> {
         let name = self.location.to_string();
         let Some((view, found)) = self.opened()?.stored_package(id) else {
             bail!("cannot take {id} from {name}: a lock holds no packages");
         };
+        self.extract(view, found.artifact(), path)
+    }
+
+    fn extract(&self, view: &View, artifact: Artifact, path: &Path) -> Result<()> {
         let staging = Staging::new(files::parent(path))?;
-        let staged = view.extract(&[found.artifact()], &staging, &name)?;
-        files::publish(&staged[&id.artifact_id()], path)
+        let staged =
+            view.extract(std::slice::from_ref(&artifact), &staging, &self.location.to_string())?;
+        files::publish(&staged[&artifact.id], path)
     }
 
     fn absent(&self, id: &PackageId) -> Result<anyhow::Error> {
@@ -70,6 +82,22 @@ fn proven_trust(package: &Package) -> Result<Trust> {
         return Ok(Trust::FirstUse);
     }
     Ok(Trust::Signed { key: signature::recheck(package)?.fingerprint })
+}
+
+impl Shelf for Snapshot {
+    fn take(&self, pin: &ModulePin, path: &Path) -> Result<()> {
+        let holdings = self.opened()?;
+        match holdings.views.first() {
+            Some(view) if holdings.modules.contains(pin) => {
+                self.extract(view, pin.artifact(), path)
+            }
+            _ => bail!("{} does not hold {}", self.location, pin.id),
+        }
+    }
+
+    fn is_local(&self) -> bool {
+        Source::is_local(self)
+    }
 }
 
 impl Source for Snapshot {

@@ -1,5 +1,6 @@
 //! "Will every unit initialise from this?", judged as `init` would judge it.
 
+mod module;
 mod provider;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -7,20 +8,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use crate::artifact::Platform;
-use crate::phrase::listing;
+use crate::modules::ReachableHosts;
 use crate::provider::{Address, Constraint, Layout, Version};
 use crate::resolve::Need;
-use crate::scan::{Place, RemoteModule, Unit};
-use crate::transport::{Catalog, Holdings, Target};
+use crate::scan::{Place, Unit};
+use crate::transport::{Holdings, Target};
 
-/// A check holds the units of a repository against the catalogs of a target.
+/// A check holds the units of a repository against the holdings of a target.
 pub struct Check<'a> {
     pub units: &'a [Unit],
-    pub catalogs: &'a [Catalog],
+    pub holdings: &'a Holdings,
     pub platforms: &'a [Platform],
     /// For a lock, which stands for a mirror that is yet to be made.
     pub layout: Layout,
-    pub reachable_hosts: &'a [String],
+    pub reachable_hosts: &'a ReachableHosts,
     /// The command that makes the target again.
     pub rebuild: &'a str,
 }
@@ -118,7 +119,7 @@ impl Check<'_> {
             }
         }
         for module in &unit.modules {
-            if let Some(finding) = self.judge_module(module) {
+            if let Some(finding) = module::judge(self, module) {
                 findings.push((finding, vec![module.place.clone()]));
             }
         }
@@ -133,26 +134,6 @@ impl Check<'_> {
             findings.push((finding, vec![cause.place.clone()]));
         }
         findings
-    }
-
-    fn judge_module(&self, module: &RemoteModule) -> Option<Finding> {
-        let outside = module.hosts_outside(self.reachable_hosts);
-        if outside.is_empty() {
-            return None;
-        }
-        Some(Finding {
-            kind: GapKind::RemoteModule,
-            message: format!("{}: {}", GapKind::RemoteModule.headline(), module.source),
-            detail: format!(
-                "a mirror holds providers only, so init fetches this from {}",
-                listing(&outside)
-            ),
-            fix: format!(
-                "copy the module into the repository or, if runners can reach it, put \
-                 reachable_hosts = {outside:?} in tfbake.toml"
-            ),
-            provider: None,
-        })
     }
 }
 

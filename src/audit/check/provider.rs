@@ -32,7 +32,7 @@ pub fn judge(check: &Check, need: Need, platform: &Platform) -> Option<Finding> 
     let Requirement { address, constraint, .. } = need.requirement;
     let serves_platform =
         |catalog: &&Catalog| catalog.platform.as_ref().is_none_or(|own| own == platform);
-    let catalog = check.catalogs.iter().find(serves_platform);
+    let catalog = check.holdings.catalogs.iter().find(serves_platform);
     let packages = match catalog {
         Some(catalog) => catalog.all_ids().filter(|id| id.address == *address).collect(),
         None => Vec::new(),
@@ -148,7 +148,8 @@ impl<'a> Install<'a> {
     }
 
     fn no_image_for_platform(&self) -> Obstacle {
-        let platforms = self.check.catalogs.iter().filter_map(|catalog| catalog.platform.as_ref());
+        let platforms =
+            self.check.holdings.catalogs.iter().filter_map(|catalog| catalog.platform.as_ref());
         let detail = format!("the image is built only for {}", listing(platforms));
         self.missing(detail, &format!(" --platform {}", self.platform))
     }

@@ -2,13 +2,12 @@ use anyhow::Result;
 use indicatif::BinaryBytes;
 use serde::Serialize;
 
-use crate::cache::Usage;
+use crate::cache::{Kept, Usage};
 use crate::cli::flags::Json;
 use crate::cli::{Answer, Settings, terminal};
 use crate::error::problem;
 use crate::lock;
 use crate::phrase::count;
-use crate::provider::Pin;
 
 /// Shows where the cache is and how large, and prunes it
 #[derive(clap::Args)]
@@ -19,7 +18,7 @@ pub struct Args {
     /// Empty it, once no other run is using it
     #[arg(long)]
     prune: bool,
-    /// With --prune, keep the modules, and the packages that this project's tfbake.lock pins
+    /// With --prune, keep what this project's tfbake.lock pins, and the modules that a scan reads
     #[arg(long, requires = "prune")]
     keep_locked: bool,
     #[command(flatten)]
@@ -44,8 +43,10 @@ impl Args {
                     .hint("run this in the project, or leave out --keep-locked")
             };
             let lock = lock::read(&settings.lock_path())?.ok_or_else(no_lock)?;
-            let pins: Vec<Pin> = lock.pins().cloned().collect();
-            cache.prune(Some(&pins))?;
+            cache.prune(Some(&Kept {
+                packages: lock.pins().cloned().collect(),
+                module_files: lock.modules.iter().map(|pin| pin.sha256).collect(),
+            }))?;
         } else if self.prune {
             cache.prune(None)?;
         }

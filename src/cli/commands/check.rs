@@ -3,13 +3,14 @@ use serde::Serialize;
 
 use crate::artifact::Platform;
 use crate::audit::check::{self, Check, Gap};
+use crate::cache::Cache;
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, terminal};
 use crate::phrase::{count, listing};
 use crate::provider::Layout;
 use crate::scan::{Cause, Scan};
 use crate::transport::Location;
-use crate::{error, pipeline};
+use crate::{error, pipeline, scratch};
 
 /// Answers whether every unit will initialise from a mirror, an image or tfbake.lock
 #[derive(clap::Args)]
@@ -51,15 +52,22 @@ struct Unresolved<'a> {
 
 impl Args {
     pub fn run(self, settings: &Settings) -> Result<Answer> {
-        let (mut project, services) = settings.project(
+        let (mut project, mut services) = settings.project(
             &self.repository,
             &self.platforms,
             &Mirroring { layout: self.layout, ..Mirroring::default() },
         )?;
-        let Scan { units, standby, .. } = project.scan_for_units(&services)?;
         let target = settings.open(&self.against)?;
         target.require_whole()?;
         let holdings = target.read()?;
+        // Inside a runner, the job's user may have no home.
+        let needs_scratch = !holdings.modules.is_empty() && services.cache.staging().is_err();
+        let scratch = needs_scratch.then(scratch::folder).transpose()?;
+        if let Some(scratch) = &scratch {
+            services.cache = Cache::new(scratch.fresh_path(), services.progress.clone());
+        }
+        let pinning = project.pinning_of_target(&self.against, &target, &holdings, &services);
+        let Scan { units, standby, .. } = project.scan_for_units(pinning, &services)?;
         let is_of_an_image = check::is_of_an_image(&target, &holdings);
         if is_of_an_image && self.platforms.platform.is_empty() {
             project.platforms = check::image_platforms(&project.platforms, &target, &holdings);
@@ -71,14 +79,19 @@ impl Args {
 
         let gaps = Check {
             units: &units,
-            catalogs: &holdings.catalogs,
+            holdings: &holdings,
             platforms: &project.platforms,
             layout: project.layout,
             reachable_hosts: &project.reachable_hosts,
             rebuild: &rebuild,
         }
         .gaps();
-        pipeline::warn_of_standby(&standby, holdings.records().into_keys(), &services.progress);
+        pipeline::warn_of_standby(
+            &standby,
+            holdings.records().into_keys(),
+            &holdings.modules,
+            &services.progress,
+        );
         let resolved = project.require_resolved(&units, &services.progress);
 
         let unresolved = units

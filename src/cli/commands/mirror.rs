@@ -1,14 +1,14 @@
 use anyhow::Result;
 use serde::Serialize;
 
+use crate::baked::ModulePin;
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, terminal};
 use crate::lock::{self, BasePin};
-use crate::phrase::count;
 use crate::pipeline::{self, Goal, Outcome, Project};
 use crate::provider::{Layout, Pin};
 
-/// Downloads and verifies the providers into a mirror, with .terraformrc and tfbake.lock
+/// Downloads and verifies the providers and modules into a mirror, with .terraformrc and tfbake.lock
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  tfbake mirror live --platform linux_amd64 --platform darwin_arm64\n  \
@@ -33,18 +33,21 @@ pub struct Report<'a> {
     lock_changed: bool,
     base: &'a Option<BasePin>,
     providers: &'a [Pin],
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    modules: Vec<&'a ModulePin>,
     moves: &'a [String],
 }
 
 impl<'a> Report<'a> {
     pub fn new(outcome: &'a Outcome, project: &Project, settings: &Settings) -> Self {
-        let Outcome { packages, lock_changed, base, moves, .. } = outcome;
+        let Outcome { packages, modules, lock_changed, base, moves, .. } = outcome;
         Self {
             mirror: settings.shown(&project.mirror_path),
             layout: project.layout,
             lock_changed: *lock_changed,
             base,
             providers: packages,
+            modules: modules.iter().collect(),
             moves,
         }
     }
@@ -64,7 +67,9 @@ impl<'a> Report<'a> {
             if self.lock_changed { "was updated" } else { "is unchanged" }
         );
         let table = terminal::table("", &self.providers.iter().map(row).collect::<Vec<_>>());
-        format!("{table}{} in {}; {lock}\n", count(self.providers.len(), "package"), self.mirror)
+        let modules = terminal::module_table(self.modules.iter().copied());
+        let contents = terminal::packages_and_modules(self.providers.len(), self.modules.len());
+        format!("{table}{modules}{contents} in {}; {lock}\n", self.mirror)
     }
 }
 

@@ -28,13 +28,14 @@ impl Args {
     pub fn run(self, settings: &Settings) -> Result<Answer> {
         let (project, services) =
             settings.project(&self.repository, &Platforms::default(), &Mirroring::default())?;
+        let pinning = project.pinning_as_locked(&services);
         if self.versions_tf {
-            let units = project.scan_for_units(&services)?.units;
+            let units = project.scan_for_units(pinning, &services)?.units;
             project.require_resolved(&units, &services.progress)?;
             return terminal::print(&resolve::versions_tf(&units, &project.engines)?)
                 .map(|()| Answer::Yes);
         }
-        let scan = project.scan(&services)?;
+        let scan = project.scan(pinning, &services)?;
         terminal::report(self.output.json, &scan, || text(&scan, project.engines.len() > 1))?;
         let unresolved = scan.units.iter().filter(|unit| !unit.unresolved.is_empty()).count();
         if unresolved > 0 {

@@ -2,6 +2,7 @@
 
 mod checkout;
 mod command;
+mod pack;
 mod repository;
 mod ssh_key;
 
@@ -34,7 +35,7 @@ impl GitSource {
         }
     }
 
-    fn revision_or_head(&self) -> &str {
+    pub(super) fn revision_or_head(&self) -> &str {
         self.revision.as_deref().unwrap_or("HEAD")
     }
 

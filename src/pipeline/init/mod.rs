@@ -47,7 +47,8 @@ pub fn propose(
     services: &Services,
 ) -> Result<Proposal> {
     let root = &project.working_folder;
-    let Scan { mut units, standby, .. } = project.scan_for_units(services)?;
+    let Scan { mut units, standby, .. } =
+        project.scan_for_units(project.pinning_as_locked(services), services)?;
     let engines =
         if named_engines.is_empty() { engines_in_use(&units) } else { named_engines.to_vec() };
     units.retain(|unit| engines.contains(&unit.engine));

@@ -1,0 +1,43 @@
+//! Whether `init` will get a remote module.
+
+use super::{Check, Finding, GapKind};
+use crate::phrase::listing;
+use crate::scan::RemoteModule;
+
+pub fn judge(check: &Check, module: &RemoteModule) -> Option<Finding> {
+    let (detail, fix) = fault(check, module)?;
+    Some(Finding {
+        kind: GapKind::RemoteModule,
+        message: format!("{}: {}", GapKind::RemoteModule.headline(), module.source),
+        detail,
+        fix,
+        provider: None,
+    })
+}
+
+/// With its cure.
+fn fault(check: &Check, module: &RemoteModule) -> Option<(String, String)> {
+    let rebuild = check.rebuild;
+    if let Some(lack) = &module.lack {
+        return Some((lack.clone(), format!("run `{rebuild} --modules bake`")));
+    }
+    let damaged = check.holdings.damaged_modules();
+    if let Some(damage) = module.pins.iter().find_map(|pin| damaged.get(&pin.id)) {
+        return Some((damage.to_string(), format!("copy the mirror again, or run `{rebuild}`")));
+    }
+    let outside = module.hosts_outside(check.reachable_hosts);
+    if outside.is_empty() {
+        return None;
+    }
+    let (detail, cure) = if module.can_be_baked {
+        ("it is not baked", format!("put modules = \"bake\" in tfbake.toml and run `{rebuild}`"))
+    } else {
+        ("such a source cannot be baked", "copy the module into the repository".to_owned())
+    };
+    Some((
+        format!("{detail}, so init fetches this from {}", listing(&outside)),
+        format!(
+            "{cure} or, if runners can reach it, put reachable_hosts = {outside:?} in tfbake.toml"
+        ),
+    ))
+}

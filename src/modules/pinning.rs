@@ -1,0 +1,69 @@
+//! The rules by which a run takes modules by their pins, and makes new ones.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::refusal::refuse;
+use crate::baked::{ModulePin, ModulePins};
+use crate::error::Problem;
+
+/// The pinning is what a run knows of baked modules before it scans.
+#[derive(Clone, Default)]
+pub struct Pinning {
+    pub pins: ModulePins,
+    pub unpinned: Unpinned,
+    /// What has the pins, as messages name it.
+    pub holder: String,
+    /// Their modules need no pin.
+    pub reachable_hosts: ReachableHosts,
+    /// In the order in which they are tried.
+    pub shelves: Vec<Arc<dyn Shelf>>,
+}
+
+/// This says what becomes of a module that could be baked, and has no pin.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Unpinned {
+    /// It is read as it is now, and not baked.
+    #[default]
+    Fetch,
+    Pin,
+    /// It is reported as missing.
+    Report,
+}
+
+/// A shelf is a mirror or an image that may have a pinned module's file, and spare its download.
+pub trait Shelf: Send + Sync {
+    /// Writes the file at `path`, or fails.
+    fn take(&self, pin: &ModulePin, path: &Path) -> Result<()>;
+
+    /// Whether it can be read without a network.
+    fn is_local(&self) -> bool;
+}
+
+/// The reachable hosts are those from which runners can fetch modules.
+#[derive(Clone, Default)]
+pub struct ReachableHosts(pub Vec<String>);
+
+impl ReachableHosts {
+    /// An entry without a port stands for every port.
+    pub fn contains(&self, host: &str) -> bool {
+        let names = [host, host.split(':').next().unwrap_or_default()];
+        self.0.iter().any(|known| names.iter().any(|name| known.eq_ignore_ascii_case(name)))
+    }
+}
+
+impl Pinning {
+    /// Takes in a pin that this run has made.
+    pub(super) fn add(&mut self, pin: ModulePin) -> Result<(), Problem> {
+        let id = &pin.id;
+        if self.pins.get(id).is_some_and(|other| other.sha256 != pin.sha256) {
+            return Err(refuse(format!(
+                "another source is also named {id}, and has other content"
+            )));
+        }
+        self.pins.insert(pin);
+        Ok(())
+    }
+}

@@ -1,0 +1,38 @@
+//! Why a module that could be fetched is not baked.
+
+use anyhow::{Result, ensure};
+
+use crate::error::{Problem, problem};
+
+/// <https://github.com/git-lfs/git-lfs/blob/main/docs/spec.md>
+const LFS_POINTER_START: &[u8] = b"version https://git-lfs.github.com/spec/v1";
+/// A pointer is shorter than this.
+pub const LFS_POINTER_BYTES: u64 = 1024;
+
+/// This cause says that a module fails by the rules of baking. No waiver covers that.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, thiserror::Error)]
+#[error("the module is not baked")]
+pub enum Unbaked {
+    /// It has no pin, and this run makes none.
+    Missing,
+    /// It cannot be carried faithfully.
+    Refused,
+    /// Its source no longer gives the pinned bytes.
+    Altered,
+}
+
+pub fn refuse(why: String) -> Problem {
+    problem!(
+        "{why}, and so it cannot be baked\nchange that, or copy the module into the repository; \
+         if runners can reach its host, list that under reachable_hosts in tfbake.toml"
+    )
+    .caused_by(Unbaked::Refused)
+}
+
+/// `start` is the file's first `LFS_POINTER_BYTES`.
+pub fn refuse_lfs_pointer(path: &str, start: &[u8]) -> Result<()> {
+    let is_pointer =
+        (start.len() as u64) < LFS_POINTER_BYTES && start.starts_with(LFS_POINTER_START);
+    ensure!(!is_pointer, refuse(format!("its file {path} is a Git LFS pointer")));
+    Ok(())
+}

@@ -1,0 +1,89 @@
+//! The archive in which a registry's module is baked, wherever its files came from.
+
+use std::io::{BufWriter, ErrorKind, Read, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail, ensure};
+use walkdir::WalkDir;
+
+use super::refusal::{LFS_POINTER_BYTES, refuse, refuse_lfs_pointer};
+use crate::oci::gzip;
+use crate::{files, limits};
+
+/// These are a module's files, in order. A link counts as what it leads to, since the engines
+/// unpack one as an empty file.
+pub struct ModuleFiles {
+    folder: PathBuf,
+    names: Vec<PathBuf>,
+}
+
+impl ModuleFiles {
+    pub fn list(folder: &Path) -> Result<Self> {
+        let folder = folder.canonicalize()?;
+        let mut names = Vec::new();
+        let mut bytes = 0;
+        let walk = WalkDir::new(&folder).follow_links(true).sort_by_file_name();
+        for (count, entry) in walk.into_iter().enumerate() {
+            let entry = match entry {
+                Ok(entry) => entry,
+                // A link that leads nowhere is no file to the engines either.
+                Err(error)
+                    if error.io_error().is_some_and(|io| io.kind() == ErrorKind::NotFound) =>
+                {
+                    continue;
+                }
+                Err(error) => {
+                    let name = files::relative(error.path().unwrap_or(&folder), &folder);
+                    bail!(refuse(format!("its link {name} leads in a circle")));
+                }
+            };
+            let name = entry.path().strip_prefix(&folder)?;
+            ensure!(
+                entry.path().canonicalize()?.starts_with(&folder),
+                refuse(format!("its link {} leads out of the module", name.display()))
+            );
+            if entry.file_type().is_file() {
+                bytes += entry.metadata()?.len();
+                names.push(name.to_owned());
+            }
+            ensure!(
+                bytes <= limits::MODULE_BYTES && count <= limits::ARCHIVE_ENTRIES,
+                files::too_large(limits::MODULE_BYTES)
+            );
+        }
+        ensure!(!names.is_empty(), "it has no files");
+        Ok(Self { folder, names })
+    }
+
+    pub fn refuse_lfs_pointers(&self) -> Result<()> {
+        for name in &self.names {
+            let mut start = Vec::new();
+            files::open(&self.folder.join(name))?
+                .take(LFS_POINTER_BYTES)
+                .read_to_end(&mut start)?;
+            refuse_lfs_pointer(&name.to_string_lossy(), &start)?;
+        }
+        Ok(())
+    }
+
+    /// It has no times, no owners and no compression, so its bytes follow from the files alone.
+    pub fn write_tar_gz(&self, path: &Path) -> Result<()> {
+        let mut out = BufWriter::new(files::create(path)?);
+        let mut tar = tar::Builder::new(gzip::Writer::new(&mut out, false, None));
+        for name in &self.names {
+            let file = files::open(&self.folder.join(name))?;
+            let found = file.metadata()?;
+            let mut header = tar::Header::new_gnu();
+            header.set_entry_type(tar::EntryType::Regular);
+            header.set_size(found.len());
+            header.set_mode(files::mode(files::is_executable(found.mode())));
+            header.set_uid(0);
+            header.set_gid(0);
+            header.set_mtime(0);
+            tar.append_data(&mut header, name, file)?;
+        }
+        tar.into_inner()?.finish()?;
+        Ok(out.flush()?)
+    }
+}

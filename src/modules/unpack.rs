@@ -1,0 +1,43 @@
+//! From the file of a baked module to the folder that is scanned.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use super::remote::{ArchiveFormat, Remote};
+use super::{archive, tree};
+use crate::artifact::Sha256;
+use crate::baked::ModulePin;
+use crate::baked::pack::Pack;
+use crate::cache::{Cache, VerifiedFile};
+
+/// Gives its folder in the cache. `remote` is the source that `pin` answers.
+pub fn unpack(
+    remote: &Remote,
+    pin: &ModulePin,
+    file: &VerifiedFile,
+    cache: &Cache,
+) -> Result<PathBuf> {
+    let format = match remote {
+        Remote::Git(_) => None,
+        Remote::Archive { format, .. } => Some(*format),
+        _ => Some(ArchiveFormat::TarGzip),
+    };
+    let key = format!("unpacked {} {:?} {format:?}", pin.sha256, pin.commit);
+    if let Some(content) = cache.recall::<Sha256>(&key)
+        && tree::is_whole(content, cache)
+    {
+        return Ok(cache.module_path(content));
+    }
+    file.confirm()?;
+    let folder = cache.staging()?.fresh_path();
+    match format {
+        Some(format) => archive::unpack(&file.path, format, &folder)?,
+        None => {
+            Pack::open(&file.path)?.unpack(pin.commit.context("its pin has no commit")?, &folder)?
+        }
+    }
+    let content = tree::admit(&folder, cache)?;
+    cache.remember(&key, &content)?;
+    Ok(cache.module_path(content))
+}

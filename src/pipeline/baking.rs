@@ -1,0 +1,212 @@
+//! Which modules a run bakes, and what the lock is to say of them.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+
+use super::{Actions, Project, Services, SourceKind};
+use crate::baked::{ModuleKind, ModulePin, ModulePins};
+use crate::error::problem;
+use crate::lock::{self, Lock, LockMode};
+use crate::modules::{Pinning, Shelf, Unpinned};
+use crate::phrase::listing;
+use crate::policy::locked::{self, LockChange};
+use crate::progress::Progress;
+use crate::resolve::Keep;
+use crate::scan::{RemoteModule, Unit};
+use crate::transport::{Holdings, Location, Snapshot, Target, TargetKind};
+
+/// The module mode says whether remote modules go into the mirror.
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum ModuleMode {
+    /// Pin them in the lock, and serve them from the mirror
+    Bake,
+    /// Read them for their providers, and leave them to be fetched
+    Skip,
+}
+
+impl Project {
+    /// Unless the user says otherwise, a lock that pins modules keeps baking on.
+    pub(super) fn bakes(&self, lock: &Lock) -> bool {
+        self.module_mode.map_or(!lock.modules.is_empty(), |mode| mode == ModuleMode::Bake)
+    }
+
+    /// For a command that neither makes pins nor judges them, and so works without a lock too.
+    pub fn pinning_as_locked(&self, services: &Services) -> Pinning {
+        let lock = lock::read(&self.lock_path).unwrap_or_else(|error| {
+            services.progress.warn(&format!("no module is read by its pin: {error:#}"));
+            None
+        });
+        let mut pinning = self.pinning(Unpinned::Fetch, services);
+        if let Some(lock) = lock.filter(|lock| self.bakes(lock)) {
+            pinning.pins = self.without_reachable(lock.modules);
+        }
+        pinning
+    }
+
+    /// For `check`, to which a module is what the target has.
+    pub fn pinning_of_target(
+        &self,
+        location: &Location,
+        target: &Target,
+        holdings: &Holdings,
+        services: &Services,
+    ) -> Pinning {
+        let mut pinning = self.pinning(Unpinned::Fetch, services);
+        let is_lock = matches!(target.kind, TargetKind::Lock(_));
+        if is_lock && self.module_mode == Some(ModuleMode::Skip) {
+            return pinning;
+        }
+        let own_lock = lock::read(&self.lock_path).ok().flatten().unwrap_or_default();
+        if !holdings.modules.is_empty() || self.bakes(&own_lock) {
+            pinning.unpinned = Unpinned::Report;
+        }
+        pinning.pins = holdings.modules.clone();
+        pinning.holder = target.name.clone();
+        pinning
+            .shelves
+            .insert(0, Arc::new(Snapshot::new(location.clone(), services.registries.clone())));
+        pinning
+    }
+
+    /// For a run that makes a mirror.
+    pub(super) fn pinning_for_run(
+        &self,
+        lock: &Lock,
+        actions: &Actions,
+        services: &Services,
+    ) -> Result<Pinning> {
+        if !self.bakes(lock) {
+            return Ok(self.pinning(Unpinned::Fetch, services));
+        }
+        let unpinned = match actions.lock_mode {
+            LockMode::Update => Unpinned::Pin,
+            LockMode::Locked => Unpinned::Report,
+        };
+        let mut pinning = self.pinning(unpinned, services);
+        let mut pins = ModulePins::default();
+        if self.offline && unpinned == Unpinned::Pin {
+            pins = self.own_mirror(services).modules().cloned().unwrap_or_default();
+        }
+        pins.extend(lock.modules.iter());
+        if let Some(existing) = &actions.pin_from {
+            let in_use = existing.modules()?;
+            let is_outdone = |pin: &ModulePin| {
+                pin.id.kind == ModuleKind::Registry
+                    && !in_use.of_source(pin.id.kind, &pin.id.source).is_empty()
+            };
+            pins.retain(|pin| !is_outdone(pin));
+            pins.extend(in_use.iter());
+            pinning.shelves.push(existing.clone());
+        }
+        pins.retain(|pin| pin.names_its_commit() || !actions.upgrades_module(&pin.id));
+        pinning.pins = self.without_reachable(pins);
+        Ok(pinning)
+    }
+
+    /// With no pins yet.
+    fn pinning(&self, unpinned: Unpinned, services: &Services) -> Pinning {
+        let mut shelves: Vec<Arc<dyn Shelf>> = vec![Arc::new(self.own_mirror(services))];
+        for source in &self.sources {
+            if let SourceKind::Target(location) = &source.kind {
+                shelves
+                    .push(Arc::new(Snapshot::new(location.clone(), services.registries.clone())));
+            }
+        }
+        Pinning {
+            pins: ModulePins::default(),
+            unpinned,
+            holder: lock::FILE_NAME.to_owned(),
+            reachable_hosts: self.reachable_hosts.clone(),
+            shelves,
+        }
+    }
+
+    fn own_mirror(&self, services: &Services) -> Snapshot {
+        Snapshot::new(Location::Path(self.mirror_path.clone()), services.registries.clone())
+    }
+
+    fn without_reachable(&self, mut pins: ModulePins) -> ModulePins {
+        pins.retain(|pin| !self.reachable_hosts.contains(pin.id.host()));
+        pins
+    }
+
+    /// `used` are the pins that the units need.
+    pub(super) fn next_module_pins(
+        &self,
+        previous: &Lock,
+        used: &ModulePins,
+        keep: Keep,
+    ) -> ModulePins {
+        let mut next = previous.modules.clone();
+        if self.bakes(previous) {
+            next = self.without_reachable(next);
+        }
+        next.retain(|pin| match keep {
+            Keep::Everything => true,
+            Keep::LastVersions => used.of_source(pin.id.kind, &pin.id.source).is_empty(),
+            Keep::Nothing => false,
+        });
+        next.extend(used.iter());
+        next
+    }
+
+    pub(super) fn warn_of_unbaked_modules(&self, units: &[Unit], progress: &Progress) {
+        let mut hosts = BTreeSet::new();
+        let mut cure = "`tfbake check` lists them";
+        for module in modules_of(units).filter(|module| module.lack.is_none()) {
+            let outside = module.hosts_outside(&self.reachable_hosts);
+            if module.can_be_baked
+                && !outside.is_empty()
+                && self.module_mode != Some(ModuleMode::Bake)
+            {
+                cure = "modules = \"bake\" or --modules bake puts them in";
+            }
+            hosts.extend(outside);
+        }
+        if !hosts.is_empty() {
+            progress.warn(&format!(
+                "the mirror lacks modules, so init will still fetch some from {}; {cure}, and \
+                 reachable_hosts in tfbake.toml accepts a host",
+                listing(hosts)
+            ));
+        }
+    }
+}
+
+fn modules_of(units: &[Unit]) -> impl Iterator<Item = &RemoteModule> {
+    units.iter().flat_map(|unit| &unit.modules)
+}
+
+/// The pins that the units need, once it is clear that the run may and can bake them together.
+pub fn used_pins(units: &[Unit], actions: &Actions) -> Result<ModulePins> {
+    let lacking = modules_of(units).filter(|module| module.lack.is_some());
+    let lacking: BTreeSet<String> =
+        lacking.map(|module| format!("{} ({})", module.source, module.place)).collect();
+    if !lacking.is_empty() {
+        locked::allow(actions.lock_mode, LockChange::AddModules(Vec::from_iter(lacking)))?;
+    }
+    let used: ModulePins = modules_of(units).flat_map(|module| &module.pins).collect();
+    for selector in &actions.upgrade_modules {
+        ensure!(
+            used.iter().any(|pin| selector.matches(&pin.id)),
+            problem!("--upgrade-module names {selector}, and no such module is baked here")
+                .hint("give a source as a unit or tfbake.lock has it")
+        );
+    }
+    for pin in used.iter().filter(|pin| pin.id.kind == ModuleKind::Git) {
+        // The launcher offers refs as tags, and git keeps those as files.
+        let folder = format!("{}/", pin.id.revision);
+        let others = used.of_source(ModuleKind::Git, &pin.id.source);
+        if let Some(other) = others.iter().find(|other| other.id.revision.starts_with(&folder)) {
+            let problem = problem!(
+                "cannot bake both {} and {}: one ref lies below the other",
+                pin.id,
+                other.id.revision
+            );
+            return Err(problem.hint("name one of them by its commit").into());
+        }
+    }
+    Ok(used)
+}
