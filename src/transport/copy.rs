@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::publish::{Publisher, TagMove};
 use super::{Delta, Location, PathKind, Target, TargetKind, folder, oci_mirror};
+use crate::baked::ModulePin;
 use crate::error::{Problem, problem};
 use crate::oci::registry::Registries;
 use crate::oci::{Blob, Bundle, Digest, Reference, Store, StoredImage, archive};
@@ -34,6 +35,8 @@ pub struct Copied {
     pub tags: Vec<TagMove>,
     /// Those that a copy to a directory or an OCI mirror added.
     pub packages: Vec<PackageId>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub modules: Vec<ModulePin>,
     /// What points the engines at a directory or an OCI mirror.
     pub cli_config: Option<String>,
 }

@@ -18,7 +18,10 @@ use crate::transaction::Transaction;
 pub fn add_to(folder: &Path, source: &Target, progress: &Progress) -> Result<Copied> {
     let holdings = source.read_usable()?;
     let packages = holdings.stored_packages();
-    let layout = only_layout(source, packages.values().copied())?;
+    let layout = match holdings.views.first().and_then(|view| view.contents.inventory.as_ref()) {
+        Some(inventory) if packages.is_empty() && !inventory.modules.is_empty() => inventory.layout,
+        _ => only_layout(source, packages.values().copied())?,
+    };
     // Before the mirror is opened, which would create it.
     require_what_a_delta_lacks(source, &holdings.views, folder)?;
 
@@ -44,9 +47,17 @@ pub fn add_to(folder: &Path, source: &Target, progress: &Progress) -> Result<Cop
             added_packages.push(id.clone());
         }
     }
+    let mut added_modules = Vec::from_iter(holdings.modules.iter().cloned());
+    added_modules.retain(|pin| added.contains(&pin.artifact().id));
+    inventory.modules.extend(holdings.modules.iter());
     mirror.commit(inventory, Transaction::default())?;
     let cli_config = cli_config::render(&std::path::absolute(folder)?.to_string_lossy());
-    Ok(Copied { packages: added_packages, cli_config: Some(cli_config), ..Copied::default() })
+    Ok(Copied {
+        packages: added_packages,
+        modules: added_modules,
+        cli_config: Some(cli_config),
+        ..Copied::default()
+    })
 }
 
 fn only_layout<'a>(
@@ -96,7 +107,14 @@ fn lacking(view: &View, mirror: &Mirror, added: &BTreeSet<ArtifactId>) -> Result
         }
         Ok(Some(artifact))
     };
-    Ok(error::all(view.contents.packages.values().map(if_lacking))?.into_iter().flatten().collect())
+    let packages = error::all(view.contents.packages.values().map(if_lacking))?;
+    let mut lacking: Vec<Artifact> = packages.into_iter().flatten().collect();
+    for pin in view.contents.modules() {
+        if !added.contains(&pin.artifact().id) && !mirror.holds_module(pin)? {
+            lacking.push(pin.artifact());
+        }
+    }
+    Ok(lacking)
 }
 
 /// What the directory knows of a package is kept, unless the source knows more.

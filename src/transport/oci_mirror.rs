@@ -13,6 +13,7 @@ use super::copy::Copied;
 use super::publish::Publisher;
 use crate::artifact::Artifact;
 use crate::error::{self, problem};
+use crate::mirror::contents::FoundPackage;
 use crate::oci::registry::Registries;
 use crate::oci::{Blob, Bundle, Descriptor, Digest, Family, ImagePlatform, Manifest, Reference};
 use crate::phrase::listing;
@@ -50,12 +51,21 @@ pub fn publish(
             .hint("make a packed mirror, and copy that")
     );
 
+    if !holdings.modules.is_empty() {
+        progress.warn(&format!(
+            "an OCI mirror serves providers alone, so the modules of {} are left behind; copy it \
+             to a directory too, for `tfbake exec`",
+            source.name
+        ));
+    }
+
     let tags = error::all(packages.keys().map(|id| tag_of(prefix, id)))?;
 
     let scratch = scratch::folder()?;
     let mut zips = BTreeMap::new();
     for view in &holdings.views {
-        let artifacts: Vec<Artifact> = view.contents.artifacts().collect();
+        let artifacts: Vec<Artifact> =
+            view.contents.packages.values().map(FoundPackage::artifact).collect();
         zips.extend(view.extract(&artifacts, &scratch, &source.name)?);
     }
     let mut versions = BTreeMap::<String, TaggedVersion>::new();

@@ -3,7 +3,6 @@ use anyhow::Result;
 use crate::cli::flags::Json;
 use crate::cli::{Answer, Settings, terminal};
 use crate::oci::Reference;
-use crate::phrase::count;
 use crate::transport::Location;
 use crate::transport::copy::CopyRequest;
 
@@ -50,9 +49,17 @@ impl Args {
             for id in &copied.packages {
                 settings.progress.note(&format!("Added {id}"));
             }
+            for pin in &copied.modules {
+                settings.progress.note(&format!("Added module {}", pin.id));
+            }
+            if !copied.modules.is_empty() {
+                settings.progress.note(&format!(
+                    "init gets the modules only by way of `tfbake exec --mirror {destination} -- PROGRAM`."
+                ));
+            }
             settings.progress.note(&format!(
                 "{} added to {destination}. This CLI config points init at it:",
-                count(copied.packages.len(), "package")
+                terminal::packages_and_modules(copied.packages.len(), copied.modules.len())
             ));
         }
         let text = || match &copied.image {
