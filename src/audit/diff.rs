@@ -6,6 +6,7 @@ use std::fmt;
 use serde::Serialize;
 
 use crate::artifact::Platform;
+use crate::baked::ModuleChange;
 use crate::lock::BasePin;
 use crate::phrase::listing;
 use crate::provider::{Address, Hashes, Layout, Trust, Version};
@@ -17,6 +18,8 @@ pub struct Difference {
     pub added: Vec<ProviderChange>,
     pub removed: Vec<ProviderChange>,
     pub changed: Vec<ProviderChange>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub modules: Vec<ModuleChange>,
     pub base: Option<Change<Option<BasePin>>>,
     pub layout: Option<Change<Layout>>,
 }
@@ -150,6 +153,7 @@ fn describe_changes(before: &[Described], after: &[Described]) -> Vec<String> {
 
 pub fn diff(old: &Holdings, new: &Holdings) -> Difference {
     let mut difference = Difference {
+        modules: ModuleChange::between(&old.modules, &new.modules),
         base: base_change(old, new),
         layout: layout_change(old, new),
         ..Difference::default()
@@ -197,6 +201,7 @@ impl Difference {
         self.added.is_empty()
             && self.removed.is_empty()
             && self.changed.is_empty()
+            && self.modules.is_empty()
             && self.base.is_none()
             && self.layout.is_none()
     }
@@ -220,6 +225,10 @@ impl fmt::Display for Difference {
             if !lines.is_empty() {
                 sections.push(format!("{heading}:\n\n{lines}"));
             }
+        }
+        if !self.modules.is_empty() {
+            let lines: String = self.modules.iter().map(|change| format!("- {change}\n")).collect();
+            sections.push(format!("Modules:\n\n{lines}"));
         }
         if let Some(Change { before, after }) = &self.base {
             let before = listing(before);

@@ -5,6 +5,7 @@
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
+use crate::baked::{ModuleKind, ModulePin};
 use crate::oci::Digest;
 use crate::provider::{PackageId, Trust};
 use crate::transport::{Holdings, Record};
@@ -24,6 +25,7 @@ pub fn sbom(holdings: &Holdings, image: Option<Digest>) -> Value {
     for (id, record) in holdings.records() {
         components.push(package_component(id, record));
     }
+    components.extend(holdings.modules.iter().map(module_component));
     let references: Vec<&Value> =
         components.iter().map(|component| &component["bom-ref"]).collect();
     let subject = match image {
@@ -46,6 +48,32 @@ pub fn sbom(holdings: &Holdings, image: Option<Digest>) -> Value {
 fn container(id: &str, name: &str, digest: Digest) -> Value {
     let hashes = [json!({ "alg": "SHA-256", "content": digest.0 })];
     json!({ "type": "container", "bom-ref": id, "name": name, "version": digest, "hashes": hashes })
+}
+
+fn module_component(pin: &ModulePin) -> Value {
+    let version = match pin.id.revision.as_str() {
+        "" => pin.short_hash(),
+        revision => revision.to_owned(),
+    };
+    let address = pin.id.source.split("://").last().unwrap_or_default();
+    let path = address.split('/').map(escaped).collect::<Vec<_>>().join("/");
+    let purl = match path.strip_prefix("github.com/") {
+        Some(name) if pin.id.kind == ModuleKind::Git => {
+            format!("pkg:github/{}", name.to_lowercase())
+        }
+        _ => format!("pkg:generic/{path}"),
+    };
+    let mut properties = vec![json!({ "name": "tfbake:module", "value": pin.id.kind })];
+    properties.extend(pin.commit.map(|commit| json!({ "name": "tfbake:commit", "value": commit })));
+    json!({
+        "type": "library",
+        "bom-ref": pin.path(),
+        "purl": format!("{purl}@{}", escaped(&version)),
+        "name": pin.id.source,
+        "version": version,
+        "hashes": [{ "alg": "SHA-256", "content": pin.sha256 }],
+        "properties": properties,
+    })
 }
 
 fn package_component(id: &PackageId, record: &Record) -> Value {

@@ -6,10 +6,11 @@ use anyhow::Result;
 use serde::Serialize;
 
 use crate::artifact::ArtifactId;
+use crate::baked::ModulePin;
 use crate::error::{Problem, is_verdict, problem};
 use crate::mirror::contents::{Contents, Depth, FoundPackage};
-use crate::mirror::indexes;
 use crate::mirror::inventory::Inventory;
+use crate::mirror::{indexes, tree};
 use crate::oci::{Descriptor, Digest, StoredImage, Variant};
 use crate::phrase::listing;
 use crate::provider::{Layout, PackageId, Trust};
@@ -22,6 +23,9 @@ use crate::transport::{Delta, Target, TargetKind};
 pub struct Report {
     pub digest: Option<Digest>,
     pub packages: Vec<Checked>,
+    /// Those that have passed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub modules: Vec<ModulePin>,
     pub problems: Vec<String>,
     /// What could not be checked, through no fault of the target.
     pub notes: Vec<String>,
@@ -175,6 +179,25 @@ impl Report {
         }
         if inventory.layout == Layout::Packed {
             self.check_indexes(contents, inventory);
+        }
+        self.check_modules(contents, unread);
+    }
+
+    fn check_modules(&mut self, contents: &Contents, unread: &BTreeSet<ArtifactId>) {
+        for pin in contents.modules().filter(|pin| !unread.contains(&pin.artifact().id)) {
+            match contents.damaged_modules.get(&pin.id) {
+                Some(damage) => self.problems.push(format!("module {}: {damage}", pin.id)),
+                // Each platform's image has it.
+                None if self.modules.contains(pin) => {}
+                None => self.modules.push(pin.clone()),
+            }
+        }
+        let listed: BTreeSet<String> = contents.modules().map(ModulePin::path).collect();
+        for path in contents.tree.keys() {
+            if tree::is_module_file(path) && !listed.contains(path) {
+                self.problems
+                    .push(format!("{path}: it is unlisted: the inventory does not know it"));
+            }
         }
     }
 

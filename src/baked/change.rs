@@ -52,16 +52,16 @@ impl ModuleChange {
 impl fmt::Display for ModuleChange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Added { new } => write!(f, "module {} ({})", new.id, new.short_content()),
-            Self::Removed { old } => write!(f, "module {} ({})", old.id, old.short_content()),
-            Self::Replaced { old, new } => write!(f, "module {} -> {}", old.id, new.id.revision),
+            Self::Added { new } => write!(f, "{} is added ({})", new.id, new.short_content()),
+            Self::Removed { old } => write!(f, "{} is removed ({})", old.id, old.short_content()),
+            Self::Replaced { old, new } => write!(f, "{} -> {}", old.id, new.id.revision),
             Self::Moved { old, new } if old.commit != new.commit => {
                 let (from, to) = (old.short_content(), new.short_content());
-                write!(f, "module {} has MOVED: {from} -> {to}", old.id)
+                write!(f, "{} has MOVED: {from} -> {to}", old.id)
             }
             Self::Moved { old, new } => {
                 let (from, to) = (old.short_hash(), new.short_hash());
-                write!(f, "module {} has OTHER BYTES: {from} -> {to}", old.id)
+                write!(f, "{} has OTHER BYTES: {from} -> {to}", old.id)
             }
         }
     }

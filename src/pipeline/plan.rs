@@ -144,7 +144,7 @@ impl<'a> Plan<'a> {
         let mut moves = self.selection.moves();
         for change in ModuleChange::between(&self.previous.modules, &self.next_module_pins()) {
             if let ModuleChange::Replaced { .. } | ModuleChange::Moved { .. } = change {
-                moves.push(change.to_string());
+                moves.push(format!("module {change}"));
             }
         }
         for moved in &moves {

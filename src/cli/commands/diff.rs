@@ -6,7 +6,7 @@ use crate::cli::flags::Json;
 use crate::cli::{Answer, Settings, terminal};
 use crate::transport::Location;
 
-/// Shows the providers added, removed and changed, changes of key or trust, and the base
+/// Shows the providers and modules added, removed and changed, changes of key or trust, and the base
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  tfbake diff docker://registry.example/runner:v9 tfbake.lock\n  tfbake diff old.tar new.tar\n\n\

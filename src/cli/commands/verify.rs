@@ -8,7 +8,7 @@ use crate::oci::Digest;
 use crate::phrase::count;
 use crate::transport::Location;
 
-/// Reads every byte, and rechecks blobs, packages, indexes and the publishers' signatures
+/// Reads every byte, and rechecks blobs, packages, modules, indexes and the publishers' signatures
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tfbake verify runner.tar --digest sha256:9f86d0…\n\n\
     Without --digest it shows that the target is consistent, and not where it came from.")]
@@ -66,10 +66,11 @@ impl Args {
             ]
         };
         let mut out = terminal::table("", &report.packages.iter().map(row).collect::<Vec<_>>());
+        out += &terminal::module_table(&report.modules);
         out.extend(report.notes.iter().map(|note| format!("Note: {note}\n")));
         out.extend(report.problems.iter().map(|problem| format!("FAILED {problem}\n")));
         let target = &self.target;
-        let packages = count(report.packages.len(), "package");
+        let packages = terminal::packages_and_modules(report.packages.len(), report.modules.len());
         if let (Some(absent), Some(digest), []) =
             (&report.left_out, report.digest, &report.problems[..])
         {
