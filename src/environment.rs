@@ -1,6 +1,7 @@
 //! The process's variables, captured once so that every stage receives them as a value.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 /// The environment is the process's variables. It has no `Debug`, as it holds tokens.
@@ -9,10 +10,14 @@ pub struct Environment(BTreeMap<String, String>);
 
 impl Environment {
     pub fn capture() -> Self {
-        let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+        Self::of(std::env::vars_os())
+    }
+
+    pub fn of(variables: impl IntoIterator<Item = (OsString, OsString)>) -> Self {
+        let text = |(name, value): (OsString, OsString)| {
             (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned())
         };
-        Self(std::env::vars_os().map(text).collect())
+        Self(variables.into_iter().map(text).collect())
     }
 
     pub fn with(&self, overrides: &BTreeMap<String, String>) -> Self {

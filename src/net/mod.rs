@@ -10,7 +10,7 @@ mod redact;
 mod redirect;
 mod retry;
 mod secret;
-mod tls;
+pub mod tls;
 mod url;
 
 use std::io::Write;
@@ -27,7 +27,7 @@ pub use self::download::{DownloadFailed, Resumable};
 pub use self::message::{Reply, Request};
 pub use self::no_proxy::is_loopback;
 use self::proxy::Peer;
-pub use self::proxy::Proxies;
+pub use self::proxy::{Proxies, Proxy};
 pub use self::redact::{WrittenUrl, redact};
 pub use self::retry::Transient;
 pub use self::secret::Secret;

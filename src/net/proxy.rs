@@ -14,8 +14,8 @@ const SCHEMES: [&str; 6] = ["http", "https", "socks4", "socks4a", "socks5", "soc
 /// These are the proxies that the environment names.
 #[derive(Clone)]
 pub struct Proxies {
-    http: Option<Proxy>,
-    https: Option<Proxy>,
+    pub http: Option<Proxy>,
+    pub https: Option<Proxy>,
     exempt: NoProxy,
     /// The variables whose value is no proxy's URL. Go passes over those too.
     pub malformed: Vec<&'static str>,
@@ -53,8 +53,17 @@ impl Proxies {
         Self { http, https, exempt: NoProxy::parse(exempt), malformed }
     }
 
-    fn for_url(&self, url: &Url) -> Option<&Proxy> {
-        if self.exempt.covers(url.host(), url.port()) {
+    /// Exactly those that the engines would use.
+    pub fn as_go_reads(environment: &Environment) -> Self {
+        Self::of(&environment.with(&FOR_ALL.map(|name| (name.to_owned(), String::new())).into()))
+    }
+
+    pub fn exempts(&self, url: &Url) -> bool {
+        self.exempt.covers(url.host(), url.port())
+    }
+
+    pub fn for_url(&self, url: &Url) -> Option<&Proxy> {
+        if self.exempts(url) {
             return None;
         }
         if url.has_tls() { self.https.as_ref() } else { self.http.as_ref() }
@@ -81,6 +90,11 @@ fn first_set<'a>(
 }
 
 impl Proxy {
+    /// With its login.
+    pub fn expose(&self) -> &url::Url {
+        &self.url
+    }
+
     fn parse(variable: &'static str, value: &str) -> Option<Self> {
         let text = if value.contains("://") { value.to_owned() } else { format!("http://{value}") };
         let mut url: url::Url = text.parse().ok()?;

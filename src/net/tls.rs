@@ -7,7 +7,9 @@ use std::sync::{Arc, OnceLock};
 use anyhow::Result;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
+use rustls::crypto::{
+    CryptoProvider, WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature,
+};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{
@@ -16,6 +18,14 @@ use rustls::{
 use rustls_native_certs::{load_certs_from_paths, load_native_certs};
 
 use crate::error::problem;
+
+#[allow(
+    deprecated,
+    reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone"
+)]
+pub fn provider() -> CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
 
 pub fn config(ca_files: &[PathBuf]) -> Result<ClientConfig> {
     let mut named = Vec::new();
@@ -33,11 +43,7 @@ pub fn config(ca_files: &[PathBuf]) -> Result<ClientConfig> {
         }
         named.extend(found.certs);
     }
-    #[allow(
-        deprecated,
-        reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone"
-    )]
-    let mut provider = rustls::crypto::ring::default_provider();
+    let mut provider = provider();
     // The first group's key share goes with the greeting. Every server has P-256, while a registry
     // without X25519 would ask again, for the far slower P-384.
     provider.kx_groups.sort_by_key(|group| group.name() != rustls::NamedGroup::secp256r1);
