@@ -1,0 +1,56 @@
+//! The launcher's words to the user. The engines hide most of what git and registries say, so the
+//! helper, which shares the program's standard error, prints for all.
+
+use std::collections::HashSet;
+use std::io::{self, Read, Write};
+use std::net::Shutdown;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use crate::{files, limits, parallel};
+
+const SOCKET: &str = "notes";
+
+/// These are the notes of one helper. Each is printed once, as programs try again when they fail.
+#[derive(Default)]
+pub struct Notes(Mutex<HashSet<String>>);
+
+impl Notes {
+    pub fn say(&self, note: &str) {
+        if parallel::lock(&self.0).insert(note.to_owned()) {
+            print(note);
+        }
+    }
+
+    /// Takes the notes of other processes, on a socket in the helper's private folder.
+    pub fn listen(self: Arc<Self>, folder: &Path) {
+        // A socket's path may be too long. Senders then print for themselves.
+        let Ok(listener) = UnixListener::bind(folder.join(SOCKET)) else { return };
+        std::thread::spawn(move || {
+            for sender in listener.incoming().flatten() {
+                if let Ok(note) = files::read_limited(&sender, limits::MIB) {
+                    self.say(&String::from_utf8_lossy(&note));
+                }
+            }
+        });
+    }
+}
+
+/// To the helper that has this folder. It returns once the note is printed.
+pub fn send(note: &str, folder: Option<&Path>) {
+    let deliver = |folder: &Path| {
+        let mut helper = UnixStream::connect(folder.join(SOCKET))?;
+        helper.write_all(note.as_bytes())?;
+        helper.shutdown(Shutdown::Write)?;
+        helper.read_to_end(&mut Vec::new())
+    };
+    if folder.is_none_or(|folder| deliver(folder).is_err()) {
+        print(note);
+    }
+}
+
+/// In one write, as many units may share the stream.
+pub fn print(note: &str) {
+    let _ = io::stderr().write_all(format!("tfbake: {note}\n").as_bytes());
+}

@@ -1,0 +1,88 @@
+//! The modules that the launcher has to offer.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::variables::Variables;
+use super::{MIRROR_LINK, own_binary};
+use crate::baked::{ModuleId, ModuleKind, ModulePin, ModulePins};
+use crate::cache::hash_file;
+use crate::files;
+use crate::mirror::inventory::{self, Inventory};
+use crate::net::Url;
+use crate::phrase::listing;
+
+/// Set by `tfbake exec`. In an image, a link beside the launcher leads to the mirror.
+pub const MIRROR_VARIABLE: &str = "TFBAKE_LAUNCHER_MIRROR";
+
+/// The stock is the modules of one mirror directory.
+pub struct Stock {
+    folder: PathBuf,
+    pub pins: ModulePins,
+}
+
+impl Stock {
+    pub fn load(variables: &Variables) -> Result<Self> {
+        let folder = match variables.get(MIRROR_VARIABLE) {
+            Some(folder) => PathBuf::from(folder),
+            None => {
+                own_binary().with_file_name(Path::new(MIRROR_LINK).file_name().unwrap_or_default())
+            }
+        };
+        let folder = files::through_link(&folder);
+        let unusable = || format!("cannot use the mirror {}", folder.display());
+        let json = files::absent_as_none(std::fs::read(folder.join(inventory::FILE)));
+        let json = json.with_context(unusable)?;
+        // The providers' evidence is of no use here, and is left unread.
+        let inventory =
+            Inventory::load(|path| if path == inventory::FILE { json.clone() } else { None });
+        let pins = inventory.with_context(unusable)?.unwrap_or_default().modules;
+        Ok(Self { folder, pins })
+    }
+
+    /// Those for which the helper answers itself, each once and with no path.
+    pub fn origins(&self) -> Vec<Url> {
+        let mut origins = Vec::new();
+        for ModulePin { id, .. } in self.pins.iter().filter(|pin| pin.id.kind != ModuleKind::Git) {
+            let scheme = if id.source.starts_with("http://") { "http" } else { "https" };
+            if let Ok(origin) = format!("{scheme}://{}", id.host()).parse()
+                && !origins.contains(&origin)
+            {
+                origins.push(origin);
+            }
+        }
+        origins
+    }
+
+    /// Reads the file, so that no other bytes than the pinned ones are handed out.
+    pub fn verified_file(&self, pin: &ModulePin) -> Result<PathBuf> {
+        let path = self.folder.join(pin.path());
+        ensure!(
+            hash_file(&path)? == pin.sha256,
+            "the mirror's copy of the module {} is damaged; `tfbake verify` shows all that is wrong",
+            pin.id
+        );
+        Ok(path)
+    }
+
+    /// What the user is told when `init` asks for a module that is not here.
+    pub fn lack(&self, wanted: &ModuleId) -> String {
+        self.lack_of(wanted.kind, &wanted.source, &wanted.to_string())
+    }
+
+    /// For where no revision can be named. `wanted` says what was asked for.
+    pub fn lack_of(&self, kind: ModuleKind, source: &str, wanted: &str) -> String {
+        let revisions = self.pins.of_source(kind, source);
+        let holds = if revisions.is_empty() {
+            format!("has no such source, only {}", listing(self.pins.iter().map(|pin| &pin.id)))
+        } else {
+            format!("has it at {}", listing(revisions.iter().map(|pin| &pin.id.revision)))
+        };
+        format!(
+            "module not in mirror: {wanted}\n  the mirror {} {holds}\n  to add it, run `tfbake \
+             build` or `tfbake mirror` on this commit where its source can be reached, and use the result",
+            self.folder.display()
+        )
+    }
+}
