@@ -1,0 +1,169 @@
+//! What the helper answers in the place of a baked host: the module registry protocol, and files.
+//!
+//! <https://developer.hashicorp.com/terraform/internals/module-registry-protocol>
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+use anyhow::Result;
+use hyper::header::{CONTENT_LENGTH, CONTENT_TYPE};
+use hyper::{Response, StatusCode, Uri};
+use reqwest::Body;
+use serde_json::{Value, json};
+
+use super::notes::Notes;
+use super::stock::Stock;
+use crate::baked::{ModuleId, ModuleKind, ModulePin};
+use crate::net::Url;
+use crate::parallel;
+use crate::provider::Version;
+
+/// Followed by a registry's host, this is its `modules.v1`.
+const REGISTRIES: &str = "/.tfbake/modules/";
+const FILES: &str = "/.tfbake/files/";
+const NOT_SERVED: &str = "/.tfbake/not-served/";
+/// Announced so that whoever wants one comes to hear why it is not there.
+const OTHER_SERVICES: [&str; 5] = ["providers.v1", "state.v2", "tfe.v2", "tfe.v2.1", "tfe.v2.2"];
+
+/// The routes answer from one mirror's stock.
+pub struct Routes {
+    pub stock: Stock,
+    notes: Arc<Notes>,
+    /// Each module whose versions were asked for, with whether one was then taken.
+    asked: Mutex<BTreeMap<String, bool>>,
+}
+
+impl Routes {
+    pub fn new(stock: Stock, notes: Arc<Notes>) -> Self {
+        Self { stock, notes, asked: Mutex::default() }
+    }
+
+    /// `origin` is the one that the client believes it has reached.
+    pub async fn answer(self: &Arc<Self>, origin: &str, uri: &Uri) -> Response<Body> {
+        let url = format!("{origin}{}", uri.path_and_query().map_or("/", |path| path.as_str()));
+        let routes = self.clone();
+        // Hashing a file must not hold up the tunnels.
+        let answered = tokio::task::spawn_blocking(move || routes.route(&url.parse()?)).await;
+        let response = answered.unwrap_or_else(|error| Err(error.into()));
+        response.unwrap_or_else(|error| self.refuse(StatusCode::GONE, &format!("{error:#}")))
+    }
+
+    fn route(&self, url: &Url) -> Result<Response<Body>> {
+        if url.path() == "/.well-known/terraform.json" {
+            let services = services(&url.origin().ascii_serialization(), &url.authority());
+            return json_response(&json!(services));
+        }
+        if let Some(path) = url.path().strip_prefix(REGISTRIES) {
+            return self.registry(url, &path.split('/').collect::<Vec<_>>());
+        }
+        if let Some(name) = url.path().strip_prefix(FILES)
+            && let Some(pin) = self.stock.pins.iter().find(|pin| name == file_name(pin))
+        {
+            return self.file(pin);
+        }
+        if let Some(path) = url.path().strip_prefix(NOT_SERVED) {
+            let host = path.split('/').next().unwrap_or_default();
+            return Ok(self.refuse(StatusCode::NOT_IMPLEMENTED, &only_modules(host)));
+        }
+        let archive = ModuleId::of_url(ModuleKind::Archive, url);
+        if let Some(pin) = self.stock.pins.get(&archive) {
+            return self.file(pin);
+        }
+        if let Some(pin) = self.stock.pins.get(&ModuleId::of_url(ModuleKind::Page, url)) {
+            return pointer_to(pin, url);
+        }
+        let is_for_files = |pin: &ModulePin| {
+            pin.id.kind != ModuleKind::Registry && pin.id.host() == archive.host()
+        };
+        if self.stock.pins.iter().any(is_for_files) {
+            let note = format!("{}\n  {}", self.stock.lack(&archive), only_modules(archive.host()));
+            return Ok(self.refuse(StatusCode::NOT_FOUND, &note));
+        }
+        Ok(self.refuse(StatusCode::NOT_IMPLEMENTED, &only_modules(archive.host())))
+    }
+
+    /// `path` is the host, the module's three names, and what is wanted of it.
+    fn registry(&self, url: &Url, path: &[&str]) -> Result<Response<Body>> {
+        let (names, wanted) = path.split_at(path.len().min(4));
+        let source = names.join("/").to_ascii_lowercase();
+        let held = self.stock.pins.of_source(ModuleKind::Registry, &source);
+        let mut revision = String::new();
+        match wanted {
+            ["versions"] if !held.is_empty() => {
+                parallel::lock(&self.asked).entry(source).or_default();
+                let versions: Vec<Value> =
+                    held.iter().map(|pin| json!({ "version": pin.id.revision })).collect();
+                return json_response(&json!({ "modules": [{ "versions": versions }] }));
+            }
+            [text, "download"] => {
+                parallel::lock(&self.asked).insert(source.clone(), true);
+                let decoded = percent_encoding::percent_decode_str(text).decode_utf8_lossy();
+                let version = decoded.trim_start_matches('v').parse::<Version>().ok();
+                if let Some(pin) = held.iter().find(|pin| pin.version() == version) {
+                    return pointer_to(pin, url);
+                }
+                revision = (*text).to_owned();
+            }
+            _ => {}
+        }
+        let lack = self.stock.lack(&ModuleId { kind: ModuleKind::Registry, source, revision });
+        Ok(self.refuse(StatusCode::NOT_FOUND, &lack))
+    }
+
+    fn file(&self, pin: &ModulePin) -> Result<Response<Body>> {
+        let file = tokio::fs::File::from(crate::files::open(&self.stock.verified_file(pin)?)?);
+        Ok(Response::builder().header(CONTENT_LENGTH, pin.size).body(file.into())?)
+    }
+
+    fn refuse(&self, status: StatusCode, note: &str) -> Response<Body> {
+        self.notes.say(note);
+        text(status, note)
+    }
+
+    /// The engines hold the versions against their constraint themselves, so a miss shows only in
+    /// that no download follows.
+    pub fn note_unmatched_versions(&self) {
+        for (source, _) in parallel::lock(&self.asked).iter().filter(|(_, is_taken)| !**is_taken) {
+            let wanted = format!("{source}, at a version that matches the constraint");
+            self.notes.say(&self.stock.lack_of(ModuleKind::Registry, source, &wanted));
+        }
+    }
+}
+
+/// What discovery finds of a baked host, whose routes the client reaches at `origin`.
+pub fn services(origin: &str, host: &str) -> BTreeMap<&'static str, String> {
+    let others = OTHER_SERVICES.map(|name| (name, format!("{origin}{NOT_SERVED}{host}/")));
+    others.into_iter().chain([("modules.v1", format!("{origin}{REGISTRIES}{host}/"))]).collect()
+}
+
+fn only_modules(host: &str) -> String {
+    format!(
+        "{host} is baked, and answers with nothing but its baked modules; if the job needs more of it, \
+         such as a state backend, list it under reachable_hosts in tfbake.toml and build again"
+    )
+}
+
+fn file_name(pin: &ModulePin) -> String {
+    format!("{}.tar.gz", pin.sha256)
+}
+
+fn pointer_to(pin: &ModulePin, asked: &Url) -> Result<Response<Body>> {
+    let mut source = format!("{}{FILES}{}", asked.origin().ascii_serialization(), file_name(pin));
+    if !pin.subfolder.is_empty() {
+        source += &format!("//{}", pin.subfolder);
+    }
+    let response = Response::builder().status(StatusCode::NO_CONTENT);
+    Ok(response.header("X-Terraform-Get", source.as_bytes()).body(Body::default())?)
+}
+
+fn json_response(document: &Value) -> Result<Response<Body>> {
+    Ok(Response::builder()
+        .header(CONTENT_TYPE, "application/json")
+        .body(document.to_string().into())?)
+}
+
+pub fn text(status: StatusCode, words: &str) -> Response<Body> {
+    let mut response = Response::new(format!("tfbake: {words}\n").into());
+    *response.status_mut() = status;
+    response
+}
