@@ -1,0 +1,103 @@
+//! Reads the arguments of a call of git, as far as go-getter and Terragrunt use them.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use super::SCHEME;
+use crate::baked::git_source;
+
+/// Those before the subcommand whose value is the next argument.
+const GLOBAL_OPTIONS: [&str; 5] = ["-C", "-c", "--git-dir", "--work-tree", "--namespace"];
+/// The same, of the subcommands that matter here.
+const OPTIONS: [&str; 7] = ["-b", "--branch", "--depth", "-c", "--config", "-o", "--origin"];
+
+/// A call is one command line of git.
+pub struct Call {
+    pub arguments: Vec<OsString>,
+    pub subcommand: String,
+    /// Where git is to work.
+    folder: PathBuf,
+    /// What is neither an option nor the subcommand, each with its position.
+    operands: Vec<(usize, String)>,
+    branch: Option<String>,
+}
+
+impl Call {
+    pub fn new(arguments: Vec<OsString>) -> Self {
+        let texts = arguments.iter().map(|word| word.to_string_lossy().into_owned());
+        let mut words = texts.collect::<Vec<_>>().into_iter().enumerate();
+        let mut call = Self {
+            arguments,
+            subcommand: String::new(),
+            folder: ".".into(),
+            operands: Vec::new(),
+            branch: None,
+        };
+        while let Some((position, word)) = words.next() {
+            let is_global = call.subcommand.is_empty();
+            if (if is_global { &GLOBAL_OPTIONS[..] } else { &OPTIONS }).contains(&word.as_str()) {
+                let (_, value) = words.next().unwrap_or_default();
+                match word.as_str() {
+                    "-C" => call.folder.push(value),
+                    "-b" | "--branch" => call.branch = Some(value),
+                    _ => {}
+                }
+            } else if word.starts_with('-') {
+                continue;
+            } else if is_global {
+                call.subcommand = word;
+            } else {
+                call.operands.push((position, word));
+            }
+        }
+        call
+    }
+
+    fn operand(&self, index: usize) -> &str {
+        self.operands.get(index).map_or("", |(_, word)| word)
+    }
+
+    /// The position of the URL from which a module would be fetched, and its source. A checkout's
+    /// own fetches, pulls and pushes have none.
+    pub fn source(&self) -> Option<(usize, String)> {
+        let index = match self.subcommand.as_str() {
+            "clone" | "ls-remote" => 0,
+            "remote" if [self.operand(0), self.operand(1)] == ["add", "origin"] => 2,
+            // Terragrunt's store fetches into a bare repository.
+            "fetch" if self.has("HEAD") && self.has("objects") => 0,
+            _ => return None,
+        };
+        let (position, url) = self.operands.get(index)?;
+        Some((*position, git_source(url)?))
+    }
+
+    /// Whether the folder in which git works has this file.
+    pub fn has(&self, name: &str) -> bool {
+        self.folder.join(name).exists()
+    }
+
+    /// Where git works in a clone that the mirror has served, the source of that.
+    pub fn baked_origin(&self) -> Option<String> {
+        let config = std::fs::read_to_string(self.folder.join(".git/config")).ok()?;
+        let (_, rest) = config.split_once(&format!("url = {SCHEME}"))?;
+        Some(rest.lines().next()?.to_owned())
+    }
+
+    /// The ref that is missing if this call fails.
+    pub fn revision(&self) -> Option<&str> {
+        let revision = match self.subcommand.as_str() {
+            "clone" => self.branch.as_deref()?,
+            "checkout" => self.operand(0),
+            "fetch" => self.operand(1),
+            // The last of the spellings that go-getter tries.
+            "rev-parse" => self.operand(0).strip_prefix("refs/tags/")?.strip_suffix("^{commit}")?,
+            _ => "",
+        };
+        Some(revision).filter(|revision| !revision.is_empty())
+    }
+
+    /// For a command that works in the same folder.
+    pub fn folder(&self) -> &PathBuf {
+        &self.folder
+    }
+}

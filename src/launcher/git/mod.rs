@@ -1,0 +1,15 @@
+//! Serves git modules. A wrapper gives a baked repository's URL the scheme `tfbake://`, for which
+//! git then runs a remote helper of ours. No rule of the job's, such as an `insteadOf`, fits that URL.
+
+mod call;
+mod remote;
+mod wrapper;
+
+pub use self::remote::serve_remote;
+pub use self::wrapper::wrap;
+
+pub const WRAPPER_NAME: &str = "git";
+pub const REMOTE_NAME: &str = "git-remote-tfbake";
+
+/// Followed by a baked source or, for a submodule, by the commit whose pack has it and its own URL.
+const SCHEME: &str = "tfbake://";
