@@ -11,6 +11,8 @@ mod transport;
 
 mod image;
 
+mod launcher;
+
 mod mirror;
 
 mod resolve;
@@ -57,6 +59,9 @@ use std::process::ExitCode;
 const STACK_BYTES: usize = 256 << 20;
 
 fn main() -> ExitCode {
+    if let Some(status) = launcher::run_if_linked() {
+        return status;
+    }
     let run = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(cli::main);
     run.ok().and_then(|thread| thread.join().ok()).unwrap_or(ExitCode::from(cli::COULD_NOT))
 }

@@ -15,7 +15,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
 
 use self::commands::{
-    build, cache, check, copy, diff, init, lock_units, manual, mirror, sbom, scan, verify,
+    build, cache, check, copy, diff, exec, init, lock_units, manual, mirror, sbom, scan, verify,
 };
 use self::settings::Settings;
 use self::terminal::Terminal;
@@ -30,6 +30,8 @@ pub const COULD_NOT: u8 = 2;
 enum Answer {
     Yes,
     No,
+    /// With a shell's status for a program that could not be started.
+    NotStarted(ExitCode),
 }
 
 impl From<bool> for Answer {
@@ -38,7 +40,7 @@ impl From<bool> for Answer {
     }
 }
 
-/// Bakes the providers that a Terraform, OpenTofu or Terragrunt repository needs into a mirror and
+/// Bakes the providers and modules that a Terraform, OpenTofu or Terragrunt repository needs into a mirror and
 /// a runner image, so that init works with no network
 #[derive(Parser)]
 #[command(
@@ -63,6 +65,7 @@ enum Command {
     Mirror(mirror::Args),
     Build(Box<build::Args>),
     Check(check::Args),
+    Exec(exec::Args),
     LockUnits(lock_units::Args),
     Copy(copy::Args),
     Verify(verify::Args),
@@ -82,6 +85,7 @@ pub fn main() -> ExitCode {
     match run(cli, environment, terminal.clone()) {
         Ok(Answer::Yes) => ExitCode::SUCCESS,
         Ok(Answer::No) => ExitCode::from(ANSWER_IS_NO),
+        Ok(Answer::NotStarted(status)) => status,
         Err(error) => {
             let status = if error::is_verdict(&error) { ANSWER_IS_NO } else { COULD_NOT };
             terminal.fail(&error::problems(error));
@@ -99,7 +103,12 @@ fn run(cli: Cli, environment: Environment, terminal: Arc<Terminal>) -> Result<An
     // The connections' own work is light: TLS, and handing chunks to other threads.
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
-    for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
+    // A program that takes this process over must find its signals as they were.
+    let handled = match cli.command {
+        Command::Exec(_) => Vec::new(),
+        _ => vec![SignalKind::interrupt(), SignalKind::terminate()],
+    };
+    for kind in handled {
         let mut arrivals = runtime.block_on(async { signal(kind) })?;
         let terminal = terminal.clone();
         runtime.spawn(async move {
@@ -116,6 +125,7 @@ fn run(cli: Cli, environment: Environment, terminal: Arc<Terminal>) -> Result<An
         Command::Mirror(args) => args.run(&settings),
         Command::Build(args) => args.run(&settings),
         Command::Check(args) => args.run(&settings),
+        Command::Exec(args) => args.run(&settings).map(Answer::NotStarted),
         Command::LockUnits(args) => args.run(&settings),
         Command::Copy(args) => args.run(&settings),
         Command::Verify(args) => args.run(&settings),

@@ -145,6 +145,15 @@ impl Settings {
         self.root.join(lock::FILE_NAME)
     }
 
+    /// `named` is that of the command line.
+    pub fn mirror_path(&self, named: Option<&Path>) -> PathBuf {
+        let configured = self.config.mirror.as_deref().unwrap_or("provider-mirror".as_ref());
+        match named {
+            Some(path) => files::resolve(&self.working_folder, path),
+            None => files::resolve(&self.root, configured),
+        }
+    }
+
     pub fn base(&self, flags: &Mirroring) -> Result<Option<BaseName>> {
         let Some(text) = flags.base.as_ref().or(self.config.image.base.as_ref()) else {
             return Ok(None);
@@ -202,10 +211,6 @@ impl Settings {
                 Place { file: name.as_str().into(), line: config.line(entry) },
             )
         };
-        let configured_mirror = files::resolve(
-            &self.root,
-            config.mirror.as_deref().unwrap_or("provider-mirror".as_ref()),
-        );
         let services = Services {
             environment: self.environment.clone(),
             progress: self.progress.clone(),
@@ -232,10 +237,7 @@ impl Settings {
             offline: repository.offline,
             require_signature: mirroring.require_signature || config.require_signature,
             lock_path: self.lock_path(),
-            mirror_path: mirroring
-                .mirror
-                .as_ref()
-                .map_or(configured_mirror, |path| files::resolve(&self.working_folder, path)),
+            mirror_path: self.mirror_path(mirroring.mirror.as_deref()),
             has_named_paths: !repository.paths.is_empty() || !config.paths.is_empty(),
             paths,
             engines,

@@ -5,6 +5,7 @@ pub mod cache;
 pub mod check;
 pub mod copy;
 pub mod diff;
+pub mod exec;
 pub mod init;
 pub mod lock_units;
 pub mod manual;

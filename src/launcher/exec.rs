@@ -1,0 +1,56 @@
+//! `tfbake exec`: what the image would give a program, from a mirror directory.
+
+use std::collections::BTreeSet;
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+
+use super::helper::Helper;
+use super::stock::{MIRROR_VARIABLE, Stock};
+use super::variables::Variables;
+use super::{DEFAULT_PATH, PROGRAMS, program, routes, search, session};
+use crate::baked::ModuleKind;
+use crate::mirror::cli_config;
+use crate::provider::hcl_string;
+
+/// Returns only if the program could not be started. `mirror` is absolute.
+pub fn exec(mirror: &Path, program: &OsStr, arguments: &[OsString]) -> Result<ExitCode> {
+    let mut variables = Variables::of_process();
+    session::leave(&mut variables);
+    variables.set(MIRROR_VARIABLE, mirror);
+    let stock = Stock::load(&variables)?;
+    let helper = Helper::start(&variables)?;
+
+    let config = helper.folder.join("terraformrc");
+    let providers = cli_config::render(mirror.to_str().context("the mirror's path is not UTF-8")?);
+    std::fs::write(&config, providers + &host_blocks(&stock, &helper))?;
+    variables.set("TF_CLI_CONFIG_FILE", config);
+    variables.set("CHECKPOINT_DISABLE", "1");
+
+    // Terragrunt chooses its engine by which it finds, so no link may stand for a missing one.
+    let mut installed = PROGRAMS.to_vec();
+    installed.retain(|name| search::real_program(name.as_ref(), &variables).is_ok());
+    let links = helper.link("bin", &installed)?;
+    variables.set("PATH", variables.list_with("PATH", &links, DEFAULT_PATH));
+    program::launch(program, arguments, variables)
+}
+
+/// On macOS, Go takes no certificate from a variable. These lead the engines to the baked
+/// registries without one.
+fn host_blocks(stock: &Stock, helper: &Helper) -> String {
+    let registries = stock.pins.iter().filter(|pin| pin.id.kind == ModuleKind::Registry);
+    let hosts: BTreeSet<&str> = registries.map(|pin| pin.id.host()).collect();
+    let block = |host: &str| {
+        let services = routes::services(&format!("http://{}", helper.address), host);
+        let lines: String = services
+            .iter()
+            .map(|(name, url)| format!("    {} = {}\n", hcl_string(name), hcl_string(url)))
+            .collect();
+        // The engines take a host in its Unicode form alone.
+        let (name, _) = idna::domain_to_unicode(host);
+        format!("host {} {{\n  services = {{\n{lines}  }}\n}}\n", hcl_string(&name))
+    };
+    hosts.into_iter().map(block).collect()
+}

@@ -1,0 +1,79 @@
+//! What runs inside the runner: tfbake under the names of other programs, so that their `init`
+//! finds the baked modules. It knows a mirror, and nothing of scanning or of upstream.
+//!
+//! `docs/modules.md` explains it.
+
+pub mod exec;
+mod git;
+mod helper;
+mod notes;
+mod program;
+mod proxy;
+mod routes;
+mod search;
+mod session;
+mod stock;
+mod upstream;
+mod variables;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+
+pub use self::search::DEFAULT_PATH;
+use self::search::NotOnPath;
+use self::variables::Variables;
+use crate::error;
+
+/// The programs that install modules.
+pub const PROGRAMS: [&str; 3] = ["terraform", "tofu", "terragrunt"];
+
+// Where the launcher lies in an image.
+pub const BINARY: &str = "/opt/tfbake/tfbake";
+pub const LINK_FOLDER: &str = "/opt/tfbake/bin";
+pub const MIRROR_LINK: &str = "/opt/tfbake/mirror";
+/// Its first argument is the program, by its path.
+pub const LAUNCH_LINK: &str = "/opt/tfbake/tfbake-launch";
+
+// As shells have them.
+const CANNOT_RUN: u8 = 126;
+const NOT_FOUND: u8 = 127;
+
+/// Gives `None` where tfbake was started as itself.
+pub fn run_if_linked() -> Option<ExitCode> {
+    let mut arguments = std::env::args_os();
+    let own_name = PathBuf::from(arguments.next()?);
+    let arguments: Vec<OsString> = arguments.collect();
+    let outcome = match own_name.file_name()?.to_str()? {
+        name if PROGRAMS.contains(&name) => {
+            program::launch(name.as_ref(), &arguments, Variables::of_process())
+        }
+        name if Path::new(LAUNCH_LINK).ends_with(name) => launch_first(&arguments),
+        git::WRAPPER_NAME => git::wrap(arguments),
+        git::REMOTE_NAME => git::serve_remote(&arguments),
+        helper::NAME => helper::run(&arguments),
+        _ => return None,
+    };
+    Some(outcome.unwrap_or_else(fail))
+}
+
+fn launch_first(arguments: &[OsString]) -> Result<ExitCode> {
+    let (program, rest) = arguments.split_first().context("name the program to launch")?;
+    program::launch(program, rest, Variables::of_process())
+}
+
+/// Tells the user why the real program was not started.
+pub fn fail(error: anyhow::Error) -> ExitCode {
+    let status = if error::find::<NotOnPath>(&error).is_some() { NOT_FOUND } else { CANNOT_RUN };
+    let problem = error::Problem::wrap(error);
+    let hint = problem.hint.as_ref().map(|hint| format!("\n  {hint}")).unwrap_or_default();
+    notes::print(&format!("{problem}{hint}"));
+    ExitCode::from(status)
+}
+
+fn own_binary() -> PathBuf {
+    // A container may lack /proc.
+    std::env::current_exe().and_then(std::fs::canonicalize).unwrap_or(BINARY.into())
+}
