@@ -71,6 +71,8 @@ pub struct Image {
     pub tag: Vec<Reference>,
     pub add: Vec<Addition>,
     pub env: BTreeMap<String, String>,
+    #[serde_as(as = "OneOrMany<_>")]
+    pub launcher: Vec<PathBuf>,
     pub mirror_path: Option<ImagePath>,
     pub cli_config_path: Option<ImagePath>,
     #[serde_as(as = "Option<AsFlag>")]

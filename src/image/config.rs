@@ -9,6 +9,7 @@ use super::Timestamp;
 use super::labels::Labels;
 use super::layer::Layer;
 use crate::artifact::Platform;
+use crate::launcher::{LAUNCH_LINK, PROGRAMS};
 use crate::oci::Variant;
 
 /// The edits are what tfbake adds to the base's config.
@@ -16,8 +17,14 @@ pub struct ConfigEdits<'a> {
     pub layers: &'a [Layer],
     pub variables: Vec<(&'a str, &'a str)>,
     pub labels: Labels,
+    pub has_launcher: bool,
     /// Otherwise the base's date stays: the day of the build must not change the digest.
     pub created: Option<Timestamp>,
+}
+
+/// A program that is named by its path is not looked for on PATH.
+fn misses_launcher(program: &str) -> bool {
+    program.rsplit_once('/').is_some_and(|(_, name)| PROGRAMS.contains(&name))
 }
 
 pub fn render(base: Option<&Variant>, platform: &Platform, edits: ConfigEdits) -> Result<Vec<u8>> {
@@ -44,6 +51,15 @@ pub fn render(base: Option<&Variant>, platform: &Platform, edits: ConfigEdits) -
         variables.insert(position, format!("{name}={value}").into());
     }
     config["config"]["Env"] = variables.into();
+    if edits.has_launcher {
+        let key =
+            if list(&config["config"]["Entrypoint"]).is_empty() { "Cmd" } else { "Entrypoint" };
+        let mut command = list(&config["config"][key]);
+        if command.first().and_then(Value::as_str).is_some_and(misses_launcher) {
+            command.insert(0, LAUNCH_LINK.into());
+            config["config"][key] = command.into();
+        }
+    }
     for (name, value) in edits.labels.entries() {
         config["config"]["Labels"][name] = value.into();
     }

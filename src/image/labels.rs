@@ -6,7 +6,8 @@ use crate::format::require_format;
 use crate::lock::BasePin;
 use crate::oci::{DiffId, Variant};
 
-const FORMAT: u64 = 1;
+/// The second has modules, and is written only where there are any.
+const FORMAT: u64 = 2;
 const FORMAT_LABEL: &str = "tfbake.format";
 const MIRROR: &str = "tfbake.mirror-path";
 const CLI_CONFIG: &str = "tfbake.cli-config-path";
@@ -20,6 +21,7 @@ pub struct Labels {
     pub cli_config_path: String,
     /// The small layer with the indexes, `.tfbake/` and the CLI config.
     pub index_layer: DiffId,
+    pub has_modules: bool,
     pub base: Option<BasePin>,
 }
 
@@ -27,11 +29,9 @@ impl Labels {
     /// `None` for an image that tfbake did not make.
     pub fn of(variant: &Variant) -> Result<Option<Self>> {
         let Some(format) = variant.label(FORMAT_LABEL) else { return Ok(None) };
-        require_format(
-            "the image",
-            format.parse().with_context(|| format!("the label {FORMAT_LABEL} is not a number"))?,
-            FORMAT,
-        )?;
+        let format =
+            format.parse().with_context(|| format!("the label {FORMAT_LABEL} is not a number"))?;
+        require_format("the image", format, FORMAT)?;
         let required = |name: &str| {
             variant
                 .label(name)
@@ -48,13 +48,14 @@ impl Labels {
             mirror_path: required(MIRROR)?,
             cli_config_path: required(CLI_CONFIG)?,
             index_layer: required(INDEX_LAYER)?.parse()?,
+            has_modules: format > 1,
             base,
         }))
     }
 
     pub fn entries(self) -> Vec<(&'static str, String)> {
         let mut entries = vec![
-            (FORMAT_LABEL, FORMAT.to_string()),
+            (FORMAT_LABEL, if self.has_modules { FORMAT } else { 1 }.to_string()),
             (MIRROR, self.mirror_path),
             (CLI_CONFIG, self.cli_config_path),
             (INDEX_LAYER, self.index_layer.to_string()),

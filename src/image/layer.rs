@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use tar::EntryType;
 
-use crate::artifact::Hashing;
+use super::elf::Patches;
+use crate::artifact::{Hashing, Sha256};
 use crate::cache::VerifiedFile;
 use crate::error::Problem;
 use crate::files;
@@ -25,9 +26,18 @@ pub enum Content {
         size: u64,
         executable: bool,
     },
-    Zip(VerifiedFile),
+    /// A package's zip, or a module's file.
+    Verified(VerifiedFile),
     /// A folder with the files of this zip.
     Unzipped(VerifiedFile),
+    /// The first `size` bytes of the file, with some of them replaced.
+    Program {
+        file: VerifiedFile,
+        size: u64,
+        patches: Patches,
+    },
+    /// A symbolic link to this path.
+    Link(String),
 }
 
 /// These are the paths of one layer, with their contents.
@@ -89,9 +99,36 @@ impl Files {
         Ok(())
     }
 
-    fn zips(&self) -> impl Iterator<Item = &VerifiedFile> {
-        self.entries.values().filter_map(|content| {
-            if let Content::Zip(zip) | Content::Unzipped(zip) = content { Some(zip) } else { None }
+    pub fn has_program(&self, path: &Path) -> bool {
+        let entry = self.entries.get(path.to_string_lossy().trim_start_matches('/'));
+        matches!(entry, Some(Content::File { executable: true, .. }))
+    }
+
+    /// Stands for the layer's bytes, unless it has files of the user's, which have no hash.
+    pub fn cache_key(&self) -> String {
+        let mut key = format!("layer {} {}", env!("CARGO_PKG_VERSION"), self.compresses);
+        for (path, content) in &self.entries {
+            let identity = match content {
+                Content::Folder | Content::File { .. } => String::new(),
+                Content::Bytes(bytes) => Sha256::of(bytes).to_string(),
+                Content::Verified(file) => file.hash.to_string(),
+                Content::Unzipped(zip) => format!("unzipped {}", zip.hash),
+                Content::Program { file, size, patches } => {
+                    format!("{} {size} {patches:?}", file.hash)
+                }
+                Content::Link(target) => format!("link {target:?}"),
+            };
+            key += &format!(" {path:?} {identity}");
+        }
+        key
+    }
+
+    fn verified_files(&self) -> impl Iterator<Item = &VerifiedFile> {
+        self.entries.values().filter_map(|content| match content {
+            Content::Verified(file) | Content::Unzipped(file) | Content::Program { file, .. } => {
+                Some(file)
+            }
+            _ => None,
         })
     }
 
@@ -111,7 +148,7 @@ impl Files {
             };
             match content {
                 Content::File { path: from, size, executable } => copy(from, *size, *executable)?,
-                Content::Zip(zip) => copy(&zip.path, zip.size, false)?,
+                Content::Verified(zip) => copy(&zip.path, zip.size, false)?,
                 Content::Folder => out.write_all(&folder_header(path)?)?,
                 Content::Bytes(bytes) => oci::layer::append(
                     &mut out,
@@ -121,6 +158,12 @@ impl Files {
                     |out| Ok(out.write_all(bytes)?),
                 )?,
                 Content::Unzipped(zip) => write_unzipped(&mut out, path, zip)?,
+                Content::Program { file, size, patches } => {
+                    oci::layer::append(&mut out, path, files::mode(true), *size, |out| {
+                        write_patched(out, &file.path, *size, patches)
+                    })?
+                }
+                Content::Link(target) => out.write_all(&oci::layer::link_header(path, target)?)?,
             }
         }
         out.write_all(&oci::layer::TAR_END)?;
@@ -128,7 +171,7 @@ impl Files {
     }
 
     pub fn measure(&self) -> Result<Measure> {
-        self.zips().try_for_each(VerifiedFile::confirm)?;
+        self.verified_files().try_for_each(VerifiedFile::confirm)?;
         let mut blob = Hashing::new(io::sink());
         let mut tar = Hashing::new(io::sink());
         let hint = "a zip whose entries cannot be used as they are needs --single-member-gzip";
@@ -145,11 +188,24 @@ impl Files {
         let blob = Blob::new(descriptor, label, move |out| files.write(out, None));
         Layer {
             blob: blob.on_mismatch(move || {
-                suspects.zips().map(VerifiedFile::distrust).last().map(Into::into)
+                suspects.verified_files().map(VerifiedFile::distrust).last().map(Into::into)
             }),
             diff_id: measure.diff_id,
         }
     }
+}
+
+fn write_patched(out: &mut dyn Write, from: &Path, size: u64, patches: &Patches) -> Result<()> {
+    let mut file = files::open(from)?;
+    for (offset, bytes) in patches.iter().chain([(&size, &Vec::new())]) {
+        let unchanged =
+            offset.checked_sub(file.stream_position()?).context("two patches overlap")?;
+        let copied = files::copy(&mut (&mut file).take(unchanged), out)?;
+        ensure!(copied == unchanged, "{} is cut short", from.display());
+        out.write_all(bytes)?;
+        file.seek_relative(bytes.len() as i64)?;
+    }
+    Ok(())
 }
 
 fn write_unzipped(out: &mut gzip::Writer, folder: &str, file: &VerifiedFile) -> Result<()> {

@@ -2,14 +2,18 @@
 
 mod additions;
 mod config;
+mod elf;
 pub mod labels;
+mod launcher_binary;
+mod launcher_layer;
 mod layer;
+mod programs;
 pub mod prove;
 mod timestamp;
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use anyhow::{Context, Result};
@@ -17,10 +21,12 @@ use serde_with::DeserializeFromStr;
 
 pub use self::additions::Addition;
 use self::labels::Labels;
+use self::launcher_layer::{LauncherLayer, LauncherSite};
 pub use self::layer::Layer;
 use self::layer::{Content, Files};
 pub use self::timestamp::Timestamp;
 use crate::artifact::{Artifact, ArtifactId, Platform, Sha256};
+use crate::baked::{ModulePin, ModulePins};
 use crate::cache::{Cache, VerifiedFile};
 use crate::error::{Problem, problem};
 use crate::lock::BasePin;
@@ -30,7 +36,7 @@ use crate::oci::layer::OPAQUE_WHITEOUT;
 use crate::oci::{Blob, Bundle, Descriptor, Family, ImagePlatform, Manifest, StoredImage, Variant};
 use crate::phrase::listing;
 use crate::progress::Progress;
-use crate::provider::Layout;
+use crate::provider::{Layout, PackageId};
 use crate::{files, parallel};
 
 pub const DEFAULT_MIRROR_PATH: &str = "/opt/terraform/provider-mirror";
@@ -39,6 +45,8 @@ const ROOT_CLI_CONFIG: &str = "/root/.terraformrc";
 const SHARED_CLI_CONFIG: &str = "/opt/terraform/terraformrc";
 /// Docker's classic store stops at 125, and users build on the image.
 const MOST_LAYERS: usize = 100;
+/// Modules are small, so several in a layer still make a small delta.
+const MOST_MODULE_LAYERS: usize = 32;
 
 /// An image path is an absolute path in the image, in normal form.
 #[derive(Clone, DeserializeFromStr)]
@@ -79,6 +87,8 @@ pub struct Settings {
     pub cli_config_path: Option<ImagePath>,
     pub additions: Vec<Addition>,
     pub variables: BTreeMap<String, String>,
+    /// Builds of tfbake to use in place of this one.
+    pub launchers: Vec<PathBuf>,
     pub family: Option<Family>,
     pub single_member_gzip: bool,
     pub created: Option<Timestamp>,
@@ -100,6 +110,9 @@ pub struct Runner<'a> {
     cli_config_path: ImagePath,
     pub base_layers: Vec<Blob>,
     added: Option<Layer>,
+    has_modules: bool,
+    /// `None` without modules, and on `scratch`, which has nothing to launch.
+    launcher: Option<LauncherLayer>,
 }
 
 /// An artifact layer is a layer of the mirror, with the names of the artifacts in it.
@@ -114,6 +127,8 @@ impl<'a> Runner<'a> {
         settings: &'a Settings,
         platform: &Platform,
         base: Option<Base>,
+        modules: &ModulePins,
+        cache: &Cache,
         progress: &Progress,
     ) -> Result<Self> {
         let variant = base.as_ref().map(|base| &base.variant);
@@ -155,6 +170,11 @@ impl<'a> Runner<'a> {
             base.as_ref(),
             [&settings.mirror_path, &cli_config_path],
         )?;
+        let mut launcher = None;
+        if let Some(base) = base.as_ref().filter(|_| !modules.is_empty()) {
+            let site = LauncherSite { settings, platform, base, added: &added, family };
+            launcher = Some(site.layer(modules, cache, progress)?);
+        }
         let added = if settings.additions.is_empty() {
             None
         } else {
@@ -168,52 +188,77 @@ impl<'a> Runner<'a> {
             cli_config_path,
             base_layers,
             added,
+            has_modules: !modules.is_empty(),
+            launcher,
         })
     }
 
-    /// One layer for each artifact while there is room. Past that an artifact's name decides its
-    /// layer, so that adding one leaves the other layers as they are.
-    pub fn group<T>(&self, items: Vec<T>, id_of: impl Fn(&T) -> ArtifactId) -> Vec<Vec<T>> {
-        let room = MOST_LAYERS
-            .saturating_sub(self.base_layers.len() + 2 + usize::from(self.added.is_some()))
-            .max(1);
-        if items.len() <= room {
-            return items.into_iter().map(|item| vec![item]).collect();
-        }
-        let mut groups = BTreeMap::<usize, Vec<T>>::new();
-        for item in items {
-            let ArtifactId { name, version, .. } = id_of(&item);
-            let [first, second, ..] = Sha256::of(format!("{name} {version}")).0;
-            let group = usize::from(u16::from_be_bytes([first, second])) % room;
-            groups.entry(group).or_default().push(item);
-        }
-        groups.into_values().collect()
+    /// How many layers the packages may have, and how many the modules.
+    fn room(&self) -> (usize, usize) {
+        let own = 2 + usize::from(self.added.is_some()) + usize::from(self.launcher.is_some());
+        let all = MOST_LAYERS.saturating_sub(self.base_layers.len() + own);
+        let for_modules = if self.has_modules { MOST_MODULE_LAYERS.min(all / 2) } else { 0 };
+        ((all - for_modules).max(1), for_modules.max(1))
     }
 
-    /// Each artifact comes with its zip. The layer's digests are remembered, so that an unchanged
-    /// build reads no zip.
-    pub fn artifact_layer(
+    /// By layer.
+    pub fn group_packages(&self, ids: Vec<PackageId>) -> Vec<Vec<PackageId>> {
+        let (room, _) = self.room();
+        group(ids, room, |id| {
+            let ArtifactId { name, version, .. } = id.artifact_id();
+            format!("{name} {version}")
+        })
+    }
+
+    /// By layer. A module's source decides, so that a new ref or version changes one layer.
+    pub fn group_modules<'m>(&self, modules: &'m ModulePins) -> Vec<Vec<&'m ModulePin>> {
+        let (_, room) = self.room();
+        group(modules.iter().collect(), room, |pin| pin.id.source.clone())
+    }
+
+    /// Each artifact comes with its zip.
+    pub fn package_layer(
         &self,
         zips: &[(Artifact, &VerifiedFile)],
         cache: &Cache,
     ) -> Result<ArtifactLayer> {
-        let Settings { layout, mirror_path, .. } = self.settings;
+        let Settings { layout, single_member_gzip, .. } = *self.settings;
+        self.artifact_layer(zips, layout == Layout::Unpacked && single_member_gzip, cache)
+    }
+
+    /// A module's file is not compressed in itself.
+    pub fn module_layer(
+        &self,
+        files: &[(Artifact, &VerifiedFile)],
+        cache: &Cache,
+    ) -> Result<ArtifactLayer> {
+        self.artifact_layer(files, true, cache)
+    }
+
+    /// The layer's digests are remembered, so that an unchanged build reads no file.
+    fn artifact_layer(
+        &self,
+        contents: &[(Artifact, &VerifiedFile)],
+        compresses: bool,
+        cache: &Cache,
+    ) -> Result<ArtifactLayer> {
         let mut files = Files::default();
-        files.compresses = *layout == Layout::Unpacked && self.settings.single_member_gzip;
-        let mut key = format!("layer {} {layout} {}", env!("CARGO_PKG_VERSION"), files.compresses);
-        for (artifact, zip) in zips {
-            let path = format!("{mirror_path}/{}", artifact.path);
-            key += &format!(" {path:?} {}", zip.hash);
-            let zip = VerifiedFile::clone(zip);
-            let content =
-                if artifact.is_folder() { Content::Unzipped(zip) } else { Content::Zip(zip) };
-            files.add(&path, content)?;
+        files.compresses = compresses;
+        for (artifact, file) in contents {
+            let file = VerifiedFile::clone(file);
+            let content = if artifact.is_folder() {
+                Content::Unzipped(file)
+            } else {
+                Content::Verified(file)
+            };
+            files.add(&format!("{}/{}", self.settings.mirror_path, artifact.path), content)?;
         }
-        let size = zips.iter().map(|(_, zip)| zip.size).sum();
-        let measure =
-            cache.remembered(&key, || parallel::on_a_core_first(size, || files.measure()))?;
+        let size = contents.iter().map(|(_, file)| file.size).sum();
+        let measure = cache.remembered(&files.cache_key(), || {
+            parallel::on_a_core_first(size, || files.measure())
+        })?;
         let artifacts: Vec<ArtifactId> =
-            zips.iter().map(|(artifact, _)| artifact.id.clone()).collect();
+            contents.iter().map(|(artifact, _)| artifact.id.clone()).collect();
         let layer = files.into_layer(measure, self.family, listing(&artifacts));
         Ok(ArtifactLayer { layer, artifacts })
     }
@@ -250,9 +295,11 @@ impl<'a> Runner<'a> {
             mirror_path: settings.mirror_path.to_string(),
             cli_config_path: self.cli_config_path.to_string(),
             index_layer: index.diff_id,
+            has_modules: self.has_modules,
             base: self.base.as_ref().map(|base| base.pin.clone()),
         };
         let mut layers = vec![whiteout];
+        layers.extend(self.launcher.as_ref().map(|launcher| launcher.layer.clone()));
         layers.extend(artifacts.iter().map(|artifacts| artifacts.layer.clone()));
         if let Some(added) = &self.added {
             layers.push(added.clone());
@@ -264,9 +311,15 @@ impl<'a> Runner<'a> {
         let variables = own_variables
             .into_iter()
             .chain(settings.variables.iter().map(|(name, value)| (name.as_str(), value.as_str())))
+            .chain(self.launcher.as_ref().map(|launcher| ("PATH", launcher.path_variable.as_str())))
             .collect();
-        let edits =
-            config::ConfigEdits { layers: &layers, variables, labels, created: settings.created };
+        let edits = config::ConfigEdits {
+            layers: &layers,
+            variables,
+            labels,
+            has_launcher: self.launcher.is_some(),
+            created: settings.created,
+        };
         let config = Blob::of_bytes(
             self.family.config(),
             "config",
@@ -293,6 +346,21 @@ impl<'a> Runner<'a> {
             .as_ref()
             .map_or_else(|| (&self.platform).into(), |base| base.variant.platform.clone())
     }
+}
+
+/// One layer for each item while there is room. Past that an item's name decides its layer, so that
+/// adding one leaves the other layers as they are.
+fn group<T>(items: Vec<T>, room: usize, name_of: impl Fn(&T) -> String) -> Vec<Vec<T>> {
+    if items.len() <= room {
+        return items.into_iter().map(|item| vec![item]).collect();
+    }
+    let mut groups = BTreeMap::<usize, Vec<T>>::new();
+    for item in items {
+        let [first, second, ..] = Sha256::of(name_of(&item)).0;
+        let group = usize::from(u16::from_be_bytes([first, second])) % room;
+        groups.entry(group).or_default().push(item);
+    }
+    groups.into_values().collect()
 }
 
 fn seal(files: Files, family: Family, label: &str) -> Result<Layer> {

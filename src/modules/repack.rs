@@ -8,7 +8,7 @@ use anyhow::{Result, bail, ensure};
 use walkdir::WalkDir;
 
 use super::refusal::{LFS_POINTER_BYTES, refuse, refuse_lfs_pointer};
-use crate::oci::gzip;
+use crate::oci::{gzip, layer};
 use crate::{files, limits};
 
 /// These are a module's files, in order. A link counts as what it leads to, since the engines
@@ -74,13 +74,8 @@ impl ModuleFiles {
         for name in &self.names {
             let file = files::open(&self.folder.join(name))?;
             let found = file.metadata()?;
-            let mut header = tar::Header::new_gnu();
-            header.set_entry_type(tar::EntryType::Regular);
-            header.set_size(found.len());
-            header.set_mode(files::mode(files::is_executable(found.mode())));
-            header.set_uid(0);
-            header.set_gid(0);
-            header.set_mtime(0);
+            let mode = files::mode(files::is_executable(found.mode()));
+            let mut header = layer::plain_header(tar::EntryType::Regular, mode, found.len());
             tar.append_data(&mut header, name, file)?;
         }
         tar.into_inner()?.finish()?;

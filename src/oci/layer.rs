@@ -16,7 +16,7 @@ const TAR_BLOCK: u64 = 512;
 pub const TAR_END: [u8; 1024] = [0; 1024];
 
 /// Owner and time never come from disk, so that the same files give the same bytes.
-pub fn header(path: &str, kind: EntryType, mode: u32, size: u64) -> io::Result<Vec<u8>> {
+pub fn plain_header(kind: EntryType, mode: u32, size: u64) -> Header {
     let mut header = Header::new_gnu();
     header.set_entry_type(kind);
     header.set_mode(mode);
@@ -24,9 +24,20 @@ pub fn header(path: &str, kind: EntryType, mode: u32, size: u64) -> io::Result<V
     header.set_uid(0);
     header.set_gid(0);
     header.set_mtime(0);
+    header
+}
+
+pub fn header(path: &str, kind: EntryType, mode: u32, size: u64) -> io::Result<Vec<u8>> {
     // The builder knows how to write a long name; given no data, it writes the headers alone.
     let mut builder = tar::Builder::new(Vec::new());
-    builder.append_data(&mut header, path, io::empty())?;
+    builder.append_data(&mut plain_header(kind, mode, size), path, io::empty())?;
+    Ok(std::mem::take(builder.get_mut()))
+}
+
+/// Of a symbolic link.
+pub fn link_header(path: &str, target: &str) -> io::Result<Vec<u8>> {
+    let mut builder = tar::Builder::new(Vec::new());
+    builder.append_link(&mut plain_header(EntryType::Symlink, 0o777, 0), path, target)?;
     Ok(std::mem::take(builder.get_mut()))
 }
 

@@ -1,22 +1,39 @@
-//! Takes the files of the baked modules, which the scan has left in the cache, to the mirror.
+//! Takes the files of the baked modules, which the scan has left in the cache, to the mirror
+//! and into layers.
 
 use anyhow::{Context, Result};
 
 use super::plan::Plan;
 use crate::baked::ModulePin;
 use crate::cache::{Cache, VerifiedFile};
+use crate::image::{ArtifactLayer, Runner};
 use crate::mirror::Mirror;
 use crate::{error, parallel};
 
-pub fn stage_all(plan: &Plan, mirror: &Mirror) -> Result<()> {
+/// Gives the layers of each of the release's runners.
+pub fn stage_all(plan: &Plan, mirror: &Mirror) -> Result<Vec<Vec<ArtifactLayer>>> {
+    let cache = &plan.services.cache;
     let pins: Vec<&ModulePin> = plan.modules.iter().collect();
     error::all(parallel::map(&pins, |pin| {
         if !mirror.holds_module(pin)? {
-            mirror.stage(&pin.artifact(), &file_of(pin, &plan.services.cache)?)?;
+            mirror.stage(&pin.artifact(), &file_of(pin, cache)?)?;
         }
         Ok(())
     }))?;
-    Ok(())
+    let Some(release) = &plan.release else { return Ok(Vec::new()) };
+    error::all(release.runners.iter().map(|runner| {
+        error::all(parallel::map(&runner.group_modules(&plan.modules), |pins| {
+            let made = layer_of(pins, runner, cache)?;
+            release.push_early(std::slice::from_ref(&made.layer.blob))?;
+            Ok(made)
+        }))
+    }))
+}
+
+fn layer_of(pins: &[&ModulePin], runner: &Runner, cache: &Cache) -> Result<ArtifactLayer> {
+    let files = error::all(pins.iter().map(|pin| file_of(pin, cache)))?;
+    let contents: Vec<_> = pins.iter().map(|pin| pin.artifact()).zip(&files).collect();
+    runner.module_layer(&contents, cache)
 }
 
 fn file_of(pin: &ModulePin, cache: &Cache) -> Result<VerifiedFile> {

@@ -60,7 +60,7 @@ pub fn stage_all(plan: &Plan, mirror: &Mirror) -> Result<StagedPackages> {
         error::both(modules, base)
     };
     let (outputs, rest) = parallel::join(stage_packages, stage_rest);
-    let (outputs, ((), ())) = error::both(outputs, rest)?;
+    let (outputs, (module_layers, ())) = error::both(outputs, rest)?;
 
     let mut packages = Vec::new();
     let mut layers: Vec<Vec<ArtifactLayer>> = runners.iter().map(|_| Vec::new()).collect();
@@ -69,6 +69,9 @@ pub fn stage_all(plan: &Plan, mirror: &Mirror) -> Result<StagedPackages> {
         if let (Some(runner), Some(layer)) = (job.runner, output.layer) {
             layers[runner].push(layer);
         }
+    }
+    for (layers, of_modules) in layers.iter_mut().zip(module_layers) {
+        layers.extend(of_modules);
     }
     packages.sort_by(|a, b| a.pin.id.cmp(&b.pin.id));
     require_unit_locks_hold(plan, &packages)?;
@@ -80,7 +83,7 @@ fn jobs<'a>(plan: &'a Plan, mirror: &'a Mirror, runners: &[Runner]) -> Vec<Job<'
     let mut rest = plan.ids.clone();
     for (index, runner) in runners.iter().enumerate() {
         let own = rest.extract_if(.., |id| id.platform == runner.platform).collect();
-        for ids in runner.group(own, PackageId::artifact_id) {
+        for ids in runner.group_packages(own) {
             jobs.push(Job { plan, mirror, ids, runner: Some(index) });
         }
     }
@@ -135,7 +138,7 @@ impl Job<'_> {
         };
         ensure!(zips.len() == self.ids.len(), "a layer needs every zip");
         let made = release.runners[runner]
-            .artifact_layer(zips, &self.plan.services.cache)
+            .package_layer(zips, &self.plan.services.cache)
             .with_context(|| listing(&self.ids))?;
         release.push_early(std::slice::from_ref(&made.layer.blob))?;
         Ok(Some(made))

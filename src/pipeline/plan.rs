@@ -59,7 +59,8 @@ impl<'a> Plan<'a> {
         let select = || choose::versions(units, &previous, Some(mirror), &sources, actions, keep);
         let look_up = || match goal {
             Goal::Image(release) => {
-                let release = release.start(project, &previous, actions.lock_mode, services)?;
+                let release =
+                    release.start(project, &modules, &previous, actions.lock_mode, services)?;
                 Ok((release.base.clone(), Some(release)))
             }
             Goal::Mirror { base } if actions.upgrade_base => {

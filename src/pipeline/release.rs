@@ -9,6 +9,7 @@ use super::base::{self, FoundBase};
 use super::packages::StagedPackages;
 use super::{BaseName, Project, Services};
 use crate::artifact::Platform;
+use crate::baked::ModulePins;
 use crate::error::{self, problem};
 use crate::image::prove::ContainerEngine;
 use crate::image::{self, Runner};
@@ -36,6 +37,7 @@ pub struct Release {
 /// A started release is one whose base and tags have been looked up.
 pub struct StartedRelease<'a> {
     release: &'a Release,
+    modules: ModulePins,
     pub base: Option<BasePin>,
     pub runners: Vec<Runner<'a>>,
     publisher: Option<Publisher>,
@@ -53,6 +55,7 @@ impl Release {
     pub fn start(
         &self,
         project: &Project,
+        modules: &ModulePins,
         lock: &Lock,
         mode: LockMode,
         services: &Services,
@@ -62,7 +65,7 @@ impl Release {
                 BaseName::Scratch => None,
                 BaseName::Image(reference) => Some(base::look_up(reference, lock, mode, services)?),
             };
-            let runners = self.runners(project, base.as_ref(), services)?;
+            let runners = self.runners(project, modules, base.as_ref(), services)?;
             anyhow::Ok((runners, base.map(|base| base.pin)))
         };
         let publisher = || {
@@ -75,13 +78,14 @@ impl Release {
         };
         let (runners, publisher) = parallel::join(runners, publisher);
         let ((runners, base), publisher) = error::both(runners, publisher)?;
-        Ok(StartedRelease { release: self, base, runners, publisher })
+        Ok(StartedRelease { release: self, modules: modules.clone(), base, runners, publisher })
     }
 
     /// One for each linux platform.
     fn runners(
         &self,
         project: &Project,
+        modules: &ModulePins,
         base: Option<&FoundBase>,
         services: &Services,
     ) -> Result<Vec<Runner<'_>>> {
@@ -96,7 +100,7 @@ impl Release {
                 Some(base) => Some(base.for_platform(platform)?),
                 None => None,
             };
-            Runner::new(&self.image, platform, base, &services.progress)
+            Runner::new(&self.image, platform, base, modules, &services.cache, &services.progress)
         }))
     }
 }
@@ -122,6 +126,7 @@ impl StartedRelease<'_> {
         let mut images = Vec::new();
         for (runner, layers) in self.runners.iter().zip(&staged.layers) {
             let mut inventory = Inventory::new(release.image.layout);
+            inventory.modules = self.modules.clone();
             for obtained in &staged.packages {
                 if obtained.pin.id.platform == runner.platform {
                     inventory.add(obtained.package.clone());
@@ -145,7 +150,9 @@ impl StartedRelease<'_> {
         // Before the tags move, after which a registry may clean the old image up.
         let replaced =
             publisher.previous_images().into_iter().filter(|old| old.root.digest != digest);
-        let dropped = replaced.flat_map(|old| dropped_from(old, selection, services)).collect();
+        let dropped = replaced
+            .flat_map(|old| dropped_from(old, selection, &self.modules, services))
+            .collect();
         let tags = publisher.publish(&bundle, |moved| progress.note(&moved.describe(digest)))?;
         Ok(Published { digest, tags, dropped })
     }
@@ -154,6 +161,7 @@ impl StartedRelease<'_> {
 fn dropped_from(
     old: StoredImage,
     selection: &Selection,
+    modules: &ModulePins,
     services: &Services,
 ) -> BTreeSet<(Address, Version)> {
     let old = Target { name: listing(&old.names), kind: TargetKind::Image(Box::new(old), None) };
@@ -172,9 +180,12 @@ fn dropped_from(
         .filter(|id| !selection.has(id))
         .map(|id| (id.address.clone(), id.version.clone()))
         .collect();
-    if !dropped.is_empty() {
-        let lines: String =
-            dropped.iter().map(|(address, version)| format!("\n{address} {version}")).collect();
+    let mut lines: String =
+        dropped.iter().map(|(address, version)| format!("\n{address} {version}")).collect();
+    for pin in holdings.modules.iter().filter(|pin| modules.get(&pin.id).is_none()) {
+        lines += &format!("\nmodule {}", pin.id);
+    }
+    if !lines.is_empty() {
         services.progress.warn(&format!(
             "the image that {} leaves has versions that the new one lacks, and a site on an \
              older commit may need them:{lines}",

@@ -1,6 +1,7 @@
 //! Whether `init` will get a remote module.
 
 use super::{Check, Finding, GapKind};
+use crate::launcher::LINK_FOLDER;
 use crate::phrase::listing;
 use crate::scan::RemoteModule;
 
@@ -24,6 +25,12 @@ fn fault(check: &Check, module: &RemoteModule) -> Option<(String, String)> {
     let damaged = check.holdings.damaged_modules();
     if let Some(damage) = module.pins.iter().find_map(|pin| damaged.get(&pin.id)) {
         return Some((damage.to_string(), format!("copy the mirror again, or run `{rebuild}`")));
+    }
+    if !module.pins.is_empty() && check.holdings.bypasses_launcher() {
+        let detail = format!(
+            "it is baked, but the image's PATH does not lead to the launcher in {LINK_FOLDER}"
+        );
+        return Some((detail, format!("put that folder first on PATH, or run `{rebuild}` last")));
     }
     let outside = module.hosts_outside(check.reachable_hosts);
     if outside.is_empty() {

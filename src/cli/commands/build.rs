@@ -226,6 +226,7 @@ impl Args {
             cli_config_path: self.cli_config_path.clone().or(configured.cli_config_path.clone()),
             additions: from_config.chain(self.add.clone()).collect(),
             variables,
+            launchers: configured.launcher.iter().map(|path| settings.root.join(path)).collect(),
             family: self.media_types.or(configured.media_types),
             single_member_gzip: self.single_member_gzip || configured.single_member_gzip,
             created: settings.environment.get("SOURCE_DATE_EPOCH").map(date).transpose()?,

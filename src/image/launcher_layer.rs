@@ -1,0 +1,116 @@
+//! Puts the launcher in front of the base's terraform, tofu and terragrunt.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::layer::{Content, Files, Layer};
+use super::{Base, Settings, launcher_binary, programs};
+use crate::artifact::Platform;
+use crate::baked::{ModuleKind, ModulePins};
+use crate::cache::Cache;
+use crate::error::problem;
+use crate::files;
+use crate::launcher::{BINARY, DEFAULT_PATH, LAUNCH_LINK, LINK_FOLDER, MIRROR_LINK, PROGRAMS};
+use crate::oci::Family;
+use crate::phrase::listing;
+use crate::progress::Progress;
+
+/// A login shell sets PATH anew, and then reads this.
+const PROFILE: &str = "/etc/profile.d/tfbake.sh";
+
+/// A launcher layer comes with the PATH that puts it first.
+pub struct LauncherLayer {
+    pub layer: Layer,
+    pub path_variable: String,
+}
+
+/// The site of a launcher is the image as it would be without one.
+pub struct LauncherSite<'a> {
+    pub settings: &'a Settings,
+    pub platform: &'a Platform,
+    pub base: &'a Base,
+    pub added: &'a Files,
+    pub family: Family,
+}
+
+impl LauncherSite<'_> {
+    pub fn layer(
+        &self,
+        modules: &ModulePins,
+        cache: &Cache,
+        progress: &Progress,
+    ) -> Result<LauncherLayer> {
+        let mirror_path = self.settings.mirror_path.as_str();
+        let home = files::parent(Path::new(BINARY));
+        ensure!(
+            !home.starts_with(mirror_path) && !Path::new(mirror_path).starts_with(home),
+            problem!("the launcher lies in {}, and the mirror cannot share that", home.display())
+                .hint("choose another --mirror-path")
+        );
+        let mut files = Files::default();
+        files.compresses = true;
+        launcher_binary::add_to(&mut files, &self.settings.launchers, self.platform, cache)?;
+
+        let folders = self.search_path();
+        let installed =
+            self.installed(&folders, cache).context("cannot look for the base's programs")?;
+        require_git(modules, &installed)?;
+        // Terragrunt chooses its engine by which it finds, so no link may stand for a missing one.
+        let mut linked = PROGRAMS.to_vec();
+        linked.retain(|name| installed.contains(name));
+        if linked.is_empty() {
+            progress.warn(&format!(
+                "the base has no terraform, tofu or terragrunt on its PATH; one that is installed \
+                 later gets the baked modules only if it comes after {LINK_FOLDER} there"
+            ));
+            linked = PROGRAMS.to_vec();
+        }
+        for name in linked {
+            files.add(&format!("{LINK_FOLDER}/{name}"), Content::Link("../tfbake".to_owned()))?;
+        }
+        files.add(LAUNCH_LINK, Content::Link("tfbake".to_owned()))?;
+        let to_mirror = files::relative(mirror_path.as_ref(), home);
+        files.add(MIRROR_LINK, Content::Link(to_mirror))?;
+        files.add(
+            PROFILE,
+            Content::Bytes(format!("export PATH=\"{LINK_FOLDER}:$PATH\"\n").into()),
+        )?;
+
+        let measure = cache.remembered(&files.cache_key(), || files.measure())?;
+        Ok(LauncherLayer {
+            layer: files.into_layer(measure, self.family, "launcher".to_owned()),
+            path_variable: [&[LINK_FOLDER], &folders[..]].concat().join(":"),
+        })
+    }
+
+    /// Without the launcher of a base that has one.
+    fn search_path(&self) -> Vec<&str> {
+        let chosen = self.settings.variables.get("PATH").map(String::as_str);
+        let path = chosen.or(self.base.variant.variable("PATH")).unwrap_or(DEFAULT_PATH);
+        path.split(':').filter(|folder| *folder != LINK_FOLDER).collect()
+    }
+
+    fn installed(&self, folders: &[&str], cache: &Cache) -> Result<Vec<&'static str>> {
+        let places_of = |name: &str| -> Vec<PathBuf> {
+            folders.iter().map(|folder| files::resolve(folder.as_ref(), name)).collect()
+        };
+        let mut names = [&PROGRAMS[..], &["git"]].concat();
+        let places: Vec<PathBuf> = names.iter().flat_map(|name| places_of(name)).collect();
+        let in_base = programs::programs_at(&places, self.base, cache)?;
+        let is_there = |place: &PathBuf| in_base.contains(place) || self.added.has_program(place);
+        names.retain(|name| places_of(name).iter().any(is_there));
+        Ok(names)
+    }
+}
+
+fn require_git(modules: &ModulePins, installed: &[&str]) -> Result<()> {
+    let from_git: Vec<_> =
+        modules.iter().map(|pin| &pin.id).filter(|id| id.kind == ModuleKind::Git).collect();
+    ensure!(
+        from_git.is_empty() || installed.contains(&"git"),
+        problem!("the base has no git on its PATH, and init runs git for {}", listing(from_git))
+            .hint("build on a base that has git, or take those modules from a registry")
+    );
+    Ok(())
+}
