@@ -1,5 +1,6 @@
 //! The name of a baked module, which is the same for every spelling and every login.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, percent_encode};
@@ -68,12 +69,7 @@ impl ModuleId {
     /// Of an archive or a page.
     pub fn of_url(kind: ModuleKind, url: &Url) -> Self {
         let origin = url.origin().ascii_serialization();
-        let (_, query) = url.expose_without_login();
-        Self {
-            kind,
-            source: origin + &escaped_alike(url.path()),
-            revision: revision_of_query(query.unwrap_or_default()),
-        }
+        Self { kind, source: origin + &escaped_alike(url.path()), revision: revision_of_query(url) }
     }
 
     /// With its port, if it has one.
@@ -144,11 +140,19 @@ fn escaped_alike(path: &str) -> String {
     percent_encode(&Vec::from_iter(percent_decode_str(path)), ESCAPED).to_string()
 }
 
-/// A parameter that is not known may be a secret, or may choose the file. Its hash serves both.
-fn revision_of_query(query: &str) -> String {
-    let mut pairs: Vec<_> = url::form_urlencoded::parse(query.as_bytes()).collect();
+/// The parameters that may choose a file, in order.
+pub fn choosing_parameters(url: &Url) -> Vec<(Cow<'_, str>, Cow<'_, str>)> {
+    let (_, query) = url.expose_without_login();
+    let mut pairs: Vec<_> =
+        url::form_urlencoded::parse(query.unwrap_or_default().as_bytes()).collect();
     pairs.retain(|(name, _)| !GETTER_PARAMETERS.contains(&name.as_ref()) && !is_login(name));
     pairs.sort();
+    pairs
+}
+
+/// A parameter that is not known may be a secret, or may choose the file. Its hash serves both.
+fn revision_of_query(url: &Url) -> String {
+    let pairs = choosing_parameters(url);
     let text = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(&pairs).finish();
     if pairs.iter().all(|(name, _)| HARMLESS_PARAMETERS.contains(&name.as_ref())) {
         text

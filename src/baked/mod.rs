@@ -7,7 +7,9 @@ pub mod pack;
 mod pins;
 
 pub use self::change::ModuleChange;
-pub use self::id::{DEFAULT_BRANCH, ModuleId, ModuleKind, git_source, is_ref_name};
+pub use self::id::{
+    DEFAULT_BRANCH, ModuleId, ModuleKind, choosing_parameters, git_source, is_ref_name,
+};
 pub use self::pins::{ModulePin, ModulePins};
 
 /// In a mirror.

@@ -8,6 +8,7 @@
 
 mod archive;
 mod baker;
+mod call;
 mod checksum;
 mod fetcher;
 mod git;
@@ -33,6 +34,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 
 use self::baker::Order;
+pub use self::call::ModuleCall;
 use self::checksum::{Checksum, ChecksumSource};
 use self::fetcher::{CacheEntry, Fetcher};
 pub use self::pinning::{Pinning, ReachableHosts, Shelf, Unpinned};

@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use super::reading::Reading;
 use super::workspace::Located;
 use super::{Cause, Place, RemoteModule};
-use crate::modules::{self, Dialect, ModuleAddress, ModuleSource, Remote, SourceContext, Unbaked};
+use crate::modules::{
+    self, Dialect, ModuleAddress, ModuleCall, ModuleSource, Remote, SourceContext, Unbaked,
+};
 use crate::net::WrittenUrl;
 use crate::{error, files};
 
@@ -86,6 +88,7 @@ impl Reading<'_> {
             place: written.place.clone(),
             can_be_baked: remote.can_be_baked(),
             pins: Vec::new(),
+            call: None,
             lack: None,
         };
         let fetched = match self.modules.get(remote) {
@@ -103,6 +106,7 @@ impl Reading<'_> {
         self.note_remote(RemoteModule {
             hosts: fetched.hosts.clone(),
             pins: fetched.pins.clone(),
+            call: fetched.pins.first().map(|pin| ModuleCall::new(remote, &pin.id)),
             ..module
         });
         let mut names = self.evaluator.disk.fetched.borrow_mut();

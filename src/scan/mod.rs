@@ -47,7 +47,7 @@ pub use self::walk::{LIBRARIES, STACK_FOLDER};
 use crate::baked::ModulePin;
 use crate::environment::Environment;
 use crate::error::problem;
-use crate::modules::{Modules, ReachableHosts, Unbaked};
+use crate::modules::{ModuleCall, Modules, ReachableHosts, Unbaked};
 use crate::progress::Progress;
 use crate::provider::unit_lock::{Locked, UnitLock};
 use crate::provider::{Address, Constraint, Engine};
@@ -148,6 +148,9 @@ pub struct RemoteModule {
     /// None unless it is baked.
     #[serde(skip)]
     pub pins: Vec<ModulePin>,
+    /// Set where it is baked.
+    #[serde(skip)]
+    pub call: Option<ModuleCall>,
     /// For one that should be baked and has no pin, what is pinned in its place.
     #[serde(skip)]
     pub lack: Option<String>,

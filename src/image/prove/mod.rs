@@ -1,20 +1,33 @@
-//! Runs the image's own engine, with no network, on each distinct set of requirements. The
-//! configurations are generated, so nothing of the repository runs and no secret is needed.
+//! Runs the image's own engine, with no network, on each distinct set of requirements and baked
+//! module. The configurations are generated, so nothing of the repository runs and no secret is
+//! needed.
 
 mod engine;
 mod script;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 pub use self::engine::ContainerEngine;
-use self::script::{RequirementSet, Transcript};
+use self::script::{RequirementSet, Subject, Transcript};
+use crate::baked::ModuleId;
 use crate::error::{self, problem};
+use crate::modules::ModuleCall;
+use crate::net;
 use crate::oci::{Bundle, ImagePlatform};
 use crate::phrase::{count, listing};
 use crate::progress::Progress;
+use crate::provider::Engine;
 use crate::scan::Unit;
+
+/// One baked module, with an engine that installs it.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct ModuleCase<'a> {
+    id: &'a ModuleId,
+    engine: Engine,
+    call: &'a ModuleCall,
+}
 
 pub fn prove(
     container_engine: &ContainerEngine,
@@ -25,28 +38,36 @@ pub fn prove(
 ) -> Result<()> {
     let sets = requirement_sets(units);
     let Some(lightest) = sets.iter().min_by_key(|(set, _)| set.weight()) else { return Ok(()) };
-    progress.note(&format!(
-        "Proving {} in {container_engine} on {platform}, with no network",
-        count(sets.len(), "requirement set")
-    ));
-    let script = script::render(sets.iter().map(|(set, _)| set), &lightest.0);
+    let modules = baked_modules(units);
+    let mut cases = count(sets.len(), "requirement set");
+    if !modules.is_empty() {
+        cases += &format!(" and {}", count(modules.len(), "module"));
+    }
+    progress.note(&format!("Proving {cases} in {container_engine} on {platform}, with no network"));
+    let calls = modules.iter().map(|module| (module.engine, module.call));
+    let script = script::render(sets.iter().map(|(set, _)| set), calls, &lightest.0);
     let output = container_engine.run_script(image, platform, &script)?;
     let transcript = Transcript::parse(&String::from_utf8_lossy(&output.stdout));
 
     let mut failures = Vec::new();
     for step in &transcript.steps {
-        let (program, units) = match step.set.and_then(|index| sets.get(index)) {
-            Some((set, units)) => (set.engine.program(), units),
-            None => ("terragrunt", &lightest.1),
+        let case = match step.subject {
+            Subject::Set(index) => {
+                sets.get(index).map(|(set, units)| (set.engine.program(), listing(units)))
+            }
+            Subject::Module(index) => modules
+                .get(index)
+                .map(|module| (module.engine.program(), format!("the module {}", module.id))),
+            Subject::Terragrunt => Some(("terragrunt", listing(&lightest.1))),
         };
+        let (program, what) = case.context("the proof's output is garbled")?;
         if !step.has_passed {
             let problem = problem!(
-                "in the {platform} image, with no network, {program} fails for {}:\n{}",
-                listing(units),
-                step.output.trim()
+                "in the {platform} image, with no network, {program} fails for {what}:\n{}",
+                net::redact(step.output.trim())
             );
             failures.push(problem.hint("nothing was pushed or tagged").verdict());
-        } else if step.set.is_none() {
+        } else if matches!(step.subject, Subject::Terragrunt) {
             progress.note("terragrunt initialises too");
         }
     }
@@ -59,8 +80,21 @@ pub fn prove(
         );
     }
     error::none(failures)?;
-    progress.note("Proved: every set initialises, and its providers start");
+    let installs = if modules.is_empty() { "" } else { "; every module installs" };
+    progress.note(&format!("Proved: every set initialises, and its providers start{installs}"));
     Ok(())
+}
+
+fn baked_modules(units: &[Unit]) -> Vec<ModuleCase<'_>> {
+    let mut cases = BTreeSet::new();
+    for unit in units {
+        for module in &unit.modules {
+            if let (Some(pin), Some(call)) = (module.pins.first(), &module.call) {
+                cases.insert(ModuleCase { id: &pin.id, engine: unit.engine, call });
+            }
+        }
+    }
+    cases.into_iter().collect()
 }
 
 /// Each with the paths of the units that have it.

@@ -1,5 +1,6 @@
 //! The shell script of a proof, and the reading of what it prints.
 
+use crate::modules::ModuleCall;
 use crate::provider::unit_lock::{self, Locked, UnitLock};
 use crate::provider::{Engine, hcl_string};
 use crate::scan::{Requirement, Unit};
@@ -7,11 +8,13 @@ use crate::scan::{Requirement, Unit};
 const MARK: &str = "tfbake-prove:";
 
 /// Each case's files are written by the lines that follow. `providers schema` starts every provider.
+/// A module has passed once it is installed: its top folder may call what no unit reaches.
 const PRELUDE: &str = r#"exec 2>&1
 export TF_IN_AUTOMATION=1 TF_INPUT=0 TG_NON_INTERACTIVE=true TERRAGRUNT_NON_INTERACTIVE=true
 work="${TMPDIR:-/tmp}/tfbake-prove"
 begin() { cd / && rm -rf "$work" && mkdir -p "$work" && cd "$work" || exit 1; }
 engine() { "$1" init -no-color && "$1" providers schema -json >/dev/null; }
+module() { "$1" get -no-color || case $(cat .terraform/modules/modules.json) in *'"Key":"m"'*) ;; *) false ;; esac; }
 wrapped() { echo > terragrunt.hcl && TG_TF_PATH=$1 TERRAGRUNT_TFPATH=$1 terragrunt init -no-color; }
 try() { "$2" "$3" </dev/null; status=$?; echo; echo "tfbake-prove: $1 $status"; }
 "#;
@@ -24,12 +27,18 @@ pub struct RequirementSet {
     lock: Option<String>,
 }
 
-/// A step is one `init` that the script has tried.
+/// A step is one case that the script has tried.
 pub struct Step {
-    /// The position of the set that an engine was given, or `None` for terragrunt's turn.
-    pub set: Option<usize>,
+    pub subject: Subject,
     pub has_passed: bool,
     pub output: String,
+}
+
+/// The subject of a step is what it tries, by its position among those given to `render`.
+pub enum Subject {
+    Set(usize),
+    Module(usize),
+    Terragrunt,
 }
 
 /// A transcript is the script's output, cut at its marks.
@@ -68,9 +77,7 @@ impl RequirementSet {
         (!self.configuration.contains("source"), self.configuration.len())
     }
 
-    /// Every value in the files is on one line inside quotes, so none can end the here-document.
     fn step(&self, name: &str, function: &str) -> String {
-        let write = |file: &str, text: &str| format!("cat > {file} <<'END'\n{text}END\n");
         let mut script = "begin\n".to_owned() + &write("main.tf", &self.configuration);
         if let Some(lock) = &self.lock {
             script += &write(unit_lock::FILE_NAME, lock);
@@ -79,18 +86,37 @@ impl RequirementSet {
     }
 }
 
-/// Tries each set with its engine, and one more with terragrunt if the image has that.
+/// Every value in the files is on one line inside quotes, so none can end the here-document.
+fn write(file: &str, text: &str) -> String {
+    format!("cat > {file} <<'END'\n{text}END\n")
+}
+
+/// Tries each set and each module with its engine, and one more set with terragrunt if the image has that.
 pub fn render<'a>(
     sets: impl Iterator<Item = &'a RequirementSet>,
+    modules: impl Iterator<Item = (Engine, &'a ModuleCall)>,
     for_terragrunt: &RequirementSet,
 ) -> String {
     let mut script = PRELUDE.to_owned();
     for (index, set) in sets.enumerate() {
         script += &set.step(&index.to_string(), "engine");
     }
+    for (index, (engine, call)) in modules.enumerate() {
+        let configuration = write("main.tf", &call.block("m"));
+        script += &format!("begin\n{configuration}try m{index} module {}\n", engine.program());
+    }
     script += "if command -v terragrunt >/dev/null; then\n";
     script += &for_terragrunt.step("terragrunt", "wrapped");
     script + &format!("fi\necho '{MARK} end 0'\n")
+}
+
+impl Subject {
+    fn named(name: &str) -> Self {
+        match name.strip_prefix('m').map(str::parse) {
+            Some(Ok(index)) => Self::Module(index),
+            _ => name.parse().map_or(Self::Terragrunt, Self::Set),
+        }
+    }
 }
 
 impl Transcript {
@@ -102,7 +128,7 @@ impl Transcript {
                 None => transcript.rest += &format!("{line}\n"),
                 Some(("end", _)) => transcript.has_ended = true,
                 Some((name, status)) => transcript.steps.push(Step {
-                    set: name.parse().ok(),
+                    subject: Subject::named(name),
                     has_passed: status == "0",
                     output: std::mem::take(&mut transcript.rest),
                 }),
