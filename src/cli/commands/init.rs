@@ -60,6 +60,8 @@ impl Proposal {
         format!(
             r#"# Settings for tfbake. Paths are relative to this file.
 
+format = 2
+
 # Where the units are. A unit outside these folders is not seen.
 paths = {}
 {exclude}
@@ -68,6 +70,9 @@ engines = {}
 
 # Add darwin_arm64 or others for people who use the mirror directory.
 platforms = ["linux_amd64"]
+
+# Pin remote modules in tfbake.lock and serve them from the image. With "skip", init fetches them.
+modules = "bake"
 
 [image]
 # An image that has your terraform, tofu or terragrunt.
