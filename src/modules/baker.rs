@@ -15,13 +15,28 @@ use super::trail::{End, Trail};
 use super::tree;
 use crate::artifact::ObjectId;
 use crate::baked::{ModuleId, ModuleKind, ModulePin, is_ref_name};
-use crate::error::problem;
+use crate::error::{self, Problem, problem};
 use crate::files;
 
 /// An order is for the file that answers a request: the pinned one, or else a new one.
 pub struct Order {
     pub request: Request,
     pub pin: Option<ModulePin>,
+}
+
+impl Order {
+    /// A mirror that lacked a pinned module would not be the one that the lock stands for.
+    pub fn explain(&self, failure: Problem) -> Problem {
+        let is_explained = error::find::<Unbaked>(&failure.clone().into()).is_some();
+        let Some(pin) = self.pin.as_ref().filter(|_| !is_explained) else { return failure };
+        problem!(
+            "{failure}\nit is pinned at {}; name an earlier image under [[source]] to take it from \
+             there or, if it is gone for good, run `tfbake mirror --upgrade-module {}`",
+            pin.short_content(),
+            pin.id.source
+        )
+        .caused_by(Unbaked::Unavailable)
+    }
 }
 
 /// A baker serves one wave, on any number of threads.

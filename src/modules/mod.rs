@@ -213,8 +213,8 @@ impl Modules {
                 !(is_baked && matches!(remote, Remote::Registry { .. }))
             });
         }
-        for ((user, _), pin) in wave.orders.into_iter().zip(pins) {
-            match pin.and_then(|pin| pinning.add(pin)) {
+        for ((user, order), pin) in wave.orders.into_iter().zip(pins) {
+            match pin.map_err(|failure| order.explain(failure)).and_then(|pin| pinning.add(pin)) {
                 Ok(()) => answers.remove(&user),
                 Err(problem) => answers.insert(user, Err(problem)),
             };

@@ -17,6 +17,8 @@ pub enum Unbaked {
     Missing,
     /// It cannot be carried faithfully.
     Refused,
+    /// It is pinned, and its file is nowhere to be had.
+    Unavailable,
     /// Its source no longer gives the pinned bytes.
     Altered,
 }

@@ -291,7 +291,7 @@ fn refusals_to_bake(units: &[Unit]) -> Vec<error::Problem> {
     let causes = units.iter().flat_map(|unit| &unit.unresolved);
     let causes: BTreeSet<&Cause> = causes.filter(|cause| cause.unbaked.is_some()).collect();
     let problem_of = |cause: &Cause| {
-        let (reason, cure) = cause.reason.split_once('\n').unwrap_or((&cause.reason, ""));
+        let (reason, cure) = cause.reason.rsplit_once('\n').unwrap_or((&cause.reason, ""));
         let problem = problem!("{}: {reason}", cause.place).hint(cure);
         if cause.unbaked == Some(Unbaked::Altered) { problem.verdict() } else { problem }
     };

@@ -36,10 +36,12 @@ fn fault(check: &Check, module: &RemoteModule) -> Option<(String, String)> {
     if outside.is_empty() {
         return None;
     }
-    let (detail, cure) = if module.can_be_baked {
+    let (detail, cure) = if !module.can_be_baked {
+        ("such a source cannot be baked", "copy the module into the repository".to_owned())
+    } else if check.holdings.modules.is_empty() {
         ("it is not baked", format!("put modules = \"bake\" in tfbake.toml and run `{rebuild}`"))
     } else {
-        ("such a source cannot be baked", "copy the module into the repository".to_owned())
+        ("no baked copy of it can be used", format!("mend what `{rebuild}` says of it"))
     };
     Some((
         format!("{detail}, so init fetches this from {}", listing(&outside)),
