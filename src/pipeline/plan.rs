@@ -127,7 +127,7 @@ impl<'a> Plan<'a> {
             inventory.packages.retain(|id, _| lock.get(id).is_some());
         }
         // `init` takes the highest version that it is offered, so none but the pinned may stay.
-        if self.keep == Keep::Nothing || !self.modules.is_empty() {
+        if self.keep == Keep::Nothing || self.project.bakes(&self.previous) {
             inventory.modules.retain(|pin| lock.modules.contains(pin));
         }
         inventory.modules.extend(self.modules.iter());
