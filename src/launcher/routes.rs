@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
+use hyper::ext::ReasonPhrase;
 use hyper::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use hyper::{Response, StatusCode, Uri};
 use reqwest::Body;
@@ -22,8 +23,9 @@ use crate::provider::Version;
 const REGISTRIES: &str = "/.tfbake/modules/";
 const FILES: &str = "/.tfbake/files/";
 const NOT_SERVED: &str = "/.tfbake/not-served/";
+const PROVIDERS: &str = "providers.v1";
 /// Announced so that whoever wants one comes to hear why it is not there.
-const OTHER_SERVICES: [&str; 5] = ["providers.v1", "state.v2", "tfe.v2", "tfe.v2.1", "tfe.v2.2"];
+const OTHER_SERVICES: [&str; 5] = [PROVIDERS, "state.v2", "tfe.v2", "tfe.v2.1", "tfe.v2.2"];
 
 /// The routes answer from one mirror's stock.
 pub struct Routes {
@@ -62,7 +64,11 @@ impl Routes {
             return self.file(pin);
         }
         if let Some(path) = url.path().strip_prefix(NOT_SERVED) {
-            let host = path.split('/').next().unwrap_or_default();
+            let (host, service) = path.split_once('/').unwrap_or_default();
+            // Terragrunt's cache server asks, and then does well without.
+            if service.starts_with(PROVIDERS) {
+                return Ok(text(StatusCode::NOT_IMPLEMENTED, &only_modules(host)));
+            }
             return Ok(self.refuse(StatusCode::NOT_IMPLEMENTED, &only_modules(host)));
         }
         let archive = ModuleId::of_url(ModuleKind::Archive, url);
@@ -132,7 +138,7 @@ impl Routes {
 
 /// What discovery finds of a baked host, whose routes the client reaches at `origin`.
 pub fn services(origin: &str, host: &str) -> BTreeMap<&'static str, String> {
-    let others = OTHER_SERVICES.map(|name| (name, format!("{origin}{NOT_SERVED}{host}/")));
+    let others = OTHER_SERVICES.map(|name| (name, format!("{origin}{NOT_SERVED}{host}/{name}/")));
     others.into_iter().chain([("modules.v1", format!("{origin}{REGISTRIES}{host}/"))]).collect()
 }
 
@@ -165,5 +171,9 @@ fn json_response(document: &Value) -> Result<Response<Body>> {
 pub fn text(status: StatusCode, words: &str) -> Response<Body> {
     let mut response = Response::new(format!("tfbake: {words}\n").into());
     *response.status_mut() = status;
+    // Go's programs seldom show a body. They show this phrase, which can be one line of ASCII.
+    if let Ok(phrase) = ReasonPhrase::try_from(words.to_owned()) {
+        response.extensions_mut().insert(phrase);
+    }
     response
 }

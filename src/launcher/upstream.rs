@@ -6,7 +6,6 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use hyper::body::Incoming;
-use hyper::ext::ReasonPhrase;
 use hyper::header::PROXY_AUTHORIZATION;
 use hyper::upgrade::OnUpgrade;
 use hyper::{Method, Request, Response, StatusCode};
@@ -39,13 +38,8 @@ pub async fn pass_on(request: Request<Incoming>, url: &Url, site: &Proxies) -> R
             "cannot reach {}{through}: {error:#} (if it is asked for a module: module not in mirror)",
             url.authority()
         );
-        let mut response = routes::text(StatusCode::BAD_GATEWAY, &why);
-        // Of a refused tunnel, Go shows nothing but this phrase.
-        if let Ok(phrase) = ReasonPhrase::try_from(why) {
-            response.extensions_mut().insert(phrase);
-        }
-        response
-    })
+        routes::text(StatusCode::BAD_GATEWAY, &why)
+})
 }
 
 /// Directly, or through a SOCKS proxy.
