@@ -25,6 +25,7 @@ use anyhow::{Context, Result};
 pub use self::search::DEFAULT_PATH;
 use self::search::NotOnPath;
 use self::variables::Variables;
+use crate::environment::Environment;
 use crate::error;
 
 /// The programs that install modules.
@@ -57,6 +58,12 @@ pub fn run_if_linked() -> Option<ExitCode> {
         _ => return None,
     };
     Some(outcome.unwrap_or_else(fail))
+}
+
+/// Whether an engine that is started from here would be launched.
+pub fn is_in_force(environment: &Environment) -> bool {
+    let mut folders = environment.get("PATH").unwrap_or_default().split(':');
+    environment.get(stock::MIRROR_VARIABLE).is_some() || folders.any(|folder| folder == LINK_FOLDER)
 }
 
 fn launch_first(arguments: &[OsString]) -> Result<ExitCode> {

@@ -1,6 +1,7 @@
 use anyhow::Result;
 use serde::Serialize;
 
+use super::exec::note_if_no_launcher;
 use crate::artifact::Platform;
 use crate::audit::check::{self, Check, Gap};
 use crate::cache::Cache;
@@ -9,7 +10,7 @@ use crate::cli::{Answer, Settings, terminal};
 use crate::phrase::{count, listing};
 use crate::provider::Layout;
 use crate::scan::{Cause, Scan};
-use crate::transport::Location;
+use crate::transport::{Location, TargetKind};
 use crate::{error, pipeline, scratch};
 
 /// Answers whether every unit will initialise from a mirror, an image or tfbake.lock
@@ -92,6 +93,9 @@ impl Args {
             &holdings.modules,
             &services.progress,
         );
+        if matches!(target.kind, TargetKind::Folder(_)) && !holdings.modules.is_empty() {
+            note_if_no_launcher(&target.name, settings);
+        }
         let resolved = project.require_resolved(&units, &services.progress);
 
         let unresolved = units

@@ -1,5 +1,6 @@
 use anyhow::Result;
 
+use super::exec::note_if_no_launcher;
 use crate::cli::flags::Json;
 use crate::cli::{Answer, Settings, terminal};
 use crate::oci::Reference;
@@ -53,9 +54,7 @@ impl Args {
                 settings.progress.note(&format!("Added module {}", pin.id));
             }
             if !copied.modules.is_empty() {
-                settings.progress.note(&format!(
-                    "init gets the modules only by way of `tfbake exec --mirror {destination} -- PROGRAM`."
-                ));
+                note_if_no_launcher(&destination.to_string(), settings);
             }
             settings.progress.note(&format!(
                 "{} added to {destination}. This CLI config points init at it:",

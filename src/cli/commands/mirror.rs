@@ -1,6 +1,7 @@
 use anyhow::Result;
 use serde::Serialize;
 
+use super::exec::note_if_no_launcher;
 use crate::baked::ModulePin;
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, terminal};
@@ -84,6 +85,9 @@ impl Args {
         let base = settings.base(&self.mirroring)?;
         let outcome = pipeline::run(&project, &actions, &Goal::Mirror { base }, &services)?;
         let report = Report::new(&outcome, &project, settings);
+        if !report.modules.is_empty() {
+            note_if_no_launcher(&report.mirror, settings);
+        }
         terminal::report(self.output.json, &report, || report.text(&project))?;
         Ok(Answer::Yes)
     }
