@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Does the main job on versions/contour, against a stand-in provider registry on loopback.
+# Does the main job on versions/contour, against a stand-in registry on loopback.
 # It needs only Rust, and leaves its results in target/demo.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -11,10 +11,18 @@ demo=$PWD/target/demo
 rm -rf "$demo"
 mkdir -p "$demo/registry"
 cp -R versions/contour "$demo/contour"
+mkdir "$demo/contour/network"
+cat >"$demo/contour/network/main.tf" <<'END'
+module "network" {
+  source  = "acme/network/any"
+  version = "~> 1.0"
+}
+END
 
 "$built/examples/provider-registry" "$demo/registry" \
   hashicorp/kubernetes@2.38.0 hashicorp/vault@4.8.0 hashicorp/random@3.7.2 hashicorp/tls@4.1.0 \
-  mongey/kafka@0.8.3 cyrilgdn/postgresql@1.25.0 cyrilgdn/rabbitmq@1.8.0 aminueza/minio@3.8.0 &
+  mongey/kafka@0.8.3 cyrilgdn/postgresql@1.25.0 cyrilgdn/rabbitmq@1.8.0 aminueza/minio@3.8.0 \
+  acme/network/any@1.4.0 &
 registry=$!
 trap 'kill "$registry"' EXIT
 until [ -e "$demo/registry/cli.tfrc" ]; do
@@ -30,16 +38,16 @@ tfbake() {
 }
 cd "$demo/contour"
 tfbake scan
-tfbake build --base scratch
+tfbake build --modules bake --base scratch
 tfbake verify runner.tar
 tfbake check --against runner.tar
 
 cat <<'END'
 
-The mirror, tfbake.lock and runner.tar are in target/demo/contour. Their packages are stand-ins,
-signed by a throwaway key: they show the steps, and are not working providers.
+The mirror, tfbake.lock and runner.tar are in target/demo/contour. Their packages and the module are
+stand-ins, the former signed by a throwaway key: they show the steps, and do no work.
 
 For your own repository, install tfbake with `cargo install --locked --path .`, and there run:
 
-  tfbake build live/terragrunt.hcl --base REGISTRY/terraform/terragrunt:TAG --tag REGISTRY/runner:TAG
+  tfbake build live --modules bake --base REGISTRY/terraform/terragrunt:TAG --tag REGISTRY/runner:TAG
 END

@@ -28,7 +28,7 @@ fn certificates() -> anyhow::Result<Certificates> {
     ca.distinguished_name.push(DnType::CommonName, "tfbake test CA");
     let ca = CertifiedIssuer::self_signed(ca, KeyPair::generate()?)?;
     let key = KeyPair::generate()?;
-    let names = ["localhost".to_owned(), "127.0.0.1".to_owned()];
+    let names = ["localhost", "127.0.0.1", "files.example", "state.example"].map(String::from);
     let certificate = CertificateParams::new(names)?.signed_by(&key, &ca)?;
     Ok(Certificates {
         ca_pem: ca.pem(),

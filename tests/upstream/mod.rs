@@ -1,5 +1,6 @@
-//! A signed provider registry on loopback, for the tests, the demo and the benchmark. It also
-//! speaks the network mirror protocol under `/mirror/`, and serves its folder under `/files/`.
+//! A signed provider registry on loopback, for the tests, the demo and the benchmark. It is also
+//! a module registry, speaks the network mirror protocol under `/mirror/`, and serves its folder
+//! under `/files/`.
 
 pub mod http;
 pub mod identity;
@@ -31,6 +32,8 @@ struct Shared {
     url: OnceLock<String>,
     /// By `NAMESPACE/TYPE`, then by version. Every registry host has the same ones.
     releases: Mutex<BTreeMap<String, BTreeMap<String, Release>>>,
+    /// Where each module is, by `NAMESPACE/NAME/SYSTEM` and then by version.
+    modules: Mutex<BTreeMap<String, BTreeMap<String, String>>>,
     interference: Mutex<Option<Arc<Interference>>>,
 }
 
@@ -87,6 +90,24 @@ impl Upstream {
         self.publish(address, version, &zips, &identity::PUBLISHER);
     }
 
+    /// The registry points at `source`, which may be of any kind.
+    pub fn publish_module_at(&self, address: &str, version: &str, source: &str) {
+        let mut modules = self.shared.modules.lock().unwrap();
+        modules
+            .entry(address.to_owned())
+            .or_default()
+            .insert(version.to_owned(), source.to_owned());
+    }
+
+    /// As a zip with one file.
+    pub fn publish_module(&self, address: &str, version: &str, main_tf: &str) {
+        let name = format!("{}-{version}.zip", address.replace('/', "-"));
+        fs::create_dir_all(&self.shared.folder).unwrap();
+        let zip = package::zip(&[("main.tf", 0o644, main_tf.as_bytes())]);
+        fs::write(self.shared.folder.join(&name), zip).unwrap();
+        self.publish_module_at(address, version, &format!("/files/{name}"));
+    }
+
     /// A CLI config that leads both public registries here.
     pub fn cli_config(&self) -> String {
         let block = |host| {
@@ -128,6 +149,18 @@ impl Shared {
                     "shasums_signature_url": format!("{files}/SHA256SUMS.sig"),
                     "signing_keys": {"gpg_public_keys": (!keys.is_empty()).then_some(keys)},
                 })
+            }
+            ["v1", "modules", namespace, name, system, ref wanted @ ..] => {
+                let modules = self.modules.lock().unwrap();
+                let versions =
+                    modules.get(&format!("{namespace}/{name}/{system}").to_lowercase())?;
+                if let [version, "download"] = wanted {
+                    return Some(
+                        Response::new(204, "").with("X-Terraform-Get", versions.get(*version)?),
+                    );
+                }
+                let versions = versions.keys().map(|version| json!({"version": version}));
+                json!({"modules": [{"versions": Value::from_iter(versions)}]})
             }
             ["mirror", _, namespace, name, "index.json"] => {
                 let versions = versions(namespace, name)?.into_keys();
