@@ -10,6 +10,7 @@ mod audits;
 mod bad_machine;
 mod bad_network;
 mod bad_packages;
+mod baked_git;
 mod check;
 mod conformance;
 mod docker;

@@ -87,6 +87,25 @@ impl BaseLayer {
         });
         &LAYER
     }
+
+    /// A shell, terraform, terragrunt, and this machine's git with its libraries.
+    pub fn with_engines_and_git() -> Self {
+        let git = tools::find("git").unwrap();
+        let ldd = std::process::Command::new("ldd").arg(&git).output().unwrap().stdout;
+        let ldd = String::from_utf8(ldd).unwrap();
+        let libraries = ldd.split_whitespace().filter_map(|word| word.strip_prefix('/'));
+        let mut files: Vec<_> =
+            libraries.map(|path| (path, std::fs::read(format!("/{path}")).unwrap())).collect();
+        for program in ["bin/busybox", "bin/terraform", "bin/terragrunt", "bin/git"] {
+            files.push((program, tools::read(&program["bin/".len()..])));
+        }
+        // `git submodule` is a script, and so stands for one that finds nothing to do.
+        files.push(("bin/git-submodule", b"#!/bin/sh\n".to_vec()));
+        Self::of(
+            &files,
+            &["sh", "cat", "mkdir", "rm", "cp"].map(|name| (format!("bin/{name}"), "busybox")),
+        )
+    }
 }
 
 pub fn entries(tar: impl Read) -> Entries {

@@ -2,9 +2,11 @@
 
 #[macro_use]
 pub mod tools;
+pub mod gateway;
 pub mod gitea;
 pub mod images;
 pub mod job;
+pub mod library;
 mod run;
 pub mod server;
 
