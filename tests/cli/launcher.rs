@@ -1,0 +1,156 @@
+//! The launcher and `tfbake exec` change nothing but where modules come from.
+
+use crate::support::gateway::Gateway;
+use crate::support::job::{calling, sourcing, widget};
+use crate::support::library::{NET, saying};
+use crate::support::server::{Server, basic};
+use crate::support::{Lab, wait_until};
+use crate::upstream::http::Response;
+
+/// Its unit calls one registry module, which is baked.
+fn baked() -> Lab {
+    let lab = Lab::baking();
+    lab.upstream.publish_module("acme/net/any", "1.0.0", &saying("net"));
+    lab.write("unit/main.tf", calling("acme/net/any"));
+    lab.tfbake("mirror").ok();
+    lab.close();
+    lab
+}
+
+fn backend(address: &str) -> String {
+    format!(
+        "terraform {{\n  backend \"http\" {{\n    address = \"{address}\"\n    retry_max = 0\n  }}\n}}\n"
+    )
+}
+
+#[test]
+fn a_state_backend_is_reached_through_the_sites_proxy_with_its_login_and_its_ca() {
+    needs!("terraform");
+    let lab = baked();
+    let state = Server::with_tls(|_| Response::new(404, ""));
+    let gateway = Gateway::to(&state.host);
+    lab.write("unit/backend.tf", backend("https://state.example/unit"));
+    lab.write("../certs/site.pem", lab.bytes("../ca.pem"));
+    let proxy = format!("http://ci:s3%40cret@{}", gateway.host);
+    for (variable, exempt) in [("HTTPS_PROXY", ""), ("https_proxy", ".terraform.io")] {
+        lab.remove("unit/.terraform");
+        let job = lab
+            .in_runner("terraform -chdir=unit init")
+            .without("HTTPS_PROXY")
+            .without("SSL_CERT_FILE");
+        job.env(variable, &proxy)
+            .env("NO_PROXY", exempt)
+            .env("SSL_CERT_DIR", lab.path("../certs"))
+            .ok();
+        assert_eq!(lab.words("unit"), ["net"]);
+        assert_eq!(state.take_requests()[0].path, "/unit");
+        for head in gateway.take_heads() {
+            assert!(
+                head.starts_with("CONNECT state.example:443")
+                    && head.contains(&basic("ci:s3@cret")),
+                "{head}"
+            );
+        }
+    }
+    lab.in_runner("terraform -chdir=unit init")
+        .env("HTTPS_PROXY", proxy.replace("http", "socks5"))
+        .ok();
+    assert_eq!(gateway.take_heads()[0], "ci:s3@cret@state.example");
+}
+
+#[test]
+fn a_host_that_the_site_exempts_is_reached_without_its_proxy() {
+    needs!("terraform");
+    let lab = baked();
+    let state = Server::plain(|_| Response::new(404, ""));
+    // It leads to this machine, and to Go it is no loopback address.
+    let host = state.host.replace("localhost", "0.0.0.0");
+    lab.write("unit/backend.tf", backend(&format!("http://{host}/unit")));
+    let init = |exempt: &str| {
+        lab.in_runner("terraform -chdir=unit init -no-color").env("NO_PROXY", exempt)
+    };
+    init("registry.terraform.io").exits(1).says("invalid auth");
+    assert!(state.take_requests().is_empty());
+    init("*").ok();
+    assert_eq!(state.take_requests()[0].path, "/unit");
+}
+
+#[test]
+fn a_baked_host_serves_nothing_else_and_says_how_to_change_that() {
+    needs!("terraform");
+    let lab = baked();
+    lab.write("unit/backend.tf", backend("https://registry.terraform.io/state"));
+    lab.in_runner("terraform -chdir=unit init").exits(1).says("under reachable_hosts");
+}
+
+#[test]
+fn only_init_sees_a_changed_environment_even_below_terragrunt() {
+    let lab = baked();
+    lab.write_script("../bin/terraform", "env | grep -v '^_=\\|^SHLVL=' | sort > \"$1.env\"");
+    lab.write_script("../bin/terragrunt", "terraform below");
+    let launched = "mkdir ../links; for name in terraform terragrunt; do ln -s \"$(command -v tfbake)\" ../links/$name; done
+        PATH=../links:$PATH; ../bin/terraform bare; terraform apply; terraform init; terragrunt apply";
+    lab.sh(launched).env("TFBAKE_LAUNCHER_MIRROR", lab.path("provider-mirror")).ok();
+    assert_eq!(
+        [lab.read("apply.env"), lab.read("below.env")],
+        [lab.read("bare.env"), lab.read("bare.env")]
+    );
+    assert!(lab.read("init.env").contains("\nHTTPS_PROXY=http://127.0.0.1:"));
+}
+
+#[test]
+fn the_program_keeps_its_process_its_streams_and_its_status() {
+    let lab = baked();
+    lab.write_script("../bin/terraform", "echo $$; cat; echo said >&2; exit 42");
+    let job = "echo $$; exec tfbake exec -- terraform init <<< typed";
+    let said = lab.sh(job).exits(42);
+    let id = said.stdout.lines().next().unwrap();
+    assert_eq!(
+        (said.stdout.as_str(), said.stderr.as_str()),
+        (&*format!("{id}\n{id}\ntyped\n"), "said\n")
+    );
+    lab.tfbake("exec -- absent").exits(127).says("absent is not on PATH");
+    lab.tfbake("exec --mirror absent -- true").exits(2).says("absent is not a mirror directory");
+}
+
+#[test]
+fn no_helper_outlives_a_killed_program_and_no_key_is_on_disk() {
+    let lab = baked();
+    lab.write_script("../bin/terraform", "echo $HTTPS_PROXY > new; mv new proxy; exec sleep 60");
+    std::fs::create_dir(lab.path("../tmp")).unwrap();
+    let running = lab.tfbake("exec -- terraform init").env("TMPDIR", lab.path("../tmp")).start();
+    wait_until("the program runs", || lab.exists("proxy"));
+    let address = lab.read("proxy").trim().replace("http://", "");
+    assert!(std::net::TcpStream::connect(&address).is_ok());
+    lab.assert_stored_nowhere("PRIVATE KEY", &["../tmp"]);
+    drop(running);
+    wait_until("the helpers have gone", || {
+        std::net::TcpStream::connect(&address).is_err()
+            && lab.path("../tmp").read_dir().unwrap().count() == 0
+    });
+}
+
+#[test]
+fn exec_gives_any_program_the_providers_and_modules_of_a_copied_mirror() {
+    needs!("terraform", "tofu", "terragrunt");
+    let lab = Lab::baking();
+    lab.upstream.publish_module("acme/net/any", "1.0.0", &(saying("net") + &widget("1.2.0")));
+    lab.commit(NET, &[("main.tf", &(saying("git") + &calling("acme/net/any")))], "v1");
+    lab.write("live/a/terragrunt.hcl", sourcing(&format!("git::https://{NET}?ref=v1"), ""));
+    lab.write("live/b/terragrunt.hcl", sourcing("tfr:///acme/net/any?version=1.0.0", ""));
+    lab.write("plain/main.tf", calling("acme/net/any"));
+    lab.tfbake("mirror --engine terraform,opentofu").ok();
+    lab.tfbake("copy provider-mirror ../laptop").ok().says("tfbake exec");
+    lab.remove("provider-mirror .terraformrc");
+    lab.close();
+    lab.tfbake("exec --mirror ../../laptop -- terragrunt run --all init --non-interactive")
+        .within("live")
+        .ok();
+    assert_eq!([lab.words("live/a"), lab.words("live/b")].concat(), ["git", "net", "net"]);
+    // By its own path, an engine has only the CLI config: as on macOS, where no certificate is taken.
+    let engine = crate::support::tools::find("terraform").unwrap();
+    let script = format!("{} -chdir=plain init", engine.display());
+    lab.tfbake("exec --mirror ../laptop -- sh -c").arg(script).ok();
+    assert_eq!(lab.words("plain"), ["net"]);
+    assert!(lab.take_requests().is_empty());
+}
