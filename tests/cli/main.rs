@@ -24,6 +24,8 @@ mod implied_folders;
 mod init;
 mod launcher;
 mod mirror;
+mod module_audits;
+mod module_pins;
 mod module_registries;
 mod novelties;
 mod partial_index;
