@@ -12,6 +12,7 @@ mod bad_network;
 mod bad_packages;
 mod baked_git;
 mod baked_http;
+mod baked_images;
 mod check;
 mod conformance;
 mod docker;
