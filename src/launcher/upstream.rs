@@ -35,11 +35,12 @@ pub async fn pass_on(request: Request<Incoming>, url: &Url, site: &Proxies) -> R
     outcome.unwrap_or_else(|error| {
         let through = proxy.map(|proxy| format!(" through {proxy}")).unwrap_or_default();
         let why = format!(
-            "cannot reach {}{through}: {error:#} (if it is asked for a module: module not in mirror)",
+            "cannot reach {}{through}: {error:#} \
+             (if it is asked for a module: module not in mirror)",
             url.authority()
         );
         routes::text(StatusCode::BAD_GATEWAY, &why)
-})
+    })
 }
 
 /// Directly, or through a SOCKS proxy.
