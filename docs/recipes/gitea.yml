@@ -13,6 +13,7 @@ on:
 env:
   TFBAKE_IMAGE: registry.example/tools/tfbake:0.1.0
   REPOSITORY: registry.example/contour/offline
+  TFBAKE_MODULES: bake
 
 defaults:
   run:
@@ -87,7 +88,7 @@ jobs:
       - name: Open a pull request
         run: |
           git diff --quiet tfbake.lock && exit
-          git -c user.name=CI -c user.email=ci@registry.example commit -m "Upgrade providers and base" -m "$(cat upgrade.txt)" tfbake.lock
+          git -c user.name=CI -c user.email=ci@registry.example commit -m "Upgrade providers, modules and base" -m "$(cat upgrade.txt)" tfbake.lock
           git push origin HEAD:refs/for/main -o "topic=upgrade-$GITHUB_RUN_ID"
 
   # In the closed network. Put this step first in each of your own jobs.

@@ -13,6 +13,7 @@ on:
 env:
   TFBAKE_IMAGE: registry.example/tools/tfbake:0.1.0
   REPOSITORY: registry.example/contour/offline
+  TFBAKE_MODULES: bake
 
 defaults:
   run:
@@ -91,9 +92,9 @@ jobs:
         run: |
           git diff --quiet tfbake.lock && exit
           git switch -c "upgrade-$GITHUB_RUN_ID"
-          git -c user.name=CI -c user.email=ci@registry.example commit -m "Upgrade providers and base" tfbake.lock
+          git -c user.name=CI -c user.email=ci@registry.example commit -m "Upgrade providers, modules and base" tfbake.lock
           git push origin HEAD
-          gh pr create --head "upgrade-$GITHUB_RUN_ID" --title "Upgrade providers and base" --body-file upgrade.txt
+          gh pr create --head "upgrade-$GITHUB_RUN_ID" --title "Upgrade providers, modules and base" --body-file upgrade.txt
 
   # In the closed network. Put this step first in each of your own jobs.
   inside:

@@ -2,6 +2,7 @@
 # docs/ci.md lists the variables and settings that it needs, such as DOCKER_AUTH_CONFIG to pull the images.
 variables:
   REPOSITORY: registry.example/contour/offline
+  TFBAKE_MODULES: bake
   TFBAKE_CACHE_DIR: $CI_PROJECT_DIR/.tfbake-cache
 
 default:
@@ -47,7 +48,7 @@ upgrade:
       cat upgrade.txt
     - |
       git diff --quiet tfbake.lock && exit
-      git -c user.name=CI -c user.email=ci@registry.example commit -m "Upgrade providers and base" -m "$(cat upgrade.txt)" tfbake.lock
+      git -c user.name=CI -c user.email=ci@registry.example commit -m "Upgrade providers, modules and base" -m "$(cat upgrade.txt)" tfbake.lock
       git push -o merge_request.create "$CI_SERVER_PROTOCOL://ci:$PUSH_TOKEN@${CI_PROJECT_URL#*://}.git" "HEAD:refs/heads/upgrade-$CI_PIPELINE_ID"
 
 # In the closed network. Give each of your own jobs this image, and this line first.

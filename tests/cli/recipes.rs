@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::docker::Loaded;
 use crate::support::images::{BaseLayer, REGISTRY, docker_turn};
+use crate::support::job::calling;
 use crate::support::tools::{self, DOCKER, RANDOM_PROVIDER};
 use crate::support::{Lab, TFBAKE, requiring};
 
@@ -20,7 +21,7 @@ pub fn recipe(system: &str) -> Value {
     serde_yaml_ng::from_str(&text(system)).unwrap()
 }
 
-/// The job's steps that call tfbake.
+/// The job's steps that call tfbake, with the recipe's setting for modules.
 fn script(system: &str, job: &str) -> String {
     let recipe = recipe(system);
     let steps =
@@ -30,7 +31,8 @@ fn script(system: &str, job: &str) -> String {
         commands.filter(|text| text.starts_with("tfbake ") || text.contains(" tfbake ")),
     );
     assert!(!ours.is_empty(), "{system} {job}");
-    ours.join("\n")
+    let variables = recipe.get("env").unwrap_or(&recipe["variables"]);
+    format!("export TFBAKE_MODULES={}\n{}", variables["TFBAKE_MODULES"], ours.join("\n"))
 }
 
 /// GitHub and Gitea replace the entrypoint of a job's image. GitLab does so only where it is told to.
@@ -103,13 +105,16 @@ fn the_scheduled_upgrade_shows_its_difference() {
     for system in SYSTEMS {
         let lab = Lab::with_widget();
         lab.write("tfbake.toml", "[image]\nbase = 'scratch'");
+        lab.upstream.publish_module("acme/net/any", "2.0.0", "");
+        lab.write("network/main.tf", calling("acme/net/any"));
         lab.tfbake("mirror").ok();
         let upgrade =
             || lab.sh(&script(system, "upgrade")).env("REPOSITORY", "registry.example/runner").ok();
         upgrade();
         lab.upstream.publish_stand_in("acme/widget", "1.3.0");
-        upgrade();
-        assert!(lab.read("upgrade.txt").contains("1.3.0"));
+        lab.upstream.publish_module("acme/net/any", "2.1.0", "");
+        upgrade().prints("1.3.0").prints("2.0.0").prints("2.1.0");
+        assert!(lab.read("upgrade.txt").contains("2.1.0"));
     }
 }
 
@@ -120,6 +125,8 @@ fn a_release_is_proved_and_pushed_and_then_notices_inside_that_it_is_stale() {
     let lab = Lab::new();
     lab.publish_real_random();
     lab.write("live/db/main.tf", requiring(&[("hashicorp/random", "~> 3.6")]));
+    lab.upstream.publish_module("acme/net/any", "1.0.0", "");
+    lab.write("live/net/main.tf", calling("acme/net/any"));
     let registry = lab.registry();
     // The binary under test is not the static one, so its libraries go along.
     let linked = lab.run("ldd", TFBAKE).ok().stdout;
@@ -132,7 +139,7 @@ fn a_release_is_proved_and_pushed_and_then_notices_inside_that_it_is_stale() {
     let settings = json!({"Env": ["PATH=/bin:/usr/local/bin"], "Entrypoint": ["/bin/terraform"]});
     lab.push_base(&base, &[("amd64", BaseLayer::with_engines())], &settings);
     lab.write("tfbake.toml", format!("paths = ['live']\n[image]\nbase = '{base}'\nadd = {add:?}"));
-    lab.tfbake("mirror --upgrade-base").ok();
+    lab.tfbake("mirror --modules bake --upgrade-base").ok();
 
     let repository = format!("{}/contour/offline", registry.host);
     let current = format!("{repository}:current");
@@ -147,7 +154,7 @@ fn a_release_is_proved_and_pushed_and_then_notices_inside_that_it_is_stale() {
         let release = variables
             .iter()
             .fold(lab.sh(&script(system, "release")), |run, (name, value)| run.env(name, value));
-        let said = release.ok().says("Proved");
+        let said = release.ok().says("Proved").says("every module installs");
         let digest = lab.digest_of(&format!("{repository}:{system}")).unwrap();
         said.prints(&format!("RUNNER_IMAGE={repository}@{digest}"));
         assert_eq!(lab.digest_of(&current), Some(digest));
