@@ -2,16 +2,18 @@
 //! samples of format N: never regenerate them.
 
 use crate::support::Lab;
+use crate::support::job::calling;
+use crate::support::library::NET;
 
-fn with_samples() -> Lab {
+fn with_samples(format: u8) -> Lab {
     let lab = Lab::new();
-    lab.copy_in("tests/formats/1/.", "../work");
+    lab.copy_in(format!("tests/formats/{format}/."), "../work");
     lab
 }
 
 #[test]
 fn format_1_opens_whole() {
-    let lab = with_samples();
+    let lab = with_samples(1);
     for target in ["provider-mirror", "unpacked-mirror", "runner.tar", "unpacked.tar"] {
         lab.tfbake("verify").arg(target).ok().prints("2 packages");
         lab.tfbake("check --against").arg(target).ok();
@@ -23,13 +25,59 @@ fn format_1_opens_whole() {
     lab.tfbake("verify runner.tar --digest").arg(whole).ok();
 }
 
+#[test]
+fn format_2_opens_whole() {
+    let lab = with_samples(2);
+    for target in ["provider-mirror", "runner.tar", "with-launcher.tar"] {
+        lab.tfbake("verify").arg(target).ok().prints("1 package").prints("5 modules");
+        lab.tfbake("check --offline --against").arg(target).ok();
+    }
+    lab.tfbake("diff tfbake.lock runner.tar").ok();
+    lab.tfbake("diff old.tar tfbake.lock").exits(1).prints("org/net v1 has MOVED");
+    let whole = lab.tfbake("copy update.tar whole.tar --onto old.tar").ok().digest();
+    lab.tfbake("verify runner.tar --digest").arg(whole).ok();
+
+    lab.remove("provider-mirror ../cache");
+    lab.tfbake("mirror --locked --offline").ok();
+    lab.tfbake("verify provider-mirror").ok().prints("5 modules");
+    assert!(lab.take_requests().is_empty());
+}
+
+#[test]
+fn the_modules_of_format_2_install() {
+    needs!("terraform");
+    let lab = with_samples(2);
+    lab.tfbake("exec -- terraform -chdir=unit init").ok();
+    assert_eq!(lab.words("unit"), ["archive", "branch", "moved", "registry", "submodule"]);
+}
+
+/// Were a module's file to be written otherwise, a cold machine could not meet a committed lock.
+#[test]
+fn a_module_is_baked_to_the_same_bytes_again() {
+    let lab = Lab::baking();
+    lab.copy_in("tests/formats/2/.", "../sample");
+    lab.sh("git clone -q --mirror ../sample/net.bundle ../git/git.example/org/net.git
+        git clone -q --mirror ../sample/part.bundle ../git/git.example/org/part.git")
+        .ok();
+    let location = format!("git::https://{NET}//sub?ref=v1");
+    lab.upstream.publish_module_at("acme/net/any", "1.0.0", &location);
+    lab.write("a/main.tf", calling(&format!("git::https://{NET}?ref=v1")));
+    lab.write("b/main.tf", calling("acme/net/any"));
+    lab.tfbake("mirror").ok();
+    let files = lab.files("provider-mirror/.tfbake/modules");
+    assert_eq!(files.len(), 2);
+    for file in files {
+        assert!(lab.bytes(&file) == lab.bytes(&format!("../sample/{file}")), "{file}");
+    }
+}
+
 /// Were these to change, every site would have to carry every provider across again.
 #[test]
 fn a_packages_layer_keeps_its_bytes() {
     for (archive, flags) in
         [("runner.tar", ""), ("unpacked.tar", "--layout unpacked --mirror again")]
     {
-        let lab = with_samples();
+        let lab = with_samples(1);
         lab.tfbake(&format!("build --locked --offline --output new.tar {flags}")).ok();
         let new = lab.archive("new.tar");
         let old = lab.archive(archive);
@@ -49,12 +97,12 @@ fn a_newer_format_is_refused_and_left_alone() {
             "\"format\": 3, \"novel\": true",
         ),
     ] {
-        let lab = with_samples();
+        let lab = with_samples(1);
         lab.replace(file, old, new);
         lab.tfbake("mirror --offline").exits(2).says("format 3").says("newer");
         assert!(lab.read(file).contains(new));
     }
-    let lab = with_samples();
+    let lab = with_samples(1);
     let delta = lab.bytes("update.tar");
     let mark = b"\"tfbake.delta.format\":\"1";
     let at = delta.windows(mark.len()).position(|window| window == mark).unwrap() + mark.len() - 1;
