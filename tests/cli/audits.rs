@@ -114,10 +114,11 @@ fn the_sbom_is_valid_against_the_published_schema() {
     needs!("check-jsonschema", tools::CYCLONEDX_SCHEMA, crate::support::images::REGISTRY, "skopeo");
     let lab = Lab::with_widget();
     let schema = tools::find(tools::CYCLONEDX_SCHEMA).unwrap();
+    lab.copy_in("tests/formats/2/.", "../with-modules");
     let registry = lab.registry();
     let base = lab.small_base(&registry);
     lab.tfbake(&format!("build --base {base} --tag registry.example/runner:v1")).ok();
-    for target in ["provider-mirror", "runner.tar"] {
+    for target in ["../with-modules/runner.tar", "provider-mirror", "runner.tar"] {
         lab.write("sbom.json", lab.tfbake("sbom").arg(target).ok().stdout);
         let location = format!("--base-uri=file://{}", schema.display());
         lab.run("check-jsonschema", "sbom.json --schemafile").arg(&schema).arg(location).ok();
