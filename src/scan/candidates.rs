@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::Cause;
 use super::file::STACK_FILE;
 use super::stack::Expansion;
 use super::uses::Root;
 use super::walk::{Configs, Found, STACK_FOLDER};
 use super::workspace::CONFIGURATION;
 use super::worlds::{Scanner, UnitAnswer};
+use super::{Cause, RemoteModule};
 use crate::files;
 use crate::provider::Engine;
 
@@ -32,6 +32,8 @@ pub struct Candidates {
     /// Left out where the user may not expect it, each with why.
     pub surprises: Vec<(PathBuf, &'static str)>,
     pub failures: Vec<(PathBuf, Cause)>,
+    /// The sources of stacks that should be baked and are not. Each is among the failures too.
+    pub lacking: Vec<(PathBuf, RemoteModule)>,
 }
 
 impl Scanner<'_> {
@@ -190,6 +192,7 @@ impl Candidates {
         self.templates
             .extend(expansion.templates.into_iter().map(|copied| (folder.to_owned(), copied)));
         self.failures.extend(expansion.failures);
+        self.lacking.extend(expansion.lacking);
     }
 
     pub fn extend(&mut self, other: Self) {
@@ -202,5 +205,6 @@ impl Candidates {
         self.beside_stacks.extend(other.beside_stacks);
         self.surprises.extend(other.surprises);
         self.failures.extend(other.failures);
+        self.lacking.extend(other.lacking);
     }
 }

@@ -186,7 +186,9 @@ impl RemoteModule {
 impl Unit {
     fn new(path: String, folder: PathBuf, engine: Engine, mut findings: Findings) -> Self {
         // That is no unknown, and the module's own record tells of it.
-        findings.unresolved.retain(|cause| cause.unbaked != Some(Unbaked::Missing));
+        if findings.modules.iter().any(|module| module.lack.is_some()) {
+            findings.unresolved.retain(|cause| cause.unbaked != Some(Unbaked::Missing));
+        }
         Self {
             path,
             folder,

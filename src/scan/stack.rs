@@ -24,6 +24,8 @@ pub struct Expansion {
     /// The folders that were copied.
     pub templates: BTreeSet<PathBuf>,
     pub failures: Vec<(PathBuf, Cause)>,
+    /// The sources that should be baked and are not, each with the folder of its stack.
+    pub lacking: Vec<(PathBuf, RemoteModule)>,
     pub has_cycle: bool,
     components: usize,
 }
@@ -119,7 +121,14 @@ impl Scanner<'_> {
         let mut all = Vec::new();
         for component in components {
             let placed = reading.place(component, folder);
-            let Some(placed) = reading.keep(placed) else { continue };
+            let placed = reading.keep(placed);
+            let remote = std::mem::take(&mut reading.findings.modules);
+            let Some(mut placed) = placed else {
+                let lacking = remote.into_iter().filter(|module| module.lack.is_some());
+                out.lacking.extend(lacking.map(|module| (folder.to_owned(), module)));
+                continue;
+            };
+            placed.remote = remote;
             if !targets.insert(placed.target.clone()) {
                 let place = placed.generator.component.place.clone();
                 reading.fail(Cause::new(place, "another block of the stack has this path"));
@@ -177,8 +186,8 @@ impl Reading<'_> {
             WrittenSource { source: &source, version: None, dialect: Dialect::Stack, place };
         let located = self.locate(written, &from)?;
         let source = self.evaluator.disk.real(&located.folder);
-        let remote = std::mem::take(&mut self.findings.modules);
-        Ok(PlacedComponent { generator: Rc::new(Generator { source, component }), target, remote })
+        let generator = Rc::new(Generator { source, component });
+        Ok(PlacedComponent { generator, target, remote: Vec::new() })
     }
 
     /// A block that only copies files has to say so.

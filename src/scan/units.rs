@@ -69,6 +69,9 @@ impl Scanner<'_> {
         for (folder, cause) in all.failures.into_iter().chain(siblings) {
             census.survey.fail(folder, cause);
         }
+        for (folder, module) in all.lacking {
+            census.survey.units.entry(folder).or_default().findings.modules.push(module);
+        }
         census.survey
     }
 }

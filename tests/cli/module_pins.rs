@@ -2,7 +2,7 @@
 
 use crate::support::Lab;
 use crate::support::job::{calling, widget};
-use crate::support::library::{NET, calling_version, saying};
+use crate::support::library::{NET, calling_version, saying, stack_unit};
 
 /// With a git module and a registry module, both pinned. Gives the first one's commit too.
 fn pinned() -> (Lab, String) {
@@ -173,4 +173,23 @@ fn a_pinned_commit_that_is_gone_stops_the_run_whatever_is_waived() {
         .says(&first)
         .says("--upgrade-module git.example/org/net");
     lab.tfbake("mirror --upgrade-module git.example/org/net").ok().says("MOVED");
+}
+
+#[test]
+fn a_stacks_unit_that_has_no_pin_fails_every_gate_wherever_it_stands() {
+    let lab = Lab::baking();
+    lab.commit(NET, &[("unit/terragrunt.hcl", ""), ("unit/main.tf", "")], "v1");
+    let unit = |name: &str| stack_unit(name, &format!("git::https://{NET}//unit?ref={name}"));
+    lab.write("live/terragrunt.stack.hcl", unit("v1"));
+    lab.tfbake("mirror").ok();
+    for blocks in [unit("v2"), unit("v1") + &unit("v2"), unit("v2") + &unit("v1")] {
+        lab.write("live/terragrunt.stack.hcl", blocks);
+        for target in ["tfbake.lock", "provider-mirror"] {
+            let said = lab.tfbake("check --against").arg(target).exits(1);
+            said.prints("needed by live at live/terragrunt.stack.hcl:").prints("net v2 is not in");
+        }
+        lab.tfbake("build --locked --base scratch --tag registry.example/a:v1")
+            .exits(1)
+            .says("no pin for the module");
+    }
 }

@@ -99,3 +99,8 @@ impl Lab {
         words.into_iter().collect()
     }
 }
+
+/// A stack's block.
+pub fn stack_unit(name: &str, source: &str) -> String {
+    format!("unit \"{name}\" {{\n  source = \"{source}\"\n  path = \"{name}\"\n}}\n")
+}
