@@ -2,7 +2,7 @@
 
 use crate::support::Lab;
 use crate::support::job::{calling, sourcing, widget};
-use crate::support::library::{NET, saying};
+use crate::support::library::{NET, saying, stack_unit};
 
 /// The folder `vpc` says "one" at `v1`, "two" at the branch `release/2`, and "tip" on `main`.
 /// Gives the first commit.
@@ -51,6 +51,22 @@ fn every_spelling_installs_in_each_program_under_a_jobs_own_rules() {
             assert_eq!(lab.words(&format!("{program}/{index}")), [*word], "{source} in {program}");
         }
     }
+}
+
+#[test]
+fn a_depth_works_under_terragrunt_where_no_default_branch_is_baked() {
+    needs!("terraform", "terragrunt");
+    let lab = Lab::baking();
+    let tip = lab.commit(NET, &[("vpc/main.tf", &saying("tip"))], "v1");
+    let revisions = ["main", "v1", &tip];
+    for revision in revisions {
+        let source = format!("git::https://{NET}//vpc?ref={revision}&depth=1");
+        lab.write(&format!("{revision}/terragrunt.hcl"), sourcing(&source, ""));
+    }
+    lab.tfbake("mirror").ok();
+    lab.close();
+    lab.in_runner("terragrunt run --all init").ok();
+    assert_eq!(revisions.map(|unit| lab.words(unit)), [["tip"]; 3]);
 }
 
 #[test]
@@ -110,10 +126,13 @@ fn submodules_arrive_at_any_depth_and_by_any_url() {
     lab.write("a/main.tf", calling(&format!("git::https://{NET}?ref=v1")));
     lab.write("b/main.tf", calling(&format!("git::https://{NET}?ref=v1&depth=1")));
     lab.write("c/terragrunt.hcl", sourcing(&format!("git::https://{NET}?ref=v1"), ""));
+    lab.write("d/terragrunt.hcl", sourcing(&format!("git::https://{NET}//.?ref=v1"), ""));
     lab.tfbake("mirror").ok().prints("acme/widget");
     lab.close();
-    lab.in_runner("terraform -chdir=a init; terraform -chdir=b init; cd c; terragrunt init").ok();
-    for unit in ["a", "b", "c"] {
+    let job = "terraform -chdir=a init; terraform -chdir=b init; cd c; terragrunt init
+        cd ../d; terragrunt init --experiment cas";
+    lab.in_runner(job).ok();
+    for unit in ["a", "b", "c", "d"] {
         assert_eq!(lab.words(unit), ["inner"], "{unit}");
     }
 }
@@ -125,11 +144,8 @@ fn a_stack_of_remote_units_runs_with_and_without_terragrunts_store() {
     let unit = sourcing(&format!("git::https://{NET}//modules/vpc?ref=v1"), "");
     let module = saying("vpc") + &widget("1.2.0");
     lab.commit(NET, &[("units/vpc/terragrunt.hcl", &unit), ("modules/vpc/main.tf", &module)], "v1");
-    let block = |index| {
-        format!(
-            "unit \"u{index}\" {{\n source = \"git::https://{NET}//units/vpc?ref=v1\"\n path = \"u{index}\"\n}}\n"
-        )
-    };
+    let source = format!("git::https://{NET}//units/vpc?ref=v1");
+    let block = |index| stack_unit(&format!("u{index}"), &source);
     lab.write("live/terragrunt.stack.hcl", (0..6).map(block).collect::<String>());
     lab.tfbake("mirror").ok();
     lab.close();

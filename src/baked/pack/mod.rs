@@ -1,7 +1,7 @@
 //! A commit and its submodules as one git pack, which git takes in as it is.
 //!
 //! Git's own packs differ between its versions. Ours have no deltas and no compression, so their
-//! bytes follow from the commit alone.
+//! bytes follow from the commit alone. Each commit is followed by its own trees and files.
 //!
 //! <https://git-scm.com/docs/gitformat-pack>
 

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use flate2::bufread::ZlibDecoder;
 use sha1::{Digest as _, Sha1};
 
-use super::{ObjectKind, SIGNATURE};
+use super::{ObjectKind, PackWriter, SIGNATURE};
 use crate::artifact::ObjectId;
 use crate::{files, limits};
 
@@ -80,6 +80,20 @@ impl Pack {
         let mut ids: Vec<ObjectId> = commits.map(|(id, _)| *id).collect();
         ids.sort();
         ids
+    }
+
+    /// Writes a pack of the objects that come before the first submodule's commit.
+    pub fn write_without_submodules(&mut self, path: &Path) -> Result<()> {
+        let mut in_order = Vec::from_iter(self.objects.clone());
+        in_order.sort_by_key(|(_, object)| object.offset);
+        let mut pack = PackWriter::create(path)?;
+        for (index, (id, Object { kind, size, .. })) in in_order.into_iter().enumerate() {
+            if index > 0 && kind == ObjectKind::Commit {
+                break;
+            }
+            pack.add(kind, size, self.content(id, kind)?)?;
+        }
+        Ok(pack.finish()?)
     }
 
     fn content(&mut self, id: ObjectId, kind: ObjectKind) -> Result<impl Read> {

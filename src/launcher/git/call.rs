@@ -71,6 +71,18 @@ impl Call {
         Some((*position, git_source(url)?))
     }
 
+    /// For `depth`, Terragrunt clones the default branch alone, and then checks out a ref that lies
+    /// on it. The baked refs lie on no branch.
+    pub fn clone_every_ref(&mut self) {
+        let position = self.arguments.iter().position(|word| word == "clone");
+        if let Some(position) = position
+            && self.subcommand == "clone"
+            && self.branch.is_none()
+        {
+            self.arguments.insert(position + 1, "--no-single-branch".into());
+        }
+    }
+
     /// Whether the folder in which git works has this file.
     pub fn has(&self, name: &str) -> bool {
         self.folder.join(name).exists()

@@ -28,6 +28,7 @@ struct OfferedRef<'a> {
     name: String,
     commit: ObjectId,
     pin: &'a ModulePin,
+    is_submodule: bool,
 }
 
 /// Its arguments are the remote's name and its URL.
@@ -71,9 +72,14 @@ fn offered_refs<'a>(address: &str, stock: &'a Stock) -> Result<Vec<OfferedRef<'a
         let mut pins = stock.pins.iter().filter(|pin| pin.id.kind == ModuleKind::Git);
         let pin = pins.find(|pin| pin.commit == Some(top));
         let pin = pin.with_context(|| format!("the mirror lacks the submodules of {top}"))?;
-        refs.push(OfferedRef { name: HEAD_BRANCH.to_owned(), commit: top, pin });
+        refs.push(OfferedRef {
+            name: HEAD_BRANCH.to_owned(),
+            commit: top,
+            pin,
+            is_submodule: true,
+        });
         for commit in Pack::open(&stock.verified_file(pin)?)?.commits() {
-            refs.push(OfferedRef { name: by_id(commit), commit, pin });
+            refs.push(OfferedRef { name: by_id(commit), commit, pin, is_submodule: true });
         }
         return Ok(refs);
     }
@@ -84,7 +90,7 @@ fn offered_refs<'a>(address: &str, stock: &'a Stock) -> Result<Vec<OfferedRef<'a
             _ if pin.names_its_commit() => by_id(commit),
             revision => format!("refs/tags/{revision}"),
         };
-        refs.push(OfferedRef { name, commit, pin });
+        refs.push(OfferedRef { name, commit, pin, is_submodule: false });
     }
     Ok(refs)
 }
@@ -102,10 +108,19 @@ fn listing(refs: &[OfferedRef]) -> String {
 
 fn hand_over(wanted: &[&OfferedRef], stock: &Stock, variables: &Variables) -> Result<()> {
     let git = search::real_program(WRAPPER_NAME.as_ref(), variables)?;
+    let repository = variables.get("GIT_DIR").context("git has named no repository")?;
+    let scratch = tempfile::tempdir_in(repository)?;
     let mut handed = BTreeSet::new();
-    for OfferedRef { pin, .. } in wanted {
+    for OfferedRef { pin, is_submodule, .. } in wanted {
         if handed.insert(pin.sha256) {
-            let pack = files::open(&stock.verified_file(pin)?)?;
+            let mut path = stock.verified_file(pin)?;
+            if !is_submodule {
+                // Terragrunt's store would take a submodule's commit for a file, and lose the folder.
+                let alone = scratch.path().join(pin.sha256.to_string());
+                Pack::open(&path)?.write_without_submodules(&alone)?;
+                path = alone;
+            }
+            let pack = files::open(&path)?;
             let mut index = variables.command(&git);
             let status =
                 index.args(["index-pack", "--stdin"]).stdin(pack).stdout(Stdio::null()).status()?;
@@ -113,7 +128,7 @@ fn hand_over(wanted: &[&OfferedRef], stock: &Stock, variables: &Variables) -> Re
         }
     }
     // This file tells git that a commit's parents are absent on purpose.
-    let repository = variables.get("GIT_DIR").context("git has named no repository")?;
+
     let mut shallow =
         File::options().create(true).append(true).open(Path::new(repository).join("shallow"))?;
     for commit in wanted.iter().map(|offered| offered.commit).collect::<BTreeSet<_>>() {

@@ -40,6 +40,7 @@ pub fn wrap(arguments: Vec<OsString>) -> Result<ExitCode> {
             return wrapper.run_for_unbaked(&source);
         }
         wrapper.call.arguments[position] = format!("{SCHEME}{source}").into();
+        wrapper.call.clone_every_ref();
         return wrapper.run_for_baked(&source);
     }
     match wrapper.call.baked_origin() {
