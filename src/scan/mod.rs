@@ -18,6 +18,7 @@ mod parent;
 mod reading;
 mod root;
 mod schema;
+mod secrets;
 mod siblings;
 mod stack;
 mod state;

@@ -10,7 +10,7 @@ use super::reading::Reading;
 use super::uses::Root;
 use super::walk::{self, STACK_FOLDER};
 use super::worlds::Scanner;
-use super::{Cause, RemoteModule, schema};
+use super::{Cause, RemoteModule, schema, secrets};
 use crate::modules::Dialect;
 use crate::{files, limits};
 
@@ -122,7 +122,7 @@ impl Scanner<'_> {
         for component in components {
             let placed = reading.place(component, folder);
             let placed = reading.keep(placed);
-            let remote = std::mem::take(&mut reading.findings.modules);
+            let remote = reading.hand_over(folder, out);
             let Some(mut placed) = placed else {
                 let lacking = remote.into_iter().filter(|module| module.lack.is_some());
                 out.lacking.extend(lacking.map(|module| (folder.to_owned(), module)));
@@ -141,8 +141,7 @@ impl Scanner<'_> {
             }
             all.push(placed);
         }
-        let causes = reading.findings.unresolved.into_iter();
-        out.failures.extend(causes.map(|cause| (folder.to_owned(), cause)));
+        reading.hand_over(folder, out);
         Ok(all)
     }
 
@@ -156,6 +155,15 @@ impl Scanner<'_> {
 }
 
 impl Reading<'_> {
+    /// Passes on the failures so far as those of the stack's folder, and gives the modules.
+    fn hand_over(&mut self, folder: &Path, out: &mut Expansion) -> Vec<RemoteModule> {
+        let mut findings = std::mem::take(&mut self.findings);
+        secrets::guard(&mut findings, &self.evaluator.secrets);
+        out.failures
+            .extend(findings.unresolved.into_iter().map(|cause| (folder.to_owned(), cause)));
+        findings.modules
+    }
+
     /// `folder` is that of the stack.
     fn place(&mut self, component: Component, folder: &Path) -> Result<PlacedComponent, Cause> {
         let place = &component.place;

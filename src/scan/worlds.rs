@@ -11,18 +11,14 @@ use super::disk::Disk;
 use super::eval::{Evaluator, World};
 use super::file::TERRAGRUNT_FILES;
 use super::reading::{Findings, Reading};
+use super::secrets::{self, VariableValues};
 use super::uses::{Root, Use};
 use super::workspace::{CONFIGURATION, Workspace};
 use crate::environment::Environment;
-use crate::modules::{Modules, Unbaked};
+use crate::modules::Modules;
 use crate::phrase::listing;
 use crate::provider::{Address, Engine};
 use crate::{files, limits};
-
-/// A shorter value is no secret, and hiding it would garble messages.
-const SHORTEST_SECRET: usize = 6;
-/// A variable with one of these in its name holds a secret, and not a ref or a host.
-const SECRET_WORDS: [&str; 5] = ["TOKEN", "SECRET", "PASSWORD", "CREDENTIAL", "_KEY"];
 
 /// A scanner reads units for one engine and one site.
 pub struct Scanner<'a> {
@@ -40,7 +36,7 @@ pub struct UnitAnswer {
     pub findings: Findings,
     pub included: Vec<PathBuf>,
     variables: BTreeSet<String>,
-    secrets: BTreeSet<(String, String)>,
+    secrets: VariableValues,
     /// Providers that are not the same in every world.
     unstable: BTreeSet<Address>,
 }
@@ -69,8 +65,7 @@ impl Scanner<'_> {
                 }
             }
         }
-        outcome.refuse_secrets_in_pins();
-        outcome.hide_variables();
+        secrets::guard(&mut outcome.findings, &outcome.secrets);
         outcome
     }
 
@@ -211,62 +206,6 @@ impl UnitAnswer {
             let reason = format!("{}; it decides about {}", parting.reason, listing(&differing));
             ours.unresolved.push(Cause { reason, ..parting });
             self.unstable.extend(differing);
-        }
-    }
-
-    /// A pin leaves out a login, but would keep a token that is part of a path.
-    fn refuse_secrets_in_pins(&mut self) {
-        let Findings { modules, unresolved, .. } = &mut self.findings;
-        for (value, name) in &self.secrets {
-            let is_secret = SECRET_WORDS.iter().any(|word| name.to_uppercase().contains(word));
-            if !is_secret || value.len() < SHORTEST_SECRET {
-                continue;
-            }
-            for module in modules.iter() {
-                if module.pins.iter().any(|pin| pin.id.to_string().contains(value)) {
-                    let reason = format!(
-                        "cannot bake the module {}: the lock would show ${name}, which is part of \
-                         its address\ngive it as the URL's login",
-                        module.source
-                    );
-                    let cause = Cause::new(module.place.clone(), reason);
-                    unresolved.push(Cause { unbaked: Some(Unbaked::Refused), ..cause });
-                }
-            }
-        }
-    }
-
-    /// Puts `${NAME}` wherever a message would show a variable's value.
-    fn hide_variables(&mut self) {
-        let findings = &mut self.findings;
-        for (value, name) in self.secrets.iter().filter(|(value, _)| value.len() >= SHORTEST_SECRET)
-        {
-            let escaped = value.escape_debug().to_string();
-            let hide = |text: &str| {
-                text.replace(value, &format!("${{{name}}}"))
-                    .replace(&escaped, &format!("${{{name}}}"))
-            };
-            for cause in &mut findings.unresolved {
-                cause.reason = hide(&cause.reason);
-            }
-            for module in &mut findings.modules {
-                module.source = hide(&module.source);
-                module.lack = module.lack.as_deref().map(hide);
-            }
-            let origins = findings
-                .providers
-                .values_mut()
-                .flat_map(|requirement| &mut requirement.origins)
-                .map(|origin| &mut origin.place);
-            let causes = findings.unresolved.iter_mut().map(|cause| &mut cause.place);
-            // A local file's name is the repository's own, and must stay one that can be opened.
-            for place in origins
-                .chain(causes)
-                .chain(findings.modules.iter_mut().map(|module| &mut module.place))
-                .filter(|place| place.file.contains("//"))
-            {
-                place.file = hide(&place.file).into();
-            }
         }
     }
 }

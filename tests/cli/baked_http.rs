@@ -3,7 +3,7 @@
 use crate::support::Lab;
 use crate::support::gateway::Gateway;
 use crate::support::job::{calling, sourcing, widget};
-use crate::support::library::{NET, calling_version, saying};
+use crate::support::library::{NET, calling_version, saying, stack_unit};
 use crate::support::server::Server;
 use crate::upstream::http::Response;
 use crate::upstream::package;
@@ -137,15 +137,33 @@ fn archives_and_pages_install_whatever_their_token() {
 }
 
 #[test]
-fn a_token_in_a_path_stops_the_run() {
-    let lab = Lab::baking();
-    let server = Server::plain(|_| Response::new(200, package::zip(&[("main.tf", 0o644, b"")])));
-    lab.write(
-        "terragrunt.hcl",
-        sourcing("http://files.example/${get_env(\"CI_TOKEN\")}/net.zip", ""),
-    );
-    let mirror =
-        lab.tfbake("mirror").env("HTTP_PROXY", &server.host).env("CI_TOKEN", "outer-secret");
-    mirror.exits(2).says("the lock would show $CI_TOKEN").never_says("outer-secret");
-    lab.assert_stored_nowhere("outer-secret", &[".", "../cache"]);
+fn a_token_in_an_address_stops_the_run_and_a_plain_variable_does_not() {
+    let unit = package::zip(&[("main.tf", 0o644, b""), ("terragrunt.hcl", 0o644, b"")]);
+    let server = Server::plain(move |_| Response::new(200, unit.clone()));
+    for (variable, address) in [
+        ("CI_TOKEN", "VALUE/net.zip"),
+        ("GITHUB_PAT", "net.zip?path=VALUE"),
+        ("STATE_KEY", "VALUE/net.zip"),
+    ] {
+        let value = format!("${{get_env(\"{variable}\")}}");
+        let source = format!("http://files.example/{}", address.replace("VALUE", &value));
+        for (file, text) in [
+            ("terragrunt.hcl", sourcing(&source, "")),
+            ("terragrunt.stack.hcl", stack_unit("a", &source)),
+        ] {
+            let lab = Lab::baking();
+            lab.write(file, text);
+            let mirror = lab.tfbake("mirror").env("HTTP_PROXY", &server.host);
+            let mirror = mirror.env(variable, "outer-secret/1==");
+            if variable == "STATE_KEY" {
+                mirror.ok().prints("1 module");
+                continue;
+            }
+            mirror
+                .exits(2)
+                .says(&format!("the lock would show ${variable}"))
+                .never_says("outer-secret");
+            lab.assert_stored_nowhere("outer-secret", &[".", "../cache"]);
+        }
+    }
 }

@@ -1,0 +1,96 @@
+//! Keeps the values of variables out of messages, and tokens out of the lock.
+
+use std::collections::BTreeSet;
+
+use percent_encoding::percent_decode_str;
+
+use super::Cause;
+use super::reading::Findings;
+use crate::baked::ModulePin;
+use crate::modules::Unbaked;
+
+/// A shorter value is no secret, and hiding it would garble messages.
+const SHORTEST_SECRET: usize = 6;
+/// A variable with one of these in its name holds a secret, and not a ref or a host.
+const SECRET_MARKS: [&str; 13] = [
+    "TOKEN",
+    "SECRET",
+    "PASSW",
+    "CREDENTIAL",
+    "APIKEY",
+    "_API_KEY_",
+    "_ACCESS_KEY_",
+    "_PRIVATE_KEY_",
+    "_DEPLOY_KEY_",
+    "_LICENSE_KEY_",
+    "_AUTH_",
+    "_PASS_",
+    "_PAT_",
+];
+
+/// The variables that a reading has met: each value, with its name.
+pub type VariableValues = BTreeSet<(String, String)>;
+
+pub fn guard(findings: &mut Findings, variables: &VariableValues) {
+    for (value, name) in variables.iter().filter(|(value, _)| value.len() >= SHORTEST_SECRET) {
+        if is_secret(name) {
+            refuse_in_pins(findings, value, name);
+        }
+        hide(findings, value, name);
+    }
+}
+
+fn is_secret(variable: &str) -> bool {
+    let words = format!("_{}_", variable.to_uppercase());
+    SECRET_MARKS.iter().any(|mark| words.contains(mark))
+}
+
+/// A pin leaves out a login, but would keep a token that is part of a path.
+fn refuse_in_pins(findings: &mut Findings, value: &str, name: &str) {
+    let shows_it = |pin: &ModulePin| {
+        let id = pin.id.to_string();
+        id.contains(value) || percent_decode_str(&id).decode_utf8_lossy().contains(value)
+    };
+    for module in findings.modules.iter().filter(|module| module.pins.iter().any(shows_it)) {
+        let reason = format!(
+            "cannot bake this module: the lock would show ${name}, which is part of its \
+             address\ngive it as the URL's login or, if it is no secret, rename the variable"
+        );
+        let cause = Cause::new(module.place.clone(), reason);
+        findings.unresolved.push(Cause { unbaked: Some(Unbaked::Refused), ..cause });
+    }
+}
+
+/// Puts `${NAME}` wherever a message would show the value.
+fn hide(findings: &mut Findings, value: &str, name: &str) {
+    let in_query: String = url::form_urlencoded::byte_serialize(value.as_bytes()).collect();
+    let spellings = [value.to_owned(), value.escape_debug().to_string(), in_query];
+    let hide = |text: &str| {
+        let mut text = text.to_owned();
+        for spelling in &spellings {
+            text = text.replace(spelling, &format!("${{{name}}}"));
+        }
+        text
+    };
+    for cause in &mut findings.unresolved {
+        cause.reason = hide(&cause.reason);
+    }
+    for module in &mut findings.modules {
+        module.source = hide(&module.source);
+        module.lack = module.lack.as_deref().map(hide);
+    }
+    let origins = findings
+        .providers
+        .values_mut()
+        .flat_map(|requirement| &mut requirement.origins)
+        .map(|origin| &mut origin.place);
+    let causes = findings.unresolved.iter_mut().map(|cause| &mut cause.place);
+    // A local file's name is the repository's own, and must stay one that can be opened.
+    for place in origins
+        .chain(causes)
+        .chain(findings.modules.iter_mut().map(|module| &mut module.place))
+        .filter(|place| place.file.contains("//"))
+    {
+        place.file = hide(&place.file).into();
+    }
+}
