@@ -122,6 +122,12 @@ impl Baker<'_> {
             }
             return Ok(pin.clone());
         }
+        if let End::Git(source) = &trail.end {
+            ensure!(
+                !self.fetcher.is_ambiguous(source)?,
+                refuse("it has a depth, and its ref is both a branch and a tag".to_owned())
+            );
+        }
         if let (ModuleKind::Registry, Some(version)) = (id.kind, &trail.version) {
             id.revision = version.to_string();
         }

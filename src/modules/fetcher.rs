@@ -169,6 +169,11 @@ impl Fetcher {
         Checkout::fetch(source, &self.repositories)
     }
 
+    /// Whether `init` might take another commit for the source than `check_out` does.
+    pub fn is_ambiguous(&self, source: &GitSource) -> Result<bool> {
+        Ok(source.is_shallow && self.repositories.is_ambiguous(source)?)
+    }
+
     fn write_files(&self, checkout: &Checkout) -> Result<PathBuf> {
         let staging = self.cache.staging()?;
         let folder = staging.fresh_path();

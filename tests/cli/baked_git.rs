@@ -232,7 +232,7 @@ fn what_cannot_be_carried_faithfully_stops_the_run_whatever_is_waived() {
     lab.upstream.publish_module_at("acme/net/any", "1.0.0", &format!("git::https://{NET}?ref=lfs"));
     lab.in_repository(
         NET,
-        "git rm -qr data; git branch release/1 release; git submodule add -q $PWD self",
+        "git rm -qr data; git branch release/1 release; git tag both release; git branch both release; git submodule add -q $PWD self",
     );
     lab.commit(NET, &[], "local");
     let git = |revision: &str| format!("git::https://{NET}?ref={revision}");
@@ -241,6 +241,7 @@ fn what_cannot_be_carried_faithfully_stops_the_run_whatever_is_waived() {
         (vec!["acme/net/any".to_owned()], "data/big.zip is a Git LFS pointer"),
         (vec![git("local")], "its submodule self is a folder of this machine"),
         (vec![git("main~2")], "not the name of a branch, tag or commit"),
+        (vec![git("both&depth=1")], "both a branch and a tag"),
         (vec![git("release"), git("release/1")], "one ref lies below the other"),
     ] {
         for (index, source) in sources.iter().enumerate() {

@@ -22,6 +22,8 @@ pub struct GitSource {
     pub ssh_key: Option<Secret>,
     /// Whether it was named by its path from the unit, and so lies beside the unit in every job.
     pub is_relative: bool,
+    /// By `?depth=`, with which the engines prefer a branch to a tag of the same name.
+    pub is_shallow: bool,
 }
 
 impl GitSource {

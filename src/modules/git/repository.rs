@@ -97,6 +97,20 @@ impl Repositories {
         Ok(FetchedCommit { id, url: source.url.clone(), repository: folder })
     }
 
+    /// Whether the server has both a branch and a tag of the source's `ref`.
+    pub fn is_ambiguous(&self, source: &GitSource) -> Result<bool> {
+        let Some(name) = &source.revision else { return Ok(false) };
+        let origin = Origin {
+            git: Git { repository: &self.create(&source.url)?, url: &source.url },
+            ssh_key: source.ssh_key.as_ref().map(SshKey::write).transpose()?,
+            namer: Namer::User,
+            repositories: self,
+        };
+        let refs = [format!("refs/heads/{name}"), format!("refs/tags/{name}")];
+        let listed = origin.ask(&["ls-remote"], &refs)?;
+        Ok(refs.iter().all(|wanted| listed.split_whitespace().any(|word| word == wanted)))
+    }
+
     fn of(&self, source: &GitSource) -> Arc<Mutex<Repository>> {
         self.by_key.get(source.repository_key(), Arc::default)
     }
@@ -171,8 +185,13 @@ impl Repository {
 
 impl Origin<'_> {
     fn fetch(&self, options: &[&str], refspecs: &[String]) -> Result<()> {
-        let mut command = self.git.command(&["fetch", "--quiet"]);
-        command.args(options).args(["--", "origin"]).args(refspecs);
+        self.ask(&[&["fetch", "--quiet"], options].concat(), refspecs).map(drop)
+    }
+
+    /// Runs a command of git's that talks to the server.
+    fn ask(&self, arguments: &[&str], refs: &[String]) -> Result<String> {
+        let mut command = self.git.command(arguments);
+        command.args(["--", "origin"]).args(refs);
         if self.repositories.offline {
             command.env("GIT_ALLOW_PROTOCOL", "file");
         }
@@ -183,7 +202,7 @@ impl Origin<'_> {
             command.env(SSH_VARIABLE, &key.command);
         }
         let _pass = self.repositories.gate.enter(0);
-        self.git.output(&mut command).map(drop)
+        self.git.output(&mut command)
     }
 
     fn fetch_all_history(&self) -> Result<()> {

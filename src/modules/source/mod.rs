@@ -211,6 +211,7 @@ impl<'a> Parts<'a> {
             revision: self.parameter("ref"),
             ssh_key: self.parameter("sshkey").map(Secret::new),
             is_relative: false,
+            is_shallow: self.parameter("depth").is_some_and(|depth| depth != "0"),
         }
     }
 
