@@ -78,6 +78,12 @@ impl ModuleId {
         address.split('/').next().unwrap_or_default()
     }
 
+    /// That for which the helper must answer. Git needs none.
+    pub fn origin(&self) -> Option<String> {
+        let scheme = if self.source.starts_with("http://") { "http" } else { "https" };
+        (self.kind != ModuleKind::Git).then(|| format!("{scheme}://{}", self.host()))
+    }
+
     pub fn has_source_of(&self, other: &Self) -> bool {
         (self.kind, &self.source) == (other.kind, &other.source)
     }

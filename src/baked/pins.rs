@@ -131,6 +131,19 @@ impl ModulePins {
         from_first.take_while(|pin| pin.id.has_source_of(&first)).collect()
     }
 
+    /// Whether the helper answers in the place of this HTTP origin.
+    pub fn has_origin(&self, origin: &str) -> bool {
+        self.iter().any(|pin| pin.id.origin().is_some_and(|own| own == origin))
+    }
+
+    /// Whether a request for the module ends at the launcher, be it pinned or not.
+    pub fn intercepts(&self, id: &ModuleId) -> bool {
+        match id.origin() {
+            Some(origin) => self.has_origin(&origin),
+            None => !self.of_source(id.kind, &id.source).is_empty(),
+        }
+    }
+
     /// It takes the place of an earlier pin of the same module.
     pub fn insert(&mut self, pin: ModulePin) {
         self.0.insert(pin.id.clone(), pin);

@@ -1,5 +1,6 @@
 //! The modules that the launcher has to offer.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -43,16 +44,9 @@ impl Stock {
 
     /// Those for which the helper answers itself, each once and with no path.
     pub fn origins(&self) -> Vec<Url> {
-        let mut origins = Vec::new();
-        for ModulePin { id, .. } in self.pins.iter().filter(|pin| pin.id.kind != ModuleKind::Git) {
-            let scheme = if id.source.starts_with("http://") { "http" } else { "https" };
-            if let Ok(origin) = format!("{scheme}://{}", id.host()).parse()
-                && !origins.contains(&origin)
-            {
-                origins.push(origin);
-            }
-        }
-        origins
+        let origins: BTreeSet<String> =
+            self.pins.iter().filter_map(|pin| pin.id.origin()).collect();
+        origins.iter().filter_map(|origin| origin.parse().ok()).collect()
     }
 
     /// Reads the file, so that no other bytes than the pinned ones are handed out.

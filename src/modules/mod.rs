@@ -148,7 +148,8 @@ impl Modules {
         let Some(request) = request else { return Ok(None) };
         let Pinning { pins, reachable_hosts, .. } = &*self.pinning.borrow();
         let is_reachable =
-            request.remote.host().is_some_and(|host| reachable_hosts.contains(&host));
+            request.remote.host().is_some_and(|host| reachable_hosts.contains(&host))
+                && !pins.intercepts(&request.id);
         let needs_pin = self.unpinned != Unpinned::Fetch && !is_reachable;
         Ok((needs_pin || request.answer(pins)?.is_some()).then_some(request))
     }
@@ -218,6 +219,14 @@ impl Modules {
                 Ok(()) => answers.remove(&user),
                 Err(problem) => answers.insert(user, Err(problem)),
             };
+        }
+        if self.unpinned == Unpinned::Pin {
+            // The launcher will catch these now, so they need pins after all.
+            answers.retain(|remote, answer| {
+                let is_unbaked = answer.as_ref().is_ok_and(|fetched| fetched.pins.is_empty());
+                let is_caught = |request: Request| pinning.pins.intercepts(&request.id);
+                !(is_unbaked && Request::of(remote).is_some_and(is_caught))
+            });
         }
         true
     }

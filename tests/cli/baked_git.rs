@@ -290,3 +290,17 @@ fn a_repository_is_asked_once_for_all_its_refs_and_not_at_all_once_they_are_pinn
     lab.remove("../cache provider-mirror");
     assert_eq!(fetches("--locked"), 1);
 }
+
+#[test]
+fn a_reachable_host_does_not_excuse_a_repository_that_is_baked() {
+    let lab = Lab::baking();
+    three_commits(&lab);
+    lab.write("a/main.tf", calling(&format!("git::https://{NET}//vpc?ref=v1")));
+    lab.tfbake("mirror").ok();
+    lab.write("tfbake.toml", "modules = 'bake'\nreachable_hosts = ['git.example:2222']");
+    lab.write("b/main.tf", calling("git::ssh://git@git.example:2222/org/net.git//vpc?ref=main"));
+    lab.tfbake("check --against provider-mirror").exits(1).prints("net main is not in");
+    lab.remove("tfbake.lock");
+    lab.tfbake("mirror").ok().prints("2 modules");
+    lab.tfbake("mirror --locked").ok().prints("2 modules");
+}
