@@ -83,7 +83,8 @@ impl Routes {
         };
         if self.stock.pins.iter().any(is_for_files) {
             let note = format!("{}\n  {}", self.stock.lack(&archive), only_modules(archive.host()));
-            return Ok(self.refuse(StatusCode::NOT_FOUND, &note));
+            // Not 404, which a state backend would take for an empty state.
+            return Ok(self.refuse(StatusCode::NOT_IMPLEMENTED, &note));
         }
         Ok(self.refuse(StatusCode::NOT_IMPLEMENTED, &only_modules(archive.host())))
     }

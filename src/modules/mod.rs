@@ -45,7 +45,7 @@ pub use self::selector::ModuleSelector;
 pub use self::source::{Dialect, ModuleAddress, ModuleSource, SourceContext, split_subfolder};
 pub use self::tree::descend;
 use self::wave::Wave;
-use crate::baked::ModulePin;
+use crate::baked::{ModuleKind, ModulePin};
 use crate::cache::{Cache, VerifiedFile};
 use crate::error::{Problem, problem};
 use crate::files;
@@ -111,6 +111,15 @@ impl Modules {
         let unpinned =
             if self.unpinned == Unpinned::Pin { Unpinned::Report } else { self.unpinned };
         Self::with(self.fetcher.made_offline(), self.pinning.clone(), unpinned)
+    }
+
+    /// Whether the launcher will answer for any HTTP server.
+    pub fn bakes_any_origin(&self) -> bool {
+        self.pinning.borrow().pins.iter().any(|pin| pin.id.kind != ModuleKind::Git)
+    }
+
+    pub fn bakes_origin(&self, origin: &str) -> bool {
+        self.pinning.borrow().pins.has_origin(origin)
     }
 
     /// Fails for a module that is left to the next wave.

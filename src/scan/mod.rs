@@ -1,6 +1,7 @@
 //! Files become requirements. `units` finds the units, `worlds` reads each one as often as its
 //! unknowns demand, and `reading` follows one reading through Terragrunt and the module tree.
 
+mod backend;
 mod candidates;
 mod cause;
 mod component;

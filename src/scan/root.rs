@@ -46,6 +46,7 @@ impl Reading<'_> {
         }
         self.findings.has_backend |= !root.backends().is_empty();
         self.local_state(workspace, &root, unit, &invocation);
+        self.refuse_baked_backends(&root, unit);
         self.require_whole_lock(&invocation);
     }
 
