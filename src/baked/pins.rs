@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{FOLDER, ModuleId, ModuleKind, is_ref_name};
 use crate::artifact::{Artifact, ArtifactId, ContentHash, ObjectId, Sha256};
+use crate::error::problem;
 use crate::files;
 use crate::provider::Version;
 
@@ -129,6 +130,32 @@ impl ModulePins {
         let first = ModuleId { kind, source: source.to_owned(), revision: String::new() };
         let from_first = self.0.range(&first..).map(|(_, pin)| pin);
         from_first.take_while(|pin| pin.id.has_source_of(&first)).collect()
+    }
+
+    /// Of a registry's module. `init` takes the highest that it is offered, so two compete.
+    pub fn has_other_version(&self, pin: &ModulePin) -> bool {
+        pin.id.kind == ModuleKind::Registry
+            && self.of_source(pin.id.kind, &pin.id.source).iter().any(|other| other.id != pin.id)
+    }
+
+    /// The launcher offers refs as tags, and git keeps those as files.
+    pub fn require_refs_apart(&self) -> Result<()> {
+        for pin in self.iter().filter(|pin| pin.id.kind == ModuleKind::Git) {
+            let folder = format!("{}/", pin.id.revision);
+            let others = self.of_source(ModuleKind::Git, &pin.id.source);
+            if let Some(other) = others.iter().find(|other| other.id.revision.starts_with(&folder))
+            {
+                let problem = problem!(
+                    "a mirror cannot hold both {} and {}: one ref lies below the other",
+                    pin.id,
+                    other.id.revision
+                );
+                let hint =
+                    "name one of them by its commit or, if one is left over, start a new directory";
+                return Err(problem.hint(hint).into());
+            }
+        }
+        Ok(())
     }
 
     /// Whether the helper answers in the place of this HTTP origin.

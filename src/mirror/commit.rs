@@ -23,6 +23,7 @@ impl Mirror {
             let path = self.path(artifact);
             staged.contains_key(&path) || path.exists()
         });
+        next.modules.require_refs_apart()?;
         let kept: BTreeSet<ArtifactId> = next.artifacts().map(|artifact| artifact.id).collect();
         let dropped: Vec<Artifact> =
             self.inventory.artifacts().filter(|artifact| !kept.contains(&artifact.id)).collect();

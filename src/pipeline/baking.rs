@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 
 use super::{Actions, Project, Services, SourceKind};
-use crate::baked::{ModuleKind, ModulePin, ModulePins};
+use crate::baked::ModulePins;
 use crate::error::problem;
 use crate::lock::{self, Lock, LockMode};
 use crate::modules::{Pinning, Shelf, Unpinned};
@@ -88,15 +88,12 @@ impl Project {
         let mut pins = ModulePins::default();
         if self.offline && unpinned == Unpinned::Pin {
             pins = self.own_mirror(services).modules().cloned().unwrap_or_default();
+            pins.retain(|pin| !lock.modules.has_other_version(pin));
         }
         pins.extend(lock.modules.iter());
         if let Some(existing) = &actions.pin_from {
             let in_use = existing.modules()?;
-            let is_outdone = |pin: &ModulePin| {
-                pin.id.kind == ModuleKind::Registry
-                    && !in_use.of_source(pin.id.kind, &pin.id.source).is_empty()
-            };
-            pins.retain(|pin| !is_outdone(pin));
+            pins.retain(|pin| !in_use.has_other_version(pin));
             pins.extend(in_use.iter());
             pinning.shelves.push(existing.clone());
         }
@@ -195,18 +192,6 @@ pub fn used_pins(units: &[Unit], actions: &Actions) -> Result<ModulePins> {
                 .hint("give a source as a unit or tfbake.lock has it")
         );
     }
-    for pin in used.iter().filter(|pin| pin.id.kind == ModuleKind::Git) {
-        // The launcher offers refs as tags, and git keeps those as files.
-        let folder = format!("{}/", pin.id.revision);
-        let others = used.of_source(ModuleKind::Git, &pin.id.source);
-        if let Some(other) = others.iter().find(|other| other.id.revision.starts_with(&folder)) {
-            let problem = problem!(
-                "cannot bake both {} and {}: one ref lies below the other",
-                pin.id,
-                other.id.revision
-            );
-            return Err(problem.hint("name one of them by its commit").into());
-        }
-    }
+    used.require_refs_apart()?;
     Ok(used)
 }

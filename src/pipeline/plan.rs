@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::obtain::Obtained;
 use super::release::StartedRelease;
 use super::{Actions, Goal, Project, Services, baking, base, choose, warn_of_standby};
-use crate::baked::{ModuleChange, ModulePins};
+use crate::baked::{ModuleChange, ModulePin, ModulePins};
 use crate::lock::{BasePin, Lock, LockFile};
 use crate::mirror::{Mirror, cli_config};
 use crate::policy::locked::{self, LockChange};
@@ -126,10 +126,7 @@ impl<'a> Plan<'a> {
         if self.keep == Keep::Nothing {
             inventory.packages.retain(|id, _| lock.get(id).is_some());
         }
-        // `init` takes the highest version that it is offered, so none but the pinned may stay.
-        if self.keep == Keep::Nothing || self.project.bakes(&self.previous) {
-            inventory.modules.retain(|pin| lock.modules.contains(pin));
-        }
+        inventory.modules.retain(|pin| self.keeps_in_mirror(pin, &lock));
         inventory.modules.extend(self.modules.iter());
 
         let mut beside = Transaction::default();
@@ -137,6 +134,17 @@ impl<'a> Plan<'a> {
         let lock_changed = lock_file.write(&lock, &mut beside)?;
         mirror.commit(inventory, beside)?;
         Ok(lock_changed)
+    }
+
+    /// A module that the lock never had may be another project's, and stays while it is in no one's way.
+    fn keeps_in_mirror(&self, pin: &ModulePin, lock: &Lock) -> bool {
+        if lock.modules.contains(pin) {
+            return true;
+        }
+        let is_in_the_way = self.previous.modules.get(&pin.id).is_some()
+            || lock.modules.has_other_version(pin)
+            || self.project.reachable_hosts.contains(pin.id.host());
+        self.keep != Keep::Nothing && !(is_in_the_way && self.project.bakes(&self.previous))
     }
 
     /// Tells the user what has moved, and what may still go wrong. Gives the moves.

@@ -8,6 +8,7 @@ use anyhow::{Result, ensure};
 use super::copy::Copied;
 use super::{Target, TargetKind, View};
 use crate::artifact::{Artifact, ArtifactId};
+use crate::baked::{ModuleKind, ModulePins};
 use crate::error::{self, problem};
 use crate::mirror::contents::{Contents, Depth, FoundPackage};
 use crate::mirror::{Mirror, cli_config};
@@ -50,6 +51,7 @@ pub fn add_to(folder: &Path, source: &Target, progress: &Progress) -> Result<Cop
     let mut added_modules = Vec::from_iter(holdings.modules.iter().cloned());
     added_modules.retain(|pin| added.contains(&pin.artifact().id));
     inventory.modules.extend(holdings.modules.iter());
+    warn_of_higher_versions(&holdings.modules, &inventory.modules, progress);
     mirror.commit(inventory, Transaction::default())?;
     let cli_config = cli_config::render(&std::path::absolute(folder)?.to_string_lossy());
     Ok(Copied {
@@ -58,6 +60,21 @@ pub fn add_to(folder: &Path, source: &Target, progress: &Progress) -> Result<Cop
         cli_config: Some(cli_config),
         ..Copied::default()
     })
+}
+
+/// A module has no lock file, so the copy of an earlier release is no rollback.
+fn warn_of_higher_versions(copied: &ModulePins, all: &ModulePins, progress: &Progress) {
+    for pin in all.iter().filter(|pin| pin.id.kind == ModuleKind::Registry && !copied.contains(pin))
+    {
+        let versions = copied.of_source(pin.id.kind, &pin.id.source);
+        if versions.iter().any(|other| other.version() < pin.version()) {
+            progress.warn(&format!(
+                "the directory also has the module {}, which init takes wherever a constraint \
+                 allows it; to roll back, copy to a new directory",
+                pin.id
+            ));
+        }
+    }
 }
 
 fn only_layout<'a>(

@@ -193,3 +193,26 @@ fn a_stacks_unit_that_has_no_pin_fails_every_gate_wherever_it_stands() {
             .says("no pin for the module");
     }
 }
+
+#[test]
+fn a_mirror_of_another_branch_moves_no_pin_offline_and_serves_none_but_the_pinned() {
+    let (lab, _) = pinned();
+    let lock = lab.read("tfbake.lock");
+    move_on(&lab);
+    lab.tfbake("mirror --upgrade-module acme/net/any").ok();
+    lab.write("tfbake.lock", &lock);
+    lab.tfbake("mirror --offline").ok();
+    assert_eq!(lab.read("tfbake.lock"), lock);
+    lab.tfbake("diff tfbake.lock provider-mirror").ok();
+}
+
+#[test]
+fn two_projects_share_a_mirror_directory() {
+    let (lab, _) = pinned();
+    lab.commit("github.com/org/label.git", &[("main.tf", "")], "v1");
+    lab.write("../other/main.tf", calling("github.com/org/label?ref=v1"));
+    let mirror = lab.tfbake("mirror --modules bake --mirror").arg(lab.path("provider-mirror"));
+    mirror.within("../other").ok().never_says("Pruned");
+    lab.tfbake("mirror").ok().never_says("Pruned");
+    lab.tfbake("verify provider-mirror").ok().prints("3 modules");
+}
