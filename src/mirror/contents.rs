@@ -189,8 +189,9 @@ fn module_damage(pin: &ModulePin, tree: &Tree) -> Option<String> {
 
 /// Whether the file belongs to an artifact for which the inventory's word will not do.
 fn must_be_read(path: &str, node: &Node, trusted: &Inventory) -> bool {
+    // Modules are small.
     if tree::is_module_file(path) {
-        return trusted.modules.is_empty();
+        return true;
     }
     let Some((id, inner)) = PackageId::from_path(path) else { return false };
     let Some(package) = trusted.packages.get(&id) else { return true };

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 
 use super::{Actions, Project, Services, SourceKind};
-use crate::baked::ModulePins;
+use crate::baked::{ModuleChange, ModulePins};
 use crate::error::problem;
 use crate::lock::{self, Lock, LockMode};
 use crate::modules::{Pinning, Shelf, Unpinned};
@@ -61,6 +61,17 @@ impl Project {
         let own_lock = lock::read(&self.lock_path).ok().flatten().unwrap_or_default();
         if !holdings.modules.is_empty() || self.bakes(&own_lock) {
             pinning.unpinned = Unpinned::Report;
+        }
+        for change in ModuleChange::between(&holdings.modules, &own_lock.modules) {
+            if let ModuleChange::Moved { .. } = change {
+                let (lock, target) = (lock::FILE_NAME, &target.name);
+                services.progress.warn(&format!("{lock} differs from {target}: module {change}"));
+            }
+        }
+        for (id, damage) in holdings.damaged_modules() {
+            services
+                .progress
+                .warn(&format!("in {}, the module {id} is unusable: {damage}", target.name));
         }
         pinning.pins = holdings.modules.clone();
         pinning.holder = target.name.clone();

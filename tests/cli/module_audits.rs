@@ -56,6 +56,7 @@ fn a_lost_altered_or_unlisted_file_fails_verify_check_and_copy() {
     lab.write(pack, bytes);
     lab.tfbake("verify provider-mirror").exits(1).prints("org/net v1: it has the wrong bytes");
     lab.tfbake("copy provider-mirror ../other").exits(1).says("wrong bytes");
+    lab.tfbake("check --against provider-mirror").exits(1).prints("wrong bytes");
     lab.run("mv", &format!("{pack} {pack}.old")).ok();
     lab.tfbake("verify provider-mirror").exits(1).prints("and missing").prints("unlisted");
     lab.tfbake("check --against provider-mirror").exits(1).prints("and missing");
@@ -76,6 +77,7 @@ fn one_changed_module_makes_a_small_delta_which_diff_explains() {
     let report = lab.tfbake("diff v1.tar tfbake.lock --json").exits(1).json();
     assert_eq!(report["modules"][0]["new"]["commit"], moved);
     lab.tfbake("diff v2.tar provider-mirror").ok();
+    lab.tfbake("check --against v1.tar").ok().says("tfbake.lock differs from v1.tar").says("MOVED");
 
     lab.tfbake("copy v2.tar delta.tar --since v1.tar").ok();
     assert!(lab.bytes("delta.tar").len() < 64 << 10);
