@@ -18,27 +18,23 @@ const ESCAPED: &AsciiSet = &CONTROLS.add(b' ').add(b'%').add(b'?').add(b'#');
 const GETTER_PARAMETERS: [&str; 3] = ["archive", "checksum", "terraform-get"];
 /// Parameters that choose a file, and hold no secret.
 const HARMLESS_PARAMETERS: [&str; 6] = ["format", "path", "ref", "sha", "tag", "version"];
-/// Tokens, and the parts of a signed URL. They may differ from job to job.
-const LOGIN_PARAMETERS: [&str; 19] = [
-    "access_token",
-    "api_key",
-    "apikey",
+/// They may differ from job to job.
+const TOKEN_PARAMETERS: [&str; 6] =
+    ["access_token", "api_key", "apikey", "job_token", "private_token", "token"];
+const SIGNATURE_PARAMETERS: [&str; 2] = ["sig", "signature"];
+/// The other parts of a signed URL. Without a signature, such a name may well choose the file.
+const SIGNED_PARAMETERS: [&str; 11] = [
     "awsaccesskeyid",
     "expires",
     "googleaccessid",
-    "job_token",
     "key-pair-id",
     "policy",
-    "private_token",
     "se",
-    "sig",
-    "signature",
     "sp",
     "spr",
     "sr",
     "st",
     "sv",
-    "token",
 ];
 const LOGIN_PARAMETER_STARTS: [&str; 2] = ["x-amz-", "x-goog-"];
 
@@ -151,7 +147,11 @@ pub fn choosing_parameters(url: &Url) -> Vec<(Cow<'_, str>, Cow<'_, str>)> {
     let (_, query) = url.expose_without_login();
     let mut pairs: Vec<_> =
         url::form_urlencoded::parse(query.unwrap_or_default().as_bytes()).collect();
-    pairs.retain(|(name, _)| !GETTER_PARAMETERS.contains(&name.as_ref()) && !is_login(name));
+    let is_signed =
+        pairs.iter().any(|(name, _)| SIGNATURE_PARAMETERS.contains(&&*name.to_ascii_lowercase()));
+    pairs.retain(|(name, _)| {
+        !GETTER_PARAMETERS.contains(&name.as_ref()) && !is_login(name, is_signed)
+    });
     pairs.sort();
     pairs
 }
@@ -167,9 +167,11 @@ fn revision_of_query(url: &Url) -> String {
     }
 }
 
-fn is_login(parameter: &str) -> bool {
+fn is_login(parameter: &str, is_signed: bool) -> bool {
     let name = parameter.to_ascii_lowercase();
-    LOGIN_PARAMETERS.contains(&name.as_str())
+    TOKEN_PARAMETERS.contains(&name.as_str())
+        || SIGNATURE_PARAMETERS.contains(&name.as_str())
+        || (is_signed && SIGNED_PARAMETERS.contains(&name.as_str()))
         || LOGIN_PARAMETER_STARTS.iter().any(|start| name.starts_with(start))
 }
 
@@ -207,6 +209,8 @@ mod tests {
             "https://files.example/a%20b.zip ref=x&sha=v1"
         );
         assert_ne!(name("?id=t0ken"), name("?id=other"));
+        assert_ne!(name("?policy=strict"), name("?policy=lax"));
+        assert_eq!(name("?Policy=a&Signature=b"), name("?Policy=c&Signature=d"));
         assert!(!name("?id=t0ken").contains("t0ken"));
     }
 
