@@ -41,7 +41,7 @@ pub fn locate(
     let mut versions: Vec<Version> =
         texts.filter_map(|text| text.trim_start_matches('v').parse().ok()).collect();
     versions.sort_by(|a, b| b.cmp(a));
-    let Some(version) = constraint.highest(&versions) else {
+    let Some(version) = highest_match(&constraint, &versions) else {
         bail!(
             "no version matches {}; the registry has {}",
             constraint.or_any(),
@@ -102,6 +102,15 @@ fn pointed_at(reply: &Reply, in_body: impl Fn() -> Option<String>) -> Result<Str
         .context("the reply does not say where the module is")?;
     let is_relative = ["/", "./", "../"].iter().any(|start| source.starts_with(start));
     Ok(if is_relative { reply.link(&source)?.expose().to_owned() } else { source })
+}
+
+/// To a module's constraint, unlike a provider's, 1.0.0+build is 1.0.0.
+pub fn highest_match<'a>(constraint: &Constraint, versions: &'a [Version]) -> Option<&'a Version> {
+    let names_a_build = constraint.versions().any(|named| *named != named.without_build());
+    if names_a_build {
+        return constraint.highest(versions);
+    }
+    versions.iter().filter(|version| constraint.allows(&version.without_build())).max()
 }
 
 /// Modules allow a `v` and more spaces, and their `~> 1` has no upper bound.

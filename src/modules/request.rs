@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::checksum::ChecksumSource;
-use super::registry::module_constraint;
+use super::registry::{highest_match, module_constraint};
 use super::remote::{ArchiveFormat, Remote};
 use crate::artifact::ObjectId;
 use crate::baked::{ModuleId, ModuleKind, ModulePin, ModulePins, git_source};
@@ -66,7 +66,7 @@ impl Request {
         }
         let held = pins.of_source(self.id.kind, &self.id.source);
         let versions: Vec<Version> = held.iter().filter_map(|pin| pin.version()).collect();
-        let Some(highest) = module_constraint(&self.id.revision)?.highest(&versions) else {
+        let Some(highest) = highest_match(&module_constraint(&self.id.revision)?, &versions) else {
             return Ok(None);
         };
         Ok(held.into_iter().find(|pin| pin.version().as_ref() == Some(highest)))

@@ -50,6 +50,10 @@ impl Version {
         !self.prerelease.is_empty()
     }
 
+    pub fn without_build(&self) -> Self {
+        Self { build: Box::default(), ..self.clone() }
+    }
+
     /// The order that constraints use, in which build metadata does not count.
     pub fn precedence(&self, other: &Self) -> Ordering {
         let rank = |version: &Self| (version.numbers, !version.is_prerelease());

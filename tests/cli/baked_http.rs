@@ -196,3 +196,18 @@ fn a_state_backend_on_a_baked_host_is_refused_and_never_looks_empty() {
     let init = lab.in_runner("terraform -chdir=unit init");
     init.env("TF_HTTP_ADDRESS", "https://files.example/state").exits(1).says("reachable_hosts");
 }
+
+#[test]
+fn build_metadata_is_no_part_of_a_version() {
+    needs!("terraform");
+    let lab = Lab::baking();
+    lab.upstream.publish_module("acme/net/any", "2.0.0", &saying("two"));
+    lab.upstream.publish_module("acme/net/any", "3.0.0+m", &saying("three"));
+    lab.write("a/main.tf", calling_version("acme/net/any", "!= 3.0.0"));
+    lab.write("b/main.tf", calling_version("acme/net/any", "3.0.0"));
+    lab.tfbake("mirror").ok();
+    lab.remove("../cache provider-mirror");
+    lab.tfbake("mirror --locked").ok();
+    lab.in_runner("terraform -chdir=a get; terraform -chdir=b get").ok();
+    assert_eq!([lab.words("a"), lab.words("b")], [["two"], ["three"]]);
+}
