@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::elf::{Elf, LIBRARY_FOLDER, LOADER, Patches};
 use super::layer::{Content, Files};
@@ -49,6 +49,14 @@ fn choose(named: &[PathBuf], platform: &Platform) -> Result<(PathBuf, Elf)> {
         let binary = Elf::read(path)
             .with_context(|| format!("cannot use the launcher {}", path.display()))?;
         if suits(&binary) {
+            ensure!(
+                memchr::memmem::find(&std::fs::read(path)?, launcher::MARK).is_some(),
+                problem!(
+                    "the launcher {} is not a tfbake that can serve these modules",
+                    path.display()
+                )
+                .hint(CURE)
+            );
             return Ok((path.clone(), binary));
         }
     }

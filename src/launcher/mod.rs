@@ -38,6 +38,10 @@ pub const MIRROR_LINK: &str = "/opt/tfbake/mirror";
 /// Its first argument is the program, by its path.
 pub const LAUNCH_LINK: &str = "/opt/tfbake/tfbake-launch";
 
+/// Every binary that can serve this format of a mirror has these bytes, by which another knows it.
+#[used]
+pub static MARK: &[u8] = b"tfbake launches for a mirror of format 2";
+
 // As shells have them.
 const CANNOT_RUN: u8 = 126;
 const NOT_FOUND: u8 = 127;

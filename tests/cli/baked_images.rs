@@ -73,7 +73,10 @@ fn an_image_that_could_not_serve_its_modules_is_not_built() {
     lab.write("tfbake.toml", "modules = 'bake'\n[image]\nlauncher = 'static'");
     lab.write("static", "#!/bin/sh");
     build().exits(2).says("not a 64-bit Linux program");
-    lab.write("static", crate::support::tools::read("busybox"));
+    let busybox = crate::support::tools::read("busybox");
+    lab.write("static", &busybox);
+    build().exits(2).says("is not a tfbake that can serve");
+    lab.write("static", [&busybox[..], b"tfbake launches for a mirror of format 2"].concat());
     build().ok();
     assert!(lab.archive("runner.tar").files()["opt/tfbake/tfbake"].1 == lab.bytes("static"));
 
