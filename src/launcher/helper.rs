@@ -110,7 +110,9 @@ fn private_folder() -> Result<TempDir> {
     let mut builder = tempfile::Builder::new();
     builder.prefix("tfbake-launcher-").permissions(PermissionsExt::from_mode(0o700));
     let parents = [std::env::temp_dir(), "/tmp".into(), "/dev/shm".into()];
-    let folder = parents.iter().find_map(|parent| builder.tempdir_in(parent).ok());
+    // A colon would split it in PATH.
+    let mut usable = parents.iter().filter(|parent| std::env::join_paths([parent]).is_ok());
+    let folder = usable.find_map(|parent| builder.tempdir_in(parent).ok());
     let problem = problem!("there is no temporary folder to write in").hint("set TMPDIR to one");
     Ok(folder.ok_or(problem)?)
 }

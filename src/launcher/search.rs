@@ -21,12 +21,14 @@ pub fn real_program(name: &OsStr, variables: &Variables) -> Result<PathBuf, NotO
         return Ok(name.into());
     }
     let own = own_binary();
+    let tfbake = Path::new(BINARY).file_name();
     let is_real = |candidate: &PathBuf| {
         let Ok(real) = candidate.canonicalize() else { return false };
         let is_executable =
             real.metadata().is_ok_and(|found| found.is_file() && found.mode() & 0o111 != 0);
         // `tfbake exec` inside an image meets the image's launcher, which would hand back to it.
-        is_executable && real != own && real.file_name() != Path::new(BINARY).file_name()
+        let is_link = real == own || real.file_name() == tfbake;
+        is_executable && (!is_link || Some(name) == tfbake)
     };
     let folders = std::env::split_paths(variables.get("PATH").unwrap_or(DEFAULT_PATH.as_ref()));
     let mut candidates = folders.map(|folder| Path::new(".").join(folder).join(name));

@@ -109,6 +109,10 @@ fn the_program_keeps_its_process_its_streams_and_its_status() {
         (said.stdout.as_str(), said.stderr.as_str()),
         (&*format!("{id}\n{id}\ntyped\n"), "said\n")
     );
+    lab.tfbake("exec -- tfbake --version").ok().prints("tfbake ");
+    lab.write("../a:b/file", "");
+    let search = lab.tfbake("exec -- sh -c").arg("command -v terraform");
+    search.env("TMPDIR", lab.path("../a:b")).ok().prints("tfbake-launcher-");
     lab.tfbake("exec -- absent").exits(127).says("absent is not on PATH");
     lab.tfbake("exec --mirror absent -- true").exits(2).says("absent is not a mirror directory");
 }
