@@ -49,6 +49,8 @@ pub fn allow(mode: LockMode, change: LockChange) -> Result<(), Problem> {
         LockChange::AddPackages(ids) => format!("it lacks {}", listing(ids)),
         LockChange::ChangePackages(ids) => format!("in {}", listing(ids)),
         LockChange::AddModules(modules) => {
+            hint = "run without --locked, and commit the lock; a template that such a run leaves out \
+                    belongs under exclude in tfbake.toml";
             format!("it has no pin for the module {}", listing(modules))
         }
         LockChange::ChangeModules(ids) => format!("in the module {}", listing(ids)),

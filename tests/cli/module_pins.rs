@@ -1,7 +1,7 @@
 //! What `tfbake.lock` says of modules, and what makes that change.
 
 use crate::support::Lab;
-use crate::support::job::{calling, widget};
+use crate::support::job::{calling, sourcing, widget};
 use crate::support::library::{NET, calling_version, saying, stack_unit};
 
 /// With a git module and a registry module, both pinned. Gives the first one's commit too.
@@ -215,4 +215,17 @@ fn two_projects_share_a_mirror_directory() {
     mirror.within("../other").ok().never_says("Pruned");
     lab.tfbake("mirror").ok().never_says("Pruned");
     lab.tfbake("verify provider-mirror").ok().prints("3 modules");
+}
+
+#[test]
+fn a_template_with_a_placeholder_for_its_ref_is_cured_by_exclude() {
+    let (lab, _) = pinned();
+    let source = format!("git::https://{NET}?ref=CHANGEME");
+    lab.write("catalog/x/terragrunt.hcl", sourcing(&source, ""));
+    lab.tfbake("mirror").ok();
+    lab.tfbake("mirror --locked").exits(1).says("under exclude");
+    lab.tfbake("check --against tfbake.lock").exits(1).prints("under exclude");
+    lab.write("tfbake.toml", "exclude = ['catalog']");
+    lab.tfbake("mirror --locked").ok();
+    lab.tfbake("check --against tfbake.lock").ok();
 }

@@ -3,7 +3,7 @@
 use super::{Check, Finding, GapKind};
 use crate::launcher::LINK_FOLDER;
 use crate::phrase::listing;
-use crate::scan::RemoteModule;
+use crate::scan::{LIBRARIES, RemoteModule};
 
 pub fn judge(check: &Check, module: &RemoteModule) -> Option<Finding> {
     let (detail, fix) = fault(check, module)?;
@@ -20,7 +20,11 @@ pub fn judge(check: &Check, module: &RemoteModule) -> Option<Finding> {
 fn fault(check: &Check, module: &RemoteModule) -> Option<(String, String)> {
     let rebuild = check.rebuild;
     if let Some(lack) = &module.lack {
-        return Some((lack.clone(), format!("run `{rebuild} --modules bake`")));
+        let mut cure = format!("run `{rebuild} --modules bake`");
+        if module.place.file.split('/').any(|folder| LIBRARIES.contains(&folder)) {
+            cure += " or, if this is a template, list its folder under exclude in tfbake.toml";
+        }
+        return Some((lack.clone(), cure));
     }
     let damaged = check.holdings.damaged_modules();
     if let Some(damage) = module.pins.iter().find_map(|pin| damaged.get(&pin.id)) {
