@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::reading::Reading;
 use super::workspace::Located;
 use super::{Cause, Place, RemoteModule};
+use crate::baked::ModulePin;
 use crate::modules::{
     self, Dialect, ModuleAddress, ModuleCall, ModuleSource, Remote, SourceContext, Unbaked,
 };
@@ -12,6 +13,8 @@ use crate::net::WrittenUrl;
 use crate::{error, files};
 
 const DEFAULT_HOST_VARIABLE: &str = "TG_TF_DEFAULT_REGISTRY_HOST";
+/// A shorter ref, such as `1`, is a tag that starts like its commit by chance.
+const SHORTEST_COMMIT: usize = 7;
 
 /// This is a module's source as it is written, and where.
 #[derive(Clone, Copy)]
@@ -109,8 +112,25 @@ impl Reading<'_> {
             call: fetched.pins.first().map(|pin| ModuleCall::new(remote, &pin.id)),
             ..module
         });
+        if written.dialect == Dialect::Terraform && is_shallow_commit(remote, &fetched.pins) {
+            let reason = format!(
+                "cannot bake the module {remote}: with a depth, the engines take only a branch or \
+                 a tag for its ref\nremove the depth"
+            );
+            let cause = Cause::new(written.place.clone(), reason);
+            self.fail(Cause { unbaked: Some(Unbaked::Refused), ..cause });
+        }
         let mut names = self.evaluator.disk.fetched.borrow_mut();
         names.entry(fetched.package.clone()).or_insert_with(|| remote.to_string());
         Ok(fetched.folder())
     }
+}
+
+/// Whether the source has a depth, and a ref that is the whole or the start of its commit's id.
+fn is_shallow_commit(remote: &Remote, pins: &[ModulePin]) -> bool {
+    let (Remote::Git(source), [pin]) = (remote, pins) else { return false };
+    let revision = &pin.id.revision;
+    source.is_shallow
+        && revision.len() >= SHORTEST_COMMIT
+        && pin.commit.is_some_and(|commit| commit.to_string().starts_with(revision))
 }

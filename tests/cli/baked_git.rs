@@ -227,7 +227,7 @@ fn what_cannot_be_carried_faithfully_stops_the_run_whatever_is_waived() {
         "version https://git-lfs.github.com/spec/v1\noid sha256:{}\nsize 9\n",
         "0".repeat(64)
     );
-    lab.commit(NET, &[("main.tf", "")], "release");
+    let first = lab.commit(NET, &[("main.tf", "")], "release");
     lab.commit(NET, &[("data/big.zip", &pointer)], "lfs");
     lab.upstream.publish_module_at("acme/net/any", "1.0.0", &format!("git::https://{NET}?ref=lfs"));
     lab.in_repository(
@@ -241,6 +241,7 @@ fn what_cannot_be_carried_faithfully_stops_the_run_whatever_is_waived() {
         (vec!["acme/net/any".to_owned()], "data/big.zip is a Git LFS pointer"),
         (vec![git("local")], "its submodule self is a folder of this machine"),
         (vec![git("main~2")], "not the name of a branch, tag or commit"),
+        (vec![git(&format!("{first}&depth=1"))], "only a branch or a tag"),
         (vec![git("both&depth=1")], "both a branch and a tag"),
         (vec![git("release"), git("release/1")], "one ref lies below the other"),
     ] {
