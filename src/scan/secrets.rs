@@ -12,21 +12,10 @@ use crate::modules::Unbaked;
 /// A shorter value is no secret, and hiding it would garble messages.
 const SHORTEST_SECRET: usize = 6;
 /// A variable with one of these in its name holds a secret, and not a ref or a host.
-const SECRET_MARKS: [&str; 13] = [
-    "TOKEN",
-    "SECRET",
-    "PASSW",
-    "CREDENTIAL",
-    "APIKEY",
-    "_API_KEY_",
-    "_ACCESS_KEY_",
-    "_PRIVATE_KEY_",
-    "_DEPLOY_KEY_",
-    "_LICENSE_KEY_",
-    "_AUTH_",
-    "_PASS_",
-    "_PAT_",
-];
+const SECRET_MARKS: [&str; 9] =
+    ["TOKEN", "SECRET", "PASSW", "CREDENTIAL", "APIKEY", "_KEY", "_AUTH_", "_PASS_", "_PAT_"];
+/// This is a path in a bucket, and often named after a module.
+const STATE_KEY: &str = "_STATE_KEY_";
 
 /// The variables that a reading has met: each value, with its name.
 pub type VariableValues = BTreeSet<(String, String)>;
@@ -41,7 +30,7 @@ pub fn guard(findings: &mut Findings, variables: &VariableValues) {
 }
 
 fn is_secret(variable: &str) -> bool {
-    let words = format!("_{}_", variable.to_uppercase());
+    let words = format!("_{}_", variable.to_uppercase()).replace(STATE_KEY, "_");
     SECRET_MARKS.iter().any(|mark| words.contains(mark))
 }
 

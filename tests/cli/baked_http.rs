@@ -143,6 +143,7 @@ fn a_token_in_an_address_stops_the_run_and_a_plain_variable_does_not() {
     for (variable, address) in [
         ("CI_TOKEN", "VALUE/net.zip"),
         ("GITHUB_PAT", "net.zip?path=VALUE"),
+        ("ARTIFACTORY_KEY", "VALUE/net.zip"),
         ("STATE_KEY", "VALUE/net.zip"),
     ] {
         let value = format!("${{get_env(\"{variable}\")}}");
