@@ -5,7 +5,6 @@ use super::reading::Reading;
 use super::tree::Visited;
 use super::values::{ScopeId, Value};
 use super::{Cause, Place};
-use crate::modules::Unbaked;
 use crate::net::Url;
 
 /// Of `cloud` and of the `remote` backend.
@@ -39,8 +38,7 @@ impl Reading<'_> {
                      nothing else\nlist it under reachable_hosts in tfbake.toml, and build again",
                     url.authority()
                 );
-                let cause = Cause::new(backend.place, reason);
-                self.fail(Cause { unbaked: Some(Unbaked::Refused), ..cause });
+                self.fail(Cause::refusal_to_bake(backend.place, reason));
             }
         }
     }

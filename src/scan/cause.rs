@@ -58,6 +58,11 @@ impl Cause {
         Self { place, reason: reason.into(), fork: None, lack: None, unbaked: None }
     }
 
+    /// No waiver covers it. The last line of `reason` is the cure.
+    pub fn refusal_to_bake(place: Place, reason: String) -> Self {
+        Self { unbaked: Some(Unbaked::Refused), ..Self::new(place, reason) }
+    }
+
     pub fn for_lack_of(self, lack: Lack) -> Self {
         Self { lack: Some(lack), ..self }
     }

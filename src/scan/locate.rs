@@ -117,8 +117,7 @@ impl Reading<'_> {
                 "cannot bake the module {remote}: with a depth, the engines take only a branch or \
                  a tag for its ref\nremove the depth"
             );
-            let cause = Cause::new(written.place.clone(), reason);
-            self.fail(Cause { unbaked: Some(Unbaked::Refused), ..cause });
+            self.fail(Cause::refusal_to_bake(written.place.clone(), reason));
         }
         let mut names = self.evaluator.disk.fetched.borrow_mut();
         names.entry(fetched.package.clone()).or_insert_with(|| remote.to_string());

@@ -7,7 +7,6 @@ use percent_encoding::percent_decode_str;
 use super::Cause;
 use super::reading::Findings;
 use crate::baked::ModulePin;
-use crate::modules::Unbaked;
 
 /// A shorter value is no secret, and hiding it would garble messages.
 const SHORTEST_SECRET: usize = 6;
@@ -45,8 +44,7 @@ fn refuse_in_pins(findings: &mut Findings, value: &str, name: &str) {
             "cannot bake this module: the lock would show ${name}, which is part of its \
              address\ngive it as the URL's login or, if it is no secret, rename the variable"
         );
-        let cause = Cause::new(module.place.clone(), reason);
-        findings.unresolved.push(Cause { unbaked: Some(Unbaked::Refused), ..cause });
+        findings.unresolved.push(Cause::refusal_to_bake(module.place.clone(), reason));
     }
 }
 
