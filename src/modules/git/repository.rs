@@ -1,7 +1,7 @@
 //! One bare repository for each that a run fetches from, shared by all its revisions.
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, bail};
@@ -83,16 +83,8 @@ impl Repositories {
         source.validate()?;
         let shared = self.of(source);
         let mut repository = parallel::lock(&shared);
-        let folder = match &repository.folder {
-            Some(folder) => folder.clone(),
-            None => repository.folder.insert(self.create(&source.url)?).clone(),
-        };
-        let origin = Origin {
-            git: Git { repository: &folder, url: &source.url },
-            ssh_key: source.ssh_key.as_ref().map(SshKey::write).transpose()?,
-            namer,
-            repositories: self,
-        };
+        let folder = self.folder_of(&mut repository, source)?;
+        let origin = self.origin(&folder, source, namer)?;
         let id = repository.resolve(source.revision_or_head(), &origin)?;
         Ok(FetchedCommit { id, url: source.url.clone(), repository: folder })
     }
@@ -100,12 +92,8 @@ impl Repositories {
     /// Whether the server has both a branch and a tag of the source's `ref`.
     pub fn is_ambiguous(&self, source: &GitSource) -> Result<bool> {
         let Some(name) = &source.revision else { return Ok(false) };
-        let origin = Origin {
-            git: Git { repository: &self.create(&source.url)?, url: &source.url },
-            ssh_key: source.ssh_key.as_ref().map(SshKey::write).transpose()?,
-            namer: Namer::User,
-            repositories: self,
-        };
+        let folder = self.folder_of(&mut parallel::lock(&self.of(source)), source)?;
+        let origin = self.origin(&folder, source, Namer::User)?;
         let refs = [format!("refs/heads/{name}"), format!("refs/tags/{name}")];
         let listed = origin.ask(&["ls-remote"], &refs)?;
         Ok(refs.iter().all(|wanted| listed.split_whitespace().any(|word| word == wanted)))
@@ -113,6 +101,27 @@ impl Repositories {
 
     fn of(&self, source: &GitSource) -> Arc<Mutex<Repository>> {
         self.by_key.get(source.repository_key(), Arc::default)
+    }
+
+    fn folder_of(&self, repository: &mut Repository, source: &GitSource) -> Result<PathBuf> {
+        Ok(match &repository.folder {
+            Some(folder) => folder.clone(),
+            None => repository.folder.insert(self.create(&source.url)?).clone(),
+        })
+    }
+
+    fn origin<'a>(
+        &'a self,
+        folder: &'a Path,
+        source: &'a GitSource,
+        namer: Namer,
+    ) -> Result<Origin<'a>> {
+        Ok(Origin {
+            git: Git { repository: folder, url: &source.url },
+            ssh_key: source.ssh_key.as_ref().map(SshKey::write).transpose()?,
+            namer,
+            repositories: self,
+        })
     }
 
     fn create(&self, url: &WrittenUrl) -> Result<PathBuf> {
