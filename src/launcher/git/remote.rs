@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{ExitCode, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -115,10 +115,7 @@ fn hand_over(wanted: &[&OfferedRef], stock: &Stock, variables: &Variables) -> Re
         if handed.insert(pin.sha256) {
             let mut path = stock.verified_file(pin)?;
             if !is_submodule {
-                // Terragrunt's store would take a submodule's commit for a file, and lose the folder.
-                let alone = scratch.path().join(pin.sha256.to_string());
-                Pack::open(&path)?.write_without_submodules(&alone)?;
-                path = alone;
+                path = without_submodules(path, scratch.path())?;
             }
             let pack = files::open(&path)?;
             let mut index = variables.command(&git);
@@ -128,11 +125,21 @@ fn hand_over(wanted: &[&OfferedRef], stock: &Stock, variables: &Variables) -> Re
         }
     }
     // This file tells git that a commit's parents are absent on purpose.
-
     let mut shallow =
         File::options().create(true).append(true).open(Path::new(repository).join("shallow"))?;
     for commit in wanted.iter().map(|offered| offered.commit).collect::<BTreeSet<_>>() {
         writeln!(shallow, "{commit}")?;
     }
     Ok(())
+}
+
+/// Terragrunt's store would take a submodule's commit for a file, and lose the folder.
+fn without_submodules(path: PathBuf, scratch: &Path) -> Result<PathBuf> {
+    let mut pack = Pack::open(&path)?;
+    if pack.commits().len() == 1 {
+        return Ok(path);
+    }
+    let alone = scratch.join(path.file_name().unwrap_or_default());
+    pack.write_without_submodules(&alone)?;
+    Ok(alone)
 }
