@@ -81,12 +81,12 @@ impl Routes {
         let is_for_files = |pin: &ModulePin| {
             pin.id.kind != ModuleKind::Registry && pin.id.host() == archive.host()
         };
+        let mut note = only_modules(archive.host());
         if self.stock.pins.iter().any(is_for_files) {
-            let note = format!("{}\n  {}", self.stock.lack(&archive), only_modules(archive.host()));
-            // Not 404, which a state backend would take for an empty state.
-            return Ok(self.refuse(StatusCode::NOT_IMPLEMENTED, &note));
+            note = format!("{}\n  {note}", self.stock.lack(&archive));
         }
-        Ok(self.refuse(StatusCode::NOT_IMPLEMENTED, &only_modules(archive.host())))
+        // Not 404, which a state backend would take for an empty state.
+        Ok(self.refuse(StatusCode::NOT_IMPLEMENTED, &note))
     }
 
     /// `path` is the host, the module's three names, and what is wanted of it.

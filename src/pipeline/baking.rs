@@ -62,17 +62,7 @@ impl Project {
         if !holdings.modules.is_empty() || self.bakes(&own_lock) {
             pinning.unpinned = Unpinned::Report;
         }
-        for change in ModuleChange::between(&holdings.modules, &own_lock.modules) {
-            if let ModuleChange::Moved { .. } = change {
-                let (lock, target) = (lock::FILE_NAME, &target.name);
-                services.progress.warn(&format!("{lock} differs from {target}: module {change}"));
-            }
-        }
-        for (id, damage) in holdings.damaged_modules() {
-            services
-                .progress
-                .warn(&format!("in {}, the module {id} is unusable: {damage}", target.name));
-        }
+        warn_of_doubtful_modules(&target.name, holdings, &own_lock, &services.progress);
         pinning.pins = holdings.modules.clone();
         pinning.holder = target.name.clone();
         pinning
@@ -180,6 +170,18 @@ impl Project {
                 listing(hosts)
             ));
         }
+    }
+}
+
+/// Those that the target has damaged, or with other content than the lock pins.
+fn warn_of_doubtful_modules(target: &str, holdings: &Holdings, lock: &Lock, progress: &Progress) {
+    for change in ModuleChange::between(&holdings.modules, &lock.modules) {
+        if let ModuleChange::Moved { .. } = change {
+            progress.warn(&format!("{} differs from {target}: module {change}", lock::FILE_NAME));
+        }
+    }
+    for (id, damage) in holdings.damaged_modules() {
+        progress.warn(&format!("in {target}, the module {id} is unusable: {damage}"));
     }
 }
 
