@@ -13,6 +13,11 @@ use crate::error::{Problem, problem};
 )]
 pub struct ObjectId(pub [u8; 20]);
 
+impl ObjectId {
+    /// In hex digits. A shorter ref, such as `1`, is a tag that starts like an id by chance.
+    pub const SHORTEST_ABBREVIATION: usize = 7;
+}
+
 impl FromStr for ObjectId {
     type Err = Problem;
 

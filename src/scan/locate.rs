@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::reading::Reading;
 use super::workspace::Located;
 use super::{Cause, Place, RemoteModule};
+use crate::artifact::ObjectId;
 use crate::baked::ModulePin;
 use crate::modules::{
     self, Dialect, ModuleAddress, ModuleCall, ModuleSource, Remote, SourceContext, Unbaked,
@@ -13,8 +14,6 @@ use crate::net::WrittenUrl;
 use crate::{error, files};
 
 const DEFAULT_HOST_VARIABLE: &str = "TG_TF_DEFAULT_REGISTRY_HOST";
-/// A shorter ref, such as `1`, is a tag that starts like its commit by chance.
-const SHORTEST_COMMIT: usize = 7;
 
 /// This is a module's source as it is written, and where.
 #[derive(Clone, Copy)]
@@ -130,6 +129,6 @@ fn is_shallow_commit(remote: &Remote, pins: &[ModulePin]) -> bool {
     let (Remote::Git(source), [pin]) = (remote, pins) else { return false };
     let revision = &pin.id.revision;
     source.is_shallow
-        && revision.len() >= SHORTEST_COMMIT
+        && revision.len() >= ObjectId::SHORTEST_ABBREVIATION
         && pin.commit.is_some_and(|commit| commit.to_string().starts_with(revision))
 }

@@ -237,8 +237,8 @@ impl Origin<'_> {
 
 /// No server hands out `main~1`, or a commit by a short id.
 fn needs_history(revision: &str) -> bool {
-    let is_short_id =
-        (7..40).contains(&revision.len()) && revision.bytes().all(|b| b.is_ascii_hexdigit());
+    let is_short_id = (ObjectId::SHORTEST_ABBREVIATION..40).contains(&revision.len())
+        && revision.bytes().all(|b| b.is_ascii_hexdigit());
     is_short_id || revision.contains(['~', '^'])
 }
 
