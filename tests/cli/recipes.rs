@@ -129,10 +129,8 @@ fn a_release_is_proved_and_pushed_and_then_notices_inside_that_it_is_stale() {
     lab.write("live/net/main.tf", calling("acme/net/any"));
     let registry = lab.registry();
     // The binary under test is not the static one, so its libraries go along.
-    let linked = lab.run("ldd", TFBAKE).ok().stdout;
-    let libraries = linked
-        .split_whitespace()
-        .filter(|word| word.starts_with('/') && !word.contains("ld-linux"));
+    let libraries =
+        tools::libraries_of(TFBAKE).into_iter().filter(|path| !path.contains("ld-linux"));
     let add = Vec::from_iter(libraries.map(|path| format!("{path}:/lib/")));
     // As in the official images of terraform and tofu.
     let base = format!("{}/hashicorp/terraform:1", registry.host);

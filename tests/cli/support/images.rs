@@ -90,12 +90,11 @@ impl BaseLayer {
 
     /// A shell, terraform, terragrunt, and this machine's git with its libraries.
     pub fn with_engines_and_git() -> Self {
-        let git = tools::find("git").unwrap();
-        let ldd = std::process::Command::new("ldd").arg(&git).output().unwrap().stdout;
-        let ldd = String::from_utf8(ldd).unwrap();
-        let libraries = ldd.split_whitespace().filter_map(|word| word.strip_prefix('/'));
-        let mut files: Vec<_> =
-            libraries.map(|path| (path, std::fs::read(format!("/{path}")).unwrap())).collect();
+        let libraries = tools::libraries_of(tools::find("git").unwrap());
+        let mut files = Vec::new();
+        for path in &libraries {
+            files.push((path.trim_start_matches('/'), std::fs::read(path).unwrap()));
+        }
         for program in ["bin/busybox", "bin/terraform", "bin/terragrunt", "bin/git"] {
             files.push((program, tools::read(&program["bin/".len()..])));
         }

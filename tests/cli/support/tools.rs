@@ -50,6 +50,14 @@ pub fn read(tool: &str) -> Vec<u8> {
     fs::read(find(tool).unwrap()).unwrap()
 }
 
+/// The paths of a dynamic program's loader and libraries.
+pub fn libraries_of(program: impl AsRef<Path>) -> Vec<String> {
+    let ldd = Command::new("ldd").arg(program.as_ref()).output().unwrap();
+    assert!(ldd.status.success(), "{ldd:?}");
+    let listed = String::from_utf8(ldd.stdout).unwrap();
+    listed.split_whitespace().filter(|word| word.starts_with('/')).map(String::from).collect()
+}
+
 pub fn succeeds(program: &str, args: &[&str]) -> bool {
     Command::new(program).args(args).output().is_ok_and(|output| output.status.success())
 }
