@@ -30,3 +30,20 @@ impl<W: std::io::Write> std::io::Write for Watched<'_, W> {
         self.0.flush()
     }
 }
+
+/// This reporter is for a look that the user has not asked for.
+pub struct Silent;
+
+impl Reporter for Silent {
+    fn note(&self, _: &str) {}
+
+    fn warn(&self, _: &str) {}
+
+    fn transfer(&self, _: &str, _: Option<u64>) -> Box<dyn Transfer> {
+        Box::new(Self)
+    }
+}
+
+impl Transfer for Silent {
+    fn advance(&self, _: u64) {}
+}

@@ -18,7 +18,7 @@ use crate::lock::{self, LockMode};
 use crate::modules::{ModuleSelector, ReachableHosts};
 use crate::net::{self, Net};
 use crate::oci::registry::Registries;
-use crate::pipeline::{Actions, BaseName, Folders, Project, Services};
+use crate::pipeline::{Actions, BaseName, Coverage, Folders, Project, Services};
 use crate::progress::Progress;
 use crate::provider::{Address, Engine};
 use crate::scan::Place;
@@ -198,12 +198,17 @@ impl Settings {
         platforms.sort();
 
         let is_covered = |wanted: &PathBuf| paths.iter().any(|path| wanted.starts_with(path));
-        let is_partial = !configured_paths.iter().all(is_covered)
-            || (configured_paths.is_empty()
-                && self.working_folder != self.root
-                && !is_covered(&self.root))
+        let is_part = !configured_paths.iter().all(is_covered)
             || !config.platforms.iter().all(|platform| platforms.contains(platform))
             || !config.engines.iter().all(|engine| engines.contains(engine));
+        let stands_for_root = self.config_path.is_some() && configured_paths.is_empty();
+        let coverage = if is_part {
+            Coverage::Part
+        } else if stands_for_root && !is_covered(&self.root) {
+            Coverage::Below(self.root.clone())
+        } else {
+            Coverage::Whole
+        };
         let extra = |entry: &toml::Spanned<config::Provider>| {
             (
                 entry.get_ref().source.clone(),
@@ -242,7 +247,7 @@ impl Settings {
             paths,
             engines,
             platforms,
-            is_partial,
+            coverage,
         };
         Ok((project, services))
     }

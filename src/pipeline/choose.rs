@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
-use super::Project;
+use super::{Project, Services};
 use crate::baked::ModuleId;
 use crate::error::problem;
 use crate::lock::{Lock, LockMode};
@@ -38,10 +38,10 @@ impl Actions {
         self.upgrade || self.upgrade_modules.iter().any(|selector| selector.matches(id))
     }
 
-    pub fn keep(&self, project: &Project, units: &[Unit]) -> Keep {
+    pub fn keep(&self, project: &Project, units: &[Unit], services: &Services) -> Keep {
         let is_unseen =
             |unit: &Unit| !unit.unresolved.is_empty() && !project.waived.contains(&unit.folder);
-        if project.is_partial || units.iter().any(is_unseen) {
+        if units.iter().any(is_unseen) || !project.is_seen_whole(units, services) {
             Keep::Everything
         } else if self.prune {
             Keep::Nothing

@@ -3,6 +3,7 @@
 mod baking;
 mod base;
 mod choose;
+mod coverage;
 pub mod init;
 mod left_out;
 pub mod lock_units;
@@ -18,6 +19,7 @@ use anyhow::Result;
 pub use self::baking::ModuleMode;
 pub use self::base::BaseName;
 pub use self::choose::Actions;
+pub use self::coverage::Coverage;
 pub use self::left_out::warn_of_standby;
 use self::plan::Plan;
 pub use self::project::{Folders, Project, Services, SourceKind, SourceSetting};

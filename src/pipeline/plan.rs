@@ -54,7 +54,7 @@ impl<'a> Plan<'a> {
         if let Some(existing) = &actions.pin_from {
             sources.last_resort = Some(existing.clone());
         }
-        let keep = actions.keep(project, units);
+        let keep = actions.keep(project, units, services);
 
         let select = || choose::versions(units, &previous, Some(mirror), &sources, actions, keep);
         let look_up = || match goal {
@@ -161,8 +161,8 @@ impl<'a> Plan<'a> {
         }
         if self.actions.prune && self.keep == Keep::Everything {
             progress.warn(
-                "nothing was pruned: this run has not seen all that tfbake.toml names, or a unit \
-                 is unresolved",
+                "nothing was pruned: this run has not seen the whole project, or a unit is \
+                 unresolved",
             );
         }
         for id in mirror.present()?.keys() {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::ModuleMode;
+use super::{Coverage, ModuleMode};
 use crate::artifact::Platform;
 use crate::cache::Cache;
 use crate::environment::Environment;
@@ -59,8 +59,7 @@ pub struct Project {
     pub require_signature: bool,
     pub lock_path: PathBuf,
     pub mirror_path: PathBuf,
-    /// Whether this run covers less than `tfbake.toml` names.
-    pub is_partial: bool,
+    pub coverage: Coverage,
 }
 
 /// These are folders named by globs, each with all below it.

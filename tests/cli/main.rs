@@ -43,6 +43,7 @@ mod snapshots;
 mod sources;
 mod stacks;
 mod steering;
+mod team;
 mod unit_locks;
 mod units;
 mod unknowns;

@@ -1,0 +1,53 @@
+//! Whether a run has seen the whole project, without which it may drop no pin.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::{Project, Services};
+use crate::modules::{Modules, Pinning};
+use crate::progress::{Progress, Silent};
+use crate::scan::{self, Unit};
+
+/// The coverage of a run is how much of the project its settings take in.
+pub enum Coverage {
+    Whole,
+    /// Fewer paths, platforms or engines than `tfbake.toml` names.
+    Part,
+    /// `tfbake.toml` names no paths, and so stands for every unit below this folder.
+    Below(PathBuf),
+}
+
+impl Project {
+    /// `units` are those that the run has found.
+    pub(super) fn is_seen_whole(&self, units: &[Unit], services: &Services) -> bool {
+        match &self.coverage {
+            Coverage::Whole => true,
+            Coverage::Part => false,
+            Coverage::Below(root) => !self.has_other_units(root, units, services),
+        }
+    }
+
+    fn has_other_units(&self, root: &Path, units: &[Unit], services: &Services) -> bool {
+        let silent: Progress = Arc::new(Silent);
+        let offline = true;
+        let modules = Modules::new(
+            services.hosts.clone(),
+            services.cache.clone(),
+            silent.clone(),
+            offline,
+            Pinning::default(),
+        );
+        let options = scan::Options {
+            paths: &[root.to_owned()],
+            working_folder: &self.working_folder,
+            engines: &self.engines,
+            environment: &services.environment,
+            sites: &self.sites,
+            is_excluded: &|folder| self.excluded.contains(folder),
+        };
+        let Ok(whole) = scan::scan(&options, &modules, &silent) else { return true };
+        let seen: BTreeSet<&PathBuf> = units.iter().map(|unit| &unit.folder).collect();
+        whole.units.iter().any(|unit| !seen.contains(&unit.folder))
+    }
+}
