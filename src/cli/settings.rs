@@ -241,6 +241,8 @@ impl Settings {
             reachable_hosts: ReachableHosts(config.reachable_hosts.clone()),
             offline: repository.offline,
             require_signature: mirroring.require_signature || config.require_signature,
+            // One that is not valid stops only the commands that use a base.
+            base: config.image.base.as_ref().and_then(|text| text.parse().ok()),
             lock_path: self.lock_path(),
             mirror_path: self.mirror_path(mirroring.mirror.as_deref()),
             has_named_paths: !repository.paths.is_empty() || !config.paths.is_empty(),

@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-use super::Lock;
-use crate::error::Problem;
+use super::{Lock, MergeRules, merge};
+use crate::error::{Problem, problem};
 use crate::file_lock::{FileLock, Sharing};
 use crate::files;
 use crate::progress::Progress;
@@ -25,22 +25,40 @@ pub struct LockFile {
     path: PathBuf,
     /// `None` where there is no such file.
     pub stored: Option<Lock>,
+    /// Whether the file has conflict markers, so that `stored` is both sides of it.
+    is_merged: bool,
     _turn: FileLock,
 }
 
 /// Gives `None` where there is no such file.
 pub fn read(path: &Path) -> Result<Option<Lock>> {
-    let Some(text) = files::read_text_if_present(path)? else { return Ok(None) };
-    let lock = Lock::parse(&text).with_context(|| format!("cannot use {}", path.display()));
-    let hint = "restore it from git, and finish any merge in it; without it, every version is \
-                chosen again";
-    Ok(Some(lock.map_err(|error| Problem::wrap(error).or_hint(hint))?))
+    files::read_text_if_present(path)?.map(|text| parse(&text, path)).transpose()
+}
+
+fn parse(text: &str, path: &Path) -> Result<Lock> {
+    if merge::has_conflict(text) {
+        return Err(problem!("{} has a merge conflict", path.display())
+            .hint("run `tfbake mirror`, which keeps the pins of both sides, and commit the lock")
+            .into());
+    }
+    Lock::parse(text).map_err(|error| unusable(error, path))
+}
+
+fn unusable(error: anyhow::Error, path: &Path) -> anyhow::Error {
+    Problem::wrap(error.context(format!("cannot use {}", path.display())))
+        .or_hint("restore it from git; without it, every version is chosen again")
+        .into()
 }
 
 impl LockFile {
     /// Waits for a run that may change the file. It is the folder that is locked: the file is
     /// replaced when it is written, and a second file would litter the user's repository.
-    pub fn open(path: &Path, mode: LockMode, progress: &Progress) -> Result<Self> {
+    pub fn open(
+        path: &Path,
+        mode: LockMode,
+        rules: &MergeRules,
+        progress: &Progress,
+    ) -> Result<Self> {
         let real_path = files::through_link(path);
         let sharing = match mode {
             LockMode::Update => Sharing::Exclusive,
@@ -48,13 +66,26 @@ impl LockFile {
         };
         let turn =
             FileLock::on_folder(files::parent(&real_path), sharing, super::FILE_NAME, progress)?;
-        Ok(Self { path: path.to_owned(), stored: read(path)?, _turn: turn })
+        let text = files::read_text_if_present(path)?;
+        let is_merged =
+            mode == LockMode::Update && text.as_deref().is_some_and(merge::has_conflict);
+        let stored = match text {
+            Some(text) if is_merged => {
+                let lock = merge::merge(&text, rules).map_err(|error| unusable(error, path))?;
+                let name = super::FILE_NAME;
+                progress.note(&format!("{name} has a merge conflict; taking both sides' pins"));
+                Some(lock)
+            }
+            Some(text) => Some(parse(&text, path)?),
+            None => None,
+        };
+        Ok(Self { path: path.to_owned(), stored, is_merged, _turn: turn })
     }
 
     /// Tells whether the file changes.
     pub fn write(&self, lock: &Lock, transaction: &mut Transaction) -> Result<bool> {
         files::sweep(files::parent(&self.path));
-        if self.stored.as_ref() == Some(lock) {
+        if self.stored.as_ref() == Some(lock) && !self.is_merged {
             return Ok(false);
         }
         transaction.write(&self.path, lock.render()?.as_bytes())

@@ -2,6 +2,7 @@
 
 mod base;
 mod file;
+mod merge;
 
 use std::collections::BTreeMap;
 
@@ -10,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::base::BasePin;
 pub use self::file::{LockFile, LockMode, read};
+pub use self::merge::MergeRules;
 use crate::baked::{ModulePin, ModulePins};
 use crate::format::require_format;
 use crate::provider::{PackageId, Pin};

@@ -35,6 +35,15 @@ impl FoundBase {
     }
 }
 
+impl BaseName {
+    pub fn reference(&self) -> Option<&Reference> {
+        match self {
+            Self::Scratch => None,
+            Self::Image(reference) => Some(reference),
+        }
+    }
+}
+
 impl FromStr for BaseName {
     type Err = Problem;
 

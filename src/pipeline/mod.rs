@@ -25,7 +25,7 @@ use self::plan::Plan;
 pub use self::project::{Folders, Project, Services, SourceKind, SourceSetting};
 pub use self::release::{Published, Release};
 use crate::baked::ModulePins;
-use crate::lock::{BasePin, LockFile};
+use crate::lock::BasePin;
 use crate::provider::Pin;
 
 /// The goal of a run is a mirror alone, or an image too.
@@ -53,10 +53,8 @@ pub fn run(
     goal: &Goal,
     services: &Services,
 ) -> Result<Outcome> {
-    let progress = &services.progress;
-
     // The repository and its lock, to requirements. Other runs wait from here on.
-    let lock_file = LockFile::open(&project.lock_path, actions.lock_mode, progress)?;
+    let lock_file = project.open_lock(actions, services)?;
     let pinning = project.pinning_for_run(
         &lock_file.stored.clone().unwrap_or_default(),
         actions,

@@ -6,12 +6,13 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::{Coverage, ModuleMode};
+use super::{Actions, BaseName, Coverage, ModuleMode};
 use crate::artifact::Platform;
 use crate::cache::Cache;
 use crate::environment::Environment;
 use crate::error::{self, problem};
 use crate::hosts::Hosts;
+use crate::lock::{LockFile, MergeRules};
 use crate::mirror::Mirror;
 use crate::modules::{Modules, Pinning, ReachableHosts, Unbaked};
 use crate::net::Url;
@@ -57,6 +58,8 @@ pub struct Project {
     pub reachable_hosts: ReachableHosts,
     pub offline: bool,
     pub require_signature: bool,
+    /// That of `tfbake.toml`, which is the one that the lock pins.
+    pub base: Option<BaseName>,
     pub lock_path: PathBuf,
     pub mirror_path: PathBuf,
     pub coverage: Coverage,
@@ -138,6 +141,15 @@ impl Project {
         self.warn_of_unbaked_modules(&scan.units, &services.progress);
         self.warn_of_refused_locks(&scan.units, &services.progress);
         Ok(scan)
+    }
+
+    pub(super) fn open_lock(&self, actions: &Actions, services: &Services) -> Result<LockFile> {
+        let rules = MergeRules {
+            base: self.base.as_ref().and_then(BaseName::reference),
+            upgrades_base: actions.upgrade_base,
+            upgrades_module: &|id| actions.upgrades_module(id),
+        };
+        LockFile::open(&self.lock_path, actions.lock_mode, &rules, &services.progress)
     }
 
     pub(super) fn open_mirror(&self, services: &Services) -> Result<Mirror> {

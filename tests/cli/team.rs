@@ -1,7 +1,8 @@
 //! `tfbake.lock` in the hands of several people: runs on one part, merges and reviews.
 
-use crate::support::Lab;
-use crate::support::job::widget;
+use crate::support::job::{calling, widget};
+use crate::support::library::NET;
+use crate::support::{Lab, requiring};
 
 #[test]
 fn settings_without_paths_stand_for_every_unit_below_them() {
@@ -20,4 +21,86 @@ fn settings_without_paths_stand_for_every_unit_below_them() {
     lab.write("live/a/main.tf", widget("1.2.0"));
     lab.tfbake("mirror live").ok();
     assert!(!lab.read("tfbake.lock").contains("1.0.0"), "live has every unit");
+}
+
+/// Runs each script on a branch of its own, and merges the two.
+fn merge(lab: &Lab, style: &str, ours: &str, theirs: &str) {
+    lab.write(".gitignore", "provider-mirror\n.terraformrc\n");
+    lab.sh(&format!(
+        "git init -qb main; git add .; git commit -qm first
+        git switch -qc other; {theirs}; git add .; git commit -qm theirs
+        git switch -q main; {ours}; git add .; git commit -qm ours"
+    ))
+    .ok();
+    lab.run("git", &format!("-c merge.conflictStyle={style} merge other"))
+        .exits(1)
+        .prints("conflict in tfbake.lock");
+}
+
+#[test]
+fn a_conflict_that_git_leaves_becomes_the_pins_of_both_sides() {
+    for style in ["merge", "diff3"] {
+        let lab = Lab::with_widget();
+        lab.tfbake("mirror").ok();
+        lab.write("../tls/main.tf", requiring(&[("hashicorp/tls", "~> 4.0")]));
+        lab.write("../random/main.tf", requiring(&[("hashicorp/random", "~> 3.0")]));
+        merge(&lab, style, "cp -r ../tls .; tfbake mirror", "cp -r ../random .; tfbake mirror");
+        lab.upstream.publish_stand_in("hashicorp/tls", "4.2.0");
+        lab.upstream.publish_stand_in("hashicorp/random", "3.8.0");
+        lab.write("tfbake.lock", lab.read("tfbake.lock").replace('\n', "\r\n"));
+        for refusing in ["mirror --locked", "check --against tfbake.lock"] {
+            lab.tfbake(refusing).exits(2).says("merge conflict").says("run `tfbake mirror`");
+        }
+
+        lab.remove("provider-mirror");
+        lab.tfbake("mirror").ok().prints("was updated");
+        let versions = ["widget_1.2.0", "random_3.7.2", "tls_4.1.0"];
+        assert_eq!(lab.mirrored(), versions.map(|name| format!("{name}_linux_amd64")));
+        lab.tfbake("mirror --locked").ok();
+    }
+}
+
+#[test]
+fn a_conflict_about_one_packages_bytes_is_left_to_a_person() {
+    let lab = Lab::with_widget();
+    lab.tfbake("mirror").ok();
+    let alter =
+        |digit: &str| format!("sed -i 's/^zh = .*/zh = \"{}\"/' tfbake.lock", digit.repeat(64));
+    merge(&lab, "merge", &alter("1"), &alter("2"));
+    let conflict = lab.read("tfbake.lock");
+    lab.tfbake("mirror --upgrade").exits(2).says("other bytes or signers").says("acme/widget");
+    assert_eq!(lab.read("tfbake.lock"), conflict);
+}
+
+#[test]
+fn a_conflict_about_one_modules_content_needs_its_upgrade() {
+    let lab = Lab::baking();
+    lab.commit(NET, &[("main.tf", "")], "");
+    lab.write("unit/main.tf", calling(&format!("git::https://{NET}")));
+    lab.tfbake("mirror").ok();
+    let move_on = format!(
+        "(cd ../git/{NET}; echo '#' >> main.tf; git commit -qam more); tfbake mirror --upgrade"
+    );
+    merge(&lab, "merge", &move_on, &move_on);
+    lab.tfbake("mirror").exits(2).says("git.example/org/net").says("--upgrade-module");
+    lab.tfbake("mirror --upgrade-module git.example/org/net").ok();
+    assert!(lab.read("tfbake.lock").contains(&lab.in_repository(NET, "git rev-parse HEAD")));
+}
+
+#[test]
+fn of_two_bases_the_one_that_the_settings_name_is_kept() {
+    let lab = Lab::with_widget();
+    lab.tfbake("mirror").ok();
+    let pin = |tag: &str| {
+        let digest = tag.repeat(64);
+        format!("[base]\nreference = 'registry.example/base:{tag}'\ndigest = 'sha256:{digest}'\n")
+    };
+    let conflict = format!("<<<<<<< HEAD\n{}=======\n{}>>>>>>> other\n", pin("1"), pin("2"));
+    lab.write("tfbake.lock", lab.read("tfbake.lock") + &conflict);
+    lab.tfbake("mirror").exits(2).says("--upgrade-base");
+    lab.write("tfbake.toml", "[image]\nbase = 'registry.example/base:2'");
+    assert_eq!(
+        lab.tfbake("mirror --json").ok().json()["base"]["reference"],
+        "registry.example/base:2"
+    );
 }
