@@ -253,6 +253,11 @@ impl From<&fs::Metadata> for Stamp {
     }
 }
 
+/// On a command line, `-` stands for the standard input.
+pub fn or_standard_input(path: &Path) -> PathBuf {
+    if path == Path::new("-") { "/dev/stdin".into() } else { path.to_owned() }
+}
+
 pub fn parent(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }

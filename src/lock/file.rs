@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 
 use super::{Lock, MergeRules, merge};
 use crate::error::{Problem, problem};
 use crate::file_lock::{FileLock, Sharing};
-use crate::files;
 use crate::progress::Progress;
 use crate::transaction::Transaction;
+use crate::{files, limits};
 
 /// The lock mode says whether a run may change the lock.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -33,6 +33,15 @@ pub struct LockFile {
 /// Gives `None` where there is no such file.
 pub fn read(path: &Path) -> Result<Option<Lock>> {
     files::read_text_if_present(path)?.map(|text| parse(&text, path)).transpose()
+}
+
+/// For a lock that the user names, which may be a pipe.
+pub fn read_stream(path: &Path) -> Result<Lock> {
+    let text = files::read_limited(files::open(path)?, limits::CONFIG_FILE_BYTES)
+        .and_then(|bytes| files::text(&bytes))
+        .with_context(|| format!("cannot read {} as a lock", path.display()))?;
+    ensure!(!text.is_empty(), "{} is empty", path.display());
+    parse(&text, path)
 }
 
 fn parse(text: &str, path: &Path) -> Result<Lock> {

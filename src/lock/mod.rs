@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 pub use self::base::BasePin;
-pub use self::file::{LockFile, LockMode, read};
+pub use self::file::{LockFile, LockMode, read, read_stream};
 pub use self::merge::MergeRules;
 use crate::baked::{ModulePin, ModulePins};
 use crate::format::require_format;

@@ -65,9 +65,10 @@ impl Project {
         warn_of_doubtful_modules(&target.name, holdings, &own_lock, &services.progress);
         pinning.pins = holdings.modules.clone();
         pinning.holder = target.name.clone();
-        pinning
-            .shelves
-            .insert(0, Arc::new(Snapshot::new(location.clone(), services.registries.clone())));
+        if !is_lock {
+            let shelf = Snapshot::new(location.clone(), services.registries.clone());
+            pinning.shelves.insert(0, Arc::new(shelf));
+        }
         pinning
     }
 

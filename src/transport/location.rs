@@ -1,12 +1,15 @@
 //! What a TARGET or DESTINATION argument names.
 
 use std::fmt;
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use serde_with::DeserializeFromStr;
 
 use crate::error::{Problem, problem};
+use crate::files;
 use crate::net::WrittenUrl;
 use crate::oci::Reference;
 
@@ -36,14 +39,34 @@ impl PathKind {
             Self::Folder
         } else if name.ends_with(".lock") {
             Self::Lock
-        } else if path.exists()
-            || [".tar", ".tar.gz", ".tgz"].iter().any(|ending| name.ends_with(ending))
-        {
+        } else if path.exists() || has_archive_name(path) {
             Self::Archive
         } else {
             Self::Folder
         }
     }
+
+    /// For a path that is to be read, where a lock may come through a pipe or under any name.
+    pub fn of_input(path: &Path) -> Self {
+        match Self::of(path) {
+            Self::Archive if !has_archive_name(path) && (!path.is_file() || is_text(path)) => {
+                Self::Lock
+            }
+            kind => kind,
+        }
+    }
+}
+
+fn has_archive_name(path: &Path) -> bool {
+    let name = path.to_string_lossy().to_lowercase();
+    [".tar", ".tar.gz", ".tgz"].iter().any(|ending| name.ends_with(ending))
+}
+
+/// The first header of a tar or a gzip file has zero bytes.
+fn is_text(path: &Path) -> bool {
+    let mut start = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(512).read_to_end(&mut start));
+    read.is_ok() && !start.contains(&0)
 }
 
 impl Location {
@@ -75,7 +98,7 @@ impl FromStr for Location {
         match text.split_once("://") {
             Some((scheme, _)) => Err(problem!("{scheme}:// is not known here: {known}")),
             None if text.is_empty() => Err(problem!("the name is empty")),
-            None => Ok(Self::Path(text.into())),
+            None => Ok(Self::Path(files::or_standard_input(text.as_ref()))),
         }
     }
 }

@@ -63,9 +63,9 @@ impl Target {
                 };
                 return Err(problem!("{location} does not exist").hint(hint).into());
             }
-            Location::Path(path) => match PathKind::of(path) {
+            Location::Path(path) => match PathKind::of_input(path) {
                 PathKind::Folder => TargetKind::Folder(path.clone()),
-                PathKind::Lock => TargetKind::Lock(lock::read(path)?.unwrap_or_default()),
+                PathKind::Lock => TargetKind::Lock(lock::read_stream(path)?),
                 PathKind::Archive => {
                     let (image, annotations) = archive::open(path)?;
                     let delta = Delta::from_annotations(&annotations)?;

@@ -104,3 +104,22 @@ fn of_two_bases_the_one_that_the_settings_name_is_kept() {
         "registry.example/base:2"
     );
 }
+
+#[test]
+fn diff_reads_a_lock_from_a_pipe_or_under_any_name() {
+    let lab = Lab::with_widget();
+    lab.tfbake("build --base scratch --tag registry.example/runner:v1 --output image").ok();
+    lab.write("before.txt", format!("\u{feff}{}", lab.read("tfbake.lock")));
+    lab.require(&[("acme/widget", "2.0.0")]);
+    lab.tfbake("mirror").ok();
+    for command in [
+        "tfbake diff before.txt tfbake.lock",
+        "tfbake diff image tfbake.lock",
+        "tfbake diff <(cat before.txt) <(cat tfbake.lock)",
+        "cat before.txt | tfbake diff /dev/stdin tfbake.lock",
+        "tfbake diff - tfbake.lock < before.txt",
+    ] {
+        lab.sh(command).exits(1).prints("1.2.0 -> 2.0.0");
+    }
+    lab.sh("tfbake diff <(true) tfbake.lock").exits(2).says("is empty");
+}

@@ -9,11 +9,12 @@ use crate::transport::Location;
 /// Shows the providers and modules added, removed and changed, changes of key or trust, and the base
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  tfbake diff docker://registry.example/runner:v9 tfbake.lock\n  tfbake diff old.tar new.tar\n\n\
+    after_help = "Examples:\n  tfbake diff docker://registry.example/runner:v9 tfbake.lock\n  tfbake diff old.tar new.tar\n  \
+    git show main:tfbake.lock | tfbake diff - tfbake.lock\n\n\
     The exit status is 1 where they differ."
 )]
 pub struct Args {
-    /// A mirror directory, a .tar archive, docker://REF or a tfbake.lock
+    /// A mirror directory, a .tar archive, docker://REF, or a lock under any name or from a pipe
     #[arg(value_name = "OLD")]
     old: Location,
     /// The same
