@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use anyhow::{Context, Result};
 
-use super::Services;
+use super::{Actions, Project, Services};
 use crate::artifact::Platform;
 use crate::error::{Problem, problem};
 use crate::image::Base;
@@ -52,7 +52,34 @@ impl FromStr for BaseName {
     }
 }
 
-pub fn look_up(
+impl Project {
+    /// Whether a run on this base is to pin it. Another than the project's is a trial.
+    pub(super) fn pins_base(&self, base: &BaseName, actions: &Actions) -> bool {
+        actions.upgrade_base || self.base.as_ref().is_none_or(|own| own == base)
+    }
+}
+
+/// Gives `None` for `scratch`.
+pub fn find(
+    base: &BaseName,
+    project: &Project,
+    lock: &Lock,
+    actions: &Actions,
+    services: &Services,
+) -> Result<Option<FoundBase>> {
+    let Some(reference) = base.reference() else { return Ok(None) };
+    let mut mode = actions.lock_mode;
+    let has_pin = lock.base.as_ref().is_some_and(|pin| pin.reference == *reference);
+    if mode == LockMode::Locked && !has_pin && !project.pins_base(base, actions) {
+        services.progress.warn(&format!(
+            "{reference} is not the base of tfbake.toml, so no pin holds it under --locked"
+        ));
+        mode = LockMode::Update;
+    }
+    look_up(reference, lock, mode, services).map(Some)
+}
+
+fn look_up(
     reference: &Reference,
     lock: &Lock,
     mode: LockMode,
@@ -116,7 +143,7 @@ pub fn renew_pin(
     services: &Services,
 ) -> Result<Option<BasePin>> {
     let reference = match (named, &lock.base) {
-        (Some(BaseName::Scratch), kept) => return Ok(kept.clone()),
+        (Some(BaseName::Scratch), _) => return Ok(None),
         (Some(BaseName::Image(reference)), _) | (None, Some(BasePin { reference, .. })) => {
             reference
         }

@@ -79,5 +79,6 @@ pub fn run(
         None => None,
     };
     let packages = staged.packages.into_iter().map(|obtained| obtained.pin).collect();
-    Ok(Outcome { packages, modules: plan.modules, lock_changed, moves, base: plan.base, published })
+    let base = plan.release.map_or(plan.base, |release| release.base);
+    Ok(Outcome { packages, modules: plan.modules, lock_changed, moves, base, published })
 }

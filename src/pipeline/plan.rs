@@ -29,6 +29,7 @@ pub struct Plan<'a> {
     pub ids: Vec<PackageId>,
     /// Those that the units need.
     pub modules: ModulePins,
+    /// What the lock is to say.
     pub base: Option<BasePin>,
     /// `None` for a run that makes no image.
     pub release: Option<StartedRelease<'a>>,
@@ -59,9 +60,10 @@ impl<'a> Plan<'a> {
         let select = || choose::versions(units, &previous, Some(mirror), &sources, actions, keep);
         let look_up = || match goal {
             Goal::Image(release) => {
-                let release =
-                    release.start(project, &modules, &previous, actions.lock_mode, services)?;
-                Ok((release.base.clone(), Some(release)))
+                let started = release.start(project, &modules, &previous, actions, services)?;
+                let is_pinned = project.pins_base(&release.base, actions);
+                let pin = if is_pinned { &started.base } else { &previous.base };
+                Ok((pin.clone(), Some(started)))
             }
             Goal::Mirror { base } if actions.upgrade_base => {
                 Ok((base::renew_pin(base.as_ref(), &previous, services)?, None))

@@ -7,13 +7,13 @@ use anyhow::{Result, ensure};
 
 use super::base::{self, FoundBase};
 use super::packages::StagedPackages;
-use super::{BaseName, Project, Services};
+use super::{Actions, BaseName, Project, Services};
 use crate::artifact::Platform;
 use crate::baked::ModulePins;
 use crate::error::{self, problem};
 use crate::image::prove::ContainerEngine;
 use crate::image::{self, Runner};
-use crate::lock::{BasePin, Lock, LockMode};
+use crate::lock::{BasePin, Lock};
 use crate::mirror::inventory::Inventory;
 use crate::oci::{Blob, Digest, Reference, StoredImage, archive};
 use crate::parallel;
@@ -57,14 +57,11 @@ impl Release {
         project: &Project,
         modules: &ModulePins,
         lock: &Lock,
-        mode: LockMode,
+        actions: &Actions,
         services: &Services,
     ) -> Result<StartedRelease<'_>> {
         let runners = || {
-            let base = match &self.base {
-                BaseName::Scratch => None,
-                BaseName::Image(reference) => Some(base::look_up(reference, lock, mode, services)?),
-            };
+            let base = base::find(&self.base, project, lock, actions, services)?;
             let runners = self.runners(project, modules, base.as_ref(), services)?;
             anyhow::Ok((runners, base.map(|base| base.pin)))
         };

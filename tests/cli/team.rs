@@ -1,5 +1,8 @@
 //! `tfbake.lock` in the hands of several people: runs on one part, merges and reviews.
 
+use serde_json::json;
+
+use crate::support::images::{BaseLayer, REGISTRY};
 use crate::support::job::{calling, widget};
 use crate::support::library::NET;
 use crate::support::{Lab, requiring};
@@ -122,4 +125,29 @@ fn diff_reads_a_lock_from_a_pipe_or_under_any_name() {
         lab.sh(command).exits(1).prints("1.2.0 -> 2.0.0");
     }
     lab.sh("tfbake diff <(true) tfbake.lock").exits(2).says("is empty");
+}
+
+#[test]
+fn a_trial_on_another_base_leaves_the_pin_alone() {
+    needs!(REGISTRY, "skopeo");
+    let lab = Lab::with_widget();
+    let registry = lab.registry();
+    let base = lab.small_base(&registry);
+    let other = base.replace(":v1", ":v2");
+    lab.push_base(&other, &[("amd64", &BaseLayer::marked("other"))], &json!({}));
+    lab.write("tfbake.toml", format!("[image]\nbase = '{base}'\ntag = 'registry.example/a:v1'"));
+    lab.tfbake("build").ok();
+    let lock = lab.read("tfbake.lock");
+    lab.tfbake("build --base scratch").ok();
+    lab.tfbake("build --base scratch --locked").ok();
+    let report = lab.tfbake("build --json --base").arg(&other).ok().json();
+    assert_eq!(report["base"]["reference"], other);
+    lab.tfbake("build --locked").env("TFBAKE_BASE", &other).ok().says("no pin holds it");
+    assert_eq!(lab.read("tfbake.lock"), lock);
+
+    lab.tfbake("build --upgrade-base --base").arg(&other).ok();
+    assert!(lab.read("tfbake.lock").contains(&other));
+    lab.replace("tfbake.toml", &base, "scratch");
+    lab.tfbake("mirror --upgrade-base").ok();
+    lab.tfbake("build --locked").ok();
 }
