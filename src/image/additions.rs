@@ -1,21 +1,19 @@
 //! The user's own files in the image: `--add SOURCE:DESTINATION`.
 
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::str::FromStr;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde_with::DeserializeFromStr;
+use walkdir::WalkDir;
 
+use super::ImagePath;
 use super::layer::{Content, Files};
-use super::{Base, ImagePath};
+use super::placement::{Placement, place_for_file, place_for_folder};
 use crate::error::{Problem, problem};
 use crate::files;
 use crate::net::WrittenUrl;
-use crate::oci::layer::{self, Change};
-
-/// In most distributions these are links into `/usr`, and a folder written over one breaks the image.
-const OFTEN_LINKS: [&str; 6] = ["/bin", "/sbin", "/lib", "/lib32", "/lib64", "/usr/sbin"];
 
 /// An addition is a file or folder of the user's, and its place in the image.
 #[derive(Clone, DeserializeFromStr)]
@@ -49,72 +47,56 @@ impl FromStr for Addition {
     }
 }
 
-/// `reserved` is what tfbake writes itself.
-pub fn files(
-    additions: &[Addition],
-    base: Option<&Base>,
-    reserved: [&ImagePath; 2],
-) -> Result<Files> {
+pub fn files(additions: &[Addition], placement: &Placement) -> Result<Files> {
     let mut layer = Files::default();
-    for Addition { source, destination, is_into } in additions {
-        let mut add = || {
-            let mut root = PathBuf::from(through_links(destination.as_str(), base)?);
-            if *is_into
-                && !source.is_dir()
-                && let Some(name) = source.file_name()
-            {
-                root.push(name);
-            }
-            for entry in walkdir::WalkDir::new(source).follow_links(true).sort_by_file_name() {
-                let entry = entry.map_err(|error| problem!("{error}"))?;
-                let path: ImagePath = files::resolve(&root, entry.path().strip_prefix(source)?)
-                    .to_string_lossy()
-                    .parse()?;
-                let found = entry.metadata()?;
-                let collides = |own: &&ImagePath| {
-                    Path::new(path.as_str()).starts_with(own.as_str())
-                        || (!found.is_dir() && Path::new(own.as_str()).starts_with(path.as_str()))
-                };
-                if let Some(own) = reserved.into_iter().find(collides) {
-                    return Err(problem!("tfbake writes {own} itself")
-                        .hint("choose another destination; a provider belongs in a [[source]]")
-                        .into());
-                }
-                anyhow::ensure!(
-                    found.is_dir() || found.is_file(),
-                    "{} is neither a file nor a folder",
-                    entry.path().display()
-                );
-                let file = Content::File {
-                    path: entry.into_path(),
-                    size: found.len(),
-                    executable: files::is_executable(found.mode()),
-                };
-                layer.add(path.as_str(), if found.is_dir() { Content::Folder } else { file })?;
-            }
-            anyhow::Ok(())
-        };
-        add().with_context(|| format!("cannot add {}", source.display()))?;
+    for addition in additions {
+        let added = addition.add_to(&mut layer, placement);
+        added.with_context(|| format!("cannot add {}", addition.source.display()))?;
     }
+    layer.keep_folders_of(&placement.base_files);
     Ok(layer)
 }
 
-/// The one case for which the base's layers are read.
-fn through_links(destination: &str, base: Option<&Base>) -> Result<String> {
-    let suspect = OFTEN_LINKS.into_iter().find(|link| Path::new(destination).starts_with(link));
-    let (Some(suspect), Some(base)) = (suspect, base) else { return Ok(destination.to_owned()) };
-    let mut real = suspect.to_owned();
-    for (descriptor, _) in &base.variant.layers {
-        layer::read(&*base.image.store, descriptor, &mut |path, change| {
-            match change {
-                Change::Symlink(target) if path == suspect => real = target,
-                Change::File { .. } if Path::new(path).starts_with(suspect) => {
-                    real = suspect.to_owned()
-                }
-                _ => {}
+impl Addition {
+    /// Where the source itself goes.
+    fn root(&self) -> PathBuf {
+        match self.source.file_name() {
+            Some(name) if self.is_into && !self.source.is_dir() => {
+                self.destination.as_ref().join(name)
             }
-            Ok(())
-        })?;
+            _ => self.destination.as_ref().to_owned(),
+        }
     }
-    Ok(real + &destination[suspect.len()..])
+
+    fn add_to(&self, layer: &mut Files, placement: &Placement) -> Result<()> {
+        let root = self.root();
+        for entry in WalkDir::new(&self.source).follow_links(true).sort_by_file_name() {
+            let entry = entry.map_err(|error| problem!("{error}"))?;
+            let found = entry.metadata()?;
+            ensure!(
+                found.is_dir() || found.is_file(),
+                "{} is neither a file nor a folder",
+                entry.path().display()
+            );
+            let written = files::resolve(&root, entry.path().strip_prefix(&self.source)?);
+            let (path, content) = if found.is_dir() {
+                (place_for_folder(&written, &placement.base_files)?, Content::Folder)
+            } else {
+                let executable = files::is_executable(found.mode());
+                let file = Content::File { path: entry.into_path(), size: found.len(), executable };
+                (place_for_file(&written, &placement.base_files)?, file)
+            };
+            for own in [&placement.mirror_path, &placement.cli_config_path] {
+                let collides = path.as_ref().starts_with(own)
+                    || (found.is_file() && own.as_ref().starts_with(&path));
+                ensure!(
+                    !collides,
+                    problem!("tfbake writes {own} itself")
+                        .hint("choose another destination; a provider belongs in a [[source]]")
+                );
+            }
+            layer.add(path.as_str(), content)?;
+        }
+        Ok(())
+    }
 }

@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use super::layer::{Content, Files, Layer};
-use super::{Base, Settings, launcher_binary, programs};
+use super::placement::Placement;
+use super::{Base, Settings, launcher_binary};
 use crate::artifact::Platform;
 use crate::baked::{ModuleKind, ModulePins};
 use crate::cache::Cache;
@@ -30,6 +31,7 @@ pub struct LauncherSite<'a> {
     pub settings: &'a Settings,
     pub platform: &'a Platform,
     pub base: &'a Base,
+    pub placement: &'a Placement,
     pub added: &'a Files,
     pub family: Family,
 }
@@ -41,7 +43,7 @@ impl LauncherSite<'_> {
         cache: &Cache,
         progress: &Progress,
     ) -> Result<LauncherLayer> {
-        let mirror_path = self.settings.mirror_path.as_str();
+        let mirror_path = self.placement.mirror_path.as_str();
         let home = files::parent(Path::new(BINARY));
         ensure!(
             !home.starts_with(mirror_path) && !Path::new(mirror_path).starts_with(home),
@@ -53,8 +55,7 @@ impl LauncherSite<'_> {
         launcher_binary::add_to(&mut files, &self.settings.launchers, self.platform, cache)?;
 
         let folders = self.search_path();
-        let installed =
-            self.installed(&folders, cache).context("cannot look for the base's programs")?;
+        let installed = self.installed(&folders);
         require_git(modules, &installed)?;
         // Terragrunt chooses its engine by which it finds, so no link may stand for a missing one.
         let mut linked = PROGRAMS.to_vec();
@@ -77,6 +78,7 @@ impl LauncherSite<'_> {
             Content::Bytes(format!("export PATH=\"{LINK_FOLDER}:$PATH\"\n").into()),
         )?;
 
+        files.keep_folders_of(&self.placement.base_files);
         let measure = cache.remembered(&files.cache_key(), || files.measure())?;
         Ok(LauncherLayer {
             layer: files.into_layer(measure, self.family, "launcher".to_owned()),
@@ -91,16 +93,18 @@ impl LauncherSite<'_> {
         path.split(':').filter(|folder| *folder != LINK_FOLDER).collect()
     }
 
-    fn installed(&self, folders: &[&str], cache: &Cache) -> Result<Vec<&'static str>> {
-        let places_of = |name: &str| -> Vec<PathBuf> {
-            folders.iter().map(|folder| files::resolve(folder.as_ref(), name)).collect()
+    fn installed(&self, folders: &[&str]) -> Vec<&'static str> {
+        let base_files = &self.placement.base_files;
+        let is_there = |place: PathBuf| {
+            base_files.has_program(&place)
+                || self.added.has_program(&place)
+                || self.added.has_program(&base_files.real_path(&place))
         };
         let mut names = [&PROGRAMS[..], &["git"]].concat();
-        let places: Vec<PathBuf> = names.iter().flat_map(|name| places_of(name)).collect();
-        let in_base = programs::programs_at(&places, self.base, cache)?;
-        let is_there = |place: &PathBuf| in_base.contains(place) || self.added.has_program(place);
-        names.retain(|name| places_of(name).iter().any(is_there));
-        Ok(names)
+        names.retain(|name| {
+            folders.iter().any(|folder| is_there(files::resolve(folder.as_ref(), name)))
+        });
+        names
     }
 }
 

@@ -7,19 +7,22 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
-use tar::EntryType;
 
 use super::elf::Patches;
+use super::file_tree::FileTree;
 use crate::artifact::{Hashing, Sha256};
 use crate::cache::VerifiedFile;
 use crate::error::Problem;
 use crate::files;
+use crate::oci::layer::Access;
 use crate::oci::{self, Blob, Descriptor, DiffId, Digest, Family, gzip};
 use crate::zips::Zip;
 
 /// The content of a path in a layer is where its bytes come from.
 pub enum Content {
     Folder,
+    /// A folder that the base has.
+    KeptFolder(Access),
     Bytes(Vec<u8>),
     File {
         path: PathBuf,
@@ -64,14 +67,14 @@ pub struct Layer {
     pub diff_id: DiffId,
 }
 
-/// Each layer replaces the modes of its parents, so these two must be what every base has.
+/// Each layer replaces the modes of its parents, so these must be what most bases have.
 fn folder_header(path: &str) -> io::Result<Vec<u8>> {
     let mode = match path {
         "root" => 0o700,
         "tmp" | "var/tmp" => 0o1777,
         _ => 0o755,
     };
-    oci::layer::header(&format!("{path}/"), EntryType::Directory, mode, 0)
+    oci::layer::folder_header(path, Access { uid: 0, gid: 0, mode })
 }
 
 fn parents(path: &str) -> impl Iterator<Item = &str> {
@@ -99,6 +102,17 @@ impl Files {
         Ok(())
     }
 
+    /// Gives its folders the owner and mode that they have in the base. Nothing is added after this.
+    pub fn keep_folders_of(&mut self, base_files: &FileTree) {
+        for (path, content) in &mut self.entries {
+            if matches!(content, Content::Folder)
+                && let Some(access) = base_files.access(&Path::new("/").join(path))
+            {
+                *content = Content::KeptFolder(access);
+            }
+        }
+    }
+
     pub fn has_program(&self, path: &Path) -> bool {
         let entry = self.entries.get(path.to_string_lossy().trim_start_matches('/'));
         matches!(entry, Some(Content::File { executable: true, .. }))
@@ -110,6 +124,7 @@ impl Files {
         for (path, content) in &self.entries {
             let identity = match content {
                 Content::Folder | Content::File { .. } => String::new(),
+                Content::KeptFolder(access) => format!("{access:?}"),
                 Content::Bytes(bytes) => Sha256::of(bytes).to_string(),
                 Content::Verified(file) => file.hash.to_string(),
                 Content::Unzipped(zip) => format!("unzipped {}", zip.hash),
@@ -150,6 +165,9 @@ impl Files {
                 Content::File { path: from, size, executable } => copy(from, *size, *executable)?,
                 Content::Verified(zip) => copy(&zip.path, zip.size, false)?,
                 Content::Folder => out.write_all(&folder_header(path)?)?,
+                Content::KeptFolder(access) => {
+                    out.write_all(&oci::layer::folder_header(path, *access)?)?
+                }
                 Content::Bytes(bytes) => oci::layer::append(
                     &mut out,
                     path,

@@ -3,11 +3,12 @@
 mod additions;
 mod config;
 mod elf;
+mod file_tree;
 pub mod labels;
 mod launcher_binary;
 mod launcher_layer;
 mod layer;
-mod programs;
+mod placement;
 pub mod prove;
 mod timestamp;
 
@@ -24,6 +25,8 @@ use self::labels::Labels;
 use self::launcher_layer::{LauncherLayer, LauncherSite};
 pub use self::layer::Layer;
 use self::layer::{Content, Files};
+pub use self::placement::DEFAULT_MIRROR_PATH;
+use self::placement::Placement;
 pub use self::timestamp::Timestamp;
 use crate::artifact::{Artifact, ArtifactId, Platform, Sha256};
 use crate::baked::{ModulePin, ModulePins};
@@ -39,10 +42,6 @@ use crate::progress::Progress;
 use crate::provider::{Layout, PackageId};
 use crate::{files, parallel};
 
-pub const DEFAULT_MIRROR_PATH: &str = "/opt/terraform/provider-mirror";
-const ROOT_CLI_CONFIG: &str = "/root/.terraformrc";
-/// Another user cannot enter `/root`.
-const SHARED_CLI_CONFIG: &str = "/opt/terraform/terraformrc";
 /// Docker's classic store stops at 125, and users build on the image.
 const MOST_LAYERS: usize = 100;
 /// Modules are small, so several in a layer still make a small delta.
@@ -55,6 +54,12 @@ pub struct ImagePath(String);
 impl ImagePath {
     pub fn as_str(&self) -> &str {
         &self.0
+    }
+}
+
+impl AsRef<Path> for ImagePath {
+    fn as_ref(&self) -> &Path {
+        Path::new(&self.0)
     }
 }
 
@@ -107,7 +112,7 @@ pub struct Runner<'a> {
     pub platform: Platform,
     base: Option<Base>,
     family: Family,
-    cli_config_path: ImagePath,
+    placement: Placement,
     pub base_layers: Vec<Blob>,
     added: Option<Layer>,
     has_modules: bool,
@@ -136,13 +141,7 @@ impl<'a> Runner<'a> {
             .family
             .or(variant.map(|variant| variant.manifest.parsed.family()))
             .unwrap_or(Family::Docker);
-        let default_cli_config = if variant.and_then(Variant::user).is_some() {
-            SHARED_CLI_CONFIG
-        } else {
-            ROOT_CLI_CONFIG
-        };
-        let cli_config_path =
-            settings.cli_config_path.clone().map_or_else(|| default_cli_config.parse(), Ok)?;
+        let placement = Placement::new(settings, base.as_ref(), !modules.is_empty(), cache)?;
 
         let plugin_cache = settings
             .variables
@@ -165,14 +164,17 @@ impl<'a> Runner<'a> {
                 base_layers.push(base.image.blob(&descriptor));
             }
         }
-        let added = additions::files(
-            &settings.additions,
-            base.as_ref(),
-            [&settings.mirror_path, &cli_config_path],
-        )?;
+        let added = additions::files(&settings.additions, &placement)?;
         let mut launcher = None;
         if let Some(base) = base.as_ref().filter(|_| !modules.is_empty()) {
-            let site = LauncherSite { settings, platform, base, added: &added, family };
+            let site = LauncherSite {
+                settings,
+                platform,
+                base,
+                placement: &placement,
+                added: &added,
+                family,
+            };
             launcher = Some(site.layer(modules, cache, progress)?);
         }
         let added = if settings.additions.is_empty() {
@@ -185,7 +187,7 @@ impl<'a> Runner<'a> {
             platform: platform.clone(),
             base,
             family,
-            cli_config_path,
+            placement,
             base_layers,
             added,
             has_modules: !modules.is_empty(),
@@ -251,7 +253,7 @@ impl<'a> Runner<'a> {
             } else {
                 Content::Verified(file)
             };
-            files.add(&format!("{}/{}", self.settings.mirror_path, artifact.path), content)?;
+            files.add(&format!("{}/{}", self.placement.mirror_path, artifact.path), content)?;
         }
         let size = contents.iter().map(|(_, file)| file.size).sum();
         let measure = cache.remembered(&files.cache_key(), || {
@@ -269,15 +271,17 @@ impl<'a> Runner<'a> {
                 inventory.layers.insert(id.clone(), layer.diff_id);
             }
         }
-        let mirror_path = &self.settings.mirror_path;
+        let mirror_path = &self.placement.mirror_path;
         let mut files = Files::default();
         for (path, bytes) in indexes::files(&inventory.indexed()).chain(inventory.files()?) {
             files.add(&format!("{mirror_path}/{path}"), Content::Bytes(bytes))?;
         }
         files.add(
-            self.cli_config_path.as_str(),
+            self.placement.cli_config_path.as_str(),
             Content::Bytes(cli_config::render(mirror_path.as_str()).into_bytes()),
         )?;
+        // This layer comes last, so the packages' layers can be the same on every base.
+        files.keep_folders_of(&self.placement.base_files);
         seal(files, self.family, "indexes and CLI config")
     }
 
@@ -286,14 +290,14 @@ impl<'a> Runner<'a> {
         let settings = self.settings;
         let mut whiteout = Files::default();
         whiteout.add(
-            &format!("{}/{OPAQUE_WHITEOUT}", settings.mirror_path),
+            &format!("{}/{OPAQUE_WHITEOUT}", self.placement.mirror_path),
             Content::Bytes(Vec::new()),
         )?;
         let whiteout = seal(whiteout, self.family, "hide any mirror of the base")?;
         let index = self.index_layer(artifacts, inventory)?;
         let labels = Labels {
-            mirror_path: settings.mirror_path.to_string(),
-            cli_config_path: self.cli_config_path.to_string(),
+            mirror_path: self.placement.mirror_path.to_string(),
+            cli_config_path: self.placement.cli_config_path.to_string(),
             index_layer: index.diff_id,
             has_modules: self.has_modules,
             base: self.base.as_ref().map(|base| base.pin.clone()),
@@ -306,8 +310,10 @@ impl<'a> Runner<'a> {
         }
         layers.push(index);
 
-        let own_variables =
-            [("TF_CLI_CONFIG_FILE", self.cli_config_path.as_str()), ("CHECKPOINT_DISABLE", "1")];
+        let own_variables = [
+            ("TF_CLI_CONFIG_FILE", self.placement.cli_config_path.as_str()),
+            ("CHECKPOINT_DISABLE", "1"),
+        ];
         let variables = own_variables
             .into_iter()
             .chain(settings.variables.iter().map(|(name, value)| (name.as_str(), value.as_str())))

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use ruzstd::decoding::{FrameDecoder, StreamingDecoder};
+use serde::{Deserialize, Serialize};
 use tar::{EntryType, Header};
 
 use super::{Descriptor, DiffId, Store};
@@ -14,6 +15,23 @@ use crate::files;
 pub const OPAQUE_WHITEOUT: &str = ".wh..wh..opq";
 const TAR_BLOCK: u64 = 512;
 pub const TAR_END: [u8; 1024] = [0; 1024];
+
+/// The access of a folder is its owner and its mode.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Access {
+    pub uid: u64,
+    pub gid: u64,
+    pub mode: u32,
+}
+
+impl Access {
+    /// Some programs leave the owner's fields blank, which stands for root.
+    fn of(header: &Header) -> io::Result<Self> {
+        let uid = header.uid().unwrap_or(0);
+        let gid = header.gid().unwrap_or(0);
+        Ok(Self { uid, gid, mode: header.mode()? & 0o7777 })
+    }
+}
 
 /// Owner and time never come from disk, so that the same files give the same bytes.
 pub fn plain_header(kind: EntryType, mode: u32, size: u64) -> Header {
@@ -27,11 +45,18 @@ pub fn plain_header(kind: EntryType, mode: u32, size: u64) -> Header {
     header
 }
 
-pub fn header(path: &str, kind: EntryType, mode: u32, size: u64) -> io::Result<Vec<u8>> {
+fn with_name(path: &str, mut header: Header) -> io::Result<Vec<u8>> {
     // The builder knows how to write a long name; given no data, it writes the headers alone.
     let mut builder = tar::Builder::new(Vec::new());
-    builder.append_data(&mut plain_header(kind, mode, size), path, io::empty())?;
+    builder.append_data(&mut header, path, io::empty())?;
     Ok(std::mem::take(builder.get_mut()))
+}
+
+pub fn folder_header(path: &str, access: Access) -> io::Result<Vec<u8>> {
+    let mut header = plain_header(EntryType::Directory, access.mode, 0);
+    header.set_uid(access.uid);
+    header.set_gid(access.gid);
+    with_name(&format!("{path}/"), header)
 }
 
 /// Of a symbolic link.
@@ -49,7 +74,7 @@ pub fn append<W: Write + ?Sized>(
     size: u64,
     content: impl FnOnce(&mut W) -> Result<()>,
 ) -> Result<()> {
-    out.write_all(&header(path, EntryType::Regular, mode, size)?)?;
+    out.write_all(&with_name(path, plain_header(EntryType::Regular, mode, size))?)?;
     content(out)?;
     Ok(out.write_all(&TAR_END[..(size.next_multiple_of(TAR_BLOCK) - size) as usize])?)
 }
@@ -63,6 +88,7 @@ pub enum Change<'a> {
         executable: bool,
         content: &'a mut dyn Read,
     },
+    Folder(Access),
     /// To this absolute path.
     Symlink(String),
     HardLink(String),
@@ -118,6 +144,9 @@ fn read_entries(
                 let size = entry.size();
                 let executable = files::is_executable(entry.header().mode()?);
                 visit(&path, Change::File { size, executable, content: &mut entry })?;
+            }
+            (None, EntryType::Directory) => {
+                visit(&path, Change::Folder(Access::of(entry.header())?))?
             }
             (None, _) => {}
         }

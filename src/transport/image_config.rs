@@ -75,6 +75,7 @@ fn look_in(store: &dyn Store, layer: &Descriptor, paths: &[String]) -> Result<Si
     let mut sighting = Sighting::default();
     layer::read(store, layer, &mut |path, change| {
         match change {
+            Change::Folder(_) => {}
             Change::Removal => sighting.removals.push(path.to_owned()),
             _ if !paths.iter().any(|wanted| wanted == path) => {}
             Change::File { content, .. } => {

@@ -13,6 +13,7 @@ mod bad_packages;
 mod baked_git;
 mod baked_http;
 mod baked_images;
+mod base_files;
 mod check;
 mod conformance;
 mod docker;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
+use std::path::Path;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use flate2::Compression;
@@ -42,24 +43,36 @@ pub fn docker_turn() -> MutexGuard<'static, ()> {
 
 impl BaseLayer {
     pub fn of(files: &[(&str, Vec<u8>)], links: &[(String, &str)]) -> Self {
-        let header = |kind, mode, size| {
+        Self::with_folders(&[("tmp/", 0, 0o1777)], files, links)
+    }
+
+    /// Each folder comes with its owner and mode.
+    pub fn with_folders(
+        folders: &[(&str, u64, u32)],
+        files: &[(&str, Vec<u8>)],
+        links: &[(String, &str)],
+    ) -> Self {
+        let header = |kind, owner, mode, size| {
             let mut header = tar::Header::new_gnu();
             header.set_entry_type(kind);
             header.set_mode(mode);
             header.set_size(size);
-            header.set_uid(0);
-            header.set_gid(0);
+            header.set_uid(owner);
+            header.set_gid(owner);
             header
         };
         let mut tar = tar::Builder::new(Vec::new());
-        tar.append_data(&mut header(tar::EntryType::Directory, 0o1777, 0), "tmp/", &[][..])
-            .unwrap();
+        for (path, owner, mode) in folders {
+            let mut header = header(tar::EntryType::Directory, *owner, *mode, 0);
+            tar.append_data(&mut header, path, &[][..]).unwrap();
+        }
         for (path, content) in files {
-            let mut header = header(tar::EntryType::Regular, 0o755, content.len() as u64);
+            let mut header = header(tar::EntryType::Regular, 0, 0o755, content.len() as u64);
             tar.append_data(&mut header, path, &content[..]).unwrap();
         }
         for (path, target) in links {
-            tar.append_link(&mut header(tar::EntryType::Symlink, 0o777, 0), path, target).unwrap();
+            let mut header = header(tar::EntryType::Symlink, 0, 0o777, 0);
+            tar.append_link(&mut header, path, target).unwrap();
         }
         let tar = tar.into_inner().unwrap();
         let mut gzip = GzEncoder::new(Vec::new(), Compression::none());
@@ -141,6 +154,16 @@ impl Archive {
 
     pub fn layers(&self) -> Vec<&[u8]> {
         self.manifest()["layers"].as_array().unwrap().iter().map(|layer| self.blob(layer)).collect()
+    }
+
+    /// The owner and mode that the last layer with this folder gives it.
+    pub fn access(&self, folder: &str) -> Option<(u64, u32)> {
+        self.layers().into_iter().rev().find_map(|layer| {
+            let mut tar = tar::Archive::new(MultiGzDecoder::new(layer));
+            let mut entries = tar.entries().unwrap().map(Result::unwrap);
+            let entry = entries.find(|entry| entry.path().unwrap() == Path::new(folder))?;
+            Some((entry.header().uid().unwrap(), entry.header().mode().unwrap()))
+        })
     }
 
     /// Of all layers, the later over the earlier.
