@@ -47,6 +47,7 @@ mod artifact;
 mod environment;
 mod error;
 mod format;
+mod go_version;
 mod interrupt;
 mod limits;
 mod parallel;

@@ -1,8 +1,7 @@
 //! Those of Terragrunt's own functions that look at nothing but their arguments.
 
-use std::cmp::Ordering;
-
 use super::{Args, Function, Input, MANY, deep_merge};
+use crate::go_version::{self, Undecided};
 use crate::scan::values::{Answer, Failure, Members, Value};
 
 pub const FUNCTIONS: &[Function] = &[
@@ -30,77 +29,10 @@ pub const FUNCTIONS: &[Function] = &[
     }),
 ];
 
-/// By the rules of <https://github.com/hashicorp/go-version>, which are not those of providers.
 fn constraint_check(args: Args) -> Answer<Value> {
-    let version = Version::parse(&args.text(0)?)?;
-    let mut holds = true;
-    for term in args.text(1)?.split(',') {
-        let term = term.trim_ascii();
-        let (operator, bound) = term.split_at(term.find(|c| !"<>=!~".contains(c)).unwrap_or(0));
-        holds &= version.meets(operator, &Version::parse(bound.trim_ascii())?)?;
-    }
-    Ok(holds.into())
-}
-
-struct Version {
-    /// As many as were written.
-    numbers: Vec<i64>,
-    prerelease: Option<String>,
-}
-
-impl Version {
-    fn parse(text: &str) -> Answer<Self> {
-        let text = text.strip_prefix('v').unwrap_or(text);
-        if !text.starts_with(|c: char| c.is_ascii_digit()) {
-            return Err("a version is malformed".into());
-        }
-        let (text, build) = text.split_once('+').map_or((text, None), |(a, b)| (a, Some(b)));
-        let (text, prerelease) = text.split_once('-').map_or((text, None), |(a, b)| (a, Some(b)));
-        let is_identifier = |part: &str| {
-            !part.is_empty() && part.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-')
-        };
-        let mut labels = build.iter().chain(&prerelease).flat_map(|label| label.split('.'));
-        match text.split('.').map(str::parse).collect::<Result<Vec<i64>, _>>() {
-            Ok(numbers) if numbers.len() <= 3 && labels.all(is_identifier) => {
-                Ok(Self { numbers, prerelease: prerelease.map(str::to_owned) })
-            }
-            _ => Err(Failure::unsure("a version of this form")),
-        }
-    }
-
-    fn padded(&self) -> [i64; 3] {
-        [0, 1, 2].map(|index| self.numbers.get(index).copied().unwrap_or(0))
-    }
-
-    fn compare(&self, other: &Self) -> Answer<Ordering> {
-        match (self.padded().cmp(&other.padded()), &self.prerelease, &other.prerelease) {
-            (Ordering::Equal, Some(own), Some(other)) if own != other => {
-                Err(Failure::unsure("the order of two prereleases"))
-            }
-            (order, own, other) => Ok(order.then(own.is_none().cmp(&other.is_none()))),
-        }
-    }
-
-    fn meets(&self, operator: &str, bound: &Self) -> Answer<bool> {
-        let order = self.compare(bound)?;
-        // A range holds a prerelease only where its bound is a prerelease of the same numbers.
-        let is_eligible = self.prerelease.is_none()
-            || (bound.prerelease.is_some() && self.padded() == bound.padded());
-        Ok(match operator {
-            "" | "=" => order.is_eq(),
-            "!=" => order.is_ne(),
-            ">" => is_eligible && order.is_gt(),
-            ">=" => is_eligible && order.is_ge(),
-            "<" => is_eligible && order.is_lt(),
-            "<=" => is_eligible && order.is_le(),
-            "~>" => {
-                let fixed = bound.numbers.len() - 1;
-                is_eligible
-                    && self.prerelease.is_some() == bound.prerelease.is_some()
-                    && order.is_ge()
-                    && self.padded()[..fixed] == bound.padded()[..fixed]
-            }
-            _ => return Err("a constraint is malformed".into()),
-        })
+    match go_version::check(&args.text(0)?, &args.text(1)?) {
+        Ok(holds) => Ok(holds.into()),
+        Err(Undecided::Malformed(what)) => Err(format!("{what} is malformed").into()),
+        Err(Undecided::Unsupported(what)) => Err(Failure::unsure(what)),
     }
 }
