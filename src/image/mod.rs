@@ -2,6 +2,7 @@
 
 mod additions;
 mod config;
+mod container;
 mod elf;
 mod file_tree;
 pub mod labels;
@@ -21,6 +22,7 @@ use anyhow::{Context, Result};
 use serde_with::DeserializeFromStr;
 
 pub use self::additions::Addition;
+pub use self::container::ContainerEngine;
 use self::labels::Labels;
 use self::launcher_layer::{LauncherLayer, LauncherSite};
 pub use self::layer::Layer;

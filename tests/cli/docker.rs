@@ -56,9 +56,9 @@ fn prove_passes_a_good_image_and_stops_one_whose_provider_cannot_start() {
     let tag = format!("{}/team/runner:v1", registry.host);
     let build =
         format!("build --base {} --tag {tag} --push --prove", lab.base_with_engines(&registry));
-    let leftovers =
-        || lab.sh("docker images; docker ps --all").ok().stdout.matches("tfbake-prove").count();
-    let before = leftovers();
+    // Other tests' runs have images there too, so this one notes the names that it uses.
+    lab.write_script("engine", "printf '%s\\n' \"$@\" | grep tfbake- >> names; exec docker \"$@\"");
+    let build = build + " --container-engine ./engine";
     let good = lab.tfbake(&build).ok().says("terragrunt initialises too").digest();
 
     lab.write("broken/main.tf", crate::support::requiring(&[("acme/widget", "1.2.0")]));
@@ -67,7 +67,9 @@ fn prove_passes_a_good_image_and_stops_one_whose_provider_cannot_start() {
         .says("terraform fails for broken:")
         .says("acme/widget")
         .never_says("fails for unit");
-    assert_eq!((lab.digest_of(&tag), leftovers()), (Some(good), before));
+    assert_eq!(lab.digest_of(&tag), Some(good));
+    assert!(lab.read("names").contains("localhost/tfbake-"));
+    lab.sh("{ docker images; docker ps --all; } > all; grep -Ff <(cut -d: -f1 names) all").exits(1);
 }
 
 #[test]

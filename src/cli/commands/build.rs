@@ -6,9 +6,8 @@ use serde::Serialize;
 use super::mirror;
 use crate::cli::settings::first_given;
 use crate::cli::{Answer, Settings, terminal};
-use crate::error::problem;
-use crate::image::prove::ContainerEngine;
-use crate::image::{self, Addition, ImagePath, Timestamp};
+use crate::error::{Problem, problem};
+use crate::image::{self, Addition, ContainerEngine, ImagePath, Timestamp};
 use crate::oci::{Digest, Family, Reference, archive};
 use crate::pipeline::{self, BaseName, Goal, Release};
 use crate::provider::{Address, Layout, Version};
@@ -231,12 +230,15 @@ impl Args {
             single_member_gzip: self.single_member_gzip || configured.single_member_gzip,
             created: settings.environment.get("SOURCE_DATE_EPOCH").map(date).transpose()?,
         };
-        let prover = if self.prove {
-            Some(ContainerEngine::find(self.container_engine.as_deref())?)
-        } else {
-            None
-        };
+        let prover = if self.prove { Some(self.prover()?) } else { None };
         Ok(Release { base, tags, image, push, output, prover })
+    }
+
+    fn prover(&self) -> Result<ContainerEngine, Problem> {
+        ContainerEngine::find(self.container_engine.as_deref()).map_err(|error| {
+            problem!("--prove needs a container engine, and {error}")
+                .hint("start Docker or Podman, point DOCKER_HOST at one, or leave out --prove")
+        })
     }
 }
 

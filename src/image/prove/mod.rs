@@ -2,15 +2,14 @@
 //! module. The configurations are generated, so nothing of the repository runs and no secret is
 //! needed.
 
-mod engine;
 mod script;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
 
-pub use self::engine::ContainerEngine;
 use self::script::{RequirementSet, Subject, Transcript};
+use super::ContainerEngine;
 use crate::baked::ModuleId;
 use crate::error::{self, problem};
 use crate::modules::ModuleCall;
@@ -46,7 +45,7 @@ pub fn prove(
     progress.note(&format!("Proving {cases} in {container_engine} on {platform}, with no network"));
     let calls = modules.iter().map(|module| (module.engine, module.call));
     let script = script::render(sets.iter().map(|(set, _)| set), calls, &lightest.0);
-    let output = container_engine.run_script(image, platform, &script)?;
+    let output = container_engine.load(image, platform)?.run("sh", "-s", &script)?;
     let transcript = Transcript::parse(&String::from_utf8_lossy(&output.stdout));
 
     let mut failures = Vec::new();

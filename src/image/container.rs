@@ -6,19 +6,27 @@ use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Output, Stdio};
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
-use crate::error::{self, problem};
 use crate::interrupt::Cleanup;
 use crate::oci::{Bundle, ImagePlatform, Reference, archive};
-use crate::parallel;
+use crate::{error, parallel};
 
 /// The engine finishes a load even if its client is ended, so a removal must wait for it.
 static LOADING: Mutex<()> = Mutex::new(());
 
 /// A container engine is the program of Docker or Podman, known to answer.
 pub struct ContainerEngine(String);
+
+/// A loaded image is in the engine for as long as this lives.
+pub struct LoadedImage<'a> {
+    engine: &'a ContainerEngine,
+    tag: Reference,
+    platform: ImagePlatform,
+    _removal: Cleanup,
+}
 
 impl fmt::Display for ContainerEngine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -36,18 +44,12 @@ impl ContainerEngine {
                 .output()
                 .is_ok_and(|output| output.status.success())
         };
-        let missing = || {
-            problem!(
-                "--prove needs a container engine, and {} did not answer",
-                candidates
-                    .iter()
-                    .map(|program| format!("`{program} info`"))
-                    .collect::<Vec<_>>()
-                    .join(" or ")
-            )
-            .hint("start Docker or Podman, point DOCKER_HOST at one, or leave out --prove")
-        };
-        Ok(Self((*candidates.iter().find(answers).ok_or_else(missing)?).to_owned()))
+        if let Some(program) = candidates.iter().find(answers) {
+            return Ok(Self((*program).to_owned()));
+        }
+        let commands: Vec<String> =
+            candidates.iter().map(|program| format!("`{program} info`")).collect();
+        bail!("{} did not answer", commands.join(" or "))
     }
 
     /// Runs the engine's program with what `feed` writes as its input.
@@ -86,20 +88,26 @@ impl ContainerEngine {
         })
     }
 
-    /// Runs a shell script in the image, with no network. It leaves neither image nor container.
-    pub(super) fn run_script(
-        &self,
-        image: &Bundle,
-        platform: &ImagePlatform,
-        script: &str,
-    ) -> Result<Output> {
-        let now = chrono::Utc::now().format("%s%f");
-        let name = format!("tfbake-prove-{}-{now}", std::process::id());
-        let tag: Reference = format!("localhost/{name}").parse()?;
-        let _image = self.removal(["image", "rm", "--", &tag.to_string()]);
-        self.load(image, &tag)?;
+    pub fn load(&self, image: &Bundle, platform: &ImagePlatform) -> Result<LoadedImage<'_>> {
+        let tag: Reference = format!("localhost/{}", unique_name()).parse()?;
+        let removal = self.removal(["image", "rm", "--", &tag.to_string()]);
+        let loading = parallel::lock(&LOADING);
+        let loaded = self.run(&["load"], |input| {
+            archive::write(input, image, std::slice::from_ref(&tag), archive::Annotations::new())
+        });
+        drop(loading);
+        let loaded = loaded?;
+        let said = String::from_utf8_lossy(&loaded.stderr);
+        ensure!(loaded.status.success(), "{self} cannot load the image: {}", said.trim());
+        Ok(LoadedImage { engine: self, tag, platform: platform.clone(), _removal: removal })
+    }
+}
 
-        let _container = self.removal(["rm", "--force", "--volumes", &name]);
+impl LoadedImage<'_> {
+    /// Runs one of the image's programs with no network, in a container that is then removed.
+    pub fn run(&self, program: &str, argument: &str, input: &str) -> Result<Output> {
+        let name = unique_name();
+        let _container = self.engine.removal(["rm", "--force", "--volumes", &name]);
         let args = [
             "run",
             "--interactive",
@@ -108,21 +116,18 @@ impl ContainerEngine {
             "--pull=never",
             "--network=none",
             "--platform",
-            &platform.to_string(),
-            "--entrypoint=sh",
-            &tag.to_string(),
-            "-s",
+            &self.platform.to_string(),
+            "--entrypoint",
+            program,
+            &self.tag.to_string(),
+            argument,
         ];
-        self.run(&args, |input| Ok(input.write_all(script.as_bytes())?))
+        self.engine.run(&args, |out| Ok(out.write_all(input.as_bytes())?))
     }
+}
 
-    fn load(&self, image: &Bundle, tag: &Reference) -> Result<()> {
-        let _loading = parallel::lock(&LOADING);
-        let loaded = self.run(&["load"], |input| {
-            archive::write(input, image, std::slice::from_ref(tag), archive::Annotations::new())
-        })?;
-        let said = String::from_utf8_lossy(&loaded.stderr);
-        ensure!(loaded.status.success(), "{self} cannot load the image: {}", said.trim());
-        Ok(())
-    }
+fn unique_name() -> String {
+    static NEXT: AtomicUsize = AtomicUsize::new(0);
+    let now = chrono::Utc::now().format("%s%f");
+    format!("tfbake-{}-{now}-{}", std::process::id(), NEXT.fetch_add(1, Ordering::Relaxed))
 }
