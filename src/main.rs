@@ -40,6 +40,8 @@ mod zips;
 
 mod files;
 
+mod tools;
+
 mod provider;
 
 mod artifact;

@@ -5,6 +5,7 @@ use std::fmt;
 
 use serde::Serialize;
 
+use super::tool_change::ToolChange;
 use crate::artifact::Platform;
 use crate::baked::ModuleChange;
 use crate::lock::BasePin;
@@ -21,6 +22,8 @@ pub struct Difference {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub modules: Vec<ModuleChange>,
     pub base: Option<Change<Option<BasePin>>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tools: Vec<ToolChange>,
     pub layout: Option<Change<Layout>>,
 }
 
@@ -158,6 +161,7 @@ pub fn diff(old: &Holdings, new: &Holdings) -> Difference {
         layout: layout_change(old, new),
         ..Difference::default()
     };
+    difference.tools = ToolChange::between(&old.tools, &new.tools, difference.base.is_some());
     let mut old = packages_by_provider(old);
     let mut new = packages_by_provider(new);
     for address in old.keys().chain(new.keys()).cloned().collect::<BTreeSet<_>>() {
@@ -203,6 +207,7 @@ impl Difference {
             && self.changed.is_empty()
             && self.modules.is_empty()
             && self.base.is_none()
+            && self.tools.is_empty()
             && self.layout.is_none()
     }
 }
@@ -230,10 +235,13 @@ impl fmt::Display for Difference {
             let lines: String = self.modules.iter().map(|change| format!("- {change}\n")).collect();
             sections.push(format!("Modules:\n\n{lines}"));
         }
+        let mut lines = String::new();
         if let Some(Change { before, after }) = &self.base {
-            let before = listing(before);
-            let after = listing(after);
-            sections.push(format!("Base image:\n\n- before: {before}\n- after: {after}\n"));
+            lines = format!("- before: {}\n- after: {}\n", listing(before), listing(after));
+        }
+        lines.extend(self.tools.iter().map(|change| format!("- {change}\n")));
+        if !lines.is_empty() {
+            sections.push(format!("Base image:\n\n{lines}"));
         }
         if let Some(Change { before, after }) = &self.layout {
             sections.push(format!("Layout: {before} -> {after}\n"));

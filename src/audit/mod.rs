@@ -3,4 +3,5 @@
 pub mod check;
 pub mod diff;
 pub mod sbom;
+mod tool_change;
 pub mod verify;

@@ -22,11 +22,12 @@ use crate::pipeline::{ModuleMode, SourceKind, SourceSetting};
 use crate::provider::{Constraint, Engine, Filter, Hash, Layout, Pattern, Version};
 use crate::scan::Site;
 use crate::source::VendorFiles;
+use crate::tools::Tools;
 use crate::transport::Location;
 
 pub const FILE_NAME: &str = "tfbake.toml";
-/// The second adds `modules` and `launcher`.
-const FORMAT: u64 = 2;
+/// The second adds `modules` and `launcher`, and the third `[image.tools]`.
+const FORMAT: u64 = 3;
 
 /// The config is `tfbake.toml` as it is written.
 #[serde_as]
@@ -78,6 +79,7 @@ pub struct Image {
     #[serde_as(as = "Option<AsFlag>")]
     pub media_types: Option<Family>,
     pub single_member_gzip: bool,
+    pub tools: Tools,
 }
 
 /// This is the `[network]` table.

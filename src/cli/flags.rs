@@ -94,9 +94,12 @@ pub struct Mirroring {
     /// Pin this module again, as its source has it now; may repeat
     #[arg(long, value_name = "SOURCE", conflicts_with = "offline")]
     pub upgrade_module: Vec<String>,
-    /// Pin the digest that the base's tag has now
+    /// Pin the digest that the base's tag has now, and record the versions of its tools
     #[arg(long)]
     pub upgrade_base: bool,
+    /// The program that runs the base for --upgrade-base, and the image for --prove [default: docker, else podman]
+    #[arg(long, env = "TFBAKE_CONTAINER_ENGINE", value_name = "PROGRAM")]
+    pub container_engine: Option<String>,
     /// Drop what no unit needs from the lock, and what the lock lacks from the mirror
     #[arg(long)]
     pub prune: bool,

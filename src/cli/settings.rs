@@ -14,6 +14,7 @@ use crate::cache::Cache;
 use crate::environment::Environment;
 use crate::files;
 use crate::hosts::Hosts;
+use crate::image::Customisation;
 use crate::lock::{self, LockMode};
 use crate::modules::{ModuleSelector, ReachableHosts};
 use crate::net::{self, Net};
@@ -161,6 +162,16 @@ impl Settings {
         Ok(Some(text.parse().context("the base is not valid")?))
     }
 
+    /// As `tfbake.toml` has it, without the flags of `build`.
+    pub fn customisation(&self) -> Customisation {
+        let image = &self.config.image;
+        let mut additions = image.add.clone();
+        for addition in &mut additions {
+            addition.source = self.root.join(&addition.source);
+        }
+        Customisation { additions, variables: image.env.clone(), tools: image.tools.clone() }
+    }
+
     fn folders(&self, key: &str, patterns: &[String]) -> Result<Folders> {
         let mut globs = globset::GlobSet::builder();
         for pattern in patterns {
@@ -243,6 +254,7 @@ impl Settings {
             require_signature: mirroring.require_signature || config.require_signature,
             // One that is not valid stops only the commands that use a base.
             base: config.image.base.as_ref().and_then(|text| text.parse().ok()),
+            customisation: self.customisation(),
             lock_path: self.lock_path(),
             mirror_path: self.mirror_path(mirroring.mirror.as_deref()),
             has_named_paths: !repository.paths.is_empty() || !config.paths.is_empty(),
@@ -269,6 +281,7 @@ impl Settings {
                 .map(|text| ModuleSelector::new(text, engines))
                 .collect(),
             upgrade_base: flags.upgrade_base,
+            container_engine: flags.container_engine.clone(),
             prune: flags.prune,
             pin_from: flags
                 .pin_from

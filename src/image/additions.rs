@@ -68,6 +68,15 @@ impl Addition {
         }
     }
 
+    /// Whether it puts a file of this name anywhere into the image.
+    pub(super) fn has_file(&self, name: &str) -> bool {
+        if !self.source.is_dir() {
+            return self.root().ends_with(name);
+        }
+        let mut entries = WalkDir::new(&self.source).follow_links(true).into_iter().flatten();
+        entries.any(|entry| entry.file_type().is_file() && entry.file_name() == name)
+    }
+
     fn add_to(&self, layer: &mut Files, placement: &Placement) -> Result<()> {
         let root = self.root();
         for entry in WalkDir::new(&self.source).follow_links(true).sort_by_file_name() {

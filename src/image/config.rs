@@ -60,7 +60,7 @@ pub fn render(base: Option<&Variant>, platform: &Platform, edits: ConfigEdits) -
             config["config"][key] = command.into();
         }
     }
-    for (name, value) in edits.labels.entries() {
+    for (name, value) in edits.labels.entries(base) {
         config["config"]["Labels"][name] = value.into();
     }
     if let Some(created) = edits.created {

@@ -12,7 +12,11 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::interrupt::Cleanup;
 use crate::oci::{Bundle, ImagePlatform, Reference, archive};
+use crate::tools::{Installed, Tool, Tools};
 use crate::{error, parallel};
+
+/// The exit status of `run` for a program that is not on the image's PATH.
+const NOT_FOUND: i32 = 127;
 
 /// The engine finishes a load even if its client is ended, so a removal must wait for it.
 static LOADING: Mutex<()> = Mutex::new(());
@@ -123,6 +127,22 @@ impl LoadedImage<'_> {
             argument,
         ];
         self.engine.run(&args, |out| Ok(out.write_all(input.as_bytes())?))
+    }
+
+    /// Asks each tool for its version. One that gives no answer is left out.
+    pub fn tools(&self, wanted: &[Tool]) -> Result<Tools> {
+        let outputs = parallel::map(wanted, |tool| self.run(tool.program(), "--version", ""));
+        let mut tools = Tools::default();
+        for (tool, output) in wanted.iter().zip(error::all(outputs)?) {
+            let installed = match output.status.code() {
+                Some(NOT_FOUND) => Some(Installed::Absent),
+                _ => tool.read_version(&String::from_utf8_lossy(&output.stdout)),
+            };
+            if let Some(installed) = installed {
+                tools.0.insert(*tool, installed);
+            }
+        }
+        Ok(tools)
     }
 }
 

@@ -5,6 +5,7 @@ use anyhow::{Context, Result};
 use crate::format::require_format;
 use crate::lock::BasePin;
 use crate::oci::{DiffId, Variant};
+use crate::tools::Tools;
 
 /// The second has modules, and is written only where there are any.
 const FORMAT: u64 = 2;
@@ -14,6 +15,7 @@ const CLI_CONFIG: &str = "tfbake.cli-config-path";
 const INDEX_LAYER: &str = "tfbake.index-layer";
 const BASE_REFERENCE: &str = "tfbake.base.reference";
 const BASE_DIGEST: &str = "tfbake.base.digest";
+const TOOLS: &str = "tfbake.tools";
 
 /// The labels say where an image that tfbake made has its mirror, and what it was built on.
 pub struct Labels {
@@ -23,6 +25,7 @@ pub struct Labels {
     pub index_layer: DiffId,
     pub has_modules: bool,
     pub base: Option<BasePin>,
+    pub tools: Tools,
 }
 
 impl Labels {
@@ -44,25 +47,32 @@ impl Labels {
             }
             _ => None,
         };
+        let tools = serde_json::from_str(variant.label(TOOLS).unwrap_or("{}"))
+            .with_context(|| format!("the label {TOOLS} is not valid"))?;
         Ok(Some(Self {
             mirror_path: required(MIRROR)?,
             cli_config_path: required(CLI_CONFIG)?,
             index_layer: required(INDEX_LAYER)?.parse()?,
             has_modules: format > 1,
             base,
+            tools,
         }))
     }
 
-    pub fn entries(self) -> Vec<(&'static str, String)> {
+    /// `base` may have labels of ours, which must not pass for those of the new image.
+    pub fn entries(self, base: Option<&Variant>) -> Vec<(&'static str, String)> {
         let mut entries = vec![
             (FORMAT_LABEL, if self.has_modules { FORMAT } else { 1 }.to_string()),
             (MIRROR, self.mirror_path),
             (CLI_CONFIG, self.cli_config_path),
             (INDEX_LAYER, self.index_layer.to_string()),
         ];
-        if let Some(base) = self.base {
-            entries.push((BASE_REFERENCE, base.reference.to_string()));
-            entries.push((BASE_DIGEST, base.digest.to_string()));
+        if let Some(pin) = self.base {
+            entries.push((BASE_REFERENCE, pin.reference.to_string()));
+            entries.push((BASE_DIGEST, pin.digest.to_string()));
+        }
+        if !self.tools.is_empty() || base.is_some_and(|base| base.label(TOOLS).is_some()) {
+            entries.push((TOOLS, serde_json::json!(self.tools).to_string()));
         }
         entries
     }

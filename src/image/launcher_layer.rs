@@ -88,7 +88,7 @@ impl LauncherSite<'_> {
 
     /// Without the launcher of a base that has one.
     fn search_path(&self) -> Vec<&str> {
-        let chosen = self.settings.variables.get("PATH").map(String::as_str);
+        let chosen = self.settings.customisation.variables.get("PATH").map(String::as_str);
         let path = chosen.or(self.base.variant.variable("PATH")).unwrap_or(DEFAULT_PATH);
         path.split(':').filter(|folder| *folder != LINK_FOLDER).collect()
     }

@@ -3,6 +3,7 @@
 mod additions;
 mod config;
 mod container;
+mod customisation;
 mod elf;
 mod file_tree;
 pub mod labels;
@@ -23,6 +24,7 @@ use serde_with::DeserializeFromStr;
 
 pub use self::additions::Addition;
 pub use self::container::ContainerEngine;
+pub use self::customisation::Customisation;
 use self::labels::Labels;
 use self::launcher_layer::{LauncherLayer, LauncherSite};
 pub use self::layer::Layer;
@@ -42,6 +44,7 @@ use crate::oci::{Blob, Bundle, Descriptor, Family, ImagePlatform, Manifest, Stor
 use crate::phrase::listing;
 use crate::progress::Progress;
 use crate::provider::{Layout, PackageId};
+use crate::tools::Tools;
 use crate::{files, parallel};
 
 /// Docker's classic store stops at 125, and users build on the image.
@@ -92,8 +95,7 @@ pub struct Settings {
     pub layout: Layout,
     pub mirror_path: ImagePath,
     pub cli_config_path: Option<ImagePath>,
-    pub additions: Vec<Addition>,
-    pub variables: BTreeMap<String, String>,
+    pub customisation: Customisation,
     /// Builds of tfbake to use in place of this one.
     pub launchers: Vec<PathBuf>,
     pub family: Option<Family>,
@@ -106,6 +108,7 @@ pub struct Base {
     pub image: StoredImage,
     pub variant: Variant,
     pub pin: BasePin,
+    pub tools: Tools,
 }
 
 /// A runner is the image for one platform, before its artifacts are at hand.
@@ -115,6 +118,7 @@ pub struct Runner<'a> {
     base: Option<Base>,
     family: Family,
     placement: Placement,
+    pub tools: Tools,
     pub base_layers: Vec<Blob>,
     added: Option<Layer>,
     has_modules: bool,
@@ -146,6 +150,7 @@ impl<'a> Runner<'a> {
         let placement = Placement::new(settings, base.as_ref(), !modules.is_empty(), cache)?;
 
         let plugin_cache = settings
+            .customisation
             .variables
             .get("TF_PLUGIN_CACHE_DIR")
             .map(String::as_str)
@@ -166,7 +171,7 @@ impl<'a> Runner<'a> {
                 base_layers.push(base.image.blob(&descriptor));
             }
         }
-        let added = additions::files(&settings.additions, &placement)?;
+        let added = additions::files(&settings.customisation.additions, &placement)?;
         let mut launcher = None;
         if let Some(base) = base.as_ref().filter(|_| !modules.is_empty()) {
             let site = LauncherSite {
@@ -179,13 +184,15 @@ impl<'a> Runner<'a> {
             };
             launcher = Some(site.layer(modules, cache, progress)?);
         }
-        let added = if settings.additions.is_empty() {
+        let added = if settings.customisation.additions.is_empty() {
             None
         } else {
             Some(seal(added, family, "added files")?)
         };
+        let tools = base.as_ref().map(|base| settings.customisation.tools_on(&base.tools));
         Ok(Self {
             settings,
+            tools: tools.unwrap_or_default(),
             platform: platform.clone(),
             base,
             family,
@@ -302,6 +309,7 @@ impl<'a> Runner<'a> {
             cli_config_path: self.placement.cli_config_path.to_string(),
             index_layer: index.diff_id,
             has_modules: self.has_modules,
+            tools: self.tools.clone(),
             base: self.base.as_ref().map(|base| base.pin.clone()),
         };
         let mut layers = vec![whiteout];
@@ -318,7 +326,13 @@ impl<'a> Runner<'a> {
         ];
         let variables = own_variables
             .into_iter()
-            .chain(settings.variables.iter().map(|(name, value)| (name.as_str(), value.as_str())))
+            .chain(
+                settings
+                    .customisation
+                    .variables
+                    .iter()
+                    .map(|(name, value)| (name.as_str(), value.as_str())),
+            )
             .chain(self.launcher.as_ref().map(|launcher| ("PATH", launcher.path_variable.as_str())))
             .collect();
         let edits = config::ConfigEdits {

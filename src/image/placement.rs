@@ -42,8 +42,10 @@ impl Placement {
         let moves_mirror = mirror_path.as_str() != DEFAULT_MIRROR_PATH;
         let moves_config =
             ![ROOT_CLI_CONFIG, SHARED_CLI_CONFIG].contains(&cli_config_path.as_str());
-        let writes_elsewhere =
-            moves_mirror || moves_config || has_launcher || !settings.additions.is_empty();
+        let writes_elsewhere = moves_mirror
+            || moves_config
+            || has_launcher
+            || !settings.customisation.additions.is_empty();
         let base_files = match base {
             Some(base) if writes_elsewhere => {
                 FileTree::of(&*base.image.store, &base.variant, cache)

@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::oci::{Digest, Reference};
+use crate::tools::PlatformTools;
 
 /// A base pin ties the name of a base image to the digest that the name once had.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -12,6 +13,16 @@ pub struct BasePin {
     pub reference: Reference,
     /// For a base of several platforms, this is the digest of its index.
     pub digest: Digest,
+}
+
+/// A locked base is a pin, with the tools of the image that it names.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LockedBase {
+    #[serde(flatten)]
+    pub pin: BasePin,
+    /// They need no new format: a tfbake that does not know them passes over them.
+    #[serde(default, skip_serializing_if = "PlatformTools::is_empty")]
+    pub tools: PlatformTools,
 }
 
 impl fmt::Display for BasePin {

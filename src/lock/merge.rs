@@ -54,8 +54,10 @@ pub fn merge(text: &str, rules: &MergeRules) -> Result<Lock> {
         );
         lock.modules.insert(pin.clone());
     }
-    if takes_their_base(lock.base.as_ref(), theirs.base.as_ref(), rules)? {
+    if takes_their_base(lock.base_pin(), theirs.base_pin(), rules)? {
         lock.base = theirs.base;
+    } else if let Some(ours) = &mut lock.base {
+        ours.tools.extend(theirs.tools_of(ours.pin.digest));
     }
     Ok(lock)
 }

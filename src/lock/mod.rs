@@ -9,12 +9,14 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-pub use self::base::BasePin;
+pub use self::base::{BasePin, LockedBase};
 pub use self::file::{LockFile, LockMode, read, read_stream};
 pub use self::merge::MergeRules;
 use crate::baked::{ModulePin, ModulePins};
 use crate::format::require_format;
+use crate::oci::Digest;
 use crate::provider::{PackageId, Pin};
+use crate::tools::PlatformTools;
 
 pub const FILE_NAME: &str = "tfbake.lock";
 /// The second has modules, and is written only where there are any.
@@ -24,7 +26,7 @@ const HEADER: &str = "# Written by tfbake. Commit it; do not edit it.\n";
 /// The lock pins every package and baked module of a project, and its base image.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Lock {
-    pub base: Option<BasePin>,
+    pub base: Option<LockedBase>,
     pub modules: ModulePins,
     pins: BTreeMap<PackageId, Pin>,
 }
@@ -33,7 +35,7 @@ pub struct Lock {
 #[serde(deny_unknown_fields)]
 struct Document {
     format: u64,
-    base: Option<BasePin>,
+    base: Option<LockedBase>,
     #[serde(default, rename = "package", skip_serializing_if = "Vec::is_empty")]
     packages: Vec<Pin>,
     #[serde(default, rename = "module", skip_serializing_if = "Vec::is_empty")]
@@ -42,9 +44,10 @@ struct Document {
 
 impl Lock {
     /// With nothing else pinned yet.
-    pub fn new(base: Option<BasePin>) -> Self {
+    pub fn new(base: Option<LockedBase>) -> Self {
         Self { base, ..Self::default() }
     }
+
     pub fn parse(text: &str) -> Result<Self> {
         #[derive(Deserialize)]
         struct Preamble {
@@ -70,6 +73,18 @@ impl Lock {
             modules: self.modules.iter().cloned().collect(),
         };
         Ok(format!("{HEADER}{}", toml::to_string(&document)?))
+    }
+
+    pub fn base_pin(&self) -> Option<&BasePin> {
+        self.base.as_ref().map(|base| &base.pin)
+    }
+
+    /// None unless the lock pins this very image as its base.
+    pub fn tools_of(&self, image: Digest) -> PlatformTools {
+        match &self.base {
+            Some(base) if base.pin.digest == image => base.tools.clone(),
+            _ => PlatformTools::new(),
+        }
     }
 
     pub fn get(&self, id: &PackageId) -> Option<&Pin> {

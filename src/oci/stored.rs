@@ -210,6 +210,12 @@ impl StoredImage {
         blob
     }
 
+    /// One platform's image, as if there were no other.
+    pub fn bundle_of(&self, variant: &Variant) -> Bundle {
+        let blobs = variant.manifest.parsed.blobs().map(|blob| self.blob(blob)).collect();
+        Bundle::new(variant.manifest.clone(), Vec::new(), blobs)
+    }
+
     pub fn bundle(&self) -> Result<Bundle> {
         let mut children = Vec::new();
         self.descend(&self.root, &mut { limits::MANIFESTS_PER_IMAGE }, &mut |entry, nested| {

@@ -4,11 +4,11 @@ use std::str::FromStr;
 
 use anyhow::{Context, Result};
 
-use super::{Actions, Project, Services};
+use super::{Actions, Project, Services, base_tools};
 use crate::artifact::Platform;
 use crate::error::{Problem, problem};
 use crate::image::Base;
-use crate::lock::{BasePin, Lock, LockMode};
+use crate::lock::{BasePin, Lock, LockMode, LockedBase};
 use crate::oci::{Reference, StoredImage};
 use crate::policy::locked::{self, BaseChoice, LockChange};
 
@@ -23,15 +23,16 @@ pub enum BaseName {
 /// A found base is the image to build on, with its pin.
 pub struct FoundBase {
     pub image: StoredImage,
-    pub pin: BasePin,
+    pub locked: LockedBase,
 }
 
 impl FoundBase {
     pub fn for_platform(&self, platform: &Platform) -> Result<Base> {
+        let LockedBase { pin, tools } = &self.locked;
         let variant = self.image.variant(platform);
-        let variant =
-            variant.with_context(|| format!("cannot use the base {}", self.pin.reference))?;
-        Ok(Base { image: self.image.clone(), variant, pin: self.pin.clone() })
+        let variant = variant.with_context(|| format!("cannot use the base {}", pin.reference))?;
+        let tools = tools.get(platform).cloned().unwrap_or_default();
+        Ok(Base { image: self.image.clone(), variant, pin: pin.clone(), tools })
     }
 }
 
@@ -69,14 +70,23 @@ pub fn find(
 ) -> Result<Option<FoundBase>> {
     let Some(reference) = base.reference() else { return Ok(None) };
     let mut mode = actions.lock_mode;
-    let has_pin = lock.base.as_ref().is_some_and(|pin| pin.reference == *reference);
+    let has_pin = lock.base_pin().is_some_and(|pin| pin.reference == *reference);
     if mode == LockMode::Locked && !has_pin && !project.pins_base(base, actions) {
         services.progress.warn(&format!(
             "{reference} is not the base of tfbake.toml, so no pin holds it under --locked"
         ));
         mode = LockMode::Update;
     }
-    look_up(reference, lock, mode, services).map(Some)
+    let image = look_up(reference, lock, mode, services)?;
+    let pin = BasePin { reference: reference.clone(), digest: image.root.digest };
+    let tools = base_tools::record(&image, project, lock, actions, services);
+    let had_tools = lock.base.as_ref().is_some_and(|base| !base.tools.is_empty());
+    if had_tools && tools.is_empty() && project.pins_base(base, actions) {
+        services.progress.warn(
+            "the versions of the base's tools are no longer known; --upgrade-base records them",
+        );
+    }
+    Ok(Some(FoundBase { image, locked: LockedBase { pin, tools } }))
 }
 
 fn look_up(
@@ -84,22 +94,20 @@ fn look_up(
     lock: &Lock,
     mode: LockMode,
     services: &Services,
-) -> Result<FoundBase> {
+) -> Result<StoredImage> {
     let current = || {
         let image = services.registries.image(reference);
         image.with_context(|| format!("cannot read the base {reference}"))
     };
-    let image = match &lock.base {
+    match lock.base_pin() {
         Some(pin) if pin.reference == *reference => {
-            pinned_or_current(pin, current(), mode, services)?
+            pinned_or_current(pin, current(), mode, services)
         }
         _ => {
             locked::allow(mode, LockChange::AddBase(reference))?;
-            current()?
+            current()
         }
-    };
-    let pin = BasePin { reference: reference.clone(), digest: image.root.digest };
-    Ok(FoundBase { image, pin })
+    }
 }
 
 fn pinned_or_current(
@@ -136,22 +144,11 @@ fn pinned_or_current(
     }
 }
 
-/// The pin that `mirror --upgrade-base` leaves: of the named base, or else of the one in the lock.
-pub fn renew_pin(
-    named: Option<&BaseName>,
-    lock: &Lock,
-    services: &Services,
-) -> Result<Option<BasePin>> {
-    let reference = match (named, &lock.base) {
-        (Some(BaseName::Scratch), _) => return Ok(None),
-        (Some(BaseName::Image(reference)), _) | (None, Some(BasePin { reference, .. })) => {
-            reference
-        }
-        (None, None) => {
-            return Err(problem!("--upgrade-base has no base to look up")
-                .hint("pass --base, or set base under [image] in tfbake.toml")
-                .into());
-        }
-    };
-    Ok(Some(look_up(reference, lock, LockMode::Update, services)?.pin))
+/// The base that `mirror --upgrade-base` pins: the named one, or else the one in the lock.
+pub fn to_renew(named: Option<&BaseName>, lock: &Lock) -> Result<BaseName, Problem> {
+    let pinned = lock.base_pin().map(|pin| BaseName::Image(pin.reference.clone()));
+    named.cloned().or(pinned).ok_or_else(|| {
+        problem!("--upgrade-base has no base to look up")
+            .hint("pass --base, or set base under [image] in tfbake.toml")
+    })
 }

@@ -25,6 +25,8 @@ pub struct Actions {
     pub upgrade_providers: Vec<Address>,
     pub upgrade_modules: Vec<ModuleSelector>,
     pub upgrade_base: bool,
+    /// The program that runs the base, for the versions of its tools.
+    pub container_engine: Option<String>,
     pub prune: bool,
     pub pin_from: Option<Arc<Snapshot>>,
 }

@@ -2,6 +2,7 @@
 
 mod baking;
 mod base;
+mod base_tools;
 mod choose;
 mod coverage;
 pub mod init;
@@ -25,7 +26,7 @@ use self::plan::Plan;
 pub use self::project::{Folders, Project, Services, SourceKind, SourceSetting};
 pub use self::release::{Published, Release};
 use crate::baked::ModulePins;
-use crate::lock::BasePin;
+use crate::lock::LockedBase;
 use crate::provider::Pin;
 
 /// The goal of a run is a mirror alone, or an image too.
@@ -43,7 +44,7 @@ pub struct Outcome {
     pub modules: ModulePins,
     pub lock_changed: bool,
     pub moves: Vec<String>,
-    pub base: Option<BasePin>,
+    pub base: Option<LockedBase>,
     pub published: Option<Published>,
 }
 

@@ -6,7 +6,7 @@ use super::obtain::Obtained;
 use super::release::StartedRelease;
 use super::{Actions, Goal, Project, Services, baking, base, choose, warn_of_standby};
 use crate::baked::{ModuleChange, ModulePin, ModulePins};
-use crate::lock::{BasePin, Lock, LockFile};
+use crate::lock::{Lock, LockFile, LockedBase};
 use crate::mirror::{Mirror, cli_config};
 use crate::policy::locked::{self, LockChange};
 use crate::provider::{PackageId, Pin};
@@ -30,7 +30,7 @@ pub struct Plan<'a> {
     /// Those that the units need.
     pub modules: ModulePins,
     /// What the lock is to say.
-    pub base: Option<BasePin>,
+    pub base: Option<LockedBase>,
     /// `None` for a run that makes no image.
     pub release: Option<StartedRelease<'a>>,
     keep: Keep,
@@ -66,7 +66,9 @@ impl<'a> Plan<'a> {
                 Ok((pin.clone(), Some(started)))
             }
             Goal::Mirror { base } if actions.upgrade_base => {
-                Ok((base::renew_pin(base.as_ref(), &previous, services)?, None))
+                let name = base::to_renew(base.as_ref(), &previous)?;
+                let found = base::find(&name, project, &previous, actions, services)?;
+                Ok((found.map(|found| found.locked), None))
             }
             Goal::Mirror { .. } => Ok((previous.base.clone(), None)),
         };

@@ -12,6 +12,7 @@ use crate::cache::Cache;
 use crate::environment::Environment;
 use crate::error::{self, problem};
 use crate::hosts::Hosts;
+use crate::image::Customisation;
 use crate::lock::{LockFile, MergeRules};
 use crate::mirror::Mirror;
 use crate::modules::{Modules, Pinning, ReachableHosts, Unbaked};
@@ -60,6 +61,7 @@ pub struct Project {
     pub require_signature: bool,
     /// That of `tfbake.toml`, which is the one that the lock pins.
     pub base: Option<BaseName>,
+    pub customisation: Customisation,
     pub lock_path: PathBuf,
     pub mirror_path: PathBuf,
     pub coverage: Coverage,

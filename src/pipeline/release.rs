@@ -12,7 +12,7 @@ use crate::artifact::Platform;
 use crate::baked::ModulePins;
 use crate::error::{self, problem};
 use crate::image::{self, ContainerEngine, Runner};
-use crate::lock::{BasePin, Lock};
+use crate::lock::{Lock, LockedBase};
 use crate::mirror::inventory::Inventory;
 use crate::oci::{Blob, Digest, Reference, StoredImage, archive};
 use crate::parallel;
@@ -37,7 +37,7 @@ pub struct Release {
 pub struct StartedRelease<'a> {
     release: &'a Release,
     modules: ModulePins,
-    pub base: Option<BasePin>,
+    pub base: Option<LockedBase>,
     pub runners: Vec<Runner<'a>>,
     publisher: Option<Publisher>,
 }
@@ -62,7 +62,7 @@ impl Release {
         let runners = || {
             let base = base::find(&self.base, project, lock, actions, services)?;
             let runners = self.runners(project, modules, base.as_ref(), services)?;
-            anyhow::Ok((runners, base.map(|base| base.pin)))
+            anyhow::Ok((runners, base.map(|base| base.locked)))
         };
         let publisher = || {
             if !self.push {

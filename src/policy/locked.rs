@@ -83,8 +83,8 @@ pub fn allow_next(
     if !changed.is_empty() {
         return allow(mode, LockChange::ChangeModules(changed));
     }
-    if previous.base != next.base {
-        return allow(mode, LockChange::ChangeBase(previous.base.as_ref()));
+    if previous.base_pin() != next.base_pin() {
+        return allow(mode, LockChange::ChangeBase(previous.base_pin()));
     }
     Ok(())
 }
@@ -103,13 +103,17 @@ pub fn choose_base(mode: LockMode, pinned: Digest, current: Option<Digest>) -> B
 mod tests {
     use super::*;
     use crate::lock::LockMode::{Locked, Update};
+    use crate::lock::LockedBase;
     use crate::policy::samples::{other_bytes, signed, unsigned};
     use crate::provider::Package;
 
     fn lock(package: Option<Package>, base: Option<&str>) -> Lock {
-        let mut lock = Lock::new(base.map(|content| BasePin {
-            reference: "registry.example/base:v1".parse().unwrap(),
-            digest: Digest::of(content),
+        let mut lock = Lock::new(base.map(|content| LockedBase {
+            pin: BasePin {
+                reference: "registry.example/base:v1".parse().unwrap(),
+                digest: Digest::of(content),
+            },
+            tools: Default::default(),
         }));
         if let Some(package) = package {
             lock.insert(package.pin);

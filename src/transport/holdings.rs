@@ -10,6 +10,7 @@ use crate::launcher::{DEFAULT_PATH, LINK_FOLDER};
 use crate::lock::{BasePin, Lock};
 use crate::mirror::contents::FoundPackage;
 use crate::provider::{Hashes, Layout, PackageId, Pin, Trust};
+use crate::tools::PlatformTools;
 
 /// A target's holdings are all that was read from it.
 pub struct Holdings {
@@ -18,6 +19,7 @@ pub struct Holdings {
     /// They are the same on every platform.
     pub modules: ModulePins,
     pub base: BaseRecord,
+    pub tools: PlatformTools,
     /// The mirrors that have the bytes. A lock has none.
     pub views: Vec<View>,
 }
@@ -98,7 +100,8 @@ impl Holdings {
         Self {
             catalogs: vec![catalog],
             modules: lock.modules.clone(),
-            base: BaseRecord::of(lock.base.as_ref()),
+            base: BaseRecord::of(lock.base_pin()),
+            tools: lock.base.as_ref().map(|base| base.tools.clone()).unwrap_or_default(),
             views: Vec::new(),
         }
     }
@@ -110,7 +113,16 @@ impl Holdings {
             None => BaseRecord::Unknown,
         };
         let modules = views.iter().flat_map(|view| view.contents.modules()).collect();
-        Self { catalogs: views.iter().map(Catalog::of).collect(), modules, base, views }
+        let mut tools = PlatformTools::new();
+        for image in views.iter().filter_map(View::image) {
+            // A layer above ours may have brought other tools.
+            if let Some(labels) = &image.labels
+                && image.is_as_built()
+            {
+                tools.insert(image.variant.platform.platform(), labels.tools.clone());
+            }
+        }
+        Self { catalogs: views.iter().map(Catalog::of).collect(), modules, base, tools, views }
     }
 
     /// Of all platforms.

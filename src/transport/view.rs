@@ -34,6 +34,14 @@ pub struct InImage {
     pub labels: Option<Labels>,
 }
 
+impl InImage {
+    /// Whether tfbake made it, and no layer was added since.
+    pub fn is_as_built(&self) -> bool {
+        let top = self.variant.layers.last().map(|(_, diff_id)| *diff_id);
+        self.labels.as_ref().is_some_and(|labels| Some(labels.index_layer) == top)
+    }
+}
+
 impl View {
     pub fn image(&self) -> Option<&InImage> {
         match &self.storage {

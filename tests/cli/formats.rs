@@ -89,17 +89,17 @@ fn a_packages_layer_keeps_its_bytes() {
 #[test]
 fn a_newer_format_is_refused_and_left_alone() {
     for (file, old, new) in [
-        ("tfbake.toml", "format = 1", "format = 3\nnovel = true"),
-        ("tfbake.lock", "format = 1", "format = 3\nnovel = true"),
+        ("tfbake.toml", "format = 1", "format = 9\nnovel = true"),
+        ("tfbake.lock", "format = 1", "format = 9\nnovel = true"),
         (
             "provider-mirror/.tfbake/inventory.json",
             "\"format\": 1",
-            "\"format\": 3, \"novel\": true",
+            "\"format\": 9, \"novel\": true",
         ),
     ] {
         let lab = with_samples(1);
         lab.replace(file, old, new);
-        lab.tfbake("mirror --offline").exits(2).says("format 3").says("newer");
+        lab.tfbake("mirror --offline").exits(2).says("format 9").says("newer");
         assert!(lab.read(file).contains(new));
     }
     let lab = with_samples(1);

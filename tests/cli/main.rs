@@ -14,6 +14,7 @@ mod baked_git;
 mod baked_http;
 mod baked_images;
 mod base_files;
+mod base_tools;
 mod check;
 mod conformance;
 mod docker;

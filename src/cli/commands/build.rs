@@ -7,7 +7,7 @@ use super::mirror;
 use crate::cli::settings::first_given;
 use crate::cli::{Answer, Settings, terminal};
 use crate::error::{Problem, problem};
-use crate::image::{self, Addition, ContainerEngine, ImagePath, Timestamp};
+use crate::image::{self, Addition, ContainerEngine, Customisation, ImagePath, Timestamp};
 use crate::oci::{Digest, Family, Reference, archive};
 use crate::pipeline::{self, BaseName, Goal, Release};
 use crate::provider::{Address, Layout, Version};
@@ -45,9 +45,6 @@ pub struct Args {
     /// First run the image's own init, and start the providers, in a container with no network
     #[arg(long, help_heading = "Image")]
     prove: bool,
-    /// The program that --prove uses [default: docker, else podman]
-    #[arg(long, env = "TFBAKE_CONTAINER_ENGINE", value_name = "PROGRAM", help_heading = "Image")]
-    container_engine: Option<String>,
     /// Put a file or a folder into the image, keeping its executable bit; may repeat
     #[arg(long, value_name = "SOURCE:DESTINATION", help_heading = "Image")]
     add: Vec<Addition>,
@@ -196,22 +193,6 @@ impl Args {
         if let Some(path) = &output {
             archive::require_replaceable(path)?;
         }
-        let mut variables = configured.env.clone();
-        for pair in &self.env {
-            let (name, value) = pair.split_once('=').context("--env takes KEY=VALUE")?;
-            variables.insert(name.to_owned(), value.to_owned());
-        }
-        ensure!(
-            variables.keys().all(|name| !name.is_empty() && !name.contains('=')),
-            "a variable for the image needs a name, without = in it"
-        );
-        let own_variable = problem!("tfbake sets TF_CLI_CONFIG_FILE in the image itself")
-            .hint("choose its value with --cli-config-path");
-        ensure!(!variables.contains_key("TF_CLI_CONFIG_FILE"), own_variable);
-        let from_config = configured.add.iter().cloned().map(|mut addition| {
-            addition.source = settings.root.join(&addition.source);
-            addition
-        });
         let date = |seconds| {
             Timestamp::from_epoch(seconds).context("SOURCE_DATE_EPOCH is not a number of seconds")
         };
@@ -223,8 +204,7 @@ impl Args {
                 .or(configured.mirror_path.clone())
                 .map_or_else(|| image::DEFAULT_MIRROR_PATH.parse(), Ok)?,
             cli_config_path: self.cli_config_path.clone().or(configured.cli_config_path.clone()),
-            additions: from_config.chain(self.add.clone()).collect(),
-            variables,
+            customisation: self.customisation(settings)?,
             launchers: configured.launcher.iter().map(|path| settings.root.join(path)).collect(),
             family: self.media_types.or(configured.media_types),
             single_member_gzip: self.single_member_gzip || configured.single_member_gzip,
@@ -234,8 +214,26 @@ impl Args {
         Ok(Release { base, tags, image, push, output, prover })
     }
 
+    fn customisation(&self, settings: &Settings) -> Result<Customisation> {
+        let mut customisation = settings.customisation();
+        customisation.additions.extend(self.add.clone());
+        let variables = &mut customisation.variables;
+        for pair in &self.env {
+            let (name, value) = pair.split_once('=').context("--env takes KEY=VALUE")?;
+            variables.insert(name.to_owned(), value.to_owned());
+        }
+        ensure!(
+            variables.keys().all(|name| !name.is_empty() && !name.contains('=')),
+            "a variable for the image needs a name, without = in it"
+        );
+        let own_variable = problem!("tfbake sets TF_CLI_CONFIG_FILE in the image itself")
+            .hint("choose its value with --cli-config-path");
+        ensure!(!variables.contains_key("TF_CLI_CONFIG_FILE"), own_variable);
+        Ok(customisation)
+    }
+
     fn prover(&self) -> Result<ContainerEngine, Problem> {
-        ContainerEngine::find(self.container_engine.as_deref()).map_err(|error| {
+        ContainerEngine::find(self.mirror.mirroring.container_engine.as_deref()).map_err(|error| {
             problem!("--prove needs a container engine, and {error}")
                 .hint("start Docker or Podman, point DOCKER_HOST at one, or leave out --prove")
         })

@@ -5,7 +5,7 @@ use super::exec::note_if_no_launcher;
 use crate::baked::ModulePin;
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, terminal};
-use crate::lock::{self, BasePin};
+use crate::lock::{self, LockedBase};
 use crate::pipeline::{self, Goal, Outcome, Project};
 use crate::provider::{Layout, Pin};
 
@@ -32,7 +32,7 @@ pub struct Report<'a> {
     mirror: String,
     layout: Layout,
     lock_changed: bool,
-    base: &'a Option<BasePin>,
+    base: &'a Option<LockedBase>,
     providers: &'a [Pin],
     #[serde(skip_serializing_if = "Vec::is_empty")]
     modules: Vec<&'a ModulePin>,
