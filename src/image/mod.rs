@@ -13,6 +13,7 @@ mod layer;
 mod placement;
 pub mod prove;
 mod timestamp;
+mod variables;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -32,6 +33,7 @@ use self::layer::{Content, Files};
 pub use self::placement::DEFAULT_MIRROR_PATH;
 use self::placement::Placement;
 pub use self::timestamp::Timestamp;
+pub use self::variables::engine_for_terragrunt;
 use crate::artifact::{Artifact, ArtifactId, Platform, Sha256};
 use crate::baked::{ModulePin, ModulePins};
 use crate::cache::{Cache, VerifiedFile};
@@ -43,7 +45,7 @@ use crate::oci::layer::OPAQUE_WHITEOUT;
 use crate::oci::{Blob, Bundle, Descriptor, Family, ImagePlatform, Manifest, StoredImage, Variant};
 use crate::phrase::listing;
 use crate::progress::Progress;
-use crate::provider::{Layout, PackageId};
+use crate::provider::{Engine, Layout, PackageId};
 use crate::tools::Tools;
 use crate::{files, parallel};
 
@@ -111,6 +113,12 @@ pub struct Base {
     pub tools: Tools,
 }
 
+/// The demands are what the repository asks of an image, beside its packages.
+pub struct Demands {
+    pub modules: ModulePins,
+    pub engine_for_terragrunt: Option<Engine>,
+}
+
 /// A runner is the image for one platform, before its artifacts are at hand.
 pub struct Runner<'a> {
     settings: &'a Settings,
@@ -119,6 +127,8 @@ pub struct Runner<'a> {
     family: Family,
     placement: Placement,
     pub tools: Tools,
+    /// Beside those of the CLI config and the launcher.
+    variables: BTreeMap<String, String>,
     pub base_layers: Vec<Blob>,
     added: Option<Layer>,
     has_modules: bool,
@@ -138,10 +148,11 @@ impl<'a> Runner<'a> {
         settings: &'a Settings,
         platform: &Platform,
         base: Option<Base>,
-        modules: &ModulePins,
+        demands: &Demands,
         cache: &Cache,
         progress: &Progress,
     ) -> Result<Self> {
+        let modules = &demands.modules;
         let variant = base.as_ref().map(|base| &base.variant);
         let family = settings
             .family
@@ -190,8 +201,11 @@ impl<'a> Runner<'a> {
             Some(seal(added, family, "added files")?)
         };
         let tools = base.as_ref().map(|base| settings.customisation.tools_on(&base.tools));
+        // `scratch` has no Terragrunt to tell.
+        let engine = variant.and(demands.engine_for_terragrunt);
         Ok(Self {
             settings,
+            variables: settings.customisation.variables_with(engine, variant),
             tools: tools.unwrap_or_default(),
             platform: platform.clone(),
             base,
@@ -326,13 +340,7 @@ impl<'a> Runner<'a> {
         ];
         let variables = own_variables
             .into_iter()
-            .chain(
-                settings
-                    .customisation
-                    .variables
-                    .iter()
-                    .map(|(name, value)| (name.as_str(), value.as_str())),
-            )
+            .chain(self.variables.iter().map(|(name, value)| (name.as_str(), value.as_str())))
             .chain(self.launcher.as_ref().map(|launcher| ("PATH", launcher.path_variable.as_str())))
             .collect();
         let edits = config::ConfigEdits {

@@ -6,6 +6,7 @@ use super::obtain::Obtained;
 use super::release::StartedRelease;
 use super::{Actions, Goal, Project, Services, baking, base, choose, warn_of_standby};
 use crate::baked::{ModuleChange, ModulePin, ModulePins};
+use crate::image::{self, Demands};
 use crate::lock::{Lock, LockFile, LockedBase};
 use crate::mirror::{Mirror, cli_config};
 use crate::policy::locked::{self, LockChange};
@@ -60,7 +61,11 @@ impl<'a> Plan<'a> {
         let select = || choose::versions(units, &previous, Some(mirror), &sources, actions, keep);
         let look_up = || match goal {
             Goal::Image(release) => {
-                let started = release.start(project, &modules, &previous, actions, services)?;
+                let demands = Demands {
+                    modules: modules.clone(),
+                    engine_for_terragrunt: image::engine_for_terragrunt(units, &project.engines),
+                };
+                let started = release.start(project, &demands, &previous, actions, services)?;
                 let is_pinned = project.pins_base(&release.base, actions);
                 let pin = if is_pinned { &started.base } else { &previous.base };
                 Ok((pin.clone(), Some(started)))

@@ -11,7 +11,7 @@ use super::{Actions, BaseName, Project, Services};
 use crate::artifact::Platform;
 use crate::baked::ModulePins;
 use crate::error::{self, problem};
-use crate::image::{self, ContainerEngine, Runner};
+use crate::image::{self, ContainerEngine, Demands, Runner};
 use crate::lock::{Lock, LockedBase};
 use crate::mirror::inventory::Inventory;
 use crate::oci::{Blob, Digest, Reference, StoredImage, archive};
@@ -54,14 +54,14 @@ impl Release {
     pub fn start(
         &self,
         project: &Project,
-        modules: &ModulePins,
+        demands: &Demands,
         lock: &Lock,
         actions: &Actions,
         services: &Services,
     ) -> Result<StartedRelease<'_>> {
         let runners = || {
             let base = base::find(&self.base, project, lock, actions, services)?;
-            let runners = self.runners(project, modules, base.as_ref(), services)?;
+            let runners = self.runners(project, demands, base.as_ref(), services)?;
             anyhow::Ok((runners, base.map(|base| base.locked)))
         };
         let publisher = || {
@@ -74,14 +74,20 @@ impl Release {
         };
         let (runners, publisher) = parallel::join(runners, publisher);
         let ((runners, base), publisher) = error::both(runners, publisher)?;
-        Ok(StartedRelease { release: self, modules: modules.clone(), base, runners, publisher })
+        Ok(StartedRelease {
+            release: self,
+            modules: demands.modules.clone(),
+            base,
+            runners,
+            publisher,
+        })
     }
 
     /// One for each linux platform.
     fn runners(
         &self,
         project: &Project,
-        modules: &ModulePins,
+        demands: &Demands,
         base: Option<&FoundBase>,
         services: &Services,
     ) -> Result<Vec<Runner<'_>>> {
@@ -96,7 +102,7 @@ impl Release {
                 Some(base) => Some(base.for_platform(platform)?),
                 None => None,
             };
-            Runner::new(&self.image, platform, base, modules, &services.cache, &services.progress)
+            Runner::new(&self.image, platform, base, demands, &services.cache, &services.progress)
         }))
     }
 }

@@ -29,6 +29,18 @@ impl Engine {
         }))
     }
 
+    pub fn other(self) -> Self {
+        match self {
+            Self::Terraform => Self::OpenTofu,
+            Self::OpenTofu => Self::Terraform,
+        }
+    }
+
+    /// By the end of a program's name or path.
+    pub fn of_program(path: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|engine| path.ends_with(engine.program()))
+    }
+
     pub fn program(self) -> &'static str {
         match self {
             Self::Terraform => "terraform",

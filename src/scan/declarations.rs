@@ -47,6 +47,8 @@ pub struct RequiredProvider {
     pub local_name: String,
     /// `None` where the source could not be read.
     pub address: Option<Address>,
+    /// Whether the other engine reads another address here.
+    pub is_engine_bound: bool,
     pub constraint: Constraint,
     pub line: u32,
 }
@@ -260,10 +262,12 @@ impl<'r> Collector<'r, '_> {
             );
         }
         let mut has_source = true;
+        let mut for_other_engine = Address::implied(&local_name, self.engine.other()).ok();
         for (key, value) in fields {
             match key.as_deref() {
                 Some("source") => match self.string(value, false) {
                     Some(source) => {
+                        for_other_engine = Address::parse(&source, self.engine.other()).ok();
                         address = Address::parse(&source, self.engine)
                             .map_err(|problem| Flaw { line: value.line, reason: problem.message })
                     }
@@ -289,6 +293,7 @@ impl<'r> Collector<'r, '_> {
         };
         self.found.requirements.push(RequiredProvider {
             local_name,
+            is_engine_bound: address != for_other_engine,
             address,
             constraint: constraint.unwrap_or_default(),
             line: item.line,

@@ -84,6 +84,12 @@ impl Reading<'_> {
     }
 
     fn fetch(&mut self, written: WrittenSource, remote: &Remote) -> Result<PathBuf, Cause> {
+        if let Remote::Registry { host, .. } = remote
+            && *host == self.engine.default_host()
+            && !written.source.contains(host.as_str())
+        {
+            self.findings.toolchain.is_engine_bound = true;
+        }
         let mut module = RemoteModule {
             source: WrittenUrl::new(written.source).to_string(),
             hosts: Vec::from_iter(remote.host()),

@@ -27,6 +27,7 @@ mod syntax;
 mod terragrunt;
 #[cfg(test)]
 mod tests;
+mod toolchain;
 mod tree;
 mod units;
 mod uses;
@@ -45,7 +46,9 @@ use serde::Serialize;
 pub use self::cause::{Cause, Fork, Lack, Place};
 use self::declarations::DeclarationCache;
 use self::reading::Findings;
+pub use self::toolchain::Toolchain;
 pub use self::walk::{LIBRARIES, STACK_FOLDER};
+pub use self::workspace::is_for_tofu;
 use crate::baked::ModulePin;
 use crate::environment::Environment;
 use crate::error::problem;
@@ -96,9 +99,8 @@ pub struct Unit {
     #[serde(skip)]
     pub is_real: bool,
     pub engine: Engine,
-    /// By Terragrunt's `terraform_binary`.
     #[serde(skip)]
-    pub named_engine: Option<Engine>,
+    pub toolchain: Toolchain,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub sites: Vec<String>,
     pub unresolved: Vec<Cause>,
@@ -196,7 +198,7 @@ impl Unit {
             folder,
             is_real: false,
             engine,
-            named_engine: findings.named_engine.map(|(named, _)| named),
+            toolchain: findings.toolchain,
             sites: Vec::new(),
             unresolved: findings.unresolved,
             providers: findings.providers.into_values().collect(),
@@ -260,7 +262,10 @@ pub fn scan(options: &Options, modules: &Modules, progress: &Progress) -> Result
                     == (&unit.providers, &unit.unresolved, &unit.modules)
             };
             match answers.iter_mut().find(is_same) {
-                Some(same) => same.sites.extend(unit.sites),
+                Some(same) => {
+                    same.sites.extend(unit.sites);
+                    same.toolchain.absorb(unit.toolchain);
+                }
                 None => answers.push(unit),
             }
         }
@@ -325,8 +330,8 @@ fn warn_of(
              that runs in a copy of the unit; give the unit a terraform.source with // in it"
         ));
     }
-    if let Some((named, place)) = &findings.named_engine
-        && !options.engines.contains(named)
+    if let Some((named, place)) = findings.toolchain.named_engine()
+        && !options.engines.contains(&named)
     {
         let program = named.program();
         progress.warn(&format!(

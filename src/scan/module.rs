@@ -47,6 +47,7 @@ impl Module {
             if let Some(address) = &entry.address {
                 reading.require(address, &entry.constraint, file.place(entry.line), true);
             }
+            reading.findings.toolchain.is_engine_bound |= entry.is_engine_bound;
             declared.insert(name.clone(), entry.address.clone());
         }
         Self { declared }
@@ -109,12 +110,15 @@ impl Module {
             }
             (Some(_), _) => {}
             (None, _) => match Address::implied(local_name, reading.engine) {
-                Ok(address) => reading.require(
-                    &address,
-                    constraint.unwrap_or(&Constraint::default()),
-                    place,
-                    false,
-                ),
+                Ok(address) => {
+                    reading.findings.toolchain.is_engine_bound |= !address.is_built_in();
+                    reading.require(
+                        &address,
+                        constraint.unwrap_or(&Constraint::default()),
+                        place,
+                        false,
+                    );
+                }
                 Err(problem) => reading.fail(Cause::new(place, problem.message)),
             },
         }

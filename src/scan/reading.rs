@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::declarations::DeclarationCache;
 use super::eval::Evaluator;
 use super::uses::Use;
-use super::{Cause, Origin, Place, RemoteModule, Requirement, UnitLockFile};
+use super::{Cause, Origin, Place, RemoteModule, Requirement, Toolchain, UnitLockFile};
 use crate::modules::Modules;
 use crate::provider::{Address, Constraint, Engine};
 
@@ -27,8 +27,7 @@ pub struct Findings {
     /// A module call that leaves the folder of a unit with no source. An older Terragrunt runs such
     /// a unit in place, where that works.
     pub leaves_unit: Option<Place>,
-    /// By `terraform_binary`.
-    pub named_engine: Option<(Engine, Place)>,
+    pub toolchain: Toolchain,
 }
 
 /// A reading is one pass through a unit, in one world.

@@ -85,7 +85,11 @@ impl Reading<'_> {
             }
         }
         for (address, place) in found {
-            self.require(&self.translated(address), &Constraint::default(), place, true);
+            let is_named = self.findings.providers.contains_key(&address);
+            let installed = |engine| installed_for_state(&address, is_named, engine);
+            self.findings.toolchain.is_engine_bound |=
+                installed(self.engine) != installed(self.engine.other());
+            self.require(&installed(self.engine), &Constraint::default(), place, true);
         }
     }
 
@@ -158,15 +162,15 @@ impl Reading<'_> {
             Content::Generated(_, text) => providers(text.string.as_bytes()),
         }
     }
+}
 
-    /// OpenTofu takes a provider of Terraform's registry from its own, unless the configuration
-    /// names it with that host.
-    fn translated(&self, address: Address) -> Address {
-        let is_translated = self.engine == Engine::OpenTofu
-            && address.host == Engine::Terraform.default_host()
-            && !self.findings.providers.contains_key(&address);
-        if is_translated { address.on_host(self.engine.default_host()) } else { address }
+/// OpenTofu takes a provider of Terraform's registry from its own, unless the configuration names
+/// it with that host.
+fn installed_for_state(address: &Address, is_named: bool, engine: Engine) -> Address {
+    if address.host == Engine::Terraform.default_host() && !is_named {
+        return address.on_host(engine.default_host());
     }
+    address.clone()
 }
 
 fn providers_in_file(path: &Path) -> Result<BTreeSet<Address>, String> {

@@ -13,7 +13,7 @@ use super::reading::Reading;
 use super::syntax::Block;
 use super::uses::Use;
 use super::values::{ScopeId, Value, text};
-use super::workspace::{CONFIGURATION, Content, Located, Way, Workspace, is_override};
+use super::workspace::{CONFIGURATION, Content, Located, Way, Workspace, is_for_tofu, is_override};
 use super::{Cause, Place, schema};
 use crate::modules::Dialect;
 use crate::{files, limits};
@@ -168,6 +168,8 @@ impl<'t, 'a> ModuleTree<'t, 'a> {
             ));
         }
         let contents = self.workspace.list(disk, folder)?;
+        self.reading.findings.toolchain.is_engine_bound |=
+            contents.keys().any(|name| is_for_tofu(name));
         let mut files = Vec::new();
         for (stem, content) in CONFIGURATION.select(&contents, self.reading.engine) {
             if let Some(file) = self.parse(content) {

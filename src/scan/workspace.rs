@@ -294,3 +294,8 @@ impl Located {
         Self { package: folder.to_owned(), folder: folder.to_owned(), is_fetched: false }
     }
 }
+
+/// Whether it is the name of a configuration file that only OpenTofu reads.
+pub fn is_for_tofu(name: &str) -> bool {
+    name.ends_with(".tofu") || name.ends_with(".tofu.json")
+}

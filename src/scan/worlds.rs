@@ -196,6 +196,7 @@ impl UnitAnswer {
             theirs.modules.into_iter().filter(|module| !ours.modules.contains(module)).collect();
         ours.unresolved.extend(new_causes);
         ours.modules.extend(new_modules);
+        ours.toolchain.absorb(theirs.toolchain);
         ours.used.extend(theirs.used);
         ours.fragments.extend(theirs.fragments);
         ours.leaves_unit = ours.leaves_unit.take().or(theirs.leaves_unit);

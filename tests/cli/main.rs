@@ -46,6 +46,7 @@ mod sources;
 mod stacks;
 mod steering;
 mod team;
+mod terragrunt_engine;
 mod unit_locks;
 mod units;
 mod unknowns;

@@ -13,7 +13,7 @@ use super::{Project, Services};
 use crate::error::problem;
 use crate::files;
 use crate::provider::Engine;
-use crate::scan::{Cause, Scan, Unit};
+use crate::scan::{Cause, Scan, Unit, is_for_tofu};
 
 /// A proposal is the settings that suit a repository, with what its user should know about them.
 #[derive(Serialize)]
@@ -115,8 +115,8 @@ fn engines_in_use(units: &[Unit]) -> Vec<Engine> {
 
 /// An engine shows in `terraform_binary`, in files that only OpenTofu reads, or in a lock file's hosts.
 fn engine_shown_by(unit: &Unit) -> Option<Engine> {
-    if unit.named_engine.is_some() {
-        return unit.named_engine;
+    if let Some((engine, _)) = unit.toolchain.named_engine() {
+        return Some(engine);
     }
     if has_tofu_files(&unit.folder) {
         return Some(Engine::OpenTofu);
@@ -128,10 +128,7 @@ fn engine_shown_by(unit: &Unit) -> Option<Engine> {
 }
 
 fn has_tofu_files(folder: &Path) -> bool {
-    files::entries(folder).iter().any(|entry| {
-        let name = entry.file_name().to_string_lossy().into_owned();
-        name.ends_with(".tofu") || name.ends_with(".tofu.json")
-    })
+    files::entries(folder).iter().any(|entry| is_for_tofu(&entry.file_name().to_string_lossy()))
 }
 
 /// Whole top folders, so that a unit added later is not missed.

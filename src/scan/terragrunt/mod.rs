@@ -10,7 +10,6 @@ use super::values::ScopeId;
 use super::workspace::{Located, Workspace};
 use super::{Cause, copy, schema};
 use crate::files;
-use crate::provider::Engine;
 
 impl Reading<'_> {
     /// A part that cannot be read leaves the unit unresolved, and the other parts are still read.
@@ -21,7 +20,7 @@ impl Reading<'_> {
         let Some(scope) = self.keep(scope) else { return };
         let known = self.check_schema(scope);
         self.keep(known);
-        self.check_engine(scope);
+        self.read_toolchain(scope);
 
         let source = self.unit_source(scope, folder, &start);
         let (source, place) =
@@ -67,15 +66,5 @@ impl Reading<'_> {
             }
         }
         Ok(())
-    }
-
-    fn check_engine(&mut self, scope: ScopeId) {
-        let Ok(Some((place, binary))) = self.evaluator.setting(scope, "terraform_binary") else {
-            return;
-        };
-        let named = Engine::ALL
-            .into_iter()
-            .find(|engine| binary.to_str().is_ok_and(|binary| binary.ends_with(engine.program())));
-        self.findings.named_engine = named.map(|engine| (engine, place));
     }
 }

@@ -1,5 +1,7 @@
 //! The programs of a runner, and what is known of their versions.
 
+pub mod terragrunt;
+
 use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
