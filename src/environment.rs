@@ -24,6 +24,12 @@ impl Environment {
         Self(self.0.clone().into_iter().chain(overrides.clone()).collect())
     }
 
+    /// Only the variables of these names that are set.
+    pub fn only(&self, names: &[&str]) -> BTreeMap<String, String> {
+        let set = names.iter().filter_map(|name| Some((*name, self.get(name)?)));
+        set.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
+    }
+
     /// The value as it is, even if empty.
     pub fn raw(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(String::as_str)

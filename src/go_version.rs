@@ -23,6 +23,11 @@ pub fn check(version: &str, constraint: &str) -> Result<bool, Undecided> {
     Ok(holds)
 }
 
+pub fn names_a_prerelease(constraint: &str) -> bool {
+    let mut terms = constraint.split(',').filter_map(|term| parse_term(term).ok());
+    terms.any(|(_, bound)| bound.prerelease.is_some())
+}
+
 fn parse_term(term: &str) -> Result<(&str, Version), Undecided> {
     let term = term.trim_ascii();
     let (operator, bound) = term.split_at(term.find(|c| !"<>=!~".contains(c)).unwrap_or(0));

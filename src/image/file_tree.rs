@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::cache::Cache;
 use crate::oci::layer::{self, Access, Change};
-use crate::oci::{Descriptor, Store, Variant};
+use crate::oci::{Descriptor, DiffId, Store};
 use crate::{error, files, parallel};
 
 /// As in Linux.
@@ -40,12 +40,15 @@ struct LayerEntries {
 }
 
 impl FileTree {
-    pub fn of(store: &dyn Store, variant: &Variant, cache: &Cache) -> Result<Self> {
-        let key = format!("file tree {}", variant.manifest.digest);
+    /// `layers` come lowest first.
+    pub fn of(store: &dyn Store, layers: &[(Descriptor, DiffId)], cache: &Cache) -> Result<Self> {
+        let digests: Vec<String> =
+            layers.iter().map(|(layer, _)| layer.digest.to_string()).collect();
+        let key = format!("file tree {digests:?}");
         if let Some(tree) = cache.recall(&key) {
             return Ok(tree);
         }
-        let layers = parallel::map(&variant.layers, |(layer, _)| {
+        let layers = parallel::map(layers, |(layer, _)| {
             parallel::on_a_core(layer.size, || entries_of(store, layer))
         });
         let mut tree = Self::default();

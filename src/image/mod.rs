@@ -26,6 +26,7 @@ use serde_with::DeserializeFromStr;
 pub use self::additions::Addition;
 pub use self::container::ContainerEngine;
 pub use self::customisation::Customisation;
+pub use self::file_tree::FileTree;
 use self::labels::Labels;
 use self::launcher_layer::{LauncherLayer, LauncherSite};
 pub use self::layer::Layer;
@@ -37,6 +38,7 @@ pub use self::variables::engine_for_terragrunt;
 use crate::artifact::{Artifact, ArtifactId, Platform, Sha256};
 use crate::baked::{ModulePin, ModulePins};
 use crate::cache::{Cache, VerifiedFile};
+use crate::environment::Environment;
 use crate::error::{Problem, problem};
 use crate::lock::BasePin;
 use crate::mirror::inventory::Inventory;
@@ -369,6 +371,12 @@ impl<'a> Runner<'a> {
         );
         blobs.insert(0, config);
         Ok(Bundle::new(manifest.seal()?, Vec::new(), blobs))
+    }
+
+    /// What a job starts with, as far as it bears on `init`.
+    pub fn environment(&self) -> Environment {
+        let of_base = self.base.as_ref().map(|base| base.variant.environment());
+        of_base.unwrap_or_default().with(&self.variables)
     }
 
     pub fn image_platform(&self) -> ImagePlatform {

@@ -48,7 +48,7 @@ impl Placement {
             || !settings.customisation.additions.is_empty();
         let base_files = match base {
             Some(base) if writes_elsewhere => {
-                FileTree::of(&*base.image.store, &base.variant, cache)
+                FileTree::of(&*base.image.store, &base.variant.layers, cache)
                     .with_context(|| format!("cannot read the files of the base {}", base.pin))?
             }
             _ => FileTree::default(),

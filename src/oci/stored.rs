@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::registry::Repository;
 use super::{Blob, Bundle, Descriptor, DiffId, ImagePlatform, RawManifest, Reference};
 use crate::artifact::{Hashing, Platform};
+use crate::environment::Environment;
 use crate::error::problem;
 use crate::phrase::listing;
 use crate::{files, limits};
@@ -63,6 +64,12 @@ impl Variant {
     pub fn variable(&self, name: &str) -> Option<&str> {
         let entries = self.config["config"]["Env"].as_array()?;
         entries.iter().rev().find_map(|entry| entry.as_str()?.strip_prefix(name)?.strip_prefix('='))
+    }
+
+    pub fn environment(&self) -> Environment {
+        let entries = self.config["config"]["Env"].as_array().into_iter().flatten();
+        let pairs = entries.filter_map(|entry| entry.as_str()?.split_once('='));
+        Environment::of(pairs.map(|(name, value)| (name.into(), value.into())))
     }
 
     /// `None` for root.

@@ -8,7 +8,7 @@ use crate::image::ContainerEngine;
 use crate::lock::Lock;
 use crate::oci::StoredImage;
 use crate::phrase::listing;
-use crate::tools::{Installed, PlatformTools, Tool, Tools};
+use crate::tools::{PlatformTools, Tool, Tools};
 
 /// What is on record for this base once the run is over.
 pub fn record(
@@ -79,7 +79,6 @@ fn warn_of_contradictions(found: &Tools, declared: &Tools, services: &Services) 
     for (tool, said) in &declared.0 {
         if let Some(real) = found.get(*tool)
             && real != said
-            && *real != Installed::Unnumbered
         {
             services.progress.warn(&format!(
                 "[image.tools] gives {tool} as {said}, and in the base it is {real}; check goes by \

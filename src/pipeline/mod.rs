@@ -14,6 +14,7 @@ mod packages;
 mod plan;
 mod project;
 mod release;
+mod runtimes;
 
 use anyhow::Result;
 

@@ -4,9 +4,10 @@ use anyhow::Result;
 
 use super::obtain::Obtained;
 use super::release::StartedRelease;
-use super::{Actions, Goal, Project, Services, baking, base, choose, warn_of_standby};
+use super::{Actions, Goal, Project, Services, baking, base, choose, runtimes, warn_of_standby};
+use crate::audit::check::Runtime;
 use crate::baked::{ModuleChange, ModulePin, ModulePins};
-use crate::image::{self, Demands};
+use crate::image::{self, Demands, Runner};
 use crate::lock::{Lock, LockFile, LockedBase};
 use crate::mirror::{Mirror, cli_config};
 use crate::policy::locked::{self, LockChange};
@@ -178,7 +179,27 @@ impl<'a> Plan<'a> {
             self.warn_if_it_shadows(id, mirror);
         }
         warn_of_standby(&scan.standby, &self.ids, &self.modules, progress);
+        for runtime in self.runtimes(&scan.units) {
+            self.project.warn_of_tools(&runtime, &scan.units, self.services);
+        }
         Ok(moves)
+    }
+
+    fn runtimes(&self, units: &[Unit]) -> Vec<Runtime> {
+        let Self { project, services, .. } = self;
+        if let Some(release) = &self.release {
+            let runtime = |runner: &Runner| {
+                Runtime::new(
+                    runner.tools.clone(),
+                    runtimes::in_job(&runner.environment(), services),
+                )
+            };
+            return release.runners.iter().map(runtime).collect();
+        }
+        let platforms = project.platforms.iter().filter(|platform| platform.is_linux());
+        platforms
+            .map(|platform| project.planned_runtime(self.base.as_ref(), platform, units, services))
+            .collect()
     }
 
     /// The directory may hold more than the selection, and `init` takes the highest match it finds.

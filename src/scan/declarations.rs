@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use super::ConstraintKey;
 use super::eval::{CONSTANTS, Context, Evaluator};
 use super::file::File;
 use super::syntax::{Block, Body, Expr, Flaw, Item, Kind};
@@ -17,6 +18,7 @@ pub struct Declarations {
     /// The line of each `required_providers` block.
     pub requirement_blocks: Vec<u32>,
     pub requirements: Vec<RequiredProvider>,
+    pub required_versions: Vec<RequiredVersion>,
     pub providers: Vec<ProviderBlock>,
     pub resources: Vec<Resource>,
     pub imports: Vec<Import>,
@@ -50,6 +52,14 @@ pub struct RequiredProvider {
     /// Whether the other engine reads another address here.
     pub is_engine_bound: bool,
     pub constraint: Constraint,
+    pub line: u32,
+}
+
+/// This is one constraint on the engine's own version.
+pub struct RequiredVersion {
+    pub key: ConstraintKey,
+    /// `None` where it cannot be known.
+    pub text: Option<String>,
     pub line: u32,
 }
 
@@ -127,7 +137,17 @@ impl<'r> Collector<'r, '_> {
     fn read(&mut self) {
         let root = self.file.body();
         self.note_holes(root, HoleSite::TopLevel);
+        for language in root.blocks("language", 0).unwrap_or_default() {
+            for block in language.body.blocks("compatible_with", 0).unwrap_or_default() {
+                self.required_version(
+                    ConstraintKey::CompatibleWith,
+                    block.body.attribute("opentofu"),
+                );
+            }
+        }
         for terraform in self.blocks(root, "terraform", 0) {
+            let key = ConstraintKey::RequiredVersion;
+            self.required_version(key, terraform.body.attribute(key.name()));
             for block in self.blocks(terraform.body, "required_providers", 0) {
                 self.found.requirement_blocks.push(block.line);
                 for (item, expr) in block.body.attributes() {
@@ -171,6 +191,16 @@ impl<'r> Collector<'r, '_> {
                 let name = block.labels.first().copied().unwrap_or(name).to_owned();
                 self.found.calls.push(Call { name, body: block.body.clone(), line: block.line });
             }
+        }
+    }
+
+    fn required_version(&mut self, key: ConstraintKey, expr: Option<&Expr>) {
+        let Some(expr) = expr else { return };
+        let value = self.evaluator.value(Context::new(CONSTANTS, self.file), expr);
+        if !value.is_null() {
+            let text =
+                self.evaluator.known_text(&value, key.name(), &self.file.place(expr.line)).ok();
+            self.found.required_versions.push(RequiredVersion { key, text, line: expr.line });
         }
     }
 

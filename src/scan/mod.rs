@@ -46,7 +46,7 @@ use serde::Serialize;
 pub use self::cause::{Cause, Fork, Lack, Place};
 use self::declarations::DeclarationCache;
 use self::reading::Findings;
-pub use self::toolchain::Toolchain;
+pub use self::toolchain::{ConstraintKey, Setting, ToolConstraint, Toolchain};
 pub use self::walk::{LIBRARIES, STACK_FOLDER};
 pub use self::workspace::is_for_tofu;
 use crate::baked::ModulePin;

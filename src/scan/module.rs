@@ -28,6 +28,7 @@ pub struct Module {
 impl Module {
     pub fn read(reading: &mut Reading, files: &[ModuleFile]) -> Self {
         refuse_second_block(reading, files);
+        reading.read_required_versions(files);
         let module = Self::declare(reading, files);
         let mut names = module.note_uses(reading, files);
         names.extend(module.declared.keys().map(String::as_str));

@@ -76,6 +76,7 @@ fn hide(findings: &mut Findings, value: &str, name: &str) {
     for place in origins
         .chain(causes)
         .chain(findings.modules.iter_mut().map(|module| &mut module.place))
+        .chain(findings.toolchain.constraints.iter_mut().map(|found| &mut found.setting.place))
         .filter(|place| place.file.contains("//"))
     {
         place.file = hide(&place.file).into();

@@ -1,8 +1,10 @@
 //! What a unit asks of the programs that run it.
 
-use super::Place;
+use super::declarations::RequiredVersion;
+use super::module::ModuleFile;
 use super::reading::Reading;
 use super::values::ScopeId;
+use super::{Place, is_for_tofu};
 use crate::provider::Engine;
 
 /// A toolchain is the programs that a unit's job runs, with the versions that it allows.
@@ -11,6 +13,7 @@ pub struct Toolchain {
     pub has_terragrunt: bool,
     /// Terragrunt's `terraform_binary`.
     pub binary: Option<Setting>,
+    pub constraints: Vec<ToolConstraint>,
     /// Whether the other engine would ask for other providers or modules, as it does for any
     /// address without a host.
     pub is_engine_bound: bool,
@@ -23,6 +26,40 @@ pub struct Setting {
     pub place: Place,
 }
 
+/// A tool constraint is one statement about the version of a program.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ToolConstraint {
+    pub key: ConstraintKey,
+    pub setting: Setting,
+}
+
+/// The key of a constraint decides which programs heed it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ConstraintKey {
+    /// OpenTofu passes over it from 1.12 on.
+    RequiredVersion,
+    RequiredVersionInTofuFile,
+    /// `opentofu` in `language.compatible_with`.
+    CompatibleWith,
+    TerraformVersionConstraint,
+    TerragruntVersionConstraint,
+}
+
+impl ConstraintKey {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::RequiredVersion | Self::RequiredVersionInTofuFile => "required_version",
+            Self::CompatibleWith => "compatible_with",
+            Self::TerraformVersionConstraint => "terraform_version_constraint",
+            Self::TerragruntVersionConstraint => "terragrunt_version_constraint",
+        }
+    }
+
+    pub fn is_terragrunts(self) -> bool {
+        matches!(self, Self::TerraformVersionConstraint | Self::TerragruntVersionConstraint)
+    }
+}
+
 impl Toolchain {
     /// By `terraform_binary`.
     pub fn named_engine(&self) -> Option<(Engine, &Place)> {
@@ -32,6 +69,9 @@ impl Toolchain {
 
     /// Takes in what another reading of the same unit has found.
     pub(super) fn absorb(&mut self, other: Self) {
+        self.constraints.extend(other.constraints);
+        self.constraints.sort();
+        self.constraints.dedup();
         self.is_engine_bound |= other.is_engine_bound;
         self.binary = match (self.binary.take(), other.binary) {
             (ours, theirs) if ours == theirs => ours,
@@ -45,6 +85,34 @@ impl Reading<'_> {
     pub(super) fn read_toolchain(&mut self, scope: ScopeId) {
         self.findings.toolchain.has_terragrunt = true;
         self.findings.toolchain.binary = self.terragrunt_setting(scope, "terraform_binary");
+        for key in
+            [ConstraintKey::TerraformVersionConstraint, ConstraintKey::TerragruntVersionConstraint]
+        {
+            if let Some(setting) = self.terragrunt_setting(scope, key.name()) {
+                self.findings.toolchain.constraints.push(ToolConstraint { key, setting });
+            }
+        }
+    }
+
+    /// An override file that has a constraint replaces all before it.
+    pub(super) fn read_required_versions(&mut self, files: &[ModuleFile]) {
+        let mut constraints = Vec::new();
+        for ModuleFile { file, is_override, found } in files {
+            if *is_override && !found.required_versions.is_empty() {
+                constraints.clear();
+            }
+            for RequiredVersion { key, text, line } in &found.required_versions {
+                let mut key = *key;
+                if key == ConstraintKey::RequiredVersion
+                    && is_for_tofu(&file.path.to_string_lossy())
+                {
+                    key = ConstraintKey::RequiredVersionInTofuFile;
+                }
+                let setting = Setting { text: text.clone(), place: file.place(*line) };
+                constraints.push(ToolConstraint { key, setting });
+            }
+        }
+        self.findings.toolchain.constraints.extend(constraints);
     }
 
     fn terragrunt_setting(&mut self, scope: ScopeId, name: &str) -> Option<Setting> {

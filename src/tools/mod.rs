@@ -12,7 +12,7 @@ use serde_with::{DeserializeFromStr, SerializeDisplay};
 use crate::artifact::Platform;
 use crate::error::{Problem, problem};
 use crate::phrase::listing;
-use crate::provider::Version;
+use crate::provider::{Engine, Version};
 
 /// A tool is a program that a job's `init` runs.
 #[derive(
@@ -29,7 +29,7 @@ pub enum Tool {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, SerializeDisplay, DeserializeFromStr)]
 pub enum Installed {
     Version(Version),
-    /// A Terragrunt that was built without its number.
+    /// A Terragrunt that was built without its number, and takes itself for 0.0.0.
     Unnumbered,
     Absent,
 }
@@ -89,6 +89,15 @@ impl Tools {
     pub fn overlaid_with(mut self, other: &Self) -> Self {
         self.0.extend(other.0.clone());
         self
+    }
+}
+
+impl From<Engine> for Tool {
+    fn from(engine: Engine) -> Self {
+        match engine {
+            Engine::Terraform => Self::Terraform,
+            Engine::OpenTofu => Self::Tofu,
+        }
     }
 }
 

@@ -47,6 +47,7 @@ mod stacks;
 mod steering;
 mod team;
 mod terragrunt_engine;
+mod tool_versions;
 mod unit_locks;
 mod units;
 mod unknowns;

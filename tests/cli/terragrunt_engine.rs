@@ -56,3 +56,36 @@ fn the_image_names_the_engine_where_the_other_would_fail_and_nothing_else_choose
         assert_eq!(engine_variables(&lab), expected, "{configuration} {units:?} {flags}");
     }
 }
+
+#[test]
+fn check_follows_terragrunts_choice_among_the_programs_of_the_image() {
+    needs!(REGISTRY, "skopeo");
+    let lab = Lab::new();
+    let registry = lab.registry();
+    let base = format!("{}/tools/base:v1", registry.host);
+    lab.write("tfbake.toml", format!("[image]\nbase = '{base}'\ntag = 'registry.example/a:v1'"));
+    lab.write("unit/main.tf", widget("1.0.0"));
+    let all = &["terraform", "tofu", "terragrunt"][..];
+    let tofu_only = &["tofu", "terragrunt"][..];
+    for (programs, unit, flags, gap) in [
+        (all, "", "", None),
+        (all, "", "--env TG_TF_PATH=", Some("it is Terragrunt's own choice")),
+        (all, "", "--env TERRAGRUNT_TFPATH=/bin/tofu", Some("TERRAGRUNT_TFPATH names it")),
+        (all, "terraform_binary = \"tofu\"", "", Some("unit/terragrunt.hcl:1")),
+        (all, "terraform_binary = \"tofu\"", "--env TG_TF_PATH=terraform", None),
+        (&["terraform", "terragrunt"], "", "--env TG_TF_PATH=", None),
+        (tofu_only, "", "", Some("tool not in runner: terraform")),
+        (tofu_only, "", "--env TG_TF_PATH=", Some("tool not in runner: terraform")),
+        (&["terraform"], "", "", Some("tool not in runner: terragrunt")),
+        (&[], "", "", None),
+    ] {
+        let paths = Vec::from_iter(programs.iter().map(|name| format!("usr/bin/{name}")));
+        let files = Vec::from_iter(paths.iter().map(|path| (path.as_str(), Vec::new())));
+        lab.push_base(&base, &[("amd64", &BaseLayer::of(&files, &[]))], &json!({}));
+        lab.write("unit/terragrunt.hcl", unit);
+        lab.tfbake(&format!("build {flags}")).ok();
+        let said = lab.tfbake("check --against runner.tar").exits(i32::from(gap.is_some()));
+        assert_eq!(said.stderr.contains("not checked"), programs.is_empty(), "{said}");
+        said.prints(gap.unwrap_or("will initialise"));
+    }
+}

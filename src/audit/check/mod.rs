@@ -1,17 +1,23 @@
 //! "Will every unit initialise from this?", judged as `init` would judge it.
 
+mod engine;
 mod module;
 mod provider;
+mod runtime;
+mod tally;
+mod toolchain;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use serde::Serialize;
-
+pub use self::runtime::Runtime;
+use self::tally::{Doubt, Finding, GapKind, Sought};
+pub use self::tally::{Gap, Tally, Unchecked};
+pub use self::toolchain::ToolCheck;
 use crate::artifact::Platform;
 use crate::modules::ReachableHosts;
-use crate::provider::{Address, Constraint, Layout, Version};
+use crate::provider::{Engine, Layout};
 use crate::resolve::Need;
-use crate::scan::{Place, Unit};
+use crate::scan::Unit;
 use crate::transport::{Holdings, Target};
 
 /// A check holds the units of a repository against the holdings of a target.
@@ -19,53 +25,14 @@ pub struct Check<'a> {
     pub units: &'a [Unit],
     pub holdings: &'a Holdings,
     pub platforms: &'a [Platform],
+    pub engines: &'a [Engine],
+    /// Of those platforms that have a runner.
+    pub runtimes: &'a BTreeMap<Platform, Runtime>,
     /// For a lock, which stands for a mirror that is yet to be made.
     pub layout: Layout,
     pub reachable_hosts: &'a ReachableHosts,
     /// The command that makes the target again.
     pub rebuild: &'a str,
-}
-
-/// The kind of a gap is the step of `init` that would fail.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum GapKind {
-    NotInMirror,
-    LockedHashes,
-    Constraints,
-    Unusable,
-    CliConfig,
-    RemoteModule,
-    LockFile,
-}
-
-/// A finding is one reason why `init` would fail, with its cure.
-#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Finding {
-    pub kind: GapKind,
-    pub message: String,
-    pub detail: String,
-    pub fix: String,
-    #[serde(flatten)]
-    provider: Option<Sought>,
-}
-
-#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
-struct Sought {
-    address: Address,
-    constraint: Constraint,
-    platform: Platform,
-    /// The versions that the target has for this platform.
-    holds: Vec<Version>,
-}
-
-/// A gap is a finding with all the units that it stops.
-#[derive(Serialize)]
-pub struct Gap {
-    #[serde(flatten)]
-    pub finding: Finding,
-    pub units: BTreeSet<String>,
-    pub origins: BTreeSet<Place>,
 }
 
 /// Whether the target is an image, or the mirror directory that a runner checks from inside one.
@@ -92,35 +59,31 @@ pub fn image_platforms(
 }
 
 impl Check<'_> {
-    /// Units that share a gap are listed under it together.
-    pub fn gaps(&self) -> Vec<Gap> {
-        let mut gaps = BTreeMap::<Finding, (BTreeSet<String>, BTreeSet<Place>)>::new();
+    pub fn run(&self) -> (Vec<Gap>, Vec<Unchecked>) {
+        let mut tally = Tally::default();
+        let remake = format!("run `{}`", self.rebuild);
         for unit in self.units {
-            for (finding, places) in self.findings(unit) {
-                let (units, origins) = gaps.entry(finding).or_default();
-                units.insert(unit.path.clone());
-                origins.extend(places);
+            self.judge_installs(unit, &mut tally);
+            for runtime in self.runtimes.values() {
+                ToolCheck { runtime, engines: self.engines, remake: &remake }
+                    .judge(unit, &mut tally);
             }
         }
-        gaps.into_iter()
-            .map(|(finding, (units, origins))| Gap { finding, units, origins })
-            .collect()
+        tally.finish()
     }
 
-    /// Each with the places in the unit's files that lead to it.
-    fn findings(&self, unit: &Unit) -> Vec<(Finding, Vec<Place>)> {
-        let mut findings = Vec::new();
+    fn judge_installs(&self, unit: &Unit, tally: &mut Tally) {
         for requirement in &unit.providers {
             for platform in self.platforms {
                 if let Some(finding) = provider::judge(self, Need { unit, requirement }, platform) {
                     let places = requirement.origins.iter().map(|origin| origin.place.clone());
-                    findings.push((finding, places.collect()));
+                    tally.gap(finding, unit, places);
                 }
             }
         }
         for module in &unit.modules {
             if let Some(finding) = module::judge(self, module) {
-                findings.push((finding, vec![module.place.clone()]));
+                tally.gap(finding, unit, [module.place.clone()]);
             }
         }
         if let Some(cause) = &unit.lock_refusal {
@@ -131,22 +94,7 @@ impl Check<'_> {
                 fix: "mend that file, or run `tfbake lock-units`".to_owned(),
                 provider: None,
             };
-            findings.push((finding, vec![cause.place.clone()]));
-        }
-        findings
-    }
-}
-
-impl GapKind {
-    fn headline(self) -> &'static str {
-        match self {
-            Self::NotInMirror => "provider not in mirror",
-            Self::LockedHashes => "locked hashes do not match",
-            Self::Constraints => "no version will do",
-            Self::Unusable => "provider cannot be used",
-            Self::CliConfig => "provider not taken from mirror",
-            Self::RemoteModule => "remote module not in mirror",
-            Self::LockFile => "init refuses the lock file",
+            tally.gap(finding, unit, [cause.place.clone()]);
         }
     }
 }

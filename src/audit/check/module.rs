@@ -7,13 +7,7 @@ use crate::scan::{LIBRARIES, RemoteModule};
 
 pub fn judge(check: &Check, module: &RemoteModule) -> Option<Finding> {
     let (detail, fix) = fault(check, module)?;
-    Some(Finding {
-        kind: GapKind::RemoteModule,
-        message: format!("{}: {}", GapKind::RemoteModule.headline(), module.source),
-        detail,
-        fix,
-        provider: None,
-    })
+    Some(Finding::new(GapKind::RemoteModule, &module.source, detail, fix))
 }
 
 /// With its cure.

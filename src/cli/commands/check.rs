@@ -3,7 +3,7 @@ use serde::Serialize;
 
 use super::exec::note_if_no_launcher;
 use crate::artifact::Platform;
-use crate::audit::check::{self, Check, Gap};
+use crate::audit::check::{self, Check, Gap, Unchecked};
 use crate::cache::Cache;
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, terminal};
@@ -41,6 +41,8 @@ struct Report<'a> {
     units: usize,
     platforms: &'a [Platform],
     gaps: &'a [Gap],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    unchecked: &'a [Unchecked],
     unresolved: Vec<Unresolved<'a>>,
 }
 
@@ -78,15 +80,20 @@ impl Args {
             self.repository.paths.iter().map(|path| format!(" {}", path.display())).collect();
         let rebuild = format!("tfbake {}{paths}", if is_of_an_image { "build" } else { "mirror" });
 
-        let gaps = Check {
+        let (gaps, unchecked) = Check {
             units: &units,
             holdings: &holdings,
             platforms: &project.platforms,
+            engines: &project.engines,
+            runtimes: &project.runtimes(&target, &holdings, &units, &services)?,
             layout: project.layout,
             reachable_hosts: &project.reachable_hosts,
             rebuild: &rebuild,
         }
-        .gaps();
+        .run();
+        for unchecked in &unchecked {
+            services.progress.warn(&unchecked.to_string());
+        }
         pipeline::warn_of_standby(
             &standby,
             holdings.records().into_keys(),
@@ -110,6 +117,7 @@ impl Args {
             units: units.len(),
             platforms: &project.platforms,
             gaps: &gaps,
+            unchecked: &unchecked,
             unresolved,
         };
         terminal::report(self.output.json, &report, || text(&report))?;
@@ -125,21 +133,22 @@ impl Args {
 }
 
 fn text(report: &Report) -> String {
-    let gap = |Gap { finding, units, origins }: &Gap| {
+    let gap = |Gap { finding, sharers }: &Gap| {
         format!(
-            "{}\n  needed by {} at {}\n  {}\n  fix: {}\n\n",
-            finding.message,
-            listing(units),
-            listing(origins),
-            finding.detail,
-            finding.fix
+            "{}\n  needed by {sharers}\n  {}\n  fix: {}\n\n",
+            finding.message, finding.detail, finding.fix
         )
     };
     let units = count(report.units, "unit");
     let target = report.target;
     let summary = match report.gaps.len() {
         0 if report.ok => {
-            format!("{units} will initialise from {target} on {}\n", listing(report.platforms))
+            let reserve =
+                if report.unchecked.is_empty() { "" } else { ", but for what was not checked" };
+            format!(
+                "{units} will initialise from {target} on {}{reserve}\n",
+                listing(report.platforms)
+            )
         }
         0 => String::new(),
         gaps => format!("{} between {units} and {target}\n", count(gaps, "gap")),

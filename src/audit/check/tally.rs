@@ -1,0 +1,171 @@
+//! What a check finds, each thing once with all the units that share it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::artifact::Platform;
+use crate::phrase::listing;
+use crate::provider::{Address, Constraint, Version};
+use crate::scan::{Place, Unit};
+
+/// The kind of a gap is the step of `init` that would fail.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum GapKind {
+    NotInMirror,
+    LockedHashes,
+    Constraints,
+    Unusable,
+    CliConfig,
+    RemoteModule,
+    LockFile,
+    MissingTool,
+    Engine,
+    ToolVersion,
+}
+
+/// A finding is one reason why `init` would fail, with its cure.
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Finding {
+    pub kind: GapKind,
+    pub message: String,
+    pub detail: String,
+    pub fix: String,
+    #[serde(flatten)]
+    pub(super) provider: Option<Sought>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub(super) struct Sought {
+    pub address: Address,
+    pub constraint: Constraint,
+    pub platform: Platform,
+    /// The versions that the target has for this platform.
+    pub holds: Vec<Version>,
+}
+
+/// A doubt is something that `init` depends on, and that could not be checked.
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Doubt {
+    pub reason: String,
+    pub fix: String,
+}
+
+/// These are the units that share something, and the places in their files that lead to it.
+#[derive(Default, Serialize)]
+pub struct Sharers {
+    pub units: BTreeSet<String>,
+    pub origins: BTreeSet<Place>,
+}
+
+/// A gap is a finding with all the units that it stops.
+#[derive(Serialize)]
+pub struct Gap {
+    #[serde(flatten)]
+    pub finding: Finding,
+    #[serde(flatten)]
+    pub sharers: Sharers,
+}
+
+/// This is a doubt with all the units that it may stop.
+#[derive(Serialize)]
+pub struct Unchecked {
+    #[serde(flatten)]
+    pub doubt: Doubt,
+    #[serde(flatten)]
+    pub sharers: Sharers,
+}
+
+/// A tally collects the findings and the doubts of many units.
+#[derive(Default)]
+pub struct Tally {
+    findings: BTreeMap<Finding, Sharers>,
+    doubts: BTreeMap<Doubt, Sharers>,
+}
+
+impl GapKind {
+    pub(super) fn headline(self) -> &'static str {
+        match self {
+            Self::NotInMirror => "provider not in mirror",
+            Self::LockedHashes => "locked hashes do not match",
+            Self::Constraints => "no version will do",
+            Self::Unusable => "provider cannot be used",
+            Self::CliConfig => "provider not taken from mirror",
+            Self::RemoteModule => "remote module not in mirror",
+            Self::LockFile => "init refuses the lock file",
+            Self::MissingTool => "tool not in runner",
+            Self::Engine => "wrong engine",
+            Self::ToolVersion => "tool version not allowed",
+        }
+    }
+}
+
+impl Finding {
+    pub(super) fn new(kind: GapKind, subject: &str, detail: String, fix: String) -> Self {
+        Self {
+            kind,
+            message: format!("{}: {subject}", kind.headline()),
+            detail,
+            fix,
+            provider: None,
+        }
+    }
+}
+
+impl Doubt {
+    pub(super) fn new(reason: &str, fix: &str) -> Self {
+        Self { reason: reason.to_owned(), fix: fix.to_owned() }
+    }
+}
+
+impl Sharers {
+    fn add(&mut self, unit: &Unit, places: impl IntoIterator<Item = Place>) {
+        self.units.insert(unit.path.clone());
+        self.origins.extend(places);
+    }
+}
+
+impl Tally {
+    pub(super) fn gap(
+        &mut self,
+        finding: Finding,
+        unit: &Unit,
+        places: impl IntoIterator<Item = Place>,
+    ) {
+        self.findings.entry(finding).or_default().add(unit, places);
+    }
+
+    pub(super) fn doubt(
+        &mut self,
+        doubt: Doubt,
+        unit: &Unit,
+        places: impl IntoIterator<Item = Place>,
+    ) {
+        self.doubts.entry(doubt).or_default().add(unit, places);
+    }
+
+    pub fn finish(self) -> (Vec<Gap>, Vec<Unchecked>) {
+        let gaps = self.findings.into_iter().map(|(finding, sharers)| Gap { finding, sharers });
+        let doubts = self.doubts.into_iter().map(|(doubt, sharers)| Unchecked { doubt, sharers });
+        (gaps.collect(), doubts.collect())
+    }
+}
+
+impl fmt::Display for Sharers {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&listing(&self.units))?;
+        if !self.origins.is_empty() {
+            write!(f, " at {}", listing(&self.origins))?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Unchecked {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Doubt { reason, fix } = &self.doubt;
+        write!(f, "not checked: {reason}\nfor {}\n{fix}", self.sharers)
+    }
+}

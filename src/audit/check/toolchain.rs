@@ -1,0 +1,142 @@
+//! Holds a unit's version constraints against the tools of the runner.
+
+use super::engine::{self, Pick};
+use super::{Doubt, Finding, GapKind, Runtime, Tally};
+use crate::go_version::{self, Undecided};
+use crate::provider::{Engine, Version};
+use crate::scan::{ConstraintKey, ToolConstraint, Unit};
+use crate::tools::{Installed, Tool};
+
+/// From this version on, tofu leaves `required_version` in a `.tf` file to terraform.
+const TOFU_PARTS_WAYS: [u64; 3] = [1, 12, 0];
+
+const RECORD: &str = "run `tfbake mirror --upgrade-base` where Docker or Podman can run the base, \
+                      or give the version under [image.tools] in tfbake.toml";
+
+/// This judges the programs that units are run with.
+pub struct ToolCheck<'a> {
+    pub runtime: &'a Runtime,
+    /// Those of the project. Each folder is one unit for each of them.
+    pub engines: &'a [Engine],
+    /// How the target is made again.
+    pub remake: &'a str,
+}
+
+enum Answer {
+    Met,
+    Unmet(Finding),
+    Unknown(Doubt),
+}
+
+impl ToolCheck<'_> {
+    pub fn judge(&self, unit: &Unit, tally: &mut Tally) {
+        // A `[[provider]]` entry has no folder, and no job.
+        if !unit.folder.is_absolute() {
+            return;
+        }
+        if self.runtime.has_no_tools() {
+            let reason = "the tools, as the base has no terraform, tofu or terragrunt";
+            let cure =
+                "give the versions that are installed later under [image.tools] in tfbake.toml";
+            return tally.doubt(Doubt::new(reason, cure), unit, []);
+        }
+        let pick = engine::pick(unit, self.runtime);
+        let is_judged_as_other = pick
+            .engine
+            .is_some_and(|engine| engine != unit.engine && self.engines.contains(&engine));
+        if is_judged_as_other {
+            return;
+        }
+        if let Some(finding) = engine::judge(unit, &pick, self.runtime, self.remake) {
+            let binary = unit.toolchain.binary.as_ref().map(|binary| binary.place.clone());
+            return tally.gap(finding, unit, binary);
+        }
+        if pick.engine.is_none() && unit.toolchain.is_engine_bound {
+            let reason = "Terragrunt's engine, as its name does not tell terraform from tofu";
+            let doubt = Doubt::new(reason, "`tfbake build --prove` tries one that is in the image");
+            tally.doubt(
+                doubt,
+                unit,
+                unit.toolchain.binary.as_ref().map(|binary| binary.place.clone()),
+            );
+        }
+        for constraint in &unit.toolchain.constraints {
+            let place = [constraint.setting.place.clone()];
+            match self.answer(constraint, &pick) {
+                Answer::Met => {}
+                Answer::Unmet(finding) => tally.gap(finding, unit, place),
+                Answer::Unknown(doubt) => tally.doubt(doubt, unit, place),
+            }
+        }
+    }
+
+    fn answer(&self, constraint: &ToolConstraint, pick: &Pick) -> Answer {
+        let key = constraint.key;
+        let unknown = |reason: &str, cure: &str| {
+            Answer::Unknown(Doubt::new(&format!("{}, as {reason}", key.name()), cure))
+        };
+        let tool = match pick.engine {
+            _ if key == ConstraintKey::TerragruntVersionConstraint => Tool::Terragrunt,
+            Some(engine) if pick.is_on_path => engine.into(),
+            _ => {
+                let cure = "`tfbake build --prove` tries one that is in the image";
+                return unknown("Terragrunt's engine is not the one on PATH", cure);
+            }
+        };
+        let version = match self.runtime.tools.get(tool) {
+            // The programs go by their numbers alone, also as prereleases.
+            Some(Installed::Version(version)) => Version::stable(version.numbers),
+            Some(Installed::Unnumbered) => Version::stable([0; 3]),
+            Some(Installed::Absent) | None => {
+                return unknown(&format!("the version of {tool} is not known"), RECORD);
+            }
+        };
+        if !is_heeded(key, tool, &version) {
+            return Answer::Met;
+        }
+        let Some(text) = &constraint.setting.text else {
+            return unknown("a scan cannot know its value", "write it out, or set its variable");
+        };
+        let is_unnumbered = self.runtime.tools.get(tool) == Some(&Installed::Unnumbered);
+        match go_version::check(&version.to_string(), text) {
+            Err(Undecided::Unsupported(_)) => {
+                unknown("tfbake cannot read it", "write terms such as \">= 1.5, < 2.0\"")
+            }
+            Err(Undecided::Malformed(_)) => refused(key, tool, "is no version constraint"),
+            Ok(_) if !key.is_terragrunts() && go_version::names_a_prerelease(text) => {
+                refused(key, tool, "names a prerelease")
+            }
+            Ok(true) if is_unnumbered => unknown(
+                "terragrunt was built without its version number, and takes itself for 0.0.0",
+                "build on a base with an official release of it",
+            ),
+            Ok(true) => Answer::Met,
+            Ok(false) => {
+                let mut detail = format!("the runner has {tool} {version}");
+                if is_unnumbered {
+                    detail += ", as it was built without its version number";
+                }
+                let fix =
+                    format!("change the constraint, or build on a base whose {tool} meets it");
+                let subject = format!("{} {}", key.name(), text.trim());
+                Answer::Unmet(Finding::new(GapKind::ToolVersion, &subject, detail, fix))
+            }
+        }
+    }
+}
+
+fn is_heeded(key: ConstraintKey, tool: Tool, version: &Version) -> bool {
+    match key {
+        ConstraintKey::RequiredVersion => tool != Tool::Tofu || version.numbers < TOFU_PARTS_WAYS,
+        ConstraintKey::CompatibleWith => tool == Tool::Tofu,
+        _ => true,
+    }
+}
+
+/// The text is not shown, as one that is no constraint may be anything.
+fn refused(key: ConstraintKey, tool: Tool, fault: &str) -> Answer {
+    let program = if key.is_terragrunts() { Tool::Terragrunt } else { tool };
+    let detail = format!("it {fault}, which {program} refuses");
+    let fix = "write terms such as \">= 1.5, < 2.0\"".to_owned();
+    Answer::Unmet(Finding::new(GapKind::ToolVersion, key.name(), detail, fix))
+}

@@ -1,0 +1,123 @@
+//! What a job will find around a mirror: in an image that is there, or in one that is yet to be built.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+
+use super::{Project, Services};
+use crate::artifact::Platform;
+use crate::audit::check::{Gap, Runtime, Tally, ToolCheck};
+use crate::environment::Environment;
+use crate::image;
+use crate::lock::{self, LockedBase};
+use crate::scan::Unit;
+use crate::tools::Tools;
+use crate::tools::terragrunt::ENGINE_VARIABLES;
+use crate::transport::{Holdings, InImage, Target, TargetKind, View};
+
+impl Project {
+    /// For `check`: one for each of its linux platforms.
+    pub fn runtimes(
+        &self,
+        target: &Target,
+        holdings: &Holdings,
+        units: &[Unit],
+        services: &Services,
+    ) -> Result<BTreeMap<Platform, Runtime>> {
+        let base = match &target.kind {
+            TargetKind::Lock(lock) => lock.base.clone(),
+            _ => lock::read(&self.lock_path).ok().flatten().and_then(|lock| lock.base),
+        };
+        let mut runtimes = BTreeMap::new();
+        for platform in self.platforms.iter().filter(|platform| platform.is_linux()) {
+            let mut images = holdings.views.iter().filter_map(|view| Some((view, view.image()?)));
+            let runtime =
+                match images.find(|(_, image)| image.variant.platform.platform() == *platform) {
+                    Some((view, image)) => {
+                        let tools = self.tools_of_image(image, holdings, base.as_ref(), platform);
+                        runtime_of_image(view, image, tools, units, services)
+                            .with_context(|| format!("cannot read {}", target.name))?
+                    }
+                    None => self.planned_runtime(base.as_ref(), platform, units, services),
+                };
+            runtimes.insert(platform.clone(), runtime);
+        }
+        Ok(runtimes)
+    }
+
+    /// That of the image which `build` would make. The base's own variables are not known.
+    pub(super) fn planned_runtime(
+        &self,
+        base: Option<&LockedBase>,
+        platform: &Platform,
+        units: &[Unit],
+        services: &Services,
+    ) -> Runtime {
+        let engine = image::engine_for_terragrunt(units, &self.engines);
+        let variables =
+            Environment::default().with(&self.customisation.variables_with(engine, None));
+        Runtime::new(self.planned_tools(base, platform), in_job(&variables, services))
+    }
+
+    fn planned_tools(&self, base: Option<&LockedBase>, platform: &Platform) -> Tools {
+        let is_current = |base: &&LockedBase| {
+            self.base.as_ref().is_none_or(|name| name.reference() == Some(&base.pin.reference))
+        };
+        let recorded = base.filter(is_current).and_then(|base| base.tools.get(platform));
+        self.customisation.tools_on(recorded.unwrap_or(&Tools::default()))
+    }
+
+    /// What it says of itself comes first. The lock speaks only for an image on its very base.
+    fn tools_of_image(
+        &self,
+        image: &InImage,
+        holdings: &Holdings,
+        base: Option<&LockedBase>,
+        platform: &Platform,
+    ) -> Tools {
+        let is_its_base = |base: &&LockedBase| {
+            image.is_as_built()
+                && holdings.base.pin().is_none_or(|pin| pin.digest == base.pin.digest)
+        };
+        let planned = self.planned_tools(base.filter(is_its_base), platform);
+        planned.overlaid_with(holdings.tools.get(platform).unwrap_or(&Tools::default()))
+    }
+
+    /// No mirror can mend these, so they do not stop one from being made.
+    pub(super) fn warn_of_tools(&self, runtime: &Runtime, units: &[Unit], services: &Services) {
+        let mut tally = Tally::default();
+        let remake = "give every unit the same terraform_binary";
+        for unit in units {
+            ToolCheck { runtime, engines: &self.engines, remake }.judge(unit, &mut tally);
+        }
+        let (gaps, _) = tally.finish();
+        for Gap { finding, sharers } in gaps {
+            services.progress.warn(&format!(
+                "{}\ninit will fail for {sharers}: {}\n{}",
+                finding.message, finding.detail, finding.fix
+            ));
+        }
+    }
+}
+
+fn runtime_of_image(
+    view: &View,
+    image: &InImage,
+    tools: Tools,
+    units: &[Unit],
+    services: &Services,
+) -> Result<Runtime> {
+    let mut runtime = Runtime::new(tools, in_job(&image.variant.environment(), services));
+    let is_mirror_alone =
+        image.is_as_built() && image.labels.as_ref().is_some_and(|labels| labels.base.is_none());
+    // Terragrunt chooses its engine by what it finds.
+    if !is_mirror_alone && units.iter().any(|unit| unit.toolchain.has_terragrunt) {
+        runtime.look_for_tools(view, image, &services.cache)?;
+    }
+    Ok(runtime)
+}
+
+/// As in a scan, the variables that tfbake is run with stand for the job's own.
+pub(super) fn in_job(of_image: &Environment, services: &Services) -> Environment {
+    of_image.with(&services.environment.only(&ENGINE_VARIABLES))
+}
