@@ -14,7 +14,7 @@ use crate::cache::Cache;
 use crate::environment::Environment;
 use crate::files;
 use crate::hosts::Hosts;
-use crate::image::Customisation;
+use crate::image::{Customisation, DEFAULT_MIRROR_PATH, ImagePath};
 use crate::lock::{self, LockMode};
 use crate::modules::{ModuleSelector, ReachableHosts};
 use crate::net::{self, Net};
@@ -172,6 +172,10 @@ impl Settings {
         Customisation { additions, variables: image.env.clone(), tools: image.tools.clone() }
     }
 
+    pub fn mirror_path_in_image(&self) -> Result<ImagePath> {
+        Ok(self.config.image.mirror_path.clone().map_or_else(|| DEFAULT_MIRROR_PATH.parse(), Ok)?)
+    }
+
     fn folders(&self, key: &str, patterns: &[String]) -> Result<Folders> {
         let mut globs = globset::GlobSet::builder();
         for pattern in patterns {
@@ -255,6 +259,7 @@ impl Settings {
             // One that is not valid stops only the commands that use a base.
             base: config.image.base.as_ref().and_then(|text| text.parse().ok()),
             customisation: self.customisation(),
+            mirror_path_in_image: self.mirror_path_in_image()?,
             lock_path: self.lock_path(),
             mirror_path: self.mirror_path(mirroring.mirror.as_deref()),
             has_named_paths: !repository.paths.is_empty() || !config.paths.is_empty(),

@@ -23,6 +23,8 @@ pub const OWN_CONFIG_MARK: &str = "# Written by tfbake.";
 pub struct CliConfig {
     /// `None` where there is no `provider_installation` block.
     pub installation: Option<Vec<Installation>>,
+    /// As it is written, perhaps with variables.
+    pub plugin_cache_dir: Option<String>,
     pub(super) services: BTreeMap<Host, BTreeMap<String, Url>>,
     pub(super) tokens: BTreeMap<Host, Secret>,
     pub(super) helper: Option<Helper>,
@@ -129,6 +131,9 @@ impl CliConfig {
                 name: name.to_owned(),
                 args: block.texts("args").into_iter().map(str::to_owned).collect(),
             });
+        }
+        if let Some(folder) = root.text("plugin_cache_dir") {
+            self.plugin_cache_dir = Some(folder.to_owned());
         }
         for block in root.all("provider_installation") {
             let methods = self.installation.get_or_insert_default();

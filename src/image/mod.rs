@@ -31,8 +31,8 @@ use self::labels::Labels;
 use self::launcher_layer::{LauncherLayer, LauncherSite};
 pub use self::layer::Layer;
 use self::layer::{Content, Files};
-pub use self::placement::DEFAULT_MIRROR_PATH;
 use self::placement::Placement;
+pub use self::placement::{DEFAULT_MIRROR_PATH, SHARED_CLI_CONFIG};
 pub use self::timestamp::Timestamp;
 pub use self::variables::engine_for_terragrunt;
 use crate::artifact::{Artifact, ArtifactId, Platform, Sha256};
@@ -161,22 +161,6 @@ impl<'a> Runner<'a> {
             .or(variant.map(|variant| variant.manifest.parsed.family()))
             .unwrap_or(Family::Docker);
         let placement = Placement::new(settings, base.as_ref(), !modules.is_empty(), cache)?;
-
-        let plugin_cache = settings
-            .customisation
-            .variables
-            .get("TF_PLUGIN_CACHE_DIR")
-            .map(String::as_str)
-            .or_else(|| variant?.variable("TF_PLUGIN_CACHE_DIR"));
-        if plugin_cache.is_some_and(|cache| {
-            files::resolve("/".as_ref(), cache) == Path::new(settings.mirror_path.as_str())
-        }) {
-            progress.warn(&format!(
-                "the image's TF_PLUGIN_CACHE_DIR is the mirror's path, {}, and init fails when \
-                 they are one; pass --env TF_PLUGIN_CACHE_DIR= or another --mirror-path",
-                settings.mirror_path
-            ));
-        }
         let mut base_layers = Vec::new();
         if let Some(base) = &base {
             for (layer, _) in &base.variant.layers {
@@ -371,6 +355,10 @@ impl<'a> Runner<'a> {
         );
         blobs.insert(0, config);
         Ok(Bundle::new(manifest.seal()?, Vec::new(), blobs))
+    }
+
+    pub fn mirror_path(&self) -> &Path {
+        self.placement.mirror_path.as_ref()
     }
 
     /// What a job starts with, as far as it bears on `init`.

@@ -180,7 +180,7 @@ impl<'a> Plan<'a> {
         }
         warn_of_standby(&scan.standby, &self.ids, &self.modules, progress);
         for runtime in self.runtimes(&scan.units) {
-            self.project.warn_of_tools(&runtime, &scan.units, self.services);
+            self.project.warn_of_runtime(&runtime, &scan.units, self.services);
         }
         Ok(moves)
     }
@@ -188,16 +188,18 @@ impl<'a> Plan<'a> {
     fn runtimes(&self, units: &[Unit]) -> Vec<Runtime> {
         let Self { project, services, .. } = self;
         if let Some(release) = &self.release {
-            let runtime = |runner: &Runner| {
-                Runtime::new(
+            let runtime = |runner: &Runner| Runtime {
+                mirror_paths: vec![runner.mirror_path().to_owned()],
+                ..Runtime::new(
                     runner.tools.clone(),
                     runtimes::in_job(&runner.environment(), services),
                 )
             };
             return release.runners.iter().map(runtime).collect();
         }
-        let platforms = project.platforms.iter().filter(|platform| platform.is_linux());
-        platforms
+        project
+            .platforms
+            .iter()
             .map(|platform| project.planned_runtime(self.base.as_ref(), platform, units, services))
             .collect()
     }

@@ -12,7 +12,7 @@ use crate::cache::Cache;
 use crate::environment::Environment;
 use crate::error::{self, problem};
 use crate::hosts::Hosts;
-use crate::image::Customisation;
+use crate::image::{Customisation, ImagePath};
 use crate::lock::{LockFile, MergeRules};
 use crate::mirror::Mirror;
 use crate::modules::{Modules, Pinning, ReachableHosts, Unbaked};
@@ -62,6 +62,7 @@ pub struct Project {
     /// That of `tfbake.toml`, which is the one that the lock pins.
     pub base: Option<BaseName>,
     pub customisation: Customisation,
+    pub mirror_path_in_image: ImagePath,
     pub lock_path: PathBuf,
     pub mirror_path: PathBuf,
     pub coverage: Coverage,

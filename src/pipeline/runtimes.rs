@@ -6,14 +6,14 @@ use anyhow::{Context, Result};
 
 use super::{Project, Services};
 use crate::artifact::Platform;
-use crate::audit::check::{Gap, Runtime, Tally, ToolCheck};
+use crate::audit::check::{self, Gap, Runtime, Tally};
 use crate::environment::Environment;
 use crate::image;
 use crate::lock::{self, LockedBase};
+use crate::provider::Layout;
 use crate::scan::Unit;
-use crate::tools::Tools;
-use crate::tools::terragrunt::ENGINE_VARIABLES;
-use crate::transport::{Holdings, InImage, Target, TargetKind, View};
+use crate::tools::{Tools, terragrunt};
+use crate::transport::{Holdings, InImage, Target, TargetKind};
 
 impl Project {
     /// For `check`: one for each of its linux platforms.
@@ -35,8 +35,12 @@ impl Project {
                 match images.find(|(_, image)| image.variant.platform.platform() == *platform) {
                     Some((view, image)) => {
                         let tools = self.tools_of_image(image, holdings, base.as_ref(), platform);
-                        runtime_of_image(view, image, tools, units, services)
-                            .with_context(|| format!("cannot read {}", target.name))?
+                        let mut runtime =
+                            Runtime::new(tools, in_job(&image.variant.environment(), services));
+                        runtime
+                            .look_into(view, image, units, &services.cache)
+                            .with_context(|| format!("cannot read {}", target.name))?;
+                        runtime
                     }
                     None => self.planned_runtime(base.as_ref(), platform, units, services),
                 };
@@ -56,7 +60,10 @@ impl Project {
         let engine = image::engine_for_terragrunt(units, &self.engines);
         let variables =
             Environment::default().with(&self.customisation.variables_with(engine, None));
-        Runtime::new(self.planned_tools(base, platform), in_job(&variables, services))
+        Runtime {
+            mirror_paths: vec![self.mirror_path_in_image.as_ref().to_owned()],
+            ..Runtime::new(self.planned_tools(base, platform), in_job(&variables, services))
+        }
     }
 
     fn planned_tools(&self, base: Option<&LockedBase>, platform: &Platform) -> Tools {
@@ -84,12 +91,16 @@ impl Project {
     }
 
     /// No mirror can mend these, so they do not stop one from being made.
-    pub(super) fn warn_of_tools(&self, runtime: &Runtime, units: &[Unit], services: &Services) {
+    pub(super) fn warn_of_runtime(&self, runtime: &Runtime, units: &[Unit], services: &Services) {
+        if self.layout == Layout::Unpacked && terragrunt::has_cache_server(&runtime.variables) {
+            services.progress.warn(
+                "under TG_PROVIDER_CACHE, Terragrunt finds nothing in an unpacked mirror, and asks the \
+                 registry; turn it off for the jobs, or use the packed layout",
+            );
+        }
         let mut tally = Tally::default();
         let remake = "give every unit the same terraform_binary";
-        for unit in units {
-            ToolCheck { runtime, engines: &self.engines, remake }.judge(unit, &mut tally);
-        }
+        check::judge_runtime(runtime, units, &self.engines, remake, &mut tally);
         let (gaps, _) = tally.finish();
         for Gap { finding, sharers } in gaps {
             services.progress.warn(&format!(
@@ -100,24 +111,7 @@ impl Project {
     }
 }
 
-fn runtime_of_image(
-    view: &View,
-    image: &InImage,
-    tools: Tools,
-    units: &[Unit],
-    services: &Services,
-) -> Result<Runtime> {
-    let mut runtime = Runtime::new(tools, in_job(&image.variant.environment(), services));
-    let is_mirror_alone =
-        image.is_as_built() && image.labels.as_ref().is_some_and(|labels| labels.base.is_none());
-    // Terragrunt chooses its engine by what it finds.
-    if !is_mirror_alone && units.iter().any(|unit| unit.toolchain.has_terragrunt) {
-        runtime.look_for_tools(view, image, &services.cache)?;
-    }
-    Ok(runtime)
-}
-
 /// As in a scan, the variables that tfbake is run with stand for the job's own.
 pub(super) fn in_job(of_image: &Environment, services: &Services) -> Environment {
-    of_image.with(&services.environment.only(&ENGINE_VARIABLES))
+    of_image.with(&services.environment.only(terragrunt::ALL_VARIABLES.as_flattened()))
 }

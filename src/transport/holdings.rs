@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use super::view::{InImage, View};
 use crate::artifact::Platform;
 use crate::baked::{ModuleId, ModulePins};
-use crate::hosts::Installation;
 use crate::launcher::{DEFAULT_PATH, LINK_FOLDER};
 use crate::lock::{BasePin, Lock};
 use crate::mirror::contents::FoundPackage;
@@ -32,8 +31,6 @@ pub struct Catalog {
     pub unusable: BTreeMap<PackageId, String>,
     /// Set for an image, which serves only that platform.
     pub platform: Option<Platform>,
-    /// Of an image's CLI config.
-    pub installation: Option<Vec<Installation>>,
 }
 
 /// A record is what a target says of one package.
@@ -85,7 +82,6 @@ impl Catalog {
         }
         if let Some(image) = view.image() {
             catalog.platform = Some(image.variant.platform.platform());
-            catalog.installation = image.installation.clone();
         }
         catalog
     }

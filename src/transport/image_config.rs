@@ -45,8 +45,8 @@ fn config_paths(variant: &Variant) -> Vec<String> {
     vec![format!("{home}/.terraformrc"), format!("{home}/.tofurc")]
 }
 
-/// Looks from the top layer down, as far as the first that has it.
-pub fn cli_config(store: &dyn Store, variant: &Variant) -> Result<Option<CliConfig>> {
+/// Looks from the top layer down, as far as the first that has it. Gives its path too.
+pub fn cli_config(store: &dyn Store, variant: &Variant) -> Result<Option<(String, CliConfig)>> {
     let mut paths = config_paths(variant);
     let mut layers = variant.layers.iter().rev();
     let mut hops = 0;
@@ -57,7 +57,7 @@ pub fn cli_config(store: &dyn Store, variant: &Variant) -> Result<Option<CliConf
         if let Some((path, bytes)) = file {
             let config = CliConfig::parse(&files::text(&bytes)?)
                 .with_context(|| format!("the image's {path} is not valid"))?;
-            return Ok(Some(config));
+            return Ok(Some((path, config)));
         }
         paths.retain(|path| !removals.iter().any(|folder| is_at_or_below(path, folder)));
         if let Some(target) = link_target

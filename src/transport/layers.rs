@@ -123,7 +123,9 @@ impl<'a> LayerReader<'a> {
             (None, Some(labels)) if self.depth == Depth::EveryByte => {
                 vec![labels.mirror_path.clone()]
             }
-            _ => image_config::mirror_roots(config.as_ref(), self.variant),
+            _ => {
+                image_config::mirror_roots(config.as_ref().map(|(_, config)| config), self.variant)
+            }
         };
         let index_layer =
             labels.as_ref().and_then(|labels| self.trusted_index_layer(labels, &roots));
@@ -132,7 +134,7 @@ impl<'a> LayerReader<'a> {
             store: self.store.inner.clone(),
             variant: self.variant.clone(),
             roots,
-            installation: config.and_then(|config| config.installation),
+            cli_config: config,
             labels,
         };
         Ok(View { contents: Contents::of_tree(tree)?, storage: Storage::Image(Box::new(image)) })

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::artifact::Artifact;
-use crate::hosts::Installation;
+use crate::hosts::CliConfig;
 use crate::image::labels::Labels;
 use crate::mirror::contents::Contents;
 use crate::oci::{Descriptor, Store, Variant};
@@ -26,10 +26,10 @@ pub enum Storage {
 pub struct InImage {
     pub store: Arc<dyn Store>,
     pub variant: Variant,
-    /// The absolute paths of the folders that make up the mirror.
+    /// The absolute paths of the folders that make up the mirror, in the order of the CLI config.
     pub roots: Vec<String>,
-    /// Of the image's CLI config.
-    pub installation: Option<Vec<Installation>>,
+    /// With its path.
+    pub cli_config: Option<(String, CliConfig)>,
     /// `None` where tfbake did not make the image.
     pub labels: Option<Labels>,
 }

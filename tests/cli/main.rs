@@ -38,6 +38,7 @@ mod recipes;
 mod redirects;
 mod registries;
 mod remote_modules;
+mod runner_settings;
 mod scan;
 mod secrets;
 mod signatures;

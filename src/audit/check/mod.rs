@@ -1,6 +1,8 @@
 //! "Will every unit initialise from this?", judged as `init` would judge it.
 
+mod cli_config;
 mod engine;
+mod in_image;
 mod module;
 mod provider;
 mod runtime;
@@ -12,7 +14,7 @@ use std::collections::BTreeMap;
 pub use self::runtime::Runtime;
 use self::tally::{Doubt, Finding, GapKind, Sought};
 pub use self::tally::{Gap, Tally, Unchecked};
-pub use self::toolchain::ToolCheck;
+use self::toolchain::ToolCheck;
 use crate::artifact::Platform;
 use crate::modules::ReachableHosts;
 use crate::provider::{Engine, Layout};
@@ -58,16 +60,34 @@ pub fn image_platforms(
     if target.image().is_some() || own.is_empty() { linux } else { own }
 }
 
+/// Judges all that does not depend on what the mirror holds. `remake` is how the target is made again.
+pub fn judge_runtime(
+    runtime: &Runtime,
+    units: &[Unit],
+    engines: &[Engine],
+    remake: &str,
+    tally: &mut Tally,
+) {
+    let of_cli_config = cli_config::judge(runtime);
+    for unit in units {
+        ToolCheck { runtime, engines, remake }.judge(unit, tally);
+        if !unit.providers.is_empty() {
+            for finding in &of_cli_config {
+                tally.gap(finding.clone(), unit, []);
+            }
+        }
+    }
+}
+
 impl Check<'_> {
     pub fn run(&self) -> (Vec<Gap>, Vec<Unchecked>) {
         let mut tally = Tally::default();
-        let remake = format!("run `{}`", self.rebuild);
         for unit in self.units {
             self.judge_installs(unit, &mut tally);
-            for runtime in self.runtimes.values() {
-                ToolCheck { runtime, engines: self.engines, remake: &remake }
-                    .judge(unit, &mut tally);
-            }
+        }
+        let remake = format!("run `{}`", self.rebuild);
+        for runtime in self.runtimes.values() {
+            judge_runtime(runtime, self.units, self.engines, &remake, &mut tally);
         }
         tally.finish()
     }

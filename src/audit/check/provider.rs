@@ -2,11 +2,11 @@
 
 use super::{Check, Finding, GapKind, Sought};
 use crate::artifact::Platform;
-use crate::hosts::InstallationMethod;
 use crate::phrase::listing;
-use crate::provider::{Address, Engine, PackageId, Version};
+use crate::provider::{Address, Engine, Layout, PackageId, Version};
 use crate::resolve::Need;
 use crate::scan::Requirement;
+use crate::tools::terragrunt;
 use crate::transport::{Catalog, Record};
 
 /// One unit's `init`, on one platform, at one of its providers.
@@ -58,7 +58,8 @@ impl<'a> Install<'a> {
         let version = self.choose_version(catalog)?;
         let record = self.find_package(catalog, &version)?;
         self.match_locked_hashes(record)?;
-        self.follow_cli_config(catalog)
+        self.follow_cli_config(&version)?;
+        self.pass_cache_server(record)
     }
 
     fn read_constraints(&self) -> Result<(), Obstacle> {
@@ -123,27 +124,36 @@ impl<'a> Install<'a> {
         Err(Obstacle { kind: GapKind::LockedHashes, detail: problem.message, fix })
     }
 
-    fn follow_cli_config(&self, catalog: &Catalog) -> Result<(), Obstacle> {
-        let Some(installation) = &catalog.installation else { return Ok(()) };
-        let methods: Vec<&InstallationMethod> = installation
-            .iter()
-            .filter(|entry| entry.filter.admits(self.address, &[self.need.unit.engine]))
-            .map(|entry| &entry.method)
-            .collect();
-        let has_direct = methods.iter().any(|method| matches!(method, InstallationMethod::Direct));
-        let has_mirror =
-            methods.iter().any(|method| matches!(method, InstallationMethod::FilesystemMirror(_)));
-        let fault = if has_direct {
-            "has a direct method for it, so init asks the registry as well, and fails"
-        } else if !has_mirror {
-            "leaves it out of its filesystem_mirror"
-        } else {
+    fn follow_cli_config(&self, version: &Version) -> Result<(), Obstacle> {
+        let runtime = self.check.runtimes.get(self.platform);
+        let Some(setup) = runtime.and_then(|runtime| runtime.cli_setup.as_ref()) else {
             return Ok(());
         };
+        let id = PackageId::new(self.address, version, self.platform);
+        match setup.obstacle(&id, self.need.unit.engine, self.check.reachable_hosts) {
+            // Its fault is told once, and not for each provider.
+            Some(detail) if setup.fault.is_none() => Err(Obstacle {
+                kind: GapKind::CliConfig,
+                detail,
+                fix: format!("mend that file, or run `{}`", self.check.rebuild),
+            }),
+            _ => Ok(()),
+        }
+    }
+
+    fn pass_cache_server(&self, record: &Record) -> Result<(), Obstacle> {
+        let runtime = self.check.runtimes.get(self.platform);
+        let is_cached = self.need.unit.toolchain.has_terragrunt
+            && runtime.is_some_and(|runtime| {
+                terragrunt::is_cached(&self.address.host, &runtime.variables)
+            });
+        if !is_cached || record.layout.unwrap_or(self.check.layout) == Layout::Packed {
+            return Ok(());
+        }
         Err(Obstacle {
-            kind: GapKind::CliConfig,
-            detail: format!("the image's CLI config {fault}"),
-            fix: format!("mend that file, or run `{}`", self.check.rebuild),
+            kind: GapKind::CacheServer,
+            detail: "under TG_PROVIDER_CACHE, Terragrunt finds nothing in an unpacked mirror, and asks the registry".to_owned(),
+            fix: "turn TG_PROVIDER_CACHE off, as this layout needs no cache, or use the packed layout".to_owned(),
         })
     }
 

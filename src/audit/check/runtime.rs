@@ -1,28 +1,27 @@
 //! What a job finds around the mirror.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
-
-use crate::cache::Cache;
+use super::cli_config::CliSetup;
 use crate::environment::Environment;
-use crate::files;
-use crate::image::FileTree;
-use crate::launcher::{DEFAULT_PATH, LINK_FOLDER};
+use crate::launcher::DEFAULT_PATH;
 use crate::tools::{Installed, Tool, Tools};
-use crate::transport::{InImage, View};
 
 /// These are the tools without which no job starts.
-const JOB_TOOLS: [Tool; 3] = [Tool::Terraform, Tool::Tofu, Tool::Terragrunt];
+pub(super) const JOB_TOOLS: [Tool; 3] = [Tool::Terraform, Tool::Tofu, Tool::Terragrunt];
 
-/// A runtime is the tools and the variables of a job on one platform, as far as they are known.
+/// A runtime is the tools and the settings of a job on one platform, as far as they are known.
 #[derive(Default)]
 pub struct Runtime {
     pub tools: Tools,
     /// Those that were found, and have no version on record.
     pub on_path: BTreeSet<Tool>,
     pub variables: Environment,
+    /// `None` where there is none, or where tfbake is yet to write it.
+    pub cli_setup: Option<CliSetup>,
+    /// Where the job finds the mirror.
+    pub mirror_paths: Vec<PathBuf>,
 }
 
 impl Runtime {
@@ -43,7 +42,7 @@ impl Runtime {
         JOB_TOOLS.iter().all(|tool| self.has(*tool) == Some(false))
     }
 
-    fn search_path(&self) -> impl Iterator<Item = &Path> {
+    pub(super) fn search_path(&self) -> impl Iterator<Item = &Path> {
         self.variables.get("PATH").unwrap_or(DEFAULT_PATH).split(':').map(Path::new)
     }
 
@@ -51,32 +50,5 @@ impl Runtime {
     pub(super) fn is_on_path(&self, program: &str, tool: Tool) -> bool {
         let mut places = self.search_path().map(|folder| folder.join(tool.program()));
         program == tool.program() || places.any(|place| place == Path::new(program))
-    }
-
-    /// Looks in the image for the tools that are not on record. It reads all but the mirror's layers.
-    pub fn look_for_tools(&mut self, view: &View, image: &InImage, cache: &Cache) -> Result<()> {
-        let mut unknown = JOB_TOOLS.to_vec();
-        unknown.retain(|tool| self.has(*tool).is_none());
-        if unknown.is_empty() {
-            return Ok(());
-        }
-        let mut layers = image.variant.layers.clone();
-        if let Some(inventory) = &view.contents.inventory {
-            layers.retain(|(_, diff_id)| !inventory.layers.values().any(|own| own == diff_id));
-        }
-        let tree = FileTree::of(&*image.store, &layers, cache)?;
-        for tool in unknown {
-            let is_in = |folder: &Path| {
-                // The launcher may have links for tools that are yet to be installed.
-                !folder.starts_with(LINK_FOLDER)
-                    && tree.has_program(&files::resolve(folder, tool.program()))
-            };
-            if self.search_path().any(is_in) {
-                self.on_path.insert(tool);
-            } else {
-                self.tools.0.insert(tool, Installed::Absent);
-            }
-        }
-        Ok(())
     }
 }

@@ -24,10 +24,12 @@ pub enum GapKind {
     MissingTool,
     Engine,
     ToolVersion,
+    PluginCache,
+    CacheServer,
 }
 
 /// A finding is one reason why `init` would fail, with its cure.
-#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Finding {
     pub kind: GapKind,
     pub message: String,
@@ -37,7 +39,7 @@ pub struct Finding {
     pub(super) provider: Option<Sought>,
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub(super) struct Sought {
     pub address: Address,
     pub constraint: Constraint,
@@ -98,6 +100,8 @@ impl GapKind {
             Self::MissingTool => "tool not in runner",
             Self::Engine => "wrong engine",
             Self::ToolVersion => "tool version not allowed",
+            Self::PluginCache => "plugin cache is the mirror",
+            Self::CacheServer => "cache server cannot read the mirror",
         }
     }
 }

@@ -201,8 +201,7 @@ impl Args {
             mirror_path: self
                 .mirror_path
                 .clone()
-                .or(configured.mirror_path.clone())
-                .map_or_else(|| image::DEFAULT_MIRROR_PATH.parse(), Ok)?,
+                .map_or_else(|| settings.mirror_path_in_image(), Ok)?,
             cli_config_path: self.cli_config_path.clone().or(configured.cli_config_path.clone()),
             customisation: self.customisation(settings)?,
             launchers: configured.launcher.iter().map(|path| settings.root.join(path)).collect(),

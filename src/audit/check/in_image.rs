@@ -1,0 +1,105 @@
+//! The runtime of an image. Its layers are read only where its config and labels leave a question open.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::Runtime;
+use super::cli_config::CliSetup;
+use super::runtime::JOB_TOOLS;
+use crate::cache::Cache;
+use crate::files;
+use crate::image::{FileTree, SHARED_CLI_CONFIG};
+use crate::launcher::LINK_FOLDER;
+use crate::provider::PackageId;
+use crate::scan::Unit;
+use crate::tools::Installed;
+use crate::transport::{InImage, View};
+
+/// The bits with which a folder lets others than its owner in.
+const OTHERS_ENTER: u32 = 0o011;
+
+impl Runtime {
+    /// Adds what the image's files show.
+    pub fn look_into(
+        &mut self,
+        view: &View,
+        image: &InImage,
+        units: &[Unit],
+        cache: &Cache,
+    ) -> Result<()> {
+        let is_mirror_alone = image.is_as_built()
+            && image.labels.as_ref().is_some_and(|labels| labels.base.is_none());
+        // Terragrunt chooses its engine by what it finds.
+        let has_terragrunt = units.iter().any(|unit| unit.toolchain.has_terragrunt);
+        if has_terragrunt
+            && !is_mirror_alone
+            && JOB_TOOLS.iter().any(|tool| self.has(*tool).is_none())
+        {
+            self.look_for_tools(&files_around_mirror(view, image, cache)?);
+        }
+        self.mirror_paths = image.roots.iter().map(PathBuf::from).collect();
+        self.cli_setup = cli_setup(view, image, cache)?;
+        Ok(())
+    }
+
+    fn look_for_tools(&mut self, tree: &FileTree) {
+        for tool in JOB_TOOLS {
+            // The launcher may have links for tools that are yet to be installed.
+            let is_in = |folder: &Path| {
+                !folder.starts_with(LINK_FOLDER)
+                    && tree.has_program(&files::resolve(folder, tool.program()))
+            };
+            if self.search_path().any(is_in) {
+                self.on_path.insert(tool);
+            } else {
+                self.tools.0.entry(tool).or_insert(Installed::Absent);
+            }
+        }
+    }
+}
+
+fn files_around_mirror(view: &View, image: &InImage, cache: &Cache) -> Result<FileTree> {
+    let mut layers = image.variant.layers.clone();
+    if let Some(inventory) = &view.contents.inventory {
+        layers.retain(|(_, diff_id)| !inventory.layers.values().any(|own| own == diff_id));
+    }
+    FileTree::of(&*image.store, &layers, cache)
+}
+
+fn cli_setup(view: &View, image: &InImage, cache: &Cache) -> Result<Option<CliSetup>> {
+    let Some((path, config)) = &image.cli_config else { return Ok(None) };
+    let mut setup = CliSetup::of("the image's CLI config".to_owned(), config);
+    let packages = &view.contents.packages;
+    match &setup.mirror_paths()[..] {
+        [] => {}
+        [only] => setup.mirrors = [(only.clone(), packages.keys().cloned().collect())].into(),
+        several => {
+            let tree = FileTree::of(&*image.store, &image.variant.layers, cache)?;
+            for (written, root) in several.iter().zip(image.roots.iter().map(Path::new)) {
+                let mut held = BTreeSet::<PackageId>::new();
+                for (id, found) in packages {
+                    if tree.get(&root.join(id.path(found.layout))).is_some() {
+                        held.insert(id.clone());
+                    }
+                }
+                if tree.is_folder(root) {
+                    setup.mirrors.insert(written.clone(), held);
+                }
+            }
+        }
+    }
+    if let Some(user) = image.variant.user()
+        && path.starts_with("/root/")
+        && let Some(access) = files_around_mirror(view, image, cache)?.access("/root".as_ref())
+        && access.uid == 0
+        && access.mode & OTHERS_ENTER == 0
+    {
+        setup.fault = Some((
+            format!("the image's user, {user}, cannot read its CLI config, {path}"),
+            format!("build with --cli-config-path {SHARED_CLI_CONFIG}"),
+        ));
+    }
+    Ok(Some(setup))
+}

@@ -1,0 +1,128 @@
+//! The CLI config and the variables of a runner, held against what the real `init` makes of them.
+
+use serde_json::json;
+
+use crate::support::Lab;
+use crate::support::images::{BaseLayer, REGISTRY, free_port};
+use crate::support::job::widget;
+
+const BUILD: &str = "build --base scratch --tag registry.example/runner:v1";
+
+#[test]
+fn every_installation_method_is_judged_as_init_takes_it() {
+    needs!(REGISTRY, "crane", "terraform");
+    let lab = Lab::with_widget();
+    let registry = lab.registry();
+    // The image has these folders where this machine has them, so that one config serves both.
+    let [mirror, other, absent] =
+        ["provider-mirror", "other", "absent"].map(|name| lab.path(name).display().to_string());
+    lab.write("other/README", "");
+    lab.tfbake(BUILD).arg("--mirror-path").arg(&mirror).ok();
+    let folder =
+        |path: &str, more: &str| format!("filesystem_mirror {{\n path = {path:?}\n {more}\n}}\n");
+    let ours = folder(&mirror, "");
+    let host = format!("localhost:{}", free_port());
+    let network =
+        |more: &str| format!("network_mirror {{\n url = \"https://{host}/\"\n {more}\n}}\n");
+    let not_widget = "exclude = [\"acme/widget\"]";
+    let oci = "oci_mirror {\n repository_template = \"localhost:1/${hostname}/${namespace}/${type}\"\n}\n";
+    let alter = |methods: &str| {
+        let config = format!("provider_installation {{\n{methods}}}\n");
+        lab.write(".terraformrc", &config);
+        let readme = format!("{}/README", &other[1..]);
+        let files = [("root/.terraformrc", config.into_bytes()), (&readme, Vec::new())];
+        lab.add_layer(&registry, "runner.tar", "altered.tar", &files);
+    };
+    for (methods, gap) in [
+        (network("") + &ours, Some("a network_mirror for it")),
+        (network(not_widget) + &ours, None),
+        (folder(&other, "") + &ours, None),
+        (folder(&absent, "") + &ours, Some("absent, which does not exist")),
+        (folder(&absent, not_widget) + &ours, None),
+        (folder(&other, "") + &folder(&mirror, not_widget), Some("leaves it out")),
+        (ours.clone() + oci, None),
+    ] {
+        alter(&methods);
+        let status = i32::from(gap.is_some());
+        lab.tfbake("check --against altered.tar").exits(status).prints(gap.unwrap_or("will init"));
+        lab.offline("terraform", "init").within("unit").exits(status);
+        lab.remove("unit/.terraform unit/.terraform.lock.hcl");
+    }
+    lab.require(&[("registry.terraform.io/acme/widget", "1.2.0")]);
+    lab.tfbake("check --against altered.tar --engine tofu").exits(1).prints("an oci_mirror");
+    alter(&(network("") + &ours));
+    lab.write("tfbake.toml", "reachable_hosts = ['localhost']");
+    lab.tfbake("check --against altered.tar").ok();
+}
+
+#[test]
+fn a_plugin_cache_that_is_the_mirror_is_a_gap_in_either_layout() {
+    needs!(REGISTRY, "crane", "terraform");
+    for layout in ["packed", "unpacked"] {
+        let lab = Lab::with_widget();
+        lab.write("second/main.tf", widget("1.2.0"));
+        let settings = format!("layout = '{layout}'\n");
+        lab.write(
+            "tfbake.toml",
+            settings.clone() + "image.env.TF_PLUGIN_CACHE_DIR = '/opt/terraform/provider-mirror/'",
+        );
+        lab.tfbake(BUILD).ok().says("plugin cache is the mirror");
+        for target in ["runner.tar", "tfbake.lock"] {
+            lab.tfbake("check --against").arg(target).exits(1).prints("TF_PLUGIN_CACHE_DIR");
+        }
+        let init = |unit| {
+            let init = lab.offline("terraform", "init").within(unit);
+            init.env("TF_PLUGIN_CACHE_DIR", lab.path("provider-mirror"))
+        };
+        init("unit").attempt();
+        init("second").exits(1).says("to itself");
+
+        lab.write("tfbake.toml", settings);
+        lab.remove("provider-mirror unit/.terraform.lock.hcl");
+        lab.tfbake(BUILD).ok();
+        let mut config = lab.archive("runner.tar").files()["root/.terraformrc"].1.clone();
+        config.extend(b"plugin_cache_dir = \"$HOME/../opt/terraform/provider-mirror\"\n");
+        lab.add_layer(
+            &lab.registry(),
+            "runner.tar",
+            "altered.tar",
+            &[("root/.terraformrc", config)],
+        );
+        lab.tfbake("check --against altered.tar").exits(1).prints("plugin_cache_dir");
+    }
+}
+
+#[test]
+fn terragrunts_cache_server_needs_the_packed_layout() {
+    needs!("terraform", "terragrunt");
+    for (layout, status) in [("packed", 0), ("unpacked", 1)] {
+        let lab = Lab::with_widget();
+        lab.write("unit/terragrunt.hcl", "");
+        let build = format!("{BUILD} --layout {layout}");
+        let built = lab.tfbake(&build).env("TG_PROVIDER_CACHE", "1").ok();
+        assert_eq!(built.stderr.contains("TG_PROVIDER_CACHE"), status == 1, "{built}");
+        lab.tfbake("check --against runner.tar").ok();
+        lab.tfbake("check --against provider-mirror")
+            .env("TG_PROVIDER_CACHE", "true")
+            .exits(status);
+        lab.tfbake(&build).arg("--env=TERRAGRUNT_PROVIDER_CACHE=true").ok();
+        lab.tfbake("check --against runner.tar").exits(status);
+        let real = lab.offline("terragrunt", "init").within("unit").env("TG_TF_PATH", "terraform");
+        real.env("TG_PROVIDER_CACHE", "true").exits(status);
+        lab.tfbake(&build).env("TG_PROVIDER_CACHE", "false").ok().never_says("TG_PROVIDER_CACHE");
+    }
+}
+
+#[test]
+fn a_cli_config_that_the_images_user_cannot_reach_is_a_gap() {
+    needs!(REGISTRY, "skopeo");
+    let lab = Lab::with_widget();
+    let registry = lab.registry();
+    let base = format!("{}/tools/base:v1", registry.host);
+    lab.push_base(&base, &[("amd64", &BaseLayer::marked("amd64"))], &json!({"User": "ci"}));
+    let build = format!("build --base {base} --tag registry.example/runner:v1");
+    lab.tfbake(&build).ok();
+    lab.tfbake("check --against runner.tar").ok();
+    lab.tfbake(&build).arg("--cli-config-path=/root/.terraformrc").ok();
+    lab.tfbake("check --against runner.tar").exits(1).prints("ci, cannot read its CLI config");
+}
