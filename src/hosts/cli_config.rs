@@ -97,6 +97,22 @@ impl CliConfig {
         Ok(config)
     }
 
+    /// As the engines would read it here, with the paths of its files.
+    pub fn in_force(environment: &Environment, engines: &[Engine]) -> Result<(Self, Vec<PathBuf>)> {
+        let Places { named, usual, .. } = Places::of(environment, engines);
+        let paths = named.map_or(usual, |path| vec![path]);
+        let mut config = Self::default();
+        for path in &paths {
+            let text = files::read_text(path).with_context(|| {
+                format!("this job's user cannot read the CLI config {}", path.display())
+            })?;
+            config
+                .add(&text)
+                .with_context(|| format!("the CLI config {} is not valid", path.display()))?;
+        }
+        Ok((config, paths))
+    }
+
     pub fn parse(text: &str) -> Result<Self> {
         let mut config = Self::default();
         config.add(text)?;

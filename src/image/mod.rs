@@ -281,6 +281,9 @@ impl<'a> Runner<'a> {
             }
         }
         let mirror_path = &self.placement.mirror_path;
+        if mirror_path.as_str() != DEFAULT_MIRROR_PATH {
+            inventory.image_path = Some(mirror_path.to_string());
+        }
         let mut files = Files::default();
         for (path, bytes) in indexes::files(&inventory.indexed()).chain(inventory.files()?) {
             files.add(&format!("{mirror_path}/{path}"), Content::Bytes(bytes))?;

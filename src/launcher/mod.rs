@@ -70,6 +70,11 @@ pub fn is_in_force(environment: &Environment) -> bool {
     environment.get(stock::MIRROR_VARIABLE).is_some() || folders.any(|folder| folder == LINK_FOLDER)
 }
 
+/// The program of this name that the launcher would start.
+pub fn find_program(name: &str) -> Option<PathBuf> {
+    search::real_program(name.as_ref(), &Variables::of_process()).ok()
+}
+
 fn launch_first(arguments: &[OsString]) -> Result<ExitCode> {
     let (program, rest) = arguments.split_first().context("name the program to launch")?;
     program::launch(program, rest, Variables::of_process())

@@ -26,6 +26,8 @@ pub struct Inventory {
     pub modules: ModulePins,
     /// In an image, the layer that holds each artifact.
     pub layers: BTreeMap<ArtifactId, DiffId>,
+    /// In an image, where the mirror lies, unless that is the default path.
+    pub image_path: Option<String>,
     /// Packages whose evidence is listed, but missing or altered.
     pub lost_evidence: Vec<PackageId>,
 }
@@ -34,6 +36,8 @@ pub struct Inventory {
 struct Document {
     format: u64,
     layout: Layout,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    image_path: Option<String>,
     packages: Vec<Entry>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     modules: Vec<ModuleEntry>,
@@ -98,7 +102,7 @@ impl Inventory {
         )?;
         let document: Document = serde_json::from_value(preamble).with_context(damaged)?;
 
-        let mut inventory = Self::new(document.layout);
+        let mut inventory = Self { image_path: document.image_path, ..Self::new(document.layout) };
         for Entry { pin, size, layer, evidence: evidence_files } in document.packages {
             let id = pin.id.clone();
             let evidence = evidence_files.as_ref().and_then(|files| files.load(&read));
@@ -172,6 +176,7 @@ impl Inventory {
         let document = Document {
             format: if self.modules.is_empty() { 1 } else { FORMAT },
             layout: self.layout,
+            image_path: self.image_path.clone(),
             packages: self.packages.values().map(&mut entry).collect(),
             modules: self.modules.iter().map(module_entry).collect(),
         };

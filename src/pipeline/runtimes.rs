@@ -28,6 +28,7 @@ impl Project {
             TargetKind::Lock(lock) => lock.base.clone(),
             _ => lock::read(&self.lock_path).ok().flatten().and_then(|lock| lock.base),
         };
+        let inside = Runtime::inside(target, holdings, units, &self.engines, &services.environment);
         let mut runtimes = BTreeMap::new();
         for platform in self.platforms.iter().filter(|platform| platform.is_linux()) {
             let mut images = holdings.views.iter().filter_map(|view| Some((view, view.image()?)));
@@ -42,7 +43,9 @@ impl Project {
                             .with_context(|| format!("cannot read {}", target.name))?;
                         runtime
                     }
-                    None => self.planned_runtime(base.as_ref(), platform, units, services),
+                    None => inside.clone().unwrap_or_else(|| {
+                        self.planned_runtime(base.as_ref(), platform, units, services)
+                    }),
                 };
             runtimes.insert(platform.clone(), runtime);
         }

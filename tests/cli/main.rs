@@ -25,6 +25,7 @@ mod http_sources;
 mod image;
 mod implied_folders;
 mod init;
+mod inside;
 mod launcher;
 mod mirror;
 mod module_audits;

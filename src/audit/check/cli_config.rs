@@ -12,7 +12,7 @@ use crate::provider::{Engine, PackageId};
 const PLUGIN_CACHE_VARIABLE: &str = "TF_PLUGIN_CACHE_DIR";
 
 /// A CLI setup is the CLI config that a job's engine reads, with the folders that it names.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct CliSetup {
     /// As messages name it.
     pub name: String,

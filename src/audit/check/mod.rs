@@ -3,14 +3,17 @@
 mod cli_config;
 mod engine;
 mod in_image;
+mod inside;
 mod module;
 mod provider;
+mod remake;
 mod runtime;
 mod tally;
 mod toolchain;
 
 use std::collections::BTreeMap;
 
+pub use self::remake::Remake;
 pub use self::runtime::Runtime;
 use self::tally::{Doubt, Finding, GapKind, Sought};
 pub use self::tally::{Gap, Tally, Unchecked};
@@ -33,8 +36,7 @@ pub struct Check<'a> {
     /// For a lock, which stands for a mirror that is yet to be made.
     pub layout: Layout,
     pub reachable_hosts: &'a ReachableHosts,
-    /// The command that makes the target again.
-    pub rebuild: &'a str,
+    pub remake: &'a Remake,
 }
 
 /// Whether the target is an image, or the mirror directory that a runner checks from inside one.
@@ -85,7 +87,7 @@ impl Check<'_> {
         for unit in self.units {
             self.judge_installs(unit, &mut tally);
         }
-        let remake = format!("run `{}`", self.rebuild);
+        let remake = self.remake.to_string();
         for runtime in self.runtimes.values() {
             judge_runtime(runtime, self.units, self.engines, &remake, &mut tally);
         }

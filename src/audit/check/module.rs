@@ -12,9 +12,9 @@ pub fn judge(check: &Check, module: &RemoteModule) -> Option<Finding> {
 
 /// With its cure.
 fn fault(check: &Check, module: &RemoteModule) -> Option<(String, String)> {
-    let rebuild = check.rebuild;
+    let remake = check.remake;
     if let Some(lack) = &module.lack {
-        let mut cure = format!("run `{rebuild} --modules bake`");
+        let mut cure = remake.with(" --modules bake");
         if module.place.file.split('/').any(|folder| LIBRARIES.contains(&folder)) {
             cure += " or, if this is a template, list its folder under exclude in tfbake.toml";
         }
@@ -22,13 +22,18 @@ fn fault(check: &Check, module: &RemoteModule) -> Option<(String, String)> {
     }
     let damaged = check.holdings.damaged_modules();
     if let Some(damage) = module.pins.iter().find_map(|pin| damaged.get(&pin.id)) {
-        return Some((damage.to_string(), format!("copy the mirror again, or run `{rebuild}`")));
+        return Some((damage.to_string(), format!("copy the mirror again, or {remake}")));
     }
     if !module.pins.is_empty() && check.holdings.bypasses_launcher() {
         let detail = format!(
             "it is baked, but the image's PATH does not lead to the launcher in {LINK_FOLDER}"
         );
-        return Some((detail, format!("put that folder first on PATH, or run `{rebuild}` last")));
+        return Some((detail, format!("put that folder first on PATH, or {remake} last")));
+    }
+    if !module.pins.is_empty() && check.runtimes.values().any(|runtime| runtime.misses_launcher) {
+        let detail =
+            format!("it is baked, but this job's PATH lacks the launcher in {LINK_FOLDER}");
+        return Some((detail, "put that folder first on PATH".to_owned()));
     }
     let outside = module.hosts_outside(check.reachable_hosts);
     if outside.is_empty() {
@@ -37,9 +42,9 @@ fn fault(check: &Check, module: &RemoteModule) -> Option<(String, String)> {
     let (detail, cure) = if !module.can_be_baked {
         ("such a source cannot be baked", "copy the module into the repository".to_owned())
     } else if check.holdings.modules.is_empty() {
-        ("it is not baked", format!("put modules = \"bake\" in tfbake.toml and run `{rebuild}`"))
+        ("it is not baked", format!("put modules = \"bake\" in tfbake.toml and {remake}"))
     } else {
-        ("no baked copy of it can be used", format!("mend what `{rebuild}` says of it"))
+        ("no baked copy of it can be used", format!("{remake}, and mend what is said of it"))
     };
     Some((
         format!("{detail}, so init fetches this from {}", listing(&outside)),

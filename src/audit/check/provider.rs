@@ -103,7 +103,7 @@ impl<'a> Install<'a> {
             return Err(Obstacle {
                 kind: GapKind::Unusable,
                 detail: format!("{chosen}, and {why}"),
-                fix: format!("run `{}`", self.check.rebuild),
+                fix: self.check.remake.to_string(),
             });
         }
         let siblings = self.packages.iter().filter(|other| other.version == *version);
@@ -135,7 +135,7 @@ impl<'a> Install<'a> {
             Some(detail) if setup.fault.is_none() => Err(Obstacle {
                 kind: GapKind::CliConfig,
                 detail,
-                fix: format!("mend that file, or run `{}`", self.check.rebuild),
+                fix: format!("mend that file, or {}", self.check.remake),
             }),
             _ => Ok(()),
         }
@@ -200,11 +200,7 @@ impl<'a> Install<'a> {
 
     /// `flags` are those that the target must be made again with.
     fn missing(&self, detail: String, flags: &str) -> Obstacle {
-        Obstacle {
-            kind: GapKind::NotInMirror,
-            detail,
-            fix: format!("run `{}{flags}`", self.check.rebuild),
-        }
+        Obstacle { kind: GapKind::NotInMirror, detail, fix: self.check.remake.with(flags) }
     }
 
     fn versions_for_platform(&self) -> Vec<Version> {

@@ -12,7 +12,7 @@ use crate::tools::{Installed, Tool, Tools};
 pub(super) const JOB_TOOLS: [Tool; 3] = [Tool::Terraform, Tool::Tofu, Tool::Terragrunt];
 
 /// A runtime is the tools and the settings of a job on one platform, as far as they are known.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Runtime {
     pub tools: Tools,
     /// Those that were found, and have no version on record.
@@ -22,6 +22,8 @@ pub struct Runtime {
     pub cli_setup: Option<CliSetup>,
     /// Where the job finds the mirror.
     pub mirror_paths: Vec<PathBuf>,
+    /// Whether the job itself has taken the launcher off its PATH.
+    pub misses_launcher: bool,
 }
 
 impl Runtime {

@@ -3,7 +3,7 @@ use serde::Serialize;
 
 use super::exec::note_if_no_launcher;
 use crate::artifact::Platform;
-use crate::audit::check::{self, Check, Gap, Unchecked};
+use crate::audit::check::{self, Check, Gap, Remake, Unchecked};
 use crate::cache::Cache;
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, terminal};
@@ -78,8 +78,11 @@ impl Args {
 
         let paths: String =
             self.repository.paths.iter().map(|path| format!(" {}", path.display())).collect();
-        let rebuild = format!("tfbake {}{paths}", if is_of_an_image { "build" } else { "mirror" });
-
+        let remake = match (&target.kind, is_of_an_image) {
+            (TargetKind::Folder(_), true) => Remake::NewerRunner,
+            (_, true) => Remake::Command(format!("tfbake build{paths}")),
+            (_, false) => Remake::Command(format!("tfbake mirror{paths}")),
+        };
         let (gaps, unchecked) = Check {
             units: &units,
             holdings: &holdings,
@@ -88,7 +91,7 @@ impl Args {
             runtimes: &project.runtimes(&target, &holdings, &units, &services)?,
             layout: project.layout,
             reachable_hosts: &project.reachable_hosts,
-            rebuild: &rebuild,
+            remake: &remake,
         }
         .run();
         for unchecked in &unchecked {

@@ -1,0 +1,102 @@
+//! The runtime of the job that tfbake itself runs in.
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use super::Runtime;
+use super::cli_config::CliSetup;
+use super::runtime::JOB_TOOLS;
+use crate::environment::Environment;
+use crate::hosts::CliConfig;
+use crate::image::{DEFAULT_MIRROR_PATH, SHARED_CLI_CONFIG};
+use crate::launcher::{self, LINK_FOLDER};
+use crate::phrase::listing;
+use crate::provider::Engine;
+use crate::scan::Unit;
+use crate::tools::{Installed, Tool};
+use crate::transport::{Holdings, Target, TargetKind, View};
+
+impl Runtime {
+    /// `None` unless the target is an image's mirror, in the very place where the image has it.
+    pub fn inside(
+        target: &Target,
+        holdings: &Holdings,
+        units: &[Unit],
+        engines: &[Engine],
+        environment: &Environment,
+    ) -> Option<Self> {
+        let (TargetKind::Folder(folder), [view]) = (&target.kind, &holdings.views[..]) else {
+            return None;
+        };
+        let inventory = view.contents.inventory.as_ref()?;
+        let mirror = Path::new(inventory.image_path.as_deref().unwrap_or(DEFAULT_MIRROR_PATH));
+        if inventory.layers.is_empty() || !is_same_folder(folder, mirror) {
+            return None;
+        }
+        let mut runtime = Self {
+            variables: environment.clone(),
+            cli_setup: Some(cli_setup(mirror, view, engines, environment)),
+            mirror_paths: vec![mirror.to_owned()],
+            misses_launcher: Path::new(LINK_FOLDER).exists() && !launcher::is_in_force(environment),
+            ..Self::default()
+        };
+        let needs_versions = units.iter().any(|unit| !unit.toolchain.constraints.is_empty());
+        for tool in JOB_TOOLS {
+            let Some(program) = launcher::find_program(tool.program()) else {
+                runtime.tools.0.insert(tool, Installed::Absent);
+                continue;
+            };
+            runtime.on_path.insert(tool);
+            if needs_versions && let Some(installed) = ask(tool, &program) {
+                runtime.tools.0.insert(tool, installed);
+            }
+        }
+        Some(runtime)
+    }
+}
+
+fn is_same_folder(one: &Path, other: &Path) -> bool {
+    matches!((one.canonicalize(), other.canonicalize()), (Ok(one), Ok(other)) if one == other)
+}
+
+/// The job is about to run this very program, whatever the image has on record.
+fn ask(tool: Tool, program: &Path) -> Option<Installed> {
+    let mut command = Command::new(program);
+    command.arg("--version").env("CHECKPOINT_DISABLE", "1").stdin(Stdio::null());
+    tool.read_version(&String::from_utf8_lossy(&command.output().ok()?.stdout))
+}
+
+fn cli_setup(
+    mirror: &Path,
+    view: &View,
+    engines: &[Engine],
+    environment: &Environment,
+) -> CliSetup {
+    let fix = format!(
+        "leave TF_CLI_CONFIG_FILE as the image sets it; for a user other than root, the image needs \
+         cli_config_path = \"{SHARED_CLI_CONFIG}\" in tfbake.toml"
+    );
+    let (config, paths) = match CliConfig::in_force(environment, engines) {
+        Ok(found) => found,
+        Err(error) => {
+            return CliSetup { fault: Some((format!("{error:#}"), fix)), ..CliSetup::default() };
+        }
+    };
+    let name =
+        format!("the CLI config in force ({})", listing(paths.iter().map(|path| path.display())));
+    let mut setup = CliSetup::of(name, &config);
+    let mut has_mirror = false;
+    for path in setup.mirror_paths().into_iter().filter(|path| path.is_dir()) {
+        let is_mirror = is_same_folder(&path, mirror);
+        let packages = setup.mirrors.entry(path).or_default();
+        if is_mirror {
+            packages.extend(view.contents.packages.keys().cloned());
+            has_mirror = true;
+        }
+    }
+    if !has_mirror {
+        let detail = format!("{} has no filesystem_mirror at {}", setup.name, mirror.display());
+        setup.fault = Some((detail, fix));
+    }
+    setup
+}
