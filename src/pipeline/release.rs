@@ -137,8 +137,8 @@ impl StartedRelease<'_> {
             images.push((runner.image_platform(), runner.assemble(layers, inventory)?));
         }
         if let Some(prover) = &release.prover {
-            for (platform, image) in &images {
-                image::prove::prove(prover, image, platform, units, progress)?;
+            for (runner, (platform, image)) in self.runners.iter().zip(&images) {
+                image::prove::prove(prover, image, platform, &runner.tools, units, progress)?;
             }
         }
         let bundle = image::combine(&images)?;

@@ -50,7 +50,7 @@ pub struct RequiredProvider {
     /// `None` where the source could not be read.
     pub address: Option<Address>,
     /// Whether the other engine reads another address here.
-    pub is_engine_bound: bool,
+    pub has_default_host: bool,
     pub constraint: Constraint,
     pub line: u32,
 }
@@ -323,7 +323,7 @@ impl<'r> Collector<'r, '_> {
         };
         self.found.requirements.push(RequiredProvider {
             local_name,
-            is_engine_bound: address != for_other_engine,
+            has_default_host: address != for_other_engine,
             address,
             constraint: constraint.unwrap_or_default(),
             line: item.line,

@@ -124,6 +124,9 @@ pub struct Requirement {
     /// The environment variables that decided it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub variables: Vec<String>,
+    /// Whether it is the engine that gives the address its host.
+    #[serde(skip)]
+    pub has_default_host: bool,
 }
 
 /// An origin is one place at which a provider is asked for.
@@ -173,6 +176,7 @@ impl Requirement {
             constraint: Constraint::default(),
             origins: Vec::new(),
             variables: Vec::new(),
+            has_default_host: false,
         }
     }
 }

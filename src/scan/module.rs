@@ -47,8 +47,10 @@ impl Module {
         for (name, (file, entry)) in entries {
             if let Some(address) = &entry.address {
                 reading.require(address, &entry.constraint, file.place(entry.line), true);
+                if entry.has_default_host {
+                    reading.note_default_host(address);
+                }
             }
-            reading.findings.toolchain.is_engine_bound |= entry.is_engine_bound;
             declared.insert(name.clone(), entry.address.clone());
         }
         Self { declared }
@@ -112,13 +114,13 @@ impl Module {
             (Some(_), _) => {}
             (None, _) => match Address::implied(local_name, reading.engine) {
                 Ok(address) => {
-                    reading.findings.toolchain.is_engine_bound |= !address.is_built_in();
                     reading.require(
                         &address,
                         constraint.unwrap_or(&Constraint::default()),
                         place,
                         false,
                     );
+                    reading.note_default_host(&address);
                 }
                 Err(problem) => reading.fail(Cause::new(place, problem.message)),
             },

@@ -94,6 +94,14 @@ impl<'a> Reading<'a> {
         requirement.origins.push(origin);
     }
 
+    /// For a required provider whose address the other engine would read as another.
+    pub fn note_default_host(&mut self, address: &Address) {
+        if let Some(requirement) = self.findings.providers.get_mut(address) {
+            requirement.has_default_host = true;
+            self.findings.toolchain.is_engine_bound = true;
+        }
+    }
+
     pub fn note_remote(&mut self, module: RemoteModule) {
         if self.remote_modules.insert(module.clone()) {
             self.findings.modules.push(module);

@@ -87,9 +87,12 @@ impl Reading<'_> {
         for (address, place) in found {
             let is_named = self.findings.providers.contains_key(&address);
             let installed = |engine| installed_for_state(&address, is_named, engine);
-            self.findings.toolchain.is_engine_bound |=
-                installed(self.engine) != installed(self.engine.other());
-            self.require(&installed(self.engine), &Constraint::default(), place, true);
+            let own = installed(self.engine);
+            let has_default_host = own != installed(self.engine.other());
+            self.require(&own, &Constraint::default(), place, true);
+            if has_default_host {
+                self.note_default_host(&own);
+            }
         }
     }
 

@@ -23,7 +23,7 @@ fn assert_applies_offline(lab: &Lab, image: &str) {
         .prints("1 added");
 }
 
-fn with_random() -> Lab {
+pub fn with_random() -> Lab {
     let lab = Lab::requiring(&[("hashicorp/random", "~> 3.6")]);
     lab.publish_real_random();
     lab
@@ -59,7 +59,7 @@ fn prove_passes_a_good_image_and_stops_one_whose_provider_cannot_start() {
     // Other tests' runs have images there too, so this one notes the names that it uses.
     lab.write_script("engine", "printf '%s\\n' \"$@\" | grep tfbake- >> names; exec docker \"$@\"");
     let build = build + " --container-engine ./engine";
-    let good = lab.tfbake(&build).ok().says("terragrunt initialises too").digest();
+    let good = lab.tfbake(&build).ok().says("Proved").never_says("terragrunt init").digest();
 
     lab.write("broken/main.tf", crate::support::requiring(&[("acme/widget", "1.2.0")]));
     lab.tfbake(&build)

@@ -33,6 +33,7 @@ mod module_pins;
 mod module_registries;
 mod novelties;
 mod partial_index;
+mod proofs;
 mod provider_sets;
 mod proxies;
 mod recipes;

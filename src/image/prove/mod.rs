@@ -1,76 +1,155 @@
-//! Runs the image's own engine, with no network, on each distinct set of requirements and baked
-//! module. The configurations are generated, so nothing of the repository runs and no secret is
-//! needed.
+//! Runs in the image, with its own environment and no network, what the units' jobs will run. The
+//! configurations are generated, so nothing of the repository runs and no secret is needed.
 
+mod case;
 mod script;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-use self::script::{RequirementSet, Subject, Transcript};
+use self::case::{Action, Case};
+use self::script::Transcript;
 use super::ContainerEngine;
-use crate::baked::ModuleId;
-use crate::error::{self, problem};
-use crate::modules::ModuleCall;
+use super::container::LoadedImage;
+use crate::error::{self, Problem, problem};
 use crate::net;
 use crate::oci::{Bundle, ImagePlatform};
 use crate::phrase::{count, listing};
 use crate::progress::Progress;
-use crate::provider::Engine;
 use crate::scan::Unit;
+use crate::tools::{Installed, Tools};
 
-/// One baked module, with an engine that installs it.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct ModuleCase<'a> {
-    id: &'a ModuleId,
-    engine: Engine,
-    call: &'a ModuleCall,
-}
+/// Each with what it stands for: units, or a module.
+type Cases = BTreeMap<Case, BTreeSet<String>>;
 
+/// `tools` are those that the image claims to have.
 pub fn prove(
     container_engine: &ContainerEngine,
     image: &Bundle,
     platform: &ImagePlatform,
+    tools: &Tools,
     units: &[Unit],
     progress: &Progress,
 ) -> Result<()> {
-    let sets = requirement_sets(units);
-    let Some(lightest) = sets.iter().min_by_key(|(set, _)| set.weight()) else { return Ok(()) };
-    let modules = baked_modules(units);
-    let mut cases = count(sets.len(), "requirement set");
-    if !modules.is_empty() {
-        cases += &format!(" and {}", count(modules.len(), "module"));
+    let cases = cases(units, progress);
+    let number_of =
+        |is_it: fn(Action) -> bool| cases.keys().filter(|case| is_it(case.action)).count();
+    let modules = number_of(|action| matches!(action, Action::GetModule(_)));
+    let mut subjects = count(
+        number_of(|action| matches!(action, Action::StartProviders { .. })),
+        "requirement set",
+    );
+    if modules > 0 {
+        subjects += &format!(" and {}", count(modules, "module"));
     }
-    progress.note(&format!("Proving {cases} in {container_engine} on {platform}, with no network"));
-    let calls = modules.iter().map(|module| (module.engine, module.call));
-    let script = script::render(sets.iter().map(|(set, _)| set), calls, &lightest.0);
-    let output = container_engine.load(image, platform)?.run("sh", "-s", &script)?;
-    let transcript = Transcript::parse(&String::from_utf8_lossy(&output.stdout));
+    progress
+        .note(&format!("Proving {subjects} in {container_engine} on {platform}, with no network"));
 
-    let mut failures = Vec::new();
-    for step in &transcript.steps {
-        let case = match step.subject {
-            Subject::Set(index) => {
-                sets.get(index).map(|(set, units)| (set.engine.program(), listing(units)))
+    let image = container_engine.load(image, platform)?;
+    let mut failures = try_tools(&image, tools, platform, progress)?;
+    failures.extend(try_cases(&image, &cases, platform)?);
+    error::none(failures)?;
+
+    let mut proved = "Proved: every set initialises, and its providers start".to_owned();
+    if number_of(|action| action == Action::TerragruntInit) > 0 {
+        proved += "; terragrunt initialises too";
+    }
+    if modules > 0 {
+        proved += "; every module installs";
+    }
+    progress.note(&proved);
+    Ok(())
+}
+
+fn cases(units: &[Unit], progress: &Progress) -> Cases {
+    let mut cases = Cases::new();
+    let mut unproved = BTreeSet::new();
+    for unit in units {
+        let mut add = |case, subject| cases.entry(case).or_default().insert(subject);
+        add(Case::of_providers(unit), unit.path.clone());
+        if unit.toolchain.has_terragrunt {
+            match Case::of_terragrunt(unit) {
+                Some(case) => {
+                    add(case, unit.path.clone());
+                }
+                None => unproved.extend(unit.toolchain.binary.as_ref().map(|binary| &binary.place)),
             }
-            Subject::Module(index) => modules
-                .get(index)
-                .map(|module| (module.engine.program(), format!("the module {}", module.id))),
-            Subject::Terragrunt => Some(("terragrunt", listing(&lightest.1))),
-        };
-        let (program, what) = case.context("the proof's output is garbled")?;
-        if !step.has_passed {
-            let problem = problem!(
-                "in the {platform} image, with no network, {program} fails for {what}:\n{}",
-                net::redact(step.output.trim())
-            );
-            failures.push(problem.hint("nothing was pushed or tagged").verdict());
-        } else if matches!(step.subject, Subject::Terragrunt) {
-            progress.note("terragrunt initialises too");
+        }
+        for module in &unit.modules {
+            if let (Some(pin), Some(call)) = (module.pins.first(), &module.call) {
+                add(Case::of_module(call, unit.engine), format!("the module {}", pin.id));
+            }
+        }
+        let settings = unit.toolchain.constraints.iter().map(|constraint| &constraint.setting);
+        unproved.extend(
+            settings.filter(|setting| setting.text.is_none()).map(|setting| &setting.place),
+        );
+    }
+    if !unproved.is_empty() {
+        progress.warn(&format!(
+            "not proved: the settings at {}, which a scan cannot know or which name a program of the \
+             repository",
+            listing(unproved)
+        ));
+    }
+    cases
+}
+
+fn failure(problem: Problem) -> Problem {
+    problem.or_hint("nothing was pushed or tagged").verdict()
+}
+
+fn try_tools(
+    image: &LoadedImage,
+    claimed: &Tools,
+    platform: &ImagePlatform,
+    progress: &Progress,
+) -> Result<Vec<Problem>> {
+    let found = image.tools(&Vec::from_iter(claimed.0.keys().copied()))?;
+    let mut failures = Vec::new();
+    for (tool, claim) in &claimed.0 {
+        match found.get(*tool) {
+            Some(real) if real == claim => {}
+            None | Some(Installed::Unnumbered) => {
+                progress
+                    .warn(&format!("not proved: that {tool} is {claim}, as it gives no version"));
+            }
+            Some(real) => failures.push(failure(
+                problem!(
+                    "{tool} is on record as {claim}, and in the {platform} image it is {real}"
+                )
+                .hint("mend [image.tools] in tfbake.toml, and run `tfbake mirror --upgrade-base`"),
+            )),
         }
     }
-    if !transcript.has_ended {
+    Ok(failures)
+}
+
+fn try_cases(image: &LoadedImage, cases: &Cases, platform: &ImagePlatform) -> Result<Vec<Problem>> {
+    let output = image.run("sh", "-s", &script::render(cases.keys()))?;
+    let transcript = Transcript::parse(&String::from_utf8_lossy(&output.stdout));
+    let mut errors = BTreeMap::<_, BTreeSet<&String>>::new();
+    for ((case, subjects), step) in cases.iter().zip(&transcript.steps) {
+        // Terragrunt only fails again where its engine has.
+        let is_news = |subject: &&String| {
+            case.action != Action::TerragruntInit
+                || !errors.values().any(|failed| failed.contains(subject))
+        };
+        let failed: Vec<&String> = subjects.iter().filter(is_news).collect();
+        if !step.has_passed && !failed.is_empty() {
+            errors.entry((case.action.program(), step.error())).or_default().extend(failed);
+        }
+    }
+    let mut failures = Vec::new();
+    for ((program, error), subjects) in errors {
+        failures.push(failure(problem!(
+            "in the {platform} image, with no network, {program} fails for {}:\n{}",
+            listing(subjects),
+            net::redact(&error)
+        )));
+    }
+    if transcript.steps.len() < cases.len() {
         let said = transcript.rest + &String::from_utf8_lossy(&output.stderr);
         let hint = "--prove needs sh, cat, mkdir and rm in the image, and an engine that can run \
                     its platform";
@@ -78,29 +157,5 @@ pub fn prove(
             problem!("the {platform} image could not run the proof:\n{}", said.trim()).hint(hint),
         );
     }
-    error::none(failures)?;
-    let installs = if modules.is_empty() { "" } else { "; every module installs" };
-    progress.note(&format!("Proved: every set initialises, and its providers start{installs}"));
-    Ok(())
-}
-
-fn baked_modules(units: &[Unit]) -> Vec<ModuleCase<'_>> {
-    let mut cases = BTreeSet::new();
-    for unit in units {
-        for module in &unit.modules {
-            if let (Some(pin), Some(call)) = (module.pins.first(), &module.call) {
-                cases.insert(ModuleCase { id: &pin.id, engine: unit.engine, call });
-            }
-        }
-    }
-    cases.into_iter().collect()
-}
-
-/// Each with the paths of the units that have it.
-fn requirement_sets(units: &[Unit]) -> Vec<(RequirementSet, Vec<&str>)> {
-    let mut sets = BTreeMap::<RequirementSet, Vec<&str>>::new();
-    for unit in units {
-        sets.entry(RequirementSet::of(unit)).or_default().push(&unit.path);
-    }
-    sets.into_iter().collect()
+    Ok(failures)
 }

@@ -1,139 +1,112 @@
 //! The shell script of a proof, and the reading of what it prints.
 
-use crate::modules::ModuleCall;
-use crate::provider::unit_lock::{self, Locked, UnitLock};
-use crate::provider::{Engine, hcl_string};
-use crate::scan::{Requirement, Unit};
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::case::{Action, Case};
 
 const MARK: &str = "tfbake-prove:";
 
-/// Each case's files are written by the lines that follow. `providers schema` starts every provider.
+/// It sets nothing that bears on what `init` does. `providers schema` starts every provider.
 /// A module has passed once it is installed: its top folder may call what no unit reaches.
 const PRELUDE: &str = r#"exec 2>&1
 export TF_IN_AUTOMATION=1 TF_INPUT=0 TG_NON_INTERACTIVE=true TERRAGRUNT_NON_INTERACTIVE=true
 work="${TMPDIR:-/tmp}/tfbake-prove"
 begin() { cd / && rm -rf "$work" && mkdir -p "$work" && cd "$work" || exit 1; }
-engine() { "$1" init -no-color && "$1" providers schema -json >/dev/null; }
+providers() { command -v "$1" || shift; "$1" init -no-color && "$1" providers schema -json -no-color; }
 module() { "$1" get -no-color || case $(cat .terraform/modules/modules.json) in *'"Key":"m"'*) ;; *) false ;; esac; }
-wrapped() { echo > terragrunt.hcl && TG_TF_PATH=$1 TERRAGRUNT_TFPATH=$1 terragrunt init -no-color; }
-try() { "$2" "$3" </dev/null; status=$?; echo; echo "tfbake-prove: $1 $status"; }
+try() { "$@" </dev/null >/dev/null; status=$?; echo; echo "tfbake-prove: $status"; }
 "#;
 
-/// A requirement set is what some units have in common, as the files of one module.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub struct RequirementSet {
-    pub engine: Engine,
-    configuration: String,
-    lock: Option<String>,
-}
+/// Colour codes, and what Terragrunt puts before each line of its log.
+static DECORATION: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+    [r"\x1b\[[0-9;]*m", r"(?m)^\d\d:\d\d:\d\d\.\d+ (STDERR \S+: ?)?"]
+        .map(|pattern| Regex::new(pattern).expect("it is valid"))
+});
 
-/// A step is one case that the script has tried.
+/// A step is what became of one case.
 pub struct Step {
-    pub subject: Subject,
     pub has_passed: bool,
-    pub output: String,
-}
-
-/// The subject of a step is what it tries, by its position among those given to `render`.
-pub enum Subject {
-    Set(usize),
-    Module(usize),
-    Terragrunt,
+    /// Of the standard error alone.
+    output: String,
 }
 
 /// A transcript is the script's output, cut at its marks.
 #[derive(Default)]
 pub struct Transcript {
+    /// In the order of the cases. There are fewer where the script has broken off.
     pub steps: Vec<Step>,
-    pub has_ended: bool,
     /// What follows the last mark.
     pub rest: String,
 }
 
-impl RequirementSet {
-    pub fn of(unit: &Unit) -> Self {
-        let mut entries = String::new();
-        let mut lock = UnitLock::default();
-        for (index, Requirement { address, constraint, .. }) in unit.providers.iter().enumerate() {
-            entries += &format!("    p{index} = {{ source = {}", hcl_string(&address.to_string()));
-            if !constraint.is_any() {
-                entries += &format!(", version = {}", hcl_string(&constraint.to_string()));
-            }
-            entries += " }\n";
-            if let Some((locked, _)) = unit.pin(address) {
-                lock.0
-                    .insert(address.clone(), Locked { constraints: constraint.clone(), ..locked });
-            }
-        }
-        Self {
-            engine: unit.engine,
-            configuration: format!("terraform {{\n  required_providers {{\n{entries}  }}\n}}\n"),
-            lock: (!lock.0.is_empty()).then(|| lock.render(unit.engine)),
-        }
-    }
-
-    /// Orders the sets by how cheaply they show that terragrunt works, for which one needs a provider.
-    pub fn weight(&self) -> impl Ord + use<> {
-        (!self.configuration.contains("source"), self.configuration.len())
-    }
-
-    fn step(&self, name: &str, function: &str) -> String {
-        let mut script = "begin\n".to_owned() + &write("main.tf", &self.configuration);
-        if let Some(lock) = &self.lock {
-            script += &write(unit_lock::FILE_NAME, lock);
-        }
-        script + &format!("try {name} {function} {}\n", self.engine.program())
-    }
-}
-
-/// Every value in the files is on one line inside quotes, so none can end the here-document.
-fn write(file: &str, text: &str) -> String {
-    format!("cat > {file} <<'END'\n{text}END\n")
-}
-
-/// Tries each set and each module with its engine, and one more set with terragrunt if the image has that.
-pub fn render<'a>(
-    sets: impl Iterator<Item = &'a RequirementSet>,
-    modules: impl Iterator<Item = (Engine, &'a ModuleCall)>,
-    for_terragrunt: &RequirementSet,
-) -> String {
+pub fn render<'a>(cases: impl Iterator<Item = &'a Case>) -> String {
     let mut script = PRELUDE.to_owned();
-    for (index, set) in sets.enumerate() {
-        script += &set.step(&index.to_string(), "engine");
-    }
-    for (index, (engine, call)) in modules.enumerate() {
-        let configuration = write("main.tf", &call.block("m"));
-        script += &format!("begin\n{configuration}try m{index} module {}\n", engine.program());
-    }
-    script += "if command -v terragrunt >/dev/null; then\n";
-    script += &for_terragrunt.step("terragrunt", "wrapped");
-    script + &format!("fi\necho '{MARK} end 0'\n")
-}
-
-impl Subject {
-    fn named(name: &str) -> Self {
-        match name.strip_prefix('m').map(str::parse) {
-            Some(Ok(index)) => Self::Module(index),
-            _ => name.parse().map_or(Self::Terragrunt, Self::Set),
+    for Case { action, files } in cases {
+        script += "begin\n";
+        // No value in the files can end the here-document.
+        for (name, text) in files {
+            script += &format!("cat > {name} <<'END'\n{text}END\n");
         }
+        script += &match action {
+            Action::StartProviders { engine, fallback } => {
+                format!("try providers {} {}\n", engine.program(), fallback.program())
+            }
+            Action::TerragruntInit => "try terragrunt init -no-color\n".to_owned(),
+            Action::GetModule(engine) => format!("try module {}\n", engine.program()),
+        };
     }
+    script
 }
 
 impl Transcript {
     pub fn parse(output: &str) -> Self {
         let mut transcript = Self::default();
         for line in output.lines() {
-            let mark = line.strip_prefix(MARK).and_then(|rest| rest.trim().split_once(' '));
-            match mark {
+            match line.strip_prefix(MARK) {
                 None => transcript.rest += &format!("{line}\n"),
-                Some(("end", _)) => transcript.has_ended = true,
-                Some((name, status)) => transcript.steps.push(Step {
-                    subject: Subject::named(name),
-                    has_passed: status == "0",
+                Some(status) => transcript.steps.push(Step {
+                    has_passed: status.trim() == "0",
                     output: std::mem::take(&mut transcript.rest),
                 }),
             }
         }
         transcript
+    }
+}
+
+impl Step {
+    /// From the first error on, as far as Terragrunt's summary, which only says it again.
+    pub fn error(&self) -> String {
+        let mut text = self.output.clone();
+        for decoration in &*DECORATION {
+            text = decoration.replace_all(&text, "").into_owned();
+        }
+        let lines: Vec<&str> = text.lines().filter(|line| !line.trim().is_empty()).collect();
+        let is_error = |line: &&str| line.contains("Error:") || line.starts_with("ERROR");
+        let from_error = &lines[lines.iter().position(is_error).unwrap_or(0)..];
+        let is_summary = |line: &&str| line.starts_with("ERROR");
+        let end =
+            from_error.iter().skip(1).position(is_summary).map_or(from_error.len(), |at| at + 1);
+        from_error[..end].join("\n")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failure_is_told_from_its_error_on_once_and_without_colour() {
+        let error_of =
+            |output: &str| Transcript::parse(&format!("{output}\n{MARK} 1\n")).steps[0].error();
+        let wrapped = "\x1b[0;90m11:35:08.001\x1b[0m \x1b[0;32mINFO  \x1b[0m Downloading\n\
+            11:35:08.372 STDERR tofu: Error: Unsupported\n\
+            11:35:08.372 STDERR tofu:   on main.tf line 1\n\
+            11:35:08.384 ERROR  error occurred:\n\n* Failed to execute\n  Error: Unsupported\n";
+        assert_eq!(error_of(wrapped), "Error: Unsupported\n  on main.tf line 1");
+        assert_eq!(error_of("11:35:08.826 ERROR  Not compatible\n"), "ERROR  Not compatible");
+        assert_eq!(error_of("sh: terragrunt: not found"), "sh: terragrunt: not found");
     }
 }

@@ -86,19 +86,26 @@ impl BaseLayer {
 
     /// A shell, terraform and terragrunt. They need nothing of a libc but its loader.
     pub fn with_engines() -> &'static Self {
-        static LAYER: LazyLock<BaseLayer> = LazyLock::new(|| {
-            const LOADER: &str = "lib64/ld-linux-x86-64.so.2";
-            let files = [
-                ("etc/passwd", b"root:x:0:0::/root:/bin/sh\n".to_vec()),
-                (LOADER, std::fs::read(format!("/{LOADER}")).unwrap()),
-                ("bin/busybox", tools::read("busybox")),
-                ("bin/terraform", tools::read("terraform")),
-                ("bin/terragrunt", tools::read("terragrunt")),
-            ];
-            let applets = ["sh", "cat", "mkdir", "rm", "ls", "cp", "tar", "printf"];
-            BaseLayer::of(&files, &applets.map(|name| (format!("bin/{name}"), "busybox")))
-        });
+        static LAYER: LazyLock<BaseLayer> =
+            LazyLock::new(|| BaseLayer::with_programs(&["bin/terraform", "bin/terragrunt"]));
         &LAYER
+    }
+
+    /// As `with_engines`, with tofu beside terraform.
+    pub fn with_both_engines() -> Self {
+        Self::with_programs(&["bin/terraform", "bin/tofu", "bin/terragrunt"])
+    }
+
+    fn with_programs(paths: &[&'static str]) -> Self {
+        const LOADER: &str = "lib64/ld-linux-x86-64.so.2";
+        let mut files = vec![
+            ("etc/passwd", b"root:x:0:0::/root:/bin/sh\n".to_vec()),
+            (LOADER, std::fs::read(format!("/{LOADER}")).unwrap()),
+            ("bin/busybox", tools::read("busybox")),
+        ];
+        files.extend(paths.iter().map(|path| (*path, tools::read(&path["bin/".len()..]))));
+        let applets = ["sh", "cat", "mkdir", "rm", "ls", "cp", "tar", "printf"];
+        Self::of(&files, &applets.map(|name| (format!("bin/{name}"), "busybox")))
     }
 
     /// A shell, terraform, terragrunt, and this machine's git with its libraries.
