@@ -32,7 +32,7 @@ jobs:
         run: |
           printf %s "$PULL_PASSWORD" | docker login --username "$PULL_USERNAME" --password-stdin "${TFBAKE_IMAGE%%/*}"
           docker run --rm "$TFBAKE_IMAGE" cat /usr/local/bin/tfbake | sudo install /dev/stdin /usr/local/bin/tfbake
-      - run: tfbake check --against tfbake.lock
+      - run: tfbake check --locked
 
   release:
     if: github.event_name == 'push'

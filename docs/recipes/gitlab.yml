@@ -12,7 +12,7 @@ check:
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
   script:
-    - tfbake check --against tfbake.lock
+    - tfbake check --locked
 
 release:
   rules:

@@ -190,15 +190,23 @@ fn modules_of(units: &[Unit]) -> impl Iterator<Item = &RemoteModule> {
     units.iter().flat_map(|unit| &unit.modules)
 }
 
+/// Those that should be baked and have no pin, by their sources and places.
+pub fn lacking_modules(units: &[Unit]) -> BTreeSet<String> {
+    let lacking = modules_of(units).filter(|module| module.lack.is_some());
+    lacking.map(|module| format!("{} ({})", module.source, module.place)).collect()
+}
+
+pub fn pins_of(units: &[Unit]) -> ModulePins {
+    modules_of(units).flat_map(|module| &module.pins).collect()
+}
+
 /// The pins that the units need, once it is clear that the run may and can bake them together.
 pub fn used_pins(units: &[Unit], actions: &Actions) -> Result<ModulePins> {
-    let lacking = modules_of(units).filter(|module| module.lack.is_some());
-    let lacking: BTreeSet<String> =
-        lacking.map(|module| format!("{} ({})", module.source, module.place)).collect();
+    let lacking = lacking_modules(units);
     if !lacking.is_empty() {
         locked::allow(actions.lock_mode, LockChange::AddModules(Vec::from_iter(lacking)))?;
     }
-    let used: ModulePins = modules_of(units).flat_map(|module| &module.pins).collect();
+    let used = pins_of(units);
     for selector in &actions.upgrade_modules {
         ensure!(
             used.iter().any(|pin| selector.matches(&pin.id)),

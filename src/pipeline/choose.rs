@@ -81,7 +81,7 @@ pub fn versions<'a>(
     };
     let is_upgraded = |address: &Address| actions.upgrades(address);
     resolve::select(
-        units,
+        resolve::needs(units),
         &Rules {
             known: &known,
             keep,

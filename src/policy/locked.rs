@@ -39,7 +39,10 @@ pub fn allow(mode: LockMode, change: LockChange) -> Result<(), Problem> {
     }
     let mut hint = "run without --locked, and commit the lock";
     let what = match change {
-        LockChange::Create => "it does not exist".to_owned(),
+        LockChange::Create => {
+            hint = "run `tfbake mirror`, and commit the lock";
+            "it does not exist".to_owned()
+        }
         LockChange::AddVersion => "it has no version that matches".to_owned(),
         LockChange::AddBase(reference) => {
             hint = "run `tfbake mirror --upgrade-base`, or build without --locked, and commit \

@@ -87,7 +87,7 @@ pub fn needs_by_address(units: &[Unit]) -> BTreeMap<&Address, Vec<Need<'_>>> {
 }
 
 impl Need<'_> {
-    fn highest_in(&self, versions: &Versions) -> Option<Version> {
+    pub fn highest_in(&self, versions: &Versions) -> Option<Version> {
         self.requirement.constraint.highest(versions.get(&self.requirement.address)?).cloned()
     }
 
@@ -95,7 +95,7 @@ impl Need<'_> {
         self.unit.pin(&self.requirement.address).map(|(locked, _)| locked.version)
     }
 
-    fn valid_pin(&self) -> Option<Version> {
+    pub fn valid_pin(&self) -> Option<Version> {
         self.locked().filter(|version| self.requirement.constraint.allows(version))
     }
 
@@ -157,10 +157,10 @@ impl Need<'_> {
     }
 }
 
-pub fn select<'a>(units: &'a [Unit], rules: &Rules) -> Result<Selection<'a>> {
+pub fn select<'a>(needs: impl Iterator<Item = Need<'a>>, rules: &Rules) -> Result<Selection<'a>> {
     // Units that ask the same question get the same answer, and share one error.
     let mut groups = BTreeMap::<(&Address, &Constraint, Option<Version>), Vec<Need>>::new();
-    for need in needs(units) {
+    for need in needs {
         groups
             .entry((&need.requirement.address, &need.requirement.constraint, need.locked()))
             .or_default()

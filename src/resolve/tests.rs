@@ -39,7 +39,7 @@ fn selection_follows_the_rules_and_then_stays_put() {
         };
         let run = |known: &Versions| {
             select(
-                &units,
+                super::needs(&units),
                 &Rules {
                     known,
                     keep,

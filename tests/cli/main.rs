@@ -19,6 +19,7 @@ mod check;
 mod conformance;
 mod docker;
 mod formats;
+mod gate;
 mod git_sources;
 mod gitea;
 mod http_sources;

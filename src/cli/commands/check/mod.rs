@@ -1,0 +1,168 @@
+mod report;
+
+use anyhow::Result;
+
+use self::report::Report;
+use super::exec::note_if_no_launcher;
+use crate::audit::check::{self, Check, Remake};
+use crate::cache::Cache;
+use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
+use crate::cli::{Answer, Settings, terminal};
+use crate::lock::{self, LockMode};
+use crate::pipeline::{LockDrift, ModuleMode, Project, Services};
+use crate::policy::locked::{self, LockChange};
+use crate::provider::Layout;
+use crate::scan::Scan;
+use crate::transport::{Location, PathKind, Target, TargetKind};
+use crate::{error, pipeline, scratch};
+
+/// Answers whether every unit will initialise from a mirror, an image or tfbake.lock
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  tfbake check --locked\n  tfbake check live --against docker://registry.example/runner:v9\n\n\
+    It contacts no provider source. The exit status is 1 where there is a gap."
+)]
+pub struct Args {
+    #[command(flatten)]
+    repository: Repository,
+    /// A mirror directory, a .tar archive, docker://REF or a lock [default with --locked: tfbake.lock]
+    #[arg(long, value_name = "TARGET", required_unless_present = "locked")]
+    against: Option<Location>,
+    /// Also fail where build --locked would find the lock out of date
+    #[arg(long)]
+    locked: bool,
+    #[command(flatten)]
+    platforms: Platforms,
+    /// For a lock: the layout that will be built from it [default: packed]
+    #[arg(long, env = "TFBAKE_LAYOUT", ignore_case = true)]
+    layout: Option<Layout>,
+    /// As for build [default: bake where tfbake.lock pins any, else skip]
+    #[arg(long, env = "TFBAKE_MODULES", value_name = "MODE", ignore_case = true)]
+    modules: Option<ModuleMode>,
+    /// For --locked: the base that build is given
+    #[arg(long, env = "TFBAKE_BASE", value_name = "REF")]
+    base: Option<String>,
+    #[command(flatten)]
+    output: Json,
+}
+
+impl Args {
+    pub fn run(self, settings: &Settings) -> Result<Answer> {
+        let mirroring = Mirroring {
+            layout: self.layout,
+            modules: self.modules,
+            base: self.base.clone(),
+            ..Mirroring::default()
+        };
+        let (mut project, mut services) =
+            settings.project(&self.repository, &self.platforms, &mirroring)?;
+        let location = self.location(settings)?;
+        let target = settings.open(&location)?;
+        target.require_whole()?;
+        let holdings = target.read()?;
+        // Inside a runner, the job's user may have no home.
+        let needs_scratch = !holdings.modules.is_empty() && services.cache.staging().is_err();
+        let scratch = needs_scratch.then(scratch::folder).transpose()?;
+        if let Some(scratch) = &scratch {
+            services.cache = Cache::new(scratch.fresh_path(), services.progress.clone());
+        }
+        let pinning = project.pinning_of_target(&location, &target, &holdings, &services);
+        let Scan { units, standby, .. } = project.scan_for_units(pinning, &services)?;
+        let mut drift = None;
+        if self.locked {
+            drift = Some(lock_drift(&target, &mirroring, &project, &services, settings)?);
+        }
+        let is_of_an_image = check::is_of_an_image(&target, &holdings);
+        if is_of_an_image && self.platforms.platform.is_empty() {
+            project.platforms = check::image_platforms(&project.platforms, &target, &holdings);
+        }
+
+        let remake = match (&target.kind, is_of_an_image) {
+            (TargetKind::Folder(_), true) => Remake::NewerRunner,
+            (_, true) => Remake::Command(self.command("build")),
+            (_, false) => Remake::Command(self.command("mirror")),
+        };
+        let (gaps, unchecked) = Check {
+            units: &units,
+            holdings: &holdings,
+            platforms: &project.platforms,
+            engines: &project.engines,
+            runtimes: &project.runtimes(&target, &holdings, &units, &services)?,
+            layout: project.layout,
+            reachable_hosts: &project.reachable_hosts,
+            remake: &remake,
+        }
+        .run();
+        for unchecked in &unchecked {
+            services.progress.warn(&unchecked.to_string());
+        }
+        pipeline::warn_of_standby(
+            &standby,
+            holdings.records().into_keys(),
+            &holdings.modules,
+            &services.progress,
+        );
+        if matches!(target.kind, TargetKind::Folder(_)) && !holdings.modules.is_empty() {
+            note_if_no_launcher(&target.name, settings);
+        }
+        let resolved = project.require_resolved(&units, &services.progress);
+
+        let is_no = !gaps.is_empty() || drift.as_ref().is_some_and(|drift| !drift.is_empty());
+        let report = Report {
+            ok: !is_no && resolved.is_ok(),
+            target: &target.name,
+            units: units.len(),
+            platforms: &project.platforms,
+            gaps: &gaps,
+            unchecked: &unchecked,
+            unresolved: report::unresolved(&units),
+            lock: drift.as_ref(),
+        };
+        terminal::report(self.output.json, &report, || report.text(&self.command("mirror")))?;
+        match resolved {
+            // A gap is an answer, whatever else is unknown.
+            Err(error) if is_no => error::none(
+                error::problems(error).into_iter().map(error::Problem::verdict).collect(),
+            ),
+            other => other,
+        }?;
+        Ok((!is_no).into())
+    }
+
+    fn location(&self, settings: &Settings) -> Result<Location> {
+        let own_lock = || Location::Path(settings.shown(&settings.lock_path()).into());
+        let location = self.against.clone().unwrap_or_else(own_lock);
+        if let Location::Path(path) = &location
+            && self.locked
+            && PathKind::of(path) == PathKind::Lock
+            && !path.exists()
+        {
+            locked::allow(LockMode::Locked, LockChange::Create)?;
+        }
+        Ok(location)
+    }
+
+    /// Another of tfbake's commands, on the same paths.
+    fn command(&self, name: &str) -> String {
+        let paths = self.repository.paths.iter().map(|path| format!(" {}", path.display()));
+        format!("tfbake {name}{}", String::from_iter(paths))
+    }
+}
+
+/// Of the target if that is a lock, and else of the project's.
+fn lock_drift(
+    target: &Target,
+    mirroring: &Mirroring,
+    project: &Project,
+    services: &Services,
+    settings: &Settings,
+) -> Result<LockDrift> {
+    let lock = match &target.kind {
+        TargetKind::Lock(lock) => Some(lock.clone()),
+        _ => lock::read(&project.lock_path)?,
+    };
+    if lock.is_none() {
+        locked::allow(LockMode::Locked, LockChange::Create)?;
+    }
+    project.lock_drift(&lock.unwrap_or_default(), settings.base(mirroring)?.as_ref(), services)
+}
