@@ -1,5 +1,7 @@
 //! What a run has decided before it fetches a package, and the commit of that once all have passed.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
 use super::obtain::Obtained;
@@ -11,7 +13,7 @@ use crate::image::{self, Demands, Runner};
 use crate::lock::{Lock, LockFile, LockedBase};
 use crate::mirror::{Mirror, cli_config};
 use crate::policy::locked::{self, LockChange};
-use crate::provider::{PackageId, Pin};
+use crate::provider::{Address, PackageId, Pin};
 use crate::resolve::{Choice, Keep, Selection};
 use crate::scan::{Scan, Unit};
 use crate::source::Sources;
@@ -142,7 +144,19 @@ impl<'a> Plan<'a> {
         let mut beside = Transaction::default();
         cli_config::write_beside(&self.project.mirror_path, &mut beside, &self.services.progress)?;
         let lock_changed = lock_file.write(&lock, &mut beside)?;
+        let before =
+            mirror.inventory.packages.keys().chain(self.previous.pins().map(|pin| &pin.id));
+        let mut dropped: BTreeSet<Address> = before.map(|id| id.address.clone()).collect();
+        dropped.retain(|address| !self.selection.versions.contains_key(address));
         mirror.commit(inventory, beside)?;
+        if self.keep == Keep::Nothing && !dropped.is_empty() {
+            let lines: String = dropped.iter().map(|address| format!("\n{address}")).collect();
+            self.services.progress.warn(&format!(
+                "--prune has dropped every version of these providers, and init fails for a state that \
+                 still has their resources:{lines}\n`tfbake check --state` tells; a [[provider]] in \
+                 tfbake.toml brings one back"
+            ));
+        }
         Ok(lock_changed)
     }
 

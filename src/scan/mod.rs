@@ -23,6 +23,7 @@ mod secrets;
 mod siblings;
 mod stack;
 mod state;
+mod state_file;
 mod syntax;
 mod terragrunt;
 #[cfg(test)]
@@ -46,6 +47,7 @@ use serde::Serialize;
 pub use self::cause::{Cause, Fork, Lack, Place};
 use self::declarations::DeclarationCache;
 use self::reading::Findings;
+pub use self::state_file::{PulledState, installed_for_state};
 pub use self::toolchain::{ConstraintKey, Setting, ToolConstraint, Toolchain};
 pub use self::walk::{LIBRARIES, STACK_FOLDER};
 pub use self::workspace::is_for_tofu;

@@ -1,47 +1,23 @@
 //! State that lies in the repository. `init` installs its providers too, whatever the configuration says.
 
 use std::collections::BTreeSet;
-use std::io::{BufReader, Read};
+use std::io::BufReader;
 use std::path::{Path, PathBuf};
-
-use serde::Deserialize;
-use serde::de::IgnoredAny;
 
 use super::Cause;
 use super::disk::EntryKind;
 use super::eval::{CONSTANTS, Context};
 use super::invocation::Invocation;
 use super::reading::Reading;
+use super::state_file::{installed_for_state, providers};
 use super::tree::Visited;
 use super::values::{ScopeId, Value, text};
 use super::workspace::{Content, Workspace};
 use crate::files;
-use crate::provider::{Address, Constraint, Engine};
+use crate::provider::{Address, Constraint};
 
 const STATE_FILE: &str = "terraform.tfstate";
 const WORKSPACES: &str = "terraform.tfstate.d";
-const FORMAT: u32 = 4;
-
-/// All else in the file, its secrets too, is passed over as it is read.
-#[derive(Deserialize)]
-struct State {
-    version: Option<u32>,
-    encrypted_data: Option<IgnoredAny>,
-    #[serde(default)]
-    resources: Option<Vec<Resource>>,
-}
-
-#[derive(Deserialize)]
-struct Resource {
-    provider: Option<String>,
-    /// OpenTofu names the provider here where it has `for_each`.
-    instances: Option<Vec<Instance>>,
-}
-
-#[derive(Deserialize)]
-struct Instance {
-    provider: Option<String>,
-}
 
 /// Where a local backend keeps its state.
 struct LocalBackend {
@@ -167,52 +143,10 @@ impl Reading<'_> {
     }
 }
 
-/// OpenTofu takes a provider of Terraform's registry from its own, unless the configuration names
-/// it with that host.
-fn installed_for_state(address: &Address, is_named: bool, engine: Engine) -> Address {
-    if address.host == Engine::Terraform.default_host() && !is_named {
-        return address.on_host(engine.default_host());
-    }
-    address.clone()
-}
-
 fn providers_in_file(path: &Path) -> Result<BTreeSet<Address>, String> {
     // Opening a pipe would wait for ever.
     if !path.is_file() {
         return Err("it is not a regular file".to_owned());
     }
     providers(BufReader::new(std::fs::File::open(path).map_err(|error| error.to_string())?))
-}
-
-fn providers(json: impl Read) -> Result<BTreeSet<Address>, String> {
-    let state = match serde_json::Deserializer::from_reader(json).into_iter::<State>().next() {
-        None => return Ok(BTreeSet::new()),
-        // The error's own text could quote a secret.
-        Some(state) => {
-            state.map_err(|error| format!("it is not valid on line {}", error.line()))?
-        }
-    };
-    if state.encrypted_data.is_some() {
-        return Err("it is encrypted".to_owned());
-    }
-    if state.version != Some(FORMAT) {
-        return Err(format!("a scan reads only version {FORMAT} of its format"));
-    }
-    let mut references = BTreeSet::new();
-    for resource in state.resources.into_iter().flatten() {
-        references.extend(resource.provider);
-        references.extend(
-            resource.instances.into_iter().flatten().filter_map(|instance| instance.provider),
-        );
-    }
-    let address = |reference: &String| {
-        let written =
-            reference.split_once("provider[\"").and_then(|(_, rest)| rest.split('"').next());
-        written.and_then(|written| written.parse().ok()).ok_or_else(|| {
-            "it names a provider as Terraform 0.12 did; `terraform state replace-provider` mends \
-             that"
-                .to_owned()
-        })
-    };
-    references.iter().map(address).collect()
 }

@@ -37,6 +37,7 @@ mod partial_index;
 mod proofs;
 mod provider_sets;
 mod proxies;
+mod pulled_state;
 mod recipes;
 mod redirects;
 mod registries;

@@ -8,10 +8,11 @@ mod module;
 mod provider;
 mod remake;
 mod runtime;
+mod state;
 mod tally;
 mod toolchain;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub use self::remake::Remake;
 pub use self::runtime::Runtime;
@@ -20,14 +21,15 @@ pub use self::tally::{Gap, Tally, Unchecked};
 use self::toolchain::ToolCheck;
 use crate::artifact::Platform;
 use crate::modules::ReachableHosts;
-use crate::provider::{Engine, Layout};
-use crate::resolve::Need;
-use crate::scan::Unit;
+use crate::provider::{Address, Engine, Layout};
+use crate::resolve::{self, Need};
+use crate::scan::{PulledState, Unit};
 use crate::transport::{Holdings, Target};
 
 /// A check holds the units of a repository against the holdings of a target.
 pub struct Check<'a> {
     pub units: &'a [Unit],
+    pub states: &'a [PulledState],
     pub holdings: &'a Holdings,
     pub platforms: &'a [Platform],
     pub engines: &'a [Engine],
@@ -37,6 +39,14 @@ pub struct Check<'a> {
     pub layout: Layout,
     pub reachable_hosts: &'a ReachableHosts,
     pub remake: &'a Remake,
+}
+
+/// A judgement is all that a check has found.
+pub struct Judgement {
+    pub gaps: Vec<Gap>,
+    pub unchecked: Vec<Unchecked>,
+    /// The providers that only a state needs, whether the target has them or not.
+    pub state_only: BTreeSet<Address>,
 }
 
 /// Whether the target is an image, or the mirror directory that a runner checks from inside one.
@@ -82,7 +92,7 @@ pub fn judge_runtime(
 }
 
 impl Check<'_> {
-    pub fn run(&self) -> (Vec<Gap>, Vec<Unchecked>) {
+    pub fn run(&self) -> Judgement {
         let mut tally = Tally::default();
         for unit in self.units {
             self.judge_installs(unit, &mut tally);
@@ -91,7 +101,13 @@ impl Check<'_> {
         for runtime in self.runtimes.values() {
             judge_runtime(runtime, self.units, self.engines, &remake, &mut tally);
         }
-        tally.finish()
+        let mut state_only = BTreeSet::new();
+        for need in resolve::needs(&state::only_in_states(self)) {
+            state::judge(self, need, &mut tally);
+            state_only.insert(need.requirement.address.clone());
+        }
+        let (gaps, unchecked) = tally.finish();
+        Judgement { gaps, unchecked, state_only }
     }
 
     fn judge_installs(&self, unit: &Unit, tally: &mut Tally) {

@@ -1,10 +1,12 @@
 mod report;
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 
 use self::report::Report;
 use super::exec::note_if_no_launcher;
-use crate::audit::check::{self, Check, Remake};
+use crate::audit::check::{self, Check, Judgement, Remake};
 use crate::cache::Cache;
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, terminal};
@@ -12,14 +14,15 @@ use crate::lock::{self, LockMode};
 use crate::pipeline::{LockDrift, ModuleMode, Project, Services};
 use crate::policy::locked::{self, LockChange};
 use crate::provider::Layout;
-use crate::scan::Scan;
+use crate::scan::{PulledState, Scan};
 use crate::transport::{Location, PathKind, Target, TargetKind};
 use crate::{error, pipeline, scratch};
 
 /// Answers whether every unit will initialise from a mirror, an image or tfbake.lock
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  tfbake check --locked\n  tfbake check live --against docker://registry.example/runner:v9\n\n\
+    after_help = "Examples:\n  tfbake check --locked\n  tfbake check live --against docker://registry.example/runner:v9\n  \
+    terraform state pull | tfbake check --against tfbake.lock --state -\n\n\
     It contacts no provider source. The exit status is 1 where there is a gap."
 )]
 pub struct Args {
@@ -31,6 +34,9 @@ pub struct Args {
     /// Also fail where build --locked would find the lock out of date
     #[arg(long)]
     locked: bool,
+    /// The output of `terraform state pull`, whose providers init needs too; may repeat
+    #[arg(long, value_name = "FILE")]
+    state: Vec<PathBuf>,
     #[command(flatten)]
     platforms: Platforms,
     /// For a lock: the layout that will be built from it [default: packed]
@@ -82,8 +88,9 @@ impl Args {
             (_, true) => Remake::Command(self.command("build")),
             (_, false) => Remake::Command(self.command("mirror")),
         };
-        let (gaps, unchecked) = Check {
+        let Judgement { gaps, unchecked, state_only } = Check {
             units: &units,
+            states: &self.states(settings)?,
             holdings: &holdings,
             platforms: &project.platforms,
             engines: &project.engines,
@@ -117,6 +124,7 @@ impl Args {
             unchecked: &unchecked,
             unresolved: report::unresolved(&units),
             lock: drift.as_ref(),
+            state_only: (!self.state.is_empty()).then_some(&state_only),
         };
         terminal::report(self.output.json, &report, || report.text(&self.command("mirror")))?;
         match resolved {
@@ -140,6 +148,16 @@ impl Args {
             locked::allow(LockMode::Locked, LockChange::Create)?;
         }
         Ok(location)
+    }
+
+    fn states(&self, settings: &Settings) -> Result<Vec<PulledState>> {
+        let states = error::all(self.state.iter().map(|path| PulledState::read(path)))?;
+        for PulledState { name, .. } in states.iter().filter(|state| state.providers.is_empty()) {
+            settings
+                .progress
+                .warn(&format!("the state {name} names no provider; was it pulled whole?"));
+        }
+        Ok(states)
     }
 
     /// Another of tfbake's commands, on the same paths.

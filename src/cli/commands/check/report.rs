@@ -1,5 +1,7 @@
 //! What `check` prints.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use crate::artifact::Platform;
@@ -7,6 +9,7 @@ use crate::audit::check::{Gap, Unchecked};
 use crate::lock;
 use crate::phrase::{count, listing};
 use crate::pipeline::LockDrift;
+use crate::provider::Address;
 use crate::scan::{Cause, Unit};
 
 #[derive(Serialize)]
@@ -22,6 +25,9 @@ pub struct Report<'a> {
     /// Under `--locked`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lock: Option<&'a LockDrift>,
+    /// Under `--state`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state_only: Option<&'a BTreeSet<Address>>,
 }
 
 #[derive(Serialize)]
@@ -57,6 +63,11 @@ impl Report<'_> {
             if !self.gaps.is_empty() {
                 out += "\n";
             }
+        }
+        for address in self.state_only.into_iter().flatten() {
+            out += &format!(
+                "Only the state needs {address}; a [[provider]] entry keeps it from --prune.\n"
+            );
         }
         let units = count(self.units, "unit");
         let target = self.target;
