@@ -288,6 +288,7 @@ impl Settings {
             upgrade_base: flags.upgrade_base,
             container_engine: flags.container_engine.clone(),
             prune: flags.prune,
+            writes_unit_locks: false,
             pin_from: flags
                 .pin_from
                 .clone()

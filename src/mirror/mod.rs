@@ -82,6 +82,14 @@ impl Mirror {
         })
     }
 
+    /// In whichever layout it has. `None` where tfbake has made no mirror there.
+    pub fn open_existing(folder: &Path, cache: Cache, progress: &Progress) -> Result<Option<Self>> {
+        let Some(inventory) = Inventory::load(|path| fs::read(folder.join(path)).ok())? else {
+            return Ok(None);
+        };
+        Self::open(folder, inventory.layout, Some(cache), progress).map(Some)
+    }
+
     fn path(&self, artifact: &Artifact) -> PathBuf {
         self.folder.join(&artifact.path)
     }

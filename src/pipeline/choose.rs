@@ -1,5 +1,6 @@
 //! Chooses the versions, from the lock, the command line and the sources.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
@@ -10,10 +11,13 @@ use crate::error::problem;
 use crate::lock::{Lock, LockMode};
 use crate::mirror::Mirror;
 use crate::modules::ModuleSelector;
+use crate::parallel;
+use crate::phrase::listing;
 use crate::policy::locked::{self, LockChange};
+use crate::progress::Progress;
 use crate::provider::{Address, Constraint};
-use crate::resolve::{self, Keep, Rules, Selection, Versions};
-use crate::scan::Unit;
+use crate::resolve::{self, Choice, Keep, Rules, Selection, Versions};
+use crate::scan::{Requirement, Unit};
 use crate::source::Sources;
 use crate::transport::Snapshot;
 
@@ -28,6 +32,8 @@ pub struct Actions {
     /// The program that runs the base, for the versions of its tools.
     pub container_engine: Option<String>,
     pub prune: bool,
+    /// By `lock-units`.
+    pub writes_unit_locks: bool,
     pub pin_from: Option<Arc<Snapshot>>,
 }
 
@@ -87,9 +93,46 @@ pub fn versions<'a>(
             keep,
             is_upgraded: &is_upgraded,
             newest: &newest,
-            replaces_stale_pins: mirror.is_none(),
+            moves_unit_pins: actions.writes_unit_locks,
         },
     )
+}
+
+/// An upgrade leaves a unit's own lock file alone, and must not seem to have found nothing newer.
+pub fn warn_of_held_versions(
+    selection: &Selection,
+    sources: &Sources,
+    actions: &Actions,
+    progress: &Progress,
+) {
+    let mut held = BTreeMap::<_, BTreeSet<&str>>::new();
+    for Choice { need, version, .. } in &selection.choices {
+        let Requirement { address, constraint, .. } = need.requirement;
+        if actions.upgrades(address)
+            && let Some((_, file)) = need.unit.pin(address)
+        {
+            held.entry((address, version, constraint)).or_default().insert(file);
+        }
+    }
+    let held = Vec::from_iter(held);
+    let newest = parallel::map(&held, |((address, _, constraint), _)| {
+        sources.newest(address, constraint, true)
+    });
+    let mut lines = String::new();
+    for (((address, version, _), files), newest) in held.iter().zip(newest) {
+        let newer = match newest {
+            Ok(newest) if newest > **version => format!("{newest} is allowed"),
+            Ok(_) => continue,
+            Err(error) => format!("what is newer is not known ({error:#})"),
+        };
+        lines += &format!("\n{address} stays at {version} by {}; {newer}", listing(files));
+    }
+    if !lines.is_empty() {
+        progress.warn(&format!(
+            "the units' own lock files hold these back:{lines}\n`tfbake lock-units --upgrade` moves \
+             them; then run this again"
+        ));
+    }
 }
 
 /// What the project has been using.

@@ -84,7 +84,7 @@ impl Project {
             keep,
             is_upgraded: &|_| false,
             newest: &|address, _| bail!("the lock has no version of {address}"),
-            replaces_stale_pins: false,
+            moves_unit_pins: false,
         };
         let mut selection = resolve::select(answered.iter().copied(), &rules)?;
         if keep == Keep::LastVersions {

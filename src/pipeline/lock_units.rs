@@ -8,7 +8,9 @@ use serde::Serialize;
 
 use super::obtain::{Demand, PackageFinder};
 use super::{Actions, Project, Services, choose};
-use crate::error::{self, problem};
+use crate::baked::ModulePins;
+use crate::error::{self, Problem, problem};
+use crate::mirror::Mirror;
 use crate::phrase::listing;
 use crate::progress::Progress;
 use crate::provider::unit_lock::{self, Locked, UnitLock};
@@ -31,18 +33,41 @@ struct Draft<'a> {
     lock: UnitLock,
 }
 
-pub fn run(project: &Project, services: &Services) -> Result<Vec<WrittenLock>> {
-    let units = project.scan_for_units(project.pinning_as_locked(services), services)?.units;
-    project.require_resolved(&units, &services.progress)?;
-    let lock = lock::read(&project.lock_path)?.unwrap_or_default();
+/// The outcome is the files that could be worked out, and why there are none for the other units.
+pub struct Outcome {
+    pub files: Vec<WrittenLock>,
+    pub failures: Vec<Problem>,
+}
+
+pub fn run(project: &Project, actions: Actions, services: &Services) -> Result<Outcome> {
+    let progress = &services.progress;
+    let actions = Actions { writes_unit_locks: true, ..actions };
+    let mut pinning = project.pinning_as_locked(services);
+    if actions.upgrade {
+        // As under `init -upgrade`. A newer module may need a provider that the pinned one rules out.
+        pinning.pins = ModulePins::default();
+    }
+    let units = project.scan_for_units(pinning, services)?.units;
+    project.require_resolved(&units, progress)?;
+    let lock = lock::read(&project.lock_path)?;
+    let pinned = lock.clone().unwrap_or_default();
+    let mirror = Mirror::open_existing(&project.mirror_path, services.cache.clone(), progress)
+        .unwrap_or_else(|error| {
+            progress.warn(&format!("no package is taken from the mirror: {error:#}"));
+            None
+        });
     let sources = project.sources(&units, services);
     let mut selection =
-        choose::versions(&units, &lock, None, &sources, &Actions::default(), Keep::Everything)?;
-    leave_out_units_without_a_folder(&mut selection, &services.progress);
+        choose::versions(&units, &pinned, mirror.as_ref(), &sources, &actions, Keep::Everything)?;
+    leave_out_units_without_a_folder(&mut selection, progress);
 
-    let finder =
-        PackageFinder { lock: &lock, mirror: None, cache: &services.cache, sources: &sources };
-    let packages = obtain_packages(project, &selection, &finder)?;
+    let finder = PackageFinder {
+        lock: &pinned,
+        mirror: mirror.as_ref(),
+        cache: &services.cache,
+        sources: &sources,
+    };
+    let (packages, failures) = obtain_packages(project, &mut selection, &finder)?;
 
     // Every file is worked out before the first is written.
     let mut by_folder = BTreeMap::<&Path, Vec<&Choice>>::new();
@@ -50,10 +75,16 @@ pub fn run(project: &Project, services: &Services) -> Result<Vec<WrittenLock>> {
         by_folder.entry(&choice.need.unit.folder).or_default().push(choice);
     }
     let drafts = error::all(by_folder.values().map(|choices| Draft::of(choices, &packages)))?;
-    for moved in selection.moves() {
-        services.progress.note(&moved);
+    let moves = selection.moves();
+    for moved in &moves {
+        progress.note(moved);
     }
-    error::all(parallel::map(&drafts, |draft| draft.write(project)))
+    let files = error::all(parallel::map(&drafts, |draft| draft.write(project)))?;
+    if lock.is_some() && !moves.is_empty() {
+        let flag = if actions.upgrade { " --upgrade" } else { "" };
+        progress.note(&format!("`tfbake mirror{flag}` brings {} into line.", lock::FILE_NAME));
+    }
+    Ok(Outcome { files, failures })
 }
 
 fn leave_out_units_without_a_folder(selection: &mut Selection, progress: &Progress) {
@@ -72,14 +103,15 @@ fn leave_out_units_without_a_folder(selection: &mut Selection, progress: &Progre
     }
 }
 
+/// A package that cannot be had takes its units out of the selection. One that is wrong stops all.
 fn obtain_packages(
     project: &Project,
-    selection: &Selection,
+    selection: &mut Selection,
     finder: &PackageFinder,
-) -> Result<Vec<Package>> {
+) -> Result<(Vec<Package>, Vec<Problem>)> {
     let mut ids = selection.packages(&project.platforms);
     ids.retain(|id| !selection.users(id).is_empty());
-    error::all(parallel::map(&ids, |id| {
+    let outcomes = parallel::map(&ids, |id| {
         let users = selection.users(id);
         let demand = Demand {
             id,
@@ -88,10 +120,33 @@ fn obtain_packages(
             policy: project.policy(),
             on_zip_verified: None,
         };
-        let obtained =
-            finder.obtain(demand).map_err(|error| blame(error, &id.to_string(), &users))?;
-        Ok(obtained.package)
-    }))
+        finder.obtain(demand)
+    });
+    let mut packages = Vec::new();
+    let mut failures = Vec::new();
+    let mut is_wrong = false;
+    let mut left_out = BTreeSet::new();
+    for (id, outcome) in ids.iter().zip(outcomes) {
+        match outcome {
+            Ok(obtained) => packages.push(obtained.package),
+            Err(error) => {
+                let users = selection.users(id);
+                is_wrong |= error::is_verdict(&error);
+                left_out.extend(users.iter().map(|need| &need.unit.path));
+                failures.push(blame(error, &id.to_string(), &users));
+            }
+        }
+    }
+    if is_wrong {
+        error::none(failures.clone())?;
+    }
+    if !left_out.is_empty() {
+        let hint =
+            "where a provider lacks a platform, run lock-units on its units without that one";
+        failures.push(problem!("no lock file was written for {}", listing(&left_out)).hint(hint));
+    }
+    selection.choices.retain(|choice| !left_out.contains(&choice.need.unit.path));
+    Ok((packages, failures))
 }
 
 impl<'a> Draft<'a> {

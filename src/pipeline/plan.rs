@@ -183,6 +183,7 @@ impl<'a> Plan<'a> {
         for moved in &moves {
             progress.note(moved);
         }
+        choose::warn_of_held_versions(&self.selection, &self.sources, self.actions, progress);
         if self.actions.prune && self.keep == Keep::Everything {
             progress.warn(
                 "nothing was pruned: this run has not seen the whole project, or a unit is \

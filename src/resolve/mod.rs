@@ -39,8 +39,8 @@ pub struct Rules<'a> {
     pub keep: Keep,
     pub is_upgraded: &'a (dyn Fn(&Address) -> bool + Sync),
     pub newest: &'a (dyn Fn(&Address, &Constraint) -> Result<Version> + Sync),
-    /// Whether to replace a unit's pin that its constraints no longer allow, or to refuse it.
-    pub replaces_stale_pins: bool,
+    /// Whether a unit's own pin gives way to an upgrade, and to constraints that no longer allow it.
+    pub moves_unit_pins: bool,
 }
 
 /// A need is one unit's requirement of one provider.
@@ -157,6 +157,15 @@ impl Need<'_> {
     }
 }
 
+impl Rules<'_> {
+    fn kept_pin(&self, need: Need) -> Option<Version> {
+        if self.moves_unit_pins && (self.is_upgraded)(&need.requirement.address) {
+            return None;
+        }
+        need.valid_pin()
+    }
+}
+
 pub fn select<'a>(needs: impl Iterator<Item = Need<'a>>, rules: &Rules) -> Result<Selection<'a>> {
     // Units that ask the same question get the same answer, and share one error.
     let mut groups = BTreeMap::<(&Address, &Constraint, Option<Version>), Vec<Need>>::new();
@@ -184,7 +193,7 @@ pub fn select<'a>(needs: impl Iterator<Item = Need<'a>>, rules: &Rules) -> Resul
     let mut choices = Vec::new();
     for (group, pick) in groups.into_iter().zip(picks) {
         let first = group[0];
-        let version = first.valid_pin().or_else(|| first.highest_in(&offered)).unwrap_or(pick);
+        let version = rules.kept_pin(first).or_else(|| first.highest_in(&offered)).unwrap_or(pick);
         let moved_from = first
             .locked()
             .or_else(|| first.highest_in(rules.known))
@@ -208,11 +217,11 @@ pub fn select<'a>(needs: impl Iterator<Item = Need<'a>>, rules: &Rules) -> Resul
 
 fn pick(need: Need, rules: &Rules) -> Result<Version> {
     let Requirement { address, constraint, .. } = need.requirement;
-    let can_move_pin = rules.replaces_stale_pins && constraint.is_satisfiable();
+    let can_move_pin = rules.moves_unit_pins && constraint.is_satisfiable();
     if !can_move_pin && let Some(problem) = need.contradiction() {
         return Err(problem.into());
     }
-    if let Some(pinned) = need.valid_pin() {
+    if let Some(pinned) = rules.kept_pin(need) {
         return Ok(pinned);
     }
     if !(rules.is_upgraded)(address)

@@ -45,7 +45,7 @@ fn selection_follows_the_rules_and_then_stays_put() {
                     keep,
                     is_upgraded: &|_| upgrade,
                     newest: &newest,
-                    replaces_stale_pins: false,
+                    moves_unit_pins: false,
                 },
             )
             .unwrap()

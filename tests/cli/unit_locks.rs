@@ -137,3 +137,55 @@ fn a_lock_file_that_init_may_not_complete_is_a_gap() {
     readonly(lab.tfbake("check --against provider-mirror")).ok();
     readonly(lab.offline("terraform", "init")).within("unit").ok();
 }
+
+#[test]
+fn an_upgrade_says_what_a_units_lock_holds_and_lock_units_moves_it() {
+    needs!("terraform");
+    let lab = Lab::requiring(&[("acme/widget", "~> 1.0"), ("hashicorp/tls", "~> 4.0")]);
+    lab.tfbake("lock-units").ok();
+    lab.tfbake("mirror --upgrade").ok().never_says("warning");
+    lab.upstream.publish_stand_in("acme/widget", "1.3.0");
+    lab.upstream.publish_stand_in("hashicorp/tls", "4.2.0");
+    let held = format!("acme/widget stays at 1.2.0 by {LOCK}; 1.3.0 is allowed");
+    lab.tfbake("mirror --upgrade").ok().says(&held).says("4.2.0").says("lock-units --upgrade");
+    lab.tfbake("mirror --upgrade-provider acme/widget").ok().says(&held).never_says("4.2.0");
+
+    lab.tfbake("lock-units --upgrade-provider acme/widget").ok().says("from 1.2.0 to 1.3.0");
+    assert!(lab.read(LOCK).contains("\"4.1.0\""));
+    lab.tfbake("lock-units --upgrade").ok();
+    let ours = lab.read(LOCK);
+    lab.remove(LOCK);
+    lab.run("terraform", "providers lock -platform=linux_amd64").within("unit").ok();
+    assert_eq!(ours, lab.read(LOCK));
+    lab.tfbake("mirror --upgrade").ok().never_says("hold");
+    lab.offline("terraform", "init -lockfile=readonly").within("unit").ok();
+}
+
+#[test]
+fn lock_units_takes_its_packages_from_the_mirror_beside_it() {
+    for layout in ["packed", "unpacked"] {
+        let lab = Lab::with_widget();
+        lab.tfbake("lock-units").ok();
+        let expected = lab.read(LOCK);
+        lab.tfbake("mirror --layout").arg(layout).ok();
+        lab.take_requests();
+        for (removed, flags) in [("", ""), ("", "--offline"), ("tfbake.lock", "--offline")] {
+            lab.remove(&format!("{LOCK} ../cache {removed}"));
+            lab.tfbake(&format!("lock-units {flags}")).ok();
+            assert_eq!(lab.read(LOCK), expected);
+        }
+        assert!(lab.take_requests().is_empty());
+    }
+}
+
+#[test]
+fn a_provider_that_lacks_a_platform_stops_only_its_own_units() {
+    let lab = Lab::requiring(&[("acme/widget", "~> 1.0"), ("hashicorp/tls", "4.1.0")]);
+    lab.publish_binary("acme/widget", "1.3.0", b"#!/bin/sh\n");
+    lab.write("other/main.tf", requiring(&[("hashicorp/tls", "4.1.0")]));
+    let said = lab.tfbake("lock-units --platform linux_amd64,darwin_arm64").exits(2);
+    let said =
+        said.says("was not built for darwin_arm64").says("no lock file was written for unit");
+    said.prints("Wrote other/.terraform.lock.hcl");
+    assert!(!lab.exists(LOCK));
+}

@@ -1,21 +1,34 @@
+use std::path::PathBuf;
+
 use anyhow::Result;
 use serde_json::json;
 
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, terminal};
+use crate::error;
 use crate::phrase::count;
-use crate::pipeline::lock_units;
+use crate::pipeline::lock_units::{self, Outcome};
 
 /// Writes every unit's .terraform.lock.hcl, for all the given platforms, keeping existing pins
 #[derive(clap::Args)]
 #[command(
-    after_help = "Example:\n  tfbake lock-units live --platform linux_amd64 --platform darwin_arm64"
+    after_help = "Examples:\n  tfbake lock-units live --platform linux_amd64 --platform darwin_arm64\n  \
+    tfbake lock-units --upgrade && tfbake mirror --upgrade"
 )]
 pub struct Args {
     #[command(flatten)]
     repository: Repository,
     #[command(flatten)]
     platforms: Platforms,
+    /// Move every pin to the newest version that its constraints allow
+    #[arg(long, conflicts_with = "offline")]
+    upgrade: bool,
+    /// The same for this provider; may repeat
+    #[arg(long, value_name = "ADDRESS", conflicts_with = "offline")]
+    upgrade_provider: Vec<String>,
+    /// The mirror directory whose packages need no download [default: provider-mirror]
+    #[arg(long, env = "TFBAKE_MIRROR", value_name = "DIR")]
+    mirror: Option<PathBuf>,
     /// Refuse a package that its publisher has not signed
     #[arg(long)]
     require_signature: bool,
@@ -25,11 +38,17 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, settings: &Settings) -> Result<Answer> {
-        let mirroring =
-            Mirroring { require_signature: self.require_signature, ..Mirroring::default() };
+        let mirroring = Mirroring {
+            require_signature: self.require_signature,
+            upgrade: self.upgrade,
+            upgrade_provider: self.upgrade_provider,
+            mirror: self.mirror,
+            ..Mirroring::default()
+        };
         let (project, services) =
             settings.project(&self.repository, &self.platforms, &mirroring)?;
-        let files = lock_units::run(&project, &services)?;
+        let actions = settings.actions(&mirroring, &project.engines)?;
+        let Outcome { files, failures } = lock_units::run(&project, actions, &services)?;
         let text = || {
             let changed: Vec<String> = files
                 .iter()
@@ -44,6 +63,7 @@ impl Args {
             )
         };
         terminal::report(self.output.json, &json!({ "files": files }), text)?;
+        error::none(failures)?;
         Ok(Answer::Yes)
     }
 }
