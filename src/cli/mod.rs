@@ -15,7 +15,8 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
 
 use self::commands::{
-    build, cache, check, copy, diff, exec, init, lock_units, manual, mirror, sbom, scan, verify,
+    build, cache, check, copy, diff, exec, init, lock_units, manual, mirror, outdated, sbom, scan,
+    verify,
 };
 use self::settings::Settings;
 use self::terminal::Terminal;
@@ -67,6 +68,7 @@ enum Command {
     Check(check::Args),
     Exec(exec::Args),
     LockUnits(lock_units::Args),
+    Outdated(outdated::Args),
     Copy(copy::Args),
     Verify(verify::Args),
     Diff(diff::Args),
@@ -127,6 +129,7 @@ fn run(cli: Cli, environment: Environment, terminal: Arc<Terminal>) -> Result<An
         Command::Check(args) => args.run(&settings),
         Command::Exec(args) => args.run(&settings).map(Answer::NotStarted),
         Command::LockUnits(args) => args.run(&settings),
+        Command::Outdated(args) => args.run(&settings),
         Command::Copy(args) => args.run(&settings),
         Command::Verify(args) => args.run(&settings),
         Command::Diff(args) => args.run(&settings),

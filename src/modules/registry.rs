@@ -20,16 +20,13 @@ pub enum Whereabouts {
     Direct { url: Url, wants_token: bool },
 }
 
-/// Chooses the newest matching version.
-pub fn locate(
-    hosts: &Hosts,
-    host: &Host,
-    path: &[String; 3],
-    constraint: Option<&str>,
-    client: RegistryClient,
-) -> Result<(Version, Whereabouts)> {
-    let constraint = constraint.map_or(Ok(Constraint::default()), module_constraint)?;
-    let base = hosts.service(host, "modules.v1")?.below(path.iter().map(String::as_str));
+fn base_of(hosts: &Hosts, host: &Host, path: &[String; 3]) -> Result<Url> {
+    Ok(hosts.service(host, "modules.v1")?.below(path.iter().map(String::as_str)))
+}
+
+/// The newest comes first.
+pub fn versions(hosts: &Hosts, host: &Host, path: &[String; 3]) -> Result<Vec<Version>> {
+    let base = base_of(hosts, host, path)?;
     let reply =
         hosts.ask(host, &base.below(["versions"]))?.context("the registry has no such module")?;
     let listed: Value = reply.json()?;
@@ -41,6 +38,20 @@ pub fn locate(
     let mut versions: Vec<Version> =
         texts.filter_map(|text| text.trim_start_matches('v').parse().ok()).collect();
     versions.sort_by(|a, b| b.cmp(a));
+    Ok(versions)
+}
+
+/// Chooses the newest matching version.
+pub fn locate(
+    hosts: &Hosts,
+    host: &Host,
+    path: &[String; 3],
+    constraint: Option<&str>,
+    client: RegistryClient,
+) -> Result<(Version, Whereabouts)> {
+    let constraint = constraint.map_or(Ok(Constraint::default()), module_constraint)?;
+    let base = base_of(hosts, host, path)?;
+    let versions = versions(hosts, host, path)?;
     let Some(version) = highest_match(&constraint, &versions) else {
         bail!(
             "no version matches {}; the registry has {}",

@@ -11,6 +11,7 @@ mod left_out;
 pub mod lock_units;
 mod module_files;
 mod obtain;
+pub mod outdated;
 mod packages;
 mod plan;
 mod project;

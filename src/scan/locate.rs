@@ -8,7 +8,8 @@ use super::{Cause, Place, RemoteModule};
 use crate::artifact::ObjectId;
 use crate::baked::ModulePin;
 use crate::modules::{
-    self, Dialect, ModuleAddress, ModuleCall, ModuleSource, Remote, SourceContext, Unbaked,
+    self, Dialect, ModuleAddress, ModuleCall, ModuleSource, Publisher, Remote, SourceContext,
+    Unbaked,
 };
 use crate::net::WrittenUrl;
 use crate::{error, files};
@@ -94,6 +95,7 @@ impl Reading<'_> {
             source: WrittenUrl::new(written.source).to_string(),
             hosts: Vec::from_iter(remote.host()),
             place: written.place.clone(),
+            publisher: Publisher(remote.clone()),
             can_be_baked: remote.can_be_baked(),
             pins: Vec::new(),
             call: None,

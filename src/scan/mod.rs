@@ -54,7 +54,7 @@ pub use self::workspace::is_for_tofu;
 use crate::baked::ModulePin;
 use crate::environment::Environment;
 use crate::error::problem;
-use crate::modules::{ModuleCall, Modules, ReachableHosts, Unbaked};
+use crate::modules::{ModuleCall, Modules, Publisher, ReachableHosts, Unbaked};
 use crate::progress::Progress;
 use crate::provider::unit_lock::{Locked, UnitLock};
 use crate::provider::{Address, Constraint, Engine};
@@ -152,6 +152,8 @@ pub struct RemoteModule {
     pub hosts: Vec<String>,
     #[serde(flatten)]
     pub place: Place,
+    #[serde(skip)]
+    pub publisher: Publisher,
     #[serde(skip)]
     pub can_be_baked: bool,
     /// None unless it is baked.

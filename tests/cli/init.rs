@@ -55,7 +55,7 @@ fn every_command_has_an_example_a_man_page_and_completions() {
     lab.tfbake("man pages").ok();
     let completions = lab.tfbake("completions bash").ok().stdout;
     for command in
-        "init scan mirror build check lock-units copy verify diff sbom cache completions man"
+        "init scan mirror build check lock-units outdated copy verify diff sbom cache completions man"
             .split(' ')
     {
         lab.tfbake(command)

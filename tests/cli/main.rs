@@ -33,6 +33,7 @@ mod module_audits;
 mod module_pins;
 mod module_registries;
 mod novelties;
+mod outdated;
 mod partial_index;
 mod proofs;
 mod provider_sets;

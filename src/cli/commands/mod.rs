@@ -10,6 +10,7 @@ pub mod init;
 pub mod lock_units;
 pub mod manual;
 pub mod mirror;
+pub mod outdated;
 pub mod sbom;
 pub mod scan;
 pub mod verify;

@@ -9,7 +9,7 @@ mod ssh_key;
 use anyhow::{Result, ensure};
 
 pub use self::checkout::Checkout;
-pub use self::repository::Repositories;
+pub use self::repository::{Repositories, on_server};
 use crate::net::{Secret, WrittenUrl};
 
 /// A git source is a repository, with the revision that is wanted of it.

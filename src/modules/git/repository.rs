@@ -1,6 +1,6 @@
 //! One bare repository for each that a run fetches from, shared by all its revisions.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
@@ -97,6 +97,20 @@ impl Repositories {
         let refs = [format!("refs/heads/{name}"), format!("refs/tags/{name}")];
         let listed = origin.ask(&["ls-remote"], &refs)?;
         Ok(refs.iter().all(|wanted| listed.split_whitespace().any(|word| word == wanted)))
+    }
+
+    /// The commit of each of the server's branches and tags, and of its HEAD, by its whole name.
+    pub fn refs(&self, source: &GitSource) -> Result<BTreeMap<String, ObjectId>> {
+        source.validate()?;
+        let folder = self.folder_of(&mut parallel::lock(&self.of(source)), source)?;
+        let patterns = ["HEAD", "refs/heads/*", "refs/tags/*"].map(String::from);
+        let listed = self.origin(&folder, source, Namer::User)?.ask(&["ls-remote"], &patterns)?;
+        let mut refs = BTreeMap::new();
+        // An annotated tag is followed by its commit.
+        for (id, name) in listed.lines().filter_map(|line| line.split_once('\t')) {
+            refs.insert(name.trim_end_matches("^{}").to_owned(), id.parse()?);
+        }
+        Ok(refs)
     }
 
     fn of(&self, source: &GitSource) -> Arc<Mutex<Repository>> {
@@ -243,7 +257,7 @@ fn needs_history(revision: &str) -> bool {
 }
 
 /// `origin/main` is a clone's name for the server's branch, and not the server's own `origin/main`.
-fn on_server(revision: &str) -> String {
+pub fn on_server(revision: &str) -> String {
     let names = ["refs/remotes/origin/", "remotes/origin/", "origin/"];
     match names.iter().find_map(|start| revision.strip_prefix(start)) {
         Some("HEAD") => "HEAD".to_owned(),

@@ -1,0 +1,78 @@
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
+use crate::cli::{Answer, Settings, terminal};
+use crate::error::{self, problem};
+use crate::phrase::listing;
+use crate::pipeline::outdated::{self, Hold, Kind, Standing, Survey, Users};
+
+/// Shows what is pinned, what is newer, and what holds it back
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  tfbake outdated live\n\n\
+    It changes nothing. The exit status is 1 where something newer exists.")]
+pub struct Args {
+    #[command(flatten)]
+    repository: Repository,
+    #[command(flatten)]
+    output: Json,
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    outdated: usize,
+    entries: Vec<Entry<'a>>,
+}
+
+#[derive(Serialize)]
+struct Entry<'a> {
+    #[serde(flatten)]
+    standing: &'a Standing,
+    #[serde(flatten)]
+    users: &'a Users,
+}
+
+impl Args {
+    pub fn run(self, settings: &Settings) -> Result<Answer> {
+        if self.repository.offline {
+            return Err(problem!("only the sources know what is newer")
+                .hint("leave out --offline")
+                .into());
+        }
+        let (project, services) =
+            settings.project(&self.repository, &Platforms::default(), &Mirroring::default())?;
+        let Survey { standings, failures } = outdated::survey(&project, &services)?;
+        let report = Report {
+            outdated: standings.values().filter(|users| !users.held_by.is_empty()).count(),
+            entries: standings.iter().map(|(standing, users)| Entry { standing, users }).collect(),
+        };
+        terminal::report(self.output.json, &report, || report.text())?;
+        error::none(failures)?;
+        Ok((report.outdated == 0).into())
+    }
+}
+
+impl Report<'_> {
+    fn text(&self) -> String {
+        let mut rows = vec![["", "Pinned", "Allowed", "Newest", "Held back by"].map(String::from)];
+        for Entry { standing, users } in &self.entries {
+            let Standing { kind, name, pinned, allowed, newest } = standing;
+            rows.push([
+                if *kind == Kind::Module { format!("module {name}") } else { name.clone() },
+                pinned.clone().unwrap_or("-".to_owned()),
+                allowed.clone().unwrap_or("-".to_owned()),
+                newest.clone().unwrap_or("not known".to_owned()),
+                if users.held_by.is_empty() { String::new() } else { listing(&users.held_by) },
+            ]);
+        }
+        let holds = || self.entries.iter().flat_map(|entry| &entry.users.held_by);
+        let mut out = terminal::table("", &rows);
+        out += &format!("{} of {} have something newer\n", self.outdated, self.entries.len());
+        if holds().any(|hold| matches!(hold, Hold::UnitLock { .. })) {
+            out += "`tfbake lock-units --upgrade` and then `tfbake mirror --upgrade` take what is allowed.\n";
+        } else if holds().any(|hold| *hold == Hold::Lock) {
+            out += "`tfbake mirror --upgrade` takes what is allowed.\n";
+        }
+        out
+    }
+}

@@ -1,0 +1,211 @@
+//! For each provider and module: what is pinned, what is newer, and what holds it back.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fmt;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::{Project, Services};
+use crate::error::{Problem, problem};
+use crate::lock::{self, Lock};
+use crate::modules::{ReleaseFinder, Releases};
+use crate::parallel;
+use crate::provider::{Constraint, Version};
+use crate::resolve::{self, Need, blame};
+use crate::scan::{Place, RemoteModule, Unit};
+
+/// A standing is one provider or module, as some units have it.
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Standing {
+    pub kind: Kind,
+    pub name: String,
+    pub pinned: Option<String>,
+    /// The newest that the constraints, or the ref, allow.
+    pub allowed: Option<String>,
+    /// `None` where that cannot be known.
+    pub newest: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Provider,
+    Module,
+}
+
+/// A hold is one thing that keeps a newer version from being used.
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Hold {
+    UnitLock {
+        file: String,
+    },
+    Lock,
+    Constraint {
+        constraint: String,
+        #[serde(flatten)]
+        place: Place,
+    },
+}
+
+/// These are the units that share a standing, and all that holds them back.
+#[derive(Default, Serialize)]
+pub struct Users {
+    pub units: BTreeSet<String>,
+    pub held_by: BTreeSet<Hold>,
+}
+
+/// A survey is every standing that could be learned, and why the others could not.
+#[derive(Default)]
+pub struct Survey {
+    pub standings: BTreeMap<Standing, Users>,
+    pub failures: Vec<Problem>,
+}
+
+pub fn survey(project: &Project, services: &Services) -> Result<Survey> {
+    let lock = lock::read(&project.lock_path)?.unwrap_or_default();
+    let units = project.scan_for_units(project.pinning_as_locked(services), services)?.units;
+    project.require_resolved(&units, &services.progress)?;
+    let mut survey = Survey::default();
+    survey.add_providers(project, &units, &lock, services);
+    survey.add_modules(&units, services);
+    Ok(survey)
+}
+
+impl Survey {
+    fn add(&mut self, standing: Standing, unit: &Unit, holds: Vec<Hold>) {
+        let users = self.standings.entry(standing).or_default();
+        users.units.insert(unit.path.clone());
+        users.held_by.extend(holds);
+    }
+
+    fn add_providers(
+        &mut self,
+        project: &Project,
+        units: &[Unit],
+        lock: &Lock,
+        services: &Services,
+    ) {
+        let sources = project.sources(units, services);
+        let known = resolve::versions_of(lock.pins().map(|pin| &pin.id));
+        let mut questions = BTreeMap::<_, Vec<Need>>::new();
+        for need in resolve::needs(units) {
+            questions
+                .entry((&need.requirement.address, &need.requirement.constraint))
+                .or_default()
+                .push(need);
+        }
+        let questions = Vec::from_iter(questions);
+        let answers = parallel::map(&questions, |((address, constraint), _)| {
+            let allowed = sources.newest(address, constraint, true)?;
+            // A provider may have nothing but prereleases.
+            let stable = sources.newest(address, &Constraint::default(), true).ok();
+            anyhow::Ok((allowed, stable))
+        });
+        for (((address, _), needs), answer) in questions.iter().zip(answers) {
+            let (allowed, stable) = match answer {
+                Ok(answer) => answer,
+                Err(error) => {
+                    self.failures.push(blame(error, &address.to_string(), needs));
+                    continue;
+                }
+            };
+            let newest = stable.map_or(allowed.clone(), |stable| stable.max(allowed.clone()));
+            for need in needs {
+                let (pinned, holder) = match need.unit.pin(address) {
+                    Some((locked, file)) => {
+                        (Some(locked.version), Hold::UnitLock { file: file.to_owned() })
+                    }
+                    None => (need.highest_in(&known), Hold::Lock),
+                };
+                let mut holds = constraints_against(*need, &newest, &allowed);
+                if pinned.as_ref().is_some_and(|pinned| *pinned < allowed) {
+                    holds.push(holder);
+                }
+                let standing = Standing {
+                    kind: Kind::Provider,
+                    name: address.short(project.engines[0]),
+                    pinned: pinned.as_ref().map(Version::to_string),
+                    allowed: Some(allowed.to_string()),
+                    newest: Some(newest.to_string()),
+                };
+                self.add(standing, need.unit, holds);
+            }
+        }
+    }
+
+    fn add_modules(&mut self, units: &[Unit], services: &Services) {
+        let finder = ReleaseFinder::new(services.hosts.clone(), services.cache.clone());
+        let mut questions = HashMap::<_, Vec<(&Unit, &RemoteModule)>>::new();
+        for unit in units {
+            for module in &unit.modules {
+                questions
+                    .entry((&module.publisher, module.pins.first()))
+                    .or_default()
+                    .push((unit, module));
+            }
+        }
+        let mut questions = Vec::from_iter(questions);
+        questions.sort_by_key(|(_, callers)| &callers[0].1.place);
+        let answers =
+            parallel::map(&questions, |((publisher, pin), _)| finder.find(publisher, *pin));
+        for ((_, callers), answer) in questions.iter().zip(answers) {
+            match answer {
+                Ok(releases) => {
+                    for (unit, module) in callers {
+                        self.add_module(&releases, unit, module);
+                    }
+                }
+                Err(error) => {
+                    let RemoteModule { source, place, .. } = callers[0].1;
+                    self.failures
+                        .push(problem!("{place}: cannot list the releases of {source}: {error:#}"));
+                }
+            }
+        }
+    }
+
+    fn add_module(&mut self, releases: &Releases, unit: &Unit, module: &RemoteModule) {
+        let Releases { name, pinned, allowed, newest, written } = releases;
+        let mut holds = Vec::new();
+        if pinned.is_some() && allowed.is_some() && pinned != allowed {
+            holds.push(Hold::Lock);
+        }
+        if newest.is_some() && newest != allowed {
+            holds.push(Hold::Constraint {
+                constraint: written.clone(),
+                place: module.place.clone(),
+            });
+        }
+        let standing = Standing {
+            kind: Kind::Module,
+            name: name.clone(),
+            pinned: pinned.clone(),
+            allowed: allowed.clone(),
+            newest: newest.clone(),
+        };
+        self.add(standing, unit, holds);
+    }
+}
+
+fn constraints_against(need: Need, newest: &Version, allowed: &Version) -> Vec<Hold> {
+    let origins = need.requirement.origins.iter();
+    origins
+        .filter(|origin| newest > allowed && !origin.constraint.allows(newest))
+        .map(|origin| Hold::Constraint {
+            constraint: origin.constraint.to_string(),
+            place: origin.place.clone(),
+        })
+        .collect()
+}
+
+impl fmt::Display for Hold {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::UnitLock { file } => f.write_str(file),
+            Self::Lock => f.write_str(lock::FILE_NAME),
+            Self::Constraint { constraint, place } => write!(f, "{constraint} at {place}"),
+        }
+    }
+}
