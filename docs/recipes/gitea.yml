@@ -82,13 +82,15 @@ jobs:
           TFBAKE_REGISTRY_PASSWORD: ${{ secrets.REGISTRY_PASSWORD }}
         run: |
           cp tfbake.lock before.lock
+          test -z "$(find . -name .terraform.lock.hcl)" || tfbake lock-units --upgrade
           TFBAKE_REGISTRY_HOST=${REPOSITORY%%/*} tfbake mirror --upgrade --upgrade-base
           tfbake diff before.lock tfbake.lock | tee upgrade.txt || test $? = 1
+          tfbake outdated || test $? = 1
       # Gitea opens a pull request for a push to refs/for/BRANCH.
       - name: Open a pull request
         run: |
-          git diff --quiet tfbake.lock && exit
-          git -c user.name=CI -c user.email=ci@registry.example commit -m "Upgrade providers, modules and base" -m "$(cat upgrade.txt)" tfbake.lock
+          git diff --quiet && exit
+          git -c user.name=CI -c user.email=ci@registry.example commit --all -m "Upgrade providers, modules and base" -m "$(cat upgrade.txt)"
           git push origin HEAD:refs/for/main -o "topic=upgrade-$GITHUB_RUN_ID"
 
   # In the closed network. Put this step first in each of your own jobs.

@@ -83,16 +83,18 @@ jobs:
           TFBAKE_REGISTRY_PASSWORD: ${{ secrets.REGISTRY_PASSWORD }}
         run: |
           cp tfbake.lock before.lock
+          test -z "$(find . -name .terraform.lock.hcl)" || tfbake lock-units --upgrade
           TFBAKE_REGISTRY_HOST=${REPOSITORY%%/*} tfbake mirror --upgrade --upgrade-base
           tfbake diff before.lock tfbake.lock | tee upgrade.txt || test $? = 1
+          tfbake outdated || test $? = 1
       # A pull request that the job's own token opens starts no workflow, and so no check.
       - name: Open a pull request
         env:
           GH_TOKEN: ${{ secrets.PUSH_TOKEN || github.token }}
         run: |
-          git diff --quiet tfbake.lock && exit
+          git diff --quiet && exit
           git switch -c "upgrade-$GITHUB_RUN_ID"
-          git -c user.name=CI -c user.email=ci@registry.example commit -m "Upgrade providers, modules and base" tfbake.lock
+          git -c user.name=CI -c user.email=ci@registry.example commit --all -m "Upgrade providers, modules and base"
           git push origin HEAD
           gh pr create --head "upgrade-$GITHUB_RUN_ID" --title "Upgrade providers, modules and base" --body-file upgrade.txt
 

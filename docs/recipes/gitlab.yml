@@ -40,15 +40,23 @@ release:
 upgrade:
   rules:
     - if: $CI_PIPELINE_SOURCE == "schedule"
+  # For the versions of the base's tools.
+  services:
+    - docker:dind
+  variables:
+    DOCKER_HOST: tcp://docker:2375
+    DOCKER_TLS_CERTDIR: ""
   script:
     - |
       cp tfbake.lock before.lock
+      test -z "$(find . -name .terraform.lock.hcl)" || tfbake lock-units --upgrade
       TFBAKE_REGISTRY_HOST=${REPOSITORY%%/*} tfbake mirror --upgrade --upgrade-base
       tfbake diff before.lock tfbake.lock > upgrade.txt || test $? = 1
       cat upgrade.txt
+      tfbake outdated || test $? = 1
     - |
-      git diff --quiet tfbake.lock && exit
-      git -c user.name=CI -c user.email=ci@registry.example commit -m "Upgrade providers, modules and base" -m "$(cat upgrade.txt)" tfbake.lock
+      git diff --quiet && exit
+      git -c user.name=CI -c user.email=ci@registry.example commit --all -m "Upgrade providers, modules and base" -m "$(cat upgrade.txt)"
       git push -o merge_request.create "$CI_SERVER_PROTOCOL://ci:$PUSH_TOKEN@${CI_PROJECT_URL#*://}.git" "HEAD:refs/heads/upgrade-$CI_PIPELINE_ID"
 
 # In the closed network. Give each of your own jobs this image, and this line first.

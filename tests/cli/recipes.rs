@@ -111,10 +111,13 @@ fn the_scheduled_upgrade_shows_its_difference() {
         let upgrade =
             || lab.sh(&script(system, "upgrade")).env("REPOSITORY", "registry.example/runner").ok();
         upgrade();
+        assert!(!lab.exists("unit/.terraform.lock.hcl"));
+        lab.tfbake("lock-units").ok();
         lab.upstream.publish_stand_in("acme/widget", "1.3.0");
         lab.upstream.publish_module("acme/net/any", "2.1.0", "");
         upgrade().prints("1.3.0").prints("2.0.0").prints("2.1.0");
         assert!(lab.read("upgrade.txt").contains("2.1.0"));
+        assert!(lab.read("unit/.terraform.lock.hcl").contains("1.3.0"));
     }
 }
 
