@@ -1,6 +1,7 @@
 //! `tfbake.lock`: the versions, hashes and base that a project is built from.
 
 mod base;
+mod change;
 mod file;
 mod merge;
 
@@ -10,6 +11,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 pub use self::base::{BasePin, LockedBase};
+pub use self::change::PinChanges;
 pub use self::file::{LockFile, LockMode, read, read_stream};
 pub use self::merge::MergeRules;
 use crate::baked::{ModulePin, ModulePins};

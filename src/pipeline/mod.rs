@@ -30,7 +30,7 @@ use self::plan::Plan;
 pub use self::project::{Folders, Project, Services, SourceKind, SourceSetting};
 pub use self::release::{Published, Release};
 use crate::baked::ModulePins;
-use crate::lock::LockedBase;
+use crate::lock::{LockedBase, PinChanges};
 use crate::provider::Pin;
 
 /// The goal of a run is a mirror alone, or an image too.
@@ -46,7 +46,8 @@ pub enum Goal<'a> {
 pub struct Outcome {
     pub packages: Vec<Pin>,
     pub modules: ModulePins,
-    pub lock_changed: bool,
+    /// `None` where the lock's file is as it was.
+    pub changes: Option<PinChanges>,
     pub moves: Vec<String>,
     pub base: Option<LockedBase>,
     pub published: Option<Published>,
@@ -75,7 +76,7 @@ pub fn run(
     let staged = packages::stage_all(&plan, &mirror)?;
 
     // All have passed: the mirror with its indexes, the CLI config and the lock, as one change.
-    let lock_changed = plan.commit(&staged.packages, &mut mirror, lock_file)?;
+    let changes = plan.commit(&staged.packages, &mut mirror, lock_file)?;
     let moves = plan.report(&scan, &mirror)?;
 
     // Config and manifest, the proof, the archive, and last the tags.
@@ -85,5 +86,5 @@ pub fn run(
     };
     let packages = staged.packages.into_iter().map(|obtained| obtained.pin).collect();
     let base = plan.release.map_or(plan.base, |release| release.base);
-    Ok(Outcome { packages, modules: plan.modules, lock_changed, moves, base, published })
+    Ok(Outcome { packages, modules: plan.modules, changes, moves, base, published })
 }

@@ -10,7 +10,7 @@ use super::{Actions, Goal, Project, Services, baking, base, choose, runtimes, wa
 use crate::audit::check::Runtime;
 use crate::baked::{ModuleChange, ModulePin, ModulePins};
 use crate::image::{self, Demands, Runner};
-use crate::lock::{Lock, LockFile, LockedBase};
+use crate::lock::{Lock, LockFile, LockedBase, PinChanges};
 use crate::mirror::{Mirror, cli_config};
 use crate::policy::locked::{self, LockChange};
 use crate::provider::{Address, PackageId, Pin};
@@ -122,14 +122,14 @@ impl<'a> Plan<'a> {
         Ok(next)
     }
 
-    /// Tells whether the lock changed. It is given up here, so that a run on another mirror need
-    /// not wait for this one's push.
+    /// Gives the changes, if the lock's file has changed. The lock is given up here, so that a run on
+    /// another mirror need not wait for this one's push.
     pub fn commit(
         &self,
         packages: &[Obtained],
         mirror: &mut Mirror,
         lock_file: LockFile,
-    ) -> Result<bool> {
+    ) -> Result<Option<PinChanges>> {
         let lock = self.next_lock(packages.iter().map(|obtained| &obtained.pin))?;
         let mut inventory = mirror.inventory.clone();
         for obtained in packages {
@@ -144,12 +144,9 @@ impl<'a> Plan<'a> {
         let mut beside = Transaction::default();
         cli_config::write_beside(&self.project.mirror_path, &mut beside, &self.services.progress)?;
         let lock_changed = lock_file.write(&lock, &mut beside)?;
-        let before =
-            mirror.inventory.packages.keys().chain(self.previous.pins().map(|pin| &pin.id));
-        let mut dropped: BTreeSet<Address> = before.map(|id| id.address.clone()).collect();
-        dropped.retain(|address| !self.selection.versions.contains_key(address));
+        let dropped = self.dropped_providers(mirror);
         mirror.commit(inventory, beside)?;
-        if self.keep == Keep::Nothing && !dropped.is_empty() {
+        if !dropped.is_empty() {
             let lines: String = dropped.iter().map(|address| format!("\n{address}")).collect();
             self.services.progress.warn(&format!(
                 "--prune has dropped every version of these providers, and init fails for a state that \
@@ -157,7 +154,21 @@ impl<'a> Plan<'a> {
                  tfbake.toml brings one back"
             ));
         }
-        Ok(lock_changed)
+        Ok(lock_changed.then(|| PinChanges::between(&self.previous, &lock)))
+    }
+
+    /// Those of which the lock and the mirror are about to lose the last version.
+    fn dropped_providers(&self, mirror: &Mirror) -> BTreeSet<Address> {
+        if self.keep != Keep::Nothing {
+            return BTreeSet::new();
+        }
+        let before =
+            mirror.inventory.packages.keys().chain(self.previous.pins().map(|pin| &pin.id));
+        let addresses = before.map(|id| &id.address);
+        addresses
+            .filter(|address| !self.selection.versions.contains_key(*address))
+            .cloned()
+            .collect()
     }
 
     /// A module that the lock never had may be another project's, and stays while it is in no one's way.

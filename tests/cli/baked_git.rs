@@ -261,7 +261,7 @@ fn a_local_repository_and_a_reachable_host_are_read_and_not_baked() {
     lab.write("b/terragrunt.hcl", sourcing(&format!("git::../../git/{NET}"), ""));
     lab.tfbake("mirror").ok().prints("and 1 module in");
     lab.write("tfbake.toml", "modules = 'bake'\nreachable_hosts = ['git.example']");
-    lab.tfbake("mirror").ok().prints("acme/widget").never_says("warning");
+    lab.tfbake("mirror").ok().prints("1 package in").never_says("warning");
     assert!(lab.read("tfbake.lock").contains("format = 1"));
     lab.tfbake("verify provider-mirror").ok().never_says("module");
 }

@@ -91,7 +91,10 @@ fn a_private_module_is_read_wherever_terraform_can_read_it() {
         lab.remove("unit ../cache");
         lab.write("unit/main.tf", calling(source));
         trusting(&lab, lab.run("terraform", "get")).within("unit").ok();
-        trusting(&lab, lab.tfbake("mirror unit")).ok().prints("1.0.0").never_says(&secret[..6]);
+        trusting(&lab, lab.tfbake("mirror unit --json"))
+            .ok()
+            .prints("1.0.0")
+            .never_says(&secret[..6]);
         lab.assert_stored_nowhere(&secret[..12], &["../cache", "provider-mirror"]);
     };
 

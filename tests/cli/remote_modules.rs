@@ -92,7 +92,7 @@ fn a_token_in_a_source_is_never_printed_or_stored() {
         lab.tfbake("scan").ok().prints(&shown).never_says("s3cr3t");
         lab.tfbake("scan --json").ok().prints(&shown).never_says("s3cr3t");
         if exists {
-            lab.tfbake("mirror").ok().prints("acme/widget").never_says("s3cr3t");
+            lab.tfbake("mirror").ok().prints("1 package in").never_says("s3cr3t");
         } else {
             lab.tfbake("mirror").exits(2).says("git fetch failed").never_says("s3cr3t");
         }
@@ -132,7 +132,7 @@ fn a_job_with_a_new_token_finds_its_module_in_the_cache() {
     lab.write("../upstream/db.zip", module_zip("1.0.0"));
     for (token, args) in [("one", "mirror"), ("two", "mirror --offline")] {
         call(&lab, &format!("https://ci:{token}@{}/files/db.zip", lab.upstream.host), "");
-        lab.tfbake(args).ok().prints("acme/widget");
+        lab.tfbake(args).arg("--json").ok().prints("acme/widget");
     }
 }
 

@@ -115,3 +115,21 @@ fn pin_from_upgrades_nothing() {
     lab.tfbake("mirror --pin-from old").ok();
     assert_eq!(lab.mirrored(), ["widget_1.0.0_linux_amd64", "tls_4.1.0_linux_amd64"]);
 }
+
+#[test]
+fn a_run_lists_what_it_has_changed_and_counts_the_rest() {
+    let lab = Lab::requiring(&[("acme/widget", "1.0.0"), ("hashicorp/tls", "4.1.0")]);
+    lab.tfbake("mirror").ok().prints("Added  hashicorp/tls");
+    lab.require(&[("acme/widget", "2.0.0"), ("hashicorp/tls", "4.1.0")]);
+    let said = lab
+        .tfbake("mirror")
+        .ok()
+        .prints("Removed  acme/widget  1.0.0")
+        .prints("Added    acme/widget  2.0.0");
+    said.prints("2 packages").never_says("tls");
+    lab.remove("provider-mirror");
+    assert_eq!(
+        lab.tfbake("mirror").ok().stdout,
+        "2 packages in provider-mirror; tfbake.lock is unchanged\n"
+    );
+}

@@ -2,10 +2,10 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::exec::note_if_no_launcher;
-use crate::baked::ModulePin;
+use crate::baked::{ModuleChange, ModulePin};
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, terminal};
-use crate::lock::{self, LockedBase};
+use crate::lock::{self, LockedBase, PinChanges};
 use crate::pipeline::{self, Goal, Outcome, Project};
 use crate::provider::{Layout, Pin};
 
@@ -37,15 +37,18 @@ pub struct Report<'a> {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     modules: Vec<&'a ModulePin>,
     moves: &'a [String],
+    #[serde(skip)]
+    changes: Option<&'a PinChanges>,
 }
 
 impl<'a> Report<'a> {
     pub fn new(outcome: &'a Outcome, project: &Project, settings: &Settings) -> Self {
-        let Outcome { packages, modules, lock_changed, base, moves, .. } = outcome;
+        let Outcome { packages, modules, changes, base, moves, .. } = outcome;
         Self {
             mirror: settings.shown(&project.mirror_path),
             layout: project.layout,
-            lock_changed: *lock_changed,
+            lock_changed: changes.is_some(),
+            changes: changes.as_ref(),
             base,
             providers: packages,
             modules: modules.iter().collect(),
@@ -53,24 +56,47 @@ impl<'a> Report<'a> {
         }
     }
 
+    /// It lists what has changed in the lock, and counts the rest.
     pub fn text(&self, project: &Project) -> String {
-        let row = |pin: &Pin| {
+        let contents = terminal::packages_and_modules(self.providers.len(), self.modules.len());
+        let summary = format!("{contents} in {}; {}", self.mirror, lock::FILE_NAME);
+        let Some(PinChanges { added, changed, removed, modules }) = self.changes else {
+            return format!("{summary} is unchanged\n");
+        };
+        let mut packages = Vec::new();
+        for (verb, pins) in [("Removed", removed), ("Added", added), ("Changed", changed)] {
+            for Pin { id, trust, .. } in pins {
+                let address = id.address.short(project.engines[0]);
+                packages.push([
+                    verb.to_owned(),
+                    address,
+                    id.version.to_string(),
+                    id.platform.to_string(),
+                    trust.to_string(),
+                ]);
+            }
+        }
+        let module_row = |change: &ModuleChange| {
+            let (verb, pin) = match change {
+                ModuleChange::Added { new } => ("Added", new),
+                ModuleChange::Removed { old } => ("Removed", old),
+                ModuleChange::Replaced { new, .. } | ModuleChange::Moved { new, .. } => {
+                    ("Changed", new)
+                }
+            };
             [
-                pin.id.address.short(project.engines[0]),
-                pin.id.version.to_string(),
-                pin.id.platform.to_string(),
-                pin.trust.to_string(),
+                verb.to_owned(),
+                format!("module {}", pin.id.source),
+                pin.id.revision.clone(),
+                pin.short_content(),
             ]
         };
-        let lock = format!(
-            "{} {}",
-            lock::FILE_NAME,
-            if self.lock_changed { "was updated" } else { "is unchanged" }
-        );
-        let table = terminal::table("", &self.providers.iter().map(row).collect::<Vec<_>>());
-        let modules = terminal::module_table(self.modules.iter().copied());
-        let contents = terminal::packages_and_modules(self.providers.len(), self.modules.len());
-        format!("{table}{modules}{contents} in {}; {lock}\n", self.mirror)
+        let modules: Vec<_> = modules.iter().map(module_row).collect();
+        format!(
+            "{}{}{summary} was updated\n",
+            terminal::table("", &packages),
+            terminal::table("", &modules)
+        )
     }
 }
 
