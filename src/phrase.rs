@@ -4,12 +4,20 @@ use std::fmt;
 
 /// The items as a phrase for a message, cut short where there are many.
 pub fn listing<T: fmt::Display>(items: impl IntoIterator<Item = T>) -> String {
-    const SHOWN: usize = 6;
+    at_most(6, items)
+}
+
+/// For items that the user must go through one by one.
+pub fn long_listing<T: fmt::Display>(items: impl IntoIterator<Item = T>) -> String {
+    at_most(40, items)
+}
+
+fn at_most<T: fmt::Display>(shown: usize, items: impl IntoIterator<Item = T>) -> String {
     let items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
     match items.len() {
         0 => "none".to_owned(),
-        1..=SHOWN => items.join(", "),
-        count => format!("{} and {} more", items[..SHOWN].join(", "), count - SHOWN),
+        count if count <= shown => items.join(", "),
+        count => format!("{} and {} more", items[..shown].join(", "), count - shown),
     }
 }
 

@@ -34,6 +34,7 @@ mod units;
 mod uses;
 mod values;
 mod walk;
+mod warnings;
 mod workspace;
 mod worlds;
 
@@ -50,6 +51,7 @@ use self::reading::Findings;
 pub use self::state_file::{PulledState, installed_for_state};
 pub use self::toolchain::{ConstraintKey, Setting, ToolConstraint, Toolchain};
 pub use self::walk::{LIBRARIES, STACK_FOLDER};
+use self::warnings::Warnings;
 pub use self::workspace::is_for_tofu;
 use crate::baked::ModulePin;
 use crate::environment::Environment;
@@ -251,6 +253,7 @@ pub fn scan(options: &Options, modules: &Modules, progress: &Progress) -> Result
     let mut units = BTreeMap::<(String, Engine), Vec<Unit>>::new();
     let mut skipped = BTreeMap::new();
     let mut standby = Vec::new();
+    let mut warnings = Warnings::default();
     for (engine, site, survey) in surveys {
         skipped.extend(survey.skipped.iter().map(|(folder, why)| (disk.relative(folder), *why)));
         for (folder, outcome) in survey.standby {
@@ -258,7 +261,7 @@ pub fn scan(options: &Options, modules: &Modules, progress: &Progress) -> Result
         }
         for (folder, outcome) in survey.units {
             let path = disk.relative(&folder);
-            warn_of(&outcome.findings, &path, engine, options, progress);
+            warnings.note(&outcome.findings, &path, options.engines);
             let unit = Unit {
                 is_real: !survey.unreal.contains(&folder),
                 sites: site.map(|site| vec![site.name.clone()]).unwrap_or_default(),
@@ -278,6 +281,7 @@ pub fn scan(options: &Options, modules: &Modules, progress: &Progress) -> Result
             }
         }
     }
+    warnings.give(progress);
     let is_unit = |path: &String, engine: Engine| units.contains_key(&(path.clone(), engine));
     skipped.retain(|path, _| !options.engines.iter().any(|engine| is_unit(path, *engine)));
     standby.retain(|folder| !is_unit(&folder.path, folder.engine));
@@ -323,27 +327,4 @@ fn survey_all<'a>(
         }
     }
     surveys
-}
-
-fn warn_of(
-    findings: &Findings,
-    path: &str,
-    engine: Engine,
-    options: &Options,
-    progress: &Progress,
-) {
-    if let Some(place) = &findings.leaves_unit {
-        progress.warn(&format!(
-            "{place} calls a module outside {path}, which fails in Terragrunt 1.0 and later, as \
-             that runs in a copy of the unit; give the unit a terraform.source with // in it"
-        ));
-    }
-    if let Some((named, place)) = findings.toolchain.named_engine()
-        && !options.engines.contains(&named)
-    {
-        let program = named.program();
-        progress.warn(&format!(
-            "{place} runs {program}, but this is a scan for {engine}: pass --engine {named}"
-        ));
-    }
 }

@@ -188,3 +188,20 @@ fn a_closed_pipe_is_no_error() {
     assert_eq!(said.stdout, "{\n");
     assert_eq!(said.stderr, "");
 }
+
+#[test]
+fn what_many_units_share_is_said_once() {
+    let lab = Lab::new();
+    for number in 10..70 {
+        let own = ("hashicorp/tls", if number == 10 { "4.0.6" } else { "4.1.0" });
+        lab.write(&format!("live/u{number}/main.tf"), requiring(&[("acme/widget", "~> 1.0"), own]));
+        lab.write(&format!("live/u{number}/terragrunt.hcl"), "terraform_binary = \"tofu\"");
+    }
+    let said =
+        lab.tfbake("scan").ok().prints("live/u10, live/u11").prints("and 20 more\n  acme/widget");
+    assert_eq!(
+        [said.stdout.matches("acme/widget").count(), said.stdout.matches("hashicorp/tls").count()],
+        [1, 2]
+    );
+    assert_eq!([said.stdout.lines().count(), said.stderr.lines().count()], [10, 1], "{said}");
+}

@@ -1,0 +1,48 @@
+mod text;
+
+use anyhow::Result;
+
+use self::text::text;
+use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
+use crate::cli::{Answer, Settings, terminal};
+use crate::phrase::count;
+use crate::resolve;
+
+/// Lists the providers that each unit needs, and where they are asked for
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  tfbake scan live\n  tfbake scan live/terragrunt.hcl --versions-tf > versions.tf"
+)]
+pub struct Args {
+    #[command(flatten)]
+    repository: Repository,
+    #[command(flatten)]
+    output: Json,
+    /// Print one versions.tf that covers every unit
+    #[arg(long, conflicts_with = "json")]
+    versions_tf: bool,
+}
+
+impl Args {
+    pub fn run(self, settings: &Settings) -> Result<Answer> {
+        let (project, services) =
+            settings.project(&self.repository, &Platforms::default(), &Mirroring::default())?;
+        let pinning = project.pinning_as_locked(&services);
+        if self.versions_tf {
+            let units = project.scan_for_units(pinning, &services)?.units;
+            project.require_resolved(&units, &services.progress)?;
+            return terminal::print(&resolve::versions_tf(&units, &project.engines)?)
+                .map(|()| Answer::Yes);
+        }
+        let scan = project.scan(pinning, &services)?;
+        terminal::report(self.output.json, &scan, || text(&scan, project.engines.len() > 1))?;
+        let unresolved = scan.units.iter().filter(|unit| !unit.unresolved.is_empty()).count();
+        if unresolved > 0 {
+            services.progress.warn(&format!(
+                "{} unresolved; mirror, build and check stop for that unless it is allowed",
+                count(unresolved, "unit")
+            ));
+        }
+        Ok(Answer::Yes)
+    }
+}
