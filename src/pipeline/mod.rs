@@ -17,6 +17,7 @@ mod plan;
 mod project;
 mod release;
 mod runtimes;
+mod unresolved;
 
 use anyhow::Result;
 

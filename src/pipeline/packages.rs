@@ -1,5 +1,6 @@
 //! The part of the pipeline that each package goes through on its own thread.
 
+use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result, ensure};
@@ -9,14 +10,14 @@ use super::obtain::{Demand, Obtained, PackageFinder};
 use super::plan::Plan;
 use crate::artifact::{Artifact, ContentHash};
 use crate::cache::{Damaged, VerifiedFile};
-use crate::error::{self, find, problem};
+use crate::error::{self, Problem, find, problem};
 use crate::image::{ArtifactLayer, Runner};
 use crate::mirror::Mirror;
 use crate::parallel;
 use crate::phrase::listing;
 use crate::policy::Policy;
 use crate::provider::{Layout, PackageId};
-use crate::resolve::{Choice, blame};
+use crate::resolve::{Choice, Need, blame};
 
 /// The staged packages have all passed, and wait for the mirror's commit and the image's assembly.
 pub struct StagedPackages {
@@ -201,7 +202,7 @@ impl Job<'_> {
 /// A runner that would refuse a package is an error. So is a package that a unit's lock file knows
 /// on no platform; otherwise a gap on a desktop platform is only a warning.
 fn require_unit_locks_hold(plan: &Plan, packages: &[Obtained]) -> Result<()> {
-    let mut problems = Vec::new();
+    let mut shared = BTreeMap::<_, (Problem, Vec<Need>)>::new();
     for Choice { need, version, .. } in &plan.selection.choices {
         let mut refusals = Vec::new();
         let mut is_known = false;
@@ -216,13 +217,23 @@ fn require_unit_locks_hold(plan: &Plan, packages: &[Obtained]) -> Result<()> {
             }
         }
         for (id, refusal) in refusals {
-            let problem = blame(refusal, &id.to_string(), &[*need]);
-            if id.platform.is_linux() || !is_known {
-                problems.push(problem);
-            } else {
-                let hint = problem.hint.as_deref().unwrap_or_default();
-                plan.services.progress.warn(&format!("{problem}\n{hint}"));
-            }
+            let is_error = id.platform.is_linux() || !is_known;
+            let key = (id, is_error, need.unit.in_general(&refusal.message));
+            shared.entry(key).or_insert((refusal, Vec::new())).1.push(*need);
+        }
+    }
+    let mut problems = Vec::new();
+    for ((id, is_error, general), (mut refusal, needs)) in shared {
+        if let [first, _, ..] = needs[..] {
+            refusal.message = general;
+            refusal.hint = refusal.hint.map(|hint| first.unit.in_general(&hint));
+        }
+        let problem = blame(refusal, &id.to_string(), &needs);
+        if is_error {
+            problems.push(problem);
+        } else {
+            let hint = problem.hint.as_deref().unwrap_or_default();
+            plan.services.progress.warn(&format!("{problem}\n{hint}"));
         }
     }
     error::none(problems)

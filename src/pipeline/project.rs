@@ -1,6 +1,5 @@
 //! What a run works on, and the services that its stages share.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -10,23 +9,21 @@ use super::{Actions, BaseName, Coverage, ModuleMode};
 use crate::artifact::Platform;
 use crate::cache::Cache;
 use crate::environment::Environment;
-use crate::error::{self, problem};
+use crate::error::problem;
 use crate::hosts::Hosts;
 use crate::image::{Customisation, ImagePath};
 use crate::lock::{LockFile, MergeRules};
 use crate::mirror::Mirror;
-use crate::modules::{Modules, Pinning, ReachableHosts, Unbaked};
+use crate::modules::{Modules, Pinning, ReachableHosts};
 use crate::net::Url;
 use crate::oci::registry::Registries;
-use crate::phrase::{count, listing};
+use crate::phrase::listing;
 use crate::policy::Policy;
 use crate::progress::Progress;
 use crate::provider::{Address, Constraint, Engine, Filter, Layout};
-use crate::scan::{self, Cause, Place, Scan, Site, Unit};
+use crate::scan::{self, Place, Scan, Site, Unit};
 use crate::source::{ImpliedFolders, NetworkMirror, Route, Source, Sources, Vendor, VendorFiles};
 use crate::transport::{Location, Snapshot};
-
-const MOST_CAUSES_SHOWN: usize = 20;
 
 /// The services are the clients and the cache that all stages of a run share.
 pub struct Services {
@@ -197,67 +194,6 @@ impl Project {
         Ok(scan)
     }
 
-    /// Stops where a unit's providers may be more than were found, unless the user has allowed it.
-    pub fn require_resolved(&self, units: &[Unit], progress: &Progress) -> Result<()> {
-        let mut causes = std::collections::BTreeMap::<(bool, &Cause), Vec<&str>>::new();
-        for unit in units {
-            let is_waived = !unit.unresolved.is_empty()
-                && (self.allow_unresolved || self.waived.contains(&unit.folder));
-            for cause in unit.unresolved.iter().filter(|cause| cause.unbaked.is_none()) {
-                causes.entry((is_waived, cause)).or_default().push(&unit.path);
-            }
-        }
-        let mut problems = Vec::new();
-        for ((is_waived, cause), units) in causes {
-            let message = format!(
-                "{}: {}\nthis leaves {} unresolved",
-                cause.place,
-                cause.reason,
-                listing(units)
-            );
-            if is_waived {
-                progress.warn(&format!("{message}, so providers may be missing"))
-            } else {
-                problems.push(error::Problem::new(message))
-            }
-        }
-        if problems.len() > MOST_CAUSES_SHOWN {
-            let hidden = problems.split_off(MOST_CAUSES_SHOWN).len();
-            problems
-                .push(problem!("and {}, which `tfbake scan` lists", count(hidden, "more cause")));
-        }
-        let mut hint = "make that value known, or list what it may need under [[provider]] in \
-                        tfbake.toml and waive the unit with allow_unresolved; --allow-unresolved \
-                        goes on for all units"
-            .to_owned();
-        let templates = self.template_folders(units);
-        if !templates.is_empty() {
-            let patterns = toml::Value::from(self.exclude_with(&templates));
-            hint += &format!(
-                "\nif what lacks values or a parent is only a template, put this in \
-                 tfbake.toml:\nexclude = {patterns}"
-            );
-        }
-        if let Some(last) = problems.last_mut() {
-            last.hint = Some(hint);
-        }
-        problems.extend(refusals_to_bake(units));
-        error::none(problems)
-    }
-
-    /// No mirror can mend these, so they do not stop one from being made.
-    fn warn_of_refused_locks(&self, units: &[Unit], progress: &Progress) {
-        for unit in units {
-            if let Some(Cause { place, reason, .. }) = &unit.lock_refusal {
-                progress.warn(&format!(
-                    "init will refuse the lock file of {}: {reason} ({place}); mend it, or run \
-                     `tfbake lock-units`",
-                    unit.path
-                ));
-            }
-        }
-    }
-
     /// For a package that is not being upgraded.
     pub fn policy(&self) -> Policy {
         Policy {
@@ -298,16 +234,4 @@ impl Project {
         sources.own_mirror = Some(self.mirror_path.clone());
         sources
     }
-}
-
-/// No waiver covers these: the user has asked for modules that the mirror would lack.
-fn refusals_to_bake(units: &[Unit]) -> Vec<error::Problem> {
-    let causes = units.iter().flat_map(|unit| &unit.unresolved);
-    let causes: BTreeSet<&Cause> = causes.filter(|cause| cause.unbaked.is_some()).collect();
-    let problem_of = |cause: &Cause| {
-        let (reason, cure) = cause.reason.rsplit_once('\n').unwrap_or((&cause.reason, ""));
-        let problem = problem!("{}: {reason}", cause.place).hint(cure);
-        if cause.unbaked == Some(Unbaked::Altered) { problem.verdict() } else { problem }
-    };
-    causes.into_iter().map(problem_of).collect()
 }

@@ -105,7 +105,7 @@ impl Project {
         let remake = "give every unit the same terraform_binary";
         check::judge_runtime(runtime, units, &self.engines, remake, &mut tally);
         let (gaps, _) = tally.finish();
-        for Gap { finding, sharers } in gaps {
+        for Gap { finding, sharers, .. } in gaps {
             services.progress.warn(&format!(
                 "{}\ninit will fail for {sharers}: {}\n{}",
                 finding.message, finding.detail, finding.fix

@@ -30,6 +30,9 @@ pub struct Cause {
     /// Set where a module fails by the rules of baking, and not by its own fault.
     #[serde(skip)]
     pub unbaked: Option<Unbaked>,
+    /// Whether it is a module that could not be had, and no unknown value.
+    #[serde(skip)]
+    pub is_failed_fetch: bool,
 }
 
 /// A lack is something that a template gets only from the place that it is copied to.
@@ -55,7 +58,14 @@ impl Fork {
 
 impl Cause {
     pub fn new(place: Place, reason: impl Into<String>) -> Self {
-        Self { place, reason: reason.into(), fork: None, lack: None, unbaked: None }
+        Self {
+            place,
+            reason: reason.into(),
+            fork: None,
+            lack: None,
+            unbaked: None,
+            is_failed_fetch: false,
+        }
     }
 
     /// No waiver covers it. The last line of `reason` is the cure.

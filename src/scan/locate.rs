@@ -110,7 +110,11 @@ impl Reading<'_> {
                 let reason = format!("cannot {verb} the module {remote}: {message}");
                 module.lack = (unbaked == Some(Unbaked::Missing)).then_some(message);
                 self.note_remote(module);
-                return Err(Cause { unbaked, ..Cause::new(written.place.clone(), reason) });
+                return Err(Cause {
+                    unbaked,
+                    is_failed_fetch: true,
+                    ..Cause::new(written.place.clone(), reason)
+                });
             }
         };
         self.note_remote(RemoteModule {

@@ -58,7 +58,7 @@ use crate::environment::Environment;
 use crate::error::problem;
 use crate::modules::{ModuleCall, Modules, Publisher, ReachableHosts, Unbaked};
 use crate::progress::Progress;
-use crate::provider::unit_lock::{Locked, UnitLock};
+use crate::provider::unit_lock::{self, Locked, UnitLock};
 use crate::provider::{Address, Constraint, Engine};
 
 /// The options say what to scan, and for which engines and sites.
@@ -230,6 +230,21 @@ impl Unit {
         let providers =
             vec![Requirement { constraint, origins: vec![origin], ..Requirement::new(address) }];
         Self { providers, ..Self::new(path, PathBuf::new(), engine, Findings::default()) }
+    }
+
+    /// A message about this unit, with its own names taken out, so that it suits others like it.
+    pub fn in_general(&self, message: &str) -> String {
+        let mut message = message.replace(&format!("lock-units {}", self.path), "lock-units");
+        if let Some(lock) = &self.lock {
+            message =
+                message.replace(&*lock.name, &format!("each unit's {}", unit_lock::FILE_NAME));
+        }
+        for origin in self.providers.iter().flat_map(|requirement| &requirement.origins) {
+            message = message
+                .replace(&format!(" at {},", origin.place), ",")
+                .replace(&format!(" at {})", origin.place), ")");
+        }
+        message
     }
 
     /// What the unit's own lock file says of a provider, and that file's name.

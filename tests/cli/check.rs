@@ -1,6 +1,8 @@
 //! `check` must say what `init` would say, beforehand.
 
 use crate::support::images::REGISTRY;
+use crate::support::job::calling;
+use crate::support::library::NET;
 use crate::support::{Lab, requiring};
 
 #[test]
@@ -100,4 +102,49 @@ fn a_path_without_units_never_passes() {
     for path in ["docs", "absent"] {
         lab.tfbake("check --against tfbake.lock").arg(path).exits(2).says(path);
     }
+}
+
+#[test]
+fn a_gap_in_the_own_files_of_many_units_is_told_once() {
+    let lab = Lab::with_widget();
+    lab.tfbake("mirror").ok();
+    let locking = |version: &str| {
+        let hashes = "hashes = [\"h1:0mqb9bZK7wzcimpA54Jz3owPKDRQgIV999cEeys2uQk=\"]";
+        format!(
+            "provider \"registry.terraform.io/acme/widget\" {{\n version = \"{version}\"\n {hashes}\n}}\n"
+        )
+    };
+    let in_each_unit = |name: &str, text: &str| {
+        (0..12).for_each(|number| lab.write(&format!("live/u{number}/{name}"), text));
+    };
+    in_each_unit("main.tf", &lab.read("unit/main.tf"));
+    for (version, words) in
+        [("2.0.0", "pins version"), ("1.0.0", "locks version"), ("1.2.0", "none of the hashes")]
+    {
+        in_each_unit(".terraform.lock.hcl", &locking(version));
+        let check = || lab.tfbake("check live --against tfbake.lock");
+        let said = check()
+            .exits(1)
+            .prints("each unit's .terraform.lock.hcl")
+            .prints("and 6 more")
+            .prints("1 gap");
+        assert_eq!(said.stdout.matches(words).count(), 1, "{said}");
+        assert_eq!(check().arg("--json").exits(1).json()["gaps"].as_array().unwrap().len(), 12);
+    }
+    assert_eq!(lab.tfbake("mirror").exits(1).stderr.matches("error:").count(), 1);
+
+    in_each_unit("terragrunt.hcl", "terraform {\n  source = run_cmd(\"where\")\n}\n");
+    let said = lab.tfbake("mirror").exits(2).says("live/u9/terragrunt.hcl:2");
+    assert_eq!(said.stderr.matches("error:").count(), 1, "{said}");
+}
+
+#[test]
+fn a_mistyped_ref_gets_a_hint_about_its_source() {
+    let lab = Lab::baking();
+    lab.commit(NET, &[("main.tf", "")], "v1");
+    lab.write("unit/main.tf", calling(&format!("git::https://{NET}?ref=v11")));
+    lab.tfbake("mirror")
+        .exits(2)
+        .says("check the module's source")
+        .never_says("make that value known");
 }

@@ -56,19 +56,22 @@ pub struct Doubt {
 }
 
 /// These are the units that share something, and the places in their files that lead to it.
-#[derive(Default, Serialize)]
+#[derive(Clone, Default, Serialize)]
 pub struct Sharers {
     pub units: BTreeSet<String>,
     pub origins: BTreeSet<Place>,
 }
 
 /// A gap is a finding with all the units that it stops.
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Gap {
     #[serde(flatten)]
     pub finding: Finding,
     #[serde(flatten)]
     pub sharers: Sharers,
+    /// The finding without any one unit's names.
+    #[serde(skip)]
+    general: Finding,
 }
 
 /// This is a doubt with all the units that it may stop.
@@ -83,7 +86,7 @@ pub struct Unchecked {
 /// A tally collects the findings and the doubts of many units.
 #[derive(Default)]
 pub struct Tally {
-    findings: BTreeMap<Finding, Sharers>,
+    gaps: BTreeMap<Finding, Gap>,
     doubts: BTreeMap<Doubt, Sharers>,
 }
 
@@ -124,6 +127,23 @@ impl Doubt {
     }
 }
 
+impl Gap {
+    /// For a person, gaps that differ only in their units' own names are one.
+    pub fn joined(gaps: &[Self]) -> Vec<Self> {
+        let mut joined = BTreeMap::<&Finding, Self>::new();
+        for gap in gaps {
+            let Some(earlier) = joined.get_mut(&gap.general) else {
+                joined.insert(&gap.general, gap.clone());
+                continue;
+            };
+            earlier.finding = gap.general.clone();
+            earlier.sharers.units.extend(gap.sharers.units.iter().cloned());
+            earlier.sharers.origins.extend(gap.sharers.origins.iter().cloned());
+        }
+        joined.into_values().collect()
+    }
+}
+
 impl Sharers {
     fn add(&mut self, unit: &Unit, places: impl IntoIterator<Item = Place>) {
         self.units.insert(unit.path.clone());
@@ -138,7 +158,16 @@ impl Tally {
         unit: &Unit,
         places: impl IntoIterator<Item = Place>,
     ) {
-        self.findings.entry(finding).or_default().add(unit, places);
+        let gap = self.gaps.entry(finding).or_insert_with_key(|finding| Gap {
+            finding: finding.clone(),
+            sharers: Sharers::default(),
+            general: Finding {
+                detail: unit.in_general(&finding.detail),
+                fix: unit.in_general(&finding.fix),
+                ..finding.clone()
+            },
+        });
+        gap.sharers.add(unit, places);
     }
 
     pub(super) fn doubt(
@@ -151,9 +180,8 @@ impl Tally {
     }
 
     pub fn finish(self) -> (Vec<Gap>, Vec<Unchecked>) {
-        let gaps = self.findings.into_iter().map(|(finding, sharers)| Gap { finding, sharers });
         let doubts = self.doubts.into_iter().map(|(doubt, sharers)| Unchecked { doubt, sharers });
-        (gaps.collect(), doubts.collect())
+        (self.gaps.into_values().collect(), doubts.collect())
     }
 }
 

@@ -49,7 +49,8 @@ impl Report<'_> {
     /// `mirror` is the command that writes the lock.
     pub fn text(&self, mirror: &str) -> String {
         let mut out = String::new();
-        for Gap { finding, sharers } in self.gaps {
+        let gaps = Gap::joined(self.gaps);
+        for Gap { finding, sharers, .. } in &gaps {
             out += &format!(
                 "{}\n  needed by {sharers}\n  {}\n  fix: {}\n\n",
                 finding.message, finding.detail, finding.fix
@@ -72,7 +73,7 @@ impl Report<'_> {
         let units = count(self.units, "unit");
         let target = self.target;
         if !self.gaps.is_empty() {
-            out += &format!("{} between {units} and {target}\n", count(self.gaps.len(), "gap"));
+            out += &format!("{} between {units} and {target}\n", count(gaps.len(), "gap"));
         } else if self.ok {
             let reserve =
                 if self.unchecked.is_empty() { "" } else { ", but for what was not checked" };

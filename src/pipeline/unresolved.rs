@@ -1,0 +1,116 @@
+//! What the user is told of units that a scan could not make out.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+
+use super::Project;
+use crate::error::{self, Problem, problem};
+use crate::modules::Unbaked;
+use crate::phrase::{count, listing, long_listing};
+use crate::progress::Progress;
+use crate::scan::{Cause, Place, Unit};
+
+const MOST_CAUSES_SHOWN: usize = 20;
+const FETCH_HINT: &str = "check the module's source and its ref or version, and that this machine may \
+                          fetch it; --allow-unresolved goes on without it";
+
+/// The places and the units that share one reason.
+#[derive(Default)]
+struct Sharers<'a> {
+    places: BTreeSet<&'a Place>,
+    units: BTreeSet<&'a str>,
+}
+
+impl Project {
+    /// Stops where a unit's providers may be more than were found, unless the user has allowed it.
+    pub fn require_resolved(&self, units: &[Unit], progress: &Progress) -> Result<()> {
+        let mut reasons = BTreeMap::<(bool, &str), Sharers>::new();
+        let mut has_unknown = false;
+        for unit in units.iter().filter(|unit| !unit.unresolved.is_empty()) {
+            let is_waived = self.allow_unresolved || self.waived.contains(&unit.folder);
+            for cause in unit.unresolved.iter().filter(|cause| cause.unbaked.is_none()) {
+                let sharers = reasons.entry((is_waived, &cause.reason)).or_default();
+                sharers.places.insert(&cause.place);
+                sharers.units.insert(&unit.path);
+                has_unknown |= !is_waived && !cause.is_failed_fetch;
+            }
+        }
+        let mut reasons = Vec::from_iter(reasons);
+        reasons.sort_by_key(|(_, sharers)| sharers.places.first().copied());
+        let mut problems = Vec::new();
+        for ((is_waived, reason), Sharers { places, units }) in reasons {
+            let message = format!(
+                "{}: {reason}\nthis leaves {} unresolved",
+                long_listing(places),
+                listing(units)
+            );
+            if is_waived {
+                progress.warn(&format!("{message}, so providers may be missing"))
+            } else {
+                problems.push(Problem::new(message))
+            }
+        }
+        if problems.len() > MOST_CAUSES_SHOWN {
+            let hidden = problems.split_off(MOST_CAUSES_SHOWN).len();
+            problems
+                .push(problem!("and {}, which `tfbake scan` lists", count(hidden, "more cause")));
+        }
+        if let Some(last) = problems.last_mut() {
+            last.hint = Some(if has_unknown {
+                self.hint_for_unknowns(units)
+            } else {
+                FETCH_HINT.to_owned()
+            });
+        }
+        problems.extend(refusals_to_bake(units));
+        error::none(problems)
+    }
+
+    fn hint_for_unknowns(&self, units: &[Unit]) -> String {
+        let mut hint = "make that value known, or list what it may need under [[provider]] in \
+                        tfbake.toml and waive the unit with allow_unresolved; --allow-unresolved \
+                        goes on for all units"
+            .to_owned();
+        let templates = self.template_folders(units);
+        if !templates.is_empty() {
+            let patterns = toml::Value::from(self.exclude_with(&templates));
+            hint += &format!(
+                "\nif what lacks values or a parent is only a template, put this in \
+                 tfbake.toml:\nexclude = {patterns}"
+            );
+        }
+        hint
+    }
+
+    /// No mirror can mend these, so they do not stop one from being made.
+    pub(super) fn warn_of_refused_locks(&self, units: &[Unit], progress: &Progress) {
+        let mut reasons = BTreeMap::<&str, Sharers>::new();
+        for unit in units {
+            if let Some(Cause { place, reason, .. }) = &unit.lock_refusal {
+                let sharers = reasons.entry(reason).or_default();
+                sharers.places.insert(place);
+                sharers.units.insert(&unit.path);
+            }
+        }
+        for (reason, Sharers { places, units }) in reasons {
+            progress.warn(&format!(
+                "init will refuse the lock file of {}: {reason} ({}); mend it, or run `tfbake lock-units`",
+                listing(units),
+                listing(places)
+            ));
+        }
+    }
+}
+
+/// No waiver covers these: the user has asked for modules that the mirror would lack.
+fn refusals_to_bake(units: &[Unit]) -> Vec<Problem> {
+    let causes = units.iter().flat_map(|unit| &unit.unresolved);
+    let causes: BTreeSet<&Cause> = causes.filter(|cause| cause.unbaked.is_some()).collect();
+    let problem_of = |cause: &Cause| {
+        let (reason, cure) = cause.reason.rsplit_once('\n').unwrap_or((&cause.reason, ""));
+        let problem = problem!("{}: {reason}", cause.place).hint(cure);
+        if cause.unbaked == Some(Unbaked::Altered) { problem.verdict() } else { problem }
+    };
+    causes.into_iter().map(problem_of).collect()
+}
