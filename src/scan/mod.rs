@@ -48,6 +48,7 @@ use serde::Serialize;
 pub use self::cause::{Cause, Fork, Lack, Place};
 use self::declarations::DeclarationCache;
 use self::reading::Findings;
+pub use self::secrets::is_secret;
 pub use self::state_file::{PulledState, installed_for_state};
 pub use self::toolchain::{ConstraintKey, Setting, ToolConstraint, Toolchain};
 pub use self::walk::{LIBRARIES, STACK_FOLDER};

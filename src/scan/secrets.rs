@@ -28,7 +28,8 @@ pub fn guard(findings: &mut Findings, variables: &VariableValues) {
     }
 }
 
-fn is_secret(variable: &str) -> bool {
+/// By the variable's name.
+pub fn is_secret(variable: &str) -> bool {
     let words = format!("_{}_", variable.to_uppercase()).replace(STATE_KEY, "_");
     SECRET_MARKS.iter().any(|mark| words.contains(mark))
 }

@@ -69,3 +69,72 @@ fn every_command_has_an_example_a_man_page_and_completions() {
         );
     }
 }
+
+#[test]
+fn it_carries_a_dockerfiles_files_and_variables_over_or_lists_them() {
+    let lab = Lab::with_widget();
+    let dockerfile = r#"ARG SITE=east
+FROM registry.example/builder AS tools
+ENV ONLY_TO_BUILD=1
+FROM registry.example/terragrunt:v9 AS common
+ARG SITE
+ARG API_TOKEN=s3cret-one
+env SITE=$SITE \
+    # between lines
+    GREETING="say \"hi\"" TF_CLI_CONFIG_FILE=/etc/rc
+FROM common
+ENV OLD_FORM two words
+ENV PATH=/opt/bin:$PATH VAULT_TOKEN=s3cret-two HTTPS_PROXY=http://ci:s3cret@proxy:3128 COPIED=$API_TOKEN
+COPY ca.pem scripts/ /etc/${SITE}/
+RUN <<EOF
+COPY s3cret /x
+EOF
+WORKDIR /srv
+COPY --link ["top file", "."]
+COPY --from=tools /sops /usr/bin/sops
+COPY --chown=ci ca.pem /home/ci/
+COPY plugins /usr/share/terraform/plugins
+COPY terraformrc /etc/rc
+COPY *.crt /etc/ssl/
+"#;
+    for name in [
+        "ca.pem",
+        "scripts/run.sh",
+        "terraformrc",
+        "plugins/a/terraform-provider-a_1.0.0_linux_amd64.zip",
+        "../../top file",
+    ] {
+        lab.write(&format!("docker/offline-runner/{name}"), "");
+    }
+    lab.write("docker/offline-runner/Dockerfile", dockerfile.replace('\n', "\r\n"));
+    let mut said =
+        lab.tfbake("init").ok().never_says("s3cret").prints("3 COPY sources and 3 ENV variables");
+    for words in [
+        "line 7, ENV TF_CLI_CONFIG_FILE: tfbake makes its own",
+        "line 12, ENV PATH: its value is not known",
+        "ENV VAULT_TOKEN: it may be a secret",
+        "ENV HTTPS_PROXY: it may be a secret",
+        "ENV COPIED: its value is not known",
+        "line 14, RUN: it belongs in the base",
+        "COPY /sops /usr/bin/sops: add has no --from",
+        "COPY ca.pem /home/ci/: add has no --from",
+        "/plugins: tfbake makes its own",
+        "COPY terraformrc /etc/rc: tfbake makes its own",
+        "COPY *.crt /etc/ssl/: its source is no file",
+    ] {
+        said = said.prints(words);
+    }
+    assert!(!lab.read("tfbake.toml").contains("s3cret"));
+
+    lab.tfbake("build --base scratch --tag registry.example/a:v1").ok();
+    let archive = lab.archive("runner.tar");
+    for path in ["etc/east/ca.pem", "etc/east/run.sh", "srv/top file", "opt/terraform/terraformrc"]
+    {
+        assert!(archive.files().contains_key(path), "{path}");
+    }
+    let variables = archive.config()["config"]["Env"].clone();
+    assert_eq!(
+        variables.as_array().unwrap()[2..],
+        ["GREETING=say \"hi\"", "OLD_FORM=two words", "SITE=east"]
+    );
+}

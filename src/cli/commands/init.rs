@@ -4,15 +4,16 @@ use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, config, terminal};
 use crate::error::problem;
 use crate::files;
+use crate::image::SHARED_CLI_CONFIG;
 use crate::phrase::{count, listing};
-use crate::pipeline::init::{self, Proposal, hand_kept};
+use crate::pipeline::init::{self, Carried, NotCarried, Proposal, hand_kept};
 use crate::provider::Engine;
 use crate::scan::Cause;
 
 /// Looks at the repository and writes a short tfbake.toml, overwriting nothing
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tfbake init\n\n\
-    From a hand-kept docker/offline-runner it takes the base, and shows how its versions.tf has drifted.")]
+    From a hand-kept docker/offline-runner it takes the base, COPY and ENV, and shows how its versions.tf has drifted.")]
 pub struct Args {
     /// Whose rules and default registry apply; give it twice for both [default: what the repository shows]
     #[arg(long, env = "TFBAKE_ENGINE", value_delimiter = ',', ignore_case = true)]
@@ -57,6 +58,17 @@ impl Proposal {
             Some(base) => format!("base = {}", toml::Value::from(base.as_str())),
             None => "# base = \"registry.example/terraform/terragrunt:v1\"".to_owned(),
         };
+        let Carried { add, env, .. } = &self.carried;
+        let mut carried = String::new();
+        if !add.is_empty() {
+            carried += &format!("# From the Dockerfile's COPY.\nadd = {}\n", list(add.clone()));
+        }
+        if !env.is_empty() {
+            carried += &format!(
+                "# From the Dockerfile's ENV.\nenv = {}\n",
+                toml::Value::from(env.clone())
+            );
+        }
         format!(
             r#"# Settings for tfbake. Paths are relative to this file.
 
@@ -79,7 +91,9 @@ modules = "bake"
 {base}
 # The name of the runner image that `tfbake build` makes.
 # tag = "registry.example/terraform/offline-runner:v1"
-"#,
+# A place that a job under any uid can read.
+cli_config_path = "{SHARED_CLI_CONFIG}"
+{carried}"#,
             list(self.paths.clone()),
             list(self.engines.iter().map(Engine::to_string).collect()),
         )
@@ -96,6 +110,7 @@ modules = "bake"
         if let Some(base) = &self.base {
             out += &format!("The base is {base}, from {}/Dockerfile.\n", hand_kept::FOLDER);
         }
+        out += &self.carried.text();
         if let Some(Cause { place, reason, .. }) = &self.first_lack
             && !self.templates.is_empty()
         {
@@ -138,5 +153,23 @@ modules = "bake"
              Before `tfbake build`, set {settings} in tfbake.toml.\n\nNext{why}:\n  {}\n",
             self.next
         )
+    }
+}
+
+impl Carried {
+    fn text(&self) -> String {
+        let mut out = String::new();
+        if !self.add.is_empty() || !self.env.is_empty() {
+            let add = count(self.add.len(), "COPY source");
+            let env = count(self.env.len(), "ENV variable");
+            out += &format!("Carried over from the Dockerfile: {add} and {env}.\n");
+        }
+        if !self.not_carried.is_empty() {
+            out += &format!("Not carried over from {}/Dockerfile:\n", hand_kept::FOLDER);
+        }
+        for NotCarried { line, instruction, reason } in &self.not_carried {
+            out += &format!("  line {line}, {instruction}: {reason}\n");
+        }
+        out
     }
 }

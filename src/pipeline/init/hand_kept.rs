@@ -1,10 +1,13 @@
 //! The folder in which teams keep a Dockerfile and a copied `versions.tf` before they have tfbake.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::Result;
 
+use super::carried::Carried;
+use super::dockerfile::Stage;
+use super::variables::{Variables, assign, expand};
 use crate::files;
 use crate::oci::Reference;
 use crate::phrase::listing;
@@ -19,9 +22,8 @@ pub struct HandKept {
     pub base: Option<String>,
     /// The name that its `build.sh` gives the image, where that is plain to see.
     pub image: Option<String>,
+    pub carried: Carried,
 }
-
-type Variables = BTreeMap<String, String>;
 
 impl HandKept {
     pub fn find(root: &Path) -> Result<Option<Self>> {
@@ -29,68 +31,13 @@ impl HandKept {
         let dockerfile = read("Dockerfile")?;
         let script = read("build.sh")?;
         let is_there = dockerfile.is_some() || read("versions.tf")?.is_some();
+        let stage = dockerfile.as_deref().map(Stage::last_of).unwrap_or_default();
         Ok(is_there.then(|| Self {
-            base: dockerfile.as_deref().and_then(base),
+            carried: Carried::from_stage(&stage, root),
+            base: stage.base.filter(|image| image.parse::<Reference>().is_ok()),
             image: script.as_deref().and_then(image),
         }))
     }
-}
-
-/// Substitutes `$NAME`, `${NAME}` and `${NAME:-default}`. `None` where a value is not known.
-fn expand(text: &str, variables: &Variables) -> Option<String> {
-    let Some((before, rest)) = text.split_once('$') else {
-        return Some(text.replace(['"', '\''], ""));
-    };
-    let (expression, after) = match rest.strip_prefix('{') {
-        Some(braced) => braced.split_once('}')?,
-        None => rest.split_at(
-            rest.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(rest.len()),
-        ),
-    };
-    let (name, default) = expression
-        .split_once(":-")
-        .map_or((expression, None), |(name, default)| (name, Some(default)));
-    let value = variables.get(name).cloned().or_else(|| expand(default?, variables))?;
-    Some(expand(before, variables)? + &value + &expand(after, variables)?)
-}
-
-fn assign(assignment: &str, variables: &mut Variables) {
-    if let Some((name, value)) = assignment.split_once('=')
-        && let Some(value) = expand(value, variables)
-    {
-        variables.insert(name.to_owned(), value);
-    }
-}
-
-/// What the last stage is built on, through any earlier stages.
-fn base(dockerfile: &str) -> Option<String> {
-    let mut variables = Variables::new();
-    let mut stages = BTreeMap::new();
-    let mut last = None;
-    for line in dockerfile.replace("\\\n", " ").lines() {
-        let words: Vec<&str> =
-            line.split_whitespace().filter(|word| !word.starts_with("--")).collect();
-        match words[..] {
-            [keyword, ref assignments @ ..]
-                if keyword.eq_ignore_ascii_case("ARG") && stages.is_empty() =>
-            {
-                for pair in assignments {
-                    assign(pair, &mut variables);
-                }
-            }
-            [keyword, image, ref rest @ ..] if keyword.eq_ignore_ascii_case("FROM") => {
-                last = expand(image, &variables).and_then(|image| {
-                    stages.get(&image.to_lowercase()).cloned().unwrap_or(Some(image))
-                });
-                stages.insert(
-                    rest.get(1).map(|name| name.to_lowercase()).unwrap_or_default(),
-                    last.clone(),
-                );
-            }
-            _ => {}
-        }
-    }
-    last.filter(|image| image.parse::<Reference>().is_ok())
 }
 
 /// What the script passes to `-t`, `--tag` or `push`.

@@ -1,6 +1,9 @@
 //! Works out the first settings of a repository.
 
+mod carried;
+mod dockerfile;
 pub mod hand_kept;
+mod variables;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -8,6 +11,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use serde::Serialize;
 
+pub use self::carried::{Carried, NotCarried};
 use self::hand_kept::HandKept;
 use super::{Project, Services};
 use crate::error::problem;
@@ -31,6 +35,8 @@ pub struct Proposal {
     pub unseen: BTreeSet<String>,
     pub engines: Vec<Engine>,
     pub base: Option<String>,
+    #[serde(flatten)]
+    pub carried: Carried,
     pub units: usize,
     pub unresolved: BTreeSet<String>,
     /// `None` where there is no hand-kept list.
@@ -86,6 +92,7 @@ pub fn propose(
         engines,
         next: next_command(hand_kept.as_ref()),
         has_hand_kept: hand_kept.is_some(),
+        carried: hand_kept.map(|found| found.carried).unwrap_or_default(),
     })
 }
 

@@ -1,0 +1,193 @@
+//! What of a hand-kept Dockerfile becomes `add` and `env`, and what is left to the user.
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use walkdir::WalkDir;
+
+use super::dockerfile::{Instruction, Stage};
+use super::hand_kept::FOLDER;
+use super::variables::{Variables, assign, expand};
+use crate::files;
+use crate::image::{Addition, DEFAULT_MIRROR_PATH};
+use crate::net::WrittenUrl;
+use crate::scan::is_secret;
+
+const OWN_VARIABLES: [&str; 2] = ["TF_CLI_CONFIG_FILE", "CHECKPOINT_DISABLE"];
+const CLI_CONFIG_ENDINGS: [&str; 3] = ["terraformrc", "tofurc", ".tfrc"];
+const OWN: &str = "tfbake makes its own";
+
+/// These are the settings that stand for a Dockerfile's instructions.
+#[derive(Default, Serialize)]
+pub struct Carried {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub add: Vec<String>,
+    #[serde(skip_serializing_if = "Variables::is_empty")]
+    pub env: Variables,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub not_carried: Vec<NotCarried>,
+}
+
+/// This is an instruction, or a part of one, for which no setting was written.
+#[derive(Serialize)]
+pub struct NotCarried {
+    pub line: usize,
+    /// Without anything that may be a secret.
+    pub instruction: String,
+    pub reason: &'static str,
+}
+
+struct Reader<'a> {
+    root: &'a Path,
+    /// What `$NAME` stands for at the present line.
+    variables: Variables,
+    working_folder: Option<PathBuf>,
+    carried: Carried,
+}
+
+impl Carried {
+    pub fn from_stage(stage: &Stage, root: &Path) -> Self {
+        let mut reader = Reader {
+            root,
+            variables: Variables::new(),
+            working_folder: None,
+            carried: Self::default(),
+        };
+        for instruction in &stage.instructions {
+            let Instruction { line, keyword, text } = instruction;
+            match keyword.as_str() {
+                "ARG" => reader.declare(text, &stage.global_arguments),
+                "ENV" => reader.set_variables(instruction),
+                "COPY" => reader.copy(instruction),
+                _ => {
+                    if keyword == "WORKDIR" {
+                        reader.working_folder = reader.absolute(text);
+                    }
+                    reader.leave(*line, keyword.clone(), "it belongs in the base");
+                }
+            }
+        }
+        reader.carried
+    }
+}
+
+impl Reader<'_> {
+    fn leave(&mut self, line: usize, instruction: String, reason: &'static str) {
+        self.carried.not_carried.push(NotCarried { line, instruction, reason });
+    }
+
+    fn declare(&mut self, text: &str, global_arguments: &Variables) {
+        for word in text.split_whitespace() {
+            if let Some(value) = global_arguments.get(word) {
+                self.variables.insert(word.to_owned(), value.clone());
+            }
+            assign(word, &mut self.variables);
+        }
+        // Its value must not reach the settings by way of another variable.
+        self.variables.retain(|name, _| !is_secret(name));
+    }
+
+    fn set_variables(&mut self, Instruction { line, text, .. }: &Instruction) {
+        let Some(pairs) = assignments(text) else {
+            return self.leave(*line, "ENV".to_owned(), "tfbake cannot read it");
+        };
+        let has_plain_dollar = text.contains('\'') || text.contains("\\$");
+        let before = self.variables.clone();
+        for (name, written) in pairs {
+            let value = if !written.contains('$') {
+                Some(written)
+            } else if has_plain_dollar {
+                None
+            } else {
+                expand(&written, &before)
+            };
+            let reason = match value {
+                _ if OWN_VARIABLES.contains(&name.as_str()) => OWN,
+                None => "its value is not known here",
+                Some(value) if is_secret(&name) || WrittenUrl::new(&value).is_url_with_login() => {
+                    "it may be a secret, which belongs in the job"
+                }
+                Some(value) => {
+                    self.variables.insert(name.clone(), value.clone());
+                    self.carried.env.insert(name, value);
+                    continue;
+                }
+            };
+            self.variables.remove(&name);
+            self.carried.env.remove(&name);
+            self.leave(*line, format!("ENV {name}"), reason);
+        }
+    }
+
+    fn copy(&mut self, Instruction { line, text, .. }: &Instruction) {
+        let flags: Vec<&str> =
+            text.split_whitespace().take_while(|word| word.starts_with("--")).collect();
+        let rest = flags.iter().fold(text.as_str(), |rest, flag| rest[flag.len()..].trim_start());
+        let words: Vec<String> = serde_json::from_str(rest)
+            .unwrap_or_else(|_| rest.split_whitespace().map(String::from).collect());
+        let Some((destination, sources)) = words.split_last() else { return };
+        for source in sources {
+            let mut outcome = self.addition(source, destination);
+            if outcome != Err(OWN) && flags.iter().any(|flag| *flag != "--link") {
+                outcome = Err("add has no --from, --chown or --chmod");
+            }
+            match outcome {
+                Ok(addition) => self.carried.add.push(addition),
+                Err(reason) => self.leave(*line, format!("COPY {source} {destination}"), reason),
+            }
+        }
+    }
+
+    fn addition(&self, source: &str, destination: &str) -> Result<String, &'static str> {
+        let to = self.absolute(destination).ok_or("its destination is not known here")?;
+        let is_cli_config =
+            |name: &str| CLI_CONFIG_ENDINGS.iter().any(|ending| name.ends_with(ending));
+        if is_cli_config(source)
+            || is_cli_config(destination)
+            || to.starts_with(DEFAULT_MIRROR_PATH)
+        {
+            return Err(OWN);
+        }
+        let from = self.find(source).ok_or("its source is no file of the repository")?;
+        let mut names = WalkDir::new(&from).into_iter().flatten();
+        if names.any(|entry| entry.file_name().to_string_lossy().starts_with("terraform-provider-"))
+        {
+            return Err(OWN);
+        }
+        let slash = if destination.ends_with(['/', '.']) { "/" } else { "" };
+        let addition = format!("{}:{}{slash}", files::relative(&from, self.root), to.display());
+        addition.parse::<Addition>().map_err(|_| "add cannot write there")?;
+        Ok(addition)
+    }
+
+    /// The context of the build is the Dockerfile's folder, or the repository.
+    fn find(&self, source: &str) -> Option<PathBuf> {
+        let source = expand(source, &self.variables)?;
+        let source = source.trim_start_matches("./").trim_matches('/');
+        let mut places = [self.root.join(FOLDER), self.root.to_owned()]
+            .map(|context| context.join(source))
+            .into_iter();
+        places.find(|path| files::is_contained(source) && path.exists())
+    }
+
+    /// A relative path needs a `WORKDIR`, as the base's is not known.
+    fn absolute(&self, written: &str) -> Option<PathBuf> {
+        let path = expand(written, &self.variables)?;
+        let from =
+            if path.starts_with('/') { Path::new("/") } else { self.working_folder.as_ref()? };
+        Some(files::resolve(from, path))
+    }
+}
+
+/// Of `A=b C="d e"`, or of the older `A b`.
+fn assignments(text: &str) -> Option<Vec<(String, String)>> {
+    let words = shlex::split(text)?;
+    let (first, rest) = words.split_first()?;
+    if !first.contains('=') {
+        return Some(vec![(first.clone(), rest.join(" "))]);
+    }
+    let pair = |word: &String| {
+        word.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned()))
+    };
+    words.iter().map(pair).collect()
+}
