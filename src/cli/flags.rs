@@ -76,7 +76,7 @@ pub struct Mirroring {
     /// The mirror directory [default: provider-mirror]
     #[arg(long, env = "TFBAKE_MIRROR", value_name = "DIR")]
     pub mirror: Option<PathBuf>,
-    /// Zips, or folders that init links to instead of extracting [default: packed]
+    /// packed keeps zips, and unpacked keeps folders, which init links to [default: packed]
     #[arg(long, env = "TFBAKE_LAYOUT", ignore_case = true)]
     pub layout: Option<Layout>,
     /// What becomes of remote modules [default: bake where tfbake.lock pins any, else skip]
@@ -85,7 +85,7 @@ pub struct Mirroring {
     /// Fail if tfbake.lock would change
     #[arg(long, conflicts_with_all = ["upgrade", "upgrade_provider", "upgrade_module", "upgrade_base", "pin_from"])]
     pub locked: bool,
-    /// Choose every provider's version, and pin every baked module, again
+    /// Choose all versions and module pins again
     #[arg(long, conflicts_with_all = ["offline", "pin_from"])]
     pub upgrade: bool,
     /// Choose this provider's version again; may repeat
@@ -94,13 +94,13 @@ pub struct Mirroring {
     /// Pin this module again, as its source has it now; may repeat
     #[arg(long, value_name = "SOURCE", conflicts_with = "offline")]
     pub upgrade_module: Vec<String>,
-    /// Pin the digest that the base's tag has now, and record the versions of its tools
+    /// Pin the base again, with the digest that its tag has now and the versions of its tools
     #[arg(long)]
     pub upgrade_base: bool,
     /// The program that runs the base for --upgrade-base, and the image for --prove [default: docker, else podman]
     #[arg(long, env = "TFBAKE_CONTAINER_ENGINE", value_name = "PROGRAM")]
     pub container_engine: Option<String>,
-    /// Drop what no unit needs from the lock, and what the lock lacks from the mirror
+    /// Drop what no unit needs from the lock; also what the lock lacks from the mirror
     #[arg(long)]
     pub prune: bool,
     /// Start from the versions in this mirror, archive or docker://image, so that nothing is upgraded

@@ -1,5 +1,6 @@
 //! Flags, the environment and `tfbake.toml` become settings. All printing happens here.
 
+mod brief_help;
 mod commands;
 mod config;
 mod flags;
@@ -80,7 +81,11 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let environment = Environment::capture();
-    let matches = usage::adjusted(Cli::command(), &environment).try_get_matches();
+    let mut command = usage::adjusted(Cli::command(), &environment);
+    if brief_help::is_asked_for(&Vec::from_iter(std::env::args_os().skip(1))) {
+        command = brief_help::shortened(command);
+    }
+    let matches = command.try_get_matches();
     let matches = matches.unwrap_or_else(|error| usage::redacted(error).exit());
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let terminal = Arc::new(Terminal::new(&environment));

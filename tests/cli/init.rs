@@ -2,6 +2,8 @@
 
 use crate::support::{Lab, requiring};
 
+const COMMANDS: &str = "init scan mirror build check exec lock-units outdated copy verify diff sbom cache completions man";
+
 #[test]
 fn it_adopts_a_hand_kept_runner_and_shows_its_drift() {
     let lab = Lab::new();
@@ -54,10 +56,7 @@ fn every_command_has_an_example_a_man_page_and_completions() {
     let lab = Lab::new();
     lab.tfbake("man pages").ok();
     let completions = lab.tfbake("completions bash").ok().stdout;
-    for command in
-        "init scan mirror build check lock-units outdated copy verify diff sbom cache completions man"
-            .split(' ')
-    {
+    for command in COMMANDS.split(' ') {
         lab.tfbake(command)
             .arg("--help")
             .ok()
@@ -137,4 +136,16 @@ COPY *.crt /etc/ssl/
         variables.as_array().unwrap()[2..],
         ["GREETING=say \"hi\"", "OLD_FORM=two words", "SITE=east"]
     );
+}
+
+#[test]
+fn the_brief_help_fits_a_screen_of_80_by_24() {
+    let lab = Lab::new();
+    for command in COMMANDS.split(' ').chain([""]) {
+        let said = lab.tfbake(&format!("{command} -h")).env("COLUMNS", "80").ok().prints("--help");
+        let widest = said.stdout.lines().map(|line| line.chars().count()).max().unwrap();
+        assert!(said.stdout.lines().count() <= 24 && widest <= 80, "{said}");
+    }
+    lab.tfbake("build -h").ok().prints("--prove").never_says("--chunk-size");
+    lab.tfbake("build --help").ok().prints("--chunk-size").prints("TFBAKE_BASE");
 }

@@ -13,7 +13,7 @@ use crate::pipeline::{self, BaseName, Goal, Release};
 use crate::provider::{Address, Layout, Version};
 use crate::transport::publish::TagMove;
 
-/// Does all that mirror does, then assembles the runner image and saves or pushes it
+/// Assembles the runner image and saves or pushes it; first it does all that mirror does
 #[derive(clap::Args)]
 #[group(id = "image")]
 #[command(
@@ -42,10 +42,10 @@ pub struct Args {
     /// Write the image to this archive [default: runner.tar, unless it is pushed]
     #[arg(long, value_name = "FILE.tar", help_heading = "Image")]
     output: Option<PathBuf>,
-    /// First run the image's own init, and start the providers, in a container with no network
+    /// First run the job's init in the image, with no network, and start the providers
     #[arg(long, help_heading = "Image")]
     prove: bool,
-    /// Put a file or a folder into the image, keeping its executable bit; may repeat
+    /// Put a file or a folder into the image; it keeps its executable bit, and may repeat
     #[arg(long, value_name = "SOURCE:DESTINATION", help_heading = "Image")]
     add: Vec<Addition>,
     /// Set a variable in the image; may repeat

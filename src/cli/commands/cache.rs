@@ -18,7 +18,7 @@ pub struct Args {
     /// Empty it, once no other run is using it
     #[arg(long)]
     prune: bool,
-    /// With --prune, keep what this project's tfbake.lock pins, and the modules that a scan reads
+    /// With --prune, keep what this project's tfbake.lock pins; also the modules that a scan reads
     #[arg(long, requires = "prune")]
     keep_locked: bool,
     #[command(flatten)]

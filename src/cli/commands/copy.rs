@@ -7,7 +7,7 @@ use crate::oci::Reference;
 use crate::transport::Location;
 use crate::transport::copy::CopyRequest;
 
-/// Copies an image or a mirror between registry, archive, directory and OCI mirror
+/// Copies an image or a mirror; each end is a registry, archive, directory or OCI mirror
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  tfbake copy docker://registry.example/runner:v2 update.tar --since full.tar\n  \
@@ -26,7 +26,7 @@ pub struct Args {
     /// Take the layers that a delta lacks from this image
     #[arg(long, value_name = "TARGET")]
     onto: Option<Location>,
-    /// The name that `docker load` gives the image in an archive; may repeat [default: the source's]
+    /// The name that `docker load` gives an archive's image; may repeat [default: the source's]
     #[arg(long, value_name = "REF")]
     tag: Vec<Reference>,
     #[command(flatten)]

@@ -6,7 +6,7 @@ use crate::cli::flags::Json;
 use crate::cli::{Answer, Settings, terminal};
 use crate::transport::Location;
 
-/// Shows the providers and modules added, removed and changed, changes of key or trust, and the base
+/// Shows how two mirrors, images or locks differ; it compares providers, modules, keys, trust, base and tools
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  tfbake diff docker://registry.example/runner:v9 tfbake.lock\n  tfbake diff old.tar new.tar\n  \
@@ -14,7 +14,7 @@ use crate::transport::Location;
     The exit status is 1 where they differ."
 )]
 pub struct Args {
-    /// A mirror directory, a .tar archive, docker://REF, or a lock under any name or from a pipe
+    /// A mirror directory, a .tar archive, docker://REF or a lock, which may have any name or be a pipe
     #[arg(value_name = "OLD")]
     old: Location,
     /// The same

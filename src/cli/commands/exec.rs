@@ -8,7 +8,7 @@ use crate::cli::Settings;
 use crate::error::problem;
 use crate::launcher;
 
-/// Runs a program with the providers and modules of a mirror directory, as the image would
+/// Runs a program against a mirror directory, as the image would
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  tfbake exec -- terragrunt run --all plan\n  \
     tfbake exec --mirror /srv/provider-mirror -- make plan\n\n\

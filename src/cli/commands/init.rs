@@ -10,7 +10,7 @@ use crate::pipeline::init::{self, Carried, NotCarried, Proposal, hand_kept};
 use crate::provider::Engine;
 use crate::scan::Cause;
 
-/// Looks at the repository and writes a short tfbake.toml, overwriting nothing
+/// Looks at the repository and writes a short tfbake.toml; it overwrites nothing
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tfbake init\n\n\
     From a hand-kept docker/offline-runner it takes the base, COPY and ENV, and shows how its versions.tf has drifted.")]

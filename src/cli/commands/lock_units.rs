@@ -9,7 +9,7 @@ use crate::error;
 use crate::phrase::count;
 use crate::pipeline::lock_units::{self, Outcome};
 
-/// Writes every unit's .terraform.lock.hcl, for all the given platforms, keeping existing pins
+/// Writes every unit's .terraform.lock.hcl; it covers the given platforms, and keeps existing pins
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  tfbake lock-units live --platform linux_amd64 --platform darwin_arm64\n  \
@@ -20,7 +20,7 @@ pub struct Args {
     repository: Repository,
     #[command(flatten)]
     platforms: Platforms,
-    /// Move every pin to the newest version that its constraints allow
+    /// Move every pin to the newest version that is allowed
     #[arg(long, conflicts_with = "offline")]
     upgrade: bool,
     /// The same for this provider; may repeat

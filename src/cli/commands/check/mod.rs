@@ -18,7 +18,7 @@ use crate::scan::{PulledState, Scan};
 use crate::transport::{Location, PathKind, Target, TargetKind};
 use crate::{error, pipeline, scratch};
 
-/// Answers whether every unit will initialise from a mirror, an image or tfbake.lock
+/// Answers whether every unit will initialise from a target; that is a mirror, an image or a lock
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  tfbake check --locked\n  tfbake check live --against docker://registry.example/runner:v9\n  \
@@ -28,13 +28,13 @@ use crate::{error, pipeline, scratch};
 pub struct Args {
     #[command(flatten)]
     repository: Repository,
-    /// A mirror directory, a .tar archive, docker://REF or a lock [default with --locked: tfbake.lock]
+    /// A directory, a .tar archive, docker://REF or a lock [default with --locked: tfbake.lock]
     #[arg(long, value_name = "TARGET", required_unless_present = "locked")]
     against: Option<Location>,
-    /// Also fail where build --locked would find the lock out of date
+    /// Also fail where build --locked would, as the lock is out of date
     #[arg(long)]
     locked: bool,
-    /// The output of `terraform state pull`, whose providers init needs too; may repeat
+    /// The output of `terraform state pull`, as init needs its providers too; may repeat
     #[arg(long, value_name = "FILE")]
     state: Vec<PathBuf>,
     #[command(flatten)]

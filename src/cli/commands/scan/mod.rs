@@ -8,7 +8,7 @@ use crate::cli::{Answer, Settings, terminal};
 use crate::phrase::count;
 use crate::resolve;
 
-/// Lists the providers that each unit needs, and where they are asked for
+/// Lists the providers that each unit needs, with the places that ask for them
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  tfbake scan live\n  tfbake scan live/terragrunt.hcl --versions-tf > versions.tf"
