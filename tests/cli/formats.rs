@@ -43,6 +43,20 @@ fn format_2_opens_whole() {
     assert!(lab.take_requests().is_empty());
 }
 
+/// Its lock and image have the base's tools, and are of format 1 all the same.
+#[test]
+fn format_3_opens_whole() {
+    let lab = with_samples(3);
+    lab.tfbake("verify runner.tar").ok().prints("1 package");
+    lab.tfbake("diff tfbake.lock runner.tar").ok();
+    lab.tfbake("check --locked").ok().never_says("not checked");
+    lab.remove("tfbake.toml");
+    lab.replace("unit/main.tf", ">= 1.9", ">= 1.10");
+    for target in ["tfbake.lock", "runner.tar"] {
+        lab.tfbake("check --against").arg(target).exits(1).prints("terraform 1.9.8");
+    }
+}
+
 #[test]
 fn the_modules_of_format_2_install() {
     needs!("terraform");
