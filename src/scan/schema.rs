@@ -30,6 +30,8 @@ pub const UNIT: Schema = Schema {
         "remote_state",
         "terraform",
         "terraform_binary",
+        "terraform_version_constraint",
+        "terragrunt_version_constraint",
     ],
     harmless: &[
         "catalog",
@@ -48,8 +50,6 @@ pub const UNIT: Schema = Schema {
         "retry_sleep_interval_sec",
         "retryable_errors",
         "skip",
-        "terraform_version_constraint",
-        "terragrunt_version_constraint",
     ],
 };
 
@@ -111,6 +111,7 @@ pub const MODULE: Schema = Schema {
         "data",
         "ephemeral",
         "import",
+        "language",
         "locals",
         "module",
         "provider",
@@ -118,7 +119,7 @@ pub const MODULE: Schema = Schema {
         "terraform",
         "variable",
     ],
-    harmless: &["language", "moved", "output", "removed"],
+    harmless: &["moved", "output", "removed"],
 };
 
 /// Those of the form `terragrunt.*.hcl`.
