@@ -102,8 +102,7 @@ impl Project {
             );
         }
         let mut tally = Tally::default();
-        let remake = "give every unit the same terraform_binary";
-        check::judge_runtime(runtime, units, &self.engines, remake, &mut tally);
+        check::judge_runtime(runtime, units, &self.engines, &mut tally);
         let (gaps, _) = tally.finish();
         for Gap { finding, sharers, .. } in gaps {
             services.progress.warn(&format!(

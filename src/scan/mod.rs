@@ -57,6 +57,7 @@ pub use self::workspace::is_for_tofu;
 use crate::baked::ModulePin;
 use crate::environment::Environment;
 use crate::error::problem;
+use crate::files;
 use crate::modules::{ModuleCall, Modules, Publisher, ReachableHosts, Unbaked};
 use crate::progress::Progress;
 use crate::provider::unit_lock::{self, Locked, UnitLock};
@@ -231,6 +232,13 @@ impl Unit {
         let providers =
             vec![Requirement { constraint, origins: vec![origin], ..Requirement::new(address) }];
         Self { providers, ..Self::new(path, PathBuf::new(), engine, Findings::default()) }
+    }
+
+    /// Whether a program of this name or path comes with the repository, and not with the runner.
+    pub fn brings_program(&self, program: &str) -> bool {
+        let repository = files::repository_root(&self.folder).unwrap_or(&self.folder);
+        let is_relative = program.contains('/') && !program.starts_with('/');
+        is_relative || Path::new(program).starts_with(repository)
     }
 
     /// A message about this unit, with its own names taken out, so that it suits others like it.

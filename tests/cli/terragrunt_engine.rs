@@ -70,9 +70,17 @@ fn check_follows_terragrunts_choice_among_the_programs_of_the_image() {
     for (programs, unit, flags, gap) in [
         (all, "", "", None),
         (all, "", "--env TG_TF_PATH=", Some("it is Terragrunt's own choice")),
-        (all, "", "--env TERRAGRUNT_TFPATH=/bin/tofu", Some("TERRAGRUNT_TFPATH names it")),
+        (all, "", "--env TERRAGRUNT_TFPATH=/usr/bin/tofu", Some("TERRAGRUNT_TFPATH names it")),
         (all, "terraform_binary = \"tofu\"", "", Some("unit/terragrunt.hcl:1")),
         (all, "terraform_binary = \"tofu\"", "--env TG_TF_PATH=terraform", None),
+        (all, "terraform_binary = \"/usr/bin/terraform\"", "", None),
+        (
+            all,
+            "terraform_binary = \"terraform-1.5\"",
+            "",
+            Some("tool not in runner: terraform-1.5"),
+        ),
+        (all, "", "--env TG_TF_PATH=/bin/terraform", Some("tool not in runner: /bin/terraform")),
         (&["terraform", "terragrunt"], "", "--env TG_TF_PATH=", None),
         (tofu_only, "", "", Some("tool not in runner: terraform")),
         (tofu_only, "", "--env TG_TF_PATH=", Some("tool not in runner: terraform")),

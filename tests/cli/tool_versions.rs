@@ -107,7 +107,7 @@ fn terragrunts_two_constraints_are_held_against_it_and_against_its_engine() {
     let said = lab.tfbake(CHECK).exits(1).prints("unit at root.hcl:1").prints("tofu 1.8.0");
     said.prints("unit at root.hcl:2").prints("terragrunt 0.67.0");
     lab.replace("root.hcl", "< 0.50", "~> 0.67");
-    lab.tfbake(CHECK).env("TG_TF_PATH", "/usr/bin/terraform").ok().never_says("not checked");
+    lab.tfbake(CHECK).env("TG_TF_PATH", "terraform").ok().never_says("not checked");
     lab.write("unit/main.tf", widget("1.0.0"));
     lab.tfbake("mirror").ok();
     lab.tfbake(CHECK).ok().never_says("not checked");
@@ -119,6 +119,12 @@ fn what_cannot_be_checked_is_said_with_its_place_and_its_cure() {
     let own_binary =
         "terraform_binary = \"/opt/1.5/terraform\"\nterraform_version_constraint = \"1.5.7\"";
     for (tools, file, text, words) in [
+        (
+            "",
+            "terragrunt.hcl",
+            "terraform_binary = \"/bin/terraform\"".to_owned(),
+            "whether the runner has",
+        ),
         ("", "main.tf", requiring_version("\">= 1\""), "--upgrade-base"),
         (
             "terragrunt = '1.0.0'",

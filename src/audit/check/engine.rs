@@ -1,6 +1,8 @@
 //! Which engine a unit's job runs, and whether the runner has it.
 
-use super::{Finding, GapKind, Runtime};
+use std::collections::BTreeSet;
+
+use super::{Doubt, Finding, GapKind, Runtime};
 use crate::provider::Engine;
 use crate::scan::{Setting, Unit};
 use crate::tools::terragrunt::{self, ENGINE_VARIABLES};
@@ -9,21 +11,36 @@ use crate::tools::{Installed, Tool};
 /// From this version on, Terragrunt takes tofu where it finds both engines.
 const PREFERS_TOFU: [u64; 3] = [0, 57, 12];
 
+pub const PROVE: &str = "a release with --prove tries one that is in the image";
+
 /// A pick is the program that a job runs as its engine.
 pub struct Pick {
     /// `None` where its name does not tell.
     pub engine: Option<Engine>,
     /// Whether it is the program on PATH, of which the runtime knows.
     pub is_on_path: bool,
+    /// Its name or path, where that is other than `terraform` or `tofu`. An unknown one is empty.
+    pub own_program: Option<String>,
     pub chooser: Chooser,
 }
 
 /// The chooser is what decides a pick.
 pub enum Chooser {
-    Job,
+    /// The job, or Terragrunt, takes what it finds.
+    Default,
     Variable(&'static str),
     TerraformBinary,
-    Terragrunt,
+}
+
+impl Chooser {
+    /// The one by which the pick is changed.
+    fn setting(&self) -> &'static str {
+        match self {
+            Self::Default => ENGINE_VARIABLES[0],
+            Self::Variable(name) => name,
+            Self::TerraformBinary => "terraform_binary",
+        }
+    }
 }
 
 pub fn pick(unit: &Unit, runtime: &Runtime) -> Pick {
@@ -32,13 +49,15 @@ pub fn pick(unit: &Unit, runtime: &Runtime) -> Pick {
         let is_on_path = program
             .zip(engine)
             .is_some_and(|(program, engine)| runtime.is_on_path(program, engine.into()));
-        Pick { engine, is_on_path, chooser }
+        let is_usual = engine.is_some_and(|engine| program == Some(engine.program()));
+        let own_program = (!is_usual).then(|| program.unwrap_or_default().to_owned());
+        Pick { engine, is_on_path, own_program, chooser }
     };
     if !unit.toolchain.has_terragrunt {
         let is_replaced = runtime.has(unit.engine.into()) == Some(false)
             && runtime.has(unit.engine.other().into()) == Some(true);
         let engine = if is_replaced { unit.engine.other() } else { unit.engine };
-        return named(Some(engine.program()), Chooser::Job);
+        return named(Some(engine.program()), Chooser::Default);
     }
     if let Some((name, program)) = terragrunt::first_set(ENGINE_VARIABLES, &runtime.variables) {
         return named(Some(program), Chooser::Variable(name));
@@ -55,13 +74,44 @@ pub fn pick(unit: &Unit, runtime: &Runtime) -> Pick {
         Some(false) => preferred.other(),
         None => unit.engine,
     };
-    named(Some(engine.program()), Chooser::Terragrunt)
+    named(Some(engine.program()), Chooser::Default)
 }
 
-/// Why the job cannot start with this pick. `remake` is how the target is made again.
-pub fn judge(unit: &Unit, pick: &Pick, runtime: &Runtime, remake: &str) -> Option<Finding> {
+/// Those of the picks' own programs that the runner must have.
+pub fn own_programs(units: &[Unit], runtime: &Runtime) -> BTreeSet<String> {
+    let of_unit = |unit: &Unit| {
+        let program = pick(unit, runtime).own_program?;
+        (!program.is_empty() && !unit.brings_program(&program)).then_some(program)
+    };
+    units.iter().filter_map(of_unit).collect()
+}
+
+/// What stays open about a pick that `judge` has passed.
+pub fn doubt(unit: &Unit, pick: &Pick, runtime: &Runtime) -> Option<Doubt> {
+    let program = pick.own_program.as_ref()?;
+    let setting = pick.chooser.setting();
+    let reason = if !runtime.own_programs.contains_key(program) {
+        format!("whether the runner has the program that {setting} names")
+    } else if pick.engine.is_none() && unit.toolchain.is_engine_bound {
+        format!("whether the program that {setting} names is terraform or tofu")
+    } else {
+        return None;
+    };
+    Some(Doubt::new(&reason, PROVE))
+}
+
+/// Why the job cannot start with this pick.
+pub fn judge(unit: &Unit, pick: &Pick, runtime: &Runtime) -> Option<Finding> {
     if unit.toolchain.has_terragrunt && runtime.has(Tool::Terragrunt) == Some(false) {
         return Some(missing(Tool::Terragrunt));
+    }
+    if let Some(program) = &pick.own_program
+        && runtime.own_programs.get(program) == Some(&false)
+    {
+        let setting = pick.chooser.setting();
+        let detail = format!("{setting} names it, and the runner has no such program");
+        let fix = format!("mend {setting}, or build on a base that has it");
+        return Some(Finding::new(GapKind::MissingTool, program, detail, fix));
     }
     let engine = pick.engine?;
     let wanted = unit.engine.program();
@@ -70,24 +120,23 @@ pub fn judge(unit: &Unit, pick: &Pick, runtime: &Runtime, remake: &str) -> Optio
     if !is_wrong {
         return (pick.is_on_path && lacks(engine)).then(|| missing(engine.into()));
     }
-    let (why, cure) = match pick.chooser {
-        Chooser::Job => return Some(missing(unit.engine.into())),
-        _ if lacks(unit.engine) => return Some(missing(unit.engine.into())),
-        Chooser::Variable(name) => (format!("{name} names it"), format!("set {name} to {wanted}")),
-        Chooser::TerraformBinary => {
-            ("terraform_binary names it".to_owned(), format!("set terraform_binary to {wanted}"))
-        }
-        Chooser::Terragrunt => (
-            "it is Terragrunt's own choice".to_owned(),
-            format!("set {} to {wanted} in the job, or {remake}", ENGINE_VARIABLES[0]),
+    if lacks(unit.engine) {
+        return Some(missing(unit.engine.into()));
+    }
+    let setting = pick.chooser.setting();
+    let why = match pick.chooser {
+        Chooser::Variable(_) | Chooser::TerraformBinary => format!("{setting} names it"),
+        Chooser::Default => format!(
+            "it is Terragrunt's own choice (a new image sets {setting}, unless some unit's \
+             terraform_binary names another program)"
         ),
     };
     let other = engine.program();
     Some(Finding::new(
         GapKind::Engine,
-        &format!("terragrunt runs {other}, and this is a check for {wanted}"),
+        &format!("terragrunt runs {other}, and the project is for {wanted}"),
         format!("{why}, and {other} asks for other providers or modules than {wanted} does"),
-        format!("{cure}; or add {engine} to engines in tfbake.toml"),
+        format!("set {setting} to {wanted}, or add {engine} to engines in tfbake.toml"),
     ))
 }
 

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::Runtime;
 use super::cli_config::CliSetup;
 use super::runtime::JOB_TOOLS;
+use super::{Runtime, engine};
 use crate::cache::Cache;
 use crate::files;
 use crate::image::{FileTree, SHARED_CLI_CONFIG};
@@ -33,29 +33,37 @@ impl Runtime {
             && image.labels.as_ref().is_some_and(|labels| labels.base.is_none());
         // Terragrunt chooses its engine by what it finds.
         let has_terragrunt = units.iter().any(|unit| unit.toolchain.has_terragrunt);
-        if has_terragrunt
-            && !is_mirror_alone
-            && JOB_TOOLS.iter().any(|tool| self.has(*tool).is_none())
-        {
-            self.look_for_tools(&files_around_mirror(view, image, cache)?);
+        let own_programs = engine::own_programs(units, self);
+        let is_open =
+            !own_programs.is_empty() || JOB_TOOLS.iter().any(|tool| self.has(*tool).is_none());
+        if has_terragrunt && !is_mirror_alone && is_open {
+            self.look_for_programs(&files_around_mirror(view, image, cache)?, own_programs);
         }
         self.mirror_paths = image.roots.iter().map(PathBuf::from).collect();
         self.cli_setup = cli_setup(view, image, cache)?;
         Ok(())
     }
 
-    fn look_for_tools(&mut self, tree: &FileTree) {
+    fn look_for_programs(&mut self, tree: &FileTree, own_programs: BTreeSet<String>) {
+        // The launcher may have links for tools that are yet to be installed.
+        let folders: Vec<PathBuf> = self
+            .search_path()
+            .filter(|folder| !folder.starts_with(LINK_FOLDER))
+            .map(Path::to_owned)
+            .collect();
+        let has = |program: &str| {
+            folders.iter().any(|folder| tree.has_program(&files::resolve(folder, program)))
+        };
         for tool in JOB_TOOLS {
-            // The launcher may have links for tools that are yet to be installed.
-            let is_in = |folder: &Path| {
-                !folder.starts_with(LINK_FOLDER)
-                    && tree.has_program(&files::resolve(folder, tool.program()))
-            };
-            if self.search_path().any(is_in) {
+            if has(tool.program()) {
                 self.on_path.insert(tool);
             } else {
                 self.tools.0.entry(tool).or_insert(Installed::Absent);
             }
+        }
+        for program in own_programs {
+            let is_there = has(&program);
+            self.own_programs.insert(program, is_there);
         }
     }
 }

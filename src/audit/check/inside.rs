@@ -3,9 +3,9 @@
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use super::Runtime;
 use super::cli_config::CliSetup;
 use super::runtime::JOB_TOOLS;
+use super::{Runtime, engine};
 use crate::environment::Environment;
 use crate::hosts::CliConfig;
 use crate::image::{DEFAULT_MIRROR_PATH, SHARED_CLI_CONFIG};
@@ -50,6 +50,10 @@ impl Runtime {
             if needs_versions && let Some(installed) = ask(tool, &program) {
                 runtime.tools.0.insert(tool, installed);
             }
+        }
+        for program in engine::own_programs(units, &runtime) {
+            let is_there = launcher::find_program(&program).is_some_and(|path| path.is_file());
+            runtime.own_programs.insert(program, is_there);
         }
         Some(runtime)
     }

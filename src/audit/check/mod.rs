@@ -72,17 +72,11 @@ pub fn image_platforms(
     if target.image().is_some() || own.is_empty() { linux } else { own }
 }
 
-/// Judges all that does not depend on what the mirror holds. `remake` is how the target is made again.
-pub fn judge_runtime(
-    runtime: &Runtime,
-    units: &[Unit],
-    engines: &[Engine],
-    remake: &str,
-    tally: &mut Tally,
-) {
+/// Judges all that does not depend on what the mirror holds.
+pub fn judge_runtime(runtime: &Runtime, units: &[Unit], engines: &[Engine], tally: &mut Tally) {
     let of_cli_config = cli_config::judge(runtime);
     for unit in units {
-        ToolCheck { runtime, engines, remake }.judge(unit, tally);
+        ToolCheck { runtime, engines }.judge(unit, tally);
         if !unit.providers.is_empty() {
             for finding in &of_cli_config {
                 tally.gap(finding.clone(), unit, []);
@@ -97,9 +91,8 @@ impl Check<'_> {
         for unit in self.units {
             self.judge_installs(unit, &mut tally);
         }
-        let remake = self.remake.to_string();
         for runtime in self.runtimes.values() {
-            judge_runtime(runtime, self.units, self.engines, &remake, &mut tally);
+            judge_runtime(runtime, self.units, self.engines, &mut tally);
         }
         let mut state_only = BTreeSet::new();
         for need in resolve::needs(&state::only_in_states(self)) {

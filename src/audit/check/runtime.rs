@@ -1,6 +1,6 @@
 //! What a job finds around the mirror.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::cli_config::CliSetup;
@@ -17,6 +17,8 @@ pub struct Runtime {
     pub tools: Tools,
     /// Those that were found, and have no version on record.
     pub on_path: BTreeSet<Tool>,
+    /// Whether it has each program that Terragrunt is told to run, where that was looked up.
+    pub own_programs: BTreeMap<String, bool>,
     pub variables: Environment,
     /// `None` where there is none, or where tfbake is yet to write it.
     pub cli_setup: Option<CliSetup>,

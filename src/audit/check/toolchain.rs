@@ -18,8 +18,6 @@ pub struct ToolCheck<'a> {
     pub runtime: &'a Runtime,
     /// Those of the project. Each folder is one unit for each of them.
     pub engines: &'a [Engine],
-    /// How the target is made again.
-    pub remake: &'a str,
 }
 
 enum Answer {
@@ -47,18 +45,12 @@ impl ToolCheck<'_> {
         if is_judged_as_other {
             return;
         }
-        if let Some(finding) = engine::judge(unit, &pick, self.runtime, self.remake) {
-            let binary = unit.toolchain.binary.as_ref().map(|binary| binary.place.clone());
+        let binary = unit.toolchain.binary.as_ref().map(|binary| binary.place.clone());
+        if let Some(finding) = engine::judge(unit, &pick, self.runtime) {
             return tally.gap(finding, unit, binary);
         }
-        if pick.engine.is_none() && unit.toolchain.is_engine_bound {
-            let reason = "Terragrunt's engine, as its name does not tell terraform from tofu";
-            let doubt = Doubt::new(reason, "`tfbake build --prove` tries one that is in the image");
-            tally.doubt(
-                doubt,
-                unit,
-                unit.toolchain.binary.as_ref().map(|binary| binary.place.clone()),
-            );
+        if let Some(doubt) = engine::doubt(unit, &pick, self.runtime) {
+            tally.doubt(doubt, unit, binary);
         }
         for constraint in &unit.toolchain.constraints {
             let place = [constraint.setting.place.clone()];
@@ -78,10 +70,7 @@ impl ToolCheck<'_> {
         let tool = match pick.engine {
             _ if key == ConstraintKey::TerragruntVersionConstraint => Tool::Terragrunt,
             Some(engine) if pick.is_on_path => engine.into(),
-            _ => {
-                let cure = "`tfbake build --prove` tries one that is in the image";
-                return unknown("Terragrunt's engine is not the one on PATH", cure);
-            }
+            _ => return unknown("Terragrunt's engine is not the one on PATH", engine::PROVE),
         };
         let version = match self.runtime.tools.get(tool) {
             // The programs go by their numbers alone, also as prereleases.

@@ -1,9 +1,7 @@
 //! What a proof tries: for each unit, a few generated files that ask what the unit asks.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
-use crate::files;
 use crate::modules::ModuleCall;
 use crate::provider::unit_lock::{self, Locked, UnitLock};
 use crate::provider::{Engine, hcl_string};
@@ -47,9 +45,7 @@ impl Case {
         let mut settings = String::new();
         if let Some(Setting { text, .. }) = &unit.toolchain.binary {
             let program = text.as_deref()?;
-            let repository = files::repository_root(&unit.folder).unwrap_or(&unit.folder);
-            let is_relative = program.contains('/') && !program.starts_with('/');
-            if is_relative || Path::new(program).starts_with(repository) {
+            if unit.brings_program(program) {
                 return None;
             }
             settings = format!("terraform_binary = {}\n", hcl_string(program));
