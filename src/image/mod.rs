@@ -161,6 +161,9 @@ impl<'a> Runner<'a> {
             .or(variant.map(|variant| variant.manifest.parsed.family()))
             .unwrap_or(Family::Docker);
         let placement = Placement::new(settings, base.as_ref(), !modules.is_empty(), cache)?;
+        if let Some(user) = variant.and_then(Variant::user) {
+            placement.warn_if_closed_to(user, progress);
+        }
         let mut base_layers = Vec::new();
         if let Some(base) = &base {
             for (layer, _) in &base.variant.layers {

@@ -25,6 +25,10 @@ pub struct Access {
 }
 
 impl Access {
+    pub fn is_for_root_alone(self) -> bool {
+        self.uid == 0 && self.mode & 0o011 == 0
+    }
+
     /// Some programs leave the owner's fields blank, which stands for root.
     fn of(header: &Header) -> io::Result<Self> {
         let uid = header.uid().unwrap_or(0);

@@ -11,7 +11,7 @@ use crate::environment::Environment;
 use crate::image;
 use crate::lock::{self, LockedBase};
 use crate::provider::Layout;
-use crate::scan::Unit;
+use crate::scan::{ARGUMENT_VARIABLES, Unit};
 use crate::tools::{Tools, terragrunt};
 use crate::transport::{Holdings, InImage, Target, TargetKind};
 
@@ -115,5 +115,9 @@ impl Project {
 
 /// As in a scan, the variables that tfbake is run with stand for the job's own.
 pub(super) fn in_job(of_image: &Environment, services: &Services) -> Environment {
-    of_image.with(&services.environment.only(terragrunt::ALL_VARIABLES.as_flattened()))
+    of_image.with(
+        &services
+            .environment
+            .only(&[terragrunt::ALL_VARIABLES.as_flattened(), &ARGUMENT_VARIABLES].concat()),
+    )
 }

@@ -10,7 +10,7 @@ use super::{Cause, Fork, Place};
 use crate::files;
 
 /// The engines put each of these before the flags that they have, so the later one here wins.
-const ARGUMENT_VARIABLES: [&str; 2] = ["TF_CLI_ARGS_init", "TF_CLI_ARGS"];
+pub const ARGUMENT_VARIABLES: [&str; 2] = ["TF_CLI_ARGS_init", "TF_CLI_ARGS"];
 /// These may have their value in the next argument.
 const TAKE_VALUES: [&str; 7] = [
     "var",

@@ -47,6 +47,7 @@ use serde::Serialize;
 
 pub use self::cause::{Cause, Fork, Lack, Place};
 use self::declarations::DeclarationCache;
+pub use self::invocation::ARGUMENT_VARIABLES;
 use self::reading::Findings;
 pub use self::secrets::is_secret;
 pub use self::state_file::{PulledState, installed_for_state};

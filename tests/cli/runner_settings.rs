@@ -79,9 +79,9 @@ fn a_plugin_cache_that_is_the_mirror_is_a_gap_in_either_layout() {
 
         lab.write("tfbake.toml", settings);
         lab.remove("provider-mirror unit/.terraform.lock.hcl");
-        lab.tfbake(BUILD).ok();
+        lab.tfbake(BUILD).arg("--env=PLACE=opt/terraform").ok();
         let mut config = lab.archive("runner.tar").files()["root/.terraformrc"].1.clone();
-        config.extend(b"plugin_cache_dir = \"$HOME/../opt/terraform/provider-mirror\"\n");
+        config.extend(b"plugin_cache_dir = \"$HOME/../${PLACE}/provider-mirror\"\n");
         lab.add_layer(
             &lab.registry(),
             "runner.tar",
@@ -123,6 +123,39 @@ fn a_cli_config_that_the_images_user_cannot_reach_is_a_gap() {
     let build = format!("build --base {base} --tag registry.example/runner:v1");
     lab.tfbake(&build).ok();
     lab.tfbake("check --against runner.tar").ok();
-    lab.tfbake(&build).arg("--cli-config-path=/root/.terraformrc").ok();
+    lab.tfbake(&build).arg("--cli-config-path=/root/.terraformrc").ok().says("ci, cannot read");
     lab.tfbake("check --against runner.tar").exits(1).prints("ci, cannot read its CLI config");
+}
+
+#[test]
+fn flags_in_the_images_own_variables_are_judged_as_init_takes_them() {
+    needs!("terraform");
+    let lab = Lab::with_widget();
+    lab.write("empty/README", "");
+    let [mirror, empty] =
+        ["provider-mirror", "empty"].map(|name| lab.path(name).display().to_string());
+    for (flags, gap) in [
+        (format!("-input=false -plugin-dir={empty}"), Some("-plugin-dir")),
+        (format!("--plugin-dir {empty} -plugin-dir={mirror}"), None),
+        ("-lockfile=readonly".to_owned(), Some("-lockfile=readonly")),
+        ("-upgrade".to_owned(), None),
+    ] {
+        lab.write(
+            "tfbake.toml",
+            format!("[image]\nmirror_path = '{mirror}'\nenv.TF_CLI_ARGS_init = '{flags}'"),
+        );
+        lab.tfbake(BUILD).ok();
+        let status = i32::from(gap.is_some());
+        for target in ["runner.tar", "tfbake.lock"] {
+            lab.tfbake("check --against")
+                .arg(target)
+                .exits(status)
+                .prints(gap.unwrap_or("will init"));
+        }
+        lab.offline("terraform", "init")
+            .within("unit")
+            .env("TF_CLI_ARGS_init", &flags)
+            .exits(status);
+        lab.remove("unit/.terraform unit/.terraform.lock.hcl");
+    }
 }

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use regex::{Captures, Regex};
+
 use super::{Finding, GapKind, Runtime};
 use crate::files;
 use crate::hosts::{CliConfig, Installation, InstallationMethod};
@@ -124,6 +126,11 @@ fn plugin_cache(runtime: &Runtime) -> Option<(&'static str, PathBuf)> {
         return Some((PLUGIN_CACHE_VARIABLE, absolute(folder)));
     }
     let written = runtime.cli_setup.as_ref()?.plugin_cache_dir.as_ref()?;
-    let home = variables.get("HOME").unwrap_or("/root");
-    Some(("plugin_cache_dir", absolute(&written.replace("${HOME}", home).replace("$HOME", home))))
+    let variable = Regex::new(r"\$\{?(\w+)\}?").expect("it is valid");
+    let expanded = variable.replace_all(written, |found: &Captures| match &found[1] {
+        // A container engine sets it where the image does not.
+        "HOME" => variables.get("HOME").unwrap_or("/root"),
+        name => variables.get(name).unwrap_or_default(),
+    });
+    Some(("plugin_cache_dir", absolute(&expanded)))
 }

@@ -17,9 +17,6 @@ use crate::scan::Unit;
 use crate::tools::Installed;
 use crate::transport::{InImage, View};
 
-/// The bits with which a folder lets others than its owner in.
-const OTHERS_ENTER: u32 = 0o011;
-
 impl Runtime {
     /// Adds what the image's files show.
     pub fn look_into(
@@ -101,8 +98,7 @@ fn cli_setup(view: &View, image: &InImage, cache: &Cache) -> Result<Option<CliSe
     if let Some(user) = image.variant.user()
         && path.starts_with("/root/")
         && let Some(access) = files_around_mirror(view, image, cache)?.access("/root".as_ref())
-        && access.uid == 0
-        && access.mode & OTHERS_ENTER == 0
+        && access.is_for_root_alone()
     {
         setup.fault = Some((
             format!("the image's user, {user}, cannot read its CLI config, {path}"),

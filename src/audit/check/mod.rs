@@ -3,6 +3,7 @@
 mod cli_config;
 mod engine;
 mod in_image;
+mod init_flags;
 mod inside;
 mod module;
 mod provider;
@@ -14,6 +15,7 @@ mod toolchain;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use self::init_flags::InitFlags;
 pub use self::remake::Remake;
 pub use self::runtime::Runtime;
 use self::tally::{Doubt, Finding, GapKind, Sought};
@@ -75,11 +77,12 @@ pub fn image_platforms(
 /// Judges all that does not depend on what the mirror holds.
 pub fn judge_runtime(runtime: &Runtime, units: &[Unit], engines: &[Engine], tally: &mut Tally) {
     let of_cli_config = cli_config::judge(runtime);
+    let init_flags = InitFlags::of(runtime);
     for unit in units {
         ToolCheck { runtime, engines }.judge(unit, tally);
         if !unit.providers.is_empty() {
-            for finding in &of_cli_config {
-                tally.gap(finding.clone(), unit, []);
+            for finding in of_cli_config.iter().cloned().chain(init_flags.judge(unit, runtime)) {
+                tally.gap(finding, unit, []);
             }
         }
     }
