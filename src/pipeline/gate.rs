@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 use serde::Serialize;
 
 use super::{Actions, BaseName, Project, Services, baking};
+use crate::files;
 use crate::lock::{Lock, LockMode};
 use crate::provider::Address;
 use crate::resolve::{self, Keep, Need, Rules};
@@ -51,6 +52,13 @@ impl Project {
         let next = self.next_module_pins(lock, &baking::pins_of(&units), keep);
         for pin in lock.modules.iter().filter(|pin| !next.contains(pin)) {
             drift.removed.insert(format!("module {}", pin.id));
+        }
+
+        for addition in
+            self.customisation.additions.iter().filter(|addition| !addition.source.exists())
+        {
+            let source = files::relative(&addition.source, &self.working_folder);
+            services.progress.warn(&format!("{source} is under add and does not exist, so build will fail unless it is made first"));
         }
 
         let pinned = lock.base_pin();

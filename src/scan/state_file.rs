@@ -44,18 +44,19 @@ struct Instance {
 }
 
 impl PulledState {
-    /// The path may be a pipe.
+    /// The path may be a pipe, with the states of many units one after another.
     pub fn read(path: &Path) -> Result<Self> {
-        let name = path.display().to_string();
+        let name =
+            if path == "-" { "(standard input)".to_owned() } else { path.display().to_string() };
         let mut reader = BufReader::new(files::open(&files::or_standard_input(path))?);
         if reader.fill_buf().with_context(|| format!("cannot read {name}"))?.starts_with(BOM) {
             reader.consume(BOM.len());
         }
-        let providers = providers(reader).map_err(|reason| {
+        let all: Vec<_> = states(reader).collect::<Result<_, _>>().map_err(|reason| {
             problem!("cannot use the state {name}: {reason}")
                 .hint("give the output of `terraform state pull`, as UTF-8")
         })?;
-        Ok(Self { name, providers })
+        Ok(Self { name, providers: all.into_iter().flatten().collect() })
     }
 }
 
@@ -68,14 +69,20 @@ pub fn installed_for_state(address: &Address, is_named: bool, engine: Engine) ->
     address.clone()
 }
 
+/// The engines read a file's first state alone.
 pub(super) fn providers(json: impl Read) -> Result<BTreeSet<Address>, String> {
-    let state = match serde_json::Deserializer::from_reader(json).into_iter::<State>().next() {
-        None => return Ok(BTreeSet::new()),
+    states(json).next().unwrap_or(Ok(BTreeSet::new()))
+}
+
+/// The providers of each of the states that follow one another.
+fn states(json: impl Read) -> impl Iterator<Item = Result<BTreeSet<Address>, String>> {
+    serde_json::Deserializer::from_reader(json).into_iter().map(|state| {
         // The error's own text could quote a secret.
-        Some(state) => {
-            state.map_err(|error| format!("it is not valid on line {}", error.line()))?
-        }
-    };
+        providers_of(state.map_err(|error| format!("it is not valid on line {}", error.line()))?)
+    })
+}
+
+fn providers_of(state: State) -> Result<BTreeSet<Address>, String> {
     if state.encrypted_data.is_some() {
         return Err("it is encrypted".to_owned());
     }

@@ -106,4 +106,7 @@ fn it_judges_the_projects_lock_beside_any_target_and_its_cure_works() {
     lab.tfbake("check --locked").exits(1).prints("fix: run `tfbake mirror`");
     lab.tfbake("mirror").ok();
     lab.tfbake("check --locked").ok();
+    lab.tfbake("check --locked --platform linux_arm64").exits(1).prints("linux_arm64`, and commit");
+    lab.write("tfbake.toml", "image.add = ['gone.pem:/etc/ca.pem']");
+    lab.tfbake("check --locked").ok().says("gone.pem is under add and does not exist");
 }

@@ -30,7 +30,10 @@ fn a_provider_of_the_state_alone_is_a_gap_until_it_is_listed() {
             "registry.terraform.io/hashicorp/tls",
             "terraform.io/builtin/terraform",
         ];
-        lab.write("../pulled.json", format!("\u{feff}{}", state(&providers)));
+        lab.write(
+            "../pulled.json",
+            format!("\u{feff}{}\n{}", state(&providers[..1]), state(&providers)),
+        );
         let check = || lab.sh("cat ../pulled.json | tfbake check --against tfbake.lock --state -");
         let init = || {
             lab.remove("../job");

@@ -22,7 +22,7 @@ use crate::{error, pipeline, scratch};
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  tfbake check --locked\n  tfbake check live --against docker://registry.example/runner:v9\n  \
-    terraform state pull | tfbake check --against tfbake.lock --state -\n\n\
+    terraform -chdir=live/db state pull | tfbake check --against tfbake.lock --state -\n\n\
     It contacts no provider source. The exit status is 1 where there is a gap."
 )]
 pub struct Args {
@@ -126,7 +126,7 @@ impl Args {
             lock: drift.as_ref(),
             state_only: (!self.state.is_empty()).then_some(&state_only),
         };
-        terminal::report(self.output.json, &report, || report.text(&self.command("mirror")))?;
+        terminal::report(self.output.json, &report, || report.text(&self.relock_command()))?;
         match resolved {
             // A gap is an answer, whatever else is unknown.
             Err(error) if is_no => error::none(
@@ -158,6 +158,12 @@ impl Args {
                 .warn(&format!("the state {name} names no provider; was it pulled whole?"));
         }
         Ok(states)
+    }
+
+    fn relock_command(&self) -> String {
+        let platforms =
+            self.platforms.platform.iter().map(|platform| format!(" --platform {platform}"));
+        self.command("mirror") + &String::from_iter(platforms)
     }
 
     /// Another of tfbake's commands, on the same paths.

@@ -67,7 +67,7 @@ impl Report<'_> {
         }
         for address in self.state_only.into_iter().flatten() {
             out += &format!(
-                "Only the state needs {address}; a [[provider]] entry keeps it from --prune.\n"
+                "Only the state needs {address}; a [[provider]] entry keeps it in the mirror.\n"
             );
         }
         let units = count(self.units, "unit");
