@@ -119,7 +119,7 @@ COPY *.crt /etc/ssl/
         "COPY ca.pem /home/ci/: add has no --from",
         "/plugins: tfbake makes its own",
         "COPY terraformrc /etc/rc: tfbake makes its own",
-        "COPY *.crt /etc/ssl/: its source is no file",
+        "COPY *.crt /etc/ssl/: add takes one file or folder",
     ] {
         said = said.prints(words);
     }

@@ -18,6 +18,7 @@ fn a_provider_is_held_by_a_units_lock_by_ours_or_by_a_constraint() {
     assert_eq!(rows(&lab, 0), ["hashicorp/tls - 4.1.0 4.1.0"]);
 
     lab.write("b/main.tf", widget("~> 1.0"));
+    lab.write("b2/main.tf", widget("~> 1.0"));
     lab.write("c/main.tf", widget(">= 1.0, < 2.0"));
     lab.write(
         "c/.terraform.lock.hcl",
@@ -31,8 +32,8 @@ fn a_provider_is_held_by_a_units_lock_by_ours_or_by_a_constraint() {
     assert_eq!(
         rows(&lab, 1),
         [
-            "acme/widget 1.0.0 1.3.0 2.0.0 c/.terraform.lock.hcl, >= 1.0.0, < 2.0.0 at c/main.tf:3",
-            "acme/widget 1.2.0 1.3.0 2.0.0 tfbake.lock, ~> 1.0 at b/main.tf:3",
+            "acme/widget 1.0.0 1.3.0 2.0.0 c/.terraform.lock.hcl; >= 1.0.0, < 2.0.0 at c/main.tf:3",
+            "acme/widget 1.2.0 1.3.0 2.0.0 tfbake.lock; ~> 1.0 at b/main.tf:3 and 1 more",
             "hashicorp/tls 4.1.0 4.1.0 4.1.0",
         ]
     );
@@ -69,7 +70,7 @@ fn a_module_is_held_by_its_pin_its_constraint_or_its_ref() {
             format!("module git.example/org/net {first} - not known"),
             format!("module git.example/org/net main ({first}) main ({second}) main ({second}) tfbake.lock"),
             "module git.example/org/net v1.0.0 v1.0.0 v1.10.0 ref=v1.0.0 at tag/main.tf:2".to_owned(),
-            "module registry.terraform.io/acme/net/any 1.0.0 1.1.0 2.0.0 tfbake.lock, ~> 1.0 at registry/main.tf:2".to_owned(),
+            "module registry.terraform.io/acme/net/any 1.0.0 1.1.0 2.0.0 tfbake.lock; ~> 1.0 at registry/main.tf:2".to_owned(),
         ]
     );
     lab.tfbake("outdated --json").exits(1).never_says("outer-secret");

@@ -1,10 +1,11 @@
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use serde::Serialize;
 
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, terminal};
 use crate::error::{self, problem};
-use crate::phrase::listing;
 use crate::pipeline::outdated::{self, Hold, Kind, Standing, Survey, Users};
 
 /// Shows what is pinned, what is newer, and what holds it back
@@ -62,7 +63,7 @@ impl Report<'_> {
                 pinned.clone().unwrap_or("-".to_owned()),
                 allowed.clone().unwrap_or("-".to_owned()),
                 newest.clone().unwrap_or("not known".to_owned()),
-                if users.held_by.is_empty() { String::new() } else { listing(&users.held_by) },
+                summary_of(&users.held_by),
             ]);
         }
         let holds = || self.entries.iter().flat_map(|entry| &entry.users.held_by);
@@ -75,4 +76,23 @@ impl Report<'_> {
         }
         out
     }
+}
+
+/// Of holds that differ only in their files, the first stands for all.
+fn summary_of(holds: &BTreeSet<Hold>) -> String {
+    let is_alike = |one: &&Hold, other: &&Hold| match (one, other) {
+        (Hold::UnitLock { .. }, Hold::UnitLock { .. }) => true,
+        (Hold::Constraint { constraint, .. }, Hold::Constraint { constraint: other, .. }) => {
+            constraint == other
+        }
+        _ => false,
+    };
+    let mut parts = Vec::new();
+    for alike in Vec::from_iter(holds).chunk_by(is_alike) {
+        parts.push(match alike.len() {
+            1 => alike[0].to_string(),
+            count => format!("{} and {} more", alike[0], count - 1),
+        });
+    }
+    parts.join("; ")
 }

@@ -83,7 +83,10 @@ impl Step {
         for decoration in &*DECORATION {
             text = decoration.replace_all(&text, "").into_owned();
         }
-        let lines: Vec<&str> = text.lines().filter(|line| !line.trim().is_empty()).collect();
+        let lines: Vec<&str> = text
+            .lines()
+            .filter(|line| !line.trim().is_empty() && !line.starts_with("INFO "))
+            .collect();
         let is_error = |line: &&str| line.contains("Error:") || line.starts_with("ERROR");
         let from_error = &lines[lines.iter().position(is_error).unwrap_or(0)..];
         let is_summary = |line: &&str| line.starts_with("ERROR");
@@ -104,6 +107,7 @@ mod tests {
         let wrapped = "\x1b[0;90m11:35:08.001\x1b[0m \x1b[0;32mINFO  \x1b[0m Downloading\n\
             11:35:08.372 STDERR tofu: Error: Unsupported\n\
             11:35:08.372 STDERR tofu:   on main.tf line 1\n\
+            11:35:08.380 INFO   TIP (debugging-docs)\n\
             11:35:08.384 ERROR  error occurred:\n\n* Failed to execute\n  Error: Unsupported\n";
         assert_eq!(error_of(wrapped), "Error: Unsupported\n  on main.tf line 1");
         assert_eq!(error_of("11:35:08.826 ERROR  Not compatible\n"), "ERROR  Not compatible");

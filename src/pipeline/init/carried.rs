@@ -148,7 +148,9 @@ impl Reader<'_> {
         {
             return Err(OWN);
         }
-        let from = self.find(source).ok_or("its source is no file of the repository")?;
+        let from = self
+            .find(source)
+            .ok_or("add takes one file or folder of the repository, and no pattern")?;
         let mut names = WalkDir::new(&from).into_iter().flatten();
         if names.any(|entry| entry.file_name().to_string_lossy().starts_with("terraform-provider-"))
         {
