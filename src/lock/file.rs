@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
+use super::sides::{self, Sides};
 use super::{Lock, MergeRules, merge};
 use crate::error::{Problem, problem};
 use crate::file_lock::{FileLock, Sharing};
@@ -45,18 +46,17 @@ pub fn read_stream(path: &Path) -> Result<Lock> {
 }
 
 fn parse(text: &str, path: &Path) -> Result<Lock> {
-    if merge::has_conflict(text) {
+    if sides::has_conflict(text) {
         return Err(problem!("{} has a merge conflict", path.display())
             .hint("run `tfbake mirror`, which keeps the pins of both sides, and commit the lock")
             .into());
     }
-    Lock::parse(text).map_err(|error| unusable(error, path))
+    let hint = "restore it from git; without it, every version is chosen again";
+    Lock::parse(text).map_err(|error| unusable(error, path, hint))
 }
 
-fn unusable(error: anyhow::Error, path: &Path) -> anyhow::Error {
-    Problem::wrap(error.context(format!("cannot use {}", path.display())))
-        .or_hint("restore it from git; without it, every version is chosen again")
-        .into()
+fn unusable(error: anyhow::Error, path: &Path, hint: &str) -> anyhow::Error {
+    Problem::wrap(error.context(format!("cannot use {}", path.display()))).or_hint(hint).into()
 }
 
 impl LockFile {
@@ -77,10 +77,11 @@ impl LockFile {
             FileLock::on_folder(files::parent(&real_path), sharing, super::FILE_NAME, progress)?;
         let text = files::read_text_if_present(path)?;
         let is_merged =
-            mode == LockMode::Update && text.as_deref().is_some_and(merge::has_conflict);
+            mode == LockMode::Update && text.as_deref().is_some_and(sides::has_conflict);
         let stored = match text {
             Some(text) if is_merged => {
-                let lock = merge::merge(&text, rules).map_err(|error| unusable(error, path))?;
+                let merged = Sides::of(path, &text).and_then(|sides| merge::merge(sides, rules));
+                let lock = merged.map_err(|error| unusable(error, path, merge::TAKE_ONE_SIDE))?;
                 let name = super::FILE_NAME;
                 progress.note(&format!("{name} has a merge conflict; taking both sides' pins"));
                 Some(lock)

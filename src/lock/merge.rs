@@ -1,14 +1,16 @@
-//! A lock with git's conflict markers in it, which stands for the pins of both sides.
+//! Makes one lock of the two sides of a merge conflict, with the pins of both.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
+use super::sides::Sides;
 use super::{BasePin, Lock};
 use crate::baked::ModuleId;
 use crate::error::problem;
 use crate::oci::Reference;
 use crate::provider::{Pin, Trust};
 
-const SHORTEST_MARKER: usize = 7;
+pub const TAKE_ONE_SIDE: &str =
+    "take one side of the lock, as `git checkout --ours` does, and run again";
 
 /// These rules settle what the two sides pin differently, where the run itself decides that.
 pub struct MergeRules<'a> {
@@ -18,78 +20,40 @@ pub struct MergeRules<'a> {
     pub upgrades_module: &'a dyn Fn(&ModuleId) -> bool,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Section {
-    Shared,
-    Ours,
-    Ancestor,
-    Theirs,
-}
-
-pub fn has_conflict(text: &str) -> bool {
-    text.lines().any(|line| marker_length(line, '<') >= SHORTEST_MARKER)
-}
-
-fn marker_length(line: &str, sign: char) -> usize {
-    line.len() - line.trim_start_matches(sign).len()
-}
-
-pub fn merge(text: &str, rules: &MergeRules) -> Result<Lock> {
-    let (ours, theirs) = sides(text)?;
-    let mut lock = Lock::parse(&ours).context("the first side of its conflict is not valid")?;
-    let theirs = Lock::parse(&theirs).context("the second side of its conflict is not valid")?;
+/// Where the two differ about one thing, a side that has changed it wins over one that has not.
+pub fn merge(sides: Sides, rules: &MergeRules) -> Result<Lock> {
+    let Sides { ours: mut lock, theirs, ancestor } = sides;
     for pin in theirs.pins() {
+        let earlier = ancestor.get(&pin.id);
         let kept = match lock.get(&pin.id) {
-            Some(ours) => better_trusted(ours, pin)?,
-            None => pin,
+            Some(ours) if earlier == Some(pin) => ours,
+            Some(ours) if earlier != Some(ours) => better_trusted(ours, pin)?,
+            _ => pin,
         };
         lock.insert(kept.clone());
     }
     for pin in theirs.modules.iter() {
-        let differs = lock.modules.get(&pin.id).is_some_and(|ours| ours != pin);
+        let ours = lock.modules.get(&pin.id);
+        if ours.is_some() && ancestor.modules.contains(pin) {
+            continue;
+        }
+        let is_disputed = ours.is_some_and(|ours| ours != pin && !ancestor.modules.contains(ours));
         ensure!(
-            !differs || (rules.upgrades_module)(&pin.id),
+            !is_disputed || (rules.upgrades_module)(&pin.id),
             problem!("the two sides of its conflict pin other content for the module {}", pin.id)
-                .hint("keep one side's lines, or pin it again with --upgrade-module")
+                .hint(format!("pin it again with --upgrade-module, or {TAKE_ONE_SIDE}"))
         );
         lock.modules.insert(pin.clone());
     }
-    if takes_their_base(lock.base_pin(), theirs.base_pin(), rules)? {
+    if theirs.base == ancestor.base {
+        return Ok(lock);
+    }
+    if lock.base == ancestor.base || takes_their_base(lock.base_pin(), theirs.base_pin(), rules)? {
         lock.base = theirs.base;
     } else if let Some(ours) = &mut lock.base {
         ours.tools.extend(theirs.tools_of(ours.pin.digest));
     }
     Ok(lock)
-}
-
-/// A conflict may begin in the middle of a table, so each side is put together as a whole file.
-fn sides(text: &str) -> Result<(String, String)> {
-    let mut ours = String::new();
-    let mut theirs = String::new();
-    let mut section = Section::Shared;
-    // The markers of a conflict inside an ancestor are longer.
-    let mut length = SHORTEST_MARKER;
-    for line in text.split_inclusive('\n') {
-        let is_marker = |sign| marker_length(line, sign) == length;
-        match section {
-            Section::Shared if has_conflict(line) => {
-                length = marker_length(line, '<');
-                section = Section::Ours;
-            }
-            Section::Ours if is_marker('|') => section = Section::Ancestor,
-            Section::Ours | Section::Ancestor if is_marker('=') => section = Section::Theirs,
-            Section::Theirs if is_marker('>') => section = Section::Shared,
-            Section::Shared => {
-                ours += line;
-                theirs += line;
-            }
-            Section::Ours => ours += line,
-            Section::Ancestor => {}
-            Section::Theirs => theirs += line,
-        }
-    }
-    ensure!(section == Section::Shared, "a conflict in it has no end");
-    Ok((ours, theirs))
 }
 
 fn better_trusted<'a>(ours: &'a Pin, theirs: &'a Pin) -> Result<&'a Pin> {
@@ -100,7 +64,7 @@ fn better_trusted<'a>(ours: &'a Pin, theirs: &'a Pin) -> Result<&'a Pin> {
     ensure!(
         ours.hashes == theirs.hashes && !has_other_signer,
         problem!("the two sides of its conflict pin other bytes or signers for {}", ours.id)
-            .hint("find out why they differ, and keep the lines of the side that you trust")
+            .hint(format!("find out why they differ; then {TAKE_ONE_SIDE}"))
     );
     Ok(if theirs.trust > ours.trust { theirs } else { ours })
 }
@@ -118,7 +82,7 @@ fn takes_their_base(
     ensure!(
         ours == theirs || rules.upgrades_base,
         problem!("the two sides of its conflict pin the bases {ours} and {theirs}")
-            .hint("keep one side's lines, or run `tfbake mirror --upgrade-base`")
+            .hint(format!("run `tfbake mirror --upgrade-base`, or {TAKE_ONE_SIDE}"))
     );
     Ok(false)
 }

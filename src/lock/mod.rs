@@ -4,6 +4,7 @@ mod base;
 mod change;
 mod file;
 mod merge;
+mod sides;
 
 use std::collections::BTreeMap;
 

@@ -55,6 +55,10 @@ fn a_conflict_that_git_leaves_becomes_the_pins_of_both_sides() {
             lab.tfbake(refusing).exits(2).says("merge conflict").says("run `tfbake mirror`");
         }
 
+        if style == "diff3" {
+            // From here on, the markers alone tell the sides.
+            lab.run("git", "add tfbake.lock").ok();
+        }
         lab.remove("provider-mirror");
         lab.tfbake("mirror").ok().prints("was updated");
         let versions = ["widget_1.2.0", "random_3.7.2", "tls_4.1.0"];
@@ -150,4 +154,39 @@ fn a_trial_on_another_base_leaves_the_pin_alone() {
     lab.replace("tfbake.toml", &base, "scratch");
     lab.tfbake("mirror --upgrade-base").ok();
     lab.tfbake("build --locked").ok();
+}
+
+#[test]
+fn lines_that_git_has_mixed_up_give_no_version_the_hashes_of_another() {
+    let lab = Lab::requiring(&[("acme/widget", "1.2.0")]);
+    lab.tfbake("mirror").ok();
+    lab.write("../old/main.tf", widget("1.0.0"));
+    let upgrade = "sed -i s/1.2.0/2.0.0/ unit/main.tf; tfbake mirror";
+    merge(&lab, "merge", "cp -r ../old .; tfbake mirror", upgrade);
+    lab.sh("cp -r . ../added; git -C ../added add tfbake.lock").ok();
+    lab.tfbake("mirror").within("../added").exits(2).says("mixed up").says("take one side");
+
+    lab.tfbake("mirror --prune").ok();
+    assert_eq!(lab.mirrored(), ["widget_1.0.0_linux_amd64", "widget_2.0.0_linux_amd64"]);
+}
+
+#[test]
+fn a_module_that_one_side_alone_has_moved_is_no_dispute() {
+    let lab = Lab::baking();
+    lab.commit(NET, &[("main.tf", "")], "");
+    lab.write("unit/main.tf", calling(&format!("git::https://{NET}")));
+    lab.write("first/main.tf", widget("1.0.0"));
+    lab.tfbake("mirror").ok();
+    let moved = lab.commit(NET, &[("main.tf", "#")], "");
+    let add = |unit: &str, version: &str| {
+        format!("mkdir {unit}; sed s/1.0.0/{version}/ first/main.tf > {unit}/main.tf")
+    };
+    merge(
+        &lab,
+        "merge",
+        &(add("a", "1.2.0") + "; tfbake mirror --upgrade"),
+        &(add("b", "2.0.0") + "; tfbake mirror"),
+    );
+    lab.tfbake("mirror").ok();
+    assert!(lab.read("tfbake.lock").contains(&moved));
 }
