@@ -10,7 +10,6 @@ use super::hand_kept::FOLDER;
 use super::variables::{Variables, assign, expand};
 use crate::files;
 use crate::image::{Addition, DEFAULT_MIRROR_PATH};
-use crate::net::WrittenUrl;
 use crate::scan::is_secret;
 
 const OWN_VARIABLES: [&str; 2] = ["TF_CLI_CONFIG_FILE", "CHECKPOINT_DISABLE"];
@@ -104,7 +103,7 @@ impl Reader<'_> {
             let reason = match value {
                 _ if OWN_VARIABLES.contains(&name.as_str()) => OWN,
                 None => "its value is not known here",
-                Some(value) if is_secret(&name) || WrittenUrl::new(&value).is_url_with_login() => {
+                Some(value) if may_be_secret(&name, &value) => {
                     "it may be a secret, which belongs in the job"
                 }
                 Some(value) => {
@@ -179,6 +178,12 @@ impl Reader<'_> {
             if path.starts_with('/') { Path::new("/") } else { self.working_folder.as_ref()? };
         Some(files::resolve(from, path))
     }
+}
+
+/// It errs towards yes: the settings are committed, and a variable that is left out is listed.
+fn may_be_secret(name: &str, value: &str) -> bool {
+    let words = value.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+    is_secret(name) || is_secret(&words) || value.contains(['@', '?'])
 }
 
 /// Of `A=b C="d e"`, or of the older `A b`.
