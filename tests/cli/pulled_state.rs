@@ -55,6 +55,14 @@ fn a_provider_of_the_state_alone_is_a_gap_until_it_is_listed() {
 
         lab.replace("tfbake.toml", "[[provider]]\nsource = 'hashicorp/tls'", "");
         check().ok().prints("Only the state needs").prints("hashicorp/tls");
+
+        let host = if engine == "tofu" { "registry.opentofu.org" } else { "registry.terraform.io" };
+        let pin = format!("provider \"{host}/hashicorp/tls\" {{\n  version = \"4.0.6\"\n}}\n");
+        lab.write("unit/.terraform.lock.hcl", &pin);
+        check().exits(1).prints("version = \"4.0.6\"");
+        let job = init();
+        lab.write("../job/.terraform.lock.hcl", &pin);
+        job.exits(1);
         lab.assert_stored_nowhere(SECRET, &[".", "../cache", "../home"]);
     }
 }

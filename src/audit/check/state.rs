@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Check, GapKind, Tally, provider};
-use crate::provider::{Address, Constraint};
+use crate::provider::{Address, Constraint, Engine};
 use crate::resolve::{self, Need};
 use crate::scan::{Place, PulledState, Unit, installed_for_state};
 
@@ -17,13 +17,12 @@ pub fn only_in_states(check: &Check) -> Vec<Unit> {
         for address in providers.iter().filter(|address| !address.is_built_in()) {
             for &engine in check.engines {
                 let address = installed_for_state(address, named.contains(address), engine);
-                if !named.contains(&address) {
-                    units.push(Unit::wanting(
-                        &address,
-                        Constraint::default(),
-                        place.clone(),
-                        engine,
-                    ));
+                let mut constraints = locked_without_need(&address, engine, check.units);
+                if constraints.is_empty() && !named.contains(&address) {
+                    constraints.insert(Constraint::default());
+                }
+                for constraint in constraints {
+                    units.push(Unit::wanting(&address, constraint, place.clone(), engine));
                 }
             }
         }
@@ -31,14 +30,30 @@ pub fn only_in_states(check: &Check) -> Vec<Unit> {
     units
 }
 
+/// A unit's lock file goes on pinning a provider for as long as its state has it.
+fn locked_without_need(address: &Address, engine: Engine, units: &[Unit]) -> BTreeSet<Constraint> {
+    let has_no_need = |unit: &&Unit| {
+        unit.engine == engine
+            && unit.providers.iter().all(|requirement| requirement.address != *address)
+    };
+    let pins = units.iter().filter(has_no_need).filter_map(|unit| unit.pin(address));
+    pins.filter_map(|(locked, _)| locked.version.to_string().parse().ok()).collect()
+}
+
 pub fn judge(check: &Check, need: Need, tally: &mut Tally) {
     for platform in check.platforms {
         let Some(mut finding) = provider::judge(check, need, platform) else { continue };
         if finding.kind == GapKind::NotInMirror {
             let source = need.requirement.address.short(need.unit.engine);
+            let constraint = &need.requirement.constraint;
+            let version = if constraint.is_any() {
+                "a version".to_owned()
+            } else {
+                format!("version = \"{constraint}\"")
+            };
             finding.detail = format!("only the state needs it, and {}", finding.detail);
             finding.fix = format!(
-                "add a [[provider]] with source = \"{source}\" and a version to tfbake.toml, \
+                "add a [[provider]] with source = \"{source}\" and {version} to tfbake.toml, \
                  and {}",
                 check.remake
             );
