@@ -59,7 +59,9 @@ impl Sides {
             self.ours.pins().map(|pin| (pin.hashes.published(), &pin.id)).collect();
         for pin in self.theirs.pins().filter(|pin| self.ours.get(&pin.id) != Some(pin)) {
             if let Some(other) = ours.get(&pin.hashes.published()) {
-                ensure!(**other == pin.id, "git has mixed up the lines of {other} and {}", pin.id);
+                // Two registries may have the same package.
+                let is_same = other.zip_name() == pin.id.zip_name();
+                ensure!(is_same, "git has mixed up the lines of {other} and {}", pin.id);
             }
         }
         Ok(())
