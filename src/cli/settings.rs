@@ -23,6 +23,7 @@ use crate::pipeline::{Actions, BaseName, Coverage, Folders, Project, Services};
 use crate::progress::Progress;
 use crate::provider::{Address, Engine};
 use crate::scan::Place;
+use crate::tools::Tools;
 use crate::transport::{Location, Snapshot, Target};
 
 const DEFAULT_CONNECTIONS: usize = 24;
@@ -163,13 +164,19 @@ impl Settings {
     }
 
     /// As `tfbake.toml` has it, without the flags of `build`.
-    pub fn customisation(&self) -> Customisation {
+    pub fn customisation(&self, flags: &Mirroring) -> Customisation {
         let image = &self.config.image;
         let mut additions = image.add.clone();
         for addition in &mut additions {
             addition.source = self.root.join(&addition.source);
         }
-        Customisation { additions, variables: image.env.clone(), tools: image.tools.clone() }
+        // The declared tools are those of the project's own base.
+        let is_trial = !flags.upgrade_base
+            && image.base.is_some()
+            && flags.base.is_some()
+            && flags.base != image.base;
+        let tools = if is_trial { Tools::default() } else { image.tools.clone() };
+        Customisation { additions, variables: image.env.clone(), tools }
     }
 
     pub fn mirror_path_in_image(&self) -> Result<ImagePath> {
@@ -258,7 +265,7 @@ impl Settings {
             require_signature: mirroring.require_signature || config.require_signature,
             // One that is not valid stops only the commands that use a base.
             base: config.image.base.as_ref().and_then(|text| text.parse().ok()),
-            customisation: self.customisation(),
+            customisation: self.customisation(mirroring),
             mirror_path_in_image: self.mirror_path_in_image()?,
             lock_path: self.lock_path(),
             mirror_path: self.mirror_path(mirroring.mirror.as_deref()),

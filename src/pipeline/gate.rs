@@ -19,7 +19,7 @@ pub struct LockDrift {
     pub removed: BTreeSet<String>,
     /// The flags with which `mirror` mends it.
     #[serde(skip)]
-    pub flags: &'static str,
+    pub flags: String,
 }
 
 impl LockDrift {
@@ -69,7 +69,11 @@ impl Project {
             {
                 drift.added.extend(base.reference().map(|reference| format!("base {reference}")));
                 drift.removed.extend(pinned.map(|pin| format!("base {pin}")));
-                drift.flags = " --upgrade-base";
+                drift.flags = " --upgrade-base".to_owned();
+                if self.base.is_none() {
+                    let name = base.reference().map_or("scratch".to_owned(), ToString::to_string);
+                    drift.flags += &format!(" --base {name}");
+                }
             }
             Some(_) => {}
             None => services.progress.note(

@@ -8,7 +8,7 @@ use super::{Project, Services};
 use crate::artifact::Platform;
 use crate::audit::check::{self, Gap, Runtime, Tally};
 use crate::environment::Environment;
-use crate::image;
+use crate::image::{self, Customisation};
 use crate::lock::{self, LockedBase};
 use crate::provider::Layout;
 use crate::scan::{ARGUMENT_VARIABLES, Unit};
@@ -36,8 +36,8 @@ impl Project {
                 match images.find(|(_, image)| image.variant.platform.platform() == *platform) {
                     Some((view, image)) => {
                         let tools = self.tools_of_image(image, holdings, base.as_ref(), platform);
-                        let mut runtime =
-                            Runtime::new(tools, in_job(&image.variant.environment(), services));
+                        let variables = self.variables_of_image(image, units);
+                        let mut runtime = Runtime::new(tools, in_job(&variables, services));
                         runtime
                             .look_into(view, image, units, &services.cache)
                             .with_context(|| format!("cannot read {}", target.name))?;
@@ -77,7 +77,7 @@ impl Project {
         self.customisation.tools_on(recorded.unwrap_or(&Tools::default()))
     }
 
-    /// What it says of itself comes first. The lock speaks only for an image on its very base.
+    /// What it says of itself comes first. The project does not speak for one on another base.
     fn tools_of_image(
         &self,
         image: &InImage,
@@ -85,12 +85,26 @@ impl Project {
         base: Option<&LockedBase>,
         platform: &Platform,
     ) -> Tools {
-        let is_its_base = |base: &&LockedBase| {
-            image.is_as_built()
-                && holdings.base.pin().is_none_or(|pin| pin.digest == base.pin.digest)
-        };
-        let planned = self.planned_tools(base.filter(is_its_base), platform);
-        planned.overlaid_with(holdings.tools.get(platform).unwrap_or(&Tools::default()))
+        let mut tools = Tools::default();
+        let is_on_other_base = holdings
+            .base
+            .pin()
+            .is_some_and(|pin| Some(pin.digest) != base.map(|base| base.pin.digest));
+        if !is_on_other_base {
+            let recorded = if image.is_as_built() { base } else { None };
+            tools = self.planned_tools(recorded, platform);
+        }
+        tools.overlaid_with(holdings.tools.get(platform).unwrap_or(&Tools::default()))
+    }
+
+    /// One on `scratch` stands for the runner that `build` would make on a base.
+    fn variables_of_image(&self, image: &InImage, units: &[Unit]) -> Environment {
+        let variables = image.variant.environment();
+        if !image.is_mirror_alone() {
+            return variables;
+        }
+        let engine = image::engine_for_terragrunt(units, &self.engines);
+        variables.with(&Customisation::default().variables_with(engine, Some(&image.variant)))
     }
 
     /// No mirror can mend these, so they do not stop one from being made.

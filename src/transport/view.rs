@@ -35,6 +35,11 @@ pub struct InImage {
 }
 
 impl InImage {
+    /// Whether it was built on `scratch`, and so runs no job itself.
+    pub fn is_mirror_alone(&self) -> bool {
+        self.is_as_built() && self.labels.as_ref().is_some_and(|labels| labels.base.is_none())
+    }
+
     /// Whether tfbake made it, and no layer was added since.
     pub fn is_as_built(&self) -> bool {
         let top = self.variant.layers.last().map(|(_, diff_id)| *diff_id);

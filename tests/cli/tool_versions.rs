@@ -150,3 +150,33 @@ fn what_cannot_be_checked_is_said_with_its_place_and_its_cure() {
     lab.write("unit/terragrunt.hcl", terragrunt("\">= 0.50\""));
     lab.tfbake(CHECK).exits(1).prints("built without its version number");
 }
+
+#[test]
+fn what_is_known_of_the_projects_base_is_not_believed_of_another() {
+    let lab = Lab::new();
+    lab.copy_in("tests/formats/3/.", "../work");
+    lab.replace("unit/main.tf", ">= 1.9", ">= 1.16");
+    lab.tfbake("check --locked").exits(1);
+    lab.tfbake("check --locked --base registry.example/new:v2").ok().says("not checked");
+
+    lab.replace("tfbake.toml", "1.9.8", "1.16.0");
+    lab.tfbake("check --against tfbake.lock").ok();
+    lab.tfbake("check --against runner.tar").exits(1).prints("terraform 1.9.8");
+    lab.remove("tfbake.toml");
+    lab.tfbake("check --locked --base new.example/a:v2")
+        .exits(1)
+        .prints("--upgrade-base --base new.example/a:v2`");
+}
+
+#[test]
+fn an_engine_that_is_left_to_terragrunt_is_not_guessed() {
+    let lab = declaring("");
+    lab.write("unit/main.tf", widget("1.0.0"));
+    lab.write("unit/terragrunt.hcl", "");
+    lab.tfbake("build --base scratch --tag registry.example/a:v1").ok();
+    for target in ["tfbake.lock", "runner.tar"] {
+        lab.tfbake("check --against").arg(target).ok().never_says("not checked");
+    }
+    lab.write("own/terragrunt.hcl", "terraform_binary = \"terraform-1.5\"");
+    lab.tfbake(CHECK).ok().says("which engine Terragrunt picks");
+}

@@ -87,7 +87,20 @@ pub fn own_programs(units: &[Unit], runtime: &Runtime) -> BTreeSet<String> {
 }
 
 /// What stays open about a pick that `judge` has passed.
-pub fn doubt(unit: &Unit, pick: &Pick, runtime: &Runtime) -> Option<Doubt> {
+pub fn doubt(unit: &Unit, pick: &Pick, runtime: &Runtime, engines: &[Engine]) -> Option<Doubt> {
+    let is_left_to_terragrunt =
+        unit.toolchain.has_terragrunt && matches!(pick.chooser, Chooser::Default);
+    let is_at_stake = unit.toolchain.is_engine_bound && !engines.contains(&unit.engine.other());
+    if is_left_to_terragrunt && is_at_stake && runtime.has(Tool::Tofu).is_none() {
+        let fix = format!(
+            "set {} in the image, or give the unit a terraform_binary",
+            ENGINE_VARIABLES[0]
+        );
+        return Some(Doubt::new(
+            "which engine Terragrunt picks, as it takes tofu if it finds that",
+            &fix,
+        ));
+    }
     let program = pick.own_program.as_ref()?;
     let setting = pick.chooser.setting();
     let reason = if !runtime.own_programs.contains_key(program) {

@@ -26,14 +26,12 @@ impl Runtime {
         units: &[Unit],
         cache: &Cache,
     ) -> Result<()> {
-        let is_mirror_alone = image.is_as_built()
-            && image.labels.as_ref().is_some_and(|labels| labels.base.is_none());
         // Terragrunt chooses its engine by what it finds.
         let has_terragrunt = units.iter().any(|unit| unit.toolchain.has_terragrunt);
         let own_programs = engine::own_programs(units, self);
         let is_open =
             !own_programs.is_empty() || JOB_TOOLS.iter().any(|tool| self.has(*tool).is_none());
-        if has_terragrunt && !is_mirror_alone && is_open {
+        if has_terragrunt && !image.is_mirror_alone() && is_open {
             self.look_for_programs(&files_around_mirror(view, image, cache)?, own_programs);
         }
         self.mirror_paths = image.roots.iter().map(PathBuf::from).collect();

@@ -49,7 +49,7 @@ impl ToolCheck<'_> {
         if let Some(finding) = engine::judge(unit, &pick, self.runtime) {
             return tally.gap(finding, unit, binary);
         }
-        if let Some(doubt) = engine::doubt(unit, &pick, self.runtime) {
+        if let Some(doubt) = engine::doubt(unit, &pick, self.runtime, self.engines) {
             tally.doubt(doubt, unit, binary);
         }
         for constraint in &unit.toolchain.constraints {

@@ -214,7 +214,7 @@ impl Args {
     }
 
     fn customisation(&self, settings: &Settings) -> Result<Customisation> {
-        let mut customisation = settings.customisation();
+        let mut customisation = settings.customisation(&self.mirror.mirroring);
         customisation.additions.extend(self.add.clone());
         let variables = &mut customisation.variables;
         for pair in &self.env {

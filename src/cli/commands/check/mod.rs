@@ -45,7 +45,7 @@ pub struct Args {
     /// As for build [default: bake where tfbake.lock pins any, else skip]
     #[arg(long, env = "TFBAKE_MODULES", value_name = "MODE", ignore_case = true)]
     modules: Option<ModuleMode>,
-    /// For --locked: the base that build is given
+    /// For a lock: the base that build is given
     #[arg(long, env = "TFBAKE_BASE", value_name = "REF")]
     base: Option<String>,
     #[command(flatten)]
@@ -77,6 +77,10 @@ impl Args {
         let mut drift = None;
         if self.locked {
             drift = Some(lock_drift(&target, &mirroring, &project, &services, settings)?);
+        }
+        if self.base.is_some() {
+            // From here on, it is the runner on that base that is judged.
+            project.base = settings.base(&mirroring)?;
         }
         let is_of_an_image = check::is_of_an_image(&target, &holdings);
         if is_of_an_image && self.platforms.platform.is_empty() {
@@ -160,10 +164,17 @@ impl Args {
         Ok(states)
     }
 
+    /// The one that writes the lock as this check would have it.
     fn relock_command(&self) -> String {
-        let platforms =
-            self.platforms.platform.iter().map(|platform| format!(" --platform {platform}"));
-        self.command("mirror") + &String::from_iter(platforms)
+        let mut command = self.command("mirror");
+        command.extend(self.repository.engine.iter().map(|engine| format!(" --engine {engine}")));
+        command.extend(
+            self.platforms.platform.iter().map(|platform| format!(" --platform {platform}")),
+        );
+        if self.modules == Some(ModuleMode::Bake) {
+            command += " --modules bake";
+        }
+        command
     }
 
     /// Another of tfbake's commands, on the same paths.
