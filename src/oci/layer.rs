@@ -16,7 +16,7 @@ pub const OPAQUE_WHITEOUT: &str = ".wh..wh..opq";
 const TAR_BLOCK: u64 = 512;
 pub const TAR_END: [u8; 1024] = [0; 1024];
 
-/// The access of a folder is its owner and its mode.
+/// The access of a file or a folder is its owner and its mode.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Access {
     pub uid: u64,
@@ -26,7 +26,7 @@ pub struct Access {
 
 impl Access {
     pub fn is_for_root_alone(self) -> bool {
-        self.uid == 0 && self.mode & 0o011 == 0
+        self.uid == 0 && self.mode & 0o077 == 0
     }
 
     /// Some programs leave the owner's fields blank, which stands for root.
@@ -90,6 +90,7 @@ pub enum Change<'a> {
     File {
         size: u64,
         executable: bool,
+        access: Access,
         content: &'a mut dyn Read,
     },
     Folder(Access),
@@ -146,8 +147,9 @@ fn read_entries(
             }
             (None, EntryType::Regular) => {
                 let size = entry.size();
-                let executable = files::is_executable(entry.header().mode()?);
-                visit(&path, Change::File { size, executable, content: &mut entry })?;
+                let access = Access::of(entry.header())?;
+                let executable = files::is_executable(access.mode);
+                visit(&path, Change::File { size, executable, access, content: &mut entry })?;
             }
             (None, EntryType::Directory) => {
                 visit(&path, Change::Folder(Access::of(entry.header())?))?

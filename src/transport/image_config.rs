@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 
 use super::layers::{MOST_LINK_HOPS, is_at_or_below};
 use crate::hosts::{CliConfig, InstallationMethod};
-use crate::oci::layer::{self, Change};
+use crate::oci::layer::{self, Access, Change};
 use crate::oci::{Descriptor, Store, Variant};
 use crate::{files, limits};
 
@@ -16,11 +16,20 @@ use crate::{files, limits};
 const IMPLIED_MIRRORS: [&str; 2] =
     ["/usr/local/share/terraform/plugins", "/usr/share/terraform/plugins"];
 
+/// This is the CLI config of an image, with the file that it lies in.
+pub struct ImageCliConfig {
+    pub config: CliConfig,
+    pub path: String,
+    pub access: Access,
+    /// Whether it is the default `.tofurc`, which terraform does not read.
+    pub is_for_tofu_alone: bool,
+}
+
 /// What one layer has at the paths where the CLI config may lie.
 #[derive(Default)]
 struct Sighting {
     /// With its path.
-    file: Option<(String, Vec<u8>)>,
+    file: Option<(String, Access, Vec<u8>)>,
     link_target: Option<String>,
     removals: Vec<String>,
 }
@@ -45,8 +54,8 @@ fn config_paths(variant: &Variant) -> Vec<String> {
     vec![format!("{home}/.terraformrc"), format!("{home}/.tofurc")]
 }
 
-/// Looks from the top layer down, as far as the first that has it. Gives its path too.
-pub fn cli_config(store: &dyn Store, variant: &Variant) -> Result<Option<(String, CliConfig)>> {
+/// Looks from the top layer down, as far as the first that has it.
+pub fn cli_config(store: &dyn Store, variant: &Variant) -> Result<Option<ImageCliConfig>> {
     let mut paths = config_paths(variant);
     let mut layers = variant.layers.iter().rev();
     let mut hops = 0;
@@ -54,10 +63,11 @@ pub fn cli_config(store: &dyn Store, variant: &Variant) -> Result<Option<(String
         && let Some((layer, _)) = layers.next()
     {
         let Sighting { file, link_target, removals } = look_in(store, layer, &paths)?;
-        if let Some((path, bytes)) = file {
+        if let Some((path, access, bytes)) = file {
             let config = CliConfig::parse(&files::text(&bytes)?)
                 .with_context(|| format!("the image's {path} is not valid"))?;
-            return Ok(Some((path, config)));
+            let is_for_tofu_alone = config_paths(variant).get(1) == Some(&path);
+            return Ok(Some(ImageCliConfig { config, path, access, is_for_tofu_alone }));
         }
         paths.retain(|path| !removals.iter().any(|folder| is_at_or_below(path, folder)));
         if let Some(target) = link_target
@@ -78,9 +88,12 @@ fn look_in(store: &dyn Store, layer: &Descriptor, paths: &[String]) -> Result<Si
             Change::Folder(_) => {}
             Change::Removal => sighting.removals.push(path.to_owned()),
             _ if !paths.iter().any(|wanted| wanted == path) => {}
-            Change::File { content, .. } => {
+            // Both engines read `.terraformrc`, so it says more than a `.tofurc` beside it.
+            Change::File { .. }
+                if sighting.file.as_ref().is_some_and(|(seen, ..)| *seen == paths[0]) => {}
+            Change::File { content, access, .. } => {
                 let bytes = files::read_limited(content, limits::CONFIG_FILE_BYTES)?;
-                sighting.file = Some((path.to_owned(), bytes));
+                sighting.file = Some((path.to_owned(), access, bytes));
             }
             Change::Symlink(target) | Change::HardLink(target) => {
                 sighting.link_target = Some(target)

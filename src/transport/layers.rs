@@ -124,7 +124,7 @@ impl<'a> LayerReader<'a> {
                 vec![labels.mirror_path.clone()]
             }
             _ => {
-                image_config::mirror_roots(config.as_ref().map(|(_, config)| config), self.variant)
+                image_config::mirror_roots(config.as_ref().map(|found| &found.config), self.variant)
             }
         };
         let index_layer =
@@ -221,7 +221,7 @@ impl<'a> LayerReader<'a> {
                 {
                     overlay.links.insert(path.to_owned(), target);
                 }
-                (Change::File { size, executable, content }, Some(inner)) => {
+                (Change::File { size, executable, content, .. }, Some(inner)) => {
                     let seen = Seen::in_stream(inner, content)?;
                     if seen.metadata().is_some() {
                         metadata_bytes += size;

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::image_config::ImageCliConfig;
 use crate::artifact::Artifact;
-use crate::hosts::CliConfig;
 use crate::image::labels::Labels;
 use crate::mirror::contents::Contents;
 use crate::oci::{Descriptor, Store, Variant};
@@ -28,8 +28,7 @@ pub struct InImage {
     pub variant: Variant,
     /// The absolute paths of the folders that make up the mirror, in the order of the CLI config.
     pub roots: Vec<String>,
-    /// With its path.
-    pub cli_config: Option<(String, CliConfig)>,
+    pub cli_config: Option<ImageCliConfig>,
     /// `None` where tfbake did not make the image.
     pub labels: Option<Labels>,
 }

@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use crate::support::Lab;
 use crate::support::images::{BaseLayer, REGISTRY, free_port};
 use crate::support::job::widget;
+use crate::support::{Lab, WIDGET_ZIP};
 
 const BUILD: &str = "build --base scratch --tag registry.example/runner:v1";
 
@@ -157,5 +157,34 @@ fn flags_in_the_images_own_variables_are_judged_as_init_takes_them() {
             .env("TF_CLI_ARGS_init", &flags)
             .exits(status);
         lab.remove("unit/.terraform unit/.terraform.lock.hcl");
+    }
+}
+
+#[test]
+fn a_hand_made_images_cli_config_must_be_one_that_its_engine_and_its_user_read() {
+    needs!(REGISTRY, "skopeo");
+    let lab = Lab::requiring(&[("registry.terraform.io/acme/widget", "1.2.0")]);
+    lab.tfbake("mirror").ok();
+    let registry = lab.registry();
+    let image = format!("{}/by-hand:v1", registry.host);
+    let config = lab.read(".terraformrc").replace(lab.path("").to_str().unwrap(), "/opt/");
+    let zip = format!("opt/{WIDGET_ZIP}");
+    for (name, mode, engine, gap) in [
+        (".terraformrc", "644", "terraform", None),
+        (".terraformrc", "600", "terraform", Some("ci, cannot read")),
+        (".tofurc", "644", "tofu", None),
+        (".tofurc", "644", "terraform", Some("terraform does not read")),
+    ] {
+        lab.remove("../files");
+        lab.write(&format!("../files/home/ci/{name}"), &config);
+        lab.write(&format!("../files/{zip}"), lab.bytes(WIDGET_ZIP));
+        lab.sh(&format!(
+            "cd ../files; chmod {mode} home/ci/{name}; tar --owner 0 -cf ../layer.tar ."
+        ))
+        .ok();
+        let layer = BaseLayer::of_tar(&lab.bytes("../layer.tar"));
+        lab.push_base(&image, &[("amd64", &layer)], &json!({"User": "ci"}));
+        let check = lab.tfbake(&format!("check --against docker://{image} --engine {engine}"));
+        check.exits(i32::from(gap.is_some())).prints(gap.unwrap_or("will init"));
     }
 }

@@ -21,6 +21,7 @@ pub struct CliSetup {
     /// `None` where there is no `provider_installation` block.
     pub installation: Option<Vec<Installation>>,
     pub plugin_cache_dir: Option<String>,
+    pub is_for_tofu_alone: bool,
     /// The packages of each `filesystem_mirror` that exists, by its path as it is written.
     pub mirrors: BTreeMap<PathBuf, BTreeSet<PackageId>>,
     /// Why no provider at all is taken from the mirror, with the cure.
@@ -55,6 +56,9 @@ impl CliSetup {
         engine: Engine,
         reachable: &ReachableHosts,
     ) -> Option<String> {
+        if self.is_for_tofu_alone && engine == Engine::Terraform {
+            return Some(format!("{} is a .tofurc, which terraform does not read", self.name));
+        }
         let mut is_served = false;
         for Installation { method, filter } in self.installation.as_ref()? {
             if !filter.admits(&id.address, &[engine]) {

@@ -12,6 +12,7 @@ use crate::cache::Cache;
 use crate::files;
 use crate::image::{FileTree, SHARED_CLI_CONFIG};
 use crate::launcher::LINK_FOLDER;
+use crate::oci::layer::Access;
 use crate::provider::PackageId;
 use crate::scan::Unit;
 use crate::tools::Installed;
@@ -72,8 +73,9 @@ fn files_around_mirror(view: &View, image: &InImage, cache: &Cache) -> Result<Fi
 }
 
 fn cli_setup(view: &View, image: &InImage, cache: &Cache) -> Result<Option<CliSetup>> {
-    let Some((path, config)) = &image.cli_config else { return Ok(None) };
-    let mut setup = CliSetup::of("the image's CLI config".to_owned(), config);
+    let Some(found) = &image.cli_config else { return Ok(None) };
+    let mut setup = CliSetup::of("the image's CLI config".to_owned(), &found.config);
+    setup.is_for_tofu_alone = found.is_for_tofu_alone;
     let packages = &view.contents.packages;
     match &setup.mirror_paths()[..] {
         [] => {}
@@ -93,14 +95,17 @@ fn cli_setup(view: &View, image: &InImage, cache: &Cache) -> Result<Option<CliSe
             }
         }
     }
-    if let Some(user) = image.variant.user()
-        && path.starts_with("/root/")
-        && let Some(access) = files_around_mirror(view, image, cache)?.access("/root".as_ref())
-        && access.is_for_root_alone()
-    {
+    let Some(user) = image.variant.user() else { return Ok(Some(setup)) };
+    let path = &found.path;
+    let mut is_closed = found.access.is_for_root_alone();
+    if path.starts_with("/root/") {
+        let access = files_around_mirror(view, image, cache)?.access("/root".as_ref());
+        is_closed |= access.is_some_and(Access::is_for_root_alone);
+    }
+    if is_closed {
         setup.fault = Some((
             format!("the image's user, {user}, cannot read its CLI config, {path}"),
-            format!("build with --cli-config-path {SHARED_CLI_CONFIG}"),
+            format!("let all users read it, or build with --cli-config-path {SHARED_CLI_CONFIG}"),
         ));
     }
     Ok(Some(setup))

@@ -74,9 +74,12 @@ impl BaseLayer {
             let mut header = header(tar::EntryType::Symlink, 0, 0o777, 0);
             tar.append_link(&mut header, path, target).unwrap();
         }
-        let tar = tar.into_inner().unwrap();
+        Self::of_tar(&tar.into_inner().unwrap())
+    }
+
+    pub fn of_tar(tar: &[u8]) -> Self {
         let mut gzip = GzEncoder::new(Vec::new(), Compression::none());
-        gzip.write_all(&tar).unwrap();
+        gzip.write_all(tar).unwrap();
         Self(gzip.finish().unwrap(), sha256(tar))
     }
 
