@@ -34,6 +34,13 @@ fn it_goes_by_the_images_environment_the_units_constraints_and_the_declared_tool
     lab.write("unit/terragrunt.hcl", format!("terraform_version_constraint = \"{real}\""));
     lab.tfbake("build --prove").ok().says("terragrunt initialises too");
 
+    lab.write("tfbake.toml", &settings);
+    lab.write("unit/terragrunt.hcl", "terraform_binary = \"/bin/terraform\"");
+    for program in ["sh", "cat", "mkdir", "rm", "terragrunt"] {
+        lab.write_script(&format!("../few/{program}"), &format!("exec /bin/{program} \"$@\""));
+    }
+    lab.tfbake("build --prove --add ../few:/few --env PATH=/few").ok();
+
     lab.write("unit/terragrunt.hcl", "");
     lab.write("plain/main.tf", "terraform {\n  required_version = \">= 9.0\"\n}\n");
     lab.write("wrapped/terragrunt.hcl", "terragrunt_version_constraint = \">= 9.0\"");

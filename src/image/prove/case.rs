@@ -16,12 +16,12 @@ pub struct Case {
 }
 
 /// An action is what a case runs.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub enum Action {
-    /// Installs the providers and starts each, with `fallback` where the image lacks `engine`.
+    /// Installs the providers and starts each, with the program `fallback` where the image lacks `engine`.
     StartProviders {
         engine: Engine,
-        fallback: Engine,
+        fallback: String,
     },
     /// With whichever engine Terragrunt picks in the image.
     TerragruntInit,
@@ -32,8 +32,13 @@ impl Case {
     /// Terragrunt may run another engine than this, so its units' constraints wait for its own case.
     pub fn of_providers(unit: &Unit) -> Self {
         let engine = unit.engine;
-        let fallback = if unit.toolchain.is_engine_bound { engine } else { engine.other() };
-        let mut case = Self::requiring(unit, Action::StartProviders { engine, fallback });
+        let fallback = match &unit.toolchain.binary {
+            Some(Setting { text: Some(program), .. }) => program,
+            _ if unit.toolchain.is_engine_bound => engine.program(),
+            _ => engine.other().program(),
+        };
+        let mut case =
+            Self::requiring(unit, Action::StartProviders { engine, fallback: fallback.to_owned() });
         if !unit.toolchain.has_terragrunt {
             case.add_constraints(&unit.toolchain.constraints);
         }
@@ -114,7 +119,7 @@ impl Case {
 }
 
 impl Action {
-    pub fn program(self) -> &'static str {
+    pub fn program(&self) -> &'static str {
         match self {
             Self::StartProviders { engine, .. } | Self::GetModule(engine) => engine.program(),
             Self::TerragruntInit => "terragrunt",

@@ -34,7 +34,7 @@ pub fn prove(
 ) -> Result<()> {
     let cases = cases(units, progress);
     let number_of =
-        |is_it: fn(Action) -> bool| cases.keys().filter(|case| is_it(case.action)).count();
+        |is_it: fn(&Action) -> bool| cases.keys().filter(|case| is_it(&case.action)).count();
     let modules = number_of(|action| matches!(action, Action::GetModule(_)));
     let mut subjects = count(
         number_of(|action| matches!(action, Action::StartProviders { .. })),
@@ -52,7 +52,7 @@ pub fn prove(
     error::none(failures)?;
 
     let mut proved = "Proved: every set initialises, and its providers start".to_owned();
-    if number_of(|action| action == Action::TerragruntInit) > 0 {
+    if number_of(|action| *action == Action::TerragruntInit) > 0 {
         proved += "; terragrunt initialises too";
     }
     if modules > 0 {

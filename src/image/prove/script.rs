@@ -51,7 +51,8 @@ pub fn render<'a>(cases: impl Iterator<Item = &'a Case>) -> String {
         }
         script += &match action {
             Action::StartProviders { engine, fallback } => {
-                format!("try providers {} {}\n", engine.program(), fallback.program())
+                let fallback = shlex::try_quote(fallback).unwrap_or_default();
+                format!("try providers {} {fallback}\n", engine.program())
             }
             Action::TerragruntInit => "try terragrunt init -no-color\n".to_owned(),
             Action::GetModule(engine) => format!("try module {}\n", engine.program()),
