@@ -10,18 +10,16 @@ pub mod labels;
 mod launcher_binary;
 mod launcher_layer;
 mod layer;
+mod path;
 mod placement;
 pub mod prove;
 mod timestamp;
 mod variables;
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
 
 use anyhow::{Context, Result};
-use serde_with::DeserializeFromStr;
 
 pub use self::additions::Addition;
 pub use self::container::ContainerEngine;
@@ -31,6 +29,7 @@ use self::labels::Labels;
 use self::launcher_layer::{LauncherLayer, LauncherSite};
 pub use self::layer::Layer;
 use self::layer::{Content, Files};
+pub use self::path::ImagePath;
 use self::placement::Placement;
 pub use self::placement::{DEFAULT_MIRROR_PATH, SHARED_CLI_CONFIG};
 pub use self::timestamp::Timestamp;
@@ -39,60 +38,21 @@ use crate::artifact::{Artifact, ArtifactId, Platform, Sha256};
 use crate::baked::{ModulePin, ModulePins};
 use crate::cache::{Cache, VerifiedFile};
 use crate::environment::Environment;
-use crate::error::{Problem, problem};
 use crate::lock::BasePin;
 use crate::mirror::inventory::Inventory;
 use crate::mirror::{cli_config, indexes};
 use crate::oci::layer::OPAQUE_WHITEOUT;
 use crate::oci::{Blob, Bundle, Descriptor, Family, ImagePlatform, Manifest, StoredImage, Variant};
+use crate::parallel;
 use crate::phrase::listing;
 use crate::progress::Progress;
 use crate::provider::{Engine, Layout, PackageId};
 use crate::tools::Tools;
-use crate::{files, parallel};
 
 /// Docker's classic store stops at 125, and users build on the image.
 const MOST_LAYERS: usize = 100;
 /// Modules are small, so several in a layer still make a small delta.
 const MOST_MODULE_LAYERS: usize = 32;
-
-/// An image path is an absolute path in the image, in normal form.
-#[derive(Clone, DeserializeFromStr)]
-pub struct ImagePath(String);
-
-impl ImagePath {
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-}
-
-impl AsRef<Path> for ImagePath {
-    fn as_ref(&self) -> &Path {
-        Path::new(&self.0)
-    }
-}
-
-impl FromStr for ImagePath {
-    type Err = Problem;
-
-    fn from_str(text: &str) -> Result<Self, Problem> {
-        let path = text.trim_end_matches('/');
-        let is_usable =
-            path.strip_prefix('/').is_some_and(files::is_contained) && !path.contains("/.wh.");
-        is_usable.then(|| Self(path.to_owned())).ok_or_else(|| {
-            problem!(
-                "{text:?} is not a usable path in the image: it must be absolute, below /, and \
-                 without .."
-            )
-        })
-    }
-}
-
-impl fmt::Display for ImagePath {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
 
 /// The settings are all that the user chooses about the image's contents.
 pub struct Settings {
