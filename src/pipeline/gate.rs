@@ -58,7 +58,10 @@ impl Project {
             self.customisation.additions.iter().filter(|addition| !addition.source.exists())
         {
             let source = files::relative(&addition.source, &self.working_folder);
-            services.progress.warn(&format!("{source} is under add and does not exist, so build will fail unless it is made first"));
+            services.progress.warn(&format!(
+                "{source} is under add and does not exist, so build will fail unless it is made \
+                 first"
+            ));
         }
 
         let pinned = lock.base_pin();

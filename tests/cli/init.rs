@@ -2,7 +2,8 @@
 
 use crate::support::{Lab, requiring};
 
-const COMMANDS: &str = "init scan mirror build check exec lock-units outdated copy verify diff sbom cache completions man";
+const COMMANDS: &str = "init scan mirror build check exec lock-units outdated copy \
+    verify diff sbom cache completions man";
 
 #[test]
 fn it_adopts_a_hand_kept_runner_and_shows_its_drift() {

@@ -152,8 +152,12 @@ impl<'a> Install<'a> {
         }
         Err(Obstacle {
             kind: GapKind::CacheServer,
-            detail: "under TG_PROVIDER_CACHE, Terragrunt finds nothing in an unpacked mirror, and asks the registry".to_owned(),
-            fix: "turn TG_PROVIDER_CACHE off, as this layout needs no cache, or use the packed layout".to_owned(),
+            detail: "under TG_PROVIDER_CACHE, Terragrunt finds nothing in an unpacked mirror, and \
+                     asks the registry"
+                .to_owned(),
+            fix: "turn TG_PROVIDER_CACHE off, as this layout needs no cache, or use the packed \
+                  layout"
+                .to_owned(),
         })
     }
 

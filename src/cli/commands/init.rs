@@ -151,7 +151,8 @@ cli_config_path = "{SHARED_CLI_CONFIG}"
         out + &format!(
             "\nCommit:  tfbake.toml, and tfbake.lock once it is written\nIgnore:  provider-mirror/  .terraformrc  runner.tar\n\
              Before `tfbake build`, set {settings} in tfbake.toml.\n\
-             `tfbake mirror --upgrade-base` pins the base and records its tools, for `tfbake check --locked`.\n\nNext{why}:\n  {}\n",
+             `tfbake mirror --upgrade-base` pins the base and records its tools, for `tfbake check --locked`.\n\n\
+             Next{why}:\n  {}\n",
             self.next
         )
     }

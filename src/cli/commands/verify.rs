@@ -8,7 +8,8 @@ use crate::oci::Digest;
 use crate::phrase::count;
 use crate::transport::Location;
 
-/// Reads every byte of a mirror or an image; it rechecks blobs, packages, modules, indexes and the publishers' signatures
+/// Reads every byte of a mirror or an image; it rechecks blobs, packages, modules, indexes
+/// and the publishers' signatures
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tfbake verify runner.tar --digest sha256:9f86d0…\n\n\
     Without --digest it shows that the target is consistent, and not where it came from.")]
