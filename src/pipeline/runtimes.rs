@@ -28,7 +28,8 @@ impl Project {
             TargetKind::Lock(lock) => lock.base.clone(),
             _ => lock::read(&self.lock_path).ok().flatten().and_then(|lock| lock.base),
         };
-        let inside = Runtime::inside(target, holdings, units, &self.engines, &services.environment);
+        let environment = in_job(&services.environment, services);
+        let inside = Runtime::inside(target, holdings, units, &self.engines, &environment);
         let mut runtimes = BTreeMap::new();
         for platform in self.platforms.iter().filter(|platform| platform.is_linux()) {
             let mut images = holdings.views.iter().filter_map(|view| Some((view, view.image()?)));
@@ -129,9 +130,10 @@ impl Project {
 
 /// As in a scan, the variables that tfbake is run with stand for the job's own.
 pub(super) fn in_job(of_image: &Environment, services: &Services) -> Environment {
-    of_image.with(
-        &services
-            .environment
-            .only(&[terragrunt::ALL_VARIABLES.as_flattened(), &ARGUMENT_VARIABLES].concat()),
-    )
+    let mut of_job = services.environment.only(terragrunt::ALL_VARIABLES.as_flattened());
+    // These replace the image's too, and the scan has judged them already.
+    for name in services.environment.only(&ARGUMENT_VARIABLES).into_keys() {
+        of_job.insert(name, String::new());
+    }
+    of_image.with(&of_job)
 }

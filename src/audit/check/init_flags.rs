@@ -54,11 +54,7 @@ impl InitFlags {
         let mut addresses = unit.providers.iter().map(|requirement| &requirement.address);
         let unlocked =
             addresses.find(|address| locked.is_none_or(|locked| !locked.contains_key(address)))?;
-        // The scan has said so where the job's own variables are the runner's.
-        if self.lockfile.as_deref() != Some("readonly")
-            || unit.lock_refusal.is_some()
-            || !unit.folder.is_absolute()
-        {
+        if self.lockfile.as_deref() != Some("readonly") || !unit.folder.is_absolute() {
             return None;
         }
         let detail =
