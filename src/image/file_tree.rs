@@ -8,7 +8,8 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::cache::Cache;
-use crate::oci::layer::{self, Access, Change};
+use crate::oci::Access;
+use crate::oci::layer::{self, Change};
 use crate::oci::{Descriptor, DiffId, Store};
 use crate::{error, files, parallel};
 

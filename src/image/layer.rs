@@ -14,7 +14,7 @@ use crate::artifact::{Hashing, Sha256};
 use crate::cache::VerifiedFile;
 use crate::error::Problem;
 use crate::files;
-use crate::oci::layer::Access;
+use crate::oci::Access;
 use crate::oci::{self, Blob, Descriptor, DiffId, Digest, Family, gzip};
 use crate::zips::Zip;
 

@@ -10,7 +10,7 @@ use crate::cache::Cache;
 use crate::error::problem;
 use crate::files;
 use crate::mirror::inventory;
-use crate::oci::layer::Access;
+use crate::oci::Access;
 use crate::phrase::listing;
 use crate::progress::Progress;
 use crate::provider::PackageId;

@@ -5,37 +5,15 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use ruzstd::decoding::{FrameDecoder, StreamingDecoder};
-use serde::{Deserialize, Serialize};
 use tar::{EntryType, Header};
 
-use super::{Descriptor, DiffId, Store};
+use super::tar_entry::{BLOCK, EntryKind, TarEntry};
+use super::{Access, Descriptor, DiffId, Store};
 use crate::artifact::Hashing;
 use crate::files;
 
 pub const OPAQUE_WHITEOUT: &str = ".wh..wh..opq";
-const TAR_BLOCK: u64 = 512;
 pub const TAR_END: [u8; 1024] = [0; 1024];
-
-/// The access of a file or a folder is its owner and its mode.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Access {
-    pub uid: u64,
-    pub gid: u64,
-    pub mode: u32,
-}
-
-impl Access {
-    pub fn is_for_root_alone(self) -> bool {
-        self.uid == 0 && self.mode & 0o077 == 0
-    }
-
-    /// Some programs leave the owner's fields blank, which stands for root.
-    fn of(header: &Header) -> io::Result<Self> {
-        let uid = header.uid().unwrap_or(0);
-        let gid = header.gid().unwrap_or(0);
-        Ok(Self { uid, gid, mode: header.mode()? & 0o7777 })
-    }
-}
 
 /// Owner and time never come from disk, so that the same files give the same bytes.
 pub fn plain_header(kind: EntryType, mode: u32, size: u64) -> Header {
@@ -80,7 +58,7 @@ pub fn append<W: Write + ?Sized>(
 ) -> Result<()> {
     out.write_all(&with_name(path, plain_header(EntryType::Regular, mode, size))?)?;
     content(out)?;
-    Ok(out.write_all(&TAR_END[..(size.next_multiple_of(TAR_BLOCK) - size) as usize])?)
+    Ok(out.write_all(&TAR_END[..(size.next_multiple_of(BLOCK) - size) as usize])?)
 }
 
 /// A change is what one entry of a layer does to the files below it.
@@ -130,34 +108,31 @@ fn read_entries(
     let absolute = |base: &Path, path: &Path| {
         files::resolve(&Path::new("/").join(base), path).to_string_lossy().into_owned()
     };
-    let mut archive = tar::Archive::new(Hashing::new(plain));
-    for entry in archive.entries()? {
-        let mut entry = entry?;
-        let path = absolute("".as_ref(), &entry.path()?);
+    let mut plain = Hashing::new(plain);
+    while let Some(entry) = TarEntry::read(&mut plain)? {
+        let mut stored = (&mut plain).take(entry.stored_size());
+        let path = entry.path().to_string_lossy().into_owned();
         let (folder, name) = path.rsplit_once('/').unwrap_or_default();
-        let target = entry.link_name()?.unwrap_or_default().into_owned();
-        match (name.strip_prefix(".wh."), entry.header().entry_type()) {
+        let TarEntry { size, access, link, .. } = entry;
+        match (name.strip_prefix(".wh."), entry.kind) {
             (Some(_), _) if name == OPAQUE_WHITEOUT => visit(folder, Change::Removal)?,
             (Some(hidden), _) => visit(&format!("{folder}/{hidden}"), Change::Removal)?,
-            (None, EntryType::Symlink) => {
-                visit(&path, Change::Symlink(absolute(folder.as_ref(), &target)))?
+            (None, EntryKind::Symlink) => {
+                visit(&path, Change::Symlink(absolute(folder.as_ref(), &link)))?
             }
-            (None, EntryType::Link) => {
-                visit(&path, Change::HardLink(absolute("".as_ref(), &target)))?
+            (None, EntryKind::HardLink) => {
+                visit(&path, Change::HardLink(absolute("".as_ref(), &link)))?
             }
-            (None, EntryType::Regular) => {
-                let size = entry.size();
-                let access = Access::of(entry.header())?;
+            (None, EntryKind::File) => {
                 let executable = files::is_executable(access.mode);
-                visit(&path, Change::File { size, executable, access, content: &mut entry })?;
+                let content = &mut (&mut stored).take(size);
+                visit(&path, Change::File { size, executable, access, content })?;
             }
-            (None, EntryType::Directory) => {
-                visit(&path, Change::Folder(Access::of(entry.header())?))?
-            }
-            (None, _) => {}
+            (None, EntryKind::Folder) => visit(&path, Change::Folder(access))?,
+            (None, EntryKind::Special) => {}
         }
+        files::copy(&mut stored, &mut io::sink())?;
     }
-    let mut plain = archive.into_inner();
     io::copy(&mut plain, &mut io::sink())?;
     Ok(DiffId(plain.hash()))
 }

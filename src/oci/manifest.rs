@@ -7,7 +7,8 @@ use anyhow::{Context, Result, bail, ensure};
 use oci_client::manifest as types;
 use serde::{Deserialize, Serialize};
 
-use super::Digest;
+use super::tar_entry::ambiguous;
+use super::{Digest, json};
 use crate::artifact::Platform;
 use crate::error::problem;
 
@@ -207,8 +208,13 @@ pub struct RawManifest {
 
 impl RawManifest {
     pub fn parse(bytes: Vec<u8>) -> Result<Self> {
+        let fields = ["mediaType", "config", "layers", "manifests", "platform", "annotations"];
         let mut parsed: Manifest =
-            serde_json::from_slice(&bytes).context("the manifest is malformed")?;
+            json::parse(&bytes, &fields).context("the manifest is malformed")?;
+        ensure!(
+            parsed.manifests.is_empty() || parsed.blobs().next().is_none(),
+            ambiguous("the manifest is both an image's and an index")
+        );
         ensure!(
             parsed.schema_version == 2,
             "the manifest has schema {}, and only schema 2 and OCI images can be read",

@@ -4,15 +4,18 @@ pub mod archive;
 mod blob;
 mod digest;
 pub mod gzip;
+mod json;
 pub mod layer;
 mod manifest;
 mod partial;
 mod reference;
 pub mod registry;
 mod stored;
+mod tar_entry;
 
 pub use blob::{Blob, Bundle};
 pub use digest::{DiffId, Digest};
 pub use manifest::{Descriptor, Family, ImagePlatform, Manifest, RawManifest};
 pub use reference::Reference;
 pub use stored::{BlobMissing, Store, StoredImage, Variant};
+pub use tar_entry::Access;

@@ -7,12 +7,15 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use super::registry::Repository;
-use super::{Blob, Bundle, Descriptor, DiffId, ImagePlatform, RawManifest, Reference};
+use super::{Blob, Bundle, Descriptor, DiffId, ImagePlatform, RawManifest, Reference, json};
 use crate::artifact::{Hashing, Platform};
 use crate::environment::Environment;
 use crate::error::problem;
 use crate::phrase::listing;
 use crate::{files, limits};
+
+const CONFIG_FIELDS: [&str; 8] =
+    ["config", "rootfs", "diff_ids", "Env", "Labels", "User", "WorkingDir", "Entrypoint"];
 
 /// This cause says that a registry has answered, and does not have the blob.
 #[derive(Debug, thiserror::Error)]
@@ -154,9 +157,8 @@ impl StoredImage {
         };
         let descriptor = manifest.parsed.config.as_ref().context("the manifest has no config")?;
         let malformed = "it is not a container image: its config is malformed";
-        let config: Value =
-            serde_json::from_slice(&read_checked(descriptor, self.store.open(descriptor)?)?)
-                .context(malformed)?;
+        let bytes = read_checked(descriptor, self.store.open(descriptor)?)?;
+        let config: Value = json::parse(&bytes, &CONFIG_FIELDS).context(malformed)?;
         let platform = serde_json::from_value(config.clone()).context(malformed)?;
         let diff_ids: Option<Vec<DiffId>> =
             serde_json::from_value(config["rootfs"]["diff_ids"].clone()).context(malformed)?;

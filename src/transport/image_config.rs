@@ -8,7 +8,8 @@ use anyhow::{Context, Result};
 
 use super::layers::{MOST_LINK_HOPS, is_at_or_below};
 use crate::hosts::{CliConfig, InstallationMethod};
-use crate::oci::layer::{self, Access, Change};
+use crate::oci::Access;
+use crate::oci::layer::{self, Change};
 use crate::oci::{Descriptor, Store, Variant};
 use crate::{files, limits};
 

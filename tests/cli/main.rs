@@ -6,6 +6,7 @@ mod support;
 mod upstream;
 
 mod air_gap;
+mod archives;
 mod audits;
 mod bad_machine;
 mod bad_network;

@@ -12,7 +12,7 @@ use crate::cache::Cache;
 use crate::files;
 use crate::image::{FileTree, SHARED_CLI_CONFIG};
 use crate::launcher::LINK_FOLDER;
-use crate::oci::layer::Access;
+use crate::oci::Access;
 use crate::provider::PackageId;
 use crate::scan::Unit;
 use crate::tools::Installed;

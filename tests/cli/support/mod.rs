@@ -2,6 +2,7 @@
 
 #[macro_use]
 pub mod tools;
+pub mod altering;
 pub mod gateway;
 pub mod gitea;
 pub mod images;

@@ -1,0 +1,145 @@
+//! An archive's files by name. They are read where they lie, so no name ever becomes a path on disk.
+//! Some programs unpack an archive and others search it, so each name must lead to one file.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs::File;
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::blob_path;
+use crate::error::problem;
+use crate::oci::tar_entry::{BLOCK, EntryKind, TarEntry, ambiguous};
+use crate::oci::{Descriptor, Store};
+use crate::{files, limits};
+
+/// The entries of an archive are the places of its files' bytes.
+pub struct Entries {
+    path: PathBuf,
+    pub places: BTreeMap<String, Range<u64>>,
+}
+
+fn name_of(path: &Path) -> String {
+    files::relative(path, "/".as_ref())
+}
+
+impl Entries {
+    pub fn index(path: &Path) -> Result<Self> {
+        let mut file = files::open(path)?;
+        if files::first_bytes(&file)?.starts_with(&[0x1f, 0x8b]) {
+            return Err(problem!("it is compressed").hint("run gunzip on it first").into());
+        }
+        let headers = read_headers(&mut file)?;
+        Ok(Self { path: path.to_owned(), places: places(&headers)? })
+    }
+
+    pub fn entry(&self, name: &str) -> Result<io::Take<File>> {
+        let place = self
+            .places
+            .get(name)
+            .with_context(|| format!("{} lacks {name}", self.path.display()))?;
+        let mut file = files::open(&self.path)?;
+        file.seek(SeekFrom::Start(place.start))?;
+        Ok(file.take(place.end - place.start))
+    }
+
+    pub fn small_entry(&self, name: &str) -> Result<Vec<u8>> {
+        files::read_limited(self.entry(name)?, limits::MANIFEST_BYTES)
+            .with_context(|| format!("cannot read {name}"))
+    }
+}
+
+/// Each with the offset of its data.
+fn read_headers(file: &mut (impl Read + Seek)) -> Result<Vec<(TarEntry, u64)>> {
+    let length = file.seek(SeekFrom::End(0))?;
+    let mut headers = Vec::new();
+    let mut next = 0;
+    loop {
+        file.seek(SeekFrom::Start(next))?;
+        let Some(entry) = TarEntry::read(file)? else { break };
+        ensure!(
+            headers.len() < limits::ARCHIVE_ENTRIES,
+            "it has more entries than the limit of {}",
+            limits::ARCHIVE_ENTRIES
+        );
+        let start = file.stream_position()?;
+        let end = start + entry.size;
+        ensure!(
+            end <= length,
+            "it is truncated: {} ends at byte {end}, and the file has {length}",
+            entry.name.display()
+        );
+        next = start + entry.stored_size();
+        headers.push((entry, start));
+    }
+    ensure!(length >= next + BLOCK, "it is truncated: the mark that ends a tar file is missing");
+    for byte in BufReader::new(file).bytes() {
+        ensure!(byte? == 0, ambiguous("it has data after the mark that ends a tar file"));
+    }
+    Ok(headers)
+}
+
+fn places(headers: &[(TarEntry, u64)]) -> Result<BTreeMap<String, Range<u64>>> {
+    let mut kinds = HashMap::new();
+    let mut places = BTreeMap::new();
+    for (entry, start) in headers {
+        ensure!(
+            !entry.name.is_absolute() && !entry.climbs(),
+            "its entry {:?} has a path that leaves the archive",
+            entry.name
+        );
+        let name = name_of(&entry.path());
+        if let Some(earlier) = kinds.insert(entry.path(), entry.kind) {
+            ensure!(
+                (earlier, entry.kind) == (EntryKind::Folder, EntryKind::Folder),
+                ambiguous(format!("it has two entries named {name}"))
+            );
+        }
+        if entry.kind == EntryKind::File {
+            places.insert(name, *start..start + entry.size);
+        }
+    }
+    let mut links = Vec::new();
+    for (entry, _) in headers {
+        let path = entry.path();
+        let name = name_of(&path);
+        let is_no_folder =
+            |above: &Path| kinds.get(above).is_some_and(|kind| *kind != EntryKind::Folder);
+        ensure!(
+            !path.ancestors().skip(1).any(is_no_folder),
+            ambiguous(format!("its entry {name} lies below a link or a file"))
+        );
+        let target = match entry.kind {
+            EntryKind::File | EntryKind::Folder => continue,
+            // `docker save` stores a repeated layer as a link.
+            EntryKind::Symlink => files::resolve(files::parent(&path), &entry.link),
+            EntryKind::HardLink => files::resolve("/".as_ref(), &entry.link),
+            EntryKind::Special => bail!(ambiguous(format!("its entry {name} is a special file"))),
+        };
+        let Some(place) = places.get(&name_of(&target)) else {
+            bail!(ambiguous(format!("its entry {name} is a link to none of its files")));
+        };
+        links.push((name, place.clone()));
+    }
+    places.extend(links);
+    Ok(places)
+}
+
+impl Store for Entries {
+    fn open(&self, blob: &Descriptor) -> Result<Box<dyn Read + '_>> {
+        let entry = self.entry(&blob_path(blob.digest))?;
+        let (digest, size) = (blob.digest, blob.size);
+        ensure!(
+            entry.limit() == size,
+            problem!("a blob is damaged: {digest} has {} bytes, not {size}", entry.limit())
+                .verdict()
+        );
+        Ok(Box::new(entry))
+    }
+
+    fn has(&self, blob: &Descriptor) -> Result<bool> {
+        Ok(self.places.contains_key(&blob_path(blob.digest)))
+    }
+}

@@ -1,0 +1,149 @@
+//! Image archives. Ours is an OCI layout and a `docker save` archive in one tar.
+//!
+//! <https://github.com/opencontainers/image-spec/blob/main/image-layout.md>
+
+mod entries;
+mod read;
+
+use std::collections::BTreeMap;
+use std::io::{BufWriter, Read, Write};
+use std::path::Path;
+
+use anyhow::Result;
+use oci_client::annotations::ORG_OPENCONTAINERS_IMAGE_REF_NAME;
+use serde::{Deserialize, Serialize};
+
+pub use self::read::open;
+use super::{Bundle, Descriptor, Digest, Family, Manifest, Reference, layer};
+use crate::artifact::Platform;
+use crate::error::problem;
+use crate::files::{self, Staging};
+use crate::progress::Progress;
+
+const LAYOUT_FILE: &str = "oci-layout";
+const CONTAINERD_NAME: &str = "io.containerd.image.name";
+
+/// Annotations are the free keys and values of an archive's index.
+pub type Annotations = BTreeMap<String, String>;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct DockerEntry {
+    config: String,
+    repo_tags: Option<Vec<Reference>>,
+    layers: Vec<String>,
+}
+
+fn blob_path(digest: Digest) -> String {
+    format!("blobs/sha256/{}", digest.0)
+}
+
+/// Refuses to replace a file that is not an archive of ours.
+pub fn require_replaceable(path: &Path) -> Result<()> {
+    let mut start = Vec::new();
+    if path.exists()
+        && !(files::open(path)?.take(LAYOUT_FILE.len() as u64).read_to_end(&mut start).is_ok()
+            && LAYOUT_FILE.as_bytes().starts_with(&start))
+    {
+        return Err(problem!("{} exists, and is not an archive that tfbake wrote", path.display())
+            .hint("choose another name, or remove it")
+            .into());
+    }
+    Ok(())
+}
+
+pub fn save(
+    path: &Path,
+    bundle: &Bundle,
+    names: &[Reference],
+    annotations: Annotations,
+    progress: &Progress,
+) -> Result<()> {
+    require_replaceable(path)?;
+    let size = bundle.blobs.iter().map(|blob| blob.descriptor.size).sum();
+    let transfer = progress.transfer(
+        &format!("Writing {}", path.file_name().unwrap_or_default().display()),
+        Some(size),
+    );
+    Staging::new(files::parent(path))?.write_with(path, |file| {
+        write(&mut crate::progress::Watched(file, &*transfer), bundle, names, annotations)
+    })
+}
+
+pub fn write(
+    out: &mut dyn Write,
+    bundle: &Bundle,
+    names: &[Reference],
+    annotations: Annotations,
+) -> Result<()> {
+    let mut out = BufWriter::new(out);
+    let mut add = |name: &str, bytes: &[u8]| {
+        layer::append(&mut out, name, 0o644, bytes.len() as u64, |out| Ok(out.write_all(bytes)?))
+    };
+    add(LAYOUT_FILE, br#"{"imageLayoutVersion":"1.0.0"}"#)?;
+
+    let names: Vec<Reference> = names
+        .iter()
+        .filter(|name| name.tag.is_some())
+        .map(|name| Reference { digest: None, ..name.clone() })
+        .collect();
+    let named = |name: &Reference| {
+        let annotations = [
+            (CONTAINERD_NAME, name.to_string()),
+            (ORG_OPENCONTAINERS_IMAGE_REF_NAME, name.selector()),
+        ];
+        Descriptor {
+            annotations: annotations.map(|(key, value)| (key.to_owned(), value)).into(),
+            ..bundle.root.descriptor()
+        }
+    };
+    let entries = if names.is_empty() {
+        vec![bundle.root.descriptor()]
+    } else {
+        names.iter().map(named).collect()
+    };
+    add(
+        "index.json",
+        &Manifest { annotations, ..Manifest::index(Family::Oci, entries) }.seal()?.bytes,
+    )?;
+    if let Some(entry) = docker_entry(bundle, names) {
+        add("manifest.json", &serde_json::to_vec(&[entry])?)?;
+    }
+    for manifest in bundle.manifests() {
+        add(&blob_path(manifest.digest), &manifest.bytes)?;
+    }
+    for blob in &bundle.blobs {
+        layer::append(
+            &mut out,
+            &blob_path(blob.descriptor.digest),
+            0o644,
+            blob.descriptor.size,
+            |out| blob.write_to(out),
+        )?;
+    }
+    out.write_all(&layer::TAR_END)?;
+    Ok(out.flush()?)
+}
+
+/// Docker's classic store holds one platform for a tag, so of an index it gets linux/amd64.
+/// An image that lacks blobs gets no entry, and `docker load` refuses it.
+fn docker_entry(bundle: &Bundle, names: Vec<Reference>) -> Option<DockerEntry> {
+    let entries = bundle.manifests().flat_map(|manifest| &manifest.parsed.manifests);
+    let preferred = entries
+        .filter(|entry| {
+            entry.platform.as_ref().is_some_and(|image| image.platform() == Platform::default())
+        })
+        .map(|entry| entry.digest)
+        .next();
+    let images = bundle.manifests().filter(|manifest| manifest.parsed.config.is_some());
+    let image = &images.min_by_key(|manifest| Some(manifest.digest) != preferred)?.parsed;
+    let is_whole = image
+        .blobs()
+        .all(|wanted| bundle.blobs.iter().any(|blob| blob.descriptor.digest == wanted.digest));
+    let layers = image.layers.iter().map(|layer| blob_path(layer.digest)).collect();
+    is_whole.then_some(DockerEntry {
+        config: blob_path(image.config.as_ref()?.digest),
+        repo_tags: Some(names),
+        layers,
+    })
+}
