@@ -13,6 +13,7 @@ pub const METADATA_BYTES: u64 = 8 * MIB;
 pub const MANIFEST_BYTES: u64 = 4 * MIB;
 pub const MANIFESTS_PER_IMAGE: usize = 256;
 pub const ARCHIVE_ENTRIES: usize = 100_000;
+pub const LAYER_ENTRIES: usize = 2_000_000;
 /// As in Linux.
 pub const PATH_BYTES: usize = 4096;
 /// All the indexes and evidence of one mirror, which are held in memory.

@@ -124,10 +124,12 @@ impl Report {
         variant: &Variant,
         delta: Option<&Delta>,
     ) -> Result<()> {
-        let mut reader = LayerReader::new(image, variant, Depth::EveryByte);
-        let contents = reader.view()?.contents;
+        let reading = LayerReader::new(image, variant, Depth::EveryByte)?.read()?;
+        let faults = reading.ambiguities.iter().chain(&reading.config_fault);
+        self.problems.extend(faults.map(Problem::to_string));
+        let contents = reading.view.contents;
         let mut unread = BTreeSet::new();
-        for (position, damage) in reader.damaged {
+        for (position, damage) in reading.damaged {
             let (descriptor, diff_id) = &variant.layers[position];
             let artifacts = match &contents.inventory {
                 Some(inventory) => inventory.artifacts_in(*diff_id),

@@ -1,10 +1,13 @@
 //! The labels by which a runner image describes itself.
 
+use std::ops::RangeInclusive;
+
 use anyhow::{Context, Result};
 
+use super::whiteout_layer;
 use crate::format::require_format;
 use crate::lock::BasePin;
-use crate::oci::{DiffId, Variant};
+use crate::oci::{DiffId, Family, Variant};
 use crate::tools::Tools;
 
 /// The second has modules, and is written only where there are any.
@@ -57,6 +60,20 @@ impl Labels {
             base,
             tools,
         }))
+    }
+
+    pub fn has_launcher(&self) -> bool {
+        self.has_modules && self.base.is_some()
+    }
+
+    /// The positions of tfbake's layers, from the whiteout to the small one. `None` where the image
+    /// has been squashed or rewritten since.
+    pub fn own_layers(&self, variant: &Variant) -> Option<RangeInclusive<usize>> {
+        let whiteout = whiteout_layer(&self.mirror_path, Family::Oci).ok()?.diff_id;
+        let layers = &variant.layers;
+        let last = layers.iter().rposition(|(_, diff_id)| *diff_id == self.index_layer)?;
+        let first = layers[..last].iter().rposition(|(_, diff_id)| *diff_id == whiteout)?;
+        Some(first..=last)
     }
 
     /// `base` may have labels of ours, which must not pass for those of the new image.

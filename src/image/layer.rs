@@ -9,13 +9,12 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::elf::Patches;
-use super::file_tree::FileTree;
 use crate::artifact::{Hashing, Sha256};
 use crate::cache::VerifiedFile;
 use crate::error::Problem;
 use crate::files;
 use crate::oci::Access;
-use crate::oci::{self, Blob, Descriptor, DiffId, Digest, Family, gzip};
+use crate::oci::{self, Blob, Descriptor, DiffId, Digest, Family, FileTree, gzip};
 use crate::zips::Zip;
 
 /// The content of a path in a layer is where its bytes come from.

@@ -5,11 +5,11 @@ mod config;
 mod container;
 mod customisation;
 mod elf;
-mod file_tree;
 pub mod labels;
 mod launcher_binary;
 mod launcher_layer;
 mod layer;
+mod listing;
 mod path;
 mod placement;
 pub mod prove;
@@ -24,11 +24,11 @@ use anyhow::{Context, Result};
 pub use self::additions::Addition;
 pub use self::container::ContainerEngine;
 pub use self::customisation::Customisation;
-pub use self::file_tree::FileTree;
 use self::labels::Labels;
 use self::launcher_layer::{LauncherLayer, LauncherSite};
 pub use self::layer::Layer;
 use self::layer::{Content, Files};
+pub use self::listing::files_of;
 pub use self::path::ImagePath;
 use self::placement::Placement;
 pub use self::placement::{DEFAULT_MIRROR_PATH, SHARED_CLI_CONFIG};
@@ -263,12 +263,7 @@ impl<'a> Runner<'a> {
     /// `inventory` lists the artifacts of these layers, and no others.
     pub fn assemble(&self, artifacts: &[ArtifactLayer], inventory: Inventory) -> Result<Bundle> {
         let settings = self.settings;
-        let mut whiteout = Files::default();
-        whiteout.add(
-            &format!("{}/{OPAQUE_WHITEOUT}", self.placement.mirror_path),
-            Content::Bytes(Vec::new()),
-        )?;
-        let whiteout = seal(whiteout, self.family, "hide any mirror of the base")?;
+        let whiteout = whiteout_layer(self.placement.mirror_path.as_str(), self.family)?;
         let index = self.index_layer(artifacts, inventory)?;
         let labels = Labels {
             mirror_path: self.placement.mirror_path.to_string(),
@@ -353,6 +348,13 @@ fn group<T>(items: Vec<T>, room: usize, name_of: impl Fn(&T) -> String) -> Vec<V
         groups.entry(group).or_default().push(item);
     }
     groups.into_values().collect()
+}
+
+/// The first of tfbake's layers. It depends on the path alone, by which it is known again.
+fn whiteout_layer(mirror_path: &str, family: Family) -> Result<Layer> {
+    let mut files = Files::default();
+    files.add(&format!("{mirror_path}/{OPAQUE_WHITEOUT}"), Content::Bytes(Vec::new()))?;
+    seal(files, family, "hide any mirror of the base")
 }
 
 fn seal(files: Files, family: Family, label: &str) -> Result<Layer> {

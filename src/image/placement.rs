@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::file_tree::{Entry, FileTree};
-use super::{Base, ImagePath, Settings};
+use super::{Base, ImagePath, Settings, files_of};
 use crate::cache::Cache;
 use crate::error::problem;
 use crate::files;
 use crate::mirror::inventory;
 use crate::oci::Access;
+use crate::oci::file_tree::{Entry, FileTree};
 use crate::phrase::listing;
 use crate::progress::Progress;
 use crate::provider::PackageId;
@@ -50,7 +50,7 @@ impl Placement {
             || !settings.customisation.additions.is_empty();
         let base_files = match base {
             Some(base) if writes_elsewhere => {
-                FileTree::of(&*base.image.store, &base.variant.layers, cache)
+                files_of(&*base.image.store, &base.variant.layers, cache)
                     .with_context(|| format!("cannot read the files of the base {}", base.pin))?
             }
             _ => FileTree::default(),

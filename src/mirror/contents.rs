@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::inventory::Inventory;
-use super::tree::{self, Node, Seen, Tree};
+use super::tree::{self, Node, Place, Seen, Tree};
 use crate::artifact::{Artifact, ArtifactId, H1};
 use crate::baked::{ModuleId, ModulePin};
 use crate::error::{Problem, problem};
@@ -19,6 +19,8 @@ use crate::provider::{Hashes, Layout, Package, PackageId, Pin, Trust};
 pub enum Depth {
     /// Takes the inventory's word for the packages that it lists.
     Inventory,
+    /// As `Inventory`, and reads those of tfbake's layers that the inventory does not speak for.
+    OwnLayers,
     EveryByte,
 }
 
@@ -77,16 +79,17 @@ impl FoundPackage {
 
 impl Contents {
     pub fn of_folder(folder: &Path, depth: Depth) -> Result<Self> {
-        let mut tree = tree::list_folder(folder)?;
+        let (mut tree, folders) = tree::walk(folder)?;
         let metadata = tree.iter().filter(|(path, _)| tree::is_metadata(path));
         tree::require_small_metadata(metadata.map(|(_, node)| node.size).sum())?;
         tree::read_files(folder, &mut tree, |path, _| tree::is_metadata(path))?;
 
         let trusted = match (depth, inventory_in(&tree)?) {
-            (Depth::Inventory, Some(inventory)) => inventory,
+            (Depth::Inventory | Depth::OwnLayers, Some(inventory)) => inventory,
             _ => Inventory::default(),
         };
         tree::read_files(folder, &mut tree, |path, node| must_be_read(path, node, &trusted))?;
+        tree::mark_empty_packages(&mut tree, folders);
         Self::of_tree(tree)
     }
 
@@ -295,13 +298,23 @@ pub fn listed_files(inventory: &Inventory, position_of: impl Fn(&DiffId) -> Opti
         let size = artifact.size.unwrap_or(0);
         tree.insert(
             path,
-            Node { size, executable: true, layer: Some(position), seen: Seen::Nothing },
+            Node {
+                size,
+                executable: true,
+                place: Place::UnreadLayer(position),
+                seen: Seen::Nothing,
+            },
         );
     }
     for artifact in inventory.modules.iter().map(ModulePin::artifact) {
         if let Some(position) = inventory.layers.get(&artifact.id).and_then(&position_of) {
             let size = artifact.size.unwrap_or(0);
-            let node = Node { size, executable: false, layer: Some(position), seen: Seen::Nothing };
+            let node = Node {
+                size,
+                executable: false,
+                place: Place::UnreadLayer(position),
+                seen: Seen::Nothing,
+            };
             tree.insert(artifact.path, node);
         }
     }

@@ -12,10 +12,14 @@ use super::{indexes, inventory};
 use crate::artifact::{Hashing, Sha256};
 use crate::cache::hash_file;
 use crate::error::Problem;
+use crate::oci::file_tree::Origin;
 use crate::provider::{Hashes, PackageId};
 use crate::scratch::ScratchFile;
 use crate::zips::Zip;
 use crate::{baked, files, limits, parallel};
+
+/// Of `HOST/NAMESPACE/TYPE/VERSION/PLATFORM`.
+pub const PACKAGE_DEPTH: usize = 5;
 
 /// A tree is the files of a mirror, by their paths in it.
 pub type Tree = BTreeMap<String, Node>;
@@ -25,9 +29,34 @@ pub type Tree = BTreeMap<String, Node>;
 pub struct Node {
     pub size: u64,
     pub executable: bool,
-    /// In an image, the position of the layer that has the file.
-    pub layer: Option<usize>,
+    pub place: Place,
     pub seen: Seen,
+}
+
+/// The place of a file is where its bytes lie.
+#[derive(Clone)]
+pub enum Place {
+    Folder,
+    Layer(Origin),
+    /// By the inventory's word, the layer at this position has the whole artifact.
+    UnreadLayer(usize),
+}
+
+impl Node {
+    /// The engines take even an empty folder for a package, which this stands for in a tree.
+    pub const EMPTY_FOLDER: Self =
+        Self { size: 0, executable: false, place: Place::Folder, seen: Seen::Nothing };
+
+    pub fn origin(&self) -> Option<&Origin> {
+        if let Place::Layer(origin) = &self.place { Some(origin) } else { None }
+    }
+
+    pub fn layer(&self) -> Option<usize> {
+        match self.place {
+            Place::Folder => None,
+            Place::Layer(Origin { layer, .. }) | Place::UnreadLayer(layer) => Some(layer),
+        }
+    }
 }
 
 /// This is what was learnt by reading a file.
@@ -82,12 +111,37 @@ impl Seen {
         Self::Zip(zh, hashes().map_err(Problem::wrap))
     }
 
+    pub fn file_hash(&self) -> Option<Sha256> {
+        match self {
+            Self::Nothing => None,
+            Self::Metadata(bytes) => Some(Sha256::of(bytes)),
+            Self::Hash(hash) | Self::Zip(hash, _) => Some(*hash),
+        }
+    }
+
     pub fn metadata(&self) -> Option<&[u8]> {
         match self {
             Self::Metadata(bytes) => Some(bytes),
             _ => None,
         }
     }
+}
+
+/// Gives a node to each of these folders that is a package's, and has no file.
+pub fn mark_empty_packages(tree: &mut Tree, folders: impl IntoIterator<Item = String>) {
+    for folder in folders {
+        let start = format!("{folder}/");
+        let is_package = matches!(PackageId::from_path(&start), Some((_, Some(""))));
+        let next = tree.range(start.clone()..).next();
+        if is_package && !next.is_some_and(|(path, _)| path.starts_with(&start)) {
+            tree.insert(start, Node::EMPTY_FOLDER);
+        }
+    }
+}
+
+/// Whether `Seen` learns anything of a file at this path.
+pub fn is_worth_reading(path: &str) -> bool {
+    PackageId::from_path(path).is_some() || is_module_file(path) || is_metadata(path)
 }
 
 pub fn is_module_file(path: &str) -> bool {
@@ -107,15 +161,21 @@ pub fn require_small_metadata(bytes: u64) -> Result<()> {
     Ok(())
 }
 
-/// Lists a folder as the engines walk it: a package may be a link, a folder above it may not.
 pub fn list_folder(folder: &Path) -> Result<Tree> {
+    Ok(walk(folder)?.0)
+}
+
+/// Gives the files and the folders, as the engines walk them: a package may be a link, and a folder
+/// above it may not.
+pub fn walk(folder: &Path) -> Result<(Tree, Vec<String>)> {
     let is_walked = |entry: &walkdir::DirEntry| {
-        let is_early_link = (1..5).contains(&entry.depth())
+        let is_early_link = (1..PACKAGE_DEPTH).contains(&entry.depth())
             && entry.path_is_symlink()
             && entry.file_type().is_dir();
         !is_early_link && !files::is_staging(entry.file_name())
     };
     let mut tree = Tree::new();
+    let mut folders = Vec::new();
     for entry in WalkDir::new(folder).follow_links(true).into_iter().filter_entry(is_walked) {
         let entry = match entry {
             Err(error)
@@ -135,13 +195,15 @@ pub fn list_folder(folder: &Path) -> Result<Tree> {
             let node = Node {
                 size: found.len(),
                 executable: files::is_executable(found.mode()),
-                layer: None,
+                place: Place::Folder,
                 seen: Seen::Nothing,
             };
             tree.insert(files::relative(entry.path(), folder), node);
+        } else if entry.file_type().is_dir() {
+            folders.push(files::relative(entry.path(), folder));
         }
     }
-    Ok(tree)
+    Ok((tree, folders))
 }
 
 /// Reads the wanted files of a folder's tree, on all cores.

@@ -1,19 +1,20 @@
-//! Layers as tar streams: headers for writing them, and reading what they add and remove.
+//! Layers as tar streams: headers for writing them, and reading their entries.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use ruzstd::decoding::{FrameDecoder, StreamingDecoder};
 use tar::{EntryType, Header};
 
-use super::tar_entry::{BLOCK, EntryKind, TarEntry};
+use super::tar_entry::{BLOCK, TarEntry};
 use super::{Access, Descriptor, DiffId, Store};
 use crate::artifact::Hashing;
-use crate::files;
+use crate::{files, limits};
 
 pub const OPAQUE_WHITEOUT: &str = ".wh..wh..opq";
 pub const TAR_END: [u8; 1024] = [0; 1024];
+
+pub type Visitor<'a> = dyn FnMut(&TarEntry, &mut dyn Read) -> Result<()> + 'a;
 
 /// Owner and time never come from disk, so that the same files give the same bytes.
 pub fn plain_header(kind: EntryType, mode: u32, size: u64) -> Header {
@@ -61,30 +62,8 @@ pub fn append<W: Write + ?Sized>(
     Ok(out.write_all(&TAR_END[..(size.next_multiple_of(BLOCK) - size) as usize])?)
 }
 
-/// A change is what one entry of a layer does to the files below it.
-///
-/// <https://github.com/opencontainers/image-spec/blob/main/layer.md#representing-changes>
-pub enum Change<'a> {
-    File {
-        size: u64,
-        executable: bool,
-        access: Access,
-        content: &'a mut dyn Read,
-    },
-    Folder(Access),
-    /// To this absolute path.
-    Symlink(String),
-    HardLink(String),
-    /// Hides what lower layers have at this path and below it.
-    Removal,
-}
-
-/// Calls `visit` with each absolute path, checks the blob, and returns the tar's own hash.
-pub fn read(
-    store: &dyn Store,
-    layer: &Descriptor,
-    visit: &mut dyn FnMut(&str, Change) -> Result<()>,
-) -> Result<DiffId> {
+/// Calls `visit` with each entry and its data, checks the blob, and returns the tar's own hash.
+pub fn read(store: &dyn Store, layer: &Descriptor, visit: &mut Visitor) -> Result<DiffId> {
     let mut blob = Hashing::new(store.open(layer)?.take(layer.size));
     let outcome = read_entries(&mut blob, visit);
     // Damage shows first as a gzip or tar error, but the digest is the one that explains it.
@@ -94,10 +73,7 @@ pub fn read(
     outcome.with_context(|| format!("cannot read the layer {}", layer.digest))
 }
 
-fn read_entries(
-    blob: &mut dyn Read,
-    visit: &mut dyn FnMut(&str, Change) -> Result<()>,
-) -> Result<DiffId> {
+fn read_entries(blob: &mut dyn Read, visit: &mut Visitor) -> Result<DiffId> {
     let mut blob = BufReader::with_capacity(128 << 10, blob);
     // By its first bytes, as Docker does: `docker save` labels every layer alike.
     let plain: Box<dyn Read> = match blob.fill_buf()? {
@@ -105,33 +81,23 @@ fn read_entries(
         [0x28, 0xb5, 0x2f, 0xfd, ..] => Box::new(ZstdFrames(Some(StreamingDecoder::new(blob)?))),
         _ => Box::new(blob),
     };
-    let absolute = |base: &Path, path: &Path| {
-        files::resolve(&Path::new("/").join(base), path).to_string_lossy().into_owned()
-    };
     let mut plain = Hashing::new(plain);
+    let mut count = 0;
     while let Some(entry) = TarEntry::read(&mut plain)? {
+        count += 1;
+        ensure!(
+            count <= limits::LAYER_ENTRIES,
+            "it has more entries than the limit of {}",
+            limits::LAYER_ENTRIES
+        );
         let mut stored = (&mut plain).take(entry.stored_size());
-        let path = entry.path().to_string_lossy().into_owned();
-        let (folder, name) = path.rsplit_once('/').unwrap_or_default();
-        let TarEntry { size, access, link, .. } = entry;
-        match (name.strip_prefix(".wh."), entry.kind) {
-            (Some(_), _) if name == OPAQUE_WHITEOUT => visit(folder, Change::Removal)?,
-            (Some(hidden), _) => visit(&format!("{folder}/{hidden}"), Change::Removal)?,
-            (None, EntryKind::Symlink) => {
-                visit(&path, Change::Symlink(absolute(folder.as_ref(), &link)))?
-            }
-            (None, EntryKind::HardLink) => {
-                visit(&path, Change::HardLink(absolute("".as_ref(), &link)))?
-            }
-            (None, EntryKind::File) => {
-                let executable = files::is_executable(access.mode);
-                let content = &mut (&mut stored).take(size);
-                visit(&path, Change::File { size, executable, access, content })?;
-            }
-            (None, EntryKind::Folder) => visit(&path, Change::Folder(access))?,
-            (None, EntryKind::Special) => {}
+        visit(&entry, &mut (&mut stored).take(entry.size))?;
+        if entry.size > 0 {
+            files::copy(&mut stored, &mut io::sink())?;
         }
-        files::copy(&mut stored, &mut io::sink())?;
+        // Some writers leave out the padding of the last file.
+        let padding = entry.stored_size() - entry.size;
+        ensure!(stored.limit() <= padding, "it ends inside {}", entry.name.display());
     }
     io::copy(&mut plain, &mut io::sink())?;
     Ok(DiffId(plain.hash()))

@@ -2,7 +2,9 @@
 
 pub mod archive;
 mod blob;
+mod changeset;
 mod digest;
+pub mod file_tree;
 pub mod gzip;
 mod json;
 pub mod layer;
@@ -14,8 +16,10 @@ mod stored;
 mod tar_entry;
 
 pub use blob::{Blob, Bundle};
+pub use changeset::{Ambiguity, Changeset};
 pub use digest::{DiffId, Digest};
+pub use file_tree::FileTree;
 pub use manifest::{Descriptor, Family, ImagePlatform, Manifest, RawManifest};
 pub use reference::Reference;
 pub use stored::{BlobMissing, Store, StoredImage, Variant};
-pub use tar_entry::Access;
+pub use tar_entry::{Access, EntryKind, TarEntry, ambiguous};

@@ -1,20 +1,19 @@
 //! Takes artifacts out of a mirror, and checks them on the way.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
 use super::View;
-use super::layers::within;
 use super::view::{InImage, Storage};
 use crate::artifact::{Artifact, ArtifactId, ContentHash, H1, Hashing, Sha256};
 use crate::error::{self, problem};
 use crate::files::{self, Staging};
 use crate::mirror::contents::ArtifactPlace;
-use crate::oci::Digest;
-use crate::oci::layer::{self, Change};
+use crate::oci::file_tree::Origin;
+use crate::oci::{EntryKind, layer};
 use crate::phrase::listing;
 use crate::{limits, parallel};
 
@@ -26,8 +25,18 @@ struct Extraction<'a> {
     hashes: BTreeMap<String, Sha256>,
 }
 
+/// One of the names, in the artifacts, of a layer's file.
+#[derive(Clone)]
+struct Use {
+    /// Among the extractions.
+    index: usize,
+    inner: String,
+    executable: bool,
+}
+
 impl Extraction<'_> {
-    fn add(&mut self, inner: &str, executable: bool, content: &mut dyn Read) -> Result<()> {
+    /// Gives the path of the new file.
+    fn add(&mut self, inner: &str, executable: bool, content: &mut dyn Read) -> Result<PathBuf> {
         ensure!(
             inner.is_empty() || files::is_contained(inner),
             "{inner:?} is not a usable file name"
@@ -38,7 +47,8 @@ impl Extraction<'_> {
         ensure!(size <= limits::UNPACKED_BYTES, files::too_large(limits::UNPACKED_BYTES));
         files::set_mode(&path, executable && self.artifact.is_folder())?;
         self.hashes.insert(inner.to_owned(), file.hash());
-        Ok(file.inner.sync_data()?)
+        file.inner.sync_data()?;
+        Ok(path)
     }
 
     fn finish(self) -> Result<(ArtifactId, PathBuf)> {
@@ -69,10 +79,9 @@ impl View {
         source: &str,
     ) -> Result<BTreeMap<ArtifactId, PathBuf>> {
         // Those that share their layers, as in an image from a Dockerfile, share one pass over them.
-        let mut batches = BTreeMap::<Vec<Digest>, Vec<&Artifact>>::new();
+        let mut batches = BTreeMap::<BTreeSet<usize>, Vec<&Artifact>>::new();
         for artifact in wanted {
-            let layers = self.layers_of(artifact).iter().map(|layer| layer.digest).collect();
-            batches.entry(layers).or_default().push(artifact);
+            batches.entry(self.positions_of(artifact)).or_default().push(artifact);
         }
         let batches: Vec<Vec<&Artifact>> = batches.into_values().collect();
         let extracted = parallel::map(&batches, |batch| {
@@ -103,18 +112,41 @@ impl View {
 
     /// All of the artifacts lie in the same layers.
     fn fill_from_layers(&self, image: &InImage, extractions: &mut [Extraction]) -> Result<()> {
-        let places: Vec<ArtifactPlace> = extractions
-            .iter()
-            .map(|extraction| self.contents.place_of(extraction.artifact))
-            .collect();
-        for descriptor in self.layers_of(extractions[0].artifact) {
-            layer::read(&*image.store, descriptor, &mut |path, change| {
-                let Change::File { executable, content, .. } = change else { return Ok(()) };
-                let Some(path) = within(&image.roots, path) else { return Ok(()) };
-                for (extraction, place) in extractions.iter_mut().zip(&places) {
-                    if let Some(inner) = place.inner_path(path) {
-                        return extraction.add(inner, executable, content);
+        let mut uses = BTreeMap::<&Origin, Vec<Use>>::new();
+        let mut unread = Vec::<(usize, ArtifactPlace)>::new();
+        for (index, Extraction { artifact, .. }) in extractions.iter().enumerate() {
+            for (_, inner, node) in self.contents.files_of(artifact) {
+                match node.origin() {
+                    Some(origin) => {
+                        let wanted =
+                            Use { index, inner: inner.to_owned(), executable: node.executable };
+                        uses.entry(origin).or_default().push(wanted);
                     }
+                    None => unread.push((index, self.contents.place_of(artifact))),
+                }
+            }
+        }
+        for position in self.positions_of(extractions[0].artifact) {
+            let (descriptor, _) = &image.variant.layers[position];
+            layer::read(&*image.store, descriptor, &mut |entry, content| {
+                if entry.kind != EntryKind::File {
+                    return Ok(());
+                }
+                let origin = Origin { layer: position, path: entry.path() };
+                let mut wanted = uses.get(&origin).cloned().unwrap_or_default();
+                let in_mirror =
+                    image.roots.iter().find_map(|root| origin.path.strip_prefix(root).ok());
+                for (index, place) in &unread {
+                    if let Some(inner) = in_mirror.and_then(|path| place.inner_path(path.to_str()?))
+                    {
+                        let executable = files::is_executable(entry.access.mode);
+                        wanted.push(Use { index: *index, inner: inner.to_owned(), executable });
+                    }
+                }
+                let Some((first, others)) = wanted.split_first() else { return Ok(()) };
+                let copy = extractions[first.index].add(&first.inner, first.executable, content)?;
+                for Use { index, inner, executable } in others {
+                    extractions[*index].add(inner, *executable, &mut files::open(&copy)?)?;
                 }
                 Ok(())
             })?;

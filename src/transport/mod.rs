@@ -6,7 +6,6 @@ mod delta;
 mod extract;
 mod folder;
 mod holdings;
-mod image_config;
 pub mod layers;
 mod location;
 pub mod oci_mirror;
@@ -111,7 +110,9 @@ impl Target {
             TargetKind::Image(image, _) => {
                 let mut views = Vec::new();
                 for variant in image.variants()? {
-                    views.push(LayerReader::new(image, &variant, Depth::Inventory).view()?);
+                    views.push(
+                        LayerReader::new(image, &variant, Depth::Inventory)?.read()?.into_view()?,
+                    );
                 }
                 anyhow::Ok(Holdings::of_views(views))
             }

@@ -1,14 +1,15 @@
 //! One mirror of a target, and where its bytes lie.
 
 use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::image_config::ImageCliConfig;
+use super::layers::{ImageCliConfig, LaterLayer};
 use crate::artifact::Artifact;
 use crate::image::labels::Labels;
 use crate::mirror::contents::Contents;
-use crate::oci::{Descriptor, Store, Variant};
+use crate::oci::{Descriptor, FileTree, Store, Variant};
 
 /// A view is one mirror as one `init` would see it. An image has one for each of its platforms.
 pub struct View {
@@ -27,10 +28,15 @@ pub struct InImage {
     pub store: Arc<dyn Store>,
     pub variant: Variant,
     /// The absolute paths of the folders that make up the mirror, in the order of the CLI config.
-    pub roots: Vec<String>,
+    pub roots: Vec<PathBuf>,
     pub cli_config: Option<ImageCliConfig>,
     /// `None` where tfbake did not make the image.
     pub labels: Option<Labels>,
+    /// The positions of tfbake's layers, where they are as it made them.
+    pub own_layers: Option<RangeInclusive<usize>>,
+    pub later_layers: Vec<LaterLayer>,
+    /// Of the layers that were read.
+    pub files: FileTree,
 }
 
 impl InImage {
@@ -54,12 +60,15 @@ impl View {
         }
     }
 
+    /// The positions of the layers that hold the artifact.
+    pub fn positions_of(&self, artifact: &Artifact) -> BTreeSet<usize> {
+        self.contents.files_of(artifact).iter().filter_map(|(_, _, node)| node.layer()).collect()
+    }
+
     /// The layers that hold the artifact, lowest first.
     pub fn layers_of(&self, artifact: &Artifact) -> Vec<&Descriptor> {
         let Some(image) = self.image() else { return Vec::new() };
-        let files = self.contents.files_of(artifact);
-        let positions: BTreeSet<usize> =
-            files.iter().filter_map(|(_, _, node)| node.layer).collect();
+        let positions = self.positions_of(artifact);
         positions.into_iter().map(|position| &image.variant.layers[position].0).collect()
     }
 }

@@ -10,9 +10,9 @@ use super::runtime::JOB_TOOLS;
 use super::{Runtime, engine};
 use crate::cache::Cache;
 use crate::files;
-use crate::image::{FileTree, SHARED_CLI_CONFIG};
+use crate::image::{SHARED_CLI_CONFIG, files_of};
 use crate::launcher::LINK_FOLDER;
-use crate::oci::Access;
+use crate::oci::{Access, FileTree};
 use crate::provider::PackageId;
 use crate::scan::Unit;
 use crate::tools::Installed;
@@ -35,7 +35,7 @@ impl Runtime {
         if has_terragrunt && !image.is_mirror_alone() && is_open {
             self.look_for_programs(&files_around_mirror(view, image, cache)?, own_programs);
         }
-        self.mirror_paths = image.roots.iter().map(PathBuf::from).collect();
+        self.mirror_paths = image.roots.clone();
         self.cli_setup = cli_setup(view, image, cache)?;
         Ok(())
     }
@@ -69,7 +69,7 @@ fn files_around_mirror(view: &View, image: &InImage, cache: &Cache) -> Result<Fi
     if let Some(inventory) = &view.contents.inventory {
         layers.retain(|(_, diff_id)| !inventory.layers.values().any(|own| own == diff_id));
     }
-    FileTree::of(&*image.store, &layers, cache)
+    files_of(&*image.store, &layers, cache)
 }
 
 fn cli_setup(view: &View, image: &InImage, cache: &Cache) -> Result<Option<CliSetup>> {
@@ -81,8 +81,8 @@ fn cli_setup(view: &View, image: &InImage, cache: &Cache) -> Result<Option<CliSe
         [] => {}
         [only] => setup.mirrors = [(only.clone(), packages.keys().cloned().collect())].into(),
         several => {
-            let tree = FileTree::of(&*image.store, &image.variant.layers, cache)?;
-            for (written, root) in several.iter().zip(image.roots.iter().map(Path::new)) {
+            let tree = files_of(&*image.store, &image.variant.layers, cache)?;
+            for (written, root) in several.iter().zip(&image.roots) {
                 let mut held = BTreeSet::<PackageId>::new();
                 for (id, found) in packages {
                     if tree.get(&root.join(id.path(found.layout))).is_some() {
@@ -96,9 +96,9 @@ fn cli_setup(view: &View, image: &InImage, cache: &Cache) -> Result<Option<CliSe
         }
     }
     let Some(user) = image.variant.user() else { return Ok(Some(setup)) };
-    let path = &found.path;
+    let path = found.path.display();
     let mut is_closed = found.access.is_for_root_alone();
-    if path.starts_with("/root/") {
+    if found.path.starts_with("/root") {
         let access = files_around_mirror(view, image, cache)?.access("/root".as_ref());
         is_closed |= access.is_some_and(Access::is_for_root_alone);
     }

@@ -1,0 +1,130 @@
+//! An image's files as a container sees them. Every command that looks into an image goes by this.
+
+use std::collections::BTreeMap;
+use std::path::{Component, Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::Access;
+use crate::artifact::Sha256;
+use crate::files;
+
+/// As in Linux.
+const MOST_LINK_HOPS: usize = 40;
+
+/// A file tree is what an image's layers leave, by absolute path.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct FileTree(pub(super) BTreeMap<PathBuf, Entry>);
+
+/// An entry is what lies at one path.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Entry {
+    /// `None` where the layers have only what is in it.
+    Folder(Option<Access>),
+    File(File),
+    /// A symbolic one, with its target as it is written.
+    Link(PathBuf),
+    Special,
+}
+
+/// A file is a regular one, under one of its names.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct File {
+    pub size: u64,
+    pub access: Access,
+    /// Where the reader of its layer has hashed it.
+    pub hash: Option<Sha256>,
+    pub origin: Origin,
+}
+
+/// The origin of a file is the entry of a layer that has its bytes.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Origin {
+    /// The layer's position, lowest first.
+    pub layer: usize,
+    pub path: PathBuf,
+}
+
+impl File {
+    pub fn is_executable(&self) -> bool {
+        files::is_executable(self.access.mode)
+    }
+
+    /// As far as is known.
+    pub fn has_bytes_of(&self, other: &Self) -> bool {
+        match (self.hash, other.hash) {
+            (Some(own), Some(other)) => own == other,
+            _ => self.origin == other.origin,
+        }
+    }
+}
+
+impl FileTree {
+    /// What lies at this very path, with no link followed.
+    pub fn get(&self, path: &Path) -> Option<&Entry> {
+        self.0.get(path)
+    }
+
+    pub fn is_folder(&self, path: &Path) -> bool {
+        matches!(self.get(path), Some(Entry::Folder(_)))
+    }
+
+    pub fn access(&self, folder: &Path) -> Option<Access> {
+        match self.get(folder)? {
+            Entry::Folder(access) => *access,
+            _ => None,
+        }
+    }
+
+    /// The path itself, and all below it.
+    pub fn within<'a>(&'a self, top: &Path) -> impl Iterator<Item = (&'a PathBuf, &'a Entry)> {
+        self.0.range(top.to_owned()..).take_while(move |(path, _)| path.starts_with(top))
+    }
+
+    /// With every link on the way followed, as far as the tree goes.
+    pub fn real_path(&self, path: &Path) -> PathBuf {
+        let mut real = PathBuf::from("/");
+        self.follow(path, &mut real, &mut { MOST_LINK_HOPS });
+        real
+    }
+
+    fn follow(&self, path: &Path, real: &mut PathBuf, hops_left: &mut usize) {
+        for part in path.components() {
+            match part {
+                Component::CurDir => {}
+                Component::ParentDir if self.is_folder(real) => drop(real.pop()),
+                Component::ParentDir if real.parent().is_none() => {}
+                // Nothing lies at a path with `..` in it, as Linux gets no further either.
+                part => real.push(part),
+            }
+            if let Some(Entry::Link(target)) = self.get(real)
+                && *hops_left > 0
+            {
+                *hops_left -= 1;
+                real.pop();
+                self.follow(target, real, hops_left);
+            }
+        }
+    }
+
+    /// What opening the path would give.
+    pub fn file(&self, path: &Path) -> Option<&File> {
+        match self.get(&self.real_path(path))? {
+            Entry::File(file) => Some(file),
+            _ => None,
+        }
+    }
+
+    pub fn has_program(&self, path: &Path) -> bool {
+        self.file(path).is_some_and(File::is_executable)
+    }
+
+    /// Takes away the path and all below it, but for what is to stay.
+    pub(super) fn remove(&mut self, top: &Path, stays: impl Fn(&Path) -> bool) {
+        let paths = self.within(top).map(|(path, _)| path);
+        let hidden: Vec<PathBuf> = paths.filter(|path| !stays(path)).cloned().collect();
+        for path in hidden {
+            self.0.remove(&path);
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! The CLI config that the engines would read in an image, and the mirrors that it leads them to.
+//!
+//! <https://developer.hashicorp.com/terraform/cli/config/config-file#locations>
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::files;
+use crate::hosts::{CliConfig, InstallationMethod};
+use crate::oci::file_tree::File;
+use crate::oci::{Access, Variant};
+
+/// Where the engines look when the CLI config does not say, after the home folder's.
+const IMPLIED_MIRRORS: [&str; 2] =
+    ["/usr/local/share/terraform/plugins", "/usr/share/terraform/plugins"];
+
+/// This is the CLI config of an image, with the file that it lies in.
+pub struct ImageCliConfig {
+    pub config: CliConfig,
+    /// With no link in it.
+    pub path: PathBuf,
+    pub access: Access,
+    /// Whether it is the default `.tofurc`, which terraform does not read.
+    pub is_for_tofu_alone: bool,
+}
+
+impl ImageCliConfig {
+    pub fn parse(
+        path: PathBuf,
+        file: &File,
+        bytes: &[u8],
+        is_for_tofu_alone: bool,
+    ) -> Result<Self> {
+        let parse = || CliConfig::parse(&files::text(bytes)?);
+        let config =
+            parse().with_context(|| format!("the image's {} is not valid", path.display()))?;
+        Ok(Self { config, path, access: file.access, is_for_tofu_alone })
+    }
+}
+
+fn absolute(path: impl AsRef<Path>, variant: &Variant) -> PathBuf {
+    let working_folder = variant.config["config"]["WorkingDir"].as_str().unwrap_or_default();
+    files::resolve(&Path::new("/").join(working_folder), path)
+}
+
+fn home(variant: &Variant) -> PathBuf {
+    match (variant.variable("HOME"), variant.user()) {
+        (Some(home), _) => absolute(home, variant),
+        (None, Some(user)) => Path::new("/home").join(user),
+        (None, None) => "/root".into(),
+    }
+}
+
+/// Both engines read the first, so it says more than a `.tofurc` after it.
+pub fn paths(variant: &Variant) -> Vec<PathBuf> {
+    for name in ["TF_CLI_CONFIG_FILE", "TERRAFORM_CONFIG"] {
+        if let Some(path) = variant.variable(name)
+            && !path.is_empty()
+        {
+            return vec![absolute(path, variant)];
+        }
+    }
+    let home = home(variant);
+    vec![home.join(".terraformrc"), home.join(".tofurc")]
+}
+
+/// The absolute paths of the folders in which `init` looks for providers.
+pub fn mirror_roots(config: Option<&CliConfig>, variant: &Variant) -> Vec<PathBuf> {
+    let Some(CliConfig { installation: Some(methods), .. }) = config else {
+        let mut roots = vec![home(variant).join(".terraform.d/plugins")];
+        roots.extend(IMPLIED_MIRRORS.map(PathBuf::from));
+        return roots;
+    };
+    let mut roots = Vec::new();
+    for entry in methods {
+        if let InstallationMethod::FilesystemMirror(path) = &entry.method {
+            roots.push(absolute(path, variant));
+        }
+    }
+    roots
+}
