@@ -23,6 +23,7 @@ pub const OWN_CONFIG_MARK: &str = "# Written by tfbake.";
 pub struct CliConfig {
     /// `None` where there is no `provider_installation` block.
     pub installation: Option<Vec<Installation>>,
+    pub has_dev_overrides: bool,
     /// As it is written, perhaps with variables.
     pub plugin_cache_dir: Option<String>,
     pub(super) services: BTreeMap<Host, BTreeMap<String, Url>>,
@@ -152,6 +153,7 @@ impl CliConfig {
             self.plugin_cache_dir = Some(folder.to_owned());
         }
         for block in root.all("provider_installation") {
+            self.has_dev_overrides |= block.all("dev_overrides").next().is_some();
             let methods = self.installation.get_or_insert_default();
             for (kind, blocks) in
                 block.entries().into_iter().filter(|(kind, _)| *kind != "dev_overrides")

@@ -12,13 +12,12 @@ use crate::baked::{ModuleKind, ModulePins};
 use crate::cache::Cache;
 use crate::error::problem;
 use crate::files;
-use crate::launcher::{BINARY, DEFAULT_PATH, LAUNCH_LINK, LINK_FOLDER, MIRROR_LINK, PROGRAMS};
+use crate::launcher::{
+    BINARY, DEFAULT_PATH, LAUNCH_LINK, LINK_FOLDER, MIRROR_LINK, PROFILE, PROGRAMS,
+};
 use crate::oci::Family;
 use crate::phrase::listing;
 use crate::progress::Progress;
-
-/// A login shell sets PATH anew, and then reads this.
-const PROFILE: &str = "/etc/profile.d/tfbake.sh";
 
 /// A launcher layer comes with the PATH that puts it first.
 pub struct LauncherLayer {

@@ -37,6 +37,8 @@ pub const LINK_FOLDER: &str = "/opt/tfbake/bin";
 pub const MIRROR_LINK: &str = "/opt/tfbake/mirror";
 /// Its first argument is the program, by its path.
 pub const LAUNCH_LINK: &str = "/opt/tfbake/tfbake-launch";
+/// A login shell sets PATH anew, and then reads this.
+pub const PROFILE: &str = "/etc/profile.d/tfbake.sh";
 
 /// Every binary that can serve this format of a mirror has these bytes, by which another knows it.
 #[used]

@@ -1,5 +1,6 @@
 //! The mirror directory. Packages are staged out of sight and shown together, once all have passed.
 
+pub mod agreement;
 pub mod cli_config;
 mod commit;
 pub mod contents;

@@ -1,5 +1,6 @@
 //! An image in a registry or an archive, read only as far as it is asked about.
 
+use std::collections::BTreeSet;
 use std::io::Read;
 use std::sync::Arc;
 
@@ -7,7 +8,9 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use super::registry::Repository;
-use super::{Blob, Bundle, Descriptor, DiffId, ImagePlatform, RawManifest, Reference, json};
+use super::{
+    Blob, Bundle, Descriptor, DiffId, Digest, ImagePlatform, RawManifest, Reference, json,
+};
 use crate::artifact::{Hashing, Platform};
 use crate::environment::Environment;
 use crate::error::problem;
@@ -32,6 +35,11 @@ pub trait Store: Send + Sync {
     }
 
     fn has(&self, blob: &Descriptor) -> Result<bool>;
+
+    /// The names of the files that an archive has beside these blobs and its indexes.
+    fn other_files(&self, _blobs: &BTreeSet<Digest>) -> Vec<String> {
+        Vec::new()
+    }
 
     fn repository(&self) -> Option<&Repository> {
         None

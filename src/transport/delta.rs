@@ -9,18 +9,21 @@ use crate::error::{Problem, problem};
 use crate::format::require_format;
 use crate::image::labels::Labels;
 use crate::oci::archive::Annotations;
-use crate::oci::{Bundle, Digest, Reference, StoredImage};
+use crate::oci::{Bundle, Descriptor, Digest, Reference, StoredImage};
 use crate::phrase::count;
 
 const FORMAT: u64 = 1;
 const FORMAT_KEY: &str = "tfbake.delta.format";
 const DIGEST_KEY: &str = "tfbake.delta.requires";
 const NAME_KEY: &str = "tfbake.delta.requires-name";
+const LEFT_OUT_KEY: &str = "tfbake.delta.leaves-out";
 
 /// A delta is known by the image that it builds on.
 pub struct Delta {
     pub digest: Digest,
     name: Option<Reference>,
+    /// The layers, which tell one that is lost from one that the other side has.
+    left_out: Option<BTreeSet<Digest>>,
 }
 
 impl Delta {
@@ -35,7 +38,12 @@ impl Delta {
             .get(DIGEST_KEY)
             .context("the delta does not say what it builds on")?
             .parse()?;
+        let left_out = match annotations.get(LEFT_OUT_KEY) {
+            Some(list) => Some(list.split_whitespace().map(str::parse).collect::<Result<_, _>>()?),
+            None => None,
+        };
         Ok(Some(Self {
+            left_out,
             digest,
             name: annotations.get(NAME_KEY).and_then(|name| name.parse().ok()),
         }))
@@ -58,14 +66,27 @@ impl Delta {
                 known.remove(&layer.digest);
             }
         }
-        bundle.blobs.retain(|blob| !known.contains(&blob.descriptor.digest));
+        let left_out = bundle.blobs.extract_if(.., |blob| known.contains(&blob.descriptor.digest));
+        let left_out: Vec<String> =
+            left_out.map(|blob| blob.descriptor.digest.to_string()).collect();
         let mut annotations = Annotations::new();
+        annotations.insert(LEFT_OUT_KEY.to_owned(), left_out.join(" "));
         annotations.insert(FORMAT_KEY.to_owned(), FORMAT.to_string());
         annotations.insert(DIGEST_KEY.to_owned(), old.root.digest.to_string());
         if let Some(name) = old.names.first() {
             annotations.insert(NAME_KEY.to_owned(), name.to_string());
         }
         Ok(annotations)
+    }
+
+    pub fn lists_what_it_leaves_out(&self) -> bool {
+        self.left_out.is_some()
+    }
+
+    /// Whether `image`, which is the delta's, is right to lack the blob.
+    pub fn leaves_out(&self, blob: &Descriptor, image: &StoredImage) -> bool {
+        self.left_out.as_ref().is_none_or(|listed| listed.contains(&blob.digest))
+            && !image.store.has(blob).unwrap_or(true)
     }
 
     pub fn unmet(&self, place: &str, missing: usize) -> Problem {

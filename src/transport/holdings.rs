@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use super::view::{InImage, View};
 use crate::artifact::Platform;
 use crate::baked::{ModuleId, ModulePins};
-use crate::launcher::{DEFAULT_PATH, LINK_FOLDER};
 use crate::lock::{BasePin, Lock};
 use crate::mirror::contents::FoundPackage;
 use crate::provider::{Hashes, Layout, PackageId, Pin, Trust};
@@ -126,18 +125,15 @@ impl Holdings {
         self.catalogs.iter().flat_map(|catalog| &catalog.packages).collect()
     }
 
-    /// Whether it is a runner image whose PATH leads past the launcher, as after a Dockerfile's `ENV`.
-    pub fn bypasses_launcher(&self) -> bool {
-        let is_bypassed = |image: &InImage| {
-            let is_runner = image.labels.as_ref().is_none_or(|labels| labels.base.is_some());
-            let mut folders = image.variant.variable("PATH").unwrap_or_default().split(':');
-            // An engine most likely lies in one of the system's folders.
-            let first = folders.find(|folder| {
-                *folder == LINK_FOLDER || DEFAULT_PATH.split(':').any(|usual| usual == *folder)
-            });
-            is_runner && first != Some(LINK_FOLDER)
-        };
-        self.views.iter().filter_map(View::image).any(is_bypassed)
+    /// Of any runner image among the views.
+    pub fn launcher_fault(&self) -> Option<String> {
+        let is_runner =
+            |image: &&InImage| image.labels.as_ref().is_none_or(|labels| labels.base.is_some());
+        self.views
+            .iter()
+            .filter_map(View::image)
+            .filter(is_runner)
+            .find_map(InImage::launcher_fault)
     }
 
     /// With what is wrong with each.

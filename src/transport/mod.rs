@@ -13,9 +13,10 @@ pub mod publish;
 mod snapshot;
 mod view;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 pub use self::delta::Delta;
 pub use self::holdings::{BaseRecord, Catalog, Holdings, Record};
@@ -29,6 +30,7 @@ use crate::lock::{self, Lock};
 use crate::mirror::contents::{Contents, Depth};
 use crate::oci::registry::Registries;
 use crate::oci::{Digest, StoredImage, archive};
+use crate::parallel;
 
 /// A target is an open directory, archive, registry image or lock.
 pub struct Target {
@@ -99,20 +101,44 @@ impl Target {
             .into())
     }
 
+    /// A runtime cannot start an image that lacks a layer, whatever its inventory says.
+    pub fn require_every_layer(&self) -> Result<()> {
+        let TargetKind::Image(image, delta) = &self.kind else { return Ok(()) };
+        let variants = image.variants()?;
+        let layers = variants.iter().flat_map(|variant| &variant.manifest.parsed.layers);
+        let due = layers
+            .filter(|layer| !delta.as_ref().is_some_and(|delta| delta.leaves_out(layer, image)));
+        let due = BTreeMap::from_iter(due.map(|layer| (layer.digest, layer)));
+        error::all(parallel::map(&Vec::from_iter(due), |(digest, layer)| {
+            // A pull-through cache may know a blob only once it is asked for the bytes.
+            ensure!(
+                image.store.has(layer)? || image.store.open(layer).is_ok(),
+                problem!("{} has lost its layer {digest}", self.name)
+                    .hint("get a new copy of it; `tfbake verify` names what the layer held")
+                    .verdict()
+            );
+            Ok(())
+        }))?;
+        Ok(())
+    }
+
     pub fn read(&self) -> Result<Holdings> {
+        self.read_to(Depth::Inventory)
+    }
+
+    fn read_to(&self, depth: Depth) -> Result<Holdings> {
         let read = || match &self.kind {
             TargetKind::Lock(lock) => Ok(Holdings::of_lock(lock)),
             TargetKind::Folder(folder) => {
-                let contents = Contents::of_folder(folder, Depth::Inventory)?;
+                let contents = Contents::of_folder(folder, depth)?;
                 let view = View { contents, storage: Storage::Folder(folder.clone()) };
                 Ok(Holdings::of_views(vec![view]))
             }
-            TargetKind::Image(image, _) => {
+            TargetKind::Image(image, delta) => {
                 let mut views = Vec::new();
                 for variant in image.variants()? {
-                    views.push(
-                        LayerReader::new(image, &variant, Depth::Inventory)?.read()?.into_view()?,
-                    );
+                    let reader = LayerReader::new(image, &variant, delta.as_ref(), depth)?;
+                    views.push(reader.read()?.into_view()?);
                 }
                 anyhow::Ok(Holdings::of_views(views))
             }
@@ -122,7 +148,8 @@ impl Target {
 
     /// For uses that would otherwise pass over a broken package without a word.
     pub fn read_usable(&self) -> Result<Holdings> {
-        let holdings = self.read()?;
+        self.require_every_layer()?;
+        let holdings = self.read_to(Depth::OwnLayers)?;
         let hint = "`tfbake verify` shows all that is wrong with it";
         let flaws = holdings.views.iter().flat_map(|view| view.contents.flaws());
         error::none(flaws.map(|flaw| flaw.hint(hint).verdict()).collect())?;

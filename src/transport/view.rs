@@ -8,8 +8,9 @@ use std::sync::Arc;
 use super::layers::{ImageCliConfig, LaterLayer};
 use crate::artifact::Artifact;
 use crate::image::labels::Labels;
+use crate::launcher::{DEFAULT_PATH, LINK_FOLDER};
 use crate::mirror::contents::Contents;
-use crate::oci::{Descriptor, FileTree, Store, Variant};
+use crate::oci::{Descriptor, Store, Variant};
 
 /// A view is one mirror as one `init` would see it. An image has one for each of its platforms.
 pub struct View {
@@ -35,14 +36,29 @@ pub struct InImage {
     /// The positions of tfbake's layers, where they are as it made them.
     pub own_layers: Option<RangeInclusive<usize>>,
     pub later_layers: Vec<LaterLayer>,
-    /// Of the layers that were read.
-    pub files: FileTree,
+    /// What is wrong with the launcher's files, if they were read.
+    pub launcher_damage: Option<String>,
 }
 
 impl InImage {
     /// Whether it was built on `scratch`, and so runs no job itself.
     pub fn is_mirror_alone(&self) -> bool {
         self.is_as_built() && self.labels.as_ref().is_some_and(|labels| labels.base.is_none())
+    }
+
+    /// Why the engines would not get the baked modules, as after a Dockerfile's `ENV PATH`.
+    pub fn launcher_fault(&self) -> Option<String> {
+        let mut folders = self.variant.variable("PATH").unwrap_or_default().split(':');
+        // An engine most likely lies in one of the system's folders.
+        let first = folders.find(|folder| {
+            *folder == LINK_FOLDER || DEFAULT_PATH.split(':').any(|usual| usual == *folder)
+        });
+        if first != Some(LINK_FOLDER) {
+            return Some(format!(
+                "the image's PATH does not lead to the launcher in {LINK_FOLDER}"
+            ));
+        }
+        self.launcher_damage.clone()
     }
 
     /// Whether tfbake made it, and no layer was added since.

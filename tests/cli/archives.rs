@@ -29,10 +29,10 @@ fn an_archive_that_other_programs_would_read_as_another_image_is_refused() {
     ] {
         let mut items = own.items();
         items.extend(more.into_iter().map(|(name, item)| (name.to_owned(), item)));
-        verify(tar_of(&items)).exits(1).says(words);
+        verify(tar_of(&items)).exits(1).prints(words);
         lab.tfbake("copy forged.tar site").exits(1).says(words);
     }
-    verify([lab.bytes("runner.tar"), lab.bytes("altered.tar")].concat()).exits(1).says("after");
+    verify([lab.bytes("runner.tar"), lab.bytes("altered.tar")].concat()).exits(1).prints("after");
 
     let text = |name: &str| String::from_utf8(own.0[name].1.clone()).unwrap();
     for (name, content) in [
@@ -42,7 +42,7 @@ fn an_archive_that_other_programs_would_read_as_another_image_is_refused() {
     ] {
         let mut forged = lab.archive("runner.tar");
         forged.0.insert(name.to_owned(), (0o644, content));
-        verify(tar_of(&forged.items())).exits(1).says(name);
+        verify(tar_of(&forged.items())).exits(1).prints(name);
     }
 }
 
@@ -54,4 +54,41 @@ fn an_archive_with_pax_names_is_the_image_that_skopeo_reads() {
     lab.alter(&[("added", file("x"))]);
     let theirs = lab.skopeo("inspect oci-archive:altered.tar").ok().json()["Digest"].clone();
     lab.tfbake("verify altered.tar --digest").arg(theirs.as_str().unwrap()).ok();
+}
+
+#[test]
+fn a_lost_layer_is_noticed_in_an_archive_and_in_a_delta() {
+    let lab = Lab::requiring(&[("hashicorp/tls", "4.1.0")]);
+    lab.tfbake(BUILD).arg("--output=old.tar").ok();
+    lab.require(&[("acme/widget", "1.2.0"), ("hashicorp/tls", "4.1.0")]);
+    lab.tfbake(BUILD).ok();
+    lab.tfbake("copy runner.tar delta.tar --since old.tar").ok();
+    lab.tfbake("verify delta.tar")
+        .ok()
+        .prints("is a delta")
+        .prints("1 package")
+        .never_says("whole");
+    let layer = &lab.archive("runner.tar").layer_names()[1];
+    for (source, commands) in [
+        ("delta.tar", &["verify", "diff old.tar"][..]),
+        ("runner.tar", &["verify", "check --against", "sbom"]),
+    ] {
+        let mut archive = lab.archive(source);
+        archive.0.remove(layer).unwrap();
+        lab.save("cut.tar", &archive);
+        for command in commands {
+            lab.tfbake(command).arg("cut.tar").exits(1).tells(&layer[13..]);
+        }
+    }
+}
+
+#[test]
+fn a_file_that_the_digest_does_not_cover_is_named() {
+    let lab = Lab::with_widget();
+    lab.tfbake(BUILD).ok();
+    lab.tfbake("verify runner.tar").ok().never_says("Note");
+    let mut items = lab.archive("runner.tar").items();
+    items.push(("stowaway".to_owned(), file("x")));
+    lab.write("runner.tar", tar_of(&items));
+    lab.tfbake("verify runner.tar").ok().prints("does not cover").prints("stowaway");
 }

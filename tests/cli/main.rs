@@ -28,6 +28,7 @@ mod image;
 mod implied_folders;
 mod init;
 mod inside;
+mod later_layers;
 mod launcher;
 mod mirror;
 mod module_audits;

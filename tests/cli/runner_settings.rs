@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::support::altering::file;
 use crate::support::images::{BaseLayer, REGISTRY, free_port};
 use crate::support::job::widget;
 use crate::support::{Lab, WIDGET_ZIP};
@@ -10,9 +11,8 @@ const BUILD: &str = "build --base scratch --tag registry.example/runner:v1";
 
 #[test]
 fn every_installation_method_is_judged_as_init_takes_it() {
-    needs!(REGISTRY, "crane", "terraform");
+    needs!("terraform");
     let lab = Lab::with_widget();
-    let registry = lab.registry();
     // The image has these folders where this machine has them, so that one config serves both.
     let [mirror, other, absent] =
         ["provider-mirror", "other", "absent"].map(|name| lab.path(name).display().to_string());
@@ -30,8 +30,7 @@ fn every_installation_method_is_judged_as_init_takes_it() {
         let config = format!("provider_installation {{\n{methods}}}\n");
         lab.write(".terraformrc", &config);
         let readme = format!("{}/README", &other[1..]);
-        let files = [("root/.terraformrc", config.into_bytes()), (&readme, Vec::new())];
-        lab.add_layer(&registry, "runner.tar", "altered.tar", &files);
+        lab.alter(&[("root/.terraformrc", file(config)), (&readme, file(""))]);
     };
     for (methods, gap) in [
         (network("") + &ours, Some("a network_mirror for it")),
@@ -57,7 +56,7 @@ fn every_installation_method_is_judged_as_init_takes_it() {
 
 #[test]
 fn a_plugin_cache_that_is_the_mirror_is_a_gap_in_either_layout() {
-    needs!(REGISTRY, "crane", "terraform");
+    needs!("terraform");
     for layout in ["packed", "unpacked"] {
         let lab = Lab::with_widget();
         lab.write("second/main.tf", widget("1.2.0"));
@@ -82,12 +81,7 @@ fn a_plugin_cache_that_is_the_mirror_is_a_gap_in_either_layout() {
         lab.tfbake(BUILD).arg("--env=PLACE=opt/terraform").ok();
         let mut config = lab.archive("runner.tar").files()["root/.terraformrc"].1.clone();
         config.extend(b"plugin_cache_dir = \"$HOME/../${PLACE}/provider-mirror\"\n");
-        lab.add_layer(
-            &lab.registry(),
-            "runner.tar",
-            "altered.tar",
-            &[("root/.terraformrc", config)],
-        );
+        lab.alter(&[("root/.terraformrc", file(config))]);
         lab.tfbake("check --against altered.tar").exits(1).prints("plugin_cache_dir");
     }
 }

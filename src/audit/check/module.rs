@@ -24,11 +24,11 @@ fn fault(check: &Check, module: &RemoteModule) -> Option<(String, String)> {
     if let Some(damage) = module.pins.iter().find_map(|pin| damaged.get(&pin.id)) {
         return Some((damage.to_string(), format!("copy the mirror again, or {remake}")));
     }
-    if !module.pins.is_empty() && check.holdings.bypasses_launcher() {
-        let detail = format!(
-            "it is baked, but the image's PATH does not lead to the launcher in {LINK_FOLDER}"
-        );
-        return Some((detail, format!("put that folder first on PATH, or {remake} last")));
+    if !module.pins.is_empty()
+        && let Some(fault) = check.holdings.launcher_fault()
+    {
+        let cure = format!("leave the launcher as it is and first on PATH, or {remake} last");
+        return Some((format!("it is baked, but {fault}"), cure));
     }
     if !module.pins.is_empty() && check.runtimes.values().any(|runtime| runtime.misses_launcher) {
         let detail =

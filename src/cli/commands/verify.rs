@@ -1,9 +1,11 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::audit::verify::{self, Checked, Report, Signature};
+use crate::audit::verify::{self, Report};
 use crate::cli::flags::Json;
 use crate::cli::{Answer, Settings, terminal};
+use crate::error::{self, Problem};
+use crate::mirror::agreement::{Checked, Signature};
 use crate::oci::Digest;
 use crate::phrase::count;
 use crate::transport::Location;
@@ -30,9 +32,21 @@ struct JsonReport<'a> {
     report: &'a Report,
 }
 
+/// Of a target that is at fault before any of it can be checked.
+fn refusal(problems: Vec<Problem>) -> Report {
+    let mut notes: Vec<String> =
+        problems.iter().filter_map(|problem| problem.hint.clone()).collect();
+    notes.dedup();
+    let problems = problems.into_iter().map(|problem| problem.message).collect();
+    Report { problems, notes, ..Report::default() }
+}
+
 impl Args {
     pub fn run(self, settings: &Settings) -> Result<Answer> {
-        let report = verify::verify(&settings.open(&self.target)?, self.digest)?;
+        let report = match settings.open(&self.target) {
+            Err(error) if error::is_verdict(&error) => refusal(error::problems(error)),
+            opened => verify::verify(&opened?, self.digest)?,
+        };
         if let Some(absent) = &report.left_out {
             settings.progress.warn(&format!(
                 "{} lacks {absent}, which its index lists; `docker save` keeps one platform, and \
@@ -70,28 +84,33 @@ impl Args {
         out += &terminal::module_table(&report.modules);
         out.extend(report.notes.iter().map(|note| format!("Note: {note}\n")));
         out.extend(report.problems.iter().map(|problem| format!("FAILED {problem}\n")));
-        let target = &self.target;
-        let packages = terminal::packages_and_modules(report.packages.len(), report.modules.len());
-        if let (Some(absent), Some(digest), []) =
-            (&report.left_out, report.digest, &report.problems[..])
-        {
+        format!("{out}{} {}\n", self.target, self.conclusion(report))
+    }
+
+    /// Only what has been read to its last byte is called whole.
+    fn conclusion(&self, report: &Report) -> String {
+        if !report.problems.is_empty() {
             return format!(
-                "{out}{target} is the image {digest} without {absent}; the rest is intact, \
-                 with {packages}\n"
+                "has {}; copy or build it again",
+                count(report.problems.len(), "problem")
             );
         }
-        out + &match (report.problems.len(), report.digest, self.digest) {
-            (0, Some(digest), Some(_)) => {
-                format!("{target} is whole, with {packages}, and is the image {digest}\n")
-            }
-            (0, Some(digest), None) => format!(
-                "{target} is whole, with {packages}. Its digest is {digest}; only --digest shows \
-                 where it came from\n"
-            ),
-            (0, None, _) => format!("{target} is whole, with {packages}\n"),
-            (problems, ..) => {
-                format!("{target} has {}; copy or build it again\n", count(problems, "problem"))
-            }
+        let packages = terminal::packages_and_modules(report.packages.len(), report.modules.len());
+        let Some(digest) = report.digest else { return format!("is whole, with {packages}") };
+        if report.builds_on.is_some() {
+            format!(
+                "is a delta of the image {digest}; what it carries is intact, with {packages}. \
+                 Verify the image once it is imported"
+            )
+        } else if let Some(absent) = &report.left_out {
+            format!("is the image {digest} without {absent}; the rest is intact, with {packages}")
+        } else if self.digest.is_some() {
+            format!("is whole, with {packages}, and is the image {digest}")
+        } else {
+            format!(
+                "is whole, with {packages}. Its digest is {digest}; only --digest shows where it \
+                 came from"
+            )
         }
     }
 }

@@ -1,7 +1,7 @@
 //! An archive's files by name. They are read where they lie, so no name ever becomes a path on disk.
 //! Some programs unpack an archive and others search it, so each name must lead to one file.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::ops::Range;
@@ -9,10 +9,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::blob_path;
+use super::{DOCKER_MANIFEST, INDEX, LAYOUT_FILE, blob_path};
 use crate::error::problem;
 use crate::oci::tar_entry::{BLOCK, EntryKind, TarEntry, ambiguous};
-use crate::oci::{Descriptor, Store};
+use crate::oci::{Descriptor, Digest, Store};
 use crate::{files, limits};
 
 /// The entries of an archive are the places of its files' bytes.
@@ -141,5 +141,13 @@ impl Store for Entries {
 
     fn has(&self, blob: &Descriptor) -> Result<bool> {
         Ok(self.places.contains_key(&blob_path(blob.digest)))
+    }
+
+    fn other_files(&self, blobs: &BTreeSet<Digest>) -> Vec<String> {
+        let indexes = [LAYOUT_FILE, INDEX, DOCKER_MANIFEST].map(String::from);
+        let names = blobs.iter().copied().map(blob_path).chain(indexes);
+        let used: HashSet<_> = names.filter_map(|name| self.places.get(&name)).collect();
+        let others = self.places.iter().filter(|(_, place)| !used.contains(place));
+        others.map(|(name, _)| name.clone()).collect()
     }
 }

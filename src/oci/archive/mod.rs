@@ -21,6 +21,8 @@ use crate::files::{self, Staging};
 use crate::progress::Progress;
 
 const LAYOUT_FILE: &str = "oci-layout";
+const INDEX: &str = "index.json";
+const DOCKER_MANIFEST: &str = "manifest.json";
 const CONTAINERD_NAME: &str = "io.containerd.image.name";
 
 /// Annotations are the free keys and values of an archive's index.
@@ -102,12 +104,9 @@ pub fn write(
     } else {
         names.iter().map(named).collect()
     };
-    add(
-        "index.json",
-        &Manifest { annotations, ..Manifest::index(Family::Oci, entries) }.seal()?.bytes,
-    )?;
+    add(INDEX, &Manifest { annotations, ..Manifest::index(Family::Oci, entries) }.seal()?.bytes)?;
     if let Some(entry) = docker_entry(bundle, names) {
-        add("manifest.json", &serde_json::to_vec(&[entry])?)?;
+        add(DOCKER_MANIFEST, &serde_json::to_vec(&[entry])?)?;
     }
     for manifest in bundle.manifests() {
         add(&blob_path(manifest.digest), &manifest.bytes)?;

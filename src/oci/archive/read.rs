@@ -9,16 +9,13 @@ use anyhow::{Context, Result, bail, ensure};
 use oci_client::annotations::ORG_OPENCONTAINERS_IMAGE_REF_NAME;
 
 use super::entries::Entries;
-use super::{Annotations, CONTAINERD_NAME, DockerEntry, blob_path};
+use super::{Annotations, CONTAINERD_NAME, DOCKER_MANIFEST, DockerEntry, INDEX, blob_path};
 use crate::artifact::Hashing;
 use crate::error::{Problem, problem};
 use crate::files;
 use crate::oci::stored::read_manifest;
 use crate::oci::{Descriptor, Digest, Family, Manifest, RawManifest, Reference, StoredImage, json};
 use crate::phrase::listing;
-
-const INDEX: &str = "index.json";
-const DOCKER_MANIFEST: &str = "manifest.json";
 
 /// Also returns the annotations of the archive's own index.
 pub fn open(path: &Path) -> Result<(StoredImage, Annotations)> {

@@ -1,11 +1,10 @@
 //! What the layers above tfbake's have done to its files.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use crate::files;
+use super::launcher;
 use crate::image::labels::Labels;
-use crate::launcher;
 use crate::oci::file_tree::{Entry, FileTree};
 
 /// A later layer is one that was put on the image after tfbake had made it.
@@ -15,16 +14,12 @@ pub struct LaterLayer {
     pub changed: BTreeSet<PathBuf>,
 }
 
-pub fn launcher_folder() -> &'static Path {
-    files::parent(Path::new(launcher::BINARY))
-}
-
 /// Of the mirror, the CLI config and the launcher.
 pub fn own_paths(labels: &Labels) -> Vec<PathBuf> {
     let mut paths =
         vec![PathBuf::from(&labels.mirror_path), PathBuf::from(&labels.cli_config_path)];
     if labels.has_launcher() {
-        paths.push(launcher_folder().to_owned());
+        paths.extend(launcher::paths());
     }
     paths
 }

@@ -3,22 +3,23 @@
 
 mod cli_config;
 mod later;
+mod launcher;
 mod stack;
 mod walk;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
 pub use self::cli_config::ImageCliConfig;
+pub use self::later::LaterLayer;
 use self::later::Watched;
-pub use self::later::{LaterLayer, launcher_folder};
 use self::stack::Stack;
 use self::walk::Walk;
-use super::View;
 use super::view::{InImage, Storage};
+use super::{Delta, View};
 use crate::error::{self, Problem};
 use crate::image::DEFAULT_MIRROR_PATH;
 use crate::image::labels::Labels;
@@ -32,6 +33,8 @@ pub struct Reading {
     pub view: View,
     /// The layers that were passed over, by position.
     pub damaged: BTreeMap<usize, Problem>,
+    /// The positions of those that a delta leaves out.
+    pub left_out: BTreeSet<usize>,
     /// Those that bear on the mirror, or lie above it.
     pub ambiguities: Vec<Problem>,
     /// Why the CLI config cannot be read.
@@ -56,6 +59,10 @@ struct Stacked {
     later_layers: Vec<LaterLayer>,
 }
 
+fn overlaps(path: &Path, others: &[PathBuf]) -> bool {
+    others.iter().any(|other| other.starts_with(path) || path.starts_with(other))
+}
+
 impl Reading {
     /// For all uses but `verify`, which reports the rest and goes on.
     pub fn into_view(self) -> Result<View> {
@@ -66,7 +73,12 @@ impl Reading {
 }
 
 impl<'a> LayerReader<'a> {
-    pub fn new(image: &'a StoredImage, variant: &'a Variant, depth: Depth) -> Result<Self> {
+    pub fn new(
+        image: &'a StoredImage,
+        variant: &'a Variant,
+        delta: Option<&Delta>,
+        depth: Depth,
+    ) -> Result<Self> {
         let labels = Labels::of(variant)?;
         let own_layers = labels.as_ref().and_then(|labels| labels.own_layers(variant));
         let own_root = labels.as_ref().map_or(DEFAULT_MIRROR_PATH, |labels| &labels.mirror_path);
@@ -77,6 +89,11 @@ impl<'a> LayerReader<'a> {
         let mut stack = Stack::new(&*image.store, variant, cli_config::paths(variant), roots);
         if let Some(own) = &own_layers {
             stack.hashed_from = *own.start();
+        }
+        for (position, (layer, _)) in variant.layers.iter().enumerate() {
+            if delta.is_some_and(|delta| delta.leaves_out(layer, image)) {
+                stack.left_out.insert(position);
+            }
         }
         Ok(Self { image, variant, depth, labels, own_layers, stack })
     }
@@ -96,11 +113,23 @@ impl<'a> LayerReader<'a> {
         if is_enough {
             let inventory =
                 contents::inventory_in(&tree)?.context("the image's own layer has no inventory")?;
-            tree.extend(self.listed_files(&inventory));
+            tree.extend(self.listed_files(&inventory, |_| true));
+        } else if self.depth != Depth::EveryByte
+            && let Some(inventory) = contents::inventory_in(&tree)?
+        {
+            tree.extend(
+                self.listed_files(&inventory, |position| self.stack.left_out.contains(position)),
+            );
         }
         let real_roots: Vec<PathBuf> = roots.iter().map(|root| files.real_path(root)).collect();
         roots.extend(real_roots.clone());
         let ambiguities = self.that_matter(ambiguities, &files, &roots, &tree);
+        let is_read = |position: usize| self.stack.changesets.contains_key(&position);
+        let has_read_launcher = match &self.own_layers {
+            // It follows the whiteout.
+            Some(own) => is_read(own.start() + 1),
+            None => (0..self.variant.layers.len()).all(is_read),
+        };
         let image = InImage {
             store: self.image.store.clone(),
             variant: self.variant.clone(),
@@ -109,11 +138,12 @@ impl<'a> LayerReader<'a> {
             labels: self.labels,
             own_layers: self.own_layers,
             later_layers,
-            files,
+            launcher_damage: has_read_launcher.then(|| launcher::damage(&files, &roots)).flatten(),
         };
         let view =
             View { contents: Contents::of_tree(tree)?, storage: Storage::Image(image.into()) };
-        Ok(Reading { view, damaged: self.stack.damaged, ambiguities, config_fault })
+        let Stack { damaged, left_out, .. } = self.stack;
+        Ok(Reading { view, damaged, left_out, ambiguities, config_fault })
     }
 
     /// Tells whether the inventory may stand for the layers that are left unread.
@@ -128,12 +158,13 @@ impl<'a> LayerReader<'a> {
             return Err(damage.clone().into());
         }
         let mut known = FileTree::default();
-        self.stack.changesets[&small].apply(small, &mut known);
+        let Some(changeset) = self.stack.changesets.get(&small) else { return Ok(false) };
+        changeset.apply(small, &mut known);
         let tree = self.mirror_tree(&known, std::slice::from_ref(&root))?;
         for (position, later) in self.stack.changesets.range(small + 1..) {
             let is_harmless = later.stands_on(&known)
                 && !later.touches(&root)
-                && !later.touches(launcher_folder());
+                && !launcher::paths().iter().any(|path| later.touches(path));
             if !is_harmless || !later.apply(*position, &mut known).is_empty() {
                 return Ok(false);
             }
@@ -148,15 +179,9 @@ impl<'a> LayerReader<'a> {
             return Ok(leads_to_root);
         }
         let inventory = contents::inventory_in(&tree)?.unwrap_or_default();
-        let mut others = Vec::new();
-        for position in own.start() + 1..small {
-            let (layer, diff_id) = &self.variant.layers[position];
-            // A delta need not have it.
-            if inventory.artifacts_in(*diff_id).is_empty() && self.image.store.has(layer)? {
-                others.push(position);
-            }
-        }
-        self.stack.read(others)?;
+        let layers = &self.variant.layers;
+        let is_other = |position: &usize| inventory.artifacts_in(layers[*position].1).is_empty();
+        self.stack.read((own.start() + 1..small).filter(is_other))?;
         Ok(!self.stack.changesets.range(..small).any(|(_, layer)| layer.touches(&root)))
     }
 
@@ -166,11 +191,14 @@ impl<'a> LayerReader<'a> {
         for (&position, changeset) in &self.stack.changesets {
             let is_later = self.own_layers.as_ref().is_some_and(|own| position > *own.end());
             let before = is_later.then(|| Watched::of(&stacked.files, &own_paths));
-            stacked.ambiguities.extend(changeset.apply(position, &mut stacked.files));
+            let ambiguities = changeset.apply(position, &mut stacked.files);
             if let Some(before) = before {
-                let changed = before.changes_in(&stacked.files, &own_paths);
+                let mut changed = before.changes_in(&stacked.files, &own_paths);
+                let in_doubt = ambiguities.iter().flat_map(|ambiguity| &ambiguity.paths);
+                changed.extend(in_doubt.filter(|path| overlaps(path, &own_paths)).cloned());
                 stacked.later_layers.push(LaterLayer { position, changed });
             }
+            stacked.ambiguities.extend(ambiguities);
         }
         stacked
     }
@@ -204,8 +232,10 @@ impl<'a> LayerReader<'a> {
         Ok(tree)
     }
 
-    fn listed_files(&self, inventory: &Inventory) -> Tree {
-        let layers = self.variant.layers.iter().enumerate();
+    /// Of the layers at the chosen positions.
+    fn listed_files(&self, inventory: &Inventory, is_chosen: impl Fn(&usize) -> bool) -> Tree {
+        let layers =
+            self.variant.layers.iter().enumerate().filter(|(position, _)| is_chosen(position));
         let positions: HashMap<_, _> =
             layers.map(|(position, (_, diff_id))| (*diff_id, position)).collect();
         contents::listed_files(inventory, |layer| positions.get(layer).copied())
@@ -229,12 +259,10 @@ impl<'a> LayerReader<'a> {
         let linked_to = mirror.values().filter_map(|node| Some(&node.origin()?.path));
         let elsewhere = linked_to.filter(|path| !roots.iter().any(|root| path.starts_with(root)));
         used.extend(elsewhere.cloned());
-        let is_used =
-            |path: &Path| used.iter().any(|used| used.starts_with(path) || path.starts_with(used));
         ambiguities.retain(|ambiguity| match &self.own_layers {
             Some(own) if ambiguity.layer > *own.end() => true,
             Some(own) if ambiguity.layer < *own.start() && is_as_labelled => false,
-            _ => ambiguity.paths.iter().any(|path| is_used(path)),
+            _ => ambiguity.paths.iter().any(|path| overlaps(path, &used)),
         });
         ambiguities.iter().map(ambiguous).collect()
     }

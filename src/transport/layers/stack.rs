@@ -1,6 +1,6 @@
 //! Reads an image's layers, and keeps what the mirror's files show as they go by.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -33,6 +33,8 @@ pub struct Stack<'a> {
     likely_roots: Vec<PathBuf>,
     /// From this position on, every file is hashed.
     pub hashed_from: usize,
+    /// The positions of those that a delta leaves out, which are passed over.
+    pub left_out: BTreeSet<usize>,
     /// By position.
     pub changesets: BTreeMap<usize, Changeset>,
     /// Those that could not be read, through a fault of their own.
@@ -72,6 +74,7 @@ impl<'a> Stack<'a> {
             likely_configs,
             likely_roots,
             hashed_from: usize::MAX,
+            left_out: BTreeSet::new(),
             changesets: BTreeMap::new(),
             damaged: BTreeMap::new(),
             sightings: Sightings::new(),
@@ -81,7 +84,9 @@ impl<'a> Stack<'a> {
     /// Reads those of the layers that have not been read.
     pub fn read(&mut self, positions: impl IntoIterator<Item = usize>) -> Result<()> {
         let is_new = |position: &usize| {
-            !self.changesets.contains_key(position) && !self.damaged.contains_key(position)
+            !self.left_out.contains(position)
+                && !self.changesets.contains_key(position)
+                && !self.damaged.contains_key(position)
         };
         let positions: Vec<usize> = positions.into_iter().filter(is_new).collect();
         let outcomes = parallel::map(&positions, |position| {

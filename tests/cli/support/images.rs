@@ -251,15 +251,6 @@ impl Lab {
         self.remove("../base");
     }
 
-    /// Puts one more layer on an image archive, as a Dockerfile would.
-    pub fn add_layer(&self, registry: &Registry, from: &str, to: &str, files: &[(&str, Vec<u8>)]) {
-        let tag = format!("{}/altered:v1", registry.host);
-        self.write("../layer.tar.gz", BaseLayer::of(files, &[]).0);
-        self.tfbake(&format!("copy {from} docker://{tag}")).ok();
-        self.run("crane", &format!("append -b {tag} -f ../layer.tar.gz -t {tag}")).ok();
-        self.tfbake(&format!("copy docker://{tag} {to}")).ok();
-    }
-
     pub fn small_base(&self, registry: &Registry) -> String {
         let reference = format!("{}/tools/base:v1", registry.host);
         let arm = BaseLayer::marked("arm64");

@@ -93,6 +93,12 @@ impl Said {
         self
     }
 
+    /// On either stream, for a test that tries `verify` beside commands that refuse.
+    #[track_caller]
+    pub fn tells(self, words: &str) -> Self {
+        if self.stdout.contains(words) { self } else { self.says(words) }
+    }
+
     /// On neither stream.
     #[track_caller]
     pub fn never_says(self, words: &str) -> Self {

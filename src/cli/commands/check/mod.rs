@@ -65,6 +65,7 @@ impl Args {
         let location = self.location(settings)?;
         let target = settings.open(&location)?;
         target.require_whole()?;
+        target.require_every_layer()?;
         let holdings = target.read()?;
         // Inside a runner, the job's user may have no home.
         let needs_scratch = !holdings.modules.is_empty() && services.cache.staging().is_err();

@@ -1,0 +1,160 @@
+//! Reads every byte of a target, and checks it against all that the target says of itself.
+
+mod setup;
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::artifact::ArtifactId;
+use crate::baked::ModulePin;
+use crate::error::{is_verdict, problem};
+use crate::mirror::agreement::{Agreement, Checked};
+use crate::mirror::contents::{Contents, Depth};
+use crate::oci::{Digest, StoredImage, Variant};
+use crate::phrase::{count, listing};
+use crate::transport::layers::LayerReader;
+use crate::transport::{Delta, Target, TargetKind};
+
+/// The report is all that `verify` has found.
+#[derive(Default, Serialize)]
+pub struct Report {
+    pub digest: Option<Digest>,
+    pub packages: Vec<Checked>,
+    /// Those that have passed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub modules: Vec<ModulePin>,
+    pub problems: Vec<String>,
+    /// What could not be checked, or is worth knowing and is no fault.
+    pub notes: Vec<String>,
+    /// The images that an archive's index lists, and that the archive does not hold.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub left_out: Option<String>,
+    /// For a delta, the image that has the layers that were not read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub builds_on: Option<Digest>,
+}
+
+pub fn verify(target: &Target, expected: Option<Digest>) -> Result<Report> {
+    let mut report = Report::default();
+    match &target.kind {
+        TargetKind::Lock(_) => {
+            return Err(problem!("{} holds no packages to verify", target.name)
+                .hint("name the mirror or the image")
+                .into());
+        }
+        TargetKind::Folder(_) if expected.is_some() => {
+            return Err(problem!("a directory has no digest")
+                .hint(
+                    "verify the image that it was copied from with --digest, and the directory \
+                     without",
+                )
+                .into());
+        }
+        TargetKind::Folder(folder) => {
+            report.check_mirror(&Contents::of_folder(folder, Depth::EveryByte)?, &BTreeSet::new())
+        }
+        TargetKind::Image(image, delta) => {
+            let actual = image.root.digest;
+            report.digest = Some(actual);
+            if let Some(expected) = expected
+                && expected != actual
+            {
+                report.problems.push(format!("the digest is {actual}, not {expected}"));
+            }
+            if let Some(delta) = delta {
+                report.note_delta(delta);
+            }
+            report.left_out = image.what_is_left_out();
+            match report.check_image(image, delta.as_ref()) {
+                Err(error) if is_verdict(&error) => report.problems.push(format!("{error:#}")),
+                outcome => outcome?,
+            }
+        }
+    }
+    Ok(report)
+}
+
+impl Report {
+    fn note_delta(&mut self, delta: &Delta) {
+        self.builds_on = Some(delta.digest);
+        self.notes.push(format!(
+            "this is a delta on top of {delta}; the layers that it leaves out were not read"
+        ));
+        if !delta.lists_what_it_leaves_out() {
+            self.notes.push(
+                "it does not list those layers, so a lost one shows only when it is imported"
+                    .to_owned(),
+            );
+        }
+    }
+
+    fn check_image(&mut self, image: &StoredImage, delta: Option<&Delta>) -> Result<()> {
+        let mut read = BTreeSet::new();
+        for variant in image.variants()? {
+            read.extend(variant.manifest.parsed.blobs().map(|blob| blob.digest));
+            self.check_variant(image, &variant, delta)?;
+        }
+        // Attestations and the like, which no platform's image lists.
+        let bundle = image.bundle()?;
+        for blob in &bundle.blobs {
+            let is_left_out = delta.is_some_and(|delta| delta.leaves_out(&blob.descriptor, image));
+            if read.insert(blob.descriptor.digest) && !is_left_out {
+                blob.write_to(&mut std::io::sink())?;
+            }
+        }
+        read.extend(bundle.manifests().map(|manifest| manifest.digest));
+        let strays = image.store.other_files(&read);
+        if !strays.is_empty() {
+            self.notes.push(format!(
+                "the archive has {} that the digest does not cover, and that no image uses: {}",
+                count(strays.len(), "file"),
+                listing(strays)
+            ));
+        }
+        Ok(())
+    }
+
+    fn check_variant(
+        &mut self,
+        image: &StoredImage,
+        variant: &Variant,
+        delta: Option<&Delta>,
+    ) -> Result<()> {
+        let reading = LayerReader::new(image, variant, delta, Depth::EveryByte)?.read()?;
+        let contents = &reading.view.contents;
+        let artifacts_in = |position: usize| match &contents.inventory {
+            Some(inventory) => inventory.artifacts_in(variant.layers[position].1),
+            None => Vec::new(),
+        };
+        for (&position, damage) in &reading.damaged {
+            let what = match &artifacts_in(position)[..] {
+                [] => format!("layer {} of {}", position + 1, variant.platform),
+                artifacts => listing(artifacts),
+            };
+            self.problems.push(format!("{what}: {damage}"));
+        }
+        let unread = reading.damaged.keys().chain(&reading.left_out);
+        self.check_mirror(contents, &unread.flat_map(|position| artifacts_in(*position)).collect());
+        self.check_setup(&reading);
+        Ok(())
+    }
+
+    /// `unread` are the artifacts whose layer has been accounted for already.
+    fn check_mirror(&mut self, contents: &Contents, unread: &BTreeSet<ArtifactId>) {
+        let Agreement { packages, mut modules, problems } = Agreement::of(contents, unread);
+        self.packages.extend(packages);
+        // Each platform's image has them.
+        modules.retain(|pin| !self.modules.contains(pin));
+        self.modules.extend(modules);
+        self.problems.extend(problems);
+        if contents.inventory.is_none() {
+            self.problems.push(format!(
+                "there is no inventory to check against: tfbake did not make this mirror, or \
+                 .tfbake is lost (found: {})",
+                listing(contents.packages.keys())
+            ));
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! What leads `init` to an image's mirror: the CLI config and the launcher, and the layers that came
+//! after them.
+
+use std::path::Path;
+
+use super::Report;
+use crate::hosts::{Installation, InstallationMethod};
+use crate::image::labels::Labels;
+use crate::phrase::listing;
+use crate::transport::InImage;
+use crate::transport::layers::{ImageCliConfig, LaterLayer, Reading};
+
+impl Report {
+    pub(super) fn check_setup(&mut self, reading: &Reading) {
+        let faults = reading.ambiguities.iter().chain(&reading.config_fault);
+        self.problems.extend(faults.map(ToString::to_string));
+        let Some(image) = reading.view.image() else { return };
+        let Some(labels) = &image.labels else { return };
+        self.name_later_layers(image, reading);
+        match &image.cli_config {
+            Some(found) => {
+                if let Some(fault) = config_fault(found, labels) {
+                    self.problems.push(format!("the CLI config {} {fault}", found.path.display()));
+                }
+            }
+            None if reading.config_fault.is_some() || !reading.damaged.is_empty() => {}
+            None => self.problems.push(format!(
+                "the engines find no CLI config; tfbake wrote {}, and named it in TF_CLI_CONFIG_FILE",
+                labels.cli_config_path
+            )),
+        }
+        if labels.has_launcher() {
+            self.problems.extend(image.launcher_fault());
+        }
+    }
+
+    fn name_later_layers(&mut self, image: &InImage, reading: &Reading) {
+        let platform = &image.variant.platform;
+        let Some(own) = &image.own_layers else {
+            self.notes.push(format!(
+                "the layers of {platform} have been rewritten since tfbake made them, so it cannot \
+                 tell what was added"
+            ));
+            return;
+        };
+        let name = |position: usize| {
+            let (layer, _) = &image.variant.layers[position];
+            format!("layer {} of {platform}, {}, lies above tfbake's", position + 1, layer.digest)
+        };
+        for LaterLayer { position, changed } in &image.later_layers {
+            if changed.is_empty() {
+                self.notes.push(format!(
+                    "{}, and leaves the mirror, the CLI config and the launcher alone",
+                    name(*position)
+                ));
+            } else {
+                let paths = listing(changed.iter().map(|path| path.display()));
+                self.problems.push(format!("{}, and changes {paths}", name(*position)));
+            }
+        }
+        for position in reading.left_out.range(own.end() + 1..) {
+            self.notes.push(format!("{}, and was not read", name(*position)));
+        }
+    }
+}
+
+/// It must send `init` to the mirror for every provider, and nowhere else.
+fn config_fault(found: &ImageCliConfig, labels: &Labels) -> Option<String> {
+    let mirror = &labels.mirror_path;
+    let is_the_mirror = |Installation { method, filter }: &Installation| {
+        matches!(method, InstallationMethod::FilesystemMirror(path) if path == Path::new(mirror))
+            && filter.include.is_empty()
+            && filter.exclude.is_empty()
+    };
+    match found.config.installation.as_deref() {
+        _ if found.is_for_tofu_alone => Some("is one that terraform does not read".to_owned()),
+        _ if found.config.has_dev_overrides => {
+            Some("has dev_overrides, which take the place of the mirror's providers".to_owned())
+        }
+        Some([only]) if is_the_mirror(only) => None,
+        _ => Some(format!("does not take every provider from {mirror}, and from there alone")),
+    }
+}

@@ -1,0 +1,143 @@
+//! Every command sees an image's files as a runtime does, whatever was put on top.
+
+use serde_json::json;
+
+use crate::support::altering::{Item, file};
+use crate::support::{Lab, WIDGET_ZIP};
+
+const BUILD: &str = "build --base scratch --tag registry.example/runner:v1";
+const MIRROR: &str = "opt/terraform/provider-mirror";
+const CONFIG: &str = "root/.terraformrc";
+
+fn built() -> Lab {
+    let lab = Lab::with_widget();
+    lab.tfbake(BUILD).ok();
+    lab
+}
+
+fn link(target: &str) -> Item {
+    Item::Symlink(target.to_owned())
+}
+
+#[test]
+fn whatever_takes_a_packages_place_is_found() {
+    let lab = built();
+    let zip = &format!("opt/terraform/{WIDGET_ZIP}");
+    let (folder, name) = zip.rsplit_once('/').unwrap();
+    let unpacked = &format!("{folder}/1.2.0/linux_amd64");
+    let other = || ("other.zip", file("no zip"));
+    for layer in [
+        vec![other(), (zip, Item::HardLink("other.zip".into()))],
+        vec![other(), (zip, link("/other.zip"))],
+        vec![(zip, link("nowhere"))],
+        vec![(zip, Item::Folder)],
+        vec![(&format!("{folder}/.wh.{name}"), file(""))],
+        vec![(&format!("{folder}/.wh..wh..opq"), file(""))],
+        vec![(folder, link("/tmp"))],
+        vec![(unpacked, Item::Folder)],
+        vec![("elsewhere", Item::Folder), (unpacked, link("/elsewhere"))],
+    ] {
+        lab.alter(&layer);
+        let said = lab.tfbake("verify altered.tar").exits(1).prints("FAILED").prints("acme/widget");
+        said.prints("lies above tfbake's, and changes").never_says("rechecked");
+        lab.tfbake("check --against altered.tar").exits(1).prints("acme/widget");
+        lab.tfbake("sbom altered.tar").exits(1).says("acme/widget");
+    }
+}
+
+#[test]
+fn a_layer_that_touches_nothing_of_ours_is_named_in_a_note() {
+    let lab = built();
+    let config = file(&lab.archive("runner.tar").files()[CONFIG].1);
+    let zip = format!("opt/terraform/{WIDGET_ZIP}");
+    for layer in [
+        vec![("etc/ssl/site.pem", file("certificate"))],
+        vec![("opt", Item::Folder), ("opt/.wh.other", file("")), ("door", link(MIRROR))],
+        // As after a `chown`.
+        vec![(CONFIG, config), (&zip, file(lab.bytes(WIDGET_ZIP)))],
+    ] {
+        lab.alter(&layer);
+        let digest = lab.archive("altered.tar").layer_names().pop().unwrap();
+        let report = lab.tfbake("verify --json altered.tar").ok().json();
+        assert!(report["notes"][0].as_str().unwrap().contains(&digest[13..]), "{report:#}");
+        lab.tfbake("check --against altered.tar").ok();
+    }
+}
+
+#[test]
+fn a_package_behind_a_link_is_read_where_the_link_leads() {
+    let lab = built();
+    let zip = format!("opt/terraform/{WIDGET_ZIP}");
+    lab.alter(&[("store/a", file(lab.bytes(WIDGET_ZIP))), (&zip, link("/store/../store/a"))]);
+    lab.tfbake("check --against altered.tar").ok();
+    lab.tfbake("copy altered.tar site").ok();
+    assert!(lab.bytes(&WIDGET_ZIP.replace("provider-mirror", "site")) == lab.bytes(WIDGET_ZIP));
+}
+
+#[test]
+fn a_layer_that_writes_through_a_link_is_refused() {
+    let lab = built();
+    let through = WIDGET_ZIP.replace("provider-mirror", "door");
+    let archive = lab.archive("runner.tar").with_layer_at(3, &[("door", link(MIRROR))]);
+    lab.save("altered.tar", &archive.with_layer(&[(through, file("no zip"))]));
+    for command in ["verify", "check --against", "sbom"] {
+        lab.tfbake(command).arg("altered.tar").exits(1).tells("/door/").never_says("alone");
+    }
+}
+
+#[test]
+fn the_cli_config_is_judged() {
+    let lab = built();
+    let ours = format!("filesystem_mirror {{ path = \"/{MIRROR}\" }}");
+    let with = |methods: &str| file(format!("provider_installation {{\n{methods}\n}}\n"));
+    for (config, words) in [
+        (file("{{{"), "is not valid"),
+        (file(""), "does not take every provider"),
+        (with(&format!("{ours}\ndirect {{}}")), "from there alone"),
+        (with(&format!("dev_overrides {{ \"acme/widget\" = \"/tmp\" }}\n{ours}")), "dev_overrides"),
+        (link("nowhere"), "no CLI config"),
+    ] {
+        lab.alter(&[(CONFIG, config.clone())]);
+        lab.tfbake("verify altered.tar").exits(1).prints(".terraformrc").prints(words);
+        let archive = lab.archive("runner.tar").with_layer(&[("etc/other", config)]);
+        let variables = json!(["TF_CLI_CONFIG_FILE=/etc/other"]);
+        lab.save("altered.tar", &archive.edit(|_, _, config| config["config"]["Env"] = variables));
+        lab.tfbake("verify altered.tar").exits(1).prints(words);
+    }
+}
+
+#[test]
+fn the_launcher_is_judged() {
+    let lab = Lab::new();
+    lab.copy_in("tests/formats/2/.", "../work");
+    let sample = || lab.archive("with-launcher.tar");
+    let path = json!(["PATH=/bin", "TF_CLI_CONFIG_FILE=/root/.terraformrc"]);
+    for (archive, words) in [
+        (sample().with_layer(&[("opt/.wh.tfbake", file(""))]), "is missing"),
+        (sample().with_layer(&[("opt/tfbake/mirror", link("/tmp"))]), "lead to the mirror"),
+        (sample().with_layer(&[("opt/tfbake/bin/terraform", file(""))]), "lead to the launcher"),
+        (sample().edit(|_, _, config| config["config"]["Env"] = path), "PATH"),
+    ] {
+        lab.save("altered.tar", &archive);
+        lab.tfbake("verify altered.tar").exits(1).prints(words);
+        lab.tfbake("check --offline --against altered.tar").exits(1).prints(words);
+    }
+    let other = Item::Program(b"#!/bin/sh\n".to_vec());
+    lab.save("altered.tar", &sample().with_layer(&[("opt/tfbake/tfbake", other)]));
+    lab.tfbake("verify altered.tar").exits(1).prints("changes /opt/tfbake/tfbake");
+}
+
+#[test]
+fn an_empty_package_folder_stops_check_as_it_stops_init() {
+    needs!("terraform");
+    let lab = Lab::requiring(&[("acme/widget", "< 2.0.0")]);
+    lab.tfbake("mirror").ok();
+    for (folder, status) in [("1.9.0", 0), ("1.9.0/darwin_arm64", 1), ("1.9.0/linux_amd64", 1)] {
+        let widgets = "provider-mirror/registry.terraform.io/acme/widget";
+        lab.run("mkdir", &format!("-p {widgets}/{folder}")).ok();
+        lab.offline("terraform", "init").within("unit").exits(status);
+        lab.tfbake("check --against provider-mirror").exits(status);
+        lab.tfbake("verify provider-mirror").exits(status);
+        lab.remove(&format!("{widgets}/1.9.0 unit/.terraform unit/.terraform.lock.hcl"));
+    }
+}
