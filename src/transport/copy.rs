@@ -81,9 +81,11 @@ impl CopyRequest<'_> {
                 Err(problem!("{name} is a mirror directory and not an image").hint(hint).into())
             }
             (Location::Path(path), TargetKind::Image(image, delta)) => {
+                source.vet_image()?;
                 self.to_archive(image, delta.as_ref(), path)
             }
             (Location::Registry(reference), TargetKind::Image(image, delta)) => {
+                source.vet_image()?;
                 self.to_registry(&self.pushable(image)?, delta.as_ref(), reference)
             }
         }

@@ -11,13 +11,15 @@ use crate::artifact::{Artifact, ArtifactId};
 use crate::baked::{ModuleKind, ModulePins};
 use crate::error::{self, problem};
 use crate::mirror::contents::{Contents, Depth, FoundPackage};
+use crate::mirror::inventory::Inventory;
 use crate::mirror::{Mirror, cli_config};
+use crate::phrase::listing;
 use crate::progress::Progress;
 use crate::provider::{Layout, Package};
 use crate::transaction::Transaction;
 
 pub fn add_to(folder: &Path, source: &Target, progress: &Progress) -> Result<Copied> {
-    let holdings = source.read_usable()?;
+    let holdings = source.read_vetted()?;
     let packages = holdings.stored_packages();
     let layout = match holdings.views.first().and_then(|view| view.contents.inventory.as_ref()) {
         Some(inventory) if packages.is_empty() && !inventory.modules.is_empty() => inventory.layout,
@@ -48,6 +50,7 @@ pub fn add_to(folder: &Path, source: &Target, progress: &Progress) -> Result<Cop
             added_packages.push(id.clone());
         }
     }
+    require_evidence_kept(&inventory, folder)?;
     let mut added_modules = Vec::from_iter(holdings.modules.iter().cloned());
     added_modules.retain(|pin| added.contains(&pin.artifact().id));
     inventory.modules.extend(holdings.modules.iter());
@@ -60,6 +63,19 @@ pub fn add_to(folder: &Path, source: &Target, progress: &Progress) -> Result<Cop
         cli_config: Some(cli_config),
         ..Copied::default()
     })
+}
+
+/// The new inventory would no longer list what is lost.
+fn require_evidence_kept(inventory: &Inventory, folder: &Path) -> Result<()> {
+    let mut lost = inventory.lost_evidence.clone();
+    lost.retain(|id| inventory.packages[id].evidence.is_none());
+    ensure!(
+        lost.is_empty(),
+        problem!("{} has lost the signatures of {}", folder.display(), listing(lost))
+            .hint("nothing was copied; first copy a release that has those, or use a new directory")
+            .verdict()
+    );
+    Ok(())
 }
 
 /// A module has no lock file, so the copy of an earlier release is no rollback.

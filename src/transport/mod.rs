@@ -11,6 +11,7 @@ mod location;
 pub mod oci_mirror;
 pub mod publish;
 mod snapshot;
+mod vetting;
 mod view;
 
 use std::collections::BTreeMap;

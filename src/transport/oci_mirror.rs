@@ -41,7 +41,7 @@ pub fn publish(
     progress: &Progress,
 ) -> Result<Copied> {
     source.require_whole()?;
-    let holdings = source.read_usable()?;
+    let holdings = source.read_vetted()?;
     let packages = holdings.stored_packages();
     ensure!(!packages.is_empty(), "{} holds no providers", source.name);
     let is_packed = packages.values().all(|found| found.layout == Layout::Packed);

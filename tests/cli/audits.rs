@@ -1,5 +1,6 @@
 //! `verify`, `diff` and `sbom`.
 
+use crate::support::altering::file;
 use crate::support::{Lab, WIDGET_ZIP, tools};
 use crate::upstream::package;
 
@@ -44,7 +45,7 @@ fn verify_names_the_provider_whose_bytes_are_wrong() {
 }
 
 #[test]
-fn verify_notices_what_is_missing_unlisted_or_altered() {
+fn what_is_missing_unlisted_or_altered_fails_verify_and_is_not_copied() {
     let unlisted = WIDGET_ZIP.replace("1.2.0", "9.0.0");
     for (damage, words) in [
         (format!("rm {WIDGET_ZIP}"), "missing"),
@@ -54,11 +55,59 @@ fn verify_notices_what_is_missing_unlisted_or_altered() {
             "for file in provider-mirror/.tfbake/evidence/*; do echo >> $file; done".to_owned(),
             "signature",
         ),
+        ("rm provider-mirror/.tfbake/inventory.json".to_owned(), "inventory"),
     ] {
         let (lab, _) = built();
         lab.sh(&damage).ok();
         lab.tfbake("verify provider-mirror").exits(1).prints("FAILED").prints(words);
+        for destination in ["site", "oci-mirror://registry.example/providers"] {
+            lab.tfbake("copy provider-mirror").arg(destination).exits(1).says(words);
+        }
+        assert!(!lab.exists("site"));
     }
+}
+
+#[test]
+fn an_image_that_disagrees_with_its_inventory_is_not_copied() {
+    let (lab, _) = built();
+    let unlisted = format!("opt/terraform/{}", WIDGET_ZIP.replace("1.2.0", "9.0.0"));
+    let own = "opt/terraform/provider-mirror/.tfbake";
+    for (depth, path, words) in [
+        (0, unlisted.clone(), "9.0.0"),
+        (1, unlisted, "9.0.0"),
+        (0, format!("{own}/.wh.evidence"), "signature"),
+        (0, format!("{own}/.wh..wh..opq"), "inventory.json is lost"),
+    ] {
+        let layer = [(path, file(lab.bytes(WIDGET_ZIP)))];
+        lab.save("altered.tar", &lab.archive("runner.tar").with_layer_at(depth, &layer));
+        for destination in ["site", "out.tar"] {
+            lab.tfbake("copy altered.tar").arg(destination).exits(1).says(words);
+            assert!(!lab.exists(destination));
+        }
+    }
+}
+
+#[test]
+fn a_copy_does_not_make_a_directory_forget_the_evidence_that_it_has_lost() {
+    let (lab, _) = built();
+    lab.tfbake("copy runner.tar site").ok();
+    lab.remove("site/.tfbake/evidence");
+    lab.require(&[("acme/widget", "2.0.0")]);
+    lab.tfbake(BUILD).arg("--output=new.tar").ok();
+    lab.tfbake("copy new.tar site").exits(1).says("has lost the signatures").says("1.2.0");
+    lab.tfbake("verify site").exits(1);
+    for archive in ["runner.tar", "new.tar"] {
+        lab.tfbake("copy").arg(archive).arg("site").ok();
+    }
+    lab.tfbake("verify site").ok().prints("3 packages").never_says("cannot be rechecked");
+}
+
+#[test]
+fn a_mirror_that_never_had_an_inventory_is_copied() {
+    let (lab, _) = built();
+    lab.remove("provider-mirror/.tfbake");
+    lab.tfbake("copy provider-mirror site").ok();
+    lab.tfbake("verify site").ok().prints("2 packages").never_says("signed");
 }
 
 #[test]

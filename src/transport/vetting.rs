@@ -1,0 +1,71 @@
+//! Refuses a source that disagrees with its own inventory. A copy gets a new inventory and new
+//! indexes, which would hide the fault from `verify`.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::layers::LayerReader;
+use super::{Holdings, Target, TargetKind, View};
+use crate::error::{self, Problem, problem};
+use crate::image::labels::Labels;
+use crate::mirror::agreement::Agreement;
+use crate::mirror::contents::Depth;
+use crate::mirror::{inventory, tree};
+
+impl Target {
+    /// For a copy of the packages.
+    pub(super) fn read_vetted(&self) -> Result<Holdings> {
+        let holdings = self.read_usable()?;
+        self.require_agreement(&holdings.views)?;
+        Ok(holdings)
+    }
+
+    /// For a copy of the whole image. One that tfbake did not make is not read.
+    pub(super) fn vet_image(&self) -> Result<()> {
+        let TargetKind::Image(image, delta) = &self.kind else { return Ok(()) };
+        // What is no container image, such as a signature, has no variants and is copied all the same.
+        let mut variants = image.variants().unwrap_or_default();
+        variants.retain(|variant| Labels::of(variant).is_ok_and(|labels| labels.is_some()));
+        if variants.is_empty() {
+            return Ok(());
+        }
+        self.require_every_layer()?;
+        let mut views = Vec::new();
+        for variant in &variants {
+            let mut reading =
+                LayerReader::new(image, variant, delta.as_ref(), Depth::OwnLayers)?.read()?;
+            // The copy has the same config, which the inventory says nothing of.
+            reading.config_fault = None;
+            views.push(reading.into_view()?);
+        }
+        self.require_agreement(&views)
+    }
+
+    fn require_agreement(&self, views: &[View]) -> Result<()> {
+        let mut faults = Vec::new();
+        for view in views {
+            if view.contents.inventory.is_some() {
+                faults.extend(Agreement::of(&view.contents, &BTreeSet::new()).problems);
+            } else if has_had_an_inventory(view) {
+                faults.push(format!("{} is lost", inventory::FILE));
+            }
+        }
+        let refusal = |fault: &String| -> Problem {
+            problem!("{} disagrees with its inventory: {fault}", self.name)
+                .hint("nothing was copied; get a new copy of the source, or make it again")
+                .verdict()
+        };
+        error::none(faults.iter().map(refusal).collect())
+    }
+}
+
+fn has_had_an_inventory(view: &View) -> bool {
+    let is_remnant =
+        |path: &String| path.starts_with(inventory::EVIDENCE) || tree::is_module_file(path);
+    let is_as_labelled = view.image().is_some_and(|image| {
+        image.labels.as_ref().is_some_and(|labels| image.roots == [Path::new(&labels.mirror_path)])
+    });
+    is_as_labelled || view.contents.tree.keys().any(is_remnant)
+}
