@@ -1,8 +1,10 @@
 //! How one lock differs from the one before it.
 
+use std::fmt;
+
 use super::Lock;
 use crate::baked::ModuleChange;
-use crate::provider::Pin;
+use crate::provider::{KeyFingerprint, PackageId, Pin, Trust};
 
 /// These are the packages and modules that have come, gone or been pinned anew.
 pub struct PinChanges {
@@ -22,5 +24,31 @@ impl PinChanges {
             removed: old.pins().filter(|pin| new.get(&pin.id).is_none()).cloned().collect(),
             modules: ModuleChange::between(&old.modules, &new.modules),
         }
+    }
+}
+
+/// A signer change is the same bytes under another key, which may be a rotation or a takeover.
+#[derive(Debug, PartialEq)]
+pub struct SignerChange<'a> {
+    id: &'a PackageId,
+    before: &'a KeyFingerprint,
+    after: &'a KeyFingerprint,
+}
+
+impl<'a> SignerChange<'a> {
+    pub fn between(old: &'a Pin, new: &'a Pin) -> Option<Self> {
+        match (&old.trust, &new.trust) {
+            (Trust::Signed { key: before }, Trust::Signed { key: after }) if before != after => {
+                Some(Self { id: &new.id, before, after })
+            }
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for SignerChange<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { id, before, after } = self;
+        write!(f, "{id} was signed by key {}, and is now by key {}", before.0, after.0)
     }
 }

@@ -12,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 pub use self::base::{BasePin, LockedBase};
-pub use self::change::PinChanges;
+pub use self::change::{PinChanges, SignerChange};
 pub use self::file::{LockFile, LockMode, read, read_stream};
 pub use self::merge::MergeRules;
 use crate::baked::{ModulePin, ModulePins};

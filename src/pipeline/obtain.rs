@@ -68,7 +68,7 @@ impl PackageFinder<'_> {
         let Some(pin) = reuse::reusable_pin(demand.policy, history) else { return Ok(None) };
         if let Some(published) = pin.hashes.published()
             && let Some((package, zip)) = self.cache.package(&pin.id, published)
-            && pin.matches(package.hashes())
+            && reuse::record_serves(demand.policy, pin, &package)
         {
             return Ok(Some(Candidate { package, zip: Some(zip) }));
         }

@@ -10,7 +10,7 @@ use super::{Actions, Goal, Project, Services, baking, base, choose, runtimes, wa
 use crate::audit::check::Runtime;
 use crate::baked::{ModuleChange, ModulePin, ModulePins};
 use crate::image::{self, Demands, Runner};
-use crate::lock::{Lock, LockFile, LockedBase, PinChanges};
+use crate::lock::{Lock, LockFile, LockedBase, PinChanges, SignerChange};
 use crate::mirror::{Mirror, cli_config};
 use crate::policy::locked::{self, LockChange};
 use crate::provider::{Address, PackageId, Pin};
@@ -193,6 +193,13 @@ impl<'a> Plan<'a> {
         }
         for moved in &moves {
             progress.note(moved);
+        }
+        let signer_change = |id| {
+            SignerChange::between(self.previous.get(id)?, &mirror.inventory.packages.get(id)?.pin)
+        };
+        for change in self.ids.iter().filter_map(signer_change) {
+            progress.warn(&format!("{change}; make sure that it is the publisher's"));
+            moves.push(change.to_string());
         }
         choose::warn_of_held_versions(&self.selection, &self.sources, self.actions, progress);
         if self.actions.prune && self.keep == Keep::Everything {

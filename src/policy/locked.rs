@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::baked::ModuleId;
 use crate::error::{Problem, problem};
-use crate::lock::{self, BasePin, Lock, LockMode};
+use crate::lock::{self, BasePin, Lock, LockMode, SignerChange};
 use crate::oci::{Digest, Reference};
 use crate::phrase::listing;
 use crate::provider::PackageId;
@@ -18,6 +18,7 @@ pub enum LockChange<'a> {
     AddPackages(Vec<&'a PackageId>),
     /// Their pins would be changed or dropped.
     ChangePackages(Vec<&'a PackageId>),
+    ChangeSigners(Vec<SignerChange<'a>>),
     /// By their sources and places.
     AddModules(Vec<String>),
     ChangeModules(Vec<&'a ModuleId>),
@@ -51,6 +52,11 @@ pub fn allow(mode: LockMode, change: LockChange) -> Result<(), Problem> {
         }
         LockChange::AddPackages(ids) => format!("it lacks {}", listing(ids)),
         LockChange::ChangePackages(ids) => format!("in {}", listing(ids)),
+        LockChange::ChangeSigners(changes) => {
+            hint = "ask the publisher whether the new key is theirs; if so, run without --locked, \
+                    and commit the lock";
+            listing(changes)
+        }
         LockChange::AddModules(modules) => {
             hint = "run without --locked, and commit the lock; a template that such a run leaves out \
                     belongs under exclude in tfbake.toml";
@@ -74,6 +80,11 @@ pub fn allow_next(
     let unpinned: Vec<&PackageId> = ids.iter().filter(|id| previous.get(id).is_none()).collect();
     if !unpinned.is_empty() {
         return allow(mode, LockChange::AddPackages(unpinned));
+    }
+    let signers: Vec<SignerChange> =
+        previous.pins().filter_map(|old| SignerChange::between(old, next.get(&old.id)?)).collect();
+    if !signers.is_empty() {
+        return allow(mode, LockChange::ChangeSigners(signers));
     }
     let all: BTreeSet<&PackageId> = previous.pins().chain(next.pins()).map(|pin| &pin.id).collect();
     let changed: Vec<&PackageId> =

@@ -31,6 +31,11 @@ pub fn reusable_pin(policy: Policy, history: History<'_>) -> Option<&Pin> {
     history.locked
 }
 
+/// Whether an earlier record will do for the pin. One by another signer may be out of date.
+pub fn record_serves(policy: Policy, pin: &Pin, package: &Package) -> bool {
+    pin.matches(package.hashes()) && (policy.offline || !package.has_other_signer_than(pin))
+}
+
 pub fn mirror_copy<'a>(
     policy: Policy,
     pin: &Pin,
@@ -39,7 +44,7 @@ pub fn mirror_copy<'a>(
 ) -> MirrorCopy<'a> {
     let can_restore_evidence = evidence == StoredEvidence::Lost && !policy.offline;
     match mirrored {
-        Some(package) if pin.matches(package.hashes()) && !can_restore_evidence => {
+        Some(package) if record_serves(policy, pin, package) && !can_restore_evidence => {
             MirrorCopy::AsRecorded(package)
         }
         _ if policy.offline => MirrorCopy::AsPinned,

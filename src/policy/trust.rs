@@ -106,7 +106,14 @@ pub fn settle(
     let may_raise_trust = provenance == Provenance::Fetched && policy.wants_fresh_word(history);
     let pin = match history.locked {
         None => first_pin(&package, history.mirrored, unit_hashes),
-        Some(locked) if may_raise_trust && package.pin.trust > locked.trust => package.pin.clone(),
+        Some(locked) if package.has_other_signer_than(locked) => {
+            Pin { trust: package.pin.trust.clone(), ..locked.clone() }
+        }
+        Some(locked)
+            if may_raise_trust && !locked.trust.is_signed() && package.pin.trust > locked.trust =>
+        {
+            package.pin.clone()
+        }
         Some(locked) => locked.clone(),
     };
     if policy.require_signature && !pin.trust.is_signed() {
@@ -135,7 +142,7 @@ fn first_pin(
 
 /// Evidence must never be lost to a source that has none, nor claim more than the lock does.
 fn with_trust(mut package: Package, trust: &Trust, mirrored: Option<&Package>) -> Package {
-    if package.pin.trust.is_signed() && trust.is_signed() {
+    if trust.is_signed() && package.pin.trust == *trust {
         return package;
     }
     if package.pin.trust.is_signed() || trust.is_signed() {
@@ -159,6 +166,7 @@ mod tests {
     use crate::policy::samples::{
         PLAIN, STRICT, UPGRADE, history, known, other_bytes, signed, unsigned,
     };
+    use crate::provider::KeyFingerprint;
 
     #[test]
     fn what_a_source_may_offer_and_what_may_follow_its_wrong_bytes() {
@@ -239,6 +247,9 @@ mod tests {
         let known = known();
         let unsigned = unsigned();
         let signed_without_evidence = Package { evidence: None, ..signed.clone() };
+        let mut by_another = signed.clone();
+        by_another.pin.trust = Trust::Signed { key: KeyFingerprint("0".repeat(40)) };
+        let said_to_be_by_another = Package { evidence: None, ..by_another.clone() };
         let listed: &[Hash] = &[Hash::H1(signed.hashes().h1)];
         let unlisted: &[Hash] = &[Hash::Zh(Sha256::of("other"))];
         let rows = [
@@ -265,6 +276,18 @@ mod tests {
             (UPGRADE, Some(&known), None, &unsigned, Fetched, unlisted, Some(&known)),
             (STRICT, Some(&unsigned), None, &signed, Fetched, unlisted, Some(&signed)),
             (STRICT, Some(&unsigned), None, &signed, Reused, unlisted, None),
+            // The lock and the evidence name one signer, whichever key sorts first.
+            (PLAIN, Some(&signed), None, &by_another, Fetched, unlisted, Some(&by_another)),
+            (PLAIN, Some(&by_another), None, &signed, Fetched, unlisted, Some(&signed)),
+            (
+                PLAIN,
+                Some(&signed),
+                None,
+                &said_to_be_by_another,
+                Reused,
+                unlisted,
+                Some(&signed_without_evidence),
+            ),
         ];
         for (row, (policy, locked, mirrored, found, provenance, units, recorded)) in
             rows.into_iter().enumerate()

@@ -283,6 +283,12 @@ pub struct Package {
 }
 
 impl Package {
+    /// Whether its evidence is signed by another key than the pin names.
+    pub fn has_other_signer_than(&self, pin: &Pin) -> bool {
+        let are_signed = self.pin.trust.is_signed() && pin.trust.is_signed();
+        are_signed && self.evidence.is_some() && self.pin.trust != pin.trust
+    }
+
     pub fn id(&self) -> &PackageId {
         &self.pin.id
     }

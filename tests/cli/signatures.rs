@@ -217,3 +217,22 @@ fn a_missing_signature_is_not_taken_for_an_unsigned_package() {
     );
     lab.tfbake("mirror").exits(2).says("SHA256SUMS.sig");
 }
+
+#[test]
+fn another_signer_than_the_locks_is_refused_under_locked_and_else_reported() {
+    let lab = Lab::with_widget();
+    lab.tfbake("mirror").ok();
+    let lock = lab.read("tfbake.lock");
+    let signer = lock.split("key = \"").nth(1).unwrap()[..40].to_owned();
+    // They sort before and after any real key.
+    for (other, forgotten) in [("0", "../cache provider-mirror"), ("F", "../cache"), ("F", "none")]
+    {
+        let other = other.repeat(40);
+        lab.write("tfbake.lock", lock.replace(&signer, &other));
+        lab.remove(forgotten);
+        lab.tfbake("mirror --locked").exits(1).says("acme/widget").says(&other).says(&signer);
+        lab.tfbake("mirror --json").ok().says(&other).prints(&other);
+        assert_eq!(lab.read("tfbake.lock"), lock);
+        lab.tfbake("verify provider-mirror").ok().prints(&signer);
+    }
+}
