@@ -3,5 +3,4 @@
 pub mod check;
 pub mod diff;
 pub mod sbom;
-mod tool_change;
 pub mod verify;

@@ -19,6 +19,8 @@ const INDEX_LAYER: &str = "tfbake.index-layer";
 const BASE_REFERENCE: &str = "tfbake.base.reference";
 const BASE_DIGEST: &str = "tfbake.base.digest";
 const TOOLS: &str = "tfbake.tools";
+/// These follow from the modules, the packages and the base.
+pub const DERIVED: [&str; 5] = [FORMAT_LABEL, INDEX_LAYER, BASE_REFERENCE, BASE_DIGEST, TOOLS];
 
 /// The labels say where an image that tfbake made has its mirror, and what it was built on.
 pub struct Labels {

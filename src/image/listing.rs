@@ -28,6 +28,11 @@ pub fn files_of(
     Ok(tree)
 }
 
+/// Every file has its hash.
+pub fn hashed_files_of(store: &dyn Store, layers: &[(Descriptor, DiffId)]) -> Result<FileTree> {
+    stack(store, layers, Changeset::hash)
+}
+
 fn stack(
     store: &dyn Store,
     layers: &[(Descriptor, DiffId)],

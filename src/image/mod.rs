@@ -28,7 +28,7 @@ use self::labels::Labels;
 use self::launcher_layer::{LauncherLayer, LauncherSite};
 pub use self::layer::Layer;
 use self::layer::{Content, Files};
-pub use self::listing::files_of;
+pub use self::listing::{files_of, hashed_files_of};
 pub use self::path::ImagePath;
 use self::placement::Placement;
 pub use self::placement::{DEFAULT_MIRROR_PATH, SHARED_CLI_CONFIG};

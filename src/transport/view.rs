@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::layers::{ImageCliConfig, LaterLayer};
@@ -10,7 +10,8 @@ use crate::artifact::Artifact;
 use crate::image::labels::Labels;
 use crate::launcher::{DEFAULT_PATH, LINK_FOLDER};
 use crate::mirror::contents::Contents;
-use crate::oci::{Descriptor, Store, Variant};
+use crate::mirror::tree;
+use crate::oci::{Descriptor, DiffId, Store, Variant};
 
 /// A view is one mirror as one `init` would see it. An image has one for each of its platforms.
 pub struct View {
@@ -74,6 +75,23 @@ impl View {
             Storage::Folder(_) => None,
             Storage::Image(image) => Some(image),
         }
+    }
+
+    /// From this position up, without those that the inventory lists for its artifacts.
+    pub fn layers_around_mirror(&self, lowest: usize) -> Vec<(Descriptor, DiffId)> {
+        let Some(image) = self.image() else { return Vec::new() };
+        let mut layers = image.variant.layers[lowest..].to_vec();
+        if let Some(inventory) = &self.contents.inventory {
+            layers.retain(|(_, diff_id)| !inventory.layers.values().any(|own| own == diff_id));
+        }
+        layers
+    }
+
+    /// Whether the file at this path of the image is an artifact's, or describes the artifacts.
+    pub fn is_of_the_mirror(&self, path: &Path) -> bool {
+        let roots = self.image().map_or(&[][..], |image| &image.roots);
+        let mut inner = roots.iter().filter_map(|root| path.strip_prefix(root).ok());
+        inner.any(|inner| tree::is_worth_reading(&inner.to_string_lossy()))
     }
 
     /// The positions of the layers that hold the artifact.

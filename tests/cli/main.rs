@@ -18,6 +18,7 @@ mod base_files;
 mod base_tools;
 mod check;
 mod conformance;
+mod diff;
 mod docker;
 mod formats;
 mod gate;

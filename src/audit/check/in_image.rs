@@ -65,11 +65,7 @@ impl Runtime {
 }
 
 fn files_around_mirror(view: &View, image: &InImage, cache: &Cache) -> Result<FileTree> {
-    let mut layers = image.variant.layers.clone();
-    if let Some(inventory) = &view.contents.inventory {
-        layers.retain(|(_, diff_id)| !inventory.layers.values().any(|own| own == diff_id));
-    }
-    files_of(&*image.store, &layers, cache)
+    files_of(&*image.store, &view.layers_around_mirror(0), cache)
 }
 
 fn cli_setup(view: &View, image: &InImage, cache: &Cache) -> Result<Option<CliSetup>> {

@@ -1,15 +1,16 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::audit::diff::{self, Difference};
+use crate::audit::diff::{self, Difference, Style};
 use crate::cli::flags::Json;
 use crate::cli::{Answer, Settings, terminal};
-use crate::transport::Location;
+use crate::transport::{Location, Target};
 
 /// Shows how two mirrors, images or locks differ; it compares providers, modules, keys, trust, base and tools
+/// and, of two images, their files, variables and settings
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  tfbake diff docker://registry.example/runner:v9 tfbake.lock\n  tfbake diff old.tar new.tar\n  \
+    after_help = "Examples:\n  tfbake diff docker://registry.example/runner:v9 tfbake.lock\n  tfbake diff old.tar new.tar --markdown\n  \
     git show main:tfbake.lock | tfbake diff - tfbake.lock\n\n\
     The exit status is 1 where they differ."
 )]
@@ -20,6 +21,9 @@ pub struct Args {
     /// The same
     #[arg(value_name = "NEW")]
     new: Location,
+    /// Print the text for a change request, with both digests
+    #[arg(long, conflicts_with = "json")]
+    markdown: bool,
     #[command(flatten)]
     output: Json,
 }
@@ -36,18 +40,39 @@ impl Args {
         let old = settings.open(&self.old)?;
         let old_holdings = old.read_usable()?;
         let new = settings.open(&self.new)?;
-        let difference = diff::diff(&old_holdings, &new.read_usable()?);
+        let difference = diff::diff(&old_holdings, &new.read_usable()?)?;
         if let (Some(old), Some(new)) = (old.digest(), new.digest())
             && old != new
             && difference.is_empty()
         {
             settings.progress.note(&format!(
-                "The images differ in something else, such as added files or variables: {old} and \
-                 {new}"
+                "The images have the same files and settings, and differ in how they were made, such as \
+                 a date, the compression or the stored evidence: {old} and {new}"
             ));
         }
         let report = Report { same: difference.is_empty(), difference: &difference };
-        terminal::report(self.output.json, &report, || difference.to_string())?;
+        let text = || {
+            if self.markdown {
+                markdown(&old, &new, &difference)
+            } else {
+                difference.text(Style::Plain)
+            }
+        };
+        terminal::report(self.output.json, &report, text)?;
         Ok(report.same.into())
     }
+}
+
+fn markdown(old: &Target, new: &Target, difference: &Difference) -> String {
+    let style = Style::Markdown;
+    let mut text = "## Changes\n\n".to_owned();
+    for (side, target) in [("From", old), ("To", new)] {
+        text += &format!("- {side} {}", style.literal(&target.name));
+        text.extend(target.digest().map(|digest| format!(", which is `{digest}`")));
+        text += "\n";
+    }
+    if old.image().is_none() || new.image().is_none() {
+        text += "- Files, variables and settings are not compared, as that takes two images\n";
+    }
+    format!("{text}\n{}", difference.text(style))
 }

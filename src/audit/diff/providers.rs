@@ -1,47 +1,22 @@
-//! What differs between two targets.
+//! How the providers of two targets differ.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 
 use serde::Serialize;
 
-use super::tool_change::ToolChange;
+use super::{Change, Difference};
 use crate::artifact::Platform;
-use crate::baked::ModuleChange;
-use crate::lock::BasePin;
-use crate::phrase::listing;
-use crate::provider::{Address, Hashes, Layout, Trust, Version};
-use crate::transport::{BaseRecord, Holdings};
-
-/// A difference is all that `diff` finds between two targets.
-#[derive(Default, Serialize)]
-pub struct Difference {
-    pub added: Vec<ProviderChange>,
-    pub removed: Vec<ProviderChange>,
-    pub changed: Vec<ProviderChange>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub modules: Vec<ModuleChange>,
-    pub base: Option<Change<Option<BasePin>>>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub tools: Vec<ToolChange>,
-    pub layout: Option<Change<Layout>>,
-}
-
-/// A change is one thing as the old target and the new one have it.
-#[derive(Serialize)]
-pub struct Change<T> {
-    before: T,
-    after: T,
-}
+use crate::provider::{Address, Hashes, Trust, Version};
+use crate::transport::Holdings;
 
 /// A provider change is one provider's packages on both sides, and how they differ.
 #[derive(Serialize)]
 pub struct ProviderChange {
-    address: Address,
+    pub address: Address,
     #[serde(flatten)]
     packages: Change<Vec<Described>>,
     /// In words.
-    changes: Vec<String>,
+    pub changes: Vec<String>,
 }
 
 #[derive(Clone, Serialize)]
@@ -91,7 +66,7 @@ fn platforms_of<'a>(packages: &'a [Described], version: &Version) -> BTreeSet<&'
 }
 
 /// In full: a change request must not say "and 3 more".
-fn joined<T: ToString>(items: &BTreeSet<T>) -> String {
+pub fn joined<T: ToString>(items: &BTreeSet<T>) -> String {
     items.iter().map(T::to_string).collect::<Vec<_>>().join(", ")
 }
 
@@ -154,14 +129,7 @@ fn describe_changes(before: &[Described], after: &[Described]) -> Vec<String> {
     changes
 }
 
-pub fn diff(old: &Holdings, new: &Holdings) -> Difference {
-    let mut difference = Difference {
-        modules: ModuleChange::between(&old.modules, &new.modules),
-        base: base_change(old, new),
-        layout: layout_change(old, new),
-        ..Difference::default()
-    };
-    difference.tools = ToolChange::between(&old.tools, &new.tools, difference.base.is_some());
+pub fn compare(old: &Holdings, new: &Holdings, difference: &mut Difference) {
     let mut old = packages_by_provider(old);
     let mut new = packages_by_provider(new);
     for address in old.keys().chain(new.keys()).cloned().collect::<BTreeSet<_>>() {
@@ -177,78 +145,5 @@ pub fn diff(old: &Holdings, new: &Holdings) -> Difference {
         if !changes.is_empty() {
             list.push(ProviderChange { address, packages: Change { before, after }, changes });
         }
-    }
-    difference
-}
-
-fn base_change(old: &Holdings, new: &Holdings) -> Option<Change<Option<BasePin>>> {
-    if matches!(old.base, BaseRecord::Unknown) || matches!(new.base, BaseRecord::Unknown) {
-        return None;
-    }
-    Change::between(old.base.pin().cloned(), new.base.pin().cloned())
-}
-
-/// A side's layout is known where it holds packages, which a lock does not.
-fn layout_change(old: &Holdings, new: &Holdings) -> Option<Change<Layout>> {
-    let layout = |side: &Holdings| side.records().values().next()?.layout;
-    Change::between(layout(old)?, layout(new)?)
-}
-
-impl<T: PartialEq> Change<T> {
-    fn between(before: T, after: T) -> Option<Self> {
-        (before != after).then_some(Self { before, after })
-    }
-}
-
-impl Difference {
-    pub fn is_empty(&self) -> bool {
-        self.added.is_empty()
-            && self.removed.is_empty()
-            && self.changed.is_empty()
-            && self.modules.is_empty()
-            && self.base.is_none()
-            && self.tools.is_empty()
-            && self.layout.is_none()
-    }
-}
-
-/// Reads well both as plain text and as Markdown.
-impl fmt::Display for Difference {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut sections = Vec::new();
-        for (heading, providers) in [
-            ("Providers added", &self.added),
-            ("Providers removed", &self.removed),
-            ("Providers changed", &self.changed),
-        ] {
-            let lines: String = providers
-                .iter()
-                .map(|provider| {
-                    format!("- {}: {}\n", provider.address, provider.changes.join("; "))
-                })
-                .collect();
-            if !lines.is_empty() {
-                sections.push(format!("{heading}:\n\n{lines}"));
-            }
-        }
-        if !self.modules.is_empty() {
-            let lines: String = self.modules.iter().map(|change| format!("- {change}\n")).collect();
-            sections.push(format!("Modules:\n\n{lines}"));
-        }
-        let mut lines = String::new();
-        if let Some(Change { before, after }) = &self.base {
-            lines = format!("- before: {}\n- after: {}\n", listing(before), listing(after));
-        }
-        lines.extend(self.tools.iter().map(|change| format!("- {change}\n")));
-        if !lines.is_empty() {
-            sections.push(format!("Base image:\n\n{lines}"));
-        }
-        if let Some(Change { before, after }) = &self.layout {
-            sections.push(format!("Layout: {before} -> {after}\n"));
-        }
-        if sections.is_empty() {
-            return f.write_str("The providers and the base are the same.\n");
-        }
-        f.write_str(&sections.join("\n"))
     }
 }

@@ -1,0 +1,178 @@
+//! What differs between two targets.
+
+mod files;
+mod providers;
+mod settings;
+mod text;
+mod tools;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+
+use self::providers::ProviderChange;
+pub use self::text::Style;
+use self::tools::ToolChange;
+use crate::artifact::Platform;
+use crate::baked::ModuleChange;
+use crate::lock::BasePin;
+use crate::provider::Layout;
+use crate::transport::{BaseRecord, Holdings, InImage, View};
+
+/// A difference is all that `diff` finds between two targets.
+#[derive(Default, Serialize)]
+pub struct Difference {
+    pub added: Vec<ProviderChange>,
+    pub removed: Vec<ProviderChange>,
+    pub changed: Vec<ProviderChange>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub modules: Vec<ModuleChange>,
+    pub base: Option<Change<Option<BasePin>>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tools: Vec<ToolChange>,
+    pub layout: Option<Change<Layout>>,
+    // Of two images.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    platforms: Option<Change<BTreeSet<Platform>>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    files: Vec<ImageChange>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    variables: Vec<ImageChange>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    settings: Vec<ImageChange>,
+}
+
+/// A change is one thing as the old target and the new one have it.
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Change<T> {
+    before: T,
+    after: T,
+}
+
+/// One platform's image.
+#[derive(Clone, Copy)]
+struct Runner<'a> {
+    view: &'a View,
+    image: &'a InImage,
+}
+
+/// A file, a variable or a setting by its name, in words, with `None` for a side that lacks it.
+type Named = (String, Change<Option<String>>);
+
+/// An image change is one file, variable or setting that differs alike on some platforms.
+#[derive(Serialize)]
+struct ImageChange {
+    name: String,
+    #[serde(flatten)]
+    change: Change<Option<String>>,
+    platforms: BTreeSet<Platform>,
+    #[serde(skip)]
+    is_on_every_platform: bool,
+}
+
+pub fn diff(old: &Holdings, new: &Holdings) -> Result<Difference> {
+    let mut difference = Difference {
+        modules: ModuleChange::between(&old.modules, &new.modules),
+        base: base_change(old, new),
+        layout: layout_change(old, new),
+        ..Difference::default()
+    };
+    difference.tools = ToolChange::between(&old.tools, &new.tools, difference.base.is_some());
+    providers::compare(old, new, &mut difference);
+    if let (Some(old), Some(new)) = (runners(old), runners(new)) {
+        difference.compare_images(&old, &new)?;
+    }
+    Ok(difference)
+}
+
+/// `None` for a target that is no image.
+fn runners(side: &Holdings) -> Option<BTreeMap<Platform, Runner<'_>>> {
+    let mut runners = BTreeMap::new();
+    for view in &side.views {
+        let image = view.image()?;
+        runners.insert(image.variant.platform.platform(), Runner { view, image });
+    }
+    (!runners.is_empty()).then_some(runners)
+}
+
+fn base_change(old: &Holdings, new: &Holdings) -> Option<Change<Option<BasePin>>> {
+    if matches!(old.base, BaseRecord::Unknown) || matches!(new.base, BaseRecord::Unknown) {
+        return None;
+    }
+    Change::between(old.base.pin().cloned(), new.base.pin().cloned())
+}
+
+/// A side's layout is known where it holds packages, which a lock does not.
+fn layout_change(old: &Holdings, new: &Holdings) -> Option<Change<Layout>> {
+    let layout = |side: &Holdings| side.records().values().next()?.layout;
+    Change::between(layout(old)?, layout(new)?)
+}
+
+impl<T: PartialEq> Change<T> {
+    fn between(before: T, after: T) -> Option<Self> {
+        (before != after).then_some(Self { before, after })
+    }
+}
+
+impl ImageChange {
+    fn gather(by_platform: BTreeMap<&Platform, Vec<Named>>) -> Vec<Self> {
+        let all = by_platform.len();
+        let mut gathered = BTreeMap::<Named, BTreeSet<Platform>>::new();
+        for (platform, changes) in by_platform {
+            for named in changes {
+                gathered.entry(named).or_default().insert(platform.clone());
+            }
+        }
+        let mut changes = Vec::new();
+        for ((name, change), platforms) in gathered {
+            changes.push(Self {
+                name,
+                change,
+                is_on_every_platform: platforms.len() == all,
+                platforms,
+            });
+        }
+        changes
+    }
+}
+
+impl Difference {
+    /// All of a new platform's image is new, and nothing enters with one that is dropped.
+    fn compare_images(
+        &mut self,
+        old: &BTreeMap<Platform, Runner>,
+        new: &BTreeMap<Platform, Runner>,
+    ) -> Result<()> {
+        self.platforms =
+            Change::between(old.keys().cloned().collect(), new.keys().cloned().collect());
+        let (mut files, mut variables, mut settings) =
+            (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
+        for (platform, &after) in new {
+            let before = old.get(platform).copied();
+            let changes = files::compare(before, after, self.base.is_some());
+            files.insert(platform, changes.context("cannot compare the images' files")?);
+            let (before, after) = (before.map(|old| &old.image.variant), &after.image.variant);
+            variables.insert(platform, settings::compare(before, after, settings::variables));
+            settings.insert(platform, settings::compare(before, after, settings::others));
+        }
+        self.files = ImageChange::gather(files);
+        self.variables = ImageChange::gather(variables);
+        self.settings = ImageChange::gather(settings);
+        Ok(())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.added.is_empty()
+            && self.removed.is_empty()
+            && self.changed.is_empty()
+            && self.modules.is_empty()
+            && self.base.is_none()
+            && self.tools.is_empty()
+            && self.layout.is_none()
+            && self.platforms.is_none()
+            && self.files.is_empty()
+            && self.variables.is_empty()
+            && self.settings.is_empty()
+    }
+}

@@ -1,0 +1,74 @@
+//! How the configs of two images differ.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+use super::{Change, Named};
+use crate::image::labels;
+use crate::net;
+use crate::oci::Variant;
+use crate::scan::may_be_secret;
+
+/// These say how and when an image was made, or are compared in other ways.
+const NO_SETTINGS: [&str; 9] = [
+    "config",
+    "rootfs",
+    "history",
+    "created",
+    "container",
+    "container_config",
+    "docker_version",
+    "os",
+    "architecture",
+];
+
+type Values = BTreeMap<String, String>;
+
+pub fn compare(old: Option<&Variant>, new: &Variant, values: fn(&Variant) -> Values) -> Vec<Named> {
+    let (old, new) = (old.map(values).unwrap_or_default(), values(new));
+    let mut changes = Vec::new();
+    for name in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
+        if old.get(name) != new.get(name) {
+            let [before, after] = [&old, &new].map(|side| Some(shown(name, side.get(name)?)));
+            changes.push((name.clone(), Change { before, after }));
+        }
+    }
+    changes
+}
+
+/// The text ends up in a change request.
+fn shown(name: &str, value: &str) -> String {
+    let value = net::redact(value);
+    if may_be_secret(name, &value) { "(hidden)".to_owned() } else { value }
+}
+
+pub fn variables(variant: &Variant) -> Values {
+    let entries = variant.config["config"]["Env"].as_array().into_iter().flatten();
+    let pairs =
+        entries.filter_map(Value::as_str).map(|entry| entry.split_once('=').unwrap_or((entry, "")));
+    pairs.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
+}
+
+/// Such as the entrypoint, the user and each label.
+pub fn others(variant: &Variant) -> Values {
+    let config = &variant.config;
+    let mut values = members(config, "", &NO_SETTINGS);
+    values.extend(members(&config["config"], "", &["Env", "Labels"]));
+    values.extend(members(&config["config"]["Labels"], "label ", &labels::DERIVED));
+    values
+}
+
+fn members(object: &Value, prefix: &str, except: &[&str]) -> Values {
+    let mut values = Values::new();
+    for (key, value) in object.as_object().into_iter().flatten() {
+        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        // Programs that rewrite a config spell out what it leaves unset.
+        let is_unset =
+            ["", "null", "false", "[]", "{}"].contains(&text.as_str()) && prefix.is_empty();
+        if !is_unset && !except.contains(&key.as_str()) {
+            values.insert(format!("{prefix}{key}"), text);
+        }
+    }
+    values
+}

@@ -1,0 +1,146 @@
+//! A difference as plain text, and as Markdown for a change request.
+
+use super::providers::joined;
+use super::{Change, Difference, ImageChange};
+use crate::phrase::listing;
+
+/// A style is how names and values from a target are kept from passing for markup or new lines.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Style {
+    Plain,
+    Markdown,
+}
+
+fn on_one_line(text: &str) -> String {
+    // With the marks that turn the direction of writing round.
+    let is_unseen =
+        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.chars()
+        .map(|c| if is_unseen(c) { c.escape_default().to_string() } else { c.into() })
+        .collect()
+}
+
+impl Style {
+    /// For a name or a value.
+    pub fn literal(self, text: &str) -> String {
+        let text = on_one_line(if text.is_empty() { "\"\"" } else { text });
+        if self == Self::Plain {
+            return text;
+        }
+        let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+        let fence = "`".repeat(longest_run + 1);
+        let gap = if longest_run > 0 { " " } else { "" };
+        format!("{fence}{gap}{text}{gap}{fence}")
+    }
+
+    /// For a phrase of ours with a target's words in it, which is a literal if they could be markup.
+    fn phrase(self, text: &str) -> String {
+        let is_inert = |c: char| c.is_alphanumeric() || " .,:;/+=-_>()→".contains(c);
+        let has_emphasis = text
+            .split(|c: char| !c.is_alphanumeric() && c != '_')
+            .any(|word| word.starts_with('_'));
+        if text.chars().all(is_inert) && !has_emphasis {
+            text.to_owned()
+        } else {
+            self.literal(text)
+        }
+    }
+
+    fn section(self, heading: &str, lines: Vec<String>) -> Option<String> {
+        let heading = match self {
+            Self::Plain => format!("{heading}:"),
+            Self::Markdown => format!("### {heading}"),
+        };
+        let items: String = lines.iter().map(|line| format!("- {line}\n")).collect();
+        (!lines.is_empty()).then(|| format!("{heading}\n\n{items}"))
+    }
+
+    fn single(self, heading: &str, change: String) -> String {
+        match self {
+            Self::Plain => format!("{heading}: {}\n", self.phrase(&change)),
+            Self::Markdown => format!("### {heading}\n\n- {}\n", self.phrase(&change)),
+        }
+    }
+}
+
+impl ImageChange {
+    fn line(&self, style: Style) -> String {
+        let name = style.literal(&self.name);
+        let [before, after] = [&self.change.before, &self.change.after]
+            .map(|side| side.as_deref().map(|words| style.literal(words)));
+        let mut line = match (before, after) {
+            (Some(before), Some(after)) => format!("changed {name}: {before} -> {after}"),
+            (Some(before), None) => format!("removed {name}: {before}"),
+            (None, after) => format!("added {name}: {}", after.unwrap_or_default()),
+        };
+        if !self.is_on_every_platform {
+            line += &format!(" (on {})", style.phrase(&joined(&self.platforms)));
+        }
+        line
+    }
+}
+
+impl Difference {
+    pub fn text(&self, style: Style) -> String {
+        let mut sections = Vec::new();
+        for (heading, providers) in [
+            ("Providers added", &self.added),
+            ("Providers removed", &self.removed),
+            ("Providers changed", &self.changed),
+        ] {
+            let lines = providers.iter().map(|provider| {
+                let address = style.literal(&provider.address.to_string());
+                format!("{address}: {}", style.phrase(&provider.changes.join("; ")))
+            });
+            sections.extend(style.section(heading, lines.collect()));
+        }
+        let modules = self.modules.iter().map(|change| style.literal(&change.to_string()));
+        sections.extend(style.section("Modules", modules.collect()));
+
+        let mut lines = Vec::new();
+        if let Some(Change { before, after }) = &self.base {
+            lines.push(format!("before: {}", style.literal(&listing(before))));
+            lines.push(format!("after: {}", style.literal(&listing(after))));
+        }
+        lines.extend(self.tools.iter().map(|change| style.phrase(&change.to_string())));
+        sections.extend(style.section("Base image", lines));
+        if let Some(Change { before, after }) = &self.layout {
+            sections.push(style.single("Layout", format!("{before} -> {after}")));
+        }
+        if let Some(Change { before, after }) = &self.platforms {
+            let change = format!("{} -> {}", joined(before), joined(after));
+            sections.push(style.single("Image platforms", change));
+        }
+        for (heading, changes) in [
+            ("Files", &self.files),
+            ("Variables", &self.variables),
+            ("Image settings", &self.settings),
+        ] {
+            sections.extend(
+                style.section(heading, changes.iter().map(|change| change.line(style)).collect()),
+            );
+        }
+        if sections.is_empty() {
+            return "The providers and the base are the same.\n".to_owned();
+        }
+        sections.join("\n")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_targets_words_stay_text_in_markdown() {
+        for (text, written) in [
+            ("1.0.0 -> 2.0.0 for linux_amd64", "1.0.0 -> 2.0.0 for linux_amd64"),
+            ("key [x](y) <b> @all", "`key [x](y) <b> @all`"),
+            ("key _x_", "`key _x_`"),
+            ("a`` b`", "``` a`` b` ```"),
+            ("a\n# b\u{202e}", r"`a\n# b\u{202e}`"),
+        ] {
+            assert_eq!(Style::Markdown.phrase(text), written);
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! `diff` names every difference between two images.
+
+use serde_json::json;
+
+use crate::support::Lab;
+use crate::support::altering::{Item, file};
+use crate::upstream::package::sha256;
+
+const BUILD: &str = "build --base scratch --tag registry.example/runner:v1";
+
+#[test]
+fn added_files_and_variables_are_named_and_secrets_are_not() {
+    let lab = Lab::with_widget();
+    lab.write("ca.pem", "old");
+    lab.write("tool", "program");
+    let shared = "--add ca.pem:/etc/ssl/site.pem --add tool:/bin/tool";
+    let old = format!("{BUILD} {shared} --env SITE=east --env API_TOKEN=first --output old.tar");
+    lab.tfbake(&old).ok();
+    lab.write("ca.pem", "new");
+    lab.run("chmod", "+x tool").ok();
+    let proxy = "--env HTTPS_PROXY=http://me:hush@proxy.example";
+    let digest =
+        lab.tfbake(&format!("{BUILD} {shared} {proxy} --env API_TOKEN=second")).ok().digest();
+    lab.tfbake("copy runner.tar delta.tar --since old.tar").ok();
+    for args in ["runner.tar", "delta.tar", "runner.tar --json", "runner.tar --markdown"] {
+        let said = lab.tfbake(&format!("diff old.tar {args}")).exits(1);
+        let said = said.prints("/etc/ssl/site.pem").prints(&sha256("old")).prints(&sha256("new"));
+        let said = said.prints("/bin/tool").prints("mode 0755").prints("SITE").prints("API_TOKEN");
+        said.prints("proxy.example").never_says("hush").never_says("first").never_says("second");
+    }
+    let report = lab.tfbake("diff old.tar runner.tar --json").exits(1).json();
+    assert_eq!((&report["same"], report["files"].as_array().unwrap().len()), (&json!(false), 2));
+    lab.tfbake("diff old.tar runner.tar --markdown")
+        .exits(1)
+        .prints(&digest)
+        .prints("- removed `SITE`: `east`");
+}
+
+#[test]
+fn what_a_later_layer_or_an_edited_config_changes_is_named() {
+    let lab = Lab::with_widget();
+    lab.tfbake(BUILD).ok();
+    let of_base = [("bin/old", file("a")), ("bin/kept", file("b"))];
+    lab.save("old.tar", &lab.archive("runner.tar").with_layer_at(3, &of_base));
+    let layer = [("bin/.wh.old", file("")), ("bin/a\n- b", Item::Symlink("kept".into()))];
+    let new = lab.archive("old.tar").with_layer(&layer).edit(|_, _, config| {
+        config["config"]["Entrypoint"] = json!(["/bin/kept"]);
+        config["config"]["Labels"]["site"] = json!("east");
+    });
+    lab.save("new.tar", &new);
+    let said = lab.tfbake("diff old.tar new.tar").exits(1).never_says("added /bin/kept");
+    let said = said.prints("removed /bin/old").prints(r"added /bin/a\n- b: link to kept");
+    said.prints(r#"added Entrypoint: ["/bin/kept"]"#).prints("added label site: east");
+    // The labels of both say that they have no base.
+    lab.tfbake("diff runner.tar old.tar").exits(1).prints("added /bin/kept");
+}
+
+#[test]
+fn a_date_is_no_difference() {
+    let lab = Lab::with_widget();
+    lab.tfbake(BUILD).arg("--output=old.tar").ok();
+    lab.tfbake(BUILD).env("SOURCE_DATE_EPOCH", "86400").ok();
+    lab.tfbake("diff old.tar runner.tar").ok().says("how they were made");
+}
