@@ -42,6 +42,7 @@ mod proofs;
 mod provider_sets;
 mod proxies;
 mod pulled_state;
+mod random_layers;
 mod recipes;
 mod redirects;
 mod registries;
