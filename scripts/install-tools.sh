@@ -23,7 +23,7 @@ if [ -n "$missing" ]; then
   fi
 fi
 
-programs="terraform opentofu terragrunt skopeo crane actionlint check-jsonschema cyclonedx-python-lib"
+programs="terraform opentofu terragrunt skopeo crane cosign syft actionlint check-jsonschema cyclonedx-python-lib"
 # Apart and without their dependencies, which would hold terraform at an old version and hide the system's git.
 apart="terraform-provider-random gitea=1.25.5"
 [ "$(cat "$tools/ready" 2>/dev/null)" = "$programs $apart" ] && exit

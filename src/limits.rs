@@ -18,6 +18,8 @@ pub const LAYER_ENTRIES: usize = 2_000_000;
 pub const PATH_BYTES: usize = 4096;
 /// All the indexes and evidence of one mirror, which are held in memory.
 pub const MIRROR_METADATA_BYTES: u64 = 48 * MIB;
+/// All the licence texts that an SBOM shows of one package.
+pub const LICENCE_BYTES: u64 = MIB;
 
 pub const CONFIG_FILE_BYTES: u64 = 8 * MIB;
 pub const MODULE_BYTES: u64 = GIB;

@@ -46,6 +46,7 @@ use self::request::Request;
 pub use self::selector::ModuleSelector;
 pub use self::source::{Dialect, ModuleAddress, ModuleSource, SourceContext, split_subfolder};
 pub use self::tree::descend;
+pub use self::unpack::unpack_alone;
 use self::wave::Wave;
 use crate::baked::{ModuleKind, ModulePin};
 use crate::cache::{Cache, VerifiedFile};

@@ -1,6 +1,6 @@
 //! From the file of a baked module to the folder that is scanned.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
@@ -10,6 +10,7 @@ use crate::artifact::Sha256;
 use crate::baked::ModulePin;
 use crate::baked::pack::Pack;
 use crate::cache::{Cache, VerifiedFile};
+use crate::files;
 
 /// Gives its folder in the cache. `remote` is the source that `pin` answers.
 pub fn unpack(
@@ -40,4 +41,14 @@ pub fn unpack(
     let content = tree::admit(&folder, cache)?;
     cache.remember(&key, &content)?;
     Ok(cache.module_path(content))
+}
+
+/// Where no source is at hand to say what kind of file it is.
+pub fn unpack_alone(pin: &ModulePin, file: &Path, folder: &Path) -> Result<()> {
+    match pin.commit {
+        Some(commit) if files::first_bytes(files::open(file)?)? == b"PACK" => {
+            Pack::open(file)?.unpack(commit, folder)
+        }
+        _ => archive::unpack(file, archive::format_of(file).unwrap_or(ArchiveFormat::Tar), folder),
+    }
 }

@@ -4,7 +4,7 @@
 use pgp::composed::{Deserializable, DetachedSignature, SignedPublicKey, SignedPublicSubKey};
 use pgp::crypto::hash::HashAlgorithm;
 use pgp::packet::{Signature, SignatureType};
-use pgp::types::{ExpirationDuration, KeyDetails, Tag, Timestamp};
+use pgp::types::{ExpirationDuration, KeyDetails, SignedUser, Tag, Timestamp};
 
 use super::keys;
 use crate::artifact::Sha256;
@@ -25,6 +25,8 @@ pub struct Signer {
     /// Among the keys that were offered.
     pub index: usize,
     pub fingerprint: KeyFingerprint,
+    /// What the key calls itself, which nobody else vouches for.
+    pub name: Option<String>,
     pub key_has_expired: bool,
     pub signature_has_expired: bool,
 }
@@ -96,6 +98,18 @@ fn fingerprint(key: &SignedPublicKey) -> KeyFingerprint {
     KeyFingerprint(hex::encode_upper(key.fingerprint().as_bytes()))
 }
 
+fn name(key: &SignedPublicKey) -> Option<String> {
+    let is_certified = |user: &&SignedUser| {
+        let certifies = |signature: &Signature| {
+            signature.verify_certification(&key.primary_key, Tag::UserId, &user.id).is_ok()
+        };
+        user.signatures.iter().any(certifies)
+    };
+    let user =
+        key.details.users.iter().filter(is_certified).min_by_key(|user| !user.is_primary())?;
+    Some(String::from_utf8_lossy(user.id.id()).into_owned())
+}
+
 /// `None` where none of the signatures is by this key.
 fn signer(
     key: &SignedPublicKey,
@@ -122,7 +136,13 @@ fn signer(
             .created()
             .is_some_and(|made| is_over(made, signature.signature_expiration_time()));
         let key_has_expired = has_expired(key, subkey);
-        return Ok(Some(Signer { index, fingerprint, key_has_expired, signature_has_expired }));
+        return Ok(Some(Signer {
+            index,
+            fingerprint,
+            name: name(key),
+            key_has_expired,
+            signature_has_expired,
+        }));
     }
     Ok(None)
 }

@@ -141,7 +141,7 @@ impl Holdings {
         self.views.iter().flat_map(|view| &view.contents.damaged_modules).collect()
     }
 
-    pub(super) fn stored_package(&self, id: &PackageId) -> Option<(&View, &FoundPackage)> {
+    pub fn stored_package(&self, id: &PackageId) -> Option<(&View, &FoundPackage)> {
         self.views.iter().find_map(|view| Some((view, view.contents.packages.get(id)?)))
     }
 

@@ -30,7 +30,7 @@ use crate::error::{self, problem};
 use crate::lock::{self, Lock};
 use crate::mirror::contents::{Contents, Depth};
 use crate::oci::registry::Registries;
-use crate::oci::{Digest, StoredImage, archive};
+use crate::oci::{Descriptor, Digest, StoredImage, archive};
 use crate::parallel;
 
 /// A target is an open directory, archive, registry image or lock.
@@ -102,13 +102,17 @@ impl Target {
             .into())
     }
 
+    /// Whether it is a delta, and the layer is the other side's.
+    pub fn leaves_out(&self, layer: &Descriptor) -> bool {
+        self.delta().zip(self.image()).is_some_and(|(delta, image)| delta.leaves_out(layer, image))
+    }
+
     /// A runtime cannot start an image that lacks a layer, whatever its inventory says.
     pub fn require_every_layer(&self) -> Result<()> {
-        let TargetKind::Image(image, delta) = &self.kind else { return Ok(()) };
+        let Some(image) = self.image() else { return Ok(()) };
         let variants = image.variants()?;
         let layers = variants.iter().flat_map(|variant| &variant.manifest.parsed.layers);
-        let due = layers
-            .filter(|layer| !delta.as_ref().is_some_and(|delta| delta.leaves_out(layer, image)));
+        let due = layers.filter(|layer| !self.leaves_out(layer));
         let due = BTreeMap::from_iter(due.map(|layer| (layer.digest, layer)));
         error::all(parallel::map(&Vec::from_iter(due), |(digest, layer)| {
             // A pull-through cache may know a blob only once it is asked for the bytes.

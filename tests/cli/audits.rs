@@ -1,7 +1,7 @@
-//! `verify`, `diff` and `sbom`.
+//! `verify`, and what `copy` and `diff` make of the same targets.
 
 use crate::support::altering::file;
-use crate::support::{Lab, WIDGET_ZIP, tools};
+use crate::support::{Lab, WIDGET_ZIP};
 use crate::upstream::package;
 
 const BUILD: &str = "build --base scratch --tag registry.example/runner:v1";
@@ -139,38 +139,4 @@ fn diff_shows_versions_and_trust_between_any_targets() {
             assert!(report[key].to_string().contains(words), "{report:#}");
         }
     }
-}
-
-#[test]
-fn the_sbom_is_the_same_for_the_same_target_and_names_hash_and_signer() {
-    let (lab, digest) = built();
-    let sbom = lab.tfbake("sbom runner.tar").ok().stdout;
-    lab.tfbake("copy runner.tar renamed.tar").ok();
-    assert_eq!(lab.tfbake("sbom renamed.tar").env("TZ", "Asia/Tokyo").ok().stdout, sbom);
-    let signer = lab.tfbake("verify --json runner.tar").ok().json()["packages"][0]["key"].clone();
-    for fact in [
-        &package::sha256(lab.bytes(WIDGET_ZIP)),
-        signer.as_str().unwrap(),
-        "linux_amd64",
-        &digest[7..],
-    ] {
-        assert!(sbom.contains(fact), "{fact} is not in {sbom}");
-    }
-}
-
-#[test]
-fn the_sbom_is_valid_against_the_published_schema() {
-    needs!("check-jsonschema", tools::CYCLONEDX_SCHEMA, crate::support::images::REGISTRY, "skopeo");
-    let lab = Lab::with_widget();
-    let schema = tools::find(tools::CYCLONEDX_SCHEMA).unwrap();
-    lab.copy_in("tests/formats/2/.", "../with-modules");
-    let registry = lab.registry();
-    let base = lab.small_base(&registry);
-    lab.tfbake(&format!("build --base {base} --tag registry.example/runner:v1")).ok();
-    for target in ["../with-modules/runner.tar", "provider-mirror", "runner.tar"] {
-        lab.write("sbom.json", lab.tfbake("sbom").arg(target).ok().stdout);
-        let location = format!("--base-uri=file://{}", schema.display());
-        lab.run("check-jsonschema", "sbom.json --schemafile").arg(&schema).arg(location).ok();
-    }
-    assert!(lab.read("sbom.json").contains(&lab.digest_of(&base).unwrap()[7..]));
 }

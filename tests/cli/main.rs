@@ -48,6 +48,7 @@ mod redirects;
 mod registries;
 mod remote_modules;
 mod runner_settings;
+mod sbom;
 mod scan;
 mod secrets;
 mod signatures;

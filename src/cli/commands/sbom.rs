@@ -1,10 +1,11 @@
 use anyhow::Result;
 
-use crate::audit::sbom::sbom;
+use crate::audit::sbom::Bill;
 use crate::cli::{Answer, Settings, terminal};
 use crate::transport::Location;
 
-/// Prints a CycloneDX 1.6 bill of materials: each package with its hash and signer, and the base
+/// Prints a CycloneDX 1.6 bill of materials; it has each package with its hash, signer, licence and Go
+/// modules, the baked modules, the base with its tools, and the added files
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tfbake sbom runner.tar > runner.cdx.json")]
 pub struct Args {
@@ -19,7 +20,11 @@ impl Args {
     pub fn run(self, settings: &Settings) -> Result<Answer> {
         let target = settings.open(&self.target)?;
         let holdings = target.read_usable()?;
-        terminal::print_json(&sbom(&holdings, target.digest()))?;
+        let bill = Bill::of(&target, &holdings)?;
+        for omission in &bill.omissions {
+            settings.progress.note(&format!("Note: {omission}"));
+        }
+        terminal::print_json(&bill.document(&target))?;
         Ok(Answer::Yes)
     }
 }

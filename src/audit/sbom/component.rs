@@ -1,14 +1,18 @@
-//! A CycloneDX bill of materials. It has no date and no serial number, so one target has one bill.
-//!
-//! <https://cyclonedx.org/docs/1.6/json/>
+//! Each kind of thing in a target, as a CycloneDX component.
+
+use std::path::Path;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
+use super::go_build::GoModule;
+use super::licence::Licence;
+use crate::artifact::{Platform, Sha256};
 use crate::baked::{ModuleKind, ModulePin};
 use crate::oci::Digest;
 use crate::provider::{PackageId, Trust};
-use crate::transport::{Holdings, Record};
+use crate::tools::{Installed, Tool};
+use crate::transport::Record;
 
 const PURL_TEXT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_').remove(b':');
 
@@ -16,47 +20,22 @@ fn escaped(text: &str) -> String {
     utf8_percent_encode(text, PURL_TEXT).to_string()
 }
 
-/// `image` is the target's own digest, if it is an image.
-pub fn sbom(holdings: &Holdings, image: Option<Digest>) -> Value {
-    let mut components = Vec::new();
-    if let Some(base) = holdings.base.pin() {
-        components.push(container("base", &base.reference.to_string(), base.digest));
-    }
-    for (id, record) in holdings.records() {
-        components.push(package_component(id, record));
-    }
-    components.extend(holdings.modules.iter().map(module_component));
-    let references: Vec<&Value> =
-        components.iter().map(|component| &component["bom-ref"]).collect();
-    let subject = match image {
-        Some(digest) => container("subject", "runner", digest),
-        None => json!({ "type": "data", "bom-ref": "subject", "name": "provider-mirror" }),
-    };
-    let tool =
-        json!({ "type": "application", "name": "tfbake", "version": env!("CARGO_PKG_VERSION") });
-    json!({
-        "$schema": "http://cyclonedx.org/schema/bom-1.6.schema.json",
-        "bomFormat": "CycloneDX",
-        "specVersion": "1.6",
-        "version": 1,
-        "metadata": { "component": subject, "tools": { "components": [tool] } },
-        "dependencies": [{ "ref": "subject", "dependsOn": references }],
-        "components": components,
-    })
+fn escaped_path(path: &str) -> String {
+    path.split('/').map(escaped).collect::<Vec<_>>().join("/")
 }
 
-fn container(id: &str, name: &str, digest: Digest) -> Value {
+pub fn container(id: &str, name: &str, digest: Digest) -> Value {
     let hashes = [json!({ "alg": "SHA-256", "content": digest.0 })];
     json!({ "type": "container", "bom-ref": id, "name": name, "version": digest, "hashes": hashes })
 }
 
-fn module_component(pin: &ModulePin) -> Value {
+pub fn module(pin: &ModulePin) -> Value {
     let version = match pin.id.revision.as_str() {
         "" => pin.short_hash(),
         revision => revision.to_owned(),
     };
     let address = pin.id.source.split("://").last().unwrap_or_default();
-    let path = address.split('/').map(escaped).collect::<Vec<_>>().join("/");
+    let path = escaped_path(address);
     let purl = match path.strip_prefix("github.com/") {
         Some(name) if pin.id.kind == ModuleKind::Git => {
             format!("pkg:github/{}", name.to_lowercase())
@@ -76,7 +55,7 @@ fn module_component(pin: &ModulePin) -> Value {
     })
 }
 
-fn package_component(id: &PackageId, record: &Record) -> Value {
+pub fn package(id: &PackageId, record: &Record, signer_name: Option<String>) -> Value {
     let [host, namespace, name] =
         [id.address.host.as_str(), &id.address.namespace, &id.address.name].map(escaped);
     let version = escaped(&id.version.to_string());
@@ -95,11 +74,11 @@ fn package_component(id: &PackageId, record: &Record) -> Value {
         "name": id.address,
         "version": id.version,
         "hashes": hashes,
-        "properties": package_properties(id, record),
+        "properties": package_properties(id, record, signer_name),
     })
 }
 
-fn package_properties(id: &PackageId, record: &Record) -> Vec<Value> {
+fn package_properties(id: &PackageId, record: &Record, signer_name: Option<String>) -> Vec<Value> {
     let mut properties = Vec::new();
     let mut add = |name: &str, value: &dyn ToString| {
         properties.push(json!({ "name": format!("tfbake:{name}"), "value": value.to_string() }));
@@ -116,7 +95,53 @@ fn package_properties(id: &PackageId, record: &Record) -> Vec<Value> {
         Some(Trust::Signed { key }) => {
             add("trust", &"signed");
             add("signer", &key.0);
+            if let Some(name) = signer_name {
+                add("signer-name", &name);
+            }
         }
     }
     properties
+}
+
+pub fn go_module(GoModule { path, version }: &GoModule) -> Value {
+    let mut purl = format!("pkg:golang/{}", escaped_path(path));
+    purl.extend(version.as_ref().map(|version| format!("@{}", escaped(version))));
+    let mut component = json!({ "type": "library", "bom-ref": purl, "purl": purl, "name": path });
+    if let Some(version) = version {
+        component["version"] = json!(version);
+    }
+    component
+}
+
+pub fn licence(licence: &Licence) -> Value {
+    match licence {
+        Licence::Known(id) => json!({ "license": { "id": id } }),
+        Licence::Other { file, text } => {
+            json!({ "license": { "name": file, "text": { "content": text } } })
+        }
+    }
+}
+
+/// `None` for one that the base lacks.
+pub fn tool(tool: Tool, installed: &Installed, platform: &Platform) -> Option<Value> {
+    let mut component = json!({ "type": "application", "name": tool });
+    let mut purl = format!("pkg:generic/{tool}");
+    match installed {
+        Installed::Absent => return None,
+        Installed::Unnumbered => {}
+        Installed::Version(version) => {
+            purl += &format!("@{}", escaped(&version.to_string()));
+            component["version"] = json!(version);
+        }
+    }
+    purl += &format!("?arch={}&os={}", platform.arch, platform.os);
+    component["bom-ref"] = json!(purl);
+    component["purl"] = json!(purl);
+    Some(component)
+}
+
+pub fn file(path: &Path, hash: Sha256) -> Value {
+    let name = path.to_string_lossy();
+    let hashes = [json!({ "alg": "SHA-256", "content": hash })];
+    json!({ "type": "file", "bom-ref": format!("file:{name}@{hash}"), "name": name, "hashes": hashes })
 }

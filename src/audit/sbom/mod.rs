@@ -1,0 +1,182 @@
+//! A CycloneDX bill of materials. It has no date and no serial number, so one target has one bill.
+//!
+//! <https://cyclonedx.org/docs/1.6/json/>
+
+mod component;
+mod go_build;
+mod inside;
+mod licence;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use self::go_build::GoModule;
+use self::inside::Inside;
+use crate::artifact::ArtifactId;
+use crate::image::hashed_files_of;
+use crate::oci::file_tree::{Entry, File};
+use crate::phrase::long_listing;
+use crate::provider::{PackageId, Trust};
+use crate::source::signature;
+use crate::transport::{Holdings, Target};
+
+/// A bill is the components of a target, with what it cannot tell.
+#[derive(Default)]
+pub struct Bill {
+    /// What the target is made of, and so without the Go modules.
+    components: Vec<Value>,
+    /// By the reference of the package that they are built into.
+    go_modules: BTreeMap<String, BTreeSet<GoModule>>,
+    pub omissions: Vec<String>,
+}
+
+impl Bill {
+    pub fn of(target: &Target, holdings: &Holdings) -> Result<Self> {
+        let mut bill = Self::default();
+        if let Some(base) = holdings.base.pin() {
+            bill.components.push(component::container(
+                "base",
+                &base.reference.to_string(),
+                base.digest,
+            ));
+        }
+        bill.add_artifacts(holdings, inside::read_all(target, holdings)?);
+        bill.add_tools(holdings);
+        bill.add_files(target, holdings)?;
+        Ok(bill)
+    }
+
+    fn add_artifacts(&mut self, holdings: &Holdings, mut insides: BTreeMap<ArtifactId, Inside>) {
+        let mut artifacts = Vec::new();
+        for (id, record) in holdings.records() {
+            artifacts.push((
+                id.artifact_id(),
+                component::package(id, record, signer_name(id, holdings)),
+                true,
+            ));
+        }
+        for pin in holdings.modules.iter() {
+            artifacts.push((pin.artifact().id, component::module(pin), false));
+        }
+        let (mut unread, mut without_go) = (Vec::new(), Vec::new());
+        for (id, mut component, is_package) in artifacts {
+            match insides.remove(&id) {
+                None => unread.push(id),
+                Some(Inside { licences, go_modules }) => {
+                    if !licences.is_empty() {
+                        component["licenses"] = licences.iter().map(component::licence).collect();
+                    }
+                    if !go_modules.is_empty() {
+                        self.go_modules.insert(reference(&component), go_modules);
+                    } else if is_package {
+                        without_go.push(id);
+                    }
+                }
+            }
+            self.components.push(component);
+        }
+        if holdings.views.is_empty() {
+            self.omissions
+                .push("a lock holds no packages, so no Go module or licence is listed".to_owned());
+        } else if !unread.is_empty() {
+            let names = long_listing(unread);
+            self.omissions
+                .push(format!("the delta leaves these out, so they were not read: {names}"));
+        }
+        if !without_go.is_empty() {
+            let names = long_listing(without_go);
+            self.omissions.push(format!("these have no Go build information: {names}"));
+        }
+    }
+
+    fn add_tools(&mut self, holdings: &Holdings) {
+        for (platform, tools) in &holdings.tools {
+            let known = tools
+                .0
+                .iter()
+                .filter_map(|(tool, installed)| component::tool(*tool, installed, platform));
+            self.components.extend(known);
+        }
+        if holdings.base.pin().is_some() && holdings.tools.values().all(|tools| tools.is_empty()) {
+            self.omissions.push("the versions of the base's tools are not recorded".to_owned());
+        }
+    }
+
+    /// Those above the base, whose own files a scanner finds without help.
+    fn add_files(&mut self, target: &Target, holdings: &Holdings) -> Result<()> {
+        let mut files = BTreeSet::new();
+        for view in &holdings.views {
+            let Some(image) = view.image() else { continue };
+            let Some(own) = &image.own_layers else {
+                self.omissions
+                    .push("tfbake did not make these layers, so no file is listed".to_owned());
+                continue;
+            };
+            // The whiteout has no file.
+            let mut layers = view.layers_around_mirror(own.start() + 1);
+            if layers.extract_if(.., |(layer, _)| target.leaves_out(layer)).count() > 0 {
+                self.omissions.push(
+                    "the files of the layers that the delta leaves out are not listed".to_owned(),
+                );
+            }
+            for (path, entry) in hashed_files_of(&*image.store, &layers)?.within(Path::new("/")) {
+                if let Entry::File(File { hash: Some(hash), .. }) = entry
+                    && !view.is_of_the_mirror(path)
+                    && image.cli_config.as_ref().is_none_or(|config| config.path != *path)
+                {
+                    files.insert((path.clone(), *hash));
+                }
+            }
+        }
+        self.omissions.dedup();
+        self.components.extend(files.iter().map(|(path, hash)| component::file(path, *hash)));
+        Ok(())
+    }
+
+    pub fn document(&self, target: &Target) -> Value {
+        let subject = match target.digest() {
+            Some(digest) => component::container("subject", "runner", digest),
+            None => json!({ "type": "data", "bom-ref": "subject", "name": "provider-mirror" }),
+        };
+        let tool = json!({ "type": "application", "name": "tfbake", "version": env!("CARGO_PKG_VERSION") });
+        let mut metadata = json!({ "component": subject, "tools": { "components": [tool] } });
+        if !self.omissions.is_empty() {
+            let property = |text| json!({ "name": "tfbake:omission", "value": text });
+            metadata["properties"] = self.omissions.iter().map(property).collect();
+        }
+        let own = Vec::from_iter(self.components.iter().map(reference));
+        let mut dependencies = vec![json!({ "ref": "subject", "dependsOn": own })];
+        for (package, modules) in &self.go_modules {
+            let modules = Vec::from_iter(
+                modules.iter().map(|module| reference(&component::go_module(module))),
+            );
+            dependencies.push(json!({ "ref": package, "dependsOn": modules }));
+        }
+        let go_modules = BTreeSet::from_iter(self.go_modules.values().flatten());
+        let mut components = self.components.clone();
+        components.extend(go_modules.into_iter().map(component::go_module));
+        json!({
+            "$schema": "http://cyclonedx.org/schema/bom-1.6.schema.json",
+            "bomFormat": "CycloneDX",
+            "specVersion": "1.6",
+            "version": 1,
+            "metadata": metadata,
+            "dependencies": dependencies,
+            "components": components,
+        })
+    }
+}
+
+fn reference(component: &Value) -> String {
+    component["bom-ref"].as_str().unwrap_or_default().to_owned()
+}
+
+/// From the stored key, if that has signed the package.
+fn signer_name(id: &PackageId, holdings: &Holdings) -> Option<String> {
+    let (_, found) = holdings.stored_package(id)?;
+    let signer = signature::recheck(&found.package).ok()?;
+    signer.name.filter(|_| found.package.pin.trust == Trust::Signed { key: signer.fingerprint })
+}
