@@ -26,8 +26,8 @@ use crate::tools::Tools;
 use crate::transport::Location;
 
 pub const FILE_NAME: &str = "tfbake.toml";
-/// The second adds `modules` and `launcher`, and the third `[image.tools]`.
-const FORMAT: u64 = 3;
+/// The second adds `modules` and `launcher`, the third `[image.tools]`, the fourth `all_platforms`.
+const FORMAT: u64 = 4;
 
 /// The config is `tfbake.toml` as it is written.
 #[serde_as]
@@ -70,6 +70,7 @@ pub struct Image {
     pub base: Option<String>,
     #[serde_as(as = "OneOrMany<_>")]
     pub tag: Vec<Reference>,
+    pub all_platforms: bool,
     pub add: Vec<Addition>,
     pub env: BTreeMap<String, String>,
     #[serde_as(as = "OneOrMany<_>")]

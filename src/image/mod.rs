@@ -167,6 +167,23 @@ impl<'a> Runner<'a> {
         })
     }
 
+    /// The mirror alone for another system, to travel in one index with this image. Nothing runs it.
+    pub fn carrier_for(&self, platform: &Platform, cache: &Cache) -> Result<Self> {
+        Ok(Self {
+            settings: self.settings,
+            platform: platform.clone(),
+            base: None,
+            family: self.family,
+            placement: Placement::new(self.settings, None, false, cache)?,
+            tools: Tools::default(),
+            variables: BTreeMap::new(),
+            base_layers: Vec::new(),
+            added: None,
+            has_modules: self.has_modules,
+            launcher: None,
+        })
+    }
+
     /// How many layers the packages may have, and how many the modules.
     fn room(&self) -> (usize, usize) {
         let own = 2 + usize::from(self.added.is_some()) + usize::from(self.launcher.is_some());

@@ -228,7 +228,8 @@ impl<'a> Plan<'a> {
                     runtimes::in_job(&runner.environment(), services),
                 )
             };
-            return release.runners.iter().map(runtime).collect();
+            let runners = release.runners.iter().filter(|runner| runner.platform.is_linux());
+            return runners.map(runtime).collect();
         }
         project
             .platforms

@@ -28,6 +28,8 @@ pub struct Release {
     pub base: BaseName,
     pub tags: Vec<Reference>,
     pub image: image::Settings,
+    /// Whether the packages of other systems go into the index too.
+    pub all_platforms: bool,
     pub push: bool,
     pub output: Option<PathBuf>,
     pub prover: Option<ContainerEngine>,
@@ -83,7 +85,7 @@ impl Release {
         })
     }
 
-    /// One for each linux platform.
+    /// One for each linux platform, and then one for each other that travels with them.
     fn runners(
         &self,
         project: &Project,
@@ -91,19 +93,25 @@ impl Release {
         base: Option<&FoundBase>,
         services: &Services,
     ) -> Result<Vec<Runner<'_>>> {
-        let mut platforms = project.platforms.clone();
-        platforms.retain(Platform::is_linux);
+        let (platforms, others): (Vec<Platform>, Vec<Platform>) =
+            project.platforms.iter().cloned().partition(Platform::is_linux);
         ensure!(
             !platforms.is_empty(),
             problem!("an image needs a linux platform").hint("add --platform linux_amd64")
         );
-        error::all(parallel::map(&platforms, |platform| {
+        let mut runners = error::all(parallel::map(&platforms, |platform| {
             let base = match base {
                 Some(base) => Some(base.for_platform(platform)?),
                 None => None,
             };
             Runner::new(&self.image, platform, base, demands, &services.cache, &services.progress)
-        }))
+        }))?;
+        if self.all_platforms {
+            for platform in &others {
+                runners.push(runners[0].carrier_for(platform, &services.cache)?);
+            }
+        }
+        Ok(runners)
     }
 }
 
@@ -138,7 +146,9 @@ impl StartedRelease<'_> {
         }
         if let Some(prover) = &release.prover {
             for (runner, (platform, image)) in self.runners.iter().zip(&images) {
-                image::prove::prove(prover, image, platform, &runner.tools, units, progress)?;
+                if runner.platform.is_linux() {
+                    image::prove::prove(prover, image, platform, &runner.tools, units, progress)?;
+                }
             }
         }
         let bundle = image::combine(&images)?;

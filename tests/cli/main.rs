@@ -6,6 +6,7 @@ mod support;
 mod upstream;
 
 mod air_gap;
+mod all_platforms;
 mod archives;
 mod audits;
 mod bad_machine;

@@ -57,9 +57,11 @@ pub fn is_of_an_image(target: &Target, holdings: &Holdings) -> bool {
     target.image().is_some() || inventories.any(|inventory| !inventory.layers.is_empty())
 }
 
-/// An image has only the linux platforms of `tfbake.toml`, and the mirror inside it only its own.
+/// An image has the linux platforms of `tfbake.toml` and any other that it carries, or all of them
+/// where it is meant to. The mirror inside it has only its own.
 pub fn image_platforms(
     configured: &[Platform],
+    all_platforms: bool,
     target: &Target,
     holdings: &Holdings,
 ) -> Vec<Platform> {
@@ -68,10 +70,18 @@ pub fn image_platforms(
     if linux.is_empty() {
         return configured.to_vec();
     }
+    if target.image().is_some() {
+        let is_carried = |platform: &Platform| {
+            holdings.catalogs.iter().any(|catalog| catalog.platform.as_ref() == Some(platform))
+        };
+        let mut judged = configured.to_vec();
+        judged.retain(|platform| all_platforms || platform.is_linux() || is_carried(platform));
+        return judged;
+    }
     let records = holdings.records();
     let mut own = linux.clone();
     own.retain(|platform| records.keys().any(|id| id.platform == *platform));
-    if target.image().is_some() || own.is_empty() { linux } else { own }
+    if own.is_empty() { linux } else { own }
 }
 
 /// Judges all that does not depend on what the mirror holds.

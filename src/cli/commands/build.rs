@@ -4,11 +4,13 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
 use super::mirror;
+use crate::artifact::Platform;
 use crate::cli::settings::first_given;
 use crate::cli::{Answer, Settings, terminal};
 use crate::error::{Problem, problem};
 use crate::image::{self, Addition, ContainerEngine, Customisation, ImagePath, Timestamp};
 use crate::oci::{Digest, Family, Reference, archive};
+use crate::phrase::listing;
 use crate::pipeline::{self, BaseName, Goal, Release};
 use crate::provider::{Address, Layout, Version};
 use crate::transport::publish::TagMove;
@@ -45,6 +47,9 @@ pub struct Args {
     /// First run the job's init in the image, with no network, and start the providers
     #[arg(long, help_heading = "Image")]
     prove: bool,
+    /// Carry the providers of other systems too, as further entries of the image's index
+    #[arg(long, help_heading = "Image")]
+    all_platforms: bool,
     /// Put a file or a folder into the image; it keeps its executable bit, and may repeat
     #[arg(long, value_name = "SOURCE:DESTINATION", help_heading = "Image")]
     add: Vec<Addition>,
@@ -78,6 +83,9 @@ struct Report<'a> {
     archive: Option<String>,
     tags: Vec<TagMove>,
     dropped: Vec<Dropped<'a>>,
+    /// The platforms that are in the mirror directory, and not in the image.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    left_behind: Vec<Platform>,
     built_at: String,
     commit: Option<String>,
     #[serde(flatten)]
@@ -122,7 +130,17 @@ impl Args {
                 .map(|tag| TagMove { tag: tag.clone(), previous: None, previous_is_unknown: false })
                 .collect()
         };
+        let mut left_behind = project.platforms.clone();
+        left_behind.retain(|platform| !platform.is_linux() && !release.all_platforms);
+        if !left_behind.is_empty() {
+            settings.progress.warn(&format!(
+                "the providers for {} are in the mirror directory alone, and not in the image; \
+                 --all-platforms carries them too",
+                listing(&left_behind)
+            ));
+        }
         let report = Report {
+            left_behind,
             image: &image,
             digest: published.digest,
             pushed: release.push,
@@ -210,7 +228,8 @@ impl Args {
             created: settings.environment.get("SOURCE_DATE_EPOCH").map(date).transpose()?,
         };
         let prover = if self.prove { Some(self.prover()?) } else { None };
-        Ok(Release { base, tags, image, push, output, prover })
+        let all_platforms = self.all_platforms || configured.all_platforms;
+        Ok(Release { base, tags, image, all_platforms, push, output, prover })
     }
 
     fn customisation(&self, settings: &Settings) -> Result<Customisation> {

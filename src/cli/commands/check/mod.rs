@@ -85,7 +85,9 @@ impl Args {
         }
         let is_of_an_image = check::is_of_an_image(&target, &holdings);
         if is_of_an_image && self.platforms.platform.is_empty() {
-            project.platforms = check::image_platforms(&project.platforms, &target, &holdings);
+            let all_platforms = settings.config.image.all_platforms;
+            project.platforms =
+                check::image_platforms(&project.platforms, all_platforms, &target, &holdings);
         }
 
         let remake = match (&target.kind, is_of_an_image) {
