@@ -100,6 +100,11 @@ impl Bundle {
         Self { root, children, blobs }
     }
 
+    /// Of its blobs.
+    pub fn size(&self) -> u64 {
+        self.blobs.iter().map(|blob| blob.descriptor.size).fold(0, u64::saturating_add)
+    }
+
     pub fn manifests(&self) -> impl Iterator<Item = &RawManifest> {
         self.children.iter().chain([&self.root])
     }

@@ -1,5 +1,6 @@
 //! `copy`, in each direction that has a meaning.
 
+use std::num::NonZeroU64;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
@@ -9,6 +10,7 @@ use super::publish::{Publisher, TagMove};
 use super::{Delta, Location, PathKind, Target, TargetKind, folder, oci_mirror};
 use crate::baked::ModulePin;
 use crate::error::{Problem, problem};
+use crate::oci::archive::VolumeSet;
 use crate::oci::registry::Registries;
 use crate::oci::{Blob, Bundle, Digest, Reference, Store, StoredImage, archive};
 use crate::progress::Progress;
@@ -22,6 +24,8 @@ pub struct CopyRequest<'a> {
     pub onto: Option<&'a Location>,
     /// For an archive, in place of the source's names.
     pub tags: &'a [Reference],
+    /// For an archive, the size of its parts.
+    pub split: Option<NonZeroU64>,
     pub registries: &'a Registries,
     pub progress: &'a Progress,
 }
@@ -37,6 +41,9 @@ pub struct Copied {
     pub packages: Vec<PackageId>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub modules: Vec<ModulePin>,
+    /// The parts of an archive that was split, and then their list.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub volumes: Vec<String>,
     /// What points the engines at a directory or an OCI mirror.
     pub cli_config: Option<String>,
 }
@@ -102,6 +109,10 @@ impl CopyRequest<'_> {
             "--since writes a delta archive, so the destination must be a .tar file"
         );
         ensure!(
+            is_archive || self.split.is_none(),
+            "--split cuts an archive into parts, so the destination must be a .tar file"
+        );
+        ensure!(
             is_archive || self.tags.is_empty(),
             "--tag names the image inside an archive, so the destination must be a .tar file"
         );
@@ -115,6 +126,15 @@ impl CopyRequest<'_> {
             !is_archive || !(name.ends_with(".gz") || name.ends_with(".tgz")),
             "an archive is a plain .tar file: its layers are compressed already"
         );
+        ensure!(
+            !is_archive || VolumeSet::of_part(destination).is_none(),
+            problem!("{name} is the name of a part")
+                .hint("name the .tar file, and give --split a size")
+        );
+        ensure!(
+            self.split.is_none() || name.to_lowercase().ends_with(".tar"),
+            "--split adds numbers to a name that ends in .tar"
+        );
         let looks_like_image = !destination.exists()
             && name.rsplit_once('/').is_some_and(|(_, last)| last.contains(':'));
         ensure!(
@@ -122,7 +142,11 @@ impl CopyRequest<'_> {
             problem!("{name} looks like an image's name")
                 .hint(format!("write docker://{name}, or create the directory first"))
         );
-        let real = destination.canonicalize().ok();
+        let written = match self.split {
+            Some(_) => &VolumeSet::of_archive(destination).part(1),
+            None => destination,
+        };
+        let real = written.canonicalize().ok();
         let is_destination = |input: &Location| match input {
             Location::Path(path) => real.is_some() && path.canonicalize().ok() == real,
             _ => false,
@@ -210,13 +234,21 @@ impl CopyRequest<'_> {
                  --tag",
             );
         }
-        archive::save(path, &bundle, names, annotations, self.progress)?;
+        let mut volumes = Vec::new();
+        match self.split {
+            Some(size) => {
+                volumes =
+                    archive::save_in_parts(path, size, &bundle, names, annotations, self.progress)?
+            }
+            None => archive::save(path, &bundle, names, annotations, self.progress)?,
+        }
         let repository =
             names.first().map_or_else(|| path.display().to_string(), Reference::repository);
         let digest = image.root.digest;
         Ok(Copied {
             image: Some(format!("{repository}@{digest}")),
             digest: Some(digest),
+            volumes: volumes.iter().map(|path| path.display().to_string()).collect(),
             ..Copied::default()
         })
     }

@@ -12,6 +12,7 @@ use crate::error::{Problem, problem};
 use crate::files;
 use crate::net::WrittenUrl;
 use crate::oci::Reference;
+use crate::oci::archive::VolumeSet;
 
 /// A location is where a target is, as the user writes it.
 #[derive(Clone, DeserializeFromStr)]
@@ -60,6 +61,7 @@ impl PathKind {
 fn has_archive_name(path: &Path) -> bool {
     let name = path.to_string_lossy().to_lowercase();
     [".tar", ".tar.gz", ".tgz"].iter().any(|ending| name.ends_with(ending))
+        || VolumeSet::of_part(path).is_some()
 }
 
 /// The first header of a tar or a gzip file has zero bytes.

@@ -15,7 +15,7 @@ mod vetting;
 mod view;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
@@ -29,6 +29,7 @@ pub use self::view::{InImage, View};
 use crate::error::{self, problem};
 use crate::lock::{self, Lock};
 use crate::mirror::contents::{Contents, Depth};
+use crate::oci::archive::VolumeSet;
 use crate::oci::registry::Registries;
 use crate::oci::{Descriptor, Digest, StoredImage, archive};
 use crate::parallel;
@@ -47,6 +48,10 @@ pub enum TargetKind {
     Lock(Lock),
 }
 
+fn has_other_parts(path: &Path) -> bool {
+    VolumeSet::of_part(path).is_some_and(|(set, _)| !set.present().is_empty())
+}
+
 impl Target {
     pub fn open(location: &Location, registries: &Registries) -> Result<Self> {
         let kind = match location {
@@ -59,8 +64,11 @@ impl Target {
                     .hint("name the directory or image that it was made from")
                     .into());
             }
-            Location::Path(path) if !path.exists() => {
+            Location::Path(path) if !path.exists() && !has_other_parts(path) => {
+                let first = VolumeSet::of_archive(path).part(1);
+                let name_first = format!("name its first part, {}", first.display());
                 let hint = match PathKind::of(path) {
+                    _ if first.exists() => &name_first,
                     PathKind::Lock => "run `tfbake mirror`, and commit the lock",
                     _ => "give a mirror directory, a .tar archive, or docker://REGISTRY/NAME:TAG",
                 };

@@ -64,3 +64,4 @@ mod unit_locks;
 mod units;
 mod unknowns;
 mod versions;
+mod volumes;

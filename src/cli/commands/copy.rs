@@ -1,9 +1,13 @@
+use std::num::NonZeroU64;
+
 use anyhow::Result;
+use bytesize::ByteSize;
 
 use super::exec::note_if_no_launcher;
 use crate::cli::flags::Json;
 use crate::cli::{Answer, Settings, terminal};
 use crate::oci::Reference;
+use crate::phrase::count;
 use crate::transport::Location;
 use crate::transport::copy::CopyRequest;
 
@@ -12,7 +16,7 @@ use crate::transport::copy::CopyRequest;
 #[command(
     after_help = "Examples:\n  tfbake copy docker://registry.example/runner:v2 update.tar --since full.tar\n  \
     tfbake copy update.tar docker://inside.example/runner:v2\n  tfbake copy update.tar new.tar --onto full.tar\n  \
-    tfbake copy full.tar /srv/provider-mirror\n  tfbake copy provider-mirror oci-mirror://inside.example/providers"
+    tfbake copy full.tar media/full.tar --split 700MB\n  tfbake copy media/full.tar.001 /srv/provider-mirror\n  tfbake copy provider-mirror oci-mirror://inside.example/providers"
 )]
 pub struct Args {
     /// A mirror directory, a .tar archive or docker://REF
@@ -26,11 +30,19 @@ pub struct Args {
     /// Take the layers that a delta lacks from this image
     #[arg(long, value_name = "TARGET")]
     onto: Option<Location>,
+    /// Write the archive in parts of this size, such as 100MB; FILE.tar.001 is then a TARGET
+    #[arg(long, value_name = "SIZE", value_parser = part_size)]
+    split: Option<NonZeroU64>,
     /// The name that `docker load` gives an archive's image; may repeat [default: the source's]
     #[arg(long, value_name = "REF")]
     tag: Vec<Reference>,
     #[command(flatten)]
     output: Json,
+}
+
+fn part_size(text: &str) -> Result<NonZeroU64, &'static str> {
+    let bytes = text.parse().ok().and_then(|ByteSize(bytes)| NonZeroU64::new(bytes));
+    bytes.ok_or("give a size such as 100MB, which is millions of bytes, or 4GiB")
 }
 
 impl Args {
@@ -42,6 +54,7 @@ impl Args {
             since: self.since.as_ref(),
             onto: self.onto.as_ref(),
             tags: &self.tag,
+            split: self.split,
             registries: &settings.registries,
             progress: &settings.progress,
         }
@@ -60,6 +73,10 @@ impl Args {
                 "{} added to {destination}. This CLI config points init at it:",
                 terminal::packages_and_modules(copied.packages.len(), copied.modules.len())
             ));
+        }
+        if let [parts @ .., list] = &copied.volumes[..] {
+            let (first, parts) = (&copied.volumes[0], count(parts.len(), "part"));
+            settings.progress.note(&format!("Wrote {parts}, from {first} on, and {list}"));
         }
         let text = || match &copied.image {
             Some(image) => format!("{image}\n"),

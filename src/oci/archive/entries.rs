@@ -2,22 +2,24 @@
 //! Some programs unpack an archive and others search it, so each name must lead to one file.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::fs::File;
-use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::io::{self, BufReader, Read};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use super::{DOCKER_MANIFEST, INDEX, LAYOUT_FILE, blob_path};
-use crate::error::problem;
+use super::volumes::Parts;
+use super::{BLOB_FOLDER, DOCKER_MANIFEST, INDEX, LAYOUT_FILE, blob_path};
+use crate::artifact::{Hashing, Sha256};
+use crate::error::{self, problem};
 use crate::oci::tar_entry::{BLOCK, EntryKind, TarEntry, ambiguous};
 use crate::oci::{Descriptor, Digest, Store};
-use crate::{files, limits};
+use crate::{files, limits, parallel};
 
 /// The entries of an archive are the places of its files' bytes.
 pub struct Entries {
     path: PathBuf,
+    parts: Parts,
     pub places: BTreeMap<String, Range<u64>>,
 }
 
@@ -27,22 +29,50 @@ fn name_of(path: &Path) -> String {
 
 impl Entries {
     pub fn index(path: &Path) -> Result<Self> {
-        let mut file = files::open(path)?;
-        if files::first_bytes(&file)?.starts_with(&[0x1f, 0x8b]) {
+        let parts = Parts::open(path)?;
+        if files::first_bytes(parts.reader_at(0))?.starts_with(&[0x1f, 0x8b]) {
             return Err(problem!("it is compressed").hint("run gunzip on it first").into());
         }
-        let headers = read_headers(&mut file)?;
-        Ok(Self { path: path.to_owned(), places: places(&headers)? })
+        let entries =
+            Self { path: path.to_owned(), places: places(&read_headers(&parts)?)?, parts };
+        if entries.parts.are_unlisted() {
+            entries.require_intact_blobs()?;
+        }
+        Ok(entries)
     }
 
-    pub fn entry(&self, name: &str) -> Result<io::Take<File>> {
+    fn require_intact_blobs(&self) -> Result<()> {
+        let blobs = self.places.iter().filter_map(|(name, place)| {
+            Some((name.strip_prefix(BLOB_FOLDER)?.parse::<Sha256>().ok()?, name, place))
+        });
+        error::all(parallel::map(&Vec::from_iter(blobs), |(hash, name, place)| {
+            let mut blob = Hashing::new(self.entry(name)?);
+            parallel::on_a_core(place.end - place.start, || {
+                files::copy(&mut blob, &mut io::sink())
+            })?;
+            if blob.hash() == *hash {
+                return Ok(());
+            }
+            Err(self.parts.blame(Range::clone(place), anyhow!("{name} has other bytes")))
+        }))?;
+        Ok(())
+    }
+
+    /// Names the parts that hold the indexes, which no digest covers.
+    pub fn blame_indexes(&self, error: anyhow::Error) -> anyhow::Error {
+        let indexes = [INDEX, DOCKER_MANIFEST].into_iter().filter_map(|name| self.places.get(name));
+        match indexes.cloned().reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)) {
+            Some(place) => self.parts.blame(place, error),
+            None => error,
+        }
+    }
+
+    pub fn entry(&self, name: &str) -> Result<io::Take<impl Read + use<'_>>> {
         let place = self
             .places
             .get(name)
             .with_context(|| format!("{} lacks {name}", self.path.display()))?;
-        let mut file = files::open(&self.path)?;
-        file.seek(SeekFrom::Start(place.start))?;
-        Ok(file.take(place.end - place.start))
+        Ok(self.parts.reader_at(place.start).take(place.end - place.start))
     }
 
     pub fn small_entry(&self, name: &str) -> Result<Vec<u8>> {
@@ -52,31 +82,38 @@ impl Entries {
 }
 
 /// Each with the offset of its data.
-fn read_headers(file: &mut (impl Read + Seek)) -> Result<Vec<(TarEntry, u64)>> {
-    let length = file.seek(SeekFrom::End(0))?;
+fn read_headers(parts: &Parts) -> Result<Vec<(TarEntry, u64)>> {
+    let length = parts.size();
+    let truncated = |why: String| parts.blame(length..u64::MAX, anyhow!("it is truncated: {why}"));
     let mut headers = Vec::new();
     let mut next = 0;
     loop {
-        file.seek(SeekFrom::Start(next))?;
-        let Some(entry) = TarEntry::read(file)? else { break };
+        let mut tar = parts.reader_at(next);
+        let entry = TarEntry::read(&mut tar)
+            .map_err(|error| parts.blame(next..tar.position().max(next + BLOCK), error))?;
+        let Some(entry) = entry else { break };
         ensure!(
             headers.len() < limits::ARCHIVE_ENTRIES,
             "it has more entries than the limit of {}",
             limits::ARCHIVE_ENTRIES
         );
-        let start = file.stream_position()?;
+        let start = tar.position();
         let end = start + entry.size;
-        ensure!(
-            end <= length,
-            "it is truncated: {} ends at byte {end}, and the file has {length}",
-            entry.name.display()
-        );
+        if end > length {
+            let name = entry.name.display();
+            return Err(truncated(format!("{name} ends at byte {end}, and the file has {length}")));
+        }
         next = start + entry.stored_size();
         headers.push((entry, start));
     }
-    ensure!(length >= next + BLOCK, "it is truncated: the mark that ends a tar file is missing");
-    for byte in BufReader::new(file).bytes() {
-        ensure!(byte? == 0, ambiguous("it has data after the mark that ends a tar file"));
+    if length < next + BLOCK {
+        return Err(truncated("the mark that ends a tar file is missing".to_owned()));
+    }
+    for (at, byte) in (next..).zip(BufReader::new(parts.reader_at(next)).bytes()) {
+        if byte? != 0 {
+            let problem = ambiguous("it has data after the mark that ends a tar file");
+            return Err(parts.blame(next..at + 1, problem.into()));
+        }
     }
     Ok(headers)
 }

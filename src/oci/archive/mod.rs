@@ -4,23 +4,27 @@
 
 mod entries;
 mod read;
+mod volumes;
 
 use std::collections::BTreeMap;
 use std::io::{BufWriter, Read, Write};
-use std::path::Path;
+use std::num::NonZeroU64;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use oci_client::annotations::ORG_OPENCONTAINERS_IMAGE_REF_NAME;
 use serde::{Deserialize, Serialize};
 
 pub use self::read::open;
+pub use self::volumes::VolumeSet;
 use super::{Bundle, Descriptor, Digest, Family, Manifest, Reference, layer};
 use crate::artifact::Platform;
 use crate::error::problem;
 use crate::files::{self, Staging};
-use crate::progress::Progress;
+use crate::progress::{Progress, Transfer, Watched};
 
 const LAYOUT_FILE: &str = "oci-layout";
+const BLOB_FOLDER: &str = "blobs/sha256/";
 const INDEX: &str = "index.json";
 const DOCKER_MANIFEST: &str = "manifest.json";
 const CONTAINERD_NAME: &str = "io.containerd.image.name";
@@ -37,7 +41,7 @@ struct DockerEntry {
 }
 
 fn blob_path(digest: Digest) -> String {
-    format!("blobs/sha256/{}", digest.0)
+    format!("{BLOB_FOLDER}{}", digest.0)
 }
 
 /// Refuses to replace a file that is not an archive of ours.
@@ -62,14 +66,29 @@ pub fn save(
     progress: &Progress,
 ) -> Result<()> {
     require_replaceable(path)?;
-    let size = bundle.blobs.iter().map(|blob| blob.descriptor.size).sum();
-    let transfer = progress.transfer(
-        &format!("Writing {}", path.file_name().unwrap_or_default().display()),
-        Some(size),
-    );
-    Staging::new(files::parent(path))?.write_with(path, |file| {
-        write(&mut crate::progress::Watched(file, &*transfer), bundle, names, annotations)
+    let transfer = start_writing(path, bundle, progress);
+    Staging::new(files::parent(path))?
+        .write_with(path, |file| write(&mut Watched(file, &*transfer), bundle, names, annotations))
+}
+
+/// As `save`, in parts of this size. Gives the files that it has written.
+pub fn save_in_parts(
+    path: &Path,
+    part_size: NonZeroU64,
+    bundle: &Bundle,
+    names: &[Reference],
+    annotations: Annotations,
+    progress: &Progress,
+) -> Result<Vec<PathBuf>> {
+    volumes::save(&VolumeSet::of_archive(path), part_size, bundle.size(), |out| {
+        let transfer = start_writing(path, bundle, progress);
+        write(&mut Watched(out, &*transfer), bundle, names, annotations)
     })
+}
+
+fn start_writing(path: &Path, bundle: &Bundle, progress: &Progress) -> Box<dyn Transfer> {
+    let name = path.file_name().unwrap_or_default().display();
+    progress.transfer(&format!("Writing {name}"), Some(bundle.size()))
 }
 
 pub fn write(

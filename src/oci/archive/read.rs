@@ -22,7 +22,8 @@ pub fn open(path: &Path) -> Result<(StoredImage, Annotations)> {
     let read = || {
         let entries = Entries::index(path)?;
         if entries.places.contains_key(INDEX) {
-            oci_image(entries)
+            let entries = Arc::new(entries);
+            oci_image(entries.clone()).map_err(|error| entries.blame_indexes(error))
         } else {
             Ok((docker_image(entries)?, Annotations::new()))
         }
@@ -34,7 +35,7 @@ pub fn open(path: &Path) -> Result<(StoredImage, Annotations)> {
         .map_err(|error| Problem::wrap(error).or_hint(hint))?)
 }
 
-fn oci_image(entries: Entries) -> Result<(StoredImage, Annotations)> {
+fn oci_image(entries: Arc<Entries>) -> Result<(StoredImage, Annotations)> {
     let index = RawManifest::parse(entries.small_entry(INDEX)?).context("in index.json")?.parsed;
     let first = index.manifests.first().context("its index lists no image")?;
     let name = |entry: &Descriptor| {
@@ -50,10 +51,10 @@ fn oci_image(entries: Entries) -> Result<(StoredImage, Annotations)> {
         "it holds several images ({}); save each alone",
         listing(&names)
     );
-    let root = read_manifest(&entries, first)?;
+    let root = read_manifest(&*entries, first)?;
     let has_docker_manifest = entries.places.contains_key(DOCKER_MANIFEST);
     let for_docker = if has_docker_manifest { docker_entries(&entries)? } else { Vec::new() };
-    let image = StoredImage::new(root, Arc::new(entries), names);
+    let image = StoredImage::new(root, entries, names);
     require_listed(&for_docker, &image)?;
     Ok((image, index.annotations))
 }
@@ -89,10 +90,11 @@ fn docker_image(mut entries: Entries) -> Result<StoredImage> {
         let is_gzip = files::first_bytes(entries.entry(name)?)?.starts_with(&[0x1f, 0x8b]);
         let mut content = Hashing::new(entries.entry(name)?);
         files::copy(&mut content, &mut io::sink())?;
-        let digest = Digest(content.hash());
+        let (digest, size) = (Digest(content.hash()), content.size());
+        drop(content);
         entries.places.insert(blob_path(digest), entries.places[name].clone());
         let layer_type = if is_gzip { Family::Oci.gzip_layer() } else { Family::Oci.plain_layer() };
-        anyhow::Ok(Descriptor::new(media_type.unwrap_or(layer_type), digest, content.size()))
+        anyhow::Ok(Descriptor::new(media_type.unwrap_or(layer_type), digest, size))
     };
     let config = describe(&image.config, Some(Family::Oci.config()))?;
     let layers = image.layers.iter().map(|name| describe(name, None)).collect::<Result<_>>()?;
