@@ -8,10 +8,17 @@ use pgp::types::{EcdsaPublicParams, KeyDetails, PublicParams};
 
 /// The error is for the user. The crate's own would list the key's bytes.
 pub fn read(armored: &[u8]) -> Result<Vec<SignedPublicKey>, String> {
-    let packets = BASE64_STANDARD.decode(body(&String::from_utf8_lossy(armored)));
-    let parsed = packets.ok().and_then(|packets| {
-        SignedPublicKey::from_bytes_many(&packets[..]).ok()?.collect::<Result<Vec<_>, _>>().ok()
-    });
+    parse(&dearmor(&String::from_utf8_lossy(armored)).unwrap_or_default())
+}
+
+/// The packets of the first block.
+pub fn dearmor(armored: &str) -> Option<Vec<u8>> {
+    BASE64_STANDARD.decode(body(armored)).ok()
+}
+
+pub fn parse(packets: &[u8]) -> Result<Vec<SignedPublicKey>, String> {
+    let keys = SignedPublicKey::from_bytes_many(packets).ok();
+    let parsed = keys.and_then(|keys| keys.collect::<Result<Vec<_>, _>>().ok());
     let mut usable = Vec::new();
     let mut why_none = "it is not an armored OpenPGP public key".to_owned();
     for key in parsed.unwrap_or_default() {

@@ -5,7 +5,7 @@ mod directory;
 mod download;
 mod fetch;
 mod implied;
-mod keys;
+pub mod keys;
 mod network_mirror;
 mod registry;
 mod repack;

@@ -27,6 +27,7 @@ pub struct Signer {
     pub fingerprint: KeyFingerprint,
     /// What the key calls itself, which nobody else vouches for.
     pub name: Option<String>,
+    pub key_is_revoked: bool,
     pub key_has_expired: bool,
     pub signature_has_expired: bool,
 }
@@ -52,7 +53,8 @@ pub fn verify(
             }
         };
         for key in keys {
-            match signer(&key, index, &signatures, list)? {
+            match signer(&key, index, &signatures, list) {
+                Some(signer) if signer.key_is_revoked => return Err(revoked(&signer.fingerprint)),
                 Some(signer) if signer.key_has_expired || signer.signature_has_expired => {
                     expired.get_or_insert(signer);
                 }
@@ -68,7 +70,7 @@ pub fn verify(
     }
 }
 
-fn read_signatures(file: &[u8]) -> Result<Vec<Signature>, Problem> {
+pub fn read_signatures(file: &[u8]) -> Result<Vec<Signature>, Problem> {
     let parsed =
         DetachedSignature::from_bytes_many(file).into_iter().flatten().map_while(Result::ok);
     let signatures: Vec<Signature> =
@@ -79,6 +81,12 @@ fn read_signatures(file: &[u8]) -> Result<Vec<Signature>, Problem> {
         return Err(problem.hint(REPORT_IT).verdict());
     }
     Ok(signatures)
+}
+
+fn revoked(key: &KeyFingerprint) -> Problem {
+    problem!("SHA256SUMS is signed by key {}, which has been revoked", key.0)
+        .hint("choose a version that the publisher signed with a key that is still valid")
+        .verdict()
 }
 
 fn mismatch(list: &[u8], signatures: &[Signature], tried: &[String]) -> Problem {
@@ -111,12 +119,12 @@ fn name(key: &SignedPublicKey) -> Option<String> {
 }
 
 /// `None` where none of the signatures is by this key.
-fn signer(
+pub fn signer(
     key: &SignedPublicKey,
     index: usize,
     signatures: &[Signature],
     list: &[u8],
-) -> Result<Option<Signer>, Problem> {
+) -> Option<Signer> {
     for signature in signatures {
         let subkey = key
             .public_subkeys
@@ -125,26 +133,19 @@ fn signer(
         if subkey.is_none() && signature.verify(&key.primary_key, list).is_err() {
             continue;
         }
-        let fingerprint = fingerprint(key);
-        if is_revoked(key, subkey) {
-            let hint = "choose a version that the publisher signed with a key that is still valid";
-            let problem =
-                problem!("SHA256SUMS is signed by key {}, which has been revoked", fingerprint.0);
-            return Err(problem.hint(hint).verdict());
-        }
         let signature_has_expired = signature
             .created()
             .is_some_and(|made| is_over(made, signature.signature_expiration_time()));
-        let key_has_expired = has_expired(key, subkey);
-        return Ok(Some(Signer {
+        return Some(Signer {
             index,
-            fingerprint,
+            fingerprint: fingerprint(key),
             name: name(key),
-            key_has_expired,
+            key_is_revoked: is_revoked(key, subkey),
+            key_has_expired: has_expired(key, subkey),
             signature_has_expired,
-        }));
+        });
     }
-    Ok(None)
+    None
 }
 
 fn signs_a_document(signature: &Signature) -> bool {

@@ -7,6 +7,7 @@ mod upstream;
 
 mod air_gap;
 mod all_platforms;
+mod approvals;
 mod archives;
 mod audits;
 mod bad_machine;

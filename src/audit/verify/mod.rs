@@ -7,20 +7,32 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use serde::Serialize;
 
+use super::approval::{Approval, Approver};
 use crate::artifact::ArtifactId;
 use crate::baked::ModulePin;
 use crate::error::{is_verdict, problem};
 use crate::mirror::agreement::{Agreement, Checked};
 use crate::mirror::contents::{Contents, Depth};
+use crate::mirror::inventory::Inventory;
 use crate::oci::{Digest, StoredImage, Variant};
 use crate::phrase::{count, listing};
 use crate::transport::layers::LayerReader;
 use crate::transport::{Delta, Target, TargetKind};
 
+/// The demands are what a target must meet, beyond agreeing with itself.
+pub struct Demands {
+    pub digest: Option<Digest>,
+    pub approval: Option<Approval>,
+    /// That each package is signed by its publisher.
+    pub signatures: bool,
+}
+
 /// The report is all that `verify` has found.
 #[derive(Default, Serialize)]
 pub struct Report {
     pub digest: Option<Digest>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approved_by: Option<Approver>,
     pub packages: Vec<Checked>,
     /// Those that have passed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -36,7 +48,7 @@ pub struct Report {
     pub builds_on: Option<Digest>,
 }
 
-pub fn verify(target: &Target, expected: Option<Digest>) -> Result<Report> {
+pub fn verify(target: &Target, demands: &Demands) -> Result<Report> {
     let mut report = Report::default();
     match &target.kind {
         TargetKind::Lock(_) => {
@@ -44,30 +56,36 @@ pub fn verify(target: &Target, expected: Option<Digest>) -> Result<Report> {
                 .hint("name the mirror or the image")
                 .into());
         }
-        TargetKind::Folder(_) if expected.is_some() => {
+        TargetKind::Folder(_) if demands.digest.is_some() || demands.approval.is_some() => {
             return Err(problem!("a directory has no digest")
                 .hint(
-                    "verify the image that it was copied from with --digest, and the directory \
-                     without",
+                    "verify the image that it was copied from with --digest or --signature, and \
+                     the directory without",
                 )
                 .into());
         }
-        TargetKind::Folder(folder) => {
-            report.check_mirror(&Contents::of_folder(folder, Depth::EveryByte)?, &BTreeSet::new())
-        }
+        TargetKind::Folder(folder) => report.check_mirror(
+            &Contents::of_folder(folder, Depth::EveryByte)?,
+            &BTreeSet::new(),
+            demands,
+        ),
         TargetKind::Image(image, delta) => {
             let actual = image.root.digest;
             report.digest = Some(actual);
-            if let Some(expected) = expected
+            if let Some(expected) = demands.digest
                 && expected != actual
             {
                 report.problems.push(format!("the digest is {actual}, not {expected}"));
+            }
+            match demands.approval.as_ref().map(|approval| approval.check(actual)).transpose() {
+                Ok(approver) => report.approved_by = approver,
+                Err(problem) => report.problems.push(problem.message),
             }
             if let Some(delta) = delta {
                 report.note_delta(delta);
             }
             report.left_out = image.what_is_left_out();
-            match report.check_image(image, delta.as_ref()) {
+            match report.check_image(image, delta.as_ref(), demands) {
                 Err(error) if is_verdict(&error) => report.problems.push(format!("{error:#}")),
                 outcome => outcome?,
             }
@@ -90,11 +108,16 @@ impl Report {
         }
     }
 
-    fn check_image(&mut self, image: &StoredImage, delta: Option<&Delta>) -> Result<()> {
+    fn check_image(
+        &mut self,
+        image: &StoredImage,
+        delta: Option<&Delta>,
+        demands: &Demands,
+    ) -> Result<()> {
         let mut read = BTreeSet::new();
         for variant in image.variants()? {
             read.extend(variant.manifest.parsed.blobs().map(|blob| blob.digest));
-            self.check_variant(image, &variant, delta)?;
+            self.check_variant(image, &variant, delta, demands)?;
         }
         // Attestations and the like, which no platform's image lists.
         let bundle = image.bundle()?;
@@ -121,6 +144,7 @@ impl Report {
         image: &StoredImage,
         variant: &Variant,
         delta: Option<&Delta>,
+        demands: &Demands,
     ) -> Result<()> {
         let reading = LayerReader::new(image, variant, delta, Depth::EveryByte)?.read()?;
         let contents = &reading.view.contents;
@@ -136,25 +160,46 @@ impl Report {
             self.problems.push(format!("{what}: {damage}"));
         }
         let unread = reading.damaged.keys().chain(&reading.left_out);
-        self.check_mirror(contents, &unread.flat_map(|position| artifacts_in(*position)).collect());
+        let unread = unread.flat_map(|position| artifacts_in(*position)).collect();
+        self.check_mirror(contents, &unread, demands);
         self.check_setup(&reading);
         Ok(())
     }
 
     /// `unread` are the artifacts whose layer has been accounted for already.
-    fn check_mirror(&mut self, contents: &Contents, unread: &BTreeSet<ArtifactId>) {
+    fn check_mirror(
+        &mut self,
+        contents: &Contents,
+        unread: &BTreeSet<ArtifactId>,
+        demands: &Demands,
+    ) {
         let Agreement { packages, mut modules, problems } = Agreement::of(contents, unread);
         self.packages.extend(packages);
         // Each platform's image has them.
         modules.retain(|pin| !self.modules.contains(pin));
         self.modules.extend(modules);
         self.problems.extend(problems);
-        if contents.inventory.is_none() {
-            self.problems.push(format!(
+        match &contents.inventory {
+            Some(inventory) if demands.signatures => self.require_signatures(inventory),
+            Some(_) => {}
+            None => self.problems.push(format!(
                 "there is no inventory to check against: tfbake did not make this mirror, or \
                  .tfbake is lost (found: {})",
                 listing(contents.packages.keys())
-            ));
+            )),
+        }
+    }
+
+    /// Also of the packages that a delta leaves out. The inventory's word alone will not do.
+    fn require_signatures(&mut self, inventory: &Inventory) {
+        for (id, package) in &inventory.packages {
+            let trust = &package.pin.trust;
+            if !trust.is_signed() {
+                self.problems.push(format!("{id}: it is {trust}, and a signature is required"));
+            } else if package.evidence.is_none() && !inventory.lost_evidence.contains(id) {
+                self.problems
+                    .push(format!("{id}: its signature is required, and is not stored here"));
+            }
         }
     }
 }

@@ -1,7 +1,10 @@
+use std::path::PathBuf;
+
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::audit::verify::{self, Report};
+use crate::audit::approval::Approval;
+use crate::audit::verify::{self, Demands, Report};
 use crate::cli::flags::Json;
 use crate::cli::{Answer, Settings, terminal};
 use crate::error::{self, Problem};
@@ -10,17 +13,27 @@ use crate::oci::Digest;
 use crate::phrase::count;
 use crate::transport::Location;
 
-/// Reads every byte of a mirror or an image; it rechecks blobs, packages, modules, indexes
-/// and the publishers' signatures
+/// Reads every byte of a mirror or an image; it rechecks blobs, packages, modules, indexes, the
+/// publishers' signatures, the CLI config and the launcher
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  tfbake verify runner.tar --digest sha256:9f86d0…\n\n\
-    Without --digest it shows that the target is consistent, and not where it came from.")]
+#[command(after_help = "Examples:\n  tfbake verify runner.tar --digest sha256:9f86d0…\n  \
+    tfbake verify runner.tar.001 --signature runner.sig --key officer.pub --require-signature\n\n\
+    Without --digest or --signature it shows that the target is consistent, and not where it came from.")]
 pub struct Args {
     /// A mirror directory, a .tar archive or docker://REF
     target: Location,
     /// The digest that the image must have, which should come by another route than the image
     #[arg(long, value_name = "sha256:HEX")]
     digest: Option<Digest>,
+    /// A signature over the digest file; from gpg --detach-sign, cosign sign-blob or openssl dgst
+    #[arg(long, value_name = "FILE", requires = "key")]
+    signature: Option<PathBuf>,
+    /// The public key that must have made it; OpenPGP or ECDSA
+    #[arg(long, value_name = "FILE", requires = "signature")]
+    key: Option<PathBuf>,
+    /// Fail for any package that its publisher did not sign
+    #[arg(long)]
+    require_signature: bool,
     #[command(flatten)]
     output: Json,
 }
@@ -43,9 +56,14 @@ fn refusal(problems: Vec<Problem>) -> Report {
 
 impl Args {
     pub fn run(self, settings: &Settings) -> Result<Answer> {
+        let approval = match (&self.signature, &self.key) {
+            (Some(signature), Some(key)) => Some(Approval::read(signature, key)?),
+            _ => None,
+        };
+        let demands = Demands { digest: self.digest, approval, signatures: self.require_signature };
         let report = match settings.open(&self.target) {
             Err(error) if error::is_verdict(&error) => refusal(error::problems(error)),
-            opened => verify::verify(&opened?, self.digest)?,
+            opened => verify::verify(&opened?, &demands)?,
         };
         if let Some(absent) = &report.left_out {
             settings.progress.warn(&format!(
@@ -82,6 +100,7 @@ impl Args {
         };
         let mut out = terminal::table("", &report.packages.iter().map(row).collect::<Vec<_>>());
         out += &terminal::module_table(&report.modules);
+        out.extend(report.approved_by.iter().map(|by| format!("The digest is signed by {by}\n")));
         out.extend(report.notes.iter().map(|note| format!("Note: {note}\n")));
         out.extend(report.problems.iter().map(|problem| format!("FAILED {problem}\n")));
         format!("{out}{} {}\n", self.target, self.conclusion(report))
@@ -104,12 +123,12 @@ impl Args {
             )
         } else if let Some(absent) = &report.left_out {
             format!("is the image {digest} without {absent}; the rest is intact, with {packages}")
-        } else if self.digest.is_some() {
+        } else if self.digest.is_some() || report.approved_by.is_some() {
             format!("is whole, with {packages}, and is the image {digest}")
         } else {
             format!(
-                "is whole, with {packages}. Its digest is {digest}; only --digest shows where it \
-                 came from"
+                "is whole, with {packages}. Its digest is {digest}; only --digest or --signature \
+                 shows where it came from"
             )
         }
     }

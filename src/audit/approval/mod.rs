@@ -1,0 +1,108 @@
+//! A signature over an image's digest file, by which someone has approved that image.
+
+mod ecdsa;
+mod openpgp;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use pgp::composed::SignedPublicKey;
+use serde::Serialize;
+
+use self::ecdsa::EcdsaKey;
+use crate::error::{Problem, problem};
+use crate::oci::Digest;
+use crate::{files, limits};
+
+/// An approval is a signature, and the key that it should be by.
+pub struct Approval {
+    signature: Vec<u8>,
+    key: Key,
+    signature_path: PathBuf,
+    key_path: PathBuf,
+}
+
+enum Key {
+    /// A file may have several, and any of them will do.
+    OpenPgp(Vec<SignedPublicKey>),
+    Ecdsa(EcdsaKey),
+}
+
+/// The approver is the key that has signed.
+#[derive(Serialize)]
+pub struct Approver {
+    /// An OpenPGP fingerprint, or the SHA-256 of an ECDSA key in DER.
+    key: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    name: Option<String>,
+}
+
+/// Either may come through a pipe.
+fn read(path: &Path) -> Result<Vec<u8>> {
+    files::read_limited(files::open(path)?, limits::METADATA_BYTES)
+        .with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// As the digest file may have been saved.
+fn messages(digest: Digest) -> Vec<Vec<u8>> {
+    let mut messages = Vec::new();
+    for start in ["", "\u{feff}"] {
+        messages.extend(["\n", "\r\n", ""].map(|end| format!("{start}{digest}{end}").into_bytes()));
+    }
+    messages
+}
+
+impl Key {
+    fn parse(bytes: &[u8]) -> Result<Self> {
+        ensure!(
+            memchr::memmem::find(bytes, b"PRIVATE KEY").is_none(),
+            problem!("it is a private key").hint("give the public key, and keep this one safe")
+        );
+        if let Some(key) = EcdsaKey::parse(bytes) {
+            return Ok(Self::Ecdsa(key));
+        }
+        let keys = openpgp::keys(bytes).ok_or_else(|| {
+            problem!(
+                "it is neither an OpenPGP public key, nor an ECDSA one on P-256, P-384 or P-521"
+            )
+            .hint("give the output of `gpg --export` or `openssl ec -pubout`, or cosign.pub")
+        })?;
+        Ok(Self::OpenPgp(keys))
+    }
+}
+
+impl Approval {
+    pub fn read(signature: &Path, key: &Path) -> Result<Self> {
+        let parsed = Key::parse(&read(key)?);
+        Ok(Self {
+            key: parsed.with_context(|| format!("cannot use the key {}", key.display()))?,
+            signature: read(signature)?,
+            signature_path: signature.to_owned(),
+            key_path: key.to_owned(),
+        })
+    }
+
+    pub fn check(&self, digest: Digest) -> Result<Approver, Problem> {
+        let messages = messages(digest);
+        let found = match &self.key {
+            Key::OpenPgp(keys) => openpgp::approver(keys, &self.signature, &messages),
+            Key::Ecdsa(key) => key.approver(&self.signature, &messages),
+        };
+        let (signature, key) = (self.signature_path.display(), self.key_path.display());
+        match found {
+            Ok(Some(approver)) => Ok(approver),
+            Ok(None) => Err(problem!(
+                "the signature {signature} is not by the key {key}, or is not of this image, {digest}"
+            )),
+            Err(why) => Err(problem!("the signature {signature} {why}")),
+        }
+    }
+}
+
+impl fmt::Display for Approver {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "key {}", self.key)?;
+        self.name.iter().try_for_each(|name| write!(f, " ({name:?})"))
+    }
+}

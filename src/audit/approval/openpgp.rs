@@ -1,0 +1,45 @@
+//! Approvals from `gpg --detach-sign`, armored or not.
+
+use pgp::composed::SignedPublicKey;
+
+use super::Approver;
+use crate::error::{Problem, problem};
+use crate::source::{keys, signature};
+
+/// Of every armored block, or the bytes themselves.
+fn packets(file: &[u8]) -> Vec<u8> {
+    let Ok(text) = str::from_utf8(file) else { return file.to_vec() };
+    let blocks = text.match_indices("-----BEGIN PGP ").map(|(start, _)| &text[start..]);
+    blocks.filter_map(keys::dearmor).flatten().collect()
+}
+
+pub fn keys(file: &[u8]) -> Option<Vec<SignedPublicKey>> {
+    keys::parse(&packets(file)).ok()
+}
+
+/// `None` where none of the keys has signed any of the messages. The error goes on from "the
+/// signature".
+pub fn approver(
+    keys: &[SignedPublicKey],
+    file: &[u8],
+    messages: &[Vec<u8>],
+) -> Result<Option<Approver>, Problem> {
+    let signatures = signature::read_signatures(&packets(file))
+        .map_err(|_| problem!("is not an OpenPGP one, as `gpg --detach-sign` makes it"))?;
+    let signed_by =
+        |key| messages.iter().find_map(|message| signature::signer(key, 0, &signatures, message));
+    let signers: Vec<_> = keys.iter().filter_map(signed_by).collect();
+    // The file may have one key twice, from before its revocation and after.
+    if let Some(revoked) = signers.iter().find(|signer| signer.key_is_revoked) {
+        return Err(problem!("is by key {}, which has been revoked", revoked.fingerprint.0));
+    }
+    let valid =
+        signers.iter().find(|signer| !signer.key_has_expired && !signer.signature_has_expired);
+    match (valid, signers.first()) {
+        (Some(signer), _) => {
+            Ok(Some(Approver { key: signer.fingerprint.0.clone(), name: signer.name.clone() }))
+        }
+        (None, Some(signer)) => Err(problem!("or its key, {}, has expired", signer.fingerprint.0)),
+        (None, None) => Ok(None),
+    }
+}

@@ -1,0 +1,150 @@
+//! `verify --signature`, with the real gpg, cosign and openssl, and `verify --require-signature`.
+
+use crate::support::Lab;
+
+const BUILD: &str = "build --base scratch --tag registry.example/runner:v1";
+
+/// With the files `digest` and `other`, which is that of another image.
+fn built() -> Lab {
+    let lab = Lab::with_widget();
+    lab.write("digest", lab.tfbake(BUILD).ok().digest() + "\n");
+    lab.write("other", format!("sha256:{}\n", "0".repeat(64)));
+    lab
+}
+
+/// `sign` is a command that signs `$FILE` to `sig`.
+fn only_the_digest_passes(lab: &Lab, sign: &str, key: &str, other_key: &str) {
+    let verify = |key: &str| lab.tfbake(&format!("verify runner.tar --signature sig --key {key}"));
+    let sign = |file: &str| {
+        lab.remove("sig");
+        lab.sh(sign).env("FILE", file).env("COSIGN_PASSWORD", "").ok();
+    };
+    sign("other");
+    verify(key).exits(1).prints("FAILED the signature").never_says("is signed by");
+    sign("digest");
+    verify(key).ok().prints("The digest is signed by key").prints("and is the image");
+    verify(other_key).exits(1).prints("FAILED the signature");
+    for file in ["sig", key] {
+        if let Ok(text) = String::from_utf8(lab.bytes(file)) {
+            lab.write("saved", format!("\u{feff}{}", text.replace('\n', "\r\n")));
+            let args = format!("verify runner.tar --signature sig --key {key}");
+            lab.tfbake(
+                &args
+                    .replace(&format!(" {file} "), " saved ")
+                    .replace(&format!("--key {file}"), "--key saved"),
+            )
+            .ok();
+        }
+    }
+}
+
+#[test]
+fn an_openssl_signature_is_checked_on_every_curve() {
+    needs!("openssl");
+    let lab = built();
+    for (curve, hash, encode) in [
+        ("prime256v1", "sha256", "cat"),
+        ("secp384r1", "sha384", "base64"),
+        ("secp521r1", "sha256", "cat"),
+    ] {
+        lab.sh(&format!(
+            "for name in ours theirs; do
+               openssl ecparam -name {curve} -genkey -out $name.key
+               openssl ec -in $name.key -pubout -out $name.pub
+             done"
+        ))
+        .ok();
+        let sign = format!("openssl dgst -{hash} -sign ours.key $FILE | {encode} > sig");
+        only_the_digest_passes(&lab, &sign, "ours.pub", "theirs.pub");
+    }
+    lab.write("digest", lab.read("digest").replace('\n', "\r\n"));
+    lab.sh("openssl dgst -sha512 -sign ours.key digest > sig").ok();
+    let verify = |args: &str| lab.tfbake(&format!("verify {args}"));
+    verify("runner.tar --signature sig --key ours.pub --json").ok().prints("approved_by");
+    verify("runner.tar --signature digest --key ours.pub").exits(1).prints("not an ECDSA one");
+    let secret = lab.read("ours.key").lines().nth(4).unwrap().to_owned();
+    verify("runner.tar --signature sig --key ours.key")
+        .exits(2)
+        .says("private key")
+        .never_says(&secret);
+    verify("runner.tar --signature sig --key digest").exits(2).says("neither");
+    verify("runner.tar --signature sig").exits(2).says("--key");
+    verify("provider-mirror --signature sig --key ours.pub").exits(2).says("no digest");
+}
+
+#[test]
+fn a_cosign_signature_is_checked_plain_and_in_either_bundle() {
+    needs!("cosign");
+    let lab = built();
+    for name in ["ours", "theirs"] {
+        let generate = format!("generate-key-pair --output-key-prefix {name}");
+        lab.run("cosign", &generate).env("COSIGN_PASSWORD", "").ok();
+    }
+    for form in [
+        "--bundle",
+        "--new-bundle-format=false --bundle",
+        "--new-bundle-format=false --output-signature",
+    ] {
+        let offline = "--use-signing-config=false --tlog-upload=false";
+        let sign = format!("cosign sign-blob --yes --key ours.key {offline} {form} sig $FILE");
+        only_the_digest_passes(&lab, &sign, "ours.pub", "theirs.pub");
+    }
+}
+
+#[test]
+fn a_gpg_signature_is_checked_and_a_key_that_is_over_approves_nothing() {
+    needs!("gpg");
+    let lab = built();
+    let with_gpg = |script: &str| {
+        format!(
+            "trap 'gpgconf --kill all' EXIT
+             gpg() {{ command gpg --batch --yes --pinentry-mode loopback --passphrase '' \"$@\"; }}
+             {script}"
+        )
+    };
+    lab.sh(&with_gpg(
+        "gpg --quick-generate-key 'Officer <ours@site.example>' ed25519 cert
+         gpg --quick-add-key $(gpg -k --with-colons | awk -F: '/^fpr/ { print $10; exit }') rsa2048 sign
+         gpg --quick-generate-key theirs@site.example ed25519 sign
+         gpg --faked-system-time 20200101T000000 --quick-generate-key old@site.example ed25519 sign 1d
+         gpg --faked-system-time 20200101T120000 -u old@ -o old.sig --detach-sign digest
+         gpg --export ours@ > ours.gpg; gpg --export theirs@ > theirs.gpg
+         for name in old theirs ours; do gpg --armor --export $name@; done > all.asc",
+    ))
+    .ok();
+    for (flags, key) in [("", "ours.gpg"), ("--armor --textmode", "all.asc")] {
+        let sign = with_gpg(&format!("gpg -u ours@ {flags} -o sig --detach-sign $FILE"));
+        only_the_digest_passes(&lab, &sign, key, "theirs.gpg");
+    }
+    let verify = |args: &str| lab.tfbake(&format!("verify runner.tar --signature {args}"));
+    verify("sig --key ours.gpg").ok().prints("Officer <ours@site.example>");
+    verify("old.sig --key all.asc").exits(1).prints("has expired");
+    lab.sh(&with_gpg(
+        "for file in ~/.gnupg/openpgp-revocs.d/*; do sed 's/^:-/-/' $file | gpg --import; done
+         gpg --armor --export ours@ >> all.asc",
+    ))
+    .ok();
+    verify("sig --key all.asc").exits(1).prints("has been revoked");
+}
+
+#[test]
+fn a_package_that_its_publisher_did_not_sign_fails_where_a_signature_is_required() {
+    let lab = built();
+    lab.tfbake("verify runner.tar --require-signature").ok();
+    let source = format!("[[source]]\nnetwork_mirror = '{}'", lab.url("mirror"));
+    lab.write("tfbake.toml", source);
+    // The lock still says that it is signed, and then nothing does.
+    for (forgotten, words) in [("", "is not stored"), ("tfbake.lock", "a signature is required")] {
+        lab.remove(&format!("../cache provider-mirror {forgotten}"));
+        lab.tfbake(BUILD).ok();
+        lab.tfbake("copy runner.tar delta.tar --since runner.tar").ok();
+        for target in ["runner.tar", "provider-mirror", "delta.tar"] {
+            lab.tfbake("verify").arg(target).ok();
+            lab.tfbake("verify --require-signature")
+                .arg(target)
+                .exits(1)
+                .prints("acme/widget")
+                .prints(words);
+        }
+    }
+}
