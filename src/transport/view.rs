@@ -82,7 +82,9 @@ impl View {
         let Some(image) = self.image() else { return Vec::new() };
         let mut layers = image.variant.layers[lowest..].to_vec();
         if let Some(inventory) = &self.contents.inventory {
-            layers.retain(|(_, diff_id)| !inventory.layers.values().any(|own| own == diff_id));
+            layers.retain(|(_, diff_id)| {
+                image.labels.is_none() || inventory.artifacts_in(*diff_id).is_empty()
+            });
         }
         layers
     }

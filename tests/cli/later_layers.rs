@@ -1,9 +1,12 @@
 //! Every command sees an image's files as a runtime does, whatever was put on top.
 
-use serde_json::json;
+use flate2::read::MultiGzDecoder;
+use serde_json::{Value, json};
 
-use crate::support::altering::{Item, file};
+use crate::support::altering::{Item, file, tar_of};
+use crate::support::images::{Archive, entries};
 use crate::support::{Lab, WIDGET_ZIP};
+use crate::upstream::package::sha256;
 
 const BUILD: &str = "build --base scratch --tag registry.example/runner:v1";
 const MIRROR: &str = "opt/terraform/provider-mirror";
@@ -140,4 +143,25 @@ fn an_empty_package_folder_stops_check_as_it_stops_init() {
         lab.tfbake("verify provider-mirror").exits(status);
         lab.remove(&format!("{widgets}/1.9.0 unit/.terraform unit/.terraform.lock.hcl"));
     }
+}
+
+#[test]
+fn a_packages_layer_holds_nothing_else() {
+    let lab = built();
+    let archive = lab.archive("runner.tar");
+    let zip = format!("opt/terraform/{WIDGET_ZIP}");
+    let layer = [(zip.as_str(), file(lab.bytes(WIDGET_ZIP))), ("bin/stowaway", file(""))];
+    let mut small = entries(MultiGzDecoder::new(archive.layers()[2]));
+    let (_, inventory) = small.get_mut(&format!("{MIRROR}/.tfbake/inventory.json")).unwrap();
+    let mut listed: Value = serde_json::from_slice(inventory).unwrap();
+    listed["packages"][0]["layer"] = json!(sha256(tar_of(&layer)));
+    *inventory = listed.to_string().into();
+    small.retain(|_, (_, content)| !content.is_empty());
+    let small = Archive(small).items();
+    let label = json!(format!("sha256:{}", sha256(tar_of(&small))));
+    let forged = archive.with_layer(&layer).with_layer(&small);
+    let forged =
+        forged.edit(|_, _, config| config["config"]["Labels"]["tfbake.index-layer"] = label);
+    lab.save("altered.tar", &forged);
+    lab.tfbake("verify altered.tar").exits(1).prints("also changes \"/bin/stowaway\"");
 }

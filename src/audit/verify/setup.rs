@@ -12,7 +12,7 @@ use crate::transport::layers::{ImageCliConfig, LaterLayer, Reading};
 
 impl Report {
     pub(super) fn check_setup(&mut self, reading: &Reading) {
-        let faults = reading.ambiguities.iter().chain(&reading.config_fault);
+        let faults = reading.faults.iter().chain(&reading.config_fault);
         self.problems.extend(faults.map(ToString::to_string));
         let Some(image) = reading.view.image() else { return };
         let Some(labels) = &image.labels else { return };

@@ -59,6 +59,10 @@ fn is_whiteout(entry: &TarEntry) -> bool {
     entry.path().file_name().and_then(hidden_by).is_some()
 }
 
+fn is_folder(entry: &TarEntry) -> bool {
+    entry.kind == EntryKind::Folder && !is_whiteout(entry)
+}
+
 impl Changeset {
     /// `look` gets each regular file with its path, and gives its hash if it has one.
     pub fn read(
@@ -93,9 +97,18 @@ impl Changeset {
     pub fn touches(&self, top: &Path) -> bool {
         self.0.iter().any(|(entry, _)| {
             let subject = subject_of(entry);
-            let is_folder = entry.kind == EntryKind::Folder && !is_whiteout(entry);
-            subject.starts_with(top) || (top.starts_with(&subject) && !is_folder)
+            subject.starts_with(top) || (top.starts_with(&subject) && !is_folder(entry))
         })
+    }
+
+    /// The first path that it changes outside `top`, apart from the folders that lead there.
+    pub fn first_beyond(&self, top: &Path) -> Option<PathBuf> {
+        let is_beyond = |entry: &&TarEntry| {
+            let subject = subject_of(entry);
+            let leads_there = is_folder(entry) && top.starts_with(&subject);
+            !leads_there && !subject.starts_with(top)
+        };
+        self.0.iter().map(|(entry, _)| entry).find(is_beyond).map(subject_of)
     }
 
     /// Whether it names each folder before it writes there, or `known` has that folder. Otherwise

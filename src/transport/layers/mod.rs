@@ -20,13 +20,14 @@ use self::stack::Stack;
 use self::walk::Walk;
 use super::view::{InImage, Storage};
 use super::{Delta, View};
-use crate::error::{self, Problem};
+use crate::error::{self, Problem, problem};
 use crate::image::DEFAULT_MIRROR_PATH;
 use crate::image::labels::Labels;
 use crate::mirror::contents::{self, Contents, Depth};
 use crate::mirror::inventory::Inventory;
 use crate::mirror::tree::{self, Tree};
 use crate::oci::{Ambiguity, FileTree, StoredImage, Variant, ambiguous};
+use crate::phrase::listing;
 
 /// A reading is the view of one platform's image, with all that stood in its way.
 pub struct Reading {
@@ -35,8 +36,8 @@ pub struct Reading {
     pub damaged: BTreeMap<usize, Problem>,
     /// The positions of those that a delta leaves out.
     pub left_out: BTreeSet<usize>,
-    /// Those that bear on the mirror, or lie above it.
-    pub ambiguities: Vec<Problem>,
+    /// The ambiguities that bear on the mirror or lie above it, and files where none should be.
+    pub faults: Vec<Problem>,
     /// Why the CLI config cannot be read.
     pub config_fault: Option<Problem>,
 }
@@ -67,7 +68,7 @@ impl Reading {
     /// For all uses but `verify`, which reports the rest and goes on.
     pub fn into_view(self) -> Result<View> {
         error::none(self.damaged.into_values().collect())?;
-        error::none(self.ambiguities.into_iter().chain(self.config_fault).collect())?;
+        error::none(self.faults.into_iter().chain(self.config_fault).collect())?;
         Ok(self.view)
     }
 }
@@ -123,7 +124,9 @@ impl<'a> LayerReader<'a> {
         }
         let real_roots: Vec<PathBuf> = roots.iter().map(|root| files.real_path(root)).collect();
         roots.extend(real_roots.clone());
-        let ambiguities = self.that_matter(ambiguities, &files, &roots, &tree);
+        let mut faults = self.that_matter(ambiguities, &files, &roots, &tree);
+        let contents = Contents::of_tree(tree)?;
+        faults.extend(self.stowaways(&contents));
         let is_read = |position: usize| self.stack.changesets.contains_key(&position);
         let has_read_launcher = match &self.own_layers {
             // It follows the whiteout.
@@ -140,10 +143,9 @@ impl<'a> LayerReader<'a> {
             later_layers,
             launcher_damage: has_read_launcher.then(|| launcher::damage(&files, &roots)).flatten(),
         };
-        let view =
-            View { contents: Contents::of_tree(tree)?, storage: Storage::Image(image.into()) };
+        let view = View { contents, storage: Storage::Image(image.into()) };
         let Stack { damaged, left_out, .. } = self.stack;
-        Ok(Reading { view, damaged, left_out, ambiguities, config_fault })
+        Ok(Reading { view, damaged, left_out, faults, config_fault })
     }
 
     /// Tells whether the inventory may stand for the layers that are left unread.
@@ -239,6 +241,24 @@ impl<'a> LayerReader<'a> {
         let positions: HashMap<_, _> =
             layers.map(|(position, (_, diff_id))| (*diff_id, position)).collect();
         contents::listed_files(inventory, |layer| positions.get(layer).copied())
+    }
+
+    /// `diff` and `sbom` take an artifact's layer to hold nothing else.
+    fn stowaways(&self, contents: &Contents) -> Vec<Problem> {
+        let (Some(labels), Some(inventory)) = (&self.labels, &contents.inventory) else {
+            return Vec::new();
+        };
+        let mut problems = Vec::new();
+        for (position, changeset) in &self.stack.changesets {
+            let artifacts = inventory.artifacts_in(self.variant.layers[*position].1);
+            if !artifacts.is_empty()
+                && let Some(path) = changeset.first_beyond(labels.mirror_path.as_ref())
+            {
+                let names = listing(artifacts);
+                problems.push(problem!("the layer of {names} also changes {path:?}").verdict());
+            }
+        }
+        problems
     }
 
     /// tfbake's layers write their paths anew, so what a base does to those paths is no matter.
