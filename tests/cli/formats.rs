@@ -57,6 +57,18 @@ fn format_3_opens_whole() {
     }
 }
 
+/// Only its `tfbake.toml` is of that format. Its image has other systems' providers, and is in parts.
+#[test]
+fn format_4_opens_whole() {
+    let lab = with_samples(4);
+    let approval = "--signature runner.sig --key approver.pub";
+    lab.tfbake(&format!("verify runner.tar.001 {approval}")).ok().prints("4 packages");
+    lab.tfbake("check --locked --against runner.tar.001").ok().prints("darwin_arm64");
+    lab.tfbake("verify update.tar").ok().never_says("does not list");
+    lab.tfbake("copy update.tar whole.tar --onto old.tar").ok();
+    lab.tfbake(&format!("verify whole.tar {approval}")).ok();
+}
+
 #[test]
 fn the_modules_of_format_2_install() {
     needs!("terraform");
