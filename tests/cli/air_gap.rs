@@ -21,27 +21,41 @@ fn two_releases(lab: &Lab) -> String {
 }
 
 #[test]
-fn the_manuals_transfer_update_and_rollback_work_between_two_registries() {
-    needs!(REGISTRY, "skopeo");
+fn the_manuals_procedure_works_between_two_registries() {
+    needs!(REGISTRY, "skopeo", "cosign", "gpg", "openssl");
     let lab = Lab::requiring(&[("acme/widget", "1.0.0")]);
     let outside = lab.registry();
     let inside = lab.registry();
-    lab.write("tfbake.toml", format!("[image]\nbase = '{}'", lab.small_base(&outside)));
+    let base = lab.small_base(&outside);
+    lab.write(
+        "tfbake.toml",
+        format!("platforms = ['linux_amd64', 'darwin_arm64']\nimage.base = '{base}'"),
+    );
     let manual = fs::read_to_string(tools::project().join("docs/air-gap.md")).unwrap();
     let manual =
         manual.replace("registry.example", &outside.host).replace("inside.example", &inside.host);
-    let follow = |heading: &str, digest_file| {
-        let section = manual.split("\n## ").find(|section| section.starts_with(heading)).unwrap();
-        for block in section.split("```sh\n").skip(1) {
-            lab.sh(block.split("```").next().unwrap()).ok();
-        }
-        let current = lab.digest_of(&format!("{}/contour/offline:current", inside.host));
-        assert_eq!(current.unwrap(), lab.read(digest_file).trim());
+    let run = |script: &str| {
+        lab.sh(&format!("trap 'gpgconf --kill all' EXIT\n{script}")).env("COSIGN_PASSWORD", "").ok()
     };
-    follow("The first transfer", "v1.digest");
-    lab.require(&[("acme/widget", "1.2.0")]);
-    follow("An update", "v2.digest");
-    follow("A rollback", "v1.digest");
+    run("gpg --batch --passphrase '' --quick-generate-key approver@site.example ed25519 sign");
+
+    let mut currents = Vec::new();
+    for section in manual.split("\n## ") {
+        if section.starts_with("An update") {
+            lab.require(&[("acme/widget", "1.2.0")]);
+        }
+        for block in section.split("```sh\n").skip(1) {
+            run(block.split("```").next().unwrap());
+        }
+        currents.extend(lab.digest_of(&format!("{}/contour/offline:current", inside.host)));
+    }
+    currents.dedup();
+    assert_eq!(
+        currents,
+        ["v1", "v2", "v1"].map(|name| lab.read(&format!("{name}.digest")).trim().to_owned())
+    );
+    assert!(lab.read("change.md").contains("1.0.0 -> 1.2.0"));
+    assert_eq!(lab.zips("providers"), ["widget_1.2.0_darwin_arm64", "widget_1.2.0_linux_amd64"]);
 }
 
 #[test]
