@@ -16,6 +16,7 @@ pub const ARCHIVE_ENTRIES: usize = 100_000;
 /// Their numbers have three digits, so that a shell sorts them.
 pub const VOLUMES: usize = 999;
 pub const LAYER_ENTRIES: usize = 2_000_000;
+pub const LAYER_NAME_BYTES: u64 = 256 * MIB;
 /// As in Linux.
 pub const PATH_BYTES: usize = 4096;
 /// All the indexes and evidence of one mirror, which are held in memory.

@@ -22,7 +22,7 @@ pub fn files_of(
     if let Some(tree) = cache.recall(&key) {
         return Ok(tree);
     }
-    let tree = stack(store, layers, |_, _| Ok(None))?;
+    let tree = stack(store, layers, |_, _, _| Ok(None))?;
     // `check` must work where the cache is read-only.
     let _ = cache.remember(&key, &tree);
     Ok(tree)
@@ -36,7 +36,7 @@ pub fn hashed_files_of(store: &dyn Store, layers: &[(Descriptor, DiffId)]) -> Re
 fn stack(
     store: &dyn Store,
     layers: &[(Descriptor, DiffId)],
-    look: fn(&Path, &mut dyn Read) -> Result<Option<Sha256>>,
+    look: fn(usize, &Path, &mut dyn Read) -> Result<Option<Sha256>>,
 ) -> Result<FileTree> {
     let changesets = parallel::map(layers, |layer| {
         parallel::on_a_core(layer.0.size, || Changeset::read(store, layer, look))

@@ -32,6 +32,9 @@ pub enum Entry {
 pub struct File {
     pub size: u64,
     pub access: Access,
+    /// The extended ones, such as capabilities.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub attributes: BTreeMap<String, Sha256>,
     /// Where the reader of its layer has hashed it.
     pub hash: Option<Sha256>,
     pub origin: Origin,
@@ -42,6 +45,8 @@ pub struct File {
 pub struct Origin {
     /// The layer's position, lowest first.
     pub layer: usize,
+    /// The entry's number there, as a path may repeat.
+    pub entry: usize,
     pub path: PathBuf,
 }
 
@@ -55,6 +60,16 @@ impl File {
         match (self.hash, other.hash) {
             (Some(own), Some(other)) => own == other,
             _ => self.origin == other.origin,
+        }
+    }
+}
+
+impl Entry {
+    pub fn access(&self) -> Option<Access> {
+        match self {
+            Self::Folder(access) => *access,
+            Self::File(file) => Some(file.access),
+            Self::Link(_) | Self::Special => None,
         }
     }
 }
@@ -79,6 +94,12 @@ impl FileTree {
     /// The path itself, and all below it.
     pub fn within<'a>(&'a self, top: &Path) -> impl Iterator<Item = (&'a PathBuf, &'a Entry)> {
         self.0.range(top.to_owned()..).take_while(move |(path, _)| path.starts_with(top))
+    }
+
+    /// As `within`, after the folders that lead there.
+    pub fn along<'a>(&'a self, top: &Path) -> impl Iterator<Item = (&'a PathBuf, &'a Entry)> {
+        let above = top.ancestors().skip(1).filter_map(|above| self.0.get_key_value(above));
+        above.chain(self.within(top))
     }
 
     /// With every link on the way followed, as far as the tree goes.

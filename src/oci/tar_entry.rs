@@ -12,6 +12,7 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
+use crate::artifact::Sha256;
 use crate::error::{Problem, problem};
 use crate::{files, limits};
 
@@ -47,8 +48,10 @@ pub struct TarEntry {
     pub size: u64,
     pub access: Access,
     pub link: PathBuf,
-    /// An attribute by which overlayfs hides or redirects files.
-    pub steers_overlay: bool,
+    /// The extended ones, by name.
+    pub attributes: BTreeMap<String, Sha256>,
+    /// Set where it has any mark of a sparse file, whose name and bytes depend on the reader.
+    pub sparse_name: Option<PathBuf>,
 }
 
 /// By PAX keyword. A GNU long name counts as `path`, and a long link as `linkpath`.
@@ -183,21 +186,21 @@ impl Header {
             None => number(field),
         };
         let own_name = self.name()?;
-        let name = overrides.get("GNU.sparse.name").or(overrides.get("path")).unwrap_or(&own_name);
+        let name = overrides.get("path").unwrap_or(&own_name);
         let link = overrides.get("linkpath").map_or(before_nul(&self.0[157..257]), Vec::as_slice);
         ensure!(
             name.len().max(link.len()) <= limits::PATH_BYTES,
             "an entry has a name longer than the limit of {} bytes",
             limits::PATH_BYTES
         );
-        let has_key = |starts: &[&str]| {
-            overrides.keys().any(|key| starts.iter().any(|start| key.starts_with(start)))
-        };
+        let is_sparse = overrides.keys().any(|key| key.starts_with("GNU.sparse."));
+        let sparse_name =
+            is_sparse.then(|| path_of(overrides.get("GNU.sparse.name").unwrap_or(name)));
         let size = numeric("size", &self.0[124..136]).filter(|size| *size < 1 << 62);
         let size = size.context(NO_TAR)?;
         let (kind, size) = match self.flag() {
             0 if name.ends_with(b"/") => (EntryKind::Folder, 0),
-            0 | b'0' if has_key(&["GNU.sparse."]) => (EntryKind::Special, size),
+            0 | b'0' if is_sparse => (EntryKind::Special, size),
             0 | b'0' => (EntryKind::File, size),
             b'1' => (EntryKind::HardLink, 0),
             b'2' => (EntryKind::Symlink, 0),
@@ -209,20 +212,24 @@ impl Header {
                 char::from(other)
             ))),
         };
+        // A negative owner leaves the file to root.
         let access = Access {
-            uid: numeric("uid", &self.0[108..116]).context(NO_TAR)?,
-            gid: numeric("gid", &self.0[116..124]).context(NO_TAR)?,
+            uid: numeric("uid", &self.0[108..116]).unwrap_or(0),
+            gid: numeric("gid", &self.0[116..124]).unwrap_or(0),
             mode: (number(&self.0[100..108]).context(NO_TAR)? & 0o7777) as u32,
         };
-        let steers_overlay =
-            has_key(&["SCHILY.xattr.trusted.overlay.", "SCHILY.xattr.user.overlay."]);
+        let attribute = |(key, value): (&String, &Vec<u8>)| {
+            Some((key.strip_prefix("SCHILY.xattr.")?.to_owned(), Sha256::of(value)))
+        };
+        let attributes = overrides.iter().filter_map(attribute).collect();
         Ok(TarEntry {
             name: path_of(name),
             kind,
             size,
             access,
             link: path_of(link),
-            steers_overlay,
+            attributes,
+            sparse_name,
         })
     }
 }
@@ -293,6 +300,7 @@ mod tests {
         for (blocks, name, size) in [
             (vec![extension(b'x', "13 path=long\n10 size=7\n"), file.clone()], "long", 7),
             (vec![extension(b'x', "14 x=a\npath=b\n8 path=\n"), file.clone()], "short", 3),
+            (vec![extension(b'x', "21 GNU.sparse.name=a\n"), file.clone()], "short", 3),
             (vec![extension(b'L', "long\0"), file.clone()], "long", 3),
             (vec![extension(b'g', "13 comment=a\n"), file.clone()], "short", 3),
             (vec![block(b'0', &deep, 3, b"")], &deep, 3),

@@ -128,11 +128,13 @@ impl View {
         }
         for position in self.positions_of(extractions[0].artifact) {
             let (descriptor, _) = &image.variant.layers[position];
+            let mut numbers = 0..;
             layer::read(&*image.store, descriptor, &mut |entry, content| {
+                let number = numbers.next().unwrap_or_default();
                 if entry.kind != EntryKind::File {
                     return Ok(());
                 }
-                let origin = Origin { layer: position, path: entry.path() };
+                let origin = Origin { layer: position, entry: number, path: entry.path() };
                 let mut wanted = uses.get(&origin).cloned().unwrap_or_default();
                 let in_mirror =
                     image.roots.iter().find_map(|root| origin.path.strip_prefix(root).ok());

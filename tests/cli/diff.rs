@@ -42,14 +42,21 @@ fn what_a_later_layer_or_an_edited_config_changes_is_named() {
     lab.tfbake(BUILD).ok();
     let of_base = [("bin/old", file("a")), ("bin/kept", file("b"))];
     lab.save("old.tar", &lab.archive("runner.tar").with_layer_at(3, &of_base));
-    let layer = [("bin/.wh.old", file("")), ("bin/a\n- b", Item::Symlink("kept".into()))];
+    let layer = [
+        ("bin/.wh.old", file("")),
+        ("bin/a\n- b", Item::Symlink("kept".into())),
+        ("bin/able", Item::Marked("SCHILY.xattr.security.capability", "all")),
+    ];
     let new = lab.archive("old.tar").with_layer(&layer).edit(|_, _, config| {
         config["config"]["Entrypoint"] = json!(["/bin/kept"]);
         config["config"]["Labels"]["site"] = json!("east");
     });
     lab.save("new.tar", &new);
     let said = lab.tfbake("diff old.tar new.tar").exits(1).never_says("added /bin/kept");
-    let said = said.prints("removed /bin/old").prints(r"added /bin/a\n- b: link to kept");
+    let said = said
+        .prints("security.capability")
+        .prints("removed /bin/old")
+        .prints(r"added /bin/a\n- b: link to kept");
     said.prints(r#"added Entrypoint: ["/bin/kept"]"#).prints("added label site: east");
     // The labels of both say that they have no base.
     lab.tfbake("diff runner.tar old.tar").exits(1).prints("added /bin/kept");

@@ -34,6 +34,11 @@ fn whatever_takes_a_packages_place_is_found() {
         vec![other(), (zip, link("/other.zip"))],
         vec![(zip, link("nowhere"))],
         vec![(zip, Item::Folder)],
+        vec![
+            other(),
+            (zip, Item::HardLink("other.zip".into())),
+            ("other.zip", file(lab.bytes(WIDGET_ZIP))),
+        ],
         vec![(&format!("{folder}/.wh.{name}"), file(""))],
         vec![(&format!("{folder}/.wh..wh..opq"), file(""))],
         vec![(folder, link("/tmp"))],
@@ -56,6 +61,11 @@ fn a_layer_that_touches_nothing_of_ours_is_named_in_a_note() {
     for layer in [
         vec![("etc/ssl/site.pem", file("certificate"))],
         vec![("opt", Item::Folder), ("opt/.wh.other", file("")), ("door", link(MIRROR))],
+        vec![
+            (".wh.a", file("")),
+            ("a", file("")),
+            ("a", Item::Marked("SCHILY.xattr.user.overlay.impure", "y")),
+        ],
         // As after a `chown`.
         vec![(CONFIG, config), (&zip, file(lab.bytes(WIDGET_ZIP)))],
     ] {
@@ -85,6 +95,18 @@ fn a_layer_that_writes_through_a_link_is_refused() {
     lab.save("altered.tar", &archive.with_layer(&[(through, file("no zip"))]));
     for command in ["verify", "check --against", "sbom"] {
         lab.tfbake(command).arg("altered.tar").exits(1).tells("/door/").never_says("alone");
+    }
+}
+
+#[test]
+fn a_file_that_is_marked_as_sparse_is_refused_under_either_name() {
+    let lab = built();
+    let zip = "opt/terraform/provider-mirror/a/b/c/terraform-provider-c_1.0.0_linux_amd64.zip";
+    for (name, other) in [(zip, "note"), ("note", zip)] {
+        lab.alter(&[(name, Item::Marked("GNU.sparse.name", other))]);
+        for command in ["verify", "check --against"] {
+            lab.tfbake(command).arg("altered.tar").exits(1).tells("marked as sparse");
+        }
     }
 }
 

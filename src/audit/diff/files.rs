@@ -94,9 +94,16 @@ fn listed(tree: &FileTree, side: Runner) -> BTreeMap<PathBuf, String> {
             Entry::Folder(_) if is_around_mirror(path) => continue,
             Entry::Folder(None) => "folder".to_owned(),
             Entry::Folder(Some(access)) => format!("folder, {}", access_in_words(*access)),
-            Entry::File(File { size, access, hash, .. }) => {
+            Entry::File(File { size, access, hash, attributes, .. }) => {
                 let hash = hash.map(|hash| hash.to_string()).unwrap_or_default();
-                format!("sha256:{hash}, {size} bytes, {}", access_in_words(*access))
+                let mut words =
+                    format!("sha256:{hash}, {size} bytes, {}", access_in_words(*access));
+                words.extend(
+                    attributes
+                        .iter()
+                        .map(|(name, hash)| format!(", {name} {:.12}", hash.to_string())),
+                );
+                words
             }
             Entry::Link(target) => format!("link to {}", target.display()),
             Entry::Special => "special file".to_owned(),

@@ -128,6 +128,10 @@ fn places(headers: &[(TarEntry, u64)]) -> Result<BTreeMap<String, Range<u64>>> {
             entry.name
         );
         let name = name_of(&entry.path());
+        ensure!(
+            entry.sparse_name.is_none(),
+            ambiguous(format!("its entry {name} is marked as sparse"))
+        );
         if let Some(earlier) = kinds.insert(entry.path(), entry.kind) {
             ensure!(
                 (earlier, entry.kind) == (EntryKind::Folder, EntryKind::Folder),

@@ -1,8 +1,8 @@
-//! What one layer does to the files below it. Docker and containerd mostly stack layers with
-//! overlayfs, and otherwise unpack one over another. Where the two differ, this follows overlayfs
-//! and says so.
+//! What one layer does to the files below it.
 //!
 //! <https://github.com/opencontainers/image-spec/blob/main/layer.md#applying-changesets>
+
+mod unpacking;
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
@@ -13,12 +13,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::file_tree::{Entry, File, FileTree, Origin};
+use self::unpacking::Unpacking;
+use super::FileTree;
 use super::layer::{self, OPAQUE_WHITEOUT};
 use super::{Descriptor, DiffId, EntryKind, Store, TarEntry};
 use crate::artifact::{Hashing, Sha256};
 use crate::error::problem;
-use crate::files;
+use crate::{files, limits};
 
 const WHITEOUT: &[u8] = b".wh.";
 
@@ -64,16 +65,21 @@ fn is_folder(entry: &TarEntry) -> bool {
 }
 
 impl Changeset {
-    /// `look` gets each regular file with its path, and gives its hash if it has one.
+    /// `look` gets each regular file with its number and its path, and gives its hash if it has one.
     pub fn read(
         store: &dyn Store,
         (descriptor, diff_id): &(Descriptor, DiffId),
-        mut look: impl FnMut(&Path, &mut dyn Read) -> Result<Option<Sha256>>,
+        mut look: impl FnMut(usize, &Path, &mut dyn Read) -> Result<Option<Sha256>>,
     ) -> Result<Self> {
         let mut entries = Vec::new();
+        let (mut names, mut previous) = (0, PathBuf::new());
         let found = layer::read(store, descriptor, &mut |entry, content| {
+            names += name_bytes(entry, &previous);
+            let limit = limits::LAYER_NAME_BYTES;
+            ensure!(names <= limit, "the list of its files: {}", files::too_large(limit));
+            previous = entry.path();
             let is_file = entry.kind == EntryKind::File && !is_whiteout(entry);
-            let hash = if is_file { look(&entry.path(), content)? } else { None };
+            let hash = if is_file { look(entries.len(), &entry.path(), content)? } else { None };
             entries.push((entry.clone(), hash));
             Ok(())
         })?;
@@ -87,7 +93,7 @@ impl Changeset {
     }
 
     /// A `look` that hashes.
-    pub fn hash(_: &Path, content: &mut dyn Read) -> Result<Option<Sha256>> {
+    pub fn hash(_: usize, _: &Path, content: &mut dyn Read) -> Result<Option<Sha256>> {
         let mut hashing = Hashing::new(io::sink());
         files::copy(content, &mut hashing)?;
         Ok(Some(hashing.hash()))
@@ -127,146 +133,29 @@ impl Changeset {
         })
     }
 
+    /// What its whiteouts hide.
+    pub fn hidden_paths(&self) -> impl Iterator<Item = PathBuf> {
+        self.0.iter().map(|(entry, _)| entry).filter(|entry| is_whiteout(entry)).map(subject_of)
+    }
+
     /// `layer` is its position in the image.
     pub fn apply(&self, layer: usize, tree: &mut FileTree) -> Vec<Ambiguity> {
-        let mut unpacking = Unpacking {
-            tree,
-            layer,
-            written: HashSet::new(),
-            hidden: HashSet::new(),
-            ambiguities: Vec::new(),
-        };
-        for (entry, hash) in &self.0 {
-            unpacking.take(entry, *hash);
+        let mut unpacking = Unpacking::new(tree, layer);
+        for (number, (entry, hash)) in self.0.iter().enumerate() {
+            unpacking.take(number, entry, *hash);
         }
         unpacking.ambiguities
     }
 }
 
-/// One layer on its way into a tree.
-struct Unpacking<'a> {
-    tree: &'a mut FileTree,
-    layer: usize,
-    /// The paths that this layer has written, with the folders above them.
-    written: HashSet<PathBuf>,
-    /// Those that its whiteouts have named.
-    hidden: HashSet<PathBuf>,
-    ambiguities: Vec<Ambiguity>,
-}
-
-impl Unpacking<'_> {
-    fn note(&mut self, paths: &[&Path], why: &'static str) {
-        let paths = paths.iter().map(|path| path.to_path_buf()).collect();
-        self.ambiguities.push(Ambiguity { layer: self.layer, paths, why });
-    }
-
-    fn take(&mut self, entry: &TarEntry, hash: Option<Sha256>) {
-        let path = entry.path();
-        if entry.climbs() {
-            self.note(&[&path], "with .. in its name");
-        }
-        if entry.steers_overlay {
-            self.note(&[&path], "with an attribute of overlayfs");
-        }
-        let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else {
-            if entry.kind != EntryKind::Folder {
-                self.note(&[&path], "as no folder");
-            }
-            return;
-        };
-        if folder.iter().any(|part| hidden_by(part).is_some()) {
-            return self.note(&[&path], "inside a whiteout");
-        }
-        self.make_folders(folder, &subject_of(entry));
-        match hidden_by(name) {
-            Some(_) if name == OPAQUE_WHITEOUT => self.empty(folder),
-            Some(hidden) if ["", ".", ".."].map(OsStr::new).contains(&hidden) => {
-                self.note(&[&path, &subject_of(entry)], "as a whiteout of no name")
-            }
-            Some(hidden) => self.hide(&folder.join(hidden)),
-            None => self.write(&path, entry, hash),
-        }
-    }
-
-    /// Under overlayfs a folder takes the place of a lower link, which an unpacker would follow.
-    fn make_folders(&mut self, folder: &Path, subject: &Path) {
-        if self.written.contains(folder) && self.tree.is_folder(folder) {
-            return;
-        }
-        let is_in_the_way =
-            |above: &&Path| self.tree.get(above).is_some() && !self.tree.is_folder(above);
-        if let Some(obstacle) = folder.ancestors().find(is_in_the_way) {
-            let rest = subject.strip_prefix(obstacle).unwrap_or(subject);
-            let followed = self.tree.real_path(obstacle).join(rest);
-            self.note(&[subject, &followed], "below a link or a file");
-        }
-        for above in folder.ancestors() {
-            if !self.tree.is_folder(above) {
-                self.tree.0.insert(above.to_owned(), Entry::Folder(None));
-            }
-            self.mark_written(above);
-        }
-    }
-
-    fn mark_written(&mut self, path: &Path) {
-        if self.written.insert(path.to_owned()) && self.hidden.contains(path) {
-            self.note(&[path], "beside its own whiteout");
-        }
-    }
-
-    fn empty(&mut self, folder: &Path) {
-        if folder.parent().is_none() && self.layer > 0 {
-            return self.note(&[folder], "marked as opaque");
-        }
-        self.tree.remove(folder, |path| self.written.contains(path));
-    }
-
-    fn hide(&mut self, path: &Path) {
-        if self.written.contains(path) {
-            self.note(&[path], "beside its own whiteout");
-        }
-        self.tree.remove(path, |path| self.written.contains(path));
-        self.hidden.insert(path.to_owned());
-    }
-
-    fn write(&mut self, path: &Path, entry: &TarEntry, hash: Option<Sha256>) {
-        let is_folder = entry.kind == EntryKind::Folder;
-        if self.written.contains(path) && !(is_folder && self.tree.is_folder(path)) {
-            self.note(&[path], "twice");
-        }
-        let access = entry.access;
-        let new = match entry.kind {
-            EntryKind::Folder => Entry::Folder(Some(access)),
-            EntryKind::File => {
-                let origin = Origin { layer: self.layer, path: path.to_owned() };
-                Entry::File(File { size: entry.size, access, hash, origin })
-            }
-            EntryKind::Symlink => Entry::Link(entry.link.clone()),
-            EntryKind::HardLink => self.linked(path, entry),
-            EntryKind::Special => Entry::Special,
-        };
-        if !is_folder {
-            self.tree.remove(path, |_| false);
-        }
-        self.tree.0.insert(path.to_owned(), new);
-        self.mark_written(path);
-    }
-
-    /// Docker gives the file the owner and the mode that its hard link states.
-    fn linked(&mut self, path: &Path, link: &TarEntry) -> Entry {
-        let target = files::resolve(Path::new("/"), &link.link);
-        if !self.written.contains(&target) || self.tree.is_folder(&target) || target == path {
-            self.note(&[path], "as a hard link to no file of that layer");
-        }
-        match self.tree.0.get_mut(&target) {
-            Some(Entry::File(file)) => {
-                file.access = link.access;
-                Entry::File(file.clone())
-            }
-            Some(Entry::Link(target)) => Entry::Link(target.clone()),
-            _ => Entry::Special,
-        }
-    }
+/// What a tree must hold for the entry: its names, and those of the folders that are new since the
+/// entry before it.
+fn name_bytes(entry: &TarEntry, previous: &Path) -> u64 {
+    let path = entry.path();
+    let new = path.ancestors().take_while(|above| !previous.starts_with(above));
+    let attributes = entry.attributes.keys().map(|name| name.len() + size_of::<Sha256>());
+    let paths = new.chain([entry.link.as_path()]).map(|path| path.as_os_str().len());
+    paths.chain(attributes).sum::<usize>() as u64
 }
 
 #[cfg(test)]

@@ -12,7 +12,18 @@ fn stack(layers: &[&str]) -> (FileTree, Vec<Ambiguity>) {
         };
         let access = Access { uid: 0, gid: 0, mode: 0o755 };
         let (name, link) = (name.into(), link.into());
-        (TarEntry { name, kind, size: 0, access, link, steers_overlay: false }, None)
+        (
+            TarEntry {
+                name,
+                kind,
+                size: 0,
+                access,
+                link,
+                attributes: Default::default(),
+                sparse_name: None,
+            },
+            None,
+        )
     };
     let mut tree = FileTree::default();
     let mut ambiguities = Vec::new();
@@ -31,6 +42,7 @@ fn a_program_is_found_as_linux_finds_it() {
         (&["usr/bin/git", "usr/bin/.wh.git"], "/usr/bin/git", false),
         (&["a/old", "a/new a/.wh..wh..opq"], "/a/new", true),
         (&["a/b/old", "a/b/ a/.wh..wh..opq"], "/a/b/old", false),
+        (&["a/old", ".wh.a a a"], "/a", true),
         (&["a/old", "a", "a/"], "/a/old", false),
         (&["deep>x/y x/y/ x/z up>deep/../z"], "/up", true),
         (&["z up>absent/../z"], "/up", false),
@@ -50,7 +62,8 @@ fn what_depends_on_the_unpacker_is_told_with_every_path_that_it_may_change() {
         (&["door>mirror mirror/zip", "door/.wh.zip"], "/mirror/zip"),
         (&["door>mirror door/zip"], "/mirror/zip"),
         (&["old", "new=old"], "/new"),
-        (&["good zip=good good"], "/good"),
+        (&["a/old", "a a/"], "/a"),
+        (&["door>tmp tmp/on>/mirror", "door/on/zip"], "/mirror/zip"),
         (&["a/old", "a/new .wh.a"], "/a"),
         (&["a/old", ".wh.a a/new"], "/a"),
         (&["a/old", ".wh..wh..opq"], "/"),

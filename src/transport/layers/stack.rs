@@ -90,7 +90,7 @@ impl<'a> Stack<'a> {
         };
         let positions: Vec<usize> = positions.into_iter().filter(is_new).collect();
         let outcomes = parallel::map(&positions, |position| {
-            self.read_layer(*position, |path| self.likely_role(path))
+            self.read_layer(*position, |origin| self.likely_role(&origin.path))
         });
         for (position, outcome) in positions.into_iter().zip(outcomes) {
             match outcome {
@@ -119,24 +119,25 @@ impl<'a> Stack<'a> {
     fn read_layer(
         &self,
         position: usize,
-        role_of: impl Fn(&Path) -> Option<Role>,
+        role_of: impl Fn(&Origin) -> Option<Role>,
     ) -> Result<(Changeset, Sightings)> {
         let layer = &self.variant.layers[position];
         let mut sightings = Sightings::new();
         let mut metadata_bytes = 0;
-        let look = |path: &Path, content: &mut dyn Read| {
-            let Some(role) = role_of(path) else {
+        let look = |entry, path: &Path, content: &mut dyn Read| {
+            let origin = Origin { layer: position, entry, path: path.to_owned() };
+            let Some(role) = role_of(&origin) else {
                 return if position < self.hashed_from {
                     Ok(None)
                 } else {
-                    Changeset::hash(path, content)
+                    Changeset::hash(entry, path, content)
                 };
             };
             let seen = role.read(content)?;
             metadata_bytes += seen.metadata().unwrap_or_default().len() as u64;
             tree::require_small_metadata(metadata_bytes)?;
             let hash = seen.file_hash();
-            sightings.insert((Origin { layer: position, path: path.to_owned() }, role), seen);
+            sightings.insert((origin, role), seen);
             Ok(hash)
         };
         let changeset =
@@ -151,13 +152,13 @@ impl<'a> Stack<'a> {
             if wanted.is_empty() {
                 return Ok(());
             }
-            let mut by_layer = BTreeMap::<usize, BTreeMap<&Path, &Role>>::new();
+            let mut by_layer = BTreeMap::<usize, BTreeMap<&Origin, &Role>>::new();
             for (origin, role) in &wanted {
-                by_layer.entry(origin.layer).or_default().insert(&origin.path, role);
+                by_layer.entry(origin.layer).or_default().insert(origin, role);
             }
             let by_layer = Vec::from_iter(by_layer);
             let outcomes = parallel::map(&by_layer, |(position, roles)| {
-                self.read_layer(*position, |path| roles.get(path).copied().cloned())
+                self.read_layer(*position, |origin| roles.get(origin).copied().cloned())
             });
             for outcome in outcomes {
                 self.sightings.extend(outcome?.1);

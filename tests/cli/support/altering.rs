@@ -15,6 +15,8 @@ pub enum Item {
     Folder,
     Symlink(String),
     HardLink(String),
+    /// A file with one more PAX record.
+    Marked(&'static str, &'static str),
 }
 
 pub fn file(content: impl AsRef<[u8]>) -> Item {
@@ -28,12 +30,16 @@ pub fn tar_of(items: &[(impl AsRef<str>, Item)]) -> Vec<u8> {
         let (kind, mode, data, link): (_, _, &[u8], &str) = match item {
             Item::File(data) => (EntryType::Regular, 0o644, data, ""),
             Item::Program(data) => (EntryType::Regular, 0o755, data, ""),
+            Item::Marked(..) => (EntryType::Regular, 0o644, &[], ""),
             Item::Folder => (EntryType::Directory, 0o755, &[], ""),
             Item::Symlink(target) => (EntryType::Symlink, 0o777, &[], target),
             Item::HardLink(target) => (EntryType::Link, 0o644, &[], target),
         };
         let mut records = vec![("path", name.as_ref().as_bytes()), ("linkpath", link.as_bytes())];
         records.retain(|(_, value)| !value.is_empty());
+        if let Item::Marked(key, value) = item {
+            records.push((key, value.as_bytes()));
+        }
         tar.append_pax_extensions(records).unwrap();
         let mut header = tar::Header::new_ustar();
         header.set_entry_type(kind);
