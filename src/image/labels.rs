@@ -75,7 +75,9 @@ impl Labels {
         let layers = &variant.layers;
         let last = layers.iter().rposition(|(_, diff_id)| *diff_id == self.index_layer)?;
         let first = layers[..last].iter().rposition(|(_, diff_id)| *diff_id == whiteout)?;
-        Some(first..=last)
+        // A later layer may be a copy of the small one.
+        let small = (first..=last).find(|position| layers[*position].1 == self.index_layer)?;
+        Some(first..=small)
     }
 
     /// `base` may have labels of ours, which must not pass for those of the new image.

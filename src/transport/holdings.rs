@@ -2,9 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use anyhow::Result;
+
 use super::view::{InImage, View};
 use crate::artifact::Platform;
 use crate::baked::{ModuleId, ModulePins};
+use crate::error;
 use crate::lock::{BasePin, Lock};
 use crate::mirror::contents::FoundPackage;
 use crate::provider::{Hashes, Layout, PackageId, Pin, Trust};
@@ -133,7 +136,13 @@ impl Holdings {
             .iter()
             .filter_map(View::image)
             .filter(is_runner)
-            .find_map(InImage::launcher_fault)
+            .find_map(|image| image.launcher_fault.clone())
+    }
+
+    /// For uses that tell of all of an image's files, and not of the mirror's alone.
+    pub fn require_one_reading(&self) -> Result<()> {
+        let images = self.views.iter().filter_map(View::image);
+        error::none(images.flat_map(|image| image.other_ambiguities.clone()).collect())
     }
 
     /// With what is wrong with each.

@@ -25,8 +25,11 @@ impl Target {
     /// For a copy of the whole image. One that tfbake did not make is not read.
     pub(super) fn vet_image(&self) -> Result<()> {
         let TargetKind::Image(image, delta) = &self.kind else { return Ok(()) };
-        // What is no container image, such as a signature, has no variants and is copied all the same.
-        let mut variants = image.variants().unwrap_or_default();
+        let mut variants = match image.variants() {
+            // What is no container image, such as a signature, is copied all the same.
+            Err(error) if !error::is_verdict(&error) => Vec::new(),
+            variants => variants?,
+        };
         variants.retain(|variant| Labels::of(variant).is_ok_and(|labels| labels.is_some()));
         if variants.is_empty() {
             return Ok(());
@@ -64,8 +67,8 @@ impl Target {
 fn has_had_an_inventory(view: &View) -> bool {
     let is_remnant =
         |path: &String| path.starts_with(inventory::EVIDENCE) || tree::is_module_file(path);
-    let is_as_labelled = view.image().is_some_and(|image| {
+    let is_our_folder = view.image().is_some_and(|image| {
         image.labels.as_ref().is_some_and(|labels| image.roots == [Path::new(&labels.mirror_path)])
     });
-    is_as_labelled || view.contents.tree.keys().any(is_remnant)
+    is_our_folder || view.contents.tree.keys().any(is_remnant)
 }

@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use super::layers::{ImageCliConfig, LaterLayer};
 use crate::artifact::Artifact;
+use crate::error::Problem;
 use crate::image::labels::Labels;
-use crate::launcher::{DEFAULT_PATH, LINK_FOLDER};
 use crate::mirror::contents::Contents;
 use crate::mirror::tree;
 use crate::oci::{Descriptor, DiffId, Store, Variant};
@@ -37,8 +37,12 @@ pub struct InImage {
     /// The positions of tfbake's layers, where they are as it made them.
     pub own_layers: Option<RangeInclusive<usize>>,
     pub later_layers: Vec<LaterLayer>,
-    /// What is wrong with the launcher's files, if they were read.
-    pub launcher_damage: Option<String>,
+    /// Those above the base that do not bear on the mirror.
+    pub other_ambiguities: Vec<Problem>,
+    /// Why the engines would not get baked modules, if there are any.
+    pub launcher_fault: Option<String>,
+    /// A path of the mirror or the launcher that no other user can read.
+    pub for_root_alone: Option<PathBuf>,
 }
 
 impl InImage {
@@ -47,25 +51,9 @@ impl InImage {
         self.is_as_built() && self.labels.as_ref().is_some_and(|labels| labels.base.is_none())
     }
 
-    /// Why the engines would not get the baked modules, as after a Dockerfile's `ENV PATH`.
-    pub fn launcher_fault(&self) -> Option<String> {
-        let mut folders = self.variant.variable("PATH").unwrap_or_default().split(':');
-        // An engine most likely lies in one of the system's folders.
-        let first = folders.find(|folder| {
-            *folder == LINK_FOLDER || DEFAULT_PATH.split(':').any(|usual| usual == *folder)
-        });
-        if first != Some(LINK_FOLDER) {
-            return Some(format!(
-                "the image's PATH does not lead to the launcher in {LINK_FOLDER}"
-            ));
-        }
-        self.launcher_damage.clone()
-    }
-
     /// Whether tfbake made it, and no layer was added since.
     pub fn is_as_built(&self) -> bool {
-        let top = self.variant.layers.last().map(|(_, diff_id)| *diff_id);
-        self.labels.as_ref().is_some_and(|labels| Some(labels.index_layer) == top)
+        self.own_layers.as_ref().is_some_and(|own| own.end() + 1 == self.variant.layers.len())
     }
 }
 

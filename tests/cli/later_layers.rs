@@ -121,6 +121,7 @@ fn the_cli_config_is_judged() {
         (with(&format!("{ours}\ndirect {{}}")), "from there alone"),
         (with(&format!("dev_overrides {{ \"acme/widget\" = \"/tmp\" }}\n{ours}")), "dev_overrides"),
         (link("nowhere"), "no CLI config"),
+        (with(&format!("{ours}\n}}\nplugin_cache_dir = \"/tmp\"\nx {{")), "from there alone"),
     ] {
         lab.alter(&[(CONFIG, config.clone())]);
         lab.tfbake("verify altered.tar").exits(1).prints(".terraformrc").prints(words);
@@ -147,9 +148,65 @@ fn the_launcher_is_judged() {
         lab.tfbake("verify altered.tar").exits(1).prints(words);
         lab.tfbake("check --offline --against altered.tar").exits(1).prints(words);
     }
-    let other = Item::Program(b"#!/bin/sh\n".to_vec());
-    lab.save("altered.tar", &sample().with_layer(&[("opt/tfbake/tfbake", other)]));
+    let other = || Item::Program(b"#!/bin/sh\n".to_vec());
+    let replaced = sample().with_layer(&[("opt/tfbake/tfbake", other())]);
+    // With the small layer once more, so that the other seems to be among tfbake's.
+    let disguised = replaced.edit(|_, manifest, config| {
+        for list in [&mut manifest["layers"], &mut config["rootfs"]["diff_ids"]] {
+            let list = list.as_array_mut().unwrap();
+            list.push(list[list.len() - 2].clone());
+        }
+    });
+    lab.save("altered.tar", &disguised);
     lab.tfbake("verify altered.tar").exits(1).prints("changes /opt/tfbake/tfbake");
+    lab.save("altered.tar", &sample().with_layer_at(1, &[("opt/tfbake/tfbake", other())]));
+    lab.tfbake("verify altered.tar").ok().prints("have been rewritten");
+
+    let path = json!(["PATH=/tools:/opt/tfbake/bin", "TF_CLI_CONFIG_FILE=/root/.terraformrc"]);
+    let shadowed = sample().with_layer(&[("tools/terraform", other())]);
+    lab.save("altered.tar", &shadowed.edit(|_, _, config| config["config"]["Env"] = path));
+    lab.tfbake("verify altered.tar").exits(1).prints("but to /tools first");
+
+    lab.save("altered.tar", &sample().with_layer(&[("opt/.wh.tfbake", file(""))]));
+    lab.tfbake("copy altered.tar delta.tar --since with-launcher.tar").ok();
+    lab.tfbake("verify delta.tar").exits(1).prints("changes /opt/tfbake");
+}
+
+#[test]
+fn a_mode_that_shuts_the_job_out_or_lets_anyone_write_is_a_change() {
+    let lab = Lab::with_widget();
+    lab.tfbake(BUILD).arg("--cli-config-path=/etc/terraformrc").ok();
+    for (folder, mode, of_verify, of_check) in [
+        ("opt/terraform", 0o700, 1, 1),
+        (MIRROR, 0o700, 1, 1),
+        (MIRROR, 0o777, 1, 0),
+        (MIRROR, 0o775, 0, 0),
+    ] {
+        let archive = lab.archive("runner.tar").with_layer(&[(folder, Item::FolderWithMode(mode))]);
+        lab.save(
+            "altered.tar",
+            &archive.edit(|_, _, config| config["config"]["User"] = json!("ci")),
+        );
+        lab.tfbake("verify altered.tar").exits(of_verify);
+        lab.tfbake("check --against altered.tar").exits(of_check);
+        lab.tfbake("diff runner.tar altered.tar").exits(1).prints(&format!("mode 0{mode:o}"));
+    }
+}
+
+#[test]
+fn an_ambiguity_beside_the_mirror_stops_only_what_tells_of_all_files() {
+    let lab = built();
+    let base = [("usr/bin", Item::Folder), ("bin", link("usr/bin"))];
+    let archive = lab.archive("runner.tar").with_layer_at(3, &base);
+    lab.save("altered.tar", &archive.with_layer(&[("bin/tool", file(""))]));
+    for command in ["verify", "sbom", "diff runner.tar"] {
+        lab.tfbake(command).arg("altered.tar").exits(1).tells("/bin/tool");
+    }
+    for command in
+        ["check --against altered.tar", "copy altered.tar out.tar", "copy altered.tar site"]
+    {
+        lab.tfbake(command).ok();
+    }
 }
 
 #[test]

@@ -93,8 +93,8 @@ fn an_image_is_refused_or_seen_as_umoci_unpacks_it() {
         lab.save("altered.tar", &archive);
         let seen = lab.tfbake("diff --json runner.tar altered.tar").attempt();
         let verified = lab.tfbake("verify altered.tar").attempt();
-        if seen.stderr.contains("different ways") {
-            assert_eq!(verified.status, Some(1), "seed {seed}");
+        if verified.stdout.contains("different ways") {
+            assert!(verified.status == Some(1) && seen.stdout.is_empty(), "seed {seed}");
             *outcomes.entry("ambiguous").or_default() += 1;
             continue;
         }

@@ -98,6 +98,12 @@ fn cli_setup(view: &View, image: &InImage, cache: &Cache) -> Result<Option<CliSe
         let access = files_around_mirror(view, image, cache)?.access("/root".as_ref());
         is_closed |= access.is_some_and(Access::is_for_root_alone);
     }
+    if let Some(closed) = &image.for_root_alone {
+        setup.fault = Some((
+            format!("the image's user, {user}, cannot read {}", closed.display()),
+            "let all users read it".to_owned(),
+        ));
+    }
     if is_closed {
         setup.fault = Some((
             format!("the image's user, {user}, cannot read its CLI config, {path}"),

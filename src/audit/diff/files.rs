@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::{Change, Named, Runner};
+use crate::files;
 use crate::image::hashed_files_of;
 use crate::oci::file_tree::{Entry, File};
 use crate::oci::{Access, Descriptor, DiffId, FileTree, Store};
@@ -86,12 +87,19 @@ fn layers_to_read(old: Option<Runner>, new: Runner, is_other_base: bool) -> (Lay
 }
 
 fn listed(tree: &FileTree, side: Runner) -> BTreeMap<PathBuf, String> {
-    let is_around_mirror = |path: &Path| side.image.roots.iter().any(|root| path.starts_with(root));
+    let is_in_mirror = |path: &Path| side.image.roots.iter().any(|root| path.starts_with(root));
     let mut entries = BTreeMap::new();
     for (path, entry) in tree.within(Path::new("/")) {
         let words = match entry {
-            _ if side.view.is_of_the_mirror(path) => continue,
-            Entry::Folder(_) if is_around_mirror(path) => continue,
+            // Their bytes are compared as packages and modules.
+            _ if side.view.is_of_the_mirror(path)
+                || (tree.is_folder(path) && is_in_mirror(path)) =>
+            {
+                match entry.access().filter(|access| !is_as_tfbake_writes(*access)) {
+                    Some(access) => access_in_words(access),
+                    None => continue,
+                }
+            }
             Entry::Folder(None) => "folder".to_owned(),
             Entry::Folder(Some(access)) => format!("folder, {}", access_in_words(*access)),
             Entry::File(File { size, access, hash, attributes, .. }) => {
@@ -111,6 +119,10 @@ fn listed(tree: &FileTree, side: Runner) -> BTreeMap<PathBuf, String> {
         entries.insert(path.clone(), words);
     }
     entries
+}
+
+fn is_as_tfbake_writes(Access { uid, gid, mode }: Access) -> bool {
+    (uid, gid) == (0, 0) && [files::mode(false), files::mode(true)].contains(&mode)
 }
 
 fn access_in_words(Access { uid, gid, mode }: Access) -> String {

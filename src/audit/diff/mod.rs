@@ -72,6 +72,8 @@ struct ImageChange {
 }
 
 pub fn diff(old: &Holdings, new: &Holdings) -> Result<Difference> {
+    old.require_one_reading()?;
+    new.require_one_reading()?;
     let mut difference = Difference {
         modules: ModuleChange::between(&old.modules, &new.modules),
         base: base_change(old, new),

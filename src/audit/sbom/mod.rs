@@ -35,6 +35,7 @@ pub struct Bill {
 
 impl Bill {
     pub fn of(target: &Target, holdings: &Holdings) -> Result<Self> {
+        holdings.require_one_reading()?;
         let mut bill = Self::default();
         if let Some(base) = holdings.base.pin() {
             bill.components.push(component::container(

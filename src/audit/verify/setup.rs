@@ -10,11 +10,14 @@ use crate::phrase::listing;
 use crate::transport::InImage;
 use crate::transport::layers::{ImageCliConfig, LaterLayer, Reading};
 
+const STEERING_VARIABLES: [&str; 3] = ["TF_CLI_ARGS", "TF_CLI_ARGS_init", "TF_PLUGIN_CACHE_DIR"];
+
 impl Report {
     pub(super) fn check_setup(&mut self, reading: &Reading) {
         let faults = reading.faults.iter().chain(&reading.config_fault);
         self.problems.extend(faults.map(ToString::to_string));
         let Some(image) = reading.view.image() else { return };
+        self.problems.extend(image.other_ambiguities.iter().map(ToString::to_string));
         let Some(labels) = &image.labels else { return };
         self.name_later_layers(image, reading);
         match &image.cli_config {
@@ -30,7 +33,13 @@ impl Report {
             )),
         }
         if labels.has_launcher() {
-            self.problems.extend(image.launcher_fault());
+            self.problems.extend(image.launcher_fault.clone());
+        }
+        for name in STEERING_VARIABLES.iter().filter(|name| image.variant.variable(name).is_some())
+        {
+            self.notes.push(format!(
+                "the image sets {name}, by which init can take providers from elsewhere; `tfbake check` judges that"
+            ));
         }
     }
 
@@ -77,7 +86,11 @@ fn config_fault(found: &ImageCliConfig, labels: &Labels) -> Option<String> {
         _ if found.config.has_dev_overrides => {
             Some("has dev_overrides, which take the place of the mirror's providers".to_owned())
         }
-        Some([only]) if is_the_mirror(only) => None,
+        Some([only]) if is_the_mirror(only) && found.config.plugin_cache_dir.is_none() => {
+            let own = &labels.cli_config_path;
+            (found.path != Path::new(own))
+                .then(|| format!("has taken the place of tfbake's, {own}"))
+        }
         _ => Some(format!("does not take every provider from {mirror}, and from there alone")),
     }
 }

@@ -146,9 +146,12 @@ impl<'a> Unpacking<'a> {
     /// Docker gives the file the owner and the mode that its hard link states.
     fn linked(&mut self, path: &Path, link: &TarEntry) -> Entry {
         let target = files::resolve(Path::new("/"), &link.link);
-        let is_there = self.written.contains(&target) && self.tree.get(&target).is_some();
-        if !is_there || self.tree.is_folder(&target) || target.starts_with(path) {
-            self.note(&[path], "as a hard link to no file of that layer");
+        let is_file = self.tree.get(&target).is_some() && !self.tree.is_folder(&target);
+        if !is_file || target.starts_with(path) {
+            // Most give up on the whole image.
+            self.note(&[path, Path::new("/")], "as a hard link to no file");
+        } else if !self.written.contains(&target) {
+            self.note(&[path], "as a hard link into a lower layer");
         }
         match self.tree.0.get_mut(&target) {
             Some(Entry::File(file)) => {

@@ -1,11 +1,15 @@
-//! What the layers above tfbake's have done to its files.
+//! Stacks the layers that were read, and watches what those above tfbake's do to its files.
 
-use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 
-use super::launcher;
-use crate::image::labels::Labels;
+use super::{LayerReader, launcher};
+use crate::oci::Ambiguity;
 use crate::oci::file_tree::{Entry, FileTree};
+
+// Of a mode, for users that are neither the owner nor in the group.
+const OTHERS_USE: u32 = 0o005;
+const OTHERS_WRITE: u32 = 0o002;
 
 /// A later layer is one that was put on the image after tfbake had made it.
 pub struct LaterLayer {
@@ -14,41 +18,78 @@ pub struct LaterLayer {
     pub changed: BTreeSet<PathBuf>,
 }
 
-/// Of the mirror, the CLI config and the launcher.
-pub fn own_paths(labels: &Labels) -> Vec<PathBuf> {
-    let mut paths =
-        vec![PathBuf::from(&labels.mirror_path), PathBuf::from(&labels.cli_config_path)];
-    if labels.has_launcher() {
-        paths.extend(launcher::paths());
-    }
-    paths
+/// What the layers that were read leave.
+#[derive(Default)]
+pub struct Stacked {
+    pub files: FileTree,
+    pub ambiguities: Vec<Ambiguity>,
+    pub later_layers: Vec<LaterLayer>,
 }
 
-/// These are the entries at and below some paths, at one time.
-pub struct Watched(Vec<(PathBuf, Entry)>);
+pub fn overlaps(path: &Path, others: &[PathBuf]) -> bool {
+    others.iter().any(|other| other.starts_with(path) || path.starts_with(other))
+}
 
-impl Watched {
-    pub fn of(tree: &FileTree, tops: &[PathBuf]) -> Self {
-        let entries = tops.iter().flat_map(|top| tree.within(top));
-        Self(entries.map(|(path, entry)| (path.clone(), entry.clone())).collect())
-    }
-
-    /// A `chown` or a `chmod` that leaves a program a program is none of these.
-    pub fn changes_in(&self, tree: &FileTree, tops: &[PathBuf]) -> BTreeSet<PathBuf> {
-        let mut changed: BTreeSet<PathBuf> =
-            tops.iter().flat_map(|top| tree.within(top)).map(|(path, _)| path.clone()).collect();
-        for (path, before) in &self.0 {
-            if tree.get(path).is_some_and(|after| works_alike(before, after)) {
-                changed.remove(path);
-            } else {
-                changed.insert(path.clone());
-            }
+impl LayerReader<'_> {
+    /// Of the mirror, the CLI config and the launcher.
+    pub(super) fn own_paths(&self) -> Vec<PathBuf> {
+        let Some(labels) = &self.labels else { return Vec::new() };
+        let mut paths =
+            vec![PathBuf::from(&labels.mirror_path), PathBuf::from(&labels.cli_config_path)];
+        if labels.has_launcher() {
+            paths.extend(launcher::paths());
         }
-        changed
+        paths
+    }
+
+    pub(super) fn stacked(&self) -> Stacked {
+        let own_paths = self.own_paths();
+        let mut stacked = Stacked::default();
+        for (&position, changeset) in &self.stack.changesets {
+            let is_later = self.own_layers.as_ref().is_some_and(|own| position > *own.end());
+            let before = is_later.then(|| entries_along(&stacked.files, &own_paths));
+            let ambiguities = changeset.apply(position, &mut stacked.files);
+            if let Some(before) = before {
+                let mut changed = changes(&before, &entries_along(&stacked.files, &own_paths));
+                let mut unseen =
+                    Vec::from_iter(ambiguities.iter().flat_map(|found| found.paths.clone()));
+                // A whiteout shows no effect on a layer that a delta leaves out.
+                if !self.stack.left_out.is_empty() {
+                    unseen.extend(changeset.hidden_paths());
+                }
+                changed.extend(unseen.into_iter().filter(|path| overlaps(path, &own_paths)));
+                stacked.later_layers.push(LaterLayer { position, changed });
+            }
+            stacked.ambiguities.extend(ambiguities);
+        }
+        stacked
     }
 }
 
+fn entries_along(tree: &FileTree, tops: &[PathBuf]) -> BTreeMap<PathBuf, Entry> {
+    let entries = tops.iter().filter(|top| tree.get(top).is_some()).flat_map(|top| tree.along(top));
+    entries.map(|(path, entry)| (path.clone(), entry.clone())).collect()
+}
+
+fn changes(
+    before: &BTreeMap<PathBuf, Entry>,
+    after: &BTreeMap<PathBuf, Entry>,
+) -> BTreeSet<PathBuf> {
+    let is_changed = |path: &&PathBuf| match (before.get(*path), after.get(*path)) {
+        (Some(before), Some(after)) => !works_alike(before, after),
+        _ => true,
+    };
+    before.keys().chain(after.keys()).filter(is_changed).cloned().collect()
+}
+
+/// As after a `chown`, or a `chmod` that neither shuts other users out nor lets them write.
 fn works_alike(before: &Entry, after: &Entry) -> bool {
+    if let (Some(before), Some(after)) = (before.access(), after.access())
+        && (before.mode & !after.mode & OTHERS_USE != 0
+            || after.mode & !before.mode & OTHERS_WRITE != 0)
+    {
+        return false;
+    }
     match (before, after) {
         (Entry::Folder(_), Entry::Folder(_)) => true,
         (Entry::File(before), Entry::File(after)) => {

@@ -2,17 +2,52 @@
 
 use std::path::{Path, PathBuf};
 
+use super::LayerReader;
 use crate::files;
-use crate::launcher::{BINARY, LINK_FOLDER, MIRROR_LINK, PROFILE, PROGRAMS};
-use crate::oci::FileTree;
+use crate::launcher::{BINARY, DEFAULT_PATH, LINK_FOLDER, MIRROR_LINK, PROFILE, PROGRAMS};
+use crate::oci::{Changeset, FileTree};
 
 /// All of the launcher lies at or below these.
 pub fn paths() -> [PathBuf; 2] {
     [files::parent(Path::new(BINARY)).to_owned(), PROFILE.into()]
 }
 
-/// `roots` are the mirror's.
-pub fn damage(files: &FileTree, roots: &[PathBuf]) -> Option<String> {
+pub fn is_touched_by(layer: &Changeset) -> bool {
+    paths().iter().any(|path| layer.touches(path))
+}
+
+impl LayerReader<'_> {
+    /// Why the engines would not get baked modules. `roots` are the mirror's.
+    pub(super) fn launcher_fault(&self, files: &FileTree, roots: &[PathBuf]) -> Option<String> {
+        let is_read = |position: usize| self.stack.changesets.contains_key(&position);
+        let has_read_its_layer = match &self.own_layers {
+            // It follows the whiteout.
+            Some(own) => is_read(own.start() + 1),
+            None => (0..self.variant.layers.len()).all(is_read),
+        };
+        let bypass = bypass(self.variant.variable("PATH").unwrap_or_default(), files);
+        bypass.or_else(|| damage(files, roots).filter(|_| has_read_its_layer))
+    }
+}
+
+/// As after a Dockerfile's `ENV PATH`.
+fn bypass(path_variable: &str, files: &FileTree) -> Option<String> {
+    let fault = format!("the image's PATH does not lead to the launcher in {LINK_FOLDER}");
+    for folder in path_variable.split(':') {
+        if folder == LINK_FOLDER {
+            return None;
+        }
+        // An engine most likely lies in one of the system's folders, whose layer may be unread.
+        let is_usual = DEFAULT_PATH.split(':').any(|usual| usual == folder);
+        if is_usual || PROGRAMS.iter().any(|name| files.has_program(&Path::new(folder).join(name)))
+        {
+            return Some(format!("{fault}, but to {folder} first"));
+        }
+    }
+    Some(fault)
+}
+
+fn damage(files: &FileTree, roots: &[PathBuf]) -> Option<String> {
     let binary = Path::new(BINARY);
     if !files.has_program(binary) {
         return Some(format!("the launcher {BINARY} is missing, or is not a program"));

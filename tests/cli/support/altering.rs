@@ -13,6 +13,7 @@ pub enum Item {
     File(Vec<u8>),
     Program(Vec<u8>),
     Folder,
+    FolderWithMode(u32),
     Symlink(String),
     HardLink(String),
     /// A file with one more PAX record.
@@ -31,6 +32,7 @@ pub fn tar_of(items: &[(impl AsRef<str>, Item)]) -> Vec<u8> {
             Item::File(data) => (EntryType::Regular, 0o644, data, ""),
             Item::Program(data) => (EntryType::Regular, 0o755, data, ""),
             Item::Marked(..) => (EntryType::Regular, 0o644, &[], ""),
+            Item::FolderWithMode(mode) => (EntryType::Directory, *mode, &[], ""),
             Item::Folder => (EntryType::Directory, 0o755, &[], ""),
             Item::Symlink(target) => (EntryType::Symlink, 0o777, &[], target),
             Item::HardLink(target) => (EntryType::Link, 0o644, &[], target),
