@@ -25,3 +25,13 @@ fn at_most<T: fmt::Display>(shown: usize, items: impl IntoIterator<Item = T>) ->
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
+
+/// For names from a target, which must not pass for further lines of a report.
+pub fn on_one_line(text: &str) -> String {
+    // With the marks that turn the direction of writing round.
+    let is_unseen =
+        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.chars()
+        .map(|c| if is_unseen(c) { c.escape_default().to_string() } else { c.into() })
+        .collect()
+}

@@ -104,9 +104,9 @@ impl Descriptor {
         }
     }
 
+    /// By its platform alone: runtimes heed no annotation that says so.
     pub fn is_attestation(&self) -> bool {
         self.platform.as_ref().is_some_and(|platform| platform.os == "unknown")
-            || self.annotations.contains_key("vnd.docker.reference.type")
     }
 
     pub fn is_index(&self) -> bool {

@@ -1,6 +1,9 @@
 //! The providers of other systems, under the runner's digest.
 
+use serde_json::{Value, json};
+
 use crate::support::Lab;
+use crate::support::altering::blob_name;
 use crate::support::images::REGISTRY;
 use crate::support::job::calling;
 use crate::support::library::NET;
@@ -65,4 +68,41 @@ fn the_modules_come_out_with_them() {
     for target in ["runner.tar", "laptops"] {
         lab.tfbake("verify").arg(target).ok().prints("2 packages and 1 module");
     }
+}
+
+#[test]
+fn no_image_of_the_index_can_be_lost_hidden_or_put_in_anothers_place() {
+    let lab = Lab::with_widget();
+    lab.write("tfbake.toml", PLATFORMS);
+    lab.tfbake(&format!("build --base scratch {TAG} --all-platforms")).ok();
+    let entries = lab.archive("runner.tar").manifest()["manifests"].clone();
+    for (lost, words) in [(0, "linux/amd64"), (1, "darwin/arm64")] {
+        let mut archive = lab.archive("runner.tar");
+        archive.0.retain(|name, _| name != "manifest.json" && *name != blob_name(&entries[lost]));
+        lab.save("cut.tar", &archive);
+        lab.tfbake("verify cut.tar").exits(1).prints(&format!("lacks {words}"));
+        lab.tfbake("sbom cut.tar").ok().prints(&format!("lacks {words}"));
+    }
+
+    let mut archive = lab.archive("runner.tar");
+    let darwin: Value = serde_json::from_slice(&archive.0[&blob_name(&entries[1])].1).unwrap();
+    let layers = Vec::from_iter(darwin["layers"].as_array().unwrap().iter().map(blob_name));
+    let for_docker = json!([{"Config": blob_name(&darwin["config"]), "Layers": layers}]);
+    archive.0.get_mut("manifest.json").unwrap().1 = for_docker.to_string().into();
+    lab.save("forged.tar", &archive);
+    lab.tfbake("verify forged.tar").exits(1).prints("different images");
+
+    // A runtime takes the first entry for its platform, whatever that says of itself.
+    lab.tfbake(&format!("build --base scratch {TAG} --env STOWAWAY=1 --output other.tar")).ok();
+    let (mut archive, other) = (lab.archive("runner.tar"), lab.archive("other.tar"));
+    let mut first = other.index()["manifests"][0].clone();
+    first["platform"] = entries[0]["platform"].clone();
+    first["annotations"] = json!({"vnd.docker.reference.type": "attestation-manifest"});
+    let (mut index, mut root) = (archive.index(), archive.manifest());
+    root["manifests"].as_array_mut().unwrap().insert(0, first);
+    archive.0.extend(other.0);
+    archive.store(&mut index["manifests"][0], root.to_string().into());
+    archive.0.get_mut("index.json").unwrap().1 = index.to_string().into();
+    lab.save("forged.tar", &archive);
+    lab.tfbake("diff runner.tar forged.tar").exits(1).prints("STOWAWAY");
 }

@@ -20,7 +20,11 @@ fn only_the_digest_passes(lab: &Lab, sign: &str, key: &str, other_key: &str) {
         lab.sh(sign).env("FILE", file).env("COSIGN_PASSWORD", "").ok();
     };
     sign("other");
-    verify(key).exits(1).prints("FAILED the signature").never_says("is signed by");
+    verify(key)
+        .exits(1)
+        .prints("FAILED the signature")
+        .prints("do not import")
+        .never_says("is signed by");
     sign("digest");
     verify(key).ok().prints("The digest is signed by key").prints("and is the image");
     verify(other_key).exits(1).prints("FAILED the signature");
@@ -60,7 +64,8 @@ fn an_openssl_signature_is_checked_on_every_curve() {
     lab.write("digest", lab.read("digest").replace('\n', "\r\n"));
     lab.sh("openssl dgst -sha512 -sign ours.key digest > sig").ok();
     let verify = |args: &str| lab.tfbake(&format!("verify {args}"));
-    verify("runner.tar --signature sig --key ours.pub --json").ok().prints("approved_by");
+    lab.write("both.pub", lab.read("theirs.pub") + &lab.read("ours.pub"));
+    verify("runner.tar --signature sig --key both.pub --json").ok().prints("approved_by");
     verify("runner.tar --signature digest --key ours.pub").exits(1).prints("not an ECDSA one");
     let secret = lab.read("ours.key").lines().nth(4).unwrap().to_owned();
     verify("runner.tar --signature sig --key ours.key")

@@ -89,7 +89,7 @@ fn a_file_that_the_digest_does_not_cover_is_named() {
     lab.tfbake(BUILD).ok();
     lab.tfbake("verify runner.tar").ok().never_says("Note");
     let mut items = lab.archive("runner.tar").items();
-    items.push(("stowaway".to_owned(), file("x")));
+    items.push(("stowaway\nThe digest is signed".to_owned(), file("x")));
     lab.write("runner.tar", tar_of(&items));
-    lab.tfbake("verify runner.tar").ok().prints("does not cover").prints("stowaway");
+    lab.tfbake("verify runner.tar").ok().prints("does not cover").prints(r"stowaway\nThe digest");
 }

@@ -36,60 +36,59 @@ fn signature_in(file: &[u8]) -> Option<Vec<u8>> {
     BASE64_STANDARD.decode(String::from_iter(in_bundle.unwrap_or(&text).split_whitespace())).ok()
 }
 
+/// From PEM or DER.
+pub fn keys(file: &[u8]) -> Option<Vec<EcdsaKey>> {
+    let Ok(pem) = files::text(file) else { return Some(vec![EcdsaKey::parse(file)?]) };
+    let blocks = pem.match_indices("-----BEGIN PUBLIC KEY").map(|(start, _)| &pem[start..]);
+    let keys = Vec::from_iter(blocks.filter_map(|block| EcdsaKey::parse(&keys::dearmor(block)?)));
+    (!keys.is_empty()).then_some(keys)
+}
+
+/// `None` where none of the keys has signed any of the messages. The error goes on from "the
+/// signature".
+pub fn approver(
+    keys: &[EcdsaKey],
+    file: &[u8],
+    messages: &[Vec<u8>],
+) -> Result<Option<Approver>, Problem> {
+    // The largest curve takes the numbers of all.
+    let signature = signature_in(file)
+        .filter(|der| p521::ecdsa::Signature::from_der(der).is_ok())
+        .ok_or_else(|| problem!("is not an ECDSA one, as cosign or openssl makes it"))?;
+    let mut hashes = Vec::new();
+    for message in messages {
+        // The signer has chosen one, and the signature does not say which.
+        hashes.push(Sha256::digest(message).to_vec());
+        hashes.push(Sha384::digest(message).to_vec());
+        hashes.push(Sha512::digest(message).to_vec());
+    }
+    let has_signed =
+        |key: &&EcdsaKey| hashes.iter().any(|hash| key.verify(hash, &signature).is_ok());
+    Ok(keys.iter().find(has_signed).map(|key| Approver { key: key.hash.to_string(), name: None }))
+}
+
 impl EcdsaKey {
-    /// From PEM or DER.
-    pub fn parse(file: &[u8]) -> Option<Self> {
-        let der = match files::text(file) {
-            Ok(pem) => keys::dearmor(&pem)?,
-            Err(_) => file.to_vec(),
-        };
-        let on_curve = if let Ok(key) = p256::PublicKey::from_public_key_der(&der) {
+    fn parse(der: &[u8]) -> Option<Self> {
+        let on_curve = if let Ok(key) = p256::PublicKey::from_public_key_der(der) {
             OnCurve::P256(key.into())
-        } else if let Ok(key) = p384::PublicKey::from_public_key_der(&der) {
+        } else if let Ok(key) = p384::PublicKey::from_public_key_der(der) {
             OnCurve::P384(key.into())
         } else {
-            let key = p521::PublicKey::from_public_key_der(&der).ok()?;
+            let key = p521::PublicKey::from_public_key_der(der).ok()?;
             OnCurve::P521(p521::ecdsa::VerifyingKey::from_affine(*key.as_affine()).ok()?)
         };
         Some(Self { on_curve, hash: artifact::Sha256::of(der) })
     }
 
-    /// `None` where it has signed none of the messages. The error goes on from "the signature".
-    pub fn approver(&self, file: &[u8], messages: &[Vec<u8>]) -> Result<Option<Approver>, Problem> {
-        let malformed =
-            || problem!("is not an ECDSA one on the key's curve, as cosign or openssl makes it");
-        let signature = signature_in(file).ok_or_else(malformed)?;
-        for message in messages {
-            // The signer has chosen one, and the signature does not say which.
-            let hashes = [
-                Sha256::digest(message).to_vec(),
-                Sha384::digest(message).to_vec(),
-                Sha512::digest(message).to_vec(),
-            ];
-            for hash in hashes {
-                if self.has_signed(&hash, &signature).ok_or_else(malformed)? {
-                    return Ok(Some(Approver { key: self.hash.to_string(), name: None }));
-                }
-            }
-        }
-        Ok(None)
-    }
-
-    /// `None` where the signature is no DER for this curve.
-    fn has_signed(&self, hash: &[u8], der: &[u8]) -> Option<bool> {
-        let outcome = match &self.on_curve {
-            OnCurve::P256(key) => {
-                key.verify_prehash(hash, &p256::ecdsa::Signature::from_der(der).ok()?)
-            }
-            OnCurve::P384(key) => {
-                key.verify_prehash(hash, &p384::ecdsa::Signature::from_der(der).ok()?)
-            }
+    fn verify(&self, hash: &[u8], der: &[u8]) -> Result<(), p256::ecdsa::Error> {
+        match &self.on_curve {
+            OnCurve::P256(key) => key.verify_prehash(hash, &p256::ecdsa::Signature::from_der(der)?),
+            OnCurve::P384(key) => key.verify_prehash(hash, &p384::ecdsa::Signature::from_der(der)?),
             OnCurve::P521(key) => {
                 // The crate takes no hash as short as SHA-256 here, and openssl does.
                 let padded = [&vec![0; P521_BYTES - hash.len()], hash].concat();
-                key.verify_prehash(&padded, &p521::ecdsa::Signature::from_der(der).ok()?)
+                key.verify_prehash(&padded, &p521::ecdsa::Signature::from_der(der)?)
             }
-        };
-        Some(outcome.is_ok())
+        }
     }
 }

@@ -23,10 +23,10 @@ pub struct Approval {
     key_path: PathBuf,
 }
 
+/// A file may have several, and any of them will do.
 enum Key {
-    /// A file may have several, and any of them will do.
     OpenPgp(Vec<SignedPublicKey>),
-    Ecdsa(EcdsaKey),
+    Ecdsa(Vec<EcdsaKey>),
 }
 
 /// The approver is the key that has signed.
@@ -59,8 +59,8 @@ impl Key {
             memchr::memmem::find(bytes, b"PRIVATE KEY").is_none(),
             problem!("it is a private key").hint("give the public key, and keep this one safe")
         );
-        if let Some(key) = EcdsaKey::parse(bytes) {
-            return Ok(Self::Ecdsa(key));
+        if let Some(keys) = ecdsa::keys(bytes) {
+            return Ok(Self::Ecdsa(keys));
         }
         let keys = openpgp::keys(bytes).ok_or_else(|| {
             problem!(
@@ -87,13 +87,14 @@ impl Approval {
         let messages = messages(digest);
         let found = match &self.key {
             Key::OpenPgp(keys) => openpgp::approver(keys, &self.signature, &messages),
-            Key::Ecdsa(key) => key.approver(&self.signature, &messages),
+            Key::Ecdsa(keys) => ecdsa::approver(keys, &self.signature, &messages),
         };
         let (signature, key) = (self.signature_path.display(), self.key_path.display());
         match found {
             Ok(Some(approver)) => Ok(approver),
             Ok(None) => Err(problem!(
-                "the signature {signature} is not by the key {key}, or is not of this image, {digest}"
+                "the signature {signature} is not by the key {key}, or is not over a file with \
+                 this image's digest, {digest}, and nothing else"
             )),
             Err(why) => Err(problem!("the signature {signature} {why}")),
         }

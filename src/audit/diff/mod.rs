@@ -14,7 +14,6 @@ use serde::Serialize;
 use self::providers::ProviderChange;
 pub use self::text::Style;
 use self::tools::ToolChange;
-use crate::artifact::Platform;
 use crate::baked::ModuleChange;
 use crate::lock::BasePin;
 use crate::provider::Layout;
@@ -34,7 +33,7 @@ pub struct Difference {
     pub layout: Option<Change<Layout>>,
     // Of two images.
     #[serde(skip_serializing_if = "Option::is_none")]
-    platforms: Option<Change<BTreeSet<Platform>>>,
+    platforms: Option<Change<BTreeSet<Slot>>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     files: Vec<ImageChange>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -49,6 +48,9 @@ pub struct Change<T> {
     before: T,
     after: T,
 }
+
+/// A slot is an image's platform, with its rank where an index has several for one.
+type Slot = String;
 
 /// One platform's image.
 #[derive(Clone, Copy)]
@@ -66,7 +68,7 @@ struct ImageChange {
     name: String,
     #[serde(flatten)]
     change: Change<Option<String>>,
-    platforms: BTreeSet<Platform>,
+    platforms: BTreeSet<Slot>,
     #[serde(skip)]
     is_on_every_platform: bool,
 }
@@ -89,11 +91,16 @@ pub fn diff(old: &Holdings, new: &Holdings) -> Result<Difference> {
 }
 
 /// `None` for a target that is no image.
-fn runners(side: &Holdings) -> Option<BTreeMap<Platform, Runner<'_>>> {
+fn runners(side: &Holdings) -> Option<BTreeMap<Slot, Runner<'_>>> {
     let mut runners = BTreeMap::new();
     for view in &side.views {
         let image = view.image()?;
-        runners.insert(image.variant.platform.platform(), Runner { view, image });
+        let platform = image.variant.platform.platform();
+        let mut slots = (1..).map(|rank| match rank {
+            1 => platform.to_string(),
+            _ => format!("{platform} ({rank})"),
+        });
+        runners.insert(slots.find(|slot| !runners.contains_key(slot))?, Runner { view, image });
     }
     (!runners.is_empty()).then_some(runners)
 }
@@ -118,9 +125,9 @@ impl<T: PartialEq> Change<T> {
 }
 
 impl ImageChange {
-    fn gather(by_platform: BTreeMap<&Platform, Vec<Named>>) -> Vec<Self> {
+    fn gather(by_platform: BTreeMap<&Slot, Vec<Named>>) -> Vec<Self> {
         let all = by_platform.len();
-        let mut gathered = BTreeMap::<Named, BTreeSet<Platform>>::new();
+        let mut gathered = BTreeMap::<Named, BTreeSet<Slot>>::new();
         for (platform, changes) in by_platform {
             for named in changes {
                 gathered.entry(named).or_default().insert(platform.clone());
@@ -143,8 +150,8 @@ impl Difference {
     /// All of a new platform's image is new, and nothing enters with one that is dropped.
     fn compare_images(
         &mut self,
-        old: &BTreeMap<Platform, Runner>,
-        new: &BTreeMap<Platform, Runner>,
+        old: &BTreeMap<Slot, Runner>,
+        new: &BTreeMap<Slot, Runner>,
     ) -> Result<()> {
         self.platforms =
             Change::between(old.keys().cloned().collect(), new.keys().cloned().collect());

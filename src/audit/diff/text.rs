@@ -2,22 +2,13 @@
 
 use super::providers::joined;
 use super::{Change, Difference, ImageChange};
-use crate::phrase::listing;
+use crate::phrase::{listing, on_one_line};
 
 /// A style is how names and values from a target are kept from passing for markup or new lines.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Style {
     Plain,
     Markdown,
-}
-
-fn on_one_line(text: &str) -> String {
-    // With the marks that turn the direction of writing round.
-    let is_unseen =
-        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.chars()
-        .map(|c| if is_unseen(c) { c.escape_default().to_string() } else { c.into() })
-        .collect()
 }
 
 impl Style {

@@ -17,6 +17,7 @@ use self::go_build::GoModule;
 use self::inside::Inside;
 use crate::artifact::ArtifactId;
 use crate::image::hashed_files_of;
+use crate::oci::StoredImage;
 use crate::oci::file_tree::{Entry, File};
 use crate::phrase::long_listing;
 use crate::provider::{PackageId, Trust};
@@ -44,6 +45,10 @@ impl Bill {
                 base.digest,
             ));
         }
+        let absent = target.image().and_then(StoredImage::what_is_left_out);
+        bill.omissions.extend(
+            absent.map(|absent| format!("the archive lacks {absent}, which its index lists")),
+        );
         bill.add_artifacts(holdings, inside::read_all(target, holdings)?);
         bill.add_tools(holdings);
         bill.add_files(target, holdings)?;

@@ -15,7 +15,7 @@ use crate::mirror::agreement::{Agreement, Checked};
 use crate::mirror::contents::{Contents, Depth};
 use crate::mirror::inventory::Inventory;
 use crate::oci::{Digest, StoredImage, Variant};
-use crate::phrase::{count, listing};
+use crate::phrase::{count, listing, long_listing};
 use crate::transport::layers::LayerReader;
 use crate::transport::{Delta, Target, TargetKind};
 
@@ -33,6 +33,12 @@ pub struct Report {
     pub digest: Option<Digest>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approved_by: Option<Approver>,
+    /// Whether it has failed `--digest` or `--signature`.
+    #[serde(skip)]
+    pub is_unapproved: bool,
+    /// Whether the problems have kept it from being opened.
+    #[serde(skip)]
+    pub is_unread: bool,
     pub packages: Vec<Checked>,
     /// Those that have passed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -70,21 +76,17 @@ pub fn verify(target: &Target, demands: &Demands) -> Result<Report> {
             demands,
         ),
         TargetKind::Image(image, delta) => {
-            let actual = image.root.digest;
-            report.digest = Some(actual);
-            if let Some(expected) = demands.digest
-                && expected != actual
-            {
-                report.problems.push(format!("the digest is {actual}, not {expected}"));
-            }
-            match demands.approval.as_ref().map(|approval| approval.check(actual)).transpose() {
-                Ok(approver) => report.approved_by = approver,
-                Err(problem) => report.problems.push(problem.message),
-            }
+            report.check_origin(image, demands);
             if let Some(delta) = delta {
                 report.note_delta(delta);
             }
             report.left_out = image.what_is_left_out();
+            // Otherwise it is what `docker save` makes of a runner.
+            if let Some(absent) = &report.left_out
+                && (demands.approval.is_some() || image.lists_other_systems()?)
+            {
+                report.problems.push(format!("the archive lacks {absent}, which its index lists"));
+            }
             match report.check_image(image, delta.as_ref(), demands) {
                 Err(error) if is_verdict(&error) => report.problems.push(format!("{error:#}")),
                 outcome => outcome?,
@@ -95,6 +97,29 @@ pub fn verify(target: &Target, demands: &Demands) -> Result<Report> {
 }
 
 impl Report {
+    fn check_origin(&mut self, image: &StoredImage, demands: &Demands) {
+        let actual = image.root.digest;
+        self.digest = Some(actual);
+        if let Some(expected) = demands.digest
+            && expected != actual
+        {
+            self.problems.push(format!("the digest is {actual}, not {expected}"));
+        }
+        match demands.approval.as_ref().map(|approval| approval.check(actual)).transpose() {
+            Ok(approver) => self.approved_by = approver,
+            Err(problem) => self.problems.push(problem.message),
+        }
+        self.is_unapproved = !self.problems.is_empty();
+        if self.approved_by.is_some()
+            && image.store.repository().is_none()
+            && !image.names.is_empty()
+        {
+            let names = long_listing(&image.names);
+            self.notes
+                .push(format!("`docker load` would name it {names}; no signature covers a name"));
+        }
+    }
+
     fn note_delta(&mut self, delta: &Delta) {
         self.builds_on = Some(delta.digest);
         self.notes.push(format!(

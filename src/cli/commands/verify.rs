@@ -10,7 +10,7 @@ use crate::cli::{Answer, Settings, terminal};
 use crate::error::{self, Problem};
 use crate::mirror::agreement::{Checked, Signature};
 use crate::oci::Digest;
-use crate::phrase::count;
+use crate::phrase::{count, on_one_line};
 use crate::transport::Location;
 
 /// Reads every byte of a mirror or an image; it rechecks blobs, packages, modules, indexes, the
@@ -51,7 +51,7 @@ fn refusal(problems: Vec<Problem>) -> Report {
         problems.iter().filter_map(|problem| problem.hint.clone()).collect();
     notes.dedup();
     let problems = problems.into_iter().map(|problem| problem.message).collect();
-    Report { problems, notes, ..Report::default() }
+    Report { problems, notes, is_unread: true, ..Report::default() }
 }
 
 impl Args {
@@ -95,19 +95,27 @@ impl Args {
                 id.address.to_string(),
                 id.version.to_string(),
                 id.platform.to_string(),
-                format!("{trust}{remark}"),
+                on_one_line(&format!("{trust}{remark}")),
             ]
         };
         let mut out = terminal::table("", &report.packages.iter().map(row).collect::<Vec<_>>());
         out += &terminal::module_table(&report.modules);
         out.extend(report.approved_by.iter().map(|by| format!("The digest is signed by {by}\n")));
-        out.extend(report.notes.iter().map(|note| format!("Note: {note}\n")));
-        out.extend(report.problems.iter().map(|problem| format!("FAILED {problem}\n")));
+        out.extend(report.notes.iter().map(|note| format!("Note: {}\n", on_one_line(note))));
+        out.extend(
+            report.problems.iter().map(|problem| format!("FAILED {}\n", on_one_line(problem))),
+        );
         format!("{out}{} {}\n", self.target, self.conclusion(report))
     }
 
     /// Only what has been read to its last byte is called whole.
     fn conclusion(&self, report: &Report) -> String {
+        if report.is_unapproved {
+            return "is NOT the image that was approved; do not import it".to_owned();
+        }
+        if report.is_unread {
+            return "was not verified".to_owned();
+        }
         if !report.problems.is_empty() {
             return format!(
                 "has {}; copy or build it again",

@@ -45,7 +45,7 @@ fn oci_image(entries: Arc<Entries>) -> Result<(StoredImage, Annotations)> {
             .filter(|name| name.contains('/'));
         entry.annotations.get(CONTAINERD_NAME).or(full)?.parse().ok()
     };
-    let names: Vec<Reference> = index.manifests.iter().filter_map(name).collect();
+    let mut names: Vec<Reference> = index.manifests.iter().filter_map(name).collect();
     ensure!(
         index.manifests.iter().all(|entry| entry.digest == first.digest),
         "it holds several images ({}); save each alone",
@@ -54,6 +54,11 @@ fn oci_image(entries: Arc<Entries>) -> Result<(StoredImage, Annotations)> {
     let root = read_manifest(&*entries, first)?;
     let has_docker_manifest = entries.places.contains_key(DOCKER_MANIFEST);
     let for_docker = if has_docker_manifest { docker_entries(&entries)? } else { Vec::new() };
+    for tag in for_docker.iter().flat_map(|entry| entry.repo_tags.iter().flatten()) {
+        if !names.contains(tag) {
+            names.push(tag.clone());
+        }
+    }
     let image = StoredImage::new(root, entries, names);
     require_listed(&for_docker, &image)?;
     Ok((image, index.annotations))
@@ -61,7 +66,14 @@ fn oci_image(entries: Arc<Entries>) -> Result<(StoredImage, Annotations)> {
 
 /// `docker load` goes by these entries alone, so they must not name other blobs than are verified.
 fn require_listed(for_docker: &[DockerEntry], image: &StoredImage) -> Result<()> {
-    let listed = image.image_entries()?;
+    let mut listed = image.image_entries()?;
+    listed.retain(|entry| !entry.is_attestation());
+    // The providers of other systems are nothing to load.
+    let is_linux =
+        |entry: &Descriptor| entry.platform.as_ref().is_none_or(|image| image.os == "linux");
+    if listed.iter().any(is_linux) {
+        listed.retain(is_linux);
+    }
     let children = listed.iter().filter_map(|entry| read_manifest(&*image.store, entry).ok());
     let images: Vec<Vec<String>> = children
         .chain([image.root.clone()])

@@ -52,7 +52,7 @@ pub fn tar_of(items: &[(impl AsRef<str>, Item)]) -> Vec<u8> {
     tar.into_inner().unwrap()
 }
 
-fn blob_name(descriptor: &Value) -> String {
+pub fn blob_name(descriptor: &Value) -> String {
     format!("blobs/{}", descriptor["digest"].as_str().unwrap().replace(':', "/"))
 }
 
@@ -65,7 +65,7 @@ impl Archive {
         self.manifest()["layers"].as_array().unwrap().iter().map(blob_name).collect()
     }
 
-    fn store(&mut self, descriptor: &mut Value, bytes: Vec<u8>) {
+    pub fn store(&mut self, descriptor: &mut Value, bytes: Vec<u8>) {
         descriptor["digest"] = json!(format!("sha256:{}", sha256(&bytes)));
         descriptor["size"] = json!(bytes.len());
         self.0.insert(blob_name(descriptor), (0o644, bytes));
@@ -74,7 +74,7 @@ impl Archive {
     /// Changes the manifest and the config, and all that names them.
     pub fn edit(mut self, change: impl FnOnce(&mut Self, &mut Value, &mut Value)) -> Self {
         let (mut manifest, mut config) = (self.manifest(), self.config());
-        let mut index: Value = serde_json::from_slice(&self.0["index.json"].1).unwrap();
+        let mut index = self.index();
         for replaced in [&manifest["config"], &index["manifests"][0]] {
             self.0.remove(&blob_name(replaced));
         }

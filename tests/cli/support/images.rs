@@ -153,9 +153,12 @@ impl Archive {
         serde_json::from_slice(self.blob(descriptor)).unwrap()
     }
 
+    pub fn index(&self) -> Value {
+        serde_json::from_slice(&self.0["index.json"].1).unwrap()
+    }
+
     pub fn manifest(&self) -> Value {
-        let index: Value = serde_json::from_slice(&self.0["index.json"].1).unwrap();
-        self.document(&index["manifests"][0])
+        self.document(&self.index()["manifests"][0])
     }
 
     pub fn config(&self) -> Value {
