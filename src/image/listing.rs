@@ -1,6 +1,7 @@
 //! Lists an image's files. It takes every layer to learn them, so they are read only where the
 //! answer matters, and kept by digest.
 
+use std::collections::HashMap;
 use std::io::Read;
 use std::path::Path;
 
@@ -22,28 +23,36 @@ pub fn files_of(
     if let Some(tree) = cache.recall(&key) {
         return Ok(tree);
     }
-    let tree = stack(store, layers, |_, _, _| Ok(None))?;
+    let [tree] = stack(store, [layers], |_, _, _| Ok(None))?;
     // `check` must work where the cache is read-only.
     let _ = cache.remember(&key, &tree);
     Ok(tree)
 }
 
-/// Every file has its hash.
-pub fn hashed_files_of(store: &dyn Store, layers: &[(Descriptor, DiffId)]) -> Result<FileTree> {
-    stack(store, layers, Changeset::hash)
+/// A tree for each pile of layers, in which every file has its hash. A shared layer is read once.
+pub fn hashed_files_of<const N: usize>(
+    store: &dyn Store,
+    piles: [&[(Descriptor, DiffId)]; N],
+) -> Result<[FileTree; N]> {
+    stack(store, piles, Changeset::hash)
 }
 
-fn stack(
+fn stack<const N: usize>(
     store: &dyn Store,
-    layers: &[(Descriptor, DiffId)],
+    piles: [&[(Descriptor, DiffId)]; N],
     look: fn(usize, &Path, &mut dyn Read) -> Result<Option<Sha256>>,
-) -> Result<FileTree> {
-    let changesets = parallel::map(layers, |layer| {
-        parallel::on_a_core(layer.0.size, || Changeset::read(store, layer, look))
+) -> Result<[FileTree; N]> {
+    let distinct: HashMap<DiffId, _> =
+        piles.iter().copied().flatten().map(|layer| (layer.1, layer)).collect();
+    let read = parallel::map(&Vec::from_iter(distinct), |(diff_id, layer)| {
+        Ok((*diff_id, parallel::on_a_core(layer.0.size, || Changeset::read(store, layer, look))?))
     });
-    let mut tree = FileTree::default();
-    for (position, changeset) in error::all(changesets)?.iter().enumerate() {
-        changeset.apply(position, &mut tree);
-    }
-    Ok(tree)
+    let changesets: HashMap<DiffId, Changeset> = error::all(read)?.into_iter().collect();
+    Ok(piles.map(|layers| {
+        let mut tree = FileTree::default();
+        for (position, (_, diff_id)) in layers.iter().enumerate() {
+            changesets[diff_id].apply(position, &mut tree);
+        }
+        tree
+    }))
 }

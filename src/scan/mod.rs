@@ -49,7 +49,7 @@ pub use self::cause::{Cause, Fork, Lack, Place};
 use self::declarations::DeclarationCache;
 pub use self::invocation::ARGUMENT_VARIABLES;
 use self::reading::Findings;
-pub use self::secrets::{is_secret, may_be_secret};
+pub use self::secrets::is_secret;
 pub use self::state_file::{PulledState, installed_for_state};
 pub use self::toolchain::{ConstraintKey, Setting, ToolConstraint, Toolchain};
 pub use self::walk::{LIBRARIES, STACK_FOLDER};

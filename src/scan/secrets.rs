@@ -34,12 +34,6 @@ pub fn is_secret(variable: &str) -> bool {
     SECRET_MARKS.iter().any(|mark| words.contains(mark))
 }
 
-/// For a value that is to be committed or passed round, and so it errs towards yes.
-pub fn may_be_secret(name: &str, value: &str) -> bool {
-    let words = value.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-    is_secret(name) || is_secret(&words) || value.contains(['@', '?'])
-}
-
 /// A pin leaves out a login, but would keep a token that is part of a path.
 fn refuse_in_pins(findings: &mut Findings, value: &str, name: &str) {
     let shows_it = |pin: &ModulePin| {

@@ -139,6 +139,21 @@ impl Holdings {
             .find_map(|image| image.launcher_fault.clone())
     }
 
+    /// Why a report on it would be empty, although it is not meant to be.
+    pub fn why_empty(&self) -> Option<String> {
+        let is_empty =
+            |view: &&View| view.contents.inventory.is_none() && view.contents.packages.is_empty();
+        let view = self.views.iter().find(is_empty)?;
+        match view.image().map(|image| &image.labels) {
+            None => Some("the directory is no mirror".to_owned()),
+            Some(None) => None,
+            Some(Some(labels)) => Some(format!(
+                "the image's CLI config does not lead to its mirror, {}, so init finds no provider",
+                labels.mirror_path
+            )),
+        }
+    }
+
     /// For uses that tell of all of an image's files, and not of the mirror's alone.
     pub fn require_one_reading(&self) -> Result<()> {
         let images = self.views.iter().filter_map(View::image);

@@ -69,3 +69,33 @@ fn a_date_is_no_difference() {
     lab.tfbake(BUILD).env("SOURCE_DATE_EPOCH", "86400").ok();
     lab.tfbake("diff old.tar runner.tar").ok().says("how they were made");
 }
+
+#[test]
+fn a_file_in_the_place_of_the_bases_is_a_change_and_an_unread_layer_is_a_difference() {
+    let lab = Lab::with_widget();
+    lab.write("hook", "new");
+    let of_base = [("bin/terraform", file("old"))];
+    lab.tfbake(BUILD).ok();
+    lab.save("old.tar", &lab.archive("runner.tar").with_layer_at(3, &of_base));
+    lab.tfbake(BUILD).arg("--add=hook:/bin/terraform").ok();
+    lab.save("new.tar", &lab.archive("runner.tar").with_layer_at(4, &of_base));
+    lab.tfbake("diff old.tar new.tar")
+        .exits(1)
+        .prints("changed /bin/terraform")
+        .prints(&sha256("old"));
+    lab.tfbake("copy new.tar delta.tar --since new.tar").ok();
+    lab.tfbake("diff old.tar delta.tar").exits(1).prints("added the layer").prints("not read");
+}
+
+#[test]
+fn a_target_in_which_init_finds_nothing_is_not_passed_over_in_silence() {
+    let lab = Lab::with_widget();
+    lab.tfbake(BUILD).ok();
+    lab.alter(&[("root/.terraformrc", file(""))]);
+    for (target, words) in
+        [("unit", "is no mirror"), ("altered.tar", "does not lead to its mirror")]
+    {
+        lab.tfbake("diff runner.tar").arg(target).exits(1).says(words);
+        lab.tfbake("sbom").arg(target).ok().says(words).prints(words);
+    }
+}

@@ -27,6 +27,18 @@ impl Store for EitherStore<'_> {
     }
 }
 
+impl EitherStore<'_> {
+    fn lacks(&self, layers: &[(Descriptor, DiffId)]) -> Result<Layers> {
+        let mut lacking = Vec::new();
+        for layer in layers {
+            if !self.has(&layer.0)? {
+                lacking.push(layer.clone());
+            }
+        }
+        Ok(lacking)
+    }
+}
+
 impl Runner<'_> {
     /// The number of the base's layers, if all the others are tfbake's.
     fn base_height(self) -> Option<usize> {
@@ -41,14 +53,64 @@ fn diff_ids(layers: &[(Descriptor, DiffId)]) -> Vec<DiffId> {
 
 /// `is_other_base` says that the bases are told apart already, by their digests.
 pub fn compare(old: Option<Runner>, new: Runner, is_other_base: bool) -> Result<Vec<Named>> {
-    let (old_layers, new_layers) = layers_to_read(old, new, is_other_base);
-    let other = old.unwrap_or(new);
-    let before =
-        hashed_files_of(&EitherStore(&*other.image.store, &*new.image.store), &old_layers)?;
-    let after = hashed_files_of(&EitherStore(&*new.image.store, &*other.image.store), &new_layers)?;
-    let (listed_before, listed_after) = (listed(&before, other), listed(&after, new));
+    let Some(old) = old else {
+        let layers = new.view.layers_around_mirror(new.base_height().unwrap_or(0));
+        return compare_layers((new, Vec::new()), (new, layers));
+    };
+    let whole = || [old, new].map(|side| side.view.layers_around_mirror(0));
+    if let Some([before, after]) = own_layers_that_differ(old, new, is_other_base) {
+        let changes = compare_layers((old, before), (new, after))?;
+        // A file on one side alone may stand in the place of one of the base's.
+        let is_one_sided = |(_, change): &Named| change.before.is_none() || change.after.is_none();
+        let store = EitherStore(&*old.image.store, &*new.image.store);
+        if is_other_base
+            || !changes.iter().any(is_one_sided)
+            || !store.lacks(&whole().concat())?.is_empty()
+        {
+            return Ok(changes);
+        }
+    }
+    let [before, after] = whole();
+    if diff_ids(&before) == diff_ids(&after) {
+        return Ok(Vec::new());
+    }
+    compare_layers((old, before), (new, after))
+}
 
+/// `None` where the base, or a layer above tfbake's, may make a difference.
+fn own_layers_that_differ(old: Runner, new: Runner, is_other_base: bool) -> Option<[Layers; 2]> {
+    let (old_height, new_height) = (old.base_height()?, new.base_height()?);
+    let base = |side: Runner, height| diff_ids(&side.image.variant.layers[..height]);
+    if !is_other_base && base(old, old_height) != base(new, new_height) {
+        return None;
+    }
+    // No two of tfbake's layers have one file, so those that both sides have cancel out.
+    let mut before = old.view.layers_around_mirror(old_height);
+    let mut after = new.view.layers_around_mirror(new_height);
+    let (in_old, in_new) = (diff_ids(&before), diff_ids(&after));
+    before.retain(|(_, diff_id)| !in_new.contains(diff_id));
+    after.retain(|(_, diff_id)| !in_old.contains(diff_id));
+    Some([before, after])
+}
+
+fn compare_layers(
+    (old, mut old_layers): (Runner, Layers),
+    (new, mut new_layers): (Runner, Layers),
+) -> Result<Vec<Named>> {
+    let store = EitherStore(&*old.image.store, &*new.image.store);
     let mut changes = Vec::new();
+    let (in_old, in_new) = (diff_ids(&old_layers), diff_ids(&new_layers));
+    for (layer, diff_id) in store.lacks(&[&old_layers[..], &new_layers].concat())? {
+        let words = |side: &[DiffId]| {
+            side.contains(&diff_id).then(|| "not in the delta, and so not read".to_owned())
+        };
+        let change = Change::between(words(&in_old), words(&in_new));
+        changes.extend(change.map(|change| (format!("the layer {}", layer.digest), change)));
+        old_layers.retain(|(_, other)| *other != diff_id);
+        new_layers.retain(|(_, other)| *other != diff_id);
+    }
+    let [before, after] = hashed_files_of(&store, [&old_layers, &new_layers])?;
+    let (listed_before, listed_after) = (listed(&before, old), listed(&after, new));
     for path in listed_before.keys().chain(listed_after.keys()).collect::<BTreeSet<_>>() {
         let is_no_news = match (before.get(path), after.get(path)) {
             (Some(Entry::Folder(was)), Some(Entry::Folder(is))) => was.is_none() || is.is_none(),
@@ -64,26 +126,6 @@ pub fn compare(old: Option<Runner>, new: Runner, is_other_base: bool) -> Result<
         }
     }
     Ok(changes)
-}
-
-fn layers_to_read(old: Option<Runner>, new: Runner, is_other_base: bool) -> (Layers, Layers) {
-    let Some(old) = old else {
-        return (Vec::new(), new.view.layers_around_mirror(new.base_height().unwrap_or(0)));
-    };
-    let base = |side: Runner, height| diff_ids(&side.image.variant.layers[..height]);
-    if let (Some(old_height), Some(new_height)) = (old.base_height(), new.base_height())
-        && (is_other_base || base(old, old_height) == base(new, new_height))
-    {
-        // No two of tfbake's layers have one file, so those that both sides have cancel out.
-        let mut before = old.view.layers_around_mirror(old_height);
-        let mut after = new.view.layers_around_mirror(new_height);
-        let (in_old, in_new) = (diff_ids(&before), diff_ids(&after));
-        before.retain(|(_, diff_id)| !in_new.contains(diff_id));
-        after.retain(|(_, diff_id)| !in_old.contains(diff_id));
-        return (before, after);
-    }
-    let (before, after) = (old.view.layers_around_mirror(0), new.view.layers_around_mirror(0));
-    if diff_ids(&before) == diff_ids(&after) { Default::default() } else { (before, after) }
 }
 
 fn listed(tree: &FileTree, side: Runner) -> BTreeMap<PathBuf, String> {

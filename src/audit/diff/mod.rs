@@ -31,7 +31,9 @@ pub struct Difference {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub tools: Vec<ToolChange>,
     pub layout: Option<Change<Layout>>,
-    // Of two images.
+    /// Only then is the rest compared.
+    #[serde(skip)]
+    is_of_images: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     platforms: Option<Change<BTreeSet<Slot>>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -153,6 +155,7 @@ impl Difference {
         old: &BTreeMap<Slot, Runner>,
         new: &BTreeMap<Slot, Runner>,
     ) -> Result<()> {
+        self.is_of_images = true;
         self.platforms =
             Change::between(old.keys().cloned().collect(), new.keys().cloned().collect());
         let (mut files, mut variables, mut settings) =

@@ -1,14 +1,16 @@
 //! How the configs of two images differ.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde_json::Value;
 
 use super::{Change, Named};
 use crate::image::labels;
 use crate::net;
 use crate::oci::Variant;
-use crate::scan::may_be_secret;
+use crate::scan::is_secret;
 
 /// These say how and when an image was made, or are compared in other ways.
 const NO_SETTINGS: [&str; 9] = [
@@ -22,6 +24,12 @@ const NO_SETTINGS: [&str; 9] = [
     "os",
     "architecture",
 ];
+
+/// More words for a secret, a login, and a long run of letters and digits such as a token has.
+static SECRET_SHAPES: LazyLock<Regex> = LazyLock::new(|| {
+    let words = r"passphrase|[_\W]pwd|authorization|bearer|webhook|private";
+    Regex::new(&format!(r"(?i){words}|[^\s:/]:[^\s/]+@|=.*[a-z0-9]{{20}}")).expect("it is valid")
+});
 
 type Values = BTreeMap<String, String>;
 
@@ -37,10 +45,18 @@ pub fn compare(old: Option<&Variant>, new: &Variant, values: fn(&Variant) -> Val
     changes
 }
 
-/// The text ends up in a change request.
+/// The text ends up in a change request, so this errs towards hiding.
 fn shown(name: &str, value: &str) -> String {
-    let value = net::redact(value);
-    if may_be_secret(name, &value) { "(hidden)".to_owned() } else { value }
+    let redacted = net::redact(value);
+    let words = redacted.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+    if is_secret(name) || is_secret(&words) || SECRET_SHAPES.is_match(&format!("{name}={redacted}"))
+    {
+        "(hidden)".to_owned()
+    } else if redacted == value {
+        redacted
+    } else {
+        format!("{redacted} (with a hidden login or query)")
+    }
 }
 
 pub fn variables(variant: &Variant) -> Values {
@@ -54,7 +70,8 @@ pub fn variables(variant: &Variant) -> Values {
 pub fn others(variant: &Variant) -> Values {
     let config = &variant.config;
     let mut values = members(config, "", &NO_SETTINGS);
-    values.extend(members(&config["config"], "", &["Env", "Labels"]));
+    // `Image` is the parent's id on the machine that ran `docker build`.
+    values.extend(members(&config["config"], "", &["Env", "Labels", "Image"]));
     values.extend(members(&config["config"]["Labels"], "label ", &labels::DERIVED));
     values
 }
@@ -71,4 +88,26 @@ fn members(object: &Value, prefix: &str, except: &[&str]) -> Values {
         }
     }
     values
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_is_shown_unless_it_may_be_a_secret() {
+        for (name, value, expected) in [
+            ("SITE", "east", "east"),
+            ("Entrypoint", r#"["sh","-c","exec \"$@\""]"#, r#"["sh","-c","exec \"$@\""]"#),
+            ("PROXY", "http://me:a@proxy", "http://proxy (with a hidden login or query)"),
+            ("PROXY", "me:a@proxy:3128", "(hidden)"),
+            ("GPG_PASSPHRASE", "a", "(hidden)"),
+            ("MYSQL_PWD", "a", "(hidden)"),
+            ("HEADER", "Bearer a", "(hidden)"),
+            ("GH", "ghp_0123456789abcdefghijKLMNOP", "(hidden)"),
+            ("TF_CLI_ARGS", "-var password=a", "(hidden)"),
+        ] {
+            assert_eq!(shown(name, value), expected);
+        }
+    }
 }

@@ -112,7 +112,9 @@ impl Difference {
             );
         }
         if sections.is_empty() {
-            return "The providers and the base are the same.\n".to_owned();
+            let more =
+                if self.is_of_images { " So are the files, variables and settings." } else { "" };
+            return format!("The providers and the base are the same.{more}\n");
         }
         sections.join("\n")
     }

@@ -51,7 +51,10 @@ fn wording(text: &str) -> String {
     for line in text.lines() {
         let line = line.trim_matches([' ', '\t', '#', '*', '\u{feff}']);
         let letters: String = line.to_lowercase().matches(char::is_alphabetic).collect();
-        let is_notice = line.starts_with("Copyright ") || line.starts_with('©');
+        let has_year_or_sign = line.contains(|c: char| c.is_ascii_digit() || "©[{".contains(c))
+            || line.contains("(c)");
+        let is_notice =
+            (line.starts_with("Copyright ") || line.starts_with('©')) && has_year_or_sign;
         if !is_notice && !OPTIONAL_LINES.contains(&letters.as_str()) {
             wording += &letters;
         }
@@ -88,6 +91,7 @@ mod tests {
             (include_str!("../../../LICENSE-APACHE").to_owned(), Some("Apache-2.0")),
             ("SPDX-License-Identifier: MPL-2.0\n".to_owned(), Some("MPL-2.0")),
             ("SPDX-License-Identifier: MPL-1.1\n".to_owned(), None),
+            (format!("{mit}\nCopyright holders forbid any sale."), None),
             (format!("{mit}\nIt may not be sold."), None),
             (format!("{mit}\nПродавать нельзя."), None),
         ] {

@@ -49,6 +49,7 @@ impl Bill {
         bill.omissions.extend(
             absent.map(|absent| format!("the archive lacks {absent}, which its index lists")),
         );
+        bill.omissions.extend(holdings.why_empty());
         bill.add_artifacts(holdings, inside::read_all(target, holdings)?);
         bill.add_tools(holdings);
         bill.add_files(target, holdings)?;
@@ -107,7 +108,10 @@ impl Bill {
             self.components.extend(known);
         }
         if holdings.base.pin().is_some() && holdings.tools.values().all(|tools| tools.is_empty()) {
-            self.omissions.push("the versions of the base's tools are not recorded".to_owned());
+            self.omissions.push(
+                "the versions of the base's tools are not recorded; --upgrade-base records them"
+                    .to_owned(),
+            );
         }
     }
 
@@ -128,7 +132,8 @@ impl Bill {
                     "the files of the layers that the delta leaves out are not listed".to_owned(),
                 );
             }
-            for (path, entry) in hashed_files_of(&*image.store, &layers)?.within(Path::new("/")) {
+            let [tree] = hashed_files_of(&*image.store, [&layers])?;
+            for (path, entry) in tree.within(Path::new("/")) {
                 if let Entry::File(File { hash: Some(hash), .. }) = entry
                     && !view.is_of_the_mirror(path)
                     && image.cli_config.as_ref().is_none_or(|config| config.path != *path)

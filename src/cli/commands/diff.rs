@@ -40,7 +40,13 @@ impl Args {
         let old = settings.open(&self.old)?;
         let old_holdings = old.read_usable()?;
         let new = settings.open(&self.new)?;
-        let difference = diff::diff(&old_holdings, &new.read_usable()?)?;
+        let new_holdings = new.read_usable()?;
+        for (target, holdings) in [(&old, &old_holdings), (&new, &new_holdings)] {
+            if let Some(why) = holdings.why_empty() {
+                settings.progress.warn(&format!("{}: {why}", target.name));
+            }
+        }
+        let difference = diff::diff(&old_holdings, &new_holdings)?;
         if let (Some(old), Some(new)) = (old.digest(), new.digest())
             && old != new
             && difference.is_empty()

@@ -10,7 +10,7 @@ use super::hand_kept::FOLDER;
 use super::variables::{Variables, assign, expand};
 use crate::files;
 use crate::image::{Addition, DEFAULT_MIRROR_PATH};
-use crate::scan::{is_secret, may_be_secret};
+use crate::scan::is_secret;
 
 const OWN_VARIABLES: [&str; 2] = ["TF_CLI_CONFIG_FILE", "CHECKPOINT_DISABLE"];
 const CLI_CONFIG_ENDINGS: [&str; 3] = ["terraformrc", "tofurc", ".tfrc"];
@@ -178,6 +178,12 @@ impl Reader<'_> {
             if path.starts_with('/') { Path::new("/") } else { self.working_folder.as_ref()? };
         Some(files::resolve(from, path))
     }
+}
+
+/// It errs towards yes: the settings are committed, and a variable that is left out is listed.
+fn may_be_secret(name: &str, value: &str) -> bool {
+    let words = value.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+    is_secret(name) || is_secret(&words) || value.contains(['@', '?'])
 }
 
 /// Of `A=b C="d e"`, or of the older `A b`.
