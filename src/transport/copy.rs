@@ -4,6 +4,7 @@ use std::num::NonZeroU64;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
+use indicatif::BinaryBytes;
 use serde::Serialize;
 
 use super::publish::{Publisher, TagMove};
@@ -223,7 +224,11 @@ impl CopyRequest<'_> {
             // It may be a delta itself, which lists all of its image's layers.
             Some(old) => {
                 let old = image_of(&Target::open(old, self.registries)?, "--since")?;
-                Delta::cut(&mut bundle, image, &old)?
+                let whole = bundle.size();
+                let annotations = Delta::cut(&mut bundle, image, &old)?;
+                let [carried, whole] = [bundle.size(), whole].map(BinaryBytes);
+                self.progress.note(&format!("The delta carries {carried} of the image's {whole}"));
+                annotations
             }
             None => archive::Annotations::new(),
         };

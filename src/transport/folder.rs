@@ -13,7 +13,7 @@ use crate::error::{self, problem};
 use crate::mirror::contents::{Contents, Depth, FoundPackage};
 use crate::mirror::inventory::Inventory;
 use crate::mirror::{Mirror, cli_config};
-use crate::phrase::listing;
+use crate::phrase::{listing, long_listing};
 use crate::progress::Progress;
 use crate::provider::{Layout, Package};
 use crate::transaction::Transaction;
@@ -55,7 +55,9 @@ pub fn add_to(folder: &Path, source: &Target, progress: &Progress) -> Result<Cop
     added_modules.retain(|pin| added.contains(&pin.artifact().id));
     inventory.modules.extend(holdings.modules.iter());
     warn_of_higher_versions(&holdings.modules, &inventory.modules, progress);
+    let listed = Vec::from_iter(inventory.artifacts().map(|artifact| artifact.id));
     mirror.commit(inventory, Transaction::default())?;
+    warn_of_others_work(&mirror, listed, progress)?;
     let cli_config = cli_config::render(&std::path::absolute(folder)?.to_string_lossy());
     Ok(Copied {
         packages: added_packages,
@@ -75,6 +77,32 @@ fn require_evidence_kept(inventory: &Inventory, folder: &Path) -> Result<()> {
             .hint("nothing was copied; first copy a release that has those, or use a new directory")
             .verdict()
     );
+    Ok(())
+}
+
+/// People do remove old versions from a directory, and add their own. The new inventory and indexes
+/// go by what is there.
+fn warn_of_others_work(
+    mirror: &Mirror,
+    mut listed: Vec<ArtifactId>,
+    progress: &Progress,
+) -> Result<()> {
+    let kept = BTreeSet::from_iter(mirror.inventory.artifacts().map(|artifact| artifact.id));
+    listed.retain(|id| !kept.contains(id));
+    if !listed.is_empty() {
+        let names = long_listing(listed);
+        progress.warn(&format!(
+            "the directory has lost these, and its inventory no longer lists them: {names}"
+        ));
+    }
+    let mut unlisted = mirror.present()?;
+    unlisted.retain(|id, _| !mirror.inventory.packages.contains_key(id));
+    if !unlisted.is_empty() {
+        let names = long_listing(unlisted.keys());
+        progress.warn(&format!(
+            "the directory also serves these, which tfbake did not put there: {names}"
+        ));
+    }
     Ok(())
 }
 

@@ -48,6 +48,14 @@ pub enum TargetKind {
     Lock(Lock),
 }
 
+/// Where the path is that of the joined archive, which is not there, or of the parts' list.
+fn first_part_beside(path: &Path) -> Option<PathBuf> {
+    let is_list = path.extension().is_some_and(|ending| ending == "sha256");
+    let whole = if is_list { &path.with_extension("") } else { path };
+    let first = VolumeSet::of_archive(whole).part(1);
+    ((is_list || !path.exists()) && first.exists()).then_some(first)
+}
+
 fn has_other_parts(path: &Path) -> bool {
     VolumeSet::of_part(path).is_some_and(|(set, _)| !set.present().is_empty())
 }
@@ -64,11 +72,12 @@ impl Target {
                     .hint("name the directory or image that it was made from")
                     .into());
             }
+            Location::Path(path) if let Some(first) = first_part_beside(path) => {
+                let problem = problem!("{location} is no archive, but there is one in parts");
+                return Err(problem.hint(format!("name the first, {}", first.display())).into());
+            }
             Location::Path(path) if !path.exists() && !has_other_parts(path) => {
-                let first = VolumeSet::of_archive(path).part(1);
-                let name_first = format!("name its first part, {}", first.display());
                 let hint = match PathKind::of(path) {
-                    _ if first.exists() => &name_first,
                     PathKind::Lock => "run `tfbake mirror`, and commit the lock",
                     _ => "give a mirror directory, a .tar archive, or docker://REGISTRY/NAME:TAG",
                 };

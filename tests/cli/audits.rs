@@ -103,6 +103,18 @@ fn a_copy_does_not_make_a_directory_forget_the_evidence_that_it_has_lost() {
 }
 
 #[test]
+fn a_copy_tells_what_others_have_done_to_the_directory() {
+    let (lab, _) = built();
+    let zip = WIDGET_ZIP.replace("provider-mirror", "site");
+    lab.tfbake("copy runner.tar site").ok().never_says("warning");
+    lab.run("mv", &format!("{zip} {}", zip.replace("1.2.0", "9.0.0"))).ok();
+    lab.require(&[("acme/widget", "2.0.0")]);
+    lab.tfbake(BUILD).ok();
+    lab.tfbake("copy runner.tar site").ok().says("has lost").says("1.2.0").says("9.0.0");
+    lab.tfbake("verify site").exits(1).prints("unlisted");
+}
+
+#[test]
 fn a_mirror_that_never_had_an_inventory_is_copied() {
     let (lab, _) = built();
     lab.remove("provider-mirror/.tfbake");

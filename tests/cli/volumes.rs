@@ -23,7 +23,8 @@ fn the_parts_are_a_plain_split_that_every_command_reads() {
     let list = lab.read("media/v1.tar.sha256");
     let from_windows =
         format!("\u{feff}{}", list.to_uppercase().replace("  ", " *").replace('\n', "\r\n"));
-    for list in [Some(list), Some(from_windows), None] {
+    let cut_short = String::from_iter(list.split_inclusive('\n').take(3));
+    for list in [Some(list), Some(from_windows), Some(cut_short), None] {
         match list {
             Some(list) => lab.write("media/v1.tar.sha256", list),
             None => lab.remove("media/v1.tar.sha256"),
@@ -35,7 +36,9 @@ fn the_parts_are_a_plain_split_that_every_command_reads() {
         lab.tfbake(&format!("copy {FIRST} joined.tar")).ok();
         assert!(lab.bytes("joined.tar") == lab.bytes("runner.tar"));
     }
-    for (name, words) in [("media/v1.tar", FIRST), ("media/v1.tar.002", FIRST)] {
+    for (name, words) in
+        [("media/v1.tar", FIRST), ("media/v1.tar.002", FIRST), ("media/v1.tar.sha256", FIRST)]
+    {
         lab.tfbake("verify").arg(name).exits(2).says(words);
     }
 }
@@ -84,6 +87,10 @@ fn the_part_to_carry_again_is_named_with_the_list_and_without() {
         }
         lab.write(part, whole);
     }
+    lab.sh("mv v1.tar.002 v1.tar.004; rm v1.tar.005").within("media").ok();
+    let said =
+        lab.tfbake("verify").arg(FIRST).exits(1).prints("002 is missing").prints("005 is missing");
+    said.prints("004 has the bytes of media/v1.tar.002").never_says("003");
 }
 
 #[test]

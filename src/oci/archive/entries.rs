@@ -28,8 +28,7 @@ fn name_of(path: &Path) -> String {
 }
 
 impl Entries {
-    pub fn index(path: &Path) -> Result<Self> {
-        let parts = Parts::open(path)?;
+    pub fn index(path: &Path, parts: Parts) -> Result<Self> {
         if files::first_bytes(parts.reader_at(0))?.starts_with(&[0x1f, 0x8b]) {
             return Err(problem!("it is compressed").hint("run gunzip on it first").into());
         }

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use oci_client::annotations::ORG_OPENCONTAINERS_IMAGE_REF_NAME;
 
 use super::entries::Entries;
+use super::volumes::Parts;
 use super::{Annotations, CONTAINERD_NAME, DOCKER_MANIFEST, DockerEntry, INDEX, blob_path};
 use crate::artifact::Hashing;
 use crate::error::{Problem, problem};
@@ -19,8 +20,9 @@ use crate::phrase::listing;
 
 /// Also returns the annotations of the archive's own index.
 pub fn open(path: &Path) -> Result<(StoredImage, Annotations)> {
+    let parts = Parts::open(path)?;
     let read = || {
-        let entries = Entries::index(path)?;
+        let entries = Entries::index(path, parts)?;
         if entries.places.contains_key(INDEX) {
             let entries = Arc::new(entries);
             oci_image(entries.clone()).map_err(|error| entries.blame_indexes(error))
@@ -28,8 +30,11 @@ pub fn open(path: &Path) -> Result<(StoredImage, Annotations)> {
             Ok((docker_image(entries)?, Annotations::new()))
         }
     };
-    let hint =
-        "if it was copied from elsewhere, compare its size with the original's and copy it again";
+    let hint = if path.extension().is_some_and(|ending| ending == "001") {
+        "if it is in parts, they must be named FILE.tar.001 and on, and lie in one folder"
+    } else {
+        "if it was copied from elsewhere, compare its size with the original's and copy it again"
+    };
     Ok(read()
         .with_context(|| format!("cannot read the archive {}", path.display()))
         .map_err(|error| Problem::wrap(error).or_hint(hint))?)

@@ -6,11 +6,13 @@ use anyhow::Result;
 
 use self::report::Report;
 use super::exec::note_if_no_launcher;
+use crate::artifact::Platform;
 use crate::audit::check::{self, Check, Judgement, Remake};
 use crate::cache::Cache;
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, terminal};
 use crate::lock::{self, LockMode};
+use crate::phrase::listing;
 use crate::pipeline::{LockDrift, ModuleMode, Project, Services};
 use crate::policy::locked::{self, LockChange};
 use crate::provider::Layout;
@@ -86,13 +88,24 @@ impl Args {
         let is_of_an_image = check::is_of_an_image(&target, &holdings);
         if is_of_an_image && self.platforms.platform.is_empty() {
             let all_platforms = settings.config.image.all_platforms;
-            project.platforms =
+            let judged =
                 check::image_platforms(&project.platforms, all_platforms, &target, &holdings);
+            let others = project.platforms.iter().filter(|platform| !judged.contains(platform));
+            if target.image().is_some() && judged != project.platforms {
+                services.progress.note(&format!(
+                    "Not checked: {}, which the image does not carry; all_platforms in tfbake.toml would",
+                    listing(others)
+                ));
+            }
+            project.platforms = judged;
         }
 
         let remake = match (&target.kind, is_of_an_image) {
             (TargetKind::Folder(_), true) => Remake::NewerRunner,
-            (_, true) => Remake::Command(self.command("build")),
+            (_, true) if project.platforms.iter().all(Platform::is_linux) => {
+                Remake::Command(self.command("build"))
+            }
+            (_, true) => Remake::Command(self.command("build") + " --all-platforms"),
             (_, false) => Remake::Command(self.command("mirror")),
         };
         let Judgement { gaps, unchecked, state_only } = Check {

@@ -43,22 +43,15 @@ impl Parts {
         };
         ensure!(
             number == 1,
-            problem!("it is not the first part").hint(format!("name {}", set.part(1).display()))
+            problem!("{} is not the first part", path.display())
+                .hint(format!("name {}", set.part(1).display()))
         );
-        let listed = set.read_list()?;
-        let last = match &listed {
-            Some(listed) => listed.keys().max().copied(),
-            None => set.present().last().copied(),
-        };
-        let numbers = Vec::from_iter(1..=last.unwrap_or(1));
-        error::all(parallel::map(&numbers, |number| {
-            require_intact(
-                &set.part(*number),
-                listed.as_ref().and_then(|listed| listed.get(number)),
-            )
-        }))?;
+        let hashes = set.read_list()?.unwrap_or_default();
+        let last = last_part(&set, hashes.keys().max().copied());
+        let numbers = Vec::from_iter(1..=last);
+        error::all(parallel::map(&numbers, |number| require_intact(&set, *number, &hashes)))?;
         let paths = numbers.iter().map(|number| set.part(*number)).collect();
-        let is_vouched_for = listed.is_some_and(|listed| listed.len() == numbers.len());
+        let is_vouched_for = hashes.len() == last;
         let parts = Self::of(paths, (!is_vouched_for).then_some(set))?;
         parts.require_even_sizes()?;
         Ok(parts)
@@ -105,7 +98,7 @@ impl Parts {
             if self.are_unlisted() && size != full {
                 let path = path.display();
                 problems
-                    .push(carry_again(format!("{path} has {size} bytes, and a full part {full}")));
+                    .push(carry_again(format!("{path} has {size} bytes, and a full part {full}; if it is the last, remove those after it")));
             }
         }
         error::none(problems)
@@ -134,21 +127,34 @@ impl Parts {
     }
 }
 
-fn require_intact(path: &Path, listed: Option<&Sha256>) -> Result<()> {
-    ensure!(path.exists(), carry_again(format!("{} is missing", path.display())));
-    let Some(listed) = listed else { return Ok(()) };
-    let mut file = Hashing::new(files::open(path)?);
+/// A list that ends at a full part, before another, is itself cut short.
+fn last_part(set: &VolumeSet, last_listed: Option<usize>) -> usize {
+    let size = |number| set.part(number).metadata().ok().map(|found| found.len());
+    let last_present = set.present().last().copied().unwrap_or(1);
+    match last_listed {
+        Some(last) if last > 1 && size(last) == size(1) && size(last + 1).is_some() => last_present,
+        Some(last) => last,
+        None => last_present,
+    }
+}
+
+fn require_intact(set: &VolumeSet, number: usize, hashes: &BTreeMap<usize, Sha256>) -> Result<()> {
+    let path = set.part(number);
+    let name = path.display();
+    ensure!(path.exists(), carry_again(format!("{name} is missing")));
+    let Some(listed) = hashes.get(&number) else { return Ok(()) };
+    let mut file = Hashing::new(files::open(&path)?);
     parallel::on_a_core(0, || files::copy(&mut file, &mut io::sink()))
-        .map_err(|error| carry_again(format!("{} cannot be read: {error}", path.display())))?;
-    ensure!(
-        file.hash() == *listed,
-        carry_again(format!(
-            "{} is damaged: its SHA-256 is {}, not {listed}",
-            path.display(),
-            file.hash()
-        ))
-    );
-    Ok(())
+        .map_err(|error| carry_again(format!("{name} cannot be read: {error}")))?;
+    let found = file.hash();
+    if found == *listed {
+        return Ok(());
+    }
+    let fault = match hashes.iter().find(|(_, hash)| **hash == found) {
+        Some((other, _)) => format!("has the bytes of {}", set.part(*other).display()),
+        None => format!("is damaged: its SHA-256 is {found}, not {listed}"),
+    };
+    Err(carry_again(format!("{name} {fault}")).into())
 }
 
 impl Joined<'_> {

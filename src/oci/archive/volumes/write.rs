@@ -26,7 +26,7 @@ struct Splitter<'a> {
 
 fn too_many() -> Problem {
     problem!("that makes more parts than the limit of {}", limits::VOLUMES)
-        .hint("give --split a larger size, such as 100MB")
+        .hint("give --split a larger size, such as 100MB; a bare number is bytes")
 }
 
 /// `least_size` is what the archive will come to at least. Gives the files, with the list last.
