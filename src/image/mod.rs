@@ -167,7 +167,8 @@ impl<'a> Runner<'a> {
         })
     }
 
-    /// The mirror alone for another system, to travel in one index with this image. Nothing runs it.
+    /// The mirror alone for another system, to travel in one index with this image. Nothing runs
+    /// it.
     pub fn carrier_for(&self, platform: &Platform, cache: &Cache) -> Result<Self> {
         Ok(Self {
             settings: self.settings,

@@ -1,5 +1,6 @@
 //! Tar headers as Go reads them, and so Docker, containerd and skopeo. The tar crate differs from
-//! Go where a header is odd, which is where it matters. What other readers take otherwise is refused.
+//! Go where a header is odd, which is where it matters. What other readers take otherwise is
+//! refused.
 //!
 //! <https://github.com/golang/go/blob/master/src/archive/tar/reader.go>
 

@@ -57,7 +57,8 @@ fn format_3_opens_whole() {
     }
 }
 
-/// Only its `tfbake.toml` is of that format. Its image has other systems' providers, and is in parts.
+/// Only its `tfbake.toml` is of that format. Its image has other systems' providers, and is in
+/// parts.
 #[test]
 fn format_4_opens_whole() {
     let lab = with_samples(4);

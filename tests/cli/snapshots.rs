@@ -7,7 +7,8 @@ use crate::upstream::http::Response;
 const BUILD: &str = "build --base scratch --tag registry.example/runner:v1";
 
 /// What differs from run to run, or with the compressor, and what stands in its place.
-const MASKS: [(&str, &str); 5] = [
+const MASKS: [(&str, &str); 6] = [
+    (r"[\d.]+ KiB", "[SIZE]"),
     ("[0-9a-f]{64}", "[SHA-256]"),
     ("[0-9A-F]{40}", "[KEY]"),
     (r"localhost:\d+", "[SERVER]"),

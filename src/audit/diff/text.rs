@@ -24,7 +24,8 @@ impl Style {
         format!("{fence}{gap}{text}{gap}{fence}")
     }
 
-    /// For a phrase of ours with a target's words in it, which is a literal if they could be markup.
+    /// For a phrase of ours with a target's words in it, which is a literal if they could be
+    /// markup.
     fn phrase(self, text: &str) -> String {
         let is_inert = |c: char| c.is_alphanumeric() || " .,:;/+=-_>()→".contains(c);
         let has_emphasis = text

@@ -143,5 +143,6 @@ pub fn tool(tool: Tool, installed: &Installed, platform: &Platform) -> Option<Va
 pub fn file(path: &Path, hash: Sha256) -> Value {
     let name = path.to_string_lossy();
     let hashes = [json!({ "alg": "SHA-256", "content": hash })];
-    json!({ "type": "file", "bom-ref": format!("file:{name}@{hash}"), "name": name, "hashes": hashes })
+    let reference = format!("file:{name}@{hash}");
+    json!({ "type": "file", "bom-ref": reference, "name": name, "hashes": hashes })
 }

@@ -138,7 +138,8 @@ mod tests {
 
     const LIST: &str = "0123456789abcdefpath\tmain\nmod\texample.com/main\t(devel)\t\n\
         dep\texample.com/a\tv1.0.0\n=>\texample.com/fork\tv1.0.1\th1:x\n\
-        dep\texample.com/b\tv2.0.0+incompatible\n=>\t./b\t(devel)\t\nbuild\tGOOS=linux\n0123456789abcdef";
+        dep\texample.com/b\tv2.0.0+incompatible\n=>\t./b\t(devel)\t\n\
+        build\tGOOS=linux\n0123456789abcdef";
 
     #[test]
     fn a_replaced_module_is_listed_as_what_was_built() {

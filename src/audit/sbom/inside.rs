@@ -1,4 +1,5 @@
-//! Looks inside the packages and modules. Each passes through the temporary folder, a few at a time.
+//! Looks inside the packages and modules. Each passes through the temporary folder, a few at a
+//! time.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;

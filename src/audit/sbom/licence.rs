@@ -45,7 +45,8 @@ pub fn is_licence_file(name: &str) -> bool {
     starts.iter().any(|start| name.starts_with(start)) && !name.contains('/')
 }
 
-/// The letters alone, without the copyright notices, so that layout and numbering make no difference.
+/// The letters alone, without the copyright notices, so that layout and numbering make no
+/// difference.
 fn wording(text: &str) -> String {
     let mut wording = String::new();
     for line in text.lines() {

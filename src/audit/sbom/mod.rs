@@ -152,7 +152,8 @@ impl Bill {
             Some(digest) => component::container("subject", "runner", digest),
             None => json!({ "type": "data", "bom-ref": "subject", "name": "provider-mirror" }),
         };
-        let tool = json!({ "type": "application", "name": "tfbake", "version": env!("CARGO_PKG_VERSION") });
+        let version = env!("CARGO_PKG_VERSION");
+        let tool = json!({ "type": "application", "name": "tfbake", "version": version });
         let mut metadata = json!({ "component": subject, "tools": { "components": [tool] } });
         if !self.omissions.is_empty() {
             let property = |text| json!({ "name": "tfbake:omission", "value": text });

@@ -1,5 +1,5 @@
-//! What leads `init` to an image's mirror: the CLI config and the launcher, and the layers that came
-//! after them.
+//! What leads `init` to an image's mirror: the CLI config and the launcher, and the layers that
+//! came after them.
 
 use std::path::Path;
 
@@ -28,7 +28,8 @@ impl Report {
             }
             None if reading.config_fault.is_some() || !reading.damaged.is_empty() => {}
             None => self.problems.push(format!(
-                "the engines find no CLI config; tfbake wrote {}, and named it in TF_CLI_CONFIG_FILE",
+                "the engines find no CLI config; tfbake wrote {}, and named it in \
+                 TF_CLI_CONFIG_FILE",
                 labels.cli_config_path
             )),
         }
@@ -38,7 +39,8 @@ impl Report {
         for name in STEERING_VARIABLES.iter().filter(|name| image.variant.variable(name).is_some())
         {
             self.notes.push(format!(
-                "the image sets {name}, by which init can take providers from elsewhere; `tfbake check` judges that"
+                "the image sets {name}, by which init can take providers from elsewhere; \
+                 `tfbake check` judges that"
             ));
         }
     }

@@ -16,7 +16,9 @@ use crate::transport::copy::CopyRequest;
 #[command(
     after_help = "Examples:\n  tfbake copy docker://registry.example/runner:v2 update.tar --since full.tar\n  \
     tfbake copy update.tar docker://inside.example/runner:v2\n  tfbake copy update.tar new.tar --onto full.tar\n  \
-    tfbake copy full.tar media/full.tar --split 700MB\n  tfbake copy media/full.tar.001 /srv/provider-mirror\n  tfbake copy provider-mirror oci-mirror://inside.example/providers"
+    tfbake copy full.tar media/full.tar --split 700MB\n  \
+    tfbake copy media/full.tar.001 /srv/provider-mirror\n  \
+    tfbake copy provider-mirror oci-mirror://inside.example/providers"
 )]
 pub struct Args {
     /// A mirror directory, a .tar archive or docker://REF

@@ -10,7 +10,8 @@ use crate::transport::{Location, Target};
 /// and, of two images, their files, variables and settings
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  tfbake diff docker://registry.example/runner:v9 tfbake.lock\n  tfbake diff old.tar new.tar --markdown\n  \
+    after_help = "Examples:\n  tfbake diff docker://registry.example/runner:v9 tfbake.lock\n  \
+    tfbake diff old.tar new.tar --markdown\n  \
     git show main:tfbake.lock | tfbake diff - tfbake.lock\n\n\
     The exit status is 1 where they differ."
 )]
@@ -52,8 +53,8 @@ impl Args {
             && difference.is_empty()
         {
             settings.progress.note(&format!(
-                "The images have the same files and settings, and differ in how they were made, such as \
-                 a date, the compression or the stored evidence: {old} and {new}"
+                "The images have the same files and settings, and differ in how they were made, \
+                 such as a date, the compression or the stored evidence: {old} and {new}"
             ));
         }
         let report = Report { same: difference.is_empty(), difference: &difference };

@@ -4,8 +4,8 @@ use crate::audit::sbom::Bill;
 use crate::cli::{Answer, Settings, terminal};
 use crate::transport::Location;
 
-/// Prints a CycloneDX 1.6 bill of materials; it has each package with its hash, signer, licence and Go
-/// modules, the baked modules, the base with its tools, and the added files
+/// Prints a CycloneDX 1.6 bill of materials; it has each package with its hash, signer, licence and
+/// Go modules, the baked modules, the base with its tools, and the added files
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tfbake sbom runner.tar > runner.cdx.json")]
 pub struct Args {

@@ -18,7 +18,8 @@ use crate::transport::Location;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  tfbake verify runner.tar --digest sha256:9f86d0…\n  \
     tfbake verify runner.tar.001 --signature runner.sig --key officer.pub --require-signature\n\n\
-    Without --digest or --signature it shows that the target is consistent, and not where it came from.")]
+    Without --digest or --signature it shows that the target is consistent, and not where it \
+    came from.")]
 pub struct Args {
     /// A mirror directory, a .tar archive or docker://REF
     target: Location,

@@ -1,5 +1,5 @@
-//! An archive's files by name. They are read where they lie, so no name ever becomes a path on disk.
-//! Some programs unpack an archive and others search it, so each name must lead to one file.
+//! An archive's files by name. They are read where they lie, so no name ever becomes a path on
+//! disk. Some programs unpack an archive and others search it, so each name must lead to one file.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::io::{self, BufReader, Read};

@@ -1,5 +1,5 @@
-//! Finds the image in an archive. Some programs go by `index.json` and others by `manifest.json`, so
-//! the two must agree.
+//! Finds the image in an archive. Some programs go by `index.json` and others by `manifest.json`,
+//! so the two must agree.
 
 use std::io;
 use std::path::Path;

@@ -65,7 +65,8 @@ fn is_folder(entry: &TarEntry) -> bool {
 }
 
 impl Changeset {
-    /// `look` gets each regular file with its number and its path, and gives its hash if it has one.
+    /// `look` gets each regular file with its number and its path, and gives its hash if it has
+    /// one.
     pub fn read(
         store: &dyn Store,
         (descriptor, diff_id): &(Descriptor, DiffId),

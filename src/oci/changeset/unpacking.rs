@@ -1,5 +1,5 @@
-//! Applies a layer's entries. Docker and containerd mostly stack layers with overlayfs, and otherwise
-//! unpack one over another. Where the two differ, this follows overlayfs and says so.
+//! Applies a layer's entries. Docker and containerd mostly stack layers with overlayfs, and
+//! otherwise unpack one over another. Where the two differ, this follows overlayfs and says so.
 
 use std::collections::HashSet;
 use std::ffi::OsStr;

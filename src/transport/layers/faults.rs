@@ -10,7 +10,8 @@ use crate::oci::{Access, Ambiguity, FileTree, ambiguous};
 use crate::phrase::listing;
 
 impl LayerReader<'_> {
-    /// Gives the ambiguities that bear on the mirror, and the others that lie above tfbake's layers.
+    /// Gives the ambiguities that bear on the mirror, and the others that lie above tfbake's
+    /// layers.
     pub(super) fn sort_out(
         &self,
         ambiguities: Vec<Ambiguity>,

@@ -76,7 +76,8 @@ impl LayerReader<'_> {
             })
     }
 
-    /// Whether the CLI config leads to the mirror, and no layer but the artifacts' can have changed it.
+    /// Whether the CLI config leads to the mirror, and no layer but the artifacts' can have changed
+    /// it.
     fn leaves_mirror_to_inventory(&mut self, outline: Outline) -> Result<bool> {
         let Outline { own, root, mut files, .. } = outline;
         let small = *own.end();

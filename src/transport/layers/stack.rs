@@ -145,7 +145,8 @@ impl<'a> Stack<'a> {
         Ok((changeset, sightings))
     }
 
-    /// Reads the layers again for the files that lay elsewhere than was likely, or have a second name.
+    /// Reads the layers again for the files that lay elsewhere than was likely, or have a second
+    /// name.
     fn catch_up(&mut self, mut wanted: Vec<(Origin, Role)>) -> Result<()> {
         for _ in 0..limits::NESTING {
             wanted.retain(|sighting| !self.sightings.contains_key(sighting));

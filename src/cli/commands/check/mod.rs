@@ -93,7 +93,8 @@ impl Args {
             let others = project.platforms.iter().filter(|platform| !judged.contains(platform));
             if target.image().is_some() && judged != project.platforms {
                 services.progress.note(&format!(
-                    "Not checked: {}, which the image does not carry; all_platforms in tfbake.toml would",
+                    "Not checked: {}, which the image does not carry; all_platforms in \
+                     tfbake.toml would put it there",
                     listing(others)
                 ));
             }

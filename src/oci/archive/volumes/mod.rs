@@ -1,5 +1,5 @@
-//! An archive cut into parts, `FILE.tar.001` and on, which `cat` would join. `FILE.tar.sha256` lists
-//! them as `sha256sum` does.
+//! An archive cut into parts, `FILE.tar.001` and on, which `cat` would join. `FILE.tar.sha256`
+//! lists them as `sha256sum` does.
 
 mod read;
 mod write;

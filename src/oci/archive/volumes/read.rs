@@ -97,8 +97,10 @@ impl Parts {
             let size = place.end - place.start;
             if self.are_unlisted() && size != full {
                 let path = path.display();
-                problems
-                    .push(carry_again(format!("{path} has {size} bytes, and a full part {full}; if it is the last, remove those after it")));
+                problems.push(carry_again(format!(
+                    "{path} has {size} bytes, and a full part {full}; if it is the last, remove \
+                     those after it"
+                )));
             }
         }
         error::none(problems)
