@@ -158,6 +158,21 @@ mod tests {
     }
 
     #[test]
+    fn a_macs_program_is_read() {
+        let words =
+            |words: &[u32]| Vec::from_iter(words.iter().flat_map(|word| word.to_le_bytes()));
+        let info = [MAGIC, &[8, 2], &[0; 16], b"\x08go1.19.8\x00"].concat();
+        let segment = |address, offset, size| {
+            words(&[0x19, 72, 0, 0, 0, 0, address, 0, 0x1000, 0, offset, 0, size, 0, 0, 0, 0, 0])
+        };
+        let header = words(&[0xfeed_facf, 0x0100_000c, 0, 2, 2, 144, 0, 0]);
+        let parts = [header, segment(0, 0, 0), segment(0x1000, 176, info.len() as u32), info];
+        let mut file = tempfile::tempfile().unwrap();
+        file.write_all(&parts.concat()).unwrap();
+        assert_eq!(modules_of(&file).unwrap()[0].version.as_deref(), Some("v1.19.8"));
+    }
+
+    #[test]
     fn the_strings_are_found_in_the_old_form_and_the_new() {
         const START: u64 = 0x4000;
         let length = LIST.len() as u64;
