@@ -8,6 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+use crate::artifact::{Hashing, Sha256};
 use crate::error::problem;
 use crate::interrupt::Cleanup;
 
@@ -231,6 +232,13 @@ pub fn copy(
     writer: &mut (impl Write + ?Sized),
 ) -> io::Result<u64> {
     io::copy(&mut io::BufReader::with_capacity(COPY_BUFFER, reader), writer)
+}
+
+/// Of all that is left to read.
+pub fn hash(reader: impl Read) -> io::Result<Sha256> {
+    let mut hashing = Hashing::new(reader);
+    copy(&mut hashing, &mut io::sink())?;
+    Ok(hashing.hash())
 }
 
 /// A stamp is what changes whenever a file's bytes do, short of a fault of the disk.

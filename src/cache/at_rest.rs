@@ -48,10 +48,7 @@ impl VerifiedFile {
 }
 
 pub fn hash_file(path: &Path) -> Result<Sha256> {
-    let mut file = Hashing::new(files::open(path)?);
-    files::copy(&mut file, &mut io::sink())
-        .with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(file.hash())
+    files::hash(files::open(path)?).with_context(|| format!("cannot read {}", path.display()))
 }
 
 fn stamp_key(path: &Path) -> String {

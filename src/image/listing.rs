@@ -10,7 +10,7 @@ use anyhow::Result;
 use crate::artifact::Sha256;
 use crate::cache::Cache;
 use crate::oci::{Changeset, Descriptor, DiffId, FileTree, Store};
-use crate::{error, parallel};
+use crate::{error, files, parallel};
 
 /// `layers` come lowest first. No file has its hash.
 pub fn files_of(
@@ -34,7 +34,7 @@ pub fn hashed_files_of<const N: usize>(
     store: &dyn Store,
     piles: [&[(Descriptor, DiffId)]; N],
 ) -> Result<[FileTree; N]> {
-    stack(store, piles, Changeset::hash)
+    stack(store, piles, |_, _, content| Ok(Some(files::hash(content)?)))
 }
 
 fn stack<const N: usize>(

@@ -78,20 +78,14 @@ impl Seen {
                 files::copy(&mut reader.take(limits::DOWNLOAD_BYTES + 1), &mut copy)?;
                 Ok(Self::zip(&id, &copy.inner.path, copy.hash()))
             }
-            Some(_) => Self::hash(reader),
-            None if is_module_file(path) => Self::hash(reader),
+            Some(_) => Ok(Self::Hash(files::hash(reader)?)),
+            None if is_module_file(path) => Ok(Self::Hash(files::hash(reader)?)),
             None if is_metadata(path) => Ok(Self::Metadata(
                 files::read_limited(reader, limits::METADATA_BYTES)
                     .with_context(|| format!("cannot read {path}"))?,
             )),
             None => Ok(Self::Nothing),
         }
-    }
-
-    fn hash(mut reader: impl Read) -> Result<Self> {
-        let mut hashing = Hashing::new(io::sink());
-        files::copy(&mut reader, &mut hashing)?;
-        Ok(Self::Hash(hashing.hash()))
     }
 
     fn in_file(path: &str, file: &Path) -> Result<Self> {

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::volumes::Parts;
 use super::{BLOB_FOLDER, DOCKER_MANIFEST, INDEX, LAYOUT_FILE, blob_path};
-use crate::artifact::{Hashing, Sha256};
+use crate::artifact::Sha256;
 use crate::error::{self, problem};
 use crate::oci::tar_entry::{BLOCK, EntryKind, TarEntry, ambiguous};
 use crate::oci::{Descriptor, Digest, Store};
@@ -45,11 +45,8 @@ impl Entries {
             Some((name.strip_prefix(BLOB_FOLDER)?.parse::<Sha256>().ok()?, name, place))
         });
         error::all(parallel::map(&Vec::from_iter(blobs), |(hash, name, place)| {
-            let mut blob = Hashing::new(self.entry(name)?);
-            parallel::on_a_core(place.end - place.start, || {
-                files::copy(&mut blob, &mut io::sink())
-            })?;
-            if blob.hash() == *hash {
+            let blob = self.entry(name)?;
+            if parallel::on_a_core(blob.limit(), || files::hash(blob))? == *hash {
                 return Ok(());
             }
             Err(self.parts.blame(Range::clone(place), anyhow!("{name} has other bytes")))

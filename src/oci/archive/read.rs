@@ -1,7 +1,6 @@
 //! Finds the image in an archive. Some programs go by `index.json` and others by `manifest.json`,
 //! so the two must agree.
 
-use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -11,7 +10,6 @@ use oci_client::annotations::ORG_OPENCONTAINERS_IMAGE_REF_NAME;
 use super::entries::Entries;
 use super::volumes::Parts;
 use super::{Annotations, CONTAINERD_NAME, DOCKER_MANIFEST, DockerEntry, INDEX, blob_path};
-use crate::artifact::Hashing;
 use crate::error::{Problem, problem};
 use crate::files;
 use crate::oci::stored::read_manifest;
@@ -105,10 +103,8 @@ fn docker_image(mut entries: Entries) -> Result<StoredImage> {
     let [image] = &images[..] else { bail!("it holds {} images; save each alone", images.len()) };
     let mut describe = |name: &String, media_type: Option<&str>| {
         let is_gzip = files::first_bytes(entries.entry(name)?)?.starts_with(&[0x1f, 0x8b]);
-        let mut content = Hashing::new(entries.entry(name)?);
-        files::copy(&mut content, &mut io::sink())?;
-        let (digest, size) = (Digest(content.hash()), content.size());
-        drop(content);
+        let content = entries.entry(name)?;
+        let (size, digest) = (content.limit(), Digest(files::hash(content)?));
         entries.places.insert(blob_path(digest), entries.places[name].clone());
         let layer_type = if is_gzip { Family::Oci.gzip_layer() } else { Family::Oci.plain_layer() };
         anyhow::Ok(Descriptor::new(media_type.unwrap_or(layer_type), digest, size))

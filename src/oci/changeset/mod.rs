@@ -7,7 +7,7 @@ mod unpacking;
 use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::fmt;
-use std::io::{self, Read};
+use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -17,7 +17,7 @@ use self::unpacking::Unpacking;
 use super::FileTree;
 use super::layer::{self, OPAQUE_WHITEOUT};
 use super::{Descriptor, DiffId, EntryKind, Store, TarEntry};
-use crate::artifact::{Hashing, Sha256};
+use crate::artifact::Sha256;
 use crate::error::problem;
 use crate::{files, limits};
 
@@ -91,13 +91,6 @@ impl Changeset {
                 .verdict()
         );
         Ok(Self(entries))
-    }
-
-    /// A `look` that hashes.
-    pub fn hash(_: usize, _: &Path, content: &mut dyn Read) -> Result<Option<Sha256>> {
-        let mut hashing = Hashing::new(io::sink());
-        files::copy(content, &mut hashing)?;
-        Ok(Some(hashing.hash()))
     }
 
     /// Whether any entry may change what lies at or below `top`.

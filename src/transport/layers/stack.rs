@@ -130,7 +130,7 @@ impl<'a> Stack<'a> {
                 return if position < self.hashed_from {
                     Ok(None)
                 } else {
-                    Changeset::hash(entry, path, content)
+                    Ok(Some(files::hash(content)?))
                 };
             };
             let seen = role.read(content)?;

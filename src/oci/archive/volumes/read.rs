@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use super::VolumeSet;
-use crate::artifact::{Hashing, Sha256};
+use crate::artifact::Sha256;
 use crate::error::{self, Problem, problem};
 use crate::phrase::long_listing;
 use crate::{files, parallel};
@@ -145,10 +145,9 @@ fn require_intact(set: &VolumeSet, number: usize, hashes: &BTreeMap<usize, Sha25
     let name = path.display();
     ensure!(path.exists(), carry_again(format!("{name} is missing")));
     let Some(listed) = hashes.get(&number) else { return Ok(()) };
-    let mut file = Hashing::new(files::open(&path)?);
-    parallel::on_a_core(0, || files::copy(&mut file, &mut io::sink()))
+    let file = files::open(&path)?;
+    let found = parallel::on_a_core(0, || files::hash(file))
         .map_err(|error| carry_again(format!("{name} cannot be read: {error}")))?;
-    let found = file.hash();
     if found == *listed {
         return Ok(());
     }
