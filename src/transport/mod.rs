@@ -31,7 +31,7 @@ use crate::lock::{self, Lock};
 use crate::mirror::contents::{Contents, Depth};
 use crate::oci::archive::VolumeSet;
 use crate::oci::registry::Registries;
-use crate::oci::{Descriptor, Digest, StoredImage, archive};
+use crate::oci::{Descriptor, Digest, StoredImage, Variant, archive};
 use crate::parallel;
 
 /// A target is an open directory, archive, registry image or lock.
@@ -124,10 +124,15 @@ impl Target {
         self.delta().zip(self.image()).is_some_and(|(delta, image)| delta.leaves_out(layer, image))
     }
 
+    /// Empty for a target that is no image.
+    fn variants(&self) -> Result<Vec<Variant>> {
+        let Some(image) = self.image() else { return Ok(Vec::new()) };
+        image.variants().with_context(|| format!("cannot read {}", self.name))
+    }
+
     /// A runtime cannot start an image that lacks a layer, whatever its inventory says.
-    pub fn require_every_layer(&self) -> Result<()> {
+    fn require_every_layer(&self, variants: &[Variant]) -> Result<()> {
         let Some(image) = self.image() else { return Ok(()) };
-        let variants = image.variants()?;
         let layers = variants.iter().flat_map(|variant| &variant.manifest.parsed.layers);
         let due = layers.filter(|layer| !self.leaves_out(layer));
         let due = BTreeMap::from_iter(due.map(|layer| (layer.digest, layer)));
@@ -145,10 +150,17 @@ impl Target {
     }
 
     pub fn read(&self) -> Result<Holdings> {
-        self.read_to(Depth::Inventory)
+        self.holdings(&self.variants()?, Depth::Inventory)
     }
 
-    fn read_to(&self, depth: Depth) -> Result<Holdings> {
+    /// For uses that answer for the image, and not for its packages alone.
+    pub fn read_with_every_layer(&self, depth: Depth) -> Result<Holdings> {
+        let variants = self.variants()?;
+        self.require_every_layer(&variants)?;
+        self.holdings(&variants, depth)
+    }
+
+    fn holdings(&self, variants: &[Variant], depth: Depth) -> Result<Holdings> {
         let read = || match &self.kind {
             TargetKind::Lock(lock) => Ok(Holdings::of_lock(lock)),
             TargetKind::Folder(folder) => {
@@ -158,8 +170,8 @@ impl Target {
             }
             TargetKind::Image(image, delta) => {
                 let mut views = Vec::new();
-                for variant in image.variants()? {
-                    let reader = LayerReader::new(image, &variant, delta.as_ref(), depth)?;
+                for variant in variants {
+                    let reader = LayerReader::new(image, variant, delta.as_ref(), depth)?;
                     views.push(reader.read()?.into_view()?);
                 }
                 anyhow::Ok(Holdings::of_views(views))
@@ -170,8 +182,7 @@ impl Target {
 
     /// For uses that would otherwise pass over a broken package without a word.
     pub fn read_usable(&self) -> Result<Holdings> {
-        self.require_every_layer()?;
-        let holdings = self.read_to(Depth::OwnLayers)?;
+        let holdings = self.read_with_every_layer(Depth::OwnLayers)?;
         let hint = "`tfbake verify` shows all that is wrong with it";
         let flaws = holdings.views.iter().flat_map(|view| view.contents.flaws());
         error::none(flaws.map(|flaw| flaw.hint(hint).verdict()).collect())?;

@@ -13,6 +13,7 @@ use crate::image::labels::Labels;
 use crate::mirror::agreement::Agreement;
 use crate::mirror::contents::Depth;
 use crate::mirror::{inventory, tree};
+use crate::oci::Variant;
 
 impl Target {
     /// For a copy of the packages.
@@ -25,18 +26,18 @@ impl Target {
     /// For a copy of the whole image. One that tfbake did not make is not read.
     pub(super) fn vet_image(&self) -> Result<()> {
         let TargetKind::Image(image, delta) = &self.kind else { return Ok(()) };
-        let mut variants = match image.variants() {
+        let variants = match image.variants() {
             // What is no container image, such as a signature, is copied all the same.
             Err(error) if !error::is_verdict(&error) => Vec::new(),
             variants => variants?,
         };
-        variants.retain(|variant| Labels::of(variant).is_ok_and(|labels| labels.is_some()));
-        if variants.is_empty() {
+        let is_ours = |variant: &Variant| Labels::of(variant).is_ok_and(|labels| labels.is_some());
+        if !variants.iter().any(is_ours) {
             return Ok(());
         }
-        self.require_every_layer()?;
+        self.require_every_layer(&variants)?;
         let mut views = Vec::new();
-        for variant in &variants {
+        for variant in variants.iter().filter(|variant| is_ours(variant)) {
             let mut reading =
                 LayerReader::new(image, variant, delta.as_ref(), Depth::OwnLayers)?.read()?;
             // The copy has the same config, which the inventory says nothing of.

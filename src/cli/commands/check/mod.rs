@@ -12,6 +12,7 @@ use crate::cache::Cache;
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, terminal};
 use crate::lock::{self, LockMode};
+use crate::mirror::contents::Depth;
 use crate::phrase::listing;
 use crate::pipeline::{LockDrift, ModuleMode, Project, Services};
 use crate::policy::locked::{self, LockChange};
@@ -67,8 +68,7 @@ impl Args {
         let location = self.location(settings)?;
         let target = settings.open(&location)?;
         target.require_whole()?;
-        target.require_every_layer()?;
-        let holdings = target.read()?;
+        let holdings = target.read_with_every_layer(Depth::Inventory)?;
         // Inside a runner, the job's user may have no home.
         let needs_scratch = !holdings.modules.is_empty() && services.cache.staging().is_err();
         let scratch = needs_scratch.then(scratch::folder).transpose()?;
