@@ -10,7 +10,7 @@ use super::keys;
 use crate::artifact::Sha256;
 use crate::error::{Problem, problem};
 use crate::phrase::listing;
-use crate::provider::{Evidence, KeyFingerprint, Package};
+use crate::provider::{Evidence, KeyFingerprint, Package, Trust};
 
 const REPORT_IT: &str = "the files were damaged or tampered with on the way; run again, and if \
                          it stays, tell the publisher";
@@ -25,8 +25,6 @@ pub struct Signer {
     /// Among the keys that were offered.
     pub index: usize,
     pub fingerprint: KeyFingerprint,
-    /// What the key calls itself, which nobody else vouches for.
-    pub name: Option<String>,
     pub key_is_revoked: bool,
     pub key_has_expired: bool,
     pub signature_has_expired: bool,
@@ -106,7 +104,8 @@ fn fingerprint(key: &SignedPublicKey) -> KeyFingerprint {
     KeyFingerprint(hex::encode_upper(key.fingerprint().as_bytes()))
 }
 
-fn name(key: &SignedPublicKey) -> Option<String> {
+/// What the key calls itself, which nobody else vouches for.
+pub fn name(key: &SignedPublicKey) -> Option<String> {
     let is_certified = |user: &&SignedUser| {
         let certifies = |signature: &Signature| {
             signature.verify_certification(&key.primary_key, Tag::UserId, &user.id).is_ok()
@@ -139,7 +138,6 @@ pub fn signer(
         return Some(Signer {
             index,
             fingerprint: fingerprint(key),
-            name: name(key),
             key_is_revoked: is_revoked(key, subkey),
             key_has_expired: has_expired(key, subkey),
             signature_has_expired,
@@ -222,4 +220,12 @@ pub fn recheck(package: &Package) -> Result<Signer, Problem> {
         package.evidence.as_ref().zip(package.hashes().published()).ok_or_else(missing)?;
     let signer = verify(&[&evidence.key], &evidence.checksums, &evidence.signature)?;
     require_listed(evidence, published).map(|()| signer)
+}
+
+/// From the stored key, if that is the one on record and has signed the package.
+pub fn signer_name(package: &Package) -> Option<String> {
+    let signer = recheck(package).ok()?.fingerprint;
+    let keys = keys::read(&package.evidence.as_ref()?.key).ok()?;
+    let key = keys.iter().find(|key| fingerprint(key) == signer)?;
+    name(key).filter(|_| package.pin.trust == Trust::Signed { key: signer })
 }

@@ -26,20 +26,24 @@ pub fn approver(
 ) -> Result<Option<Approver>, Problem> {
     let signatures = signature::read_signatures(&packets(file))
         .map_err(|_| problem!("is not an OpenPGP one, as `gpg --detach-sign` makes it"))?;
-    let signed_by =
-        |key| messages.iter().find_map(|message| signature::signer(key, 0, &signatures, message));
-    let signers: Vec<_> = keys.iter().filter_map(signed_by).collect();
+    let mut signers = Vec::new();
+    for key in keys {
+        let signed = |message: &Vec<u8>| signature::signer(key, 0, &signatures, message);
+        signers.extend(messages.iter().find_map(signed).map(|signer| (key, signer)));
+    }
     // The file may have one key twice, from before its revocation and after.
-    if let Some(revoked) = signers.iter().find(|signer| signer.key_is_revoked) {
+    if let Some((_, revoked)) = signers.iter().find(|(_, signer)| signer.key_is_revoked) {
         return Err(problem!("is by key {}, which has been revoked", revoked.fingerprint.0));
     }
     let valid =
-        signers.iter().find(|signer| !signer.key_has_expired && !signer.signature_has_expired);
+        signers.iter().find(|(_, signer)| !signer.key_has_expired && !signer.signature_has_expired);
     match (valid, signers.first()) {
-        (Some(signer), _) => {
-            Ok(Some(Approver { key: signer.fingerprint.0.clone(), name: signer.name.clone() }))
+        (Some((key, signer)), _) => {
+            Ok(Some(Approver { key: signer.fingerprint.0.clone(), name: signature::name(key) }))
         }
-        (None, Some(signer)) => Err(problem!("or its key, {}, has expired", signer.fingerprint.0)),
+        (None, Some((_, signer))) => {
+            Err(problem!("or its key, {}, has expired", signer.fingerprint.0))
+        }
         (None, None) => Ok(None),
     }
 }

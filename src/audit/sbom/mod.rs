@@ -20,7 +20,7 @@ use crate::image::hashed_files_of;
 use crate::oci::StoredImage;
 use crate::oci::file_tree::{Entry, File};
 use crate::phrase::long_listing;
-use crate::provider::{PackageId, Trust};
+use crate::provider::PackageId;
 use crate::source::signature;
 use crate::transport::{Holdings, Target};
 
@@ -186,9 +186,7 @@ fn reference(component: &Value) -> String {
     component["bom-ref"].as_str().unwrap_or_default().to_owned()
 }
 
-/// From the stored key, if that has signed the package.
 fn signer_name(id: &PackageId, holdings: &Holdings) -> Option<String> {
     let (_, found) = holdings.stored_package(id)?;
-    let signer = signature::recheck(&found.package).ok()?;
-    signer.name.filter(|_| found.package.pin.trust == Trust::Signed { key: signer.fingerprint })
+    signature::signer_name(&found.package)
 }
