@@ -96,10 +96,12 @@ impl FileTree {
         self.0.range(top.to_owned()..).take_while(move |(path, _)| path.starts_with(top))
     }
 
-    /// As `within`, after the folders that lead there.
-    pub fn along<'a>(&'a self, top: &Path) -> impl Iterator<Item = (&'a PathBuf, &'a Entry)> {
-        let above = top.ancestors().skip(1).filter_map(|above| self.0.get_key_value(above));
-        above.chain(self.within(top))
+    /// As `within` for each of the paths that is there, after the folders that lead to it.
+    pub fn along<'a>(&'a self, tops: &[PathBuf]) -> impl Iterator<Item = (&'a PathBuf, &'a Entry)> {
+        tops.iter().filter(|top| self.get(top).is_some()).flat_map(|top| {
+            let above = top.ancestors().skip(1).filter_map(|above| self.0.get_key_value(above));
+            above.chain(self.within(top))
+        })
     }
 
     /// With every link on the way followed, as far as the tree goes.

@@ -109,6 +109,12 @@ impl Descriptor {
         self.platform.as_ref().is_some_and(|platform| platform.os == "unknown")
     }
 
+    /// Such as the entry with the Macs' providers, which is there only to be carried.
+    pub fn is_for_other_system(&self) -> bool {
+        let is_other = |image: &ImagePlatform| !image.platform().is_linux();
+        !self.is_attestation() && self.platform.as_ref().is_some_and(is_other)
+    }
+
     pub fn is_index(&self) -> bool {
         [Family::Docker, Family::Oci].iter().any(|family| family.index() == self.media_type)
     }

@@ -53,13 +53,8 @@ impl StoredImage {
         self.store.has(blob).unwrap_or(false)
     }
 
-    /// Whether the index has another system's providers, which are there only to be carried.
     pub fn lists_other_systems(&self) -> Result<bool> {
-        let is_other = |entry: &Descriptor| {
-            !entry.is_attestation()
-                && entry.platform.as_ref().is_some_and(|image| image.os != "linux")
-        };
-        Ok(self.image_entries()?.iter().chain(&self.left_out).any(is_other))
+        Ok(self.image_entries()?.iter().chain(&self.left_out).any(Descriptor::is_for_other_system))
     }
 
     /// For messages. `None` where the image is all there.

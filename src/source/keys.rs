@@ -11,8 +11,14 @@ pub fn read(armored: &[u8]) -> Result<Vec<SignedPublicKey>, String> {
     parse(&dearmor(&String::from_utf8_lossy(armored)).unwrap_or_default())
 }
 
+/// The bytes of each block whose label starts with these words.
+pub fn dearmor_all(text: &str, label: &str) -> Vec<Vec<u8>> {
+    let first_line = format!("-----BEGIN {label}");
+    text.match_indices(&first_line).filter_map(|(start, _)| dearmor(&text[start..])).collect()
+}
+
 /// The packets of the first block.
-pub fn dearmor(armored: &str) -> Option<Vec<u8>> {
+fn dearmor(armored: &str) -> Option<Vec<u8>> {
     BASE64_STANDARD.decode(body(armored)).ok()
 }
 

@@ -20,6 +20,7 @@ use anyhow::Result;
 pub use self::fetch::{Fetched, OnZipVerified, PackageRequest};
 pub use self::implied::ImpliedFolders;
 pub use self::network_mirror::NetworkMirror;
+pub use self::repack::is_program;
 pub use self::routes::{NotPublished, Route, Sources};
 pub use self::vendor::{Vendor, VendorFiles};
 use crate::artifact::Sha256;

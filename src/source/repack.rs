@@ -32,7 +32,7 @@ pub enum RepackReason {
     Misplaced,
 }
 
-fn is_program(first_bytes: &[u8]) -> bool {
+pub fn is_program(first_bytes: &[u8]) -> bool {
     PROGRAM_MAGIC.iter().any(|magic| first_bytes.starts_with(magic))
 }
 

@@ -71,6 +71,15 @@ impl Extraction<'_> {
 }
 
 impl View {
+    /// Those that share their layers, as in an image from a Dockerfile, share one pass over them.
+    pub fn batches(&self, artifacts: &[Artifact]) -> Vec<Vec<Artifact>> {
+        let mut batches = BTreeMap::<BTreeSet<usize>, Vec<Artifact>>::new();
+        for artifact in artifacts {
+            batches.entry(self.positions_of(artifact)).or_default().push(artifact.clone());
+        }
+        batches.into_values().collect()
+    }
+
     /// Writes each artifact into `staging`, and returns where. `source` is for messages.
     pub fn extract(
         &self,
@@ -78,13 +87,7 @@ impl View {
         staging: &Staging,
         source: &str,
     ) -> Result<BTreeMap<ArtifactId, PathBuf>> {
-        // Those that share their layers, as in an image from a Dockerfile, share one pass over them.
-        let mut batches = BTreeMap::<BTreeSet<usize>, Vec<&Artifact>>::new();
-        for artifact in wanted {
-            batches.entry(self.positions_of(artifact)).or_default().push(artifact);
-        }
-        let batches: Vec<Vec<&Artifact>> = batches.into_values().collect();
-        let extracted = parallel::map(&batches, |batch| {
+        let extracted = parallel::map(&self.batches(wanted), |batch| {
             let mut extractions = Vec::new();
             for artifact in batch {
                 let staged = staging.fresh_path();

@@ -39,8 +39,8 @@ fn signature_in(file: &[u8]) -> Option<Vec<u8>> {
 /// From PEM or DER.
 pub fn keys(file: &[u8]) -> Option<Vec<EcdsaKey>> {
     let Ok(pem) = files::text(file) else { return Some(vec![EcdsaKey::parse(file)?]) };
-    let blocks = pem.match_indices("-----BEGIN PUBLIC KEY").map(|(start, _)| &pem[start..]);
-    let keys = Vec::from_iter(blocks.filter_map(|block| EcdsaKey::parse(&keys::dearmor(block)?)));
+    let blocks = keys::dearmor_all(&pem, "PUBLIC KEY");
+    let keys = Vec::from_iter(blocks.iter().filter_map(|der| EcdsaKey::parse(der)));
     (!keys.is_empty()).then_some(keys)
 }
 

@@ -9,8 +9,7 @@ use crate::source::{keys, signature};
 /// Of every armored block, or the bytes themselves.
 fn packets(file: &[u8]) -> Vec<u8> {
     let Ok(text) = str::from_utf8(file) else { return file.to_vec() };
-    let blocks = text.match_indices("-----BEGIN PGP ").map(|(start, _)| &text[start..]);
-    blocks.filter_map(keys::dearmor).flatten().collect()
+    keys::dearmor_all(text, "PGP ").concat()
 }
 
 pub fn keys(file: &[u8]) -> Option<Vec<SignedPublicKey>> {

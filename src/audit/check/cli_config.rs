@@ -11,7 +11,7 @@ use crate::hosts::{CliConfig, Installation, InstallationMethod};
 use crate::modules::ReachableHosts;
 use crate::provider::{Engine, PackageId};
 
-const PLUGIN_CACHE_VARIABLE: &str = "TF_PLUGIN_CACHE_DIR";
+pub const PLUGIN_CACHE_VARIABLE: &str = "TF_PLUGIN_CACHE_DIR";
 
 /// A CLI setup is the CLI config that a job's engine reads, with the folders that it names.
 #[derive(Clone, Default)]

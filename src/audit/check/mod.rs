@@ -15,6 +15,7 @@ mod toolchain;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use self::cli_config::PLUGIN_CACHE_VARIABLE;
 use self::init_flags::InitFlags;
 pub use self::remake::Remake;
 pub use self::runtime::Runtime;

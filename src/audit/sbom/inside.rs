@@ -13,6 +13,7 @@ use super::licence::{Licence, is_licence_file};
 use crate::artifact::{Artifact, ArtifactId};
 use crate::baked::ModulePin;
 use crate::scratch::ScratchFile;
+use crate::source::is_program;
 use crate::transport::{Holdings, Target, View};
 use crate::zips::Zip;
 use crate::{error, files, limits, modules, parallel, scratch};
@@ -30,22 +31,16 @@ pub fn read_all(target: &Target, holdings: &Holdings) -> Result<BTreeMap<Artifac
     let mut seen = BTreeSet::new();
     let mut batches: Vec<(&View, Vec<Artifact>)> = Vec::new();
     for view in &holdings.views {
-        // Those that share their layers share one pass over them.
-        let mut by_layers = BTreeMap::<BTreeSet<usize>, Vec<Artifact>>::new();
-        for artifact in view.contents.artifacts() {
+        let mut wanted = Vec::from_iter(view.contents.artifacts());
+        wanted.retain(|artifact| {
             let is_here =
-                !view.layers_of(&artifact).into_iter().any(|layer| target.leaves_out(layer));
-            if !is_here || !seen.insert(artifact.id.clone()) {
-                continue;
-            }
-            match view.image() {
-                Some(_) => {
-                    by_layers.entry(view.positions_of(&artifact)).or_default().push(artifact)
-                }
-                None => batches.push((view, vec![artifact])),
-            }
+                !view.layers_of(artifact).into_iter().any(|layer| target.leaves_out(layer));
+            is_here && seen.insert(artifact.id.clone())
+        });
+        match view.image() {
+            Some(_) => batches.extend(view.batches(&wanted).into_iter().map(|batch| (view, batch))),
+            None => batches.extend(wanted.into_iter().map(|artifact| (view, vec![artifact]))),
         }
-        batches.extend(by_layers.into_values().map(|batch| (view, batch)));
     }
     let read = parallel::map(&batches, |(view, batch)| {
         let size = batch.iter().filter_map(|artifact| artifact.size).sum();
@@ -73,18 +68,13 @@ fn of_zip(path: &Path) -> Result<Inside> {
     let mut zip = Zip::package(path)?;
     let mut inside = Inside::default();
     for entry in zip.files() {
-        if is_licence_file(&entry.path) || may_be_program(&zip.first_bytes(&entry)?) {
+        if is_licence_file(&entry.path) || is_program(&zip.first_bytes(&entry)?) {
             let mut copy = ScratchFile::create()?;
             zip.read(&entry, &mut copy)?;
             inside.add(&entry.path, &copy.path)?;
         }
     }
     Ok(inside)
-}
-
-/// ELF, Mach-O of 64 bits, and PE.
-fn may_be_program(start: &[u8]) -> bool {
-    matches!(start, b"\x7fELF" | b"\xcf\xfa\xed\xfe" | [b'M', b'Z', ..])
 }
 
 fn of_folder(folder: &Path) -> Result<Inside> {

@@ -4,13 +4,13 @@
 use std::path::Path;
 
 use super::Report;
+use crate::audit::check::PLUGIN_CACHE_VARIABLE;
 use crate::hosts::{Installation, InstallationMethod};
 use crate::image::labels::Labels;
 use crate::phrase::listing;
+use crate::scan::ARGUMENT_VARIABLES;
 use crate::transport::InImage;
 use crate::transport::layers::{ImageCliConfig, LaterLayer, Reading};
-
-const STEERING_VARIABLES: [&str; 3] = ["TF_CLI_ARGS", "TF_CLI_ARGS_init", "TF_PLUGIN_CACHE_DIR"];
 
 impl Report {
     pub(super) fn check_setup(&mut self, reading: &Reading) {
@@ -36,8 +36,8 @@ impl Report {
         if labels.has_launcher() {
             self.problems.extend(image.launcher_fault.clone());
         }
-        for name in STEERING_VARIABLES.iter().filter(|name| image.variant.variable(name).is_some())
-        {
+        let steering = ARGUMENT_VARIABLES.into_iter().chain([PLUGIN_CACHE_VARIABLE]);
+        for name in steering.filter(|name| image.variant.variable(name).is_some()) {
             self.notes.push(format!(
                 "the image sets {name}, by which init can take providers from elsewhere; \
                  `tfbake check` judges that"

@@ -72,10 +72,8 @@ fn require_listed(for_docker: &[DockerEntry], image: &StoredImage) -> Result<()>
     let mut listed = image.image_entries()?;
     listed.retain(|entry| !entry.is_attestation());
     // The providers of other systems are nothing to load.
-    let is_linux =
-        |entry: &Descriptor| entry.platform.as_ref().is_none_or(|image| image.os == "linux");
-    if listed.iter().any(is_linux) {
-        listed.retain(is_linux);
+    if !listed.iter().all(Descriptor::is_for_other_system) {
+        listed.retain(|entry| !entry.is_for_other_system());
     }
     let children = listed.iter().filter_map(|entry| read_manifest(&*image.store, entry).ok());
     let images: Vec<Vec<String>> = children

@@ -64,9 +64,8 @@ impl LayerReader<'_> {
 
     /// The first path of the mirror or the launcher that no other user can read.
     pub(super) fn for_root_alone(&self, files: &FileTree, roots: &[PathBuf]) -> Option<PathBuf> {
-        let mut tops = [roots, &launcher::paths()].concat();
-        tops.retain(|top| files.get(top).is_some());
-        let mut entries = tops.iter().flat_map(|top| files.along(top));
+        let tops = [roots, &launcher::paths()].concat();
+        let mut entries = files.along(&tops);
         let (path, _) =
             entries.find(|(_, entry)| entry.access().is_some_and(Access::is_for_root_alone))?;
         Some(path.clone())

@@ -67,8 +67,7 @@ impl LayerReader<'_> {
 }
 
 fn entries_along(tree: &FileTree, tops: &[PathBuf]) -> BTreeMap<PathBuf, Entry> {
-    let entries = tops.iter().filter(|top| tree.get(top).is_some()).flat_map(|top| tree.along(top));
-    entries.map(|(path, entry)| (path.clone(), entry.clone())).collect()
+    tree.along(tops).map(|(path, entry)| (path.clone(), entry.clone())).collect()
 }
 
 fn changes(
