@@ -14,7 +14,7 @@ use crate::{files, limits};
 pub const OPAQUE_WHITEOUT: &str = ".wh..wh..opq";
 pub const TAR_END: [u8; 1024] = [0; 1024];
 
-pub type Visitor<'a> = dyn FnMut(&TarEntry, &mut dyn Read) -> Result<()> + 'a;
+pub type Visitor<'a> = dyn FnMut(usize, &TarEntry, &mut dyn Read) -> Result<()> + 'a;
 
 /// Owner and time never come from disk, so that the same files give the same bytes.
 pub fn plain_header(kind: EntryType, mode: u32, size: u64) -> Header {
@@ -62,7 +62,8 @@ pub fn append<W: Write + ?Sized>(
     Ok(out.write_all(&TAR_END[..(size.next_multiple_of(BLOCK) - size) as usize])?)
 }
 
-/// Calls `visit` with each entry and its data, checks the blob, and returns the tar's own hash.
+/// Calls `visit` with each entry, its number and its data. Checks the blob, and returns the tar's
+/// own hash.
 pub fn read(store: &dyn Store, layer: &Descriptor, visit: &mut Visitor) -> Result<DiffId> {
     let mut blob = Hashing::new(store.open(layer)?.take(layer.size));
     let outcome = read_entries(&mut blob, visit);
@@ -82,16 +83,15 @@ fn read_entries(blob: &mut dyn Read, visit: &mut Visitor) -> Result<DiffId> {
         _ => Box::new(blob),
     };
     let mut plain = Hashing::new(plain);
-    let mut count = 0;
-    while let Some(entry) = TarEntry::read(&mut plain)? {
-        count += 1;
+    for number in 0.. {
+        let Some(entry) = TarEntry::read(&mut plain)? else { break };
         ensure!(
-            count <= limits::LAYER_ENTRIES,
+            number < limits::LAYER_ENTRIES,
             "it has more entries than the limit of {}",
             limits::LAYER_ENTRIES
         );
         let mut stored = (&mut plain).take(entry.stored_size());
-        visit(&entry, &mut (&mut stored).take(entry.size))?;
+        visit(number, &entry, &mut (&mut stored).take(entry.size))?;
         if entry.size > 0 {
             files::copy(&mut stored, &mut io::sink())?;
         }

@@ -131,9 +131,7 @@ impl View {
         }
         for position in self.positions_of(extractions[0].artifact) {
             let (descriptor, _) = &image.variant.layers[position];
-            let mut numbers = 0..;
-            layer::read(&*image.store, descriptor, &mut |entry, content| {
-                let number = numbers.next().unwrap_or_default();
+            layer::read(&*image.store, descriptor, &mut |number, entry, content| {
                 if entry.kind != EntryKind::File {
                     return Ok(());
                 }

@@ -74,13 +74,13 @@ impl Changeset {
     ) -> Result<Self> {
         let mut entries = Vec::new();
         let (mut names, mut previous) = (0, PathBuf::new());
-        let found = layer::read(store, descriptor, &mut |entry, content| {
+        let found = layer::read(store, descriptor, &mut |number, entry, content| {
             names += name_bytes(entry, &previous);
             let limit = limits::LAYER_NAME_BYTES;
             ensure!(names <= limit, "the list of its files: {}", files::too_large(limit));
             previous = entry.path();
             let is_file = entry.kind == EntryKind::File && !is_whiteout(entry);
-            let hash = if is_file { look(entries.len(), &entry.path(), content)? } else { None };
+            let hash = if is_file { look(number, &entry.path(), content)? } else { None };
             entries.push((entry.clone(), hash));
             Ok(())
         })?;
