@@ -38,11 +38,11 @@ impl Target {
         self.require_every_layer(&variants)?;
         let mut views = Vec::new();
         for variant in variants.iter().filter(|variant| is_ours(variant)) {
-            let mut reading =
+            let mut inspection =
                 LayerReader::new(image, variant, delta.as_ref(), Depth::OwnLayers)?.read()?;
             // The copy has the same config, which the inventory says nothing of.
-            reading.config_fault = None;
-            views.push(reading.into_view()?);
+            inspection.config_fault = None;
+            views.push(inspection.into_view()?);
         }
         self.require_agreement(&views)
     }

@@ -19,8 +19,8 @@ use crate::phrase::{count, listing, long_listing};
 use crate::transport::layers::LayerReader;
 use crate::transport::{Delta, Target, TargetKind};
 
-/// The demands are what a target must meet, beyond agreeing with itself.
-pub struct Demands {
+/// The expectations are what a target must meet, beyond agreeing with itself.
+pub struct Expectations {
     pub digest: Option<Digest>,
     pub approval: Option<Approval>,
     /// That each package is signed by its publisher.
@@ -54,7 +54,7 @@ pub struct Report {
     pub builds_on: Option<Digest>,
 }
 
-pub fn verify(target: &Target, demands: &Demands) -> Result<Report> {
+pub fn verify(target: &Target, expected: &Expectations) -> Result<Report> {
     let mut report = Report::default();
     match &target.kind {
         TargetKind::Lock(_) => {
@@ -62,7 +62,7 @@ pub fn verify(target: &Target, demands: &Demands) -> Result<Report> {
                 .hint("name the mirror or the image")
                 .into());
         }
-        TargetKind::Folder(_) if demands.digest.is_some() || demands.approval.is_some() => {
+        TargetKind::Folder(_) if expected.digest.is_some() || expected.approval.is_some() => {
             return Err(problem!("a directory has no digest")
                 .hint(
                     "verify the image that it was copied from with --digest or --signature, and \
@@ -73,21 +73,21 @@ pub fn verify(target: &Target, demands: &Demands) -> Result<Report> {
         TargetKind::Folder(folder) => report.check_mirror(
             &Contents::of_folder(folder, Depth::EveryByte)?,
             &BTreeSet::new(),
-            demands,
+            expected,
         ),
         TargetKind::Image(image, delta) => {
-            report.check_origin(image, demands);
+            report.check_origin(image, expected);
             if let Some(delta) = delta {
                 report.note_delta(delta);
             }
             report.left_out = image.what_is_left_out();
             // Otherwise it is what `docker save` makes of a runner.
             if let Some(absent) = &report.left_out
-                && (demands.approval.is_some() || image.lists_other_systems()?)
+                && (expected.approval.is_some() || image.lists_other_systems()?)
             {
                 report.problems.push(format!("the archive lacks {absent}, which its index lists"));
             }
-            match report.check_image(image, delta.as_ref(), demands) {
+            match report.check_image(image, delta.as_ref(), expected) {
                 Err(error) if is_verdict(&error) => report.problems.push(format!("{error:#}")),
                 outcome => outcome?,
             }
@@ -97,15 +97,15 @@ pub fn verify(target: &Target, demands: &Demands) -> Result<Report> {
 }
 
 impl Report {
-    fn check_origin(&mut self, image: &StoredImage, demands: &Demands) {
+    fn check_origin(&mut self, image: &StoredImage, expected: &Expectations) {
         let actual = image.root.digest;
         self.digest = Some(actual);
-        if let Some(expected) = demands.digest
-            && expected != actual
+        if let Some(digest) = expected.digest
+            && digest != actual
         {
-            self.problems.push(format!("the digest is {actual}, not {expected}"));
+            self.problems.push(format!("the digest is {actual}, not {digest}"));
         }
-        match demands.approval.as_ref().map(|approval| approval.check(actual)).transpose() {
+        match expected.approval.as_ref().map(|approval| approval.check(actual)).transpose() {
             Ok(approver) => self.approved_by = approver,
             Err(problem) => self.problems.push(problem.message),
         }
@@ -137,12 +137,12 @@ impl Report {
         &mut self,
         image: &StoredImage,
         delta: Option<&Delta>,
-        demands: &Demands,
+        expected: &Expectations,
     ) -> Result<()> {
         let mut read = BTreeSet::new();
         for variant in image.variants()? {
             read.extend(variant.manifest.parsed.blobs().map(|blob| blob.digest));
-            self.check_variant(image, &variant, delta, demands)?;
+            self.check_variant(image, &variant, delta, expected)?;
         }
         // Attestations and the like, which no platform's image lists.
         let bundle = image.bundle()?;
@@ -169,25 +169,25 @@ impl Report {
         image: &StoredImage,
         variant: &Variant,
         delta: Option<&Delta>,
-        demands: &Demands,
+        expected: &Expectations,
     ) -> Result<()> {
-        let reading = LayerReader::new(image, variant, delta, Depth::EveryByte)?.read()?;
-        let contents = &reading.view.contents;
+        let inspection = LayerReader::new(image, variant, delta, Depth::EveryByte)?.read()?;
+        let contents = &inspection.view.contents;
         let artifacts_in = |position: usize| match &contents.inventory {
             Some(inventory) => inventory.artifacts_in(variant.layers[position].1),
             None => Vec::new(),
         };
-        for (&position, damage) in &reading.damaged {
+        for (&position, damage) in &inspection.damaged {
             let what = match &artifacts_in(position)[..] {
                 [] => format!("layer {} of {}", position + 1, variant.platform),
                 artifacts => listing(artifacts),
             };
             self.problems.push(format!("{what}: {damage}"));
         }
-        let unread = reading.damaged.keys().chain(&reading.left_out);
+        let unread = inspection.damaged.keys().chain(&inspection.left_out);
         let unread = unread.flat_map(|position| artifacts_in(*position)).collect();
-        self.check_mirror(contents, &unread, demands);
-        self.check_setup(&reading);
+        self.check_mirror(contents, &unread, expected);
+        self.check_setup(&inspection);
         Ok(())
     }
 
@@ -196,7 +196,7 @@ impl Report {
         &mut self,
         contents: &Contents,
         unread: &BTreeSet<ArtifactId>,
-        demands: &Demands,
+        expected: &Expectations,
     ) {
         let Agreement { packages, mut modules, problems } = Agreement::of(contents, unread);
         self.packages.extend(packages);
@@ -205,7 +205,7 @@ impl Report {
         self.modules.extend(modules);
         self.problems.extend(problems);
         match &contents.inventory {
-            Some(inventory) if demands.signatures => self.require_signatures(inventory),
+            Some(inventory) if expected.signatures => self.require_signatures(inventory),
             Some(_) => {}
             None => self.problems.push(format!(
                 "there is no inventory to check against: tfbake did not make this mirror, or \

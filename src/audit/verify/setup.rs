@@ -10,23 +10,23 @@ use crate::image::labels::Labels;
 use crate::phrase::listing;
 use crate::scan::ARGUMENT_VARIABLES;
 use crate::transport::InImage;
-use crate::transport::layers::{ImageCliConfig, LaterLayer, Reading};
+use crate::transport::layers::{ImageCliConfig, Inspection, LaterLayer};
 
 impl Report {
-    pub(super) fn check_setup(&mut self, reading: &Reading) {
-        let faults = reading.faults.iter().chain(&reading.config_fault);
+    pub(super) fn check_setup(&mut self, inspection: &Inspection) {
+        let faults = inspection.faults.iter().chain(&inspection.config_fault);
         self.problems.extend(faults.map(ToString::to_string));
-        let Some(image) = reading.view.image() else { return };
+        let Some(image) = inspection.view.image() else { return };
         self.problems.extend(image.other_ambiguities.iter().map(ToString::to_string));
         let Some(labels) = &image.labels else { return };
-        self.name_later_layers(image, reading);
+        self.name_later_layers(image, inspection);
         match &image.cli_config {
             Some(found) => {
                 if let Some(fault) = config_fault(found, labels) {
                     self.problems.push(format!("the CLI config {} {fault}", found.path.display()));
                 }
             }
-            None if reading.config_fault.is_some() || !reading.damaged.is_empty() => {}
+            None if inspection.config_fault.is_some() || !inspection.damaged.is_empty() => {}
             None => self.problems.push(format!(
                 "the engines find no CLI config; tfbake wrote {}, and named it in \
                  TF_CLI_CONFIG_FILE",
@@ -45,7 +45,7 @@ impl Report {
         }
     }
 
-    fn name_later_layers(&mut self, image: &InImage, reading: &Reading) {
+    fn name_later_layers(&mut self, image: &InImage, inspection: &Inspection) {
         let platform = &image.variant.platform;
         let Some(own) = &image.own_layers else {
             self.notes.push(format!(
@@ -69,7 +69,7 @@ impl Report {
                 self.problems.push(format!("{}, and changes {paths}", name(*position)));
             }
         }
-        for position in reading.left_out.range(own.end() + 1..) {
+        for position in inspection.left_out.range(own.end() + 1..) {
             self.notes.push(format!("{}, and was not read", name(*position)));
         }
     }

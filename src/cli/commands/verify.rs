@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use crate::audit::approval::Approval;
-use crate::audit::verify::{self, Demands, Report};
+use crate::audit::verify::{self, Expectations, Report};
 use crate::cli::flags::Json;
 use crate::cli::{Answer, Settings, terminal};
 use crate::error::{self, Problem};
@@ -61,10 +61,11 @@ impl Args {
             (Some(signature), Some(key)) => Some(Approval::read(signature, key)?),
             _ => None,
         };
-        let demands = Demands { digest: self.digest, approval, signatures: self.require_signature };
+        let expected =
+            Expectations { digest: self.digest, approval, signatures: self.require_signature };
         let report = match settings.open(&self.target) {
             Err(error) if error::is_verdict(&error) => refusal(error::problems(error)),
-            opened => verify::verify(&opened?, &demands)?,
+            opened => verify::verify(&opened?, &expected)?,
         };
         if let Some(absent) = &report.left_out {
             settings.progress.warn(&format!(

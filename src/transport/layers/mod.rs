@@ -28,8 +28,8 @@ use crate::mirror::contents::{self, Contents, Depth};
 use crate::mirror::tree::{self, Tree};
 use crate::oci::{FileTree, StoredImage, Variant};
 
-/// A reading is the view of one platform's image, with all that stood in its way.
-pub struct Reading {
+/// An inspection is the view of one platform's image, with all that stood in its way.
+pub struct Inspection {
     pub view: View,
     /// The layers that were passed over, by position.
     pub damaged: BTreeMap<usize, Problem>,
@@ -60,7 +60,7 @@ struct ConfigSearch {
     fault: Option<Problem>,
 }
 
-impl Reading {
+impl Inspection {
     /// For all uses but `verify`, which reports the rest and goes on.
     pub fn into_view(self) -> Result<View> {
         error::none(self.damaged.into_values().collect())?;
@@ -95,7 +95,7 @@ impl<'a> LayerReader<'a> {
         Ok(Self { image, variant, depth, labels, own_layers, stack })
     }
 
-    pub fn read(mut self) -> Result<Reading> {
+    pub fn read(mut self) -> Result<Inspection> {
         let trusts_inventory = self.read_layers()?;
         let Stacked { files, ambiguities, later_layers } = self.stacked();
         let config = self.cli_config(&files)?;
@@ -123,7 +123,7 @@ impl<'a> LayerReader<'a> {
         };
         let view = View { contents, storage: Storage::Image(image.into()) };
         let Stack { damaged, left_out, .. } = self.stack;
-        Ok(Reading { view, damaged, left_out, faults, config_fault: config.fault })
+        Ok(Inspection { view, damaged, left_out, faults, config_fault: config.fault })
     }
 
     fn cli_config(&mut self, files: &FileTree) -> Result<ConfigSearch> {
