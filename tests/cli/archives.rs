@@ -1,7 +1,7 @@
 //! An archive has one reading, or is refused.
 
 use crate::support::Lab;
-use crate::support::altering::{Item, file, tar_of};
+use crate::support::altering::{Item, file, link, tar_of};
 
 const BUILD: &str = "build --base scratch --tag registry.example/runner:v1 --media-types oci";
 
@@ -14,7 +14,6 @@ fn an_archive_that_other_programs_would_read_as_another_image_is_refused() {
     let other = lab.archive("altered.tar");
     let index = file(&other.0["index.json"].1);
     let layer = &own.layer_names()[1];
-    let link = |target: &str| Item::Symlink(target.to_owned());
     let verify = |archive: Vec<u8>| {
         lab.write("forged.tar", archive);
         lab.tfbake("verify forged.tar --digest").arg(&digest)

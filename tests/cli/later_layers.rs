@@ -3,7 +3,7 @@
 use flate2::read::MultiGzDecoder;
 use serde_json::{Value, json};
 
-use crate::support::altering::{Item, file, tar_of};
+use crate::support::altering::{Item, file, link, tar_of};
 use crate::support::images::{Archive, entries};
 use crate::support::{Lab, WIDGET_ZIP};
 use crate::upstream::package::sha256;
@@ -16,10 +16,6 @@ fn built() -> Lab {
     let lab = Lab::with_widget();
     lab.tfbake(BUILD).ok();
     lab
-}
-
-fn link(target: &str) -> Item {
-    Item::Symlink(target.to_owned())
 }
 
 #[test]

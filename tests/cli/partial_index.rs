@@ -79,7 +79,7 @@ fn an_index_with_none_of_its_images_is_refused() {
     let (lab, index) = with_index();
     lab.remove("image/manifest.json");
     save_without(&lab, &[0, 1, 2].map(|entry| path(&index["manifests"][entry])));
-    lab.tfbake("verify saved.tar").exits(1).tells("lacks every image");
+    lab.tfbake("verify saved.tar").exits(1).prints("lacks every image");
 }
 
 #[test]

@@ -20,7 +20,7 @@ fn component(bill: &Value, ending: &str) -> Value {
 
 #[test]
 fn the_sbom_is_the_same_for_the_same_target_and_names_hash_and_signer() {
-    let lab = Lab::with_widget();
+    let lab = Lab::requiring(&[("acme/widget", "1.2.0"), ("hashicorp/tls", "4.1.0")]);
     let digest = lab.tfbake(BUILD).ok().digest();
     lab.remove("../cache");
     let sbom = lab.tfbake("sbom runner.tar").ok().stdout;

@@ -1,7 +1,8 @@
 use super::*;
 use crate::oci::Access;
 
-/// `a/` is a folder, `a>b` a symbolic link, `a=b` a hard link, and any other word a program.
+/// `a/` is a folder, `a>b` a symbolic link, `a=b` a hard link, `a.txt` a plain file, and any other
+/// word a program.
 fn stack(layers: &[&str]) -> (FileTree, Vec<Ambiguity>) {
     let entry = |word: &str| {
         let (name, kind, link) = match (word.split_once('>'), word.split_once('=')) {
@@ -10,7 +11,7 @@ fn stack(layers: &[&str]) -> (FileTree, Vec<Ambiguity>) {
             _ if word.ends_with('/') => (word, EntryKind::Folder, ""),
             _ => (word, EntryKind::File, ""),
         };
-        let access = Access { uid: 0, gid: 0, mode: 0o755 };
+        let access = Access { uid: 0, gid: 0, mode: files::mode(!word.ends_with(".txt")) };
         let (name, link) = (name.into(), link.into());
         (
             TarEntry {
@@ -48,6 +49,7 @@ fn a_program_is_found_as_linux_finds_it() {
         (&["z up>absent/../z"], "/up", false),
         (&["z up>../../z"], "/up", true),
         (&["a>b b>a"], "/a", false),
+        (&["a.txt"], "/a.txt", false),
     ] {
         let (tree, ambiguities) = stack(layers);
         assert_eq!(tree.has_program(path.as_ref()), is_found, "{layers:?}");

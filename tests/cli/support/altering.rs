@@ -24,6 +24,10 @@ pub fn file(content: impl AsRef<[u8]>) -> Item {
     Item::File(content.as_ref().to_vec())
 }
 
+pub fn link(target: &str) -> Item {
+    Item::Symlink(target.to_owned())
+}
+
 /// Every name goes into a PAX header, under a short name that means nothing.
 pub fn tar_of(items: &[(impl AsRef<str>, Item)]) -> Vec<u8> {
     let mut tar = tar::Builder::new(Vec::new());

@@ -11,6 +11,7 @@ use flate2::read::MultiGzDecoder;
 use flate2::write::GzEncoder;
 use serde_json::{Value, json};
 
+use super::altering::blob_name;
 use super::{Lab, Running, tools, wait_until};
 use crate::upstream::package::sha256;
 
@@ -145,8 +146,7 @@ pub struct Archive(pub Entries);
 
 impl Archive {
     fn blob(&self, descriptor: &Value) -> &[u8] {
-        let digest = descriptor["digest"].as_str().unwrap();
-        &self.0[&format!("blobs/{}", digest.replace(':', "/"))].1
+        &self.0[&blob_name(descriptor)].1
     }
 
     fn document(&self, descriptor: &Value) -> Value {
