@@ -202,15 +202,16 @@ impl Job<'_> {
 /// A runner that would refuse a package is an error. So is a package that a unit's lock file knows
 /// on no platform; otherwise a gap on a desktop platform is only a warning.
 fn require_unit_locks_hold(plan: &Plan, packages: &[Obtained]) -> Result<()> {
+    let mut releases = BTreeMap::<_, Vec<_>>::new();
+    for Obtained { package, .. } in packages {
+        releases.entry((&package.id().address, &package.id().version)).or_default().push(package);
+    }
     let mut shared = BTreeMap::<_, (Problem, Vec<Need>)>::new();
     for Choice { need, version, .. } in &plan.selection.choices {
         let mut refusals = Vec::new();
         let mut is_known = false;
-        for Obtained { package, .. } in packages {
+        for package in releases.get(&(&need.requirement.address, version)).into_iter().flatten() {
             let id = package.id();
-            if id.address != need.requirement.address || id.version != *version {
-                continue;
-            }
             match need.refusal_of(package.hashes(), &id.platform, plan.project.layout) {
                 Some(refusal) => refusals.push((id, refusal)),
                 None => is_known = true,

@@ -244,13 +244,12 @@ impl<'a> Plan<'a> {
             return;
         }
         let is_shadowed = |choice: &&Choice| {
-            let requirement = choice.need.requirement;
-            requirement.address == id.address
-                && id.version > choice.version
-                && requirement.constraint.allows(&id.version)
+            id.version > choice.version
+                && choice.need.requirement.constraint.allows(&id.version)
                 && choice.need.unit.pin(&id.address).is_none()
         };
-        let Some(choice) = self.selection.choices.iter().find(is_shadowed) else { return };
+        let choices = self.selection.choices_for(&id.address);
+        let Some(choice) = choices.iter().find(is_shadowed) else { return };
         let cure = if mirror.inventory.packages.contains_key(id) {
             "--prune removes it"
         } else {

@@ -61,6 +61,7 @@ pub struct Choice<'a> {
 /// A selection is the versions that a mirror is to hold, and the choice for every need.
 pub struct Selection<'a> {
     pub versions: Versions,
+    /// In the order of their providers' addresses.
     pub choices: Vec<Choice<'a>>,
 }
 
@@ -252,10 +253,14 @@ impl<'a> Selection<'a> {
 
     /// The needs that this package's version serves.
     pub fn users(&self, id: &PackageId) -> Vec<Need<'a>> {
-        let uses = |choice: &&Choice| {
-            choice.version == id.version && choice.need.requirement.address == id.address
-        };
-        self.choices.iter().filter(uses).map(|choice| choice.need).collect()
+        let choices = self.choices_for(&id.address).iter();
+        choices.filter(|choice| choice.version == id.version).map(|choice| choice.need).collect()
+    }
+
+    pub fn choices_for(&self, address: &Address) -> &[Choice<'a>] {
+        let start = self.choices.partition_point(|it| it.need.requirement.address < *address);
+        let end = self.choices.partition_point(|it| it.need.requirement.address <= *address);
+        &self.choices[start..end]
     }
 
     /// A sentence for each change of version that some units undergo.

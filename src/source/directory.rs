@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
 use walkdir::WalkDir;
@@ -10,43 +11,54 @@ use super::{Absent, Offer, Source};
 use crate::files;
 use crate::provider::{Address, Layout, PackageId, Version};
 
-/// This source is a folder of packages.
-pub struct Directory(pub PathBuf);
+/// Each package's zip or, failing that, its folder.
+type Packages = BTreeMap<PackageId, PathBuf>;
+
+/// This source is a folder of packages, which is walked once in a run.
+pub struct Directory {
+    folder: PathBuf,
+    index: OnceLock<BTreeMap<Address, Packages>>,
+}
 
 impl Directory {
-    /// Each package's zip or, failing that, its folder. Namespace folders may be in any letter case.
-    fn all_packages(&self) -> BTreeMap<PackageId, PathBuf> {
-        let mut packages = BTreeMap::new();
-        for entry in WalkDir::new(&self.0).follow_links(true).max_depth(6).into_iter().flatten() {
-            let path = files::relative(entry.path(), &self.0);
-            match PackageId::from_path(&path) {
-                Some((id, None)) => {
-                    packages.insert(id, entry.into_path());
-                }
-                Some((id, Some(_))) => {
-                    packages.entry(id).or_insert_with(|| files::parent(entry.path()).to_owned());
-                }
-                None => {}
-            }
-        }
-        packages
+    pub fn new(folder: PathBuf) -> Self {
+        Self { folder, index: OnceLock::new() }
     }
 
-    fn packages(&self, address: &Address) -> Result<BTreeMap<PackageId, PathBuf>> {
-        self.0.read_dir().with_context(|| format!("cannot read {}", self.0.display()))?;
-        let mut packages = self.all_packages();
-        packages.retain(|id, _| id.address == *address);
-        Ok(packages)
+    /// Namespace folders may be in any letter case.
+    fn walk(&self) -> BTreeMap<Address, Packages> {
+        let mut index = BTreeMap::<Address, Packages>::new();
+        let entries = WalkDir::new(&self.folder).follow_links(true).max_depth(6);
+        for entry in entries.into_iter().flatten() {
+            let path = files::relative(entry.path(), &self.folder);
+            let Some((id, inner)) = PackageId::from_path(&path) else { continue };
+            let packages = index.entry(id.address.clone()).or_default();
+            if inner.is_none() {
+                packages.insert(id, entry.into_path());
+            } else {
+                packages.entry(id).or_insert_with(|| files::parent(entry.path()).to_owned());
+            }
+        }
+        index
+    }
+
+    fn index(&self) -> &BTreeMap<Address, Packages> {
+        self.index.get_or_init(|| self.walk())
+    }
+
+    fn packages(&self, address: &Address) -> Result<Packages> {
+        self.folder.read_dir().with_context(|| format!("cannot read {}", self.folder.display()))?;
+        Ok(self.index().get(address).cloned().unwrap_or_default())
     }
 
     pub fn providers(&self) -> BTreeSet<Address> {
-        self.all_packages().into_keys().map(|id| id.address).collect()
+        self.index().keys().cloned().collect()
     }
 }
 
 impl Source for Directory {
     fn name(&self, _: &Address) -> String {
-        format!("the folder {}", self.0.display())
+        format!("the folder {}", self.folder.display())
     }
 
     fn versions(&self, address: &Address) -> Result<Vec<Version>> {

@@ -55,7 +55,7 @@ impl ImpliedFolders {
             if !folder.is_dir() || is_own_mirror(folder) {
                 return anyhow::Ok(BTreeSet::new());
             }
-            let directory = Directory(folder.to_owned());
+            let directory = Directory::new(folder.to_owned());
             let mut found = directory.providers();
             found.retain(|address| wanted.is_none_or(|wanted| wanted.contains(address)));
             if !found.is_empty() {

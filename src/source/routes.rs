@@ -128,7 +128,7 @@ impl Sources {
                     continue;
                 }
                 InstallationMethod::FilesystemMirror(path) => {
-                    Arc::new(Directory(std::path::absolute(path)?))
+                    Arc::new(Directory::new(std::path::absolute(path)?))
                 }
                 InstallationMethod::Unsupported(kind) => {
                     self.progress.warn(&format!(
