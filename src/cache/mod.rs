@@ -18,9 +18,10 @@ use crate::artifact::Sha256;
 use crate::error::Problem;
 use crate::file_lock::{FileLock, Sharing};
 use crate::files::{self, Staging};
-use crate::parallel::TryOnce;
+use crate::parallel::{self, TryOnce};
 use crate::progress::Progress;
-use crate::provider::{Package, PackageId};
+use crate::provider::{Hashes, Package, PackageId};
+use crate::zips::Zip;
 
 /// All that tfbake owns lies in this folder, so that a cache in a shared place harms nothing else.
 const STORE: &str = "store-v1";
@@ -137,6 +138,15 @@ impl Cache {
         self.vouch_for(&path, zh)
     }
 
+    /// What inflating the zip shows. A package's record may have that from a lock alone, and one
+    /// project's lock must not speak for another's.
+    pub fn inflated(&self, zip: &VerifiedFile) -> Result<Hashes> {
+        self.remembered(&hashes_key(zip.hash), || {
+            zip.confirm()?;
+            parallel::on_a_core(zip.size, || Zip::package(&zip.path)?.hashes(zip.hash))
+        })
+    }
+
     pub fn record(&self, package: &Package) -> Result<()> {
         let Some(published) = package.hashes().published() else { return Ok(()) };
         self.remember(&package_key(package.id(), published), package)
@@ -171,4 +181,8 @@ impl Cache {
 
 fn package_key(id: &PackageId, published: Sha256) -> String {
     format!("package {id} {published}")
+}
+
+fn hashes_key(zh: Sha256) -> String {
+    format!("hashes {zh}")
 }

@@ -9,7 +9,7 @@ use super::inventory::Inventory;
 use super::tree::{self, Tree};
 use super::{Mirror, indexes};
 use crate::artifact::H1;
-use crate::cache::VerifiedFile;
+use crate::cache::{VerifiedFile, hash_file};
 use crate::error::problem;
 use crate::provider::{Layout, Package, PackageId};
 use crate::zips::Zip;
@@ -113,11 +113,10 @@ impl Mirror {
     }
 
     fn h1_of_foreign(&self, zip: &Path) -> Result<H1> {
-        let zh = self.hash(zip)?;
-        let compute = || Ok(Zip::package(zip)?.hashes(zh)?.h1);
-        match &self.cache {
-            Some(cache) => cache.remembered(&format!("h1 {zh}"), compute),
-            None => compute(),
-        }
+        let hashes = match &self.cache {
+            Some(cache) => cache.inflated(&cache.identify(zip)?)?,
+            None => Zip::package(zip)?.hashes(hash_file(zip)?)?,
+        };
+        Ok(hashes.h1)
     }
 }

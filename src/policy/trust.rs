@@ -64,6 +64,12 @@ pub fn may_stage_early(history: History, zh: Sha256) -> bool {
     history.pin().is_none_or(|pin| pin.hashes.zh == Some(zh))
 }
 
+/// The zip's own hash decides its other hashes, so one that the lock pins need not be inflated.
+pub fn pinned_hashes(history: History, zh: Sha256) -> Option<Hashes> {
+    let hashes = &history.locked?.hashes;
+    (hashes.zh == Some(zh)).then(|| hashes.clone())
+}
+
 /// Holds a source's bytes to the pin, if there is one. Gives the hashes to record.
 pub fn require_pinned(history: History, mut hashes: Hashes) -> Result<Hashes, Problem> {
     let Some(pin) = history.pin() else { return Ok(hashes) };
@@ -212,6 +218,20 @@ mod tests {
                 (outcome, _) => panic!("{outcome:?} for {history:?}"),
             }
             assert_eq!(may_stage_early(history, right.hashes().zh.unwrap()), refused_by.is_none());
+        }
+    }
+
+    #[test]
+    fn only_the_lock_spares_a_zip_from_being_inflated() {
+        let right = signed();
+        let other = other_bytes(signed());
+        for (locked, mirrored, spared) in [
+            (Some(&right), None, Some(right.hashes())),
+            (Some(&other), Some(&right), None),
+            (None, Some(&right), None),
+        ] {
+            let found = pinned_hashes(history(locked, mirrored), right.hashes().zh.unwrap());
+            assert_eq!(found.as_ref(), spared);
         }
     }
 

@@ -2,19 +2,17 @@
 //! check has passed.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
 use super::repack::{self, RepackReason};
 use super::{Offer, PackageRequest, Sources};
-use crate::artifact::Sha256;
-use crate::cache::{VerifiedFile, hash_file};
+use crate::cache::VerifiedFile;
 use crate::error::problem;
 use crate::phrase::listing;
 use crate::policy::trust;
 use crate::provider::{Hash, Hashes};
-use crate::zips::Zip;
 use crate::{files, parallel};
 
 /// A download is a source's bytes in the cache's staging folder, from which it removes them.
@@ -83,7 +81,7 @@ impl<'a> Download<'a> {
         if !self.offer.admits_file(received.hash) {
             return self.check_files_hash(received);
         }
-        let inflate = || inflate(&received.path, received.hash, received.size);
+        let inflate = || self.sources.hashes_of(received, self.request.history);
         match self.request.on_zip_verified {
             Some(stage) if trust::may_stage_early(self.request.history, received.hash) => {
                 let ((), hashes) = parallel::join(|| stage(received), inflate);
@@ -94,7 +92,8 @@ impl<'a> Download<'a> {
     }
 
     fn check_repacked(&self, received: &VerifiedFile, reason: RepackReason) -> Result<Hashes> {
-        let hashes = inflate(&self.repacked, hash_file(&self.repacked)?, received.size)?;
+        let cache = &self.sources.cache;
+        let hashes = cache.inflated(&cache.identify_staged(&self.repacked)?)?;
         if !self.offer.admits_file(received.hash) {
             self.check_files_hash(received)?;
         }
@@ -104,7 +103,7 @@ impl<'a> Download<'a> {
 
     /// For an offer that can name the package only by its `h1:`.
     fn check_files_hash(&self, received: &VerifiedFile) -> Result<Hashes> {
-        let hashes = inflate(&received.path, received.hash, received.size)?;
+        let hashes = self.sources.hashes_of(received, self.request.history)?;
         if !self.offer.names(&hashes) {
             return Err(self.wrong_checksum(&Hash::H1(hashes.h1)));
         }
@@ -127,8 +126,4 @@ impl Drop for Download<'_> {
         let _ = fs::remove_file(&self.received);
         let _ = fs::remove_file(&self.repacked);
     }
-}
-
-fn inflate(zip: &Path, zh: Sha256, size: u64) -> Result<Hashes> {
-    parallel::on_a_core(size, || Zip::package(zip)?.hashes(zh))
 }

@@ -9,7 +9,7 @@ use crate::cache::VerifiedFile;
 use crate::error::{Problem, find, is_verdict};
 use crate::policy::trust::{self, CacheRecord};
 use crate::policy::{History, Policy};
-use crate::provider::{Package, PackageId, Pin};
+use crate::provider::{Hashes, Package, PackageId, Pin};
 
 /// A package request is all that the sources need to know to fetch one package.
 pub struct PackageRequest<'a> {
@@ -101,9 +101,7 @@ impl Sources {
         }
         trust::admit_offer(request.policy, request.history, &offer.trust)?;
         let (hashes, zip) = match self.in_cache(&offer, request) {
-            Some((package, zip)) => {
-                (trust::require_pinned(request.history, package.pin.hashes)?, zip)
-            }
+            Some((hashes, zip)) => (trust::require_pinned(request.history, hashes)?, zip),
             None => Download::start(self, request, &offer)?.into_cache()?,
         };
         let pin = Pin { id: request.id.clone(), hashes, trust: offer.trust };
@@ -112,16 +110,26 @@ impl Sources {
     }
 
     /// The offered package, if the cache has it under the offer's hash or the pin's.
-    fn in_cache(&self, offer: &Offer, request: &PackageRequest) -> Option<(Package, VerifiedFile)> {
+    fn in_cache(&self, offer: &Offer, request: &PackageRequest) -> Option<(Hashes, VerifiedFile)> {
         let pinned = request.history.pin().and_then(|pin| pin.hashes.published());
         for published in [offer.zh(), pinned].into_iter().flatten() {
             if let Some((package, zip)) = self.cache.package(request.id, published)
-                && offer.names(package.hashes())
+                && let Ok(mut hashes) = self.hashes_of(&zip, request.history)
             {
-                return Some((package, zip));
+                hashes.original = package.hashes().original;
+                if offer.names(&hashes) {
+                    return Some((hashes, zip));
+                }
             }
         }
         None
+    }
+
+    pub(super) fn hashes_of(&self, zip: &VerifiedFile, history: History) -> Result<Hashes> {
+        match trust::pinned_hashes(history, zip.hash) {
+            Some(hashes) => Ok(hashes),
+            None => self.cache.inflated(zip),
+        }
     }
 
     /// Notes the package in the cache, and gives the record that this run is to go by.
@@ -130,7 +138,10 @@ impl Sources {
             && let Some((cached, _)) = self.cache.package(package.id(), published)
         {
             match trust::cache_record(history, &cached.pin.trust, &package.pin.trust) {
-                CacheRecord::Prefer => return Ok(cached),
+                CacheRecord::Prefer => {
+                    let pin = Pin { trust: cached.pin.trust, ..package.pin };
+                    return Ok(Package { pin, evidence: cached.evidence, ..package });
+                }
                 CacheRecord::Keep => return Ok(package),
                 CacheRecord::Replace => {}
             }

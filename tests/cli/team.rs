@@ -190,3 +190,22 @@ fn a_module_that_one_side_alone_has_moved_is_no_dispute() {
     lab.tfbake("mirror").ok();
     assert!(lab.read("tfbake.lock").contains(&moved));
 }
+
+/// A pinned zip is not inflated, so its `h1` is the lock's word.
+#[test]
+fn a_wrong_h1_in_one_lock_does_not_reach_another_through_the_cache() {
+    let lab = Lab::with_widget();
+    lab.tfbake("mirror").ok();
+    let right = lab.read("tfbake.lock");
+    let h1 = right.lines().find(|line| line.starts_with("h1 = ")).unwrap();
+    lab.replace("tfbake.lock", h1, &format!("h1 = \"h1:{}=\"", "A".repeat(43)));
+    lab.remove("provider-mirror ../cache");
+    lab.tfbake("mirror --locked").ok();
+    lab.tfbake("verify provider-mirror").exits(1).prints("acme/widget");
+
+    lab.remove("provider-mirror tfbake.lock");
+    lab.take_requests();
+    lab.tfbake("mirror").ok();
+    assert_eq!(lab.read("tfbake.lock"), right);
+    assert!(lab.take_paths(".zip").is_empty());
+}
