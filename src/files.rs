@@ -234,6 +234,26 @@ pub fn copy(
     io::copy(&mut io::BufReader::with_capacity(COPY_BUFFER, reader), writer)
 }
 
+/// Writes all of the file.
+pub fn copy_from(path: &Path, out: &mut dyn Write) -> Result<()> {
+    copy(&mut open(path)?, out)?;
+    Ok(())
+}
+
+/// This writer gives all bytes to two others.
+pub struct Both<'a>(pub &'a mut dyn Write, pub &'a mut dyn Write);
+
+impl Write for Both<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write_all(bytes)?;
+        self.1.write_all(bytes).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 /// Of all that is left to read.
 pub fn hash(reader: impl Read) -> io::Result<Sha256> {
     let mut hashing = Hashing::new(reader);

@@ -174,18 +174,14 @@ impl Zip {
         })
     }
 
-    /// Writes the files below `folder`, and returns the path and hash of each.
-    pub fn extract(&mut self, folder: &Path) -> Result<Vec<(String, Sha256)>> {
-        let entries = self.files();
-        let mut contents = Vec::new();
-        for entry in &entries {
+    /// Writes the files below `folder`.
+    pub fn extract(&mut self, folder: &Path) -> Result<()> {
+        for entry in self.files() {
             let path = folder.join(&entry.path);
-            let mut file = Hashing::new(files::create(&path)?);
-            self.read(entry, &mut file)?;
+            self.read(&entry, &mut files::create(&path)?)?;
             files::set_mode(&path, entry.executable)?;
-            contents.push((entry.path.clone(), file.hash()));
         }
-        Ok(contents)
+        Ok(())
     }
 }
 

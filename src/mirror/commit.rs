@@ -1,7 +1,8 @@
 //! Shows what was staged, together with the files that describe it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::path::PathBuf;
 
 use anyhow::Result;
 
@@ -51,7 +52,7 @@ impl Mirror {
         for artifact in &dropped {
             self.remove_empty_folders_above(artifact);
         }
-        self.remember_hashes(staged.values())
+        self.remember_hashes(&staged)
     }
 
     /// Adds the indexes, the evidence and the inventory, and removes those that are out of date.
@@ -95,10 +96,12 @@ impl Mirror {
     }
 
     /// Spares the next run from reading what this one has hashed.
-    fn remember_hashes<'a>(&self, staged: impl Iterator<Item = &'a Staged>) -> Result<()> {
+    fn remember_hashes(&self, staged: &BTreeMap<PathBuf, Staged>) -> Result<()> {
         let Some(cache) = &self.cache else { return Ok(()) };
-        for (path, hash) in staged.flat_map(|staged| &staged.hashes) {
-            cache.vouch_for(path, *hash)?;
+        for (path, Staged { hashes, .. }) in staged {
+            for (inner, hash) in hashes {
+                cache.vouch_for(&files::resolve(path, inner), *hash)?;
+            }
         }
         Ok(())
     }

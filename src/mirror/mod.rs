@@ -1,6 +1,7 @@
 //! The mirror directory. Packages are staged out of sight and shown together, once all have passed.
 
 pub mod agreement;
+mod artifact_copy;
 pub mod cli_config;
 mod commit;
 pub mod contents;
@@ -16,6 +17,7 @@ use std::sync::Mutex;
 
 use anyhow::{Context, Result};
 
+pub use self::artifact_copy::{ArtifactCopy, LONE_FILE};
 use self::inventory::Inventory;
 use self::tree::Tree;
 use crate::artifact::{Artifact, ContentHash, H1, Sha256};
@@ -23,11 +25,10 @@ use crate::baked::ModulePin;
 use crate::cache::{Cache, VerifiedFile, hash_file};
 use crate::error::Problem;
 use crate::file_lock::{FileLock, Sharing};
-use crate::files::Staging;
+use crate::files::{self, Staging};
 use crate::parallel;
 use crate::progress::Progress;
 use crate::provider::Layout;
-use crate::zips::Zip;
 
 /// This is a mirror directory that is open for changes, which no other run can make meanwhile.
 ///
@@ -46,8 +47,9 @@ pub struct Mirror {
 
 struct Staged {
     from: PathBuf,
-    /// Of each file, by where it will be.
-    hashes: Vec<(PathBuf, Sha256)>,
+    content: ContentHash,
+    /// Of each file, by its path inside the artifact.
+    hashes: BTreeMap<String, Sha256>,
 }
 
 impl Mirror {
@@ -128,46 +130,42 @@ impl Mirror {
     }
 
     /// Prepares the artifact from its file, which for a folder is a zip.
-    pub fn stage(&self, artifact: &Artifact, zip: &VerifiedFile) -> Result<()> {
+    pub fn stage(&self, artifact: &Artifact, file: &VerifiedFile) -> Result<()> {
         let path = self.path(artifact);
-        let staged = if artifact.is_folder() {
-            self.unzip(artifact, zip)?
-        } else {
-            let hashes = vec![(path.clone(), zip.hash)];
-            let earlier =
-                parallel::lock(&self.staged).get(&path).map(|staged| staged.hashes.clone());
-            if earlier.as_ref() == Some(&hashes) {
-                return Ok(());
-            }
-            let from = self
-                .staging
-                .stage(&path, |file| parallel::on_a_core_first(zip.size, || zip.write_to(file)))?;
-            Staged { from, hashes }
-        };
-        parallel::lock(&self.staged).insert(path, staged);
-        Ok(())
-    }
-
-    /// Where nothing lies in its place, an artifact can be prepared before all checks have passed.
-    pub fn stage_if_absent(&self, artifact: &Artifact, zip: &VerifiedFile) -> Result<()> {
-        if self.path(artifact).exists() { Ok(()) } else { self.stage(artifact, zip) }
-    }
-
-    fn unzip(&self, artifact: &Artifact, zip: &VerifiedFile) -> Result<Staged> {
-        let from = self.staging.fresh_path();
-        let path = self.path(artifact);
-        let files = parallel::on_a_core(zip.size, || Zip::package(&zip.path)?.extract(&from))
-            .with_context(|| format!("cannot write {}", path.display()))?;
-        if artifact.content.verify(ContentHash::Folder(H1::of(files.clone()))).is_err() {
-            return Err(zip.distrust().into());
+        let is_right = |content| artifact.content.verify(content).is_ok();
+        if parallel::lock(&self.staged).get(&path).is_some_and(|staged| is_right(staged.content)) {
+            return Ok(());
         }
-        let hashes = files.into_iter().map(|(name, hash)| (path.join(name), hash)).collect();
-        Ok(Staged { from, hashes })
+        let mut copy = ArtifactCopy::new(Some(self.staging.fresh_path()));
+        let filled = if artifact.is_folder() {
+            parallel::on_a_core(file.size, || copy.add_files_of(&file.path))
+        } else {
+            parallel::on_a_core_first(file.size, || {
+                copy.add(LONE_FILE, false, |out| files::copy_from(&file.path, out))
+            })
+        };
+        filled.with_context(|| format!("cannot write {}", path.display()))?;
+        if !is_right(copy.content()) {
+            return Err(file.distrust().into());
+        }
+        self.take(&artifact.path, copy)
+    }
+
+    /// Stages the copy for this path in the mirror.
+    pub fn take(&self, path: &str, copy: ArtifactCopy) -> Result<()> {
+        let path = self.folder.join(path);
+        let content = copy.content();
+        let hashes = copy.hashes.clone();
+        let from = copy.keep().with_context(|| format!("cannot write {}", path.display()))?;
+        if let Some(from) = from {
+            parallel::lock(&self.staged).insert(path, Staged { from, content, hashes });
+        }
+        Ok(())
     }
 
     /// Takes a file or a folder in `staging` that the caller has verified.
     pub fn adopt(&self, artifact: &Artifact, from: PathBuf) {
-        let staged = Staged { from, hashes: Vec::new() };
+        let staged = Staged { from, content: artifact.content, hashes: BTreeMap::new() };
         parallel::lock(&self.staged).insert(self.path(artifact), staged);
     }
 }

@@ -6,7 +6,7 @@ use std::io::{self, Read, Write};
 use flate2::write::{DeflateEncoder, GzDecoder};
 use flate2::{Compression, Crc};
 
-use crate::files;
+use crate::files::{self, Both};
 
 /// Deflate, no name, no time, no operating system.
 const HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff];
@@ -108,19 +108,6 @@ impl<'a> Writer<'a> {
 
 fn trailer(crc32: u32, size: u32) -> Vec<u8> {
     [crc32.to_le_bytes(), size.to_le_bytes()].concat()
-}
-
-struct Both<'a>(&'a mut dyn Write, &'a mut dyn Write);
-
-impl Write for Both<'_> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write_all(bytes)?;
-        self.1.write_all(bytes).map(|()| bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
 }
 
 impl Write for Writer<'_> {

@@ -192,7 +192,13 @@ impl Job<'_> {
         let artifact = id.zip_artifact(ContentHash::File(zip.hash), zip.size);
         let (pushed, staged) = parallel::join(
             || self.push_layer(&[(artifact.clone(), zip)]),
-            || self.mirror.stage_if_absent(&artifact, zip),
+            || {
+                if self.mirror.zip(id).is_some() {
+                    Ok(())
+                } else {
+                    self.mirror.stage(&artifact, zip)
+                }
+            },
         );
         staged?;
         pushed.map(drop)

@@ -8,9 +8,10 @@ use anyhow::{Context, Result, ensure};
 
 use super::View;
 use super::view::{InImage, Storage};
-use crate::artifact::{Artifact, ArtifactId, ContentHash, H1, Hashing, Sha256};
+use crate::artifact::{Artifact, ArtifactId};
 use crate::error::{self, problem};
 use crate::files::{self, Staging};
+use crate::mirror::ArtifactCopy;
 use crate::mirror::contents::ArtifactPlace;
 use crate::oci::file_tree::Origin;
 use crate::oci::{EntryKind, layer};
@@ -20,9 +21,7 @@ use crate::{limits, parallel};
 /// One artifact on its way into a staging folder.
 struct Extraction<'a> {
     artifact: &'a Artifact,
-    staged: PathBuf,
-    /// Of each file so far, by its path inside the artifact.
-    hashes: BTreeMap<String, Sha256>,
+    copy: ArtifactCopy,
 }
 
 /// One of the names, in the artifacts, of a layer's file.
@@ -37,36 +36,26 @@ struct Use {
 impl Extraction<'_> {
     /// Gives the path of the new file.
     fn add(&mut self, inner: &str, executable: bool, content: &mut dyn Read) -> Result<PathBuf> {
-        ensure!(
-            inner.is_empty() || files::is_contained(inner),
-            "{inner:?} is not a usable file name"
-        );
-        let path = files::resolve(&self.staged, inner);
-        let mut file = Hashing::new(files::create(&path)?);
-        let size = files::copy(&mut content.take(limits::UNPACKED_BYTES + 1), &mut file)?;
-        ensure!(size <= limits::UNPACKED_BYTES, files::too_large(limits::UNPACKED_BYTES));
-        files::set_mode(&path, executable && self.artifact.is_folder())?;
-        self.hashes.insert(inner.to_owned(), file.hash());
-        file.inner.sync_data()?;
-        Ok(path)
+        self.copy.add(inner, executable && self.artifact.is_folder(), |out| {
+            let size = files::copy(&mut content.take(limits::UNPACKED_BYTES + 1), out)?;
+            ensure!(size <= limits::UNPACKED_BYTES, files::too_large(limits::UNPACKED_BYTES));
+            Ok(())
+        })?;
+        self.copy.path_of(inner).context("an extraction is staged")
     }
 
     fn finish(self) -> Result<(ArtifactId, PathBuf)> {
         let Artifact { id, content, .. } = self.artifact;
         let hint = "`tfbake verify` shows all that is wrong with the source";
-        let found = match self.hashes.get("") {
-            Some(file) => ContentHash::File(*file),
-            None if self.artifact.is_folder() => ContentHash::Folder(H1::of(self.hashes)),
-            None => {
-                let problem = problem!("{id} has the wrong bytes: expected {content}, got nothing");
-                return Err(problem.hint(hint).verdict().into());
-            }
-        };
-        if let Err(wrong) = content.verify(found) {
+        if self.copy.hashes.is_empty() && !self.artifact.is_folder() {
+            let problem = problem!("{id} has the wrong bytes: expected {content}, got nothing");
+            return Err(problem.hint(hint).verdict().into());
+        }
+        if let Err(wrong) = content.verify(self.copy.content()) {
             let problem = problem!("{id} has the wrong bytes: {wrong}").hint(hint);
             return Err(problem.caused_by(*wrong).verdict().into());
         }
-        Ok((id.clone(), self.staged))
+        Ok((id.clone(), self.copy.keep()?.context("an extraction is staged")?))
     }
 }
 
@@ -90,8 +79,8 @@ impl View {
         let extracted = parallel::map(&self.batches(wanted), |batch| {
             let mut extractions = Vec::new();
             for artifact in batch {
-                let staged = staging.fresh_path();
-                extractions.push(Extraction { artifact, staged, hashes: BTreeMap::new() });
+                let copy = ArtifactCopy::new(Some(staging.fresh_path()));
+                extractions.push(Extraction { artifact, copy });
             }
             let names = listing(batch.iter().map(|artifact| &artifact.id));
             let filled = match &self.storage {
