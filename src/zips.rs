@@ -1,5 +1,6 @@
 //! Reads a zip from outside: its entries are vetted before a byte is inflated.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
@@ -157,11 +158,22 @@ impl Zip {
 
     /// `zh` is the hash of the file itself, which the caller has from reading it.
     pub fn hashes(&mut self, zh: Sha256) -> Result<Hashes> {
+        self.hashes_given(zh, &BTreeMap::new())
+    }
+
+    /// `known` has the hashes of the files that have been inflated already, by their paths.
+    pub fn hashes_given(&mut self, zh: Sha256, known: &BTreeMap<String, Sha256>) -> Result<Hashes> {
         let mut contents = Vec::new();
         for entry in self.entries.clone() {
-            let mut hashing = Hashing::new(io::sink());
-            self.read(&entry, &mut hashing)?;
-            contents.push((entry, hashing.hash()));
+            let hash = match known.get(&entry.path) {
+                Some(hash) => *hash,
+                None => {
+                    let mut hashing = Hashing::new(io::sink());
+                    self.read(&entry, &mut hashing)?;
+                    hashing.hash()
+                }
+            };
+            contents.push((entry, hash));
         }
         let h1 = H1::of(contents.iter().map(|(entry, hash)| (entry.name.as_str(), *hash)));
         let files = contents.iter().filter(|(entry, _)| entry.kind == Kind::File);

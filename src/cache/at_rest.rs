@@ -93,7 +93,8 @@ impl Cache {
         Ok(self.just_read(path, hash, found.len()))
     }
 
-    fn just_read(&self, path: &Path, hash: Sha256, size: u64) -> VerifiedFile {
+    /// For a file that the caller has hashed, and for which no stamp is kept.
+    pub fn just_read(&self, path: &Path, hash: Sha256, size: u64) -> VerifiedFile {
         VerifiedFile { path: path.to_owned(), hash, size, was_read: true, cache: self.clone() }
     }
 }

@@ -147,6 +147,11 @@ impl Cache {
         })
     }
 
+    /// For a caller that has inflated the zip itself.
+    pub fn remember_inflated(&self, zip: &VerifiedFile, hashes: &Hashes) -> Result<()> {
+        self.remember(&hashes_key(zip.hash), hashes)
+    }
+
     pub fn record(&self, package: &Package) -> Result<()> {
         let Some(published) = package.hashes().published() else { return Ok(()) };
         self.remember(&package_key(package.id(), published), package)

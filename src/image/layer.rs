@@ -6,14 +6,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use serde::{Deserialize, Serialize};
 
 use super::elf::Patches;
 use crate::artifact::{Hashing, Sha256};
 use crate::cache::VerifiedFile;
 use crate::error::Problem;
-use crate::files;
+use crate::files::{self, Both};
+use crate::mirror::{ArtifactCopy, LONE_FILE};
 use crate::oci::Access;
+use crate::oci::layer::Measure;
 use crate::oci::{self, Blob, Descriptor, DiffId, Digest, Family, FileTree, gzip};
 use crate::zips::Zip;
 
@@ -49,14 +50,6 @@ pub struct Files {
     entries: BTreeMap<String, Content>,
     /// Compress it all into one gzip member, where otherwise nothing is compressed.
     pub compresses: bool,
-}
-
-/// A measure is what is learnt by writing a layer once.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Measure {
-    digest: Digest,
-    diff_id: DiffId,
-    size: u64,
 }
 
 /// A layer is a blob that can be written again, with the hash of its tar.
@@ -146,23 +139,31 @@ impl Files {
         })
     }
 
-    /// `tar` gets the layer before its gzip.
-    fn write<'a>(&self, out: &'a mut dyn Write, tar: Option<&'a mut dyn Write>) -> Result<()> {
+    pub fn verified_size(&self) -> u64 {
+        self.verified_files().map(|file| file.size).sum()
+    }
+
+    /// `tar` gets the layer before its gzip, and `copy` the files of its one package.
+    fn write<'a>(
+        &self,
+        out: &'a mut dyn Write,
+        tar: Option<&'a mut dyn Write>,
+        mut copy: Option<&mut ArtifactCopy>,
+    ) -> Result<()> {
         let mut out = gzip::Writer::new(out, self.compresses, tar);
         for (path, content) in &self.entries {
-            let mut copy = |from: &PathBuf, size, executable| {
+            let mut append_file = |from: &Path, size, executable| {
                 oci::layer::append(&mut out, path, files::mode(executable), size, |out| {
-                    ensure!(
-                        files::copy(&mut files::open(from)?.take(size), out)? == size,
-                        "{} changed while it was read",
-                        from.display()
-                    );
-                    Ok(())
+                    with_twin(copy.as_deref_mut(), LONE_FILE, executable, |twin| {
+                        write_file(&mut Both(out, twin), from, size)
+                    })
                 })
             };
             match content {
-                Content::File { path: from, size, executable } => copy(from, *size, *executable)?,
-                Content::Verified(zip) => copy(&zip.path, zip.size, false)?,
+                Content::File { path: from, size, executable } => {
+                    append_file(from, *size, *executable)?
+                }
+                Content::Verified(zip) => append_file(&zip.path, zip.size, false)?,
                 Content::Folder => out.write_all(&folder_header(path)?)?,
                 Content::KeptFolder(access) => {
                     out.write_all(&oci::layer::folder_header(path, *access)?)?
@@ -174,7 +175,7 @@ impl Files {
                     bytes.len() as u64,
                     |out| Ok(out.write_all(bytes)?),
                 )?,
-                Content::Unzipped(zip) => write_unzipped(&mut out, path, zip)?,
+                Content::Unzipped(zip) => write_unzipped(&mut out, path, zip, copy.as_deref_mut())?,
                 Content::Program { file, size, patches } => {
                     oci::layer::append(&mut out, path, files::mode(true), *size, |out| {
                         write_patched(out, &file.path, *size, patches)
@@ -188,11 +189,16 @@ impl Files {
     }
 
     pub fn measure(&self) -> Result<Measure> {
+        self.measure_and_copy(None)
+    }
+
+    /// For the layer of one package, whose files `copy` gets in the same reading.
+    pub fn measure_and_copy(&self, copy: Option<&mut ArtifactCopy>) -> Result<Measure> {
         self.verified_files().try_for_each(VerifiedFile::confirm)?;
         let mut blob = Hashing::new(io::sink());
         let mut tar = Hashing::new(io::sink());
         let hint = "a zip whose entries cannot be used as they are needs --single-member-gzip";
-        self.write(&mut blob, Some(&mut tar))
+        self.write(&mut blob, Some(&mut tar), copy)
             .context("cannot make the layer")
             .map_err(|error| Problem::wrap(error).or_hint(hint))?;
         Ok(Measure { digest: Digest(blob.hash()), size: blob.size(), diff_id: DiffId(tar.hash()) })
@@ -202,7 +208,7 @@ impl Files {
         let files = Arc::new(self);
         let suspects = files.clone();
         let descriptor = Descriptor::new(family.gzip_layer(), measure.digest, measure.size);
-        let blob = Blob::new(descriptor, label, move |out| files.write(out, None));
+        let blob = Blob::new(descriptor, label, move |out| files.write(out, None, None));
         Layer {
             blob: blob.on_mismatch(move || {
                 suspects.verified_files().map(VerifiedFile::distrust).last().map(Into::into)
@@ -210,6 +216,25 @@ impl Files {
             diff_id: measure.diff_id,
         }
     }
+}
+
+/// `write` gets a second place for the bytes of a package's file: in the copy, or else nowhere.
+fn with_twin(
+    copy: Option<&mut ArtifactCopy>,
+    inner: &str,
+    executable: bool,
+    write: impl FnOnce(&mut dyn Write) -> Result<()>,
+) -> Result<()> {
+    match copy {
+        Some(copy) => copy.add(inner, executable, write),
+        None => write(&mut io::sink()),
+    }
+}
+
+fn write_file(out: &mut dyn Write, from: &Path, size: u64) -> Result<()> {
+    let copied = files::copy(&mut files::open(from)?.take(size), out)?;
+    ensure!(copied == size, "{} changed while it was read", from.display());
+    Ok(())
 }
 
 fn write_patched(out: &mut dyn Write, from: &Path, size: u64, patches: &Patches) -> Result<()> {
@@ -225,7 +250,12 @@ fn write_patched(out: &mut dyn Write, from: &Path, size: u64, patches: &Patches)
     Ok(())
 }
 
-fn write_unzipped(out: &mut gzip::Writer, folder: &str, file: &VerifiedFile) -> Result<()> {
+fn write_unzipped(
+    out: &mut gzip::Writer,
+    folder: &str,
+    file: &VerifiedFile,
+    mut copy: Option<&mut ArtifactCopy>,
+) -> Result<()> {
     let mut zip = Zip::package(&file.path)?;
     let mut folders = std::collections::BTreeSet::new();
     out.write_all(&folder_header(folder)?)?;
@@ -233,25 +263,19 @@ fn write_unzipped(out: &mut gzip::Writer, folder: &str, file: &VerifiedFile) -> 
         for parent in parents(&entry.path).filter(|parent| folders.insert((*parent).to_owned())) {
             out.write_all(&folder_header(&format!("{folder}/{parent}"))?)?;
         }
-        oci::layer::append(
-            out,
-            &format!("{folder}/{}", entry.path),
-            files::mode(entry.executable),
-            entry.size,
-            |out| {
+        let path = format!("{folder}/{}", entry.path);
+        oci::layer::append(out, &path, files::mode(entry.executable), entry.size, |out| {
+            with_twin(copy.as_deref_mut(), &entry.path, entry.executable, |twin| {
                 let deflated = match zip.deflated(&entry)? {
                     Some(deflated) if out.can_splice() && entry.size > 0 => deflated,
-                    _ => return zip.read(&entry, out),
+                    _ => return zip.read(&entry, &mut Both(out, twin)),
                 };
                 let mut raw = files::open(&file.path)?;
                 raw.seek(SeekFrom::Start(deflated.range.start))?;
-                Ok(out.splice(
-                    raw.take(deflated.range.end - deflated.range.start),
-                    deflated.crc32,
-                    entry.size,
-                )?)
-            },
-        )?;
+                let raw = raw.take(deflated.range.end - deflated.range.start);
+                Ok(out.splice(raw, deflated.crc32, entry.size, twin)?)
+            })
+        })?;
     }
     Ok(())
 }

@@ -5,6 +5,7 @@ mod config;
 mod container;
 mod customisation;
 mod elf;
+mod form;
 pub mod labels;
 mod launcher_binary;
 mod launcher_layer;
@@ -24,6 +25,7 @@ use anyhow::{Context, Result};
 pub use self::additions::Addition;
 pub use self::container::ContainerEngine;
 pub use self::customisation::Customisation;
+pub use self::form::{LayerForm, Zips};
 use self::labels::Labels;
 use self::launcher_layer::{LauncherLayer, LauncherSite};
 pub use self::layer::Layer;
@@ -34,7 +36,7 @@ use self::placement::Placement;
 pub use self::placement::{DEFAULT_MIRROR_PATH, SHARED_CLI_CONFIG};
 pub use self::timestamp::Timestamp;
 pub use self::variables::engine_for_terragrunt;
-use crate::artifact::{Artifact, ArtifactId, Platform, Sha256};
+use crate::artifact::{Artifact, ArtifactId, Platform};
 use crate::baked::{ModulePin, ModulePins};
 use crate::cache::{Cache, VerifiedFile};
 use crate::environment::Environment;
@@ -43,10 +45,9 @@ use crate::mirror::inventory::Inventory;
 use crate::mirror::{cli_config, indexes};
 use crate::oci::layer::OPAQUE_WHITEOUT;
 use crate::oci::{Blob, Bundle, Descriptor, Family, ImagePlatform, Manifest, StoredImage, Variant};
-use crate::parallel;
 use crate::phrase::listing;
 use crate::progress::Progress;
-use crate::provider::{Engine, Layout, PackageId};
+use crate::provider::{Engine, Layout};
 use crate::tools::Tools;
 
 /// Docker's classic store stops at 125, and users build on the image.
@@ -193,64 +194,50 @@ impl<'a> Runner<'a> {
         ((all - for_modules).max(1), for_modules.max(1))
     }
 
-    /// By layer.
-    pub fn group_packages(&self, ids: Vec<PackageId>) -> Vec<Vec<PackageId>> {
+    pub fn form(&self) -> LayerForm {
         let (room, _) = self.room();
-        group(ids, room, |id| {
-            let ArtifactId { name, version, .. } = id.artifact_id();
-            format!("{name} {version}")
-        })
+        LayerForm {
+            mirror_path: self.placement.mirror_path.clone(),
+            layout: self.settings.layout,
+            single_member_gzip: self.settings.single_member_gzip,
+            room,
+        }
     }
 
     /// By layer. A module's source decides, so that a new ref or version changes one layer.
     pub fn group_modules<'m>(&self, modules: &'m ModulePins) -> Vec<Vec<&'m ModulePin>> {
         let (_, room) = self.room();
-        group(modules.iter().collect(), room, |pin| pin.id.source.clone())
+        form::group(modules.iter().collect(), room, |pin| pin.id.source.clone())
     }
 
-    /// Each artifact comes with its zip.
-    pub fn package_layer(
-        &self,
-        zips: &[(Artifact, &VerifiedFile)],
-        cache: &Cache,
-    ) -> Result<ArtifactLayer> {
-        let Settings { layout, single_member_gzip, .. } = *self.settings;
-        self.artifact_layer(zips, layout == Layout::Unpacked && single_member_gzip, cache)
+    pub fn package_layer(&self, zips: &Zips, cache: &Cache) -> Result<ArtifactLayer> {
+        let artifacts = zips.iter().map(|(id, _)| id.artifact_id()).collect();
+        self.artifact_layer(self.form().files(zips)?, artifacts, cache)
     }
 
-    /// A module's file is not compressed in itself.
     pub fn module_layer(
         &self,
-        files: &[(Artifact, &VerifiedFile)],
-        cache: &Cache,
-    ) -> Result<ArtifactLayer> {
-        self.artifact_layer(files, true, cache)
-    }
-
-    /// The layer's digests are remembered, so that an unchanged build reads no file.
-    fn artifact_layer(
-        &self,
         contents: &[(Artifact, &VerifiedFile)],
-        compresses: bool,
         cache: &Cache,
     ) -> Result<ArtifactLayer> {
         let mut files = Files::default();
-        files.compresses = compresses;
+        // A module's file is not compressed in itself.
+        files.compresses = true;
         for (artifact, file) in contents {
-            let file = VerifiedFile::clone(file);
-            let content = if artifact.is_folder() {
-                Content::Unzipped(file)
-            } else {
-                Content::Verified(file)
-            };
-            files.add(&format!("{}/{}", self.placement.mirror_path, artifact.path), content)?;
+            let path = format!("{}/{}", self.placement.mirror_path, artifact.path);
+            files.add(&path, Content::Verified(VerifiedFile::clone(file)))?;
         }
-        let size = contents.iter().map(|(_, file)| file.size).sum();
-        let measure = cache.remembered(&files.cache_key(), || {
-            parallel::on_a_core_first(size, || files.measure())
-        })?;
-        let artifacts: Vec<ArtifactId> =
-            contents.iter().map(|(artifact, _)| artifact.id.clone()).collect();
+        let artifacts = contents.iter().map(|(artifact, _)| artifact.id.clone()).collect();
+        self.artifact_layer(files, artifacts, cache)
+    }
+
+    fn artifact_layer(
+        &self,
+        files: Files,
+        artifacts: Vec<ArtifactId>,
+        cache: &Cache,
+    ) -> Result<ArtifactLayer> {
+        let measure = form::remembered_measure(&files, cache)?;
         let layer = files.into_layer(measure, self.family, listing(&artifacts));
         Ok(ArtifactLayer { layer, artifacts })
     }
@@ -351,21 +338,6 @@ impl<'a> Runner<'a> {
             .as_ref()
             .map_or_else(|| (&self.platform).into(), |base| base.variant.platform.clone())
     }
-}
-
-/// One layer for each item while there is room. Past that an item's name decides its layer, so that
-/// adding one leaves the other layers as they are.
-fn group<T>(items: Vec<T>, room: usize, name_of: impl Fn(&T) -> String) -> Vec<Vec<T>> {
-    if items.len() <= room {
-        return items.into_iter().map(|item| vec![item]).collect();
-    }
-    let mut groups = BTreeMap::<usize, Vec<T>>::new();
-    for item in items {
-        let [first, second, ..] = Sha256::of(name_of(&item)).0;
-        let group = usize::from(u16::from_be_bytes([first, second])) % room;
-        groups.entry(group).or_default().push(item);
-    }
-    groups.into_values().collect()
 }
 
 /// The first of tfbake's layers. It depends on the path alone, by which it is known again.

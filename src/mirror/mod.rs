@@ -151,6 +151,13 @@ impl Mirror {
         self.take(&artifact.path, copy)
     }
 
+    /// Where nothing lies in its place, an artifact can be copied before all checks have passed.
+    /// `stage` replaces a copy that then proves to be of other bytes.
+    pub fn copy_if_absent(&self, path: &str) -> ArtifactCopy {
+        let is_absent = !self.folder.join(path).exists();
+        ArtifactCopy::new(is_absent.then(|| self.staging.fresh_path()))
+    }
+
     /// Stages the copy for this path in the mirror.
     pub fn take(&self, path: &str, copy: ArtifactCopy) -> Result<()> {
         let path = self.folder.join(path);

@@ -90,8 +90,14 @@ impl<'a> Writer<'a> {
     }
 
     /// Adds a deflate stream whose content has this CRC and size. Inflating it for the witness also
-    /// proves that it can stand as a member.
-    pub fn splice(&mut self, deflated: impl Read, crc32: u32, size: u64) -> io::Result<()> {
+    /// proves that it can stand as a member; `twin` then gets what the witness gets of it.
+    pub fn splice(
+        &mut self,
+        deflated: impl Read,
+        crc32: u32,
+        size: u64,
+        twin: &mut dyn Write,
+    ) -> io::Result<()> {
         self.finish()?;
         // gzip keeps the size modulo 2^32.
         let trailer = trailer(crc32, size as u32);
@@ -99,10 +105,29 @@ impl<'a> Writer<'a> {
         let Some(witness) = self.witness.take() else {
             return files::copy(&mut member, self.out()).map(drop);
         };
-        let mut inflated = GzDecoder::new(witness);
+        let mut inflated = GzDecoder::new(Capped { inner: Both(witness, twin), left: size });
         files::copy(&mut member, &mut Both(self.out(), &mut inflated))?;
-        self.witness = Some(inflated.finish()?);
+        inflated.finish()?;
+        self.witness = Some(witness);
         Ok(())
+    }
+}
+
+/// This writer refuses more than a stream was said to hold, which might else fill a disk.
+struct Capped<W> {
+    inner: W,
+    left: u64,
+}
+
+impl<W: Write> Write for Capped<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let too_long = || io::Error::other("it inflates to more than its stated size");
+        self.left = self.left.checked_sub(bytes.len() as u64).ok_or_else(too_long)?;
+        self.inner.write_all(bytes).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.inner.flush()
     }
 }
 

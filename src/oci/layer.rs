@@ -4,15 +4,24 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 
 use anyhow::{Context, Result, ensure};
 use ruzstd::decoding::{FrameDecoder, StreamingDecoder};
+use serde::{Deserialize, Serialize};
 use tar::{EntryType, Header};
 
 use super::tar_entry::{BLOCK, TarEntry};
-use super::{Access, Descriptor, DiffId, Store};
+use super::{Access, Descriptor, DiffId, Digest, Store};
 use crate::artifact::Hashing;
 use crate::{files, limits};
 
 pub const OPAQUE_WHITEOUT: &str = ".wh..wh..opq";
 pub const TAR_END: [u8; 1024] = [0; 1024];
+
+/// A measure is what is learnt by writing a layer once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Measure {
+    pub digest: Digest,
+    pub diff_id: DiffId,
+    pub size: u64,
+}
 
 pub type Visitor<'a> = dyn FnMut(usize, &TarEntry, &mut dyn Read) -> Result<()> + 'a;
 

@@ -113,13 +113,8 @@ fn obtain_packages(
     ids.retain(|id| !selection.users(id).is_empty());
     let outcomes = parallel::map(&ids, |id| {
         let users = selection.users(id);
-        let demand = Demand {
-            id,
-            users: &users,
-            needs_zip: false,
-            policy: project.policy(),
-            on_zip_verified: None,
-        };
+        let demand =
+            Demand { id, users: &users, needs_zip: false, policy: project.policy(), intake: None };
         finder.obtain(demand)
     });
     let mut packages = Vec::new();

@@ -7,6 +7,7 @@ mod choose;
 mod coverage;
 mod gate;
 pub mod init;
+mod intake;
 mod left_out;
 pub mod lock_units;
 mod module_files;

@@ -12,7 +12,7 @@ use crate::policy::trust::{self, Provenance, Settled};
 use crate::policy::{History, Policy};
 use crate::provider::{Hash, Layout, Package, PackageId, Pin};
 use crate::resolve::Need;
-use crate::source::{Fetched, OnZipVerified, PackageRequest, Sources};
+use crate::source::{Fetched, Intake, PackageRequest, Sources};
 use crate::zips::Zip;
 
 /// The finder knows every place where a package may be.
@@ -40,7 +40,7 @@ pub struct Demand<'a> {
     pub policy: Policy,
     /// A layer is made from the zip, even where the mirror has the package unpacked.
     pub needs_zip: bool,
-    pub on_zip_verified: Option<OnZipVerified<'a>>,
+    pub intake: Option<&'a dyn Intake>,
 }
 
 /// A package whose bytes are right, before its trust is settled.
@@ -86,10 +86,9 @@ impl PackageFinder<'_> {
     }
 
     fn fetch(&self, demand: Demand, history: History) -> Result<Candidate> {
-        let Demand { id, policy, on_zip_verified, .. } = demand;
+        let Demand { id, policy, intake, .. } = demand;
         let in_mirror = self.mirror.and_then(|mirror| mirror.zip(id));
-        let request =
-            PackageRequest { id, policy, history, local_zip: in_mirror.as_ref(), on_zip_verified };
+        let request = PackageRequest { id, policy, history, local_zip: in_mirror.as_ref(), intake };
         let Fetched { package, zip } = self.sources.fetch(&request)?;
         Ok(Candidate { package, zip: Some(zip) })
     }

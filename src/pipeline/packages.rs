@@ -1,17 +1,16 @@
 //! The part of the pipeline that each package goes through on its own thread.
 
 use std::collections::BTreeMap;
-use std::sync::OnceLock;
 
 use anyhow::{Context, Result, ensure};
 
+use super::intake::{PackageIntake, Uses};
 use super::module_files;
 use super::obtain::{Demand, Obtained, PackageFinder};
 use super::plan::Plan;
-use crate::artifact::{Artifact, ContentHash};
 use crate::cache::{Damaged, VerifiedFile};
 use crate::error::{self, Problem, find, problem};
-use crate::image::{ArtifactLayer, Runner};
+use crate::image::{ArtifactLayer, LayerForm, Runner, Zips};
 use crate::mirror::Mirror;
 use crate::parallel;
 use crate::phrase::listing;
@@ -34,6 +33,7 @@ struct Job<'a> {
     ids: Vec<PackageId>,
     /// Among the release's runners, the one whose layer this is.
     runner: Option<usize>,
+    form: Option<LayerForm>,
 }
 
 /// What a job has made.
@@ -84,14 +84,19 @@ fn jobs<'a>(plan: &'a Plan, mirror: &'a Mirror, runners: &[Runner]) -> Vec<Job<'
     let mut rest = plan.ids.clone();
     for (index, runner) in runners.iter().enumerate() {
         let own = rest.extract_if(.., |id| id.platform == runner.platform).collect();
-        for ids in runner.group_packages(own) {
-            jobs.push(Job { plan, mirror, ids, runner: Some(index) });
+        let form = runner.form();
+        for ids in form.group(own) {
+            jobs.push(Job { plan, mirror, ids, runner: Some(index), form: Some(form.clone()) });
         }
     }
     for id in rest {
-        jobs.push(Job { plan, mirror, ids: vec![id], runner: None });
+        jobs.push(Job { plan, mirror, ids: vec![id], runner: None, form: None });
     }
     jobs
+}
+
+fn zips_of(packages: &[Obtained]) -> Vec<(&PackageId, &VerifiedFile)> {
+    packages.iter().filter_map(|it| Some((it.package.id(), it.zip.as_ref()?))).collect()
 }
 
 impl Job<'_> {
@@ -106,19 +111,9 @@ impl Job<'_> {
     fn attempt(&self) -> Result<JobOutput> {
         let packages = error::all(self.ids.iter().map(|id| self.obtain(id)))?;
         let (layer, staged) =
-            parallel::join(|| self.push_layer(&self.zips(&packages)), || self.stage(&packages));
+            parallel::join(|| self.push_layer(&zips_of(&packages)), || self.stage(&packages));
         staged?;
         Ok(JobOutput { layer: layer?, packages })
-    }
-
-    fn zips<'o>(&self, packages: &'o [Obtained]) -> Vec<(Artifact, &'o VerifiedFile)> {
-        let mut zips = Vec::new();
-        for Obtained { package, zip, .. } in packages {
-            if let Some(zip) = zip {
-                zips.push((package.artifact(self.plan.project.layout), zip));
-            }
-        }
-        zips
     }
 
     fn stage(&self, packages: &[Obtained]) -> Result<()> {
@@ -133,7 +128,7 @@ impl Job<'_> {
     }
 
     /// Makes the job's layer, if it has one, and uploads it. A second time, this finds both done.
-    fn push_layer(&self, zips: &[(Artifact, &VerifiedFile)]) -> Result<Option<ArtifactLayer>> {
+    fn push_layer(&self, zips: &Zips) -> Result<Option<ArtifactLayer>> {
         let (Some(release), Some(runner)) = (&self.plan.release, self.runner) else {
             return Ok(None);
         };
@@ -148,8 +143,7 @@ impl Job<'_> {
     fn obtain(&self, id: &PackageId) -> Result<Obtained> {
         let Plan { project, actions, services, sources, previous, selection, .. } = self.plan;
         let users = selection.users(id);
-        let is_packed = project.layout == Layout::Packed;
-        if is_packed && !id.can_be_packed() {
+        if project.layout == Layout::Packed && !id.can_be_packed() {
             let problem = problem!(
                 "the engines cannot find a version with capital letters in a packed mirror"
             )
@@ -157,22 +151,23 @@ impl Job<'_> {
             return Err(blame(problem, &id.to_string(), &users).into());
         }
 
-        let early_failure = OnceLock::new();
-        let stage_early = |zip: &VerifiedFile| {
-            if let Err(error) = self.stage_early(id, zip) {
-                early_failure.get_or_init(|| error);
-            }
-        };
-        let mut demand = Demand {
+        let form = self.form.as_ref().filter(|_| self.ids.len() == 1);
+        let upload = |zip: &VerifiedFile| self.push_layer(&[(id, zip)]).map(drop);
+        let intake = PackageIntake::new(Uses {
+            id,
+            layout: project.layout,
+            cache: &services.cache,
+            mirror: Some(self.mirror),
+            form,
+            upload: &upload,
+        });
+        let demand = Demand {
             id,
             users: &users,
             policy: Policy { is_upgrade: actions.upgrades(&id.address), ..project.policy() },
             needs_zip: self.runner.is_some(),
-            on_zip_verified: None,
+            intake: Some(&intake),
         };
-        if is_packed && self.ids.len() == 1 {
-            demand.on_zip_verified = Some(&stage_early);
-        }
         let finder = PackageFinder {
             lock: previous,
             mirror: Some(self.mirror),
@@ -181,27 +176,8 @@ impl Job<'_> {
         };
         let obtained =
             finder.obtain(demand).map_err(|error| blame(error, &id.to_string(), &users))?;
-        match early_failure.into_inner() {
-            Some(error) => Err(error),
-            None => Ok(obtained),
-        }
-    }
-
-    /// The disk and the registry get their work first, and so are not left to finish alone.
-    fn stage_early(&self, id: &PackageId, zip: &VerifiedFile) -> Result<()> {
-        let artifact = id.zip_artifact(ContentHash::File(zip.hash), zip.size);
-        let (pushed, staged) = parallel::join(
-            || self.push_layer(&[(artifact.clone(), zip)]),
-            || {
-                if self.mirror.zip(id).is_some() {
-                    Ok(())
-                } else {
-                    self.mirror.stage(&artifact, zip)
-                }
-            },
-        );
-        staged?;
-        pushed.map(drop)
+        intake.finish()?;
+        Ok(obtained)
     }
 }
 

@@ -59,8 +59,8 @@ pub fn may_go_on_after_wrong_bytes(policy: Policy, history: History) -> bool {
     history.pin().is_some() || policy.require_signature
 }
 
-/// Whether a zip may be staged and uploaded, unseen, before it is inflated for the other checks.
-pub fn may_stage_early(history: History, zh: Sha256) -> bool {
+/// Whether a zip may be uploaded, unseen, before it is inflated for the other checks.
+pub fn may_upload_early(history: History, zh: Sha256) -> bool {
     history.pin().is_none_or(|pin| pin.hashes.zh == Some(zh))
 }
 
@@ -217,7 +217,7 @@ mod tests {
                 (Err(problem), Some(words)) => assert!(problem.message.contains(words)),
                 (outcome, _) => panic!("{outcome:?} for {history:?}"),
             }
-            assert_eq!(may_stage_early(history, right.hashes().zh.unwrap()), refused_by.is_none());
+            assert_eq!(may_upload_early(history, right.hashes().zh.unwrap()), refused_by.is_none());
         }
     }
 

@@ -45,12 +45,6 @@ impl PackageId {
         }
     }
 
-    /// The package's zip, which a mirror can take before the zip has been inflated.
-    pub fn zip_artifact(&self, content: ContentHash, size: u64) -> Artifact {
-        let path = self.path(Layout::Packed);
-        Artifact { id: self.artifact_id(), path, content, size: Some(size) }
-    }
-
     pub fn zip_name(&self) -> String {
         format!("terraform-provider-{}_{}_{}.zip", self.address.name, self.version, self.platform)
     }
@@ -305,7 +299,10 @@ impl Package {
                 let path = id.path(Layout::Unpacked);
                 Artifact { id: id.artifact_id(), path, content, size: None }
             }
-            content => id.zip_artifact(content, self.size),
+            content => {
+                let path = id.path(Layout::Packed);
+                Artifact { id: id.artifact_id(), path, content, size: Some(self.size) }
+            }
         }
     }
 }

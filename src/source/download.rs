@@ -69,8 +69,14 @@ impl<'a> Download<'a> {
     /// Nothing is inflated that the file's own hash already rules out.
     fn check_file_hash(&self) -> Result<VerifiedFile> {
         let size = fs::metadata(&self.received)?.len();
-        let file =
-            parallel::on_a_core_first(size, || self.sources.cache.identify_staged(&self.received))?;
+        let cache = &self.sources.cache;
+        let file = parallel::on_a_core_first(size, || {
+            match self.request.intake.and_then(|intake| intake.read_download(&self.received, size))
+            {
+                Some(hash) => Ok(cache.just_read(&self.received, hash, size)),
+                None => cache.identify_staged(&self.received),
+            }
+        })?;
         if !self.offer.admits_file(file.hash) && !self.offer.hashes.iter().any(Hash::is_h1) {
             return Err(self.wrong_checksum(&Hash::Zh(file.hash)));
         }
@@ -78,36 +84,37 @@ impl<'a> Download<'a> {
     }
 
     fn check_as_received(&self, received: &VerifiedFile) -> Result<Hashes> {
-        if !self.offer.admits_file(received.hash) {
-            return self.check_files_hash(received);
+        let Self { sources, request, .. } = *self;
+        let is_admitted = self.offer.admits_file(received.hash);
+        let may_upload = is_admitted && trust::may_upload_early(request.history, received.hash);
+        let inflate = || sources.hashes_of(received, request.history);
+        let hashes = match request.intake {
+            Some(intake) => intake.read_zip(received, may_upload, &inflate)?,
+            None => inflate()?,
+        };
+        if !is_admitted {
+            self.require_offered(&hashes)?;
         }
-        let inflate = || self.sources.hashes_of(received, self.request.history);
-        match self.request.on_zip_verified {
-            Some(stage) if trust::may_stage_early(self.request.history, received.hash) => {
-                let ((), hashes) = parallel::join(|| stage(received), inflate);
-                hashes
-            }
-            _ => inflate(),
-        }
+        Ok(hashes)
     }
 
     fn check_repacked(&self, received: &VerifiedFile, reason: RepackReason) -> Result<Hashes> {
         let cache = &self.sources.cache;
         let hashes = cache.inflated(&cache.identify_staged(&self.repacked)?)?;
         if !self.offer.admits_file(received.hash) {
-            self.check_files_hash(received)?;
+            self.require_offered(&self.sources.hashes_of(received, self.request.history)?)?;
         }
         self.sources.progress.note(&format!("Repacked {}: {reason}", self.request.id));
         Ok(Hashes { original: Some(received.hash), ..hashes })
     }
 
     /// For an offer that can name the package only by its `h1:`.
-    fn check_files_hash(&self, received: &VerifiedFile) -> Result<Hashes> {
-        let hashes = self.sources.hashes_of(received, self.request.history)?;
-        if !self.offer.names(&hashes) {
-            return Err(self.wrong_checksum(&Hash::H1(hashes.h1)));
+    fn require_offered(&self, hashes: &Hashes) -> Result<()> {
+        if self.offer.names(hashes) {
+            Ok(())
+        } else {
+            Err(self.wrong_checksum(&Hash::H1(hashes.h1)))
         }
-        Ok(hashes)
     }
 
     fn wrong_checksum(&self, found: &Hash) -> anyhow::Error {

@@ -1,10 +1,13 @@
 //! Asks the sources in turn for one package, until one gives bytes that pass every check.
 
+use std::path::Path;
+
 use anyhow::{Context, Result};
 
 use super::download::Download;
 use super::routes::combined;
 use super::{Absent, Offer, Source, Sources};
+use crate::artifact::Sha256;
 use crate::cache::VerifiedFile;
 use crate::error::{Problem, find, is_verdict};
 use crate::policy::trust::{self, CacheRecord};
@@ -18,12 +21,22 @@ pub struct PackageRequest<'a> {
     pub history: History<'a>,
     /// A zip that may be this package, and would spare the download.
     pub local_zip: Option<&'a VerifiedFile>,
-    pub on_zip_verified: Option<OnZipVerified<'a>>,
+    pub intake: Option<&'a dyn Intake>,
 }
 
-/// This gets a download whose own hash has passed, while it is still being inflated for the other
-/// checks. It must make nothing visible, as the package may yet be refused.
-pub type OnZipVerified<'a> = &'a (dyn Fn(&VerifiedFile) + Sync);
+/// An intake does the reading of a download, so that one reading serves its checks and its other
+/// uses too. It must make nothing visible, as the package may yet be refused.
+pub trait Intake: Sync {
+    /// The hash of the file. `None` leaves the reading to the caller.
+    fn read_download(&self, path: &Path, size: u64) -> Option<Sha256>;
+
+    /// For a download that needs no repacking. Gives what `inflate` would give. `may_upload` is set
+    /// where the zip's own hash has shown that it is the right one.
+    fn read_zip(&self, zip: &VerifiedFile, may_upload: bool, inflate: Inflate) -> Result<Hashes>;
+}
+
+/// This gives a zip's hashes.
+pub type Inflate<'a> = &'a (dyn Fn() -> Result<Hashes> + Sync);
 
 /// A fetched package has passed its source's checks and its pin, and lies in the cache.
 pub struct Fetched {

@@ -17,7 +17,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-pub use self::fetch::{Fetched, OnZipVerified, PackageRequest};
+pub use self::fetch::{Fetched, Inflate, Intake, PackageRequest};
 pub use self::implied::ImpliedFolders;
 pub use self::network_mirror::NetworkMirror;
 pub use self::repack::is_program;

@@ -1,0 +1,109 @@
+//! The layers of the mirror's artifacts, which can be worked out without a base.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::ImagePath;
+use super::layer::{Content, Files};
+use crate::artifact::{ArtifactId, Sha256};
+use crate::cache::{Cache, VerifiedFile};
+use crate::mirror::ArtifactCopy;
+use crate::oci::layer::Measure;
+use crate::parallel;
+use crate::provider::{Layout, PackageId};
+
+/// The form of the packages' layers is all that their bytes depend on, beside the packages.
+#[derive(Clone)]
+pub struct LayerForm {
+    pub mirror_path: ImagePath,
+    pub layout: Layout,
+    pub single_member_gzip: bool,
+    /// How many layers the packages may have.
+    pub room: usize,
+}
+
+/// These are the packages of one layer, each with its zip.
+pub type Zips<'a> = [(&'a PackageId, &'a VerifiedFile)];
+
+impl LayerForm {
+    /// By layer.
+    pub fn group(&self, ids: Vec<PackageId>) -> Vec<Vec<PackageId>> {
+        group(ids, self.room, |id| {
+            let ArtifactId { name, version, .. } = id.artifact_id();
+            format!("{name} {version}")
+        })
+    }
+
+    fn compresses(&self) -> bool {
+        self.layout == Layout::Unpacked && self.single_member_gzip
+    }
+
+    fn holding<'a>(
+        &self,
+        contents: impl Iterator<Item = (&'a PackageId, Content)>,
+    ) -> Result<Files> {
+        let mut files = Files::default();
+        files.compresses = self.compresses();
+        for (id, content) in contents {
+            files.add(&format!("{}/{}", self.mirror_path, id.path(self.layout)), content)?;
+        }
+        Ok(files)
+    }
+
+    pub(super) fn files(&self, zips: &Zips) -> Result<Files> {
+        self.holding(zips.iter().map(|&(id, zip)| match self.layout {
+            Layout::Packed => (id, Content::Verified(zip.clone())),
+            Layout::Unpacked => (id, Content::Unzipped(zip.clone())),
+        }))
+    }
+
+    /// For a packed layer of one zip, whose hash is not yet known. `copy` gets the zip.
+    pub fn measure_download(
+        &self,
+        id: &PackageId,
+        zip: &Path,
+        size: u64,
+        copy: &mut ArtifactCopy,
+    ) -> Result<Measure> {
+        let content = Content::File { path: zip.to_owned(), size, executable: false };
+        self.holding([(id, content)].into_iter())?.measure_and_copy(Some(copy))
+    }
+
+    /// For an unpacked layer of one zip. `copy` gets the zip's files.
+    pub fn measure_unzipping(
+        &self,
+        id: &PackageId,
+        zip: &VerifiedFile,
+        copy: &mut ArtifactCopy,
+    ) -> Result<Measure> {
+        self.files(&[(id, zip)])?.measure_and_copy(Some(copy))
+    }
+
+    pub fn remember(&self, zips: &Zips, measure: Measure, cache: &Cache) -> Result<()> {
+        cache.remember(&self.files(zips)?.cache_key(), &measure)
+    }
+}
+
+/// A layer's digests are remembered, so that an unchanged build reads no file.
+pub(super) fn remembered_measure(files: &Files, cache: &Cache) -> Result<Measure> {
+    cache.remembered(&files.cache_key(), || {
+        parallel::on_a_core_first(files.verified_size(), || files.measure())
+    })
+}
+
+/// One layer for each item while there is room. Past that an item's name decides its layer, so that
+/// adding one leaves the other layers as they are.
+pub(super) fn group<T>(items: Vec<T>, room: usize, name_of: impl Fn(&T) -> String) -> Vec<Vec<T>> {
+    if items.len() <= room {
+        return items.into_iter().map(|item| vec![item]).collect();
+    }
+    let mut groups = BTreeMap::<usize, Vec<T>>::new();
+    for item in items {
+        let [first, second, ..] = Sha256::of(name_of(&item)).0;
+        let group = usize::from(u16::from_be_bytes([first, second])) % room;
+        groups.entry(group).or_default().push(item);
+    }
+    groups.into_values().collect()
+}

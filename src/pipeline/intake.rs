@@ -1,0 +1,131 @@
+//! One reading of a download, for its hashes, the mirror's copy and its layer's digests.
+//!
+//! A reading that fails is only dropped. The later steps then do their own work, and meet the fault
+//! where they can tell whose it is.
+
+use std::path::Path;
+use std::sync::{Mutex, OnceLock};
+
+use anyhow::Result;
+
+use crate::artifact::Sha256;
+use crate::cache::{Cache, VerifiedFile};
+use crate::image::LayerForm;
+use crate::mirror::{ArtifactCopy, LONE_FILE, Mirror};
+use crate::oci::layer::Measure;
+use crate::provider::{Hashes, Layout, PackageId};
+use crate::source::{Inflate, Intake};
+use crate::zips::Zip;
+use crate::{files, parallel};
+
+/// These are the uses that a run has for one package's bytes.
+pub struct Uses<'a> {
+    pub id: &'a PackageId,
+    pub layout: Layout,
+    pub cache: &'a Cache,
+    pub mirror: Option<&'a Mirror>,
+    /// Set where the package has a layer to itself.
+    pub form: Option<&'a LayerForm>,
+    /// Uploads that layer.
+    pub upload: &'a (dyn Fn(&VerifiedFile) -> Result<()> + Sync),
+}
+
+/// This is the intake of one package.
+pub struct PackageIntake<'a> {
+    uses: Uses<'a>,
+    /// Of the latest download, for the packed layout.
+    reading: Mutex<Option<Reading>>,
+    /// It is no fault of the source, and would take as long to meet again.
+    failed_upload: OnceLock<anyhow::Error>,
+}
+
+struct Reading {
+    copy: ArtifactCopy,
+    measure: Option<Measure>,
+}
+
+impl<'a> PackageIntake<'a> {
+    pub fn new(uses: Uses<'a>) -> Self {
+        Self { uses, reading: Mutex::default(), failed_upload: OnceLock::new() }
+    }
+
+    pub fn finish(self) -> Result<()> {
+        self.failed_upload.into_inner().map_or(Ok(()), Err)
+    }
+
+    /// The disk and the registry get their work while the zip is inflated, and so are not left to
+    /// finish alone.
+    fn hand_over(&self, zip: &VerifiedFile, may_upload: bool) {
+        let Some(Reading { copy, measure }) = parallel::lock(&self.reading).take() else { return };
+        let upload = || {
+            if self.uses.remember(zip, measure).is_ok()
+                && measure.is_some()
+                && may_upload
+                && let Err(error) = (self.uses.upload)(zip)
+            {
+                self.failed_upload.get_or_init(|| error);
+            }
+        };
+        parallel::join(upload, || drop(self.uses.stage(copy)));
+    }
+}
+
+impl Intake for PackageIntake<'_> {
+    fn read_download(&self, path: &Path, size: u64) -> Option<Sha256> {
+        let mut latest = parallel::lock(&self.reading);
+        *latest = None;
+        if self.uses.layout == Layout::Packed {
+            *latest = self.uses.read_packed(path, size).ok();
+        }
+        latest.as_ref()?.copy.hashes.get(LONE_FILE).copied()
+    }
+
+    fn read_zip(&self, zip: &VerifiedFile, may_upload: bool, inflate: Inflate) -> Result<Hashes> {
+        match self.uses.layout {
+            Layout::Packed => parallel::join(|| self.hand_over(zip, may_upload), inflate).1,
+            Layout::Unpacked => self.uses.read_unpacked(zip).or_else(|_| inflate()),
+        }
+    }
+}
+
+impl Uses<'_> {
+    fn new_copy(&self) -> ArtifactCopy {
+        match self.mirror {
+            Some(mirror) => mirror.copy_if_absent(&self.id.path(self.layout)),
+            None => ArtifactCopy::new(None),
+        }
+    }
+
+    fn read_packed(&self, zip: &Path, size: u64) -> Result<Reading> {
+        let mut copy = self.new_copy();
+        let Some(form) = self.form else {
+            copy.add(LONE_FILE, false, |out| files::copy_from(zip, out))?;
+            return Ok(Reading { copy, measure: None });
+        };
+        let measure = form.measure_download(self.id, zip, size, &mut copy)?;
+        Ok(Reading { copy, measure: Some(measure) })
+    }
+
+    fn read_unpacked(&self, zip: &VerifiedFile) -> Result<Hashes> {
+        let mut copy = self.new_copy();
+        let measure = parallel::on_a_core(zip.size, || match self.form {
+            Some(form) => form.measure_unzipping(self.id, zip, &mut copy).map(Some),
+            None => copy.add_files_of(&zip.path).map(|()| None),
+        })?;
+        let hashes = Zip::package(&zip.path)?.hashes_given(zip.hash, &copy.hashes)?;
+        self.cache.remember_inflated(zip, &hashes)?;
+        self.remember(zip, measure)?;
+        self.stage(copy)?;
+        Ok(hashes)
+    }
+
+    fn remember(&self, zip: &VerifiedFile, measure: Option<Measure>) -> Result<()> {
+        let (Some(form), Some(measure)) = (self.form, measure) else { return Ok(()) };
+        form.remember(&[(self.id, zip)], measure, self.cache)
+    }
+
+    fn stage(&self, copy: ArtifactCopy) -> Result<()> {
+        let Some(mirror) = self.mirror else { return Ok(()) };
+        mirror.take(&self.id.path(self.layout), copy)
+    }
+}
