@@ -267,6 +267,8 @@ impl Settings {
             base: config.image.base.as_ref().and_then(|text| text.parse().ok()),
             customisation: self.customisation(mirroring),
             mirror_path_in_image: self.mirror_path_in_image()?,
+            single_member_gzip: config.image.single_member_gzip,
+            all_platforms: config.image.all_platforms,
             lock_path: self.lock_path(),
             mirror_path: self.mirror_path(mirroring.mirror.as_deref()),
             has_named_paths: !repository.paths.is_empty() || !config.paths.is_empty(),

@@ -12,7 +12,7 @@ use crate::cache::{Cache, VerifiedFile};
 use crate::mirror::ArtifactCopy;
 use crate::oci::layer::Measure;
 use crate::parallel;
-use crate::provider::{Layout, PackageId};
+use crate::provider::{Layout, Package, PackageId};
 
 /// The form of the packages' layers is all that their bytes depend on, beside the packages.
 #[derive(Clone)]
@@ -40,6 +40,20 @@ impl LayerForm {
         self.layout == Layout::Unpacked && self.single_member_gzip
     }
 
+    /// Stands for the bytes of the layer that holds these packages.
+    pub fn recipe<'a>(&self, packages: impl IntoIterator<Item = &'a Package>) -> Sha256 {
+        let mut recipe = format!("{} {} {}", self.mirror_path, self.layout, self.compresses());
+        let mut needs_compressor = self.compresses();
+        for package in packages {
+            recipe += &format!("\n{} {}", package.id(), package.hashes().as_stored(Layout::Packed));
+            needs_compressor |= package.hashes().original.is_some();
+        }
+        if needs_compressor {
+            recipe += concat!("\ntfbake ", env!("CARGO_PKG_VERSION"));
+        }
+        Sha256::of(recipe)
+    }
+
     fn holding<'a>(
         &self,
         contents: impl Iterator<Item = (&'a PackageId, Content)>,
@@ -57,6 +71,10 @@ impl LayerForm {
             Layout::Packed => (id, Content::Verified(zip.clone())),
             Layout::Unpacked => (id, Content::Unzipped(zip.clone())),
         }))
+    }
+
+    pub fn measure(&self, zips: &Zips, cache: &Cache) -> Result<Measure> {
+        remembered_measure(&self.files(zips)?, cache)
     }
 
     /// For a packed layer of one zip, whose hash is not yet known. `copy` gets the zip.

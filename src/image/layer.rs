@@ -59,6 +59,13 @@ pub struct Layer {
     pub diff_id: DiffId,
 }
 
+impl Layer {
+    pub fn measure(&self) -> Measure {
+        let Descriptor { digest, size, .. } = self.blob.descriptor;
+        Measure { digest, diff_id: self.diff_id, size }
+    }
+}
+
 /// Each layer replaces the modes of its parents, so these must be what most bases have.
 fn folder_header(path: &str) -> io::Result<Vec<u8>> {
     let mode = match path {

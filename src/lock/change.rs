@@ -12,13 +12,19 @@ pub struct PinChanges {
     pub changed: Vec<Pin>,
     pub removed: Vec<Pin>,
     pub modules: Vec<ModuleChange>,
+    /// How many of the other packages have a new pin for their layer.
+    pub layers: usize,
 }
 
 impl PinChanges {
     pub fn between(old: &Lock, new: &Lock) -> Self {
         let differing = new.pins().filter(|pin| old.get(&pin.id) != Some(pin)).cloned();
         let (added, changed) = differing.partition(|pin| old.get(&pin.id).is_none());
+        let has_new_layer = |pin: &&Pin| {
+            old.get(&pin.id) == Some(pin) && old.layers.get(&pin.id) != new.layers.get(&pin.id)
+        };
         Self {
+            layers: new.pins().filter(has_new_layer).count(),
             added,
             changed,
             removed: old.pins().filter(|pin| new.get(&pin.id).is_none()).cloned().collect(),

@@ -30,7 +30,14 @@ pub fn merge(sides: Sides, rules: &MergeRules) -> Result<Lock> {
             Some(ours) if earlier != Some(ours) => better_trusted(ours, pin)?,
             _ => pin,
         };
-        lock.insert(kept.clone());
+        let kept = kept.clone();
+        if kept == *pin
+            && let Some(layer) = theirs.layers.get(&pin.id)
+            && ancestor.layers.get(&pin.id) != Some(layer)
+        {
+            lock.layers.insert(pin.id.clone(), layer.clone());
+        }
+        lock.insert(kept);
     }
     for pin in theirs.modules.iter() {
         let ours = lock.modules.get(&pin.id);

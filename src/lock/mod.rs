@@ -3,6 +3,7 @@
 mod base;
 mod change;
 mod file;
+mod layer;
 mod merge;
 mod sides;
 
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 pub use self::base::{BasePin, LockedBase};
 pub use self::change::{PinChanges, SignerChange};
 pub use self::file::{LockFile, LockMode, read, read_stream};
+pub use self::layer::LayerPin;
 pub use self::merge::MergeRules;
 use crate::baked::{ModulePin, ModulePins};
 use crate::format::require_format;
@@ -32,6 +34,8 @@ pub struct Lock {
     pub base: Option<LockedBase>,
     pub modules: ModulePins,
     pins: BTreeMap<PackageId, Pin>,
+    /// Of some of the pinned packages.
+    pub layers: BTreeMap<PackageId, LayerPin>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -40,9 +44,17 @@ struct Document {
     format: u64,
     base: Option<LockedBase>,
     #[serde(default, rename = "package", skip_serializing_if = "Vec::is_empty")]
-    packages: Vec<Pin>,
+    packages: Vec<Entry>,
     #[serde(default, rename = "module", skip_serializing_if = "Vec::is_empty")]
     modules: Vec<ModulePin>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Entry {
+    #[serde(flatten)]
+    pin: Pin,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    layer: Option<LayerPin>,
 }
 
 impl Lock {
@@ -60,19 +72,22 @@ impl Lock {
         let document: Document = toml::from_str(text)?;
         let mut lock = Self::new(document.base);
         lock.modules = ModulePins::checked(document.modules)?;
-        for pin in document.packages {
+        for Entry { pin, layer } in document.packages {
             ensure!(lock.get(&pin.id).is_none(), "{} is listed twice", pin.id);
             pin.hashes.published().with_context(|| format!("{} has no zh", pin.id))?;
+            lock.layers.extend(layer.map(|layer| (pin.id.clone(), layer)));
             lock.insert(pin);
         }
         Ok(lock)
     }
 
     pub fn render(&self) -> Result<String> {
+        let entry =
+            |pin: &Pin| Entry { pin: pin.clone(), layer: self.layers.get(&pin.id).cloned() };
         let document = Document {
             format: if self.modules.is_empty() { 1 } else { FORMAT },
             base: self.base.clone(),
-            packages: self.pins().cloned().collect(),
+            packages: self.pins().map(entry).collect(),
             modules: self.modules.iter().cloned().collect(),
         };
         Ok(format!("{HEADER}{}", toml::to_string(&document)?))
@@ -92,6 +107,11 @@ impl Lock {
 
     pub fn get(&self, id: &PackageId) -> Option<&Pin> {
         self.pins.get(id)
+    }
+
+    /// Whether the seal of the package's layer shows that its entry has been changed.
+    pub fn is_edited(&self, id: &PackageId) -> bool {
+        self.get(id).zip(self.layers.get(id)).is_some_and(|(pin, layer)| !layer.is_intact(pin))
     }
 
     pub fn pins(&self) -> impl Iterator<Item = &Pin> {

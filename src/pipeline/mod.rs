@@ -8,6 +8,7 @@ mod coverage;
 mod gate;
 pub mod init;
 mod intake;
+mod layer_pins;
 mod left_out;
 pub mod lock_units;
 mod module_files;
@@ -78,7 +79,7 @@ pub fn run(
     let staged = packages::stage_all(&plan, &mirror)?;
 
     // All have passed: the mirror with its indexes, the CLI config and the lock, as one change.
-    let changes = plan.commit(&staged.packages, &mut mirror, lock_file)?;
+    let changes = plan.commit(&staged, &mut mirror, lock_file)?;
     let moves = plan.report(&scan, &mirror)?;
 
     // Config and manifest, the proof, the archive, and last the tags.

@@ -53,6 +53,7 @@ impl PackageFinder<'_> {
     pub fn obtain(&self, demand: Demand) -> Result<Obtained> {
         let history = History {
             locked: self.lock.get(demand.id),
+            is_edited: self.lock.is_edited(demand.id),
             mirrored: self.mirror.and_then(|mirror| mirror.inventory.packages.get(demand.id)),
         };
         let (Candidate { package, zip }, provenance) = match self.reuse(demand, history)? {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, ensure};
 
 use super::intake::{PackageIntake, Uses};
+use super::layer_pins::LayerPins;
 use super::module_files;
 use super::obtain::{Demand, Obtained, PackageFinder};
 use super::plan::Plan;
@@ -24,6 +25,7 @@ pub struct StagedPackages {
     pub packages: Vec<Obtained>,
     /// Those of each of the release's runners.
     pub layers: Vec<Vec<ArtifactLayer>>,
+    pub layer_pins: LayerPins,
 }
 
 /// The packages of one layer, or one package that goes to the mirror directory alone.
@@ -33,6 +35,7 @@ struct Job<'a> {
     ids: Vec<PackageId>,
     /// Among the release's runners, the one whose layer this is.
     runner: Option<usize>,
+    /// Set where the layer is made or pinned.
     form: Option<LayerForm>,
 }
 
@@ -40,6 +43,7 @@ struct Job<'a> {
 struct JobOutput {
     packages: Vec<Obtained>,
     layer: Option<ArtifactLayer>,
+    layer_pins: LayerPins,
 }
 
 /// All failures are reported together.
@@ -64,9 +68,11 @@ pub fn stage_all(plan: &Plan, mirror: &Mirror) -> Result<StagedPackages> {
     let (outputs, (module_layers, ())) = error::both(outputs, rest)?;
 
     let mut packages = Vec::new();
+    let mut layer_pins = LayerPins::new();
     let mut layers: Vec<Vec<ArtifactLayer>> = runners.iter().map(|_| Vec::new()).collect();
     for (job, output) in jobs.iter().zip(outputs) {
         packages.extend(output.packages);
+        layer_pins.extend(output.layer_pins);
         if let (Some(runner), Some(layer)) = (job.runner, output.layer) {
             layers[runner].push(layer);
         }
@@ -76,21 +82,26 @@ pub fn stage_all(plan: &Plan, mirror: &Mirror) -> Result<StagedPackages> {
     }
     packages.sort_by(|a, b| a.pin.id.cmp(&b.pin.id));
     require_unit_locks_hold(plan, &packages)?;
-    Ok(StagedPackages { packages, layers })
+    Ok(StagedPackages { packages, layers, layer_pins })
 }
 
 fn jobs<'a>(plan: &'a Plan, mirror: &'a Mirror, runners: &[Runner]) -> Vec<Job<'a>> {
     let mut jobs = Vec::new();
-    let mut rest = plan.ids.clone();
-    for (index, runner) in runners.iter().enumerate() {
-        let own = rest.extract_if(.., |id| id.platform == runner.platform).collect();
-        let form = runner.form();
-        for ids in form.group(own) {
-            jobs.push(Job { plan, mirror, ids, runner: Some(index), form: Some(form.clone()) });
+    for platform in &plan.project.platforms {
+        let own: Vec<PackageId> =
+            plan.ids.iter().filter(|id| id.platform == *platform).cloned().collect();
+        let runner = runners.iter().position(|runner| runner.platform == *platform);
+        let form = match runner {
+            Some(index) => Some(runners[index].form()),
+            None => plan.expected_form(platform),
+        };
+        let groups = match &form {
+            Some(form) => form.group(own),
+            None => own.into_iter().map(|id| vec![id]).collect(),
+        };
+        for ids in groups {
+            jobs.push(Job { plan, mirror, ids, runner, form: form.clone() });
         }
-    }
-    for id in rest {
-        jobs.push(Job { plan, mirror, ids: vec![id], runner: None, form: None });
     }
     jobs
 }
@@ -113,7 +124,26 @@ impl Job<'_> {
         let (layer, staged) =
             parallel::join(|| self.push_layer(&zips_of(&packages)), || self.stage(&packages));
         staged?;
-        Ok(JobOutput { layer: layer?, packages })
+        let layer = layer?;
+        let layer_pins = self.layer_pins(&packages, layer.as_ref())?;
+        Ok(JobOutput { packages, layer, layer_pins })
+    }
+
+    /// A run without an image neither downloads a zip for the sake of its layer, nor fails for it.
+    fn layer_pins(&self, packages: &[Obtained], made: Option<&ArtifactLayer>) -> Result<LayerPins> {
+        let zips = zips_of(packages);
+        let Some(form) = self.form.as_ref().filter(|_| zips.len() == packages.len()) else {
+            return Ok(LayerPins::new());
+        };
+        let measure = match made {
+            Some(made) => Ok(made.layer.measure()),
+            None => form.measure(&zips, &self.plan.services.cache),
+        };
+        match measure {
+            Ok(measure) => Ok(self.plan.pin_layer(form, packages, measure)),
+            Err(error) if find::<Damaged>(&error).is_some() => Err(error),
+            Err(_) => Ok(LayerPins::new()),
+        }
     }
 
     fn stage(&self, packages: &[Obtained]) -> Result<()> {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::obtain::Obtained;
+use super::packages::StagedPackages;
 use super::release::StartedRelease;
 use super::{Actions, Goal, Project, Services, baking, base, choose, runtimes, warn_of_standby};
 use crate::audit::check::Runtime;
@@ -37,6 +37,8 @@ pub struct Plan<'a> {
     pub base: Option<LockedBase>,
     /// `None` for a run that makes no image.
     pub release: Option<StartedRelease<'a>>,
+    /// Whether it builds on another base than the project's.
+    pub is_trial: bool,
     keep: Keep,
 }
 
@@ -61,6 +63,9 @@ impl<'a> Plan<'a> {
         }
         let keep = actions.keep(project, units, services);
 
+        let is_trial =
+            matches!(goal, Goal::Image(release) if !project.pins_base(&release.base, actions));
+
         let select = || choose::versions(units, &previous, Some(mirror), &sources, actions, keep);
         let look_up = || match goal {
             Goal::Image(release) => {
@@ -69,8 +74,7 @@ impl<'a> Plan<'a> {
                     engine_for_terragrunt: image::engine_for_terragrunt(units, &project.engines),
                 };
                 let started = release.start(project, &demands, &previous, actions, services)?;
-                let is_pinned = project.pins_base(&release.base, actions);
-                let pin = if is_pinned { &started.base } else { &previous.base };
+                let pin = if is_trial { &previous.base } else { &started.base };
                 Ok((pin.clone(), Some(started)))
             }
             Goal::Mirror { base } if actions.upgrade_base => {
@@ -95,6 +99,7 @@ impl<'a> Plan<'a> {
             modules,
             base,
             release,
+            is_trial,
             keep,
         };
         // What `--locked` is bound to refuse is refused before anything is downloaded.
@@ -126,11 +131,13 @@ impl<'a> Plan<'a> {
     /// another mirror need not wait for this one's push.
     pub fn commit(
         &self,
-        packages: &[Obtained],
+        staged: &StagedPackages,
         mirror: &mut Mirror,
         lock_file: LockFile,
     ) -> Result<Option<PinChanges>> {
-        let lock = self.next_lock(packages.iter().map(|obtained| &obtained.pin))?;
+        let packages = &staged.packages;
+        let mut lock = self.next_lock(packages.iter().map(|obtained| &obtained.pin))?;
+        self.add_layer_pins(&mut lock, &staged.layer_pins);
         let mut inventory = mirror.inventory.clone();
         for obtained in packages {
             inventory.add(obtained.package.clone());

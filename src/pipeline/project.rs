@@ -56,10 +56,12 @@ pub struct Project {
     pub reachable_hosts: ReachableHosts,
     pub offline: bool,
     pub require_signature: bool,
-    /// That of `tfbake.toml`, which is the one that the lock pins.
+    /// The image as `tfbake.toml` has it, which is the one that the lock pins.
     pub base: Option<BaseName>,
     pub customisation: Customisation,
     pub mirror_path_in_image: ImagePath,
+    pub single_member_gzip: bool,
+    pub all_platforms: bool,
     pub lock_path: PathBuf,
     pub mirror_path: PathBuf,
     pub coverage: Coverage,

@@ -22,6 +22,8 @@ pub struct Policy {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct History<'a> {
     pub locked: Option<&'a Pin>,
+    /// Whether the lock's entry is no longer as tfbake wrote it.
+    pub is_edited: bool,
     /// In the mirror's inventory.
     pub mirrored: Option<&'a Package>,
 }

@@ -51,5 +51,5 @@ pub fn other_bytes(mut package: Package) -> Package {
 }
 
 pub fn history<'a>(locked: Option<&'a Package>, mirrored: Option<&'a Package>) -> History<'a> {
-    History { locked: locked.map(|package| &package.pin), mirrored }
+    History { is_edited: false, locked: locked.map(|package| &package.pin), mirrored }
 }

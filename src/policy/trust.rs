@@ -67,7 +67,7 @@ pub fn may_upload_early(history: History, zh: Sha256) -> bool {
 /// The zip's own hash decides its other hashes, so one that the lock pins need not be inflated.
 pub fn pinned_hashes(history: History, zh: Sha256) -> Option<Hashes> {
     let hashes = &history.locked?.hashes;
-    (hashes.zh == Some(zh)).then(|| hashes.clone())
+    (hashes.zh == Some(zh) && !history.is_edited).then(|| hashes.clone())
 }
 
 /// Holds a source's bytes to the pin, if there is one. Gives the hashes to record.

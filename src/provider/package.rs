@@ -267,6 +267,14 @@ pub struct Evidence {
     pub key: Vec<u8>,
 }
 
+impl Evidence {
+    /// Of all its parts.
+    pub fn hash(&self) -> Sha256 {
+        let [list, signature, key] = [&self.checksums, &self.signature, &self.key].map(Sha256::of);
+        Sha256::of(format!("{list} {signature} {key} {}", self.filename))
+    }
+}
+
 /// A package is one verified build of a provider.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Package {

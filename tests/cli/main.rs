@@ -33,6 +33,7 @@ mod init;
 mod inside;
 mod later_layers;
 mod launcher;
+mod layer_pins;
 mod mirror;
 mod module_audits;
 mod module_pins;

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::layer_pins::without_layers;
 use crate::support::images::{BaseLayer, REGISTRY};
 use crate::support::job::{calling, widget};
 use crate::support::library::NET;
@@ -191,7 +192,7 @@ fn a_module_that_one_side_alone_has_moved_is_no_dispute() {
     assert!(lab.read("tfbake.lock").contains(&moved));
 }
 
-/// A pinned zip is not inflated, so its `h1` is the lock's word.
+/// A pinned zip is not inflated, so its `h1` is the lock's word, unless a seal shows an edit.
 #[test]
 fn a_wrong_h1_in_one_lock_does_not_reach_another_through_the_cache() {
     let lab = Lab::with_widget();
@@ -200,6 +201,9 @@ fn a_wrong_h1_in_one_lock_does_not_reach_another_through_the_cache() {
     let h1 = right.lines().find(|line| line.starts_with("h1 = ")).unwrap();
     lab.replace("tfbake.lock", h1, &format!("h1 = \"h1:{}=\"", "A".repeat(43)));
     lab.remove("provider-mirror ../cache");
+    lab.tfbake("mirror --locked").exits(1).says("other bytes");
+    lab.write("tfbake.lock", without_layers(&lab.read("tfbake.lock")));
+    lab.remove("../cache");
     lab.tfbake("mirror --locked").ok();
     lab.tfbake("verify provider-mirror").exits(1).prints("acme/widget");
 

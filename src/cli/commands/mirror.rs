@@ -6,6 +6,7 @@ use crate::baked::{ModuleChange, ModulePin};
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, terminal};
 use crate::lock::{self, LockedBase, PinChanges};
+use crate::phrase::count;
 use crate::pipeline::{self, Goal, Outcome, Project};
 use crate::provider::{Layout, Pin};
 
@@ -60,7 +61,7 @@ impl<'a> Report<'a> {
     pub fn text(&self, project: &Project) -> String {
         let contents = terminal::packages_and_modules(self.providers.len(), self.modules.len());
         let summary = format!("{contents} in {}; {}", self.mirror, lock::FILE_NAME);
-        let Some(PinChanges { added, changed, removed, modules }) = self.changes else {
+        let Some(PinChanges { added, changed, removed, modules, layers }) = self.changes else {
             return format!("{summary} is unchanged\n");
         };
         let mut packages = Vec::new();
@@ -92,8 +93,12 @@ impl<'a> Report<'a> {
             ]
         };
         let modules: Vec<_> = modules.iter().map(module_row).collect();
+        let layers = match layers {
+            0 => String::new(),
+            _ => format!("Pinned the image layer of {}\n", count(*layers, "package")),
+        };
         format!(
-            "{}{}{summary} was updated\n",
+            "{}{}{layers}{summary} was updated\n",
             terminal::table("", &packages),
             terminal::table("", &modules)
         )

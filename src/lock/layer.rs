@@ -1,0 +1,78 @@
+//! The pin of a package's layer, by which a build can use the layer without having its bytes.
+
+use serde::{Deserialize, Serialize};
+
+use crate::artifact::Sha256;
+use crate::oci::layer::Measure;
+use crate::provider::{Hashes, Package, Pin};
+
+/// A layer pin is all that an image says of a package and of its layer, beyond the package's pin.
+/// It needs no new format: a tfbake that does not know it passes over it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LayerPin {
+    #[serde(flatten)]
+    pub measure: Measure,
+    zip_size: u64,
+    /// Set for a repacked zip, whose own hash the package's pin leaves out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    repacked: Option<Sha256>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<Sha256>,
+    /// Set for a shared layer: how many layers the packages had between them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub room: Option<usize>,
+    /// The hash of all that the layer's bytes depend on.
+    recipe: Sha256,
+    /// Ties all this to the package's pin, so that an edit or a bad merge voids it.
+    seal: Sha256,
+}
+
+impl LayerPin {
+    /// `pin` is the lock's.
+    pub fn new(
+        recipe: Sha256,
+        pin: &Pin,
+        package: &Package,
+        measure: Measure,
+        evidence: Option<Sha256>,
+        room: Option<usize>,
+    ) -> Self {
+        let Hashes { zh, original, .. } = *package.hashes();
+        let repacked = if original.is_some() { zh } else { None };
+        let unsealed = Sha256([0; 32]);
+        let layer = Self {
+            measure,
+            zip_size: package.size,
+            repacked,
+            evidence,
+            room,
+            recipe,
+            seal: unsealed,
+        };
+        Self { seal: layer.seal_for(pin), ..layer }
+    }
+
+    /// Whether it and the package's pin are as tfbake wrote them.
+    pub fn is_intact(&self, pin: &Pin) -> bool {
+        self.seal == self.seal_for(pin)
+    }
+
+    pub fn holds_for(&self, recipe: Sha256, pin: &Pin) -> bool {
+        self.recipe == recipe && self.is_intact(pin)
+    }
+
+    fn seal_for(&self, pin: &Pin) -> Sha256 {
+        let Pin { id, hashes, trust } = pin;
+        let Measure { digest, diff_id, size } = self.measure;
+        let sealed = serde_json::json!([
+            self.recipe,
+            id.to_string(),
+            [hashes.published(), self.evidence],
+            [Some(hashes.h1), hashes.h1_unpacked],
+            trust,
+            [digest.0, diff_id.0],
+            [size, self.zip_size],
+        ]);
+        Sha256::of(sealed.to_string())
+    }
+}

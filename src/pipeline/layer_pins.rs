@@ -1,0 +1,101 @@
+//! What the lock is to say of the packages' layers.
+
+use std::collections::BTreeMap;
+
+use super::obtain::Obtained;
+use super::plan::Plan;
+use crate::artifact::{Platform, Sha256};
+use crate::image::LayerForm;
+use crate::lock::{self, LayerPin, Lock, LockMode};
+use crate::oci::layer::Measure;
+use crate::phrase::listing;
+use crate::provider::{Evidence, PackageId, Pin};
+
+/// These are the pins of some packages' layers.
+pub type LayerPins = BTreeMap<PackageId, LayerPin>;
+
+impl Plan<'_> {
+    /// For a run that makes no image: the form that a build will most likely give the layers.
+    /// `None` where it has none to pin.
+    pub fn expected_form(&self, platform: &Platform) -> Option<LayerForm> {
+        let project = self.project;
+        let is_in_image = platform.is_linux() || project.all_platforms;
+        if self.actions.lock_mode == LockMode::Locked || !is_in_image {
+            return None;
+        }
+        // It depends on the base, so only a build can tell it.
+        let mut of_platform =
+            self.previous.layers.iter().filter(|(id, _)| id.platform == *platform);
+        let room = of_platform.find_map(|(_, layer)| layer.room);
+        Some(LayerForm {
+            mirror_path: project.mirror_path_in_image.clone(),
+            layout: project.layout,
+            single_member_gzip: project.single_member_gzip,
+            room: room.unwrap_or(usize::MAX),
+        })
+    }
+
+    /// For the packages of one layer, which this run has made from their bytes.
+    pub fn pin_layer(
+        &self,
+        form: &LayerForm,
+        packages: &[Obtained],
+        measure: Measure,
+    ) -> LayerPins {
+        let recipe = form.recipe(packages.iter().map(|obtained| &obtained.package));
+        let room = (packages.len() > 1).then_some(form.room);
+        let mut pins = LayerPins::new();
+        for obtained in packages {
+            let Obtained { package, pin, .. } = obtained;
+            if let Some(earlier) = self.previous.layers.get(&pin.id)
+                && earlier.holds_for(recipe, pin)
+                && earlier.measure != measure
+            {
+                self.warn_of_wrong_layer(packages, earlier.measure, measure);
+            }
+            let evidence = self.evidence_to_pin(obtained);
+            pins.insert(
+                pin.id.clone(),
+                LayerPin::new(recipe, pin, package, measure, evidence, room),
+            );
+        }
+        pins
+    }
+
+    /// Another source of the same bytes, or a key in other armor, leaves the lock as it is.
+    fn evidence_to_pin(&self, Obtained { package, pin, .. }: &Obtained) -> Option<Sha256> {
+        let own = package.evidence.as_ref().map(Evidence::hash);
+        let earlier = self.layer_of_unchanged(pin).and_then(|layer| layer.evidence);
+        if self.actions.upgrades(&pin.id.address) { own.or(earlier) } else { earlier.or(own) }
+    }
+
+    /// The lock's, if it was made for this very pin.
+    fn layer_of_unchanged(&self, pin: &Pin) -> Option<&LayerPin> {
+        self.previous.layers.get(&pin.id).filter(|layer| layer.is_intact(pin))
+    }
+
+    fn warn_of_wrong_layer(&self, packages: &[Obtained], pinned: Measure, found: Measure) {
+        self.services.progress.warn(&format!(
+            "{} pins the layer {} for {}, whose bytes give {}; find out how it got there, as \
+             `build --no-mirror` would take it. `tfbake mirror` pins the right one",
+            lock::FILE_NAME,
+            pinned.digest,
+            listing(packages.iter().map(|obtained| &obtained.pin.id)),
+            found.digest
+        ));
+    }
+
+    /// `made` are those of this run. `--locked` adds none, and a trial on another base changes none.
+    pub fn add_layer_pins(&self, next: &mut Lock, made: &LayerPins) {
+        let kept = |pin: &Pin| Some((pin.id.clone(), self.layer_of_unchanged(pin)?.clone()));
+        next.layers = next.pins().filter_map(kept).collect();
+        if self.actions.lock_mode == LockMode::Locked {
+            return;
+        }
+        for (id, layer) in made {
+            if !self.is_trial || !next.layers.contains_key(id) {
+                next.layers.insert(id.clone(), layer.clone());
+            }
+        }
+    }
+}
