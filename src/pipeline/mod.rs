@@ -45,10 +45,20 @@ pub enum Goal<'a> {
     Image(&'a Release),
 }
 
+impl Goal<'_> {
+    fn has_mirror(&self) -> bool {
+        match self {
+            Self::Mirror { .. } => true,
+            Self::Image(release) => release.has_mirror,
+        }
+    }
+}
+
 /// The outcome is what a run that succeeded has done.
 pub struct Outcome {
     pub packages: Vec<Pin>,
     pub modules: ModulePins,
+    pub has_mirror: bool,
     /// `None` where the lock's file is as it was.
     pub changes: Option<PinChanges>,
     pub moves: Vec<String>,
@@ -70,17 +80,18 @@ pub fn run(
         services,
     )?;
     let scan = project.requirements(pinning, services)?;
-    let mut mirror = project.open_mirror(services)?;
+    let mut mirror = if goal.has_mirror() { Some(project.open_mirror(services)?) } else { None };
 
     // Requirements to a selection; meanwhile the base and the tags are looked up.
-    let plan = Plan::new(project, actions, goal, &scan.units, &lock_file, &mirror, services)?;
+    let plan =
+        Plan::new(project, actions, goal, &scan.units, &lock_file, mirror.as_ref(), services)?;
 
     // Each package on its own: fetch, verify, cache, stage for the mirror, make its layer, upload.
-    let staged = packages::stage_all(&plan, &mirror)?;
+    let staged = packages::stage_all(&plan, mirror.as_ref())?;
 
     // All have passed: the mirror with its indexes, the CLI config and the lock, as one change.
-    let changes = plan.commit(&staged, &mut mirror, lock_file)?;
-    let moves = plan.report(&scan, &mirror)?;
+    let changes = plan.commit(&staged, mirror.as_mut(), lock_file)?;
+    let moves = plan.report(&scan, &staged.packages, mirror.as_ref())?;
 
     // Config and manifest, the proof, the archive, and last the tags.
     let published = match &plan.release {
@@ -89,5 +100,13 @@ pub fn run(
     };
     let packages = staged.packages.into_iter().map(|obtained| obtained.pin).collect();
     let base = plan.release.map_or(plan.base, |release| release.base);
-    Ok(Outcome { packages, modules: plan.modules, changes, moves, base, published })
+    Ok(Outcome {
+        packages,
+        modules: plan.modules,
+        has_mirror: mirror.is_some(),
+        changes,
+        moves,
+        base,
+        published,
+    })
 }

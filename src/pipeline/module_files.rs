@@ -11,11 +11,13 @@ use crate::mirror::Mirror;
 use crate::{error, parallel};
 
 /// Gives the layers of each of the release's runners.
-pub fn stage_all(plan: &Plan, mirror: &Mirror) -> Result<Vec<Vec<ArtifactLayer>>> {
+pub fn stage_all(plan: &Plan, mirror: Option<&Mirror>) -> Result<Vec<Vec<ArtifactLayer>>> {
     let cache = &plan.services.cache;
     let pins: Vec<&ModulePin> = plan.modules.iter().collect();
     error::all(parallel::map(&pins, |pin| {
-        if !mirror.holds_module(pin)? {
+        if let Some(mirror) = mirror
+            && !mirror.holds_module(pin)?
+        {
             mirror.stage(&pin.artifact(), &file_of(pin, cache)?)?;
         }
         Ok(())

@@ -31,7 +31,7 @@ pub struct StagedPackages {
 /// The packages of one layer, or one package that goes to the mirror directory alone.
 struct Job<'a> {
     plan: &'a Plan<'a>,
-    mirror: &'a Mirror,
+    mirror: Option<&'a Mirror>,
     ids: Vec<PackageId>,
     /// Among the release's runners, the one whose layer this is.
     runner: Option<usize>,
@@ -47,7 +47,7 @@ struct JobOutput {
 }
 
 /// All failures are reported together.
-pub fn stage_all(plan: &Plan, mirror: &Mirror) -> Result<StagedPackages> {
+pub fn stage_all(plan: &Plan, mirror: Option<&Mirror>) -> Result<StagedPackages> {
     let runners = match &plan.release {
         Some(release) => release.runners.as_slice(),
         None => &[],
@@ -85,7 +85,7 @@ pub fn stage_all(plan: &Plan, mirror: &Mirror) -> Result<StagedPackages> {
     Ok(StagedPackages { packages, layers, layer_pins })
 }
 
-fn jobs<'a>(plan: &'a Plan, mirror: &'a Mirror, runners: &[Runner]) -> Vec<Job<'a>> {
+fn jobs<'a>(plan: &'a Plan, mirror: Option<&'a Mirror>, runners: &[Runner]) -> Vec<Job<'a>> {
     let mut jobs = Vec::new();
     for platform in &plan.project.platforms {
         let own: Vec<PackageId> =
@@ -147,11 +147,12 @@ impl Job<'_> {
     }
 
     fn stage(&self, packages: &[Obtained]) -> Result<()> {
+        let Some(mirror) = self.mirror else { return Ok(()) };
         for Obtained { package, zip, .. } in packages {
             if let Some(zip) = zip
-                && !self.mirror.holds(package)?
+                && !mirror.holds(package)?
             {
-                self.mirror.stage(&package.artifact(self.plan.project.layout), zip)?;
+                mirror.stage(&package.artifact(self.plan.project.layout), zip)?;
             }
         }
         Ok(())
@@ -187,7 +188,7 @@ impl Job<'_> {
             id,
             layout: project.layout,
             cache: &services.cache,
-            mirror: Some(self.mirror),
+            mirror: self.mirror,
             form,
             upload: &upload,
         });
@@ -198,12 +199,8 @@ impl Job<'_> {
             needs_zip: self.runner.is_some(),
             intake: Some(&intake),
         };
-        let finder = PackageFinder {
-            lock: previous,
-            mirror: Some(self.mirror),
-            cache: &services.cache,
-            sources,
-        };
+        let finder =
+            PackageFinder { lock: previous, mirror: self.mirror, cache: &services.cache, sources };
         let obtained =
             finder.obtain(demand).map_err(|error| blame(error, &id.to_string(), &users))?;
         intake.finish()?;

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
+use super::obtain::Obtained;
 use super::packages::StagedPackages;
 use super::release::StartedRelease;
 use super::{Actions, Goal, Project, Services, baking, base, choose, runtimes, warn_of_standby};
@@ -11,6 +12,7 @@ use crate::audit::check::Runtime;
 use crate::baked::{ModuleChange, ModulePin, ModulePins};
 use crate::image::{self, Demands, Runner};
 use crate::lock::{Lock, LockFile, LockedBase, PinChanges, SignerChange};
+use crate::mirror::inventory::Inventory;
 use crate::mirror::{Mirror, cli_config};
 use crate::policy::locked::{self, LockChange};
 use crate::provider::{Address, PackageId, Pin};
@@ -49,7 +51,7 @@ impl<'a> Plan<'a> {
         goal: &Goal<'a>,
         units: &'a [Unit],
         lock_file: &LockFile,
-        mirror: &Mirror,
+        mirror: Option<&Mirror>,
         services: &'a Services,
     ) -> Result<Self> {
         if lock_file.stored.is_none() {
@@ -66,7 +68,7 @@ impl<'a> Plan<'a> {
         let is_trial =
             matches!(goal, Goal::Image(release) if !project.pins_base(&release.base, actions));
 
-        let select = || choose::versions(units, &previous, Some(mirror), &sources, actions, keep);
+        let select = || choose::versions(units, &previous, mirror, &sources, actions, keep);
         let look_up = || match goal {
             Goal::Image(release) => {
                 let demands = Demands {
@@ -132,27 +134,27 @@ impl<'a> Plan<'a> {
     pub fn commit(
         &self,
         staged: &StagedPackages,
-        mirror: &mut Mirror,
+        mirror: Option<&mut Mirror>,
         lock_file: LockFile,
     ) -> Result<Option<PinChanges>> {
         let packages = &staged.packages;
         let mut lock = self.next_lock(packages.iter().map(|obtained| &obtained.pin))?;
         self.add_layer_pins(&mut lock, &staged.layer_pins);
-        let mut inventory = mirror.inventory.clone();
-        for obtained in packages {
-            inventory.add(obtained.package.clone());
-        }
-        if self.keep == Keep::Nothing {
-            inventory.packages.retain(|id, _| lock.get(id).is_some());
-        }
-        inventory.modules.retain(|pin| self.keeps_in_mirror(pin, &lock));
-        inventory.modules.extend(self.modules.iter());
+        let dropped = self.dropped_providers(mirror.as_deref());
 
         let mut beside = Transaction::default();
-        cli_config::write_beside(&self.project.mirror_path, &mut beside, &self.services.progress)?;
+        if mirror.is_some() {
+            cli_config::write_beside(
+                &self.project.mirror_path,
+                &mut beside,
+                &self.services.progress,
+            )?;
+        }
         let lock_changed = lock_file.write(&lock, &mut beside)?;
-        let dropped = self.dropped_providers(mirror);
-        mirror.commit(inventory, beside)?;
+        match mirror {
+            Some(mirror) => mirror.commit(self.next_inventory(mirror, packages, &lock), beside)?,
+            None => beside.commit()?,
+        }
         if !dropped.is_empty() {
             let lines: String = dropped.iter().map(|address| format!("\n{address}")).collect();
             self.services.progress.warn(&format!(
@@ -164,14 +166,29 @@ impl<'a> Plan<'a> {
         Ok(lock_changed.then(|| PinChanges::between(&self.previous, &lock)))
     }
 
+    fn next_inventory(&self, mirror: &Mirror, packages: &[Obtained], lock: &Lock) -> Inventory {
+        let mut inventory = mirror.inventory.clone();
+        for obtained in packages {
+            inventory.add(obtained.package.clone());
+        }
+        if self.keep == Keep::Nothing {
+            inventory.packages.retain(|id, _| lock.get(id).is_some());
+        }
+        inventory.modules.retain(|pin| self.keeps_in_mirror(pin, lock));
+        inventory.modules.extend(self.modules.iter());
+        inventory
+    }
+
     /// Those of which the lock and the mirror are about to lose the last version.
-    fn dropped_providers(&self, mirror: &Mirror) -> BTreeSet<Address> {
+    fn dropped_providers(&self, mirror: Option<&Mirror>) -> BTreeSet<Address> {
         if self.keep != Keep::Nothing {
             return BTreeSet::new();
         }
-        let before =
-            mirror.inventory.packages.keys().chain(self.previous.pins().map(|pin| &pin.id));
-        let addresses = before.map(|id| &id.address);
+        let mut before: Vec<&PackageId> = self.previous.pins().map(|pin| &pin.id).collect();
+        if let Some(mirror) = mirror {
+            before.extend(mirror.inventory.packages.keys());
+        }
+        let addresses = before.iter().map(|id| &id.address);
         addresses
             .filter(|address| !self.selection.versions.contains_key(*address))
             .cloned()
@@ -190,7 +207,12 @@ impl<'a> Plan<'a> {
     }
 
     /// Tells the user what has moved, and what may still go wrong. Gives the moves.
-    pub fn report(&self, scan: &Scan, mirror: &Mirror) -> Result<Vec<String>> {
+    pub fn report(
+        &self,
+        scan: &Scan,
+        packages: &[Obtained],
+        mirror: Option<&Mirror>,
+    ) -> Result<Vec<String>> {
         let progress = &self.services.progress;
         let mut moves = self.selection.moves();
         for change in ModuleChange::between(&self.previous.modules, &self.next_module_pins()) {
@@ -201,10 +223,11 @@ impl<'a> Plan<'a> {
         for moved in &moves {
             progress.note(moved);
         }
-        let signer_change = |id| {
-            SignerChange::between(self.previous.get(id)?, &mirror.inventory.packages.get(id)?.pin)
-        };
-        for change in self.ids.iter().filter_map(signer_change) {
+        for Obtained { pin, .. } in packages {
+            let earlier = self.previous.get(&pin.id);
+            let Some(change) = earlier.and_then(|old| SignerChange::between(old, pin)) else {
+                continue;
+            };
             progress.warn(&format!("{change}; make sure that it is the publisher's"));
             moves.push(change.to_string());
         }
@@ -215,8 +238,10 @@ impl<'a> Plan<'a> {
                  unresolved",
             );
         }
-        for id in mirror.present()?.keys() {
-            self.warn_if_it_shadows(id, mirror);
+        if let Some(mirror) = mirror {
+            for id in mirror.present()?.keys() {
+                self.warn_if_it_shadows(id, mirror);
+            }
         }
         warn_of_standby(&scan.standby, &self.ids, &self.modules, progress);
         for runtime in self.runtimes(&scan.units) {

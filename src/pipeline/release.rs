@@ -30,6 +30,8 @@ pub struct Release {
     pub image: image::Settings,
     /// Whether the packages of other systems go into the index too.
     pub all_platforms: bool,
+    /// Whether the build fills the mirror directory too.
+    pub has_mirror: bool,
     pub push: bool,
     pub output: Option<PathBuf>,
     pub prover: Option<ContainerEngine>,

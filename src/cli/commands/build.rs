@@ -47,6 +47,9 @@ pub struct Args {
     /// First run the job's init in the image, with no network, and start the providers
     #[arg(long, help_heading = "Image")]
     prove: bool,
+    /// Write no mirror directory, and download nothing whose layer the tags' repositories have
+    #[arg(long, help_heading = "Image")]
+    no_mirror: bool,
     /// Carry the providers of other systems too, as further entries of the image's index
     #[arg(long, help_heading = "Image")]
     all_platforms: bool,
@@ -83,7 +86,7 @@ struct Report<'a> {
     archive: Option<String>,
     tags: Vec<TagMove>,
     dropped: Vec<Dropped<'a>>,
-    /// The platforms that are in the mirror directory, and not in the image.
+    /// The platforms that were asked for, and are not in the image.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     left_behind: Vec<Platform>,
     built_at: String,
@@ -133,8 +136,9 @@ impl Args {
         let mut left_behind = project.platforms.clone();
         left_behind.retain(|platform| !platform.is_linux() && !release.all_platforms);
         if !left_behind.is_empty() {
+            let place = if release.has_mirror { "mirror directory" } else { "lock" };
             settings.progress.warn(&format!(
-                "the providers for {} are in the mirror directory alone, and not in the image; \
+                "the providers for {} are in the {place} alone, and not in the image; \
                  --all-platforms carries them too",
                 listing(&left_behind)
             ));
@@ -229,7 +233,16 @@ impl Args {
         };
         let prover = if self.prove { Some(self.prover()?) } else { None };
         let all_platforms = self.all_platforms || configured.all_platforms;
-        Ok(Release { base, tags, image, all_platforms, push, output, prover })
+        Ok(Release {
+            base,
+            tags,
+            image,
+            all_platforms,
+            has_mirror: !self.no_mirror,
+            push,
+            output,
+            prover,
+        })
     }
 
     fn customisation(&self, settings: &Settings) -> Result<Customisation> {

@@ -30,7 +30,8 @@ pub struct Args {
 /// The report is what `mirror` prints, and part of what `build` does.
 #[derive(Serialize)]
 pub struct Report<'a> {
-    mirror: String,
+    /// `None` under `--no-mirror`.
+    mirror: Option<String>,
     layout: Layout,
     lock_changed: bool,
     base: &'a Option<LockedBase>,
@@ -46,7 +47,7 @@ impl<'a> Report<'a> {
     pub fn new(outcome: &'a Outcome, project: &Project, settings: &Settings) -> Self {
         let Outcome { packages, modules, changes, base, moves, .. } = outcome;
         Self {
-            mirror: settings.shown(&project.mirror_path),
+            mirror: outcome.has_mirror.then(|| settings.shown(&project.mirror_path)),
             layout: project.layout,
             lock_changed: changes.is_some(),
             changes: changes.as_ref(),
@@ -60,7 +61,8 @@ impl<'a> Report<'a> {
     /// It lists what has changed in the lock, and counts the rest.
     pub fn text(&self, project: &Project) -> String {
         let contents = terminal::packages_and_modules(self.providers.len(), self.modules.len());
-        let summary = format!("{contents} in {}; {}", self.mirror, lock::FILE_NAME);
+        let place = self.mirror.as_deref().unwrap_or("the image");
+        let summary = format!("{contents} in {place}; {}", lock::FILE_NAME);
         let Some(PinChanges { added, changed, removed, modules, layers }) = self.changes else {
             return format!("{summary} is unchanged\n");
         };
@@ -117,7 +119,7 @@ impl Args {
         let outcome = pipeline::run(&project, &actions, &Goal::Mirror { base }, &services)?;
         let report = Report::new(&outcome, &project, settings);
         if !report.modules.is_empty() {
-            note_if_no_launcher(&report.mirror, settings);
+            note_if_no_launcher(&settings.shown(&project.mirror_path), settings);
         }
         terminal::report(self.output.json, &report, || report.text(&project))?;
         Ok(Answer::Yes)
