@@ -85,13 +85,14 @@ impl Plan<'_> {
         ));
     }
 
-    /// `made` are those of this run. `--locked` adds none, and a trial on another base changes none.
+    /// `made` are those of this run. `--locked` changes none, and a trial on another base only adds.
     pub fn add_layer_pins(&self, next: &mut Lock, made: &LayerPins) {
-        let kept = |pin: &Pin| Some((pin.id.clone(), self.layer_of_unchanged(pin)?.clone()));
-        next.layers = next.pins().filter_map(kept).collect();
         if self.actions.lock_mode == LockMode::Locked {
+            next.layers = self.previous.layers.clone();
             return;
         }
+        let kept = |pin: &Pin| Some((pin.id.clone(), self.layer_of_unchanged(pin)?.clone()));
+        next.layers = next.pins().filter_map(kept).collect();
         for (id, layer) in made {
             if !self.is_trial || !next.layers.contains_key(id) {
                 next.layers.insert(id.clone(), layer.clone());
