@@ -1,14 +1,15 @@
 //! Blobs as recipes for their bytes, so that none is held in memory.
 
-use std::io::Write;
+use std::io::{Read, Write};
 use std::sync::Arc;
 
 use anyhow::Result;
 
 use super::registry::Repository;
-use super::{Descriptor, Digest, RawManifest};
+use super::{Descriptor, Digest, RawManifest, Store};
 use crate::artifact::Hashing;
 use crate::error::{Problem, problem};
+use crate::files;
 
 type Content = dyn Fn(&mut dyn Write) -> Result<()> + Send + Sync;
 
@@ -63,6 +64,16 @@ impl Blob {
         explain: impl Fn() -> Option<anyhow::Error> + Send + Sync + 'static,
     ) -> Self {
         Self { explain_mismatch: Arc::new(explain), ..self }
+    }
+
+    pub fn stored(store: Arc<dyn Store>, descriptor: &Descriptor, label: String) -> Self {
+        let home = store.repository().cloned();
+        let wanted = descriptor.clone();
+        let content = move |out: &mut dyn Write| {
+            files::copy(&mut store.open(&wanted)?.take(wanted.size), out)?;
+            Ok(())
+        };
+        Self { home, ..Self::new(descriptor.clone(), label, content) }
     }
 
     pub fn of_bytes(media_type: &str, label: &str, bytes: Vec<u8>) -> Self {

@@ -213,18 +213,8 @@ impl StoredImage {
     }
 
     pub fn blob(&self, descriptor: &Descriptor) -> Blob {
-        let store = self.store.clone();
-        let wanted = descriptor.clone();
-        let content = move |out: &mut dyn std::io::Write| {
-            Ok(files::copy(&mut store.open(&wanted)?.take(wanted.size), out).map(drop)?)
-        };
-        let mut blob = Blob::new(
-            descriptor.clone(),
-            format!("layer {:.12}", descriptor.digest.0.to_string()),
-            content,
-        );
-        blob.home = self.store.repository().cloned();
-        blob
+        let label = format!("layer {:.12}", descriptor.digest.0.to_string());
+        Blob::stored(self.store.clone(), descriptor, label)
     }
 
     /// One platform's image, as if there were no other.

@@ -5,19 +5,20 @@ mod auth;
 mod logins;
 mod upload;
 
+use std::collections::HashSet;
 use std::io::{Cursor, Read};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::{Context, Result, ensure};
 
 use self::auth::Session;
 use super::reference::DOCKER_HUB;
-use super::{BlobMissing, Descriptor, Family, RawManifest, Reference, Store, StoredImage};
+use super::{BlobMissing, Descriptor, Digest, Family, RawManifest, Reference, Store, StoredImage};
 use crate::environment::Environment;
 use crate::error::{Problem, problem};
 use crate::limits;
 use crate::net::{Method, Net, Reply, Request, Resumable, StatusCode, Stream, Url, header};
-use crate::parallel::OnceMap;
+use crate::parallel::{self, OnceMap};
 use crate::progress::Progress;
 
 /// This is the client for all image registries, with one session for each.
@@ -31,7 +32,12 @@ pub struct Registries {
     chunk_size: Option<usize>,
     own_host: OnceLock<String>,
     sessions: OnceMap<String, Arc<Session>>,
+    /// By repository.
+    seen: OnceMap<String, SeenBlobs>,
 }
+
+/// Those that a repository has shown in this run, and is not asked about again.
+type SeenBlobs = Arc<Mutex<HashSet<Digest>>>;
 
 /// The access is what a token for a repository must allow.
 #[derive(Clone, Copy, PartialEq)]
@@ -50,6 +56,7 @@ pub struct Repository {
     path: String,
     access: Access,
     chunk_size: Option<usize>,
+    seen: SeenBlobs,
 }
 
 impl Registries {
@@ -66,6 +73,7 @@ impl Registries {
             chunk_size,
             own_host: OnceLock::new(),
             sessions: OnceMap::default(),
+            seen: OnceMap::default(),
         }
     }
 
@@ -97,6 +105,7 @@ impl Registries {
             path: reference.path.clone(),
             access,
             chunk_size: self.chunk_size,
+            seen: self.seen.get(reference.repository(), SeenBlobs::default),
         })
     }
 
@@ -223,10 +232,14 @@ impl Store for Repository {
     }
 
     fn has(&self, blob: &Descriptor) -> Result<bool> {
-        Ok(self
-            .send(&self.request(Method::HEAD, ["blobs", &blob.digest.to_string()]))?
-            .status
-            .is_success())
+        if parallel::lock(&self.seen).contains(&blob.digest) {
+            return Ok(true);
+        }
+        let reply = self.send(&self.request(Method::HEAD, ["blobs", &blob.digest.to_string()]))?;
+        if reply.status.is_success() {
+            parallel::lock(&self.seen).insert(blob.digest);
+        }
+        Ok(reply.status.is_success())
     }
 
     fn repository(&self) -> Option<&Repository> {
