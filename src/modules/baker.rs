@@ -77,7 +77,9 @@ impl Baker<'_> {
     /// A shelf that cannot be read, or has other bytes, is passed over: the source may still serve.
     fn take_from_a_shelf(&self, pin: &ModulePin) -> Result<bool> {
         let cache = &self.fetcher.cache;
-        for shelf in self.shelves.iter().filter(|shelf| shelf.is_local() || !self.fetcher.offline) {
+        for shelf in
+            self.shelves.iter().filter(|shelf| shelf.serves_offline() || !self.fetcher.offline)
+        {
             let file = cache.staging()?.fresh_path();
             if shelf.take(pin, &file).is_ok() && cache.admit_module_file(&file)?.hash == pin.sha256
             {

@@ -38,8 +38,8 @@ pub trait Shelf: Send + Sync {
     /// Writes the file at `path`, or fails.
     fn take(&self, pin: &ModulePin, path: &Path) -> Result<()>;
 
-    /// Whether it can be read without a network.
-    fn is_local(&self) -> bool;
+    /// Whether `--offline` may use it.
+    fn serves_offline(&self) -> bool;
 }
 
 /// The reachable hosts are those from which runners can fetch modules.

@@ -93,6 +93,12 @@ impl View {
         Ok(error::all(extracted)?.into_iter().flatten().collect())
     }
 
+    pub fn extract_to(&self, artifact: &Artifact, path: &Path, source: &str) -> Result<()> {
+        let staging = Staging::new(files::parent(path))?;
+        let staged = self.extract(std::slice::from_ref(artifact), &staging, source)?;
+        files::publish(&staged[&artifact.id], path)
+    }
+
     fn fill_from_folder(&self, folder: &Path, extractions: &mut [Extraction]) -> Result<()> {
         for extraction in extractions {
             for (path, inner, node) in self.contents.files_of(extraction.artifact) {

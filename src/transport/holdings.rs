@@ -1,12 +1,13 @@
 //! What a target holds: records, which every target has, and bytes, which a lock has not.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::view::{InImage, View};
 use crate::artifact::Platform;
-use crate::baked::{ModuleId, ModulePins};
+use crate::baked::{ModuleId, ModulePin, ModulePins};
 use crate::error;
 use crate::lock::{BasePin, Lock};
 use crate::mirror::contents::FoundPackage;
@@ -167,6 +168,16 @@ impl Holdings {
 
     pub fn stored_package(&self, id: &PackageId) -> Option<(&View, &FoundPackage)> {
         self.views.iter().find_map(|view| Some((view, view.contents.packages.get(id)?)))
+    }
+
+    /// Writes the module's file at `path`. `name` is the target's.
+    pub(super) fn take_module(&self, pin: &ModulePin, path: &Path, name: &str) -> Result<()> {
+        match self.views.first() {
+            Some(view) if self.modules.contains(pin) => {
+                view.extract_to(&pin.artifact(), path, name)
+            }
+            _ => bail!("{name} does not hold {}", pin.id),
+        }
     }
 
     /// Those whose bytes are here, of all platforms.

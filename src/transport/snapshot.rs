@@ -7,10 +7,8 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 
 use super::{Holdings, Location, Target, View};
-use crate::artifact::Artifact;
 use crate::baked::{ModulePin, ModulePins};
 use crate::error::problem;
-use crate::files::{self, Staging};
 use crate::modules::Shelf;
 use crate::oci::registry::Registries;
 use crate::parallel::TryOnce;
@@ -58,14 +56,7 @@ impl Snapshot {
         let Some((view, found)) = self.opened()?.stored_package(id) else {
             bail!("cannot take {id} from {name}: a lock holds no packages");
         };
-        self.extract(view, found.artifact(), path)
-    }
-
-    fn extract(&self, view: &View, artifact: Artifact, path: &Path) -> Result<()> {
-        let staging = Staging::new(files::parent(path))?;
-        let staged =
-            view.extract(std::slice::from_ref(&artifact), &staging, &self.location.to_string())?;
-        files::publish(&staged[&artifact.id], path)
+        view.extract_to(&found.artifact(), path, &name)
     }
 
     fn absent(&self, id: &PackageId) -> Result<anyhow::Error> {
@@ -86,16 +77,10 @@ fn proven_trust(package: &Package) -> Result<Trust> {
 
 impl Shelf for Snapshot {
     fn take(&self, pin: &ModulePin, path: &Path) -> Result<()> {
-        let holdings = self.opened()?;
-        match holdings.views.first() {
-            Some(view) if holdings.modules.contains(pin) => {
-                self.extract(view, pin.artifact(), path)
-            }
-            _ => bail!("{} does not hold {}", self.location, pin.id),
-        }
+        self.opened()?.take_module(pin, path, &self.location.to_string())
     }
 
-    fn is_local(&self) -> bool {
+    fn serves_offline(&self) -> bool {
         Source::is_local(self)
     }
 }
