@@ -3,6 +3,7 @@
 #[macro_use]
 pub mod tools;
 pub mod altering;
+pub mod front;
 pub mod gateway;
 pub mod gitea;
 pub mod images;
