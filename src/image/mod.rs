@@ -19,6 +19,7 @@ mod variables;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
@@ -40,14 +41,16 @@ use crate::artifact::{Artifact, ArtifactId, Platform};
 use crate::baked::{ModulePin, ModulePins};
 use crate::cache::{Cache, VerifiedFile};
 use crate::environment::Environment;
+use crate::error::problem;
 use crate::lock::BasePin;
 use crate::mirror::inventory::Inventory;
 use crate::mirror::{cli_config, indexes};
-use crate::oci::layer::OPAQUE_WHITEOUT;
+use crate::oci::layer::{Measure, OPAQUE_WHITEOUT};
+use crate::oci::registry::Repository;
 use crate::oci::{Blob, Bundle, Descriptor, Family, ImagePlatform, Manifest, StoredImage, Variant};
 use crate::phrase::listing;
 use crate::progress::Progress;
-use crate::provider::{Engine, Layout};
+use crate::provider::{Engine, Layout, PackageId};
 use crate::tools::Tools;
 
 /// Docker's classic store stops at 125, and users build on the image.
@@ -213,6 +216,25 @@ impl<'a> Runner<'a> {
     pub fn package_layer(&self, zips: &Zips, cache: &Cache) -> Result<ArtifactLayer> {
         let artifacts = zips.iter().map(|(id, _)| id.artifact_id()).collect();
         self.artifact_layer(self.form().files(zips)?, artifacts, cache)
+    }
+
+    /// The layer of these packages as a registry has it, if `find` knows a repository that does.
+    pub fn stored_layer(
+        &self,
+        ids: &[PackageId],
+        measure: Measure,
+        find: impl FnOnce(&Descriptor) -> Option<Repository>,
+    ) -> Option<ArtifactLayer> {
+        let descriptor = Descriptor::new(self.family.gzip_layer(), measure.digest, measure.size);
+        let repository = find(&descriptor)?;
+        let artifacts: Vec<ArtifactId> = ids.iter().map(PackageId::artifact_id).collect();
+        let label = listing(&artifacts);
+        let damage = problem!("the registry has damaged the layer of {label}, {}", measure.digest)
+            .hint("delete that blob there; without --no-mirror, the layer is made anew")
+            .verdict();
+        let blob = Blob::stored(Arc::new(repository), &descriptor, label)
+            .on_mismatch(move || Some(damage.clone().into()));
+        Some(ArtifactLayer { layer: Layer { blob, diff_id: measure.diff_id }, artifacts })
     }
 
     pub fn module_layer(

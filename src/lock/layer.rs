@@ -75,4 +75,10 @@ impl LayerPin {
         ]);
         Sha256::of(sealed.to_string())
     }
+
+    /// The package as an image lists it, but for its evidence.
+    pub fn package(&self, pin: &Pin) -> Package {
+        let hashes = Hashes { zh: pin.hashes.zh.or(self.repacked), ..pin.hashes.clone() };
+        Package { pin: Pin { hashes, ..pin.clone() }, size: self.zip_size, evidence: None }
+    }
 }

@@ -113,8 +113,14 @@ fn obtain_packages(
     ids.retain(|id| !selection.users(id).is_empty());
     let outcomes = parallel::map(&ids, |id| {
         let users = selection.users(id);
-        let demand =
-            Demand { id, users: &users, needs_zip: false, policy: project.policy(), intake: None };
+        let demand = Demand {
+            id,
+            users: &users,
+            needs_zip: false,
+            policy: project.policy(),
+            intake: None,
+            known: None,
+        };
         finder.obtain(demand)
     });
     let mut packages = Vec::new();

@@ -8,6 +8,7 @@ mod coverage;
 mod gate;
 pub mod init;
 mod intake;
+mod job;
 mod layer_pins;
 mod left_out;
 pub mod lock_units;
@@ -18,6 +19,7 @@ mod packages;
 mod plan;
 mod project;
 mod release;
+mod reuse;
 mod runtimes;
 mod unresolved;
 
@@ -34,7 +36,7 @@ pub use self::project::{Folders, Project, Services, SourceKind, SourceSetting};
 pub use self::release::{Published, Release};
 use crate::baked::ModulePins;
 use crate::lock::{LockedBase, PinChanges};
-use crate::provider::Pin;
+use crate::provider::{PackageId, Pin};
 
 /// The goal of a run is a mirror alone, or an image too.
 pub enum Goal<'a> {
@@ -59,6 +61,8 @@ pub struct Outcome {
     pub packages: Vec<Pin>,
     pub modules: ModulePins,
     pub has_mirror: bool,
+    /// Those whose layers were taken as the registry has them.
+    pub reused: Vec<PackageId>,
     /// `None` where the lock's file is as it was.
     pub changes: Option<PinChanges>,
     pub moves: Vec<String>,
@@ -74,11 +78,16 @@ pub fn run(
 ) -> Result<Outcome> {
     // The repository and its lock, to requirements. Other runs wait from here on.
     let lock_file = project.open_lock(actions, services)?;
-    let pinning = project.pinning_for_run(
+    let mut pinning = project.pinning_for_run(
         &lock_file.stored.clone().unwrap_or_default(),
         actions,
         services,
     )?;
+    if let Goal::Image(release) = goal
+        && !release.has_mirror
+    {
+        pinning.shelves.push(release.earlier.clone());
+    }
     let scan = project.requirements(pinning, services)?;
     let mut mirror = if goal.has_mirror() { Some(project.open_mirror(services)?) } else { None };
 
@@ -104,6 +113,7 @@ pub fn run(
         packages,
         modules: plan.modules,
         has_mirror: mirror.is_some(),
+        reused: staged.reused,
         changes,
         moves,
         base,

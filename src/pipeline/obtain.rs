@@ -28,7 +28,7 @@ pub struct Obtained {
     pub package: Package,
     /// What the lock is to say.
     pub pin: Pin,
-    /// `None` where an unpacked mirror has the package, and that was enough.
+    /// `None` where an unpacked mirror has the package, or the lock's word for it was enough.
     pub zip: Option<VerifiedFile>,
 }
 
@@ -41,6 +41,15 @@ pub struct Demand<'a> {
     /// A layer is made from the zip, even where the mirror has the package unpacked.
     pub needs_zip: bool,
     pub intake: Option<&'a dyn Intake>,
+    pub known: Option<Known<'a>>,
+}
+
+/// A known package is one that the lock describes, and whose bytes the run does not need.
+#[derive(Clone, Copy)]
+pub struct Known<'a> {
+    pub package: &'a Package,
+    /// Whether only a source can give its evidence.
+    pub lacks_evidence: bool,
 }
 
 /// A package whose bytes are right, before its trust is settled.
@@ -67,10 +76,10 @@ impl PackageFinder<'_> {
 
     fn reuse(&self, demand: Demand, history: History) -> Result<Option<Candidate>> {
         let Some(pin) = reuse::reusable_pin(demand.policy, history) else { return Ok(None) };
-        if let Some(published) = pin.hashes.published()
-            && let Some((package, zip)) = self.cache.package(&pin.id, published)
-            && reuse::record_serves(demand.policy, pin, &package)
-        {
+        if let Some(Known { package, lacks_evidence: false }) = demand.known {
+            return Ok(Some(Candidate { package: package.clone(), zip: None }));
+        }
+        if let Some((package, zip)) = self.cached(demand.policy, pin) {
             return Ok(Some(Candidate { package, zip: Some(zip) }));
         }
         let Some(mirror) = self.mirror else { return Ok(None) };
@@ -86,12 +95,19 @@ impl PackageFinder<'_> {
         }
     }
 
+    pub fn cached(&self, policy: Policy, pin: &Pin) -> Option<(Package, VerifiedFile)> {
+        let (package, zip) = self.cache.package(&pin.id, pin.hashes.published()?)?;
+        reuse::record_serves(policy, pin, &package).then_some((package, zip))
+    }
+
     fn fetch(&self, demand: Demand, history: History) -> Result<Candidate> {
         let Demand { id, policy, intake, .. } = demand;
         let in_mirror = self.mirror.and_then(|mirror| mirror.zip(id));
-        let request = PackageRequest { id, policy, history, local_zip: in_mirror.as_ref(), intake };
+        let known = demand.known.map(|known| known.package);
+        let request =
+            PackageRequest { id, policy, history, local_zip: in_mirror.as_ref(), intake, known };
         let Fetched { package, zip } = self.sources.fetch(&request)?;
-        Ok(Candidate { package, zip: Some(zip) })
+        Ok(Candidate { package, zip })
     }
 }
 

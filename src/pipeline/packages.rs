@@ -1,22 +1,20 @@
-//! The part of the pipeline that each package goes through on its own thread.
+//! Takes every package of a run through its job, and gathers what the jobs have made.
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 
-use super::intake::{PackageIntake, Uses};
+use super::job::Job;
 use super::layer_pins::LayerPins;
 use super::module_files;
-use super::obtain::{Demand, Obtained, PackageFinder};
+use super::obtain::Obtained;
 use super::plan::Plan;
-use crate::cache::{Damaged, VerifiedFile};
-use crate::error::{self, Problem, find, problem};
-use crate::image::{ArtifactLayer, LayerForm, Runner, Zips};
+use super::reuse::warn_of_unpinned_layers;
+use crate::error::{self, Problem};
+use crate::image::{ArtifactLayer, Runner};
 use crate::mirror::Mirror;
 use crate::parallel;
-use crate::phrase::listing;
-use crate::policy::Policy;
-use crate::provider::{Layout, PackageId};
+use crate::provider::PackageId;
 use crate::resolve::{Choice, Need, blame};
 
 /// The staged packages have all passed, and wait for the mirror's commit and the image's assembly.
@@ -26,24 +24,8 @@ pub struct StagedPackages {
     /// Those of each of the release's runners.
     pub layers: Vec<Vec<ArtifactLayer>>,
     pub layer_pins: LayerPins,
-}
-
-/// The packages of one layer, or one package that goes to the mirror directory alone.
-struct Job<'a> {
-    plan: &'a Plan<'a>,
-    mirror: Option<&'a Mirror>,
-    ids: Vec<PackageId>,
-    /// Among the release's runners, the one whose layer this is.
-    runner: Option<usize>,
-    /// Set where the layer is made or pinned.
-    form: Option<LayerForm>,
-}
-
-/// What a job has made.
-struct JobOutput {
-    packages: Vec<Obtained>,
-    layer: Option<ArtifactLayer>,
-    layer_pins: LayerPins,
+    /// Those whose layers are the registry's.
+    pub reused: Vec<PackageId>,
 }
 
 /// All failures are reported together.
@@ -67,10 +49,17 @@ pub fn stage_all(plan: &Plan, mirror: Option<&Mirror>) -> Result<StagedPackages>
     let (outputs, rest) = parallel::join(stage_packages, stage_rest);
     let (outputs, (module_layers, ())) = error::both(outputs, rest)?;
 
+    warn_of_unpinned_layers(&jobs);
+
     let mut packages = Vec::new();
+    let mut reused = Vec::new();
     let mut layer_pins = LayerPins::new();
     let mut layers: Vec<Vec<ArtifactLayer>> = runners.iter().map(|_| Vec::new()).collect();
     for (job, output) in jobs.iter().zip(outputs) {
+        if job.runner.is_some() {
+            let unread = output.packages.iter().filter(|obtained| obtained.zip.is_none());
+            reused.extend(unread.map(|obtained| obtained.pin.id.clone()));
+        }
         packages.extend(output.packages);
         layer_pins.extend(output.layer_pins);
         if let (Some(runner), Some(layer)) = (job.runner, output.layer) {
@@ -81,8 +70,9 @@ pub fn stage_all(plan: &Plan, mirror: Option<&Mirror>) -> Result<StagedPackages>
         layers.extend(of_modules);
     }
     packages.sort_by(|a, b| a.pin.id.cmp(&b.pin.id));
+    reused.sort();
     require_unit_locks_hold(plan, &packages)?;
-    Ok(StagedPackages { packages, layers, layer_pins })
+    Ok(StagedPackages { packages, layers, layer_pins, reused })
 }
 
 fn jobs<'a>(plan: &'a Plan, mirror: Option<&'a Mirror>, runners: &[Runner]) -> Vec<Job<'a>> {
@@ -104,108 +94,6 @@ fn jobs<'a>(plan: &'a Plan, mirror: Option<&'a Mirror>, runners: &[Runner]) -> V
         }
     }
     jobs
-}
-
-fn zips_of(packages: &[Obtained]) -> Vec<(&PackageId, &VerifiedFile)> {
-    packages.iter().filter_map(|it| Some((it.package.id(), it.zip.as_ref()?))).collect()
-}
-
-impl Job<'_> {
-    /// A file that proves damaged while it is copied is fetched again.
-    fn run(&self) -> Result<JobOutput> {
-        match self.attempt() {
-            Err(error) if find::<Damaged>(&error).is_some() => self.attempt(),
-            outcome => outcome,
-        }
-    }
-
-    fn attempt(&self) -> Result<JobOutput> {
-        let packages = error::all(self.ids.iter().map(|id| self.obtain(id)))?;
-        let (layer, staged) =
-            parallel::join(|| self.push_layer(&zips_of(&packages)), || self.stage(&packages));
-        staged?;
-        let layer = layer?;
-        let layer_pins = self.layer_pins(&packages, layer.as_ref())?;
-        Ok(JobOutput { packages, layer, layer_pins })
-    }
-
-    /// A run without an image neither downloads a zip for the sake of its layer, nor fails for it.
-    fn layer_pins(&self, packages: &[Obtained], made: Option<&ArtifactLayer>) -> Result<LayerPins> {
-        let zips = zips_of(packages);
-        let Some(form) = self.form.as_ref().filter(|_| zips.len() == packages.len()) else {
-            return Ok(LayerPins::new());
-        };
-        let measure = match made {
-            Some(made) => Ok(made.layer.measure()),
-            None => form.measure(&zips, &self.plan.services.cache),
-        };
-        match measure {
-            Ok(measure) => Ok(self.plan.pin_layer(form, packages, measure)),
-            Err(error) if find::<Damaged>(&error).is_some() => Err(error),
-            Err(_) => Ok(LayerPins::new()),
-        }
-    }
-
-    fn stage(&self, packages: &[Obtained]) -> Result<()> {
-        let Some(mirror) = self.mirror else { return Ok(()) };
-        for Obtained { package, zip, .. } in packages {
-            if let Some(zip) = zip
-                && !mirror.holds(package)?
-            {
-                mirror.stage(&package.artifact(self.plan.project.layout), zip)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Makes the job's layer, if it has one, and uploads it. A second time, this finds both done.
-    fn push_layer(&self, zips: &Zips) -> Result<Option<ArtifactLayer>> {
-        let (Some(release), Some(runner)) = (&self.plan.release, self.runner) else {
-            return Ok(None);
-        };
-        ensure!(zips.len() == self.ids.len(), "a layer needs every zip");
-        let made = release.runners[runner]
-            .package_layer(zips, &self.plan.services.cache)
-            .with_context(|| listing(&self.ids))?;
-        release.push_early(std::slice::from_ref(&made.layer.blob))?;
-        Ok(Some(made))
-    }
-
-    fn obtain(&self, id: &PackageId) -> Result<Obtained> {
-        let Plan { project, actions, services, sources, previous, selection, .. } = self.plan;
-        let users = selection.users(id);
-        if project.layout == Layout::Packed && !id.can_be_packed() {
-            let problem = problem!(
-                "the engines cannot find a version with capital letters in a packed mirror"
-            )
-            .hint("use --layout unpacked, or another version");
-            return Err(blame(problem, &id.to_string(), &users).into());
-        }
-
-        let form = self.form.as_ref().filter(|_| self.ids.len() == 1);
-        let upload = |zip: &VerifiedFile| self.push_layer(&[(id, zip)]).map(drop);
-        let intake = PackageIntake::new(Uses {
-            id,
-            layout: project.layout,
-            cache: &services.cache,
-            mirror: self.mirror,
-            form,
-            upload: &upload,
-        });
-        let demand = Demand {
-            id,
-            users: &users,
-            policy: Policy { is_upgrade: actions.upgrades(&id.address), ..project.policy() },
-            needs_zip: self.runner.is_some(),
-            intake: Some(&intake),
-        };
-        let finder =
-            PackageFinder { lock: previous, mirror: self.mirror, cache: &services.cache, sources };
-        let obtained =
-            finder.obtain(demand).map_err(|error| blame(error, &id.to_string(), &users))?;
-        intake.finish()?;
-        Ok(obtained)
-    }
 }
 
 /// A runner that would refuse a package is an error. So is a package that a unit's lock file knows

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
@@ -20,13 +21,15 @@ use crate::phrase::listing;
 use crate::provider::{Address, Version};
 use crate::resolve::Selection;
 use crate::scan::Unit;
+use crate::transport::EarlierImages;
 use crate::transport::publish::{Publisher, TagMove};
-use crate::transport::{Target, TargetKind};
 
 /// A release is the image that a build is to make, and where it is to go.
 pub struct Release {
     pub base: BaseName,
     pub tags: Vec<Reference>,
+    /// What the tags name.
+    pub earlier: Arc<EarlierImages>,
     pub image: image::Settings,
     /// Whether the packages of other systems go into the index too.
     pub all_platforms: bool,
@@ -43,6 +46,7 @@ pub struct StartedRelease<'a> {
     modules: ModulePins,
     pub base: Option<LockedBase>,
     pub runners: Vec<Runner<'a>>,
+    pub earlier: &'a EarlierImages,
     publisher: Option<Publisher>,
 }
 
@@ -83,6 +87,7 @@ impl Release {
             modules: demands.modules.clone(),
             base,
             runners,
+            earlier: &self.earlier,
             publisher,
         })
     }
@@ -165,7 +170,7 @@ impl StartedRelease<'_> {
         let replaced =
             publisher.previous_images().into_iter().filter(|old| old.root.digest != digest);
         let dropped = replaced
-            .flat_map(|old| dropped_from(old, selection, &self.modules, services))
+            .flat_map(|old| dropped_from(&old, self.earlier, selection, &self.modules, services))
             .collect();
         let tags = publisher.publish(&bundle, |moved| progress.note(&moved.describe(digest)))?;
         Ok(Published { digest, tags, dropped })
@@ -173,13 +178,13 @@ impl StartedRelease<'_> {
 }
 
 fn dropped_from(
-    old: StoredImage,
+    old: &StoredImage,
+    earlier: &EarlierImages,
     selection: &Selection,
     modules: &ModulePins,
     services: &Services,
 ) -> BTreeSet<(Address, Version)> {
-    let old = Target { name: listing(&old.names), kind: TargetKind::Image(Box::new(old), None) };
-    let holdings = match old.read() {
+    let holdings = match earlier.read(old) {
         Ok(holdings) => holdings,
         Err(error) => {
             services
@@ -203,7 +208,7 @@ fn dropped_from(
         services.progress.warn(&format!(
             "the image that {} leaves has versions that the new one lacks, and a site on an \
              older commit may need them:{lines}",
-            old.name
+            listing(&old.names)
         ));
     }
     dropped

@@ -22,6 +22,8 @@ pub struct PackageRequest<'a> {
     /// A zip that may be this package, and would spare the download.
     pub local_zip: Option<&'a VerifiedFile>,
     pub intake: Option<&'a dyn Intake>,
+    /// Set where the bytes of this package are not needed, and only the source's word on them is.
+    pub known: Option<&'a Package>,
 }
 
 /// An intake does the reading of a download, so that one reading serves its checks and its other
@@ -41,7 +43,8 @@ pub type Inflate<'a> = &'a (dyn Fn() -> Result<Hashes> + Sync);
 /// A fetched package has passed its source's checks and its pin, and lies in the cache.
 pub struct Fetched {
     pub package: Package,
-    pub zip: VerifiedFile,
+    /// `None` for the known package.
+    pub zip: Option<VerifiedFile>,
 }
 
 /// Why the sources that were asked so far gave nothing.
@@ -113,13 +116,20 @@ impl Sources {
             return Err(damage.clone().into());
         }
         trust::admit_offer(request.policy, request.history, &offer.trust)?;
+        if let Some(known) = request.known
+            && offer.names(known.hashes())
+        {
+            let pin = Pin { trust: offer.trust, ..known.pin.clone() };
+            let package = Package { pin, size: known.size, evidence: offer.evidence };
+            return Ok(Fetched { package, zip: None });
+        }
         let (hashes, zip) = match self.in_cache(&offer, request) {
             Some((hashes, zip)) => (trust::require_pinned(request.history, hashes)?, zip),
             None => Download::start(self, request, &offer)?.into_cache()?,
         };
         let pin = Pin { id: request.id.clone(), hashes, trust: offer.trust };
         let package = Package { pin, size: zip.size, evidence: offer.evidence };
-        Ok(Fetched { package: self.record(package, request.history)?, zip })
+        Ok(Fetched { package: self.record(package, request.history)?, zip: Some(zip) })
     }
 
     /// The offered package, if the cache has it under the offer's hash or the pin's.

@@ -3,6 +3,7 @@
 
 pub mod copy;
 mod delta;
+mod earlier;
 mod extract;
 mod folder;
 mod holdings;
@@ -20,6 +21,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 pub use self::delta::Delta;
+pub use self::earlier::EarlierImages;
 pub use self::holdings::{BaseRecord, Catalog, Holdings, Record};
 use self::layers::LayerReader;
 pub use self::location::{Location, PathKind};

@@ -9,10 +9,12 @@ use crate::cli::settings::first_given;
 use crate::cli::{Answer, Settings, terminal};
 use crate::error::{Problem, problem};
 use crate::image::{self, Addition, ContainerEngine, Customisation, ImagePath, Timestamp};
+use crate::oci::registry::Access;
 use crate::oci::{Digest, Family, Reference, archive};
-use crate::phrase::listing;
+use crate::phrase::{count, listing};
 use crate::pipeline::{self, BaseName, Goal, Release};
-use crate::provider::{Address, Layout, Version};
+use crate::provider::{Address, Layout, PackageId, Version};
+use crate::transport::EarlierImages;
 use crate::transport::publish::TagMove;
 
 /// Assembles the runner image and saves or pushes it; first it does all that mirror does
@@ -89,6 +91,9 @@ struct Report<'a> {
     /// The platforms that were asked for, and are not in the image.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     left_behind: Vec<Platform>,
+    /// The packages whose layers were taken as the registry has them.
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    reused: &'a [PackageId],
     built_at: String,
     commit: Option<String>,
     #[serde(flatten)]
@@ -145,6 +150,7 @@ impl Args {
         }
         let report = Report {
             left_behind,
+            reused: &outcome.reused,
             image: &image,
             digest: published.digest,
             pushed: release.push,
@@ -166,8 +172,12 @@ impl Args {
             Some(path) => format!("Wrote {path}{not_pushed}\n"),
             None => String::new(),
         };
+        let reused = match outcome.reused.len() {
+            0 => String::new(),
+            number => format!("Reused {} from the registry\n", count(number, "package")),
+        };
         terminal::report(flags.output.json, &report, || {
-            format!("{}{archive}{image}\n", report.mirror.text(&project))
+            format!("{}{reused}{archive}{image}\n", report.mirror.text(&project))
         })?;
         Ok(Answer::Yes)
     }
@@ -233,9 +243,17 @@ impl Args {
         };
         let prover = if self.prove { Some(self.prover()?) } else { None };
         let all_platforms = self.all_platforms || configured.all_platforms;
+        let access = if push { Access::Push } else { Access::Pull };
+        let earlier = EarlierImages::new(
+            &tags,
+            access,
+            settings.registries.clone(),
+            settings.progress.clone(),
+        );
         Ok(Release {
             base,
             tags,
+            earlier: earlier.into(),
             image,
             all_platforms,
             has_mirror: !self.no_mirror,

@@ -1,0 +1,148 @@
+//! The part of the pipeline that each layer's packages go through, on a thread of their own.
+
+use anyhow::{Context, Result, ensure};
+
+use super::intake::{PackageIntake, Uses};
+use super::layer_pins::LayerPins;
+use super::obtain::{Demand, Known, Obtained, PackageFinder};
+use super::plan::Plan;
+use crate::cache::{Damaged, VerifiedFile};
+use crate::error::{self, find, problem};
+use crate::image::{ArtifactLayer, LayerForm, Zips};
+use crate::mirror::Mirror;
+use crate::parallel;
+use crate::phrase::listing;
+use crate::policy::Policy;
+use crate::provider::{Layout, PackageId};
+use crate::resolve::blame;
+
+/// The packages of one layer, or one package that goes to the mirror directory alone.
+pub struct Job<'a> {
+    pub plan: &'a Plan<'a>,
+    pub mirror: Option<&'a Mirror>,
+    pub ids: Vec<PackageId>,
+    /// Among the release's runners, the one whose layer this is.
+    pub runner: Option<usize>,
+    /// Set where the layer is made or pinned.
+    pub form: Option<LayerForm>,
+}
+
+/// What a job has made.
+pub struct JobOutput {
+    pub packages: Vec<Obtained>,
+    pub layer: Option<ArtifactLayer>,
+    pub layer_pins: LayerPins,
+}
+
+fn zips_of(packages: &[Obtained]) -> Vec<(&PackageId, &VerifiedFile)> {
+    packages.iter().filter_map(|it| Some((it.package.id(), it.zip.as_ref()?))).collect()
+}
+
+impl Job<'_> {
+    /// A file that proves damaged while it is copied is fetched again.
+    pub fn run(&self) -> Result<JobOutput> {
+        if let Some(output) = self.without_bytes()? {
+            return Ok(output);
+        }
+        match self.attempt() {
+            Err(error) if find::<Damaged>(&error).is_some() => self.attempt(),
+            outcome => outcome,
+        }
+    }
+
+    fn attempt(&self) -> Result<JobOutput> {
+        let packages = error::all(self.ids.iter().map(|id| self.obtain(id, None)))?;
+        let (layer, staged) =
+            parallel::join(|| self.push_layer(&zips_of(&packages)), || self.stage(&packages));
+        staged?;
+        let layer = layer?;
+        let layer_pins = self.layer_pins(&packages, layer.as_ref())?;
+        Ok(JobOutput { packages, layer, layer_pins })
+    }
+
+    /// A run without an image neither downloads a zip for the sake of its layer, nor fails for it.
+    fn layer_pins(&self, packages: &[Obtained], made: Option<&ArtifactLayer>) -> Result<LayerPins> {
+        let zips = zips_of(packages);
+        let Some(form) = self.form.as_ref().filter(|_| zips.len() == packages.len()) else {
+            return Ok(LayerPins::new());
+        };
+        let measure = match made {
+            Some(made) => Ok(made.layer.measure()),
+            None => form.measure(&zips, &self.plan.services.cache),
+        };
+        match measure {
+            Ok(measure) => Ok(self.plan.pin_layer(form, packages, measure)),
+            Err(error) if find::<Damaged>(&error).is_some() => Err(error),
+            Err(_) => Ok(LayerPins::new()),
+        }
+    }
+
+    fn stage(&self, packages: &[Obtained]) -> Result<()> {
+        let Some(mirror) = self.mirror else { return Ok(()) };
+        for Obtained { package, zip, .. } in packages {
+            if let Some(zip) = zip
+                && !mirror.holds(package)?
+            {
+                mirror.stage(&package.artifact(self.plan.project.layout), zip)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes the job's layer, if it has one, and uploads it. A second time, this finds both done.
+    fn push_layer(&self, zips: &Zips) -> Result<Option<ArtifactLayer>> {
+        let (Some(release), Some(runner)) = (&self.plan.release, self.runner) else {
+            return Ok(None);
+        };
+        ensure!(zips.len() == self.ids.len(), "a layer needs every zip");
+        let made = release.runners[runner]
+            .package_layer(zips, &self.plan.services.cache)
+            .with_context(|| listing(&self.ids))?;
+        release.push_early(std::slice::from_ref(&made.layer.blob))?;
+        Ok(Some(made))
+    }
+
+    pub fn finder(&self) -> PackageFinder<'_> {
+        let Plan { services, sources, previous, .. } = self.plan;
+        PackageFinder { lock: previous, mirror: self.mirror, cache: &services.cache, sources }
+    }
+
+    pub fn policy(&self, id: &PackageId) -> Policy {
+        Policy { is_upgrade: self.plan.actions.upgrades(&id.address), ..self.plan.project.policy() }
+    }
+
+    pub fn obtain(&self, id: &PackageId, known: Option<Known>) -> Result<Obtained> {
+        let Plan { project, services, selection, .. } = self.plan;
+        let users = selection.users(id);
+        if project.layout == Layout::Packed && !id.can_be_packed() {
+            let problem = problem!(
+                "the engines cannot find a version with capital letters in a packed mirror"
+            )
+            .hint("use --layout unpacked, or another version");
+            return Err(blame(problem, &id.to_string(), &users).into());
+        }
+
+        let form = self.form.as_ref().filter(|_| self.ids.len() == 1);
+        let upload = |zip: &VerifiedFile| self.push_layer(&[(id, zip)]).map(drop);
+        let intake = PackageIntake::new(Uses {
+            id,
+            layout: project.layout,
+            cache: &services.cache,
+            mirror: self.mirror,
+            form,
+            upload: &upload,
+        });
+        let demand = Demand {
+            id,
+            users: &users,
+            policy: self.policy(id),
+            needs_zip: self.runner.is_some(),
+            intake: Some(&intake),
+            known,
+        };
+        let obtained =
+            self.finder().obtain(demand).map_err(|error| blame(error, &id.to_string(), &users))?;
+        intake.finish()?;
+        Ok(obtained)
+    }
+}

@@ -1,0 +1,116 @@
+//! What a build with no mirror directory can do without a package's bytes.
+//!
+//! All that it puts into the image for such a package is in the lock, or has a hash that is. The
+//! registry is asked only whether it has a blob, and for bytes that must have such a hash.
+
+use anyhow::Result;
+
+use super::job::{Job, JobOutput};
+use super::layer_pins::LayerPins;
+use super::obtain::Known;
+use crate::artifact::Sha256;
+use crate::error;
+use crate::lock::{self, LockMode};
+use crate::oci::layer::Measure;
+use crate::phrase::listing;
+use crate::provider::Package;
+use crate::transport::EarlierImages;
+
+/// A pinned layer is one that the lock has for a job's packages, in the form that the job wants.
+struct PinnedLayer {
+    measure: Measure,
+    /// Each with the hash of its evidence.
+    packages: Vec<(Package, Option<Sha256>)>,
+}
+
+impl Job<'_> {
+    /// `None` where the job must get the bytes.
+    pub fn without_bytes(&self) -> Result<Option<JobOutput>> {
+        let (Some(release), None) = (&self.plan.release, self.mirror) else { return Ok(None) };
+        let Some(runner) = self.runner else { return self.for_the_lock_alone() };
+        let Some(pinned) = self.pinned_layer() else { return Ok(None) };
+        let is_cached = |(package, _): &(Package, _)| {
+            self.finder().cached(self.policy(package.id()), &package.pin).is_some()
+        };
+        if pinned.packages.iter().all(is_cached) {
+            return Ok(None);
+        }
+        let earlier = &release.earlier;
+        let find = |blob: &_| earlier.repository_with(blob);
+        let Some(layer) = release.runners[runner].stored_layer(&self.ids, pinned.measure, find)
+        else {
+            return Ok(None);
+        };
+        let packages = error::all(pinned.packages.into_iter().map(|(mut package, evidence)| {
+            let lacks_evidence = !complete(&mut package, evidence, earlier);
+            self.obtain(package.id(), Some(Known { package: &package, lacks_evidence }))
+        }))?;
+        // A source that names no hash has had to give the bytes after all.
+        if packages.iter().any(|obtained| obtained.zip.is_some()) {
+            return Ok(None);
+        }
+        release.push_early(std::slice::from_ref(&layer.layer.blob))?;
+        let layer_pins = match &self.form {
+            Some(form) => self.plan.pin_layer(form, &packages, pinned.measure),
+            None => LayerPins::new(),
+        };
+        Ok(Some(JobOutput { packages, layer: Some(layer), layer_pins }))
+    }
+
+    /// For a platform that the image leaves behind, of whose packages only the pins are wanted.
+    fn for_the_lock_alone(&self) -> Result<Option<JobOutput>> {
+        let lock = &self.plan.previous;
+        let mut packages = Vec::new();
+        for id in &self.ids {
+            let Some(pin) = lock.get(id) else { return Ok(None) };
+            let package = match lock.layers.get(id) {
+                Some(layer) => layer.package(pin),
+                None => Package { pin: pin.clone(), size: 0, evidence: None },
+            };
+            packages
+                .push(self.obtain(id, Some(Known { package: &package, lacks_evidence: false }))?);
+        }
+        Ok(Some(JobOutput { packages, layer: None, layer_pins: LayerPins::new() }))
+    }
+
+    fn pinned_layer(&self) -> Option<PinnedLayer> {
+        let lock = &self.plan.previous;
+        let mut entries = Vec::new();
+        for id in &self.ids {
+            entries.push((lock.get(id)?, lock.layers.get(id)?));
+        }
+        let packages: Vec<_> =
+            entries.iter().map(|(pin, layer)| (layer.package(pin), layer.evidence)).collect();
+        let recipe = self.form.as_ref()?.recipe(packages.iter().map(|(package, _)| package));
+        let measure = entries.first()?.1.measure;
+        let holds = entries
+            .iter()
+            .all(|(pin, layer)| layer.holds_for(recipe, pin) && layer.measure == measure);
+        holds.then_some(PinnedLayer { measure, packages })
+    }
+}
+
+/// Gives the package the evidence that has this hash. Tells whether it then has all that it should.
+fn complete(package: &mut Package, evidence: Option<Sha256>, earlier: &EarlierImages) -> bool {
+    let Some(hash) = evidence else { return !package.pin.trust.is_signed() };
+    package.evidence = earlier.evidence(package.id(), hash);
+    package.evidence.is_some()
+}
+
+/// Otherwise each release would take the slow way, and nobody would know why.
+pub fn warn_of_unpinned_layers(jobs: &[Job]) {
+    let could_reuse = |job: &&Job| {
+        job.mirror.is_none()
+            && job.runner.is_some()
+            && job.plan.actions.lock_mode == LockMode::Locked
+    };
+    let unpinned: Vec<&Job> =
+        jobs.iter().filter(could_reuse).filter(|job| job.pinned_layer().is_none()).collect();
+    let Some(first) = unpinned.first() else { return };
+    first.plan.services.progress.warn(&format!(
+        "{} does not pin the layers that this build makes of {}, so they cannot be reused; run it \
+         once without --locked, and commit the lock",
+        lock::FILE_NAME,
+        listing(unpinned.iter().flat_map(|job| &job.ids))
+    ));
+}

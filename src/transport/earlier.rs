@@ -1,0 +1,116 @@
+//! What a release's tags name before it moves them. Anyone who can push may have written that, so
+//! nothing is taken from here but by a hash that the caller has from elsewhere.
+
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use anyhow::{Context, Result};
+
+use super::{Holdings, Target, TargetKind};
+use crate::artifact::Sha256;
+use crate::baked::ModulePin;
+use crate::error::Problem;
+use crate::modules::Shelf;
+use crate::oci::registry::{Access, Registries, Repository};
+use crate::oci::{Descriptor, Digest, Reference, Store, StoredImage};
+use crate::parallel::{self, OnceMap};
+use crate::phrase::listing;
+use crate::progress::Progress;
+use crate::provider::{Evidence, PackageId};
+
+/// The earlier images are looked up when they are first needed, and each is read once.
+pub struct EarlierImages {
+    tags: Vec<Reference>,
+    /// That of the run's other requests, whose tokens then serve here too.
+    access: Access,
+    registries: Arc<Registries>,
+    progress: Progress,
+    readable: OnceLock<Vec<ReadableTag>>,
+    holdings: OnceMap<Digest, Result<Arc<Holdings>, Problem>>,
+}
+
+struct ReadableTag {
+    repository: Repository,
+    /// `None` for a new tag.
+    image: Option<StoredImage>,
+}
+
+impl EarlierImages {
+    pub fn new(
+        tags: &[Reference],
+        access: Access,
+        registries: Arc<Registries>,
+        progress: Progress,
+    ) -> Self {
+        Self {
+            tags: tags.to_vec(),
+            access,
+            registries,
+            progress,
+            readable: OnceLock::new(),
+            holdings: OnceMap::default(),
+        }
+    }
+
+    fn readable(&self) -> &[ReadableTag] {
+        self.readable.get_or_init(|| {
+            let mut readable = Vec::new();
+            let outcomes = parallel::map(&self.tags, |tag| self.look_up(tag));
+            for (tag, outcome) in self.tags.iter().zip(outcomes) {
+                match outcome {
+                    Ok(found) => readable.push(found),
+                    Err(error) => {
+                        self.progress.note(&format!("Nothing is reused from {tag}: {error:#}"))
+                    }
+                }
+            }
+            readable
+        })
+    }
+
+    fn look_up(&self, tag: &Reference) -> Result<ReadableTag> {
+        let repository = self.registries.repository(tag, self.access)?;
+        let root = repository.manifest(&tag.selector())?;
+        let store = Arc::new(repository.clone());
+        let image = root.map(|root| StoredImage::new(root, store, vec![tag.clone()]));
+        Ok(ReadableTag { repository, image })
+    }
+
+    pub fn read(&self, image: &StoredImage) -> Result<Arc<Holdings>> {
+        self.holdings.try_get(image.root.digest, || {
+            let kind = TargetKind::Image(Box::new(image.clone()), None);
+            Ok(Arc::new(Target { name: listing(&image.names), kind }.read()?))
+        })
+    }
+
+    /// Of those that can be read.
+    fn all_holdings(&self) -> impl Iterator<Item = Arc<Holdings>> {
+        self.readable().iter().filter_map(|tag| self.read(tag.image.as_ref()?).ok())
+    }
+
+    /// A blob is named by its hash, so it does not matter which image has brought it there.
+    pub fn repository_with(&self, blob: &Descriptor) -> Option<Repository> {
+        let mut repositories = self.readable().iter().map(|tag| &tag.repository);
+        repositories.find(|repository| repository.has(blob).unwrap_or(false)).cloned()
+    }
+
+    pub fn evidence(&self, id: &PackageId, hash: Sha256) -> Option<Evidence> {
+        self.all_holdings().find_map(|holdings| {
+            let (_, found) = holdings.stored_package(id)?;
+            found.package.evidence.clone().filter(|evidence| evidence.hash() == hash)
+        })
+    }
+}
+
+impl Shelf for EarlierImages {
+    fn take(&self, pin: &ModulePin, path: &Path) -> Result<()> {
+        let name = "an earlier image";
+        let taken = self.all_holdings().find_map(|found| found.take_module(pin, path, name).ok());
+        taken.with_context(|| format!("no earlier image holds {}", pin.id))
+    }
+
+    /// `--offline` is about sources, and leaves the image's own registry within reach.
+    fn serves_offline(&self) -> bool {
+        true
+    }
+}
