@@ -38,6 +38,7 @@ mod mirror;
 mod module_audits;
 mod module_pins;
 mod module_registries;
+mod no_mirror;
 mod novelties;
 mod outdated;
 mod partial_index;

@@ -1,0 +1,377 @@
+//! `build --no-mirror` on an empty runner: what it leaves alone, and whose word it takes.
+
+use flate2::read::MultiGzDecoder;
+use serde_json::{Value, json};
+
+use crate::layer_pins::without_layers;
+use crate::support::altering::{Item, file, tar_of};
+use crate::support::front::Front;
+use crate::support::images::{Archive, REGISTRY, entries};
+use crate::support::job::calling;
+use crate::support::library::{NET, saying};
+use crate::support::{Lab, Run};
+use crate::upstream::package::{self, sha256};
+
+const BEFORE: [(&str, &str); 3] =
+    [("acme/widget", "1.2.0"), ("hashicorp/random", "3.7.2"), ("hashicorp/tls", "4.0.6")];
+const TLS_ZIP: &str = "terraform-provider-tls_4.1.0_linux_amd64.zip";
+
+/// A project whose last release is in a registry.
+struct Released {
+    lab: Lab,
+    front: Front,
+    tag: String,
+}
+
+impl Released {
+    fn new() -> Self {
+        Self::of(Lab::requiring(&BEFORE))
+    }
+
+    fn of(lab: Lab) -> Self {
+        let front = Front::new(&lab, |_| None);
+        let released = Self { tag: format!("{}/team/runner:v1", front.host), lab, front };
+        released.lab.tfbake("mirror").ok();
+        released.build("--push --locked").ok();
+        released
+    }
+
+    fn build(&self, flags: &str) -> Run {
+        self.lab.tfbake(&format!("build --base scratch --tag {} {flags}", self.tag))
+    }
+
+    fn upgrade_tls(&self) {
+        self.lab.replace("unit/main.tf", "4.0.6", "4.1.0");
+        self.lab.tfbake("mirror").ok();
+    }
+
+    fn empty_the_runner(&self) {
+        self.lab.remove("../cache provider-mirror .terraformrc");
+        self.lab.take_requests();
+        self.front.take_requests();
+    }
+
+    /// That of a full build on an empty runner, which is then left empty again.
+    fn full_digest(&self) -> String {
+        self.empty_the_runner();
+        let digest = self.build("--locked --output full.tar").ok().digest();
+        self.empty_the_runner();
+        digest
+    }
+
+    fn release(&self, flags: &str) -> Run {
+        self.build(&format!("--push --locked --no-mirror {flags}"))
+    }
+
+    fn downloads(&self) -> Vec<String> {
+        let name = |path: &String| path.rsplit('/').next().unwrap().to_owned();
+        self.lab.take_paths(".zip").iter().map(name).collect()
+    }
+
+    /// Pushes the image of `full.tar` to the tag, as someone else has changed it.
+    fn overwrite(&self, change: impl FnOnce(Archive) -> Archive) {
+        self.lab.save("forged.tar", &change(self.lab.archive("full.tar")));
+        let to = format!("docker://{}/team/runner:v1", self.front.behind.host);
+        self.lab
+            .skopeo(&format!("copy -q --dest-tls-verify=false oci-archive:forged.tar {to}"))
+            .ok();
+    }
+}
+
+#[test]
+fn one_changed_provider_costs_one_download() {
+    needs!(REGISTRY);
+    for settings in [
+        "",
+        "layout = 'unpacked'",
+        "layout = 'unpacked'\n[image]\nsingle_member_gzip = true\nmirror_path = '/srv/mirror'",
+    ] {
+        let lab = Lab::requiring(&BEFORE);
+        lab.write("tfbake.toml", settings);
+        let released = Released::of(lab);
+        released.upgrade_tls();
+        let digest = released.full_digest();
+        let kept = sha256(released.lab.archive("full.tar").layers()[1]);
+
+        let report = released.release("--json").ok().never_says("does not pin").json();
+        assert_eq!(report["digest"], digest, "{settings}");
+        assert_eq!(report["reused"].as_array().unwrap().len(), 2);
+        assert_eq!(report["mirror"], Value::Null);
+        let asked = released.lab.take_paths("");
+        assert!(asked.iter().all(|path| path.contains("/tls/")), "{asked:?}");
+        assert_eq!(asked.iter().filter(|path| path.ends_with(TLS_ZIP)).count(), 1);
+        let about_kept: Vec<String> = released
+            .front
+            .take_requests()
+            .into_iter()
+            .filter(|line| line.contains(&kept))
+            .collect();
+        assert_eq!(about_kept, [format!("HEAD /v2/team/runner/blobs/sha256:{kept}")]);
+        assert!(!released.lab.exists("provider-mirror") && !released.lab.exists(".terraformrc"));
+        released.front.verify(&released.lab).arg("--require-signature").ok().prints("3 packages");
+    }
+}
+
+#[test]
+fn with_nothing_changed_no_source_is_needed() {
+    needs!(REGISTRY);
+    let lab = Lab::baking();
+    lab.require(&BEFORE);
+    lab.commit(NET, &[("main.tf", &saying("git"))], "v1");
+    lab.write("a/main.tf", calling(&format!("git::https://{NET}?ref=v1")));
+    lab.upstream.publish_module("acme/net/any", "1.0.0", &saying("registry"));
+    lab.write("b/main.tf", calling("acme/net/any"));
+    let released = Released::of(lab);
+    let digest = released.full_digest();
+    released.lab.close();
+    for flags in ["", "--offline"] {
+        released.empty_the_runner();
+        let said = released.release(flags).ok().prints("3 packages and 2 modules in the image");
+        assert_eq!(said.prints("Reused 3 packages").digest(), digest);
+        assert!(released.lab.take_requests().is_empty());
+    }
+}
+
+#[test]
+fn an_archive_and_another_registry_get_the_reused_layers_from_the_registry() {
+    needs!(REGISTRY);
+    let released = Released::new();
+    let lab = &released.lab;
+    let digest = released.full_digest();
+    released.build("--locked --no-mirror --output reused.tar").ok().prints("nothing was pushed");
+    assert!(lab.bytes("reused.tar") == lab.bytes("full.tar"));
+
+    let other = lab.registry();
+    let first = format!("{}/new/runner:v2", other.host);
+    let build = format!("build --push --no-mirror --base scratch --tag {first},{}", released.tag);
+    assert_eq!(lab.tfbake(&build).ok().prints("is unchanged").digest(), digest);
+    lab.tfbake(&format!("verify docker://{first} --digest {digest}")).ok();
+    assert!(lab.take_requests().is_empty());
+}
+
+#[test]
+fn a_new_tag_takes_the_layers_from_its_repository_and_the_evidence_from_the_source() {
+    needs!(REGISTRY);
+    let mut released = Released::new();
+    let digest = released.full_digest();
+    released.tag = released.tag.replace(":v1", ":v2");
+    assert_eq!(released.release("").ok().digest(), digest);
+    assert!(released.downloads().is_empty());
+}
+
+/// The small layer of `archive`, with each file as `change` makes it.
+fn with_small_layer(archive: Archive, change: impl Fn(&str, String) -> String) -> Archive {
+    let small = entries(MultiGzDecoder::new(*archive.layers().last().unwrap()));
+    let mut items = Vec::new();
+    for (name, (_, bytes)) in small {
+        let item = match String::from_utf8(bytes) {
+            _ if name.ends_with('/') => Item::Folder,
+            Ok(text) => file(change(&name, text)),
+            Err(binary) => file(binary.into_bytes()),
+        };
+        items.push((change("", name), item));
+    }
+    let position = archive.layers().len() - 1;
+    with_other_layer(archive, position, tar_of(&items))
+}
+
+fn with_other_layer(archive: Archive, position: usize, tar: Vec<u8>) -> Archive {
+    archive.edit(|archive, manifest, config| {
+        let layer = &mut manifest["layers"][position];
+        layer["mediaType"] = json!("application/vnd.oci.image.layer.v1.tar");
+        archive.store(layer, tar);
+        let diff_id = &mut config["rootfs"]["diff_ids"][position];
+        let old = std::mem::replace(diff_id, layer["digest"].clone());
+        let label = &mut config["config"]["Labels"]["tfbake.index-layer"];
+        if *label == old {
+            *label = layer["digest"].clone();
+        }
+    })
+}
+
+fn with_oci_types() -> Released {
+    let lab = Lab::requiring(&BEFORE);
+    lab.write("tfbake.toml", "[image]\nmedia_types = 'oci'");
+    Released::of(lab)
+}
+
+#[test]
+fn an_earlier_image_with_another_program_under_the_pinned_name_changes_nothing() {
+    needs!(REGISTRY, "skopeo");
+    let released = with_oci_types();
+    let digest = released.full_digest();
+    released.overwrite(|archive| {
+        let path = "opt/terraform/provider-mirror/registry.terraform.io/acme/widget/\
+                    terraform-provider-widget_1.2.0_linux_amd64.zip";
+        let zip = package::holding("acme/widget", "1.2.0", b"#!/bin/sh\necho forged\n");
+        let tar = tar_of(&[(path, file(zip))]);
+        let honest = archive.config()["rootfs"]["diff_ids"][1].as_str().unwrap()[7..].to_owned();
+        let forged = sha256(&tar);
+        let archive = with_other_layer(archive, 1, tar);
+        with_small_layer(archive, |_, text| text.replace(&honest, &forged))
+    });
+    // Its inventory still lists the pinned hashes, and so deceives all that takes its word.
+    released.lab.tfbake(&format!("diff tfbake.lock docker://{}", released.tag)).ok();
+    released.front.verify(&released.lab).exits(1).prints("acme/widget");
+
+    assert_eq!(released.release("").ok().digest(), digest);
+    released.front.verify(&released.lab).ok();
+}
+
+#[test]
+fn evidence_that_is_valid_but_not_the_pinned_one_is_fetched_from_the_source() {
+    needs!(REGISTRY, "skopeo");
+    let released = with_oci_types();
+    let digest = released.full_digest();
+    released.overwrite(|archive| {
+        let is_key = |(_, bytes): &(u32, Vec<u8>)| bytes.starts_with(b"-----BEGIN PGP PUBLIC");
+        let (_, key) = archive.files().into_values().find(is_key).unwrap();
+        let key = String::from_utf8(key).unwrap();
+        let longer = format!("{key}\n");
+        with_small_layer(archive, |_, text| {
+            text.replace(&key, &longer).replace(&sha256(&key), &sha256(&longer))
+        })
+    });
+    released.front.verify(&released.lab).arg("--require-signature").ok();
+
+    assert_eq!(released.release("").ok().digest(), digest);
+    assert_eq!(released.lab.take_paths("SHA256SUMS").len(), 3);
+}
+
+#[test]
+fn an_earlier_image_that_cannot_be_read_costs_no_more_than_the_evidence() {
+    needs!(REGISTRY, "skopeo");
+    let released = with_oci_types();
+    let digest = released.full_digest();
+    released.overwrite(|archive| with_small_layer(archive, |_, text| text.replace('{', "[")));
+    assert_eq!(released.release("").ok().digest(), digest);
+    assert!(released.downloads().is_empty());
+}
+
+/// The file in which the registry keeps the widget's layer.
+fn stored_widget(released: &Released) -> String {
+    let hash = sha256(released.lab.archive("full.tar").layers()[1]);
+    let port = released.front.behind.host.rsplit(':').next().unwrap();
+    format!("../registry-{port}/docker/registry/v2/blobs/sha256/{}/{hash}/data", &hash[..2])
+}
+
+#[test]
+fn a_layer_that_the_registry_has_lost_is_made_again() {
+    needs!(REGISTRY);
+    let released = Released::new();
+    let digest = released.full_digest();
+    released.lab.remove(&stored_widget(&released));
+    assert_eq!(released.release("").ok().digest(), digest);
+    assert_eq!(released.downloads(), ["terraform-provider-widget_1.2.0_linux_amd64.zip"]);
+    released.front.verify(&released.lab).ok();
+}
+
+#[test]
+fn other_bytes_under_a_layers_digest_never_reach_an_archive() {
+    needs!(REGISTRY);
+    let released = Released::new();
+    released.full_digest();
+    let stored = stored_widget(&released);
+    let mut bytes = released.lab.bytes(&stored);
+    bytes[100] ^= 1;
+    released.lab.write(&stored, bytes);
+    released.release("--output new.tar").exits(1).says("damaged the layer of").says("acme/widget");
+    assert!(!released.lab.exists("new.tar"));
+}
+
+#[test]
+fn what_the_lock_does_not_vouch_for_is_downloaded() {
+    needs!(REGISTRY);
+    let released = Released::new();
+    let lab = &released.lab;
+    let digest = released.full_digest();
+    let whole = lab.read("tfbake.lock");
+    let lines = |key: &str| Vec::from_iter(whole.lines().filter(|line| line.starts_with(key)));
+    let first_as_second = |key| whole.replacen(lines(key)[0], lines(key)[1], 1);
+    for (lock, downloads) in [
+        (without_layers(&whole), 3),
+        (first_as_second("digest = "), 1),
+        (first_as_second("diff_id = "), 1),
+        (first_as_second("evidence = "), 1),
+        (first_as_second("zip_size = "), 1),
+    ] {
+        lab.write("tfbake.lock", &lock);
+        released.empty_the_runner();
+        let said = released.release("").ok().says("does not pin the layers").says("acme/widget");
+        assert_eq!(said.digest(), digest);
+        assert_eq!(released.downloads().len(), downloads, "{lock}");
+        assert_eq!(lab.read("tfbake.lock"), lock);
+    }
+
+    lab.write("tfbake.lock", &whole);
+    released.empty_the_runner();
+    released.release("--mirror-path /srv/mirror").ok().says("does not pin the layers");
+    assert_eq!(released.downloads().len(), 3);
+    released.front.verify(lab).ok();
+}
+
+#[test]
+fn a_repacked_package_is_reused_too() {
+    needs!(REGISTRY);
+    let lab = Lab::requiring(&[("basis/tools/random", "1.3.0")]);
+    lab.write("../vendor/program", "#!/bin/sh\n");
+    lab.write(
+        "tfbake.toml",
+        "[[source]]\ninclude = ['basis/tools/random']\npackage = '../vendor/program'\nversions = ['1.3.0']",
+    );
+    let released = Released::of(lab);
+    let digest = released.full_digest();
+    released.lab.remove("../vendor");
+    assert_eq!(released.release("").ok().digest(), digest);
+    released.release("--require-signature").exits(1).says("signature is required");
+}
+
+#[test]
+fn other_platforms_are_reused_where_they_travel_and_left_alone_where_they_do_not() {
+    needs!(REGISTRY);
+    for all_platforms in [false, true] {
+        let lab = Lab::requiring(&BEFORE);
+        let platforms = "platforms = ['linux_amd64', 'linux_arm64', 'darwin_arm64']";
+        lab.write("tfbake.toml", format!("{platforms}\n[image]\nall_platforms = {all_platforms}"));
+        let released = Released::of(lab);
+        let digest = released.full_digest();
+        assert_eq!(released.release("").ok().digest(), digest);
+        assert!(released.lab.take_requests().is_empty());
+    }
+}
+
+#[test]
+fn shared_layers_are_reused_once_a_build_has_pinned_them() {
+    needs!(REGISTRY);
+    let lab = Lab::new();
+    let addresses: Vec<String> = (0..100).map(|number| format!("acme/p{number}")).collect();
+    let mut providers = vec![("hashicorp/tls", "4.0.6")];
+    for address in &addresses {
+        lab.publish_binary(address, "1.0.0", b"#!/bin/sh\n");
+        providers.push((address, "1.0.0"));
+    }
+    lab.require(&providers);
+    let released = Released::of(lab);
+    released.release("").ok().says("run it once without --locked");
+    released.build("--push --no-mirror").ok().prints("was updated");
+    released.lab.tfbake("mirror").ok().prints("is unchanged");
+
+    released.upgrade_tls();
+    let digest = released.build("--locked").ok().digest();
+    released.empty_the_runner();
+    assert_eq!(released.release("").ok().never_says("does not pin").digest(), digest);
+    let downloads = released.downloads();
+    assert!(downloads.len() < 8 && downloads.contains(&TLS_ZIP.to_owned()), "{downloads:?}");
+}
+
+#[test]
+fn without_a_lock_or_a_registry_it_is_a_build_that_leaves_no_mirror() {
+    let lab = Lab::with_widget();
+    let build = "build --base scratch --tag registry.example/runner:v1";
+    let digest = lab.tfbake(build).arg("--no-mirror").ok().digest();
+    assert_eq!(lab.files("."), ["runner.tar", "tfbake.lock", "unit/main.tf"]);
+    lab.remove("../cache");
+    let again = lab.tfbake(build).arg("--no-mirror").ok().says("Nothing is reused from");
+    assert_eq!(again.digest(), digest);
+    assert_eq!(lab.tfbake(build).ok().prints("is unchanged").digest(), digest);
+}
