@@ -1,7 +1,7 @@
 //! A stack's `unit` and `stack` blocks, which Terragrunt calls its components.
 
 use std::path::PathBuf;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::Place;
 use super::file::{File, STACK_FILE, UNIT_FILE};
@@ -25,8 +25,8 @@ pub struct Component {
     /// The stack whose locals and values the block sees.
     pub stack_file: PathBuf,
     /// The file that the block is written in, which may be one that the stack includes.
-    pub file: Rc<File>,
-    pub body: Rc<Body>,
+    pub file: Arc<File>,
+    pub body: Arc<Body>,
 }
 
 /// A generator is a component, with the folder that it copies.

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::ConstraintKey;
 use super::eval::{CONSTANTS, Context, Evaluator};
@@ -90,7 +90,7 @@ pub struct Import {
 /// A call is one `module` block.
 pub struct Call {
     pub name: String,
-    pub body: Rc<Body>,
+    pub body: Arc<Body>,
     pub line: u32,
 }
 
@@ -102,8 +102,8 @@ pub struct DeclarationCache {
 }
 
 struct Cached {
-    _body: Rc<Body>,
-    declarations: Rc<Declarations>,
+    _body: Arc<Body>,
+    declarations: Arc<Declarations>,
 }
 
 impl DeclarationCache {
@@ -111,15 +111,15 @@ impl DeclarationCache {
         Self { engine, known: RefCell::default() }
     }
 
-    pub fn of(&self, file: &File, evaluator: &mut Evaluator) -> Rc<Declarations> {
-        let key = Rc::as_ptr(file.body());
+    pub fn of(&self, file: &File, evaluator: &mut Evaluator) -> Arc<Declarations> {
+        let key = Arc::as_ptr(file.body());
         if let Some(cached) = self.known.borrow().get(&key) {
             return cached.declarations.clone();
         }
         let found = Declarations::default();
         let mut collector = Collector { file, engine: self.engine, evaluator, found };
         collector.read();
-        let declarations = Rc::new(collector.found);
+        let declarations = Arc::new(collector.found);
         let cached = Cached { _body: file.body().clone(), declarations: declarations.clone() };
         self.known.borrow_mut().insert(key, cached);
         declarations

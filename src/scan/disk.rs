@@ -5,7 +5,6 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
 use std::sync::Arc;
 
 use super::component::Generator;
@@ -31,7 +30,7 @@ pub enum EntryKind {
 pub type Listing = BTreeMap<String, EntryKind>;
 
 /// What messages call a file, and its statements.
-type Named = (Arc<str>, Rc<Body>);
+type Named = (Arc<str>, Arc<Body>);
 
 /// By path, as raw bytes, which hash far faster than a path's components.
 struct Memo<V>(RefCell<HashMap<OsString, V>>);
@@ -57,15 +56,15 @@ impl<V: Clone> Memo<V> {
 #[derive(Default)]
 pub struct Disk {
     working_folder: PathBuf,
-    listings: Memo<Result<Rc<Listing>, String>>,
-    kept: Memo<Result<Rc<Listing>, String>>,
+    listings: Memo<Result<Arc<Listing>, String>>,
+    kept: Memo<Result<Arc<Listing>, String>>,
     existence: Memo<bool>,
     canonical: Memo<PathBuf>,
-    texts: Memo<Result<Rc<str>, Cause>>,
+    texts: Memo<Result<Arc<str>, Cause>>,
     parsed: Memo<Result<Named, Cause>>,
-    templates: Memo<Result<Rc<(File, Expr)>, Cause>>,
-    generated: RefCell<HashMap<String, Result<Rc<Body>, Flaw>>>,
-    generators: RefCell<HashMap<PathBuf, Rc<Generator>>>,
+    templates: Memo<Result<Arc<(File, Expr)>, Cause>>,
+    generated: RefCell<HashMap<String, Result<Arc<Body>, Flaw>>>,
+    generators: RefCell<HashMap<PathBuf, Arc<Generator>>>,
     /// Each fetched module's folder, and what messages call it.
     pub fetched: RefCell<BTreeMap<PathBuf, String>>,
 }
@@ -76,7 +75,7 @@ impl Disk {
     }
 
     /// From now on the folder seems to be a copy of the generator's source.
-    pub fn lay_over(&self, folder: &Path, generator: Rc<Generator>) {
+    pub fn lay_over(&self, folder: &Path, generator: Arc<Generator>) {
         self.generators.borrow_mut().insert(folder.to_owned(), generator);
     }
 
@@ -84,7 +83,7 @@ impl Disk {
         self.generators.borrow_mut().clear();
     }
 
-    pub fn generator(&self, folder: &Path) -> Option<Rc<Generator>> {
+    pub fn generator(&self, folder: &Path) -> Option<Arc<Generator>> {
         self.generators.borrow().get(folder).cloned()
     }
 
@@ -137,7 +136,7 @@ impl Disk {
     }
 
     /// A generated folder also has what the user keeps there, such as a lock file.
-    pub fn list(&self, folder: &Path) -> Result<Rc<Listing>, String> {
+    pub fn list(&self, folder: &Path) -> Result<Arc<Listing>, String> {
         let real = self.real(folder);
         let copied = self.list_real(&real)?;
         if real == folder || !self.existence.get(folder, || folder.exists()) {
@@ -149,7 +148,7 @@ impl Disk {
     }
 
     /// What a generated folder has on the disk, but for the files that an earlier run copied there.
-    fn list_kept(&self, folder: &Path) -> Result<Rc<Listing>, String> {
+    fn list_kept(&self, folder: &Path) -> Result<Arc<Listing>, String> {
         self.kept.get(folder, || {
             let manifest = files::read_bytes(&folder.join(STACK_MANIFEST)).unwrap_or_default();
             let mut listing = Listing::clone(&*self.list_real(folder)?);
@@ -160,7 +159,7 @@ impl Disk {
         })
     }
 
-    fn list_real(&self, folder: &Path) -> Result<Rc<Listing>, String> {
+    fn list_real(&self, folder: &Path) -> Result<Arc<Listing>, String> {
         let entry = |entry: std::io::Result<std::fs::DirEntry>| {
             let entry = entry?;
             let kind = match entry.file_type()? {
@@ -173,7 +172,7 @@ impl Disk {
         self.listings.get(folder, || {
             let listing = folder.read_dir().and_then(|entries| entries.map(entry).collect());
             listing
-                .map(Rc::new)
+                .map(Arc::new)
                 .map_err(|error| format!("cannot read the folder {}: {error}", self.name(folder)))
         })
     }
@@ -196,7 +195,7 @@ impl Disk {
     }
 
     /// With its BOM and its line ends, as `file()` gives it.
-    pub fn text(&self, path: &Path) -> Result<Rc<str>, Cause> {
+    pub fn text(&self, path: &Path) -> Result<Arc<str>, Cause> {
         let path = self.real(path);
         self.texts.get(&path, || match String::from_utf8(self.read(&path)?) {
             Ok(text) => Ok(text.into()),
@@ -209,39 +208,39 @@ impl Disk {
         Cause::new(Place { file: self.name(path), line: flaw.line }, flaw.reason)
     }
 
-    pub fn file(&self, path: &Path) -> Result<Rc<File>, Cause> {
+    pub fn file(&self, path: &Path) -> Result<Arc<File>, Cause> {
         let real = self.real(path);
         let (name, body) = self.parsed.get(&real, || {
             let bytes = self.read(&real)?;
             let body = syntax::parse_file(&bytes, is_json(path))
                 .map_err(|flaw| self.flawed(&real, flaw))?;
-            Ok((self.name(&real), Rc::new(body)))
+            Ok((self.name(&real), Arc::new(body)))
         })?;
-        Ok(Rc::new(File::new(path, name, body)))
+        Ok(Arc::new(File::new(path, name, body)))
     }
 
-    pub fn template(&self, path: &Path) -> Result<Rc<(File, Expr)>, Cause> {
+    pub fn template(&self, path: &Path) -> Result<Arc<(File, Expr)>, Cause> {
         let path = self.real(path);
         self.templates.get(&path, || {
             let text = self.text(&path)?;
             let elements =
                 syntax::parse_template(&text, None).map_err(|flaw| self.flawed(&path, flaw))?;
             let file = File::without_statements(&path, self.name(&path));
-            Ok(Rc::new((file, Expr { line: 1, kind: Kind::Template(elements) })))
+            Ok(Arc::new((file, Expr { line: 1, kind: Kind::Template(elements) })))
         })
     }
 
-    pub fn generated_file(&self, path: &Path, text: &Rc<Text>) -> Result<Rc<File>, Cause> {
+    pub fn generated_file(&self, path: &Path, text: &Arc<Text>) -> Result<Arc<File>, Cause> {
         let mut cache = self.generated.borrow_mut();
         let key = format!("{}{}", is_json(path), text.string);
         let parsed = cache
             .entry(key)
-            .or_insert_with(|| syntax::parse_generated(&text.string, is_json(path)).map(Rc::new));
+            .or_insert_with(|| syntax::parse_generated(&text.string, is_json(path)).map(Arc::new));
         let file = |body| File::generated(path, text.clone(), body);
         match parsed {
-            Ok(body) => Ok(Rc::new(file(body.clone()))),
+            Ok(body) => Ok(Arc::new(file(body.clone()))),
             Err(flaw) => Err(Cause::new(
-                file(Rc::default()).place(flaw.line),
+                file(Arc::default()).place(flaw.line),
                 format!("in the generated text: {}", flaw.reason),
             )),
         }

@@ -1,7 +1,6 @@
 //! One parsed file of the repository, and the names that Terragrunt gives its own.
 
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
 use std::sync::Arc;
 
 use super::syntax::{Block, Body};
@@ -17,27 +16,27 @@ pub const STACK_FILE: &str = "terragrunt.stack.hcl";
 pub struct File {
     pub path: PathBuf,
     name: Arc<str>,
-    body: Rc<Body>,
+    body: Arc<Body>,
     /// For a generated file, whose lines stand for those that they came from.
-    generated: Option<Rc<Text>>,
+    generated: Option<Arc<Text>>,
 }
 
 impl File {
     /// `name` is what messages call it.
-    pub fn new(path: &Path, name: Arc<str>, body: Rc<Body>) -> Self {
+    pub fn new(path: &Path, name: Arc<str>, body: Arc<Body>) -> Self {
         Self { path: path.to_owned(), name, body, generated: None }
     }
 
-    pub fn generated(path: &Path, text: Rc<Text>, body: Rc<Body>) -> Self {
+    pub fn generated(path: &Path, text: Arc<Text>, body: Arc<Body>) -> Self {
         Self { path: path.to_owned(), name: Arc::default(), body, generated: Some(text) }
     }
 
     /// For a template or an expression, which has a place all the same.
     pub fn without_statements(path: &Path, name: Arc<str>) -> Self {
-        Self::new(path, name, Rc::default())
+        Self::new(path, name, Arc::default())
     }
 
-    pub fn body(&self) -> &Rc<Body> {
+    pub fn body(&self) -> &Arc<Body> {
         &self.body
     }
 

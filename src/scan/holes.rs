@@ -6,7 +6,7 @@
 
 use std::collections::HashSet;
 use std::path::Path;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::declarations::{DeclarationCache, HoleSite};
 use super::eval::Evaluator;
@@ -84,7 +84,7 @@ impl<'a, 'e> Statements<'a, 'e> {
         adds_nothing
     }
 
-    fn adds_nothing(&mut self, statements: &Rc<Text>, site: HoleSite) -> bool {
+    fn adds_nothing(&mut self, statements: &Arc<Text>, site: HoleSite) -> bool {
         let Ok(file) = self.evaluator.disk.generated_file(Path::new(""), statements) else {
             return false;
         };

@@ -1,7 +1,7 @@
 //! Which providers one module's files need, once its overrides are applied.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::declarations::Declarations;
 use super::file::File;
@@ -12,9 +12,9 @@ use crate::provider::{Address, Constraint, Engine};
 
 /// This is one of a module's files, among which the overrides come last.
 pub struct ModuleFile {
-    pub file: Rc<File>,
+    pub file: Arc<File>,
     pub is_override: bool,
-    pub found: Rc<Declarations>,
+    pub found: Arc<Declarations>,
 }
 
 /// A module is one folder's files, which share their local names for providers.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::component::{Component, Generator};
 use super::locate::WrittenSource;
@@ -32,7 +32,7 @@ pub struct Expansion {
 
 /// A component, and the folder that it makes.
 struct PlacedComponent {
-    generator: Rc<Generator>,
+    generator: Arc<Generator>,
     target: PathBuf,
     remote: Vec<RemoteModule>,
 }
@@ -194,7 +194,7 @@ impl Reading<'_> {
             WrittenSource { source: &source, version: None, dialect: Dialect::Stack, place };
         let located = self.locate(written, &from)?;
         let source = self.evaluator.disk.real(&located.folder);
-        let generator = Rc::new(Generator { source, component });
+        let generator = Arc::new(Generator { source, component });
         Ok(PlacedComponent { generator, target, remote: Vec::new() })
     }
 

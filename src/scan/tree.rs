@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::declarations::{Call, Declarations};
 use super::eval::{Caller, Context, ModuleScope};
@@ -33,7 +33,7 @@ pub struct ModuleTree<'t, 'a> {
 /// A visited module has been read, and its calls go on from it.
 pub struct Visited {
     pub module: Module,
-    files: Vec<Rc<File>>,
+    files: Vec<Arc<File>>,
     scope: ScopeId,
     /// Where its relative sources start.
     folder: PathBuf,
@@ -64,7 +64,7 @@ impl Visited {
 }
 
 /// These are a `module` block, and then those that override it.
-pub type Blocks<'f> = [(&'f Rc<File>, &'f Call)];
+pub type Blocks<'f> = [(&'f Arc<File>, &'f Call)];
 
 impl<'t, 'a> ModuleTree<'t, 'a> {
     pub fn new(reading: &'t mut Reading<'a>, workspace: &'t Workspace) -> Self {
@@ -79,7 +79,7 @@ impl<'t, 'a> ModuleTree<'t, 'a> {
     }
 
     /// Parses a file and notes its flaws.
-    pub fn parse(&mut self, content: &Content) -> Option<Rc<File>> {
+    pub fn parse(&mut self, content: &Content) -> Option<Arc<File>> {
         let parsed = content
             .parse(self.reading.evaluator.disk)
             .map_err(|cause| self.blame_choice(content, cause));
@@ -90,7 +90,7 @@ impl<'t, 'a> ModuleTree<'t, 'a> {
         Some(file)
     }
 
-    pub fn declarations(&mut self, file: &File) -> Rc<Declarations> {
+    pub fn declarations(&mut self, file: &File) -> Arc<Declarations> {
         self.reading.declarations.of(file, &mut self.reading.evaluator)
     }
 
@@ -125,7 +125,7 @@ impl<'t, 'a> ModuleTree<'t, 'a> {
         // The engines resolve a module's links before they go on from it, but not the root's.
         let keeps_name = self.callers.is_empty() || self.workspace.is_copied(folder);
         let base = if keeps_name { folder.to_owned() } else { canonical.clone() };
-        let files: Vec<Rc<File>> = parsed.iter().map(|parsed| parsed.file.clone()).collect();
+        let files: Vec<Arc<File>> = parsed.iter().map(|parsed| parsed.file.clone()).collect();
         let scope = self.reading.evaluator.open_module(ModuleScope {
             files: files.clone(),
             caller,
@@ -192,7 +192,7 @@ impl<'t, 'a> ModuleTree<'t, 'a> {
             name: blocks[0].1.name.clone(),
             blocks: blocks
                 .iter()
-                .map(|(file, call)| (Rc::clone(file), call.body.clone()))
+                .map(|(file, call)| (Arc::clone(file), call.body.clone()))
                 .collect(),
         };
         self.visit(&located.folder, caller.is_fetched || located.is_fetched, call, &place);
@@ -253,7 +253,7 @@ impl<'t, 'a> ModuleTree<'t, 'a> {
 }
 
 /// An override's block adds to the block of that name; any other is a call of its own.
-fn calls(files: &[ModuleFile]) -> Vec<Vec<(&Rc<File>, &Call)>> {
+fn calls(files: &[ModuleFile]) -> Vec<Vec<(&Arc<File>, &Call)>> {
     let mut calls: Vec<Vec<_>> = Vec::new();
     let mut positions = HashMap::new();
     for ModuleFile { file, is_override, found } in files {

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::Cause;
 use super::copy::{self, CopyFilter};
@@ -21,7 +21,7 @@ pub struct Workspace {
     pub folder: PathBuf,
     copy: Option<WorkingCopy>,
     /// `None` for a file that is removed.
-    pub generated: BTreeMap<PathBuf, Option<Rc<Text>>>,
+    pub generated: BTreeMap<PathBuf, Option<Arc<Text>>>,
 }
 
 /// What Terragrunt copies into its cache.
@@ -49,7 +49,7 @@ pub enum Way {
 #[derive(Clone)]
 pub enum Content {
     OnDisk(PathBuf),
-    Generated(PathBuf, Rc<Text>),
+    Generated(PathBuf, Arc<Text>),
 }
 
 impl Content {
@@ -58,14 +58,14 @@ impl Content {
         path
     }
 
-    pub fn parse(&self, disk: &Disk) -> Result<Rc<File>, Cause> {
+    pub fn parse(&self, disk: &Disk) -> Result<Arc<File>, Cause> {
         match self {
             Self::OnDisk(path) => disk.file(path),
             Self::Generated(path, text) => disk.generated_file(path, text),
         }
     }
 
-    pub fn text(&self, disk: &Disk) -> Result<Rc<str>, Cause> {
+    pub fn text(&self, disk: &Disk) -> Result<Arc<str>, Cause> {
         match self {
             Self::OnDisk(path) => disk.text(path),
             Self::Generated(_, text) => Ok(text.string.as_str().into()),

@@ -1,7 +1,7 @@
 //! Function calls: their arguments, and the functions that need the evaluator itself.
 
 use std::collections::HashMap;
-use std::rc::Rc;
+use std::sync::Arc;
 use std::sync::LazyLock;
 
 use super::{CONSTANTS, Context, Evaluation, Evaluator, opaque};
@@ -245,7 +245,9 @@ impl Evaluator<'_> {
                 piece.push(&separator, place);
             }
             match entry.depends_on.clone() {
-                Some(cause) => text.push(&self.choice(cause, [piece.into(), Rc::default()]), place),
+                Some(cause) => {
+                    text.push(&self.choice(cause, [piece.into(), Arc::default()]), place)
+                }
                 None => text.push(&piece, place),
             }
         }

@@ -2,7 +2,7 @@
 //! is unknown, and names the fork; so only the forks that turn out to matter are ever decided.
 
 use std::collections::BTreeMap;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::{Context, Evaluator};
 use crate::scan::syntax::Expr;
@@ -28,7 +28,7 @@ pub enum Decision {
 pub struct Hole {
     pub cause: Cause,
     /// Where it is known to be one of two texts, which may have holes in turn.
-    pub alternatives: Option<[Rc<Text>; 2]>,
+    pub alternatives: Option<[Arc<Text>; 2]>,
 }
 
 impl Evaluator<'_> {
@@ -51,7 +51,7 @@ impl Evaluator<'_> {
         self.holes.get(number)
     }
 
-    pub fn text_or_hole(&mut self, value: &Value) -> Answer<Rc<Text>> {
+    pub fn text_or_hole(&mut self, value: &Value) -> Answer<Arc<Text>> {
         let Value::Unknown(unknown) = value else { return value.to_text() };
         let cause = unknown.cause.clone();
         if let Shape::Either([first, second]) = &unknown.shape
@@ -67,7 +67,7 @@ impl Evaluator<'_> {
 
     /// A hole for one of two texts. It keeps the line break that both start or end with, so that
     /// it stands on a line of its own where they would.
-    pub fn choice(&mut self, cause: Cause, alternatives: [Rc<Text>; 2]) -> Rc<Text> {
+    pub fn choice(&mut self, cause: Cause, alternatives: [Arc<Text>; 2]) -> Arc<Text> {
         let [first, second] = &alternatives;
         if first.string == second.string {
             return first.clone();

@@ -1,7 +1,7 @@
 //! A Terragrunt configuration, and those that are merged into it.
 
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::scope::ScopeKind;
 use super::{Context, Evaluator, TOO_MUCH_WORK, opaque};
@@ -14,7 +14,7 @@ use crate::{files, limits};
 
 /// This is one Terragrunt configuration file, as one unit reads it.
 pub(super) struct TerragruntConfig {
-    pub file: Rc<File>,
+    pub file: Arc<File>,
     /// What `get_terragrunt_dir()` gives: for an included file, the including one's folder.
     pub folder: PathBuf,
     pub included_by: Option<ScopeId>,
@@ -42,8 +42,8 @@ pub enum Merge {
 #[derive(Clone)]
 pub struct ConfigLayer {
     pub scope: ScopeId,
-    pub file: Rc<File>,
-    pub body: Rc<Body>,
+    pub file: Arc<File>,
+    pub body: Arc<Body>,
     /// How the layers that beat it are merged into it.
     pub merge: Merge,
     /// Whether it is the unit's autoinclude, or is included by that.

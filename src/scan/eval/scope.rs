@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::includes::TerragruntConfig;
 use super::variables::Caller;
@@ -37,13 +37,13 @@ enum Member {
 pub(super) enum ScopeKind {
     Constants,
     Terragrunt(TerragruntConfig),
-    Module(Rc<ModuleScope>),
+    Module(Arc<ModuleScope>),
     Template { variables: Value, outer: ScopeId },
 }
 
 /// A module scope is one call of a Terraform module.
 pub struct ModuleScope {
-    pub files: Vec<Rc<File>>,
+    pub files: Vec<Arc<File>>,
     pub caller: Caller,
     /// The folder that the engine runs in, unless Terragrunt makes a copy for it.
     pub working_folder: Option<PathBuf>,
@@ -63,10 +63,10 @@ impl Scope {
 
 /// The blocks of one kind in all the files.
 pub(super) fn blocks<'f>(
-    files: &'f [Rc<File>],
+    files: &'f [Arc<File>],
     kind: &str,
     labels: usize,
-) -> Vec<(&'f Rc<File>, Block<'f>)> {
+) -> Vec<(&'f Arc<File>, Block<'f>)> {
     let mut found = Vec::new();
     for file in files {
         let blocks = file.body().blocks(kind, labels).unwrap_or_default();
@@ -113,7 +113,7 @@ impl Evaluator<'_> {
         }
     }
 
-    fn files(&self, scope: ScopeId) -> Vec<Rc<File>> {
+    fn files(&self, scope: ScopeId) -> Vec<Arc<File>> {
         match &self.scopes[scope.0].kind {
             ScopeKind::Terragrunt(config) => vec![config.file.clone()],
             ScopeKind::Module(module) => module.files.clone(),
@@ -220,7 +220,7 @@ impl Evaluator<'_> {
     pub(super) fn unknown_statement<'b>(
         &self,
         scope: ScopeId,
-        bodies: impl IntoIterator<Item = &'b Rc<Body>>,
+        bodies: impl IntoIterator<Item = &'b Arc<Body>>,
     ) -> Option<Cause> {
         if self.holes.is_empty() || self.is_terragrunt(scope) {
             return None;

@@ -1,6 +1,6 @@
 //! Strings, heredocs and template files. An unknown part leaves a hole, and the rest stays readable.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::{Context, Decision, Evaluation, Evaluator, TOO_MUCH_WORK, opaque};
 use crate::limits;
@@ -72,7 +72,7 @@ impl Evaluator<'_> {
         Ok(())
     }
 
-    fn interpolate(&mut self, context: Context, expr: &Expr) -> Result<Rc<Text>, Cause> {
+    fn interpolate(&mut self, context: Context, expr: &Expr) -> Result<Arc<Text>, Cause> {
         let value = self.part(context, expr)?;
         self.text_or_hole(&value).or_else(|failure| {
             let stand_in =

@@ -1,6 +1,6 @@
 //! A module's input variables: who sets them, in which order, and what their `type` makes of that.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::scope::{ScopeKind, blocks};
 use super::{CONSTANTS, Context, Evaluator, opaque};
@@ -15,7 +15,7 @@ pub enum Caller {
     /// In the order in which they apply, so that the last one wins.
     Root(Vec<Assignments>),
     /// A `module` block, and its overrides.
-    Call { scope: ScopeId, name: String, blocks: Vec<(Rc<File>, Rc<Body>)> },
+    Call { scope: ScopeId, name: String, blocks: Vec<(Arc<File>, Arc<Body>)> },
 }
 
 /// These are the values that one file, flag or environment gives a root module.
@@ -27,7 +27,7 @@ pub enum Assignments {
     Environment,
     /// The `env_vars` of an `extra_arguments` block.
     ExtraEnvironment(Value),
-    File(Result<Rc<File>, Cause>),
+    File(Result<Arc<File>, Cause>),
     /// `-var NAME=TEXT`.
     Flag {
         name: String,
@@ -46,7 +46,7 @@ enum Given {
 /// What a `variable` block and its overrides say.
 struct Declaration<'f> {
     place: Place,
-    constraint: Option<(&'f Rc<File>, &'f Expr)>,
+    constraint: Option<(&'f Arc<File>, &'f Expr)>,
     default: Option<Value>,
     is_nullable: bool,
 }
@@ -71,7 +71,7 @@ impl Evaluator<'_> {
                 .find_map(|(file, block)| Some((*file, block.body.attribute(attribute)?)))
         };
         let mut constant =
-            |(file, expr): (&Rc<File>, _)| self.value(Context::new(CONSTANTS, file), expr);
+            |(file, expr): (&Arc<File>, _)| self.value(Context::new(CONSTANTS, file), expr);
         let declaration = Declaration {
             place: declarations.first().map(|(file, block)| file.place(block.line))?,
             constraint: last("type"),

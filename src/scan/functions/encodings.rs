@@ -1,7 +1,7 @@
 //! JSON, YAML, CSV and Base64.
 
 use std::collections::BTreeSet;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
 use base64::{Engine as _, alphabet};
@@ -119,7 +119,7 @@ fn csv_decode(args: Args) -> Answer<Value> {
     };
     let attributes = names.iter().map(|name| ((*name).to_owned(), Type::String));
     Ok(Value::List(
-        Type::Object(Rc::new(attributes.collect())),
+        Type::Object(Arc::new(attributes.collect())),
         lines.map(row).collect::<Answer<_>>()?,
     ))
 }

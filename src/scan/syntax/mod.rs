@@ -11,7 +11,7 @@ mod tokens;
 use std::borrow::Cow;
 
 use std::collections::HashMap;
-use std::rc::Rc;
+use std::sync::Arc;
 
 pub use generated::parse_generated;
 pub use hcl_edit::expr::{BinaryOperator, UnaryOperator};
@@ -101,7 +101,7 @@ pub struct Item {
 #[derive(Clone, Debug)]
 enum Content {
     Attribute(Expr),
-    Block(Vec<String>, Rc<Body>),
+    Block(Vec<String>, Arc<Body>),
     /// JSON does not say which of the two it means; the reader's question decides.
     Json(Expr),
 }
@@ -119,7 +119,7 @@ impl Item {
 pub struct Block<'a> {
     pub labels: Vec<&'a str>,
     pub line: u32,
-    pub body: &'a Rc<Body>,
+    pub body: &'a Arc<Body>,
 }
 
 impl Body {
@@ -255,7 +255,7 @@ pub enum Kind {
     Variable(String),
     List(Vec<Expr>),
     Object(Vec<(Expr, Expr)>),
-    JsonObject(Rc<Body>),
+    JsonObject(Arc<Body>),
     Call {
         name: String,
         args: Vec<Expr>,

@@ -1,7 +1,7 @@
 //! The files that `generate` blocks write into the working folder, or remove from it.
 
 use std::path::Path;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use crate::provider::{Engine, unit_lock};
 use crate::scan::eval::Decision;
@@ -124,7 +124,7 @@ impl Reading<'_> {
                 if existing.is_none() && stem.is_some_and(|stem| !is_override(stem)) =>
             {
                 let written = self.contents(block).map_err(|_| cause.clone())?;
-                (Some(Ok(self.evaluator.choice(cause, [written, Rc::default()]))), "if_exists")
+                (Some(Ok(self.evaluator.choice(cause, [written, Arc::default()]))), "if_exists")
             }
             Decision::Open(cause) => return Err(cause),
         };
@@ -189,7 +189,7 @@ impl Reading<'_> {
         }
     }
 
-    fn contents(&mut self, block: &Generate) -> Result<Rc<Text>, Cause> {
+    fn contents(&mut self, block: &Generate) -> Result<Arc<Text>, Cause> {
         let what = format!("the contents of generate {:?}", block.label);
         let contents = block.required("contents")?;
         if let Value::Unknown(unknown) = contents
@@ -203,7 +203,7 @@ impl Reading<'_> {
         })?;
         let mut text = Text::default();
         text.push(&written, block.place);
-        Ok(Rc::new(text))
+        Ok(Arc::new(text))
     }
 
     fn check_contents(&self, block: &Generate, path: &Path, contents: &str) -> Result<(), Cause> {

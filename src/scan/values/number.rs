@@ -3,7 +3,7 @@
 
 use std::cmp::Ordering;
 use std::fmt;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use num_bigint::BigInt;
 use num_rational::BigRational;
@@ -21,7 +21,7 @@ const MOST_BITS: u64 = 2048;
 /// unknown.
 #[derive(Clone, Debug)]
 pub struct Number {
-    value: Rc<BigRational>,
+    value: Arc<BigRational>,
     precision: u64,
 }
 
@@ -61,7 +61,7 @@ impl Number {
         if value.numer().bits().max(value.denom().bits()) > MOST_BITS {
             return Err(out_of_range());
         }
-        Ok(Self { value: Rc::new(round_to_bits(value, precision)), precision })
+        Ok(Self { value: Arc::new(round_to_bits(value, precision)), precision })
     }
 
     pub fn add(&self, other: &Self) -> Answer<Self> {
@@ -128,7 +128,7 @@ impl Number {
     }
 
     fn with(&self, value: BigRational) -> Self {
-        Self { value: Rc::new(value), precision: self.precision }
+        Self { value: Arc::new(value), precision: self.precision }
     }
 
     pub fn is_negative(&self) -> bool {
@@ -231,7 +231,7 @@ impl PartialEq for Number {
 
 impl From<i64> for Number {
     fn from(count: i64) -> Self {
-        Self { value: Rc::new(BigInt::from(count).into()), precision: COUNTED_BITS }
+        Self { value: Arc::new(BigInt::from(count).into()), precision: COUNTED_BITS }
     }
 }
 

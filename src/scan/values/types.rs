@@ -2,7 +2,7 @@
 //! <https://github.com/zclconf/go-cty/blob/main/docs/convert.md>.
 
 use std::collections::BTreeMap;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::unify::unify;
 
@@ -16,13 +16,13 @@ pub enum Type {
     String,
     Number,
     Bool,
-    List(Rc<Type>),
-    Set(Rc<Type>),
-    Map(Rc<Type>),
-    Tuple(Rc<[Type]>),
-    Object(Rc<Attributes>),
+    List(Arc<Type>),
+    Set(Arc<Type>),
+    Map(Arc<Type>),
+    Tuple(Arc<[Type]>),
+    Object(Arc<Attributes>),
     /// In a constraint, an attribute that may be left out.
-    Optional(Rc<Type>),
+    Optional(Arc<Type>),
     /// The engine would know this type, and tfbake does not.
     Unknown,
 }
@@ -91,7 +91,7 @@ impl Type {
             Self::Object(attributes) => {
                 let plain =
                     attributes.iter().map(|(name, ty)| (name.clone(), ty.without_optionals()));
-                Self::Object(Rc::new(plain.collect()))
+                Self::Object(Arc::new(plain.collect()))
             }
             other => other.clone(),
         }

@@ -4,7 +4,7 @@
 use std::cmp::Ordering;
 use std::collections::HashSet;
 use std::mem::discriminant;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::types::{Attributes, Type};
 
@@ -57,7 +57,7 @@ fn of_one_kind(types: &[Type]) -> Option<Type> {
         let parts = (0..rows[0].len()).map(column).collect::<Option<Vec<Type>>>()?;
         let structure = match first {
             Type::Object(attributes) => {
-                Type::Object(Rc::new(Attributes::from_iter(attributes.keys().cloned().zip(parts))))
+                Type::Object(Arc::new(Attributes::from_iter(attributes.keys().cloned().zip(parts))))
             }
             _ => Type::Tuple(parts.into()),
         };

@@ -1,7 +1,7 @@
 //! What an expression evaluates to: a value of cty, which may be unknown in whole or in part.
 
 use std::collections::BTreeMap;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::number::Number;
 
@@ -21,15 +21,15 @@ pub enum Value {
     Null(Type),
     Bool(bool),
     Number(Number),
-    Text(Rc<Text>),
-    Tuple(Rc<[Value]>),
-    List(Type, Rc<[Value]>),
-    Set(Type, Rc<[Value]>),
-    Object(Rc<Members>),
-    Map(Type, Rc<Members>),
+    Text(Arc<Text>),
+    Tuple(Arc<[Value]>),
+    List(Type, Arc<[Value]>),
+    Set(Type, Arc<[Value]>),
+    Object(Arc<Members>),
+    Map(Type, Arc<Members>),
     /// An object whose members are evaluated only when asked for.
     Lazy(ScopeId, Section),
-    Unknown(Rc<Unknown>),
+    Unknown(Arc<Unknown>),
 }
 
 /// This names a configuration file or a module, among those that one evaluator has opened.
@@ -79,7 +79,7 @@ impl Value {
     pub const NULL: Self = Self::Null(Type::Dynamic);
 
     pub fn unknown(cause: Cause, shape: Shape) -> Self {
-        Self::Unknown(Rc::new(Unknown { cause, shape }))
+        Self::Unknown(Arc::new(Unknown { cause, shape }))
     }
 
     pub fn tuple(items: impl IntoIterator<Item = Value>) -> Self {
@@ -102,7 +102,7 @@ impl Value {
             Self::Map(element, _) => Type::map(element.clone()),
             Self::Object(members) => {
                 let attributes = members.iter().map(|(name, item)| (name.clone(), item.type_of()));
-                Type::Object(Rc::new(attributes.collect()))
+                Type::Object(Arc::new(attributes.collect()))
             }
             Self::Lazy(..) | Self::Unknown(_) => Type::Unknown,
         }
@@ -122,7 +122,7 @@ impl Value {
     /// The same kind of value, with each of its parts changed.
     pub fn map_parts(&self, mut change: impl FnMut(&Value) -> Value) -> Self {
         let mut members = |members: &Members| {
-            Rc::new(members.iter().map(|(name, item)| (name.clone(), change(item))).collect())
+            Arc::new(members.iter().map(|(name, item)| (name.clone(), change(item))).collect())
         };
         match self {
             Self::Object(old) => Self::Object(members(old)),
@@ -176,11 +176,11 @@ impl Value {
         format!("expected {wanted}, found {found}").into()
     }
 
-    pub fn to_text(&self) -> Answer<Rc<Text>> {
+    pub fn to_text(&self) -> Answer<Arc<Text>> {
         match self {
             Self::Text(text) => Ok(text.clone()),
-            Self::Bool(value) => Ok(Rc::new(value.to_string().into())),
-            Self::Number(value) => Ok(Rc::new(value.to_string().into())),
+            Self::Bool(value) => Ok(Arc::new(value.to_string().into())),
+            Self::Number(value) => Ok(Arc::new(value.to_string().into())),
             other => Err(other.mismatch("a string")),
         }
     }
@@ -291,7 +291,7 @@ impl Value {
 
 impl From<Text> for Value {
     fn from(text: Text) -> Self {
-        Self::Text(Rc::new(text.normalised()))
+        Self::Text(Arc::new(text.normalised()))
     }
 }
 
@@ -327,6 +327,6 @@ impl From<usize> for Value {
 
 impl From<Members> for Value {
     fn from(members: Members) -> Self {
-        Self::Object(Rc::new(members))
+        Self::Object(Arc::new(members))
     }
 }
