@@ -58,13 +58,10 @@ mod progress;
 
 use std::process::ExitCode;
 
-/// Evaluation recurses as deep as its stated limits allow, which is more than a main thread's stack.
-const STACK_BYTES: usize = 256 << 20;
-
 fn main() -> ExitCode {
     if let Some(status) = launcher::run_if_linked() {
         return status;
     }
-    let run = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(cli::main);
+    let run = std::thread::Builder::new().stack_size(parallel::DEEP_STACK_BYTES).spawn(cli::main);
     run.ok().and_then(|thread| thread.join().ok()).unwrap_or(ExitCode::from(cli::COULD_NOT))
 }

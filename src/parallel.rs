@@ -3,13 +3,20 @@
 use std::collections::{BinaryHeap, HashMap};
 use std::hash::Hash;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Condvar, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{
+    Arc, Condvar, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError, RwLock, RwLockReadGuard,
+    RwLockWriteGuard,
+};
 use std::thread;
 
 use crate::error::Problem;
 
 /// Enough to keep a slow link busy, and few enough that their buffers stay small.
 const WORKERS: usize = 16;
+/// Evaluation recurses as deep as its stated limits allow, which is more than a usual stack holds.
+pub const DEEP_STACK_BYTES: usize = 256 << 20;
+static CORES: LazyLock<usize> =
+    LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
 
 /// Applies `work` to every item concurrently, and keeps the order.
 pub fn map<'a, T: Sync, R: Send>(items: &'a [T], work: impl Fn(&'a T) -> R + Sync) -> Vec<R> {
@@ -22,13 +29,33 @@ pub fn map_on<'a, T: Sync, R: Send>(
     items: &'a [T],
     work: impl Fn(&'a T) -> R + Sync,
 ) -> Vec<R> {
+    map_with(workers, thread::Builder::new, items, work)
+}
+
+/// As `map`, for work that never waits and may recurse deeply.
+pub fn map_on_cores<'a, T: Sync, R: Send>(
+    items: &'a [T],
+    work: impl Fn(&'a T) -> R + Sync,
+) -> Vec<R> {
+    let deep = || thread::Builder::new().stack_size(DEEP_STACK_BYTES);
+    map_with(CORES.min(WORKERS), deep, items, work)
+}
+
+/// The calling thread takes part, and so does all the work if no other can be started.
+fn map_with<'a, T: Sync, R: Send>(
+    workers: usize,
+    new_thread: impl Fn() -> thread::Builder,
+    items: &'a [T],
+    work: impl Fn(&'a T) -> R + Sync,
+) -> Vec<R> {
     let next = AtomicUsize::new(0);
     let drain = || {
         let claims = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
         claims.map_while(|index| Some((index, work(items.get(index)?)))).collect::<Vec<_>>()
     };
     let mut results = thread::scope(|scope| {
-        let others: Vec<_> = (1..items.len().min(workers)).map(|_| scope.spawn(drain)).collect();
+        let start = |_| new_thread().spawn_scoped(scope, drain).ok();
+        let others: Vec<_> = (1..items.len().min(workers)).map_while(start).collect();
         let mut results = drain();
         results.extend(others.into_iter().flat_map(finish));
         results
@@ -54,12 +81,19 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+pub fn read<T>(lock: &RwLock<T>) -> RwLockReadGuard<'_, T> {
+    lock.read().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn write<T>(lock: &RwLock<T>) -> RwLockWriteGuard<'_, T> {
+    lock.write().unwrap_or_else(PoisonError::into_inner)
+}
+
 /// Runs CPU-bound work on `bytes` of input when a core is free. The largest waiting job goes
 /// first, so that it is not left to finish alone.
 pub fn on_a_core<T>(bytes: u64, work: impl FnOnce() -> T) -> T {
-    static CORES: LazyLock<Arc<Gate>> =
-        LazyLock::new(|| Gate::new(thread::available_parallelism().map_or(1, usize::from)));
-    let _pass = CORES.enter(bytes);
+    static GATE: LazyLock<Arc<Gate>> = LazyLock::new(|| Gate::new(*CORES));
+    let _pass = GATE.enter(bytes);
     work()
 }
 

@@ -26,11 +26,9 @@ mod tree;
 mod unpack;
 mod wave;
 
-use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, bail};
 
@@ -51,18 +49,24 @@ use self::wave::Wave;
 use crate::baked::{ModuleKind, ModulePin};
 use crate::cache::{Cache, VerifiedFile};
 use crate::error::{Problem, problem};
-use crate::files;
 use crate::hosts::Hosts;
 use crate::progress::Progress;
+use crate::{files, parallel};
 
 /// This fetches remote modules, each once in a run.
 pub struct Modules {
     fetcher: Fetcher,
     /// It gains the pins that the run makes.
-    pinning: Rc<RefCell<Pinning>>,
+    pinning: Arc<Mutex<Pinning>>,
     unpinned: Unpinned,
-    answers: RefCell<HashMap<Remote, Result<FetchedModule, Problem>>>,
-    next_wave: RefCell<Wave>,
+    asked: Mutex<Asked>,
+}
+
+/// What the passes have asked for so far.
+#[derive(Default)]
+struct Asked {
+    answers: HashMap<Remote, Result<FetchedModule, Problem>>,
+    next_wave: Wave,
 }
 
 /// A fetched module is a remote one as it lies in the cache.
@@ -96,17 +100,15 @@ impl Modules {
         pinning: Pinning,
     ) -> Self {
         let unpinned = pinning.unpinned;
-        Self::with(Fetcher::new(hosts, cache, progress, offline), Rc::new(pinning.into()), unpinned)
+        Self::with(
+            Fetcher::new(hosts, cache, progress, offline),
+            Arc::new(pinning.into()),
+            unpinned,
+        )
     }
 
-    fn with(fetcher: Fetcher, pinning: Rc<RefCell<Pinning>>, unpinned: Unpinned) -> Self {
-        Self {
-            fetcher,
-            pinning,
-            unpinned,
-            answers: RefCell::default(),
-            next_wave: RefCell::default(),
-        }
+    fn with(fetcher: Fetcher, pinning: Arc<Mutex<Pinning>>, unpinned: Unpinned) -> Self {
+        Self { fetcher, pinning, unpinned, asked: Mutex::default() }
     }
 
     /// With the same cache and pins.
@@ -118,39 +120,41 @@ impl Modules {
 
     /// Whether the launcher will answer for any HTTP server.
     pub fn bakes_any_origin(&self) -> bool {
-        self.pinning.borrow().pins.iter().any(|pin| pin.id.kind != ModuleKind::Git)
+        parallel::lock(&self.pinning).pins.iter().any(|pin| pin.id.kind != ModuleKind::Git)
     }
 
     pub fn bakes_origin(&self, origin: &str) -> bool {
-        self.pinning.borrow().pins.has_origin(origin)
+        parallel::lock(&self.pinning).pins.has_origin(origin)
     }
 
     /// Fails for a module that is left to the next wave.
     pub fn get(&self, remote: &Remote) -> Result<FetchedModule, Problem> {
-        if let Some(answer) = self.answers.borrow().get(remote) {
-            return answer.clone();
-        }
-        let answer = match self.at_hand(remote).transpose() {
-            Some(answer) => answer.map_err(Problem::wrap),
-            // With no network to wait for, there is nothing to gain by a wave.
-            None if self.fetcher.offline => {
-                self.fetch_wanted();
-                return self.get(remote);
+        let mut asked = parallel::lock(&self.asked);
+        loop {
+            if let Some(answer) = asked.answers.get(remote) {
+                return answer.clone();
             }
-            None => Err(problem!("it is not fetched yet")),
-        };
-        self.answers.borrow_mut().insert(remote.clone(), answer.clone());
-        answer
+            let answer = match self.at_hand(remote, &mut asked.next_wave).transpose() {
+                Some(answer) => answer.map_err(Problem::wrap),
+                // With no network to wait for, there is nothing to gain by a wave.
+                None if self.fetcher.offline => {
+                    self.fetch_wave(&mut asked);
+                    continue;
+                }
+                None => Err(problem!("it is not fetched yet")),
+            };
+            asked.answers.insert(remote.clone(), answer);
+        }
     }
 
     /// Gives `None` once it has put what is lacking into the next wave.
-    fn at_hand(&self, remote: &Remote) -> Result<Option<FetchedModule>> {
+    fn at_hand(&self, remote: &Remote, wave: &mut Wave) -> Result<Option<FetchedModule>> {
         if let Some(request) = self.baked_request(Request::of(remote))? {
-            return self.baked(request);
+            return self.baked(request, wave);
         }
         let entry = self.fetcher.recall(remote);
         if entry.is_none() {
-            self.next_wave.borrow_mut().unbaked.push(remote.clone());
+            wave.unbaked.push(remote.clone());
         }
         Ok(entry.map(|entry| FetchedModule::new(entry, &self.fetcher.cache)))
     }
@@ -158,7 +162,7 @@ impl Modules {
     /// The request, if it is for something that is baked or should be.
     fn baked_request(&self, request: Option<Request>) -> Result<Option<Request>> {
         let Some(request) = request else { return Ok(None) };
-        let Pinning { pins, reachable_hosts, .. } = &*self.pinning.borrow();
+        let Pinning { pins, reachable_hosts, .. } = &*parallel::lock(&self.pinning);
         let is_reachable =
             request.remote.host().is_some_and(|host| reachable_hosts.contains(&host))
                 && !pins.intercepts(&request.id);
@@ -166,14 +170,14 @@ impl Modules {
         Ok((needs_pin || request.answer(pins)?.is_some()).then_some(request))
     }
 
-    fn baked(&self, request: Request) -> Result<Option<FetchedModule>> {
+    fn baked(&self, request: Request, wave: &mut Wave) -> Result<Option<FetchedModule>> {
         let remote = &request.remote;
-        let Some((pin, file)) = self.pinned_file(&request, remote)? else { return Ok(None) };
+        let Some((pin, file)) = self.pinned_file(&request, remote, wave)? else { return Ok(None) };
         let mut pins = vec![pin.clone()];
         if let Remote::Archive { url, checksum: Some(source), .. } = remote {
             let checksum = match (source, self.baked_request(request.for_checksums())?) {
                 (ChecksumSource::Listed(list_url), Some(list)) => {
-                    let Some((pin, list)) = self.pinned_file(&list, remote)? else {
+                    let Some((pin, list)) = self.pinned_file(&list, remote, wave)? else {
                         return Ok(None);
                     };
                     pins.push(pin);
@@ -193,8 +197,9 @@ impl Modules {
         &self,
         request: &Request,
         user: &Remote,
+        wave: &mut Wave,
     ) -> Result<Option<(ModulePin, VerifiedFile)>> {
-        let Pinning { pins, holder, .. } = &*self.pinning.borrow();
+        let Pinning { pins, holder, .. } = &*parallel::lock(&self.pinning);
         let pin = request.answer(pins)?.cloned();
         if let Some(pin) = &pin
             && let Some(file) = self.fetcher.cache.module_file(pin.sha256)
@@ -205,19 +210,22 @@ impl Modules {
             bail!(Problem::new(request.lack(pins, holder)).caused_by(Unbaked::Missing));
         }
         let order = Order { request: request.clone(), pin };
-        self.next_wave.borrow_mut().orders.push((user.clone(), order));
+        wave.orders.push((user.clone(), order));
         Ok(None)
     }
 
     /// Fetches all that `get` has lacked. Tells whether there was any, so that the pass is void.
     pub fn fetch_wanted(&self) -> bool {
-        let wave = self.next_wave.take();
+        self.fetch_wave(&mut parallel::lock(&self.asked))
+    }
+
+    fn fetch_wave(&self, Asked { answers, next_wave }: &mut Asked) -> bool {
+        let wave = std::mem::take(next_wave).in_order();
         if wave.unbaked.is_empty() && wave.orders.is_empty() {
             return false;
         }
-        let mut pinning = self.pinning.borrow_mut();
+        let mut pinning = parallel::lock(&self.pinning);
         let (fetched, pins) = wave.run(&self.fetcher, &pinning.shelves);
-        let mut answers = self.answers.borrow_mut();
         answers.extend(wave.unbaked.into_iter().zip(fetched));
         // `init` takes the highest version that is baked, so a new pin may outdo an earlier answer.
         if wave.orders.iter().any(|(_, order)| order.pin.is_none()) {

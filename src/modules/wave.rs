@@ -25,6 +25,14 @@ pub struct Wave {
 type Outcomes<T> = Vec<Result<T, Problem>>;
 
 impl Wave {
+    /// The threads of a pass ask in any order, which must not show in a message or a pin.
+    pub fn in_order(mut self) -> Self {
+        self.unbaked.sort_by_cached_key(Remote::to_string);
+        self.orders
+            .sort_by_cached_key(|(user, order)| (user.to_string(), order.request.id.clone()));
+        self
+    }
+
     /// Gives an outcome for each unbaked module, and one for each order.
     pub fn run(
         &self,

@@ -10,8 +10,8 @@ use super::walk::{Configs, Found, STACK_FOLDER};
 use super::workspace::CONFIGURATION;
 use super::worlds::{Scanner, UnitAnswer};
 use super::{Cause, RemoteModule};
-use crate::files;
 use crate::provider::Engine;
+use crate::{files, parallel};
 
 /// The candidates are the configurations that may be units, each with what reading it gave.
 #[derive(Default)]
@@ -63,8 +63,11 @@ impl Scanner<'_> {
         let why = "it has only .tofu files, which need --engine opentofu";
         all.surprises.extend(for_other_engine.into_iter().map(|folder| (folder, why)));
 
-        for (stack, expansion) in self.outermost(ordinary.stacks, &all) {
-            let units = self.read_generated(&expansion);
+        let stacks = self.outermost(ordinary.stacks, &all);
+        let generated = self.read_generated(stacks.iter().map(|(_, expansion)| expansion));
+        let mut generated = generated.into_iter();
+        for (stack, expansion) in stacks {
+            let units = generated.by_ref().take(expansion.units.len()).collect();
             all.take_stack(&stack, expansion, units);
         }
         for (stack, expansion) in self.outermost(in_libraries.stacks, &all) {
@@ -87,10 +90,8 @@ impl Scanner<'_> {
             .collect();
         let left_over = all.stacks.iter().flat_map(|stack| self.made_by(stack)).filter(is_real);
         all.beside_stacks = copied.into_iter().chain(left_over).collect();
-        for root in ordinary {
-            let outcome = self.read(&root);
-            all.roots.insert(root, outcome);
-        }
+        let outcomes = parallel::map_on_cores(&ordinary, |root| self.read(root));
+        all.roots.extend(ordinary.into_iter().zip(outcomes));
         for root in in_libraries {
             self.try_library_root(root, &mut all);
         }
@@ -133,14 +134,17 @@ impl Scanner<'_> {
         expansions
     }
 
-    fn read_generated(&self, expansion: &Expansion) -> Vec<(Root, UnitAnswer)> {
-        let mut units = Vec::new();
-        for (root, remote) in &expansion.units {
+    /// The units of each in turn.
+    fn read_generated<'e>(
+        &self,
+        expansions: impl IntoIterator<Item = &'e Expansion>,
+    ) -> Vec<(Root, UnitAnswer)> {
+        let units = Vec::from_iter(expansions.into_iter().flat_map(|expansion| &expansion.units));
+        parallel::map_on_cores(&units, |(root, remote)| {
             let mut outcome = self.read(root);
             outcome.findings.modules.extend(remote.iter().cloned());
-            units.push((root.clone(), outcome));
-        }
-        units
+            (Root::clone(root), outcome)
+        })
     }
 
     fn try_library_stack(&self, stack: &Path, expansion: Expansion, all: &mut Candidates) {
@@ -148,7 +152,7 @@ impl Scanner<'_> {
         if self.lacks_context(stack) {
             return all.library_templates.push((folder, None));
         }
-        let units = self.read_generated(&expansion);
+        let units = self.read_generated([&expansion]);
         let of_stack = expansion.failures.iter().map(|(_, cause)| cause);
         let of_units = units.iter().flat_map(|(_, outcome)| &outcome.findings.unresolved);
         let mut outcome = UnitAnswer::default();

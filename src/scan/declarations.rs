@@ -1,8 +1,7 @@
 //! What one Terraform file says about providers and modules.
 
-use std::cell::RefCell;
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, RwLock};
 
 use super::ConstraintKey;
 use super::eval::{CONSTANTS, Context, Evaluator};
@@ -10,6 +9,7 @@ use super::file::File;
 use super::syntax::{Block, Body, Expr, Flaw, Item, Kind};
 use super::values::Value;
 use super::values::text::has_hole;
+use crate::parallel;
 use crate::provider::{Address, Constraint, Engine, normalise_name};
 
 /// The declarations of a file are its statements that bear on providers and modules.
@@ -98,7 +98,7 @@ pub struct Call {
 pub struct DeclarationCache {
     engine: Engine,
     /// By the address of the statements, which are kept so that no others can get that address.
-    known: RefCell<HashMap<*const Body, Cached>>,
+    known: RwLock<HashMap<usize, Cached>>,
 }
 
 struct Cached {
@@ -108,20 +108,24 @@ struct Cached {
 
 impl DeclarationCache {
     pub fn new(engine: Engine) -> Self {
-        Self { engine, known: RefCell::default() }
+        Self { engine, known: RwLock::default() }
     }
 
     pub fn of(&self, file: &File, evaluator: &mut Evaluator) -> Arc<Declarations> {
-        let key = Arc::as_ptr(file.body());
-        if let Some(cached) = self.known.borrow().get(&key) {
+        let key = Arc::as_ptr(file.body()).addr();
+        if let Some(cached) = parallel::read(&self.known).get(&key) {
             return cached.declarations.clone();
         }
-        let found = Declarations::default();
-        let mut collector = Collector { file, engine: self.engine, evaluator, found };
-        collector.read();
-        let declarations = Arc::new(collector.found);
-        let cached = Cached { _body: file.body().clone(), declarations: declarations.clone() };
-        self.known.borrow_mut().insert(key, cached);
+        let (declarations, is_general) = evaluator.for_all_units(|evaluator| {
+            let found = Declarations::default();
+            let mut collector = Collector { file, engine: self.engine, evaluator, found };
+            collector.read();
+            Arc::new(collector.found)
+        });
+        if is_general {
+            let cached = Cached { _body: file.body().clone(), declarations: declarations.clone() };
+            parallel::write(&self.known).insert(key, cached);
+        }
         declarations
     }
 }

@@ -1,18 +1,18 @@
 //! The repository's files as a scan sees them: each is read and parsed once, and folders that a
 //! stack would generate seem to exist.
 
-use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, RwLock};
 
 use super::component::Generator;
 use super::file::{File, TERRAGRUNT_FILES};
+use super::memo::Memo;
 use super::syntax::{self, Body, Expr, Flaw, Kind};
 use super::values::Text;
 use super::{Cause, Place};
-use crate::files;
+use crate::{files, parallel};
 
 /// In each folder that a stack has generated, the paths that it copied there.
 const STACK_MANIFEST: &str = ".terragrunt-stack-manifest";
@@ -32,26 +32,6 @@ pub type Listing = BTreeMap<String, EntryKind>;
 /// What messages call a file, and its statements.
 type Named = (Arc<str>, Arc<Body>);
 
-/// By path, as raw bytes, which hash far faster than a path's components.
-struct Memo<V>(RefCell<HashMap<OsString, V>>);
-
-impl<V> Default for Memo<V> {
-    fn default() -> Self {
-        Self(RefCell::default())
-    }
-}
-
-impl<V: Clone> Memo<V> {
-    fn get(&self, key: &Path, compute: impl FnOnce() -> V) -> V {
-        if let Some(value) = self.0.borrow().get(key.as_os_str()) {
-            return value.clone();
-        }
-        let value = compute();
-        self.0.borrow_mut().insert(key.into(), value.clone());
-        value
-    }
-}
-
 /// The disk is the repository's files, each read and parsed once.
 #[derive(Default)]
 pub struct Disk {
@@ -63,10 +43,11 @@ pub struct Disk {
     texts: Memo<Result<Arc<str>, Cause>>,
     parsed: Memo<Result<Named, Cause>>,
     templates: Memo<Result<Arc<(File, Expr)>, Cause>>,
-    generated: RefCell<HashMap<String, Result<Arc<Body>, Flaw>>>,
-    generators: RefCell<HashMap<PathBuf, Arc<Generator>>>,
+    generated: Memo<Result<Arc<Body>, Flaw>>,
+    generators: RwLock<HashMap<PathBuf, Arc<Generator>>>,
     /// Each fetched module's folder, and what messages call it.
-    pub fetched: RefCell<BTreeMap<PathBuf, String>>,
+    fetched: RwLock<BTreeMap<PathBuf, String>>,
+    is_renamed: AtomicBool,
 }
 
 impl Disk {
@@ -76,20 +57,20 @@ impl Disk {
 
     /// From now on the folder seems to be a copy of the generator's source.
     pub fn lay_over(&self, folder: &Path, generator: Arc<Generator>) {
-        self.generators.borrow_mut().insert(folder.to_owned(), generator);
+        parallel::write(&self.generators).insert(folder.to_owned(), generator);
     }
 
     pub fn forget_generators(&self) {
-        self.generators.borrow_mut().clear();
+        parallel::write(&self.generators).clear();
     }
 
     pub fn generator(&self, folder: &Path) -> Option<Arc<Generator>> {
-        self.generators.borrow().get(folder).cloned()
+        parallel::read(&self.generators).get(folder).cloned()
     }
 
     /// Where the bytes are. What lies in a generated folder but not in its source is the user's own.
     pub fn real(&self, path: &Path) -> PathBuf {
-        let generators = self.generators.borrow();
+        let generators = parallel::read(&self.generators);
         let in_source = |above: &Path| {
             Some(files::resolve(&generators.get(above)?.source, path.strip_prefix(above).ok()?))
         };
@@ -98,10 +79,40 @@ impl Disk {
         copied.filter(|source| source.exists()).unwrap_or_else(|| path.to_owned())
     }
 
+    /// Of two sources with the same content, the one that sorts first names it, whichever thread
+    /// comes first.
+    pub fn name_fetched(&self, package: &Path, source: String) {
+        if parallel::read(&self.fetched).get(package).is_some_and(|name| *name <= source) {
+            return;
+        }
+        let mut fetched = parallel::write(&self.fetched);
+        let name = fetched.entry(package.to_owned()).or_insert_with(|| source.clone());
+        if source < *name {
+            *name = source;
+            self.is_renamed.store(true, Ordering::Relaxed);
+        }
+    }
+
+    /// Tells whether a fetched module has got another name, so that what was read so far is void.
+    pub fn forget_if_renamed(&mut self) -> bool {
+        let is_renamed = *self.is_renamed.get_mut();
+        if is_renamed {
+            let fetched = std::mem::take(&mut self.fetched);
+            *self = Self { fetched, ..Self::new(&self.working_folder) };
+        }
+        is_renamed
+    }
+
+    /// The fetched module in which the path lies.
+    pub fn fetched_around<'p>(&self, path: &'p Path) -> Option<&'p Path> {
+        let fetched = parallel::read(&self.fetched);
+        path.ancestors().find(|above| fetched.contains_key(*above))
+    }
+
     /// For messages: relative to the working folder, or by its module's source.
     pub fn name(&self, path: &Path) -> Arc<str> {
         let path = self.real(path);
-        let fetched = self.fetched.borrow();
+        let fetched = parallel::read(&self.fetched);
         match path
             .ancestors()
             .find_map(|above| Some((fetched.get(above)?, path.strip_prefix(above).ok()?)))
@@ -231,14 +242,13 @@ impl Disk {
     }
 
     pub fn generated_file(&self, path: &Path, text: &Arc<Text>) -> Result<Arc<File>, Cause> {
-        let mut cache = self.generated.borrow_mut();
         let key = format!("{}{}", is_json(path), text.string);
-        let parsed = cache
-            .entry(key)
-            .or_insert_with(|| syntax::parse_generated(&text.string, is_json(path)).map(Arc::new));
+        let parsed = self
+            .generated
+            .get(key, || syntax::parse_generated(&text.string, is_json(path)).map(Arc::new));
         let file = |body| File::generated(path, text.clone(), body);
         match parsed {
-            Ok(body) => Ok(Arc::new(file(body.clone()))),
+            Ok(body) => Ok(Arc::new(file(body))),
             Err(flaw) => Err(Cause::new(
                 file(Arc::default()).place(flaw.line),
                 format!("in the generated text: {}", flaw.reason),

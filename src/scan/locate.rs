@@ -72,8 +72,7 @@ impl Reading<'_> {
         folder: &Path,
     ) -> Result<(), String> {
         let disk = self.evaluator.disk;
-        let fetched = disk.fetched.borrow();
-        if let Some(package) = from.ancestors().find(|above| fetched.contains_key(*above))
+        if let Some(package) = disk.fetched_around(from)
             && !disk.canonical(folder).starts_with(disk.canonical(package))
         {
             return Err(format!("{} leads out of the fetched module", written.source));
@@ -130,8 +129,7 @@ impl Reading<'_> {
             );
             self.fail(Cause::refusal_to_bake(written.place.clone(), reason));
         }
-        let mut names = self.evaluator.disk.fetched.borrow_mut();
-        names.entry(fetched.package.clone()).or_insert_with(|| remote.to_string());
+        self.evaluator.disk.name_fetched(&fetched.package, remote.to_string());
         Ok(fetched.folder())
     }
 }

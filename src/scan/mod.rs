@@ -14,6 +14,7 @@ mod functions;
 mod holes;
 mod invocation;
 mod locate;
+mod memo;
 mod module;
 mod parent;
 mod reading;
@@ -72,7 +73,7 @@ pub struct Options<'a> {
     pub engines: &'a [Engine],
     pub environment: &'a Environment,
     pub sites: &'a [Site],
-    pub is_excluded: &'a dyn Fn(&Path) -> bool,
+    pub is_excluded: &'a (dyn Fn(&Path) -> bool + Sync),
 }
 
 /// A site is a name for the variables that some jobs run with.
@@ -265,14 +266,14 @@ impl Unit {
 }
 
 pub fn scan(options: &Options, modules: &Modules, progress: &Progress) -> Result<Scan> {
-    let disk = disk::Disk::new(options.working_folder);
+    let mut disk = disk::Disk::new(options.working_folder);
     if let Some(missing) = options.paths.iter().find(|path| !path.exists()) {
         return Err(problem!("{} does not exist", disk.relative(missing))
             .hint("check the PATH argument, or paths in tfbake.toml")
             .into());
     }
     let mut surveys = survey_all(options, &disk, modules);
-    while modules.fetch_wanted() {
+    while modules.fetch_wanted() || disk.forget_if_renamed() {
         surveys = survey_all(options, &disk, modules);
     }
     let mut units = BTreeMap::<(String, Engine), Vec<Unit>>::new();

@@ -27,7 +27,7 @@ pub struct Scanner<'a> {
     pub declarations: &'a DeclarationCache,
     pub environment: &'a Environment,
     pub engine: Engine,
-    pub is_excluded: &'a dyn Fn(&Path) -> bool,
+    pub is_excluded: &'a (dyn Fn(&Path) -> bool + Sync),
 }
 
 /// This is what all the readings of one unit come to.

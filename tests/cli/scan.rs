@@ -4,6 +4,7 @@ use std::os::unix::fs::symlink;
 
 use serde_json::json;
 
+use crate::support::job::{calling, tls};
 use crate::support::{Lab, generating, requiring};
 
 #[test]
@@ -204,4 +205,32 @@ fn what_many_units_share_is_said_once() {
         [1, 2]
     );
     assert_eq!([said.stdout.lines().count(), said.stderr.lines().count()], [10, 1], "{said}");
+}
+
+/// Units are read on all cores, and no answer may depend on which comes first.
+#[test]
+fn many_units_that_share_files_and_modules_each_get_the_same_answer() {
+    let lab = Lab::new();
+    for name in ["a", "b"] {
+        lab.upstream.publish_module(&format!("acme/{name}/any"), "1.0.0", &tls());
+    }
+    lab.write("shared/main.tf", requiring(&[("acme/widget", "1.${var.minor}")]));
+    for number in 0..60 {
+        let module = if number < 30 { "acme/b/any" } else { "acme/a/any" };
+        lab.write(&format!("live/u{number:02}/main.tf"), calling(module));
+        lab.write(
+            &format!("live/u{number:02}/shared.tf"),
+            "module \"s\" {\n  source = \"../../shared\"\n}\n",
+        );
+    }
+    let report = lab.tfbake("scan live --json").ok().json();
+    let units = report["units"].as_array().unwrap();
+    assert_eq!(units.len(), 60);
+    for unit in units {
+        assert_eq!(unit["unresolved"], units[0]["unresolved"]);
+        assert!(unit["unresolved"][0]["reason"].as_str().unwrap().contains("var"), "{unit}");
+        let providers = unit["providers"].as_array().unwrap();
+        let file = providers.last().unwrap()["origins"][0]["file"].as_str().unwrap();
+        assert!(file.contains("acme/a/any"), "{file}");
+    }
 }

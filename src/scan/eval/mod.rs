@@ -188,6 +188,17 @@ impl<'a> Evaluator<'a> {
         result
     }
 
+    /// Does work whose result other units may share, so that it must not matter which one does it.
+    /// Tells whether that is so; a new hole belongs to this unit alone.
+    pub fn for_all_units<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> (T, bool) {
+        let own_steps = std::mem::take(&mut self.steps);
+        let own_holes = self.holes.len();
+        let result = work(self);
+        let is_general = self.holes.len() == own_holes;
+        self.steps = if is_general { own_steps } else { own_steps + self.steps };
+        (result, is_general)
+    }
+
     fn evaluate(&mut self, context: Context, expr: &Expr) -> Evaluation {
         let value = if self.spend(1) && self.depth < limits::EVALUATION_DEPTH {
             self.depth += 1;
