@@ -4,18 +4,21 @@
 //! <https://opentofu.org/docs/cli/oci_registries/provider-mirror/>
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 
-use super::Target;
 use super::copy::Copied;
 use super::publish::Publisher;
-use crate::artifact::Artifact;
+use super::{Holdings, Target};
+use crate::artifact::{Artifact, ArtifactId};
 use crate::error::{self, problem};
-use crate::mirror::contents::FoundPackage;
+use crate::files::Staging;
 use crate::oci::registry::Registries;
-use crate::oci::{Blob, Bundle, Descriptor, Digest, Family, ImagePlatform, Manifest, Reference};
+use crate::oci::{
+    Blob, Bundle, Descriptor, Digest, Family, ImagePlatform, Manifest, Reference, Store,
+};
 use crate::phrase::listing;
 use crate::progress::Progress;
 use crate::provider::{Engine, Layout, Package, PackageId};
@@ -61,24 +64,30 @@ pub fn publish(
 
     let tags = error::all(packages.keys().map(|id| tag_of(prefix, id)))?;
 
-    let scratch = scratch::folder()?;
-    let mut zips = BTreeMap::new();
-    for view in &holdings.views {
-        let artifacts: Vec<Artifact> =
-            view.contents.packages.values().map(FoundPackage::artifact).collect();
-        zips.extend(view.extract(&artifacts, &scratch, &source.name)?);
-    }
     let mut versions = BTreeMap::<String, TaggedVersion>::new();
     for (found, tag) in packages.values().zip(tags) {
-        let zip = zips[&found.package.id().artifact_id()].clone();
         let version =
-            versions.entry(tag.to_string()).or_insert(TaggedVersion { tag, zips: Vec::new() });
-        version.zips.push((&found.package, zip));
+            versions.entry(tag.to_string()).or_insert(TaggedVersion { tag, packages: Vec::new() });
+        version.packages.push(&found.package);
     }
 
-    // Every version is worked out before the first tag moves.
+    // Every version is worked out, and every zip that is to go is checked, before the first tag moves.
     let versions: Vec<TaggedVersion> = versions.into_values().collect();
-    let updates = error::all(parallel::map(&versions, |version| version.update(registries)))?;
+    let mut updates = error::all(parallel::map(&versions, |version| version.update(registries)))?;
+    let scratch = scratch::folder()?;
+    let lacking = updates.iter().flat_map(|update| &update.lacking).map(|package| package.id());
+    let zips = extract(&holdings, &lacking.collect(), &scratch, &source.name)?;
+    for TagUpdate { bundle, lacking, .. } in &mut updates {
+        for package in lacking {
+            let zip = zips[&package.id().artifact_id()].clone();
+            let content = move |out: &mut dyn Write| files::copy_from(&zip, out);
+            bundle.blobs.push(Blob::new(
+                descriptor_of(package)?,
+                package.id().to_string(),
+                content,
+            ));
+        }
+    }
     let tags = error::all(parallel::map(&updates, |update| {
         update.publisher.publish(&update.bundle, |_| {})
     }))?;
@@ -98,6 +107,21 @@ pub fn publish(
         cli_config: Some(cli_config(prefix)),
         ..Copied::default()
     })
+}
+
+fn extract(
+    holdings: &Holdings,
+    wanted: &BTreeSet<&PackageId>,
+    scratch: &Staging,
+    source: &str,
+) -> Result<BTreeMap<ArtifactId, PathBuf>> {
+    let mut zips = BTreeMap::new();
+    for view in &holdings.views {
+        let found = view.contents.packages.iter().filter(|(id, _)| wanted.contains(id));
+        let artifacts: Vec<Artifact> = found.map(|(_, found)| found.artifact()).collect();
+        zips.extend(view.extract(&artifacts, scratch, source)?);
+    }
+    Ok(zips)
 }
 
 fn tag_of(prefix: &str, id: &PackageId) -> Result<Reference> {
@@ -122,22 +146,24 @@ fn cli_config(prefix: &str) -> String {
     )
 }
 
-/// One version of one provider, with the zip of each of its platforms.
+/// One version of one provider, with the package of each of its platforms.
 struct TaggedVersion<'a> {
     tag: Reference,
-    zips: Vec<(&'a Package, PathBuf)>,
+    packages: Vec<&'a Package>,
 }
 
-/// A version's index, ready to be pushed.
-struct TagUpdate {
+/// A version's index, ready to be pushed but for its zips.
+struct TagUpdate<'a> {
     publisher: Publisher,
     bundle: Bundle,
     added: Vec<PackageId>,
+    /// Those of them whose zip the repository does not have.
+    lacking: Vec<&'a Package>,
 }
 
-impl TaggedVersion<'_> {
+impl<'a> TaggedVersion<'a> {
     /// The platforms that the tag has already stay in its index.
-    fn update(&self, registries: &Registries) -> Result<TagUpdate> {
+    fn update(&self, registries: &Registries) -> Result<TagUpdate<'a>> {
         let publisher = Publisher::new(std::slice::from_ref(&self.tag), registries)?;
         if let Some(problem) = publisher.unreadable() {
             ensure!(
@@ -157,21 +183,24 @@ impl TaggedVersion<'_> {
         let mut children = Vec::new();
         let mut blobs = Vec::new();
         let mut added = Vec::new();
-        for (package, zip) in &self.zips {
-            let zip = zip_blob(package, zip.clone())?;
+        let mut lacking = Vec::new();
+        for &package in &self.packages {
+            let zip = descriptor_of(package)?;
             let platform = Some(ImagePlatform::from(&package.id().platform));
             if let Some(entry) = entries.iter().find(|entry| entry.platform == platform) {
-                require_same_zip(&publisher, entry, &zip)?;
+                require_same_zip(&publisher, entry, package.id(), zip.digest)?;
                 continue;
             }
+            if !publisher.repository().has(&zip)? {
+                lacking.push(package);
+            }
             let config = Blob::of_bytes(EMPTY, "config", b"{}".to_vec());
-            let layers = vec![zip.descriptor.clone()];
-            let mut manifest = Manifest::image(Family::Oci, config.descriptor.clone(), layers);
+            let mut manifest = Manifest::image(Family::Oci, config.descriptor.clone(), vec![zip]);
             manifest.artifact_type = Some(PLATFORM_MANIFEST.to_owned());
             let manifest = manifest.seal()?;
             entries.push(Descriptor { platform, ..manifest.descriptor() });
             children.push(manifest);
-            blobs.extend([config, zip]);
+            blobs.push(config);
             added.push(package.id().clone());
         }
 
@@ -184,33 +213,30 @@ impl TaggedVersion<'_> {
             }
             .seal()?,
         };
-        Ok(TagUpdate { publisher, bundle: Bundle::new(index, children, blobs), added })
+        Ok(TagUpdate { publisher, bundle: Bundle::new(index, children, blobs), added, lacking })
     }
 }
 
-fn zip_blob(package: &Package, zip: PathBuf) -> Result<Blob> {
+fn descriptor_of(package: &Package) -> Result<Descriptor> {
     let digest = Digest(package.hashes().zh.context("a zip has a hash")?);
-    let descriptor = Descriptor::new("archive/zip", digest, package.size);
-    Ok(Blob::new(descriptor, package.id().to_string(), move |out| {
-        files::copy(&mut files::open(&zip)?, out)?;
-        Ok(())
-    }))
+    Ok(Descriptor::new("archive/zip", digest, package.size))
 }
 
 /// `entry` is what the index has for the zip's platform.
-fn require_same_zip(publisher: &Publisher, entry: &Descriptor, zip: &Blob) -> Result<()> {
+fn require_same_zip(
+    publisher: &Publisher,
+    entry: &Descriptor,
+    id: &PackageId,
+    ours: Digest,
+) -> Result<()> {
     let manifest = publisher.repository().manifest(&entry.digest.to_string())?;
     let theirs = manifest.map(|manifest| manifest.parsed.layers).unwrap_or_default();
-    let ours = zip.descriptor.digest;
     if theirs.iter().any(|layer| layer.digest == ours) {
         return Ok(());
     }
     let found = listing(theirs.iter().map(|layer| layer.digest));
-    Err(problem!(
-        "{} is there with other bytes: it is {found}, and the package is {ours}",
-        zip.label
-    )
-    .hint("nothing was replaced; delete that tag to replace it")
-    .verdict()
-    .into())
+    Err(problem!("{id} is there with other bytes: it is {found}, and the package is {ours}")
+        .hint("nothing was replaced; delete that tag to replace it")
+        .verdict()
+        .into())
 }

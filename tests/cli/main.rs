@@ -40,6 +40,7 @@ mod module_pins;
 mod module_registries;
 mod no_mirror;
 mod novelties;
+mod once;
 mod outdated;
 mod partial_index;
 mod proofs;
