@@ -8,6 +8,7 @@ use std::sync::{
     RwLockWriteGuard,
 };
 use std::thread;
+use std::time::Duration;
 
 use crate::error::Problem;
 
@@ -133,6 +134,15 @@ impl Gate {
         queue.waiting.pop();
         self.changed.notify_all();
         Pass(self.clone())
+    }
+
+    /// Gives `None` where no place comes free in time. It goes by no priority.
+    pub fn enter_within(self: &Arc<Self>, patience: Duration) -> Option<Pass> {
+        let is_full = |queue: &mut Queue| queue.free_places == 0;
+        let waited = self.changed.wait_timeout_while(lock(&self.queue), patience, is_full);
+        let (mut queue, _) = waited.unwrap_or_else(PoisonError::into_inner);
+        queue.free_places = queue.free_places.checked_sub(1)?;
+        Some(Pass(self.clone()))
     }
 }
 

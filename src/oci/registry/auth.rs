@@ -1,7 +1,7 @@
 //! Answers a registry's challenge: basic, or a bearer token that is renewed before it runs out.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -12,16 +12,19 @@ use super::logins::{self, Login};
 use crate::environment::Environment;
 use crate::error::problem;
 use crate::net::{self, Method, Net, Reply, Request, Secret, StatusCode, Stream, Url};
-use crate::parallel::{TryOnce, lock};
+use crate::parallel::{Gate, TryOnce, lock};
 
 /// What the specification assumes where a token's reply does not say.
 const DEFAULT_LIFETIME: u64 = 60;
+const LANES: usize = 2;
 
 /// A session is the login and the tokens for one registry.
 ///
 /// <https://distribution.github.io/distribution/spec/auth/token/>
 pub struct Session {
     pub host: String,
+    /// For the requests with short replies.
+    pub lanes: Arc<Gate>,
     origin: url::Origin,
     takes_variables: bool,
     environment: Environment,
@@ -53,6 +56,7 @@ impl Session {
     pub fn new(host: &str, url: &Url, takes_variables: bool, environment: Environment) -> Self {
         Self {
             host: host.to_owned(),
+            lanes: Gate::new(LANES),
             origin: url.origin(),
             takes_variables,
             environment,

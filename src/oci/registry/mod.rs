@@ -8,6 +8,7 @@ mod upload;
 use std::collections::HashSet;
 use std::io::{Cursor, Read};
 use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
@@ -20,6 +21,10 @@ use crate::limits;
 use crate::net::{Method, Net, Reply, Request, Resumable, StatusCode, Stream, Url, header};
 use crate::parallel::{self, OnceMap};
 use crate::progress::Progress;
+
+/// A near registry answers several short requests in the time of one TLS handshake, so each waits
+/// this long for an open connection. To a far one, they soon go side by side all the same.
+const WAIT_FOR_A_LANE: Duration = Duration::from_millis(25);
 
 /// This is the client for all image registries, with one session for each.
 ///
@@ -141,6 +146,7 @@ impl Repository {
     }
 
     fn send(&self, request: &Request) -> Result<Reply> {
+        let _lane = self.session.lanes.enter_within(WAIT_FOR_A_LANE);
         self.net.retrying(|| self.open(request)?.read_whole(limits::MANIFEST_BYTES))
     }
 
