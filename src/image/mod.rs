@@ -14,6 +14,7 @@ mod listing;
 mod path;
 mod placement;
 pub mod prove;
+mod remembering;
 mod timestamp;
 mod variables;
 
@@ -35,6 +36,7 @@ pub use self::listing::{files_of, hashed_files_of};
 pub use self::path::ImagePath;
 use self::placement::Placement;
 pub use self::placement::{DEFAULT_MIRROR_PATH, SHARED_CLI_CONFIG};
+pub use self::remembering::Remembering;
 pub use self::timestamp::Timestamp;
 pub use self::variables::engine_for_terragrunt;
 use crate::artifact::{Artifact, ArtifactId, Platform};

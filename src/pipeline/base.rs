@@ -1,13 +1,14 @@
 //! The base image: what its name leads to, and what the lock is to pin.
 
 use std::str::FromStr;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
 use super::{Actions, Project, Services, base_tools};
 use crate::artifact::Platform;
 use crate::error::{Problem, problem};
-use crate::image::Base;
+use crate::image::{Base, Remembering};
 use crate::lock::{BasePin, Lock, LockMode, LockedBase};
 use crate::oci::{Reference, StoredImage};
 use crate::policy::locked::{self, BaseChoice, LockChange};
@@ -77,7 +78,8 @@ pub fn find(
         ));
         mode = LockMode::Update;
     }
-    let image = look_up(reference, lock, mode, services)?;
+    let mut image = look_up(reference, lock, mode, services)?;
+    image.store = Arc::new(Remembering { store: image.store, cache: services.cache.clone() });
     let pin = BasePin { reference: reference.clone(), digest: image.root.digest };
     let tools = base_tools::record(&image, project, lock, actions, services);
     let had_tools = lock.base.as_ref().is_some_and(|base| !base.tools.is_empty());
