@@ -9,11 +9,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Context, Result, bail, ensure};
+use flate2::CrcReader;
+use flate2::bufread::DeflateDecoder;
 use zip::{CompressionMethod, ZipArchive};
 
 use crate::artifact::{H1, Hashing, Sha256};
 use crate::provider::Hashes;
 use crate::{files, limits};
+
+const BUFFER: usize = 64 << 10;
 
 /// This is an open zip file whose entries have been vetted.
 pub struct Zip {
@@ -63,7 +67,7 @@ impl Zip {
         // The crate keeps the whole directory in memory, so the bound goes on what it may read.
         let allowance = Arc::new(AtomicU64::new(limits::ZIP_DIRECTORY_BYTES));
         let reader = Metered {
-            file: BufReader::with_capacity(64 << 10, files::open(path)?),
+            file: BufReader::with_capacity(BUFFER, files::open(path)?),
             allowance: allowance.clone(),
         };
         let mut archive = ZipArchive::new(reader).context("it is not a usable zip file")?;
@@ -133,12 +137,28 @@ impl Zip {
     /// Inflates an entry. It must have the size and the CRC that the directory promised.
     pub fn read(&mut self, entry: &Entry, out: &mut dyn Write) -> Result<()> {
         let mut inflate = || {
-            let size =
-                files::copy(&mut self.archive.by_index(entry.index)?.take(entry.size + 1), out)?;
+            let size = self.inflate(entry, out)?;
             ensure!(size == entry.size, "it inflates to another size than the zip states");
             Ok(())
         };
         inflate().with_context(|| format!("cannot unpack {:?}", entry.name))
+    }
+
+    /// The zip crate feeds its inflater 8 KiB at a time, which costs a tenth of the speed.
+    fn inflate(&mut self, entry: &Entry, out: &mut dyn Write) -> Result<u64> {
+        let raw = self.archive.by_index_raw(entry.index)?;
+        if raw.compression() != CompressionMethod::Deflated || raw.encrypted() {
+            drop(raw);
+            return Ok(files::copy(
+                &mut self.archive.by_index(entry.index)?.take(entry.size + 1),
+                out,
+            )?);
+        }
+        let stated_crc = raw.crc32();
+        let mut plain = CrcReader::new(DeflateDecoder::new(BufReader::with_capacity(BUFFER, raw)));
+        let size = files::copy(&mut (&mut plain).take(entry.size + 1), out)?;
+        ensure!(size != entry.size || plain.crc().sum() == stated_crc, "it has the wrong CRC");
+        Ok(size)
     }
 
     pub fn first_bytes(&mut self, entry: &Entry) -> Result<Vec<u8>> {

@@ -59,6 +59,13 @@ fn a_zip_that_inflates_too_far_is_refused() {
 }
 
 #[test]
+fn a_file_with_the_wrong_crc_is_refused() {
+    let mut crc = flate2::Crc::new();
+    crc.update(BINARY.2);
+    assert_refused(replaced(&package::zip(&[BINARY]), &crc.sum().to_le_bytes(), b"four"), "CRC");
+}
+
+#[test]
 fn what_holds_no_provider_is_refused() {
     assert_refused(
         package::zip(&[("README", 0o644, b"x"), ("LICENSE", 0o644, b"y")]),
