@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::ImagePath;
-use super::layer::{Content, Files};
+use super::layer::{Content, Files, Measured};
 use crate::artifact::{ArtifactId, Sha256};
 use crate::cache::{Cache, VerifiedFile};
 use crate::mirror::ArtifactCopy;
@@ -84,7 +84,7 @@ impl LayerForm {
         zip: &Path,
         size: u64,
         copy: &mut ArtifactCopy,
-    ) -> Result<Measure> {
+    ) -> Result<Measured> {
         let content = Content::File { path: zip.to_owned(), size, executable: false };
         self.holding([(id, content)].into_iter())?.measure_and_copy(Some(copy))
     }
@@ -95,7 +95,7 @@ impl LayerForm {
         id: &PackageId,
         zip: &VerifiedFile,
         copy: &mut ArtifactCopy,
-    ) -> Result<Measure> {
+    ) -> Result<Measured> {
         self.files(&[(id, zip)])?.measure_and_copy(Some(copy))
     }
 

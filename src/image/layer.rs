@@ -52,6 +52,14 @@ pub struct Files {
     pub compresses: bool,
 }
 
+/// This is a measure that this run has taken.
+#[derive(Clone, Copy)]
+pub struct Measured {
+    pub measure: Measure,
+    /// Of the last gzip member, which for a packed layer is all of it.
+    crc: gzip::Crc32,
+}
+
 /// A layer is a blob that can be written again, with the hash of its tar.
 #[derive(Clone)]
 pub struct Layer {
@@ -156,7 +164,7 @@ impl Files {
         out: &'a mut dyn Write,
         tar: Option<&'a mut dyn Write>,
         mut copy: Option<&mut ArtifactCopy>,
-    ) -> Result<()> {
+    ) -> Result<gzip::Crc32> {
         let mut out = gzip::Writer::new(out, self.compresses, tar);
         for (path, content) in &self.entries {
             let mut append_file = |from: &Path, size, executable| {
@@ -196,26 +204,44 @@ impl Files {
     }
 
     pub fn measure(&self) -> Result<Measure> {
-        self.measure_and_copy(None)
+        Ok(self.measure_and_copy(None)?.measure)
     }
 
     /// For the layer of one package, whose files `copy` gets in the same reading.
-    pub fn measure_and_copy(&self, copy: Option<&mut ArtifactCopy>) -> Result<Measure> {
+    pub fn measure_and_copy(&self, copy: Option<&mut ArtifactCopy>) -> Result<Measured> {
         self.verified_files().try_for_each(VerifiedFile::confirm)?;
         let mut blob = Hashing::new(io::sink());
         let mut tar = Hashing::new(io::sink());
         let hint = "a zip whose entries cannot be used as they are needs --single-member-gzip";
-        self.write(&mut blob, Some(&mut tar), copy)
+        let crc = self
+            .write(&mut blob, Some(&mut tar), copy)
             .context("cannot make the layer")
             .map_err(|error| Problem::wrap(error).or_hint(hint))?;
-        Ok(Measure { digest: Digest(blob.hash()), size: blob.size(), diff_id: DiffId(tar.hash()) })
+        let measure =
+            Measure { digest: Digest(blob.hash()), size: blob.size(), diff_id: DiffId(tar.hash()) };
+        Ok(Measured { measure, crc })
+    }
+
+    /// For the upload of a packed layer that has only just been hashed. gzip's own checksum shows that
+    /// the same bytes go out, and the registry holds them to the digest.
+    pub fn into_upload(self, measured: Measured, family: Family, label: String) -> Blob {
+        let Measured { measure, crc } = measured;
+        let descriptor = Descriptor::new(family.gzip_layer(), measure.digest, measure.size);
+        let content = move |out: &mut dyn Write| {
+            ensure!(
+                self.write(out, None, None)? == crc,
+                "a download changed after it was verified; run again"
+            );
+            Ok(())
+        };
+        Blob::new(descriptor, label, content).self_checked()
     }
 
     pub fn into_layer(self, measure: Measure, family: Family, label: String) -> Layer {
         let files = Arc::new(self);
         let suspects = files.clone();
         let descriptor = Descriptor::new(family.gzip_layer(), measure.digest, measure.size);
-        let blob = Blob::new(descriptor, label, move |out| files.write(out, None, None));
+        let blob = Blob::new(descriptor, label, move |out| files.write(out, None, None).map(drop));
         Layer {
             blob: blob.on_mismatch(move || {
                 suspects.verified_files().map(VerifiedFile::distrust).last().map(Into::into)
@@ -285,4 +311,31 @@ fn write_unzipped(
         })?;
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_changes_after_it_was_hashed_is_not_uploaded() {
+        const SIZE: usize = 200_000;
+        let scratch = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&scratch, vec![0; SIZE]).unwrap();
+        let mut files = Files::default();
+        let path = scratch.path().to_owned();
+        files.add("a.zip", Content::File { path, size: SIZE as u64, executable: false }).unwrap();
+        let measured = files.measure_and_copy(None).unwrap();
+        let blob = files.into_upload(measured, Family::Oci, String::new());
+
+        let mut sent = Hashing::new(io::sink());
+        blob.write_to(&mut sent).unwrap();
+        blob.descriptor.require_match(&sent).unwrap();
+        for at in [0, SIZE / 2, SIZE - 1] {
+            let mut changed = vec![0; SIZE];
+            changed[at] = 1;
+            std::fs::write(&scratch, changed).unwrap();
+            assert!(blob.write_to(&mut io::sink()).is_err(), "byte {at}");
+        }
+    }
 }

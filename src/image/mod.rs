@@ -30,8 +30,8 @@ pub use self::customisation::Customisation;
 pub use self::form::{LayerForm, Zips};
 use self::labels::Labels;
 use self::launcher_layer::{LauncherLayer, LauncherSite};
-pub use self::layer::Layer;
 use self::layer::{Content, Files};
+pub use self::layer::{Layer, Measured};
 pub use self::listing::{files_of, hashed_files_of};
 pub use self::path::ImagePath;
 use self::placement::Placement;
@@ -218,6 +218,16 @@ impl<'a> Runner<'a> {
     pub fn package_layer(&self, zips: &Zips, cache: &Cache) -> Result<ArtifactLayer> {
         let artifacts = zips.iter().map(|(id, _)| id.artifact_id()).collect();
         self.artifact_layer(self.form().files(zips)?, artifacts, cache)
+    }
+
+    /// The packed layer of a download that has just been measured.
+    pub fn upload_of(
+        &self,
+        id: &PackageId,
+        zip: &VerifiedFile,
+        measured: Measured,
+    ) -> Result<Blob> {
+        Ok(self.form().files(&[(id, zip)])?.into_upload(measured, self.family, id.to_string()))
     }
 
     /// The layer of these packages as a registry has it, if `find` knows a repository that does.

@@ -22,6 +22,7 @@ pub struct Blob {
     /// A repository that has it, from which it may be mounted.
     pub home: Option<Repository>,
     content: Arc<Content>,
+    checks_itself: bool,
     explain_mismatch: Arc<dyn Fn() -> Option<anyhow::Error> + Send + Sync>,
 }
 
@@ -53,6 +54,7 @@ impl Blob {
             descriptor,
             label,
             home: None,
+            checks_itself: false,
             content: Arc::new(content),
             explain_mismatch: Arc::new(|| None),
         }
@@ -64,6 +66,11 @@ impl Blob {
         explain: impl Fn() -> Option<anyhow::Error> + Send + Sync + 'static,
     ) -> Self {
         Self { explain_mismatch: Arc::new(explain), ..self }
+    }
+
+    /// For a blob whose content fails by itself where it is not what was hashed.
+    pub fn self_checked(self) -> Self {
+        Self { checks_itself: true, ..self }
     }
 
     pub fn stored(store: Arc<dyn Store>, descriptor: &Descriptor, label: String) -> Self {
@@ -86,6 +93,9 @@ impl Blob {
 
     /// Fails at the end if the bytes were not those of the descriptor.
     pub fn write_to(&self, out: &mut dyn Write) -> Result<()> {
+        if self.checks_itself {
+            return (self.content)(out);
+        }
         let mut hashing = Hashing::new(out);
         (self.content)(&mut hashing)?;
         self.descriptor

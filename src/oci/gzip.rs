@@ -14,6 +14,10 @@ const HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff];
 /// the input arrived.
 const BLOCK: usize = 0xffff;
 
+/// This checksum shows that a second reading gives the bytes of the first, and nothing more.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Crc32(u32);
+
 /// This writes a gzip file, whose blocks are stored unless it is told to compress.
 ///
 /// <https://www.rfc-editor.org/rfc/rfc1952>
@@ -82,11 +86,12 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    /// Ends the open member.
-    pub fn finish(&mut self) -> io::Result<()> {
+    /// Ends the open member, and gives the checksum of its content.
+    pub fn finish(&mut self) -> io::Result<Crc32> {
         self.write_block(true)?;
         let crc = self.member.take().unwrap_or_default();
-        self.out().write_all(&trailer(crc.sum(), crc.amount()))
+        self.out().write_all(&trailer(crc.sum(), crc.amount()))?;
+        Ok(Crc32(crc.sum()))
     }
 
     /// Adds a deflate stream whose content has this CRC and size. Inflating it for the witness also

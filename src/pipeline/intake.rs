@@ -10,9 +10,8 @@ use anyhow::Result;
 
 use crate::artifact::Sha256;
 use crate::cache::{Cache, VerifiedFile};
-use crate::image::LayerForm;
+use crate::image::{LayerForm, Measured};
 use crate::mirror::{ArtifactCopy, LONE_FILE, Mirror};
-use crate::oci::layer::Measure;
 use crate::provider::{Hashes, Layout, PackageId};
 use crate::source::{Inflate, Intake};
 use crate::zips::Zip;
@@ -27,7 +26,7 @@ pub struct Uses<'a> {
     /// Set where the package has a layer to itself.
     pub form: Option<&'a LayerForm>,
     /// Uploads that layer.
-    pub upload: &'a (dyn Fn(&VerifiedFile) -> Result<()> + Sync),
+    pub upload: &'a (dyn Fn(&VerifiedFile, Measured) -> Result<()> + Sync),
 }
 
 /// This is the intake of one package.
@@ -41,7 +40,7 @@ pub struct PackageIntake<'a> {
 
 struct Reading {
     copy: ArtifactCopy,
-    measure: Option<Measure>,
+    measured: Option<Measured>,
 }
 
 impl<'a> PackageIntake<'a> {
@@ -56,12 +55,12 @@ impl<'a> PackageIntake<'a> {
     /// The disk and the registry get their work while the zip is inflated, and so are not left to
     /// finish alone.
     fn hand_over(&self, zip: &VerifiedFile, may_upload: bool) {
-        let Some(Reading { copy, measure }) = parallel::lock(&self.reading).take() else { return };
+        let Some(Reading { copy, measured }) = parallel::lock(&self.reading).take() else { return };
         let upload = || {
-            if self.uses.remember(zip, measure).is_ok()
-                && measure.is_some()
+            if self.uses.remember(zip, measured).is_ok()
+                && let Some(measured) = measured
                 && may_upload
-                && let Err(error) = (self.uses.upload)(zip)
+                && let Err(error) = (self.uses.upload)(zip, measured)
             {
                 self.failed_upload.get_or_init(|| error);
             }
@@ -100,28 +99,28 @@ impl Uses<'_> {
         let mut copy = self.new_copy();
         let Some(form) = self.form else {
             copy.add(LONE_FILE, false, |out| files::copy_from(zip, out))?;
-            return Ok(Reading { copy, measure: None });
+            return Ok(Reading { copy, measured: None });
         };
-        let measure = form.measure_download(self.id, zip, size, &mut copy)?;
-        Ok(Reading { copy, measure: Some(measure) })
+        let measured = form.measure_download(self.id, zip, size, &mut copy)?;
+        Ok(Reading { copy, measured: Some(measured) })
     }
 
     fn read_unpacked(&self, zip: &VerifiedFile) -> Result<Hashes> {
         let mut copy = self.new_copy();
-        let measure = parallel::on_a_core(zip.size, || match self.form {
+        let measured = parallel::on_a_core(zip.size, || match self.form {
             Some(form) => form.measure_unzipping(self.id, zip, &mut copy).map(Some),
             None => copy.add_files_of(&zip.path).map(|()| None),
         })?;
         let hashes = Zip::package(&zip.path)?.hashes_given(zip.hash, &copy.hashes)?;
         self.cache.remember_inflated(zip, &hashes)?;
-        self.remember(zip, measure)?;
+        self.remember(zip, measured)?;
         self.stage(copy)?;
         Ok(hashes)
     }
 
-    fn remember(&self, zip: &VerifiedFile, measure: Option<Measure>) -> Result<()> {
-        let (Some(form), Some(measure)) = (self.form, measure) else { return Ok(()) };
-        form.remember(&[(self.id, zip)], measure, self.cache)
+    fn remember(&self, zip: &VerifiedFile, measured: Option<Measured>) -> Result<()> {
+        let (Some(form), Some(measured)) = (self.form, measured) else { return Ok(()) };
+        form.remember(&[(self.id, zip)], measured.measure, self.cache)
     }
 
     fn stage(&self, copy: ArtifactCopy) -> Result<()> {

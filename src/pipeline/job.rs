@@ -8,7 +8,7 @@ use super::obtain::{Demand, Known, Obtained, PackageFinder};
 use super::plan::Plan;
 use crate::cache::{Damaged, VerifiedFile};
 use crate::error::{self, find, problem};
-use crate::image::{ArtifactLayer, LayerForm, Zips};
+use crate::image::{ArtifactLayer, LayerForm, Measured, Zips};
 use crate::mirror::Mirror;
 use crate::parallel;
 use crate::phrase::listing;
@@ -89,7 +89,7 @@ impl Job<'_> {
         Ok(())
     }
 
-    /// Makes the job's layer, if it has one, and uploads it. A second time, this finds both done.
+    /// Makes the job's layer, if it has one, and uploads it unless that is done.
     fn push_layer(&self, zips: &Zips) -> Result<Option<ArtifactLayer>> {
         let (Some(release), Some(runner)) = (&self.plan.release, self.runner) else {
             return Ok(None);
@@ -100,6 +100,13 @@ impl Job<'_> {
             .with_context(|| listing(&self.ids))?;
         release.push_early(std::slice::from_ref(&made.layer.blob))?;
         Ok(Some(made))
+    }
+
+    fn upload_early(&self, id: &PackageId, zip: &VerifiedFile, measured: Measured) -> Result<()> {
+        let (Some(release), Some(runner)) = (&self.plan.release, self.runner) else {
+            return Ok(());
+        };
+        release.push_early(&[release.runners[runner].upload_of(id, zip, measured)?])
     }
 
     pub fn finder(&self) -> PackageFinder<'_> {
@@ -123,7 +130,7 @@ impl Job<'_> {
         }
 
         let form = self.form.as_ref().filter(|_| self.ids.len() == 1);
-        let upload = |zip: &VerifiedFile| self.push_layer(&[(id, zip)]).map(drop);
+        let upload = |zip: &VerifiedFile, measured| self.upload_early(id, zip, measured);
         let intake = PackageIntake::new(Uses {
             id,
             layout: project.layout,
