@@ -47,21 +47,15 @@ jobs:
         run: |
           printf %s "$PULL_PASSWORD" | docker login --username "$PULL_USERNAME" --password-stdin "${TFBAKE_IMAGE%%/*}"
           docker run --rm "$TFBAKE_IMAGE" cat /usr/local/bin/tfbake | sudo install /dev/stdin /usr/local/bin/tfbake
-      - uses: actions/cache@v4
-        with:
-          path: ~/.cache/tfbake
-          key: tfbake-${{ hashFiles('tfbake.lock') }}
-          restore-keys: tfbake-
       # The commit's tag never moves, so a registry's clean-up of untagged images cannot take the rollback.
       - env:
           PUSH: "true"
           TFBAKE_REGISTRY_USERNAME: ${{ secrets.REGISTRY_USERNAME }}
           TFBAKE_REGISTRY_PASSWORD: ${{ secrets.REGISTRY_PASSWORD }}
         run: |
-          tfbake build --locked --prove --add "$(command -v tfbake):/usr/local/bin/tfbake" \
+          tfbake build --locked --no-mirror --prove --add "$(command -v tfbake):/usr/local/bin/tfbake" \
             --tag "$REPOSITORY:$GITHUB_SHA" --tag "$REPOSITORY:current" | tee build.txt
           echo "RUNNER_IMAGE=$(tail -n 1 build.txt)" | tee -a "$GITHUB_STEP_SUMMARY"
-          tfbake cache --prune --keep-locked
 
   upgrade:
     if: github.event_name == 'schedule'

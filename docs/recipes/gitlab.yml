@@ -3,7 +3,6 @@
 variables:
   REPOSITORY: registry.example/contour/offline
   TFBAKE_MODULES: bake
-  TFBAKE_CACHE_DIR: $CI_PROJECT_DIR/.tfbake-cache
 
 default:
   image: registry.example/tools/tfbake:0.1.0
@@ -25,17 +24,13 @@ release:
     PUSH: "true"
     DOCKER_HOST: tcp://docker:2375
     DOCKER_TLS_CERTDIR: ""
-  cache:
-    key: tfbake
-    paths: [.tfbake-cache]
   script:
     # The commit's tag never moves, so a registry's clean-up of untagged images cannot take the rollback.
     - |
-      tfbake build --locked --prove --add "$(command -v tfbake):/usr/local/bin/tfbake" \
+      tfbake build --locked --no-mirror --prove --add "$(command -v tfbake):/usr/local/bin/tfbake" \
         --tag "$REPOSITORY:$CI_COMMIT_SHA" --tag "$REPOSITORY:current" > build.txt
       cat build.txt
       echo "RUNNER_IMAGE=$(tail -n 1 build.txt)"
-    - tfbake cache --prune --keep-locked
 
 upgrade:
   rules:

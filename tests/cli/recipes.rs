@@ -155,7 +155,14 @@ fn a_release_is_proved_and_pushed_and_then_notices_inside_that_it_is_stale() {
         let release = variables
             .iter()
             .fold(lab.sh(&script(system, "release")), |run, (name, value)| run.env(name, value));
+        lab.remove("../cache provider-mirror");
+        lab.take_requests();
         let said = release.ok().says("Proved").says("every module installs");
+        assert_eq!(
+            lab.take_requests().is_empty(),
+            system != SYSTEMS[0],
+            "only the first downloads"
+        );
         let digest = lab.digest_of(&format!("{repository}:{system}")).unwrap();
         said.prints(&format!("RUNNER_IMAGE={repository}@{digest}"));
         assert_eq!(lab.digest_of(&current), Some(digest));
