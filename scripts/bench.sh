@@ -1,8 +1,10 @@
 #!/usr/bin/env bash
-# Compares tfbake with `terraform providers mirror` + tar + crane, and with Docker, all on loopback.
+# Compares tfbake with `terraform providers mirror` + tar + crane, with Docker and with skopeo, all on loopback.
 # For linux/amd64, with micromamba, GNU time and about 15 GB of disk. docs/performance.md has the method.
 #
-#   scripts/bench.sh [cold | slow | unchanged | docker | init | scan | scale]...
+#   scripts/bench.sh [empty | cold | slow | unchanged | docker | modules | copy | init | scan | directory | scale]...
+#
+# With BENCH_OTHER naming another tfbake, each scan is timed with that one too.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -24,7 +26,7 @@ unset "${!TF_@}" "${!TFBAKE_@}" PUSH
 export HOME=$work TFBAKE_CACHE_DIR=$work/cache SSL_CERT_FILE=$work/upstream/ca.pem \
   TF_CLI_CONFIG_FILE=$work/upstream/cli.tfrc CHECKPOINT_DISABLE=1 NO_PROXY=localhost
 
-parts=" ${*:-cold slow unchanged docker init scan scale} "
+parts=" ${*:-empty cold slow unchanged docker modules copy init scan directory scale} "
 wants() { [[ $parts == *" $1 "* ]]; }
 binary() { find "$tools/bench" -type f -path "*/linux_amd64/terraform-provider-$1_*"; }
 
@@ -52,22 +54,33 @@ if wants scale; then
   while [ "$(stat -c %s huge.bin 2>/dev/null || echo 0)" -lt 1000000000 ]; do cat "$(binary helm)" >> huge.bin; done
   huge=("bench/huge@1.0.0=$work/huge.bin")
 fi
+modules=()
+mkdir modules
+for number in {1..40}; do
+  modules+=("bench/m$number/any@1.0.0")
+  printf 'module "m%s" {\n  source = "bench/m%s/any"\n}\n' "$number" "$number" >> modules/main.tf
+done
 require eight "${eight[@]}"
 require eighty "${eighty[@]}"
 require huge "${huge[@]}"
-provider-registry upstream "${eight[@]}" "${eighty[@]}" "${huge[@]}" &
+provider-registry upstream "${eight[@]}" "${eighty[@]}" "${huge[@]}" "${modules[@]}" "bench/tls@0.9.0=$(binary random)" &
 servers+=($!)
 until [ -e upstream/cli.tfrc ]; do kill -0 "${servers[0]}"; sleep 0.2; done
 
-registry=localhost:${BENCH_PORT:-15000}
-cat > registry.yml <<END
+# PORT
+start_registry() {
+  cat > "registry$1.yml" <<END
 version: 0.1
-storage: {filesystem: {rootdirectory: $work/registry}}
-http: {addr: "127.0.0.1:${registry#*:}", tls: {certificate: upstream/tls.pem, key: upstream/tls.key}}
+storage: {filesystem: {rootdirectory: $work/registry$1}}
+http: {addr: "127.0.0.1:$1", tls: {certificate: upstream/tls.pem, key: upstream/tls.key}}
 END
-docker-registry serve registry.yml > registry.log 2>&1 &
-servers+=($!)
-until grep -q "listening on" registry.log; do kill -0 "${servers[1]}"; sleep 0.2; done
+  docker-registry serve "registry$1.yml" > "registry$1.log" 2>&1 &
+  servers+=($!)
+  until grep -qs "listening on" "registry$1.log"; do kill -0 "${servers[-1]}"; sleep 0.2; done
+}
+port=${BENCH_PORT:-15000}
+registry=localhost:$port
+start_registry "$port"
 
 base=$registry/terraform/base:v1
 mkdir -p root/bin
@@ -99,6 +112,11 @@ with_docker() {
   docker rmi "$tag" > /dev/null
 }
 
+# Of the times in NAME.ours and NAME.peer.
+compare() {
+  echo "$(median < "$1.ours") $(median < "$1.peer")" |
+    awk -v name="$1" '{ printf "%-28s %7.3f s %4d MiB   peer %6.2f s   %.1fx\n", name, $1, $2 / 1024, $3, $3 / $1 }'
+}
 # NAME PEER cold|warm: five rounds side by side. A cold round pushes to new repositories.
 race() {
   local name=$1 round suffix=$1
@@ -108,12 +126,27 @@ race() {
     "$2" "$suffix" >> "$name.peer"
     ours "$suffix" >> "$name.ours"
   done
-  echo "$(median < "$name.ours") $(median < "$name.peer")" |
-    awk -v name="$name" '{ printf "%-28s %7.3f s %4d MiB   peer %6.2f s   %.1fx\n", name, $1, $2 / 1024, $3, $3 / $1 }'
+  compare "$name"
 }
 report() { median | awk -v name="$1" '{ printf "%-28s %7.3f s %4d MiB\n", name, $1, $2 / 1024 }'; }
 
-echo "$(nproc) cores of$(grep -m 1 'model name' /proc/cpuinfo | cut -d : -f 2); eight providers in $(du -cm upstream/packages/bench/[!h]* upstream/packages/bench/helm | tail -n 1 | cut -f 1) MiB"
+echo "$(nproc) cores of$(grep -m 1 'model name' /proc/cpuinfo | cut -d : -f 2); eight providers in $(du -cm upstream/packages/bench/[!h]*/1.0.0 upstream/packages/bench/helm | tail -n 1 | cut -f 1) MiB"
+if wants empty; then
+  forget
+  mkdir earlier
+  sed 's|"bench/tls"|&, version = "0.9.0"|' eight/main.tf > earlier/main.tf
+  ours earlier earlier > /dev/null
+  measure tfbake mirror eight --upgrade > /dev/null
+  for round in 1 2 3 4 5; do
+    crane copy "$registry/ours-earlier:v1" "$registry/ours-empty$round:v1" 2> /dev/null
+    rm -rf cache provider-mirror stage layer.tar
+    with_crane "empty$round" >> empty.peer
+    ours "empty$round" eight --locked --no-mirror >> empty.ours
+  done
+  compare empty
+  for round in 1 2 3 4 5; do rm -rf cache; ours empty1 eight --locked --no-mirror; done | report "empty, nothing changed"
+  for round in 1 2 3; do rm -rf cache provider-mirror; ours "locked$round" eight --locked; done | report "cold, with a lock"
+fi
 if wants cold; then race cold with_crane cold; fi
 if wants slow; then touch upstream/slow; race slow with_crane cold; rm upstream/slow; fi
 if wants unchanged; then race unchanged with_crane warm; fi
@@ -124,6 +157,38 @@ if wants docker && docker info > /dev/null 2>&1; then
   docker rmi "$base" > /dev/null
 elif wants docker; then
   echo "SKIPPED docker: no engine answers"
+fi
+
+if wants modules; then
+  touch upstream/slow
+  for round in 1 2 3; do
+    forget
+    rm -rf modules/.terraform
+    measure terraform -chdir=modules get >> modules.peer
+    measure tfbake mirror modules --modules bake >> modules.ours
+  done
+  rm upstream/slow
+  compare modules
+fi
+
+if wants copy; then
+  forget
+  ours copied > /dev/null
+  image=docker://$registry/ours-copied:v1
+  skopeo=(skopeo --insecure-policy copy --quiet)
+  for round in 1 2 3 4 5; do
+    rm -rf ours.tar peer.tar read
+    measure "${skopeo[@]}" "$image" oci-archive:peer.tar >> export.peer
+    measure tfbake copy "$image" ours.tar >> export.ours
+    # Each import gets an empty registry, as skopeo would mount the blobs that it has seen in one.
+    start_registry $((port + round))
+    measure "${skopeo[@]}" oci-archive:peer.tar "docker://localhost:$((port + round))/peer:v1" >> import.peer
+    start_registry $((port + 5 + round))
+    measure tfbake copy ours.tar "docker://localhost:$((port + 5 + round))/ours:v1" >> import.ours
+    measure "${skopeo[@]}" oci-archive:peer.tar dir:read >> verify.peer
+    measure tfbake verify ours.tar >> verify.ours
+  done
+  for name in export import verify; do compare "$name"; done
 fi
 
 if wants init; then
@@ -138,6 +203,14 @@ if wants init; then
   done
 fi
 
+# NAME FOLDER
+scan() {
+  for round in 1 2 3 4 5; do
+    measure tfbake scan "$2" --json >> "$1.ours"
+    if [ -n "${BENCH_OTHER:-}" ]; then measure "$BENCH_OTHER" scan "$2" --json >> "$1.peer"; fi
+  done
+  if [ -n "${BENCH_OTHER:-}" ]; then compare "$1"; else report "$1" < "$1.ours"; fi
+}
 if wants scan; then
   for count in 500 5000; do
     mkdir -p "r$count/modules/app"
@@ -149,7 +222,7 @@ if wants scan; then
       mkdir -p "$folder"
       printf 'include "root" {\n  path = find_in_parent_folders("root.hcl")\n}\nterraform {\n  source = "../../modules//app"\n}\n' > "$folder/terragrunt.hcl"
     done
-    for round in 1 2 3 4 5; do measure tfbake scan "r$count" --json; done | report "scan, $count units"
+    scan "scan, $count units" "r$count"
   done
   for count in 1000 4000; do
     mkdir -p "s$count/catalog/app" "i$count"
@@ -158,9 +231,23 @@ if wants scan; then
       mkdir "s$count/s$stack"
       printf 'unit "a" {\n  source = "../catalog/app"\n  path = "a"\n}\n' > "s$count/s$stack/terragrunt.stack.hcl"
     done
-    for round in 1 2 3 4 5; do measure tfbake scan "s$count" --json; done | report "scan, $count stacks"
+    scan "scan, $count stacks" "s$count"
     seq $((count * 10)) | sed 's/.*/import {\n  to = tls_a.b&\n  id = "x"\n}\nresource "tls_a" "b&" {}/' > "i$count/main.tf"
-    for round in 1 2 3 4 5; do measure tfbake scan "i$count" --json; done | report "scan, $((count * 10)) imports"
+    scan "scan, $((count * 10)) imports" "i$count"
+  done
+fi
+
+if wants directory; then
+  printf 'provider_installation {\n  filesystem_mirror {\n    path = "%s"\n  }\n}\n' "$work/from" > from.tfrc
+  for count in 200 800; do
+    for ((number = 0; number < count; number++)); do
+      install -D /dev/null "from/registry.terraform.io/many/p$number/1.0.0/linux_amd64/terraform-provider-p$number"
+      require "d$count/u$number" "many/p$number@1.0.0"
+    done
+    for round in 1 2 3; do
+      forget
+      TF_CLI_CONFIG_FILE=$work/from.tfrc measure tfbake mirror "d$count"
+    done | report "directory, $count packages"
   done
 fi
 
