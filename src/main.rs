@@ -58,6 +58,10 @@ mod progress;
 
 use std::process::ExitCode;
 
+/// A scan makes millions of small allocations, which take a quarter of its time with glibc's.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     if let Some(status) = launcher::run_if_linked() {
         return status;
