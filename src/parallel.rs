@@ -39,7 +39,9 @@ pub fn map_on_cores<'a, T: Sync, R: Send>(
     work: impl Fn(&'a T) -> R + Sync,
 ) -> Vec<R> {
     let deep = || thread::Builder::new().stack_size(DEEP_STACK_BYTES);
-    map_with(CORES.min(WORKERS), deep, items, work)
+    // Starting a thread takes as long as a few items do.
+    let workers = CORES.min(WORKERS).min(items.len().div_ceil(4));
+    map_with(workers, deep, items, work)
 }
 
 /// The calling thread takes part, and so does all the work if no other can be started.
@@ -63,6 +65,12 @@ fn map_with<'a, T: Sync, R: Send>(
     });
     results.sort_by_key(|(index, _)| *index);
     results.into_iter().map(|(_, result)| result).collect()
+}
+
+/// For a value of so many parts that freeing them would hold the run up.
+pub fn drop_aside(value: impl Send + 'static) {
+    // Where no thread can be started, the value is dropped here.
+    let _ = thread::Builder::new().stack_size(DEEP_STACK_BYTES).spawn(move || drop(value));
 }
 
 /// Runs two things at once.

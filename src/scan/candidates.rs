@@ -91,7 +91,7 @@ impl Scanner<'_> {
         let left_over = all.stacks.iter().flat_map(|stack| self.made_by(stack)).filter(is_real);
         all.beside_stacks = copied.into_iter().chain(left_over).collect();
         let outcomes = parallel::map_on_cores(&ordinary, |root| self.read(root));
-        all.roots.extend(ordinary.into_iter().zip(outcomes));
+        all.roots.append(&mut ordinary.into_iter().zip(outcomes).collect());
         for root in in_libraries {
             self.try_library_root(root, &mut all);
         }
@@ -199,8 +199,8 @@ impl Candidates {
         self.lacking.extend(expansion.lacking);
     }
 
-    pub fn extend(&mut self, other: Self) {
-        self.roots.extend(other.roots);
+    pub fn extend(&mut self, mut other: Self) {
+        self.roots.append(&mut other.roots);
         self.unreal.extend(other.unreal);
         self.stacks.extend(other.stacks);
         self.templates.extend(other.templates);

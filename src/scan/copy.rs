@@ -33,7 +33,9 @@ pub fn left_out(disk: &Disk, folder: &Path) -> String {
 impl CopyFilter {
     /// `path` is relative to `root`, the folder that is copied.
     pub fn copies(&self, disk: &Disk, root: &Path, path: &Path) -> bool {
-        if path.ancestors().any(|above| self.is_excluded(disk, root, above)) {
+        if !self.excluded.is_empty()
+            && path.ancestors().any(|above| self.is_excluded(disk, root, above))
+        {
             return false;
         }
         let is_hidden = path
@@ -45,9 +47,6 @@ impl CopyFilter {
     /// Terragrunt expands the patterns, and leaves out whatever starts with one of the results. So
     /// a pattern that matches `main.tf` takes `main.tf.json` with it.
     fn is_excluded(&self, disk: &Disk, root: &Path, path: &Path) -> bool {
-        if self.excluded.is_empty() {
-            return false;
-        }
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         name.char_indices().any(|(at, last)| {
             let shorter = path.with_file_name(&name[..at + last.len_utf8()]);

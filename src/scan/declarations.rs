@@ -1,7 +1,8 @@
 //! What one Terraform file says about providers and modules.
 
-use std::collections::HashMap;
 use std::sync::{Arc, RwLock};
+
+use foldhash::HashMap;
 
 use super::ConstraintKey;
 use super::eval::{CONSTANTS, Context, Evaluator};

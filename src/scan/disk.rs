@@ -1,6 +1,7 @@
 //! The repository's files as a scan sees them: each is read and parsed once, and folders that a
 //! stack would generate seem to exist.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -45,6 +46,8 @@ pub struct Disk {
     templates: Memo<Result<Arc<(File, Expr)>, Cause>>,
     generated: Memo<Result<Arc<Body>, Flaw>>,
     generators: RwLock<HashMap<PathBuf, Arc<Generator>>>,
+    /// Most repositories have none, and their threads need not meet at that lock.
+    has_generators: AtomicBool,
     /// Each fetched module's folder, and what messages call it.
     fetched: RwLock<BTreeMap<PathBuf, String>>,
     is_renamed: AtomicBool,
@@ -58,6 +61,7 @@ impl Disk {
     /// From now on the folder seems to be a copy of the generator's source.
     pub fn lay_over(&self, folder: &Path, generator: Arc<Generator>) {
         parallel::write(&self.generators).insert(folder.to_owned(), generator);
+        self.has_generators.store(true, Ordering::Relaxed);
     }
 
     pub fn forget_generators(&self) {
@@ -70,13 +74,21 @@ impl Disk {
 
     /// Where the bytes are. What lies in a generated folder but not in its source is the user's own.
     pub fn real(&self, path: &Path) -> PathBuf {
+        self.real_or_same(path).into_owned()
+    }
+
+    fn real_or_same<'p>(&self, path: &'p Path) -> Cow<'p, Path> {
+        if !self.has_generators.load(Ordering::Relaxed) {
+            return path.into();
+        }
         let generators = parallel::read(&self.generators);
         let in_source = |above: &Path| {
             Some(files::resolve(&generators.get(above)?.source, path.strip_prefix(above).ok()?))
         };
-        let copied =
-            if generators.is_empty() { None } else { path.ancestors().find_map(in_source) };
-        copied.filter(|source| source.exists()).unwrap_or_else(|| path.to_owned())
+        match path.ancestors().find_map(in_source) {
+            Some(source) if source.exists() => source.into(),
+            _ => path.into(),
+        }
     }
 
     /// Of two sources with the same content, the one that sorts first names it, whichever thread
@@ -111,8 +123,11 @@ impl Disk {
 
     /// For messages: relative to the working folder, or by its module's source.
     pub fn name(&self, path: &Path) -> Arc<str> {
-        let path = self.real(path);
+        let path = self.real_or_same(path);
         let fetched = parallel::read(&self.fetched);
+        if fetched.is_empty() {
+            return self.relative(&path).into();
+        }
         match path
             .ancestors()
             .find_map(|above| Some((fetched.get(above)?, path.strip_prefix(above).ok()?)))
@@ -131,12 +146,41 @@ impl Disk {
     }
 
     pub fn exists(&self, path: &Path) -> bool {
-        let path = self.real(path);
-        self.existence.get(&path, || path.exists())
+        let path = self.real_or_same(path);
+        !self.is_surely_absent(&path) && self.existence.get(&*path, || path.exists())
+    }
+
+    /// The listing of the folder in which a real path lies, if that has been read, and its name there.
+    fn listing_around<'p>(&self, real: &'p Path) -> Option<(Arc<Listing>, &'p str)> {
+        let (folder, name) = real.to_str()?.rsplit_once('/')?;
+        if matches!(name, "" | "." | "..") {
+            return None;
+        }
+        Some((self.listings.known(folder)?.ok()?, name))
+    }
+
+    /// Without asking the system. Some file systems take a name in any letter case.
+    fn is_surely_absent(&self, real: &Path) -> bool {
+        const LONGEST_SEARCHED: usize = 200;
+        self.listing_around(real).is_some_and(|(listing, name)| {
+            let is_other =
+                |listed: &String| listed.is_ascii() && !listed.eq_ignore_ascii_case(name);
+            name.is_ascii() && listing.len() <= LONGEST_SEARCHED && listing.keys().all(is_other)
+        })
+    }
+
+    /// Whether it is known not to exist, which costs less to learn than why it cannot be listed.
+    pub fn lacks(&self, path: &Path) -> bool {
+        self.is_surely_absent(&self.real_or_same(path))
     }
 
     /// With links resolved, as far as the path exists.
     pub fn canonical(&self, path: &Path) -> PathBuf {
+        if let Some((listing, name)) = self.listing_around(path)
+            && listing.get(name) == Some(&EntryKind::Folder)
+        {
+            return self.canonical(files::parent(path)).join(name);
+        }
         self.canonical.get(path, || path.canonicalize().unwrap_or_else(|_| path.to_owned()))
     }
 
@@ -148,7 +192,7 @@ impl Disk {
 
     /// A generated folder also has what the user keeps there, such as a lock file.
     pub fn list(&self, folder: &Path) -> Result<Arc<Listing>, String> {
-        let real = self.real(folder);
+        let real = self.real_or_same(folder);
         let copied = self.list_real(&real)?;
         if real == folder || !self.existence.get(folder, || folder.exists()) {
             return Ok(copied);
@@ -207,8 +251,8 @@ impl Disk {
 
     /// With its BOM and its line ends, as `file()` gives it.
     pub fn text(&self, path: &Path) -> Result<Arc<str>, Cause> {
-        let path = self.real(path);
-        self.texts.get(&path, || match String::from_utf8(self.read(&path)?) {
+        let path = self.real_or_same(path);
+        self.texts.get(&*path, || match String::from_utf8(self.read(&path)?) {
             Ok(text) => Ok(text.into()),
             Err(_) => Err(self.unreadable(&path, syntax::NOT_UTF8)),
         })
@@ -220,8 +264,8 @@ impl Disk {
     }
 
     pub fn file(&self, path: &Path) -> Result<Arc<File>, Cause> {
-        let real = self.real(path);
-        let (name, body) = self.parsed.get(&real, || {
+        let real = self.real_or_same(path);
+        let (name, body) = self.parsed.get(&*real, || {
             let bytes = self.read(&real)?;
             let body = syntax::parse_file(&bytes, is_json(path))
                 .map_err(|flaw| self.flawed(&real, flaw))?;
@@ -231,8 +275,8 @@ impl Disk {
     }
 
     pub fn template(&self, path: &Path) -> Result<Arc<(File, Expr)>, Cause> {
-        let path = self.real(path);
-        self.templates.get(&path, || {
+        let path = self.real_or_same(path);
+        self.templates.get(&*path, || {
             let text = self.text(&path)?;
             let elements =
                 syntax::parse_template(&text, None).map_err(|flaw| self.flawed(&path, flaw))?;

@@ -4,9 +4,10 @@
 //! A choice between two known texts is held to that: where it could reach further, or adds a
 //! statement that bears on providers, its fork has to be decided.
 
-use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
+
+use foldhash::HashSet;
 
 use super::declarations::{DeclarationCache, HoleSite};
 use super::eval::Evaluator;
@@ -19,7 +20,10 @@ pub fn check_boundaries(
     generated: &str,
     is_json: bool,
 ) -> Result<(), Cause> {
-    let mut checked = HashSet::new();
+    if !text::has_hole(generated) {
+        return Ok(());
+    }
+    let mut checked = HashSet::default();
     let mut waiting = vec![(generated, true)];
     while let Some((text, has_own_lines)) = waiting.pop() {
         for line in text.lines() {
@@ -57,7 +61,7 @@ impl<'a, 'e> Statements<'a, 'e> {
         declarations: &'a DeclarationCache,
         certain: &'a HashSet<&'a str>,
     ) -> Self {
-        Self { evaluator, declarations, certain, harmless: HashSet::new() }
+        Self { evaluator, declarations, certain, harmless: HashSet::default() }
     }
 
     /// `name` is the statement's, which has the holes in it.

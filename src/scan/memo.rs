@@ -1,8 +1,9 @@
 //! What the threads of a scan work out once between them.
 
-use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::sync::{Arc, OnceLock, RwLock};
+
+use foldhash::HashMap;
 
 use crate::parallel;
 

@@ -53,17 +53,18 @@ use self::reading::Findings;
 pub use self::secrets::is_secret;
 pub use self::state_file::{PulledState, installed_for_state};
 pub use self::toolchain::{ConstraintKey, Setting, ToolConstraint, Toolchain};
+use self::walk::IsExcluded;
 pub use self::walk::{LIBRARIES, STACK_FOLDER};
 use self::warnings::Warnings;
 pub use self::workspace::is_for_tofu;
 use crate::baked::ModulePin;
 use crate::environment::Environment;
 use crate::error::problem;
-use crate::files;
 use crate::modules::{ModuleCall, Modules, Publisher, ReachableHosts, Unbaked};
 use crate::progress::Progress;
 use crate::provider::unit_lock::{self, Locked, UnitLock};
 use crate::provider::{Address, Constraint, Engine};
+use crate::{files, parallel};
 
 /// The options say what to scan, and for which engines and sites.
 pub struct Options<'a> {
@@ -73,7 +74,7 @@ pub struct Options<'a> {
     pub engines: &'a [Engine],
     pub environment: &'a Environment,
     pub sites: &'a [Site],
-    pub is_excluded: &'a (dyn Fn(&Path) -> bool + Sync),
+    pub is_excluded: &'a IsExcluded<'a>,
 }
 
 /// A site is a name for the variables that some jobs run with.
@@ -180,11 +181,11 @@ pub struct UnitLockFile {
 }
 
 impl Requirement {
-    pub fn new(address: &Address) -> Self {
+    fn first(address: &Address, origin: Origin) -> Self {
         Self {
             address: address.clone(),
-            constraint: Constraint::default(),
-            origins: Vec::new(),
+            constraint: origin.constraint.clone(),
+            origins: vec![origin],
             variables: Vec::new(),
             has_default_host: false,
         }
@@ -230,9 +231,8 @@ impl Unit {
         engine: Engine,
     ) -> Self {
         let path = place.file.to_string();
-        let origin = Origin { place, constraint: constraint.clone(), is_declared: true };
-        let providers =
-            vec![Requirement { constraint, origins: vec![origin], ..Requirement::new(address) }];
+        let origin = Origin { place, constraint, is_declared: true };
+        let providers = vec![Requirement::first(address, origin)];
         Self { providers, ..Self::new(path, PathBuf::new(), engine, Findings::default()) }
     }
 
@@ -316,6 +316,7 @@ pub fn scan(options: &Options, modules: &Modules, progress: &Progress) -> Result
             progress.warn(&format!("{path} is left out: {why}"));
         }
     }
+    parallel::drop_aside(disk);
     Ok(Scan {
         skipped: skipped.into_keys().collect(),
         units: units.into_values().flatten().collect(),

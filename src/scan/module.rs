@@ -1,7 +1,9 @@
 //! Which providers one module's files need, once its overrides are applied.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
 
 use super::declarations::Declarations;
 use super::file::File;
@@ -43,7 +45,7 @@ impl Module {
             entries
                 .extend(found.requirements.iter().map(|entry| (&entry.local_name, (file, entry))));
         }
-        let mut declared = HashMap::new();
+        let mut declared = HashMap::default();
         for (name, (file, entry)) in entries {
             if let Some(address) = &entry.address {
                 reading.require(address, &entry.constraint, file.place(entry.line), true);
@@ -59,8 +61,8 @@ impl Module {
     /// Gives the local names that were used.
     fn note_uses<'f>(&self, reading: &mut Reading, files: &'f [ModuleFile]) -> HashSet<&'f str> {
         // The last override that gives a resource its provider, or a provider block its version.
-        let mut new_providers = HashMap::new();
-        let mut new_versions = HashMap::new();
+        let mut new_providers = HashMap::default();
+        let mut new_versions = HashMap::default();
         for (index, file) in files.iter().enumerate().filter(|(_, file)| file.is_override) {
             let explicit = file.found.resources.iter().filter(|resource| resource.is_explicit);
             new_providers.extend(explicit.map(|resource| (&resource.key, index)));
@@ -71,7 +73,7 @@ impl Module {
         let with_block: HashSet<&String> = all_resources.map(|resource| &resource.key).collect();
 
         let engine = reading.engine;
-        let mut used = HashSet::new();
+        let mut used = HashSet::default();
         for (index, ModuleFile { file, is_override, found }) in files.iter().enumerate() {
             let is_later = |at: &usize| *at > index;
             let resources = found.resources.iter().filter(|resource| {

@@ -1,7 +1,9 @@
 //! One reading of one unit, in one guess at what is unknown, and what it finds.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
+
+use foldhash::HashSet;
 
 use super::declarations::DeclarationCache;
 use super::eval::Evaluator;
@@ -39,7 +41,7 @@ pub struct Reading<'a> {
     pub declarations: &'a DeclarationCache,
     /// What the findings' lists hold already.
     causes: HashSet<Cause>,
-    origins: HashSet<(Address, Origin)>,
+    later_origins: HashSet<(Address, Origin)>,
     remote_modules: HashSet<RemoteModule>,
 }
 
@@ -56,9 +58,9 @@ impl<'a> Reading<'a> {
             findings: Findings::default(),
             modules,
             declarations,
-            causes: HashSet::new(),
-            origins: HashSet::new(),
-            remote_modules: HashSet::new(),
+            causes: HashSet::default(),
+            later_origins: HashSet::default(),
+            remote_modules: HashSet::default(),
         }
     }
 
@@ -81,17 +83,22 @@ impl<'a> Reading<'a> {
         place: Place,
         is_declared: bool,
     ) {
-        let origin = Origin { place, constraint: constraint.clone(), is_declared };
-        if address.is_built_in() || !self.origins.insert((address.clone(), origin.clone())) {
+        if address.is_built_in() {
             return;
         }
-        let requirement = self
-            .findings
-            .providers
-            .entry(address.clone())
-            .or_insert_with(|| Requirement::new(address));
-        requirement.constraint.and(constraint);
-        requirement.origins.push(origin);
+        let origin = Origin { place, constraint: constraint.clone(), is_declared };
+        // Most have one origin, which then needs neither the set nor room for more.
+        let Some(requirement) = self.findings.providers.get_mut(address) else {
+            let first = Requirement::first(address, origin);
+            self.findings.providers.insert(address.clone(), first);
+            return;
+        };
+        if requirement.origins[0] != origin
+            && self.later_origins.insert((address.clone(), origin.clone()))
+        {
+            requirement.constraint.and(constraint);
+            requirement.origins.push(origin);
+        }
     }
 
     /// For a required provider whose address the other engine would read as another.

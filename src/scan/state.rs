@@ -42,7 +42,8 @@ impl Reading<'_> {
         let copies = workspace.earlier_copies(disk);
         paths.extend(copies.iter().map(|folder| folder.join(STATE_FILE)));
         for folder in backend.workspace_folders.iter().map(|folder| workspace.resolve(folder)) {
-            for listing in workspace.folders(&folder).iter().flat_map(|layer| disk.list(layer)) {
+            let layers = workspace.folders(&folder).into_iter().filter(|layer| !disk.lacks(layer));
+            for listing in layers.flat_map(|layer| disk.list(&layer)) {
                 let names = listing.iter().filter(|(_, kind)| **kind != EntryKind::File);
                 paths.extend(names.map(|(name, _)| folder.join(name).join(STATE_FILE)));
             }

@@ -1,7 +1,9 @@
 //! What units use other folders for. That, and not its name, makes a folder no unit.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+
+use foldhash::HashMap;
 
 use super::disk::Disk;
 use crate::files;
@@ -48,7 +50,7 @@ pub struct Uses<'a> {
 
 impl<'a> Uses<'a> {
     pub fn new(disk: &'a Disk, named: BTreeSet<PathBuf>) -> Self {
-        Self { disk, named, by_folder: HashMap::new() }
+        Self { disk, named, by_folder: HashMap::default() }
     }
 
     /// The same rules, and no uses yet.
@@ -78,8 +80,8 @@ impl<'a> Uses<'a> {
     }
 
     pub fn of_folder(&self, folder: &Path) -> BTreeSet<Use> {
-        let paths = [folder.to_owned(), self.disk.canonical(folder)];
-        paths.iter().filter_map(|path| self.by_folder.get(path)).flatten().copied().collect()
+        let paths = [folder, &self.disk.canonical(folder)];
+        paths.iter().filter_map(|path| self.by_folder.get(*path)).flatten().copied().collect()
     }
 
     /// A Terragrunt unit may lend its files to others.

@@ -9,7 +9,7 @@ use super::uses::Root;
 use super::workspace::{CACHE_FOLDER, CONFIGURATION};
 use super::worlds::Scanner;
 use crate::provider::Engine;
-use crate::{cache, limits};
+use crate::{cache, limits, parallel};
 
 const PASSED_OVER: [&str; 6] = [".git", ".hg", ".svn", ".terraform", CACHE_FOLDER, "node_modules"];
 pub const LIBRARIES: [&str; 3] = ["modules", "catalog", "templates"];
@@ -17,6 +17,9 @@ pub const STACK_FOLDER: &str = ".terragrunt-stack";
 const CONFIG_VARIABLES: [&str; 2] = ["TG_CONFIG", "TERRAGRUNT_CONFIG"];
 /// A folder that has one of these is a mirror or a cache.
 const OUTPUT_MARKS: [&str; 2] = [".tfbake", cache::TAG_FILE];
+
+/// This tells whether the user has excluded a folder.
+pub type IsExcluded<'a> = dyn Fn(&Path) -> bool + Sync + 'a;
 
 /// This is the configuration that a walk of the folders has found.
 #[derive(Default)]
@@ -49,7 +52,7 @@ impl Configs {
 }
 
 impl Scanner<'_> {
-    pub fn walk(&self, top: &Path, is_excluded: &dyn Fn(&Path) -> bool) -> Found {
+    pub fn walk(&self, top: &Path, is_excluded: &IsExcluded) -> Found {
         let found = Found::default();
         let mut walk =
             Walk { scanner: self, disk: self.disk, is_excluded, found, links_followed: 0 };
@@ -59,6 +62,7 @@ impl Scanner<'_> {
                           that file as PATH";
             walk.fail(top, reason.to_owned());
         }
+        walk.list_ahead(top);
         walk.visit(top, false, &mut vec![self.disk.canonical(&self.disk.real(top))]);
         walk.found
     }
@@ -78,12 +82,53 @@ impl Scanner<'_> {
 struct Walk<'a> {
     scanner: &'a Scanner<'a>,
     disk: &'a Disk,
-    is_excluded: &'a dyn Fn(&Path) -> bool,
+    is_excluded: &'a IsExcluded<'a>,
     found: Found,
     links_followed: usize,
 }
 
-impl Walk<'_> {
+impl<'a> Walk<'a> {
+    /// Lists the folders on all cores, a level at a time, so that `visit` finds them listed. It
+    /// follows no link, and keeps out of what may be output.
+    fn list_ahead(&self, top: &Path) {
+        let mut level = vec![top.to_owned()];
+        for depth in 0..limits::NESTING {
+            let children = parallel::map_on_cores(&level, |folder| {
+                let listing = self.disk.list(folder).unwrap_or_default();
+                if depth > 0 && (has_output_mark(&listing) || is_download(folder, &listing)) {
+                    return Vec::new();
+                }
+                let children = self.children(folder, &listing);
+                children.filter(|(_, _, is_link)| !is_link).map(|(_, child, _)| child).collect()
+            });
+            level = children.into_iter().flatten().collect();
+        }
+    }
+
+    /// The folders to go on to, each with its name and whether it is a link.
+    fn children<'l>(
+        &self,
+        folder: &'l Path,
+        listing: &'l Listing,
+    ) -> impl Iterator<Item = (&'l str, PathBuf, bool)> + use<'l, 'a> {
+        let is_excluded = self.is_excluded;
+        let has_stack = listing.contains_key(STACK_FILE);
+        listing.iter().filter_map(move |(name, kind)| {
+            let is_passed_over = *kind == EntryKind::File
+                || PASSED_OVER.contains(&name.as_str())
+                || (has_stack && name == STACK_FOLDER);
+            if is_passed_over {
+                return None;
+            }
+            let child = folder.join(name);
+            (!is_excluded(&child)).then_some((
+                name.as_str(),
+                child,
+                *kind == EntryKind::LinkedFolder,
+            ))
+        })
+    }
+
     /// `above` holds the real paths of the folders on the way here.
     fn visit(&mut self, folder: &Path, is_library: bool, above: &mut Vec<PathBuf>) {
         let listing = match self.disk.list(folder) {
@@ -105,8 +150,7 @@ impl Walk<'_> {
             has_configuration(self.scanner.engine).then(|| Root::Plain(folder.to_owned()))
         });
         let has_stack = listing.contains_key(STACK_FILE);
-        let is_output =
-            root.is_none() && OUTPUT_MARKS.iter().any(|mark| listing.contains_key(*mark));
+        let is_output = root.is_none() && has_output_mark(&listing);
         if above.len() > 1 && (is_output || is_download(folder, &listing)) {
             return;
         }
@@ -120,15 +164,7 @@ impl Walk<'_> {
             configs.stacks.push(folder.join(STACK_FILE));
         }
 
-        for (name, kind) in listing.iter().filter(|(_, kind)| **kind != EntryKind::File) {
-            let child = folder.join(name);
-            if PASSED_OVER.contains(&name.as_str())
-                || (has_stack && name == STACK_FOLDER)
-                || (self.is_excluded)(&child)
-            {
-                continue;
-            }
-            let is_link = *kind == EntryKind::LinkedFolder;
+        for (name, child, is_link) in self.children(folder, &listing) {
             let real = if is_link {
                 self.disk.canonical(&self.disk.real(&child))
             } else {
@@ -154,7 +190,7 @@ impl Walk<'_> {
                 }
             } else {
                 above.push(real);
-                self.visit(&child, is_library || LIBRARIES.contains(&name.as_str()), above);
+                self.visit(&child, is_library || LIBRARIES.contains(&name), above);
                 above.pop();
             }
         }
@@ -163,6 +199,10 @@ impl Walk<'_> {
     fn fail(&mut self, folder: &Path, reason: String) {
         self.found.failures.push((folder.to_owned(), Cause::new(self.disk.start(folder), reason)));
     }
+}
+
+fn has_output_mark(listing: &Listing) -> bool {
+    OUTPUT_MARKS.iter().any(|mark| listing.contains_key(*mark))
 }
 
 /// Whether Terragrunt copied a source here, under a `download_dir` of any name. It calls such a

@@ -100,14 +100,18 @@ impl Workspace {
     /// Whether the folder is a part of the copy, in which a link has become a folder.
     pub fn is_copied(&self, folder: &Path) -> bool {
         self.copy.as_ref().is_some_and(|copy| {
-            folder.starts_with(&copy.source.package)
-                && !folder.starts_with(copy.unit.join(CACHE_FOLDER))
+            let is_in_cache = |inner: &Path| inner.starts_with(CACHE_FOLDER);
+            files::below(folder, &copy.source.package).is_some()
+                && !files::below(folder, &copy.unit).is_some_and(is_in_cache)
         })
     }
 
     /// Only what the source names before its `//` is copied.
     pub fn way(&self, from: &Path, relative: &str) -> Way {
         let Some(copy) = &self.copy else { return Way::Inside };
+        if !relative.starts_with('/') && !relative.contains("..") {
+            return Way::Inside;
+        }
         let Ok(within) = from.strip_prefix(&copy.source.package) else { return Way::Inside };
         // The two names are hashes.
         let cache = copy.unit.join(CACHE_FOLDER).join("-/-");
@@ -147,7 +151,7 @@ impl Workspace {
         let filtered =
             if source.is_fetched { None } else { Some((source.package.as_path(), filter)) };
         let mut layers = vec![FolderLayer { folder: folder.to_owned(), filtered }];
-        if let Ok(within) = folder.strip_prefix(&self.folder)
+        if let Some(within) = files::below(folder, &self.folder)
             && (source.package != *unit || source.folder != *unit)
         {
             layers.push(FolderLayer {
@@ -184,6 +188,10 @@ impl Workspace {
         let mut exists = false;
         let mut failure = None;
         for layer in self.layers(folder) {
+            // Only the first failure is told.
+            if (exists || failure.is_some()) && disk.lacks(&layer.folder) {
+                continue;
+            }
             let listing = match disk.list(&layer.folder) {
                 Ok(listing) => listing,
                 Err(reason) if disk.exists(&layer.folder) => return Err(reason),
@@ -223,7 +231,7 @@ impl Workspace {
 impl FolderLayer<'_> {
     fn shows(&self, disk: &Disk, path: &Path) -> bool {
         self.filtered.is_none_or(|(root, filter)| {
-            filter.copies(disk, root, path.strip_prefix(root).unwrap_or(path))
+            filter.copies(disk, root, files::below(path, root).unwrap_or(path))
         })
     }
 }

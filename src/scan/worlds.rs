@@ -13,6 +13,7 @@ use super::file::TERRAGRUNT_FILES;
 use super::reading::{Findings, Reading};
 use super::secrets::{self, VariableValues};
 use super::uses::{Root, Use};
+use super::walk::IsExcluded;
 use super::workspace::{CONFIGURATION, Workspace};
 use crate::environment::Environment;
 use crate::modules::Modules;
@@ -27,7 +28,7 @@ pub struct Scanner<'a> {
     pub declarations: &'a DeclarationCache,
     pub environment: &'a Environment,
     pub engine: Engine,
-    pub is_excluded: &'a (dyn Fn(&Path) -> bool + Sync),
+    pub is_excluded: &'a IsExcluded<'a>,
 }
 
 /// This is what all the readings of one unit come to.

@@ -1,5 +1,6 @@
 //! A string that remembers where its parts were written, and may have holes for unknown parts.
 
+use memchr::memchr_iter;
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 use super::{Answer, Failure};
@@ -63,16 +64,15 @@ impl Text {
 
     /// Where the first word of a line of this text was written.
     pub fn place_of_line(&self, line: u32) -> Option<Place> {
-        let start: usize = self
-            .string
-            .split_inclusive('\n')
-            .take(line.saturating_sub(1) as usize)
-            .map(str::len)
-            .sum();
+        let mut line_ends = memchr_iter(b'\n', self.string.as_bytes());
+        let start = match line.checked_sub(2) {
+            Some(before) => line_ends.nth(before as usize).map_or(self.string.len(), |end| end + 1),
+            None => 0,
+        };
         let offset = self.string.len() - self.string[start..].trim_start().len();
         let mark = self.marks.iter().rev().find(|mark| mark.offset <= offset)?;
         let lines_on = if mark.spans_lines {
-            self.string[mark.offset..offset].matches('\n').count()
+            memchr_iter(b'\n', &self.string.as_bytes()[mark.offset..offset]).count()
         } else {
             0
         };
@@ -88,7 +88,7 @@ impl From<String> for Text {
 
 /// The number of the first hole in the text.
 pub fn first_hole(text: &str) -> Option<usize> {
-    holes(text).next()
+    if has_hole(text) { holes(text).next() } else { None }
 }
 
 /// The number of each hole in the text.

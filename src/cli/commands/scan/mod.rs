@@ -6,7 +6,7 @@ use self::text::text;
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, terminal};
 use crate::phrase::count;
-use crate::resolve;
+use crate::{parallel, resolve};
 
 /// Lists the providers that each unit needs, with the places that ask for them
 #[derive(clap::Args)]
@@ -43,6 +43,7 @@ impl Args {
                 count(unresolved, "unit")
             ));
         }
+        parallel::drop_aside(scan);
         Ok(Answer::Yes)
     }
 }
