@@ -283,7 +283,7 @@ pub fn scan(options: &Options, modules: &Modules, progress: &Progress) -> Result
     for (engine, site, survey) in surveys {
         skipped.extend(survey.skipped.iter().map(|(folder, why)| (disk.relative(folder), *why)));
         for (folder, outcome) in survey.standby {
-            standby.push(Unit::new(disk.relative(&folder), folder, engine, outcome.findings));
+            standby.push(Unit::new(disk.relative(&folder), folder, engine, *outcome.findings));
         }
         for (folder, outcome) in survey.units {
             let path = disk.relative(&folder);
@@ -291,9 +291,9 @@ pub fn scan(options: &Options, modules: &Modules, progress: &Progress) -> Result
             let unit = Unit {
                 is_real: !survey.unreal.contains(&folder),
                 sites: site.map(|site| vec![site.name.clone()]).unwrap_or_default(),
-                ..Unit::new(path.clone(), folder, engine, outcome.findings)
+                ..Unit::new(path.clone(), folder, engine, *outcome.findings)
             };
-            let answers = units.entry((path, engine)).or_default();
+            let answers = units.entry((path, engine)).or_insert_with(|| Vec::with_capacity(1));
             let is_same = |other: &&mut Unit| {
                 (&other.providers, &other.unresolved, &other.modules)
                     == (&unit.providers, &unit.unresolved, &unit.modules)

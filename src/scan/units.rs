@@ -83,9 +83,15 @@ impl Census<'_> {
             note_uses(&mut by_any, root, outcome);
         }
         // Those that nothing uses go first. Of those that only use each other, one shows its error.
-        let (unused, used): (Vec<_>, Vec<_>) =
-            roots.into_iter().partition(|(root, _)| by_any.of(root).is_empty());
-        for (root, outcome) in unused.into_iter().chain(used) {
+        let mut used = Vec::new();
+        for (root, outcome) in roots {
+            if by_any.of(&root).is_empty() {
+                self.accept(root, outcome);
+            } else {
+                used.push((root, outcome));
+            }
+        }
+        for (root, outcome) in used {
             self.consider(root, outcome);
         }
     }

@@ -1,6 +1,7 @@
 //! What units use other folders for. That, and not its name, makes a folder no unit.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
@@ -45,7 +46,7 @@ pub struct Uses<'a> {
     disk: &'a Disk,
     /// The folders that were given as PATH.
     named: BTreeSet<PathBuf>,
-    by_folder: HashMap<PathBuf, BTreeSet<Use>>,
+    by_folder: HashMap<OsString, BTreeSet<Use>>,
 }
 
 impl<'a> Uses<'a> {
@@ -59,7 +60,9 @@ impl<'a> Uses<'a> {
     }
 
     pub fn add(&mut self, user: &Path, folder: &Path, how: Use) {
-        if folder == user || self.by_folder.get(folder).is_some_and(|known| known.contains(&how)) {
+        if folder == user
+            || self.by_folder.get(folder.as_os_str()).is_some_and(|known| known.contains(&how))
+        {
             return;
         }
         let canonical = self.disk.canonical(&self.disk.real(folder));
@@ -67,7 +70,7 @@ impl<'a> Uses<'a> {
             return;
         }
         for path in [folder.to_owned(), canonical] {
-            self.by_folder.entry(path).or_default().insert(how);
+            self.by_folder.entry(path.into()).or_default().insert(how);
         }
     }
 
@@ -81,7 +84,8 @@ impl<'a> Uses<'a> {
 
     pub fn of_folder(&self, folder: &Path) -> BTreeSet<Use> {
         let paths = [folder, &self.disk.canonical(folder)];
-        paths.iter().filter_map(|path| self.by_folder.get(*path)).flatten().copied().collect()
+        let known = paths.iter().filter_map(|path| self.by_folder.get(path.as_os_str()));
+        known.flatten().copied().collect()
     }
 
     /// A Terragrunt unit may lend its files to others.

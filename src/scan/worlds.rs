@@ -34,7 +34,8 @@ pub struct Scanner<'a> {
 /// This is what all the readings of one unit come to.
 #[derive(Default)]
 pub struct UnitAnswer {
-    pub findings: Findings,
+    /// Boxed, as thousands of answers are moved from list to list.
+    pub findings: Box<Findings>,
     pub included: Vec<PathBuf>,
     variables: BTreeSet<String>,
     secrets: VariableValues,
@@ -84,7 +85,7 @@ impl Scanner<'_> {
         let Reading { evaluator, mut findings, .. } = reading;
         self.note_reads(&evaluator, &mut findings);
         let outcome = UnitAnswer {
-            findings,
+            findings: findings.into(),
             included: evaluator.included,
             variables: evaluator.variables_read,
             secrets: evaluator.secrets,
@@ -177,7 +178,7 @@ impl UnitAnswer {
     /// Takes in what another world found. Where the two newly disagree, `parting` is to blame.
     fn absorb(&mut self, other: Self, parting: Cause) {
         let ours = &mut self.findings;
-        let theirs = other.findings;
+        let theirs = *other.findings;
         let differs = |address: &&Address| {
             let constraints = [&ours.providers, &theirs.providers]
                 .map(|providers| providers.get(*address).map(|found| &found.constraint));

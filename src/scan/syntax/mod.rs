@@ -123,8 +123,9 @@ pub struct Block<'a> {
 }
 
 impl Body {
-    fn new(items: Vec<Item>) -> Self {
+    fn new(mut items: Vec<Item>) -> Self {
         const LONGEST_SEARCHED: usize = 32;
+        items.shrink_to_fit();
         if items.len() <= LONGEST_SEARCHED {
             return Self { items, index: None };
         }
