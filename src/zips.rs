@@ -9,13 +9,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Context, Result, bail, ensure};
-use flate2::CrcReader;
 use flate2::bufread::DeflateDecoder;
 use zip::{CompressionMethod, ZipArchive};
 
 use crate::artifact::{H1, Hashing, Sha256};
+use crate::files::{self, Both};
+use crate::limits;
 use crate::provider::Hashes;
-use crate::{files, limits};
 
 const BUFFER: usize = 64 << 10;
 
@@ -155,9 +155,10 @@ impl Zip {
             )?);
         }
         let stated_crc = raw.crc32();
-        let mut plain = CrcReader::new(DeflateDecoder::new(BufReader::with_capacity(BUFFER, raw)));
-        let size = files::copy(&mut (&mut plain).take(entry.size + 1), out)?;
-        ensure!(size != entry.size || plain.crc().sum() == stated_crc, "it has the wrong CRC");
+        let plain = DeflateDecoder::new(BufReader::with_capacity(BUFFER, raw));
+        let mut crc = Crc::default();
+        let size = files::copy(&mut plain.take(entry.size + 1), &mut Both(out, &mut crc))?;
+        ensure!(size != entry.size || crc.0.finalize() == stated_crc, "it has the wrong CRC");
         Ok(size)
     }
 
@@ -213,6 +214,21 @@ impl Zip {
             self.read(&entry, &mut files::create(&path)?)?;
             files::set_mode(&path, entry.executable)?;
         }
+        Ok(())
+    }
+}
+
+/// flate2 has such a writer, at a third of the speed.
+#[derive(Default)]
+struct Crc(crc32fast::Hasher);
+
+impl Write for Crc {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.update(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
 }

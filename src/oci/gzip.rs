@@ -3,8 +3,8 @@
 
 use std::io::{self, Read, Write};
 
+use flate2::Compression;
 use flate2::write::{DeflateEncoder, GzDecoder};
-use flate2::{Compression, Crc};
 
 use crate::files::{self, Both};
 
@@ -24,10 +24,16 @@ pub struct Crc32(u32);
 pub struct Writer<'a> {
     sink: Sink<'a>,
     block: Vec<u8>,
-    /// Of the member that is open.
-    member: Option<Crc>,
+    member: Option<Member>,
     /// Gets what a reader of the output will get.
     witness: Option<&'a mut dyn Write>,
+}
+
+/// What the trailer of the open member is to say.
+#[derive(Default)]
+struct Member {
+    crc: crc32fast::Hasher,
+    size: u64,
 }
 
 enum Sink<'a> {
@@ -65,7 +71,9 @@ impl<'a> Writer<'a> {
         if self.member.is_none() {
             self.out().write_all(&HEADER)?;
         }
-        self.member.get_or_insert_default().update(&self.block);
+        let member = self.member.get_or_insert_default();
+        member.crc.update(&self.block);
+        member.size += self.block.len() as u64;
         if let Some(witness) = &mut self.witness {
             witness.write_all(&self.block)?;
         }
@@ -89,9 +97,10 @@ impl<'a> Writer<'a> {
     /// Ends the open member, and gives the checksum of its content.
     pub fn finish(&mut self) -> io::Result<Crc32> {
         self.write_block(true)?;
-        let crc = self.member.take().unwrap_or_default();
-        self.out().write_all(&trailer(crc.sum(), crc.amount()))?;
-        Ok(Crc32(crc.sum()))
+        let Member { crc, size } = self.member.take().unwrap_or_default();
+        let crc = crc.finalize();
+        self.out().write_all(&trailer(crc, size))?;
+        Ok(Crc32(crc))
     }
 
     /// Adds a deflate stream whose content has this CRC and size. Inflating it for the witness also
@@ -104,8 +113,7 @@ impl<'a> Writer<'a> {
         twin: &mut dyn Write,
     ) -> io::Result<()> {
         self.finish()?;
-        // gzip keeps the size modulo 2^32.
-        let trailer = trailer(crc32, size as u32);
+        let trailer = trailer(crc32, size);
         let mut member = HEADER.chain(deflated).chain(&trailer[..]);
         let Some(witness) = self.witness.take() else {
             return files::copy(&mut member, self.out()).map(drop);
@@ -136,8 +144,9 @@ impl<W: Write> Write for Capped<W> {
     }
 }
 
-fn trailer(crc32: u32, size: u32) -> Vec<u8> {
-    [crc32.to_le_bytes(), size.to_le_bytes()].concat()
+/// gzip keeps the size modulo 2^32.
+fn trailer(crc32: u32, size: u64) -> Vec<u8> {
+    [crc32.to_le_bytes(), (size as u32).to_le_bytes()].concat()
 }
 
 impl Write for Writer<'_> {
