@@ -6,6 +6,7 @@ use super::intake::{PackageIntake, Uses};
 use super::layer_pins::LayerPins;
 use super::obtain::{Demand, Known, Obtained, PackageFinder};
 use super::plan::Plan;
+use crate::artifact::Artifact;
 use crate::cache::{Damaged, VerifiedFile};
 use crate::error::{self, find, problem};
 use crate::image::{ArtifactLayer, LayerForm, Measured, Zips};
@@ -52,10 +53,16 @@ impl Job<'_> {
 
     fn attempt(&self) -> Result<JobOutput> {
         let packages = error::all(self.ids.iter().map(|id| self.obtain(id, None)))?;
-        let (layer, staged) =
-            parallel::join(|| self.push_layer(&zips_of(&packages)), || self.stage(&packages));
-        staged?;
-        let layer = layer?;
+        let zips = zips_of(&packages);
+        let lacking = self.lacking(&packages)?;
+        let layer = if lacking.is_empty() {
+            self.push_layer(&zips)?
+        } else {
+            let (layer, staged) =
+                parallel::join(|| self.push_layer(&zips), || self.stage(&lacking));
+            staged?;
+            layer?
+        };
         let layer_pins = self.layer_pins(&packages, layer.as_ref())?;
         Ok(JobOutput { packages, layer, layer_pins })
     }
@@ -77,16 +84,22 @@ impl Job<'_> {
         }
     }
 
-    fn stage(&self, packages: &[Obtained]) -> Result<()> {
-        let Some(mirror) = self.mirror else { return Ok(()) };
+    /// Those that the mirror directory lacks.
+    fn lacking<'o>(&self, packages: &'o [Obtained]) -> Result<Vec<(Artifact, &'o VerifiedFile)>> {
+        let mut lacking = Vec::new();
         for Obtained { package, zip, .. } in packages {
-            if let Some(zip) = zip
+            if let (Some(mirror), Some(zip)) = (self.mirror, zip)
                 && !mirror.holds(package)?
             {
-                mirror.stage(&package.artifact(self.plan.project.layout), zip)?;
+                lacking.push((package.artifact(self.plan.project.layout), zip));
             }
         }
-        Ok(())
+        Ok(lacking)
+    }
+
+    fn stage(&self, artifacts: &[(Artifact, &VerifiedFile)]) -> Result<()> {
+        let Some(mirror) = self.mirror else { return Ok(()) };
+        artifacts.iter().try_for_each(|(artifact, zip)| mirror.stage(artifact, zip))
     }
 
     /// Makes the job's layer, if it has one, and uploads it unless that is done.

@@ -36,6 +36,7 @@ pub use self::project::{Folders, Project, Services, SourceKind, SourceSetting};
 pub use self::release::{Published, Release};
 use crate::baked::ModulePins;
 use crate::lock::{LockedBase, PinChanges};
+use crate::parallel;
 use crate::provider::{PackageId, Pin};
 
 /// The goal of a run is a mirror alone, or an image too.
@@ -99,12 +100,20 @@ pub fn run(
     let staged = packages::stage_all(&plan, mirror.as_ref())?;
 
     // All have passed: the mirror with its indexes, the CLI config and the lock, as one change.
-    let changes = plan.commit(&staged, mirror.as_mut(), lock_file)?;
-    let moves = plan.report(&scan, &staged.packages, mirror.as_ref())?;
+    // Meanwhile the image gets its config and manifest, and the registry its last blobs.
+    let commit = || {
+        let changes = plan.commit(&staged, mirror.as_mut(), lock_file)?;
+        anyhow::Ok((changes, plan.report(&scan, &staged.packages, mirror.as_ref())?))
+    };
+    let assemble = || plan.release.as_ref().map(|release| release.assemble(&staged));
+    let (committed, images) = parallel::join(commit, assemble);
+    let (changes, moves) = committed?;
 
-    // Config and manifest, the proof, the archive, and last the tags.
-    let published = match &plan.release {
-        Some(release) => Some(release.finish(&staged, &scan.units, &plan.selection, services)?),
+    // The proof, the archive, and last the tags.
+    let published = match plan.release.as_ref().zip(images) {
+        Some((release, images)) => {
+            Some(release.finish(&images?, &scan.units, &plan.selection, services)?)
+        }
         None => None,
     };
     let packages = staged.packages.into_iter().map(|obtained| obtained.pin).collect();

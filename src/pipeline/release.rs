@@ -15,7 +15,7 @@ use crate::error::{self, problem};
 use crate::image::{self, ContainerEngine, Demands, Runner};
 use crate::lock::{Lock, LockedBase};
 use crate::mirror::inventory::Inventory;
-use crate::oci::{Blob, Digest, Reference, StoredImage, archive};
+use crate::oci::{Blob, Bundle, Digest, ImagePlatform, Reference, StoredImage, archive};
 use crate::parallel;
 use crate::phrase::listing;
 use crate::provider::{Address, Version};
@@ -131,18 +131,11 @@ impl StartedRelease<'_> {
         }
     }
 
-    pub fn finish(
-        &self,
-        staged: &StagedPackages,
-        units: &[Unit],
-        selection: &Selection,
-        services: &Services,
-    ) -> Result<Published> {
-        let release = self.release;
-        let progress = &services.progress;
+    /// Gives each runner's image.
+    pub fn assemble(&self, staged: &StagedPackages) -> Result<Vec<(ImagePlatform, Bundle)>> {
         let mut images = Vec::new();
         for (runner, layers) in self.runners.iter().zip(&staged.layers) {
-            let mut inventory = Inventory::new(release.image.layout);
+            let mut inventory = Inventory::new(self.release.image.layout);
             inventory.modules = self.modules.clone();
             for obtained in &staged.packages {
                 if obtained.pin.id.platform == runner.platform {
@@ -151,14 +144,28 @@ impl StartedRelease<'_> {
             }
             images.push((runner.image_platform(), runner.assemble(layers, inventory)?));
         }
+        let blobs: Vec<Blob> = images.iter().flat_map(|(_, image)| image.blobs.clone()).collect();
+        self.push_early(&blobs)?;
+        Ok(images)
+    }
+
+    pub fn finish(
+        &self,
+        images: &[(ImagePlatform, Bundle)],
+        units: &[Unit],
+        selection: &Selection,
+        services: &Services,
+    ) -> Result<Published> {
+        let release = self.release;
+        let progress = &services.progress;
         if let Some(prover) = &release.prover {
-            for (runner, (platform, image)) in self.runners.iter().zip(&images) {
+            for (runner, (platform, image)) in self.runners.iter().zip(images) {
                 if runner.platform.is_linux() {
                     image::prove::prove(prover, image, platform, &runner.tools, units, progress)?;
                 }
             }
         }
-        let bundle = image::combine(&images)?;
+        let bundle = image::combine(images)?;
         let digest = bundle.root.digest;
         if let Some(path) = &release.output {
             archive::save(path, &bundle, &release.tags, archive::Annotations::new(), progress)?;

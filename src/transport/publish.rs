@@ -96,9 +96,9 @@ impl Publisher {
 
     /// Passes over those that this run has pushed already.
     pub fn push_blobs(&self, blobs: &[Blob]) -> Result<()> {
-        let pushed = parallel::lock(&self.pushed).clone();
+        let mut seen = parallel::lock(&self.pushed).clone();
         let rest: Vec<&Blob> =
-            blobs.iter().filter(|blob| !pushed.contains(&blob.descriptor.digest)).collect();
+            blobs.iter().filter(|blob| seen.insert(blob.descriptor.digest)).collect();
         error::all(parallel::map(&rest, |blob| self.push_blob(blob))).map(drop)
     }
 

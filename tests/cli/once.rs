@@ -48,3 +48,22 @@ fn a_copy_to_an_oci_mirror_extracts_only_what_is_not_there() {
     lab.replace("unit/main.tf", "4.0.6", "4.1.0");
     assert_eq!(packages_read(), 1);
 }
+
+#[test]
+fn an_unchanged_build_asks_about_each_blob_once_and_reads_none() {
+    needs!(REGISTRY, "skopeo");
+    let lab = Lab::requiring(&PROVIDERS);
+    let front = Front::new(&lab, |_| None);
+    lab.small_base(&front.behind);
+    let build =
+        format!("build --push --base {0}/tools/base:v1 --tag {0}/team/runner:v1", front.host);
+    lab.tfbake(&build).ok();
+    front.take_requests();
+    lab.tfbake(&build).ok();
+    let mut requests = front.take_requests();
+    requests.sort();
+    let (reads, questions) = requests.split_at(2);
+    assert_eq!(reads, ["GET /v2/team/runner/manifests/v1", "GET /v2/tools/base/manifests/v1"]);
+    assert!(questions.iter().all(|request| request.starts_with("HEAD ")), "{questions:?}");
+    assert_eq!(questions.len(), 6, "the config, the base, the whiteout, two packages, the indexes");
+}
