@@ -86,7 +86,7 @@ impl Census<'_> {
         let mut used = Vec::new();
         for (root, outcome) in roots {
             if by_any.of(&root).is_empty() {
-                self.accept(root, outcome);
+                self.consider(root, outcome);
             } else {
                 used.push((root, outcome));
             }
