@@ -24,7 +24,7 @@ use crate::progress::Progress;
 
 /// A near registry answers several short requests in the time of one TLS handshake, so each waits
 /// this long for an open connection. To a far one, they soon go side by side all the same.
-const WAIT_FOR_A_LANE: Duration = Duration::from_millis(25);
+const WAIT_FOR_A_LANE: Duration = Duration::from_millis(50);
 
 /// This is the client for all image registries, with one session for each.
 ///
