@@ -22,7 +22,7 @@ use crate::transport::publish::TagMove;
 #[group(id = "image")]
 #[command(
     after_help = "Examples:\n  tfbake build live --base registry.example/terragrunt:v9 --tag registry.example/runner:v9\n  \
-    PUSH=true tfbake build --locked --prove --add ca.pem:/usr/local/share/ca-certificates/site.crt\n\n\
+    PUSH=true tfbake build --locked --no-mirror --prove --add ca.pem:/usr/local/share/ca-certificates/site.crt\n\n\
     The last line printed is REPOSITORY@DIGEST. SOURCE_DATE_EPOCH sets the image's date."
 )]
 pub struct Args {
