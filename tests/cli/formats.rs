@@ -2,6 +2,7 @@
 //! samples of format N: never regenerate them.
 
 use crate::support::Lab;
+use crate::support::images::REGISTRY;
 use crate::support::job::calling;
 use crate::support::library::NET;
 
@@ -68,6 +69,20 @@ fn format_4_opens_whole() {
     lab.tfbake("verify update.tar").ok().never_says("does not list");
     lab.tfbake("copy update.tar whole.tar --onto old.tar").ok();
     lab.tfbake(&format!("verify whole.tar {approval}")).ok();
+}
+
+/// Were a recipe or a seal to be worked out otherwise, every release would take the slow way.
+#[test]
+fn the_layers_that_a_stored_lock_pins_are_reused() {
+    needs!(REGISTRY);
+    let lab = with_samples(4);
+    let registry = lab.registry();
+    let tag = format!("{}/runner:v1", registry.host);
+    let digest = lab.tfbake(&format!("copy runner.tar.001 docker://{tag}")).ok().digest();
+    lab.write("tfbake.lock", lab.bytes("with-layers.lock"));
+    let said = lab.tfbake("build --locked --no-mirror --push --tag").arg(tag).ok();
+    assert_eq!(said.prints("Reused 4 packages").digest(), digest);
+    assert!(lab.take_requests().is_empty());
 }
 
 #[test]
