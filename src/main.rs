@@ -46,6 +46,7 @@ mod provider;
 
 mod artifact;
 
+mod allocator;
 mod environment;
 mod error;
 mod format;
@@ -57,10 +58,6 @@ mod phrase;
 mod progress;
 
 use std::process::ExitCode;
-
-/// A scan makes millions of small allocations, which take a quarter of its time with glibc's.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     if let Some(status) = launcher::run_if_linked() {

@@ -13,7 +13,7 @@ use std::time::Duration;
 use crate::error::Problem;
 
 /// Enough to keep a slow link busy, and few enough that their buffers stay small.
-const WORKERS: usize = 16;
+pub const WORKERS: usize = 16;
 /// Evaluation recurses as deep as its stated limits allow, which is more than a usual stack holds.
 pub const DEEP_STACK_BYTES: usize = 256 << 20;
 static CORES: LazyLock<usize> =

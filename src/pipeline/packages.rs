@@ -13,9 +13,9 @@ use super::reuse::warn_of_unpinned_layers;
 use crate::error::{self, Problem};
 use crate::image::{ArtifactLayer, Runner};
 use crate::mirror::Mirror;
-use crate::parallel;
 use crate::provider::PackageId;
 use crate::resolve::{Choice, Need, blame};
+use crate::{allocator, parallel};
 
 /// The staged packages have all passed, and wait for the mirror's commit and the image's assembly.
 pub struct StagedPackages {
@@ -35,6 +35,9 @@ pub fn stage_all(plan: &Plan, mirror: Option<&Mirror>) -> Result<StagedPackages>
         None => &[],
     };
     let jobs = jobs(plan, mirror, runners);
+    if plan.ids.len() >= parallel::WORKERS {
+        allocator::keep_no_spare_memory();
+    }
     let push_base = || match &plan.release {
         Some(release) => {
             runners.iter().try_for_each(|runner| release.push_early(&runner.base_layers))
