@@ -219,6 +219,12 @@ pub fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
     read_expecting(File::open(path)?, found.len(), crate::limits::CONFIG_FILE_BYTES)
 }
 
+/// As `read_bytes`, for a file that is known to be a regular one.
+pub fn read_regular(path: &Path) -> io::Result<Vec<u8>> {
+    const USUAL_SIZE: u64 = 8 << 10;
+    read_expecting(File::open(path)?, USUAL_SIZE, crate::limits::CONFIG_FILE_BYTES)
+}
+
 /// Reads a UTF-8 file as people save it: a BOM is dropped and CRLF becomes LF.
 pub fn read_text(path: &Path) -> io::Result<String> {
     text(&read_bytes(path)?)

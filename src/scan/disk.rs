@@ -21,10 +21,17 @@ const STACK_MANIFEST: &str = ".terragrunt-stack-manifest";
 /// The kind of a folder's entry says whether a walk can enter it.
 #[derive(Clone, Copy, PartialEq)]
 pub enum EntryKind {
-    /// Or a broken link, which fails when it is read.
-    File,
+    RegularFile,
+    /// A link to a file, or what fails when it is read: a broken link, a pipe or a device.
+    OtherFile,
     Folder,
     LinkedFolder,
+}
+
+impl EntryKind {
+    pub fn is_file(self) -> bool {
+        matches!(self, Self::RegularFile | Self::OtherFile)
+    }
 }
 
 /// A listing is a folder's entries, by name.
@@ -159,9 +166,15 @@ impl Disk {
         Some((self.listings.known(folder)?.ok()?, name))
     }
 
-    /// Without asking the system. Some file systems take a name in any letter case.
+    fn listed_kind(&self, real: &Path) -> Option<EntryKind> {
+        let (listing, name) = self.listing_around(real)?;
+        listing.get(name).copied()
+    }
+
+    /// Without asking the system. Some file systems take a name in any letter case. Of a large
+    /// folder many units ask the same, and remembering the system's answer costs less.
     fn is_surely_absent(&self, real: &Path) -> bool {
-        const LONGEST_SEARCHED: usize = 200;
+        const LONGEST_SEARCHED: usize = 16;
         self.listing_around(real).is_some_and(|(listing, name)| {
             let is_other =
                 |listed: &String| listed.is_ascii() && !listed.eq_ignore_ascii_case(name);
@@ -207,9 +220,8 @@ impl Disk {
         self.kept.get(folder, || {
             let manifest = files::read_bytes(&folder.join(STACK_MANIFEST)).unwrap_or_default();
             let mut listing = Listing::clone(&*self.list_real(folder)?);
-            listing.retain(|name, kind| {
-                *kind != EntryKind::File || !was_copied(&manifest, &folder.join(name))
-            });
+            listing
+                .retain(|name, kind| !kind.is_file() || !was_copied(&manifest, &folder.join(name)));
             Ok(listing.into())
         })
     }
@@ -220,7 +232,8 @@ impl Disk {
             let kind = match entry.file_type()? {
                 kind if kind.is_dir() => EntryKind::Folder,
                 kind if kind.is_symlink() && entry.path().is_dir() => EntryKind::LinkedFolder,
-                _ => EntryKind::File,
+                kind if kind.is_file() => EntryKind::RegularFile,
+                _ => EntryKind::OtherFile,
             };
             Ok((entry.file_name().to_string_lossy().into_owned(), kind))
         };
@@ -242,7 +255,11 @@ impl Disk {
     }
 
     fn read(&self, path: &Path) -> Result<Vec<u8>, Cause> {
-        files::read_bytes(path).map_err(|error| self.unreadable(path, &error.to_string()))
+        let bytes = match self.listed_kind(path) {
+            Some(EntryKind::RegularFile) => files::read_regular(path),
+            _ => files::read_bytes(path),
+        };
+        bytes.map_err(|error| self.unreadable(path, &error.to_string()))
     }
 
     fn unreadable(&self, path: &Path, why: &str) -> Cause {

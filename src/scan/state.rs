@@ -5,7 +5,6 @@ use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
 use super::Cause;
-use super::disk::EntryKind;
 use super::eval::{CONSTANTS, Context};
 use super::invocation::Invocation;
 use super::reading::Reading;
@@ -44,7 +43,7 @@ impl Reading<'_> {
         for folder in backend.workspace_folders.iter().map(|folder| workspace.resolve(folder)) {
             let layers = workspace.folders(&folder).into_iter().filter(|layer| !disk.lacks(layer));
             for listing in layers.flat_map(|layer| disk.list(&layer)) {
-                let names = listing.iter().filter(|(_, kind)| **kind != EntryKind::File);
+                let names = listing.iter().filter(|(_, kind)| !kind.is_file());
                 paths.extend(names.map(|(name, _)| folder.join(name).join(STATE_FILE)));
             }
         }

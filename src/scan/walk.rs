@@ -114,7 +114,7 @@ impl<'a> Walk<'a> {
         let is_excluded = self.is_excluded;
         let has_stack = listing.contains_key(STACK_FILE);
         listing.iter().filter_map(move |(name, kind)| {
-            let is_passed_over = *kind == EntryKind::File
+            let is_passed_over = kind.is_file()
                 || PASSED_OVER.contains(&name.as_str())
                 || (has_stack && name == STACK_FOLDER);
             if is_passed_over {
@@ -142,9 +142,9 @@ impl<'a> Walk<'a> {
             Err(reason) => return self.fail(folder, reason),
         };
         let has_configuration = |engine| {
-            listing.iter().any(|(name, kind)| {
-                *kind == EntryKind::File && CONFIGURATION.stem(name, engine).is_some()
-            })
+            listing
+                .iter()
+                .any(|(name, kind)| kind.is_file() && CONFIGURATION.stem(name, engine).is_some())
         };
         let root = self.scanner.config_in(folder).map(Root::Terragrunt).or_else(|| {
             has_configuration(self.scanner.engine).then(|| Root::Plain(folder.to_owned()))

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::Cause;
 use super::copy::{self, CopyFilter};
-use super::disk::{Disk, EntryKind};
+use super::disk::Disk;
 use super::file::File;
 use super::values::Text;
 use crate::files;
@@ -200,7 +200,7 @@ impl Workspace {
                     continue;
                 }
             };
-            for (name, _) in listing.iter().filter(|(_, kind)| **kind == EntryKind::File) {
+            for (name, _) in listing.iter().filter(|(_, kind)| kind.is_file()) {
                 let path = layer.folder.join(name);
                 if layer.shows(disk, &path) {
                     contents.insert(name.clone(), Content::OnDisk(path));
