@@ -182,6 +182,15 @@ fn cycles_and_input_past_a_limit_are_refused() {
 }
 
 #[test]
+fn a_named_pipe_is_refused_and_not_waited_for() {
+    for make in ["mkfifo unit/more.tf", "mkfifo pipe && ln -s ../pipe unit/more.tf"] {
+        let lab = Lab::with_widget();
+        lab.sh(make).ok();
+        lab.tfbake("mirror").exits(2).says("unit/more.tf").says("not a regular file");
+    }
+}
+
+#[test]
 fn a_closed_pipe_is_no_error() {
     let lab = Lab::new();
     (0..900).for_each(|unit| lab.write(&format!("u{unit}/main.tf"), "provider \"tls\" {}"));
