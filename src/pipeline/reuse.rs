@@ -28,7 +28,7 @@ impl Job<'_> {
     pub fn without_bytes(&self) -> Result<Option<JobOutput>> {
         let (Some(release), None) = (&self.plan.release, self.mirror) else { return Ok(None) };
         let Some(runner) = self.runner else { return self.for_the_lock_alone() };
-        let Some(pinned) = self.pinned_layer() else { return Ok(None) };
+        let (Some(form), Some(pinned)) = (&self.form, self.pinned_layer()) else { return Ok(None) };
         let is_cached = |(package, _): &(Package, _)| {
             self.finder().cached(self.policy(package.id()), &package.pin).is_some()
         };
@@ -50,10 +50,7 @@ impl Job<'_> {
             return Ok(None);
         }
         release.push_early(std::slice::from_ref(&layer.layer.blob))?;
-        let layer_pins = match &self.form {
-            Some(form) => self.plan.pin_layer(form, &packages, pinned.measure),
-            None => LayerPins::new(),
-        };
+        let layer_pins = self.plan.pin_layer(form, &packages, pinned.measure);
         Ok(Some(JobOutput { packages, layer: Some(layer), layer_pins }))
     }
 
