@@ -47,7 +47,7 @@ pub fn repack_if_needed(
     let first_bytes = files::first_bytes(files::open(download)?)?;
     if is_program(&first_bytes) {
         let mut out = Packer::new(repacked, CompressionMethod::Deflated)?;
-        files::copy(&mut files::open(download)?, out.start(&proper_name, true)?)?;
+        files::copy_from(download, out.start(&proper_name, true)?)?;
         return out.finish().map(|()| Some(RepackReason::BareProgram));
     }
     if !first_bytes.starts_with(b"PK") {
