@@ -1,8 +1,7 @@
 //! Function calls: their arguments, and the functions that need the evaluator itself.
 
 use std::collections::HashMap;
-use std::sync::Arc;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use super::{CONSTANTS, Context, Evaluation, Evaluator, opaque};
 use crate::limits;
