@@ -18,7 +18,7 @@ use crate::image::{Addition, ImagePath};
 use crate::net::{self, WrittenUrl};
 use crate::oci::{Family, Reference};
 use crate::phrase::listing;
-use crate::pipeline::{ModuleMode, SourceKind, SourceSetting};
+use crate::pipeline::{BaseName, ModuleMode, SourceKind, SourceSetting};
 use crate::provider::{Constraint, Engine, Filter, Hash, Layout, Pattern, Version};
 use crate::scan::Site;
 use crate::source::VendorFiles;
@@ -67,7 +67,7 @@ pub struct Config {
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Image {
-    pub base: Option<String>,
+    pub base: Option<BaseName>,
     #[serde_as(as = "OneOrMany<_>")]
     pub tag: Vec<Reference>,
     pub all_platforms: bool,

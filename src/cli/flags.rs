@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use crate::artifact::Platform;
-use crate::pipeline::ModuleMode;
+use crate::pipeline::{BaseName, ModuleMode};
 use crate::provider::{Engine, Layout};
 use crate::transport::Location;
 
@@ -112,7 +112,7 @@ pub struct Mirroring {
     pub require_signature: bool,
     /// The image to build on, or scratch
     #[arg(long, env = "TFBAKE_BASE", value_name = "REF")]
-    pub base: Option<String>,
+    pub base: Option<BaseName>,
 }
 
 // This flag chooses the form of the result.

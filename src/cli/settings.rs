@@ -19,7 +19,7 @@ use crate::lock::{self, LockMode};
 use crate::modules::{ModuleSelector, ReachableHosts};
 use crate::net::{self, Net};
 use crate::oci::registry::Registries;
-use crate::pipeline::{Actions, BaseName, Coverage, Folders, Project, Services};
+use crate::pipeline::{Actions, Bases, Coverage, Folders, Project, Services};
 use crate::progress::Progress;
 use crate::provider::{Address, Engine};
 use crate::scan::Place;
@@ -156,30 +156,19 @@ impl Settings {
         }
     }
 
-    pub fn base(&self, flags: &Mirroring) -> Result<Option<BaseName>> {
-        let Some(text) = flags.base.as_ref().or(self.config.image.base.as_ref()) else {
-            return Ok(None);
-        };
-        Ok(Some(text.parse().context("the base is not valid")?))
-    }
-
     /// As `tfbake.toml` has it, without the flags of `build`.
-    pub fn customisation(&self, flags: &Mirroring) -> Customisation {
+    fn customisation(&self, bases: &Bases) -> Customisation {
         let image = &self.config.image;
         let mut additions = image.add.clone();
         for addition in &mut additions {
             addition.source = self.root.join(&addition.source);
         }
         // The declared tools are those of the project's own base.
-        let is_trial = !flags.upgrade_base
-            && image.base.is_some()
-            && flags.base.is_some()
-            && flags.base != image.base;
-        let tools = if is_trial { Tools::default() } else { image.tools.clone() };
+        let tools = if bases.is_trial() { Tools::default() } else { image.tools.clone() };
         Customisation { additions, variables: image.env.clone(), tools }
     }
 
-    pub fn mirror_path_in_image(&self) -> Result<ImagePath> {
+    fn mirror_path_in_image(&self) -> Result<ImagePath> {
         Ok(self.config.image.mirror_path.clone().map_or_else(|| DEFAULT_MIRROR_PATH.parse(), Ok)?)
     }
 
@@ -250,6 +239,8 @@ impl Settings {
             )),
             registries: self.registries.clone(),
         };
+        let bases =
+            Bases::new(mirroring.base.as_ref(), config.image.base.as_ref(), mirroring.upgrade_base);
         let project = Project {
             working_folder: self.working_folder.clone(),
             excluded: self.folders("exclude", &config.exclude)?,
@@ -263,9 +254,8 @@ impl Settings {
             reachable_hosts: ReachableHosts(config.reachable_hosts.clone()),
             offline: repository.offline,
             require_signature: mirroring.require_signature || config.require_signature,
-            // One that is not valid stops only the commands that use a base.
-            base: config.image.base.as_ref().and_then(|text| text.parse().ok()),
-            customisation: self.customisation(mirroring),
+            customisation: self.customisation(&bases),
+            bases,
             mirror_path_in_image: self.mirror_path_in_image()?,
             single_member_gzip: config.image.single_member_gzip,
             all_platforms: config.image.all_platforms,

@@ -14,6 +14,7 @@ use crate::environment::Environment;
 use crate::error::Problem;
 use crate::net::WrittenUrl;
 use crate::oci::Reference;
+use crate::pipeline::BaseName;
 use crate::transport::Location;
 
 /// This parser does not repeat a value that it refuses, as clap's own would. Redacting the value
@@ -43,6 +44,14 @@ where
 }
 
 impl ValueParserFactory for Reference {
+    type Parser = Unquoted<Self>;
+
+    fn value_parser() -> Self::Parser {
+        Unquoted(PhantomData)
+    }
+}
+
+impl ValueParserFactory for BaseName {
     type Parser = Unquoted<Self>;
 
     fn value_parser() -> Self::Parser {

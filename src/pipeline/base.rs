@@ -1,9 +1,11 @@
 //! The base image: what its name leads to, and what the lock is to pin.
 
+use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use serde_with::DeserializeFromStr;
 
 use super::{Actions, Project, Services, base_tools};
 use crate::artifact::Platform;
@@ -14,11 +16,19 @@ use crate::oci::{Reference, StoredImage};
 use crate::policy::locked::{self, BaseChoice, LockChange};
 
 /// A base name is what the user has asked to build on.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, DeserializeFromStr)]
 pub enum BaseName {
     /// No base at all, which has no digest to pin.
     Scratch,
     Image(Reference),
+}
+
+/// These are the bases that a run is told of. Both are `None` where nothing names one.
+pub struct Bases {
+    /// The one to build on.
+    pub of_run: Option<BaseName>,
+    /// The one that the lock pins.
+    pub of_project: Option<BaseName>,
 }
 
 /// A found base is the image to build on, with its pin.
@@ -54,10 +64,26 @@ impl FromStr for BaseName {
     }
 }
 
-impl Project {
-    /// Whether a run on this base is to pin it. Another than the project's is a trial.
-    pub(super) fn pins_base(&self, base: &BaseName, actions: &Actions) -> bool {
-        actions.upgrade_base || self.base.as_ref().is_none_or(|own| own == base)
+impl fmt::Display for BaseName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Scratch => f.write_str("scratch"),
+            Self::Image(reference) => reference.fmt(f),
+        }
+    }
+}
+
+impl Bases {
+    /// The flag's base becomes the project's only by `--upgrade-base`, or where no other is set.
+    pub fn new(flag: Option<&BaseName>, configured: Option<&BaseName>, upgrades: bool) -> Self {
+        let of_run = flag.or(configured);
+        let of_project = if upgrades { of_run } else { configured.or(flag) };
+        Self { of_run: of_run.cloned(), of_project: of_project.cloned() }
+    }
+
+    /// Whether the run is on another base than the project's, which leaves the pin as it is.
+    pub fn is_trial(&self) -> bool {
+        self.of_run != self.of_project
     }
 }
 
@@ -72,7 +98,7 @@ pub fn find(
     let Some(reference) = base.reference() else { return Ok(None) };
     let mut mode = actions.lock_mode;
     let has_pin = lock.base_pin().is_some_and(|pin| pin.reference == *reference);
-    if mode == LockMode::Locked && !has_pin && !project.pins_base(base, actions) {
+    if mode == LockMode::Locked && !has_pin && project.bases.is_trial() {
         services.progress.warn(&format!(
             "{reference} is not the base of tfbake.toml, so no pin holds it under --locked"
         ));
@@ -83,7 +109,7 @@ pub fn find(
     let pin = BasePin { reference: reference.clone(), digest: image.root.digest };
     let tools = base_tools::record(&image, project, lock, actions, services);
     let had_tools = lock.base.as_ref().is_some_and(|base| !base.tools.is_empty());
-    if had_tools && tools.is_empty() && project.pins_base(base, actions) {
+    if had_tools && tools.is_empty() && !project.bases.is_trial() {
         services.progress.warn(
             "the versions of the base's tools are no longer known; --upgrade-base records them",
         );

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Result, bail};
 use serde::Serialize;
 
-use super::{Actions, BaseName, Project, Services, baking};
+use super::{Actions, Project, Services, baking};
 use crate::files;
 use crate::lock::{Lock, LockMode};
 use crate::provider::Address;
@@ -29,13 +29,7 @@ impl LockDrift {
 }
 
 impl Project {
-    /// `base` is the one that the build is given.
-    pub fn lock_drift(
-        &self,
-        lock: &Lock,
-        base: Option<&BaseName>,
-        services: &Services,
-    ) -> Result<LockDrift> {
+    pub fn lock_drift(&self, lock: &Lock, services: &Services) -> Result<LockDrift> {
         let actions = Actions { lock_mode: LockMode::Locked, ..Actions::default() };
         let units =
             self.scan_for_units(self.pinning_for_run(lock, &actions, services)?, services)?.units;
@@ -65,18 +59,14 @@ impl Project {
         }
 
         let pinned = lock.base_pin();
-        match base {
+        match &self.bases.of_run {
             Some(base)
-                if self.pins_base(base, &actions)
+                if !self.bases.is_trial()
                     && base.reference() != pinned.map(|pin| &pin.reference) =>
             {
                 drift.added.extend(base.reference().map(|reference| format!("base {reference}")));
                 drift.removed.extend(pinned.map(|pin| format!("base {pin}")));
                 drift.flags = " --upgrade-base".to_owned();
-                if self.base.is_none() {
-                    let name = base.reference().map_or("scratch".to_owned(), ToString::to_string);
-                    drift.flags += &format!(" --base {name}");
-                }
             }
             Some(_) => {}
             None => services.progress.note(

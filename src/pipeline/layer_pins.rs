@@ -94,7 +94,7 @@ impl Plan<'_> {
         let kept = |pin: &Pin| Some((pin.id.clone(), self.layer_of_unchanged(pin)?.clone()));
         next.layers = next.pins().filter_map(kept).collect();
         for (id, layer) in made {
-            if !self.is_trial || !next.layers.contains_key(id) {
+            if !self.project.bases.is_trial() || !next.layers.contains_key(id) {
                 next.layers.insert(id.clone(), layer.clone());
             }
         }

@@ -26,7 +26,7 @@ mod unresolved;
 use anyhow::Result;
 
 pub use self::baking::ModuleMode;
-pub use self::base::BaseName;
+pub use self::base::{BaseName, Bases};
 pub use self::choose::Actions;
 pub use self::coverage::Coverage;
 pub use self::gate::LockDrift;
@@ -41,17 +41,14 @@ use crate::provider::{PackageId, Pin};
 
 /// The goal of a run is a mirror alone, or an image too.
 pub enum Goal<'a> {
-    /// `base` is what `--upgrade-base` pins.
-    Mirror {
-        base: Option<BaseName>,
-    },
+    Mirror,
     Image(&'a Release),
 }
 
 impl Goal<'_> {
     fn has_mirror(&self) -> bool {
         match self {
-            Self::Mirror { .. } => true,
+            Self::Mirror => true,
             Self::Image(release) => release.has_mirror,
         }
     }

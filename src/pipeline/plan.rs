@@ -39,8 +39,6 @@ pub struct Plan<'a> {
     pub base: Option<LockedBase>,
     /// `None` for a run that makes no image.
     pub release: Option<StartedRelease<'a>>,
-    /// Whether it builds on another base than the project's.
-    pub is_trial: bool,
     keep: Keep,
 }
 
@@ -65,9 +63,6 @@ impl<'a> Plan<'a> {
         }
         let keep = actions.keep(project, units, services);
 
-        let is_trial =
-            matches!(goal, Goal::Image(release) if !project.pins_base(&release.base, actions));
-
         let select = || choose::versions(units, &previous, mirror, &sources, actions, keep);
         let look_up = || match goal {
             Goal::Image(release) => {
@@ -76,15 +71,15 @@ impl<'a> Plan<'a> {
                     engine_for_terragrunt: image::engine_for_terragrunt(units, &project.engines),
                 };
                 let started = release.start(project, &demands, &previous, actions, services)?;
-                let pin = if is_trial { &previous.base } else { &started.base };
+                let pin = if project.bases.is_trial() { &previous.base } else { &started.base };
                 Ok((pin.clone(), Some(started)))
             }
-            Goal::Mirror { base } if actions.upgrade_base => {
-                let name = base::to_renew(base.as_ref(), &previous)?;
+            Goal::Mirror if actions.upgrade_base => {
+                let name = base::to_renew(project.bases.of_run.as_ref(), &previous)?;
                 let found = base::find(&name, project, &previous, actions, services)?;
                 Ok((found.map(|found| found.locked), None))
             }
-            Goal::Mirror { .. } => Ok((previous.base.clone(), None)),
+            Goal::Mirror => Ok((previous.base.clone(), None)),
         };
         let (selection, looked_up) = parallel::join(select, look_up);
         let (selection, (base, release)) = error::both(selection, looked_up)?;
@@ -101,7 +96,6 @@ impl<'a> Plan<'a> {
             modules,
             base,
             release,
-            is_trial,
             keep,
         };
         // What `--locked` is bound to refuse is refused before anything is downloaded.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::{Actions, BaseName, Coverage, ModuleMode};
+use super::{Actions, BaseName, Bases, Coverage, ModuleMode};
 use crate::artifact::Platform;
 use crate::cache::Cache;
 use crate::environment::Environment;
@@ -56,8 +56,7 @@ pub struct Project {
     pub reachable_hosts: ReachableHosts,
     pub offline: bool,
     pub require_signature: bool,
-    /// The image as `tfbake.toml` has it, which is the one that the lock pins.
-    pub base: Option<BaseName>,
+    pub bases: Bases,
     pub customisation: Customisation,
     pub mirror_path_in_image: ImagePath,
     pub single_member_gzip: bool,
@@ -147,7 +146,7 @@ impl Project {
 
     pub(super) fn open_lock(&self, actions: &Actions, services: &Services) -> Result<LockFile> {
         let rules = MergeRules {
-            base: self.base.as_ref().and_then(BaseName::reference),
+            base: self.bases.of_project.as_ref().and_then(BaseName::reference),
             upgrades_base: actions.upgrade_base,
             upgrades_module: &|id| actions.upgrades_module(id),
         };

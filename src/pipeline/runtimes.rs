@@ -72,7 +72,8 @@ impl Project {
 
     fn planned_tools(&self, base: Option<&LockedBase>, platform: &Platform) -> Tools {
         let is_current = |base: &&LockedBase| {
-            self.base.as_ref().is_none_or(|name| name.reference() == Some(&base.pin.reference))
+            let name = self.bases.of_run.as_ref();
+            name.is_none_or(|name| name.reference() == Some(&base.pin.reference))
         };
         let recorded = base.filter(is_current).and_then(|base| base.tools.get(platform));
         self.customisation.tools_on(recorded.unwrap_or(&Tools::default()))

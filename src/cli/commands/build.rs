@@ -12,8 +12,8 @@ use crate::image::{self, Addition, ContainerEngine, Customisation, ImagePath, Ti
 use crate::oci::registry::Access;
 use crate::oci::{Digest, Family, Reference, archive};
 use crate::phrase::{count, listing};
-use crate::pipeline::{self, BaseName, Goal, Release};
-use crate::provider::{Address, Layout, PackageId, Version};
+use crate::pipeline::{self, BaseName, Goal, Project, Release};
+use crate::provider::{Address, PackageId, Version};
 use crate::transport::EarlierImages;
 use crate::transport::publish::TagMove;
 
@@ -118,7 +118,7 @@ impl Args {
         );
         let (project, services) =
             settings.project(&flags.repository, &flags.platforms, &flags.mirroring)?;
-        let release = self.release(settings, project.layout)?;
+        let release = self.release(settings, &project)?;
         settings.registries.prefer(&release.tags[0]);
         let outcome = pipeline::run(
             &project,
@@ -194,7 +194,7 @@ impl Args {
         }
     }
 
-    fn release(&self, settings: &Settings, layout: Layout) -> Result<Release> {
+    fn release(&self, settings: &Settings, project: &Project) -> Result<Release> {
         let configured = &settings.config.image;
         let no_base = || {
             problem!("there is no base image").hint(
@@ -202,7 +202,7 @@ impl Args {
                  tfbake.toml",
             )
         };
-        let base = settings.base(&self.mirror.mirroring)?.ok_or_else(no_base)?;
+        let base = project.bases.of_run.clone().ok_or_else(no_base)?;
         let tags = first_given([&self.tag, &configured.tag, &[]]);
         ensure!(
             !tags.is_empty(),
@@ -229,13 +229,10 @@ impl Args {
             Timestamp::from_epoch(seconds).context("SOURCE_DATE_EPOCH is not a number of seconds")
         };
         let image = image::Settings {
-            layout,
-            mirror_path: self
-                .mirror_path
-                .clone()
-                .map_or_else(|| settings.mirror_path_in_image(), Ok)?,
+            layout: project.layout,
+            mirror_path: self.mirror_path.as_ref().unwrap_or(&project.mirror_path_in_image).clone(),
             cli_config_path: self.cli_config_path.clone().or(configured.cli_config_path.clone()),
-            customisation: self.customisation(settings)?,
+            customisation: self.customisation(project)?,
             launchers: configured.launcher.iter().map(|path| settings.root.join(path)).collect(),
             family: self.media_types.or(configured.media_types),
             single_member_gzip: self.single_member_gzip || configured.single_member_gzip,
@@ -263,8 +260,8 @@ impl Args {
         })
     }
 
-    fn customisation(&self, settings: &Settings) -> Result<Customisation> {
-        let mut customisation = settings.customisation(&self.mirror.mirroring);
+    fn customisation(&self, project: &Project) -> Result<Customisation> {
+        let mut customisation = project.customisation.clone();
         customisation.additions.extend(self.add.clone());
         let variables = &mut customisation.variables;
         for pair in &self.env {

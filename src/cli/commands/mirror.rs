@@ -115,8 +115,7 @@ impl Args {
         let (project, services) =
             settings.project(&self.repository, &self.platforms, &self.mirroring)?;
         let actions = settings.actions(&self.mirroring, &project.engines)?;
-        let base = settings.base(&self.mirroring)?;
-        let outcome = pipeline::run(&project, &actions, &Goal::Mirror { base }, &services)?;
+        let outcome = pipeline::run(&project, &actions, &Goal::Mirror, &services)?;
         let report = Report::new(&outcome, &project, settings);
         if !report.modules.is_empty() {
             note_if_no_launcher(&settings.shown(&project.mirror_path), settings);

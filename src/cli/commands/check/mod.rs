@@ -14,7 +14,7 @@ use crate::cli::{Answer, Settings, terminal};
 use crate::lock::{self, LockMode};
 use crate::mirror::contents::Depth;
 use crate::phrase::listing;
-use crate::pipeline::{LockDrift, ModuleMode, Project, Services};
+use crate::pipeline::{BaseName, LockDrift, ModuleMode, Project, Services};
 use crate::policy::locked::{self, LockChange};
 use crate::provider::Layout;
 use crate::scan::{PulledState, Scan};
@@ -50,7 +50,7 @@ pub struct Args {
     modules: Option<ModuleMode>,
     /// For a lock: the base that build is given
     #[arg(long, env = "TFBAKE_BASE", value_name = "REF")]
-    base: Option<String>,
+    base: Option<BaseName>,
     #[command(flatten)]
     output: Json,
 }
@@ -79,11 +79,7 @@ impl Args {
         let Scan { units, standby, .. } = project.scan_for_units(pinning, &services)?;
         let mut drift = None;
         if self.locked {
-            drift = Some(lock_drift(&target, &mirroring, &project, &services, settings)?);
-        }
-        if self.base.is_some() {
-            // From here on, it is the runner on that base that is judged.
-            project.base = settings.base(&mirroring)?;
+            drift = Some(lock_drift(&target, &project, &services)?);
         }
         let is_of_an_image = check::is_of_an_image(&target, &holdings);
         if is_of_an_image && self.platforms.platform.is_empty() {
@@ -188,6 +184,7 @@ impl Args {
         command.extend(
             self.platforms.platform.iter().map(|platform| format!(" --platform {platform}")),
         );
+        command.extend(self.base.iter().map(|base| format!(" --base {base}")));
         if self.modules == Some(ModuleMode::Bake) {
             command += " --modules bake";
         }
@@ -202,13 +199,7 @@ impl Args {
 }
 
 /// Of the target if that is a lock, and else of the project's.
-fn lock_drift(
-    target: &Target,
-    mirroring: &Mirroring,
-    project: &Project,
-    services: &Services,
-    settings: &Settings,
-) -> Result<LockDrift> {
+fn lock_drift(target: &Target, project: &Project, services: &Services) -> Result<LockDrift> {
     let lock = match &target.kind {
         TargetKind::Lock(lock) => Some(lock.clone()),
         _ => lock::read(&project.lock_path)?,
@@ -216,5 +207,5 @@ fn lock_drift(
     if lock.is_none() {
         locked::allow(LockMode::Locked, LockChange::Create)?;
     }
-    project.lock_drift(&lock.unwrap_or_default(), settings.base(mirroring)?.as_ref(), services)
+    project.lock_drift(&lock.unwrap_or_default(), services)
 }
