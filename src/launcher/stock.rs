@@ -33,11 +33,9 @@ impl Stock {
         };
         let folder = files::through_link(&folder);
         let unusable = || format!("cannot use the mirror {}", folder.display());
-        let json = files::absent_as_none(std::fs::read(folder.join(inventory::FILE)));
-        let json = json.with_context(unusable)?;
+        let json = inventory::read_file(&folder).with_context(unusable)?;
         // The providers' evidence is of no use here, and is left unread.
-        let inventory =
-            Inventory::load(|path| if path == inventory::FILE { json.clone() } else { None });
+        let inventory = json.map(|json| Inventory::parse(&json, |_| None)).transpose();
         let pins = inventory.with_context(unusable)?.unwrap_or_default().modules;
         Ok(Self { folder, pins })
     }

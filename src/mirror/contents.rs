@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::inventory::Inventory;
+use super::inventory::{self, Inventory};
 use super::tree::{self, Node, Place, Seen, Tree};
 use crate::artifact::{Artifact, ArtifactId, H1};
 use crate::baked::{ModuleId, ModulePin};
@@ -84,7 +84,9 @@ impl Contents {
         tree::require_small_metadata(metadata.map(|(_, node)| node.size).sum())?;
         tree::read_files(folder, &mut tree, |path, _| tree::is_metadata(path))?;
 
-        let trusted = match (depth, inventory_in(&tree)?) {
+        // The walk leaves out what is no readable file, so the inventory is read by its name.
+        let listed = inventory::read_file(folder)?.map(|json| Inventory::parse(&json, |_| None));
+        let trusted = match (depth, listed.transpose()?) {
             (Depth::Inventory | Depth::OwnLayers, Some(inventory)) => inventory,
             _ => Inventory::default(),
         };
@@ -279,7 +281,8 @@ fn hashes_of_folder(id: &PackageId, files: &[(&str, &Node)]) -> Result<Option<Ha
 }
 
 pub fn inventory_in(tree: &Tree) -> Result<Option<Inventory>> {
-    Inventory::load(|path| Some(tree.get(path)?.seen.metadata()?.to_vec()))
+    let read = |path: &str| Some(tree.get(path)?.seen.metadata()?.to_vec());
+    read(inventory::FILE).map(|json| Inventory::parse(&json, read)).transpose()
 }
 
 /// Stands for the files that an image's inventory lists, so that their layers need not be read.

@@ -1,12 +1,15 @@
 //! `.tfbake/`: a mirror's description of itself. The engines ignore that folder.
 
 use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::artifact::{Artifact, ArtifactId, H1, Sha256};
 use crate::baked::{ModulePin, ModulePins};
+use crate::error::Problem;
 use crate::format::require_format;
 use crate::oci::DiffId;
 use crate::provider::{Evidence, Layout, Package, PackageId, Pin};
@@ -85,16 +88,39 @@ impl EvidenceFiles {
     }
 }
 
+/// Gives the bytes of a mirror directory's inventory, if it has one.
+pub fn read_file(folder: &Path) -> Result<Option<Vec<u8>>> {
+    let path = folder.join(FILE);
+    // A link that leads nowhere is an inventory that cannot be read.
+    if !path.is_symlink() && path.try_exists().is_ok_and(|exists| !exists) {
+        return Ok(None);
+    }
+    Ok(Some(fs::read(path).with_context(|| format!("cannot read {FILE}"))?))
+}
+
 impl Inventory {
     pub fn new(layout: Layout) -> Self {
         Self { layout, ..Self::default() }
     }
 
-    /// `read` gives a file by its path in the mirror.
-    pub fn load(read: impl Fn(&str) -> Option<Vec<u8>>) -> Result<Option<Self>> {
-        let Some(json) = read(FILE) else { return Ok(None) };
+    /// Reads a mirror directory's inventory. Gives `None` only where there is no such file.
+    pub fn of_folder(folder: &Path) -> Result<Option<Self>> {
+        let read = || {
+            let Some(json) = read_file(folder)? else { return Ok(None) };
+            Self::parse(&json, |path| fs::read(folder.join(path)).ok()).map(Some)
+        };
+        read().map_err(|error: anyhow::Error| {
+            let error = error.context(format!("cannot use {}", folder.display()));
+            Problem::wrap(error)
+                .or_hint("remove that file, and `tfbake mirror` makes it again")
+                .into()
+        })
+    }
+
+    /// `read` gives a file of evidence by its path in the mirror.
+    pub fn parse(json: &[u8], read: impl Fn(&str) -> Option<Vec<u8>>) -> Result<Self> {
         let damaged = || format!("{FILE} is damaged");
-        let preamble: serde_json::Value = serde_json::from_slice(&json).with_context(damaged)?;
+        let preamble: serde_json::Value = serde_json::from_slice(json).with_context(damaged)?;
         require_format(
             "the mirror's inventory",
             preamble["format"].as_u64().with_context(damaged)?,
@@ -119,7 +145,7 @@ impl Inventory {
         }
         let pins = document.modules.into_iter().map(|entry| entry.pin);
         inventory.modules = ModulePins::checked(pins).with_context(damaged)?;
-        Ok(Some(inventory))
+        Ok(inventory)
     }
 
     pub fn artifacts(&self) -> impl Iterator<Item = Artifact> {

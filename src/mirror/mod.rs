@@ -11,7 +11,6 @@ mod packages;
 pub mod tree;
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -23,7 +22,6 @@ use self::tree::Tree;
 use crate::artifact::{Artifact, ContentHash, H1, Sha256};
 use crate::baked::ModulePin;
 use crate::cache::{Cache, VerifiedFile, hash_file};
-use crate::error::Problem;
 use crate::file_lock::{FileLock, Sharing};
 use crate::files::{self, Staging};
 use crate::parallel;
@@ -67,11 +65,7 @@ impl Mirror {
             &format!("the mirror {}", folder.display()),
             progress,
         )?;
-        let inventory =
-            Inventory::load(|path| fs::read(folder.join(path)).ok()).map_err(|error| {
-                Problem::wrap(error.context(format!("cannot use {}", folder.display())))
-                    .or_hint("remove that file, and it is made again")
-            })?;
+        let inventory = Inventory::of_folder(folder)?;
         packages::require_layout(folder, layout)?;
         let inventory = Inventory { layout, ..inventory.unwrap_or_default() };
         Ok(Self {
@@ -87,7 +81,7 @@ impl Mirror {
 
     /// In whichever layout it has. `None` where tfbake has made no mirror there.
     pub fn open_existing(folder: &Path, cache: Cache, progress: &Progress) -> Result<Option<Self>> {
-        let Some(inventory) = Inventory::load(|path| fs::read(folder.join(path)).ok())? else {
+        let Some(inventory) = Inventory::of_folder(folder)? else {
             return Ok(None);
         };
         Self::open(folder, inventory.layout, Some(cache), progress).map(Some)

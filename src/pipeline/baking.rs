@@ -9,6 +9,7 @@ use super::{Actions, Project, Services, SourceKind};
 use crate::baked::{ModuleChange, ModulePins};
 use crate::error::problem;
 use crate::lock::{self, Lock, LockMode};
+use crate::mirror::inventory::Inventory;
 use crate::modules::{Pinning, Shelf, Unpinned};
 use crate::phrase::listing;
 use crate::policy::locked::{self, LockChange};
@@ -32,15 +33,11 @@ impl Project {
         self.module_mode.map_or(!lock.modules.is_empty(), |mode| mode == ModuleMode::Bake)
     }
 
-    /// For a command that neither makes pins nor judges them, and so works without a lock too.
-    pub fn pinning_as_locked(&self, services: &Services) -> Pinning {
-        let lock = lock::read(&self.lock_path).unwrap_or_else(|error| {
-            services.progress.warn(&format!("no module is read by its pin: {error:#}"));
-            None
-        });
+    /// For a command that neither makes pins nor judges them.
+    pub fn pinning_as_locked(&self, lock: &Lock, services: &Services) -> Pinning {
         let mut pinning = self.pinning(Unpinned::Fetch, services);
-        if let Some(lock) = lock.filter(|lock| self.bakes(lock)) {
-            pinning.pins = self.without_reachable(lock.modules);
+        if self.bakes(lock) {
+            pinning.pins = self.without_reachable(lock.modules.clone());
         }
         pinning
     }
@@ -51,6 +48,7 @@ impl Project {
         location: &Location,
         target: &Target,
         holdings: &Holdings,
+        own_lock: &Lock,
         services: &Services,
     ) -> Pinning {
         let mut pinning = self.pinning(Unpinned::Fetch, services);
@@ -58,11 +56,10 @@ impl Project {
         if is_lock && self.module_mode == Some(ModuleMode::Skip) {
             return pinning;
         }
-        let own_lock = lock::read(&self.lock_path).ok().flatten().unwrap_or_default();
-        if !holdings.modules.is_empty() || self.bakes(&own_lock) {
+        if !holdings.modules.is_empty() || self.bakes(own_lock) {
             pinning.unpinned = Unpinned::Report;
         }
-        warn_of_doubtful_modules(&target.name, holdings, &own_lock, &services.progress);
+        warn_of_doubtful_modules(&target.name, holdings, own_lock, &services.progress);
         pinning.pins = holdings.modules.clone();
         pinning.holder = target.name.clone();
         if !is_lock {
@@ -89,7 +86,7 @@ impl Project {
         let mut pinning = self.pinning(unpinned, services);
         let mut pins = ModulePins::default();
         if self.offline && unpinned == Unpinned::Pin {
-            pins = self.own_mirror(services).modules().cloned().unwrap_or_default();
+            pins = Inventory::of_folder(&self.mirror_path)?.unwrap_or_default().modules;
             pins.retain(|pin| !lock.modules.has_other_version(pin));
         }
         pins.extend(lock.modules.iter());
@@ -106,7 +103,9 @@ impl Project {
 
     /// With no pins yet.
     fn pinning(&self, unpinned: Unpinned, services: &Services) -> Pinning {
-        let mut shelves: Vec<Arc<dyn Shelf>> = vec![Arc::new(self.own_mirror(services))];
+        let own_mirror = Location::Path(self.mirror_path.clone());
+        let mut shelves: Vec<Arc<dyn Shelf>> =
+            vec![Arc::new(Snapshot::new(own_mirror, services.registries.clone()))];
         for source in &self.sources {
             if let SourceKind::Target(location) = &source.kind {
                 shelves
@@ -120,10 +119,6 @@ impl Project {
             reachable_hosts: self.reachable_hosts.clone(),
             shelves,
         }
-    }
-
-    fn own_mirror(&self, services: &Services) -> Snapshot {
-        Snapshot::new(Location::Path(self.mirror_path.clone()), services.registries.clone())
     }
 
     fn without_reachable(&self, mut pins: ModulePins) -> ModulePins {

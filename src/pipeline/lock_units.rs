@@ -42,20 +42,16 @@ pub struct Outcome {
 pub fn run(project: &Project, actions: Actions, services: &Services) -> Result<Outcome> {
     let progress = &services.progress;
     let actions = Actions { writes_unit_locks: true, ..actions };
-    let mut pinning = project.pinning_as_locked(services);
+    let lock = project.read_lock()?;
+    let pinned = lock.clone().unwrap_or_default();
+    let mut pinning = project.pinning_as_locked(&pinned, services);
     if actions.upgrade {
         // As under `init -upgrade`. A newer module may need a provider that the pinned one rules out.
         pinning.pins = ModulePins::default();
     }
     let units = project.scan_for_units(pinning, services)?.units;
     project.require_resolved(&units, progress)?;
-    let lock = lock::read(&project.lock_path)?;
-    let pinned = lock.clone().unwrap_or_default();
-    let mirror = Mirror::open_existing(&project.mirror_path, services.cache.clone(), progress)
-        .unwrap_or_else(|error| {
-            progress.warn(&format!("no package is taken from the mirror: {error:#}"));
-            None
-        });
+    let mirror = Mirror::open_existing(&project.mirror_path, services.cache.clone(), progress)?;
     let sources = project.sources(&units, services);
     let mut selection =
         choose::versions(&units, &pinned, mirror.as_ref(), &sources, &actions, Keep::Everything)?;

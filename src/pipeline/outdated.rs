@@ -64,8 +64,8 @@ pub struct Survey {
 }
 
 pub fn survey(project: &Project, services: &Services) -> Result<Survey> {
-    let lock = lock::read(&project.lock_path)?.unwrap_or_default();
-    let units = project.scan_for_units(project.pinning_as_locked(services), services)?.units;
+    let lock = project.read_lock()?.unwrap_or_default();
+    let units = project.scan_for_units(project.pinning_as_locked(&lock, services), services)?.units;
     project.require_resolved(&units, &services.progress)?;
     let mut survey = Survey::default();
     survey.add_providers(project, &units, &lock, services);

@@ -12,8 +12,9 @@ use crate::environment::Environment;
 use crate::error::problem;
 use crate::hosts::Hosts;
 use crate::image::{Customisation, ImagePath};
-use crate::lock::{LockFile, MergeRules};
+use crate::lock::{self, Lock, LockFile, MergeRules};
 use crate::mirror::Mirror;
+use crate::mirror::inventory::Inventory;
 use crate::modules::{Modules, Pinning, ReachableHosts};
 use crate::net::Url;
 use crate::oci::registry::Registries;
@@ -98,7 +99,16 @@ pub enum SourceKind {
 }
 
 impl Project {
+    /// Reads the lock for a command that does not write it. Gives `None` where there is none.
+    pub fn read_lock(&self) -> Result<Option<Lock>> {
+        lock::read(&self.lock_path)
+    }
+
     pub fn scan(&self, pinning: Pinning, services: &Services) -> Result<Scan> {
+        if !pinning.pins.is_empty() {
+            // A mirror that fails to give a module is skipped, which must not hide its damage.
+            Inventory::of_folder(&self.mirror_path)?;
+        }
         let options = scan::Options {
             paths: &self.paths,
             working_folder: &self.working_folder,

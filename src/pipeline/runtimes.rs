@@ -9,7 +9,7 @@ use crate::artifact::Platform;
 use crate::audit::check::{self, Gap, Runtime, Tally};
 use crate::environment::Environment;
 use crate::image::{self, Customisation};
-use crate::lock::{self, LockedBase};
+use crate::lock::{Lock, LockedBase};
 use crate::provider::Layout;
 use crate::scan::{ARGUMENT_VARIABLES, Unit};
 use crate::tools::{Tools, terragrunt};
@@ -21,12 +21,13 @@ impl Project {
         &self,
         target: &Target,
         holdings: &Holdings,
+        own_lock: &Lock,
         units: &[Unit],
         services: &Services,
     ) -> Result<BTreeMap<Platform, Runtime>> {
         let base = match &target.kind {
             TargetKind::Lock(lock) => lock.base.clone(),
-            _ => lock::read(&self.lock_path).ok().flatten().and_then(|lock| lock.base),
+            _ => own_lock.base.clone(),
         };
         let environment = in_job(&services.environment, services);
         let inside = Runtime::inside(target, holdings, units, &self.engines, &environment);

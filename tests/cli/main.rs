@@ -67,5 +67,6 @@ mod tool_versions;
 mod unit_locks;
 mod units;
 mod unknowns;
+mod unreadable;
 mod versions;
 mod volumes;

@@ -53,8 +53,9 @@ pub fn propose(
     services: &Services,
 ) -> Result<Proposal> {
     let root = &project.working_folder;
+    let lock = project.read_lock()?.unwrap_or_default();
     let Scan { mut units, standby, .. } =
-        project.scan_for_units(project.pinning_as_locked(services), services)?;
+        project.scan_for_units(project.pinning_as_locked(&lock, services), services)?;
     let engines =
         if named_engines.is_empty() { engines_in_use(&units) } else { named_engines.to_vec() };
     units.retain(|unit| engines.contains(&unit.engine));

@@ -11,7 +11,7 @@ use crate::audit::check::{self, Check, Judgement, Remake};
 use crate::cache::Cache;
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, terminal};
-use crate::lock::{self, LockMode};
+use crate::lock::{Lock, LockMode};
 use crate::mirror::contents::Depth;
 use crate::phrase::listing;
 use crate::pipeline::{BaseName, LockDrift, ModuleMode, Project, Services};
@@ -65,6 +65,8 @@ impl Args {
         };
         let (mut project, mut services) =
             settings.project(&self.repository, &self.platforms, &mirroring)?;
+        let lock = project.read_lock()?;
+        let own_lock = lock.clone().unwrap_or_default();
         let location = self.location(settings)?;
         let target = settings.open(&location)?;
         target.require_whole()?;
@@ -75,11 +77,12 @@ impl Args {
         if let Some(scratch) = &scratch {
             services.cache = Cache::new(scratch.fresh_path(), services.progress.clone());
         }
-        let pinning = project.pinning_of_target(&location, &target, &holdings, &services);
+        let pinning =
+            project.pinning_of_target(&location, &target, &holdings, &own_lock, &services);
         let Scan { units, standby, .. } = project.scan_for_units(pinning, &services)?;
         let mut drift = None;
         if self.locked {
-            drift = Some(lock_drift(&target, &project, &services)?);
+            drift = Some(lock_drift(&target, lock, &project, &services)?);
         }
         let is_of_an_image = check::is_of_an_image(&target, &holdings);
         if is_of_an_image && self.platforms.platform.is_empty() {
@@ -111,7 +114,7 @@ impl Args {
             holdings: &holdings,
             platforms: &project.platforms,
             engines: &project.engines,
-            runtimes: &project.runtimes(&target, &holdings, &units, &services)?,
+            runtimes: &project.runtimes(&target, &holdings, &own_lock, &units, &services)?,
             layout: project.layout,
             reachable_hosts: &project.reachable_hosts,
             remake: &remake,
@@ -199,10 +202,15 @@ impl Args {
 }
 
 /// Of the target if that is a lock, and else of the project's.
-fn lock_drift(target: &Target, project: &Project, services: &Services) -> Result<LockDrift> {
+fn lock_drift(
+    target: &Target,
+    own: Option<Lock>,
+    project: &Project,
+    services: &Services,
+) -> Result<LockDrift> {
     let lock = match &target.kind {
         TargetKind::Lock(lock) => Some(lock.clone()),
-        _ => lock::read(&project.lock_path)?,
+        _ => own,
     };
     if lock.is_none() {
         locked::allow(LockMode::Locked, LockChange::Create)?;

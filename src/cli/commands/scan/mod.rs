@@ -27,7 +27,8 @@ impl Args {
     pub fn run(self, settings: &Settings) -> Result<Answer> {
         let (project, services) =
             settings.project(&self.repository, &Platforms::default(), &Mirroring::default())?;
-        let pinning = project.pinning_as_locked(&services);
+        let lock = project.read_lock()?.unwrap_or_default();
+        let pinning = project.pinning_as_locked(&lock, &services);
         if self.versions_tf {
             let units = project.scan_for_units(pinning, &services)?.units;
             project.require_resolved(&units, &services.progress)?;
