@@ -2,6 +2,7 @@
 
 mod base;
 mod change;
+mod diff;
 mod file;
 mod layer;
 mod merge;
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::base::{BasePin, LockedBase};
 pub use self::change::{PinChanges, SignerChange};
+pub use self::diff::LockDiff;
 pub use self::file::{LockFile, LockMode, read, read_stream};
 pub use self::layer::LayerPin;
 pub use self::merge::MergeRules;

@@ -12,7 +12,6 @@ use crate::lock::{self, Lock, LockMode};
 use crate::mirror::inventory::Inventory;
 use crate::modules::{Pinning, Shelf, Unpinned};
 use crate::phrase::listing;
-use crate::policy::locked::{self, LockChange};
 use crate::progress::Progress;
 use crate::resolve::Keep;
 use crate::scan::{RemoteModule, Unit};
@@ -195,12 +194,8 @@ pub fn pins_of(units: &[Unit]) -> ModulePins {
     modules_of(units).flat_map(|module| &module.pins).collect()
 }
 
-/// The pins that the units need, once it is clear that the run may and can bake them together.
+/// The pins that the units need, once it is clear that they can be baked together.
 pub fn used_pins(units: &[Unit], actions: &Actions) -> Result<ModulePins> {
-    let lacking = lacking_modules(units);
-    if !lacking.is_empty() {
-        locked::allow(actions.lock_mode, LockChange::AddModules(Vec::from_iter(lacking)))?;
-    }
     let used = pins_of(units);
     for selector in &actions.upgrade_modules {
         ensure!(

@@ -13,7 +13,7 @@ use crate::error::{Problem, problem};
 use crate::image::{Base, Remembering};
 use crate::lock::{BasePin, Lock, LockMode, LockedBase};
 use crate::oci::{Reference, StoredImage};
-use crate::policy::locked::{self, BaseChoice, LockChange};
+use crate::policy::locked::{self, BaseChoice};
 
 /// A base name is what the user has asked to build on.
 #[derive(Clone, PartialEq, DeserializeFromStr)]
@@ -54,6 +54,11 @@ impl BaseName {
             Self::Image(reference) => Some(reference),
         }
     }
+
+    /// Whether the lock has the pin for this base, which for `scratch` is none.
+    pub fn is_pinned_in(&self, lock: &Lock) -> bool {
+        self.reference() == lock.base_pin().map(|pin| &pin.reference)
+    }
 }
 
 impl FromStr for BaseName {
@@ -85,6 +90,11 @@ impl Bases {
     pub fn is_trial(&self) -> bool {
         self.of_run != self.of_project
     }
+
+    /// Gives the base whose pin this run answers for.
+    pub fn to_pin(&self) -> Option<&BaseName> {
+        self.of_run.as_ref().filter(|_| !self.is_trial())
+    }
 }
 
 /// Gives `None` for `scratch`.
@@ -96,13 +106,11 @@ pub fn find(
     services: &Services,
 ) -> Result<Option<FoundBase>> {
     let Some(reference) = base.reference() else { return Ok(None) };
-    let mut mode = actions.lock_mode;
-    let has_pin = lock.base_pin().is_some_and(|pin| pin.reference == *reference);
-    if mode == LockMode::Locked && !has_pin && project.bases.is_trial() {
+    let mode = actions.lock_mode;
+    if mode == LockMode::Locked && !base.is_pinned_in(lock) {
         services.progress.warn(&format!(
             "{reference} is not the base of tfbake.toml, so no pin holds it under --locked"
         ));
-        mode = LockMode::Update;
     }
     let mut image = look_up(reference, lock, mode, services)?;
     image.store = Arc::new(Remembering { store: image.store, cache: services.cache.clone() });
@@ -131,10 +139,7 @@ fn look_up(
         Some(pin) if pin.reference == *reference => {
             pinned_or_current(pin, current(), mode, services)
         }
-        _ => {
-            locked::allow(mode, LockChange::AddBase(reference))?;
-            current()
-        }
+        _ => current(),
     }
 }
 

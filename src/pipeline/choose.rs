@@ -13,10 +13,9 @@ use crate::mirror::Mirror;
 use crate::modules::ModuleSelector;
 use crate::parallel;
 use crate::phrase::listing;
-use crate::policy::locked::{self, LockChange};
 use crate::progress::Progress;
 use crate::provider::{Address, Constraint};
-use crate::resolve::{self, Choice, Keep, Rules, Selection, Versions};
+use crate::resolve::{self, Choice, Keep, Need, Rules, Selection, Versions};
 use crate::scan::{Requirement, Unit};
 use crate::source::Sources;
 use crate::transport::Snapshot;
@@ -60,7 +59,7 @@ impl Actions {
 }
 
 pub fn versions<'a>(
-    units: &'a [Unit],
+    needs: &[Need<'a>],
     lock: &Lock,
     mirror: Option<&Mirror>,
     sources: &Sources,
@@ -68,13 +67,12 @@ pub fn versions<'a>(
     keep: Keep,
 ) -> Result<Selection<'a>> {
     let known = known_versions(lock, actions)?;
-    require_upgrades_in_use(units, &known, actions)?;
+    require_upgrades_in_use(needs, &known, actions)?;
     let in_mirror = match mirror {
         Some(mirror) => resolve::versions_of(mirror.inventory.packages.keys()),
         None => Versions::new(),
     };
     let newest = |address: &Address, constraint: &Constraint| {
-        locked::allow(actions.lock_mode, LockChange::AddVersion)?;
         let newest = sources.newest(address, constraint, actions.upgrades(address));
         if newest.is_err()
             && sources.offline
@@ -87,7 +85,7 @@ pub fn versions<'a>(
     };
     let is_upgraded = |address: &Address| actions.upgrades(address);
     resolve::select(
-        resolve::needs(units),
+        needs.iter().copied(),
         &Rules {
             known: &known,
             keep,
@@ -151,10 +149,9 @@ fn known_versions(lock: &Lock, actions: &Actions) -> Result<Versions> {
 }
 
 /// A short name stands for one address under each engine, of which one in use is enough.
-fn require_upgrades_in_use(units: &[Unit], known: &Versions, actions: &Actions) -> Result<()> {
+fn require_upgrades_in_use(needs: &[Need], known: &Versions, actions: &Actions) -> Result<()> {
     let is_in_use = |address: &Address| {
-        known.contains_key(address)
-            || resolve::needs(units).any(|need| need.requirement.address == *address)
+        known.contains_key(address) || needs.iter().any(|need| need.requirement.address == *address)
     };
     let upgrades = &actions.upgrade_providers;
     for address in upgrades {

@@ -123,8 +123,8 @@ impl Job<'_> {
     }
 
     pub fn finder(&self) -> PackageFinder<'_> {
-        let Plan { services, sources, previous, .. } = self.plan;
-        PackageFinder { lock: previous, mirror: self.mirror, cache: &services.cache, sources }
+        let Plan { services, sources, next, .. } = self.plan;
+        PackageFinder { lock: next.previous, mirror: self.mirror, cache: &services.cache, sources }
     }
 
     pub fn policy(&self, id: &PackageId) -> Policy {
@@ -132,8 +132,8 @@ impl Job<'_> {
     }
 
     pub fn obtain(&self, id: &PackageId, known: Option<Known>) -> Result<Obtained> {
-        let Plan { project, services, selection, .. } = self.plan;
-        let users = selection.users(id);
+        let Plan { project, services, next, .. } = self.plan;
+        let users = next.selection.users(id);
         if project.layout == Layout::Packed && !id.can_be_packed() {
             let problem = problem!(
                 "the engines cannot find a version with capital letters in a packed mirror"

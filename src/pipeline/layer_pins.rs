@@ -25,7 +25,7 @@ impl Plan<'_> {
         }
         // It depends on the base, so only a build can tell it.
         let mut of_platform =
-            self.previous.layers.iter().filter(|(id, _)| id.platform == *platform);
+            self.next.previous.layers.iter().filter(|(id, _)| id.platform == *platform);
         let room = of_platform.find_map(|(_, layer)| layer.room);
         Some(LayerForm {
             mirror_path: project.mirror_path_in_image.clone(),
@@ -47,7 +47,7 @@ impl Plan<'_> {
         let mut pins = LayerPins::new();
         for obtained in packages {
             let Obtained { package, pin, .. } = obtained;
-            if let Some(earlier) = self.previous.layers.get(&pin.id)
+            if let Some(earlier) = self.next.previous.layers.get(&pin.id)
                 && earlier.holds_for(recipe, pin)
                 && earlier.measure != measure
             {
@@ -71,7 +71,7 @@ impl Plan<'_> {
 
     /// The lock's, if it was made for this very pin.
     fn layer_of_unchanged(&self, pin: &Pin) -> Option<&LayerPin> {
-        self.previous.layers.get(&pin.id).filter(|layer| layer.is_intact(pin))
+        self.next.previous.layers.get(&pin.id).filter(|layer| layer.is_intact(pin))
     }
 
     fn warn_of_wrong_layer(&self, packages: &[Obtained], pinned: Measure, found: Measure) {
@@ -88,7 +88,7 @@ impl Plan<'_> {
     /// `made` are those of this run. `--locked` changes none, and a trial on another base only adds.
     pub fn add_layer_pins(&self, next: &mut Lock, made: &LayerPins) {
         if self.actions.lock_mode == LockMode::Locked {
-            next.layers = self.previous.layers.clone();
+            next.layers = self.next.previous.layers.clone();
             return;
         }
         let kept = |pin: &Pin| Some((pin.id.clone(), self.layer_of_unchanged(pin)?.clone()));

@@ -15,7 +15,7 @@ use crate::phrase::listing;
 use crate::progress::Progress;
 use crate::provider::unit_lock::{self, Locked, UnitLock};
 use crate::provider::{Engine, Hash, Layout, Package};
-use crate::resolve::{Choice, Keep, Need, Selection, blame};
+use crate::resolve::{self, Choice, Keep, Need, Selection, blame};
 use crate::source::signature;
 use crate::{files, lock, parallel};
 
@@ -53,8 +53,9 @@ pub fn run(project: &Project, actions: Actions, services: &Services) -> Result<O
     project.require_resolved(&units, progress)?;
     let mirror = Mirror::open_existing(&project.mirror_path, services.cache.clone(), progress)?;
     let sources = project.sources(&units, services);
+    let needs: Vec<Need> = resolve::needs(&units).collect();
     let mut selection =
-        choose::versions(&units, &pinned, mirror.as_ref(), &sources, &actions, Keep::Everything)?;
+        choose::versions(&needs, &pinned, mirror.as_ref(), &sources, &actions, Keep::Everything)?;
     leave_out_units_without_a_folder(&mut selection, progress);
 
     let finder = PackageFinder {

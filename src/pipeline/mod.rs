@@ -5,7 +5,6 @@ mod base;
 mod base_tools;
 mod choose;
 mod coverage;
-mod gate;
 pub mod init;
 mod intake;
 mod job;
@@ -13,6 +12,7 @@ mod layer_pins;
 mod left_out;
 pub mod lock_units;
 mod module_files;
+mod next_lock;
 mod obtain;
 pub mod outdated;
 mod packages;
@@ -29,14 +29,14 @@ pub use self::baking::ModuleMode;
 pub use self::base::{BaseName, Bases};
 pub use self::choose::Actions;
 pub use self::coverage::Coverage;
-pub use self::gate::LockDrift;
 pub use self::left_out::warn_of_standby;
 use self::plan::Plan;
 pub use self::project::{Folders, Project, Services, SourceKind, SourceSetting};
 pub use self::release::{Published, Release};
 use crate::baked::ModulePins;
-use crate::lock::{LockedBase, PinChanges};
+use crate::lock::{LockMode, LockedBase, PinChanges};
 use crate::parallel;
+use crate::policy::locked;
 use crate::provider::{PackageId, Pin};
 
 /// The goal of a run is a mirror alone, or an image too.
@@ -76,11 +76,11 @@ pub fn run(
 ) -> Result<Outcome> {
     // The repository and its lock, to requirements. Other runs wait from here on.
     let lock_file = project.open_lock(actions, services)?;
-    let mut pinning = project.pinning_for_run(
-        &lock_file.stored.clone().unwrap_or_default(),
-        actions,
-        services,
-    )?;
+    if lock_file.stored.is_none() && actions.lock_mode == LockMode::Locked {
+        return Err(locked::no_lock().into());
+    }
+    let previous = lock_file.stored.clone().unwrap_or_default();
+    let mut pinning = project.pinning_for_run(&previous, actions, services)?;
     if let Goal::Image(release) = goal
         && !release.has_mirror
     {
@@ -91,15 +91,17 @@ pub fn run(
 
     // Requirements to a selection; meanwhile the base and the tags are looked up.
     let plan =
-        Plan::new(project, actions, goal, &scan.units, &lock_file, mirror.as_ref(), services)?;
+        Plan::new(project, actions, goal, &scan.units, &previous, mirror.as_ref(), services)?;
 
     // Each package on its own: fetch, verify, cache, stage for the mirror, make its layer, upload.
     let staged = packages::stage_all(&plan, mirror.as_ref())?;
 
+    let lock = plan.finished_lock(&staged)?;
+
     // All have passed: the mirror with its indexes, the CLI config and the lock, as one change.
     // Meanwhile the image gets its config and manifest, and the registry its last blobs.
     let commit = || {
-        let changes = plan.commit(&staged, mirror.as_mut(), lock_file)?;
+        let changes = plan.commit(&lock, &staged.packages, mirror.as_mut(), lock_file)?;
         anyhow::Ok((changes, plan.report(&scan, &staged.packages, mirror.as_ref())?))
     };
     let assemble = || plan.release.as_ref().map(|release| release.assemble(&staged));
@@ -109,7 +111,7 @@ pub fn run(
     // The proof, the archive, and last the tags.
     let published = match plan.release.as_ref().zip(images) {
         Some((release, images)) => {
-            Some(release.finish(&images?, &scan.units, &plan.selection, services)?)
+            Some(release.finish(&images?, &scan.units, &plan.next.selection, services)?)
         }
         None => None,
     };
@@ -117,7 +119,7 @@ pub fn run(
     let base = plan.release.map_or(plan.base, |release| release.base);
     Ok(Outcome {
         packages,
-        modules: plan.modules,
+        modules: plan.next.used_modules,
         has_mirror: mirror.is_some(),
         reused: staged.reused,
         changes,

@@ -13,7 +13,7 @@ use crate::{error, parallel};
 /// Gives the layers of each of the release's runners.
 pub fn stage_all(plan: &Plan, mirror: Option<&Mirror>) -> Result<Vec<Vec<ArtifactLayer>>> {
     let cache = &plan.services.cache;
-    let pins: Vec<&ModulePin> = plan.modules.iter().collect();
+    let pins: Vec<&ModulePin> = plan.next.used_modules.iter().collect();
     error::all(parallel::map(&pins, |pin| {
         if let Some(mirror) = mirror
             && !mirror.holds_module(pin)?
@@ -24,7 +24,7 @@ pub fn stage_all(plan: &Plan, mirror: Option<&Mirror>) -> Result<Vec<Vec<Artifac
     }))?;
     let Some(release) = &plan.release else { return Ok(Vec::new()) };
     error::all(release.runners.iter().map(|runner| {
-        error::all(parallel::map(&runner.group_modules(&plan.modules), |pins| {
+        error::all(parallel::map(&runner.group_modules(&plan.next.used_modules), |pins| {
             let made = layer_of(pins, runner, cache)?;
             release.push_early(std::slice::from_ref(&made.layer.blob))?;
             Ok(made)

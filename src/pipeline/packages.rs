@@ -35,7 +35,7 @@ pub fn stage_all(plan: &Plan, mirror: Option<&Mirror>) -> Result<StagedPackages>
         None => &[],
     };
     let jobs = jobs(plan, mirror, runners);
-    if plan.ids.len() >= parallel::WORKERS {
+    if plan.next.ids.len() >= parallel::WORKERS {
         allocator::keep_no_spare_memory();
     }
     let push_base = || match &plan.release {
@@ -82,7 +82,7 @@ fn jobs<'a>(plan: &'a Plan, mirror: Option<&'a Mirror>, runners: &[Runner]) -> V
     let mut jobs = Vec::new();
     for platform in &plan.project.platforms {
         let own: Vec<PackageId> =
-            plan.ids.iter().filter(|id| id.platform == *platform).cloned().collect();
+            plan.next.ids.iter().filter(|id| id.platform == *platform).cloned().collect();
         let runner = runners.iter().position(|runner| runner.platform == *platform);
         let form = match runner {
             Some(index) => Some(runners[index].form()),
@@ -107,7 +107,7 @@ fn require_unit_locks_hold(plan: &Plan, packages: &[Obtained]) -> Result<()> {
         releases.entry((&package.id().address, &package.id().version)).or_default().push(package);
     }
     let mut shared = BTreeMap::<_, (Problem, Vec<Need>)>::new();
-    for Choice { need, version, .. } in &plan.selection.choices {
+    for Choice { need, version, .. } in &plan.next.selection.choices {
         let mut refusals = Vec::new();
         let mut is_known = false;
         for package in releases.get(&(&need.requirement.address, version)).into_iter().flatten() {

@@ -56,7 +56,7 @@ impl Job<'_> {
 
     /// For a platform that the image leaves behind, of whose packages only the pins are wanted.
     fn for_the_lock_alone(&self) -> Result<Option<JobOutput>> {
-        let lock = &self.plan.previous;
+        let lock = self.plan.next.previous;
         let mut packages = Vec::new();
         for id in &self.ids {
             let Some(pin) = lock.get(id) else { return Ok(None) };
@@ -71,7 +71,7 @@ impl Job<'_> {
     }
 
     fn pinned_layer(&self) -> Option<PinnedLayer> {
-        let lock = &self.plan.previous;
+        let lock = self.plan.next.previous;
         let mut entries = Vec::new();
         for id in &self.ids {
             entries.push((lock.get(id)?, lock.layers.get(id)?));

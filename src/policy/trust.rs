@@ -78,6 +78,14 @@ pub fn require_pinned(history: History, mut hashes: Hashes) -> Result<Hashes, Pr
     if pin.matches(&hashes) {
         return Ok(hashes);
     }
+    if history.is_edited {
+        let problem = problem!(
+            "its entry in {} is not as tfbake wrote it: that has {}, the source has {hashes}",
+            lock::FILE_NAME,
+            pin.hashes
+        );
+        return Err(problem.hint("restore the entry from git, or remove it").verdict());
+    }
     let recorded_in = if history.locked.is_some() { lock::FILE_NAME } else { "the mirror" };
     let problem = problem!(
         "this version has been released again with other bytes: {recorded_in} has {}, the source \

@@ -10,7 +10,7 @@ use crate::support::library::calling_version;
 const WIDGET: &str = "registry.terraform.io/acme/widget";
 
 #[test]
-fn the_gate_equals_the_release_and_says_what_would_come_or_go() {
+fn the_gate_equals_the_release_and_says_what_would_change() {
     needs!(REGISTRY, "skopeo");
     let lab = Lab::new();
     let registry = lab.registry();
@@ -36,8 +36,8 @@ fn the_gate_equals_the_release_and_says_what_would_come_or_go() {
     lab.sh("mkdir ../start; cp -r live tfbake.* ../start").ok();
 
     let locking = format!("provider \"{WIDGET}\" {{\n  version = \"1.0.0\"\n}}\n");
-    let goes = |entry: &str| Some(format!("would go: {entry}"));
-    let comes = |entry: &str| Some(format!("would come: {entry}"));
+    let goes = |entry: &str| Some(format!("would remove: {entry}"));
+    let comes = |entry: &str| Some(format!("would add: {entry}"));
     for (file, text, flags, words) in [
         ("live/c/main.tf", String::new(), "", None),
         ("live/b/main.tf", widget("1.2.0"), "", goes(&format!("{WIDGET} 2.0.0 linux_amd64"))),
@@ -85,7 +85,8 @@ fn the_gate_equals_the_release_and_says_what_would_come_or_go() {
         let said = lab.tfbake(&format!("check --locked {flags}")).exits(status);
         said.prints(words.as_deref().unwrap_or("will initialise"));
         assert!(lab.take_requests().iter().all(|request| !request.path.contains("providers")));
-        lab.tfbake(&format!("build --locked {flags}")).exits(status);
+        let said = lab.tfbake(&format!("build --locked {flags}")).exits(status);
+        said.says(words.as_deref().unwrap_or_default());
     }
 }
 
@@ -109,4 +110,30 @@ fn it_judges_the_projects_lock_beside_any_target_and_its_cure_works() {
     lab.tfbake("check --locked --platform linux_arm64").exits(1).prints("linux_arm64`, and commit");
     lab.write("tfbake.toml", "image.add = ['gone.pem:/etc/ca.pem']");
     lab.tfbake("check --locked").ok().says("gone.pem is under add and does not exist");
+}
+
+#[test]
+fn an_edited_entry_fails_the_gate_and_the_release() {
+    let lab = Lab::with_widget();
+    lab.write("tfbake.toml", "[image]\nbase = 'scratch'\ntag = 'registry.example/a:v1'");
+    lab.tfbake("mirror").ok();
+    let lock = lab.read("tfbake.lock");
+    let at = lock.find("h1 = \"h1:").unwrap() + "h1 = \"h1:".len();
+    let other = if lock[at..].starts_with('A') { "B" } else { "A" };
+    lab.write("tfbake.lock", [&lock[..at], other, &lock[at + 1..]].concat());
+    for command in ["check --locked", "build --locked", "mirror"] {
+        lab.tfbake(command).exits(1).tells("is not as tfbake wrote it").tells("acme/widget");
+    }
+}
+
+#[test]
+fn every_spelling_of_the_base_is_the_projects_own() {
+    let lab = Lab::new();
+    lab.write("tfbake.toml", "[image]\nbase = 'registry.example/base'\ntools.terraform = '1.0.0'");
+    lab.write("unit/main.tf", "terraform {\n  required_version = \">= 9.0\"\n}\n");
+    lab.write("tfbake.lock", "format = 1\n");
+    for base in ["registry.example/base:latest", "docker://Registry.Example/base"] {
+        let said = lab.tfbake("check --against tfbake.lock --base").arg(base).exits(1);
+        said.prints("terraform 1.0.0");
+    }
 }

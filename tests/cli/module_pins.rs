@@ -103,7 +103,7 @@ fn locked_refuses_a_module_that_has_no_pin_before_it_is_fetched() {
     lab.take_requests();
     lab.tfbake("mirror --locked")
         .exits(1)
-        .says("no pin for the module acme/net/any (registry/main.tf:2)");
+        .says("would add: module acme/net/any (registry/main.tf:2)");
     assert!(lab.take_requests().is_empty());
 }
 
@@ -190,7 +190,7 @@ fn a_stacks_unit_that_has_no_pin_fails_every_gate_wherever_it_stands() {
         }
         lab.tfbake("build --locked --base scratch --tag registry.example/a:v1")
             .exits(1)
-            .says("no pin for the module");
+            .says("would add: module");
     }
 }
 

@@ -288,19 +288,17 @@ fn what_the_lock_does_not_vouch_for_is_downloaded() {
     let whole = lab.read("tfbake.lock");
     let lines = |key: &str| Vec::from_iter(whole.lines().filter(|line| line.starts_with(key)));
     let first_as_second = |key| whole.replacen(lines(key)[0], lines(key)[1], 1);
-    for (lock, downloads) in [
-        (without_layers(&whole), 3),
-        (first_as_second("digest = "), 1),
-        (first_as_second("diff_id = "), 1),
-        (first_as_second("evidence = "), 1),
-        (first_as_second("zip_size = "), 1),
-    ] {
-        lab.write("tfbake.lock", &lock);
-        released.empty_the_runner();
-        let said = released.release("").ok().says("does not pin the layers").says("acme/widget");
-        assert_eq!(said.digest(), digest);
-        assert_eq!(released.downloads().len(), downloads, "{lock}");
-        assert_eq!(lab.read("tfbake.lock"), lock);
+    lab.write("tfbake.lock", without_layers(&whole));
+    released.empty_the_runner();
+    let said = released.release("").ok().says("does not pin the layers").says("acme/widget");
+    assert_eq!((said.digest(), released.downloads().len()), (digest, 3));
+    assert_eq!(lab.read("tfbake.lock"), without_layers(&whole));
+
+    for key in ["digest = ", "diff_id = ", "evidence = ", "zip_size = "] {
+        lab.write("tfbake.lock", first_as_second(key));
+        released.release("").exits(1).says("acme/widget").says("not as tfbake wrote it");
+        lab.tfbake("mirror").ok();
+        assert_eq!(lab.read("tfbake.lock"), whole);
     }
 
     lab.write("tfbake.lock", &whole);
@@ -323,7 +321,7 @@ fn a_repacked_package_is_reused_too() {
     let digest = released.full_digest();
     released.lab.remove("../vendor");
     assert_eq!(released.release("").ok().digest(), digest);
-    released.release("--require-signature").exits(1).says("signature is required");
+    released.release("--require-signature").exits(1).says("would add: a signature");
 }
 
 #[test]

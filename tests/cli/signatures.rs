@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::layer_pins::without_layers;
 use crate::support::{Lab, Run, WIDGET_ZIP};
 use crate::upstream::http::Response;
 use crate::upstream::identity::{PUBLISHER, Publisher};
@@ -228,7 +229,8 @@ fn another_signer_than_the_locks_is_refused_under_locked_and_else_reported() {
     for (other, forgotten) in [("0", "../cache provider-mirror"), ("F", "../cache"), ("F", "none")]
     {
         let other = other.repeat(40);
-        lab.write("tfbake.lock", lock.replace(&signer, &other));
+        // With its layer's seal, the entry would be refused as edited.
+        lab.write("tfbake.lock", without_layers(&lock).replace(&signer, &other));
         lab.remove(forgotten);
         lab.tfbake("mirror --locked").exits(1).says("acme/widget").says(&other).says(&signer);
         lab.tfbake("mirror --json").ok().says(&other).prints(&other);

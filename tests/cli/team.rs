@@ -201,7 +201,7 @@ fn a_wrong_h1_in_one_lock_does_not_reach_another_through_the_cache() {
     let h1 = right.lines().find(|line| line.starts_with("h1 = ")).unwrap();
     lab.replace("tfbake.lock", h1, &format!("h1 = \"h1:{}=\"", "A".repeat(43)));
     lab.remove("provider-mirror ../cache");
-    lab.tfbake("mirror --locked").exits(1).says("other bytes");
+    lab.tfbake("mirror").exits(1).says("is not as tfbake wrote it");
     lab.write("tfbake.lock", without_layers(&lab.read("tfbake.lock")));
     lab.remove("../cache");
     lab.tfbake("mirror --locked").ok();

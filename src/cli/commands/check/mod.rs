@@ -11,11 +11,11 @@ use crate::audit::check::{self, Check, Judgement, Remake};
 use crate::cache::Cache;
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, terminal};
-use crate::lock::{Lock, LockMode};
+use crate::lock::{Lock, LockDiff};
 use crate::mirror::contents::Depth;
 use crate::phrase::listing;
-use crate::pipeline::{BaseName, LockDrift, ModuleMode, Project, Services};
-use crate::policy::locked::{self, LockChange};
+use crate::pipeline::{BaseName, ModuleMode, Project, Services};
+use crate::policy::locked;
 use crate::provider::Layout;
 use crate::scan::{PulledState, Scan};
 use crate::transport::{Location, PathKind, Target, TargetKind};
@@ -165,7 +165,7 @@ impl Args {
             && PathKind::of(path) == PathKind::Lock
             && !path.exists()
         {
-            locked::allow(LockMode::Locked, LockChange::Create)?;
+            return Err(locked::no_lock().into());
         }
         Ok(location)
     }
@@ -207,13 +207,10 @@ fn lock_drift(
     own: Option<Lock>,
     project: &Project,
     services: &Services,
-) -> Result<LockDrift> {
+) -> Result<LockDiff> {
     let lock = match &target.kind {
         TargetKind::Lock(lock) => Some(lock.clone()),
         _ => own,
     };
-    if lock.is_none() {
-        locked::allow(LockMode::Locked, LockChange::Create)?;
-    }
-    project.lock_drift(&lock.unwrap_or_default(), services)
+    project.lock_diff(&lock.ok_or_else(locked::no_lock)?, services)
 }

@@ -6,9 +6,8 @@ use serde::Serialize;
 
 use crate::artifact::Platform;
 use crate::audit::check::{Gap, Unchecked};
-use crate::lock;
+use crate::lock::{self, LockDiff};
 use crate::phrase::{count, listing};
-use crate::pipeline::LockDrift;
 use crate::provider::Address;
 use crate::scan::{Cause, Unit};
 
@@ -24,7 +23,7 @@ pub struct Report<'a> {
     pub unresolved: Vec<Unresolved<'a>>,
     /// Under `--locked`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub lock: Option<&'a LockDrift>,
+    pub lock: Option<&'a LockDiff>,
     /// Under `--state`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub state_only: Option<&'a BTreeSet<Address>>,
@@ -58,9 +57,8 @@ impl Report<'_> {
         }
         if let Some(drift) = self.lock.filter(|drift| !drift.is_empty()) {
             out += &format!("{} is out of date, so `build --locked` would fail\n", lock::FILE_NAME);
-            out.extend(drift.added.iter().map(|entry| format!("  would come: {entry}\n")));
-            out.extend(drift.removed.iter().map(|entry| format!("  would go: {entry}\n")));
-            out += &format!("  fix: run `{mirror}{}`, and commit the lock\n", drift.flags);
+            out.extend(drift.lines().iter().map(|line| format!("  {line}\n")));
+            out += &format!("  fix: run `{mirror}`, and commit the lock\n");
             if !self.gaps.is_empty() {
                 out += "\n";
             }

@@ -1,0 +1,166 @@
+//! The lock that a run would write, as far as that is known before any package is fetched.
+//! `mirror` and `build` complete it, and `--locked` compares it with the stored one.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+
+use super::{Actions, BaseName, Project, Services, baking, choose};
+use crate::baked::ModulePins;
+use crate::lock::{Lock, LockDiff, LockMode, LockedBase};
+use crate::mirror::Mirror;
+use crate::phrase::listing;
+use crate::provider::{Address, PackageId, Pin};
+use crate::resolve::{self, Keep, Need, Selection};
+use crate::scan::{Place, Unit};
+use crate::source::Sources;
+
+/// The next lock is the versions and modules that a run has chosen, beside the lock that it found.
+pub struct NextLock<'a> {
+    pub previous: &'a Lock,
+    pub selection: Selection<'a>,
+    /// The selection, on every platform.
+    pub ids: Vec<PackageId>,
+    /// The modules that the units need.
+    pub used_modules: ModulePins,
+    /// Those, and the ones that stay although no unit needs them.
+    pub modules: ModulePins,
+    pub keep: Keep,
+    /// These two are what the units need and `--locked` forbids looking up.
+    unpinned_providers: BTreeSet<String>,
+    unpinned_modules: BTreeSet<String>,
+}
+
+impl<'a> NextLock<'a> {
+    /// Under `--locked` this asks no source.
+    pub fn new(
+        project: &Project,
+        actions: &Actions,
+        units: &'a [Unit],
+        previous: &'a Lock,
+        mirror: Option<&Mirror>,
+        sources: &Sources,
+        services: &Services,
+    ) -> Result<Self> {
+        let used_modules = baking::used_pins(units, actions)?;
+        let unpinned_modules = baking::lacking_modules(units);
+        // What a module without a pin needs is not known, so nothing can be dropped.
+        let keep = if unpinned_modules.is_empty() {
+            actions.keep(project, units, services)
+        } else {
+            Keep::Everything
+        };
+
+        let known = resolve::versions_of(previous.pins().map(|pin| &pin.id));
+        let is_unpinned = |need: &Need| {
+            actions.lock_mode == LockMode::Locked
+                && need.contradiction().is_none()
+                && need.valid_pin().is_none()
+                && need.highest_in(&known).is_none()
+        };
+        let (unpinned_needs, needs): (Vec<Need>, Vec<Need>) =
+            resolve::needs(units).partition(is_unpinned);
+        let mut selection = choose::versions(&needs, previous, mirror, sources, actions, keep)?;
+        if keep == Keep::LastVersions {
+            // A provider that is about to get another version does not keep its last one.
+            let replaced = &addresses(&unpinned_needs) - &addresses(&needs);
+            selection.versions.retain(|address, _| !replaced.contains(address));
+        }
+
+        Ok(Self {
+            previous,
+            ids: selection.packages(&project.platforms),
+            selection,
+            modules: project.next_module_pins(previous, &used_modules, keep),
+            used_modules,
+            keep,
+            unpinned_providers: describe(&unpinned_needs),
+            unpinned_modules,
+        })
+    }
+
+    /// Completes the lock with the pins of the run's packages. Pins for platforms that the run was
+    /// not asked about stay with their version, until `--prune`.
+    pub fn with<'p>(&self, pins: impl Iterator<Item = &'p Pin>, base: Option<LockedBase>) -> Lock {
+        let mut next = Lock::new(base);
+        next.modules = self.modules.clone();
+        for pin in self.previous.pins() {
+            if self.keep != Keep::Nothing && self.selection.has(&pin.id) {
+                next.insert(pin.clone());
+            }
+        }
+        for pin in pins {
+            next.insert(pin.clone());
+        }
+        next
+    }
+
+    /// Tells how the stored lock is out of date. `base` is the one that it must pin, if any must.
+    pub fn diff(&self, base: Option<&BaseName>, require_signature: bool) -> LockDiff {
+        let previous = self.previous;
+        let stale_base = base.filter(|base| !base.is_pinned_in(previous));
+        let kept_base = previous.base.clone().filter(|_| stale_base.is_none());
+        let next = self.with(self.ids.iter().filter_map(|id| previous.get(id)), kept_base);
+
+        let mut diff = LockDiff::between(previous, &next);
+        diff.added.extend(self.unpinned_providers.iter().cloned());
+        diff.added.extend(self.unpinned_modules.iter().map(|module| format!("module {module}")));
+        diff.has_unpinned_module = !self.unpinned_modules.is_empty();
+        if let Some(BaseName::Image(reference)) = stale_base {
+            diff.added.insert(format!("base {reference}"));
+        }
+        for id in &self.ids {
+            let Some(pin) = previous.get(id) else {
+                diff.added.insert(id.to_string());
+                continue;
+            };
+            if require_signature && !pin.trust.is_signed() {
+                diff.added.insert(format!("a signature for {id}"));
+            }
+            if previous.is_edited(id) {
+                let trust = &pin.trust;
+                diff.changed
+                    .insert(format!("{id} ({trust}), whose entry is not as tfbake wrote it"));
+            }
+        }
+        diff
+    }
+}
+
+/// Gives one entry for each requirement, however many units share it.
+fn describe(needs: &[Need]) -> BTreeSet<String> {
+    let mut places = BTreeMap::<String, BTreeSet<&Place>>::new();
+    for Need { requirement, .. } in needs {
+        let name = format!("{} {}", requirement.address, requirement.constraint.or_any());
+        let own = requirement.origins.iter().map(|origin| &origin.place);
+        places.entry(name).or_default().extend(own);
+    }
+    places.into_iter().map(|(name, places)| format!("{name} ({})", listing(places))).collect()
+}
+
+fn addresses<'a>(needs: &[Need<'a>]) -> BTreeSet<&'a Address> {
+    needs.iter().map(|need| &need.requirement.address).collect()
+}
+
+impl Project {
+    /// Gives the comparison that `build --locked` would make of this lock.
+    pub fn lock_diff(&self, lock: &Lock, services: &Services) -> Result<LockDiff> {
+        let actions = Actions { lock_mode: LockMode::Locked, ..Actions::default() };
+        let pinning = self.pinning_for_run(lock, &actions, services)?;
+        let units = self.scan_for_units(pinning, services)?.units;
+        // No lock can serve such a need, which is a finding of its own.
+        if resolve::needs(&units).any(|need| need.contradiction().is_some()) {
+            return Ok(LockDiff::default());
+        }
+        for addition in self.customisation.additions.iter().filter(|it| !it.source.exists()) {
+            let source = crate::files::relative(&addition.source, &self.working_folder);
+            services.progress.warn(&format!(
+                "{source} is under add and does not exist, so build will fail unless it is made \
+                 first"
+            ));
+        }
+        let sources = self.sources(&units, services);
+        let next = NextLock::new(self, &actions, &units, lock, None, &sources, services)?;
+        Ok(next.diff(self.bases.to_pin(), self.require_signature))
+    }
+}
