@@ -97,7 +97,7 @@ pub struct Mirroring {
     /// Pin the base again, with the digest that its tag has now and the versions of its tools
     #[arg(long)]
     pub upgrade_base: bool,
-    /// The program that runs the base for --upgrade-base, and the image for --prove
+    /// The program that runs the base for its tools' versions, and the image for --prove
     /// [default: docker, else podman]
     #[arg(long, env = "TFBAKE_CONTAINER_ENGINE", value_name = "PROGRAM")]
     pub container_engine: Option<String>,

@@ -4,10 +4,11 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use serde_with::DeserializeFromStr;
 
-use super::{Actions, Project, Services, base_tools};
+use super::Services;
+use super::base_tools::ToolRecorder;
 use crate::artifact::Platform;
 use crate::error::{Problem, problem};
 use crate::image::{Base, Remembering};
@@ -98,13 +99,8 @@ impl Bases {
 }
 
 /// Gives `None` for `scratch`.
-pub fn find(
-    base: &BaseName,
-    project: &Project,
-    lock: &Lock,
-    actions: &Actions,
-    services: &Services,
-) -> Result<Option<FoundBase>> {
+pub fn find(base: &BaseName, lock: &Lock, recorder: &ToolRecorder) -> Result<Option<FoundBase>> {
+    let ToolRecorder { project, actions, services, .. } = recorder;
     let Some(reference) = base.reference() else { return Ok(None) };
     let mode = actions.lock_mode;
     if mode == LockMode::Locked && !base.is_pinned_in(lock) {
@@ -115,7 +111,10 @@ pub fn find(
     let mut image = look_up(reference, lock, mode, services)?;
     image.store = Arc::new(Remembering { store: image.store, cache: services.cache.clone() });
     let pin = BasePin { reference: reference.clone(), digest: image.root.digest };
-    let tools = base_tools::record(&image, project, lock, actions, services);
+    let mut tools = lock.tools_of(pin.digest);
+    if recorder.is_due(&tools) {
+        tools = recorder.record(&image, tools);
+    }
     let had_tools = lock.base.as_ref().is_some_and(|base| !base.tools.is_empty());
     if had_tools && tools.is_empty() && !project.bases.is_trial() {
         services.progress.warn(
@@ -177,11 +176,47 @@ fn pinned_or_current(
     }
 }
 
-/// The base that `mirror --upgrade-base` pins: the named one, or else the one in the lock.
-pub fn to_renew(named: Option<&BaseName>, lock: &Lock) -> Result<BaseName, Problem> {
+/// Gives what the lock is to say of the base after a run that makes no image. Such a run makes a
+/// pin that is missing, and follows the tag only by `--upgrade-base`.
+pub fn pin_without_building(lock: &Lock, recorder: &ToolRecorder) -> Result<Option<LockedBase>> {
+    let ToolRecorder { project, actions, services, .. } = recorder;
     let pinned = lock.base_pin().map(|pin| BaseName::Image(pin.reference.clone()));
-    named.cloned().or(pinned).ok_or_else(|| {
-        problem!("--upgrade-base has no base to look up")
-            .hint("pass --base, or set base under [image] in tfbake.toml")
-    })
+    let base = project.bases.of_run.clone().or(pinned);
+    let pin_anew = |base| Ok(find(base, lock, recorder)?.map(|found| found.locked));
+    if actions.upgrade_base {
+        let no_base = problem!("--upgrade-base has no base to look up")
+            .hint("pass --base, or set base under [image] in tfbake.toml");
+        return pin_anew(base.as_ref().ok_or(no_base)?);
+    }
+    let may_change = actions.lock_mode == LockMode::Update && !project.bases.is_trial();
+    let Some(base) = base.as_ref().filter(|_| may_change) else { return Ok(lock.base.clone()) };
+    if base.is_pinned_in(lock) {
+        return Ok(lock.base.clone().map(|locked| with_missing_tools(locked, recorder)));
+    }
+    let outcome = match base {
+        BaseName::Image(_) if project.offline => Err(anyhow!("--offline was given")),
+        _ => pin_anew(base),
+    };
+    Ok(outcome.unwrap_or_else(|error| {
+        services.progress.warn(&format!(
+            "the base {base} is not pinned: {error:#}\n`--locked` needs that pin; run `tfbake \
+             mirror` again where the base can be read"
+        ));
+        lock.base.clone()
+    }))
+}
+
+fn with_missing_tools(mut locked: LockedBase, recorder: &ToolRecorder) -> LockedBase {
+    let ToolRecorder { project, services, .. } = recorder;
+    if project.offline || !recorder.is_due(&locked.tools) {
+        return locked;
+    }
+    let BasePin { reference, digest } = &locked.pin;
+    match services.registries.image(&reference.at(*digest)) {
+        Ok(image) => locked.tools = recorder.record(&image, locked.tools),
+        Err(error) => {
+            services.progress.warn(&format!("cannot record the base's tools: {error:#}"));
+        }
+    }
+    locked
 }

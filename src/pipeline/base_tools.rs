@@ -1,89 +1,123 @@
-//! Learns the versions of a base's tools, which `--upgrade-base` records with its pin.
+//! Learns the versions of a base's tools, which the lock records with its pin.
+
+use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
 
 use super::{Actions, Project, Services};
 use crate::artifact::Platform;
 use crate::image::ContainerEngine;
-use crate::lock::Lock;
 use crate::oci::StoredImage;
 use crate::phrase::listing;
+use crate::scan::{ConstraintKey, Unit};
 use crate::tools::{PlatformTools, Tool, Tools};
 
-/// What is on record for this base once the run is over.
-pub fn record(
-    image: &StoredImage,
-    project: &Project,
-    lock: &Lock,
-    actions: &Actions,
-    services: &Services,
-) -> PlatformTools {
-    let progress = &services.progress;
-    let mut recorded = lock.tools_of(image.root.digest);
-    if !actions.upgrade_base {
-        return recorded;
+/// A tool recorder runs a base's tools for their versions, where a run has a reason to.
+pub struct ToolRecorder<'a> {
+    pub project: &'a Project,
+    pub actions: &'a Actions,
+    pub services: &'a Services,
+    /// The tools whose versions are worth a download of the base to this run.
+    pub wanted: BTreeSet<Tool>,
+}
+
+/// Gives the tools on whose versions the units have constraints.
+pub fn constrained_tools(units: &[Unit]) -> BTreeSet<Tool> {
+    let mut tools = BTreeSet::new();
+    for unit in units {
+        for constraint in &unit.toolchain.constraints {
+            tools.insert(match constraint.key {
+                ConstraintKey::TerragruntVersionConstraint => Tool::Terragrunt,
+                _ => unit.engine.into(),
+            });
+        }
     }
-    let declared = &project.customisation.tools;
-    for platform in project.platforms.iter().filter(|platform| platform.is_linux()) {
-        let earlier = recorded.remove(platform).unwrap_or_default();
-        let found = ask(image, platform, actions, services);
-        let tools = match &found {
-            Ok(found) => {
-                warn_of_contradictions(found, declared, services);
-                found.clone().overlaid_with(declared)
-            }
-            Err(_) => earlier.overlaid_with(declared),
+    tools
+}
+
+impl ToolRecorder<'_> {
+    fn platforms(&self) -> impl Iterator<Item = &Platform> {
+        self.project.platforms.iter().filter(|platform| platform.is_linux())
+    }
+
+    /// Tells whether the tools are to be run: by `--upgrade-base`, or because a wanted version is
+    /// not known and a container engine answers.
+    pub fn is_due(&self, recorded: &PlatformTools) -> bool {
+        let declared = &self.project.customisation.tools;
+        let lacks_a_version = |platform: &Platform| {
+            let known = recorded.get(platform).cloned().unwrap_or_default().overlaid_with(declared);
+            self.wanted.iter().any(|tool| known.get(*tool).is_none())
         };
-        let unknown =
-            Vec::from_iter(Tool::ALL.into_iter().filter(|tool| tools.get(*tool).is_none()));
-        if !unknown.is_empty() {
-            let why = found
-                .map_or_else(|error| format!("{error:#}"), |_| "no answer to --version".into());
-            progress.warn(&format!(
-                "no version is recorded for the base's {} on {platform}: {why}\nrun this where \
-                 Docker or Podman can run the base, or give them under [image.tools] in tfbake.toml",
-                listing(unknown)
-            ));
-        }
-        if !tools.is_empty() {
-            progress.note(&format!("The base's tools on {platform}: {tools}"));
-            recorded.insert(platform.clone(), tools);
-        }
+        self.actions.upgrade_base
+            || (self.platforms().any(lacks_a_version) && self.container_engine().is_ok())
     }
-    recorded
-}
 
-/// Their build information has no version, so they are run, and only ever in a container.
-fn ask(
-    base: &StoredImage,
-    platform: &Platform,
-    actions: &Actions,
-    services: &Services,
-) -> Result<Tools> {
-    let variant = base.variant(platform)?;
-    let key = format!("tools {}", variant.manifest.digest);
-    if let Some(tools) = services.cache.recall(&key) {
-        return Ok(tools);
+    /// Gives the record with what the tools say now. A failure only gives a warning.
+    pub fn record(&self, image: &StoredImage, mut recorded: PlatformTools) -> PlatformTools {
+        let progress = &self.services.progress;
+        let declared = &self.project.customisation.tools;
+        for platform in self.platforms() {
+            let earlier = recorded.remove(platform).unwrap_or_default();
+            let found = self.ask(image, platform);
+            let tools = match &found {
+                Ok(found) => {
+                    self.warn_of_contradictions(found, declared);
+                    found.clone().overlaid_with(declared)
+                }
+                Err(_) => earlier.overlaid_with(declared),
+            };
+            let unknown =
+                Vec::from_iter(Tool::ALL.into_iter().filter(|tool| tools.get(*tool).is_none()));
+            if !unknown.is_empty() {
+                let why = found
+                    .map_or_else(|error| format!("{error:#}"), |_| "no answer to --version".into());
+                progress.warn(&format!(
+                    "no version is recorded for the base's {} on {platform}: {why}\nrun this where \
+                     Docker or Podman can run the base, or give them under [image.tools] in \
+                     tfbake.toml",
+                    listing(unknown)
+                ));
+            }
+            if !tools.is_empty() {
+                progress.note(&format!("The base's tools on {platform}: {tools}"));
+                recorded.insert(platform.clone(), tools);
+            }
+        }
+        recorded
     }
-    let engine = ContainerEngine::find(actions.container_engine.as_deref())?;
-    services.progress.note(&format!("Asking the base's tools for their versions, in {engine}"));
-    let image = engine.load(&base.bundle_of(&variant), &variant.platform);
-    let tools = image.context("cannot run the base")?.tools(&Tool::ALL)?;
-    if tools.0.len() == Tool::ALL.len() {
-        services.cache.remember(&key, &tools)?;
-    }
-    Ok(tools)
-}
 
-fn warn_of_contradictions(found: &Tools, declared: &Tools, services: &Services) {
-    for (tool, said) in &declared.0 {
-        if let Some(real) = found.get(*tool)
-            && real != said
-        {
-            services.progress.warn(&format!(
-                "[image.tools] gives {tool} as {said}, and in the base it is {real}; check goes by \
-                 the setting, so mend or remove it unless you add that tool yourself"
-            ));
+    fn container_engine(&self) -> Result<ContainerEngine> {
+        ContainerEngine::find(self.actions.container_engine.as_deref())
+    }
+
+    /// Their build information has no version, so they are run, and only ever in a container.
+    fn ask(&self, base: &StoredImage, platform: &Platform) -> Result<Tools> {
+        let Services { cache, progress, .. } = self.services;
+        let variant = base.variant(platform)?;
+        let key = format!("tools {}", variant.manifest.digest);
+        if let Some(tools) = cache.recall(&key) {
+            return Ok(tools);
+        }
+        let engine = self.container_engine()?;
+        progress.note(&format!("Asking the base's tools for their versions, in {engine}"));
+        let image = engine.load(&base.bundle_of(&variant), &variant.platform);
+        let tools = image.context("cannot run the base")?.tools(&Tool::ALL)?;
+        if tools.0.len() == Tool::ALL.len() {
+            cache.remember(&key, &tools)?;
+        }
+        Ok(tools)
+    }
+
+    fn warn_of_contradictions(&self, found: &Tools, declared: &Tools) {
+        for (tool, said) in &declared.0 {
+            if let Some(real) = found.get(*tool)
+                && real != said
+            {
+                self.services.progress.warn(&format!(
+                    "[image.tools] gives {tool} as {said}, and in the base it is {real}; check goes \
+                     by the setting, so fix or remove it unless you add that tool yourself"
+                ));
+            }
         }
     }
 }

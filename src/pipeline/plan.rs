@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
+use super::base_tools::{ToolRecorder, constrained_tools};
 use super::next_lock::NextLock;
 use super::obtain::Obtained;
 use super::packages::StagedPackages;
@@ -20,6 +21,7 @@ use crate::provider::{Address, PackageId};
 use crate::resolve::{Choice, Keep};
 use crate::scan::{Scan, Unit};
 use crate::source::Sources;
+use crate::tools::Tool;
 use crate::transaction::Transaction;
 use crate::{error, parallel};
 
@@ -52,22 +54,23 @@ impl<'a> Plan<'a> {
         }
         let choose =
             || NextLock::new(project, actions, units, previous, mirror, &sources, services);
+        let recorder = ToolRecorder {
+            wanted: tools_to_record(project, actions, goal, units),
+            project,
+            actions,
+            services,
+        };
         let look_up = || match goal {
             Goal::Image(release) => {
                 let demands = Demands {
                     modules: baking::pins_of(units),
                     engine_for_terragrunt: image::engine_for_terragrunt(units, &project.engines),
                 };
-                let started = release.start(project, &demands, previous, actions, services)?;
+                let started = release.start(&demands, previous, &recorder)?;
                 let pin = if project.bases.is_trial() { &previous.base } else { &started.base };
                 Ok((pin.clone(), Some(started)))
             }
-            Goal::Mirror if actions.upgrade_base => {
-                let name = base::to_renew(project.bases.of_run.as_ref(), previous)?;
-                let found = base::find(&name, project, previous, actions, services)?;
-                Ok((found.map(|found| found.locked), None))
-            }
-            Goal::Mirror => Ok((previous.base.clone(), None)),
+            Goal::Mirror => Ok((base::pin_without_building(previous, &recorder)?, None)),
         };
         let (next, (base, release)) = match actions.lock_mode {
             LockMode::Update => {
@@ -170,7 +173,7 @@ impl<'a> Plan<'a> {
             || lock.modules.has_other_version(pin)
             || self.project.reachable_hosts.contains(pin.id.host());
         self.next.keep != Keep::Nothing
-            && !(is_in_the_way && self.project.bakes(&self.next.previous))
+            && !(is_in_the_way && self.project.bakes(self.next.previous))
     }
 
     /// Tells the user what has moved, and what may still go wrong. Gives the moves.
@@ -260,4 +263,18 @@ impl<'a> Plan<'a> {
             choice.need.unit.path, choice.version
         ));
     }
+}
+
+/// A plain build downloads no base, and a record that the lock will not keep is not worth one.
+fn tools_to_record(
+    project: &Project,
+    actions: &Actions,
+    goal: &Goal,
+    units: &[Unit],
+) -> BTreeSet<Tool> {
+    let is_plain_build = matches!(goal, Goal::Image(release) if release.prover.is_none());
+    if is_plain_build || actions.lock_mode == LockMode::Locked || project.bases.is_trial() {
+        return BTreeSet::new();
+    }
+    constrained_tools(units)
 }

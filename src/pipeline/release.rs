@@ -7,8 +7,9 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 
 use super::base::{self, FoundBase};
+use super::base_tools::ToolRecorder;
 use super::packages::StagedPackages;
-use super::{Actions, BaseName, Project, Services};
+use super::{BaseName, Project, Services};
 use crate::artifact::Platform;
 use crate::baked::ModulePins;
 use crate::error::{self, problem};
@@ -61,14 +62,13 @@ pub struct Published {
 impl Release {
     pub fn start(
         &self,
-        project: &Project,
         demands: &Demands,
         lock: &Lock,
-        actions: &Actions,
-        services: &Services,
+        recorder: &ToolRecorder,
     ) -> Result<StartedRelease<'_>> {
+        let ToolRecorder { project, services, .. } = recorder;
         let runners = || {
-            let base = base::find(&self.base, project, lock, actions, services)?;
+            let base = base::find(&self.base, lock, recorder)?;
             let runners = self.runners(project, demands, base.as_ref(), services)?;
             anyhow::Ok((runners, base.map(|base| base.locked)))
         };

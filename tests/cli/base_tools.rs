@@ -89,3 +89,51 @@ fn a_declared_tool_needs_a_known_name_and_a_whole_version() {
         lab.tfbake("mirror").exits(2).says("tfbake.toml:5").says(words);
     }
 }
+
+#[test]
+fn the_first_mirror_pins_the_base_and_a_later_one_does_not_follow_its_tag() {
+    needs!(REGISTRY, "skopeo");
+    let lab = Lab::with_widget();
+    let registry = lab.registry();
+    let base = format!("{}/later:v1", registry.host);
+    configure(&lab, &base, "");
+    lab.tfbake("mirror").ok().says("is not pinned").says("does not exist");
+    lab.tfbake("mirror --locked").ok();
+    lab.tfbake("check --locked").exits(1).prints("would add: base");
+
+    lab.push_base(&base, &[("amd64", &BaseLayer::marked("first"))], &json!({}));
+    lab.tfbake("mirror --offline").ok().says("is not pinned");
+    let pinned = lab.tfbake("mirror --json").ok().never_says("warning").json()["base"].clone();
+    assert_eq!(pinned["digest"], lab.digest_of(&base).unwrap());
+    lab.tfbake("build --locked").ok();
+
+    lab.push_base(&base, &[("amd64", &BaseLayer::marked("second"))], &json!({}));
+    for flags in ["", "--base scratch"] {
+        assert_eq!(lab.tfbake(&format!("mirror --json {flags}")).ok().json()["base"], pinned);
+    }
+    configure(&lab, "scratch", "");
+    assert_eq!(lab.tfbake("mirror --json").ok().json()["base"], Value::Null);
+}
+
+#[test]
+fn mirror_records_the_tools_once_a_unit_has_a_constraint_and_a_plain_build_does_not() {
+    needs!(DOCKER, REGISTRY, "skopeo", "terraform", "terragrunt", "busybox");
+    let _turn = docker_turn();
+    let lab = Lab::with_widget();
+    let registry = lab.registry();
+    configure(&lab, &lab.base_with_engines(&registry), "");
+    let has_record = || lab.read("tfbake.lock").contains("[base.tools.linux_amd64]");
+    lab.tfbake("mirror").ok();
+    assert!(!has_record());
+
+    lab.write("unit/version.tf", "terraform {\n  required_version = \">= 1.5\"\n}\n");
+    for command in ["build", "mirror --locked", "mirror --container-engine false"] {
+        lab.tfbake(command).ok();
+        assert!(!has_record(), "{command}");
+    }
+    lab.write_script("../bin/broken", "test $1 = info || { echo no space left >&2; exit 1; }");
+    lab.tfbake("mirror --container-engine broken").ok().says("warning").says("no space left");
+    lab.tfbake("mirror").ok();
+    assert!(has_record());
+    lab.tfbake("check --locked").ok().never_says("not checked");
+}

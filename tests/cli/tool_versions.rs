@@ -125,7 +125,7 @@ fn what_cannot_be_checked_is_said_with_its_place_and_its_cure() {
             "terraform_binary = \"/bin/terraform\"".to_owned(),
             "whether the runner has",
         ),
-        ("", "main.tf", requiring_version("\">= 1\""), "--upgrade-base"),
+        ("", "main.tf", requiring_version("\">= 1\""), "run `tfbake mirror` where"),
         (
             "terragrunt = '1.0.0'",
             "terragrunt.hcl",

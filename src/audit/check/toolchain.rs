@@ -10,7 +10,7 @@ use crate::tools::{Installed, Tool};
 /// From this version on, tofu leaves `required_version` in a `.tf` file to terraform.
 const TOFU_PARTS_WAYS: [u64; 3] = [1, 12, 0];
 
-const RECORD: &str = "run `tfbake mirror --upgrade-base` where Docker or Podman can run the base, \
+const RECORD: &str = "run `tfbake mirror` where Docker or Podman can run the base, \
                       or give the version under [image.tools] in tfbake.toml";
 
 /// This judges the programs that units are run with.
