@@ -1,6 +1,9 @@
 //! How stages tell the user what is happening without knowing about the terminal.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
+
+use crate::parallel;
 
 /// Progress is the reporter that all stages of a run share.
 pub type Progress = Arc<dyn Reporter>;
@@ -28,6 +31,37 @@ impl<W: std::io::Write> std::io::Write for Watched<'_, W> {
 
     fn flush(&mut self) -> std::io::Result<()> {
         self.0.flush()
+    }
+}
+
+/// A warning log passes everything on to another reporter, and keeps the warnings.
+pub struct WarningLog {
+    inner: Progress,
+    warnings: Mutex<BTreeSet<String>>,
+}
+
+impl WarningLog {
+    pub fn new(inner: Progress) -> Self {
+        Self { inner, warnings: Mutex::default() }
+    }
+
+    pub fn given(&self) -> BTreeSet<String> {
+        parallel::lock(&self.warnings).clone()
+    }
+}
+
+impl Reporter for WarningLog {
+    fn note(&self, message: &str) {
+        self.inner.note(message);
+    }
+
+    fn warn(&self, message: &str) {
+        parallel::lock(&self.warnings).insert(message.to_owned());
+        self.inner.warn(message);
+    }
+
+    fn transfer(&self, label: &str, bytes: Option<u64>) -> Box<dyn Transfer> {
+        self.inner.transfer(label, bytes)
     }
 }
 

@@ -30,7 +30,7 @@ const MAIN_FLAGS: [(&str, &[&str]); 5] = [
             "json",
         ],
     ),
-    ("check", &["against", "locked", "state", "engine", "platform", "offline", "json"]),
+    ("check", &["against", "locked", "strict", "state", "engine", "platform", "offline", "json"]),
     ("lock-units", &["engine", "platform", "offline", "upgrade", "json"]),
     ("outdated", &["engine", "json"]),
 ];

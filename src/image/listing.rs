@@ -18,12 +18,39 @@ pub fn files_of(
     layers: &[(Descriptor, DiffId)],
     cache: &Cache,
 ) -> Result<FileTree> {
+    remembered(layers, cache, || {
+        let [tree] = stack(store, [layers], |_, _, _| Ok(None))?;
+        Ok(tree)
+    })
+}
+
+/// Does what `files_of` does, and keeps the base's list apart, as many images share it.
+pub fn files_on_base(
+    store: &dyn Store,
+    base: &[(Descriptor, DiffId)],
+    upper: &[(Descriptor, DiffId)],
+    cache: &Cache,
+) -> Result<FileTree> {
+    remembered(&[base, upper].concat(), cache, || {
+        let mut tree = files_of(store, base, cache)?;
+        for (position, layer) in (base.len()..).zip(upper) {
+            Changeset::read(store, layer, |_, _, _| Ok(None))?.apply(position, &mut tree);
+        }
+        Ok(tree)
+    })
+}
+
+fn remembered(
+    layers: &[(Descriptor, DiffId)],
+    cache: &Cache,
+    list: impl FnOnce() -> Result<FileTree>,
+) -> Result<FileTree> {
     let digests: Vec<String> = layers.iter().map(|(layer, _)| layer.digest.to_string()).collect();
     let key = format!("files of {digests:?}");
     if let Some(tree) = cache.recall(&key) {
         return Ok(tree);
     }
-    let [tree] = stack(store, [layers], |_, _, _| Ok(None))?;
+    let tree = list()?;
     // `check` must work where the cache is read-only.
     let _ = cache.remember(&key, &tree);
     Ok(tree)

@@ -1,6 +1,7 @@
 //! The runner image: which files go in which layer.
 
 mod additions;
+pub mod assembled;
 mod config;
 mod container;
 mod customisation;
@@ -19,7 +20,7 @@ mod timestamp;
 mod variables;
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -32,7 +33,7 @@ use self::labels::Labels;
 use self::launcher_layer::{LauncherLayer, LauncherSite};
 use self::layer::{Content, Files};
 pub use self::layer::{Layer, Measured};
-pub use self::listing::{files_of, hashed_files_of};
+pub use self::listing::{files_of, files_on_base, hashed_files_of};
 pub use self::path::ImagePath;
 use self::placement::Placement;
 pub use self::placement::{DEFAULT_MIRROR_PATH, SHARED_CLI_CONFIG};
@@ -42,7 +43,6 @@ pub use self::variables::engine_for_terragrunt;
 use crate::artifact::{Artifact, ArtifactId, Platform};
 use crate::baked::{ModulePin, ModulePins};
 use crate::cache::{Cache, VerifiedFile};
-use crate::environment::Environment;
 use crate::error::problem;
 use crate::lock::BasePin;
 use crate::mirror::inventory::Inventory;
@@ -127,9 +127,6 @@ impl<'a> Runner<'a> {
             .or(variant.map(|variant| variant.manifest.parsed.family()))
             .unwrap_or(Family::Docker);
         let placement = Placement::new(settings, base.as_ref(), !modules.is_empty(), cache)?;
-        if let Some(user) = variant.and_then(Variant::user) {
-            placement.warn_if_closed_to(user, progress);
-        }
         let mut base_layers = Vec::new();
         if let Some(base) = &base {
             for (layer, _) in &base.variant.layers {
@@ -355,16 +352,6 @@ impl<'a> Runner<'a> {
         );
         blobs.insert(0, config);
         Ok(Bundle::new(manifest.seal()?, Vec::new(), blobs))
-    }
-
-    pub fn mirror_path(&self) -> &Path {
-        self.placement.mirror_path.as_ref()
-    }
-
-    /// What a job starts with, as far as it bears on `init`.
-    pub fn environment(&self) -> Environment {
-        let of_base = self.base.as_ref().map(|base| base.variant.environment());
-        of_base.unwrap_or_default().with(&self.variables)
     }
 
     pub fn image_platform(&self) -> ImagePlatform {

@@ -9,10 +9,8 @@ use crate::cache::Cache;
 use crate::error::problem;
 use crate::files;
 use crate::mirror::inventory;
-use crate::oci::Access;
 use crate::oci::file_tree::{Entry, FileTree};
 use crate::phrase::listing;
-use crate::progress::Progress;
 use crate::provider::PackageId;
 
 pub const DEFAULT_MIRROR_PATH: &str = "/opt/terraform/provider-mirror";
@@ -65,19 +63,6 @@ impl Placement {
             require_nothing_hidden(&mirror_path, &cli_config_path, &base_files)?;
         }
         Ok(Self { mirror_path, cli_config_path, base_files })
-    }
-
-    pub fn warn_if_closed_to(&self, user: &str, progress: &Progress) {
-        let path = &self.cli_config_path;
-        let root = Path::new("/root");
-        if path.as_ref().starts_with(root)
-            && self.base_files.access(root).is_none_or(Access::is_for_root_alone)
-        {
-            progress.warn(&format!(
-                "the base's user, {user}, cannot read {path}, so init will not find the mirror; set \
-                 cli_config_path to {SHARED_CLI_CONFIG}"
-            ));
-        }
     }
 }
 

@@ -27,6 +27,7 @@ use self::search::NotOnPath;
 use self::variables::Variables;
 use crate::environment::Environment;
 use crate::error;
+use crate::progress::Progress;
 
 /// The programs that install modules.
 pub const PROGRAMS: [&str; 3] = ["terraform", "tofu", "terragrunt"];
@@ -94,4 +95,13 @@ pub fn fail(error: anyhow::Error) -> ExitCode {
 fn own_binary() -> PathBuf {
     // A container may lack /proc.
     std::env::current_exe().and_then(std::fs::canonicalize).unwrap_or(BINARY.into())
+}
+
+/// Says, outside an image, that a mirror directory's CLI config is not enough for its modules.
+pub fn note_if_absent(mirror: &str, environment: &Environment, progress: &Progress) {
+    if !is_in_force(environment) {
+        progress.note(&format!(
+            "Outside an image, init gets the modules only through `tfbake exec --mirror {mirror} -- PROGRAM`."
+        ));
+    }
 }

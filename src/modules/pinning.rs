@@ -55,6 +55,11 @@ impl ReachableHosts {
 }
 
 impl Pinning {
+    /// Tells whether a scan reads the same modules under both.
+    pub fn reads_as(&self, other: &Self) -> bool {
+        (&self.pins, self.unpinned) == (&other.pins, other.unpinned)
+    }
+
     /// Takes in a pin that this run has made.
     pub(super) fn add(&mut self, pin: ModulePin) -> Result<(), Problem> {
         let id = &pin.id;

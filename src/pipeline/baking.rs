@@ -11,7 +11,6 @@ use crate::error::problem;
 use crate::lock::{self, Lock, LockMode};
 use crate::mirror::inventory::Inventory;
 use crate::modules::{Pinning, Shelf, Unpinned};
-use crate::phrase::listing;
 use crate::progress::Progress;
 use crate::resolve::Keep;
 use crate::scan::{RemoteModule, Unit};
@@ -143,28 +142,6 @@ impl Project {
         });
         next.extend(used.iter());
         next
-    }
-
-    pub(super) fn warn_of_unbaked_modules(&self, units: &[Unit], progress: &Progress) {
-        let mut hosts = BTreeSet::new();
-        let mut cure = "`tfbake check` lists them";
-        for module in modules_of(units).filter(|module| module.lack.is_none()) {
-            let outside = module.hosts_outside(&self.reachable_hosts);
-            if module.can_be_baked
-                && !outside.is_empty()
-                && self.module_mode != Some(ModuleMode::Bake)
-            {
-                cure = "modules = \"bake\" or --modules bake puts them in";
-            }
-            hosts.extend(outside);
-        }
-        if !hosts.is_empty() {
-            progress.warn(&format!(
-                "the mirror lacks modules, so init will still fetch some from {}; {cure}, and \
-                 reachable_hosts in tfbake.toml accepts a host",
-                listing(hosts)
-            ));
-        }
     }
 }
 

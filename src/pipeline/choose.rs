@@ -16,7 +16,7 @@ use crate::phrase::listing;
 use crate::progress::Progress;
 use crate::provider::{Address, Constraint};
 use crate::resolve::{self, Choice, Keep, Need, Rules, Selection, Versions};
-use crate::scan::{Requirement, Unit};
+use crate::scan::{Cause, Requirement, Unit};
 use crate::source::Sources;
 use crate::transport::Snapshot;
 
@@ -46,8 +46,11 @@ impl Actions {
     }
 
     pub fn keep(&self, project: &Project, units: &[Unit], services: &Services) -> Keep {
-        let is_unseen =
-            |unit: &Unit| !unit.unresolved.is_empty() && !project.waived.contains(&unit.folder);
+        let is_unseen = |unit: &Unit| {
+            let is_waived =
+                |cause: &Cause| cause.unbaked.is_none() && project.waived.contains(&unit.folder);
+            !unit.unresolved.iter().all(is_waived)
+        };
         if units.iter().any(is_unseen) || !project.is_seen_whole(units, services) {
             Keep::Everything
         } else if self.prune {

@@ -3,6 +3,8 @@
 mod baking;
 mod base;
 mod base_tools;
+pub mod check;
+pub mod check_command;
 mod choose;
 mod coverage;
 pub mod init;
@@ -29,9 +31,10 @@ pub use self::baking::ModuleMode;
 pub use self::base::{BaseName, Bases};
 pub use self::choose::Actions;
 pub use self::coverage::Coverage;
-pub use self::left_out::warn_of_standby;
+use self::left_out::warn_of_standby;
 use self::plan::Plan;
 pub use self::project::{Folders, Project, Services, SourceKind, SourceSetting};
+use self::release::AssembledRelease;
 pub use self::release::{Published, Release};
 use crate::baked::ModulePins;
 use crate::lock::{LockMode, LockedBase, PinChanges};
@@ -86,7 +89,8 @@ pub fn run(
     {
         pinning.shelves.push(release.earlier.clone());
     }
-    let scan = project.requirements(pinning, services)?;
+    let scan = project.scan_for_units(pinning, services)?;
+    project.require_resolved(&scan.units, &services.progress)?;
     let mut mirror = if goal.has_mirror() { Some(project.open_mirror(services)?) } else { None };
 
     // Requirements to a selection; meanwhile the base and the tags are looked up.
@@ -98,23 +102,28 @@ pub fn run(
 
     let lock = plan.finished_lock(&staged)?;
 
-    // All have passed: the mirror with its indexes, the CLI config and the lock, as one change.
-    // Meanwhile the image gets its config and manifest, and the registry its last blobs.
+    // The image, and its check. Nothing that a user sees has changed yet.
+    let image = plan.release.as_ref().map(|release| release.assemble(&staged)).transpose()?;
+    match &image {
+        Some(image) => image.check(project, &scan.units, services)?,
+        None => check::warn_of_gaps(project, &lock, &scan.units, services)?,
+    }
+
+    // All has passed: the mirror with its indexes, the CLI config and the lock, as one change.
+    // Meanwhile the registry gets the image's last blobs.
     let commit = || {
         let changes = plan.commit(&lock, &staged.packages, mirror.as_mut(), lock_file)?;
         anyhow::Ok((changes, plan.report(&scan, &staged.packages, mirror.as_ref())?))
     };
-    let assemble = || plan.release.as_ref().map(|release| release.assemble(&staged));
-    let (committed, images) = parallel::join(commit, assemble);
+    let upload = || image.as_ref().map(AssembledRelease::upload).transpose();
+    let (committed, uploaded) = parallel::join(commit, upload);
     let (changes, moves) = committed?;
+    uploaded?;
 
     // The proof, the archive, and last the tags.
-    let published = match plan.release.as_ref().zip(images) {
-        Some((release, images)) => {
-            Some(release.finish(&images?, &scan.units, &plan.next.selection, services)?)
-        }
-        None => None,
-    };
+    let finish =
+        |image: AssembledRelease| image.finish(&scan.units, &plan.next.selection, services);
+    let published = image.map(finish).transpose()?;
     let packages = staged.packages.into_iter().map(|obtained| obtained.pin).collect();
     let base = plan.release.map_or(plan.base, |release| release.base);
     Ok(Outcome {

@@ -141,26 +141,3 @@ fn describe(needs: &[Need]) -> BTreeSet<String> {
 fn addresses<'a>(needs: &[Need<'a>]) -> BTreeSet<&'a Address> {
     needs.iter().map(|need| &need.requirement.address).collect()
 }
-
-impl Project {
-    /// Gives the comparison that `build --locked` would make of this lock.
-    pub fn lock_diff(&self, lock: &Lock, services: &Services) -> Result<LockDiff> {
-        let actions = Actions { lock_mode: LockMode::Locked, ..Actions::default() };
-        let pinning = self.pinning_for_run(lock, &actions, services)?;
-        let units = self.scan_for_units(pinning, services)?.units;
-        // No lock can serve such a need, which is a finding of its own.
-        if resolve::needs(&units).any(|need| need.contradiction().is_some()) {
-            return Ok(LockDiff::default());
-        }
-        for addition in self.customisation.additions.iter().filter(|it| !it.source.exists()) {
-            let source = crate::files::relative(&addition.source, &self.working_folder);
-            services.progress.warn(&format!(
-                "{source} is under add and does not exist, so build will fail unless it is made \
-                 first"
-            ));
-        }
-        let sources = self.sources(&units, services);
-        let next = NextLock::new(self, &actions, &units, lock, None, &sources, services)?;
-        Ok(next.diff(self.bases.to_pin(), self.require_signature))
-    }
-}

@@ -9,10 +9,9 @@ use super::next_lock::NextLock;
 use super::obtain::Obtained;
 use super::packages::StagedPackages;
 use super::release::StartedRelease;
-use super::{Actions, Goal, Project, Services, baking, base, choose, runtimes, warn_of_standby};
-use crate::audit::check::Runtime;
+use super::{Actions, Goal, Project, Services, baking, base, choose, warn_of_standby};
 use crate::baked::{ModuleChange, ModulePin};
-use crate::image::{self, Demands, Runner};
+use crate::image::{self, Demands};
 use crate::lock::{Lock, LockDiff, LockFile, LockMode, LockedBase, PinChanges, SignerChange};
 use crate::mirror::inventory::Inventory;
 use crate::mirror::{Mirror, cli_config};
@@ -214,30 +213,8 @@ impl<'a> Plan<'a> {
             }
         }
         warn_of_standby(&scan.standby, &self.next.ids, &self.next.used_modules, progress);
-        for runtime in self.runtimes(&scan.units) {
-            self.project.warn_of_runtime(&runtime, &scan.units, self.services);
-        }
+        self.project.warn_of_cache_server(self.services);
         Ok(moves)
-    }
-
-    fn runtimes(&self, units: &[Unit]) -> Vec<Runtime> {
-        let Self { project, services, .. } = self;
-        if let Some(release) = &self.release {
-            let runtime = |runner: &Runner| Runtime {
-                mirror_paths: vec![runner.mirror_path().to_owned()],
-                ..Runtime::new(
-                    runner.tools.clone(),
-                    runtimes::in_job(&runner.environment(), services),
-                )
-            };
-            let runners = release.runners.iter().filter(|runner| runner.platform.is_linux());
-            return runners.map(runtime).collect();
-        }
-        project
-            .platforms
-            .iter()
-            .map(|platform| project.planned_runtime(self.base.as_ref(), platform, units, services))
-            .collect()
     }
 
     /// The directory may hold more than the selection, and `init` takes the highest match it finds.

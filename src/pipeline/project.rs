@@ -27,6 +27,7 @@ use crate::source::{ImpliedFolders, NetworkMirror, Route, Source, Sources, Vendo
 use crate::transport::{Location, Snapshot};
 
 /// The services are the clients and the cache that all stages of a run share.
+#[derive(Clone)]
 pub struct Services {
     pub environment: Environment,
     pub progress: Progress,
@@ -142,15 +143,6 @@ impl Project {
                 }
             }
         }
-        Ok(scan)
-    }
-
-    /// For a run that makes a mirror, which stops at an unresolved unit and warns of the rest.
-    pub(super) fn requirements(&self, pinning: Pinning, services: &Services) -> Result<Scan> {
-        let scan = self.scan_for_units(pinning, services)?;
-        self.require_resolved(&scan.units, &services.progress)?;
-        self.warn_of_unbaked_modules(&scan.units, &services.progress);
-        self.warn_of_refused_locks(&scan.units, &services.progress);
         Ok(scan)
     }
 

@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use super::base::{self, FoundBase};
 use super::base_tools::ToolRecorder;
 use super::packages::StagedPackages;
-use super::{BaseName, Project, Services};
+use super::{BaseName, Project, Services, check};
 use crate::artifact::Platform;
 use crate::baked::ModulePins;
 use crate::error::{self, problem};
@@ -36,6 +36,7 @@ pub struct Release {
     pub all_platforms: bool,
     /// Whether the build fills the mirror directory too.
     pub has_mirror: bool,
+    pub is_checked: bool,
     pub push: bool,
     pub output: Option<PathBuf>,
     pub prover: Option<ContainerEngine>,
@@ -49,6 +50,15 @@ pub struct StartedRelease<'a> {
     pub runners: Vec<Runner<'a>>,
     pub earlier: &'a EarlierImages,
     publisher: Option<Publisher>,
+}
+
+/// An assembled release is one whose image is complete, and is neither saved nor tagged.
+pub struct AssembledRelease<'a> {
+    started: &'a StartedRelease<'a>,
+    /// The image of each runner.
+    images: Vec<(ImagePlatform, Bundle)>,
+    /// All of them as one.
+    bundle: Bundle,
 }
 
 /// This is what became of a release's image.
@@ -131,8 +141,7 @@ impl StartedRelease<'_> {
         }
     }
 
-    /// Gives each runner's image.
-    pub fn assemble(&self, staged: &StagedPackages) -> Result<Vec<(ImagePlatform, Bundle)>> {
+    pub fn assemble(&self, staged: &StagedPackages) -> Result<AssembledRelease<'_>> {
         let mut images = Vec::new();
         for (runner, layers) in self.runners.iter().zip(&staged.layers) {
             let mut inventory = Inventory::new(self.release.image.layout);
@@ -144,40 +153,53 @@ impl StartedRelease<'_> {
             }
             images.push((runner.image_platform(), runner.assemble(layers, inventory)?));
         }
-        let blobs: Vec<Blob> = images.iter().flat_map(|(_, image)| image.blobs.clone()).collect();
-        self.push_early(&blobs)?;
-        Ok(images)
+        Ok(AssembledRelease { started: self, bundle: image::combine(&images)?, images })
+    }
+}
+
+impl AssembledRelease<'_> {
+    pub fn check(&self, project: &Project, units: &[Unit], services: &Services) -> Result<()> {
+        let StartedRelease { release, base, .. } = self.started;
+        if !release.is_checked {
+            return Ok(());
+        }
+        check::require_sound_image(project, &self.bundle, base.as_ref(), units, services)
+    }
+
+    pub fn upload(&self) -> Result<()> {
+        self.started.push_early(&self.bundle.blobs)
     }
 
     pub fn finish(
-        &self,
-        images: &[(ImagePlatform, Bundle)],
+        self,
         units: &[Unit],
         selection: &Selection,
         services: &Services,
     ) -> Result<Published> {
-        let release = self.release;
+        let Self { started, images, bundle } = self;
+        let release = started.release;
         let progress = &services.progress;
         if let Some(prover) = &release.prover {
-            for (runner, (platform, image)) in self.runners.iter().zip(images) {
+            for (runner, (platform, image)) in started.runners.iter().zip(&images) {
                 if runner.platform.is_linux() {
                     image::prove::prove(prover, image, platform, &runner.tools, units, progress)?;
                 }
             }
         }
-        let bundle = image::combine(images)?;
         let digest = bundle.root.digest;
         if let Some(path) = &release.output {
             archive::save(path, &bundle, &release.tags, archive::Annotations::new(), progress)?;
         }
-        let Some(publisher) = &self.publisher else {
+        let Some(publisher) = &started.publisher else {
             return Ok(Published { digest, tags: Vec::new(), dropped: BTreeSet::new() });
         };
         // Before the tags move, after which a registry may clean the old image up.
         let replaced =
             publisher.previous_images().into_iter().filter(|old| old.root.digest != digest);
         let dropped = replaced
-            .flat_map(|old| dropped_from(&old, self.earlier, selection, &self.modules, services))
+            .flat_map(|old| {
+                dropped_from(&old, started.earlier, selection, &started.modules, services)
+            })
             .collect();
         let tags = publisher.publish(&bundle, |moved| progress.note(&moved.describe(digest)))?;
         Ok(Published { digest, tags, dropped })

@@ -4,40 +4,35 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 
+use super::check::Question;
 use super::{Project, Services};
 use crate::artifact::Platform;
-use crate::audit::check::{self, Gap, Runtime, Tally};
+use crate::audit::check::Runtime;
 use crate::environment::Environment;
 use crate::image::{self, Customisation};
-use crate::lock::{Lock, LockedBase};
+use crate::lock::LockedBase;
 use crate::provider::Layout;
 use crate::scan::{ARGUMENT_VARIABLES, Unit};
 use crate::tools::{Tools, terragrunt};
-use crate::transport::{Holdings, InImage, Target, TargetKind};
+use crate::transport::{Holdings, InImage};
 
 impl Project {
-    /// For `check`: one for each of its linux platforms.
-    pub fn runtimes(
+    /// Gives one for each of the question's linux platforms.
+    pub(super) fn runtimes(
         &self,
-        target: &Target,
-        holdings: &Holdings,
-        own_lock: &Lock,
-        units: &[Unit],
+        question: &Question,
         services: &Services,
     ) -> Result<BTreeMap<Platform, Runtime>> {
-        let base = match &target.kind {
-            TargetKind::Lock(lock) => lock.base.clone(),
-            _ => own_lock.base.clone(),
-        };
+        let Question { target, holdings, units, platforms, base, .. } = *question;
         let environment = in_job(&services.environment, services);
         let inside = Runtime::inside(target, holdings, units, &self.engines, &environment);
         let mut runtimes = BTreeMap::new();
-        for platform in self.platforms.iter().filter(|platform| platform.is_linux()) {
+        for platform in platforms.iter().filter(|platform| platform.is_linux()) {
             let mut images = holdings.views.iter().filter_map(|view| Some((view, view.image()?)));
             let runtime =
                 match images.find(|(_, image)| image.variant.platform.platform() == *platform) {
                     Some((view, image)) => {
-                        let tools = self.tools_of_image(image, holdings, base.as_ref(), platform);
+                        let tools = self.tools_of_image(image, holdings, base, platform);
                         let variables = self.variables_of_image(image, units);
                         let mut runtime = Runtime::new(tools, in_job(&variables, services));
                         runtime
@@ -45,9 +40,9 @@ impl Project {
                             .with_context(|| format!("cannot read {}", target.name))?;
                         runtime
                     }
-                    None => inside.clone().unwrap_or_else(|| {
-                        self.planned_runtime(base.as_ref(), platform, units, services)
-                    }),
+                    None => inside
+                        .clone()
+                        .unwrap_or_else(|| self.planned_runtime(base, platform, units, services)),
                 };
             runtimes.insert(platform.clone(), runtime);
         }
@@ -55,7 +50,7 @@ impl Project {
     }
 
     /// That of the image which `build` would make. The base's own variables are not known.
-    pub(super) fn planned_runtime(
+    fn planned_runtime(
         &self,
         base: Option<&LockedBase>,
         platform: &Platform,
@@ -110,28 +105,21 @@ impl Project {
         variables.with(&Customisation::default().variables_with(engine, Some(&image.variant)))
     }
 
-    /// No mirror can mend these, so they do not stop one from being made.
-    pub(super) fn warn_of_runtime(&self, runtime: &Runtime, units: &[Unit], services: &Services) {
-        if self.layout == Layout::Unpacked && terragrunt::has_cache_server(&runtime.variables) {
+    /// A job may name more registries for the cache server than a check can know of.
+    pub(super) fn warn_of_cache_server(&self, services: &Services) {
+        let variables =
+            in_job(&Environment::default().with(&self.customisation.variables), services);
+        if self.layout == Layout::Unpacked && terragrunt::has_cache_server(&variables) {
             services.progress.warn(
                 "under TG_PROVIDER_CACHE, Terragrunt finds nothing in an unpacked mirror, and asks the \
                  registry; turn it off for the jobs, or use the packed layout",
             );
         }
-        let mut tally = Tally::default();
-        check::judge_runtime(runtime, units, &self.engines, &mut tally);
-        let (gaps, _) = tally.finish();
-        for Gap { finding, sharers, .. } in gaps {
-            services.progress.warn(&format!(
-                "{}\ninit will fail for {sharers}: {}\n{}",
-                finding.message, finding.detail, finding.fix
-            ));
-        }
     }
 }
 
 /// As in a scan, the variables that tfbake is run with stand for the job's own.
-pub(super) fn in_job(of_image: &Environment, services: &Services) -> Environment {
+fn in_job(of_image: &Environment, services: &Services) -> Environment {
     let mut of_job = services.environment.only(terragrunt::ALL_VARIABLES.as_flattened());
     // These replace the image's too, and the scan has judged them already.
     for name in services.environment.only(&ARGUMENT_VARIABLES).into_keys() {

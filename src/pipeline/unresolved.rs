@@ -82,25 +82,6 @@ impl Project {
         }
         hint
     }
-
-    /// No mirror can mend these, so they do not stop one from being made.
-    pub(super) fn warn_of_refused_locks(&self, units: &[Unit], progress: &Progress) {
-        let mut reasons = BTreeMap::<&str, Sharers>::new();
-        for unit in units {
-            if let Some(Cause { place, reason, .. }) = &unit.lock_refusal {
-                let sharers = reasons.entry(reason).or_default();
-                sharers.places.insert(place);
-                sharers.units.insert(&unit.path);
-            }
-        }
-        for (reason, Sharers { places, units }) in reasons {
-            progress.warn(&format!(
-                "init will refuse the lock file of {}: {reason} ({}); mend it, or run `tfbake lock-units`",
-                listing(units),
-                listing(places)
-            ));
-        }
-    }
 }
 
 /// No waiver covers these: the user has asked for modules that the mirror would lack.

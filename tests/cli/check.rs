@@ -62,7 +62,7 @@ fn it_agrees_with_init_on_a_mirror_that_terraform_made() {
         let status = i32::from(gap.is_some());
         let check =
             lab.tfbake("check --against theirs --engine").arg(engine.replace("tofu", "opentofu"));
-        check.exits(status).prints(gap.unwrap_or("will initialise"));
+        check.exits(status).prints(gap.unwrap_or("has what"));
         lab.offline(engine, "init").within("unit").exits(status);
     }
 }

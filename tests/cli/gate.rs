@@ -83,7 +83,7 @@ fn the_gate_equals_the_release_and_says_what_would_change() {
         lab.take_requests();
         let status = i32::from(words.is_some());
         let said = lab.tfbake(&format!("check --locked {flags}")).exits(status);
-        said.prints(words.as_deref().unwrap_or("will initialise"));
+        said.prints(words.as_deref().unwrap_or("has what"));
         assert!(lab.take_requests().iter().all(|request| !request.path.contains("providers")));
         let said = lab.tfbake(&format!("build --locked {flags}")).exits(status);
         said.says(words.as_deref().unwrap_or_default());

@@ -131,7 +131,9 @@ fn the_bases_config_and_media_types_are_kept() {
     let settings = json!({"User": "runner", "Env": variables, "Healthcheck": {"Test": ["NONE"]}});
     lab.push_base(&base, &[("amd64", &BaseLayer::marked("amd64"))], &settings);
     let build = format!("build --base {base} --tag registry.example/runner:v1");
-    lab.tfbake(&build).ok().says("TF_PLUGIN_CACHE_DIR");
+    lab.tfbake(&build).exits(1).prints("TF_PLUGIN_CACHE_DIR");
+    let build = build + " --no-check";
+    lab.tfbake(&build).ok();
 
     let archive = lab.archive("runner.tar");
     let config = &archive.config()["config"];

@@ -73,3 +73,14 @@ fn the_tools_are_asked_and_the_cure_is_a_newer_runner() {
     let said = check(&lab, TFBAKE).exits(1).prints("the runner has terraform 1.9.8");
     said.prints("released from this commit").never_says("tfbake build").never_says("tfbake mirror");
 }
+
+#[test]
+fn with_no_target_it_takes_the_runners_mirror_unless_it_is_the_gate() {
+    let lab = in_runner();
+    lab.require(&[("acme/widget", "2.0.0")]);
+    lab.tfbake("mirror").ok();
+    let in_job = |args| lab.tfbake(args).env("TF_CLI_CONFIG_FILE", "runner/home/terraformrc");
+    in_job("check").exits(1).prints("runner/mirror").prints("released from this commit");
+    in_job("check --locked").ok().prints("tfbake.lock has what");
+    lab.tfbake("check").env("TF_CLI_CONFIG_FILE", ".terraformrc").ok().prints("tfbake.lock has");
+}

@@ -68,5 +68,6 @@ mod unit_locks;
 mod units;
 mod unknowns;
 mod unreadable;
+mod verdict;
 mod versions;
 mod volumes;

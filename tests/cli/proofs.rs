@@ -47,7 +47,7 @@ fn it_goes_by_the_images_environment_the_units_constraints_and_the_declared_tool
     lab.write("wrapped/main.tf", "");
     lab.write("tfbake.toml", format!("{settings}tools.terraform = '9.0.0'"));
     lab.remove("runner.tar");
-    lab.tfbake("build --prove --env TG_TF_PATH=")
+    lab.tfbake("build --prove --no-check --env TG_TF_PATH=")
         .exits(1)
         .says(&format!(
             "terraform is on record as 9.0.0, and in the linux/amd64 image it is {real}"

@@ -43,7 +43,7 @@ fn every_installation_method_is_judged_as_init_takes_it() {
     ] {
         alter(&methods);
         let status = i32::from(gap.is_some());
-        lab.tfbake("check --against altered.tar").exits(status).prints(gap.unwrap_or("will init"));
+        lab.tfbake("check --against altered.tar").exits(status).prints(gap.unwrap_or("has what"));
         lab.offline("terraform", "init").within("unit").exits(status);
         lab.remove("unit/.terraform unit/.terraform.lock.hcl");
     }
@@ -65,7 +65,9 @@ fn a_plugin_cache_that_is_the_mirror_is_a_gap_in_either_layout() {
             "tfbake.toml",
             settings.clone() + "image.env.TF_PLUGIN_CACHE_DIR = '/opt/terraform/provider-mirror/'",
         );
-        lab.tfbake(BUILD).ok().says("plugin cache is the mirror");
+        lab.tfbake(BUILD).exits(1).prints("plugin cache is the mirror");
+        lab.tfbake("mirror").ok().says("plugin cache is the mirror");
+        lab.tfbake(BUILD).arg("--no-check").ok();
         for target in ["runner.tar", "tfbake.lock"] {
             lab.tfbake("check --against").arg(target).exits(1).prints("TF_PLUGIN_CACHE_DIR");
         }
@@ -93,6 +95,8 @@ fn terragrunts_cache_server_needs_the_packed_layout() {
         let lab = Lab::with_widget();
         lab.write("unit/terragrunt.hcl", "");
         let build = format!("{BUILD} --layout {layout}");
+        lab.tfbake(&build).env("TG_PROVIDER_CACHE", "1").exits(status);
+        let build = build + " --no-check";
         let built = lab.tfbake(&build).env("TG_PROVIDER_CACHE", "1").ok();
         assert_eq!(built.stderr.contains("TG_PROVIDER_CACHE"), status == 1, "{built}");
         lab.tfbake("check --against runner.tar").ok();
@@ -138,13 +142,14 @@ fn flags_in_the_images_own_variables_are_judged_as_init_takes_them() {
             "tfbake.toml",
             format!("[image]\nmirror_path = '{mirror}'\nenv.TF_CLI_ARGS_init = '{flags}'"),
         );
-        lab.tfbake(BUILD).ok();
         let status = i32::from(gap.is_some());
+        lab.tfbake(BUILD).exits(status);
+        lab.tfbake(BUILD).arg("--no-check").ok();
         for target in ["runner.tar", "tfbake.lock"] {
             lab.tfbake("check --against")
                 .arg(target)
                 .exits(status)
-                .prints(gap.unwrap_or("will init"));
+                .prints(gap.unwrap_or("has what"));
         }
         lab.offline("terraform", "init")
             .within("unit")
@@ -179,6 +184,6 @@ fn a_hand_made_images_cli_config_must_be_one_that_its_engine_and_its_user_read()
         let layer = BaseLayer::of_tar(&lab.bytes("../layer.tar"));
         lab.push_base(&image, &[("amd64", &layer)], &json!({"User": "ci"}));
         let check = lab.tfbake(&format!("check --against docker://{image} --engine {engine}"));
-        check.exits(i32::from(gap.is_some())).prints(gap.unwrap_or("will init"));
+        check.exits(i32::from(gap.is_some())).prints(gap.unwrap_or("has what"));
     }
 }

@@ -91,9 +91,9 @@ fn check_follows_terragrunts_choice_among_the_programs_of_the_image() {
         let files = Vec::from_iter(paths.iter().map(|path| (path.as_str(), Vec::new())));
         lab.push_base(&base, &[("amd64", &BaseLayer::of(&files, &[]))], &json!({}));
         lab.write("unit/terragrunt.hcl", unit);
-        lab.tfbake(&format!("build {flags}")).ok();
+        lab.tfbake(&format!("build --no-check {flags}")).ok();
         let said = lab.tfbake("check --against runner.tar").exits(i32::from(gap.is_some()));
         assert_eq!(said.stderr.contains("not checked"), programs.is_empty(), "{said}");
-        said.prints(gap.unwrap_or("will initialise"));
+        said.prints(gap.unwrap_or("has what"));
     }
 }

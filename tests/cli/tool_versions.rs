@@ -142,7 +142,7 @@ fn what_cannot_be_checked_is_said_with_its_place_and_its_cure() {
     ] {
         let lab = declaring(tools);
         lab.write(&format!("unit/{file}"), text);
-        let said = lab.tfbake(CHECK).ok().prints("but for what was not checked");
+        let said = lab.tfbake(CHECK).ok().prints("except for what was not checked");
         said.says("not checked").says(words).says(&format!("unit/{file}:"));
         assert_eq!(lab.tfbake(CHECK).arg("--json").ok().json()["unchecked"][0]["units"][0], "unit");
     }
@@ -165,7 +165,7 @@ fn what_is_known_of_the_projects_base_is_not_believed_of_another() {
     lab.remove("tfbake.toml");
     lab.tfbake("check --locked --base new.example/a:v2")
         .exits(1)
-        .prints("--upgrade-base --base new.example/a:v2`");
+        .prints("`tfbake mirror --base new.example/a:v2`");
 }
 
 #[test]

@@ -119,7 +119,7 @@ fn a_lock_file_is_a_gap_just_where_the_engines_refuse_it() {
     }
 
     lab.write(LOCK, with("constraints = \"= 1.0\"") + stale);
-    lab.tfbake("mirror").ok().says("init will refuse the lock file of unit");
+    lab.tfbake("mirror").ok().says("init refuses the lock file");
     lab.tfbake("lock-units").ok();
     lab.tfbake("check --against provider-mirror").ok();
     lab.offline("terraform", "init").within("unit").ok();

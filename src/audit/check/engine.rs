@@ -88,6 +88,16 @@ pub fn own_programs(units: &[Unit], runtime: &Runtime) -> BTreeSet<String> {
 
 /// What stays open about a pick that `judge` has passed.
 pub fn doubt(unit: &Unit, pick: &Pick, runtime: &Runtime, engines: &[Engine]) -> Option<Doubt> {
+    let is_unknown = |tool: Tool| runtime.has(tool).is_none();
+    if runtime.has_unread_base
+        && unit.toolchain.has_terragrunt
+        && (is_unknown(Tool::Terragrunt) || pick.engine.is_some_and(|it| is_unknown(it.into())))
+    {
+        return Some(Doubt::new(
+            "whether the base has terragrunt and its engine, as a build does not download the base",
+            "run `tfbake mirror --upgrade-base` where Docker or Podman can run the base",
+        ));
+    }
     let is_left_to_terragrunt =
         unit.toolchain.has_terragrunt && matches!(pick.chooser, Chooser::Default);
     let is_at_stake = unit.toolchain.is_engine_bound && !engines.contains(&unit.engine.other());

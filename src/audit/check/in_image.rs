@@ -9,10 +9,12 @@ use super::cli_config::CliSetup;
 use super::runtime::JOB_TOOLS;
 use super::{Runtime, engine};
 use crate::cache::Cache;
+use crate::error::find;
 use crate::files;
-use crate::image::{SHARED_CLI_CONFIG, files_of};
+use crate::image::assembled::NotDownloaded;
+use crate::image::{SHARED_CLI_CONFIG, files_of, files_on_base};
 use crate::launcher::LINK_FOLDER;
-use crate::oci::{Access, FileTree};
+use crate::oci::FileTree;
 use crate::provider::PackageId;
 use crate::scan::Unit;
 use crate::tools::Installed;
@@ -33,7 +35,13 @@ impl Runtime {
         let is_open =
             !own_programs.is_empty() || JOB_TOOLS.iter().any(|tool| self.has(*tool).is_none());
         if has_terragrunt && !image.is_mirror_alone() && is_open {
-            self.look_for_programs(&files_around_mirror(view, image, cache)?, own_programs);
+            match files_with_programs(view, image, cache) {
+                Ok(tree) => self.look_for_programs(&tree, own_programs),
+                Err(error) if find::<NotDownloaded>(&error).is_some() => {
+                    self.has_unread_base = true
+                }
+                Err(error) => return Err(error),
+            }
         }
         self.mirror_paths = image.roots.clone();
         self.cli_setup = cli_setup(view, image, cache)?;
@@ -64,8 +72,14 @@ impl Runtime {
     }
 }
 
-fn files_around_mirror(view: &View, image: &InImage, cache: &Cache) -> Result<FileTree> {
-    files_of(&*image.store, &view.layers_around_mirror(0), cache)
+/// Leaves out the artifacts' layers and the small one, which change with each release.
+fn files_with_programs(view: &View, image: &InImage, cache: &Cache) -> Result<FileTree> {
+    let (Some(own), Some(labels)) = (&image.own_layers, &image.labels) else {
+        return files_of(&*image.store, &view.layers_around_mirror(0), cache);
+    };
+    let mut upper = view.layers_around_mirror(*own.start());
+    upper.retain(|(_, diff_id)| *diff_id != labels.index_layer);
+    files_on_base(&*image.store, &image.variant.layers[..*own.start()], &upper, cache)
 }
 
 fn cli_setup(view: &View, image: &InImage, cache: &Cache) -> Result<Option<CliSetup>> {
@@ -93,18 +107,13 @@ fn cli_setup(view: &View, image: &InImage, cache: &Cache) -> Result<Option<CliSe
     }
     let Some(user) = image.variant.user() else { return Ok(Some(setup)) };
     let path = found.path.display();
-    let mut is_closed = found.access.is_for_root_alone();
-    if found.path.starts_with("/root") {
-        let access = files_around_mirror(view, image, cache)?.access("/root".as_ref());
-        is_closed |= access.is_some_and(Access::is_for_root_alone);
-    }
     if let Some(closed) = &image.for_root_alone {
         setup.fault = Some((
             format!("the image's user, {user}, cannot read {}", closed.display()),
             "let all users read it".to_owned(),
         ));
     }
-    if is_closed {
+    if found.is_for_root_alone {
         setup.fault = Some((
             format!("the image's user, {user}, cannot read its CLI config, {path}"),
             format!("let all users read it, or build with --cli-config-path {SHARED_CLI_CONFIG}"),

@@ -1,7 +1,9 @@
 //! The runtime of the job that tfbake itself runs in.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+
+use anyhow::Result;
 
 use super::cli_config::CliSetup;
 use super::runtime::JOB_TOOLS;
@@ -10,6 +12,7 @@ use crate::environment::Environment;
 use crate::hosts::CliConfig;
 use crate::image::{DEFAULT_MIRROR_PATH, SHARED_CLI_CONFIG};
 use crate::launcher::{self, LINK_FOLDER};
+use crate::mirror::inventory::Inventory;
 use crate::phrase::listing;
 use crate::provider::Engine;
 use crate::scan::Unit;
@@ -29,7 +32,7 @@ impl Runtime {
             return None;
         };
         let inventory = view.contents.inventory.as_ref()?;
-        let mirror = Path::new(inventory.image_path.as_deref().unwrap_or(DEFAULT_MIRROR_PATH));
+        let mirror = place_in_image(inventory);
         if inventory.layers.is_empty() || !is_same_folder(folder, mirror) {
             return None;
         }
@@ -57,6 +60,29 @@ impl Runtime {
         }
         Some(runtime)
     }
+}
+
+/// Gives the mirror of the runner image that tfbake runs in, if it runs in one.
+pub fn mirror_of_this_runner(
+    engines: &[Engine],
+    environment: &Environment,
+) -> Result<Option<PathBuf>> {
+    let mut candidates = vec![PathBuf::from(DEFAULT_MIRROR_PATH)];
+    if let Ok((config, _)) = CliConfig::in_force(environment, engines) {
+        candidates.splice(..0, CliSetup::of(String::new(), &config).mirror_paths());
+    }
+    for folder in candidates {
+        if let Some(inventory) = Inventory::of_folder(&folder)?
+            && is_same_folder(&folder, place_in_image(&inventory))
+        {
+            return Ok(Some(place_in_image(&inventory).to_owned()));
+        }
+    }
+    Ok(None)
+}
+
+fn place_in_image(inventory: &Inventory) -> &Path {
+    Path::new(inventory.image_path.as_deref().unwrap_or(DEFAULT_MIRROR_PATH))
 }
 
 fn is_same_folder(one: &Path, other: &Path) -> bool {

@@ -1,4 +1,4 @@
-//! "Will every unit initialise from this?", judged as `init` would judge it.
+//! "Does this target have what the units need?", judged as `init` would judge it.
 
 mod cli_config;
 mod engine;
@@ -17,10 +17,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use self::cli_config::PLUGIN_CACHE_VARIABLE;
 use self::init_flags::InitFlags;
+pub use self::inside::mirror_of_this_runner;
 pub use self::remake::Remake;
 pub use self::runtime::Runtime;
-use self::tally::{Doubt, Finding, GapKind, Sought};
-pub use self::tally::{Gap, Tally, Unchecked};
+use self::tally::{Doubt, Finding, GapKind, Sought, Tally};
+pub use self::tally::{Gap, Unchecked};
 use self::toolchain::ToolCheck;
 use crate::artifact::Platform;
 use crate::modules::ReachableHosts;
@@ -86,7 +87,7 @@ pub fn image_platforms(
 }
 
 /// Judges all that does not depend on what the mirror holds.
-pub fn judge_runtime(runtime: &Runtime, units: &[Unit], engines: &[Engine], tally: &mut Tally) {
+fn judge_runtime(runtime: &Runtime, units: &[Unit], engines: &[Engine], tally: &mut Tally) {
     let of_cli_config = cli_config::judge(runtime);
     let init_flags = InitFlags::of(runtime);
     for unit in units {

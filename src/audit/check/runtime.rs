@@ -24,6 +24,8 @@ pub struct Runtime {
     pub cli_setup: Option<CliSetup>,
     /// Where the job finds the mirror.
     pub mirror_paths: Vec<PathBuf>,
+    /// Whether the base's layers would show its programs, and a build has not downloaded them.
+    pub has_unread_base: bool,
     /// Whether the job itself has taken the launcher off its PATH.
     pub misses_launcher: bool,
 }

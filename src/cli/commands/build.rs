@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
-use super::mirror;
+use super::{check, mirror};
 use crate::artifact::Platform;
 use crate::cli::settings::first_given;
 use crate::cli::{Answer, Settings, terminal};
@@ -12,12 +12,13 @@ use crate::image::{self, Addition, ContainerEngine, Customisation, ImagePath, Ti
 use crate::oci::registry::Access;
 use crate::oci::{Digest, Family, Reference, archive};
 use crate::phrase::{count, listing};
+use crate::pipeline::check::CheckFailed;
 use crate::pipeline::{self, BaseName, Goal, Project, Release};
 use crate::provider::{Address, PackageId, Version};
 use crate::transport::EarlierImages;
 use crate::transport::publish::TagMove;
 
-/// Assembles the runner image and saves or pushes it; first it does all that mirror does
+/// Assembles the runner image and saves or pushes it; first it does all that mirror and check do
 #[derive(clap::Args)]
 #[group(id = "image")]
 #[command(
@@ -46,6 +47,9 @@ pub struct Args {
     /// Write the image to this archive [default: runner.tar, unless it is pushed]
     #[arg(long, value_name = "FILE.tar", help_heading = "Image")]
     output: Option<PathBuf>,
+    /// Save or push the image although check would refuse it
+    #[arg(long, help_heading = "Image")]
+    no_check: bool,
     /// First run the job's init in the image, with no network, and start the providers
     #[arg(long, help_heading = "Image")]
     prove: bool,
@@ -125,7 +129,8 @@ impl Args {
             &settings.actions(&flags.mirroring, &project.engines)?,
             &Goal::Image(&release),
             &services,
-        )?;
+        );
+        let outcome = outcome.map_err(|error| self.with_findings(error))?;
 
         let published = outcome.published.as_ref().context("a build has an image")?;
         let image = release.tags[0].at(published.digest).to_string();
@@ -180,6 +185,19 @@ impl Args {
             format!("{}{reused}{archive}{image}\n", report.mirror.text(&project))
         })?;
         Ok(Answer::Yes)
+    }
+
+    /// Prints the findings of a failed check as `check` does, and gives the error to end with.
+    fn with_findings(&self, error: anyhow::Error) -> anyhow::Error {
+        let Some(failed @ CheckFailed(report)) = error.downcast_ref() else { return error };
+        let text = || check::text(report, "tfbake mirror");
+        if let Err(error) = terminal::report(self.mirror.output.json, report, text) {
+            return error;
+        }
+        problem!("{failed}, so nothing was saved or tagged")
+            .hint("fix what is listed; --no-check builds the image as it is")
+            .verdict()
+            .into()
     }
 
     fn pushes(&self, settings: &Settings) -> Result<bool> {
@@ -254,6 +272,7 @@ impl Args {
             image,
             all_platforms,
             has_mirror: !self.no_mirror,
+            is_checked: !self.no_check,
             push,
             output,
             prover,

@@ -3,9 +3,9 @@ use std::num::NonZeroU64;
 use anyhow::Result;
 use bytesize::ByteSize;
 
-use super::exec::note_if_no_launcher;
 use crate::cli::flags::Json;
 use crate::cli::{Answer, Settings, terminal};
+use crate::launcher;
 use crate::oci::Reference;
 use crate::phrase::count;
 use crate::transport::Location;
@@ -69,7 +69,11 @@ impl Args {
                 settings.progress.note(&format!("Added module {}", pin.id));
             }
             if !copied.modules.is_empty() {
-                note_if_no_launcher(&destination.to_string(), settings);
+                launcher::note_if_absent(
+                    &destination.to_string(),
+                    &settings.environment,
+                    &settings.progress,
+                );
             }
             settings.progress.note(&format!(
                 "{} added to {destination}. This CLI config points init at it:",

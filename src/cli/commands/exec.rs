@@ -35,12 +35,3 @@ impl Args {
         Ok(outcome.unwrap_or_else(launcher::fail))
     }
 }
-
-/// For a mirror directory with modules, for which its CLI config is not enough.
-pub fn note_if_no_launcher(mirror: &str, settings: &Settings) {
-    if !launcher::is_in_force(&settings.environment) {
-        settings.progress.note(&format!(
-            "Outside an image, init gets the modules only through `tfbake exec --mirror {mirror} -- PROGRAM`."
-        ));
-    }
-}

@@ -1,10 +1,10 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use super::exec::note_if_no_launcher;
 use crate::baked::{ModuleChange, ModulePin};
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, terminal};
+use crate::launcher;
 use crate::lock::{self, LockedBase, PinChanges};
 use crate::phrase::count;
 use crate::pipeline::{self, Goal, Outcome, Project};
@@ -118,7 +118,8 @@ impl Args {
         let outcome = pipeline::run(&project, &actions, &Goal::Mirror, &services)?;
         let report = Report::new(&outcome, &project, settings);
         if !report.modules.is_empty() {
-            note_if_no_launcher(&settings.shown(&project.mirror_path), settings);
+            let mirror = settings.shown(&project.mirror_path);
+            launcher::note_if_absent(&mirror, &services.environment, &services.progress);
         }
         terminal::report(self.output.json, &report, || report.text(&project))?;
         Ok(Answer::Yes)

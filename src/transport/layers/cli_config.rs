@@ -8,8 +8,7 @@ use anyhow::{Context, Result};
 
 use crate::files;
 use crate::hosts::{CliConfig, InstallationMethod};
-use crate::oci::file_tree::File;
-use crate::oci::{Access, Variant};
+use crate::oci::{Access, FileTree, Variant};
 
 /// Where the engines look when the CLI config does not say, after the home folder's.
 const IMPLIED_MIRRORS: [&str; 2] =
@@ -20,7 +19,8 @@ pub struct ImageCliConfig {
     pub config: CliConfig,
     /// With no link in it.
     pub path: PathBuf,
-    pub access: Access,
+    /// Whether no other user can read it, or enter a folder above it.
+    pub is_for_root_alone: bool,
     /// Whether it is the default `.tofurc`, which terraform does not read.
     pub is_for_tofu_alone: bool,
 }
@@ -28,14 +28,16 @@ pub struct ImageCliConfig {
 impl ImageCliConfig {
     pub fn parse(
         path: PathBuf,
-        file: &File,
+        tree: &FileTree,
         bytes: &[u8],
         is_for_tofu_alone: bool,
     ) -> Result<Self> {
         let parse = || CliConfig::parse(&files::text(bytes)?);
         let config =
             parse().with_context(|| format!("the image's {} is not valid", path.display()))?;
-        Ok(Self { config, path, access: file.access, is_for_tofu_alone })
+        let mut accesses = path.ancestors().filter_map(|above| tree.get(above)?.access());
+        let is_for_root_alone = accesses.any(Access::is_for_root_alone);
+        Ok(Self { config, path, is_for_root_alone, is_for_tofu_alone })
     }
 }
 

@@ -131,7 +131,7 @@ impl<'a> LayerReader<'a> {
             let Some(file) = files.file(path) else { continue };
             let bytes = self.stack.cli_config_bytes(file)?;
             return Ok(
-                match ImageCliConfig::parse(files.real_path(path), file, &bytes, rank > 0) {
+                match ImageCliConfig::parse(files.real_path(path), files, &bytes, rank > 0) {
                     Ok(found) => ConfigSearch { found: Some(found), fault: None },
                     Err(error) => ConfigSearch { found: None, fault: Some(Problem::wrap(error)) },
                 },

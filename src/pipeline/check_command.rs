@@ -1,0 +1,218 @@
+//! `tfbake check`: finds the target, scans the repository against it, and asks the question.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::check::{CheckReport, Question, check};
+use super::next_lock::NextLock;
+use super::{Actions, Project, Services, warn_of_standby};
+use crate::artifact::Platform;
+use crate::audit::check::{self, Remake};
+use crate::cache::Cache;
+use crate::error::{self, Problem};
+use crate::lock::{Lock, LockDiff, LockMode};
+use crate::mirror::contents::Depth;
+use crate::modules::Pinning;
+use crate::phrase::listing;
+use crate::policy::locked;
+use crate::progress::WarningLog;
+use crate::resolve;
+use crate::scan::{PulledState, Scan, Unit};
+use crate::transport::{Holdings, Location, Target, TargetKind};
+use crate::{files, launcher, scratch};
+
+/// A request is what the flags of `check` ask for.
+pub struct Request {
+    pub against: Option<Location>,
+    pub locked: bool,
+    pub strict: bool,
+    pub states: Vec<PulledState>,
+    /// Whether `--platform` gave the project's platforms.
+    pub has_named_platforms: bool,
+    /// The PATH arguments, each after a space, for the commands that a fix names.
+    pub path_arguments: String,
+}
+
+/// The outcome is the report, and the problems that kept it from being complete.
+pub struct Outcome {
+    pub report: CheckReport,
+    /// Whether the answer is no, whatever else is unknown.
+    pub is_no: bool,
+    pub failures: Vec<Problem>,
+}
+
+pub fn run(project: &Project, request: &Request, services: &Services) -> Result<Outcome> {
+    // The cache and the clients keep their own reporter, as their warnings are not about the job.
+    let warnings = Arc::new(WarningLog::new(services.progress.clone()));
+    let mut services = Services { progress: warnings.clone(), ..services.clone() };
+    let progress = services.progress.clone();
+
+    let own_lock = project.read_lock()?;
+    let (location, target) = open_target(project, request, own_lock.as_ref(), &services)?;
+    let holdings = target.read_with_every_layer(Depth::Inventory)?;
+    let lock = match &target.kind {
+        TargetKind::Lock(lock) => Some(lock),
+        _ => own_lock.as_ref(),
+    };
+    let gated_lock = request.locked.then(|| lock.ok_or_else(locked::no_lock)).transpose()?;
+
+    // Inside a runner, the job's user may have no home.
+    let needs_scratch = !holdings.modules.is_empty() && services.cache.staging().is_err();
+    let scratch = needs_scratch.then(scratch::folder).transpose()?;
+    if let Some(scratch) = &scratch {
+        services.cache = Cache::new(scratch.fresh_path(), progress.clone());
+    }
+    let own_pins = own_lock.clone().unwrap_or_default();
+    let pinning = project.pinning_of_target(&location, &target, &holdings, &own_pins, &services);
+    let Scan { units, standby, .. } = project.scan_for_units(pinning.clone(), &services)?;
+
+    let platforms = platforms_to_check(project, request, &target, &holdings, &services);
+    let question = Question {
+        target: &target,
+        holdings: &holdings,
+        units: &units,
+        states: &request.states,
+        platforms: &platforms,
+        base: lock.and_then(|lock| lock.base.as_ref()),
+        remake: &remake(request, &target, &holdings, &platforms),
+    };
+    let mut report = check(project, &question, &services)?;
+    if let Some(lock) = gated_lock {
+        report.lock = Some(lock_diff(project, lock, (&pinning, &units), &services)?);
+    }
+
+    let resolved = project.require_resolved(&units, &progress);
+    let failures = resolved.err().map(error::problems).unwrap_or_default();
+    // These would hide a failure, and may only follow from it.
+    if failures.is_empty() {
+        for unchecked in &report.unchecked {
+            progress.warn(&unchecked.to_string());
+        }
+        warn_of_standby(&standby, holdings.records().into_keys(), &holdings.modules, &progress);
+        warn_of_doubtful_inputs(project, request, gated_lock, &services);
+        if matches!(target.kind, TargetKind::Folder(_)) && !holdings.modules.is_empty() {
+            launcher::note_if_absent(&target.name, &services.environment, &progress);
+        }
+        if request.strict {
+            report.warnings = warnings.given();
+        }
+    }
+    let is_no = !report.gaps.is_empty()
+        || report.lock.as_ref().is_some_and(|diff| !diff.is_empty())
+        || !report.warnings.is_empty();
+    report.ok = !is_no && failures.is_empty();
+    Ok(Outcome { report, is_no, failures })
+}
+
+/// With no `--against`, that is the mirror of the runner that this runs in, or else the lock.
+/// `--locked` asks about the next release, so it takes the lock also in a runner.
+fn open_target(
+    project: &Project,
+    request: &Request,
+    own_lock: Option<&Lock>,
+    services: &Services,
+) -> Result<(Location, Target)> {
+    let lock_name = files::relative(&project.lock_path, &project.working_folder);
+    let mut location = request.against.clone();
+    if location.is_none() && !request.locked {
+        let mirror = check::mirror_of_this_runner(&project.engines, &services.environment)?;
+        location = mirror.map(Location::Path);
+    }
+    let location = location.unwrap_or_else(|| Location::Path(lock_name.into()));
+    let is_own_lock = matches!(&location, Location::Path(path)
+        if files::resolve(&project.working_folder, path) == project.lock_path);
+    let target = match own_lock {
+        Some(lock) if is_own_lock => {
+            Target { name: location.to_string(), kind: TargetKind::Lock(lock.clone()) }
+        }
+        None if is_own_lock && request.locked => return Err(locked::no_lock().into()),
+        _ => Target::open(&location, &services.registries)?,
+    };
+    target.require_whole()?;
+    Ok((location, target))
+}
+
+fn platforms_to_check(
+    project: &Project,
+    request: &Request,
+    target: &Target,
+    holdings: &Holdings,
+    services: &Services,
+) -> Vec<Platform> {
+    if request.has_named_platforms || !check::is_of_an_image(target, holdings) {
+        return project.platforms.clone();
+    }
+    let checked =
+        check::image_platforms(&project.platforms, project.all_platforms, target, holdings);
+    if target.image().is_some() && checked != project.platforms {
+        services.progress.note(&format!(
+            "The image does not carry {}; all_platforms in tfbake.toml would put it there",
+            listing(project.platforms.iter().filter(|platform| !checked.contains(platform)))
+        ));
+    }
+    checked
+}
+
+fn remake(request: &Request, target: &Target, holdings: &Holdings, on: &[Platform]) -> Remake {
+    let paths = &request.path_arguments;
+    if !check::is_of_an_image(target, holdings) {
+        Remake::Command(format!("tfbake mirror{paths}"))
+    } else if target.image().is_none() {
+        Remake::NewerRunner
+    } else if on.iter().all(Platform::is_linux) {
+        Remake::Command(format!("tfbake build{paths}"))
+    } else {
+        Remake::Command(format!("tfbake build{paths} --all-platforms"))
+    }
+}
+
+/// Makes the comparison of `build --locked`. The scan that `check` has made serves for it, unless
+/// the build would read other modules.
+fn lock_diff(
+    project: &Project,
+    lock: &Lock,
+    (scanned_with, scanned): (&Pinning, &[Unit]),
+    services: &Services,
+) -> Result<LockDiff> {
+    let actions = Actions { lock_mode: LockMode::Locked, ..Actions::default() };
+    let pinning = project.pinning_for_run(lock, &actions, services)?;
+    let rescanned;
+    let units = if pinning.reads_as(scanned_with) {
+        scanned
+    } else {
+        rescanned = project.scan_for_units(pinning, services)?.units;
+        project.require_resolved(&rescanned, &services.progress)?;
+        &rescanned
+    };
+    // No lock can serve such a need, which is a finding of its own.
+    if resolve::needs(units).any(|need| need.contradiction().is_some()) {
+        return Ok(LockDiff::default());
+    }
+    let sources = project.sources(units, services);
+    let next = NextLock::new(project, &actions, units, lock, None, &sources, services)?;
+    Ok(next.diff(project.bases.to_pin(), project.require_signature))
+}
+
+fn warn_of_doubtful_inputs(
+    project: &Project,
+    request: &Request,
+    gated_lock: Option<&Lock>,
+    services: &Services,
+) {
+    let progress = &services.progress;
+    for PulledState { name, .. } in request.states.iter().filter(|it| it.providers.is_empty()) {
+        progress.warn(&format!("the state {name} names no provider; was it pulled whole?"));
+    }
+    let Some(lock) = gated_lock else { return };
+    if lock.base.is_some() && project.bases.of_run.is_none() {
+        progress
+            .warn("not checked: the base's pin, as neither tfbake.toml nor --base names a base");
+    }
+    for addition in project.customisation.additions.iter().filter(|it| !it.source.exists()) {
+        let source = files::relative(&addition.source, &project.working_folder);
+        progress.warn(&format!(
+            "{source} is under add and does not exist, so build will fail unless it is made first"
+        ));
+    }
+}
