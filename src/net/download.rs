@@ -65,6 +65,13 @@ impl<'a> Resumable<'a> {
         }
     }
 
+    /// Reads the first byte alone, and gives the whole size where the server tells it.
+    pub fn probe(mut self) -> Result<Option<u64>> {
+        self.remaining = 0..1;
+        self.fill_buf()?;
+        Ok(self.size)
+    }
+
     /// Asks for the remaining range and, where ranges are refused, for all of the file. The engines
     /// ask for no range, so a server that refuses them serves the engines well enough.
     fn ask(&self) -> Result<Reply<Stream>> {

@@ -36,6 +36,12 @@ pub trait Store: Send + Sync {
 
     fn has(&self, blob: &Descriptor) -> Result<bool>;
 
+    /// Tells whether the blob can be read. That costs more than `has`, which a registry may answer
+    /// from a list that is out of date.
+    fn serves(&self, blob: &Descriptor) -> Result<bool> {
+        self.has(blob)
+    }
+
     /// The names of the files that an archive has beside these blobs and its indexes.
     fn other_files(&self, _blobs: &BTreeSet<Digest>) -> Vec<String> {
         Vec::new()

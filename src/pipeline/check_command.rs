@@ -12,7 +12,6 @@ use crate::audit::check::{self, Remake};
 use crate::cache::Cache;
 use crate::error::{self, Problem};
 use crate::lock::{Lock, LockDiff, LockMode};
-use crate::mirror::contents::Depth;
 use crate::modules::Pinning;
 use crate::phrase::listing;
 use crate::policy::locked;
@@ -50,7 +49,7 @@ pub fn run(project: &Project, request: &Request, services: &Services) -> Result<
 
     let own_lock = project.read_lock()?;
     let (location, target) = open_target(project, request, own_lock.as_ref(), &services)?;
-    let holdings = target.read_with_every_layer(Depth::Inventory)?;
+    let holdings = target.read_pullable()?;
     let lock = match &target.kind {
         TargetKind::Lock(lock) => Some(lock),
         _ => own_lock.as_ref(),

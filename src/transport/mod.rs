@@ -33,7 +33,7 @@ use crate::lock::{self, Lock};
 use crate::mirror::contents::{Contents, Depth};
 use crate::oci::archive::VolumeSet;
 use crate::oci::registry::Registries;
-use crate::oci::{Descriptor, Digest, StoredImage, Variant, archive};
+use crate::oci::{Descriptor, Digest, Store, StoredImage, Variant, archive};
 use crate::parallel;
 
 /// A target is an open directory, archive, registry image or lock.
@@ -49,6 +49,9 @@ pub enum TargetKind {
     Image(Box<StoredImage>, Option<Delta>),
     Lock(Lock),
 }
+
+/// This tells whether a store has a layer.
+type LayerTest = fn(&dyn Store, &Descriptor) -> Result<bool>;
 
 /// Where the path is that of the joined archive, which is not there, or of the parts' list.
 fn first_part_beside(path: &Path) -> Option<PathBuf> {
@@ -134,14 +137,19 @@ impl Target {
 
     /// A runtime cannot start an image that lacks a layer, whatever its inventory says.
     fn require_every_layer(&self, variants: &[Variant]) -> Result<()> {
+        // A pull-through cache may know a blob only once it is asked for the bytes.
+        self.require_layers(variants, |store, layer| Ok(store.has(layer)? || store.serves(layer)?))
+    }
+
+    fn require_layers(&self, variants: &[Variant], is_there: LayerTest) -> Result<()> {
         let Some(image) = self.image() else { return Ok(()) };
         let layers = variants.iter().flat_map(|variant| &variant.manifest.parsed.layers);
         let due = layers.filter(|layer| !self.leaves_out(layer));
         let due = BTreeMap::from_iter(due.map(|layer| (layer.digest, layer)));
         error::all(parallel::map(&Vec::from_iter(due), |(digest, layer)| {
-            // A pull-through cache may know a blob only once it is asked for the bytes.
+            let unreadable = || format!("cannot read the layer {digest} of {}", self.name);
             ensure!(
-                image.store.has(layer)? || image.store.open(layer).is_ok(),
+                is_there(&*image.store, layer).with_context(unreadable)?,
                 problem!("{} has lost its layer {digest}", self.name)
                     .hint("get a new copy of it; `tfbake verify` names what the layer held")
                     .verdict()
@@ -155,11 +163,11 @@ impl Target {
         self.holdings(&self.variants()?, Depth::Inventory)
     }
 
-    /// For uses that answer for the image, and not for its packages alone.
-    pub fn read_with_every_layer(&self, depth: Depth) -> Result<Holdings> {
+    /// For `check`, which reads few layers and yet answers that the image can be pulled.
+    pub fn read_pullable(&self) -> Result<Holdings> {
         let variants = self.variants()?;
-        self.require_every_layer(&variants)?;
-        self.holdings(&variants, depth)
+        self.require_layers(&variants, |store, layer| store.serves(layer))?;
+        self.holdings(&variants, Depth::Inventory)
     }
 
     fn holdings(&self, variants: &[Variant], depth: Depth) -> Result<Holdings> {
@@ -184,7 +192,9 @@ impl Target {
 
     /// For uses that would otherwise pass over a broken package without a word.
     pub fn read_usable(&self) -> Result<Holdings> {
-        let holdings = self.read_with_every_layer(Depth::OwnLayers)?;
+        let variants = self.variants()?;
+        self.require_every_layer(&variants)?;
+        let holdings = self.holdings(&variants, Depth::OwnLayers)?;
         let hint = "`tfbake verify` shows all that is wrong with it";
         let flaws = holdings.views.iter().flat_map(|view| view.contents.flaws());
         error::none(flaws.map(|flaw| flaw.hint(hint).verdict()).collect())?;

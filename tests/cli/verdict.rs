@@ -79,3 +79,21 @@ fn check_takes_the_lock_by_itself_and_strict_fails_for_each_warning() {
         assert!(report["warnings"][0].as_str().unwrap().contains(warning));
     }
 }
+
+#[test]
+fn an_image_whose_registry_has_lost_a_layer_does_not_pass() {
+    needs!(REGISTRY);
+    let lab = Lab::with_widget();
+    let registry = lab.registry();
+    let tag = format!("{}/runner:v1", registry.host);
+    lab.tfbake(&format!("build --base scratch --tag {tag} --push --output runner.tar")).ok();
+    let check = format!("check --against docker://{tag}");
+    lab.tfbake(&check).ok();
+    let digest = lab.archive("runner.tar").manifest()["layers"][1]["digest"].clone();
+    let digest = digest.as_str().unwrap();
+    let data = format!("$(find .. -path '*/blobs/*/{}/data')", &digest["sha256:".len()..]);
+    for damage in ["truncate --size 10", "rm"] {
+        lab.sh(&format!("{damage} {data}")).ok();
+        lab.tfbake(&check).exits(1).says("has lost its layer").says(digest);
+    }
+}

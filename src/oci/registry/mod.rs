@@ -16,7 +16,7 @@ use self::auth::Session;
 use super::reference::DOCKER_HUB;
 use super::{BlobMissing, Descriptor, Digest, Family, RawManifest, Reference, Store, StoredImage};
 use crate::environment::Environment;
-use crate::error::{Problem, problem};
+use crate::error::{Problem, find, problem};
 use crate::limits;
 use crate::net::{Method, Net, Reply, Request, Resumable, StatusCode, Stream, Url, header};
 use crate::parallel::{self, OnceMap};
@@ -212,10 +212,8 @@ impl Repository {
             _ => problem,
         }
     }
-}
 
-impl Store for Repository {
-    fn open(&self, blob: &Descriptor) -> Result<Box<dyn Read + '_>> {
+    fn download(&self, blob: &Descriptor) -> Resumable<'_> {
         let open = |request: &Request| self.open(request);
         let explain = |reply: Reply<Stream>| match reply.read_whole(limits::MANIFEST_BYTES) {
             Ok(reply) if reply.status == StatusCode::NOT_FOUND => {
@@ -225,7 +223,13 @@ impl Store for Repository {
             Err(error) => error,
         };
         let request = self.request(Method::GET, ["blobs", &blob.digest.to_string()]);
-        Ok(Box::new(Resumable::new(&self.net, request, Box::new(open), Box::new(explain))))
+        Resumable::new(&self.net, request, Box::new(open), Box::new(explain))
+    }
+}
+
+impl Store for Repository {
+    fn open(&self, blob: &Descriptor) -> Result<Box<dyn Read + '_>> {
+        Ok(Box::new(self.download(blob)))
     }
 
     fn open_manifest(&self, manifest: &Descriptor) -> Result<Box<dyn Read + '_>> {
@@ -246,6 +250,14 @@ impl Store for Repository {
             parallel::lock(&self.seen).insert(blob.digest);
         }
         Ok(reply.status.is_success())
+    }
+
+    fn serves(&self, blob: &Descriptor) -> Result<bool> {
+        match self.download(blob).probe() {
+            Ok(size) => Ok(size.is_none_or(|size| size == blob.size)),
+            Err(error) if find::<BlobMissing>(&error).is_some() => Ok(false),
+            Err(error) => Err(error),
+        }
     }
 
     fn repository(&self) -> Option<&Repository> {
