@@ -30,8 +30,8 @@ impl Order {
         let is_explained = error::find::<Unbaked>(&failure.clone().into()).is_some();
         let Some(pin) = self.pin.as_ref().filter(|_| !is_explained) else { return failure };
         problem!(
-            "{failure}\nit is pinned at {}; name an earlier image under [[source]] to take it from \
-             there or, if it is gone for good, run `tfbake mirror --upgrade-module {}`",
+            "{failure}\nit is pinned at {}; check this machine's login for its host, name an earlier \
+             image under [[source]] to take it from there or, if it is gone for good, run `tfbake mirror --upgrade-module {}`",
             pin.short_content(),
             pin.id.source
         )

@@ -99,13 +99,17 @@ impl Reading<'_> {
             pins: Vec::new(),
             call: None,
             lack: None,
+            is_unavailable: false,
         };
         let fetched = match self.modules.get(remote) {
             Ok(fetched) => fetched,
             Err(problem) => {
                 let message = problem.message.clone();
                 let unbaked = error::find::<Unbaked>(&problem.into()).copied();
-                let verb = if unbaked.is_some() { "bake" } else { "fetch" };
+                module.is_unavailable =
+                    matches!(unbaked, Some(Unbaked::Unavailable | Unbaked::Altered));
+                let verb =
+                    if unbaked.is_none() || module.is_unavailable { "fetch" } else { "bake" };
                 let reason = format!("cannot {verb} the module {remote}: {message}");
                 module.lack = (unbaked == Some(Unbaked::Missing)).then_some(message);
                 self.note_remote(module);

@@ -172,6 +172,9 @@ pub struct RemoteModule {
     /// For one that should be baked and has no pin, what is pinned in its place.
     #[serde(skip)]
     pub lack: Option<String>,
+    /// Whether it has a pin whose file could not be fetched.
+    #[serde(skip)]
+    pub is_unavailable: bool,
 }
 
 /// This is a unit's `.terraform.lock.hcl`, with the name that messages give it.

@@ -4,7 +4,8 @@ use serde_json::json;
 
 use crate::support::Lab;
 use crate::support::images::{BaseLayer, REGISTRY};
-use crate::support::job::tls;
+use crate::support::job::{calling, tls};
+use crate::support::library::NET;
 
 const FUTURE: &str = "terraform {\n  required_version = \">= 9.0\"\n}\n";
 
@@ -95,5 +96,22 @@ fn an_image_whose_registry_has_lost_a_layer_does_not_pass() {
     for damage in ["truncate --size 10", "rm"] {
         lab.sh(&format!("{damage} {data}")).ok();
         lab.tfbake(&check).exits(1).says("has lost its layer").says(digest);
+    }
+}
+
+#[test]
+fn a_pinned_module_that_cannot_be_fetched_is_not_blamed_on_the_lock() {
+    let lab = Lab::baking();
+    lab.write("tfbake.toml", "allow_unresolved = ['unit']");
+    lab.commit(NET, &[("main.tf", &(tls() + FUTURE))], "v1");
+    lab.write("unit/main.tf", calling(&format!("git::https://{NET}?ref=v1")));
+    lab.write("other/main.tf", FUTURE);
+    lab.tfbake("mirror --modules bake").ok();
+    lab.close();
+    lab.remove("provider-mirror");
+    for command in ["check", "check --locked --strict"] {
+        let said = lab.tfbake(command).exits(2).never_says("warning");
+        assert_eq!(said.stdout, "");
+        said.says("error: unit/main.tf:2: cannot fetch the module").says("login");
     }
 }

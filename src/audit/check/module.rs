@@ -21,6 +21,10 @@ fn fault(check: &Check, module: &RemoteModule) -> Option<(String, String)> {
         return Some((lack.clone(), cure));
     }
     let damaged = check.holdings.damaged_modules();
+    // The target has the pin, and the scan says why the file could not be fetched.
+    if module.is_unavailable && damaged.is_empty() {
+        return None;
+    }
     if let Some(damage) = module.pins.iter().find_map(|pin| damaged.get(&pin.id)) {
         return Some((damage.to_string(), format!("copy the mirror again, or {remake}")));
     }
