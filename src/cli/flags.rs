@@ -79,7 +79,7 @@ pub struct Mirroring {
     /// packed keeps zips, and unpacked keeps folders, which init links to [default: packed]
     #[arg(long, env = "TFBAKE_LAYOUT", ignore_case = true)]
     pub layout: Option<Layout>,
-    /// What becomes of remote modules [default: bake where tfbake.lock pins any, else skip]
+    /// What becomes of remote modules [default: bake, and stop at a branch that is not pinned]
     #[arg(long, env = "TFBAKE_MODULES", value_name = "MODE", ignore_case = true)]
     pub modules: Option<ModuleMode>,
     /// Fail if tfbake.lock would change

@@ -251,7 +251,7 @@ impl Settings {
             waived: self.folders("allow_unresolved", &config.allow_unresolved)?,
             allow_unresolved: repository.allow_unresolved,
             module_mode: mirroring.modules.or(config.modules),
-            reachable_hosts: ReachableHosts(config.reachable_hosts.clone()),
+            reachable_hosts: ReachableHosts::Listed(config.reachable_hosts.clone()),
             offline: repository.offline,
             require_signature: mirroring.require_signature || config.require_signature,
             customisation: self.customisation(&bases),

@@ -7,7 +7,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::fetcher::Fetcher;
 use super::pinning::Shelf;
-use super::refusal::{Unbaked, refuse};
+use super::refusal::{Unbaked, refuse, refuse_branch};
 use super::remote::Remote;
 use super::repack::ModuleFiles;
 use super::request::Request;
@@ -22,6 +22,8 @@ use crate::files;
 pub struct Order {
     pub request: Request,
     pub pin: Option<ModulePin>,
+    /// Whether a new pin may freeze a branch.
+    pub may_be_branch: bool,
 }
 
 impl Order {
@@ -59,7 +61,7 @@ struct Made {
 }
 
 impl Baker<'_> {
-    pub fn prepare(&self, Order { request, pin }: &Order) -> Result<Prepared> {
+    pub fn prepare(&self, Order { request, pin, .. }: &Order) -> Result<Prepared> {
         let ModuleId { kind, revision, .. } = &request.id;
         ensure!(
             *kind != ModuleKind::Git || is_ref_name(revision),
@@ -108,6 +110,15 @@ impl Baker<'_> {
             Prepared::Upstream(trail) => trail,
         };
         let mut id = order.request.id.clone();
+        // A registry's version stands for one content, whatever it points to.
+        if order.pin.is_none()
+            && !order.may_be_branch
+            && id.kind != ModuleKind::Registry
+            && let End::Git(source) = &trail.end
+        {
+            let is_branch = self.fetcher.is_branch(source).map_err(|error| trail.explain(error))?;
+            ensure!(!is_branch, refuse_branch(source.revision.as_deref(), id.host()));
+        }
         let made = self.make(id.kind, trail).map_err(|error| trail.explain(error))?;
         let file = self.fetcher.cache.admit_module_file(&made.file)?;
         if let Some(pin) = &order.pin {

@@ -174,6 +174,10 @@ impl Fetcher {
         Ok(source.is_shallow && self.repositories.is_ambiguous(source)?)
     }
 
+    pub fn is_branch(&self, source: &GitSource) -> Result<bool> {
+        self.repositories.is_branch(source)
+    }
+
     fn write_files(&self, checkout: &Checkout) -> Result<PathBuf> {
         let staging = self.cache.staging()?;
         let folder = staging.fresh_path();

@@ -36,7 +36,7 @@ use self::baker::Order;
 pub use self::call::ModuleCall;
 use self::checksum::{Checksum, ChecksumSource};
 use self::fetcher::{CacheEntry, Fetcher};
-pub use self::pinning::{Pinning, ReachableHosts, Shelf, Unpinned};
+pub use self::pinning::{Branches, Pinning, ReachableHosts, Shelf, Unpinned};
 pub use self::refusal::Unbaked;
 pub use self::releases::{Publisher, ReleaseFinder, Releases};
 pub use self::remote::Remote;
@@ -199,7 +199,7 @@ impl Modules {
         user: &Remote,
         wave: &mut Wave,
     ) -> Result<Option<(ModulePin, VerifiedFile)>> {
-        let Pinning { pins, holder, .. } = &*parallel::lock(&self.pinning);
+        let Pinning { pins, holder, branches, .. } = &*parallel::lock(&self.pinning);
         let pin = request.answer(pins)?.cloned();
         if let Some(pin) = &pin
             && let Some(file) = self.fetcher.cache.module_file(pin.sha256)
@@ -209,7 +209,8 @@ impl Modules {
         if pin.is_none() && self.unpinned == Unpinned::Report {
             bail!(Problem::new(request.lack(pins, holder)).caused_by(Unbaked::Missing));
         }
-        let order = Order { request: request.clone(), pin };
+        let order =
+            Order { request: request.clone(), pin, may_be_branch: branches.allow(&request.id) };
         wave.orders.push((user.clone(), order));
         Ok(None)
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::refusal::refuse;
-use crate::baked::{ModulePin, ModulePins};
+use crate::baked::{ModuleId, ModulePin, ModulePins};
 use crate::error::Problem;
 
 /// The pinning is what a run knows of baked modules before it scans.
@@ -18,6 +18,7 @@ pub struct Pinning {
     pub holder: String,
     /// Their modules need no pin.
     pub reachable_hosts: ReachableHosts,
+    pub branches: Branches,
     /// In the order in which they are tried.
     pub shelves: Vec<Arc<dyn Shelf>>,
 }
@@ -33,6 +34,15 @@ pub enum Unpinned {
     Report,
 }
 
+/// This says which branches a run may pin. Baking freezes a branch, so the user must have chosen it.
+#[derive(Clone, Default)]
+pub enum Branches {
+    #[default]
+    Any,
+    /// Those among these pins.
+    PinnedIn(ModulePins),
+}
+
 /// A shelf is a mirror or an image that may have a pinned module's file, and spare its download.
 pub trait Shelf: Send + Sync {
     /// Writes the file at `path`, or fails.
@@ -43,14 +53,33 @@ pub trait Shelf: Send + Sync {
 }
 
 /// The reachable hosts are those from which runners can fetch modules.
-#[derive(Clone, Default)]
-pub struct ReachableHosts(pub Vec<String>);
+#[derive(Clone)]
+pub enum ReachableHosts {
+    Listed(Vec<String>),
+    All,
+}
+
+impl Default for ReachableHosts {
+    fn default() -> Self {
+        Self::Listed(Vec::new())
+    }
+}
 
 impl ReachableHosts {
     /// An entry without a port stands for every port.
     pub fn contains(&self, host: &str) -> bool {
+        let Self::Listed(listed) = self else { return true };
         let names = [host, host.split(':').next().unwrap_or_default()];
-        self.0.iter().any(|known| names.iter().any(|name| known.eq_ignore_ascii_case(name)))
+        listed.iter().any(|known| names.iter().any(|name| known.eq_ignore_ascii_case(name)))
+    }
+}
+
+impl Branches {
+    pub(super) fn allow(&self, id: &ModuleId) -> bool {
+        match self {
+            Self::Any => true,
+            Self::PinnedIn(pins) => pins.get(id).is_some(),
+        }
     }
 }
 

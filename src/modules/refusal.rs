@@ -31,6 +31,20 @@ pub fn refuse(why: String) -> Problem {
     .caused_by(Unbaked::Refused)
 }
 
+/// `revision` is `None` for a source without a ref.
+pub fn refuse_branch(revision: Option<&str>, host: &str) -> Problem {
+    let branch = match revision {
+        Some(name) => format!("its ref {name} is a branch"),
+        None => "it has no ref, and so follows the default branch".to_owned(),
+    };
+    problem!(
+        "{branch}, which baking would freeze at today's commit\nchoose one: give the source a tag \
+         or a commit; freeze it with modules = \"bake\" in tfbake.toml, or --modules bake; or, if \
+         runners can reach its host, set reachable_hosts = [{host:?}]"
+    )
+    .caused_by(Unbaked::Refused)
+}
+
 /// `start` is the file's first `LFS_POINTER_BYTES`.
 pub fn refuse_lfs_pointer(path: &str, start: &[u8]) -> Result<()> {
     let is_pointer =

@@ -10,7 +10,7 @@ use crate::baked::{ModuleChange, ModulePins};
 use crate::error::problem;
 use crate::lock::{self, Lock, LockMode};
 use crate::mirror::inventory::Inventory;
-use crate::modules::{Pinning, Shelf, Unpinned};
+use crate::modules::{Branches, Pinning, ReachableHosts, Shelf, Unpinned};
 use crate::progress::Progress;
 use crate::resolve::Keep;
 use crate::scan::{RemoteModule, Unit};
@@ -21,20 +21,24 @@ use crate::transport::{Holdings, Location, Snapshot, Target, TargetKind};
 pub enum ModuleMode {
     /// Pin them in the lock, and serve them from the mirror
     Bake,
-    /// Read them for their providers, and leave them to be fetched
+    /// Read them for their providers; runners fetch them
     Skip,
 }
 
 impl Project {
-    /// Unless the user says otherwise, a lock that pins modules keeps baking on.
-    pub(super) fn bakes(&self, lock: &Lock) -> bool {
-        self.module_mode.map_or(!lock.modules.is_empty(), |mode| mode == ModuleMode::Bake)
+    pub(super) fn bakes(&self) -> bool {
+        self.module_mode != Some(ModuleMode::Skip)
+    }
+
+    /// Gives the hosts from which runners fetch modules themselves.
+    pub(super) fn module_hosts(&self) -> ReachableHosts {
+        if self.bakes() { self.reachable_hosts.clone() } else { ReachableHosts::All }
     }
 
     /// For a command that neither makes pins nor judges them.
     pub fn pinning_as_locked(&self, lock: &Lock, services: &Services) -> Pinning {
         let mut pinning = self.pinning(Unpinned::Fetch, services);
-        if self.bakes(lock) {
+        if self.bakes() {
             pinning.pins = self.without_reachable(lock.modules.clone());
         }
         pinning
@@ -49,14 +53,11 @@ impl Project {
         own_lock: &Lock,
         services: &Services,
     ) -> Pinning {
-        let mut pinning = self.pinning(Unpinned::Fetch, services);
         let is_lock = matches!(target.kind, TargetKind::Lock(_));
-        if is_lock && self.module_mode == Some(ModuleMode::Skip) {
-            return pinning;
+        if is_lock && !self.bakes() {
+            return self.pinning(Unpinned::Fetch, services);
         }
-        if !holdings.modules.is_empty() || self.bakes(own_lock) {
-            pinning.unpinned = Unpinned::Report;
-        }
+        let mut pinning = self.pinning(Unpinned::Report, services);
         warn_of_doubtful_modules(&target.name, holdings, own_lock, &services.progress);
         pinning.pins = holdings.modules.clone();
         pinning.holder = target.name.clone();
@@ -74,7 +75,7 @@ impl Project {
         actions: &Actions,
         services: &Services,
     ) -> Result<Pinning> {
-        if !self.bakes(lock) {
+        if !self.bakes() {
             return Ok(self.pinning(Unpinned::Fetch, services));
         }
         let unpinned = match actions.lock_mode {
@@ -82,6 +83,9 @@ impl Project {
             LockMode::Locked => Unpinned::Report,
         };
         let mut pinning = self.pinning(unpinned, services);
+        if self.module_mode.is_none() {
+            pinning.branches = Branches::PinnedIn(lock.modules.clone());
+        }
         let mut pins = ModulePins::default();
         if self.offline && unpinned == Unpinned::Pin {
             pins = Inventory::of_folder(&self.mirror_path)?.unwrap_or_default().modules;
@@ -114,7 +118,8 @@ impl Project {
             pins: ModulePins::default(),
             unpinned,
             holder: lock::FILE_NAME.to_owned(),
-            reachable_hosts: self.reachable_hosts.clone(),
+            reachable_hosts: self.module_hosts(),
+            branches: Branches::Any,
             shelves,
         }
     }
@@ -132,7 +137,7 @@ impl Project {
         keep: Keep,
     ) -> ModulePins {
         let mut next = previous.modules.clone();
-        if self.bakes(previous) {
+        if self.bakes() {
             next = self.without_reachable(next);
         }
         next.retain(|pin| match keep {

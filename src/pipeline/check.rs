@@ -80,6 +80,7 @@ pub fn check(project: &Project, question: &Question, services: &Services) -> Res
         runtimes: &project.runtimes(question, services)?,
         layout: project.layout,
         reachable_hosts: &project.reachable_hosts,
+        module_hosts: &project.module_hosts(),
         remake,
     }
     .run();

@@ -171,8 +171,7 @@ impl<'a> Plan<'a> {
         let is_in_the_way = self.next.previous.modules.get(&pin.id).is_some()
             || lock.modules.has_other_version(pin)
             || self.project.reachable_hosts.contains(pin.id.host());
-        self.next.keep != Keep::Nothing
-            && !(is_in_the_way && self.project.bakes(self.next.previous))
+        self.next.keep != Keep::Nothing && !(is_in_the_way && self.project.bakes())
     }
 
     /// Tells the user what has moved, and what may still go wrong. Gives the moves.

@@ -108,7 +108,7 @@ fn settings_that_git_inherits_still_count_and_a_url_stays_text() {
     lab.run("ln", "-s").arg(folder.join("org")).arg("../org").ok();
     let rule = format!("url.{}/.insteadOf=https://git.example/", lab.path("../org").display());
     let through_git = lab.run("git", "-c alias.bake=!tfbake -c").arg(rule);
-    through_git.arg("bake").arg("mirror").ok().prints("1.2.0");
+    through_git.arg("bake").arg("mirror").arg("--modules=bake").ok().prints("1.2.0");
 }
 
 #[test]

@@ -91,7 +91,7 @@ fn a_private_module_is_read_wherever_terraform_can_read_it() {
         lab.remove("unit ../cache");
         lab.write("unit/main.tf", calling(source));
         trusting(&lab, lab.run("terraform", "get")).within("unit").ok();
-        trusting(&lab, lab.tfbake("mirror unit --json"))
+        trusting(&lab, lab.tfbake("mirror unit --modules skip --json"))
             .ok()
             .prints("1.0.0")
             .never_says(&secret[..6]);

@@ -18,6 +18,7 @@ mod baked_http;
 mod baked_images;
 mod base_files;
 mod base_tools;
+mod branches;
 mod check;
 mod conformance;
 mod diff;

@@ -123,7 +123,7 @@ fn an_unused_pin_stays_until_prune_and_never_reaches_the_image() {
 fn skip_reads_modules_as_they_are_now_and_leaves_the_pins_until_prune() {
     let (lab, _) = pinned();
     move_on(&lab);
-    lab.tfbake("mirror --modules skip").ok().prints("2.0.0").says("modules = \"bake\"");
+    lab.tfbake("mirror --modules skip").ok().prints("2.0.0").never_says("warning");
     assert!(lab.read("tfbake.lock").contains("[[module]]"));
     lab.tfbake("mirror --modules skip --prune").ok();
     assert!(lab.read("tfbake.lock").contains("format = 1"));

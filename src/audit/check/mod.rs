@@ -42,6 +42,8 @@ pub struct Check<'a> {
     /// For a lock, which stands for a mirror that is yet to be made.
     pub layout: Layout,
     pub reachable_hosts: &'a ReachableHosts,
+    /// Those from which runners fetch modules, which may be all.
+    pub module_hosts: &'a ReachableHosts,
     pub remake: &'a Remake,
 }
 

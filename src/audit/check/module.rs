@@ -14,9 +14,11 @@ pub fn judge(check: &Check, module: &RemoteModule) -> Option<Finding> {
 fn fault(check: &Check, module: &RemoteModule) -> Option<(String, String)> {
     let remake = check.remake;
     if let Some(lack) = &module.lack {
-        let mut cure = remake.with(" --modules bake");
+        let mut cure = remake.to_string();
         if module.place.file.split('/').any(|folder| LIBRARIES.contains(&folder)) {
             cure += " or, if this is a template, list its folder under exclude in tfbake.toml";
+        } else if check.holdings.modules.is_empty() {
+            cure += " or, if runners fetch their modules, set modules = \"skip\" in tfbake.toml";
         }
         return Some((lack.clone(), cure));
     }
@@ -39,16 +41,14 @@ fn fault(check: &Check, module: &RemoteModule) -> Option<(String, String)> {
             format!("it is baked, but this job's PATH lacks the launcher in {LINK_FOLDER}");
         return Some((detail, "put that folder first on PATH".to_owned()));
     }
-    let outside = module.hosts_outside(check.reachable_hosts);
+    let outside = module.hosts_outside(check.module_hosts);
     if outside.is_empty() {
         return None;
     }
     let (detail, cure) = if !module.can_be_baked {
         ("such a source cannot be baked", "copy the module into the repository".to_owned())
-    } else if check.holdings.modules.is_empty() {
-        ("it is not baked", format!("put modules = \"bake\" in tfbake.toml and {remake}"))
     } else {
-        ("no baked copy of it can be used", format!("{remake}, and mend what is said of it"))
+        ("no baked copy of it can be used", format!("{remake}, and fix what it says of the module"))
     };
     Some((
         format!("{detail}, so init fetches this from {}", listing(&outside)),

@@ -25,7 +25,12 @@ pub struct Repositories {
     offline: bool,
     gate: Arc<Gate>,
     by_key: OnceMap<String, Arc<Mutex<Repository>>>,
+    /// By the same key.
+    listings: OnceMap<String, Result<Arc<Refs>, Problem>>,
 }
+
+/// These are the commits of a server's refs, by their whole names.
+type Refs = BTreeMap<String, ObjectId>;
 
 /// A fetched commit lies in one of the run's repositories.
 pub struct FetchedCommit {
@@ -68,7 +73,13 @@ impl FetchedCommit {
 
 impl Repositories {
     pub fn new(cache: Cache, offline: bool) -> Self {
-        Self { cache, offline, gate: Gate::new(FETCHES_AT_ONCE), by_key: OnceMap::default() }
+        Self {
+            cache,
+            offline,
+            gate: Gate::new(FETCHES_AT_ONCE),
+            by_key: OnceMap::default(),
+            listings: OnceMap::default(),
+        }
     }
 
     /// Says that this revision will be asked for, so that one fetch can bring it with the others.
@@ -99,8 +110,26 @@ impl Repositories {
         Ok(refs.iter().all(|wanted| listed.split_whitespace().any(|word| word == wanted)))
     }
 
+    /// Tells whether the source's `ref` is meant to move, as is all but a tag and a commit.
+    pub fn is_branch(&self, source: &GitSource) -> Result<bool> {
+        // A ref that does not exist is a failure of its own.
+        let commit = self.fetch(source, Namer::User)?.id;
+        let name = on_server(source.revision_or_head());
+        if name.parse::<ObjectId>().is_ok() {
+            return Ok(false);
+        }
+        let refs =
+            self.listings.try_get(source.repository_key(), || self.refs(source).map(Arc::new))?;
+        let spellings = [name.clone(), format!("refs/{name}"), format!("refs/tags/{name}")];
+        let is_tag =
+            spellings.iter().any(|full| full.starts_with("refs/tags/") && refs.contains_key(full));
+        let is_commit = commit.to_string().starts_with(&name.to_ascii_lowercase())
+            && !refs.contains_key(&format!("refs/heads/{name}"));
+        Ok(!is_tag && !is_commit)
+    }
+
     /// The commit of each of the server's branches and tags, and of its HEAD, by its whole name.
-    pub fn refs(&self, source: &GitSource) -> Result<BTreeMap<String, ObjectId>> {
+    pub fn refs(&self, source: &GitSource) -> Result<Refs> {
         source.validate()?;
         let folder = self.folder_of(&mut parallel::lock(&self.of(source)), source)?;
         let patterns = ["HEAD", "refs/heads/*", "refs/tags/*"].map(String::from);

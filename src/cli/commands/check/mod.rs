@@ -42,7 +42,7 @@ pub struct Args {
     /// For a lock: the layout that will be built from it [default: packed]
     #[arg(long, env = "TFBAKE_LAYOUT", ignore_case = true)]
     layout: Option<Layout>,
-    /// As for build [default: bake where tfbake.lock pins any, else skip]
+    /// As for build [default: bake]
     #[arg(long, env = "TFBAKE_MODULES", value_name = "MODE", ignore_case = true)]
     modules: Option<ModuleMode>,
     /// For a lock: the base that build is given
