@@ -14,4 +14,7 @@ COPY . /opt/terraform/provider-mirror/
 ARG CLI_CONFIG=/opt/terraform/terraformrc
 RUN printf 'provider_installation {\n  filesystem_mirror {\n    path = "%s"\n  }\n}\n' \
       /opt/terraform/provider-mirror > "$CLI_CONFIG"
-ENV TF_CLI_CONFIG_FILE=$CLI_CONFIG CHECKPOINT_DISABLE=1
+# By this link, init also finds the mirror where a platform names a CLI config of its own.
+RUN ln -sfn provider-mirror /opt/terraform/plugins
+ENV TF_CLI_CONFIG_FILE=$CLI_CONFIG CHECKPOINT_DISABLE=1 \
+    XDG_DATA_DIRS=/opt:${XDG_DATA_DIRS:-/usr/local/share:/usr/share}

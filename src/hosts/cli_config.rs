@@ -98,20 +98,25 @@ impl CliConfig {
         Ok(config)
     }
 
-    /// As the engines would read it here, with the paths of its files.
-    pub fn in_force(environment: &Environment, engines: &[Engine]) -> Result<(Self, Vec<PathBuf>)> {
+    /// Reads it as the engines would here: they skip a file that they cannot read. Also gives the
+    /// path of each file, with the reason where it was skipped.
+    pub fn in_force(environment: &Environment, engines: &[Engine]) -> Result<(Self, Vec<String>)> {
         let Places { named, usual, .. } = Places::of(environment, engines);
-        let paths = named.map_or(usual, |path| vec![path]);
         let mut config = Self::default();
-        for path in &paths {
-            let text = files::read_text(path).with_context(|| {
-                format!("this job's user cannot read the CLI config {}", path.display())
-            })?;
-            config
-                .add(&text)
-                .with_context(|| format!("the CLI config {} is not valid", path.display()))?;
+        let mut names = Vec::new();
+        for path in named.map_or(usual, |path| vec![path]) {
+            let name = path.display();
+            match files::read_text(&path) {
+                Ok(text) => {
+                    config
+                        .add(&text)
+                        .with_context(|| format!("the CLI config {name} is not valid"))?;
+                    names.push(name.to_string());
+                }
+                Err(error) => names.push(format!("{name}, which this job cannot read: {error}")),
+            }
         }
-        Ok((config, paths))
+        Ok((config, names))
     }
 
     pub fn parse(text: &str) -> Result<Self> {

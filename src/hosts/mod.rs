@@ -2,6 +2,7 @@
 
 mod cli_config;
 mod credentials;
+pub mod data_folders;
 mod hcl1;
 mod netrc;
 

@@ -120,6 +120,10 @@ impl Files {
         }
     }
 
+    pub fn has(&self, path: &Path) -> bool {
+        self.entries.contains_key(path.to_string_lossy().trim_start_matches('/'))
+    }
+
     pub fn has_program(&self, path: &Path) -> bool {
         let entry = self.entries.get(path.to_string_lossy().trim_start_matches('/'));
         matches!(entry, Some(Content::File { executable: true, .. }))

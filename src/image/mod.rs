@@ -14,6 +14,7 @@ mod layer;
 mod listing;
 mod path;
 mod placement;
+mod plugin_link;
 pub mod prove;
 mod remembering;
 mod timestamp;
@@ -37,6 +38,8 @@ pub use self::listing::{files_of, files_on_base, hashed_files_of};
 pub use self::path::ImagePath;
 use self::placement::Placement;
 pub use self::placement::{DEFAULT_MIRROR_PATH, SHARED_CLI_CONFIG};
+pub use self::plugin_link::DEFAULT_PLUGIN_LINK;
+use self::plugin_link::PluginLink;
 pub use self::remembering::Remembering;
 pub use self::timestamp::Timestamp;
 pub use self::variables::engine_for_terragrunt;
@@ -44,6 +47,7 @@ use crate::artifact::{Artifact, ArtifactId, Platform};
 use crate::baked::{ModulePin, ModulePins};
 use crate::cache::{Cache, VerifiedFile};
 use crate::error::problem;
+use crate::hosts::data_folders;
 use crate::lock::BasePin;
 use crate::mirror::inventory::Inventory;
 use crate::mirror::{cli_config, indexes};
@@ -94,6 +98,7 @@ pub struct Runner<'a> {
     base: Option<Base>,
     family: Family,
     placement: Placement,
+    plugin_link: PluginLink,
     pub tools: Tools,
     /// Beside those of the CLI config and the launcher.
     variables: BTreeMap<String, String>,
@@ -135,6 +140,7 @@ impl<'a> Runner<'a> {
             }
         }
         let added = additions::files(&settings.customisation.additions, &placement)?;
+        let plugin_link = PluginLink::new(&placement, &added)?;
         let mut launcher = None;
         if let Some(base) = base.as_ref().filter(|_| !modules.is_empty()) {
             let site = LauncherSite {
@@ -163,6 +169,7 @@ impl<'a> Runner<'a> {
             base,
             family,
             placement,
+            plugin_link,
             base_layers,
             added,
             has_modules: !modules.is_empty(),
@@ -173,12 +180,14 @@ impl<'a> Runner<'a> {
     /// The mirror alone for another system, to travel in one index with this image. Nothing runs
     /// it.
     pub fn carrier_for(&self, platform: &Platform, cache: &Cache) -> Result<Self> {
+        let placement = Placement::new(self.settings, None, false, cache)?;
         Ok(Self {
             settings: self.settings,
             platform: platform.clone(),
             base: None,
             family: self.family,
-            placement: Placement::new(self.settings, None, false, cache)?,
+            plugin_link: PluginLink::new(&placement, &Files::default())?,
+            placement,
             tools: Tools::default(),
             variables: BTreeMap::new(),
             base_layers: Vec::new(),
@@ -291,6 +300,7 @@ impl<'a> Runner<'a> {
             self.placement.cli_config_path.as_str(),
             Content::Bytes(cli_config::render(mirror_path.as_str()).into_bytes()),
         )?;
+        self.plugin_link.add_to(&mut files, mirror_path)?;
         // This layer comes last, so the packages' layers can be the same on every base.
         files.keep_folders_of(&self.placement.base_files);
         seal(files, self.family, "indexes and CLI config")
@@ -321,9 +331,13 @@ impl<'a> Runner<'a> {
             ("TF_CLI_CONFIG_FILE", self.placement.cli_config_path.as_str()),
             ("CHECKPOINT_DISABLE", "1"),
         ];
+        let of_user = self.variables.get(data_folders::VARIABLE).map(String::as_str);
+        let of_base = || self.base.as_ref()?.variant.variable(data_folders::VARIABLE);
+        let data_variable = self.plugin_link.variable(of_user.or_else(of_base));
         let variables = own_variables
             .into_iter()
             .chain(self.variables.iter().map(|(name, value)| (name.as_str(), value.as_str())))
+            .chain([(data_folders::VARIABLE, data_variable.as_str())])
             .chain(self.launcher.as_ref().map(|launcher| ("PATH", launcher.path_variable.as_str())))
             .collect();
         let edits = config::ConfigEdits {

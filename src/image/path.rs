@@ -10,7 +10,7 @@ use crate::error::{Problem, problem};
 use crate::files;
 
 /// An image path is an absolute path in the image, in normal form.
-#[derive(Clone, DeserializeFromStr)]
+#[derive(Clone, PartialEq, DeserializeFromStr)]
 pub struct ImagePath(String);
 
 impl ImagePath {

@@ -7,10 +7,11 @@ use anyhow::Result;
 
 use super::{Actions, BaseName, Bases, Coverage, ModuleMode};
 use crate::artifact::Platform;
+use crate::audit::check::as_runners_mirror;
 use crate::cache::Cache;
 use crate::environment::Environment;
 use crate::error::problem;
-use crate::hosts::Hosts;
+use crate::hosts::{Hosts, data_folders};
 use crate::image::{Customisation, ImagePath};
 use crate::lock::{self, Lock, LockFile, MergeRules};
 use crate::mirror::Mirror;
@@ -229,7 +230,10 @@ impl Project {
         );
         sources.configured = self.sources.iter().map(route).collect();
         sources.offline = self.offline;
-        sources.implied_folders = ImpliedFolders::new(&self.working_folder, &services.environment);
+        // A runner's own mirror is for `init`. As a source it would hide every newer version.
+        let mut implied = data_folders::on_this_system(&services.environment);
+        implied.retain(|folder| !matches!(as_runners_mirror(folder), Ok(Some(_))));
+        sources.implied_folders = ImpliedFolders::new(&self.working_folder, implied);
         for unit in units {
             let providers = unit.providers.iter().map(|wanted| wanted.address.clone());
             sources.implied_folders.add_unit(&unit.folder, providers.collect());

@@ -9,7 +9,7 @@ use super::{Project, Services};
 use crate::artifact::Platform;
 use crate::audit::check::Runtime;
 use crate::environment::Environment;
-use crate::image::{self, Customisation};
+use crate::image::{self, Customisation, DEFAULT_PLUGIN_LINK};
 use crate::lock::LockedBase;
 use crate::provider::Layout;
 use crate::scan::{ARGUMENT_VARIABLES, Unit};
@@ -61,7 +61,10 @@ impl Project {
         let variables =
             Environment::default().with(&self.customisation.variables_with(engine, None));
         Runtime {
-            mirror_paths: vec![self.mirror_path_in_image.as_ref().to_owned()],
+            mirror_paths: vec![
+                self.mirror_path_in_image.as_ref().to_owned(),
+                DEFAULT_PLUGIN_LINK.into(),
+            ],
             ..Runtime::new(self.planned_tools(base, platform), in_job(&variables, services))
         }
     }

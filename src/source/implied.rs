@@ -10,7 +10,6 @@ use anyhow::Result;
 
 use super::directory::Directory;
 use super::{Route, Source};
-use crate::environment::Environment;
 use crate::hosts::CliConfig;
 use crate::progress::Progress;
 use crate::provider::{Address, Filter, Pattern};
@@ -30,12 +29,8 @@ pub struct ImpliedFolders {
 }
 
 impl ImpliedFolders {
-    pub fn new(working_folder: &Path, environment: &Environment) -> Self {
-        Self {
-            working_folder: working_folder.to_owned(),
-            data_folders: data_folders(environment),
-            of_units: Vec::new(),
-        }
+    pub fn new(working_folder: &Path, data_folders: Vec<PathBuf>) -> Self {
+        Self { working_folder: working_folder.to_owned(), data_folders, of_units: Vec::new() }
     }
 
     pub fn add_unit(&mut self, folder: &Path, providers: Vec<Address>) {
@@ -87,19 +82,6 @@ impl ImpliedFolders {
         routes.push(Route { filter, source: registry, fallback: true });
         Ok(routes)
     }
-}
-
-fn data_folders(environment: &Environment) -> Vec<PathBuf> {
-    let home = |name: &str| environment.path("HOME").map(|home| home.join(name));
-    if cfg!(target_os = "macos") {
-        let support = "Library/Application Support/io.terraform/plugins";
-        return home(support).into_iter().chain([Path::new("/").join(support)]).collect();
-    }
-    let others = environment.get("XDG_DATA_DIRS").unwrap_or("/usr/local/share:/usr/share");
-    let mut folders = Vec::from_iter(environment.path("XDG_DATA_HOME").or(home(".local/share")));
-    folders.extend(std::env::split_paths(others));
-    folders.retain(|folder| folder.is_absolute());
-    folders.iter().map(|folder| folder.join("terraform/plugins")).collect()
 }
 
 fn patterns(addresses: &BTreeSet<Address>) -> Result<Vec<Pattern>> {

@@ -31,6 +31,8 @@ pub struct InImage {
     pub variant: Variant,
     /// The absolute paths of the folders that make up the mirror, in the order of the CLI config.
     pub roots: Vec<PathBuf>,
+    /// The implied plugin folders that lead to the mirror, so that it is found with no CLI config.
+    pub implied_paths: Vec<PathBuf>,
     pub cli_config: Option<ImageCliConfig>,
     /// `None` where tfbake did not make the image.
     pub labels: Option<Labels>,

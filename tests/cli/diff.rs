@@ -91,7 +91,7 @@ fn a_file_in_the_place_of_the_bases_is_a_change_and_an_unread_layer_is_a_differe
 fn a_target_in_which_init_finds_nothing_is_not_passed_over_in_silence() {
     let lab = Lab::with_widget();
     lab.tfbake(BUILD).ok();
-    lab.alter(&[("root/.terraformrc", file(""))]);
+    lab.alter(&[("root/.terraformrc", file("provider_installation {\n  direct {}\n}\n"))]);
     for (target, words) in
         [("unit", "is no mirror"), ("altered.tar", "does not lead to its mirror")]
     {

@@ -74,14 +74,23 @@ fn format_4_opens_whole() {
 /// Were a recipe or a seal to be worked out otherwise, every release would take the slow way.
 #[test]
 fn the_layers_that_a_stored_lock_pins_are_reused() {
-    needs!(REGISTRY);
+    needs!(REGISTRY, "skopeo");
     let lab = with_samples(4);
     let registry = lab.registry();
     let tag = format!("{}/runner:v1", registry.host);
-    let digest = lab.tfbake(&format!("copy runner.tar.001 docker://{tag}")).ok().digest();
+    lab.tfbake(&format!("copy runner.tar.001 docker://{tag}")).ok();
+    let layers = || {
+        let image = lab.skopeo(&format!("inspect docker://{tag}")).ok().json();
+        let mut layers = image["Layers"].as_array().unwrap().clone();
+        // The small one may change with tfbake's version.
+        layers.pop();
+        layers
+    };
+    let stored = layers();
     lab.write("tfbake.lock", lab.bytes("with-layers.lock"));
-    let said = lab.tfbake("build --locked --no-mirror --push --tag").arg(tag).ok();
-    assert_eq!(said.prints("Reused 4 packages").digest(), digest);
+    let said = lab.tfbake("build --locked --no-mirror --push --tag").arg(&tag).ok();
+    said.prints("Reused 4 packages");
+    assert_eq!(layers(), stored);
     assert!(lab.take_requests().is_empty());
 }
 

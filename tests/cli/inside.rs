@@ -42,7 +42,7 @@ fn the_cli_config_in_force_must_point_at_the_mirror() {
     check(&lab, TFBAKE)
         .env("TF_CLI_CONFIG_FILE", "absent")
         .exits(1)
-        .prints("cannot read the CLI config");
+        .prints("absent, which this job cannot read");
     check(&lab, TFBAKE).without("TF_CLI_CONFIG_FILE").exits(1).prints("in force (none)");
     check(&lab, TFBAKE)
         .env("TF_PLUGIN_CACHE_DIR", lab.path("runner/mirror"))
@@ -54,15 +54,19 @@ fn the_cli_config_in_force_must_point_at_the_mirror() {
 }
 
 #[test]
-fn the_jobs_own_user_must_be_able_to_read_it() {
+fn a_user_who_cannot_read_it_needs_the_implied_plugin_folder() {
     let lab = in_runner();
     lab.run("cp", TFBAKE).arg("tfbake").ok();
     lab.sh("chmod -R a+rX ..; chmod 0 runner/home/terraformrc").ok();
-    let mut job = check(&lab, lab.path("tfbake").to_str().unwrap());
-    if lab.run("id", "-u").ok().stdout.trim() == "0" {
-        job = job.under_user(12345);
-    }
-    job.exits(1).prints("Permission denied").prints("/opt/terraform/terraformrc");
+    let is_root = lab.run("id", "-u").ok().stdout.trim() == "0";
+    let job = || {
+        let job = check(&lab, lab.path("tfbake").to_str().unwrap());
+        if is_root { job.under_user(12345) } else { job }
+    };
+    job().exits(1).prints("Permission denied").prints("XDG_DATA_DIRS");
+
+    lab.sh("mkdir -pm755 runner/terraform; ln -s ../mirror runner/terraform/plugins").ok();
+    job().env("XDG_DATA_DIRS", lab.path("runner")).ok();
 }
 
 #[test]
@@ -83,4 +87,12 @@ fn with_no_target_it_takes_the_runners_mirror_unless_it_is_the_gate() {
     in_job("check").exits(1).prints("runner/mirror").prints("released from this commit");
     in_job("check --locked").ok().prints("tfbake.lock has what");
     lab.tfbake("check").env("TF_CLI_CONFIG_FILE", ".terraformrc").ok().prints("tfbake.lock has");
+}
+
+#[test]
+fn the_runners_mirror_does_not_hide_the_registry_from_a_run_of_tfbake() {
+    let lab = in_runner();
+    lab.sh("mkdir runner/terraform; ln -s ../mirror runner/terraform/plugins").ok();
+    lab.upstream.publish_stand_in("acme/widget", "1.3.0");
+    lab.tfbake("mirror --upgrade").env("XDG_DATA_DIRS", lab.path("runner")).ok().prints("1.3.0");
 }

@@ -44,6 +44,7 @@ mod novelties;
 mod once;
 mod outdated;
 mod partial_index;
+mod plugin_link;
 mod proofs;
 mod provider_sets;
 mod proxies;

@@ -112,7 +112,7 @@ fn terragrunts_cache_server_needs_the_packed_layout() {
 }
 
 #[test]
-fn a_cli_config_that_the_images_user_cannot_reach_is_a_gap() {
+fn a_cli_config_that_the_images_user_cannot_reach_is_a_gap_only_without_the_plugin_link() {
     needs!(REGISTRY, "skopeo");
     let lab = Lab::with_widget();
     let registry = lab.registry();
@@ -121,8 +121,10 @@ fn a_cli_config_that_the_images_user_cannot_reach_is_a_gap() {
     let build = format!("build --base {base} --tag registry.example/runner:v1");
     lab.tfbake(&build).ok();
     lab.tfbake("check --against runner.tar").ok();
-    lab.tfbake(&build).arg("--cli-config-path=/root/.terraformrc").ok().says("ci, cannot read");
-    lab.tfbake("check --against runner.tar").exits(1).prints("ci, cannot read its CLI config");
+    lab.tfbake(&build).arg("--cli-config-path=/root/.terraformrc").ok().never_says("warning");
+    lab.tfbake("check --against runner.tar").ok();
+    lab.alter(&[("opt/terraform/.wh.plugins", file(""))]);
+    lab.tfbake("check --against altered.tar").exits(1).prints("ci, cannot read its CLI config");
 }
 
 #[test]

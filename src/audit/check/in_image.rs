@@ -43,7 +43,7 @@ impl Runtime {
                 Err(error) => return Err(error),
             }
         }
-        self.mirror_paths = image.roots.clone();
+        self.mirror_paths = [&image.roots[..], &image.implied_paths].concat();
         self.cli_setup = cli_setup(view, image, cache)?;
         Ok(())
     }
@@ -106,17 +106,25 @@ fn cli_setup(view: &View, image: &InImage, cache: &Cache) -> Result<Option<CliSe
         }
     }
     let Some(user) = image.variant.user() else { return Ok(Some(setup)) };
-    let path = found.path.display();
+    if found.is_for_root_alone {
+        // The engines go on without a config that they cannot read.
+        setup = CliSetup::default();
+        if image.implied_paths.is_empty() {
+            setup.fault = Some((
+                format!(
+                    "the image's user, {user}, cannot read its CLI config, {}",
+                    found.path.display()
+                ),
+                format!(
+                    "let all users read it, or build with --cli-config-path {SHARED_CLI_CONFIG}"
+                ),
+            ));
+        }
+    }
     if let Some(closed) = &image.for_root_alone {
         setup.fault = Some((
             format!("the image's user, {user}, cannot read {}", closed.display()),
             "let all users read it".to_owned(),
-        ));
-    }
-    if found.is_for_root_alone {
-        setup.fault = Some((
-            format!("the image's user, {user}, cannot read its CLI config, {path}"),
-            format!("let all users read it, or build with --cli-config-path {SHARED_CLI_CONFIG}"),
         ));
     }
     Ok(Some(setup))

@@ -9,8 +9,8 @@ use super::cli_config::CliSetup;
 use super::runtime::JOB_TOOLS;
 use super::{Runtime, engine};
 use crate::environment::Environment;
-use crate::hosts::CliConfig;
-use crate::image::{DEFAULT_MIRROR_PATH, SHARED_CLI_CONFIG};
+use crate::hosts::{CliConfig, data_folders};
+use crate::image::DEFAULT_MIRROR_PATH;
 use crate::launcher::{self, LINK_FOLDER};
 use crate::mirror::inventory::Inventory;
 use crate::phrase::listing;
@@ -36,10 +36,13 @@ impl Runtime {
         if inventory.layers.is_empty() || !is_same_folder(folder, mirror) {
             return None;
         }
+        let mut implied_paths = data_folders::on_this_system(environment);
+        implied_paths.retain(|path| is_same_folder(path, mirror));
+        let is_implied = !implied_paths.is_empty();
         let mut runtime = Self {
             variables: environment.clone(),
-            cli_setup: Some(cli_setup(mirror, view, engines, environment)),
-            mirror_paths: vec![mirror.to_owned()],
+            cli_setup: Some(cli_setup(mirror, is_implied, view, engines, environment)),
+            mirror_paths: [vec![mirror.to_owned()], implied_paths].concat(),
             misses_launcher: Path::new(LINK_FOLDER).exists() && !launcher::is_in_force(environment),
             ..Self::default()
         };
@@ -67,18 +70,22 @@ pub fn mirror_of_this_runner(
     engines: &[Engine],
     environment: &Environment,
 ) -> Result<Option<PathBuf>> {
-    let mut candidates = vec![PathBuf::from(DEFAULT_MIRROR_PATH)];
+    let mut candidates = Vec::new();
     if let Ok((config, _)) = CliConfig::in_force(environment, engines) {
-        candidates.splice(..0, CliSetup::of(String::new(), &config).mirror_paths());
+        candidates.extend(CliSetup::of(String::new(), &config).mirror_paths());
     }
-    for folder in candidates {
-        if let Some(inventory) = Inventory::of_folder(&folder)?
-            && is_same_folder(&folder, place_in_image(&inventory))
-        {
-            return Ok(Some(place_in_image(&inventory).to_owned()));
-        }
+    candidates.extend(data_folders::on_this_system(environment));
+    candidates.push(DEFAULT_MIRROR_PATH.into());
+    candidates.iter().find_map(|folder| as_runners_mirror(folder).transpose()).transpose()
+}
+
+/// Gives the mirror's own path, if this folder leads to a mirror that is where its image has it.
+pub fn as_runners_mirror(folder: &Path) -> Result<Option<PathBuf>> {
+    if !folder.is_dir() {
+        return Ok(None);
     }
-    Ok(None)
+    let place = Inventory::of_folder(folder)?.map(|it| place_in_image(&it).to_owned());
+    Ok(place.filter(|place| is_same_folder(folder, place)))
 }
 
 fn place_in_image(inventory: &Inventory) -> &Path {
@@ -96,26 +103,24 @@ fn ask(tool: Tool, program: &Path) -> Option<Installed> {
     tool.read_version(&String::from_utf8_lossy(&command.output().ok()?.stdout))
 }
 
+/// `is_implied` tells whether the mirror is also an implied plugin folder.
 fn cli_setup(
     mirror: &Path,
+    is_implied: bool,
     view: &View,
     engines: &[Engine],
     environment: &Environment,
 ) -> CliSetup {
-    let fix = format!(
-        "leave TF_CLI_CONFIG_FILE as the image sets it; for a user other than root, the image needs \
-         cli_config_path = \"{SHARED_CLI_CONFIG}\" in tfbake.toml"
-    );
+    let fix = "leave TF_CLI_CONFIG_FILE and XDG_DATA_DIRS as the image sets them".to_owned();
     let (config, paths) = match CliConfig::in_force(environment, engines) {
         Ok(found) => found,
         Err(error) => {
             return CliSetup { fault: Some((format!("{error:#}"), fix)), ..CliSetup::default() };
         }
     };
-    let name =
-        format!("the CLI config in force ({})", listing(paths.iter().map(|path| path.display())));
+    let name = format!("the CLI config in force ({})", listing(paths));
     let mut setup = CliSetup::of(name, &config);
-    let mut has_mirror = false;
+    let mut has_mirror = is_implied && config.installation.is_none();
     for path in setup.mirror_paths().into_iter().filter(|path| path.is_dir()) {
         let is_mirror = is_same_folder(&path, mirror);
         let packages = setup.mirrors.entry(path).or_default();

@@ -17,7 +17,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use self::cli_config::PLUGIN_CACHE_VARIABLE;
 use self::init_flags::InitFlags;
-pub use self::inside::mirror_of_this_runner;
+pub use self::inside::{as_runners_mirror, mirror_of_this_runner};
 pub use self::remake::Remake;
 pub use self::runtime::Runtime;
 use self::tally::{Doubt, Finding, GapKind, Sought, Tally};

@@ -7,12 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use crate::files;
-use crate::hosts::{CliConfig, InstallationMethod};
+use crate::hosts::{CliConfig, InstallationMethod, data_folders};
 use crate::oci::{Access, FileTree, Variant};
-
-/// Where the engines look when the CLI config does not say, after the home folder's.
-const IMPLIED_MIRRORS: [&str; 2] =
-    ["/usr/local/share/terraform/plugins", "/usr/share/terraform/plugins"];
 
 /// This is the CLI config of an image, with the file that it lies in.
 pub struct ImageCliConfig {
@@ -71,7 +67,7 @@ pub fn paths(variant: &Variant) -> Vec<PathBuf> {
 pub fn mirror_roots(config: Option<&CliConfig>, variant: &Variant) -> Vec<PathBuf> {
     let Some(CliConfig { installation: Some(methods), .. }) = config else {
         let mut roots = vec![home(variant).join(".terraform.d/plugins")];
-        roots.extend(IMPLIED_MIRRORS.map(PathBuf::from));
+        roots.extend(data_folders::on_linux(&variant.environment()));
         return roots;
     };
     let mut roots = Vec::new();

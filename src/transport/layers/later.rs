@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::{LayerReader, launcher};
+use crate::hosts::data_folders;
+use crate::image::DEFAULT_PLUGIN_LINK;
 use crate::oci::Ambiguity;
 use crate::oci::file_tree::{Entry, FileTree};
 
@@ -31,11 +33,13 @@ pub fn overlaps(path: &Path, others: &[PathBuf]) -> bool {
 }
 
 impl LayerReader<'_> {
-    /// Of the mirror, the CLI config and the launcher.
+    /// Of the mirror, the link to it, the CLI config and the launcher.
     pub(super) fn own_paths(&self) -> Vec<PathBuf> {
         let Some(labels) = &self.labels else { return Vec::new() };
         let mut paths =
             vec![PathBuf::from(&labels.mirror_path), PathBuf::from(&labels.cli_config_path)];
+        let implied = data_folders::on_linux(&self.variant.environment());
+        paths.extend(implied.into_iter().filter(|path| path == Path::new(DEFAULT_PLUGIN_LINK)));
         if labels.has_launcher() {
             paths.extend(launcher::paths());
         }

@@ -22,6 +22,7 @@ use self::walk::Walk;
 use super::view::{InImage, Storage};
 use super::{Delta, View};
 use crate::error::{self, Problem};
+use crate::hosts::data_folders;
 use crate::image::DEFAULT_MIRROR_PATH;
 use crate::image::labels::Labels;
 use crate::mirror::contents::{self, Contents, Depth};
@@ -109,12 +110,15 @@ impl<'a> LayerReader<'a> {
         faults.extend(self.stowaways(&contents));
 
         let roots: Vec<PathBuf> = roots.iter().map(|root| files.real_path(root)).collect();
+        let mut implied_paths = data_folders::on_linux(&self.variant.environment());
+        implied_paths.retain(|path| roots.contains(&files.real_path(path)));
         let image = InImage {
             store: self.image.store.clone(),
             variant: self.variant.clone(),
             launcher_fault: self.launcher_fault(&files, &roots),
             for_root_alone: self.for_root_alone(&files, &roots),
             roots,
+            implied_paths,
             cli_config: config.found,
             labels: self.labels,
             own_layers: self.own_layers,

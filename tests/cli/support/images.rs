@@ -126,7 +126,8 @@ impl BaseLayer {
         files.push(("bin/git-submodule", b"#!/bin/sh\n".to_vec()));
         Self::of(
             &files,
-            &["sh", "cat", "mkdir", "rm", "cp"].map(|name| (format!("bin/{name}"), "busybox")),
+            &["sh", "cat", "mkdir", "rm", "cp", "ln"]
+                .map(|name| (format!("bin/{name}"), "busybox")),
         )
     }
 }

@@ -1,0 +1,62 @@
+//! Makes the mirror an implied plugin folder too. The engines then find it where they cannot read
+//! the image's CLI config, or where a platform names its own.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::ImagePath;
+use super::layer::{Content, Files};
+use super::placement::{Placement, place_for_folder};
+use crate::files;
+use crate::hosts::data_folders::{self, PLUGINS};
+
+pub const DEFAULT_PLUGIN_LINK: &str = "/opt/terraform/plugins";
+/// The second is for an image that has something else at the default link's place.
+const DATA_FOLDERS: [&str; 2] = ["/opt", "/usr/local/share/tfbake"];
+
+/// A plugin link leads to the mirror from the plugin folder of a data folder.
+pub struct PluginLink {
+    data_folder: &'static str,
+    /// With no link on the way to it.
+    path: ImagePath,
+}
+
+impl PluginLink {
+    pub fn new(placement: &Placement, added: &Files) -> Result<Self> {
+        let Placement { mirror_path, cli_config_path, base_files } = placement;
+        let in_folder = |data_folder: &'static str| {
+            let named = Path::new(data_folder).join(PLUGINS);
+            let parent = place_for_folder(files::parent(&named), base_files).ok()?;
+            let path = parent.as_ref().join(named.file_name()?);
+            let overlaps =
+                |own: &ImagePath| own.as_ref().starts_with(&path) || path.starts_with(own);
+            let hides_the_bases = base_files.get(&path).is_some()
+                && base_files.real_path(&path) != mirror_path.as_ref();
+            let is_taken = overlaps(mirror_path)
+                || overlaps(cli_config_path)
+                || added.has(&path)
+                || hides_the_bases;
+            let is_usable = path == mirror_path.as_ref() || !is_taken;
+            is_usable.then_some(Self { data_folder, path: path.to_str()?.parse().ok()? })
+        };
+        DATA_FOLDERS.into_iter().find_map(in_folder).with_context(|| {
+            format!("the image has no room for a link to the mirror at {DEFAULT_PLUGIN_LINK}")
+        })
+    }
+
+    pub fn add_to(&self, layer: &mut Files, mirror_path: &ImagePath) -> Result<()> {
+        if self.path == *mirror_path {
+            return Ok(());
+        }
+        let target = files::relative(mirror_path.as_ref(), files::parent(self.path.as_ref()));
+        layer.add(self.path.as_str(), Content::Link(target))
+    }
+
+    /// Gives `XDG_DATA_DIRS` with the link's folder first. `earlier` is its value without tfbake.
+    pub fn variable(&self, earlier: Option<&str>) -> String {
+        let earlier = earlier.filter(|value| !value.is_empty()).unwrap_or(data_folders::DEFAULT);
+        let others = earlier.split(':').filter(|folder| *folder != self.data_folder);
+        Vec::from_iter([self.data_folder].into_iter().chain(others)).join(":")
+    }
+}
