@@ -121,6 +121,12 @@ pub struct Unit {
     /// Why `init` will stop at the lock file, whatever the mirror holds.
     #[serde(skip)]
     pub lock_refusal: Option<Cause>,
+    /// Where `init` is given `-lockfile=readonly`.
+    #[serde(skip)]
+    pub readonly_lock: Option<Place>,
+    /// Whether its state may be remote, and so have providers that no file shows.
+    #[serde(skip)]
+    pub has_backend: bool,
 }
 
 /// A requirement is what one unit asks of one provider.
@@ -223,6 +229,8 @@ impl Unit {
             modules: findings.modules,
             lock: findings.lock,
             lock_refusal: findings.lock_refusal,
+            readonly_lock: findings.readonly_lock,
+            has_backend: findings.has_backend,
         }
     }
 
@@ -237,6 +245,24 @@ impl Unit {
         let origin = Origin { place, constraint, is_declared: true };
         let providers = vec![Requirement::first(address, origin)];
         Self { providers, ..Self::new(path, PathBuf::new(), engine, Findings::default()) }
+    }
+
+    /// Tells whether it stands for a `[[provider]]` entry, which has no folder and no job.
+    pub fn is_provider_entry(&self) -> bool {
+        !self.folder.is_absolute()
+    }
+
+    pub fn needs(&self, address: &Address) -> bool {
+        self.providers.iter().any(|requirement| requirement.address == *address)
+    }
+
+    /// Gives the providers that its lock file has and its files do not need. That is none where a
+    /// part of the unit could not be read.
+    pub fn spare_lock_entries(&self) -> Vec<&Address> {
+        let is_read_whole =
+            self.unresolved.is_empty() && self.modules.iter().all(|module| module.lack.is_none());
+        let Some(lock) = self.lock.as_ref().filter(|_| is_read_whole) else { return Vec::new() };
+        lock.pins.0.keys().filter(|address| !self.needs(address)).collect()
     }
 
     /// Whether a program of this name or path comes with the repository, and not with the runner.
@@ -304,6 +330,7 @@ pub fn scan(options: &Options, modules: &Modules, progress: &Progress) -> Result
             match answers.iter_mut().find(is_same) {
                 Some(same) => {
                     same.sites.extend(unit.sites);
+                    same.readonly_lock = same.readonly_lock.take().or(unit.readonly_lock);
                     same.toolchain.absorb(unit.toolchain);
                 }
                 None => answers.push(unit),

@@ -20,6 +20,7 @@ pub struct Findings {
     pub modules: Vec<RemoteModule>,
     pub lock: Option<UnitLockFile>,
     pub lock_refusal: Option<Cause>,
+    pub readonly_lock: Option<Place>,
     /// The root module's files, but for the generated ones.
     pub configuration: Vec<PathBuf>,
     pub has_backend: bool,

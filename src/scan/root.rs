@@ -9,8 +9,8 @@ use super::tree::{ModuleTree, Visited};
 use super::values::ScopeId;
 use super::workspace::{CONFIGURATION, Content, TESTS, Workspace};
 use super::{Cause, Place, UnitLockFile};
+use crate::provider::Engine;
 use crate::provider::unit_lock::{self, Parsed, UnitLock};
-use crate::provider::{Address, Engine};
 
 impl Reading<'_> {
     /// `unit` is the Terragrunt configuration, if there is one.
@@ -47,7 +47,9 @@ impl Reading<'_> {
         self.findings.has_backend |= !root.backends().is_empty();
         self.local_state(workspace, &root, unit, &invocation);
         self.refuse_baked_backends(&root, unit);
-        self.require_whole_lock(&invocation);
+        if let Some(("readonly", place)) = invocation.values("lockfile").last() {
+            self.findings.readonly_lock = Some(place.clone());
+        }
     }
 
     fn refuse_other_sources(&mut self, invocation: &Invocation) {
@@ -79,20 +81,6 @@ impl Reading<'_> {
                 self.findings.lock_refusal = Some(Cause::new(start.clone(), format!("{error:#}")));
                 Err(Cause::new(start, format!("the lock file is not valid: {error:#}")))
             }
-        }
-    }
-
-    /// Under `-lockfile=readonly`, `init` may add no provider to the lock file.
-    fn require_whole_lock(&mut self, invocation: &Invocation) {
-        let Some(("readonly", place)) = invocation.values("lockfile").last() else { return };
-        let findings = &mut self.findings;
-        let is_locked = |address: &&Address| {
-            findings.lock.as_ref().is_some_and(|lock| lock.pins.0.contains_key(address))
-        };
-        if let Some(address) = findings.providers.keys().find(|address| !is_locked(address)) {
-            let reason =
-                format!("it lacks {address}, which init may not add under -lockfile=readonly");
-            findings.lock_refusal.get_or_insert(Cause::new(place.clone(), reason));
         }
     }
 

@@ -201,6 +201,7 @@ impl UnitAnswer {
         ours.toolchain.absorb(theirs.toolchain);
         ours.used.extend(theirs.used);
         ours.fragments.extend(theirs.fragments);
+        ours.readonly_lock = ours.readonly_lock.take().or(theirs.readonly_lock);
         ours.leaves_unit = ours.leaves_unit.take().or(theirs.leaves_unit);
         self.included.extend(other.included);
         self.variables.extend(other.variables);

@@ -24,6 +24,7 @@ mod conformance;
 mod diff;
 mod docker;
 mod formats;
+mod frozen_locks;
 mod gate;
 mod git_sources;
 mod gitea;

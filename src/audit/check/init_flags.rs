@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::{Finding, GapKind, Runtime};
 use crate::files;
-use crate::scan::{ARGUMENT_VARIABLES, Unit};
+use crate::scan::ARGUMENT_VARIABLES;
 
 /// These are the values of the two flags that can stop `init` whatever the mirror holds.
 #[derive(Default)]
@@ -34,37 +34,21 @@ impl InitFlags {
         flags
     }
 
-    /// For a unit that has providers.
-    pub fn judge(&self, unit: &Unit, runtime: &Runtime) -> Option<Finding> {
+    pub fn has_readonly_lock(&self) -> bool {
+        self.lockfile.as_deref() == Some("readonly")
+    }
+
+    /// Gives what stops every unit that has a provider.
+    pub fn judge(&self, runtime: &Runtime) -> Option<Finding> {
         let is_mirror = |folder: &String| {
             runtime.mirror_paths.contains(&files::resolve(Path::new("/"), folder))
         };
-        if !self.plugin_folders.is_empty() && !self.plugin_folders.iter().any(is_mirror) {
-            let detail =
-                "the runner's TF_CLI_ARGS give init a -plugin-dir, and it then looks nowhere else";
-            let fix = "take that flag out of TF_CLI_ARGS and TF_CLI_ARGS_init";
-            return Some(Finding::new(
-                GapKind::CliConfig,
-                "any provider",
-                detail.to_owned(),
-                fix.to_owned(),
-            ));
-        }
-        let locked = unit.lock.as_ref().map(|lock| &lock.pins.0);
-        let mut addresses = unit.providers.iter().map(|requirement| &requirement.address);
-        let unlocked =
-            addresses.find(|address| locked.is_none_or(|locked| !locked.contains_key(address)))?;
-        if self.lockfile.as_deref() != Some("readonly") || !unit.folder.is_absolute() {
+        if self.plugin_folders.is_empty() || self.plugin_folders.iter().any(is_mirror) {
             return None;
         }
         let detail =
-            "the runner's TF_CLI_ARGS give init -lockfile=readonly, so it may not add that";
-        let fix = "run `tfbake lock-units`";
-        Some(Finding::new(
-            GapKind::LockFile,
-            &format!("it lacks {unlocked}"),
-            detail.to_owned(),
-            fix.to_owned(),
-        ))
+            "the runner's TF_CLI_ARGS give init a -plugin-dir, and it then looks nowhere else";
+        let fix = "take that flag out of TF_CLI_ARGS and TF_CLI_ARGS_init";
+        Some(Finding::new(GapKind::CliConfig, "any provider", detail.to_owned(), fix.to_owned()))
     }
 }

@@ -12,6 +12,7 @@ mod runtime;
 mod state;
 mod tally;
 mod toolchain;
+mod unit_lock;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -90,13 +91,13 @@ pub fn image_platforms(
 
 /// Judges all that does not depend on what the mirror holds.
 fn judge_runtime(runtime: &Runtime, units: &[Unit], engines: &[Engine], tally: &mut Tally) {
-    let of_cli_config = cli_config::judge(runtime);
-    let init_flags = InitFlags::of(runtime);
+    let mut findings = cli_config::judge(runtime);
+    findings.extend(InitFlags::of(runtime).judge(runtime));
     for unit in units {
         ToolCheck { runtime, engines }.judge(unit, tally);
         if !unit.providers.is_empty() {
-            for finding in of_cli_config.iter().cloned().chain(init_flags.judge(unit, runtime)) {
-                tally.gap(finding, unit, []);
+            for finding in &findings {
+                tally.gap(finding.clone(), unit, []);
             }
         }
     }
@@ -105,8 +106,11 @@ fn judge_runtime(runtime: &Runtime, units: &[Unit], engines: &[Engine], tally: &
 impl Check<'_> {
     pub fn run(&self) -> Judgement {
         let mut tally = Tally::default();
+        let has_readonly_locks =
+            self.runtimes.values().any(|runtime| InitFlags::of(runtime).has_readonly_lock());
         for unit in self.units {
             self.judge_installs(unit, &mut tally);
+            unit_lock::judge(self, unit, has_readonly_locks, &mut tally);
         }
         for runtime in self.runtimes.values() {
             judge_runtime(runtime, self.units, self.engines, &mut tally);
@@ -133,16 +137,6 @@ impl Check<'_> {
             if let Some(finding) = module::judge(self, module) {
                 tally.gap(finding, unit, [module.place.clone()]);
             }
-        }
-        if let Some(cause) = &unit.lock_refusal {
-            let finding = Finding {
-                kind: GapKind::LockFile,
-                message: GapKind::LockFile.headline().to_owned(),
-                detail: cause.reason.clone(),
-                fix: "mend that file, or run `tfbake lock-units`".to_owned(),
-                provider: None,
-            };
-            tally.gap(finding, unit, [cause.place.clone()]);
         }
     }
 }

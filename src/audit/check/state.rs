@@ -32,10 +32,7 @@ pub fn only_in_states(check: &Check) -> Vec<Unit> {
 
 /// A unit's lock file goes on pinning a provider for as long as its state has it.
 fn locked_without_need(address: &Address, engine: Engine, units: &[Unit]) -> BTreeSet<Constraint> {
-    let has_no_need = |unit: &&Unit| {
-        unit.engine == engine
-            && unit.providers.iter().all(|requirement| requirement.address != *address)
-    };
+    let has_no_need = |unit: &&Unit| unit.engine == engine && !unit.needs(address);
     let pins = units.iter().filter(has_no_need).filter_map(|unit| unit.pin(address));
     pins.filter_map(|(locked, _)| locked.version.to_string().parse().ok()).collect()
 }

@@ -28,8 +28,7 @@ enum Answer {
 
 impl ToolCheck<'_> {
     pub fn judge(&self, unit: &Unit, tally: &mut Tally) {
-        // A `[[provider]]` entry has no folder, and no job.
-        if !unit.folder.is_absolute() {
+        if unit.is_provider_entry() {
             return;
         }
         if self.runtime.has_no_tools() {

@@ -1,0 +1,62 @@
+//! Whether `init` takes a unit's `.terraform.lock.hcl`, whatever the mirror holds.
+
+use super::{Check, Doubt, Finding, GapKind, Tally};
+use crate::provider::Address;
+use crate::scan::Unit;
+
+const LOCK_UNITS: &str = "run `tfbake lock-units`";
+
+/// `is_readonly_in_runner` tells whether the runner's own variables give `-lockfile=readonly`.
+pub fn judge(check: &Check, unit: &Unit, is_readonly_in_runner: bool, tally: &mut Tally) {
+    if let Some(cause) = &unit.lock_refusal {
+        let finding = Finding {
+            kind: GapKind::LockFile,
+            message: GapKind::LockFile.headline().to_owned(),
+            detail: cause.reason.clone(),
+            fix: format!("fix that file, or {LOCK_UNITS}"),
+            provider: None,
+        };
+        return tally.gap(finding, unit, [cause.place.clone()]);
+    }
+    let readonly = match &unit.readonly_lock {
+        Some(_) => "init runs with -lockfile=readonly",
+        None if is_readonly_in_runner && !unit.is_provider_entry() => {
+            "the runner's TF_CLI_ARGS give init -lockfile=readonly"
+        }
+        None => return,
+    };
+    let place = || unit.readonly_lock.clone();
+
+    let is_locked = |address| unit.lock.as_ref().is_some_and(|it| it.pins.0.contains_key(address));
+    for requirement in unit.providers.iter().filter(|it| !is_locked(&it.address)) {
+        let subject = format!("it lacks {}", requirement.address);
+        let detail = format!("{readonly}, so it may not add that");
+        let finding = Finding::new(GapKind::LockFile, &subject, detail, LOCK_UNITS.to_owned());
+        tally.gap(finding, unit, place());
+    }
+    for address in unit.spare_lock_entries() {
+        if unit.has_backend && is_in_a_state(check, address) {
+            continue;
+        }
+        let is_declared = |other: &Unit| other.is_provider_entry() && other.needs(address);
+        if unit.has_backend && check.units.iter().any(is_declared) {
+            let reason = format!(
+                "whether the state still has {address}, without which init refuses the lock file's \
+                 entry for it under -lockfile=readonly"
+            );
+            tally.doubt(Doubt::new(&reason, "give the state with --state"), unit, place());
+            continue;
+        }
+        let subject = format!("it has {address}, which the unit does not need");
+        let detail = format!("{readonly}, so it may not drop that");
+        let mut fix = LOCK_UNITS.to_owned();
+        if unit.has_backend {
+            fix += " or, if the state still has that provider, add a [[provider]] for it";
+        }
+        tally.gap(Finding::new(GapKind::LockFile, &subject, detail, fix), unit, place());
+    }
+}
+
+fn is_in_a_state(check: &Check, address: &Address) -> bool {
+    check.states.iter().any(|state| state.providers.contains(address))
+}
