@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use anyhow::Result;
+
 use super::{Project, Services};
 use crate::modules::{Modules, Pinning};
 use crate::progress::{Progress, Silent};
@@ -24,11 +26,19 @@ impl Project {
         match &self.coverage {
             Coverage::Whole => true,
             Coverage::Part => false,
-            Coverage::Below(root) => !self.has_other_units(root, units, services),
+            Coverage::Below(root) => {
+                self.unseen_units(root, units, services).is_ok_and(|folders| folders.is_empty())
+            }
         }
     }
 
-    fn has_other_units(&self, root: &Path, units: &[Unit], services: &Services) -> bool {
+    /// Gives the folders of the other units below `root`. It fetches nothing.
+    pub(super) fn unseen_units(
+        &self,
+        root: &Path,
+        units: &[Unit],
+        services: &Services,
+    ) -> Result<BTreeSet<PathBuf>> {
         let silent: Progress = Arc::new(Silent);
         let offline = true;
         let modules = Modules::new(
@@ -46,8 +56,8 @@ impl Project {
             sites: &self.sites,
             is_excluded: &|folder| self.excluded.contains(folder),
         };
-        let Ok(whole) = scan::scan(&options, &modules, &silent) else { return true };
+        let whole = scan::scan(&options, &modules, &silent)?.units;
         let seen: BTreeSet<&PathBuf> = units.iter().map(|unit| &unit.folder).collect();
-        whole.units.iter().any(|unit| !seen.contains(&unit.folder))
+        Ok(whole.into_iter().map(|unit| unit.folder).filter(|it| !seen.contains(it)).collect())
     }
 }

@@ -27,6 +27,14 @@ fn an_entry_too_many_fails_check_as_it_fails_init() {
     check().exits(1).prints("it has registry.terraform.io/hashicorp/tls");
     let said = lab.tfbake(&format!("{build} --env {}={}", READONLY.0, READONLY.1)).exits(1);
     said.prints("it has registry.terraform.io/hashicorp/tls");
+
+    lab.tfbake("lock-units").ok().says("Dropped registry.terraform.io/hashicorp/tls");
+    check().ok();
+    init().ok();
+    lab.write("unit/main.tf", "");
+    check().exits(1).prints("acme/widget");
+    lab.tfbake("lock-units").ok();
+    init().ok();
 }
 
 #[test]
@@ -38,6 +46,7 @@ fn a_remote_state_may_still_need_the_entry() {
 
     lab.write("tfbake.toml", "[[provider]]\nsource = 'hashicorp/tls'");
     lab.tfbake("mirror").ok();
+    lab.tfbake("lock-units").ok().never_says("Dropped");
     check("").ok().says("not checked: whether the state still has");
     let resource = r#"{"provider": "provider[\"registry.terraform.io/hashicorp/tls\"]"}"#;
     lab.write("state", format!(r#"{{"version": 4, "resources": [{resource}]}}"#));

@@ -59,6 +59,7 @@ mod runner_settings;
 mod sbom;
 mod scan;
 mod secrets;
+mod shared_locks;
 mod signatures;
 mod snapshots;
 mod sources;

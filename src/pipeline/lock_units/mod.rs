@@ -1,11 +1,16 @@
 //! Writes every unit's `.terraform.lock.hcl` in one pass, with each package hashed once.
 
+mod draft;
+mod sharing;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::Result;
 use serde::Serialize;
 
+use self::draft::Draft;
+use self::sharing::UnitLockPlace;
 use super::obtain::{Demand, PackageFinder};
 use super::{Actions, Project, Services, choose};
 use crate::baked::ModulePins;
@@ -13,10 +18,9 @@ use crate::error::{self, Problem, problem};
 use crate::mirror::Mirror;
 use crate::phrase::listing;
 use crate::progress::Progress;
-use crate::provider::unit_lock::{self, Locked, UnitLock};
-use crate::provider::{Engine, Hash, Layout, Package};
+use crate::provider::{Address, Package, unit_lock};
 use crate::resolve::{self, Choice, Keep, Need, Selection, blame};
-use crate::source::signature;
+use crate::scan::Unit;
 use crate::{files, lock, parallel};
 
 /// This is one unit's lock file, and whether the run changed it.
@@ -24,13 +28,6 @@ use crate::{files, lock, parallel};
 pub struct WrittenLock {
     pub file: String,
     pub changed: bool,
-}
-
-/// The lock file of one folder, before it is written.
-struct Draft<'a> {
-    folder: &'a Path,
-    engine: Engine,
-    lock: UnitLock,
 }
 
 /// The outcome is the files that could be worked out, and why there are none for the other units.
@@ -49,11 +46,23 @@ pub fn run(project: &Project, actions: Actions, services: &Services) -> Result<O
         // As under `init -upgrade`. A newer module may need a provider that the pinned one rules out.
         pinning.pins = ModulePins::default();
     }
-    let units = project.scan_for_units(pinning, services)?.units;
+    let mut units = project.scan_for_units(pinning, services)?.units;
     project.require_resolved(&units, progress)?;
     let mirror = Mirror::open_existing(&project.mirror_path, services.cache.clone(), progress)?;
     let sources = project.sources(&units, services);
-    let needs: Vec<Need> = resolve::needs(&units).collect();
+    let mut places = UnitLockPlace::all(project, &units, services)?;
+    let mut failures = Vec::new();
+    let mut refused = BTreeSet::new();
+    places.retain(|place| {
+        let joined = place.join_constraints(&mut units, progress);
+        let Err(refusal) = joined else { return true };
+        failures.push(refusal);
+        refused.extend(place.folders.iter().cloned());
+        false
+    });
+
+    let needs: Vec<Need> =
+        resolve::needs(&units).filter(|need| !refused.contains(&need.unit.folder)).collect();
     let mut selection =
         choose::versions(&needs, &pinned, mirror.as_ref(), &sources, &actions, Keep::Everything)?;
     leave_out_units_without_a_folder(&mut selection, progress);
@@ -64,19 +73,24 @@ pub fn run(project: &Project, actions: Actions, services: &Services) -> Result<O
         cache: &services.cache,
         sources: &sources,
     };
-    let (packages, failures) = obtain_packages(project, &mut selection, &finder)?;
+    let (packages, unobtained) = obtain_packages(project, &mut selection, &finder)?;
+    failures.extend(unobtained);
 
     // Every file is worked out before the first is written.
-    let mut by_folder = BTreeMap::<&Path, Vec<&Choice>>::new();
-    for choice in &selection.choices {
-        by_folder.entry(&choice.need.unit.folder).or_default().push(choice);
+    let mut drafts = Vec::new();
+    for draft in drafts_of(&places, &units, &selection, &packages)? {
+        match draft.harm_to_unseen_units() {
+            Some(refusal) => failures.push(refusal),
+            None => drafts.push(draft),
+        }
     }
-    let drafts = error::all(by_folder.values().map(|choices| Draft::of(choices, &packages)))?;
+    let drafted: BTreeSet<_> = drafts.iter().flat_map(|draft| &draft.place.folders).collect();
+    selection.choices.retain(|choice| drafted.contains(&choice.need.unit.folder));
     let moves = selection.moves();
     for moved in &moves {
         progress.note(moved);
     }
-    let files = error::all(parallel::map(&drafts, |draft| draft.write(project)))?;
+    let files = write_all(&drafts, project, progress)?;
     if lock.is_some() && !moves.is_empty() {
         let flag = if actions.upgrade { " --upgrade" } else { "" };
         progress.note(&format!("`tfbake mirror{flag}` brings {} into line.", lock::FILE_NAME));
@@ -88,7 +102,7 @@ fn leave_out_units_without_a_folder(selection: &mut Selection, progress: &Progre
     let mut paths = BTreeSet::new();
     for choice in selection.choices.extract_if(.., |choice| !choice.need.unit.is_real) {
         // A `[[provider]]` entry has no folder at all, which is no news.
-        if choice.need.unit.folder.is_absolute() {
+        if !choice.need.unit.is_provider_entry() {
             paths.insert(&choice.need.unit.path);
         }
     }
@@ -147,85 +161,50 @@ fn obtain_packages(
     Ok((packages, failures))
 }
 
-impl<'a> Draft<'a> {
-    /// `choices` are those of one folder, for all of its sites and engines.
-    fn of(choices: &[&Choice<'a>], packages: &[Package]) -> Result<Self> {
-        let unit = choices[0].need.unit;
-        let mut lock = unit.lock.as_ref().map(|lock| lock.pins.clone()).unwrap_or_default();
-        let mut seen = BTreeSet::new();
-        for Choice { need, version, .. } in choices {
-            let address = &need.requirement.address;
-            let mut locked = Locked {
-                version: version.clone(),
-                constraints: need.requirement.constraint.clone(),
-                hashes: Vec::new(),
-            };
-            let is_repeated = !seen.insert(address);
-            match lock.0.remove(address) {
-                Some(earlier) if earlier.version == *version => {
-                    locked.hashes = earlier.hashes;
-                    if is_repeated {
-                        locked.constraints.and(&earlier.constraints);
-                    }
-                }
-                Some(earlier) if is_repeated => {
-                    let first = earlier.version;
-                    let problem = problem!(
-                        "one lock file cannot pin both {first} and {version}, which its sites need"
-                    )
-                    .hint("let the sites agree on a version, or keep no lock file for this unit");
-                    return Err(blame(problem, &address.to_string(), &[*need]).into());
-                }
-                _ => {}
-            }
-            add_hashes(&mut locked, *need, packages)?;
-            lock.0.insert(address.clone(), locked);
-        }
-        Ok(Self { folder: &unit.folder, engine: unit.engine, lock })
+/// Gives a draft for each file, unless a need of one of its units has no choice.
+fn drafts_of<'a>(
+    places: &'a [UnitLockPlace],
+    units: &[Unit],
+    selection: &Selection,
+    packages: &[Package],
+) -> Result<Vec<Draft<'a>>> {
+    let entries = resolve::needs(units).filter(|need| need.unit.is_provider_entry());
+    let declared: BTreeSet<&Address> = entries.map(|need| &need.requirement.address).collect();
+    let mut by_folder = BTreeMap::<&Path, Vec<&Choice>>::new();
+    for choice in &selection.choices {
+        by_folder.entry(&choice.need.unit.folder).or_default().push(choice);
     }
-
-    /// A file that differs only in its comments or its line ends is left as it is.
-    fn write(&self, project: &Project) -> Result<WrittenLock> {
-        let path = self.folder.join(unit_lock::FILE_NAME);
-        let file = files::relative(&path, &project.working_folder);
-        let text = self.lock.render(self.engine);
-        if let Ok(old) = files::read_text(&path)
-            && let Ok(old) = UnitLock::parse(&old)
-            && old.refusal.is_none()
-            && old.pins.render(self.engine) == text
-        {
-            return Ok(WrittenLock { file, changed: false });
+    let mut drafts = Vec::new();
+    for place in places {
+        let users = place.units(units);
+        let of_folders = place.folders.iter().filter_map(|folder| by_folder.get(&**folder));
+        let choices: Vec<&Choice> = of_folders.flatten().copied().collect();
+        let need_count: usize = users.iter().map(|unit| unit.providers.len()).sum();
+        let has_read_its_file = users[0].lock.is_some() && place.path.exists();
+        if choices.len() == need_count && (need_count > 0 || has_read_its_file) {
+            drafts.push(Draft::of(place, &users, &choices, packages, &declared));
         }
-        Ok(WrittenLock { file, changed: files::write(&path, text.as_bytes())? })
     }
+    error::all(drafts)
 }
 
-fn add_hashes(locked: &mut Locked, need: Need, packages: &[Package]) -> Result<()> {
-    let address = &need.requirement.address;
-    let mut own: Vec<&Package> = packages.iter().collect();
-    own.retain(|package| {
-        package.id().address == *address && package.id().version == locked.version
-    });
-
-    // One package that the old hashes know vouches for its siblings, as in `providers lock`.
-    let is_known = |package: &&Package| {
-        package.hashes().satisfy(&locked.hashes, Layout::Packed)
-            || locked.hashes.iter().any(|hash| package.hashes().includes(hash))
-    };
-    if !own.iter().any(is_known)
-        && let Some(first) = own.first()
-        && let Some(refusal) = need.refusal_of(first.hashes(), &first.id().platform, Layout::Packed)
-    {
-        return Err(blame(refusal, &format!("{address} {}", locked.version), &[need]).into());
-    }
-    for package in own {
-        for layout in [Layout::Packed, Layout::Unpacked] {
-            locked.hashes.push(Hash::H1(package.hashes().h1_in(layout)));
+fn write_all(drafts: &[Draft], project: &Project, progress: &Progress) -> Result<Vec<WrittenLock>> {
+    let changes = error::all(parallel::map(drafts, Draft::write))?;
+    let mut written = Vec::new();
+    for (Draft { place, dropped, .. }, changed) in drafts.iter().zip(changes) {
+        if !dropped.is_empty() {
+            progress.note(&format!(
+                "Dropped {} from {}, as no file needs it; if the state does, add a [[provider]] to \
+                 tfbake.toml",
+                listing(dropped),
+                place.name
+            ));
         }
-        if let Some(evidence) = &package.evidence {
-            let listed = signature::checksums(&evidence.checksums);
-            locked.hashes.extend(listed.into_iter().map(|(zh, _)| Hash::Zh(zh)));
+        for folder in &place.folders {
+            let file = files::relative(&folder.join(unit_lock::FILE_NAME), &project.working_folder);
+            written.push(WrittenLock { file, changed });
         }
     }
-    Ok(())
+    written.sort_by(|a, b| a.file.cmp(&b.file));
+    Ok(written)
 }

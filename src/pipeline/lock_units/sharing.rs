@@ -1,0 +1,115 @@
+//! Which units use which lock file. By symbolic links, several may use one.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::error::{Problem, problem};
+use crate::files;
+use crate::phrase::listing;
+use crate::pipeline::{Project, Services};
+use crate::progress::Progress;
+use crate::provider::{Address, Constraint, unit_lock};
+use crate::resolve::{Need, blame};
+use crate::scan::Unit;
+
+const SPLIT: &str = "let these units agree, or replace their links with copies of the file";
+
+/// This is where one lock file really is, with the units that use it.
+pub struct UnitLockPlace {
+    /// With no link in it.
+    pub path: PathBuf,
+    /// As messages name it.
+    pub name: String,
+    pub folders: BTreeSet<PathBuf>,
+    /// Those that may use it too, and are not part of the run.
+    pub unseen: Vec<String>,
+    /// Its units, by their positions among the run's.
+    positions: Vec<usize>,
+}
+
+fn real_lock_path(folder: &Path) -> PathBuf {
+    files::through_link(&files::through_link(folder).join(unit_lock::FILE_NAME))
+}
+
+impl UnitLockPlace {
+    pub fn all(project: &Project, units: &[Unit], services: &Services) -> Result<Vec<Self>> {
+        let working_folder = files::through_link(&project.working_folder);
+        let mut places = BTreeMap::<PathBuf, Self>::new();
+        for (position, unit) in units.iter().enumerate().filter(|(_, unit)| unit.is_real) {
+            let place =
+                places.entry(real_lock_path(&unit.folder)).or_insert_with_key(|path| Self {
+                    path: path.clone(),
+                    name: files::relative(path, &working_folder),
+                    folders: BTreeSet::new(),
+                    unseen: Vec::new(),
+                    positions: Vec::new(),
+                });
+            place.folders.insert(unit.folder.clone());
+            place.positions.push(position);
+        }
+
+        let own_root = files::parent(&project.lock_path);
+        let root = files::repository_root(own_root).unwrap_or(own_root);
+        if project.paths != [root] {
+            for folder in project.unseen_units(root, units, services)? {
+                if let Some(place) = places.get_mut(&real_lock_path(&folder)) {
+                    place.unseen.push(files::relative(&folder, &project.working_folder));
+                }
+            }
+        }
+        let real_root = files::through_link(root);
+        for place in places.values_mut().filter(|place| !place.path.starts_with(&real_root)) {
+            if place.folders.iter().any(|it| it.join(unit_lock::FILE_NAME).is_symlink()) {
+                place.unseen.push("any unit beside it".to_owned());
+            }
+        }
+        Ok(places.into_values().collect())
+    }
+
+    pub fn units<'u>(&self, all: &'u [Unit]) -> Vec<&'u Unit> {
+        self.positions.iter().map(|position| &all[*position]).collect()
+    }
+
+    /// Gives each unit that shares the file the constraints of the others too, so that all get one
+    /// version. Fails where no file can serve them all.
+    pub fn join_constraints(&self, all: &mut [Unit], progress: &Progress) -> Result<(), Problem> {
+        if self.folders.len() < 2 {
+            return Ok(());
+        }
+        let units = self.units(all);
+        let sharers = listing(BTreeSet::from_iter(units.iter().map(|unit| &unit.path)));
+        let shared = format!("{} is the lock file of {sharers}", self.name);
+        let mut needs = BTreeMap::<&Address, Vec<Need>>::new();
+        for unit in units {
+            for requirement in &unit.providers {
+                needs.entry(&requirement.address).or_default().push(Need { unit, requirement });
+            }
+        }
+        let mut joined = BTreeMap::<Address, Constraint>::new();
+        for (address, needs) in needs {
+            let constraint = joined.entry(address.clone()).or_default();
+            for need in &needs {
+                constraint.and(&need.requirement.constraint);
+            }
+            let users = BTreeSet::from_iter(needs.iter().map(|need| &need.unit.folder));
+            let fault = if users.len() < self.folders.len() {
+                "only some of them need this provider"
+            } else if !constraint.is_satisfiable() {
+                "no one version suits them all"
+            } else {
+                continue;
+            };
+            let problem = problem!("{shared}, and {fault}; it is left as it is").hint(SPLIT);
+            return Err(blame(problem, &address.to_string(), &needs));
+        }
+        progress.note(&format!("{shared}, so each version must suit them all"));
+        for position in &self.positions {
+            for requirement in &mut all[*position].providers {
+                requirement.constraint = joined[&requirement.address].clone();
+            }
+        }
+        Ok(())
+    }
+}
