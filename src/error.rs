@@ -128,7 +128,12 @@ pub fn problems(error: anyhow::Error) -> Vec<Problem> {
 
 /// Fails with every one of the problems, if there are any.
 pub fn none(problems: Vec<Problem>) -> anyhow::Result<()> {
-    if problems.is_empty() { Ok(()) } else { Err(Several(problems).into()) }
+    if problems.is_empty() { Ok(()) } else { Err(several(problems)) }
+}
+
+/// Makes one error of the problems.
+pub fn several(problems: Vec<Problem>) -> anyhow::Error {
+    Several(problems).into()
 }
 
 fn distinct(errors: impl IntoIterator<Item = anyhow::Error>) -> Vec<Problem> {

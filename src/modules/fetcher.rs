@@ -38,6 +38,8 @@ pub struct CacheEntry {
     pub content: Sha256,
     pub hosts: Vec<String>,
     pub subfolder: String,
+    /// That which a registry chose.
+    pub version: Option<String>,
 }
 
 /// A download is a module's files in the cache's staging folder.
@@ -109,6 +111,7 @@ impl Fetcher {
                 .map_err(anyhow::Error::msg)?;
             entry.subfolder = files::relative(&folder, &package);
         }
+        entry.version = trail.version.as_ref().map(ToString::to_string);
         self.remember(remote, &mut entry)?;
         Ok(entry)
     }
@@ -125,7 +128,12 @@ impl Fetcher {
     fn download_to_cache(&self, end: &End) -> Result<CacheEntry> {
         let Download { folder, hosts, .. } = self.download(end)?;
         let content = tree::admit(&folder, &self.cache)?;
-        Ok(CacheEntry { content, hosts: Vec::from_iter(hosts), subfolder: String::new() })
+        Ok(CacheEntry {
+            content,
+            hosts: Vec::from_iter(hosts),
+            subfolder: String::new(),
+            version: None,
+        })
     }
 
     pub fn download(&self, end: &End) -> Result<Download> {

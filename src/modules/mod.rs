@@ -78,12 +78,22 @@ pub struct FetchedModule {
     /// Of a baked module: its own, and that of its checksum file.
     pub pins: Vec<ModulePin>,
     subfolder: String,
+    /// Of a registry's module.
+    version: Option<String>,
 }
 
 impl FetchedModule {
     fn new(entry: CacheEntry, cache: &Cache) -> Self {
-        let CacheEntry { content, hosts, subfolder } = entry;
-        Self { package: cache.module_path(content), hosts, pins: Vec::new(), subfolder }
+        let CacheEntry { content, hosts, subfolder, version } = entry;
+        Self { package: cache.module_path(content), hosts, pins: Vec::new(), subfolder, version }
+    }
+
+    /// Gives the name by which messages call it, which tells its ref or version.
+    pub fn name(&self, remote: &Remote) -> String {
+        match (remote, &self.version) {
+            (Remote::Registry { .. }, Some(version)) => format!("{remote}?version={version}"),
+            _ => remote.to_string(),
+        }
     }
 
     pub fn folder(&self) -> PathBuf {
@@ -189,7 +199,8 @@ impl Modules {
         }
         let package = unpack::unpack(remote, &pin, &file, &self.fetcher.cache)?;
         let hosts = Vec::from_iter(remote.host());
-        Ok(Some(FetchedModule { package, hosts, pins, subfolder: pin.subfolder }))
+        let version = (pin.id.kind == ModuleKind::Registry).then_some(pin.id.revision);
+        Ok(Some(FetchedModule { package, hosts, pins, subfolder: pin.subfolder, version }))
     }
 
     /// Gives `None` once it has ordered the file, for the sake of the module `user`.

@@ -82,6 +82,7 @@ pub fn check(project: &Project, question: &Question, services: &Services) -> Res
         reachable_hosts: &project.reachable_hosts,
         module_hosts: &project.module_hosts(),
         remake,
+        exclusion_of_conflicts: &project.exclusion_of_conflicts(units),
     }
     .run();
     let mut unresolved = Vec::new();

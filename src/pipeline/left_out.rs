@@ -88,7 +88,7 @@ impl Project {
         )
     }
 
-    fn is_path(&self, folder: &Path) -> bool {
+    pub(super) fn is_path(&self, folder: &Path) -> bool {
         self.paths.iter().any(|path| path.starts_with(folder))
     }
 

@@ -6,6 +6,7 @@ mod base_tools;
 pub mod check;
 pub mod check_command;
 mod choose;
+mod conflicts;
 mod coverage;
 pub mod init;
 mod intake;

@@ -60,7 +60,8 @@ impl<'a> NextLock<'a> {
         };
         let (unpinned_needs, needs): (Vec<Need>, Vec<Need>) =
             resolve::needs(units).partition(is_unpinned);
-        let mut selection = choose::versions(&needs, previous, mirror, sources, actions, keep)?;
+        let mut selection = choose::versions(&needs, previous, mirror, sources, actions, keep)
+            .map_err(|error| project.with_conflicts_excluded(error))?;
         if keep == Keep::LastVersions {
             // A provider that is about to get another version does not keep its last one.
             let replaced = &addresses(&unpinned_needs) - &addresses(&needs);

@@ -1,40 +1,52 @@
 //! Ties a provider's failure to the files and lines that asked for it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use super::Need;
 use crate::error::{Problem, find};
-use crate::phrase::listing;
-use crate::scan::Origin;
-use crate::source::NotPublished;
+use crate::phrase::{count, listing};
+use crate::scan::Place;
+use crate::source::{NoMatch, NotPublished};
 
-const MOST_ORIGINS: usize = 12;
+/// These are shared out among the constraints, each of which is shown at least once.
+const MOST_PLACES: usize = 12;
+
+/// This cause says that the units in these folders have constraints which rule each other out.
+#[derive(Debug, thiserror::Error)]
+#[error("the constraints conflict")]
+pub struct Conflict(pub BTreeSet<PathBuf>);
 
 pub fn blame(error: impl Into<anyhow::Error>, subject: &str, needs: &[Need]) -> Problem {
     let error = error.into();
     let is_unpublished = find::<NotPublished>(&error).is_some();
+    let has_no_match = find::<NoMatch>(&error).is_some();
     let mut problem = Problem::wrap(error);
-    let mut origins = BTreeMap::<_, (&Origin, Vec<&str>)>::new();
+    problem.message = format!("{subject}: {}", problem.message);
+
+    let mut sides = BTreeMap::<String, BTreeMap<&Place, Vec<&str>>>::new();
     for need in needs {
         for origin in &need.requirement.origins {
-            origins
-                .entry((&origin.place, &origin.constraint))
-                .or_insert((origin, Vec::new()))
-                .1
-                .push(&need.unit.path);
+            let how = if origin.is_declared || !origin.constraint.is_any() {
+                format!("required as {}", origin.constraint.or_any())
+            } else {
+                "implied".to_owned()
+            };
+            sides.entry(how).or_default().entry(&origin.place).or_default().push(&need.unit.path);
         }
     }
-    problem.message = format!("{subject}: {}", problem.message);
-    for (origin, units) in origins.values().take(MOST_ORIGINS) {
-        let how = if origin.is_declared {
-            format!("required as {}", origin.constraint.or_any())
-        } else {
-            "implied".to_owned()
-        };
-        problem.message += &format!("\n{how} at {}, for {}", origin.place, listing(units));
+    let shown = (MOST_PLACES / sides.len().max(1)).max(1);
+    for (how, places) in &sides {
+        for (place, units) in places.iter().take(shown) {
+            problem.message += &format!("\n{how} at {place}, for {}", listing(units));
+        }
+        if places.len() > shown {
+            problem.message += &format!("\n{how} in {}", count(places.len() - shown, "more place"));
+        }
     }
-    if origins.len() > MOST_ORIGINS {
-        problem.message += &format!("\nand in {} more places", origins.len() - MOST_ORIGINS);
+    if has_no_match && sides.len() > 1 {
+        let folders = needs.iter().map(|need| need.unit.folder.clone());
+        return problem.caused_by(Conflict(folders.collect()));
     }
     let Some(need) = needs.first() else {
         problem.message +=
@@ -44,7 +56,7 @@ pub fn blame(error: impl Into<anyhow::Error>, subject: &str, needs: &[Need]) -> 
     if !is_unpublished {
         return problem;
     }
-    if origins.values().any(|(origin, _)| origin.is_declared) {
+    if needs.iter().flat_map(|need| &need.requirement.origins).any(|origin| origin.is_declared) {
         return problem.hint(
             "check the source address; for a provider that is in no registry, add a [[source]] \
              to tfbake.toml",

@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-pub use self::blame::blame;
+pub use self::blame::{Conflict, blame};
 pub use self::versions_tf::versions_tf;
 use crate::artifact::Platform;
 use crate::error::{self, Problem, problem};
@@ -18,6 +18,7 @@ use crate::parallel;
 use crate::phrase::listing;
 use crate::provider::{Address, Constraint, Hashes, Layout, PackageId, Version};
 use crate::scan::{Requirement, Unit};
+use crate::source::NoMatch;
 
 /// These are some versions of each of some providers.
 pub type Versions = BTreeMap<Address, BTreeSet<Version>>;
@@ -110,7 +111,8 @@ impl Need<'_> {
             );
         }
         if !constraint.is_satisfiable() {
-            return Some(problem!("the constraints cannot all hold").hint("loosen one of them"));
+            let problem = problem!("the constraints cannot all hold").hint("loosen one of them");
+            return Some(problem.caused_by(NoMatch));
         }
         let (locked, file) =
             self.unit.pin(address).filter(|(locked, _)| !constraint.allows(&locked.version))?;

@@ -133,7 +133,7 @@ impl Reading<'_> {
             );
             self.fail(Cause::refusal_to_bake(written.place.clone(), reason));
         }
-        self.evaluator.disk.name_fetched(&fetched.package, remote.to_string());
+        self.evaluator.disk.name_fetched(&fetched.package, fetched.name(remote));
         Ok(fetched.folder())
     }
 }

@@ -279,7 +279,10 @@ impl Unit {
             message =
                 message.replace(&*lock.name, &format!("each unit's {}", unit_lock::FILE_NAME));
         }
-        for origin in self.providers.iter().flat_map(|requirement| &requirement.origins) {
+        let origins = self.providers.iter().flat_map(|requirement| &requirement.origins);
+        for origin in
+            origins.filter(|origin| Path::new(&*origin.place.file).starts_with(&self.path))
+        {
             message = message
                 .replace(&format!(" at {},", origin.place), ",")
                 .replace(&format!(" at {})", origin.place), ")");

@@ -21,7 +21,7 @@ pub use self::fetch::{Fetched, Inflate, Intake, PackageRequest};
 pub use self::implied::ImpliedFolders;
 pub use self::network_mirror::NetworkMirror;
 pub use self::repack::is_program;
-pub use self::routes::{NotPublished, Route, Sources};
+pub use self::routes::{NoMatch, NotPublished, Route, Sources};
 pub use self::vendor::{Vendor, VendorFiles};
 use crate::artifact::Sha256;
 use crate::error::Problem;

@@ -262,9 +262,15 @@ impl Search<'_> {
                 "change the constraint to allow a published version (a prerelease must be named \
                  exactly)",
             )
+            .caused_by(NoMatch)
             .into()
     }
 }
+
+/// This cause says that a provider has versions, and the constraint allows none of them.
+#[derive(Debug, thiserror::Error)]
+#[error("no version matches")]
+pub struct NoMatch;
 
 /// Several sources' failures as one.
 pub(super) fn combined(failures: Vec<Problem>) -> Problem {

@@ -20,6 +20,7 @@ mod base_files;
 mod base_tools;
 mod branches;
 mod check;
+mod conflicts;
 mod conformance;
 mod diff;
 mod docker;

@@ -46,6 +46,8 @@ pub struct Check<'a> {
     /// Those from which runners fetch modules, which may be all.
     pub module_hosts: &'a ReachableHosts,
     pub remake: &'a Remake,
+    /// This ends the fix for a conflict of constraints.
+    pub exclusion_of_conflicts: &'a str,
 }
 
 /// A judgement is all that a check has found.

@@ -1,5 +1,7 @@
 //! Follows the steps by which `init` installs one provider, as far as the first that fails.
 
+use std::collections::BTreeMap;
+
 use super::{Check, Finding, GapKind, Sought};
 use crate::artifact::Platform;
 use crate::phrase::listing;
@@ -64,14 +66,18 @@ impl<'a> Install<'a> {
 
     fn read_constraints(&self) -> Result<(), Obstacle> {
         let Some(problem) = self.need.contradiction() else { return Ok(()) };
-        let origins = self.need.requirement.origins.iter();
-        let terms =
-            origins.map(|origin| format!("{} at {}", origin.constraint.or_any(), origin.place));
-        Err(Obstacle {
-            kind: GapKind::Constraints,
-            detail: format!("{problem} ({})", listing(terms)),
-            fix: problem.hint.unwrap_or_default(),
-        })
+        let Requirement { origins, constraint, .. } = self.need.requirement;
+        let mut sides = BTreeMap::new();
+        for origin in origins {
+            sides.entry(&origin.constraint).or_insert(&origin.place);
+        }
+        let terms = sides.iter().map(|(term, place)| format!("{} at {place}", term.or_any()));
+        let detail = format!("{problem} ({})", Vec::from_iter(terms).join(", "));
+        let mut fix = problem.hint.unwrap_or_default();
+        if !constraint.is_satisfiable() {
+            fix += self.check.exclusion_of_conflicts;
+        }
+        Err(Obstacle { kind: GapKind::Constraints, detail, fix })
     }
 
     /// The engines pool the versions of all platforms, and do not fall back to an older one.

@@ -12,7 +12,9 @@ pub fn text(report: &CheckReport, relock_command: &str) -> String {
     for Gap { finding, sharers, .. } in &gaps {
         out += &format!(
             "{}\n  needed by {sharers}\n  {}\n  fix: {}\n\n",
-            finding.message, finding.detail, finding.fix
+            finding.message,
+            finding.detail,
+            finding.fix.replace('\n', "\n    ")
         );
     }
     if let Some(diff) = report.lock.as_ref().filter(|diff| !diff.is_empty()) {
