@@ -142,16 +142,22 @@ fn escaped_alike(path: &str) -> String {
     percent_encode(&Vec::from_iter(percent_decode_str(path)), ESCAPED).to_string()
 }
 
-/// The parameters that may choose a file, in order.
-pub fn choosing_parameters(url: &Url) -> Vec<(Cow<'_, str>, Cow<'_, str>)> {
-    let (_, query) = url.expose_without_login();
-    let mut pairs: Vec<_> =
-        url::form_urlencoded::parse(query.unwrap_or_default().as_bytes()).collect();
+/// Gives the names of those of a query's parameters that are a login.
+pub fn login_parameters(query: &str) -> Vec<Cow<'_, str>> {
+    let mut names: Vec<_> =
+        url::form_urlencoded::parse(query.as_bytes()).map(|(name, _)| name).collect();
     let is_signed =
-        pairs.iter().any(|(name, _)| SIGNATURE_PARAMETERS.contains(&&*name.to_ascii_lowercase()));
-    pairs.retain(|(name, _)| {
-        !GETTER_PARAMETERS.contains(&name.as_ref()) && !is_login(name, is_signed)
-    });
+        names.iter().any(|name| SIGNATURE_PARAMETERS.contains(&&*name.to_ascii_lowercase()));
+    names.retain(|name| is_login(name, is_signed));
+    names
+}
+
+/// The parameters that may choose a file, in order.
+fn choosing_parameters(url: &Url) -> Vec<(Cow<'_, str>, Cow<'_, str>)> {
+    let query = url.expose_without_login().1.unwrap_or_default();
+    let logins = login_parameters(query);
+    let mut pairs: Vec<_> = url::form_urlencoded::parse(query.as_bytes()).collect();
+    pairs.retain(|(name, _)| !GETTER_PARAMETERS.contains(&name.as_ref()) && !logins.contains(name));
     pairs.sort();
     pairs
 }

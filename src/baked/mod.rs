@@ -8,7 +8,7 @@ mod pins;
 
 pub use self::change::ModuleChange;
 pub use self::id::{
-    DEFAULT_BRANCH, ModuleId, ModuleKind, choosing_parameters, git_source, is_ref_name,
+    DEFAULT_BRANCH, ModuleId, ModuleKind, git_source, is_ref_name, login_parameters,
 };
 pub use self::pins::{ModulePin, ModulePins};
 

@@ -2,9 +2,9 @@
 //! mount fails where the engine is on another machine.
 
 use std::fmt;
-use std::io::Write;
+use std::io::{BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
-use std::process::{Command, Output, Stdio};
+use std::process::{Command, ExitStatus, Output, Stdio};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -13,10 +13,12 @@ use anyhow::{Context, Result, bail, ensure};
 use crate::interrupt::Cleanup;
 use crate::oci::{Bundle, ImagePlatform, Reference, archive};
 use crate::tools::{Installed, Tool, Tools};
-use crate::{error, parallel};
+use crate::{error, net, parallel};
 
 /// The exit status of `run` for a program that is not on the image's PATH.
 const NOT_FOUND: i32 = 127;
+/// The exit status of `run` for a failure of the container engine itself.
+const ENGINE_FAILED: i32 = 125;
 
 /// The engine finishes a load even if its client is ended, so a removal must wait for it.
 static LOADING: Mutex<()> = Mutex::new(());
@@ -32,6 +34,12 @@ pub struct LoadedImage<'a> {
     _removal: Cleanup,
 }
 
+/// This is how a run of the engine's program has ended.
+pub struct Ending {
+    pub status: ExitStatus,
+    pub stderr: String,
+}
+
 impl fmt::Display for ContainerEngine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)
@@ -41,27 +49,27 @@ impl fmt::Display for ContainerEngine {
 impl ContainerEngine {
     pub fn find(named: Option<&str>) -> Result<Self> {
         let candidates = named.map_or(vec!["docker", "podman"], |program| vec![program]);
-        let answers = |program: &&&str| {
-            Command::new(program)
-                .arg("info")
-                .stdin(Stdio::null())
-                .output()
-                .is_ok_and(|output| output.status.success())
-        };
-        if let Some(program) = candidates.iter().find(answers) {
-            return Ok(Self((*program).to_owned()));
+        let mut failures = Vec::new();
+        for program in candidates {
+            let why = match Command::new(program).arg("info").stdin(Stdio::null()).output() {
+                Ok(output) if output.status.success() => return Ok(Self(program.to_owned())),
+                Ok(output) if output.stderr.is_empty() => output.status.to_string(),
+                Ok(output) => net::redact(String::from_utf8_lossy(&output.stderr).trim()),
+                Err(error) => error.to_string(),
+            };
+            failures.push(format!("`{program} info` failed: {why}"));
         }
-        let commands: Vec<String> =
-            candidates.iter().map(|program| format!("`{program} info`")).collect();
-        bail!("{} did not answer", commands.join(" or "))
+        bail!("{}", failures.join("\n"))
     }
 
-    /// Runs the engine's program with what `feed` writes as its input.
+    /// Runs the engine's program with what `feed` writes as its input. `on_line` gets its output as
+    /// it comes.
     fn run(
         &self,
         args: &[&str],
         feed: impl FnOnce(&mut dyn Write) -> Result<()> + Send,
-    ) -> Result<Output> {
+        mut on_line: impl FnMut(&str) + Send,
+    ) -> Result<Ending> {
         let mut command = Command::new(&self.0);
         let spawned = command
             .args(args)
@@ -73,14 +81,24 @@ impl ContainerEngine {
             .spawn();
         let mut child = spawned.with_context(|| format!("cannot run {}", self.0))?;
         let mut input = child.stdin.take().context("the input is piped")?;
-        let (output, fed) = parallel::join(|| child.wait_with_output(), move || feed(&mut input));
+        let stdout = BufReader::new(child.stdout.take().context("the output is piped")?);
+        let read = move || {
+            for line in stdout.split(b'\n') {
+                on_line(&String::from_utf8_lossy(&line?));
+            }
+            anyhow::Ok(())
+        };
+        let talk = move || parallel::join(read, move || feed(&mut input));
+        let (output, (read, fed)) = parallel::join(|| child.wait_with_output(), talk);
+        read?;
         // Where the program left early, its own words explain more than a broken pipe does.
         let is_broken_pipe = |error: &anyhow::Error| {
             error::find::<std::io::Error>(error)
                 .is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
         };
         fed.or_else(|error| if is_broken_pipe(&error) { Ok(()) } else { Err(error) })?;
-        Ok(output?)
+        let Output { status, stderr, .. } = output?;
+        Ok(Ending { status, stderr: String::from_utf8_lossy(&stderr).trim().to_owned() })
     }
 
     fn removal(&self, args: [&str; 4]) -> Cleanup {
@@ -96,20 +114,26 @@ impl ContainerEngine {
         let tag: Reference = format!("localhost/{}", unique_name()).parse()?;
         let removal = self.removal(["image", "rm", "--", &tag.to_string()]);
         let loading = parallel::lock(&LOADING);
-        let loaded = self.run(&["load"], |input| {
+        let feed = |input: &mut dyn Write| {
             archive::write(input, image, std::slice::from_ref(&tag), archive::Annotations::new())
-        });
+        };
+        let loaded = self.run(&["load"], feed, |_| {});
         drop(loading);
-        let loaded = loaded?;
-        let said = String::from_utf8_lossy(&loaded.stderr);
-        ensure!(loaded.status.success(), "{self} cannot load the image: {}", said.trim());
+        let Ending { status, stderr } = loaded?;
+        ensure!(status.success(), "{self} cannot load the image: {stderr}");
         Ok(LoadedImage { engine: self, tag, platform: platform.clone(), _removal: removal })
     }
 }
 
 impl LoadedImage<'_> {
     /// Runs one of the image's programs with no network, in a container that is then removed.
-    pub fn run(&self, program: &str, argument: &str, input: &str) -> Result<Output> {
+    pub fn run(
+        &self,
+        program: &str,
+        argument: &str,
+        input: &str,
+        on_line: impl FnMut(&str) + Send,
+    ) -> Result<Ending> {
         let name = unique_name();
         let _container = self.engine.removal(["rm", "--force", "--volumes", &name]);
         let args = [
@@ -126,18 +150,28 @@ impl LoadedImage<'_> {
             &self.tag.to_string(),
             argument,
         ];
-        self.engine.run(&args, |out| Ok(out.write_all(input.as_bytes())?))
+        let ending = self.engine.run(&args, |out| Ok(out.write_all(input.as_bytes())?), on_line)?;
+        ensure!(
+            ending.status.code() != Some(ENGINE_FAILED),
+            "{} cannot run the image: {}",
+            self.engine,
+            ending.stderr
+        );
+        Ok(ending)
     }
 
     /// Asks each tool for its version. One that gives no answer is left out.
     pub fn tools(&self, wanted: &[Tool]) -> Result<Tools> {
-        let outputs = parallel::map(wanted, |tool| self.run(tool.program(), "--version", ""));
+        let ask = |tool: &Tool| {
+            let mut answer = None;
+            let ending = self.run(tool.program(), "--version", "", |line| {
+                answer = answer.take().or_else(|| tool.read_version(line));
+            })?;
+            let is_absent = ending.status.code() == Some(NOT_FOUND);
+            Ok(if is_absent { Some(Installed::Absent) } else { answer })
+        };
         let mut tools = Tools::default();
-        for (tool, output) in wanted.iter().zip(error::all(outputs)?) {
-            let installed = match output.status.code() {
-                Some(NOT_FOUND) => Some(Installed::Absent),
-                _ => tool.read_version(&String::from_utf8_lossy(&output.stdout)),
-            };
+        for (tool, installed) in wanted.iter().zip(error::all(parallel::map(wanted, ask))?) {
             if let Some(installed) = installed {
                 tools.0.insert(*tool, installed);
             }

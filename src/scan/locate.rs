@@ -47,7 +47,7 @@ impl Reading<'_> {
                 Ok(Located { package, folder, is_fetched: false })
             }
             ModuleAddress::Remote(remote) => {
-                let package = self.fetch(written, &remote)?;
+                let package = self.fetch(written, &context, &remote)?;
                 let folder = modules::descend(&package, &subfolder).map_err(fail)?;
                 Ok(Located { package, folder, is_fetched: true })
             }
@@ -83,7 +83,12 @@ impl Reading<'_> {
         Ok(())
     }
 
-    fn fetch(&mut self, written: WrittenSource, remote: &Remote) -> Result<PathBuf, Cause> {
+    fn fetch(
+        &mut self,
+        written: WrittenSource,
+        context: &SourceContext,
+        remote: &Remote,
+    ) -> Result<PathBuf, Cause> {
         if let Remote::Registry { host, .. } = remote
             && *host == self.engine.default_host()
             && !written.source.contains(host.as_str())
@@ -123,7 +128,10 @@ impl Reading<'_> {
         self.note_remote(RemoteModule {
             hosts: fetched.hosts.clone(),
             pins: fetched.pins.clone(),
-            call: fetched.pins.first().map(|pin| ModuleCall::new(remote, &pin.id)),
+            call: fetched
+                .pins
+                .first()
+                .map(|pin| ModuleCall::new(written.source, context, remote, pin)),
             ..module
         });
         if written.dialect == Dialect::Terraform && is_shallow_commit(remote, &fetched.pins) {

@@ -120,8 +120,7 @@ fn any_user_installs_modules_on_a_read_only_root_and_a_broken_launcher_fails_the
         &[("amd64", &BaseLayer::with_engines_and_git())],
         &json!({"Env": ["PATH=/bin"]}),
     );
-    let build =
-        format!("build --base {base} --tag {TAG} --prove --cli-config-path /opt/terraformrc");
+    let build = format!("build --base {base} --tag {TAG} --prove");
     lab.tfbake(&build).ok().says("and 2 modules");
     let _loaded = Loaded(&lab, TAG);
     lab.run("docker", "load --input runner.tar").ok();
@@ -139,5 +138,5 @@ fn any_user_installs_modules_on_a_read_only_root_and_a_broken_launcher_fails_the
     broken
         .exits(1)
         .says("fails for the module git.example/org/net v1")
-        .never_says("module registry.");
+        .never_says("fails for the module registry.");
 }

@@ -2,10 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use crate::modules::ModuleCall;
+use crate::modules::{Dialect, ModuleCall};
 use crate::provider::unit_lock::{self, Locked, UnitLock};
 use crate::provider::{Engine, hcl_string};
 use crate::scan::{ConstraintKey, Requirement, Setting, ToolConstraint, Unit};
+
+/// This hook leaves a mark and fails, so that the module's backend is never reached.
+const STOP_AFTER_DOWNLOAD: &str = r#"  before_hook "proved" {
+    commands = ["init"]
+    execute  = ["sh", "-c", "echo > \"$0/downloaded\"; exit 1", get_terragrunt_dir()]
+  }
+"#;
 
 /// A case is a folder's files, and what is run in it. Units that ask the same share one.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -18,27 +25,49 @@ pub struct Case {
 /// An action is what a case runs.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub enum Action {
-    /// Installs the providers and starts each, with the program `fallback` where the image lacks `engine`.
-    StartProviders {
-        engine: Engine,
-        fallback: String,
-    },
+    /// Installs the providers, and starts each.
+    StartProviders(EngineChoice),
     /// With whichever engine Terragrunt picks in the image.
     TerragruntInit,
-    GetModule(Engine),
+    /// Installs a `module` block's source.
+    GetModule(EngineChoice),
+    /// Has Terragrunt download a unit's source.
+    DownloadSource,
+    /// Has Terragrunt copy the source of a stack's block.
+    GenerateStack,
 }
 
-impl Case {
-    /// Terragrunt may run another engine than this, so its units' constraints wait for its own case.
-    pub fn of_providers(unit: &Unit) -> Self {
+/// This is a unit's engine, with the program that a job runs where the image lacks that.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct EngineChoice {
+    pub engine: Engine,
+    pub fallback: String,
+}
+
+impl EngineChoice {
+    fn of(unit: &Unit) -> Self {
         let engine = unit.engine;
         let fallback = match &unit.toolchain.binary {
             Some(Setting { text: Some(program), .. }) => program,
             _ if unit.toolchain.is_engine_bound => engine.program(),
             _ => engine.other().program(),
         };
-        let mut case =
-            Self::requiring(unit, Action::StartProviders { engine, fallback: fallback.to_owned() });
+        Self { engine, fallback: fallback.to_owned() }
+    }
+}
+
+/// Gives the line that names the unit's engine to Terragrunt, which may be empty. It is `None` where
+/// `terraform_binary` is not known, or comes with the repository.
+fn engine_setting(unit: &Unit) -> Option<String> {
+    let Some(Setting { text, .. }) = &unit.toolchain.binary else { return Some(String::new()) };
+    let program = text.as_deref().filter(|program| !unit.brings_program(program))?;
+    Some(format!("terraform_binary = {}\n", hcl_string(program)))
+}
+
+impl Case {
+    /// Terragrunt may run another engine than this, so its units' constraints wait for its own case.
+    pub fn of_providers(unit: &Unit) -> Self {
+        let mut case = Self::requiring(unit, Action::StartProviders(EngineChoice::of(unit)));
         if !unit.toolchain.has_terragrunt {
             case.add_constraints(&unit.toolchain.constraints);
         }
@@ -47,22 +76,39 @@ impl Case {
 
     /// `None` where the unit's `terraform_binary` is not known, or comes with the repository.
     pub fn of_terragrunt(unit: &Unit) -> Option<Self> {
-        let mut settings = String::new();
-        if let Some(Setting { text, .. }) = &unit.toolchain.binary {
-            let program = text.as_deref()?;
-            if unit.brings_program(program) {
-                return None;
-            }
-            settings = format!("terraform_binary = {}\n", hcl_string(program));
-        }
+        let settings = engine_setting(unit)?;
         let mut case = Self::requiring(unit, Action::TerragruntInit);
         case.files.insert("terragrunt.hcl", settings);
         case.add_constraints(&unit.toolchain.constraints);
         Some(case)
     }
 
-    pub fn of_module(call: &ModuleCall, engine: Engine) -> Self {
-        Self { action: Action::GetModule(engine), files: [("main.tf", call.block("m"))].into() }
+    /// Asks the program that the unit asks. No input of the module is given, as none is needed to
+    /// download it.
+    pub fn of_module(call: &ModuleCall, unit: &Unit) -> Self {
+        let mut arguments = format!("  source = {}\n", hcl_string(&call.source));
+        if let Some(version) = &call.version {
+            arguments += &format!("  version = {}\n", hcl_string(version));
+        }
+        let (action, files) = match call.dialect {
+            Dialect::Terraform => {
+                let block = format!("module \"proved\" {{\n{arguments}}}\n");
+                (Action::GetModule(EngineChoice::of(unit)), [("main.tf", block)].into())
+            }
+            Dialect::Terragrunt => {
+                let engine = engine_setting(unit).unwrap_or_default();
+                let config = format!("{engine}terraform {{\n{arguments}{STOP_AFTER_DOWNLOAD}}}\n");
+                // Terragrunt stops early at a source without configuration, which a unit may bring.
+                let files = [("terragrunt.hcl", config), ("tfbake-prove.tf", String::new())];
+                (Action::DownloadSource, files.into())
+            }
+            Dialect::Stack => {
+                let place = "  path = \"proved\"\n  no_validation = true\n";
+                let block = format!("unit \"proved\" {{\n{arguments}{place}}}\n");
+                (Action::GenerateStack, [("terragrunt.stack.hcl", block)].into())
+            }
+        };
+        Self { action, files }
     }
 
     fn requiring(unit: &Unit, action: Action) -> Self {
@@ -121,8 +167,12 @@ impl Case {
 impl Action {
     pub fn program(&self) -> &'static str {
         match self {
-            Self::StartProviders { engine, .. } | Self::GetModule(engine) => engine.program(),
-            Self::TerragruntInit => "terragrunt",
+            Self::StartProviders(choice) | Self::GetModule(choice) => choice.engine.program(),
+            Self::TerragruntInit | Self::DownloadSource | Self::GenerateStack => "terragrunt",
         }
+    }
+
+    pub fn is_for_a_module(&self) -> bool {
+        matches!(self, Self::GetModule(_) | Self::DownloadSource | Self::GenerateStack)
     }
 }

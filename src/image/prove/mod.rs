@@ -35,20 +35,19 @@ pub fn prove(
     let cases = cases(units, progress);
     let number_of =
         |is_it: fn(&Action) -> bool| cases.keys().filter(|case| is_it(&case.action)).count();
-    let modules = number_of(|action| matches!(action, Action::GetModule(_)));
-    let mut subjects = count(
-        number_of(|action| matches!(action, Action::StartProviders { .. })),
-        "requirement set",
-    );
+    let modules = number_of(Action::is_for_a_module);
+    let mut subjects =
+        count(number_of(|action| matches!(action, Action::StartProviders(_))), "requirement set");
     if modules > 0 {
         subjects += &format!(" and {}", count(modules, "module"));
     }
     progress
         .note(&format!("Proving {subjects} in {container_engine} on {platform}, with no network"));
 
+    progress.note(&format!("Loading the image into {container_engine}"));
     let image = container_engine.load(image, platform)?;
     let mut failures = try_tools(&image, tools, platform, progress)?;
-    failures.extend(try_cases(&image, &cases, platform)?);
+    failures.extend(try_cases(&image, &cases, platform, progress)?);
     error::none(failures)?;
 
     let mut proved = "Proved: every set initialises, and its providers start".to_owned();
@@ -78,7 +77,7 @@ fn cases(units: &[Unit], progress: &Progress) -> Cases {
         }
         for module in &unit.modules {
             if let (Some(pin), Some(call)) = (module.pins.first(), &module.call) {
-                add(Case::of_module(call, unit.engine), format!("the module {}", pin.id));
+                add(Case::of_module(call, unit), format!("the module {}", pin.id));
             }
         }
         let settings = unit.toolchain.constraints.iter().map(|constraint| &constraint.setting);
@@ -119,16 +118,33 @@ fn try_tools(
                 problem!(
                     "{tool} is on record as {claim}, and in the {platform} image it is {real}"
                 )
-                .hint("mend [image.tools] in tfbake.toml, and run `tfbake mirror --upgrade-base`"),
+                .hint("fix [image.tools] in tfbake.toml, and run `tfbake mirror --upgrade-base`"),
             )),
         }
     }
     Ok(failures)
 }
 
-fn try_cases(image: &LoadedImage, cases: &Cases, platform: &ImagePlatform) -> Result<Vec<Problem>> {
-    let output = image.run("sh", "-s", &script::render(cases.keys()))?;
-    let transcript = Transcript::parse(&String::from_utf8_lossy(&output.stdout));
+fn try_cases(
+    image: &LoadedImage,
+    cases: &Cases,
+    platform: &ImagePlatform,
+    progress: &Progress,
+) -> Result<Vec<Problem>> {
+    let mut transcript = Transcript::default();
+    let mut waiting = cases.iter().zip(1..);
+    let mut announce_next = || {
+        if let Some(((case, subjects), number)) = waiting.next() {
+            let (program, subjects) = (case.action.program(), listing(subjects));
+            progress.note(&format!("[{number}/{}] {program} for {subjects}", cases.len()));
+        }
+    };
+    announce_next();
+    let ending = image.run("sh", "-s", &script::render(cases.keys()), |line| {
+        if transcript.push(line) {
+            announce_next();
+        }
+    })?;
     let mut errors = BTreeMap::<_, BTreeSet<&String>>::new();
     for ((case, subjects), step) in cases.iter().zip(&transcript.steps) {
         // Terragrunt only fails again where its engine has.
@@ -150,12 +166,15 @@ fn try_cases(image: &LoadedImage, cases: &Cases, platform: &ImagePlatform) -> Re
         )));
     }
     if transcript.steps.len() < cases.len() {
-        let said = transcript.rest + &String::from_utf8_lossy(&output.stderr);
-        let hint = "--prove needs sh, cat, mkdir and rm in the image, and an engine that can run \
-                    its platform";
-        failures.push(
-            problem!("the {platform} image could not run the proof:\n{}", said.trim()).hint(hint),
+        let said = transcript.rest + &ending.stderr;
+        let hint = "--prove needs sh, cat, mkdir and rm in the image, and a container engine that \
+                    can run its platform";
+        let problem = problem!(
+            "the proof in the {platform} image broke off ({}):\n{}",
+            ending.status,
+            net::redact(said.trim())
         );
+        failures.push(problem.hint(hint));
     }
     Ok(failures)
 }

@@ -4,18 +4,27 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::case::{Action, Case};
+use super::case::{Action, Case, EngineChoice};
 
 const MARK: &str = "tfbake-prove:";
 
 /// It sets nothing that bears on what `init` does. `providers schema` starts every provider.
-/// A module has passed once it is installed: its top folder may call what no unit reaches.
+/// A module has passed once it is downloaded: the engines go on to miss its required variables and
+/// provider configurations, and each module that it calls has a case of its own.
 const PRELUDE: &str = r#"exec 2>&1
 export TF_IN_AUTOMATION=1 TF_INPUT=0 TG_NON_INTERACTIVE=true TERRAGRUNT_NON_INTERACTIVE=true
 work="${TMPDIR:-/tmp}/tfbake-prove"
 begin() { cd / && rm -rf "$work" && mkdir -p "$work" && cd "$work" || exit 1; }
 providers() { command -v "$1" || shift; "$1" init -no-color && "$1" providers schema -json -no-color; }
-module() { "$1" get -no-color || case $(cat .terraform/modules/modules.json) in *'"Key":"m"'*) ;; *) false ;; esac; }
+module() {
+  command -v "$1" || shift
+  said=$("$1" get -no-color 2>&1) && return
+  test $? = 1 && test -d .terraform/modules/proved &&
+    case $said in *'Could not download module "proved"'*) false ;; esac && return
+  printf '%s\n' "$said" >&2
+  false
+}
+unit_source() { terragrunt init -no-color; test -e downloaded; }
 try() { "$@" </dev/null >/dev/null; status=$?; echo; echo "tfbake-prove: $status"; }
 "#;
 
@@ -49,31 +58,32 @@ pub fn render<'a>(cases: impl Iterator<Item = &'a Case>) -> String {
         for (name, text) in files {
             script += &format!("cat > {name} <<'END'\n{text}END\n");
         }
-        script += &match action {
-            Action::StartProviders { engine, fallback } => {
-                let fallback = shlex::try_quote(fallback).unwrap_or_default();
-                format!("try providers {} {fallback}\n", engine.program())
-            }
-            Action::TerragruntInit => "try terragrunt init -no-color\n".to_owned(),
-            Action::GetModule(engine) => format!("try module {}\n", engine.program()),
+        let with_engine = |function: &str, EngineChoice { engine, fallback }: &EngineChoice| {
+            let fallback = shlex::try_quote(fallback).unwrap_or_default();
+            format!("{function} {} {fallback}", engine.program())
         };
+        let command = match action {
+            Action::StartProviders(choice) => with_engine("providers", choice),
+            Action::TerragruntInit => "terragrunt init -no-color".to_owned(),
+            Action::GetModule(choice) => with_engine("module", choice),
+            Action::DownloadSource => "unit_source".to_owned(),
+            Action::GenerateStack => "terragrunt stack generate".to_owned(),
+        };
+        script += &format!("try {command}\n");
     }
     script
 }
 
 impl Transcript {
-    pub fn parse(output: &str) -> Self {
-        let mut transcript = Self::default();
-        for line in output.lines() {
-            match line.strip_prefix(MARK) {
-                None => transcript.rest += &format!("{line}\n"),
-                Some(status) => transcript.steps.push(Step {
-                    has_passed: status.trim() == "0",
-                    output: std::mem::take(&mut transcript.rest),
-                }),
-            }
-        }
-        transcript
+    /// Takes in one line of the output, and tells whether it has ended a step.
+    pub fn push(&mut self, line: &str) -> bool {
+        let Some(status) = line.strip_prefix(MARK) else {
+            self.rest += &format!("{line}\n");
+            return false;
+        };
+        let output = std::mem::take(&mut self.rest);
+        self.steps.push(Step { has_passed: status.trim() == "0", output });
+        true
     }
 }
 
@@ -103,8 +113,13 @@ mod tests {
 
     #[test]
     fn a_failure_is_told_from_its_error_on_once_and_without_colour() {
-        let error_of =
-            |output: &str| Transcript::parse(&format!("{output}\n{MARK} 1\n")).steps[0].error();
+        let error_of = |output: &str| {
+            let mut transcript = Transcript::default();
+            for line in format!("{output}\n{MARK} 1\n").lines() {
+                transcript.push(line);
+            }
+            transcript.steps[0].error()
+        };
         let wrapped = "\x1b[0;90m11:35:08.001\x1b[0m \x1b[0;32mINFO  \x1b[0m Downloading\n\
             11:35:08.372 STDERR tofu: Error: Unsupported\n\
             11:35:08.372 STDERR tofu:   on main.tf line 1\n\

@@ -12,7 +12,7 @@ use crate::net::{Secret, Url, WrittenUrl};
 use crate::provider::Engine;
 
 /// The dialect says whose rules a module's source is read by.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Dialect {
     /// A local path starts with `./` or `../`, and `a/b/c` is a registry module.
     Terraform,
