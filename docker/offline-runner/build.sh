@@ -6,7 +6,7 @@
 #   TFBAKE_TAG   the image's name; several are separated by commas
 #   TFBAKE       the program, where it is not on PATH
 #
-# The first three default to `paths`, `base` and `tag` in tfbake.toml. Arguments are passed on as flags.
+# The first three default to what tfbake.toml says. Arguments are passed on as flags.
 set -e
 
 tfbake=${TFBAKE:-tfbake}
@@ -16,7 +16,7 @@ if ! command -v "$tfbake" >/dev/null; then
   exit 2
 fi
 
-# With no path tfbake reads the working folder, and this one is where a stale versions.tf is kept.
+# With no path and no tfbake.toml above, tfbake reads this folder, which may hold a stale versions.tf.
 if [ -n "${TFBAKE_PATH:-}" ]; then
   set -- "$@" -- "$TFBAKE_PATH"
 fi

@@ -48,7 +48,7 @@ pub struct Global {
 #[derive(Args, Default)]
 pub struct Repository {
     /// A folder to walk, or one file; a parent such as live/terragrunt.hcl stands for the units that include it
-    /// [default: paths in tfbake.toml, else .]
+    /// [default: paths in tfbake.toml, else the folder of that file, else .]
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
     /// Whose rules and default registry apply; give it twice for both [default: terraform]

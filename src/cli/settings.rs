@@ -143,6 +143,12 @@ impl Settings {
         Target::open(location, &self.registries)
     }
 
+    /// Gives what is scanned where nothing names a path. A run from a folder of the project sees all
+    /// of it, as its lock and its image are for all of it.
+    pub fn default_path(&self) -> &Path {
+        if self.working_folder.starts_with(&self.root) { &self.root } else { &self.working_folder }
+    }
+
     pub fn lock_path(&self) -> PathBuf {
         self.root.join(lock::FILE_NAME)
     }
@@ -201,7 +207,7 @@ impl Settings {
         let paths = first_given([
             &absolute(&self.working_folder, &repository.paths),
             &configured_paths,
-            std::slice::from_ref(&self.working_folder),
+            &[self.default_path().to_owned()],
         ]);
         let engines = first_given([&repository.engine, &config.engines, &[Engine::Terraform]]);
         let mut platforms =

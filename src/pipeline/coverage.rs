@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::{Project, Services};
 use crate::modules::{Modules, Pinning};
 use crate::progress::{Progress, Silent};
-use crate::scan::{self, Unit};
+use crate::scan::{Scan, Unit};
 
 /// The coverage of a run is how much of the project its settings take in.
 pub enum Coverage {
@@ -32,13 +32,24 @@ impl Project {
         }
     }
 
-    /// Gives the folders of the other units below `root`. It fetches nothing.
+    /// Gives the folders of the other units below `root`.
     pub(super) fn unseen_units(
         &self,
         root: &Path,
         units: &[Unit],
         services: &Services,
     ) -> Result<BTreeSet<PathBuf>> {
+        let whole = self.scan_without_fetching(&[root.to_owned()], services)?.units;
+        let seen: BTreeSet<&PathBuf> = units.iter().map(|unit| &unit.folder).collect();
+        Ok(whole.into_iter().map(|unit| unit.folder).filter(|it| !seen.contains(it)).collect())
+    }
+
+    /// Takes a look that the user has not asked for, and so prints nothing either.
+    pub(super) fn scan_without_fetching(
+        &self,
+        paths: &[PathBuf],
+        services: &Services,
+    ) -> Result<Scan> {
         let silent: Progress = Arc::new(Silent);
         let offline = true;
         let modules = Modules::new(
@@ -48,16 +59,6 @@ impl Project {
             offline,
             Pinning::default(),
         );
-        let options = scan::Options {
-            paths: &[root.to_owned()],
-            working_folder: &self.working_folder,
-            engines: &self.engines,
-            environment: &services.environment,
-            sites: &self.sites,
-            is_excluded: &|folder| self.excluded.contains(folder),
-        };
-        let whole = scan::scan(&options, &modules, &silent)?.units;
-        let seen: BTreeSet<&PathBuf> = units.iter().map(|unit| &unit.folder).collect();
-        Ok(whole.into_iter().map(|unit| unit.folder).filter(|it| !seen.contains(it)).collect())
+        self.scan_paths(paths, &modules, &services.environment, &silent)
     }
 }

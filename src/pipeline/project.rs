@@ -111,25 +111,10 @@ impl Project {
             // A mirror that fails to give a module is skipped, which must not hide its damage.
             Inventory::of_folder(&self.mirror_path)?;
         }
-        let options = scan::Options {
-            paths: &self.paths,
-            working_folder: &self.working_folder,
-            engines: &self.engines,
-            environment: &services.environment,
-            sites: &self.sites,
-            is_excluded: &|folder| self.excluded.contains(folder),
-        };
-        let mut scan = scan::scan(
-            &options,
-            &Modules::new(
-                services.hosts.clone(),
-                services.cache.clone(),
-                services.progress.clone(),
-                self.offline,
-                pinning,
-            ),
-            &services.progress,
-        )?;
+        let Services { environment, progress, cache, hosts, .. } = services;
+        let modules =
+            Modules::new(hosts.clone(), cache.clone(), progress.clone(), self.offline, pinning);
+        let mut scan = self.scan_paths(&self.paths, &modules, environment, progress)?;
         for (source, constraint, place) in &self.extra_providers {
             for engine in &self.engines {
                 let address = Address::parse(source, *engine)
@@ -145,6 +130,24 @@ impl Project {
             }
         }
         Ok(scan)
+    }
+
+    pub(super) fn scan_paths(
+        &self,
+        paths: &[PathBuf],
+        modules: &Modules,
+        environment: &Environment,
+        progress: &Progress,
+    ) -> Result<Scan> {
+        let options = scan::Options {
+            paths,
+            working_folder: &self.working_folder,
+            engines: &self.engines,
+            environment,
+            sites: &self.sites,
+            is_excluded: &|folder| self.excluded.contains(folder),
+        };
+        scan::scan(&options, modules, progress)
     }
 
     pub(super) fn open_lock(&self, actions: &Actions, services: &Services) -> Result<LockFile> {

@@ -1,5 +1,8 @@
 //! `init`, and the help that the program gives about itself.
 
+use serde_json::json;
+
+use crate::support::library::calling_version;
 use crate::support::{Lab, requiring};
 
 const COMMANDS: &str = "init scan mirror build check exec lock-units outdated copy \
@@ -22,7 +25,7 @@ fn it_adopts_a_hand_kept_runner_and_shows_its_drift() {
         "build.sh",
         "IMAGE=\"${IMAGE:-registry.example/offline:v9}\"\ndocker build -t \"$IMAGE\" .\n",
     );
-    let said = lab.tfbake("init").ok().prints("Commit:").prints("Ignore:");
+    let said = lab.tfbake("init").ok().prints("Commit it");
     assert!(
         said.stdout.ends_with("tfbake mirror --pin-from docker://registry.example/offline:v9\n")
     );
@@ -31,10 +34,14 @@ fn it_adopts_a_hand_kept_runner_and_shows_its_drift() {
         .prints("different  registry.terraform.io/acme/widget");
     let settings = lab.read("tfbake.toml");
     assert!(
-        settings.contains("paths = [\"live\"]")
+        settings.contains("exclude = [\"docker/offline-runner\"]")
             && settings.contains("\nbase = \"registry.example/terragrunt:v9.11\"")
     );
     lab.tfbake("mirror").ok().never_says("random");
+
+    lab.run("git", "init -q").ok();
+    let build = "build --require-path --base scratch --tag registry.example/a:v1";
+    lab.tfbake(build).within("docker/offline-runner").ok().prints("2 packages");
 }
 
 #[test]
@@ -50,6 +57,68 @@ fn it_recognises_opentofu() {
     let lab = Lab::new();
     lab.write("unit/main.tofu", requiring(&[("acme/widget", "1.0.0")]));
     assert_eq!(lab.tfbake("init --json").ok().json()["engines"][0], "opentofu");
+}
+
+#[test]
+fn it_takes_the_engine_from_the_nearest_version_file_and_asks_no_other_registry() {
+    let tofu = json!(["opentofu"]);
+    let terraform_lock =
+        "provider \"registry.terraform.io/acme/widget\" {\n  version = \"1.0.0\"\n}";
+    let both = ("mise.toml", "[tools]\nterraform = '1.9'\nopentofu = '1.11'");
+    for (files, engines) in [
+        (&[][..], json!(["terraform"])),
+        (&[("mise.toml", "\u{feff}[tools]\r\nopentofu = '1.11.5'\r\n")], tofu.clone()),
+        (&[(".config/mise.toml", "tools.'aqua:opentofu/opentofu' = '1'")], tofu.clone()),
+        (
+            &[(".tool-versions", "# terraform 1\r\nterraform-docs 1\r\nopentofu 1\r\n")],
+            tofu.clone(),
+        ),
+        (&[(".terraform-version", "1.9.8"), ("live/.opentofu-version", "1.11.5")], tofu.clone()),
+        (&[(".opentofu-version", "1"), ("live/a/.terraform.lock.hcl", terraform_lock)], tofu),
+        (&[both, ("live/a/.terraform.lock.hcl", terraform_lock)], json!(["terraform"])),
+        (&[both], json!(["terraform", "opentofu"])),
+    ] {
+        let lab = Lab::new();
+        lab.upstream.publish_module("acme/net/any", "1.0.0", "");
+        lab.write("live/a/main.tf", calling_version("acme/net/any", "~> 1.0"));
+        for (name, text) in files {
+            lab.write(name, text);
+        }
+        assert_eq!(lab.tfbake("init --json").ok().json()["engines"], engines, "{files:?}");
+        assert_eq!(lab.take_paths("/versions").len(), engines.as_array().unwrap().len());
+    }
+}
+
+#[test]
+fn a_new_top_folder_is_seen_from_anywhere_in_the_project() {
+    let lab = Lab::with_widget();
+    lab.run("git", "init -q").ok();
+    lab.tfbake("init").ok();
+    lab.tfbake("mirror").ok();
+    lab.write("audit/main.tf", requiring(&[("hashicorp/tls", "4.1.0")]));
+    for folder in [".", "unit"] {
+        lab.tfbake("check").within(folder).exits(1).prints("audit");
+    }
+}
+
+#[test]
+fn git_ignores_what_is_generated_and_the_users_lines_keep_their_bytes() {
+    for (before, added) in [
+        (&b""[..], 3),
+        (b"# caf\xe9\r\n*.log", 3),
+        (b"\xef\xbb\xbfprovider-mirror\r\n/runner.tar\r\n", 1),
+    ] {
+        let lab = Lab::with_widget();
+        lab.run("git", "init -q").ok();
+        lab.write(".gitignore", before);
+        lab.tfbake("init").ok().prints("Added to .gitignore");
+        let after = lab.bytes(".gitignore");
+        let new = String::from_utf8(after.strip_prefix(before).unwrap().to_vec()).unwrap();
+        assert_eq!(new.lines().filter(|line| line.starts_with('/')).count(), added);
+        lab.tfbake("build --base scratch --tag registry.example/a:v1").ok();
+        let status = lab.run("git", "status --short").ok().stdout;
+        assert_eq!(status, "?? .gitignore\n?? tfbake.lock\n?? tfbake.toml\n?? unit/\n");
+    }
 }
 
 #[test]
@@ -129,13 +198,12 @@ ENV A=ci:s3cret@proxy:3128 B="-backend-config=password=s3cret" C=https://a.examp
 
     lab.tfbake("build --base scratch --tag registry.example/a:v1").ok();
     let archive = lab.archive("runner.tar");
-    for path in ["etc/east/ca.pem", "etc/east/run.sh", "srv/top file", "opt/terraform/terraformrc"]
-    {
+    for path in ["etc/east/ca.pem", "etc/east/run.sh", "srv/top file", "root/.terraformrc"] {
         assert!(archive.files().contains_key(path), "{path}");
     }
     let variables = archive.config()["config"]["Env"].clone();
     assert_eq!(
-        variables.as_array().unwrap()[2..],
+        variables.as_array().unwrap()[2..5],
         ["GREETING=say \"hi\"", "OLD_FORM=two words", "SITE=east"]
     );
 }

@@ -149,15 +149,14 @@ fn templates_that_cannot_stand_alone_get_an_exclude_line() {
     lab.tfbake("mirror").ok();
 
     lab.remove("tfbake.toml");
-    lab.write("modules/lone/main.tf", tls());
+    lab.write("modules/lone/main.tf", widget("1.0.0"));
     lab.tfbake("init")
         .ok()
         .prints("cannot stand alone")
         .prints("units")
-        .prints("root.hcl does not exist")
-        .prints("outside paths: modules/lone");
+        .prints("root.hcl does not exist");
     assert!(lab.read("tfbake.toml").contains(&line.replace("\"docs\", ", "")));
-    lab.tfbake("mirror").ok();
+    lab.tfbake("mirror").ok().says("modules/lone");
 }
 
 #[test]

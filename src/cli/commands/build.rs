@@ -113,7 +113,9 @@ struct Dropped<'a> {
 impl Args {
     pub fn run(self, settings: &Settings) -> Result<Answer> {
         let flags = &self.mirror;
-        let has_path = !flags.repository.paths.is_empty() || !settings.config.paths.is_empty();
+        let has_path = !flags.repository.paths.is_empty()
+            || !settings.config.paths.is_empty()
+            || settings.default_path() != settings.working_folder;
         ensure!(
             has_path || !self.require_path,
             problem!("no path is given, and this folder may hold a stale versions.tf").hint(

@@ -3,14 +3,13 @@ use anyhow::Result;
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, config, terminal};
 use crate::error::problem;
-use crate::files;
-use crate::image::SHARED_CLI_CONFIG;
 use crate::phrase::{count, listing};
-use crate::pipeline::init::{self, Carried, NotCarried, Proposal, hand_kept};
+use crate::pipeline::init::{self, Carried, NotCarried, Proposal, gitignore, hand_kept};
 use crate::provider::Engine;
 use crate::scan::Cause;
+use crate::transaction::Transaction;
 
-/// Looks at the repository and writes a short tfbake.toml; it overwrites nothing
+/// Looks at the repository and writes a short tfbake.toml; it adds the generated files to .gitignore
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tfbake init\n\n\
     From a hand-kept docker/offline-runner it takes the base, COPY and ENV, and shows how its versions.tf has drifted.")]
@@ -34,14 +33,23 @@ impl Args {
                 .hint("edit it, or remove it to start again")
                 .into());
         }
-        let engine =
-            if self.engine.is_empty() { Engine::ALL.to_vec() } else { self.engine.clone() };
-        let repository = Repository { engine, offline: self.offline, ..Repository::default() };
-        let (project, services) =
-            settings.project(&repository, &Platforms::default(), &Mirroring::default())?;
-        let proposal = init::propose(&project, &self.engine, &services)?;
-        files::write(&path, proposal.toml().as_bytes())?;
-        terminal::report(self.output.json, &proposal, || proposal.text())?;
+        let project_for = |engine: Vec<Engine>| {
+            let repository = Repository { engine, offline: self.offline, ..Repository::default() };
+            settings.project(&repository, &Platforms::default(), &Mirroring::default())
+        };
+        let mut engines = self.engine;
+        if engines.is_empty() {
+            let (project, services) = project_for(Engine::ALL.to_vec())?;
+            engines = init::engines_in_use(&project, &services)?;
+        }
+        let (project, services) = project_for(engines)?;
+        let proposal = init::propose(&project, &services)?;
+
+        let mut transaction = Transaction::default();
+        transaction.write(&path, proposal.toml().as_bytes())?;
+        let ignored = gitignore::extend(&settings.working_folder, &mut transaction)?;
+        transaction.commit()?;
+        terminal::report(self.output.json, &proposal, || proposal.text(&ignored))?;
         Ok(Answer::Yes)
     }
 }
@@ -50,9 +58,9 @@ impl Proposal {
     fn toml(&self) -> String {
         let list = |items: Vec<String>| toml::Value::from(items).to_string();
         let exclude = if self.exclude.is_empty() {
-            String::new()
+            "# exclude = [\"examples\"]".to_owned()
         } else {
-            format!("exclude = {}\n", list(self.exclude.clone()))
+            format!("exclude = {}", list(self.exclude.clone()))
         };
         let base = match &self.base {
             Some(base) => format!("base = {}", toml::Value::from(base.as_str())),
@@ -74,39 +82,40 @@ impl Proposal {
 
 format = 2
 
-# Where the units are. A unit outside these folders is not seen.
-paths = {}
+# Every unit below this folder counts, except those listed here.
 {exclude}
+
 # terraform, opentofu or both: each has its own default registry.
 engines = {}
 
 # Add darwin_arm64 or others for people who use the mirror directory.
 platforms = ["linux_amd64"]
 
-# Pin remote modules in tfbake.lock and serve them from the image. With "skip", init fetches them.
-modules = "bake"
+# Remote modules are baked, and a run stops at one on a branch. "bake" freezes branches too.
+# "skip" says that runners fetch their modules.
+# modules = "bake"
 
 [image]
 # An image that has your terraform, tofu or terragrunt.
 {base}
 # The name of the runner image that `tfbake build` makes.
 # tag = "registry.example/terraform/offline-runner:v1"
-# A place that a job under any uid can read.
-cli_config_path = "{SHARED_CLI_CONFIG}"
 {carried}"#,
-            list(self.paths.clone()),
             list(self.engines.iter().map(Engine::to_string).collect()),
         )
     }
 
-    fn text(&self) -> String {
+    /// `ignored` is what was added to `.gitignore`.
+    fn text(&self, ignored: &[&str]) -> String {
         let mut out = format!(
-            "Wrote {}: {} in {}, for {}.\n",
+            "Wrote {}: {}, for {}.\n",
             config::FILE_NAME,
             count(self.units, "unit"),
-            listing(&self.paths),
             listing(&self.engines)
         );
+        if !ignored.is_empty() {
+            out += &format!("Added to {}: {}\n", gitignore::FILE_NAME, listing(ignored));
+        }
         if let Some(base) = &self.base {
             out += &format!("The base is {base}, from {}/Dockerfile.\n", hand_kept::FOLDER);
         }
@@ -118,13 +127,6 @@ cli_config_path = "{SHARED_CLI_CONFIG}"
                 "Under exclude, since they cannot stand alone without a stack's values or a parent's files: {}. \
                 Take out any that is no template.\n  For one, {place}: {reason}\n",
                 self.templates.join(", ")
-            );
-        }
-        if !self.unseen.is_empty() {
-            out += &format!(
-                "Not taken for units, and outside paths: {}. Add any that is run by itself to \
-                 paths.\n",
-                listing(&self.unseen)
             );
         }
         if !self.unresolved.is_empty() {
@@ -149,9 +151,7 @@ cli_config_path = "{SHARED_CLI_CONFIG}"
             ""
         };
         out + &format!(
-            "\nCommit:  tfbake.toml, and tfbake.lock once it is written\nIgnore:  provider-mirror/  .terraformrc  runner.tar\n\
-             Before `tfbake build`, set {settings} in tfbake.toml.\n\
-             `tfbake mirror --upgrade-base` pins the base and records its tools, for `tfbake check --locked`.\n\n\
+            "\nSet {settings} in tfbake.toml. Commit it, and tfbake.lock once that is written.\n\n\
              Next{why}:\n  {}\n",
             self.next
         )

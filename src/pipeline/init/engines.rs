@@ -1,0 +1,64 @@
+//! Which engines a repository uses, as far as its own files show.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::version_files;
+use crate::files;
+use crate::pipeline::{Project, Services};
+use crate::provider::Engine;
+use crate::provider::unit_lock::{self, UnitLock};
+use crate::scan::{Unit, is_for_tofu};
+
+/// `project` is one for both engines. Nothing is fetched, as each engine has its own registry.
+pub fn engines_in_use(project: &Project, services: &Services) -> Result<Vec<Engine>> {
+    let units = project.scan_without_fetching(&project.paths, services)?.units;
+    let working_folder = project.working_folder.as_path();
+    let top = files::repository_root(working_folder).unwrap_or(working_folder);
+    let folders = units.iter().flat_map(|unit| unit.folder.ancestors());
+    let mut named = BTreeMap::new();
+    for folder in BTreeSet::from_iter(folders.filter(|folder| folder.starts_with(top))) {
+        named.insert(folder, version_files::engines_in(folder)?);
+    }
+
+    let mut engines = BTreeSet::new();
+    for unit in &units {
+        let mut above = unit.folder.ancestors().filter_map(|folder| named.get(folder));
+        let nearest = above.find(|engines| !engines.is_empty());
+        engines.extend(engines_of(unit, nearest.cloned().unwrap_or_default()));
+    }
+    if engines.is_empty() {
+        engines.insert(Engine::Terraform);
+    }
+    Ok(engines.into_iter().collect())
+}
+
+/// `named` are the engines of the nearest version files. A lock file counts last, as it may be from
+/// before a move to the other engine.
+fn engines_of(unit: &Unit, named: BTreeSet<Engine>) -> BTreeSet<Engine> {
+    if let Some((engine, _)) = unit.toolchain.named_engine() {
+        return [engine].into();
+    }
+    if has_tofu_files(&unit.folder) {
+        return [Engine::OpenTofu].into();
+    }
+    if named.len() == 1 {
+        return named;
+    }
+    engine_of_lock(&unit.folder).map_or(named, |engine| [engine].into())
+}
+
+fn has_tofu_files(folder: &Path) -> bool {
+    files::entries(folder).iter().any(|entry| is_for_tofu(&entry.file_name().to_string_lossy()))
+}
+
+/// A lock file that cannot be read is left to the scan that follows.
+fn engine_of_lock(folder: &Path) -> Option<Engine> {
+    let text = files::read_text(&folder.join(unit_lock::FILE_NAME)).ok()?;
+    let locked = UnitLock::parse(&text).ok()?.pins.0;
+    let has_host =
+        |engine: &Engine| locked.keys().any(|address| address.host == engine.default_host());
+    Engine::ALL.into_iter().rfind(has_host)
+}
