@@ -11,9 +11,8 @@ on:
   workflow_dispatch:
 
 env:
-  TFBAKE_IMAGE: registry.example/tools/tfbake:0.1.0
+  TFBAKE_IMAGE: registry.example/tools/tfbake:0.2.0
   REPOSITORY: registry.example/contour/offline
-  TFBAKE_MODULES: bake
 
 defaults:
   run:
@@ -32,7 +31,7 @@ jobs:
         run: |
           printf %s "$PULL_PASSWORD" | docker login --username "$PULL_USERNAME" --password-stdin "${TFBAKE_IMAGE%%/*}"
           docker run --rm "$TFBAKE_IMAGE" cat /usr/local/bin/tfbake | sudo install /dev/stdin /usr/local/bin/tfbake
-      - run: tfbake check --locked
+      - run: tfbake check --locked --strict
 
   release:
     if: github.event_name == 'push'
@@ -104,4 +103,4 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - shell: sh
-        run: tfbake check live --offline --against /opt/terraform/provider-mirror
+        run: tfbake check --strict

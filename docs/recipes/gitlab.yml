@@ -2,16 +2,15 @@
 # docs/ci.md lists the variables and settings that it needs, such as DOCKER_AUTH_CONFIG to pull the images.
 variables:
   REPOSITORY: registry.example/contour/offline
-  TFBAKE_MODULES: bake
 
 default:
-  image: registry.example/tools/tfbake:0.1.0
+  image: registry.example/tools/tfbake:0.2.0
 
 check:
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
   script:
-    - tfbake check --locked
+    - tfbake check --locked --strict
 
 release:
   rules:
@@ -63,4 +62,4 @@ inside:
     # GitLab would keep the base's, which in the official terraform and tofu images is the program itself.
     entrypoint: [""]
   script:
-    - tfbake check live --offline --against /opt/terraform/provider-mirror
+    - tfbake check --strict

@@ -21,7 +21,7 @@ pub fn recipe(system: &str) -> Value {
     serde_yaml_ng::from_str(&text(system)).unwrap()
 }
 
-/// The job's steps that call tfbake, with the recipe's setting for modules.
+/// The job's steps that call tfbake.
 fn script(system: &str, job: &str) -> String {
     let recipe = recipe(system);
     let steps =
@@ -31,8 +31,7 @@ fn script(system: &str, job: &str) -> String {
         commands.filter(|text| text.starts_with("tfbake ") || text.contains(" tfbake ")),
     );
     assert!(!ours.is_empty(), "{system} {job}");
-    let variables = recipe.get("env").unwrap_or(&recipe["variables"]);
-    format!("export TFBAKE_MODULES={}\n{}", variables["TFBAKE_MODULES"], ours.join("\n"))
+    ours.join("\n")
 }
 
 /// GitHub and Gitea replace the entrypoint of a job's image. GitLab does so only where it is told to.
@@ -140,7 +139,7 @@ fn a_release_is_proved_and_pushed_and_then_notices_inside_that_it_is_stale() {
     let settings = json!({"Env": ["PATH=/bin:/usr/local/bin"], "Entrypoint": ["/bin/terraform"]});
     lab.push_base(&base, &[("amd64", BaseLayer::with_engines())], &settings);
     lab.write("tfbake.toml", format!("paths = ['live']\n[image]\nbase = '{base}'\nadd = {add:?}"));
-    lab.tfbake("mirror --modules bake --upgrade-base").ok();
+    lab.tfbake("mirror").ok();
 
     let repository = format!("{}/contour/offline", registry.host);
     let current = format!("{repository}:current");
