@@ -38,7 +38,7 @@ tfbake() {
 }
 cd "$demo/contour"
 tfbake scan
-tfbake build --modules bake --base scratch
+tfbake build --base scratch
 tfbake verify runner.tar
 tfbake check --against runner.tar
 
@@ -49,5 +49,5 @@ stand-ins, the former signed by a throwaway key: they show the steps, and do no 
 
 For your own repository, install tfbake with `cargo install --locked --path .`, and there run:
 
-  tfbake build live --modules bake --base REGISTRY/terraform/terragrunt:TAG --tag REGISTRY/runner:TAG
+  tfbake build --base REGISTRY/terraform/terragrunt:TAG --tag REGISTRY/runner:TAG
 END
