@@ -26,22 +26,16 @@ impl Project {
         match &self.coverage {
             Coverage::Whole => true,
             Coverage::Part => false,
-            Coverage::Below(root) => {
-                self.unseen_units(root, units, services).is_ok_and(|folders| folders.is_empty())
-            }
+            Coverage::Below(root) => !self.has_other_units(root, units, services),
         }
     }
 
-    /// Gives the folders of the other units below `root`.
-    pub(super) fn unseen_units(
-        &self,
-        root: &Path,
-        units: &[Unit],
-        services: &Services,
-    ) -> Result<BTreeSet<PathBuf>> {
-        let whole = self.scan_without_fetching(&[root.to_owned()], services)?.units;
+    fn has_other_units(&self, root: &Path, units: &[Unit], services: &Services) -> bool {
+        let Ok(whole) = self.scan_without_fetching(&[root.to_owned()], services) else {
+            return true;
+        };
         let seen: BTreeSet<&PathBuf> = units.iter().map(|unit| &unit.folder).collect();
-        Ok(whole.into_iter().map(|unit| unit.folder).filter(|it| !seen.contains(it)).collect())
+        whole.units.iter().any(|unit| !seen.contains(&unit.folder))
     }
 
     /// Takes a look that the user has not asked for, and so prints nothing either.

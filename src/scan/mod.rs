@@ -56,7 +56,7 @@ pub use self::toolchain::{ConstraintKey, Setting, ToolConstraint, Toolchain};
 use self::walk::IsExcluded;
 pub use self::walk::{LIBRARIES, STACK_FOLDER};
 use self::warnings::Warnings;
-pub use self::workspace::is_for_tofu;
+pub use self::workspace::{is_configuration, is_for_tofu};
 use crate::baked::ModulePin;
 use crate::environment::Environment;
 use crate::error::problem;

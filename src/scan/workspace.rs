@@ -307,3 +307,8 @@ impl Located {
 pub fn is_for_tofu(name: &str) -> bool {
     name.ends_with(".tofu") || name.ends_with(".tofu.json")
 }
+
+/// Tells whether either engine reads a file of this name as configuration.
+pub fn is_configuration(name: &str) -> bool {
+    CONFIGURATION.stem(name, Engine::OpenTofu).is_some()
+}

@@ -14,7 +14,7 @@ use super::reading::{Findings, Reading};
 use super::secrets::{self, VariableValues};
 use super::uses::{Root, Use};
 use super::walk::IsExcluded;
-use super::workspace::{CONFIGURATION, Workspace};
+use super::workspace::{Workspace, is_configuration};
 use crate::environment::Environment;
 use crate::modules::Modules;
 use crate::phrase::listing;
@@ -103,7 +103,7 @@ impl Scanner<'_> {
             }
         }
         for file in &evaluator.files_read {
-            if CONFIGURATION.stem(&name(file), Engine::OpenTofu).is_some() {
+            if is_configuration(&name(file)) {
                 findings.used.insert((files::parent(file).to_owned(), Use::Fragments));
                 findings.fragments.insert(self.disk.real(file));
             }

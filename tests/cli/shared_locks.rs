@@ -56,3 +56,17 @@ fn a_run_on_one_of_them_changes_no_pin_of_the_other() {
 
     lab.tfbake("lock-units prod --platform darwin_arm64").ok().prints("1 lock file written");
 }
+
+#[test]
+fn an_excluded_unit_and_the_files_own_unit_keep_their_pins_too() {
+    let lab = sharing(&widget("1.0.0"), &widget("~> 1.0"));
+    let before = lab.read("shared.lock.hcl");
+    lab.write("tfbake.toml", "exclude = ['prod']");
+    lab.tfbake("lock-units --upgrade").exits(2).says("also the lock file of prod");
+
+    lab.sh("rm tfbake.toml; mv shared.lock.hcl prod/.terraform.lock.hcl
+        ln -sf ../prod/.terraform.lock.hcl dev/")
+        .ok();
+    lab.tfbake("lock-units dev --upgrade").exits(2).says("also the lock file of prod");
+    assert_eq!(lab.read("prod/.terraform.lock.hcl"), before);
+}

@@ -50,7 +50,7 @@ pub fn run(project: &Project, actions: Actions, services: &Services) -> Result<O
     project.require_resolved(&units, progress)?;
     let mirror = Mirror::open_existing(&project.mirror_path, services.cache.clone(), progress)?;
     let sources = project.sources(&units, services);
-    let mut places = UnitLockPlace::all(project, &units, services)?;
+    let mut places = UnitLockPlace::all(project, &units);
     let mut failures = Vec::new();
     let mut refused = BTreeSet::new();
     places.retain(|place| {

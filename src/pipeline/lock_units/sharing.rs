@@ -3,17 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use walkdir::{DirEntry, WalkDir};
 
 use crate::error::{Problem, problem};
 use crate::files;
 use crate::phrase::listing;
-use crate::pipeline::{Project, Services};
+use crate::pipeline::Project;
 use crate::progress::Progress;
 use crate::provider::{Address, Constraint, unit_lock};
 use crate::resolve::{Need, blame};
-use crate::scan::Unit;
+use crate::scan::{Unit, is_configuration};
 
+/// These hold what programs have copied, and no unit of the user's.
+const COPIES: [&str; 4] = [".git", ".terraform", ".terragrunt-cache", "node_modules"];
 const SPLIT: &str = "let these units agree, or replace their links with copies of the file";
 
 /// This is where one lock file really is, with the units that use it.
@@ -33,8 +35,17 @@ fn real_lock_path(folder: &Path) -> PathBuf {
     files::through_link(&files::through_link(folder).join(unit_lock::FILE_NAME))
 }
 
+/// A folder that is excluded, or is no unit, may be run all the same, so this asks no scan.
+fn folders_with_lock_links(root: &Path) -> Vec<PathBuf> {
+    let is_copy = |entry: &DirEntry| COPIES.iter().any(|name| entry.file_name() == *name);
+    let entries = WalkDir::new(root).sort_by_file_name().into_iter();
+    let entries = entries.filter_entry(|entry| !is_copy(entry)).flatten();
+    let links = entries.filter(|it| it.path_is_symlink() && it.file_name() == unit_lock::FILE_NAME);
+    links.map(|link| files::parent(link.path()).to_owned()).collect()
+}
+
 impl UnitLockPlace {
-    pub fn all(project: &Project, units: &[Unit], services: &Services) -> Result<Vec<Self>> {
+    pub fn all(project: &Project, units: &[Unit]) -> Vec<Self> {
         let working_folder = files::through_link(&project.working_folder);
         let mut places = BTreeMap::<PathBuf, Self>::new();
         for (position, unit) in units.iter().enumerate().filter(|(_, unit)| unit.is_real) {
@@ -52,11 +63,15 @@ impl UnitLockPlace {
 
         let own_root = files::parent(&project.lock_path);
         let root = files::repository_root(own_root).unwrap_or(own_root);
-        if project.paths != [root] {
-            for folder in project.unseen_units(root, units, services)? {
-                if let Some(place) = places.get_mut(&real_lock_path(&folder)) {
-                    place.unseen.push(files::relative(&folder, &project.working_folder));
-                }
+        for folder in folders_with_lock_links(root) {
+            if let Some(place) = places.get_mut(&real_lock_path(&folder)) {
+                place.note_user(&folder, &working_folder);
+            }
+        }
+        for place in places.values_mut() {
+            let home = files::parent(&place.path).to_owned();
+            if place.path.ends_with(unit_lock::FILE_NAME) && place.may_be_a_unit(&home) {
+                place.note_user(&home, &working_folder);
             }
         }
         let real_root = files::through_link(root);
@@ -65,7 +80,23 @@ impl UnitLockPlace {
                 place.unseen.push("any unit beside it".to_owned());
             }
         }
-        Ok(places.into_values().collect())
+        places.into_values().collect()
+    }
+
+    fn note_user(&mut self, folder: &Path, working_folder: &Path) {
+        let folder = files::through_link(folder);
+        if !self.folders.iter().any(|own| files::through_link(own) == folder) {
+            self.unseen.push(files::relative(&folder, working_folder));
+        }
+    }
+
+    /// A `terragrunt.hcl` above the file's units is their parent.
+    fn may_be_a_unit(&self, folder: &Path) -> bool {
+        let is_parent = self.folders.iter().any(|own| files::through_link(own).starts_with(folder));
+        files::entries(folder).iter().any(|entry| {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            is_configuration(&name) || (name.starts_with("terragrunt.hcl") && !is_parent)
+        })
     }
 
     pub fn units<'u>(&self, all: &'u [Unit]) -> Vec<&'u Unit> {
