@@ -43,10 +43,15 @@ fn a_remote_state_may_still_need_the_entry() {
     lab.write("unit/backend.tf", BACKEND);
     let check = |flags: &str| lab.tfbake(&format!("check {flags}")).env(READONLY.0, READONLY.1);
     check("").exits(1).prints("add a [[provider]]");
+    let lock_units = || lab.tfbake("lock-units").env(READONLY.0, READONLY.1).ok();
+    let whole = lab.read("unit/.terraform.lock.hcl");
+    lab.tfbake("lock-units").ok().prints("1 unchanged");
+    lock_units().says("Dropped");
+    lab.write("unit/.terraform.lock.hcl", whole);
 
     lab.write("tfbake.toml", "[[provider]]\nsource = 'hashicorp/tls'");
     lab.tfbake("mirror").ok();
-    lab.tfbake("lock-units").ok().never_says("Dropped");
+    lock_units().never_says("Dropped");
     check("").ok().says("not checked: whether the state still has");
     let resource = r#"{"provider": "provider[\"registry.terraform.io/hashicorp/tls\"]"}"#;
     lab.write("state", format!(r#"{{"version": 4, "resources": [{resource}]}}"#));

@@ -49,7 +49,7 @@ pub fn judge(check: &Check, unit: &Unit, is_readonly_in_runner: bool, tally: &mu
         }
         let subject = format!("it has {address}, which the unit does not need");
         let detail = format!("{readonly}, so it may not drop that");
-        let mut fix = LOCK_UNITS.to_owned();
+        let mut fix = "run `TF_CLI_ARGS_init=-lockfile=readonly tfbake lock-units`".to_owned();
         if unit.has_backend {
             fix += " or, if the state still has that provider, add a [[provider]] for it";
         }

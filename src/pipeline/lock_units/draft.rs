@@ -103,11 +103,12 @@ impl<'a> Draft<'a> {
 
 /// Tells whether the unit does without this entry of its lock file, as far as is known.
 fn can_drop(unit: &Unit, address: &Address, declared: &BTreeSet<&Address>) -> bool {
-    let may_be_in_state = unit.has_backend && declared.contains(address);
-    // A run for the other engine has written it, and only a read-only init minds it.
-    let is_for_other_engine = address.host == unit.engine.other().default_host()
-        && unit.needs(&address.on_host(unit.engine.default_host()))
-        && unit.readonly_lock.is_none();
+    // Only a read-only init minds the entry. Any other drops it by itself, once the state allows.
+    let is_readonly = unit.readonly_lock.is_some();
+    let may_be_in_state = unit.has_backend && (!is_readonly || declared.contains(address));
+    let is_for_other_engine = !is_readonly
+        && address.host == unit.engine.other().default_host()
+        && unit.needs(&address.on_host(unit.engine.default_host()));
     unit.spare_lock_entries().contains(&address) && !may_be_in_state && !is_for_other_engine
 }
 
