@@ -33,7 +33,18 @@ pub struct LockFile {
 
 /// Gives `None` where there is no such file.
 pub fn read(path: &Path) -> Result<Option<Lock>> {
-    files::read_text_if_present(path)?.map(|text| parse(&text, path)).transpose()
+    text_of(path)?.map(|text| parse(&text, path)).transpose()
+}
+
+/// A link that leads nowhere is a lock that cannot be read, and not a project without one.
+fn text_of(path: &Path) -> Result<Option<String>> {
+    let text = files::read_text_if_present(path)?;
+    ensure!(
+        text.is_some() || !path.is_symlink(),
+        problem!("{} is a link that leads nowhere", path.display())
+            .hint("restore the file that it names, or remove the link")
+    );
+    Ok(text)
 }
 
 /// For a lock that the user names, which may be a pipe.
@@ -75,7 +86,7 @@ impl LockFile {
         };
         let turn =
             FileLock::on_folder(files::parent(&real_path), sharing, super::FILE_NAME, progress)?;
-        let text = files::read_text_if_present(path)?;
+        let text = text_of(path)?;
         let is_merged =
             mode == LockMode::Update && text.as_deref().is_some_and(sides::has_conflict);
         let stored = match text {

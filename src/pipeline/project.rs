@@ -107,10 +107,8 @@ impl Project {
     }
 
     pub fn scan(&self, pinning: Pinning, services: &Services) -> Result<Scan> {
-        if !pinning.pins.is_empty() {
-            // A mirror that fails to give a module is skipped, which must not hide its damage.
-            Inventory::of_folder(&self.mirror_path)?;
-        }
+        // A mirror that fails to give a module is skipped, which must not hide its damage.
+        Inventory::of_folder(&self.mirror_path)?;
         let Services { environment, progress, cache, hosts, .. } = services;
         let modules =
             Modules::new(hosts.clone(), cache.clone(), progress.clone(), self.offline, pinning);

@@ -34,6 +34,11 @@ fn a_lock_that_cannot_be_read_stops_every_command() {
     }
     lab.tfbake("mirror").ok().says("merge conflict");
     assert_eq!(lab.read("tfbake.lock"), sound);
+
+    lab.run("ln", "-sf nowhere tfbake.lock").ok();
+    for command in readers.into_iter().chain(["mirror"]) {
+        lab.tfbake(command).exits(2).says("tfbake.lock is a link that leads nowhere");
+    }
 }
 
 #[test]
