@@ -5,12 +5,18 @@ use std::path::{Path, PathBuf};
 
 use super::Project;
 use crate::error::{self, Problem};
+use crate::files;
+use crate::phrase::long_listing;
 use crate::resolve::{self, Conflict};
-use crate::scan::Unit;
+use crate::scan::{STACK_FOLDER, Unit};
 
 impl Project {
     /// Adds one `exclude` line, for the units of all the conflicts among these failures.
-    pub(super) fn with_conflicts_excluded(&self, failures: anyhow::Error) -> anyhow::Error {
+    pub(super) fn with_conflicts_excluded(
+        &self,
+        failures: anyhow::Error,
+        units: &[Unit],
+    ) -> anyhow::Error {
         let mut problems = error::problems(failures);
         let mut folders = BTreeSet::<PathBuf>::new();
         let mut last: Option<&mut Problem> = None;
@@ -21,7 +27,7 @@ impl Project {
             }
         }
         if let Some(Problem { hint: Some(hint), .. }) = last {
-            *hint += &self.exclusion_of(folders.iter().map(PathBuf::as_path));
+            *hint += &self.exclusion_of(folders.iter().map(PathBuf::as_path), units);
         }
         error::several(problems)
     }
@@ -30,19 +36,33 @@ impl Project {
     pub(super) fn exclusion_of_conflicts(&self, units: &[Unit]) -> String {
         let needs = resolve::needs(units);
         let conflicts = needs.filter(|need| !need.requirement.constraint.is_satisfiable());
-        self.exclusion_of(conflicts.map(|need| need.unit.folder.as_path()))
+        self.exclusion_of(conflicts.map(|need| need.unit.folder.as_path()), units)
     }
 
     /// Gives the end of a hint, which is empty where none of the folders can be excluded.
-    fn exclusion_of<'a>(&self, folders: impl Iterator<Item = &'a Path>) -> String {
+    fn exclusion_of<'a>(&self, folders: impl Iterator<Item = &'a Path>, units: &[Unit]) -> String {
         let can_exclude = |folder: &&Path| folder.is_absolute() && !self.is_path(folder);
-        let folders: BTreeSet<&Path> = folders.filter(can_exclude).collect();
+        let folders: BTreeSet<&Path> = folders.map(written_folder).filter(can_exclude).collect();
         if folders.is_empty() {
             return String::new();
         }
+        // A pattern covers all that is below its folder.
+        let is_below = |unit: &&Unit| {
+            !folders.contains(&*unit.folder)
+                && unit.folder.ancestors().any(|it| folders.contains(it))
+        };
+        let below = BTreeSet::from_iter(units.iter().filter(is_below).map(|unit| &unit.path));
+        let mut left_out = "these units".to_owned();
+        if !below.is_empty() {
+            left_out += &format!(" and those below them ({})", long_listing(below));
+        }
         let patterns = toml::Value::from(self.exclude_with(&folders));
-        format!(
-            "; or, if these units are never run, put this in tfbake.toml:\nexclude = {patterns}"
-        )
+        format!("; or, if {left_out} are never run, put this in tfbake.toml:\nexclude = {patterns}")
     }
+}
+
+/// A unit that a stack generates can be excluded only with the stack.
+fn written_folder(unit: &Path) -> &Path {
+    let generated = unit.ancestors().filter(|above| above.ends_with(STACK_FOLDER)).last();
+    generated.map_or(unit, files::parent)
 }

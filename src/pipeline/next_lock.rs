@@ -61,7 +61,7 @@ impl<'a> NextLock<'a> {
         let (unpinned_needs, needs): (Vec<Need>, Vec<Need>) =
             resolve::needs(units).partition(is_unpinned);
         let mut selection = choose::versions(&needs, previous, mirror, sources, actions, keep)
-            .map_err(|error| project.with_conflicts_excluded(error))?;
+            .map_err(|error| project.with_conflicts_excluded(error, units))?;
         if keep == Keep::LastVersions {
             // A provider that is about to get another version does not keep its last one.
             let replaced = &addresses(&unpinned_needs) - &addresses(&needs);

@@ -1,7 +1,7 @@
 //! A conflict of constraints names every side, and the way out.
 
 use crate::support::job::{tls, widget};
-use crate::support::library::calling_version;
+use crate::support::library::{calling_version, stack_unit};
 use crate::support::{Lab, requiring};
 
 const MODULE: &str = "registry.terraform.io/acme/addons/any?version=1.23.0//main.tf:3";
@@ -51,4 +51,23 @@ fn check_names_the_same_sides_once_for_all_units() {
     let said = said.prints(&format!("(>= 2.0.0 at {MODULE}, < 2.0.0)"));
     lab.write("tfbake.toml", exclude_line(&said.stdout));
     lab.tfbake("check").ok();
+}
+
+#[test]
+fn a_sound_unit_that_the_exclude_line_would_take_along_is_named() {
+    let lab = outgrown(">= 2.0");
+    lab.write("live/a/peering/main.tf", tls());
+    lab.tfbake("mirror").exits(2).says("and those below them (live/a/peering) are never run");
+}
+
+#[test]
+fn a_stacks_unit_is_excluded_by_its_stack() {
+    let lab = Lab::with_widget();
+    lab.write("catalog/a/terragrunt.hcl", "");
+    lab.write("catalog/a/main.tf", tls() + "provider \"tls\" {\n  version = \"4.0.6\"\n}\n");
+    lab.write("live/old/terragrunt.stack.hcl", stack_unit("a", "../../catalog/a"));
+    let said = lab.tfbake("mirror live unit").exits(2);
+    assert_eq!(exclude_line(&said.stderr), r#"exclude = ["live/old"]"#);
+    lab.write("tfbake.toml", exclude_line(&said.stderr));
+    lab.tfbake("mirror live unit").ok();
 }

@@ -65,7 +65,7 @@ pub fn run(project: &Project, actions: Actions, services: &Services) -> Result<O
         resolve::needs(&units).filter(|need| !refused.contains(&need.unit.folder)).collect();
     let mut selection =
         choose::versions(&needs, &pinned, mirror.as_ref(), &sources, &actions, Keep::Everything)
-            .map_err(|error| project.with_conflicts_excluded(error))?;
+            .map_err(|error| project.with_conflicts_excluded(error, &units))?;
     leave_out_units_without_a_folder(&mut selection, progress);
 
     let finder = PackageFinder {
