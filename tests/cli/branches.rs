@@ -75,5 +75,8 @@ fn skip_means_that_runners_fetch_their_modules_unless_the_launcher_is_in_the_way
 
     lab.tfbake("mirror --modules bake").ok();
     lab.write("unit/main.tf", calling(&at("v1")));
-    lab.tfbake("check --modules skip --against provider-mirror").exits(1).prints("which has main");
+    let check = || lab.tfbake("check --modules skip --against provider-mirror");
+    check().exits(1).prints("which has main").prints("`tfbake mirror --prune`");
+    lab.tfbake("mirror --modules skip --prune").ok();
+    check().ok();
 }

@@ -2,6 +2,7 @@
 
 use super::{Check, Finding, GapKind};
 use crate::launcher::LINK_FOLDER;
+use crate::modules::ReachableHosts;
 use crate::phrase::listing;
 use crate::scan::{LIBRARIES, RemoteModule};
 
@@ -15,7 +16,10 @@ fn fault(check: &Check, module: &RemoteModule) -> Option<(String, String)> {
     let remake = check.remake;
     if let Some(lack) = &module.lack {
         let mut cure = remake.to_string();
-        if module.place.file.split('/').any(|folder| LIBRARIES.contains(&folder)) {
+        if let ReachableHosts::All = check.module_hosts {
+            // The launcher answers for a source of which anything is baked.
+            cure = format!("drop the baked modules: {}", remake.with(" --prune"));
+        } else if module.place.file.split('/').any(|folder| LIBRARIES.contains(&folder)) {
             cure += " or, if this is a template, list its folder under exclude in tfbake.toml";
         } else if check.holdings.modules.is_empty() {
             cure += " or, if runners fetch their modules, set modules = \"skip\" in tfbake.toml";
