@@ -205,6 +205,13 @@ pub fn first_bytes(reader: impl Read) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// Tells a text file from an archive, whose first header has zero bytes.
+pub fn is_text(path: &Path) -> bool {
+    let mut start = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(512).read_to_end(&mut start));
+    read.is_ok() && !start.contains(&0)
+}
+
 pub fn too_large(limit: u64) -> crate::error::Problem {
     problem!("it is larger than the limit of {}", indicatif::BinaryBytes(limit))
 }

@@ -7,8 +7,8 @@ use anyhow::{Context, Result};
 use super::remote::{ArchiveFormat, Remote};
 use super::{archive, tree};
 use crate::artifact::Sha256;
-use crate::baked::ModulePin;
 use crate::baked::pack::Pack;
+use crate::baked::{ModuleKind, ModulePin};
 use crate::cache::{Cache, VerifiedFile};
 use crate::files;
 
@@ -43,12 +43,16 @@ pub fn unpack(
     Ok(cache.module_path(content))
 }
 
-/// Where no source is at hand to say what kind of file it is.
+/// Unpacks a module's file where no source is at hand to say what kind of file it is.
 pub fn unpack_alone(pin: &ModulePin, file: &Path, folder: &Path) -> Result<()> {
-    match pin.commit {
-        Some(commit) if files::first_bytes(files::open(file)?)? == b"PACK" => {
-            Pack::open(file)?.unpack(commit, folder)
+    let format = match pin.id.kind {
+        ModuleKind::Git => {
+            return Pack::open(file)?.unpack(pin.commit.context("its pin has no commit")?, folder);
         }
-        _ => archive::unpack(file, archive::format_of(file).unwrap_or(ArchiveFormat::Tar), folder),
-    }
+        ModuleKind::Registry | ModuleKind::Page => ArchiveFormat::TarGzip,
+        // The list that an archive's `checksum=file:` names is pinned as an archive is.
+        ModuleKind::Archive if files::is_text(file) => return files::create_folder(folder),
+        ModuleKind::Archive => archive::format_of(file).unwrap_or(ArchiveFormat::Tar),
+    };
+    archive::unpack(file, format, folder)
 }

@@ -1,8 +1,6 @@
 //! What a TARGET or DESTINATION argument names.
 
 use std::fmt;
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
@@ -50,7 +48,9 @@ impl PathKind {
     /// For a path that is to be read, where a lock may come through a pipe or under any name.
     pub fn of_input(path: &Path) -> Self {
         match Self::of(path) {
-            Self::Archive if !has_archive_name(path) && (!path.is_file() || is_text(path)) => {
+            Self::Archive
+                if !has_archive_name(path) && (!path.is_file() || files::is_text(path)) =>
+            {
                 Self::Lock
             }
             kind => kind,
@@ -62,13 +62,6 @@ fn has_archive_name(path: &Path) -> bool {
     let name = path.to_string_lossy().to_lowercase();
     [".tar", ".tar.gz", ".tgz"].iter().any(|ending| name.ends_with(ending))
         || VolumeSet::of_part(path).is_some()
-}
-
-/// The first header of a tar or a gzip file has zero bytes.
-fn is_text(path: &Path) -> bool {
-    let mut start = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(512).read_to_end(&mut start));
-    read.is_ok() && !start.contains(&0)
 }
 
 impl Location {

@@ -116,6 +116,7 @@ fn archives_and_pages_install_whatever_their_token() {
         .ok()
         .never_says("warning");
     lab.assert_stored_nowhere("outer-secret", &["tfbake.lock", "provider-mirror", "../cache"]);
+    lab.tfbake("sbom provider-mirror").ok().prints("net.zip").prints("SUMS");
     lab.close();
     lab.replace("0/main.tf", "outer-secret", "inner-secret");
     lab.tfbake("check --against provider-mirror").ok();
