@@ -121,7 +121,12 @@ impl Publisher {
         self.push_blobs(&bundle.blobs)?;
         for repository in &self.repositories {
             for child in &bundle.children {
-                repository.put_manifest(child, &child.digest.to_string())?;
+                let digest = child.digest.to_string();
+                // A write-once registry refuses a manifest that it has. A login that may only push
+                // cannot ask.
+                if !matches!(repository.manifest(&digest), Ok(Some(_))) {
+                    repository.put_manifest(child, &digest)?;
+                }
             }
         }
         let set = |tag: &Tag| {

@@ -287,3 +287,23 @@ fn plain_http_is_only_for_hosts_that_are_named() {
     lab.tfbake(&push).exits(2).says("--plain-http");
     lab.tfbake(&push).arg("--plain-http").arg(&registry.host).ok();
 }
+
+#[test]
+fn a_write_once_registry_takes_an_index_under_a_second_tag() {
+    needs!(REGISTRY);
+    let lab = Lab::with_widget();
+    let stored = Mutex::new(HashSet::new());
+    let front = Front::new(&lab, move |request| {
+        let is_manifest = request.method == "PUT" && request.path.contains("/manifests/");
+        let is_stored_again = is_manifest && !stored.lock().unwrap().insert(request.path.clone());
+        is_stored_again.then(|| Response::new(403, "this login may not overwrite"))
+    });
+    let platforms = "--platform linux_amd64,darwin_arm64 --all-platforms";
+    let build = format!("build --base scratch --tag registry.example/runner:v1 {platforms}");
+    let digest = lab.tfbake(&build).ok().digest();
+    for tag in ["v1", "current", "v1"] {
+        let copy = format!("copy runner.tar docker://{}/team/runner:{tag}", front.host);
+        assert_eq!(lab.tfbake(&copy).ok().digest(), digest);
+    }
+    front.verify(&lab).ok().prints("2 packages");
+}
