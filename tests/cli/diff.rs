@@ -4,6 +4,8 @@ use serde_json::json;
 
 use crate::support::Lab;
 use crate::support::altering::{Item, file};
+use crate::support::front::Front;
+use crate::support::images::REGISTRY;
 use crate::upstream::package::sha256;
 
 const BUILD: &str = "build --base scratch --tag registry.example/runner:v1";
@@ -98,4 +100,22 @@ fn a_target_in_which_init_finds_nothing_is_not_passed_over_in_silence() {
         lab.tfbake("diff runner.tar").arg(target).exits(1).says(words);
         lab.tfbake("sbom").arg(target).ok().says(words).prints(words);
     }
+}
+
+#[test]
+fn a_registry_is_not_asked_for_the_layers_of_an_archive() {
+    needs!(REGISTRY);
+    let lab = Lab::with_widget();
+    let front = Front::new(&lab, |_| None);
+    front.push(&lab).ok();
+    lab.write("ca.pem", "the site's CA");
+    lab.tfbake("build --base scratch --tag registry.example/runner:v2 --add ca.pem:/etc/ca.pem")
+        .ok();
+    front.take_requests();
+
+    let pushed = format!("docker://{}/team/runner:v1", front.host);
+    lab.tfbake(&format!("diff {pushed} runner.tar")).exits(1).prints("added /etc/ca.pem");
+    lab.tfbake(&format!("diff runner.tar {pushed}")).exits(1).prints("removed /etc/ca.pem");
+    let added = sha256(lab.archive("runner.tar").layers()[2]);
+    assert!(!front.take_requests().concat().contains(&added));
 }

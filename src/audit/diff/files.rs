@@ -4,30 +4,49 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::{Change, Named, Runner};
 use crate::files;
 use crate::image::hashed_files_of;
 use crate::oci::file_tree::{Entry, File};
 use crate::oci::{Access, Descriptor, DiffId, FileTree, Store};
+use crate::transport::InImage;
 
 type Layers = Vec<(Descriptor, DiffId)>;
 
-/// A delta's layers may lie with the image that it is compared to.
-struct EitherStore<'a>(&'a dyn Store, &'a dyn Store);
+/// This store has the layers of both images. A delta's may be with the image that it is compared to.
+struct BothImages<'a>([&'a InImage; 2]);
 
-impl Store for EitherStore<'_> {
+impl Store for BothImages<'_> {
     fn open(&self, blob: &Descriptor) -> Result<Box<dyn Read + '_>> {
-        self.0.open(blob).or_else(|error| self.1.open(blob).map_err(|_| error))
+        self.store_with(blob)?.context("neither image has the layer")?.open(blob)
     }
 
     fn has(&self, blob: &Descriptor) -> Result<bool> {
-        Ok(self.0.has(blob)? || self.1.has(blob)?)
+        Ok(self.store_with(blob)?.is_some())
     }
 }
 
-impl EitherStore<'_> {
+impl<'a> BothImages<'a> {
+    fn of(old: Runner<'a>, new: Runner<'a>) -> Self {
+        let mut images = [old.image, new.image];
+        // An archive is nearer than a registry.
+        images.sort_by_key(|image| image.store.repository().is_some());
+        Self(images)
+    }
+
+    /// An image's store is asked only for the layers of that image.
+    fn store_with(&self, blob: &Descriptor) -> Result<Option<&'a dyn Store>> {
+        for InImage { variant, store, .. } in self.0 {
+            let is_listed = variant.layers.iter().any(|(layer, _)| layer.digest == blob.digest);
+            if is_listed && (store.repository().is_some() || store.has(blob)?) {
+                return Ok(Some(&**store));
+            }
+        }
+        Ok(None)
+    }
+
     fn lacks(&self, layers: &[(Descriptor, DiffId)]) -> Result<Layers> {
         let mut lacking = Vec::new();
         for layer in layers {
@@ -62,7 +81,7 @@ pub fn compare(old: Option<Runner>, new: Runner, is_other_base: bool) -> Result<
         let changes = compare_layers((old, before), (new, after))?;
         // A file on one side alone may stand in the place of one of the base's.
         let is_one_sided = |(_, change): &Named| change.before.is_none() || change.after.is_none();
-        let store = EitherStore(&*old.image.store, &*new.image.store);
+        let store = BothImages::of(old, new);
         if is_other_base
             || !changes.iter().any(is_one_sided)
             || !store.lacks(&whole().concat())?.is_empty()
@@ -97,7 +116,7 @@ fn compare_layers(
     (old, mut old_layers): (Runner, Layers),
     (new, mut new_layers): (Runner, Layers),
 ) -> Result<Vec<Named>> {
-    let store = EitherStore(&*old.image.store, &*new.image.store);
+    let store = BothImages::of(old, new);
     let mut changes = Vec::new();
     let (in_old, in_new) = (diff_ids(&old_layers), diff_ids(&new_layers));
     for (layer, diff_id) in store.lacks(&[&old_layers[..], &new_layers].concat())? {
