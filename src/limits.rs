@@ -13,6 +13,8 @@ pub const METADATA_BYTES: u64 = 8 * MIB;
 pub const MANIFEST_BYTES: u64 = 4 * MIB;
 pub const MANIFESTS_PER_IMAGE: usize = 256;
 pub const ARCHIVE_ENTRIES: usize = 100_000;
+/// A gzipped image archive is unpacked into the temporary folder.
+pub const GUNZIPPED_ARCHIVE_BYTES: u64 = 64 * GIB;
 /// Their numbers have three digits, so that a shell sorts them.
 pub const VOLUMES: usize = 999;
 pub const LAYER_ENTRIES: usize = 2_000_000;

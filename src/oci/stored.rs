@@ -1,16 +1,14 @@
 //! An image in a registry or an archive, read only as far as it is asked about.
 
-use std::collections::BTreeSet;
 use std::io::Read;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
+use super::archive::Archive;
 use super::registry::Repository;
-use super::{
-    Blob, Bundle, Descriptor, DiffId, Digest, ImagePlatform, RawManifest, Reference, json,
-};
+use super::{Blob, Bundle, Descriptor, DiffId, ImagePlatform, RawManifest, Reference, json};
 use crate::artifact::{Hashing, Platform};
 use crate::environment::Environment;
 use crate::error::problem;
@@ -42,9 +40,8 @@ pub trait Store: Send + Sync {
         self.has(blob)
     }
 
-    /// The names of the files that an archive has beside these blobs and its indexes.
-    fn other_files(&self, _blobs: &BTreeSet<Digest>) -> Vec<String> {
-        Vec::new()
+    fn archive(&self) -> Option<&Archive> {
+        None
     }
 
     fn repository(&self) -> Option<&Repository> {

@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use indicatif::BinaryBytes;
 use serde::Serialize;
 
+use super::location::{has_compressed_name, require_no_transport};
 use super::publish::{Publisher, TagMove};
 use super::{Delta, Location, PathKind, Target, TargetKind, folder, oci_mirror};
 use crate::baked::ModulePin;
@@ -51,18 +52,15 @@ pub struct Copied {
 
 impl CopyRequest<'_> {
     pub fn run(&self) -> Result<Copied> {
-        let kind = if let Location::Path(path) = self.destination {
-            Some(PathKind::of(path))
-        } else {
-            None
-        };
+        require_no_transport(&self.destination.to_string())?;
+        let kind = self.destination.path().map(PathKind::of);
         self.refuse_nonsense(kind.as_ref())?;
         match self.destination {
             Location::Registry(reference) => self.registries.prefer(reference),
             Location::OciMirror(prefix) => {
                 self.registries.prefer(&oci_mirror::repository(prefix, "provider")?)
             }
-            Location::Path(_) => {}
+            Location::Path(_) | Location::Archive { .. } => {}
         }
         let source = Target::open(self.source, self.registries)?;
         if let Some(absent) = source.image().and_then(StoredImage::what_is_left_out) {
@@ -88,7 +86,10 @@ impl CopyRequest<'_> {
                     can be copied to a directory or to oci-mirror://";
                 Err(problem!("{name} is a mirror directory and not an image").hint(hint).into())
             }
-            (Location::Path(path), TargetKind::Image(image, delta)) => {
+            (
+                Location::Path(path) | Location::Archive { path, .. },
+                TargetKind::Image(image, delta),
+            ) => {
                 source.vet_image()?;
                 self.to_archive(image, delta.as_ref(), path)
             }
@@ -104,6 +105,11 @@ impl CopyRequest<'_> {
         ensure!(
             kind != Some(&PathKind::Lock),
             "a lock is written by `tfbake mirror`, and cannot be copied to"
+        );
+        ensure!(
+            kind != Some(&PathKind::OciLayout),
+            problem!("{} is an OCI layout, which tfbake only reads", self.destination)
+                .hint("name a .tar file, or another directory")
         );
         ensure!(
             is_archive || self.since.is_none(),
@@ -124,7 +130,7 @@ impl CopyRequest<'_> {
         let Location::Path(destination) = self.destination else { return Ok(()) };
         let name = destination.to_string_lossy();
         ensure!(
-            !is_archive || !(name.ends_with(".gz") || name.ends_with(".tgz")),
+            !is_archive || !has_compressed_name(destination),
             "an archive is a plain .tar file: its layers are compressed already"
         );
         ensure!(
@@ -148,9 +154,8 @@ impl CopyRequest<'_> {
             None => destination,
         };
         let real = written.canonicalize().ok();
-        let is_destination = |input: &Location| match input {
-            Location::Path(path) => real.is_some() && path.canonicalize().ok() == real,
-            _ => false,
+        let is_destination = |input: &Location| {
+            real.is_some() && input.path().and_then(|path| path.canonicalize().ok()) == real
         };
         let is_read =
             [Some(self.source), self.since, self.onto].into_iter().flatten().any(is_destination);

@@ -10,13 +10,28 @@ use crate::error::{Problem, problem};
 use crate::files;
 use crate::net::WrittenUrl;
 use crate::oci::Reference;
-use crate::oci::archive::VolumeSet;
+use crate::oci::archive::{self, VolumeSet};
+
+/// These are skopeo's names for what tfbake reads as an archive, and for what it cannot read.
+const ARCHIVE_TRANSPORTS: [&str; 3] = ["oci", "oci-archive", "docker-archive"];
+const OTHER_TRANSPORTS: [&str; 6] =
+    ["containers-storage", "dir", "docker-daemon", "ostree", "sif", "tarball"];
+const COMPRESSED_ENDINGS: [&str; 10] = [
+    ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz", ".tar.zst", ".tzst", ".tar.lz4",
+    ".zip",
+];
 
 /// A location is where a target is, as the user writes it.
 #[derive(Clone, DeserializeFromStr)]
 pub enum Location {
     /// A directory, an archive or a lock.
     Path(PathBuf),
+    /// An archive in one of skopeo's spellings, such as `oci:DIRECTORY:TAG`.
+    Archive {
+        transport: &'static str,
+        path: PathBuf,
+        image: Option<String>,
+    },
     Registry(Reference),
     /// `REGISTRY/PREFIX`.
     OciMirror(String),
@@ -26,6 +41,7 @@ pub enum Location {
 #[derive(PartialEq)]
 pub enum PathKind {
     Folder,
+    OciLayout,
     Archive,
     Lock,
 }
@@ -34,7 +50,9 @@ impl PathKind {
     /// By what is there, and else by the name.
     pub fn of(path: &Path) -> Self {
         let name = path.to_string_lossy().to_lowercase();
-        if path.is_dir() {
+        if archive::is_layout_directory(path) {
+            Self::OciLayout
+        } else if path.is_dir() {
             Self::Folder
         } else if name.ends_with(".lock") {
             Self::Lock
@@ -59,14 +77,47 @@ impl PathKind {
 }
 
 fn has_archive_name(path: &Path) -> bool {
-    let name = path.to_string_lossy().to_lowercase();
-    [".tar", ".tar.gz", ".tgz"].iter().any(|ending| name.ends_with(ending))
+    path.to_string_lossy().to_lowercase().ends_with(".tar")
+        || has_compressed_name(path)
         || VolumeSet::of_part(path).is_some()
 }
 
+pub fn has_compressed_name(path: &Path) -> bool {
+    let name = path.to_string_lossy().to_lowercase();
+    COMPRESSED_ENDINGS.iter().any(|ending| name.ends_with(ending))
+}
+
+/// Splits off a first word such as `oci`, if it is one of these.
+fn split_transport<'a>(text: &'a str, known: &[&'static str]) -> Option<(&'static str, &'a str)> {
+    let (first, rest) = text.split_once(':')?;
+    let transport = known.iter().find(|transport| **transport == first)?;
+    (!rest.starts_with("//")).then_some((transport, rest))
+}
+
+/// Refuses a path to write that skopeo would read as something else than a file of that name.
+pub fn require_no_transport(path: &str) -> Result<(), Problem> {
+    match split_transport(path, &[&ARCHIVE_TRANSPORTS[..], &OTHER_TRANSPORTS].concat()) {
+        Some((transport, _)) => Err(problem!("tfbake does not write to {transport}:").hint(
+            "name a .tar file, which skopeo reads both as oci-archive: and as docker-archive:; \
+             --tag names the image in it",
+        )),
+        None => Ok(()),
+    }
+}
+
 impl Location {
-    pub fn relative_to(self, folder: &Path) -> Self {
-        if let Self::Path(path) = self { Self::Path(folder.join(path)) } else { self }
+    pub fn path(&self) -> Option<&Path> {
+        match self {
+            Self::Path(path) | Self::Archive { path, .. } => Some(path),
+            Self::Registry(_) | Self::OciMirror(_) => None,
+        }
+    }
+
+    pub fn relative_to(mut self, folder: &Path) -> Self {
+        if let Self::Path(path) | Self::Archive { path, .. } = &mut self {
+            *path = folder.join(&path);
+        }
+        self
     }
 }
 
@@ -84,11 +135,24 @@ impl FromStr for Location {
             return Ok(Self::OciMirror(prefix.trim_end_matches('/').to_owned()));
         }
         let known = "give a directory, a .tar file or docker://REGISTRY/NAME:TAG";
-        if is_name_with_login(text) {
+        if let Some((transport, _)) = split_transport(text, &OTHER_TRANSPORTS) {
+            return Err(problem!("{transport}: is not known here: {known}"));
+        }
+        let archive = split_transport(text, &ARCHIVE_TRANSPORTS);
+        // In `oci:DIRECTORY:@1`, the `@` ends no login.
+        if is_name_with_login(archive.map_or(text, |_| text.split(":@").next().unwrap_or(text))) {
             return Err(problem!(
                 "it looks like a URL or an image with a login: {known}; start a \
                  path with ./"
             ));
+        }
+        if let Some((transport, rest)) = archive {
+            let (path, image) = rest.split_once(':').unwrap_or((rest, ""));
+            if path.is_empty() {
+                return Err(problem!("a path must follow {transport}:"));
+            }
+            let image = (!image.is_empty()).then(|| image.to_owned());
+            return Ok(Self::Archive { transport, path: path.into(), image });
         }
         match text.split_once("://") {
             Some((scheme, _)) => Err(problem!("{scheme}:// is not known here: {known}")),
@@ -112,6 +176,10 @@ impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Path(path) => path.display().fmt(f),
+            Self::Archive { transport, path, image } => {
+                write!(f, "{transport}:{}", path.display())?;
+                image.iter().try_for_each(|image| write!(f, ":{image}"))
+            }
             Self::Registry(reference) => write!(f, "docker://{reference}"),
             Self::OciMirror(prefix) => write!(f, "oci-mirror://{prefix}"),
         }

@@ -24,11 +24,11 @@ pub use self::delta::Delta;
 pub use self::earlier::EarlierImages;
 pub use self::holdings::{BaseRecord, Catalog, Holdings, Record};
 use self::layers::LayerReader;
-pub use self::location::{Location, PathKind};
+pub use self::location::{Location, PathKind, require_no_transport};
 pub use self::snapshot::Snapshot;
 use self::view::Storage;
 pub use self::view::{InImage, View};
-use crate::error::{self, problem};
+use crate::error::{self, Problem, problem};
 use crate::lock::{self, Lock};
 use crate::mirror::contents::{Contents, Depth};
 use crate::oci::archive::VolumeSet;
@@ -61,8 +61,31 @@ fn first_part_beside(path: &Path) -> Option<PathBuf> {
     ((is_list || !path.exists()) && first.exists()).then_some(first)
 }
 
-fn has_other_parts(path: &Path) -> bool {
-    VolumeSet::of_part(path).is_some_and(|(set, _)| !set.present().is_empty())
+fn require_present(path: &Path) -> Result<(), Problem> {
+    let name = path.display();
+    if let Some(first) = first_part_beside(path) {
+        let problem = problem!("{name} is no archive, but there is one in parts");
+        return Err(problem.hint(format!("name the first, {}", first.display())));
+    }
+    let has_other_parts =
+        || VolumeSet::of_part(path).is_some_and(|(set, _)| !set.present().is_empty());
+    if path.exists() || has_other_parts() {
+        return Ok(());
+    }
+    let hint = match PathKind::of(path) {
+        PathKind::Lock => "run `tfbake mirror`, and commit the lock",
+        _ => "give a mirror directory, a .tar archive, or docker://REGISTRY/NAME:TAG",
+    };
+    Err(problem!("{name} does not exist").hint(hint))
+}
+
+fn open_archive(path: &Path, choice: Option<&str>) -> Result<TargetKind> {
+    let (image, annotations) = archive::open(path, choice)?;
+    let delta = Delta::from_annotations(&annotations)?;
+    let image = image
+        .find_left_out(delta.is_some())
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(TargetKind::Image(Box::new(image), delta))
 }
 
 impl Target {
@@ -77,29 +100,18 @@ impl Target {
                     .hint("name the directory or image that it was made from")
                     .into());
             }
-            Location::Path(path) if let Some(first) = first_part_beside(path) => {
-                let problem = problem!("{location} is no archive, but there is one in parts");
-                return Err(problem.hint(format!("name the first, {}", first.display())).into());
+            Location::Archive { path, image, .. } => {
+                require_present(path)?;
+                open_archive(path, image.as_deref())?
             }
-            Location::Path(path) if !path.exists() && !has_other_parts(path) => {
-                let hint = match PathKind::of(path) {
-                    PathKind::Lock => "run `tfbake mirror`, and commit the lock",
-                    _ => "give a mirror directory, a .tar archive, or docker://REGISTRY/NAME:TAG",
-                };
-                return Err(problem!("{location} does not exist").hint(hint).into());
-            }
-            Location::Path(path) => match PathKind::of_input(path) {
-                PathKind::Folder => TargetKind::Folder(path.clone()),
-                PathKind::Lock => TargetKind::Lock(lock::read_stream(path)?),
-                PathKind::Archive => {
-                    let (image, annotations) = archive::open(path)?;
-                    let delta = Delta::from_annotations(&annotations)?;
-                    let image = image
-                        .find_left_out(delta.is_some())
-                        .with_context(|| format!("cannot read {location}"))?;
-                    TargetKind::Image(Box::new(image), delta)
+            Location::Path(path) => {
+                require_present(path)?;
+                match PathKind::of_input(path) {
+                    PathKind::Folder => TargetKind::Folder(path.clone()),
+                    PathKind::Lock => TargetKind::Lock(lock::read_stream(path)?),
+                    PathKind::Archive | PathKind::OciLayout => open_archive(path, None)?,
                 }
-            },
+            }
         };
         Ok(Self { name: location.to_string(), kind })
     }

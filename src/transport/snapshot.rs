@@ -139,6 +139,6 @@ impl Source for Snapshot {
     }
 
     fn is_local(&self) -> bool {
-        matches!(self.location, Location::Path(_))
+        self.location.path().is_some()
     }
 }

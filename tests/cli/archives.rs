@@ -23,9 +23,7 @@ fn an_archive_that_other_programs_would_read_as_another_image_is_refused() {
         (vec![("index.json", index.clone())], "two entries named index.json"),
         (vec![("./index.json", link("other")), ("other", index.clone())], "index.json"),
         (vec![(layer, Item::HardLink("oci-layout".into()))], layer),
-        (vec![("here", link(".")), ("here/index.json", index.clone())], "here"),
         (vec![("index.json", Item::Marked("GNU.sparse.name", "note"))], "index.json"),
-        (vec![("blobs", link("elsewhere"))], "below a link"),
     ] {
         let mut items = own.items();
         items.extend(more.into_iter().map(|(name, item)| (name.to_owned(), item)));

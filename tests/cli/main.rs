@@ -19,6 +19,7 @@ mod baked_images;
 mod base_files;
 mod base_tools;
 mod branches;
+mod carrying;
 mod check;
 mod conflicts;
 mod conformance;

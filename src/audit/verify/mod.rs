@@ -153,7 +153,8 @@ impl Report {
             }
         }
         read.extend(bundle.manifests().map(|manifest| manifest.digest));
-        let strays = image.store.other_files(&read);
+        let strays = image.store.archive().map(|archive| archive.unused_entries(&read));
+        let strays = strays.unwrap_or_default();
         if !strays.is_empty() {
             self.notes.push(format!(
                 "the archive has {} that the digest does not cover, and that no image uses: {}",

@@ -15,8 +15,8 @@ use crate::phrase::{count, listing};
 use crate::pipeline::check::CheckFailed;
 use crate::pipeline::{self, BaseName, Goal, Project, Release};
 use crate::provider::{Address, PackageId, Version};
-use crate::transport::EarlierImages;
 use crate::transport::publish::TagMove;
+use crate::transport::{self, EarlierImages};
 
 /// Assembles the runner image and saves or pushes it; first it does all that mirror and check do
 #[derive(clap::Args)]
@@ -243,6 +243,7 @@ impl Args {
         let push = self.pushes(settings)?;
         let output = self.output.clone().or_else(|| (!push).then(|| "runner.tar".into()));
         if let Some(path) = &output {
+            transport::require_no_transport(&path.to_string_lossy())?;
             archive::require_replaceable(path)?;
         }
         let date = |seconds| {

@@ -2,8 +2,11 @@
 //!
 //! <https://github.com/opencontainers/image-spec/blob/main/image-layout.md>
 
+mod choice;
+mod classic;
 mod entries;
 mod read;
+mod tar_file;
 mod volumes;
 
 use std::collections::BTreeMap;
@@ -15,7 +18,7 @@ use anyhow::Result;
 use oci_client::annotations::ORG_OPENCONTAINERS_IMAGE_REF_NAME;
 use serde::{Deserialize, Serialize};
 
-pub use self::read::open;
+pub use self::read::{Archive, is_layout_directory, open};
 pub use self::volumes::VolumeSet;
 use super::{Bundle, Descriptor, Digest, Family, Manifest, Reference, layer};
 use crate::artifact::Platform;
@@ -42,6 +45,12 @@ struct DockerEntry {
 
 fn blob_path(digest: Digest) -> String {
     format!("{BLOB_FOLDER}{}", digest.0)
+}
+
+/// Gives the digest that an entry of this name must have, if the name is a blob's.
+fn blob_named(name: &str) -> Option<Digest> {
+    let digest = Digest(name.strip_prefix(BLOB_FOLDER)?.parse().ok()?);
+    (blob_path(digest) == name).then_some(digest)
 }
 
 /// Refuses to replace a file that is not an archive of ours.

@@ -1,31 +1,52 @@
 //! Finds the image in an archive. Some programs go by `index.json` and others by `manifest.json`,
 //! so the two must agree.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use oci_client::annotations::ORG_OPENCONTAINERS_IMAGE_REF_NAME;
 
-use super::entries::Entries;
+use super::choice::{Candidate, Choice};
+use super::entries::{Entries, Entry};
 use super::volumes::Parts;
-use super::{Annotations, CONTAINERD_NAME, DOCKER_MANIFEST, DockerEntry, INDEX, blob_path};
+use super::{
+    Annotations, CONTAINERD_NAME, DOCKER_MANIFEST, DockerEntry, INDEX, LAYOUT_FILE, blob_path,
+    classic,
+};
 use crate::error::{Problem, problem};
-use crate::files;
 use crate::oci::stored::read_manifest;
-use crate::oci::{Descriptor, Digest, Family, Manifest, RawManifest, Reference, StoredImage, json};
-use crate::phrase::listing;
+use crate::oci::{Descriptor, Digest, RawManifest, Store, StoredImage, json};
 
-/// Also returns the annotations of the archive's own index.
-pub fn open(path: &Path) -> Result<(StoredImage, Annotations)> {
-    let parts = Parts::open(path)?;
+/// An archive is a tar file or an OCI layout directory, open for reading one of its images.
+pub struct Archive {
+    pub(super) entries: Entries,
+    /// The digests of the images that its index lists beside the one that is read.
+    pub other_images: Vec<Digest>,
+}
+
+pub fn is_layout_directory(path: &Path) -> bool {
+    path.join(LAYOUT_FILE).exists()
+}
+
+/// Opens the archive at `path`, and gives its image with the annotations of its own index. `image`
+/// chooses one of several.
+pub fn open(path: &Path, image: Option<&str>) -> Result<(StoredImage, Annotations)> {
+    let parts = if path.is_dir() { None } else { Some(Parts::open(path)?) };
     let read = || {
-        let entries = Entries::index(path, parts)?;
-        if entries.places.contains_key(INDEX) {
-            let entries = Arc::new(entries);
-            oci_image(entries.clone()).map_err(|error| entries.blame_indexes(error))
+        let entries = match parts {
+            Some(parts) => Entries::of_tar(path, parts)?,
+            None => Entries::of_directory(path)?,
+        };
+        let choice = |transport| Choice { transport, path, image };
+        if entries.is_directory() {
+            oci_image(entries, choice("oci"))
+        } else if entries.has_file(INDEX) {
+            oci_image(entries, choice("oci-archive"))
         } else {
-            Ok((docker_image(entries)?, Annotations::new()))
+            Ok((classic::image(entries, choice("docker-archive"))?, Annotations::new()))
         }
     };
     let hint = if path.extension().is_some_and(|ending| ending == "001") {
@@ -38,37 +59,60 @@ pub fn open(path: &Path) -> Result<(StoredImage, Annotations)> {
         .map_err(|error| Problem::wrap(error).or_hint(hint))?)
 }
 
-fn oci_image(entries: Arc<Entries>) -> Result<(StoredImage, Annotations)> {
-    let index = RawManifest::parse(entries.small_entry(INDEX)?).context("in index.json")?.parsed;
-    let first = index.manifests.first().context("its index lists no image")?;
-    let name = |entry: &Descriptor| {
-        let full = entry
-            .annotations
-            .get(ORG_OPENCONTAINERS_IMAGE_REF_NAME)
-            .filter(|name| name.contains('/'));
-        entry.annotations.get(CONTAINERD_NAME).or(full)?.parse().ok()
-    };
-    let mut names: Vec<Reference> = index.manifests.iter().filter_map(name).collect();
-    ensure!(
-        index.manifests.iter().all(|entry| entry.digest == first.digest),
-        "it holds several images ({}); save each alone",
-        listing(&names)
-    );
-    let root = read_manifest(&*entries, first)?;
-    let has_docker_manifest = entries.places.contains_key(DOCKER_MANIFEST);
-    let for_docker = if has_docker_manifest { docker_entries(&entries)? } else { Vec::new() };
-    for tag in for_docker.iter().flat_map(|entry| entry.repo_tags.iter().flatten()) {
-        if !names.contains(tag) {
-            names.push(tag.clone());
-        }
+fn candidate(entry: &Descriptor) -> Candidate {
+    let ref_name = entry.annotations.get(ORG_OPENCONTAINERS_IMAGE_REF_NAME);
+    let full_name = entry.annotations.get(CONTAINERD_NAME);
+    let name = full_name.or(ref_name.filter(|name| name.contains('/')));
+    Candidate {
+        image: entry.digest.to_string(),
+        names: Vec::from_iter(name.and_then(|name| name.parse().ok())),
+        ref_name: ref_name.cloned(),
     }
-    let image = StoredImage::new(root, entries, names);
-    require_listed(&for_docker, &image)?;
+}
+
+fn oci_image(entries: Entries, choice: Choice) -> Result<(StoredImage, Annotations)> {
+    let parse = || RawManifest::parse(entries.read_small(INDEX)?).context("in index.json");
+    let index = parse().map_err(|error| entries.blame_indexes(error))?.parsed;
+    let candidates = Vec::from_iter(index.manifests.iter().map(candidate));
+    let chosen = &index.manifests[choice.among(&candidates)?];
+    let roots = BTreeMap::from_iter(index.manifests.iter().map(|entry| (entry.digest, entry)));
+    let other_images = roots.keys().copied().filter(|other| *other != chosen.digest).collect();
+    let archive = Arc::new(Archive { entries, other_images });
+
+    let read = || {
+        let image_of = |entry: &Descriptor| {
+            anyhow::Ok(StoredImage::new(read_manifest(&*archive, entry)?, archive.clone(), vec![]))
+        };
+        let mut image = image_of(chosen)?;
+        let own = index.manifests.iter().filter(|entry| entry.digest == chosen.digest);
+        image.names = own.flat_map(|entry| candidate(entry).names).collect();
+        if archive.entries.has_file(DOCKER_MANIFEST) {
+            let mut for_docker = docker_entries(&archive.entries)?;
+            for entry in take_entries_of(&image, &mut for_docker)? {
+                let tags = entry.repo_tags.unwrap_or_default().into_iter();
+                let new = Vec::from_iter(tags.filter(|tag| !image.names.contains(tag)));
+                image.names.extend(new);
+            }
+            for other in &archive.other_images {
+                take_entries_of(&image_of(roots[other])?, &mut for_docker)?;
+            }
+            ensure!(
+                for_docker.is_empty(),
+                problem!("its manifest.json and index.json describe different images").verdict()
+            );
+        }
+        Ok(image)
+    };
+    let image = read().map_err(|error| archive.entries.blame_indexes(error))?;
     Ok((image, index.annotations))
 }
 
-/// `docker load` goes by these entries alone, so they must not name other blobs than are verified.
-fn require_listed(for_docker: &[DockerEntry], image: &StoredImage) -> Result<()> {
+/// Takes those entries out of `for_docker` that have the very blobs of the image, on one of its
+/// platforms. `docker load` goes by these entries alone.
+fn take_entries_of(
+    image: &StoredImage,
+    for_docker: &mut Vec<DockerEntry>,
+) -> Result<Vec<DockerEntry>> {
     let mut listed = image.image_entries()?;
     listed.retain(|entry| !entry.is_attestation());
     // The providers of other systems are nothing to load.
@@ -80,35 +124,47 @@ fn require_listed(for_docker: &[DockerEntry], image: &StoredImage) -> Result<()>
         .chain([image.root.clone()])
         .map(|image| image.parsed.blobs().map(|blob| blob_path(blob.digest)).collect())
         .collect();
-    let is_listed = |entry: &DockerEntry| {
+    let is_listed = |entry: &mut DockerEntry| {
         images.iter().any(|blobs| blobs.split_first() == Some((&entry.config, &entry.layers)))
     };
-    ensure!(
-        for_docker.iter().all(is_listed),
-        problem!("its manifest.json and index.json describe different images").verdict()
-    );
-    Ok(())
+    Ok(for_docker.extract_if(.., is_listed).collect())
 }
 
-fn docker_entries(entries: &Entries) -> Result<Vec<DockerEntry>> {
-    let bytes = entries.small_entry(DOCKER_MANIFEST).context("it is not an image archive")?;
+pub(super) fn docker_entries(entries: &Entries) -> Result<Vec<DockerEntry>> {
+    let bytes = entries.read_small(DOCKER_MANIFEST).context("it is not an image archive")?;
     json::parse(&bytes, &["Config", "RepoTags", "Layers"]).context("its manifest.json is malformed")
 }
 
-/// A classic `docker save` archive has no manifest, so one is made for it.
-fn docker_image(mut entries: Entries) -> Result<StoredImage> {
-    let images = docker_entries(&entries)?;
-    let [image] = &images[..] else { bail!("it holds {} images; save each alone", images.len()) };
-    let mut describe = |name: &String, media_type: Option<&str>| {
-        let is_gzip = files::first_bytes(entries.entry(name)?)?.starts_with(&[0x1f, 0x8b]);
-        let content = entries.entry(name)?;
-        let (size, digest) = (content.limit(), Digest(files::hash(content)?));
-        entries.places.insert(blob_path(digest), entries.places[name].clone());
-        let layer_type = if is_gzip { Family::Oci.gzip_layer() } else { Family::Oci.plain_layer() };
-        anyhow::Ok(Descriptor::new(media_type.unwrap_or(layer_type), digest, size))
-    };
-    let config = describe(&image.config, Some(Family::Oci.config()))?;
-    let layers = image.layers.iter().map(|name| describe(name, None)).collect::<Result<_>>()?;
-    let root = Manifest::image(Family::Oci, config, layers).seal()?;
-    Ok(StoredImage::new(root, Arc::new(entries), image.repo_tags.clone().unwrap_or_default()))
+impl Archive {
+    /// Names the entries that are neither an index, nor one of these blobs, nor a folder.
+    pub fn unused_entries(&self, blobs: &BTreeSet<Digest>) -> Vec<&str> {
+        let indexes = [LAYOUT_FILE, INDEX, DOCKER_MANIFEST].map(String::from);
+        let mut used = BTreeSet::from_iter(blobs.iter().copied().map(blob_path).chain(indexes));
+        used.retain(|name| self.entries.has_file(name));
+        let entries = self.entries.by_name.iter();
+        let others =
+            entries.filter(|(name, entry)| !used.contains(*name) && **entry != Entry::Folder);
+        others.map(|(name, _)| name.as_str()).collect()
+    }
+}
+
+impl Store for Archive {
+    fn open(&self, blob: &Descriptor) -> Result<Box<dyn Read + '_>> {
+        let entry = self.entries.open(&blob_path(blob.digest))?;
+        let (digest, size) = (blob.digest, blob.size);
+        ensure!(
+            entry.limit() == size,
+            problem!("a blob is damaged: {digest} has {} bytes, not {size}", entry.limit())
+                .verdict()
+        );
+        Ok(Box::new(entry))
+    }
+
+    fn has(&self, blob: &Descriptor) -> Result<bool> {
+        Ok(self.entries.has_file(&blob_path(blob.digest)))
+    }
+
+    fn archive(&self) -> Option<&Archive> {
+        Some(self)
+    }
 }
