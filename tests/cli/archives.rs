@@ -2,6 +2,7 @@
 
 use crate::support::Lab;
 use crate::support::altering::{Item, file, link, tar_of};
+use crate::upstream::package::sha256;
 
 const BUILD: &str = "build --base scratch --tag registry.example/runner:v1 --media-types oci";
 
@@ -89,4 +90,54 @@ fn a_file_that_the_digest_does_not_cover_is_named() {
     items.push(("stowaway\nThe digest is signed".to_owned(), file("x")));
     lab.write("runner.tar", tar_of(&items));
     lab.tfbake("verify runner.tar").ok().prints("does not cover").prints(r"stowaway\nThe digest");
+}
+
+#[test]
+fn an_approved_archive_holds_the_image_and_nothing_else() {
+    let lab = Lab::with_widget();
+    let digest = lab.tfbake(BUILD).ok().digest();
+    let own = lab.archive("runner.tar");
+    let text = |name: &str| String::from_utf8(own.0[name].1.clone()).unwrap();
+    let with_key =
+        |name: &str, key: &str| file(text(name).replacen("[{", &format!("[{{{key},"), 1));
+    let spare = format!("blobs/sha256/{}", sha256("spare"));
+    let verify = |changes: Vec<(&str, Item)>| {
+        let mut items = own.items();
+        items.retain(|(name, _)| !changes.iter().any(|(changed, _)| changed == name));
+        items.extend(changes.into_iter().map(|(name, item)| (name.to_owned(), item)));
+        lab.write("forged.tar", tar_of(&items));
+        lab.tfbake("verify forged.tar --digest").arg(&digest)
+    };
+    verify(vec![(&spare, file("spare")), ("blobs/", Item::Folder)]).ok().prints("does not use");
+    for (changes, words) in [
+        (vec![("README", file(""))], "README"),
+        (vec![("blobs/json", file("{}")), ("repositories", file("{}"))], "blobs/json, repos"),
+        (vec![("empty", Item::Folder)], "empty"),
+        (vec![("m", file(text("manifest.json"))), ("manifest.json", link("m"))], "link manifest"),
+        (vec![("m", file(text("index.json"))), ("index.json", link("m"))], "no plain file index"),
+        (vec![(&spare, Item::HardLink("oci-layout".into()))], "the link blobs/"),
+        (vec![(&spare, file("other"))], "does not have that hash"),
+        (vec![("oci-layout", file(r#"{"imageLayoutVersion": ""}"#))], "oci-layout"),
+        (vec![("index.json", with_key("index.json", r#""data":"e30=""#))], "`data`"),
+        (vec![("manifest.json", with_key("manifest.json", r#""LayerSources":{}"#))], "LayerSo"),
+    ] {
+        verify(changes).exits(1).prints(words).prints("is NOT the image");
+    }
+
+    lab.sh("mkdir layout; tar -xf runner.tar -C layout; ln -s index.json layout/link").ok();
+    lab.tfbake("verify layout --digest").arg(&digest).exits(1).prints("more than the image: link");
+}
+
+/// Docker goes by the first bytes, and would find another archive inside this one.
+#[test]
+fn a_tar_that_starts_as_a_compressed_file_does_is_refused() {
+    let lab = Lab::with_widget();
+    let digest = lab.tfbake(BUILD).ok().digest();
+    let mut tar = tar_of(&lab.archive("runner.tar").items());
+    let mut header = tar::Header::from_byte_slice(&tar[..512]).clone();
+    header.as_mut_bytes()[..4].copy_from_slice(b"\x50\x2a\x4d\x18");
+    header.set_cksum();
+    tar[..512].copy_from_slice(header.as_bytes());
+    lab.write("forged.tar", tar);
+    lab.tfbake("verify forged.tar --digest").arg(digest).exits(2).says("compressed with zstd");
 }

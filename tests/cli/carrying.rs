@@ -76,6 +76,7 @@ fn one_image_of_several_is_chosen_by_its_name_or_its_position() {
     for (target, digest) in [("oci:both:v1", &old), ("oci-archive:both.tar:@1", &new)] {
         assert_eq!(lab.tfbake(&format!("copy {target} one.tar")).ok().digest(), *digest);
     }
+    lab.tfbake(&format!("verify oci:both:v1 --digest {old}")).exits(1).prints("also holds");
     lab.tfbake("diff oci:both:v1 oci:both:v2").exits(1).prints("1.0.0 -> 1.2.0");
 }
 

@@ -52,6 +52,7 @@ mod proofs;
 mod provider_sets;
 mod proxies;
 mod pulled_state;
+mod random_archives;
 mod random_layers;
 mod recipes;
 mod redirects;

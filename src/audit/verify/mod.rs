@@ -1,5 +1,6 @@
 //! Reads every byte of a target, and checks it against all that the target says of itself.
 
+mod origin;
 mod setup;
 
 use std::collections::BTreeSet;
@@ -62,58 +63,38 @@ pub fn verify(target: &Target, expected: &Expectations) -> Result<Report> {
                 .hint("name the mirror or the image")
                 .into());
         }
-        TargetKind::Folder(_) if expected.digest.is_some() || expected.approval.is_some() => {
-            return Err(problem!("a directory has no digest")
-                .hint(
-                    "verify the image that it was copied from with --digest or --signature, and \
-                     the directory without",
-                )
-                .into());
+        TargetKind::Folder(folder) => {
+            expected.refuse_a_directory(target)?;
+            let contents = Contents::of_folder(folder, Depth::EveryByte)?;
+            report.check_mirror(&contents, &BTreeSet::new(), expected);
         }
-        TargetKind::Folder(folder) => report.check_mirror(
-            &Contents::of_folder(folder, Depth::EveryByte)?,
-            &BTreeSet::new(),
-            expected,
-        ),
         TargetKind::Image(image, delta) => {
-            report.check_origin(image, expected);
+            report.check_origin(image, expected)?;
             if let Some(delta) = delta {
                 report.note_delta(delta);
-            }
-            report.left_out = image.what_is_left_out();
-            // Otherwise it is what `docker save` makes of a runner.
-            if let Some(absent) = &report.left_out
-                && (expected.approval.is_some() || image.lists_other_systems()?)
-            {
-                report.problems.push(format!("the archive lacks {absent}, which its index lists"));
             }
             match report.check_image(image, delta.as_ref(), expected) {
                 Err(error) if is_verdict(&error) => report.problems.push(format!("{error:#}")),
                 outcome => outcome?,
             }
+            report.check_loading(image, expected);
         }
     }
     Ok(report)
 }
 
 impl Report {
-    fn check_origin(&mut self, image: &StoredImage, expected: &Expectations) {
-        let actual = image.root.digest;
-        self.digest = Some(actual);
-        if let Some(digest) = expected.digest
-            && digest != actual
-        {
-            self.problems.push(format!("the digest is {actual}, not {digest}"));
+    /// Checks what `docker load` would do with an archive, which is to load all of its images.
+    fn check_loading(&mut self, image: &StoredImage, expected: &Expectations) {
+        let Some(archive) = image.store.archive() else { return };
+        if expected.name_an_image() && !archive.other_images.is_empty() {
+            self.disapprove(vec![format!(
+                "the archive also holds {}, which would be loaded too; `tfbake copy` takes the \
+                 approved image out",
+                listing(&archive.other_images)
+            )]);
         }
-        match expected.approval.as_ref().map(|approval| approval.check(actual)).transpose() {
-            Ok(approver) => self.approved_by = approver,
-            Err(problem) => self.problems.push(problem.message),
-        }
-        self.is_unapproved = !self.problems.is_empty();
-        if self.approved_by.is_some()
-            && image.store.repository().is_none()
-            && !image.names.is_empty()
-        {
+        if self.approved_by.is_some() && !image.names.is_empty() {
             let names = long_listing(&image.names);
             self.notes
                 .push(format!("`docker load` would name it {names}; no signature covers a name"));
@@ -153,11 +134,14 @@ impl Report {
             }
         }
         read.extend(bundle.manifests().map(|manifest| manifest.digest));
-        let strays = image.store.archive().map(|archive| archive.unused_entries(&read));
-        let strays = strays.unwrap_or_default();
-        if !strays.is_empty() {
+        let Some(archive) = image.store.archive() else { return Ok(()) };
+        if expected.name_an_image() {
+            self.disapprove(archive.faults_of_blobs(&read)?);
+        }
+        let strays = archive.unused_entries(&read);
+        if !strays.is_empty() && !self.is_unapproved {
             self.notes.push(format!(
-                "the archive has {} that the digest does not cover, and that no image uses: {}",
+                "the archive has {} that the digest does not cover, and that the image does not use: {}",
                 count(strays.len(), "file"),
                 listing(strays)
             ));

@@ -5,6 +5,7 @@
 mod choice;
 mod classic;
 mod entries;
+mod form;
 mod read;
 mod tar_file;
 mod volumes;
@@ -17,6 +18,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use oci_client::annotations::ORG_OPENCONTAINERS_IMAGE_REF_NAME;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 pub use self::read::{Archive, is_layout_directory, open};
 pub use self::volumes::VolumeSet;
@@ -27,6 +29,7 @@ use crate::files::{self, Staging};
 use crate::progress::{Progress, Transfer, Watched};
 
 const LAYOUT_FILE: &str = "oci-layout";
+const LAYOUT_VERSION: &str = "1.0.0";
 const BLOB_FOLDER: &str = "blobs/sha256/";
 const INDEX: &str = "index.json";
 const DOCKER_MANIFEST: &str = "manifest.json";
@@ -110,7 +113,7 @@ pub fn write(
     let mut add = |name: &str, bytes: &[u8]| {
         layer::append(&mut out, name, 0o644, bytes.len() as u64, |out| Ok(out.write_all(bytes)?))
     };
-    add(LAYOUT_FILE, br#"{"imageLayoutVersion":"1.0.0"}"#)?;
+    add(LAYOUT_FILE, json!({ "imageLayoutVersion": LAYOUT_VERSION }).to_string().as_bytes())?;
 
     let names: Vec<Reference> = names
         .iter()

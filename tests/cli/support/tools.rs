@@ -14,8 +14,9 @@ macro_rules! needs {
     };
 }
 
-/// These two come with a machine or do not, and so no run can require them.
+/// These come with a machine or do not, and so no run can require them.
 pub const DOCKER: &str = "a Docker engine";
+pub const CONTAINERD: &str = "containerd, or the right to start it";
 pub const SMALL_DISK: &str = "the right to mount a small file system";
 /// These two are files of packages, found by the start of their names.
 pub const RANDOM_PROVIDER: &str = "terraform-provider-random_";
@@ -67,6 +68,7 @@ fn is_here(tool: &str) -> bool {
         DOCKER => {
             cfg!(all(target_os = "linux", target_arch = "x86_64")) && succeeds("docker", &["info"])
         }
+        CONTAINERD => succeeds("sh", &["-c", "test $(id -u) = 0 && containerd -v && ctr -v"]),
         SMALL_DISK => succeeds("unshare", &["-rm", "mount", "-t", "tmpfs", "none", "/tmp"]),
         _ => find(tool).is_some(),
     }
@@ -80,7 +82,10 @@ pub fn are_here(tools: &[&str]) -> bool {
     }
     let reason = format!("this machine lacks {}", missing.join(", "));
     if env::var_os("TFBAKE_REQUIRE_TOOLS").is_some() {
-        assert!(missing.iter().all(|tool| [DOCKER, SMALL_DISK].contains(tool)), "{reason}");
+        assert!(
+            missing.iter().all(|tool| [DOCKER, CONTAINERD, SMALL_DISK].contains(tool)),
+            "{reason}"
+        );
     }
     // Written past the harness, which hides what a passing test prints.
     let line = format!("SKIPPED {}: {reason}\n", thread::current().name().unwrap_or_default());

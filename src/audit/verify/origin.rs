@@ -1,0 +1,70 @@
+//! Whether a target is the image that was approved, and holds nothing else.
+
+use anyhow::Result;
+
+use super::{Expectations, Report};
+use crate::error::problem;
+use crate::oci::StoredImage;
+use crate::transport::Target;
+
+impl Expectations {
+    /// Tells whether they say which image it must be.
+    pub(super) fn name_an_image(&self) -> bool {
+        self.digest.is_some() || self.approval.is_some()
+    }
+
+    pub(super) fn refuse_a_directory(&self, target: &Target) -> Result<()> {
+        if target.image().is_some() || !self.name_an_image() {
+            return Ok(());
+        }
+        let hint = "--digest and --signature are for an image; check the image that it was copied \
+                    from, and use the directory without them";
+        Err(problem!("a directory has no digest").hint(hint).into())
+    }
+}
+
+impl Report {
+    /// Reads no layer.
+    pub(super) fn check_origin(
+        &mut self,
+        image: &StoredImage,
+        expected: &Expectations,
+    ) -> Result<()> {
+        let actual = image.root.digest;
+        self.digest = Some(actual);
+        let mut faults = Vec::new();
+        if let Some(digest) = expected.digest
+            && digest != actual
+        {
+            faults.push(format!("the digest is {actual}, not {digest}"));
+        }
+        match expected.approval.as_ref().map(|approval| approval.check(actual)).transpose() {
+            Ok(approver) => self.approved_by = approver,
+            Err(problem) => faults.push(problem.message),
+        }
+        if let Some(archive) = image.store.archive()
+            && expected.name_an_image()
+        {
+            faults.extend(archive.faults_of_form(&image.root));
+        }
+        self.disapprove(faults);
+
+        self.left_out = image.what_is_left_out();
+        // Otherwise it is what `docker save` makes of a runner.
+        if let Some(absent) = &self.left_out
+            && (expected.approval.is_some() || image.lists_other_systems()?)
+        {
+            self.problems.push(format!("the archive lacks {absent}, which its index lists"));
+        }
+        Ok(())
+    }
+
+    /// Records reasons for which the target is not the approved image.
+    pub(super) fn disapprove(&mut self, faults: Vec<String>) {
+        if !faults.is_empty() {
+            self.is_unapproved = true;
+            self.approved_by = None;
+            self.problems.extend(faults);
+        }
+    }
+}
