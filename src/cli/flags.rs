@@ -4,9 +4,14 @@
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 
+use anyhow::{Result, bail};
 use clap::Args;
 
 use crate::artifact::Platform;
+use crate::audit::approval::Approval;
+use crate::audit::verify::Expectations;
+use crate::error::problem;
+use crate::oci::Digest;
 use crate::pipeline::{BaseName, ModuleMode};
 use crate::provider::{Engine, Layout};
 use crate::transport::Location;
@@ -121,4 +126,45 @@ pub struct Json {
     /// Print the result as JSON
     #[arg(long)]
     pub json: bool,
+}
+
+// These flags say what an image must be before it is trusted.
+#[derive(Args)]
+pub struct Approving {
+    /// The digest that the image must have; it should come by another route than the image
+    #[arg(long, value_name = "sha256:HEX")]
+    digest: Option<Digest>,
+    /// A signature over the digest file; from gpg --detach-sign, cosign sign-blob or openssl dgst
+    #[arg(long, value_name = "FILE")]
+    signature: Option<PathBuf>,
+    /// The public key that must have made it; OpenPGP or ECDSA
+    #[arg(long, env = "TFBAKE_KEY", value_name = "FILE")]
+    key: Option<PathBuf>,
+    /// Fail for a package that its publisher did not sign
+    #[arg(long)]
+    require_signature: bool,
+}
+
+impl Approving {
+    pub fn expectations(&self) -> Result<Expectations> {
+        let approval = match (&self.signature, &self.key) {
+            (Some(signature), Some(key)) => Some(Approval::read(signature, key)?),
+            (None, None) => None,
+            (Some(_), None) => bail!(
+                problem!("--signature needs the approver's public key")
+                    .hint("give it with --key FILE, or in TFBAKE_KEY")
+            ),
+            (None, Some(key)) => bail!(
+                problem!(
+                    "--key or TFBAKE_KEY names {}, so the image needs a signature by that key",
+                    key.display()
+                )
+                .hint(
+                    "give it with --signature FILE; a mirror directory has no signature, so unset \
+                     TFBAKE_KEY for one"
+                )
+            ),
+        };
+        Ok(Expectations { digest: self.digest, approval, signatures: self.require_signature })
+    }
 }

@@ -51,10 +51,10 @@ pub struct Copied {
 }
 
 impl CopyRequest<'_> {
-    pub fn run(&self) -> Result<Copied> {
+    /// Refuses a request that has no meaning, and opens its source.
+    pub fn open_source(&self) -> Result<Target> {
         require_no_transport(&self.destination.to_string())?;
-        let kind = self.destination.path().map(PathKind::of);
-        self.refuse_nonsense(kind.as_ref())?;
+        self.refuse_nonsense()?;
         match self.destination {
             Location::Registry(reference) => self.registries.prefer(reference),
             Location::OciMirror(prefix) => {
@@ -62,7 +62,15 @@ impl CopyRequest<'_> {
             }
             Location::Path(_) | Location::Archive { .. } => {}
         }
-        let source = Target::open(self.source, self.registries)?;
+        Target::open(self.source, self.registries)
+    }
+
+    fn destination_kind(&self) -> Option<PathKind> {
+        self.destination.path().map(PathKind::of)
+    }
+
+    /// `source` is the one that `open_source` has given.
+    pub fn run(&self, source: &Target) -> Result<Copied> {
         if let Some(absent) = source.image().and_then(StoredImage::what_is_left_out) {
             self.progress.warn(&format!(
                 "{} lacks {absent}, which its index lists; the rest is copied",
@@ -76,10 +84,10 @@ impl CopyRequest<'_> {
                 Err(problem!("{name} lists packages, and holds none").hint(hint).into())
             }
             (Location::OciMirror(prefix), _) => {
-                oci_mirror::publish(&source, prefix, self.registries, self.progress)
+                oci_mirror::publish(source, prefix, self.registries, self.progress)
             }
-            (Location::Path(folder), _) if kind == Some(PathKind::Folder) => {
-                folder::add_to(folder, &source, self.progress)
+            (Location::Path(folder), _) if self.destination_kind() == Some(PathKind::Folder) => {
+                folder::add_to(folder, source, self.progress)
             }
             (_, TargetKind::Folder(_)) => {
                 let hint = "`tfbake build --base scratch` makes an image of a mirror; a directory \
@@ -100,14 +108,15 @@ impl CopyRequest<'_> {
         }
     }
 
-    fn refuse_nonsense(&self, kind: Option<&PathKind>) -> Result<()> {
-        let is_archive = kind == Some(&PathKind::Archive);
+    fn refuse_nonsense(&self) -> Result<()> {
+        let kind = self.destination_kind();
+        let is_archive = kind == Some(PathKind::Archive);
         ensure!(
-            kind != Some(&PathKind::Lock),
+            kind != Some(PathKind::Lock),
             "a lock is written by `tfbake mirror`, and cannot be copied to"
         );
         ensure!(
-            kind != Some(&PathKind::OciLayout),
+            kind != Some(PathKind::OciLayout),
             problem!("{} is an OCI layout, which tfbake only reads", self.destination)
                 .hint("name a .tar file, or another directory")
         );

@@ -1,6 +1,9 @@
-//! `verify --signature`, with the real gpg, cosign and openssl, and `verify --require-signature`.
+//! `--signature`, with the real gpg, cosign and openssl, and `--require-signature`.
 
 use crate::support::Lab;
+use crate::support::altering::file;
+use crate::support::front::Front;
+use crate::support::images::REGISTRY;
 
 const BUILD: &str = "build --base scratch --tag registry.example/runner:v1";
 
@@ -136,6 +139,7 @@ fn a_gpg_signature_is_checked_and_a_key_that_is_over_approves_nothing() {
 fn a_package_that_its_publisher_did_not_sign_fails_where_a_signature_is_required() {
     let lab = built();
     lab.tfbake("verify runner.tar --require-signature").ok();
+    lab.tfbake("copy runner.tar signed --require-signature").ok();
     let source = format!("[[source]]\nnetwork_mirror = '{}'", lab.url("mirror"));
     lab.write("tfbake.toml", source);
     // The lock still says that it is signed, and then nothing does.
@@ -150,6 +154,73 @@ fn a_package_that_its_publisher_did_not_sign_fails_where_a_signature_is_required
                 .exits(1)
                 .prints("acme/widget")
                 .prints(words);
+            lab.tfbake(&format!("copy {target} site --require-signature")).exits(1).says(words);
+            assert!(!lab.exists("site"));
         }
     }
+}
+
+/// Signs the file `digest` to `sig`, with the key `ours.pub`.
+fn approve(lab: &Lab) {
+    lab.sh("test -e ours.key || openssl ecparam -name prime256v1 -genkey -out ours.key
+        openssl ec -in ours.key -pubout -out ours.pub
+        openssl dgst -sha256 -sign ours.key -out sig digest")
+        .ok();
+}
+
+#[test]
+fn copy_checks_the_approval_and_a_refused_copy_changes_nothing() {
+    needs!("openssl", REGISTRY);
+    let lab = built();
+    approve(&lab);
+    lab.alter(&[("bin/terraform", file("other"))]);
+    let mut archive = lab.archive("runner.tar");
+    archive.0.insert("repositories".to_owned(), (0o644, b"{}".into()));
+    lab.save("more.tar", &archive);
+    let mut archive = lab.archive("runner.tar");
+    let layer = archive.layer_names().remove(1);
+    archive.0.get_mut(&layer).unwrap().1[100] ^= 1;
+    lab.save("damaged.tar", &archive);
+
+    let front = Front::new(&lab, |_| None);
+    let (image, providers) = (format!("{}/runner:v1", front.host), format!("{}/p", front.host));
+    let destinations =
+        ["site", "new.tar", &format!("docker://{image}"), &format!("oci-mirror://{providers}")];
+    let by_digest = format!("--digest {}", lab.read("digest"));
+    let before = lab.files(".");
+    for destination in destinations {
+        for flags in ["--signature sig --key ours.pub", &by_digest] {
+            for (source, words) in
+                [("altered.tar", "digest"), ("more.tar", "repositories"), ("damaged.tar", &layer)]
+            {
+                let said = lab.tfbake(&format!("copy {source} {destination} {flags}")).exits(1);
+                said.says(words).says("nothing was copied");
+            }
+        }
+    }
+    assert!(lab.files(".") == before && !lab.exists("site") && front.take_requests().is_empty());
+
+    for destination in destinations {
+        let copy = format!("copy runner.tar {destination} --signature sig --key ours.pub --json");
+        lab.tfbake(&copy).ok().says("The digest is signed by key").prints("approved_by");
+    }
+    lab.tfbake(&format!("copy site elsewhere {by_digest}")).exits(2).says("no digest");
+}
+
+#[test]
+fn with_a_key_in_the_environment_nothing_passes_without_a_signature() {
+    needs!("openssl");
+    let lab = built();
+    approve(&lab);
+    let at_site = |args: &str| lab.tfbake(args).env("TFBAKE_KEY", "ours.pub");
+    let by_digest = format!("copy runner.tar site --digest {}", lab.read("digest"));
+    for args in
+        ["copy runner.tar site", &by_digest, "copy provider-mirror site", "verify runner.tar"]
+    {
+        at_site(args).exits(2).says("TFBAKE_KEY").says("--signature");
+    }
+    assert!(!lab.exists("site"));
+    at_site("verify runner.tar --signature sig").ok().prints("is signed by");
+    at_site("copy runner.tar site --signature sig").ok();
+    lab.tfbake("verify site").env("TFBAKE_KEY", "").ok();
 }

@@ -74,7 +74,8 @@ fn one_image_of_several_is_chosen_by_its_name_or_its_position() {
     lab.tfbake("sbom both.tar").exits(2).says("oci-archive:both.tar:v2");
     lab.tfbake("verify oci:both:v3").exits(2).says("no image of that name").says("oci:both:v2");
     for (target, digest) in [("oci:both:v1", &old), ("oci-archive:both.tar:@1", &new)] {
-        assert_eq!(lab.tfbake(&format!("copy {target} one.tar")).ok().digest(), *digest);
+        lab.tfbake(&format!("copy {target} one.tar --digest {digest}")).ok();
+        lab.tfbake(&format!("verify one.tar --digest {digest}")).ok();
     }
     lab.tfbake(&format!("verify oci:both:v1 --digest {old}")).exits(1).prints("also holds");
     lab.tfbake("diff oci:both:v1 oci:both:v2").exits(1).prints("1.0.0 -> 1.2.0");

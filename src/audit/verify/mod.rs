@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use serde::Serialize;
 
+pub use self::origin::require_for_copy;
 use super::approval::{Approval, Approver};
 use crate::artifact::ArtifactId;
 use crate::baked::ModulePin;
@@ -56,6 +57,14 @@ pub struct Report {
 }
 
 pub fn verify(target: &Target, expected: &Expectations) -> Result<Report> {
+    let mut report = check_every_byte(target, expected)?;
+    if let Some(image) = target.image() {
+        report.check_loading(image, expected);
+    }
+    Ok(report)
+}
+
+fn check_every_byte(target: &Target, expected: &Expectations) -> Result<Report> {
     let mut report = Report::default();
     match &target.kind {
         TargetKind::Lock(_) => {
@@ -77,7 +86,6 @@ pub fn verify(target: &Target, expected: &Expectations) -> Result<Report> {
                 Err(error) if is_verdict(&error) => report.problems.push(format!("{error:#}")),
                 outcome => outcome?,
             }
-            report.check_loading(image, expected);
         }
     }
     Ok(report)

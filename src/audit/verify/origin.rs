@@ -1,15 +1,41 @@
 //! Whether a target is the image that was approved, and holds nothing else.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
-use super::{Expectations, Report};
-use crate::error::problem;
+use super::{Expectations, Report, check_every_byte};
+use crate::audit::approval::Approver;
+use crate::error::{self, problem};
 use crate::oci::StoredImage;
+use crate::phrase::on_one_line;
 use crate::transport::Target;
+
+/// Fails unless the source of a copy meets the expectations. The copy then reads the same open
+/// target, and compares every blob with its digest, so a medium that changes cannot deceive it.
+pub fn require_for_copy(source: &Target, expected: &Expectations) -> Result<Option<Approver>> {
+    expected.refuse_a_directory(source)?;
+    let mut report = Report::default();
+    if expected.signatures {
+        report = check_every_byte(source, expected)?;
+    } else if let Some(image) = source.image().filter(|_| expected.name_an_image()) {
+        report.check_origin(image, expected)?;
+        if let Some(archive) = image.store.archive().filter(|_| report.problems.is_empty()) {
+            report.disapprove(archive.faults_of_blobs(&BTreeSet::new())?);
+        }
+    }
+    let refusal = |fault: &String| {
+        problem!("{}: {}", source.name, on_one_line(fault))
+            .hint("nothing was copied; get the approved image again")
+            .verdict()
+    };
+    error::none(report.problems.iter().map(refusal).collect())?;
+    Ok(report.approved_by)
+}
 
 impl Expectations {
     /// Tells whether they say which image it must be.
-    pub(super) fn name_an_image(&self) -> bool {
+    pub fn name_an_image(&self) -> bool {
         self.digest.is_some() || self.approval.is_some()
     }
 

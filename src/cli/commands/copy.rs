@@ -2,20 +2,24 @@ use std::num::NonZeroU64;
 
 use anyhow::Result;
 use bytesize::ByteSize;
+use serde::Serialize;
 
-use crate::cli::flags::Json;
+use crate::audit::approval::Approver;
+use crate::audit::verify;
+use crate::cli::flags::{Approving, Json};
 use crate::cli::{Answer, Settings, terminal};
 use crate::launcher;
 use crate::oci::Reference;
 use crate::phrase::count;
 use crate::transport::Location;
-use crate::transport::copy::CopyRequest;
+use crate::transport::copy::{Copied, CopyRequest};
 
 /// Copies an image or a mirror; each end is a registry, archive, directory or OCI mirror
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  tfbake copy docker://registry.example/runner:v2 update.tar --since full.tar\n  \
-    tfbake copy update.tar docker://inside.example/runner:v2\n  tfbake copy update.tar new.tar --onto full.tar\n  \
+    tfbake copy update.tar docker://inside.example/runner:v2 --signature v2.sig --key approver.pub\n  \
+    tfbake copy update.tar new.tar --onto full.tar\n  \
     tfbake copy full.tar media/full.tar --split 700MB\n  \
     tfbake copy media/full.tar.001 /srv/provider-mirror\n  \
     tfbake copy provider-mirror oci-mirror://inside.example/providers"
@@ -26,20 +30,30 @@ pub struct Args {
     source: Location,
     /// The same, or oci-mirror://REGISTRY/PREFIX; a directory is added to
     destination: Location,
-    /// Write a delta, without the layers that this image has
+    /// Write a delta against this image; it lacks the layers that this image has
     #[arg(long, value_name = "TARGET", conflicts_with = "onto")]
     since: Option<Location>,
     /// Take the layers that a delta lacks from this image
     #[arg(long, value_name = "TARGET")]
     onto: Option<Location>,
-    /// Write the archive in parts of this size, such as 100MB; FILE.tar.001 is then a TARGET
+    /// Write the archive in parts of this size; with 100MB, say, FILE.tar.001 is then a TARGET
     #[arg(long, value_name = "SIZE", value_parser = part_size)]
     split: Option<NonZeroU64>,
-    /// The name that `docker load` gives an archive's image; may repeat [default: the source's]
+    /// The name that `docker load` gives the image; may repeat [default: the source's]
     #[arg(long, value_name = "REF")]
     tag: Vec<Reference>,
     #[command(flatten)]
+    approving: Approving,
+    #[command(flatten)]
     output: Json,
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    #[serde(flatten)]
+    copied: &'a Copied,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    approved_by: Option<Approver>,
 }
 
 fn part_size(text: &str) -> Result<NonZeroU64, &'static str> {
@@ -50,7 +64,8 @@ fn part_size(text: &str) -> Result<NonZeroU64, &'static str> {
 impl Args {
     pub fn run(self, settings: &Settings) -> Result<Answer> {
         let destination = &self.destination;
-        let copied = CopyRequest {
+        let expected = self.approving.expectations()?;
+        let request = CopyRequest {
             source: &self.source,
             destination,
             since: self.since.as_ref(),
@@ -59,8 +74,13 @@ impl Args {
             split: self.split,
             registries: &settings.registries,
             progress: &settings.progress,
+        };
+        let source = request.open_source()?;
+        let approved_by = verify::require_for_copy(&source, &expected)?;
+        if let Some(approver) = &approved_by {
+            settings.progress.note(&format!("The digest is signed by {approver}"));
         }
-        .run()?;
+        let copied = request.run(&source)?;
         if copied.cli_config.is_some() {
             for id in &copied.packages {
                 settings.progress.note(&format!("Added {id}"));
@@ -88,7 +108,7 @@ impl Args {
             Some(image) => format!("{image}\n"),
             None => copied.cli_config.clone().unwrap_or_default(),
         };
-        terminal::report(self.output.json, &copied, text)?;
+        terminal::report(self.output.json, &Report { copied: &copied, approved_by }, text)?;
         Ok(Answer::Yes)
     }
 }

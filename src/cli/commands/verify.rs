@@ -1,15 +1,11 @@
-use std::path::PathBuf;
-
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::audit::approval::Approval;
 use crate::audit::verify::{self, Expectations, Report};
-use crate::cli::flags::Json;
+use crate::cli::flags::{Approving, Json};
 use crate::cli::{Answer, Settings, terminal};
 use crate::error::{self, Problem};
 use crate::mirror::agreement::{Checked, Signature};
-use crate::oci::Digest;
 use crate::phrase::{count, on_one_line};
 use crate::transport::Location;
 
@@ -23,18 +19,8 @@ use crate::transport::Location;
 pub struct Args {
     /// A mirror directory, a .tar archive or docker://REF
     target: Location,
-    /// The digest that the image must have, which should come by another route than the image
-    #[arg(long, value_name = "sha256:HEX")]
-    digest: Option<Digest>,
-    /// A signature over the digest file; from gpg --detach-sign, cosign sign-blob or openssl dgst
-    #[arg(long, value_name = "FILE", requires = "key")]
-    signature: Option<PathBuf>,
-    /// The public key that must have made it; OpenPGP or ECDSA
-    #[arg(long, value_name = "FILE", requires = "signature")]
-    key: Option<PathBuf>,
-    /// Fail for any package that its publisher did not sign
-    #[arg(long)]
-    require_signature: bool,
+    #[command(flatten)]
+    approving: Approving,
     #[command(flatten)]
     output: Json,
 }
@@ -57,12 +43,7 @@ fn refusal(problems: Vec<Problem>) -> Report {
 
 impl Args {
     pub fn run(self, settings: &Settings) -> Result<Answer> {
-        let approval = match (&self.signature, &self.key) {
-            (Some(signature), Some(key)) => Some(Approval::read(signature, key)?),
-            _ => None,
-        };
-        let expected =
-            Expectations { digest: self.digest, approval, signatures: self.require_signature };
+        let expected = self.approving.expectations()?;
         let report = match settings.open(&self.target) {
             Err(error) if error::is_verdict(&error) => refusal(error::problems(error)),
             opened => verify::verify(&opened?, &expected)?,
@@ -76,12 +57,12 @@ impl Args {
         }
         let ok = report.problems.is_empty();
         terminal::report(self.output.json, &JsonReport { ok, report: &report }, || {
-            self.text(&report)
+            self.text(&report, &expected)
         })?;
         Ok(ok.into())
     }
 
-    fn text(&self, report: &Report) -> String {
+    fn text(&self, report: &Report, expected: &Expectations) -> String {
         let row = |Checked { id, trust, signature }: &Checked| {
             let remark = match signature {
                 Signature::None => "",
@@ -107,39 +88,36 @@ impl Args {
         out.extend(
             report.problems.iter().map(|problem| format!("FAILED {}\n", on_one_line(problem))),
         );
-        format!("{out}{} {}\n", self.target, self.conclusion(report))
+        format!("{out}{} {}\n", self.target, conclusion(report, expected))
     }
+}
 
-    /// Only what has been read to its last byte is called whole.
-    fn conclusion(&self, report: &Report) -> String {
-        if report.is_unapproved {
-            return "is NOT the image that was approved; do not import it".to_owned();
-        }
-        if report.is_unread {
-            return "was not verified".to_owned();
-        }
-        if !report.problems.is_empty() {
-            return format!(
-                "has {}; copy or build it again",
-                count(report.problems.len(), "problem")
-            );
-        }
-        let packages = terminal::packages_and_modules(report.packages.len(), report.modules.len());
-        let Some(digest) = report.digest else { return format!("is whole, with {packages}") };
-        if report.builds_on.is_some() {
-            format!(
-                "is a delta of the image {digest}; what it carries is intact, with {packages}. \
+/// Only what has been read to its last byte is called whole.
+fn conclusion(report: &Report, expected: &Expectations) -> String {
+    if report.is_unapproved {
+        return "is NOT the image that was approved; do not import it".to_owned();
+    }
+    if report.is_unread {
+        return "was not verified".to_owned();
+    }
+    if !report.problems.is_empty() {
+        return format!("has {}; copy or build it again", count(report.problems.len(), "problem"));
+    }
+    let packages = terminal::packages_and_modules(report.packages.len(), report.modules.len());
+    let Some(digest) = report.digest else { return format!("is whole, with {packages}") };
+    if report.builds_on.is_some() {
+        format!(
+            "is a delta of the image {digest}; what it carries is intact, with {packages}. \
                  Verify the image once it is imported"
-            )
-        } else if let Some(absent) = &report.left_out {
-            format!("is the image {digest} without {absent}; the rest is intact, with {packages}")
-        } else if self.digest.is_some() || report.approved_by.is_some() {
-            format!("is whole, with {packages}, and is the image {digest}")
-        } else {
-            format!(
-                "is whole, with {packages}. Its digest is {digest}; only --digest or --signature \
+        )
+    } else if let Some(absent) = &report.left_out {
+        format!("is the image {digest} without {absent}; the rest is intact, with {packages}")
+    } else if expected.name_an_image() {
+        format!("is whole, with {packages}, and is the image {digest}")
+    } else {
+        format!(
+            "is whole, with {packages}. Its digest is {digest}; only --digest or --signature \
                  shows where it came from"
-            )
-        }
+        )
     }
 }
