@@ -132,7 +132,7 @@ pub struct Json {
 #[derive(Args)]
 pub struct Approving {
     /// The digest that the image must have; it should come by another route than the image
-    #[arg(long, value_name = "sha256:HEX")]
+    #[arg(long, value_name = "sha256:HEX", value_parser = Digest::from_user)]
     digest: Option<Digest>,
     /// A signature over the digest file; from gpg --detach-sign, cosign sign-blob or openssl dgst
     #[arg(long, value_name = "FILE")]

@@ -26,6 +26,11 @@ impl Digest {
     pub fn of(bytes: impl AsRef<[u8]>) -> Self {
         Self(Sha256::of(bytes))
     }
+
+    /// Parses a digest that a user gives. `$(cat FILE)` keeps a file's BOM, CR and blanks.
+    pub fn from_user(text: &str) -> Result<Self, Problem> {
+        text.trim_start_matches('\u{feff}').trim().parse()
+    }
 }
 
 impl FromStr for Digest {

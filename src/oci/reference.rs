@@ -63,7 +63,10 @@ impl FromStr for Reference {
         let (name, digest) = match text.split_once('@') {
             Some((name, digest)) => (
                 name,
-                Some(digest.parse().map_err(|_| invalid("only a sha256: digest may follow @"))?),
+                Some(
+                    Digest::from_user(digest)
+                        .map_err(|_| invalid("only a sha256: digest may follow @"))?,
+                ),
             ),
             None => (text, None),
         };

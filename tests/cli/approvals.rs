@@ -224,3 +224,20 @@ fn with_a_key_in_the_environment_nothing_passes_without_a_signature() {
     at_site("copy runner.tar site --signature sig").ok();
     lab.tfbake("verify site").env("TFBAKE_KEY", "").ok();
 }
+
+#[test]
+fn a_digest_with_crlf_or_trailing_blanks_is_the_same_digest() {
+    needs!("openssl", REGISTRY);
+    let lab = built();
+    let digest = lab.read("digest").trim().to_owned();
+    let registry = lab.registry();
+    let repository = format!("docker://{}/runner", registry.host);
+    for (start, end) in [("", "\r"), ("", " \r\n"), ("\u{feff}", "  \n"), ("", "\t\n\n")] {
+        let saved = format!("{start}{digest}{end}");
+        lab.write("digest", &saved);
+        approve(&lab);
+        let flags = "--signature sig --key ours.pub --digest";
+        lab.tfbake(&format!("copy runner.tar {repository}:v1 {flags}")).arg(&saved).ok();
+        lab.tfbake("verify").arg(format!("{repository}@{saved}")).ok();
+    }
+}

@@ -44,11 +44,15 @@ fn read(path: &Path) -> Result<Vec<u8>> {
         .with_context(|| format!("cannot read {}", path.display()))
 }
 
-/// As the digest file may have been saved.
+/// Gives the digest file in each way that it may have been saved, the usual one first. The file
+/// itself is not at hand, and a signature does not tell what it is over.
 fn messages(digest: Digest) -> Vec<Vec<u8>> {
     let mut messages = Vec::new();
-    for start in ["", "\u{feff}"] {
-        messages.extend(["\n", "\r\n", ""].map(|end| format!("{start}{digest}{end}").into_bytes()));
+    for blanks in ["", " ", "  ", "   ", "    ", "\t", " \t", "\t "] {
+        for start in ["", "\u{feff}"] {
+            let ends = ["\n", "\r\n", "", "\r", "\n\n", "\r\n\r\n"];
+            messages.extend(ends.map(|end| format!("{start}{digest}{blanks}{end}").into_bytes()));
+        }
     }
     messages
 }
