@@ -267,6 +267,24 @@ fn a_layer_that_the_registry_has_lost_is_made_again() {
 }
 
 #[test]
+fn no_push_is_green_over_a_blob_of_another_size() {
+    needs!(REGISTRY);
+    let released = Released::new();
+    let lab = &released.lab;
+    released.full_digest();
+    let stored = stored_widget(&released);
+    let whole = lab.bytes(&stored);
+    let elsewhere = format!("copy full.tar docker://{}/other/runner:v1", released.front.host);
+    for size in [100, 0] {
+        lab.write(&stored, &whole[..size]);
+        released.empty_the_runner();
+        for run in [released.release(""), released.build("--push"), lab.tfbake(&elsewhere)] {
+            run.exits(1).says(&format!("has {size} bytes, not")).says("delete that blob");
+        }
+    }
+}
+
+#[test]
 fn other_bytes_under_a_layers_digest_never_reach_an_archive() {
     needs!(REGISTRY);
     let released = Released::new();

@@ -5,7 +5,7 @@ mod auth;
 mod logins;
 mod upload;
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::io::{Cursor, Read};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
@@ -41,8 +41,20 @@ pub struct Registries {
     seen: OnceMap<String, SeenBlobs>,
 }
 
-/// Those that a repository has shown in this run, and is not asked about again.
-type SeenBlobs = Arc<Mutex<HashSet<Digest>>>;
+/// These are the blobs that a repository has shown in this run, with the sizes that it gave. It is
+/// not asked about them again.
+type SeenBlobs = Arc<Mutex<HashMap<Digest, Option<u64>>>>;
+
+/// This is what a repository answers when it is asked for a blob.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Presence {
+    Absent,
+    RightSize,
+    /// It has the blob, and does not give its size.
+    UnknownSize,
+    /// It has this many bytes under the blob's digest, as after a full disk.
+    WrongSize(u64),
+}
 
 /// The access is what a token for a repository must allow.
 #[derive(Clone, Copy, PartialEq)]
@@ -213,6 +225,32 @@ impl Repository {
         }
     }
 
+    pub fn presence(&self, blob: &Descriptor) -> Result<Presence> {
+        let seen = parallel::lock(&self.seen).get(&blob.digest).copied();
+        let size = match seen {
+            Some(size) => size,
+            None => {
+                let request = self.request(Method::HEAD, ["blobs", &blob.digest.to_string()]);
+                let reply = self.send(&request)?;
+                if !reply.status.is_success() {
+                    return Ok(Presence::Absent);
+                }
+                match reply.header("content-length").and_then(|size| size.parse().ok()) {
+                    // Some proxies give the length of their own empty reply.
+                    Some(size) if size != blob.size => {
+                        self.download(blob).probe().unwrap_or(Some(size))
+                    }
+                    size => size,
+                }
+            }
+        };
+        if let Some(size) = size.filter(|size| *size != blob.size) {
+            return Ok(Presence::WrongSize(size));
+        }
+        parallel::lock(&self.seen).insert(blob.digest, size);
+        Ok(if size.is_some() { Presence::RightSize } else { Presence::UnknownSize })
+    }
+
     fn download(&self, blob: &Descriptor) -> Resumable<'_> {
         let open = |request: &Request| self.open(request);
         let explain = |reply: Reply<Stream>| match reply.read_whole(limits::MANIFEST_BYTES) {
@@ -242,14 +280,7 @@ impl Store for Repository {
     }
 
     fn has(&self, blob: &Descriptor) -> Result<bool> {
-        if parallel::lock(&self.seen).contains(&blob.digest) {
-            return Ok(true);
-        }
-        let reply = self.send(&self.request(Method::HEAD, ["blobs", &blob.digest.to_string()]))?;
-        if reply.status.is_success() {
-            parallel::lock(&self.seen).insert(blob.digest);
-        }
-        Ok(reply.status.is_success())
+        Ok(matches!(self.presence(blob)?, Presence::RightSize | Presence::UnknownSize))
     }
 
     fn serves(&self, blob: &Descriptor) -> Result<bool> {

@@ -8,11 +8,11 @@ use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result, ensure};
 
-use super::Repository;
+use super::{Presence, Repository};
 use crate::error::problem;
 use crate::limits;
 use crate::net::{Method, Reply, Request, StatusCode, Transient, Url, header};
-use crate::oci::{Blob, Store};
+use crate::oci::{Blob, Descriptor, Store};
 use crate::parallel::Gate;
 use crate::progress::Watched;
 
@@ -38,6 +38,22 @@ struct Upload {
 
 impl Repository {
     pub fn push_blob(&self, blob: &Blob) -> Result<()> {
+        self.upload_if_absent(blob)?;
+        // A registry may accept a blob, and keep the damaged copy that it has under that digest.
+        if let Ok(Presence::WrongSize(size)) = self.presence(&blob.descriptor) {
+            let Descriptor { digest, size: right, .. } = blob.descriptor;
+            let (host, label) = (&self.session.host, &blob.label);
+            return Err(problem!(
+                "{host} has damaged {label}: {digest} has {size} bytes, not {right}"
+            )
+            .hint("delete that blob from the registry's storage, and run again")
+            .verdict()
+            .into());
+        }
+        Ok(())
+    }
+
+    fn upload_if_absent(&self, blob: &Blob) -> Result<()> {
         let mut method = self.chunk_size.map_or(UploadMethod::OnePut, UploadMethod::Chunks);
         let mut home = blob.home.as_ref();
         self.net.retrying(|| {
