@@ -276,6 +276,17 @@ impl Write for Both<'_> {
     }
 }
 
+/// This reader also gives all that it reads to a writer.
+pub struct Tee<'a, R>(pub R, pub &'a mut dyn Write);
+
+impl<R: Read> Read for Tee<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.0.read(buffer)?;
+        self.1.write_all(&buffer[..count])?;
+        Ok(count)
+    }
+}
+
 /// Of all that is left to read.
 pub fn hash(reader: impl Read) -> io::Result<Sha256> {
     let mut hashing = Hashing::new(reader);

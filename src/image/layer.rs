@@ -75,13 +75,17 @@ impl Layer {
 }
 
 /// Each layer replaces the modes of its parents, so these must be what most bases have.
-fn folder_header(path: &str) -> io::Result<Vec<u8>> {
+pub(super) fn folder_access(path: &str) -> Access {
     let mode = match path {
         "root" => 0o700,
         "tmp" | "var/tmp" => 0o1777,
         _ => 0o755,
     };
-    oci::layer::folder_header(path, Access { uid: 0, gid: 0, mode })
+    Access { uid: 0, gid: 0, mode }
+}
+
+fn folder_header(path: &str) -> io::Result<Vec<u8>> {
+    oci::layer::folder_header(path, folder_access(path))
 }
 
 fn parents(path: &str) -> impl Iterator<Item = &str> {

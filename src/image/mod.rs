@@ -2,6 +2,7 @@
 
 mod additions;
 pub mod assembled;
+mod claim;
 mod config;
 mod container;
 mod customisation;
@@ -17,16 +18,17 @@ mod placement;
 mod plugin_link;
 pub mod prove;
 mod remembering;
+mod reused_layer;
 mod timestamp;
 mod variables;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
 pub use self::additions::Addition;
+pub use self::claim::LayerClaim;
 pub use self::container::ContainerEngine;
 pub use self::customisation::Customisation;
 pub use self::form::{LayerForm, Zips};
@@ -41,18 +43,17 @@ pub use self::placement::{DEFAULT_MIRROR_PATH, SHARED_CLI_CONFIG};
 pub use self::plugin_link::DEFAULT_PLUGIN_LINK;
 use self::plugin_link::PluginLink;
 pub use self::remembering::Remembering;
+pub use self::reused_layer::reused_layer;
 pub use self::timestamp::Timestamp;
 pub use self::variables::engine_for_terragrunt;
 use crate::artifact::{Artifact, ArtifactId, Platform};
 use crate::baked::{ModulePin, ModulePins};
 use crate::cache::{Cache, VerifiedFile};
-use crate::error::problem;
 use crate::hosts::data_folders;
 use crate::lock::BasePin;
 use crate::mirror::inventory::Inventory;
 use crate::mirror::{cli_config, indexes};
 use crate::oci::layer::{Measure, OPAQUE_WHITEOUT};
-use crate::oci::registry::Repository;
 use crate::oci::{Blob, Bundle, Descriptor, Family, ImagePlatform, Manifest, StoredImage, Variant};
 use crate::phrase::listing;
 use crate::progress::Progress;
@@ -236,23 +237,8 @@ impl<'a> Runner<'a> {
         Ok(self.form().files(&[(id, zip)])?.into_upload(measured, self.family, id.to_string()))
     }
 
-    /// The layer of these packages as a registry has it, if `find` knows a repository that does.
-    pub fn stored_layer(
-        &self,
-        ids: &[PackageId],
-        measure: Measure,
-        find: impl FnOnce(&Descriptor) -> Option<Repository>,
-    ) -> Option<ArtifactLayer> {
-        let descriptor = Descriptor::new(self.family.gzip_layer(), measure.digest, measure.size);
-        let repository = find(&descriptor)?;
-        let artifacts: Vec<ArtifactId> = ids.iter().map(PackageId::artifact_id).collect();
-        let label = listing(&artifacts);
-        let damage = problem!("the registry has damaged the layer of {label}, {}", measure.digest)
-            .hint("delete that blob there; without --no-mirror, the layer is made anew")
-            .verdict();
-        let blob = Blob::stored(Arc::new(repository), &descriptor, label)
-            .on_mismatch(move || Some(damage.clone().into()));
-        Some(ArtifactLayer { layer: Layer { blob, diff_id: measure.diff_id }, artifacts })
+    pub fn descriptor_of(&self, measure: Measure) -> Descriptor {
+        Descriptor::new(self.family.gzip_layer(), measure.digest, measure.size)
     }
 
     pub fn module_layer(

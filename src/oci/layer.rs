@@ -12,6 +12,8 @@ use super::{Access, Descriptor, DiffId, Digest, Store};
 use crate::artifact::Hashing;
 use crate::{files, limits};
 
+/// A name that starts so hides a file of a lower layer.
+pub const WHITEOUT: &[u8] = b".wh.";
 pub const OPAQUE_WHITEOUT: &str = ".wh..wh..opq";
 pub const TAR_END: [u8; 1024] = [0; 1024];
 
@@ -74,7 +76,12 @@ pub fn append<W: Write + ?Sized>(
 /// Calls `visit` with each entry, its number and its data. Checks the blob, and returns the tar's
 /// own hash.
 pub fn read(store: &dyn Store, layer: &Descriptor, visit: &mut Visitor) -> Result<DiffId> {
-    let mut blob = Hashing::new(store.open(layer)?.take(layer.size));
+    read_blob(store.open(layer)?, layer, visit)
+}
+
+/// Does what `read` does, for a blob that is open.
+pub fn read_blob(blob: impl Read, layer: &Descriptor, visit: &mut Visitor) -> Result<DiffId> {
+    let mut blob = Hashing::new(blob.take(layer.size));
     let outcome = read_entries(&mut blob, visit);
     // Damage shows first as a gzip or tar error, but the digest is the one that explains it.
     if io::copy(&mut blob, &mut io::sink()).is_ok() || outcome.is_ok() {

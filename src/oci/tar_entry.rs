@@ -62,6 +62,11 @@ impl Access {
     pub fn is_for_root_alone(self) -> bool {
         self.uid == 0 && self.mode & 0o077 == 0
     }
+
+    pub fn is_as_tfbake_writes(self) -> bool {
+        (self.uid, self.gid) == (0, 0)
+            && [files::mode(false), files::mode(true)].contains(&self.mode)
+    }
 }
 
 /// For what one program would read in one way, and another in another.

@@ -76,8 +76,8 @@ impl Plan<'_> {
 
     fn warn_of_wrong_layer(&self, packages: &[Obtained], pinned: Measure, found: Measure) {
         self.services.progress.warn(&format!(
-            "{} pins the layer {} for {}, whose bytes give {}; find out how it got there, as \
-             `build --no-mirror` would take it. `tfbake mirror` pins the right one",
+            "{} pins the layer {} for {}, whose bytes give {}; find out how it got there. \
+             `tfbake mirror` pins the right one",
             lock::FILE_NAME,
             pinned.digest,
             listing(packages.iter().map(|obtained| &obtained.pin.id)),

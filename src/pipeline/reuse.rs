@@ -1,7 +1,9 @@
 //! What a build with no mirror directory can do without a package's bytes.
 //!
-//! All that it puts into the image for such a package is in the lock, or has a hash that is. The
-//! registry is asked only whether it has a blob, and for bytes that must have such a hash.
+//! All that it puts into the image for such a package is in the lock, or has a hash that is. Anyone
+//! can write a layer's pin, so a layer stays unread only where the build's tags have released it.
+
+use std::io;
 
 use anyhow::Result;
 
@@ -10,10 +12,14 @@ use super::layer_pins::LayerPins;
 use super::obtain::Known;
 use crate::artifact::Sha256;
 use crate::error;
+use crate::image::{ArtifactLayer, LayerClaim, LayerForm, reused_layer};
 use crate::lock::{self, LockMode};
+use crate::oci::Descriptor;
 use crate::oci::layer::Measure;
+use crate::oci::registry::Presence;
 use crate::phrase::listing;
-use crate::provider::Package;
+use crate::provider::{Layout, Package, Trust};
+use crate::source::signature;
 use crate::transport::EarlierImages;
 
 /// A pinned layer is one that the lock has for a job's packages, in the form that the job wants.
@@ -35,10 +41,9 @@ impl Job<'_> {
         if pinned.packages.iter().all(is_cached) {
             return Ok(None);
         }
-        let earlier = &release.earlier;
-        let find = |blob: &_| earlier.repository_with(blob);
-        let Some(layer) = release.runners[runner].stored_layer(&self.ids, pinned.measure, find)
-        else {
+        let earlier = release.earlier;
+        let descriptor = release.runners[runner].descriptor_of(pinned.measure);
+        let Some(layer) = self.reusable_layer(&pinned, form, descriptor, earlier) else {
             return Ok(None);
         };
         let packages = error::all(pinned.packages.into_iter().map(|(mut package, evidence)| {
@@ -52,6 +57,34 @@ impl Job<'_> {
         release.push_early(std::slice::from_ref(&layer.layer.blob))?;
         let layer_pins = self.plan.pin_layer(form, &packages, pinned.measure);
         Ok(Some(JobOutput { packages, layer: Some(layer), layer_pins }))
+    }
+
+    /// Gives the registry's copy of the pinned layer, if that is released already or passes a check.
+    fn reusable_layer(
+        &self,
+        pinned: &PinnedLayer,
+        form: &LayerForm,
+        descriptor: Descriptor,
+        earlier: &EarlierImages,
+    ) -> Option<ArtifactLayer> {
+        let packages = || pinned.packages.iter().map(|(package, _)| package);
+        let artifacts = packages().map(|package| package.artifact(form.layout)).collect();
+        let claim = LayerClaim::new(pinned.measure.diff_id, form.mirror_path.as_str(), artifacts);
+        let (repository, presence) = earlier.repository_with(&descriptor)?;
+        let is_released =
+            presence == Presence::RightSize && earlier.have_released(&claim, &descriptor);
+        let reused = reused_layer(claim, descriptor, repository);
+        if is_released {
+            return Some(reused);
+        }
+        if packages().any(|package| lacks_signed_zip(package, form.layout)) {
+            return None;
+        }
+        if let Err(error) = reused.layer.blob.write_to(&mut io::sink()) {
+            self.plan.services.progress.warn(&format!("{error:#}; it is not reused"));
+            return None;
+        }
+        Some(reused)
     }
 
     /// For a platform that the image leaves behind, of whose packages only the pins are wanted.
@@ -87,11 +120,22 @@ impl Job<'_> {
     }
 }
 
+/// Tells whether the package's layer holds other bytes than its publisher has signed. Only a
+/// download can then tie the layer to the signature.
+fn lacks_signed_zip(package: &Package, layout: Layout) -> bool {
+    let is_as_published = layout == Layout::Packed && package.hashes().original.is_none();
+    package.pin.trust.is_signed() && !is_as_published
+}
+
 /// Gives the package the evidence that has this hash. Tells whether it then has all that it should.
 fn complete(package: &mut Package, evidence: Option<Sha256>, earlier: &EarlierImages) -> bool {
     let Some(hash) = evidence else { return !package.pin.trust.is_signed() };
     package.evidence = earlier.evidence(package.id(), hash);
-    package.evidence.is_some()
+    match &package.pin.trust {
+        // The lock may have been given another hash than the publisher has signed.
+        Trust::Signed { key } => signature::recheck(package).is_ok_and(|by| by.fingerprint == *key),
+        _ => package.evidence.is_some(),
+    }
 }
 
 /// Otherwise each release would take the slow way, and nobody would know why.

@@ -10,9 +10,10 @@ use super::{Holdings, Target, TargetKind};
 use crate::artifact::Sha256;
 use crate::baked::ModulePin;
 use crate::error::Problem;
+use crate::image::LayerClaim;
 use crate::modules::Shelf;
-use crate::oci::registry::{Access, Registries, Repository};
-use crate::oci::{Descriptor, Digest, Reference, Store, StoredImage};
+use crate::oci::registry::{Access, Presence, Registries, Repository};
+use crate::oci::{Descriptor, Digest, Reference, StoredImage};
 use crate::parallel::{self, OnceMap};
 use crate::phrase::listing;
 use crate::progress::Progress;
@@ -88,10 +89,21 @@ impl EarlierImages {
         self.readable().iter().filter_map(|tag| self.read(tag.image.as_ref()?).ok())
     }
 
-    /// A blob is named by its hash, so it does not matter which image has brought it there.
-    pub fn repository_with(&self, blob: &Descriptor) -> Option<Repository> {
-        let mut repositories = self.readable().iter().map(|tag| &tag.repository);
-        repositories.find(|repository| repository.has(blob).unwrap_or(false)).cloned()
+    /// Gives the first of the tags' repositories that has the blob, with what it said of its size.
+    pub fn repository_with(&self, blob: &Descriptor) -> Option<(Repository, Presence)> {
+        self.readable().iter().find_map(|tag| {
+            let presence = tag.repository.presence(blob).ok()?;
+            matches!(presence, Presence::RightSize | Presence::UnknownSize)
+                .then(|| (tag.repository.clone(), presence))
+        })
+    }
+
+    /// Tells whether a tag's image has this blob for the same packages, so that it is released
+    /// already.
+    pub fn have_released(&self, claim: &LayerClaim, blob: &Descriptor) -> bool {
+        let is_blob = |other: &Descriptor| other.digest == blob.digest;
+        self.all_holdings()
+            .any(|holdings| holdings.views.iter().any(|view| view.makes_claim(claim, is_blob)))
     }
 
     pub fn evidence(&self, id: &PackageId, hash: Sha256) -> Option<Evidence> {

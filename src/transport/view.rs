@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::layers::{ImageCliConfig, LaterLayer};
 use crate::artifact::Artifact;
 use crate::error::Problem;
+use crate::image::LayerClaim;
 use crate::image::labels::Labels;
 use crate::mirror::contents::Contents;
 use crate::mirror::tree;
@@ -84,6 +85,22 @@ impl View {
         let roots = self.image().map_or(&[][..], |image| &image.roots);
         let mut inner = roots.iter().filter_map(|root| path.strip_prefix(root).ok());
         inner.any(|inner| tree::is_worth_reading(&inner.to_string_lossy()))
+    }
+
+    /// Gives what the inventory says that this layer of the image holds, if it names the layer.
+    pub fn claim_on(&self, layer: DiffId) -> Option<LayerClaim> {
+        let labels = self.image()?.labels.as_ref()?;
+        let inventory = self.contents.inventory.as_ref()?;
+        let mut artifacts = Vec::from_iter(inventory.artifacts());
+        artifacts.retain(|artifact| inventory.layers.get(&artifact.id) == Some(&layer));
+        (!artifacts.is_empty()).then(|| LayerClaim::new(layer, &labels.mirror_path, artifacts))
+    }
+
+    /// Tells whether the image has a layer of which its inventory claims the same.
+    pub fn makes_claim(&self, claim: &LayerClaim, is_blob: impl Fn(&Descriptor) -> bool) -> bool {
+        let mut layers = self.image().into_iter().flat_map(|image| &image.variant.layers);
+        layers.any(|(blob, diff_id)| *diff_id == claim.diff_id && is_blob(blob))
+            && self.claim_on(claim.diff_id).as_ref() == Some(claim)
     }
 
     /// The positions of the layers that hold the artifact.

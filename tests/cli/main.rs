@@ -25,6 +25,7 @@ mod conflicts;
 mod conformance;
 mod diff;
 mod docker;
+mod forged_pins;
 mod formats;
 mod frozen_locks;
 mod gate;

@@ -1,82 +1,19 @@
 //! `build --no-mirror` on an empty runner: what it leaves alone, and whose word it takes.
 
-use flate2::read::MultiGzDecoder;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::layer_pins::without_layers;
-use crate::support::altering::{Item, file, tar_of};
-use crate::support::front::Front;
-use crate::support::images::{Archive, REGISTRY, entries};
+use crate::support::Lab;
+use crate::support::altering::{file, tar_of};
+use crate::support::images::REGISTRY;
 use crate::support::job::calling;
 use crate::support::library::{NET, saying};
-use crate::support::{Lab, Run};
+use crate::support::released::{
+    BEFORE, Released, with_oci_types, with_other_layer, with_small_layer,
+};
 use crate::upstream::package::{self, sha256};
 
-const BEFORE: [(&str, &str); 3] =
-    [("acme/widget", "1.2.0"), ("hashicorp/random", "3.7.2"), ("hashicorp/tls", "4.0.6")];
 const TLS_ZIP: &str = "terraform-provider-tls_4.1.0_linux_amd64.zip";
-
-/// A project whose last release is in a registry.
-struct Released {
-    lab: Lab,
-    front: Front,
-    tag: String,
-}
-
-impl Released {
-    fn new() -> Self {
-        Self::of(Lab::requiring(&BEFORE))
-    }
-
-    fn of(lab: Lab) -> Self {
-        let front = Front::new(&lab, |_| None);
-        let released = Self { tag: format!("{}/team/runner:v1", front.host), lab, front };
-        released.lab.tfbake("mirror").ok();
-        released.build("--push --locked").ok();
-        released
-    }
-
-    fn build(&self, flags: &str) -> Run {
-        self.lab.tfbake(&format!("build --base scratch --tag {} {flags}", self.tag))
-    }
-
-    fn upgrade_tls(&self) {
-        self.lab.replace("unit/main.tf", "4.0.6", "4.1.0");
-        self.lab.tfbake("mirror").ok();
-    }
-
-    fn empty_the_runner(&self) {
-        self.lab.remove("../cache provider-mirror .terraformrc");
-        self.lab.take_requests();
-        self.front.take_requests();
-    }
-
-    /// That of a full build on an empty runner, which is then left empty again.
-    fn full_digest(&self) -> String {
-        self.empty_the_runner();
-        let digest = self.build("--locked --output full.tar").ok().digest();
-        self.empty_the_runner();
-        digest
-    }
-
-    fn release(&self, flags: &str) -> Run {
-        self.build(&format!("--push --locked --no-mirror {flags}"))
-    }
-
-    fn downloads(&self) -> Vec<String> {
-        let name = |path: &String| path.rsplit('/').next().unwrap().to_owned();
-        self.lab.take_paths(".zip").iter().map(name).collect()
-    }
-
-    /// Pushes the image of `full.tar` to the tag, as someone else has changed it.
-    fn overwrite(&self, change: impl FnOnce(Archive) -> Archive) {
-        self.lab.save("forged.tar", &change(self.lab.archive("full.tar")));
-        let to = format!("docker://{}/team/runner:v1", self.front.behind.host);
-        self.lab
-            .skopeo(&format!("copy -q --dest-tls-verify=false oci-archive:forged.tar {to}"))
-            .ok();
-    }
-}
 
 #[test]
 fn one_changed_provider_costs_one_download() {
@@ -159,40 +96,17 @@ fn a_new_tag_takes_the_layers_from_its_repository_and_the_evidence_from_the_sour
     assert!(released.downloads().is_empty());
 }
 
-/// The small layer of `archive`, with each file as `change` makes it.
-fn with_small_layer(archive: Archive, change: impl Fn(&str, String) -> String) -> Archive {
-    let small = entries(MultiGzDecoder::new(*archive.layers().last().unwrap()));
-    let mut items = Vec::new();
-    for (name, (_, bytes)) in small {
-        let item = match String::from_utf8(bytes) {
-            _ if name.ends_with('/') => Item::Folder,
-            Ok(text) => file(change(&name, text)),
-            Err(binary) => file(binary.into_bytes()),
-        };
-        items.push((change("", name), item));
-    }
-    let position = archive.layers().len() - 1;
-    with_other_layer(archive, position, tar_of(&items))
-}
-
-fn with_other_layer(archive: Archive, position: usize, tar: Vec<u8>) -> Archive {
-    archive.edit(|archive, manifest, config| {
-        let layer = &mut manifest["layers"][position];
-        layer["mediaType"] = json!("application/vnd.oci.image.layer.v1.tar");
-        archive.store(layer, tar);
-        let diff_id = &mut config["rootfs"]["diff_ids"][position];
-        let old = std::mem::replace(diff_id, layer["digest"].clone());
-        let label = &mut config["config"]["Labels"]["tfbake.index-layer"];
-        if *label == old {
-            *label = layer["digest"].clone();
-        }
-    })
-}
-
-fn with_oci_types() -> Released {
+#[test]
+fn a_new_tag_downloads_a_signed_package_whose_layer_does_not_hold_the_signed_zip() {
+    needs!(REGISTRY);
     let lab = Lab::requiring(&BEFORE);
-    lab.write("tfbake.toml", "[image]\nmedia_types = 'oci'");
-    Released::of(lab)
+    lab.write("tfbake.toml", "layout = 'unpacked'");
+    let mut released = Released::of(lab);
+    let digest = released.full_digest();
+    assert_eq!(released.release("--output reused.tar").ok().prints("Reused 3").digest(), digest);
+    released.tag = released.tag.replace(":v1", ":v2");
+    assert_eq!(released.release("").ok().digest(), digest);
+    assert_eq!(released.downloads().len(), 3);
 }
 
 #[test]

@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::{Change, Named, Runner};
-use crate::files;
 use crate::image::hashed_files_of;
 use crate::oci::file_tree::{Entry, File};
 use crate::oci::{Access, Descriptor, DiffId, FileTree, Store};
@@ -156,7 +155,7 @@ fn listed(tree: &FileTree, side: Runner) -> BTreeMap<PathBuf, String> {
             _ if side.view.is_of_the_mirror(path)
                 || (tree.is_folder(path) && is_in_mirror(path)) =>
             {
-                match entry.access().filter(|access| !is_as_tfbake_writes(*access)) {
+                match entry.access().filter(|access| !access.is_as_tfbake_writes()) {
                     Some(access) => access_in_words(access),
                     None => continue,
                 }
@@ -180,10 +179,6 @@ fn listed(tree: &FileTree, side: Runner) -> BTreeMap<PathBuf, String> {
         entries.insert(path.clone(), words);
     }
     entries
-}
-
-fn is_as_tfbake_writes(Access { uid, gid, mode }: Access) -> bool {
-    (uid, gid) == (0, 0) && [files::mode(false), files::mode(true)].contains(&mode)
 }
 
 fn access_in_words(Access { uid, gid, mode }: Access) -> String {

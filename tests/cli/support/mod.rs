@@ -9,6 +9,7 @@ pub mod gitea;
 pub mod images;
 pub mod job;
 pub mod library;
+pub mod released;
 mod run;
 pub mod server;
 

@@ -1,0 +1,114 @@
+//! What a lock or an inventory says that a layer holds, and whether the layer's bytes agree.
+
+use std::collections::BTreeSet;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::layer::folder_access;
+use crate::artifact::{Artifact, ContentHash};
+use crate::files;
+use crate::mirror::contents::{Contents, FoundPackage};
+use crate::mirror::tree::{Node, Place, Seen, Tree};
+use crate::oci::{Descriptor, DiffId, EntryKind, TarEntry, layer};
+use crate::phrase::listing;
+
+/// A layer claim says that a layer holds these artifacts in the mirror, and nothing else.
+#[derive(PartialEq)]
+pub struct LayerClaim {
+    pub diff_id: DiffId,
+    mirror_path: PathBuf,
+    /// They are in the order of their names.
+    pub artifacts: Vec<Artifact>,
+}
+
+impl LayerClaim {
+    pub fn new(diff_id: DiffId, mirror_path: &str, mut artifacts: Vec<Artifact>) -> Self {
+        artifacts.sort_by(|a, b| a.id.cmp(&b.id));
+        Self { diff_id, mirror_path: mirror_path.into(), artifacts }
+    }
+
+    /// Names the artifacts, for messages.
+    pub fn label(&self) -> String {
+        listing(self.artifacts.iter().map(|artifact| &artifact.id))
+    }
+
+    /// Reads the whole blob, and says how it differs from the claim. The words go on from "the
+    /// layer".
+    pub fn fault(&self, blob: impl Read, descriptor: &Descriptor) -> Result<Option<String>> {
+        let mut tree = Tree::new();
+        let mut paths = BTreeSet::new();
+        let mut stowaway = None;
+        let diff_id = layer::read_blob(blob, descriptor, &mut |_, entry, content| {
+            let path = entry.path();
+            if !self.allows(entry) || !paths.insert(path.clone()) {
+                stowaway.get_or_insert(path);
+            } else if entry.kind == EntryKind::File {
+                let inner = files::relative(&path, &self.mirror_path);
+                let seen = Seen::in_stream(&inner, content)?;
+                let executable = files::is_executable(entry.access.mode);
+                tree.insert(
+                    inner,
+                    Node { size: entry.size, executable, place: Place::Folder, seen },
+                );
+            }
+            Ok(())
+        })?;
+        if let Some(path) = stowaway {
+            return Ok(Some(format!("also changes {}", path.display())));
+        }
+        let contents = Contents::of_tree(tree)?;
+        let mut wrong = Vec::from_iter(&self.artifacts);
+        wrong.retain(|artifact| !holds(&contents, artifact));
+        if !wrong.is_empty() {
+            let names = listing(wrong.iter().map(|artifact| &artifact.id));
+            return Ok(Some(format!("lacks {names}, or has other bytes in its place")));
+        }
+        Ok((diff_id != self.diff_id).then(|| format!("unpacks to {diff_id}, not {}", self.diff_id)))
+    }
+
+    /// Tells whether tfbake could have written the entry for one of the artifacts.
+    fn allows(&self, entry: &TarEntry) -> bool {
+        let path = entry.path();
+        let any_artifact = |is_so: &dyn Fn(&Path, bool) -> bool| {
+            let place = |artifact: &Artifact| self.mirror_path.join(&artifact.path);
+            self.artifacts.iter().any(|artifact| is_so(&place(artifact), artifact.is_folder()))
+        };
+        let is_expected = match entry.kind {
+            EntryKind::Folder => {
+                entry.access == folder_access(path.to_string_lossy().trim_start_matches('/'))
+                    && any_artifact(&|place, is_folder| {
+                        files::parent(place).starts_with(&path)
+                            || is_folder && path.starts_with(place)
+                    })
+            }
+            EntryKind::File => {
+                entry.access.is_as_tfbake_writes()
+                    && any_artifact(&|place, is_folder| {
+                        if is_folder {
+                            files::parent(&path).starts_with(place)
+                        } else {
+                            path == place
+                        }
+                    })
+            }
+            EntryKind::Symlink | EntryKind::HardLink | EntryKind::Special => false,
+        };
+        is_expected && !entry.climbs() && entry.attributes.is_empty() && !is_whiteout(&path)
+    }
+}
+
+fn is_whiteout(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(layer::WHITEOUT))
+}
+
+fn holds(contents: &Contents, artifact: &Artifact) -> bool {
+    match artifact.content {
+        ContentHash::File(hash) => contents
+            .tree
+            .get(&artifact.path)
+            .is_some_and(|node| node.seen.file_hash() == Some(hash)),
+        _ => contents.packages.values().map(FoundPackage::artifact).any(|found| found == *artifact),
+    }
+}

@@ -1,0 +1,43 @@
+//! A layer of packages that is taken from a registry, and not made from their zips.
+
+use std::io::Write;
+
+use anyhow::Result;
+
+use super::{ArtifactLayer, Layer, LayerClaim};
+use crate::error::{self, problem};
+use crate::files::Tee;
+use crate::oci::registry::Repository;
+use crate::oci::{Blob, Descriptor, Store};
+
+/// Whenever its bytes are read, they are compared with the claim, and the reading fails if they
+/// differ.
+pub fn reused_layer(claim: LayerClaim, descriptor: Descriptor, home: Repository) -> ArtifactLayer {
+    let artifacts = claim.artifacts.iter().map(|artifact| artifact.id.clone()).collect();
+    let (label, diff_id) = (claim.label(), claim.diff_id);
+    let (repository, wanted) = (home.clone(), descriptor.clone());
+    let content = move |out: &mut dyn Write| copy_checked(&claim, &wanted, &repository, out);
+    let mut blob = Blob::new(descriptor, label, content).self_checked();
+    blob.home = Some(home);
+    ArtifactLayer { layer: Layer { blob, diff_id }, artifacts }
+}
+
+fn copy_checked(
+    claim: &LayerClaim,
+    layer: &Descriptor,
+    repository: &Repository,
+    out: &mut dyn Write,
+) -> Result<()> {
+    let (label, digest) = (claim.label(), layer.digest);
+    let problem = match claim.fault(Tee(repository.open(layer)?, out), layer) {
+        Ok(None) => return Ok(()),
+        Ok(Some(fault)) => problem!("the layer {digest}, which the lock pins for {label}, {fault}")
+            .hint("find out who changed the lock; `tfbake mirror` pins the right layer"),
+        Err(error) if error::is_verdict(&error) => {
+            problem!("the registry has damaged the layer of {label}, {digest}")
+                .hint("delete that blob there; without --no-mirror, the layer is made anew")
+        }
+        Err(error) => return Err(error),
+    };
+    Err(problem.verdict().into())
+}
