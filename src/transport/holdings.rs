@@ -6,11 +6,12 @@ use std::path::Path;
 use anyhow::{Result, bail};
 
 use super::view::{InImage, View};
-use crate::artifact::Platform;
+use crate::artifact::{ArtifactId, Platform};
 use crate::baked::{ModuleId, ModulePin, ModulePins};
 use crate::error;
 use crate::lock::{BasePin, Lock};
 use crate::mirror::contents::FoundPackage;
+use crate::oci::layer::Measure;
 use crate::provider::{Hashes, Layout, PackageId, Pin, Trust};
 use crate::tools::PlatformTools;
 
@@ -20,6 +21,8 @@ pub struct Holdings {
     pub catalogs: Vec<Catalog>,
     /// They are the same on every platform.
     pub modules: ModulePins,
+    /// Only a lock has them.
+    pub layer_pins: BTreeMap<ArtifactId, Measure>,
     pub base: BaseRecord,
     pub tools: PlatformTools,
     /// The mirrors that have the bytes. A lock has none.
@@ -96,9 +99,11 @@ impl Holdings {
         for Pin { id, hashes, trust } in lock.pins().cloned() {
             catalog.packages.insert(id, Record { hashes, trust: Some(trust), layout: None });
         }
+        let layer_pins = lock.layers.iter().map(|(id, pin)| (id.artifact_id(), pin.measure));
         Self {
             catalogs: vec![catalog],
             modules: lock.modules.clone(),
+            layer_pins: layer_pins.collect(),
             base: BaseRecord::of(lock.base_pin()),
             tools: lock.base.as_ref().map(|base| base.tools.clone()).unwrap_or_default(),
             views: Vec::new(),
@@ -121,7 +126,8 @@ impl Holdings {
                 tools.insert(image.variant.platform.platform(), labels.tools.clone());
             }
         }
-        Self { catalogs: views.iter().map(Catalog::of).collect(), modules, base, tools, views }
+        let catalogs = views.iter().map(Catalog::of).collect();
+        Self { catalogs, modules, layer_pins: BTreeMap::new(), base, tools, views }
     }
 
     /// Of all platforms.

@@ -155,3 +155,39 @@ fn a_hash_that_the_publisher_has_not_signed_is_not_released_with_its_layer() {
     released.release("--require-signature").exits(1).says("acme/widget");
     released.front.verify(lab).ok();
 }
+
+#[test]
+fn diff_shows_a_forged_layer_between_two_images_and_between_two_locks() {
+    let lab = Lab::with_widget();
+    lab.tfbake("build --base scratch --tag registry.example/runner:v1 --media-types oci").ok();
+    for (tar, words) in forgeries(&lab.archive("runner.tar")) {
+        lab.save("forged.tar", &with_widget_layer(lab.archive("runner.tar"), &tar));
+        for (args, side) in [
+            ("runner.tar forged.tar", "new"),
+            ("forged.tar runner.tar --markdown", "old"),
+            ("tfbake.lock forged.tar --json", "new"),
+        ] {
+            let said = lab.tfbake(&format!("diff {args}")).exits(1).prints("acme/widget");
+            said.prints(&format!("its layer in the {side} image")).prints(words);
+        }
+        lab.write("forged.lock", edit_entry(&lab.read("tfbake.lock"), |it| pin_layer(it, &tar)));
+        let said = lab.tfbake("diff tfbake.lock forged.lock").exits(1).prints("acme/widget");
+        said.prints("OTHER LAYER is pinned").prints(&sha256(&tar));
+    }
+}
+
+#[test]
+fn diff_reads_the_layer_of_a_package_that_is_new() {
+    let lab = Lab::requiring(&[("acme/widget", "1.0.0")]);
+    let build = "build --base scratch --tag registry.example/runner:v1 --media-types oci";
+    lab.tfbake(build).arg("--output=old.tar").ok();
+    lab.require(&[("acme/widget", "1.2.0")]);
+    lab.tfbake(build).ok();
+    lab.tfbake("diff old.tar runner.tar").exits(1).never_says("its layer");
+
+    let (tar, words) = forgeries(&lab.archive("runner.tar")).remove(0);
+    lab.save("forged.tar", &with_widget_layer(lab.archive("runner.tar"), &tar));
+    lab.tfbake("diff old.tar forged.tar").exits(1).prints("1.0.0 -> 1.2.0").prints(words);
+    lab.tfbake("copy forged.tar delta.tar --since forged.tar").ok();
+    lab.tfbake("diff old.tar delta.tar").exits(1).prints("was not read");
+}

@@ -124,8 +124,9 @@ fn an_earlier_image_with_another_program_under_the_pinned_name_changes_nothing()
         let archive = with_other_layer(archive, 1, tar);
         with_small_layer(archive, |_, text| text.replace(&honest, &forged))
     });
-    // Its inventory still lists the pinned hashes, and so deceives all that takes its word.
-    released.lab.tfbake(&format!("diff tfbake.lock docker://{}", released.tag)).ok();
+    // Its inventory still lists the pinned hashes.
+    let diff = format!("diff tfbake.lock docker://{}", released.tag);
+    released.lab.tfbake(&diff).exits(1).prints("has other bytes");
     released.front.verify(&released.lab).exits(1).prints("acme/widget");
 
     assert_eq!(released.release("").ok().digest(), digest);

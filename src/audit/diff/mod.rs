@@ -1,6 +1,7 @@
 //! What differs between two targets.
 
 mod files;
+mod layers;
 mod providers;
 mod settings;
 mod text;
@@ -11,6 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context, Result};
 use serde::Serialize;
 
+use self::layers::LayerChange;
 use self::providers::ProviderChange;
 pub use self::text::Style;
 use self::tools::ToolChange;
@@ -27,6 +29,8 @@ pub struct Difference {
     pub changed: Vec<ProviderChange>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub modules: Vec<ModuleChange>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    layers: Vec<LayerChange>,
     pub base: Option<Change<Option<BasePin>>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub tools: Vec<ToolChange>,
@@ -80,6 +84,7 @@ pub fn diff(old: &Holdings, new: &Holdings) -> Result<Difference> {
     new.require_one_reading()?;
     let mut difference = Difference {
         modules: ModuleChange::between(&old.modules, &new.modules),
+        layers: layers::compare(old, new)?,
         base: base_change(old, new),
         layout: layout_change(old, new),
         ..Difference::default()
@@ -179,6 +184,7 @@ impl Difference {
             && self.removed.is_empty()
             && self.changed.is_empty()
             && self.modules.is_empty()
+            && self.layers.is_empty()
             && self.base.is_none()
             && self.tools.is_empty()
             && self.layout.is_none()

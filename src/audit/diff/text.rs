@@ -1,5 +1,6 @@
 //! A difference as plain text, and as Markdown for a change request.
 
+use super::layers::LayerChange;
 use super::providers::joined;
 use super::{Change, Difference, ImageChange};
 use crate::phrase::{listing, on_one_line};
@@ -88,6 +89,10 @@ impl Difference {
         }
         let modules = self.modules.iter().map(|change| style.literal(&change.to_string()));
         sections.extend(style.section("Modules", modules.collect()));
+        let layers = self.layers.iter().map(|LayerChange { of, change }| {
+            format!("{}: {}", style.literal(of), style.phrase(change))
+        });
+        sections.extend(style.section("Layers", layers.collect()));
 
         let mut lines = Vec::new();
         if let Some(Change { before, after }) = &self.base {

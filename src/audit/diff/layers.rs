@@ -1,0 +1,108 @@
+//! The layers of packages and modules. An inventory only claims what they hold, so each that the
+//! two sides do not share is read.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+
+use crate::image::LayerClaim;
+use crate::oci::Descriptor;
+use crate::transport::{Holdings, InImage};
+use crate::{error, parallel};
+
+/// A layer change is a layer that differs although the packages and modules do not explain it.
+#[derive(Serialize)]
+pub struct LayerChange {
+    /// The packages or modules that it stands for.
+    pub of: String,
+    /// In words.
+    pub change: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Side {
+    Old,
+    New,
+}
+
+/// This is a layer that must be read.
+struct Suspect<'a> {
+    side: Side,
+    image: &'a InImage,
+    layer: &'a Descriptor,
+    claim: LayerClaim,
+}
+
+pub fn compare(old: &Holdings, new: &Holdings) -> Result<Vec<LayerChange>> {
+    let mut suspects = suspects_of(Side::Old, old, new);
+    suspects.extend(suspects_of(Side::New, new, old));
+    let findings = error::all(parallel::map(&suspects, Suspect::read))?;
+    Ok(changed_pins(old, new).into_iter().chain(findings.into_iter().flatten()).collect())
+}
+
+/// Compares the layer pins of two locks. A lock need not have any.
+fn changed_pins(old: &Holdings, new: &Holdings) -> Vec<LayerChange> {
+    let mut changes = Vec::new();
+    for (id, before) in &old.layer_pins {
+        if let Some(after) = new.layer_pins.get(id).filter(|after| *after != before) {
+            let change = if before.digest == after.digest {
+                "OTHER LAYER is pinned: its size or diff_id has changed".to_owned()
+            } else {
+                format!("OTHER LAYER is pinned: {} -> {}", before.digest, after.digest)
+            };
+            changes.push(LayerChange { of: id.to_string(), change });
+        }
+    }
+    changes
+}
+
+fn suspects_of<'a>(side: Side, own: &'a Holdings, other: &Holdings) -> Vec<Suspect<'a>> {
+    let other_images = Vec::from_iter(other.views.iter().filter(|view| view.image().is_some()));
+    let in_other_image = other_images.iter().flat_map(|view| view.contents.artifacts());
+    let in_other_image = BTreeSet::from_iter(in_other_image.map(|artifact| artifact.id));
+    let must_be_read = |claim: &LayerClaim| {
+        let mut ids = claim.artifacts.iter().map(|artifact| &artifact.id);
+        if other_images.is_empty() {
+            return ids
+                .filter_map(|id| other.layer_pins.get(id))
+                .any(|pin| pin.diff_id != claim.diff_id);
+        }
+        // What has only gone is shown as removed, whatever its layer held.
+        !other_images.iter().any(|view| view.makes_claim(claim, |_| true))
+            && (side == Side::New || ids.any(|id| in_other_image.contains(id)))
+    };
+    let mut suspects = Vec::<Suspect>::new();
+    for view in &own.views {
+        let Some(image) = view.image() else { continue };
+        for (layer, diff_id) in &image.variant.layers {
+            if let Some(claim) = view.claim_on(*diff_id).filter(must_be_read)
+                && !suspects.iter().any(|known| known.claim == claim)
+            {
+                suspects.push(Suspect { side, image, layer, claim });
+            }
+        }
+    }
+    suspects
+}
+
+impl Suspect<'_> {
+    fn read(&self) -> Result<Option<LayerChange>> {
+        let Self { image, layer, claim, .. } = self;
+        let is_left_out = image.store.archive().is_some() && !image.store.has(layer)?;
+        let fault = if is_left_out {
+            Some("is not in the delta, and so was not read".to_owned())
+        } else {
+            parallel::on_a_core(layer.size, || claim.fault(image.store.open(layer)?, layer))
+                .with_context(|| format!("cannot read the layer of {}", claim.label()))?
+        };
+        let side = match self.side {
+            Side::Old => "old",
+            Side::New => "new",
+        };
+        Ok(fault.map(|fault| LayerChange {
+            of: claim.label(),
+            change: format!("its layer in the {side} image {fault}"),
+        }))
+    }
+}
