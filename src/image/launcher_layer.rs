@@ -15,6 +15,7 @@ use crate::files;
 use crate::launcher::{
     BINARY, DEFAULT_PATH, LAUNCH_LINK, LINK_FOLDER, MIRROR_LINK, PROFILE, PROGRAMS,
 };
+use crate::mirror::inventory::LauncherRecord;
 use crate::oci::Family;
 use crate::phrase::listing;
 use crate::progress::Progress;
@@ -22,6 +23,7 @@ use crate::progress::Progress;
 /// A launcher layer comes with the PATH that puts it first.
 pub struct LauncherLayer {
     pub layer: Layer,
+    pub record: LauncherRecord,
     pub path_variable: String,
 }
 
@@ -79,7 +81,10 @@ impl LauncherSite<'_> {
 
         files.keep_folders_of(&self.placement.base_files);
         let measure = cache.remembered(&files.cache_key(), || files.measure())?;
+        let key = format!("launcher in {}", measure.diff_id);
+        let sha256 = cache.remembered(&key, || files.program_hash(BINARY))?;
         Ok(LauncherLayer {
+            record: LauncherRecord { sha256, layer: measure.diff_id.0 },
             layer: files.into_layer(measure, self.family, "launcher".to_owned()),
             path_variable: [&[LINK_FOLDER], &folders[..]].concat().join(":"),
         })

@@ -5,7 +5,7 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::elf::Patches;
 use crate::artifact::{Hashing, Sha256};
@@ -131,6 +131,18 @@ impl Files {
     pub fn has_program(&self, path: &Path) -> bool {
         let entry = self.entries.get(path.to_string_lossy().trim_start_matches('/'));
         matches!(entry, Some(Content::File { executable: true, .. }))
+    }
+
+    /// Gives the hash of a program as the layer has it, which is after its patches.
+    pub fn program_hash(&self, path: &str) -> Result<Sha256> {
+        let Some(Content::Program { file, size, patches }) =
+            self.entries.get(path.trim_start_matches('/'))
+        else {
+            bail!("the layer has no program {path}");
+        };
+        let mut hashing = Hashing::new(io::sink());
+        write_patched(&mut hashing, &file.path, *size, patches)?;
+        Ok(hashing.hash())
     }
 
     /// Stands for the layer's bytes, unless it has files of the user's, which have no hash.

@@ -274,6 +274,7 @@ impl<'a> Runner<'a> {
                 inventory.layers.insert(id.clone(), layer.diff_id);
             }
         }
+        inventory.launcher = self.launcher.as_ref().map(|launcher| launcher.record);
         let mirror_path = &self.placement.mirror_path;
         if mirror_path.as_str() != DEFAULT_MIRROR_PATH {
             inventory.image_path = Some(mirror_path.to_string());

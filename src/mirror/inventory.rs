@@ -31,8 +31,18 @@ pub struct Inventory {
     pub layers: BTreeMap<ArtifactId, DiffId>,
     /// In an image, where the mirror lies, unless that is the default path.
     pub image_path: Option<String>,
+    /// Set in an image that has a launcher, unless tfbake 0.1.0 made it.
+    pub launcher: Option<LauncherRecord>,
     /// Packages whose evidence is listed, but missing or altered.
     pub lost_evidence: Vec<PackageId>,
+}
+
+/// A launcher record has the hash of the program, and that of its layer, which also covers its
+/// libraries and links.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct LauncherRecord {
+    pub sha256: Sha256,
+    pub layer: Sha256,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -44,6 +54,8 @@ struct Document {
     packages: Vec<Entry>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     modules: Vec<ModuleEntry>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    launcher: Option<LauncherRecord>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -128,7 +140,11 @@ impl Inventory {
         )?;
         let document: Document = serde_json::from_value(preamble).with_context(damaged)?;
 
-        let mut inventory = Self { image_path: document.image_path, ..Self::new(document.layout) };
+        let mut inventory = Self {
+            image_path: document.image_path,
+            launcher: document.launcher,
+            ..Self::new(document.layout)
+        };
         for Entry { pin, size, layer, evidence: evidence_files } in document.packages {
             let id = pin.id.clone();
             let evidence = evidence_files.as_ref().and_then(|files| files.load(&read));
@@ -205,6 +221,7 @@ impl Inventory {
             image_path: self.image_path.clone(),
             packages: self.packages.values().map(&mut entry).collect(),
             modules: self.modules.iter().map(module_entry).collect(),
+            launcher: self.launcher,
         };
         files.insert(
             FILE.to_owned(),

@@ -29,7 +29,7 @@ fn format_1_opens_whole() {
 #[test]
 fn format_2_opens_whole() {
     let lab = with_samples(2);
-    for target in ["provider-mirror", "runner.tar", "with-launcher.tar"] {
+    for target in ["provider-mirror", "runner.tar", "with-launcher.tar", "with-launcher-hash.tar"] {
         lab.tfbake("verify").arg(target).ok().prints("1 package").prints("5 modules");
         lab.tfbake("check --offline --against").arg(target).ok();
     }

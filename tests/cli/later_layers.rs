@@ -1,10 +1,13 @@
 //! Every command sees an image's files as a runtime does, whatever was put on top.
 
+use std::io::Read;
+
 use flate2::read::MultiGzDecoder;
 use serde_json::{Value, json};
 
 use crate::support::altering::{Item, file, link, tar_of};
-use crate::support::images::{Archive, entries};
+use crate::support::images::{Archive, BaseLayer, REGISTRY, entries};
+use crate::support::released::with_other_layer;
 use crate::support::{Lab, WIDGET_ZIP};
 use crate::upstream::package::sha256;
 
@@ -239,4 +242,47 @@ fn a_packages_layer_holds_nothing_else() {
         forged.edit(|_, _, config| config["config"]["Labels"]["tfbake.index-layer"] = label);
     lab.save("altered.tar", &forged);
     lab.tfbake("verify altered.tar").exits(1).prints("also changes \"/bin/stowaway\"");
+}
+
+#[test]
+fn a_launcher_that_the_inventory_does_not_record_is_found() {
+    needs!(REGISTRY, "skopeo");
+    let lab = Lab::new();
+    lab.copy_in("tests/formats/2/.", "../work");
+    lab.sh("printf 'tfbake launches for a mirror of format 2' >> launcher").ok();
+    let registry = lab.registry();
+    let base = format!("{}/tools/base:v1", registry.host);
+    let programs = BaseLayer::of(&[("bin/git", Vec::new()), ("bin/terraform", Vec::new())], &[]);
+    lab.push_base(&base, &[("amd64", &programs)], &json!({"Env": ["PATH=/bin"]}));
+    lab.tfbake(&format!("build --offline --base {base} --output built.tar")).ok();
+    lab.tfbake("verify built.tar").ok();
+
+    let sample = || lab.archive("built.tar");
+    let other = || Item::Program(b"#!/bin/sh\n".to_vec());
+    let in_its_layer = |name: &str| {
+        let mut items = Vec::new();
+        for entry in tar::Archive::new(MultiGzDecoder::new(sample().layers()[2])).entries().unwrap()
+        {
+            let mut entry = entry.unwrap();
+            let mut bytes = Vec::new();
+            entry.read_to_end(&mut bytes).unwrap();
+            let item = match entry.link_name().unwrap() {
+                Some(target) => link(target.to_str().unwrap()),
+                None if entry.header().entry_type().is_dir() => Item::Folder,
+                None => Item::Program(bytes),
+            };
+            items.push((entry.path().unwrap().display().to_string(), item));
+        }
+        items.retain(|(own, _)| own != name);
+        items.push((name.to_owned(), other()));
+        with_other_layer(sample(), 2, tar_of(&items))
+    };
+    for (archive, words) in [
+        (in_its_layer("opt/tfbake/tfbake"), "/opt/tfbake/tfbake has been replaced"),
+        (sample().with_layer_at(1, &[("opt/tfbake/tfbake", other())]), "tfbake has been replaced"),
+        (in_its_layer("opt/tfbake/bin/git"), "the launcher's layer has been replaced"),
+    ] {
+        lab.save("altered.tar", &archive);
+        lab.tfbake("verify altered.tar").exits(1).prints(words);
+    }
 }

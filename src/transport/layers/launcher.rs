@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use super::LayerReader;
 use crate::files;
 use crate::launcher::{BINARY, DEFAULT_PATH, LINK_FOLDER, MIRROR_LINK, PROFILE, PROGRAMS};
-use crate::oci::{Changeset, FileTree};
+use crate::mirror::contents::Contents;
+use crate::mirror::inventory::LauncherRecord;
+use crate::oci::{Changeset, DiffId, FileTree};
 
 /// All of the launcher lies at or below these.
 pub fn paths() -> [PathBuf; 2] {
@@ -18,7 +20,12 @@ pub fn is_touched_by(layer: &Changeset) -> bool {
 
 impl LayerReader<'_> {
     /// Why the engines would not get baked modules. `roots` are the mirror's.
-    pub(super) fn launcher_fault(&self, files: &FileTree, roots: &[PathBuf]) -> Option<String> {
+    pub(super) fn launcher_fault(
+        &self,
+        files: &FileTree,
+        roots: &[PathBuf],
+        contents: &Contents,
+    ) -> Option<String> {
         let is_read = |position: usize| self.stack.changesets.contains_key(&position);
         let has_read_its_layer = match &self.own_layers {
             // It follows the whiteout.
@@ -26,7 +33,25 @@ impl LayerReader<'_> {
             None => (0..self.variant.layers.len()).all(is_read),
         };
         let bypass = bypass(self.variant.variable("PATH").unwrap_or_default(), files);
-        bypass.or_else(|| damage(files, roots).filter(|_| has_read_its_layer))
+        bypass
+            .or_else(|| damage(files, roots).filter(|_| has_read_its_layer))
+            .or_else(|| self.replacement(files, contents.inventory.as_ref()?.launcher?))
+    }
+
+    /// Says how the launcher differs from the one that the inventory records.
+    fn replacement(&self, files: &FileTree, recorded: LauncherRecord) -> Option<String> {
+        let found = files.file(Path::new(BINARY)).and_then(|file| file.hash);
+        if let Some(found) = found.filter(|found| *found != recorded.sha256) {
+            return Some(format!(
+                "the launcher {BINARY} has been replaced: expected sha256:{}, got sha256:{found}",
+                recorded.sha256
+            ));
+        }
+        let (_, found) = self.variant.layers.get(self.own_layers.as_ref()?.start() + 1)?;
+        let expected = DiffId(recorded.layer);
+        (*found != expected).then(|| {
+            format!("the launcher's layer has been replaced: expected {expected}, got {found}")
+        })
     }
 }
 

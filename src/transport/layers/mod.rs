@@ -115,7 +115,7 @@ impl<'a> LayerReader<'a> {
         let image = InImage {
             store: self.image.store.clone(),
             variant: self.variant.clone(),
-            launcher_fault: self.launcher_fault(&files, &roots),
+            launcher_fault: self.launcher_fault(&files, &roots, &contents),
             for_root_alone: self.for_root_alone(&files, &roots),
             roots,
             implied_paths,

@@ -12,7 +12,7 @@ use crate::net::DownloadFailed;
 use crate::oci::file_tree::{File, Origin};
 use crate::oci::{BlobMissing, Changeset, Store, Variant};
 use crate::scratch::ScratchFailed;
-use crate::{files, limits, parallel};
+use crate::{files, launcher, limits, parallel};
 
 /// The role of a file is what it is read as.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,7 +31,7 @@ pub struct Stack<'a> {
     /// Where the CLI config and the mirror most likely lie. Elsewhere they cost a second reading.
     likely_configs: Vec<PathBuf>,
     likely_roots: Vec<PathBuf>,
-    /// From this position on, every file is hashed.
+    /// From this position on, every file is hashed. Below it, only the launcher is.
     pub hashed_from: usize,
     /// The positions of those that a delta leaves out, which are passed over.
     pub left_out: BTreeSet<usize>,
@@ -127,7 +127,7 @@ impl<'a> Stack<'a> {
         let look = |entry, path: &Path, content: &mut dyn Read| {
             let origin = Origin { layer: position, entry, path: path.to_owned() };
             let Some(role) = role_of(&origin) else {
-                return if position < self.hashed_from {
+                return if position < self.hashed_from && path != Path::new(launcher::BINARY) {
                     Ok(None)
                 } else {
                     Ok(Some(files::hash(content)?))
