@@ -1,9 +1,7 @@
 //! `copy`: whole images, deltas, directories and OCI mirrors.
 
-use std::fs;
-
 use crate::support::images::{REGISTRY, free_port, wait_for_port};
-use crate::support::{Lab, noise, tools};
+use crate::support::{Lab, noise};
 
 const TAG: &str = "registry.example/runner:v1";
 
@@ -18,44 +16,6 @@ fn two_releases(lab: &Lab) -> String {
     let digest = build("1.2.0", "new.tar");
     lab.remove("../cache provider-mirror tfbake.lock");
     digest
-}
-
-#[test]
-fn the_manuals_procedure_works_between_two_registries() {
-    needs!(REGISTRY, "skopeo", "cosign", "gpg", "openssl");
-    let lab = Lab::requiring(&[("acme/widget", "1.0.0")]);
-    let outside = lab.registry();
-    let inside = lab.registry();
-    let base = lab.small_base(&outside);
-    lab.write(
-        "tfbake.toml",
-        format!("platforms = ['linux_amd64', 'darwin_arm64']\nimage.base = '{base}'"),
-    );
-    let manual = fs::read_to_string(tools::project().join("docs/air-gap.md")).unwrap();
-    let manual =
-        manual.replace("registry.example", &outside.host).replace("inside.example", &inside.host);
-    let run = |script: &str| {
-        lab.sh(&format!("trap 'gpgconf --kill all' EXIT\n{script}")).env("COSIGN_PASSWORD", "").ok()
-    };
-    run("gpg --batch --passphrase '' --quick-generate-key approver@site.example ed25519 sign");
-
-    let mut currents = Vec::new();
-    for section in manual.split("\n## ") {
-        if section.starts_with("An update") {
-            lab.require(&[("acme/widget", "1.2.0")]);
-        }
-        for block in section.split("```sh\n").skip(1) {
-            run(block.split("```").next().unwrap());
-        }
-        currents.extend(lab.digest_of(&format!("{}/contour/offline:current", inside.host)));
-    }
-    currents.dedup();
-    assert_eq!(
-        currents,
-        ["v1", "v2", "v1"].map(|name| lab.read(&format!("{name}.digest")).trim().to_owned())
-    );
-    assert!(lab.read("change.md").contains("1.0.0 -> 1.2.0"));
-    assert_eq!(lab.zips("providers"), ["widget_1.2.0_darwin_arm64", "widget_1.2.0_linux_amd64"]);
 }
 
 #[test]

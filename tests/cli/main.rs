@@ -6,6 +6,7 @@ mod support;
 mod upstream;
 
 mod air_gap;
+mod air_gap_guide;
 mod all_platforms;
 mod approvals;
 mod archives;
