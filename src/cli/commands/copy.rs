@@ -25,10 +25,11 @@ use crate::transport::copy::{Copied, CopyRequest};
     tfbake copy provider-mirror oci-mirror://inside.example/providers"
 )]
 pub struct Args {
-    /// A mirror directory, a .tar archive or docker://REF
+    /// A mirror directory, an archive or docker://REF; an archive is a .tar, a .tar.gz or an OCI
+    /// layout directory, and oci:DIR:TAG chooses one of its images
     #[arg(value_name = "TARGET")]
     source: Location,
-    /// The same, or oci-mirror://REGISTRY/PREFIX; a directory is added to
+    /// A directory, a .tar file, docker://REF or oci-mirror://REF; a directory is added to
     destination: Location,
     /// Write a delta against this image; it lacks the layers that this image has
     #[arg(long, value_name = "TARGET", conflicts_with = "onto")]

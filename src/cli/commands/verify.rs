@@ -17,7 +17,8 @@ use crate::transport::Location;
     Without --digest or --signature it shows that the target is consistent, and not where it \
     came from.")]
 pub struct Args {
-    /// A mirror directory, a .tar archive or docker://REF
+    /// A mirror directory, an archive or docker://REF; an archive is a .tar, a .tar.gz or an OCI
+    /// layout directory
     target: Location,
     #[command(flatten)]
     approving: Approving,
