@@ -101,9 +101,8 @@ impl EarlierImages {
     /// Tells whether a tag's image has this blob for the same packages, so that it is released
     /// already.
     pub fn have_released(&self, claim: &LayerClaim, blob: &Descriptor) -> bool {
-        let is_blob = |other: &Descriptor| other.digest == blob.digest;
         self.all_holdings()
-            .any(|holdings| holdings.views.iter().any(|view| view.makes_claim(claim, is_blob)))
+            .any(|holdings| holdings.views.iter().any(|view| view.makes_claim(claim, blob.digest)))
     }
 
     pub fn evidence(&self, id: &PackageId, hash: Sha256) -> Option<Evidence> {

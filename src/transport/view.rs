@@ -12,7 +12,7 @@ use crate::image::LayerClaim;
 use crate::image::labels::Labels;
 use crate::mirror::contents::Contents;
 use crate::mirror::tree;
-use crate::oci::{Descriptor, DiffId, Store, Variant};
+use crate::oci::{Descriptor, DiffId, Digest, Store, Variant};
 
 /// A view is one mirror as one `init` would see it. An image has one for each of its platforms.
 pub struct View {
@@ -96,10 +96,10 @@ impl View {
         (!artifacts.is_empty()).then(|| LayerClaim::new(layer, &labels.mirror_path, artifacts))
     }
 
-    /// Tells whether the image has a layer of which its inventory claims the same.
-    pub fn makes_claim(&self, claim: &LayerClaim, is_blob: impl Fn(&Descriptor) -> bool) -> bool {
+    /// Tells whether the image has this very blob, and its inventory claims the same of it.
+    pub fn makes_claim(&self, claim: &LayerClaim, blob: Digest) -> bool {
         let mut layers = self.image().into_iter().flat_map(|image| &image.variant.layers);
-        layers.any(|(blob, diff_id)| *diff_id == claim.diff_id && is_blob(blob))
+        layers.any(|(layer, diff_id)| layer.digest == blob && *diff_id == claim.diff_id)
             && self.claim_on(claim.diff_id).as_ref() == Some(claim)
     }
 

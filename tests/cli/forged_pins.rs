@@ -170,6 +170,13 @@ fn diff_shows_a_forged_layer_between_two_images_and_between_two_locks() {
             let said = lab.tfbake(&format!("diff {args}")).exits(1).prints("acme/widget");
             said.prints(&format!("its layer in the {side} image")).prints(words);
         }
+        let under_the_honest_diff_id = lab.archive("runner.tar").edit(|archive, manifest, _| {
+            archive.store(&mut manifest["layers"][1], tar.clone());
+        });
+        lab.save("forged.tar", &under_the_honest_diff_id);
+        for old in ["runner.tar", "tfbake.lock"] {
+            lab.tfbake(&format!("diff {old} forged.tar")).exits(1).prints(words);
+        }
         lab.write("forged.lock", edit_entry(&lab.read("tfbake.lock"), |it| pin_layer(it, &tar)));
         let said = lab.tfbake("diff tfbake.lock forged.lock").exits(1).prints("acme/widget");
         said.prints("OTHER LAYER is pinned").prints(&sha256(&tar));

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 
 use crate::image::LayerClaim;
-use crate::oci::Descriptor;
+use crate::oci::{Descriptor, Digest};
 use crate::transport::{Holdings, InImage};
 use crate::{error, parallel};
 
@@ -61,23 +61,24 @@ fn suspects_of<'a>(side: Side, own: &'a Holdings, other: &Holdings) -> Vec<Suspe
     let other_images = Vec::from_iter(other.views.iter().filter(|view| view.image().is_some()));
     let in_other_image = other_images.iter().flat_map(|view| view.contents.artifacts());
     let in_other_image = BTreeSet::from_iter(in_other_image.map(|artifact| artifact.id));
-    let must_be_read = |claim: &LayerClaim| {
+    let must_be_read = |claim: &LayerClaim, blob: Digest| {
         let mut ids = claim.artifacts.iter().map(|artifact| &artifact.id);
         if other_images.is_empty() {
             return ids
                 .filter_map(|id| other.layer_pins.get(id))
-                .any(|pin| pin.diff_id != claim.diff_id);
+                .any(|pin| (pin.digest, pin.diff_id) != (blob, claim.diff_id));
         }
         // What has only gone is shown as removed, whatever its layer held.
-        !other_images.iter().any(|view| view.makes_claim(claim, |_| true))
+        !other_images.iter().any(|view| view.makes_claim(claim, blob))
             && (side == Side::New || ids.any(|id| in_other_image.contains(id)))
     };
     let mut suspects = Vec::<Suspect>::new();
     for view in &own.views {
         let Some(image) = view.image() else { continue };
         for (layer, diff_id) in &image.variant.layers {
-            if let Some(claim) = view.claim_on(*diff_id).filter(must_be_read)
-                && !suspects.iter().any(|known| known.claim == claim)
+            if let Some(claim) = view.claim_on(*diff_id)
+                && must_be_read(&claim, layer.digest)
+                && !suspects.iter().any(|it| it.layer.digest == layer.digest && it.claim == claim)
             {
                 suspects.push(Suspect { side, image, layer, claim });
             }
