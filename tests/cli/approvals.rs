@@ -101,7 +101,7 @@ fn a_cosign_signature_is_checked_plain_and_in_either_bundle() {
 
 #[test]
 fn a_gpg_signature_is_checked_and_a_key_that_is_over_approves_nothing() {
-    needs!("gpg");
+    needs!("gpg", "openssl");
     let lab = built();
     let with_gpg = |script: &str| {
         format!(
@@ -126,6 +126,13 @@ fn a_gpg_signature_is_checked_and_a_key_that_is_over_approves_nothing() {
     }
     let verify = |args: &str| lab.tfbake(&format!("verify runner.tar --signature {args}"));
     verify("sig --key ours.gpg").ok().prints("Officer <ours@site.example>");
+    lab.sh("cp sig by-gpg").ok();
+    approve(&lab);
+    lab.write("mixed", lab.read("all.asc") + &lab.read("ours.pub"));
+    for signature in ["sig", "by-gpg"] {
+        verify(&format!("{signature} --key mixed")).ok();
+    }
+    lab.sh("mv by-gpg sig").ok();
     verify("old.sig --key all.asc").exits(1).prints("has expired");
     lab.sh(&with_gpg(
         "for file in ~/.gnupg/openpgp-revocs.d/*; do sed 's/^:-/-/' $file | gpg --import; done

@@ -36,6 +36,12 @@ fn signature_in(file: &[u8]) -> Option<Vec<u8>> {
     BASE64_STANDARD.decode(String::from_iter(in_bundle.unwrap_or(&text).split_whitespace())).ok()
 }
 
+/// Gives the file's signature in DER, if it is an ECDSA one.
+pub fn signature(file: &[u8]) -> Option<Vec<u8>> {
+    // The largest curve takes the numbers of all.
+    signature_in(file).filter(|der| p521::ecdsa::Signature::from_der(der).is_ok())
+}
+
 /// From PEM or DER.
 pub fn keys(file: &[u8]) -> Option<Vec<EcdsaKey>> {
     let Ok(pem) = files::text(file) else { return Some(vec![EcdsaKey::parse(file)?]) };
@@ -51,9 +57,7 @@ pub fn approver(
     file: &[u8],
     messages: &[Vec<u8>],
 ) -> Result<Option<Approver>, Problem> {
-    // The largest curve takes the numbers of all.
-    let signature = signature_in(file)
-        .filter(|der| p521::ecdsa::Signature::from_der(der).is_ok())
+    let signature = signature(file)
         .ok_or_else(|| problem!("is not an ECDSA one, as cosign or openssl makes it"))?;
     let mut hashes = Vec::new();
     for message in messages {

@@ -18,15 +18,15 @@ use crate::{files, limits};
 /// An approval is a signature, and the key that it should be by.
 pub struct Approval {
     signature: Vec<u8>,
-    key: Key,
+    keys: Keys,
     signature_path: PathBuf,
     key_path: PathBuf,
 }
 
-/// A file may have several, and any of them will do.
-enum Key {
-    OpenPgp(Vec<SignedPublicKey>),
-    Ecdsa(Vec<EcdsaKey>),
+/// These are the keys of one file, and any of them will do.
+struct Keys {
+    openpgp: Vec<SignedPublicKey>,
+    ecdsa: Vec<EcdsaKey>,
 }
 
 /// The approver is the key that has signed.
@@ -57,30 +57,30 @@ fn messages(digest: Digest) -> Vec<Vec<u8>> {
     messages
 }
 
-impl Key {
+impl Keys {
     fn parse(bytes: &[u8]) -> Result<Self> {
         ensure!(
             memchr::memmem::find(bytes, b"PRIVATE KEY").is_none(),
             problem!("it is a private key").hint("give the public key, and keep this one safe")
         );
-        if let Some(keys) = ecdsa::keys(bytes) {
-            return Ok(Self::Ecdsa(keys));
-        }
-        let keys = openpgp::keys(bytes).ok_or_else(|| {
+        let openpgp = openpgp::keys(bytes).unwrap_or_default();
+        let ecdsa = ecdsa::keys(bytes).unwrap_or_default();
+        ensure!(
+            !openpgp.is_empty() || !ecdsa.is_empty(),
             problem!(
                 "it is neither an OpenPGP public key, nor an ECDSA one on P-256, P-384 or P-521"
             )
             .hint("give the output of `gpg --export` or `openssl ec -pubout`, or cosign.pub")
-        })?;
-        Ok(Self::OpenPgp(keys))
+        );
+        Ok(Self { openpgp, ecdsa })
     }
 }
 
 impl Approval {
     pub fn read(signature: &Path, key: &Path) -> Result<Self> {
-        let parsed = Key::parse(&read(key)?);
+        let parsed = Keys::parse(&read(key)?);
         Ok(Self {
-            key: parsed.with_context(|| format!("cannot use the key {}", key.display()))?,
+            keys: parsed.with_context(|| format!("cannot use the key {}", key.display()))?,
             signature: read(signature)?,
             signature_path: signature.to_owned(),
             key_path: key.to_owned(),
@@ -89,9 +89,12 @@ impl Approval {
 
     pub fn check(&self, digest: Digest) -> Result<Approver, Problem> {
         let messages = messages(digest);
-        let found = match &self.key {
-            Key::OpenPgp(keys) => openpgp::approver(keys, &self.signature, &messages),
-            Key::Ecdsa(keys) => ecdsa::approver(keys, &self.signature, &messages),
+        let Keys { openpgp, ecdsa } = &self.keys;
+        let is_ecdsa = !ecdsa.is_empty() && ecdsa::signature(&self.signature).is_some();
+        let found = if is_ecdsa || openpgp.is_empty() {
+            ecdsa::approver(ecdsa, &self.signature, &messages)
+        } else {
+            openpgp::approver(openpgp, &self.signature, &messages)
         };
         let (signature, key) = (self.signature_path.display(), self.key_path.display());
         match found {
