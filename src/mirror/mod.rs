@@ -28,6 +28,8 @@ use crate::parallel;
 use crate::progress::Progress;
 use crate::provider::Layout;
 
+const RUN_LOCK: &str = "run.lock";
+
 /// This is a mirror directory that is open for changes, which no other run can make meanwhile.
 ///
 /// <https://developer.hashicorp.com/terraform/cli/config/config-file#filesystem_mirror>
@@ -50,6 +52,15 @@ struct Staged {
     hashes: BTreeMap<String, Sha256>,
 }
 
+/// Removes what `Mirror::open` has made in a new directory, unless some run has put more there.
+pub fn remove_if_unused(folder: &Path) {
+    let own = folder.join(inventory::FOLDER);
+    if files::entries(&own).iter().all(|entry| entry.file_name() == RUN_LOCK) {
+        let _ = std::fs::remove_file(own.join(RUN_LOCK));
+        let _ = std::fs::remove_dir(own);
+    }
+}
+
 impl Mirror {
     /// Waits for any other run on this mirror.
     pub fn open(
@@ -60,7 +71,7 @@ impl Mirror {
     ) -> Result<Self> {
         let own = folder.join(inventory::FOLDER);
         let lock = FileLock::on_file(
-            &own.join("run.lock"),
+            &own.join(RUN_LOCK),
             Sharing::Exclusive,
             &format!("the mirror {}", folder.display()),
             progress,

@@ -1,6 +1,7 @@
 //! Adds what a target holds to a mirror directory.
 
 use std::collections::BTreeSet;
+use std::fs;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
@@ -12,13 +13,23 @@ use crate::baked::{ModuleKind, ModulePins};
 use crate::error::{self, problem};
 use crate::mirror::contents::{Contents, Depth, FoundPackage};
 use crate::mirror::inventory::Inventory;
-use crate::mirror::{Mirror, cli_config};
+use crate::mirror::{self, Mirror, cli_config};
 use crate::phrase::{listing, long_listing};
 use crate::progress::Progress;
 use crate::provider::{Layout, Package};
 use crate::transaction::Transaction;
 
 pub fn add_to(folder: &Path, source: &Target, progress: &Progress) -> Result<Copied> {
+    let new_folders = Vec::from_iter(folder.ancestors().take_while(|above| !above.exists()));
+    let outcome = add_artifacts(folder, source, progress);
+    if outcome.is_err() && !new_folders.is_empty() {
+        mirror::remove_if_unused(folder);
+        new_folders.iter().for_each(|folder| drop(fs::remove_dir(folder)));
+    }
+    outcome
+}
+
+fn add_artifacts(folder: &Path, source: &Target, progress: &Progress) -> Result<Copied> {
     let holdings = source.read_vetted()?;
     let packages = holdings.stored_packages();
     let layout = match holdings.views.first().and_then(|view| view.contents.inventory.as_ref()) {

@@ -205,12 +205,16 @@ fn copy_checks_the_approval_and_a_refused_copy_changes_nothing() {
             }
         }
     }
+    lab.tfbake("copy damaged.tar site/below").exits(1);
     assert!(lab.files(".") == before && !lab.exists("site") && front.take_requests().is_empty());
 
     for destination in destinations {
         let copy = format!("copy runner.tar {destination} --signature sig --key ours.pub --json");
         lab.tfbake(&copy).ok().says("The digest is signed by key").prints("approved_by");
     }
+    lab.tfbake(&format!("copy runner.tar new.tar {by_digest}"))
+        .ok()
+        .says("no signature covers a name");
     lab.tfbake(&format!("copy site elsewhere {by_digest}")).exits(2).says("no digest");
 }
 

@@ -53,6 +53,7 @@ fn what_is_there_is_verified_and_copied_and_what_is_not_is_named() {
         assert_eq!(lab.tfbake("verify saved.tar --json").ok().json()["left_out"], "linux/s390x");
         lab.tfbake("copy saved.tar again.tar").ok().says("lacks linux/s390x");
         lab.tfbake(&format!("verify again.tar --digest {digest}")).ok().prints("2 packages");
+        lab.tfbake(&format!("{push} --digest {digest}")).exits(1).says("lacks linux/s390x");
         lab.tfbake(&push).ok().says(&format!("the digest changes from {digest}"));
         lab.tfbake(&format!("verify docker://{tag}")).ok().prints("2 packages");
         lab.tfbake("check --against saved.tar --platform linux_s390x").exits(1);

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use serde::Serialize;
 
-pub use self::origin::require_for_copy;
+pub use self::origin::{note_on_names, require_for_copy};
 use super::approval::{Approval, Approver};
 use crate::artifact::ArtifactId;
 use crate::baked::ModulePin;
@@ -17,7 +17,7 @@ use crate::mirror::agreement::{Agreement, Checked};
 use crate::mirror::contents::{Contents, Depth};
 use crate::mirror::inventory::Inventory;
 use crate::oci::{Digest, StoredImage, Variant};
-use crate::phrase::{count, listing, long_listing};
+use crate::phrase::{count, listing};
 use crate::transport::layers::LayerReader;
 use crate::transport::{Delta, Target, TargetKind};
 
@@ -102,10 +102,8 @@ impl Report {
                 listing(&archive.other_images)
             )]);
         }
-        if self.approved_by.is_some() && !image.names.is_empty() {
-            let names = long_listing(&image.names);
-            self.notes
-                .push(format!("`docker load` would name it {names}; no signature covers a name"));
+        if self.approved_by.is_some() {
+            self.notes.extend(note_on_names(image));
         }
     }
 

@@ -8,7 +8,7 @@ use super::{Expectations, Report, check_every_byte};
 use crate::audit::approval::Approver;
 use crate::error::{self, problem};
 use crate::oci::StoredImage;
-use crate::phrase::on_one_line;
+use crate::phrase::{long_listing, on_one_line};
 use crate::transport::Target;
 
 /// Fails unless the source of a copy meets the expectations. The copy then reads the same open
@@ -24,6 +24,11 @@ pub fn require_for_copy(source: &Target, expected: &Expectations) -> Result<Opti
             report.disapprove(archive.faults_of_blobs(&BTreeSet::new())?);
         }
     }
+    // A registry would get another index than the approved one.
+    if let Some(absent) = report.left_out.as_ref().filter(|_| expected.digest.is_some()) {
+        report.problems.push(lacking(absent));
+    }
+    report.problems.dedup();
     let refusal = |fault: &String| {
         problem!("{}: {}", source.name, on_one_line(fault))
             .hint("nothing was copied; get the approved image again")
@@ -31,6 +36,17 @@ pub fn require_for_copy(source: &Target, expected: &Expectations) -> Result<Opti
     };
     error::none(report.problems.iter().map(refusal).collect())?;
     Ok(report.approved_by)
+}
+
+/// Gives the names that an archive has for its image, which anyone may have changed.
+pub fn note_on_names(image: &StoredImage) -> Option<String> {
+    let names = long_listing(&image.names);
+    (image.store.archive().is_some() && !image.names.is_empty())
+        .then(|| format!("`docker load` would name it {names}; no signature covers a name"))
+}
+
+fn lacking(absent: &str) -> String {
+    format!("the archive lacks {absent}, which its index lists")
 }
 
 impl Expectations {
@@ -80,7 +96,7 @@ impl Report {
         if let Some(absent) = &self.left_out
             && (expected.approval.is_some() || image.lists_other_systems()?)
         {
-            self.problems.push(format!("the archive lacks {absent}, which its index lists"));
+            self.problems.push(lacking(absent));
         }
         Ok(())
     }

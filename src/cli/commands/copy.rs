@@ -82,6 +82,14 @@ impl Args {
             settings.progress.note(&format!("The digest is signed by {approver}"));
         }
         let copied = request.run(&source)?;
+        let keeps_names =
+            destination.path().is_some() && copied.image.is_some() && self.tag.is_empty();
+        if keeps_names
+            && expected.name_an_image()
+            && let Some(note) = source.image().and_then(verify::note_on_names)
+        {
+            settings.progress.note(&format!("{note}, and --tag gives another"));
+        }
         if copied.cli_config.is_some() {
             for id in &copied.packages {
                 settings.progress.note(&format!("Added {id}"));
