@@ -243,7 +243,14 @@ fn a_digest_with_crlf_or_trailing_blanks_is_the_same_digest() {
     let digest = lab.read("digest").trim().to_owned();
     let registry = lab.registry();
     let repository = format!("docker://{}/runner", registry.host);
-    for (start, end) in [("", "\r"), ("", " \r\n"), ("\u{feff}", "  \n"), ("", "\t\n\n")] {
+    for (start, end) in [
+        ("", "\r"),
+        ("", " \r\n"),
+        ("\u{feff}", "  \n"),
+        ("", "\t\n"),
+        ("", "\n\n\n"),
+        ("", "\r\n  \r\n"),
+    ] {
         let saved = format!("{start}{digest}{end}");
         lab.write("digest", &saved);
         approve(&lab);

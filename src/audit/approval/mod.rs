@@ -47,12 +47,17 @@ fn read(path: &Path) -> Result<Vec<u8>> {
 /// Gives the digest file in each way that it may have been saved, the usual one first. The file
 /// itself is not at hand, and a signature does not tell what it is over.
 fn messages(digest: Digest) -> Vec<Vec<u8>> {
-    let mut messages = Vec::new();
+    let mut endings = Vec::new();
     for blanks in ["", " ", "  ", "   ", "    ", "\t", " \t", "\t "] {
-        for start in ["", "\u{feff}"] {
-            let ends = ["\n", "\r\n", "", "\r", "\n\n", "\r\n\r\n"];
-            messages.extend(ends.map(|end| format!("{start}{digest}{blanks}{end}").into_bytes()));
-        }
+        endings.extend(["\n", "\r\n", "", "\r"].map(|end| format!("{blanks}{end}")));
+    }
+    for end in ["\n", "\r\n"] {
+        endings.extend((2..=4).map(|lines| end.repeat(lines)));
+        endings.extend((1..=4).map(|spaces| format!("{end}{}{end}", " ".repeat(spaces))));
+    }
+    let mut messages = Vec::new();
+    for start in ["", "\u{feff}"] {
+        messages.extend(endings.iter().map(|end| format!("{start}{digest}{end}").into_bytes()));
     }
     messages
 }
