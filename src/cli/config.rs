@@ -146,7 +146,7 @@ impl Config {
         let text = files::read_text(path).with_context(|| format!("cannot read {name}"))?;
         // The parser's own display quotes the line, which may hold a URL with a login.
         let located = |error: toml::de::Error| {
-            let line = line_at(&text, error.span().map_or(0, |span| span.start));
+            let line = files::line_at(&text, error.span().map_or(0, |span| span.start));
             problem!("{name}:{line}: {}", without_value(error.message().trim())).hint(
                 "docs/configuration.md lists the keys; actions such as push and upgrade are flags",
             )
@@ -163,7 +163,7 @@ impl Config {
     }
 
     pub fn line<T>(&self, entry: &Spanned<T>) -> u32 {
-        line_at(&self.text, entry.span().start)
+        files::line_at(&self.text, entry.span().start)
     }
 
     /// `folder` is the one that relative paths start from.
@@ -186,10 +186,6 @@ fn without_value(message: &str) -> String {
         return format!("{before}a string, expected{expected}");
     }
     net::redact(message)
-}
-
-fn line_at(text: &str, offset: usize) -> u32 {
-    text.bytes().take(offset).filter(|byte| *byte == b'\n').count() as u32 + 1
 }
 
 impl SourceEntry {

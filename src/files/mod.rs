@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-pub use self::paths::{below, is_contained, parent, relative, repository_root, resolve};
+pub use self::paths::{below, is_contained, overlap, parent, relative, repository_root, resolve};
 use crate::artifact::{Hashing, Sha256};
 use crate::error::problem;
 use crate::interrupt::Cleanup;
@@ -241,6 +241,11 @@ pub fn text(bytes: &[u8]) -> io::Result<String> {
     let text =
         str::from_utf8(bytes).map_err(|_| problem!("it is not UTF-8 text; save it as UTF-8"))?;
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+}
+
+/// Gives the number of the line that has this byte, from 1.
+pub fn line_at(text: &str, offset: usize) -> u32 {
+    text.bytes().take(offset).filter(|byte| *byte == b'\n').count() as u32 + 1
 }
 
 /// As `read_text`, for a file that need not exist.

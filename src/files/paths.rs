@@ -63,6 +63,11 @@ pub fn is_contained(name: &str) -> bool {
         && name.split('/').all(|part| !matches!(part, "" | "." | ".."))
 }
 
+/// Tells whether one of the two paths is at or below the other.
+pub fn overlap(one: &Path, other: &Path) -> bool {
+    one.starts_with(other) || other.starts_with(one)
+}
+
 /// The nearest folder at or above `folder` that is the top of a git work tree.
 pub fn repository_root(folder: &Path) -> Option<&Path> {
     folder.ancestors().find(|candidate| candidate.join(".git").exists())

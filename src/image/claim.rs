@@ -11,7 +11,7 @@ use crate::artifact::{Artifact, ContentHash};
 use crate::files;
 use crate::mirror::contents::{Contents, FoundPackage};
 use crate::mirror::tree::{Node, Place, Seen, Tree};
-use crate::oci::{Descriptor, DiffId, EntryKind, TarEntry, layer};
+use crate::oci::{Descriptor, DiffId, EntryKind, TarEntry, is_whiteout, layer};
 use crate::phrase::listing;
 
 /// A layer claim says that a layer holds these artifacts in the mirror, and nothing else.
@@ -71,36 +71,31 @@ impl LayerClaim {
     /// Tells whether tfbake could have written the entry for one of the artifacts.
     fn allows(&self, entry: &TarEntry) -> bool {
         let path = entry.path();
-        let any_artifact = |is_so: &dyn Fn(&Path, bool) -> bool| {
-            let place = |artifact: &Artifact| self.mirror_path.join(&artifact.path);
-            self.artifacts.iter().any(|artifact| is_so(&place(artifact), artifact.is_folder()))
-        };
         let is_expected = match entry.kind {
             EntryKind::Folder => {
                 entry.access == folder_access(path.to_string_lossy().trim_start_matches('/'))
-                    && any_artifact(&|place, is_folder| {
-                        files::parent(place).starts_with(&path)
-                            || is_folder && path.starts_with(place)
-                    })
+                    && self.artifacts.iter().any(|artifact| self.needs_folder(artifact, &path))
             }
             EntryKind::File => {
                 entry.access.is_as_tfbake_writes()
-                    && any_artifact(&|place, is_folder| {
-                        if is_folder {
-                            files::parent(&path).starts_with(place)
-                        } else {
-                            path == place
-                        }
-                    })
+                    && self.artifacts.iter().any(|artifact| self.has_file(artifact, &path))
             }
             EntryKind::Symlink | EntryKind::HardLink | EntryKind::Special => false,
         };
-        is_expected && !entry.climbs() && entry.attributes.is_empty() && !is_whiteout(&path)
+        is_expected && !entry.climbs() && entry.attributes.is_empty() && !is_whiteout(entry)
     }
-}
 
-fn is_whiteout(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(layer::WHITEOUT))
+    /// Tells whether the folder leads to the artifact, or is part of it.
+    fn needs_folder(&self, artifact: &Artifact, folder: &Path) -> bool {
+        let place = self.mirror_path.join(&artifact.path);
+        files::parent(&place).starts_with(folder)
+            || (artifact.is_folder() && folder.starts_with(place))
+    }
+
+    fn has_file(&self, artifact: &Artifact, file: &Path) -> bool {
+        let place = self.mirror_path.join(&artifact.path);
+        if artifact.is_folder() { files::parent(file).starts_with(place) } else { file == place }
+    }
 }
 
 fn holds(contents: &Contents, artifact: &Artifact) -> bool {

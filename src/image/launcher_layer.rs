@@ -47,7 +47,7 @@ impl LauncherSite<'_> {
         let mirror_path = self.placement.mirror_path.as_str();
         let home = files::parent(Path::new(BINARY));
         ensure!(
-            !home.starts_with(mirror_path) && !Path::new(mirror_path).starts_with(home),
+            !files::overlap(home, mirror_path.as_ref()),
             problem!("the launcher lies in {}, and the mirror cannot share that", home.display())
                 .hint("choose another --mirror-path")
         );

@@ -246,7 +246,7 @@ impl Files {
     /// the same bytes go out, and the registry holds them to the digest.
     pub fn into_upload(self, measured: Measured, family: Family, label: String) -> Blob {
         let Measured { measure, crc } = measured;
-        let descriptor = Descriptor::new(family.gzip_layer(), measure.digest, measure.size);
+        let descriptor = measure.descriptor(family);
         let content = move |out: &mut dyn Write| {
             ensure!(
                 self.write(out, None, None)? == crc,
@@ -260,7 +260,7 @@ impl Files {
     pub fn into_layer(self, measure: Measure, family: Family, label: String) -> Layer {
         let files = Arc::new(self);
         let suspects = files.clone();
-        let descriptor = Descriptor::new(family.gzip_layer(), measure.digest, measure.size);
+        let descriptor = measure.descriptor(family);
         let blob = Blob::new(descriptor, label, move |out| files.write(out, None, None).map(drop));
         Layer {
             blob: blob.on_mismatch(move || {

@@ -238,7 +238,7 @@ impl<'a> Runner<'a> {
     }
 
     pub fn descriptor_of(&self, measure: Measure) -> Descriptor {
-        Descriptor::new(self.family.gzip_layer(), measure.digest, measure.size)
+        measure.descriptor(self.family)
     }
 
     pub fn module_layer(

@@ -29,12 +29,10 @@ impl PluginLink {
             let named = Path::new(data_folder).join(PLUGINS);
             let parent = place_for_folder(files::parent(&named), base_files).ok()?;
             let path = parent.as_ref().join(named.file_name()?);
-            let overlaps =
-                |own: &ImagePath| own.as_ref().starts_with(&path) || path.starts_with(own);
             let hides_the_bases = base_files.get(&path).is_some()
                 && base_files.real_path(&path) != mirror_path.as_ref();
-            let is_taken = overlaps(mirror_path)
-                || overlaps(cli_config_path)
+            let is_taken = files::overlap(&path, mirror_path.as_ref())
+                || files::overlap(&path, cli_config_path.as_ref())
                 || added.has(&path)
                 || hides_the_bases;
             let is_usable = path == mirror_path.as_ref() || !is_taken;

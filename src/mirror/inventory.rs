@@ -169,9 +169,12 @@ impl Inventory {
         packages.chain(self.modules.iter().map(ModulePin::artifact))
     }
 
+    pub fn artifacts_of_layer(&self, layer: DiffId) -> impl Iterator<Item = Artifact> {
+        self.artifacts().filter(move |artifact| self.layers.get(&artifact.id) == Some(&layer))
+    }
+
     pub fn artifacts_in(&self, layer: DiffId) -> Vec<ArtifactId> {
-        let ids = self.artifacts().map(|artifact| artifact.id);
-        ids.filter(|id| self.layers.get(id) == Some(&layer)).collect()
+        self.artifacts_of_layer(layer).map(|artifact| artifact.id).collect()
     }
 
     /// A package takes the place of an earlier record of it.

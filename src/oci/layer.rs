@@ -8,12 +8,10 @@ use serde::{Deserialize, Serialize};
 use tar::{EntryType, Header};
 
 use super::tar_entry::{BLOCK, TarEntry};
-use super::{Access, Descriptor, DiffId, Digest, Store};
+use super::{Access, Descriptor, DiffId, Digest, Family, Store};
 use crate::artifact::Hashing;
 use crate::{files, limits};
 
-/// A name that starts so hides a file of a lower layer.
-pub const WHITEOUT: &[u8] = b".wh.";
 pub const OPAQUE_WHITEOUT: &str = ".wh..wh..opq";
 pub const TAR_END: [u8; 1024] = [0; 1024];
 
@@ -23,6 +21,12 @@ pub struct Measure {
     pub digest: Digest,
     pub diff_id: DiffId,
     pub size: u64,
+}
+
+impl Measure {
+    pub fn descriptor(self, family: Family) -> Descriptor {
+        Descriptor::new(family.gzip_layer(), self.digest, self.size)
+    }
 }
 
 pub type Visitor<'a> = dyn FnMut(usize, &TarEntry, &mut dyn Read) -> Result<()> + 'a;

@@ -16,7 +16,7 @@ mod stored;
 mod tar_entry;
 
 pub use blob::{Blob, Bundle};
-pub use changeset::{Ambiguity, Changeset};
+pub use changeset::{Ambiguity, Changeset, is_whiteout};
 pub use digest::{DiffId, Digest};
 pub use file_tree::FileTree;
 pub use manifest::{Descriptor, Family, ImagePlatform, Manifest, RawManifest};

@@ -9,6 +9,7 @@ use hcl_edit::Span;
 use hcl_edit::structure::{Block, Body, Structure};
 
 use super::{Address, Constraint, Engine, Hash, Version, hcl_string};
+use crate::files;
 
 pub const FILE_NAME: &str = ".terraform.lock.hcl";
 
@@ -46,7 +47,7 @@ fn refusal(text: &str, body: &Body) -> Option<Refusal> {
     body.iter().find_map(|structure| {
         let reason = check_strictly(structure).err()?.to_string();
         let start = structure.span().map_or(0, |span| span.start);
-        let line = text.bytes().take(start).filter(|byte| *byte == b'\n').count() as u32 + 1;
+        let line = files::line_at(text, start);
         Some(Refusal { line, reason })
     })
 }

@@ -93,8 +93,7 @@ impl EarlierImages {
     pub fn repository_with(&self, blob: &Descriptor) -> Option<(Repository, Presence)> {
         self.readable().iter().find_map(|tag| {
             let presence = tag.repository.presence(blob).ok()?;
-            matches!(presence, Presence::RightSize | Presence::UnknownSize)
-                .then(|| (tag.repository.clone(), presence))
+            presence.is_usable().then(|| (tag.repository.clone(), presence))
         })
     }
 

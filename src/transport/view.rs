@@ -90,9 +90,7 @@ impl View {
     /// Gives what the inventory says that this layer of the image holds, if it names the layer.
     pub fn claim_on(&self, layer: DiffId) -> Option<LayerClaim> {
         let labels = self.image()?.labels.as_ref()?;
-        let inventory = self.contents.inventory.as_ref()?;
-        let mut artifacts = Vec::from_iter(inventory.artifacts());
-        artifacts.retain(|artifact| inventory.layers.get(&artifact.id) == Some(&layer));
+        let artifacts = Vec::from_iter(self.contents.inventory.as_ref()?.artifacts_of_layer(layer));
         (!artifacts.is_empty()).then(|| LayerClaim::new(layer, &labels.mirror_path, artifacts))
     }
 

@@ -32,9 +32,7 @@ fn both_engines_start_under_another_uid_and_with_a_platforms_own_config() {
     let _turn = docker_turn();
     let lab = with_random();
     let registry = lab.registry();
-    let base = format!("{}/both:v1", registry.host);
-    let settings = json!({"Env": ["PATH=/bin"]});
-    lab.push_base(&base, &[("amd64", &BaseLayer::with_both_engines())], &settings);
+    let base = lab.base_with_both_engines(&registry);
     let tag = format!("{}/any-uid:v1", registry.host);
     lab.tfbake(&format!("build --base {base} --tag {tag} --engine terraform,opentofu")).ok();
     let _loaded = Loaded(&lab, &tag);

@@ -24,12 +24,7 @@ fn it_goes_by_the_images_environment_the_units_constraints_and_the_declared_tool
     let _turn = docker_turn();
     let lab = with_random();
     let registry = lab.registry();
-    let base = format!("{}/both:v1", registry.host);
-    lab.push_base(
-        &base,
-        &[("amd64", &BaseLayer::with_both_engines())],
-        &json!({"Env": ["PATH=/bin"]}),
-    );
+    let base = lab.base_with_both_engines(&registry);
     let real = lab.run("terraform", "version -json").ok().json()["terraform_version"].clone();
     let real = real.as_str().unwrap();
     let settings = format!("[image]\nbase = '{base}'\ntag = 'registry.example/a:v1'\n");

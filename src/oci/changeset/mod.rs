@@ -15,11 +15,13 @@ use anyhow::{Result, ensure};
 
 use self::unpacking::Unpacking;
 use super::FileTree;
-use super::layer::{self, OPAQUE_WHITEOUT, WHITEOUT};
+use super::layer::{self, OPAQUE_WHITEOUT};
 use super::{Descriptor, DiffId, EntryKind, Store, TarEntry};
 use crate::artifact::Sha256;
 use crate::error::problem;
 use crate::{files, limits};
+
+const WHITEOUT: &[u8] = b".wh.";
 
 /// A changeset is a layer's entries in order, each with its hash if it was asked for.
 pub struct Changeset(Vec<(TarEntry, Option<Sha256>)>);
@@ -54,7 +56,7 @@ fn subject_of(entry: &TarEntry) -> PathBuf {
     }
 }
 
-fn is_whiteout(entry: &TarEntry) -> bool {
+pub fn is_whiteout(entry: &TarEntry) -> bool {
     entry.path().file_name().and_then(hidden_by).is_some()
 }
 

@@ -56,6 +56,12 @@ pub enum Presence {
     WrongSize(u64),
 }
 
+impl Presence {
+    pub fn is_usable(self) -> bool {
+        matches!(self, Self::RightSize | Self::UnknownSize)
+    }
+}
+
 /// The access is what a token for a repository must allow.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Access {
@@ -280,7 +286,7 @@ impl Store for Repository {
     }
 
     fn has(&self, blob: &Descriptor) -> Result<bool> {
-        Ok(matches!(self.presence(blob)?, Presence::RightSize | Presence::UnknownSize))
+        Ok(self.presence(blob)?.is_usable())
     }
 
     fn serves(&self, blob: &Descriptor) -> Result<bool> {

@@ -55,8 +55,7 @@ pub fn engines_in(folder: &Path) -> Result<BTreeSet<Engine>> {
 fn read_mise(path: &Path) -> Result<MiseConfig> {
     let text = files::read_text(path)?;
     toml::from_str(&text).map_err(|error| {
-        let start = error.span().map_or(0, |span| span.start);
-        let line = text.bytes().take(start).filter(|byte| *byte == b'\n').count() + 1;
+        let line = files::line_at(&text, error.span().map_or(0, |span| span.start));
         anyhow!("line {line}: {}", error.message())
     })
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::{LayerReader, launcher};
+use crate::files;
 use crate::hosts::data_folders;
 use crate::image::DEFAULT_PLUGIN_LINK;
 use crate::oci::Ambiguity;
@@ -29,7 +30,7 @@ pub struct Stacked {
 }
 
 pub fn overlaps(path: &Path, others: &[PathBuf]) -> bool {
-    others.iter().any(|other| other.starts_with(path) || path.starts_with(other))
+    others.iter().any(|other| files::overlap(path, other))
 }
 
 impl LayerReader<'_> {

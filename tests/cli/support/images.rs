@@ -96,7 +96,7 @@ impl BaseLayer {
     }
 
     /// As `with_engines`, with tofu beside terraform.
-    pub fn with_both_engines() -> Self {
+    fn with_both_engines() -> Self {
         Self::with_programs(&["bin/terraform", "bin/tofu", "bin/terragrunt"])
     }
 
@@ -260,6 +260,13 @@ impl Lab {
         let arm = BaseLayer::marked("arm64");
         let amd = BaseLayer::marked("amd64");
         self.push_base(&reference, &[("arm64", &arm), ("amd64", &amd)], &json!({}));
+        reference
+    }
+
+    pub fn base_with_both_engines(&self, registry: &Registry) -> String {
+        let reference = format!("{}/both:v1", registry.host);
+        let settings = json!({"Env": ["PATH=/bin"]});
+        self.push_base(&reference, &[("amd64", &BaseLayer::with_both_engines())], &settings);
         reference
     }
 
