@@ -57,14 +57,19 @@ pub struct Report {
 }
 
 pub fn verify(target: &Target, expected: &Expectations) -> Result<Report> {
-    let mut report = check_every_byte(target, expected)?;
+    let mut report = check_every_byte(target, expected, expected.approval.is_some())?;
     if let Some(image) = target.image() {
         report.check_loading(image, expected);
     }
     Ok(report)
 }
 
-fn check_every_byte(target: &Target, expected: &Expectations) -> Result<Report> {
+/// `needs_whole_index` makes it a problem that an archive lacks an image of its index.
+fn check_every_byte(
+    target: &Target,
+    expected: &Expectations,
+    needs_whole_index: bool,
+) -> Result<Report> {
     let mut report = Report::default();
     match &target.kind {
         TargetKind::Lock(_) => {
@@ -78,7 +83,7 @@ fn check_every_byte(target: &Target, expected: &Expectations) -> Result<Report> 
             report.check_mirror(&contents, &BTreeSet::new(), expected);
         }
         TargetKind::Image(image, delta) => {
-            report.check_origin(image, expected)?;
+            report.check_origin(image, expected, needs_whole_index)?;
             if let Some(delta) = delta {
                 report.note_delta(delta);
             }
@@ -147,7 +152,8 @@ impl Report {
         let strays = archive.unused_entries(&read);
         if !strays.is_empty() && !self.is_unapproved {
             self.notes.push(format!(
-                "the archive has {} that the digest does not cover, and that the image does not use: {}",
+                "the archive has {} that the digest does not cover, and that the image does not \
+                 use: {}",
                 count(strays.len(), "file"),
                 listing(strays)
             ));

@@ -15,20 +15,17 @@ use crate::transport::Target;
 /// target, and compares every blob with its digest, so a medium that changes cannot deceive it.
 pub fn require_for_copy(source: &Target, expected: &Expectations) -> Result<Option<Approver>> {
     expected.refuse_a_directory(source)?;
+    // Of a part of an index, a registry would get another digest than the approved one.
+    let needs_whole_index = expected.name_an_image();
     let mut report = Report::default();
     if expected.signatures {
-        report = check_every_byte(source, expected)?;
+        report = check_every_byte(source, expected, needs_whole_index)?;
     } else if let Some(image) = source.image().filter(|_| expected.name_an_image()) {
-        report.check_origin(image, expected)?;
+        report.check_origin(image, expected, needs_whole_index)?;
         if let Some(archive) = image.store.archive().filter(|_| report.problems.is_empty()) {
             report.disapprove(archive.faults_of_blobs(&BTreeSet::new())?);
         }
     }
-    // A registry would get another index than the approved one.
-    if let Some(absent) = report.left_out.as_ref().filter(|_| expected.digest.is_some()) {
-        report.problems.push(lacking(absent));
-    }
-    report.problems.dedup();
     let refusal = |fault: &String| {
         problem!("{}: {}", source.name, on_one_line(fault))
             .hint("nothing was copied; get the approved image again")
@@ -43,10 +40,6 @@ pub fn note_on_names(image: &StoredImage) -> Option<String> {
     let names = long_listing(&image.names);
     (image.store.archive().is_some() && !image.names.is_empty())
         .then(|| format!("`docker load` would name it {names}; no signature covers a name"))
-}
-
-fn lacking(absent: &str) -> String {
-    format!("the archive lacks {absent}, which its index lists")
 }
 
 impl Expectations {
@@ -71,6 +64,7 @@ impl Report {
         &mut self,
         image: &StoredImage,
         expected: &Expectations,
+        needs_whole_index: bool,
     ) -> Result<()> {
         let actual = image.root.digest;
         self.digest = Some(actual);
@@ -94,9 +88,9 @@ impl Report {
         self.left_out = image.what_is_left_out();
         // Otherwise it is what `docker save` makes of a runner.
         if let Some(absent) = &self.left_out
-            && (expected.approval.is_some() || image.lists_other_systems()?)
+            && (needs_whole_index || image.lists_other_systems()?)
         {
-            self.problems.push(lacking(absent));
+            self.problems.push(format!("the archive lacks {absent}, which its index lists"));
         }
         Ok(())
     }

@@ -75,36 +75,48 @@ fn oci_image(entries: Entries, choice: Choice) -> Result<(StoredImage, Annotatio
     let index = parse().map_err(|error| entries.blame_indexes(error))?.parsed;
     let candidates = Vec::from_iter(index.manifests.iter().map(candidate));
     let chosen = &index.manifests[choice.among(&candidates)?];
-    let roots = BTreeMap::from_iter(index.manifests.iter().map(|entry| (entry.digest, entry)));
-    let other_images = roots.keys().copied().filter(|other| *other != chosen.digest).collect();
+    let digests = BTreeSet::from_iter(index.manifests.iter().map(|entry| entry.digest));
+    let other_images = digests.into_iter().filter(|other| *other != chosen.digest).collect();
     let archive = Arc::new(Archive { entries, other_images });
 
-    let read = || {
-        let image_of = |entry: &Descriptor| {
-            anyhow::Ok(StoredImage::new(read_manifest(&*archive, entry)?, archive.clone(), vec![]))
-        };
-        let mut image = image_of(chosen)?;
-        let own = index.manifests.iter().filter(|entry| entry.digest == chosen.digest);
-        image.names = own.flat_map(|entry| candidate(entry).names).collect();
-        if archive.entries.has_file(DOCKER_MANIFEST) {
-            let mut for_docker = docker_entries(&archive.entries)?;
-            for entry in take_entries_of(&image, &mut for_docker)? {
-                let tags = entry.repo_tags.unwrap_or_default().into_iter();
-                let new = Vec::from_iter(tags.filter(|tag| !image.names.contains(tag)));
-                image.names.extend(new);
-            }
-            for other in &archive.other_images {
-                take_entries_of(&image_of(roots[other])?, &mut for_docker)?;
-            }
-            ensure!(
-                for_docker.is_empty(),
-                problem!("its manifest.json and index.json describe different images").verdict()
-            );
-        }
-        Ok(image)
-    };
-    let image = read().map_err(|error| archive.entries.blame_indexes(error))?;
+    let image = chosen_image(&archive, &index.manifests, chosen)
+        .map_err(|error| archive.entries.blame_indexes(error))?;
     Ok((image, index.annotations))
+}
+
+/// Reads the image with all its names, and fails unless `manifest.json` agrees with `listed`, which
+/// are the entries of `index.json`.
+fn chosen_image(
+    archive: &Arc<Archive>,
+    listed: &[Descriptor],
+    chosen: &Descriptor,
+) -> Result<StoredImage> {
+    let image_of = |entry: &Descriptor| {
+        anyhow::Ok(StoredImage::new(read_manifest(&**archive, entry)?, archive.clone(), vec![]))
+    };
+    let (own, others): (Vec<_>, Vec<_>) =
+        listed.iter().partition(|entry| entry.digest == chosen.digest);
+    let mut image = image_of(chosen)?;
+    image.names = own.into_iter().flat_map(|entry| candidate(entry).names).collect();
+    if !archive.entries.has_file(DOCKER_MANIFEST) {
+        return Ok(image);
+    }
+
+    let mut for_docker = docker_entries(&archive.entries)?;
+    for entry in take_entries_of(&image, &mut for_docker)? {
+        let mut tags = entry.repo_tags.unwrap_or_default();
+        tags.retain(|tag| !image.names.contains(tag));
+        image.names.extend(tags);
+    }
+    let others = BTreeMap::from_iter(others.into_iter().map(|entry| (entry.digest, entry)));
+    for other in others.into_values() {
+        take_entries_of(&image_of(other)?, &mut for_docker)?;
+    }
+    ensure!(
+        for_docker.is_empty(),
+        problem!("its manifest.json and index.json describe different images").verdict()
+    );
+    Ok(image)
 }
 
 /// Takes those entries out of `for_docker` that have the very blobs of the image, on one of its
