@@ -27,7 +27,7 @@ fn exclude_line(output: &str) -> &str {
 
 #[test]
 fn one_exclude_line_covers_the_units_of_every_conflict() {
-    // The second can hold, but for no published version.
+    // The second can hold, but no published version meets it.
     for (in_module, flags) in [(">= 2.0.0", ""), (">= 1.5.0", "--modules skip")] {
         let lab = outgrown(in_module);
         lab.write("tfbake.toml", "exclude = ['old']");

@@ -11,20 +11,20 @@ pub fn judge(check: &Check, module: &RemoteModule) -> Option<Finding> {
     Some(Finding::new(GapKind::RemoteModule, &module.source, detail, fix))
 }
 
-/// With its cure.
+/// Gives the fault with its fix.
 fn fault(check: &Check, module: &RemoteModule) -> Option<(String, String)> {
     let remake = check.remake;
     if let Some(lack) = &module.lack {
-        let mut cure = remake.to_string();
+        let mut fix = remake.to_string();
         if let ReachableHosts::All = check.module_hosts {
             // The launcher answers for a source of which anything is baked.
-            cure = format!("drop the baked modules: {}", remake.with(" --prune"));
+            fix = format!("drop the baked modules: {}", remake.with(" --prune"));
         } else if module.place.file.split('/').any(|folder| LIBRARIES.contains(&folder)) {
-            cure += " or, if this is a template, list its folder under exclude in tfbake.toml";
+            fix += " or, if this is a template, list its folder under exclude in tfbake.toml";
         } else if check.holdings.modules.is_empty() {
-            cure += " or, if runners fetch their modules, set modules = \"skip\" in tfbake.toml";
+            fix += " or, if runners fetch their modules, set modules = \"skip\" in tfbake.toml";
         }
-        return Some((lack.clone(), cure));
+        return Some((lack.clone(), fix));
     }
     let damaged = check.holdings.damaged_modules();
     // The target has the pin, and the scan says why the file could not be fetched.
@@ -37,8 +37,8 @@ fn fault(check: &Check, module: &RemoteModule) -> Option<(String, String)> {
     if !module.pins.is_empty()
         && let Some(fault) = check.holdings.launcher_fault()
     {
-        let cure = format!("leave the launcher as it is and first on PATH, or {remake} last");
-        return Some((format!("it is baked, but {fault}"), cure));
+        let fix = format!("leave the launcher as it is and first on PATH, or {remake} last");
+        return Some((format!("it is baked, but {fault}"), fix));
     }
     if !module.pins.is_empty() && check.runtimes.values().any(|runtime| runtime.misses_launcher) {
         let detail =
@@ -49,7 +49,7 @@ fn fault(check: &Check, module: &RemoteModule) -> Option<(String, String)> {
     if outside.is_empty() {
         return None;
     }
-    let (detail, cure) = if !module.can_be_baked {
+    let (detail, fix) = if !module.can_be_baked {
         ("such a source cannot be baked", "copy the module into the repository".to_owned())
     } else {
         ("no baked copy of it can be used", format!("{remake}, and fix what it says of the module"))
@@ -57,7 +57,7 @@ fn fault(check: &Check, module: &RemoteModule) -> Option<(String, String)> {
     Some((
         format!("{detail}, so init fetches this from {}", listing(&outside)),
         format!(
-            "{cure} or, if runners can reach it, put reachable_hosts = {outside:?} in tfbake.toml"
+            "{fix} or, if runners can reach it, put reachable_hosts = {outside:?} in tfbake.toml"
         ),
     ))
 }
