@@ -2,6 +2,7 @@
 //! with no network. `docs/architecture.md` is the map; each module imports only those below it here.
 
 mod cli;
+mod support;
 
 mod pipeline;
 
@@ -32,13 +33,7 @@ mod cache;
 mod hosts;
 mod oci;
 
-mod file_lock;
 mod net;
-mod scratch;
-mod transaction;
-mod zips;
-
-mod files;
 
 mod tools;
 
@@ -46,18 +41,9 @@ mod provider;
 
 mod artifact;
 
-mod allocator;
-mod environment;
-mod error;
-mod format;
-mod go_version;
-mod interrupt;
-mod limits;
-mod parallel;
-mod phrase;
-mod progress;
-
 use std::process::ExitCode;
+
+use crate::support::parallel;
 
 fn main() -> ExitCode {
     if let Some(status) = launcher::run_if_linked() {

@@ -1,17 +1,14 @@
 //! What every carried thing has in common, without I/O. How a thing is chosen and why it is trusted
 //! depend on its kind; storing, layering, copying and checking it need only this record.
 
-mod content;
-mod hash;
 mod object_id;
-mod platform;
 
 use std::fmt;
 
-pub use self::content::ContentHash;
-pub use self::hash::{H1, Hashing, Sha256};
 pub use self::object_id::ObjectId;
-pub use self::platform::Platform;
+use crate::support::content_hash::ContentHash;
+pub use crate::support::hash::Sha256;
+use crate::support::platform::Platform;
 
 /// An artifact is one thing that a mirror carries, as one file or one folder.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 
-use crate::error::{Problem, problem};
+use crate::support::error::{Problem, problem};
 
 /// An object id is the SHA-1 by which git knows an object. It displays as bare hex.
 #[derive(

@@ -6,8 +6,8 @@ use std::fmt;
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, percent_encode};
 use serde::{Deserialize, Serialize};
 
-use crate::artifact::Sha256;
 use crate::net::Url;
+use crate::support::hash::Sha256;
 
 /// The revision of a git source that has no `ref`.
 pub const DEFAULT_BRANCH: &str = "HEAD";

@@ -6,10 +6,12 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::{FOLDER, ModuleId, ModuleKind, is_ref_name};
-use crate::artifact::{Artifact, ArtifactId, ContentHash, ObjectId, Sha256};
-use crate::error::problem;
-use crate::files;
+use crate::artifact::{Artifact, ArtifactId, ObjectId};
 use crate::provider::Version;
+use crate::support::content_hash::ContentHash;
+use crate::support::error::problem;
+use crate::support::files;
+use crate::support::hash::Sha256;
 
 /// A module pin says which file answers when `init` asks for a module.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

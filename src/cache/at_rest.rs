@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::Cache;
-use crate::artifact::{Hashing, Sha256};
-use crate::files::{self, Stamp};
+use crate::support::files::{self, Stamp};
+use crate::support::hash::{Hashing, Sha256};
 
 /// A verified file is one whose hash is known, and is checked again whenever it is copied.
 #[derive(Clone)]

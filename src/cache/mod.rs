@@ -14,14 +14,13 @@ use serde::de::DeserializeOwned;
 
 pub use self::at_rest::{Damaged, VerifiedFile, hash_file};
 pub use self::upkeep::{Kept, Usage};
-use crate::artifact::Sha256;
-use crate::error::Problem;
-use crate::file_lock::{FileLock, Sharing};
-use crate::files::{self, Staging};
-use crate::parallel::{self, TryOnce};
-use crate::progress::Progress;
 use crate::provider::{Hashes, Package, PackageId};
-use crate::zips::Zip;
+use crate::support::error::Problem;
+use crate::support::file_lock::{FileLock, Sharing};
+use crate::support::files::{self, Staging};
+use crate::support::hash::Sha256;
+use crate::support::parallel::{self, TryOnce};
+use crate::support::progress::Progress;
 
 /// All that tfbake owns lies in this folder, so that a cache in a shared place harms nothing else.
 const STORE: &str = "store-v1";
@@ -143,7 +142,7 @@ impl Cache {
     pub fn inflated(&self, zip: &VerifiedFile) -> Result<Hashes> {
         self.remembered(&hashes_key(zip.hash), || {
             zip.confirm()?;
-            parallel::on_a_core(zip.size, || Zip::package(&zip.path)?.hashes(zip.hash))
+            parallel::on_a_core(zip.size, || Hashes::of_zip(&zip.path, zip.hash))
         })
     }
 

@@ -8,10 +8,10 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 
 use super::{Cache, FACTS, MODULE_FILES, MODULES, PACKAGES, package_key};
-use crate::artifact::Sha256;
-use crate::file_lock::{FileLock, Sharing};
-use crate::files;
 use crate::provider::{Package, Pin};
+use crate::support::file_lock::{FileLock, Sharing};
+use crate::support::files;
+use crate::support::hash::Sha256;
 
 /// The usage is how much the cache holds.
 #[derive(Serialize)]

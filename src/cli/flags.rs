@@ -7,13 +7,13 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use clap::Args;
 
-use crate::artifact::Platform;
 use crate::audit::approval::Approval;
 use crate::audit::verify::Expectations;
-use crate::error::problem;
 use crate::oci::Digest;
 use crate::pipeline::{BaseName, ModuleMode};
 use crate::provider::{Engine, Layout};
+use crate::support::error::problem;
+use crate::support::platform::Platform;
 use crate::transport::Location;
 
 // These are the flags of every command.

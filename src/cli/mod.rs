@@ -21,8 +21,8 @@ use self::commands::{
 };
 use self::settings::Settings;
 use self::terminal::Terminal;
-use crate::environment::Environment;
-use crate::{error, interrupt};
+use crate::support::environment::Environment;
+use crate::support::{error, interrupt};
 
 const ANSWER_IS_NO: u8 = 1;
 pub const COULD_NOT: u8 = 2;

@@ -9,10 +9,7 @@ use anyhow::{Context, Result};
 
 use super::config::{self, Config};
 use super::flags::{Global, Mirroring, Platforms, Repository};
-use crate::artifact::Platform;
 use crate::cache::Cache;
-use crate::environment::Environment;
-use crate::files;
 use crate::hosts::Hosts;
 use crate::image::{Customisation, DEFAULT_MIRROR_PATH, ImagePath};
 use crate::lock::{self, LockMode};
@@ -20,9 +17,12 @@ use crate::modules::{ModuleSelector, ReachableHosts};
 use crate::net::{self, Net};
 use crate::oci::registry::Registries;
 use crate::pipeline::{Actions, Bases, Coverage, Folders, Project, Services};
-use crate::progress::Progress;
 use crate::provider::{Address, Engine};
 use crate::scan::Place;
+use crate::support::environment::Environment;
+use crate::support::files;
+use crate::support::platform::Platform;
+use crate::support::progress::Progress;
 use crate::tools::Tools;
 use crate::transport::{Location, Snapshot, Target};
 

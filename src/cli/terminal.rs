@@ -10,11 +10,11 @@ use indicatif::{BinaryBytes, MultiProgress, ProgressBar, ProgressFinish, Progres
 use serde::Serialize;
 
 use crate::baked::ModulePin;
-use crate::environment::Environment;
-use crate::error::Problem;
-use crate::parallel::lock;
-use crate::phrase::count;
-use crate::progress::{Reporter, Transfer};
+use crate::support::environment::Environment;
+use crate::support::error::Problem;
+use crate::support::parallel::lock;
+use crate::support::phrase::count;
+use crate::support::progress::{Reporter, Transfer};
 
 /// Of every `--json` report.
 const JSON_FORMAT: u32 = 1;

@@ -6,12 +6,12 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use super::hcl1::{self, Node};
-use crate::environment::Environment;
-use crate::error::Problem;
-use crate::files;
 use crate::net::{Secret, Url, WrittenUrl};
-use crate::progress::Progress;
 use crate::provider::{Engine, Filter, Host};
+use crate::support::environment::Environment;
+use crate::support::error::Problem;
+use crate::support::files;
+use crate::support::progress::Progress;
 
 /// The first line of every CLI config that tfbake writes.
 pub const OWN_CONFIG_MARK: &str = "# Written by tfbake.";

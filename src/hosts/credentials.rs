@@ -9,10 +9,10 @@ use anyhow::{Context, Result, ensure};
 
 use super::CliConfig;
 use super::cli_config::Helper;
-use crate::environment::Environment;
-use crate::files;
 use crate::net::Secret;
 use crate::provider::Host;
+use crate::support::environment::Environment;
+use crate::support::files;
 
 const VARIABLE_PREFIX: &str = "TF_TOKEN_";
 

@@ -5,7 +5,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::environment::Environment;
+use crate::support::environment::Environment;
 
 pub const VARIABLE: &str = "XDG_DATA_DIRS";
 /// This is what counts where the variable is not set.

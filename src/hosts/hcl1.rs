@@ -1,7 +1,7 @@
 //! HCL 1, the syntax of the CLI config. An HCL 2 parser refuses valid files of it: quoted keys,
 //! commas between attributes, several blocks on a line. JSON reads as a special case.
 
-use crate::limits;
+use crate::support::limits;
 
 /// A node is one value of an HCL 1 document.
 #[derive(Debug, PartialEq)]

@@ -13,12 +13,12 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 pub use self::cli_config::{CliConfig, Installation, InstallationMethod, OWN_CONFIG_MARK};
-use crate::environment::Environment;
-use crate::error::{Problem, problem};
 use crate::net::{Net, Reply, Request, Secret, StatusCode, Url};
-use crate::parallel::{OnceMap, TryOnce};
-use crate::progress::Progress;
 use crate::provider::{Engine, Host};
+use crate::support::environment::Environment;
+use crate::support::error::{Problem, problem};
+use crate::support::parallel::{OnceMap, TryOnce};
+use crate::support::progress::Progress;
 
 const SET_A_SOURCE: &str = "take its providers from a mirror that you can reach: add a \
                             [[source]] with network_mirror = \"https://…\" to tfbake.toml, or \

@@ -1,8 +1,8 @@
 //! Logins for downloads, from `$NETRC` or `~/.netrc`.
 
-use crate::environment::Environment;
-use crate::files;
 use crate::net::{Secret, Url};
+use crate::support::environment::Environment;
+use crate::support::files;
 
 /// Only an entry that names the host counts: a `default` one would go to every download site.
 pub fn login(url: &Url, environment: &Environment) -> Option<Secret> {

@@ -11,9 +11,9 @@ use walkdir::WalkDir;
 use super::ImagePath;
 use super::layer::{Content, Files};
 use super::placement::{Placement, place_for_file, place_for_folder};
-use crate::error::{Problem, problem};
-use crate::files;
 use crate::net::WrittenUrl;
+use crate::support::error::{Problem, problem};
+use crate::support::files;
 
 /// An addition is a file or folder of the user's, and its place in the image.
 #[derive(Clone, DeserializeFromStr)]

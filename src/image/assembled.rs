@@ -6,8 +6,8 @@ use std::thread::{self, JoinHandle};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::error::Problem;
 use crate::oci::{Blob, Bundle, Descriptor, Store, StoredImage};
+use crate::support::error::Problem;
 
 /// This cause says that a layer is in a registry, and was left there.
 #[derive(Debug, thiserror::Error)]

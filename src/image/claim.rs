@@ -7,12 +7,13 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::layer::folder_access;
-use crate::artifact::{Artifact, ContentHash};
-use crate::files;
+use crate::artifact::Artifact;
 use crate::mirror::contents::{Contents, FoundPackage};
 use crate::mirror::tree::{Node, Place, Seen, Tree};
 use crate::oci::{Descriptor, DiffId, EntryKind, TarEntry, is_whiteout, layer};
-use crate::phrase::listing;
+use crate::support::content_hash::ContentHash;
+use crate::support::files;
+use crate::support::phrase::listing;
 
 /// A layer claim says that a layer holds these artifacts in the mirror, and nothing else.
 #[derive(PartialEq)]

@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 use super::Timestamp;
 use super::labels::Labels;
 use super::layer::Layer;
-use crate::artifact::Platform;
 use crate::launcher::{LAUNCH_LINK, PROGRAMS};
 use crate::oci::Variant;
+use crate::support::platform::Platform;
 
 /// The edits are what tfbake adds to the base's config.
 pub struct ConfigEdits<'a> {

@@ -10,10 +10,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::interrupt::Cleanup;
+use crate::net;
 use crate::oci::{Bundle, ImagePlatform, Reference, archive};
+use crate::support::interrupt::Cleanup;
+use crate::support::{error, parallel};
 use crate::tools::{Installed, Tool, Tools};
-use crate::{error, net, parallel};
 
 /// The exit status of `run` for a program that is not on the image's PATH.
 const NOT_FOUND: i32 = 127;

@@ -13,7 +13,7 @@ use object::elf::{self, Dyn64, FileHeader64, ProgramHeader64};
 use object::read::elf::{Dyn, FileHeader, ProgramHeader};
 use object::{LittleEndian as LE, ReadCache, ReadRef};
 
-use crate::files;
+use crate::support::files;
 
 pub const LIBRARY_FOLDER: &str = "/opt/tfbake/lib";
 pub const LOADER: &str = "/opt/tfbake/lib/ld.so";

@@ -7,12 +7,13 @@ use anyhow::Result;
 
 use super::ImagePath;
 use super::layer::{Content, Files, Measured};
-use crate::artifact::{ArtifactId, Sha256};
+use crate::artifact::ArtifactId;
 use crate::cache::{Cache, VerifiedFile};
 use crate::mirror::ArtifactCopy;
 use crate::oci::layer::Measure;
-use crate::parallel;
 use crate::provider::{Layout, Package, PackageId};
+use crate::support::hash::Sha256;
+use crate::support::parallel;
 
 /// The form of the packages' layers is all that their bytes depend on, beside the packages.
 #[derive(Clone)]

@@ -5,9 +5,9 @@ use std::ops::RangeInclusive;
 use anyhow::{Context, Result};
 
 use super::whiteout_layer;
-use crate::format::require_format;
 use crate::lock::BasePin;
 use crate::oci::{DiffId, Family, Variant};
+use crate::support::format::require_format;
 use crate::tools::Tools;
 
 /// The second has modules, and is written only where there are any.

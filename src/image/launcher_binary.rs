@@ -7,10 +7,11 @@ use anyhow::{Context, Result, ensure};
 
 use super::elf::{Elf, LIBRARY_FOLDER, LOADER, Patches};
 use super::layer::{Content, Files};
-use crate::artifact::Platform;
 use crate::cache::Cache;
-use crate::error::{Problem, problem};
-use crate::{files, launcher};
+use crate::launcher;
+use crate::support::error::{Problem, problem};
+use crate::support::files;
+use crate::support::platform::Platform;
 
 /// Before 2.34, glibc loads these when it first looks a name up.
 const NAME_SERVICES: [&str; 2] = ["libnss_dns.so.2", "libnss_files.so.2"];

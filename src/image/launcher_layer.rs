@@ -7,18 +7,18 @@ use anyhow::{Result, ensure};
 use super::layer::{Content, Files, Layer};
 use super::placement::Placement;
 use super::{Base, Settings, launcher_binary};
-use crate::artifact::Platform;
 use crate::baked::{ModuleKind, ModulePins};
 use crate::cache::Cache;
-use crate::error::problem;
-use crate::files;
 use crate::launcher::{
     BINARY, DEFAULT_PATH, LAUNCH_LINK, LINK_FOLDER, MIRROR_LINK, PROFILE, PROGRAMS,
 };
 use crate::mirror::inventory::LauncherRecord;
 use crate::oci::Family;
-use crate::phrase::listing;
-use crate::progress::Progress;
+use crate::support::error::problem;
+use crate::support::files;
+use crate::support::phrase::listing;
+use crate::support::platform::Platform;
+use crate::support::progress::Progress;
 
 /// A launcher layer comes with the PATH that puts it first.
 pub struct LauncherLayer {

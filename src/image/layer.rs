@@ -8,15 +8,14 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::elf::Patches;
-use crate::artifact::{Hashing, Sha256};
 use crate::cache::VerifiedFile;
-use crate::error::Problem;
-use crate::files::{self, Both};
 use crate::mirror::{ArtifactCopy, LONE_FILE};
-use crate::oci::Access;
 use crate::oci::layer::Measure;
-use crate::oci::{self, Blob, Descriptor, DiffId, Digest, Family, FileTree, gzip};
-use crate::zips::Zip;
+use crate::oci::{self, Access, Blob, Descriptor, DiffId, Digest, Family, FileTree, gzip};
+use crate::support::error::Problem;
+use crate::support::files::{self, Both};
+use crate::support::hash::{Hashing, Sha256};
+use crate::support::zips::Zip;
 
 /// The content of a path in a layer is where its bytes come from.
 pub enum Content {

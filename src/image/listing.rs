@@ -7,10 +7,10 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::artifact::Sha256;
 use crate::cache::Cache;
 use crate::oci::{Changeset, Descriptor, DiffId, FileTree, Store};
-use crate::{error, files, parallel};
+use crate::support::hash::Sha256;
+use crate::support::{error, files, parallel};
 
 /// `layers` come lowest first. No file has its hash.
 pub fn files_of(

@@ -18,7 +18,7 @@ mod placement;
 mod plugin_link;
 pub mod prove;
 mod remembering;
-mod reused_layer;
+pub mod reused_layer;
 mod timestamp;
 mod variables;
 
@@ -46,7 +46,7 @@ pub use self::remembering::Remembering;
 pub use self::reused_layer::reused_layer;
 pub use self::timestamp::Timestamp;
 pub use self::variables::engine_for_terragrunt;
-use crate::artifact::{Artifact, ArtifactId, Platform};
+use crate::artifact::{Artifact, ArtifactId};
 use crate::baked::{ModulePin, ModulePins};
 use crate::cache::{Cache, VerifiedFile};
 use crate::hosts::data_folders;
@@ -55,9 +55,10 @@ use crate::mirror::inventory::Inventory;
 use crate::mirror::{cli_config, indexes};
 use crate::oci::layer::{Measure, OPAQUE_WHITEOUT};
 use crate::oci::{Blob, Bundle, Descriptor, Family, ImagePlatform, Manifest, StoredImage, Variant};
-use crate::phrase::listing;
-use crate::progress::Progress;
 use crate::provider::{Engine, Layout, PackageId};
+use crate::support::phrase::listing;
+use crate::support::platform::Platform;
+use crate::support::progress::Progress;
 use crate::tools::Tools;
 
 /// Docker's classic store stops at 125, and users build on the image.

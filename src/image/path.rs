@@ -6,8 +6,8 @@ use std::str::FromStr;
 
 use serde_with::DeserializeFromStr;
 
-use crate::error::{Problem, problem};
-use crate::files;
+use crate::support::error::{Problem, problem};
+use crate::support::files;
 
 /// An image path is an absolute path in the image, in normal form.
 #[derive(Clone, PartialEq, DeserializeFromStr)]

@@ -6,12 +6,12 @@ use anyhow::{Context, Result, ensure};
 
 use super::{Base, ImagePath, Settings, files_of};
 use crate::cache::Cache;
-use crate::error::problem;
-use crate::files;
 use crate::mirror::inventory;
 use crate::oci::file_tree::{Entry, FileTree};
-use crate::phrase::listing;
 use crate::provider::PackageId;
+use crate::support::error::problem;
+use crate::support::files;
+use crate::support::phrase::listing;
 
 pub const DEFAULT_MIRROR_PATH: &str = "/opt/terraform/provider-mirror";
 const ROOT_CLI_CONFIG: &str = "/root/.terraformrc";

@@ -8,8 +8,8 @@ use anyhow::{Context, Result};
 use super::ImagePath;
 use super::layer::{Content, Files};
 use super::placement::{Placement, place_for_folder};
-use crate::files;
 use crate::hosts::data_folders::{self, PLUGINS};
+use crate::support::files;
 
 pub const DEFAULT_PLUGIN_LINK: &str = "/opt/terraform/plugins";
 /// The second is for an image that has something else at the default link's place.

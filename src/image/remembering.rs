@@ -6,9 +6,9 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use crate::cache::Cache;
-use crate::files;
 use crate::oci::registry::Repository;
 use crate::oci::{Descriptor, Digest, Store};
+use crate::support::files;
 
 const LARGEST_DOCUMENT: u64 = 256 << 10;
 

@@ -5,10 +5,10 @@ use std::io::Write;
 use anyhow::Result;
 
 use super::{ArtifactLayer, Layer, LayerClaim};
-use crate::error::{self, problem};
-use crate::files::Tee;
 use crate::oci::registry::Repository;
 use crate::oci::{Blob, Descriptor, Store};
+use crate::support::error::{self, problem};
+use crate::support::files::Tee;
 
 /// Whenever its bytes are read, they are compared with the claim, and the reading fails if they
 /// differ.

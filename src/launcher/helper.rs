@@ -22,9 +22,9 @@ use super::proxy::Proxy;
 use super::routes::Routes;
 use super::stock::Stock;
 use super::variables::Variables;
-use crate::error::problem;
-use crate::files;
 use crate::net::Proxies;
+use crate::support::error::problem;
+use crate::support::files;
 
 pub const NAME: &str = "tfbake-helper";
 const LOOK_FOR_PARENT: Duration = Duration::from_millis(5);

@@ -25,9 +25,9 @@ use anyhow::{Context, Result};
 pub use self::search::DEFAULT_PATH;
 use self::search::NotOnPath;
 use self::variables::Variables;
-use crate::environment::Environment;
-use crate::error;
-use crate::progress::Progress;
+use crate::support::environment::Environment;
+use crate::support::error;
+use crate::support::progress::Progress;
 
 /// The programs that install modules.
 pub const PROGRAMS: [&str; 3] = ["terraform", "tofu", "terragrunt"];

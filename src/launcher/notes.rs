@@ -8,7 +8,7 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use crate::{files, limits, parallel};
+use crate::support::{files, limits, parallel};
 
 const SOCKET: &str = "notes";
 

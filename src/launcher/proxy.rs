@@ -18,8 +18,8 @@ use tokio_rustls::TlsAcceptor;
 
 use super::routes::{self, Routes};
 use super::upstream;
-use crate::files;
 use crate::net::{Proxies, Url, tls};
+use crate::support::files;
 
 /// A proxy serves one helper's listener.
 pub struct Proxy {

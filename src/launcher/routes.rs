@@ -16,8 +16,8 @@ use super::notes::Notes;
 use super::stock::Stock;
 use crate::baked::{ModuleId, ModuleKind, ModulePin};
 use crate::net::Url;
-use crate::parallel;
 use crate::provider::Version;
+use crate::support::parallel;
 
 /// Followed by a registry's host, this is its `modules.v1`.
 const REGISTRIES: &str = "/.tfbake/modules/";
@@ -118,7 +118,8 @@ impl Routes {
     }
 
     fn file(&self, pin: &ModulePin) -> Result<Response<Body>> {
-        let file = tokio::fs::File::from(crate::files::open(&self.stock.verified_file(pin)?)?);
+        let file =
+            tokio::fs::File::from(crate::support::files::open(&self.stock.verified_file(pin)?)?);
         Ok(Response::builder().header(CONTENT_LENGTH, pin.size).body(file.into())?)
     }
 

@@ -9,10 +9,10 @@ use super::variables::Variables;
 use super::{MIRROR_LINK, own_binary};
 use crate::baked::{ModuleId, ModuleKind, ModulePin, ModulePins};
 use crate::cache::hash_file;
-use crate::files;
 use crate::mirror::inventory::{self, Inventory};
 use crate::net::Url;
-use crate::phrase::listing;
+use crate::support::files;
+use crate::support::phrase::listing;
 
 /// Set by `tfbake exec`. In an image, a link beside the launcher leads to the mirror.
 pub const MIRROR_VARIABLE: &str = "TFBAKE_LAUNCHER_MIRROR";

@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::process::Command;
 
-use crate::environment::Environment;
+use crate::support::environment::Environment;
 
 /// Followed by a variable's name, these hold what it was set to, and what it was before.
 const SET: &str = "TFBAKE_LAUNCHER_SET_";

@@ -6,11 +6,11 @@ use anyhow::{Context, Result, ensure};
 
 use super::sides::{self, Sides};
 use super::{Lock, MergeRules, merge};
-use crate::error::{Problem, problem};
-use crate::file_lock::{FileLock, Sharing};
-use crate::progress::Progress;
-use crate::transaction::Transaction;
-use crate::{files, limits};
+use crate::support::error::{Problem, problem};
+use crate::support::file_lock::{FileLock, Sharing};
+use crate::support::progress::Progress;
+use crate::support::transaction::Transaction;
+use crate::support::{files, limits};
 
 /// The lock mode says whether a run may change the lock.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

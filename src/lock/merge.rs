@@ -5,9 +5,9 @@ use anyhow::{Result, ensure};
 use super::sides::Sides;
 use super::{BasePin, Lock};
 use crate::baked::ModuleId;
-use crate::error::problem;
 use crate::oci::Reference;
 use crate::provider::{Pin, Trust};
+use crate::support::error::problem;
 
 pub const TAKE_ONE_SIDE: &str =
     "take one side of the lock, as `git checkout --ours` does, and run again";

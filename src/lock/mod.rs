@@ -20,9 +20,9 @@ pub use self::file::{LockFile, LockMode, read, read_stream};
 pub use self::layer::LayerPin;
 pub use self::merge::MergeRules;
 use crate::baked::{ModulePin, ModulePins};
-use crate::format::require_format;
 use crate::oci::Digest;
 use crate::provider::{PackageId, Pin};
+use crate::support::format::require_format;
 use crate::tools::PlatformTools;
 
 pub const FILE_NAME: &str = "tfbake.lock";

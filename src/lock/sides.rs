@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 
 use super::Lock;
-use crate::files;
+use crate::support::files;
 
 const SHORTEST_MARKER: usize = 7;
 

@@ -9,9 +9,9 @@ use super::inventory::Inventory;
 use super::{indexes, tree};
 use crate::artifact::ArtifactId;
 use crate::baked::ModulePin;
-use crate::error::{Problem, problem};
 use crate::provider::{Layout, PackageId, Trust};
 use crate::source::signature;
+use crate::support::error::{Problem, problem};
 
 /// An agreement is what is as the inventory says, and what is not.
 #[derive(Default)]

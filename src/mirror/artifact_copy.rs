@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use crate::artifact::{ContentHash, H1, Hashing, Sha256};
-use crate::files;
-use crate::zips::Zip;
+use crate::support::content_hash::ContentHash;
+use crate::support::files;
+use crate::support::hash::{H1, Hashing, Sha256};
+use crate::support::zips::Zip;
 
 /// The inner path of an artifact that is one file.
 pub const LONE_FILE: &str = "";

@@ -4,11 +4,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use crate::files;
 use crate::hosts::OWN_CONFIG_MARK;
-use crate::progress::Progress;
 use crate::provider::hcl_string;
-use crate::transaction::Transaction;
+use crate::support::files;
+use crate::support::progress::Progress;
+use crate::support::transaction::Transaction;
 
 pub const FILE_NAME: &str = ".terraformrc";
 

@@ -9,8 +9,8 @@ use anyhow::Result;
 use super::inventory::{self, Inventory};
 use super::{Mirror, Staged, indexes, tree};
 use crate::artifact::{Artifact, ArtifactId};
-use crate::transaction::{Rename, Transaction};
-use crate::{files, parallel};
+use crate::support::transaction::{Rename, Transaction};
+use crate::support::{files, parallel};
 
 impl Mirror {
     /// Makes the directory hold what `next` lists, and makes the changes of `beside` with that.

@@ -8,11 +8,12 @@ use anyhow::Result;
 
 use super::inventory::{self, Inventory};
 use super::tree::{self, Node, Place, Seen, Tree};
-use crate::artifact::{Artifact, ArtifactId, H1};
+use crate::artifact::{Artifact, ArtifactId};
 use crate::baked::{ModuleId, ModulePin};
-use crate::error::{Problem, problem};
 use crate::oci::DiffId;
 use crate::provider::{Hashes, Layout, Package, PackageId, Pin, Trust};
+use crate::support::error::{Problem, problem};
+use crate::support::hash::H1;
 
 /// The depth says how much of a mirror is read.
 #[derive(Clone, Copy, PartialEq)]

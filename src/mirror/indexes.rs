@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use crate::artifact::H1;
 use crate::provider::PackageId;
+use crate::support::hash::H1;
 
 /// Of the index that lists the provider's versions.
 pub fn provider_path(id: &PackageId) -> String {

@@ -7,12 +7,13 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::artifact::{Artifact, ArtifactId, H1, Sha256};
+use crate::artifact::{Artifact, ArtifactId};
 use crate::baked::{ModulePin, ModulePins};
-use crate::error::Problem;
-use crate::format::require_format;
 use crate::oci::DiffId;
 use crate::provider::{Evidence, Layout, Package, PackageId, Pin};
+use crate::support::error::Problem;
+use crate::support::format::require_format;
+use crate::support::hash::{H1, Sha256};
 
 pub const FOLDER: &str = ".tfbake";
 pub const FILE: &str = ".tfbake/inventory.json";

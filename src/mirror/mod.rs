@@ -19,14 +19,16 @@ use anyhow::{Context, Result};
 pub use self::artifact_copy::{ArtifactCopy, LONE_FILE};
 use self::inventory::Inventory;
 use self::tree::Tree;
-use crate::artifact::{Artifact, ContentHash, H1, Sha256};
+use crate::artifact::Artifact;
 use crate::baked::ModulePin;
 use crate::cache::{Cache, VerifiedFile, hash_file};
-use crate::file_lock::{FileLock, Sharing};
-use crate::files::{self, Staging};
-use crate::parallel;
-use crate::progress::Progress;
 use crate::provider::Layout;
+use crate::support::content_hash::ContentHash;
+use crate::support::file_lock::{FileLock, Sharing};
+use crate::support::files::{self, Staging};
+use crate::support::hash::{H1, Sha256};
+use crate::support::parallel;
+use crate::support::progress::Progress;
 
 const RUN_LOCK: &str = "run.lock";
 

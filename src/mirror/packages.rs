@@ -8,11 +8,10 @@ use anyhow::Result;
 use super::inventory::Inventory;
 use super::tree::{self, Tree};
 use super::{Mirror, indexes};
-use crate::artifact::H1;
 use crate::cache::{VerifiedFile, hash_file};
-use crate::error::problem;
-use crate::provider::{Layout, Package, PackageId};
-use crate::zips::Zip;
+use crate::provider::{Hashes, Layout, Package, PackageId};
+use crate::support::error::problem;
+use crate::support::hash::H1;
 
 /// Given both forms of a package the engines take the folder, so a directory keeps to one.
 pub(super) fn require_layout(folder: &Path, layout: Layout) -> Result<()> {
@@ -115,7 +114,7 @@ impl Mirror {
     fn h1_of_foreign(&self, zip: &Path) -> Result<H1> {
         let hashes = match &self.cache {
             Some(cache) => cache.inflated(&cache.identify(zip)?)?,
-            None => Zip::package(zip)?.hashes(hash_file(zip)?)?,
+            None => Hashes::of_zip(zip, hash_file(zip)?)?,
         };
         Ok(hashes.h1)
     }

@@ -9,14 +9,15 @@ use anyhow::{Context, Result, ensure};
 use walkdir::WalkDir;
 
 use super::{indexes, inventory};
-use crate::artifact::{Hashing, Sha256};
+use crate::baked;
 use crate::cache::hash_file;
-use crate::error::Problem;
 use crate::oci::file_tree::Origin;
 use crate::provider::{Hashes, PackageId};
-use crate::scratch::ScratchFile;
-use crate::zips::Zip;
-use crate::{baked, files, limits, parallel};
+use crate::support::error::Problem;
+use crate::support::hash::{Hashing, Sha256};
+use crate::support::scratch::ScratchFile;
+use crate::support::zips::Zip;
+use crate::support::{files, limits, parallel};
 
 /// Of `HOST/NAMESPACE/TYPE/VERSION/PLATFORM`.
 pub const PACKAGE_DEPTH: usize = 5;
@@ -97,10 +98,9 @@ impl Seen {
 
     fn zip(id: &PackageId, file: &Path, zh: Sha256) -> Self {
         let hashes = || {
-            let mut zip = Zip::package(file)?;
-            let files = zip.files();
+            let files = Zip::package(file)?.files();
             id.require_program(files.iter().map(|entry| (entry.path.as_str(), entry.executable)))?;
-            zip.hashes(zh)
+            Hashes::of_zip(file, zh)
         };
         Self::Zip(zh, hashes().map_err(Problem::wrap))
     }

@@ -6,8 +6,8 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::remote::ArchiveFormat;
-use crate::zips::{Kind, Zip};
-use crate::{files, limits};
+use crate::support::zips::{Kind, Zip};
+use crate::support::{files, limits};
 
 /// For an archive whose URL does not say what it is.
 pub fn format_of(archive: &Path) -> Result<ArchiveFormat> {

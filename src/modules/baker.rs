@@ -15,8 +15,8 @@ use super::trail::{End, Trail};
 use super::tree;
 use crate::artifact::ObjectId;
 use crate::baked::{ModuleId, ModuleKind, ModulePin, is_ref_name};
-use crate::error::{self, Problem, problem};
-use crate::files;
+use crate::support::error::{self, Problem, problem};
+use crate::support::files;
 
 /// An order is for the file that answers a request: the pinned one, or else a new one.
 pub struct Order {

@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use pgp::crypto::hash::HashAlgorithm;
 
-use crate::files;
 use crate::hosts::Hosts;
 use crate::net::Url;
+use crate::support::files;
 
 /// Each with the length of its value, by which it is known where it is not named.
 const ALGORITHMS: [(&str, usize, HashAlgorithm); 4] = [

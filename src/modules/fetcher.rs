@@ -12,13 +12,14 @@ use super::git::{Checkout, GitSource, Repositories};
 use super::remote::{ArchiveFormat, Remote};
 use super::trail::{End, Tracer, Trail};
 use super::{archive, tree};
-use crate::artifact::{ObjectId, Sha256};
+use crate::artifact::ObjectId;
 use crate::cache::Cache;
-use crate::files;
 use crate::hosts::Hosts;
 use crate::net::{Url, WrittenUrl};
-use crate::parallel::OnceMap;
-use crate::progress::Progress;
+use crate::support::files;
+use crate::support::hash::Sha256;
+use crate::support::parallel::OnceMap;
+use crate::support::progress::Progress;
 
 /// A fetcher serves one run, on any number of threads.
 pub struct Fetcher {

@@ -48,10 +48,10 @@ pub use self::unpack::unpack_alone;
 use self::wave::Wave;
 use crate::baked::{ModuleKind, ModulePin};
 use crate::cache::{Cache, VerifiedFile};
-use crate::error::{Problem, problem};
 use crate::hosts::Hosts;
-use crate::progress::Progress;
-use crate::{files, parallel};
+use crate::support::error::{Problem, problem};
+use crate::support::progress::Progress;
+use crate::support::{files, parallel};
 
 /// This fetches remote modules, each once in a run.
 pub struct Modules {

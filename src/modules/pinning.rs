@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::refusal::refuse;
 use crate::baked::{ModuleId, ModulePin, ModulePins};
-use crate::error::Problem;
+use crate::support::error::Problem;
 
 /// The pinning is what a run knows of baked modules before it scans.
 #[derive(Clone, Default)]

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use crate::error::{Problem, problem};
+use crate::support::error::{Problem, problem};
 
 /// <https://github.com/git-lfs/git-lfs/blob/main/docs/spec.md>
 const LFS_POINTER_START: &[u8] = b"version https://git-lfs.github.com/spec/v1";

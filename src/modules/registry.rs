@@ -9,8 +9,8 @@ use serde_json::Value;
 use super::remote::RegistryClient;
 use crate::hosts::Hosts;
 use crate::net::{Reply, Url};
-use crate::phrase::listing;
 use crate::provider::{Constraint, Engine, Host, Version};
+use crate::support::phrase::listing;
 
 /// The whereabouts of a version are what its registry answers when asked for it.
 pub enum Whereabouts {

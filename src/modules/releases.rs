@@ -12,10 +12,10 @@ use super::remote::{RegistryClient, Remote};
 use crate::artifact::ObjectId;
 use crate::baked::{ModulePin, git_source};
 use crate::cache::Cache;
-use crate::error::Problem;
 use crate::hosts::Hosts;
-use crate::parallel::OnceMap;
 use crate::provider::{Constraint, Version};
+use crate::support::error::Problem;
+use crate::support::parallel::OnceMap;
 
 type Refs = BTreeMap<String, ObjectId>;
 

@@ -9,7 +9,7 @@ use walkdir::WalkDir;
 
 use super::refusal::{LFS_POINTER_BYTES, refuse, refuse_lfs_pointer};
 use crate::oci::{gzip, layer};
-use crate::{files, limits};
+use crate::support::{files, limits};
 
 /// These are a module's files, in order. A link counts as what it leads to, since the engines
 /// unpack one as an empty file.

@@ -8,8 +8,8 @@ use super::remote::{ArchiveFormat, Remote};
 use crate::artifact::ObjectId;
 use crate::baked::{ModuleId, ModuleKind, ModulePin, ModulePins, git_source};
 use crate::net;
-use crate::phrase::listing;
 use crate::provider::Version;
+use crate::support::phrase::listing;
 
 /// A request is for one file that can be baked.
 #[derive(Clone)]

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use crate::artifact::Sha256;
 use crate::cache::{Cache, hash_file};
-use crate::files;
+use crate::support::files;
+use crate::support::hash::Sha256;
 
 /// Moves a staged folder into the cache, and gives the hash by which it is found there.
 pub fn admit(folder: &Path, cache: &Cache) -> Result<Sha256> {

@@ -6,11 +6,11 @@ use anyhow::{Context, Result};
 
 use super::remote::{ArchiveFormat, Remote};
 use super::{archive, tree};
-use crate::artifact::Sha256;
 use crate::baked::pack::Pack;
 use crate::baked::{ModuleKind, ModulePin};
 use crate::cache::{Cache, VerifiedFile};
-use crate::files;
+use crate::support::files;
+use crate::support::hash::Sha256;
 
 /// Gives its folder in the cache. `remote` is the source that `pin` answers.
 pub fn unpack(

@@ -8,8 +8,8 @@ use super::fetcher::Fetcher;
 use super::pinning::Shelf;
 use super::remote::Remote;
 use crate::baked::ModulePin;
-use crate::error::Problem;
-use crate::parallel;
+use crate::support::error::Problem;
+use crate::support::parallel;
 
 /// Modules are small, so a wave's time is that of its round trips.
 const WORKERS: usize = 48;

@@ -11,9 +11,10 @@ use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
-use super::{Peer, Transient, retry};
-use crate::error::Problem;
-use crate::parallel::Pass;
+use super::proxy::Peer;
+use super::{Transient, retry};
+use crate::support::error::Problem;
+use crate::support::parallel::Pass;
 
 /// Waking the other thread for every TLS record would cost more than the record.
 const BATCH_BYTES: usize = 128 << 10;

@@ -12,10 +12,10 @@ use anyhow::{Context, Result, ensure};
 
 use super::retry::Backoff;
 use super::{Net, Reply, Request, StatusCode, Stream, Transient, header};
-use crate::error::Problem;
-use crate::limits::{DOWNLOAD_BYTES, MIB};
-use crate::progress::Transfer;
-use crate::{files, parallel};
+use crate::support::error::Problem;
+use crate::support::limits::{DOWNLOAD_BYTES, MIB};
+use crate::support::progress::Transfer;
+use crate::support::{files, parallel};
 
 /// Its reply tells the file's size, and whether the server has ranges at all.
 const FIRST_RANGE: u64 = 8 * MIB;

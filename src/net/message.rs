@@ -5,9 +5,10 @@ use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Method, StatusCode};
 use serde::de::DeserializeOwned;
 
-use super::{Peer, Secret, Stream, Url, WrittenUrl};
-use crate::error::{Problem, problem};
-use crate::files;
+use super::proxy::Peer;
+use super::{Secret, Stream, Url, WrittenUrl};
+use crate::support::error::{Problem, problem};
+use crate::support::files;
 
 /// A request is an HTTP request that can be sent more than once.
 #[derive(Clone)]

@@ -26,14 +26,13 @@ pub use self::body::Stream;
 pub use self::download::{DownloadFailed, Resumable};
 pub use self::message::{Reply, Request};
 pub use self::no_proxy::is_loopback;
-use self::proxy::Peer;
 pub use self::proxy::{Proxies, Proxy};
 pub use self::redact::{WrittenUrl, redact};
 pub use self::retry::Transient;
 pub use self::secret::Secret;
 pub use self::url::Url;
-use crate::limits;
-use crate::parallel::{Gate, OnceMap, Pass, TryOnce};
+use crate::support::limits;
+use crate::support::parallel::{Gate, OnceMap, Pass, TryOnce};
 
 /// The options are the user's settings for all connections.
 #[derive(Clone)]

@@ -5,7 +5,7 @@ use std::fmt;
 
 use super::no_proxy::NoProxy;
 use super::{Url, WrittenUrl};
-use crate::environment::Environment;
+use crate::support::environment::Environment;
 
 /// Go does not read these. They count where a protocol has no proxy of its own.
 const FOR_ALL: [&str; 2] = ["ALL_PROXY", "all_proxy"];

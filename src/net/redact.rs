@@ -9,7 +9,7 @@ use std::net::Ipv4Addr;
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 
-use crate::error::{Problem, problem};
+use crate::support::error::{Problem, problem};
 
 /// The parameters that name a revision, and no secret.
 const HARMLESS_PARAMETERS: [&str; 3] = ["ref", "version", "archive"];

@@ -6,7 +6,7 @@
 use anyhow::{Result, bail, ensure};
 
 use super::{Method, Net, Reply, Request, Stream, Url};
-use crate::error::problem;
+use crate::support::error::problem;
 
 const MOST_REDIRECTS: usize = 10;
 

@@ -5,8 +5,9 @@ use std::time::{Duration, SystemTime};
 use anyhow::Result;
 use backon::{BackoffBuilder, ExponentialBuilder};
 
-use super::{Net, Peer, Reply, Stream, redact};
-use crate::error::{Problem, find, problem};
+use super::proxy::Peer;
+use super::{Net, Reply, Stream, redact};
+use crate::support::error::{Problem, find, problem};
 
 const MOST_ATTEMPTS: u32 = 6;
 /// For faults that seldom pass, or that take long to show.

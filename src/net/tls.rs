@@ -17,7 +17,7 @@ use rustls::{
 };
 use rustls_native_certs::{load_certs_from_paths, load_native_certs};
 
-use crate::error::problem;
+use crate::support::error::problem;
 
 #[allow(
     deprecated,

@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::WrittenUrl;
-use crate::error::{Problem, problem};
+use crate::support::error::{Problem, problem};
 
 /// This is an `http` or `https` URL. It is displayed without its login and its query.
 #[derive(Clone, PartialEq, Eq, Hash)]

@@ -7,9 +7,9 @@ use anyhow::Result;
 
 use super::registry::Repository;
 use super::{Descriptor, Digest, RawManifest, Store};
-use crate::artifact::Hashing;
-use crate::error::{Problem, problem};
-use crate::files;
+use crate::support::error::{Problem, problem};
+use crate::support::files;
+use crate::support::hash::Hashing;
 
 type Content = dyn Fn(&mut dyn Write) -> Result<()> + Send + Sync;
 

@@ -5,8 +5,8 @@ use std::str::FromStr;
 
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 
-use crate::artifact::Sha256;
-use crate::error::{Problem, problem};
+use crate::support::error::{Problem, problem};
+use crate::support::hash::Sha256;
 
 /// A digest is the hash of a blob or a manifest as it is stored.
 ///

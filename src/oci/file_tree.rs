@@ -6,8 +6,8 @@ use std::path::{Component, Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::Access;
-use crate::artifact::Sha256;
-use crate::files;
+use crate::support::files;
+use crate::support::hash::Sha256;
 
 /// As in Linux.
 const MOST_LINK_HOPS: usize = 40;

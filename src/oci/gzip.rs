@@ -6,7 +6,7 @@ use std::io::{self, Read, Write};
 use flate2::Compression;
 use flate2::write::{DeflateEncoder, GzDecoder};
 
-use crate::files::{self, Both};
+use crate::support::files::{self, Both};
 
 /// Deflate, no name, no time, no operating system.
 const HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff];

@@ -9,8 +9,8 @@ use tar::{EntryType, Header};
 
 use super::tar_entry::{BLOCK, TarEntry};
 use super::{Access, Descriptor, DiffId, Digest, Family, Store};
-use crate::artifact::Hashing;
-use crate::{files, limits};
+use crate::support::hash::Hashing;
+use crate::support::{files, limits};
 
 pub const OPAQUE_WHITEOUT: &str = ".wh..wh..opq";
 pub const TAR_END: [u8; 1024] = [0; 1024];

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::tar_entry::ambiguous;
 use super::{Digest, json};
-use crate::artifact::Platform;
-use crate::error::problem;
+use crate::support::error::problem;
+use crate::support::platform::Platform;
 
 const ZSTD_LAYER: &str = "application/vnd.oci.image.layer.v1.tar+zstd";
 

@@ -9,8 +9,8 @@ use anyhow::{Result, ensure};
 
 use super::stored::read_manifest;
 use super::{Descriptor, Manifest, StoredImage};
-use crate::error::problem;
-use crate::phrase::listing;
+use crate::support::error::problem;
+use crate::support::phrase::listing;
 
 impl StoredImage {
     /// An image is left out if its manifest is, or every layer that no whole image shares with it.

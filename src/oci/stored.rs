@@ -9,11 +9,12 @@ use serde_json::Value;
 use super::archive::Archive;
 use super::registry::Repository;
 use super::{Blob, Bundle, Descriptor, DiffId, ImagePlatform, RawManifest, Reference, json};
-use crate::artifact::{Hashing, Platform};
-use crate::environment::Environment;
-use crate::error::problem;
-use crate::phrase::listing;
-use crate::{files, limits};
+use crate::support::environment::Environment;
+use crate::support::error::problem;
+use crate::support::hash::Hashing;
+use crate::support::phrase::listing;
+use crate::support::platform::Platform;
+use crate::support::{files, limits};
 
 const CONFIG_FIELDS: [&str; 8] =
     ["config", "rootfs", "diff_ids", "Env", "Labels", "User", "WorkingDir", "Entrypoint"];

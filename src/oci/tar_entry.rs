@@ -13,9 +13,9 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::artifact::Sha256;
-use crate::error::{Problem, problem};
-use crate::{files, limits};
+use crate::support::error::{Problem, problem};
+use crate::support::hash::Sha256;
+use crate::support::{files, limits};
 
 pub const BLOCK: u64 = 512;
 const NO_TAR: &str = "it is truncated, or is not a tar file";
@@ -330,7 +330,7 @@ mod tests {
             vec![block(b'S', "sparse", 0, b"")],
         ] {
             blocks.push(block(b'0', "short", 0, b""));
-            assert!(crate::error::is_verdict(&first(&blocks).unwrap_err()));
+            assert!(crate::support::error::is_verdict(&first(&blocks).unwrap_err()));
         }
     }
 }

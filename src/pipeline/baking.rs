@@ -7,13 +7,13 @@ use anyhow::{Result, ensure};
 
 use super::{Actions, Project, Services, SourceKind};
 use crate::baked::{ModuleChange, ModulePins};
-use crate::error::problem;
 use crate::lock::{self, Lock, LockMode};
 use crate::mirror::inventory::Inventory;
 use crate::modules::{Branches, Pinning, ReachableHosts, Shelf, Unpinned};
-use crate::progress::Progress;
 use crate::resolve::Keep;
 use crate::scan::{RemoteModule, Unit};
+use crate::support::error::problem;
+use crate::support::progress::Progress;
 use crate::transport::{Holdings, Location, Snapshot, Target, TargetKind};
 
 /// The module mode says whether remote modules go into the mirror.

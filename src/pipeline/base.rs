@@ -9,12 +9,12 @@ use serde_with::DeserializeFromStr;
 
 use super::Services;
 use super::base_tools::ToolRecorder;
-use crate::artifact::Platform;
-use crate::error::{Problem, problem};
 use crate::image::{Base, Remembering};
 use crate::lock::{BasePin, Lock, LockMode, LockedBase};
 use crate::oci::{Reference, StoredImage};
 use crate::policy::locked::{self, BaseChoice};
+use crate::support::error::{Problem, problem};
+use crate::support::platform::Platform;
 
 /// A base name is what the user has asked to build on.
 #[derive(Clone, PartialEq, DeserializeFromStr)]

@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result};
 
 use super::{Actions, Project, Services};
-use crate::artifact::Platform;
 use crate::image::ContainerEngine;
 use crate::oci::StoredImage;
-use crate::phrase::listing;
 use crate::scan::{ConstraintKey, Unit};
+use crate::support::phrase::listing;
+use crate::support::platform::Platform;
 use crate::tools::{PlatformTools, Tool, Tools};
 
 /// A tool recorder runs a base's tools for their versions, where a run has a reason to.

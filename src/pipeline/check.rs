@@ -8,14 +8,14 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::{Project, Services};
-use crate::artifact::Platform;
 use crate::audit::check::{Check, Gap, Judgement, Remake, Unchecked};
-use crate::lock::{Lock, LockDiff, LockedBase};
+use crate::image;
+use crate::lock::{self, Lock, LockDiff, LockedBase};
 use crate::oci::Bundle;
 use crate::provider::Address;
 use crate::scan::{Cause, PulledState, Unit};
+use crate::support::platform::Platform;
 use crate::transport::{Holdings, Target, TargetKind};
-use crate::{image, lock};
 
 /// A question is a target, with all that it is compared with.
 pub struct Question<'a> {

@@ -5,21 +5,23 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::check::{CheckReport, Question, check};
+use super::left_out::warn_of_standby;
 use super::next_lock::NextLock;
-use super::{Actions, Project, Services, warn_of_standby};
-use crate::artifact::Platform;
-use crate::audit::check::{self, Remake};
+use super::{Actions, Project, Services};
+use crate::audit::check;
+use crate::audit::check::Remake;
 use crate::cache::Cache;
-use crate::error::{self, Problem};
 use crate::lock::{Lock, LockDiff, LockMode};
 use crate::modules::Pinning;
-use crate::phrase::listing;
 use crate::policy::locked;
-use crate::progress::WarningLog;
-use crate::resolve;
 use crate::scan::{PulledState, Scan, Unit};
+use crate::support::error::{self, Problem};
+use crate::support::phrase::listing;
+use crate::support::platform::Platform;
+use crate::support::progress::WarningLog;
+use crate::support::{files, scratch};
 use crate::transport::{Holdings, Location, Target, TargetKind};
-use crate::{files, launcher, scratch};
+use crate::{launcher, resolve};
 
 /// A request is what the flags of `check` ask for.
 pub struct Request {

@@ -7,17 +7,17 @@ use anyhow::{Result, ensure};
 
 use super::{Project, Services};
 use crate::baked::ModuleId;
-use crate::error::problem;
 use crate::lock::{Lock, LockMode};
 use crate::mirror::Mirror;
 use crate::modules::ModuleSelector;
-use crate::parallel;
-use crate::phrase::listing;
-use crate::progress::Progress;
 use crate::provider::{Address, Constraint};
 use crate::resolve::{self, Choice, Keep, Need, Rules, Selection, Versions};
 use crate::scan::{Cause, Requirement, Unit};
 use crate::source::Sources;
+use crate::support::error::problem;
+use crate::support::parallel;
+use crate::support::phrase::listing;
+use crate::support::progress::Progress;
 use crate::transport::Snapshot;
 
 /// The actions are what the command line asks to have done to the lock.

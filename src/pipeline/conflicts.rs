@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::Project;
-use crate::error::{self, Problem};
-use crate::files;
-use crate::phrase::long_listing;
 use crate::resolve::{self, Conflict};
 use crate::scan::{STACK_FOLDER, Unit};
+use crate::support::error::{self, Problem};
+use crate::support::files;
+use crate::support::phrase::long_listing;
 
 impl Project {
     /// Adds one `exclude` line, for the units of all the conflicts among these failures.

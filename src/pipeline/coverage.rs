@@ -8,8 +8,8 @@ use anyhow::Result;
 
 use super::{Project, Services};
 use crate::modules::{Modules, Pinning};
-use crate::progress::{Progress, Silent};
 use crate::scan::{Scan, Unit};
+use crate::support::progress::{Progress, Silent};
 
 /// The coverage of a run is how much of the project its settings take in.
 pub enum Coverage {

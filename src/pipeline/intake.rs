@@ -8,14 +8,13 @@ use std::sync::{Mutex, OnceLock};
 
 use anyhow::Result;
 
-use crate::artifact::Sha256;
 use crate::cache::{Cache, VerifiedFile};
 use crate::image::{LayerForm, Measured};
 use crate::mirror::{ArtifactCopy, LONE_FILE, Mirror};
 use crate::provider::{Hashes, Layout, PackageId};
 use crate::source::{Inflate, Intake};
-use crate::zips::Zip;
-use crate::{files, parallel};
+use crate::support::hash::Sha256;
+use crate::support::{files, parallel};
 
 /// These are the uses that a run has for one package's bytes.
 pub struct Uses<'a> {
@@ -111,7 +110,7 @@ impl Uses<'_> {
             Some(form) => form.measure_unzipping(self.id, zip, &mut copy).map(Some),
             None => copy.add_files_of(&zip.path).map(|()| None),
         })?;
-        let hashes = Zip::package(&zip.path)?.hashes_given(zip.hash, &copy.hashes)?;
+        let hashes = Hashes::of_inflated_zip(&zip.path, zip.hash, &copy.hashes)?;
         self.cache.remember_inflated(zip, &hashes)?;
         self.remember(zip, measured)?;
         self.stage(copy)?;

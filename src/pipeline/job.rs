@@ -8,14 +8,14 @@ use super::obtain::{Demand, Known, Obtained, PackageFinder};
 use super::plan::Plan;
 use crate::artifact::Artifact;
 use crate::cache::{Damaged, VerifiedFile};
-use crate::error::{self, find, problem};
 use crate::image::{ArtifactLayer, LayerForm, Measured, Zips};
 use crate::mirror::Mirror;
-use crate::parallel;
-use crate::phrase::listing;
 use crate::policy::Policy;
 use crate::provider::{Layout, PackageId};
 use crate::resolve::blame;
+use crate::support::error::{self, find, problem};
+use crate::support::parallel;
+use crate::support::phrase::listing;
 
 /// The packages of one layer, or one package that goes to the mirror directory alone.
 pub struct Job<'a> {

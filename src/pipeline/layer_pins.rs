@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use super::obtain::Obtained;
 use super::plan::Plan;
-use crate::artifact::{Platform, Sha256};
 use crate::image::LayerForm;
 use crate::lock::{self, LayerPin, Lock, LockMode};
 use crate::oci::layer::Measure;
-use crate::phrase::listing;
 use crate::provider::{Evidence, PackageId, Pin};
+use crate::support::hash::Sha256;
+use crate::support::phrase::listing;
+use crate::support::platform::Platform;
 
 /// These are the pins of some packages' layers.
 pub type LayerPins = BTreeMap<PackageId, LayerPin>;

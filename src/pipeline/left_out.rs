@@ -5,12 +5,12 @@ use std::path::Path;
 
 use super::Project;
 use crate::baked::ModulePins;
-use crate::files;
-use crate::phrase::listing;
-use crate::progress::Progress;
 use crate::provider::PackageId;
 use crate::resolve::{self, Need};
 use crate::scan::{LIBRARIES, STACK_FOLDER, Scan, Unit};
+use crate::support::files;
+use crate::support::phrase::listing;
+use crate::support::progress::Progress;
 
 /// Names each folder that is no unit, and in which `init` would fail with the `available` packages
 /// and the baked `modules`.

@@ -32,16 +32,15 @@ pub use self::baking::ModuleMode;
 pub use self::base::{BaseName, Bases};
 pub use self::choose::Actions;
 pub use self::coverage::Coverage;
-use self::left_out::warn_of_standby;
 use self::plan::Plan;
 pub use self::project::{Folders, Project, Services, SourceKind, SourceSetting};
-use self::release::AssembledRelease;
-pub use self::release::{Published, Release};
+pub use self::release::Release;
+use self::release::{AssembledRelease, Published};
 use crate::baked::ModulePins;
 use crate::lock::{LockMode, LockedBase, PinChanges};
-use crate::parallel;
 use crate::policy::locked;
 use crate::provider::{PackageId, Pin};
+use crate::support::parallel;
 
 /// The goal of a run is a mirror alone, or an image too.
 pub enum Goal<'a> {

@@ -8,7 +8,7 @@ use crate::baked::ModulePin;
 use crate::cache::{Cache, VerifiedFile};
 use crate::image::{ArtifactLayer, Runner};
 use crate::mirror::Mirror;
-use crate::{error, parallel};
+use crate::support::{error, parallel};
 
 /// Gives the layers of each of the release's runners.
 pub fn stage_all(plan: &Plan, mirror: Option<&Mirror>) -> Result<Vec<Vec<ArtifactLayer>>> {

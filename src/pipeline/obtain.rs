@@ -3,17 +3,16 @@
 
 use anyhow::Result;
 
-use crate::artifact::ContentHash;
 use crate::cache::{Cache, VerifiedFile};
 use crate::lock::Lock;
 use crate::mirror::Mirror;
 use crate::policy::reuse::{self, MirrorCopy, StoredEvidence};
 use crate::policy::trust::{self, Provenance, Settled};
 use crate::policy::{History, Policy};
-use crate::provider::{Hash, Layout, Package, PackageId, Pin};
+use crate::provider::{Hash, Hashes, Layout, Package, PackageId, Pin};
 use crate::resolve::Need;
 use crate::source::{Fetched, Intake, PackageRequest, Sources};
-use crate::zips::Zip;
+use crate::support::content_hash::ContentHash;
 
 /// The finder knows every place where a package may be.
 pub struct PackageFinder<'a> {
@@ -125,7 +124,7 @@ fn recorded_copy(mirror: &Mirror, package: &Package, demand: Demand) -> Result<O
 
 fn pinned_copy(mirror: &Mirror, pin: &Pin) -> Result<Option<Candidate>> {
     let Some(zip) = zip_of(mirror, pin) else { return Ok(None) };
-    let hashes = Zip::package(&zip.path)?.hashes(zip.hash)?;
+    let hashes = Hashes::of_zip(&zip.path, zip.hash)?;
     if !pin.matches(&hashes) {
         return Ok(None);
     }

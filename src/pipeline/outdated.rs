@@ -7,13 +7,13 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::{Project, Services};
-use crate::error::{Problem, problem};
 use crate::lock::{self, Lock};
 use crate::modules::{ReleaseFinder, Releases};
-use crate::parallel;
 use crate::provider::{Constraint, Version};
 use crate::resolve::{self, Need, blame};
 use crate::scan::{Place, RemoteModule, Unit};
+use crate::support::error::{Problem, problem};
+use crate::support::parallel;
 
 /// A standing is one provider or module, as some units have it.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]

@@ -10,12 +10,12 @@ use super::module_files;
 use super::obtain::Obtained;
 use super::plan::Plan;
 use super::reuse::warn_of_unpinned_layers;
-use crate::error::{self, Problem};
 use crate::image::{ArtifactLayer, Runner};
 use crate::mirror::Mirror;
 use crate::provider::PackageId;
 use crate::resolve::{Choice, Need, blame};
-use crate::{allocator, parallel};
+use crate::support::error::{self, Problem};
+use crate::support::{allocator, parallel};
 
 /// The staged packages have all passed, and wait for the mirror's commit and the image's assembly.
 pub struct StagedPackages {

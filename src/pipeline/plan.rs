@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::base_tools::{ToolRecorder, constrained_tools};
+use super::left_out::warn_of_standby;
 use super::next_lock::NextLock;
 use super::obtain::Obtained;
 use super::packages::StagedPackages;
 use super::release::StartedRelease;
-use super::{Actions, Goal, Project, Services, baking, base, choose, warn_of_standby};
+use super::{Actions, Goal, Project, Services, baking, base, choose};
 use crate::baked::{ModuleChange, ModulePin};
 use crate::image::{self, Demands};
 use crate::lock::{Lock, LockDiff, LockFile, LockMode, LockedBase, PinChanges, SignerChange};
@@ -20,9 +21,9 @@ use crate::provider::{Address, PackageId};
 use crate::resolve::{Choice, Keep};
 use crate::scan::{Scan, Unit};
 use crate::source::Sources;
+use crate::support::transaction::Transaction;
+use crate::support::{error, parallel};
 use crate::tools::Tool;
-use crate::transaction::Transaction;
-use crate::{error, parallel};
 
 /// A plan is a run with its versions chosen, and with its base and its tags looked up.
 pub struct Plan<'a> {

@@ -6,11 +6,8 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::{Actions, BaseName, Bases, Coverage, ModuleMode};
-use crate::artifact::Platform;
 use crate::audit::check::as_runners_mirror;
 use crate::cache::Cache;
-use crate::environment::Environment;
-use crate::error::problem;
 use crate::hosts::{Hosts, data_folders};
 use crate::image::{Customisation, ImagePath};
 use crate::lock::{self, Lock, LockFile, MergeRules};
@@ -19,12 +16,15 @@ use crate::mirror::inventory::Inventory;
 use crate::modules::{Modules, Pinning, ReachableHosts};
 use crate::net::Url;
 use crate::oci::registry::Registries;
-use crate::phrase::listing;
 use crate::policy::Policy;
-use crate::progress::Progress;
 use crate::provider::{Address, Constraint, Engine, Filter, Layout};
 use crate::scan::{self, Place, Scan, Site, Unit};
 use crate::source::{ImpliedFolders, NetworkMirror, Route, Source, Sources, Vendor, VendorFiles};
+use crate::support::environment::Environment;
+use crate::support::error::problem;
+use crate::support::phrase::listing;
+use crate::support::platform::Platform;
+use crate::support::progress::Progress;
 use crate::transport::{Location, Snapshot};
 
 /// The services are the clients and the cache that all stages of a run share.
@@ -80,7 +80,7 @@ pub struct Folders {
 impl Folders {
     pub fn contains(&self, folder: &Path) -> bool {
         !self.globs.is_empty()
-            && Path::new(&crate::files::relative(folder, &self.root))
+            && Path::new(&crate::support::files::relative(folder, &self.root))
                 .ancestors()
                 .any(|above| self.globs.is_match(above))
     }
@@ -174,7 +174,7 @@ impl Project {
                 unit.folder.starts_with(if path.is_dir() {
                     path
                 } else {
-                    crate::files::parent(path)
+                    crate::support::files::parent(path)
                 })
             })
         };
@@ -182,7 +182,7 @@ impl Project {
             .paths
             .iter()
             .filter(is_empty)
-            .map(|path| crate::files::relative(path, &self.working_folder))
+            .map(|path| crate::support::files::relative(path, &self.working_folder))
             .collect();
         // A project may consist of `[[provider]]` alone, but then it names no path.
         if scan.units.is_empty() || (self.has_named_paths && empty.len() == self.paths.len()) {

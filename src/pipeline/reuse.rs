@@ -10,16 +10,16 @@ use anyhow::Result;
 use super::job::{Job, JobOutput};
 use super::layer_pins::LayerPins;
 use super::obtain::Known;
-use crate::artifact::Sha256;
-use crate::error;
 use crate::image::{ArtifactLayer, LayerClaim, LayerForm, reused_layer};
 use crate::lock::{self, LockMode};
 use crate::oci::Descriptor;
 use crate::oci::layer::Measure;
 use crate::oci::registry::Presence;
-use crate::phrase::listing;
 use crate::provider::{Layout, Package, Trust};
 use crate::source::signature;
+use crate::support::error;
+use crate::support::hash::Sha256;
+use crate::support::phrase::listing;
 use crate::transport::EarlierImages;
 
 /// A pinned layer is one that the lock has for a job's packages, in the form that the job wants.

@@ -6,13 +6,13 @@ use anyhow::{Context, Result};
 
 use super::check::Question;
 use super::{Project, Services};
-use crate::artifact::Platform;
 use crate::audit::check::Runtime;
-use crate::environment::Environment;
 use crate::image::{self, Customisation, DEFAULT_PLUGIN_LINK};
 use crate::lock::LockedBase;
 use crate::provider::Layout;
 use crate::scan::{ARGUMENT_VARIABLES, Unit};
+use crate::support::environment::Environment;
+use crate::support::platform::Platform;
 use crate::tools::{Tools, terragrunt};
 use crate::transport::{Holdings, InImage};
 

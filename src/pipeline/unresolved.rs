@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 
 use super::Project;
-use crate::error::{self, Problem, problem};
 use crate::modules::Unbaked;
-use crate::phrase::{count, listing, long_listing};
-use crate::progress::Progress;
 use crate::scan::{Cause, Place, Unit};
+use crate::support::error::{self, Problem, problem};
+use crate::support::phrase::{count, listing, long_listing};
+use crate::support::progress::Progress;
 
 const MOST_CAUSES_SHOWN: usize = 20;
 const FETCH_HINT: &str = "check the module's source and its ref or version, and that this machine may \

@@ -1,8 +1,8 @@
 //! What `--locked` allows: nothing that would change `tfbake.lock`.
 
-use crate::error::{Problem, problem};
 use crate::lock::{self, LockDiff, LockMode};
 use crate::oci::Digest;
+use crate::support::error::{Problem, problem};
 
 /// This is the image that a build takes for a base that the lock has pinned.
 #[derive(Debug, PartialEq)]

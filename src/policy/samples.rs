@@ -1,8 +1,9 @@
 //! One package in each state of trust, for the tables of the tests.
 
 use super::{History, Policy};
-use crate::artifact::{H1, Platform, Sha256};
 use crate::provider::{Evidence, Hashes, KeyFingerprint, Package, PackageId, Pin, Trust};
+use crate::support::hash::{H1, Sha256};
+use crate::support::platform::Platform;
 
 pub const PLAIN: Policy = Policy { offline: false, require_signature: false, is_upgrade: false };
 pub const OFFLINE: Policy = Policy { offline: true, ..PLAIN };

@@ -3,10 +3,10 @@
 use std::fmt;
 
 use super::{History, Policy};
-use crate::artifact::Sha256;
-use crate::error::{Problem, problem};
 use crate::lock;
 use crate::provider::{Hash, Hashes, Package, Pin, Trust};
+use crate::support::error::{Problem, problem};
+use crate::support::hash::Sha256;
 
 /// The provenance of a package is how this run came by it.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -8,7 +8,7 @@ use idna::uts46::{AsciiDenyList, Hyphens, Uts46};
 use serde::Serialize;
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 
-use crate::error::{Problem, problem};
+use crate::support::error::{Problem, problem};
 
 /// An engine is the program whose `init` installs the providers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, clap::ValueEnum)]

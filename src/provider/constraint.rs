@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 use super::Version;
-use crate::error::{Problem, problem};
+use crate::support::error::{Problem, problem};
 
 /// A constraint is a set of terms that must all hold. The default has none, and allows any version
 /// but a prerelease. It displays in the canonical form that lock files require.

@@ -7,8 +7,8 @@ use std::str::FromStr;
 
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 
-use crate::artifact::{H1, Sha256};
-use crate::error::{Problem, problem};
+use crate::support::error::{Problem, problem};
+use crate::support::hash::{H1, Sha256};
 
 /// This is a package's hash as a lock file or a mirror's index lists it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, SerializeDisplay, DeserializeFromStr)]

@@ -1,13 +1,20 @@
 //! One build of one provider version: its name, its hashes, and why it is trusted.
 
+use std::collections::BTreeMap;
 use std::fmt;
+use std::path::Path;
 
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_with::base64::Base64;
 
 use super::{Address, Hash, Version};
-use crate::artifact::{Artifact, ArtifactId, ContentHash, H1, Platform, Sha256};
-use crate::error::{Problem, problem};
+use crate::artifact::{Artifact, ArtifactId};
+use crate::support::content_hash::ContentHash;
+use crate::support::error::{Problem, problem};
+use crate::support::hash::{H1, Sha256};
+use crate::support::platform::Platform;
+use crate::support::zips::Zip;
 
 /// The layout of a mirror says whether it keeps packages as zips or as folders.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -132,6 +139,22 @@ pub struct Hashes {
 }
 
 impl Hashes {
+    /// Inflates the zip. `zh` is the hash of the file itself, which the caller has from reading it.
+    pub fn of_zip(path: &Path, zh: Sha256) -> Result<Self> {
+        Self::of_inflated_zip(path, zh, &BTreeMap::new())
+    }
+
+    /// Inflates only the files that `known` has no hash for.
+    pub fn of_inflated_zip(
+        path: &Path,
+        zh: Sha256,
+        known: &BTreeMap<String, Sha256>,
+    ) -> Result<Self> {
+        let (h1, unpacked) = Zip::package(path)?.h1(known)?;
+        let h1_unpacked = (unpacked != h1).then_some(unpacked);
+        Ok(Self { zh: Some(zh), original: None, h1, h1_unpacked })
+    }
+
     pub fn h1_in(&self, layout: Layout) -> H1 {
         match (layout, self.h1_unpacked) {
             (Layout::Unpacked, Some(h1)) => h1,

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use serde_with::DeserializeFromStr;
 
 use super::{Address, Engine, Host, normalise_name};
-use crate::error::{Problem, problem};
+use crate::support::error::{Problem, problem};
 
 /// A pattern is `[host/]namespace/type`, where `*` stands for a whole part and for all parts to its
 /// right.

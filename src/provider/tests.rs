@@ -4,7 +4,8 @@ use serde_json::Value;
 
 use super::unit_lock::{Locked, UnitLock};
 use super::*;
-use crate::artifact::{H1, Platform, Sha256};
+use crate::support::hash::{H1, Sha256};
+use crate::support::platform::Platform;
 
 fn vectors(json: &str) -> Vec<Value> {
     let vectors: Vec<Value> = serde_json::from_str(json).unwrap();
@@ -178,11 +179,11 @@ proptest! {
     #[test]
     fn whatever_parses_is_a_safe_path_in_normal_form(text in "[a.:/\\\\0 -]{0,9}|\\PC{0,12}") {
         if let Ok(address) = Address::parse(&text, Engine::Terraform) {
-            prop_assert!(crate::files::is_contained(&address.to_string()));
+            prop_assert!(crate::support::files::is_contained(&address.to_string()));
             prop_assert_eq!(address.to_string().parse::<Address>().unwrap(), address);
         }
         if let Ok(version) = text.parse::<Version>() {
-            prop_assert!(crate::files::is_contained(&version.to_string()));
+            prop_assert!(crate::support::files::is_contained(&version.to_string()));
         }
     }
 

@@ -9,7 +9,7 @@ use hcl_edit::Span;
 use hcl_edit::structure::{Block, Body, Structure};
 
 use super::{Address, Constraint, Engine, Hash, Version, hcl_string};
-use crate::files;
+use crate::support::files;
 
 pub const FILE_NAME: &str = ".terraform.lock.hcl";
 

@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 
-use crate::error::{Problem, problem};
+use crate::support::error::{Problem, problem};
 
 /// A version is three numbers, and perhaps a prerelease and build metadata.
 ///

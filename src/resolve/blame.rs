@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use super::Need;
-use crate::error::{Problem, find};
-use crate::phrase::{count, listing};
 use crate::scan::Place;
 use crate::source::{NoMatch, NotPublished};
+use crate::support::error::{Problem, find};
+use crate::support::phrase::{count, listing};
 
 /// These are shared out among the constraints, each of which is shown at least once.
 const MOST_PLACES: usize = 12;

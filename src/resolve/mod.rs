@@ -1,7 +1,7 @@
 //! Requirements, pins and published versions become a selection: a set of versions in which every
 //! unit finds the one that its `init` will ask for.
 
-mod blame;
+pub mod blame;
 #[cfg(test)]
 mod tests;
 mod versions_tf;
@@ -12,13 +12,13 @@ use anyhow::Result;
 
 pub use self::blame::{Conflict, blame};
 pub use self::versions_tf::versions_tf;
-use crate::artifact::Platform;
-use crate::error::{self, Problem, problem};
-use crate::parallel;
-use crate::phrase::listing;
 use crate::provider::{Address, Constraint, Hashes, Layout, PackageId, Version};
 use crate::scan::{Requirement, Unit};
 use crate::source::NoMatch;
+use crate::support::error::{self, Problem, problem};
+use crate::support::parallel;
+use crate::support::phrase::listing;
+use crate::support::platform::Platform;
 
 /// These are some versions of each of some providers.
 pub type Versions = BTreeMap<Address, BTreeSet<Version>>;

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::{Need, blame, needs_by_address};
-use crate::error::{self, problem};
 use crate::provider::{Address, Constraint, Engine, hcl_string};
 use crate::scan::Unit;
+use crate::support::error::{self, problem};
 
 pub fn versions_tf(units: &[Unit], engines: &[Engine]) -> Result<String> {
     let mut names = BTreeSet::new();

@@ -11,7 +11,7 @@ use super::workspace::CONFIGURATION;
 use super::worlds::{Scanner, UnitAnswer};
 use super::{Cause, RemoteModule};
 use crate::provider::Engine;
-use crate::{files, parallel};
+use crate::support::{files, parallel};
 
 /// The candidates are the configurations that may be units, each with what reading it gave.
 #[derive(Default)]

@@ -10,8 +10,8 @@ use super::file::File;
 use super::syntax::{Block, Body, Expr, Flaw, Item, Kind};
 use super::values::Value;
 use super::values::text::has_hole;
-use crate::parallel;
 use crate::provider::{Address, Constraint, Engine, normalise_name};
+use crate::support::parallel;
 
 /// The declarations of a file are its statements that bear on providers and modules.
 #[derive(Default)]

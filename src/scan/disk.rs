@@ -13,7 +13,7 @@ use super::memo::Memo;
 use super::syntax::{self, Body, Expr, Flaw, Kind};
 use super::values::Text;
 use super::{Cause, Place};
-use crate::{files, parallel};
+use crate::support::{files, parallel};
 
 /// In each folder that a stack has generated, the paths that it copied there.
 const STACK_MANIFEST: &str = ".terragrunt-stack-manifest";

@@ -7,7 +7,7 @@ use super::reading::Reading;
 use super::syntax::Block;
 use super::values::{Members, ScopeId, Value, text};
 use super::{Cause, Fork, Place};
-use crate::files;
+use crate::support::files;
 
 /// The engines put each of these before the flags that they have, so the later one here wins.
 pub const ARGUMENT_VARIABLES: [&str; 2] = ["TF_CLI_ARGS_init", "TF_CLI_ARGS"];

@@ -12,7 +12,7 @@ use crate::modules::{
     Unbaked,
 };
 use crate::net::WrittenUrl;
-use crate::{error, files};
+use crate::support::{error, files};
 
 const DEFAULT_HOST_VARIABLE: &str = "TG_TF_DEFAULT_REGISTRY_HOST";
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock, RwLock};
 
 use foldhash::HashMap;
 
-use crate::parallel;
+use crate::support::parallel;
 
 /// A memo goes by paths or texts, as raw bytes, which hash far faster than a path's components.
 /// Unlike a `OnceMap`, it lets all threads read at once, and copies no key that it knows.

@@ -58,13 +58,13 @@ pub use self::walk::{LIBRARIES, STACK_FOLDER};
 use self::warnings::Warnings;
 pub use self::workspace::{is_configuration, is_for_tofu};
 use crate::baked::ModulePin;
-use crate::environment::Environment;
-use crate::error::problem;
 use crate::modules::{ModuleCall, Modules, Publisher, ReachableHosts, Unbaked};
-use crate::progress::Progress;
 use crate::provider::unit_lock::{self, Locked, UnitLock};
 use crate::provider::{Address, Constraint, Engine};
-use crate::{files, parallel};
+use crate::support::environment::Environment;
+use crate::support::error::problem;
+use crate::support::progress::Progress;
+use crate::support::{files, parallel};
 
 /// The options say what to scan, and for which engines and sites.
 pub struct Options<'a> {

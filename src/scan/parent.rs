@@ -8,7 +8,7 @@ use super::file::TERRAGRUNT_FILES;
 use super::uses::Root;
 use super::walk::Found;
 use super::worlds::{Scanner, UnitAnswer};
-use crate::files;
+use crate::support::files;
 
 impl Scanner<'_> {
     /// `found` is what lies in the parent's folder.

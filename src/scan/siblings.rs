@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::uses::Root;
 use super::worlds::Scanner;
 use super::{Cause, schema};
-use crate::files;
+use crate::support::files;
 
 impl Scanner<'_> {
     /// `configs` are the files of Terragrunt's units and stacks. Gives a cause for each folder of

@@ -12,7 +12,7 @@ use super::walk::{self, STACK_FOLDER};
 use super::worlds::Scanner;
 use super::{Cause, RemoteModule, schema, secrets};
 use crate::modules::Dialect;
-use crate::{files, limits};
+use crate::support::{files, limits};
 
 /// An expansion is all that one stack file comes to, with the stacks inside it.
 #[derive(Default)]

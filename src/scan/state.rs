@@ -12,8 +12,8 @@ use super::state_file::{installed_for_state, providers};
 use super::tree::Visited;
 use super::values::{ScopeId, Value, text};
 use super::workspace::{Content, Workspace};
-use crate::files;
 use crate::provider::{Address, Constraint};
+use crate::support::files;
 
 const STATE_FILE: &str = "terraform.tfstate";
 const WORKSPACES: &str = "terraform.tfstate.d";

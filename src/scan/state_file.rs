@@ -8,9 +8,9 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::error::problem;
-use crate::files;
 use crate::provider::{Address, Engine};
+use crate::support::error::problem;
+use crate::support::files;
 
 const FORMAT: u32 = 4;
 const BOM: &[u8] = "\u{feff}".as_bytes();

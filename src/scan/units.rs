@@ -7,7 +7,7 @@ use super::Cause;
 use super::candidates::Candidates;
 use super::uses::{Root, Use, Uses};
 use super::worlds::{Scanner, UnitAnswer};
-use crate::files;
+use crate::support::files;
 
 /// A survey sorts the folders below the paths into units and the rest.
 #[derive(Default)]

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use foldhash::HashMap;
 
 use super::disk::Disk;
-use crate::files;
+use crate::support::files;
 
 /// A root is where the reading of a unit starts.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]

@@ -8,8 +8,9 @@ use super::file::STACK_FILE;
 use super::uses::Root;
 use super::workspace::{CACHE_FOLDER, CONFIGURATION};
 use super::worlds::Scanner;
+use crate::cache;
 use crate::provider::Engine;
-use crate::{cache, limits, parallel};
+use crate::support::{limits, parallel};
 
 const PASSED_OVER: [&str; 6] = [".git", ".hg", ".svn", ".terraform", CACHE_FOLDER, "node_modules"];
 pub const LIBRARIES: [&str; 3] = ["modules", "catalog", "templates"];

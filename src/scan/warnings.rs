@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Place;
 use super::reading::Findings;
-use crate::phrase::listing;
-use crate::progress::Progress;
 use crate::provider::Engine;
+use crate::support::phrase::listing;
+use crate::support::progress::Progress;
 
 /// The warnings of a scan are collected until it has seen every unit.
 #[derive(Default)]

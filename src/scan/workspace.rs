@@ -10,8 +10,8 @@ use super::copy::{self, CopyFilter};
 use super::disk::Disk;
 use super::file::File;
 use super::values::Text;
-use crate::files;
 use crate::provider::Engine;
+use crate::support::files;
 
 pub const CACHE_FOLDER: &str = ".terragrunt-cache";
 

@@ -15,11 +15,11 @@ use super::secrets::{self, VariableValues};
 use super::uses::{Root, Use};
 use super::walk::IsExcluded;
 use super::workspace::{Workspace, is_configuration};
-use crate::environment::Environment;
 use crate::modules::Modules;
-use crate::phrase::listing;
 use crate::provider::{Address, Engine};
-use crate::{files, limits};
+use crate::support::environment::Environment;
+use crate::support::phrase::listing;
+use crate::support::{files, limits};
 
 /// A scanner reads units for one engine and one site.
 pub struct Scanner<'a> {

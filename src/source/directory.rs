@@ -8,8 +8,8 @@ use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
 use super::{Absent, Offer, Source};
-use crate::files;
 use crate::provider::{Address, Layout, PackageId, Version};
+use crate::support::files;
 
 /// Each package's zip or, failing that, its folder.
 type Packages = BTreeMap<PackageId, PathBuf>;

@@ -9,11 +9,11 @@ use anyhow::{Context, Result};
 use super::repack::{self, RepackReason};
 use super::{Offer, PackageRequest, Sources};
 use crate::cache::VerifiedFile;
-use crate::error::problem;
-use crate::phrase::listing;
 use crate::policy::trust;
 use crate::provider::{Hash, Hashes};
-use crate::{files, parallel};
+use crate::support::error::problem;
+use crate::support::phrase::listing;
+use crate::support::{files, parallel};
 
 /// A download is a source's bytes in the cache's staging folder, from which it removes them.
 pub(super) struct Download<'a> {

@@ -7,12 +7,12 @@ use anyhow::{Context, Result};
 use super::download::Download;
 use super::routes::combined;
 use super::{Absent, Offer, Source, Sources};
-use crate::artifact::Sha256;
 use crate::cache::VerifiedFile;
-use crate::error::{Problem, find, is_verdict};
 use crate::policy::trust::{self, CacheRecord};
 use crate::policy::{History, Policy};
 use crate::provider::{Hashes, Package, PackageId, Pin};
+use crate::support::error::{Problem, find, is_verdict};
+use crate::support::hash::Sha256;
 
 /// A package request is all that the sources need to know to fetch one package.
 pub struct PackageRequest<'a> {

@@ -11,8 +11,8 @@ use anyhow::Result;
 use super::directory::Directory;
 use super::{Route, Source};
 use crate::hosts::CliConfig;
-use crate::progress::Progress;
 use crate::provider::{Address, Filter, Pattern};
+use crate::support::progress::Progress;
 
 /// Below the folder in which an engine is started.
 const VENDOR_FOLDER: &str = "terraform.d/plugins";

@@ -23,9 +23,9 @@ pub use self::network_mirror::NetworkMirror;
 pub use self::repack::is_program;
 pub use self::routes::{NoMatch, NotPublished, Route, Sources};
 pub use self::vendor::{Vendor, VendorFiles};
-use crate::artifact::Sha256;
-use crate::error::Problem;
 use crate::provider::{Address, Evidence, Hash, Hashes, PackageId, Trust, Version};
+use crate::support::error::Problem;
+use crate::support::hash::Sha256;
 
 /// A source is a place that gives provider packages.
 pub trait Source: Send + Sync {

@@ -7,11 +7,11 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use super::{Absent, Offer, Source, parse_versions};
-use crate::error::{Problem, problem};
 use crate::hosts::Hosts;
 use crate::net::{Reply, Url};
-use crate::parallel::OnceMap;
 use crate::provider::{Address, Hash, Host, PackageId, Version};
+use crate::support::error::{Problem, problem};
+use crate::support::parallel::OnceMap;
 
 /// This source is a server of the network mirror protocol.
 ///

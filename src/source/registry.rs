@@ -8,14 +8,15 @@ use serde_with::{DefaultOnNull, serde_as};
 
 use super::signature::{self, Signer};
 use super::{Absent, Offer, Source, parse_versions};
-use crate::artifact::{Platform, Sha256};
-use crate::environment::Environment;
-use crate::error::{Problem, problem};
 use crate::hosts::Hosts;
 use crate::net::{Reply, Url};
-use crate::parallel::{self, OnceMap};
-use crate::progress::Progress;
 use crate::provider::{Address, Engine, Evidence, Hash, PackageId, Trust, Version};
+use crate::support::environment::Environment;
+use crate::support::error::{Problem, problem};
+use crate::support::hash::Sha256;
+use crate::support::parallel::{self, OnceMap};
+use crate::support::platform::Platform;
+use crate::support::progress::Progress;
 
 /// This source is the registry that a provider's own address names.
 ///
@@ -245,7 +246,7 @@ impl Source for Registry {
         );
         let name = &download.filename;
         ensure!(
-            crate::files::is_contained(name),
+            crate::support::files::is_contained(name),
             "it gives the file name {name:?}, which leaves its folder"
         );
         let protocols = download.protocols.as_deref().unwrap_or_default();

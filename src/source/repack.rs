@@ -11,11 +11,11 @@ use walkdir::WalkDir;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, DateTime, ZipWriter};
 
-use crate::error::problem;
-use crate::files;
-use crate::phrase::listing;
 use crate::provider::PackageId;
-use crate::zips::{Entry, Zip};
+use crate::support::error::problem;
+use crate::support::files;
+use crate::support::phrase::listing;
+use crate::support::zips::{Entry, Zip};
 
 /// ELF, Mach-O (64-bit and universal), a script, and Windows.
 const PROGRAM_MAGIC: [&[u8]; 5] =
@@ -119,8 +119,8 @@ pub fn zip_folder(folder: &Path, zip: &Path) -> Result<()> {
         if entry.file_type().is_file() {
             let found = entry.metadata()?;
             ensure!(
-                found.len() <= crate::limits::DOWNLOAD_BYTES,
-                files::too_large(crate::limits::DOWNLOAD_BYTES)
+                found.len() <= crate::support::limits::DOWNLOAD_BYTES,
+                files::too_large(crate::support::limits::DOWNLOAD_BYTES)
             );
             let name = files::relative(entry.path(), folder);
             files::copy(

@@ -10,13 +10,13 @@ use super::directory::Directory;
 use super::registry::Registry;
 use super::{ImpliedFolders, NetworkMirror, Source};
 use crate::cache::Cache;
-use crate::environment::Environment;
-use crate::error::{Problem, problem};
 use crate::hosts::{Hosts, Installation, InstallationMethod};
-use crate::parallel::TryOnce;
-use crate::phrase::listing;
-use crate::progress::Progress;
 use crate::provider::{Address, Constraint, Filter, Version};
+use crate::support::environment::Environment;
+use crate::support::error::{Problem, problem};
+use crate::support::parallel::TryOnce;
+use crate::support::phrase::listing;
+use crate::support::progress::Progress;
 
 pub(super) const GO_ONLINE: &str =
     "run once without --offline, so that tfbake.lock and the cache have it";

@@ -7,10 +7,10 @@ use pgp::packet::{Signature, SignatureType};
 use pgp::types::{ExpirationDuration, KeyDetails, SignedUser, Tag, Timestamp};
 
 use super::keys;
-use crate::artifact::Sha256;
-use crate::error::{Problem, problem};
-use crate::phrase::listing;
 use crate::provider::{Evidence, KeyFingerprint, Package, Trust};
+use crate::support::error::{Problem, problem};
+use crate::support::hash::Sha256;
+use crate::support::phrase::listing;
 
 const REPORT_IT: &str = "the files were damaged or tampered with on the way; run again, and if \
                          it stays, tell the publisher";

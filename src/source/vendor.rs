@@ -7,12 +7,12 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 
 use super::{Absent, Offer, Source, directory};
-use crate::artifact::Platform;
-use crate::error::problem;
 use crate::hosts::Hosts;
 use crate::net::{Url, WrittenUrl};
-use crate::phrase::listing;
 use crate::provider::{Address, Hash, PackageId, Pattern, Trust, Version};
+use crate::support::error::problem;
+use crate::support::phrase::listing;
+use crate::support::platform::Platform;
 
 /// This is what `tfbake.toml` says about a vendor's files.
 #[derive(Clone)]

@@ -9,10 +9,10 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 
-use crate::artifact::Platform;
-use crate::error::{Problem, problem};
-use crate::phrase::listing;
 use crate::provider::{Engine, Version};
+use crate::support::error::{Problem, problem};
+use crate::support::phrase::listing;
+use crate::support::platform::Platform;
 
 /// A tool is a program that a job's `init` runs.
 #[derive(

@@ -2,8 +2,8 @@
 //!
 //! <https://docs.terragrunt.com/reference/cli/commands/run/>
 
-use crate::environment::Environment;
 use crate::provider::{Engine, Host};
+use crate::support::environment::Environment;
 
 /// These beat a unit's `terraform_binary`.
 pub const ENGINE_VARIABLES: [&str; 2] = ["TG_TF_PATH", "TERRAGRUNT_TFPATH"];

@@ -11,12 +11,12 @@ use super::location::{has_compressed_name, require_no_transport};
 use super::publish::{Publisher, TagMove};
 use super::{Delta, Location, PathKind, Target, TargetKind, folder, oci_mirror};
 use crate::baked::ModulePin;
-use crate::error::{Problem, problem};
-use crate::oci::archive::VolumeSet;
+use crate::oci::archive::{self, VolumeSet};
 use crate::oci::registry::Registries;
-use crate::oci::{Blob, Bundle, Digest, Reference, Store, StoredImage, archive};
-use crate::progress::Progress;
+use crate::oci::{Blob, Bundle, Digest, Reference, Store, StoredImage};
 use crate::provider::PackageId;
+use crate::support::error::{Problem, problem};
+use crate::support::progress::Progress;
 
 /// A copy request is all that the user has asked of `tfbake copy`.
 pub struct CopyRequest<'a> {

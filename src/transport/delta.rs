@@ -5,12 +5,12 @@ use std::fmt;
 
 use anyhow::{Context, Result};
 
-use crate::error::{Problem, problem};
-use crate::format::require_format;
 use crate::image::labels::Labels;
 use crate::oci::archive::Annotations;
 use crate::oci::{Bundle, Descriptor, Digest, Reference, StoredImage};
-use crate::phrase::count;
+use crate::support::error::{Problem, problem};
+use crate::support::format::require_format;
+use crate::support::phrase::count;
 
 const FORMAT: u64 = 1;
 const FORMAT_KEY: &str = "tfbake.delta.format";

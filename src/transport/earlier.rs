@@ -7,17 +7,17 @@ use std::sync::{Arc, OnceLock};
 use anyhow::{Context, Result};
 
 use super::{Holdings, Target, TargetKind};
-use crate::artifact::Sha256;
 use crate::baked::ModulePin;
-use crate::error::Problem;
 use crate::image::LayerClaim;
 use crate::modules::Shelf;
 use crate::oci::registry::{Access, Presence, Registries, Repository};
 use crate::oci::{Descriptor, Digest, Reference, StoredImage};
-use crate::parallel::{self, OnceMap};
-use crate::phrase::listing;
-use crate::progress::Progress;
 use crate::provider::{Evidence, PackageId};
+use crate::support::error::Problem;
+use crate::support::hash::Sha256;
+use crate::support::parallel::{self, OnceMap};
+use crate::support::phrase::listing;
+use crate::support::progress::Progress;
 
 /// The earlier images are looked up when they are first needed, and each is read once.
 pub struct EarlierImages {

@@ -9,14 +9,14 @@ use anyhow::{Context, Result, ensure};
 use super::View;
 use super::view::{InImage, Storage};
 use crate::artifact::{Artifact, ArtifactId};
-use crate::error::{self, problem};
-use crate::files::{self, Staging};
 use crate::mirror::ArtifactCopy;
 use crate::mirror::contents::ArtifactPlace;
 use crate::oci::file_tree::Origin;
 use crate::oci::{EntryKind, layer};
-use crate::phrase::listing;
-use crate::{limits, parallel};
+use crate::support::error::{self, problem};
+use crate::support::files::{self, Staging};
+use crate::support::phrase::listing;
+use crate::support::{limits, parallel};
 
 /// One artifact on its way into a staging folder.
 struct Extraction<'a> {

@@ -10,14 +10,14 @@ use super::copy::Copied;
 use super::{Target, TargetKind, View};
 use crate::artifact::{Artifact, ArtifactId};
 use crate::baked::{ModuleKind, ModulePins};
-use crate::error::{self, problem};
 use crate::mirror::contents::{Contents, Depth, FoundPackage};
 use crate::mirror::inventory::Inventory;
 use crate::mirror::{self, Mirror, cli_config};
-use crate::phrase::{listing, long_listing};
-use crate::progress::Progress;
 use crate::provider::{Layout, Package};
-use crate::transaction::Transaction;
+use crate::support::error::{self, problem};
+use crate::support::phrase::{listing, long_listing};
+use crate::support::progress::Progress;
+use crate::support::transaction::Transaction;
 
 pub fn add_to(folder: &Path, source: &Target, progress: &Progress) -> Result<Copied> {
     let new_folders = Vec::from_iter(folder.ancestors().take_while(|above| !above.exists()));

@@ -6,11 +6,11 @@ use std::str::FromStr;
 
 use serde_with::DeserializeFromStr;
 
-use crate::error::{Problem, problem};
-use crate::files;
 use crate::net::WrittenUrl;
 use crate::oci::Reference;
 use crate::oci::archive::{self, VolumeSet};
+use crate::support::error::{Problem, problem};
+use crate::support::files;
 
 /// These are skopeo's names for what tfbake reads as an archive, and for what it cannot read.
 const ARCHIVE_TRANSPORTS: [&str; 3] = ["oci", "oci-archive", "docker-archive"];

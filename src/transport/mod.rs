@@ -28,13 +28,13 @@ pub use self::location::{Location, PathKind, require_no_transport};
 pub use self::snapshot::Snapshot;
 use self::view::Storage;
 pub use self::view::{InImage, View};
-use crate::error::{self, Problem, problem};
 use crate::lock::{self, Lock};
 use crate::mirror::contents::{Contents, Depth};
-use crate::oci::archive::VolumeSet;
+use crate::oci::archive::{self, VolumeSet};
 use crate::oci::registry::Registries;
-use crate::oci::{Descriptor, Digest, Store, StoredImage, Variant, archive};
-use crate::parallel;
+use crate::oci::{Descriptor, Digest, Store, StoredImage, Variant};
+use crate::support::error::{self, Problem, problem};
+use crate::support::parallel;
 
 /// A target is an open directory, archive, registry image or lock.
 pub struct Target {

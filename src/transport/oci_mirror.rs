@@ -13,16 +13,16 @@ use super::copy::Copied;
 use super::publish::Publisher;
 use super::{Holdings, Target};
 use crate::artifact::{Artifact, ArtifactId};
-use crate::error::{self, problem};
-use crate::files::Staging;
 use crate::oci::registry::Registries;
 use crate::oci::{
     Blob, Bundle, Descriptor, Digest, Family, ImagePlatform, Manifest, Reference, Store,
 };
-use crate::phrase::listing;
-use crate::progress::Progress;
 use crate::provider::{Engine, Layout, Package, PackageId};
-use crate::{files, parallel, scratch};
+use crate::support::error::{self, problem};
+use crate::support::files::{self, Staging};
+use crate::support::phrase::listing;
+use crate::support::progress::Progress;
+use crate::support::{parallel, scratch};
 
 const VERSION_INDEX: &str = "application/vnd.opentofu.provider";
 const PLATFORM_MANIFEST: &str = "application/vnd.opentofu.provider-target";

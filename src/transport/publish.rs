@@ -6,11 +6,11 @@ use std::sync::{Arc, Mutex};
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::error::Problem;
 use crate::oci::registry::{Access, Registries, Repository};
 use crate::oci::{Blob, Bundle, Digest, RawManifest, Reference, StoredImage};
-use crate::progress::Progress;
-use crate::{error, parallel};
+use crate::support::error::{self, Problem};
+use crate::support::parallel;
+use crate::support::progress::Progress;
 
 /// A publisher pushes one image to all of its tags.
 pub struct Publisher {

@@ -8,12 +8,12 @@ use anyhow::{Result, bail};
 
 use super::{Holdings, Location, Target, View};
 use crate::baked::{ModulePin, ModulePins};
-use crate::error::problem;
 use crate::modules::Shelf;
 use crate::oci::registry::Registries;
-use crate::parallel::TryOnce;
 use crate::provider::{Address, Hash, Layout, Package, PackageId, Trust, Version};
 use crate::source::{Absent, Offer, Source, signature};
+use crate::support::error::problem;
+use crate::support::parallel::TryOnce;
 
 /// A snapshot is a target that serves as a source of packages and of pinned modules.
 pub struct Snapshot {

@@ -8,12 +8,12 @@ use anyhow::Result;
 
 use super::layers::LayerReader;
 use super::{Holdings, Target, TargetKind, View};
-use crate::error::{self, Problem, problem};
 use crate::image::labels::Labels;
 use crate::mirror::agreement::Agreement;
 use crate::mirror::contents::Depth;
 use crate::mirror::{inventory, tree};
 use crate::oci::Variant;
+use crate::support::error::{self, Problem, problem};
 
 impl Target {
     /// For a copy of the packages.

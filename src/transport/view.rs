@@ -7,12 +7,12 @@ use std::sync::Arc;
 
 use super::layers::{ImageCliConfig, LaterLayer};
 use crate::artifact::Artifact;
-use crate::error::Problem;
 use crate::image::LayerClaim;
 use crate::image::labels::Labels;
 use crate::mirror::contents::Contents;
 use crate::mirror::tree;
 use crate::oci::{Descriptor, DiffId, Digest, Store, Variant};
+use crate::support::error::Problem;
 
 /// A view is one mirror as one `init` would see it. An image has one for each of its platforms.
 pub struct View {

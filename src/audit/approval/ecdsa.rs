@@ -8,9 +8,10 @@ use p256::pkcs8::DecodePublicKey;
 use sha2::{Digest as _, Sha256, Sha384, Sha512};
 
 use super::Approver;
-use crate::error::{Problem, problem};
+use crate::artifact;
 use crate::source::keys;
-use crate::{artifact, files};
+use crate::support::error::{Problem, problem};
+use crate::support::files;
 
 /// Of a number on the largest curve.
 const P521_BYTES: usize = 66;

@@ -11,9 +11,9 @@ use pgp::composed::SignedPublicKey;
 use serde::Serialize;
 
 use self::ecdsa::EcdsaKey;
-use crate::error::{Problem, problem};
 use crate::oci::Digest;
-use crate::{files, limits};
+use crate::support::error::{Problem, problem};
+use crate::support::{files, limits};
 
 /// An approval is a signature, and the key that it should be by.
 pub struct Approval {

@@ -3,8 +3,8 @@
 use pgp::composed::SignedPublicKey;
 
 use super::Approver;
-use crate::error::{Problem, problem};
 use crate::source::{keys, signature};
+use crate::support::error::{Problem, problem};
 
 /// Of every armored block, or the bytes themselves.
 fn packets(file: &[u8]) -> Vec<u8> {

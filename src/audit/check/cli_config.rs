@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 
 use regex::{Captures, Regex};
 
-use super::{Finding, GapKind, Runtime};
-use crate::files;
+use super::Runtime;
+use super::tally::{Finding, GapKind};
 use crate::hosts::{CliConfig, Installation, InstallationMethod};
 use crate::modules::ReachableHosts;
 use crate::provider::{Engine, PackageId};
+use crate::support::files;
 
 pub const PLUGIN_CACHE_VARIABLE: &str = "TF_PLUGIN_CACHE_DIR";
 

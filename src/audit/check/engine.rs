@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::{Doubt, Finding, GapKind, Runtime};
+use super::Runtime;
+use super::tally::{Doubt, Finding, GapKind};
 use crate::provider::Engine;
 use crate::scan::{Setting, Unit};
 use crate::tools::terragrunt::{self, ENGINE_VARIABLES};

@@ -9,14 +9,14 @@ use super::cli_config::CliSetup;
 use super::runtime::JOB_TOOLS;
 use super::{Runtime, engine};
 use crate::cache::Cache;
-use crate::error::find;
-use crate::files;
 use crate::image::assembled::NotDownloaded;
 use crate::image::{SHARED_CLI_CONFIG, files_of, files_on_base};
 use crate::launcher::LINK_FOLDER;
 use crate::oci::FileTree;
 use crate::provider::PackageId;
 use crate::scan::Unit;
+use crate::support::error::find;
+use crate::support::files;
 use crate::tools::Installed;
 use crate::transport::{InImage, View};
 

@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
-use super::{Finding, GapKind, Runtime};
-use crate::files;
+use super::Runtime;
+use super::tally::{Finding, GapKind};
 use crate::scan::ARGUMENT_VARIABLES;
+use crate::support::files;
 
 /// These are the values of the two flags that can stop `init` whatever the mirror holds.
 #[derive(Default)]

@@ -21,14 +21,14 @@ use self::init_flags::InitFlags;
 pub use self::inside::{as_runners_mirror, mirror_of_this_runner};
 pub use self::remake::Remake;
 pub use self::runtime::Runtime;
-use self::tally::{Doubt, Finding, GapKind, Sought, Tally};
+use self::tally::Tally;
 pub use self::tally::{Gap, Unchecked};
 use self::toolchain::ToolCheck;
-use crate::artifact::Platform;
 use crate::modules::ReachableHosts;
 use crate::provider::{Address, Engine, Layout};
 use crate::resolve::{self, Need};
 use crate::scan::{PulledState, Unit};
+use crate::support::platform::Platform;
 use crate::transport::{Holdings, Target};
 
 /// A check holds the units of a repository against the holdings of a target.

@@ -1,10 +1,11 @@
 //! Whether `init` will get a remote module.
 
-use super::{Check, Finding, GapKind};
+use super::Check;
+use super::tally::{Finding, GapKind};
 use crate::launcher::LINK_FOLDER;
 use crate::modules::ReachableHosts;
-use crate::phrase::listing;
 use crate::scan::{LIBRARIES, RemoteModule};
+use crate::support::phrase::listing;
 
 pub fn judge(check: &Check, module: &RemoteModule) -> Option<Finding> {
     let (detail, fix) = fault(check, module)?;

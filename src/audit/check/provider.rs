@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::{Check, Finding, GapKind, Sought};
-use crate::artifact::Platform;
-use crate::phrase::listing;
+use super::Check;
+use super::tally::{Finding, GapKind, Sought};
 use crate::provider::{Address, Engine, Layout, PackageId, Version};
 use crate::resolve::Need;
 use crate::scan::Requirement;
+use crate::support::phrase::listing;
+use crate::support::platform::Platform;
 use crate::tools::terragrunt;
 use crate::transport::{Catalog, Record};
 

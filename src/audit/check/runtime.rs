@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::cli_config::CliSetup;
-use crate::environment::Environment;
 use crate::launcher::DEFAULT_PATH;
+use crate::support::environment::Environment;
 use crate::tools::{Installed, Tool, Tools};
 
 /// These are the tools without which no job starts.

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::{Check, GapKind, Tally, provider};
+use super::tally::GapKind;
+use super::{Check, Tally, provider};
 use crate::provider::{Address, Constraint, Engine};
 use crate::resolve::{self, Need};
 use crate::scan::{Place, PulledState, Unit, installed_for_state};

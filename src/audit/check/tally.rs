@@ -5,10 +5,10 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::artifact::Platform;
-use crate::phrase::listing;
 use crate::provider::{Address, Constraint, Version};
 use crate::scan::{Place, Unit};
+use crate::support::phrase::listing;
+use crate::support::platform::Platform;
 
 /// The kind of a gap is the step of `init` that would fail.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]

@@ -1,10 +1,11 @@
 //! Holds a unit's version constraints against the tools of the runner.
 
 use super::engine::{self, Pick};
-use super::{Doubt, Finding, GapKind, Runtime, Tally};
-use crate::go_version::{self, Undecided};
+use super::tally::{Doubt, Finding, GapKind};
+use super::{Runtime, Tally};
 use crate::provider::{Engine, Version};
 use crate::scan::{ConstraintKey, ToolConstraint, Unit};
+use crate::support::go_version::{self, Undecided};
 use crate::tools::{Installed, Tool};
 
 /// From this version on, tofu leaves `required_version` in a `.tf` file to terraform.

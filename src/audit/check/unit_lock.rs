@@ -1,6 +1,7 @@
 //! Whether `init` takes a unit's `.terraform.lock.hcl`, whatever the mirror holds.
 
-use super::{Check, Doubt, Finding, GapKind, Tally};
+use super::tally::{Doubt, Finding, GapKind};
+use super::{Check, Tally};
 use crate::provider::Address;
 use crate::scan::Unit;
 

@@ -8,8 +8,8 @@ use serde::Serialize;
 
 use crate::image::LayerClaim;
 use crate::oci::{Descriptor, Digest};
+use crate::support::{error, parallel};
 use crate::transport::{Holdings, InImage};
-use crate::{error, parallel};
 
 /// A layer change is a layer that differs although the packages and modules do not explain it.
 #[derive(Serialize)]

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::{Change, Difference};
-use crate::artifact::Platform;
 use crate::provider::{Address, Hashes, Trust, Version};
+use crate::support::platform::Platform;
 use crate::transport::Holdings;
 
 /// A provider change is one provider's packages on both sides, and how they differ.

@@ -3,7 +3,7 @@
 use super::layers::LayerChange;
 use super::providers::joined;
 use super::{Change, Difference, ImageChange};
-use crate::phrase::{listing, on_one_line};
+use crate::support::phrase::{listing, on_one_line};
 
 /// A style is how names and values from a target are kept from passing for markup or new lines.
 #[derive(Clone, Copy, PartialEq)]

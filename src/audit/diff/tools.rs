@@ -5,8 +5,8 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::artifact::Platform;
-use crate::phrase::listing;
+use crate::support::phrase::listing;
+use crate::support::platform::Platform;
 use crate::tools::{Installed, PlatformTools, Tool};
 
 /// A tool change is one tool as each side has it, with `None` for a side that does not know.

@@ -7,10 +7,11 @@ use serde_json::{Value, json};
 
 use super::go_build::GoModule;
 use super::licence::Licence;
-use crate::artifact::{Platform, Sha256};
 use crate::baked::{ModuleKind, ModulePin};
 use crate::oci::Digest;
 use crate::provider::{PackageId, Trust};
+use crate::support::hash::Sha256;
+use crate::support::platform::Platform;
 use crate::tools::{Installed, Tool};
 use crate::transport::Record;
 

@@ -8,7 +8,7 @@ use std::os::unix::fs::FileExt;
 
 use object::{Object, ObjectSection, ObjectSegment, ReadCache};
 
-use crate::limits;
+use crate::support::limits;
 
 const MAGIC: &[u8] = b"\xff Go buildinf:";
 const HEADER_BYTES: usize = 32;

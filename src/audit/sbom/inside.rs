@@ -12,11 +12,12 @@ use super::go_build::{self, GoModule};
 use super::licence::{Licence, is_licence_file};
 use crate::artifact::{Artifact, ArtifactId};
 use crate::baked::ModulePin;
-use crate::scratch::ScratchFile;
+use crate::modules;
 use crate::source::is_program;
+use crate::support::scratch::{self, ScratchFile};
+use crate::support::zips::Zip;
+use crate::support::{error, files, limits, parallel};
 use crate::transport::{Holdings, Target, View};
-use crate::zips::Zip;
-use crate::{error, files, limits, modules, parallel, scratch};
 
 /// The inside of an artifact is what a scanner would find there, could it look.
 #[derive(Default)]

@@ -1,7 +1,7 @@
 //! Licence files. One gets an SPDX id only if it has the words of that licence and no others, as a
 //! single added sentence can make it another.
 
-use crate::artifact::Sha256;
+use crate::support::hash::Sha256;
 
 /// By the start of the hash of their `wording`, for each form in which they are commonly copied.
 const KNOWN: [(&str, &[&str]); 6] = [

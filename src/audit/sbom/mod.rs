@@ -19,9 +19,9 @@ use crate::artifact::ArtifactId;
 use crate::image::hashed_files_of;
 use crate::oci::StoredImage;
 use crate::oci::file_tree::{Entry, File};
-use crate::phrase::long_listing;
 use crate::provider::PackageId;
 use crate::source::signature;
+use crate::support::phrase::long_listing;
 use crate::transport::{Holdings, Target};
 
 /// A bill is the components of a target, with what it cannot tell.

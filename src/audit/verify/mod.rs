@@ -12,12 +12,12 @@ pub use self::origin::{note_on_names, require_for_copy};
 use super::approval::{Approval, Approver};
 use crate::artifact::ArtifactId;
 use crate::baked::ModulePin;
-use crate::error::{is_verdict, problem};
 use crate::mirror::agreement::{Agreement, Checked};
 use crate::mirror::contents::{Contents, Depth};
 use crate::mirror::inventory::Inventory;
 use crate::oci::{Digest, StoredImage, Variant};
-use crate::phrase::{count, listing};
+use crate::support::error::{is_verdict, problem};
+use crate::support::phrase::{count, listing};
 use crate::transport::layers::LayerReader;
 use crate::transport::{Delta, Target, TargetKind};
 

@@ -6,9 +6,9 @@ use anyhow::Result;
 
 use super::{Expectations, Report, check_every_byte};
 use crate::audit::approval::Approver;
-use crate::error::{self, problem};
 use crate::oci::StoredImage;
-use crate::phrase::{long_listing, on_one_line};
+use crate::support::error::{self, problem};
+use crate::support::phrase::{long_listing, on_one_line};
 use crate::transport::Target;
 
 /// Fails unless the source of a copy meets the expectations. The copy then reads the same open

@@ -7,8 +7,8 @@ use super::Report;
 use crate::audit::check::PLUGIN_CACHE_VARIABLE;
 use crate::hosts::{Installation, InstallationMethod};
 use crate::image::labels::Labels;
-use crate::phrase::listing;
 use crate::scan::ARGUMENT_VARIABLES;
+use crate::support::phrase::listing;
 use crate::transport::InImage;
 use crate::transport::layers::{ImageCliConfig, Inspection, LaterLayer};
 

@@ -13,7 +13,7 @@ use sha1::{Digest as _, Sha1};
 
 use super::{ObjectKind, PackWriter, SIGNATURE};
 use crate::artifact::ObjectId;
-use crate::{files, limits};
+use crate::support::{files, limits};
 
 const DAMAGED: &str = "it is not a git pack as tfbake writes them";
 

@@ -4,17 +4,17 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
 use super::{check, mirror};
-use crate::artifact::Platform;
 use crate::cli::settings::first_given;
 use crate::cli::{Answer, Settings, terminal};
-use crate::error::{Problem, problem};
 use crate::image::{self, Addition, ContainerEngine, Customisation, ImagePath, Timestamp};
 use crate::oci::registry::Access;
 use crate::oci::{Digest, Family, Reference, archive};
-use crate::phrase::{count, listing};
 use crate::pipeline::check::CheckFailed;
 use crate::pipeline::{self, BaseName, Goal, Project, Release};
 use crate::provider::{Address, PackageId, Version};
+use crate::support::error::{Problem, problem};
+use crate::support::phrase::{count, listing};
+use crate::support::platform::Platform;
 use crate::transport::publish::TagMove;
 use crate::transport::{self, EarlierImages};
 

@@ -5,9 +5,9 @@ use serde::Serialize;
 use crate::cache::{Kept, Usage};
 use crate::cli::flags::Json;
 use crate::cli::{Answer, Settings, terminal};
-use crate::error::problem;
 use crate::lock;
-use crate::phrase::count;
+use crate::support::error::problem;
+use crate::support::phrase::count;
 
 /// Shows where the cache is and how large, and prunes it
 #[derive(clap::Args)]

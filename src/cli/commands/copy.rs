@@ -10,7 +10,7 @@ use crate::cli::flags::{Approving, Json};
 use crate::cli::{Answer, Settings, terminal};
 use crate::launcher;
 use crate::oci::Reference;
-use crate::phrase::count;
+use crate::support::phrase::count;
 use crate::transport::Location;
 use crate::transport::copy::{Copied, CopyRequest};
 

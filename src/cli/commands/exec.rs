@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 
 use crate::cli::Settings;
-use crate::error::problem;
 use crate::launcher;
+use crate::support::error::problem;
 
 /// Runs a program against a mirror directory, as the image would
 #[derive(clap::Args)]

@@ -2,12 +2,12 @@ use anyhow::Result;
 
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, config, terminal};
-use crate::error::problem;
-use crate::phrase::{count, listing};
 use crate::pipeline::init::{self, Carried, NotCarried, Proposal, gitignore, hand_kept};
 use crate::provider::Engine;
 use crate::scan::Cause;
-use crate::transaction::Transaction;
+use crate::support::error::problem;
+use crate::support::phrase::{count, listing};
+use crate::support::transaction::Transaction;
 
 /// Looks at the repository and writes a short tfbake.toml; it adds the generated files to .gitignore
 #[derive(clap::Args)]

@@ -5,9 +5,9 @@ use serde_json::json;
 
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, terminal};
-use crate::error;
-use crate::phrase::count;
 use crate::pipeline::lock_units::{self, Outcome};
+use crate::support::error;
+use crate::support::phrase::count;
 
 /// Writes every unit's .terraform.lock.hcl; it covers the given platforms, and keeps existing pins
 #[derive(clap::Args)]

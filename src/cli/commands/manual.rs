@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use clap::CommandFactory;
 
 use crate::cli::{Answer, Cli, terminal};
-use crate::files;
+use crate::support::files;
 
 /// Prints a completion script for a shell
 #[derive(clap::Args)]

@@ -6,9 +6,9 @@ use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, terminal};
 use crate::launcher;
 use crate::lock::{self, LockedBase, PinChanges};
-use crate::phrase::count;
 use crate::pipeline::{self, Goal, Outcome, Project};
 use crate::provider::{Layout, Pin};
+use crate::support::phrase::count;
 
 /// Downloads and verifies the providers and modules into a mirror, with .terraformrc and tfbake.lock
 #[derive(clap::Args)]

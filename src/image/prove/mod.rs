@@ -12,12 +12,12 @@ use self::case::{Action, Case};
 use self::script::Transcript;
 use super::ContainerEngine;
 use super::container::LoadedImage;
-use crate::error::{self, Problem, problem};
 use crate::net;
 use crate::oci::{Bundle, ImagePlatform};
-use crate::phrase::{count, listing};
-use crate::progress::Progress;
 use crate::scan::Unit;
+use crate::support::error::{self, Problem, problem};
+use crate::support::phrase::{count, listing};
+use crate::support::progress::Progress;
 use crate::tools::{Installed, Tools};
 
 /// Each with what it stands for: units, or a module.

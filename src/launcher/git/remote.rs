@@ -15,10 +15,10 @@ use super::{SCHEME, WRAPPER_NAME};
 use crate::artifact::ObjectId;
 use crate::baked::pack::Pack;
 use crate::baked::{DEFAULT_BRANCH, ModuleKind, ModulePin};
-use crate::files;
 use crate::launcher::search;
 use crate::launcher::stock::Stock;
 use crate::launcher::variables::Variables;
+use crate::support::files;
 
 /// Not `main`, which would then be answered although it was never pinned.
 const HEAD_BRANCH: &str = "refs/heads/tfbake-head";

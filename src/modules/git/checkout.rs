@@ -9,7 +9,7 @@ use super::GitSource;
 use super::repository::{FetchedCommit, Namer, Repositories};
 use crate::artifact::ObjectId;
 use crate::net::WrittenUrl;
-use crate::{files, limits};
+use crate::support::{files, limits};
 
 const SUBMODULE_MODE: &str = "160000";
 

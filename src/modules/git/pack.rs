@@ -12,7 +12,7 @@ use super::command::NO_GIT;
 use crate::artifact::ObjectId;
 use crate::baked::pack::{ObjectKind, PackWriter};
 use crate::modules::refusal::{LFS_POINTER_BYTES, refuse, refuse_lfs_pointer};
-use crate::parallel;
+use crate::support::parallel;
 
 const UNREADABLE: &str = "cannot read git's objects";
 

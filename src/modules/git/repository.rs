@@ -11,10 +11,10 @@ use super::command::Git;
 use super::ssh_key::{SSH_VARIABLE, SshKey};
 use crate::artifact::ObjectId;
 use crate::cache::Cache;
-use crate::error::Problem;
-use crate::files;
 use crate::net::WrittenUrl;
-use crate::parallel::{self, Gate, OnceMap};
+use crate::support::error::Problem;
+use crate::support::files;
+use crate::support::parallel::{self, Gate, OnceMap};
 
 /// An SSH server starts to refuse connections once ten are waiting to log in.
 const FETCHES_AT_ONCE: usize = 8;

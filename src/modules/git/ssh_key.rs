@@ -7,9 +7,9 @@ use std::os::unix::fs::OpenOptionsExt;
 use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 
-use crate::files::Staging;
 use crate::net::Secret;
-use crate::scratch;
+use crate::support::files::Staging;
+use crate::support::scratch;
 
 pub const SSH_VARIABLE: &str = "GIT_SSH_COMMAND";
 

@@ -7,9 +7,9 @@ use anyhow::{Context, Result, ensure};
 use super::checksum::ChecksumSource;
 use super::git::GitSource;
 use super::remote::{ArchiveFormat, RegistryClient, Remote};
-use crate::files;
 use crate::net::{Secret, Url, WrittenUrl};
 use crate::provider::Engine;
+use crate::support::files;
 
 /// The dialect says whose rules a module's source is read by.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -5,9 +5,9 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use crate::error::{Problem, problem};
 use crate::oci::Reference;
-use crate::phrase::{long_listing, on_one_line};
+use crate::support::error::{Problem, problem};
+use crate::support::phrase::{long_listing, on_one_line};
 
 /// A candidate is one entry of `index.json` or, where there is none, of `manifest.json`.
 pub struct Candidate {

@@ -8,8 +8,8 @@ use super::choice::{Candidate, Choice};
 use super::entries::{Entries, Entry};
 use super::read::{Archive, docker_entries};
 use super::{DockerEntry, blob_named, blob_path};
-use crate::files;
 use crate::oci::{Descriptor, Digest, Family, Manifest, StoredImage};
+use crate::support::files;
 
 /// Such an archive has no manifest, so one is made for it.
 pub fn image(mut entries: Entries, choice: Choice) -> Result<StoredImage> {

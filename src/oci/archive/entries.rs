@@ -12,7 +12,7 @@ use super::tar_file::TarFile;
 use super::volumes::Parts;
 use super::{DOCKER_MANIFEST, INDEX, blob_named};
 use crate::oci::Digest;
-use crate::{error, files, limits, parallel};
+use crate::support::{error, files, limits, parallel};
 
 /// An entry is one name in an archive.
 #[derive(Clone, PartialEq)]

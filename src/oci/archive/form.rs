@@ -10,7 +10,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use super::entries::Entry;
 use super::{Archive, DOCKER_MANIFEST, INDEX, LAYOUT_FILE, LAYOUT_VERSION, blob_named};
 use crate::oci::{Digest, Family, RawManifest};
-use crate::phrase::listing;
+use crate::support::phrase::listing;
 
 const FOLDERS: [&str; 3] = [".", "blobs", "blobs/sha256"];
 

@@ -23,10 +23,10 @@ use serde_json::json;
 pub use self::read::{Archive, is_layout_directory, open};
 pub use self::volumes::VolumeSet;
 use super::{Bundle, Descriptor, Digest, Family, Manifest, Reference, layer};
-use crate::artifact::Platform;
-use crate::error::problem;
-use crate::files::{self, Staging};
-use crate::progress::{Progress, Transfer, Watched};
+use crate::support::error::problem;
+use crate::support::files::{self, Staging};
+use crate::support::platform::Platform;
+use crate::support::progress::{Progress, Transfer, Watched};
 
 const LAYOUT_FILE: &str = "oci-layout";
 const LAYOUT_VERSION: &str = "1.0.0";

@@ -16,9 +16,9 @@ use super::{
     Annotations, CONTAINERD_NAME, DOCKER_MANIFEST, DockerEntry, INDEX, LAYOUT_FILE, blob_path,
     classic,
 };
-use crate::error::{Problem, problem};
 use crate::oci::stored::read_manifest;
 use crate::oci::{Descriptor, Digest, RawManifest, Store, StoredImage, json};
+use crate::support::error::{Problem, problem};
 
 /// An archive is a tar file or an OCI layout directory, open for reading one of its images.
 pub struct Archive {

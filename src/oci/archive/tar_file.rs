@@ -9,10 +9,10 @@ use flate2::bufread::MultiGzDecoder;
 
 use super::entries::Entry;
 use super::volumes::Parts;
-use crate::error::problem;
 use crate::oci::tar_entry::{BLOCK, EntryKind, TarEntry, ambiguous};
-use crate::scratch::ScratchFile;
-use crate::{files, limits};
+use crate::support::error::problem;
+use crate::support::scratch::ScratchFile;
+use crate::support::{files, limits};
 
 const GZIP: &str = "gzip";
 const PADDING_CHUNK: usize = 128 << 10;

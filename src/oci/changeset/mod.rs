@@ -14,12 +14,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use self::unpacking::Unpacking;
-use super::FileTree;
 use super::layer::{self, OPAQUE_WHITEOUT};
-use super::{Descriptor, DiffId, EntryKind, Store, TarEntry};
-use crate::artifact::Sha256;
-use crate::error::problem;
-use crate::{files, limits};
+use super::{Descriptor, DiffId, EntryKind, FileTree, Store, TarEntry};
+use crate::support::error::problem;
+use crate::support::hash::Sha256;
+use crate::support::{files, limits};
 
 const WHITEOUT: &[u8] = b".wh.";
 

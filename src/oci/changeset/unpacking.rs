@@ -6,11 +6,11 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use super::{Ambiguity, hidden_by, subject_of};
-use crate::artifact::Sha256;
-use crate::files;
 use crate::oci::file_tree::{Entry, File, FileTree, Origin};
 use crate::oci::layer::OPAQUE_WHITEOUT;
 use crate::oci::{EntryKind, TarEntry};
+use crate::support::files;
+use crate::support::hash::Sha256;
 
 /// The attributes by which overlayfs hides files, or takes them from elsewhere.
 const STEERING: [&str; 4] =

@@ -9,10 +9,10 @@ use oci_client::errors::OciEnvelope;
 use serde::Deserialize;
 
 use super::logins::{self, Login};
-use crate::environment::Environment;
-use crate::error::problem;
 use crate::net::{self, Method, Net, Reply, Request, Secret, StatusCode, Stream, Url};
-use crate::parallel::{Gate, TryOnce, lock};
+use crate::support::environment::Environment;
+use crate::support::error::problem;
+use crate::support::parallel::{Gate, TryOnce, lock};
 
 /// What the specification assumes where a token's reply does not say.
 const DEFAULT_LIFETIME: u64 = 60;

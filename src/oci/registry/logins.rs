@@ -7,10 +7,10 @@ use anyhow::{Context, Result, bail};
 use docker_credential::{CredentialRetrievalError as Failure, DockerCredential};
 use serde_json::{Map, Value, json};
 
-use crate::environment::Environment;
-use crate::files;
 use crate::net::Secret;
 use crate::oci::reference::{self, DOCKER_HUB};
+use crate::support::environment::Environment;
+use crate::support::files;
 
 const LOGIN_FIELDS: [&str; 4] = ["auth", "identitytoken", "username", "password"];
 const HELPER_TIMEOUT: Duration = Duration::from_secs(60);

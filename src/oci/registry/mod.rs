@@ -15,12 +15,12 @@ use anyhow::{Context, Result, ensure};
 use self::auth::Session;
 use super::reference::DOCKER_HUB;
 use super::{BlobMissing, Descriptor, Digest, Family, RawManifest, Reference, Store, StoredImage};
-use crate::environment::Environment;
-use crate::error::{Problem, find, problem};
-use crate::limits;
 use crate::net::{Method, Net, Reply, Request, Resumable, StatusCode, Stream, Url, header};
-use crate::parallel::{self, OnceMap};
-use crate::progress::Progress;
+use crate::support::environment::Environment;
+use crate::support::error::{Problem, find, problem};
+use crate::support::limits;
+use crate::support::parallel::{self, OnceMap};
+use crate::support::progress::Progress;
 
 /// A near registry answers several short requests in the time of one TLS handshake, so each waits
 /// this long for an open connection. To a far one, they soon go side by side all the same.

@@ -9,12 +9,12 @@ use std::sync::{Arc, LazyLock};
 use anyhow::{Context, Result, ensure};
 
 use super::{Presence, Repository};
-use crate::error::problem;
-use crate::limits;
 use crate::net::{Method, Reply, Request, StatusCode, Transient, Url, header};
 use crate::oci::{Blob, Descriptor, Store};
-use crate::parallel::Gate;
-use crate::progress::Watched;
+use crate::support::error::problem;
+use crate::support::limits;
+use crate::support::parallel::Gate;
+use crate::support::progress::Watched;
 
 const OCTETS: &str = "application/octet-stream";
 const FALLBACK_CHUNK: usize = 4 << 20;

@@ -8,9 +8,9 @@ use walkdir::WalkDir;
 use super::dockerfile::{Instruction, Stage};
 use super::hand_kept::FOLDER;
 use super::variables::{Variables, assign, expand};
-use crate::files;
 use crate::image::{Addition, DEFAULT_MIRROR_PATH};
 use crate::scan::is_secret;
+use crate::support::files;
 
 const OWN_VARIABLES: [&str; 2] = ["TF_CLI_CONFIG_FILE", "CHECKPOINT_DISABLE"];
 const CLI_CONFIG_ENDINGS: [&str; 3] = ["terraformrc", "tofurc", ".tfrc"];

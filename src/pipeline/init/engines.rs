@@ -6,11 +6,11 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::version_files;
-use crate::files;
 use crate::pipeline::{Project, Services};
 use crate::provider::Engine;
 use crate::provider::unit_lock::{self, UnitLock};
 use crate::scan::{Unit, is_for_tofu};
+use crate::support::files;
 
 /// `project` is one for both engines. Nothing is fetched, as each engine has its own registry.
 pub fn engines_in_use(project: &Project, services: &Services) -> Result<Vec<Engine>> {

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::error::problem;
-use crate::files;
-use crate::transaction::Transaction;
+use crate::support::error::problem;
+use crate::support::files;
+use crate::support::transaction::Transaction;
 
 pub const FILE_NAME: &str = ".gitignore";
 const GENERATED: [&str; 3] = ["provider-mirror/", ".terraformrc", "runner.tar"];

@@ -8,12 +8,12 @@ use anyhow::Result;
 use super::carried::Carried;
 use super::dockerfile::Stage;
 use super::variables::{Variables, assign, expand};
-use crate::files;
 use crate::oci::Reference;
-use crate::phrase::listing;
 use crate::provider::Address;
 use crate::resolve::{self, Need};
 use crate::scan::Unit;
+use crate::support::files;
+use crate::support::phrase::listing;
 
 pub const FOLDER: &str = "docker/offline-runner";
 

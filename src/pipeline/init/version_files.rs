@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow};
 use serde::Deserialize;
 
-use crate::files;
 use crate::provider::Engine;
+use crate::support::files;
 
 const OF_ONE_ENGINE: [(&str, Engine); 3] = [
     (".terraform-version", Engine::Terraform),

@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::sharing::UnitLockPlace;
-use crate::error::{Problem, problem};
-use crate::files;
-use crate::phrase::listing;
 use crate::provider::unit_lock::{Locked, UnitLock};
 use crate::provider::{Address, Engine, Hash, Layout, Package};
 use crate::resolve::{Choice, Need, blame};
 use crate::scan::Unit;
 use crate::source::signature;
+use crate::support::error::{Problem, problem};
+use crate::support::files;
+use crate::support::phrase::listing;
 
 /// A draft is a lock file before it is written.
 pub struct Draft<'a> {

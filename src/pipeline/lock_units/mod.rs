@@ -14,14 +14,15 @@ use self::sharing::UnitLockPlace;
 use super::obtain::{Demand, PackageFinder};
 use super::{Actions, Project, Services, choose};
 use crate::baked::ModulePins;
-use crate::error::{self, Problem, problem};
+use crate::lock;
 use crate::mirror::Mirror;
-use crate::phrase::listing;
-use crate::progress::Progress;
 use crate::provider::{Address, Package, unit_lock};
 use crate::resolve::{self, Choice, Keep, Need, Selection, blame};
 use crate::scan::Unit;
-use crate::{files, lock, parallel};
+use crate::support::error::{self, Problem, problem};
+use crate::support::phrase::listing;
+use crate::support::progress::Progress;
+use crate::support::{files, parallel};
 
 /// This is one unit's lock file, and whether the run changed it.
 #[derive(Serialize)]

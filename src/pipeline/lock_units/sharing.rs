@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
-use crate::error::{Problem, problem};
-use crate::files;
-use crate::phrase::listing;
 use crate::pipeline::Project;
-use crate::progress::Progress;
 use crate::provider::{Address, Constraint, unit_lock};
 use crate::resolve::{Need, blame};
 use crate::scan::{Unit, is_configuration};
+use crate::support::error::{Problem, problem};
+use crate::support::files;
+use crate::support::phrase::listing;
+use crate::support::progress::Progress;
 
 /// These hold what programs have copied, and no unit of the user's.
 const COPIES: [&str; 4] = [".git", ".terraform", ".terragrunt-cache", "node_modules"];

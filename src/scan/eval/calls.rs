@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 
 use super::{CONSTANTS, Context, Evaluation, Evaluator, opaque};
-use crate::limits;
 use crate::scan::functions::{self, Args, Function, Input};
 use crate::scan::syntax::Expr;
 use crate::scan::values::{Answer, Entry, Failure, Shape, Text, Type, Value, convert};
 use crate::scan::{Cause, Place};
+use crate::support::limits;
 
 const UNKNOWN_TYPE: &str = "the type of an argument cannot be known";
 

@@ -10,7 +10,7 @@ use crate::scan::file::File;
 use crate::scan::syntax::{Block, Body};
 use crate::scan::values::{Members, ScopeId, Section, Value};
 use crate::scan::{Cause, Fork, Lack, Place};
-use crate::{files, limits};
+use crate::support::{files, limits};
 
 /// This is one Terragrunt configuration file, as one unit reads it.
 pub(super) struct TerragruntConfig {

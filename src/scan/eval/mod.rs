@@ -23,9 +23,8 @@ mod variables;
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
-#[cfg(test)]
-pub use self::calls::OWN_FUNCTIONS;
-pub use self::forks::{Decision, Hole, World};
+use self::forks::Hole;
+pub use self::forks::{Decision, World};
 pub use self::includes::{ConfigLayer, Merge};
 use self::scope::Scope;
 pub use self::scope::{CONSTANTS, ModuleScope};
@@ -35,8 +34,11 @@ use super::file::File;
 use super::syntax::Expr;
 use super::values::{Answer, Failure, Members, ScopeId, Shape, Value, text};
 use super::{Cause, Fork, Lack, Place};
-use crate::environment::Environment;
-use crate::limits;
+use crate::support::environment::Environment;
+use crate::support::limits;
+
+#[cfg(test)]
+pub use self::calls::OWN_FUNCTIONS;
 
 /// An evaluation gives a value, or the cause for which the real program would fail.
 pub type Evaluation = Result<Value, Cause>;

@@ -7,11 +7,11 @@ use std::path::Path;
 
 use super::includes::{ConfigLayer, Merge};
 use super::{Evaluator, opaque};
-use crate::files;
 use crate::scan::component::{Component, ComponentKind};
 use crate::scan::syntax::Block;
 use crate::scan::values::{ScopeId, Value};
 use crate::scan::{Cause, schema};
+use crate::support::files;
 
 pub const VALUES_FILE: &str = "terragrunt.values.hcl";
 

@@ -9,7 +9,7 @@ use crate::scan::functions::{Args, to_json};
 use crate::scan::syntax::Expr;
 use crate::scan::values::{Answer, Failure, Section, Text, Type, Value};
 use crate::scan::{Cause, Lack, Place};
-use crate::{files, limits};
+use crate::support::{files, limits};
 
 /// One call of such a function, whose first argument is known.
 #[derive(Clone, Copy)]

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::{Context, Decision, Evaluation, Evaluator, TOO_MUCH_WORK, opaque};
-use crate::limits;
 use crate::scan::syntax::{Element, Expr, Loop};
 use crate::scan::values::{Text, Value};
 use crate::scan::{Cause, Place};
+use crate::support::limits;
 
 impl Evaluator<'_> {
     pub(super) fn template(

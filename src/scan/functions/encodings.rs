@@ -8,9 +8,9 @@ use base64::{Engine as _, alphabet};
 use serde_json::value::RawValue;
 
 use super::{Args, Function, Input, yaml};
-use crate::limits;
 use crate::scan::syntax::JsonMembers;
 use crate::scan::values::{Answer, Failure, Members, Number, Type, Value};
+use crate::support::limits;
 
 /// As lenient as Go's.
 const BASE64: GeneralPurpose = GeneralPurpose::new(

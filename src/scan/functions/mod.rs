@@ -12,11 +12,10 @@ mod yaml;
 
 use std::ops::RangeInclusive;
 
-pub use encodings::to_json;
-pub use maps::{deep_merge, merge};
-
+pub use self::encodings::to_json;
+pub use self::maps::{deep_merge, merge};
 use super::values::{Answer, Failure, Number, Type, Value, convert};
-use crate::limits;
+use crate::support::limits;
 
 const MANY: usize = usize::MAX;
 

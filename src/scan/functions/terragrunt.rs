@@ -1,8 +1,8 @@
 //! Those of Terragrunt's own functions that look at nothing but their arguments.
 
 use super::{Args, Function, Input, MANY, deep_merge};
-use crate::go_version::{self, Undecided};
 use crate::scan::values::{Answer, Failure, Members, Value};
+use crate::support::go_version::{self, Undecided};
 
 pub const FUNCTIONS: &[Function] = &[
     Function::new("deep_merge", 0..=MANY, |args| {

@@ -7,8 +7,8 @@ use std::str::Chars;
 use yaml_rust2::parser::{Event, Parser};
 use yaml_rust2::scanner::TScalarStyle;
 
-use crate::limits;
 use crate::scan::values::{Failure, Members, Number, Value};
+use crate::support::limits;
 
 /// `None` also for invalid YAML, since the engines' parser takes some that this one refuses.
 pub fn decode(text: &str) -> Option<Value> {

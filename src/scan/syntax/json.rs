@@ -4,7 +4,7 @@ use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::{Body, Content, Expr, Flaw, Item, Kind, Lines, native};
-use crate::limits;
+use crate::support::limits;
 
 pub fn parse(text: &str) -> Result<Body, Flaw> {
     if text.starts_with('\u{feff}') {

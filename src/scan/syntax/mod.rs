@@ -9,17 +9,16 @@ mod template;
 mod tokens;
 
 use std::borrow::Cow;
-
 use std::collections::HashMap;
 use std::sync::Arc;
 
-pub use generated::parse_generated;
 pub use hcl_edit::expr::{BinaryOperator, UnaryOperator};
-pub use json::JsonMembers;
-pub use native::{parse_expression, parse_template};
 
+pub use self::generated::parse_generated;
+pub use self::json::JsonMembers;
+pub use self::native::{parse_expression, parse_template};
 use self::tokens::{Lexer, Token};
-use crate::limits;
+use crate::support::limits;
 
 /// A flaw is something wrong with a file, on a line of it.
 #[derive(Clone, Debug)]
@@ -181,7 +180,7 @@ impl Body {
                         line: item.line,
                         reason: format!(
                             "a {kind} block needs {}",
-                            crate::phrase::count(labels, "label")
+                            crate::support::phrase::count(labels, "label")
                         ),
                     });
                 }

@@ -6,7 +6,7 @@ use hcl_edit::parser;
 use super::native::{self, Passage};
 use super::tokens::{Form, Piece, Sequence, Template};
 use super::{Element, Expr, Flaw, Kind, Loop};
-use crate::limits;
+use crate::support::limits;
 
 /// A piece once it is parsed. Directives are not yet nested.
 enum Part {

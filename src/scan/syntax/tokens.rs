@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use super::{Flaw, Lines};
-use crate::limits;
+use crate::support::limits;
 
 /// A token is one piece of HCL, told apart only as far as mending needs.
 pub enum Token {

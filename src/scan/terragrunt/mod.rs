@@ -9,7 +9,7 @@ use super::reading::Reading;
 use super::values::ScopeId;
 use super::workspace::{Located, Workspace};
 use super::{Cause, copy, schema};
-use crate::files;
+use crate::support::files;
 
 impl Reading<'_> {
     /// A part that cannot be read leaves the unit unresolved, and the other parts are still read.

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use crate::files;
 use crate::modules::{Dialect, split_subfolder};
 use crate::scan::copy::{self, CopyFilter};
 use crate::scan::eval::{Decision, Merge};
@@ -11,6 +10,7 @@ use crate::scan::reading::Reading;
 use crate::scan::values::ScopeId;
 use crate::scan::workspace::{CONFIGURATION, Located};
 use crate::scan::{Cause, Fork, Place};
+use crate::support::files;
 
 const SOURCE_VARIABLES: [&str; 2] = ["TG_SOURCE", "TERRAGRUNT_SOURCE"];
 const MAP_VARIABLES: [&str; 2] = ["TG_SOURCE_MAP", "TERRAGRUNT_SOURCE_MAP"];

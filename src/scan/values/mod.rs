@@ -1,19 +1,19 @@
 //! Values as the engines' library, cty, has them. Where tfbake cannot give exactly what cty gives,
 //! the answer is unknown, and never nearly right.
 
-mod convert;
+pub mod convert;
 mod number;
 pub mod text;
 mod types;
-mod unify;
+pub mod unify;
 mod value;
 
-pub use convert::{convert, set_of};
-pub use number::Number;
-pub use text::Text;
-pub use types::{Attributes, Type};
-pub use unify::unify;
-pub use value::{Entry, Members, ScopeId, Section, Shape, Value};
+pub use self::convert::{convert, set_of};
+pub use self::number::Number;
+pub use self::text::Text;
+pub use self::types::{Attributes, Type};
+pub use self::unify::unify;
+pub use self::value::{Entry, Members, ScopeId, Section, Shape, Value};
 
 /// An answer is the result of an operation on values.
 pub type Answer<T> = Result<T, Failure>;

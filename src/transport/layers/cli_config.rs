@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use crate::files;
 use crate::hosts::{CliConfig, InstallationMethod, data_folders};
 use crate::oci::{Access, FileTree, Variant};
+use crate::support::files;
 
 /// This is the CLI config of an image, with the file that it lies in.
 pub struct ImageCliConfig {

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use super::later::overlaps;
 use super::{LayerReader, cli_config, launcher};
-use crate::error::{Problem, problem};
 use crate::mirror::contents::Contents;
 use crate::oci::{Access, Ambiguity, FileTree, ambiguous};
-use crate::phrase::listing;
+use crate::support::error::{Problem, problem};
+use crate::support::phrase::listing;
 
 impl LayerReader<'_> {
     /// Gives the ambiguities that bear on the mirror, and the others that lie above tfbake's

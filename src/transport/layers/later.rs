@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::{LayerReader, launcher};
-use crate::files;
 use crate::hosts::data_folders;
 use crate::image::DEFAULT_PLUGIN_LINK;
 use crate::oci::Ambiguity;
 use crate::oci::file_tree::{Entry, FileTree};
+use crate::support::files;
 
 // Of a mode, for users that are neither the owner nor in the group.
 const OTHERS_USE: u32 = 0o005;

@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::LayerReader;
-use crate::files;
 use crate::launcher::{BINARY, DEFAULT_PATH, LINK_FOLDER, MIRROR_LINK, PROFILE, PROGRAMS};
 use crate::mirror::contents::Contents;
 use crate::mirror::inventory::LauncherRecord;
 use crate::oci::{Changeset, DiffId, FileTree};
+use crate::support::files;
 
 /// All of the launcher lies at or below these.
 pub fn paths() -> [PathBuf; 2] {

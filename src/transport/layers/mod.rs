@@ -21,13 +21,13 @@ use self::stack::Stack;
 use self::walk::Walk;
 use super::view::{InImage, Storage};
 use super::{Delta, View};
-use crate::error::{self, Problem};
 use crate::hosts::data_folders;
 use crate::image::DEFAULT_MIRROR_PATH;
 use crate::image::labels::Labels;
 use crate::mirror::contents::{self, Contents, Depth};
 use crate::mirror::tree::{self, Tree};
 use crate::oci::{FileTree, StoredImage, Variant};
+use crate::support::error::{self, Problem};
 
 /// An inspection is the view of one platform's image, with all that stood in its way.
 pub struct Inspection {

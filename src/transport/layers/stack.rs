@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use crate::error::{Problem, find};
+use crate::launcher;
 use crate::mirror::tree::{self, Node, Place, Seen, Tree};
 use crate::net::DownloadFailed;
 use crate::oci::file_tree::{File, Origin};
 use crate::oci::{BlobMissing, Changeset, Store, Variant};
-use crate::scratch::ScratchFailed;
-use crate::{files, launcher, limits, parallel};
+use crate::support::error::{Problem, find};
+use crate::support::scratch::ScratchFailed;
+use crate::support::{files, limits, parallel};
 
 /// The role of a file is what it is read as.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 
 use crate::mirror::tree::PACKAGE_DEPTH;
 use crate::oci::file_tree::{Entry, File, FileTree};
-use crate::{files, limits};
+use crate::support::{files, limits};
 
 /// A walk is what lies below a folder, by the paths from there.
 #[derive(Default)]

@@ -2,8 +2,8 @@
 
 use crate::audit::check::Gap;
 use crate::lock;
-use crate::phrase::{count, listing};
 use crate::pipeline::check::CheckReport;
+use crate::support::phrase::{count, listing};
 
 /// `relock_command` is the one that writes the lock.
 pub fn text(report: &CheckReport, relock_command: &str) -> String {

@@ -5,8 +5,9 @@ use anyhow::Result;
 use self::text::text;
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, terminal};
-use crate::phrase::count;
-use crate::{parallel, resolve};
+use crate::resolve;
+use crate::support::parallel;
+use crate::support::phrase::count;
 
 /// Lists the providers that each unit needs, with the places that ask for them
 #[derive(clap::Args)]

@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use crate::cli::terminal;
-use crate::phrase::{count, listing, long_listing};
 use crate::provider::Address;
 use crate::resolve;
 use crate::scan::{Origin, Requirement, Scan, Unit};
+use crate::support::phrase::{count, listing, long_listing};
 
 /// Something that units need or suffer, apart from the places that lead to it.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]

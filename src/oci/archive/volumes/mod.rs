@@ -11,9 +11,9 @@ use anyhow::Result;
 
 pub use self::read::Parts;
 pub use self::write::save;
-use crate::artifact::Sha256;
-use crate::error::problem;
-use crate::files;
+use crate::support::error::problem;
+use crate::support::files;
+use crate::support::hash::Sha256;
 
 /// A volume set is the names of one archive's parts, and of their list.
 pub struct VolumeSet {

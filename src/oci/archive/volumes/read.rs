@@ -10,10 +10,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use super::VolumeSet;
-use crate::artifact::Sha256;
-use crate::error::{self, Problem, problem};
-use crate::phrase::long_listing;
-use crate::{files, parallel};
+use crate::support::error::{self, Problem, problem};
+use crate::support::hash::Sha256;
+use crate::support::phrase::long_listing;
+use crate::support::{files, parallel};
 
 /// The parts are the files that make up an archive, which for most is one.
 pub struct Parts {

@@ -9,12 +9,12 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 
 use super::VolumeSet;
-use crate::artifact::{Hashing, Sha256};
-use crate::error::{Problem, problem};
-use crate::files::{self, Staging};
-use crate::limits;
 use crate::oci::archive::require_replaceable;
-use crate::transaction::{Rename, Transaction};
+use crate::support::error::{Problem, problem};
+use crate::support::files::{self, Staging};
+use crate::support::hash::{Hashing, Sha256};
+use crate::support::limits;
+use crate::support::transaction::{Rename, Transaction};
 
 /// Starts a new file whenever one is full.
 struct Splitter<'a> {

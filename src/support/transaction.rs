@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use crate::files::{self, Staging};
-use crate::interrupt;
+use super::files::{self, Staging};
+use super::interrupt;
 
 /// A transaction is a list of renames. A signal waits for them, and a failure undoes them.
 #[derive(Default)]

@@ -8,7 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 use sha2::Digest as _;
 
-use crate::error::{Problem, problem};
+use super::error::{Problem, problem};
 
 /// This is the SHA-256 of some bytes. It displays as bare hex.
 #[derive(

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
-use crate::parallel;
+use super::parallel;
 
 /// Progress is the reporter that all stages of a run share.
 pub type Progress = Arc<dyn Reporter>;

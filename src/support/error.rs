@@ -26,7 +26,7 @@ pub struct Verdict;
 pub struct Several(Vec<Problem>);
 
 macro_rules! problem {
-    ($($format:tt)*) => { $crate::error::Problem::new(format!($($format)*)) };
+    ($($format:tt)*) => { $crate::support::error::Problem::new(format!($($format)*)) };
 }
 pub(crate) use problem;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard};
 
-use crate::parallel::lock;
+use super::parallel::lock;
 
 type Undo = Box<dyn FnOnce() + Send>;
 

@@ -6,8 +6,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use crate::files;
-use crate::progress::Progress;
+use super::files;
+use super::progress::Progress;
 
 /// A file lock keeps other runs out of something for as long as it lives.
 pub struct FileLock {

@@ -10,7 +10,7 @@ use std::sync::{
 use std::thread;
 use std::time::Duration;
 
-use crate::error::Problem;
+use super::error::Problem;
 
 /// Enough to keep a slow link busy, and few enough that their buffers stay small.
 pub const WORKERS: usize = 16;

@@ -12,10 +12,9 @@ use anyhow::{Context, Result, bail, ensure};
 use flate2::bufread::DeflateDecoder;
 use zip::{CompressionMethod, ZipArchive};
 
-use crate::artifact::{H1, Hashing, Sha256};
-use crate::files::{self, Both};
-use crate::limits;
-use crate::provider::Hashes;
+use super::files::{self, Both};
+use super::hash::{H1, Hashing, Sha256};
+use super::limits;
 
 const BUFFER: usize = 64 << 10;
 
@@ -177,13 +176,9 @@ impl Zip {
         }))
     }
 
-    /// `zh` is the hash of the file itself, which the caller has from reading it.
-    pub fn hashes(&mut self, zh: Sha256) -> Result<Hashes> {
-        self.hashes_given(zh, &BTreeMap::new())
-    }
-
-    /// `known` has the hashes of the files that have been inflated already, by their paths.
-    pub fn hashes_given(&mut self, zh: Sha256, known: &BTreeMap<String, Sha256>) -> Result<Hashes> {
+    /// Returns the `h1:` of the zip, and that of its files once they are unpacked. `known` has the
+    /// hashes of the files that have been inflated already, by their paths.
+    pub fn h1(&mut self, known: &BTreeMap<String, Sha256>) -> Result<(H1, H1)> {
         let mut contents = Vec::new();
         for entry in self.entries.clone() {
             let hash = match known.get(&entry.path) {
@@ -196,15 +191,9 @@ impl Zip {
             };
             contents.push((entry, hash));
         }
-        let h1 = H1::of(contents.iter().map(|(entry, hash)| (entry.name.as_str(), *hash)));
+        let packed = H1::of(contents.iter().map(|(entry, hash)| (entry.name.as_str(), *hash)));
         let files = contents.iter().filter(|(entry, _)| entry.kind == Kind::File);
-        let unpacked = H1::of(files.map(|(entry, hash)| (entry.path.as_str(), *hash)));
-        Ok(Hashes {
-            zh: Some(zh),
-            original: None,
-            h1,
-            h1_unpacked: (unpacked != h1).then_some(unpacked),
-        })
+        Ok((packed, H1::of(files.map(|(entry, hash)| (entry.path.as_str(), *hash)))))
     }
 
     /// Writes the files below `folder`.

@@ -12,9 +12,9 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 pub use self::paths::{below, is_contained, overlap, parent, relative, repository_root, resolve};
-use crate::artifact::{Hashing, Sha256};
-use crate::error::problem;
-use crate::interrupt::Cleanup;
+use super::error::problem;
+use super::hash::{Hashing, Sha256};
+use super::interrupt::Cleanup;
 
 const STAGING_PREFIX: &str = ".tfbake-staging-";
 const COPY_BUFFER: usize = 128 << 10;
@@ -212,7 +212,7 @@ pub fn is_text(path: &Path) -> bool {
     read.is_ok() && !start.contains(&0)
 }
 
-pub fn too_large(limit: u64) -> crate::error::Problem {
+pub fn too_large(limit: u64) -> crate::support::error::Problem {
     problem!("it is larger than the limit of {}", indicatif::BinaryBytes(limit))
 }
 
@@ -223,13 +223,13 @@ pub fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
     if !found.is_file() {
         return Err(problem!("it is not a regular file").into());
     }
-    read_expecting(File::open(path)?, found.len(), crate::limits::CONFIG_FILE_BYTES)
+    read_expecting(File::open(path)?, found.len(), crate::support::limits::CONFIG_FILE_BYTES)
 }
 
 /// As `read_bytes`, for a file that is known to be a regular one.
 pub fn read_regular(path: &Path) -> io::Result<Vec<u8>> {
     const USUAL_SIZE: u64 = 8 << 10;
-    read_expecting(File::open(path)?, USUAL_SIZE, crate::limits::CONFIG_FILE_BYTES)
+    read_expecting(File::open(path)?, USUAL_SIZE, crate::support::limits::CONFIG_FILE_BYTES)
 }
 
 /// Reads a UTF-8 file as people save it: a BOM is dropped and CRLF becomes LF.

@@ -1,6 +1,6 @@
 //! The version numbers of stored formats. Every format is read from 1 up.
 
-use crate::error::{Problem, problem};
+use super::error::{Problem, problem};
 
 /// Refuses a format that this release cannot read. `newest` is the highest that it knows.
 pub fn require_format(what: &str, found: u64, newest: u64) -> Result<(), Problem> {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{H1, Sha256};
+use super::hash::{H1, Sha256};
 
 /// A content hash identifies the bytes of a file or a folder, as far as they have been read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::error::{Problem, problem};
-use crate::files::{self, Staging};
+use super::error::{Problem, problem};
+use super::files::{self, Staging};
 
 /// This cause says that the temporary folder could not take a file.
 #[derive(Debug, thiserror::Error)]

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 
-use crate::error::{Problem, problem};
+use super::error::{Problem, problem};
 
 /// A platform is an operating system and an architecture, by Go's names for them.
 #[derive(
