@@ -2,7 +2,10 @@
 //! with no network. `docs/architecture.md` is the map; each module imports only those below it here.
 
 mod cli;
+mod fetch;
+mod module;
 mod support;
+mod tool;
 
 mod pipeline;
 
@@ -20,22 +23,12 @@ mod resolve;
 
 mod scan;
 
-mod modules;
-mod source;
-
-mod policy;
-
 mod lock;
 
-mod baked;
-
 mod cache;
-mod hosts;
 mod oci;
 
 mod net;
-
-mod tools;
 
 mod provider;
 

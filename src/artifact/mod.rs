@@ -1,11 +1,8 @@
 //! What every carried thing has in common, without I/O. How a thing is chosen and why it is trusted
 //! depend on its kind; storing, layering, copying and checking it need only this record.
 
-mod object_id;
-
 use std::fmt;
 
-pub use self::object_id::ObjectId;
 use crate::support::content_hash::ContentHash;
 pub use crate::support::hash::Sha256;
 use crate::support::platform::Platform;

@@ -10,19 +10,19 @@ use serde::{Deserialize, Deserializer};
 use serde_with::{DeserializeAs, OneOrMany, serde_as};
 use toml::Spanned;
 
+use crate::fetch::provider::VendorFiles;
 use crate::image::{Addition, ImagePath};
 use crate::net::{self, WrittenUrl};
 use crate::oci::{Family, Reference};
 use crate::pipeline::{BaseName, ModuleMode, SourceKind, SourceSetting};
 use crate::provider::{Constraint, Engine, Filter, Hash, Layout, Pattern, Version};
 use crate::scan::Site;
-use crate::source::VendorFiles;
 use crate::support::error::problem;
 use crate::support::files;
 use crate::support::format::require_format;
 use crate::support::phrase::listing;
 use crate::support::platform::Platform;
-use crate::tools::Tools;
+use crate::tool::Tools;
 use crate::transport::Location;
 
 pub const FILE_NAME: &str = "tfbake.toml";

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use indicatif::{BinaryBytes, MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
-use crate::baked::ModulePin;
+use crate::module::ModulePin;
 use crate::support::environment::Environment;
 use crate::support::error::Problem;
 use crate::support::parallel::lock;

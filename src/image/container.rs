@@ -14,7 +14,7 @@ use crate::net;
 use crate::oci::{Bundle, ImagePlatform, Reference, archive};
 use crate::support::interrupt::Cleanup;
 use crate::support::{error, parallel};
-use crate::tools::{Installed, Tool, Tools};
+use crate::tool::{Installed, Tool, Tools};
 
 /// The exit status of `run` for a program that is not on the image's PATH.
 const NOT_FOUND: i32 = 127;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Addition;
-use crate::tools::Tools;
+use crate::tool::Tools;
 
 /// A customisation is the files and variables that the user adds, and the tools that they declare.
 #[derive(Clone, Default)]

@@ -8,7 +8,7 @@ use super::whiteout_layer;
 use crate::lock::BasePin;
 use crate::oci::{DiffId, Family, Variant};
 use crate::support::format::require_format;
-use crate::tools::Tools;
+use crate::tool::Tools;
 
 /// The second has modules, and is written only where there are any.
 const FORMAT: u64 = 2;

@@ -7,12 +7,12 @@ use anyhow::{Result, ensure};
 use super::layer::{Content, Files, Layer};
 use super::placement::Placement;
 use super::{Base, Settings, launcher_binary};
-use crate::baked::{ModuleKind, ModulePins};
 use crate::cache::Cache;
 use crate::launcher::{
     BINARY, DEFAULT_PATH, LAUNCH_LINK, LINK_FOLDER, MIRROR_LINK, PROFILE, PROGRAMS,
 };
 use crate::mirror::inventory::LauncherRecord;
+use crate::module::{ModuleKind, ModulePins};
 use crate::oci::Family;
 use crate::support::error::problem;
 use crate::support::files;

@@ -47,19 +47,19 @@ pub use self::reused_layer::reused_layer;
 pub use self::timestamp::Timestamp;
 pub use self::variables::engine_for_terragrunt;
 use crate::artifact::{Artifact, ArtifactId};
-use crate::baked::{ModulePin, ModulePins};
 use crate::cache::{Cache, VerifiedFile};
-use crate::hosts::data_folders;
+use crate::fetch::hosts::data_folders;
 use crate::lock::BasePin;
 use crate::mirror::inventory::Inventory;
 use crate::mirror::{cli_config, indexes};
+use crate::module::{ModulePin, ModulePins};
 use crate::oci::layer::{Measure, OPAQUE_WHITEOUT};
 use crate::oci::{Blob, Bundle, Descriptor, Family, ImagePlatform, Manifest, StoredImage, Variant};
 use crate::provider::{Engine, Layout, PackageId};
 use crate::support::phrase::listing;
 use crate::support::platform::Platform;
 use crate::support::progress::Progress;
-use crate::tools::Tools;
+use crate::tool::Tools;
 
 /// Docker's classic store stops at 125, and users build on the image.
 const MOST_LAYERS: usize = 100;

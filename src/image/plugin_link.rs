@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use super::ImagePath;
 use super::layer::{Content, Files};
 use super::placement::{Placement, place_for_folder};
-use crate::hosts::data_folders::{self, PLUGINS};
+use crate::fetch::hosts::data_folders::{self, PLUGINS};
 use crate::support::files;
 
 pub const DEFAULT_PLUGIN_LINK: &str = "/opt/terraform/plugins";

@@ -6,7 +6,7 @@ use super::Customisation;
 use crate::oci::Variant;
 use crate::provider::Engine;
 use crate::scan::Unit;
-use crate::tools::terragrunt::ENGINE_VARIABLES;
+use crate::tool::terragrunt::ENGINE_VARIABLES;
 
 /// Terragrunt prefers tofu where it finds both engines. This is the one to tell it of, if the other
 /// would fail and no unit's `terraform_binary` would be overruled.

@@ -11,8 +11,8 @@ use super::helper::Helper;
 use super::stock::{MIRROR_VARIABLE, Stock};
 use super::variables::Variables;
 use super::{DEFAULT_PATH, PROGRAMS, program, routes, search, session};
-use crate::baked::ModuleKind;
 use crate::mirror::cli_config;
+use crate::module::ModuleKind;
 use crate::provider::hcl_string;
 
 /// Returns only if the program could not be started. `mirror` is absolute.

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use super::notes::Notes;
 use super::stock::Stock;
-use crate::baked::{ModuleId, ModuleKind, ModulePin};
+use crate::module::{ModuleId, ModuleKind, ModulePin};
 use crate::net::Url;
 use crate::provider::Version;
 use crate::support::parallel;

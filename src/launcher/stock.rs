@@ -7,9 +7,9 @@ use anyhow::{Context, Result, ensure};
 
 use super::variables::Variables;
 use super::{MIRROR_LINK, own_binary};
-use crate::baked::{ModuleId, ModuleKind, ModulePin, ModulePins};
 use crate::cache::hash_file;
 use crate::mirror::inventory::{self, Inventory};
+use crate::module::{ModuleId, ModuleKind, ModulePin, ModulePins};
 use crate::net::Url;
 use crate::support::files;
 use crate::support::phrase::listing;

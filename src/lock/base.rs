@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::oci::{Digest, Reference};
-use crate::tools::PlatformTools;
+use crate::tool::PlatformTools;
 
 /// A base pin ties the name of a base image to the digest that the name once had.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::Lock;
-use crate::baked::ModuleChange;
+use crate::module::ModuleChange;
 use crate::provider::{KeyFingerprint, PackageId, Pin, Trust};
 
 /// These are the packages and modules that have come, gone or been pinned anew.

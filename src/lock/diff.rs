@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::{Lock, PinChanges, SignerChange};
-use crate::baked::ModuleChange;
+use crate::module::ModuleChange;
 
 /// A lock diff is the entries that a run without `--locked` would write differently. The pins of
 /// layers and the base's tools do not count, as a build works without them.

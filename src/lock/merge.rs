@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 
 use super::sides::Sides;
 use super::{BasePin, Lock};
-use crate::baked::ModuleId;
+use crate::module::ModuleId;
 use crate::oci::Reference;
 use crate::provider::{Pin, Trust};
 use crate::support::error::problem;

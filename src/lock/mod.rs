@@ -5,6 +5,7 @@ mod change;
 mod diff;
 mod file;
 mod layer;
+pub mod locked;
 mod merge;
 mod sides;
 
@@ -19,11 +20,11 @@ pub use self::diff::LockDiff;
 pub use self::file::{LockFile, LockMode, read, read_stream};
 pub use self::layer::LayerPin;
 pub use self::merge::MergeRules;
-use crate::baked::{ModulePin, ModulePins};
+use crate::module::{ModulePin, ModulePins};
 use crate::oci::Digest;
 use crate::provider::{PackageId, Pin};
 use crate::support::format::require_format;
-use crate::tools::PlatformTools;
+use crate::tool::PlatformTools;
 
 pub const FILE_NAME: &str = "tfbake.lock";
 /// The second has modules, and is written only where there are any.

@@ -8,9 +8,9 @@ use super::contents::{Contents, FoundPackage};
 use super::inventory::Inventory;
 use super::{indexes, tree};
 use crate::artifact::ArtifactId;
-use crate::baked::ModulePin;
+use crate::fetch::provider::signature;
+use crate::module::ModulePin;
 use crate::provider::{Layout, PackageId, Trust};
-use crate::source::signature;
 use crate::support::error::{Problem, problem};
 
 /// An agreement is what is as the inventory says, and what is not.

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use crate::hosts::OWN_CONFIG_MARK;
+use crate::fetch::hosts::OWN_CONFIG_MARK;
 use crate::provider::hcl_string;
 use crate::support::files;
 use crate::support::progress::Progress;

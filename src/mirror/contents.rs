@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::inventory::{self, Inventory};
 use super::tree::{self, Node, Place, Seen, Tree};
 use crate::artifact::{Artifact, ArtifactId};
-use crate::baked::{ModuleId, ModulePin};
+use crate::module::{ModuleId, ModulePin};
 use crate::oci::DiffId;
 use crate::provider::{Hashes, Layout, Package, PackageId, Pin, Trust};
 use crate::support::error::{Problem, problem};

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::artifact::{Artifact, ArtifactId};
-use crate::baked::{ModulePin, ModulePins};
+use crate::module::{ModulePin, ModulePins};
 use crate::oci::DiffId;
 use crate::provider::{Evidence, Layout, Package, PackageId, Pin};
 use crate::support::error::Problem;

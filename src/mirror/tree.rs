@@ -9,8 +9,8 @@ use anyhow::{Context, Result, ensure};
 use walkdir::WalkDir;
 
 use super::{indexes, inventory};
-use crate::baked;
 use crate::cache::hash_file;
+use crate::module;
 use crate::oci::file_tree::Origin;
 use crate::provider::{Hashes, PackageId};
 use crate::support::error::Problem;
@@ -139,7 +139,7 @@ pub fn is_worth_reading(path: &str) -> bool {
 }
 
 pub fn is_module_file(path: &str) -> bool {
-    Path::new(path).starts_with(baked::FOLDER)
+    Path::new(path).starts_with(module::FOLDER)
 }
 
 pub fn is_metadata(path: &str) -> bool {

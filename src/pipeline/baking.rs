@@ -6,10 +6,10 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 
 use super::{Actions, Project, Services, SourceKind};
-use crate::baked::{ModuleChange, ModulePins};
+use crate::fetch::module::{Branches, Pinning, ReachableHosts, Shelf, Unpinned};
 use crate::lock::{self, Lock, LockMode};
 use crate::mirror::inventory::Inventory;
-use crate::modules::{Branches, Pinning, ReachableHosts, Shelf, Unpinned};
+use crate::module::{ModuleChange, ModulePins};
 use crate::resolve::Keep;
 use crate::scan::{RemoteModule, Unit};
 use crate::support::error::problem;

@@ -10,9 +10,9 @@ use serde_with::DeserializeFromStr;
 use super::Services;
 use super::base_tools::ToolRecorder;
 use crate::image::{Base, Remembering};
+use crate::lock::locked::{self, BaseChoice};
 use crate::lock::{BasePin, Lock, LockMode, LockedBase};
 use crate::oci::{Reference, StoredImage};
-use crate::policy::locked::{self, BaseChoice};
 use crate::support::error::{Problem, problem};
 use crate::support::platform::Platform;
 

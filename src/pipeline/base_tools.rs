@@ -10,7 +10,7 @@ use crate::oci::StoredImage;
 use crate::scan::{ConstraintKey, Unit};
 use crate::support::phrase::listing;
 use crate::support::platform::Platform;
-use crate::tools::{PlatformTools, Tool, Tools};
+use crate::tool::{PlatformTools, Tool, Tools};
 
 /// A tool recorder runs a base's tools for their versions, where a run has a reason to.
 pub struct ToolRecorder<'a> {

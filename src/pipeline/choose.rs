@@ -6,14 +6,14 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 
 use super::{Project, Services};
-use crate::baked::ModuleId;
+use crate::fetch::module::ModuleSelector;
+use crate::fetch::provider::Sources;
 use crate::lock::{Lock, LockMode};
 use crate::mirror::Mirror;
-use crate::modules::ModuleSelector;
+use crate::module::ModuleId;
 use crate::provider::{Address, Constraint};
 use crate::resolve::{self, Choice, Keep, Need, Rules, Selection, Versions};
 use crate::scan::{Cause, Requirement, Unit};
-use crate::source::Sources;
 use crate::support::error::problem;
 use crate::support::parallel;
 use crate::support::phrase::listing;

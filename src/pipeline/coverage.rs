@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::{Project, Services};
-use crate::modules::{Modules, Pinning};
+use crate::fetch::module::{Modules, Pinning};
 use crate::scan::{Scan, Unit};
 use crate::support::progress::{Progress, Silent};
 

@@ -9,10 +9,10 @@ use std::sync::{Mutex, OnceLock};
 use anyhow::Result;
 
 use crate::cache::{Cache, VerifiedFile};
+use crate::fetch::provider::{Inflate, Intake};
 use crate::image::{LayerForm, Measured};
 use crate::mirror::{ArtifactCopy, LONE_FILE, Mirror};
 use crate::provider::{Hashes, Layout, PackageId};
-use crate::source::{Inflate, Intake};
 use crate::support::hash::Sha256;
 use crate::support::{files, parallel};
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::Project;
-use crate::baked::ModulePins;
+use crate::module::ModulePins;
 use crate::provider::PackageId;
 use crate::resolve::{self, Need};
 use crate::scan::{LIBRARIES, STACK_FOLDER, Scan, Unit};

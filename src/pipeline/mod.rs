@@ -36,9 +36,8 @@ use self::plan::Plan;
 pub use self::project::{Folders, Project, Services, SourceKind, SourceSetting};
 pub use self::release::Release;
 use self::release::{AssembledRelease, Published};
-use crate::baked::ModulePins;
-use crate::lock::{LockMode, LockedBase, PinChanges};
-use crate::policy::locked;
+use crate::lock::{LockMode, LockedBase, PinChanges, locked};
+use crate::module::ModulePins;
 use crate::provider::{PackageId, Pin};
 use crate::support::parallel;
 

@@ -4,10 +4,10 @@
 use anyhow::{Context, Result};
 
 use super::plan::Plan;
-use crate::baked::ModulePin;
 use crate::cache::{Cache, VerifiedFile};
 use crate::image::{ArtifactLayer, Runner};
 use crate::mirror::Mirror;
+use crate::module::ModulePin;
 use crate::support::{error, parallel};
 
 /// Gives the layers of each of the release's runners.

@@ -6,13 +6,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 
 use super::{Actions, BaseName, Project, Services, baking, choose};
-use crate::baked::ModulePins;
+use crate::fetch::provider::Sources;
 use crate::lock::{Lock, LockDiff, LockMode, LockedBase};
 use crate::mirror::Mirror;
+use crate::module::ModulePins;
 use crate::provider::{Address, PackageId, Pin};
 use crate::resolve::{self, Keep, Need, Selection};
 use crate::scan::{Place, Unit};
-use crate::source::Sources;
 use crate::support::phrase::listing;
 
 /// The next lock is the versions and modules that a run has chosen, beside the lock that it found.

@@ -4,14 +4,14 @@
 use anyhow::Result;
 
 use crate::cache::{Cache, VerifiedFile};
+use crate::fetch::provider::policy::History;
+use crate::fetch::provider::policy::reuse::{self, MirrorCopy, StoredEvidence};
+use crate::fetch::provider::policy::trust::{self, Provenance, Settled};
+use crate::fetch::provider::{Fetched, Intake, PackageRequest, Policy, Sources};
 use crate::lock::Lock;
 use crate::mirror::Mirror;
-use crate::policy::reuse::{self, MirrorCopy, StoredEvidence};
-use crate::policy::trust::{self, Provenance, Settled};
-use crate::policy::{History, Policy};
 use crate::provider::{Hash, Hashes, Layout, Package, PackageId, Pin};
 use crate::resolve::Need;
-use crate::source::{Fetched, Intake, PackageRequest, Sources};
 use crate::support::content_hash::ContentHash;
 
 /// The finder knows every place where a package may be.

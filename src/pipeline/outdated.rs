@@ -7,8 +7,8 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::{Project, Services};
+use crate::fetch::module::{ReleaseFinder, Releases};
 use crate::lock::{self, Lock};
-use crate::modules::{ReleaseFinder, Releases};
 use crate::provider::{Constraint, Version};
 use crate::resolve::{self, Need, blame};
 use crate::scan::{Place, RemoteModule, Unit};

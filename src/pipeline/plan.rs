@@ -11,19 +11,20 @@ use super::obtain::Obtained;
 use super::packages::StagedPackages;
 use super::release::StartedRelease;
 use super::{Actions, Goal, Project, Services, baking, base, choose};
-use crate::baked::{ModuleChange, ModulePin};
+use crate::fetch::provider::Sources;
 use crate::image::{self, Demands};
-use crate::lock::{Lock, LockDiff, LockFile, LockMode, LockedBase, PinChanges, SignerChange};
+use crate::lock::{
+    Lock, LockDiff, LockFile, LockMode, LockedBase, PinChanges, SignerChange, locked,
+};
 use crate::mirror::inventory::Inventory;
 use crate::mirror::{Mirror, cli_config};
-use crate::policy::locked;
+use crate::module::{ModuleChange, ModulePin};
 use crate::provider::{Address, PackageId};
 use crate::resolve::{Choice, Keep};
 use crate::scan::{Scan, Unit};
-use crate::source::Sources;
 use crate::support::transaction::Transaction;
 use crate::support::{error, parallel};
-use crate::tools::Tool;
+use crate::tool::Tool;
 
 /// A plan is a run with its versions chosen, and with its base and its tags looked up.
 pub struct Plan<'a> {

@@ -8,18 +8,19 @@ use anyhow::Result;
 use super::{Actions, BaseName, Bases, Coverage, ModuleMode};
 use crate::audit::check::as_runners_mirror;
 use crate::cache::Cache;
-use crate::hosts::{Hosts, data_folders};
+use crate::fetch::hosts::{Hosts, data_folders};
+use crate::fetch::module::{Modules, Pinning, ReachableHosts};
+use crate::fetch::provider::{
+    ImpliedFolders, NetworkMirror, Policy, Route, Source, Sources, Vendor, VendorFiles,
+};
 use crate::image::{Customisation, ImagePath};
 use crate::lock::{self, Lock, LockFile, MergeRules};
 use crate::mirror::Mirror;
 use crate::mirror::inventory::Inventory;
-use crate::modules::{Modules, Pinning, ReachableHosts};
 use crate::net::Url;
 use crate::oci::registry::Registries;
-use crate::policy::Policy;
 use crate::provider::{Address, Constraint, Engine, Filter, Layout};
 use crate::scan::{self, Place, Scan, Site, Unit};
-use crate::source::{ImpliedFolders, NetworkMirror, Route, Source, Sources, Vendor, VendorFiles};
 use crate::support::environment::Environment;
 use crate::support::error::problem;
 use crate::support::phrase::listing;

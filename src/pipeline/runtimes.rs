@@ -13,7 +13,7 @@ use crate::provider::Layout;
 use crate::scan::{ARGUMENT_VARIABLES, Unit};
 use crate::support::environment::Environment;
 use crate::support::platform::Platform;
-use crate::tools::{Tools, terragrunt};
+use crate::tool::{Tools, terragrunt};
 use crate::transport::{Holdings, InImage};
 
 impl Project {

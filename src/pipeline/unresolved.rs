@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 
 use super::Project;
-use crate::modules::Unbaked;
+use crate::fetch::module::Unbaked;
 use crate::scan::{Cause, Place, Unit};
 use crate::support::error::{self, Problem, problem};
 use crate::support::phrase::{count, listing, long_listing};

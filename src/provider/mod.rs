@@ -5,6 +5,8 @@ mod constraint;
 mod hash;
 mod package;
 mod pattern;
+#[cfg(test)]
+pub mod samples;
 pub mod unit_lock;
 mod version;
 

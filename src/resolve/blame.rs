@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use super::Need;
+use crate::fetch::provider::{NoMatch, NotPublished};
 use crate::scan::Place;
-use crate::source::{NoMatch, NotPublished};
 use crate::support::error::{Problem, find};
 use crate::support::phrase::{count, listing};
 

@@ -12,9 +12,9 @@ use anyhow::Result;
 
 pub use self::blame::{Conflict, blame};
 pub use self::versions_tf::versions_tf;
+use crate::fetch::provider::NoMatch;
 use crate::provider::{Address, Constraint, Hashes, Layout, PackageId, Version};
 use crate::scan::{Requirement, Unit};
-use crate::source::NoMatch;
 use crate::support::error::{self, Problem, problem};
 use crate::support::parallel;
 use crate::support::phrase::listing;

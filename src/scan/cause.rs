@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use crate::modules::Unbaked;
+use crate::fetch::module::Unbaked;
 
 /// A place is a line of a file, as messages name it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]

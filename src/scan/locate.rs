@@ -5,12 +5,11 @@ use std::path::{Path, PathBuf};
 use super::reading::Reading;
 use super::workspace::Located;
 use super::{Cause, Place, RemoteModule};
-use crate::artifact::ObjectId;
-use crate::baked::ModulePin;
-use crate::modules::{
+use crate::fetch::module::{
     self, Dialect, ModuleAddress, ModuleCall, ModuleSource, Publisher, Remote, SourceContext,
     Unbaked,
 };
+use crate::module::{ModulePin, ObjectId};
 use crate::net::WrittenUrl;
 use crate::support::{error, files};
 
@@ -48,7 +47,7 @@ impl Reading<'_> {
             }
             ModuleAddress::Remote(remote) => {
                 let package = self.fetch(written, &context, &remote)?;
-                let folder = modules::descend(&package, &subfolder).map_err(fail)?;
+                let folder = module::descend(&package, &subfolder).map_err(fail)?;
                 Ok(Located { package, folder, is_fetched: true })
             }
         }

@@ -9,7 +9,7 @@ use super::declarations::DeclarationCache;
 use super::eval::Evaluator;
 use super::uses::Use;
 use super::{Cause, Origin, Place, RemoteModule, Requirement, Toolchain, UnitLockFile};
-use crate::modules::Modules;
+use crate::fetch::module::Modules;
 use crate::provider::{Address, Constraint, Engine};
 
 /// The findings are what one reading of a unit has come upon.

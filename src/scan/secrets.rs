@@ -6,7 +6,7 @@ use percent_encoding::percent_decode_str;
 
 use super::Cause;
 use super::reading::Findings;
-use crate::baked::ModulePin;
+use crate::module::ModulePin;
 
 /// A shorter value is no secret, and hiding it would garble messages.
 const SHORTEST_SECRET: usize = 6;

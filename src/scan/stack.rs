@@ -11,7 +11,7 @@ use super::uses::Root;
 use super::walk::{self, STACK_FOLDER};
 use super::worlds::Scanner;
 use super::{Cause, RemoteModule, schema, secrets};
-use crate::modules::Dialect;
+use crate::fetch::module::Dialect;
 use crate::support::{files, limits};
 
 /// An expansion is all that one stack file comes to, with the stacks inside it.

@@ -15,7 +15,7 @@ use super::uses::Use;
 use super::values::{ScopeId, Value, text};
 use super::workspace::{CONFIGURATION, Content, Located, Way, Workspace, is_for_tofu, is_override};
 use super::{Cause, Place, schema};
-use crate::modules::Dialect;
+use crate::fetch::module::Dialect;
 use crate::support::{files, limits};
 
 /// This walks a unit's root module and all that it calls.

@@ -15,7 +15,7 @@ use super::secrets::{self, VariableValues};
 use super::uses::{Root, Use};
 use super::walk::IsExcluded;
 use super::workspace::{Workspace, is_configuration};
-use crate::modules::Modules;
+use crate::fetch::module::Modules;
 use crate::provider::{Address, Engine};
 use crate::support::environment::Environment;
 use crate::support::phrase::listing;

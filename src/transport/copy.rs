@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::location::{has_compressed_name, require_no_transport};
 use super::publish::{Publisher, TagMove};
 use super::{Delta, Location, PathKind, Target, TargetKind, folder, oci_mirror};
-use crate::baked::ModulePin;
+use crate::module::ModulePin;
 use crate::oci::archive::{self, VolumeSet};
 use crate::oci::registry::Registries;
 use crate::oci::{Blob, Bundle, Digest, Reference, Store, StoredImage};

@@ -7,9 +7,9 @@ use std::sync::{Arc, OnceLock};
 use anyhow::{Context, Result};
 
 use super::{Holdings, Target, TargetKind};
-use crate::baked::ModulePin;
+use crate::fetch::module::Shelf;
 use crate::image::LayerClaim;
-use crate::modules::Shelf;
+use crate::module::ModulePin;
 use crate::oci::registry::{Access, Presence, Registries, Repository};
 use crate::oci::{Descriptor, Digest, Reference, StoredImage};
 use crate::provider::{Evidence, PackageId};

@@ -7,14 +7,14 @@ use anyhow::{Result, bail};
 
 use super::view::{InImage, View};
 use crate::artifact::ArtifactId;
-use crate::baked::{ModuleId, ModulePin, ModulePins};
 use crate::lock::{BasePin, Lock};
 use crate::mirror::contents::FoundPackage;
+use crate::module::{ModuleId, ModulePin, ModulePins};
 use crate::oci::layer::Measure;
 use crate::provider::{Hashes, Layout, PackageId, Pin, Trust};
 use crate::support::error;
 use crate::support::platform::Platform;
-use crate::tools::PlatformTools;
+use crate::tool::PlatformTools;
 
 /// A target's holdings are all that was read from it.
 pub struct Holdings {

@@ -7,11 +7,11 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 
 use super::{Holdings, Location, Target, View};
-use crate::baked::{ModulePin, ModulePins};
-use crate::modules::Shelf;
+use crate::fetch::module::Shelf;
+use crate::fetch::provider::{Absent, Offer, Source, signature};
+use crate::module::{ModulePin, ModulePins};
 use crate::oci::registry::Registries;
 use crate::provider::{Address, Hash, Layout, Package, PackageId, Trust, Version};
-use crate::source::{Absent, Offer, Source, signature};
 use crate::support::error::problem;
 use crate::support::parallel::TryOnce;
 

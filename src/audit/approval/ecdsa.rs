@@ -9,7 +9,7 @@ use sha2::{Digest as _, Sha256, Sha384, Sha512};
 
 use super::Approver;
 use crate::artifact;
-use crate::source::keys;
+use crate::fetch::provider::keys;
 use crate::support::error::{Problem, problem};
 use crate::support::files;
 

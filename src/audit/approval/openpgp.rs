@@ -3,7 +3,7 @@
 use pgp::composed::SignedPublicKey;
 
 use super::Approver;
-use crate::source::{keys, signature};
+use crate::fetch::provider::{keys, signature};
 use crate::support::error::{Problem, problem};
 
 /// Of every armored block, or the bytes themselves.

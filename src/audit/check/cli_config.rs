@@ -7,8 +7,8 @@ use regex::{Captures, Regex};
 
 use super::Runtime;
 use super::tally::{Finding, GapKind};
-use crate::hosts::{CliConfig, Installation, InstallationMethod};
-use crate::modules::ReachableHosts;
+use crate::fetch::hosts::{CliConfig, Installation, InstallationMethod};
+use crate::fetch::module::ReachableHosts;
 use crate::provider::{Engine, PackageId};
 use crate::support::files;
 

@@ -6,8 +6,8 @@ use super::Runtime;
 use super::tally::{Doubt, Finding, GapKind};
 use crate::provider::Engine;
 use crate::scan::{Setting, Unit};
-use crate::tools::terragrunt::{self, ENGINE_VARIABLES};
-use crate::tools::{Installed, Tool};
+use crate::tool::terragrunt::{self, ENGINE_VARIABLES};
+use crate::tool::{Installed, Tool};
 
 /// From this version on, Terragrunt takes tofu where it finds both engines.
 const PREFERS_TOFU: [u64; 3] = [0, 57, 12];

@@ -17,7 +17,7 @@ use crate::provider::PackageId;
 use crate::scan::Unit;
 use crate::support::error::find;
 use crate::support::files;
-use crate::tools::Installed;
+use crate::tool::Installed;
 use crate::transport::{InImage, View};
 
 impl Runtime {

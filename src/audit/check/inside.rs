@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::cli_config::CliSetup;
 use super::runtime::JOB_TOOLS;
 use super::{Runtime, engine};
-use crate::hosts::{CliConfig, data_folders};
+use crate::fetch::hosts::{CliConfig, data_folders};
 use crate::image::DEFAULT_MIRROR_PATH;
 use crate::launcher::{self, LINK_FOLDER};
 use crate::mirror::inventory::Inventory;
@@ -16,7 +16,7 @@ use crate::provider::Engine;
 use crate::scan::Unit;
 use crate::support::environment::Environment;
 use crate::support::phrase::listing;
-use crate::tools::{Installed, Tool};
+use crate::tool::{Installed, Tool};
 use crate::transport::{Holdings, Target, TargetKind, View};
 
 impl Runtime {

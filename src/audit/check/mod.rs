@@ -24,7 +24,7 @@ pub use self::runtime::Runtime;
 use self::tally::Tally;
 pub use self::tally::{Gap, Unchecked};
 use self::toolchain::ToolCheck;
-use crate::modules::ReachableHosts;
+use crate::fetch::module::ReachableHosts;
 use crate::provider::{Address, Engine, Layout};
 use crate::resolve::{self, Need};
 use crate::scan::{PulledState, Unit};

@@ -2,8 +2,8 @@
 
 use super::Check;
 use super::tally::{Finding, GapKind};
+use crate::fetch::module::ReachableHosts;
 use crate::launcher::LINK_FOLDER;
-use crate::modules::ReachableHosts;
 use crate::scan::{LIBRARIES, RemoteModule};
 use crate::support::phrase::listing;
 

@@ -9,7 +9,7 @@ use crate::resolve::Need;
 use crate::scan::Requirement;
 use crate::support::phrase::listing;
 use crate::support::platform::Platform;
-use crate::tools::terragrunt;
+use crate::tool::terragrunt;
 use crate::transport::{Catalog, Record};
 
 /// One unit's `init`, on one platform, at one of its providers.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::cli_config::CliSetup;
 use crate::launcher::DEFAULT_PATH;
 use crate::support::environment::Environment;
-use crate::tools::{Installed, Tool, Tools};
+use crate::tool::{Installed, Tool, Tools};
 
 /// These are the tools without which no job starts.
 pub(super) const JOB_TOOLS: [Tool; 3] = [Tool::Terraform, Tool::Tofu, Tool::Terragrunt];

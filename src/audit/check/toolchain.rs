@@ -6,7 +6,7 @@ use super::{Runtime, Tally};
 use crate::provider::{Engine, Version};
 use crate::scan::{ConstraintKey, ToolConstraint, Unit};
 use crate::support::go_version::{self, Undecided};
-use crate::tools::{Installed, Tool};
+use crate::tool::{Installed, Tool};
 
 /// From this version on, tofu leaves `required_version` in a `.tf` file to terraform.
 const TOFU_PARTS_WAYS: [u64; 3] = [1, 12, 0];

@@ -16,8 +16,8 @@ use self::layers::LayerChange;
 use self::providers::ProviderChange;
 pub use self::text::Style;
 use self::tools::ToolChange;
-use crate::baked::ModuleChange;
 use crate::lock::BasePin;
+use crate::module::ModuleChange;
 use crate::provider::Layout;
 use crate::transport::{BaseRecord, Holdings, InImage, View};
 

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::support::phrase::listing;
 use crate::support::platform::Platform;
-use crate::tools::{Installed, PlatformTools, Tool};
+use crate::tool::{Installed, PlatformTools, Tool};
 
 /// A tool change is one tool as each side has it, with `None` for a side that does not know.
 #[derive(Serialize)]

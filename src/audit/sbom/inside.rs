@@ -11,9 +11,9 @@ use walkdir::WalkDir;
 use super::go_build::{self, GoModule};
 use super::licence::{Licence, is_licence_file};
 use crate::artifact::{Artifact, ArtifactId};
-use crate::baked::ModulePin;
-use crate::modules;
-use crate::source::is_program;
+use crate::fetch::module;
+use crate::fetch::provider::is_program;
+use crate::module::ModulePin;
 use crate::support::scratch::{self, ScratchFile};
 use crate::support::zips::Zip;
 use crate::support::{error, files, limits, parallel};
@@ -91,9 +91,9 @@ fn of_folder(folder: &Path) -> Result<Inside> {
 
 /// A module in a subfolder has its own licence, or else that of the whole.
 fn of_module(pin: &ModulePin, file: &Path, folder: &Path) -> Result<Inside> {
-    modules::unpack_alone(pin, file, folder)?;
+    module::unpack_alone(pin, file, folder)?;
     let whole = folder.canonicalize()?;
-    let own = modules::descend(&whole, &pin.subfolder).ok().and_then(|own| own.canonicalize().ok());
+    let own = module::descend(&whole, &pin.subfolder).ok().and_then(|own| own.canonicalize().ok());
     let mut inside = Inside::default();
     for folder in
         own.iter().flat_map(|own| own.ancestors()).take_while(|above| above.starts_with(&whole))

@@ -16,11 +16,11 @@ use serde_json::{Value, json};
 use self::go_build::GoModule;
 use self::inside::Inside;
 use crate::artifact::ArtifactId;
+use crate::fetch::provider::signature;
 use crate::image::hashed_files_of;
 use crate::oci::StoredImage;
 use crate::oci::file_tree::{Entry, File};
 use crate::provider::PackageId;
-use crate::source::signature;
 use crate::support::phrase::long_listing;
 use crate::transport::{Holdings, Target};
 

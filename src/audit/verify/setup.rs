@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::Report;
 use crate::audit::check::PLUGIN_CACHE_VARIABLE;
-use crate::hosts::{Installation, InstallationMethod};
+use crate::fetch::hosts::{Installation, InstallationMethod};
 use crate::image::labels::Labels;
 use crate::scan::ARGUMENT_VARIABLES;
 use crate::support::phrase::listing;

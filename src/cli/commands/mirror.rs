@@ -1,11 +1,11 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::baked::{ModuleChange, ModulePin};
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, terminal};
 use crate::launcher;
 use crate::lock::{self, LockedBase, PinChanges};
+use crate::module::{ModuleChange, ModulePin};
 use crate::pipeline::{self, Goal, Outcome, Project};
 use crate::provider::{Layout, Pin};
 use crate::support::phrase::count;

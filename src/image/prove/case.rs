@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::modules::{Dialect, ModuleCall};
+use crate::fetch::module::{Dialect, ModuleCall};
 use crate::provider::unit_lock::{self, Locked, UnitLock};
 use crate::provider::{Engine, hcl_string};
 use crate::scan::{ConstraintKey, Requirement, Setting, ToolConstraint, Unit};

@@ -18,7 +18,7 @@ use crate::scan::Unit;
 use crate::support::error::{self, Problem, problem};
 use crate::support::phrase::{count, listing};
 use crate::support::progress::Progress;
-use crate::tools::{Installed, Tools};
+use crate::tool::{Installed, Tools};
 
 /// Each with what it stands for: units, or a module.
 type Cases = BTreeMap<Case, BTreeSet<String>>;

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use super::SCHEME;
-use crate::baked::git_source;
+use crate::module::git_source;
 
 /// Those before the subcommand whose value is the next argument.
 const GLOBAL_OPTIONS: [&str; 5] = ["-C", "-c", "--git-dir", "--work-tree", "--namespace"];

@@ -12,12 +12,11 @@ use std::process::{ExitCode, Stdio};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{SCHEME, WRAPPER_NAME};
-use crate::artifact::ObjectId;
-use crate::baked::pack::Pack;
-use crate::baked::{DEFAULT_BRANCH, ModuleKind, ModulePin};
 use crate::launcher::search;
 use crate::launcher::stock::Stock;
 use crate::launcher::variables::Variables;
+use crate::module::pack::Pack;
+use crate::module::{DEFAULT_BRANCH, ModuleKind, ModulePin, ObjectId};
 use crate::support::files;
 
 /// Not `main`, which would then be answered although it was never pinned.

@@ -9,10 +9,10 @@ use anyhow::{Context, Result};
 
 use super::call::Call;
 use super::{SCHEME, WRAPPER_NAME};
-use crate::baked::{DEFAULT_BRANCH, ModuleId, ModuleKind};
 use crate::launcher::stock::Stock;
 use crate::launcher::variables::Variables;
 use crate::launcher::{notes, search, session};
+use crate::module::{DEFAULT_BRANCH, ModuleId, ModuleKind};
 
 const ALLOWED_PROTOCOLS: &str = "GIT_ALLOW_PROTOCOL";
 /// With these gone, and the system's file off, git reads no setting of the job's.

@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::sharing::UnitLockPlace;
+use crate::fetch::provider::signature;
 use crate::provider::unit_lock::{Locked, UnitLock};
 use crate::provider::{Address, Engine, Hash, Layout, Package};
 use crate::resolve::{Choice, Need, blame};
 use crate::scan::Unit;
-use crate::source::signature;
 use crate::support::error::{Problem, problem};
 use crate::support::files;
 use crate::support::phrase::listing;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::modules::{Dialect, split_subfolder};
+use crate::fetch::module::{Dialect, split_subfolder};
 use crate::scan::copy::{self, CopyFilter};
 use crate::scan::eval::{Decision, Merge};
 use crate::scan::locate::WrittenSource;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use crate::hosts::{CliConfig, InstallationMethod, data_folders};
+use crate::fetch::hosts::{CliConfig, InstallationMethod, data_folders};
 use crate::oci::{Access, FileTree, Variant};
 use crate::support::files;
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::{LayerReader, launcher};
-use crate::hosts::data_folders;
+use crate::fetch::hosts::data_folders;
 use crate::image::DEFAULT_PLUGIN_LINK;
 use crate::oci::Ambiguity;
 use crate::oci::file_tree::{Entry, FileTree};

@@ -21,7 +21,7 @@ use self::stack::Stack;
 use self::walk::Walk;
 use super::view::{InImage, Storage};
 use super::{Delta, View};
-use crate::hosts::data_folders;
+use crate::fetch::hosts::data_folders;
 use crate::image::DEFAULT_MIRROR_PATH;
 use crate::image::labels::Labels;
 use crate::mirror::contents::{self, Contents, Depth};

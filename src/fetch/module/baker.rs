@@ -1,0 +1,196 @@
+//! Gets the files of baked modules into the cache: from a shelf, or made from what the source has.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Result, bail, ensure};
+
+use super::fetcher::Fetcher;
+use super::pinning::Shelf;
+use super::refusal::{Unbaked, refuse, refuse_branch};
+use super::remote::Remote;
+use super::repack::ModuleFiles;
+use super::request::Request;
+use super::trail::{End, Trail};
+use super::tree;
+use crate::module::{ModuleId, ModuleKind, ModulePin, ObjectId, is_ref_name};
+use crate::support::error::{self, Problem, problem};
+use crate::support::files;
+
+/// An order is for the file that answers a request: the pinned one, or else a new one.
+pub struct Order {
+    pub request: Request,
+    pub pin: Option<ModulePin>,
+    /// Whether a new pin may freeze a branch.
+    pub may_be_branch: bool,
+}
+
+impl Order {
+    /// A mirror that lacked a pinned module would not be the one that the lock stands for.
+    pub fn explain(&self, failure: Problem) -> Problem {
+        let is_explained = error::find::<Unbaked>(&failure.clone().into()).is_some();
+        let Some(pin) = self.pin.as_ref().filter(|_| !is_explained) else { return failure };
+        problem!(
+            "{failure}\nit is pinned at {}; check this machine's login for its host, name an earlier \
+             image under [[source]] to take it from there or, if it is gone for good, run `tfbake mirror --upgrade-module {}`",
+            pin.short_content(),
+            pin.id.source
+        )
+        .caused_by(Unbaked::Unavailable)
+    }
+}
+
+/// A baker serves one wave, on any number of threads.
+pub struct Baker<'a> {
+    pub fetcher: &'a Fetcher,
+    pub shelves: &'a [Arc<dyn Shelf>],
+}
+
+/// This is an order once all has been learned that needs no download from its source.
+pub enum Prepared {
+    InCache(ModulePin),
+    Upstream(Box<Trail>),
+}
+
+/// A file that waits in the cache's staging folder.
+struct Made {
+    file: PathBuf,
+    commit: Option<ObjectId>,
+    subfolder: String,
+}
+
+impl Baker<'_> {
+    pub fn prepare(&self, Order { request, pin, .. }: &Order) -> Result<Prepared> {
+        let ModuleId { kind, revision, .. } = &request.id;
+        ensure!(
+            *kind != ModuleKind::Git || is_ref_name(revision),
+            refuse(format!("its ref {revision:?} is not the name of a branch, tag or commit"))
+        );
+        let trail = match pin {
+            Some(pin) if self.take_from_a_shelf(pin)? => return Ok(Prepared::InCache(pin.clone())),
+            Some(pin) => self.trace_pinned(&request.remote, pin)?,
+            None => self.fetcher.trace(&request.remote)?,
+        };
+        self.fetcher.announce(&trail);
+        Ok(Prepared::Upstream(Box::new(trail)))
+    }
+
+    /// A shelf that cannot be read, or has other bytes, is passed over: the source may still serve.
+    fn take_from_a_shelf(&self, pin: &ModulePin) -> Result<bool> {
+        let cache = &self.fetcher.cache;
+        for shelf in
+            self.shelves.iter().filter(|shelf| shelf.serves_offline() || !self.fetcher.offline)
+        {
+            let file = cache.staging()?.fresh_path();
+            if shelf.take(pin, &file).is_ok() && cache.admit_module_file(&file)?.hash == pin.sha256
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// To the pinned version and commit, wherever the names lead now.
+    fn trace_pinned(&self, remote: &Remote, pin: &ModulePin) -> Result<Trail> {
+        let mut remote = remote.clone();
+        if let Remote::Registry { constraint, .. } = &mut remote {
+            *constraint = Some(pin.id.revision.clone());
+        }
+        let mut trail = self.fetcher.trace(&remote)?;
+        if let (End::Git(source), Some(commit)) = (&mut trail.end, pin.commit) {
+            source.revision = Some(commit.to_string());
+        }
+        Ok(trail)
+    }
+
+    pub fn finish(&self, order: &Order, prepared: &Prepared) -> Result<ModulePin> {
+        let trail = match prepared {
+            Prepared::InCache(pin) => return Ok(pin.clone()),
+            Prepared::Upstream(trail) => trail,
+        };
+        let mut id = order.request.id.clone();
+        // A registry's version stands for one content, whatever it points to.
+        if order.pin.is_none()
+            && !order.may_be_branch
+            && id.kind != ModuleKind::Registry
+            && let End::Git(source) = &trail.end
+        {
+            let is_branch = self.fetcher.is_branch(source).map_err(|error| trail.explain(error))?;
+            ensure!(!is_branch, refuse_branch(source.revision.as_deref(), id.host()));
+        }
+        let made = self.make(id.kind, trail).map_err(|error| trail.explain(error))?;
+        let file = self.fetcher.cache.admit_module_file(&made.file)?;
+        if let Some(pin) = &order.pin {
+            if pin.sha256 != file.hash {
+                let problem = problem!(
+                    "{} has other bytes than are pinned: expected sha256:{}, got sha256:{}\nif the \
+                     change is meant, run `tfbake mirror --upgrade-module {}`",
+                    pin.id,
+                    pin.sha256,
+                    file.hash,
+                    pin.id.source
+                );
+                bail!(problem.caused_by(Unbaked::Altered));
+            }
+            return Ok(pin.clone());
+        }
+        if let End::Git(source) = &trail.end {
+            ensure!(
+                !self.fetcher.is_ambiguous(source)?,
+                refuse("it has a depth, and its ref is both a branch and a tag".to_owned())
+            );
+        }
+        if let (ModuleKind::Registry, Some(version)) = (id.kind, &trail.version) {
+            id.revision = version.to_string();
+        }
+        let Made { commit, subfolder, .. } = made;
+        Ok(ModulePin { id, commit, subfolder, sha256: file.hash, size: file.size })
+    }
+
+    fn make(&self, kind: ModuleKind, trail: &Trail) -> Result<Made> {
+        let fetcher = self.fetcher;
+        match (kind, &trail.end) {
+            (ModuleKind::Git, End::Git(source)) => {
+                let checkout = fetcher.check_out(source)?;
+                let file = fetcher.cache.staging()?.fresh_path();
+                checkout.write_pack(&file)?;
+                Ok(Made { file, commit: Some(checkout.commit()), subfolder: String::new() })
+            }
+            // Its checksum is held against it wherever it is used.
+            (ModuleKind::Archive, End::Archive { url, .. }) => Ok(Made {
+                file: fetcher.download_file(url)?,
+                commit: None,
+                subfolder: String::new(),
+            }),
+            _ => self.repack(trail),
+        }
+    }
+
+    fn repack(&self, trail: &Trail) -> Result<Made> {
+        let download = self.fetcher.download(&trail.end)?;
+        let module_files = ModuleFiles::list(&download.folder)?;
+        if download.commit.is_some() {
+            module_files.refuse_lfs_pointers()?;
+        }
+        let file = self.fetcher.cache.staging()?.fresh_path();
+        module_files.write_tar_gz(&file)?;
+        let subfolder = subfolder_of(trail, &download.folder)?;
+        std::fs::remove_dir_all(&download.folder)?;
+        Ok(Made { file, commit: download.commit, subfolder })
+    }
+}
+
+/// What the `//` of all the trail's steps come to.
+fn subfolder_of(trail: &Trail, package: &Path) -> Result<String> {
+    let mut folder = package.to_owned();
+    for (_, subfolder) in trail.steps.iter().rev() {
+        folder = tree::descend(&folder, subfolder).map_err(anyhow::Error::msg)?;
+    }
+    let subfolder =
+        if folder == package { String::new() } else { files::relative(&folder, package) };
+    ensure!(
+        subfolder.is_empty() || files::is_contained(&subfolder),
+        refuse(format!("its folder {subfolder:?} has no usable name"))
+    );
+    Ok(subfolder)
+}

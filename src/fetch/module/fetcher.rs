@@ -1,0 +1,214 @@
+//! Downloads a module as it is now, into the cache.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::git::{Checkout, GitSource, Repositories};
+use super::remote::{ArchiveFormat, Remote};
+use super::trail::{End, Tracer, Trail};
+use super::{archive, tree};
+use crate::cache::Cache;
+use crate::fetch::hosts::Hosts;
+use crate::module::ObjectId;
+use crate::net::{Url, WrittenUrl};
+use crate::support::files;
+use crate::support::hash::Sha256;
+use crate::support::parallel::OnceMap;
+use crate::support::progress::Progress;
+
+/// A fetcher serves one run, on any number of threads.
+pub struct Fetcher {
+    pub hosts: Arc<Hosts>,
+    terragrunt_hosts: Hosts,
+    pub cache: Cache,
+    progress: Progress,
+    pub offline: bool,
+    repositories: Repositories,
+    /// The git hosts that the user has been told of.
+    noted: OnceMap<String, ()>,
+}
+
+/// What the cache remembers of a source.
+#[derive(Serialize, Deserialize)]
+pub struct CacheEntry {
+    pub content: Sha256,
+    pub hosts: Vec<String>,
+    pub subfolder: String,
+    /// That which a registry chose.
+    pub version: Option<String>,
+}
+
+/// A download is a module's files in the cache's staging folder.
+pub struct Download {
+    pub folder: PathBuf,
+    pub commit: Option<ObjectId>,
+    /// Those that were contacted beside the source's own.
+    hosts: BTreeSet<String>,
+}
+
+impl Fetcher {
+    pub fn new(hosts: Arc<Hosts>, cache: Cache, progress: Progress, offline: bool) -> Self {
+        Self {
+            terragrunt_hosts: hosts.as_terragrunt(),
+            repositories: Repositories::new(cache.clone(), offline),
+            noted: OnceMap::default(),
+            hosts,
+            cache,
+            progress,
+            offline,
+        }
+    }
+
+    /// With the same cache.
+    pub fn made_offline(&self) -> Self {
+        Self::new(self.hosts.clone(), self.cache.clone(), self.progress.clone(), true)
+    }
+
+    /// What the cache has, where that cannot be out of date or is all that can be had.
+    pub fn recall(&self, remote: &Remote) -> Option<CacheEntry> {
+        if !self.offline && !remote.never_moves() {
+            return None;
+        }
+        // Where the cache is read-only, as it may be in a closed network, reading it must still work.
+        let _ = self.cache.staging();
+        let entry: CacheEntry = self.cache.recall(&remote.cache_key())?;
+        // A repository beside the unit is read afresh, unless a submodule needs the network.
+        let may_serve = remote.never_moves() || !entry.hosts.is_empty();
+        (may_serve && tree::is_whole(entry.content, &self.cache)).then_some(entry)
+    }
+
+    pub fn trace(&self, remote: &Remote) -> Result<Trail> {
+        let is_download = remote.host().is_some() && !matches!(remote, Remote::Unsupported { .. });
+        anyhow::ensure!(
+            !self.offline || !is_download,
+            "it is not in the cache, and --offline forbids fetching it"
+        );
+        Tracer { hosts: &self.hosts, terragrunt_hosts: &self.terragrunt_hosts }.trace(remote)
+    }
+
+    /// Says that this trail will be downloaded, so that a repository is asked once for all its refs.
+    pub fn announce(&self, trail: &Trail) {
+        if let End::Git(source) = &trail.end {
+            self.repositories.announce(source);
+        }
+    }
+
+    /// Downloads what the trail of `remote` leads to, and remembers it.
+    pub fn fetch(&self, remote: &Remote, trail: &Trail) -> Result<CacheEntry> {
+        let last = trail.steps.last().map(|(last, _)| last);
+        let mut entry = match last.and_then(|last| self.recall(last)) {
+            Some(entry) => entry,
+            None => self.download_to_cache(&trail.end).map_err(|error| trail.explain(error))?,
+        };
+        let package = self.cache.module_path(entry.content);
+        for (step, subfolder) in trail.steps.iter().rev() {
+            self.remember(step, &mut entry)?;
+            let folder = tree::descend(&package.join(&entry.subfolder), subfolder)
+                .map_err(anyhow::Error::msg)?;
+            entry.subfolder = files::relative(&folder, &package);
+        }
+        entry.version = trail.version.as_ref().map(ToString::to_string);
+        self.remember(remote, &mut entry)?;
+        Ok(entry)
+    }
+
+    fn remember(&self, remote: &Remote, entry: &mut CacheEntry) -> Result<()> {
+        if let Some(host) = remote.host()
+            && !entry.hosts.contains(&host)
+        {
+            entry.hosts.insert(0, host);
+        }
+        self.cache.remember(&remote.cache_key(), entry)
+    }
+
+    fn download_to_cache(&self, end: &End) -> Result<CacheEntry> {
+        let Download { folder, hosts, .. } = self.download(end)?;
+        let content = tree::admit(&folder, &self.cache)?;
+        Ok(CacheEntry {
+            content,
+            hosts: Vec::from_iter(hosts),
+            subfolder: String::new(),
+            version: None,
+        })
+    }
+
+    pub fn download(&self, end: &End) -> Result<Download> {
+        let mut hosts = BTreeSet::new();
+        let mut commit = None;
+        let folder = match end {
+            End::Git(source) => {
+                let checkout = self.check_out(source)?;
+                hosts.extend(checkout.submodule_urls().filter_map(WrittenUrl::host));
+                commit = Some(checkout.commit());
+                self.write_files(&checkout)?
+            }
+            End::Archive { url, format, checksum } => {
+                let file = self.download_file(url)?;
+                if let Some(source) = checksum {
+                    source.checksum_of(url, &self.hosts)?.require_match(&file)?;
+                }
+                self.unpack(&file, *format)?
+            }
+            End::Direct { url, token_of } => {
+                hosts.insert(url.authority());
+                let file = match token_of {
+                    Some(host) => {
+                        let file = self.cache.staging()?.fresh_path();
+                        self.hosts.download_with_token(host, url, &file, &label(url))?;
+                        file
+                    }
+                    None => self.download_file(url)?,
+                };
+                self.unpack(&file, archive::format_of(&file)?)?
+            }
+        };
+        Ok(Download { folder, commit, hosts })
+    }
+
+    pub fn check_out(&self, source: &GitSource) -> Result<Checkout> {
+        if let Some(host) = Remote::Git(source.clone()).host() {
+            let note = format!("Fetching modules from {host}");
+            self.noted.get(host, || self.progress.note(&note));
+        }
+        Checkout::fetch(source, &self.repositories)
+    }
+
+    /// Whether `init` might take another commit for the source than `check_out` does.
+    pub fn is_ambiguous(&self, source: &GitSource) -> Result<bool> {
+        Ok(source.is_shallow && self.repositories.is_ambiguous(source)?)
+    }
+
+    pub fn is_branch(&self, source: &GitSource) -> Result<bool> {
+        self.repositories.is_branch(source)
+    }
+
+    fn write_files(&self, checkout: &Checkout) -> Result<PathBuf> {
+        let staging = self.cache.staging()?;
+        let folder = staging.fresh_path();
+        checkout.write_files(&folder, &staging.fresh_path())?;
+        Ok(folder)
+    }
+
+    /// Into the cache's staging folder.
+    pub fn download_file(&self, url: &Url) -> Result<PathBuf> {
+        let file = self.cache.staging()?.fresh_path();
+        self.hosts.download(url, &file, &label(url))?;
+        Ok(file)
+    }
+
+    fn unpack(&self, file: &Path, format: ArchiveFormat) -> Result<PathBuf> {
+        let folder = self.cache.staging()?.fresh_path();
+        archive::unpack(file, format, &folder)?;
+        fs::remove_file(file)?;
+        Ok(folder)
+    }
+}
+
+fn label(archive: &Url) -> String {
+    format!("module {}", archive.authority())
+}

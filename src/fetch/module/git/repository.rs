@@ -1,0 +1,296 @@
+//! One bare repository for each that a run fetches from, shared by all its revisions.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Result, bail};
+
+use super::GitSource;
+use super::command::Git;
+use super::ssh_key::{SSH_VARIABLE, SshKey};
+use crate::cache::Cache;
+use crate::module::ObjectId;
+use crate::net::WrittenUrl;
+use crate::support::error::Problem;
+use crate::support::files;
+use crate::support::parallel::{self, Gate, OnceMap};
+
+/// An SSH server starts to refuse connections once ten are waiting to log in.
+const FETCHES_AT_ONCE: usize = 8;
+
+/// These are the repositories of one run. They lie in the cache's staging folder.
+pub struct Repositories {
+    cache: Cache,
+    offline: bool,
+    gate: Arc<Gate>,
+    by_key: OnceMap<String, Arc<Mutex<Repository>>>,
+    /// By the same key.
+    listings: OnceMap<String, Result<Arc<Refs>, Problem>>,
+}
+
+/// These are the commits of a server's refs, by their whole names.
+type Refs = BTreeMap<String, ObjectId>;
+
+/// A fetched commit lies in one of the run's repositories.
+pub struct FetchedCommit {
+    pub id: ObjectId,
+    pub url: WrittenUrl,
+    repository: PathBuf,
+}
+
+/// The namer of a URL decides what git allows: a repository may not name a folder of this machine.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Namer {
+    User,
+    Repository,
+}
+
+#[derive(Default)]
+struct Repository {
+    folder: Option<PathBuf>,
+    /// The revisions that the next fetch is to bring.
+    announced: BTreeSet<String>,
+    commits: HashMap<String, ObjectId>,
+    has_all_history: bool,
+    /// By URL, since another login may work.
+    failures: HashMap<WrittenUrl, Problem>,
+}
+
+/// This is one source's way to its server.
+struct Origin<'a> {
+    git: Git<'a>,
+    ssh_key: Option<SshKey>,
+    namer: Namer,
+    repositories: &'a Repositories,
+}
+
+impl FetchedCommit {
+    pub fn git(&self) -> Git<'_> {
+        Git { repository: &self.repository, url: &self.url }
+    }
+}
+
+impl Repositories {
+    pub fn new(cache: Cache, offline: bool) -> Self {
+        Self {
+            cache,
+            offline,
+            gate: Gate::new(FETCHES_AT_ONCE),
+            by_key: OnceMap::default(),
+            listings: OnceMap::default(),
+        }
+    }
+
+    /// Says that this revision will be asked for, so that one fetch can bring it with the others.
+    pub fn announce(&self, source: &GitSource) {
+        if source.validate().is_ok() {
+            let revision = source.revision_or_head().to_owned();
+            parallel::lock(&self.of(source)).announced.insert(revision);
+        }
+    }
+
+    pub fn fetch(&self, source: &GitSource, namer: Namer) -> Result<FetchedCommit> {
+        source.validate()?;
+        let shared = self.of(source);
+        let mut repository = parallel::lock(&shared);
+        let folder = self.folder_of(&mut repository, source)?;
+        let origin = self.origin(&folder, source, namer)?;
+        let id = repository.resolve(source.revision_or_head(), &origin)?;
+        Ok(FetchedCommit { id, url: source.url.clone(), repository: folder })
+    }
+
+    /// Whether the server has both a branch and a tag of the source's `ref`.
+    pub fn is_ambiguous(&self, source: &GitSource) -> Result<bool> {
+        let Some(name) = &source.revision else { return Ok(false) };
+        let folder = self.folder_of(&mut parallel::lock(&self.of(source)), source)?;
+        let origin = self.origin(&folder, source, Namer::User)?;
+        let refs = [format!("refs/heads/{name}"), format!("refs/tags/{name}")];
+        let listed = origin.ask(&["ls-remote"], &refs)?;
+        Ok(refs.iter().all(|wanted| listed.split_whitespace().any(|word| word == wanted)))
+    }
+
+    /// Tells whether the source's `ref` is meant to move, as is all but a tag and a commit.
+    pub fn is_branch(&self, source: &GitSource) -> Result<bool> {
+        // A ref that does not exist is a failure of its own.
+        let commit = self.fetch(source, Namer::User)?.id;
+        let name = on_server(source.revision_or_head());
+        if name.parse::<ObjectId>().is_ok() {
+            return Ok(false);
+        }
+        let refs =
+            self.listings.try_get(source.repository_key(), || self.refs(source).map(Arc::new))?;
+        let spellings = [name.clone(), format!("refs/{name}"), format!("refs/tags/{name}")];
+        let is_tag =
+            spellings.iter().any(|full| full.starts_with("refs/tags/") && refs.contains_key(full));
+        let is_commit = commit.to_string().starts_with(&name.to_ascii_lowercase())
+            && !refs.contains_key(&format!("refs/heads/{name}"));
+        Ok(!is_tag && !is_commit)
+    }
+
+    /// The commit of each of the server's branches and tags, and of its HEAD, by its whole name.
+    pub fn refs(&self, source: &GitSource) -> Result<Refs> {
+        source.validate()?;
+        let folder = self.folder_of(&mut parallel::lock(&self.of(source)), source)?;
+        let patterns = ["HEAD", "refs/heads/*", "refs/tags/*"].map(String::from);
+        let listed = self.origin(&folder, source, Namer::User)?.ask(&["ls-remote"], &patterns)?;
+        let mut refs = BTreeMap::new();
+        // An annotated tag is followed by its commit.
+        for (id, name) in listed.lines().filter_map(|line| line.split_once('\t')) {
+            refs.insert(name.trim_end_matches("^{}").to_owned(), id.parse()?);
+        }
+        Ok(refs)
+    }
+
+    fn of(&self, source: &GitSource) -> Arc<Mutex<Repository>> {
+        self.by_key.get(source.repository_key(), Arc::default)
+    }
+
+    fn folder_of(&self, repository: &mut Repository, source: &GitSource) -> Result<PathBuf> {
+        Ok(match &repository.folder {
+            Some(folder) => folder.clone(),
+            None => repository.folder.insert(self.create(&source.url)?).clone(),
+        })
+    }
+
+    fn origin<'a>(
+        &'a self,
+        folder: &'a Path,
+        source: &'a GitSource,
+        namer: Namer,
+    ) -> Result<Origin<'a>> {
+        Ok(Origin {
+            git: Git { repository: folder, url: &source.url },
+            ssh_key: source.ssh_key.as_ref().map(SshKey::write).transpose()?,
+            namer,
+            repositories: self,
+        })
+    }
+
+    fn create(&self, url: &WrittenUrl) -> Result<PathBuf> {
+        let folder = self.cache.staging()?.fresh_path();
+        files::create_folder(&folder)?;
+        Git { repository: &folder, url }.run(&["init", "--quiet", "--bare", "--template="])?;
+        Ok(folder)
+    }
+}
+
+impl Repository {
+    /// go-getter clones everything and then looks the revision up. Most can be fetched alone.
+    fn resolve(&mut self, revision: &str, origin: &Origin) -> Result<ObjectId> {
+        if let Some(commit) = self.commits.get(revision) {
+            return Ok(*commit);
+        }
+        if let Some(problem) = self.failures.get(origin.git.url) {
+            return Err(problem.clone().into());
+        }
+        let mut wanted = std::mem::take(&mut self.announced);
+        wanted.insert(revision.to_owned());
+        wanted.retain(|revision| !self.commits.contains_key(revision));
+        if !self.has_all_history {
+            // This fails over plain HTTP, for a missing ref, and for a commit on some servers.
+            if !wanted.iter().any(|revision| needs_history(revision))
+                && self.fetch_by_name(&wanted, &["--depth=1"], origin).is_ok()
+            {
+                return Ok(self.commits[revision]);
+            }
+            if let Err(error) = origin.fetch_all_history() {
+                let problem = Problem::wrap(error);
+                self.failures.insert(origin.git.url.clone(), problem.clone());
+                return Err(problem.into());
+            }
+            self.has_all_history = true;
+        }
+        if let Some(commit) = origin.look_up(revision) {
+            self.commits.insert(revision.to_owned(), commit);
+            return Ok(commit);
+        }
+        // Such as `refs/pull/1/head`, or a commit that no branch leads to.
+        if self.fetch_by_name(&[revision.to_owned()].into(), &[], origin).is_err() {
+            bail!("the repository has no branch, tag or commit {revision:?}");
+        }
+        Ok(self.commits[revision])
+    }
+
+    fn fetch_by_name(
+        &mut self,
+        revisions: &BTreeSet<String>,
+        options: &[&str],
+        origin: &Origin,
+    ) -> Result<()> {
+        let mut refspecs = Vec::new();
+        let mut commits = Vec::new();
+        for (index, revision) in revisions.iter().enumerate() {
+            let name = format!("refs/tfbake/{}", self.commits.len() + index);
+            refspecs.push(format!("+{}:{name}", on_server(revision)));
+            commits.push(format!("{name}^{{commit}}"));
+        }
+        origin.fetch(&[options, &["--no-tags"]].concat(), &refspecs)?;
+        let mut command = origin.git.command(&["rev-parse"]);
+        let ids = origin.git.output(command.args(commits))?;
+        for (revision, id) in revisions.iter().zip(ids.lines()) {
+            self.commits.insert(revision.clone(), id.parse()?);
+        }
+        Ok(())
+    }
+}
+
+impl Origin<'_> {
+    fn fetch(&self, options: &[&str], refspecs: &[String]) -> Result<()> {
+        self.ask(&[&["fetch", "--quiet"], options].concat(), refspecs).map(drop)
+    }
+
+    /// Runs a command of git's that talks to the server.
+    fn ask(&self, arguments: &[&str], refs: &[String]) -> Result<String> {
+        let mut command = self.git.command(arguments);
+        command.args(["--", "origin"]).args(refs);
+        if self.repositories.offline {
+            command.env("GIT_ALLOW_PROTOCOL", "file");
+        }
+        if self.namer == Namer::Repository {
+            command.env("GIT_PROTOCOL_FROM_USER", "0");
+        }
+        if let Some(key) = &self.ssh_key {
+            command.env(SSH_VARIABLE, &key.command);
+        }
+        let _pass = self.repositories.gate.enter(0);
+        self.git.output(&mut command)
+    }
+
+    fn fetch_all_history(&self) -> Result<()> {
+        let mut options = vec!["--tags"];
+        if self.git.repository.join("shallow").exists() {
+            options.push("--unshallow");
+        }
+        self.fetch(&options, &["+refs/heads/*:refs/remotes/origin/*".to_owned()])
+    }
+
+    /// As in a clone, once all history is here.
+    fn look_up(&self, revision: &str) -> Option<ObjectId> {
+        if revision.contains("HEAD") || revision.split(['~', '^']).next() == Some("origin") {
+            // A server's HEAD may name no branch.
+            let _ = self.fetch(&[], &["+HEAD:refs/remotes/origin/HEAD".to_owned()]);
+        }
+        [revision.to_owned(), format!("refs/remotes/origin/{revision}")].iter().find_map(|name| {
+            let commit = format!("{name}^{{commit}}");
+            self.git.run(&["rev-parse", "--verify", "--quiet", &commit]).ok()?.parse().ok()
+        })
+    }
+}
+
+/// No server hands out `main~1`, or a commit by a short id.
+fn needs_history(revision: &str) -> bool {
+    let is_short_id = (ObjectId::SHORTEST_ABBREVIATION..40).contains(&revision.len())
+        && revision.bytes().all(|b| b.is_ascii_hexdigit());
+    is_short_id || revision.contains(['~', '^'])
+}
+
+/// `origin/main` is a clone's name for the server's branch, and not the server's own `origin/main`.
+pub fn on_server(revision: &str) -> String {
+    let names = ["refs/remotes/origin/", "remotes/origin/", "origin/"];
+    match names.iter().find_map(|start| revision.strip_prefix(start)) {
+        Some("HEAD") => "HEAD".to_owned(),
+        Some(branch) => format!("refs/heads/{branch}"),
+        None => revision.to_owned(),
+    }
+}

@@ -1,0 +1,265 @@
+//! Remote modules, fetched into the cache so that they can be read like local ones.
+//!
+//! They are fetched in waves. A pass of the scan notes what it lacks and goes on; all of that is
+//! then fetched side by side, and the next pass finds what those modules call.
+//!
+//! A module that is baked is read from the very file that its pin names, and any other as its
+//! source has it now.
+
+mod archive;
+mod baker;
+mod call;
+mod checksum;
+mod fetcher;
+mod git;
+mod pinning;
+mod refusal;
+mod registry;
+mod releases;
+mod remote;
+mod repack;
+mod request;
+mod selector;
+mod source;
+mod trail;
+mod tree;
+mod unpack;
+mod wave;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Result, bail};
+
+use self::baker::Order;
+pub use self::call::ModuleCall;
+use self::checksum::{Checksum, ChecksumSource};
+use self::fetcher::{CacheEntry, Fetcher};
+pub use self::pinning::{Branches, Pinning, ReachableHosts, Shelf, Unpinned};
+pub use self::refusal::Unbaked;
+pub use self::releases::{Publisher, ReleaseFinder, Releases};
+pub use self::remote::Remote;
+use self::request::Request;
+pub use self::selector::ModuleSelector;
+pub use self::source::{Dialect, ModuleAddress, ModuleSource, SourceContext, split_subfolder};
+pub use self::tree::descend;
+pub use self::unpack::unpack_alone;
+use self::wave::Wave;
+use super::hosts::Hosts;
+use crate::cache::{Cache, VerifiedFile};
+use crate::module::{ModuleKind, ModulePin};
+use crate::support::error::{Problem, problem};
+use crate::support::progress::Progress;
+use crate::support::{files, parallel};
+
+/// This fetches remote modules, each once in a run.
+pub struct Modules {
+    fetcher: Fetcher,
+    /// It gains the pins that the run makes.
+    pinning: Arc<Mutex<Pinning>>,
+    unpinned: Unpinned,
+    asked: Mutex<Asked>,
+}
+
+/// What the passes have asked for so far.
+#[derive(Default)]
+struct Asked {
+    answers: HashMap<Remote, Result<FetchedModule, Problem>>,
+    next_wave: Wave,
+}
+
+/// A fetched module is a remote one as it lies in the cache.
+#[derive(Clone)]
+pub struct FetchedModule {
+    /// All that was fetched; the module may be a part of it.
+    pub package: PathBuf,
+    pub hosts: Vec<String>,
+    /// Of a baked module: its own, and that of its checksum file.
+    pub pins: Vec<ModulePin>,
+    subfolder: String,
+    /// Of a registry's module.
+    version: Option<String>,
+}
+
+impl FetchedModule {
+    fn new(entry: CacheEntry, cache: &Cache) -> Self {
+        let CacheEntry { content, hosts, subfolder, version } = entry;
+        Self { package: cache.module_path(content), hosts, pins: Vec::new(), subfolder, version }
+    }
+
+    /// Gives the name by which messages call it, which tells its ref or version.
+    pub fn name(&self, remote: &Remote) -> String {
+        match (remote, &self.version) {
+            (Remote::Registry { .. }, Some(version)) => format!("{remote}?version={version}"),
+            _ => remote.to_string(),
+        }
+    }
+
+    pub fn folder(&self) -> PathBuf {
+        files::resolve(&self.package, &self.subfolder)
+    }
+}
+
+impl Modules {
+    pub fn new(
+        hosts: Arc<Hosts>,
+        cache: Cache,
+        progress: Progress,
+        offline: bool,
+        pinning: Pinning,
+    ) -> Self {
+        let unpinned = pinning.unpinned;
+        Self::with(
+            Fetcher::new(hosts, cache, progress, offline),
+            Arc::new(pinning.into()),
+            unpinned,
+        )
+    }
+
+    fn with(fetcher: Fetcher, pinning: Arc<Mutex<Pinning>>, unpinned: Unpinned) -> Self {
+        Self { fetcher, pinning, unpinned, asked: Mutex::default() }
+    }
+
+    /// With the same cache and pins.
+    pub fn without_fetching(&self) -> Self {
+        let unpinned =
+            if self.unpinned == Unpinned::Pin { Unpinned::Report } else { self.unpinned };
+        Self::with(self.fetcher.made_offline(), self.pinning.clone(), unpinned)
+    }
+
+    /// Whether the launcher will answer for any HTTP server.
+    pub fn bakes_any_origin(&self) -> bool {
+        parallel::lock(&self.pinning).pins.iter().any(|pin| pin.id.kind != ModuleKind::Git)
+    }
+
+    pub fn bakes_origin(&self, origin: &str) -> bool {
+        parallel::lock(&self.pinning).pins.has_origin(origin)
+    }
+
+    /// Fails for a module that is left to the next wave.
+    pub fn get(&self, remote: &Remote) -> Result<FetchedModule, Problem> {
+        let mut asked = parallel::lock(&self.asked);
+        loop {
+            if let Some(answer) = asked.answers.get(remote) {
+                return answer.clone();
+            }
+            let answer = match self.at_hand(remote, &mut asked.next_wave).transpose() {
+                Some(answer) => answer.map_err(Problem::wrap),
+                // With no network to wait for, there is nothing to gain by a wave.
+                None if self.fetcher.offline => {
+                    self.fetch_wave(&mut asked);
+                    continue;
+                }
+                None => Err(problem!("it is not fetched yet")),
+            };
+            asked.answers.insert(remote.clone(), answer);
+        }
+    }
+
+    /// Gives `None` once it has put what is lacking into the next wave.
+    fn at_hand(&self, remote: &Remote, wave: &mut Wave) -> Result<Option<FetchedModule>> {
+        if let Some(request) = self.baked_request(Request::of(remote))? {
+            return self.baked(request, wave);
+        }
+        let entry = self.fetcher.recall(remote);
+        if entry.is_none() {
+            wave.unbaked.push(remote.clone());
+        }
+        Ok(entry.map(|entry| FetchedModule::new(entry, &self.fetcher.cache)))
+    }
+
+    /// The request, if it is for something that is baked or should be.
+    fn baked_request(&self, request: Option<Request>) -> Result<Option<Request>> {
+        let Some(request) = request else { return Ok(None) };
+        let Pinning { pins, reachable_hosts, .. } = &*parallel::lock(&self.pinning);
+        let is_reachable =
+            request.remote.host().is_some_and(|host| reachable_hosts.contains(&host))
+                && !pins.intercepts(&request.id);
+        let needs_pin = self.unpinned != Unpinned::Fetch && !is_reachable;
+        Ok((needs_pin || request.answer(pins)?.is_some()).then_some(request))
+    }
+
+    fn baked(&self, request: Request, wave: &mut Wave) -> Result<Option<FetchedModule>> {
+        let remote = &request.remote;
+        let Some((pin, file)) = self.pinned_file(&request, remote, wave)? else { return Ok(None) };
+        let mut pins = vec![pin.clone()];
+        if let Remote::Archive { url, checksum: Some(source), .. } = remote {
+            let checksum = match (source, self.baked_request(request.for_checksums())?) {
+                (ChecksumSource::Listed(list_url), Some(list)) => {
+                    let Some((pin, list)) = self.pinned_file(&list, remote, wave)? else {
+                        return Ok(None);
+                    };
+                    pins.push(pin);
+                    Checksum::from_list(&files::read_bytes(&list.path)?, list_url, url)?
+                }
+                _ => source.checksum_of(url, &self.fetcher.hosts)?,
+            };
+            checksum.require_match(&file.path)?;
+        }
+        let package = unpack::unpack(remote, &pin, &file, &self.fetcher.cache)?;
+        let hosts = Vec::from_iter(remote.host());
+        let version = (pin.id.kind == ModuleKind::Registry).then_some(pin.id.revision);
+        Ok(Some(FetchedModule { package, hosts, pins, subfolder: pin.subfolder, version }))
+    }
+
+    /// Gives `None` once it has ordered the file, for the sake of the module `user`.
+    fn pinned_file(
+        &self,
+        request: &Request,
+        user: &Remote,
+        wave: &mut Wave,
+    ) -> Result<Option<(ModulePin, VerifiedFile)>> {
+        let Pinning { pins, holder, branches, .. } = &*parallel::lock(&self.pinning);
+        let pin = request.answer(pins)?.cloned();
+        if let Some(pin) = &pin
+            && let Some(file) = self.fetcher.cache.module_file(pin.sha256)
+        {
+            return Ok(Some((pin.clone(), file)));
+        }
+        if pin.is_none() && self.unpinned == Unpinned::Report {
+            bail!(Problem::new(request.lack(pins, holder)).caused_by(Unbaked::Missing));
+        }
+        let order =
+            Order { request: request.clone(), pin, may_be_branch: branches.allow(&request.id) };
+        wave.orders.push((user.clone(), order));
+        Ok(None)
+    }
+
+    /// Fetches all that `get` has lacked. Tells whether there was any, so that the pass is void.
+    pub fn fetch_wanted(&self) -> bool {
+        self.fetch_wave(&mut parallel::lock(&self.asked))
+    }
+
+    fn fetch_wave(&self, Asked { answers, next_wave }: &mut Asked) -> bool {
+        let wave = std::mem::take(next_wave).in_order();
+        if wave.unbaked.is_empty() && wave.orders.is_empty() {
+            return false;
+        }
+        let mut pinning = parallel::lock(&self.pinning);
+        let (fetched, pins) = wave.run(&self.fetcher, &pinning.shelves);
+        answers.extend(wave.unbaked.into_iter().zip(fetched));
+        // `init` takes the highest version that is baked, so a new pin may outdo an earlier answer.
+        if wave.orders.iter().any(|(_, order)| order.pin.is_none()) {
+            answers.retain(|remote, answer| {
+                let is_baked = answer.as_ref().is_ok_and(|fetched| !fetched.pins.is_empty());
+                !(is_baked && matches!(remote, Remote::Registry { .. }))
+            });
+        }
+        for ((user, order), pin) in wave.orders.into_iter().zip(pins) {
+            match pin.map_err(|failure| order.explain(failure)).and_then(|pin| pinning.add(pin)) {
+                Ok(()) => answers.remove(&user),
+                Err(problem) => answers.insert(user, Err(problem)),
+            };
+        }
+        if self.unpinned == Unpinned::Pin {
+            // The launcher will catch these now, so they need pins after all.
+            answers.retain(|remote, answer| {
+                let is_unbaked = answer.as_ref().is_ok_and(|fetched| fetched.pins.is_empty());
+                let is_caught = |request: Request| pinning.pins.intercepts(&request.id);
+                !(is_unbaked && Request::of(remote).is_some_and(is_caught))
+            });
+        }
+        true
+    }
+}

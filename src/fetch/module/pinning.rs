@@ -1,0 +1,103 @@
+//! The rules by which a run takes modules by their pins, and makes new ones.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::refusal::refuse;
+use crate::module::{ModuleId, ModulePin, ModulePins};
+use crate::support::error::Problem;
+
+/// The pinning is what a run knows of baked modules before it scans.
+#[derive(Clone, Default)]
+pub struct Pinning {
+    pub pins: ModulePins,
+    pub unpinned: Unpinned,
+    /// What has the pins, as messages name it.
+    pub holder: String,
+    /// Their modules need no pin.
+    pub reachable_hosts: ReachableHosts,
+    pub branches: Branches,
+    /// In the order in which they are tried.
+    pub shelves: Vec<Arc<dyn Shelf>>,
+}
+
+/// This says what becomes of a module that could be baked, and has no pin.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Unpinned {
+    /// It is read as it is now, and not baked.
+    #[default]
+    Fetch,
+    Pin,
+    /// It is reported as missing.
+    Report,
+}
+
+/// This says which branches a run may pin. Baking freezes a branch, so the user must have chosen it.
+#[derive(Clone, Default)]
+pub enum Branches {
+    #[default]
+    Any,
+    /// Those among these pins.
+    PinnedIn(ModulePins),
+}
+
+/// A shelf is a mirror or an image that may have a pinned module's file, and spare its download.
+pub trait Shelf: Send + Sync {
+    /// Writes the file at `path`, or fails.
+    fn take(&self, pin: &ModulePin, path: &Path) -> Result<()>;
+
+    /// Whether `--offline` may use it.
+    fn serves_offline(&self) -> bool;
+}
+
+/// The reachable hosts are those from which runners can fetch modules.
+#[derive(Clone)]
+pub enum ReachableHosts {
+    Listed(Vec<String>),
+    All,
+}
+
+impl Default for ReachableHosts {
+    fn default() -> Self {
+        Self::Listed(Vec::new())
+    }
+}
+
+impl ReachableHosts {
+    /// An entry without a port stands for every port.
+    pub fn contains(&self, host: &str) -> bool {
+        let Self::Listed(listed) = self else { return true };
+        let names = [host, host.split(':').next().unwrap_or_default()];
+        listed.iter().any(|known| names.iter().any(|name| known.eq_ignore_ascii_case(name)))
+    }
+}
+
+impl Branches {
+    pub(super) fn allow(&self, id: &ModuleId) -> bool {
+        match self {
+            Self::Any => true,
+            Self::PinnedIn(pins) => pins.get(id).is_some(),
+        }
+    }
+}
+
+impl Pinning {
+    /// Tells whether a scan reads the same modules under both.
+    pub fn reads_as(&self, other: &Self) -> bool {
+        (&self.pins, self.unpinned) == (&other.pins, other.unpinned)
+    }
+
+    /// Takes in a pin that this run has made.
+    pub(super) fn add(&mut self, pin: ModulePin) -> Result<(), Problem> {
+        let id = &pin.id;
+        if self.pins.get(id).is_some_and(|other| other.sha256 != pin.sha256) {
+            return Err(refuse(format!(
+                "another source is also named {id}, and has other content"
+            )));
+        }
+        self.pins.insert(pin);
+        Ok(())
+    }
+}

@@ -1,0 +1,146 @@
+//! The module registry protocol, and pages that point to a module.
+//!
+//! <https://developer.hashicorp.com/terraform/internals/module-registry-protocol>
+
+use anyhow::{Context, Result, bail, ensure};
+use html5gum::{Token, Tokenizer};
+use serde_json::Value;
+
+use super::remote::RegistryClient;
+use crate::fetch::hosts::Hosts;
+use crate::net::{Reply, Url};
+use crate::provider::{Constraint, Engine, Host, Version};
+use crate::support::phrase::listing;
+
+/// The whereabouts of a version are what its registry answers when asked for it.
+pub enum Whereabouts {
+    /// A module source, of any kind.
+    Source(String),
+    /// An archive in any format, which OpenTofu downloads itself.
+    Direct { url: Url, wants_token: bool },
+}
+
+fn base_of(hosts: &Hosts, host: &Host, path: &[String; 3]) -> Result<Url> {
+    Ok(hosts.service(host, "modules.v1")?.below(path.iter().map(String::as_str)))
+}
+
+/// The newest comes first.
+pub fn versions(hosts: &Hosts, host: &Host, path: &[String; 3]) -> Result<Vec<Version>> {
+    let base = base_of(hosts, host, path)?;
+    let reply =
+        hosts.ask(host, &base.below(["versions"]))?.context("the registry has no such module")?;
+    let listed: Value = reply.json()?;
+    let texts = listed["modules"][0]["versions"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(|entry| entry["version"].as_str());
+    let mut versions: Vec<Version> =
+        texts.filter_map(|text| text.trim_start_matches('v').parse().ok()).collect();
+    versions.sort_by(|a, b| b.cmp(a));
+    Ok(versions)
+}
+
+/// Chooses the newest matching version.
+pub fn locate(
+    hosts: &Hosts,
+    host: &Host,
+    path: &[String; 3],
+    constraint: Option<&str>,
+    client: RegistryClient,
+) -> Result<(Version, Whereabouts)> {
+    let constraint = constraint.map_or(Ok(Constraint::default()), module_constraint)?;
+    let base = base_of(hosts, host, path)?;
+    let versions = versions(hosts, host, path)?;
+    let Some(version) = highest_match(&constraint, &versions) else {
+        bail!(
+            "no version matches {}; the registry has {}",
+            constraint.or_any(),
+            listing(&versions)
+        );
+    };
+    let reply = hosts.ask(host, &base.below([version.to_string().as_str(), "download"]))?;
+    let reply = reply
+        .with_context(|| format!("the registry lists version {version} but does not have it"))?;
+    let body: Value = reply.json().unwrap_or_default();
+    let location = body["location"].as_str();
+    if client == RegistryClient::Engine(Engine::OpenTofu)
+        && let Some(location) = location
+        && let Some(wants_token) = body["use_registry_credentials"].as_bool()
+    {
+        let url = reply.link(location)?;
+        ensure!(
+            url.has_tls() || !reply.url.has_tls() || !wants_token,
+            "the registry wants its token sent over plain HTTP, to {url}"
+        );
+        return Ok((version.clone(), Whereabouts::Direct { url, wants_token }));
+    }
+    let source = pointed_at(&reply, || location.map(str::to_owned))?;
+    Ok((version.clone(), Whereabouts::Source(source)))
+}
+
+pub fn follow(hosts: &Hosts, url: &Url) -> Result<String> {
+    let reply = hosts.page(&url.clone().with_parameter("terraform-get", "1"))?;
+    pointed_at(&reply, || in_meta_tag(&reply.body))
+}
+
+/// From `<meta name="terraform-get" content="…">`, which counts only in the page's head.
+fn in_meta_tag(page: &[u8]) -> Option<String> {
+    for Ok(token) in Tokenizer::new(page) {
+        match token {
+            Token::StartTag(tag) if *tag.name == b"meta" => {
+                let attribute = |name: &str| {
+                    let value = tag.attributes.get(name.as_bytes());
+                    value.map(|value| String::from_utf8_lossy(value)).unwrap_or_default()
+                };
+                if attribute("name") == "terraform-get" && !attribute("content").is_empty() {
+                    return Some(attribute("content").into_owned());
+                }
+            }
+            Token::StartTag(tag) if *tag.name == b"body" => break,
+            Token::EndTag(tag) if *tag.name == b"head" => break,
+            _ => {}
+        }
+    }
+    None
+}
+
+fn pointed_at(reply: &Reply, in_body: impl Fn() -> Option<String>) -> Result<String> {
+    let source = reply
+        .header("x-terraform-get")
+        .map(str::to_owned)
+        .or_else(in_body)
+        .context("the reply does not say where the module is")?;
+    let is_relative = ["/", "./", "../"].iter().any(|start| source.starts_with(start));
+    Ok(if is_relative { reply.link(&source)?.expose().to_owned() } else { source })
+}
+
+/// To a module's constraint, unlike a provider's, 1.0.0+build is 1.0.0.
+pub fn highest_match<'a>(constraint: &Constraint, versions: &'a [Version]) -> Option<&'a Version> {
+    let names_a_build = constraint.versions().any(|named| *named != named.without_build());
+    if names_a_build {
+        return constraint.highest(versions);
+    }
+    versions.iter().filter(|version| constraint.allows(&version.without_build())).max()
+}
+
+/// Modules allow a `v` and more spaces, and their `~> 1` has no upper bound.
+pub fn module_constraint(text: &str) -> Result<Constraint> {
+    let term = |term: &str| {
+        let term: String = term.split_whitespace().collect();
+        let (operator, version) =
+            term.split_at(term.find(|c: char| c.is_ascii_alphanumeric()).unwrap_or(0));
+        let operator = if operator == "~>" && !version.contains('.') { ">=" } else { operator };
+        format!("{operator}{}", version.trim_start_matches('v'))
+    };
+    if text.trim().is_empty() {
+        return Ok(Constraint::default());
+    }
+    text.split(',')
+        .map(term)
+        .collect::<Vec<_>>()
+        .join(",")
+        .parse()
+        .ok()
+        .with_context(|| format!("{text:?} is not a version constraint"))
+}

@@ -1,0 +1,54 @@
+//! The argument of `--upgrade-module`.
+
+use std::fmt;
+use std::path::Path;
+
+use super::request::Request;
+use super::source::{Dialect, ModuleAddress, ModuleSource, SourceContext};
+use crate::module::{DEFAULT_BRANCH, ModuleId, ModuleKind};
+use crate::net::WrittenUrl;
+use crate::provider::Engine;
+
+/// A selector names modules by their source, as the lock has it or as any unit might spell it.
+pub struct ModuleSelector {
+    written: WrittenUrl,
+    /// What the text means to each program.
+    meanings: Vec<ModuleId>,
+}
+
+impl ModuleSelector {
+    pub fn new(text: &str, engines: &[Engine]) -> Self {
+        let mut meanings = Vec::new();
+        for &engine in engines {
+            for dialect in [Dialect::Terraform, Dialect::Terragrunt] {
+                meanings.extend(meaning(text, dialect, engine));
+                meanings.extend(meaning(&format!("git::{text}"), dialect, engine));
+            }
+        }
+        Self { written: WrittenUrl::new(text), meanings }
+    }
+
+    /// A git source with a `ref` stands for that ref alone.
+    pub fn matches(&self, id: &ModuleId) -> bool {
+        let is_meant = |meaning: &ModuleId| {
+            let names_ref = meaning.kind == ModuleKind::Git && meaning.revision != DEFAULT_BRANCH;
+            if names_ref { meaning == id } else { meaning.has_source_of(id) }
+        };
+        id.source == self.written.expose() || self.meanings.iter().any(is_meant)
+    }
+}
+
+fn meaning(text: &str, dialect: Dialect, engine: Engine) -> Option<ModuleId> {
+    let folder = Path::new("/");
+    let context = SourceContext { dialect, engine, folder, version: None, default_host: None };
+    match ModuleSource::parse(text, &context).ok()?.address {
+        ModuleAddress::Remote(remote) => Some(Request::of(&remote)?.id),
+        ModuleAddress::Local(_) => None,
+    }
+}
+
+impl fmt::Display for ModuleSelector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.written.fmt(f)
+    }
+}

@@ -1,0 +1,124 @@
+//! The way from a source, through registries and pages, to where its files are.
+
+use std::path::Path;
+
+use anyhow::{Result, bail, ensure};
+
+use super::checksum::ChecksumSource;
+use super::git::GitSource;
+use super::registry::{self, Whereabouts};
+use super::remote::{ArchiveFormat, RegistryClient, Remote};
+use super::source::{Dialect, ModuleAddress, ModuleSource, SourceContext};
+use crate::fetch::hosts::Hosts;
+use crate::net::Url;
+use crate::provider::{Engine, Host, Version};
+
+const MOST_POINTERS: usize = 5;
+
+/// A trail is what was learned of a source before any of its files was downloaded.
+pub struct Trail {
+    /// Each source that a registry or a page pointed at, with what follows its `//`.
+    pub steps: Vec<(Remote, String)>,
+    /// That which the first registry chose.
+    pub version: Option<Version>,
+    pub end: End,
+}
+
+/// The end of a trail has the files.
+pub enum End {
+    Git(GitSource),
+    Archive {
+        url: Url,
+        format: ArchiveFormat,
+        checksum: Option<ChecksumSource>,
+    },
+    /// An archive in any format, which OpenTofu downloads itself.
+    Direct {
+        url: Url,
+        token_of: Option<Host>,
+    },
+}
+
+/// A tracer asks registries as the program would that is to install the module.
+pub struct Tracer<'a> {
+    pub hosts: &'a Hosts,
+    pub terragrunt_hosts: &'a Hosts,
+}
+
+impl Tracer<'_> {
+    pub fn trace(&self, start: &Remote) -> Result<Trail> {
+        let mut steps = Vec::new();
+        let mut version = None;
+        let end =
+            self.follow(start, &mut steps, &mut version).map_err(|error| along(&steps, error))?;
+        Ok(Trail { steps, version, end })
+    }
+
+    fn follow(
+        &self,
+        remote: &Remote,
+        steps: &mut Vec<(Remote, String)>,
+        version: &mut Option<Version>,
+    ) -> Result<End> {
+        let source = match remote.clone() {
+            Remote::Git(source) => return Ok(End::Git(source)),
+            Remote::Archive { url, format, checksum } => {
+                return Ok(End::Archive { url, format, checksum });
+            }
+            Remote::Unsupported { getter, .. } => bail!(
+                "tfbake reads git, registry and HTTP (zip, tar, tar.gz) modules, and not \
+                 {getter} ones"
+            ),
+            Remote::Pointer(url) => registry::follow(self.hosts, &url)?,
+            Remote::Registry { host, path, constraint, client } => {
+                let hosts = match client {
+                    RegistryClient::Engine(_) => self.hosts,
+                    RegistryClient::Terragrunt => self.terragrunt_hosts,
+                };
+                let (chosen, whereabouts) =
+                    registry::locate(hosts, &host, &path, constraint.as_deref(), client)?;
+                version.get_or_insert(chosen);
+                match whereabouts {
+                    Whereabouts::Source(source) => source,
+                    Whereabouts::Direct { url, wants_token } => {
+                        return Ok(End::Direct { url, token_of: wants_token.then_some(host) });
+                    }
+                }
+            }
+        };
+        ensure!(steps.len() < MOST_POINTERS, "its sources point at each other");
+        let (next, subfolder) = parse_pointer(&source)?;
+        steps.push((next.clone(), subfolder));
+        self.follow(&next, steps, version)
+    }
+}
+
+impl Trail {
+    /// Says where on the trail an error was met.
+    pub fn explain(&self, error: anyhow::Error) -> anyhow::Error {
+        along(&self.steps, error)
+    }
+}
+
+fn along(steps: &[(Remote, String)], mut error: anyhow::Error) -> anyhow::Error {
+    for (remote, _) in steps.iter().rev() {
+        error = error.context(format!("at {remote}"));
+    }
+    error
+}
+
+fn parse_pointer(source: &str) -> Result<(Remote, String)> {
+    let context = SourceContext {
+        dialect: Dialect::Terraform,
+        engine: Engine::Terraform,
+        folder: Path::new("/"),
+        version: None,
+        default_host: None,
+    };
+    match ModuleSource::parse(source, &context)? {
+        ModuleSource { address: ModuleAddress::Remote(remote), subfolder } => {
+            Ok((remote, subfolder))
+        }
+        _ => bail!("its server points at a folder of this machine"),
+    }
+}

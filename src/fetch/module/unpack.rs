@@ -1,0 +1,58 @@
+//! From the file of a baked module to the folder that is scanned.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::remote::{ArchiveFormat, Remote};
+use super::{archive, tree};
+use crate::cache::{Cache, VerifiedFile};
+use crate::module::pack::Pack;
+use crate::module::{ModuleKind, ModulePin};
+use crate::support::files;
+use crate::support::hash::Sha256;
+
+/// Gives its folder in the cache. `remote` is the source that `pin` answers.
+pub fn unpack(
+    remote: &Remote,
+    pin: &ModulePin,
+    file: &VerifiedFile,
+    cache: &Cache,
+) -> Result<PathBuf> {
+    let format = match remote {
+        Remote::Git(_) => None,
+        Remote::Archive { format, .. } => Some(*format),
+        _ => Some(ArchiveFormat::TarGzip),
+    };
+    let key = format!("unpacked {} {:?} {format:?}", pin.sha256, pin.commit);
+    if let Some(content) = cache.recall::<Sha256>(&key)
+        && tree::is_whole(content, cache)
+    {
+        return Ok(cache.module_path(content));
+    }
+    file.confirm()?;
+    let folder = cache.staging()?.fresh_path();
+    match format {
+        Some(format) => archive::unpack(&file.path, format, &folder)?,
+        None => {
+            Pack::open(&file.path)?.unpack(pin.commit.context("its pin has no commit")?, &folder)?
+        }
+    }
+    let content = tree::admit(&folder, cache)?;
+    cache.remember(&key, &content)?;
+    Ok(cache.module_path(content))
+}
+
+/// Unpacks a module's file where no source is at hand to say what kind of file it is.
+pub fn unpack_alone(pin: &ModulePin, file: &Path, folder: &Path) -> Result<()> {
+    let format = match pin.id.kind {
+        ModuleKind::Git => {
+            return Pack::open(file)?.unpack(pin.commit.context("its pin has no commit")?, folder);
+        }
+        ModuleKind::Registry | ModuleKind::Page => ArchiveFormat::TarGzip,
+        // The list that an archive's `checksum=file:` names is pinned as an archive is.
+        ModuleKind::Archive if files::is_text(file) => return files::create_folder(folder),
+        ModuleKind::Archive => archive::format_of(file).unwrap_or(ArchiveFormat::Tar),
+    };
+    archive::unpack(file, format, folder)
+}

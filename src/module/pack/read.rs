@@ -1,0 +1,184 @@
+//! Reads a pack of ours, with no git.
+
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{self, BufReader, Read, Seek};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use flate2::bufread::ZlibDecoder;
+use sha1::{Digest as _, Sha1};
+
+use super::{ObjectKind, PackWriter, SIGNATURE};
+use crate::module::ObjectId;
+use crate::support::{files, limits};
+
+const DAMAGED: &str = "it is not a git pack as tfbake writes them";
+
+/// This is an open pack, whose objects have all been hashed.
+pub struct Pack {
+    file: BufReader<File>,
+    objects: HashMap<ObjectId, Object>,
+}
+
+#[derive(Clone, Copy)]
+struct Object {
+    kind: ObjectKind,
+    size: u64,
+    /// Of its zlib stream.
+    offset: u64,
+}
+
+/// One name in a git tree.
+struct TreeEntry<'a> {
+    mode: &'a [u8],
+    name: &'a [u8],
+    id: ObjectId,
+}
+
+impl Pack {
+    pub fn open(path: &Path) -> Result<Self> {
+        let mut pack = Self { file: BufReader::new(files::open(path)?), objects: HashMap::new() };
+        ensure!(pack.next_bytes()? == *SIGNATURE, DAMAGED);
+        for _ in 0..u32::from_be_bytes(pack.next_bytes()?) {
+            pack.index_next().context(DAMAGED)?;
+        }
+        Ok(pack)
+    }
+
+    fn next_bytes<const COUNT: usize>(&mut self) -> Result<[u8; COUNT]> {
+        let mut bytes = [0; COUNT];
+        self.file.read_exact(&mut bytes).context(DAMAGED)?;
+        Ok(bytes)
+    }
+
+    fn index_next(&mut self) -> Result<()> {
+        let [mut byte] = self.next_bytes()?;
+        let kind = ObjectKind::ALL.into_iter().find(|kind| *kind as u8 == byte >> 4 & 7);
+        let kind = kind.context("it has a delta or a tag")?;
+        let mut size = u64::from(byte & 0x0f);
+        for shift in (4..57).step_by(7) {
+            if byte & 0x80 != 0 {
+                [byte] = self.next_bytes()?;
+                size |= u64::from(byte & 0x7f) << shift;
+            }
+        }
+        ensure!(size <= limits::MODULE_BYTES, files::too_large(limits::MODULE_BYTES));
+        let offset = self.file.stream_position()?;
+        let mut hasher = Sha1::new_with_prefix(format!("{} {size}\0", kind.name()));
+        let found = hash_all(ZlibDecoder::new(&mut self.file).take(size + 1), &mut hasher)?;
+        ensure!(found == size, "an object has the wrong size");
+        self.objects.insert(ObjectId(hasher.finalize().into()), Object { kind, size, offset });
+        Ok(())
+    }
+
+    /// The module's own, and those of its submodules.
+    pub fn commits(&self) -> Vec<ObjectId> {
+        let commits = self.objects.iter().filter(|(_, object)| object.kind == ObjectKind::Commit);
+        let mut ids: Vec<ObjectId> = commits.map(|(id, _)| *id).collect();
+        ids.sort();
+        ids
+    }
+
+    /// Writes a pack of the objects that come before the first submodule's commit.
+    pub fn write_without_submodules(&mut self, path: &Path) -> Result<()> {
+        let mut in_order = Vec::from_iter(self.objects.clone());
+        in_order.sort_by_key(|(_, object)| object.offset);
+        let mut pack = PackWriter::create(path)?;
+        for (index, (id, Object { kind, size, .. })) in in_order.into_iter().enumerate() {
+            if index > 0 && kind == ObjectKind::Commit {
+                break;
+            }
+            pack.add(kind, size, self.content(id, kind)?)?;
+        }
+        Ok(pack.finish()?)
+    }
+
+    fn content(&mut self, id: ObjectId, kind: ObjectKind) -> Result<impl Read> {
+        let object = self.objects.get(&id).filter(|object| object.kind == kind).copied();
+        let object = object.with_context(|| format!("its pack lacks the {} {id}", kind.name()))?;
+        self.file.seek(io::SeekFrom::Start(object.offset))?;
+        Ok(ZlibDecoder::new(&mut self.file).take(object.size))
+    }
+
+    fn small_content(&mut self, id: ObjectId, kind: ObjectKind) -> Result<Vec<u8>> {
+        Ok(files::read_limited(self.content(id, kind)?, limits::METADATA_BYTES)?)
+    }
+
+    fn tree_of(&mut self, commit: ObjectId) -> Result<ObjectId> {
+        let text = self.small_content(commit, ObjectKind::Commit)?;
+        let id = text.strip_prefix(b"tree ").and_then(|rest| rest.get(..40)).context(DAMAGED)?;
+        Ok(String::from_utf8_lossy(id).parse()?)
+    }
+
+    /// Makes `folder`, with the files of the commit and of the submodules that the pack has.
+    pub fn unpack(&mut self, commit: ObjectId, folder: &Path) -> Result<()> {
+        let mut waiting = vec![(self.tree_of(commit)?, folder.to_owned())];
+        let mut links: Vec<(Vec<u8>, PathBuf)> = Vec::new();
+        let (mut entries, mut bytes) = (0, 0);
+        while let Some((tree, folder)) = waiting.pop() {
+            files::create_folder(&folder)?;
+            let listing = self.small_content(tree, ObjectKind::Tree)?;
+            for TreeEntry { mode, name, id } in entries_of(&listing)? {
+                let path = folder.join(OsStr::from_bytes(name));
+                match mode {
+                    b"40000" | b"040000" => waiting.push((id, path)),
+                    b"160000" if self.objects.contains_key(&id) => {
+                        waiting.push((self.tree_of(id)?, path))
+                    }
+                    b"160000" => files::create_folder(&path)?,
+                    b"120000" => links.push((self.small_content(id, ObjectKind::Blob)?, path)),
+                    _ => {
+                        let mut content = self.content(id, ObjectKind::Blob)?;
+                        files::copy(&mut content, &mut files::create(&path)?)?;
+                        files::set_mode(&path, mode == b"100755")?;
+                    }
+                }
+                entries += 1;
+                bytes += self.objects.get(&id).map_or(0, |object| object.size);
+                ensure!(
+                    entries <= limits::ARCHIVE_ENTRIES && bytes <= limits::MODULE_BYTES,
+                    files::too_large(limits::MODULE_BYTES)
+                );
+            }
+        }
+        // Last, so that nothing is written through one.
+        for (target, path) in links {
+            std::os::unix::fs::symlink(OsStr::from_bytes(&target), path)?;
+        }
+        Ok(())
+    }
+}
+
+/// Each is `MODE NAME`, a zero byte and the id.
+fn entries_of(mut tree: &[u8]) -> Result<Vec<TreeEntry<'_>>> {
+    let mut entries = Vec::new();
+    while !tree.is_empty() {
+        let end = tree.iter().position(|byte| *byte == 0).context(DAMAGED)?;
+        let space = tree[..end].iter().position(|byte| *byte == b' ').context(DAMAGED)?;
+        let (id, rest) = tree[end + 1..].split_first_chunk().context(DAMAGED)?;
+        let name = &tree[space + 1..end];
+        if matches!(name, b"" | b"." | b"..")
+            || name.contains(&b'/')
+            || name.eq_ignore_ascii_case(b".git")
+        {
+            bail!("it has a file named {:?}, which git refuses", String::from_utf8_lossy(name));
+        }
+        entries.push(TreeEntry { mode: &tree[..space], name, id: ObjectId(*id) });
+        tree = rest;
+    }
+    Ok(entries)
+}
+
+/// Gives the count of bytes.
+pub(super) fn hash_all(mut reader: impl Read, hasher: &mut Sha1) -> io::Result<u64> {
+    let mut buffer = [0; 16 << 10];
+    let mut total = 0;
+    while let count @ 1.. = reader.read(&mut buffer)? {
+        hasher.update(&buffer[..count]);
+        total += count as u64;
+    }
+    Ok(total)
+}

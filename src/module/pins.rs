@@ -1,0 +1,200 @@
+//! What the lock and the inventory say of modules.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::{FOLDER, ModuleId, ModuleKind, ObjectId, is_ref_name};
+use crate::artifact::{Artifact, ArtifactId};
+use crate::provider::Version;
+use crate::support::content_hash::ContentHash;
+use crate::support::error::problem;
+use crate::support::files;
+use crate::support::hash::Sha256;
+
+/// A module pin says which file answers when `init` asks for a module.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct ModulePin {
+    #[serde(flatten)]
+    pub id: ModuleId,
+    /// Set wherever the files came from git, also by way of a registry.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<ObjectId>,
+    /// Where in the file a registry or a page has said that the module lies.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub subfolder: String,
+    pub sha256: Sha256,
+    pub size: u64,
+}
+
+/// These are the pins of one lock or one mirror, with one for each module.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ModulePins(BTreeMap<ModuleId, ModulePin>);
+
+impl ModulePin {
+    pub fn artifact(&self) -> Artifact {
+        Artifact {
+            id: ArtifactId {
+                name: self.id.to_string(),
+                version: self.short_hash(),
+                platform: None,
+            },
+            path: self.path(),
+            content: ContentHash::File(self.sha256),
+            size: Some(self.size),
+        }
+    }
+
+    /// In a mirror. Other bytes get another name, so that merging two mirrors cannot mix them up.
+    pub fn path(&self) -> String {
+        let unique = Sha256::of(format!("{} {}", self.id, self.sha256)).to_string();
+        let last_name = self.id.source.rsplit('/').next().unwrap_or_default();
+        let (name, ending) = match self.id.kind {
+            ModuleKind::Git => (last_name, ".pack"),
+            ModuleKind::Registry => {
+                (self.id.source.split('/').nth(2).unwrap_or_default(), ".tar.gz")
+            }
+            ModuleKind::Archive => (last_name, ""),
+            ModuleKind::Page => (last_name, ".tar.gz"),
+        };
+        let name = name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "-");
+        format!("{FOLDER}/{unique:.16}-{name:.40}{ending}")
+    }
+
+    pub fn short_hash(&self) -> String {
+        format!("sha256:{:.12}", self.sha256.to_string())
+    }
+
+    /// Its commit, or else its hash.
+    pub fn short_content(&self) -> String {
+        match self.commit {
+            Some(commit) => format!("{:.12}", commit.to_string()),
+            None => self.short_hash(),
+        }
+    }
+
+    /// Of a registry's module.
+    pub fn version(&self) -> Option<Version> {
+        self.id.revision.parse().ok()
+    }
+
+    /// Whether its revision is its commit, which nothing can move.
+    pub fn names_its_commit(&self) -> bool {
+        self.commit.is_some_and(|commit| commit.to_string() == self.id.revision)
+    }
+
+    /// The launcher hands these words to git and to the engines.
+    fn is_well_formed(&self) -> bool {
+        let ModuleId { kind, source, revision } = &self.id;
+        let fits_kind = match kind {
+            ModuleKind::Git => self.commit.is_some() && is_ref_name(revision),
+            ModuleKind::Registry => self.version().is_some() && source.split('/').count() == 4,
+            ModuleKind::Archive | ModuleKind::Page => source.contains("://"),
+        };
+        fits_kind
+            && !format!("{source}{revision}").contains(|c: char| c.is_control() || c == ' ')
+            && (self.subfolder.is_empty() || files::is_contained(&self.subfolder))
+    }
+}
+
+impl ModulePins {
+    /// For those that were read from a file.
+    pub fn checked(pins: impl IntoIterator<Item = ModulePin>) -> Result<Self> {
+        let mut checked = Self::default();
+        for pin in pins {
+            let name = pin.id.to_string();
+            ensure!(pin.is_well_formed(), "the entry of the module {name:?} is malformed");
+            ensure!(checked.get(&pin.id).is_none(), "the module {name} is listed twice");
+            checked.insert(pin);
+        }
+        Ok(checked)
+    }
+
+    pub fn get(&self, id: &ModuleId) -> Option<&ModulePin> {
+        self.0.get(id)
+    }
+
+    pub fn contains(&self, pin: &ModulePin) -> bool {
+        self.get(&pin.id) == Some(pin)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &ModulePin> {
+        self.0.values()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Each revision of one source.
+    pub fn of_source(&self, kind: ModuleKind, source: &str) -> Vec<&ModulePin> {
+        let first = ModuleId { kind, source: source.to_owned(), revision: String::new() };
+        let from_first = self.0.range(&first..).map(|(_, pin)| pin);
+        from_first.take_while(|pin| pin.id.has_source_of(&first)).collect()
+    }
+
+    /// Of a registry's module. `init` takes the highest that it is offered, so two compete.
+    pub fn has_other_version(&self, pin: &ModulePin) -> bool {
+        pin.id.kind == ModuleKind::Registry
+            && self.of_source(pin.id.kind, &pin.id.source).iter().any(|other| other.id != pin.id)
+    }
+
+    /// The launcher offers refs as tags, and git keeps those as files.
+    pub fn require_refs_apart(&self) -> Result<()> {
+        for pin in self.iter().filter(|pin| pin.id.kind == ModuleKind::Git) {
+            let folder = format!("{}/", pin.id.revision);
+            let others = self.of_source(ModuleKind::Git, &pin.id.source);
+            if let Some(other) = others.iter().find(|other| other.id.revision.starts_with(&folder))
+            {
+                let problem = problem!(
+                    "a mirror cannot hold both {} and {}: one ref lies below the other",
+                    pin.id,
+                    other.id.revision
+                );
+                let hint =
+                    "name one of them by its commit or, if one is left over, start a new directory";
+                return Err(problem.hint(hint).into());
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the helper answers in the place of this HTTP origin.
+    pub fn has_origin(&self, origin: &str) -> bool {
+        self.iter().any(|pin| pin.id.origin().is_some_and(|own| own == origin))
+    }
+
+    /// Whether a request for the module ends at the launcher, be it pinned or not.
+    pub fn intercepts(&self, id: &ModuleId) -> bool {
+        match id.origin() {
+            Some(origin) => self.has_origin(&origin),
+            None => !self.of_source(id.kind, &id.source).is_empty(),
+        }
+    }
+
+    /// It takes the place of an earlier pin of the same module.
+    pub fn insert(&mut self, pin: ModulePin) {
+        self.0.insert(pin.id.clone(), pin);
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(&ModulePin) -> bool) {
+        self.0.retain(|_, pin| keep(pin));
+    }
+}
+
+impl<'a> Extend<&'a ModulePin> for ModulePins {
+    fn extend<T: IntoIterator<Item = &'a ModulePin>>(&mut self, pins: T) {
+        for pin in pins {
+            self.insert(pin.clone());
+        }
+    }
+}
+
+impl<'a> FromIterator<&'a ModulePin> for ModulePins {
+    fn from_iter<T: IntoIterator<Item = &'a ModulePin>>(pins: T) -> Self {
+        let mut all = Self::default();
+        all.extend(pins);
+        all
+    }
+}
