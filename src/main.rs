@@ -3,6 +3,7 @@
 
 mod cli;
 mod fetch;
+mod hcl;
 mod module;
 mod support;
 mod tool;

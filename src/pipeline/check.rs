@@ -9,11 +9,12 @@ use serde::Serialize;
 
 use super::{Project, Services};
 use crate::audit::check::{Check, Gap, Judgement, Remake, Unchecked};
+use crate::hcl::Cause;
 use crate::image;
 use crate::lock::{self, Lock, LockDiff, LockedBase};
 use crate::oci::Bundle;
 use crate::provider::Address;
-use crate::scan::{Cause, PulledState, Unit};
+use crate::scan::{PulledState, Unit};
 use crate::support::platform::Platform;
 use crate::transport::{Holdings, Target, TargetKind};
 

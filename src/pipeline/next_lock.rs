@@ -7,12 +7,13 @@ use anyhow::Result;
 
 use super::{Actions, BaseName, Project, Services, baking, choose};
 use crate::fetch::provider::Sources;
+use crate::hcl::Place;
 use crate::lock::{Lock, LockDiff, LockMode, LockedBase};
 use crate::mirror::Mirror;
 use crate::module::ModulePins;
 use crate::provider::{Address, PackageId, Pin};
 use crate::resolve::{self, Keep, Need, Selection};
-use crate::scan::{Place, Unit};
+use crate::scan::Unit;
 use crate::support::phrase::listing;
 
 /// The next lock is the versions and modules that a run has chosen, beside the lock that it found.

@@ -8,10 +8,11 @@ use serde::Serialize;
 
 use super::{Project, Services};
 use crate::fetch::module::{ReleaseFinder, Releases};
+use crate::hcl::Place;
 use crate::lock::{self, Lock};
 use crate::provider::{Constraint, Version};
 use crate::resolve::{self, Need, blame};
-use crate::scan::{Place, RemoteModule, Unit};
+use crate::scan::{RemoteModule, Unit};
 use crate::support::error::{Problem, problem};
 use crate::support::parallel;
 

@@ -13,6 +13,7 @@ use crate::fetch::module::{Modules, Pinning, ReachableHosts};
 use crate::fetch::provider::{
     ImpliedFolders, NetworkMirror, Policy, Route, Source, Sources, Vendor, VendorFiles,
 };
+use crate::hcl::Place;
 use crate::image::{Customisation, ImagePath};
 use crate::lock::{self, Lock, LockFile, MergeRules};
 use crate::mirror::Mirror;
@@ -20,7 +21,7 @@ use crate::mirror::inventory::Inventory;
 use crate::net::Url;
 use crate::oci::registry::Registries;
 use crate::provider::{Address, Constraint, Engine, Filter, Layout};
-use crate::scan::{self, Place, Scan, Site, Unit};
+use crate::scan::{self, Scan, Site, Unit};
 use crate::support::environment::Environment;
 use crate::support::error::problem;
 use crate::support::phrase::listing;

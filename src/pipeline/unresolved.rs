@@ -6,7 +6,8 @@ use anyhow::Result;
 
 use super::Project;
 use crate::fetch::module::Unbaked;
-use crate::scan::{Cause, Place, Unit};
+use crate::hcl::{Cause, Place};
+use crate::scan::Unit;
 use crate::support::error::{self, Problem, problem};
 use crate::support::phrase::{count, listing, long_listing};
 use crate::support::progress::Progress;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::Need;
 use crate::fetch::provider::{NoMatch, NotPublished};
-use crate::scan::Place;
+use crate::hcl::Place;
 use crate::support::error::{Problem, find};
 use crate::support::phrase::{count, listing};
 

@@ -1,6 +1,6 @@
 use super::*;
+use crate::hcl::Place;
 use crate::provider::Engine;
-use crate::scan::Place;
 
 const PUBLISHED: [&str; 4] = ["1.0.0", "1.2.0", "1.3.0", "2.0.0"];
 

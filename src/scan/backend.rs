@@ -3,8 +3,8 @@
 use super::eval::{CONSTANTS, Context};
 use super::reading::Reading;
 use super::tree::Visited;
-use super::values::{ScopeId, Value};
 use super::{Cause, Place};
+use crate::hcl::values::{ScopeId, Value};
 use crate::net::Url;
 
 /// Of `cloud` and of the `remote` backend.

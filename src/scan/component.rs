@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Place;
 use super::file::{File, STACK_FILE, UNIT_FILE};
-use super::syntax::Body;
+use crate::hcl::syntax::Body;
 
 /// The kind of a component is the type of its block.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

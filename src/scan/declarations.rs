@@ -7,9 +7,9 @@ use foldhash::HashMap;
 use super::ConstraintKey;
 use super::eval::{CONSTANTS, Context, Evaluator};
 use super::file::File;
-use super::syntax::{Block, Body, Expr, Flaw, Item, Kind};
-use super::values::Value;
-use super::values::text::has_hole;
+use crate::hcl::syntax::{Block, Body, Expr, Flaw, Item, Kind};
+use crate::hcl::values::Value;
+use crate::hcl::values::text::has_hole;
 use crate::provider::{Address, Constraint, Engine, normalise_name};
 use crate::support::parallel;
 

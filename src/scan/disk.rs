@@ -10,9 +10,9 @@ use std::sync::{Arc, RwLock};
 use super::component::Generator;
 use super::file::{File, TERRAGRUNT_FILES};
 use super::memo::Memo;
-use super::syntax::{self, Body, Expr, Flaw, Kind};
-use super::values::Text;
 use super::{Cause, Place};
+use crate::hcl::syntax::{self, Body, Expr, Flaw, Kind};
+use crate::hcl::values::Text;
 use crate::support::{files, parallel};
 
 /// In each folder that a stack has generated, the paths that it copied there.

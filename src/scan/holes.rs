@@ -9,10 +9,11 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 
+use super::Cause;
 use super::declarations::{DeclarationCache, HoleSite};
 use super::eval::Evaluator;
-use super::values::{Text, text};
-use super::{Cause, syntax};
+use crate::hcl::syntax;
+use crate::hcl::values::{Text, text};
 
 /// Fails for the first choice that could change how the text around it is read.
 pub fn check_boundaries(

@@ -4,9 +4,10 @@ use std::path::Path;
 
 use super::eval::{ConfigLayer, Decision, opaque};
 use super::reading::Reading;
-use super::syntax::Block;
-use super::values::{Members, ScopeId, Value, text};
-use super::{Cause, Fork, Place};
+use super::{Cause, Place};
+use crate::hcl::Fork;
+use crate::hcl::syntax::Block;
+use crate::hcl::values::{Members, ScopeId, Value, text};
 use crate::support::files;
 
 /// The engines put each of these before the flags that they have, so the later one here wins.

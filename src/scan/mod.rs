@@ -3,14 +3,12 @@
 
 mod backend;
 mod candidates;
-mod cause;
 mod component;
 mod copy;
 mod declarations;
 mod disk;
 mod eval;
 mod file;
-mod functions;
 mod holes;
 mod invocation;
 mod locate;
@@ -25,7 +23,6 @@ mod siblings;
 mod stack;
 mod state;
 mod state_file;
-mod syntax;
 mod terragrunt;
 #[cfg(test)]
 mod tests;
@@ -33,7 +30,6 @@ mod toolchain;
 mod tree;
 mod units;
 mod uses;
-mod values;
 mod walk;
 mod warnings;
 mod workspace;
@@ -46,7 +42,6 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde::Serialize;
 
-pub use self::cause::{Cause, Fork, Lack, Place};
 use self::declarations::DeclarationCache;
 pub use self::invocation::ARGUMENT_VARIABLES;
 use self::reading::Findings;
@@ -58,6 +53,7 @@ pub use self::walk::{LIBRARIES, STACK_FOLDER};
 use self::warnings::Warnings;
 pub use self::workspace::{is_configuration, is_for_tofu};
 use crate::fetch::module::{ModuleCall, Modules, Publisher, ReachableHosts, Unbaked};
+use crate::hcl::{Cause, Place};
 use crate::module::ModulePin;
 use crate::provider::unit_lock::{self, Locked, UnitLock};
 use crate::provider::{Address, Constraint, Engine};

@@ -6,9 +6,9 @@ use super::eval::{Assignments, Caller};
 use super::invocation::{Flag, Invocation};
 use super::reading::Reading;
 use super::tree::{ModuleTree, Visited};
-use super::values::ScopeId;
 use super::workspace::{CONFIGURATION, Content, TESTS, Workspace};
 use super::{Cause, Place, UnitLockFile};
+use crate::hcl::values::ScopeId;
 use crate::provider::Engine;
 use crate::provider::unit_lock::{self, Parsed, UnitLock};
 

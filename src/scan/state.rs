@@ -10,8 +10,8 @@ use super::invocation::Invocation;
 use super::reading::Reading;
 use super::state_file::{installed_for_state, providers};
 use super::tree::Visited;
-use super::values::{ScopeId, Value, text};
 use super::workspace::{Content, Workspace};
+use crate::hcl::values::{ScopeId, Value, text};
 use crate::provider::{Address, Constraint};
 use crate::support::files;
 

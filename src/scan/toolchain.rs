@@ -3,8 +3,8 @@
 use super::declarations::RequiredVersion;
 use super::module::ModuleFile;
 use super::reading::Reading;
-use super::values::ScopeId;
 use super::{Place, is_for_tofu};
+use crate::hcl::values::ScopeId;
 use crate::provider::Engine;
 
 /// A toolchain is the programs that a unit's job runs, with the versions that it allows.

@@ -10,12 +10,12 @@ use super::file::File;
 use super::locate::WrittenSource;
 use super::module::{Module, ModuleFile};
 use super::reading::Reading;
-use super::syntax::Block;
 use super::uses::Use;
-use super::values::{ScopeId, Value, text};
 use super::workspace::{CONFIGURATION, Content, Located, Way, Workspace, is_for_tofu, is_override};
 use super::{Cause, Place, schema};
 use crate::fetch::module::Dialect;
+use crate::hcl::syntax::Block;
+use crate::hcl::values::{ScopeId, Value, text};
 use crate::support::{files, limits};
 
 /// This walks a unit's root module and all that it calls.

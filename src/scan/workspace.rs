@@ -9,7 +9,7 @@ use super::Cause;
 use super::copy::{self, CopyFilter};
 use super::disk::Disk;
 use super::file::File;
-use super::values::Text;
+use crate::hcl::values::Text;
 use crate::provider::Engine;
 use crate::support::files;
 

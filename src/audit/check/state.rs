@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use super::tally::GapKind;
 use super::{Check, Tally, provider};
+use crate::hcl::Place;
 use crate::provider::{Address, Constraint, Engine};
 use crate::resolve::{self, Need};
-use crate::scan::{Place, PulledState, Unit, installed_for_state};
+use crate::scan::{PulledState, Unit, installed_for_state};
 
 /// One stand-in for a unit, for each provider that only a state needs.
 pub fn only_in_states(check: &Check) -> Vec<Unit> {

@@ -5,8 +5,9 @@ use std::fmt;
 
 use serde::Serialize;
 
+use crate::hcl::Place;
 use crate::provider::{Address, Constraint, Version};
-use crate::scan::{Place, Unit};
+use crate::scan::Unit;
 use crate::support::phrase::listing;
 use crate::support::platform::Platform;
 

@@ -18,8 +18,9 @@ pub use self::carried::{Carried, NotCarried};
 pub use self::engines::engines_in_use;
 use self::hand_kept::HandKept;
 use super::{Project, Services};
+use crate::hcl::Cause;
 use crate::provider::Engine;
-use crate::scan::{Cause, Unit};
+use crate::scan::Unit;
 use crate::support::error::problem;
 
 /// A proposal is the settings that suit a repository, with what its user should know about them.

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 
 use super::{CONSTANTS, Context, Evaluation, Evaluator, opaque};
-use crate::scan::functions::{self, Args, Function, Input};
-use crate::scan::syntax::Expr;
-use crate::scan::values::{Answer, Entry, Failure, Shape, Text, Type, Value, convert};
+use crate::hcl::functions::{self, Args, Function, Input};
+use crate::hcl::syntax::Expr;
+use crate::hcl::values::{Answer, Entry, Failure, Shape, Text, Type, Value, convert};
 use crate::scan::{Cause, Place};
 use crate::support::limits;
 

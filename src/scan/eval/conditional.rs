@@ -1,9 +1,10 @@
 //! `a ? b : c`, `try` and `can`.
 
 use super::{Context, Decision, Evaluation, Evaluator, opaque};
-use crate::scan::syntax::{BinaryOperator, Element, Expr, Kind, Step, UnaryOperator};
-use crate::scan::values::{Answer, Failure, Members, Shape, Type, Value, convert, unify};
-use crate::scan::{Cause, Fork};
+use crate::hcl::Fork;
+use crate::hcl::syntax::{BinaryOperator, Element, Expr, Kind, Step, UnaryOperator};
+use crate::hcl::values::{Answer, Failure, Members, Shape, Type, Value, convert, unify};
+use crate::scan::Cause;
 
 /// The branch that is not taken, whose type the result must share.
 struct OtherBranch {

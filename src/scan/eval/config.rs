@@ -4,9 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::includes::{ConfigLayer, Merge, is_stack};
 use super::{Evaluator, opaque};
-
-use crate::scan::functions::{deep_merge, merge};
-use crate::scan::values::{Members, ScopeId, Section, Shape, Type, Value, convert};
+use crate::hcl::functions::{deep_merge, merge};
+use crate::hcl::values::{Members, ScopeId, Section, Shape, Type, Value, convert};
 use crate::scan::{Cause, Place};
 
 /// What `read_terragrunt_config` and an exposed include may have.

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::{CONSTANTS, Context, Evaluator};
+use crate::hcl::syntax::{self, Expr, Kind};
+use crate::hcl::values::{Attributes, Members, Type, Value, convert};
 use crate::scan::Cause;
 use crate::scan::file::File;
-use crate::scan::syntax::{self, Expr, Kind};
-use crate::scan::values::{Attributes, Members, Type, Value, convert};
 
 /// A type constraint is a type, with the defaults of its `optional()` attributes.
 ///

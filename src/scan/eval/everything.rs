@@ -4,9 +4,9 @@ use std::path::Path;
 
 use super::includes::{ConfigLayer, is_stack};
 use super::{Context, Evaluator};
-use crate::scan::Lack;
-use crate::scan::syntax::Body;
-use crate::scan::values::ScopeId;
+use crate::hcl::Lack;
+use crate::hcl::syntax::Body;
+use crate::hcl::values::ScopeId;
 
 impl Evaluator<'_> {
     /// Errors are passed over. The result is in `files_read` and `included`.

@@ -1,8 +1,8 @@
 //! Literals, collections and references.
 
 use super::{CONSTANTS, Context, Evaluation, Evaluator, opaque};
-use crate::scan::syntax::{Body, Expr, Kind, Step};
-use crate::scan::values::{Answer, Failure, Members, Number, Shape, Type, Value};
+use crate::hcl::syntax::{Body, Expr, Kind, Step};
+use crate::hcl::values::{Answer, Failure, Members, Number, Shape, Type, Value};
 
 impl Evaluator<'_> {
     pub(super) fn expression(&mut self, context: Context, expr: &Expr) -> Evaluation {

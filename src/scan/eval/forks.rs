@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{Context, Evaluator};
-use crate::scan::syntax::Expr;
-use crate::scan::values::{Answer, Shape, Text, Value};
-use crate::scan::{Cause, Fork, Place};
+use crate::hcl::Fork;
+use crate::hcl::syntax::Expr;
+use crate::hcl::values::{Answer, Shape, Text, Value};
+use crate::scan::{Cause, Place};
 
 /// A world is one guess at some of what is unknown.
 #[derive(Clone, Default)]

@@ -31,9 +31,10 @@ pub use self::scope::{CONSTANTS, ModuleScope};
 pub use self::variables::{Assignments, Caller};
 use super::disk::Disk;
 use super::file::File;
-use super::syntax::Expr;
-use super::values::{Answer, Failure, Members, ScopeId, Shape, Value, text};
-use super::{Cause, Fork, Lack, Place};
+use super::{Cause, Place};
+use crate::hcl::syntax::Expr;
+use crate::hcl::values::{Answer, Failure, Members, ScopeId, Shape, Value, text};
+use crate::hcl::{Fork, Lack};
 use crate::support::environment::Environment;
 use crate::support::limits;
 

@@ -2,8 +2,8 @@
 
 use super::conditional::type_despite_error;
 use super::{Context, Evaluation, Evaluator, opaque};
-use crate::scan::syntax::{BinaryOperator, Expr, UnaryOperator};
-use crate::scan::values::{Answer, Failure, Type, Value};
+use crate::hcl::syntax::{BinaryOperator, Expr, UnaryOperator};
+use crate::hcl::values::{Answer, Failure, Type, Value};
 
 impl Evaluator<'_> {
     pub(super) fn unary(

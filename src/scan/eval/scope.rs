@@ -7,10 +7,11 @@ use std::sync::Arc;
 use super::includes::TerragruntConfig;
 use super::variables::Caller;
 use super::{Context, Evaluation, Evaluator, config, opaque};
+use crate::hcl::syntax::{Block, Body};
+use crate::hcl::values::{Members, ScopeId, Section, Shape, Value};
+use crate::hcl::{Fork, Lack};
+use crate::scan::Cause;
 use crate::scan::file::File;
-use crate::scan::syntax::{Block, Body};
-use crate::scan::values::{Members, ScopeId, Section, Shape, Value};
-use crate::scan::{Cause, Fork, Lack};
 use crate::support::files;
 
 /// For expressions that may refer to nothing, and call nothing.

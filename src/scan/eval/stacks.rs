@@ -7,9 +7,9 @@ use std::path::Path;
 
 use super::includes::{ConfigLayer, Merge};
 use super::{Evaluator, opaque};
+use crate::hcl::syntax::Block;
+use crate::hcl::values::{ScopeId, Value};
 use crate::scan::component::{Component, ComponentKind};
-use crate::scan::syntax::Block;
-use crate::scan::values::{ScopeId, Value};
 use crate::scan::{Cause, schema};
 use crate::support::files;
 

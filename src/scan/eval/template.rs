@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{Context, Decision, Evaluation, Evaluator, TOO_MUCH_WORK, opaque};
-use crate::scan::syntax::{Element, Expr, Loop};
-use crate::scan::values::{Text, Value};
+use crate::hcl::syntax::{Element, Expr, Loop};
+use crate::hcl::values::{Text, Value};
 use crate::scan::{Cause, Place};
 use crate::support::limits;
 

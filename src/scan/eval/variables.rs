@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::scope::{ScopeKind, blocks};
 use super::{CONSTANTS, Context, Evaluator, opaque};
+use crate::hcl::functions::to_json;
+use crate::hcl::syntax::{self, Body, Expr};
+use crate::hcl::values::{ScopeId, Section, Type, Value, convert};
 use crate::scan::file::File;
-use crate::scan::functions::to_json;
-use crate::scan::syntax::{self, Body, Expr};
-use crate::scan::values::{ScopeId, Section, Type, Value, convert};
 use crate::scan::{Cause, Place};
 
 /// The caller is who sets a module's variables.

@@ -6,9 +6,9 @@ mod source;
 use std::path::Path;
 
 use super::reading::Reading;
-use super::values::ScopeId;
 use super::workspace::{Located, Workspace};
 use super::{Cause, copy, schema};
+use crate::hcl::values::ScopeId;
 use crate::support::files;
 
 impl Reading<'_> {

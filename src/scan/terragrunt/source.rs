@@ -3,13 +3,14 @@
 use std::path::Path;
 
 use crate::fetch::module::{Dialect, split_subfolder};
+use crate::hcl::Fork;
+use crate::hcl::values::ScopeId;
 use crate::scan::copy::{self, CopyFilter};
 use crate::scan::eval::{Decision, Merge};
 use crate::scan::locate::WrittenSource;
 use crate::scan::reading::Reading;
-use crate::scan::values::ScopeId;
 use crate::scan::workspace::{CONFIGURATION, Located};
-use crate::scan::{Cause, Fork, Place};
+use crate::scan::{Cause, Place};
 use crate::support::files;
 
 const SOURCE_VARIABLES: [&str; 2] = ["TG_SOURCE", "TERRAGRUNT_SOURCE"];

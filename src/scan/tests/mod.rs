@@ -15,7 +15,7 @@ use std::fmt;
 
 use self::generator::Generator;
 use self::programs::Program;
-use super::functions;
+use crate::hcl::functions;
 
 /// An expression, and what it needs beside it.
 #[derive(Clone, Default)]

@@ -2,10 +2,10 @@
 
 use super::programs::{Program, Repository, in_try};
 use super::{Case, Verdict};
+use crate::hcl::functions::to_json;
+use crate::hcl::values::{Section, Type, Value};
 use crate::scan::disk::Disk;
 use crate::scan::eval::{Assignments, Caller, Evaluator, ModuleScope, World};
-use crate::scan::functions::to_json;
-use crate::scan::values::{Section, Type, Value};
 use crate::support::environment::Environment;
 
 /// Inside `try` and outside it, where the evaluator leaves out what cannot change a value.

@@ -2,7 +2,7 @@
 
 use super::tokens::{Lexer, Token};
 use super::{Body, Flaw, parse};
-use crate::scan::values::{Text, text};
+use crate::hcl::values::{Text, text};
 
 /// A flaw on a line with a hole quotes that hole.
 pub fn parse_generated(generated: &str, is_json: bool) -> Result<Body, Flaw> {

@@ -4,7 +4,7 @@ use memchr::memchr_iter;
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 use super::{Answer, Failure};
-use crate::scan::Place;
+use crate::hcl::Place;
 
 /// A hole is this word, a number and an `x`: an identifier, so that generated HCL still parses
 /// whether the hole falls inside quotes or outside them.

@@ -2,7 +2,7 @@
 
 use super::Input::Outline;
 use super::{Args, Function, MANY};
-use crate::scan::values::{Answer, Failure, Members, Shape, Type, Value};
+use crate::hcl::values::{Answer, Failure, Members, Shape, Type, Value};
 
 pub const FUNCTIONS: &[Function] = &[
     Function::new("merge", 0..=MANY, |args| merge(args.0)).taking(Outline),

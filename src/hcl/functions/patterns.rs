@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use regex::{Captures, Regex};
 
 use super::{Args, Function, check_length};
-use crate::scan::values::{Answer, Failure, Members, Type, Value};
+use crate::hcl::values::{Answer, Failure, Members, Type, Value};
 
 /// Go's own limit.
 const MOST_REPEATS: u64 = 1000;

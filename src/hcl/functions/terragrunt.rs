@@ -1,7 +1,7 @@
 //! Those of Terragrunt's own functions that look at nothing but their arguments.
 
 use super::{Args, Function, Input, MANY, deep_merge};
-use crate::scan::values::{Answer, Failure, Members, Value};
+use crate::hcl::values::{Answer, Failure, Members, Value};
 use crate::support::go_version::{self, Undecided};
 
 pub const FUNCTIONS: &[Function] = &[

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use num_bigint::BigInt;
 
 use super::{Args, Function, MANY};
-use crate::scan::values::{Answer, Failure, Number, Type, Value};
+use crate::hcl::values::{Answer, Failure, Number, Type, Value};
 
 /// cty's own limit.
 const LONGEST_RANGE: usize = 1024;

@@ -7,7 +7,7 @@ use std::str::Chars;
 use yaml_rust2::parser::{Event, Parser};
 use yaml_rust2::scanner::TScalarStyle;
 
-use crate::scan::values::{Failure, Members, Number, Value};
+use crate::hcl::values::{Failure, Members, Number, Value};
 use crate::support::limits;
 
 /// `None` also for invalid YAML, since the engines' parser takes some that this one refuses.

@@ -3,7 +3,7 @@
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::{Args, Function, Input, check_length};
-use crate::scan::values::{Answer, Failure, Value};
+use crate::hcl::values::{Answer, Failure, Value};
 
 pub const FUNCTIONS: &[Function] = &[
     Function::new("lower", 1..=1, |args| change_case(args, |c| single(c.to_lowercase()))),

@@ -9,7 +9,7 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::encodings::{quote, to_json};
 use super::{Args, Function, Input, MANY, check_length};
-use crate::scan::values::{Answer, Failure, Number, Value, text};
+use crate::hcl::values::{Answer, Failure, Number, Value, text};
 
 pub const FUNCTIONS: &[Function] = &[
     Function::new("format", 1..=MANY, |args| {

@@ -8,8 +8,8 @@ use base64::{Engine as _, alphabet};
 use serde_json::value::RawValue;
 
 use super::{Args, Function, Input, yaml};
-use crate::scan::syntax::JsonMembers;
-use crate::scan::values::{Answer, Failure, Members, Number, Type, Value};
+use crate::hcl::syntax::JsonMembers;
+use crate::hcl::values::{Answer, Failure, Members, Number, Type, Value};
 use crate::support::limits;
 
 /// As lenient as Go's.

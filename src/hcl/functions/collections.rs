@@ -4,7 +4,7 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::Input::{Outline, Partial};
 use super::{Args, Function, MANY};
-use crate::scan::values::{Answer, Failure, Type, Value, convert, set_of, text, unify};
+use crate::hcl::values::{Answer, Failure, Type, Value, convert, set_of, text, unify};
 
 /// The most pairs of elements that one call compares.
 const MOST_COMPARISONS: usize = 1 << 24;

@@ -4,11 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::number::Number;
-
 use super::text::{self, Text};
 use super::types::Type;
 use super::{Answer, Failure};
-use crate::scan::Cause;
+use crate::hcl::Cause;
 
 /// The members of an object or a map are its values, by name.
 pub type Members = BTreeMap<String, Value>;

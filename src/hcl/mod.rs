@@ -1,0 +1,8 @@
+//! HCL's syntax, values and functions, with no disk and no network.
+
+mod cause;
+pub mod functions;
+pub mod syntax;
+pub mod values;
+
+pub use self::cause::{Cause, Fork, Lack, Place};
