@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, RwLock};
 
-use super::component::Generator;
 use super::file::{File, TERRAGRUNT_FILES};
 use super::memo::Memo;
-use super::{Cause, Place};
+use super::terragrunt::Generator;
 use crate::hcl::syntax::{self, Body, Expr, Flaw, Kind};
 use crate::hcl::values::Text;
+use crate::hcl::{Cause, Place};
 use crate::support::{files, parallel};
 
 /// In each folder that a stack has generated, the paths that it copied there.

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Cause, Place};
 use crate::hcl::syntax::{Block, Body};
 use crate::hcl::values::Text;
+use crate::hcl::{Cause, Place};
 
 pub const UNIT_FILE: &str = "terragrunt.hcl";
 /// Where a folder has both, Terragrunt takes the first.

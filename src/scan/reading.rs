@@ -5,11 +5,13 @@ use std::path::PathBuf;
 
 use foldhash::HashSet;
 
-use super::declarations::DeclarationCache;
+use super::discover::Use;
 use super::eval::Evaluator;
-use super::uses::Use;
-use super::{Cause, Origin, Place, RemoteModule, Requirement, Toolchain, UnitLockFile};
+use super::terraform::DeclarationCache;
+use super::unit::UnitLockFile;
+use super::{Origin, RemoteModule, Requirement, Toolchain};
 use crate::fetch::module::Modules;
+use crate::hcl::{Cause, Place};
 use crate::provider::{Address, Constraint, Engine};
 
 /// The findings are what one reading of a unit has come upon.

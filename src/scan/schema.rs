@@ -4,9 +4,9 @@
 //! `docs/scanning.md` lists the harmless ones for users; change both together.
 
 use super::file::File;
-use super::{Cause, Place};
 use crate::hcl::syntax::Body;
 use crate::hcl::values::text::has_hole;
+use crate::hcl::{Cause, Place};
 
 /// A schema lists the names that a scan knows in one kind of body.
 pub struct Schema {

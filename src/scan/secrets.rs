@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use percent_encoding::percent_decode_str;
 
-use super::Cause;
 use super::reading::Findings;
+use crate::hcl::Cause;
 use crate::module::ModulePin;
 
 /// A shorter value is no secret, and hiding it would garble messages.

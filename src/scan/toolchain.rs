@@ -1,9 +1,9 @@
 //! What a unit asks of the programs that run it.
 
-use super::declarations::RequiredVersion;
-use super::module::ModuleFile;
+use super::is_for_tofu;
 use super::reading::Reading;
-use super::{Place, is_for_tofu};
+use super::terraform::{ModuleFile, RequiredVersion};
+use crate::hcl::Place;
 use crate::hcl::values::ScopeId;
 use crate::provider::Engine;
 

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Place;
 use super::reading::Findings;
+use crate::hcl::Place;
 use crate::provider::Engine;
 use crate::support::phrase::listing;
 use crate::support::progress::Progress;

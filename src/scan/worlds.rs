@@ -5,17 +5,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::Cause;
-use super::declarations::DeclarationCache;
+use super::discover::{IsExcluded, Root, Use};
 use super::disk::Disk;
 use super::eval::{Evaluator, World};
 use super::file::TERRAGRUNT_FILES;
+use super::is_configuration;
 use super::reading::{Findings, Reading};
 use super::secrets::{self, VariableValues};
-use super::uses::{Root, Use};
-use super::walk::IsExcluded;
-use super::workspace::{Workspace, is_configuration};
+use super::terraform::DeclarationCache;
+use super::terragrunt::Workspace;
 use crate::fetch::module::Modules;
+use crate::hcl::Cause;
 use crate::provider::{Address, Engine};
 use crate::support::environment::Environment;
 use crate::support::phrase::listing;

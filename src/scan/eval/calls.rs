@@ -7,7 +7,7 @@ use super::{CONSTANTS, Context, Evaluation, Evaluator, opaque};
 use crate::hcl::functions::{self, Args, Function, Input};
 use crate::hcl::syntax::Expr;
 use crate::hcl::values::{Answer, Entry, Failure, Shape, Text, Type, Value, convert};
-use crate::scan::{Cause, Place};
+use crate::hcl::{Cause, Place};
 use crate::support::limits;
 
 const UNKNOWN_TYPE: &str = "the type of an argument cannot be known";

@@ -1,10 +1,9 @@
 //! `a ? b : c`, `try` and `can`.
 
 use super::{Context, Decision, Evaluation, Evaluator, opaque};
-use crate::hcl::Fork;
 use crate::hcl::syntax::{BinaryOperator, Element, Expr, Kind, Step, UnaryOperator};
 use crate::hcl::values::{Answer, Failure, Members, Shape, Type, Value, convert, unify};
-use crate::scan::Cause;
+use crate::hcl::{Cause, Fork};
 
 /// The branch that is not taken, whose type the result must share.
 struct OtherBranch {

@@ -6,7 +6,7 @@ use super::includes::{ConfigLayer, Merge, is_stack};
 use super::{Evaluator, opaque};
 use crate::hcl::functions::{deep_merge, merge};
 use crate::hcl::values::{Members, ScopeId, Section, Shape, Type, Value, convert};
-use crate::scan::{Cause, Place};
+use crate::hcl::{Cause, Place};
 
 /// What `read_terragrunt_config` and an exposed include may have.
 pub(super) const MEMBERS: [&str; 21] = [

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::{CONSTANTS, Context, Evaluator};
+use crate::hcl::Cause;
 use crate::hcl::syntax::{self, Expr, Kind};
 use crate::hcl::values::{Attributes, Members, Type, Value, convert};
-use crate::scan::Cause;
 use crate::scan::file::File;
 
 /// A type constraint is a type, with the defaults of its `optional()` attributes.

@@ -5,10 +5,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{Context, Evaluator};
-use crate::hcl::Fork;
 use crate::hcl::syntax::Expr;
 use crate::hcl::values::{Answer, Shape, Text, Value};
-use crate::scan::{Cause, Place};
+use crate::hcl::{Cause, Fork, Place};
 
 /// A world is one guess at some of what is unknown.
 #[derive(Clone, Default)]

@@ -7,10 +7,9 @@ use super::scope::ScopeKind;
 use super::{Context, Evaluator, TOO_MUCH_WORK, opaque};
 use crate::hcl::syntax::{Block, Body};
 use crate::hcl::values::{Members, ScopeId, Section, Value};
-use crate::hcl::{Fork, Lack};
-use crate::scan::component::ComponentKind;
+use crate::hcl::{Cause, Fork, Lack, Place};
 use crate::scan::file::File;
-use crate::scan::{Cause, Place};
+use crate::scan::terragrunt::ComponentKind;
 use crate::support::{files, limits};
 
 /// This is one Terragrunt configuration file, as one unit reads it.

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::{Bindings, Context, Decision, Errors, Evaluation, Evaluator, opaque};
+use crate::hcl::Cause;
 use crate::hcl::syntax::{Expr, For, Loop};
 use crate::hcl::values::{Entry, Members, Shape, Value};
-use crate::scan::Cause;
 
 /// Of a collection of unknown length, this many elements are tried. With none, one and two, a
 /// separator shows as well as an element.

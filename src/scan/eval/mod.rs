@@ -31,10 +31,9 @@ pub use self::scope::{CONSTANTS, ModuleScope};
 pub use self::variables::{Assignments, Caller};
 use super::disk::Disk;
 use super::file::File;
-use super::{Cause, Place};
 use crate::hcl::syntax::Expr;
 use crate::hcl::values::{Answer, Failure, Members, ScopeId, Shape, Value, text};
-use crate::hcl::{Fork, Lack};
+use crate::hcl::{Cause, Fork, Lack, Place};
 use crate::support::environment::Environment;
 use crate::support::limits;
 

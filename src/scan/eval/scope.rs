@@ -9,8 +9,7 @@ use super::variables::Caller;
 use super::{Context, Evaluation, Evaluator, config, opaque};
 use crate::hcl::syntax::{Block, Body};
 use crate::hcl::values::{Members, ScopeId, Section, Shape, Value};
-use crate::hcl::{Fork, Lack};
-use crate::scan::Cause;
+use crate::hcl::{Cause, Fork, Lack};
 use crate::scan::file::File;
 use crate::support::files;
 

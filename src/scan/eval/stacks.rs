@@ -7,10 +7,11 @@ use std::path::Path;
 
 use super::includes::{ConfigLayer, Merge};
 use super::{Evaluator, opaque};
+use crate::hcl::Cause;
 use crate::hcl::syntax::Block;
 use crate::hcl::values::{ScopeId, Value};
-use crate::scan::component::{Component, ComponentKind};
-use crate::scan::{Cause, schema};
+use crate::scan::schema;
+use crate::scan::terragrunt::{Component, ComponentKind};
 use crate::support::files;
 
 pub const VALUES_FILE: &str = "terragrunt.values.hcl";

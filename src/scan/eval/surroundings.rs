@@ -4,12 +4,11 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::{Context, Evaluation, Evaluator, opaque};
-use crate::hcl::Lack;
 use crate::hcl::functions::{Args, to_json};
 use crate::hcl::syntax::Expr;
 use crate::hcl::values::{Answer, Failure, Section, Text, Type, Value};
+use crate::hcl::{Cause, Lack, Place};
 use crate::scan::file::TERRAGRUNT_FILES;
-use crate::scan::{Cause, Place};
 use crate::support::{files, limits};
 
 /// One call of such a function, whose first argument is known.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Context, Decision, Evaluation, Evaluator, TOO_MUCH_WORK, opaque};
 use crate::hcl::syntax::{Element, Expr, Loop};
 use crate::hcl::values::{Text, Value};
-use crate::scan::{Cause, Place};
+use crate::hcl::{Cause, Place};
 use crate::support::limits;
 
 impl Evaluator<'_> {

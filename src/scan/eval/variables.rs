@@ -7,8 +7,8 @@ use super::{CONSTANTS, Context, Evaluator, opaque};
 use crate::hcl::functions::to_json;
 use crate::hcl::syntax::{self, Body, Expr};
 use crate::hcl::values::{ScopeId, Section, Type, Value, convert};
+use crate::hcl::{Cause, Place};
 use crate::scan::file::File;
-use crate::scan::{Cause, Place};
 
 /// The caller is who sets a module's variables.
 pub enum Caller {

@@ -1,13 +1,27 @@
 //! Prepares a Terragrunt unit's working folder: its source, and its generated files.
 
+mod component;
+mod copy;
 mod generate;
+mod holes;
 mod source;
+mod stack;
+mod workspace;
 
 use std::path::Path;
 
+use anyhow::Result;
+
+pub use self::component::{Component, ComponentKind, Generator};
+pub use self::holes::Statements;
+pub use self::stack::Expansion;
+pub use self::workspace::{
+    CACHE_FOLDER, CONFIGURATION, Content, Located, TESTS, Way, Workspace, is_configuration,
+    is_for_tofu, is_override,
+};
 use super::reading::Reading;
-use super::workspace::{Located, Workspace};
-use super::{Cause, copy, schema};
+use super::schema;
+use crate::hcl::Cause;
 use crate::hcl::values::ScopeId;
 use crate::support::files;
 

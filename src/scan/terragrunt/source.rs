@@ -2,15 +2,16 @@
 
 use std::path::Path;
 
+use anyhow::Result;
+
+use super::copy::{self, CopyFilter};
+use super::{CONFIGURATION, Located};
 use crate::fetch::module::{Dialect, split_subfolder};
-use crate::hcl::Fork;
 use crate::hcl::values::ScopeId;
-use crate::scan::copy::{self, CopyFilter};
+use crate::hcl::{Cause, Fork, Place};
 use crate::scan::eval::{Decision, Merge};
-use crate::scan::locate::WrittenSource;
 use crate::scan::reading::Reading;
-use crate::scan::workspace::{CONFIGURATION, Located};
-use crate::scan::{Cause, Place};
+use crate::scan::terraform::WrittenSource;
 use crate::support::files;
 
 const SOURCE_VARIABLES: [&str; 2] = ["TG_SOURCE", "TERRAGRUNT_SOURCE"];
@@ -18,7 +19,7 @@ const MAP_VARIABLES: [&str; 2] = ["TG_SOURCE_MAP", "TERRAGRUNT_SOURCE_MAP"];
 
 impl Reading<'_> {
     /// The module that is copied, and where it is named. `None` where the unit is its own source.
-    pub(super) fn unit_source(
+    pub fn unit_source(
         &mut self,
         scope: ScopeId,
         folder: &Path,
@@ -118,7 +119,7 @@ impl Reading<'_> {
         Ok(format!("{}//{module}{query}", path.trim_end_matches('/')))
     }
 
-    pub(super) fn copy_filter(&mut self, scope: ScopeId) -> Result<CopyFilter, Cause> {
+    pub fn copy_filter(&mut self, scope: ScopeId) -> Result<CopyFilter, Cause> {
         Ok(CopyFilter {
             included: self.copy_patterns(scope, "include_in_copy")?,
             excluded: self.copy_patterns(scope, "exclude_from_copy")?,

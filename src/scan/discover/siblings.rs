@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::uses::Root;
-use super::worlds::Scanner;
-use super::{Cause, schema};
+use crate::hcl::Cause;
+use crate::scan::schema;
+use crate::scan::worlds::Scanner;
 use crate::support::files;
 
 impl Scanner<'_> {

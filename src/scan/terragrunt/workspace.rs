@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 use super::Cause;
 use super::copy::{self, CopyFilter};
-use super::disk::Disk;
-use super::file::File;
 use crate::hcl::values::Text;
 use crate::provider::Engine;
+use crate::scan::disk::Disk;
+use crate::scan::file::File;
 use crate::support::files;
 
 pub const CACHE_FOLDER: &str = ".terragrunt-cache";

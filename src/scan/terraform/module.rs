@@ -6,11 +6,11 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use super::declarations::Declarations;
-use super::file::File;
-use super::holes::Statements;
-use super::reading::Reading;
-use super::{Cause, Place};
+use crate::hcl::{Cause, Place};
 use crate::provider::{Address, Constraint, Engine};
+use crate::scan::file::File;
+use crate::scan::reading::Reading;
+use crate::scan::terragrunt::Statements;
 
 /// This is one of a module's files, among which the overrides come last.
 pub struct ModuleFile {

@@ -1,11 +1,11 @@
 //! A state backend on a baked host, where the launcher would answer in the server's place.
 
-use super::eval::{CONSTANTS, Context};
-use super::reading::Reading;
 use super::tree::Visited;
-use super::{Cause, Place};
 use crate::hcl::values::{ScopeId, Value};
+use crate::hcl::{Cause, Place};
 use crate::net::Url;
+use crate::scan::eval::{CONSTANTS, Context};
+use crate::scan::reading::Reading;
 
 /// Of `cloud` and of the `remote` backend.
 const DEFAULT_HOST: &str = "app.terraform.io";
@@ -17,7 +17,7 @@ struct Backend {
 }
 
 impl Reading<'_> {
-    pub(super) fn refuse_baked_backends(&mut self, root: &Visited, unit: Option<ScopeId>) {
+    pub fn refuse_baked_backends(&mut self, root: &Visited, unit: Option<ScopeId>) {
         if !self.modules.bakes_any_origin() {
             return;
         }

@@ -4,15 +4,15 @@ use std::collections::BTreeSet;
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
-use super::Cause;
-use super::eval::{CONSTANTS, Context};
 use super::invocation::Invocation;
-use super::reading::Reading;
 use super::state_file::{installed_for_state, providers};
 use super::tree::Visited;
-use super::workspace::{Content, Workspace};
+use crate::hcl::Cause;
 use crate::hcl::values::{ScopeId, Value, text};
 use crate::provider::{Address, Constraint};
+use crate::scan::eval::{CONSTANTS, Context};
+use crate::scan::reading::Reading;
+use crate::scan::terragrunt::{Content, Workspace};
 use crate::support::files;
 
 const STATE_FILE: &str = "terraform.tfstate";

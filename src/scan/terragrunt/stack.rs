@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::Cause;
 use super::component::{Component, Generator};
-use super::locate::WrittenSource;
-use super::reading::Reading;
-use super::uses::Root;
-use super::walk::{self, STACK_FOLDER};
-use super::worlds::Scanner;
-use super::{Cause, RemoteModule, schema, secrets};
 use crate::fetch::module::Dialect;
+use crate::scan::discover::{Root, walk};
+use crate::scan::reading::Reading;
+use crate::scan::terraform::WrittenSource;
+use crate::scan::worlds::Scanner;
+use crate::scan::{RemoteModule, STACK_FOLDER, schema, secrets};
 use crate::support::{files, limits};
 
 /// An expansion is all that one stack file comes to, with the stacks inside it.

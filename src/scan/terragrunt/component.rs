@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::Place;
-use super::file::{File, STACK_FILE, UNIT_FILE};
+use crate::hcl::Place;
 use crate::hcl::syntax::Body;
+use crate::scan::file::{File, STACK_FILE, UNIT_FILE};
 
 /// The kind of a component is the type of its block.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -2,12 +2,11 @@
 
 use std::path::Path;
 
-use super::eval::{ConfigLayer, Decision, opaque};
-use super::reading::Reading;
-use super::{Cause, Place};
-use crate::hcl::Fork;
 use crate::hcl::syntax::Block;
 use crate::hcl::values::{Members, ScopeId, Value, text};
+use crate::hcl::{Cause, Fork, Place};
+use crate::scan::eval::{ConfigLayer, Decision, opaque};
+use crate::scan::reading::Reading;
 use crate::support::files;
 
 /// The engines put each of these before the flags that they have, so the later one here wins.

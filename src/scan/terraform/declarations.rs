@@ -4,13 +4,13 @@ use std::sync::{Arc, RwLock};
 
 use foldhash::HashMap;
 
-use super::ConstraintKey;
-use super::eval::{CONSTANTS, Context, Evaluator};
-use super::file::File;
 use crate::hcl::syntax::{Block, Body, Expr, Flaw, Item, Kind};
 use crate::hcl::values::Value;
 use crate::hcl::values::text::has_hole;
 use crate::provider::{Address, Constraint, Engine, normalise_name};
+use crate::scan::ConstraintKey;
+use crate::scan::eval::{CONSTANTS, Context, Evaluator};
+use crate::scan::file::File;
 use crate::support::parallel;
 
 /// The declarations of a file are its statements that bear on providers and modules.

@@ -2,15 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use super::reading::Reading;
-use super::workspace::Located;
-use super::{Cause, Place, RemoteModule};
 use crate::fetch::module::{
     self, Dialect, ModuleAddress, ModuleCall, ModuleSource, Publisher, Remote, SourceContext,
     Unbaked,
 };
+use crate::hcl::{Cause, Place};
 use crate::module::{ModulePin, ObjectId};
 use crate::net::WrittenUrl;
+use crate::scan::RemoteModule;
+use crate::scan::reading::Reading;
+use crate::scan::terragrunt::Located;
 use crate::support::{error, files};
 
 const DEFAULT_HOST_VARIABLE: &str = "TG_TF_DEFAULT_REGISTRY_HOST";

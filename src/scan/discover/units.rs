@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::Cause;
 use super::candidates::Candidates;
 use super::uses::{Root, Use, Uses};
-use super::worlds::{Scanner, UnitAnswer};
+use crate::hcl::Cause;
+use crate::scan::worlds::{Scanner, UnitAnswer};
 use crate::support::files;
 
 /// A survey sorts the folders below the paths into units and the rest.

@@ -10,10 +10,10 @@ use std::sync::Arc;
 use foldhash::HashSet;
 
 use super::Cause;
-use super::declarations::{DeclarationCache, HoleSite};
-use super::eval::Evaluator;
 use crate::hcl::syntax;
 use crate::hcl::values::{Text, text};
+use crate::scan::eval::Evaluator;
+use crate::scan::terraform::{DeclarationCache, HoleSite};
 
 /// Fails for the first choice that could change how the text around it is read.
 pub fn check_boundaries(

@@ -70,7 +70,7 @@ pub fn installed_for_state(address: &Address, is_named: bool, engine: Engine) ->
 }
 
 /// The engines read a file's first state alone.
-pub(super) fn providers(json: impl Read) -> Result<BTreeSet<Address>, String> {
+pub fn providers(json: impl Read) -> Result<BTreeSet<Address>, String> {
     states(json).next().unwrap_or(Ok(BTreeSet::new()))
 }
 

@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::file::STACK_FILE;
-use super::stack::Expansion;
 use super::uses::Root;
 use super::walk::{Configs, Found, STACK_FOLDER};
-use super::workspace::CONFIGURATION;
-use super::worlds::{Scanner, UnitAnswer};
-use super::{Cause, RemoteModule};
+use crate::hcl::Cause;
 use crate::provider::Engine;
+use crate::scan::RemoteModule;
+use crate::scan::file::STACK_FILE;
+use crate::scan::terragrunt::{CONFIGURATION, Expansion};
+use crate::scan::worlds::{Scanner, UnitAnswer};
 use crate::support::{files, parallel};
 
 /// The candidates are the configurations that may be units, each with what reading it gave.
@@ -57,7 +57,7 @@ impl Scanner<'_> {
         }
     }
 
-    pub(super) fn read_found(&self, found: Found) -> Candidates {
+    pub fn read_found(&self, found: Found) -> Candidates {
         let Found { ordinary, in_libraries, for_other_engine, failures } = found;
         let mut all = Candidates { failures, ..Candidates::default() };
         let why = "it has only .tofu files, which need --engine opentofu";
@@ -182,7 +182,7 @@ impl Scanner<'_> {
         }
     }
 
-    pub(super) fn lacks_context(&self, config: &Path) -> bool {
+    pub fn lacks_context(&self, config: &Path) -> bool {
         self.evaluator(files::parent(config)).lacks_context(config)
     }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
 
-use super::disk::Disk;
+use crate::scan::disk::Disk;
 use crate::support::files;
 
 /// A root is where the reading of a unit starts.

@@ -2,15 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use super::eval::{Assignments, Caller};
 use super::invocation::{Flag, Invocation};
-use super::reading::Reading;
 use super::tree::{ModuleTree, Visited};
-use super::workspace::{CONFIGURATION, Content, TESTS, Workspace};
-use super::{Cause, Place, UnitLockFile};
 use crate::hcl::values::ScopeId;
+use crate::hcl::{Cause, Place};
 use crate::provider::Engine;
 use crate::provider::unit_lock::{self, Parsed, UnitLock};
+use crate::scan::eval::{Assignments, Caller};
+use crate::scan::reading::Reading;
+use crate::scan::terragrunt::{CONFIGURATION, Content, TESTS, Workspace};
+use crate::scan::unit::UnitLockFile;
 
 impl Reading<'_> {
     /// `unit` is the Terragrunt configuration, if there is one.

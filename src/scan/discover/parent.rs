@@ -4,15 +4,15 @@
 use std::path::{Path, PathBuf};
 
 use super::candidates::Candidates;
-use super::file::TERRAGRUNT_FILES;
 use super::uses::Root;
 use super::walk::Found;
-use super::worlds::{Scanner, UnitAnswer};
+use crate::scan::file::TERRAGRUNT_FILES;
+use crate::scan::worlds::{Scanner, UnitAnswer};
 use crate::support::files;
 
 impl Scanner<'_> {
     /// `found` is what lies in the parent's folder.
-    pub(super) fn children_of(&self, parent: &Path, mut found: Found) -> Candidates {
+    pub fn children_of(&self, parent: &Path, mut found: Found) -> Candidates {
         let is_plain = |root: &mut Root| matches!(root, Root::Plain(_));
         let plain: Vec<Root> = found.ordinary.roots.extract_if(.., is_plain).collect();
         let mut all = self.read_found(found);

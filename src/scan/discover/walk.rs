@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Cause;
-use super::disk::{Disk, EntryKind, Listing};
-use super::file::STACK_FILE;
 use super::uses::Root;
-use super::workspace::{CACHE_FOLDER, CONFIGURATION};
-use super::worlds::Scanner;
 use crate::cache;
+use crate::hcl::Cause;
 use crate::provider::Engine;
+use crate::scan::disk::{Disk, EntryKind, Listing};
+use crate::scan::file::STACK_FILE;
+use crate::scan::terragrunt::{CACHE_FOLDER, CONFIGURATION};
+use crate::scan::worlds::Scanner;
 use crate::support::{limits, parallel};
 
 const PASSED_OVER: [&str; 6] = [".git", ".hg", ".svn", ".terraform", CACHE_FOLDER, "node_modules"];

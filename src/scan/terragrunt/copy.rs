@@ -4,8 +4,8 @@ use std::path::Path;
 
 use globset::{GlobBuilder, GlobSet};
 
-use super::disk::Disk;
 use crate::provider::unit_lock;
+use crate::scan::disk::Disk;
 
 /// A copy filter is `include_in_copy` and `exclude_from_copy`. Without them, all is copied but what
 /// is hidden.

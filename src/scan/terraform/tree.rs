@@ -5,17 +5,18 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::declarations::{Call, Declarations};
-use super::eval::{Caller, Context, ModuleScope};
-use super::file::File;
 use super::locate::WrittenSource;
 use super::module::{Module, ModuleFile};
-use super::reading::Reading;
-use super::uses::Use;
-use super::workspace::{CONFIGURATION, Content, Located, Way, Workspace, is_for_tofu, is_override};
-use super::{Cause, Place, schema};
 use crate::fetch::module::Dialect;
 use crate::hcl::syntax::Block;
 use crate::hcl::values::{ScopeId, Value, text};
+use crate::hcl::{Cause, Place};
+use crate::scan::discover::Use;
+use crate::scan::eval::{Caller, Context, ModuleScope};
+use crate::scan::file::File;
+use crate::scan::reading::Reading;
+use crate::scan::terragrunt::{CONFIGURATION, Content, Located, Way, Workspace, is_override};
+use crate::scan::{is_for_tofu, schema};
 use crate::support::{files, limits};
 
 /// This walks a unit's root module and all that it calls.

@@ -1,0 +1,11 @@
+//! Finds the units of a repository.
+
+mod candidates;
+mod parent;
+mod siblings;
+pub mod units;
+mod uses;
+pub mod walk;
+
+pub use self::uses::{Root, Use};
+pub use self::walk::{IsExcluded, LIBRARIES, STACK_FOLDER};

@@ -1,0 +1,220 @@
+//! What a scan has found out about one unit.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::Toolchain;
+use super::reading::Findings;
+use crate::fetch::module::{ModuleCall, Publisher, ReachableHosts, Unbaked};
+use crate::hcl::{Cause, Place};
+use crate::module::ModulePin;
+use crate::provider::unit_lock::{self, Locked, UnitLock};
+use crate::provider::{Address, Constraint, Engine};
+use crate::support::files;
+
+/// A unit is a folder in which `init` is run, with all that it needs.
+#[derive(Serialize)]
+pub struct Unit {
+    /// Relative to the working folder.
+    pub path: String,
+    #[serde(skip)]
+    pub folder: PathBuf,
+    /// Whether the folder is one in which a lock file can be kept.
+    #[serde(skip)]
+    pub is_real: bool,
+    pub engine: Engine,
+    #[serde(skip)]
+    pub toolchain: Toolchain,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sites: Vec<String>,
+    pub unresolved: Vec<Cause>,
+    pub providers: Vec<Requirement>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub modules: Vec<RemoteModule>,
+    #[serde(skip)]
+    pub lock: Option<UnitLockFile>,
+    /// Why `init` will stop at the lock file, whatever the mirror holds.
+    #[serde(skip)]
+    pub lock_refusal: Option<Cause>,
+    /// Where `init` is given `-lockfile=readonly`.
+    #[serde(skip)]
+    pub readonly_lock: Option<Place>,
+    /// Whether its state may be remote, and so have providers that no file shows.
+    #[serde(skip)]
+    pub has_backend: bool,
+}
+
+/// A requirement is what one unit asks of one provider.
+#[derive(Clone, PartialEq, Serialize)]
+pub struct Requirement {
+    pub address: Address,
+    /// Joined over the unit's module tree.
+    pub constraint: Constraint,
+    pub origins: Vec<Origin>,
+    /// The environment variables that decided it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub variables: Vec<String>,
+    /// Whether it is the engine that gives the address its host.
+    #[serde(skip)]
+    pub has_default_host: bool,
+}
+
+/// An origin is one place at which a provider is asked for.
+#[derive(Clone, PartialEq, Eq, Hash, Serialize)]
+pub struct Origin {
+    #[serde(flatten)]
+    pub place: Place,
+    #[serde(skip)]
+    pub constraint: Constraint,
+    /// False where a name that `required_providers` lacks implied the provider.
+    #[serde(skip)]
+    pub is_declared: bool,
+}
+
+/// A remote module is one that a unit's `init` would fetch.
+#[derive(Clone, PartialEq, Eq, Hash, Serialize)]
+pub struct RemoteModule {
+    /// Without credentials.
+    pub source: String,
+    /// Those that `init` would contact for it.
+    pub hosts: Vec<String>,
+    #[serde(flatten)]
+    pub place: Place,
+    #[serde(skip)]
+    pub publisher: Publisher,
+    #[serde(skip)]
+    pub can_be_baked: bool,
+    /// None unless it is baked.
+    #[serde(skip)]
+    pub pins: Vec<ModulePin>,
+    /// Set where it is baked.
+    #[serde(skip)]
+    pub call: Option<ModuleCall>,
+    /// For one that should be baked and has no pin, what is pinned in its place.
+    #[serde(skip)]
+    pub lack: Option<String>,
+    /// Whether it has a pin whose file could not be fetched.
+    #[serde(skip)]
+    pub is_unavailable: bool,
+}
+
+/// This is a unit's `.terraform.lock.hcl`, with the name that messages give it.
+pub struct UnitLockFile {
+    pub name: Arc<str>,
+    pub pins: UnitLock,
+}
+
+impl Requirement {
+    pub(super) fn first(address: &Address, origin: Origin) -> Self {
+        Self {
+            address: address.clone(),
+            constraint: origin.constraint.clone(),
+            origins: vec![origin],
+            variables: Vec::new(),
+            has_default_host: false,
+        }
+    }
+}
+
+impl RemoteModule {
+    /// The hosts that `init` would have to reach for it, and cannot.
+    pub fn hosts_outside(&self, reachable: &ReachableHosts) -> Vec<&String> {
+        if !self.pins.is_empty() {
+            return Vec::new();
+        }
+        self.hosts.iter().filter(|host| !reachable.contains(host)).collect()
+    }
+}
+
+impl Unit {
+    pub(super) fn new(
+        path: String,
+        folder: PathBuf,
+        engine: Engine,
+        mut findings: Findings,
+    ) -> Self {
+        // That is no unknown, and the module's own record tells of it.
+        if findings.modules.iter().any(|module| module.lack.is_some()) {
+            findings.unresolved.retain(|cause| cause.unbaked != Some(Unbaked::Missing));
+        }
+        Self {
+            path,
+            folder,
+            is_real: false,
+            engine,
+            toolchain: findings.toolchain,
+            sites: Vec::new(),
+            unresolved: findings.unresolved,
+            providers: findings.providers.into_values().collect(),
+            modules: findings.modules,
+            lock: findings.lock,
+            lock_refusal: findings.lock_refusal,
+            readonly_lock: findings.readonly_lock,
+            has_backend: findings.has_backend,
+        }
+    }
+
+    /// Stands for a provider that is wanted although no configuration names it.
+    pub fn wanting(
+        address: &Address,
+        constraint: Constraint,
+        place: Place,
+        engine: Engine,
+    ) -> Self {
+        let path = place.file.to_string();
+        let origin = Origin { place, constraint, is_declared: true };
+        let providers = vec![Requirement::first(address, origin)];
+        Self { providers, ..Self::new(path, PathBuf::new(), engine, Findings::default()) }
+    }
+
+    /// Tells whether it stands for a `[[provider]]` entry, which has no folder and no job.
+    pub fn is_provider_entry(&self) -> bool {
+        !self.folder.is_absolute()
+    }
+
+    pub fn needs(&self, address: &Address) -> bool {
+        self.providers.iter().any(|requirement| requirement.address == *address)
+    }
+
+    /// Gives the providers that its lock file has and its files do not need. That is none where a
+    /// part of the unit could not be read.
+    pub fn spare_lock_entries(&self) -> Vec<&Address> {
+        let is_read_whole =
+            self.unresolved.is_empty() && self.modules.iter().all(|module| module.lack.is_none());
+        let Some(lock) = self.lock.as_ref().filter(|_| is_read_whole) else { return Vec::new() };
+        lock.pins.0.keys().filter(|address| !self.needs(address)).collect()
+    }
+
+    /// Whether a program of this name or path comes with the repository, and not with the runner.
+    pub fn brings_program(&self, program: &str) -> bool {
+        let repository = files::repository_root(&self.folder).unwrap_or(&self.folder);
+        let is_relative = program.contains('/') && !program.starts_with('/');
+        is_relative || Path::new(program).starts_with(repository)
+    }
+
+    /// A message about this unit, with its own names taken out, so that it suits others like it.
+    pub fn in_general(&self, message: &str) -> String {
+        let mut message = message.replace(&format!("lock-units {}", self.path), "lock-units");
+        if let Some(lock) = &self.lock {
+            message =
+                message.replace(&*lock.name, &format!("each unit's {}", unit_lock::FILE_NAME));
+        }
+        let origins = self.providers.iter().flat_map(|requirement| &requirement.origins);
+        for origin in
+            origins.filter(|origin| Path::new(&*origin.place.file).starts_with(&self.path))
+        {
+            message = message
+                .replace(&format!(" at {},", origin.place), ",")
+                .replace(&format!(" at {})", origin.place), ")");
+        }
+        message
+    }
+
+    /// What the unit's own lock file says of a provider, and that file's name.
+    pub fn pin(&self, address: &Address) -> Option<(Locked, &str)> {
+        let lock = self.lock.as_ref()?;
+        Some((lock.pins.pin(address, self.engine)?, &lock.name))
+    }
+}
