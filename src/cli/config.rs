@@ -11,7 +11,8 @@ use serde_with::{DeserializeAs, OneOrMany, serde_as};
 use toml::Spanned;
 
 use crate::fetch::provider::VendorFiles;
-use crate::image::{Addition, ImagePath};
+use crate::image::ImagePath;
+use crate::image::write::Addition;
 use crate::net::{self, WrittenUrl};
 use crate::oci::{Family, Reference};
 use crate::pipeline::{BaseName, ModuleMode, SourceKind, SourceSetting};

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use anyhow::{Context, Result};
 
-use super::whiteout_layer;
+use super::layer::whiteout_layer;
 use crate::lock::BasePin;
 use crate::oci::{DiffId, Family, Variant};
 use crate::support::format::require_format;

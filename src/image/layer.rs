@@ -7,10 +7,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::elf::Patches;
 use crate::cache::VerifiedFile;
 use crate::mirror::{ArtifactCopy, LONE_FILE};
-use crate::oci::layer::Measure;
+use crate::oci::layer::{Measure, OPAQUE_WHITEOUT};
 use crate::oci::{self, Access, Blob, Descriptor, DiffId, Digest, Family, FileTree, gzip};
 use crate::support::error::Problem;
 use crate::support::files::{self, Both};
@@ -42,6 +41,9 @@ pub enum Content {
     Link(String),
 }
 
+/// Patches are the bytes to write at each offset.
+pub type Patches = BTreeMap<u64, Vec<u8>>;
+
 /// These are the paths of one layer, with their contents.
 #[derive(Default)]
 pub struct Files {
@@ -71,6 +73,13 @@ impl Layer {
         let Descriptor { digest, size, .. } = self.blob.descriptor;
         Measure { digest, diff_id: self.diff_id, size }
     }
+}
+
+/// Makes the first of tfbake's layers. It depends on the path alone, by which it is known again.
+pub fn whiteout_layer(mirror_path: &str, family: Family) -> Result<Layer> {
+    let mut files = Files::default();
+    files.add(&format!("{mirror_path}/{OPAQUE_WHITEOUT}"), Content::Bytes(Vec::new()))?;
+    files.seal(family, "hide any mirror of the base")
 }
 
 /// Each layer replaces the modes of its parents, so these must be what most bases have.
@@ -254,6 +263,12 @@ impl Files {
             Ok(())
         };
         Blob::new(descriptor, label, content).self_checked()
+    }
+
+    /// Measures the files, and makes a layer of them.
+    pub fn seal(self, family: Family, label: &str) -> Result<Layer> {
+        let measure = self.measure()?;
+        Ok(self.into_layer(measure, family, label.to_owned()))
     }
 
     pub fn into_layer(self, measure: Measure, family: Family, label: String) -> Layer {

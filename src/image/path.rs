@@ -4,10 +4,17 @@ use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
 
+use anyhow::Result;
 use serde_with::DeserializeFromStr;
 
 use crate::support::error::{Problem, problem};
 use crate::support::files;
+
+pub const DEFAULT_MIRROR_PATH: &str = "/opt/terraform/provider-mirror";
+pub const ROOT_CLI_CONFIG: &str = "/root/.terraformrc";
+/// Another user cannot enter `/root`.
+pub const SHARED_CLI_CONFIG: &str = "/opt/terraform/terraformrc";
+pub const DEFAULT_PLUGIN_LINK: &str = "/opt/terraform/plugins";
 
 /// An image path is an absolute path in the image, in normal form.
 #[derive(Clone, PartialEq, DeserializeFromStr)]

@@ -9,7 +9,7 @@ use serde_with::DeserializeFromStr;
 
 use super::Services;
 use super::base_tools::ToolRecorder;
-use crate::image::{Base, Remembering};
+use crate::image::write::{Base, Remembering};
 use crate::lock::locked::{self, BaseChoice};
 use crate::lock::{BasePin, Lock, LockMode, LockedBase};
 use crate::oci::{Reference, StoredImage};

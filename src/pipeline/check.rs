@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::{Project, Services};
 use crate::audit::check::{Check, Gap, Judgement, Remake, Unchecked};
 use crate::hcl::Cause;
-use crate::image;
+use crate::image::read::assembled;
 use crate::lock::{self, Lock, LockDiff, LockedBase};
 use crate::oci::Bundle;
 use crate::provider::Address;
@@ -113,7 +113,7 @@ pub fn require_sound_image(
     units: &[Unit],
     services: &Services,
 ) -> Result<()> {
-    let kind = TargetKind::Image(Box::new(image::assembled::open(bundle)), None);
+    let kind = TargetKind::Image(Box::new(assembled::open(bundle)), None);
     let target = Target { name: "the image".to_owned(), kind };
     let holdings = target.read()?;
     let platforms: Vec<Platform> =

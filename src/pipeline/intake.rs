@@ -10,7 +10,8 @@ use anyhow::Result;
 
 use crate::cache::{Cache, VerifiedFile};
 use crate::fetch::provider::{Inflate, Intake};
-use crate::image::{LayerForm, Measured};
+use crate::image::Measured;
+use crate::image::write::LayerForm;
 use crate::mirror::{ArtifactCopy, LONE_FILE, Mirror};
 use crate::provider::{Hashes, Layout, PackageId};
 use crate::support::hash::Sha256;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::obtain::Obtained;
 use super::plan::Plan;
-use crate::image::LayerForm;
+use crate::image::write::LayerForm;
 use crate::lock::{self, LayerPin, Lock, LockMode};
 use crate::oci::layer::Measure;
 use crate::provider::{Evidence, PackageId, Pin};

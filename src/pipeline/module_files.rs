@@ -5,7 +5,7 @@ use anyhow::{Context, Result};
 
 use super::plan::Plan;
 use crate::cache::{Cache, VerifiedFile};
-use crate::image::{ArtifactLayer, Runner};
+use crate::image::write::{ArtifactLayer, Runner};
 use crate::mirror::Mirror;
 use crate::module::ModulePin;
 use crate::support::{error, parallel};

@@ -10,7 +10,7 @@ use super::module_files;
 use super::obtain::Obtained;
 use super::plan::Plan;
 use super::reuse::warn_of_unpinned_layers;
-use crate::image::{ArtifactLayer, Runner};
+use crate::image::write::{ArtifactLayer, Runner};
 use crate::mirror::Mirror;
 use crate::provider::PackageId;
 use crate::resolve::{Choice, Need, blame};

@@ -12,7 +12,7 @@ use super::packages::StagedPackages;
 use super::release::StartedRelease;
 use super::{Actions, Goal, Project, Services, baking, base, choose};
 use crate::fetch::provider::Sources;
-use crate::image::{self, Demands};
+use crate::image::write::{Demands, engine_for_terragrunt};
 use crate::lock::{
     Lock, LockDiff, LockFile, LockMode, LockedBase, PinChanges, SignerChange, locked,
 };
@@ -65,7 +65,7 @@ impl<'a> Plan<'a> {
             Goal::Image(release) => {
                 let demands = Demands {
                     modules: baking::pins_of(units),
-                    engine_for_terragrunt: image::engine_for_terragrunt(units, &project.engines),
+                    engine_for_terragrunt: engine_for_terragrunt(units, &project.engines),
                 };
                 let started = release.start(&demands, previous, &recorder)?;
                 let pin = if project.bases.is_trial() { &previous.base } else { &started.base };

@@ -14,7 +14,8 @@ use crate::fetch::provider::{
     ImpliedFolders, NetworkMirror, Policy, Route, Source, Sources, Vendor, VendorFiles,
 };
 use crate::hcl::Place;
-use crate::image::{Customisation, ImagePath};
+use crate::image::ImagePath;
+use crate::image::write::Customisation;
 use crate::lock::{self, Lock, LockFile, MergeRules};
 use crate::mirror::Mirror;
 use crate::mirror::inventory::Inventory;

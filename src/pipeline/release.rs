@@ -10,7 +10,8 @@ use super::base::{self, FoundBase};
 use super::base_tools::ToolRecorder;
 use super::packages::StagedPackages;
 use super::{BaseName, Project, Services, check};
-use crate::image::{self, ContainerEngine, Demands, Runner};
+use crate::image::write::{Demands, ImageSettings, Runner, combine};
+use crate::image::{self, ContainerEngine};
 use crate::lock::{Lock, LockedBase};
 use crate::mirror::inventory::Inventory;
 use crate::module::ModulePins;
@@ -31,7 +32,7 @@ pub struct Release {
     pub tags: Vec<Reference>,
     /// What the tags name.
     pub earlier: Arc<EarlierImages>,
-    pub image: image::Settings,
+    pub image: ImageSettings,
     /// Whether the packages of other systems go into the index too.
     pub all_platforms: bool,
     /// Whether the build fills the mirror directory too.
@@ -153,7 +154,7 @@ impl StartedRelease<'_> {
             }
             images.push((runner.image_platform(), runner.assemble(layers, inventory)?));
         }
-        Ok(AssembledRelease { started: self, bundle: image::combine(&images)?, images })
+        Ok(AssembledRelease { started: self, bundle: combine(&images)?, images })
     }
 }
 

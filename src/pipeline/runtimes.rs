@@ -7,14 +7,16 @@ use anyhow::{Context, Result};
 use super::check::Question;
 use super::{Project, Services};
 use crate::audit::check::Runtime;
-use crate::image::{self, Customisation, DEFAULT_PLUGIN_LINK};
+use crate::image::DEFAULT_PLUGIN_LINK;
+use crate::image::read::InImage;
+use crate::image::write::{Customisation, engine_for_terragrunt};
 use crate::lock::LockedBase;
 use crate::provider::Layout;
 use crate::scan::{ARGUMENT_VARIABLES, Unit};
 use crate::support::environment::Environment;
 use crate::support::platform::Platform;
 use crate::tool::{Tools, terragrunt};
-use crate::transport::{Holdings, InImage};
+use crate::transport::Holdings;
 
 impl Project {
     /// Gives one for each of the question's linux platforms.
@@ -57,7 +59,7 @@ impl Project {
         units: &[Unit],
         services: &Services,
     ) -> Runtime {
-        let engine = image::engine_for_terragrunt(units, &self.engines);
+        let engine = engine_for_terragrunt(units, &self.engines);
         let variables =
             Environment::default().with(&self.customisation.variables_with(engine, None));
         Runtime {
@@ -104,7 +106,7 @@ impl Project {
         if !image.is_mirror_alone() {
             return variables;
         }
-        let engine = image::engine_for_terragrunt(units, &self.engines);
+        let engine = engine_for_terragrunt(units, &self.engines);
         variables.with(&Customisation::default().variables_with(engine, Some(&image.variant)))
     }
 

@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::View;
-use super::view::{InImage, Storage};
+use super::view::Storage;
 use crate::artifact::{Artifact, ArtifactId};
+use crate::image::read::InImage;
 use crate::mirror::ArtifactCopy;
 use crate::mirror::contents::ArtifactPlace;
 use crate::oci::file_tree::Origin;

@@ -5,8 +5,9 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
-use super::view::{InImage, View};
+use super::view::View;
 use crate::artifact::ArtifactId;
+use crate::image::read::InImage;
 use crate::lock::{BasePin, Lock};
 use crate::mirror::contents::FoundPackage;
 use crate::module::{ModuleId, ModulePin, ModulePins};

@@ -2,12 +2,10 @@
 //! opened as a `Target`; and copying between them.
 
 pub mod copy;
-mod delta;
 mod earlier;
 mod extract;
 mod folder;
 mod holdings;
-pub mod layers;
 mod location;
 pub mod oci_mirror;
 pub mod publish;
@@ -20,14 +18,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-pub use self::delta::Delta;
 pub use self::earlier::EarlierImages;
 pub use self::holdings::{BaseRecord, Catalog, Holdings, Record};
-use self::layers::LayerReader;
 pub use self::location::{Location, PathKind, require_no_transport};
 pub use self::snapshot::Snapshot;
 use self::view::Storage;
-pub use self::view::{InImage, View};
+pub use self::view::View;
+use crate::image::Delta;
+use crate::image::read::LayerReader;
 use crate::lock::{self, Lock};
 use crate::mirror::contents::{Contents, Depth};
 use crate::oci::archive::{self, VolumeSet};
@@ -194,7 +192,7 @@ impl Target {
                 let mut views = Vec::new();
                 for variant in variants {
                     let reader = LayerReader::new(image, variant, delta.as_ref(), depth)?;
-                    views.push(reader.read()?.into_view()?);
+                    views.push(View::of_image(reader.read()?)?);
                 }
                 anyhow::Ok(Holdings::of_views(views))
             }

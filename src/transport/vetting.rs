@@ -6,9 +6,9 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::layers::LayerReader;
 use super::{Holdings, Target, TargetKind, View};
 use crate::image::labels::Labels;
+use crate::image::read::LayerReader;
 use crate::mirror::agreement::Agreement;
 use crate::mirror::contents::Depth;
 use crate::mirror::{inventory, tree};
@@ -42,7 +42,7 @@ impl Target {
                 LayerReader::new(image, variant, delta.as_ref(), Depth::OwnLayers)?.read()?;
             // The copy has the same config, which the inventory says nothing of.
             inspection.config_fault = None;
-            views.push(inspection.into_view()?);
+            views.push(View::of_image(inspection)?);
         }
         self.require_agreement(&views)
     }

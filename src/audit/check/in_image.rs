@@ -9,7 +9,7 @@ use super::cli_config::CliSetup;
 use super::runtime::JOB_TOOLS;
 use super::{Runtime, engine};
 use crate::cache::Cache;
-use crate::image::assembled::NotDownloaded;
+use crate::image::read::{InImage, NotDownloaded};
 use crate::image::{SHARED_CLI_CONFIG, files_of, files_on_base};
 use crate::launcher::LINK_FOLDER;
 use crate::oci::FileTree;
@@ -18,7 +18,7 @@ use crate::scan::Unit;
 use crate::support::error::find;
 use crate::support::files;
 use crate::tool::Installed;
-use crate::transport::{InImage, View};
+use crate::transport::View;
 
 impl Runtime {
     /// Adds what the image's files show.

@@ -8,9 +8,9 @@ use anyhow::{Context, Result};
 
 use super::{Change, Named, Runner};
 use crate::image::hashed_files_of;
+use crate::image::read::InImage;
 use crate::oci::file_tree::{Entry, File};
 use crate::oci::{Access, Descriptor, DiffId, FileTree, Store};
-use crate::transport::InImage;
 
 type Layers = Vec<(Descriptor, DiffId)>;
 

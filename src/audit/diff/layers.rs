@@ -7,9 +7,10 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 
 use crate::image::LayerClaim;
+use crate::image::read::InImage;
 use crate::oci::{Descriptor, Digest};
 use crate::support::{error, parallel};
-use crate::transport::{Holdings, InImage};
+use crate::transport::Holdings;
 
 /// A layer change is a layer that differs although the packages and modules do not explain it.
 #[derive(Serialize)]

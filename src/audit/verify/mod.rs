@@ -11,6 +11,8 @@ use serde::Serialize;
 pub use self::origin::{note_on_names, require_for_copy};
 use super::approval::{Approval, Approver};
 use crate::artifact::ArtifactId;
+use crate::image::Delta;
+use crate::image::read::LayerReader;
 use crate::mirror::agreement::{Agreement, Checked};
 use crate::mirror::contents::{Contents, Depth};
 use crate::mirror::inventory::Inventory;
@@ -18,8 +20,7 @@ use crate::module::ModulePin;
 use crate::oci::{Digest, StoredImage, Variant};
 use crate::support::error::{is_verdict, problem};
 use crate::support::phrase::{count, listing};
-use crate::transport::layers::LayerReader;
-use crate::transport::{Delta, Target, TargetKind};
+use crate::transport::{Target, TargetKind};
 
 /// The expectations are what a target must meet, beyond agreeing with itself.
 pub struct Expectations {
@@ -169,7 +170,7 @@ impl Report {
         expected: &Expectations,
     ) -> Result<()> {
         let inspection = LayerReader::new(image, variant, delta, Depth::EveryByte)?.read()?;
-        let contents = &inspection.view.contents;
+        let contents = &inspection.contents;
         let artifacts_in = |position: usize| match &contents.inventory {
             Some(inventory) => inventory.artifacts_in(variant.layers[position].1),
             None => Vec::new(),

@@ -7,16 +7,15 @@ use super::Report;
 use crate::audit::check::PLUGIN_CACHE_VARIABLE;
 use crate::fetch::hosts::{Installation, InstallationMethod};
 use crate::image::labels::Labels;
+use crate::image::read::{ImageCliConfig, InImage, Inspection, LaterLayer};
 use crate::scan::ARGUMENT_VARIABLES;
 use crate::support::phrase::listing;
-use crate::transport::InImage;
-use crate::transport::layers::{ImageCliConfig, Inspection, LaterLayer};
 
 impl Report {
     pub(super) fn check_setup(&mut self, inspection: &Inspection) {
         let faults = inspection.faults.iter().chain(&inspection.config_fault);
         self.problems.extend(faults.map(ToString::to_string));
-        let Some(image) = inspection.view.image() else { return };
+        let image = &inspection.image;
         self.problems.extend(image.other_ambiguities.iter().map(ToString::to_string));
         let Some(labels) = &image.labels else { return };
         self.name_later_layers(image, inspection);

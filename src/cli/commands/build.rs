@@ -6,7 +6,8 @@ use serde::Serialize;
 use super::{check, mirror};
 use crate::cli::settings::first_given;
 use crate::cli::{Answer, Settings, terminal};
-use crate::image::{self, Addition, ContainerEngine, Customisation, ImagePath, Timestamp};
+use crate::image::write::{Addition, Customisation, ImageSettings, Timestamp};
+use crate::image::{ContainerEngine, ImagePath};
 use crate::oci::registry::Access;
 use crate::oci::{Digest, Family, Reference, archive};
 use crate::pipeline::check::CheckFailed;
@@ -249,7 +250,7 @@ impl Args {
         let date = |seconds| {
             Timestamp::from_epoch(seconds).context("SOURCE_DATE_EPOCH is not a number of seconds")
         };
-        let image = image::Settings {
+        let image = ImageSettings {
             layout: project.layout,
             mirror_path: self.mirror_path.as_ref().unwrap_or(&project.mirror_path_in_image).clone(),
             cli_config_path: self.cli_config_path.clone().or(configured.cli_config_path.clone()),

@@ -8,7 +8,8 @@ use walkdir::WalkDir;
 use super::dockerfile::{Instruction, Stage};
 use super::hand_kept::FOLDER;
 use super::variables::{Variables, assign, expand};
-use crate::image::{Addition, DEFAULT_MIRROR_PATH};
+use crate::image::DEFAULT_MIRROR_PATH;
+use crate::image::write::Addition;
 use crate::scan::is_secret;
 use crate::support::files;
 

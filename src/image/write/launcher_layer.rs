@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::layer::{Content, Files, Layer};
 use super::placement::Placement;
-use super::{Base, Settings, launcher_binary};
+use super::{Base, ImageSettings, launcher_binary};
 use crate::cache::Cache;
+use crate::image::layer::{Content, Files, Layer};
 use crate::launcher::{
     BINARY, DEFAULT_PATH, LAUNCH_LINK, LINK_FOLDER, MIRROR_LINK, PROFILE, PROGRAMS,
 };
@@ -29,7 +29,7 @@ pub struct LauncherLayer {
 
 /// The site of a launcher is the image as it would be without one.
 pub struct LauncherSite<'a> {
-    pub settings: &'a Settings,
+    pub settings: &'a ImageSettings,
     pub platform: &'a Platform,
     pub base: &'a Base,
     pub placement: &'a Placement,

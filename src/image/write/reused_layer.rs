@@ -4,7 +4,9 @@ use std::io::Write;
 
 use anyhow::Result;
 
-use super::{ArtifactLayer, Layer, LayerClaim};
+use super::ArtifactLayer;
+use crate::image::LayerClaim;
+use crate::image::layer::Layer;
 use crate::oci::registry::Repository;
 use crate::oci::{Blob, Descriptor, Store};
 use crate::support::error::{self, problem};

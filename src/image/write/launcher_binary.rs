@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::elf::{Elf, LIBRARY_FOLDER, LOADER, Patches};
-use super::layer::{Content, Files};
+use super::elf::{Elf, LIBRARY_FOLDER, LOADER};
 use crate::cache::Cache;
+use crate::image::layer::{Content, Files, Patches};
 use crate::launcher;
 use crate::support::error::{Problem, problem};
 use crate::support::files;

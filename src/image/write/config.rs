@@ -6,8 +6,8 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::Timestamp;
-use super::labels::Labels;
-use super::layer::Layer;
+use crate::image::labels::Labels;
+use crate::image::layer::Layer;
 use crate::launcher::{LAUNCH_LINK, PROGRAMS};
 use crate::oci::Variant;
 use crate::support::platform::Platform;

@@ -5,10 +5,10 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::ImagePath;
-use super::layer::{Content, Files, Measured};
 use crate::artifact::ArtifactId;
 use crate::cache::{Cache, VerifiedFile};
+use crate::image::layer::{Content, Files};
+use crate::image::{ImagePath, Measured};
 use crate::mirror::ArtifactCopy;
 use crate::oci::layer::Measure;
 use crate::provider::{Layout, Package, PackageId};
@@ -67,7 +67,7 @@ impl LayerForm {
         Ok(files)
     }
 
-    pub(super) fn files(&self, zips: &Zips) -> Result<Files> {
+    pub fn files(&self, zips: &Zips) -> Result<Files> {
         self.holding(zips.iter().map(|&(id, zip)| match self.layout {
             Layout::Packed => (id, Content::Verified(zip.clone())),
             Layout::Unpacked => (id, Content::Unzipped(zip.clone())),

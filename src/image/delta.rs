@@ -5,7 +5,7 @@ use std::fmt;
 
 use anyhow::{Context, Result};
 
-use crate::image::labels::Labels;
+use super::labels::Labels;
 use crate::oci::archive::Annotations;
 use crate::oci::{Bundle, Descriptor, Digest, Reference, StoredImage};
 use crate::support::error::{Problem, problem};

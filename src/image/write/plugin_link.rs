@@ -5,13 +5,12 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::ImagePath;
-use super::layer::{Content, Files};
 use super::placement::{Placement, place_for_folder};
 use crate::fetch::hosts::data_folders::{self, PLUGINS};
+use crate::image::layer::{Content, Files};
+use crate::image::{DEFAULT_PLUGIN_LINK, ImagePath};
 use crate::support::files;
 
-pub const DEFAULT_PLUGIN_LINK: &str = "/opt/terraform/plugins";
 /// The second is for an image that has something else at the default link's place.
 const DATA_FOLDERS: [&str; 2] = ["/opt", "/usr/local/share/tfbake"];
 

@@ -8,9 +8,9 @@ use anyhow::{Context, Result, ensure};
 use serde_with::DeserializeFromStr;
 use walkdir::WalkDir;
 
-use super::ImagePath;
-use super::layer::{Content, Files};
 use super::placement::{Placement, place_for_file, place_for_folder};
+use crate::image::ImagePath;
+use crate::image::layer::{Content, Files};
 use crate::net::WrittenUrl;
 use crate::support::error::{Problem, problem};
 use crate::support::files;

@@ -4,19 +4,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Base, ImagePath, Settings, files_of};
+use super::{Base, ImageSettings};
 use crate::cache::Cache;
+use crate::image::path::ROOT_CLI_CONFIG;
+use crate::image::{DEFAULT_MIRROR_PATH, ImagePath, SHARED_CLI_CONFIG, files_of};
 use crate::mirror::inventory;
 use crate::oci::file_tree::{Entry, FileTree};
 use crate::provider::PackageId;
 use crate::support::error::problem;
 use crate::support::files;
 use crate::support::phrase::listing;
-
-pub const DEFAULT_MIRROR_PATH: &str = "/opt/terraform/provider-mirror";
-const ROOT_CLI_CONFIG: &str = "/root/.terraformrc";
-/// Another user cannot enter `/root`.
-pub const SHARED_CLI_CONFIG: &str = "/opt/terraform/terraformrc";
 
 /// A placement is the real paths of the mirror and the CLI config, and what lies around them.
 pub struct Placement {
@@ -28,7 +25,7 @@ pub struct Placement {
 
 impl Placement {
     pub fn new(
-        settings: &Settings,
+        settings: &ImageSettings,
         base: Option<&Base>,
         has_launcher: bool,
         cache: &Cache,

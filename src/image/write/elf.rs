@@ -3,7 +3,6 @@
 //!
 //! <https://refspecs.linuxfoundation.org/elf/gabi4+/ch5.dynamic.html>
 
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::mem::offset_of;
 use std::path::{Path, PathBuf};
@@ -13,6 +12,7 @@ use object::elf::{self, Dyn64, FileHeader64, ProgramHeader64};
 use object::read::elf::{Dyn, FileHeader, ProgramHeader};
 use object::{LittleEndian as LE, ReadCache, ReadRef};
 
+use crate::image::layer::Patches;
 use crate::support::files;
 
 pub const LIBRARY_FOLDER: &str = "/opt/tfbake/lib";
@@ -37,9 +37,6 @@ pub struct Elf {
     /// Where an entry lies that can become the library path.
     spare_entry: Option<u64>,
 }
-
-/// Patches are the bytes to write at each offset.
-pub type Patches = BTreeMap<u64, Vec<u8>>;
 
 impl Elf {
     pub fn read(path: &Path) -> Result<Self> {

@@ -1,7 +1,9 @@
 //! Finds the mirror in an image's layers.
 
+pub mod assembled;
 mod cli_config;
 mod faults;
+mod in_image;
 mod later;
 mod launcher;
 mod own;
@@ -14,24 +16,25 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+pub use self::assembled::NotDownloaded;
 pub use self::cli_config::ImageCliConfig;
+pub use self::in_image::InImage;
 pub use self::later::LaterLayer;
 use self::later::Stacked;
 use self::stack::Stack;
 use self::walk::Walk;
-use super::view::{InImage, Storage};
-use super::{Delta, View};
+use super::labels::Labels;
+use super::{DEFAULT_MIRROR_PATH, Delta};
 use crate::fetch::hosts::data_folders;
-use crate::image::DEFAULT_MIRROR_PATH;
-use crate::image::labels::Labels;
 use crate::mirror::contents::{self, Contents, Depth};
 use crate::mirror::tree::{self, Tree};
 use crate::oci::{FileTree, StoredImage, Variant};
 use crate::support::error::{self, Problem};
 
-/// An inspection is the view of one platform's image, with all that stood in its way.
+/// An inspection is the mirror of one platform's image, with all that stood in its way.
 pub struct Inspection {
-    pub view: View,
+    pub contents: Contents,
+    pub image: InImage,
     /// The layers that were passed over, by position.
     pub damaged: BTreeMap<usize, Problem>,
     /// The positions of those that a delta leaves out.
@@ -62,11 +65,11 @@ struct ConfigSearch {
 }
 
 impl Inspection {
-    /// For all uses but `verify`, which reports the rest and goes on.
-    pub fn into_view(self) -> Result<View> {
+    /// Fails for any fault. `verify` reports them instead, and goes on.
+    pub fn into_mirror(self) -> Result<(Contents, InImage)> {
         error::none(self.damaged.into_values().collect())?;
         error::none(self.faults.into_iter().chain(self.config_fault).collect())?;
-        Ok(self.view)
+        Ok((self.contents, self.image))
     }
 }
 
@@ -125,9 +128,8 @@ impl<'a> LayerReader<'a> {
             later_layers,
             other_ambiguities,
         };
-        let view = View { contents, storage: Storage::Image(image.into()) };
         let Stack { damaged, left_out, .. } = self.stack;
-        Ok(Inspection { view, damaged, left_out, faults, config_fault: config.fault })
+        Ok(Inspection { contents, image, damaged, left_out, faults, config_fault: config.fault })
     }
 
     fn cli_config(&mut self, files: &FileTree) -> Result<ConfigSearch> {

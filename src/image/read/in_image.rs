@@ -1,0 +1,44 @@
+//! What reading an image has shown, beside the contents of its mirror.
+
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::{ImageCliConfig, LaterLayer};
+use crate::image::labels::Labels;
+use crate::oci::{Store, Variant};
+use crate::support::error::Problem;
+
+/// This is a mirror's place in an image, with what the image says about it.
+pub struct InImage {
+    pub store: Arc<dyn Store>,
+    pub variant: Variant,
+    /// The absolute paths of the folders that make up the mirror, in the order of the CLI config.
+    pub roots: Vec<PathBuf>,
+    /// The implied plugin folders that lead to the mirror, so that it is found with no CLI config.
+    pub implied_paths: Vec<PathBuf>,
+    pub cli_config: Option<ImageCliConfig>,
+    /// `None` where tfbake did not make the image.
+    pub labels: Option<Labels>,
+    /// The positions of tfbake's layers, where they are as it made them.
+    pub own_layers: Option<RangeInclusive<usize>>,
+    pub later_layers: Vec<LaterLayer>,
+    /// Those above the base that do not bear on the mirror.
+    pub other_ambiguities: Vec<Problem>,
+    /// Why the engines would not get baked modules, if there are any.
+    pub launcher_fault: Option<String>,
+    /// A path of the mirror or the launcher that no other user can read.
+    pub for_root_alone: Option<PathBuf>,
+}
+
+impl InImage {
+    /// Whether it was built on `scratch`, and so runs no job itself.
+    pub fn is_mirror_alone(&self) -> bool {
+        self.is_as_built() && self.labels.as_ref().is_some_and(|labels| labels.base.is_none())
+    }
+
+    /// Whether tfbake made it, and no layer was added since.
+    pub fn is_as_built(&self) -> bool {
+        self.own_layers.as_ref().is_some_and(|own| own.end() + 1 == self.variant.layers.len())
+    }
+}

@@ -1,0 +1,25 @@
+//! Writes a runner image: which files go into which layer, and what its config says.
+
+mod additions;
+mod config;
+mod customisation;
+mod elf;
+mod form;
+mod launcher_binary;
+mod launcher_layer;
+mod placement;
+mod plugin_link;
+mod remembering;
+mod reused_layer;
+mod runner;
+mod timestamp;
+mod variables;
+
+pub use self::additions::Addition;
+pub use self::customisation::Customisation;
+pub use self::form::{LayerForm, Zips};
+pub use self::remembering::Remembering;
+pub use self::reused_layer::reused_layer;
+pub use self::runner::{ArtifactLayer, Base, Demands, ImageSettings, Runner, combine};
+pub use self::timestamp::Timestamp;
+pub use self::variables::engine_for_terragrunt;

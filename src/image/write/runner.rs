@@ -1,0 +1,351 @@
+//! Assembles the image of one platform from its layers.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use super::launcher_layer::{LauncherLayer, LauncherSite};
+use super::placement::Placement;
+use super::plugin_link::PluginLink;
+use super::{Customisation, LayerForm, Timestamp, Zips, additions, config, form};
+use crate::artifact::{Artifact, ArtifactId};
+use crate::cache::{Cache, VerifiedFile};
+use crate::fetch::hosts::data_folders;
+use crate::image::labels::Labels;
+use crate::image::layer::{Content, Files, Layer, whiteout_layer};
+use crate::image::{DEFAULT_MIRROR_PATH, ImagePath, Measured};
+use crate::lock::BasePin;
+use crate::mirror::inventory::Inventory;
+use crate::mirror::{cli_config, indexes};
+use crate::module::{ModulePin, ModulePins};
+use crate::oci::layer::Measure;
+use crate::oci::{Blob, Bundle, Descriptor, Family, ImagePlatform, Manifest, StoredImage, Variant};
+use crate::provider::{Engine, Layout, PackageId};
+use crate::support::phrase::listing;
+use crate::support::platform::Platform;
+use crate::support::progress::Progress;
+use crate::tool::Tools;
+
+/// Docker's classic store stops at 125, and users build on the image.
+const MOST_LAYERS: usize = 100;
+/// Modules are small, so several in a layer still make a small delta.
+const MOST_MODULE_LAYERS: usize = 32;
+
+/// The settings are all that the user chooses about the image's contents.
+pub struct ImageSettings {
+    pub layout: Layout,
+    pub mirror_path: ImagePath,
+    pub cli_config_path: Option<ImagePath>,
+    pub customisation: Customisation,
+    /// Builds of tfbake to use in place of this one.
+    pub launchers: Vec<PathBuf>,
+    pub family: Option<Family>,
+    pub single_member_gzip: bool,
+    pub created: Option<Timestamp>,
+}
+
+/// A base is the image that a runner is built on, for one platform.
+pub struct Base {
+    pub image: StoredImage,
+    pub variant: Variant,
+    pub pin: BasePin,
+    pub tools: Tools,
+}
+
+/// The demands are what the repository asks of an image, beside its packages.
+pub struct Demands {
+    pub modules: ModulePins,
+    pub engine_for_terragrunt: Option<Engine>,
+}
+
+/// A runner is the image for one platform, before its artifacts are at hand.
+pub struct Runner<'a> {
+    settings: &'a ImageSettings,
+    pub platform: Platform,
+    base: Option<Base>,
+    family: Family,
+    placement: Placement,
+    plugin_link: PluginLink,
+    pub tools: Tools,
+    /// Beside those of the CLI config and the launcher.
+    variables: BTreeMap<String, String>,
+    pub base_layers: Vec<Blob>,
+    added: Option<Layer>,
+    has_modules: bool,
+    /// `None` without modules, and on `scratch`, which has nothing to launch.
+    launcher: Option<LauncherLayer>,
+}
+
+/// An artifact layer is a layer of the mirror, with the names of the artifacts in it.
+pub struct ArtifactLayer {
+    pub layer: Layer,
+    pub artifacts: Vec<ArtifactId>,
+}
+
+impl<'a> Runner<'a> {
+    /// `base` is `None` for `scratch`, which gets Docker's media types: not every registry takes OCI's.
+    pub fn new(
+        settings: &'a ImageSettings,
+        platform: &Platform,
+        base: Option<Base>,
+        demands: &Demands,
+        cache: &Cache,
+        progress: &Progress,
+    ) -> Result<Self> {
+        let modules = &demands.modules;
+        let variant = base.as_ref().map(|base| &base.variant);
+        let family = settings
+            .family
+            .or(variant.map(|variant| variant.manifest.parsed.family()))
+            .unwrap_or(Family::Docker);
+        let placement = Placement::new(settings, base.as_ref(), !modules.is_empty(), cache)?;
+        let mut base_layers = Vec::new();
+        if let Some(base) = &base {
+            for (layer, _) in &base.variant.layers {
+                let descriptor = family.relabel(layer).context("cannot use the base")?;
+                base_layers.push(base.image.blob(&descriptor));
+            }
+        }
+        let added = additions::files(&settings.customisation.additions, &placement)?;
+        let plugin_link = PluginLink::new(&placement, &added)?;
+        let mut launcher = None;
+        if let Some(base) = base.as_ref().filter(|_| !modules.is_empty()) {
+            let site = LauncherSite {
+                settings,
+                platform,
+                base,
+                placement: &placement,
+                added: &added,
+                family,
+            };
+            launcher = Some(site.layer(modules, cache, progress)?);
+        }
+        let added = if settings.customisation.additions.is_empty() {
+            None
+        } else {
+            Some(added.seal(family, "added files")?)
+        };
+        let tools = base.as_ref().map(|base| settings.customisation.tools_on(&base.tools));
+        // `scratch` has no Terragrunt to tell.
+        let engine = variant.and(demands.engine_for_terragrunt);
+        Ok(Self {
+            settings,
+            variables: settings.customisation.variables_with(engine, variant),
+            tools: tools.unwrap_or_default(),
+            platform: platform.clone(),
+            base,
+            family,
+            placement,
+            plugin_link,
+            base_layers,
+            added,
+            has_modules: !modules.is_empty(),
+            launcher,
+        })
+    }
+
+    /// The mirror alone for another system, to travel in one index with this image. Nothing runs
+    /// it.
+    pub fn carrier_for(&self, platform: &Platform, cache: &Cache) -> Result<Self> {
+        let placement = Placement::new(self.settings, None, false, cache)?;
+        Ok(Self {
+            settings: self.settings,
+            platform: platform.clone(),
+            base: None,
+            family: self.family,
+            plugin_link: PluginLink::new(&placement, &Files::default())?,
+            placement,
+            tools: Tools::default(),
+            variables: BTreeMap::new(),
+            base_layers: Vec::new(),
+            added: None,
+            has_modules: self.has_modules,
+            launcher: None,
+        })
+    }
+
+    /// How many layers the packages may have, and how many the modules.
+    fn room(&self) -> (usize, usize) {
+        let own = 2 + usize::from(self.added.is_some()) + usize::from(self.launcher.is_some());
+        let all = MOST_LAYERS.saturating_sub(self.base_layers.len() + own);
+        let for_modules = if self.has_modules { MOST_MODULE_LAYERS.min(all / 2) } else { 0 };
+        ((all - for_modules).max(1), for_modules.max(1))
+    }
+
+    pub fn form(&self) -> LayerForm {
+        let (room, _) = self.room();
+        LayerForm {
+            mirror_path: self.placement.mirror_path.clone(),
+            layout: self.settings.layout,
+            single_member_gzip: self.settings.single_member_gzip,
+            room,
+        }
+    }
+
+    /// By layer. A module's source decides, so that a new ref or version changes one layer.
+    pub fn group_modules<'m>(&self, modules: &'m ModulePins) -> Vec<Vec<&'m ModulePin>> {
+        let (_, room) = self.room();
+        form::group(modules.iter().collect(), room, |pin| pin.id.source.clone())
+    }
+
+    pub fn package_layer(&self, zips: &Zips, cache: &Cache) -> Result<ArtifactLayer> {
+        let artifacts = zips.iter().map(|(id, _)| id.artifact_id()).collect();
+        self.artifact_layer(self.form().files(zips)?, artifacts, cache)
+    }
+
+    /// The packed layer of a download that has just been measured.
+    pub fn upload_of(
+        &self,
+        id: &PackageId,
+        zip: &VerifiedFile,
+        measured: Measured,
+    ) -> Result<Blob> {
+        Ok(self.form().files(&[(id, zip)])?.into_upload(measured, self.family, id.to_string()))
+    }
+
+    pub fn descriptor_of(&self, measure: Measure) -> Descriptor {
+        measure.descriptor(self.family)
+    }
+
+    pub fn module_layer(
+        &self,
+        contents: &[(Artifact, &VerifiedFile)],
+        cache: &Cache,
+    ) -> Result<ArtifactLayer> {
+        let mut files = Files::default();
+        // A module's file is not compressed in itself.
+        files.compresses = true;
+        for (artifact, file) in contents {
+            let path = format!("{}/{}", self.placement.mirror_path, artifact.path);
+            files.add(&path, Content::Verified(VerifiedFile::clone(file)))?;
+        }
+        let artifacts = contents.iter().map(|(artifact, _)| artifact.id.clone()).collect();
+        self.artifact_layer(files, artifacts, cache)
+    }
+
+    fn artifact_layer(
+        &self,
+        files: Files,
+        artifacts: Vec<ArtifactId>,
+        cache: &Cache,
+    ) -> Result<ArtifactLayer> {
+        let measure = form::remembered_measure(&files, cache)?;
+        let layer = files.into_layer(measure, self.family, listing(&artifacts));
+        Ok(ArtifactLayer { layer, artifacts })
+    }
+
+    fn index_layer(&self, layers: &[ArtifactLayer], mut inventory: Inventory) -> Result<Layer> {
+        for ArtifactLayer { layer, artifacts } in layers {
+            for id in artifacts {
+                inventory.layers.insert(id.clone(), layer.diff_id);
+            }
+        }
+        inventory.launcher = self.launcher.as_ref().map(|launcher| launcher.record);
+        let mirror_path = &self.placement.mirror_path;
+        if mirror_path.as_str() != DEFAULT_MIRROR_PATH {
+            inventory.image_path = Some(mirror_path.to_string());
+        }
+        let mut files = Files::default();
+        for (path, bytes) in indexes::files(&inventory.indexed()).chain(inventory.files()?) {
+            files.add(&format!("{mirror_path}/{path}"), Content::Bytes(bytes))?;
+        }
+        files.add(
+            self.placement.cli_config_path.as_str(),
+            Content::Bytes(cli_config::render(mirror_path.as_str()).into_bytes()),
+        )?;
+        self.plugin_link.add_to(&mut files, mirror_path)?;
+        // This layer comes last, so the packages' layers can be the same on every base.
+        files.keep_folders_of(&self.placement.base_files);
+        files.seal(self.family, "indexes and CLI config")
+    }
+
+    /// `inventory` lists the artifacts of these layers, and no others.
+    pub fn assemble(&self, artifacts: &[ArtifactLayer], inventory: Inventory) -> Result<Bundle> {
+        let settings = self.settings;
+        let whiteout = whiteout_layer(self.placement.mirror_path.as_str(), self.family)?;
+        let index = self.index_layer(artifacts, inventory)?;
+        let labels = Labels {
+            mirror_path: self.placement.mirror_path.to_string(),
+            cli_config_path: self.placement.cli_config_path.to_string(),
+            index_layer: index.diff_id,
+            has_modules: self.has_modules,
+            tools: self.tools.clone(),
+            base: self.base.as_ref().map(|base| base.pin.clone()),
+        };
+        let mut layers = vec![whiteout];
+        layers.extend(self.launcher.as_ref().map(|launcher| launcher.layer.clone()));
+        layers.extend(artifacts.iter().map(|artifacts| artifacts.layer.clone()));
+        if let Some(added) = &self.added {
+            layers.push(added.clone());
+        }
+        layers.push(index);
+
+        let own_variables = [
+            ("TF_CLI_CONFIG_FILE", self.placement.cli_config_path.as_str()),
+            ("CHECKPOINT_DISABLE", "1"),
+        ];
+        let of_user = self.variables.get(data_folders::VARIABLE).map(String::as_str);
+        let of_base = || self.base.as_ref()?.variant.variable(data_folders::VARIABLE);
+        let data_variable = self.plugin_link.variable(of_user.or_else(of_base));
+        let variables = own_variables
+            .into_iter()
+            .chain(self.variables.iter().map(|(name, value)| (name.as_str(), value.as_str())))
+            .chain([(data_folders::VARIABLE, data_variable.as_str())])
+            .chain(self.launcher.as_ref().map(|launcher| ("PATH", launcher.path_variable.as_str())))
+            .collect();
+        let edits = config::ConfigEdits {
+            layers: &layers,
+            variables,
+            labels,
+            has_launcher: self.launcher.is_some(),
+            created: settings.created,
+        };
+        let config = Blob::of_bytes(
+            self.family.config(),
+            "config",
+            config::render(self.base.as_ref().map(|base| &base.variant), &self.platform, edits)?,
+        );
+
+        let mut blobs: Vec<Blob> = self
+            .base_layers
+            .iter()
+            .cloned()
+            .chain(layers.into_iter().map(|layer| layer.blob))
+            .collect();
+        let manifest = Manifest::image(
+            self.family,
+            config.descriptor.clone(),
+            blobs.iter().map(|blob| blob.descriptor.clone()).collect(),
+        );
+        blobs.insert(0, config);
+        Ok(Bundle::new(manifest.seal()?, Vec::new(), blobs))
+    }
+
+    pub fn image_platform(&self) -> ImagePlatform {
+        self.base
+            .as_ref()
+            .map_or_else(|| (&self.platform).into(), |base| base.variant.platform.clone())
+    }
+}
+
+/// One platform's image as it is, or an index of several.
+pub fn combine(images: &[(ImagePlatform, Bundle)]) -> Result<Bundle> {
+    if let [(_, only)] = images {
+        return Ok(only.clone());
+    }
+    let entries = images.iter().map(|(platform, image)| Descriptor {
+        platform: Some(platform.clone()),
+        ..image.root.descriptor()
+    });
+    let index = Manifest::index(
+        images.first().context("there is no image")?.1.root.parsed.family(),
+        entries.collect(),
+    )
+    .seal()?;
+    Ok(Bundle::new(
+        index,
+        images.iter().map(|(_, image)| image.root.clone()).collect(),
+        images.iter().flat_map(|(_, image)| image.blobs.clone()).collect(),
+    ))
+}
