@@ -2,8 +2,10 @@
 //! with no network. `docs/architecture.md` is the map; each module imports only those below it here.
 
 mod cli;
+mod copy;
 mod fetch;
 mod hcl;
+mod inspect;
 mod module;
 mod support;
 mod tool;
@@ -11,8 +13,6 @@ mod tool;
 mod pipeline;
 
 mod audit;
-
-mod transport;
 
 mod image;
 

@@ -13,6 +13,7 @@ use toml::Spanned;
 use crate::fetch::provider::VendorFiles;
 use crate::image::ImagePath;
 use crate::image::write::Addition;
+use crate::inspect::Location;
 use crate::net::{self, WrittenUrl};
 use crate::oci::{Family, Reference};
 use crate::pipeline::{BaseName, ModuleMode, SourceKind, SourceSetting};
@@ -24,7 +25,6 @@ use crate::support::format::require_format;
 use crate::support::phrase::listing;
 use crate::support::platform::Platform;
 use crate::tool::Tools;
-use crate::transport::Location;
 
 pub const FILE_NAME: &str = "tfbake.toml";
 /// The second adds `modules` and `launcher`, the third `[image.tools]`, the fourth `all_platforms`.

@@ -9,12 +9,12 @@ use clap::Args;
 
 use crate::audit::approval::Approval;
 use crate::audit::verify::Expectations;
+use crate::inspect::Location;
 use crate::oci::Digest;
 use crate::pipeline::{BaseName, ModuleMode};
 use crate::provider::{Engine, Layout};
 use crate::support::error::problem;
 use crate::support::platform::Platform;
-use crate::transport::Location;
 
 // These are the flags of every command.
 #[derive(Args)]

@@ -15,6 +15,7 @@ use crate::fetch::module::{ModuleSelector, ReachableHosts};
 use crate::hcl::Place;
 use crate::image::write::Customisation;
 use crate::image::{DEFAULT_MIRROR_PATH, ImagePath};
+use crate::inspect::{Location, Snapshot, Target};
 use crate::lock::{self, LockMode};
 use crate::net::{self, Net};
 use crate::oci::registry::Registries;
@@ -25,7 +26,6 @@ use crate::support::files;
 use crate::support::platform::Platform;
 use crate::support::progress::Progress;
 use crate::tool::Tools;
-use crate::transport::{Location, Snapshot, Target};
 
 const DEFAULT_CONNECTIONS: usize = 24;
 const DEFAULT_STALL_SECONDS: u64 = 30;

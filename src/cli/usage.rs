@@ -10,12 +10,12 @@ use clap::builder::{
 };
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 
+use crate::inspect::Location;
 use crate::net::WrittenUrl;
 use crate::oci::Reference;
 use crate::pipeline::BaseName;
 use crate::support::environment::Environment;
 use crate::support::error::Problem;
-use crate::transport::Location;
 
 /// This parser does not repeat a value that it refuses, as clap's own would. Redacting the value
 /// would not do: a comma in a password has split it in two by now.

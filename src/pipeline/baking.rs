@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 
 use super::{Actions, Project, Services, SourceKind};
 use crate::fetch::module::{Branches, Pinning, ReachableHosts, Shelf, Unpinned};
+use crate::inspect::{Holdings, Location, Snapshot, Target, TargetKind};
 use crate::lock::{self, Lock, LockMode};
 use crate::mirror::inventory::Inventory;
 use crate::module::{ModuleChange, ModulePins};
@@ -14,7 +15,6 @@ use crate::resolve::Keep;
 use crate::scan::{RemoteModule, Unit};
 use crate::support::error::problem;
 use crate::support::progress::Progress;
-use crate::transport::{Holdings, Location, Snapshot, Target, TargetKind};
 
 /// The module mode says whether remote modules go into the mirror.
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]

@@ -11,12 +11,12 @@ use super::{Project, Services};
 use crate::audit::check::{Check, Gap, Judgement, Remake, Unchecked};
 use crate::hcl::Cause;
 use crate::image::read::assembled;
+use crate::inspect::{Holdings, Target, TargetKind};
 use crate::lock::{self, Lock, LockDiff, LockedBase};
 use crate::oci::Bundle;
 use crate::provider::Address;
 use crate::scan::{PulledState, Unit};
 use crate::support::platform::Platform;
-use crate::transport::{Holdings, Target, TargetKind};
 
 /// A question is a target, with all that it is compared with.
 pub struct Question<'a> {

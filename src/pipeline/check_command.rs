@@ -12,6 +12,7 @@ use crate::audit::check;
 use crate::audit::check::Remake;
 use crate::cache::Cache;
 use crate::fetch::module::Pinning;
+use crate::inspect::{Holdings, Location, Target, TargetKind};
 use crate::lock::{Lock, LockDiff, LockMode, locked};
 use crate::scan::{PulledState, Scan, Unit};
 use crate::support::error::{self, Problem};
@@ -19,7 +20,6 @@ use crate::support::phrase::listing;
 use crate::support::platform::Platform;
 use crate::support::progress::WarningLog;
 use crate::support::{files, scratch};
-use crate::transport::{Holdings, Location, Target, TargetKind};
 use crate::{launcher, resolve};
 
 /// A request is what the flags of `check` ask for.

@@ -9,6 +9,7 @@ use super::{Project, Services};
 use crate::fetch::module::ModuleSelector;
 use crate::fetch::provider::Sources;
 use crate::hcl::Cause;
+use crate::inspect::Snapshot;
 use crate::lock::{Lock, LockMode};
 use crate::mirror::Mirror;
 use crate::module::ModuleId;
@@ -19,7 +20,6 @@ use crate::support::error::problem;
 use crate::support::parallel;
 use crate::support::phrase::listing;
 use crate::support::progress::Progress;
-use crate::transport::Snapshot;
 
 /// The actions are what the command line asks to have done to the lock.
 #[derive(Default)]

@@ -16,6 +16,7 @@ use crate::fetch::provider::{
 use crate::hcl::Place;
 use crate::image::ImagePath;
 use crate::image::write::Customisation;
+use crate::inspect::{Location, Snapshot};
 use crate::lock::{self, Lock, LockFile, MergeRules};
 use crate::mirror::Mirror;
 use crate::mirror::inventory::Inventory;
@@ -28,7 +29,6 @@ use crate::support::error::problem;
 use crate::support::phrase::listing;
 use crate::support::platform::Platform;
 use crate::support::progress::Progress;
-use crate::transport::{Location, Snapshot};
 
 /// The services are the clients and the cache that all stages of a run share.
 #[derive(Clone)]

@@ -12,10 +12,13 @@ use super::packages::StagedPackages;
 use super::{BaseName, Project, Services, check};
 use crate::image::write::{Demands, ImageSettings, Runner, combine};
 use crate::image::{self, ContainerEngine};
+use crate::inspect::EarlierImages;
 use crate::lock::{Lock, LockedBase};
 use crate::mirror::inventory::Inventory;
 use crate::module::ModulePins;
-use crate::oci::{Blob, Bundle, Digest, ImagePlatform, Reference, StoredImage, archive};
+use crate::oci::{
+    Blob, Bundle, Digest, ImagePlatform, Publisher, Reference, StoredImage, TagMove, archive,
+};
 use crate::provider::{Address, Version};
 use crate::resolve::Selection;
 use crate::scan::Unit;
@@ -23,8 +26,6 @@ use crate::support::error::{self, problem};
 use crate::support::parallel;
 use crate::support::phrase::listing;
 use crate::support::platform::Platform;
-use crate::transport::EarlierImages;
-use crate::transport::publish::{Publisher, TagMove};
 
 /// A release is the image that a build is to make, and where it is to go.
 pub struct Release {

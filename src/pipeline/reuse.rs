@@ -13,6 +13,7 @@ use super::obtain::Known;
 use crate::fetch::provider::signature;
 use crate::image::LayerClaim;
 use crate::image::write::{ArtifactLayer, LayerForm, reused_layer};
+use crate::inspect::EarlierImages;
 use crate::lock::{self, LockMode};
 use crate::oci::Descriptor;
 use crate::oci::layer::Measure;
@@ -21,7 +22,6 @@ use crate::provider::{Layout, Package, Trust};
 use crate::support::error;
 use crate::support::hash::Sha256;
 use crate::support::phrase::listing;
-use crate::transport::EarlierImages;
 
 /// A pinned layer is one that the lock has for a job's packages, in the form that the job wants.
 struct PinnedLayer {

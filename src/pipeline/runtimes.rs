@@ -10,13 +10,13 @@ use crate::audit::check::Runtime;
 use crate::image::DEFAULT_PLUGIN_LINK;
 use crate::image::read::InImage;
 use crate::image::write::{Customisation, engine_for_terragrunt};
+use crate::inspect::Holdings;
 use crate::lock::LockedBase;
 use crate::provider::Layout;
 use crate::scan::{ARGUMENT_VARIABLES, Unit};
 use crate::support::environment::Environment;
 use crate::support::platform::Platform;
 use crate::tool::{Tools, terragrunt};
-use crate::transport::Holdings;
 
 impl Project {
     /// Gives one for each of the question's linux platforms.

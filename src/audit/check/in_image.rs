@@ -11,6 +11,7 @@ use super::{Runtime, engine};
 use crate::cache::Cache;
 use crate::image::read::{InImage, NotDownloaded};
 use crate::image::{SHARED_CLI_CONFIG, files_of, files_on_base};
+use crate::inspect::View;
 use crate::launcher::LINK_FOLDER;
 use crate::oci::FileTree;
 use crate::provider::PackageId;
@@ -18,7 +19,6 @@ use crate::scan::Unit;
 use crate::support::error::find;
 use crate::support::files;
 use crate::tool::Installed;
-use crate::transport::View;
 
 impl Runtime {
     /// Adds what the image's files show.

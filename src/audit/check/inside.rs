@@ -10,6 +10,7 @@ use super::runtime::JOB_TOOLS;
 use super::{Runtime, engine};
 use crate::fetch::hosts::{CliConfig, data_folders};
 use crate::image::DEFAULT_MIRROR_PATH;
+use crate::inspect::{Holdings, Target, TargetKind, View};
 use crate::launcher::{self, LINK_FOLDER};
 use crate::mirror::inventory::Inventory;
 use crate::provider::Engine;
@@ -17,7 +18,6 @@ use crate::scan::Unit;
 use crate::support::environment::Environment;
 use crate::support::phrase::listing;
 use crate::tool::{Installed, Tool};
-use crate::transport::{Holdings, Target, TargetKind, View};
 
 impl Runtime {
     /// `None` unless the target is an image's mirror, in the very place where the image has it.

@@ -25,11 +25,11 @@ use self::tally::Tally;
 pub use self::tally::{Gap, Unchecked};
 use self::toolchain::ToolCheck;
 use crate::fetch::module::ReachableHosts;
+use crate::inspect::{Holdings, Target};
 use crate::provider::{Address, Engine, Layout};
 use crate::resolve::{self, Need};
 use crate::scan::{PulledState, Unit};
 use crate::support::platform::Platform;
-use crate::transport::{Holdings, Target};
 
 /// A check holds the units of a repository against the holdings of a target.
 pub struct Check<'a> {

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use super::Check;
 use super::tally::{Finding, GapKind, Sought};
+use crate::inspect::{Catalog, Record};
 use crate::provider::{Address, Engine, Layout, PackageId, Version};
 use crate::resolve::Need;
 use crate::scan::Requirement;
 use crate::support::phrase::listing;
 use crate::support::platform::Platform;
 use crate::tool::terragrunt;
-use crate::transport::{Catalog, Record};
 
 /// One unit's `init`, on one platform, at one of its providers.
 struct Install<'a> {

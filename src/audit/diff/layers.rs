@@ -8,9 +8,9 @@ use serde::Serialize;
 
 use crate::image::LayerClaim;
 use crate::image::read::InImage;
+use crate::inspect::Holdings;
 use crate::oci::{Descriptor, Digest};
 use crate::support::{error, parallel};
-use crate::transport::Holdings;
 
 /// A layer change is a layer that differs although the packages and modules do not explain it.
 #[derive(Serialize)]

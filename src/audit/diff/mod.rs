@@ -17,10 +17,10 @@ use self::providers::ProviderChange;
 pub use self::text::Style;
 use self::tools::ToolChange;
 use crate::image::read::InImage;
+use crate::inspect::{BaseRecord, Holdings, View};
 use crate::lock::BasePin;
 use crate::module::ModuleChange;
 use crate::provider::Layout;
-use crate::transport::{BaseRecord, Holdings, View};
 
 /// A difference is all that `diff` finds between two targets.
 #[derive(Default, Serialize)]

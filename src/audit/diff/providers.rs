@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::{Change, Difference};
+use crate::inspect::Holdings;
 use crate::provider::{Address, Hashes, Trust, Version};
 use crate::support::platform::Platform;
-use crate::transport::Holdings;
 
 /// A provider change is one provider's packages on both sides, and how they differ.
 #[derive(Serialize)]

@@ -7,13 +7,13 @@ use serde_json::{Value, json};
 
 use super::go_build::GoModule;
 use super::licence::Licence;
+use crate::inspect::Record;
 use crate::module::{ModuleKind, ModulePin};
 use crate::oci::Digest;
 use crate::provider::{PackageId, Trust};
 use crate::support::hash::Sha256;
 use crate::support::platform::Platform;
 use crate::tool::{Installed, Tool};
-use crate::transport::Record;
 
 const PURL_TEXT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_').remove(b':');
 

@@ -13,11 +13,11 @@ use super::licence::{Licence, is_licence_file};
 use crate::artifact::{Artifact, ArtifactId};
 use crate::fetch::module;
 use crate::fetch::provider::is_program;
+use crate::inspect::{Holdings, Target, View};
 use crate::module::ModulePin;
 use crate::support::scratch::{self, ScratchFile};
 use crate::support::zips::Zip;
 use crate::support::{error, files, limits, parallel};
-use crate::transport::{Holdings, Target, View};
 
 /// The inside of an artifact is what a scanner would find there, could it look.
 #[derive(Default)]

@@ -18,11 +18,11 @@ use self::inside::Inside;
 use crate::artifact::ArtifactId;
 use crate::fetch::provider::signature;
 use crate::image::hashed_files_of;
+use crate::inspect::{Holdings, Target};
 use crate::oci::StoredImage;
 use crate::oci::file_tree::{Entry, File};
 use crate::provider::PackageId;
 use crate::support::phrase::long_listing;
-use crate::transport::{Holdings, Target};
 
 /// A bill is the components of a target, with what it cannot tell.
 #[derive(Default)]

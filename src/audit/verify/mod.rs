@@ -13,6 +13,7 @@ use super::approval::{Approval, Approver};
 use crate::artifact::ArtifactId;
 use crate::image::Delta;
 use crate::image::read::LayerReader;
+use crate::inspect::{Target, TargetKind};
 use crate::mirror::agreement::{Agreement, Checked};
 use crate::mirror::contents::{Contents, Depth};
 use crate::mirror::inventory::Inventory;
@@ -20,7 +21,6 @@ use crate::module::ModulePin;
 use crate::oci::{Digest, StoredImage, Variant};
 use crate::support::error::{is_verdict, problem};
 use crate::support::phrase::{count, listing};
-use crate::transport::{Target, TargetKind};
 
 /// The expectations are what a target must meet, beyond agreeing with itself.
 pub struct Expectations {

@@ -6,10 +6,10 @@ use anyhow::Result;
 
 use super::{Expectations, Report, check_every_byte};
 use crate::audit::approval::Approver;
+use crate::inspect::Target;
 use crate::oci::StoredImage;
 use crate::support::error::{self, problem};
 use crate::support::phrase::{long_listing, on_one_line};
-use crate::transport::Target;
 
 /// Fails unless the source of a copy meets the expectations. The copy then reads the same open
 /// target, and compares every blob with its digest, so a medium that changes cannot deceive it.

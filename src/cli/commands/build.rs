@@ -8,16 +8,15 @@ use crate::cli::settings::first_given;
 use crate::cli::{Answer, Settings, terminal};
 use crate::image::write::{Addition, Customisation, ImageSettings, Timestamp};
 use crate::image::{ContainerEngine, ImagePath};
+use crate::inspect::{self, EarlierImages};
 use crate::oci::registry::Access;
-use crate::oci::{Digest, Family, Reference, archive};
+use crate::oci::{Digest, Family, Reference, TagMove, archive};
 use crate::pipeline::check::CheckFailed;
 use crate::pipeline::{self, BaseName, Goal, Project, Release};
 use crate::provider::{Address, PackageId, Version};
 use crate::support::error::{Problem, problem};
 use crate::support::phrase::{count, listing};
 use crate::support::platform::Platform;
-use crate::transport::publish::TagMove;
-use crate::transport::{self, EarlierImages};
 
 /// Assembles the runner image and saves or pushes it; first it does all that mirror and check do
 #[derive(clap::Args)]
@@ -244,7 +243,7 @@ impl Args {
         let push = self.pushes(settings)?;
         let output = self.output.clone().or_else(|| (!push).then(|| "runner.tar".into()));
         if let Some(path) = &output {
-            transport::require_no_transport(&path.to_string_lossy())?;
+            inspect::require_no_transport(&path.to_string_lossy())?;
             archive::require_replaceable(path)?;
         }
         let date = |seconds| {

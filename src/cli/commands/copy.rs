@@ -8,11 +8,11 @@ use crate::audit::approval::Approver;
 use crate::audit::verify;
 use crate::cli::flags::{Approving, Json};
 use crate::cli::{Answer, Settings, terminal};
+use crate::copy::{Copied, CopyRequest};
+use crate::inspect::Location;
 use crate::launcher;
 use crate::oci::Reference;
 use crate::support::phrase::count;
-use crate::transport::Location;
-use crate::transport::copy::{Copied, CopyRequest};
 
 /// Copies an image or a mirror; each end is a registry, archive, directory or OCI mirror
 #[derive(clap::Args)]

@@ -4,7 +4,7 @@ use serde::Serialize;
 use crate::audit::diff::{self, Difference, Style};
 use crate::cli::flags::Json;
 use crate::cli::{Answer, Settings, terminal};
-use crate::transport::{Location, Target};
+use crate::inspect::{Location, Target};
 
 /// Shows how two mirrors, images or locks differ; it compares providers, modules, keys, trust, base and tools
 /// and, of two images, their files, variables and settings

@@ -2,7 +2,7 @@ use anyhow::Result;
 
 use crate::audit::sbom::Bill;
 use crate::cli::{Answer, Settings, terminal};
-use crate::transport::Location;
+use crate::inspect::Location;
 
 /// Prints a CycloneDX 1.6 bill of materials; it has each package with its hash, signer, licence and
 /// Go modules, the baked modules, the base with its tools, and the added files

@@ -4,10 +4,10 @@ use serde::Serialize;
 use crate::audit::verify::{self, Expectations, Report};
 use crate::cli::flags::{Approving, Json};
 use crate::cli::{Answer, Settings, terminal};
+use crate::inspect::Location;
 use crate::mirror::agreement::{Checked, Signature};
 use crate::support::error::{self, Problem};
 use crate::support::phrase::{count, on_one_line};
-use crate::transport::Location;
 
 /// Reads every byte of a mirror or an image; it rechecks blobs, packages, modules, indexes, the
 /// publishers' signatures, the CLI config and the launcher

@@ -7,12 +7,12 @@ use anyhow::Result;
 pub use self::report::text;
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, terminal};
+use crate::inspect::Location;
 use crate::pipeline::check_command::{self, Outcome, Request};
 use crate::pipeline::{BaseName, ModuleMode};
 use crate::provider::Layout;
 use crate::scan::PulledState;
 use crate::support::error::{self, Problem};
-use crate::transport::Location;
 
 /// Answers whether a target has what every unit needs; that is a mirror, an image or a lock
 #[derive(clap::Args)]

@@ -6,9 +6,9 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use super::copy::Copied;
-use super::{Target, TargetKind, View};
+use super::{Copied, Target, TargetKind};
 use crate::artifact::{Artifact, ArtifactId};
+use crate::inspect::View;
 use crate::mirror::contents::{Contents, Depth, FoundPackage};
 use crate::mirror::inventory::Inventory;
 use crate::mirror::{self, Mirror, cli_config};

@@ -9,13 +9,12 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 
-use super::copy::Copied;
-use super::publish::Publisher;
-use super::{Holdings, Target};
+use super::{Copied, Target};
 use crate::artifact::{Artifact, ArtifactId};
+use crate::inspect::Holdings;
 use crate::oci::registry::Registries;
 use crate::oci::{
-    Blob, Bundle, Descriptor, Digest, Family, ImagePlatform, Manifest, Reference, Store,
+    Blob, Bundle, Descriptor, Digest, Family, ImagePlatform, Manifest, Publisher, Reference, Store,
 };
 use crate::provider::{Engine, Layout, Package, PackageId};
 use crate::support::error::{self, problem};

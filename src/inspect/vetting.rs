@@ -17,14 +17,14 @@ use crate::support::error::{self, Problem, problem};
 
 impl Target {
     /// For a copy of the packages.
-    pub(super) fn read_vetted(&self) -> Result<Holdings> {
+    pub fn read_vetted(&self) -> Result<Holdings> {
         let holdings = self.read_usable()?;
         self.require_agreement(&holdings.views)?;
         Ok(holdings)
     }
 
     /// For a copy of the whole image. One that tfbake did not make is not read.
-    pub(super) fn vet_image(&self) -> Result<()> {
+    pub fn vet_image(&self) -> Result<()> {
         let TargetKind::Image(image, delta) = &self.kind else { return Ok(()) };
         let variants = match image.variants() {
             // What is no container image, such as a signature, is copied all the same.

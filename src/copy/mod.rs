@@ -1,5 +1,8 @@
 //! `copy`, in each direction that has a meaning.
 
+mod folder;
+mod oci_mirror;
+
 use std::num::NonZeroU64;
 use std::path::Path;
 
@@ -7,13 +10,14 @@ use anyhow::{Result, ensure};
 use indicatif::BinaryBytes;
 use serde::Serialize;
 
-use super::location::{has_compressed_name, require_no_transport};
-use super::publish::{Publisher, TagMove};
-use super::{Delta, Location, PathKind, Target, TargetKind, folder, oci_mirror};
+use crate::image::Delta;
+use crate::inspect::{
+    Location, PathKind, Target, TargetKind, has_compressed_name, require_no_transport,
+};
 use crate::module::ModulePin;
 use crate::oci::archive::{self, VolumeSet};
 use crate::oci::registry::Registries;
-use crate::oci::{Blob, Bundle, Digest, Reference, Store, StoredImage};
+use crate::oci::{Blob, Bundle, Digest, Publisher, Reference, Store, StoredImage, TagMove};
 use crate::provider::PackageId;
 use crate::support::error::{Problem, problem};
 use crate::support::progress::Progress;

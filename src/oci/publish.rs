@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex};
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::oci::registry::{Access, Registries, Repository};
-use crate::oci::{Blob, Bundle, Digest, RawManifest, Reference, StoredImage};
+use super::registry::{Access, Registries, Repository};
+use super::{Blob, Bundle, Digest, RawManifest, Reference, StoredImage};
 use crate::support::error::{self, Problem};
 use crate::support::parallel;
 use crate::support::progress::Progress;

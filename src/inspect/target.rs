@@ -1,29 +1,12 @@
-//! The forms in which a mirror travels: a directory, an archive, a registry image or a lock, each
-//! opened as a `Target`; and copying between them.
-
-pub mod copy;
-mod earlier;
-mod extract;
-mod folder;
-mod holdings;
-mod location;
-pub mod oci_mirror;
-pub mod publish;
-mod snapshot;
-mod vetting;
-mod view;
+//! Opens a location, and reads what it holds.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-pub use self::earlier::EarlierImages;
-pub use self::holdings::{BaseRecord, Catalog, Holdings, Record};
-pub use self::location::{Location, PathKind, require_no_transport};
-pub use self::snapshot::Snapshot;
-use self::view::Storage;
-pub use self::view::View;
+use super::view::Storage;
+use super::{Holdings, Location, PathKind, View};
 use crate::image::Delta;
 use crate::image::read::LayerReader;
 use crate::lock::{self, Lock};
@@ -146,7 +129,7 @@ impl Target {
     }
 
     /// A runtime cannot start an image that lacks a layer, whatever its inventory says.
-    fn require_every_layer(&self, variants: &[Variant]) -> Result<()> {
+    pub(super) fn require_every_layer(&self, variants: &[Variant]) -> Result<()> {
         // A pull-through cache may know a blob only once it is asked for the bytes.
         self.require_layers(variants, |store, layer| Ok(store.has(layer)? || store.serves(layer)?))
     }

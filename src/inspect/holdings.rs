@@ -96,7 +96,7 @@ impl Catalog {
 }
 
 impl Holdings {
-    pub(super) fn of_lock(lock: &Lock) -> Self {
+    pub fn of_lock(lock: &Lock) -> Self {
         let mut catalog = Catalog::default();
         for Pin { id, hashes, trust } in lock.pins().cloned() {
             catalog.packages.insert(id, Record { hashes, trust: Some(trust), layout: None });
@@ -112,7 +112,7 @@ impl Holdings {
         }
     }
 
-    pub(super) fn of_views(views: Vec<View>) -> Self {
+    pub fn of_views(views: Vec<View>) -> Self {
         let labels = views.first().and_then(|view| view.image()?.labels.as_ref());
         let base = match labels {
             Some(labels) => BaseRecord::of(labels.base.as_ref()),
@@ -179,7 +179,7 @@ impl Holdings {
     }
 
     /// Writes the module's file at `path`. `name` is the target's.
-    pub(super) fn take_module(&self, pin: &ModulePin, path: &Path, name: &str) -> Result<()> {
+    pub fn take_module(&self, pin: &ModulePin, path: &Path, name: &str) -> Result<()> {
         match self.views.first() {
             Some(view) if self.modules.contains(pin) => {
                 view.extract_to(&pin.artifact(), path, name)
@@ -189,7 +189,7 @@ impl Holdings {
     }
 
     /// Those whose bytes are here, of all platforms.
-    pub(super) fn stored_packages(&self) -> BTreeMap<&PackageId, &FoundPackage> {
+    pub fn stored_packages(&self) -> BTreeMap<&PackageId, &FoundPackage> {
         self.views.iter().flat_map(|view| &view.contents.packages).collect()
     }
 }
