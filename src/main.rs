@@ -1,16 +1,18 @@
 //! tfbake: from a Terraform, OpenTofu or Terragrunt repository to a runner image that initialises
 //! with no network. `docs/architecture.md` is the map; each module imports only those below it here.
 
+mod build;
+mod check;
 mod cli;
 mod copy;
 mod fetch;
 mod hcl;
 mod inspect;
 mod module;
+mod ops;
+mod project;
 mod support;
 mod tool;
-
-mod pipeline;
 
 mod audit;
 

@@ -10,13 +10,14 @@ use serde::{Deserialize, Deserializer};
 use serde_with::{DeserializeAs, OneOrMany, serde_as};
 use toml::Spanned;
 
+use crate::build::BaseName;
 use crate::fetch::provider::VendorFiles;
 use crate::image::ImagePath;
 use crate::image::write::Addition;
 use crate::inspect::Location;
 use crate::net::{self, WrittenUrl};
 use crate::oci::{Family, Reference};
-use crate::pipeline::{BaseName, ModuleMode, SourceKind, SourceSetting};
+use crate::project::{ModuleMode, SourceKind, SourceSetting};
 use crate::provider::{Constraint, Engine, Filter, Hash, Layout, Pattern, Version};
 use crate::scan::Site;
 use crate::support::error::problem;

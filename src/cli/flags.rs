@@ -9,9 +9,10 @@ use clap::Args;
 
 use crate::audit::approval::Approval;
 use crate::audit::verify::Expectations;
+use crate::build::BaseName;
 use crate::inspect::Location;
 use crate::oci::Digest;
-use crate::pipeline::{BaseName, ModuleMode};
+use crate::project::ModuleMode;
 use crate::provider::{Engine, Layout};
 use crate::support::error::problem;
 use crate::support::platform::Platform;

@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 
 use super::config::{self, Config};
 use super::flags::{Global, Mirroring, Platforms, Repository};
+use crate::build::{Actions, Bases};
 use crate::cache::Cache;
 use crate::fetch::hosts::Hosts;
 use crate::fetch::module::{ModuleSelector, ReachableHosts};
@@ -19,7 +20,7 @@ use crate::inspect::{Location, Snapshot, Target};
 use crate::lock::{self, LockMode};
 use crate::net::{self, Net};
 use crate::oci::registry::Registries;
-use crate::pipeline::{Actions, Bases, Coverage, Folders, Project, Services};
+use crate::project::{Coverage, Folders, Project, Services};
 use crate::provider::{Address, Engine};
 use crate::support::environment::Environment;
 use crate::support::files;

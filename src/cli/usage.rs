@@ -10,10 +10,10 @@ use clap::builder::{
 };
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 
+use crate::build::BaseName;
 use crate::inspect::Location;
 use crate::net::WrittenUrl;
 use crate::oci::Reference;
-use crate::pipeline::BaseName;
 use crate::support::environment::Environment;
 use crate::support::error::Problem;
 

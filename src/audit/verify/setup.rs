@@ -4,7 +4,7 @@
 use std::path::Path;
 
 use super::Report;
-use crate::audit::check::PLUGIN_CACHE_VARIABLE;
+use crate::check::PLUGIN_CACHE_VARIABLE;
 use crate::fetch::hosts::{Installation, InstallationMethod};
 use crate::image::labels::Labels;
 use crate::image::read::{ImageCliConfig, InImage, Inspection, LaterLayer};

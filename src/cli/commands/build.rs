@@ -4,6 +4,8 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
 use super::{check, mirror};
+use crate::build::check::CheckFailed;
+use crate::build::{self, BaseName, Goal, Release};
 use crate::cli::settings::first_given;
 use crate::cli::{Answer, Settings, terminal};
 use crate::image::write::{Addition, Customisation, ImageSettings, Timestamp};
@@ -11,8 +13,7 @@ use crate::image::{ContainerEngine, ImagePath};
 use crate::inspect::{self, EarlierImages};
 use crate::oci::registry::Access;
 use crate::oci::{Digest, Family, Reference, TagMove, archive};
-use crate::pipeline::check::CheckFailed;
-use crate::pipeline::{self, BaseName, Goal, Project, Release};
+use crate::project::Project;
 use crate::provider::{Address, PackageId, Version};
 use crate::support::error::{Problem, problem};
 use crate::support::phrase::{count, listing};
@@ -126,7 +127,7 @@ impl Args {
             settings.project(&flags.repository, &flags.platforms, &flags.mirroring)?;
         let release = self.release(settings, &project)?;
         settings.registries.prefer(&release.tags[0]);
-        let outcome = pipeline::run(
+        let outcome = build::run(
             &project,
             &settings.actions(&flags.mirroring, &project.engines)?,
             &Goal::Image(&release),

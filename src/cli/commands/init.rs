@@ -3,7 +3,7 @@ use anyhow::Result;
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, config, terminal};
 use crate::hcl::Cause;
-use crate::pipeline::init::{self, Carried, NotCarried, Proposal, gitignore, hand_kept};
+use crate::ops::init::{self, Carried, NotCarried, Proposal, gitignore, hand_kept};
 use crate::provider::Engine;
 use crate::support::error::problem;
 use crate::support::phrase::{count, listing};

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, terminal};
-use crate::pipeline::lock_units::{self, Outcome};
+use crate::ops::lock_units::{self, Outcome};
 use crate::support::error;
 use crate::support::phrase::count;
 

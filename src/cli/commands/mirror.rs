@@ -1,12 +1,13 @@
 use anyhow::Result;
 use serde::Serialize;
 
+use crate::build::{self, Goal, Outcome};
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, terminal};
 use crate::launcher;
 use crate::lock::{self, LockedBase, PinChanges};
 use crate::module::{ModuleChange, ModulePin};
-use crate::pipeline::{self, Goal, Outcome, Project};
+use crate::project::Project;
 use crate::provider::{Layout, Pin};
 use crate::support::phrase::count;
 
@@ -115,7 +116,7 @@ impl Args {
         let (project, services) =
             settings.project(&self.repository, &self.platforms, &self.mirroring)?;
         let actions = settings.actions(&self.mirroring, &project.engines)?;
-        let outcome = pipeline::run(&project, &actions, &Goal::Mirror, &services)?;
+        let outcome = build::run(&project, &actions, &Goal::Mirror, &services)?;
         let report = Report::new(&outcome, &project, settings);
         if !report.modules.is_empty() {
             let mirror = settings.shown(&project.mirror_path);

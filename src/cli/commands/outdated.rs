@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, terminal};
-use crate::pipeline::outdated::{self, Hold, Kind, Standing, Survey, Users};
+use crate::ops::outdated::{self, Hold, Kind, Standing, Survey, Users};
 use crate::support::error::{self, problem};
 
 /// Shows what is pinned, what is newer, and what holds it back

@@ -5,11 +5,13 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 pub use self::report::text;
+use crate::build::BaseName;
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, terminal};
 use crate::inspect::Location;
-use crate::pipeline::check_command::{self, Outcome, Request};
-use crate::pipeline::{BaseName, ModuleMode};
+use crate::ops;
+use crate::ops::check::{Outcome, Request};
+use crate::project::ModuleMode;
 use crate::provider::Layout;
 use crate::scan::PulledState;
 use crate::support::error::{self, Problem};
@@ -71,7 +73,7 @@ impl Args {
             path_arguments: self.path_arguments(),
         };
         let Outcome { report, is_no, mut failures } =
-            check_command::run(&project, &request, &services)?;
+            ops::check::run(&project, &request, &services)?;
         terminal::report(self.output.json, &report, || text(&report, &self.relock_command()))?;
         if is_no {
             failures = failures.into_iter().map(Problem::verdict).collect();

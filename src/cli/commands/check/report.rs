@@ -1,8 +1,8 @@
 //! What `check` prints, and `build` too where its image fails the check.
 
-use crate::audit::check::Gap;
+use crate::build::check::CheckReport;
+use crate::check::Gap;
 use crate::lock;
-use crate::pipeline::check::CheckReport;
 use crate::support::phrase::{count, listing};
 
 /// `relock_command` is the one that writes the lock.

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::version_files;
-use crate::pipeline::{Project, Services};
+use crate::project::{Project, Services};
 use crate::provider::Engine;
 use crate::provider::unit_lock::{self, UnitLock};
 use crate::scan::{Unit, is_for_tofu};

@@ -22,7 +22,7 @@ pub enum Coverage {
 
 impl Project {
     /// `units` are those that the run has found.
-    pub(super) fn is_seen_whole(&self, units: &[Unit], services: &Services) -> bool {
+    pub fn is_seen_whole(&self, units: &[Unit], services: &Services) -> bool {
         match &self.coverage {
             Coverage::Whole => true,
             Coverage::Part => false,
@@ -39,11 +39,7 @@ impl Project {
     }
 
     /// Takes a look that the user has not asked for, and so prints nothing either.
-    pub(super) fn scan_without_fetching(
-        &self,
-        paths: &[PathBuf],
-        services: &Services,
-    ) -> Result<Scan> {
+    pub fn scan_without_fetching(&self, paths: &[PathBuf], services: &Services) -> Result<Scan> {
         let silent: Progress = Arc::new(Silent);
         let offline = true;
         let modules = Modules::new(

@@ -1,13 +1,23 @@
 //! What a run works on, and the services that its stages share.
 
+pub mod baking;
+mod conflicts;
+mod coverage;
+mod left_out;
+mod runtimes;
+mod unresolved;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::{Actions, BaseName, Bases, Coverage, ModuleMode};
-use crate::audit::check::as_runners_mirror;
+pub use self::baking::ModuleMode;
+pub use self::coverage::Coverage;
+pub use self::left_out::warn_of_standby;
+use crate::build::{Actions, BaseName, Bases};
 use crate::cache::Cache;
+use crate::check::as_runners_mirror;
 use crate::fetch::hosts::{Hosts, data_folders};
 use crate::fetch::module::{Modules, Pinning, ReachableHosts};
 use crate::fetch::provider::{
@@ -133,7 +143,7 @@ impl Project {
         Ok(scan)
     }
 
-    pub(super) fn scan_paths(
+    pub fn scan_paths(
         &self,
         paths: &[PathBuf],
         modules: &Modules,
@@ -151,7 +161,7 @@ impl Project {
         scan::scan(&options, modules, progress)
     }
 
-    pub(super) fn open_lock(&self, actions: &Actions, services: &Services) -> Result<LockFile> {
+    pub fn open_lock(&self, actions: &Actions, services: &Services) -> Result<LockFile> {
         let rules = MergeRules {
             base: self.bases.of_project.as_ref().and_then(BaseName::reference),
             upgrades_base: actions.upgrade_base,
@@ -160,7 +170,7 @@ impl Project {
         LockFile::open(&self.lock_path, actions.lock_mode, &rules, &services.progress)
     }
 
-    pub(super) fn open_mirror(&self, services: &Services) -> Result<Mirror> {
+    pub fn open_mirror(&self, services: &Services) -> Result<Mirror> {
         Mirror::open(
             &self.mirror_path,
             self.layout,

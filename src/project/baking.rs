@@ -26,12 +26,12 @@ pub enum ModuleMode {
 }
 
 impl Project {
-    pub(super) fn bakes(&self) -> bool {
+    pub fn bakes(&self) -> bool {
         self.module_mode != Some(ModuleMode::Skip)
     }
 
     /// Gives the hosts from which runners fetch modules themselves.
-    pub(super) fn module_hosts(&self) -> ReachableHosts {
+    pub fn module_hosts(&self) -> ReachableHosts {
         if self.bakes() { self.reachable_hosts.clone() } else { ReachableHosts::All }
     }
 
@@ -69,7 +69,7 @@ impl Project {
     }
 
     /// For a run that makes a mirror.
-    pub(super) fn pinning_for_run(
+    pub fn pinning_for_run(
         &self,
         lock: &Lock,
         actions: &Actions,
@@ -130,12 +130,7 @@ impl Project {
     }
 
     /// `used` are the pins that the units need.
-    pub(super) fn next_module_pins(
-        &self,
-        previous: &Lock,
-        used: &ModulePins,
-        keep: Keep,
-    ) -> ModulePins {
+    pub fn next_module_pins(&self, previous: &Lock, used: &ModulePins, keep: Keep) -> ModulePins {
         let mut next = previous.modules.clone();
         if self.bakes() {
             next = self.without_reachable(next);

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
-use crate::pipeline::Project;
+use crate::project::Project;
 use crate::provider::{Address, Constraint, unit_lock};
 use crate::resolve::{Need, blame};
 use crate::scan::{Unit, is_configuration};

@@ -5,12 +5,11 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::base_tools::{ToolRecorder, constrained_tools};
-use super::left_out::warn_of_standby;
 use super::next_lock::NextLock;
 use super::obtain::Obtained;
 use super::packages::StagedPackages;
 use super::release::StartedRelease;
-use super::{Actions, Goal, Project, Services, baking, base, choose};
+use super::{Actions, Goal, Project, Services, base, choose};
 use crate::fetch::provider::Sources;
 use crate::image::write::{Demands, engine_for_terragrunt};
 use crate::lock::{
@@ -19,6 +18,7 @@ use crate::lock::{
 use crate::mirror::inventory::Inventory;
 use crate::mirror::{Mirror, cli_config};
 use crate::module::{ModuleChange, ModulePin};
+use crate::project::{baking, warn_of_standby};
 use crate::provider::{Address, PackageId};
 use crate::resolve::{Choice, Keep};
 use crate::scan::{Scan, Unit};

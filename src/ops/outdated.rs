@@ -6,10 +6,10 @@ use std::fmt;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::{Project, Services};
 use crate::fetch::module::{ReleaseFinder, Releases};
 use crate::hcl::Place;
 use crate::lock::{self, Lock};
+use crate::project::{Project, Services};
 use crate::provider::{Constraint, Version};
 use crate::resolve::{self, Need, blame};
 use crate::scan::{RemoteModule, Unit};

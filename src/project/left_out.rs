@@ -68,7 +68,7 @@ fn is_met(need: Need, available: &[&PackageId]) -> bool {
 
 impl Project {
     /// For a scan that found no unit.
-    pub(super) fn where_units_may_be(&self, scan: &Scan) -> String {
+    pub fn where_units_may_be(&self, scan: &Scan) -> String {
         let library_of = |skipped: &String| {
             let folder = files::resolve(&self.working_folder, skipped);
             let is_library = |above: &&Path| LIBRARIES.iter().any(|name| above.ends_with(name));
@@ -88,7 +88,7 @@ impl Project {
         )
     }
 
-    pub(super) fn is_path(&self, folder: &Path) -> bool {
+    pub fn is_path(&self, folder: &Path) -> bool {
         self.paths.iter().any(|path| path.starts_with(folder))
     }
 

@@ -11,11 +11,11 @@ use serde::Serialize;
 
 use self::draft::Draft;
 use self::sharing::UnitLockPlace;
-use super::obtain::{Demand, PackageFinder};
-use super::{Actions, Project, Services, choose};
+use crate::build::{Actions, Demand, PackageFinder, choose};
 use crate::lock;
 use crate::mirror::Mirror;
 use crate::module::ModulePins;
+use crate::project::{Project, Services};
 use crate::provider::{Address, Package, unit_lock};
 use crate::resolve::{self, Choice, Keep, Need, Selection, blame};
 use crate::scan::Unit;

@@ -1,43 +1,32 @@
 //! The main job, from top to bottom.
 
-mod baking;
 mod base;
 mod base_tools;
 pub mod check;
-pub mod check_command;
-mod choose;
-mod conflicts;
-mod coverage;
-pub mod init;
+pub mod choose;
 mod intake;
 mod job;
 mod layer_pins;
-mod left_out;
-pub mod lock_units;
 mod module_files;
 mod next_lock;
 mod obtain;
-pub mod outdated;
 mod packages;
 mod plan;
-mod project;
 mod release;
 mod reuse;
-mod runtimes;
-mod unresolved;
 
 use anyhow::Result;
 
-pub use self::baking::ModuleMode;
 pub use self::base::{BaseName, Bases};
 pub use self::choose::Actions;
-pub use self::coverage::Coverage;
+pub use self::next_lock::NextLock;
+pub use self::obtain::{Demand, PackageFinder};
 use self::plan::Plan;
-pub use self::project::{Folders, Project, Services, SourceKind, SourceSetting};
 pub use self::release::Release;
 use self::release::{AssembledRelease, Published};
 use crate::lock::{LockMode, LockedBase, PinChanges, locked};
 use crate::module::ModulePins;
+use crate::project::{Project, Services};
 use crate::provider::{PackageId, Pin};
 use crate::support::parallel;
 

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 
-use super::check::Question;
 use super::{Project, Services};
-use crate::audit::check::Runtime;
+use crate::build::check::Question;
+use crate::check::Runtime;
 use crate::image::DEFAULT_PLUGIN_LINK;
 use crate::image::read::InImage;
 use crate::image::write::{Customisation, engine_for_terragrunt};
@@ -20,7 +20,7 @@ use crate::tool::{Tools, terragrunt};
 
 impl Project {
     /// Gives one for each of the question's linux platforms.
-    pub(super) fn runtimes(
+    pub fn runtimes(
         &self,
         question: &Question,
         services: &Services,
@@ -111,7 +111,7 @@ impl Project {
     }
 
     /// A job may name more registries for the cache server than a check can know of.
-    pub(super) fn warn_of_cache_server(&self, services: &Services) {
+    pub fn warn_of_cache_server(&self, services: &Services) {
         let variables =
             in_job(&Environment::default().with(&self.customisation.variables), services);
         if self.layout == Layout::Unpacked && terragrunt::has_cache_server(&variables) {

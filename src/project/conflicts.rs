@@ -12,7 +12,7 @@ use crate::support::phrase::long_listing;
 
 impl Project {
     /// Adds one `exclude` line, for the units of all the conflicts among these failures.
-    pub(super) fn with_conflicts_excluded(
+    pub fn with_conflicts_excluded(
         &self,
         failures: anyhow::Error,
         units: &[Unit],
@@ -33,7 +33,7 @@ impl Project {
     }
 
     /// Gives the same advice for the conflicts that show without asking a source.
-    pub(super) fn exclusion_of_conflicts(&self, units: &[Unit]) -> String {
+    pub fn exclusion_of_conflicts(&self, units: &[Unit]) -> String {
         let needs = resolve::needs(units);
         let conflicts = needs.filter(|need| !need.requirement.constraint.is_satisfiable());
         self.exclusion_of(conflicts.map(|need| need.unit.folder.as_path()), units)

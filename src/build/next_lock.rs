@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::{Actions, BaseName, Project, Services, baking, choose};
+use super::{Actions, BaseName, Project, Services, choose};
 use crate::fetch::provider::Sources;
 use crate::hcl::Place;
 use crate::lock::{Lock, LockDiff, LockMode, LockedBase};
 use crate::mirror::Mirror;
 use crate::module::ModulePins;
+use crate::project::baking;
 use crate::provider::{Address, PackageId, Pin};
 use crate::resolve::{self, Keep, Need, Selection};
 use crate::scan::Unit;

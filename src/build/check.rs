@@ -8,7 +8,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::{Project, Services};
-use crate::audit::check::{Check, Gap, Judgement, Remake, Unchecked};
+use crate::check::{Check, Gap, Judgement, Remake, Unchecked};
 use crate::hcl::Cause;
 use crate::image::read::assembled;
 use crate::inspect::{Holdings, Target, TargetKind};

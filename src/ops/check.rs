@@ -4,23 +4,21 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::check::{CheckReport, Question, check};
-use super::left_out::warn_of_standby;
-use super::next_lock::NextLock;
-use super::{Actions, Project, Services};
-use crate::audit::check;
-use crate::audit::check::Remake;
+use crate::build::check::{CheckReport, Question, check};
+use crate::build::{Actions, NextLock};
 use crate::cache::Cache;
+use crate::check::Remake;
 use crate::fetch::module::Pinning;
 use crate::inspect::{Holdings, Location, Target, TargetKind};
 use crate::lock::{Lock, LockDiff, LockMode, locked};
+use crate::project::{Project, Services, warn_of_standby};
 use crate::scan::{PulledState, Scan, Unit};
 use crate::support::error::{self, Problem};
 use crate::support::phrase::listing;
 use crate::support::platform::Platform;
 use crate::support::progress::WarningLog;
 use crate::support::{files, scratch};
-use crate::{launcher, resolve};
+use crate::{check, launcher, resolve};
 
 /// A request is what the flags of `check` ask for.
 pub struct Request {
