@@ -41,10 +41,11 @@ pub struct FoundBase {
 impl FoundBase {
     pub fn for_platform(&self, platform: &Platform) -> Result<Base> {
         let LockedBase { pin, tools } = &self.locked;
-        let variant = self.image.variant(platform);
-        let variant = variant.with_context(|| format!("cannot use the base {}", pin.reference))?;
+        let platform_image = self.image.platform_image(platform);
+        let platform_image =
+            platform_image.with_context(|| format!("cannot use the base {}", pin.reference))?;
         let tools = tools.get(platform).cloned().unwrap_or_default();
-        Ok(Base { image: self.image.clone(), variant, pin: pin.clone(), tools })
+        Ok(Base { image: self.image.clone(), platform_image, pin: pin.clone(), tools })
     }
 }
 

@@ -93,14 +93,14 @@ impl ToolRecorder<'_> {
     /// Their build information has no version, so they are run, and only ever in a container.
     fn ask(&self, base: &StoredImage, platform: &Platform) -> Result<Tools> {
         let Services { cache, progress, .. } = self.services;
-        let variant = base.variant(platform)?;
-        let key = format!("tools {}", variant.manifest.digest);
+        let platform_image = base.platform_image(platform)?;
+        let key = format!("tools {}", platform_image.manifest.digest);
         if let Some(tools) = cache.recall(&key) {
             return Ok(tools);
         }
         let engine = self.container_engine()?;
         progress.note(&format!("Asking the base's tools for their versions, in {engine}"));
-        let image = engine.load(&base.bundle_of(&variant), &variant.platform);
+        let image = engine.load(&base.bundle_of(&platform_image), &platform_image.platform);
         let tools = image.context("cannot run the base")?.tools(&Tool::ALL)?;
         if tools.0.len() == Tool::ALL.len() {
             cache.remember(&key, &tools)?;

@@ -10,8 +10,8 @@ use anyhow::Result;
 
 use crate::cache::{Cache, VerifiedFile};
 use crate::fetch::provider::{Inflate, Intake};
-use crate::image::Measured;
-use crate::image::write::LayerForm;
+use crate::image::FreshDigests;
+use crate::image::write::LayerOptions;
 use crate::mirror::{ArtifactCopy, LONE_FILE, Mirror};
 use crate::provider::{Hashes, Layout, PackageId};
 use crate::support::hash::Sha256;
@@ -24,9 +24,9 @@ pub struct Uses<'a> {
     pub cache: &'a Cache,
     pub mirror: Option<&'a Mirror>,
     /// Set where the package has a layer to itself.
-    pub form: Option<&'a LayerForm>,
+    pub layer_options: Option<&'a LayerOptions>,
     /// Uploads that layer.
-    pub upload: &'a (dyn Fn(&VerifiedFile, Measured) -> Result<()> + Sync),
+    pub upload: &'a (dyn Fn(&VerifiedFile, FreshDigests) -> Result<()> + Sync),
 }
 
 /// This is the intake of one package.
@@ -40,7 +40,7 @@ pub struct PackageIntake<'a> {
 
 struct Reading {
     copy: ArtifactCopy,
-    measured: Option<Measured>,
+    fresh: Option<FreshDigests>,
 }
 
 impl<'a> PackageIntake<'a> {
@@ -55,12 +55,12 @@ impl<'a> PackageIntake<'a> {
     /// The disk and the registry get their work while the zip is inflated, and so are not left to
     /// finish alone.
     fn hand_over(&self, zip: &VerifiedFile, may_upload: bool) {
-        let Some(Reading { copy, measured }) = parallel::lock(&self.reading).take() else { return };
+        let Some(Reading { copy, fresh }) = parallel::lock(&self.reading).take() else { return };
         let upload = || {
-            if self.uses.remember(zip, measured).is_ok()
-                && let Some(measured) = measured
+            if self.uses.remember(zip, fresh).is_ok()
+                && let Some(fresh) = fresh
                 && may_upload
-                && let Err(error) = (self.uses.upload)(zip, measured)
+                && let Err(error) = (self.uses.upload)(zip, fresh)
             {
                 self.failed_upload.get_or_init(|| error);
             }
@@ -97,30 +97,30 @@ impl Uses<'_> {
 
     fn read_packed(&self, zip: &Path, size: u64) -> Result<Reading> {
         let mut copy = self.new_copy();
-        let Some(form) = self.form else {
+        let Some(layer_options) = self.layer_options else {
             copy.add(LONE_FILE, false, |out| files::copy_from(zip, out))?;
-            return Ok(Reading { copy, measured: None });
+            return Ok(Reading { copy, fresh: None });
         };
-        let measured = form.measure_download(self.id, zip, size, &mut copy)?;
-        Ok(Reading { copy, measured: Some(measured) })
+        let fresh = layer_options.hash_download(self.id, zip, size, &mut copy)?;
+        Ok(Reading { copy, fresh: Some(fresh) })
     }
 
     fn read_unpacked(&self, zip: &VerifiedFile) -> Result<Hashes> {
         let mut copy = self.new_copy();
-        let measured = parallel::on_a_core(zip.size, || match self.form {
-            Some(form) => form.measure_unzipping(self.id, zip, &mut copy).map(Some),
+        let fresh = parallel::on_a_core(zip.size, || match self.layer_options {
+            Some(layer_options) => layer_options.hash_unzipping(self.id, zip, &mut copy).map(Some),
             None => copy.add_files_of(&zip.path).map(|()| None),
         })?;
         let hashes = Hashes::of_inflated_zip(&zip.path, zip.hash, &copy.hashes)?;
         self.cache.remember_inflated(zip, &hashes)?;
-        self.remember(zip, measured)?;
+        self.remember(zip, fresh)?;
         self.stage(copy)?;
         Ok(hashes)
     }
 
-    fn remember(&self, zip: &VerifiedFile, measured: Option<Measured>) -> Result<()> {
-        let (Some(form), Some(measured)) = (self.form, measured) else { return Ok(()) };
-        form.remember(&[(self.id, zip)], measured.measure, self.cache)
+    fn remember(&self, zip: &VerifiedFile, fresh: Option<FreshDigests>) -> Result<()> {
+        let (Some(layer_options), Some(fresh)) = (self.layer_options, fresh) else { return Ok(()) };
+        layer_options.remember(&[(self.id, zip)], fresh.digests, self.cache)
     }
 
     fn stage(&self, copy: ArtifactCopy) -> Result<()> {

@@ -9,8 +9,8 @@ use super::plan::Plan;
 use crate::artifact::Artifact;
 use crate::cache::{Damaged, VerifiedFile};
 use crate::fetch::provider::Policy;
-use crate::image::Measured;
-use crate::image::write::{ArtifactLayer, LayerForm, Zips};
+use crate::image::FreshDigests;
+use crate::image::write::{ArtifactLayer, LayerOptions, Zips};
 use crate::mirror::Mirror;
 use crate::provider::{Layout, PackageId};
 use crate::resolve::blame;
@@ -26,7 +26,7 @@ pub struct Job<'a> {
     /// Among the release's runners, the one whose layer this is.
     pub runner: Option<usize>,
     /// Set where the layer is made or pinned.
-    pub form: Option<LayerForm>,
+    pub layer_options: Option<LayerOptions>,
 }
 
 /// What a job has made.
@@ -71,15 +71,17 @@ impl Job<'_> {
     /// A run without an image neither downloads a zip for the sake of its layer, nor fails for it.
     fn layer_pins(&self, packages: &[Obtained], made: Option<&ArtifactLayer>) -> Result<LayerPins> {
         let zips = zips_of(packages);
-        let Some(form) = self.form.as_ref().filter(|_| zips.len() == packages.len()) else {
+        let Some(layer_options) =
+            self.layer_options.as_ref().filter(|_| zips.len() == packages.len())
+        else {
             return Ok(LayerPins::new());
         };
-        let measure = match made {
-            Some(made) => Ok(made.layer.measure()),
-            None => form.measure(&zips, &self.plan.services.cache),
+        let digests = match made {
+            Some(made) => Ok(made.layer.digests()),
+            None => layer_options.digests(&zips, &self.plan.services.cache),
         };
-        match measure {
-            Ok(measure) => Ok(self.plan.pin_layer(form, packages, measure)),
+        match digests {
+            Ok(digests) => Ok(self.plan.pin_layer(layer_options, packages, digests)),
             Err(error) if find::<Damaged>(&error).is_some() => Err(error),
             Err(_) => Ok(LayerPins::new()),
         }
@@ -116,11 +118,11 @@ impl Job<'_> {
         Ok(Some(made))
     }
 
-    fn upload_early(&self, id: &PackageId, zip: &VerifiedFile, measured: Measured) -> Result<()> {
+    fn upload_early(&self, id: &PackageId, zip: &VerifiedFile, fresh: FreshDigests) -> Result<()> {
         let (Some(release), Some(runner)) = (&self.plan.release, self.runner) else {
             return Ok(());
         };
-        release.push_early(&[release.runners[runner].upload_of(id, zip, measured)?])
+        release.push_early(&[release.runners[runner].upload_of(id, zip, fresh)?])
     }
 
     pub fn finder(&self) -> PackageFinder<'_> {
@@ -143,14 +145,14 @@ impl Job<'_> {
             return Err(blame(problem, &id.to_string(), &users).into());
         }
 
-        let form = self.form.as_ref().filter(|_| self.ids.len() == 1);
-        let upload = |zip: &VerifiedFile, measured| self.upload_early(id, zip, measured);
+        let layer_options = self.layer_options.as_ref().filter(|_| self.ids.len() == 1);
+        let upload = |zip: &VerifiedFile, fresh| self.upload_early(id, zip, fresh);
         let intake = PackageIntake::new(Uses {
             id,
             layout: project.layout,
             cache: &services.cache,
             mirror: self.mirror,
-            form,
+            layer_options,
             upload: &upload,
         });
         let demand = Demand {

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use super::obtain::Obtained;
 use super::plan::Plan;
-use crate::image::write::LayerForm;
+use crate::image::write::LayerOptions;
 use crate::lock::{self, LayerPin, Lock, LockMode};
-use crate::oci::layer::Measure;
+use crate::oci::layer::LayerDigests;
 use crate::provider::{Evidence, PackageId, Pin};
 use crate::support::hash::Sha256;
 use crate::support::phrase::listing;
@@ -18,7 +18,7 @@ pub type LayerPins = BTreeMap<PackageId, LayerPin>;
 impl Plan<'_> {
     /// For a run that makes no image: the form that a build will most likely give the layers.
     /// `None` where it has none to pin.
-    pub fn expected_form(&self, platform: &Platform) -> Option<LayerForm> {
+    pub fn expected_layer_options(&self, platform: &Platform) -> Option<LayerOptions> {
         let project = self.project;
         let is_in_image = platform.is_linux() || project.all_platforms;
         if self.actions.lock_mode == LockMode::Locked || !is_in_image {
@@ -27,37 +27,37 @@ impl Plan<'_> {
         // It depends on the base, so only a build can tell it.
         let mut of_platform =
             self.next.previous.layers.iter().filter(|(id, _)| id.platform == *platform);
-        let room = of_platform.find_map(|(_, layer)| layer.room);
-        Some(LayerForm {
+        let max_layers = of_platform.find_map(|(_, layer)| layer.max_layers);
+        Some(LayerOptions {
             mirror_path: project.mirror_path_in_image.clone(),
             layout: project.layout,
             single_member_gzip: project.single_member_gzip,
-            room: room.unwrap_or(usize::MAX),
+            max_layers: max_layers.unwrap_or(usize::MAX),
         })
     }
 
     /// For the packages of one layer, which this run has made from their bytes.
     pub fn pin_layer(
         &self,
-        form: &LayerForm,
+        layer_options: &LayerOptions,
         packages: &[Obtained],
-        measure: Measure,
+        digests: LayerDigests,
     ) -> LayerPins {
-        let recipe = form.recipe(packages.iter().map(|obtained| &obtained.package));
-        let room = (packages.len() > 1).then_some(form.room);
+        let recipe = layer_options.recipe(packages.iter().map(|obtained| &obtained.package));
+        let max_layers = (packages.len() > 1).then_some(layer_options.max_layers);
         let mut pins = LayerPins::new();
         for obtained in packages {
             let Obtained { package, pin, .. } = obtained;
             if let Some(earlier) = self.next.previous.layers.get(&pin.id)
                 && earlier.holds_for(recipe, pin)
-                && earlier.measure != measure
+                && earlier.digests != digests
             {
-                self.warn_of_wrong_layer(packages, earlier.measure, measure);
+                self.warn_of_wrong_layer(packages, earlier.digests, digests);
             }
             let evidence = self.evidence_to_pin(obtained);
             pins.insert(
                 pin.id.clone(),
-                LayerPin::new(recipe, pin, package, measure, evidence, room),
+                LayerPin::new(recipe, pin, package, digests, evidence, max_layers),
             );
         }
         pins
@@ -75,7 +75,12 @@ impl Plan<'_> {
         self.next.previous.layers.get(&pin.id).filter(|layer| layer.is_intact(pin))
     }
 
-    fn warn_of_wrong_layer(&self, packages: &[Obtained], pinned: Measure, found: Measure) {
+    fn warn_of_wrong_layer(
+        &self,
+        packages: &[Obtained],
+        pinned: LayerDigests,
+        found: LayerDigests,
+    ) {
         self.services.progress.warn(&format!(
             "{} pins the layer {} for {}, whose bytes give {}; find out how it got there. \
              `tfbake mirror` pins the right one",

@@ -84,16 +84,16 @@ fn jobs<'a>(plan: &'a Plan, mirror: Option<&'a Mirror>, runners: &[Runner]) -> V
         let own: Vec<PackageId> =
             plan.next.ids.iter().filter(|id| id.platform == *platform).cloned().collect();
         let runner = runners.iter().position(|runner| runner.platform == *platform);
-        let form = match runner {
-            Some(index) => Some(runners[index].form()),
-            None => plan.expected_form(platform),
+        let layer_options = match runner {
+            Some(index) => Some(runners[index].layer_options()),
+            None => plan.expected_layer_options(platform),
         };
-        let groups = match &form {
-            Some(form) => form.group(own),
+        let groups = match &layer_options {
+            Some(layer_options) => layer_options.group(own),
             None => own.into_iter().map(|id| vec![id]).collect(),
         };
         for ids in groups {
-            jobs.push(Job { plan, mirror, ids, runner, form: form.clone() });
+            jobs.push(Job { plan, mirror, ids, runner, layer_options: layer_options.clone() });
         }
     }
     jobs

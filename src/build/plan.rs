@@ -11,7 +11,7 @@ use super::packages::StagedPackages;
 use super::release::StartedRelease;
 use super::{Actions, Goal, Project, Services, base, choose};
 use crate::fetch::provider::Sources;
-use crate::image::write::{Demands, engine_for_terragrunt};
+use crate::image::write::{ImageInputs, engine_for_terragrunt};
 use crate::lock::{
     Lock, LockDiff, LockFile, LockMode, LockedBase, PinChanges, SignerChange, locked,
 };
@@ -63,11 +63,11 @@ impl<'a> Plan<'a> {
         };
         let look_up = || match goal {
             Goal::Image(release) => {
-                let demands = Demands {
+                let inputs = ImageInputs {
                     modules: baking::pins_of(units),
                     engine_for_terragrunt: engine_for_terragrunt(units, &project.engines),
                 };
-                let started = release.start(&demands, previous, &recorder)?;
+                let started = release.start(&inputs, previous, &recorder)?;
                 let pin = if project.bases.is_trial() { &previous.base } else { &started.base };
                 Ok((pin.clone(), Some(started)))
             }

@@ -10,7 +10,7 @@ use super::base::{self, FoundBase};
 use super::base_tools::ToolRecorder;
 use super::packages::StagedPackages;
 use super::{BaseName, Project, Services, check};
-use crate::image::write::{Demands, ImageSettings, Runner, combine};
+use crate::image::write::{ImageInputs, ImageSettings, Runner, combine};
 use crate::image::{self, ContainerEngine};
 use crate::inspect::EarlierImages;
 use crate::lock::{Lock, LockedBase};
@@ -74,14 +74,14 @@ pub struct Published {
 impl Release {
     pub fn start(
         &self,
-        demands: &Demands,
+        inputs: &ImageInputs,
         lock: &Lock,
         recorder: &ToolRecorder,
     ) -> Result<StartedRelease<'_>> {
         let ToolRecorder { project, services, .. } = recorder;
         let runners = || {
             let base = base::find(&self.base, lock, recorder)?;
-            let runners = self.runners(project, demands, base.as_ref(), services)?;
+            let runners = self.runners(project, inputs, base.as_ref(), services)?;
             anyhow::Ok((runners, base.map(|base| base.locked)))
         };
         let publisher = || {
@@ -96,7 +96,7 @@ impl Release {
         let ((runners, base), publisher) = error::both(runners, publisher)?;
         Ok(StartedRelease {
             release: self,
-            modules: demands.modules.clone(),
+            modules: inputs.modules.clone(),
             base,
             runners,
             earlier: &self.earlier,
@@ -108,7 +108,7 @@ impl Release {
     fn runners(
         &self,
         project: &Project,
-        demands: &Demands,
+        inputs: &ImageInputs,
         base: Option<&FoundBase>,
         services: &Services,
     ) -> Result<Vec<Runner<'_>>> {
@@ -123,7 +123,7 @@ impl Release {
                 Some(base) => Some(base.for_platform(platform)?),
                 None => None,
             };
-            Runner::new(&self.image, platform, base, demands, &services.cache, &services.progress)
+            Runner::new(&self.image, platform, base, inputs, &services.cache, &services.progress)
         }))?;
         if self.all_platforms {
             for platform in &others {

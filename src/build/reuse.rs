@@ -12,11 +12,11 @@ use super::layer_pins::LayerPins;
 use super::obtain::Known;
 use crate::fetch::provider::signature;
 use crate::image::LayerClaim;
-use crate::image::write::{ArtifactLayer, LayerForm, reused_layer};
+use crate::image::write::{ArtifactLayer, LayerOptions, reused_layer};
 use crate::inspect::EarlierImages;
 use crate::lock::{self, LockMode};
 use crate::oci::Descriptor;
-use crate::oci::layer::Measure;
+use crate::oci::layer::LayerDigests;
 use crate::oci::registry::Presence;
 use crate::provider::{Layout, Package, Trust};
 use crate::support::error;
@@ -25,7 +25,7 @@ use crate::support::phrase::listing;
 
 /// A pinned layer is one that the lock has for a job's packages, in the form that the job wants.
 struct PinnedLayer {
-    measure: Measure,
+    digests: LayerDigests,
     /// Each with the hash of its evidence.
     packages: Vec<(Package, Option<Sha256>)>,
 }
@@ -35,7 +35,9 @@ impl Job<'_> {
     pub fn without_bytes(&self) -> Result<Option<JobOutput>> {
         let (Some(release), None) = (&self.plan.release, self.mirror) else { return Ok(None) };
         let Some(runner) = self.runner else { return self.for_the_lock_alone() };
-        let (Some(form), Some(pinned)) = (&self.form, self.pinned_layer()) else { return Ok(None) };
+        let (Some(layer_options), Some(pinned)) = (&self.layer_options, self.pinned_layer()) else {
+            return Ok(None);
+        };
         let is_cached = |(package, _): &(Package, _)| {
             self.finder().cached(self.policy(package.id()), &package.pin).is_some()
         };
@@ -43,8 +45,8 @@ impl Job<'_> {
             return Ok(None);
         }
         let earlier = release.earlier;
-        let descriptor = release.runners[runner].descriptor_of(pinned.measure);
-        let Some(layer) = self.reusable_layer(&pinned, form, descriptor, earlier) else {
+        let descriptor = release.runners[runner].descriptor_of(pinned.digests);
+        let Some(layer) = self.reusable_layer(&pinned, layer_options, descriptor, earlier) else {
             return Ok(None);
         };
         let packages = error::all(pinned.packages.into_iter().map(|(mut package, evidence)| {
@@ -56,7 +58,7 @@ impl Job<'_> {
             return Ok(None);
         }
         release.push_early(std::slice::from_ref(&layer.layer.blob))?;
-        let layer_pins = self.plan.pin_layer(form, &packages, pinned.measure);
+        let layer_pins = self.plan.pin_layer(layer_options, &packages, pinned.digests);
         Ok(Some(JobOutput { packages, layer: Some(layer), layer_pins }))
     }
 
@@ -64,13 +66,14 @@ impl Job<'_> {
     fn reusable_layer(
         &self,
         pinned: &PinnedLayer,
-        form: &LayerForm,
+        layer_options: &LayerOptions,
         descriptor: Descriptor,
         earlier: &EarlierImages,
     ) -> Option<ArtifactLayer> {
         let packages = || pinned.packages.iter().map(|(package, _)| package);
-        let artifacts = packages().map(|package| package.artifact(form.layout)).collect();
-        let claim = LayerClaim::new(pinned.measure.diff_id, form.mirror_path.as_str(), artifacts);
+        let artifacts = packages().map(|package| package.artifact(layer_options.layout)).collect();
+        let claim =
+            LayerClaim::new(pinned.digests.diff_id, layer_options.mirror_path.as_str(), artifacts);
         let (repository, presence) = earlier.repository_with(&descriptor)?;
         let is_released =
             presence == Presence::RightSize && earlier.have_released(&claim, &descriptor);
@@ -78,7 +81,7 @@ impl Job<'_> {
         if is_released {
             return Some(reused);
         }
-        if packages().any(|package| lacks_signed_zip(package, form.layout)) {
+        if packages().any(|package| lacks_signed_zip(package, layer_options.layout)) {
             return None;
         }
         if let Err(error) = reused.layer.blob.write_to(&mut io::sink()) {
@@ -112,12 +115,13 @@ impl Job<'_> {
         }
         let packages: Vec<_> =
             entries.iter().map(|(pin, layer)| (layer.package(pin), layer.evidence)).collect();
-        let recipe = self.form.as_ref()?.recipe(packages.iter().map(|(package, _)| package));
-        let measure = entries.first()?.1.measure;
+        let recipe =
+            self.layer_options.as_ref()?.recipe(packages.iter().map(|(package, _)| package));
+        let digests = entries.first()?.1.digests;
         let holds = entries
             .iter()
-            .all(|(pin, layer)| layer.holds_for(recipe, pin) && layer.measure == measure);
-        holds.then_some(PinnedLayer { measure, packages })
+            .all(|(pin, layer)| layer.holds_for(recipe, pin) && layer.digests == digests);
+        holds.then_some(PinnedLayer { digests, packages })
     }
 }
 

@@ -79,7 +79,7 @@ fn files_with_programs(view: &View, image: &InImage, cache: &Cache) -> Result<Fi
     };
     let mut upper = view.layers_around_mirror(*own.start());
     upper.retain(|(_, diff_id)| *diff_id != labels.index_layer);
-    files_on_base(&*image.store, &image.variant.layers[..*own.start()], &upper, cache)
+    files_on_base(&*image.store, &image.platform_image.layers[..*own.start()], &upper, cache)
 }
 
 fn cli_setup(view: &View, image: &InImage, cache: &Cache) -> Result<Option<CliSetup>> {
@@ -91,7 +91,7 @@ fn cli_setup(view: &View, image: &InImage, cache: &Cache) -> Result<Option<CliSe
         [] => {}
         [only] => setup.mirrors = [(only.clone(), packages.keys().cloned().collect())].into(),
         several => {
-            let tree = files_of(&*image.store, &image.variant.layers, cache)?;
+            let tree = files_of(&*image.store, &image.platform_image.layers, cache)?;
             for (written, root) in several.iter().zip(&image.roots) {
                 let mut held = BTreeSet::<PackageId>::new();
                 for (id, found) in packages {
@@ -105,7 +105,7 @@ fn cli_setup(view: &View, image: &InImage, cache: &Cache) -> Result<Option<CliSe
             }
         }
     }
-    let Some(user) = image.variant.user() else { return Ok(Some(setup)) };
+    let Some(user) = image.platform_image.user() else { return Ok(Some(setup)) };
     if found.is_for_root_alone {
         // The engines go on without a config that they cannot read.
         setup = CliSetup::default();

@@ -16,7 +16,7 @@ use crate::image::ImagePath;
 use crate::image::write::Addition;
 use crate::inspect::Location;
 use crate::net::{self, WrittenUrl};
-use crate::oci::{Family, Reference};
+use crate::oci::{MediaTypes, Reference};
 use crate::project::{ModuleMode, SourceKind, SourceSetting};
 use crate::provider::{Constraint, Engine, Filter, Hash, Layout, Pattern, Version};
 use crate::scan::Site;
@@ -80,7 +80,7 @@ pub struct Image {
     pub mirror_path: Option<ImagePath>,
     pub cli_config_path: Option<ImagePath>,
     #[serde_as(as = "Option<AsFlag>")]
-    pub media_types: Option<Family>,
+    pub media_types: Option<MediaTypes>,
     pub single_member_gzip: bool,
     pub tools: Tools,
 }

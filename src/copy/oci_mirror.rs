@@ -14,7 +14,8 @@ use crate::artifact::{Artifact, ArtifactId};
 use crate::inspect::Holdings;
 use crate::oci::registry::Registries;
 use crate::oci::{
-    Blob, Bundle, Descriptor, Digest, Family, ImagePlatform, Manifest, Publisher, Reference, Store,
+    Blob, Bundle, Descriptor, Digest, ImagePlatform, Manifest, MediaTypes, Publisher, Reference,
+    Store,
 };
 use crate::provider::{Engine, Layout, Package, PackageId};
 use crate::support::error::{self, problem};
@@ -194,7 +195,8 @@ impl<'a> TaggedVersion<'a> {
                 lacking.push(package);
             }
             let config = Blob::of_bytes(EMPTY, "config", b"{}".to_vec());
-            let mut manifest = Manifest::image(Family::Oci, config.descriptor.clone(), vec![zip]);
+            let mut manifest =
+                Manifest::image(MediaTypes::Oci, config.descriptor.clone(), vec![zip]);
             manifest.artifact_type = Some(PLATFORM_MANIFEST.to_owned());
             let manifest = manifest.seal()?;
             entries.push(Descriptor { platform, ..manifest.descriptor() });
@@ -208,7 +210,7 @@ impl<'a> TaggedVersion<'a> {
             Some(unchanged) if added.is_empty() => unchanged,
             _ => Manifest {
                 artifact_type: Some(VERSION_INDEX.to_owned()),
-                ..Manifest::index(Family::Oci, entries)
+                ..Manifest::index(MediaTypes::Oci, entries)
             }
             .seal()?,
         };

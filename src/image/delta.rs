@@ -58,10 +58,10 @@ impl Delta {
             .map(|layer| layer.digest)
             .collect();
         // The small layer stays, so that a delta can say what it is.
-        for variant in new.variants()? {
-            if let Some(labels) = Labels::of(&variant)?
+        for platform_image in new.platform_images()? {
+            if let Some(labels) = Labels::of(&platform_image)?
                 && let Some((layer, _)) =
-                    variant.layers.iter().find(|(_, diff_id)| *diff_id == labels.index_layer)
+                    platform_image.layers.iter().find(|(_, diff_id)| *diff_id == labels.index_layer)
             {
                 known.remove(&layer.digest);
             }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::layer::whiteout_layer;
 use crate::lock::BasePin;
-use crate::oci::{DiffId, Family, Variant};
+use crate::oci::{DiffId, MediaTypes, PlatformImage};
 use crate::support::format::require_format;
 use crate::tool::Tools;
 
@@ -35,24 +35,24 @@ pub struct Labels {
 
 impl Labels {
     /// `None` for an image that tfbake did not make.
-    pub fn of(variant: &Variant) -> Result<Option<Self>> {
-        let Some(format) = variant.label(FORMAT_LABEL) else { return Ok(None) };
+    pub fn of(platform_image: &PlatformImage) -> Result<Option<Self>> {
+        let Some(format) = platform_image.label(FORMAT_LABEL) else { return Ok(None) };
         let format =
             format.parse().with_context(|| format!("the label {FORMAT_LABEL} is not a number"))?;
         require_format("the image", format, FORMAT)?;
         let required = |name: &str| {
-            variant
+            platform_image
                 .label(name)
                 .map(str::to_owned)
                 .with_context(|| format!("the image lacks the label {name}"))
         };
-        let base = match (variant.label(BASE_REFERENCE), variant.label(BASE_DIGEST)) {
+        let base = match (platform_image.label(BASE_REFERENCE), platform_image.label(BASE_DIGEST)) {
             (Some(reference), Some(digest)) => {
                 Some(BasePin { reference: reference.parse()?, digest: digest.parse()? })
             }
             _ => None,
         };
-        let tools = serde_json::from_str(variant.label(TOOLS).unwrap_or("{}"))
+        let tools = serde_json::from_str(platform_image.label(TOOLS).unwrap_or("{}"))
             .with_context(|| format!("the label {TOOLS} is not valid"))?;
         Ok(Some(Self {
             mirror_path: required(MIRROR)?,
@@ -70,9 +70,9 @@ impl Labels {
 
     /// The positions of tfbake's layers, from the whiteout to the small one. `None` where the image
     /// has been squashed or rewritten since.
-    pub fn own_layers(&self, variant: &Variant) -> Option<RangeInclusive<usize>> {
-        let whiteout = whiteout_layer(&self.mirror_path, Family::Oci).ok()?.diff_id;
-        let layers = &variant.layers;
+    pub fn own_layers(&self, platform_image: &PlatformImage) -> Option<RangeInclusive<usize>> {
+        let whiteout = whiteout_layer(&self.mirror_path, MediaTypes::Oci).ok()?.diff_id;
+        let layers = &platform_image.layers;
         let last = layers.iter().rposition(|(_, diff_id)| *diff_id == self.index_layer)?;
         let first = layers[..last].iter().rposition(|(_, diff_id)| *diff_id == whiteout)?;
         // A later layer may be a copy of the small one.
@@ -81,7 +81,7 @@ impl Labels {
     }
 
     /// `base` may have labels of ours, which must not pass for those of the new image.
-    pub fn entries(self, base: Option<&Variant>) -> Vec<(&'static str, String)> {
+    pub fn entries(self, base: Option<&PlatformImage>) -> Vec<(&'static str, String)> {
         let mut entries = vec![
             (FORMAT_LABEL, if self.has_modules { FORMAT } else { 1 }.to_string()),
             (MIRROR, self.mirror_path),

@@ -9,8 +9,8 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::cache::VerifiedFile;
 use crate::mirror::{ArtifactCopy, LONE_FILE};
-use crate::oci::layer::{Measure, OPAQUE_WHITEOUT};
-use crate::oci::{self, Access, Blob, Descriptor, DiffId, Digest, Family, FileTree, gzip};
+use crate::oci::layer::{LayerDigests, OPAQUE_WHITEOUT};
+use crate::oci::{self, Access, Blob, Descriptor, DiffId, Digest, FileTree, MediaTypes, gzip};
 use crate::support::error::Problem;
 use crate::support::files::{self, Both};
 use crate::support::hash::{Hashing, Sha256};
@@ -55,8 +55,8 @@ pub struct Files {
 
 /// This is a measure that this run has taken.
 #[derive(Clone, Copy)]
-pub struct Measured {
-    pub measure: Measure,
+pub struct FreshDigests {
+    pub digests: LayerDigests,
     /// Of the last gzip member, which for a packed layer is all of it.
     crc: gzip::Crc32,
 }
@@ -69,17 +69,17 @@ pub struct Layer {
 }
 
 impl Layer {
-    pub fn measure(&self) -> Measure {
+    pub fn digests(&self) -> LayerDigests {
         let Descriptor { digest, size, .. } = self.blob.descriptor;
-        Measure { digest, diff_id: self.diff_id, size }
+        LayerDigests { digest, diff_id: self.diff_id, size }
     }
 }
 
 /// Makes the first of tfbake's layers. It depends on the path alone, by which it is known again.
-pub fn whiteout_layer(mirror_path: &str, family: Family) -> Result<Layer> {
+pub fn whiteout_layer(mirror_path: &str, media_types: MediaTypes) -> Result<Layer> {
     let mut files = Files::default();
     files.add(&format!("{mirror_path}/{OPAQUE_WHITEOUT}"), Content::Bytes(Vec::new()))?;
-    files.seal(family, "hide any mirror of the base")
+    files.seal(media_types, "hide any mirror of the base")
 }
 
 /// Each layer replaces the modes of its parents, so these must be what most bases have.
@@ -231,12 +231,12 @@ impl Files {
         Ok(out.finish()?)
     }
 
-    pub fn measure(&self) -> Result<Measure> {
-        Ok(self.measure_and_copy(None)?.measure)
+    pub fn digests(&self) -> Result<LayerDigests> {
+        Ok(self.hash_and_copy(None)?.digests)
     }
 
     /// For the layer of one package, whose files `copy` gets in the same reading.
-    pub fn measure_and_copy(&self, copy: Option<&mut ArtifactCopy>) -> Result<Measured> {
+    pub fn hash_and_copy(&self, copy: Option<&mut ArtifactCopy>) -> Result<FreshDigests> {
         self.verified_files().try_for_each(VerifiedFile::confirm)?;
         let mut blob = Hashing::new(io::sink());
         let mut tar = Hashing::new(io::sink());
@@ -245,16 +245,19 @@ impl Files {
             .write(&mut blob, Some(&mut tar), copy)
             .context("cannot make the layer")
             .map_err(|error| Problem::wrap(error).or_hint(hint))?;
-        let measure =
-            Measure { digest: Digest(blob.hash()), size: blob.size(), diff_id: DiffId(tar.hash()) };
-        Ok(Measured { measure, crc })
+        let digests = LayerDigests {
+            digest: Digest(blob.hash()),
+            size: blob.size(),
+            diff_id: DiffId(tar.hash()),
+        };
+        Ok(FreshDigests { digests, crc })
     }
 
     /// For the upload of a packed layer that has only just been hashed. gzip's own checksum shows that
     /// the same bytes go out, and the registry holds them to the digest.
-    pub fn into_upload(self, measured: Measured, family: Family, label: String) -> Blob {
-        let Measured { measure, crc } = measured;
-        let descriptor = measure.descriptor(family);
+    pub fn into_upload(self, fresh: FreshDigests, media_types: MediaTypes, label: String) -> Blob {
+        let FreshDigests { digests, crc } = fresh;
+        let descriptor = digests.descriptor(media_types);
         let content = move |out: &mut dyn Write| {
             ensure!(
                 self.write(out, None, None)? == crc,
@@ -266,21 +269,26 @@ impl Files {
     }
 
     /// Measures the files, and makes a layer of them.
-    pub fn seal(self, family: Family, label: &str) -> Result<Layer> {
-        let measure = self.measure()?;
-        Ok(self.into_layer(measure, family, label.to_owned()))
+    pub fn seal(self, media_types: MediaTypes, label: &str) -> Result<Layer> {
+        let digests = self.digests()?;
+        Ok(self.into_layer(digests, media_types, label.to_owned()))
     }
 
-    pub fn into_layer(self, measure: Measure, family: Family, label: String) -> Layer {
+    pub fn into_layer(
+        self,
+        digests: LayerDigests,
+        media_types: MediaTypes,
+        label: String,
+    ) -> Layer {
         let files = Arc::new(self);
         let suspects = files.clone();
-        let descriptor = measure.descriptor(family);
+        let descriptor = digests.descriptor(media_types);
         let blob = Blob::new(descriptor, label, move |out| files.write(out, None, None).map(drop));
         Layer {
             blob: blob.on_mismatch(move || {
                 suspects.verified_files().map(VerifiedFile::distrust).last().map(Into::into)
             }),
-            diff_id: measure.diff_id,
+            diff_id: digests.diff_id,
         }
     }
 }
@@ -359,8 +367,8 @@ mod tests {
         let mut files = Files::default();
         let path = scratch.path().to_owned();
         files.add("a.zip", Content::File { path, size: SIZE as u64, executable: false }).unwrap();
-        let measured = files.measure_and_copy(None).unwrap();
-        let blob = files.into_upload(measured, Family::Oci, String::new());
+        let fresh = files.hash_and_copy(None).unwrap();
+        let blob = files.into_upload(fresh, MediaTypes::Oci, String::new());
 
         let mut sent = Hashing::new(io::sink());
         blob.write_to(&mut sent).unwrap();

@@ -126,7 +126,7 @@ impl View {
             }
         }
         for position in self.positions_of(extractions[0].artifact) {
-            let (descriptor, _) = &image.variant.layers[position];
+            let (descriptor, _) = &image.platform_image.layers[position];
             layer::read(&*image.store, descriptor, &mut |number, entry, content| {
                 if entry.kind != EntryKind::File {
                     return Ok(());

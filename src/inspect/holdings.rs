@@ -11,7 +11,7 @@ use crate::image::read::InImage;
 use crate::lock::{BasePin, Lock};
 use crate::mirror::contents::FoundPackage;
 use crate::module::{ModuleId, ModulePin, ModulePins};
-use crate::oci::layer::Measure;
+use crate::oci::layer::LayerDigests;
 use crate::provider::{Hashes, Layout, PackageId, Pin, Trust};
 use crate::support::error;
 use crate::support::platform::Platform;
@@ -24,7 +24,7 @@ pub struct Holdings {
     /// They are the same on every platform.
     pub modules: ModulePins,
     /// Only a lock has them.
-    pub layer_pins: BTreeMap<ArtifactId, Measure>,
+    pub layer_pins: BTreeMap<ArtifactId, LayerDigests>,
     pub base: BaseRecord,
     pub tools: PlatformTools,
     /// The mirrors that have the bytes. A lock has none.
@@ -89,7 +89,7 @@ impl Catalog {
                 .insert(id.clone(), Record { hashes, trust, layout: Some(found.layout) });
         }
         if let Some(image) = view.image() {
-            catalog.platform = Some(image.variant.platform.platform());
+            catalog.platform = Some(image.platform_image.platform.platform());
         }
         catalog
     }
@@ -101,7 +101,7 @@ impl Holdings {
         for Pin { id, hashes, trust } in lock.pins().cloned() {
             catalog.packages.insert(id, Record { hashes, trust: Some(trust), layout: None });
         }
-        let layer_pins = lock.layers.iter().map(|(id, pin)| (id.artifact_id(), pin.measure));
+        let layer_pins = lock.layers.iter().map(|(id, pin)| (id.artifact_id(), pin.digests));
         Self {
             catalogs: vec![catalog],
             modules: lock.modules.clone(),
@@ -125,7 +125,7 @@ impl Holdings {
             if let Some(labels) = &image.labels
                 && image.is_as_built()
             {
-                tools.insert(image.variant.platform.platform(), labels.tools.clone());
+                tools.insert(image.platform_image.platform.platform(), labels.tools.clone());
             }
         }
         let catalogs = views.iter().map(Catalog::of).collect();

@@ -13,7 +13,7 @@ use crate::lock::{self, Lock};
 use crate::mirror::contents::{Contents, Depth};
 use crate::oci::archive::{self, VolumeSet};
 use crate::oci::registry::Registries;
-use crate::oci::{Descriptor, Digest, Store, StoredImage, Variant};
+use crate::oci::{Descriptor, Digest, PlatformImage, Store, StoredImage};
 use crate::support::error::{self, Problem, problem};
 use crate::support::parallel;
 
@@ -123,20 +123,24 @@ impl Target {
     }
 
     /// Empty for a target that is no image.
-    fn variants(&self) -> Result<Vec<Variant>> {
+    fn platform_images(&self) -> Result<Vec<PlatformImage>> {
         let Some(image) = self.image() else { return Ok(Vec::new()) };
-        image.variants().with_context(|| format!("cannot read {}", self.name))
+        image.platform_images().with_context(|| format!("cannot read {}", self.name))
     }
 
     /// A runtime cannot start an image that lacks a layer, whatever its inventory says.
-    pub(super) fn require_every_layer(&self, variants: &[Variant]) -> Result<()> {
+    pub(super) fn require_every_layer(&self, platform_images: &[PlatformImage]) -> Result<()> {
         // A pull-through cache may know a blob only once it is asked for the bytes.
-        self.require_layers(variants, |store, layer| Ok(store.has(layer)? || store.serves(layer)?))
+        self.require_layers(platform_images, |store, layer| {
+            Ok(store.has(layer)? || store.serves(layer)?)
+        })
     }
 
-    fn require_layers(&self, variants: &[Variant], is_there: LayerTest) -> Result<()> {
+    fn require_layers(&self, platform_images: &[PlatformImage], is_there: LayerTest) -> Result<()> {
         let Some(image) = self.image() else { return Ok(()) };
-        let layers = variants.iter().flat_map(|variant| &variant.manifest.parsed.layers);
+        let layers = platform_images
+            .iter()
+            .flat_map(|platform_image| &platform_image.manifest.parsed.layers);
         let due = layers.filter(|layer| !self.leaves_out(layer));
         let due = BTreeMap::from_iter(due.map(|layer| (layer.digest, layer)));
         error::all(parallel::map(&Vec::from_iter(due), |(digest, layer)| {
@@ -153,17 +157,17 @@ impl Target {
     }
 
     pub fn read(&self) -> Result<Holdings> {
-        self.holdings(&self.variants()?, Depth::Inventory)
+        self.holdings(&self.platform_images()?, Depth::Inventory)
     }
 
     /// For `check`, which reads few layers and yet answers that the image can be pulled.
     pub fn read_pullable(&self) -> Result<Holdings> {
-        let variants = self.variants()?;
-        self.require_layers(&variants, |store, layer| store.serves(layer))?;
-        self.holdings(&variants, Depth::Inventory)
+        let platform_images = self.platform_images()?;
+        self.require_layers(&platform_images, |store, layer| store.serves(layer))?;
+        self.holdings(&platform_images, Depth::Inventory)
     }
 
-    fn holdings(&self, variants: &[Variant], depth: Depth) -> Result<Holdings> {
+    fn holdings(&self, platform_images: &[PlatformImage], depth: Depth) -> Result<Holdings> {
         let read = || match &self.kind {
             TargetKind::Lock(lock) => Ok(Holdings::of_lock(lock)),
             TargetKind::Folder(folder) => {
@@ -173,8 +177,8 @@ impl Target {
             }
             TargetKind::Image(image, delta) => {
                 let mut views = Vec::new();
-                for variant in variants {
-                    let reader = LayerReader::new(image, variant, delta.as_ref(), depth)?;
+                for platform_image in platform_images {
+                    let reader = LayerReader::new(image, platform_image, delta.as_ref(), depth)?;
                     views.push(View::of_image(reader.read()?)?);
                 }
                 anyhow::Ok(Holdings::of_views(views))
@@ -185,9 +189,9 @@ impl Target {
 
     /// For uses that would otherwise pass over a broken package without a word.
     pub fn read_usable(&self) -> Result<Holdings> {
-        let variants = self.variants()?;
-        self.require_every_layer(&variants)?;
-        let holdings = self.holdings(&variants, Depth::OwnLayers)?;
+        let platform_images = self.platform_images()?;
+        self.require_every_layer(&platform_images)?;
+        let holdings = self.holdings(&platform_images, Depth::OwnLayers)?;
         let hint = "`tfbake verify` shows all that is wrong with it";
         let flaws = holdings.views.iter().flat_map(|view| view.contents.flaws());
         error::none(flaws.map(|flaw| flaw.hint(hint).verdict()).collect())?;

@@ -12,7 +12,7 @@ use crate::image::read::LayerReader;
 use crate::mirror::agreement::Agreement;
 use crate::mirror::contents::Depth;
 use crate::mirror::{inventory, tree};
-use crate::oci::Variant;
+use crate::oci::PlatformImage;
 use crate::support::error::{self, Problem, problem};
 
 impl Target {
@@ -26,20 +26,25 @@ impl Target {
     /// For a copy of the whole image. One that tfbake did not make is not read.
     pub fn vet_image(&self) -> Result<()> {
         let TargetKind::Image(image, delta) = &self.kind else { return Ok(()) };
-        let variants = match image.variants() {
+        let platform_images = match image.platform_images() {
             // What is no container image, such as a signature, is copied all the same.
             Err(error) if !error::is_verdict(&error) => Vec::new(),
-            variants => variants?,
+            platform_images => platform_images?,
         };
-        let is_ours = |variant: &Variant| Labels::of(variant).is_ok_and(|labels| labels.is_some());
-        if !variants.iter().any(is_ours) {
+        let is_ours = |platform_image: &PlatformImage| {
+            Labels::of(platform_image).is_ok_and(|labels| labels.is_some())
+        };
+        if !platform_images.iter().any(is_ours) {
             return Ok(());
         }
-        self.require_every_layer(&variants)?;
+        self.require_every_layer(&platform_images)?;
         let mut views = Vec::new();
-        for variant in variants.iter().filter(|variant| is_ours(variant)) {
+        for platform_image in
+            platform_images.iter().filter(|platform_image| is_ours(platform_image))
+        {
             let mut inspection =
-                LayerReader::new(image, variant, delta.as_ref(), Depth::OwnLayers)?.read()?;
+                LayerReader::new(image, platform_image, delta.as_ref(), Depth::OwnLayers)?
+                    .read()?;
             // The copy has the same config, which the inventory says nothing of.
             inspection.config_fault = None;
             views.push(View::of_image(inspection)?);

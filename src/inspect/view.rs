@@ -40,7 +40,7 @@ impl View {
     /// From this position up, without those that the inventory lists for its artifacts.
     pub fn layers_around_mirror(&self, lowest: usize) -> Vec<(Descriptor, DiffId)> {
         let Some(image) = self.image() else { return Vec::new() };
-        let mut layers = image.variant.layers[lowest..].to_vec();
+        let mut layers = image.platform_image.layers[lowest..].to_vec();
         if let Some(inventory) = &self.contents.inventory {
             layers.retain(|(_, diff_id)| {
                 image.labels.is_none() || inventory.artifacts_in(*diff_id).is_empty()
@@ -65,7 +65,7 @@ impl View {
 
     /// Tells whether the image has this very blob, and its inventory claims the same of it.
     pub fn makes_claim(&self, claim: &LayerClaim, blob: Digest) -> bool {
-        let mut layers = self.image().into_iter().flat_map(|image| &image.variant.layers);
+        let mut layers = self.image().into_iter().flat_map(|image| &image.platform_image.layers);
         layers.any(|(layer, diff_id)| layer.digest == blob && *diff_id == claim.diff_id)
             && self.claim_on(claim.diff_id).as_ref() == Some(claim)
     }
@@ -79,6 +79,6 @@ impl View {
     pub fn layers_of(&self, artifact: &Artifact) -> Vec<&Descriptor> {
         let Some(image) = self.image() else { return Vec::new() };
         let positions = self.positions_of(artifact);
-        positions.into_iter().map(|position| &image.variant.layers[position].0).collect()
+        positions.into_iter().map(|position| &image.platform_image.layers[position].0).collect()
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::oci::layer::Measure;
+use crate::oci::layer::LayerDigests;
 use crate::provider::{Hashes, Package, Pin};
 use crate::support::hash::Sha256;
 
@@ -11,7 +11,7 @@ use crate::support::hash::Sha256;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LayerPin {
     #[serde(flatten)]
-    pub measure: Measure,
+    pub digests: LayerDigests,
     zip_size: u64,
     /// Set for a repacked zip, whose own hash the package's pin leaves out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -19,8 +19,8 @@ pub struct LayerPin {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub evidence: Option<Sha256>,
     /// Set for a shared layer: how many layers the packages had between them.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub room: Option<usize>,
+    #[serde(default, rename = "room", skip_serializing_if = "Option::is_none")]
+    pub max_layers: Option<usize>,
     /// The hash of all that the layer's bytes depend on.
     recipe: Sha256,
     /// Ties all this to the package's pin, so that an edit or a bad merge voids it.
@@ -33,19 +33,19 @@ impl LayerPin {
         recipe: Sha256,
         pin: &Pin,
         package: &Package,
-        measure: Measure,
+        digests: LayerDigests,
         evidence: Option<Sha256>,
-        room: Option<usize>,
+        max_layers: Option<usize>,
     ) -> Self {
         let Hashes { zh, original, .. } = *package.hashes();
         let repacked = if original.is_some() { zh } else { None };
         let unsealed = Sha256([0; 32]);
         let layer = Self {
-            measure,
+            digests,
             zip_size: package.size,
             repacked,
             evidence,
-            room,
+            max_layers,
             recipe,
             seal: unsealed,
         };
@@ -63,7 +63,7 @@ impl LayerPin {
 
     fn seal_for(&self, pin: &Pin) -> Sha256 {
         let Pin { id, hashes, trust } = pin;
-        let Measure { digest, diff_id, size } = self.measure;
+        let LayerDigests { digest, diff_id, size } = self.digests;
         let sealed = serde_json::json!([
             self.recipe,
             id.to_string(),

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use tar::{EntryType, Header};
 
 use super::tar_entry::{BLOCK, TarEntry};
-use super::{Access, Descriptor, DiffId, Digest, Family, Store};
+use super::{Access, Descriptor, DiffId, Digest, MediaTypes, Store};
 use crate::support::hash::Hashing;
 use crate::support::{files, limits};
 
@@ -17,15 +17,15 @@ pub const TAR_END: [u8; 1024] = [0; 1024];
 
 /// A measure is what is learnt by writing a layer once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Measure {
+pub struct LayerDigests {
     pub digest: Digest,
     pub diff_id: DiffId,
     pub size: u64,
 }
 
-impl Measure {
-    pub fn descriptor(self, family: Family) -> Descriptor {
-        Descriptor::new(family.gzip_layer(), self.digest, self.size)
+impl LayerDigests {
+    pub fn descriptor(self, media_types: MediaTypes) -> Descriptor {
+        Descriptor::new(media_types.gzip_layer(), self.digest, self.size)
     }
 }
 

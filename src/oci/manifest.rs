@@ -17,12 +17,12 @@ const ZSTD_LAYER: &str = "application/vnd.oci.image.layer.v1.tar+zstd";
 /// A family is Docker's media types or OCI's. A manifest must keep to one; skopeo and podman refuse
 /// a mixture.
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
-pub enum Family {
+pub enum MediaTypes {
     Docker,
     Oci,
 }
 
-impl Family {
+impl MediaTypes {
     fn pick(self, docker: &'static str, oci: &'static str) -> &'static str {
         if self == Self::Docker { docker } else { oci }
     }
@@ -116,7 +116,9 @@ impl Descriptor {
     }
 
     pub fn is_index(&self) -> bool {
-        [Family::Docker, Family::Oci].iter().any(|family| family.index() == self.media_type)
+        [MediaTypes::Docker, MediaTypes::Oci]
+            .iter()
+            .any(|media_types| media_types.index() == self.media_type)
     }
 }
 
@@ -172,27 +174,27 @@ pub struct Manifest {
 }
 
 impl Manifest {
-    pub fn image(family: Family, config: Descriptor, layers: Vec<Descriptor>) -> Self {
+    pub fn image(media_types: MediaTypes, config: Descriptor, layers: Vec<Descriptor>) -> Self {
         Self {
             schema_version: 2,
-            media_type: family.manifest().to_owned(),
+            media_type: media_types.manifest().to_owned(),
             config: Some(config),
             layers,
             ..Self::default()
         }
     }
 
-    pub fn index(family: Family, manifests: Vec<Descriptor>) -> Self {
+    pub fn index(media_types: MediaTypes, manifests: Vec<Descriptor>) -> Self {
         Self {
             schema_version: 2,
-            media_type: family.index().to_owned(),
+            media_type: media_types.index().to_owned(),
             manifests,
             ..Self::default()
         }
     }
 
-    pub fn family(&self) -> Family {
-        if self.media_type.contains(".docker.") { Family::Docker } else { Family::Oci }
+    pub fn media_types(&self) -> MediaTypes {
+        if self.media_type.contains(".docker.") { MediaTypes::Docker } else { MediaTypes::Oci }
     }
 
     pub fn blobs(&self) -> impl Iterator<Item = &Descriptor> {
@@ -227,9 +229,12 @@ impl RawManifest {
             parsed.schema_version
         );
         if parsed.media_type.is_empty() {
-            parsed.media_type =
-                if parsed.config.is_some() { Family::Oci.manifest() } else { Family::Oci.index() }
-                    .to_owned();
+            parsed.media_type = if parsed.config.is_some() {
+                MediaTypes::Oci.manifest()
+            } else {
+                MediaTypes::Oci.index()
+            }
+            .to_owned();
         }
         Ok(Self { digest: Digest::of(&bytes), bytes, parsed })
     }

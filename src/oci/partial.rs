@@ -74,7 +74,7 @@ impl StoredImage {
         let entries = self.runnable()?;
         let root = match &entries[..] {
             [only] => read_manifest(&*self.store, only)?,
-            _ => Manifest::index(self.root.parsed.family(), entries).seal()?,
+            _ => Manifest::index(self.root.parsed.media_types(), entries).seal()?,
         };
         Ok(Self { root, left_out: Vec::new(), ..self.clone() })
     }

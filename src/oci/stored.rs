@@ -63,7 +63,7 @@ pub struct StoredImage {
 
 /// A variant is the image for one platform.
 #[derive(Clone)]
-pub struct Variant {
+pub struct PlatformImage {
     pub manifest: RawManifest,
     /// As JSON, so that fields that tfbake does not know survive.
     pub config: Value,
@@ -71,7 +71,7 @@ pub struct Variant {
     pub layers: Vec<(Descriptor, DiffId)>,
 }
 
-impl Variant {
+impl PlatformImage {
     pub fn label(&self, name: &str) -> Option<&str> {
         self.config["config"]["Labels"][name].as_str()
     }
@@ -161,7 +161,7 @@ impl StoredImage {
         Ok(found)
     }
 
-    fn load(&self, entry: &Descriptor) -> Result<Variant> {
+    fn load(&self, entry: &Descriptor) -> Result<PlatformImage> {
         let manifest = if entry.digest == self.root.digest {
             self.root.clone()
         } else {
@@ -179,7 +179,7 @@ impl StoredImage {
             diff_ids.len() == manifest.parsed.layers.len(),
             "its config and its manifest disagree on the number of layers"
         );
-        Ok(Variant {
+        Ok(PlatformImage {
             layers: manifest.parsed.layers.iter().cloned().zip(diff_ids).collect(),
             manifest,
             config,
@@ -187,12 +187,12 @@ impl StoredImage {
         })
     }
 
-    pub fn variants(&self) -> Result<Vec<Variant>> {
+    pub fn platform_images(&self) -> Result<Vec<PlatformImage>> {
         self.runnable()?.iter().map(|entry| self.load(entry)).collect()
     }
 
     /// Goes by the config in the end, as an index or a lone manifest may promise anything.
-    pub fn variant(&self, wanted: &Platform) -> Result<Variant> {
+    pub fn platform_image(&self, wanted: &Platform) -> Result<PlatformImage> {
         let mut entries = self.runnable()?;
         entries.sort_by_key(|entry| {
             !matches!(
@@ -205,7 +205,9 @@ impl StoredImage {
             match entry.platform.clone().filter(|platform| platform.platform() != *wanted) {
                 Some(other) => present.push(other),
                 None => match self.load(&entry)? {
-                    variant if variant.platform.platform() == *wanted => return Ok(variant),
+                    platform_image if platform_image.platform.platform() == *wanted => {
+                        return Ok(platform_image);
+                    }
                     other => present.push(other.platform),
                 },
             }
@@ -222,9 +224,9 @@ impl StoredImage {
     }
 
     /// One platform's image, as if there were no other.
-    pub fn bundle_of(&self, variant: &Variant) -> Bundle {
-        let blobs = variant.manifest.parsed.blobs().map(|blob| self.blob(blob)).collect();
-        Bundle::new(variant.manifest.clone(), Vec::new(), blobs)
+    pub fn bundle_of(&self, platform_image: &PlatformImage) -> Bundle {
+        let blobs = platform_image.manifest.parsed.blobs().map(|blob| self.blob(blob)).collect();
+        Bundle::new(platform_image.manifest.clone(), Vec::new(), blobs)
     }
 
     pub fn bundle(&self) -> Result<Bundle> {

@@ -31,21 +31,22 @@ impl Project {
         let mut runtimes = BTreeMap::new();
         for platform in platforms.iter().filter(|platform| platform.is_linux()) {
             let mut images = holdings.views.iter().filter_map(|view| Some((view, view.image()?)));
-            let runtime =
-                match images.find(|(_, image)| image.variant.platform.platform() == *platform) {
-                    Some((view, image)) => {
-                        let tools = self.tools_of_image(image, holdings, base, platform);
-                        let variables = self.variables_of_image(image, units);
-                        let mut runtime = Runtime::new(tools, in_job(&variables, services));
-                        runtime
-                            .look_into(view, image, units, &services.cache)
-                            .with_context(|| format!("cannot read {}", target.name))?;
-                        runtime
-                    }
-                    None => inside
-                        .clone()
-                        .unwrap_or_else(|| self.planned_runtime(base, platform, units, services)),
-                };
+            let runtime = match images
+                .find(|(_, image)| image.platform_image.platform.platform() == *platform)
+            {
+                Some((view, image)) => {
+                    let tools = self.tools_of_image(image, holdings, base, platform);
+                    let variables = self.variables_of_image(image, units);
+                    let mut runtime = Runtime::new(tools, in_job(&variables, services));
+                    runtime
+                        .look_into(view, image, units, &services.cache)
+                        .with_context(|| format!("cannot read {}", target.name))?;
+                    runtime
+                }
+                None => inside
+                    .clone()
+                    .unwrap_or_else(|| self.planned_runtime(base, platform, units, services)),
+            };
             runtimes.insert(platform.clone(), runtime);
         }
         Ok(runtimes)
@@ -102,12 +103,13 @@ impl Project {
 
     /// One on `scratch` stands for the runner that `build` would make on a base.
     fn variables_of_image(&self, image: &InImage, units: &[Unit]) -> Environment {
-        let variables = image.variant.environment();
+        let variables = image.platform_image.environment();
         if !image.is_mirror_alone() {
             return variables;
         }
         let engine = engine_for_terragrunt(units, &self.engines);
-        variables.with(&Customisation::default().variables_with(engine, Some(&image.variant)))
+        variables
+            .with(&Customisation::default().variables_with(engine, Some(&image.platform_image)))
     }
 
     /// A job may name more registries for the cache server than a check can know of.

@@ -37,8 +37,9 @@ impl<'a> BothImages<'a> {
 
     /// An image's store is asked only for the layers of that image.
     fn store_with(&self, blob: &Descriptor) -> Result<Option<&'a dyn Store>> {
-        for InImage { variant, store, .. } in self.0 {
-            let is_listed = variant.layers.iter().any(|(layer, _)| layer.digest == blob.digest);
+        for InImage { platform_image, store, .. } in self.0 {
+            let is_listed =
+                platform_image.layers.iter().any(|(layer, _)| layer.digest == blob.digest);
             if is_listed && (store.repository().is_some() || store.has(blob)?) {
                 return Ok(Some(&**store));
             }
@@ -98,7 +99,7 @@ pub fn compare(old: Option<Runner>, new: Runner, is_other_base: bool) -> Result<
 /// `None` where the base, or a layer above tfbake's, may make a difference.
 fn own_layers_that_differ(old: Runner, new: Runner, is_other_base: bool) -> Option<[Layers; 2]> {
     let (old_height, new_height) = (old.base_height()?, new.base_height()?);
-    let base = |side: Runner, height| diff_ids(&side.image.variant.layers[..height]);
+    let base = |side: Runner, height| diff_ids(&side.image.platform_image.layers[..height]);
     if !is_other_base && base(old, old_height) != base(new, new_height) {
         return None;
     }

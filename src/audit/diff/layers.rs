@@ -76,7 +76,7 @@ fn suspects_of<'a>(side: Side, own: &'a Holdings, other: &Holdings) -> Vec<Suspe
     let mut suspects = Vec::<Suspect>::new();
     for view in &own.views {
         let Some(image) = view.image() else { continue };
-        for (layer, diff_id) in &image.variant.layers {
+        for (layer, diff_id) in &image.platform_image.layers {
             if let Some(claim) = view.claim_on(*diff_id)
                 && must_be_read(&claim, layer.digest)
                 && !suspects.iter().any(|it| it.layer.digest == layer.digest && it.claim == claim)

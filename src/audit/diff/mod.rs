@@ -103,7 +103,7 @@ fn runners(side: &Holdings) -> Option<BTreeMap<Slot, Runner<'_>>> {
     let mut runners = BTreeMap::new();
     for view in &side.views {
         let image = view.image()?;
-        let platform = image.variant.platform.platform();
+        let platform = image.platform_image.platform.platform();
         let mut slots = (1..).map(|rank| match rank {
             1 => platform.to_string(),
             _ => format!("{platform} ({rank})"),
@@ -170,7 +170,8 @@ impl Difference {
             let before = old.get(platform).copied();
             let changes = files::compare(before, after, self.base.is_some());
             files.insert(platform, changes.context("cannot compare the images' files")?);
-            let (before, after) = (before.map(|old| &old.image.variant), &after.image.variant);
+            let (before, after) =
+                (before.map(|old| &old.image.platform_image), &after.image.platform_image);
             variables.insert(platform, settings::compare(before, after, settings::variables));
             settings.insert(platform, settings::compare(before, after, settings::others));
         }

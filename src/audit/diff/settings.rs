@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{Change, Named};
 use crate::image::labels;
 use crate::net;
-use crate::oci::Variant;
+use crate::oci::PlatformImage;
 use crate::scan::is_secret;
 
 /// These say how and when an image was made, or are compared in other ways.
@@ -33,7 +33,11 @@ static SECRET_SHAPES: LazyLock<Regex> = LazyLock::new(|| {
 
 type Values = BTreeMap<String, String>;
 
-pub fn compare(old: Option<&Variant>, new: &Variant, values: fn(&Variant) -> Values) -> Vec<Named> {
+pub fn compare(
+    old: Option<&PlatformImage>,
+    new: &PlatformImage,
+    values: fn(&PlatformImage) -> Values,
+) -> Vec<Named> {
     let (old, new) = (old.map(values).unwrap_or_default(), values(new));
     let mut changes = Vec::new();
     for name in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
@@ -59,16 +63,16 @@ fn shown(name: &str, value: &str) -> String {
     }
 }
 
-pub fn variables(variant: &Variant) -> Values {
-    let entries = variant.config["config"]["Env"].as_array().into_iter().flatten();
+pub fn variables(platform_image: &PlatformImage) -> Values {
+    let entries = platform_image.config["config"]["Env"].as_array().into_iter().flatten();
     let pairs =
         entries.filter_map(Value::as_str).map(|entry| entry.split_once('=').unwrap_or((entry, "")));
     pairs.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
 }
 
 /// Such as the entrypoint, the user and each label.
-pub fn others(variant: &Variant) -> Values {
-    let config = &variant.config;
+pub fn others(platform_image: &PlatformImage) -> Values {
+    let config = &platform_image.config;
     let mut values = members(config, "", &NO_SETTINGS);
     // `Image` is the parent's id on the machine that ran `docker build`.
     values.extend(members(&config["config"], "", &["Env", "Labels", "Image"]));

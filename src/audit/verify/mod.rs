@@ -18,7 +18,7 @@ use crate::mirror::agreement::{Agreement, Checked};
 use crate::mirror::contents::{Contents, Depth};
 use crate::mirror::inventory::Inventory;
 use crate::module::ModulePin;
-use crate::oci::{Digest, StoredImage, Variant};
+use crate::oci::{Digest, PlatformImage, StoredImage};
 use crate::support::error::{is_verdict, problem};
 use crate::support::phrase::{count, listing};
 
@@ -133,9 +133,9 @@ impl Report {
         expected: &Expectations,
     ) -> Result<()> {
         let mut read = BTreeSet::new();
-        for variant in image.variants()? {
-            read.extend(variant.manifest.parsed.blobs().map(|blob| blob.digest));
-            self.check_variant(image, &variant, delta, expected)?;
+        for platform_image in image.platform_images()? {
+            read.extend(platform_image.manifest.parsed.blobs().map(|blob| blob.digest));
+            self.check_platform_image(image, &platform_image, delta, expected)?;
         }
         // Attestations and the like, which no platform's image lists.
         let bundle = image.bundle()?;
@@ -162,22 +162,23 @@ impl Report {
         Ok(())
     }
 
-    fn check_variant(
+    fn check_platform_image(
         &mut self,
         image: &StoredImage,
-        variant: &Variant,
+        platform_image: &PlatformImage,
         delta: Option<&Delta>,
         expected: &Expectations,
     ) -> Result<()> {
-        let inspection = LayerReader::new(image, variant, delta, Depth::EveryByte)?.read()?;
+        let inspection =
+            LayerReader::new(image, platform_image, delta, Depth::EveryByte)?.read()?;
         let contents = &inspection.contents;
         let artifacts_in = |position: usize| match &contents.inventory {
-            Some(inventory) => inventory.artifacts_in(variant.layers[position].1),
+            Some(inventory) => inventory.artifacts_in(platform_image.layers[position].1),
             None => Vec::new(),
         };
         for (&position, damage) in &inspection.damaged {
             let what = match &artifacts_in(position)[..] {
-                [] => format!("layer {} of {}", position + 1, variant.platform),
+                [] => format!("layer {} of {}", position + 1, platform_image.platform),
                 artifacts => listing(artifacts),
             };
             self.problems.push(format!("{what}: {damage}"));

@@ -36,7 +36,7 @@ impl Report {
             self.problems.extend(image.launcher_fault.clone());
         }
         let steering = ARGUMENT_VARIABLES.into_iter().chain([PLUGIN_CACHE_VARIABLE]);
-        for name in steering.filter(|name| image.variant.variable(name).is_some()) {
+        for name in steering.filter(|name| image.platform_image.variable(name).is_some()) {
             self.notes.push(format!(
                 "the image sets {name}, by which init can take providers from elsewhere; \
                  `tfbake check` judges that"
@@ -45,7 +45,7 @@ impl Report {
     }
 
     fn name_later_layers(&mut self, image: &InImage, inspection: &Inspection) {
-        let platform = &image.variant.platform;
+        let platform = &image.platform_image.platform;
         let Some(own) = &image.own_layers else {
             self.notes.push(format!(
                 "the layers of {platform} have been rewritten since tfbake made them, so it cannot \
@@ -54,7 +54,7 @@ impl Report {
             return;
         };
         let name = |position: usize| {
-            let (layer, _) = &image.variant.layers[position];
+            let (layer, _) = &image.platform_image.layers[position];
             format!("layer {} of {platform}, {}, lies above tfbake's", position + 1, layer.digest)
         };
         for LaterLayer { position, changed } in &image.later_layers {

@@ -12,7 +12,7 @@ use crate::image::write::{Addition, Customisation, ImageSettings, Timestamp};
 use crate::image::{ContainerEngine, ImagePath};
 use crate::inspect::{self, EarlierImages};
 use crate::oci::registry::Access;
-use crate::oci::{Digest, Family, Reference, TagMove, archive};
+use crate::oci::{Digest, MediaTypes, Reference, TagMove, archive};
 use crate::project::Project;
 use crate::provider::{Address, PackageId, Version};
 use crate::support::error::{Problem, problem};
@@ -75,7 +75,7 @@ pub struct Args {
     cli_config_path: Option<ImagePath>,
     /// The kind of manifest [default: the base's; docker for scratch]
     #[arg(long, value_name = "FAMILY", ignore_case = true, help_heading = "Image")]
-    media_types: Option<Family>,
+    media_types: Option<MediaTypes>,
     /// With --layout unpacked, compress each layer as one gzip member, for readers that need that
     #[arg(long, help_heading = "Image")]
     single_member_gzip: bool,
@@ -256,7 +256,7 @@ impl Args {
             cli_config_path: self.cli_config_path.clone().or(configured.cli_config_path.clone()),
             customisation: self.customisation(project)?,
             launchers: configured.launcher.iter().map(|path| settings.root.join(path)).collect(),
-            family: self.media_types.or(configured.media_types),
+            media_types: self.media_types.or(configured.media_types),
             single_member_gzip: self.single_member_gzip || configured.single_member_gzip,
             created: settings.environment.get("SOURCE_DATE_EPOCH").map(date).transpose()?,
         };

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use crate::fetch::hosts::{CliConfig, InstallationMethod, data_folders};
-use crate::oci::{Access, FileTree, Variant};
+use crate::oci::{Access, FileTree, PlatformImage};
 use crate::support::files;
 
 /// This is the CLI config of an image, with the file that it lies in.
@@ -37,43 +37,43 @@ impl ImageCliConfig {
     }
 }
 
-fn absolute(path: impl AsRef<Path>, variant: &Variant) -> PathBuf {
-    let working_folder = variant.config["config"]["WorkingDir"].as_str().unwrap_or_default();
+fn absolute(path: impl AsRef<Path>, platform_image: &PlatformImage) -> PathBuf {
+    let working_folder = platform_image.config["config"]["WorkingDir"].as_str().unwrap_or_default();
     files::resolve(&Path::new("/").join(working_folder), path)
 }
 
-fn home(variant: &Variant) -> PathBuf {
-    match (variant.variable("HOME"), variant.user()) {
-        (Some(home), _) => absolute(home, variant),
+fn home(platform_image: &PlatformImage) -> PathBuf {
+    match (platform_image.variable("HOME"), platform_image.user()) {
+        (Some(home), _) => absolute(home, platform_image),
         (None, Some(user)) => Path::new("/home").join(user),
         (None, None) => "/root".into(),
     }
 }
 
 /// Both engines read the first, so it says more than a `.tofurc` after it.
-pub fn paths(variant: &Variant) -> Vec<PathBuf> {
+pub fn paths(platform_image: &PlatformImage) -> Vec<PathBuf> {
     for name in ["TF_CLI_CONFIG_FILE", "TERRAFORM_CONFIG"] {
-        if let Some(path) = variant.variable(name)
+        if let Some(path) = platform_image.variable(name)
             && !path.is_empty()
         {
-            return vec![absolute(path, variant)];
+            return vec![absolute(path, platform_image)];
         }
     }
-    let home = home(variant);
+    let home = home(platform_image);
     vec![home.join(".terraformrc"), home.join(".tofurc")]
 }
 
 /// The absolute paths of the folders in which `init` looks for providers.
-pub fn mirror_roots(config: Option<&CliConfig>, variant: &Variant) -> Vec<PathBuf> {
+pub fn mirror_roots(config: Option<&CliConfig>, platform_image: &PlatformImage) -> Vec<PathBuf> {
     let Some(CliConfig { installation: Some(methods), .. }) = config else {
-        let mut roots = vec![home(variant).join(".terraform.d/plugins")];
-        roots.extend(data_folders::on_linux(&variant.environment()));
+        let mut roots = vec![home(platform_image).join(".terraform.d/plugins")];
+        roots.extend(data_folders::on_linux(&platform_image.environment()));
         return roots;
     };
     let mut roots = Vec::new();
     for entry in methods {
         if let InstallationMethod::FilesystemMirror(path) = &entry.method {
-            roots.push(absolute(path, variant));
+            roots.push(absolute(path, platform_image));
         }
     }
     roots

@@ -19,7 +19,7 @@ impl LayerReader<'_> {
         roots: &[PathBuf],
         contents: &Contents,
     ) -> (Vec<Problem>, Vec<Problem>) {
-        let named = [roots, &cli_config::paths(self.variant)].concat();
+        let named = [roots, &cli_config::paths(self.platform_image)].concat();
         let mut used: Vec<PathBuf> = named.iter().map(|path| files.real_path(path)).collect();
         used.extend(named);
         let own_paths = self.own_paths();
@@ -51,7 +51,7 @@ impl LayerReader<'_> {
         };
         let mut problems = Vec::new();
         for (position, changeset) in &self.stack.changesets {
-            let artifacts = inventory.artifacts_in(self.variant.layers[*position].1);
+            let artifacts = inventory.artifacts_in(self.platform_image.layers[*position].1);
             if !artifacts.is_empty()
                 && let Some(path) = changeset.first_beyond(labels.mirror_path.as_ref())
             {

@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use super::{ImageCliConfig, LaterLayer};
 use crate::image::labels::Labels;
-use crate::oci::{Store, Variant};
+use crate::oci::{PlatformImage, Store};
 use crate::support::error::Problem;
 
 /// This is a mirror's place in an image, with what the image says about it.
 pub struct InImage {
     pub store: Arc<dyn Store>,
-    pub variant: Variant,
+    pub platform_image: PlatformImage,
     /// The absolute paths of the folders that make up the mirror, in the order of the CLI config.
     pub roots: Vec<PathBuf>,
     /// The implied plugin folders that lead to the mirror, so that it is found with no CLI config.
@@ -39,6 +39,8 @@ impl InImage {
 
     /// Whether tfbake made it, and no layer was added since.
     pub fn is_as_built(&self) -> bool {
-        self.own_layers.as_ref().is_some_and(|own| own.end() + 1 == self.variant.layers.len())
+        self.own_layers
+            .as_ref()
+            .is_some_and(|own| own.end() + 1 == self.platform_image.layers.len())
     }
 }

@@ -39,7 +39,7 @@ impl LayerReader<'_> {
         let Some(labels) = &self.labels else { return Vec::new() };
         let mut paths =
             vec![PathBuf::from(&labels.mirror_path), PathBuf::from(&labels.cli_config_path)];
-        let implied = data_folders::on_linux(&self.variant.environment());
+        let implied = data_folders::on_linux(&self.platform_image.environment());
         paths.extend(implied.into_iter().filter(|path| path == Path::new(DEFAULT_PLUGIN_LINK)));
         if labels.has_launcher() {
             paths.extend(launcher::paths());

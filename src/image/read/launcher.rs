@@ -30,9 +30,9 @@ impl LayerReader<'_> {
         let has_read_its_layer = match &self.own_layers {
             // It follows the whiteout.
             Some(own) => is_read(own.start() + 1),
-            None => (0..self.variant.layers.len()).all(is_read),
+            None => (0..self.platform_image.layers.len()).all(is_read),
         };
-        let bypass = bypass(self.variant.variable("PATH").unwrap_or_default(), files);
+        let bypass = bypass(self.platform_image.variable("PATH").unwrap_or_default(), files);
         bypass
             .or_else(|| damage(files, roots).filter(|_| has_read_its_layer))
             .or_else(|| self.replacement(files, contents.inventory.as_ref()?.launcher?))
@@ -47,7 +47,7 @@ impl LayerReader<'_> {
                 recorded.sha256
             ));
         }
-        let (_, found) = self.variant.layers.get(self.own_layers.as_ref()?.start() + 1)?;
+        let (_, found) = self.platform_image.layers.get(self.own_layers.as_ref()?.start() + 1)?;
         let expected = DiffId(recorded.layer);
         (*found != expected).then(|| {
             format!("the launcher's layer has been replaced: expected {expected}, got {found}")

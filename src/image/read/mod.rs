@@ -28,7 +28,7 @@ use super::{DEFAULT_MIRROR_PATH, Delta};
 use crate::fetch::hosts::data_folders;
 use crate::mirror::contents::{self, Contents, Depth};
 use crate::mirror::tree::{self, Tree};
-use crate::oci::{FileTree, StoredImage, Variant};
+use crate::oci::{FileTree, PlatformImage, StoredImage};
 use crate::support::error::{self, Problem};
 
 /// An inspection is the mirror of one platform's image, with all that stood in its way.
@@ -48,7 +48,7 @@ pub struct Inspection {
 /// A layer reader finds the mirror in the image of one platform.
 pub struct LayerReader<'a> {
     image: &'a StoredImage,
-    variant: &'a Variant,
+    platform_image: &'a PlatformImage,
     depth: Depth,
     labels: Option<Labels>,
     /// `None` once they prove not to be as tfbake makes them.
@@ -76,27 +76,28 @@ impl Inspection {
 impl<'a> LayerReader<'a> {
     pub fn new(
         image: &'a StoredImage,
-        variant: &'a Variant,
+        platform_image: &'a PlatformImage,
         delta: Option<&Delta>,
         depth: Depth,
     ) -> Result<Self> {
-        let labels = Labels::of(variant)?;
-        let own_layers = labels.as_ref().and_then(|labels| labels.own_layers(variant));
+        let labels = Labels::of(platform_image)?;
+        let own_layers = labels.as_ref().and_then(|labels| labels.own_layers(platform_image));
         let own_root = labels.as_ref().map_or(DEFAULT_MIRROR_PATH, |labels| &labels.mirror_path);
         let mut roots = vec![PathBuf::from(own_root)];
         if labels.is_none() {
-            roots.extend(cli_config::mirror_roots(None, variant));
+            roots.extend(cli_config::mirror_roots(None, platform_image));
         }
-        let mut stack = Stack::new(&*image.store, variant, cli_config::paths(variant), roots);
+        let mut stack =
+            Stack::new(&*image.store, platform_image, cli_config::paths(platform_image), roots);
         if let Some(own) = &own_layers {
             stack.hashed_from = *own.start();
         }
-        for (position, (layer, _)) in variant.layers.iter().enumerate() {
+        for (position, (layer, _)) in platform_image.layers.iter().enumerate() {
             if delta.is_some_and(|delta| delta.leaves_out(layer, image)) {
                 stack.left_out.insert(position);
             }
         }
-        Ok(Self { image, variant, depth, labels, own_layers, stack })
+        Ok(Self { image, platform_image, depth, labels, own_layers, stack })
     }
 
     pub fn read(mut self) -> Result<Inspection> {
@@ -113,11 +114,11 @@ impl<'a> LayerReader<'a> {
         faults.extend(self.stowaways(&contents));
 
         let roots: Vec<PathBuf> = roots.iter().map(|root| files.real_path(root)).collect();
-        let mut implied_paths = data_folders::on_linux(&self.variant.environment());
+        let mut implied_paths = data_folders::on_linux(&self.platform_image.environment());
         implied_paths.retain(|path| roots.contains(&files.real_path(path)));
         let image = InImage {
             store: self.image.store.clone(),
-            variant: self.variant.clone(),
+            platform_image: self.platform_image.clone(),
             launcher_fault: self.launcher_fault(&files, &roots, &contents),
             for_root_alone: self.for_root_alone(&files, &roots),
             roots,
@@ -133,7 +134,7 @@ impl<'a> LayerReader<'a> {
     }
 
     fn cli_config(&mut self, files: &FileTree) -> Result<ConfigSearch> {
-        for (rank, path) in cli_config::paths(self.variant).iter().enumerate() {
+        for (rank, path) in cli_config::paths(self.platform_image).iter().enumerate() {
             let Some(file) = files.file(path) else { continue };
             let bytes = self.stack.cli_config_bytes(file)?;
             return Ok(
@@ -152,7 +153,10 @@ impl<'a> LayerReader<'a> {
             (None, Some(labels)) if fault.is_some() || self.depth == Depth::EveryByte => {
                 vec![PathBuf::from(&labels.mirror_path)]
             }
-            _ => cli_config::mirror_roots(found.as_ref().map(|found| &found.config), self.variant),
+            _ => cli_config::mirror_roots(
+                found.as_ref().map(|found| &found.config),
+                self.platform_image,
+            ),
         }
     }
 
@@ -167,7 +171,7 @@ impl<'a> LayerReader<'a> {
     fn add_listed_files(&self, tree: &mut Tree, for_all: bool) -> Result<()> {
         let Some(inventory) = contents::inventory_in(tree)? else { return Ok(()) };
         let mut positions = HashMap::new();
-        for (position, (_, diff_id)) in self.variant.layers.iter().enumerate() {
+        for (position, (_, diff_id)) in self.platform_image.layers.iter().enumerate() {
             if for_all || self.stack.left_out.contains(&position) {
                 positions.insert(*diff_id, position);
             }

@@ -24,7 +24,7 @@ struct Outline {
 impl LayerReader<'_> {
     /// Tells whether the inventory is to stand for the layers that are left unread.
     pub(super) fn read_layers(&mut self) -> Result<bool> {
-        let all = 0..self.variant.layers.len();
+        let all = 0..self.platform_image.layers.len();
         let Some(outline) = self.outline()? else {
             self.stack.read(all)?;
             return Ok(false);
@@ -55,8 +55,9 @@ impl LayerReader<'_> {
         let tree = self.mirror_tree(&files, std::slice::from_ref(&root))?;
         let Some(inventory) = contents::inventory_in(&tree)? else { return Ok(None) };
         let mut others = Vec::from_iter(own.start() + 1..small);
-        others
-            .retain(|position| inventory.artifacts_in(self.variant.layers[*position].1).is_empty());
+        others.retain(|position| {
+            inventory.artifacts_in(self.platform_image.layers[*position].1).is_empty()
+        });
         Ok(Some(Outline { own, root, files, others }))
     }
 
@@ -81,7 +82,7 @@ impl LayerReader<'_> {
     fn leaves_mirror_to_inventory(&mut self, outline: Outline) -> Result<bool> {
         let Outline { own, root, mut files, .. } = outline;
         let small = *own.end();
-        self.stack.read(small + 1..self.variant.layers.len())?;
+        self.stack.read(small + 1..self.platform_image.layers.len())?;
         if self.stack.changesets.range(..small).any(|(_, layer)| layer.touches(&root)) {
             return Ok(false);
         }

@@ -10,7 +10,7 @@ use crate::launcher;
 use crate::mirror::tree::{self, Node, Place, Seen, Tree};
 use crate::net::DownloadFailed;
 use crate::oci::file_tree::{File, Origin};
-use crate::oci::{BlobMissing, Changeset, Store, Variant};
+use crate::oci::{BlobMissing, Changeset, PlatformImage, Store};
 use crate::support::error::{Problem, find};
 use crate::support::scratch::ScratchFailed;
 use crate::support::{files, limits, parallel};
@@ -28,7 +28,7 @@ type Sightings = BTreeMap<(Origin, Role), Seen>;
 /// A stack is those layers of an image that have been read.
 pub struct Stack<'a> {
     store: &'a dyn Store,
-    variant: &'a Variant,
+    platform_image: &'a PlatformImage,
     /// Where the CLI config and the mirror most likely lie. Elsewhere they cost a second reading.
     likely_configs: Vec<PathBuf>,
     likely_roots: Vec<PathBuf>,
@@ -65,13 +65,13 @@ impl Role {
 impl<'a> Stack<'a> {
     pub fn new(
         store: &'a dyn Store,
-        variant: &'a Variant,
+        platform_image: &'a PlatformImage,
         likely_configs: Vec<PathBuf>,
         likely_roots: Vec<PathBuf>,
     ) -> Self {
         Self {
             store,
-            variant,
+            platform_image,
             likely_configs,
             likely_roots,
             hashed_from: usize::MAX,
@@ -122,7 +122,7 @@ impl<'a> Stack<'a> {
         position: usize,
         role_of: impl Fn(&Origin) -> Option<Role>,
     ) -> Result<(Changeset, Sightings)> {
-        let layer = &self.variant.layers[position];
+        let layer = &self.platform_image.layers[position];
         let mut sightings = Sightings::new();
         let mut metadata_bytes = 0;
         let look = |entry, path: &Path, content: &mut dyn Read| {

@@ -9,7 +9,7 @@ use super::Timestamp;
 use crate::image::labels::Labels;
 use crate::image::layer::Layer;
 use crate::launcher::{LAUNCH_LINK, PROGRAMS};
-use crate::oci::Variant;
+use crate::oci::PlatformImage;
 use crate::support::platform::Platform;
 
 /// The edits are what tfbake adds to the base's config.
@@ -27,7 +27,11 @@ fn misses_launcher(program: &str) -> bool {
     program.rsplit_once('/').is_some_and(|(_, name)| PROGRAMS.contains(&name))
 }
 
-pub fn render(base: Option<&Variant>, platform: &Platform, edits: ConfigEdits) -> Result<Vec<u8>> {
+pub fn render(
+    base: Option<&PlatformImage>,
+    platform: &Platform,
+    edits: ConfigEdits,
+) -> Result<Vec<u8>> {
     let mut config = base.map_or_else(
         || json!({ "architecture": platform.arch, "os": platform.os }),
         |base| base.config.clone(),

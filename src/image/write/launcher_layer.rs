@@ -13,7 +13,7 @@ use crate::launcher::{
 };
 use crate::mirror::inventory::LauncherRecord;
 use crate::module::{ModuleKind, ModulePins};
-use crate::oci::Family;
+use crate::oci::MediaTypes;
 use crate::support::error::problem;
 use crate::support::files;
 use crate::support::phrase::listing;
@@ -34,7 +34,7 @@ pub struct LauncherSite<'a> {
     pub base: &'a Base,
     pub placement: &'a Placement,
     pub added: &'a Files,
-    pub family: Family,
+    pub media_types: MediaTypes,
 }
 
 impl LauncherSite<'_> {
@@ -80,12 +80,12 @@ impl LauncherSite<'_> {
         )?;
 
         files.keep_folders_of(&self.placement.base_files);
-        let measure = cache.remembered(&files.cache_key(), || files.measure())?;
-        let key = format!("launcher in {}", measure.diff_id);
+        let digests = cache.remembered(&files.cache_key(), || files.digests())?;
+        let key = format!("launcher in {}", digests.diff_id);
         let sha256 = cache.remembered(&key, || files.program_hash(BINARY))?;
         Ok(LauncherLayer {
-            record: LauncherRecord { sha256, layer: measure.diff_id.0 },
-            layer: files.into_layer(measure, self.family, "launcher".to_owned()),
+            record: LauncherRecord { sha256, layer: digests.diff_id.0 },
+            layer: files.into_layer(digests, self.media_types, "launcher".to_owned()),
             path_variable: [&[LINK_FOLDER], &folders[..]].concat().join(":"),
         })
     }
@@ -93,7 +93,7 @@ impl LauncherSite<'_> {
     /// Without the launcher of a base that has one.
     fn search_path(&self) -> Vec<&str> {
         let chosen = self.settings.customisation.variables.get("PATH").map(String::as_str);
-        let path = chosen.or(self.base.variant.variable("PATH")).unwrap_or(DEFAULT_PATH);
+        let path = chosen.or(self.base.platform_image.variable("PATH")).unwrap_or(DEFAULT_PATH);
         path.split(':').filter(|folder| *folder != LINK_FOLDER).collect()
     }
 

@@ -30,7 +30,7 @@ impl Placement {
         has_launcher: bool,
         cache: &Cache,
     ) -> Result<Self> {
-        let is_root = base.is_none_or(|base| base.variant.user().is_none());
+        let is_root = base.is_none_or(|base| base.platform_image.user().is_none());
         let default_config = if is_root { ROOT_CLI_CONFIG } else { SHARED_CLI_CONFIG };
         let mut cli_config_path =
             settings.cli_config_path.clone().map_or_else(|| default_config.parse(), Ok)?;
@@ -45,7 +45,7 @@ impl Placement {
             || !settings.customisation.additions.is_empty();
         let base_files = match base {
             Some(base) if writes_elsewhere => {
-                files_of(&*base.image.store, &base.variant.layers, cache)
+                files_of(&*base.image.store, &base.platform_image.layers, cache)
                     .with_context(|| format!("cannot read the files of the base {}", base.pin))?
             }
             _ => FileTree::default(),

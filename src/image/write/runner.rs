@@ -8,19 +8,21 @@ use anyhow::{Context, Result};
 use super::launcher_layer::{LauncherLayer, LauncherSite};
 use super::placement::Placement;
 use super::plugin_link::PluginLink;
-use super::{Customisation, LayerForm, Timestamp, Zips, additions, config, form};
+use super::{Customisation, LayerOptions, Timestamp, Zips, additions, config, layer_options};
 use crate::artifact::{Artifact, ArtifactId};
 use crate::cache::{Cache, VerifiedFile};
 use crate::fetch::hosts::data_folders;
 use crate::image::labels::Labels;
 use crate::image::layer::{Content, Files, Layer, whiteout_layer};
-use crate::image::{DEFAULT_MIRROR_PATH, ImagePath, Measured};
+use crate::image::{DEFAULT_MIRROR_PATH, FreshDigests, ImagePath};
 use crate::lock::BasePin;
 use crate::mirror::inventory::Inventory;
 use crate::mirror::{cli_config, indexes};
 use crate::module::{ModulePin, ModulePins};
-use crate::oci::layer::Measure;
-use crate::oci::{Blob, Bundle, Descriptor, Family, ImagePlatform, Manifest, StoredImage, Variant};
+use crate::oci::layer::LayerDigests;
+use crate::oci::{
+    Blob, Bundle, Descriptor, ImagePlatform, Manifest, MediaTypes, PlatformImage, StoredImage,
+};
 use crate::provider::{Engine, Layout, PackageId};
 use crate::support::phrase::listing;
 use crate::support::platform::Platform;
@@ -40,7 +42,7 @@ pub struct ImageSettings {
     pub customisation: Customisation,
     /// Builds of tfbake to use in place of this one.
     pub launchers: Vec<PathBuf>,
-    pub family: Option<Family>,
+    pub media_types: Option<MediaTypes>,
     pub single_member_gzip: bool,
     pub created: Option<Timestamp>,
 }
@@ -48,13 +50,13 @@ pub struct ImageSettings {
 /// A base is the image that a runner is built on, for one platform.
 pub struct Base {
     pub image: StoredImage,
-    pub variant: Variant,
+    pub platform_image: PlatformImage,
     pub pin: BasePin,
     pub tools: Tools,
 }
 
 /// The demands are what the repository asks of an image, beside its packages.
-pub struct Demands {
+pub struct ImageInputs {
     pub modules: ModulePins,
     pub engine_for_terragrunt: Option<Engine>,
 }
@@ -64,7 +66,7 @@ pub struct Runner<'a> {
     settings: &'a ImageSettings,
     pub platform: Platform,
     base: Option<Base>,
-    family: Family,
+    media_types: MediaTypes,
     placement: Placement,
     plugin_link: PluginLink,
     pub tools: Tools,
@@ -89,21 +91,21 @@ impl<'a> Runner<'a> {
         settings: &'a ImageSettings,
         platform: &Platform,
         base: Option<Base>,
-        demands: &Demands,
+        inputs: &ImageInputs,
         cache: &Cache,
         progress: &Progress,
     ) -> Result<Self> {
-        let modules = &demands.modules;
-        let variant = base.as_ref().map(|base| &base.variant);
-        let family = settings
-            .family
-            .or(variant.map(|variant| variant.manifest.parsed.family()))
-            .unwrap_or(Family::Docker);
+        let modules = &inputs.modules;
+        let platform_image = base.as_ref().map(|base| &base.platform_image);
+        let media_types = settings
+            .media_types
+            .or(platform_image.map(|platform_image| platform_image.manifest.parsed.media_types()))
+            .unwrap_or(MediaTypes::Docker);
         let placement = Placement::new(settings, base.as_ref(), !modules.is_empty(), cache)?;
         let mut base_layers = Vec::new();
         if let Some(base) = &base {
-            for (layer, _) in &base.variant.layers {
-                let descriptor = family.relabel(layer).context("cannot use the base")?;
+            for (layer, _) in &base.platform_image.layers {
+                let descriptor = media_types.relabel(layer).context("cannot use the base")?;
                 base_layers.push(base.image.blob(&descriptor));
             }
         }
@@ -117,25 +119,25 @@ impl<'a> Runner<'a> {
                 base,
                 placement: &placement,
                 added: &added,
-                family,
+                media_types,
             };
             launcher = Some(site.layer(modules, cache, progress)?);
         }
         let added = if settings.customisation.additions.is_empty() {
             None
         } else {
-            Some(added.seal(family, "added files")?)
+            Some(added.seal(media_types, "added files")?)
         };
         let tools = base.as_ref().map(|base| settings.customisation.tools_on(&base.tools));
         // `scratch` has no Terragrunt to tell.
-        let engine = variant.and(demands.engine_for_terragrunt);
+        let engine = platform_image.and(inputs.engine_for_terragrunt);
         Ok(Self {
             settings,
-            variables: settings.customisation.variables_with(engine, variant),
+            variables: settings.customisation.variables_with(engine, platform_image),
             tools: tools.unwrap_or_default(),
             platform: platform.clone(),
             base,
-            family,
+            media_types,
             placement,
             plugin_link,
             base_layers,
@@ -153,7 +155,7 @@ impl<'a> Runner<'a> {
             settings: self.settings,
             platform: platform.clone(),
             base: None,
-            family: self.family,
+            media_types: self.media_types,
             plugin_link: PluginLink::new(&placement, &Files::default())?,
             placement,
             tools: Tools::default(),
@@ -166,32 +168,32 @@ impl<'a> Runner<'a> {
     }
 
     /// How many layers the packages may have, and how many the modules.
-    fn room(&self) -> (usize, usize) {
+    fn max_layers(&self) -> (usize, usize) {
         let own = 2 + usize::from(self.added.is_some()) + usize::from(self.launcher.is_some());
         let all = MOST_LAYERS.saturating_sub(self.base_layers.len() + own);
         let for_modules = if self.has_modules { MOST_MODULE_LAYERS.min(all / 2) } else { 0 };
         ((all - for_modules).max(1), for_modules.max(1))
     }
 
-    pub fn form(&self) -> LayerForm {
-        let (room, _) = self.room();
-        LayerForm {
+    pub fn layer_options(&self) -> LayerOptions {
+        let (max_layers, _) = self.max_layers();
+        LayerOptions {
             mirror_path: self.placement.mirror_path.clone(),
             layout: self.settings.layout,
             single_member_gzip: self.settings.single_member_gzip,
-            room,
+            max_layers,
         }
     }
 
     /// By layer. A module's source decides, so that a new ref or version changes one layer.
     pub fn group_modules<'m>(&self, modules: &'m ModulePins) -> Vec<Vec<&'m ModulePin>> {
-        let (_, room) = self.room();
-        form::group(modules.iter().collect(), room, |pin| pin.id.source.clone())
+        let (_, max_layers) = self.max_layers();
+        layer_options::group(modules.iter().collect(), max_layers, |pin| pin.id.source.clone())
     }
 
     pub fn package_layer(&self, zips: &Zips, cache: &Cache) -> Result<ArtifactLayer> {
         let artifacts = zips.iter().map(|(id, _)| id.artifact_id()).collect();
-        self.artifact_layer(self.form().files(zips)?, artifacts, cache)
+        self.artifact_layer(self.layer_options().files(zips)?, artifacts, cache)
     }
 
     /// The packed layer of a download that has just been measured.
@@ -199,13 +201,17 @@ impl<'a> Runner<'a> {
         &self,
         id: &PackageId,
         zip: &VerifiedFile,
-        measured: Measured,
+        fresh: FreshDigests,
     ) -> Result<Blob> {
-        Ok(self.form().files(&[(id, zip)])?.into_upload(measured, self.family, id.to_string()))
+        Ok(self.layer_options().files(&[(id, zip)])?.into_upload(
+            fresh,
+            self.media_types,
+            id.to_string(),
+        ))
     }
 
-    pub fn descriptor_of(&self, measure: Measure) -> Descriptor {
-        measure.descriptor(self.family)
+    pub fn descriptor_of(&self, digests: LayerDigests) -> Descriptor {
+        digests.descriptor(self.media_types)
     }
 
     pub fn module_layer(
@@ -230,8 +236,8 @@ impl<'a> Runner<'a> {
         artifacts: Vec<ArtifactId>,
         cache: &Cache,
     ) -> Result<ArtifactLayer> {
-        let measure = form::remembered_measure(&files, cache)?;
-        let layer = files.into_layer(measure, self.family, listing(&artifacts));
+        let digests = layer_options::remembered_digests(&files, cache)?;
+        let layer = files.into_layer(digests, self.media_types, listing(&artifacts));
         Ok(ArtifactLayer { layer, artifacts })
     }
 
@@ -257,13 +263,13 @@ impl<'a> Runner<'a> {
         self.plugin_link.add_to(&mut files, mirror_path)?;
         // This layer comes last, so the packages' layers can be the same on every base.
         files.keep_folders_of(&self.placement.base_files);
-        files.seal(self.family, "indexes and CLI config")
+        files.seal(self.media_types, "indexes and CLI config")
     }
 
     /// `inventory` lists the artifacts of these layers, and no others.
     pub fn assemble(&self, artifacts: &[ArtifactLayer], inventory: Inventory) -> Result<Bundle> {
         let settings = self.settings;
-        let whiteout = whiteout_layer(self.placement.mirror_path.as_str(), self.family)?;
+        let whiteout = whiteout_layer(self.placement.mirror_path.as_str(), self.media_types)?;
         let index = self.index_layer(artifacts, inventory)?;
         let labels = Labels {
             mirror_path: self.placement.mirror_path.to_string(),
@@ -286,7 +292,7 @@ impl<'a> Runner<'a> {
             ("CHECKPOINT_DISABLE", "1"),
         ];
         let of_user = self.variables.get(data_folders::VARIABLE).map(String::as_str);
-        let of_base = || self.base.as_ref()?.variant.variable(data_folders::VARIABLE);
+        let of_base = || self.base.as_ref()?.platform_image.variable(data_folders::VARIABLE);
         let data_variable = self.plugin_link.variable(of_user.or_else(of_base));
         let variables = own_variables
             .into_iter()
@@ -302,9 +308,13 @@ impl<'a> Runner<'a> {
             created: settings.created,
         };
         let config = Blob::of_bytes(
-            self.family.config(),
+            self.media_types.config(),
             "config",
-            config::render(self.base.as_ref().map(|base| &base.variant), &self.platform, edits)?,
+            config::render(
+                self.base.as_ref().map(|base| &base.platform_image),
+                &self.platform,
+                edits,
+            )?,
         );
 
         let mut blobs: Vec<Blob> = self
@@ -314,7 +324,7 @@ impl<'a> Runner<'a> {
             .chain(layers.into_iter().map(|layer| layer.blob))
             .collect();
         let manifest = Manifest::image(
-            self.family,
+            self.media_types,
             config.descriptor.clone(),
             blobs.iter().map(|blob| blob.descriptor.clone()).collect(),
         );
@@ -325,7 +335,7 @@ impl<'a> Runner<'a> {
     pub fn image_platform(&self) -> ImagePlatform {
         self.base
             .as_ref()
-            .map_or_else(|| (&self.platform).into(), |base| base.variant.platform.clone())
+            .map_or_else(|| (&self.platform).into(), |base| base.platform_image.platform.clone())
     }
 }
 
@@ -339,7 +349,7 @@ pub fn combine(images: &[(ImagePlatform, Bundle)]) -> Result<Bundle> {
         ..image.root.descriptor()
     });
     let index = Manifest::index(
-        images.first().context("there is no image")?.1.root.parsed.family(),
+        images.first().context("there is no image")?.1.root.parsed.media_types(),
         entries.collect(),
     )
     .seal()?;

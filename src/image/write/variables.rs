@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Customisation;
-use crate::oci::Variant;
+use crate::oci::PlatformImage;
 use crate::provider::Engine;
 use crate::scan::Unit;
 use crate::tool::terragrunt::ENGINE_VARIABLES;
@@ -27,7 +27,7 @@ impl Customisation {
     pub fn variables_with(
         &self,
         engine: Option<Engine>,
-        base: Option<&Variant>,
+        base: Option<&PlatformImage>,
     ) -> BTreeMap<String, String> {
         let is_chosen = ENGINE_VARIABLES.iter().any(|name| {
             let in_base = base.and_then(|base| base.variable(name)).unwrap_or_default();

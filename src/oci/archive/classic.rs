@@ -8,7 +8,7 @@ use super::choice::{Candidate, Choice};
 use super::entries::{Entries, Entry};
 use super::read::{Archive, docker_entries};
 use super::{DockerEntry, blob_named, blob_path};
-use crate::oci::{Descriptor, Digest, Family, Manifest, StoredImage};
+use crate::oci::{Descriptor, Digest, Manifest, MediaTypes, StoredImage};
 use crate::support::files;
 
 /// Such an archive has no manifest, so one is made for it.
@@ -21,11 +21,11 @@ pub fn image(mut entries: Entries, choice: Choice) -> Result<StoredImage> {
     };
     let image = &images[choice.among(&Vec::from_iter(images.iter().map(candidate)))?];
     let config = Descriptor {
-        media_type: Family::Oci.config().to_owned(),
+        media_type: MediaTypes::Oci.config().to_owned(),
         ..add_blob(&mut entries, &image.config)?
     };
     let layers = image.layers.iter().map(|name| add_blob(&mut entries, name));
-    let root = Manifest::image(Family::Oci, config, layers.collect::<Result<_>>()?).seal()?;
+    let root = Manifest::image(MediaTypes::Oci, config, layers.collect::<Result<_>>()?).seal()?;
     // They go by their hashes from here on.
     for name in image.layers.iter().chain([&image.config]) {
         if blob_named(name).is_none() {
@@ -48,6 +48,7 @@ fn add_blob(entries: &mut Entries, name: &str) -> Result<Descriptor> {
     let (size, digest) = (content.limit(), Digest(files::hash(content)?));
     let file = entries.by_name.get(&name).context("it was just read")?.clone();
     entries.by_name.insert(blob_path(digest), file);
-    let media_type = if is_gzip { Family::Oci.gzip_layer() } else { Family::Oci.plain_layer() };
+    let media_type =
+        if is_gzip { MediaTypes::Oci.gzip_layer() } else { MediaTypes::Oci.plain_layer() };
     Ok(Descriptor::new(media_type, digest, size))
 }

@@ -9,7 +9,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::entries::Entry;
 use super::{Archive, DOCKER_MANIFEST, INDEX, LAYOUT_FILE, LAYOUT_VERSION, blob_named};
-use crate::oci::{Digest, Family, RawManifest};
+use crate::oci::{Digest, MediaTypes, RawManifest};
 use crate::support::phrase::listing;
 
 const FOLDERS: [&str; 3] = [".", "blobs", "blobs/sha256"];
@@ -90,7 +90,7 @@ impl Archive {
             entry.media_type == root.parsed.media_type && entry.size == root.bytes.len() as u64
         };
         faults.extend(self.fault_in(INDEX, |index: Index| {
-            index.media_type.is_none_or(|media_type| media_type == Family::Oci.index())
+            index.media_type.is_none_or(|media_type| media_type == MediaTypes::Oci.index())
                 && index.manifests.iter().filter(is_ours).all(describes_root)
         }));
         faults.extend(self.fault_in(LAYOUT_FILE, |layout: LayoutFile| {

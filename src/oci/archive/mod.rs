@@ -22,7 +22,7 @@ use serde_json::json;
 
 pub use self::read::{Archive, is_layout_directory, open};
 pub use self::volumes::VolumeSet;
-use super::{Bundle, Descriptor, Digest, Family, Manifest, Reference, layer};
+use super::{Bundle, Descriptor, Digest, Manifest, MediaTypes, Reference, layer};
 use crate::support::error::problem;
 use crate::support::files::{self, Staging};
 use crate::support::platform::Platform;
@@ -135,7 +135,10 @@ pub fn write(
     } else {
         names.iter().map(named).collect()
     };
-    add(INDEX, &Manifest { annotations, ..Manifest::index(Family::Oci, entries) }.seal()?.bytes)?;
+    add(
+        INDEX,
+        &Manifest { annotations, ..Manifest::index(MediaTypes::Oci, entries) }.seal()?.bytes,
+    )?;
     if let Some(entry) = docker_entry(bundle, names) {
         add(DOCKER_MANIFEST, &serde_json::to_vec(&[entry])?)?;
     }

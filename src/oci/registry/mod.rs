@@ -14,7 +14,9 @@ use anyhow::{Context, Result, ensure};
 
 use self::auth::Session;
 use super::reference::DOCKER_HUB;
-use super::{BlobMissing, Descriptor, Digest, Family, RawManifest, Reference, Store, StoredImage};
+use super::{
+    BlobMissing, Descriptor, Digest, MediaTypes, RawManifest, Reference, Store, StoredImage,
+};
 use crate::net::{Method, Net, Reply, Request, Resumable, StatusCode, Stream, Url, header};
 use crate::support::environment::Environment;
 use crate::support::error::{Problem, find, problem};
@@ -169,8 +171,8 @@ impl Repository {
     }
 
     pub fn manifest(&self, selector: &str) -> Result<Option<RawManifest>> {
-        let accepted = [Family::Oci, Family::Docker]
-            .map(|family| [family.index(), family.manifest()])
+        let accepted = [MediaTypes::Oci, MediaTypes::Docker]
+            .map(|media_types| [media_types.index(), media_types.manifest()])
             .concat()
             .join(", ");
         let reply = self.send(

@@ -8,30 +8,30 @@ use anyhow::Result;
 use crate::artifact::ArtifactId;
 use crate::cache::{Cache, VerifiedFile};
 use crate::image::layer::{Content, Files};
-use crate::image::{ImagePath, Measured};
+use crate::image::{FreshDigests, ImagePath};
 use crate::mirror::ArtifactCopy;
-use crate::oci::layer::Measure;
+use crate::oci::layer::LayerDigests;
 use crate::provider::{Layout, Package, PackageId};
 use crate::support::hash::Sha256;
 use crate::support::parallel;
 
 /// The form of the packages' layers is all that their bytes depend on, beside the packages.
 #[derive(Clone)]
-pub struct LayerForm {
+pub struct LayerOptions {
     pub mirror_path: ImagePath,
     pub layout: Layout,
     pub single_member_gzip: bool,
     /// How many layers the packages may have.
-    pub room: usize,
+    pub max_layers: usize,
 }
 
 /// These are the packages of one layer, each with its zip.
 pub type Zips<'a> = [(&'a PackageId, &'a VerifiedFile)];
 
-impl LayerForm {
+impl LayerOptions {
     /// By layer.
     pub fn group(&self, ids: Vec<PackageId>) -> Vec<Vec<PackageId>> {
-        group(ids, self.room, |id| {
+        group(ids, self.max_layers, |id| {
             let ArtifactId { name, version, .. } = id.artifact_id();
             format!("{name} {version}")
         })
@@ -74,54 +74,58 @@ impl LayerForm {
         }))
     }
 
-    pub fn measure(&self, zips: &Zips, cache: &Cache) -> Result<Measure> {
-        remembered_measure(&self.files(zips)?, cache)
+    pub fn digests(&self, zips: &Zips, cache: &Cache) -> Result<LayerDigests> {
+        remembered_digests(&self.files(zips)?, cache)
     }
 
     /// For a packed layer of one zip, whose hash is not yet known. `copy` gets the zip.
-    pub fn measure_download(
+    pub fn hash_download(
         &self,
         id: &PackageId,
         zip: &Path,
         size: u64,
         copy: &mut ArtifactCopy,
-    ) -> Result<Measured> {
+    ) -> Result<FreshDigests> {
         let content = Content::File { path: zip.to_owned(), size, executable: false };
-        self.holding([(id, content)].into_iter())?.measure_and_copy(Some(copy))
+        self.holding([(id, content)].into_iter())?.hash_and_copy(Some(copy))
     }
 
     /// For an unpacked layer of one zip. `copy` gets the zip's files.
-    pub fn measure_unzipping(
+    pub fn hash_unzipping(
         &self,
         id: &PackageId,
         zip: &VerifiedFile,
         copy: &mut ArtifactCopy,
-    ) -> Result<Measured> {
-        self.files(&[(id, zip)])?.measure_and_copy(Some(copy))
+    ) -> Result<FreshDigests> {
+        self.files(&[(id, zip)])?.hash_and_copy(Some(copy))
     }
 
-    pub fn remember(&self, zips: &Zips, measure: Measure, cache: &Cache) -> Result<()> {
-        cache.remember(&self.files(zips)?.cache_key(), &measure)
+    pub fn remember(&self, zips: &Zips, digests: LayerDigests, cache: &Cache) -> Result<()> {
+        cache.remember(&self.files(zips)?.cache_key(), &digests)
     }
 }
 
 /// A layer's digests are remembered, so that an unchanged build reads no file.
-pub(super) fn remembered_measure(files: &Files, cache: &Cache) -> Result<Measure> {
+pub(super) fn remembered_digests(files: &Files, cache: &Cache) -> Result<LayerDigests> {
     cache.remembered(&files.cache_key(), || {
-        parallel::on_a_core_first(files.verified_size(), || files.measure())
+        parallel::on_a_core_first(files.verified_size(), || files.digests())
     })
 }
 
 /// One layer for each item while there is room. Past that an item's name decides its layer, so that
 /// adding one leaves the other layers as they are.
-pub(super) fn group<T>(items: Vec<T>, room: usize, name_of: impl Fn(&T) -> String) -> Vec<Vec<T>> {
-    if items.len() <= room {
+pub(super) fn group<T>(
+    items: Vec<T>,
+    max_layers: usize,
+    name_of: impl Fn(&T) -> String,
+) -> Vec<Vec<T>> {
+    if items.len() <= max_layers {
         return items.into_iter().map(|item| vec![item]).collect();
     }
     let mut groups = BTreeMap::<usize, Vec<T>>::new();
     for item in items {
         let [first, second, ..] = Sha256::of(name_of(&item)).0;
-        let group = usize::from(u16::from_be_bytes([first, second])) % room;
+        let group = usize::from(u16::from_be_bytes([first, second])) % max_layers;
         groups.entry(group).or_default().push(item);
     }
     groups.into_values().collect()
