@@ -75,7 +75,7 @@ pub fn run(
     if let Goal::Image(release) = goal
         && !release.has_mirror
     {
-        pinning.shelves.push(release.earlier.clone());
+        pinning.stores.push(release.earlier.clone());
     }
     let scan = project.scan_for_units(pinning, services)?;
     project.require_resolved(&scan.units, &services.progress)?;

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use anyhow::{Context, Result};
 
 use super::{Holdings, Target, TargetKind};
-use crate::fetch::module::Shelf;
+use crate::fetch::module::ModuleStore;
 use crate::image::LayerClaim;
 use crate::module::ModulePin;
 use crate::oci::registry::{Access, Presence, Registries, Repository};
@@ -112,7 +112,7 @@ impl EarlierImages {
     }
 }
 
-impl Shelf for EarlierImages {
+impl ModuleStore for EarlierImages {
     fn take(&self, pin: &ModulePin, path: &Path) -> Result<()> {
         let name = "an earlier image";
         let taken = self.all_holdings().find_map(|found| found.take_module(pin, path, name).ok());

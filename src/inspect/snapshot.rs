@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 
 use super::{Holdings, Location, Target, View};
-use crate::fetch::module::Shelf;
+use crate::fetch::module::ModuleStore;
 use crate::fetch::provider::{Absent, Offer, Source, signature};
 use crate::module::{ModulePin, ModulePins};
 use crate::oci::registry::Registries;
@@ -75,7 +75,7 @@ fn proven_trust(package: &Package) -> Result<Trust> {
     Ok(Trust::Signed { key: signature::recheck(package)?.fingerprint })
 }
 
-impl Shelf for Snapshot {
+impl ModuleStore for Snapshot {
     fn take(&self, pin: &ModulePin, path: &Path) -> Result<()> {
         self.opened()?.take_module(pin, path, &self.location.to_string())
     }

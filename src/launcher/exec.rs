@@ -7,8 +7,8 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 
+use super::baked_modules::{BakedModules, MIRROR_VARIABLE};
 use super::helper::Helper;
-use super::stock::{MIRROR_VARIABLE, Stock};
 use super::variables::Variables;
 use super::{DEFAULT_PATH, PROGRAMS, program, routes, search, session};
 use crate::mirror::cli_config;
@@ -20,12 +20,12 @@ pub fn exec(mirror: &Path, program: &OsStr, arguments: &[OsString]) -> Result<Ex
     let mut variables = Variables::of_process();
     session::leave(&mut variables);
     variables.set(MIRROR_VARIABLE, mirror);
-    let stock = Stock::load(&variables)?;
+    let baked = BakedModules::load(&variables)?;
     let helper = Helper::start(&variables)?;
 
     let config = helper.folder.join("terraformrc");
     let providers = cli_config::render(mirror.to_str().context("the mirror's path is not UTF-8")?);
-    std::fs::write(&config, providers + &host_blocks(&stock, &helper))?;
+    std::fs::write(&config, providers + &host_blocks(&baked, &helper))?;
     variables.set("TF_CLI_CONFIG_FILE", config);
     variables.set("CHECKPOINT_DISABLE", "1");
 
@@ -39,8 +39,8 @@ pub fn exec(mirror: &Path, program: &OsStr, arguments: &[OsString]) -> Result<Ex
 
 /// On macOS, Go takes no certificate from a variable. These lead the engines to the baked
 /// registries without one.
-fn host_blocks(stock: &Stock, helper: &Helper) -> String {
-    let registries = stock.pins.iter().filter(|pin| pin.id.kind == ModuleKind::Registry);
+fn host_blocks(baked: &BakedModules, helper: &Helper) -> String {
+    let registries = baked.pins.iter().filter(|pin| pin.id.kind == ModuleKind::Registry);
     let hosts: BTreeSet<&str> = registries.map(|pin| pin.id.host()).collect();
     let block = |host: &str| {
         let services = routes::services(&format!("http://{}", helper.address), host);

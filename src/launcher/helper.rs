@@ -16,11 +16,11 @@ use tempfile::TempDir;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
+use super::baked_modules::BakedModules;
 use super::notes::Notes;
 use super::own_binary;
 use super::proxy::Proxy;
 use super::routes::Routes;
-use super::stock::Stock;
 use super::variables::Variables;
 use crate::net::Proxies;
 use crate::support::error::problem;
@@ -91,7 +91,7 @@ async fn serve(parent: u32) -> Result<()> {
 
     let notes = Arc::new(Notes::default());
     notes.clone().listen(folder.path());
-    let routes = Arc::new(Routes::new(Stock::load(&variables)?, notes));
+    let routes = Arc::new(Routes::new(BakedModules::load(&variables)?, notes));
     let site = Proxies::as_go_reads(&variables.environment());
     let proxy = Proxy::new(routes.clone(), site, &helper.certificate_folder())?;
     tokio::spawn(proxy.serve(listener));

@@ -3,6 +3,7 @@
 //!
 //! `docs/modules.md` explains it.
 
+mod baked_modules;
 pub mod exec;
 mod git;
 mod helper;
@@ -12,7 +13,6 @@ mod proxy;
 mod routes;
 mod search;
 mod session;
-mod stock;
 mod upstream;
 mod variables;
 
@@ -70,7 +70,8 @@ pub fn run_if_linked() -> Option<ExitCode> {
 /// Whether an engine that is started from here would be launched.
 pub fn is_in_force(environment: &Environment) -> bool {
     let mut folders = environment.get("PATH").unwrap_or_default().split(':');
-    environment.get(stock::MIRROR_VARIABLE).is_some() || folders.any(|folder| folder == LINK_FOLDER)
+    environment.get(baked_modules::MIRROR_VARIABLE).is_some()
+        || folders.any(|folder| folder == LINK_FOLDER)
 }
 
 /// The program of this name that the launcher would start.

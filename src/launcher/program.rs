@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 
-use super::stock::Stock;
+use super::baked_modules::BakedModules;
 use super::variables::Variables;
 use super::{search, session};
 
@@ -22,9 +22,9 @@ pub fn launch(
     session::leave(&mut variables);
     let real = search::real_program(program, &variables)?;
     if installs_modules(Path::new(program), arguments) {
-        let stock = Stock::load(&variables)?;
-        if !stock.pins.is_empty() {
-            session::enter(&stock, &mut variables)?;
+        let baked = BakedModules::load(&variables)?;
+        if !baked.pins.is_empty() {
+            session::enter(&baked, &mut variables)?;
         }
     }
     let failure = variables.command(&real).args(arguments).exec();

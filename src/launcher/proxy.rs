@@ -32,7 +32,7 @@ pub struct Proxy {
 impl Proxy {
     /// Writes its certificate, and not its key, into `certificate_folder`.
     pub fn new(routes: Arc<Routes>, site: Proxies, certificate_folder: &Path) -> Result<Arc<Self>> {
-        let origins = routes.stock.origins();
+        let origins = routes.baked.origins();
         let hosts = origins.iter().map(|origin| origin.host().trim_matches(['[', ']']).to_owned());
         // It signs itself and is no CA, so it vouches for these names and for nothing else.
         let mut subject = rcgen::CertificateParams::new(Vec::from_iter(hosts))?;

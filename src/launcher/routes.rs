@@ -12,8 +12,8 @@ use hyper::{Response, StatusCode, Uri};
 use reqwest::Body;
 use serde_json::{Value, json};
 
+use super::baked_modules::BakedModules;
 use super::notes::Notes;
-use super::stock::Stock;
 use crate::module::{ModuleId, ModuleKind, ModulePin};
 use crate::net::Url;
 use crate::provider::Version;
@@ -29,15 +29,15 @@ const OTHER_SERVICES: [&str; 5] = [PROVIDERS, "state.v2", "tfe.v2", "tfe.v2.1", 
 
 /// The routes answer from one mirror's stock.
 pub struct Routes {
-    pub stock: Stock,
+    pub baked: BakedModules,
     notes: Arc<Notes>,
     /// Each module whose versions were asked for, with whether one was then taken.
     asked: Mutex<BTreeMap<String, bool>>,
 }
 
 impl Routes {
-    pub fn new(stock: Stock, notes: Arc<Notes>) -> Self {
-        Self { stock, notes, asked: Mutex::default() }
+    pub fn new(baked: BakedModules, notes: Arc<Notes>) -> Self {
+        Self { baked, notes, asked: Mutex::default() }
     }
 
     /// `origin` is the one that the client believes it has reached.
@@ -59,7 +59,7 @@ impl Routes {
             return self.registry(url, &path.split('/').collect::<Vec<_>>());
         }
         if let Some(name) = url.path().strip_prefix(FILES)
-            && let Some(pin) = self.stock.pins.iter().find(|pin| name == file_name(pin))
+            && let Some(pin) = self.baked.pins.iter().find(|pin| name == file_name(pin))
         {
             return self.file(pin);
         }
@@ -72,18 +72,18 @@ impl Routes {
             return Ok(self.refuse(StatusCode::NOT_IMPLEMENTED, &only_modules(host)));
         }
         let archive = ModuleId::of_url(ModuleKind::Archive, url);
-        if let Some(pin) = self.stock.pins.get(&archive) {
+        if let Some(pin) = self.baked.pins.get(&archive) {
             return self.file(pin);
         }
-        if let Some(pin) = self.stock.pins.get(&ModuleId::of_url(ModuleKind::Page, url)) {
+        if let Some(pin) = self.baked.pins.get(&ModuleId::of_url(ModuleKind::Page, url)) {
             return pointer_to(pin, url);
         }
         let is_for_files = |pin: &ModulePin| {
             pin.id.kind != ModuleKind::Registry && pin.id.host() == archive.host()
         };
         let mut note = only_modules(archive.host());
-        if self.stock.pins.iter().any(is_for_files) {
-            note = format!("{}\n  {note}", self.stock.lack(&archive));
+        if self.baked.pins.iter().any(is_for_files) {
+            note = format!("{}\n  {note}", self.baked.lack(&archive));
         }
         // Not 404, which a state backend would take for an empty state.
         Ok(self.refuse(StatusCode::NOT_IMPLEMENTED, &note))
@@ -93,7 +93,7 @@ impl Routes {
     fn registry(&self, url: &Url, path: &[&str]) -> Result<Response<Body>> {
         let (names, wanted) = path.split_at(path.len().min(4));
         let source = names.join("/").to_ascii_lowercase();
-        let held = self.stock.pins.of_source(ModuleKind::Registry, &source);
+        let held = self.baked.pins.of_source(ModuleKind::Registry, &source);
         let mut revision = String::new();
         match wanted {
             ["versions"] if !held.is_empty() => {
@@ -113,13 +113,13 @@ impl Routes {
             }
             _ => {}
         }
-        let lack = self.stock.lack(&ModuleId { kind: ModuleKind::Registry, source, revision });
+        let lack = self.baked.lack(&ModuleId { kind: ModuleKind::Registry, source, revision });
         Ok(self.refuse(StatusCode::NOT_FOUND, &lack))
     }
 
     fn file(&self, pin: &ModulePin) -> Result<Response<Body>> {
         let file =
-            tokio::fs::File::from(crate::support::files::open(&self.stock.verified_file(pin)?)?);
+            tokio::fs::File::from(crate::support::files::open(&self.baked.verified_file(pin)?)?);
         Ok(Response::builder().header(CONTENT_LENGTH, pin.size).body(file.into())?)
     }
 
@@ -133,7 +133,7 @@ impl Routes {
     pub fn note_unmatched_versions(&self) {
         for (source, _) in parallel::lock(&self.asked).iter().filter(|(_, is_taken)| !**is_taken) {
             let wanted = format!("{source}, at a version that matches the constraint");
-            self.notes.say(&self.stock.lack_of(ModuleKind::Registry, source, &wanted));
+            self.notes.say(&self.baked.lack_of(ModuleKind::Registry, source, &wanted));
         }
     }
 }

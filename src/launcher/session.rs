@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 
+use super::baked_modules::BakedModules;
 use super::helper::Helper;
-use super::stock::Stock;
 use super::variables::Variables;
 use super::{DEFAULT_PATH, git, search};
 use crate::net::{Proxies, Proxy, Url};
@@ -23,10 +23,10 @@ pub fn leave(variables: &mut Variables) {
 }
 
 /// Starts a helper, which ends when this process does.
-pub fn enter(stock: &Stock, variables: &mut Variables) -> Result<()> {
+pub fn enter(baked: &BakedModules, variables: &mut Variables) -> Result<()> {
     let helper = Helper::start(variables)?;
     variables.change(FOLDER_VARIABLE, &helper.folder);
-    let origins = stock.origins();
+    let origins = baked.origins();
     if !origins.is_empty() {
         route_http(&helper, &origins, variables);
     }

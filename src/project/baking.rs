@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 
 use super::{Actions, Project, Services, SourceKind};
-use crate::fetch::module::{Branches, Pinning, ReachableHosts, Shelf, Unpinned};
+use crate::fetch::module::{Branches, ModuleStore, Pinning, ReachableHosts, Unpinned};
 use crate::inspect::{Holdings, Location, Snapshot, Target, TargetKind};
 use crate::lock::{self, Lock, LockMode};
 use crate::mirror::inventory::Inventory;
@@ -62,8 +62,8 @@ impl Project {
         pinning.pins = holdings.modules.clone();
         pinning.holder = target.name.clone();
         if !is_lock {
-            let shelf = Snapshot::new(location.clone(), services.registries.clone());
-            pinning.shelves.insert(0, Arc::new(shelf));
+            let store = Snapshot::new(location.clone(), services.registries.clone());
+            pinning.stores.insert(0, Arc::new(store));
         }
         pinning
     }
@@ -96,7 +96,7 @@ impl Project {
             let in_use = existing.modules()?;
             pins.retain(|pin| !in_use.has_other_version(pin));
             pins.extend(in_use.iter());
-            pinning.shelves.push(existing.clone());
+            pinning.stores.push(existing.clone());
         }
         pins.retain(|pin| pin.names_its_commit() || !actions.upgrades_module(&pin.id));
         pinning.pins = self.without_reachable(pins);
@@ -106,12 +106,11 @@ impl Project {
     /// With no pins yet.
     fn pinning(&self, unpinned: Unpinned, services: &Services) -> Pinning {
         let own_mirror = Location::Path(self.mirror_path.clone());
-        let mut shelves: Vec<Arc<dyn Shelf>> =
+        let mut stores: Vec<Arc<dyn ModuleStore>> =
             vec![Arc::new(Snapshot::new(own_mirror, services.registries.clone()))];
         for source in &self.sources {
             if let SourceKind::Target(location) = &source.kind {
-                shelves
-                    .push(Arc::new(Snapshot::new(location.clone(), services.registries.clone())));
+                stores.push(Arc::new(Snapshot::new(location.clone(), services.registries.clone())));
             }
         }
         Pinning {
@@ -120,7 +119,7 @@ impl Project {
             holder: lock::FILE_NAME.to_owned(),
             reachable_hosts: self.module_hosts(),
             branches: Branches::Any,
-            shelves,
+            stores,
         }
     }
 

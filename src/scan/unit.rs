@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::Toolchain;
 use super::reading::Findings;
-use crate::fetch::module::{ModuleCall, Publisher, ReachableHosts, Unbaked};
+use crate::fetch::module::{ModuleCall, ModulePublisher, ReachableHosts, Unbaked};
 use crate::hcl::{Cause, Place};
 use crate::module::ModulePin;
 use crate::provider::unit_lock::{self, Locked, UnitLock};
@@ -83,7 +83,7 @@ pub struct RemoteModule {
     #[serde(flatten)]
     pub place: Place,
     #[serde(skip)]
-    pub publisher: Publisher,
+    pub publisher: ModulePublisher,
     #[serde(skip)]
     pub can_be_baked: bool,
     /// None unless it is baked.

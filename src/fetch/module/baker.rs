@@ -6,26 +6,26 @@ use std::sync::Arc;
 use anyhow::{Result, bail, ensure};
 
 use super::fetcher::Fetcher;
-use super::pinning::Shelf;
+use super::pinning::ModuleStore;
 use super::refusal::{Unbaked, refuse, refuse_branch};
 use super::remote::Remote;
 use super::repack::ModuleFiles;
 use super::request::Request;
-use super::trail::{End, Trail};
+use super::resolver::{FileSource, ResolvedSource};
 use super::tree;
 use crate::module::{ModuleId, ModuleKind, ModulePin, ObjectId, is_ref_name};
 use crate::support::error::{self, Problem, problem};
 use crate::support::files;
 
 /// An order is for the file that answers a request: the pinned one, or else a new one.
-pub struct Order {
+pub struct BakeRequest {
     pub request: Request,
     pub pin: Option<ModulePin>,
     /// Whether a new pin may freeze a branch.
     pub may_be_branch: bool,
 }
 
-impl Order {
+impl BakeRequest {
     /// A mirror that lacked a pinned module would not be the one that the lock stands for.
     pub fn explain(&self, failure: Problem) -> Problem {
         let is_explained = error::find::<Unbaked>(&failure.clone().into()).is_some();
@@ -43,13 +43,13 @@ impl Order {
 /// A baker serves one wave, on any number of threads.
 pub struct Baker<'a> {
     pub fetcher: &'a Fetcher,
-    pub shelves: &'a [Arc<dyn Shelf>],
+    pub stores: &'a [Arc<dyn ModuleStore>],
 }
 
 /// This is an order once all has been learned that needs no download from its source.
 pub enum Prepared {
     InCache(ModulePin),
-    Upstream(Box<Trail>),
+    Upstream(Box<ResolvedSource>),
 }
 
 /// A file that waits in the cache's staging folder.
@@ -60,29 +60,29 @@ struct Made {
 }
 
 impl Baker<'_> {
-    pub fn prepare(&self, Order { request, pin, .. }: &Order) -> Result<Prepared> {
+    pub fn prepare(&self, BakeRequest { request, pin, .. }: &BakeRequest) -> Result<Prepared> {
         let ModuleId { kind, revision, .. } = &request.id;
         ensure!(
             *kind != ModuleKind::Git || is_ref_name(revision),
             refuse(format!("its ref {revision:?} is not the name of a branch, tag or commit"))
         );
-        let trail = match pin {
-            Some(pin) if self.take_from_a_shelf(pin)? => return Ok(Prepared::InCache(pin.clone())),
-            Some(pin) => self.trace_pinned(&request.remote, pin)?,
-            None => self.fetcher.trace(&request.remote)?,
+        let resolved = match pin {
+            Some(pin) if self.take_from_a_store(pin)? => return Ok(Prepared::InCache(pin.clone())),
+            Some(pin) => self.resolve_pinned(&request.remote, pin)?,
+            None => self.fetcher.resolve(&request.remote)?,
         };
-        self.fetcher.announce(&trail);
-        Ok(Prepared::Upstream(Box::new(trail)))
+        self.fetcher.announce(&resolved);
+        Ok(Prepared::Upstream(Box::new(resolved)))
     }
 
     /// A shelf that cannot be read, or has other bytes, is passed over: the source may still serve.
-    fn take_from_a_shelf(&self, pin: &ModulePin) -> Result<bool> {
+    fn take_from_a_store(&self, pin: &ModulePin) -> Result<bool> {
         let cache = &self.fetcher.cache;
-        for shelf in
-            self.shelves.iter().filter(|shelf| shelf.serves_offline() || !self.fetcher.offline)
+        for store in
+            self.stores.iter().filter(|store| store.serves_offline() || !self.fetcher.offline)
         {
             let file = cache.staging()?.fresh_path();
-            if shelf.take(pin, &file).is_ok() && cache.admit_module_file(&file)?.hash == pin.sha256
+            if store.take(pin, &file).is_ok() && cache.admit_module_file(&file)?.hash == pin.sha256
             {
                 return Ok(true);
             }
@@ -91,36 +91,37 @@ impl Baker<'_> {
     }
 
     /// To the pinned version and commit, wherever the names lead now.
-    fn trace_pinned(&self, remote: &Remote, pin: &ModulePin) -> Result<Trail> {
+    fn resolve_pinned(&self, remote: &Remote, pin: &ModulePin) -> Result<ResolvedSource> {
         let mut remote = remote.clone();
         if let Remote::Registry { constraint, .. } = &mut remote {
             *constraint = Some(pin.id.revision.clone());
         }
-        let mut trail = self.fetcher.trace(&remote)?;
-        if let (End::Git(source), Some(commit)) = (&mut trail.end, pin.commit) {
+        let mut resolved = self.fetcher.resolve(&remote)?;
+        if let (FileSource::Git(source), Some(commit)) = (&mut resolved.files_at, pin.commit) {
             source.revision = Some(commit.to_string());
         }
-        Ok(trail)
+        Ok(resolved)
     }
 
-    pub fn finish(&self, order: &Order, prepared: &Prepared) -> Result<ModulePin> {
-        let trail = match prepared {
+    pub fn finish(&self, bake: &BakeRequest, prepared: &Prepared) -> Result<ModulePin> {
+        let resolved = match prepared {
             Prepared::InCache(pin) => return Ok(pin.clone()),
-            Prepared::Upstream(trail) => trail,
+            Prepared::Upstream(resolved) => resolved,
         };
-        let mut id = order.request.id.clone();
+        let mut id = bake.request.id.clone();
         // A registry's version stands for one content, whatever it points to.
-        if order.pin.is_none()
-            && !order.may_be_branch
+        if bake.pin.is_none()
+            && !bake.may_be_branch
             && id.kind != ModuleKind::Registry
-            && let End::Git(source) = &trail.end
+            && let FileSource::Git(source) = &resolved.files_at
         {
-            let is_branch = self.fetcher.is_branch(source).map_err(|error| trail.explain(error))?;
+            let is_branch =
+                self.fetcher.is_branch(source).map_err(|error| resolved.explain(error))?;
             ensure!(!is_branch, refuse_branch(source.revision.as_deref(), id.host()));
         }
-        let made = self.make(id.kind, trail).map_err(|error| trail.explain(error))?;
+        let made = self.make(id.kind, resolved).map_err(|error| resolved.explain(error))?;
         let file = self.fetcher.cache.admit_module_file(&made.file)?;
-        if let Some(pin) = &order.pin {
+        if let Some(pin) = &bake.pin {
             if pin.sha256 != file.hash {
                 let problem = problem!(
                     "{} has other bytes than are pinned: expected sha256:{}, got sha256:{}\nif the \
@@ -134,56 +135,56 @@ impl Baker<'_> {
             }
             return Ok(pin.clone());
         }
-        if let End::Git(source) = &trail.end {
+        if let FileSource::Git(source) = &resolved.files_at {
             ensure!(
                 !self.fetcher.is_ambiguous(source)?,
                 refuse("it has a depth, and its ref is both a branch and a tag".to_owned())
             );
         }
-        if let (ModuleKind::Registry, Some(version)) = (id.kind, &trail.version) {
+        if let (ModuleKind::Registry, Some(version)) = (id.kind, &resolved.version) {
             id.revision = version.to_string();
         }
         let Made { commit, subfolder, .. } = made;
         Ok(ModulePin { id, commit, subfolder, sha256: file.hash, size: file.size })
     }
 
-    fn make(&self, kind: ModuleKind, trail: &Trail) -> Result<Made> {
+    fn make(&self, kind: ModuleKind, resolved: &ResolvedSource) -> Result<Made> {
         let fetcher = self.fetcher;
-        match (kind, &trail.end) {
-            (ModuleKind::Git, End::Git(source)) => {
+        match (kind, &resolved.files_at) {
+            (ModuleKind::Git, FileSource::Git(source)) => {
                 let checkout = fetcher.check_out(source)?;
                 let file = fetcher.cache.staging()?.fresh_path();
                 checkout.write_pack(&file)?;
                 Ok(Made { file, commit: Some(checkout.commit()), subfolder: String::new() })
             }
             // Its checksum is held against it wherever it is used.
-            (ModuleKind::Archive, End::Archive { url, .. }) => Ok(Made {
+            (ModuleKind::Archive, FileSource::Archive { url, .. }) => Ok(Made {
                 file: fetcher.download_file(url)?,
                 commit: None,
                 subfolder: String::new(),
             }),
-            _ => self.repack(trail),
+            _ => self.repack(resolved),
         }
     }
 
-    fn repack(&self, trail: &Trail) -> Result<Made> {
-        let download = self.fetcher.download(&trail.end)?;
+    fn repack(&self, resolved: &ResolvedSource) -> Result<Made> {
+        let download = self.fetcher.download(&resolved.files_at)?;
         let module_files = ModuleFiles::list(&download.folder)?;
         if download.commit.is_some() {
             module_files.refuse_lfs_pointers()?;
         }
         let file = self.fetcher.cache.staging()?.fresh_path();
         module_files.write_tar_gz(&file)?;
-        let subfolder = subfolder_of(trail, &download.folder)?;
+        let subfolder = subfolder_of(resolved, &download.folder)?;
         std::fs::remove_dir_all(&download.folder)?;
         Ok(Made { file, commit: download.commit, subfolder })
     }
 }
 
 /// What the `//` of all the trail's steps come to.
-fn subfolder_of(trail: &Trail, package: &Path) -> Result<String> {
+fn subfolder_of(resolved: &ResolvedSource, package: &Path) -> Result<String> {
     let mut folder = package.to_owned();
-    for (_, subfolder) in trail.steps.iter().rev() {
+    for (_, subfolder) in resolved.steps.iter().rev() {
         folder = tree::descend(&folder, subfolder).map_err(anyhow::Error::msg)?;
     }
     let subfolder =

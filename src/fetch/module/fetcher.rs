@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::git::{Checkout, GitSource, Repositories};
 use super::remote::{ArchiveFormat, Remote};
-use super::trail::{End, Tracer, Trail};
+use super::resolver::{FileSource, ResolvedSource, SourceResolver};
 use super::{archive, tree};
 use crate::cache::Cache;
 use crate::fetch::hosts::Hosts;
@@ -82,37 +82,40 @@ impl Fetcher {
         (may_serve && tree::is_whole(entry.content, &self.cache)).then_some(entry)
     }
 
-    pub fn trace(&self, remote: &Remote) -> Result<Trail> {
+    pub fn resolve(&self, remote: &Remote) -> Result<ResolvedSource> {
         let is_download = remote.host().is_some() && !matches!(remote, Remote::Unsupported { .. });
         anyhow::ensure!(
             !self.offline || !is_download,
             "it is not in the cache, and --offline forbids fetching it"
         );
-        Tracer { hosts: &self.hosts, terragrunt_hosts: &self.terragrunt_hosts }.trace(remote)
+        SourceResolver { hosts: &self.hosts, terragrunt_hosts: &self.terragrunt_hosts }
+            .resolve(remote)
     }
 
     /// Says that this trail will be downloaded, so that a repository is asked once for all its refs.
-    pub fn announce(&self, trail: &Trail) {
-        if let End::Git(source) = &trail.end {
+    pub fn announce(&self, resolved: &ResolvedSource) {
+        if let FileSource::Git(source) = &resolved.files_at {
             self.repositories.announce(source);
         }
     }
 
     /// Downloads what the trail of `remote` leads to, and remembers it.
-    pub fn fetch(&self, remote: &Remote, trail: &Trail) -> Result<CacheEntry> {
-        let last = trail.steps.last().map(|(last, _)| last);
+    pub fn fetch(&self, remote: &Remote, resolved: &ResolvedSource) -> Result<CacheEntry> {
+        let last = resolved.steps.last().map(|(last, _)| last);
         let mut entry = match last.and_then(|last| self.recall(last)) {
             Some(entry) => entry,
-            None => self.download_to_cache(&trail.end).map_err(|error| trail.explain(error))?,
+            None => self
+                .download_to_cache(&resolved.files_at)
+                .map_err(|error| resolved.explain(error))?,
         };
         let package = self.cache.module_path(entry.content);
-        for (step, subfolder) in trail.steps.iter().rev() {
+        for (step, subfolder) in resolved.steps.iter().rev() {
             self.remember(step, &mut entry)?;
             let folder = tree::descend(&package.join(&entry.subfolder), subfolder)
                 .map_err(anyhow::Error::msg)?;
             entry.subfolder = files::relative(&folder, &package);
         }
-        entry.version = trail.version.as_ref().map(ToString::to_string);
+        entry.version = resolved.version.as_ref().map(ToString::to_string);
         self.remember(remote, &mut entry)?;
         Ok(entry)
     }
@@ -126,8 +129,8 @@ impl Fetcher {
         self.cache.remember(&remote.cache_key(), entry)
     }
 
-    fn download_to_cache(&self, end: &End) -> Result<CacheEntry> {
-        let Download { folder, hosts, .. } = self.download(end)?;
+    fn download_to_cache(&self, files_at: &FileSource) -> Result<CacheEntry> {
+        let Download { folder, hosts, .. } = self.download(files_at)?;
         let content = tree::admit(&folder, &self.cache)?;
         Ok(CacheEntry {
             content,
@@ -137,24 +140,24 @@ impl Fetcher {
         })
     }
 
-    pub fn download(&self, end: &End) -> Result<Download> {
+    pub fn download(&self, files_at: &FileSource) -> Result<Download> {
         let mut hosts = BTreeSet::new();
         let mut commit = None;
-        let folder = match end {
-            End::Git(source) => {
+        let folder = match files_at {
+            FileSource::Git(source) => {
                 let checkout = self.check_out(source)?;
                 hosts.extend(checkout.submodule_urls().filter_map(WrittenUrl::host));
                 commit = Some(checkout.commit());
                 self.write_files(&checkout)?
             }
-            End::Archive { url, format, checksum } => {
+            FileSource::Archive { url, format, checksum } => {
                 let file = self.download_file(url)?;
                 if let Some(source) = checksum {
                     source.checksum_of(url, &self.hosts)?.require_match(&file)?;
                 }
                 self.unpack(&file, *format)?
             }
-            End::Direct { url, token_of } => {
+            FileSource::Direct { url, token_of } => {
                 hosts.insert(url.authority());
                 let file = match token_of {
                     Some(host) => {

@@ -8,6 +8,7 @@
 
 mod archive;
 mod baker;
+mod batch;
 mod call;
 mod checksum;
 mod fetcher;
@@ -19,12 +20,11 @@ mod releases;
 mod remote;
 mod repack;
 mod request;
+mod resolver;
 mod selector;
 mod source;
-mod trail;
 mod tree;
 mod unpack;
-mod wave;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -32,20 +32,20 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, bail};
 
-use self::baker::Order;
+use self::baker::BakeRequest;
+use self::batch::FetchBatch;
 pub use self::call::ModuleCall;
 use self::checksum::{Checksum, ChecksumSource};
 use self::fetcher::{CacheEntry, Fetcher};
-pub use self::pinning::{Branches, Pinning, ReachableHosts, Shelf, Unpinned};
+pub use self::pinning::{Branches, ModuleStore, Pinning, ReachableHosts, Unpinned};
 pub use self::refusal::Unbaked;
-pub use self::releases::{Publisher, ReleaseFinder, Releases};
+pub use self::releases::{ModulePublisher, ReleaseFinder, Releases};
 pub use self::remote::Remote;
 use self::request::Request;
 pub use self::selector::ModuleSelector;
 pub use self::source::{Dialect, ModuleAddress, ModuleSource, SourceContext, split_subfolder};
 pub use self::tree::descend;
 pub use self::unpack::unpack_alone;
-use self::wave::Wave;
 use super::hosts::Hosts;
 use crate::cache::{Cache, VerifiedFile};
 use crate::module::{ModuleKind, ModulePin};
@@ -66,7 +66,7 @@ pub struct Modules {
 #[derive(Default)]
 struct Asked {
     answers: HashMap<Remote, Result<FetchedModule, Problem>>,
-    next_wave: Wave,
+    next_batch: FetchBatch,
 }
 
 /// A fetched module is a remote one as it lies in the cache.
@@ -144,11 +144,11 @@ impl Modules {
             if let Some(answer) = asked.answers.get(remote) {
                 return answer.clone();
             }
-            let answer = match self.at_hand(remote, &mut asked.next_wave).transpose() {
+            let answer = match self.at_hand(remote, &mut asked.next_batch).transpose() {
                 Some(answer) => answer.map_err(Problem::wrap),
                 // With no network to wait for, there is nothing to gain by a wave.
                 None if self.fetcher.offline => {
-                    self.fetch_wave(&mut asked);
+                    self.fetch_batch(&mut asked);
                     continue;
                 }
                 None => Err(problem!("it is not fetched yet")),
@@ -158,13 +158,13 @@ impl Modules {
     }
 
     /// Gives `None` once it has put what is lacking into the next wave.
-    fn at_hand(&self, remote: &Remote, wave: &mut Wave) -> Result<Option<FetchedModule>> {
+    fn at_hand(&self, remote: &Remote, batch: &mut FetchBatch) -> Result<Option<FetchedModule>> {
         if let Some(request) = self.baked_request(Request::of(remote))? {
-            return self.baked(request, wave);
+            return self.baked(request, batch);
         }
         let entry = self.fetcher.recall(remote);
         if entry.is_none() {
-            wave.unbaked.push(remote.clone());
+            batch.unbaked.push(remote.clone());
         }
         Ok(entry.map(|entry| FetchedModule::new(entry, &self.fetcher.cache)))
     }
@@ -180,14 +180,14 @@ impl Modules {
         Ok((needs_pin || request.answer(pins)?.is_some()).then_some(request))
     }
 
-    fn baked(&self, request: Request, wave: &mut Wave) -> Result<Option<FetchedModule>> {
+    fn baked(&self, request: Request, batch: &mut FetchBatch) -> Result<Option<FetchedModule>> {
         let remote = &request.remote;
-        let Some((pin, file)) = self.pinned_file(&request, remote, wave)? else { return Ok(None) };
+        let Some((pin, file)) = self.pinned_file(&request, remote, batch)? else { return Ok(None) };
         let mut pins = vec![pin.clone()];
         if let Remote::Archive { url, checksum: Some(source), .. } = remote {
             let checksum = match (source, self.baked_request(request.for_checksums())?) {
                 (ChecksumSource::Listed(list_url), Some(list)) => {
-                    let Some((pin, list)) = self.pinned_file(&list, remote, wave)? else {
+                    let Some((pin, list)) = self.pinned_file(&list, remote, batch)? else {
                         return Ok(None);
                     };
                     pins.push(pin);
@@ -208,7 +208,7 @@ impl Modules {
         &self,
         request: &Request,
         user: &Remote,
-        wave: &mut Wave,
+        batch: &mut FetchBatch,
     ) -> Result<Option<(ModulePin, VerifiedFile)>> {
         let Pinning { pins, holder, branches, .. } = &*parallel::lock(&self.pinning);
         let pin = request.answer(pins)?.cloned();
@@ -220,34 +220,37 @@ impl Modules {
         if pin.is_none() && self.unpinned == Unpinned::Report {
             bail!(Problem::new(request.lack(pins, holder)).caused_by(Unbaked::Missing));
         }
-        let order =
-            Order { request: request.clone(), pin, may_be_branch: branches.allow(&request.id) };
-        wave.orders.push((user.clone(), order));
+        let bake = BakeRequest {
+            request: request.clone(),
+            pin,
+            may_be_branch: branches.allow(&request.id),
+        };
+        batch.bakes.push((user.clone(), bake));
         Ok(None)
     }
 
     /// Fetches all that `get` has lacked. Tells whether there was any, so that the pass is void.
     pub fn fetch_wanted(&self) -> bool {
-        self.fetch_wave(&mut parallel::lock(&self.asked))
+        self.fetch_batch(&mut parallel::lock(&self.asked))
     }
 
-    fn fetch_wave(&self, Asked { answers, next_wave }: &mut Asked) -> bool {
-        let wave = std::mem::take(next_wave).in_order();
-        if wave.unbaked.is_empty() && wave.orders.is_empty() {
+    fn fetch_batch(&self, Asked { answers, next_batch }: &mut Asked) -> bool {
+        let batch = std::mem::take(next_batch).in_order();
+        if batch.unbaked.is_empty() && batch.bakes.is_empty() {
             return false;
         }
         let mut pinning = parallel::lock(&self.pinning);
-        let (fetched, pins) = wave.run(&self.fetcher, &pinning.shelves);
-        answers.extend(wave.unbaked.into_iter().zip(fetched));
+        let (fetched, pins) = batch.run(&self.fetcher, &pinning.stores);
+        answers.extend(batch.unbaked.into_iter().zip(fetched));
         // `init` takes the highest version that is baked, so a new pin may outdo an earlier answer.
-        if wave.orders.iter().any(|(_, order)| order.pin.is_none()) {
+        if batch.bakes.iter().any(|(_, bake)| bake.pin.is_none()) {
             answers.retain(|remote, answer| {
                 let is_baked = answer.as_ref().is_ok_and(|fetched| !fetched.pins.is_empty());
                 !(is_baked && matches!(remote, Remote::Registry { .. }))
             });
         }
-        for ((user, order), pin) in wave.orders.into_iter().zip(pins) {
-            match pin.map_err(|failure| order.explain(failure)).and_then(|pin| pinning.add(pin)) {
+        for ((user, bake), pin) in batch.bakes.into_iter().zip(pins) {
+            match pin.map_err(|failure| bake.explain(failure)).and_then(|pin| pinning.add(pin)) {
                 Ok(()) => answers.remove(&user),
                 Err(problem) => answers.insert(user, Err(problem)),
             };

@@ -20,7 +20,7 @@ pub struct Pinning {
     pub reachable_hosts: ReachableHosts,
     pub branches: Branches,
     /// In the order in which they are tried.
-    pub shelves: Vec<Arc<dyn Shelf>>,
+    pub stores: Vec<Arc<dyn ModuleStore>>,
 }
 
 /// This says what becomes of a module that could be baked, and has no pin.
@@ -44,7 +44,7 @@ pub enum Branches {
 }
 
 /// A shelf is a mirror or an image that may have a pinned module's file, and spare its download.
-pub trait Shelf: Send + Sync {
+pub trait ModuleStore: Send + Sync {
     /// Writes the file at `path`, or fails.
     fn take(&self, pin: &ModulePin, path: &Path) -> Result<()>;
 

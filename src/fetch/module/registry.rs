@@ -13,7 +13,7 @@ use crate::provider::{Constraint, Engine, Host, Version};
 use crate::support::phrase::listing;
 
 /// The whereabouts of a version are what its registry answers when asked for it.
-pub enum Whereabouts {
+pub enum DownloadLocation {
     /// A module source, of any kind.
     Source(String),
     /// An archive in any format, which OpenTofu downloads itself.
@@ -48,7 +48,7 @@ pub fn locate(
     path: &[String; 3],
     constraint: Option<&str>,
     client: RegistryClient,
-) -> Result<(Version, Whereabouts)> {
+) -> Result<(Version, DownloadLocation)> {
     let constraint = constraint.map_or(Ok(Constraint::default()), module_constraint)?;
     let base = base_of(hosts, host, path)?;
     let versions = versions(hosts, host, path)?;
@@ -73,10 +73,10 @@ pub fn locate(
             url.has_tls() || !reply.url.has_tls() || !wants_token,
             "the registry wants its token sent over plain HTTP, to {url}"
         );
-        return Ok((version.clone(), Whereabouts::Direct { url, wants_token }));
+        return Ok((version.clone(), DownloadLocation::Direct { url, wants_token }));
     }
     let source = pointed_at(&reply, || location.map(str::to_owned))?;
-    Ok((version.clone(), Whereabouts::Source(source)))
+    Ok((version.clone(), DownloadLocation::Source(source)))
 }
 
 pub fn follow(hosts: &Hosts, url: &Url) -> Result<String> {

@@ -21,7 +21,7 @@ type Refs = BTreeMap<String, ObjectId>;
 /// A publisher is where a module's releases can be asked for. Two that differ only in their login
 /// are the same.
 #[derive(Clone)]
-pub struct Publisher(pub Remote);
+pub struct ModulePublisher(pub Remote);
 
 /// The releases of a module are three of its revisions, as people name them. One that is `None`
 /// does not exist, or cannot be known.
@@ -44,15 +44,15 @@ pub struct ReleaseFinder {
     refs: OnceMap<String, Result<Arc<Refs>, Problem>>,
 }
 
-impl PartialEq for Publisher {
+impl PartialEq for ModulePublisher {
     fn eq(&self, other: &Self) -> bool {
         self.0.cache_key() == other.0.cache_key()
     }
 }
 
-impl Eq for Publisher {}
+impl Eq for ModulePublisher {}
 
-impl Hash for Publisher {
+impl Hash for ModulePublisher {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.0.cache_key().hash(state);
     }
@@ -69,7 +69,11 @@ impl ReleaseFinder {
         }
     }
 
-    pub fn find(&self, Publisher(remote): &Publisher, pin: Option<&ModulePin>) -> Result<Releases> {
+    pub fn find(
+        &self,
+        ModulePublisher(remote): &ModulePublisher,
+        pin: Option<&ModulePin>,
+    ) -> Result<Releases> {
         match remote {
             Remote::Registry { host, path, constraint, client } => {
                 let hosts = match client {

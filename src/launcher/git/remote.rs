@@ -12,8 +12,8 @@ use std::process::{ExitCode, Stdio};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{SCHEME, WRAPPER_NAME};
+use crate::launcher::baked_modules::BakedModules;
 use crate::launcher::search;
-use crate::launcher::stock::Stock;
 use crate::launcher::variables::Variables;
 use crate::module::pack::Pack;
 use crate::module::{DEFAULT_BRANCH, ModuleKind, ModulePin, ObjectId};
@@ -34,8 +34,8 @@ struct OfferedRef<'a> {
 pub fn serve_remote(arguments: &[OsString]) -> Result<ExitCode> {
     let address = arguments.last().and_then(|url| url.to_str()?.strip_prefix(SCHEME));
     let variables = Variables::of_process();
-    let stock = Stock::load(&variables)?;
-    let refs = offered_refs(address.context("only git starts this")?, &stock)?;
+    let baked = BakedModules::load(&variables)?;
+    let refs = offered_refs(address.context("only git starts this")?, &baked)?;
     let mut wanted = Vec::new();
     for line in io::stdin().lines() {
         let line = line?;
@@ -53,7 +53,7 @@ pub fn serve_remote(arguments: &[OsString]) -> Result<ExitCode> {
             }
             [""] if wanted.is_empty() => break,
             [""] => {
-                hand_over(&std::mem::take(&mut wanted), &stock, &variables)?;
+                hand_over(&std::mem::take(&mut wanted), &baked, &variables)?;
                 "\n".to_owned()
             }
             _ => bail!("a baked module can only be fetched"),
@@ -64,11 +64,11 @@ pub fn serve_remote(arguments: &[OsString]) -> Result<ExitCode> {
 }
 
 /// Each is a tag, since git finds a tag by any name that a source may give, such as `origin/main`.
-fn offered_refs<'a>(address: &str, stock: &'a Stock) -> Result<Vec<OfferedRef<'a>>> {
+fn offered_refs<'a>(address: &str, baked: &'a BakedModules) -> Result<Vec<OfferedRef<'a>>> {
     let by_id = |commit: ObjectId| format!("refs/tags/commit-{commit}");
     let mut refs = Vec::new();
     if let Some(Ok(top)) = address.split('/').next().map(str::parse::<ObjectId>) {
-        let mut pins = stock.pins.iter().filter(|pin| pin.id.kind == ModuleKind::Git);
+        let mut pins = baked.pins.iter().filter(|pin| pin.id.kind == ModuleKind::Git);
         let pin = pins.find(|pin| pin.commit == Some(top));
         let pin = pin.with_context(|| format!("the mirror lacks the submodules of {top}"))?;
         refs.push(OfferedRef {
@@ -77,12 +77,12 @@ fn offered_refs<'a>(address: &str, stock: &'a Stock) -> Result<Vec<OfferedRef<'a
             pin,
             is_submodule: true,
         });
-        for commit in Pack::open(&stock.verified_file(pin)?)?.commits() {
+        for commit in Pack::open(&baked.verified_file(pin)?)?.commits() {
             refs.push(OfferedRef { name: by_id(commit), commit, pin, is_submodule: true });
         }
         return Ok(refs);
     }
-    for pin in stock.pins.of_source(ModuleKind::Git, address) {
+    for pin in baked.pins.of_source(ModuleKind::Git, address) {
         let commit = pin.commit.context("a git module's pin has a commit")?;
         let name = match pin.id.revision.as_str() {
             DEFAULT_BRANCH => HEAD_BRANCH.to_owned(),
@@ -105,14 +105,14 @@ fn listing(refs: &[OfferedRef]) -> String {
     lines + "\n"
 }
 
-fn hand_over(wanted: &[&OfferedRef], stock: &Stock, variables: &Variables) -> Result<()> {
+fn hand_over(wanted: &[&OfferedRef], baked: &BakedModules, variables: &Variables) -> Result<()> {
     let git = search::real_program(WRAPPER_NAME.as_ref(), variables)?;
     let repository = variables.get("GIT_DIR").context("git has named no repository")?;
     let scratch = tempfile::tempdir_in(repository)?;
     let mut handed = BTreeSet::new();
     for OfferedRef { pin, is_submodule, .. } in wanted {
         if handed.insert(pin.sha256) {
-            let mut path = stock.verified_file(pin)?;
+            let mut path = baked.verified_file(pin)?;
             if !is_submodule {
                 path = without_submodules(path, scratch.path())?;
             }

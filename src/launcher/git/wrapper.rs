@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 
 use super::call::Call;
 use super::{SCHEME, WRAPPER_NAME};
-use crate::launcher::stock::Stock;
+use crate::launcher::baked_modules::BakedModules;
 use crate::launcher::variables::Variables;
 use crate::launcher::{notes, search, session};
 use crate::module::{DEFAULT_BRANCH, ModuleId, ModuleKind};
@@ -36,7 +36,11 @@ pub fn wrap(arguments: Vec<OsString>) -> Result<ExitCode> {
     let git = search::real_program(WRAPPER_NAME.as_ref(), &variables)?;
     let mut wrapper = Wrapper { git, variables, call: Call::new(arguments) };
     if let Some((position, source)) = wrapper.call.source() {
-        if Stock::load(&wrapper.variables)?.pins.of_source(ModuleKind::Git, &source).is_empty() {
+        if BakedModules::load(&wrapper.variables)?
+            .pins
+            .of_source(ModuleKind::Git, &source)
+            .is_empty()
+        {
             return wrapper.run_for_unbaked(&source);
         }
         wrapper.call.arguments[position] = format!("{SCHEME}{source}").into();
@@ -116,10 +120,10 @@ impl Wrapper {
             source: source.to_owned(),
             revision: revision.to_owned(),
         };
-        let stock = Stock::load(&self.variables)?;
-        if stock.pins.get(&id).is_none() {
+        let baked = BakedModules::load(&self.variables)?;
+        if baked.pins.get(&id).is_none() {
             notes::send(
-                &stock.lack(&id),
+                &baked.lack(&id),
                 self.variables.get(session::FOLDER_VARIABLE).map(Path::new),
             );
         }

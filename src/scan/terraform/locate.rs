@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::fetch::module::{
-    self, Dialect, ModuleAddress, ModuleCall, ModuleSource, Publisher, Remote, SourceContext,
+    self, Dialect, ModuleAddress, ModuleCall, ModulePublisher, ModuleSource, Remote, SourceContext,
     Unbaked,
 };
 use crate::hcl::{Cause, Place};
@@ -99,7 +99,7 @@ impl Reading<'_> {
             source: WrittenUrl::new(written.source).to_string(),
             hosts: Vec::from_iter(remote.host()),
             place: written.place.clone(),
-            publisher: Publisher(remote.clone()),
+            publisher: ModulePublisher(remote.clone()),
             can_be_baked: remote.can_be_baked(),
             pins: Vec::new(),
             call: None,

@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::checksum::ChecksumSource;
 use super::git::GitSource;
-use super::registry::{self, Whereabouts};
+use super::registry::{self, DownloadLocation};
 use super::remote::{ArchiveFormat, RegistryClient, Remote};
 use super::source::{Dialect, ModuleAddress, ModuleSource, SourceContext};
 use crate::fetch::hosts::Hosts;
@@ -16,16 +16,16 @@ use crate::provider::{Engine, Host, Version};
 const MOST_POINTERS: usize = 5;
 
 /// A trail is what was learned of a source before any of its files was downloaded.
-pub struct Trail {
+pub struct ResolvedSource {
     /// Each source that a registry or a page pointed at, with what follows its `//`.
     pub steps: Vec<(Remote, String)>,
     /// That which the first registry chose.
     pub version: Option<Version>,
-    pub end: End,
+    pub files_at: FileSource,
 }
 
 /// The end of a trail has the files.
-pub enum End {
+pub enum FileSource {
     Git(GitSource),
     Archive {
         url: Url,
@@ -40,18 +40,18 @@ pub enum End {
 }
 
 /// A tracer asks registries as the program would that is to install the module.
-pub struct Tracer<'a> {
+pub struct SourceResolver<'a> {
     pub hosts: &'a Hosts,
     pub terragrunt_hosts: &'a Hosts,
 }
 
-impl Tracer<'_> {
-    pub fn trace(&self, start: &Remote) -> Result<Trail> {
+impl SourceResolver<'_> {
+    pub fn resolve(&self, start: &Remote) -> Result<ResolvedSource> {
         let mut steps = Vec::new();
         let mut version = None;
-        let end =
+        let files_at =
             self.follow(start, &mut steps, &mut version).map_err(|error| along(&steps, error))?;
-        Ok(Trail { steps, version, end })
+        Ok(ResolvedSource { steps, version, files_at })
     }
 
     fn follow(
@@ -59,11 +59,11 @@ impl Tracer<'_> {
         remote: &Remote,
         steps: &mut Vec<(Remote, String)>,
         version: &mut Option<Version>,
-    ) -> Result<End> {
+    ) -> Result<FileSource> {
         let source = match remote.clone() {
-            Remote::Git(source) => return Ok(End::Git(source)),
+            Remote::Git(source) => return Ok(FileSource::Git(source)),
             Remote::Archive { url, format, checksum } => {
-                return Ok(End::Archive { url, format, checksum });
+                return Ok(FileSource::Archive { url, format, checksum });
             }
             Remote::Unsupported { getter, .. } => bail!(
                 "tfbake reads git, registry and HTTP (zip, tar, tar.gz) modules, and not \
@@ -75,13 +75,16 @@ impl Tracer<'_> {
                     RegistryClient::Engine(_) => self.hosts,
                     RegistryClient::Terragrunt => self.terragrunt_hosts,
                 };
-                let (chosen, whereabouts) =
+                let (chosen, download_location) =
                     registry::locate(hosts, &host, &path, constraint.as_deref(), client)?;
                 version.get_or_insert(chosen);
-                match whereabouts {
-                    Whereabouts::Source(source) => source,
-                    Whereabouts::Direct { url, wants_token } => {
-                        return Ok(End::Direct { url, token_of: wants_token.then_some(host) });
+                match download_location {
+                    DownloadLocation::Source(source) => source,
+                    DownloadLocation::Direct { url, wants_token } => {
+                        return Ok(FileSource::Direct {
+                            url,
+                            token_of: wants_token.then_some(host),
+                        });
                     }
                 }
             }
@@ -93,7 +96,7 @@ impl Tracer<'_> {
     }
 }
 
-impl Trail {
+impl ResolvedSource {
     /// Says where on the trail an error was met.
     pub fn explain(&self, error: anyhow::Error) -> anyhow::Error {
         along(&self.steps, error)

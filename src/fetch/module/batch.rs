@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::FetchedModule;
-use super::baker::{Baker, Order};
+use super::baker::{BakeRequest, Baker};
 use super::fetcher::Fetcher;
-use super::pinning::Shelf;
+use super::pinning::ModuleStore;
 use super::remote::Remote;
 use crate::module::ModulePin;
 use crate::support::error::Problem;
@@ -16,20 +16,19 @@ const WORKERS: usize = 48;
 
 /// A wave is all that one pass of the scan has lacked.
 #[derive(Default)]
-pub struct Wave {
+pub struct FetchBatch {
     pub unbaked: Vec<Remote>,
     /// Each with the module that needs it.
-    pub orders: Vec<(Remote, Order)>,
+    pub bakes: Vec<(Remote, BakeRequest)>,
 }
 
 type Outcomes<T> = Vec<Result<T, Problem>>;
 
-impl Wave {
+impl FetchBatch {
     /// The threads of a pass ask in any order, which must not show in a message or a pin.
     pub fn in_order(mut self) -> Self {
         self.unbaked.sort_by_cached_key(Remote::to_string);
-        self.orders
-            .sort_by_cached_key(|(user, order)| (user.to_string(), order.request.id.clone()));
+        self.bakes.sort_by_cached_key(|(user, bake)| (user.to_string(), bake.request.id.clone()));
         self
     }
 
@@ -37,32 +36,34 @@ impl Wave {
     pub fn run(
         &self,
         fetcher: &Fetcher,
-        shelves: &[Arc<dyn Shelf>],
+        stores: &[Arc<dyn ModuleStore>],
     ) -> (Outcomes<FetchedModule>, Outcomes<ModulePin>) {
-        let baker = Baker { fetcher, shelves };
+        let baker = Baker { fetcher, stores };
         let fetched = in_two_steps(
             &self.unbaked,
-            |remote| fetcher.trace(remote).inspect(|trail| fetcher.announce(trail)),
-            |remote, trail| Ok(FetchedModule::new(fetcher.fetch(remote, trail)?, &fetcher.cache)),
+            |remote| fetcher.resolve(remote).inspect(|resolved| fetcher.announce(resolved)),
+            |remote, resolved| {
+                Ok(FetchedModule::new(fetcher.fetch(remote, resolved)?, &fetcher.cache))
+            },
         );
         let pins = in_two_steps(
-            &self.orders,
-            |(_, order)| baker.prepare(order),
-            |(_, order), prepared| baker.finish(order, prepared),
+            &self.bakes,
+            |(_, bake)| baker.prepare(bake),
+            |(_, bake), prepared| baker.finish(bake, prepared),
         );
         (fetched, pins)
     }
 }
 
 /// Every trail is known before any download starts, so a repository is asked once for all its refs.
-fn in_two_steps<Item: Sync, Traced: Send + Sync, Done: Send>(
+fn in_two_steps<Item: Sync, Resolved: Send + Sync, Done: Send>(
     items: &[Item],
-    trace: impl Fn(&Item) -> anyhow::Result<Traced> + Sync,
-    download: impl Fn(&Item, &Traced) -> anyhow::Result<Done> + Sync,
+    resolve: impl Fn(&Item) -> anyhow::Result<Resolved> + Sync,
+    download: impl Fn(&Item, &Resolved) -> anyhow::Result<Done> + Sync,
 ) -> Outcomes<Done> {
-    let traced =
-        parallel::map_on(WORKERS, items, |item| (item, trace(item).map_err(Problem::wrap)));
-    parallel::map_on(WORKERS, &traced, |(item, traced)| {
-        download(item, traced.as_ref().map_err(Problem::clone)?).map_err(Problem::wrap)
+    let resolved =
+        parallel::map_on(WORKERS, items, |item| (item, resolve(item).map_err(Problem::wrap)));
+    parallel::map_on(WORKERS, &resolved, |(item, resolved)| {
+        download(item, resolved.as_ref().map_err(Problem::clone)?).map_err(Problem::wrap)
     })
 }

@@ -18,12 +18,12 @@ use crate::support::phrase::listing;
 pub const MIRROR_VARIABLE: &str = "TFBAKE_LAUNCHER_MIRROR";
 
 /// The stock is the modules of one mirror directory.
-pub struct Stock {
+pub struct BakedModules {
     folder: PathBuf,
     pub pins: ModulePins,
 }
 
-impl Stock {
+impl BakedModules {
     pub fn load(variables: &Variables) -> Result<Self> {
         let folder = match variables.get(MIRROR_VARIABLE) {
             Some(folder) => PathBuf::from(folder),
