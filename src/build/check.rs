@@ -8,10 +8,10 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::{Project, Services};
-use crate::check::{Check, Gap, Judgement, Remake, Unchecked};
+use crate::check::{Check, Gap, Judgement, RebuildHint, UncheckedEntry};
 use crate::hcl::Cause;
 use crate::image::read::assembled;
-use crate::inspect::{Holdings, Target, TargetKind};
+use crate::inspect::{Target, TargetContents, TargetKind};
 use crate::lock::{self, Lock, LockDiff, LockedBase};
 use crate::oci::Bundle;
 use crate::provider::Address;
@@ -21,13 +21,13 @@ use crate::support::platform::Platform;
 /// A question is a target, with all that it is compared with.
 pub struct Question<'a> {
     pub target: &'a Target,
-    pub holdings: &'a Holdings,
+    pub contents: &'a TargetContents,
     pub units: &'a [Unit],
     pub states: &'a [PulledState],
     pub platforms: &'a [Platform],
     /// The base whose tools the project has on record.
     pub base: Option<&'a LockedBase>,
-    pub remake: &'a Remake,
+    pub rebuild: &'a RebuildHint,
 }
 
 /// A check report is the answer to a question, as `check --json` prints it.
@@ -39,7 +39,7 @@ pub struct CheckReport {
     pub platforms: Vec<Platform>,
     pub gaps: Vec<Gap>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub unchecked: Vec<Unchecked>,
+    pub unchecked: Vec<UncheckedEntry>,
     pub unresolved: Vec<Unresolved>,
     /// Set under `--locked`.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -71,18 +71,18 @@ impl fmt::Debug for CheckFailed {
 }
 
 pub fn check(project: &Project, question: &Question, services: &Services) -> Result<CheckReport> {
-    let Question { target, holdings, units, states, platforms, remake, .. } = *question;
+    let Question { target, contents, units, states, platforms, rebuild, .. } = *question;
     let Judgement { gaps, unchecked, state_only } = Check {
         units,
         states,
-        holdings,
+        contents,
         platforms,
         engines: &project.engines,
         runtimes: &project.runtimes(question, services)?,
         layout: project.layout,
         reachable_hosts: &project.reachable_hosts,
         module_hosts: &project.module_hosts(),
-        remake,
+        rebuild,
         exclusion_of_conflicts: &project.exclusion_of_conflicts(units),
     }
     .run();
@@ -115,17 +115,17 @@ pub fn require_sound_image(
 ) -> Result<()> {
     let kind = TargetKind::Image(Box::new(assembled::open(bundle)), None);
     let target = Target { name: "the image".to_owned(), kind };
-    let holdings = target.read()?;
+    let contents = target.read()?;
     let platforms: Vec<Platform> =
-        holdings.catalogs.iter().filter_map(|catalog| catalog.platform.clone()).collect();
+        contents.catalogs.iter().filter_map(|catalog| catalog.platform.clone()).collect();
     let question = Question {
         target: &target,
-        holdings: &holdings,
+        contents: &contents,
         units,
         states: &[],
         platforms: &platforms,
         base,
-        remake: &Remake::Command("tfbake build".to_owned()),
+        rebuild: &RebuildHint::Command("tfbake build".to_owned()),
     };
     let report = check(project, &question, services)?;
     for unchecked in &report.unchecked {
@@ -146,12 +146,12 @@ pub fn warn_of_gaps(
     platforms.retain(Platform::is_linux);
     let question = Question {
         target: &target,
-        holdings: &target.read()?,
+        contents: &target.read()?,
         units,
         states: &[],
         platforms: &platforms,
         base: lock.base.as_ref(),
-        remake: &Remake::Command("tfbake mirror".to_owned()),
+        rebuild: &RebuildHint::Command("tfbake mirror".to_owned()),
     };
     for Gap { finding, sharers, .. } in Gap::joined(&check(project, &question, services)?.gaps) {
         services.progress.warn(&format!(

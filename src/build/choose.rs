@@ -9,7 +9,7 @@ use super::{Project, Services};
 use crate::fetch::module::ModuleSelector;
 use crate::fetch::provider::Sources;
 use crate::hcl::Cause;
-use crate::inspect::Snapshot;
+use crate::inspect::TargetSource;
 use crate::lock::{Lock, LockMode};
 use crate::mirror::Mirror;
 use crate::module::ModuleId;
@@ -34,7 +34,7 @@ pub struct Actions {
     pub prune: bool,
     /// By `lock-units`.
     pub writes_unit_locks: bool,
-    pub pin_from: Option<Arc<Snapshot>>,
+    pub pin_from: Option<Arc<TargetSource>>,
 }
 
 impl Actions {

@@ -215,8 +215,8 @@ fn dropped_from(
     modules: &ModulePins,
     services: &Services,
 ) -> BTreeSet<(Address, Version)> {
-    let holdings = match earlier.read(old) {
-        Ok(holdings) => holdings,
+    let contents = match earlier.read(old) {
+        Ok(contents) => contents,
         Err(error) => {
             services
                 .progress
@@ -224,7 +224,7 @@ fn dropped_from(
             return BTreeSet::new();
         }
     };
-    let dropped: BTreeSet<_> = holdings
+    let dropped: BTreeSet<_> = contents
         .records()
         .into_keys()
         .filter(|id| !selection.has(id))
@@ -232,7 +232,7 @@ fn dropped_from(
         .collect();
     let mut lines: String =
         dropped.iter().map(|(address, version)| format!("\n{address} {version}")).collect();
-    for pin in holdings.modules.iter().filter(|pin| modules.get(&pin.id).is_none()) {
+    for pin in contents.modules.iter().filter(|pin| modules.get(&pin.id).is_none()) {
         lines += &format!("\nmodule {}", pin.id);
     }
     if !lines.is_empty() {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use regex::{Captures, Regex};
 
 use super::Runtime;
-use super::tally::{Finding, GapKind};
+use super::findings::{Finding, GapKind};
 use crate::fetch::hosts::{CliConfig, Installation, InstallationMethod};
 use crate::fetch::module::ReachableHosts;
 use crate::provider::{Engine, PackageId};

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Runtime;
-use super::tally::{Doubt, Finding, GapKind};
+use super::findings::{Finding, GapKind, Unchecked};
 use crate::provider::Engine;
 use crate::scan::{Setting, Unit};
 use crate::tool::terragrunt::{self, ENGINE_VARIABLES};
@@ -88,13 +88,18 @@ pub fn own_programs(units: &[Unit], runtime: &Runtime) -> BTreeSet<String> {
 }
 
 /// What stays open about a pick that `judge` has passed.
-pub fn doubt(unit: &Unit, pick: &Pick, runtime: &Runtime, engines: &[Engine]) -> Option<Doubt> {
+pub fn unchecked(
+    unit: &Unit,
+    pick: &Pick,
+    runtime: &Runtime,
+    engines: &[Engine],
+) -> Option<Unchecked> {
     let is_unknown = |tool: Tool| runtime.has(tool).is_none();
     if runtime.has_unread_base
         && unit.toolchain.has_terragrunt
         && (is_unknown(Tool::Terragrunt) || pick.engine.is_some_and(|it| is_unknown(it.into())))
     {
-        return Some(Doubt::new(
+        return Some(Unchecked::new(
             "whether the base has terragrunt and its engine, as a build does not download the base",
             "run `tfbake mirror --upgrade-base` where Docker or Podman can run the base",
         ));
@@ -107,7 +112,7 @@ pub fn doubt(unit: &Unit, pick: &Pick, runtime: &Runtime, engines: &[Engine]) ->
             "set {} in the image, or give the unit a terraform_binary",
             ENGINE_VARIABLES[0]
         );
-        return Some(Doubt::new(
+        return Some(Unchecked::new(
             "which engine Terragrunt picks, as it takes tofu if it finds that",
             &fix,
         ));
@@ -121,7 +126,7 @@ pub fn doubt(unit: &Unit, pick: &Pick, runtime: &Runtime, engines: &[Engine]) ->
     } else {
         return None;
     };
-    Some(Doubt::new(&reason, PROVE))
+    Some(Unchecked::new(&reason, PROVE))
 }
 
 /// Why the job cannot start with this pick.

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::Runtime;
-use super::tally::{Finding, GapKind};
+use super::findings::{Finding, GapKind};
 use crate::scan::ARGUMENT_VARIABLES;
 use crate::support::files;
 

@@ -10,7 +10,7 @@ use super::runtime::JOB_TOOLS;
 use super::{Runtime, engine};
 use crate::fetch::hosts::{CliConfig, data_folders};
 use crate::image::DEFAULT_MIRROR_PATH;
-use crate::inspect::{Holdings, Target, TargetKind, View};
+use crate::inspect::{Target, TargetContents, TargetKind, View};
 use crate::launcher::{self, LINK_FOLDER};
 use crate::mirror::inventory::Inventory;
 use crate::provider::Engine;
@@ -23,12 +23,12 @@ impl Runtime {
     /// `None` unless the target is an image's mirror, in the very place where the image has it.
     pub fn inside(
         target: &Target,
-        holdings: &Holdings,
+        contents: &TargetContents,
         units: &[Unit],
         engines: &[Engine],
         environment: &Environment,
     ) -> Option<Self> {
-        let (TargetKind::Folder(folder), [view]) = (&target.kind, &holdings.views[..]) else {
+        let (TargetKind::Folder(folder), [view]) = (&target.kind, &contents.views[..]) else {
             return None;
         };
         let inventory = view.contents.inventory.as_ref()?;

@@ -1,7 +1,7 @@
 //! Whether `init` will get a remote module.
 
 use super::Check;
-use super::tally::{Finding, GapKind};
+use super::findings::{Finding, GapKind};
 use crate::fetch::module::ReachableHosts;
 use crate::launcher::LINK_FOLDER;
 use crate::scan::{LIBRARIES, RemoteModule};
@@ -14,31 +14,31 @@ pub fn judge(check: &Check, module: &RemoteModule) -> Option<Finding> {
 
 /// Gives the fault with its fix.
 fn fault(check: &Check, module: &RemoteModule) -> Option<(String, String)> {
-    let remake = check.remake;
+    let rebuild = check.rebuild;
     if let Some(lack) = &module.lack {
-        let mut fix = remake.to_string();
+        let mut fix = rebuild.to_string();
         if let ReachableHosts::All = check.module_hosts {
             // The launcher answers for a source of which anything is baked.
-            fix = format!("drop the baked modules: {}", remake.with(" --prune"));
+            fix = format!("drop the baked modules: {}", rebuild.with(" --prune"));
         } else if module.place.file.split('/').any(|folder| LIBRARIES.contains(&folder)) {
             fix += " or, if this is a template, list its folder under exclude in tfbake.toml";
-        } else if check.holdings.modules.is_empty() {
+        } else if check.contents.modules.is_empty() {
             fix += " or, if runners fetch their modules, set modules = \"skip\" in tfbake.toml";
         }
         return Some((lack.clone(), fix));
     }
-    let damaged = check.holdings.damaged_modules();
+    let damaged = check.contents.damaged_modules();
     // The target has the pin, and the scan says why the file could not be fetched.
     if module.is_unavailable && damaged.is_empty() {
         return None;
     }
     if let Some(damage) = module.pins.iter().find_map(|pin| damaged.get(&pin.id)) {
-        return Some((damage.to_string(), format!("copy the mirror again, or {remake}")));
+        return Some((damage.to_string(), format!("copy the mirror again, or {rebuild}")));
     }
     if !module.pins.is_empty()
-        && let Some(fault) = check.holdings.launcher_fault()
+        && let Some(fault) = check.contents.launcher_fault()
     {
-        let fix = format!("leave the launcher as it is and first on PATH, or {remake} last");
+        let fix = format!("leave the launcher as it is and first on PATH, or {rebuild} last");
         return Some((format!("it is baked, but {fault}"), fix));
     }
     if !module.pins.is_empty() && check.runtimes.values().any(|runtime| runtime.misses_launcher) {
@@ -53,7 +53,10 @@ fn fault(check: &Check, module: &RemoteModule) -> Option<(String, String)> {
     let (detail, fix) = if !module.can_be_baked {
         ("such a source cannot be baked", "copy the module into the repository".to_owned())
     } else {
-        ("no baked copy of it can be used", format!("{remake}, and fix what it says of the module"))
+        (
+            "no baked copy of it can be used",
+            format!("{rebuild}, and fix what it says of the module"),
+        )
     };
     Some((
         format!("{detail}, so init fetches this from {}", listing(&outside)),

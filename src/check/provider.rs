@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Check;
-use super::tally::{Finding, GapKind, Sought};
+use super::findings::{Finding, GapKind, Sought};
 use crate::inspect::{Catalog, Record};
 use crate::provider::{Address, Engine, Layout, PackageId, Version};
 use crate::resolve::Need;
@@ -35,7 +35,7 @@ pub fn judge(check: &Check, need: Need, platform: &Platform) -> Option<Finding> 
     let Requirement { address, constraint, .. } = need.requirement;
     let serves_platform =
         |catalog: &&Catalog| catalog.platform.as_ref().is_none_or(|own| own == platform);
-    let catalog = check.holdings.catalogs.iter().find(serves_platform);
+    let catalog = check.contents.catalogs.iter().find(serves_platform);
     let packages = match catalog {
         Some(catalog) => catalog.all_ids().filter(|id| id.address == *address).collect(),
         None => Vec::new(),
@@ -110,7 +110,7 @@ impl<'a> Install<'a> {
             return Err(Obstacle {
                 kind: GapKind::Unusable,
                 detail: format!("{chosen}, and {why}"),
-                fix: self.check.remake.to_string(),
+                fix: self.check.rebuild.to_string(),
             });
         }
         let siblings = self.packages.iter().filter(|other| other.version == *version);
@@ -142,7 +142,7 @@ impl<'a> Install<'a> {
             Some(detail) if setup.fault.is_none() => Err(Obstacle {
                 kind: GapKind::CliConfig,
                 detail,
-                fix: format!("mend that file, or {}", self.check.remake),
+                fix: format!("mend that file, or {}", self.check.rebuild),
             }),
             _ => Ok(()),
         }
@@ -170,7 +170,7 @@ impl<'a> Install<'a> {
 
     fn no_image_for_platform(&self) -> Obstacle {
         let platforms =
-            self.check.holdings.catalogs.iter().filter_map(|catalog| catalog.platform.as_ref());
+            self.check.contents.catalogs.iter().filter_map(|catalog| catalog.platform.as_ref());
         let detail = format!("the image is built only for {}", listing(platforms));
         self.missing(detail, &format!(" --platform {}", self.platform))
     }
@@ -211,7 +211,7 @@ impl<'a> Install<'a> {
 
     /// `flags` are those that the target must be made again with.
     fn missing(&self, detail: String, flags: &str) -> Obstacle {
-        Obstacle { kind: GapKind::NotInMirror, detail, fix: self.check.remake.with(flags) }
+        Obstacle { kind: GapKind::NotInMirror, detail, fix: self.check.rebuild.with(flags) }
     }
 
     fn versions_for_platform(&self) -> Vec<Version> {

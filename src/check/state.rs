@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::tally::GapKind;
-use super::{Check, Tally, provider};
+use super::findings::GapKind;
+use super::{Check, Findings, provider};
 use crate::hcl::Place;
 use crate::provider::{Address, Constraint, Engine};
 use crate::resolve::{self, Need};
@@ -39,7 +39,7 @@ fn locked_without_need(address: &Address, engine: Engine, units: &[Unit]) -> BTr
     pins.filter_map(|(locked, _)| locked.version.to_string().parse().ok()).collect()
 }
 
-pub fn judge(check: &Check, need: Need, tally: &mut Tally) {
+pub fn judge(check: &Check, need: Need, findings: &mut Findings) {
     for platform in check.platforms {
         let Some(mut finding) = provider::judge(check, need, platform) else { continue };
         if finding.kind == GapKind::NotInMirror {
@@ -54,9 +54,9 @@ pub fn judge(check: &Check, need: Need, tally: &mut Tally) {
             finding.fix = format!(
                 "add a [[provider]] with source = \"{source}\" and {version} to tfbake.toml, \
                  and {}",
-                check.remake
+                check.rebuild
             );
         }
-        tally.gap(finding, need.unit, []);
+        findings.gap(finding, need.unit, []);
     }
 }

@@ -1,8 +1,8 @@
 //! Holds a unit's version constraints against the tools of the runner.
 
 use super::engine::{self, Pick};
-use super::tally::{Doubt, Finding, GapKind};
-use super::{Runtime, Tally};
+use super::findings::{Finding, GapKind, Unchecked};
+use super::{Findings, Runtime};
 use crate::provider::{Engine, Version};
 use crate::scan::{ConstraintKey, ToolConstraint, Unit};
 use crate::support::go_version::{self, Undecided};
@@ -24,11 +24,11 @@ pub struct ToolCheck<'a> {
 enum Answer {
     Met,
     Unmet(Finding),
-    Unknown(Doubt),
+    Unknown(Unchecked),
 }
 
 impl ToolCheck<'_> {
-    pub fn judge(&self, unit: &Unit, tally: &mut Tally) {
+    pub fn judge(&self, unit: &Unit, findings: &mut Findings) {
         if unit.is_provider_entry() {
             return;
         }
@@ -36,7 +36,7 @@ impl ToolCheck<'_> {
             let reason = "the tools, as the base has no terraform, tofu or terragrunt";
             let cure =
                 "give the versions that are installed later under [image.tools] in tfbake.toml";
-            return tally.doubt(Doubt::new(reason, cure), unit, []);
+            return findings.unchecked(Unchecked::new(reason, cure), unit, []);
         }
         let pick = engine::pick(unit, self.runtime);
         let is_judged_as_other = pick
@@ -47,17 +47,17 @@ impl ToolCheck<'_> {
         }
         let binary = unit.toolchain.binary.as_ref().map(|binary| binary.place.clone());
         if let Some(finding) = engine::judge(unit, &pick, self.runtime) {
-            return tally.gap(finding, unit, binary);
+            return findings.gap(finding, unit, binary);
         }
-        if let Some(doubt) = engine::doubt(unit, &pick, self.runtime, self.engines) {
-            tally.doubt(doubt, unit, binary);
+        if let Some(unchecked) = engine::unchecked(unit, &pick, self.runtime, self.engines) {
+            findings.unchecked(unchecked, unit, binary);
         }
         for constraint in &unit.toolchain.constraints {
             let place = [constraint.setting.place.clone()];
             match self.answer(constraint, &pick) {
                 Answer::Met => {}
-                Answer::Unmet(finding) => tally.gap(finding, unit, place),
-                Answer::Unknown(doubt) => tally.doubt(doubt, unit, place),
+                Answer::Unmet(finding) => findings.gap(finding, unit, place),
+                Answer::Unknown(unchecked) => findings.unchecked(unchecked, unit, place),
             }
         }
     }
@@ -65,7 +65,7 @@ impl ToolCheck<'_> {
     fn answer(&self, constraint: &ToolConstraint, pick: &Pick) -> Answer {
         let key = constraint.key;
         let unknown = |reason: &str, cure: &str| {
-            Answer::Unknown(Doubt::new(&format!("{}, as {reason}", key.name()), cure))
+            Answer::Unknown(Unchecked::new(&format!("{}, as {reason}", key.name()), cure))
         };
         let tool = match pick.engine {
             _ if key == ConstraintKey::TerragruntVersionConstraint => Tool::Terragrunt,

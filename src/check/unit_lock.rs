@@ -1,14 +1,14 @@
 //! Whether `init` takes a unit's `.terraform.lock.hcl`, whatever the mirror holds.
 
-use super::tally::{Doubt, Finding, GapKind};
-use super::{Check, Tally};
+use super::findings::{Finding, GapKind, Unchecked};
+use super::{Check, Findings};
 use crate::provider::Address;
 use crate::scan::Unit;
 
 const LOCK_UNITS: &str = "run `tfbake lock-units`";
 
 /// `is_readonly_in_runner` tells whether the runner's own variables give `-lockfile=readonly`.
-pub fn judge(check: &Check, unit: &Unit, is_readonly_in_runner: bool, tally: &mut Tally) {
+pub fn judge(check: &Check, unit: &Unit, is_readonly_in_runner: bool, findings: &mut Findings) {
     if let Some(cause) = &unit.lock_refusal {
         let finding = Finding {
             kind: GapKind::LockFile,
@@ -17,7 +17,7 @@ pub fn judge(check: &Check, unit: &Unit, is_readonly_in_runner: bool, tally: &mu
             fix: format!("fix that file, or {LOCK_UNITS}"),
             provider: None,
         };
-        return tally.gap(finding, unit, [cause.place.clone()]);
+        return findings.gap(finding, unit, [cause.place.clone()]);
     }
     let readonly = match &unit.readonly_lock {
         Some(_) => "init runs with -lockfile=readonly",
@@ -33,7 +33,7 @@ pub fn judge(check: &Check, unit: &Unit, is_readonly_in_runner: bool, tally: &mu
         let subject = format!("it lacks {}", requirement.address);
         let detail = format!("{readonly}, so it may not add that");
         let finding = Finding::new(GapKind::LockFile, &subject, detail, LOCK_UNITS.to_owned());
-        tally.gap(finding, unit, place());
+        findings.gap(finding, unit, place());
     }
     for address in unit.spare_lock_entries() {
         if unit.has_backend && is_in_a_state(check, address) {
@@ -45,7 +45,11 @@ pub fn judge(check: &Check, unit: &Unit, is_readonly_in_runner: bool, tally: &mu
                 "whether the state still has {address}, without which init refuses the lock file's \
                  entry for it under -lockfile=readonly"
             );
-            tally.doubt(Doubt::new(&reason, "give the state with --state"), unit, place());
+            findings.unchecked(
+                Unchecked::new(&reason, "give the state with --state"),
+                unit,
+                place(),
+            );
             continue;
         }
         let subject = format!("it has {address}, which the unit does not need");
@@ -54,7 +58,7 @@ pub fn judge(check: &Check, unit: &Unit, is_readonly_in_runner: bool, tally: &mu
         if unit.has_backend {
             fix += " or, if the state still has that provider, add a [[provider]] for it";
         }
-        tally.gap(Finding::new(GapKind::LockFile, &subject, detail, fix), unit, place());
+        findings.gap(Finding::new(GapKind::LockFile, &subject, detail, fix), unit, place());
     }
 }
 

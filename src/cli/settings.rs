@@ -16,7 +16,7 @@ use crate::fetch::module::{ModuleSelector, ReachableHosts};
 use crate::hcl::Place;
 use crate::image::write::Customisation;
 use crate::image::{DEFAULT_MIRROR_PATH, ImagePath};
-use crate::inspect::{Location, Snapshot, Target};
+use crate::inspect::{Location, Target, TargetSource};
 use crate::lock::{self, LockMode};
 use crate::net::{self, Net};
 use crate::oci::registry::Registries;
@@ -299,7 +299,7 @@ impl Settings {
             pin_from: flags
                 .pin_from
                 .clone()
-                .map(|location| Arc::new(Snapshot::new(location, self.registries.clone()))),
+                .map(|location| Arc::new(TargetSource::new(location, self.registries.clone()))),
         })
     }
 }

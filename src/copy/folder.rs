@@ -30,18 +30,18 @@ pub fn add_to(folder: &Path, source: &Target, progress: &Progress) -> Result<Cop
 }
 
 fn add_artifacts(folder: &Path, source: &Target, progress: &Progress) -> Result<Copied> {
-    let holdings = source.read_vetted()?;
-    let packages = holdings.stored_packages();
-    let layout = match holdings.views.first().and_then(|view| view.contents.inventory.as_ref()) {
+    let contents = source.read_vetted()?;
+    let packages = contents.stored_packages();
+    let layout = match contents.views.first().and_then(|view| view.contents.inventory.as_ref()) {
         Some(inventory) if packages.is_empty() && !inventory.modules.is_empty() => inventory.layout,
         _ => only_layout(source, packages.values().copied())?,
     };
     // Before the mirror is opened, which would create it.
-    require_what_a_delta_lacks(source, &holdings.views, folder)?;
+    require_what_a_delta_lacks(source, &contents.views, folder)?;
 
     let mut mirror = Mirror::open(folder, layout, None, progress)?;
     let mut added = BTreeSet::new();
-    for view in &holdings.views {
+    for view in &contents.views {
         let lacking = lacking(view, &mirror, &added)?;
         let staged = view.extract(&lacking, &mirror.staging, &source.name)?;
         for artifact in lacking {
@@ -62,10 +62,10 @@ fn add_artifacts(folder: &Path, source: &Target, progress: &Progress) -> Result<
         }
     }
     require_evidence_kept(&inventory, folder)?;
-    let mut added_modules = Vec::from_iter(holdings.modules.iter().cloned());
+    let mut added_modules = Vec::from_iter(contents.modules.iter().cloned());
     added_modules.retain(|pin| added.contains(&pin.artifact().id));
-    inventory.modules.extend(holdings.modules.iter());
-    warn_of_higher_versions(&holdings.modules, &inventory.modules, progress);
+    inventory.modules.extend(contents.modules.iter());
+    warn_of_higher_versions(&contents.modules, &inventory.modules, progress);
     let listed = Vec::from_iter(inventory.artifacts().map(|artifact| artifact.id));
     mirror.commit(inventory, Transaction::default())?;
     warn_of_others_work(&mirror, listed, progress)?;

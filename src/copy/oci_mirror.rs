@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::{Copied, Target};
 use crate::artifact::{Artifact, ArtifactId};
-use crate::inspect::Holdings;
+use crate::inspect::TargetContents;
 use crate::oci::registry::Registries;
 use crate::oci::{
     Blob, Bundle, Descriptor, Digest, ImagePlatform, Manifest, MediaTypes, Publisher, Reference,
@@ -44,8 +44,8 @@ pub fn publish(
     progress: &Progress,
 ) -> Result<Copied> {
     source.require_whole()?;
-    let holdings = source.read_vetted()?;
-    let packages = holdings.stored_packages();
+    let contents = source.read_vetted()?;
+    let packages = contents.stored_packages();
     ensure!(!packages.is_empty(), "{} holds no providers", source.name);
     let is_packed = packages.values().all(|found| found.layout == Layout::Packed);
     ensure!(
@@ -54,7 +54,7 @@ pub fn publish(
             .hint("make a packed mirror, and copy that")
     );
 
-    if !holdings.modules.is_empty() {
+    if !contents.modules.is_empty() {
         progress.warn(&format!(
             "an OCI mirror serves providers alone, so the modules of {} are left behind; copy it \
              to a directory too, for `tfbake exec`",
@@ -76,7 +76,7 @@ pub fn publish(
     let mut updates = error::all(parallel::map(&versions, |version| version.update(registries)))?;
     let scratch = scratch::folder()?;
     let lacking = updates.iter().flat_map(|update| &update.lacking).map(|package| package.id());
-    let zips = extract(&holdings, &lacking.collect(), &scratch, &source.name)?;
+    let zips = extract(&contents, &lacking.collect(), &scratch, &source.name)?;
     for TagUpdate { bundle, lacking, .. } in &mut updates {
         for package in lacking {
             let zip = zips[&package.id().artifact_id()].clone();
@@ -110,13 +110,13 @@ pub fn publish(
 }
 
 fn extract(
-    holdings: &Holdings,
+    contents: &TargetContents,
     wanted: &BTreeSet<&PackageId>,
     scratch: &Staging,
     source: &str,
 ) -> Result<BTreeMap<ArtifactId, PathBuf>> {
     let mut zips = BTreeMap::new();
-    for view in &holdings.views {
+    for view in &contents.views {
         let found = view.contents.packages.iter().filter(|(id, _)| wanted.contains(id));
         let artifacts: Vec<Artifact> = found.map(|(_, found)| found.artifact()).collect();
         zips.extend(view.extract(&artifacts, scratch, source)?);

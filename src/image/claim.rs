@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::layer::folder_access;
 use crate::artifact::Artifact;
 use crate::mirror::contents::{Contents, FoundPackage};
-use crate::mirror::tree::{Node, Place, Seen, Tree};
+use crate::mirror::tree::{FileInfo, FileLocation, Node, Tree};
 use crate::oci::{Descriptor, DiffId, EntryKind, TarEntry, is_whiteout, layer};
 use crate::support::content_hash::ContentHash;
 use crate::support::files;
@@ -47,11 +47,11 @@ impl LayerClaim {
                 stowaway.get_or_insert(path);
             } else if entry.kind == EntryKind::File {
                 let inner = files::relative(&path, &self.mirror_path);
-                let seen = Seen::in_stream(&inner, content)?;
+                let info = FileInfo::in_stream(&inner, content)?;
                 let executable = files::is_executable(entry.access.mode);
                 tree.insert(
                     inner,
-                    Node { size: entry.size, executable, place: Place::Folder, seen },
+                    Node { size: entry.size, executable, location: FileLocation::Folder, info },
                 );
             }
             Ok(())
@@ -104,7 +104,7 @@ fn holds(contents: &Contents, artifact: &Artifact) -> bool {
         ContentHash::File(hash) => contents
             .tree
             .get(&artifact.path)
-            .is_some_and(|node| node.seen.file_hash() == Some(hash)),
+            .is_some_and(|node| node.info.file_hash() == Some(hash)),
         _ => contents.packages.values().map(FoundPackage::artifact).any(|found| found == *artifact),
     }
 }

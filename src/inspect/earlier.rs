@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result};
 
-use super::{Holdings, Target, TargetKind};
+use super::{Target, TargetContents, TargetKind};
 use crate::fetch::module::ModuleStore;
 use crate::image::LayerClaim;
 use crate::module::ModulePin;
@@ -27,7 +27,7 @@ pub struct EarlierImages {
     registries: Arc<Registries>,
     progress: Progress,
     readable: OnceLock<Vec<ReadableTag>>,
-    holdings: OnceMap<Digest, Result<Arc<Holdings>, Problem>>,
+    contents: OnceMap<Digest, Result<Arc<TargetContents>, Problem>>,
 }
 
 struct ReadableTag {
@@ -49,7 +49,7 @@ impl EarlierImages {
             registries,
             progress,
             readable: OnceLock::new(),
-            holdings: OnceMap::default(),
+            contents: OnceMap::default(),
         }
     }
 
@@ -77,15 +77,15 @@ impl EarlierImages {
         Ok(ReadableTag { repository, image })
     }
 
-    pub fn read(&self, image: &StoredImage) -> Result<Arc<Holdings>> {
-        self.holdings.try_get(image.root.digest, || {
+    pub fn read(&self, image: &StoredImage) -> Result<Arc<TargetContents>> {
+        self.contents.try_get(image.root.digest, || {
             let kind = TargetKind::Image(Box::new(image.clone()), None);
             Ok(Arc::new(Target { name: listing(&image.names), kind }.read()?))
         })
     }
 
     /// Of those that can be read.
-    fn all_holdings(&self) -> impl Iterator<Item = Arc<Holdings>> {
+    fn all_contents(&self) -> impl Iterator<Item = Arc<TargetContents>> {
         self.readable().iter().filter_map(|tag| self.read(tag.image.as_ref()?).ok())
     }
 
@@ -100,13 +100,13 @@ impl EarlierImages {
     /// Tells whether a tag's image has this blob for the same packages, so that it is released
     /// already.
     pub fn have_released(&self, claim: &LayerClaim, blob: &Descriptor) -> bool {
-        self.all_holdings()
-            .any(|holdings| holdings.views.iter().any(|view| view.makes_claim(claim, blob.digest)))
+        self.all_contents()
+            .any(|contents| contents.views.iter().any(|view| view.makes_claim(claim, blob.digest)))
     }
 
     pub fn evidence(&self, id: &PackageId, hash: Sha256) -> Option<Evidence> {
-        self.all_holdings().find_map(|holdings| {
-            let (_, found) = holdings.stored_package(id)?;
+        self.all_contents().find_map(|contents| {
+            let (_, found) = contents.stored_package(id)?;
             found.package.evidence.clone().filter(|evidence| evidence.hash() == hash)
         })
     }
@@ -115,7 +115,7 @@ impl EarlierImages {
 impl ModuleStore for EarlierImages {
     fn take(&self, pin: &ModulePin, path: &Path) -> Result<()> {
         let name = "an earlier image";
-        let taken = self.all_holdings().find_map(|found| found.take_module(pin, path, name).ok());
+        let taken = self.all_contents().find_map(|found| found.take_module(pin, path, name).ok());
         taken.with_context(|| format!("no earlier image holds {}", pin.id))
     }
 

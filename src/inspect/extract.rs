@@ -12,7 +12,7 @@ use crate::artifact::{Artifact, ArtifactId};
 use crate::image::read::InImage;
 use crate::mirror::ArtifactCopy;
 use crate::mirror::contents::ArtifactPlace;
-use crate::oci::file_tree::Origin;
+use crate::oci::file_tree::FileOrigin;
 use crate::oci::{EntryKind, layer};
 use crate::support::error::{self, problem};
 use crate::support::files::{self, Staging};
@@ -111,7 +111,7 @@ impl View {
 
     /// All of the artifacts lie in the same layers.
     fn fill_from_layers(&self, image: &InImage, extractions: &mut [Extraction]) -> Result<()> {
-        let mut uses = BTreeMap::<&Origin, Vec<Use>>::new();
+        let mut uses = BTreeMap::<&FileOrigin, Vec<Use>>::new();
         let mut unread = Vec::<(usize, ArtifactPlace)>::new();
         for (index, Extraction { artifact, .. }) in extractions.iter().enumerate() {
             for (_, inner, node) in self.contents.files_of(artifact) {
@@ -131,7 +131,7 @@ impl View {
                 if entry.kind != EntryKind::File {
                     return Ok(());
                 }
-                let origin = Origin { layer: position, entry: number, path: entry.path() };
+                let origin = FileOrigin { layer: position, entry: number, path: entry.path() };
                 let mut wanted = uses.get(&origin).cloned().unwrap_or_default();
                 let in_mirror =
                     image.roots.iter().find_map(|root| origin.path.strip_prefix(root).ok());

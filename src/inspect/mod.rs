@@ -1,17 +1,17 @@
 //! A directory, an archive, a registry image or a lock, each opened and read as a `Target`.
 
+mod contents;
 mod earlier;
 mod extract;
-mod holdings;
 mod location;
-mod snapshot;
+mod source;
 mod target;
 mod vetting;
 mod view;
 
+pub use self::contents::{BaseRecord, Catalog, Record, TargetContents};
 pub use self::earlier::EarlierImages;
-pub use self::holdings::{BaseRecord, Catalog, Holdings, Record};
 pub use self::location::{Location, PathKind, has_compressed_name, require_no_transport};
-pub use self::snapshot::Snapshot;
+pub use self::source::TargetSource;
 pub use self::target::{Target, TargetKind};
 pub use self::view::View;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::view::Storage;
-use super::{Holdings, Location, PathKind, View};
+use super::{Location, PathKind, TargetContents, View};
 use crate::image::Delta;
 use crate::image::read::LayerReader;
 use crate::lock::{self, Lock};
@@ -156,24 +156,24 @@ impl Target {
         Ok(())
     }
 
-    pub fn read(&self) -> Result<Holdings> {
-        self.holdings(&self.platform_images()?, Depth::Inventory)
+    pub fn read(&self) -> Result<TargetContents> {
+        self.contents(&self.platform_images()?, Depth::Inventory)
     }
 
     /// For `check`, which reads few layers and yet answers that the image can be pulled.
-    pub fn read_pullable(&self) -> Result<Holdings> {
+    pub fn read_pullable(&self) -> Result<TargetContents> {
         let platform_images = self.platform_images()?;
         self.require_layers(&platform_images, |store, layer| store.serves(layer))?;
-        self.holdings(&platform_images, Depth::Inventory)
+        self.contents(&platform_images, Depth::Inventory)
     }
 
-    fn holdings(&self, platform_images: &[PlatformImage], depth: Depth) -> Result<Holdings> {
+    fn contents(&self, platform_images: &[PlatformImage], depth: Depth) -> Result<TargetContents> {
         let read = || match &self.kind {
-            TargetKind::Lock(lock) => Ok(Holdings::of_lock(lock)),
+            TargetKind::Lock(lock) => Ok(TargetContents::of_lock(lock)),
             TargetKind::Folder(folder) => {
                 let contents = Contents::of_folder(folder, depth)?;
                 let view = View { contents, storage: Storage::Folder(folder.clone()) };
-                Ok(Holdings::of_views(vec![view]))
+                Ok(TargetContents::of_views(vec![view]))
             }
             TargetKind::Image(image, delta) => {
                 let mut views = Vec::new();
@@ -181,20 +181,20 @@ impl Target {
                     let reader = LayerReader::new(image, platform_image, delta.as_ref(), depth)?;
                     views.push(View::of_image(reader.read()?)?);
                 }
-                anyhow::Ok(Holdings::of_views(views))
+                anyhow::Ok(TargetContents::of_views(views))
             }
         };
         read().with_context(|| format!("cannot read {}", self.name))
     }
 
     /// For uses that would otherwise pass over a broken package without a word.
-    pub fn read_usable(&self) -> Result<Holdings> {
+    pub fn read_usable(&self) -> Result<TargetContents> {
         let platform_images = self.platform_images()?;
         self.require_every_layer(&platform_images)?;
-        let holdings = self.holdings(&platform_images, Depth::OwnLayers)?;
+        let contents = self.contents(&platform_images, Depth::OwnLayers)?;
         let hint = "`tfbake verify` shows all that is wrong with it";
-        let flaws = holdings.views.iter().flat_map(|view| view.contents.flaws());
+        let flaws = contents.views.iter().flat_map(|view| view.contents.flaws());
         error::none(flaws.map(|flaw| flaw.hint(hint).verdict()).collect())?;
-        Ok(holdings)
+        Ok(contents)
     }
 }

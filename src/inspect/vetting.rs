@@ -6,21 +6,21 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{Holdings, Target, TargetKind, View};
+use super::{Target, TargetContents, TargetKind, View};
 use crate::image::labels::Labels;
 use crate::image::read::LayerReader;
-use crate::mirror::agreement::Agreement;
 use crate::mirror::contents::Depth;
+use crate::mirror::inventory_check::InventoryCheck;
 use crate::mirror::{inventory, tree};
 use crate::oci::PlatformImage;
 use crate::support::error::{self, Problem, problem};
 
 impl Target {
     /// For a copy of the packages.
-    pub fn read_vetted(&self) -> Result<Holdings> {
-        let holdings = self.read_usable()?;
-        self.require_agreement(&holdings.views)?;
-        Ok(holdings)
+    pub fn read_vetted(&self) -> Result<TargetContents> {
+        let contents = self.read_usable()?;
+        self.require_as_inventory(&contents.views)?;
+        Ok(contents)
     }
 
     /// For a copy of the whole image. One that tfbake did not make is not read.
@@ -49,14 +49,14 @@ impl Target {
             inspection.config_fault = None;
             views.push(View::of_image(inspection)?);
         }
-        self.require_agreement(&views)
+        self.require_as_inventory(&views)
     }
 
-    fn require_agreement(&self, views: &[View]) -> Result<()> {
+    fn require_as_inventory(&self, views: &[View]) -> Result<()> {
         let mut faults = Vec::new();
         for view in views {
             if view.contents.inventory.is_some() {
-                faults.extend(Agreement::of(&view.contents, &BTreeSet::new()).problems);
+                faults.extend(InventoryCheck::of(&view.contents, &BTreeSet::new()).problems);
             } else if has_had_an_inventory(view) {
                 faults.push(format!("{} is lost", inventory::FILE));
             }

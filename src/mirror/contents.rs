@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::inventory::{self, Inventory};
-use super::tree::{self, Node, Place, Seen, Tree};
+use super::tree::{self, FileInfo, FileLocation, Node, Tree};
 use crate::artifact::{Artifact, ArtifactId};
 use crate::module::{ModuleId, ModulePin};
 use crate::oci::DiffId;
@@ -185,7 +185,7 @@ fn module_damage(pin: &ModulePin, tree: &Tree) -> Option<String> {
     };
     match tree.get(&pin.path()) {
         None => Some("it is in the inventory, and missing".to_owned()),
-        Some(Node { seen: Seen::Hash(hash), .. }) if *hash != pin.sha256 => {
+        Some(Node { info: FileInfo::Hash(hash), .. }) if *hash != pin.sha256 => {
             wrong(&pin.sha256, hash)
         }
         Some(Node { size, .. }) if *size != pin.size => wrong(&pin.size, size),
@@ -263,9 +263,9 @@ impl PackageFiles<'_> {
 
 /// Gives `None` for a zip that was not read.
 fn hashes_of_zip(node: &Node) -> Result<Option<Hashes>, Problem> {
-    match &node.seen {
-        Seen::Zip(_, Ok(hashes)) => Ok(Some(hashes.clone())),
-        Seen::Zip(zh, Err(why)) => Err(problem!("{why} (its hash is zh:{zh})")),
+    match &node.info {
+        FileInfo::Zip(_, Ok(hashes)) => Ok(Some(hashes.clone())),
+        FileInfo::Zip(zh, Err(why)) => Err(problem!("{why} (its hash is zh:{zh})")),
         _ => Ok(None),
     }
 }
@@ -275,14 +275,14 @@ fn hashes_of_folder(id: &PackageId, files: &[(&str, &Node)]) -> Result<Option<Ha
     id.require_program(files.iter().map(|(path, node)| (*path, node.executable)))?;
     let mut hashed = Vec::new();
     for (path, node) in files {
-        let Seen::Hash(hash) = node.seen else { return Ok(None) };
+        let FileInfo::Hash(hash) = node.info else { return Ok(None) };
         hashed.push((path, hash));
     }
     Ok(Some(Hashes { zh: None, original: None, h1: H1::of(hashed), h1_unpacked: None }))
 }
 
 pub fn inventory_in(tree: &Tree) -> Result<Option<Inventory>> {
-    let read = |path: &str| Some(tree.get(path)?.seen.metadata()?.to_vec());
+    let read = |path: &str| Some(tree.get(path)?.info.metadata()?.to_vec());
     read(inventory::FILE).map(|json| Inventory::parse(&json, read)).transpose()
 }
 
@@ -305,8 +305,8 @@ pub fn listed_files(inventory: &Inventory, position_of: impl Fn(&DiffId) -> Opti
             Node {
                 size,
                 executable: true,
-                place: Place::UnreadLayer(position),
-                seen: Seen::Nothing,
+                location: FileLocation::UnreadLayer(position),
+                info: FileInfo::Nothing,
             },
         );
     }
@@ -316,8 +316,8 @@ pub fn listed_files(inventory: &Inventory, position_of: impl Fn(&DiffId) -> Opti
             let node = Node {
                 size,
                 executable: false,
-                place: Place::UnreadLayer(position),
-                seen: Seen::Nothing,
+                location: FileLocation::UnreadLayer(position),
+                info: FileInfo::Nothing,
             };
             tree.insert(artifact.path, node);
         }

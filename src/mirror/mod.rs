@@ -1,12 +1,12 @@
 //! The mirror directory. Packages are staged out of sight and shown together, once all have passed.
 
-pub mod agreement;
 mod artifact_copy;
 pub mod cli_config;
 mod commit;
 pub mod contents;
 pub mod indexes;
 pub mod inventory;
+pub mod inventory_check;
 mod packages;
 pub mod tree;
 

@@ -11,7 +11,7 @@ use walkdir::WalkDir;
 use super::{indexes, inventory};
 use crate::cache::hash_file;
 use crate::module;
-use crate::oci::file_tree::Origin;
+use crate::oci::file_tree::FileOrigin;
 use crate::provider::{Hashes, PackageId};
 use crate::support::error::Problem;
 use crate::support::hash::{Hashing, Sha256};
@@ -30,39 +30,45 @@ pub type Tree = BTreeMap<String, Node>;
 pub struct Node {
     pub size: u64,
     pub executable: bool,
-    pub place: Place,
-    pub seen: Seen,
+    pub location: FileLocation,
+    pub info: FileInfo,
 }
 
 /// The place of a file is where its bytes lie.
 #[derive(Clone)]
-pub enum Place {
+pub enum FileLocation {
     Folder,
-    Layer(Origin),
+    Layer(FileOrigin),
     /// By the inventory's word, the layer at this position has the whole artifact.
     UnreadLayer(usize),
 }
 
 impl Node {
     /// The engines take even an empty folder for a package, which this stands for in a tree.
-    pub const EMPTY_FOLDER: Self =
-        Self { size: 0, executable: false, place: Place::Folder, seen: Seen::Nothing };
+    pub const EMPTY_FOLDER: Self = Self {
+        size: 0,
+        executable: false,
+        location: FileLocation::Folder,
+        info: FileInfo::Nothing,
+    };
 
-    pub fn origin(&self) -> Option<&Origin> {
-        if let Place::Layer(origin) = &self.place { Some(origin) } else { None }
+    pub fn origin(&self) -> Option<&FileOrigin> {
+        if let FileLocation::Layer(origin) = &self.location { Some(origin) } else { None }
     }
 
     pub fn layer(&self) -> Option<usize> {
-        match self.place {
-            Place::Folder => None,
-            Place::Layer(Origin { layer, .. }) | Place::UnreadLayer(layer) => Some(layer),
+        match self.location {
+            FileLocation::Folder => None,
+            FileLocation::Layer(FileOrigin { layer, .. }) | FileLocation::UnreadLayer(layer) => {
+                Some(layer)
+            }
         }
     }
 }
 
 /// This is what was learnt by reading a file.
 #[derive(Clone)]
-pub enum Seen {
+pub enum FileInfo {
     Nothing,
     Metadata(Vec<u8>),
     Hash(Sha256),
@@ -70,7 +76,7 @@ pub enum Seen {
     Zip(Sha256, Result<Hashes, Problem>),
 }
 
-impl Seen {
+impl FileInfo {
     pub fn in_stream(path: &str, reader: impl Read) -> Result<Self> {
         match PackageId::from_path(path) {
             Some((id, None)) => {
@@ -133,7 +139,7 @@ pub fn mark_empty_packages(tree: &mut Tree, folders: impl IntoIterator<Item = St
     }
 }
 
-/// Whether `Seen` learns anything of a file at this path.
+/// Whether `FileInfo` learns anything of a file at this path.
 pub fn is_worth_reading(path: &str) -> bool {
     PackageId::from_path(path).is_some() || is_module_file(path) || is_metadata(path)
 }
@@ -189,8 +195,8 @@ pub fn walk(folder: &Path) -> Result<(Tree, Vec<String>)> {
             let node = Node {
                 size: found.len(),
                 executable: files::is_executable(found.mode()),
-                place: Place::Folder,
-                seen: Seen::Nothing,
+                location: FileLocation::Folder,
+                info: FileInfo::Nothing,
             };
             tree.insert(files::relative(entry.path(), folder), node);
         } else if entry.file_type().is_dir() {
@@ -208,11 +214,11 @@ pub fn read_files(
 ) -> Result<()> {
     let wanted: Vec<(&String, &mut Node)> =
         tree.iter_mut().filter(|(path, node)| is_wanted(path, node)).collect();
-    let seen = parallel::map(&wanted, |(path, node)| {
-        parallel::on_a_core(node.size, || Seen::in_file(path, &folder.join(path)))
+    let info = parallel::map(&wanted, |(path, node)| {
+        parallel::on_a_core(node.size, || FileInfo::in_file(path, &folder.join(path)))
     });
-    for ((_, node), seen) in wanted.into_iter().zip(seen) {
-        node.seen = seen?;
+    for ((_, node), info) in wanted.into_iter().zip(info) {
+        node.info = info?;
     }
     Ok(())
 }

@@ -37,12 +37,12 @@ pub struct File {
     pub attributes: BTreeMap<String, Sha256>,
     /// Where the reader of its layer has hashed it.
     pub hash: Option<Sha256>,
-    pub origin: Origin,
+    pub origin: FileOrigin,
 }
 
 /// The origin of a file is the entry of a layer that has its bytes.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Origin {
+pub struct FileOrigin {
     /// The layer's position, lowest first.
     pub layer: usize,
     /// The entry's number there, as a path may repeat.

@@ -7,9 +7,9 @@ use anyhow::Result;
 use crate::build::check::{CheckReport, Question, check};
 use crate::build::{Actions, NextLock};
 use crate::cache::Cache;
-use crate::check::Remake;
+use crate::check::RebuildHint;
 use crate::fetch::module::Pinning;
-use crate::inspect::{Holdings, Location, Target, TargetKind};
+use crate::inspect::{Location, Target, TargetContents, TargetKind};
 use crate::lock::{Lock, LockDiff, LockMode, locked};
 use crate::project::{Project, Services, warn_of_standby};
 use crate::scan::{PulledState, Scan, Unit};
@@ -48,7 +48,7 @@ pub fn run(project: &Project, request: &Request, services: &Services) -> Result<
 
     let own_lock = project.read_lock()?;
     let (location, target) = open_target(project, request, own_lock.as_ref(), &services)?;
-    let holdings = target.read_pullable()?;
+    let contents = target.read_pullable()?;
     let lock = match &target.kind {
         TargetKind::Lock(lock) => Some(lock),
         _ => own_lock.as_ref(),
@@ -56,24 +56,24 @@ pub fn run(project: &Project, request: &Request, services: &Services) -> Result<
     let gated_lock = request.locked.then(|| lock.ok_or_else(locked::no_lock)).transpose()?;
 
     // Inside a runner, the job's user may have no home.
-    let needs_scratch = !holdings.modules.is_empty() && services.cache.staging().is_err();
+    let needs_scratch = !contents.modules.is_empty() && services.cache.staging().is_err();
     let scratch = needs_scratch.then(scratch::folder).transpose()?;
     if let Some(scratch) = &scratch {
         services.cache = Cache::new(scratch.fresh_path(), progress.clone());
     }
     let own_pins = own_lock.clone().unwrap_or_default();
-    let pinning = project.pinning_of_target(&location, &target, &holdings, &own_pins, &services);
+    let pinning = project.pinning_of_target(&location, &target, &contents, &own_pins, &services);
     let Scan { units, standby, .. } = project.scan_for_units(pinning.clone(), &services)?;
 
-    let platforms = platforms_to_check(project, request, &target, &holdings, &services);
+    let platforms = platforms_to_check(project, request, &target, &contents, &services);
     let question = Question {
         target: &target,
-        holdings: &holdings,
+        contents: &contents,
         units: &units,
         states: &request.states,
         platforms: &platforms,
         base: lock.and_then(|lock| lock.base.as_ref()),
-        remake: &remake(request, &target, &holdings, &platforms),
+        rebuild: &rebuild(request, &target, &contents, &platforms),
     };
     let mut report = check(project, &question, &services)?;
     if let Some(lock) = gated_lock {
@@ -87,9 +87,9 @@ pub fn run(project: &Project, request: &Request, services: &Services) -> Result<
         for unchecked in &report.unchecked {
             progress.warn(&unchecked.to_string());
         }
-        warn_of_standby(&standby, holdings.records().into_keys(), &holdings.modules, &progress);
+        warn_of_standby(&standby, contents.records().into_keys(), &contents.modules, &progress);
         warn_of_doubtful_inputs(project, request, gated_lock, &services);
-        if matches!(target.kind, TargetKind::Folder(_)) && !holdings.modules.is_empty() {
+        if matches!(target.kind, TargetKind::Folder(_)) && !contents.modules.is_empty() {
             launcher::note_if_absent(&target.name, &services.environment, &progress);
         }
         if request.strict {
@@ -135,14 +135,14 @@ fn platforms_to_check(
     project: &Project,
     request: &Request,
     target: &Target,
-    holdings: &Holdings,
+    contents: &TargetContents,
     services: &Services,
 ) -> Vec<Platform> {
-    if request.has_named_platforms || !check::is_of_an_image(target, holdings) {
+    if request.has_named_platforms || !check::is_of_an_image(target, contents) {
         return project.platforms.clone();
     }
     let checked =
-        check::image_platforms(&project.platforms, project.all_platforms, target, holdings);
+        check::image_platforms(&project.platforms, project.all_platforms, target, contents);
     if target.image().is_some() && checked != project.platforms {
         services.progress.note(&format!(
             "The image does not carry {}; all_platforms in tfbake.toml would put it there",
@@ -152,16 +152,21 @@ fn platforms_to_check(
     checked
 }
 
-fn remake(request: &Request, target: &Target, holdings: &Holdings, on: &[Platform]) -> Remake {
+fn rebuild(
+    request: &Request,
+    target: &Target,
+    contents: &TargetContents,
+    on: &[Platform],
+) -> RebuildHint {
     let paths = &request.path_arguments;
-    if !check::is_of_an_image(target, holdings) {
-        Remake::Command(format!("tfbake mirror{paths}"))
+    if !check::is_of_an_image(target, contents) {
+        RebuildHint::Command(format!("tfbake mirror{paths}"))
     } else if target.image().is_none() {
-        Remake::NewerRunner
+        RebuildHint::NewerRunner
     } else if on.iter().all(Platform::is_linux) {
-        Remake::Command(format!("tfbake build{paths}"))
+        RebuildHint::Command(format!("tfbake build{paths}"))
     } else {
-        Remake::Command(format!("tfbake build{paths} --all-platforms"))
+        RebuildHint::Command(format!("tfbake build{paths} --all-platforms"))
     }
 }
 

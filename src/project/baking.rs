@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 
 use super::{Actions, Project, Services, SourceKind};
 use crate::fetch::module::{Branches, ModuleStore, Pinning, ReachableHosts, Unpinned};
-use crate::inspect::{Holdings, Location, Snapshot, Target, TargetKind};
+use crate::inspect::{Location, Target, TargetContents, TargetKind, TargetSource};
 use crate::lock::{self, Lock, LockMode};
 use crate::mirror::inventory::Inventory;
 use crate::module::{ModuleChange, ModulePins};
@@ -49,7 +49,7 @@ impl Project {
         &self,
         location: &Location,
         target: &Target,
-        holdings: &Holdings,
+        contents: &TargetContents,
         own_lock: &Lock,
         services: &Services,
     ) -> Pinning {
@@ -58,11 +58,11 @@ impl Project {
             return self.pinning(Unpinned::Fetch, services);
         }
         let mut pinning = self.pinning(Unpinned::Report, services);
-        warn_of_doubtful_modules(&target.name, holdings, own_lock, &services.progress);
-        pinning.pins = holdings.modules.clone();
+        warn_of_doubtful_modules(&target.name, contents, own_lock, &services.progress);
+        pinning.pins = contents.modules.clone();
         pinning.holder = target.name.clone();
         if !is_lock {
-            let store = Snapshot::new(location.clone(), services.registries.clone());
+            let store = TargetSource::new(location.clone(), services.registries.clone());
             pinning.stores.insert(0, Arc::new(store));
         }
         pinning
@@ -107,10 +107,13 @@ impl Project {
     fn pinning(&self, unpinned: Unpinned, services: &Services) -> Pinning {
         let own_mirror = Location::Path(self.mirror_path.clone());
         let mut stores: Vec<Arc<dyn ModuleStore>> =
-            vec![Arc::new(Snapshot::new(own_mirror, services.registries.clone()))];
+            vec![Arc::new(TargetSource::new(own_mirror, services.registries.clone()))];
         for source in &self.sources {
             if let SourceKind::Target(location) = &source.kind {
-                stores.push(Arc::new(Snapshot::new(location.clone(), services.registries.clone())));
+                stores.push(Arc::new(TargetSource::new(
+                    location.clone(),
+                    services.registries.clone(),
+                )));
             }
         }
         Pinning {
@@ -145,13 +148,18 @@ impl Project {
 }
 
 /// Those that the target has damaged, or with other content than the lock pins.
-fn warn_of_doubtful_modules(target: &str, holdings: &Holdings, lock: &Lock, progress: &Progress) {
-    for change in ModuleChange::between(&holdings.modules, &lock.modules) {
+fn warn_of_doubtful_modules(
+    target: &str,
+    contents: &TargetContents,
+    lock: &Lock,
+    progress: &Progress,
+) {
+    for change in ModuleChange::between(&contents.modules, &lock.modules) {
         if let ModuleChange::Moved { .. } = change {
             progress.warn(&format!("{} differs from {target}: module {change}", lock::FILE_NAME));
         }
     }
-    for (id, damage) in holdings.damaged_modules() {
+    for (id, damage) in contents.damaged_modules() {
         progress.warn(&format!("in {target}, the module {id} is unusable: {damage}"));
     }
 }

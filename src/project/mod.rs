@@ -26,7 +26,7 @@ use crate::fetch::provider::{
 use crate::hcl::Place;
 use crate::image::ImagePath;
 use crate::image::write::Customisation;
-use crate::inspect::{Location, Snapshot};
+use crate::inspect::{Location, TargetSource};
 use crate::lock::{self, Lock, LockFile, MergeRules};
 use crate::mirror::Mirror;
 use crate::mirror::inventory::Inventory;
@@ -228,7 +228,7 @@ impl Project {
                     Arc::new(NetworkMirror::new(url.clone(), services.hosts.clone()))
                 }
                 SourceKind::Target(location) => {
-                    Arc::new(Snapshot::new(location.clone(), services.registries.clone()))
+                    Arc::new(TargetSource::new(location.clone(), services.registries.clone()))
                 }
                 SourceKind::Vendor(files) => {
                     Arc::new(Vendor { files: files.clone(), hosts: services.hosts.clone() })

@@ -10,7 +10,7 @@ use crate::check::Runtime;
 use crate::image::DEFAULT_PLUGIN_LINK;
 use crate::image::read::InImage;
 use crate::image::write::{Customisation, engine_for_terragrunt};
-use crate::inspect::Holdings;
+use crate::inspect::TargetContents;
 use crate::lock::LockedBase;
 use crate::provider::Layout;
 use crate::scan::{ARGUMENT_VARIABLES, Unit};
@@ -25,17 +25,17 @@ impl Project {
         question: &Question,
         services: &Services,
     ) -> Result<BTreeMap<Platform, Runtime>> {
-        let Question { target, holdings, units, platforms, base, .. } = *question;
+        let Question { target, contents, units, platforms, base, .. } = *question;
         let environment = in_job(&services.environment, services);
-        let inside = Runtime::inside(target, holdings, units, &self.engines, &environment);
+        let inside = Runtime::inside(target, contents, units, &self.engines, &environment);
         let mut runtimes = BTreeMap::new();
         for platform in platforms.iter().filter(|platform| platform.is_linux()) {
-            let mut images = holdings.views.iter().filter_map(|view| Some((view, view.image()?)));
+            let mut images = contents.views.iter().filter_map(|view| Some((view, view.image()?)));
             let runtime = match images
                 .find(|(_, image)| image.platform_image.platform.platform() == *platform)
             {
                 Some((view, image)) => {
-                    let tools = self.tools_of_image(image, holdings, base, platform);
+                    let tools = self.tools_of_image(image, contents, base, platform);
                     let variables = self.variables_of_image(image, units);
                     let mut runtime = Runtime::new(tools, in_job(&variables, services));
                     runtime
@@ -85,12 +85,12 @@ impl Project {
     fn tools_of_image(
         &self,
         image: &InImage,
-        holdings: &Holdings,
+        contents: &TargetContents,
         base: Option<&LockedBase>,
         platform: &Platform,
     ) -> Tools {
         let mut tools = Tools::default();
-        let is_on_other_base = holdings
+        let is_on_other_base = contents
             .base
             .pin()
             .is_some_and(|pin| Some(pin.digest) != base.map(|base| base.pin.digest));
@@ -98,7 +98,7 @@ impl Project {
             let recorded = if image.is_as_built() { base } else { None };
             tools = self.planned_tools(recorded, platform);
         }
-        tools.overlaid_with(holdings.tools.get(platform).unwrap_or(&Tools::default()))
+        tools.overlaid_with(contents.tools.get(platform).unwrap_or(&Tools::default()))
     }
 
     /// One on `scratch` stands for the runner that `build` would make on a base.

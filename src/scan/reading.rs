@@ -16,7 +16,7 @@ use crate::provider::{Address, Constraint, Engine};
 
 /// The findings are what one reading of a unit has come upon.
 #[derive(Default)]
-pub struct Findings {
+pub struct UnitFindings {
     pub providers: BTreeMap<Address, Requirement>,
     pub unresolved: Vec<Cause>,
     pub modules: Vec<RemoteModule>,
@@ -39,7 +39,7 @@ pub struct Findings {
 pub struct Reading<'a> {
     pub evaluator: Evaluator<'a>,
     pub engine: Engine,
-    pub findings: Findings,
+    pub findings: UnitFindings,
     pub modules: &'a Modules,
     pub declarations: &'a DeclarationCache,
     /// What the findings' lists hold already.
@@ -58,7 +58,7 @@ impl<'a> Reading<'a> {
         Self {
             evaluator,
             engine,
-            findings: Findings::default(),
+            findings: UnitFindings::default(),
             modules,
             declarations,
             causes: HashSet::default(),

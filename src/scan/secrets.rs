@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use percent_encoding::percent_decode_str;
 
-use super::reading::Findings;
+use super::reading::UnitFindings;
 use crate::hcl::Cause;
 use crate::module::ModulePin;
 
@@ -19,7 +19,7 @@ const STATE_KEY: &str = "_STATE_KEY_";
 /// The variables that a reading has met: each value, with its name.
 pub type VariableValues = BTreeSet<(String, String)>;
 
-pub fn guard(findings: &mut Findings, variables: &VariableValues) {
+pub fn guard(findings: &mut UnitFindings, variables: &VariableValues) {
     for (value, name) in variables.iter().filter(|(value, _)| value.len() >= SHORTEST_SECRET) {
         if is_secret(name) {
             refuse_in_pins(findings, value, name);
@@ -35,7 +35,7 @@ pub fn is_secret(variable: &str) -> bool {
 }
 
 /// A pin leaves out a login, but would keep a token that is part of a path.
-fn refuse_in_pins(findings: &mut Findings, value: &str, name: &str) {
+fn refuse_in_pins(findings: &mut UnitFindings, value: &str, name: &str) {
     let shows_it = |pin: &ModulePin| {
         let id = pin.id.to_string();
         id.contains(value) || percent_decode_str(&id).decode_utf8_lossy().contains(value)
@@ -50,7 +50,7 @@ fn refuse_in_pins(findings: &mut Findings, value: &str, name: &str) {
 }
 
 /// Puts `${NAME}` wherever a message would show the value.
-fn hide(findings: &mut Findings, value: &str, name: &str) {
+fn hide(findings: &mut UnitFindings, value: &str, name: &str) {
     let in_query: String = url::form_urlencoded::byte_serialize(value.as_bytes()).collect();
     let spellings = [value.to_owned(), value.escape_debug().to_string(), in_query];
     let hide = |text: &str| {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::Toolchain;
-use super::reading::Findings;
+use super::reading::UnitFindings;
 use crate::fetch::module::{ModuleCall, ModulePublisher, ReachableHosts, Unbaked};
 use crate::hcl::{Cause, Place};
 use crate::module::ModulePin;
@@ -133,7 +133,7 @@ impl Unit {
         path: String,
         folder: PathBuf,
         engine: Engine,
-        mut findings: Findings,
+        mut findings: UnitFindings,
     ) -> Self {
         // That is no unknown, and the module's own record tells of it.
         if findings.modules.iter().any(|module| module.lack.is_some()) {
@@ -166,7 +166,7 @@ impl Unit {
         let path = place.file.to_string();
         let origin = Origin { place, constraint, is_declared: true };
         let providers = vec![Requirement::first(address, origin)];
-        Self { providers, ..Self::new(path, PathBuf::new(), engine, Findings::default()) }
+        Self { providers, ..Self::new(path, PathBuf::new(), engine, UnitFindings::default()) }
     }
 
     /// Tells whether it stands for a `[[provider]]` entry, which has no folder and no job.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::reading::Findings;
+use super::reading::UnitFindings;
 use crate::hcl::Place;
 use crate::provider::Engine;
 use crate::support::phrase::listing;
@@ -18,7 +18,7 @@ pub struct Warnings {
 }
 
 impl Warnings {
-    pub fn note(&mut self, findings: &Findings, path: &str, engines: &[Engine]) {
+    pub fn note(&mut self, findings: &UnitFindings, path: &str, engines: &[Engine]) {
         if let Some(place) = &findings.leaves_unit {
             self.leaving_calls.insert(place.clone());
             self.left_units.insert(path.to_owned());

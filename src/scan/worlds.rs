@@ -10,7 +10,7 @@ use super::disk::Disk;
 use super::eval::{Evaluator, World};
 use super::file::TERRAGRUNT_FILES;
 use super::is_configuration;
-use super::reading::{Findings, Reading};
+use super::reading::{Reading, UnitFindings};
 use super::secrets::{self, VariableValues};
 use super::terraform::DeclarationCache;
 use super::terragrunt::Workspace;
@@ -35,7 +35,7 @@ pub struct Scanner<'a> {
 #[derive(Default)]
 pub struct UnitAnswer {
     /// Boxed, as thousands of answers are moved from list to list.
-    pub findings: Box<Findings>,
+    pub findings: Box<UnitFindings>,
     pub included: Vec<PathBuf>,
     variables: BTreeSet<String>,
     secrets: VariableValues,
@@ -94,7 +94,7 @@ impl Scanner<'_> {
         (outcome, evaluator.steps)
     }
 
-    fn note_reads(&self, evaluator: &Evaluator, findings: &mut Findings) {
+    fn note_reads(&self, evaluator: &Evaluator, findings: &mut UnitFindings) {
         let name =
             |file: &Path| file.file_name().unwrap_or_default().to_string_lossy().into_owned();
         for file in &evaluator.included {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::{Change, Named, Runner};
+use super::{Change, ImageSide, Named};
 use crate::image::hashed_files_of;
 use crate::image::read::InImage;
 use crate::oci::file_tree::{Entry, File};
@@ -28,7 +28,7 @@ impl Store for BothImages<'_> {
 }
 
 impl<'a> BothImages<'a> {
-    fn of(old: Runner<'a>, new: Runner<'a>) -> Self {
+    fn of(old: ImageSide<'a>, new: ImageSide<'a>) -> Self {
         let mut images = [old.image, new.image];
         // An archive is nearer than a registry.
         images.sort_by_key(|image| image.store.repository().is_some());
@@ -58,7 +58,7 @@ impl<'a> BothImages<'a> {
     }
 }
 
-impl Runner<'_> {
+impl ImageSide<'_> {
     /// The number of the base's layers, if all the others are tfbake's.
     fn base_height(self) -> Option<usize> {
         let own = self.image.own_layers.as_ref()?;
@@ -71,7 +71,7 @@ fn diff_ids(layers: &[(Descriptor, DiffId)]) -> Vec<DiffId> {
 }
 
 /// `is_other_base` says that the bases are told apart already, by their digests.
-pub fn compare(old: Option<Runner>, new: Runner, is_other_base: bool) -> Result<Vec<Named>> {
+pub fn compare(old: Option<ImageSide>, new: ImageSide, is_other_base: bool) -> Result<Vec<Named>> {
     let Some(old) = old else {
         let layers = new.view.layers_around_mirror(new.base_height().unwrap_or(0));
         return compare_layers((new, Vec::new()), (new, layers));
@@ -97,9 +97,13 @@ pub fn compare(old: Option<Runner>, new: Runner, is_other_base: bool) -> Result<
 }
 
 /// `None` where the base, or a layer above tfbake's, may make a difference.
-fn own_layers_that_differ(old: Runner, new: Runner, is_other_base: bool) -> Option<[Layers; 2]> {
+fn own_layers_that_differ(
+    old: ImageSide,
+    new: ImageSide,
+    is_other_base: bool,
+) -> Option<[Layers; 2]> {
     let (old_height, new_height) = (old.base_height()?, new.base_height()?);
-    let base = |side: Runner, height| diff_ids(&side.image.platform_image.layers[..height]);
+    let base = |side: ImageSide, height| diff_ids(&side.image.platform_image.layers[..height]);
     if !is_other_base && base(old, old_height) != base(new, new_height) {
         return None;
     }
@@ -113,8 +117,8 @@ fn own_layers_that_differ(old: Runner, new: Runner, is_other_base: bool) -> Opti
 }
 
 fn compare_layers(
-    (old, mut old_layers): (Runner, Layers),
-    (new, mut new_layers): (Runner, Layers),
+    (old, mut old_layers): (ImageSide, Layers),
+    (new, mut new_layers): (ImageSide, Layers),
 ) -> Result<Vec<Named>> {
     let store = BothImages::of(old, new);
     let mut changes = Vec::new();
@@ -147,7 +151,7 @@ fn compare_layers(
     Ok(changes)
 }
 
-fn listed(tree: &FileTree, side: Runner) -> BTreeMap<PathBuf, String> {
+fn listed(tree: &FileTree, side: ImageSide) -> BTreeMap<PathBuf, String> {
     let is_in_mirror = |path: &Path| side.image.roots.iter().any(|root| path.starts_with(root));
     let mut entries = BTreeMap::new();
     for (path, entry) in tree.within(Path::new("/")) {

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::image::LayerClaim;
 use crate::image::read::InImage;
-use crate::inspect::Holdings;
+use crate::inspect::TargetContents;
 use crate::oci::{Descriptor, Digest};
 use crate::support::{error, parallel};
 
@@ -35,7 +35,7 @@ struct Suspect<'a> {
     claim: LayerClaim,
 }
 
-pub fn compare(old: &Holdings, new: &Holdings) -> Result<Vec<LayerChange>> {
+pub fn compare(old: &TargetContents, new: &TargetContents) -> Result<Vec<LayerChange>> {
     let mut suspects = suspects_of(Side::Old, old, new);
     suspects.extend(suspects_of(Side::New, new, old));
     let findings = error::all(parallel::map(&suspects, Suspect::read))?;
@@ -43,7 +43,7 @@ pub fn compare(old: &Holdings, new: &Holdings) -> Result<Vec<LayerChange>> {
 }
 
 /// Compares the layer pins of two locks. A lock need not have any.
-fn changed_pins(old: &Holdings, new: &Holdings) -> Vec<LayerChange> {
+fn changed_pins(old: &TargetContents, new: &TargetContents) -> Vec<LayerChange> {
     let mut changes = Vec::new();
     for (id, before) in &old.layer_pins {
         if let Some(after) = new.layer_pins.get(id).filter(|after| *after != before) {
@@ -58,7 +58,11 @@ fn changed_pins(old: &Holdings, new: &Holdings) -> Vec<LayerChange> {
     changes
 }
 
-fn suspects_of<'a>(side: Side, own: &'a Holdings, other: &Holdings) -> Vec<Suspect<'a>> {
+fn suspects_of<'a>(
+    side: Side,
+    own: &'a TargetContents,
+    other: &TargetContents,
+) -> Vec<Suspect<'a>> {
     let other_images = Vec::from_iter(other.views.iter().filter(|view| view.image().is_some()));
     let in_other_image = other_images.iter().flat_map(|view| view.contents.artifacts());
     let in_other_image = BTreeSet::from_iter(in_other_image.map(|artifact| artifact.id));

@@ -17,7 +17,7 @@ use self::providers::ProviderChange;
 pub use self::text::Style;
 use self::tools::ToolChange;
 use crate::image::read::InImage;
-use crate::inspect::{BaseRecord, Holdings, View};
+use crate::inspect::{BaseRecord, TargetContents, View};
 use crate::lock::BasePin;
 use crate::module::ModuleChange;
 use crate::provider::Layout;
@@ -61,7 +61,7 @@ type Slot = String;
 
 /// One platform's image.
 #[derive(Clone, Copy)]
-struct Runner<'a> {
+struct ImageSide<'a> {
     view: &'a View,
     image: &'a InImage,
 }
@@ -80,7 +80,7 @@ struct ImageChange {
     is_on_every_platform: bool,
 }
 
-pub fn diff(old: &Holdings, new: &Holdings) -> Result<Difference> {
+pub fn diff(old: &TargetContents, new: &TargetContents) -> Result<Difference> {
     old.require_one_reading()?;
     new.require_one_reading()?;
     let mut difference = Difference {
@@ -92,15 +92,15 @@ pub fn diff(old: &Holdings, new: &Holdings) -> Result<Difference> {
     };
     difference.tools = ToolChange::between(&old.tools, &new.tools, difference.base.is_some());
     providers::compare(old, new, &mut difference);
-    if let (Some(old), Some(new)) = (runners(old), runners(new)) {
+    if let (Some(old), Some(new)) = (image_sides(old), image_sides(new)) {
         difference.compare_images(&old, &new)?;
     }
     Ok(difference)
 }
 
 /// `None` for a target that is no image.
-fn runners(side: &Holdings) -> Option<BTreeMap<Slot, Runner<'_>>> {
-    let mut runners = BTreeMap::new();
+fn image_sides(side: &TargetContents) -> Option<BTreeMap<Slot, ImageSide<'_>>> {
+    let mut image_sides = BTreeMap::new();
     for view in &side.views {
         let image = view.image()?;
         let platform = image.platform_image.platform.platform();
@@ -108,12 +108,13 @@ fn runners(side: &Holdings) -> Option<BTreeMap<Slot, Runner<'_>>> {
             1 => platform.to_string(),
             _ => format!("{platform} ({rank})"),
         });
-        runners.insert(slots.find(|slot| !runners.contains_key(slot))?, Runner { view, image });
+        image_sides
+            .insert(slots.find(|slot| !image_sides.contains_key(slot))?, ImageSide { view, image });
     }
-    (!runners.is_empty()).then_some(runners)
+    (!image_sides.is_empty()).then_some(image_sides)
 }
 
-fn base_change(old: &Holdings, new: &Holdings) -> Option<Change<Option<BasePin>>> {
+fn base_change(old: &TargetContents, new: &TargetContents) -> Option<Change<Option<BasePin>>> {
     if matches!(old.base, BaseRecord::Unknown) || matches!(new.base, BaseRecord::Unknown) {
         return None;
     }
@@ -121,8 +122,8 @@ fn base_change(old: &Holdings, new: &Holdings) -> Option<Change<Option<BasePin>>
 }
 
 /// A side's layout is known where it holds packages, which a lock does not.
-fn layout_change(old: &Holdings, new: &Holdings) -> Option<Change<Layout>> {
-    let layout = |side: &Holdings| side.records().values().next()?.layout;
+fn layout_change(old: &TargetContents, new: &TargetContents) -> Option<Change<Layout>> {
+    let layout = |side: &TargetContents| side.records().values().next()?.layout;
     Change::between(layout(old)?, layout(new)?)
 }
 
@@ -158,8 +159,8 @@ impl Difference {
     /// All of a new platform's image is new, and nothing enters with one that is dropped.
     fn compare_images(
         &mut self,
-        old: &BTreeMap<Slot, Runner>,
-        new: &BTreeMap<Slot, Runner>,
+        old: &BTreeMap<Slot, ImageSide>,
+        new: &BTreeMap<Slot, ImageSide>,
     ) -> Result<()> {
         self.is_of_images = true;
         self.platforms =

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::{Change, Difference};
-use crate::inspect::Holdings;
+use crate::inspect::TargetContents;
 use crate::provider::{Address, Hashes, Trust, Version};
 use crate::support::platform::Platform;
 
@@ -30,7 +30,7 @@ struct Described {
     trust: Option<Trust>,
 }
 
-fn packages_by_provider(side: &Holdings) -> BTreeMap<Address, Vec<Described>> {
+fn packages_by_provider(side: &TargetContents) -> BTreeMap<Address, Vec<Described>> {
     let mut providers = BTreeMap::<Address, Vec<Described>>::new();
     for (id, record) in side.records() {
         providers.entry(id.address.clone()).or_default().push(Described {
@@ -129,7 +129,7 @@ fn describe_changes(before: &[Described], after: &[Described]) -> Vec<String> {
     changes
 }
 
-pub fn compare(old: &Holdings, new: &Holdings, difference: &mut Difference) {
+pub fn compare(old: &TargetContents, new: &TargetContents, difference: &mut Difference) {
     let mut old = packages_by_provider(old);
     let mut new = packages_by_provider(new);
     for address in old.keys().chain(new.keys()).cloned().collect::<BTreeSet<_>>() {

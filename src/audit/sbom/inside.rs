@@ -13,7 +13,7 @@ use super::licence::{Licence, is_licence_file};
 use crate::artifact::{Artifact, ArtifactId};
 use crate::fetch::module;
 use crate::fetch::provider::is_program;
-use crate::inspect::{Holdings, Target, View};
+use crate::inspect::{Target, TargetContents, View};
 use crate::module::ModulePin;
 use crate::support::scratch::{self, ScratchFile};
 use crate::support::zips::Zip;
@@ -28,10 +28,13 @@ pub struct Inside {
 }
 
 /// Of each artifact whose bytes the target has.
-pub fn read_all(target: &Target, holdings: &Holdings) -> Result<BTreeMap<ArtifactId, Inside>> {
+pub fn read_all(
+    target: &Target,
+    contents: &TargetContents,
+) -> Result<BTreeMap<ArtifactId, Inside>> {
     let mut seen = BTreeSet::new();
     let mut batches: Vec<(&View, Vec<Artifact>)> = Vec::new();
-    for view in &holdings.views {
+    for view in &contents.views {
         let mut wanted = Vec::from_iter(view.contents.artifacts());
         wanted.retain(|artifact| {
             let is_here =

@@ -18,7 +18,7 @@ use self::inside::Inside;
 use crate::artifact::ArtifactId;
 use crate::fetch::provider::signature;
 use crate::image::hashed_files_of;
-use crate::inspect::{Holdings, Target};
+use crate::inspect::{Target, TargetContents};
 use crate::oci::StoredImage;
 use crate::oci::file_tree::{Entry, File};
 use crate::provider::PackageId;
@@ -26,7 +26,7 @@ use crate::support::phrase::long_listing;
 
 /// A bill is the components of a target, with what it cannot tell.
 #[derive(Default)]
-pub struct Bill {
+pub struct Sbom {
     /// What the target is made of, and so without the Go modules.
     components: Vec<Value>,
     /// By the reference of the package that they are built into.
@@ -34,38 +34,42 @@ pub struct Bill {
     pub omissions: Vec<String>,
 }
 
-impl Bill {
-    pub fn of(target: &Target, holdings: &Holdings) -> Result<Self> {
-        holdings.require_one_reading()?;
-        let mut bill = Self::default();
-        if let Some(base) = holdings.base.pin() {
-            bill.components.push(component::container(
+impl Sbom {
+    pub fn of(target: &Target, contents: &TargetContents) -> Result<Self> {
+        contents.require_one_reading()?;
+        let mut sbom = Self::default();
+        if let Some(base) = contents.base.pin() {
+            sbom.components.push(component::container(
                 "base",
                 &base.reference.to_string(),
                 base.digest,
             ));
         }
         let absent = target.image().and_then(StoredImage::what_is_left_out);
-        bill.omissions.extend(
+        sbom.omissions.extend(
             absent.map(|absent| format!("the archive lacks {absent}, which its index lists")),
         );
-        bill.omissions.extend(holdings.why_empty());
-        bill.add_artifacts(holdings, inside::read_all(target, holdings)?);
-        bill.add_tools(holdings);
-        bill.add_files(target, holdings)?;
-        Ok(bill)
+        sbom.omissions.extend(contents.why_empty());
+        sbom.add_artifacts(contents, inside::read_all(target, contents)?);
+        sbom.add_tools(contents);
+        sbom.add_files(target, contents)?;
+        Ok(sbom)
     }
 
-    fn add_artifacts(&mut self, holdings: &Holdings, mut insides: BTreeMap<ArtifactId, Inside>) {
+    fn add_artifacts(
+        &mut self,
+        contents: &TargetContents,
+        mut insides: BTreeMap<ArtifactId, Inside>,
+    ) {
         let mut artifacts = Vec::new();
-        for (id, record) in holdings.records() {
+        for (id, record) in contents.records() {
             artifacts.push((
                 id.artifact_id(),
-                component::package(id, record, signer_name(id, holdings)),
+                component::package(id, record, signer_name(id, contents)),
                 true,
             ));
         }
-        for pin in holdings.modules.iter() {
+        for pin in contents.modules.iter() {
             artifacts.push((pin.artifact().id, component::module(pin), false));
         }
         let (mut unread, mut without_go) = (Vec::new(), Vec::new());
@@ -85,7 +89,7 @@ impl Bill {
             }
             self.components.push(component);
         }
-        if holdings.views.is_empty() {
+        if contents.views.is_empty() {
             self.omissions
                 .push("a lock holds no packages, so no Go module or licence is listed".to_owned());
         } else if !unread.is_empty() {
@@ -99,15 +103,15 @@ impl Bill {
         }
     }
 
-    fn add_tools(&mut self, holdings: &Holdings) {
-        for (platform, tools) in &holdings.tools {
+    fn add_tools(&mut self, contents: &TargetContents) {
+        for (platform, tools) in &contents.tools {
             let known = tools
                 .0
                 .iter()
                 .filter_map(|(tool, installed)| component::tool(*tool, installed, platform));
             self.components.extend(known);
         }
-        if holdings.base.pin().is_some() && holdings.tools.values().all(|tools| tools.is_empty()) {
+        if contents.base.pin().is_some() && contents.tools.values().all(|tools| tools.is_empty()) {
             self.omissions.push(
                 "the versions of the base's tools are not recorded; --upgrade-base records them"
                     .to_owned(),
@@ -116,9 +120,9 @@ impl Bill {
     }
 
     /// Those above the base, whose own files a scanner finds without help.
-    fn add_files(&mut self, target: &Target, holdings: &Holdings) -> Result<()> {
+    fn add_files(&mut self, target: &Target, contents: &TargetContents) -> Result<()> {
         let mut files = BTreeSet::new();
-        for view in &holdings.views {
+        for view in &contents.views {
             let Some(image) = view.image() else { continue };
             let Some(own) = &image.own_layers else {
                 self.omissions
@@ -186,7 +190,7 @@ fn reference(component: &Value) -> String {
     component["bom-ref"].as_str().unwrap_or_default().to_owned()
 }
 
-fn signer_name(id: &PackageId, holdings: &Holdings) -> Option<String> {
-    let (_, found) = holdings.stored_package(id)?;
+fn signer_name(id: &PackageId, contents: &TargetContents) -> Option<String> {
+    let (_, found) = contents.stored_package(id)?;
     signature::signer_name(&found.package)
 }

@@ -14,9 +14,9 @@ use crate::artifact::ArtifactId;
 use crate::image::Delta;
 use crate::image::read::LayerReader;
 use crate::inspect::{Target, TargetKind};
-use crate::mirror::agreement::{Agreement, Checked};
 use crate::mirror::contents::{Contents, Depth};
 use crate::mirror::inventory::Inventory;
+use crate::mirror::inventory_check::{Checked, InventoryCheck};
 use crate::module::ModulePin;
 use crate::oci::{Digest, PlatformImage, StoredImage};
 use crate::support::error::{is_verdict, problem};
@@ -32,7 +32,7 @@ pub struct Expectations {
 
 /// The report is all that `verify` has found.
 #[derive(Default, Serialize)]
-pub struct Report {
+pub struct VerifyReport {
     pub digest: Option<Digest>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approved_by: Option<Approver>,
@@ -57,7 +57,7 @@ pub struct Report {
     pub builds_on: Option<Digest>,
 }
 
-pub fn verify(target: &Target, expected: &Expectations) -> Result<Report> {
+pub fn verify(target: &Target, expected: &Expectations) -> Result<VerifyReport> {
     let mut report = check_every_byte(target, expected, expected.approval.is_some())?;
     if let Some(image) = target.image() {
         report.check_loading(image, expected);
@@ -70,8 +70,8 @@ fn check_every_byte(
     target: &Target,
     expected: &Expectations,
     needs_whole_index: bool,
-) -> Result<Report> {
-    let mut report = Report::default();
+) -> Result<VerifyReport> {
+    let mut report = VerifyReport::default();
     match &target.kind {
         TargetKind::Lock(_) => {
             return Err(problem!("{} holds no packages to verify", target.name)
@@ -97,7 +97,7 @@ fn check_every_byte(
     Ok(report)
 }
 
-impl Report {
+impl VerifyReport {
     /// Checks what `docker load` would do with an archive, which is to load all of its images.
     fn check_loading(&mut self, image: &StoredImage, expected: &Expectations) {
         let Some(archive) = image.store.archive() else { return };
@@ -197,7 +197,8 @@ impl Report {
         unread: &BTreeSet<ArtifactId>,
         expected: &Expectations,
     ) {
-        let Agreement { packages, mut modules, problems } = Agreement::of(contents, unread);
+        let InventoryCheck { packages, mut modules, problems } =
+            InventoryCheck::of(contents, unread);
         self.packages.extend(packages);
         // Each platform's image has them.
         modules.retain(|pin| !self.modules.contains(pin));

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::{Expectations, Report, check_every_byte};
+use super::{Expectations, VerifyReport, check_every_byte};
 use crate::audit::approval::Approver;
 use crate::inspect::Target;
 use crate::oci::StoredImage;
@@ -17,7 +17,7 @@ pub fn require_for_copy(source: &Target, expected: &Expectations) -> Result<Opti
     expected.refuse_a_directory(source)?;
     // Of a part of an index, a registry would get another digest than the approved one.
     let needs_whole_index = expected.name_an_image();
-    let mut report = Report::default();
+    let mut report = VerifyReport::default();
     if expected.signatures {
         report = check_every_byte(source, expected, needs_whole_index)?;
     } else if let Some(image) = source.image().filter(|_| expected.name_an_image()) {
@@ -58,7 +58,7 @@ impl Expectations {
     }
 }
 
-impl Report {
+impl VerifyReport {
     /// Reads no layer.
     pub(super) fn check_origin(
         &mut self,

@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use super::Report;
+use super::VerifyReport;
 use crate::check::PLUGIN_CACHE_VARIABLE;
 use crate::fetch::hosts::{Installation, InstallationMethod};
 use crate::image::labels::Labels;
@@ -11,7 +11,7 @@ use crate::image::read::{ImageCliConfig, InImage, Inspection, LaterLayer};
 use crate::scan::ARGUMENT_VARIABLES;
 use crate::support::phrase::listing;
 
-impl Report {
+impl VerifyReport {
     pub(super) fn check_setup(&mut self, inspection: &Inspection) {
         let faults = inspection.faults.iter().chain(&inspection.config_fault);
         self.problems.extend(faults.map(ToString::to_string));

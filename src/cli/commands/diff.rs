@@ -39,15 +39,15 @@ struct Report<'a> {
 impl Args {
     pub fn run(self, settings: &Settings) -> Result<Answer> {
         let old = settings.open(&self.old)?;
-        let old_holdings = old.read_usable()?;
+        let old_contents = old.read_usable()?;
         let new = settings.open(&self.new)?;
-        let new_holdings = new.read_usable()?;
-        for (target, holdings) in [(&old, &old_holdings), (&new, &new_holdings)] {
-            if let Some(why) = holdings.why_empty() {
+        let new_contents = new.read_usable()?;
+        for (target, contents) in [(&old, &old_contents), (&new, &new_contents)] {
+            if let Some(why) = contents.why_empty() {
                 settings.progress.warn(&format!("{}: {why}", target.name));
             }
         }
-        let difference = diff::diff(&old_holdings, &new_holdings)?;
+        let difference = diff::diff(&old_contents, &new_contents)?;
         if let (Some(old), Some(new)) = (old.digest(), new.digest())
             && old != new
             && difference.is_empty()

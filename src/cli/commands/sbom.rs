@@ -1,6 +1,6 @@
 use anyhow::Result;
 
-use crate::audit::sbom::Bill;
+use crate::audit::sbom::Sbom;
 use crate::cli::{Answer, Settings, terminal};
 use crate::inspect::Location;
 
@@ -19,12 +19,12 @@ pub struct Args {
 impl Args {
     pub fn run(self, settings: &Settings) -> Result<Answer> {
         let target = settings.open(&self.target)?;
-        let holdings = target.read_usable()?;
-        let bill = Bill::of(&target, &holdings)?;
-        for omission in &bill.omissions {
+        let contents = target.read_usable()?;
+        let sbom = Sbom::of(&target, &contents)?;
+        for omission in &sbom.omissions {
             settings.progress.note(&format!("Note: {omission}"));
         }
-        terminal::print_json(&bill.document(&target))?;
+        terminal::print_json(&sbom.document(&target))?;
         Ok(Answer::Yes)
     }
 }

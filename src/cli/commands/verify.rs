@@ -1,11 +1,11 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::audit::verify::{self, Expectations, Report};
+use crate::audit::verify::{self, Expectations, VerifyReport};
 use crate::cli::flags::{Approving, Json};
 use crate::cli::{Answer, Settings, terminal};
 use crate::inspect::Location;
-use crate::mirror::agreement::{Checked, Signature};
+use crate::mirror::inventory_check::{Checked, Signature};
 use crate::support::error::{self, Problem};
 use crate::support::phrase::{count, on_one_line};
 
@@ -30,16 +30,16 @@ pub struct Args {
 struct JsonReport<'a> {
     ok: bool,
     #[serde(flatten)]
-    report: &'a Report,
+    report: &'a VerifyReport,
 }
 
 /// Of a target that is at fault before any of it can be checked.
-fn refusal(problems: Vec<Problem>) -> Report {
+fn refusal(problems: Vec<Problem>) -> VerifyReport {
     let mut notes: Vec<String> =
         problems.iter().filter_map(|problem| problem.hint.clone()).collect();
     notes.dedup();
     let problems = problems.into_iter().map(|problem| problem.message).collect();
-    Report { problems, notes, is_unread: true, ..Report::default() }
+    VerifyReport { problems, notes, is_unread: true, ..VerifyReport::default() }
 }
 
 impl Args {
@@ -63,7 +63,7 @@ impl Args {
         Ok(ok.into())
     }
 
-    fn text(&self, report: &Report, expected: &Expectations) -> String {
+    fn text(&self, report: &VerifyReport, expected: &Expectations) -> String {
         let row = |Checked { id, trust, signature }: &Checked| {
             let remark = match signature {
                 Signature::None => "",
@@ -94,7 +94,7 @@ impl Args {
 }
 
 /// Only what has been read to its last byte is called whole.
-fn conclusion(report: &Report, expected: &Expectations) -> String {
+fn conclusion(report: &VerifyReport, expected: &Expectations) -> String {
     if report.is_unapproved {
         return "is NOT the image that was approved; do not import it".to_owned();
     }

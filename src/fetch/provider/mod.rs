@@ -41,7 +41,7 @@ pub trait Source: Send + Sync {
     fn offer(&self, id: &PackageId) -> Result<Offer<'_>>;
 
     /// Whether it has nothing but copies of what other sources once gave.
-    fn is_snapshot(&self) -> bool {
+    fn has_only_copies(&self) -> bool {
         false
     }
 

@@ -165,7 +165,7 @@ impl Sources {
     ) -> Result<Version> {
         let configured = self.configured_for(address).into_iter();
         let (deferred, first): (Vec<_>, Vec<_>) =
-            configured.partition(|source| is_upgrade && source.is_snapshot());
+            configured.partition(|source| is_upgrade && source.has_only_copies());
         let mut search = Search {
             address,
             constraint,
@@ -178,7 +178,7 @@ impl Sources {
             let failures = search.failures.len();
             let found = search.among(&[source]);
             // A private source's bad day must not hand its names to a public registry.
-            may_go_public &= search.failures.len() == failures || source.is_snapshot();
+            may_go_public &= search.failures.len() == failures || source.has_only_copies();
             found
         });
         if found.is_none() && may_go_public {

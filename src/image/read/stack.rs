@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use crate::launcher;
-use crate::mirror::tree::{self, Node, Place, Seen, Tree};
+use crate::mirror::tree::{self, FileInfo, FileLocation, Node, Tree};
 use crate::net::DownloadFailed;
-use crate::oci::file_tree::{File, Origin};
+use crate::oci::file_tree::{File, FileOrigin};
 use crate::oci::{BlobMissing, Changeset, PlatformImage, Store};
 use crate::support::error::{Problem, find};
 use crate::support::scratch::ScratchFailed;
@@ -17,13 +17,13 @@ use crate::support::{files, limits, parallel};
 
 /// The role of a file is what it is read as.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Role {
+pub enum ReadAs {
     CliConfig,
     /// With its path there.
     InMirror(String),
 }
 
-type Sightings = BTreeMap<(Origin, Role), Seen>;
+type Sightings = BTreeMap<(FileOrigin, ReadAs), FileInfo>;
 
 /// A stack is those layers of an image that have been read.
 pub struct Stack<'a> {
@@ -51,12 +51,12 @@ fn is_damage(error: &anyhow::Error) -> bool {
     find::<ScratchFailed>(error).is_none() && find::<DownloadFailed>(error).is_none()
 }
 
-impl Role {
-    fn read(&self, content: &mut dyn Read) -> Result<Seen> {
+impl ReadAs {
+    fn read(&self, content: &mut dyn Read) -> Result<FileInfo> {
         match self {
-            Self::InMirror(path) => Seen::in_stream(path, content),
+            Self::InMirror(path) => FileInfo::in_stream(path, content),
             Self::CliConfig => {
-                Ok(Seen::Metadata(files::read_limited(content, limits::CONFIG_FILE_BYTES)?))
+                Ok(FileInfo::Metadata(files::read_limited(content, limits::CONFIG_FILE_BYTES)?))
             }
         }
     }
@@ -108,25 +108,25 @@ impl<'a> Stack<'a> {
         Ok(())
     }
 
-    fn likely_role(&self, path: &Path) -> Option<Role> {
+    fn likely_role(&self, path: &Path) -> Option<ReadAs> {
         if self.likely_configs.iter().any(|config| config == path) {
-            return Some(Role::CliConfig);
+            return Some(ReadAs::CliConfig);
         }
         let inner = self.likely_roots.iter().find_map(|root| path.strip_prefix(root).ok())?;
         let inner = inner.to_string_lossy();
-        tree::is_worth_reading(&inner).then(|| Role::InMirror(inner.into_owned()))
+        tree::is_worth_reading(&inner).then(|| ReadAs::InMirror(inner.into_owned()))
     }
 
     fn read_layer(
         &self,
         position: usize,
-        role_of: impl Fn(&Origin) -> Option<Role>,
+        role_of: impl Fn(&FileOrigin) -> Option<ReadAs>,
     ) -> Result<(Changeset, Sightings)> {
         let layer = &self.platform_image.layers[position];
         let mut sightings = Sightings::new();
         let mut metadata_bytes = 0;
         let look = |entry, path: &Path, content: &mut dyn Read| {
-            let origin = Origin { layer: position, entry, path: path.to_owned() };
+            let origin = FileOrigin { layer: position, entry, path: path.to_owned() };
             let Some(role) = role_of(&origin) else {
                 return if position < self.hashed_from && path != Path::new(launcher::BINARY) {
                     Ok(None)
@@ -134,11 +134,11 @@ impl<'a> Stack<'a> {
                     Ok(Some(files::hash(content)?))
                 };
             };
-            let seen = role.read(content)?;
-            metadata_bytes += seen.metadata().unwrap_or_default().len() as u64;
+            let info = role.read(content)?;
+            metadata_bytes += info.metadata().unwrap_or_default().len() as u64;
             tree::require_small_metadata(metadata_bytes)?;
-            let hash = seen.file_hash();
-            sightings.insert((origin, role), seen);
+            let hash = info.file_hash();
+            sightings.insert((origin, role), info);
             Ok(hash)
         };
         let changeset =
@@ -148,13 +148,13 @@ impl<'a> Stack<'a> {
 
     /// Reads the layers again for the files that lay elsewhere than was likely, or have a second
     /// name.
-    fn catch_up(&mut self, mut wanted: Vec<(Origin, Role)>) -> Result<()> {
+    fn catch_up(&mut self, mut wanted: Vec<(FileOrigin, ReadAs)>) -> Result<()> {
         for _ in 0..limits::NESTING {
             wanted.retain(|sighting| !self.sightings.contains_key(sighting));
             if wanted.is_empty() {
                 return Ok(());
             }
-            let mut by_layer = BTreeMap::<usize, BTreeMap<&Origin, &Role>>::new();
+            let mut by_layer = BTreeMap::<usize, BTreeMap<&FileOrigin, &ReadAs>>::new();
             for (origin, role) in &wanted {
                 by_layer.entry(origin.layer).or_default().insert(origin, role);
             }
@@ -170,7 +170,7 @@ impl<'a> Stack<'a> {
     }
 
     pub fn cli_config_bytes(&mut self, file: &File) -> Result<Vec<u8>> {
-        let sighting = (file.origin.clone(), Role::CliConfig);
+        let sighting = (file.origin.clone(), ReadAs::CliConfig);
         self.catch_up(vec![sighting.clone()])?;
         Ok(self.sightings[&sighting].metadata().context("it was not read")?.to_vec())
     }
@@ -178,7 +178,7 @@ impl<'a> Stack<'a> {
     /// `files` come by their paths in the mirror.
     pub fn mirror_tree(&mut self, files: BTreeMap<String, &File>) -> Result<Tree> {
         let sighting =
-            |path: &str, file: &File| (file.origin.clone(), Role::InMirror(path.to_owned()));
+            |path: &str, file: &File| (file.origin.clone(), ReadAs::InMirror(path.to_owned()));
         let metadata = files.iter().filter(|(path, _)| tree::is_metadata(path));
         tree::require_small_metadata(metadata.map(|(_, file)| file.size).sum())?;
         let worth_reading = files.iter().filter(|(path, _)| tree::is_worth_reading(path));
@@ -188,8 +188,12 @@ impl<'a> Stack<'a> {
             let node = Node {
                 size: file.size,
                 executable: file.is_executable(),
-                place: Place::Layer(file.origin.clone()),
-                seen: self.sightings.get(&sighting(&path, file)).cloned().unwrap_or(Seen::Nothing),
+                location: FileLocation::Layer(file.origin.clone()),
+                info: self
+                    .sightings
+                    .get(&sighting(&path, file))
+                    .cloned()
+                    .unwrap_or(FileInfo::Nothing),
             };
             tree.insert(path, node);
         }

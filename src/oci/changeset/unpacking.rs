@@ -6,7 +6,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use super::{Ambiguity, hidden_by, subject_of};
-use crate::oci::file_tree::{Entry, File, FileTree, Origin};
+use crate::oci::file_tree::{Entry, File, FileOrigin, FileTree};
 use crate::oci::layer::OPAQUE_WHITEOUT;
 use crate::oci::{EntryKind, TarEntry};
 use crate::support::files;
@@ -126,7 +126,7 @@ impl<'a> Unpacking<'a> {
         let new = match entry.kind {
             EntryKind::Folder => Entry::Folder(Some(access)),
             EntryKind::File => {
-                let origin = Origin { layer: self.layer, entry: number, path: path.to_owned() };
+                let origin = FileOrigin { layer: self.layer, entry: number, path: path.to_owned() };
                 let attributes = entry.attributes.clone();
                 Entry::File(File { size: entry.size, access, attributes, hash, origin })
             }

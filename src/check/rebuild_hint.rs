@@ -3,14 +3,14 @@
 use std::fmt;
 
 /// A remake is the step after which a target has what the repository needs.
-pub enum Remake {
+pub enum RebuildHint {
     /// This command.
     Command(String),
     /// Nothing can be built in a closed network.
     NewerRunner,
 }
 
-impl Remake {
+impl RebuildHint {
     /// `flags` are those that it must be made with, each after a space.
     pub fn with(&self, flags: &str) -> String {
         let newer = "start the job in a runner image that was released from this commit";
@@ -22,7 +22,7 @@ impl Remake {
     }
 }
 
-impl fmt::Display for Remake {
+impl fmt::Display for RebuildHint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.with(""))
     }

@@ -18,7 +18,7 @@ use crate::support::platform::Platform;
 use crate::tool::PlatformTools;
 
 /// A target's holdings are all that was read from it.
-pub struct Holdings {
+pub struct TargetContents {
     /// An image has one for each of its platforms, and any other target has one.
     pub catalogs: Vec<Catalog>,
     /// They are the same on every platform.
@@ -95,7 +95,7 @@ impl Catalog {
     }
 }
 
-impl Holdings {
+impl TargetContents {
     pub fn of_lock(lock: &Lock) -> Self {
         let mut catalog = Catalog::default();
         for Pin { id, hashes, trust } in lock.pins().cloned() {

@@ -51,7 +51,7 @@ pub(super) struct Sought {
 
 /// A doubt is something that `init` depends on, and that could not be checked.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Doubt {
+pub struct Unchecked {
     pub reason: String,
     pub fix: String,
 }
@@ -77,18 +77,18 @@ pub struct Gap {
 
 /// This is a doubt with all the units that it may stop.
 #[derive(Serialize)]
-pub struct Unchecked {
+pub struct UncheckedEntry {
     #[serde(flatten)]
-    pub doubt: Doubt,
+    pub unchecked: Unchecked,
     #[serde(flatten)]
     pub sharers: Sharers,
 }
 
 /// A tally collects the findings and the doubts of many units.
 #[derive(Default)]
-pub struct Tally {
+pub struct Findings {
     gaps: BTreeMap<Finding, Gap>,
-    doubts: BTreeMap<Doubt, Sharers>,
+    unchecked: BTreeMap<Unchecked, Sharers>,
 }
 
 impl GapKind {
@@ -122,7 +122,7 @@ impl Finding {
     }
 }
 
-impl Doubt {
+impl Unchecked {
     pub(super) fn new(reason: &str, fix: &str) -> Self {
         Self { reason: reason.to_owned(), fix: fix.to_owned() }
     }
@@ -152,7 +152,7 @@ impl Sharers {
     }
 }
 
-impl Tally {
+impl Findings {
     pub(super) fn gap(
         &mut self,
         finding: Finding,
@@ -171,18 +171,21 @@ impl Tally {
         gap.sharers.add(unit, places);
     }
 
-    pub(super) fn doubt(
+    pub(super) fn unchecked(
         &mut self,
-        doubt: Doubt,
+        unchecked: Unchecked,
         unit: &Unit,
         places: impl IntoIterator<Item = Place>,
     ) {
-        self.doubts.entry(doubt).or_default().add(unit, places);
+        self.unchecked.entry(unchecked).or_default().add(unit, places);
     }
 
-    pub fn finish(self) -> (Vec<Gap>, Vec<Unchecked>) {
-        let doubts = self.doubts.into_iter().map(|(doubt, sharers)| Unchecked { doubt, sharers });
-        (self.gaps.into_values().collect(), doubts.collect())
+    pub fn finish(self) -> (Vec<Gap>, Vec<UncheckedEntry>) {
+        let unchecked = self
+            .unchecked
+            .into_iter()
+            .map(|(unchecked, sharers)| UncheckedEntry { unchecked, sharers });
+        (self.gaps.into_values().collect(), unchecked.collect())
     }
 }
 
@@ -196,9 +199,9 @@ impl fmt::Display for Sharers {
     }
 }
 
-impl fmt::Display for Unchecked {
+impl fmt::Display for UncheckedEntry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Doubt { reason, fix } = &self.doubt;
+        let Unchecked { reason, fix } = &self.unchecked;
         write!(f, "not checked: {reason}\nfor {}\n{fix}", self.sharers)
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
-use super::{Holdings, Location, Target, View};
+use super::{Location, Target, TargetContents, View};
 use crate::fetch::module::ModuleStore;
 use crate::fetch::provider::{Absent, Offer, Source, signature};
 use crate::module::{ModulePin, ModulePins};
@@ -16,19 +16,19 @@ use crate::support::error::problem;
 use crate::support::parallel::TryOnce;
 
 /// A snapshot is a target that serves as a source of packages and of pinned modules.
-pub struct Snapshot {
+pub struct TargetSource {
     location: Location,
     registries: Arc<Registries>,
     /// Opened on first use: with a warm cache it is never needed.
-    opened: TryOnce<Holdings>,
+    opened: TryOnce<TargetContents>,
 }
 
-impl Snapshot {
+impl TargetSource {
     pub fn new(location: Location, registries: Arc<Registries>) -> Self {
         Self { location, registries, opened: TryOnce::default() }
     }
 
-    fn opened(&self) -> Result<&Holdings> {
+    fn opened(&self) -> Result<&TargetContents> {
         self.opened.get(|| {
             let target = Target::open(&self.location, &self.registries)?;
             target.require_whole()?;
@@ -38,9 +38,9 @@ impl Snapshot {
 
     /// Those that it has damaged are among them, or an older version would pass for its newest.
     pub fn packages(&self) -> Result<BTreeSet<&PackageId>> {
-        let holdings = self.opened()?;
-        let mut ids: BTreeSet<&PackageId> = holdings.records().into_keys().collect();
-        for View { contents, .. } in &holdings.views {
+        let contents = self.opened()?;
+        let mut ids: BTreeSet<&PackageId> = contents.records().into_keys().collect();
+        for View { contents, .. } in &contents.views {
             ids.extend(contents.unusable.keys().filter(|id| contents.damage(id).is_some()));
         }
         Ok(ids)
@@ -75,7 +75,7 @@ fn proven_trust(package: &Package) -> Result<Trust> {
     Ok(Trust::Signed { key: signature::recheck(package)?.fingerprint })
 }
 
-impl ModuleStore for Snapshot {
+impl ModuleStore for TargetSource {
     fn take(&self, pin: &ModulePin, path: &Path) -> Result<()> {
         self.opened()?.take_module(pin, path, &self.location.to_string())
     }
@@ -85,7 +85,7 @@ impl ModuleStore for Snapshot {
     }
 }
 
-impl Source for Snapshot {
+impl Source for TargetSource {
     fn name(&self, _: &Address) -> String {
         self.location.to_string()
     }
@@ -100,14 +100,14 @@ impl Source for Snapshot {
     }
 
     fn offer(&self, id: &PackageId) -> Result<Offer<'_>> {
-        let holdings = self.opened()?;
+        let contents = self.opened()?;
         let damage =
-            holdings.views.iter().find_map(|view| view.contents.damage(id)).map(|damage| {
+            contents.views.iter().find_map(|view| view.contents.damage(id)).map(|damage| {
                 problem!("its copy is damaged: {damage}")
                     .hint("`tfbake verify` shows all that is wrong with the source")
                     .verdict()
             });
-        let Some(record) = holdings.catalogs.iter().find_map(|catalog| catalog.packages.get(id))
+        let Some(record) = contents.catalogs.iter().find_map(|catalog| catalog.packages.get(id))
         else {
             return match damage {
                 Some(damage) => Err(damage.into()),
@@ -127,14 +127,14 @@ impl Source for Snapshot {
         let mut offer = Offer::unsigned(hashes, move |path| self.retrieve(&wanted, path));
         offer.original = record.hashes.original;
         offer.damage = damage;
-        if let Some((_, found)) = holdings.stored_package(id) {
+        if let Some((_, found)) = contents.stored_package(id) {
             offer.trust = proven_trust(&found.package)?;
             offer.evidence = found.package.evidence.clone();
         }
         Ok(offer)
     }
 
-    fn is_snapshot(&self) -> bool {
+    fn has_only_copies(&self) -> bool {
         true
     }
 

@@ -15,7 +15,7 @@ use crate::support::error::{Problem, problem};
 
 /// An agreement is what is as the inventory says, and what is not.
 #[derive(Default)]
-pub struct Agreement {
+pub struct InventoryCheck {
     pub packages: Vec<Checked>,
     pub modules: Vec<ModulePin>,
     pub problems: Vec<String>,
@@ -42,21 +42,21 @@ pub enum Signature {
     NotStored,
 }
 
-impl Agreement {
+impl InventoryCheck {
     /// `unread` are the artifacts whose layer has been accounted for already.
     pub fn of(contents: &Contents, unread: &BTreeSet<ArtifactId>) -> Self {
-        let mut agreement = Self::default();
+        let mut check = Self::default();
         for (id, why) in &contents.unusable {
-            agreement.problems.push(format!("{id}: {why}"));
+            check.problems.push(format!("{id}: {why}"));
         }
         if let Some(inventory) = &contents.inventory {
-            agreement.check_packages(contents, inventory, unread);
+            check.check_packages(contents, inventory, unread);
             if inventory.layout == Layout::Packed {
-                agreement.check_indexes(contents, inventory);
+                check.check_indexes(contents, inventory);
             }
-            agreement.check_modules(contents, unread);
+            check.check_modules(contents, unread);
         }
-        agreement
+        check
     }
 
     fn check_packages(
@@ -110,7 +110,7 @@ impl Agreement {
                 continue;
             };
             let found: serde_json::Value =
-                serde_json::from_slice(node.seen.metadata().unwrap_or_default())
+                serde_json::from_slice(node.info.metadata().unwrap_or_default())
                     .unwrap_or_default();
             if expected.get(path) != Some(&found) {
                 self.problems.push(format!("{path}: this index does not match the inventory"));
