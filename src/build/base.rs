@@ -101,9 +101,9 @@ impl Bases {
 
 /// Gives `None` for `scratch`.
 pub fn find(base: &BaseName, lock: &Lock, recorder: &ToolRecorder) -> Result<Option<FoundBase>> {
-    let ToolRecorder { project, actions, services, .. } = recorder;
+    let ToolRecorder { project, lock_options, services, .. } = recorder;
     let Some(reference) = base.reference() else { return Ok(None) };
-    let mode = actions.lock_mode;
+    let mode = lock_options.lock_mode;
     if mode == LockMode::Locked && !base.is_pinned_in(lock) {
         services.progress.warn(&format!(
             "{reference} is not the base of tfbake.toml, so no pin holds it under --locked"
@@ -180,16 +180,16 @@ fn pinned_or_current(
 /// Gives what the lock is to say of the base after a run that makes no image. Such a run makes a
 /// pin that is missing, and follows the tag only by `--upgrade-base`.
 pub fn pin_without_building(lock: &Lock, recorder: &ToolRecorder) -> Result<Option<LockedBase>> {
-    let ToolRecorder { project, actions, services, .. } = recorder;
+    let ToolRecorder { project, lock_options, services, .. } = recorder;
     let pinned = lock.base_pin().map(|pin| BaseName::Image(pin.reference.clone()));
     let base = project.bases.of_run.clone().or(pinned);
     let pin_anew = |base| Ok(find(base, lock, recorder)?.map(|found| found.locked));
-    if actions.upgrade_base {
+    if lock_options.upgrade_base {
         let no_base = problem!("--upgrade-base has no base to look up")
             .hint("pass --base, or set base under [image] in tfbake.toml");
         return pin_anew(base.as_ref().ok_or(no_base)?);
     }
-    let may_change = actions.lock_mode == LockMode::Update && !project.bases.is_trial();
+    let may_change = lock_options.lock_mode == LockMode::Update && !project.bases.is_trial();
     let Some(base) = base.as_ref().filter(|_| may_change) else { return Ok(lock.base.clone()) };
     if base.is_pinned_in(lock) {
         return Ok(lock.base.clone().map(|locked| with_missing_tools(locked, recorder)));

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
 
-use super::{Actions, Project, Services};
+use super::{LockOptions, Project, Services};
 use crate::image::ContainerEngine;
 use crate::oci::StoredImage;
 use crate::scan::{ConstraintKey, Unit};
@@ -15,7 +15,7 @@ use crate::tool::{PlatformTools, Tool, Tools};
 /// A tool recorder runs a base's tools for their versions, where a run has a reason to.
 pub struct ToolRecorder<'a> {
     pub project: &'a Project,
-    pub actions: &'a Actions,
+    pub lock_options: &'a LockOptions,
     pub services: &'a Services,
     /// The tools whose versions are worth a download of the base to this run.
     pub wanted: BTreeSet<Tool>,
@@ -48,7 +48,7 @@ impl ToolRecorder<'_> {
             let known = recorded.get(platform).cloned().unwrap_or_default().overlaid_with(declared);
             self.wanted.iter().any(|tool| known.get(*tool).is_none())
         };
-        self.actions.upgrade_base
+        self.lock_options.upgrade_base
             || (self.platforms().any(lacks_a_version) && self.container_engine().is_ok())
     }
 
@@ -87,7 +87,7 @@ impl ToolRecorder<'_> {
     }
 
     fn container_engine(&self) -> Result<ContainerEngine> {
-        ContainerEngine::find(self.actions.container_engine.as_deref())
+        ContainerEngine::find(self.lock_options.container_engine.as_deref())
     }
 
     /// Their build information has no version, so they are run, and only ever in a container.

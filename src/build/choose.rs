@@ -23,7 +23,7 @@ use crate::support::progress::Progress;
 
 /// The actions are what the command line asks to have done to the lock.
 #[derive(Default)]
-pub struct Actions {
+pub struct LockOptions {
     pub lock_mode: LockMode,
     pub upgrade: bool,
     pub upgrade_providers: Vec<Address>,
@@ -37,7 +37,7 @@ pub struct Actions {
     pub pin_from: Option<Arc<TargetSource>>,
 }
 
-impl Actions {
+impl LockOptions {
     pub fn upgrades(&self, address: &Address) -> bool {
         self.upgrade || self.upgrade_providers.contains(address)
     }
@@ -67,17 +67,17 @@ pub fn versions<'a>(
     lock: &Lock,
     mirror: Option<&Mirror>,
     sources: &Sources,
-    actions: &Actions,
+    lock_options: &LockOptions,
     keep: Keep,
 ) -> Result<Selection<'a>> {
-    let known = known_versions(lock, actions)?;
-    require_upgrades_in_use(needs, &known, actions)?;
+    let known = known_versions(lock, lock_options)?;
+    require_upgrades_in_use(needs, &known, lock_options)?;
     let in_mirror = match mirror {
         Some(mirror) => resolve::versions_of(mirror.inventory.packages.keys()),
         None => Versions::new(),
     };
     let newest = |address: &Address, constraint: &Constraint| {
-        let newest = sources.newest(address, constraint, actions.upgrades(address));
+        let newest = sources.newest(address, constraint, lock_options.upgrades(address));
         if newest.is_err()
             && sources.offline
             && let Some(versions) = in_mirror.get(address)
@@ -87,7 +87,7 @@ pub fn versions<'a>(
         }
         newest
     };
-    let is_upgraded = |address: &Address| actions.upgrades(address);
+    let is_upgraded = |address: &Address| lock_options.upgrades(address);
     resolve::select(
         needs.iter().copied(),
         &Rules {
@@ -95,7 +95,7 @@ pub fn versions<'a>(
             keep,
             is_upgraded: &is_upgraded,
             newest: &newest,
-            moves_unit_pins: actions.writes_unit_locks,
+            moves_unit_pins: lock_options.writes_unit_locks,
         },
     )
 }
@@ -104,13 +104,13 @@ pub fn versions<'a>(
 pub fn warn_of_held_versions(
     selection: &Selection,
     sources: &Sources,
-    actions: &Actions,
+    lock_options: &LockOptions,
     progress: &Progress,
 ) {
     let mut held = BTreeMap::<_, BTreeSet<&str>>::new();
     for Choice { need, version, .. } in &selection.choices {
         let Requirement { address, constraint, .. } = need.requirement;
-        if actions.upgrades(address)
+        if lock_options.upgrades(address)
             && let Some((_, file)) = need.unit.pin(address)
         {
             held.entry((address, version, constraint)).or_default().insert(file);
@@ -138,9 +138,9 @@ pub fn warn_of_held_versions(
 }
 
 /// What the project has been using.
-fn known_versions(lock: &Lock, actions: &Actions) -> Result<Versions> {
+fn known_versions(lock: &Lock, lock_options: &LockOptions) -> Result<Versions> {
     let mut known = resolve::versions_of(lock.pins().map(|pin| &pin.id));
-    if let Some(existing) = &actions.pin_from {
+    if let Some(existing) = &lock_options.pin_from {
         let in_use = resolve::versions_of(existing.packages()?);
         ensure!(
             !in_use.is_empty() || !existing.modules()?.is_empty(),
@@ -153,11 +153,15 @@ fn known_versions(lock: &Lock, actions: &Actions) -> Result<Versions> {
 }
 
 /// A short name stands for one address under each engine, of which one in use is enough.
-fn require_upgrades_in_use(needs: &[Need], known: &Versions, actions: &Actions) -> Result<()> {
+fn require_upgrades_in_use(
+    needs: &[Need],
+    known: &Versions,
+    lock_options: &LockOptions,
+) -> Result<()> {
     let is_in_use = |address: &Address| {
         known.contains_key(address) || needs.iter().any(|need| need.requirement.address == *address)
     };
-    let upgrades = &actions.upgrade_providers;
+    let upgrades = &lock_options.upgrade_providers;
     for address in upgrades {
         if !upgrades.iter().any(|other| other.name == address.name && is_in_use(other)) {
             return Err(problem!("--upgrade-provider names {address}, which nothing here uses")

@@ -2,10 +2,10 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::intake::{PackageIntake, Uses};
 use super::layer_pins::LayerPins;
-use super::obtain::{Demand, Known, Obtained, PackageFinder};
+use super::obtain::{Known, Obtained, PackageFinder, PackageRequest};
 use super::plan::Plan;
+use super::sink::{PackageSink, Uses};
 use crate::artifact::Artifact;
 use crate::cache::{Damaged, VerifiedFile};
 use crate::fetch::provider::Policy;
@@ -131,7 +131,10 @@ impl Job<'_> {
     }
 
     pub fn policy(&self, id: &PackageId) -> Policy {
-        Policy { is_upgrade: self.plan.actions.upgrades(&id.address), ..self.plan.project.policy() }
+        Policy {
+            is_upgrade: self.plan.lock_options.upgrades(&id.address),
+            ..self.plan.project.policy()
+        }
     }
 
     pub fn obtain(&self, id: &PackageId, known: Option<Known>) -> Result<Obtained> {
@@ -147,7 +150,7 @@ impl Job<'_> {
 
         let layer_options = self.layer_options.as_ref().filter(|_| self.ids.len() == 1);
         let upload = |zip: &VerifiedFile, fresh| self.upload_early(id, zip, fresh);
-        let intake = PackageIntake::new(Uses {
+        let sink = PackageSink::new(Uses {
             id,
             layout: project.layout,
             cache: &services.cache,
@@ -155,17 +158,17 @@ impl Job<'_> {
             layer_options,
             upload: &upload,
         });
-        let demand = Demand {
+        let request = PackageRequest {
             id,
             users: &users,
             policy: self.policy(id),
             needs_zip: self.runner.is_some(),
-            intake: Some(&intake),
+            sink: Some(&sink),
             known,
         };
         let obtained =
-            self.finder().obtain(demand).map_err(|error| blame(error, &id.to_string(), &users))?;
-        intake.finish()?;
+            self.finder().obtain(request).map_err(|error| blame(error, &id.to_string(), &users))?;
+        sink.finish()?;
         Ok(obtained)
     }
 }

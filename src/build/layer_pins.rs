@@ -21,7 +21,7 @@ impl Plan<'_> {
     pub fn expected_layer_options(&self, platform: &Platform) -> Option<LayerOptions> {
         let project = self.project;
         let is_in_image = platform.is_linux() || project.all_platforms;
-        if self.actions.lock_mode == LockMode::Locked || !is_in_image {
+        if self.lock_options.lock_mode == LockMode::Locked || !is_in_image {
             return None;
         }
         // It depends on the base, so only a build can tell it.
@@ -67,7 +67,7 @@ impl Plan<'_> {
     fn evidence_to_pin(&self, Obtained { package, pin, .. }: &Obtained) -> Option<Sha256> {
         let own = package.evidence.as_ref().map(Evidence::hash);
         let earlier = self.layer_of_unchanged(pin).and_then(|layer| layer.evidence);
-        if self.actions.upgrades(&pin.id.address) { own.or(earlier) } else { earlier.or(own) }
+        if self.lock_options.upgrades(&pin.id.address) { own.or(earlier) } else { earlier.or(own) }
     }
 
     /// The lock's, if it was made for this very pin.
@@ -93,7 +93,7 @@ impl Plan<'_> {
 
     /// `made` are those of this run. `--locked` changes none, and a trial on another base only adds.
     pub fn add_layer_pins(&self, next: &mut Lock, made: &LayerPins) {
-        if self.actions.lock_mode == LockMode::Locked {
+        if self.lock_options.lock_mode == LockMode::Locked {
             next.layers = self.next.previous.layers.clone();
             return;
         }

@@ -4,7 +4,6 @@ mod base;
 mod base_tools;
 pub mod check;
 pub mod choose;
-mod intake;
 mod job;
 mod layer_pins;
 mod module_files;
@@ -14,13 +13,14 @@ mod packages;
 mod plan;
 mod release;
 mod reuse;
+mod sink;
 
 use anyhow::Result;
 
 pub use self::base::{BaseName, Bases};
-pub use self::choose::Actions;
+pub use self::choose::LockOptions;
 pub use self::next_lock::NextLock;
-pub use self::obtain::{Demand, PackageFinder};
+pub use self::obtain::{PackageFinder, PackageRequest};
 use self::plan::Plan;
 pub use self::release::Release;
 use self::release::{AssembledRelease, Published};
@@ -46,7 +46,7 @@ impl Goal<'_> {
 }
 
 /// The outcome is what a run that succeeded has done.
-pub struct Outcome {
+pub struct BuildOutcome {
     pub packages: Vec<Pin>,
     pub modules: ModulePins,
     pub has_mirror: bool,
@@ -61,17 +61,17 @@ pub struct Outcome {
 
 pub fn run(
     project: &Project,
-    actions: &Actions,
+    lock_options: &LockOptions,
     goal: &Goal,
     services: &Services,
-) -> Result<Outcome> {
+) -> Result<BuildOutcome> {
     // The repository and its lock, to requirements. Other runs wait from here on.
-    let lock_file = project.open_lock(actions, services)?;
-    if lock_file.stored.is_none() && actions.lock_mode == LockMode::Locked {
+    let lock_file = project.open_lock(lock_options, services)?;
+    if lock_file.stored.is_none() && lock_options.lock_mode == LockMode::Locked {
         return Err(locked::no_lock().into());
     }
     let previous = lock_file.stored.clone().unwrap_or_default();
-    let mut pinning = project.pinning_for_run(&previous, actions, services)?;
+    let mut pinning = project.pinning_for_run(&previous, lock_options, services)?;
     if let Goal::Image(release) = goal
         && !release.has_mirror
     {
@@ -83,7 +83,7 @@ pub fn run(
 
     // Requirements to a selection; meanwhile the base and the tags are looked up.
     let plan =
-        Plan::new(project, actions, goal, &scan.units, &previous, mirror.as_ref(), services)?;
+        Plan::new(project, lock_options, goal, &scan.units, &previous, mirror.as_ref(), services)?;
 
     // Each package on its own: fetch, verify, cache, stage for the mirror, make its layer, upload.
     let staged = packages::stage_all(&plan, mirror.as_ref())?;
@@ -114,7 +114,7 @@ pub fn run(
     let published = image.map(finish).transpose()?;
     let packages = staged.packages.into_iter().map(|obtained| obtained.pin).collect();
     let base = plan.release.map_or(plan.base, |release| release.base);
-    Ok(Outcome {
+    Ok(BuildOutcome {
         packages,
         modules: plan.next.used_modules,
         has_mirror: mirror.is_some(),

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::{Actions, BaseName, Project, Services, choose};
+use super::{BaseName, LockOptions, Project, Services, choose};
 use crate::fetch::provider::Sources;
 use crate::hcl::Place;
 use crate::lock::{Lock, LockDiff, LockMode, LockedBase};
@@ -37,32 +37,32 @@ impl<'a> NextLock<'a> {
     /// Under `--locked` this asks no source.
     pub fn new(
         project: &Project,
-        actions: &Actions,
+        lock_options: &LockOptions,
         units: &'a [Unit],
         previous: &'a Lock,
         mirror: Option<&Mirror>,
         sources: &Sources,
         services: &Services,
     ) -> Result<Self> {
-        let used_modules = baking::used_pins(units, actions)?;
+        let used_modules = baking::used_pins(units, lock_options)?;
         let unpinned_modules = baking::lacking_modules(units);
         // What a module without a pin needs is not known, so nothing can be dropped.
         let keep = if unpinned_modules.is_empty() {
-            actions.keep(project, units, services)
+            lock_options.keep(project, units, services)
         } else {
             Keep::Everything
         };
 
         let known = resolve::versions_of(previous.pins().map(|pin| &pin.id));
         let is_unpinned = |need: &Need| {
-            actions.lock_mode == LockMode::Locked
+            lock_options.lock_mode == LockMode::Locked
                 && need.contradiction().is_none()
                 && need.valid_pin().is_none()
                 && need.highest_in(&known).is_none()
         };
         let (unpinned_needs, needs): (Vec<Need>, Vec<Need>) =
             resolve::needs(units).partition(is_unpinned);
-        let mut selection = choose::versions(&needs, previous, mirror, sources, actions, keep)
+        let mut selection = choose::versions(&needs, previous, mirror, sources, lock_options, keep)
             .map_err(|error| project.with_conflicts_excluded(error, units))?;
         if keep == Keep::LastVersions {
             // A provider that is about to get another version does not keep its last one.

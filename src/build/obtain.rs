@@ -7,7 +7,7 @@ use crate::cache::{Cache, VerifiedFile};
 use crate::fetch::provider::policy::History;
 use crate::fetch::provider::policy::reuse::{self, MirrorCopy, StoredEvidence};
 use crate::fetch::provider::policy::trust::{self, Provenance, Settled};
-use crate::fetch::provider::{Fetched, Intake, PackageRequest, Policy, Sources};
+use crate::fetch::provider::{DownloadSink, Fetched, Policy, SourceRequest, Sources};
 use crate::lock::Lock;
 use crate::mirror::Mirror;
 use crate::provider::{Hash, Hashes, Layout, Package, PackageId, Pin};
@@ -33,13 +33,13 @@ pub struct Obtained {
 
 /// A demand is one package as a run wants it.
 #[derive(Clone, Copy)]
-pub struct Demand<'a> {
+pub struct PackageRequest<'a> {
     pub id: &'a PackageId,
     pub users: &'a [Need<'a>],
     pub policy: Policy,
     /// A layer is made from the zip, even where the mirror has the package unpacked.
     pub needs_zip: bool,
-    pub intake: Option<&'a dyn Intake>,
+    pub sink: Option<&'a dyn DownloadSink>,
     pub known: Option<Known<'a>>,
 }
 
@@ -58,27 +58,27 @@ struct Candidate {
 }
 
 impl PackageFinder<'_> {
-    pub fn obtain(&self, demand: Demand) -> Result<Obtained> {
+    pub fn obtain(&self, request: PackageRequest) -> Result<Obtained> {
         let history = History {
-            locked: self.lock.get(demand.id),
-            is_edited: self.lock.is_edited(demand.id),
-            mirrored: self.mirror.and_then(|mirror| mirror.inventory.packages.get(demand.id)),
+            locked: self.lock.get(request.id),
+            is_edited: self.lock.is_edited(request.id),
+            mirrored: self.mirror.and_then(|mirror| mirror.inventory.packages.get(request.id)),
         };
-        let (Candidate { package, zip }, provenance) = match self.reuse(demand, history)? {
+        let (Candidate { package, zip }, provenance) = match self.reuse(request, history)? {
             Some(candidate) => (candidate, Provenance::Reused),
-            None => (self.fetch(demand, history)?, Provenance::Fetched),
+            None => (self.fetch(request, history)?, Provenance::Fetched),
         };
         let Settled { pin, package } =
-            trust::settle(demand.policy, history, package, provenance, unit_hashes(demand))?;
+            trust::settle(request.policy, history, package, provenance, unit_hashes(request))?;
         Ok(Obtained { package, pin, zip })
     }
 
-    fn reuse(&self, demand: Demand, history: History) -> Result<Option<Candidate>> {
-        let Some(pin) = reuse::reusable_pin(demand.policy, history) else { return Ok(None) };
-        if let Some(Known { package, lacks_evidence: false }) = demand.known {
+    fn reuse(&self, request: PackageRequest, history: History) -> Result<Option<Candidate>> {
+        let Some(pin) = reuse::reusable_pin(request.policy, history) else { return Ok(None) };
+        if let Some(Known { package, lacks_evidence: false }) = request.known {
             return Ok(Some(Candidate { package: package.clone(), zip: None }));
         }
-        if let Some((package, zip)) = self.cached(demand.policy, pin) {
+        if let Some((package, zip)) = self.cached(request.policy, pin) {
             return Ok(Some(Candidate { package, zip: Some(zip) }));
         }
         let Some(mirror) = self.mirror else { return Ok(None) };
@@ -87,8 +87,8 @@ impl PackageFinder<'_> {
         } else {
             StoredEvidence::Intact
         };
-        match reuse::mirror_copy(demand.policy, pin, history.mirrored, evidence) {
-            MirrorCopy::AsRecorded(package) => recorded_copy(mirror, package, demand),
+        match reuse::mirror_copy(request.policy, pin, history.mirrored, evidence) {
+            MirrorCopy::AsRecorded(package) => recorded_copy(mirror, package, request),
             MirrorCopy::AsPinned => pinned_copy(mirror, pin),
             MirrorCopy::Refused => Ok(None),
         }
@@ -99,22 +99,26 @@ impl PackageFinder<'_> {
         reuse::record_serves(policy, pin, &package).then_some((package, zip))
     }
 
-    fn fetch(&self, demand: Demand, history: History) -> Result<Candidate> {
-        let Demand { id, policy, intake, .. } = demand;
+    fn fetch(&self, request: PackageRequest, history: History) -> Result<Candidate> {
+        let PackageRequest { id, policy, sink, .. } = request;
         let in_mirror = self.mirror.and_then(|mirror| mirror.zip(id));
-        let known = demand.known.map(|known| known.package);
+        let known = request.known.map(|known| known.package);
         let request =
-            PackageRequest { id, policy, history, local_zip: in_mirror.as_ref(), intake, known };
+            SourceRequest { id, policy, history, local_zip: in_mirror.as_ref(), sink, known };
         let Fetched { package, zip } = self.sources.fetch(&request)?;
         Ok(Candidate { package, zip })
     }
 }
 
-fn recorded_copy(mirror: &Mirror, package: &Package, demand: Demand) -> Result<Option<Candidate>> {
+fn recorded_copy(
+    mirror: &Mirror,
+    package: &Package,
+    request: PackageRequest,
+) -> Result<Option<Candidate>> {
     let zip = zip_of(mirror, &package.pin);
     let is_whole = match mirror.inventory.layout {
         Layout::Packed => zip.is_some(),
-        Layout::Unpacked => !demand.needs_zip && mirror.holds(package)?,
+        Layout::Unpacked => !request.needs_zip && mirror.holds(package)?,
     };
     if !is_whole {
         return Ok(None);
@@ -140,7 +144,7 @@ fn zip_of(mirror: &Mirror, pin: &Pin) -> Option<VerifiedFile> {
 }
 
 /// Lazy, as only a package that is new to the lock needs them.
-fn unit_hashes(demand: Demand) -> impl Iterator<Item = Hash> {
-    let pins = demand.users.iter().filter_map(|need| need.unit.pin(&demand.id.address));
+fn unit_hashes(request: PackageRequest) -> impl Iterator<Item = Hash> {
+    let pins = request.users.iter().filter_map(|need| need.unit.pin(&request.id.address));
     pins.flat_map(|(locked, _)| locked.hashes)
 }

@@ -9,7 +9,7 @@ use super::next_lock::NextLock;
 use super::obtain::Obtained;
 use super::packages::StagedPackages;
 use super::release::StartedRelease;
-use super::{Actions, Goal, Project, Services, base, choose};
+use super::{Goal, LockOptions, Project, Services, base, choose};
 use crate::fetch::provider::Sources;
 use crate::image::write::{ImageInputs, engine_for_terragrunt};
 use crate::lock::{
@@ -29,7 +29,7 @@ use crate::tool::Tool;
 /// A plan is a run with its versions chosen, and with its base and its tags looked up.
 pub struct Plan<'a> {
     pub project: &'a Project,
-    pub actions: &'a Actions,
+    pub lock_options: &'a LockOptions,
     pub services: &'a Services,
     pub sources: Sources,
     pub next: NextLock<'a>,
@@ -42,7 +42,7 @@ pub struct Plan<'a> {
 impl<'a> Plan<'a> {
     pub fn new(
         project: &'a Project,
-        actions: &'a Actions,
+        lock_options: &'a LockOptions,
         goal: &Goal<'a>,
         units: &'a [Unit],
         previous: &'a Lock,
@@ -50,15 +50,15 @@ impl<'a> Plan<'a> {
         services: &'a Services,
     ) -> Result<Self> {
         let mut sources = project.sources(units, services);
-        if let Some(existing) = &actions.pin_from {
+        if let Some(existing) = &lock_options.pin_from {
             sources.last_resort = Some(existing.clone());
         }
         let choose =
-            || NextLock::new(project, actions, units, previous, mirror, &sources, services);
+            || NextLock::new(project, lock_options, units, previous, mirror, &sources, services);
         let recorder = ToolRecorder {
-            wanted: tools_to_record(project, actions, goal, units),
+            wanted: tools_to_record(project, lock_options, goal, units),
             project,
-            actions,
+            lock_options,
             services,
         };
         let look_up = || match goal {
@@ -73,7 +73,7 @@ impl<'a> Plan<'a> {
             }
             Goal::Mirror => Ok((base::pin_without_building(previous, &recorder)?, None)),
         };
-        let (next, (base, release)) = match actions.lock_mode {
+        let (next, (base, release)) = match lock_options.lock_mode {
             LockMode::Update => {
                 let (next, looked_up) = parallel::join(choose, look_up);
                 error::both(next, looked_up)?
@@ -86,14 +86,14 @@ impl<'a> Plan<'a> {
                 (next, look_up()?)
             }
         };
-        Ok(Self { project, actions, services, sources, next, base, release })
+        Ok(Self { project, lock_options, services, sources, next, base, release })
     }
 
     /// Gives the lock to write, now that every package has its pin.
     pub fn finished_lock(&self, staged: &StagedPackages) -> Result<Lock> {
         let pins = staged.packages.iter().map(|obtained| &obtained.pin);
         let mut lock = self.next.with(pins, self.base.clone());
-        if self.actions.lock_mode == LockMode::Locked {
+        if self.lock_options.lock_mode == LockMode::Locked {
             // A package's source may have shown another signer.
             locked::require_unchanged(&LockDiff::between(self.next.previous, &lock))?;
         }
@@ -201,8 +201,13 @@ impl<'a> Plan<'a> {
             progress.warn(&format!("{change}; make sure that it is the publisher's"));
             moves.push(change.to_string());
         }
-        choose::warn_of_held_versions(&self.next.selection, &self.sources, self.actions, progress);
-        if self.actions.prune && self.next.keep == Keep::Everything {
+        choose::warn_of_held_versions(
+            &self.next.selection,
+            &self.sources,
+            self.lock_options,
+            progress,
+        );
+        if self.lock_options.prune && self.next.keep == Keep::Everything {
             progress.warn(
                 "nothing was pruned: this run has not seen the whole project, or a unit is \
                  unresolved",
@@ -246,12 +251,12 @@ impl<'a> Plan<'a> {
 /// A plain build downloads no base, and a record that the lock will not keep is not worth one.
 fn tools_to_record(
     project: &Project,
-    actions: &Actions,
+    lock_options: &LockOptions,
     goal: &Goal,
     units: &[Unit],
 ) -> BTreeSet<Tool> {
     let is_plain_build = matches!(goal, Goal::Image(release) if release.prover.is_none());
-    if is_plain_build || actions.lock_mode == LockMode::Locked || project.bases.is_trial() {
+    if is_plain_build || lock_options.lock_mode == LockMode::Locked || project.bases.is_trial() {
         return BTreeSet::new();
     }
     constrained_tools(units)

@@ -148,7 +148,7 @@ pub fn warn_of_unpinned_layers(jobs: &[Job]) {
     let could_reuse = |job: &&Job| {
         job.mirror.is_none()
             && job.runner.is_some()
-            && job.plan.actions.lock_mode == LockMode::Locked
+            && job.plan.lock_options.lock_mode == LockMode::Locked
     };
     let unpinned: Vec<&Job> =
         jobs.iter().filter(could_reuse).filter(|job| job.pinned_layer().is_none()).collect();

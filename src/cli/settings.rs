@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 
 use super::config::{self, Config};
 use super::flags::{Global, Mirroring, Platforms, Repository};
-use crate::build::{Actions, Bases};
+use crate::build::{Bases, LockOptions};
 use crate::cache::Cache;
 use crate::fetch::hosts::Hosts;
 use crate::fetch::module::{ModuleSelector, ReachableHosts};
@@ -278,12 +278,12 @@ impl Settings {
         Ok((project, services))
     }
 
-    pub fn actions(&self, flags: &Mirroring, engines: &[Engine]) -> Result<Actions> {
+    pub fn lock_options(&self, flags: &Mirroring, engines: &[Engine]) -> Result<LockOptions> {
         let addresses = flags
             .upgrade_provider
             .iter()
             .flat_map(|text| engines.iter().map(|engine| Address::parse(text, *engine)));
-        Ok(Actions {
+        Ok(LockOptions {
             lock_mode: if flags.locked { LockMode::Locked } else { LockMode::Update },
             upgrade: flags.upgrade,
             upgrade_providers: addresses.collect::<Result<_, _>>()?,

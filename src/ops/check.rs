@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use crate::build::check::{CheckReport, Question, check};
-use crate::build::{Actions, NextLock};
+use crate::build::{LockOptions, NextLock};
 use crate::cache::Cache;
 use crate::check::RebuildHint;
 use crate::fetch::module::Pinning;
@@ -21,7 +21,7 @@ use crate::support::{files, scratch};
 use crate::{check, launcher, resolve};
 
 /// A request is what the flags of `check` ask for.
-pub struct Request {
+pub struct CheckRequest {
     pub against: Option<Location>,
     pub locked: bool,
     pub strict: bool,
@@ -33,14 +33,14 @@ pub struct Request {
 }
 
 /// The outcome is the report, and the problems that kept it from being complete.
-pub struct Outcome {
+pub struct CheckOutcome {
     pub report: CheckReport,
     /// Whether the answer is no, whatever else is unknown.
     pub is_no: bool,
     pub failures: Vec<Problem>,
 }
 
-pub fn run(project: &Project, request: &Request, services: &Services) -> Result<Outcome> {
+pub fn run(project: &Project, request: &CheckRequest, services: &Services) -> Result<CheckOutcome> {
     // The cache and the clients keep their own reporter, as their warnings are not about the job.
     let warnings = Arc::new(WarningLog::new(services.progress.clone()));
     let mut services = Services { progress: warnings.clone(), ..services.clone() };
@@ -100,14 +100,14 @@ pub fn run(project: &Project, request: &Request, services: &Services) -> Result<
         || report.lock.as_ref().is_some_and(|diff| !diff.is_empty())
         || !report.warnings.is_empty();
     report.ok = !is_no && failures.is_empty();
-    Ok(Outcome { report, is_no, failures })
+    Ok(CheckOutcome { report, is_no, failures })
 }
 
 /// With no `--against`, that is the mirror of the runner that this runs in, or else the lock.
 /// `--locked` asks about the next release, so it takes the lock also in a runner.
 fn open_target(
     project: &Project,
-    request: &Request,
+    request: &CheckRequest,
     own_lock: Option<&Lock>,
     services: &Services,
 ) -> Result<(Location, Target)> {
@@ -133,7 +133,7 @@ fn open_target(
 
 fn platforms_to_check(
     project: &Project,
-    request: &Request,
+    request: &CheckRequest,
     target: &Target,
     contents: &TargetContents,
     services: &Services,
@@ -153,7 +153,7 @@ fn platforms_to_check(
 }
 
 fn rebuild(
-    request: &Request,
+    request: &CheckRequest,
     target: &Target,
     contents: &TargetContents,
     on: &[Platform],
@@ -178,8 +178,8 @@ fn lock_diff(
     (scanned_with, scanned): (&Pinning, &[Unit]),
     services: &Services,
 ) -> Result<LockDiff> {
-    let actions = Actions { lock_mode: LockMode::Locked, ..Actions::default() };
-    let pinning = project.pinning_for_run(lock, &actions, services)?;
+    let lock_options = LockOptions { lock_mode: LockMode::Locked, ..LockOptions::default() };
+    let pinning = project.pinning_for_run(lock, &lock_options, services)?;
     let rescanned;
     let units = if pinning.reads_as(scanned_with) {
         scanned
@@ -193,13 +193,13 @@ fn lock_diff(
         return Ok(LockDiff::default());
     }
     let sources = project.sources(units, services);
-    let next = NextLock::new(project, &actions, units, lock, None, &sources, services)?;
+    let next = NextLock::new(project, &lock_options, units, lock, None, &sources, services)?;
     Ok(next.diff(project.bases.to_pin(), project.require_signature))
 }
 
 fn warn_of_doubtful_inputs(
     project: &Project,
-    request: &Request,
+    request: &CheckRequest,
     gated_lock: Option<&Lock>,
     services: &Services,
 ) {

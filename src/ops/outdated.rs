@@ -18,7 +18,7 @@ use crate::support::parallel;
 
 /// A standing is one provider or module, as some units have it.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Standing {
+pub struct OutdatedEntry {
     pub kind: Kind,
     pub name: String,
     pub pinned: Option<String>,
@@ -38,7 +38,7 @@ pub enum Kind {
 /// A hold is one thing that keeps a newer version from being used.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
-pub enum Hold {
+pub enum Blocker {
     UnitLock {
         file: String,
     },
@@ -54,31 +54,31 @@ pub enum Hold {
 #[derive(Default, Serialize)]
 pub struct Users {
     pub units: BTreeSet<String>,
-    pub held_by: BTreeSet<Hold>,
+    pub held_by: BTreeSet<Blocker>,
 }
 
 /// A survey is every standing that could be learned, and why the others could not.
 #[derive(Default)]
-pub struct Survey {
-    pub standings: BTreeMap<Standing, Users>,
+pub struct Outdated {
+    pub entries: BTreeMap<OutdatedEntry, Users>,
     pub failures: Vec<Problem>,
 }
 
-pub fn survey(project: &Project, services: &Services) -> Result<Survey> {
+pub fn survey(project: &Project, services: &Services) -> Result<Outdated> {
     let lock = project.read_lock()?.unwrap_or_default();
     let units = project.scan_for_units(project.pinning_as_locked(&lock, services), services)?.units;
     project.require_resolved(&units, &services.progress)?;
-    let mut survey = Survey::default();
+    let mut survey = Outdated::default();
     survey.add_providers(project, &units, &lock, services);
     survey.add_modules(&units, services);
     Ok(survey)
 }
 
-impl Survey {
-    fn add(&mut self, standing: Standing, unit: &Unit, holds: Vec<Hold>) {
-        let users = self.standings.entry(standing).or_default();
+impl Outdated {
+    fn add(&mut self, entry: OutdatedEntry, unit: &Unit, blockers: Vec<Blocker>) {
+        let users = self.entries.entry(entry).or_default();
         users.units.insert(unit.path.clone());
-        users.held_by.extend(holds);
+        users.held_by.extend(blockers);
     }
 
     fn add_providers(
@@ -114,24 +114,24 @@ impl Survey {
             };
             let newest = stable.map_or(allowed.clone(), |stable| stable.max(allowed.clone()));
             for need in needs {
-                let (pinned, holder) = match need.unit.pin(address) {
+                let (pinned, blocker) = match need.unit.pin(address) {
                     Some((locked, file)) => {
-                        (Some(locked.version), Hold::UnitLock { file: file.to_owned() })
+                        (Some(locked.version), Blocker::UnitLock { file: file.to_owned() })
                     }
-                    None => (need.highest_in(&known), Hold::Lock),
+                    None => (need.highest_in(&known), Blocker::Lock),
                 };
-                let mut holds = constraints_against(*need, &newest, &allowed);
+                let mut blockers = constraints_against(*need, &newest, &allowed);
                 if pinned.as_ref().is_some_and(|pinned| *pinned < allowed) {
-                    holds.push(holder);
+                    blockers.push(blocker);
                 }
-                let standing = Standing {
+                let entry = OutdatedEntry {
                     kind: Kind::Provider,
                     name: address.short(project.engines[0]),
                     pinned: pinned.as_ref().map(Version::to_string),
                     allowed: Some(allowed.to_string()),
                     newest: Some(newest.to_string()),
                 };
-                self.add(standing, need.unit, holds);
+                self.add(entry, need.unit, blockers);
             }
         }
     }
@@ -169,39 +169,39 @@ impl Survey {
 
     fn add_module(&mut self, releases: &Releases, unit: &Unit, module: &RemoteModule) {
         let Releases { name, pinned, allowed, newest, written } = releases;
-        let mut holds = Vec::new();
+        let mut blockers = Vec::new();
         if pinned.is_some() && allowed.is_some() && pinned != allowed {
-            holds.push(Hold::Lock);
+            blockers.push(Blocker::Lock);
         }
         if newest.is_some() && newest != allowed {
-            holds.push(Hold::Constraint {
+            blockers.push(Blocker::Constraint {
                 constraint: written.clone(),
                 place: module.place.clone(),
             });
         }
-        let standing = Standing {
+        let entry = OutdatedEntry {
             kind: Kind::Module,
             name: name.clone(),
             pinned: pinned.clone(),
             allowed: allowed.clone(),
             newest: newest.clone(),
         };
-        self.add(standing, unit, holds);
+        self.add(entry, unit, blockers);
     }
 }
 
-fn constraints_against(need: Need, newest: &Version, allowed: &Version) -> Vec<Hold> {
+fn constraints_against(need: Need, newest: &Version, allowed: &Version) -> Vec<Blocker> {
     let origins = need.requirement.origins.iter();
     origins
         .filter(|origin| newest > allowed && !origin.constraint.allows(newest))
-        .map(|origin| Hold::Constraint {
+        .map(|origin| Blocker::Constraint {
             constraint: origin.constraint.to_string(),
             place: origin.place.clone(),
         })
         .collect()
 }
 
-impl fmt::Display for Hold {
+impl fmt::Display for Blocker {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::UnitLock { file } => f.write_str(file),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
-use super::{Actions, Project, Services, SourceKind};
+use super::{LockOptions, Project, Services, SourceKind};
 use crate::fetch::module::{Branches, ModuleStore, Pinning, ReachableHosts, Unpinned};
 use crate::inspect::{Location, Target, TargetContents, TargetKind, TargetSource};
 use crate::lock::{self, Lock, LockMode};
@@ -72,13 +72,13 @@ impl Project {
     pub fn pinning_for_run(
         &self,
         lock: &Lock,
-        actions: &Actions,
+        lock_options: &LockOptions,
         services: &Services,
     ) -> Result<Pinning> {
         if !self.bakes() {
             return Ok(self.pinning(Unpinned::Fetch, services));
         }
-        let unpinned = match actions.lock_mode {
+        let unpinned = match lock_options.lock_mode {
             LockMode::Update => Unpinned::Pin,
             LockMode::Locked => Unpinned::Report,
         };
@@ -92,13 +92,13 @@ impl Project {
             pins.retain(|pin| !lock.modules.has_other_version(pin));
         }
         pins.extend(lock.modules.iter());
-        if let Some(existing) = &actions.pin_from {
+        if let Some(existing) = &lock_options.pin_from {
             let in_use = existing.modules()?;
             pins.retain(|pin| !in_use.has_other_version(pin));
             pins.extend(in_use.iter());
             pinning.stores.push(existing.clone());
         }
-        pins.retain(|pin| pin.names_its_commit() || !actions.upgrades_module(&pin.id));
+        pins.retain(|pin| pin.names_its_commit() || !lock_options.upgrades_module(&pin.id));
         pinning.pins = self.without_reachable(pins);
         Ok(pinning)
     }
@@ -179,9 +179,9 @@ pub fn pins_of(units: &[Unit]) -> ModulePins {
 }
 
 /// The pins that the units need, once it is clear that they can be baked together.
-pub fn used_pins(units: &[Unit], actions: &Actions) -> Result<ModulePins> {
+pub fn used_pins(units: &[Unit], lock_options: &LockOptions) -> Result<ModulePins> {
     let used = pins_of(units);
-    for selector in &actions.upgrade_modules {
+    for selector in &lock_options.upgrade_modules {
         ensure!(
             used.iter().any(|pin| selector.matches(&pin.id)),
             problem!("--upgrade-module names {selector}, and no such module is baked here")

@@ -15,7 +15,7 @@ use anyhow::Result;
 pub use self::baking::ModuleMode;
 pub use self::coverage::Coverage;
 pub use self::left_out::warn_of_standby;
-use crate::build::{Actions, BaseName, Bases};
+use crate::build::{BaseName, Bases, LockOptions};
 use crate::cache::Cache;
 use crate::check::as_runners_mirror;
 use crate::fetch::hosts::{Hosts, data_folders};
@@ -161,13 +161,13 @@ impl Project {
         scan::scan(&options, modules, progress)
     }
 
-    pub fn open_lock(&self, actions: &Actions, services: &Services) -> Result<LockFile> {
+    pub fn open_lock(&self, lock_options: &LockOptions, services: &Services) -> Result<LockFile> {
         let rules = MergeRules {
             base: self.bases.of_project.as_ref().and_then(BaseName::reference),
-            upgrades_base: actions.upgrade_base,
-            upgrades_module: &|id| actions.upgrades_module(id),
+            upgrades_base: lock_options.upgrade_base,
+            upgrades_module: &|id| lock_options.upgrades_module(id),
         };
-        LockFile::open(&self.lock_path, actions.lock_mode, &rules, &services.progress)
+        LockFile::open(&self.lock_path, lock_options.lock_mode, &rules, &services.progress)
     }
 
     pub fn open_mirror(&self, services: &Services) -> Result<Mirror> {

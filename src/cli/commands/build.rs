@@ -129,7 +129,7 @@ impl Args {
         settings.registries.prefer(&release.tags[0]);
         let outcome = build::run(
             &project,
-            &settings.actions(&flags.mirroring, &project.engines)?,
+            &settings.lock_options(&flags.mirroring, &project.engines)?,
             &Goal::Image(&release),
             &services,
         );

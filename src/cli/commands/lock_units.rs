@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, terminal};
-use crate::ops::lock_units::{self, Outcome};
+use crate::ops::lock_units::{self, WrittenLocks};
 use crate::support::error;
 use crate::support::phrase::count;
 
@@ -47,8 +47,8 @@ impl Args {
         };
         let (project, services) =
             settings.project(&self.repository, &self.platforms, &mirroring)?;
-        let actions = settings.actions(&mirroring, &project.engines)?;
-        let Outcome { files, failures } = lock_units::run(&project, actions, &services)?;
+        let lock_options = settings.lock_options(&mirroring, &project.engines)?;
+        let WrittenLocks { files, failures } = lock_units::run(&project, lock_options, &services)?;
         let text = || {
             let changed: Vec<String> = files
                 .iter()

@@ -1,7 +1,7 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::build::{self, Goal, Outcome};
+use crate::build::{self, BuildOutcome, Goal};
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, terminal};
 use crate::launcher;
@@ -45,8 +45,8 @@ pub struct Report<'a> {
 }
 
 impl<'a> Report<'a> {
-    pub fn new(outcome: &'a Outcome, project: &Project, settings: &Settings) -> Self {
-        let Outcome { packages, modules, changes, base, moves, .. } = outcome;
+    pub fn new(outcome: &'a BuildOutcome, project: &Project, settings: &Settings) -> Self {
+        let BuildOutcome { packages, modules, changes, base, moves, .. } = outcome;
         Self {
             mirror: outcome.has_mirror.then(|| settings.shown(&project.mirror_path)),
             layout: project.layout,
@@ -115,8 +115,8 @@ impl Args {
         }
         let (project, services) =
             settings.project(&self.repository, &self.platforms, &self.mirroring)?;
-        let actions = settings.actions(&self.mirroring, &project.engines)?;
-        let outcome = build::run(&project, &actions, &Goal::Mirror, &services)?;
+        let lock_options = settings.lock_options(&self.mirroring, &project.engines)?;
+        let outcome = build::run(&project, &lock_options, &Goal::Mirror, &services)?;
         let report = Report::new(&outcome, &project, settings);
         if !report.modules.is_empty() {
             let mirror = settings.shown(&project.mirror_path);

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, terminal};
-use crate::ops::outdated::{self, Hold, Kind, Standing, Survey, Users};
+use crate::ops::outdated::{self, Blocker, Kind, Outdated, OutdatedEntry, Users};
 use crate::support::error::{self, problem};
 
 /// Shows what is pinned, what is newer, and what holds it back
@@ -28,7 +28,7 @@ struct Report<'a> {
 #[derive(Serialize)]
 struct Entry<'a> {
     #[serde(flatten)]
-    standing: &'a Standing,
+    entry: &'a OutdatedEntry,
     #[serde(flatten)]
     users: &'a Users,
 }
@@ -42,10 +42,10 @@ impl Args {
         }
         let (project, services) =
             settings.project(&self.repository, &Platforms::default(), &Mirroring::default())?;
-        let Survey { standings, failures } = outdated::survey(&project, &services)?;
+        let Outdated { entries, failures } = outdated::survey(&project, &services)?;
         let report = Report {
-            outdated: standings.values().filter(|users| !users.held_by.is_empty()).count(),
-            entries: standings.iter().map(|(standing, users)| Entry { standing, users }).collect(),
+            outdated: entries.values().filter(|users| !users.held_by.is_empty()).count(),
+            entries: entries.iter().map(|(entry, users)| Entry { entry, users }).collect(),
         };
         terminal::report(self.output.json, &report, || report.text())?;
         error::none(failures)?;
@@ -56,8 +56,8 @@ impl Args {
 impl Report<'_> {
     fn text(&self) -> String {
         let mut rows = vec![["", "Pinned", "Allowed", "Newest", "Held back by"].map(String::from)];
-        for Entry { standing, users } in &self.entries {
-            let Standing { kind, name, pinned, allowed, newest } = standing;
+        for Entry { entry, users } in &self.entries {
+            let OutdatedEntry { kind, name, pinned, allowed, newest } = entry;
             rows.push([
                 if *kind == Kind::Module { format!("module {name}") } else { name.clone() },
                 pinned.clone().unwrap_or("-".to_owned()),
@@ -66,12 +66,12 @@ impl Report<'_> {
                 summary_of(&users.held_by),
             ]);
         }
-        let holds = || self.entries.iter().flat_map(|entry| &entry.users.held_by);
+        let blockers = || self.entries.iter().flat_map(|entry| &entry.users.held_by);
         let mut out = terminal::table("", &rows);
         out += &format!("{} of {} have something newer\n", self.outdated, self.entries.len());
-        if holds().any(|hold| matches!(hold, Hold::UnitLock { .. })) {
+        if blockers().any(|blocker| matches!(blocker, Blocker::UnitLock { .. })) {
             out += "`tfbake lock-units --upgrade` and then `tfbake mirror --upgrade` take what is allowed.\n";
-        } else if holds().any(|hold| *hold == Hold::Lock) {
+        } else if blockers().any(|blocker| *blocker == Blocker::Lock) {
             out += "`tfbake mirror --upgrade` takes what is allowed.\n";
         }
         out
@@ -79,16 +79,16 @@ impl Report<'_> {
 }
 
 /// Of holds that differ only in their files, the first stands for all.
-fn summary_of(holds: &BTreeSet<Hold>) -> String {
-    let is_alike = |one: &&Hold, other: &&Hold| match (one, other) {
-        (Hold::UnitLock { .. }, Hold::UnitLock { .. }) => true,
-        (Hold::Constraint { constraint, .. }, Hold::Constraint { constraint: other, .. }) => {
+fn summary_of(blockers: &BTreeSet<Blocker>) -> String {
+    let is_alike = |one: &&Blocker, other: &&Blocker| match (one, other) {
+        (Blocker::UnitLock { .. }, Blocker::UnitLock { .. }) => true,
+        (Blocker::Constraint { constraint, .. }, Blocker::Constraint { constraint: other, .. }) => {
             constraint == other
         }
         _ => false,
     };
     let mut parts = Vec::new();
-    for alike in Vec::from_iter(holds).chunk_by(is_alike) {
+    for alike in Vec::from_iter(blockers).chunk_by(is_alike) {
         parts.push(match alike.len() {
             1 => alike[0].to_string(),
             count => format!("{} and {} more", alike[0], count - 1),

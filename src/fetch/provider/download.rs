@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 
 use super::policy::trust;
 use super::repack::{self, RepackReason};
-use super::{Offer, PackageRequest, Sources};
+use super::{Offer, SourceRequest, Sources};
 use crate::cache::VerifiedFile;
 use crate::provider::{Hash, Hashes};
 use crate::support::error::problem;
@@ -18,7 +18,7 @@ use crate::support::{files, parallel};
 /// A download is a source's bytes in the cache's staging folder, from which it removes them.
 pub(super) struct Download<'a> {
     sources: &'a Sources,
-    request: &'a PackageRequest<'a>,
+    request: &'a SourceRequest<'a>,
     offer: &'a Offer<'a>,
     /// As the source gave it.
     received: PathBuf,
@@ -29,7 +29,7 @@ pub(super) struct Download<'a> {
 impl<'a> Download<'a> {
     pub fn start(
         sources: &'a Sources,
-        request: &'a PackageRequest,
+        request: &'a SourceRequest,
         offer: &'a Offer,
     ) -> Result<Self> {
         let staging = sources.cache.staging()?;
@@ -71,8 +71,7 @@ impl<'a> Download<'a> {
         let size = fs::metadata(&self.received)?.len();
         let cache = &self.sources.cache;
         let file = parallel::on_a_core_first(size, || {
-            match self.request.intake.and_then(|intake| intake.read_download(&self.received, size))
-            {
+            match self.request.sink.and_then(|sink| sink.read_download(&self.received, size)) {
                 Some(hash) => Ok(cache.just_read(&self.received, hash, size)),
                 None => cache.identify_staged(&self.received),
             }
@@ -88,8 +87,8 @@ impl<'a> Download<'a> {
         let is_admitted = self.offer.admits_file(received.hash);
         let may_upload = is_admitted && trust::may_upload_early(request.history, received.hash);
         let inflate = || sources.hashes_of(received, request.history);
-        let hashes = match request.intake {
-            Some(intake) => intake.read_zip(received, may_upload, &inflate)?,
+        let hashes = match request.sink {
+            Some(sink) => sink.read_zip(received, may_upload, &inflate)?,
             None => inflate()?,
         };
         if !is_admitted {

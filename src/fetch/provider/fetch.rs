@@ -15,20 +15,20 @@ use crate::support::error::{Problem, find, is_verdict};
 use crate::support::hash::Sha256;
 
 /// A package request is all that the sources need to know to fetch one package.
-pub struct PackageRequest<'a> {
+pub struct SourceRequest<'a> {
     pub id: &'a PackageId,
     pub policy: Policy,
     pub history: History<'a>,
     /// A zip that may be this package, and would spare the download.
     pub local_zip: Option<&'a VerifiedFile>,
-    pub intake: Option<&'a dyn Intake>,
+    pub sink: Option<&'a dyn DownloadSink>,
     /// Set where the bytes of this package are not needed, and only the source's word on them is.
     pub known: Option<&'a Package>,
 }
 
 /// An intake does the reading of a download, so that one reading serves its checks and its other
 /// uses too. It must make nothing visible, as the package may yet be refused.
-pub trait Intake: Sync {
+pub trait DownloadSink: Sync {
     /// The hash of the file. `None` leaves the reading to the caller.
     fn read_download(&self, path: &Path, size: u64) -> Option<Sha256>;
 
@@ -56,7 +56,7 @@ struct Refusals {
 
 impl Sources {
     /// Asks each source in turn for exactly this version. The CLI config is read only if it must be.
-    pub fn fetch(&self, request: &PackageRequest) -> Result<Fetched> {
+    pub fn fetch(&self, request: &SourceRequest) -> Result<Fetched> {
         let address = &request.id.address;
         let mut refusals = Refusals::default();
         let mut ask = |sources| self.fetch_from_any(sources, request, &mut refusals);
@@ -84,7 +84,7 @@ impl Sources {
     fn fetch_from_any(
         &self,
         sources: Vec<&dyn Source>,
-        request: &PackageRequest,
+        request: &SourceRequest,
         refusals: &mut Refusals,
     ) -> Result<Option<Fetched>> {
         let may_go_on = trust::may_go_on_after_wrong_bytes(request.policy, request.history);
@@ -108,7 +108,7 @@ impl Sources {
         Ok(None)
     }
 
-    fn fetch_from(&self, source: &dyn Source, request: &PackageRequest) -> Result<Fetched> {
+    fn fetch_from(&self, source: &dyn Source, request: &SourceRequest) -> Result<Fetched> {
         let offer = source.offer(request.id)?;
         if let Some(damage) = &offer.damage
             && !trust::may_overrule_damage(request.history)
@@ -133,7 +133,7 @@ impl Sources {
     }
 
     /// The offered package, if the cache has it under the offer's hash or the pin's.
-    fn in_cache(&self, offer: &Offer, request: &PackageRequest) -> Option<(Hashes, VerifiedFile)> {
+    fn in_cache(&self, offer: &Offer, request: &SourceRequest) -> Option<(Hashes, VerifiedFile)> {
         let pinned = request.history.pin().and_then(|pin| pin.hashes.published());
         for published in [offer.zh(), pinned].into_iter().flatten() {
             if let Some((package, zip)) = self.cache.package(request.id, published)

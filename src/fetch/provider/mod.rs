@@ -18,7 +18,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-pub use self::fetch::{Fetched, Inflate, Intake, PackageRequest};
+pub use self::fetch::{DownloadSink, Fetched, Inflate, SourceRequest};
 pub use self::implied::ImpliedFolders;
 pub use self::network_mirror::NetworkMirror;
 pub use self::policy::Policy;

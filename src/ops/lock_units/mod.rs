@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use self::draft::Draft;
 use self::sharing::UnitLockPlace;
-use crate::build::{Actions, Demand, PackageFinder, choose};
+use crate::build::{LockOptions, PackageFinder, PackageRequest, choose};
 use crate::lock;
 use crate::mirror::Mirror;
 use crate::module::ModulePins;
@@ -32,18 +32,22 @@ pub struct WrittenLock {
 }
 
 /// The outcome is the files that could be worked out, and why there are none for the other units.
-pub struct Outcome {
+pub struct WrittenLocks {
     pub files: Vec<WrittenLock>,
     pub failures: Vec<Problem>,
 }
 
-pub fn run(project: &Project, actions: Actions, services: &Services) -> Result<Outcome> {
+pub fn run(
+    project: &Project,
+    lock_options: LockOptions,
+    services: &Services,
+) -> Result<WrittenLocks> {
     let progress = &services.progress;
-    let actions = Actions { writes_unit_locks: true, ..actions };
+    let lock_options = LockOptions { writes_unit_locks: true, ..lock_options };
     let lock = project.read_lock()?;
     let pinned = lock.clone().unwrap_or_default();
     let mut pinning = project.pinning_as_locked(&pinned, services);
-    if actions.upgrade {
+    if lock_options.upgrade {
         // As under `init -upgrade`. A newer module may need a provider that the pinned one rules out.
         pinning.pins = ModulePins::default();
     }
@@ -64,9 +68,15 @@ pub fn run(project: &Project, actions: Actions, services: &Services) -> Result<O
 
     let needs: Vec<Need> =
         resolve::needs(&units).filter(|need| !refused.contains(&need.unit.folder)).collect();
-    let mut selection =
-        choose::versions(&needs, &pinned, mirror.as_ref(), &sources, &actions, Keep::Everything)
-            .map_err(|error| project.with_conflicts_excluded(error, &units))?;
+    let mut selection = choose::versions(
+        &needs,
+        &pinned,
+        mirror.as_ref(),
+        &sources,
+        &lock_options,
+        Keep::Everything,
+    )
+    .map_err(|error| project.with_conflicts_excluded(error, &units))?;
     leave_out_units_without_a_folder(&mut selection, progress);
 
     let finder = PackageFinder {
@@ -94,10 +104,10 @@ pub fn run(project: &Project, actions: Actions, services: &Services) -> Result<O
     }
     let files = write_all(&drafts, project, progress)?;
     if lock.is_some() && !moves.is_empty() {
-        let flag = if actions.upgrade { " --upgrade" } else { "" };
+        let flag = if lock_options.upgrade { " --upgrade" } else { "" };
         progress.note(&format!("`tfbake mirror{flag}` brings {} into line.", lock::FILE_NAME));
     }
-    Ok(Outcome { files, failures })
+    Ok(WrittenLocks { files, failures })
 }
 
 fn leave_out_units_without_a_folder(selection: &mut Selection, progress: &Progress) {
@@ -126,15 +136,15 @@ fn obtain_packages(
     ids.retain(|id| !selection.users(id).is_empty());
     let outcomes = parallel::map(&ids, |id| {
         let users = selection.users(id);
-        let demand = Demand {
+        let request = PackageRequest {
             id,
             users: &users,
             needs_zip: false,
             policy: project.policy(),
-            intake: None,
+            sink: None,
             known: None,
         };
-        finder.obtain(demand)
+        finder.obtain(request)
     });
     let mut packages = Vec::new();
     let mut failures = Vec::new();

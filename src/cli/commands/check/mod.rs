@@ -10,7 +10,7 @@ use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, terminal};
 use crate::inspect::Location;
 use crate::ops;
-use crate::ops::check::{Outcome, Request};
+use crate::ops::check::{CheckOutcome, CheckRequest};
 use crate::project::ModuleMode;
 use crate::provider::Layout;
 use crate::scan::PulledState;
@@ -64,7 +64,7 @@ impl Args {
         };
         let (project, services) =
             settings.project(&self.repository, &self.platforms, &mirroring)?;
-        let request = Request {
+        let request = CheckRequest {
             against: self.against.clone(),
             locked: self.locked,
             strict: self.strict,
@@ -72,7 +72,7 @@ impl Args {
             has_named_platforms: !self.platforms.platform.is_empty(),
             path_arguments: self.path_arguments(),
         };
-        let Outcome { report, is_no, mut failures } =
+        let CheckOutcome { report, is_no, mut failures } =
             ops::check::run(&project, &request, &services)?;
         terminal::report(self.output.json, &report, || text(&report, &self.relock_command()))?;
         if is_no {

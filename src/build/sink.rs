@@ -9,7 +9,7 @@ use std::sync::{Mutex, OnceLock};
 use anyhow::Result;
 
 use crate::cache::{Cache, VerifiedFile};
-use crate::fetch::provider::{Inflate, Intake};
+use crate::fetch::provider::{DownloadSink, Inflate};
 use crate::image::FreshDigests;
 use crate::image::write::LayerOptions;
 use crate::mirror::{ArtifactCopy, LONE_FILE, Mirror};
@@ -30,7 +30,7 @@ pub struct Uses<'a> {
 }
 
 /// This is the intake of one package.
-pub struct PackageIntake<'a> {
+pub struct PackageSink<'a> {
     uses: Uses<'a>,
     /// Of the latest download, for the packed layout.
     reading: Mutex<Option<Reading>>,
@@ -43,7 +43,7 @@ struct Reading {
     fresh: Option<FreshDigests>,
 }
 
-impl<'a> PackageIntake<'a> {
+impl<'a> PackageSink<'a> {
     pub fn new(uses: Uses<'a>) -> Self {
         Self { uses, reading: Mutex::default(), failed_upload: OnceLock::new() }
     }
@@ -69,7 +69,7 @@ impl<'a> PackageIntake<'a> {
     }
 }
 
-impl Intake for PackageIntake<'_> {
+impl DownloadSink for PackageSink<'_> {
     fn read_download(&self, path: &Path, size: u64) -> Option<Sha256> {
         let mut latest = parallel::lock(&self.reading);
         *latest = None;
