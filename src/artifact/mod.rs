@@ -1,44 +1,89 @@
-//! What every carried thing has in common, without I/O. How a thing is chosen and why it is trusted
-//! depend on its kind; storing, layering, copying and checking it need only this record.
+//! The one list of what a mirror carries. Choosing and fetching depend on the kind. Pinning,
+//! storing, checking, comparing and copying do not, and take the enums that are defined here.
 
+mod list;
+mod pin;
+mod stored;
+
+use std::collections::BTreeMap;
 use std::fmt;
+use std::path::Path;
 
-use crate::support::content_hash::ContentHash;
-pub use crate::support::hash::Sha256;
-use crate::support::platform::Platform;
+use serde::Serialize;
 
-/// An artifact is one thing that a mirror carries, as one file or one folder.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Artifact {
-    pub id: ArtifactId,
-    /// Where it belongs, from the top of a mirror.
-    pub path: String,
-    pub content: ContentHash,
-    /// In bytes. A folder has none.
-    pub size: Option<u64>,
+pub use self::list::ArtifactList;
+pub use self::pin::ArtifactPin;
+pub use self::stored::{Artifact, Artifacts, StoredPackage};
+use crate::module::{self, ModuleId};
+use crate::provider::PackageId;
+
+/// The kind of an artifact. It serializes as the key under which a JSON report lists that kind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub enum ArtifactKind {
+    #[serde(rename = "packages")]
+    Package,
+    #[serde(rename = "modules")]
+    Module,
 }
 
-/// An artifact's identity tells it from all others in a mirror, and names it in messages.
+/// An id names an artifact whatever its bytes are. A lock or a mirror has one artifact for each.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct ArtifactId {
-    pub name: String,
-    pub version: String,
-    /// `None` for one that serves every platform.
-    pub platform: Option<Platform>,
+pub enum ArtifactId {
+    Package(PackageId),
+    Module(ModuleId),
 }
 
-impl Artifact {
-    pub fn is_folder(&self) -> bool {
-        matches!(self.content, ContentHash::Folder(_))
+pub type ByKind<T> = BTreeMap<ArtifactKind, Vec<T>>;
+
+impl ArtifactKind {
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Package => "package",
+            Self::Module => "module",
+        }
+    }
+
+    /// Returns the kind whose own folder holds this path of a mirror. Packages have no such folder,
+    /// as they are where the engines look for them.
+    pub fn owning(path: &str) -> Option<Self> {
+        Path::new(path).starts_with(module::FOLDER).then_some(Self::Module)
+    }
+
+    /// Puts the noun before a name, as in `module git.example/net v1`. A package's name is plain
+    /// enough without one.
+    pub fn label(self, name: impl fmt::Display) -> String {
+        match self {
+            Self::Package => name.to_string(),
+            kind => format!("{} {name}", kind.noun()),
+        }
+    }
+}
+
+impl ArtifactId {
+    pub fn kind(&self) -> ArtifactKind {
+        match self {
+            Self::Package(_) => ArtifactKind::Package,
+            Self::Module(_) => ArtifactKind::Module,
+        }
+    }
+
+    /// Names it in a list that may have several kinds.
+    pub fn label(&self) -> String {
+        self.kind().label(self)
+    }
+}
+
+impl From<&PackageId> for ArtifactId {
+    fn from(id: &PackageId) -> Self {
+        Self::Package(id.clone())
     }
 }
 
 impl fmt::Display for ArtifactId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.name, self.version)?;
-        if let Some(platform) = &self.platform {
-            write!(f, " {platform}")?;
+        match self {
+            Self::Package(id) => id.fmt(f),
+            Self::Module(id) => id.fmt(f),
         }
-        Ok(())
     }
 }

@@ -73,7 +73,7 @@ pub fn versions<'a>(
     let known = known_versions(lock, lock_options)?;
     require_upgrades_in_use(needs, &known, lock_options)?;
     let in_mirror = match mirror {
-        Some(mirror) => resolve::versions_of(mirror.inventory.packages.keys()),
+        Some(mirror) => resolve::versions_of(mirror.inventory.artifacts.package_ids()),
         None => Versions::new(),
     };
     let newest = |address: &Address, constraint: &Constraint| {

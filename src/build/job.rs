@@ -91,10 +91,11 @@ impl Job<'_> {
     fn lacking<'o>(&self, packages: &'o [Obtained]) -> Result<Vec<(Artifact, &'o VerifiedFile)>> {
         let mut lacking = Vec::new();
         for Obtained { package, zip, .. } in packages {
+            let artifact = Artifact::package(package, self.plan.project.layout);
             if let (Some(mirror), Some(zip)) = (self.mirror, zip)
-                && !mirror.holds(package)?
+                && !mirror.holds(&artifact)?
             {
-                lacking.push((package.artifact(self.plan.project.layout), zip));
+                lacking.push((artifact, zip));
             }
         }
         Ok(lacking)

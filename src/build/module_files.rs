@@ -4,6 +4,7 @@
 use anyhow::{Context, Result};
 
 use super::plan::Plan;
+use crate::artifact::Artifact;
 use crate::cache::{Cache, VerifiedFile};
 use crate::image::write::{ArtifactLayer, Runner};
 use crate::mirror::Mirror;
@@ -16,9 +17,9 @@ pub fn stage_all(plan: &Plan, mirror: Option<&Mirror>) -> Result<Vec<Vec<Artifac
     let pins: Vec<&ModulePin> = plan.next.used_modules.iter().collect();
     error::all(parallel::map(&pins, |pin| {
         if let Some(mirror) = mirror
-            && !mirror.holds_module(pin)?
+            && !mirror.holds(&Artifact::module(pin))?
         {
-            mirror.stage(&pin.artifact(), &file_of(pin, cache)?)?;
+            mirror.stage(&Artifact::module(pin), &file_of(pin, cache)?)?;
         }
         Ok(())
     }))?;
@@ -34,8 +35,8 @@ pub fn stage_all(plan: &Plan, mirror: Option<&Mirror>) -> Result<Vec<Vec<Artifac
 
 fn layer_of(pins: &[&ModulePin], runner: &Runner, cache: &Cache) -> Result<ArtifactLayer> {
     let files = error::all(pins.iter().map(|pin| file_of(pin, cache)))?;
-    let contents: Vec<_> = pins.iter().map(|pin| pin.artifact()).zip(&files).collect();
-    runner.module_layer(&contents, cache)
+    let contents: Vec<_> = pins.iter().map(|pin| Artifact::module(pin)).zip(&files).collect();
+    runner.file_layer(&contents, cache)
 }
 
 fn file_of(pin: &ModulePin, cache: &Cache) -> Result<VerifiedFile> {

@@ -3,6 +3,7 @@
 
 use anyhow::Result;
 
+use crate::artifact::Artifact;
 use crate::cache::{Cache, VerifiedFile};
 use crate::fetch::provider::policy::History;
 use crate::fetch::provider::policy::reuse::{self, MirrorCopy, StoredEvidence};
@@ -62,7 +63,7 @@ impl PackageFinder<'_> {
         let history = History {
             locked: self.lock.get(request.id),
             is_edited: self.lock.is_edited(request.id),
-            mirrored: self.mirror.and_then(|mirror| mirror.inventory.packages.get(request.id)),
+            mirrored: self.mirror.and_then(|mirror| mirror.inventory.package(request.id)),
         };
         let (Candidate { package, zip }, provenance) = match self.reuse(request, history)? {
             Some(candidate) => (candidate, Provenance::Reused),
@@ -118,7 +119,9 @@ fn recorded_copy(
     let zip = zip_of(mirror, &package.pin);
     let is_whole = match mirror.inventory.layout {
         Layout::Packed => zip.is_some(),
-        Layout::Unpacked => !request.needs_zip && mirror.holds(package)?,
+        Layout::Unpacked => {
+            !request.needs_zip && mirror.holds(&Artifact::package(package, Layout::Unpacked))?
+        }
     };
     if !is_whole {
         return Ok(None);

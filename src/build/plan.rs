@@ -10,6 +10,7 @@ use super::obtain::Obtained;
 use super::packages::StagedPackages;
 use super::release::StartedRelease;
 use super::{Goal, LockOptions, Project, Services, base, choose};
+use crate::artifact::Artifact;
 use crate::fetch::provider::Sources;
 use crate::image::write::{ImageInputs, engine_for_terragrunt};
 use crate::lock::{
@@ -138,14 +139,17 @@ impl<'a> Plan<'a> {
 
     fn next_inventory(&self, mirror: &Mirror, packages: &[Obtained], lock: &Lock) -> Inventory {
         let mut inventory = mirror.inventory.clone();
-        for obtained in packages {
-            inventory.add(obtained.package.clone());
-        }
-        if self.next.keep == Keep::Nothing {
-            inventory.packages.retain(|id, _| lock.get(id).is_some());
-        }
-        inventory.modules.retain(|pin| self.keeps_in_mirror(pin, lock));
-        inventory.modules.extend(self.next.used_modules.iter());
+        inventory.artifacts.retain(|artifact| match artifact {
+            Artifact::Package(stored) => {
+                self.next.keep != Keep::Nothing || lock.get(stored.package.id()).is_some()
+            }
+            Artifact::Module(pin) => self.keeps_in_mirror(pin, lock),
+        });
+        let layout = inventory.layout;
+        inventory
+            .artifacts
+            .extend(packages.iter().map(|it| Artifact::package(&it.package, layout)));
+        inventory.artifacts.extend(self.next.used_modules.iter().map(Artifact::module));
         inventory
     }
 
@@ -156,7 +160,7 @@ impl<'a> Plan<'a> {
         }
         let mut before: Vec<&PackageId> = self.next.previous.pins().map(|pin| &pin.id).collect();
         if let Some(mirror) = mirror {
-            before.extend(mirror.inventory.packages.keys());
+            before.extend(mirror.inventory.artifacts.package_ids());
         }
         let addresses = before.iter().map(|id| &id.address);
         addresses
@@ -235,7 +239,7 @@ impl<'a> Plan<'a> {
         };
         let choices = self.next.selection.choices_for(&id.address);
         let Some(choice) = choices.iter().find(is_shadowed) else { return };
-        let cure = if mirror.inventory.packages.contains_key(id) {
+        let cure = if mirror.inventory.package(id).is_some() {
             "--prune removes it"
         } else {
             "tfbake did not put it there"

@@ -10,6 +10,7 @@ use super::base::{self, FoundBase};
 use super::base_tools::ToolRecorder;
 use super::packages::StagedPackages;
 use super::{BaseName, Project, Services, check};
+use crate::artifact::Artifact;
 use crate::image::write::{ImageInputs, ImageSettings, Runner, combine};
 use crate::image::{self, ContainerEngine};
 use crate::inspect::EarlierImages;
@@ -147,10 +148,12 @@ impl StartedRelease<'_> {
         let mut images = Vec::new();
         for (runner, layers) in self.runners.iter().zip(&staged.layers) {
             let mut inventory = Inventory::new(self.release.image.layout);
-            inventory.modules = self.modules.clone();
+            inventory.artifacts.extend(self.modules.iter().map(Artifact::module));
             for obtained in &staged.packages {
                 if obtained.pin.id.platform == runner.platform {
-                    inventory.add(obtained.package.clone());
+                    inventory
+                        .artifacts
+                        .insert(Artifact::package(&obtained.package, inventory.layout));
                 }
             }
             images.push((runner.image_platform(), runner.assemble(layers, inventory)?));

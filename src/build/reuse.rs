@@ -10,6 +10,7 @@ use anyhow::Result;
 use super::job::{Job, JobOutput};
 use super::layer_pins::LayerPins;
 use super::obtain::Known;
+use crate::artifact::Artifact;
 use crate::fetch::provider::signature;
 use crate::image::LayerClaim;
 use crate::image::write::{ArtifactLayer, LayerOptions, reused_layer};
@@ -71,7 +72,8 @@ impl Job<'_> {
         earlier: &EarlierImages,
     ) -> Option<ArtifactLayer> {
         let packages = || pinned.packages.iter().map(|(package, _)| package);
-        let artifacts = packages().map(|package| package.artifact(layer_options.layout)).collect();
+        let artifacts =
+            packages().map(|package| Artifact::package(package, layer_options.layout)).collect();
         let claim =
             LayerClaim::new(pinned.digests.diff_id, layer_options.mirror_path.as_str(), artifacts);
         let (repository, presence) = earlier.repository_with(&descriptor)?;

@@ -86,15 +86,18 @@ fn cli_setup(view: &View, image: &InImage, cache: &Cache) -> Result<Option<CliSe
     let Some(found) = &image.cli_config else { return Ok(None) };
     let mut setup = CliSetup::of("the image's CLI config".to_owned(), &found.config);
     setup.is_for_tofu_alone = found.is_for_tofu_alone;
-    let packages = &view.contents.packages;
+    let artifacts = &view.contents.artifacts;
     match &setup.mirror_paths()[..] {
         [] => {}
-        [only] => setup.mirrors = [(only.clone(), packages.keys().cloned().collect())].into(),
+        [only] => {
+            setup.mirrors = [(only.clone(), artifacts.package_ids().cloned().collect())].into()
+        }
         several => {
             let tree = files_of(&*image.store, &image.platform_image.layers, cache)?;
             for (written, root) in several.iter().zip(&image.roots) {
                 let mut held = BTreeSet::<PackageId>::new();
-                for (id, found) in packages {
+                for found in artifacts.packages() {
+                    let id = found.package.id();
                     if tree.get(&root.join(id.path(found.layout))).is_some() {
                         held.insert(id.clone());
                     }

@@ -125,7 +125,7 @@ fn cli_setup(
         let is_mirror = is_same_folder(&path, mirror);
         let packages = setup.mirrors.entry(path).or_default();
         if is_mirror {
-            packages.extend(view.contents.packages.keys().cloned());
+            packages.extend(view.contents.artifacts.package_ids().cloned());
             has_mirror = true;
         }
     }

@@ -9,7 +9,6 @@ use anyhow::{Context, Result};
 use indicatif::{BinaryBytes, MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
-use crate::module::ModulePin;
 use crate::support::environment::Environment;
 use crate::support::error::Problem;
 use crate::support::parallel::lock;
@@ -160,22 +159,19 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
     })
 }
 
-/// Columns that line up, each row on a line.
-pub fn table<const N: usize>(indent: &str, rows: &[[String; N]]) -> String {
-    let widths: [usize; N] = std::array::from_fn(|column| {
-        rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0)
-    });
-    let line = |row: &[String; N]| {
-        row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>()
+/// Lines up rows that have the same number of columns.
+pub fn table<Row: AsRef<[String]>>(indent: &str, rows: &[Row]) -> String {
+    let mut widths = vec![0; rows.first().map_or(0, |row| row.as_ref().len())];
+    for row in rows {
+        for (width, cell) in widths.iter_mut().zip(row.as_ref()) {
+            *width = cell.chars().count().max(*width);
+        }
+    }
+    let line = |row: &Row| {
+        let cells = row.as_ref().iter().zip(&widths);
+        cells.map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>()
     };
     rows.iter().map(|row| format!("{indent}{}\n", line(row).trim_end())).collect()
-}
-
-pub fn module_table<'a>(pins: impl IntoIterator<Item = &'a ModulePin>) -> String {
-    let row = |pin: &ModulePin| {
-        [format!("module {}", pin.id.source), pin.id.revision.clone(), pin.short_content()]
-    };
-    table("", &pins.into_iter().map(row).collect::<Vec<_>>())
 }
 
 /// It says nothing of modules where there are none.

@@ -4,16 +4,16 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::{Copied, Target, TargetKind};
-use crate::artifact::{Artifact, ArtifactId};
-use crate::inspect::View;
-use crate::mirror::contents::{Contents, Depth, FoundPackage};
+use crate::artifact::{Artifact, ArtifactId, Artifacts};
+use crate::inspect::{TargetContents, View};
+use crate::mirror::contents::{Contents, Depth};
 use crate::mirror::inventory::Inventory;
 use crate::mirror::{self, Mirror, cli_config};
 use crate::module::{ModuleKind, ModulePins};
-use crate::provider::{Layout, Package};
+use crate::provider::Layout;
 use crate::support::error::{self, problem};
 use crate::support::phrase::{listing, long_listing};
 use crate::support::progress::Progress;
@@ -31,11 +31,8 @@ pub fn add_to(folder: &Path, source: &Target, progress: &Progress) -> Result<Cop
 
 fn add_artifacts(folder: &Path, source: &Target, progress: &Progress) -> Result<Copied> {
     let contents = source.read_vetted()?;
-    let packages = contents.stored_packages();
-    let layout = match contents.views.first().and_then(|view| view.contents.inventory.as_ref()) {
-        Some(inventory) if packages.is_empty() && !inventory.modules.is_empty() => inventory.layout,
-        _ => only_layout(source, packages.values().copied())?,
-    };
+    let artifacts = contents.stored();
+    let layout = layout_of(source, &contents, &artifacts)?;
     // Before the mirror is opened, which would create it.
     require_what_a_delta_lacks(source, &contents.views, folder)?;
 
@@ -45,43 +42,38 @@ fn add_artifacts(folder: &Path, source: &Target, progress: &Progress) -> Result<
         let lacking = lacking(view, &mirror, &added)?;
         let staged = view.extract(&lacking, &mirror.staging, &source.name)?;
         for artifact in lacking {
-            mirror.adopt(&artifact, staged[&artifact.id].clone());
-            added.insert(artifact.id);
+            mirror.adopt(&artifact, staged[&artifact.id()].clone());
+            added.insert(artifact.id());
         }
     }
 
     let mut inventory = mirror.inventory.clone();
-    let mut added_packages = Vec::new();
-    for (id, FoundPackage { package, .. }) in packages {
-        let is_added = added.contains(&id.artifact_id());
-        if is_added || inventory.packages.get(id).is_none_or(|old| knows_more(package, old)) {
-            inventory.add(package.clone());
+    let mut copied = Copied::default();
+    for artifact in artifacts.iter() {
+        let is_added = added.contains(&artifact.id());
+        if is_added
+            || inventory.artifacts.get(&artifact.id()).is_none_or(|old| replaces(artifact, old))
+        {
+            inventory.artifacts.insert(artifact.clone());
         }
         if is_added {
-            added_packages.push(id.clone());
+            copied.added.add(artifact.pin(), |pin| pin.id);
         }
     }
     require_evidence_kept(&inventory, folder)?;
-    let mut added_modules = Vec::from_iter(contents.modules.iter().cloned());
-    added_modules.retain(|pin| added.contains(&pin.artifact().id));
-    inventory.modules.extend(contents.modules.iter());
-    warn_of_higher_versions(&contents.modules, &inventory.modules, progress);
-    let listed = Vec::from_iter(inventory.artifacts().map(|artifact| artifact.id));
+    warn_of_higher_versions(&artifacts.modules(), &inventory.artifacts.modules(), progress);
+    let listed = inventory.artifacts.clone();
     mirror.commit(inventory, Transaction::default())?;
     warn_of_others_work(&mirror, listed, progress)?;
-    let cli_config = cli_config::render(&std::path::absolute(folder)?.to_string_lossy());
-    Ok(Copied {
-        packages: added_packages,
-        modules: added_modules,
-        cli_config: Some(cli_config),
-        ..Copied::default()
-    })
+
+    copied.cli_config = Some(cli_config::render(&std::path::absolute(folder)?.to_string_lossy()));
+    Ok(copied)
 }
 
 /// The new inventory would no longer list what is lost.
 fn require_evidence_kept(inventory: &Inventory, folder: &Path) -> Result<()> {
     let mut lost = inventory.lost_evidence.clone();
-    lost.retain(|id| inventory.packages[id].evidence.is_none());
+    lost.retain(|id| inventory.package(id).is_none_or(|package| package.evidence.is_none()));
     ensure!(
         lost.is_empty(),
         problem!("{} has lost the signatures of {}", folder.display(), listing(lost))
@@ -93,21 +85,17 @@ fn require_evidence_kept(inventory: &Inventory, folder: &Path) -> Result<()> {
 
 /// People do remove old versions from a directory, and add their own. The new inventory and indexes
 /// go by what is there.
-fn warn_of_others_work(
-    mirror: &Mirror,
-    mut listed: Vec<ArtifactId>,
-    progress: &Progress,
-) -> Result<()> {
-    let kept = BTreeSet::from_iter(mirror.inventory.artifacts().map(|artifact| artifact.id));
-    listed.retain(|id| !kept.contains(id));
-    if !listed.is_empty() {
-        let names = long_listing(listed);
+fn warn_of_others_work(mirror: &Mirror, listed: Artifacts, progress: &Progress) -> Result<()> {
+    let kept = &mirror.inventory.artifacts;
+    let lost = Vec::from_iter(listed.iter().filter(|artifact| kept.get(&artifact.id()).is_none()));
+    if !lost.is_empty() {
+        let names = long_listing(lost);
         progress.warn(&format!(
             "the directory has lost these, and its inventory no longer lists them: {names}"
         ));
     }
     let mut unlisted = mirror.present()?;
-    unlisted.retain(|id, _| !mirror.inventory.packages.contains_key(id));
+    unlisted.retain(|id, _| kept.package(id).is_none());
     if !unlisted.is_empty() {
         let names = long_listing(unlisted.keys());
         progress.warn(&format!(
@@ -132,11 +120,14 @@ fn warn_of_higher_versions(copied: &ModulePins, all: &ModulePins, progress: &Pro
     }
 }
 
-fn only_layout<'a>(
-    source: &Target,
-    mut packages: impl Iterator<Item = &'a FoundPackage>,
-) -> Result<Layout> {
-    let first = packages.next().ok_or_else(|| problem!("{} holds no providers", source.name))?;
+fn layout_of(source: &Target, contents: &TargetContents, artifacts: &Artifacts) -> Result<Layout> {
+    let mut packages = artifacts.packages();
+    let Some(first) = packages.next() else {
+        return match contents.views.first().and_then(|view| view.contents.inventory.as_ref()) {
+            Some(inventory) if artifacts.iter().next().is_some() => Ok(inventory.layout),
+            _ => bail!("{} holds no providers", source.name),
+        };
+    };
     ensure!(
         packages.all(|found| found.layout == first.layout),
         "{} mixes the packed and unpacked layouts, and a directory has one",
@@ -149,15 +140,14 @@ fn require_what_a_delta_lacks(source: &Target, views: &[View], folder: &Path) ->
     let TargetKind::Image(image, Some(delta)) = &source.kind else { return Ok(()) };
     let mut there = BTreeSet::new();
     if folder.exists() {
-        let contents = Contents::of_folder(folder, Depth::Inventory)?;
-        there.extend(contents.artifacts().map(|artifact| artifact.id));
+        there = Contents::of_folder(folder, Depth::Inventory)?.artifacts.names();
     }
     let mut missing = 0;
     for view in views {
-        for artifact in view.contents.artifacts() {
+        for artifact in view.contents.artifacts.iter() {
             let is_carried = |layer| image.store.has(layer).unwrap_or(false);
-            if !there.contains(&artifact.id)
-                && !view.layers_of(&artifact).into_iter().all(is_carried)
+            if !there.contains(&artifact.to_string())
+                && !view.layers_of(artifact).into_iter().all(is_carried)
             {
                 missing += 1;
             }
@@ -172,24 +162,17 @@ fn require_what_a_delta_lacks(source: &Target, views: &[View], folder: &Path) ->
 
 /// The view's artifacts that the mirror neither holds nor has been given.
 fn lacking(view: &View, mirror: &Mirror, added: &BTreeSet<ArtifactId>) -> Result<Vec<Artifact>> {
-    let if_lacking = |found: &FoundPackage| {
-        let artifact = found.artifact();
-        if added.contains(&artifact.id) || mirror.holds(&found.package)? {
-            return Ok(None);
-        }
-        Ok(Some(artifact))
+    let if_lacking = |artifact: &Artifact| {
+        let is_there = added.contains(&artifact.id()) || mirror.holds(artifact)?;
+        Ok((!is_there).then(|| artifact.clone()))
     };
-    let packages = error::all(view.contents.packages.values().map(if_lacking))?;
-    let mut lacking: Vec<Artifact> = packages.into_iter().flatten().collect();
-    for pin in view.contents.modules() {
-        if !added.contains(&pin.artifact().id) && !mirror.holds_module(pin)? {
-            lacking.push(pin.artifact());
-        }
-    }
-    Ok(lacking)
+    Ok(error::all(view.contents.artifacts.iter().map(if_lacking))?.into_iter().flatten().collect())
 }
 
-/// What the directory knows of a package is kept, unless the source knows more.
-fn knows_more(new: &Package, old: &Package) -> bool {
+/// Tells whether the source's record takes the place of the directory's. What the directory knows
+/// of a package is kept, unless the source knows more.
+fn replaces(new: &Artifact, old: &Artifact) -> bool {
+    let (Some(new), Some(old)) = (new.as_package(), old.as_package()) else { return true };
+    let (new, old) = (&new.package, &old.package);
     (new.evidence.is_some(), &new.pin.trust) > (old.evidence.is_some(), &old.pin.trust)
 }

@@ -10,11 +10,11 @@ use anyhow::{Result, ensure};
 use indicatif::BinaryBytes;
 use serde::Serialize;
 
+use crate::artifact::ArtifactList;
 use crate::image::Delta;
 use crate::inspect::{
     Location, PathKind, Target, TargetKind, has_compressed_name, require_no_transport,
 };
-use crate::module::ModulePin;
 use crate::oci::archive::{self, VolumeSet};
 use crate::oci::registry::Registries;
 use crate::oci::{Blob, Bundle, Digest, Publisher, Reference, Store, StoredImage, TagMove};
@@ -44,9 +44,8 @@ pub struct Copied {
     pub digest: Option<Digest>,
     pub tags: Vec<TagMove>,
     /// Those that a copy to a directory or an OCI mirror added.
-    pub packages: Vec<PackageId>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub modules: Vec<ModulePin>,
+    #[serde(flatten)]
+    pub added: ArtifactList<PackageId>,
     /// The parts of an archive that was split, and then their list.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub volumes: Vec<String>,

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 
 use super::{Copied, Target};
-use crate::artifact::{Artifact, ArtifactId};
+use crate::artifact::{Artifact, ArtifactId, ArtifactKind, ArtifactList};
 use crate::inspect::TargetContents;
 use crate::oci::registry::Registries;
 use crate::oci::{
@@ -45,27 +45,30 @@ pub fn publish(
 ) -> Result<Copied> {
     source.require_whole()?;
     let contents = source.read_vetted()?;
-    let packages = contents.stored_packages();
+    let artifacts = contents.stored();
+    let packages = Vec::from_iter(artifacts.packages());
     ensure!(!packages.is_empty(), "{} holds no providers", source.name);
-    let is_packed = packages.values().all(|found| found.layout == Layout::Packed);
+    let is_packed = packages.iter().all(|found| found.layout == Layout::Packed);
     ensure!(
         is_packed,
         problem!("{} is unpacked, and an OCI mirror serves zips", source.name)
             .hint("make a packed mirror, and copy that")
     );
 
-    if !contents.modules.is_empty() {
+    let kinds = BTreeSet::from_iter(artifacts.iter().map(|artifact| artifact.id().kind()));
+    for kind in kinds.into_iter().filter(|kind| *kind != ArtifactKind::Package) {
         progress.warn(&format!(
-            "an OCI mirror serves providers alone, so the modules of {} are left behind; copy it \
-             to a directory too, for `tfbake exec`",
+            "an OCI mirror serves providers alone, so the {}s of {} are left behind; copy it to a \
+             directory too, for `tfbake exec`",
+            kind.noun(),
             source.name
         ));
     }
 
-    let tags = error::all(packages.keys().map(|id| tag_of(prefix, id)))?;
+    let tags = error::all(artifacts.package_ids().map(|id| tag_of(prefix, id)))?;
 
     let mut versions = BTreeMap::<String, TaggedVersion>::new();
-    for (found, tag) in packages.values().zip(tags) {
+    for (found, tag) in packages.iter().zip(tags) {
         let version =
             versions.entry(tag.to_string()).or_insert(TaggedVersion { tag, packages: Vec::new() });
         version.packages.push(&found.package);
@@ -79,7 +82,7 @@ pub fn publish(
     let zips = extract(&contents, &lacking.collect(), &scratch, &source.name)?;
     for TagUpdate { bundle, lacking, .. } in &mut updates {
         for package in lacking {
-            let zip = zips[&package.id().artifact_id()].clone();
+            let zip = zips[&package.id().into()].clone();
             let content = move |out: &mut dyn Write| files::copy_from(&zip, out);
             bundle.blobs.push(Blob::new(
                 descriptor_of(package)?,
@@ -92,7 +95,7 @@ pub fn publish(
         update.publisher.publish(&update.bundle, |_| {})
     }))?;
 
-    let hosts: BTreeSet<_> = packages.keys().map(|id| &id.address.host).collect();
+    let hosts: BTreeSet<_> = artifacts.package_ids().map(|id| &id.address.host).collect();
     if !hosts.contains(&Engine::OpenTofu.default_host())
         && hosts.contains(&Engine::Terraform.default_host())
     {
@@ -101,8 +104,9 @@ pub fn publish(
              mirror with --engine opentofu",
         );
     }
+    let packages = updates.into_iter().flat_map(|update| update.added).collect();
     Ok(Copied {
-        packages: updates.into_iter().flat_map(|update| update.added).collect(),
+        added: ArtifactList { packages, ..ArtifactList::default() },
         tags: tags.into_iter().flatten().collect(),
         cli_config: Some(cli_config(prefix)),
         ..Copied::default()
@@ -117,8 +121,9 @@ fn extract(
 ) -> Result<BTreeMap<ArtifactId, PathBuf>> {
     let mut zips = BTreeMap::new();
     for view in &contents.views {
-        let found = view.contents.packages.iter().filter(|(id, _)| wanted.contains(id));
-        let artifacts: Vec<Artifact> = found.map(|(_, found)| found.artifact()).collect();
+        let found =
+            wanted.iter().filter_map(|id| view.contents.artifacts.get(&ArtifactId::from(*id)));
+        let artifacts: Vec<Artifact> = found.cloned().collect();
         zips.extend(view.extract(&artifacts, scratch, source)?);
     }
     Ok(zips)

@@ -8,31 +8,38 @@ use anyhow::Result;
 
 use super::layer::folder_access;
 use crate::artifact::Artifact;
-use crate::mirror::contents::{Contents, FoundPackage};
+use crate::mirror::Damage;
+use crate::mirror::contents::Contents;
 use crate::mirror::tree::{FileInfo, FileLocation, Node, Tree};
 use crate::oci::{Descriptor, DiffId, EntryKind, TarEntry, is_whiteout, layer};
-use crate::support::content_hash::ContentHash;
 use crate::support::files;
 use crate::support::phrase::listing;
 
 /// A layer claim says that a layer holds these artifacts in the mirror, and nothing else.
-#[derive(PartialEq)]
 pub struct LayerClaim {
     pub diff_id: DiffId,
     mirror_path: PathBuf,
-    /// They are in the order of their names.
+    /// They are in the order of their ids.
     pub artifacts: Vec<Artifact>,
+}
+
+impl PartialEq for LayerClaim {
+    fn eq(&self, other: &Self) -> bool {
+        (self.diff_id, &self.mirror_path) == (other.diff_id, &other.mirror_path)
+            && self.artifacts.len() == other.artifacts.len()
+            && self.artifacts.iter().zip(&other.artifacts).all(|(a, b)| a.is_stored_as(b))
+    }
 }
 
 impl LayerClaim {
     pub fn new(diff_id: DiffId, mirror_path: &str, mut artifacts: Vec<Artifact>) -> Self {
-        artifacts.sort_by(|a, b| a.id.cmp(&b.id));
+        artifacts.sort_by_cached_key(Artifact::id);
         Self { diff_id, mirror_path: mirror_path.into(), artifacts }
     }
 
     /// Names the artifacts, for messages.
     pub fn label(&self) -> String {
-        listing(self.artifacts.iter().map(|artifact| &artifact.id))
+        listing(&self.artifacts)
     }
 
     /// Reads the whole blob, and says how it differs from the claim. The words go on from "the
@@ -63,7 +70,7 @@ impl LayerClaim {
         let mut wrong = Vec::from_iter(&self.artifacts);
         wrong.retain(|artifact| !holds(&contents, artifact));
         if !wrong.is_empty() {
-            let names = listing(wrong.iter().map(|artifact| &artifact.id));
+            let names = listing(wrong);
             return Ok(Some(format!("lacks {names}, or has other bytes in its place")));
         }
         Ok((diff_id != self.diff_id).then(|| format!("unpacks to {diff_id}, not {}", self.diff_id)))
@@ -88,23 +95,24 @@ impl LayerClaim {
 
     /// Tells whether the folder leads to the artifact, or is part of it.
     fn needs_folder(&self, artifact: &Artifact, folder: &Path) -> bool {
-        let place = self.mirror_path.join(&artifact.path);
+        let place = self.mirror_path.join(artifact.path());
         files::parent(&place).starts_with(folder)
             || (artifact.is_folder() && folder.starts_with(place))
     }
 
     fn has_file(&self, artifact: &Artifact, file: &Path) -> bool {
-        let place = self.mirror_path.join(&artifact.path);
+        let place = self.mirror_path.join(artifact.path());
         if artifact.is_folder() { files::parent(file).starts_with(place) } else { file == place }
     }
 }
 
 fn holds(contents: &Contents, artifact: &Artifact) -> bool {
-    match artifact.content {
-        ContentHash::File(hash) => contents
-            .tree
-            .get(&artifact.path)
-            .is_some_and(|node| node.info.file_hash() == Some(hash)),
-        _ => contents.packages.values().map(FoundPackage::artifact).any(|found| found == *artifact),
+    match contents.artifacts.get(&artifact.id()) {
+        Some(package) => package.is_stored_as(artifact),
+        // With no inventory in the layer, only packages are known by their paths.
+        None => {
+            artifact.as_package().is_none()
+                && Damage::of_file(artifact, contents.tree.get(&artifact.path())).is_none()
+        }
     }
 }

@@ -6,10 +6,10 @@ use std::path::Path;
 use anyhow::{Result, bail};
 
 use super::view::View;
-use crate::artifact::ArtifactId;
+use crate::artifact::{Artifact, ArtifactId, Artifacts, StoredPackage};
 use crate::image::read::InImage;
 use crate::lock::{BasePin, Lock};
-use crate::mirror::contents::FoundPackage;
+use crate::mirror::Damage;
 use crate::module::{ModuleId, ModulePin, ModulePins};
 use crate::oci::layer::LayerDigests;
 use crate::provider::{Hashes, Layout, PackageId, Pin, Trust};
@@ -80,13 +80,16 @@ impl Catalog {
         self.packages.keys().chain(self.unusable.keys())
     }
     fn of(view: &View) -> Self {
-        let mut catalog = Self { unusable: view.contents.unusable.clone(), ..Self::default() };
-        for (id, found) in &view.contents.packages {
-            let Pin { hashes, trust, .. } = found.package.pin.clone();
-            let trust = found.is_recorded.then_some(trust);
-            catalog
-                .packages
-                .insert(id.clone(), Record { hashes, trust, layout: Some(found.layout) });
+        let mut catalog = Self::default();
+        for (id, damage) in &view.contents.damage {
+            if let (ArtifactId::Package(id), Damage::Unusable(why)) = (id, damage) {
+                catalog.unusable.insert(id.clone(), why.clone());
+            }
+        }
+        for found in view.contents.artifacts.packages() {
+            let Pin { id, hashes, trust } = found.package.pin.clone();
+            let trust = view.contents.is_as_listed(&ArtifactId::from(&id)).then_some(trust);
+            catalog.packages.insert(id, Record { hashes, trust, layout: Some(found.layout) });
         }
         if let Some(image) = view.image() {
             catalog.platform = Some(image.platform_image.platform.platform());
@@ -101,7 +104,7 @@ impl TargetContents {
         for Pin { id, hashes, trust } in lock.pins().cloned() {
             catalog.packages.insert(id, Record { hashes, trust: Some(trust), layout: None });
         }
-        let layer_pins = lock.layers.iter().map(|(id, pin)| (id.artifact_id(), pin.digests));
+        let layer_pins = lock.layers.iter().map(|(id, pin)| (ArtifactId::from(id), pin.digests));
         Self {
             catalogs: vec![catalog],
             modules: lock.modules.clone(),
@@ -118,7 +121,11 @@ impl TargetContents {
             Some(labels) => BaseRecord::of(labels.base.as_ref()),
             None => BaseRecord::Unknown,
         };
-        let modules = views.iter().flat_map(|view| view.contents.modules()).collect();
+        let modules = views
+            .iter()
+            .flat_map(|view| view.contents.listed())
+            .filter_map(Artifact::as_module)
+            .collect();
         let mut tools = PlatformTools::new();
         for image in views.iter().filter_map(View::image) {
             // A layer above ours may have brought other tools.
@@ -150,8 +157,9 @@ impl TargetContents {
 
     /// Why a report on it would be empty, although it is not meant to be.
     pub fn why_empty(&self) -> Option<String> {
-        let is_empty =
-            |view: &&View| view.contents.inventory.is_none() && view.contents.packages.is_empty();
+        let is_empty = |view: &&View| {
+            view.contents.inventory.is_none() && view.contents.artifacts.iter().next().is_none()
+        };
         let view = self.views.iter().find(is_empty)?;
         match view.image().map(|image| &image.labels) {
             None => Some("the directory is no mirror".to_owned()),
@@ -169,27 +177,34 @@ impl TargetContents {
         error::none(images.flat_map(|image| image.other_ambiguities.clone()).collect())
     }
 
-    /// With what is wrong with each.
-    pub fn damaged_modules(&self) -> BTreeMap<&ModuleId, &String> {
-        self.views.iter().flat_map(|view| &view.contents.damaged_modules).collect()
+    pub fn damaged_modules(&self) -> BTreeMap<&ModuleId, &Damage> {
+        let mut damaged = BTreeMap::new();
+        for (id, damage) in self.views.iter().flat_map(|view| &view.contents.damage) {
+            if let ArtifactId::Module(id) = id {
+                damaged.insert(id, damage);
+            }
+        }
+        damaged
     }
 
-    pub fn stored_package(&self, id: &PackageId) -> Option<(&View, &FoundPackage)> {
-        self.views.iter().find_map(|view| Some((view, view.contents.packages.get(id)?)))
+    pub fn stored_package(&self, id: &PackageId) -> Option<(&View, &StoredPackage)> {
+        self.views.iter().find_map(|view| Some((view, view.contents.artifacts.package(id)?)))
     }
 
     /// Writes the module's file at `path`. `name` is the target's.
     pub fn take_module(&self, pin: &ModulePin, path: &Path, name: &str) -> Result<()> {
         match self.views.first() {
             Some(view) if self.modules.contains(pin) => {
-                view.extract_to(&pin.artifact(), path, name)
+                view.extract_to(&Artifact::module(pin), path, name)
             }
             _ => bail!("{name} does not hold {}", pin.id),
         }
     }
 
-    /// Those whose bytes are here, of all platforms.
-    pub fn stored_packages(&self) -> BTreeMap<&PackageId, &FoundPackage> {
-        self.views.iter().flat_map(|view| &view.contents.packages).collect()
+    /// Returns the artifacts whose bytes are here, of all platforms.
+    pub fn stored(&self) -> Artifacts {
+        let mut stored = Artifacts::default();
+        stored.extend(self.views.iter().flat_map(|view| view.contents.artifacts.iter().cloned()));
+        stored
     }
 }

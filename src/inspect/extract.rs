@@ -46,17 +46,18 @@ impl Extraction<'_> {
     }
 
     fn finish(self) -> Result<(ArtifactId, PathBuf)> {
-        let Artifact { id, content, .. } = self.artifact;
+        let (artifact, content) = (self.artifact, self.artifact.content());
         let hint = "`tfbake verify` shows all that is wrong with the source";
         if self.copy.hashes.is_empty() && !self.artifact.is_folder() {
-            let problem = problem!("{id} has the wrong bytes: expected {content}, got nothing");
+            let problem =
+                problem!("{artifact} has the wrong bytes: expected {content}, got nothing");
             return Err(problem.hint(hint).verdict().into());
         }
         if let Err(wrong) = content.verify(self.copy.content()) {
-            let problem = problem!("{id} has the wrong bytes: {wrong}").hint(hint);
+            let problem = problem!("{artifact} has the wrong bytes: {wrong}").hint(hint);
             return Err(problem.caused_by(*wrong).verdict().into());
         }
-        Ok((id.clone(), self.copy.keep()?.context("an extraction is staged")?))
+        Ok((artifact.id(), self.copy.keep()?.context("an extraction is staged")?))
     }
 }
 
@@ -83,7 +84,7 @@ impl View {
                 let copy = ArtifactCopy::new(Some(staging.fresh_path()));
                 extractions.push(Extraction { artifact, copy });
             }
-            let names = listing(batch.iter().map(|artifact| &artifact.id));
+            let names = listing(batch);
             let filled = match &self.storage {
                 Storage::Folder(folder) => self.fill_from_folder(folder, &mut extractions),
                 Storage::Image(image) => self.fill_from_layers(image, &mut extractions),
@@ -97,7 +98,7 @@ impl View {
     pub fn extract_to(&self, artifact: &Artifact, path: &Path, source: &str) -> Result<()> {
         let staging = Staging::new(files::parent(path))?;
         let staged = self.extract(std::slice::from_ref(artifact), &staging, source)?;
-        files::publish(&staged[&artifact.id], path)
+        files::publish(&staged[&artifact.id()], path)
     }
 
     fn fill_from_folder(&self, folder: &Path, extractions: &mut [Extraction]) -> Result<()> {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 
 use super::{Location, Target, TargetContents, View};
+use crate::artifact::{Artifact, ArtifactId};
 use crate::fetch::module::ModuleStore;
 use crate::fetch::provider::{Absent, Offer, Source, signature};
 use crate::module::{ModulePin, ModulePins};
@@ -41,7 +42,11 @@ impl TargetSource {
         let contents = self.opened()?;
         let mut ids: BTreeSet<&PackageId> = contents.records().into_keys().collect();
         for View { contents, .. } in &contents.views {
-            ids.extend(contents.unusable.keys().filter(|id| contents.damage(id).is_some()));
+            let listed = contents
+                .listed()
+                .filter_map(Artifact::as_package)
+                .map(|stored| stored.package.id());
+            ids.extend(listed.filter(|id| contents.alteration(&ArtifactId::from(*id)).is_some()));
         }
         Ok(ids)
     }
@@ -56,7 +61,7 @@ impl TargetSource {
         let Some((view, found)) = self.opened()?.stored_package(id) else {
             bail!("cannot take {id} from {name}: a lock holds no packages");
         };
-        view.extract_to(&found.artifact(), path, &name)
+        view.extract_to(&Artifact::package(&found.package, found.layout), path, &name)
     }
 
     fn absent(&self, id: &PackageId) -> Result<anyhow::Error> {
@@ -102,11 +107,13 @@ impl Source for TargetSource {
     fn offer(&self, id: &PackageId) -> Result<Offer<'_>> {
         let contents = self.opened()?;
         let damage =
-            contents.views.iter().find_map(|view| view.contents.damage(id)).map(|damage| {
-                problem!("its copy is damaged: {damage}")
-                    .hint("`tfbake verify` shows all that is wrong with the source")
-                    .verdict()
-            });
+            contents.views.iter().find_map(|view| view.contents.alteration(&id.into())).map(
+                |damage| {
+                    problem!("its copy is damaged: {damage}")
+                        .hint("`tfbake verify` shows all that is wrong with the source")
+                        .verdict()
+                },
+            );
         let Some(record) = contents.catalogs.iter().find_map(|catalog| catalog.packages.get(id))
         else {
             return match damage {

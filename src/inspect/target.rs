@@ -193,8 +193,8 @@ impl Target {
         self.require_every_layer(&platform_images)?;
         let contents = self.contents(&platform_images, Depth::OwnLayers)?;
         let hint = "`tfbake verify` shows all that is wrong with it";
-        let flaws = contents.views.iter().flat_map(|view| view.contents.flaws());
-        error::none(flaws.map(|flaw| flaw.hint(hint).verdict()).collect())?;
+        let damage = contents.views.iter().flat_map(|view| &view.contents.damage);
+        error::none(damage.map(|(id, damage)| damage.problem(id).hint(hint).verdict()).collect())?;
         Ok(contents)
     }
 }

@@ -7,11 +7,12 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::{Target, TargetContents, TargetKind, View};
+use crate::artifact::ArtifactKind;
 use crate::image::labels::Labels;
 use crate::image::read::LayerReader;
 use crate::mirror::contents::Depth;
+use crate::mirror::inventory;
 use crate::mirror::inventory_check::InventoryCheck;
-use crate::mirror::{inventory, tree};
 use crate::oci::PlatformImage;
 use crate::support::error::{self, Problem, problem};
 
@@ -71,8 +72,9 @@ impl Target {
 }
 
 fn has_had_an_inventory(view: &View) -> bool {
-    let is_remnant =
-        |path: &String| path.starts_with(inventory::EVIDENCE) || tree::is_module_file(path);
+    let is_remnant = |path: &String| {
+        path.starts_with(inventory::EVIDENCE) || ArtifactKind::owning(path).is_some()
+    };
     let is_our_folder = view.image().is_some_and(|image| {
         image.labels.as_ref().is_some_and(|labels| image.roots == [Path::new(&labels.mirror_path)])
     });

@@ -59,7 +59,9 @@ impl View {
     /// Gives what the inventory says that this layer of the image holds, if it names the layer.
     pub fn claim_on(&self, layer: DiffId) -> Option<LayerClaim> {
         let labels = self.image()?.labels.as_ref()?;
-        let artifacts = Vec::from_iter(self.contents.inventory.as_ref()?.artifacts_of_layer(layer));
+        let artifacts = Vec::from_iter(
+            self.contents.inventory.as_ref()?.artifacts_in(layer).into_iter().cloned(),
+        );
         (!artifacts.is_empty()).then(|| LayerClaim::new(layer, &labels.mirror_path, artifacts))
     }
 

@@ -36,7 +36,7 @@ impl BakedModules {
         let json = inventory::read_file(&folder).with_context(unusable)?;
         // The providers' evidence is of no use here, and is left unread.
         let inventory = json.map(|json| Inventory::parse(&json, |_| None)).transpose();
-        let pins = inventory.with_context(unusable)?.unwrap_or_default().modules;
+        let pins = inventory.with_context(unusable)?.unwrap_or_default().artifacts.modules();
         Ok(Self { folder, pins })
     }
 

@@ -1,6 +1,6 @@
 //! Shows what was staged, together with the files that describe it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 
@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::inventory::{self, Inventory};
 use super::{Mirror, Staged, indexes, tree};
-use crate::artifact::{Artifact, ArtifactId};
+use crate::artifact::Artifact;
 use crate::support::transaction::{Rename, Transaction};
 use crate::support::{files, parallel};
 
@@ -20,14 +20,14 @@ impl Mirror {
     /// finish the job: artifacts first, and last the files that list other files.
     pub fn commit(&mut self, mut next: Inventory, beside: Transaction) -> Result<()> {
         let staged = std::mem::take(&mut *parallel::lock(&self.staged));
-        next.retain(|artifact| {
+        next.artifacts.retain(|artifact| {
             let path = self.path(artifact);
             staged.contains_key(&path) || path.exists()
         });
-        next.modules.require_refs_apart()?;
-        let kept: BTreeSet<ArtifactId> = next.artifacts().map(|artifact| artifact.id).collect();
-        let dropped: Vec<Artifact> =
-            self.inventory.artifacts().filter(|artifact| !kept.contains(&artifact.id)).collect();
+        next.artifacts.modules().require_refs_apart()?;
+        let kept = next.artifacts.names();
+        let mut dropped: Vec<Artifact> = self.inventory.artifacts.iter().cloned().collect();
+        dropped.retain(|artifact| !kept.contains(&artifact.to_string()));
         let pruned: Vec<&Artifact> =
             dropped.iter().filter(|artifact| self.path(artifact).exists()).collect();
 
@@ -47,7 +47,7 @@ impl Mirror {
 
         self.inventory = next;
         for artifact in pruned {
-            self.progress.note(&format!("Pruned {}", artifact.id));
+            self.progress.note(&format!("Pruned {artifact}"));
         }
         for artifact in &dropped {
             self.remove_empty_folders_above(artifact);

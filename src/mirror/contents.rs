@@ -1,19 +1,17 @@
 //! What a mirror really holds, whoever made it, and whether it lies in a folder or in layers.
 
 use std::collections::BTreeMap;
-use std::fmt::Display;
 use std::path::Path;
 
 use anyhow::Result;
 
+use super::Damage;
+use super::found_packages::packages_in;
 use super::inventory::{self, Inventory};
 use super::tree::{self, FileInfo, FileLocation, Node, Tree};
-use crate::artifact::{Artifact, ArtifactId};
-use crate::module::{ModuleId, ModulePin};
+use crate::artifact::{Artifact, ArtifactId, ArtifactKind, Artifacts};
 use crate::oci::DiffId;
-use crate::provider::{Hashes, Layout, Package, PackageId, Pin, Trust};
-use crate::support::error::{Problem, problem};
-use crate::support::hash::H1;
+use crate::provider::PackageId;
 
 /// The depth says how much of a mirror is read.
 #[derive(Clone, Copy, PartialEq)]
@@ -25,26 +23,16 @@ pub enum Depth {
     EveryByte,
 }
 
-/// A found package is one that the engines would find in the mirror, and could use.
-#[derive(Clone)]
-pub struct FoundPackage {
-    /// The inventory's record where the bytes agree with it, and otherwise what the bytes show.
-    pub package: Package,
-    pub layout: Layout,
-    pub is_recorded: bool,
-}
-
-/// The contents of a mirror are its files, and the packages that they make up.
+/// The contents of a mirror are its files, and the artifacts that they make up.
 #[derive(Default)]
 pub struct Contents {
     pub inventory: Option<Inventory>,
-    pub packages: BTreeMap<PackageId, FoundPackage>,
-    /// Those that `init` would choose and then fail on, with why.
-    pub unusable: BTreeMap<PackageId, String>,
-    /// Those that the inventory lists, and whose files are missing or altered, with how.
-    pub damaged_modules: BTreeMap<ModuleId, String>,
+    /// These are the ones that `init` would find and could use. A package with other bytes than the
+    /// inventory lists is among them, as what it really is.
+    pub artifacts: Artifacts,
+    pub damage: BTreeMap<ArtifactId, Damage>,
     pub tree: Tree,
-    /// Where each artifact lies, which in another's mirror may be spelt in other letter case.
+    /// In a mirror that another program made, a package's path may be in another letter case.
     paths: BTreeMap<ArtifactId, String>,
 }
 
@@ -62,19 +50,6 @@ impl ArtifactPlace {
             Self::File(own) => (own == path).then_some(""),
             Self::Folder(folder) => path.strip_prefix(folder),
         }
-    }
-}
-
-/// The files that make up one package.
-enum PackageFiles<'a> {
-    Zip(&'a Node),
-    /// By their paths in the folder.
-    Folder(Vec<(&'a str, &'a Node)>),
-}
-
-impl FoundPackage {
-    pub fn artifact(&self) -> Artifact {
-        self.package.artifact(self.layout)
     }
 }
 
@@ -97,43 +72,60 @@ impl Contents {
     }
 
     pub fn of_tree(tree: Tree) -> Result<Self> {
-        let mut contents = Self { inventory: inventory_in(&tree)?, ..Self::default() };
+        let mut contents = Self::default();
+        let inventory = inventory_in(&tree)?;
         for (id, (path, files)) in packages_in(&tree) {
-            contents.paths.insert(id.artifact_id(), path.to_owned());
-            match files.identify(&id, contents.recorded(&id)) {
-                Ok(found) => {
-                    contents.packages.insert(id, found);
+            let recorded = inventory.as_ref().and_then(|inventory| inventory.package(&id));
+            let damage = match files.identify(&id, recorded) {
+                Ok((artifact, damage)) => {
+                    contents.artifacts.insert(artifact);
+                    damage
                 }
-                Err(why) => {
-                    contents.unusable.insert(id, why.message);
-                }
+                Err(why) => Some(Damage::Unusable(why.message)),
+            };
+            let id = ArtifactId::Package(id);
+            contents.damage.extend(damage.map(|damage| (id.clone(), damage)));
+            contents.paths.insert(id, path.to_owned());
+        }
+        for artifact in inventory.iter().flat_map(|inventory| inventory.artifacts.iter()) {
+            let id = artifact.id();
+            if contents.paths.contains_key(&id) {
+                continue;
+            }
+            if let Some(damage) = Damage::of_file(artifact, tree.get(&artifact.path())) {
+                contents.damage.insert(id, damage);
+            } else {
+                contents.artifacts.insert(artifact.clone());
             }
         }
-        let damage = |pin: &ModulePin| Some((pin.id.clone(), module_damage(pin, &tree)?));
-        let damaged_modules = contents.modules().filter_map(damage).collect();
-        Ok(Self { tree, damaged_modules, ..contents })
+        Ok(Self { inventory, tree, ..contents })
     }
 
-    fn recorded(&self, id: &PackageId) -> Option<&Package> {
-        self.inventory.as_ref()?.packages.get(id)
+    /// Returns all that the inventory lists, whole or not.
+    pub fn listed(&self) -> impl Iterator<Item = &Artifact> {
+        self.inventory.iter().flat_map(|inventory| inventory.artifacts.iter())
     }
 
-    /// All that the inventory lists, which is what the launcher offers.
-    pub fn modules(&self) -> impl Iterator<Item = &ModulePin> {
-        self.inventory.iter().flat_map(|inventory| inventory.modules.iter())
+    pub fn is_listed(&self, id: &ArtifactId) -> bool {
+        self.inventory.as_ref().is_some_and(|inventory| inventory.artifacts.get(id).is_some())
     }
 
-    pub fn artifacts(&self) -> impl Iterator<Item = Artifact> {
-        let modules = self.modules().filter(|pin| !self.damaged_modules.contains_key(&pin.id));
-        self.packages.values().map(FoundPackage::artifact).chain(modules.map(ModulePin::artifact))
+    /// Tells whether the inventory lists the artifact, and its bytes agree.
+    pub fn is_as_listed(&self, id: &ArtifactId) -> bool {
+        self.is_listed(id) && !self.damage.contains_key(id)
+    }
+
+    /// Returns what is wrong with the bytes in the place of an artifact that the inventory lists.
+    pub fn alteration(&self, id: &ArtifactId) -> Option<&Damage> {
+        self.damage.get(id).filter(|damage| **damage != Damage::Missing && self.is_listed(id))
     }
 
     pub fn place_of(&self, artifact: &Artifact) -> ArtifactPlace {
-        let path = self.paths.get(&artifact.id).unwrap_or(&artifact.path);
+        let path = self.paths.get(&artifact.id()).cloned().unwrap_or_else(|| artifact.path());
         if artifact.is_folder() {
             ArtifactPlace::Folder(format!("{path}/"))
         } else {
-            ArtifactPlace::File(path.clone())
+            ArtifactPlace::File(path)
         }
     }
 
@@ -146,139 +138,20 @@ impl Contents {
             .map_while(|(path, node)| Some((path.as_str(), place.inner_path(path)?, node)))
             .collect()
     }
-
-    /// The artifacts that cannot be used, and those that are not as the inventory lists them.
-    pub fn flaws(&self) -> Vec<Problem> {
-        let mut flaws: Vec<Problem> =
-            self.unusable.iter().map(|(id, why)| problem!("{id} is unusable: {why}")).collect();
-        for (id, damage) in &self.damaged_modules {
-            flaws.push(problem!("the module {id} is unusable: {damage}"));
-        }
-        let Some(inventory) = &self.inventory else { return flaws };
-        for id in inventory.packages.keys() {
-            let is_as_listed = self.packages.get(id).is_some_and(|found| found.is_recorded);
-            if !is_as_listed && !self.unusable.contains_key(id) {
-                flaws.push(problem!("{id} is in the inventory, but is missing or has other bytes"));
-            }
-        }
-        flaws
-    }
-
-    /// What is wrong with the bytes in the place of a package that the inventory lists.
-    pub fn damage(&self, id: &PackageId) -> Option<String> {
-        let recorded = self.recorded(id)?;
-        match self.packages.get(id) {
-            Some(found) if found.is_recorded => None,
-            Some(found) => Some(format!(
-                "it has the wrong bytes: expected {}, got {}",
-                recorded.hashes(),
-                found.package.hashes()
-            )),
-            None => self.unusable.get(id).cloned(),
-        }
-    }
-}
-
-fn module_damage(pin: &ModulePin, tree: &Tree) -> Option<String> {
-    let wrong = |expected: &dyn Display, found: &dyn Display| {
-        Some(format!("it has the wrong bytes: expected {expected}, got {found}"))
-    };
-    match tree.get(&pin.path()) {
-        None => Some("it is in the inventory, and missing".to_owned()),
-        Some(Node { info: FileInfo::Hash(hash), .. }) if *hash != pin.sha256 => {
-            wrong(&pin.sha256, hash)
-        }
-        Some(Node { size, .. }) if *size != pin.size => wrong(&pin.size, size),
-        Some(_) => None,
-    }
 }
 
 /// Whether the file belongs to an artifact for which the inventory's word will not do.
 fn must_be_read(path: &str, node: &Node, trusted: &Inventory) -> bool {
-    // Modules are small.
-    if tree::is_module_file(path) {
+    // Only packages are large.
+    if ArtifactKind::owning(path).is_some() {
         return true;
     }
     let Some((id, inner)) = PackageId::from_path(path) else { return false };
-    let Some(package) = trusted.packages.get(&id) else { return true };
-    match package.artifact(trusted.layout).size {
+    let Some(artifact) = trusted.artifacts.get(&ArtifactId::Package(id)) else { return true };
+    match artifact.size() {
         Some(size) => inner.is_some() || size != node.size,
         None => inner.is_none(),
     }
-}
-
-/// Each package with its path and its files. Given both forms, the engines take the folder.
-fn packages_in(tree: &Tree) -> BTreeMap<PackageId, (&str, PackageFiles<'_>)> {
-    let mut packages = BTreeMap::new();
-    for (path, node) in tree {
-        let Some((id, inner)) = PackageId::from_path(path) else { continue };
-        let Some(inner) = inner else {
-            packages.entry(id).or_insert((path.as_str(), PackageFiles::Zip(node)));
-            continue;
-        };
-        if let Some((_, PackageFiles::Folder(files))) = packages.get_mut(&id) {
-            files.push((inner, node));
-        } else {
-            let folder = &path[..path.len() - inner.len() - 1];
-            packages.insert(id, (folder, PackageFiles::Folder(vec![(inner, node)])));
-        }
-    }
-    packages
-}
-
-impl PackageFiles<'_> {
-    /// Holds the files against the inventory's record, if there is one.
-    fn identify(
-        &self,
-        id: &PackageId,
-        recorded: Option<&Package>,
-    ) -> Result<FoundPackage, Problem> {
-        let (layout, size, hashes) = match self {
-            Self::Zip(node) => (Layout::Packed, node.size, hashes_of_zip(node)?),
-            Self::Folder(files) => (Layout::Unpacked, 0, hashes_of_folder(id, files)?),
-        };
-        let as_recorded = |package: &Package| FoundPackage {
-            package: package.clone(),
-            layout,
-            is_recorded: true,
-        };
-        let Some(hashes) = hashes else {
-            return recorded
-                .map(as_recorded)
-                .ok_or_else(|| problem!("the inventory no longer lists it"));
-        };
-        if let Some(package) = recorded
-            && package.artifact(layout).content.verify(hashes.as_stored(layout)).is_ok()
-        {
-            return Ok(as_recorded(package));
-        }
-        let pin = Pin { id: id.clone(), hashes, trust: Trust::FirstUse };
-        Ok(FoundPackage {
-            package: Package { pin, size, evidence: None },
-            layout,
-            is_recorded: false,
-        })
-    }
-}
-
-/// Gives `None` for a zip that was not read.
-fn hashes_of_zip(node: &Node) -> Result<Option<Hashes>, Problem> {
-    match &node.info {
-        FileInfo::Zip(_, Ok(hashes)) => Ok(Some(hashes.clone())),
-        FileInfo::Zip(zh, Err(why)) => Err(problem!("{why} (its hash is zh:{zh})")),
-        _ => Ok(None),
-    }
-}
-
-/// Gives `None` unless every file was read.
-fn hashes_of_folder(id: &PackageId, files: &[(&str, &Node)]) -> Result<Option<Hashes>, Problem> {
-    id.require_program(files.iter().map(|(path, node)| (*path, node.executable)))?;
-    let mut hashed = Vec::new();
-    for (path, node) in files {
-        let FileInfo::Hash(hash) = node.info else { return Ok(None) };
-        hashed.push((path, hash));
-    }
-    Ok(Some(Hashes { zh: None, original: None, h1: H1::of(hashed), h1_unpacked: None }))
 }
 
 pub fn inventory_in(tree: &Tree) -> Result<Option<Inventory>> {
@@ -289,38 +162,21 @@ pub fn inventory_in(tree: &Tree) -> Result<Option<Inventory>> {
 /// Stands for the files that an image's inventory lists, so that their layers need not be read.
 pub fn listed_files(inventory: &Inventory, position_of: impl Fn(&DiffId) -> Option<usize>) -> Tree {
     let mut tree = Tree::new();
-    for (id, package) in &inventory.packages {
-        let artifact = package.artifact(inventory.layout);
-        let Some(position) = inventory.layers.get(&artifact.id).and_then(&position_of) else {
+    for artifact in inventory.artifacts.iter() {
+        let Some(position) = inventory.layers.get(&artifact.id()).and_then(&position_of) else {
             continue;
         };
-        let path = if artifact.is_folder() {
-            format!("{}/terraform-provider-{}", artifact.path, id.address.name)
-        } else {
-            artifact.path
-        };
-        let size = artifact.size.unwrap_or(0);
-        tree.insert(
-            path,
-            Node {
-                size,
-                executable: true,
-                location: FileLocation::UnreadLayer(position),
-                info: FileInfo::Nothing,
-            },
-        );
-    }
-    for artifact in inventory.modules.iter().map(ModulePin::artifact) {
-        if let Some(position) = inventory.layers.get(&artifact.id).and_then(&position_of) {
-            let size = artifact.size.unwrap_or(0);
-            let node = Node {
-                size,
-                executable: false,
-                location: FileLocation::UnreadLayer(position),
-                info: FileInfo::Nothing,
-            };
-            tree.insert(artifact.path, node);
+        let mut path = artifact.path();
+        if let Some(stored) = artifact.as_package().filter(|_| artifact.is_folder()) {
+            path += &format!("/terraform-provider-{}", stored.package.id().address.name);
         }
+        let node = Node {
+            size: artifact.size().unwrap_or(0),
+            executable: artifact.is_folder(),
+            location: FileLocation::UnreadLayer(position),
+            info: FileInfo::Nothing,
+        };
+        tree.insert(path, node);
     }
     tree
 }

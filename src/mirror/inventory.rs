@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::artifact::{Artifact, ArtifactId};
+use crate::artifact::{Artifact, ArtifactId, Artifacts};
 use crate::module::{ModulePin, ModulePins};
 use crate::oci::DiffId;
 use crate::provider::{Evidence, Layout, Package, PackageId, Pin};
@@ -26,8 +26,7 @@ const FORMAT: u64 = 2;
 #[derive(Clone, Default)]
 pub struct Inventory {
     pub layout: Layout,
-    pub packages: BTreeMap<PackageId, Package>,
-    pub modules: ModulePins,
+    pub artifacts: Artifacts,
     /// In an image, the layer that holds each artifact.
     pub layers: BTreeMap<ArtifactId, DiffId>,
     /// In an image, where the mirror lies, unless that is the default path.
@@ -52,7 +51,7 @@ struct Document {
     layout: Layout,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     image_path: Option<String>,
-    packages: Vec<Entry>,
+    packages: Vec<PackageEntry>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     modules: Vec<ModuleEntry>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -68,7 +67,7 @@ struct ModuleEntry {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Entry {
+struct PackageEntry {
     #[serde(flatten)]
     pin: Pin,
     size: u64,
@@ -146,46 +145,36 @@ impl Inventory {
             launcher: document.launcher,
             ..Self::new(document.layout)
         };
-        for Entry { pin, size, layer, evidence: evidence_files } in document.packages {
+        for PackageEntry { pin, size, layer, evidence: evidence_files } in document.packages {
             let id = pin.id.clone();
             let evidence = evidence_files.as_ref().and_then(|files| files.load(&read));
             if evidence_files.is_some() && evidence.is_none() {
                 inventory.lost_evidence.push(id.clone());
             }
             if let Some(layer) = layer {
-                inventory.layers.insert(id.artifact_id(), DiffId(layer));
+                inventory.layers.insert(ArtifactId::Package(id), DiffId(layer));
             }
-            inventory.packages.insert(id, Package { pin, size, evidence });
+            let package = Package { pin, size, evidence };
+            inventory.artifacts.insert(Artifact::package(&package, document.layout));
         }
-        for ModuleEntry { pin, layer } in &document.modules {
-            inventory.layers.extend(layer.map(|layer| (pin.artifact().id, DiffId(layer))));
+        ModulePins::checked(document.modules.iter().map(|entry| entry.pin.clone()))
+            .with_context(damaged)?;
+        for ModuleEntry { pin, layer } in document.modules {
+            let artifact = Artifact::Module(pin);
+            inventory.layers.extend(layer.map(|layer| (artifact.id(), DiffId(layer))));
+            inventory.artifacts.insert(artifact);
         }
-        let pins = document.modules.into_iter().map(|entry| entry.pin);
-        inventory.modules = ModulePins::checked(pins).with_context(damaged)?;
         Ok(inventory)
     }
 
-    pub fn artifacts(&self) -> impl Iterator<Item = Artifact> {
-        let packages = self.packages.values().map(|package| package.artifact(self.layout));
-        packages.chain(self.modules.iter().map(ModulePin::artifact))
+    /// Returns the artifacts that it lists for this layer of an image.
+    pub fn artifacts_in(&self, layer: DiffId) -> Vec<&Artifact> {
+        let ids = self.layers.iter().filter(|(_, own)| **own == layer).map(|(id, _)| id);
+        ids.filter_map(|id| self.artifacts.get(id)).collect()
     }
 
-    pub fn artifacts_of_layer(&self, layer: DiffId) -> impl Iterator<Item = Artifact> {
-        self.artifacts().filter(move |artifact| self.layers.get(&artifact.id) == Some(&layer))
-    }
-
-    pub fn artifacts_in(&self, layer: DiffId) -> Vec<ArtifactId> {
-        self.artifacts_of_layer(layer).map(|artifact| artifact.id).collect()
-    }
-
-    /// A package takes the place of an earlier record of it.
-    pub fn add(&mut self, package: Package) {
-        self.packages.insert(package.id().clone(), package);
-    }
-
-    pub fn retain(&mut self, keep: impl Fn(&Artifact) -> bool) {
-        self.packages.retain(|_, package| keep(&package.artifact(self.layout)));
-        self.modules.retain(|pin| keep(&pin.artifact()));
+    pub fn package(&self, id: &PackageId) -> Option<&Package> {
+        Some(&self.artifacts.package(id)?.package)
     }
 
     /// The packages that the indexes list, which in an unpacked mirror are none.
@@ -193,7 +182,8 @@ impl Inventory {
         if self.layout == Layout::Unpacked {
             return BTreeMap::new();
         }
-        self.packages.iter().map(|(id, package)| (id.clone(), package.hashes().h1)).collect()
+        let packages = self.artifacts.packages().map(|stored| &stored.package);
+        packages.map(|package| (package.id().clone(), package.hashes().h1)).collect()
     }
 
     /// By their paths in the mirror.
@@ -204,29 +194,38 @@ impl Inventory {
             files.insert(format!("{EVIDENCE}/{hash}"), bytes.clone());
             hash
         };
-        let mut entry = |package: &Package| Entry {
-            pin: package.pin.clone(),
-            size: package.size,
-            layer: self.layers.get(&package.id().artifact_id()).map(|DiffId(hash)| *hash),
-            evidence: package.evidence.as_ref().map(|evidence| EvidenceFiles {
-                filename: evidence.filename.clone(),
-                checksums: store(&evidence.checksums),
-                signature: store(&evidence.signature),
-                key: store(&evidence.key),
-            }),
-        };
-        let module_entry = |pin: &ModulePin| ModuleEntry {
-            pin: pin.clone(),
-            layer: self.layers.get(&pin.artifact().id).map(|DiffId(hash)| *hash),
-        };
-        let document = Document {
-            format: if self.modules.is_empty() { 1 } else { FORMAT },
+        let mut document = Document {
+            format: if self.artifacts.modules().is_empty() { 1 } else { FORMAT },
             layout: self.layout,
             image_path: self.image_path.clone(),
-            packages: self.packages.values().map(&mut entry).collect(),
-            modules: self.modules.iter().map(module_entry).collect(),
+            packages: Vec::new(),
+            modules: Vec::new(),
             launcher: self.launcher,
         };
+        for artifact in self.artifacts.iter() {
+            let layer = self.layers.get(&artifact.id()).map(|DiffId(hash)| *hash);
+            match artifact {
+                Artifact::Package(stored) => {
+                    let package = &stored.package;
+                    let evidence = package.evidence.as_ref().map(|evidence| EvidenceFiles {
+                        filename: evidence.filename.clone(),
+                        checksums: store(&evidence.checksums),
+                        signature: store(&evidence.signature),
+                        key: store(&evidence.key),
+                    });
+                    let pin = package.pin.clone();
+                    document.packages.push(PackageEntry {
+                        pin,
+                        size: package.size,
+                        layer,
+                        evidence,
+                    });
+                }
+                Artifact::Module(pin) => {
+                    document.modules.push(ModuleEntry { pin: pin.clone(), layer })
+                }
+            }
+        }
         files.insert(
             FILE.to_owned(),
             (serde_json::to_string_pretty(&document)? + "\n").into_bytes(),

@@ -1,34 +1,25 @@
-//! Holds a mirror against its own inventory, as far as it has been read.
+//! Compares a mirror with its own inventory, as far as it has been read.
 
 use std::collections::BTreeSet;
 
+use anyhow::Result;
 use serde::Serialize;
 
-use super::contents::{Contents, FoundPackage};
+use super::contents::Contents;
+use super::indexes;
 use super::inventory::Inventory;
-use super::{indexes, tree};
-use crate::artifact::ArtifactId;
+use crate::artifact::{Artifact, ArtifactId, ArtifactKind, ArtifactPin, StoredPackage};
 use crate::fetch::provider::signature;
-use crate::module::ModulePin;
-use crate::provider::{Layout, PackageId, Trust};
+use crate::provider::{Layout, Trust};
 use crate::support::error::{Problem, problem};
 
-/// An agreement is what is as the inventory says, and what is not.
+const UNLISTED: &str = "it is unlisted: the inventory does not know it";
+
+/// An inventory check is what is as the inventory says, and what is not.
 #[derive(Default)]
 pub struct InventoryCheck {
-    pub packages: Vec<Checked>,
-    pub modules: Vec<ModulePin>,
+    pub passed: Vec<(ArtifactPin, Signature)>,
     pub problems: Vec<String>,
-}
-
-/// A checked package is one that has passed.
-#[derive(Serialize)]
-pub struct Checked {
-    #[serde(flatten)]
-    pub id: PackageId,
-    #[serde(flatten)]
-    pub trust: Trust,
-    pub signature: Signature,
 }
 
 /// This says how far a package's signature could be checked again.
@@ -46,58 +37,30 @@ impl InventoryCheck {
     /// `unread` are the artifacts whose layer has been accounted for already.
     pub fn of(contents: &Contents, unread: &BTreeSet<ArtifactId>) -> Self {
         let mut check = Self::default();
-        for (id, why) in &contents.unusable {
-            check.problems.push(format!("{id}: {why}"));
+        for (id, damage) in contents.damage.iter().filter(|(id, _)| !unread.contains(id)) {
+            check.problems.push(format!("{}: {damage}", id.label()));
         }
-        if let Some(inventory) = &contents.inventory {
-            check.check_packages(contents, inventory, unread);
-            if inventory.layout == Layout::Packed {
-                check.check_indexes(contents, inventory);
-            }
-            check.check_modules(contents, unread);
-        }
-        check
-    }
-
-    fn check_packages(
-        &mut self,
-        contents: &Contents,
-        inventory: &Inventory,
-        unread: &BTreeSet<ArtifactId>,
-    ) {
-        for (id, recorded) in &inventory.packages {
-            if contents.unusable.contains_key(id) || unread.contains(&id.artifact_id()) {
+        let Some(inventory) = &contents.inventory else { return check };
+        for artifact in contents.artifacts.iter() {
+            let id = artifact.id();
+            if unread.contains(&id) || contents.damage.contains_key(&id) {
                 continue;
             }
-            match check_package(id, contents, inventory) {
-                Ok(signature) => {
-                    let trust = recorded.pin.trust.clone();
-                    self.packages.push(Checked { id: id.clone(), trust, signature });
-                }
-                Err(problem) => self.problems.push(format!("{id}: {problem}")),
+            match check_record(artifact, inventory) {
+                Ok(signature) => check.passed.push((artifact.pin(), signature)),
+                Err(problem) => check.problems.push(format!("{}: {problem}", id.label())),
             }
         }
-        for id in contents.packages.keys() {
-            if !inventory.packages.contains_key(id) {
-                self.problems.push(format!("{id}: it is unlisted: the inventory does not know it"));
-            }
+        if inventory.layout == Layout::Packed {
+            check.check_indexes(contents, inventory);
         }
-    }
-
-    fn check_modules(&mut self, contents: &Contents, unread: &BTreeSet<ArtifactId>) {
-        for pin in contents.modules().filter(|pin| !unread.contains(&pin.artifact().id)) {
-            match contents.damaged_modules.get(&pin.id) {
-                Some(damage) => self.problems.push(format!("module {}: {damage}", pin.id)),
-                None => self.modules.push(pin.clone()),
-            }
-        }
-        let listed: BTreeSet<String> = contents.modules().map(ModulePin::path).collect();
+        let listed: BTreeSet<String> = contents.listed().map(Artifact::path).collect();
         for path in contents.tree.keys() {
-            if tree::is_module_file(path) && !listed.contains(path) {
-                self.problems
-                    .push(format!("{path}: it is unlisted: the inventory does not know it"));
+            if ArtifactKind::owning(path).is_some() && !listed.contains(path) {
+                check.problems.push(format!("{path}: {UNLISTED}"));
             }
         }
+        check
     }
 
     fn check_indexes(&mut self, contents: &Contents, inventory: &Inventory) {
@@ -119,27 +82,22 @@ impl InventoryCheck {
     }
 }
 
-fn check_package(
-    id: &PackageId,
-    contents: &Contents,
-    inventory: &Inventory,
-) -> Result<Signature, Problem> {
-    let Some(found) = contents.packages.get(id) else {
-        return Err(problem!("it is in the inventory, and missing"));
-    };
-    if let Some(damage) = contents.damage(id) {
-        return Err(Problem::new(damage));
+/// Checks what the inventory says of an artifact beside its bytes.
+fn check_record(artifact: &Artifact, inventory: &Inventory) -> Result<Signature, Problem> {
+    if inventory.artifacts.get(&artifact.id()).is_none() {
+        return Err(problem!("{UNLISTED}"));
     }
+    let Some(found) = artifact.as_package() else { return Ok(Signature::None) };
     if found.layout != inventory.layout {
         return Err(problem!("it is {}, in a mirror that is {}", found.layout, inventory.layout));
     }
-    if inventory.lost_evidence.contains(id) {
+    if inventory.lost_evidence.contains(found.package.id()) {
         return Err(problem!("its stored checksums, signature or key are missing or altered"));
     }
     recheck(found)
 }
 
-fn recheck(found: &FoundPackage) -> Result<Signature, Problem> {
+fn recheck(found: &StoredPackage) -> Result<Signature, Problem> {
     let package = &found.package;
     let Trust::Signed { key } = &package.pin.trust else { return Ok(Signature::None) };
     if package.evidence.is_none() {

@@ -4,6 +4,8 @@ mod artifact_copy;
 pub mod cli_config;
 mod commit;
 pub mod contents;
+mod damage;
+mod found_packages;
 pub mod indexes;
 pub mod inventory;
 pub mod inventory_check;
@@ -17,11 +19,11 @@ use std::sync::Mutex;
 use anyhow::{Context, Result};
 
 pub use self::artifact_copy::{ArtifactCopy, LONE_FILE};
+pub use self::damage::Damage;
 use self::inventory::Inventory;
 use self::tree::Tree;
 use crate::artifact::Artifact;
 use crate::cache::{Cache, VerifiedFile, hash_file};
-use crate::module::ModulePin;
 use crate::provider::Layout;
 use crate::support::content_hash::ContentHash;
 use crate::support::file_lock::{FileLock, Sharing};
@@ -101,7 +103,7 @@ impl Mirror {
     }
 
     fn path(&self, artifact: &Artifact) -> PathBuf {
-        self.folder.join(&artifact.path)
+        self.folder.join(artifact.path())
     }
 
     fn hash(&self, path: &Path) -> Result<Sha256> {
@@ -128,18 +130,24 @@ impl Mirror {
         Ok(Some((ContentHash::Folder(H1::of(files)), tree)))
     }
 
-    /// Whether the module's file is here and whole.
-    pub fn holds_module(&self, pin: &ModulePin) -> Result<bool> {
-        let artifact = pin.artifact();
-        Ok(self
-            .look_at(&artifact)?
-            .is_some_and(|(found, _)| artifact.content.verify(found).is_ok()))
+    /// Tells whether the artifact is here and whole. Fails where other bytes, which may be the
+    /// user's, are in its place.
+    pub fn holds(&self, artifact: &Artifact) -> Result<bool> {
+        let Some((found, files)) = self.look_at(artifact)? else { return Ok(false) };
+        let is_whole = artifact.content().verify(found).is_ok();
+        // Any other kind is in a folder of tfbake's own, under a name that has its hash.
+        let Some(stored) = artifact.as_package() else { return Ok(is_whole) };
+        if is_whole && (!artifact.is_folder() || packages::can_start(stored.package.id(), &files)) {
+            return Ok(true);
+        }
+        self.require_replaceable(&stored.package, &self.path(artifact), found)?;
+        Ok(false)
     }
 
     /// Prepares the artifact from its file, which for a folder is a zip.
     pub fn stage(&self, artifact: &Artifact, file: &VerifiedFile) -> Result<()> {
         let path = self.path(artifact);
-        let is_right = |content| artifact.content.verify(content).is_ok();
+        let is_right = |content| artifact.content().verify(content).is_ok();
         if parallel::lock(&self.staged).get(&path).is_some_and(|staged| is_right(staged.content)) {
             return Ok(());
         }
@@ -155,7 +163,7 @@ impl Mirror {
         if !is_right(copy.content()) {
             return Err(file.distrust().into());
         }
-        self.take(&artifact.path, copy)
+        self.take(&artifact.path(), copy)
     }
 
     /// Where nothing lies in its place, an artifact can be copied before all checks have passed.
@@ -179,7 +187,7 @@ impl Mirror {
 
     /// Takes a file or a folder in `staging` that the caller has verified.
     pub fn adopt(&self, artifact: &Artifact, from: PathBuf) {
-        let staged = Staged { from, content: artifact.content, hashes: BTreeMap::new() };
+        let staged = Staged { from, content: artifact.content(), hashes: BTreeMap::new() };
         parallel::lock(&self.staged).insert(self.path(artifact), staged);
     }
 }

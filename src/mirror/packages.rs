@@ -10,6 +10,7 @@ use super::tree::{self, Tree};
 use super::{Mirror, indexes};
 use crate::cache::{VerifiedFile, hash_file};
 use crate::provider::{Hashes, Layout, Package, PackageId};
+use crate::support::content_hash::ContentHash;
 use crate::support::error::problem;
 use crate::support::hash::H1;
 
@@ -28,8 +29,8 @@ pub(super) fn require_layout(folder: &Path, layout: Layout) -> Result<()> {
     Ok(())
 }
 
-/// A folder's hash leaves out the modes of its files.
-fn has_executable_program(id: &PackageId, files: &Tree) -> bool {
+/// Tells whether its program is executable, which a folder's hash does not show.
+pub(super) fn can_start(id: &PackageId, files: &Tree) -> bool {
     id.platform.os == "windows"
         || files.iter().any(|(name, node)| id.is_program_name(name) && node.executable)
 }
@@ -47,20 +48,17 @@ impl Mirror {
         self.cache.as_ref()?.identify(&self.package_path(id)).ok()
     }
 
-    /// Whether the package is here and whole. Fails where other bytes, which may be the user's, are
-    /// in its place.
-    pub fn holds(&self, package: &Package) -> Result<bool> {
-        let artifact = package.artifact(self.inventory.layout);
-        let Some((found, files)) = self.look_at(&artifact)? else { return Ok(false) };
-        let can_start = !artifact.is_folder() || has_executable_program(package.id(), &files);
-        if can_start && artifact.content.verify(found).is_ok() {
-            return Ok(true);
-        }
-        let recorded = self.inventory.packages.get(package.id());
+    /// Fails unless what was found at the package's path is tfbake's own copy, which has been damaged.
+    pub(super) fn require_replaceable(
+        &self,
+        package: &Package,
+        path: &Path,
+        found: ContentHash,
+    ) -> Result<()> {
+        let recorded = self.inventory.package(package.id());
         if recorded.is_some_and(|recorded| recorded.hashes().is_same_package(package.hashes())) {
-            return Ok(false);
+            return Ok(());
         }
-        let path = self.path(&artifact);
         let problem = problem!(
             "{} has other bytes: it is {found}, and the package is {}",
             path.display(),
@@ -87,8 +85,7 @@ impl Mirror {
             return Ok(packages);
         }
         for (id, path) in self.present()? {
-            let is_pruned =
-                self.inventory.packages.contains_key(&id) && path == self.package_path(&id);
+            let is_pruned = self.inventory.package(&id).is_some() && path == self.package_path(&id);
             if packages.contains_key(&id) || is_pruned {
                 continue;
             }
@@ -107,7 +104,8 @@ impl Mirror {
 
     /// The paths of the indexes that listed a package which the next inventory lacks.
     pub(super) fn indexes_of_dropped(&self, next: &Inventory) -> BTreeSet<String> {
-        let dropped = self.inventory.packages.keys().filter(|id| !next.packages.contains_key(id));
+        let dropped =
+            self.inventory.artifacts.package_ids().filter(|id| next.package(id).is_none());
         dropped.flat_map(|id| [indexes::provider_path(id), indexes::version_path(id)]).collect()
     }
 

@@ -9,8 +9,8 @@ use anyhow::{Context, Result, ensure};
 use walkdir::WalkDir;
 
 use super::{indexes, inventory};
+use crate::artifact::ArtifactKind;
 use crate::cache::hash_file;
-use crate::module;
 use crate::oci::file_tree::FileOrigin;
 use crate::provider::{Hashes, PackageId};
 use crate::support::error::Problem;
@@ -86,7 +86,7 @@ impl FileInfo {
                 Ok(Self::zip(&id, &copy.inner.path, copy.hash()))
             }
             Some(_) => Ok(Self::Hash(files::hash(reader)?)),
-            None if is_module_file(path) => Ok(Self::Hash(files::hash(reader)?)),
+            None if ArtifactKind::owning(path).is_some() => Ok(Self::Hash(files::hash(reader)?)),
             None if is_metadata(path) => Ok(Self::Metadata(
                 files::read_limited(reader, limits::METADATA_BYTES)
                     .with_context(|| format!("cannot read {path}"))?,
@@ -141,11 +141,9 @@ pub fn mark_empty_packages(tree: &mut Tree, folders: impl IntoIterator<Item = St
 
 /// Whether `FileInfo` learns anything of a file at this path.
 pub fn is_worth_reading(path: &str) -> bool {
-    PackageId::from_path(path).is_some() || is_module_file(path) || is_metadata(path)
-}
-
-pub fn is_module_file(path: &str) -> bool {
-    Path::new(path).starts_with(module::FOLDER)
+    PackageId::from_path(path).is_some()
+        || ArtifactKind::owning(path).is_some()
+        || is_metadata(path)
 }
 
 pub fn is_metadata(path: &str) -> bool {

@@ -6,9 +6,7 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::{FOLDER, ModuleId, ModuleKind, ObjectId, is_ref_name};
-use crate::artifact::{Artifact, ArtifactId};
 use crate::provider::Version;
-use crate::support::content_hash::ContentHash;
 use crate::support::error::problem;
 use crate::support::files;
 use crate::support::hash::Sha256;
@@ -33,19 +31,6 @@ pub struct ModulePin {
 pub struct ModulePins(BTreeMap<ModuleId, ModulePin>);
 
 impl ModulePin {
-    pub fn artifact(&self) -> Artifact {
-        Artifact {
-            id: ArtifactId {
-                name: self.id.to_string(),
-                version: self.short_hash(),
-                platform: None,
-            },
-            path: self.path(),
-            content: ContentHash::File(self.sha256),
-            size: Some(self.size),
-        }
-    }
-
     /// In a mirror. Other bytes get another name, so that merging two mirrors cannot mix them up.
     pub fn path(&self) -> String {
         let unique = Sha256::of(format!("{} {}", self.id, self.sha256)).to_string();

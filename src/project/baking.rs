@@ -88,7 +88,7 @@ impl Project {
         }
         let mut pins = ModulePins::default();
         if self.offline && unpinned == Unpinned::Pin {
-            pins = Inventory::of_folder(&self.mirror_path)?.unwrap_or_default().modules;
+            pins = Inventory::of_folder(&self.mirror_path)?.unwrap_or_default().artifacts.modules();
             pins.retain(|pin| !lock.modules.has_other_version(pin));
         }
         pins.extend(lock.modules.iter());

@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 use serde_with::base64::Base64;
 
 use super::{Address, Hash, Version};
-use crate::artifact::{Artifact, ArtifactId};
 use crate::support::content_hash::ContentHash;
 use crate::support::error::{Problem, problem};
 use crate::support::hash::{H1, Sha256};
@@ -42,14 +41,6 @@ pub struct PackageId {
 impl PackageId {
     pub fn new(address: &Address, version: &Version, platform: &Platform) -> Self {
         Self { address: address.clone(), version: version.clone(), platform: platform.clone() }
-    }
-
-    pub fn artifact_id(&self) -> ArtifactId {
-        ArtifactId {
-            name: self.address.to_string(),
-            version: self.version.to_string(),
-            platform: Some(self.platform.clone()),
-        }
     }
 
     pub fn zip_name(&self) -> String {
@@ -320,20 +311,5 @@ impl Package {
 
     pub fn hashes(&self) -> &Hashes {
         &self.pin.hashes
-    }
-
-    /// The package as a mirror of this layout carries it.
-    pub fn artifact(&self, layout: Layout) -> Artifact {
-        let id = self.id();
-        match self.hashes().as_stored(layout) {
-            content @ ContentHash::Folder(_) => {
-                let path = id.path(Layout::Unpacked);
-                Artifact { id: id.artifact_id(), path, content, size: None }
-            }
-            content => {
-                let path = id.path(Layout::Packed);
-                Artifact { id: id.artifact_id(), path, content, size: Some(self.size) }
-            }
-        }
     }
 }

@@ -2,16 +2,16 @@
 //!
 //! <https://docs.sigstore.dev/about/bundle/>
 
+use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use p256::ecdsa::signature::hazmat::PrehashVerifier;
 use p256::pkcs8::DecodePublicKey;
 use sha2::{Digest as _, Sha256, Sha384, Sha512};
 
 use super::Approver;
-use crate::artifact;
 use crate::fetch::provider::keys;
 use crate::support::error::{Problem, problem};
-use crate::support::files;
+use crate::support::{files, hash};
 
 /// Of a number on the largest curve.
 const P521_BYTES: usize = 66;
@@ -19,7 +19,7 @@ const P521_BYTES: usize = 66;
 /// An ECDSA key is a public one.
 pub struct EcdsaKey {
     on_curve: OnCurve,
-    hash: artifact::Sha256,
+    hash: hash::Sha256,
 }
 
 enum OnCurve {
@@ -82,7 +82,7 @@ impl EcdsaKey {
             let key = p521::PublicKey::from_public_key_der(der).ok()?;
             OnCurve::P521(p521::ecdsa::VerifyingKey::from_affine(*key.as_affine()).ok()?)
         };
-        Some(Self { on_curve, hash: artifact::Sha256::of(der) })
+        Some(Self { on_curve, hash: hash::Sha256::of(der) })
     }
 
     fn verify(&self, hash: &[u8], der: &[u8]) -> Result<(), p256::ecdsa::Error> {

@@ -64,18 +64,18 @@ fn suspects_of<'a>(
     other: &TargetContents,
 ) -> Vec<Suspect<'a>> {
     let other_images = Vec::from_iter(other.views.iter().filter(|view| view.image().is_some()));
-    let in_other_image = other_images.iter().flat_map(|view| view.contents.artifacts());
-    let in_other_image = BTreeSet::from_iter(in_other_image.map(|artifact| artifact.id));
+    let in_other_image =
+        BTreeSet::from_iter(other_images.iter().flat_map(|view| view.contents.artifacts.names()));
     let must_be_read = |claim: &LayerClaim, blob: Digest| {
-        let mut ids = claim.artifacts.iter().map(|artifact| &artifact.id);
+        let mut artifacts = claim.artifacts.iter();
         if other_images.is_empty() {
-            return ids
-                .filter_map(|id| other.layer_pins.get(id))
+            return artifacts
+                .filter_map(|artifact| other.layer_pins.get(&artifact.id()))
                 .any(|pin| (pin.digest, pin.diff_id) != (blob, claim.diff_id));
         }
         // What has only gone is shown as removed, whatever its layer held.
         !other_images.iter().any(|view| view.makes_claim(claim, blob))
-            && (side == Side::New || ids.any(|id| in_other_image.contains(id)))
+            && (side == Side::New || artifacts.any(|it| in_other_image.contains(&it.to_string())))
     };
     let mut suspects = Vec::<Suspect>::new();
     for view in &own.views {

@@ -35,11 +35,11 @@ pub fn read_all(
     let mut seen = BTreeSet::new();
     let mut batches: Vec<(&View, Vec<Artifact>)> = Vec::new();
     for view in &contents.views {
-        let mut wanted = Vec::from_iter(view.contents.artifacts());
+        let mut wanted = Vec::from_iter(view.contents.artifacts.iter().cloned());
         wanted.retain(|artifact| {
             let is_here =
                 !view.layers_of(artifact).into_iter().any(|layer| target.leaves_out(layer));
-            is_here && seen.insert(artifact.id.clone())
+            is_here && seen.insert(artifact.id())
         });
         match view.image() {
             Some(_) => batches.extend(view.batches(&wanted).into_iter().map(|batch| (view, batch))),
@@ -47,7 +47,7 @@ pub fn read_all(
         }
     }
     let read = parallel::map(&batches, |(view, batch)| {
-        let size = batch.iter().filter_map(|artifact| artifact.size).sum();
+        let size = batch.iter().filter_map(Artifact::size).sum();
         parallel::on_a_core(size, || read_batch(view, batch, &target.name))
     });
     Ok(error::all(read)?.into_iter().flatten().collect())
@@ -56,14 +56,18 @@ pub fn read_all(
 fn read_batch(view: &View, batch: &[Artifact], source: &str) -> Result<Vec<(ArtifactId, Inside)>> {
     let scratch = scratch::folder()?;
     let mut insides = Vec::new();
-    for (id, path) in view.extract(batch, &scratch, source)? {
-        let inside = match view.contents.modules().find(|pin| pin.artifact().id == id) {
-            Some(pin) => of_module(pin, &path, &scratch.fresh_path()),
-            None if path.is_dir() => of_folder(&path),
-            None => of_zip(&path),
+    let paths = view.extract(batch, &scratch, source)?;
+    for artifact in batch {
+        let path = &paths[&artifact.id()];
+        let inside = match artifact {
+            Artifact::Package(_) if artifact.is_folder() => of_folder(path),
+            Artifact::Package(_) => of_zip(path),
+            Artifact::Module(pin) => of_module(pin, path, &scratch.fresh_path()),
         };
-        let inside = inside.with_context(|| format!("cannot look inside {id}"))?;
-        insides.push((id, inside));
+        insides.push((
+            artifact.id(),
+            inside.with_context(|| format!("cannot look inside {artifact}"))?,
+        ));
     }
     Ok(insides)
 }

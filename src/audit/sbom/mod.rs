@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use self::go_build::GoModule;
 use self::inside::Inside;
-use crate::artifact::ArtifactId;
+use crate::artifact::{Artifact, ArtifactId};
 use crate::fetch::provider::signature;
 use crate::image::hashed_files_of;
 use crate::inspect::{Target, TargetContents};
@@ -64,13 +64,13 @@ impl Sbom {
         let mut artifacts = Vec::new();
         for (id, record) in contents.records() {
             artifacts.push((
-                id.artifact_id(),
+                ArtifactId::from(id),
                 component::package(id, record, signer_name(id, contents)),
                 true,
             ));
         }
         for pin in contents.modules.iter() {
-            artifacts.push((pin.artifact().id, component::module(pin), false));
+            artifacts.push((Artifact::module(pin).id(), component::module(pin), false));
         }
         let (mut unread, mut without_go) = (Vec::new(), Vec::new());
         for (id, mut component, is_package) in artifacts {

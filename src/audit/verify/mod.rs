@@ -10,15 +10,15 @@ use serde::Serialize;
 
 pub use self::origin::{note_on_names, require_for_copy};
 use super::approval::{Approval, Approver};
-use crate::artifact::ArtifactId;
+use crate::artifact::{Artifact, ArtifactId, ArtifactList, StoredPackage};
 use crate::image::Delta;
 use crate::image::read::LayerReader;
 use crate::inspect::{Target, TargetKind};
 use crate::mirror::contents::{Contents, Depth};
 use crate::mirror::inventory::Inventory;
-use crate::mirror::inventory_check::{Checked, InventoryCheck};
-use crate::module::ModulePin;
+use crate::mirror::inventory_check::{InventoryCheck, Signature};
 use crate::oci::{Digest, PlatformImage, StoredImage};
+use crate::provider::{PackageId, Pin, Trust};
 use crate::support::error::{is_verdict, problem};
 use crate::support::phrase::{count, listing};
 
@@ -42,10 +42,8 @@ pub struct VerifyReport {
     /// Whether the problems have kept it from being opened.
     #[serde(skip)]
     pub is_unread: bool,
-    pub packages: Vec<Checked>,
-    /// Those that have passed.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub modules: Vec<ModulePin>,
+    #[serde(flatten)]
+    pub passed: ArtifactList<CheckedPackage>,
     pub problems: Vec<String>,
     /// What could not be checked, or is worth knowing and is no fault.
     pub notes: Vec<String>,
@@ -55,6 +53,16 @@ pub struct VerifyReport {
     /// For a delta, the image that has the layers that were not read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub builds_on: Option<Digest>,
+}
+
+/// A checked package is one that has passed.
+#[derive(Serialize)]
+pub struct CheckedPackage {
+    #[serde(flatten)]
+    pub id: PackageId,
+    #[serde(flatten)]
+    pub trust: Trust,
+    pub signature: Signature,
 }
 
 pub fn verify(target: &Target, expected: &Expectations) -> Result<VerifyReport> {
@@ -184,7 +192,8 @@ impl VerifyReport {
             self.problems.push(format!("{what}: {damage}"));
         }
         let unread = inspection.damaged.keys().chain(&inspection.left_out);
-        let unread = unread.flat_map(|position| artifacts_in(*position)).collect();
+        let unread =
+            unread.flat_map(|position| artifacts_in(*position)).map(Artifact::id).collect();
         self.check_mirror(contents, &unread, expected);
         self.check_setup(&inspection);
         Ok(())
@@ -197,12 +206,10 @@ impl VerifyReport {
         unread: &BTreeSet<ArtifactId>,
         expected: &Expectations,
     ) {
-        let InventoryCheck { packages, mut modules, problems } =
-            InventoryCheck::of(contents, unread);
-        self.packages.extend(packages);
-        // Each platform's image has them.
-        modules.retain(|pin| !self.modules.contains(pin));
-        self.modules.extend(modules);
+        let InventoryCheck { passed, problems } = InventoryCheck::of(contents, unread);
+        for (pin, signature) in passed {
+            self.passed.add(pin, |Pin { id, trust, .. }| CheckedPackage { id, trust, signature });
+        }
         self.problems.extend(problems);
         match &contents.inventory {
             Some(inventory) if expected.signatures => self.require_signatures(inventory),
@@ -210,15 +217,15 @@ impl VerifyReport {
             None => self.problems.push(format!(
                 "there is no inventory to check against: tfbake did not make this mirror, or \
                  .tfbake is lost (found: {})",
-                listing(contents.packages.keys())
+                listing(contents.artifacts.iter())
             )),
         }
     }
 
     /// Also of the packages that a delta leaves out. The inventory's word alone will not do.
     fn require_signatures(&mut self, inventory: &Inventory) {
-        for (id, package) in &inventory.packages {
-            let trust = &package.pin.trust;
+        for StoredPackage { package, .. } in inventory.artifacts.packages() {
+            let Pin { id, trust, .. } = &package.pin;
             if !trust.is_signed() {
                 self.problems.push(format!("{id}: it is {trust}, and a signature is required"));
             } else if package.evidence.is_none() && !inventory.lost_evidence.contains(id) {

@@ -4,6 +4,7 @@ use anyhow::Result;
 use bytesize::ByteSize;
 use serde::Serialize;
 
+use crate::artifact::ArtifactKind;
 use crate::audit::approval::Approver;
 use crate::audit::verify;
 use crate::cli::flags::{Approving, Json};
@@ -91,13 +92,13 @@ impl Args {
             settings.progress.note(&format!("{note}, and --tag gives another"));
         }
         if copied.cli_config.is_some() {
-            for id in &copied.packages {
+            for id in &copied.added.packages {
                 settings.progress.note(&format!("Added {id}"));
             }
-            for pin in &copied.modules {
-                settings.progress.note(&format!("Added module {}", pin.id));
+            for pin in copied.added.others.values().flatten() {
+                settings.progress.note(&format!("Added {}", pin.id().label()));
             }
-            if !copied.modules.is_empty() {
+            if copied.added.has(ArtifactKind::Module) {
                 launcher::note_if_absent(
                     &destination.to_string(),
                     &settings.environment,
@@ -106,7 +107,7 @@ impl Args {
             }
             settings.progress.note(&format!(
                 "{} added to {destination}. This CLI config points init at it:",
-                terminal::packages_and_modules(copied.packages.len(), copied.modules.len())
+                copied.added.counts()
             ));
         }
         if let [parts @ .., list] = &copied.volumes[..] {

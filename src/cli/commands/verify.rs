@@ -1,11 +1,12 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::audit::verify::{self, Expectations, VerifyReport};
+use crate::artifact::ArtifactPin;
+use crate::audit::verify::{self, CheckedPackage, Expectations, VerifyReport};
 use crate::cli::flags::{Approving, Json};
 use crate::cli::{Answer, Settings, terminal};
 use crate::inspect::Location;
-use crate::mirror::inventory_check::{Checked, Signature};
+use crate::mirror::inventory_check::Signature;
 use crate::support::error::{self, Problem};
 use crate::support::phrase::{count, on_one_line};
 
@@ -64,7 +65,7 @@ impl Args {
     }
 
     fn text(&self, report: &VerifyReport, expected: &Expectations) -> String {
-        let row = |Checked { id, trust, signature }: &Checked| {
+        let row = |CheckedPackage { id, trust, signature }: &CheckedPackage| {
             let remark = match signature {
                 Signature::None => "",
                 Signature::Rechecked => "; signature rechecked",
@@ -82,8 +83,11 @@ impl Args {
                 on_one_line(&format!("{trust}{remark}")),
             ]
         };
-        let mut out = terminal::table("", &report.packages.iter().map(row).collect::<Vec<_>>());
-        out += &terminal::module_table(&report.modules);
+        let mut out =
+            terminal::table("", &report.passed.packages.iter().map(row).collect::<Vec<_>>());
+        for pins in report.passed.others.values() {
+            out += &terminal::table("", &Vec::from_iter(pins.iter().map(ArtifactPin::columns)));
+        }
         out.extend(report.approved_by.iter().map(|by| format!("The digest is signed by {by}\n")));
         out.extend(report.notes.iter().map(|note| format!("Note: {}\n", on_one_line(note))));
         out.extend(
@@ -104,7 +108,7 @@ fn conclusion(report: &VerifyReport, expected: &Expectations) -> String {
     if !report.problems.is_empty() {
         return format!("has {}; copy or build it again", count(report.problems.len(), "problem"));
     }
-    let packages = terminal::packages_and_modules(report.packages.len(), report.modules.len());
+    let packages = report.passed.counts();
     let Some(digest) = report.digest else { return format!("is whole, with {packages}") };
     if report.builds_on.is_some() {
         format!(

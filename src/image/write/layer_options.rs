@@ -5,7 +5,6 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::artifact::ArtifactId;
 use crate::cache::{Cache, VerifiedFile};
 use crate::image::layer::{Content, Files};
 use crate::image::{FreshDigests, ImagePath};
@@ -31,10 +30,7 @@ pub type Zips<'a> = [(&'a PackageId, &'a VerifiedFile)];
 impl LayerOptions {
     /// By layer.
     pub fn group(&self, ids: Vec<PackageId>) -> Vec<Vec<PackageId>> {
-        group(ids, self.max_layers, |id| {
-            let ArtifactId { name, version, .. } = id.artifact_id();
-            format!("{name} {version}")
-        })
+        group(ids, self.max_layers, |id| format!("{} {}", id.address, id.version))
     }
 
     fn compresses(&self) -> bool {

@@ -5,6 +5,7 @@ use std::io::Write;
 use anyhow::Result;
 
 use super::ArtifactLayer;
+use crate::artifact::Artifact;
 use crate::image::LayerClaim;
 use crate::image::layer::Layer;
 use crate::oci::registry::Repository;
@@ -15,7 +16,7 @@ use crate::support::files::Tee;
 /// Whenever its bytes are read, they are compared with the claim, and the reading fails if they
 /// differ.
 pub fn reused_layer(claim: LayerClaim, descriptor: Descriptor, home: Repository) -> ArtifactLayer {
-    let artifacts = claim.artifacts.iter().map(|artifact| artifact.id.clone()).collect();
+    let artifacts = claim.artifacts.iter().map(Artifact::id).collect();
     let (label, diff_id) = (claim.label(), claim.diff_id);
     let (repository, wanted) = (home.clone(), descriptor.clone());
     let content = move |out: &mut dyn Write| copy_checked(&claim, &wanted, &repository, out);

@@ -192,8 +192,9 @@ impl<'a> Runner<'a> {
     }
 
     pub fn package_layer(&self, zips: &Zips, cache: &Cache) -> Result<ArtifactLayer> {
-        let artifacts = zips.iter().map(|(id, _)| id.artifact_id()).collect();
-        self.artifact_layer(self.layer_options().files(zips)?, artifacts, cache)
+        let ids = zips.iter().map(|(id, _)| *id);
+        let files = self.layer_options().files(zips)?;
+        self.artifact_layer(files, ids.clone().map(ArtifactId::from).collect(), listing(ids), cache)
     }
 
     /// The packed layer of a download that has just been measured.
@@ -214,30 +215,36 @@ impl<'a> Runner<'a> {
         digests.descriptor(self.media_types)
     }
 
-    pub fn module_layer(
+    /// Makes a layer of artifacts that are each one file, and are not compressed in themselves.
+    pub fn file_layer(
         &self,
         contents: &[(Artifact, &VerifiedFile)],
         cache: &Cache,
     ) -> Result<ArtifactLayer> {
         let mut files = Files::default();
-        // A module's file is not compressed in itself.
         files.compresses = true;
         for (artifact, file) in contents {
-            let path = format!("{}/{}", self.placement.mirror_path, artifact.path);
+            let path = format!("{}/{}", self.placement.mirror_path, artifact.path());
             files.add(&path, Content::Verified(VerifiedFile::clone(file)))?;
         }
-        let artifacts = contents.iter().map(|(artifact, _)| artifact.id.clone()).collect();
-        self.artifact_layer(files, artifacts, cache)
+        let artifacts = contents.iter().map(|(artifact, _)| artifact);
+        self.artifact_layer(
+            files,
+            artifacts.clone().map(Artifact::id).collect(),
+            listing(artifacts),
+            cache,
+        )
     }
 
     fn artifact_layer(
         &self,
         files: Files,
         artifacts: Vec<ArtifactId>,
+        label: String,
         cache: &Cache,
     ) -> Result<ArtifactLayer> {
         let digests = layer_options::remembered_digests(&files, cache)?;
-        let layer = files.into_layer(digests, self.media_types, listing(&artifacts));
+        let layer = files.into_layer(digests, self.media_types, label);
         Ok(ArtifactLayer { layer, artifacts })
     }
 

@@ -1,0 +1,144 @@
+//! An artifact as a mirror stores it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::sync::Arc;
+
+use super::{ArtifactId, ArtifactPin};
+use crate::module::{ModulePin, ModulePins};
+use crate::provider::{Layout, Package, PackageId};
+use crate::support::content_hash::ContentHash;
+
+/// An artifact is one thing that a mirror carries, as one file or one folder.
+#[derive(Clone, Debug)]
+pub enum Artifact {
+    Package(Arc<StoredPackage>),
+    Module(ModulePin),
+}
+
+/// A stored package is a package as a zip or as a folder.
+#[derive(Clone, Debug)]
+pub struct StoredPackage {
+    pub package: Package,
+    pub layout: Layout,
+}
+
+/// These are the artifacts of one mirror, in the order of their ids.
+#[derive(Clone, Default)]
+pub struct Artifacts(BTreeMap<ArtifactId, Artifact>);
+
+impl Artifact {
+    pub fn package(package: &Package, layout: Layout) -> Self {
+        Self::Package(Arc::new(StoredPackage { package: package.clone(), layout }))
+    }
+
+    pub fn module(pin: &ModulePin) -> Self {
+        Self::Module(pin.clone())
+    }
+
+    pub fn pin(&self) -> ArtifactPin {
+        match self {
+            Self::Package(stored) => ArtifactPin::Package(stored.package.pin.clone()),
+            Self::Module(pin) => ArtifactPin::Module(pin.clone()),
+        }
+    }
+
+    pub fn id(&self) -> ArtifactId {
+        self.pin().id()
+    }
+
+    /// Returns where it belongs, from the top of a mirror.
+    pub fn path(&self) -> String {
+        match self {
+            Self::Package(stored) if self.is_folder() => stored.package.id().path(Layout::Unpacked),
+            Self::Package(stored) => stored.package.id().path(Layout::Packed),
+            Self::Module(pin) => pin.path(),
+        }
+    }
+
+    pub fn content(&self) -> ContentHash {
+        match self {
+            Self::Package(stored) => stored.package.hashes().as_stored(stored.layout),
+            Self::Module(pin) => ContentHash::File(pin.sha256),
+        }
+    }
+
+    /// Returns the size of its file in bytes. A folder has none.
+    pub fn size(&self) -> Option<u64> {
+        match self {
+            Self::Package(stored) => (!self.is_folder()).then_some(stored.package.size),
+            Self::Module(pin) => Some(pin.size),
+        }
+    }
+
+    pub fn is_folder(&self) -> bool {
+        matches!(self.content(), ContentHash::Folder(_))
+    }
+
+    /// Tells whether both are the same bytes at the same path, whatever else is known of them.
+    pub fn is_stored_as(&self, other: &Self) -> bool {
+        (self.path(), self.content(), self.size()) == (other.path(), other.content(), other.size())
+    }
+
+    pub fn as_package(&self) -> Option<&StoredPackage> {
+        if let Self::Package(stored) = self { Some(stored) } else { None }
+    }
+
+    pub fn as_module(&self) -> Option<&ModulePin> {
+        if let Self::Module(pin) = self { Some(pin) } else { None }
+    }
+}
+
+impl fmt::Display for Artifact {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.pin().name())
+    }
+}
+
+impl Artifacts {
+    pub fn iter(&self) -> impl Iterator<Item = &Artifact> {
+        self.0.values()
+    }
+
+    pub fn get(&self, id: &ArtifactId) -> Option<&Artifact> {
+        self.0.get(id)
+    }
+
+    /// Replaces an earlier artifact with the same id.
+    pub fn insert(&mut self, artifact: Artifact) {
+        self.0.insert(artifact.id(), artifact);
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(&Artifact) -> bool) {
+        self.0.retain(|_, artifact| keep(artifact));
+    }
+
+    /// Returns the name of each, by which the artifacts of two mirrors are compared.
+    pub fn names(&self) -> BTreeSet<String> {
+        self.iter().map(Artifact::to_string).collect()
+    }
+
+    pub fn package(&self, id: &PackageId) -> Option<&StoredPackage> {
+        self.get(&id.into())?.as_package()
+    }
+
+    pub fn packages(&self) -> impl Iterator<Item = &StoredPackage> {
+        self.iter().filter_map(Artifact::as_package)
+    }
+
+    pub fn package_ids(&self) -> impl Iterator<Item = &PackageId> {
+        self.packages().map(|stored| stored.package.id())
+    }
+
+    pub fn modules(&self) -> ModulePins {
+        self.iter().filter_map(Artifact::as_module).collect()
+    }
+}
+
+impl Extend<Artifact> for Artifacts {
+    fn extend<T: IntoIterator<Item = Artifact>>(&mut self, artifacts: T) {
+        for artifact in artifacts {
+            self.insert(artifact);
+        }
+    }
+}
