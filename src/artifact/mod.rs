@@ -12,7 +12,7 @@ use std::path::Path;
 use serde::Serialize;
 
 pub use self::list::ArtifactList;
-pub use self::pin::ArtifactPin;
+pub use self::pin::{ArtifactPin, ArtifactPins};
 pub use self::stored::{Artifact, Artifacts, StoredPackage};
 use crate::module::{self, ModuleId};
 use crate::provider::PackageId;
@@ -40,6 +40,13 @@ impl ArtifactKind {
         match self {
             Self::Package => "package",
             Self::Module => "module",
+        }
+    }
+
+    pub fn heading(self) -> &'static str {
+        match self {
+            Self::Package => "Packages",
+            Self::Module => "Modules",
         }
     }
 

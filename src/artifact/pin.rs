@@ -1,9 +1,11 @@
 //! What is on record of an artifact, whether or not its bytes are at hand.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
 use super::{ArtifactId, ArtifactKind};
-use crate::module::ModulePin;
+use crate::module::{ModulePin, ModulePins};
 use crate::provider::Pin;
 
 /// An artifact pin ties an id to its bytes.
@@ -13,6 +15,10 @@ pub enum ArtifactPin {
     Package(Pin),
     Module(ModulePin),
 }
+
+/// These are the pins of one lock or one target, in the order of their ids.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ArtifactPins(BTreeMap<ArtifactId, ArtifactPin>);
 
 impl ArtifactPin {
     pub fn id(&self) -> ArtifactId {
@@ -35,6 +41,34 @@ impl ArtifactPin {
         }
     }
 
+    /// Returns its version or its ref.
+    pub fn revision(&self) -> String {
+        match self {
+            Self::Package(pin) => pin.id.version.to_string(),
+            Self::Module(pin) => pin.id.revision.clone(),
+        }
+    }
+
+    pub fn short_hash(&self) -> String {
+        match self {
+            Self::Package(pin) => pin.hashes.to_string(),
+            Self::Module(pin) => pin.short_hash(),
+        }
+    }
+
+    /// Returns its commit if it has one, and otherwise its hash.
+    pub fn short_content(&self) -> String {
+        self.as_module().map_or_else(|| self.short_hash(), ModulePin::short_content)
+    }
+
+    pub fn as_package(&self) -> Option<&Pin> {
+        if let Self::Package(pin) = self { Some(pin) } else { None }
+    }
+
+    pub fn as_module(&self) -> Option<&ModulePin> {
+        if let Self::Module(pin) = self { Some(pin) } else { None }
+    }
+
     /// Returns its row in a table of its kind.
     pub fn columns(&self) -> Vec<String> {
         match self {
@@ -50,5 +84,28 @@ impl ArtifactPin {
                 pin.short_content(),
             ],
         }
+    }
+}
+
+impl ArtifactPins {
+    pub fn iter(&self) -> impl Iterator<Item = &ArtifactPin> {
+        self.0.values()
+    }
+
+    pub fn get(&self, id: &ArtifactId) -> Option<&ArtifactPin> {
+        self.0.get(id)
+    }
+
+    /// Replaces an earlier pin with the same id.
+    pub fn insert(&mut self, pin: ArtifactPin) {
+        self.0.insert(pin.id(), pin);
+    }
+
+    pub fn packages(&self) -> impl Iterator<Item = &Pin> {
+        self.iter().filter_map(ArtifactPin::as_package)
+    }
+
+    pub fn modules(&self) -> ModulePins {
+        self.iter().filter_map(ArtifactPin::as_module).collect()
     }
 }

@@ -12,7 +12,8 @@ use crate::check::{Check, Gap, Judgement, RebuildHint, UncheckedEntry};
 use crate::hcl::Cause;
 use crate::image::read::assembled;
 use crate::inspect::{Target, TargetContents, TargetKind};
-use crate::lock::{self, Lock, LockDiff, LockedBase};
+use crate::lock::locked::Staleness;
+use crate::lock::{self, Lock, LockedBase};
 use crate::oci::Bundle;
 use crate::provider::Address;
 use crate::scan::{PulledState, Unit};
@@ -43,7 +44,7 @@ pub struct CheckReport {
     pub unresolved: Vec<Unresolved>,
     /// Set under `--locked`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub lock: Option<LockDiff>,
+    pub lock: Option<Staleness>,
     /// Set under `--state`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub state_only: Option<BTreeSet<Address>>,

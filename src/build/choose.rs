@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 
 use super::{Project, Services};
+use crate::artifact::ArtifactId;
 use crate::fetch::module::ModuleSelector;
 use crate::fetch::provider::Sources;
 use crate::hcl::Cause;
@@ -44,6 +45,13 @@ impl LockOptions {
 
     pub fn upgrades_module(&self, id: &ModuleId) -> bool {
         self.upgrade || self.upgrade_modules.iter().any(|selector| selector.matches(id))
+    }
+
+    pub fn upgrades_artifact(&self, id: &ArtifactId) -> bool {
+        match id {
+            ArtifactId::Package(id) => self.upgrades(&id.address),
+            ArtifactId::Module(id) => self.upgrades_module(id),
+        }
     }
 
     pub fn keep(&self, project: &Project, units: &[Unit], services: &Services) -> Keep {
@@ -139,7 +147,7 @@ pub fn warn_of_held_versions(
 
 /// What the project has been using.
 fn known_versions(lock: &Lock, lock_options: &LockOptions) -> Result<Versions> {
-    let mut known = resolve::versions_of(lock.pins().map(|pin| &pin.id));
+    let mut known = resolve::versions_of(lock.packages().map(|pin| &pin.id));
     if let Some(existing) = &lock_options.pin_from {
         let in_use = resolve::versions_of(existing.packages()?);
         ensure!(

@@ -66,13 +66,8 @@ impl Plan<'_> {
     /// Another source of the same bytes, or a key in other armor, leaves the lock as it is.
     fn evidence_to_pin(&self, Obtained { package, pin, .. }: &Obtained) -> Option<Sha256> {
         let own = package.evidence.as_ref().map(Evidence::hash);
-        let earlier = self.layer_of_unchanged(pin).and_then(|layer| layer.evidence);
+        let earlier = self.next.previous.layer_of(pin).and_then(|layer| layer.evidence);
         if self.lock_options.upgrades(&pin.id.address) { own.or(earlier) } else { earlier.or(own) }
-    }
-
-    /// The lock's, if it was made for this very pin.
-    fn layer_of_unchanged(&self, pin: &Pin) -> Option<&LayerPin> {
-        self.next.previous.layers.get(&pin.id).filter(|layer| layer.is_intact(pin))
     }
 
     fn warn_of_wrong_layer(
@@ -97,8 +92,8 @@ impl Plan<'_> {
             next.layers = self.next.previous.layers.clone();
             return;
         }
-        let kept = |pin: &Pin| Some((pin.id.clone(), self.layer_of_unchanged(pin)?.clone()));
-        next.layers = next.pins().filter_map(kept).collect();
+        let kept = |pin: &Pin| Some((pin.id.clone(), self.next.previous.layer_of(pin)?.clone()));
+        next.layers = next.packages().filter_map(kept).collect();
         for (id, layer) in made {
             if !self.project.bases.is_trial() || !next.layers.contains_key(id) {
                 next.layers.insert(id.clone(), layer.clone());

@@ -24,8 +24,8 @@ pub use self::obtain::{PackageFinder, PackageRequest};
 use self::plan::Plan;
 pub use self::release::Release;
 use self::release::{AssembledRelease, Published};
-use crate::lock::{LockMode, LockedBase, PinChanges, locked};
-use crate::module::ModulePins;
+use crate::artifact::{ArtifactList, ArtifactPin};
+use crate::lock::{LockDiff, LockMode, LockedBase, locked};
 use crate::project::{Project, Services};
 use crate::provider::{PackageId, Pin};
 use crate::support::parallel;
@@ -47,13 +47,12 @@ impl Goal<'_> {
 
 /// The outcome is what a run that succeeded has done.
 pub struct BuildOutcome {
-    pub packages: Vec<Pin>,
-    pub modules: ModulePins,
+    pub pins: ArtifactList<Pin>,
     pub has_mirror: bool,
     /// Those whose layers were taken as the registry has them.
     pub reused: Vec<PackageId>,
     /// `None` where the lock's file is as it was.
-    pub changes: Option<PinChanges>,
+    pub changes: Option<LockDiff>,
     pub moves: Vec<String>,
     pub base: Option<LockedBase>,
     pub published: Option<Published>,
@@ -112,11 +111,14 @@ pub fn run(
     let finish =
         |image: AssembledRelease| image.finish(&scan.units, &plan.next.selection, services);
     let published = image.map(finish).transpose()?;
-    let packages = staged.packages.into_iter().map(|obtained| obtained.pin).collect();
+    let mut pins = ArtifactList::default();
+    pins.packages.extend(staged.packages.into_iter().map(|obtained| obtained.pin));
+    for pin in plan.next.used_modules.iter() {
+        pins.add(ArtifactPin::Module(pin.clone()), |pin| pin);
+    }
     let base = plan.release.map_or(plan.base, |release| release.base);
     Ok(BuildOutcome {
-        packages,
-        modules: plan.next.used_modules,
+        pins,
         has_mirror: mirror.is_some(),
         reused: staged.reused,
         changes,

@@ -6,9 +6,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 
 use super::{BaseName, LockOptions, Project, Services, choose};
+use crate::artifact::ArtifactPin;
 use crate::fetch::provider::Sources;
 use crate::hcl::Place;
-use crate::lock::{Lock, LockDiff, LockMode, LockedBase};
+use crate::lock::locked::Staleness;
+use crate::lock::{Lock, LockMode, LockedBase};
 use crate::mirror::Mirror;
 use crate::module::ModulePins;
 use crate::project::baking;
@@ -53,7 +55,7 @@ impl<'a> NextLock<'a> {
             Keep::Everything
         };
 
-        let known = resolve::versions_of(previous.pins().map(|pin| &pin.id));
+        let known = resolve::versions_of(previous.packages().map(|pin| &pin.id));
         let is_unpinned = |need: &Need| {
             lock_options.lock_mode == LockMode::Locked
                 && need.contradiction().is_none()
@@ -86,47 +88,50 @@ impl<'a> NextLock<'a> {
     /// not asked about stay with their version, until `--prune`.
     pub fn with<'p>(&self, pins: impl Iterator<Item = &'p Pin>, base: Option<LockedBase>) -> Lock {
         let mut next = Lock::new(base);
-        next.modules = self.modules.clone();
-        for pin in self.previous.pins() {
+        for pin in self.modules.iter() {
+            next.insert(ArtifactPin::Module(pin.clone()));
+        }
+        for pin in self.previous.packages() {
             if self.keep != Keep::Nothing && self.selection.has(&pin.id) {
-                next.insert(pin.clone());
+                next.insert(ArtifactPin::Package(pin.clone()));
             }
         }
         for pin in pins {
-            next.insert(pin.clone());
+            next.insert(ArtifactPin::Package(pin.clone()));
         }
         next
     }
 
     /// Tells how the stored lock is out of date. `base` is the one that it must pin, if any must.
-    pub fn diff(&self, base: Option<&BaseName>, require_signature: bool) -> LockDiff {
+    pub fn staleness(&self, base: Option<&BaseName>, require_signature: bool) -> Staleness {
         let previous = self.previous;
         let stale_base = base.filter(|base| !base.is_pinned_in(previous));
         let kept_base = previous.base.clone().filter(|_| stale_base.is_none());
-        let next = self.with(self.ids.iter().filter_map(|id| previous.get(id)), kept_base);
+        let next = self.with(self.ids.iter().filter_map(|id| previous.package(id)), kept_base);
 
-        let mut diff = LockDiff::between(previous, &next);
-        diff.added.extend(self.unpinned_providers.iter().cloned());
-        diff.added.extend(self.unpinned_modules.iter().map(|module| format!("module {module}")));
-        diff.has_unpinned_module = !self.unpinned_modules.is_empty();
+        let mut stale = Staleness::between(previous, &next);
+        stale.added.extend(self.unpinned_providers.iter().cloned());
+        stale.added.extend(self.unpinned_modules.iter().map(|module| format!("module {module}")));
+        stale.has_unpinned_module = !self.unpinned_modules.is_empty();
         if let Some(BaseName::Image(reference)) = stale_base {
-            diff.added.insert(format!("base {reference}"));
+            stale.added.insert(format!("base {reference}"));
         }
         for id in &self.ids {
-            let Some(pin) = previous.get(id) else {
-                diff.added.insert(id.to_string());
+            let Some(pin) = previous.package(id) else {
+                stale.added.insert(id.to_string());
                 continue;
             };
             if require_signature && !pin.trust.is_signed() {
-                diff.added.insert(format!("a signature for {id}"));
+                stale.added.insert(format!("a signature for {id}"));
             }
             if previous.is_edited(id) {
                 let trust = &pin.trust;
-                diff.changed
+                stale
+                    .changed
                     .insert(format!("{id} ({trust}), whose entry is not as tfbake wrote it"));
             }
         }
-        diff
+        stale
     }
 }
 

@@ -61,7 +61,7 @@ struct Candidate {
 impl PackageFinder<'_> {
     pub fn obtain(&self, request: PackageRequest) -> Result<Obtained> {
         let history = History {
-            locked: self.lock.get(request.id),
+            locked: self.lock.package(request.id),
             is_edited: self.lock.is_edited(request.id),
             mirrored: self.mirror.and_then(|mirror| mirror.inventory.package(request.id)),
         };

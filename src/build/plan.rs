@@ -13,12 +13,11 @@ use super::{Goal, LockOptions, Project, Services, base, choose};
 use crate::artifact::Artifact;
 use crate::fetch::provider::Sources;
 use crate::image::write::{ImageInputs, engine_for_terragrunt};
-use crate::lock::{
-    Lock, LockDiff, LockFile, LockMode, LockedBase, PinChanges, SignerChange, locked,
-};
+use crate::lock::locked::{self, Staleness};
+use crate::lock::{Lock, LockDiff, LockFile, LockMode, LockedBase, PinChange, SignerChange};
 use crate::mirror::inventory::Inventory;
 use crate::mirror::{Mirror, cli_config};
-use crate::module::{ModuleChange, ModulePin};
+use crate::module::ModulePin;
 use crate::project::{baking, warn_of_standby};
 use crate::provider::{Address, PackageId};
 use crate::resolve::{Choice, Keep};
@@ -83,7 +82,7 @@ impl<'a> Plan<'a> {
                 let next = choose()?;
                 // A mirror is whole without the base's pin.
                 let base = project.bases.to_pin().filter(|_| matches!(goal, Goal::Image(_)));
-                locked::require_unchanged(&next.diff(base, project.require_signature))?;
+                locked::require_unchanged(&next.staleness(base, project.require_signature))?;
                 (next, look_up()?)
             }
         };
@@ -96,7 +95,7 @@ impl<'a> Plan<'a> {
         let mut lock = self.next.with(pins, self.base.clone());
         if self.lock_options.lock_mode == LockMode::Locked {
             // A package's source may have shown another signer.
-            locked::require_unchanged(&LockDiff::between(self.next.previous, &lock))?;
+            locked::require_unchanged(&Staleness::between(self.next.previous, &lock))?;
         }
         self.add_layer_pins(&mut lock, &staged.layer_pins);
         Ok(lock)
@@ -110,7 +109,7 @@ impl<'a> Plan<'a> {
         packages: &[Obtained],
         mirror: Option<&mut Mirror>,
         lock_file: LockFile,
-    ) -> Result<Option<PinChanges>> {
+    ) -> Result<Option<LockDiff>> {
         let dropped = self.dropped_providers(mirror.as_deref());
 
         let mut beside = Transaction::default();
@@ -134,14 +133,14 @@ impl<'a> Plan<'a> {
                  tfbake.toml brings one back"
             ));
         }
-        Ok(lock_changed.then(|| PinChanges::between(self.next.previous, lock)))
+        Ok(lock_changed.then(|| LockDiff::between(self.next.previous, lock)))
     }
 
     fn next_inventory(&self, mirror: &Mirror, packages: &[Obtained], lock: &Lock) -> Inventory {
         let mut inventory = mirror.inventory.clone();
         inventory.artifacts.retain(|artifact| match artifact {
             Artifact::Package(stored) => {
-                self.next.keep != Keep::Nothing || lock.get(stored.package.id()).is_some()
+                self.next.keep != Keep::Nothing || lock.package(stored.package.id()).is_some()
             }
             Artifact::Module(pin) => self.keeps_in_mirror(pin, lock),
         });
@@ -158,7 +157,8 @@ impl<'a> Plan<'a> {
         if self.next.keep != Keep::Nothing {
             return BTreeSet::new();
         }
-        let mut before: Vec<&PackageId> = self.next.previous.pins().map(|pin| &pin.id).collect();
+        let mut before: Vec<&PackageId> =
+            self.next.previous.packages().map(|pin| &pin.id).collect();
         if let Some(mirror) = mirror {
             before.extend(mirror.inventory.artifacts.package_ids());
         }
@@ -171,11 +171,11 @@ impl<'a> Plan<'a> {
 
     /// A module that the lock never had may be another project's, and stays while it is in no one's way.
     fn keeps_in_mirror(&self, pin: &ModulePin, lock: &Lock) -> bool {
-        if lock.modules.contains(pin) {
+        if lock.modules().contains(pin) {
             return true;
         }
-        let is_in_the_way = self.next.previous.modules.get(&pin.id).is_some()
-            || lock.modules.has_other_version(pin)
+        let is_in_the_way = self.next.previous.modules().get(&pin.id).is_some()
+            || lock.modules().has_other_version(pin)
             || self.project.reachable_hosts.contains(pin.id.host());
         self.next.keep != Keep::Nothing && !(is_in_the_way && self.project.bakes())
     }
@@ -189,16 +189,17 @@ impl<'a> Plan<'a> {
     ) -> Result<Vec<String>> {
         let progress = &self.services.progress;
         let mut moves = self.next.selection.moves();
-        for change in ModuleChange::between(&self.next.previous.modules, &self.next.modules) {
-            if let ModuleChange::Replaced { .. } | ModuleChange::Moved { .. } = change {
-                moves.push(format!("module {change}"));
+        let next = self.next.with([].into_iter(), None);
+        for change in PinChange::between(self.next.previous.pins(), next.pins()) {
+            if let PinChange::Replaced { .. } | PinChange::Moved { .. } = change {
+                moves.push(change.label());
             }
         }
         for moved in &moves {
             progress.note(moved);
         }
         for Obtained { pin, .. } in packages {
-            let earlier = self.next.previous.get(&pin.id);
+            let earlier = self.next.previous.package(&pin.id);
             let Some(change) = earlier.and_then(|old| SignerChange::between(old, pin)) else {
                 continue;
             };

@@ -235,7 +235,7 @@ fn dropped_from(
         .collect();
     let mut lines: String =
         dropped.iter().map(|(address, version)| format!("\n{address} {version}")).collect();
-    for pin in contents.modules.iter().filter(|pin| modules.get(&pin.id).is_none()) {
+    for pin in contents.modules().iter().filter(|pin| modules.get(&pin.id).is_none()) {
         lines += &format!("\nmodule {}", pin.id);
     }
     if !lines.is_empty() {

@@ -98,7 +98,7 @@ impl Job<'_> {
         let lock = self.plan.next.previous;
         let mut packages = Vec::new();
         for id in &self.ids {
-            let Some(pin) = lock.get(id) else { return Ok(None) };
+            let Some(pin) = lock.package(id) else { return Ok(None) };
             let package = match lock.layers.get(id) {
                 Some(layer) => layer.package(pin),
                 None => Package { pin: pin.clone(), size: 0, evidence: None },
@@ -113,7 +113,7 @@ impl Job<'_> {
         let lock = self.plan.next.previous;
         let mut entries = Vec::new();
         for id in &self.ids {
-            entries.push((lock.get(id)?, lock.layers.get(id)?));
+            entries.push((lock.package(id)?, lock.layers.get(id)?));
         }
         let packages: Vec<_> =
             entries.iter().map(|(pin, layer)| (layer.package(pin), layer.evidence)).collect();

@@ -13,7 +13,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use self::at_rest::{Damaged, VerifiedFile, hash_file};
-pub use self::upkeep::{Kept, Usage};
+pub use self::upkeep::Usage;
 use crate::provider::{Hashes, Package, PackageId};
 use crate::support::error::Problem;
 use crate::support::file_lock::{FileLock, Sharing};

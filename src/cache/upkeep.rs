@@ -8,10 +8,10 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 
 use super::{Cache, FACTS, MODULE_FILES, MODULES, PACKAGES, package_key};
+use crate::artifact::{ArtifactPin, ArtifactPins};
 use crate::provider::{Package, Pin};
 use crate::support::file_lock::{FileLock, Sharing};
 use crate::support::files;
-use crate::support::hash::Sha256;
 
 /// The usage is how much the cache holds.
 #[derive(Serialize)]
@@ -19,12 +19,6 @@ pub struct Usage {
     pub packages: usize,
     pub modules: usize,
     pub bytes: u64,
-}
-
-/// These are the files that a pruning spares.
-pub struct Kept {
-    pub packages: Vec<Pin>,
-    pub module_files: Vec<Sha256>,
 }
 
 impl Cache {
@@ -42,8 +36,8 @@ impl Cache {
         }
     }
 
-    /// Removes everything or, given `keep`, the packages and baked modules that are not among those.
-    pub fn prune(&self, keep: Option<&Kept>) -> Result<()> {
+    /// Removes everything or, given `keep`, the artifacts that are not among those.
+    pub fn prune(&self, keep: Option<&ArtifactPins>) -> Result<()> {
         if !self.path("").exists() {
             return Ok(());
         }
@@ -62,10 +56,10 @@ impl Cache {
         let mut kept = BTreeSet::new();
         let mut parts = vec![PACKAGES, MODULE_FILES];
         match keep {
-            Some(Kept { packages, module_files }) => {
-                kept.extend(packages.iter().filter_map(kept_zip));
-                kept.extend(module_files.iter().map(|hash| self.module_file_path(*hash)));
-            }
+            Some(pins) => kept.extend(pins.iter().filter_map(|pin| match pin {
+                ArtifactPin::Package(pin) => kept_zip(pin),
+                ArtifactPin::Module(pin) => Some(self.module_file_path(pin.sha256)),
+            })),
             None => parts.extend([FACTS, MODULES]),
         }
         for path in parts

@@ -22,7 +22,7 @@ fn fault(check: &Check, module: &RemoteModule) -> Option<(String, String)> {
             fix = format!("drop the baked modules: {}", rebuild.with(" --prune"));
         } else if module.place.file.split('/').any(|folder| LIBRARIES.contains(&folder)) {
             fix += " or, if this is a template, list its folder under exclude in tfbake.toml";
-        } else if check.contents.modules.is_empty() {
+        } else if check.contents.modules().is_empty() {
             fix += " or, if runners fetch their modules, set modules = \"skip\" in tfbake.toml";
         }
         return Some((lack.clone(), fix));

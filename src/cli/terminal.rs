@@ -12,7 +12,6 @@ use serde::Serialize;
 use crate::support::environment::Environment;
 use crate::support::error::Problem;
 use crate::support::parallel::lock;
-use crate::support::phrase::count;
 use crate::support::progress::{Reporter, Transfer};
 
 /// Of every `--json` report.
@@ -172,12 +171,4 @@ pub fn table<Row: AsRef<[String]>>(indent: &str, rows: &[Row]) -> String {
         cells.map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>()
     };
     rows.iter().map(|row| format!("{indent}{}\n", line(row).trim_end())).collect()
-}
-
-/// It says nothing of modules where there are none.
-pub fn packages_and_modules(packages: usize, modules: usize) -> String {
-    match modules {
-        0 => count(packages, "package"),
-        _ => format!("{} and {}", count(packages, "package"), count(modules, "module")),
-    }
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Result, bail};
 
 use super::view::View;
-use crate::artifact::{Artifact, ArtifactId, Artifacts, StoredPackage};
+use crate::artifact::{Artifact, ArtifactId, ArtifactPins, Artifacts, StoredPackage};
 use crate::image::read::InImage;
 use crate::lock::{BasePin, Lock};
 use crate::mirror::Damage;
@@ -21,8 +21,8 @@ use crate::tool::PlatformTools;
 pub struct TargetContents {
     /// An image has one for each of its platforms, and any other target has one.
     pub catalogs: Vec<Catalog>,
-    /// They are the same on every platform.
-    pub modules: ModulePins,
+    /// These are of all platforms.
+    pub pins: ArtifactPins,
     /// Only a lock has them.
     pub layer_pins: BTreeMap<ArtifactId, LayerDigests>,
     pub base: BaseRecord,
@@ -101,13 +101,13 @@ impl Catalog {
 impl TargetContents {
     pub fn of_lock(lock: &Lock) -> Self {
         let mut catalog = Catalog::default();
-        for Pin { id, hashes, trust } in lock.pins().cloned() {
+        for Pin { id, hashes, trust } in lock.packages().cloned() {
             catalog.packages.insert(id, Record { hashes, trust: Some(trust), layout: None });
         }
         let layer_pins = lock.layers.iter().map(|(id, pin)| (ArtifactId::from(id), pin.digests));
         Self {
             catalogs: vec![catalog],
-            modules: lock.modules.clone(),
+            pins: lock.pins().clone(),
             layer_pins: layer_pins.collect(),
             base: BaseRecord::of(lock.base_pin()),
             tools: lock.base.as_ref().map(|base| base.tools.clone()).unwrap_or_default(),
@@ -121,11 +121,14 @@ impl TargetContents {
             Some(labels) => BaseRecord::of(labels.base.as_ref()),
             None => BaseRecord::Unknown,
         };
-        let modules = views
-            .iter()
-            .flat_map(|view| view.contents.listed())
-            .filter_map(Artifact::as_module)
-            .collect();
+        let mut pins = ArtifactPins::default();
+        for View { contents, .. } in &views {
+            // The engines go by the packages that they find, and the launcher by the inventory.
+            let listed = contents.listed().filter(|artifact| artifact.as_package().is_none());
+            for artifact in contents.artifacts.iter().chain(listed) {
+                pins.insert(artifact.pin());
+            }
+        }
         let mut tools = PlatformTools::new();
         for image in views.iter().filter_map(View::image) {
             // A layer above ours may have brought other tools.
@@ -136,10 +139,18 @@ impl TargetContents {
             }
         }
         let catalogs = views.iter().map(Catalog::of).collect();
-        Self { catalogs, modules, layer_pins: BTreeMap::new(), base, tools, views }
+        Self { catalogs, pins, layer_pins: BTreeMap::new(), base, tools, views }
     }
 
-    /// Of all platforms.
+    pub fn modules(&self) -> ModulePins {
+        self.pins.modules()
+    }
+
+    pub fn record(&self, id: &PackageId) -> Option<&Record> {
+        self.catalogs.iter().find_map(|catalog| catalog.packages.get(id))
+    }
+
+    /// Returns the records of all platforms.
     pub fn records(&self) -> BTreeMap<&PackageId, &Record> {
         self.catalogs.iter().flat_map(|catalog| &catalog.packages).collect()
     }
@@ -194,7 +205,7 @@ impl TargetContents {
     /// Writes the module's file at `path`. `name` is the target's.
     pub fn take_module(&self, pin: &ModulePin, path: &Path, name: &str) -> Result<()> {
         match self.views.first() {
-            Some(view) if self.modules.contains(pin) => {
+            Some(view) if self.pins.iter().any(|own| own.as_module() == Some(pin)) => {
                 view.extract_to(&Artifact::module(pin), path, name)
             }
             _ => bail!("{name} does not hold {}", pin.id),

@@ -51,8 +51,8 @@ impl TargetSource {
         Ok(ids)
     }
 
-    pub fn modules(&self) -> Result<&ModulePins> {
-        Ok(&self.opened()?.modules)
+    pub fn modules(&self) -> Result<ModulePins> {
+        Ok(self.opened()?.modules())
     }
 
     /// Writes the package's zip at `path`.
@@ -114,8 +114,7 @@ impl Source for TargetSource {
                         .verdict()
                 },
             );
-        let Some(record) = contents.catalogs.iter().find_map(|catalog| catalog.packages.get(id))
-        else {
+        let Some(record) = contents.record(id) else {
             return match damage {
                 Some(damage) => Err(damage.into()),
                 None => Err(self.absent(id)?),

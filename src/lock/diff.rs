@@ -1,67 +1,112 @@
-//! How a lock is out of date, which is what `--locked` asks.
+//! How one lock differs from another.
 
-use std::collections::BTreeSet;
+use std::fmt;
 
 use serde::Serialize;
 
-use super::{Lock, PinChanges, SignerChange};
-use crate::module::ModuleChange;
+use super::{BasePin, Lock};
+use crate::artifact::{ArtifactPin, ArtifactPins};
 
-/// A lock diff is the entries that a run without `--locked` would write differently. The pins of
-/// layers and the base's tools do not count, as a build works without them.
-#[derive(Debug, Default, Serialize)]
+use crate::provider::Pin;
+
+/// A lock diff is all that differs between two locks, except the base's tools.
 pub struct LockDiff {
-    pub added: BTreeSet<String>,
-    pub removed: BTreeSet<String>,
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub changed: BTreeSet<String>,
-    #[serde(skip)]
-    pub has_new_signer: bool,
-    #[serde(skip)]
-    pub has_unpinned_module: bool,
+    pub pins: Vec<PinChange>,
+    /// These are the old pin of the base and the new one, where they differ.
+    pub base: Option<[Option<BasePin>; 2]>,
+    /// This many packages keep their own pin, and have a new one for their layer.
+    pub layers: usize,
+}
+
+/// A pin change is an artifact that was added, removed or pinned again.
+#[derive(Serialize)]
+#[serde(tag = "change", rename_all = "lowercase")]
+pub enum PinChange {
+    Added {
+        new: ArtifactPin,
+    },
+    Removed {
+        old: ArtifactPin,
+    },
+    /// Another ref or version of a module has taken its place.
+    Replaced {
+        old: ArtifactPin,
+        new: ArtifactPin,
+    },
+    /// The same id has other content, or other trust.
+    Moved {
+        old: ArtifactPin,
+        new: ArtifactPin,
+    },
 }
 
 impl LockDiff {
     pub fn between(old: &Lock, new: &Lock) -> Self {
-        let PinChanges { added, changed, removed, modules, .. } = PinChanges::between(old, new);
-        let mut diff = Self::default();
-        diff.added.extend(added.iter().map(|pin| pin.id.to_string()));
-        diff.removed.extend(removed.iter().map(|pin| pin.id.to_string()));
-        for pin in &changed {
-            let signer = old.get(&pin.id).and_then(|old| SignerChange::between(old, pin));
-            diff.has_new_signer |= signer.is_some();
-            diff.changed.insert(signer.map_or(pin.id.to_string(), |signer| signer.to_string()));
+        let has_new_layer = |pin: &&Pin| {
+            old.package(&pin.id) == Some(pin) && old.layers.get(&pin.id) != new.layers.get(&pin.id)
+        };
+        let bases = [old.base_pin().cloned(), new.base_pin().cloned()];
+        Self {
+            pins: PinChange::between(old.pins(), new.pins()),
+            base: (bases[0] != bases[1]).then_some(bases),
+            layers: new.packages().filter(has_new_layer).count(),
         }
-        for change in modules {
-            let (gone, come) = match change {
-                ModuleChange::Added { new } => (None, Some(new)),
-                ModuleChange::Removed { old } => (Some(old), None),
-                ModuleChange::Replaced { old, new } | ModuleChange::Moved { old, new } => {
-                    (Some(old), Some(new))
-                }
-            };
-            diff.removed.extend(gone.map(|pin| format!("module {}", pin.id)));
-            diff.added.extend(come.map(|pin| format!("module {}", pin.id)));
+    }
+}
+
+impl PinChange {
+    /// Lists the changes to the old pins first, and then the pins that are new.
+    pub fn between(old: &ArtifactPins, new: &ArtifactPins) -> Vec<Self> {
+        let mut added: Vec<&ArtifactPin> =
+            new.iter().filter(|pin| old.get(&pin.id()).is_none()).collect();
+        let mut changes = Vec::new();
+        for pin in old.iter().filter(|pin| new.get(&pin.id()) != Some(pin)) {
+            let old = pin.clone();
+            if let Some(moved) = new.get(&pin.id()) {
+                changes.push(Self::Moved { old, new: moved.clone() });
+            } else if let Some(at) = added.iter().position(|other| can_replace(other, pin)) {
+                changes.push(Self::Replaced { old, new: added.remove(at).clone() });
+            } else {
+                changes.push(Self::Removed { old });
+            }
         }
-        if old.base_pin() != new.base_pin() {
-            diff.removed.extend(old.base_pin().map(|pin| format!("base {pin}")));
-            diff.added.extend(new.base_pin().map(|pin| format!("base {pin}")));
-        }
-        diff
+        changes.extend(added.into_iter().map(|new| Self::Added { new: new.clone() }));
+        changes
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.added.is_empty() && self.removed.is_empty() && self.changed.is_empty()
+    /// Returns the new pin or, if there is none, the old one.
+    pub fn pin(&self) -> &ArtifactPin {
+        match self {
+            Self::Added { new } | Self::Replaced { new, .. } | Self::Moved { new, .. } => new,
+            Self::Removed { old } => old,
+        }
     }
 
-    /// Gives a line for each entry.
-    pub fn lines(&self) -> Vec<String> {
-        let mut lines = Vec::new();
-        for (verb, entries) in
-            [("add", &self.added), ("remove", &self.removed), ("change", &self.changed)]
-        {
-            lines.extend(entries.iter().map(|entry| format!("would {verb}: {entry}")));
+    /// Describes it in a list that may have several kinds.
+    pub fn label(&self) -> String {
+        self.pin().kind().label(self)
+    }
+}
+
+fn can_replace(new: &ArtifactPin, old: &ArtifactPin) -> bool {
+    new.as_module().zip(old.as_module()).is_some_and(|(new, old)| new.id.has_source_of(&old.id))
+}
+
+impl fmt::Display for PinChange {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let commit = |pin: &ArtifactPin| pin.as_module()?.commit;
+        match self {
+            Self::Added { new } => write!(f, "{} is added ({})", new.id(), new.short_content()),
+            Self::Removed { old } => write!(f, "{} is removed ({})", old.id(), old.short_content()),
+            Self::Replaced { old, new } => write!(f, "{} -> {}", old.id(), new.revision()),
+            Self::Moved { old, new } if commit(old) != commit(new) => {
+                let (from, to) = (old.short_content(), new.short_content());
+                write!(f, "{} has MOVED: {from} -> {to}", old.id())
+            }
+            Self::Moved { old, new } => {
+                let (from, to) = (old.short_hash(), new.short_hash());
+                write!(f, "{} has OTHER BYTES: {from} -> {to}", old.id())
+            }
         }
-        lines
     }
 }

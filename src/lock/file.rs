@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::sides::{self, Sides};
-use super::{Lock, MergeRules, merge};
+use super::{Lock, MergeRules, format, merge};
 use crate::support::error::{Problem, problem};
 use crate::support::file_lock::{FileLock, Sharing};
 use crate::support::progress::Progress;
@@ -63,7 +63,7 @@ fn parse(text: &str, path: &Path) -> Result<Lock> {
             .into());
     }
     let hint = "restore it from git; without it, every version is chosen again";
-    Lock::parse(text).map_err(|error| unusable(error, path, hint))
+    format::parse(text).map_err(|error| unusable(error, path, hint))
 }
 
 fn unusable(error: anyhow::Error, path: &Path, hint: &str) -> anyhow::Error {
@@ -109,6 +109,6 @@ impl LockFile {
         if self.stored.as_ref() == Some(lock) && !self.is_merged {
             return Ok(false);
         }
-        transaction.write(&self.path, lock.render()?.as_bytes())
+        transaction.write(&self.path, format::render(lock)?.as_bytes())
     }
 }

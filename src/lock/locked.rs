@@ -1,9 +1,29 @@
 //! What `--locked` allows: nothing that would change `tfbake.lock`.
 
-use super::{LockDiff, LockMode};
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::{Lock, LockDiff, LockMode, PinChange, SignerChange};
+use crate::artifact::ArtifactPin;
 use crate::lock;
 use crate::oci::Digest;
 use crate::support::error::{Problem, problem};
+
+/// Staleness is the entries that a run without `--locked` would write differently. The pins of
+/// layers and the base's tools do not count, as a build works without them.
+#[derive(Debug, Default, Serialize)]
+pub struct Staleness {
+    pub added: BTreeSet<String>,
+    pub removed: BTreeSet<String>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub changed: BTreeSet<String>,
+    #[serde(skip)]
+    pub has_new_signer: bool,
+    #[serde(skip)]
+    pub has_unpinned_module: bool,
+}
 
 /// This is the image that a build takes for a base that the lock has pinned.
 #[derive(Debug, PartialEq)]
@@ -11,6 +31,53 @@ pub enum BaseChoice {
     /// The one that the tag names now.
     Current,
     Pinned,
+}
+
+impl Staleness {
+    pub fn between(stored: &Lock, next: &Lock) -> Self {
+        let diff = LockDiff::between(stored, next);
+        let mut stale = Self::default();
+        for change in &diff.pins {
+            let (old, new) = match change {
+                PinChange::Moved {
+                    old: ArtifactPin::Package(old),
+                    new: ArtifactPin::Package(new),
+                } => {
+                    let signer = SignerChange::between(old, new);
+                    stale.has_new_signer |= signer.is_some();
+                    stale.changed.insert(signer.map_or(new.id.to_string(), |it| it.to_string()));
+                    continue;
+                }
+                PinChange::Added { new } => (None, Some(new)),
+                PinChange::Removed { old } => (Some(old), None),
+                PinChange::Replaced { old, new } | PinChange::Moved { old, new } => {
+                    (Some(old), Some(new))
+                }
+            };
+            stale.removed.extend(old.map(|pin| pin.id().label()));
+            stale.added.extend(new.map(|pin| pin.id().label()));
+        }
+        if let Some([old, new]) = diff.base {
+            stale.removed.extend(old.map(|pin| format!("base {pin}")));
+            stale.added.extend(new.map(|pin| format!("base {pin}")));
+        }
+        stale
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.added.is_empty() && self.removed.is_empty() && self.changed.is_empty()
+    }
+
+    /// Returns a line for each entry.
+    pub fn lines(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        for (verb, entries) in
+            [("add", &self.added), ("remove", &self.removed), ("change", &self.changed)]
+        {
+            lines.extend(entries.iter().map(|entry| format!("would {verb}: {entry}")));
+        }
+        lines
+    }
 }
 
 fn refusal(what: &str) -> Problem {
@@ -22,20 +89,20 @@ pub fn no_lock() -> Problem {
     refusal(" it does not exist").hint("run `tfbake mirror`, and commit the lock")
 }
 
-pub fn require_unchanged(diff: &LockDiff) -> Result<(), Problem> {
-    if diff.is_empty() {
+pub fn require_unchanged(stale: &Staleness) -> Result<(), Problem> {
+    if stale.is_empty() {
         return Ok(());
     }
-    let hint = if diff.has_new_signer {
+    let hint = if stale.has_new_signer {
         "ask the publisher whether the new key is theirs; if so, run without --locked, and commit \
          the lock"
-    } else if diff.has_unpinned_module {
+    } else if stale.has_unpinned_module {
         "run without --locked, and commit the lock; a template that such a run leaves out belongs \
          under exclude in tfbake.toml"
     } else {
         "run without --locked, and commit the lock"
     };
-    Err(refusal(&format!("\n{}", diff.lines().join("\n"))).hint(hint))
+    Err(refusal(&format!("\n{}", stale.lines().join("\n"))).hint(hint))
 }
 
 /// The base follows its tag, unless the lock must stay as it is. `current` is `None` where the tag
@@ -65,7 +132,7 @@ mod tests {
             tools: Default::default(),
         }));
         if let Some(package) = package {
-            lock.insert(package.pin);
+            lock.insert(ArtifactPin::Package(package.pin));
         }
         lock
     }
@@ -85,7 +152,7 @@ mod tests {
             (on("a"), empty(), Some("would remove: base registry")),
             (empty(), on("a"), Some("would add: base registry")),
         ] {
-            match (require_unchanged(&LockDiff::between(&previous, &next)), refusal) {
+            match (require_unchanged(&Staleness::between(&previous, &next)), refusal) {
                 (Ok(()), None) => {}
                 (Err(problem), Some(words)) => {
                     assert!(problem.message.contains(words), "{problem}")

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 
 use super::sides::Sides;
 use super::{BasePin, Lock};
-use crate::module::ModuleId;
+use crate::artifact::{ArtifactId, ArtifactPin};
 use crate::oci::Reference;
 use crate::provider::{Pin, Trust};
 use crate::support::error::problem;
@@ -17,40 +17,29 @@ pub struct MergeRules<'a> {
     /// That of `tfbake.toml`.
     pub base: Option<&'a Reference>,
     pub upgrades_base: bool,
-    pub upgrades_module: &'a dyn Fn(&ModuleId) -> bool,
+    pub upgrades: &'a dyn Fn(&ArtifactId) -> bool,
 }
 
 /// Where the two differ about one thing, a side that has changed it wins over one that has not.
 pub fn merge(sides: Sides, rules: &MergeRules) -> Result<Lock> {
     let Sides { ours: mut lock, theirs, ancestor } = sides;
-    for pin in theirs.pins() {
-        let earlier = ancestor.get(&pin.id);
-        let kept = match lock.get(&pin.id) {
+    for pin in theirs.pins().iter() {
+        let id = pin.id();
+        let earlier = ancestor.pins().get(&id);
+        let kept = match lock.pins().get(&id) {
             Some(ours) if earlier == Some(pin) => ours,
-            Some(ours) if earlier != Some(ours) => better_trusted(ours, pin)?,
+            Some(ours) if earlier != Some(ours) && ours != pin => settle(ours, pin, rules)?,
             _ => pin,
         };
         let kept = kept.clone();
-        if kept == *pin
-            && let Some(layer) = theirs.layers.get(&pin.id)
-            && ancestor.layers.get(&pin.id) != Some(layer)
+        if let Some(Pin { id, .. }) = pin.as_package()
+            && kept == *pin
+            && let Some(layer) = theirs.layers.get(id)
+            && ancestor.layers.get(id) != Some(layer)
         {
-            lock.layers.insert(pin.id.clone(), layer.clone());
+            lock.layers.insert(id.clone(), layer.clone());
         }
         lock.insert(kept);
-    }
-    for pin in theirs.modules.iter() {
-        let ours = lock.modules.get(&pin.id);
-        if ours.is_some() && ancestor.modules.contains(pin) {
-            continue;
-        }
-        let is_disputed = ours.is_some_and(|ours| ours != pin && !ancestor.modules.contains(ours));
-        ensure!(
-            !is_disputed || (rules.upgrades_module)(&pin.id),
-            problem!("the two sides of its conflict pin other content for the module {}", pin.id)
-                .hint(format!("pin it again with --upgrade-module, or {TAKE_ONE_SIDE}"))
-        );
-        lock.modules.insert(pin.clone());
     }
     if theirs.base == ancestor.base {
         return Ok(lock);
@@ -63,7 +52,27 @@ pub fn merge(sides: Sides, rules: &MergeRules) -> Result<Lock> {
     Ok(lock)
 }
 
-fn better_trusted<'a>(ours: &'a Pin, theirs: &'a Pin) -> Result<&'a Pin> {
+/// Chooses between two pins that both sides have changed.
+fn settle<'a>(
+    ours: &'a ArtifactPin,
+    theirs: &'a ArtifactPin,
+    rules: &MergeRules,
+) -> Result<&'a ArtifactPin> {
+    if let Some((one, other)) = ours.as_package().zip(theirs.as_package()) {
+        require_same_package(one, other)?;
+        return Ok(if other.trust > one.trust { theirs } else { ours });
+    }
+    let id = ours.id();
+    let noun = id.kind().noun();
+    ensure!(
+        (rules.upgrades)(&id),
+        problem!("the two sides of its conflict pin other content for the {noun} {id}")
+            .hint(format!("pin it again with --upgrade-{noun}, or {TAKE_ONE_SIDE}"))
+    );
+    Ok(theirs)
+}
+
+fn require_same_package(ours: &Pin, theirs: &Pin) -> Result<()> {
     let has_other_signer = matches!(
         (&ours.trust, &theirs.trust),
         (Trust::Signed { key }, Trust::Signed { key: other }) if key != other
@@ -73,7 +82,7 @@ fn better_trusted<'a>(ours: &'a Pin, theirs: &'a Pin) -> Result<&'a Pin> {
         problem!("the two sides of its conflict pin other bytes or signers for {}", ours.id)
             .hint(format!("find out why they differ; then {TAKE_ONE_SIDE}"))
     );
-    Ok(if theirs.trust > ours.trust { theirs } else { ours })
+    Ok(())
 }
 
 fn takes_their_base(

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
-use super::Lock;
+use super::{Lock, format};
 use crate::support::files;
 
 const SHORTEST_MARKER: usize = 7;
@@ -44,8 +44,9 @@ impl Sides {
         }
         let (ours, theirs) = split(text)?;
         let sides = Self {
-            ours: Lock::parse(&ours).context("the first side of its conflict is not valid")?,
-            theirs: Lock::parse(&theirs).context("the second side of its conflict is not valid")?,
+            ours: format::parse(&ours).context("the first side of its conflict is not valid")?,
+            theirs: format::parse(&theirs)
+                .context("the second side of its conflict is not valid")?,
             ancestor: Lock::default(),
         };
         sides.require_unmixed()?;
@@ -56,8 +57,8 @@ impl Sides {
     /// name of another.
     fn require_unmixed(&self) -> Result<()> {
         let ours: BTreeMap<_, _> =
-            self.ours.pins().map(|pin| (pin.hashes.published(), &pin.id)).collect();
-        for pin in self.theirs.pins().filter(|pin| self.ours.get(&pin.id) != Some(pin)) {
+            self.ours.packages().map(|pin| (pin.hashes.published(), &pin.id)).collect();
+        for pin in self.theirs.packages().filter(|pin| self.ours.package(&pin.id) != Some(pin)) {
             if let Some(other) = ours.get(&pin.hashes.published()) {
                 // Two registries may have the same package.
                 let is_same = other.zip_name() == pin.id.zip_name();
@@ -73,7 +74,7 @@ fn from_index(path: &Path, stage: u8) -> Option<Lock> {
     let name = format!(":{stage}:./{}", path.file_name()?.to_str()?);
     let mut git = Command::new("git");
     git.args(["cat-file", "blob", &name]).current_dir(files::parent(path)).stdin(Stdio::null());
-    Lock::parse(&files::text(&git.output().ok()?.stdout).ok()?).ok()
+    format::parse(&files::text(&git.output().ok()?.stdout).ok()?).ok()
 }
 
 /// A conflict may begin in the middle of a table, so each side is put together as a whole file.

@@ -1,7 +1,8 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
-use super::{BasePin, Lock, LockedBase};
+use super::{BasePin, Lock, LockedBase, format};
+use crate::artifact::ArtifactPin;
 use crate::oci::Digest;
 use crate::provider::tests::pin;
 
@@ -14,8 +15,8 @@ proptest! {
         let base = name.parse().ok().map(|reference| BasePin { reference, digest });
         let mut lock = Lock::new(base.map(|pin| LockedBase { pin, tools: Default::default() }));
         for pin in pins {
-            lock.insert(pin);
+            lock.insert(ArtifactPin::Package(pin));
         }
-        prop_assert_eq!(Lock::parse(&lock.render().unwrap()).unwrap(), lock);
+        prop_assert_eq!(format::parse(&format::render(&lock).unwrap()).unwrap(), lock);
     }
 }

@@ -1,13 +1,11 @@
 //! Baked modules: how one is named and pinned, and the form in which it is stored. Those who fetch
 //! modules and the launcher that serves them share this, and nothing else.
 
-mod change;
 mod id;
 mod object_id;
 pub mod pack;
 mod pins;
 
-pub use self::change::ModuleChange;
 pub use self::id::{
     DEFAULT_BRANCH, ModuleId, ModuleKind, git_source, is_ref_name, login_parameters,
 };

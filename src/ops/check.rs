@@ -10,7 +10,8 @@ use crate::cache::Cache;
 use crate::check::RebuildHint;
 use crate::fetch::module::Pinning;
 use crate::inspect::{Location, Target, TargetContents, TargetKind};
-use crate::lock::{Lock, LockDiff, LockMode, locked};
+use crate::lock::locked::{self, Staleness};
+use crate::lock::{Lock, LockMode};
 use crate::project::{Project, Services, warn_of_standby};
 use crate::scan::{PulledState, Scan, Unit};
 use crate::support::error::{self, Problem};
@@ -56,7 +57,7 @@ pub fn run(project: &Project, request: &CheckRequest, services: &Services) -> Re
     let gated_lock = request.locked.then(|| lock.ok_or_else(locked::no_lock)).transpose()?;
 
     // Inside a runner, the job's user may have no home.
-    let needs_scratch = !contents.modules.is_empty() && services.cache.staging().is_err();
+    let needs_scratch = !contents.modules().is_empty() && services.cache.staging().is_err();
     let scratch = needs_scratch.then(scratch::folder).transpose()?;
     if let Some(scratch) = &scratch {
         services.cache = Cache::new(scratch.fresh_path(), progress.clone());
@@ -77,7 +78,7 @@ pub fn run(project: &Project, request: &CheckRequest, services: &Services) -> Re
     };
     let mut report = check(project, &question, &services)?;
     if let Some(lock) = gated_lock {
-        report.lock = Some(lock_diff(project, lock, (&pinning, &units), &services)?);
+        report.lock = Some(staleness(project, lock, (&pinning, &units), &services)?);
     }
 
     let resolved = project.require_resolved(&units, &progress);
@@ -87,9 +88,9 @@ pub fn run(project: &Project, request: &CheckRequest, services: &Services) -> Re
         for unchecked in &report.unchecked {
             progress.warn(&unchecked.to_string());
         }
-        warn_of_standby(&standby, contents.records().into_keys(), &contents.modules, &progress);
+        warn_of_standby(&standby, contents.records().into_keys(), &contents.modules(), &progress);
         warn_of_doubtful_inputs(project, request, gated_lock, &services);
-        if matches!(target.kind, TargetKind::Folder(_)) && !contents.modules.is_empty() {
+        if matches!(target.kind, TargetKind::Folder(_)) && !contents.modules().is_empty() {
             launcher::note_if_absent(&target.name, &services.environment, &progress);
         }
         if request.strict {
@@ -172,12 +173,12 @@ fn rebuild(
 
 /// Makes the comparison of `build --locked`. The scan that `check` has made serves for it, unless
 /// the build would read other modules.
-fn lock_diff(
+fn staleness(
     project: &Project,
     lock: &Lock,
     (scanned_with, scanned): (&Pinning, &[Unit]),
     services: &Services,
-) -> Result<LockDiff> {
+) -> Result<Staleness> {
     let lock_options = LockOptions { lock_mode: LockMode::Locked, ..LockOptions::default() };
     let pinning = project.pinning_for_run(lock, &lock_options, services)?;
     let rescanned;
@@ -190,11 +191,11 @@ fn lock_diff(
     };
     // No lock can serve such a need, which is a finding of its own.
     if resolve::needs(units).any(|need| need.contradiction().is_some()) {
-        return Ok(LockDiff::default());
+        return Ok(Staleness::default());
     }
     let sources = project.sources(units, services);
     let next = NextLock::new(project, &lock_options, units, lock, None, &sources, services)?;
-    Ok(next.diff(project.bases.to_pin(), project.require_signature))
+    Ok(next.staleness(project.bases.to_pin(), project.require_signature))
 }
 
 fn warn_of_doubtful_inputs(

@@ -89,7 +89,7 @@ impl Outdated {
         services: &Services,
     ) {
         let sources = project.sources(units, services);
-        let known = resolve::versions_of(lock.pins().map(|pin| &pin.id));
+        let known = resolve::versions_of(lock.packages().map(|pin| &pin.id));
         let mut questions = BTreeMap::<_, Vec<Need>>::new();
         for need in resolve::needs(units) {
             questions

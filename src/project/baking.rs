@@ -6,11 +6,12 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 
 use super::{LockOptions, Project, Services, SourceKind};
+use crate::artifact::ArtifactPin;
 use crate::fetch::module::{Branches, ModuleStore, Pinning, ReachableHosts, Unpinned};
 use crate::inspect::{Location, Target, TargetContents, TargetKind, TargetSource};
-use crate::lock::{self, Lock, LockMode};
+use crate::lock::{self, Lock, LockMode, PinChange};
 use crate::mirror::inventory::Inventory;
-use crate::module::{ModuleChange, ModulePins};
+use crate::module::ModulePins;
 use crate::resolve::Keep;
 use crate::scan::{RemoteModule, Unit};
 use crate::support::error::problem;
@@ -39,7 +40,7 @@ impl Project {
     pub fn pinning_as_locked(&self, lock: &Lock, services: &Services) -> Pinning {
         let mut pinning = self.pinning(Unpinned::Fetch, services);
         if self.bakes() {
-            pinning.pins = self.without_reachable(lock.modules.clone());
+            pinning.pins = self.without_reachable(lock.modules());
         }
         pinning
     }
@@ -59,7 +60,7 @@ impl Project {
         }
         let mut pinning = self.pinning(Unpinned::Report, services);
         warn_of_doubtful_modules(&target.name, contents, own_lock, &services.progress);
-        pinning.pins = contents.modules.clone();
+        pinning.pins = contents.modules();
         pinning.holder = target.name.clone();
         if !is_lock {
             let store = TargetSource::new(location.clone(), services.registries.clone());
@@ -84,14 +85,14 @@ impl Project {
         };
         let mut pinning = self.pinning(unpinned, services);
         if self.module_mode.is_none() {
-            pinning.branches = Branches::PinnedIn(lock.modules.clone());
+            pinning.branches = Branches::PinnedIn(lock.modules());
         }
         let mut pins = ModulePins::default();
         if self.offline && unpinned == Unpinned::Pin {
             pins = Inventory::of_folder(&self.mirror_path)?.unwrap_or_default().artifacts.modules();
-            pins.retain(|pin| !lock.modules.has_other_version(pin));
+            pins.retain(|pin| !lock.modules().has_other_version(pin));
         }
-        pins.extend(lock.modules.iter());
+        pins.extend(lock.modules().iter());
         if let Some(existing) = &lock_options.pin_from {
             let in_use = existing.modules()?;
             pins.retain(|pin| !in_use.has_other_version(pin));
@@ -133,7 +134,7 @@ impl Project {
 
     /// `used` are the pins that the units need.
     pub fn next_module_pins(&self, previous: &Lock, used: &ModulePins, keep: Keep) -> ModulePins {
-        let mut next = previous.modules.clone();
+        let mut next = previous.modules();
         if self.bakes() {
             next = self.without_reachable(next);
         }
@@ -154,9 +155,13 @@ fn warn_of_doubtful_modules(
     lock: &Lock,
     progress: &Progress,
 ) {
-    for change in ModuleChange::between(&contents.modules, &lock.modules) {
-        if let ModuleChange::Moved { .. } = change {
-            progress.warn(&format!("{} differs from {target}: module {change}", lock::FILE_NAME));
+    for change in PinChange::between(&contents.pins, lock.pins()) {
+        if let PinChange::Moved { new: ArtifactPin::Module(_), .. } = change {
+            progress.warn(&format!(
+                "{} differs from {target}: {}",
+                lock::FILE_NAME,
+                change.label()
+            ));
         }
     }
     for (id, damage) in contents.damaged_modules() {

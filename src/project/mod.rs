@@ -165,7 +165,7 @@ impl Project {
         let rules = MergeRules {
             base: self.bases.of_project.as_ref().and_then(BaseName::reference),
             upgrades_base: lock_options.upgrade_base,
-            upgrades_module: &|id| lock_options.upgrades_module(id),
+            upgrades: &|id| lock_options.upgrades_artifact(id),
         };
         LockFile::open(&self.lock_path, lock_options.lock_mode, &rules, &services.progress)
     }

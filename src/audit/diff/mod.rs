@@ -16,10 +16,10 @@ use self::layers::LayerChange;
 use self::providers::ProviderChange;
 pub use self::text::Style;
 use self::tools::ToolChange;
+use crate::artifact::ByKind;
 use crate::image::read::InImage;
 use crate::inspect::{BaseRecord, TargetContents, View};
-use crate::lock::BasePin;
-use crate::module::ModuleChange;
+use crate::lock::{BasePin, PinChange};
 use crate::provider::Layout;
 
 /// A difference is all that `diff` finds between two targets.
@@ -28,8 +28,9 @@ pub struct Difference {
     pub added: Vec<ProviderChange>,
     pub removed: Vec<ProviderChange>,
     pub changed: Vec<ProviderChange>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub modules: Vec<ModuleChange>,
+    /// These are the changes to the artifacts that are not packages.
+    #[serde(flatten)]
+    others: ByKind<PinChange>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     layers: Vec<LayerChange>,
     pub base: Option<Change<Option<BasePin>>>,
@@ -84,14 +85,21 @@ pub fn diff(old: &TargetContents, new: &TargetContents) -> Result<Difference> {
     old.require_one_reading()?;
     new.require_one_reading()?;
     let mut difference = Difference {
-        modules: ModuleChange::between(&old.modules, &new.modules),
         layers: layers::compare(old, new)?,
         base: base_change(old, new),
         layout: layout_change(old, new),
         ..Difference::default()
     };
     difference.tools = ToolChange::between(&old.tools, &new.tools, difference.base.is_some());
-    providers::compare(old, new, &mut difference);
+    let mut changed_providers = BTreeSet::new();
+    for change in PinChange::between(&old.pins, &new.pins) {
+        if let Some(pin) = change.pin().as_package() {
+            changed_providers.insert(pin.id.address.clone());
+        } else {
+            difference.others.entry(change.pin().kind()).or_default().push(change);
+        }
+    }
+    providers::describe_all(changed_providers, old, new, &mut difference);
     if let (Some(old), Some(new)) = (image_sides(old), image_sides(new)) {
         difference.compare_images(&old, &new)?;
     }
@@ -186,7 +194,7 @@ impl Difference {
         self.added.is_empty()
             && self.removed.is_empty()
             && self.changed.is_empty()
-            && self.modules.is_empty()
+            && self.others.is_empty()
             && self.layers.is_empty()
             && self.base.is_none()
             && self.tools.is_empty()

@@ -129,10 +129,16 @@ fn describe_changes(before: &[Described], after: &[Described]) -> Vec<String> {
     changes
 }
 
-pub fn compare(old: &TargetContents, new: &TargetContents, difference: &mut Difference) {
+/// Adds these providers to the difference, each with all its packages on both sides.
+pub fn describe_all(
+    addresses: BTreeSet<Address>,
+    old: &TargetContents,
+    new: &TargetContents,
+    difference: &mut Difference,
+) {
     let mut old = packages_by_provider(old);
     let mut new = packages_by_provider(new);
-    for address in old.keys().chain(new.keys()).cloned().collect::<BTreeSet<_>>() {
+    for address in addresses {
         let before = old.remove(&address).unwrap_or_default();
         let after = new.remove(&address).unwrap_or_default();
         let (list, changes) = if before.is_empty() {

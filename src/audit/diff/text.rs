@@ -87,8 +87,10 @@ impl Difference {
             });
             sections.extend(style.section(heading, lines.collect()));
         }
-        let modules = self.modules.iter().map(|change| style.literal(&change.to_string()));
-        sections.extend(style.section("Modules", modules.collect()));
+        for (kind, changes) in &self.others {
+            let lines = changes.iter().map(|change| style.literal(&change.to_string()));
+            sections.extend(style.section(kind.heading(), lines.collect()));
+        }
         let layers = self.layers.iter().map(|LayerChange { of, change }| {
             format!("{}: {}", style.literal(of), style.phrase(change))
         });

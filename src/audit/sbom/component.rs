@@ -7,10 +7,12 @@ use serde_json::{Value, json};
 
 use super::go_build::GoModule;
 use super::licence::Licence;
-use crate::inspect::Record;
+use crate::artifact::ArtifactPin;
+use crate::fetch::provider::signature;
+use crate::inspect::TargetContents;
 use crate::module::{ModuleKind, ModulePin};
 use crate::oci::Digest;
-use crate::provider::{PackageId, Trust};
+use crate::provider::{Pin, Trust};
 use crate::support::hash::Sha256;
 use crate::support::platform::Platform;
 use crate::tool::{Installed, Tool};
@@ -30,7 +32,14 @@ pub fn container(id: &str, name: &str, digest: Digest) -> Value {
     json!({ "type": "container", "bom-ref": id, "name": name, "version": digest, "hashes": hashes })
 }
 
-pub fn module(pin: &ModulePin) -> Value {
+pub fn artifact(pin: &ArtifactPin, contents: &TargetContents) -> Value {
+    match pin {
+        ArtifactPin::Package(pin) => package(pin, contents),
+        ArtifactPin::Module(pin) => module(pin),
+    }
+}
+
+fn module(pin: &ModulePin) -> Value {
     let version = match pin.id.revision.as_str() {
         "" => pin.short_hash(),
         revision => revision.to_owned(),
@@ -56,7 +65,8 @@ pub fn module(pin: &ModulePin) -> Value {
     })
 }
 
-pub fn package(id: &PackageId, record: &Record, signer_name: Option<String>) -> Value {
+fn package(pin: &Pin, contents: &TargetContents) -> Value {
+    let id = &pin.id;
     let [host, namespace, name] =
         [id.address.host.as_str(), &id.address.namespace, &id.address.name].map(escaped);
     let version = escaped(&id.version.to_string());
@@ -64,7 +74,7 @@ pub fn package(id: &PackageId, record: &Record, signer_name: Option<String>) -> 
         "pkg:generic/{host}/{namespace}/{name}@{version}?arch={}&os={}",
         id.platform.arch, id.platform.os
     );
-    let hashes = match record.hashes.zh.or(record.hashes.original) {
+    let hashes = match pin.hashes.zh.or(pin.hashes.original) {
         Some(hash) => json!([{ "alg": "SHA-256", "content": hash }]),
         None => json!([]),
     };
@@ -75,28 +85,31 @@ pub fn package(id: &PackageId, record: &Record, signer_name: Option<String>) -> 
         "name": id.address,
         "version": id.version,
         "hashes": hashes,
-        "properties": package_properties(id, record, signer_name),
+        "properties": package_properties(pin, contents),
     })
 }
 
-fn package_properties(id: &PackageId, record: &Record, signer_name: Option<String>) -> Vec<Value> {
+fn package_properties(pin: &Pin, contents: &TargetContents) -> Vec<Value> {
+    let id = &pin.id;
+    let record = contents.record(id);
     let mut properties = Vec::new();
     let mut add = |name: &str, value: &dyn ToString| {
         properties.push(json!({ "name": format!("tfbake:{name}"), "value": value.to_string() }));
     };
     add("platform", &id.platform);
-    add("h1", &record.hashes.h1_in(record.layout.unwrap_or_default()));
-    if let Some(original) = record.hashes.original {
+    add("h1", &pin.hashes.h1_in(record.and_then(|record| record.layout).unwrap_or_default()));
+    if let Some(original) = pin.hashes.original {
         add("original-sha256", &original);
     }
-    match &record.trust {
+    match record.and_then(|record| record.trust.as_ref()) {
         None => add("trust", &"not-recorded"),
         Some(Trust::FirstUse) => add("trust", &"first-use"),
         Some(Trust::KnownHash) => add("trust", &"known-hash"),
         Some(Trust::Signed { key }) => {
             add("trust", &"signed");
             add("signer", &key.0);
-            if let Some(name) = signer_name {
+            let stored = contents.stored_package(id);
+            if let Some(name) = stored.and_then(|(_, it)| signature::signer_name(&it.package)) {
                 add("signer-name", &name);
             }
         }

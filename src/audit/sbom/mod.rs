@@ -15,13 +15,11 @@ use serde_json::{Value, json};
 
 use self::go_build::GoModule;
 use self::inside::Inside;
-use crate::artifact::{Artifact, ArtifactId};
-use crate::fetch::provider::signature;
+use crate::artifact::{ArtifactId, ArtifactKind};
 use crate::image::hashed_files_of;
 use crate::inspect::{Target, TargetContents};
 use crate::oci::StoredImage;
 use crate::oci::file_tree::{Entry, File};
-use crate::provider::PackageId;
 use crate::support::phrase::long_listing;
 
 /// A bill is the components of a target, with what it cannot tell.
@@ -61,29 +59,19 @@ impl Sbom {
         contents: &TargetContents,
         mut insides: BTreeMap<ArtifactId, Inside>,
     ) {
-        let mut artifacts = Vec::new();
-        for (id, record) in contents.records() {
-            artifacts.push((
-                ArtifactId::from(id),
-                component::package(id, record, signer_name(id, contents)),
-                true,
-            ));
-        }
-        for pin in contents.modules.iter() {
-            artifacts.push((Artifact::module(pin).id(), component::module(pin), false));
-        }
         let (mut unread, mut without_go) = (Vec::new(), Vec::new());
-        for (id, mut component, is_package) in artifacts {
-            match insides.remove(&id) {
-                None => unread.push(id),
+        for pin in contents.pins.iter() {
+            let mut component = component::artifact(pin, contents);
+            match insides.remove(&pin.id()) {
+                None => unread.push(pin.name()),
                 Some(Inside { licences, go_modules }) => {
                     if !licences.is_empty() {
                         component["licenses"] = licences.iter().map(component::licence).collect();
                     }
                     if !go_modules.is_empty() {
                         self.go_modules.insert(reference(&component), go_modules);
-                    } else if is_package {
-                        without_go.push(id);
+                    } else if pin.kind() == ArtifactKind::Package {
+                        without_go.push(pin.name());
                     }
                 }
             }
@@ -188,9 +176,4 @@ impl Sbom {
 
 fn reference(component: &Value) -> String {
     component["bom-ref"].as_str().unwrap_or_default().to_owned()
-}
-
-fn signer_name(id: &PackageId, contents: &TargetContents) -> Option<String> {
-    let (_, found) = contents.stored_package(id)?;
-    signature::signer_name(&found.package)
 }

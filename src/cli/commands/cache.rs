@@ -2,7 +2,7 @@ use anyhow::Result;
 use indicatif::BinaryBytes;
 use serde::Serialize;
 
-use crate::cache::{Kept, Usage};
+use crate::cache::Usage;
 use crate::cli::flags::Json;
 use crate::cli::{Answer, Settings, terminal};
 use crate::lock;
@@ -43,10 +43,7 @@ impl Args {
                     .hint("run this in the project, or leave out --keep-locked")
             };
             let lock = lock::read(&settings.lock_path())?.ok_or_else(no_lock)?;
-            cache.prune(Some(&Kept {
-                packages: lock.pins().cloned().collect(),
-                module_files: lock.modules.iter().map(|pin| pin.sha256).collect(),
-            }))?;
+            cache.prune(Some(lock.pins()))?;
         } else if self.prune {
             cache.prune(None)?;
         }

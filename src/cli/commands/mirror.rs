@@ -1,14 +1,14 @@
 use anyhow::Result;
 use serde::Serialize;
 
+use crate::artifact::{ArtifactKind, ArtifactPin, ByKind};
 use crate::build::{self, BuildOutcome, Goal};
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, terminal};
 use crate::launcher;
-use crate::lock::{self, LockedBase, PinChanges};
-use crate::module::{ModuleChange, ModulePin};
+use crate::lock::{self, LockDiff, LockedBase, PinChange};
 use crate::project::Project;
-use crate::provider::{Layout, Pin};
+use crate::provider::{Engine, Layout, Pin};
 use crate::support::phrase::count;
 
 /// Downloads and verifies the providers and modules into a mirror, with .terraformrc and tfbake.lock
@@ -37,75 +37,68 @@ pub struct Report<'a> {
     lock_changed: bool,
     base: &'a Option<LockedBase>,
     providers: &'a [Pin],
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    modules: Vec<&'a ModulePin>,
+    #[serde(flatten)]
+    others: &'a ByKind<ArtifactPin>,
     moves: &'a [String],
     #[serde(skip)]
-    changes: Option<&'a PinChanges>,
+    counts: String,
+    #[serde(skip)]
+    changes: Option<&'a LockDiff>,
 }
 
 impl<'a> Report<'a> {
     pub fn new(outcome: &'a BuildOutcome, project: &Project, settings: &Settings) -> Self {
-        let BuildOutcome { packages, modules, changes, base, moves, .. } = outcome;
+        let BuildOutcome { pins, changes, base, moves, .. } = outcome;
         Self {
             mirror: outcome.has_mirror.then(|| settings.shown(&project.mirror_path)),
             layout: project.layout,
             lock_changed: changes.is_some(),
             changes: changes.as_ref(),
             base,
-            providers: packages,
-            modules: modules.iter().collect(),
+            providers: &pins.packages,
+            others: &pins.others,
+            counts: pins.counts(),
             moves,
         }
     }
 
     /// It lists what has changed in the lock, and counts the rest.
     pub fn text(&self, project: &Project) -> String {
-        let contents = terminal::packages_and_modules(self.providers.len(), self.modules.len());
         let place = self.mirror.as_deref().unwrap_or("the image");
-        let summary = format!("{contents} in {place}; {}", lock::FILE_NAME);
-        let Some(PinChanges { added, changed, removed, modules, layers }) = self.changes else {
-            return format!("{summary} is unchanged\n");
-        };
-        let mut packages = Vec::new();
-        for (verb, pins) in [("Removed", removed), ("Added", added), ("Changed", changed)] {
-            for Pin { id, trust, .. } in pins {
-                let address = id.address.short(project.engines[0]);
-                packages.push([
-                    verb.to_owned(),
-                    address,
-                    id.version.to_string(),
-                    id.platform.to_string(),
-                    trust.to_string(),
-                ]);
-            }
+        let summary = format!("{} in {place}; {}", self.counts, lock::FILE_NAME);
+        let Some(diff) = self.changes else { return format!("{summary} is unchanged\n") };
+        let mut out = change_tables(&diff.pins, project.engines[0]);
+        if diff.layers > 0 {
+            out += &format!("Pinned the image layer of {}\n", count(diff.layers, "package"));
         }
-        let module_row = |change: &ModuleChange| {
-            let (verb, pin) = match change {
-                ModuleChange::Added { new } => ("Added", new),
-                ModuleChange::Removed { old } => ("Removed", old),
-                ModuleChange::Replaced { new, .. } | ModuleChange::Moved { new, .. } => {
-                    ("Changed", new)
-                }
-            };
-            [
-                verb.to_owned(),
-                format!("module {}", pin.id.source),
-                pin.id.revision.clone(),
-                pin.short_content(),
-            ]
-        };
-        let modules: Vec<_> = modules.iter().map(module_row).collect();
-        let layers = match layers {
-            0 => String::new(),
-            _ => format!("Pinned the image layer of {}\n", count(*layers, "package")),
-        };
-        format!(
-            "{}{}{layers}{summary} was updated\n",
-            terminal::table("", &packages),
-            terminal::table("", &modules)
-        )
+        format!("{out}{summary} was updated\n")
     }
+}
+
+/// Makes a table for each kind of artifact.
+fn change_tables(changes: &[PinChange], engine: Engine) -> String {
+    let mut tables = ByKind::new();
+    for change in changes {
+        let (mut rank, verb) = match change {
+            PinChange::Removed { .. } => (0, "Removed"),
+            PinChange::Added { .. } => (1, "Added"),
+            PinChange::Replaced { .. } | PinChange::Moved { .. } => (2, "Changed"),
+        };
+        let pin = change.pin();
+        let mut row = [vec![verb.to_owned()], pin.columns()].concat();
+        match pin.as_package() {
+            Some(pin) => row[1] = pin.id.address.short(engine),
+            // Only packages are so many that they are sorted by what has happened to them.
+            None => rank = 0,
+        }
+        tables.entry(pin.kind()).or_default().push((rank, row));
+    }
+    let mut out = String::new();
+    for mut rows in tables.into_values() {
+        rows.sort_by_key(|(rank, _)| *rank);
+        out += &terminal::table("", &Vec::from_iter(rows.into_iter().map(|(_, row)| row)));
+    }
+    out
 }
 
 impl Args {
@@ -118,7 +111,7 @@ impl Args {
         let lock_options = settings.lock_options(&self.mirroring, &project.engines)?;
         let outcome = build::run(&project, &lock_options, &Goal::Mirror, &services)?;
         let report = Report::new(&outcome, &project, settings);
-        if !report.modules.is_empty() {
+        if outcome.pins.has(ArtifactKind::Module) {
             let mirror = settings.shown(&project.mirror_path);
             launcher::note_if_absent(&mirror, &services.environment, &services.progress);
         }

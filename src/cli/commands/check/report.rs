@@ -17,9 +17,9 @@ pub fn text(report: &CheckReport, relock_command: &str) -> String {
             finding.fix.replace('\n', "\n    ")
         );
     }
-    if let Some(diff) = report.lock.as_ref().filter(|diff| !diff.is_empty()) {
+    if let Some(stale) = report.lock.as_ref().filter(|stale| !stale.is_empty()) {
         out += &format!("{} is out of date, so `build --locked` would fail\n", lock::FILE_NAME);
-        out.extend(diff.lines().iter().map(|line| format!("  {line}\n")));
+        out.extend(stale.lines().iter().map(|line| format!("  {line}\n")));
         out += &format!("  fix: run `{relock_command}`, and commit the lock\n");
         if !gaps.is_empty() {
             out += "\n";

@@ -1,0 +1,73 @@
+//! The text of `tfbake.lock`, which has a table for each kind of artifact.
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::{LayerPin, Lock, LockedBase};
+use crate::artifact::ArtifactPin;
+use crate::module::{ModulePin, ModulePins};
+use crate::provider::Pin;
+use crate::support::format::require_format;
+
+/// The second has modules, and is written only where there are any.
+const FORMAT: u64 = 2;
+const HEADER: &str = "# Written by tfbake. Commit it; do not edit it.\n";
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Document {
+    format: u64,
+    base: Option<LockedBase>,
+    #[serde(default, rename = "package", skip_serializing_if = "Vec::is_empty")]
+    packages: Vec<PackageEntry>,
+    #[serde(default, rename = "module", skip_serializing_if = "Vec::is_empty")]
+    modules: Vec<ModulePin>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct PackageEntry {
+    #[serde(flatten)]
+    pin: Pin,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    layer: Option<LayerPin>,
+}
+
+pub fn parse(text: &str) -> Result<Lock> {
+    #[derive(Deserialize)]
+    struct Preamble {
+        format: u64,
+    }
+    require_format("the lock", toml::from_str::<Preamble>(text)?.format, FORMAT)?;
+
+    let document: Document = toml::from_str(text)?;
+    let mut lock = Lock::new(document.base);
+    for pin in ModulePins::checked(document.modules)?.iter() {
+        lock.insert(ArtifactPin::Module(pin.clone()));
+    }
+    for PackageEntry { pin, layer } in document.packages {
+        ensure!(lock.package(&pin.id).is_none(), "{} is listed twice", pin.id);
+        pin.hashes.published().with_context(|| format!("{} has no zh", pin.id))?;
+        lock.layers.extend(layer.map(|layer| (pin.id.clone(), layer)));
+        lock.insert(ArtifactPin::Package(pin));
+    }
+    Ok(lock)
+}
+
+pub fn render(lock: &Lock) -> Result<String> {
+    let mut document = Document {
+        format: if lock.modules().is_empty() { 1 } else { FORMAT },
+        base: lock.base.clone(),
+        packages: Vec::new(),
+        modules: Vec::new(),
+    };
+    for pin in lock.pins().iter().cloned() {
+        match pin {
+            ArtifactPin::Package(pin) => {
+                let layer = lock.layers.get(&pin.id).cloned();
+                document.packages.push(PackageEntry { pin, layer });
+            }
+            ArtifactPin::Module(pin) => document.modules.push(pin),
+        }
+    }
+    Ok(format!("{HEADER}{}", toml::to_string(&document)?))
+}
