@@ -1,36 +1,18 @@
 //! The base image: what its name leads to, and what the lock is to pin.
 
-use std::fmt;
-use std::str::FromStr;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
-use serde_with::DeserializeFromStr;
 
 use super::Services;
 use super::base_tools::ToolRecorder;
+use crate::image::BaseName;
 use crate::image::write::{Base, Remembering};
 use crate::lock::locked::{self, BaseChoice};
 use crate::lock::{BasePin, Lock, LockMode, LockedBase};
 use crate::oci::{Reference, StoredImage};
-use crate::support::error::{Problem, problem};
+use crate::support::error::problem;
 use crate::support::platform::Platform;
-
-/// A base name is what the user has asked to build on.
-#[derive(Clone, PartialEq, DeserializeFromStr)]
-pub enum BaseName {
-    /// No base at all, which has no digest to pin.
-    Scratch,
-    Image(Reference),
-}
-
-/// These are the bases that a run is told of. Both are `None` where nothing names one.
-pub struct Bases {
-    /// The one to build on.
-    pub of_run: Option<BaseName>,
-    /// The one that the lock pins.
-    pub of_project: Option<BaseName>,
-}
 
 /// A found base is the image to build on, with its pin.
 pub struct FoundBase {
@@ -46,56 +28,6 @@ impl FoundBase {
             platform_image.with_context(|| format!("cannot use the base {}", pin.reference))?;
         let tools = tools.get(platform).cloned().unwrap_or_default();
         Ok(Base { image: self.image.clone(), platform_image, pin: pin.clone(), tools })
-    }
-}
-
-impl BaseName {
-    pub fn reference(&self) -> Option<&Reference> {
-        match self {
-            Self::Scratch => None,
-            Self::Image(reference) => Some(reference),
-        }
-    }
-
-    /// Whether the lock has the pin for this base, which for `scratch` is none.
-    pub fn is_pinned_in(&self, lock: &Lock) -> bool {
-        self.reference() == lock.base_pin().map(|pin| &pin.reference)
-    }
-}
-
-impl FromStr for BaseName {
-    type Err = Problem;
-
-    fn from_str(text: &str) -> Result<Self, Problem> {
-        if text == "scratch" { Ok(Self::Scratch) } else { text.parse().map(Self::Image) }
-    }
-}
-
-impl fmt::Display for BaseName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Scratch => f.write_str("scratch"),
-            Self::Image(reference) => reference.fmt(f),
-        }
-    }
-}
-
-impl Bases {
-    /// The flag's base becomes the project's only by `--upgrade-base`, or where no other is set.
-    pub fn new(flag: Option<&BaseName>, configured: Option<&BaseName>, upgrades: bool) -> Self {
-        let of_run = flag.or(configured);
-        let of_project = if upgrades { of_run } else { configured.or(flag) };
-        Self { of_run: of_run.cloned(), of_project: of_project.cloned() }
-    }
-
-    /// Whether the run is on another base than the project's, which leaves the pin as it is.
-    pub fn is_trial(&self) -> bool {
-        self.of_run != self.of_project
-    }
-
-    /// Gives the base whose pin this run answers for.
-    pub fn to_pin(&self) -> Option<&BaseName> {
-        self.of_run.as_ref().filter(|_| !self.is_trial())
     }
 }
 
@@ -117,7 +49,7 @@ pub fn find(base: &BaseName, lock: &Lock, recorder: &ToolRecorder) -> Result<Opt
         tools = recorder.record(&image, tools);
     }
     let had_tools = lock.base.as_ref().is_some_and(|base| !base.tools.is_empty());
-    if had_tools && tools.is_empty() && !project.bases.is_trial() {
+    if had_tools && tools.is_empty() && !project.runner.bases.is_trial() {
         services.progress.warn(
             "the versions of the base's tools are no longer known; --upgrade-base records them",
         );
@@ -182,14 +114,14 @@ fn pinned_or_current(
 pub fn pin_without_building(lock: &Lock, recorder: &ToolRecorder) -> Result<Option<LockedBase>> {
     let ToolRecorder { project, lock_options, services, .. } = recorder;
     let pinned = lock.base_pin().map(|pin| BaseName::Image(pin.reference.clone()));
-    let base = project.bases.of_run.clone().or(pinned);
+    let base = project.runner.bases.of_run.clone().or(pinned);
     let pin_anew = |base| Ok(find(base, lock, recorder)?.map(|found| found.locked));
     if lock_options.upgrade_base {
         let no_base = problem!("--upgrade-base has no base to look up")
             .hint("pass --base, or set base under [image] in tfbake.toml");
         return pin_anew(base.as_ref().ok_or(no_base)?);
     }
-    let may_change = lock_options.lock_mode == LockMode::Update && !project.bases.is_trial();
+    let may_change = lock_options.lock_mode == LockMode::Update && !project.runner.bases.is_trial();
     let Some(base) = base.as_ref().filter(|_| may_change) else { return Ok(lock.base.clone()) };
     if base.is_pinned_in(lock) {
         return Ok(lock.base.clone().map(|locked| with_missing_tools(locked, recorder)));

@@ -43,7 +43,7 @@ impl ToolRecorder<'_> {
     /// Tells whether the tools are to be run: by `--upgrade-base`, or because a wanted version is
     /// not known and a container engine answers.
     pub fn is_due(&self, recorded: &PlatformTools) -> bool {
-        let declared = &self.project.customisation.tools;
+        let declared = &self.project.runner.customisation.tools;
         let lacks_a_version = |platform: &Platform| {
             let known = recorded.get(platform).cloned().unwrap_or_default().overlaid_with(declared);
             self.wanted.iter().any(|tool| known.get(*tool).is_none())
@@ -55,7 +55,7 @@ impl ToolRecorder<'_> {
     /// Gives the record with what the tools say now. A failure only gives a warning.
     pub fn record(&self, image: &StoredImage, mut recorded: PlatformTools) -> PlatformTools {
         let progress = &self.services.progress;
-        let declared = &self.project.customisation.tools;
+        let declared = &self.project.runner.customisation.tools;
         for platform in self.platforms() {
             let earlier = recorded.remove(platform).unwrap_or_default();
             let found = self.ask(image, platform);

@@ -1,74 +1,20 @@
 //! Chooses the versions, from the lock, the command line and the sources.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
-use super::{Project, Services};
-use crate::artifact::ArtifactId;
-use crate::fetch::module::ModuleSelector;
 use crate::fetch::provider::Sources;
-use crate::hcl::Cause;
-use crate::inspect::TargetSource;
-use crate::lock::{Lock, LockMode};
+use crate::lock::Lock;
 use crate::mirror::Mirror;
-use crate::module::ModuleId;
+use crate::project::LockOptions;
 use crate::provider::{Address, Constraint};
 use crate::resolve::{self, Choice, Keep, Need, Rules, Selection, Versions};
-use crate::scan::{Requirement, Unit};
+use crate::scan::Requirement;
 use crate::support::error::problem;
 use crate::support::parallel;
 use crate::support::phrase::listing;
 use crate::support::progress::Progress;
-
-/// The actions are what the command line asks to have done to the lock.
-#[derive(Default)]
-pub struct LockOptions {
-    pub lock_mode: LockMode,
-    pub upgrade: bool,
-    pub upgrade_providers: Vec<Address>,
-    pub upgrade_modules: Vec<ModuleSelector>,
-    pub upgrade_base: bool,
-    /// The program that runs the base, for the versions of its tools.
-    pub container_engine: Option<String>,
-    pub prune: bool,
-    /// By `lock-units`.
-    pub writes_unit_locks: bool,
-    pub pin_from: Option<Arc<TargetSource>>,
-}
-
-impl LockOptions {
-    pub fn upgrades(&self, address: &Address) -> bool {
-        self.upgrade || self.upgrade_providers.contains(address)
-    }
-
-    pub fn upgrades_module(&self, id: &ModuleId) -> bool {
-        self.upgrade || self.upgrade_modules.iter().any(|selector| selector.matches(id))
-    }
-
-    pub fn upgrades_artifact(&self, id: &ArtifactId) -> bool {
-        match id {
-            ArtifactId::Package(id) => self.upgrades(&id.address),
-            ArtifactId::Module(id) => self.upgrades_module(id),
-        }
-    }
-
-    pub fn keep(&self, project: &Project, units: &[Unit], services: &Services) -> Keep {
-        let is_unseen = |unit: &Unit| {
-            let is_waived =
-                |cause: &Cause| cause.unbaked.is_none() && project.waived.contains(&unit.folder);
-            !unit.unresolved.iter().all(is_waived)
-        };
-        if units.iter().any(is_unseen) || !project.is_seen_whole(units, services) {
-            Keep::Everything
-        } else if self.prune {
-            Keep::Nothing
-        } else {
-            Keep::LastVersions
-        }
-    }
-}
 
 pub fn versions<'a>(
     needs: &[Need<'a>],

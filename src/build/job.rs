@@ -91,7 +91,7 @@ impl Job<'_> {
     fn lacking<'o>(&self, packages: &'o [Obtained]) -> Result<Vec<(Artifact, &'o VerifiedFile)>> {
         let mut lacking = Vec::new();
         for Obtained { package, zip, .. } in packages {
-            let artifact = Artifact::package(package, self.plan.project.layout);
+            let artifact = Artifact::package(package, self.plan.project.mirror.layout);
             if let (Some(mirror), Some(zip)) = (self.mirror, zip)
                 && !mirror.holds(&artifact)?
             {
@@ -141,7 +141,7 @@ impl Job<'_> {
     pub fn obtain(&self, id: &PackageId, known: Option<Known>) -> Result<Obtained> {
         let Plan { project, services, next, .. } = self.plan;
         let users = next.selection.users(id);
-        if project.layout == Layout::Packed && !id.can_be_packed() {
+        if project.mirror.layout == Layout::Packed && !id.can_be_packed() {
             let problem = problem!(
                 "the engines cannot find a version with capital letters in a packed mirror"
             )
@@ -153,7 +153,7 @@ impl Job<'_> {
         let upload = |zip: &VerifiedFile, fresh| self.upload_early(id, zip, fresh);
         let sink = PackageSink::new(Uses {
             id,
-            layout: project.layout,
+            layout: project.mirror.layout,
             cache: &services.cache,
             mirror: self.mirror,
             layer_options,

@@ -20,7 +20,7 @@ impl Plan<'_> {
     /// `None` where it has none to pin.
     pub fn expected_layer_options(&self, platform: &Platform) -> Option<LayerOptions> {
         let project = self.project;
-        let is_in_image = platform.is_linux() || project.all_platforms;
+        let is_in_image = platform.is_linux() || project.runner.all_platforms;
         if self.lock_options.lock_mode == LockMode::Locked || !is_in_image {
             return None;
         }
@@ -29,9 +29,9 @@ impl Plan<'_> {
             self.next.previous.layers.iter().filter(|(id, _)| id.platform == *platform);
         let max_layers = of_platform.find_map(|(_, layer)| layer.max_layers);
         Some(LayerOptions {
-            mirror_path: project.mirror_path_in_image.clone(),
-            layout: project.layout,
-            single_member_gzip: project.single_member_gzip,
+            mirror_path: project.runner.mirror_path.clone(),
+            layout: project.mirror.layout,
+            single_member_gzip: project.runner.single_member_gzip,
             max_layers: max_layers.unwrap_or(usize::MAX),
         })
     }
@@ -95,7 +95,7 @@ impl Plan<'_> {
         let kept = |pin: &Pin| Some((pin.id.clone(), self.next.previous.layer_of(pin)?.clone()));
         next.layers = next.packages().filter_map(kept).collect();
         for (id, layer) in made {
-            if !self.project.bases.is_trial() || !next.layers.contains_key(id) {
+            if !self.project.runner.bases.is_trial() || !next.layers.contains_key(id) {
                 next.layers.insert(id.clone(), layer.clone());
             }
         }

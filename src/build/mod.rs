@@ -7,6 +7,7 @@ pub mod choose;
 mod job;
 mod layer_pins;
 mod module_files;
+mod modules;
 mod next_lock;
 mod obtain;
 mod packages;
@@ -17,18 +18,22 @@ mod sink;
 
 use anyhow::Result;
 
-pub use self::base::{BaseName, Bases};
-pub use self::choose::LockOptions;
 pub use self::next_lock::NextLock;
 pub use self::obtain::{PackageFinder, PackageRequest};
 use self::plan::Plan;
 pub use self::release::Release;
 use self::release::{AssembledRelease, Published};
 use crate::artifact::{ArtifactList, ArtifactPin};
-use crate::lock::{LockDiff, LockMode, LockedBase, locked};
-use crate::project::{Project, Services};
+pub use crate::image::BaseName;
+use crate::lock::{LockDiff, LockFile, LockMode, LockedBase, MergeRules, locked};
+use crate::mirror::Mirror;
+pub use crate::project::LockOptions;
+use crate::project::{
+    MirrorSettings, Project, Services, pinning, require_resolved, scan_for_units,
+};
 use crate::provider::{PackageId, Pin};
 use crate::support::parallel;
+use crate::support::progress::Progress;
 
 /// The goal of a run is a mirror alone, or an image too.
 pub enum Goal<'a> {
@@ -65,24 +70,24 @@ pub fn run(
     services: &Services,
 ) -> Result<BuildOutcome> {
     // The repository and its lock, to requirements. Other runs wait from here on.
-    let lock_file = project.open_lock(lock_options, services)?;
+    let lock_file = open_lock(project, lock_options, &services.progress)?;
     if lock_file.stored.is_none() && lock_options.lock_mode == LockMode::Locked {
         return Err(locked::no_lock().into());
     }
     let previous = lock_file.stored.clone().unwrap_or_default();
-    let mut pinning = project.pinning_for_run(&previous, lock_options, services)?;
+    let mut pinning = pinning::for_run(project, &previous, lock_options, services)?;
     if let Goal::Image(release) = goal
         && !release.has_mirror
     {
         pinning.stores.push(release.earlier.clone());
     }
-    let scan = project.scan_for_units(pinning, services)?;
-    project.require_resolved(&scan.units, &services.progress)?;
-    let mut mirror = if goal.has_mirror() { Some(project.open_mirror(services)?) } else { None };
+    let scan = scan_for_units(project, pinning, services)?;
+    require_resolved(&project.scope, &scan.units, &services.progress)?;
+    let mut mirror =
+        if goal.has_mirror() { Some(open_mirror(&project.mirror, services)?) } else { None };
 
     // Requirements to a selection; meanwhile the base and the tags are looked up.
-    let plan =
-        Plan::new(project, lock_options, goal, &scan.units, &previous, mirror.as_ref(), services)?;
+    let plan = Plan::new(project, lock_options, goal, &scan, &previous, mirror.as_ref(), services)?;
 
     // Each package on its own: fetch, verify, cache, stage for the mirror, make its layer, upload.
     let staged = packages::stage_all(&plan, mirror.as_ref())?;
@@ -92,8 +97,8 @@ pub fn run(
     // The image, and its check. Nothing that a user sees has changed yet.
     let image = plan.release.as_ref().map(|release| release.assemble(&staged)).transpose()?;
     match &image {
-        Some(image) => image.check(project, &scan.units, services)?,
-        None => check::warn_of_gaps(project, &lock, &scan.units, services)?,
+        Some(image) => image.check(project, &scan, services)?,
+        None => check::warn_of_gaps(project, &lock, &scan, services)?,
     }
 
     // All has passed: the mirror with its indexes, the CLI config and the lock, as one change.
@@ -126,4 +131,17 @@ pub fn run(
         base,
         published,
     })
+}
+
+fn open_lock(project: &Project, options: &LockOptions, progress: &Progress) -> Result<LockFile> {
+    let rules = MergeRules {
+        base: project.runner.bases.of_project.as_ref().and_then(BaseName::reference),
+        upgrades_base: options.upgrade_base,
+        upgrades: &|id| options.upgrades_artifact(id),
+    };
+    LockFile::open(&project.lock_path, options.lock_mode, &rules, progress)
+}
+
+fn open_mirror(settings: &MirrorSettings, services: &Services) -> Result<Mirror> {
+    Mirror::open(&settings.path, settings.layout, Some(services.cache.clone()), &services.progress)
 }

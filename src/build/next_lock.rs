@@ -5,18 +5,18 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::{BaseName, LockOptions, Project, Services, choose};
+use super::{BaseName, LockOptions, Project, Services, choose, modules};
 use crate::artifact::ArtifactPin;
 use crate::fetch::provider::Sources;
-use crate::hcl::Place;
+use crate::hcl::{Cause, Place};
 use crate::lock::locked::Staleness;
 use crate::lock::{Lock, LockMode, LockedBase};
 use crate::mirror::Mirror;
 use crate::module::ModulePins;
-use crate::project::baking;
+use crate::project::{Scope, conflicts, is_seen_whole};
 use crate::provider::{Address, PackageId, Pin};
 use crate::resolve::{self, Keep, Need, Selection};
-use crate::scan::Unit;
+use crate::scan::{Scan, Unit};
 use crate::support::phrase::listing;
 
 /// The next lock is the versions and modules that a run has chosen, beside the lock that it found.
@@ -40,21 +40,23 @@ impl<'a> NextLock<'a> {
     pub fn new(
         project: &Project,
         lock_options: &LockOptions,
-        units: &'a [Unit],
+        scan: &'a Scan,
         previous: &'a Lock,
         mirror: Option<&Mirror>,
         sources: &Sources,
         services: &Services,
     ) -> Result<Self> {
-        let used_modules = baking::used_pins(units, lock_options)?;
-        let unpinned_modules = baking::lacking_modules(units);
+        let units = &scan.units;
+        let used_modules = modules::used_pins(units, lock_options)?;
+        let unpinned_modules = modules::lacking_modules(units);
         // What a module without a pin needs is not known, so nothing can be dropped.
-        let keep = if unpinned_modules.is_empty() {
-            lock_options.keep(project, units, services)
-        } else {
-            Keep::Everything
+        let is_complete =
+            unpinned_modules.is_empty() && has_seen_all(&project.scope, units, services);
+        let keep = match (is_complete, lock_options.prune) {
+            (false, _) => Keep::Everything,
+            (true, false) => Keep::LastVersions,
+            (true, true) => Keep::Nothing,
         };
-
         let known = resolve::versions_of(previous.packages().map(|pin| &pin.id));
         let is_unpinned = |need: &Need| {
             lock_options.lock_mode == LockMode::Locked
@@ -65,7 +67,7 @@ impl<'a> NextLock<'a> {
         let (unpinned_needs, needs): (Vec<Need>, Vec<Need>) =
             resolve::needs(units).partition(is_unpinned);
         let mut selection = choose::versions(&needs, previous, mirror, sources, lock_options, keep)
-            .map_err(|error| project.with_conflicts_excluded(error, units))?;
+            .map_err(|error| conflicts::with_exclusion(error, &project.scope, units))?;
         if keep == Keep::LastVersions {
             // A provider that is about to get another version does not keep its last one.
             let replaced = &addresses(&unpinned_needs) - &addresses(&needs);
@@ -76,7 +78,7 @@ impl<'a> NextLock<'a> {
             previous,
             ids: selection.packages(&project.platforms),
             selection,
-            modules: project.next_module_pins(previous, &used_modules, keep),
+            modules: modules::next_pins(&project.modules, previous.modules(), &used_modules, keep),
             used_modules,
             keep,
             unpinned_providers: describe(&unpinned_needs),
@@ -133,6 +135,16 @@ impl<'a> NextLock<'a> {
         }
         stale
     }
+}
+
+/// Tells whether the run knows every need of the project, except those that the user has waived.
+fn has_seen_all(scope: &Scope, units: &[Unit], services: &Services) -> bool {
+    let is_seen = |unit: &Unit| {
+        let is_waived =
+            |cause: &Cause| cause.unbaked.is_none() && scope.waived.contains(&unit.folder);
+        unit.unresolved.iter().all(is_waived)
+    };
+    units.iter().all(is_seen) && is_seen_whole(scope, units, services)
 }
 
 /// Gives one entry for each requirement, however many units share it.

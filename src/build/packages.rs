@@ -112,7 +112,7 @@ fn require_unit_locks_hold(plan: &Plan, packages: &[Obtained]) -> Result<()> {
         let mut is_known = false;
         for package in releases.get(&(&need.requirement.address, version)).into_iter().flatten() {
             let id = package.id();
-            match need.refusal_of(package.hashes(), &id.platform, plan.project.layout) {
+            match need.refusal_of(package.hashes(), &id.platform, plan.project.mirror.layout) {
                 Some(refusal) => refusals.push((id, refusal)),
                 None => is_known = true,
             }

@@ -9,8 +9,9 @@ use super::next_lock::NextLock;
 use super::obtain::Obtained;
 use super::packages::StagedPackages;
 use super::release::StartedRelease;
-use super::{Goal, LockOptions, Project, Services, base, choose};
+use super::{Goal, LockOptions, Project, Services, base, choose, modules};
 use crate::artifact::Artifact;
+use crate::check::warn_of_cache_server;
 use crate::fetch::provider::Sources;
 use crate::image::write::{ImageInputs, engine_for_terragrunt};
 use crate::lock::locked::{self, Staleness};
@@ -18,7 +19,8 @@ use crate::lock::{Lock, LockDiff, LockFile, LockMode, LockedBase, PinChange, Sig
 use crate::mirror::inventory::Inventory;
 use crate::mirror::{Mirror, cli_config};
 use crate::module::ModulePin;
-use crate::project::{baking, warn_of_standby};
+use crate::project::left_out::warn_of_standby;
+use crate::project::open_sources;
 use crate::provider::{Address, PackageId};
 use crate::resolve::{Choice, Keep};
 use crate::scan::{Scan, Unit};
@@ -44,17 +46,18 @@ impl<'a> Plan<'a> {
         project: &'a Project,
         lock_options: &'a LockOptions,
         goal: &Goal<'a>,
-        units: &'a [Unit],
+        scan: &'a Scan,
         previous: &'a Lock,
         mirror: Option<&Mirror>,
         services: &'a Services,
     ) -> Result<Self> {
-        let mut sources = project.sources(units, services);
+        let units = &scan.units;
+        let mut sources = open_sources(project, scan, services);
         if let Some(existing) = &lock_options.pin_from {
             sources.last_resort = Some(existing.clone());
         }
         let choose =
-            || NextLock::new(project, lock_options, units, previous, mirror, &sources, services);
+            || NextLock::new(project, lock_options, scan, previous, mirror, &sources, services);
         let recorder = ToolRecorder {
             wanted: tools_to_record(project, lock_options, goal, units),
             project,
@@ -64,11 +67,12 @@ impl<'a> Plan<'a> {
         let look_up = || match goal {
             Goal::Image(release) => {
                 let inputs = ImageInputs {
-                    modules: baking::pins_of(units),
-                    engine_for_terragrunt: engine_for_terragrunt(units, &project.engines),
+                    modules: modules::pins_of(units),
+                    engine_for_terragrunt: engine_for_terragrunt(units, &project.scope.engines),
                 };
                 let started = release.start(&inputs, previous, &recorder)?;
-                let pin = if project.bases.is_trial() { &previous.base } else { &started.base };
+                let pin =
+                    if project.runner.bases.is_trial() { &previous.base } else { &started.base };
                 Ok((pin.clone(), Some(started)))
             }
             Goal::Mirror => Ok((base::pin_without_building(previous, &recorder)?, None)),
@@ -81,8 +85,10 @@ impl<'a> Plan<'a> {
             LockMode::Locked => {
                 let next = choose()?;
                 // A mirror is whole without the base's pin.
-                let base = project.bases.to_pin().filter(|_| matches!(goal, Goal::Image(_)));
-                locked::require_unchanged(&next.staleness(base, project.require_signature))?;
+                let base = project.runner.bases.to_pin().filter(|_| matches!(goal, Goal::Image(_)));
+                locked::require_unchanged(
+                    &next.staleness(base, project.providers.require_signature),
+                )?;
                 (next, look_up()?)
             }
         };
@@ -115,7 +121,7 @@ impl<'a> Plan<'a> {
         let mut beside = Transaction::default();
         if mirror.is_some() {
             cli_config::write_beside(
-                &self.project.mirror_path,
+                &self.project.mirror.path,
                 &mut beside,
                 &self.services.progress,
             )?;
@@ -176,8 +182,8 @@ impl<'a> Plan<'a> {
         }
         let is_in_the_way = self.next.previous.modules().get(&pin.id).is_some()
             || lock.modules().has_other_version(pin)
-            || self.project.reachable_hosts.contains(pin.id.host());
-        self.next.keep != Keep::Nothing && !(is_in_the_way && self.project.bakes())
+            || self.project.modules.reachable_hosts.contains(pin.id.host());
+        self.next.keep != Keep::Nothing && !(is_in_the_way && self.project.modules.bakes())
     }
 
     /// Tells the user what has moved, and what may still go wrong. Gives the moves.
@@ -224,7 +230,11 @@ impl<'a> Plan<'a> {
             }
         }
         warn_of_standby(&scan.standby, &self.next.ids, &self.next.used_modules, progress);
-        self.project.warn_of_cache_server(self.services);
+        warn_of_cache_server(
+            &self.project.check_settings(scan),
+            &self.services.environment,
+            progress,
+        );
         Ok(moves)
     }
 
@@ -261,7 +271,10 @@ fn tools_to_record(
     units: &[Unit],
 ) -> BTreeSet<Tool> {
     let is_plain_build = matches!(goal, Goal::Image(release) if release.prover.is_none());
-    if is_plain_build || lock_options.lock_mode == LockMode::Locked || project.bases.is_trial() {
+    if is_plain_build
+        || lock_options.lock_mode == LockMode::Locked
+        || project.runner.bases.is_trial()
+    {
         return BTreeSet::new();
     }
     constrained_tools(units)

@@ -22,7 +22,7 @@ use crate::oci::{
 };
 use crate::provider::{Address, Version};
 use crate::resolve::Selection;
-use crate::scan::Unit;
+use crate::scan::{Scan, Unit};
 use crate::support::error::{self, problem};
 use crate::support::parallel;
 use crate::support::phrase::listing;
@@ -163,12 +163,12 @@ impl StartedRelease<'_> {
 }
 
 impl AssembledRelease<'_> {
-    pub fn check(&self, project: &Project, units: &[Unit], services: &Services) -> Result<()> {
+    pub fn check(&self, project: &Project, scan: &Scan, services: &Services) -> Result<()> {
         let StartedRelease { release, base, .. } = self.started;
         if !release.is_checked {
             return Ok(());
         }
-        check::require_sound_image(project, &self.bundle, base.as_ref(), units, services)
+        check::require_sound_image(project, &self.bundle, base.as_ref(), scan, services)
     }
 
     pub fn upload(&self) -> Result<()> {

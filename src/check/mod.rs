@@ -7,88 +7,116 @@ mod in_image;
 mod init_flags;
 mod inside;
 mod module;
+mod platforms;
 mod provider;
 mod rebuild_hint;
+mod report;
 mod runtime;
+mod runtimes;
 mod state;
 mod toolchain;
 mod unit_lock;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use anyhow::Result;
+
 pub use self::cli_config::PLUGIN_CACHE_VARIABLE;
 use self::findings::Findings;
 pub use self::findings::{Gap, UncheckedEntry};
 use self::init_flags::InitFlags;
 pub use self::inside::{as_runners_mirror, mirror_of_this_runner};
+pub use self::platforms::{image_platforms, is_of_an_image};
 pub use self::rebuild_hint::RebuildHint;
+pub use self::report::CheckReport;
+use self::report::Unresolved;
 pub use self::runtime::Runtime;
+pub use self::runtimes::warn_of_cache_server;
 use self::toolchain::ToolCheck;
+use crate::cache::Cache;
 use crate::fetch::module::ReachableHosts;
+use crate::image::write::Customisation;
+use crate::image::{BaseName, ImagePath};
 use crate::inspect::{Target, TargetContents};
-use crate::provider::{Address, Engine, Layout};
-use crate::resolve::{self, Need};
-use crate::scan::{PulledState, Unit};
+use crate::lock::LockedBase;
+use crate::provider::{Engine, Layout};
+use crate::resolve::Need;
+use crate::scan::{PulledState, Scan, Unit};
+use crate::support::environment::Environment;
 use crate::support::platform::Platform;
 
-/// A check holds the units of a repository against the holdings of a target.
-pub struct Check<'a> {
-    pub units: &'a [Unit],
-    pub states: &'a [PulledState],
+/// A question is a target, with all that it is compared with.
+pub struct Question<'a> {
+    pub target: &'a Target,
     pub contents: &'a TargetContents,
+    pub scan: &'a Scan,
+    pub states: &'a [PulledState],
     pub platforms: &'a [Platform],
+    /// The base whose tools the project has on record.
+    pub base: Option<&'a LockedBase>,
+    pub rebuild: &'a RebuildHint,
+}
+
+/// The check settings are what a check needs to know of the project.
+pub struct CheckSettings<'a> {
     pub engines: &'a [Engine],
-    /// Of those platforms that have a runner.
-    pub runtimes: &'a BTreeMap<Platform, Runtime>,
-    /// For a lock, which stands for a mirror that is yet to be made.
+    /// A lock stands for a mirror of this layout.
     pub layout: Layout,
     pub reachable_hosts: &'a ReachableHosts,
-    /// Those from which runners fetch modules, which may be all.
-    pub module_hosts: &'a ReachableHosts,
-    pub rebuild: &'a RebuildHint,
+    /// Runners fetch modules from these hosts, which may be all.
+    pub module_hosts: ReachableHosts,
+    /// This and the next two describe the image that `build` would make.
+    pub base: Option<&'a BaseName>,
+    pub customisation: &'a Customisation,
+    pub mirror_path: &'a ImagePath,
     /// This ends the fix for a conflict of constraints.
-    pub exclusion_of_conflicts: &'a str,
+    pub exclusion_of_conflicts: String,
 }
 
-/// A judgement is all that a check has found.
-pub struct Judgement {
-    pub gaps: Vec<Gap>,
-    pub unchecked: Vec<UncheckedEntry>,
-    /// The providers that only a state needs, whether the target has them or not.
-    pub state_only: BTreeSet<Address>,
+/// This is what the steps of one check share.
+struct Check<'a> {
+    settings: &'a CheckSettings<'a>,
+    scan: &'a Scan,
+    states: &'a [PulledState],
+    contents: &'a TargetContents,
+    platforms: &'a [Platform],
+    rebuild: &'a RebuildHint,
+    /// Each linux platform has one.
+    runtimes: &'a BTreeMap<Platform, Runtime>,
 }
 
-/// Whether the target is an image, or the mirror directory that a runner checks from inside one.
-pub fn is_of_an_image(target: &Target, contents: &TargetContents) -> bool {
-    let mut inventories = contents.views.iter().filter_map(|view| view.contents.inventory.as_ref());
-    target.image().is_some() || inventories.any(|inventory| !inventory.layers.is_empty())
-}
+/// Answers the question for any target. `environment` stands for the job's own variables.
+pub fn check(
+    settings: &CheckSettings,
+    question: &Question,
+    environment: &Environment,
+    cache: &Cache,
+) -> Result<CheckReport> {
+    let Question { target, contents, scan, states, platforms, rebuild, .. } = *question;
+    let runtimes = &runtimes::of_question(settings, question, environment, cache)?;
+    let check = Check { settings, scan, states, contents, platforms, rebuild, runtimes };
+    let mut findings = Findings::default();
+    check.judge_units(&mut findings);
+    let state_only = state::judge(&check, &mut findings);
+    let (gaps, unchecked) = findings.finish();
 
-/// An image has the linux platforms of `tfbake.toml` and any other that it carries, or all of them
-/// where it is meant to. The mirror inside it has only its own.
-pub fn image_platforms(
-    configured: &[Platform],
-    all_platforms: bool,
-    target: &Target,
-    contents: &TargetContents,
-) -> Vec<Platform> {
-    let mut linux = configured.to_vec();
-    linux.retain(Platform::is_linux);
-    if linux.is_empty() {
-        return configured.to_vec();
+    let mut unresolved = Vec::new();
+    for unit in &scan.units {
+        let causes = unit.unresolved.iter().cloned();
+        unresolved.extend(causes.map(|cause| Unresolved { unit: unit.path.clone(), cause }));
     }
-    if target.image().is_some() {
-        let is_carried = |platform: &Platform| {
-            contents.catalogs.iter().any(|catalog| catalog.platform.as_ref() == Some(platform))
-        };
-        let mut judged = configured.to_vec();
-        judged.retain(|platform| all_platforms || platform.is_linux() || is_carried(platform));
-        return judged;
-    }
-    let records = contents.records();
-    let mut own = linux.clone();
-    own.retain(|platform| records.keys().any(|id| id.platform == *platform));
-    if own.is_empty() { linux } else { own }
+    Ok(CheckReport {
+        ok: gaps.is_empty(),
+        target: target.name.clone(),
+        units: scan.units.len(),
+        platforms: platforms.to_vec(),
+        gaps,
+        unchecked,
+        unresolved,
+        lock: None,
+        state_only: (!states.is_empty()).then_some(state_only),
+        warnings: BTreeSet::new(),
+    })
 }
 
 /// Judges all that does not depend on what the mirror holds.
@@ -106,24 +134,16 @@ fn judge_runtime(runtime: &Runtime, units: &[Unit], engines: &[Engine], findings
 }
 
 impl Check<'_> {
-    pub fn run(&self) -> Judgement {
-        let mut findings = Findings::default();
+    fn judge_units(&self, findings: &mut Findings) {
         let has_readonly_locks =
             self.runtimes.values().any(|runtime| InitFlags::of(runtime).has_readonly_lock());
-        for unit in self.units {
-            self.judge_installs(unit, &mut findings);
-            unit_lock::judge(self, unit, has_readonly_locks, &mut findings);
+        for unit in &self.scan.units {
+            self.judge_installs(unit, findings);
+            unit_lock::judge(self, unit, has_readonly_locks, findings);
         }
         for runtime in self.runtimes.values() {
-            judge_runtime(runtime, self.units, self.engines, &mut findings);
+            judge_runtime(runtime, &self.scan.units, self.settings.engines, findings);
         }
-        let mut state_only = BTreeSet::new();
-        for need in resolve::needs(&state::only_in_states(self)) {
-            state::judge(self, need, &mut findings);
-            state_only.insert(need.requirement.address.clone());
-        }
-        let (gaps, unchecked) = findings.finish();
-        Judgement { gaps, unchecked, state_only }
     }
 
     fn judge_installs(&self, unit: &Unit, findings: &mut Findings) {

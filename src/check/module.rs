@@ -17,7 +17,7 @@ fn fault(check: &Check, module: &RemoteModule) -> Option<(String, String)> {
     let rebuild = check.rebuild;
     if let Some(lack) = &module.lack {
         let mut fix = rebuild.to_string();
-        if let ReachableHosts::All = check.module_hosts {
+        if let ReachableHosts::All = check.settings.module_hosts {
             // The launcher answers for a source of which anything is baked.
             fix = format!("drop the baked modules: {}", rebuild.with(" --prune"));
         } else if module.place.file.split('/').any(|folder| LIBRARIES.contains(&folder)) {
@@ -46,7 +46,7 @@ fn fault(check: &Check, module: &RemoteModule) -> Option<(String, String)> {
             format!("it is baked, but this job's PATH lacks the launcher in {LINK_FOLDER}");
         return Some((detail, "put that folder first on PATH".to_owned()));
     }
-    let outside = module.hosts_outside(check.module_hosts);
+    let outside = module.hosts_outside(&check.settings.module_hosts);
     if outside.is_empty() {
         return None;
     }

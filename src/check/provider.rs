@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use anyhow::Result;
+
 use super::Check;
 use super::findings::{Finding, GapKind, Sought};
 use crate::inspect::{Catalog, Record};
@@ -76,7 +78,7 @@ impl<'a> Install<'a> {
         let detail = format!("{problem} ({})", Vec::from_iter(terms).join(", "));
         let mut fix = problem.hint.unwrap_or_default();
         if !constraint.is_satisfiable() {
-            fix += self.check.exclusion_of_conflicts;
+            fix += &self.check.settings.exclusion_of_conflicts;
         }
         Err(Obstacle { kind: GapKind::Constraints, detail, fix })
     }
@@ -123,7 +125,7 @@ impl<'a> Install<'a> {
     }
 
     fn match_locked_hashes(&self, record: &Record) -> Result<(), Obstacle> {
-        let layout = record.layout.unwrap_or(self.check.layout);
+        let layout = record.layout.unwrap_or(self.check.settings.layout);
         let Some(problem) = self.need.refusal_of(&record.hashes, self.platform, layout) else {
             return Ok(());
         };
@@ -137,7 +139,7 @@ impl<'a> Install<'a> {
             return Ok(());
         };
         let id = PackageId::new(self.address, version, self.platform);
-        match setup.obstacle(&id, self.need.unit.engine, self.check.reachable_hosts) {
+        match setup.obstacle(&id, self.need.unit.engine, self.check.settings.reachable_hosts) {
             // Its fault is told once, and not for each provider.
             Some(detail) if setup.fault.is_none() => Err(Obstacle {
                 kind: GapKind::CliConfig,
@@ -154,7 +156,7 @@ impl<'a> Install<'a> {
             && runtime.is_some_and(|runtime| {
                 terragrunt::is_cached(&self.address.host, &runtime.variables)
             });
-        if !is_cached || record.layout.unwrap_or(self.check.layout) == Layout::Packed {
+        if !is_cached || record.layout.unwrap_or(self.check.settings.layout) == Layout::Packed {
             return Ok(());
         }
         Err(Obstacle {

@@ -10,16 +10,16 @@ use crate::resolve::{self, Need};
 use crate::scan::{PulledState, Unit, installed_for_state};
 
 /// One stand-in for a unit, for each provider that only a state needs.
-pub fn only_in_states(check: &Check) -> Vec<Unit> {
+fn only_in_states(check: &Check) -> Vec<Unit> {
     let named: BTreeSet<&Address> =
-        resolve::needs(check.units).map(|need| &need.requirement.address).collect();
+        resolve::needs(&check.scan.units).map(|need| &need.requirement.address).collect();
     let mut units = Vec::new();
     for PulledState { name, providers } in check.states {
         let place = Place { file: name.as_str().into(), line: 1 };
         for address in providers.iter().filter(|address| !address.is_built_in()) {
-            for &engine in check.engines {
+            for &engine in check.settings.engines {
                 let address = installed_for_state(address, named.contains(address), engine);
-                let mut constraints = locked_without_need(&address, engine, check.units);
+                let mut constraints = locked_without_need(&address, engine, &check.scan.units);
                 if constraints.is_empty() && !named.contains(&address) {
                     constraints.insert(Constraint::default());
                 }
@@ -39,7 +39,17 @@ fn locked_without_need(address: &Address, engine: Engine, units: &[Unit]) -> BTr
     pins.filter_map(|(locked, _)| locked.version.to_string().parse().ok()).collect()
 }
 
-pub fn judge(check: &Check, need: Need, findings: &mut Findings) {
+/// Returns the providers that only a state needs, whether the target has them or not.
+pub fn judge(check: &Check, findings: &mut Findings) -> BTreeSet<Address> {
+    let mut state_only = BTreeSet::new();
+    for need in resolve::needs(&only_in_states(check)) {
+        judge_need(check, need, findings);
+        state_only.insert(need.requirement.address.clone());
+    }
+    state_only
+}
+
+fn judge_need(check: &Check, need: Need, findings: &mut Findings) {
     for platform in check.platforms {
         let Some(mut finding) = provider::judge(check, need, platform) else { continue };
         if finding.kind == GapKind::NotInMirror {

@@ -40,7 +40,7 @@ pub fn judge(check: &Check, unit: &Unit, is_readonly_in_runner: bool, findings: 
             continue;
         }
         let is_declared = |other: &Unit| other.is_provider_entry() && other.needs(address);
-        if unit.has_backend && check.units.iter().any(is_declared) {
+        if unit.has_backend && check.scan.units.iter().any(is_declared) {
             let reason = format!(
                 "whether the state still has {address}, without which init refuses the lock file's \
                  entry for it under -lockfile=readonly"

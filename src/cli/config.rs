@@ -10,10 +10,9 @@ use serde::{Deserialize, Deserializer};
 use serde_with::{DeserializeAs, OneOrMany, serde_as};
 use toml::Spanned;
 
-use crate::build::BaseName;
 use crate::fetch::provider::VendorFiles;
-use crate::image::ImagePath;
 use crate::image::write::Addition;
+use crate::image::{BaseName, ImagePath};
 use crate::inspect::Location;
 use crate::net::{self, WrittenUrl};
 use crate::oci::{MediaTypes, Reference};

@@ -9,7 +9,7 @@ use clap::Args;
 
 use crate::audit::approval::Approval;
 use crate::audit::verify::Expectations;
-use crate::build::BaseName;
+use crate::image::BaseName;
 use crate::inspect::Location;
 use crate::oci::Digest;
 use crate::project::ModuleMode;

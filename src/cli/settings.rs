@@ -9,7 +9,6 @@ use anyhow::{Context, Result};
 
 use super::config::{self, Config};
 use super::flags::{Global, Mirroring, Platforms, Repository};
-use crate::build::{Bases, LockOptions};
 use crate::cache::Cache;
 use crate::fetch::hosts::Hosts;
 use crate::fetch::module::{ModuleSelector, ReachableHosts};
@@ -20,7 +19,10 @@ use crate::inspect::{Location, Target, TargetSource};
 use crate::lock::{self, LockMode};
 use crate::net::{self, Net};
 use crate::oci::registry::Registries;
-use crate::project::{Coverage, Folders, Project, Services};
+use crate::project::{
+    Bases, Coverage, Folders, LockOptions, MirrorSettings, ModuleSettings, Project, ProviderEntry,
+    ProviderSettings, RunnerSettings, Scope, Services,
+};
 use crate::provider::{Address, Engine};
 use crate::support::environment::Environment;
 use crate::support::files;
@@ -228,12 +230,10 @@ impl Settings {
         } else {
             Coverage::Whole
         };
-        let extra = |entry: &toml::Spanned<config::Provider>| {
-            (
-                entry.get_ref().source.clone(),
-                entry.get_ref().version.clone(),
-                Place { file: name.as_str().into(), line: config.line(entry) },
-            )
+        let extra = |entry: &toml::Spanned<config::Provider>| ProviderEntry {
+            source: entry.get_ref().source.clone(),
+            constraint: entry.get_ref().version.clone(),
+            place: Place { file: name.as_str().into(), line: config.line(entry) },
         };
         let services = Services {
             environment: self.environment.clone(),
@@ -249,31 +249,42 @@ impl Settings {
         };
         let bases =
             Bases::new(mirroring.base.as_ref(), config.image.base.as_ref(), mirroring.upgrade_base);
-        let project = Project {
+        let scope = Scope {
             working_folder: self.working_folder.clone(),
+            paths,
+            has_named_paths: !repository.paths.is_empty() || !config.paths.is_empty(),
             excluded: self.folders("exclude", &config.exclude)?,
-            layout: mirroring.layout.or(config.layout).unwrap_or_default(),
+            engines,
             sites: config.sites.clone(),
-            extra_providers: config.providers.iter().map(extra).collect(),
-            sources: config.sources(&name, &self.root)?,
+            provider_entries: config.providers.iter().map(extra).collect(),
             waived: self.folders("allow_unresolved", &config.allow_unresolved)?,
             allow_unresolved: repository.allow_unresolved,
-            module_mode: mirroring.modules.or(config.modules),
-            reachable_hosts: ReachableHosts::Listed(config.reachable_hosts.clone()),
-            offline: repository.offline,
-            require_signature: mirroring.require_signature || config.require_signature,
-            customisation: self.customisation(&bases),
-            bases,
-            mirror_path_in_image: self.mirror_path_in_image()?,
-            single_member_gzip: config.image.single_member_gzip,
-            all_platforms: config.image.all_platforms,
-            lock_path: self.lock_path(),
-            mirror_path: self.mirror_path(mirroring.mirror.as_deref()),
-            has_named_paths: !repository.paths.is_empty() || !config.paths.is_empty(),
-            paths,
-            engines,
-            platforms,
             coverage,
+        };
+        let project = Project {
+            scope,
+            platforms,
+            offline: repository.offline,
+            lock_path: self.lock_path(),
+            mirror: MirrorSettings {
+                path: self.mirror_path(mirroring.mirror.as_deref()),
+                layout: mirroring.layout.or(config.layout).unwrap_or_default(),
+            },
+            providers: ProviderSettings {
+                sources: config.sources(&name, &self.root)?,
+                require_signature: mirroring.require_signature || config.require_signature,
+            },
+            modules: ModuleSettings {
+                mode: mirroring.modules.or(config.modules),
+                reachable_hosts: ReachableHosts::Listed(config.reachable_hosts.clone()),
+            },
+            runner: RunnerSettings {
+                customisation: self.customisation(&bases),
+                bases,
+                mirror_path: self.mirror_path_in_image()?,
+                single_member_gzip: config.image.single_member_gzip,
+                all_platforms: config.image.all_platforms,
+            },
         };
         Ok((project, services))
     }

@@ -5,12 +5,13 @@ use std::marker::PhantomData;
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use anyhow::Result;
 use clap::builder::{
     PathBufValueParser, StringValueParser, TypedValueParser, ValueParser, ValueParserFactory,
 };
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 
-use crate::build::BaseName;
+use crate::image::BaseName;
 use crate::inspect::Location;
 use crate::net::WrittenUrl;
 use crate::oci::Reference;

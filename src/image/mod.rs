@@ -1,6 +1,7 @@
 //! The runner image. `write` makes one and `read` finds the mirror in one; the files here are what
 //! the two share.
 
+mod base_name;
 mod claim;
 mod container;
 mod delta;
@@ -12,6 +13,7 @@ pub mod prove;
 pub mod read;
 pub mod write;
 
+pub use self::base_name::BaseName;
 pub use self::claim::LayerClaim;
 pub use self::container::ContainerEngine;
 pub use self::delta::Delta;

@@ -4,16 +4,18 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use crate::build::check::{CheckReport, Question, check};
-use crate::build::{LockOptions, NextLock};
+use crate::build::NextLock;
 use crate::cache::Cache;
-use crate::check::RebuildHint;
+use crate::check::{CheckReport, Question, RebuildHint};
 use crate::fetch::module::Pinning;
 use crate::inspect::{Location, Target, TargetContents, TargetKind};
 use crate::lock::locked::{self, Staleness};
 use crate::lock::{Lock, LockMode};
-use crate::project::{Project, Services, warn_of_standby};
-use crate::scan::{PulledState, Scan, Unit};
+use crate::project::left_out::warn_of_standby;
+use crate::project::{
+    LockOptions, Project, Services, open_sources, pinning, require_resolved, scan_for_units,
+};
+use crate::scan::{PulledState, Scan};
 use crate::support::error::{self, Problem};
 use crate::support::phrase::listing;
 use crate::support::platform::Platform;
@@ -63,32 +65,42 @@ pub fn run(project: &Project, request: &CheckRequest, services: &Services) -> Re
         services.cache = Cache::new(scratch.fresh_path(), progress.clone());
     }
     let own_pins = own_lock.clone().unwrap_or_default();
-    let pinning = project.pinning_of_target(&location, &target, &contents, &own_pins, &services);
-    let Scan { units, standby, .. } = project.scan_for_units(pinning.clone(), &services)?;
+    let pinning = pinning::of_target(project, &location, &target, &contents, &own_pins, &services);
+    let scan = scan_for_units(project, pinning.clone(), &services)?;
 
     let platforms = platforms_to_check(project, request, &target, &contents, &services);
     let question = Question {
         target: &target,
         contents: &contents,
-        units: &units,
+        scan: &scan,
         states: &request.states,
         platforms: &platforms,
         base: lock.and_then(|lock| lock.base.as_ref()),
         rebuild: &rebuild(request, &target, &contents, &platforms),
     };
-    let mut report = check(project, &question, &services)?;
+    let mut report = check::check(
+        &project.check_settings(&scan),
+        &question,
+        &services.environment,
+        &services.cache,
+    )?;
     if let Some(lock) = gated_lock {
-        report.lock = Some(staleness(project, lock, (&pinning, &units), &services)?);
+        report.lock = Some(staleness(project, lock, (&pinning, &scan), &services)?);
     }
 
-    let resolved = project.require_resolved(&units, &progress);
+    let resolved = require_resolved(&project.scope, &scan.units, &progress);
     let failures = resolved.err().map(error::problems).unwrap_or_default();
     // These would hide a failure, and may only follow from it.
     if failures.is_empty() {
         for unchecked in &report.unchecked {
             progress.warn(&unchecked.to_string());
         }
-        warn_of_standby(&standby, contents.records().into_keys(), &contents.modules(), &progress);
+        warn_of_standby(
+            &scan.standby,
+            contents.records().into_keys(),
+            &contents.modules(),
+            &progress,
+        );
         warn_of_doubtful_inputs(project, request, gated_lock, &services);
         if matches!(target.kind, TargetKind::Folder(_)) && !contents.modules().is_empty() {
             launcher::note_if_absent(&target.name, &services.environment, &progress);
@@ -112,15 +124,15 @@ fn open_target(
     own_lock: Option<&Lock>,
     services: &Services,
 ) -> Result<(Location, Target)> {
-    let lock_name = files::relative(&project.lock_path, &project.working_folder);
+    let lock_name = files::relative(&project.lock_path, &project.scope.working_folder);
     let mut location = request.against.clone();
     if location.is_none() && !request.locked {
-        let mirror = check::mirror_of_this_runner(&project.engines, &services.environment)?;
+        let mirror = check::mirror_of_this_runner(&project.scope.engines, &services.environment)?;
         location = mirror.map(Location::Path);
     }
     let location = location.unwrap_or_else(|| Location::Path(lock_name.into()));
     let is_own_lock = matches!(&location, Location::Path(path)
-        if files::resolve(&project.working_folder, path) == project.lock_path);
+        if files::resolve(&project.scope.working_folder, path) == project.lock_path);
     let target = match own_lock {
         Some(lock) if is_own_lock => {
             Target { name: location.to_string(), kind: TargetKind::Lock(lock.clone()) }
@@ -143,7 +155,7 @@ fn platforms_to_check(
         return project.platforms.clone();
     }
     let checked =
-        check::image_platforms(&project.platforms, project.all_platforms, target, contents);
+        check::image_platforms(&project.platforms, project.runner.all_platforms, target, contents);
     if target.image().is_some() && checked != project.platforms {
         services.progress.note(&format!(
             "The image does not carry {}; all_platforms in tfbake.toml would put it there",
@@ -176,26 +188,26 @@ fn rebuild(
 fn staleness(
     project: &Project,
     lock: &Lock,
-    (scanned_with, scanned): (&Pinning, &[Unit]),
+    (scanned_with, scanned): (&Pinning, &Scan),
     services: &Services,
 ) -> Result<Staleness> {
     let lock_options = LockOptions { lock_mode: LockMode::Locked, ..LockOptions::default() };
-    let pinning = project.pinning_for_run(lock, &lock_options, services)?;
+    let pinning = pinning::for_run(project, lock, &lock_options, services)?;
     let rescanned;
-    let units = if pinning.reads_as(scanned_with) {
+    let scan = if pinning.reads_as(scanned_with) {
         scanned
     } else {
-        rescanned = project.scan_for_units(pinning, services)?.units;
-        project.require_resolved(&rescanned, &services.progress)?;
+        rescanned = scan_for_units(project, pinning, services)?;
+        require_resolved(&project.scope, &rescanned.units, &services.progress)?;
         &rescanned
     };
     // No lock can serve such a need, which is a finding of its own.
-    if resolve::needs(units).any(|need| need.contradiction().is_some()) {
+    if resolve::needs(&scan.units).any(|need| need.contradiction().is_some()) {
         return Ok(Staleness::default());
     }
-    let sources = project.sources(units, services);
-    let next = NextLock::new(project, &lock_options, units, lock, None, &sources, services)?;
-    Ok(next.staleness(project.bases.to_pin(), project.require_signature))
+    let sources = open_sources(project, scan, services);
+    let next = NextLock::new(project, &lock_options, scan, lock, None, &sources, services)?;
+    Ok(next.staleness(project.runner.bases.to_pin(), project.providers.require_signature))
 }
 
 fn warn_of_doubtful_inputs(
@@ -209,12 +221,12 @@ fn warn_of_doubtful_inputs(
         progress.warn(&format!("the state {name} names no provider; was it pulled whole?"));
     }
     let Some(lock) = gated_lock else { return };
-    if lock.base.is_some() && project.bases.of_run.is_none() {
+    if lock.base.is_some() && project.runner.bases.of_run.is_none() {
         progress
             .warn("not checked: the base's pin, as neither tfbake.toml nor --base names a base");
     }
-    for addition in project.customisation.additions.iter().filter(|it| !it.source.exists()) {
-        let source = files::relative(&addition.source, &project.working_folder);
+    for addition in project.runner.customisation.additions.iter().filter(|it| !it.source.exists()) {
+        let source = files::relative(&addition.source, &project.scope.working_folder);
         progress.warn(&format!(
             "{source} is under add and does not exist, so build will fail unless it is made first"
         ));

@@ -9,10 +9,10 @@ use serde::Serialize;
 use crate::fetch::module::{ReleaseFinder, Releases};
 use crate::hcl::Place;
 use crate::lock::{self, Lock};
-use crate::project::{Project, Services};
+use crate::project::{Project, Services, open_sources, pinning, require_resolved, scan_for_units};
 use crate::provider::{Constraint, Version};
 use crate::resolve::{self, Need, blame};
-use crate::scan::{RemoteModule, Unit};
+use crate::scan::{RemoteModule, Scan, Unit};
 use crate::support::error::{Problem, problem};
 use crate::support::parallel;
 
@@ -66,11 +66,11 @@ pub struct Outdated {
 
 pub fn survey(project: &Project, services: &Services) -> Result<Outdated> {
     let lock = project.read_lock()?.unwrap_or_default();
-    let units = project.scan_for_units(project.pinning_as_locked(&lock, services), services)?.units;
-    project.require_resolved(&units, &services.progress)?;
+    let scan = scan_for_units(project, pinning::as_locked(project, &lock, services), services)?;
+    require_resolved(&project.scope, &scan.units, &services.progress)?;
     let mut survey = Outdated::default();
-    survey.add_providers(project, &units, &lock, services);
-    survey.add_modules(&units, services);
+    survey.add_providers(project, &scan, &lock, services);
+    survey.add_modules(&scan.units, services);
     Ok(survey)
 }
 
@@ -81,17 +81,11 @@ impl Outdated {
         users.held_by.extend(blockers);
     }
 
-    fn add_providers(
-        &mut self,
-        project: &Project,
-        units: &[Unit],
-        lock: &Lock,
-        services: &Services,
-    ) {
-        let sources = project.sources(units, services);
+    fn add_providers(&mut self, project: &Project, scan: &Scan, lock: &Lock, services: &Services) {
+        let sources = open_sources(project, scan, services);
         let known = resolve::versions_of(lock.packages().map(|pin| &pin.id));
         let mut questions = BTreeMap::<_, Vec<Need>>::new();
-        for need in resolve::needs(units) {
+        for need in resolve::needs(&scan.units) {
             questions
                 .entry((&need.requirement.address, &need.requirement.constraint))
                 .or_default()
@@ -126,7 +120,7 @@ impl Outdated {
                 }
                 let entry = OutdatedEntry {
                     kind: Kind::Provider,
-                    name: address.short(project.engines[0]),
+                    name: address.short(project.scope.engines[0]),
                     pinned: pinned.as_ref().map(Version::to_string),
                     allowed: Some(allowed.to_string()),
                     newest: Some(newest.to_string()),

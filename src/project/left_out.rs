@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use super::Project;
+use super::Scope;
 use crate::module::ModulePins;
 use crate::provider::PackageId;
 use crate::resolve::{self, Need};
-use crate::scan::{LIBRARIES, STACK_FOLDER, Scan, Unit};
+use crate::scan::{LIBRARIES, Scan, Unit};
 use crate::support::files;
 use crate::support::phrase::listing;
 use crate::support::progress::Progress;
@@ -66,50 +66,22 @@ fn is_met(need: Need, available: &[&PackageId]) -> bool {
     }
 }
 
-impl Project {
-    /// For a scan that found no unit.
-    pub fn where_units_may_be(&self, scan: &Scan) -> String {
-        let library_of = |skipped: &String| {
-            let folder = files::resolve(&self.working_folder, skipped);
-            let is_library = |above: &&Path| LIBRARIES.iter().any(|name| above.ends_with(name));
-            let below_path = folder.ancestors().take_while(|above| !self.is_path(above));
-            Some(files::relative(below_path.filter(is_library).last()?, &self.working_folder))
-        };
-        let libraries: BTreeSet<String> = scan.skipped.iter().filter_map(library_of).collect();
-        if libraries.is_empty() {
-            return "name the folder with your units; .tofu files need --engine opentofu"
-                .to_owned();
-        }
-        format!(
-            "what lies in {} counts only when named; if your units are there, pass that path, as \
-             in `tfbake mirror {}`, or set paths in tfbake.toml",
-            listing(&libraries),
-            libraries.first().map_or("", String::as_str)
-        )
+/// For a scan that found no unit.
+pub fn where_units_may_be(scope: &Scope, scan: &Scan) -> String {
+    let library_of = |skipped: &String| {
+        let folder = files::resolve(&scope.working_folder, skipped);
+        let is_library = |above: &&Path| LIBRARIES.iter().any(|name| above.ends_with(name));
+        let below_path = folder.ancestors().take_while(|above| !scope.is_path(above));
+        Some(files::relative(below_path.filter(is_library).last()?, &scope.working_folder))
+    };
+    let libraries: BTreeSet<String> = scan.skipped.iter().filter_map(library_of).collect();
+    if libraries.is_empty() {
+        return "name the folder with your units; .tofu files need --engine opentofu".to_owned();
     }
-
-    pub fn is_path(&self, folder: &Path) -> bool {
-        self.paths.iter().any(|path| path.starts_with(folder))
-    }
-
-    /// The highest folders, below the paths, whose units all need a stack's values or a parent's files.
-    pub fn template_folders<'a>(&self, units: &'a [Unit]) -> BTreeSet<&'a Path> {
-        let (templates, others): (Vec<&Unit>, Vec<&Unit>) =
-            units.iter().partition(|unit| unit.unresolved.iter().any(|cause| cause.lack.is_some()));
-        let in_use: BTreeSet<&Path> =
-            others.iter().flat_map(|unit| unit.folder.ancestors()).collect();
-        let highest = |unit: &'a Unit| {
-            let is_free = |above: &&Path| !in_use.contains(above) && !self.is_path(above);
-            unit.folder.ancestors().take_while(is_free).last()
-        };
-        let is_on_disk = |folder: &&Path| !folder.iter().any(|name| name == STACK_FOLDER);
-        templates.into_iter().filter_map(highest).filter(is_on_disk).collect()
-    }
-
-    /// What `exclude` would have to be to take in these folders too.
-    pub fn exclude_with(&self, folders: &BTreeSet<&Path>) -> Vec<String> {
-        let pattern =
-            |folder: &&Path| globset::escape(&files::relative(folder, &self.excluded.root));
-        self.excluded.patterns.iter().cloned().chain(folders.iter().map(pattern)).collect()
-    }
+    format!(
+        "what lies in {} counts only when named; if your units are there, pass that path, as \
+         in `tfbake mirror {}`, or set paths in tfbake.toml",
+        listing(&libraries),
+        libraries.first().map_or("", String::as_str)
+    )
 }

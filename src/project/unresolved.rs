@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::Project;
+use super::Scope;
 use crate::fetch::module::Unbaked;
 use crate::hcl::{Cause, Place};
 use crate::scan::Unit;
@@ -23,66 +23,60 @@ struct Sharers<'a> {
     units: BTreeSet<&'a str>,
 }
 
-impl Project {
-    /// Stops where a unit's providers may be more than were found, unless the user has allowed it.
-    pub fn require_resolved(&self, units: &[Unit], progress: &Progress) -> Result<()> {
-        let mut reasons = BTreeMap::<(bool, &str), Sharers>::new();
-        let mut has_unknown = false;
-        for unit in units.iter().filter(|unit| !unit.unresolved.is_empty()) {
-            let is_waived = self.allow_unresolved || self.waived.contains(&unit.folder);
-            for cause in unit.unresolved.iter().filter(|cause| cause.unbaked.is_none()) {
-                let sharers = reasons.entry((is_waived, &cause.reason)).or_default();
-                sharers.places.insert(&cause.place);
-                sharers.units.insert(&unit.path);
-                has_unknown |= !is_waived && !cause.is_failed_fetch;
-            }
+/// Stops where a unit's providers may be more than were found, unless the user has allowed it.
+pub fn require_resolved(scope: &Scope, units: &[Unit], progress: &Progress) -> Result<()> {
+    let mut reasons = BTreeMap::<(bool, &str), Sharers>::new();
+    let mut has_unknown = false;
+    for unit in units.iter().filter(|unit| !unit.unresolved.is_empty()) {
+        let is_waived = scope.allow_unresolved || scope.waived.contains(&unit.folder);
+        for cause in unit.unresolved.iter().filter(|cause| cause.unbaked.is_none()) {
+            let sharers = reasons.entry((is_waived, &cause.reason)).or_default();
+            sharers.places.insert(&cause.place);
+            sharers.units.insert(&unit.path);
+            has_unknown |= !is_waived && !cause.is_failed_fetch;
         }
-        let mut reasons = Vec::from_iter(reasons);
-        reasons.sort_by_key(|(_, sharers)| sharers.places.first().copied());
-        let mut problems = Vec::new();
-        for ((is_waived, reason), Sharers { places, units }) in reasons {
-            let message = format!(
-                "{}: {reason}\nthis leaves {} unresolved",
-                long_listing(places),
-                listing(units)
-            );
-            if is_waived {
-                progress.warn(&format!("{message}, so providers may be missing"))
-            } else {
-                problems.push(Problem::new(message))
-            }
-        }
-        if problems.len() > MOST_CAUSES_SHOWN {
-            let hidden = problems.split_off(MOST_CAUSES_SHOWN).len();
-            problems
-                .push(problem!("and {}, which `tfbake scan` lists", count(hidden, "more cause")));
-        }
-        if let Some(last) = problems.last_mut() {
-            last.hint = Some(if has_unknown {
-                self.hint_for_unknowns(units)
-            } else {
-                FETCH_HINT.to_owned()
-            });
-        }
-        problems.extend(refusals_to_bake(units));
-        error::none(problems)
     }
+    let mut reasons = Vec::from_iter(reasons);
+    reasons.sort_by_key(|(_, sharers)| sharers.places.first().copied());
+    let mut problems = Vec::new();
+    for ((is_waived, reason), Sharers { places, units }) in reasons {
+        let message = format!(
+            "{}: {reason}\nthis leaves {} unresolved",
+            long_listing(places),
+            listing(units)
+        );
+        if is_waived {
+            progress.warn(&format!("{message}, so providers may be missing"))
+        } else {
+            problems.push(Problem::new(message))
+        }
+    }
+    if problems.len() > MOST_CAUSES_SHOWN {
+        let hidden = problems.split_off(MOST_CAUSES_SHOWN).len();
+        problems.push(problem!("and {}, which `tfbake scan` lists", count(hidden, "more cause")));
+    }
+    if let Some(last) = problems.last_mut() {
+        last.hint =
+            Some(if has_unknown { hint_for_unknowns(scope, units) } else { FETCH_HINT.to_owned() });
+    }
+    problems.extend(refusals_to_bake(units));
+    error::none(problems)
+}
 
-    fn hint_for_unknowns(&self, units: &[Unit]) -> String {
-        let mut hint = "make that value known, or list what it may need under [[provider]] in \
-                        tfbake.toml and waive the unit with allow_unresolved; --allow-unresolved \
-                        goes on for all units"
-            .to_owned();
-        let templates = self.template_folders(units);
-        if !templates.is_empty() {
-            let patterns = toml::Value::from(self.exclude_with(&templates));
-            hint += &format!(
-                "\nif what lacks values or a parent is only a template, put this in \
-                 tfbake.toml:\nexclude = {patterns}"
-            );
-        }
-        hint
+fn hint_for_unknowns(scope: &Scope, units: &[Unit]) -> String {
+    let mut hint = "make that value known, or list what it may need under [[provider]] in \
+                    tfbake.toml and waive the unit with allow_unresolved; --allow-unresolved \
+                    goes on for all units"
+        .to_owned();
+    let templates = scope.template_folders(units);
+    if !templates.is_empty() {
+        let patterns = toml::Value::from(scope.exclude_with(&templates));
+        hint += &format!(
+            "\nif what lacks values or a parent is only a template, put this in \
+             tfbake.toml:\nexclude = {patterns}"
+        );
     }
+    hint
 }
 
 /// No waiver covers these: the user has asked for modules that the mirror would lack.

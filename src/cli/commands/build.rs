@@ -5,11 +5,11 @@ use serde::Serialize;
 
 use super::{check, mirror};
 use crate::build::check::CheckFailed;
-use crate::build::{self, BaseName, Goal, Release};
+use crate::build::{self, Goal, Release};
 use crate::cli::settings::first_given;
 use crate::cli::{Answer, Settings, terminal};
 use crate::image::write::{Addition, Customisation, ImageSettings, Timestamp};
-use crate::image::{ContainerEngine, ImagePath};
+use crate::image::{BaseName, ContainerEngine, ImagePath};
 use crate::inspect::{self, EarlierImages};
 use crate::oci::registry::Access;
 use crate::oci::{Digest, MediaTypes, Reference, TagMove, archive};
@@ -129,7 +129,7 @@ impl Args {
         settings.registries.prefer(&release.tags[0]);
         let outcome = build::run(
             &project,
-            &settings.lock_options(&flags.mirroring, &project.engines)?,
+            &settings.lock_options(&flags.mirroring, &project.scope.engines)?,
             &Goal::Image(&release),
             &services,
         );
@@ -223,7 +223,7 @@ impl Args {
                  tfbake.toml",
             )
         };
-        let base = project.bases.of_run.clone().ok_or_else(no_base)?;
+        let base = project.runner.bases.of_run.clone().ok_or_else(no_base)?;
         let tags = first_given([&self.tag, &configured.tag, &[]]);
         ensure!(
             !tags.is_empty(),
@@ -251,8 +251,8 @@ impl Args {
             Timestamp::from_epoch(seconds).context("SOURCE_DATE_EPOCH is not a number of seconds")
         };
         let image = ImageSettings {
-            layout: project.layout,
-            mirror_path: self.mirror_path.as_ref().unwrap_or(&project.mirror_path_in_image).clone(),
+            layout: project.mirror.layout,
+            mirror_path: self.mirror_path.as_ref().unwrap_or(&project.runner.mirror_path).clone(),
             cli_config_path: self.cli_config_path.clone().or(configured.cli_config_path.clone()),
             customisation: self.customisation(project)?,
             launchers: configured.launcher.iter().map(|path| settings.root.join(path)).collect(),
@@ -284,7 +284,7 @@ impl Args {
     }
 
     fn customisation(&self, project: &Project) -> Result<Customisation> {
-        let mut customisation = project.customisation.clone();
+        let mut customisation = project.runner.customisation.clone();
         customisation.additions.extend(self.add.clone());
         let variables = &mut customisation.variables;
         for pair in &self.env {

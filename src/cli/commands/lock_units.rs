@@ -47,7 +47,7 @@ impl Args {
         };
         let (project, services) =
             settings.project(&self.repository, &self.platforms, &mirroring)?;
-        let lock_options = settings.lock_options(&mirroring, &project.engines)?;
+        let lock_options = settings.lock_options(&mirroring, &project.scope.engines)?;
         let WrittenLocks { files, failures } = lock_units::run(&project, lock_options, &services)?;
         let text = || {
             let changed: Vec<String> = files

@@ -50,8 +50,8 @@ impl<'a> Report<'a> {
     pub fn new(outcome: &'a BuildOutcome, project: &Project, settings: &Settings) -> Self {
         let BuildOutcome { pins, changes, base, moves, .. } = outcome;
         Self {
-            mirror: outcome.has_mirror.then(|| settings.shown(&project.mirror_path)),
-            layout: project.layout,
+            mirror: outcome.has_mirror.then(|| settings.shown(&project.mirror.path)),
+            layout: project.mirror.layout,
             lock_changed: changes.is_some(),
             changes: changes.as_ref(),
             base,
@@ -67,7 +67,7 @@ impl<'a> Report<'a> {
         let place = self.mirror.as_deref().unwrap_or("the image");
         let summary = format!("{} in {place}; {}", self.counts, lock::FILE_NAME);
         let Some(diff) = self.changes else { return format!("{summary} is unchanged\n") };
-        let mut out = change_tables(&diff.pins, project.engines[0]);
+        let mut out = change_tables(&diff.pins, project.scope.engines[0]);
         if diff.layers > 0 {
             out += &format!("Pinned the image layer of {}\n", count(diff.layers, "package"));
         }
@@ -108,11 +108,11 @@ impl Args {
         }
         let (project, services) =
             settings.project(&self.repository, &self.platforms, &self.mirroring)?;
-        let lock_options = settings.lock_options(&self.mirroring, &project.engines)?;
+        let lock_options = settings.lock_options(&self.mirroring, &project.scope.engines)?;
         let outcome = build::run(&project, &lock_options, &Goal::Mirror, &services)?;
         let report = Report::new(&outcome, &project, settings);
         if outcome.pins.has(ArtifactKind::Module) {
-            let mirror = settings.shown(&project.mirror_path);
+            let mirror = settings.shown(&project.mirror.path);
             launcher::note_if_absent(&mirror, &services.environment, &services.progress);
         }
         terminal::report(self.output.json, &report, || report.text(&project))?;

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::version_files;
-use crate::project::{Project, Services};
+use crate::project::{Project, Services, scan_without_fetching};
 use crate::provider::Engine;
 use crate::provider::unit_lock::{self, UnitLock};
 use crate::scan::{Unit, is_for_tofu};
@@ -14,8 +14,8 @@ use crate::support::files;
 
 /// `project` is one for both engines. Nothing is fetched, as each engine has its own registry.
 pub fn engines_in_use(project: &Project, services: &Services) -> Result<Vec<Engine>> {
-    let units = project.scan_without_fetching(&project.paths, services)?.units;
-    let working_folder = project.working_folder.as_path();
+    let units = scan_without_fetching(&project.scope, &project.scope.paths, services)?.units;
+    let working_folder = project.scope.working_folder.as_path();
     let top = files::repository_root(working_folder).unwrap_or(working_folder);
     let folders = units.iter().flat_map(|unit| unit.folder.ancestors());
     let mut named = BTreeMap::new();

@@ -18,7 +18,7 @@ pub use self::carried::{Carried, NotCarried};
 pub use self::engines::engines_in_use;
 use self::hand_kept::HandKept;
 use crate::hcl::Cause;
-use crate::project::{Project, Services};
+use crate::project::{Project, Services, pinning, scan_for_units};
 use crate::provider::Engine;
 use crate::scan::Unit;
 use crate::support::error::problem;
@@ -49,10 +49,10 @@ pub struct Proposal {
 }
 
 pub fn propose(project: &Project, services: &Services) -> Result<Proposal> {
-    let root = &project.working_folder;
+    let root = &project.scope.working_folder;
     let lock = project.read_lock()?.unwrap_or_default();
     let mut units =
-        project.scan_for_units(project.pinning_as_locked(&lock, services), services)?.units;
+        scan_for_units(project, pinning::as_locked(project, &lock, services), services)?.units;
     let hand_kept = HandKept::find(root)?;
     let listed: Vec<Unit> = units
         .extract_if(.., |unit| unit.folder.starts_with(root.join(hand_kept::FOLDER)))
@@ -80,7 +80,7 @@ pub fn propose(project: &Project, services: &Services) -> Result<Proposal> {
         unresolved: unresolved.map(|unit| unit.path.clone()).collect(),
         drift: (!listed.is_empty()).then(|| hand_kept::drift(&listed, &units)),
         paths: ["."],
-        engines: project.engines.clone(),
+        engines: project.scope.engines.clone(),
         next: next_command(hand_kept.as_ref()),
         has_hand_kept: hand_kept.is_some(),
         carried: hand_kept.map(|found| found.carried).unwrap_or_default(),
@@ -95,8 +95,8 @@ fn next_command(hand_kept: Option<&HandKept>) -> String {
 
 /// Gives the patterns that exclude them. Where all would go, the fault lies elsewhere, and none does.
 fn take_templates(project: &Project, units: &mut Vec<Unit>) -> Vec<String> {
-    let folders = project.template_folders(units);
-    let patterns = project.exclude_with(&folders);
+    let folders = project.scope.template_folders(units);
+    let patterns = project.scope.exclude_with(&folders);
     let folders: BTreeSet<PathBuf> = folders.into_iter().map(Path::to_owned).collect();
     let is_template = |unit: &Unit| unit.folder.ancestors().any(|above| folders.contains(above));
     if units.iter().all(is_template) {

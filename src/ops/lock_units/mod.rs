@@ -11,11 +11,14 @@ use serde::Serialize;
 
 use self::draft::Draft;
 use self::sharing::UnitLockPlace;
-use crate::build::{LockOptions, PackageFinder, PackageRequest, choose};
+use crate::build::{PackageFinder, PackageRequest, choose};
 use crate::lock;
 use crate::mirror::Mirror;
 use crate::module::ModulePins;
-use crate::project::{Project, Services};
+use crate::project::{
+    LockOptions, Project, Services, conflicts, open_sources, pinning, require_resolved,
+    scan_for_units,
+};
 use crate::provider::{Address, Package, unit_lock};
 use crate::resolve::{self, Choice, Keep, Need, Selection, blame};
 use crate::scan::Unit;
@@ -46,20 +49,20 @@ pub fn run(
     let lock_options = LockOptions { writes_unit_locks: true, ..lock_options };
     let lock = project.read_lock()?;
     let pinned = lock.clone().unwrap_or_default();
-    let mut pinning = project.pinning_as_locked(&pinned, services);
+    let mut pinning = pinning::as_locked(project, &pinned, services);
     if lock_options.upgrade {
         // As under `init -upgrade`. A newer module may need a provider that the pinned one rules out.
         pinning.pins = ModulePins::default();
     }
-    let mut units = project.scan_for_units(pinning, services)?.units;
-    project.require_resolved(&units, progress)?;
-    let mirror = Mirror::open_existing(&project.mirror_path, services.cache.clone(), progress)?;
-    let sources = project.sources(&units, services);
-    let mut places = UnitLockPlace::all(project, &units);
+    let mut scan = scan_for_units(project, pinning, services)?;
+    require_resolved(&project.scope, &scan.units, progress)?;
+    let mirror = Mirror::open_existing(&project.mirror.path, services.cache.clone(), progress)?;
+    let sources = open_sources(project, &scan, services);
+    let mut places = UnitLockPlace::all(project, &scan.units);
     let mut failures = Vec::new();
     let mut refused = BTreeSet::new();
     places.retain(|place| {
-        let joined = place.join_constraints(&mut units, progress);
+        let joined = place.join_constraints(&mut scan.units, progress);
         let Err(refusal) = joined else { return true };
         failures.push(refusal);
         refused.extend(place.folders.iter().cloned());
@@ -67,7 +70,7 @@ pub fn run(
     });
 
     let needs: Vec<Need> =
-        resolve::needs(&units).filter(|need| !refused.contains(&need.unit.folder)).collect();
+        resolve::needs(&scan.units).filter(|need| !refused.contains(&need.unit.folder)).collect();
     let mut selection = choose::versions(
         &needs,
         &pinned,
@@ -76,7 +79,7 @@ pub fn run(
         &lock_options,
         Keep::Everything,
     )
-    .map_err(|error| project.with_conflicts_excluded(error, &units))?;
+    .map_err(|error| conflicts::with_exclusion(error, &project.scope, &scan.units))?;
     leave_out_units_without_a_folder(&mut selection, progress);
 
     let finder = PackageFinder {
@@ -90,7 +93,7 @@ pub fn run(
 
     // Every file is worked out before the first is written.
     let mut drafts = Vec::new();
-    for draft in drafts_of(&places, &units, &selection, &packages)? {
+    for draft in drafts_of(&places, &scan.units, &selection, &packages)? {
         match draft.harm_to_unseen_units() {
             Some(refusal) => failures.push(refusal),
             None => drafts.push(draft),
@@ -213,7 +216,8 @@ fn write_all(drafts: &[Draft], project: &Project, progress: &Progress) -> Result
             ));
         }
         for folder in &place.folders {
-            let file = files::relative(&folder.join(unit_lock::FILE_NAME), &project.working_folder);
+            let file =
+                files::relative(&folder.join(unit_lock::FILE_NAME), &project.scope.working_folder);
             written.push(WrittenLock { file, changed });
         }
     }

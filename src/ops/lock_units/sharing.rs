@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use anyhow::Result;
 use walkdir::{DirEntry, WalkDir};
 
 use crate::project::Project;
@@ -46,7 +47,7 @@ fn folders_with_lock_links(root: &Path) -> Vec<PathBuf> {
 
 impl UnitLockPlace {
     pub fn all(project: &Project, units: &[Unit]) -> Vec<Self> {
-        let working_folder = files::through_link(&project.working_folder);
+        let working_folder = files::through_link(&project.scope.working_folder);
         let mut places = BTreeMap::<PathBuf, Self>::new();
         for (position, unit) in units.iter().enumerate().filter(|(_, unit)| unit.is_real) {
             let place =

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 pub use self::report::text;
-use crate::build::BaseName;
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, terminal};
+use crate::image::BaseName;
 use crate::inspect::Location;
 use crate::ops;
 use crate::ops::check::{CheckOutcome, CheckRequest};

@@ -1,7 +1,6 @@
 //! What `check` prints, and `build` too where its image fails the check.
 
-use crate::build::check::CheckReport;
-use crate::check::Gap;
+use crate::check::{CheckReport, Gap};
 use crate::lock;
 use crate::support::phrase::{count, listing};
 

@@ -5,6 +5,7 @@ use anyhow::Result;
 use self::text::text;
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, terminal};
+use crate::project::{pinning, require_resolved, scan_all, scan_for_units};
 use crate::resolve;
 use crate::support::parallel;
 use crate::support::phrase::count;
@@ -29,15 +30,15 @@ impl Args {
         let (project, services) =
             settings.project(&self.repository, &Platforms::default(), &Mirroring::default())?;
         let lock = project.read_lock()?.unwrap_or_default();
-        let pinning = project.pinning_as_locked(&lock, &services);
+        let pinning = pinning::as_locked(&project, &lock, &services);
         if self.versions_tf {
-            let units = project.scan_for_units(pinning, &services)?.units;
-            project.require_resolved(&units, &services.progress)?;
-            return terminal::print(&resolve::versions_tf(&units, &project.engines)?)
+            let units = scan_for_units(&project, pinning, &services)?.units;
+            require_resolved(&project.scope, &units, &services.progress)?;
+            return terminal::print(&resolve::versions_tf(&units, &project.scope.engines)?)
                 .map(|()| Answer::Yes);
         }
-        let scan = project.scan(pinning, &services)?;
-        terminal::report(self.output.json, &scan, || text(&scan, project.engines.len() > 1))?;
+        let scan = scan_all(&project, pinning, &services)?;
+        terminal::report(self.output.json, &scan, || text(&scan, project.scope.engines.len() > 1))?;
         let unresolved = scan.units.iter().filter(|unit| !unit.unresolved.is_empty()).count();
         if unresolved > 0 {
             services.progress.warn(&format!(

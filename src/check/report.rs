@@ -1,0 +1,39 @@
+//! The answer of a check, as `check --json` prints it.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::{Gap, UncheckedEntry};
+use crate::hcl::Cause;
+use crate::lock::locked::Staleness;
+use crate::provider::Address;
+use crate::support::platform::Platform;
+
+#[derive(Serialize)]
+pub struct CheckReport {
+    pub ok: bool,
+    pub target: String,
+    pub units: usize,
+    pub platforms: Vec<Platform>,
+    pub gaps: Vec<Gap>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unchecked: Vec<UncheckedEntry>,
+    pub unresolved: Vec<Unresolved>,
+    /// Set under `--locked`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lock: Option<Staleness>,
+    /// Set under `--state`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state_only: Option<BTreeSet<Address>>,
+    /// The warnings for which `--strict` fails.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub warnings: BTreeSet<String>,
+}
+
+#[derive(Serialize)]
+pub struct Unresolved {
+    pub unit: String,
+    #[serde(flatten)]
+    pub cause: Cause,
+}

@@ -1,0 +1,122 @@
+//! The pins by which each command reads remote modules.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::{LockOptions, Project, Services, SourceKind};
+use crate::artifact::ArtifactPin;
+use crate::fetch::module::{Branches, ModuleStore, Pinning, Unpinned};
+use crate::inspect::{Location, Target, TargetContents, TargetKind, TargetSource};
+use crate::lock::{self, Lock, LockMode, PinChange};
+use crate::mirror::inventory::Inventory;
+use crate::module::ModulePins;
+use crate::support::progress::Progress;
+
+/// Returns the pinning of a command that neither makes pins nor judges them.
+pub fn as_locked(project: &Project, lock: &Lock, services: &Services) -> Pinning {
+    let mut pinning = without_pins(project, Unpinned::Fetch, services);
+    if project.modules.bakes() {
+        pinning.pins = project.modules.without_reachable(lock.modules());
+    }
+    pinning
+}
+
+/// Returns the pinning of `check`, to which a module is what the target has.
+pub fn of_target(
+    project: &Project,
+    location: &Location,
+    target: &Target,
+    contents: &TargetContents,
+    own_lock: &Lock,
+    services: &Services,
+) -> Pinning {
+    let is_lock = matches!(target.kind, TargetKind::Lock(_));
+    if is_lock && !project.modules.bakes() {
+        return without_pins(project, Unpinned::Fetch, services);
+    }
+    let mut pinning = without_pins(project, Unpinned::Report, services);
+    warn_of_doubtful_modules(&target.name, contents, own_lock, &services.progress);
+    pinning.pins = contents.modules();
+    pinning.holder = target.name.clone();
+    if !is_lock {
+        let store = TargetSource::new(location.clone(), services.registries.clone());
+        pinning.stores.insert(0, Arc::new(store));
+    }
+    pinning
+}
+
+/// Returns the pinning of a run that makes a mirror.
+pub fn for_run(
+    project: &Project,
+    lock: &Lock,
+    lock_options: &LockOptions,
+    services: &Services,
+) -> Result<Pinning> {
+    if !project.modules.bakes() {
+        return Ok(without_pins(project, Unpinned::Fetch, services));
+    }
+    let unpinned = match lock_options.lock_mode {
+        LockMode::Update => Unpinned::Pin,
+        LockMode::Locked => Unpinned::Report,
+    };
+    let mut pinning = without_pins(project, unpinned, services);
+    if project.modules.mode.is_none() {
+        pinning.branches = Branches::PinnedIn(lock.modules());
+    }
+    let mut pins = ModulePins::default();
+    if project.offline && unpinned == Unpinned::Pin {
+        pins = Inventory::of_folder(&project.mirror.path)?.unwrap_or_default().artifacts.modules();
+        pins.retain(|pin| !lock.modules().has_other_version(pin));
+    }
+    pins.extend(lock.modules().iter());
+    if let Some(existing) = &lock_options.pin_from {
+        let in_use = existing.modules()?;
+        pins.retain(|pin| !in_use.has_other_version(pin));
+        pins.extend(in_use.iter());
+        pinning.stores.push(existing.clone());
+    }
+    pins.retain(|pin| pin.names_its_commit() || !lock_options.upgrades_module(&pin.id));
+    pinning.pins = project.modules.without_reachable(pins);
+    Ok(pinning)
+}
+
+fn without_pins(project: &Project, unpinned: Unpinned, services: &Services) -> Pinning {
+    let own_mirror = Location::Path(project.mirror.path.clone());
+    let mut stores: Vec<Arc<dyn ModuleStore>> =
+        vec![Arc::new(TargetSource::new(own_mirror, services.registries.clone()))];
+    for source in &project.providers.sources {
+        if let SourceKind::Target(location) = &source.kind {
+            stores.push(Arc::new(TargetSource::new(location.clone(), services.registries.clone())));
+        }
+    }
+    Pinning {
+        pins: ModulePins::default(),
+        unpinned,
+        holder: lock::FILE_NAME.to_owned(),
+        reachable_hosts: project.modules.fetched_from(),
+        branches: Branches::Any,
+        stores,
+    }
+}
+
+/// Warns of the modules that the target has damaged, or with other content than the lock pins.
+fn warn_of_doubtful_modules(
+    target: &str,
+    contents: &TargetContents,
+    lock: &Lock,
+    progress: &Progress,
+) {
+    for change in PinChange::between(&contents.pins, lock.pins()) {
+        if let PinChange::Moved { new: ArtifactPin::Module(_), .. } = change {
+            progress.warn(&format!(
+                "{} differs from {target}: {}",
+                lock::FILE_NAME,
+                change.label()
+            ));
+        }
+    }
+    for (id, damage) in contents.damaged_modules() {
+        progress.warn(&format!("in {target}, the module {id} is unusable: {damage}"));
+    }
+}

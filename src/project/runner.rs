@@ -1,0 +1,41 @@
+//! What `tfbake.toml` and the shared flags say of the runner image.
+
+use crate::image::write::Customisation;
+use crate::image::{BaseName, ImagePath};
+
+/// The runner settings are those that `mirror` and `check` need too, to foresee what `build` makes.
+pub struct RunnerSettings {
+    pub bases: Bases,
+    pub customisation: Customisation,
+    /// This is where the mirror is in the image.
+    pub mirror_path: ImagePath,
+    pub single_member_gzip: bool,
+    pub all_platforms: bool,
+}
+
+/// These are the bases that a run is told of. Both are `None` where nothing names one.
+pub struct Bases {
+    /// The one to build on.
+    pub of_run: Option<BaseName>,
+    /// The one that the lock pins.
+    pub of_project: Option<BaseName>,
+}
+
+impl Bases {
+    /// The flag's base becomes the project's only by `--upgrade-base`, or where no other is set.
+    pub fn new(flag: Option<&BaseName>, configured: Option<&BaseName>, upgrades: bool) -> Self {
+        let of_run = flag.or(configured);
+        let of_project = if upgrades { of_run } else { configured.or(flag) };
+        Self { of_run: of_run.cloned(), of_project: of_project.cloned() }
+    }
+
+    /// Whether the run is on another base than the project's, which leaves the pin as it is.
+    pub fn is_trial(&self) -> bool {
+        self.of_run != self.of_project
+    }
+
+    /// Gives the base whose pin this run answers for.
+    pub fn to_pin(&self) -> Option<&BaseName> {
+        self.of_run.as_ref().filter(|_| !self.is_trial())
+    }
+}

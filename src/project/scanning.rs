@@ -1,0 +1,121 @@
+//! Scans a project.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::{Coverage, Project, ProviderEntry, Scope, Services, left_out};
+use crate::fetch::module::{Modules, Pinning};
+use crate::mirror::inventory::Inventory;
+use crate::provider::Address;
+use crate::scan::{self, Scan, Unit};
+use crate::support::environment::Environment;
+use crate::support::error::problem;
+use crate::support::files;
+use crate::support::phrase::listing;
+use crate::support::progress::{Progress, Silent};
+
+pub fn scan_all(project: &Project, pinning: Pinning, services: &Services) -> Result<Scan> {
+    // A mirror that fails to give a module is skipped, which must not hide its damage.
+    Inventory::of_folder(&project.mirror.path)?;
+    let Services { environment, progress, cache, hosts, .. } = services;
+    let scope = &project.scope;
+    let modules =
+        Modules::new(hosts.clone(), cache.clone(), progress.clone(), project.offline, pinning);
+    let mut scan = scan_paths(scope, &scope.paths, &modules, environment, progress)?;
+    for ProviderEntry { source, constraint, place } in &scope.provider_entries {
+        for engine in &scope.engines {
+            let address = Address::parse(source, *engine)
+                .map_err(|problem| problem!("{place}: {problem}"))?;
+            if !address.is_built_in() {
+                scan.units.push(Unit::wanting(
+                    &address,
+                    constraint.clone(),
+                    place.clone(),
+                    *engine,
+                ));
+            }
+        }
+    }
+    Ok(scan)
+}
+
+/// Scans for a command whose answer would be wrong if there were no unit.
+pub fn scan_for_units(project: &Project, pinning: Pinning, services: &Services) -> Result<Scan> {
+    let scan = scan_all(project, pinning, services)?;
+    let scope = &project.scope;
+    let is_empty = |path: &&PathBuf| {
+        !scan.units.iter().any(|unit| {
+            unit.folder.starts_with(if path.is_dir() { path } else { files::parent(path) })
+        })
+    };
+    let empty: Vec<String> = scope
+        .paths
+        .iter()
+        .filter(is_empty)
+        .map(|path| files::relative(path, &scope.working_folder))
+        .collect();
+    // A project may consist of `[[provider]]` alone, but then it names no path.
+    if scan.units.is_empty() || (scope.has_named_paths && empty.len() == scope.paths.len()) {
+        return Err(problem!(
+            "no Terraform, OpenTofu or Terragrunt unit was found in {}",
+            listing(empty)
+        )
+        .hint(left_out::where_units_may_be(scope, &scan))
+        .into());
+    }
+    if !empty.is_empty() && scope.paths.len() > 1 {
+        services.progress.warn(&format!("no unit was found in {}", listing(empty)));
+    }
+    Ok(scan)
+}
+
+/// Takes a look that the user has not asked for, and so prints nothing either.
+pub fn scan_without_fetching(
+    scope: &Scope,
+    paths: &[PathBuf],
+    services: &Services,
+) -> Result<Scan> {
+    let silent: Progress = Arc::new(Silent);
+    let offline = true;
+    let modules = Modules::new(
+        services.hosts.clone(),
+        services.cache.clone(),
+        silent.clone(),
+        offline,
+        Pinning::default(),
+    );
+    scan_paths(scope, paths, &modules, &services.environment, &silent)
+}
+
+/// Tells whether these units are all that the project has. Otherwise a run may drop no pin.
+pub fn is_seen_whole(scope: &Scope, units: &[Unit], services: &Services) -> bool {
+    let root = match &scope.coverage {
+        Coverage::Whole => return true,
+        Coverage::Part => return false,
+        Coverage::Below(root) => root,
+    };
+    let seen: BTreeSet<&PathBuf> = units.iter().map(|unit| &unit.folder).collect();
+    scan_without_fetching(scope, std::slice::from_ref(root), services)
+        .is_ok_and(|whole| whole.units.iter().all(|unit| seen.contains(&unit.folder)))
+}
+
+fn scan_paths(
+    scope: &Scope,
+    paths: &[PathBuf],
+    modules: &Modules,
+    environment: &Environment,
+    progress: &Progress,
+) -> Result<Scan> {
+    let options = scan::Options {
+        paths,
+        working_folder: &scope.working_folder,
+        engines: &scope.engines,
+        environment,
+        sites: &scope.sites,
+        is_excluded: &|folder| scope.excluded.contains(folder),
+    };
+    scan::scan(&options, modules, progress)
+}
