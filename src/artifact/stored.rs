@@ -8,6 +8,7 @@ use super::{ArtifactId, ArtifactPin};
 use crate::module::{ModulePin, ModulePins};
 use crate::provider::{Layout, Package, PackageId};
 use crate::support::content_hash::ContentHash;
+use crate::support::platform::Platform;
 
 /// An artifact is one thing that a mirror carries, as one file or one folder.
 #[derive(Clone, Debug)]
@@ -68,6 +69,14 @@ impl Artifact {
         match self {
             Self::Package(stored) => (!self.is_folder()).then_some(stored.package.size),
             Self::Module(pin) => Some(pin.size),
+        }
+    }
+
+    /// Returns `None` for an artifact that serves every platform.
+    pub fn platform(&self) -> Option<&Platform> {
+        match self {
+            Self::Package(stored) => Some(&stored.package.id().platform),
+            Self::Module(_) => None,
         }
     }
 

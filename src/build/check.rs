@@ -1,15 +1,15 @@
-//! Checks what a run has made: `build` the image that it has assembled, and `mirror` the lock.
+//! The fourth stage: `build` checks the image that it has assembled, and `mirror` the lock.
 
 use std::fmt;
 
 use anyhow::Result;
 
-use super::{Project, Services};
-use crate::check::{self, CheckReport, Gap, Question, RebuildHint};
+use super::Services;
+use super::assemble::AssembledImage;
+use crate::check::{self, CheckReport, CheckSettings, Gap, Question, RebuildHint};
 use crate::image::read::assembled;
 use crate::inspect::{Target, TargetKind};
-use crate::lock::{self, Lock, LockedBase};
-use crate::oci::Bundle;
+use crate::lock::{self, Lock};
 use crate::scan::Scan;
 use crate::support::platform::Platform;
 
@@ -26,13 +26,12 @@ impl fmt::Debug for CheckFailed {
 
 /// Fails with `CheckFailed` unless the image has what the units need. It downloads nothing.
 pub fn require_sound_image(
-    project: &Project,
-    bundle: &Bundle,
-    base: Option<&LockedBase>,
+    image: &AssembledImage,
+    settings: &CheckSettings,
     scan: &Scan,
     services: &Services,
 ) -> Result<()> {
-    let kind = TargetKind::Image(Box::new(assembled::open(bundle)), None);
+    let kind = TargetKind::Image(Box::new(assembled::open(&image.bundle)), None);
     let target = Target { name: "the image".to_owned(), kind };
     let contents = target.read()?;
     let platforms: Vec<Platform> =
@@ -43,15 +42,10 @@ pub fn require_sound_image(
         scan,
         states: &[],
         platforms: &platforms,
-        base,
+        base: image.plan.base.as_ref(),
         rebuild: &RebuildHint::Command("tfbake build".to_owned()),
     };
-    let report = check::check(
-        &project.check_settings(scan),
-        &question,
-        &services.environment,
-        &services.cache,
-    )?;
+    let report = check::check(settings, &question, &services.environment, &services.cache)?;
     for unchecked in &report.unchecked {
         services.progress.warn(&unchecked.to_string());
     }
@@ -60,13 +54,14 @@ pub fn require_sound_image(
 
 /// Warns of what will stop a build from this lock. No mirror can fix that, so one is still made.
 pub fn warn_of_gaps(
-    project: &Project,
     lock: &Lock,
+    platforms: &[Platform],
+    settings: &CheckSettings,
     scan: &Scan,
     services: &Services,
 ) -> Result<()> {
     let target = Target { name: lock::FILE_NAME.to_owned(), kind: TargetKind::Lock(lock.clone()) };
-    let mut platforms = project.platforms.clone();
+    let mut platforms = platforms.to_vec();
     platforms.retain(Platform::is_linux);
     let question = Question {
         target: &target,
@@ -78,13 +73,7 @@ pub fn warn_of_gaps(
         rebuild: &RebuildHint::Command("tfbake mirror".to_owned()),
     };
     for Gap { finding, sharers, .. } in Gap::joined(
-        &check::check(
-            &project.check_settings(scan),
-            &question,
-            &services.environment,
-            &services.cache,
-        )?
-        .gaps,
+        &check::check(settings, &question, &services.environment, &services.cache)?.gaps,
     ) {
         services.progress.warn(&format!(
             "{}\ninit will fail for {sharers}: {}\n{}",

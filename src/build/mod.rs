@@ -1,62 +1,41 @@
-//! The main job, from top to bottom.
+//! `mirror` and `build`, stage by stage: plan, fetch, assemble, check, commit and publish.
 
-mod base;
-mod base_tools;
-pub mod check;
-pub mod choose;
-mod job;
-mod layer_pins;
-mod module_files;
-mod modules;
-mod next_lock;
-mod obtain;
-mod packages;
+mod assemble;
+mod check;
+mod commit;
+mod fetch;
+mod goal;
 mod plan;
-mod release;
-mod reuse;
-mod sink;
+mod publish;
+mod report;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
-pub use self::next_lock::NextLock;
-pub use self::obtain::{PackageFinder, PackageRequest};
-use self::plan::Plan;
-pub use self::release::Release;
-use self::release::{AssembledRelease, Published};
-use crate::artifact::{ArtifactList, ArtifactPin};
-pub use crate::image::BaseName;
-use crate::lock::{LockDiff, LockFile, LockMode, LockedBase, MergeRules, locked};
+pub use self::check::CheckFailed;
+pub use self::fetch::{PackageFinder, PackageRequest, Wanted};
+pub use self::goal::{Goal, Release};
+pub use self::plan::{NextLock, choose_versions};
+use self::publish::Published;
+use crate::artifact::ArtifactList;
+use crate::check::warn_of_cache_server;
+use crate::image::BaseName;
+use crate::lock::{Lock, LockDiff, LockFile, LockMode, LockedBase, MergeRules, locked};
 use crate::mirror::Mirror;
-pub use crate::project::LockOptions;
 use crate::project::{
-    MirrorSettings, Project, Services, pinning, require_resolved, scan_for_units,
+    LockOptions, MirrorSettings, Project, Services, pinning, require_resolved, scan_for_units,
 };
 use crate::provider::{PackageId, Pin};
+use crate::scan::Scan;
 use crate::support::parallel;
 use crate::support::progress::Progress;
-
-/// The goal of a run is a mirror alone, or an image too.
-pub enum Goal<'a> {
-    Mirror,
-    Image(&'a Release),
-}
-
-impl Goal<'_> {
-    fn has_mirror(&self) -> bool {
-        match self {
-            Self::Mirror => true,
-            Self::Image(release) => release.has_mirror,
-        }
-    }
-}
 
 /// The outcome is what a run that succeeded has done.
 pub struct BuildOutcome {
     pub pins: ArtifactList<Pin>,
     pub has_mirror: bool,
-    /// Those whose layers were taken as the registry has them.
+    /// The layers of these packages were taken as the registry has them.
     pub reused: Vec<PackageId>,
-    /// `None` where the lock's file is as it was.
+    /// It is `None` where the lock's file is as it was.
     pub changes: Option<LockDiff>,
     pub moves: Vec<String>,
     pub base: Option<LockedBase>,
@@ -65,70 +44,69 @@ pub struct BuildOutcome {
 
 pub fn run(
     project: &Project,
-    lock_options: &LockOptions,
+    options: &LockOptions,
     goal: &Goal,
     services: &Services,
 ) -> Result<BuildOutcome> {
-    // The repository and its lock, to requirements. Other runs wait from here on.
-    let lock_file = open_lock(project, lock_options, &services.progress)?;
-    if lock_file.stored.is_none() && lock_options.lock_mode == LockMode::Locked {
-        return Err(locked::no_lock().into());
-    }
+    let progress = &services.progress;
+    // Other runs on this project wait from here until the commit.
+    let lock_file = open_lock(project, options, progress)?;
     let previous = lock_file.stored.clone().unwrap_or_default();
-    let mut pinning = pinning::for_run(project, &previous, lock_options, services)?;
-    if let Goal::Image(release) = goal
-        && !release.has_mirror
-    {
-        pinning.stores.push(release.earlier.clone());
-    }
-    let scan = scan_for_units(project, pinning, services)?;
-    require_resolved(&project.scope, &scan.units, &services.progress)?;
+    let scan = scan(project, options, goal, &previous, services)?;
     let mut mirror =
-        if goal.has_mirror() { Some(open_mirror(&project.mirror, services)?) } else { None };
+        goal.has_mirror().then(|| open_mirror(&project.mirror, services)).transpose()?;
 
-    // Requirements to a selection; meanwhile the base and the tags are looked up.
-    let plan = Plan::new(project, lock_options, goal, &scan, &previous, mirror.as_ref(), services)?;
+    let plan = plan::plan(project, options, goal, &scan, &previous, mirror.as_ref(), services)?;
 
-    // Each package on its own: fetch, verify, cache, stage for the mirror, make its layer, upload.
-    let staged = packages::stage_all(&plan, mirror.as_ref())?;
+    let fetched = fetch::fetch(&plan, project, options, mirror.as_ref(), services)?;
+    let is_trial = project.runner.bases.is_trial();
+    let lock = commit::finished_lock(&plan, &fetched, options.lock_mode, is_trial)?;
 
-    let lock = plan.finished_lock(&staged)?;
+    let image = plan.image.as_ref().map(|image| assemble::assemble(image, &fetched)).transpose()?;
 
-    // The image, and its check. Nothing that a user sees has changed yet.
-    let image = plan.release.as_ref().map(|release| release.assemble(&staged)).transpose()?;
+    let settings = project.check_settings(&scan);
     match &image {
-        Some(image) => image.check(project, &scan, services)?,
-        None => check::warn_of_gaps(project, &lock, &scan, services)?,
+        Some(image) if !image.plan.release.is_checked => {}
+        Some(image) => check::require_sound_image(image, &settings, &scan, services)?,
+        None => check::warn_of_gaps(&lock, &project.platforms, &settings, &scan, services)?,
     }
 
-    // All has passed: the mirror with its indexes, the CLI config and the lock, as one change.
-    // Meanwhile the registry gets the image's last blobs.
+    // Nothing that a user sees has changed so far. The image's last blobs go up during the commit.
     let commit = || {
-        let changes = plan.commit(&lock, &staged.packages, mirror.as_mut(), lock_file)?;
-        anyhow::Ok((changes, plan.report(&scan, &staged.packages, mirror.as_ref())?))
+        let (artifacts, modules) = (&fetched.artifacts, &project.modules);
+        let changes = commit::commit(
+            &plan.next,
+            &lock,
+            lock_file,
+            artifacts,
+            mirror.as_mut(),
+            modules,
+            progress,
+        )?;
+        let moves = report::moves(&plan.next, &lock, progress);
+        report::warn_of_risks(&plan, options, &scan.standby, mirror.as_ref(), progress)?;
+        warn_of_cache_server(&settings, &services.environment, progress);
+        anyhow::Ok((changes, moves))
     };
-    let upload = || image.as_ref().map(AssembledRelease::upload).transpose();
+    let upload = || image.iter().try_for_each(|image| image.plan.push_early(&image.bundle.blobs));
     let (committed, uploaded) = parallel::join(commit, upload);
     let (changes, moves) = committed?;
     uploaded?;
 
-    // The proof, the archive, and last the tags.
-    let finish =
-        |image: AssembledRelease| image.finish(&scan.units, &plan.next.selection, services);
-    let published = image.map(finish).transpose()?;
+    let published =
+        image.map(|image| publish::publish(&image, &scan, &fetched.pins, progress)).transpose()?;
+
     let mut pins = ArtifactList::default();
-    pins.packages.extend(staged.packages.into_iter().map(|obtained| obtained.pin));
-    for pin in plan.next.used_modules.iter() {
-        pins.add(ArtifactPin::Module(pin.clone()), |pin| pin);
+    for pin in fetched.pins.iter() {
+        pins.add(pin.clone(), |package| package);
     }
-    let base = plan.release.map_or(plan.base, |release| release.base);
     Ok(BuildOutcome {
         pins,
         has_mirror: mirror.is_some(),
-        reused: staged.reused,
+        reused: fetched.reused.into_iter().collect(),
         changes,
         moves,
-        base,
+        base: plan.image.map_or(plan.base, |image| image.base),
         published,
     })
 }
@@ -139,9 +117,30 @@ fn open_lock(project: &Project, options: &LockOptions, progress: &Progress) -> R
         upgrades_base: options.upgrade_base,
         upgrades: &|id| options.upgrades_artifact(id),
     };
-    LockFile::open(&project.lock_path, options.lock_mode, &rules, progress)
+    let file = LockFile::open(&project.lock_path, options.lock_mode, &rules, progress)?;
+    ensure!(file.stored.is_some() || options.lock_mode == LockMode::Update, locked::no_lock());
+    Ok(file)
 }
 
 fn open_mirror(settings: &MirrorSettings, services: &Services) -> Result<Mirror> {
     Mirror::open(&settings.path, settings.layout, Some(services.cache.clone()), &services.progress)
+}
+
+/// Modules are fetched during the scan, as they decide which providers are needed.
+fn scan(
+    project: &Project,
+    options: &LockOptions,
+    goal: &Goal,
+    lock: &Lock,
+    services: &Services,
+) -> Result<Scan> {
+    let mut pinning = pinning::for_run(project, lock, options, services)?;
+    if let Goal::Image(release) = goal
+        && !release.has_mirror
+    {
+        pinning.stores.push(release.earlier.clone());
+    }
+    let scan = scan_for_units(project, pinning, services)?;
+    require_resolved(&project.scope, &scan.units, &services.progress)?;
+    Ok(scan)
 }

@@ -102,6 +102,10 @@ impl Mirror {
         Self::open(folder, inventory.layout, Some(cache), progress).map(Some)
     }
 
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
     fn path(&self, artifact: &Artifact) -> PathBuf {
         self.folder.join(artifact.path())
     }

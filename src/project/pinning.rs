@@ -50,13 +50,13 @@ pub fn of_target(
 pub fn for_run(
     project: &Project,
     lock: &Lock,
-    lock_options: &LockOptions,
+    options: &LockOptions,
     services: &Services,
 ) -> Result<Pinning> {
     if !project.modules.bakes() {
         return Ok(without_pins(project, Unpinned::Fetch, services));
     }
-    let unpinned = match lock_options.lock_mode {
+    let unpinned = match options.lock_mode {
         LockMode::Update => Unpinned::Pin,
         LockMode::Locked => Unpinned::Report,
     };
@@ -70,13 +70,13 @@ pub fn for_run(
         pins.retain(|pin| !lock.modules().has_other_version(pin));
     }
     pins.extend(lock.modules().iter());
-    if let Some(existing) = &lock_options.pin_from {
+    if let Some(existing) = &options.pin_from {
         let in_use = existing.modules()?;
         pins.retain(|pin| !in_use.has_other_version(pin));
         pins.extend(in_use.iter());
         pinning.stores.push(existing.clone());
     }
-    pins.retain(|pin| pin.names_its_commit() || !lock_options.upgrades_module(&pin.id));
+    pins.retain(|pin| pin.names_its_commit() || !options.upgrades_module(&pin.id));
     pinning.pins = project.modules.without_reachable(pins);
     Ok(pinning)
 }

@@ -4,8 +4,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
 use super::{check, mirror};
-use crate::build::check::CheckFailed;
-use crate::build::{self, Goal, Release};
+use crate::build::{self, CheckFailed, Goal, Release};
 use crate::cli::settings::first_given;
 use crate::cli::{Answer, Settings, terminal};
 use crate::image::write::{Addition, Customisation, ImageSettings, Timestamp};

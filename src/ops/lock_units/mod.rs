@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use self::draft::Draft;
 use self::sharing::UnitLockPlace;
-use crate::build::{PackageFinder, PackageRequest, choose};
+use crate::build::{PackageFinder, PackageRequest, Wanted, choose_versions};
 use crate::lock;
 use crate::mirror::Mirror;
 use crate::module::ModulePins;
@@ -71,7 +71,7 @@ pub fn run(
 
     let needs: Vec<Need> =
         resolve::needs(&scan.units).filter(|need| !refused.contains(&need.unit.folder)).collect();
-    let mut selection = choose::versions(
+    let mut selection = choose_versions(
         &needs,
         &pinned,
         mirror.as_ref(),
@@ -142,10 +142,8 @@ fn obtain_packages(
         let request = PackageRequest {
             id,
             users: &users,
-            needs_zip: false,
             policy: project.policy(),
-            sink: None,
-            known: None,
+            wanted: Wanted::AnyCopy(None),
         };
         finder.obtain(request)
     });

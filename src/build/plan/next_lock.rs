@@ -5,16 +5,17 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::{BaseName, LockOptions, Project, Services, choose, modules};
+use super::{LockOptions, Project, Services, choose_versions, modules};
 use crate::artifact::ArtifactPin;
 use crate::fetch::provider::Sources;
 use crate::hcl::{Cause, Place};
+use crate::image::BaseName;
 use crate::lock::locked::Staleness;
 use crate::lock::{Lock, LockMode, LockedBase};
 use crate::mirror::Mirror;
 use crate::module::ModulePins;
 use crate::project::{Scope, conflicts, is_seen_whole};
-use crate::provider::{Address, PackageId, Pin};
+use crate::provider::{Address, PackageId};
 use crate::resolve::{self, Keep, Need, Selection};
 use crate::scan::{Scan, Unit};
 use crate::support::phrase::listing;
@@ -39,7 +40,7 @@ impl<'a> NextLock<'a> {
     /// Under `--locked` this asks no source.
     pub fn new(
         project: &Project,
-        lock_options: &LockOptions,
+        options: &LockOptions,
         scan: &'a Scan,
         previous: &'a Lock,
         mirror: Option<&Mirror>,
@@ -47,26 +48,26 @@ impl<'a> NextLock<'a> {
         services: &Services,
     ) -> Result<Self> {
         let units = &scan.units;
-        let used_modules = modules::used_pins(units, lock_options)?;
+        let used_modules = modules::used_pins(units, options)?;
         let unpinned_modules = modules::lacking_modules(units);
         // What a module without a pin needs is not known, so nothing can be dropped.
         let is_complete =
             unpinned_modules.is_empty() && has_seen_all(&project.scope, units, services);
-        let keep = match (is_complete, lock_options.prune) {
+        let keep = match (is_complete, options.prune) {
             (false, _) => Keep::Everything,
             (true, false) => Keep::LastVersions,
             (true, true) => Keep::Nothing,
         };
         let known = resolve::versions_of(previous.packages().map(|pin| &pin.id));
         let is_unpinned = |need: &Need| {
-            lock_options.lock_mode == LockMode::Locked
+            options.lock_mode == LockMode::Locked
                 && need.contradiction().is_none()
                 && need.valid_pin().is_none()
                 && need.highest_in(&known).is_none()
         };
         let (unpinned_needs, needs): (Vec<Need>, Vec<Need>) =
             resolve::needs(units).partition(is_unpinned);
-        let mut selection = choose::versions(&needs, previous, mirror, sources, lock_options, keep)
+        let mut selection = choose_versions(&needs, previous, mirror, sources, options, keep)
             .map_err(|error| conflicts::with_exclusion(error, &project.scope, units))?;
         if keep == Keep::LastVersions {
             // A provider that is about to get another version does not keep its last one.
@@ -86,9 +87,9 @@ impl<'a> NextLock<'a> {
         })
     }
 
-    /// Completes the lock with the pins of the run's packages. Pins for platforms that the run was
+    /// Completes the lock with the pins of the run's artifacts. Pins for platforms that the run was
     /// not asked about stay with their version, until `--prune`.
-    pub fn with<'p>(&self, pins: impl Iterator<Item = &'p Pin>, base: Option<LockedBase>) -> Lock {
+    pub fn with(&self, pins: impl Iterator<Item = ArtifactPin>, base: Option<LockedBase>) -> Lock {
         let mut next = Lock::new(base);
         for pin in self.modules.iter() {
             next.insert(ArtifactPin::Module(pin.clone()));
@@ -99,7 +100,7 @@ impl<'a> NextLock<'a> {
             }
         }
         for pin in pins {
-            next.insert(ArtifactPin::Package(pin.clone()));
+            next.insert(pin);
         }
         next
     }
@@ -109,7 +110,8 @@ impl<'a> NextLock<'a> {
         let previous = self.previous;
         let stale_base = base.filter(|base| !base.is_pinned_in(previous));
         let kept_base = previous.base.clone().filter(|_| stale_base.is_none());
-        let next = self.with(self.ids.iter().filter_map(|id| previous.package(id)), kept_base);
+        let pins = self.ids.iter().filter_map(|id| previous.pins().get(&id.into()));
+        let next = self.with(pins.cloned(), kept_base);
 
         let mut stale = Staleness::between(previous, &next);
         stale.added.extend(self.unpinned_providers.iter().cloned());

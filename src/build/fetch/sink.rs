@@ -8,6 +8,7 @@ use std::sync::{Mutex, OnceLock};
 
 use anyhow::Result;
 
+use super::mode::LayerTarget;
 use crate::cache::{Cache, VerifiedFile};
 use crate::fetch::provider::{DownloadSink, Inflate};
 use crate::image::FreshDigests;
@@ -17,21 +18,20 @@ use crate::provider::{Hashes, Layout, PackageId};
 use crate::support::hash::Sha256;
 use crate::support::{files, parallel};
 
-/// These are the uses that a run has for one package's bytes.
-pub struct Uses<'a> {
+/// The targets of a sink are all that one package's bytes go into.
+pub struct SinkTargets<'a> {
     pub id: &'a PackageId,
     pub layout: Layout,
     pub cache: &'a Cache,
     pub mirror: Option<&'a Mirror>,
     /// Set where the package has a layer to itself.
     pub layer_options: Option<&'a LayerOptions>,
-    /// Uploads that layer.
-    pub upload: &'a (dyn Fn(&VerifiedFile, FreshDigests) -> Result<()> + Sync),
+    /// This is the image that gets that layer.
+    pub image: Option<LayerTarget<'a>>,
 }
 
-/// This is the intake of one package.
 pub struct PackageSink<'a> {
-    uses: Uses<'a>,
+    targets: SinkTargets<'a>,
     /// Of the latest download, for the packed layout.
     reading: Mutex<Option<Reading>>,
     /// It is no fault of the source, and would take as long to meet again.
@@ -44,8 +44,8 @@ struct Reading {
 }
 
 impl<'a> PackageSink<'a> {
-    pub fn new(uses: Uses<'a>) -> Self {
-        Self { uses, reading: Mutex::default(), failed_upload: OnceLock::new() }
+    pub fn new(targets: SinkTargets<'a>) -> Self {
+        Self { targets, reading: Mutex::default(), failed_upload: OnceLock::new() }
     }
 
     pub fn finish(self) -> Result<()> {
@@ -57,15 +57,15 @@ impl<'a> PackageSink<'a> {
     fn hand_over(&self, zip: &VerifiedFile, may_upload: bool) {
         let Some(Reading { copy, fresh }) = parallel::lock(&self.reading).take() else { return };
         let upload = || {
-            if self.uses.remember(zip, fresh).is_ok()
+            if self.targets.remember(zip, fresh).is_ok()
                 && let Some(fresh) = fresh
                 && may_upload
-                && let Err(error) = (self.uses.upload)(zip, fresh)
+                && let Err(error) = self.targets.upload(zip, fresh)
             {
                 self.failed_upload.get_or_init(|| error);
             }
         };
-        parallel::join(upload, || drop(self.uses.stage(copy)));
+        parallel::join(upload, || drop(self.targets.stage(copy)));
     }
 }
 
@@ -73,21 +73,21 @@ impl DownloadSink for PackageSink<'_> {
     fn read_download(&self, path: &Path, size: u64) -> Option<Sha256> {
         let mut latest = parallel::lock(&self.reading);
         *latest = None;
-        if self.uses.layout == Layout::Packed {
-            *latest = self.uses.read_packed(path, size).ok();
+        if self.targets.layout == Layout::Packed {
+            *latest = self.targets.read_packed(path, size).ok();
         }
         latest.as_ref()?.copy.hashes.get(LONE_FILE).copied()
     }
 
     fn read_zip(&self, zip: &VerifiedFile, may_upload: bool, inflate: Inflate) -> Result<Hashes> {
-        match self.uses.layout {
+        match self.targets.layout {
             Layout::Packed => parallel::join(|| self.hand_over(zip, may_upload), inflate).1,
-            Layout::Unpacked => self.uses.read_unpacked(zip).or_else(|_| inflate()),
+            Layout::Unpacked => self.targets.read_unpacked(zip).or_else(|_| inflate()),
         }
     }
 }
 
-impl Uses<'_> {
+impl SinkTargets<'_> {
     fn new_copy(&self) -> ArtifactCopy {
         match self.mirror {
             Some(mirror) => mirror.copy_if_absent(&self.id.path(self.layout)),
@@ -121,6 +121,11 @@ impl Uses<'_> {
     fn remember(&self, zip: &VerifiedFile, fresh: Option<FreshDigests>) -> Result<()> {
         let (Some(layer_options), Some(fresh)) = (self.layer_options, fresh) else { return Ok(()) };
         layer_options.remember(&[(self.id, zip)], fresh.digests, self.cache)
+    }
+
+    fn upload(&self, zip: &VerifiedFile, fresh: FreshDigests) -> Result<()> {
+        let Some(image) = self.image else { return Ok(()) };
+        image.push_early(&image.runner.upload_of(self.id, zip, fresh)?)
     }
 
     fn stage(&self, copy: ArtifactCopy) -> Result<()> {

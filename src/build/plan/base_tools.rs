@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
 
-use super::{LockOptions, Project, Services};
+use super::{LockOptions, Services};
 use crate::image::ContainerEngine;
 use crate::oci::StoredImage;
 use crate::scan::{ConstraintKey, Unit};
@@ -14,8 +14,10 @@ use crate::tool::{PlatformTools, Tool, Tools};
 
 /// A tool recorder runs a base's tools for their versions, where a run has a reason to.
 pub struct ToolRecorder<'a> {
-    pub project: &'a Project,
-    pub lock_options: &'a LockOptions,
+    pub platforms: &'a [Platform],
+    /// These are the versions under `[image.tools]`.
+    pub declared: &'a Tools,
+    pub options: &'a LockOptions,
     pub services: &'a Services,
     /// The tools whose versions are worth a download of the base to this run.
     pub wanted: BTreeSet<Tool>,
@@ -37,25 +39,25 @@ pub fn constrained_tools(units: &[Unit]) -> BTreeSet<Tool> {
 
 impl ToolRecorder<'_> {
     fn platforms(&self) -> impl Iterator<Item = &Platform> {
-        self.project.platforms.iter().filter(|platform| platform.is_linux())
+        self.platforms.iter().filter(|platform| platform.is_linux())
     }
 
     /// Tells whether the tools are to be run: by `--upgrade-base`, or because a wanted version is
     /// not known and a container engine answers.
     pub fn is_due(&self, recorded: &PlatformTools) -> bool {
-        let declared = &self.project.runner.customisation.tools;
+        let declared = self.declared;
         let lacks_a_version = |platform: &Platform| {
             let known = recorded.get(platform).cloned().unwrap_or_default().overlaid_with(declared);
             self.wanted.iter().any(|tool| known.get(*tool).is_none())
         };
-        self.lock_options.upgrade_base
+        self.options.upgrade_base
             || (self.platforms().any(lacks_a_version) && self.container_engine().is_ok())
     }
 
     /// Gives the record with what the tools say now. A failure only gives a warning.
     pub fn record(&self, image: &StoredImage, mut recorded: PlatformTools) -> PlatformTools {
         let progress = &self.services.progress;
-        let declared = &self.project.runner.customisation.tools;
+        let declared = self.declared;
         for platform in self.platforms() {
             let earlier = recorded.remove(platform).unwrap_or_default();
             let found = self.ask(image, platform);
@@ -87,7 +89,7 @@ impl ToolRecorder<'_> {
     }
 
     fn container_engine(&self) -> Result<ContainerEngine> {
-        ContainerEngine::find(self.lock_options.container_engine.as_deref())
+        ContainerEngine::find(self.options.container_engine.as_deref())
     }
 
     /// Their build information has no version, so they are run, and only ever in a container.

@@ -32,16 +32,23 @@ pub struct Obtained {
     pub zip: Option<VerifiedFile>,
 }
 
-/// A demand is one package as a run wants it.
+/// A package request is one package as a run wants it.
 #[derive(Clone, Copy)]
 pub struct PackageRequest<'a> {
     pub id: &'a PackageId,
     pub users: &'a [Need<'a>],
     pub policy: Policy,
+    pub wanted: Wanted<'a>,
+}
+
+/// This says how much of a package the caller needs.
+#[derive(Clone, Copy)]
+pub enum Wanted<'a> {
     /// A layer is made from the zip, even where the mirror has the package unpacked.
-    pub needs_zip: bool,
-    pub sink: Option<&'a dyn DownloadSink>,
-    pub known: Option<Known<'a>>,
+    Zip(&'a dyn DownloadSink),
+    /// The mirror's copy will do, in either layout.
+    AnyCopy(Option<&'a dyn DownloadSink>),
+    Record(Known<'a>),
 }
 
 /// A known package is one that the lock describes, and whose bytes the run does not need.
@@ -76,7 +83,7 @@ impl PackageFinder<'_> {
 
     fn reuse(&self, request: PackageRequest, history: History) -> Result<Option<Candidate>> {
         let Some(pin) = reuse::reusable_pin(request.policy, history) else { return Ok(None) };
-        if let Some(Known { package, lacks_evidence: false }) = request.known {
+        if let Wanted::Record(Known { package, lacks_evidence: false }) = request.wanted {
             return Ok(Some(Candidate { package: package.clone(), zip: None }));
         }
         if let Some((package, zip)) = self.cached(request.policy, pin) {
@@ -101,9 +108,13 @@ impl PackageFinder<'_> {
     }
 
     fn fetch(&self, request: PackageRequest, history: History) -> Result<Candidate> {
-        let PackageRequest { id, policy, sink, .. } = request;
+        let PackageRequest { id, policy, wanted, .. } = request;
         let in_mirror = self.mirror.and_then(|mirror| mirror.zip(id));
-        let known = request.known.map(|known| known.package);
+        let (sink, known) = match wanted {
+            Wanted::Zip(sink) => (Some(sink), None),
+            Wanted::AnyCopy(sink) => (sink, None),
+            Wanted::Record(known) => (None, Some(known.package)),
+        };
         let request =
             SourceRequest { id, policy, history, local_zip: in_mirror.as_ref(), sink, known };
         let Fetched { package, zip } = self.sources.fetch(&request)?;
@@ -120,7 +131,8 @@ fn recorded_copy(
     let is_whole = match mirror.inventory.layout {
         Layout::Packed => zip.is_some(),
         Layout::Unpacked => {
-            !request.needs_zip && mirror.holds(&Artifact::package(package, Layout::Unpacked))?
+            !matches!(request.wanted, Wanted::Zip(_))
+                && mirror.holds(&Artifact::package(package, Layout::Unpacked))?
         }
     };
     if !is_whole {

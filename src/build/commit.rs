@@ -1,0 +1,126 @@
+//! The fifth stage: the mirror, its CLI config and the lock change as one.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+
+use super::NextLock;
+use super::fetch::FetchedArtifacts;
+use super::plan::Plan;
+use crate::artifact::{Artifact, Artifacts};
+use crate::lock::locked::{self, Staleness};
+use crate::lock::{Lock, LockDiff, LockFile, LockMode};
+use crate::mirror::{Mirror, cli_config};
+use crate::module::ModulePins;
+use crate::project::ModuleSettings;
+use crate::provider::{Address, Pin};
+use crate::resolve::Keep;
+use crate::support::progress::Progress;
+use crate::support::transaction::Transaction;
+
+/// Returns the lock to write, now that every artifact has its pin. `is_trial` is set for a build on
+/// another base than the project's, which only adds pins of layers.
+pub fn finished_lock(
+    plan: &Plan,
+    fetched: &FetchedArtifacts,
+    mode: LockMode,
+    is_trial: bool,
+) -> Result<Lock> {
+    let previous = plan.next.previous;
+    let mut lock = plan.next.with(fetched.pins.iter().cloned(), plan.base.clone());
+    if mode == LockMode::Locked {
+        // A package's source may have shown another signer.
+        locked::require_unchanged(&Staleness::between(previous, &lock))?;
+        lock.layers = previous.layers.clone();
+        return Ok(lock);
+    }
+    let kept = |pin: &Pin| Some((pin.id.clone(), previous.layer_of(pin)?.clone()));
+    lock.layers = lock.packages().filter_map(kept).collect();
+    for (id, layer) in &fetched.layer_pins {
+        if !is_trial || !lock.layers.contains_key(id) {
+            lock.layers.insert(id.clone(), layer.clone());
+        }
+    }
+    Ok(lock)
+}
+
+/// Returns the changes, if the lock's file has changed. The file is given up here, so that a run on
+/// another mirror need not wait for this one's push.
+pub fn commit(
+    next: &NextLock,
+    lock: &Lock,
+    lock_file: LockFile,
+    artifacts: &Artifacts,
+    mirror: Option<&mut Mirror>,
+    settings: &ModuleSettings,
+    progress: &Progress,
+) -> Result<Option<LockDiff>> {
+    let dropped = dropped_providers(next, mirror.as_deref());
+    let mut beside = Transaction::default();
+    if let Some(mirror) = &mirror {
+        cli_config::write_beside(mirror.folder(), &mut beside, progress)?;
+    }
+    let lock_changed = lock_file.write(lock, &mut beside)?;
+    match mirror {
+        Some(mirror) => {
+            let retention = Retention::new(next.previous, lock, next.keep, settings);
+            let mut inventory = mirror.inventory.clone();
+            inventory.artifacts.retain(|artifact| retention.keeps(artifact));
+            inventory.artifacts.extend(artifacts.iter().cloned());
+            mirror.commit(inventory, beside)?;
+        }
+        None => beside.commit()?,
+    }
+
+    if !dropped.is_empty() {
+        let lines: String = dropped.iter().map(|address| format!("\n{address}")).collect();
+        progress.warn(&format!(
+            "--prune has dropped every version of these providers, and init fails for a state that \
+             still has their resources:{lines}\n`tfbake check --state` tells; a [[provider]] in \
+             tfbake.toml brings one back"
+        ));
+    }
+    Ok(lock_changed.then(|| LockDiff::between(next.previous, lock)))
+}
+
+/// Returns the providers of which the lock and the mirror are about to lose the last version.
+fn dropped_providers(next: &NextLock, mirror: Option<&Mirror>) -> BTreeSet<Address> {
+    if next.keep != Keep::Nothing {
+        return BTreeSet::new();
+    }
+    let in_mirror = mirror.into_iter().flat_map(|mirror| mirror.inventory.artifacts.package_ids());
+    let before = next.previous.packages().map(|pin| &pin.id).chain(in_mirror);
+    let addresses = before.map(|id| &id.address);
+    addresses.filter(|address| !next.selection.versions.contains_key(*address)).cloned().collect()
+}
+
+/// Retention decides which of a mirror directory's artifacts stay. One that the lock never had may
+/// be another project's, and stays until `--prune` unless it is in the way.
+struct Retention<'a> {
+    previous: &'a Lock,
+    lock: &'a Lock,
+    locked_modules: ModulePins,
+    keep: Keep,
+    settings: &'a ModuleSettings,
+}
+
+impl<'a> Retention<'a> {
+    fn new(previous: &'a Lock, lock: &'a Lock, keep: Keep, settings: &'a ModuleSettings) -> Self {
+        Self { previous, lock, locked_modules: lock.modules(), keep, settings }
+    }
+
+    fn keeps(&self, artifact: &Artifact) -> bool {
+        let id = artifact.id();
+        let Some(pin) = artifact.as_module() else {
+            return self.keep != Keep::Nothing || self.lock.pins().get(&id).is_some();
+        };
+        if self.locked_modules.contains(pin) {
+            return true;
+        }
+        // The launcher would go on serving it, in place of what the units are meant to get.
+        let is_in_the_way = self.previous.pins().get(&id).is_some()
+            || self.locked_modules.has_other_version(pin)
+            || self.settings.reachable_hosts.contains(pin.id.host());
+        self.keep != Keep::Nothing && !(is_in_the_way && self.settings.bakes())
+    }
+}
