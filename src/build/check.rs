@@ -8,7 +8,7 @@ use super::Services;
 use super::assemble::AssembledImage;
 use crate::check::{self, CheckReport, CheckSettings, Gap, Question, RebuildHint};
 use crate::image::read::assembled;
-use crate::inspect::{Target, TargetKind};
+use crate::inspect::{ReadLevel, Target, TargetKind};
 use crate::lock::{self, Lock};
 use crate::scan::Scan;
 use crate::support::platform::Platform;
@@ -33,7 +33,7 @@ pub fn require_sound_image(
 ) -> Result<()> {
     let kind = TargetKind::Image(Box::new(assembled::open(&image.bundle)), None);
     let target = Target { name: "the image".to_owned(), kind };
-    let contents = target.read()?;
+    let contents = target.read(ReadLevel::Listed)?;
     let platforms: Vec<Platform> =
         contents.catalogs.iter().filter_map(|catalog| catalog.platform.clone()).collect();
     let question = Question {
@@ -65,7 +65,7 @@ pub fn warn_of_gaps(
     platforms.retain(Platform::is_linux);
     let question = Question {
         target: &target,
-        contents: &target.read()?,
+        contents: &target.read(ReadLevel::Listed)?,
         scan,
         states: &[],
         platforms: &platforms,

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 
-use super::{Copied, Target, TargetKind};
+use super::{Copied, Target, TargetKind, vetting};
 use crate::artifact::{Artifact, ArtifactId, Artifacts};
 use crate::inspect::{TargetContents, View};
 use crate::mirror::contents::{Contents, Depth};
@@ -30,7 +30,7 @@ pub fn add_to(folder: &Path, source: &Target, progress: &Progress) -> Result<Cop
 }
 
 fn add_artifacts(folder: &Path, source: &Target, progress: &Progress) -> Result<Copied> {
-    let contents = source.read_vetted()?;
+    let contents = vetting::read_vetted(source)?;
     let artifacts = contents.stored();
     let layout = layout_of(source, &contents, &artifacts)?;
     // Before the mirror is opened, which would create it.

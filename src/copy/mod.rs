@@ -2,6 +2,7 @@
 
 mod folder;
 mod oci_mirror;
+mod vetting;
 
 use std::num::NonZeroU64;
 use std::path::Path;
@@ -101,11 +102,11 @@ impl CopyRequest<'_> {
                 Location::Path(path) | Location::Archive { path, .. },
                 TargetKind::Image(image, delta),
             ) => {
-                source.vet_image()?;
+                vetting::vet_image(source)?;
                 self.to_archive(image, delta.as_ref(), path)
             }
             (Location::Registry(reference), TargetKind::Image(image, delta)) => {
-                source.vet_image()?;
+                vetting::vet_image(source)?;
                 self.to_registry(&self.pushable(image)?, delta.as_ref(), reference)
             }
         }

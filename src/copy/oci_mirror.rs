@@ -9,7 +9,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Copied, Target};
+use super::{Copied, Target, vetting};
 use crate::artifact::{Artifact, ArtifactId, ArtifactKind, ArtifactList};
 use crate::inspect::TargetContents;
 use crate::oci::registry::Registries;
@@ -44,7 +44,7 @@ pub fn publish(
     progress: &Progress,
 ) -> Result<Copied> {
     source.require_whole()?;
-    let contents = source.read_vetted()?;
+    let contents = vetting::read_vetted(source)?;
     let artifacts = contents.stored();
     let packages = Vec::from_iter(artifacts.packages());
     ensure!(!packages.is_empty(), "{} holds no providers", source.name);

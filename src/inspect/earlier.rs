@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result};
 
-use super::{Target, TargetContents, TargetKind};
+use super::{ReadLevel, Target, TargetContents, TargetKind};
 use crate::fetch::module::ModuleStore;
 use crate::image::LayerClaim;
 use crate::module::ModulePin;
@@ -80,7 +80,7 @@ impl EarlierImages {
     pub fn read(&self, image: &StoredImage) -> Result<Arc<TargetContents>> {
         self.contents.try_get(image.root.digest, || {
             let kind = TargetKind::Image(Box::new(image.clone()), None);
-            Ok(Arc::new(Target { name: listing(&image.names), kind }.read()?))
+            Ok(Arc::new(Target { name: listing(&image.names), kind }.read(ReadLevel::Listed)?))
         })
     }
 

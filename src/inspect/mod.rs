@@ -6,12 +6,11 @@ mod extract;
 mod location;
 mod source;
 mod target;
-mod vetting;
 mod view;
 
 pub use self::contents::{BaseRecord, Catalog, Record, TargetContents};
 pub use self::earlier::EarlierImages;
 pub use self::location::{Location, PathKind, has_compressed_name, require_no_transport};
 pub use self::source::TargetSource;
-pub use self::target::{Target, TargetKind};
+pub use self::target::{ReadLevel, Target, TargetKind};
 pub use self::view::View;

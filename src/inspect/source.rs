@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
-use super::{Location, Target, TargetContents, View};
+use super::{Location, ReadLevel, Target, TargetContents, View};
 use crate::artifact::{Artifact, ArtifactId};
 use crate::fetch::module::ModuleStore;
 use crate::fetch::provider::{Absent, Offer, Source, signature};
@@ -33,7 +33,7 @@ impl TargetSource {
         self.opened.get(|| {
             let target = Target::open(&self.location, &self.registries)?;
             target.require_whole()?;
-            target.read()
+            target.read(ReadLevel::Listed)
         })
     }
 

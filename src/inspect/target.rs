@@ -13,7 +13,7 @@ use crate::lock::{self, Lock};
 use crate::mirror::contents::{Contents, Depth};
 use crate::oci::archive::{self, VolumeSet};
 use crate::oci::registry::Registries;
-use crate::oci::{Descriptor, Digest, PlatformImage, Store, StoredImage};
+use crate::oci::{Descriptor, Digest, PlatformImage, StoredImage};
 use crate::support::error::{self, Problem, problem};
 use crate::support::parallel;
 
@@ -31,8 +31,16 @@ pub enum TargetKind {
     Lock(Lock),
 }
 
-/// This tells whether a store has a layer.
-type LayerTest = fn(&dyn Store, &Descriptor) -> Result<bool>;
+/// The read level says how much a command must know of a target before it relies on it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ReadLevel {
+    /// What the inventory lists is enough.
+    Listed,
+    /// The registry must also serve every layer. `check` reads few, and yet says that a job starts.
+    Pullable,
+    /// Every layer must be there and no artifact damaged, or a report would leave one out silently.
+    Usable,
+}
 
 /// Where the path is that of the joined archive, which is not there, or of the parts' list.
 fn first_part_beside(path: &Path) -> Option<PathBuf> {
@@ -129,15 +137,21 @@ impl Target {
     }
 
     /// A runtime cannot start an image that lacks a layer, whatever its inventory says.
-    pub(super) fn require_every_layer(&self, platform_images: &[PlatformImage]) -> Result<()> {
+    pub fn require_layers(
+        &self,
+        platform_images: &[PlatformImage],
+        level: ReadLevel,
+    ) -> Result<()> {
+        let Some(image) = self.image().filter(|_| level != ReadLevel::Listed) else {
+            return Ok(());
+        };
         // A pull-through cache may know a blob only once it is asked for the bytes.
-        self.require_layers(platform_images, |store, layer| {
-            Ok(store.has(layer)? || store.serves(layer)?)
-        })
-    }
-
-    fn require_layers(&self, platform_images: &[PlatformImage], is_there: LayerTest) -> Result<()> {
-        let Some(image) = self.image() else { return Ok(()) };
+        let is_there = |layer| {
+            anyhow::Ok(
+                (level == ReadLevel::Usable && image.store.has(layer)?)
+                    || image.store.serves(layer)?,
+            )
+        };
         let layers = platform_images
             .iter()
             .flat_map(|platform_image| &platform_image.manifest.parsed.layers);
@@ -146,7 +160,7 @@ impl Target {
         error::all(parallel::map(&Vec::from_iter(due), |(digest, layer)| {
             let unreadable = || format!("cannot read the layer {digest} of {}", self.name);
             ensure!(
-                is_there(&*image.store, layer).with_context(unreadable)?,
+                is_there(layer).with_context(unreadable)?,
                 problem!("{} has lost its layer {digest}", self.name)
                     .hint("get a new copy of it; `tfbake verify` names what the layer held")
                     .verdict()
@@ -156,19 +170,24 @@ impl Target {
         Ok(())
     }
 
-    pub fn read(&self) -> Result<TargetContents> {
-        self.contents(&self.platform_images()?, Depth::Inventory)
-    }
-
-    /// For `check`, which reads few layers and yet answers that the image can be pulled.
-    pub fn read_pullable(&self) -> Result<TargetContents> {
+    pub fn read(&self, level: ReadLevel) -> Result<TargetContents> {
         let platform_images = self.platform_images()?;
-        self.require_layers(&platform_images, |store, layer| store.serves(layer))?;
-        self.contents(&platform_images, Depth::Inventory)
+        self.require_layers(&platform_images, level)?;
+        let depth = if level == ReadLevel::Usable { Depth::OwnLayers } else { Depth::Inventory };
+        let contents = self.contents(&platform_images, depth);
+        let contents = contents.with_context(|| format!("cannot read {}", self.name))?;
+        if level == ReadLevel::Usable {
+            let hint = "`tfbake verify` shows all that is wrong with it";
+            let damage = contents.views.iter().flat_map(|view| &view.contents.damage);
+            error::none(
+                damage.map(|(id, damage)| damage.problem(id).hint(hint).verdict()).collect(),
+            )?;
+        }
+        Ok(contents)
     }
 
     fn contents(&self, platform_images: &[PlatformImage], depth: Depth) -> Result<TargetContents> {
-        let read = || match &self.kind {
+        match &self.kind {
             TargetKind::Lock(lock) => Ok(TargetContents::of_lock(lock)),
             TargetKind::Folder(folder) => {
                 let contents = Contents::of_folder(folder, depth)?;
@@ -181,20 +200,8 @@ impl Target {
                     let reader = LayerReader::new(image, platform_image, delta.as_ref(), depth)?;
                     views.push(View::of_image(reader.read()?)?);
                 }
-                anyhow::Ok(TargetContents::of_views(views))
+                Ok(TargetContents::of_views(views))
             }
-        };
-        read().with_context(|| format!("cannot read {}", self.name))
-    }
-
-    /// For uses that would otherwise pass over a broken package without a word.
-    pub fn read_usable(&self) -> Result<TargetContents> {
-        let platform_images = self.platform_images()?;
-        self.require_every_layer(&platform_images)?;
-        let contents = self.contents(&platform_images, Depth::OwnLayers)?;
-        let hint = "`tfbake verify` shows all that is wrong with it";
-        let damage = contents.views.iter().flat_map(|view| &view.contents.damage);
-        error::none(damage.map(|(id, damage)| damage.problem(id).hint(hint).verdict()).collect())?;
-        Ok(contents)
+        }
     }
 }

@@ -6,9 +6,9 @@ use anyhow::Result;
 
 use crate::build::NextLock;
 use crate::cache::Cache;
-use crate::check::{CheckReport, Question, RebuildHint};
+use crate::check::{self, CheckReport, Question, RebuildHint};
 use crate::fetch::module::Pinning;
-use crate::inspect::{Location, Target, TargetContents, TargetKind};
+use crate::inspect::{Location, ReadLevel, Target, TargetContents, TargetKind};
 use crate::lock::locked::{self, Staleness};
 use crate::lock::{Lock, LockMode};
 use crate::project::left_out::warn_of_standby;
@@ -21,7 +21,7 @@ use crate::support::phrase::listing;
 use crate::support::platform::Platform;
 use crate::support::progress::WarningLog;
 use crate::support::{files, scratch};
-use crate::{check, launcher, resolve};
+use crate::{launcher, resolve};
 
 /// A request is what the flags of `check` ask for.
 pub struct CheckRequest {
@@ -51,7 +51,7 @@ pub fn run(project: &Project, request: &CheckRequest, services: &Services) -> Re
 
     let own_lock = project.read_lock()?;
     let (location, target) = open_target(project, request, own_lock.as_ref(), &services)?;
-    let contents = target.read_pullable()?;
+    let contents = target.read(ReadLevel::Pullable)?;
     let lock = match &target.kind {
         TargetKind::Lock(lock) => Some(lock),
         _ => own_lock.as_ref(),

@@ -4,7 +4,7 @@ use serde::Serialize;
 use crate::audit::diff::{self, Difference, Style};
 use crate::cli::flags::Json;
 use crate::cli::{Answer, Settings, terminal};
-use crate::inspect::{Location, Target};
+use crate::inspect::{Location, ReadLevel, Target};
 
 /// Shows how two mirrors, images or locks differ; it compares providers, modules, keys, trust, base and tools
 /// and, of two images, their files, variables and settings
@@ -39,9 +39,9 @@ struct Report<'a> {
 impl Args {
     pub fn run(self, settings: &Settings) -> Result<Answer> {
         let old = settings.open(&self.old)?;
-        let old_contents = old.read_usable()?;
+        let old_contents = old.read(ReadLevel::Usable)?;
         let new = settings.open(&self.new)?;
-        let new_contents = new.read_usable()?;
+        let new_contents = new.read(ReadLevel::Usable)?;
         for (target, contents) in [(&old, &old_contents), (&new, &new_contents)] {
             if let Some(why) = contents.why_empty() {
                 settings.progress.warn(&format!("{}: {why}", target.name));
