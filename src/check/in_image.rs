@@ -10,7 +10,7 @@ use super::runtime::JOB_TOOLS;
 use super::{Runtime, engine};
 use crate::cache::Cache;
 use crate::image::read::{InImage, NotDownloaded};
-use crate::image::{SHARED_CLI_CONFIG, files_of, files_on_base};
+use crate::image::{LayerRole, SHARED_CLI_CONFIG, files_of, files_on_base};
 use crate::inspect::View;
 use crate::launcher::LINK_FOLDER;
 use crate::oci::FileTree;
@@ -72,14 +72,15 @@ impl Runtime {
     }
 }
 
-/// Leaves out the artifacts' layers and the small one, which change with each release.
+/// Leaves out the artifacts' layers and the index layer, which change with each release.
 fn files_with_programs(view: &View, image: &InImage, cache: &Cache) -> Result<FileTree> {
-    let (Some(own), Some(labels)) = (&image.own_layers, &image.labels) else {
+    let (Some(roles), Some(labels)) = (&image.roles, &image.labels) else {
         return files_of(&*image.store, &view.layers_around_mirror(0), cache);
     };
-    let mut upper = view.layers_around_mirror(*own.start());
+    let base_height = roles.start_of(LayerRole::Whiteout);
+    let mut upper = view.layers_around_mirror(base_height);
     upper.retain(|(_, diff_id)| *diff_id != labels.index_layer);
-    files_on_base(&*image.store, &image.platform_image.layers[..*own.start()], &upper, cache)
+    files_on_base(&*image.store, &image.platform_image.layers[..base_height], &upper, cache)
 }
 
 fn cli_setup(view: &View, image: &InImage, cache: &Cache) -> Result<Option<CliSetup>> {

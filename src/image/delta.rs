@@ -57,7 +57,7 @@ impl Delta {
             .flat_map(|manifest| &manifest.parsed.layers)
             .map(|layer| layer.digest)
             .collect();
-        // The small layer stays, so that a delta can say what it is.
+        // The index layer stays, so that a delta can say what it is.
         for platform_image in new.platform_images()? {
             if let Some(labels) = Labels::of(&platform_image)?
                 && let Some((layer, _)) =

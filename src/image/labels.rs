@@ -1,12 +1,9 @@
 //! The labels by which a runner image describes itself.
 
-use std::ops::RangeInclusive;
-
 use anyhow::{Context, Result};
 
-use super::layer::whiteout_layer;
 use crate::lock::BasePin;
-use crate::oci::{DiffId, MediaTypes, PlatformImage};
+use crate::oci::{DiffId, PlatformImage};
 use crate::support::format::require_format;
 use crate::tool::Tools;
 
@@ -26,7 +23,7 @@ pub const DERIVED: [&str; 5] = [FORMAT_LABEL, INDEX_LAYER, BASE_REFERENCE, BASE_
 pub struct Labels {
     pub mirror_path: String,
     pub cli_config_path: String,
-    /// The small layer with the indexes, `.tfbake/` and the CLI config.
+    /// The index layer with the indexes, `.tfbake/` and the CLI config.
     pub index_layer: DiffId,
     pub has_modules: bool,
     pub base: Option<BasePin>,
@@ -66,18 +63,6 @@ impl Labels {
 
     pub fn has_launcher(&self) -> bool {
         self.has_modules && self.base.is_some()
-    }
-
-    /// The positions of tfbake's layers, from the whiteout to the small one. `None` where the image
-    /// has been squashed or rewritten since.
-    pub fn own_layers(&self, platform_image: &PlatformImage) -> Option<RangeInclusive<usize>> {
-        let whiteout = whiteout_layer(&self.mirror_path, MediaTypes::Oci).ok()?.diff_id;
-        let layers = &platform_image.layers;
-        let last = layers.iter().rposition(|(_, diff_id)| *diff_id == self.index_layer)?;
-        let first = layers[..last].iter().rposition(|(_, diff_id)| *diff_id == whiteout)?;
-        // A later layer may be a copy of the small one.
-        let small = (first..=last).find(|position| layers[*position].1 == self.index_layer)?;
-        Some(first..=small)
     }
 
     /// `base` may have labels of ours, which must not pass for those of the new image.

@@ -11,6 +11,7 @@ mod listing;
 mod path;
 pub mod prove;
 pub mod read;
+mod roles;
 pub mod write;
 
 pub use self::base_name::BaseName;
@@ -20,3 +21,4 @@ pub use self::delta::Delta;
 pub use self::layer::FreshDigests;
 pub use self::listing::{files_of, files_on_base, hashed_files_of};
 pub use self::path::{DEFAULT_MIRROR_PATH, DEFAULT_PLUGIN_LINK, ImagePath, SHARED_CLI_CONFIG};
+pub use self::roles::LayerRole;

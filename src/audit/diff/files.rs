@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::{Change, ImageSide, Named};
-use crate::image::hashed_files_of;
 use crate::image::read::InImage;
+use crate::image::{LayerRole, hashed_files_of};
 use crate::oci::file_tree::{Entry, File};
 use crate::oci::{Access, Descriptor, DiffId, FileTree, Store};
 
@@ -61,8 +61,8 @@ impl<'a> BothImages<'a> {
 impl ImageSide<'_> {
     /// The number of the base's layers, if all the others are tfbake's.
     fn base_height(self) -> Option<usize> {
-        let own = self.image.own_layers.as_ref()?;
-        self.image.is_as_built().then_some(*own.start())
+        let roles = self.image.roles.as_ref()?;
+        self.image.is_as_built().then_some(roles.start_of(LayerRole::Whiteout))
     }
 }
 

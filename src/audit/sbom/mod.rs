@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use self::go_build::GoModule;
 use self::inside::Inside;
 use crate::artifact::{ArtifactId, ArtifactKind};
-use crate::image::hashed_files_of;
+use crate::image::{LayerRole, hashed_files_of};
 use crate::inspect::{Target, TargetContents};
 use crate::oci::StoredImage;
 use crate::oci::file_tree::{Entry, File};
@@ -112,13 +112,13 @@ impl Sbom {
         let mut files = BTreeSet::new();
         for view in &contents.views {
             let Some(image) = view.image() else { continue };
-            let Some(own) = &image.own_layers else {
+            let Some(roles) = &image.roles else {
                 self.omissions
                     .push("tfbake did not make these layers, so no file is listed".to_owned());
                 continue;
             };
             // The whiteout has no file.
-            let mut layers = view.layers_around_mirror(own.start() + 1);
+            let mut layers = view.layers_around_mirror(roles.start_of(LayerRole::Launcher));
             if layers.extract_if(.., |(layer, _)| target.leaves_out(layer)).count() > 0 {
                 self.omissions.push(
                     "the files of the layers that the delta leaves out are not listed".to_owned(),

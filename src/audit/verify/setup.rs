@@ -6,6 +6,7 @@ use std::path::Path;
 use super::VerifyReport;
 use crate::check::PLUGIN_CACHE_VARIABLE;
 use crate::fetch::hosts::{Installation, InstallationMethod};
+use crate::image::LayerRole;
 use crate::image::labels::Labels;
 use crate::image::read::{ImageCliConfig, InImage, Inspection, LaterLayer};
 use crate::scan::ARGUMENT_VARIABLES;
@@ -46,7 +47,7 @@ impl VerifyReport {
 
     fn name_later_layers(&mut self, image: &InImage, inspection: &Inspection) {
         let platform = &image.platform_image.platform;
-        let Some(own) = &image.own_layers else {
+        let Some(roles) = &image.roles else {
             self.notes.push(format!(
                 "the layers of {platform} have been rewritten since tfbake made them, so it cannot \
                  tell what was added"
@@ -68,7 +69,7 @@ impl VerifyReport {
                 self.problems.push(format!("{}, and changes {paths}", name(*position)));
             }
         }
-        for position in inspection.left_out.range(own.end() + 1..) {
+        for position in inspection.left_out.range(roles.start_of(LayerRole::Later)..) {
             self.notes.push(format!("{}, and was not read", name(*position)));
         }
     }

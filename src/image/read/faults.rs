@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::later::overlaps;
 use super::{LayerReader, cli_config, launcher};
+use crate::image::LayerRole;
 use crate::mirror::contents::Contents;
 use crate::oci::{Access, Ambiguity, FileTree, ambiguous};
 use crate::support::error::{Problem, problem};
@@ -31,13 +32,13 @@ impl LayerReader<'_> {
 
         let (mut bearing, mut others) = (Vec::new(), Vec::new());
         for ambiguity in ambiguities {
-            let own = self.own_layers.as_ref();
-            if own.is_some_and(|own| ambiguity.layer < *own.start()) && !depends_on_base {
+            let role = self.roles.as_ref().map(|roles| roles.at(ambiguity.layer));
+            if role == Some(LayerRole::Base) && !depends_on_base {
                 continue;
             }
             if ambiguity.paths.iter().any(|path| overlaps(path, &used)) {
                 bearing.push(ambiguous(ambiguity));
-            } else if own.is_some_and(|own| ambiguity.layer >= *own.start()) {
+            } else if role.is_some_and(|role| role != LayerRole::Base) {
                 others.push(ambiguous(ambiguity));
             }
         }

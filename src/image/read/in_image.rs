@@ -1,11 +1,12 @@
 //! What reading an image has shown, beside the contents of its mirror.
 
-use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::{ImageCliConfig, LaterLayer};
+use crate::image::LayerRole;
 use crate::image::labels::Labels;
+use crate::image::roles::LayerRoles;
 use crate::oci::{PlatformImage, Store};
 use crate::support::error::Problem;
 
@@ -20,8 +21,8 @@ pub struct InImage {
     pub cli_config: Option<ImageCliConfig>,
     /// `None` where tfbake did not make the image.
     pub labels: Option<Labels>,
-    /// The positions of tfbake's layers, where they are as it made them.
-    pub own_layers: Option<RangeInclusive<usize>>,
+    /// It is set where the layers are as tfbake made them.
+    pub roles: Option<LayerRoles>,
     pub later_layers: Vec<LaterLayer>,
     /// Those above the base that do not bear on the mirror.
     pub other_ambiguities: Vec<Problem>,
@@ -39,8 +40,6 @@ impl InImage {
 
     /// Whether tfbake made it, and no layer was added since.
     pub fn is_as_built(&self) -> bool {
-        self.own_layers
-            .as_ref()
-            .is_some_and(|own| own.end() + 1 == self.platform_image.layers.len())
+        self.roles.as_ref().is_some_and(|roles| roles.positions(LayerRole::Later).is_empty())
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::{LayerReader, launcher};
 use crate::fetch::hosts::data_folders;
-use crate::image::DEFAULT_PLUGIN_LINK;
+use crate::image::{DEFAULT_PLUGIN_LINK, LayerRole};
 use crate::oci::Ambiguity;
 use crate::oci::file_tree::{Entry, FileTree};
 use crate::support::files;
@@ -51,7 +51,8 @@ impl LayerReader<'_> {
         let own_paths = self.own_paths();
         let mut stacked = Stacked::default();
         for (&position, changeset) in &self.stack.changesets {
-            let is_later = self.own_layers.as_ref().is_some_and(|own| position > *own.end());
+            let is_later =
+                self.roles.as_ref().is_some_and(|roles| roles.at(position) == LayerRole::Later);
             let before = is_later.then(|| entries_along(&stacked.files, &own_paths));
             let ambiguities = changeset.apply(position, &mut stacked.files);
             if let Some(before) = before {

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::LayerReader;
+use crate::image::LayerRole;
 use crate::launcher::{BINARY, DEFAULT_PATH, LINK_FOLDER, MIRROR_LINK, PROFILE, PROGRAMS};
 use crate::mirror::contents::Contents;
 use crate::mirror::inventory::LauncherRecord;
@@ -27,9 +28,8 @@ impl LayerReader<'_> {
         contents: &Contents,
     ) -> Option<String> {
         let is_read = |position: usize| self.stack.changesets.contains_key(&position);
-        let has_read_its_layer = match &self.own_layers {
-            // It follows the whiteout.
-            Some(own) => is_read(own.start() + 1),
+        let has_read_its_layer = match &self.roles {
+            Some(roles) => roles.positions(LayerRole::Launcher).into_iter().all(is_read),
             None => (0..self.platform_image.layers.len()).all(is_read),
         };
         let bypass = bypass(self.platform_image.variable("PATH").unwrap_or_default(), files);
@@ -47,7 +47,8 @@ impl LayerReader<'_> {
                 recorded.sha256
             ));
         }
-        let (_, found) = self.platform_image.layers.get(self.own_layers.as_ref()?.start() + 1)?;
+        let position = self.roles.as_ref()?.start_of(LayerRole::Launcher);
+        let (_, found) = &self.platform_image.layers[position];
         let expected = DiffId(recorded.layer);
         (*found != expected).then(|| {
             format!("the launcher's layer has been replaced: expected {expected}, got {found}")

@@ -11,7 +11,6 @@ mod stack;
 mod walk;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -24,7 +23,8 @@ use self::later::Stacked;
 use self::stack::Stack;
 use self::walk::Walk;
 use super::labels::Labels;
-use super::{DEFAULT_MIRROR_PATH, Delta};
+use super::roles::LayerRoles;
+use super::{DEFAULT_MIRROR_PATH, Delta, LayerRole};
 use crate::fetch::hosts::data_folders;
 use crate::mirror::contents::{self, Contents, Depth};
 use crate::mirror::tree::{self, Tree};
@@ -51,8 +51,8 @@ pub struct LayerReader<'a> {
     platform_image: &'a PlatformImage,
     depth: Depth,
     labels: Option<Labels>,
-    /// `None` once they prove not to be as tfbake makes them.
-    own_layers: Option<RangeInclusive<usize>>,
+    /// It is `None` once the layers prove not to be as tfbake makes them.
+    roles: Option<LayerRoles>,
     stack: Stack<'a>,
 }
 
@@ -81,7 +81,8 @@ impl<'a> LayerReader<'a> {
         depth: Depth,
     ) -> Result<Self> {
         let labels = Labels::of(platform_image)?;
-        let own_layers = labels.as_ref().and_then(|labels| labels.own_layers(platform_image));
+        let diff_ids = Vec::from_iter(platform_image.layers.iter().map(|(_, diff_id)| *diff_id));
+        let roles = labels.as_ref().and_then(|labels| LayerRoles::of(labels, &diff_ids));
         let own_root = labels.as_ref().map_or(DEFAULT_MIRROR_PATH, |labels| &labels.mirror_path);
         let mut roots = vec![PathBuf::from(own_root)];
         if labels.is_none() {
@@ -89,15 +90,15 @@ impl<'a> LayerReader<'a> {
         }
         let mut stack =
             Stack::new(&*image.store, platform_image, cli_config::paths(platform_image), roots);
-        if let Some(own) = &own_layers {
-            stack.hashed_from = *own.start();
+        if let Some(roles) = &roles {
+            stack.hashed_from = roles.start_of(LayerRole::Whiteout);
         }
         for (position, (layer, _)) in platform_image.layers.iter().enumerate() {
             if delta.is_some_and(|delta| delta.leaves_out(layer, image)) {
                 stack.left_out.insert(position);
             }
         }
-        Ok(Self { image, platform_image, depth, labels, own_layers, stack })
+        Ok(Self { image, platform_image, depth, labels, roles, stack })
     }
 
     pub fn read(mut self) -> Result<Inspection> {
@@ -125,7 +126,7 @@ impl<'a> LayerReader<'a> {
             implied_paths,
             cli_config: config.found,
             labels: self.labels,
-            own_layers: self.own_layers,
+            roles: self.roles,
             later_layers,
             other_ambiguities,
         };

@@ -14,7 +14,7 @@ use crate::cache::{Cache, VerifiedFile};
 use crate::fetch::hosts::data_folders;
 use crate::image::labels::Labels;
 use crate::image::layer::{Content, Files, Layer, whiteout_layer};
-use crate::image::{DEFAULT_MIRROR_PATH, FreshDigests, ImagePath};
+use crate::image::{DEFAULT_MIRROR_PATH, FreshDigests, ImagePath, LayerRole};
 use crate::lock::BasePin;
 use crate::mirror::inventory::Inventory;
 use crate::mirror::{cli_config, indexes};
@@ -286,13 +286,12 @@ impl<'a> Runner<'a> {
             tools: self.tools.clone(),
             base: self.base.as_ref().map(|base| base.pin.clone()),
         };
-        let mut layers = vec![whiteout];
-        layers.extend(self.launcher.as_ref().map(|launcher| launcher.layer.clone()));
-        layers.extend(artifacts.iter().map(|artifacts| artifacts.layer.clone()));
-        if let Some(added) = &self.added {
-            layers.push(added.clone());
-        }
-        layers.push(index);
+        let mut layers = vec![(LayerRole::Whiteout, whiteout), (LayerRole::Index, index)];
+        layers.extend(self.launcher.iter().map(|it| (LayerRole::Launcher, it.layer.clone())));
+        layers.extend(artifacts.iter().map(|it| (LayerRole::Artifacts, it.layer.clone())));
+        layers.extend(self.added.iter().map(|layer| (LayerRole::AddedFiles, layer.clone())));
+        layers.sort_by_key(|(role, _)| *role);
+        let layers: Vec<Layer> = layers.into_iter().map(|(_, layer)| layer).collect();
 
         let own_variables = [
             ("TF_CLI_CONFIG_FILE", self.placement.cli_config_path.as_str()),
