@@ -34,7 +34,7 @@ pub fn publish(
     if let Some(prover) = &release.prover {
         for (runner, (platform, image)) in plan.runners.iter().zip(platform_images) {
             if runner.platform.is_linux() {
-                prove::prove(prover, image, platform, &runner.tools, &scan.units, progress)?;
+                prove::prove(prover, image, platform, &runner.tools, scan, progress)?;
             }
         }
     }

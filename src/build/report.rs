@@ -75,7 +75,7 @@ fn warn_of_held_versions(
     for Choice { need, version, .. } in &selection.choices {
         let Requirement { address, constraint, .. } = need.requirement;
         if options.upgrades(address)
-            && let Some((_, file)) = need.unit.pin(address)
+            && let Some((_, file)) = need.pin()
         {
             held.entry((address, version, constraint)).or_default().insert(file);
         }
@@ -109,7 +109,7 @@ fn warn_if_it_shadows(id: &PackageId, selection: &Selection, mirror: &Mirror, pr
     let is_shadowed = |choice: &&Choice| {
         id.version > choice.version
             && choice.need.requirement.constraint.allows(&id.version)
-            && choice.need.unit.pin(&id.address).is_none()
+            && choice.need.pin().is_none()
     };
     let choices = selection.choices_for(&id.address);
     let Some(choice) = choices.iter().find(is_shadowed) else { return };
@@ -121,6 +121,6 @@ fn warn_if_it_shadows(id: &PackageId, selection: &Selection, mirror: &Mirror, pr
     progress.warn(&format!(
         "the mirror directory also has {id}, which init will take for {} in place of {}; \
          {fix}",
-        choice.need.unit.path, choice.version
+        choice.need.asker, choice.version
     ));
 }

@@ -7,7 +7,6 @@ use serde::Serialize;
 
 use crate::hcl::Place;
 use crate::provider::{Address, Constraint, Version};
-use crate::scan::Unit;
 use crate::support::phrase::listing;
 use crate::support::platform::Platform;
 
@@ -38,6 +37,12 @@ pub struct Finding {
     pub fix: String,
     #[serde(flatten)]
     pub(super) provider: Option<Sought>,
+}
+
+/// A worded finding is one finding as it reads for its own unit, and for all units like that one.
+pub struct WordedFinding {
+    pub own: Finding,
+    pub general: Finding,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -122,6 +127,13 @@ impl Finding {
     }
 }
 
+/// Most findings name no unit.
+impl From<Finding> for WordedFinding {
+    fn from(finding: Finding) -> Self {
+        Self { own: finding.clone(), general: finding }
+    }
+}
+
 impl Unchecked {
     pub(super) fn new(reason: &str, fix: &str) -> Self {
         Self { reason: reason.to_owned(), fix: fix.to_owned() }
@@ -146,8 +158,8 @@ impl Gap {
 }
 
 impl Sharers {
-    fn add(&mut self, unit: &Unit, places: impl IntoIterator<Item = Place>) {
-        self.units.insert(unit.path.clone());
+    fn add(&mut self, unit: &str, places: impl IntoIterator<Item = Place>) {
+        self.units.insert(unit.to_owned());
         self.origins.extend(places);
     }
 }
@@ -155,18 +167,15 @@ impl Sharers {
 impl Findings {
     pub(super) fn gap(
         &mut self,
-        finding: Finding,
-        unit: &Unit,
+        finding: impl Into<WordedFinding>,
+        unit: &str,
         places: impl IntoIterator<Item = Place>,
     ) {
-        let gap = self.gaps.entry(finding).or_insert_with_key(|finding| Gap {
-            finding: finding.clone(),
+        let WordedFinding { own, general } = finding.into();
+        let gap = self.gaps.entry(own).or_insert_with_key(|own| Gap {
+            finding: own.clone(),
             sharers: Sharers::default(),
-            general: Finding {
-                detail: unit.in_general(&finding.detail),
-                fix: unit.in_general(&finding.fix),
-                ..finding.clone()
-            },
+            general,
         });
         gap.sharers.add(unit, places);
     }
@@ -174,7 +183,7 @@ impl Findings {
     pub(super) fn unchecked(
         &mut self,
         unchecked: Unchecked,
-        unit: &Unit,
+        unit: &str,
         places: impl IntoIterator<Item = Place>,
     ) {
         self.unchecked.entry(unchecked).or_default().add(unit, places);

@@ -40,8 +40,8 @@ use crate::image::{BaseName, ImagePath};
 use crate::inspect::{Target, TargetContents};
 use crate::lock::LockedBase;
 use crate::provider::{Engine, Layout};
-use crate::resolve::Need;
-use crate::scan::{PulledState, Scan, Unit};
+use crate::resolve::{self, Need};
+use crate::scan::{PulledState, Scan};
 use crate::support::environment::Environment;
 use crate::support::platform::Platform;
 
@@ -108,7 +108,7 @@ pub fn check(
     Ok(CheckReport {
         ok: gaps.is_empty(),
         target: target.name.clone(),
-        units: scan.units.len(),
+        units: scan.unit_count(),
         platforms: platforms.to_vec(),
         gaps,
         unchecked,
@@ -120,15 +120,14 @@ pub fn check(
 }
 
 /// Judges all that does not depend on what the mirror holds.
-fn judge_runtime(runtime: &Runtime, units: &[Unit], engines: &[Engine], findings: &mut Findings) {
-    let mut faults = cli_config::judge(runtime);
-    faults.extend(InitFlags::of(runtime).judge(runtime));
-    for unit in units {
+fn judge_runtime(runtime: &Runtime, scan: &Scan, engines: &[Engine], findings: &mut Findings) {
+    for unit in &scan.units {
         ToolCheck { runtime, engines }.judge(unit, findings);
-        if !unit.providers.is_empty() {
-            for finding in &faults {
-                findings.gap(finding.clone(), unit, []);
-            }
+    }
+    for fault in cli_config::judge(runtime).into_iter().chain(InitFlags::of(runtime).judge(runtime))
+    {
+        for need in resolve::needs(scan) {
+            findings.gap(fault.clone(), need.asker, []);
         }
     }
 }
@@ -137,27 +136,27 @@ impl Check<'_> {
     fn judge_units(&self, findings: &mut Findings) {
         let has_readonly_locks =
             self.runtimes.values().any(|runtime| InitFlags::of(runtime).has_readonly_lock());
+        for need in resolve::needs(self.scan) {
+            self.judge_provider(need, findings);
+        }
         for unit in &self.scan.units {
-            self.judge_installs(unit, findings);
+            for module in &unit.modules {
+                if let Some(finding) = module::judge(self, module) {
+                    findings.gap(finding, &unit.path, [module.place.clone()]);
+                }
+            }
             unit_lock::judge(self, unit, has_readonly_locks, findings);
         }
         for runtime in self.runtimes.values() {
-            judge_runtime(runtime, &self.scan.units, self.settings.engines, findings);
+            judge_runtime(runtime, self.scan, self.settings.engines, findings);
         }
     }
 
-    fn judge_installs(&self, unit: &Unit, findings: &mut Findings) {
-        for requirement in &unit.providers {
-            for platform in self.platforms {
-                if let Some(finding) = provider::judge(self, Need { unit, requirement }, platform) {
-                    let places = requirement.origins.iter().map(|origin| origin.place.clone());
-                    findings.gap(finding, unit, places);
-                }
-            }
-        }
-        for module in &unit.modules {
-            if let Some(finding) = module::judge(self, module) {
-                findings.gap(finding, unit, [module.place.clone()]);
+    fn judge_provider(&self, need: Need, findings: &mut Findings) {
+        for platform in self.platforms {
+            if let Some(finding) = provider::judge(self, need, platform) {
+                let places = need.requirement.origins.iter().map(|origin| origin.place.clone());
+                findings.gap(finding, need.asker, places);
             }
         }
     }

@@ -1,15 +1,17 @@
 //! Follows the steps by which `init` installs one provider, as far as the first that fails.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use anyhow::Result;
 
 use super::Check;
-use super::findings::{Finding, GapKind, Sought};
-use crate::inspect::{Catalog, Record};
+use super::findings::{Finding, GapKind, Sought, WordedFinding};
+use crate::inspect::Catalog;
 use crate::provider::{Address, Engine, Layout, PackageId, Version};
-use crate::resolve::Need;
+use crate::resolve::{Contradiction, HashMismatch, Need, Wording};
 use crate::scan::Requirement;
+use crate::support::error::Problem;
 use crate::support::phrase::listing;
 use crate::support::platform::Platform;
 use crate::tool::terragrunt;
@@ -26,14 +28,32 @@ struct Install<'a> {
     packages: Vec<&'a PackageId>,
 }
 
-/// Why a step fails, and what to do about it.
-struct Obstacle {
+/// An obstacle is why a step fails.
+enum Obstacle<'a> {
+    Contradiction(Contradiction),
+    NoImageForPlatform,
+    NoVersion(&'a Catalog),
+    /// `init` has chosen this version, and the target lacks its package.
+    NoPackage(Version),
+    Unusable {
+        version: Version,
+        why: &'a str,
+    },
+    LockedHashes(HashMismatch<'a>),
+    CliConfig {
+        why: String,
+    },
+    CacheServer,
+}
+
+/// This is an obstacle in words.
+struct Description {
     kind: GapKind,
     detail: String,
     fix: String,
 }
 
-pub fn judge(check: &Check, need: Need, platform: &Platform) -> Option<Finding> {
+pub fn judge(check: &Check, need: Need, platform: &Platform) -> Option<WordedFinding> {
     let Requirement { address, constraint, .. } = need.requirement;
     let serves_platform =
         |catalog: &&Catalog| catalog.platform.as_ref().is_none_or(|own| own == platform);
@@ -43,142 +63,146 @@ pub fn judge(check: &Check, need: Need, platform: &Platform) -> Option<Finding> 
         None => Vec::new(),
     };
     let install = Install { check, need, address, platform, catalog, packages };
-    let Obstacle { kind, detail, fix } = install.run().err()?;
+    let obstacle = install.run().err()?;
 
-    let name = address.short(need.unit.engine);
-    let message = format!("{}: {name} {} for {platform}", kind.headline(), constraint.or_any());
-    let sought = Sought {
-        address: address.clone(),
-        constraint: constraint.clone(),
-        platform: platform.clone(),
-        holds: install.versions_for_platform(),
+    let subject = format!("{} {} for {platform}", address.short(need.engine), constraint.or_any());
+    let finding = |wording| {
+        let Description { kind, detail, fix } = install.describe(&obstacle, wording);
+        let sought = Sought {
+            address: address.clone(),
+            constraint: constraint.clone(),
+            platform: platform.clone(),
+            holds: install.versions_for_platform(),
+        };
+        Finding { provider: Some(sought), ..Finding::new(kind, &subject, detail, fix) }
     };
-    Some(Finding { kind, message, detail, fix, provider: Some(sought) })
+    Some(WordedFinding { own: finding(Wording::ThisUnit), general: finding(Wording::EachUnit) })
 }
 
 impl<'a> Install<'a> {
-    fn run(&self) -> Result<(), Obstacle> {
-        self.read_constraints()?;
-        let catalog = self.catalog.ok_or_else(|| self.no_image_for_platform())?;
-        let version = self.choose_version(catalog)?;
-        let record = self.find_package(catalog, &version)?;
-        self.match_locked_hashes(record)?;
-        self.follow_cli_config(&version)?;
-        self.pass_cache_server(record)
+    fn run(&self) -> Result<(), Obstacle<'a>> {
+        if let Some(contradiction) = self.need.contradiction() {
+            return Err(Obstacle::Contradiction(contradiction));
+        }
+        let catalog = self.catalog.ok_or(Obstacle::NoImageForPlatform)?;
+        let version = self.choose_version().ok_or(Obstacle::NoVersion(catalog))?;
+        let id = PackageId::new(self.address, &version, self.platform);
+        let Some(record) = catalog.packages.get(&id) else {
+            return Err(match catalog.unusable.get(&id) {
+                Some(why) => Obstacle::Unusable { version, why },
+                None => Obstacle::NoPackage(version),
+            });
+        };
+        let layout = record.layout.unwrap_or(self.check.settings.layout);
+        if let Some(mismatch) = self.need.hash_mismatch(&record.hashes, self.platform, layout) {
+            return Err(Obstacle::LockedHashes(mismatch));
+        }
+        let Some(runtime) = self.check.runtimes.get(self.platform) else { return Ok(()) };
+        // A fault of the whole config is told once, and not for each provider.
+        if let Some(setup) = runtime.cli_setup.as_ref().filter(|setup| setup.fault.is_none())
+            && let Some(why) =
+                setup.obstacle(&id, self.need.engine, self.check.settings.reachable_hosts)
+        {
+            return Err(Obstacle::CliConfig { why });
+        }
+        let is_cached = self.need.unit.is_some_and(|unit| unit.toolchain.has_terragrunt)
+            && terragrunt::is_cached(&self.address.host, &runtime.variables);
+        if is_cached && layout == Layout::Unpacked { Err(Obstacle::CacheServer) } else { Ok(()) }
     }
 
-    fn read_constraints(&self) -> Result<(), Obstacle> {
-        let Some(problem) = self.need.contradiction() else { return Ok(()) };
+    /// The engines pool the versions of all platforms, and do not fall back to an older one.
+    fn choose_version(&self) -> Option<Version> {
+        let versions = self.packages.iter().map(|id| &id.version);
+        self.need
+            .locked_version()
+            .or_else(|| self.need.requirement.constraint.highest(versions).cloned())
+    }
+
+    fn describe(&self, obstacle: &Obstacle, wording: Wording) -> Description {
+        let rebuild = self.check.rebuild;
+        let for_platform = format!(" --platform {}", self.platform);
+        let chosen = |version: &Version| match self.need.pin() {
+            Some(_) => format!("{} locks version {version}", self.need.lock_file_name(wording)),
+            None => format!("init takes the newest match, {version}"),
+        };
+        match obstacle {
+            Obstacle::Contradiction(contradiction) => self.contradiction(contradiction, wording),
+            Obstacle::NoImageForPlatform => {
+                let platforms =
+                    self.check.contents.catalogs.iter().filter_map(|it| it.platform.as_ref());
+                self.missing(
+                    format!("the image is built only for {}", listing(platforms)),
+                    &for_platform,
+                )
+            }
+            Obstacle::NoVersion(catalog) => self.no_version(catalog),
+            Obstacle::NoPackage(version) => {
+                let siblings = self.packages.iter().filter(|other| other.version == *version);
+                let platforms: Vec<&Platform> = siblings.map(|other| &other.platform).collect();
+                let chosen = chosen(version);
+                if platforms.is_empty() {
+                    return self.missing(format!("{chosen}, and {}", self.what_it_holds()), "");
+                }
+                let detail =
+                    format!("{chosen}, which the target holds only for {}", listing(platforms));
+                self.missing(detail, &for_platform)
+            }
+            Obstacle::Unusable { version, why } => Description {
+                kind: GapKind::Unusable,
+                detail: format!("{}, and {why}", chosen(version)),
+                fix: rebuild.to_string(),
+            },
+            Obstacle::LockedHashes(mismatch) => {
+                let Problem { message, hint, .. } = mismatch.problem(self.need, wording);
+                Description {
+                    kind: GapKind::LockedHashes,
+                    detail: message,
+                    fix: hint.unwrap_or_default(),
+                }
+            }
+            Obstacle::CliConfig { why } => Description {
+                kind: GapKind::CliConfig,
+                detail: why.clone(),
+                fix: format!("mend that file, or {rebuild}"),
+            },
+            Obstacle::CacheServer => Description {
+                kind: GapKind::CacheServer,
+                detail: "under TG_PROVIDER_CACHE, Terragrunt finds nothing in an unpacked mirror, \
+                         and asks the registry"
+                    .to_owned(),
+                fix:
+                    "turn TG_PROVIDER_CACHE off, as this layout needs no cache, or use the packed \
+                      layout"
+                        .to_owned(),
+            },
+        }
+    }
+
+    fn contradiction(&self, contradiction: &Contradiction, wording: Wording) -> Description {
         let Requirement { origins, constraint, .. } = self.need.requirement;
         let mut sides = BTreeMap::new();
         for origin in origins {
             sides.entry(&origin.constraint).or_insert(&origin.place);
         }
-        let terms = sides.iter().map(|(term, place)| format!("{} at {place}", term.or_any()));
-        let detail = format!("{problem} ({})", Vec::from_iter(terms).join(", "));
+        let mut terms = Vec::new();
+        for (term, place) in sides {
+            let is_units_own = Path::new(&*place.file).starts_with(self.need.asker);
+            terms.push(match wording {
+                Wording::EachUnit if is_units_own => term.or_any(),
+                _ => format!("{} at {place}", term.or_any()),
+            });
+        }
+        let problem = contradiction.problem(self.need, wording);
+        let detail = format!("{problem} ({})", terms.join(", "));
         let mut fix = problem.hint.unwrap_or_default();
         if !constraint.is_satisfiable() {
             fix += &self.check.settings.exclusion_of_conflicts;
         }
-        Err(Obstacle { kind: GapKind::Constraints, detail, fix })
-    }
-
-    /// The engines pool the versions of all platforms, and do not fall back to an older one.
-    fn choose_version(&self, catalog: &Catalog) -> Result<Version, Obstacle> {
-        if let Some((locked, _)) = self.need.unit.pin(self.address) {
-            return Ok(locked.version);
-        }
-        let versions = self.packages.iter().map(|id| &id.version);
-        match self.need.requirement.constraint.highest(versions) {
-            Some(version) => Ok(version.clone()),
-            None => Err(self.no_version(catalog)),
-        }
-    }
-
-    fn find_package(
-        &self,
-        catalog: &'a Catalog,
-        version: &Version,
-    ) -> Result<&'a Record, Obstacle> {
-        let id = PackageId::new(self.address, version, self.platform);
-        if let Some(record) = catalog.packages.get(&id) {
-            return Ok(record);
-        }
-        let chosen = match self.need.unit.pin(self.address) {
-            Some((_, file)) => format!("{file} locks version {version}"),
-            None => format!("init takes the newest match, {version}"),
-        };
-        if let Some(why) = catalog.unusable.get(&id) {
-            return Err(Obstacle {
-                kind: GapKind::Unusable,
-                detail: format!("{chosen}, and {why}"),
-                fix: self.check.rebuild.to_string(),
-            });
-        }
-        let siblings = self.packages.iter().filter(|other| other.version == *version);
-        let platforms: Vec<&Platform> = siblings.map(|other| &other.platform).collect();
-        if platforms.is_empty() {
-            return Err(self.missing(format!("{chosen}, and {}", self.what_it_holds()), ""));
-        }
-        let detail = format!("{chosen}, which the target holds only for {}", listing(platforms));
-        Err(self.missing(detail, &format!(" --platform {}", self.platform)))
-    }
-
-    fn match_locked_hashes(&self, record: &Record) -> Result<(), Obstacle> {
-        let layout = record.layout.unwrap_or(self.check.settings.layout);
-        let Some(problem) = self.need.refusal_of(&record.hashes, self.platform, layout) else {
-            return Ok(());
-        };
-        let fix = problem.hint.unwrap_or_default();
-        Err(Obstacle { kind: GapKind::LockedHashes, detail: problem.message, fix })
-    }
-
-    fn follow_cli_config(&self, version: &Version) -> Result<(), Obstacle> {
-        let runtime = self.check.runtimes.get(self.platform);
-        let Some(setup) = runtime.and_then(|runtime| runtime.cli_setup.as_ref()) else {
-            return Ok(());
-        };
-        let id = PackageId::new(self.address, version, self.platform);
-        match setup.obstacle(&id, self.need.unit.engine, self.check.settings.reachable_hosts) {
-            // Its fault is told once, and not for each provider.
-            Some(detail) if setup.fault.is_none() => Err(Obstacle {
-                kind: GapKind::CliConfig,
-                detail,
-                fix: format!("mend that file, or {}", self.check.rebuild),
-            }),
-            _ => Ok(()),
-        }
-    }
-
-    fn pass_cache_server(&self, record: &Record) -> Result<(), Obstacle> {
-        let runtime = self.check.runtimes.get(self.platform);
-        let is_cached = self.need.unit.toolchain.has_terragrunt
-            && runtime.is_some_and(|runtime| {
-                terragrunt::is_cached(&self.address.host, &runtime.variables)
-            });
-        if !is_cached || record.layout.unwrap_or(self.check.settings.layout) == Layout::Packed {
-            return Ok(());
-        }
-        Err(Obstacle {
-            kind: GapKind::CacheServer,
-            detail: "under TG_PROVIDER_CACHE, Terragrunt finds nothing in an unpacked mirror, and \
-                     asks the registry"
-                .to_owned(),
-            fix: "turn TG_PROVIDER_CACHE off, as this layout needs no cache, or use the packed \
-                  layout"
-                .to_owned(),
-        })
-    }
-
-    fn no_image_for_platform(&self) -> Obstacle {
-        let platforms =
-            self.check.contents.catalogs.iter().filter_map(|catalog| catalog.platform.as_ref());
-        let detail = format!("the image is built only for {}", listing(platforms));
-        self.missing(detail, &format!(" --platform {}", self.platform))
+        Description { kind: GapKind::Constraints, detail, fix }
     }
 
     /// Where the target has another provider of this type, that one may have been meant.
-    fn no_version(&self, catalog: &Catalog) -> Obstacle {
+    fn no_version(&self, catalog: &Catalog) -> Description {
         let holds = self.what_it_holds();
         if !self.packages.is_empty() {
             return self.missing(holds, "");
@@ -187,7 +211,7 @@ impl<'a> Install<'a> {
         let Some(other) = addresses.find(|other| other.name == self.address.name) else {
             return self.missing(holds, "");
         };
-        let engine = self.need.unit.engine;
+        let engine = self.need.engine;
         let is_on_a_default_host =
             Engine::ALL.iter().any(|engine| engine.default_host() == other.host);
         if other.namespace == self.address.namespace && is_on_a_default_host {
@@ -198,7 +222,7 @@ impl<'a> Install<'a> {
         if self.need.requirement.origins.iter().any(|origin| origin.is_declared) {
             return self.missing(holds, "");
         }
-        Obstacle {
+        Description {
             kind: GapKind::NotInMirror,
             detail: format!(
                 "its name is not declared, and so implies hashicorp's; the target holds {other}"
@@ -212,8 +236,8 @@ impl<'a> Install<'a> {
     }
 
     /// `flags` are those that the target must be made again with.
-    fn missing(&self, detail: String, flags: &str) -> Obstacle {
-        Obstacle { kind: GapKind::NotInMirror, detail, fix: self.check.rebuild.with(flags) }
+    fn missing(&self, detail: String, flags: &str) -> Description {
+        Description { kind: GapKind::NotInMirror, detail, fix: self.check.rebuild.with(flags) }
     }
 
     fn versions_for_platform(&self) -> Vec<Version> {

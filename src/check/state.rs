@@ -2,18 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use super::findings::GapKind;
+use super::findings::{GapKind, WordedFinding};
 use super::{Check, Findings, provider};
 use crate::hcl::Place;
 use crate::provider::{Address, Constraint, Engine};
 use crate::resolve::{self, Need};
-use crate::scan::{PulledState, Unit, installed_for_state};
+use crate::scan::{ExtraProvider, PulledState, Unit, installed_for_state};
 
-/// One stand-in for a unit, for each provider that only a state needs.
-fn only_in_states(check: &Check) -> Vec<Unit> {
+fn only_in_states(check: &Check) -> Vec<ExtraProvider> {
     let named: BTreeSet<&Address> =
-        resolve::needs(&check.scan.units).map(|need| &need.requirement.address).collect();
-    let mut units = Vec::new();
+        resolve::needs(check.scan).map(|need| &need.requirement.address).collect();
+    let mut extra = Vec::new();
     for PulledState { name, providers } in check.states {
         let place = Place { file: name.as_str().into(), line: 1 };
         for address in providers.iter().filter(|address| !address.is_built_in()) {
@@ -24,12 +23,12 @@ fn only_in_states(check: &Check) -> Vec<Unit> {
                     constraints.insert(Constraint::default());
                 }
                 for constraint in constraints {
-                    units.push(Unit::wanting(&address, constraint, place.clone(), engine));
+                    extra.push(ExtraProvider::new(&address, constraint, place.clone(), engine));
                 }
             }
         }
     }
-    units
+    extra
 }
 
 /// A unit's lock file goes on pinning a provider for as long as its state has it.
@@ -42,7 +41,7 @@ fn locked_without_need(address: &Address, engine: Engine, units: &[Unit]) -> BTr
 /// Returns the providers that only a state needs, whether the target has them or not.
 pub fn judge(check: &Check, findings: &mut Findings) -> BTreeSet<Address> {
     let mut state_only = BTreeSet::new();
-    for need in resolve::needs(&only_in_states(check)) {
+    for need in only_in_states(check).iter().map(Need::of_extra) {
         judge_need(check, need, findings);
         state_only.insert(need.requirement.address.clone());
     }
@@ -51,9 +50,13 @@ pub fn judge(check: &Check, findings: &mut Findings) -> BTreeSet<Address> {
 
 fn judge_need(check: &Check, need: Need, findings: &mut Findings) {
     for platform in check.platforms {
-        let Some(mut finding) = provider::judge(check, need, platform) else { continue };
+        // With no unit, it has one wording.
+        let Some(WordedFinding { own: mut finding, .. }) = provider::judge(check, need, platform)
+        else {
+            continue;
+        };
         if finding.kind == GapKind::NotInMirror {
-            let source = need.requirement.address.short(need.unit.engine);
+            let source = need.requirement.address.short(need.engine);
             let constraint = &need.requirement.constraint;
             let version = if constraint.is_any() {
                 "a version".to_owned()
@@ -67,6 +70,6 @@ fn judge_need(check: &Check, need: Need, findings: &mut Findings) {
                 check.rebuild
             );
         }
-        findings.gap(finding, need.unit, []);
+        findings.gap(finding, need.asker, []);
     }
 }

@@ -29,14 +29,11 @@ enum Answer {
 
 impl ToolCheck<'_> {
     pub fn judge(&self, unit: &Unit, findings: &mut Findings) {
-        if unit.is_provider_entry() {
-            return;
-        }
         if self.runtime.has_no_tools() {
             let reason = "the tools, as the base has no terraform, tofu or terragrunt";
             let cure =
                 "give the versions that are installed later under [image.tools] in tfbake.toml";
-            return findings.unchecked(Unchecked::new(reason, cure), unit, []);
+            return findings.unchecked(Unchecked::new(reason, cure), &unit.path, []);
         }
         let pick = engine::pick(unit, self.runtime);
         let is_judged_as_other = pick
@@ -47,17 +44,17 @@ impl ToolCheck<'_> {
         }
         let binary = unit.toolchain.binary.as_ref().map(|binary| binary.place.clone());
         if let Some(finding) = engine::judge(unit, &pick, self.runtime) {
-            return findings.gap(finding, unit, binary);
+            return findings.gap(finding, &unit.path, binary);
         }
         if let Some(unchecked) = engine::unchecked(unit, &pick, self.runtime, self.engines) {
-            findings.unchecked(unchecked, unit, binary);
+            findings.unchecked(unchecked, &unit.path, binary);
         }
         for constraint in &unit.toolchain.constraints {
             let place = [constraint.setting.place.clone()];
             match self.answer(constraint, &pick) {
                 Answer::Met => {}
-                Answer::Unmet(finding) => findings.gap(finding, unit, place),
-                Answer::Unknown(unchecked) => findings.unchecked(unchecked, unit, place),
+                Answer::Unmet(finding) => findings.gap(finding, &unit.path, place),
+                Answer::Unknown(unchecked) => findings.unchecked(unchecked, &unit.path, place),
             }
         }
     }

@@ -3,7 +3,7 @@
 use super::findings::{Finding, GapKind, Unchecked};
 use super::{Check, Findings};
 use crate::provider::Address;
-use crate::scan::Unit;
+use crate::scan::{ExtraProvider, Unit};
 
 const LOCK_UNITS: &str = "run `tfbake lock-units`";
 
@@ -17,13 +17,11 @@ pub fn judge(check: &Check, unit: &Unit, is_readonly_in_runner: bool, findings: 
             fix: format!("fix that file, or {LOCK_UNITS}"),
             provider: None,
         };
-        return findings.gap(finding, unit, [cause.place.clone()]);
+        return findings.gap(finding, &unit.path, [cause.place.clone()]);
     }
     let readonly = match &unit.readonly_lock {
         Some(_) => "init runs with -lockfile=readonly",
-        None if is_readonly_in_runner && !unit.is_provider_entry() => {
-            "the runner's TF_CLI_ARGS give init -lockfile=readonly"
-        }
+        None if is_readonly_in_runner => "the runner's TF_CLI_ARGS give init -lockfile=readonly",
         None => return,
     };
     let place = || unit.readonly_lock.clone();
@@ -33,21 +31,21 @@ pub fn judge(check: &Check, unit: &Unit, is_readonly_in_runner: bool, findings: 
         let subject = format!("it lacks {}", requirement.address);
         let detail = format!("{readonly}, so it may not add that");
         let finding = Finding::new(GapKind::LockFile, &subject, detail, LOCK_UNITS.to_owned());
-        findings.gap(finding, unit, place());
+        findings.gap(finding, &unit.path, place());
     }
     for address in unit.spare_lock_entries() {
         if unit.has_backend && is_in_a_state(check, address) {
             continue;
         }
-        let is_declared = |other: &Unit| other.is_provider_entry() && other.needs(address);
-        if unit.has_backend && check.scan.units.iter().any(is_declared) {
+        let is_declared = |extra: &ExtraProvider| extra.requirement.address == *address;
+        if unit.has_backend && check.scan.extra_providers.iter().any(is_declared) {
             let reason = format!(
                 "whether the state still has {address}, without which init refuses the lock file's \
                  entry for it under -lockfile=readonly"
             );
             findings.unchecked(
                 Unchecked::new(&reason, "give the state with --state"),
-                unit,
+                &unit.path,
                 place(),
             );
             continue;
@@ -58,7 +56,7 @@ pub fn judge(check: &Check, unit: &Unit, is_readonly_in_runner: bool, findings: 
         if unit.has_backend {
             fix += " or, if the state still has that provider, add a [[provider]] for it";
         }
-        findings.gap(Finding::new(GapKind::LockFile, &subject, detail, fix), unit, place());
+        findings.gap(Finding::new(GapKind::LockFile, &subject, detail, fix), &unit.path, place());
     }
 }
 

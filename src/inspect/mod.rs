@@ -8,7 +8,7 @@ mod source;
 mod target;
 mod view;
 
-pub use self::contents::{BaseRecord, Catalog, Record, TargetContents};
+pub use self::contents::{BaseRecord, Catalog, TargetContents};
 pub use self::earlier::EarlierImages;
 pub use self::location::{Location, PathKind, has_compressed_name, require_no_transport};
 pub use self::source::TargetSource;

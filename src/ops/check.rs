@@ -202,7 +202,7 @@ fn staleness(
         &rescanned
     };
     // No lock can serve such a need, which is a finding of its own.
-    if resolve::needs(&scan.units).any(|need| need.contradiction().is_some()) {
+    if resolve::needs(scan).any(|need| need.contradiction().is_some()) {
         return Ok(Staleness::default());
     }
     let sources = open_sources(project, scan, services);

@@ -75,9 +75,9 @@ pub fn survey(project: &Project, services: &Services) -> Result<Outdated> {
 }
 
 impl Outdated {
-    fn add(&mut self, entry: OutdatedEntry, unit: &Unit, blockers: Vec<Blocker>) {
+    fn add(&mut self, entry: OutdatedEntry, unit: &str, blockers: Vec<Blocker>) {
         let users = self.entries.entry(entry).or_default();
-        users.units.insert(unit.path.clone());
+        users.units.insert(unit.to_owned());
         users.held_by.extend(blockers);
     }
 
@@ -85,7 +85,7 @@ impl Outdated {
         let sources = open_sources(project, scan, services);
         let known = resolve::versions_of(lock.packages().map(|pin| &pin.id));
         let mut questions = BTreeMap::<_, Vec<Need>>::new();
-        for need in resolve::needs(&scan.units) {
+        for need in resolve::needs(scan) {
             questions
                 .entry((&need.requirement.address, &need.requirement.constraint))
                 .or_default()
@@ -108,7 +108,7 @@ impl Outdated {
             };
             let newest = stable.map_or(allowed.clone(), |stable| stable.max(allowed.clone()));
             for need in needs {
-                let (pinned, blocker) = match need.unit.pin(address) {
+                let (pinned, blocker) = match need.pin() {
                     Some((locked, file)) => {
                         (Some(locked.version), Blocker::UnitLock { file: file.to_owned() })
                     }
@@ -125,7 +125,7 @@ impl Outdated {
                     allowed: Some(allowed.to_string()),
                     newest: Some(newest.to_string()),
                 };
-                self.add(entry, need.unit, blockers);
+                self.add(entry, need.asker, blockers);
             }
         }
     }
@@ -180,7 +180,7 @@ impl Outdated {
             allowed: allowed.clone(),
             newest: newest.clone(),
         };
-        self.add(entry, unit, blockers);
+        self.add(entry, &unit.path, blockers);
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::Scope;
-use crate::resolve::{self, Conflict};
+use crate::resolve::{self, Conflict, Need};
 use crate::scan::{STACK_FOLDER, Scan, Unit};
 use crate::support::error::{self, Problem};
 use crate::support::files;
@@ -30,9 +30,9 @@ pub fn with_exclusion(failures: anyhow::Error, scope: &Scope, units: &[Unit]) ->
 /// Gives the same advice for the conflicts that show without asking a source.
 pub fn exclusion(scope: &Scope, scan: &Scan) -> String {
     let units = &scan.units;
-    let needs = resolve::needs(units);
+    let needs = resolve::needs(scan);
     let conflicts = needs.filter(|need| !need.requirement.constraint.is_satisfiable());
-    exclusion_of(scope, conflicts.map(|need| need.unit.folder.as_path()), units)
+    exclusion_of(scope, conflicts.filter_map(Need::folder).map(PathBuf::as_path), units)
 }
 
 /// Gives the end of a hint, which is empty where none of the folders can be excluded.
@@ -41,7 +41,7 @@ fn exclusion_of<'a>(
     folders: impl Iterator<Item = &'a Path>,
     units: &[Unit],
 ) -> String {
-    let can_exclude = |folder: &&Path| folder.is_absolute() && !scope.is_path(folder);
+    let can_exclude = |folder: &&Path| !scope.is_path(folder);
     let folders: BTreeSet<&Path> = folders.map(written_folder).filter(can_exclude).collect();
     if folders.is_empty() {
         return String::new();

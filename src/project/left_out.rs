@@ -22,15 +22,15 @@ pub fn warn_of_standby<'a>(
 ) {
     let available: Vec<&PackageId> = available.into_iter().collect();
     let mut folders = BTreeMap::<String, BTreeSet<&str>>::new();
-    for need in resolve::needs(standby).filter(|need| !is_met(*need, &available)) {
+    for need in resolve::needs_of_units(standby).filter(|need| !is_met(*need, &available)) {
         let address = &need.requirement.address;
-        let engine = need.unit.engine;
-        let version = match need.unit.pin(address) {
+        let engine = need.engine;
+        let version = match need.pin() {
             Some((locked, _)) => locked.version.to_string(),
             None => need.requirement.constraint.or_any(),
         };
         let lack = format!("needs {} {version}", address.short(engine));
-        folders.entry(lack).or_default().insert(&need.unit.path);
+        folders.entry(lack).or_default().insert(need.asker);
     }
     for unit in standby {
         for module in &unit.modules {
@@ -60,7 +60,7 @@ pub fn warn_of_standby<'a>(
 fn is_met(need: Need, available: &[&PackageId]) -> bool {
     let address = &need.requirement.address;
     let mut versions = available.iter().filter(|id| id.address == *address).map(|id| &id.version);
-    match need.unit.pin(address) {
+    match need.pin() {
         Some((locked, _)) => versions.any(|version| *version == locked.version),
         None => versions.any(|version| need.requirement.constraint.allows(version)),
     }

@@ -10,7 +10,7 @@ use super::{Coverage, Project, ProviderEntry, Scope, Services, left_out};
 use crate::fetch::module::{Modules, Pinning};
 use crate::mirror::inventory::Inventory;
 use crate::provider::Address;
-use crate::scan::{self, Scan, Unit};
+use crate::scan::{self, ExtraProvider, Scan, Unit};
 use crate::support::environment::Environment;
 use crate::support::error::problem;
 use crate::support::files;
@@ -30,7 +30,7 @@ pub fn scan_all(project: &Project, pinning: Pinning, services: &Services) -> Res
             let address = Address::parse(source, *engine)
                 .map_err(|problem| problem!("{place}: {problem}"))?;
             if !address.is_built_in() {
-                scan.units.push(Unit::wanting(
+                scan.extra_providers.push(ExtraProvider::new(
                     &address,
                     constraint.clone(),
                     place.clone(),
@@ -58,7 +58,7 @@ pub fn scan_for_units(project: &Project, pinning: Pinning, services: &Services) 
         .map(|path| files::relative(path, &scope.working_folder))
         .collect();
     // A project may consist of `[[provider]]` alone, but then it names no path.
-    if scan.units.is_empty() || (scope.has_named_paths && empty.len() == scope.paths.len()) {
+    if scan.unit_count() == 0 || (scope.has_named_paths && empty.len() == scope.paths.len()) {
         return Err(problem!(
             "no Terraform, OpenTofu or Terragrunt unit was found in {}",
             listing(empty)

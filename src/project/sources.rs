@@ -64,6 +64,10 @@ pub fn open_sources(project: &Project, scan: &Scan, services: &Services) -> Sour
         let providers = unit.providers.iter().map(|wanted| wanted.address.clone());
         sources.implied_folders.add_unit(&unit.folder, providers.collect());
     }
+    for extra in &scan.extra_providers {
+        let address = extra.requirement.address.clone();
+        sources.implied_folders.add_unit(&project.scope.working_folder, vec![address]);
+    }
     sources.own_mirror = Some(project.mirror.path.clone());
     sources
 }

@@ -32,7 +32,7 @@ pub fn blame(error: impl Into<anyhow::Error>, subject: &str, needs: &[Need]) -> 
             } else {
                 "implied".to_owned()
             };
-            sides.entry(how).or_default().entry(&origin.place).or_default().push(&need.unit.path);
+            sides.entry(how).or_default().entry(&origin.place).or_default().push(need.asker);
         }
     }
     let shown = (MOST_PLACES / sides.len().max(1)).max(1);
@@ -45,7 +45,7 @@ pub fn blame(error: impl Into<anyhow::Error>, subject: &str, needs: &[Need]) -> 
         }
     }
     if has_no_match && sides.len() > 1 {
-        let folders = needs.iter().map(|need| need.unit.folder.clone());
+        let folders = needs.iter().filter_map(|need| need.folder().cloned());
         return problem.caused_by(Conflict(folders.collect()));
     }
     let Some(need) = needs.first() else {
@@ -65,12 +65,12 @@ pub fn blame(error: impl Into<anyhow::Error>, subject: &str, needs: &[Need]) -> 
     let name = &need.requirement.address.name;
     let declared_elsewhere = need
         .unit
-        .providers
         .iter()
+        .flat_map(|unit| &unit.providers)
         .map(|other| &other.address)
         .find(|other| other.name == *name && **other != need.requirement.address);
     let source = declared_elsewhere
-        .map_or_else(|| format!("NAMESPACE/{name}"), |address| address.short(need.unit.engine));
+        .map_or_else(|| format!("NAMESPACE/{name}"), |address| address.short(need.engine));
     problem.hint(format!(
         "a name that its own module does not declare means hashicorp/{name}. Add this to the module of that file:\n\
          terraform {{\n  required_providers {{\n    {name} = {{\n      source = \"{source}\"\n    }}\n  }}\n}}"

@@ -2,6 +2,7 @@
 //! unit finds the one that its `init` will ask for.
 
 pub mod blame;
+mod need;
 #[cfg(test)]
 mod tests;
 mod versions_tf;
@@ -11,14 +12,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 
 pub use self::blame::{Conflict, blame};
+pub use self::need::{
+    Contradiction, HashMismatch, Need, Wording, by_address, needs, needs_of_units,
+};
 pub use self::versions_tf::versions_tf;
-use crate::fetch::provider::NoMatch;
-use crate::provider::{Address, Constraint, Hashes, Layout, PackageId, Version};
-use crate::scan::{Requirement, Unit};
-use crate::support::error::{self, Problem, problem};
-use crate::support::parallel;
+use crate::provider::{Address, Constraint, PackageId, Version};
+use crate::scan::Requirement;
 use crate::support::phrase::listing;
 use crate::support::platform::Platform;
+use crate::support::{error, parallel};
 
 /// These are some versions of each of some providers.
 pub type Versions = BTreeMap<Address, BTreeSet<Version>>;
@@ -44,13 +46,6 @@ pub struct Rules<'a> {
     pub moves_unit_pins: bool,
 }
 
-/// A need is one unit's requirement of one provider.
-#[derive(Clone, Copy)]
-pub struct Need<'a> {
-    pub unit: &'a Unit,
-    pub requirement: &'a Requirement,
-}
-
 /// A choice is the version that one need gets.
 pub struct Choice<'a> {
     pub need: Need<'a>,
@@ -74,92 +69,6 @@ pub fn versions_of<'a>(ids: impl IntoIterator<Item = &'a PackageId>) -> Versions
     versions
 }
 
-pub fn needs(units: &[Unit]) -> impl Iterator<Item = Need<'_>> {
-    units
-        .iter()
-        .flat_map(|unit| unit.providers.iter().map(move |requirement| Need { unit, requirement }))
-}
-
-pub fn needs_by_address(units: &[Unit]) -> BTreeMap<&Address, Vec<Need<'_>>> {
-    let mut grouped = BTreeMap::<_, Vec<_>>::new();
-    for need in needs(units) {
-        grouped.entry(&need.requirement.address).or_default().push(need);
-    }
-    grouped
-}
-
-impl Need<'_> {
-    pub fn highest_in(&self, versions: &Versions) -> Option<Version> {
-        self.requirement.constraint.highest(versions.get(&self.requirement.address)?).cloned()
-    }
-
-    fn locked(&self) -> Option<Version> {
-        self.unit.pin(&self.requirement.address).map(|(locked, _)| locked.version)
-    }
-
-    pub fn valid_pin(&self) -> Option<Version> {
-        self.locked().filter(|version| self.requirement.constraint.allows(version))
-    }
-
-    /// Why no mirror at all could serve this need.
-    pub fn contradiction(&self) -> Option<Problem> {
-        let Requirement { address, constraint, .. } = self.requirement;
-        if &*address.namespace == "-" {
-            let hint = "give the provider's namespace in its source, in place of the dash";
-            return Some(
-                problem!("init refuses this address from before Terraform 0.13").hint(hint),
-            );
-        }
-        if !constraint.is_satisfiable() {
-            let problem = problem!("the constraints cannot all hold").hint("loosen one of them");
-            return Some(problem.caused_by(NoMatch));
-        }
-        let (locked, file) =
-            self.unit.pin(address).filter(|(locked, _)| !constraint.allows(&locked.version))?;
-        let hint = format!("run `tfbake lock-units {}` to move the pin", self.unit.path);
-        Some(
-            problem!("{file} pins version {}, which the constraint does not allow", locked.version)
-                .hint(hint),
-        )
-    }
-
-    /// Why the unit's lock file would make `init` refuse this package from a mirror of this layout.
-    pub fn refusal_of(
-        &self,
-        hashes: &Hashes,
-        platform: &Platform,
-        layout: Layout,
-    ) -> Option<Problem> {
-        let (locked, file) = self.unit.pin(&self.requirement.address)?;
-        if hashes.satisfy(&locked.hashes, layout) {
-            return None;
-        }
-        let add_platform =
-            format!("run `tfbake lock-units {} --platform {platform}`", self.unit.path);
-        let problem = if locked.hashes.iter().any(|hash| hashes.includes(hash)) {
-            let form =
-                if layout == Layout::Unpacked { "an unpacked mirror" } else { "this package" };
-            problem!(
-                "{file} has no {} for {platform}, as when it was made on a Mac, and {form} needs \
-                 it",
-                hashes.h1_in(layout)
-            )
-            .hint(add_platform)
-        } else {
-            problem!(
-                "none of the hashes in {file} matches the package for {platform}: it has {}, the \
-                 package is {hashes}",
-                listing(&locked.hashes)
-            )
-            .hint(format!(
-                "if the file was made on another platform, {add_platform}, with one more \
-                 --platform for that one; otherwise the package is not the one that was locked"
-            ))
-        };
-        Some(problem.verdict())
-    }
-}
-
 impl Rules<'_> {
     fn kept_pin(&self, need: Need) -> Option<Version> {
         if self.moves_unit_pins && (self.is_upgraded)(&need.requirement.address) {
@@ -174,7 +83,7 @@ pub fn select<'a>(needs: impl Iterator<Item = Need<'a>>, rules: &Rules) -> Resul
     let mut groups = BTreeMap::<(&Address, &Constraint, Option<Version>), Vec<Need>>::new();
     for need in needs {
         groups
-            .entry((&need.requirement.address, &need.requirement.constraint, need.locked()))
+            .entry((&need.requirement.address, &need.requirement.constraint, need.locked_version()))
             .or_default()
             .push(need);
     }
@@ -198,7 +107,7 @@ pub fn select<'a>(needs: impl Iterator<Item = Need<'a>>, rules: &Rules) -> Resul
         let first = group[0];
         let version = rules.kept_pin(first).or_else(|| first.highest_in(&offered)).unwrap_or(pick);
         let moved_from = first
-            .locked()
+            .locked_version()
             .or_else(|| first.highest_in(rules.known))
             .filter(|before| *before != version);
         versions.entry(first.requirement.address.clone()).or_default().insert(version.clone());
@@ -221,8 +130,8 @@ pub fn select<'a>(needs: impl Iterator<Item = Need<'a>>, rules: &Rules) -> Resul
 fn pick(need: Need, rules: &Rules) -> Result<Version> {
     let Requirement { address, constraint, .. } = need.requirement;
     let can_move_pin = rules.moves_unit_pins && constraint.is_satisfiable();
-    if !can_move_pin && let Some(problem) = need.contradiction() {
-        return Err(problem.into());
+    if !can_move_pin && let Some(contradiction) = need.contradiction() {
+        return Err(contradiction.problem(need, Wording::ThisUnit).into());
     }
     if let Some(pinned) = rules.kept_pin(need) {
         return Ok(pinned);
@@ -273,7 +182,7 @@ impl<'a> Selection<'a> {
                 moves
                     .entry((&need.requirement.address, before, version))
                     .or_default()
-                    .insert(&need.unit.path);
+                    .insert(need.asker);
             }
         }
         moves

@@ -1,6 +1,9 @@
-use super::*;
+use std::collections::BTreeSet;
+
+use super::{Keep, Need, Rules, Versions, *};
 use crate::hcl::Place;
-use crate::provider::Engine;
+use crate::provider::{Address, Constraint, Engine, Version};
+use crate::scan::ExtraProvider;
 
 const PUBLISHED: [&str; 4] = ["1.0.0", "1.2.0", "1.3.0", "2.0.0"];
 
@@ -28,10 +31,15 @@ fn selection_follows_the_rules_and_then_stays_put() {
     ];
     for (constraints, known, keep, upgrade, expected) in cases {
         let place = Place { file: "main.tf".into(), line: 1 };
-        let units: Vec<Unit> = constraints
+        let providers: Vec<ExtraProvider> = constraints
             .iter()
             .map(|text| {
-                Unit::wanting(&address(), text.parse().unwrap(), place.clone(), Engine::Terraform)
+                ExtraProvider::new(
+                    &address(),
+                    text.parse().unwrap(),
+                    place.clone(),
+                    Engine::Terraform,
+                )
             })
             .collect();
         let newest = |_: &Address, constraint: &Constraint| {
@@ -39,7 +47,7 @@ fn selection_follows_the_rules_and_then_stays_put() {
         };
         let run = |known: &Versions| {
             select(
-                super::needs(&units),
+                providers.iter().map(Need::of_extra),
                 &Rules {
                     known,
                     keep,

@@ -4,14 +4,15 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::{Need, blame, needs_by_address};
+use super::need::needs;
+use super::{Need, blame, by_address};
 use crate::provider::{Address, Constraint, Engine, hcl_string};
-use crate::scan::Unit;
+use crate::scan::Scan;
 use crate::support::error::{self, problem};
 
-pub fn versions_tf(units: &[Unit], engines: &[Engine]) -> Result<String> {
+pub fn versions_tf(scan: &Scan, engines: &[Engine]) -> Result<String> {
     let mut names = BTreeSet::new();
-    let entries = error::all(needs_by_address(units).iter().map(|(address, needs)| {
+    let entries = error::all(by_address(needs(scan)).iter().map(|(address, needs)| {
         let constraint = joint_constraint(address, needs)?;
         let name = local_name(address, &names);
         names.insert(name.clone());
@@ -35,7 +36,7 @@ fn joint_constraint(address: &Address, needs: &[Need]) -> Result<Constraint> {
     let mut pins = BTreeSet::new();
     for need in needs {
         constraint.and(&need.requirement.constraint);
-        if let Some((locked, file)) = need.unit.pin(address) {
+        if let Some((locked, file)) = need.pin() {
             constraint.and(&locked.version.to_string().parse()?);
             pins.insert(format!("\nlocked at {} by {file}", locked.version));
         }

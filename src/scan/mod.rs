@@ -22,7 +22,6 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use serde::Serialize;
 
 use self::discover::{IsExcluded, units};
 pub use self::discover::{LIBRARIES, STACK_FOLDER};
@@ -31,7 +30,7 @@ use self::terraform::DeclarationCache;
 pub use self::terraform::{ARGUMENT_VARIABLES, PulledState, installed_for_state};
 pub use self::terragrunt::{is_configuration, is_for_tofu};
 pub use self::toolchain::{ConstraintKey, Setting, ToolConstraint, Toolchain};
-pub use self::unit::{Origin, RemoteModule, Requirement, Unit};
+pub use self::unit::{ExtraProvider, Origin, RemoteModule, Requirement, Unit};
 use self::warnings::Warnings;
 use crate::fetch::module::Modules;
 use crate::provider::Engine;
@@ -60,15 +59,22 @@ pub struct Site {
 }
 
 /// A scan is all that was found in a repository.
-#[derive(Default, Serialize)]
+#[derive(Default)]
 pub struct Scan {
     /// Folders with configuration that no unit uses.
     pub skipped: Vec<String>,
     /// One for each folder and engine, and for each answer that the sites give.
     pub units: Vec<Unit>,
     /// Folders that are no units, and could be run all the same.
-    #[serde(skip)]
     pub standby: Vec<Unit>,
+    pub extra_providers: Vec<ExtraProvider>,
+}
+
+impl Scan {
+    /// Counts the units as reports do, with one for each extra provider.
+    pub fn unit_count(&self) -> usize {
+        self.units.len() + self.extra_providers.len()
+    }
 }
 
 pub fn scan(options: &Options, modules: &Modules, progress: &Progress) -> Result<Scan> {
@@ -128,6 +134,7 @@ pub fn scan(options: &Options, modules: &Modules, progress: &Progress) -> Result
         skipped: skipped.into_keys().collect(),
         units: units.into_values().flatten().collect(),
         standby,
+        extra_providers: Vec::new(),
     })
 }
 

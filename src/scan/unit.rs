@@ -10,7 +10,7 @@ use super::reading::UnitFindings;
 use crate::fetch::module::{ModuleCall, ModulePublisher, ReachableHosts, Unbaked};
 use crate::hcl::{Cause, Place};
 use crate::module::ModulePin;
-use crate::provider::unit_lock::{self, Locked, UnitLock};
+use crate::provider::unit_lock::{Locked, UnitLock};
 use crate::provider::{Address, Constraint, Engine};
 use crate::support::files;
 
@@ -44,6 +44,15 @@ pub struct Unit {
     /// Whether its state may be remote, and so have providers that no file shows.
     #[serde(skip)]
     pub has_backend: bool,
+}
+
+/// An extra provider is wanted although no configuration names it, by a `[[provider]]` or a state.
+/// It has no folder, no lock file and no job.
+pub struct ExtraProvider {
+    /// This is the file that asks for it, which reports list among the units.
+    pub file: Arc<str>,
+    pub engine: Engine,
+    pub requirement: Requirement,
 }
 
 /// A requirement is what one unit asks of one provider.
@@ -106,6 +115,14 @@ pub struct UnitLockFile {
     pub pins: UnitLock,
 }
 
+impl ExtraProvider {
+    pub fn new(address: &Address, constraint: Constraint, place: Place, engine: Engine) -> Self {
+        let file = place.file.clone();
+        let origin = Origin { place, constraint, is_declared: true };
+        Self { file, engine, requirement: Requirement::first(address, origin) }
+    }
+}
+
 impl Requirement {
     pub(super) fn first(address: &Address, origin: Origin) -> Self {
         Self {
@@ -156,24 +173,6 @@ impl Unit {
         }
     }
 
-    /// Stands for a provider that is wanted although no configuration names it.
-    pub fn wanting(
-        address: &Address,
-        constraint: Constraint,
-        place: Place,
-        engine: Engine,
-    ) -> Self {
-        let path = place.file.to_string();
-        let origin = Origin { place, constraint, is_declared: true };
-        let providers = vec![Requirement::first(address, origin)];
-        Self { providers, ..Self::new(path, PathBuf::new(), engine, UnitFindings::default()) }
-    }
-
-    /// Tells whether it stands for a `[[provider]]` entry, which has no folder and no job.
-    pub fn is_provider_entry(&self) -> bool {
-        !self.folder.is_absolute()
-    }
-
     pub fn needs(&self, address: &Address) -> bool {
         self.providers.iter().any(|requirement| requirement.address == *address)
     }
@@ -192,24 +191,6 @@ impl Unit {
         let repository = files::repository_root(&self.folder).unwrap_or(&self.folder);
         let is_relative = program.contains('/') && !program.starts_with('/');
         is_relative || Path::new(program).starts_with(repository)
-    }
-
-    /// A message about this unit, with its own names taken out, so that it suits others like it.
-    pub fn in_general(&self, message: &str) -> String {
-        let mut message = message.replace(&format!("lock-units {}", self.path), "lock-units");
-        if let Some(lock) = &self.lock {
-            message =
-                message.replace(&*lock.name, &format!("each unit's {}", unit_lock::FILE_NAME));
-        }
-        let origins = self.providers.iter().flat_map(|requirement| &requirement.origins);
-        for origin in
-            origins.filter(|origin| Path::new(&*origin.place.file).starts_with(&self.path))
-        {
-            message = message
-                .replace(&format!(" at {},", origin.place), ",")
-                .replace(&format!(" at {})", origin.place), ")");
-        }
-        message
     }
 
     /// What the unit's own lock file says of a provider, and that file's name.

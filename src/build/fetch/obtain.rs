@@ -160,6 +160,6 @@ fn zip_of(mirror: &Mirror, pin: &Pin) -> Option<VerifiedFile> {
 
 /// Lazy, as only a package that is new to the lock needs them.
 fn unit_hashes(request: PackageRequest) -> impl Iterator<Item = Hash> {
-    let pins = request.users.iter().filter_map(|need| need.unit.pin(&request.id.address));
+    let pins = request.users.iter().filter_map(|need| need.pin());
     pins.flat_map(|(locked, _)| locked.hashes)
 }

@@ -6,8 +6,8 @@ use anyhow::Result;
 
 use super::obtain::Obtained;
 use crate::provider::Layout;
-use crate::resolve::{Choice, Need, Selection, blame};
-use crate::support::error::{self, Problem};
+use crate::resolve::{Choice, HashMismatch, Need, Selection, Wording, blame};
+use crate::support::error;
 use crate::support::progress::Progress;
 
 /// A runner that would refuse a package is an error. So is a package that a unit's lock file knows
@@ -22,30 +22,27 @@ pub fn require_accepted(
     for Obtained { package, .. } in packages {
         releases.entry((&package.id().address, &package.id().version)).or_default().push(package);
     }
-    let mut shared = BTreeMap::<_, (Problem, Vec<Need>)>::new();
+    let mut shared = BTreeMap::<_, (HashMismatch, Vec<Need>)>::new();
     for Choice { need, version, .. } in &selection.choices {
-        let mut refusals = Vec::new();
+        let mut mismatches = Vec::new();
         let mut is_known = false;
         for package in releases.get(&(&need.requirement.address, version)).into_iter().flatten() {
             let id = package.id();
-            match need.refusal_of(package.hashes(), &id.platform, layout) {
-                Some(refusal) => refusals.push((id, refusal)),
+            match need.hash_mismatch(package.hashes(), &id.platform, layout) {
+                Some(mismatch) => mismatches.push((id, mismatch)),
                 None => is_known = true,
             }
         }
-        for (id, refusal) in refusals {
+        for (id, mismatch) in mismatches {
             let is_error = id.platform.is_linux() || !is_known;
-            let key = (id, is_error, need.unit.in_general(&refusal.message));
-            shared.entry(key).or_insert((refusal, Vec::new())).1.push(*need);
+            let key = (id, is_error, mismatch.problem(*need, Wording::EachUnit).message);
+            shared.entry(key).or_insert((mismatch, Vec::new())).1.push(*need);
         }
     }
     let mut problems = Vec::new();
-    for ((id, is_error, general), (mut refusal, needs)) in shared {
-        if let [first, _, ..] = needs[..] {
-            refusal.message = general;
-            refusal.hint = refusal.hint.map(|hint| first.unit.in_general(&hint));
-        }
-        let problem = blame(refusal, &id.to_string(), &needs);
+    for ((id, is_error, _), (mismatch, needs)) in shared {
+        let wording = if needs.len() == 1 { Wording::ThisUnit } else { Wording::EachUnit };
+        let problem = blame(mismatch.problem(needs[0], wording), &id.to_string(), &needs);
         if is_error {
             problems.push(problem);
         } else {

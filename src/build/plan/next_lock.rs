@@ -66,7 +66,7 @@ impl<'a> NextLock<'a> {
                 && need.highest_in(&known).is_none()
         };
         let (unpinned_needs, needs): (Vec<Need>, Vec<Need>) =
-            resolve::needs(units).partition(is_unpinned);
+            resolve::needs(scan).partition(is_unpinned);
         let mut selection = choose_versions(&needs, previous, mirror, sources, options, keep)
             .map_err(|error| conflicts::with_exclusion(error, &project.scope, units))?;
         if keep == Keep::LastVersions {

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use crate::fetch::module::{Dialect, ModuleCall};
 use crate::provider::unit_lock::{self, Locked, UnitLock};
 use crate::provider::{Engine, hcl_string};
-use crate::scan::{ConstraintKey, Requirement, Setting, ToolConstraint, Unit};
+use crate::resolve::Need;
+use crate::scan::{ConstraintKey, ExtraProvider, Requirement, Setting, ToolConstraint, Unit};
 
 /// This hook leaves a mark and fails, so that the module's backend is never reached.
 const STOP_AFTER_DOWNLOAD: &str = r#"  before_hook "proved" {
@@ -67,17 +68,27 @@ fn engine_setting(unit: &Unit) -> Option<String> {
 impl Case {
     /// Terragrunt may run another engine than this, so its units' constraints wait for its own case.
     pub fn of_providers(unit: &Unit) -> Self {
-        let mut case = Self::requiring(unit, Action::StartProviders(EngineChoice::of(unit)));
+        let mut case = Self::requiring(
+            Need::all_of(unit),
+            unit.engine,
+            Action::StartProviders(EngineChoice::of(unit)),
+        );
         if !unit.toolchain.has_terragrunt {
             case.add_constraints(&unit.toolchain.constraints);
         }
         case
     }
 
+    pub fn of_extra_provider(extra: &ExtraProvider) -> Self {
+        let engine = extra.engine;
+        let choice = EngineChoice { engine, fallback: engine.other().program().to_owned() };
+        Self::requiring([Need::of_extra(extra)].into_iter(), engine, Action::StartProviders(choice))
+    }
+
     /// `None` where the unit's `terraform_binary` is not known, or comes with the repository.
     pub fn of_terragrunt(unit: &Unit) -> Option<Self> {
         let settings = engine_setting(unit)?;
-        let mut case = Self::requiring(unit, Action::TerragruntInit);
+        let mut case = Self::requiring(Need::all_of(unit), unit.engine, Action::TerragruntInit);
         case.files.insert("terragrunt.hcl", settings);
         case.add_constraints(&unit.toolchain.constraints);
         Some(case)
@@ -111,20 +122,24 @@ impl Case {
         Self { action, files }
     }
 
-    fn requiring(unit: &Unit, action: Action) -> Self {
+    fn requiring<'a>(
+        needs: impl Iterator<Item = Need<'a>>,
+        engine: Engine,
+        action: Action,
+    ) -> Self {
         let mut entries = String::new();
         let mut lock = UnitLock::default();
-        for (index, requirement) in unit.providers.iter().enumerate() {
-            let Requirement { address, constraint, has_default_host, .. } = requirement;
+        for (index, need) in needs.enumerate() {
+            let Requirement { address, constraint, has_default_host, .. } = need.requirement;
             // With a host that the unit does not write, the wrong engine would pass.
             let source =
-                if *has_default_host { address.short(unit.engine) } else { address.to_string() };
+                if *has_default_host { address.short(engine) } else { address.to_string() };
             entries += &format!("    p{index} = {{ source = {}", hcl_string(&source));
             if !constraint.is_any() {
                 entries += &format!(", version = {}", hcl_string(&constraint.to_string()));
             }
             entries += " }\n";
-            if let Some((locked, _)) = unit.pin(address) {
+            if let Some((locked, _)) = need.pin() {
                 lock.0
                     .insert(address.clone(), Locked { constraints: constraint.clone(), ..locked });
             }
@@ -132,7 +147,7 @@ impl Case {
         let configuration = format!("terraform {{\n  required_providers {{\n{entries}  }}\n}}\n");
         let mut files = BTreeMap::from([("main.tf", configuration)]);
         if !lock.0.is_empty() {
-            files.insert(unit_lock::FILE_NAME, lock.render(unit.engine));
+            files.insert(unit_lock::FILE_NAME, lock.render(engine));
         }
         Self { action, files }
     }

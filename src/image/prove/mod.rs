@@ -14,7 +14,7 @@ use super::ContainerEngine;
 use super::container::LoadedImage;
 use crate::net;
 use crate::oci::{Bundle, ImagePlatform};
-use crate::scan::Unit;
+use crate::scan::Scan;
 use crate::support::error::{self, Problem, problem};
 use crate::support::phrase::{count, listing};
 use crate::support::progress::Progress;
@@ -29,10 +29,10 @@ pub fn prove(
     image: &Bundle,
     platform: &ImagePlatform,
     tools: &Tools,
-    units: &[Unit],
+    scan: &Scan,
     progress: &Progress,
 ) -> Result<()> {
-    let cases = cases(units, progress);
+    let cases = cases(scan, progress);
     let number_of =
         |is_it: fn(&Action) -> bool| cases.keys().filter(|case| is_it(&case.action)).count();
     let modules = number_of(Action::is_for_a_module);
@@ -61,10 +61,13 @@ pub fn prove(
     Ok(())
 }
 
-fn cases(units: &[Unit], progress: &Progress) -> Cases {
+fn cases(scan: &Scan, progress: &Progress) -> Cases {
     let mut cases = Cases::new();
     let mut unproved = BTreeSet::new();
-    for unit in units {
+    for extra in &scan.extra_providers {
+        cases.entry(Case::of_extra_provider(extra)).or_default().insert(extra.file.to_string());
+    }
+    for unit in &scan.units {
         let mut add = |case, subject| cases.entry(case).or_default().insert(subject);
         add(Case::of_providers(unit), unit.path.clone());
         if unit.toolchain.has_terragrunt {

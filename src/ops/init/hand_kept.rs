@@ -66,8 +66,8 @@ fn image(script: &str) -> Option<String> {
 
 /// A line for each provider on which the list and the units disagree.
 pub fn drift(listed: &[Unit], units: &[Unit]) -> Vec<String> {
-    let listed = resolve::needs_by_address(listed);
-    let needed = resolve::needs_by_address(units);
+    let listed = resolve::by_address(resolve::needs_of_units(listed));
+    let needed = resolve::by_address(resolve::needs_of_units(units));
     let constraints = |needs: &[Need]| {
         needs.iter().map(|need| need.requirement.constraint.or_any()).collect::<BTreeSet<_>>()
     };

@@ -8,7 +8,7 @@ use super::sharing::UnitLockPlace;
 use crate::fetch::provider::signature;
 use crate::provider::unit_lock::{Locked, UnitLock};
 use crate::provider::{Address, Engine, Hash, Layout, Package};
-use crate::resolve::{Choice, Need, blame};
+use crate::resolve::{Choice, Need, Wording, blame};
 use crate::scan::Unit;
 use crate::support::error::{Problem, problem};
 use crate::support::files;
@@ -126,9 +126,11 @@ fn add_hashes(locked: &mut Locked, need: Need, packages: &[Package]) -> Result<(
     };
     if !own.iter().any(is_known)
         && let Some(first) = own.first()
-        && let Some(refusal) = need.refusal_of(first.hashes(), &first.id().platform, Layout::Packed)
+        && let Some(mismatch) =
+            need.hash_mismatch(first.hashes(), &first.id().platform, Layout::Packed)
     {
-        return Err(blame(refusal, &format!("{address} {}", locked.version), &[need]).into());
+        let problem = mismatch.problem(need, Wording::ThisUnit);
+        return Err(blame(problem, &format!("{address} {}", locked.version), &[need]).into());
     }
     for package in own {
         for layout in [Layout::Packed, Layout::Unpacked] {

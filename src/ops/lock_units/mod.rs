@@ -21,7 +21,7 @@ use crate::project::{
 };
 use crate::provider::{Address, Package, unit_lock};
 use crate::resolve::{self, Choice, Keep, Need, Selection, blame};
-use crate::scan::Unit;
+use crate::scan::Scan;
 use crate::support::error::{self, Problem, problem};
 use crate::support::phrase::listing;
 use crate::support::progress::Progress;
@@ -69,8 +69,9 @@ pub fn run(
         false
     });
 
-    let needs: Vec<Need> =
-        resolve::needs(&scan.units).filter(|need| !refused.contains(&need.unit.folder)).collect();
+    let needs: Vec<Need> = resolve::needs(&scan)
+        .filter(|need| need.folder().is_none_or(|it| !refused.contains(it)))
+        .collect();
     let mut selection = choose_versions(
         &needs,
         &pinned,
@@ -93,14 +94,14 @@ pub fn run(
 
     // Every file is worked out before the first is written.
     let mut drafts = Vec::new();
-    for draft in drafts_of(&places, &scan.units, &selection, &packages)? {
+    for draft in drafts_of(&places, &scan, &selection, &packages)? {
         match draft.harm_to_unseen_units() {
             Some(refusal) => failures.push(refusal),
             None => drafts.push(draft),
         }
     }
     let drafted: BTreeSet<_> = drafts.iter().flat_map(|draft| &draft.place.folders).collect();
-    selection.choices.retain(|choice| drafted.contains(&choice.need.unit.folder));
+    selection.choices.retain(|choice| choice.need.folder().is_some_and(|it| drafted.contains(it)));
     let moves = selection.moves();
     for moved in &moves {
         progress.note(moved);
@@ -115,11 +116,9 @@ pub fn run(
 
 fn leave_out_units_without_a_folder(selection: &mut Selection, progress: &Progress) {
     let mut paths = BTreeSet::new();
-    for choice in selection.choices.extract_if(.., |choice| !choice.need.unit.is_real) {
-        // A `[[provider]]` entry has no folder at all, which is no news.
-        if !choice.need.unit.is_provider_entry() {
-            paths.insert(&choice.need.unit.path);
-        }
+    let has_no_folder = |choice: &mut Choice| choice.need.unit.is_none_or(|unit| !unit.is_real);
+    for choice in selection.choices.extract_if(.., has_no_folder) {
+        paths.extend(choice.need.unit.map(|unit| &unit.path));
     }
     if !paths.is_empty() {
         progress.warn(&format!(
@@ -157,7 +156,7 @@ fn obtain_packages(
             Err(error) => {
                 let users = selection.users(id);
                 is_wrong |= error::is_verdict(&error);
-                left_out.extend(users.iter().map(|need| &need.unit.path));
+                left_out.extend(users.iter().map(|need| need.asker));
                 failures.push(blame(error, &id.to_string(), &users));
             }
         }
@@ -170,26 +169,28 @@ fn obtain_packages(
             "where a provider lacks a platform, run lock-units on its units without that one";
         failures.push(problem!("no lock file was written for {}", listing(&left_out)).hint(hint));
     }
-    selection.choices.retain(|choice| !left_out.contains(&choice.need.unit.path));
+    selection.choices.retain(|choice| !left_out.contains(choice.need.asker));
     Ok((packages, failures))
 }
 
 /// Gives a draft for each file, unless a need of one of its units has no choice.
 fn drafts_of<'a>(
     places: &'a [UnitLockPlace],
-    units: &[Unit],
+    scan: &Scan,
     selection: &Selection,
     packages: &[Package],
 ) -> Result<Vec<Draft<'a>>> {
-    let entries = resolve::needs(units).filter(|need| need.unit.is_provider_entry());
-    let declared: BTreeSet<&Address> = entries.map(|need| &need.requirement.address).collect();
+    let declared: BTreeSet<&Address> =
+        scan.extra_providers.iter().map(|extra| &extra.requirement.address).collect();
     let mut by_folder = BTreeMap::<&Path, Vec<&Choice>>::new();
     for choice in &selection.choices {
-        by_folder.entry(&choice.need.unit.folder).or_default().push(choice);
+        if let Some(folder) = choice.need.folder() {
+            by_folder.entry(folder).or_default().push(choice);
+        }
     }
     let mut drafts = Vec::new();
     for place in places {
-        let users = place.units(units);
+        let users = place.units(&scan.units);
         let of_folders = place.folders.iter().filter_map(|folder| by_folder.get(&**folder));
         let choices: Vec<&Choice> = of_folders.flatten().copied().collect();
         let need_count: usize = users.iter().map(|unit| unit.providers.len()).sum();

@@ -8,7 +8,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::project::Project;
 use crate::provider::{Address, Constraint, unit_lock};
-use crate::resolve::{Need, blame};
+use crate::resolve::{Need, blame, by_address};
 use crate::scan::{Unit, is_configuration};
 use crate::support::error::{Problem, problem};
 use crate::support::files;
@@ -113,19 +113,14 @@ impl UnitLockPlace {
         let units = self.units(all);
         let sharers = listing(BTreeSet::from_iter(units.iter().map(|unit| &unit.path)));
         let shared = format!("{} is the lock file of {sharers}", self.name);
-        let mut needs = BTreeMap::<&Address, Vec<Need>>::new();
-        for unit in units {
-            for requirement in &unit.providers {
-                needs.entry(&requirement.address).or_default().push(Need { unit, requirement });
-            }
-        }
+        let needs = by_address(units.into_iter().flat_map(Need::all_of));
         let mut joined = BTreeMap::<Address, Constraint>::new();
         for (address, needs) in needs {
             let constraint = joined.entry(address.clone()).or_default();
             for need in &needs {
                 constraint.and(&need.requirement.constraint);
             }
-            let users = BTreeSet::from_iter(needs.iter().map(|need| &need.unit.folder));
+            let users = BTreeSet::from_iter(needs.iter().map(|need| need.folder()));
             let fault = if users.len() < self.folders.len() {
                 "only some of them need this provider"
             } else if !constraint.is_satisfiable() {

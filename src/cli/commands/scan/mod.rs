@@ -1,12 +1,16 @@
 mod text;
 
 use anyhow::Result;
+use serde::Serialize;
 
 use self::text::text;
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, terminal};
+use crate::hcl::Cause;
 use crate::project::{pinning, require_resolved, scan_all, scan_for_units};
+use crate::provider::Engine;
 use crate::resolve;
+use crate::scan::{ExtraProvider, Requirement, Scan, Unit};
 use crate::support::parallel;
 use crate::support::phrase::count;
 
@@ -25,6 +29,35 @@ pub struct Args {
     versions_tf: bool,
 }
 
+#[derive(Serialize)]
+struct Report<'a> {
+    skipped: &'a [String],
+    units: Vec<ReportedUnit<'a>>,
+}
+
+/// An extra provider is reported with the fields that every unit has.
+#[derive(Serialize)]
+#[serde(untagged)]
+enum ReportedUnit<'a> {
+    Unit(&'a Unit),
+    Extra { path: &'a str, engine: Engine, unresolved: [Cause; 0], providers: [&'a Requirement; 1] },
+}
+
+impl<'a> Report<'a> {
+    fn of(scan: &'a Scan) -> Self {
+        let mut units = Vec::from_iter(scan.units.iter().map(ReportedUnit::Unit));
+        for ExtraProvider { file, engine, requirement } in &scan.extra_providers {
+            units.push(ReportedUnit::Extra {
+                path: file,
+                engine: *engine,
+                unresolved: [],
+                providers: [requirement],
+            });
+        }
+        Self { skipped: &scan.skipped, units }
+    }
+}
+
 impl Args {
     pub fn run(self, settings: &Settings) -> Result<Answer> {
         let (project, services) =
@@ -32,13 +65,15 @@ impl Args {
         let lock = project.read_lock()?.unwrap_or_default();
         let pinning = pinning::as_locked(&project, &lock, &services);
         if self.versions_tf {
-            let units = scan_for_units(&project, pinning, &services)?.units;
-            require_resolved(&project.scope, &units, &services.progress)?;
-            return terminal::print(&resolve::versions_tf(&units, &project.scope.engines)?)
+            let scan = scan_for_units(&project, pinning, &services)?;
+            require_resolved(&project.scope, &scan.units, &services.progress)?;
+            return terminal::print(&resolve::versions_tf(&scan, &project.scope.engines)?)
                 .map(|()| Answer::Yes);
         }
         let scan = scan_all(&project, pinning, &services)?;
-        terminal::report(self.output.json, &scan, || text(&scan, project.scope.engines.len() > 1))?;
+        terminal::report(self.output.json, &Report::of(&scan), || {
+            text(&scan, project.scope.engines.len() > 1)
+        })?;
         let unresolved = scan.units.iter().filter(|unit| !unit.unresolved.is_empty()).count();
         if unresolved > 0 {
             services.progress.warn(&format!(

@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use crate::cli::terminal;
-use crate::provider::Address;
-use crate::resolve;
+use crate::provider::{Address, Engine};
+use crate::resolve::{self, Need};
 use crate::scan::{Origin, Requirement, Scan, Unit};
 use crate::support::phrase::{count, listing, long_listing};
 
@@ -27,21 +27,24 @@ struct Sharers {
     known_places: HashSet<String>,
 }
 
-/// Each with its places.
-fn facts_of(unit: &Unit) -> Vec<(Fact<'_>, Vec<String>)> {
-    let mut facts = Vec::new();
-    for Requirement { address, constraint, origins, variables, .. } in &unit.providers {
-        let mut constraint = constraint.or_any();
-        if let Some((locked, _)) = unit.pin(address) {
-            constraint += &format!(" (locked at {})", locked.version);
-        }
-        let place = |origin: &Origin| {
-            format!("{}{}", origin.place, if origin.is_declared { "" } else { " (implied)" })
-        };
-        let fact =
-            Fact::Provider { address, name: address.short(unit.engine), constraint, variables };
-        facts.push((fact, origins.iter().map(place).collect()));
+/// This is a fact with its places.
+type PlacedFact<'a> = (Fact<'a>, Vec<String>);
+
+fn fact_of_need(need: Need<'_>) -> PlacedFact<'_> {
+    let Requirement { address, constraint, origins, variables, .. } = need.requirement;
+    let mut constraint = constraint.or_any();
+    if let Some(version) = need.locked_version() {
+        constraint += &format!(" (locked at {version})");
     }
+    let place = |origin: &Origin| {
+        format!("{}{}", origin.place, if origin.is_declared { "" } else { " (implied)" })
+    };
+    let fact = Fact::Provider { address, name: address.short(need.engine), constraint, variables };
+    (fact, origins.iter().map(place).collect())
+}
+
+fn facts_of(unit: &Unit) -> Vec<PlacedFact<'_>> {
+    let mut facts = Vec::from_iter(Need::all_of(unit).map(fact_of_need));
     for module in &unit.modules {
         facts.push((Fact::Module(&module.source), vec![module.place.to_string()]));
     }
@@ -57,8 +60,18 @@ fn facts_of(unit: &Unit) -> Vec<(Fact<'_>, Vec<String>)> {
 /// Each fact is told once, under all the units that share it.
 pub fn text(scan: &Scan, names_engine: bool) -> String {
     let mut facts = BTreeMap::<Fact, Sharers>::new();
-    for (position, unit) in scan.units.iter().enumerate() {
-        for (fact, places) in facts_of(unit) {
+    let name = |path: &str, engine: Engine, sites: &[String]| {
+        name_of(path, names_engine.then_some(engine), sites)
+    };
+    let of_units =
+        scan.units.iter().map(|unit| (name(&unit.path, unit.engine, &unit.sites), facts_of(unit)));
+    let of_extras = scan.extra_providers.iter().map(|extra| {
+        (name(&extra.file, extra.engine, &[]), vec![fact_of_need(Need::of_extra(extra))])
+    });
+    let mut names = Vec::new();
+    for (position, (name, own)) in of_units.chain(of_extras).enumerate() {
+        names.push(name);
+        for (fact, places) in own {
             let sharers = facts.entry(fact).or_default();
             sharers.units.insert(position);
             for place in places {
@@ -74,26 +87,19 @@ pub fn text(scan: &Scan, names_engine: bool) -> String {
     }
     let mut out = String::new();
     for ((_, units), facts) in paragraphs {
-        let names = units.iter().map(|position| name_of(&scan.units[*position], names_engine));
+        let names = units.iter().map(|position| &names[*position]);
         out += &format!("{}\n{}\n", long_listing(names), lines_of(&facts));
     }
     out.extend(scan.skipped.iter().map(|folder| format!("Skipped {folder}: no unit uses it\n")));
     let providers: BTreeSet<&Address> =
-        resolve::needs(&scan.units).map(|need| &need.requirement.address).collect();
-    out + &format!("{}, {}\n", count(scan.units.len(), "unit"), count(providers.len(), "provider"))
+        resolve::needs(scan).map(|need| &need.requirement.address).collect();
+    out + &format!("{}, {}\n", count(scan.unit_count(), "unit"), count(providers.len(), "provider"))
 }
 
-fn name_of(unit: &Unit, names_engine: bool) -> String {
-    let mut notes = Vec::new();
-    if names_engine {
-        notes.push(unit.engine.to_string());
-    }
-    notes.extend(unit.sites.iter().map(|site| format!("site {site}")));
-    if notes.is_empty() {
-        unit.path.clone()
-    } else {
-        format!("{} ({})", unit.path, notes.join(", "))
-    }
+fn name_of(path: &str, engine: Option<Engine>, sites: &[String]) -> String {
+    let mut notes = Vec::from_iter(engine.map(|engine| engine.to_string()));
+    notes.extend(sites.iter().map(|site| format!("site {site}")));
+    if notes.is_empty() { path.to_owned() } else { format!("{path} ({})", notes.join(", ")) }
 }
 
 fn lines_of(facts: &[(&Fact, &[String])]) -> String {
