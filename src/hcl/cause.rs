@@ -4,7 +4,8 @@ use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use serde::Serialize;
+use anyhow::Result;
+use serde::{Serialize, Serializer};
 
 use crate::fetch::module::Unbaked;
 
@@ -16,22 +17,19 @@ pub struct Place {
 }
 
 /// A cause says why a value is unknown, an expression failed, or a unit is unresolved.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Cause {
-    #[serde(flatten)]
     pub place: Place,
     pub reason: String,
+    /// It is set where a module is not baked.
+    pub hint: Option<String>,
     /// Deciding this would make more known.
-    #[serde(skip)]
     pub fork: Option<Fork>,
     /// Set where what is missing is what a template lacks.
-    #[serde(skip)]
     pub lack: Option<Lack>,
     /// Set where a module fails by the rules of baking, and not by its own fault.
-    #[serde(skip)]
     pub unbaked: Option<Unbaked>,
     /// Whether it is a module that could not be had, and no unknown value.
-    #[serde(skip)]
     pub is_failed_fetch: bool,
 }
 
@@ -61,6 +59,7 @@ impl Cause {
         Self {
             place,
             reason: reason.into(),
+            hint: None,
             fork: None,
             lack: None,
             unbaked: None,
@@ -68,9 +67,21 @@ impl Cause {
         }
     }
 
-    /// No waiver covers it. The last line of `reason` is the cure.
-    pub fn refusal_to_bake(place: Place, reason: String) -> Self {
-        Self { unbaked: Some(Unbaked::Refused), ..Self::new(place, reason) }
+    /// Makes a cause that no waiver covers.
+    pub fn refusal_to_bake(place: Place, reason: String, hint: &str) -> Self {
+        Self {
+            unbaked: Some(Unbaked::Refused),
+            hint: Some(hint.to_owned()),
+            ..Self::new(place, reason)
+        }
+    }
+
+    /// Returns the reason, with any hint on a line below it.
+    pub fn explanation(&self) -> String {
+        match &self.hint {
+            Some(hint) => format!("{}\n{hint}", self.reason),
+            None => self.reason.clone(),
+        }
     }
 
     pub fn for_lack_of(self, lack: Lack) -> Self {
@@ -89,5 +100,17 @@ impl Cause {
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.file, self.line)
+    }
+}
+
+impl Serialize for Cause {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Reported<'a> {
+            #[serde(flatten)]
+            place: &'a Place,
+            reason: String,
+        }
+        Reported { place: &self.place, reason: self.explanation() }.serialize(serializer)
     }
 }

@@ -40,7 +40,7 @@ pub fn warn_of_standby<'a>(
             }
         }
         if let Some(cause) = unit.unresolved.first() {
-            let lack = format!("does not resolve at {}: {}", cause.place, cause.reason);
+            let lack = format!("does not resolve at {}: {}", cause.place, cause.explanation());
             folders.entry(lack).or_default().insert(&unit.path);
         }
     }

@@ -79,13 +79,13 @@ fn hint_for_unknowns(scope: &Scope, units: &[Unit]) -> String {
     hint
 }
 
-/// No waiver covers these: the user has asked for modules that the mirror would lack.
+/// Returns an error for each module that cannot be baked. `allow_unresolved` does not apply to these.
 fn refusals_to_bake(units: &[Unit]) -> Vec<Problem> {
     let causes = units.iter().flat_map(|unit| &unit.unresolved);
     let causes: BTreeSet<&Cause> = causes.filter(|cause| cause.unbaked.is_some()).collect();
     let problem_of = |cause: &Cause| {
-        let (reason, cure) = cause.reason.rsplit_once('\n').unwrap_or((&cause.reason, ""));
-        let problem = problem!("{}: {reason}", cause.place).hint(cure);
+        let mut problem = problem!("{}: {}", cause.place, cause.reason);
+        problem.hint = cause.hint.clone();
         if cause.unbaked == Some(Unbaked::Altered) { problem.verdict() } else { problem }
     };
     causes.into_iter().map(problem_of).collect()

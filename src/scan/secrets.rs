@@ -43,9 +43,10 @@ fn refuse_in_pins(findings: &mut UnitFindings, value: &str, name: &str) {
     for module in findings.modules.iter().filter(|module| module.pins.iter().any(shows_it)) {
         let reason = format!(
             "cannot bake this module: the lock would show ${name}, which is part of its \
-             address\ngive it as the URL's login or, if it is no secret, rename the variable"
+             address"
         );
-        findings.unresolved.push(Cause::refusal_to_bake(module.place.clone(), reason));
+        let hint = "give it as the URL's login or, if it is no secret, rename the variable";
+        findings.unresolved.push(Cause::refusal_to_bake(module.place.clone(), reason, hint));
     }
 }
 
@@ -62,6 +63,7 @@ fn hide(findings: &mut UnitFindings, value: &str, name: &str) {
     };
     for cause in &mut findings.unresolved {
         cause.reason = hide(&cause.reason);
+        cause.hint = cause.hint.as_deref().map(hide);
     }
     for module in &mut findings.modules {
         module.source = hide(&module.source);

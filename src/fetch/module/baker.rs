@@ -30,13 +30,14 @@ impl BakeRequest {
     pub fn explain(&self, failure: Problem) -> Problem {
         let is_explained = error::find::<Unbaked>(&failure.clone().into()).is_some();
         let Some(pin) = self.pin.as_ref().filter(|_| !is_explained) else { return failure };
-        problem!(
-            "{failure}\nit is pinned at {}; check this machine's login for its host, name an earlier \
-             image under [[source]] to take it from there or, if it is gone for good, run `tfbake mirror --upgrade-module {}`",
+        let hint = format!(
+            "it is pinned at {}; check this machine's login for its host, name an earlier image \
+             under [[source]] to take it from there or, if it is gone for good, run `tfbake mirror \
+             --upgrade-module {}`",
             pin.short_content(),
             pin.id.source
-        )
-        .caused_by(Unbaked::Unavailable)
+        );
+        problem!("{failure}").hint(hint).caused_by(Unbaked::Unavailable)
     }
 }
 
@@ -124,14 +125,16 @@ impl Baker<'_> {
         if let Some(pin) = &bake.pin {
             if pin.sha256 != file.hash {
                 let problem = problem!(
-                    "{} has other bytes than are pinned: expected sha256:{}, got sha256:{}\nif the \
-                     change is meant, run `tfbake mirror --upgrade-module {}`",
+                    "{} has other bytes than are pinned: expected sha256:{}, got sha256:{}",
                     pin.id,
                     pin.sha256,
-                    file.hash,
+                    file.hash
+                );
+                let hint = format!(
+                    "if the change is meant, run `tfbake mirror --upgrade-module {}`",
                     pin.id.source
                 );
-                bail!(problem.caused_by(Unbaked::Altered));
+                bail!(problem.hint(hint).caused_by(Unbaked::Altered));
             }
             return Ok(pin.clone());
         }

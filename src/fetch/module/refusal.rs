@@ -24,11 +24,12 @@ pub enum Unbaked {
 }
 
 pub fn refuse(why: String) -> Problem {
-    problem!(
-        "{why}, and so it cannot be baked\nchange that, or copy the module into the repository; \
-         if runners can reach its host, list that under reachable_hosts in tfbake.toml"
-    )
-    .caused_by(Unbaked::Refused)
+    problem!("{why}, and so it cannot be baked")
+        .hint(
+            "change that, or copy the module into the repository; if runners can reach its host, \
+             list that under reachable_hosts in tfbake.toml",
+        )
+        .caused_by(Unbaked::Refused)
 }
 
 /// `revision` is `None` for a source without a ref.
@@ -37,12 +38,13 @@ pub fn refuse_branch(revision: Option<&str>, host: &str) -> Problem {
         Some(name) => format!("its ref {name} is a branch"),
         None => "it has no ref, and so follows the default branch".to_owned(),
     };
-    problem!(
-        "{branch}, which baking would freeze at today's commit\nchoose one: give the source a tag \
-         or a commit; freeze it with modules = \"bake\" in tfbake.toml, or --modules bake; or, if \
-         runners can reach its host, set reachable_hosts = [{host:?}]"
-    )
-    .caused_by(Unbaked::Refused)
+    problem!("{branch}, which baking would freeze at today's commit")
+        .hint(format!(
+            "choose one: give the source a tag or a commit; freeze it with modules = \"bake\" in \
+             tfbake.toml, or --modules bake; or, if runners can reach its host, set \
+             reachable_hosts = [{host:?}]"
+        ))
+        .caused_by(Unbaked::Refused)
 }
 
 /// `start` is the file's first `LFS_POINTER_BYTES`.

@@ -35,10 +35,11 @@ impl Reading<'_> {
             if self.modules.bakes_origin(&url.origin().ascii_serialization()) {
                 let reason = format!(
                     "the state backend is on {}, and a host whose modules are baked answers with \
-                     nothing else\nlist it under reachable_hosts in tfbake.toml, and build again",
+                     nothing else",
                     url.authority()
                 );
-                self.fail(Cause::refusal_to_bake(backend.place, reason));
+                let hint = "list it under reachable_hosts in tfbake.toml, and build again";
+                self.fail(Cause::refusal_to_bake(backend.place, reason, hint));
             }
         }
     }

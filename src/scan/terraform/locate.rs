@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use anyhow::Result;
+
 use crate::fetch::module::{
     self, Dialect, ModuleAddress, ModuleCall, ModulePublisher, ModuleSource, Remote, SourceContext,
     Unbaked,
@@ -109,7 +111,7 @@ impl Reading<'_> {
         let fetched = match self.modules.get(remote) {
             Ok(fetched) => fetched,
             Err(problem) => {
-                let message = problem.message.clone();
+                let (message, hint) = (problem.message.clone(), problem.hint.clone());
                 let unbaked = error::find::<Unbaked>(&problem.into()).copied();
                 module.is_unavailable =
                     matches!(unbaked, Some(Unbaked::Unavailable | Unbaked::Altered));
@@ -119,6 +121,7 @@ impl Reading<'_> {
                 module.lack = (unbaked == Some(Unbaked::Missing)).then_some(message);
                 self.note_remote(module);
                 return Err(Cause {
+                    hint: hint.filter(|_| unbaked.is_some()),
                     unbaked,
                     is_failed_fetch: true,
                     ..Cause::new(written.place.clone(), reason)
@@ -137,9 +140,9 @@ impl Reading<'_> {
         if written.dialect == Dialect::Terraform && is_shallow_commit(remote, &fetched.pins) {
             let reason = format!(
                 "cannot bake the module {remote}: with a depth, the engines take only a branch or \
-                 a tag for its ref\nremove the depth"
+                 a tag for its ref"
             );
-            self.fail(Cause::refusal_to_bake(written.place.clone(), reason));
+            self.fail(Cause::refusal_to_bake(written.place.clone(), reason, "remove the depth"));
         }
         self.evaluator.disk.name_fetched(&fetched.package, fetched.name(remote));
         Ok(fetched.folder())

@@ -14,7 +14,7 @@ use crate::support::phrase::{count, listing, long_listing};
 enum Fact<'a> {
     Provider { address: &'a Address, name: String, constraint: String, variables: &'a [String] },
     Module(&'a str),
-    Unresolved(&'a str),
+    Unresolved(String),
     Nothing,
 }
 
@@ -49,7 +49,7 @@ fn facts_of(unit: &Unit) -> Vec<PlacedFact<'_>> {
         facts.push((Fact::Module(&module.source), vec![module.place.to_string()]));
     }
     for cause in &unit.unresolved {
-        facts.push((Fact::Unresolved(&cause.reason), vec![cause.place.to_string()]));
+        facts.push((Fact::Unresolved(cause.explanation()), vec![cause.place.to_string()]));
     }
     if facts.is_empty() {
         facts.push((Fact::Nothing, Vec::new()));
