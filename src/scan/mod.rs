@@ -25,7 +25,6 @@ use anyhow::Result;
 
 use self::discover::{IsExcluded, units};
 pub use self::discover::{LIBRARIES, STACK_FOLDER};
-pub use self::secrets::is_secret;
 use self::terraform::DeclarationCache;
 pub use self::terraform::{ARGUMENT_VARIABLES, PulledState, installed_for_state};
 pub use self::terragrunt::{is_configuration, is_for_tofu};

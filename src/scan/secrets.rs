@@ -7,31 +7,20 @@ use percent_encoding::percent_decode_str;
 use super::reading::UnitFindings;
 use crate::hcl::Cause;
 use crate::module::ModulePin;
+use crate::support::secrecy::Secrecy;
 
 /// A shorter value is no secret, and hiding it would garble messages.
 const SHORTEST_SECRET: usize = 6;
-/// A variable with one of these in its name holds a secret, and not a ref or a host.
-const SECRET_MARKS: [&str; 9] =
-    ["TOKEN", "SECRET", "PASSW", "CREDENTIAL", "APIKEY", "_KEY", "_AUTH_", "_PASS_", "_PAT_"];
-/// This is a path in a bucket, and often named after a module.
-const STATE_KEY: &str = "_STATE_KEY_";
-
 /// The variables that a reading has met: each value, with its name.
 pub type VariableValues = BTreeSet<(String, String)>;
 
 pub fn guard(findings: &mut UnitFindings, variables: &VariableValues) {
     for (value, name) in variables.iter().filter(|(value, _)| value.len() >= SHORTEST_SECRET) {
-        if is_secret(name) {
+        if Secrecy::of(name, value) == Secrecy::ByName {
             refuse_in_pins(findings, value, name);
         }
         hide(findings, value, name);
     }
-}
-
-/// By the variable's name.
-pub fn is_secret(variable: &str) -> bool {
-    let words = format!("_{}_", variable.to_uppercase()).replace(STATE_KEY, "_");
-    SECRET_MARKS.iter().any(|mark| words.contains(mark))
 }
 
 /// A pin leaves out a login, but would keep a token that is part of a path.

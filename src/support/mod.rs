@@ -16,5 +16,6 @@ pub mod phrase;
 pub mod platform;
 pub mod progress;
 pub mod scratch;
+pub mod secrecy;
 pub mod transaction;
 pub mod zips;

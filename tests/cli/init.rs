@@ -165,7 +165,7 @@ COPY --chown=ci ca.pem /home/ci/
 COPY plugins /usr/share/terraform/plugins
 COPY terraformrc /etc/rc
 COPY *.crt /etc/ssl/
-ENV A=ci:s3cret@proxy:3128 B="-backend-config=password=s3cret" C=https://a.example/?sig=s3cret
+ENV GPG_PASSPHRASE=s3cret A=ci:s3cret@proxy:3128 B="-backend-config=password=s3cret" C=https://a.example/?sig=s3cret
 "#;
     for name in [
         "ca.pem",

@@ -1,16 +1,14 @@
 //! How the configs of two images differ.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::LazyLock;
 
-use regex::Regex;
 use serde_json::Value;
 
 use super::{Change, Named};
 use crate::image::labels;
 use crate::net;
 use crate::oci::PlatformImage;
-use crate::scan::is_secret;
+use crate::support::secrecy::Secrecy;
 
 /// These say how and when an image was made, or are compared in other ways.
 const NO_SETTINGS: [&str; 9] = [
@@ -24,12 +22,6 @@ const NO_SETTINGS: [&str; 9] = [
     "os",
     "architecture",
 ];
-
-/// More words for a secret, a login, and a long run of letters and digits such as a token has.
-static SECRET_SHAPES: LazyLock<Regex> = LazyLock::new(|| {
-    let words = r"passphrase|[_\W]pwd|authorization|bearer|webhook|private";
-    Regex::new(&format!(r"(?i){words}|[^\s:/]:[^\s/]+@|=.*[a-z0-9]{{20}}")).expect("it is valid")
-});
 
 type Values = BTreeMap<String, String>;
 
@@ -52,9 +44,7 @@ pub fn compare(
 /// The text ends up in a change request, so this errs towards hiding.
 fn shown(name: &str, value: &str) -> String {
     let redacted = net::redact(value);
-    let words = redacted.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-    if is_secret(name) || is_secret(&words) || SECRET_SHAPES.is_match(&format!("{name}={redacted}"))
-    {
+    if Secrecy::of(name, &redacted) >= Secrecy::ByShape {
         "(hidden)".to_owned()
     } else if redacted == value {
         redacted

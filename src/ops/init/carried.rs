@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use anyhow::Result;
 use serde::Serialize;
 use walkdir::WalkDir;
 
@@ -10,8 +11,8 @@ use super::hand_kept::FOLDER;
 use super::variables::{Variables, assign, expand};
 use crate::image::DEFAULT_MIRROR_PATH;
 use crate::image::write::Addition;
-use crate::scan::is_secret;
 use crate::support::files;
+use crate::support::secrecy::Secrecy;
 
 const OWN_VARIABLES: [&str; 2] = ["TF_CLI_CONFIG_FILE", "CHECKPOINT_DISABLE"];
 const CLI_CONFIG_ENDINGS: [&str; 3] = ["terraformrc", "tofurc", ".tfrc"];
@@ -84,7 +85,7 @@ impl Reader<'_> {
             assign(word, &mut self.variables);
         }
         // Its value must not reach the settings by way of another variable.
-        self.variables.retain(|name, _| !is_secret(name));
+        self.variables.retain(|name, value| Secrecy::of(name, value) != Secrecy::ByName);
     }
 
     fn set_variables(&mut self, Instruction { line, text, .. }: &Instruction) {
@@ -104,7 +105,8 @@ impl Reader<'_> {
             let reason = match value {
                 _ if OWN_VARIABLES.contains(&name.as_str()) => OWN,
                 None => "its value is not known here",
-                Some(value) if may_be_secret(&name, &value) => {
+                // The settings are committed, and a variable that is left out is listed.
+                Some(value) if Secrecy::of(&name, &value) > Secrecy::None => {
                     "it may be a secret, which belongs in the job"
                 }
                 Some(value) => {
@@ -179,12 +181,6 @@ impl Reader<'_> {
             if path.starts_with('/') { Path::new("/") } else { self.working_folder.as_ref()? };
         Some(files::resolve(from, path))
     }
-}
-
-/// It errs towards yes: the settings are committed, and a variable that is left out is listed.
-fn may_be_secret(name: &str, value: &str) -> bool {
-    let words = value.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-    is_secret(name) || is_secret(&words) || value.contains(['@', '?'])
 }
 
 /// Of `A=b C="d e"`, or of the older `A b`.
