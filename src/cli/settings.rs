@@ -15,7 +15,7 @@ use crate::fetch::module::{ModuleSelector, ReachableHosts};
 use crate::hcl::Place;
 use crate::image::write::Customisation;
 use crate::image::{DEFAULT_MIRROR_PATH, ImagePath};
-use crate::inspect::{Location, Target, TargetSource};
+use crate::inspect::TargetSource;
 use crate::lock::{self, LockMode};
 use crate::net::{self, Net};
 use crate::oci::registry::Registries;
@@ -141,10 +141,6 @@ impl Settings {
 
     pub fn shown(&self, path: &Path) -> String {
         files::relative(path, &self.working_folder)
-    }
-
-    pub fn open(&self, location: &Location) -> Result<Target> {
-        Target::open(location, &self.registries)
     }
 
     /// Gives what is scanned where nothing names a path. A run from a folder of the project sees all

@@ -43,7 +43,11 @@ pub struct CheckOutcome {
     pub failures: Vec<Problem>,
 }
 
-pub fn run(project: &Project, request: &CheckRequest, services: &Services) -> Result<CheckOutcome> {
+pub fn check(
+    project: &Project,
+    request: &CheckRequest,
+    services: &Services,
+) -> Result<CheckOutcome> {
     // The cache and the clients keep their own reporter, as their warnings are not about the job.
     let warnings = Arc::new(WarningLog::new(services.progress.clone()));
     let mut services = Services { progress: warnings.clone(), ..services.clone() };

@@ -1,6 +1,19 @@
-//! One function for each command. It takes settings, and returns what `cli` prints.
+//! One function for each command that reads a project or a target. It takes settings, and returns
+//! what `cli` prints. `mirror` and `build` are `build::run`.
 
 pub mod check;
+mod copy;
+mod diff;
 pub mod init;
-pub mod lock_units;
-pub mod outdated;
+mod lock_units;
+mod outdated;
+mod sbom;
+mod verify;
+
+pub use self::check::check;
+pub use self::copy::copy;
+pub use self::diff::{Comparison, diff};
+pub use self::lock_units::{WrittenLocks, lock_units};
+pub use self::outdated::{Blocker, Kind, Outdated, OutdatedEntry, Users, outdated};
+pub use self::sbom::sbom;
+pub use self::verify::verify;

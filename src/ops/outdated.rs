@@ -64,14 +64,14 @@ pub struct Outdated {
     pub failures: Vec<Problem>,
 }
 
-pub fn survey(project: &Project, services: &Services) -> Result<Outdated> {
+pub fn outdated(project: &Project, services: &Services) -> Result<Outdated> {
     let lock = project.read_lock()?.unwrap_or_default();
     let scan = scan_for_units(project, pinning::as_locked(project, &lock, services), services)?;
     require_resolved(&project.scope, &scan.units, &services.progress)?;
-    let mut survey = Outdated::default();
-    survey.add_providers(project, &scan, &lock, services);
-    survey.add_modules(&scan.units, services);
-    Ok(survey)
+    let mut outdated = Outdated::default();
+    outdated.add_providers(project, &scan, &lock, services);
+    outdated.add_modules(&scan.units, services);
+    Ok(outdated)
 }
 
 impl Outdated {

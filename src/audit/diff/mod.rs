@@ -81,31 +81,6 @@ struct ImageChange {
     is_on_every_platform: bool,
 }
 
-pub fn diff(old: &TargetContents, new: &TargetContents) -> Result<Difference> {
-    old.require_one_reading()?;
-    new.require_one_reading()?;
-    let mut difference = Difference {
-        layers: layers::compare(old, new)?,
-        base: base_change(old, new),
-        layout: layout_change(old, new),
-        ..Difference::default()
-    };
-    difference.tools = ToolChange::between(&old.tools, &new.tools, difference.base.is_some());
-    let mut changed_providers = BTreeSet::new();
-    for change in PinChange::between(&old.pins, &new.pins) {
-        if let Some(pin) = change.pin().as_package() {
-            changed_providers.insert(pin.id.address.clone());
-        } else {
-            difference.others.entry(change.pin().kind()).or_default().push(change);
-        }
-    }
-    providers::describe_all(changed_providers, old, new, &mut difference);
-    if let (Some(old), Some(new)) = (image_sides(old), image_sides(new)) {
-        difference.compare_images(&old, &new)?;
-    }
-    Ok(difference)
-}
-
 /// `None` for a target that is no image.
 fn image_sides(side: &TargetContents) -> Option<BTreeMap<Slot, ImageSide<'_>>> {
     let mut image_sides = BTreeMap::new();
@@ -164,6 +139,31 @@ impl ImageChange {
 }
 
 impl Difference {
+    pub fn between(old: &TargetContents, new: &TargetContents) -> Result<Self> {
+        old.require_one_reading()?;
+        new.require_one_reading()?;
+        let mut difference = Self {
+            layers: layers::compare(old, new)?,
+            base: base_change(old, new),
+            layout: layout_change(old, new),
+            ..Self::default()
+        };
+        difference.tools = ToolChange::between(&old.tools, &new.tools, difference.base.is_some());
+        let mut changed_providers = BTreeSet::new();
+        for change in PinChange::between(&old.pins, &new.pins) {
+            if let Some(pin) = change.pin().as_package() {
+                changed_providers.insert(pin.id.address.clone());
+            } else {
+                difference.others.entry(change.pin().kind()).or_default().push(change);
+            }
+        }
+        providers::describe_all(changed_providers, old, new, &mut difference);
+        if let (Some(old), Some(new)) = (image_sides(old), image_sides(new)) {
+            difference.compare_images(&old, &new)?;
+        }
+        Ok(difference)
+    }
+
     /// All of a new platform's image is new, and nothing enters with one that is dropped.
     fn compare_images(
         &mut self,

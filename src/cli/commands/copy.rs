@@ -6,14 +6,13 @@ use serde::Serialize;
 
 use crate::artifact::ArtifactKind;
 use crate::audit::approval::Approver;
-use crate::audit::verify;
 use crate::cli::flags::{Approving, Json};
 use crate::cli::{Answer, Settings, terminal};
 use crate::copy::{Copied, CopyRequest};
 use crate::inspect::Location;
-use crate::launcher;
 use crate::oci::Reference;
 use crate::support::phrase::count;
+use crate::{launcher, ops};
 
 /// Copies an image or a mirror; each end is a registry, archive, directory or OCI mirror
 #[derive(clap::Args)]
@@ -77,20 +76,7 @@ impl Args {
             registries: &settings.registries,
             progress: &settings.progress,
         };
-        let source = request.open_source()?;
-        let approved_by = verify::require_for_copy(&source, &expected)?;
-        if let Some(approver) = &approved_by {
-            settings.progress.note(&format!("The digest is signed by {approver}"));
-        }
-        let copied = request.run(&source)?;
-        let keeps_names =
-            destination.path().is_some() && copied.image.is_some() && self.tag.is_empty();
-        if keeps_names
-            && expected.name_an_image()
-            && let Some(note) = source.image().and_then(verify::note_on_names)
-        {
-            settings.progress.note(&format!("{note}, and --tag gives another"));
-        }
+        let (copied, approved_by) = ops::copy(&request, &expected)?;
         if copied.cli_config.is_some() {
             for id in &copied.added.packages {
                 settings.progress.note(&format!("Added {id}"));

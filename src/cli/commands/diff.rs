@@ -1,10 +1,11 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::audit::diff::{self, Difference, Style};
+use crate::audit::diff::{Difference, Style};
 use crate::cli::flags::Json;
 use crate::cli::{Answer, Settings, terminal};
-use crate::inspect::{Location, ReadLevel, Target};
+use crate::inspect::{Location, Target};
+use crate::ops::{self, Comparison};
 
 /// Shows how two mirrors, images or locks differ; it compares providers, modules, keys, trust, base and tools
 /// and, of two images, their files, variables and settings
@@ -38,25 +39,8 @@ struct Report<'a> {
 
 impl Args {
     pub fn run(self, settings: &Settings) -> Result<Answer> {
-        let old = settings.open(&self.old)?;
-        let old_contents = old.read(ReadLevel::Usable)?;
-        let new = settings.open(&self.new)?;
-        let new_contents = new.read(ReadLevel::Usable)?;
-        for (target, contents) in [(&old, &old_contents), (&new, &new_contents)] {
-            if let Some(why) = contents.why_empty() {
-                settings.progress.warn(&format!("{}: {why}", target.name));
-            }
-        }
-        let difference = diff::diff(&old_contents, &new_contents)?;
-        if let (Some(old), Some(new)) = (old.digest(), new.digest())
-            && old != new
-            && difference.is_empty()
-        {
-            settings.progress.note(&format!(
-                "The images have the same files and settings, and differ in how they were made, \
-                 such as a date, the compression or the stored evidence: {old} and {new}"
-            ));
-        }
+        let Comparison { old, new, difference } =
+            ops::diff(&self.old, &self.new, &settings.registries, &settings.progress)?;
         let report = Report { same: difference.is_empty(), difference: &difference };
         let text = || {
             if self.markdown {

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, terminal};
-use crate::ops::lock_units::{self, WrittenLocks};
+use crate::ops::{self, WrittenLocks};
 use crate::support::error;
 use crate::support::phrase::count;
 
@@ -48,7 +48,7 @@ impl Args {
         let (project, services) =
             settings.project(&self.repository, &self.platforms, &mirroring)?;
         let lock_options = settings.lock_options(&mirroring, &project.scope.engines)?;
-        let WrittenLocks { files, failures } = lock_units::run(&project, lock_options, &services)?;
+        let WrittenLocks { files, failures } = ops::lock_units(&project, lock_options, &services)?;
         let text = || {
             let changed: Vec<String> = files
                 .iter()

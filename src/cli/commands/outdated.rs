@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, terminal};
-use crate::ops::outdated::{self, Blocker, Kind, Outdated, OutdatedEntry, Users};
+use crate::ops::{self, Blocker, Kind, Outdated, OutdatedEntry, Users};
 use crate::support::error::{self, problem};
 
 /// Shows what is pinned, what is newer, and what holds it back
@@ -42,7 +42,7 @@ impl Args {
         }
         let (project, services) =
             settings.project(&self.repository, &Platforms::default(), &Mirroring::default())?;
-        let Outdated { entries, failures } = outdated::survey(&project, &services)?;
+        let Outdated { entries, failures } = ops::outdated(&project, &services)?;
         let report = Report {
             outdated: entries.values().filter(|users| !users.held_by.is_empty()).count(),
             entries: entries.iter().map(|(entry, users)| Entry { entry, users }).collect(),

@@ -1,8 +1,8 @@
 use anyhow::Result;
 
-use crate::audit::sbom::Sbom;
 use crate::cli::{Answer, Settings, terminal};
-use crate::inspect::{Location, ReadLevel};
+use crate::inspect::Location;
+use crate::ops;
 
 /// Prints a CycloneDX 1.6 bill of materials; it has each package with its hash, signer, licence and
 /// Go modules, the baked modules, the base with its tools, and the added files
@@ -18,13 +18,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, settings: &Settings) -> Result<Answer> {
-        let target = settings.open(&self.target)?;
-        let contents = target.read(ReadLevel::Usable)?;
-        let sbom = Sbom::of(&target, &contents)?;
-        for omission in &sbom.omissions {
-            settings.progress.note(&format!("Note: {omission}"));
-        }
-        terminal::print_json(&sbom.document(&target))?;
+        terminal::print_json(&ops::sbom(&self.target, &settings.registries, &settings.progress)?)?;
         Ok(Answer::Yes)
     }
 }

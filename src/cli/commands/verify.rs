@@ -2,12 +2,12 @@ use anyhow::Result;
 use serde::Serialize;
 
 use crate::artifact::ArtifactPin;
-use crate::audit::verify::{self, CheckedPackage, Expectations, VerifyReport};
+use crate::audit::verify::{CheckedPackage, Expectations, VerifyReport};
 use crate::cli::flags::{Approving, Json};
 use crate::cli::{Answer, Settings, terminal};
 use crate::inspect::Location;
 use crate::mirror::inventory_check::Signature;
-use crate::support::error::{self, Problem};
+use crate::ops;
 use crate::support::phrase::{count, on_one_line};
 
 /// Reads every byte of a mirror or an image; it rechecks blobs, packages, modules, indexes, the
@@ -34,29 +34,11 @@ struct JsonReport<'a> {
     report: &'a VerifyReport,
 }
 
-/// Of a target that is at fault before any of it can be checked.
-fn refusal(problems: Vec<Problem>) -> VerifyReport {
-    let mut notes: Vec<String> =
-        problems.iter().filter_map(|problem| problem.hint.clone()).collect();
-    notes.dedup();
-    let problems = problems.into_iter().map(|problem| problem.message).collect();
-    VerifyReport { problems, notes, is_unread: true, ..VerifyReport::default() }
-}
-
 impl Args {
     pub fn run(self, settings: &Settings) -> Result<Answer> {
         let expected = self.approving.expectations()?;
-        let report = match settings.open(&self.target) {
-            Err(error) if error::is_verdict(&error) => refusal(error::problems(error)),
-            opened => verify::verify(&opened?, &expected)?,
-        };
-        if let Some(absent) = &report.left_out {
-            settings.progress.warn(&format!(
-                "{} lacks {absent}, which its index lists; `docker save` keeps one platform, and \
-                 `tfbake copy` all",
-                self.target
-            ));
-        }
+        let report =
+            ops::verify(&self.target, &expected, &settings.registries, &settings.progress)?;
         let ok = report.problems.is_empty();
         terminal::report(self.output.json, &JsonReport { ok, report: &report }, || {
             self.text(&report, &expected)

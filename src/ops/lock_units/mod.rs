@@ -40,7 +40,7 @@ pub struct WrittenLocks {
     pub failures: Vec<Problem>,
 }
 
-pub fn run(
+pub fn lock_units(
     project: &Project,
     lock_options: LockOptions,
     services: &Services,

@@ -73,7 +73,7 @@ impl Args {
             path_arguments: self.path_arguments(),
         };
         let CheckOutcome { report, is_no, mut failures } =
-            ops::check::run(&project, &request, &services)?;
+            ops::check(&project, &request, &services)?;
         terminal::report(self.output.json, &report, || text(&report, &self.relock_command()))?;
         if is_no {
             failures = failures.into_iter().map(Problem::verdict).collect();

@@ -1,0 +1,38 @@
+//! `tfbake verify`: reads every byte of a target.
+
+use anyhow::Result;
+
+use crate::audit::verify;
+use crate::audit::verify::{Expectations, VerifyReport};
+use crate::inspect::{Location, Target};
+use crate::oci::registry::Registries;
+use crate::support::error::{self, Problem};
+use crate::support::progress::Progress;
+
+pub fn verify(
+    location: &Location,
+    expected: &Expectations,
+    registries: &Registries,
+    progress: &Progress,
+) -> Result<VerifyReport> {
+    let report = match Target::open(location, registries) {
+        Err(error) if error::is_verdict(&error) => refusal(error::problems(error)),
+        opened => verify::verify(&opened?, expected)?,
+    };
+    if let Some(absent) = &report.left_out {
+        progress.warn(&format!(
+            "{location} lacks {absent}, which its index lists; `docker save` keeps one platform, and \
+             `tfbake copy` all"
+        ));
+    }
+    Ok(report)
+}
+
+/// Makes the report of a target that is at fault before any of it can be checked.
+fn refusal(problems: Vec<Problem>) -> VerifyReport {
+    let mut notes: Vec<String> =
+        problems.iter().filter_map(|problem| problem.hint.clone()).collect();
+    notes.dedup();
+    let problems = problems.into_iter().map(|problem| problem.message).collect();
+    VerifyReport { problems, notes, is_unread: true, ..VerifyReport::default() }
+}
