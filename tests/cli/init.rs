@@ -219,3 +219,15 @@ fn the_brief_help_fits_a_screen_of_80_by_24() {
     lab.tfbake("build -h").ok().prints("--prove").never_says("--chunk-size");
     lab.tfbake("build --help").ok().prints("--chunk-size").prints("TFBAKE_BASE");
 }
+
+#[test]
+fn a_dockerfile_is_read_by_its_own_escape_or_not_at_all() {
+    for (dockerfile, words) in [
+        ("# escape=`\nFROM registry.example/a:v1\nENV A=1 `\n  B=2\n", "2 ENV variables"),
+        ("FROM registry.example/a:v1\nENV A=1\nRNU true\n", "line 3, and all others: the file has"),
+    ] {
+        let lab = Lab::with_widget();
+        lab.write("docker/offline-runner/Dockerfile", dockerfile);
+        lab.tfbake("init").ok().prints(words);
+    }
+}

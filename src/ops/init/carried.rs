@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::Serialize;
 use walkdir::WalkDir;
 
-use super::dockerfile::{Instruction, Stage};
+use super::dockerfile::{BuildStep, Stage};
 use super::hand_kept::FOLDER;
 use super::variables::{Variables, assign, expand};
 use crate::image::DEFAULT_MIRROR_PATH;
@@ -16,6 +16,7 @@ use crate::support::secrecy::Secrecy;
 
 const OWN_VARIABLES: [&str; 2] = ["TF_CLI_CONFIG_FILE", "CHECKPOINT_DISABLE"];
 const CLI_CONFIG_ENDINGS: [&str; 3] = ["terraformrc", "tofurc", ".tfrc"];
+const FOR_THE_BASE: &str = "it belongs in the base";
 const OWN: &str = "tfbake makes its own";
 
 /// These are the settings that stand for a Dockerfile's instructions.
@@ -32,7 +33,7 @@ pub struct Carried {
 /// This is an instruction, or a part of one, for which no setting was written.
 #[derive(Serialize)]
 pub struct NotCarried {
-    pub line: usize,
+    pub line: u32,
     /// Without anything that may be a secret.
     pub instruction: String,
     pub reason: &'static str,
@@ -47,6 +48,12 @@ struct Reader<'a> {
 }
 
 impl Carried {
+    pub fn from_syntax_error(line: u32) -> Self {
+        let instruction = "and all others".to_owned();
+        let reason = "the file has a syntax error here";
+        Self { not_carried: vec![NotCarried { line, instruction, reason }], ..Self::default() }
+    }
+
     pub fn from_stage(stage: &Stage, root: &Path) -> Self {
         let mut reader = Reader {
             root,
@@ -54,18 +61,20 @@ impl Carried {
             working_folder: None,
             carried: Self::default(),
         };
-        for instruction in &stage.instructions {
-            let Instruction { line, keyword, text } = instruction;
-            match keyword.as_str() {
-                "ARG" => reader.declare(text, &stage.global_arguments),
-                "ENV" => reader.set_variables(instruction),
-                "COPY" => reader.copy(instruction),
-                _ => {
-                    if keyword == "WORKDIR" {
-                        reader.working_folder = reader.absolute(text);
+        for &(line, ref step) in &stage.steps {
+            match step {
+                BuildStep::Arg(text) => reader.declare(text, &stage.global_arguments),
+                BuildStep::Env(text) => reader.set_variables(line, text),
+                BuildStep::Copy { sources, destination, has_options } => {
+                    for source in sources {
+                        reader.copy(line, source, destination, *has_options);
                     }
-                    reader.leave(*line, keyword.clone(), "it belongs in the base");
                 }
+                BuildStep::Workdir(folder) => {
+                    reader.working_folder = reader.absolute(folder);
+                    reader.leave(line, "WORKDIR".to_owned(), FOR_THE_BASE);
+                }
+                BuildStep::Other(keyword) => reader.leave(line, keyword.clone(), FOR_THE_BASE),
             }
         }
         reader.carried
@@ -73,7 +82,7 @@ impl Carried {
 }
 
 impl Reader<'_> {
-    fn leave(&mut self, line: usize, instruction: String, reason: &'static str) {
+    fn leave(&mut self, line: u32, instruction: String, reason: &'static str) {
         self.carried.not_carried.push(NotCarried { line, instruction, reason });
     }
 
@@ -88,9 +97,9 @@ impl Reader<'_> {
         self.variables.retain(|name, value| Secrecy::of(name, value) != Secrecy::ByName);
     }
 
-    fn set_variables(&mut self, Instruction { line, text, .. }: &Instruction) {
+    fn set_variables(&mut self, line: u32, text: &str) {
         let Some(pairs) = assignments(text) else {
-            return self.leave(*line, "ENV".to_owned(), "tfbake cannot read it");
+            return self.leave(line, "ENV".to_owned(), "tfbake cannot read it");
         };
         let has_plain_dollar = text.contains('\'') || text.contains("\\$");
         let before = self.variables.clone();
@@ -117,26 +126,18 @@ impl Reader<'_> {
             };
             self.variables.remove(&name);
             self.carried.env.remove(&name);
-            self.leave(*line, format!("ENV {name}"), reason);
+            self.leave(line, format!("ENV {name}"), reason);
         }
     }
 
-    fn copy(&mut self, Instruction { line, text, .. }: &Instruction) {
-        let flags: Vec<&str> =
-            text.split_whitespace().take_while(|word| word.starts_with("--")).collect();
-        let rest = flags.iter().fold(text.as_str(), |rest, flag| rest[flag.len()..].trim_start());
-        let words: Vec<String> = serde_json::from_str(rest)
-            .unwrap_or_else(|_| rest.split_whitespace().map(String::from).collect());
-        let Some((destination, sources)) = words.split_last() else { return };
-        for source in sources {
-            let mut outcome = self.addition(source, destination);
-            if outcome != Err(OWN) && flags.iter().any(|flag| *flag != "--link") {
-                outcome = Err("add has no --from, --chown or --chmod");
-            }
-            match outcome {
-                Ok(addition) => self.carried.add.push(addition),
-                Err(reason) => self.leave(*line, format!("COPY {source} {destination}"), reason),
-            }
+    fn copy(&mut self, line: u32, source: &str, destination: &str, has_options: bool) {
+        let mut outcome = self.addition(source, destination);
+        if outcome != Err(OWN) && has_options {
+            outcome = Err("add has no --from, --chown or --chmod");
+        }
+        match outcome {
+            Ok(addition) => self.carried.add.push(addition),
+            Err(reason) => self.leave(line, format!("COPY {source} {destination}"), reason),
         }
     }
 

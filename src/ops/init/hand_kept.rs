@@ -31,10 +31,14 @@ impl HandKept {
         let dockerfile = read("Dockerfile")?;
         let script = read("build.sh")?;
         let is_there = dockerfile.is_some() || read("versions.tf")?.is_some();
-        let stage = dockerfile.as_deref().map(Stage::last_of).unwrap_or_default();
+        let (carried, base) = match dockerfile.as_deref().map(Stage::last_of) {
+            Some(Ok(stage)) => (Carried::from_stage(&stage, root), stage.base),
+            Some(Err(line)) => (Carried::from_syntax_error(line), None),
+            None => (Carried::default(), None),
+        };
         Ok(is_there.then(|| Self {
-            carried: Carried::from_stage(&stage, root),
-            base: stage.base.filter(|image| image.parse::<Reference>().is_ok()),
+            carried,
+            base: base.filter(|image| image.parse::<Reference>().is_ok()),
             image: script.as_deref().and_then(image),
         }))
     }
