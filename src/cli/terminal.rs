@@ -100,7 +100,7 @@ impl Reporter for Terminal {
             return Box::new(ProgressBar::hidden());
         };
         let style = ProgressStyle::with_template("{bar:16} {binary_total_bytes:>10} {wide_msg}")
-            .unwrap_or_else(|_| ProgressStyle::default_bar());
+            .expect("it is valid");
         let bar = bars.add(
             bytes
                 .map_or_else(ProgressBar::no_length, ProgressBar::new)

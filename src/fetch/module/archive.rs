@@ -14,8 +14,14 @@ pub fn format_of(archive: &Path) -> Result<ArchiveFormat> {
     match files::first_bytes(files::open(archive)?)?[..] {
         [b'P', b'K', ..] => Ok(ArchiveFormat::Zip),
         [0x1f, 0x8b, ..] => Ok(ArchiveFormat::TarGzip),
-        _ => bail!("the registry's archive is neither a zip nor a tar.gz"),
+        _ => bail!("the archive is neither a zip nor a tar.gz"),
     }
+}
+
+/// Tells whether the file starts with a tar header.
+pub fn is_tar(file: &Path) -> Result<bool> {
+    let mut tar = tar::Archive::new(files::open(file)?);
+    Ok(tar.entries()?.next().is_some_and(|entry| entry.is_ok()))
 }
 
 pub fn unpack(archive: &Path, format: ArchiveFormat, folder: &Path) -> Result<()> {

@@ -52,7 +52,8 @@ pub fn unpack_alone(pin: &ModulePin, file: &Path, folder: &Path) -> Result<()> {
         ModuleKind::Registry | ModuleKind::Page => ArchiveFormat::TarGzip,
         // The list that an archive's `checksum=file:` names is pinned as an archive is.
         ModuleKind::Archive if files::is_text(file) => return files::create_folder(folder),
-        ModuleKind::Archive => archive::format_of(file).unwrap_or(ArchiveFormat::Tar),
+        ModuleKind::Archive if archive::is_tar(file)? => ArchiveFormat::Tar,
+        ModuleKind::Archive => archive::format_of(file)?,
     };
     archive::unpack(file, format, folder)
 }
