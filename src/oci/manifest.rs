@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use anyhow::{Context, Result, bail, ensure};
-use oci_client::manifest as types;
 use serde::{Deserialize, Serialize};
 
 use super::tar_entry::ambiguous;
@@ -28,23 +27,38 @@ impl MediaTypes {
     }
 
     pub fn index(self) -> &'static str {
-        self.pick(types::IMAGE_MANIFEST_LIST_MEDIA_TYPE, types::OCI_IMAGE_INDEX_MEDIA_TYPE)
+        self.pick(
+            "application/vnd.docker.distribution.manifest.list.v2+json",
+            "application/vnd.oci.image.index.v1+json",
+        )
     }
 
     pub fn manifest(self) -> &'static str {
-        self.pick(types::IMAGE_MANIFEST_MEDIA_TYPE, types::OCI_IMAGE_MEDIA_TYPE)
+        self.pick(
+            "application/vnd.docker.distribution.manifest.v2+json",
+            "application/vnd.oci.image.manifest.v1+json",
+        )
     }
 
     pub fn config(self) -> &'static str {
-        self.pick(types::IMAGE_DOCKER_CONFIG_MEDIA_TYPE, types::IMAGE_CONFIG_MEDIA_TYPE)
+        self.pick(
+            "application/vnd.docker.container.image.v1+json",
+            "application/vnd.oci.image.config.v1+json",
+        )
     }
 
     pub fn gzip_layer(self) -> &'static str {
-        self.pick(types::IMAGE_DOCKER_LAYER_GZIP_MEDIA_TYPE, types::IMAGE_LAYER_GZIP_MEDIA_TYPE)
+        self.pick(
+            "application/vnd.docker.image.rootfs.diff.tar.gzip",
+            "application/vnd.oci.image.layer.v1.tar+gzip",
+        )
     }
 
     pub fn plain_layer(self) -> &'static str {
-        self.pick(types::IMAGE_DOCKER_LAYER_TAR_MEDIA_TYPE, types::IMAGE_LAYER_MEDIA_TYPE)
+        self.pick(
+            "application/vnd.docker.image.rootfs.diff.tar",
+            "application/vnd.oci.image.layer.v1.tar",
+        )
     }
 
     /// The same layer, under this family's name for its format.

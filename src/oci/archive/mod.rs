@@ -16,7 +16,6 @@ use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use oci_client::annotations::ORG_OPENCONTAINERS_IMAGE_REF_NAME;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -28,6 +27,7 @@ use crate::support::files::{self, Staging};
 use crate::support::platform::Platform;
 use crate::support::progress::{Progress, Transfer, Watched};
 
+const REF_NAME: &str = "org.opencontainers.image.ref.name";
 const LAYOUT_FILE: &str = "oci-layout";
 const LAYOUT_VERSION: &str = "1.0.0";
 const BLOB_FOLDER: &str = "blobs/sha256/";
@@ -121,10 +121,7 @@ pub fn write(
         .map(|name| Reference { digest: None, ..name.clone() })
         .collect();
     let named = |name: &Reference| {
-        let annotations = [
-            (CONTAINERD_NAME, name.to_string()),
-            (ORG_OPENCONTAINERS_IMAGE_REF_NAME, name.selector()),
-        ];
+        let annotations = [(CONTAINERD_NAME, name.to_string()), (REF_NAME, name.selector())];
         Descriptor {
             annotations: annotations.map(|(key, value)| (key.to_owned(), value)).into(),
             ..bundle.root.descriptor()

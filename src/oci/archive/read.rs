@@ -7,14 +7,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use oci_client::annotations::ORG_OPENCONTAINERS_IMAGE_REF_NAME;
 
 use super::choice::{Candidate, Choice};
 use super::entries::{Entries, Entry};
 use super::volumes::Parts;
 use super::{
-    Annotations, CONTAINERD_NAME, DOCKER_MANIFEST, DockerEntry, INDEX, LAYOUT_FILE, blob_path,
-    classic,
+    Annotations, CONTAINERD_NAME, DOCKER_MANIFEST, DockerEntry, INDEX, LAYOUT_FILE, REF_NAME,
+    blob_path, classic,
 };
 use crate::oci::stored::read_manifest;
 use crate::oci::{Descriptor, Digest, RawManifest, Store, StoredImage, json};
@@ -60,7 +59,7 @@ pub fn open(path: &Path, image: Option<&str>) -> Result<(StoredImage, Annotation
 }
 
 fn candidate(entry: &Descriptor) -> Candidate {
-    let ref_name = entry.annotations.get(ORG_OPENCONTAINERS_IMAGE_REF_NAME);
+    let ref_name = entry.annotations.get(REF_NAME);
     let full_name = entry.annotations.get(CONTAINERD_NAME);
     let name = full_name.or(ref_name.filter(|name| name.contains('/')));
     Candidate {

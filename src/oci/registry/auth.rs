@@ -5,7 +5,6 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use oci_client::errors::OciEnvelope;
 use serde::Deserialize;
 
 use super::logins::{self, Login};
@@ -227,22 +226,25 @@ fn challenge(reply: &Reply<Stream>) -> Option<Challenge> {
 
 /// The reply's own words, in brackets, or nothing.
 pub fn reason(reply: &Reply) -> String {
-    let words = match reply.json::<OciEnvelope>() {
-        Ok(envelope) => {
-            let codes = reply.json::<serde_json::Value>().unwrap_or_default();
-            let one = |(index, error): (usize, &oci_client::errors::OciError)| {
-                let detail = if error.detail.is_null() {
-                    String::new()
-                } else {
-                    format!(" {}", error.detail)
-                };
-                format!(
-                    "{}: {}{detail}",
-                    codes["errors"][index]["code"].as_str().unwrap_or_default(),
-                    error.message
-                )
+    #[derive(serde::Deserialize)]
+    struct ErrorReply {
+        errors: Vec<RegistryError>,
+    }
+    #[derive(serde::Deserialize)]
+    struct RegistryError {
+        code: String,
+        #[serde(default)]
+        message: String,
+        detail: Option<serde_json::Value>,
+    }
+
+    let words = match reply.json() {
+        Ok(ErrorReply { errors }) => {
+            let one = |RegistryError { code, message, detail }: &RegistryError| match detail {
+                Some(detail) => format!("{code}: {message} {detail}"),
+                None => format!("{code}: {message}"),
             };
-            envelope.errors.iter().enumerate().map(one).collect::<Vec<_>>().join("; ")
+            errors.iter().map(one).collect::<Vec<_>>().join("; ")
         }
         Err(_) => {
             String::from_utf8_lossy(&reply.body).split_whitespace().collect::<Vec<_>>().join(" ")
