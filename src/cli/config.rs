@@ -27,7 +27,8 @@ use crate::support::platform::Platform;
 use crate::tool::Tools;
 
 pub const FILE_NAME: &str = "tfbake.toml";
-/// The second adds `modules` and `launcher`, the third `[image.tools]`, the fourth `all_platforms`.
+/// Every format up to this one is read alike. A new key needs no new format, as an unknown key is
+/// refused by its name.
 const FORMAT: u64 = 4;
 
 /// The config is `tfbake.toml` as it is written.

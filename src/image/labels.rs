@@ -7,17 +7,19 @@ use crate::oci::{DiffId, PlatformImage};
 use crate::support::format::require_format;
 use crate::tool::Tools;
 
-/// The second has modules, and is written only where there are any.
-const FORMAT: u64 = 2;
+/// The second added modules, and the third the launcher's label.
+const FORMAT: u64 = 3;
 const FORMAT_LABEL: &str = "tfbake.format";
 const MIRROR: &str = "tfbake.mirror-path";
 const CLI_CONFIG: &str = "tfbake.cli-config-path";
 const INDEX_LAYER: &str = "tfbake.index-layer";
+const LAUNCHER: &str = "tfbake.launcher";
 const BASE_REFERENCE: &str = "tfbake.base.reference";
 const BASE_DIGEST: &str = "tfbake.base.digest";
 const TOOLS: &str = "tfbake.tools";
 /// These follow from the modules, the packages and the base.
-pub const DERIVED: [&str; 5] = [FORMAT_LABEL, INDEX_LAYER, BASE_REFERENCE, BASE_DIGEST, TOOLS];
+pub const DERIVED: [&str; 6] =
+    [FORMAT_LABEL, INDEX_LAYER, LAUNCHER, BASE_REFERENCE, BASE_DIGEST, TOOLS];
 
 /// The labels say where an image that tfbake made has its mirror, and what it was built on.
 pub struct Labels {
@@ -25,7 +27,7 @@ pub struct Labels {
     pub cli_config_path: String,
     /// The index layer with the indexes, `.tfbake/` and the CLI config.
     pub index_layer: DiffId,
-    pub has_modules: bool,
+    pub has_launcher: bool,
     pub base: Option<BasePin>,
     pub tools: Tools,
 }
@@ -49,29 +51,34 @@ impl Labels {
             }
             _ => None,
         };
+        let has_launcher = match format {
+            1 => false,
+            // Only an image with modules had this format.
+            2 => base.is_some(),
+            _ => required(LAUNCHER)?
+                .parse()
+                .with_context(|| format!("the label {LAUNCHER} is neither true nor false"))?,
+        };
         let tools = serde_json::from_str(platform_image.label(TOOLS).unwrap_or("{}"))
             .with_context(|| format!("the label {TOOLS} is not valid"))?;
         Ok(Some(Self {
             mirror_path: required(MIRROR)?,
             cli_config_path: required(CLI_CONFIG)?,
             index_layer: required(INDEX_LAYER)?.parse()?,
-            has_modules: format > 1,
+            has_launcher,
             base,
             tools,
         }))
     }
 
-    pub fn has_launcher(&self) -> bool {
-        self.has_modules && self.base.is_some()
-    }
-
     /// `base` may have labels of ours, which must not pass for those of the new image.
     pub fn entries(self, base: Option<&PlatformImage>) -> Vec<(&'static str, String)> {
         let mut entries = vec![
-            (FORMAT_LABEL, if self.has_modules { FORMAT } else { 1 }.to_string()),
+            (FORMAT_LABEL, FORMAT.to_string()),
             (MIRROR, self.mirror_path),
             (CLI_CONFIG, self.cli_config_path),
             (INDEX_LAYER, self.index_layer.to_string()),
+            (LAUNCHER, self.has_launcher.to_string()),
         ];
         if let Some(pin) = self.base {
             entries.push((BASE_REFERENCE, pin.reference.to_string()));

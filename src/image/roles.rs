@@ -39,7 +39,7 @@ impl LayerRoles {
                 // A later layer may be a copy of the index layer.
                 Some(LayerRole::Index | LayerRole::Later) => LayerRole::Later,
                 _ if *layer == labels.index_layer => LayerRole::Index,
-                Some(LayerRole::Whiteout) if labels.has_launcher() => LayerRole::Launcher,
+                Some(LayerRole::Whiteout) if labels.has_launcher => LayerRole::Launcher,
                 _ => LayerRole::Artifacts,
             });
         }
@@ -78,8 +78,6 @@ impl LayerRoles {
 mod tests {
     use super::LayerRole::{AddedFiles, Artifacts, Base, Index, Later, Launcher, Whiteout};
     use super::*;
-    use crate::lock::BasePin;
-    use crate::oci::Digest;
     use crate::support::hash::Sha256;
 
     /// Each letter is a layer: `w` the whiteout, `i` the index, and `p` one that holds a package.
@@ -92,11 +90,8 @@ mod tests {
             mirror_path: "/mirror".to_owned(),
             cli_config_path: "/config".to_owned(),
             index_layer: diff_id('i'),
-            has_modules: has_launcher,
-            base: Some(BasePin {
-                reference: "registry.example/base".parse().unwrap(),
-                digest: Digest::of(""),
-            }),
+            has_launcher,
+            base: None,
             tools: Default::default(),
         };
         let mut roles = LayerRoles::of(&labels, &Vec::from_iter(layers.chars().map(diff_id)))?;

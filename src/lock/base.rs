@@ -20,7 +20,6 @@ pub struct BasePin {
 pub struct LockedBase {
     #[serde(flatten)]
     pub pin: BasePin,
-    /// They need no new format: a tfbake that does not know them passes over them.
     #[serde(default, skip_serializing_if = "PlatformTools::is_empty")]
     pub tools: PlatformTools,
 }

@@ -9,7 +9,7 @@ use crate::module::{ModulePin, ModulePins};
 use crate::provider::Pin;
 use crate::support::format::require_format;
 
-/// The second has modules, and is written only where there are any.
+/// The second added modules.
 const FORMAT: u64 = 2;
 const HEADER: &str = "# Written by tfbake. Commit it; do not edit it.\n";
 
@@ -55,7 +55,7 @@ pub fn parse(text: &str) -> Result<Lock> {
 
 pub fn render(lock: &Lock) -> Result<String> {
     let mut document = Document {
-        format: if lock.modules().is_empty() { 1 } else { FORMAT },
+        format: FORMAT,
         base: lock.base.clone(),
         packages: Vec::new(),
         modules: Vec::new(),

@@ -7,7 +7,6 @@ use crate::provider::{Hashes, Package, Pin};
 use crate::support::hash::Sha256;
 
 /// A layer pin is all that an image says of a package and of its layer, beyond the package's pin.
-/// It needs no new format: a tfbake that does not know it passes over it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LayerPin {
     #[serde(flatten)]

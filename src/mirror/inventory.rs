@@ -19,7 +19,7 @@ pub const FOLDER: &str = ".tfbake";
 pub const FILE: &str = ".tfbake/inventory.json";
 /// Named by their hashes, so that merging two mirrors cannot mix them up.
 pub const EVIDENCE: &str = ".tfbake/evidence";
-/// The second has modules, and is written only where there are any.
+/// The second added modules.
 const FORMAT: u64 = 2;
 
 /// The inventory lists what tfbake has put into a mirror, with each package's trust and evidence.
@@ -195,7 +195,7 @@ impl Inventory {
             hash
         };
         let mut document = Document {
-            format: if self.artifacts.modules().is_empty() { 1 } else { FORMAT },
+            format: FORMAT,
             layout: self.layout,
             image_path: self.image_path.clone(),
             packages: Vec::new(),

@@ -1,7 +1,7 @@
 //! One function for each command that reads a project or a target. It takes settings, and returns
 //! what `cli` prints. `mirror` and `build` are `build::run`.
 
-pub mod check;
+mod check;
 mod copy;
 mod diff;
 pub mod init;
@@ -10,7 +10,7 @@ mod outdated;
 mod sbom;
 mod verify;
 
-pub use self::check::check;
+pub use self::check::{CheckOutcome, CheckRequest, check};
 pub use self::copy::copy;
 pub use self::diff::{Comparison, diff};
 pub use self::lock_units::{WrittenLocks, lock_units};

@@ -262,7 +262,7 @@ fn a_local_repository_and_a_reachable_host_are_read_and_not_baked() {
     lab.tfbake("mirror").ok().prints("and 1 module in");
     lab.write("tfbake.toml", "modules = 'bake'\nreachable_hosts = ['git.example']");
     lab.tfbake("mirror").ok().prints("1 package in").never_says("warning");
-    assert!(lab.read("tfbake.lock").contains("format = 1"));
+    assert!(!lab.read("tfbake.lock").contains("[[module]]"));
     lab.tfbake("verify provider-mirror").ok().never_says("module");
 }
 

@@ -39,7 +39,7 @@ fn a_lock_without_layers_is_whole_under_locked_and_gains_them_otherwise() {
     let digest = lab.tfbake(BUILD).ok().digest();
     let whole = lab.read("tfbake.lock");
     let bare = without_layers(&whole);
-    assert!(bare.len() < whole.len() && whole.contains("format = 1\n"));
+    assert!(bare.len() < whole.len());
     lab.write("tfbake.lock", &bare);
     lab.write("bare.lock", &bare);
 

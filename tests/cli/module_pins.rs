@@ -126,7 +126,7 @@ fn skip_reads_modules_as_they_are_now_and_leaves_the_pins_until_prune() {
     lab.tfbake("mirror --modules skip").ok().prints("2.0.0").never_says("warning");
     assert!(lab.read("tfbake.lock").contains("[[module]]"));
     lab.tfbake("mirror --modules skip --prune").ok();
-    assert!(lab.read("tfbake.lock").contains("format = 1"));
+    assert!(!lab.read("tfbake.lock").contains("[[module]]"));
     assert!(!lab.exists("provider-mirror/.tfbake/modules"));
 }
 

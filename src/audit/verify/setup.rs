@@ -33,7 +33,7 @@ impl VerifyReport {
                 labels.cli_config_path
             )),
         }
-        if labels.has_launcher() {
+        if labels.has_launcher {
             self.problems.extend(image.launcher_fault.clone());
         }
         let steering = ARGUMENT_VARIABLES.into_iter().chain([PLUGIN_CACHE_VARIABLE]);

@@ -80,8 +80,6 @@ impl Proposal {
         format!(
             r#"# Settings for tfbake. Paths are relative to this file.
 
-format = 2
-
 # Every unit below this folder counts, except those listed here.
 {exclude}
 

@@ -11,9 +11,6 @@ use crate::ops;
 pub struct Args {
     /// A mirror directory, a .tar archive, docker://REF or a tfbake.lock
     target: Location,
-    /// Changes nothing: the bill is always JSON
-    #[arg(long, hide = true)]
-    json: bool,
 }
 
 impl Args {

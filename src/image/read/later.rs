@@ -41,7 +41,7 @@ impl LayerReader<'_> {
             vec![PathBuf::from(&labels.mirror_path), PathBuf::from(&labels.cli_config_path)];
         let implied = data_folders::on_linux(&self.platform_image.environment());
         paths.extend(implied.into_iter().filter(|path| path == Path::new(DEFAULT_PLUGIN_LINK)));
-        if labels.has_launcher() {
+        if labels.has_launcher {
             paths.extend(launcher::paths());
         }
         paths

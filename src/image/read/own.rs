@@ -7,7 +7,6 @@ use anyhow::Result;
 
 use super::{LayerReader, launcher};
 use crate::image::LayerRole;
-use crate::image::labels::Labels;
 use crate::image::roles::LayerRoles;
 use crate::mirror::contents::{self, Depth};
 use crate::oci::{Changeset, FileTree};
@@ -60,7 +59,7 @@ impl LayerReader<'_> {
     /// Anyone can write the labels. tfbake hides nothing except by its whiteout, and writes the
     /// launcher in one layer alone.
     fn is_as_tfbake_makes_it(&self, roles: &LayerRoles) -> bool {
-        let has_launcher = self.labels.as_ref().is_some_and(Labels::has_launcher);
+        let has_launcher = self.labels.as_ref().is_some_and(|labels| labels.has_launcher);
         let fits_its_role = |(position, layer): (&usize, &Changeset)| {
             let hides_nothing = layer.hidden_paths().next().is_none();
             match roles.at(*position) {

@@ -17,7 +17,6 @@ pub struct ConfigEdits<'a> {
     pub layers: &'a [Layer],
     pub variables: Vec<(&'a str, &'a str)>,
     pub labels: Labels,
-    pub has_launcher: bool,
     /// Otherwise the base's date stays: the day of the build must not change the digest.
     pub created: Option<Timestamp>,
 }
@@ -55,7 +54,7 @@ pub fn render(
         variables.insert(position, format!("{name}={value}").into());
     }
     config["config"]["Env"] = variables.into();
-    if edits.has_launcher {
+    if edits.labels.has_launcher {
         let key =
             if list(&config["config"]["Entrypoint"]).is_empty() { "Cmd" } else { "Entrypoint" };
         let mut command = list(&config["config"][key]);

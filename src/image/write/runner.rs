@@ -282,7 +282,7 @@ impl<'a> Runner<'a> {
             mirror_path: self.placement.mirror_path.to_string(),
             cli_config_path: self.placement.cli_config_path.to_string(),
             index_layer: index.diff_id,
-            has_modules: self.has_modules,
+            has_launcher: self.launcher.is_some(),
             tools: self.tools.clone(),
             base: self.base.as_ref().map(|base| base.pin.clone()),
         };
@@ -306,13 +306,8 @@ impl<'a> Runner<'a> {
             .chain([(data_folders::VARIABLE, data_variable.as_str())])
             .chain(self.launcher.as_ref().map(|launcher| ("PATH", launcher.path_variable.as_str())))
             .collect();
-        let edits = config::ConfigEdits {
-            layers: &layers,
-            variables,
-            labels,
-            has_launcher: self.launcher.is_some(),
-            created: settings.created,
-        };
+        let edits =
+            config::ConfigEdits { layers: &layers, variables, labels, created: settings.created };
         let config = Blob::of_bytes(
             self.media_types.config(),
             "config",

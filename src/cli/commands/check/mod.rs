@@ -10,7 +10,7 @@ use crate::cli::{Answer, Settings, terminal};
 use crate::image::BaseName;
 use crate::inspect::Location;
 use crate::ops;
-use crate::ops::check::{CheckOutcome, CheckRequest};
+use crate::ops::{CheckOutcome, CheckRequest};
 use crate::project::ModuleMode;
 use crate::provider::Layout;
 use crate::scan::PulledState;
