@@ -17,7 +17,7 @@ pub use self::stored::{Artifact, Artifacts, StoredPackage};
 use crate::module::{self, ModuleId};
 use crate::provider::PackageId;
 
-/// The kind of an artifact. It serializes as the key under which a JSON report lists that kind.
+/// The kind of an artifact serializes as the key under which a JSON report lists that kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub enum ArtifactKind {
     #[serde(rename = "packages")]

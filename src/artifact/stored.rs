@@ -17,7 +17,6 @@ pub enum Artifact {
     Module(ModulePin),
 }
 
-/// A stored package is a package as a zip or as a folder.
 #[derive(Clone, Debug)]
 pub struct StoredPackage {
     pub package: Package,

@@ -8,7 +8,6 @@ use crate::image::{BaseName, ContainerEngine};
 use crate::inspect::EarlierImages;
 use crate::oci::Reference;
 
-/// The goal of a run is a mirror alone, or an image too.
 pub enum Goal<'a> {
     Mirror,
     Image(&'a Release),
@@ -18,12 +17,12 @@ pub enum Goal<'a> {
 pub struct Release {
     pub base: BaseName,
     pub tags: Vec<Reference>,
-    /// What the tags name.
+    /// This is what the tags name.
     pub earlier: Arc<EarlierImages>,
     pub image: ImageSettings,
-    /// Whether the packages of other systems go into the index too.
+    /// It tells whether the packages of other systems go into the index too.
     pub all_platforms: bool,
-    /// Whether the build fills the mirror directory too.
+    /// It tells whether the build fills the mirror directory too.
     pub has_mirror: bool,
     pub is_checked: bool,
     pub push: bool,

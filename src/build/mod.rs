@@ -29,7 +29,6 @@ use crate::scan::Scan;
 use crate::support::parallel;
 use crate::support::progress::Progress;
 
-/// The outcome is what a run that succeeded has done.
 pub struct BuildOutcome {
     pub pins: ArtifactList<Pin>,
     pub has_mirror: bool,

@@ -14,11 +14,10 @@ use crate::scan::Scan;
 use crate::support::phrase::listing;
 use crate::support::progress::Progress;
 
-/// This says what became of a release's image.
 pub struct Published {
     pub digest: Digest,
     pub tags: Vec<TagMove>,
-    /// What an image that a tag has left had, and this one lacks.
+    /// This is what an image that a tag has left had, and this one lacks.
     pub dropped: BTreeSet<(Address, Version)>,
 }
 

@@ -17,7 +17,7 @@ pub struct VerifiedFile {
     pub path: PathBuf,
     pub hash: Sha256,
     pub size: u64,
-    /// Whether this run has read it, or only its stamp.
+    /// It tells whether this run has read it, or only its stamp.
     was_read: bool,
     cache: Cache,
 }
@@ -56,7 +56,7 @@ fn stamp_key(path: &Path) -> String {
 }
 
 impl Cache {
-    /// The file's hash, read only if the file has been touched since it was last hashed.
+    /// Returns the file's hash, read only if the file has been touched since it was last hashed.
     pub fn identify(&self, path: &Path) -> Result<VerifiedFile> {
         let found =
             fs::metadata(path).with_context(|| format!("cannot read {}", path.display()))?;
@@ -93,7 +93,7 @@ impl Cache {
         Ok(self.just_read(path, hash, found.len()))
     }
 
-    /// For a file that the caller has hashed, and for which no stamp is kept.
+    /// Describes a file that the caller has hashed, and keeps no stamp for it.
     pub fn just_read(&self, path: &Path, hash: Sha256, size: u64) -> VerifiedFile {
         VerifiedFile { path: path.to_owned(), hash, size, was_read: true, cache: self.clone() }
     }

@@ -22,13 +22,13 @@ use crate::support::hash::Sha256;
 use crate::support::parallel::{self, TryOnce};
 use crate::support::progress::Progress;
 
-/// All that tfbake owns lies in this folder, so that a cache in a shared place harms nothing else.
+/// All that tfbake owns is in this folder, so that a cache in a shared place harms nothing else.
 const STORE: &str = "store-v1";
 const PACKAGES: &str = "packages";
 const MODULES: &str = "modules";
 const MODULE_FILES: &str = "module-files";
 const FACTS: &str = "facts";
-/// Backup tools, and tfbake's own walk, pass over a folder that has this file.
+/// Backup tools, and tfbake's own walk, skip a folder that has this file.
 ///
 /// <https://bford.info/cachedir/>
 pub const TAG_FILE: &str = "CACHEDIR.TAG";
@@ -114,7 +114,7 @@ impl Cache {
         self.remember(key, &fact).map(|()| fact)
     }
 
-    /// The package that came of a download with this hash, if its zip is here and whole.
+    /// Returns the package that came of a download with this hash, if its zip is here and whole.
     pub fn package(&self, id: &PackageId, published: Sha256) -> Option<(Package, VerifiedFile)> {
         let package: Package = self.recall(&package_key(id, published))?;
         let zh = package.hashes().zh?;
@@ -137,8 +137,8 @@ impl Cache {
         self.vouch_for(&path, zh)
     }
 
-    /// What inflating the zip shows. A package's record may have that from a lock alone, and one
-    /// project's lock must not speak for another's.
+    /// Returns what inflating the zip shows. A package's record may have that from a lock alone,
+    /// and one project's lock must not speak for another's.
     pub fn inflated(&self, zip: &VerifiedFile) -> Result<Hashes> {
         self.remembered(&hashes_key(zip.hash), || {
             zip.confirm()?;
@@ -146,7 +146,7 @@ impl Cache {
         })
     }
 
-    /// For a caller that has inflated the zip itself.
+    /// Remembers the hashes of a zip that the caller has inflated itself.
     pub fn remember_inflated(&self, zip: &VerifiedFile, hashes: &Hashes) -> Result<()> {
         self.remember(&hashes_key(zip.hash), hashes)
     }
@@ -164,7 +164,7 @@ impl Cache {
         self.path(MODULE_FILES).join(hash.to_string())
     }
 
-    /// The file of a baked module, if it is here and whole.
+    /// Returns the file of a baked module, if it is here and whole.
     pub fn module_file(&self, hash: Sha256) -> Option<VerifiedFile> {
         self.verified(&self.module_file_path(hash), hash)
     }
@@ -177,7 +177,7 @@ impl Cache {
         self.vouch_for(&path, hash)
     }
 
-    /// Where a fetched module with this content lies.
+    /// Returns where a fetched module with this content is.
     pub fn module_path(&self, content: Sha256) -> PathBuf {
         self.path(MODULES).join(content.to_string())
     }

@@ -13,7 +13,6 @@ use crate::provider::{Package, Pin};
 use crate::support::file_lock::{FileLock, Sharing};
 use crate::support::files;
 
-/// The usage is how much the cache holds.
 #[derive(Serialize)]
 pub struct Usage {
     pub packages: usize,

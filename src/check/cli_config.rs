@@ -17,20 +17,20 @@ pub const PLUGIN_CACHE_VARIABLE: &str = "TF_PLUGIN_CACHE_DIR";
 /// A CLI setup is the CLI config that a job's engine reads, with the folders that it names.
 #[derive(Clone, Default)]
 pub struct CliSetup {
-    /// As messages name it.
+    /// Messages call it by this name.
     pub name: String,
-    /// `None` where there is no `provider_installation` block.
+    /// It is `None` where there is no `provider_installation` block.
     pub installation: Option<Vec<Installation>>,
     pub plugin_cache_dir: Option<String>,
     pub is_for_tofu_alone: bool,
-    /// The packages of each `filesystem_mirror` that exists, by its path as it is written.
+    /// These are the packages of each `filesystem_mirror` that exists, by its path as it is
+    /// written.
     pub mirrors: BTreeMap<PathBuf, BTreeSet<PackageId>>,
-    /// Why no provider at all is taken from the mirror, with the cure.
+    /// This is why no provider at all is taken from the mirror, with the fix.
     pub fault: Option<(String, String)>,
 }
 
 impl CliSetup {
-    /// With no mirrors yet.
     pub fn of(name: String, config: &CliConfig) -> Self {
         let CliConfig { installation, plugin_cache_dir, .. } = config;
         Self {
@@ -41,7 +41,7 @@ impl CliSetup {
         }
     }
 
-    /// The path of each `filesystem_mirror`, in order.
+    /// Returns the path of each `filesystem_mirror`, in order.
     pub fn mirror_paths(&self) -> Vec<PathBuf> {
         let path = |entry: &Installation| match &entry.method {
             InstallationMethod::FilesystemMirror(path) => Some(path.clone()),
@@ -86,7 +86,7 @@ impl CliSetup {
                         url.authority()
                     )
                 }
-                // Terraform passes over a method that it does not know.
+                // Terraform skips a method that it does not know.
                 InstallationMethod::Unsupported(kind)
                     if kind == "oci_mirror" && engine == Engine::OpenTofu =>
                 {
@@ -102,7 +102,7 @@ impl CliSetup {
     }
 }
 
-/// What stops every unit that has a provider.
+/// Returns what stops every unit that has a provider.
 pub fn judge(runtime: &Runtime) -> Vec<Finding> {
     let mut findings = Vec::new();
     if let Some((detail, fix)) = runtime.cli_setup.as_ref().and_then(|setup| setup.fault.clone()) {
@@ -123,7 +123,7 @@ pub fn judge(runtime: &Runtime) -> Vec<Finding> {
     findings
 }
 
-/// With the setting that gives it.
+/// Returns the plugin cache, with the setting that gives it.
 fn plugin_cache(runtime: &Runtime) -> Option<(&'static str, PathBuf)> {
     let variables = &runtime.variables;
     let absolute = |folder: &str| files::resolve(Path::new("/"), folder);

@@ -14,18 +14,18 @@ const PREFERS_TOFU: [u64; 3] = [0, 57, 12];
 
 pub const PROVE: &str = "a release with --prove tries one that is in the image";
 
-/// A pick is the program that a job runs as its engine.
+/// This is a pick is the program that a job runs as its engine.
 pub struct Pick {
-    /// `None` where its name does not tell.
+    /// It is `None` where its name does not tell.
     pub engine: Option<Engine>,
-    /// Whether it is the program on PATH, of which the runtime knows.
+    /// It tells whether it is the program on PATH, of which the runtime knows.
     pub is_on_path: bool,
-    /// Its name or path, where that is other than `terraform` or `tofu`. An unknown one is empty.
+    /// This is its name or path, where that is other than `terraform` or `tofu`. An unknown one is
+    /// empty.
     pub own_program: Option<String>,
     pub chooser: Chooser,
 }
 
-/// The chooser is what decides a pick.
 pub enum Chooser {
     /// The job, or Terragrunt, takes what it finds.
     Default,
@@ -34,7 +34,7 @@ pub enum Chooser {
 }
 
 impl Chooser {
-    /// The one by which the pick is changed.
+    /// Returns the one by which the pick is changed.
     fn setting(&self) -> &'static str {
         match self {
             Self::Default => ENGINE_VARIABLES[0],
@@ -78,7 +78,7 @@ pub fn pick(unit: &Unit, runtime: &Runtime) -> Pick {
     named(Some(engine.program()), Chooser::Default)
 }
 
-/// Those of the picks' own programs that the runner must have.
+/// Returns those of the picks' own programs that the runner must have.
 pub fn own_programs(units: &[Unit], runtime: &Runtime) -> BTreeSet<String> {
     let of_unit = |unit: &Unit| {
         let program = pick(unit, runtime).own_program?;
@@ -87,7 +87,7 @@ pub fn own_programs(units: &[Unit], runtime: &Runtime) -> BTreeSet<String> {
     units.iter().filter_map(of_unit).collect()
 }
 
-/// What stays open about a pick that `judge` has passed.
+/// Returns what stays open about a pick that `judge` has passed.
 pub fn unchecked(
     unit: &Unit,
     pick: &Pick,
@@ -129,7 +129,7 @@ pub fn unchecked(
     Some(Unchecked::new(&reason, PROVE))
 }
 
-/// Why the job cannot start with this pick.
+/// Returns why the job cannot start with this pick.
 pub fn judge(unit: &Unit, pick: &Pick, runtime: &Runtime) -> Option<Finding> {
     if unit.toolchain.has_terragrunt && runtime.has(Tool::Terragrunt) == Some(false) {
         return Some(missing(Tool::Terragrunt));

@@ -28,7 +28,7 @@ pub enum GapKind {
     CacheServer,
 }
 
-/// A finding is one reason why `init` would fail, with its cure.
+/// A finding is one reason why `init` would fail, with its fix.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Finding {
     pub kind: GapKind,
@@ -50,11 +50,11 @@ pub(super) struct Sought {
     pub address: Address,
     pub constraint: Constraint,
     pub platform: Platform,
-    /// The versions that the target has for this platform.
+    /// These are the versions that the target has for this platform.
     pub holds: Vec<Version>,
 }
 
-/// A doubt is something that `init` depends on, and that could not be checked.
+/// This is something that `init` depends on, and that could not be checked.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Unchecked {
     pub reason: String,
@@ -68,7 +68,7 @@ pub struct Sharers {
     pub origins: BTreeSet<Place>,
 }
 
-/// A gap is a finding with all the units that it stops.
+/// This is a gap is a finding with all the units that it stops.
 #[derive(Clone, Serialize)]
 pub struct Gap {
     #[serde(flatten)]
@@ -80,7 +80,7 @@ pub struct Gap {
     general: Finding,
 }
 
-/// This is a doubt with all the units that it may stop.
+/// An unchecked entry is what was not checked, with all the units that it may stop.
 #[derive(Serialize)]
 pub struct UncheckedEntry {
     #[serde(flatten)]
@@ -89,7 +89,7 @@ pub struct UncheckedEntry {
     pub sharers: Sharers,
 }
 
-/// A tally collects the findings and the doubts of many units.
+/// This collects what a check finds in many units, and what it cannot check.
 #[derive(Default)]
 pub struct Findings {
     gaps: BTreeMap<Finding, Gap>,

@@ -39,7 +39,7 @@ impl InitFlags {
         self.lockfile.as_deref() == Some("readonly")
     }
 
-    /// Gives what stops every unit that has a provider.
+    /// Returns what stops every unit that has a provider.
     pub fn judge(&self, runtime: &Runtime) -> Option<Finding> {
         let is_mirror = |folder: &String| {
             runtime.mirror_paths.contains(&files::resolve(Path::new("/"), folder))

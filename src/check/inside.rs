@@ -20,7 +20,8 @@ use crate::support::phrase::listing;
 use crate::tool::{Installed, Tool};
 
 impl Runtime {
-    /// `None` unless the target is an image's mirror, in the very place where the image has it.
+    /// Returns `None` unless the target is an image's mirror, in the very place where the image has
+    /// it.
     pub fn inside(
         target: &Target,
         contents: &TargetContents,
@@ -65,7 +66,7 @@ impl Runtime {
     }
 }
 
-/// Gives the mirror of the runner image that tfbake runs in, if it runs in one.
+/// Returns the mirror of the runner image that tfbake runs in, if it runs in one.
 pub fn mirror_of_this_runner(
     engines: &[Engine],
     environment: &Environment,
@@ -79,7 +80,7 @@ pub fn mirror_of_this_runner(
     candidates.iter().find_map(|folder| as_runners_mirror(folder).transpose()).transpose()
 }
 
-/// Gives the mirror's own path, if this folder leads to a mirror that is where its image has it.
+/// Returns the mirror's own path, if this folder leads to a mirror that is where its image has it.
 pub fn as_runners_mirror(folder: &Path) -> Result<Option<PathBuf>> {
     if !folder.is_dir() {
         return Ok(None);

@@ -52,7 +52,7 @@ pub struct Question<'a> {
     pub scan: &'a Scan,
     pub states: &'a [PulledState],
     pub platforms: &'a [Platform],
-    /// The base whose tools the project has on record.
+    /// This is the base whose tools the project has on record.
     pub base: Option<&'a LockedBase>,
     pub rebuild: &'a RebuildHint,
 }
@@ -73,7 +73,6 @@ pub struct CheckSettings<'a> {
     pub exclusion_of_conflicts: String,
 }
 
-/// This is what the steps of one check share.
 struct Check<'a> {
     settings: &'a CheckSettings<'a>,
     scan: &'a Scan,

@@ -12,7 +12,7 @@ pub fn judge(check: &Check, module: &RemoteModule) -> Option<Finding> {
     Some(Finding::new(GapKind::RemoteModule, &module.source, detail, fix))
 }
 
-/// Gives the fault with its fix.
+/// Returns the fault with its fix.
 fn fault(check: &Check, module: &RemoteModule) -> Option<(String, String)> {
     let rebuild = check.rebuild;
     if let Some(lack) = &module.lack {

@@ -3,7 +3,8 @@
 use crate::inspect::{Target, TargetContents};
 use crate::support::platform::Platform;
 
-/// Whether the target is an image, or the mirror directory that a runner checks from inside one.
+/// Tells whether the target is an image, or the mirror directory that a runner checks from inside
+/// one.
 pub fn is_of_an_image(target: &Target, contents: &TargetContents) -> bool {
     let mut inventories = contents.views.iter().filter_map(|view| view.contents.inventory.as_ref());
     target.image().is_some() || inventories.any(|inventory| !inventory.layers.is_empty())

@@ -16,19 +16,18 @@ use crate::support::phrase::listing;
 use crate::support::platform::Platform;
 use crate::tool::terragrunt;
 
-/// One unit's `init`, on one platform, at one of its providers.
+/// This is one unit's `init`, on one platform, at one of its providers.
 struct Install<'a> {
     check: &'a Check<'a>,
     need: Need<'a>,
     address: &'a Address,
     platform: &'a Platform,
-    /// `None` for an image that is not built for the platform.
+    /// It is `None` for an image that is not built for the platform.
     catalog: Option<&'a Catalog>,
-    /// Those of this provider that `init` sees, usable or not, on any platform.
+    /// These are those of this provider that `init` sees, usable or not, on any platform.
     packages: Vec<&'a PackageId>,
 }
 
-/// An obstacle is why a step fails.
 enum Obstacle<'a> {
     Contradiction(Contradiction),
     NoImageForPlatform,
@@ -46,7 +45,6 @@ enum Obstacle<'a> {
     CacheServer,
 }
 
-/// This is an obstacle in words.
 struct Description {
     kind: GapKind,
     detail: String,

@@ -2,9 +2,8 @@
 
 use std::fmt;
 
-/// A remake is the step after which a target has what the repository needs.
+/// A rebuild hint is the step after which a target has what the repository needs.
 pub enum RebuildHint {
-    /// This command.
     Command(String),
     /// Nothing can be built in a closed network.
     NewerRunner,

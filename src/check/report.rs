@@ -20,13 +20,13 @@ pub struct CheckReport {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unchecked: Vec<UncheckedEntry>,
     pub unresolved: Vec<Unresolved>,
-    /// Set under `--locked`.
+    /// It is set under `--locked`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lock: Option<Staleness>,
-    /// Set under `--state`.
+    /// It is set under `--state`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub state_only: Option<BTreeSet<Address>>,
-    /// The warnings for which `--strict` fails.
+    /// These are the warnings for which `--strict` fails.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub warnings: BTreeSet<String>,
 }

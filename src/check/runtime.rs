@@ -15,18 +15,20 @@ pub(super) const JOB_TOOLS: [Tool; 3] = [Tool::Terraform, Tool::Tofu, Tool::Terr
 #[derive(Clone, Default)]
 pub struct Runtime {
     pub tools: Tools,
-    /// Those that were found, and have no version on record.
+    /// These are the ones that were found, and have no version on record.
     pub on_path: BTreeSet<Tool>,
-    /// Whether it has each program that Terragrunt is told to run, where that was looked up.
+    /// It tells whether it has each program that Terragrunt is told to run, where that was looked
+    /// up.
     pub own_programs: BTreeMap<String, bool>,
     pub variables: Environment,
-    /// `None` where there is none, or where tfbake is yet to write it.
+    /// It is `None` where there is none, or where tfbake is yet to write it.
     pub cli_setup: Option<CliSetup>,
-    /// Where the job finds the mirror.
+    /// This is where the job finds the mirror.
     pub mirror_paths: Vec<PathBuf>,
-    /// Whether the base's layers would show its programs, and a build has not downloaded them.
+    /// It tells whether the base's layers would show its programs, and a build has not downloaded
+    /// them.
     pub has_unread_base: bool,
-    /// Whether the job itself has taken the launcher off its PATH.
+    /// It tells whether the job itself has taken the launcher off its PATH.
     pub misses_launcher: bool,
 }
 
@@ -35,7 +37,7 @@ impl Runtime {
         Self { tools, variables, ..Self::default() }
     }
 
-    /// `None` where that is not known.
+    /// Returns `None` where that is not known.
     pub(super) fn has(&self, tool: Tool) -> Option<bool> {
         match self.tools.get(tool) {
             Some(installed) => Some(*installed != Installed::Absent),
@@ -52,7 +54,7 @@ impl Runtime {
         self.variables.get("PATH").unwrap_or(DEFAULT_PATH).split(':').map(Path::new)
     }
 
-    /// Whether a program of this name or path is taken for the tool that PATH leads to.
+    /// Tells whether a program of this name or path is taken for the tool that PATH leads to.
     pub(super) fn is_on_path(&self, program: &str, tool: Tool) -> bool {
         let mut places = self.search_path().map(|folder| folder.join(tool.program()));
         program == tool.program() || places.any(|place| place == Path::new(program))

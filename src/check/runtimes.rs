@@ -18,7 +18,7 @@ use crate::support::platform::Platform;
 use crate::support::progress::Progress;
 use crate::tool::{Tools, terragrunt};
 
-/// Gives one for each of the question's linux platforms.
+/// Returns one for each of the question's linux platforms.
 pub fn of_question(
     settings: &CheckSettings,
     question: &Question,
@@ -52,7 +52,8 @@ pub fn of_question(
     Ok(runtimes)
 }
 
-/// That of the image which `build` would make. The base's own variables are not known.
+/// Returns the runtime of the image that `build` would make. The base's own variables are not
+/// known.
 fn planned_runtime(
     settings: &CheckSettings,
     base: Option<&LockedBase>,

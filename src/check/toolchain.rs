@@ -1,4 +1,4 @@
-//! Holds a unit's version constraints against the tools of the runner.
+//! Compares a unit's version constraints with the tools of the runner.
 
 use super::engine::{self, Pick};
 use super::findings::{Finding, GapKind, Unchecked};
@@ -14,10 +14,9 @@ const TOFU_PARTS_WAYS: [u64; 3] = [1, 12, 0];
 const RECORD: &str = "run `tfbake mirror` where Docker or Podman can run the base, \
                       or give the version under [image.tools] in tfbake.toml";
 
-/// This judges the programs that units are run with.
 pub struct ToolCheck<'a> {
     pub runtime: &'a Runtime,
-    /// Those of the project. Each folder is one unit for each of them.
+    /// These are those of the project. Each folder is one unit for each of them.
     pub engines: &'a [Engine],
 }
 
@@ -31,9 +30,9 @@ impl ToolCheck<'_> {
     pub fn judge(&self, unit: &Unit, findings: &mut Findings) {
         if self.runtime.has_no_tools() {
             let reason = "the tools, as the base has no terraform, tofu or terragrunt";
-            let cure =
+            let fix =
                 "give the versions that are installed later under [image.tools] in tfbake.toml";
-            return findings.unchecked(Unchecked::new(reason, cure), &unit.path, []);
+            return findings.unchecked(Unchecked::new(reason, fix), &unit.path, []);
         }
         let pick = engine::pick(unit, self.runtime);
         let is_judged_as_other = pick
@@ -61,8 +60,8 @@ impl ToolCheck<'_> {
 
     fn answer(&self, constraint: &ToolConstraint, pick: &Pick) -> Answer {
         let key = constraint.key;
-        let unknown = |reason: &str, cure: &str| {
-            Answer::Unknown(Unchecked::new(&format!("{}, as {reason}", key.name()), cure))
+        let unknown = |reason: &str, fix: &str| {
+            Answer::Unknown(Unchecked::new(&format!("{}, as {reason}", key.name()), fix))
         };
         let tool = match pick.engine {
             _ if key == ConstraintKey::TerragruntVersionConstraint => Tool::Terragrunt,

@@ -31,12 +31,11 @@ pub const FILE_NAME: &str = "tfbake.toml";
 /// refused by its name.
 const FORMAT: u64 = 4;
 
-/// The config is `tfbake.toml` as it is written.
 #[serde_as]
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Config {
-    /// Read before the rest, whose keys a newer format may have changed.
+    /// It is read before the rest, whose keys a newer format may have changed.
     #[serde(rename = "format")]
     _format: Option<u64>,
     pub paths: Vec<PathBuf>,
@@ -64,7 +63,6 @@ pub struct Config {
     text: String,
 }
 
-/// This is the `[image]` table.
 #[serde_as]
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -85,7 +83,6 @@ pub struct Image {
     pub tools: Tools,
 }
 
-/// This is the `[network]` table.
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Network {
@@ -96,7 +93,6 @@ pub struct Network {
     pub chunk_size: Option<NonZeroUsize>,
 }
 
-/// This is one `[[provider]]` entry.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Provider {
@@ -119,7 +115,7 @@ struct SourceEntry {
     checksums: BTreeMap<String, String>,
 }
 
-/// Reads a choice as its flag does, in any letter case.
+/// This reads a choice as its flag does, in any letter case.
 struct AsFlag;
 
 impl<'de, T: ValueEnum> DeserializeAs<'de, T> for AsFlag {
@@ -133,7 +129,7 @@ impl<'de, T: ValueEnum> DeserializeAs<'de, T> for AsFlag {
     }
 }
 
-/// In the folder itself and, inside a git repository, upward to its root.
+/// Looks in the folder itself and, inside a git repository, upward to its root.
 pub fn find(folder: &Path) -> Option<PathBuf> {
     let top = files::repository_root(folder).unwrap_or(folder);
     folder

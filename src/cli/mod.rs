@@ -27,12 +27,11 @@ use crate::support::{error, interrupt};
 const ANSWER_IS_NO: u8 = 1;
 pub const COULD_NOT: u8 = 2;
 
-/// How a command that did its job ended.
 #[derive(Clone, Copy, PartialEq)]
 enum Answer {
     Yes,
     No,
-    /// With a shell's status for a program that could not be started.
+    /// It has a shell's status for a program that could not be started.
     NotStarted(ExitCode),
 }
 

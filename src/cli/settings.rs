@@ -39,7 +39,7 @@ const LONGEST_STALL_SECONDS: u64 = 86_400;
 pub struct Settings {
     pub config: Config,
     pub config_path: Option<PathBuf>,
-    /// The folder of `tfbake.toml`, or without one the working folder.
+    /// This is the folder of `tfbake.toml`, or without one the working folder.
     pub root: PathBuf,
     pub working_folder: PathBuf,
     pub environment: Environment,
@@ -49,7 +49,7 @@ pub struct Settings {
     net: Net,
 }
 
-/// The first list that is not empty, with each item once.
+/// Returns the first list that is not empty, with each item once.
 pub fn first_given<T: Clone + PartialEq>(lists: [&[T]; 3]) -> Vec<T> {
     let list = lists.into_iter().find(|list| !list.is_empty()).unwrap_or_default();
     list.iter()
@@ -143,8 +143,8 @@ impl Settings {
         files::relative(path, &self.working_folder)
     }
 
-    /// Gives what is scanned where nothing names a path. A run from a folder of the project sees all
-    /// of it, as its lock and its image are for all of it.
+    /// Returns what is scanned where nothing names a path. A run from a folder of the project sees
+    /// all of it, as its lock and its image are for all of it.
     pub fn default_path(&self) -> &Path {
         if self.working_folder.starts_with(&self.root) { &self.root } else { &self.working_folder }
     }
@@ -162,7 +162,7 @@ impl Settings {
         }
     }
 
-    /// As `tfbake.toml` has it, without the flags of `build`.
+    /// Returns the customisation as `tfbake.toml` has it, without the flags of `build`.
     fn customisation(&self, bases: &Bases) -> Customisation {
         let image = &self.config.image;
         let mut additions = image.add.clone();

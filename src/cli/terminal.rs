@@ -14,12 +14,11 @@ use crate::support::error::Problem;
 use crate::support::parallel::lock;
 use crate::support::progress::{Reporter, Transfer};
 
-/// Of every `--json` report.
+/// Every `--json` report has this number.
 const JSON_FORMAT: u32 = 1;
 /// A smaller transfer is over before a line about it is read.
 const NOTEWORTHY_BYTES: u64 = 64 << 10;
 
-/// The terminal is the reporter that writes to stderr.
 pub struct Terminal {
     bars: Option<MultiProgress>,
     has_colour: bool,

@@ -68,7 +68,7 @@ impl ValueParserFactory for Location {
     }
 }
 
-/// For an argument in the wrong place, which clap quotes.
+/// Redacts an argument in the wrong place, which clap quotes.
 pub fn redacted(mut error: clap::Error) -> clap::Error {
     for kind in [ContextKind::InvalidArg, ContextKind::InvalidSubcommand, ContextKind::InvalidValue]
     {

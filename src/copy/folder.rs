@@ -160,7 +160,7 @@ fn require_what_a_delta_lacks(source: &Target, views: &[View], folder: &Path) ->
     Ok(())
 }
 
-/// The view's artifacts that the mirror neither holds nor has been given.
+/// Returns the view's artifacts that the mirror neither holds nor has been given.
 fn lacking(view: &View, mirror: &Mirror, added: &BTreeSet<ArtifactId>) -> Result<Vec<Artifact>> {
     let if_lacking = |artifact: &Artifact| {
         let is_there = added.contains(&artifact.id()) || mirror.holds(artifact)?;

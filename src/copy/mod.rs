@@ -31,26 +31,25 @@ pub struct CopyRequest<'a> {
     pub onto: Option<&'a Location>,
     /// For an archive, in place of the source's names.
     pub tags: &'a [Reference],
-    /// For an archive, the size of its parts.
+    /// For an archive, this is the size of its parts.
     pub split: Option<NonZeroU64>,
     pub registries: &'a Registries,
     pub progress: &'a Progress,
 }
 
-/// This is what a copy has done.
 #[derive(Default, Serialize)]
 pub struct Copied {
-    /// `REPOSITORY@DIGEST`, for a copy to an image.
+    /// This is `REPOSITORY@DIGEST`, for a copy to an image.
     pub image: Option<String>,
     pub digest: Option<Digest>,
     pub tags: Vec<TagMove>,
-    /// Those that a copy to a directory or an OCI mirror added.
+    /// These are the ones that a copy to a directory or an OCI mirror added.
     #[serde(flatten)]
     pub added: ArtifactList<PackageId>,
-    /// The parts of an archive that was split, and then their list.
+    /// These are the parts of an archive that was split, and then their list.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub volumes: Vec<String>,
-    /// What points the engines at a directory or an OCI mirror.
+    /// This is what points the engines at a directory or an OCI mirror.
     pub cli_config: Option<String>,
 }
 
@@ -179,7 +178,8 @@ impl CopyRequest<'_> {
         Ok(())
     }
 
-    /// The image with a source for every blob. `at_destination` is where a delta's layers may be already.
+    /// Returns the image with a source for every blob. `at_destination` is where a delta's layers
+    /// may be already.
     fn whole(
         &self,
         image: &StoredImage,

@@ -151,18 +151,18 @@ fn cli_config(prefix: &str) -> String {
     )
 }
 
-/// One version of one provider, with the package of each of its platforms.
+/// This is one version of one provider, with the package of each of its platforms.
 struct TaggedVersion<'a> {
     tag: Reference,
     packages: Vec<&'a Package>,
 }
 
-/// A version's index, ready to be pushed but for its zips.
+/// This is a version's index, ready to be pushed except for its zips.
 struct TagUpdate<'a> {
     publisher: Publisher,
     bundle: Bundle,
     added: Vec<PackageId>,
-    /// Those of them whose zip the repository does not have.
+    /// These are the ones whose zip the repository does not have.
     lacking: Vec<&'a Package>,
 }
 

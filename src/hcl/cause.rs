@@ -9,7 +9,6 @@ use serde::{Serialize, Serializer};
 
 use crate::fetch::module::Unbaked;
 
-/// A place is a line of a file, as messages name it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct Place {
     pub file: Arc<str>,
@@ -25,11 +24,11 @@ pub struct Cause {
     pub hint: Option<String>,
     /// Deciding this would make more known.
     pub fork: Option<Fork>,
-    /// Set where what is missing is what a template lacks.
+    /// It is set where what is missing is what a template lacks.
     pub lack: Option<Lack>,
-    /// Set where a module fails by the rules of baking, and not by its own fault.
+    /// It is set where a module fails by the rules of baking, and not by its own fault.
     pub unbaked: Option<Unbaked>,
-    /// Whether it is a module that could not be had, and no unknown value.
+    /// It tells whether it is a module that could not be had, and no unknown value.
     pub is_failed_fetch: bool,
 }
 
@@ -46,7 +45,7 @@ pub enum Lack {
 pub struct Fork(u64);
 
 impl Fork {
-    /// One step further along the path.
+    /// Goes one step further along the path.
     pub fn then(self, step: impl Hash) -> Self {
         let mut hasher = DefaultHasher::new();
         (self, step).hash(&mut hasher);
@@ -88,7 +87,7 @@ impl Cause {
         Self { lack: Some(lack), ..self }
     }
 
-    /// For where this cause leaves `what`, at `place`, unknown.
+    /// Makes the cause for `what`, at `place`, which this one leaves unknown.
     pub fn makes_unknown(&self, what: &str, place: &Place) -> Self {
         let source =
             if self.place == *place { String::new() } else { format!(" ({})", self.place) };

@@ -13,7 +13,7 @@ use crate::support::error::Problem;
 /// A base name is what the user has asked to build on.
 #[derive(Clone, PartialEq, DeserializeFromStr)]
 pub enum BaseName {
-    /// No base at all, which has no digest to pin.
+    /// This is no base at all, and has no digest to pin.
     Scratch,
     Image(Reference),
 }
@@ -26,7 +26,7 @@ impl BaseName {
         }
     }
 
-    /// Whether the lock has the pin for this base, which for `scratch` is none.
+    /// Tells whether the lock has the pin for this base, which for `scratch` is none.
     pub fn is_pinned_in(&self, lock: &Lock) -> bool {
         self.reference() == lock.base_pin().map(|pin| &pin.reference)
     }

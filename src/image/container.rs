@@ -16,9 +16,9 @@ use crate::support::interrupt::Cleanup;
 use crate::support::{error, parallel};
 use crate::tool::{Installed, Tool, Tools};
 
-/// The exit status of `run` for a program that is not on the image's PATH.
+/// This is the exit status of `run` for a program that is not on the image's PATH.
 const NOT_FOUND: i32 = 127;
-/// The exit status of `run` for a failure of the container engine itself.
+/// This is the exit status of `run` for a failure of the container engine itself.
 const ENGINE_FAILED: i32 = 125;
 
 /// The engine finishes a load even if its client is ended, so a removal must wait for it.
@@ -35,7 +35,6 @@ pub struct LoadedImage<'a> {
     _removal: Cleanup,
 }
 
-/// This is how a run of the engine's program has ended.
 pub struct Ending {
     pub status: ExitStatus,
     pub stderr: String,

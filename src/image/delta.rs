@@ -18,11 +18,11 @@ const DIGEST_KEY: &str = "tfbake.delta.requires";
 const NAME_KEY: &str = "tfbake.delta.requires-name";
 const LEFT_OUT_KEY: &str = "tfbake.delta.leaves-out";
 
-/// A delta is known by the image that it builds on.
+/// This is a delta is known by the image that it builds on.
 pub struct Delta {
     pub digest: Digest,
     name: Option<Reference>,
-    /// The layers, which tell one that is lost from one that the other side has.
+    /// These are the layers, which tell one that is lost from one that the other side has.
     left_out: Option<BTreeSet<Digest>>,
 }
 
@@ -83,7 +83,7 @@ impl Delta {
         self.left_out.is_some()
     }
 
-    /// Whether `image`, which is the delta's, is right to lack the blob.
+    /// Tells whether `image`, which is the delta's, is right to lack the blob.
     pub fn leaves_out(&self, blob: &Descriptor, image: &StoredImage) -> bool {
         self.left_out.as_ref().is_none_or(|listed| listed.contains(&blob.digest))
             && !image.store.has(blob).unwrap_or(true)

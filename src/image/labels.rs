@@ -25,7 +25,7 @@ pub const DERIVED: [&str; 6] =
 pub struct Labels {
     pub mirror_path: String,
     pub cli_config_path: String,
-    /// The index layer with the indexes, `.tfbake/` and the CLI config.
+    /// This layer has the indexes, `.tfbake/` and the CLI config.
     pub index_layer: DiffId,
     pub has_launcher: bool,
     pub base: Option<BasePin>,
@@ -33,7 +33,7 @@ pub struct Labels {
 }
 
 impl Labels {
-    /// `None` for an image that tfbake did not make.
+    /// Returns `None` for an image that tfbake did not make.
     pub fn of(platform_image: &PlatformImage) -> Result<Option<Self>> {
         let Some(format) = platform_image.label(FORMAT_LABEL) else { return Ok(None) };
         let format =

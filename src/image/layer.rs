@@ -19,7 +19,7 @@ use crate::support::zips::Zip;
 /// The content of a path in a layer is where its bytes come from.
 pub enum Content {
     Folder,
-    /// A folder that the base has.
+    /// This is a folder that the base has.
     KeptFolder(Access),
     Bytes(Vec<u8>),
     File {
@@ -27,37 +27,35 @@ pub enum Content {
         size: u64,
         executable: bool,
     },
-    /// A package's zip, or a module's file.
+    /// This is a package's zip, or a module's file.
     Verified(VerifiedFile),
-    /// A folder with the files of this zip.
+    /// This is a folder with the files of this zip.
     Unzipped(VerifiedFile),
-    /// The first `size` bytes of the file, with some of them replaced.
+    /// This is the first `size` bytes of the file, with some of them replaced.
     Program {
         file: VerifiedFile,
         size: u64,
         patches: Patches,
     },
-    /// A symbolic link to this path.
+    /// This is a symbolic link to this path.
     Link(String),
 }
 
-/// Patches are the bytes to write at each offset.
 pub type Patches = BTreeMap<u64, Vec<u8>>;
 
-/// These are the paths of one layer, with their contents.
 #[derive(Default)]
 pub struct Files {
-    /// By path without the leading slash. In this order a folder comes before what it holds.
+    /// They are kept by path, without the leading slash. In this order a folder comes before what
+    /// it holds.
     entries: BTreeMap<String, Content>,
-    /// Compress it all into one gzip member, where otherwise nothing is compressed.
+    /// It makes all one compressed gzip member, where otherwise nothing is compressed.
     pub compresses: bool,
 }
 
-/// This is a measure that this run has taken.
 #[derive(Clone, Copy)]
 pub struct FreshDigests {
     pub digests: LayerDigests,
-    /// Of the last gzip member, which for a packed layer is all of it.
+    /// This is the CRC of the last gzip member, which for a packed layer is all of it.
     crc: gzip::Crc32,
 }
 
@@ -141,7 +139,7 @@ impl Files {
         matches!(entry, Some(Content::File { executable: true, .. }))
     }
 
-    /// Gives the hash of a program as the layer has it, which is after its patches.
+    /// Returns the hash of a program as the layer has it, which is after its patches.
     pub fn program_hash(&self, path: &str) -> Result<Sha256> {
         let Some(Content::Program { file, size, patches }) =
             self.entries.get(path.trim_start_matches('/'))
@@ -235,7 +233,7 @@ impl Files {
         Ok(self.hash_and_copy(None)?.digests)
     }
 
-    /// For the layer of one package, whose files `copy` gets in the same reading.
+    /// Hashes the layer of one package, whose files `copy` gets in the same reading.
     pub fn hash_and_copy(&self, copy: Option<&mut ArtifactCopy>) -> Result<FreshDigests> {
         self.verified_files().try_for_each(VerifiedFile::confirm)?;
         let mut blob = Hashing::new(io::sink());
@@ -253,8 +251,8 @@ impl Files {
         Ok(FreshDigests { digests, crc })
     }
 
-    /// For the upload of a packed layer that has only just been hashed. gzip's own checksum shows that
-    /// the same bytes go out, and the registry holds them to the digest.
+    /// Makes the upload of a packed layer that has only just been hashed. gzip's own checksum shows
+    /// that the same bytes go out, and the registry holds them to the digest.
     pub fn into_upload(self, fresh: FreshDigests, media_types: MediaTypes, label: String) -> Blob {
         let FreshDigests { digests, crc } = fresh;
         let descriptor = digests.descriptor(media_types);

@@ -56,7 +56,8 @@ fn remembered(
     Ok(tree)
 }
 
-/// A tree for each pile of layers, in which every file has its hash. A shared layer is read once.
+/// Returns a tree for each pile of layers, in which every file has its hash. A shared layer is read
+/// once.
 pub fn hashed_files_of<const N: usize>(
     store: &dyn Store,
     piles: [&[(Descriptor, DiffId)]; N],

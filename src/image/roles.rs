@@ -20,7 +20,6 @@ pub enum LayerRole {
     Later,
 }
 
-/// These are the roles of all layers of one image, lowest first.
 #[derive(Clone, Debug)]
 pub struct LayerRoles(Vec<LayerRole>);
 

@@ -17,7 +17,7 @@ use crate::support::error;
 use crate::support::platform::Platform;
 use crate::tool::PlatformTools;
 
-/// A target's holdings are all that was read from it.
+/// A target's contents are all that was read from it.
 pub struct TargetContents {
     /// An image has one for each of its platforms, and any other target has one.
     pub catalogs: Vec<Catalog>,
@@ -27,7 +27,7 @@ pub struct TargetContents {
     pub layer_pins: BTreeMap<ArtifactId, LayerDigests>,
     pub base: BaseRecord,
     pub tools: PlatformTools,
-    /// The mirrors that have the bytes. A lock has none.
+    /// These are the mirrors that have the bytes. A lock has none.
     pub views: Vec<View>,
 }
 
@@ -35,18 +35,18 @@ pub struct TargetContents {
 #[derive(Default)]
 pub struct Catalog {
     pub packages: BTreeMap<PackageId, Record>,
-    /// Those that `init` would choose and then fail on, with why.
+    /// These are the ones that `init` would choose and then fail on, with why.
     pub unusable: BTreeMap<PackageId, String>,
-    /// Set for an image, which serves only that platform.
+    /// It is set for an image, which serves only that platform.
     pub platform: Option<Platform>,
 }
 
 /// A record is what a target says of one package.
 pub struct Record {
     pub hashes: Hashes,
-    /// `None` where no lock or inventory speaks for these bytes.
+    /// It is `None` where no lock or inventory speaks for these bytes.
     pub trust: Option<Trust>,
-    /// `None` in a lock, from which a mirror of either layout can be made.
+    /// It is `None` in a lock, from which a mirror of either layout can be made.
     pub layout: Option<Layout>,
 }
 
@@ -75,7 +75,8 @@ impl BaseRecord {
 }
 
 impl Catalog {
-    /// Of the usable packages and the unusable, between which `init` cannot tell as it chooses.
+    /// Returns the ids of the usable packages and the unusable, between which `init` cannot tell as
+    /// it chooses.
     pub fn all_ids(&self) -> impl Iterator<Item = &PackageId> {
         self.packages.keys().chain(self.unusable.keys())
     }
@@ -155,7 +156,7 @@ impl TargetContents {
         self.catalogs.iter().flat_map(|catalog| &catalog.packages).collect()
     }
 
-    /// Of any runner image among the views.
+    /// Returns the launcher's fault in any runner image among the views.
     pub fn launcher_fault(&self) -> Option<String> {
         let is_runner =
             |image: &&InImage| image.labels.as_ref().is_none_or(|labels| labels.base.is_some());
@@ -166,7 +167,7 @@ impl TargetContents {
             .find_map(|image| image.launcher_fault.clone())
     }
 
-    /// Why a report on it would be empty, although it is not meant to be.
+    /// Returns why a report on it would be empty, although it is not meant to be.
     pub fn why_empty(&self) -> Option<String> {
         let is_empty = |view: &&View| {
             view.contents.inventory.is_none() && view.contents.artifacts.iter().next().is_none()
@@ -182,7 +183,7 @@ impl TargetContents {
         }
     }
 
-    /// For uses that tell of all of an image's files, and not of the mirror's alone.
+    /// Fails for an ambiguity anywhere above the base, as a report on all of an image's files must.
     pub fn require_one_reading(&self) -> Result<()> {
         let images = self.views.iter().filter_map(View::image);
         error::none(images.flat_map(|image| image.other_ambiguities.clone()).collect())

@@ -22,7 +22,7 @@ use crate::support::progress::Progress;
 /// The earlier images are looked up when they are first needed, and each is read once.
 pub struct EarlierImages {
     tags: Vec<Reference>,
-    /// That of the run's other requests, whose tokens then serve here too.
+    /// This is the access of the run's other requests, whose tokens then serve here too.
     access: Access,
     registries: Arc<Registries>,
     progress: Progress,
@@ -32,7 +32,7 @@ pub struct EarlierImages {
 
 struct ReadableTag {
     repository: Repository,
-    /// `None` for a new tag.
+    /// It is `None` for a new tag.
     image: Option<StoredImage>,
 }
 
@@ -84,12 +84,13 @@ impl EarlierImages {
         })
     }
 
-    /// Of those that can be read.
+    /// Returns the contents of those that can be read.
     fn all_contents(&self) -> impl Iterator<Item = Arc<TargetContents>> {
         self.readable().iter().filter_map(|tag| self.read(tag.image.as_ref()?).ok())
     }
 
-    /// Gives the first of the tags' repositories that has the blob, with what it said of its size.
+    /// Returns the first of the tags' repositories that has the blob, with what it said of its
+    /// size.
     pub fn repository_with(&self, blob: &Descriptor) -> Option<(Repository, Presence)> {
         self.readable().iter().find_map(|tag| {
             let presence = tag.repository.presence(blob).ok()?;

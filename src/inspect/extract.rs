@@ -19,23 +19,23 @@ use crate::support::files::{self, Staging};
 use crate::support::phrase::listing;
 use crate::support::{limits, parallel};
 
-/// One artifact on its way into a staging folder.
+/// This is one artifact on its way into a staging folder.
 struct Extraction<'a> {
     artifact: &'a Artifact,
     copy: ArtifactCopy,
 }
 
-/// One of the names, in the artifacts, of a layer's file.
+/// This is one of the names, in the artifacts, of a layer's file.
 #[derive(Clone)]
 struct Use {
-    /// Among the extractions.
+    /// This is its position among the extractions.
     index: usize,
     inner: String,
     executable: bool,
 }
 
 impl Extraction<'_> {
-    /// Gives the path of the new file.
+    /// Returns the path of the new file.
     fn add(&mut self, inner: &str, executable: bool, content: &mut dyn Read) -> Result<PathBuf> {
         self.copy.add(inner, executable && self.artifact.is_folder(), |out| {
             let size = files::copy(&mut content.take(limits::UNPACKED_BYTES + 1), out)?;
@@ -62,7 +62,7 @@ impl Extraction<'_> {
 }
 
 impl View {
-    /// Those that share their layers, as in an image from a Dockerfile, share one pass over them.
+    /// Those that share their layers, as in an image from a Dockerfile, share one skip them.
     pub fn batches(&self, artifacts: &[Artifact]) -> Vec<Vec<Artifact>> {
         let mut batches = BTreeMap::<BTreeSet<usize>, Vec<Artifact>>::new();
         for artifact in artifacts {
@@ -110,7 +110,7 @@ impl View {
         Ok(())
     }
 
-    /// All of the artifacts lie in the same layers.
+    /// All of the artifacts are in the same layers.
     fn fill_from_layers(&self, image: &InImage, extractions: &mut [Extraction]) -> Result<()> {
         let mut uses = BTreeMap::<&FileOrigin, Vec<Use>>::new();
         let mut unread = Vec::<(usize, ArtifactPlace)>::new();

@@ -24,20 +24,19 @@ const COMPRESSED_ENDINGS: [&str; 10] = [
 /// A location is where a target is, as the user writes it.
 #[derive(Clone, DeserializeFromStr)]
 pub enum Location {
-    /// A directory, an archive or a lock.
+    /// This is a directory, an archive or a lock.
     Path(PathBuf),
-    /// An archive in one of skopeo's spellings, such as `oci:DIRECTORY:TAG`.
+    /// This is an archive in one of skopeo's spellings, such as `oci:DIRECTORY:TAG`.
     Archive {
         transport: &'static str,
         path: PathBuf,
         image: Option<String>,
     },
     Registry(Reference),
-    /// `REGISTRY/PREFIX`.
+    /// This is `REGISTRY/PREFIX`.
     OciMirror(String),
 }
 
-/// The kind of a path is what tfbake takes to be there.
 #[derive(PartialEq)]
 pub enum PathKind {
     Folder,
@@ -47,7 +46,7 @@ pub enum PathKind {
 }
 
 impl PathKind {
-    /// By what is there, and else by the name.
+    /// Goes by what is there, and otherwise by the name.
     pub fn of(path: &Path) -> Self {
         let name = path.to_string_lossy().to_lowercase();
         if archive::is_layout_directory(path) {
@@ -63,7 +62,8 @@ impl PathKind {
         }
     }
 
-    /// For a path that is to be read, where a lock may come through a pipe or under any name.
+    /// Tells the kind of a path that is to be read, where a lock may come through a pipe or under
+    /// any name.
     pub fn of_input(path: &Path) -> Self {
         match Self::of(path) {
             Self::Archive
@@ -162,8 +162,8 @@ impl FromStr for Location {
     }
 }
 
-/// Such as `USER:PASSWORD@HOST/NAME:TAG`, which would be printed and created if it passed for a
-/// path.
+/// Tells whether it is like `USER:PASSWORD@HOST/NAME:TAG`, which would be printed and created if it
+/// passed for a path.
 fn is_name_with_login(text: &str) -> bool {
     let has_password = text
         .split_once('@')

@@ -16,11 +16,11 @@ use crate::provider::{Address, Hash, Layout, Package, PackageId, Trust, Version}
 use crate::support::error::problem;
 use crate::support::parallel::TryOnce;
 
-/// A snapshot is a target that serves as a source of packages and of pinned modules.
+/// A target source is a target that serves as a source of packages and of pinned modules.
 pub struct TargetSource {
     location: Location,
     registries: Arc<Registries>,
-    /// Opened on first use: with a warm cache it is never needed.
+    /// It is opened on first use, and with a warm cache never.
     opened: TryOnce<TargetContents>,
 }
 

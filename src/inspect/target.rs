@@ -19,12 +19,11 @@ use crate::support::parallel;
 
 /// A target is an open directory, archive, registry image or lock.
 pub struct Target {
-    /// As the user wrote it.
+    /// This is the name as the user wrote it.
     pub name: String,
     pub kind: TargetKind,
 }
 
-/// The kind of a target is the form that it was found in.
 pub enum TargetKind {
     Folder(PathBuf),
     Image(Box<StoredImage>, Option<Delta>),
@@ -42,7 +41,8 @@ pub enum ReadLevel {
     Usable,
 }
 
-/// Where the path is that of the joined archive, which is not there, or of the parts' list.
+/// Finds the first part where the path is that of the joined archive, which is not there, or of the
+/// parts' list.
 fn first_part_beside(path: &Path) -> Option<PathBuf> {
     let is_list = path.extension().is_some_and(|ending| ending == "sha256");
     let whole = if is_list { &path.with_extension("") } else { path };
@@ -117,7 +117,7 @@ impl Target {
         if let TargetKind::Image(_, delta) = &self.kind { delta.as_ref() } else { None }
     }
 
-    /// For uses that need all of the packages' bytes to be there.
+    /// Fails for a delta, which does not have all the bytes.
     pub fn require_whole(&self) -> Result<()> {
         let Some(delta) = self.delta() else { return Ok(()) };
         Err(problem!("{} is a delta on top of {delta}", self.name)
@@ -125,12 +125,12 @@ impl Target {
             .into())
     }
 
-    /// Whether it is a delta, and the layer is the other side's.
+    /// Tells whether it is a delta, and the layer is the other side's.
     pub fn leaves_out(&self, layer: &Descriptor) -> bool {
         self.delta().zip(self.image()).is_some_and(|(delta, image)| delta.leaves_out(layer, image))
     }
 
-    /// Empty for a target that is no image.
+    /// Returns none for a target that is no image.
     fn platform_images(&self) -> Result<Vec<PlatformImage>> {
         let Some(image) = self.image() else { return Ok(Vec::new()) };
         image.platform_images().with_context(|| format!("cannot read {}", self.name))

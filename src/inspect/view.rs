@@ -18,7 +18,6 @@ pub struct View {
     pub storage: Storage,
 }
 
-/// The storage of a mirror is where its files can be read.
 pub enum Storage {
     Folder(PathBuf),
     Image(Box<InImage>),
@@ -37,7 +36,8 @@ impl View {
         }
     }
 
-    /// From this position up, without those that the inventory lists for its artifacts.
+    /// Returns the layers from this position up, except those that the inventory lists for its
+    /// artifacts.
     pub fn layers_around_mirror(&self, lowest: usize) -> Vec<(Descriptor, DiffId)> {
         let Some(image) = self.image() else { return Vec::new() };
         let mut layers = image.platform_image.layers[lowest..].to_vec();
@@ -49,14 +49,15 @@ impl View {
         layers
     }
 
-    /// Whether the file at this path of the image is an artifact's, or describes the artifacts.
+    /// Tells whether the file at this path of the image is an artifact's, or describes the
+    /// artifacts.
     pub fn is_of_the_mirror(&self, path: &Path) -> bool {
         let roots = self.image().map_or(&[][..], |image| &image.roots);
         let mut inner = roots.iter().filter_map(|root| path.strip_prefix(root).ok());
         inner.any(|inner| tree::is_worth_reading(&inner.to_string_lossy()))
     }
 
-    /// Gives what the inventory says that this layer of the image holds, if it names the layer.
+    /// Returns what the inventory says that this layer of the image holds, if it names the layer.
     pub fn claim_on(&self, layer: DiffId) -> Option<LayerClaim> {
         let labels = self.image()?.labels.as_ref()?;
         let artifacts = Vec::from_iter(
@@ -72,12 +73,12 @@ impl View {
             && self.claim_on(claim.diff_id).as_ref() == Some(claim)
     }
 
-    /// The positions of the layers that hold the artifact.
+    /// Returns the positions of the layers that hold the artifact.
     pub fn positions_of(&self, artifact: &Artifact) -> BTreeSet<usize> {
         self.contents.files_of(artifact).iter().filter_map(|(_, _, node)| node.layer()).collect()
     }
 
-    /// The layers that hold the artifact, lowest first.
+    /// Returns the layers that hold the artifact, lowest first.
     pub fn layers_of(&self, artifact: &Artifact) -> Vec<&Descriptor> {
         let Some(image) = self.image() else { return Vec::new() };
         let positions = self.positions_of(artifact);

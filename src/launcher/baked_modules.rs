@@ -14,10 +14,10 @@ use crate::net::Url;
 use crate::support::files;
 use crate::support::phrase::listing;
 
-/// Set by `tfbake exec`. In an image, a link beside the launcher leads to the mirror.
+/// `tfbake exec` sets it. In an image, a link beside the launcher leads to the mirror.
 pub const MIRROR_VARIABLE: &str = "TFBAKE_LAUNCHER_MIRROR";
 
-/// The stock is the modules of one mirror directory.
+/// The baked modules are those of one mirror directory.
 pub struct BakedModules {
     folder: PathBuf,
     pub pins: ModulePins,
@@ -40,7 +40,7 @@ impl BakedModules {
         Ok(Self { folder, pins })
     }
 
-    /// Those for which the helper answers itself, each once and with no path.
+    /// Returns those for which the helper answers itself, each once and with no path.
     pub fn origins(&self) -> Vec<Url> {
         let origins: BTreeSet<String> =
             self.pins.iter().filter_map(|pin| pin.id.origin()).collect();
@@ -58,12 +58,12 @@ impl BakedModules {
         Ok(path)
     }
 
-    /// What the user is told when `init` asks for a module that is not here.
+    /// Returns what the user is told when `init` asks for a module that is not here.
     pub fn lack(&self, wanted: &ModuleId) -> String {
         self.lack_of(wanted.kind, &wanted.source, &wanted.to_string())
     }
 
-    /// For where no revision can be named. `wanted` says what was asked for.
+    /// Does what `lack` does, where no revision can be named. `wanted` says what was asked for.
     pub fn lack_of(&self, kind: ModuleKind, source: &str, wanted: &str) -> String {
         let revisions = self.pins.of_source(kind, source);
         let holds = if revisions.is_empty() {

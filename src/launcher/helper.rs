@@ -32,7 +32,7 @@ const LOOK_FOR_PARENT: Duration = Duration::from_millis(5);
 /// This is what a helper that is ready tells the launcher.
 #[derive(Serialize, Deserialize)]
 pub struct Helper {
-    /// On loopback.
+    /// It is on loopback.
     pub address: SocketAddr,
     /// Only this user can enter it, and it goes when the helper does.
     pub folder: PathBuf,
@@ -56,7 +56,7 @@ impl Helper {
         self.folder.join("certs")
     }
 
-    /// Gives a new folder in which tfbake has each of these names.
+    /// Returns a new folder in which tfbake has each of these names.
     pub fn link(&self, folder_name: &str, names: &[&str]) -> Result<PathBuf> {
         let folder = self.folder.join(folder_name);
         files::create_folder(&folder)?;

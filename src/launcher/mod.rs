@@ -29,10 +29,10 @@ use crate::support::environment::Environment;
 use crate::support::error;
 use crate::support::progress::Progress;
 
-/// The programs that install modules.
+/// These are the programs that install modules.
 pub const PROGRAMS: [&str; 3] = ["terraform", "tofu", "terragrunt"];
 
-// Where the launcher lies in an image.
+// Where the launcher is in an image.
 pub const BINARY: &str = "/opt/tfbake/tfbake";
 pub const LINK_FOLDER: &str = "/opt/tfbake/bin";
 pub const MIRROR_LINK: &str = "/opt/tfbake/mirror";
@@ -49,7 +49,7 @@ pub static MARK: &[u8] = b"tfbake launches for a mirror of format 2";
 const CANNOT_RUN: u8 = 126;
 const NOT_FOUND: u8 = 127;
 
-/// Gives `None` where tfbake was started as itself.
+/// Returns `None` where tfbake was started as itself.
 pub fn run_if_linked() -> Option<ExitCode> {
     let mut arguments = std::env::args_os();
     let own_name = PathBuf::from(arguments.next()?);
@@ -67,14 +67,14 @@ pub fn run_if_linked() -> Option<ExitCode> {
     Some(outcome.unwrap_or_else(fail))
 }
 
-/// Whether an engine that is started from here would be launched.
+/// Tells whether an engine that is started from here would be launched.
 pub fn is_in_force(environment: &Environment) -> bool {
     let mut folders = environment.get("PATH").unwrap_or_default().split(':');
     environment.get(baked_modules::MIRROR_VARIABLE).is_some()
         || folders.any(|folder| folder == LINK_FOLDER)
 }
 
-/// The program of this name that the launcher would start.
+/// Returns the program of this name that the launcher would start.
 pub fn find_program(name: &str) -> Option<PathBuf> {
     search::real_program(name.as_ref(), &Variables::of_process()).ok()
 }

@@ -37,7 +37,7 @@ impl Notes {
     }
 }
 
-/// To the helper that has this folder. It returns once the note is printed.
+/// Sends a note to the helper that has this folder. It returns once the note is printed.
 pub fn send(note: &str, folder: Option<&Path>) {
     let deliver = |folder: &Path| {
         let mut helper = UnixStream::connect(folder.join(SOCKET))?;
@@ -50,7 +50,7 @@ pub fn send(note: &str, folder: Option<&Path>) {
     }
 }
 
-/// In one write, as many units may share the stream.
+/// Prints in one write, as many units may share the stream.
 pub fn print(note: &str) {
     let _ = io::stderr().write_all(format!("tfbake: {note}\n").as_bytes());
 }

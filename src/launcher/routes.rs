@@ -24,14 +24,14 @@ const REGISTRIES: &str = "/.tfbake/modules/";
 const FILES: &str = "/.tfbake/files/";
 const NOT_SERVED: &str = "/.tfbake/not-served/";
 const PROVIDERS: &str = "providers.v1";
-/// Announced so that whoever wants one comes to hear why it is not there.
+/// These are announced so that whoever wants one comes to hear why it is not there.
 const OTHER_SERVICES: [&str; 5] = [PROVIDERS, "state.v2", "tfe.v2", "tfe.v2.1", "tfe.v2.2"];
 
-/// The routes answer from one mirror's stock.
+/// The routes answer from one mirror's modules.
 pub struct Routes {
     pub baked: BakedModules,
     notes: Arc<Notes>,
-    /// Each module whose versions were asked for, with whether one was then taken.
+    /// It has each module whose versions were asked for, with whether one was then taken.
     asked: Mutex<BTreeMap<String, bool>>,
 }
 
@@ -138,7 +138,7 @@ impl Routes {
     }
 }
 
-/// What discovery finds of a baked host, whose routes the client reaches at `origin`.
+/// Returns what discovery finds of a baked host, whose routes the client reaches at `origin`.
 pub fn services(origin: &str, host: &str) -> BTreeMap<&'static str, String> {
     let others = OTHER_SERVICES.map(|name| (name, format!("{origin}{NOT_SERVED}{host}/{name}/")));
     others.into_iter().chain([("modules.v1", format!("{origin}{REGISTRIES}{host}/"))]).collect()

@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use super::variables::Variables;
 use super::{BINARY, own_binary};
 
-/// What Docker sets where an image has no PATH.
+/// This is what Docker sets where an image has no PATH.
 pub const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
-/// This error says that there is no such program, but for the launcher's own link.
+/// This error says that there is no such program, except for the launcher's own link.
 #[derive(Debug, thiserror::Error)]
 #[error("{0} is not on PATH")]
 pub struct NotOnPath(String);

@@ -8,12 +8,12 @@ use super::variables::Variables;
 use super::{DEFAULT_PATH, git, search};
 use crate::net::{Proxies, Proxy, Url};
 
-/// The helper's folder.
+/// This is the helper's folder.
 pub const FOLDER_VARIABLE: &str = "TFBAKE_LAUNCHER_SESSION";
-/// All that a session may change about HTTP.
+/// This is all that a session may change about HTTP.
 pub const HTTP_VARIABLES: [&str; 5] =
     ["HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "no_proxy", "SSL_CERT_DIR"];
-/// Where Go looks while SSL_CERT_DIR is unset.
+/// This is where Go looks while SSL_CERT_DIR is unset.
 const SYSTEM_CERTIFICATES: &str = "/etc/ssl/certs:/etc/pki/tls/certs";
 
 pub fn leave(variables: &mut Variables) {

@@ -43,7 +43,7 @@ pub async fn pass_on(request: Request<Incoming>, url: &Url, site: &Proxies) -> R
     })
 }
 
-/// Directly, or through a SOCKS proxy.
+/// Connects directly, or through a SOCKS proxy.
 async fn to_host(
     mut request: Request<Incoming>,
     url: &Url,
@@ -124,7 +124,7 @@ fn host_of(proxy: &Proxy) -> &str {
     proxy.expose().host_str().unwrap_or_default().trim_matches(['[', ']'])
 }
 
-/// The user and the password that the program has sent for its proxy.
+/// Returns the user and the password that the program has sent for its proxy.
 fn login_of(request: &Request<Incoming>) -> Option<(String, String)> {
     let encoded =
         request.headers().get(PROXY_AUTHORIZATION)?.to_str().ok()?.strip_prefix("Basic ")?;

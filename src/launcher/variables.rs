@@ -53,7 +53,8 @@ impl Variables {
         }
     }
 
-    /// The value of a list such as PATH, with `folder` first. `default` stands for an unset one.
+    /// Returns the value of a list such as PATH, with `folder` first. `default` stands for an unset
+    /// one.
     pub fn list_with(&self, name: &str, folder: &Path, default: &str) -> OsString {
         [folder.as_os_str(), self.get(name).unwrap_or(default.as_ref())].join(":".as_ref())
     }

@@ -17,21 +17,20 @@ use crate::support::{files, limits};
 pub enum LockMode {
     #[default]
     Update,
-    /// By `--locked`.
     Locked,
 }
 
 /// A lock file is `tfbake.lock` as a run found it. No other run can change it while this lives.
 pub struct LockFile {
     path: PathBuf,
-    /// `None` where there is no such file.
+    /// It is `None` where there is no such file.
     pub stored: Option<Lock>,
-    /// Whether the file has conflict markers, so that `stored` is both sides of it.
+    /// It tells whether the file has conflict markers, so that `stored` is both sides of it.
     is_merged: bool,
     _turn: FileLock,
 }
 
-/// Gives `None` where there is no such file.
+/// Returns `None` where there is no such file.
 pub fn read(path: &Path) -> Result<Option<Lock>> {
     text_of(path)?.map(|text| parse(&text, path)).transpose()
 }
@@ -47,7 +46,7 @@ fn text_of(path: &Path) -> Result<Option<String>> {
     Ok(text)
 }
 
-/// For a lock that the user names, which may be a pipe.
+/// Reads a lock that the user names, which may be a pipe.
 pub fn read_stream(path: &Path) -> Result<Lock> {
     let text = files::read_limited(files::open(path)?, limits::CONFIG_FILE_BYTES)
         .and_then(|bytes| files::text(&bytes))

@@ -12,17 +12,17 @@ pub struct LayerPin {
     #[serde(flatten)]
     pub digests: LayerDigests,
     zip_size: u64,
-    /// Set for a repacked zip, whose own hash the package's pin leaves out.
+    /// It is set for a repacked zip, whose own hash the package's pin leaves out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     repacked: Option<Sha256>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub evidence: Option<Sha256>,
-    /// Set for a shared layer: how many layers the packages had between them.
+    /// It is set for a shared layer: how many layers the packages had between them.
     #[serde(default, rename = "room", skip_serializing_if = "Option::is_none")]
     pub max_layers: Option<usize>,
-    /// The hash of all that the layer's bytes depend on.
+    /// This is the hash of all that the layer's bytes depend on.
     recipe: Sha256,
-    /// Ties all this to the package's pin, so that an edit or a bad merge voids it.
+    /// It ties all this to the package's pin, so that an edit or a bad merge voids it.
     seal: Sha256,
 }
 
@@ -51,7 +51,7 @@ impl LayerPin {
         Self { seal: layer.seal_for(pin), ..layer }
     }
 
-    /// Whether it and the package's pin are as tfbake wrote them.
+    /// Tells whether it and the package's pin are as tfbake wrote them.
     pub fn is_intact(&self, pin: &Pin) -> bool {
         self.seal == self.seal_for(pin)
     }
@@ -75,7 +75,7 @@ impl LayerPin {
         Sha256::of(sealed.to_string())
     }
 
-    /// The package as an image lists it, but for its evidence.
+    /// Returns the package as an image lists it, except for its evidence.
     pub fn package(&self, pin: &Pin) -> Package {
         let hashes = Hashes { zh: pin.hashes.zh.or(self.repacked), ..pin.hashes.clone() };
         Package { pin: Pin { hashes, ..pin.clone() }, size: self.zip_size, evidence: None }

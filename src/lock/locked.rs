@@ -28,7 +28,7 @@ pub struct Staleness {
 /// This is the image that a build takes for a base that the lock has pinned.
 #[derive(Debug, PartialEq)]
 pub enum BaseChoice {
-    /// The one that the tag names now.
+    /// This is the one that the tag names now.
     Current,
     Pinned,
 }
@@ -84,7 +84,7 @@ fn refusal(what: &str) -> Problem {
     problem!("--locked was given, and {} would change:{what}", lock::FILE_NAME).verdict()
 }
 
-/// Gives the error for `--locked` where there is no lock.
+/// Returns the error for `--locked` where there is no lock.
 pub fn no_lock() -> Problem {
     refusal(" it does not exist").hint("run `tfbake mirror`, and commit the lock")
 }

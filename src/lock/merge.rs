@@ -14,7 +14,6 @@ pub const TAKE_ONE_SIDE: &str =
 
 /// These rules settle what the two sides pin differently, where the run itself decides that.
 pub struct MergeRules<'a> {
-    /// That of `tfbake.toml`.
     pub base: Option<&'a Reference>,
     pub upgrades_base: bool,
     pub upgrades: &'a dyn Fn(&ArtifactId) -> bool,

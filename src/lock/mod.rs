@@ -31,12 +31,11 @@ pub const FILE_NAME: &str = "tfbake.lock";
 pub struct Lock {
     pub base: Option<LockedBase>,
     pins: ArtifactPins,
-    /// Of some of the pinned packages.
+    /// Only some of the pinned packages have one.
     pub layers: BTreeMap<PackageId, LayerPin>,
 }
 
 impl Lock {
-    /// With nothing else pinned yet.
     pub fn new(base: Option<LockedBase>) -> Self {
         Self { base, ..Self::default() }
     }
@@ -45,7 +44,7 @@ impl Lock {
         self.base.as_ref().map(|base| &base.pin)
     }
 
-    /// None unless the lock pins this very image as its base.
+    /// Returns no tools unless the lock pins this very image as its base.
     pub fn tools_of(&self, image: Digest) -> PlatformTools {
         match &self.base {
             Some(base) if base.pin.digest == image => base.tools.clone(),

@@ -15,7 +15,7 @@ const SHORTEST_MARKER: usize = 7;
 pub struct Sides {
     pub ours: Lock,
     pub theirs: Lock,
-    /// Empty where it is not known.
+    /// It is empty where it is not known.
     pub ancestor: Lock,
 }
 

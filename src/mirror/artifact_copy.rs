@@ -12,14 +12,14 @@ use crate::support::files;
 use crate::support::hash::{H1, Hashing, Sha256};
 use crate::support::zips::Zip;
 
-/// The inner path of an artifact that is one file.
+/// This is the inner path of an artifact that is one file.
 pub const LONE_FILE: &str = "";
 
 /// An artifact copy takes one file, or the files of one folder. Its bytes go when it is dropped.
 pub struct ArtifactCopy {
-    /// `None` where only the hashes are wanted.
+    /// It is `None` where only the hashes are wanted.
     staged: Option<PathBuf>,
-    /// Of each file so far, by its path inside the artifact.
+    /// It has the hash of each file so far, by its path inside the artifact.
     pub hashes: BTreeMap<String, Sha256>,
 }
 
@@ -71,7 +71,7 @@ impl ArtifactCopy {
         }
     }
 
-    /// Gives where the bytes lie, once the disk has them.
+    /// Returns where the bytes lie, once the disk has them.
     pub fn keep(mut self) -> Result<Option<PathBuf>> {
         for path in self.hashes.keys().filter_map(|inner| self.path_of(inner)) {
             files::open(&path)?.sync_data()?;

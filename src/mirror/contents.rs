@@ -1,4 +1,4 @@
-//! What a mirror really holds, whoever made it, and whether it lies in a folder or in layers.
+//! What a mirror really holds, whoever made it, and whether it is in a folder or in layers.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -13,12 +13,12 @@ use crate::artifact::{Artifact, ArtifactId, ArtifactKind, Artifacts};
 use crate::oci::DiffId;
 use crate::provider::PackageId;
 
-/// The depth says how much of a mirror is read.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Depth {
     /// Takes the inventory's word for the packages that it lists.
     Inventory,
-    /// As `Inventory`, and reads those of tfbake's layers that the inventory does not speak for.
+    /// Does what `Inventory` does, and reads those of tfbake's layers that the inventory does not
+    /// speak for.
     OwnLayers,
     EveryByte,
 }
@@ -36,15 +36,15 @@ pub struct Contents {
     paths: BTreeMap<ArtifactId, String>,
 }
 
-/// This is where an artifact lies in one mirror.
 pub enum ArtifactPlace {
     File(String),
-    /// With a slash at its end.
+    /// It ends in a slash.
     Folder(String),
 }
 
 impl ArtifactPlace {
-    /// The path inside the artifact, if the file belongs to it. It is empty for a lone file.
+    /// Returns the path inside the artifact, if the file belongs to it. It is empty for a lone
+    /// file.
     pub fn inner_path<'p>(&self, path: &'p str) -> Option<&'p str> {
         match self {
             Self::File(own) => (own == path).then_some(""),
@@ -129,7 +129,8 @@ impl Contents {
         }
     }
 
-    /// The artifact's files in the tree, each with its path in the mirror and its inner path.
+    /// Returns the artifact's files in the tree, each with its path in the mirror and its inner
+    /// path.
     pub fn files_of(&self, artifact: &Artifact) -> Vec<(&str, &str, &Node)> {
         let place = self.place_of(artifact);
         let (ArtifactPlace::File(start) | ArtifactPlace::Folder(start)) = &place;
@@ -140,7 +141,7 @@ impl Contents {
     }
 }
 
-/// Whether the file belongs to an artifact for which the inventory's word will not do.
+/// Tells whether the file belongs to an artifact for which the inventory's word will not do.
 fn must_be_read(path: &str, node: &Node, trusted: &Inventory) -> bool {
     // Only packages are large.
     if ArtifactKind::owning(path).is_some() {

@@ -11,14 +11,13 @@ use crate::provider::{Hashes, Layout, Package, PackageId, Pin, Trust};
 use crate::support::error::{Problem, problem};
 use crate::support::hash::H1;
 
-/// These are the files that make up one package.
 pub enum PackageFiles<'a> {
     Zip(&'a Node),
-    /// By their paths in the folder.
+    /// The files are named by their paths in the folder.
     Folder(Vec<(&'a str, &'a Node)>),
 }
 
-/// Each package with its path and its files. Given both forms, the engines take the folder.
+/// Returns each package with its path and its files. Given both forms, the engines take the folder.
 pub fn packages_in(tree: &Tree) -> BTreeMap<PackageId, (&str, PackageFiles<'_>)> {
     let mut packages = BTreeMap::new();
     for (path, node) in tree {
@@ -64,7 +63,7 @@ impl PackageFiles<'_> {
     }
 }
 
-/// Gives `None` for a zip that was not read.
+/// Returns `None` for a zip that was not read.
 fn hashes_of_zip(node: &Node) -> Result<Option<Hashes>, Problem> {
     match &node.info {
         FileInfo::Zip(_, Ok(hashes)) => Ok(Some(hashes.clone())),
@@ -73,7 +72,7 @@ fn hashes_of_zip(node: &Node) -> Result<Option<Hashes>, Problem> {
     }
 }
 
-/// Gives `None` unless every file was read.
+/// Returns `None` unless every file was read.
 fn hashes_of_folder(id: &PackageId, files: &[(&str, &Node)]) -> Result<Option<Hashes>, Problem> {
     id.require_program(files.iter().map(|(path, node)| (*path, node.executable)))?;
     let mut hashed = Vec::new();

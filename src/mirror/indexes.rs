@@ -10,17 +10,16 @@ use serde_json::{Value, json};
 use crate::provider::PackageId;
 use crate::support::hash::H1;
 
-/// Of the index that lists the provider's versions.
+/// Returns the path of the index that lists the provider's versions.
 pub fn provider_path(id: &PackageId) -> String {
     format!("{}/index.json", id.address)
 }
 
-/// Of the index that lists the version's platforms.
+/// Returns the path of the index that lists the version's platforms.
 pub fn version_path(id: &PackageId) -> String {
     format!("{}/{}.json", id.address, id.version)
 }
 
-/// By their paths in the mirror.
 pub fn documents(packages: &BTreeMap<PackageId, H1>) -> BTreeMap<String, Value> {
     let mut documents = BTreeMap::<String, Value>::new();
     for (id, h1) in packages {
@@ -41,7 +40,7 @@ pub fn files(
         .map(|(path, document)| (path, format!("{document:#}").into_bytes()))
 }
 
-/// Whether a path in the mirror is where an index lies: `HOST/NAMESPACE/TYPE/*.json`.
+/// Tells whether a path in the mirror is where an index lies: `HOST/NAMESPACE/TYPE/*.json`.
 pub fn is_index(path: &str) -> bool {
     path.ends_with(".json") && path.split('/').count() == 4
 }

@@ -17,7 +17,7 @@ use crate::support::hash::{H1, Sha256};
 
 pub const FOLDER: &str = ".tfbake";
 pub const FILE: &str = ".tfbake/inventory.json";
-/// Named by their hashes, so that merging two mirrors cannot mix them up.
+/// Its files are named by their hashes, so that merging two mirrors cannot mix them up.
 pub const EVIDENCE: &str = ".tfbake/evidence";
 /// The second added modules.
 const FORMAT: u64 = 2;
@@ -27,13 +27,13 @@ const FORMAT: u64 = 2;
 pub struct Inventory {
     pub layout: Layout,
     pub artifacts: Artifacts,
-    /// In an image, the layer that holds each artifact.
+    /// In an image, it names the layer that holds each artifact.
     pub layers: BTreeMap<ArtifactId, DiffId>,
-    /// In an image, where the mirror lies, unless that is the default path.
+    /// In an image, this is where the mirror is, unless that is the default path.
     pub image_path: Option<String>,
-    /// Set in an image that has a launcher, unless tfbake 0.1.0 made it.
+    /// It is set in an image that has a launcher, unless tfbake 0.1.0 made it.
     pub launcher: Option<LauncherRecord>,
-    /// Packages whose evidence is listed, but missing or altered.
+    /// These are packages whose evidence is listed, but missing or altered.
     pub lost_evidence: Vec<PackageId>,
 }
 
@@ -86,7 +86,7 @@ struct EvidenceFiles {
 }
 
 impl EvidenceFiles {
-    /// Gives `None` where a file is missing or altered.
+    /// Returns `None` where a file is missing or altered.
     fn load(&self, read: impl Fn(&str) -> Option<Vec<u8>>) -> Option<Evidence> {
         let stored = |hash: Sha256| {
             read(&format!("{EVIDENCE}/{hash}")).filter(|bytes| Sha256::of(bytes) == hash)
@@ -100,7 +100,7 @@ impl EvidenceFiles {
     }
 }
 
-/// Gives the bytes of a mirror directory's inventory, if it has one.
+/// Returns the bytes of a mirror directory's inventory, if it has one.
 pub fn read_file(folder: &Path) -> Result<Option<Vec<u8>>> {
     let path = folder.join(FILE);
     // A link that leads nowhere is an inventory that cannot be read.
@@ -115,7 +115,7 @@ impl Inventory {
         Self { layout, ..Self::default() }
     }
 
-    /// Reads a mirror directory's inventory. Gives `None` only where there is no such file.
+    /// Reads a mirror directory's inventory. Returns `None` only where there is no such file.
     pub fn of_folder(folder: &Path) -> Result<Option<Self>> {
         let read = || {
             let Some(json) = read_file(folder)? else { return Ok(None) };
@@ -177,7 +177,7 @@ impl Inventory {
         Some(&self.artifacts.package(id)?.package)
     }
 
-    /// The packages that the indexes list, which in an unpacked mirror are none.
+    /// Returns the packages that the indexes list, which in an unpacked mirror are none.
     pub fn indexed(&self) -> BTreeMap<PackageId, H1> {
         if self.layout == Layout::Unpacked {
             return BTreeMap::new();
@@ -186,7 +186,6 @@ impl Inventory {
         packages.map(|package| (package.id().clone(), package.hashes().h1)).collect()
     }
 
-    /// By their paths in the mirror.
     pub fn files(&self) -> Result<BTreeMap<String, Vec<u8>>> {
         let mut files = BTreeMap::new();
         let mut store = |bytes: &Vec<u8>| {

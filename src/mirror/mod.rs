@@ -40,9 +40,8 @@ const RUN_LOCK: &str = "run.lock";
 pub struct Mirror {
     folder: PathBuf,
     pub inventory: Inventory,
-    /// Remembers which files have been hashed; without it every look reads.
+    /// It remembers which files have been hashed. Without it, every look reads.
     cache: Option<Cache>,
-    /// By where each is to go.
     staged: Mutex<BTreeMap<PathBuf, Staged>>,
     pub staging: Staging,
     progress: Progress,
@@ -52,7 +51,7 @@ pub struct Mirror {
 struct Staged {
     from: PathBuf,
     content: ContentHash,
-    /// Of each file, by its path inside the artifact.
+    /// It has the hash of each file, by its path inside the artifact.
     hashes: BTreeMap<String, Sha256>,
 }
 
@@ -94,7 +93,8 @@ impl Mirror {
         })
     }
 
-    /// In whichever layout it has. `None` where tfbake has made no mirror there.
+    /// Opens the mirror in whichever layout it has. Returns `None` where tfbake has made no mirror
+    /// there.
     pub fn open_existing(folder: &Path, cache: Cache, progress: &Progress) -> Result<Option<Self>> {
         let Some(inventory) = Inventory::of_folder(folder)? else {
             return Ok(None);
@@ -117,7 +117,7 @@ impl Mirror {
         }
     }
 
-    /// The hash of whatever lies in the artifact's place and, for a folder, its files.
+    /// The hash of whatever is in the artifact's place and, for a folder, its files.
     fn look_at(&self, artifact: &Artifact) -> Result<Option<(ContentHash, Tree)>> {
         let path = self.path(artifact);
         if !path.exists() {
@@ -170,7 +170,7 @@ impl Mirror {
         self.take(&artifact.path(), copy)
     }
 
-    /// Where nothing lies in its place, an artifact can be copied before all checks have passed.
+    /// Where nothing is in its place, an artifact can be copied before all checks have passed.
     /// `stage` replaces a copy that then proves to be of other bytes.
     pub fn copy_if_absent(&self, path: &str) -> ArtifactCopy {
         let is_absent = !self.folder.join(path).exists();

@@ -40,7 +40,7 @@ impl Mirror {
         self.folder.join(id.path(self.inventory.layout))
     }
 
-    /// Whatever zip lies at the package's place.
+    /// Whatever zip is at the package's place.
     pub fn zip(&self, id: &PackageId) -> Option<VerifiedFile> {
         if self.inventory.layout == Layout::Unpacked {
             return None;
@@ -69,7 +69,7 @@ impl Mirror {
         Err(problem.hint(hint).verdict().into())
     }
 
-    /// Every package in the directory, recorded or not.
+    /// Returns every package in the directory, recorded or not.
     pub fn present(&self) -> Result<BTreeMap<PackageId, PathBuf>> {
         let tree = tree::list_folder(&self.folder)?;
         Ok(tree
@@ -78,7 +78,7 @@ impl Mirror {
             .collect())
     }
 
-    /// Those of the next inventory, and the zips that someone else put here.
+    /// Returns those of the next inventory, and the zips that someone else put here.
     pub(super) fn packages_to_index(&self, next: &Inventory) -> Result<BTreeMap<PackageId, H1>> {
         let mut packages = next.indexed();
         if next.layout == Layout::Unpacked {
@@ -102,7 +102,7 @@ impl Mirror {
         Ok(packages)
     }
 
-    /// The paths of the indexes that listed a package which the next inventory lacks.
+    /// Returns the paths of the indexes that listed a package which the next inventory lacks.
     pub(super) fn indexes_of_dropped(&self, next: &Inventory) -> BTreeSet<String> {
         let dropped =
             self.inventory.artifacts.package_ids().filter(|id| next.package(id).is_none());

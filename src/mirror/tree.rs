@@ -19,13 +19,12 @@ use crate::support::scratch::ScratchFile;
 use crate::support::zips::Zip;
 use crate::support::{files, limits, parallel};
 
-/// Of `HOST/NAMESPACE/TYPE/VERSION/PLATFORM`.
+/// This is the depth of `HOST/NAMESPACE/TYPE/VERSION/PLATFORM`.
 pub const PACKAGE_DEPTH: usize = 5;
 
 /// A tree is the files of a mirror, by their paths in it.
 pub type Tree = BTreeMap<String, Node>;
 
-/// A node is one file of a mirror.
 #[derive(Clone)]
 pub struct Node {
     pub size: u64,
@@ -34,7 +33,6 @@ pub struct Node {
     pub info: FileInfo,
 }
 
-/// The place of a file is where its bytes lie.
 #[derive(Clone)]
 pub enum FileLocation {
     Folder,
@@ -66,13 +64,12 @@ impl Node {
     }
 }
 
-/// This is what was learnt by reading a file.
 #[derive(Clone)]
 pub enum FileInfo {
     Nothing,
     Metadata(Vec<u8>),
     Hash(Sha256),
-    /// With the package's hashes, or why `init` could not use it.
+    /// It comes with the package's hashes, or with why `init` could not use it.
     Zip(Sha256, Result<Hashes, Problem>),
 }
 
@@ -80,7 +77,7 @@ impl FileInfo {
     pub fn in_stream(path: &str, reader: impl Read) -> Result<Self> {
         match PackageId::from_path(path) {
             Some((id, None)) => {
-                // A zip is read from its end, so it must lie on disk.
+                // A zip is read from its end, so it must be on disk.
                 let mut copy = Hashing::new(ScratchFile::create()?);
                 files::copy(&mut reader.take(limits::DOWNLOAD_BYTES + 1), &mut copy)?;
                 Ok(Self::zip(&id, &copy.inner.path, copy.hash()))
@@ -139,7 +136,7 @@ pub fn mark_empty_packages(tree: &mut Tree, folders: impl IntoIterator<Item = St
     }
 }
 
-/// Whether `FileInfo` learns anything of a file at this path.
+/// Tells whether `FileInfo` learns anything of a file at this path.
 pub fn is_worth_reading(path: &str) -> bool {
     PackageId::from_path(path).is_some()
         || ArtifactKind::owning(path).is_some()
@@ -163,8 +160,8 @@ pub fn list_folder(folder: &Path) -> Result<Tree> {
     Ok(walk(folder)?.0)
 }
 
-/// Gives the files and the folders, as the engines walk them: a package may be a link, and a folder
-/// above it may not.
+/// Returns the files and the folders, as the engines walk them: a package may be a link, and a
+/// folder above it may not.
 pub fn walk(folder: &Path) -> Result<(Tree, Vec<String>)> {
     let is_walked = |entry: &walkdir::DirEntry| {
         let is_early_link = (1..PACKAGE_DEPTH).contains(&entry.depth())

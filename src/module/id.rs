@@ -9,20 +9,21 @@ use serde::{Deserialize, Serialize};
 use crate::net::Url;
 use crate::support::hash::Sha256;
 
-/// The revision of a git source that has no `ref`.
+/// This is the revision of a git source that has no `ref`.
 pub const DEFAULT_BRANCH: &str = "HEAD";
 
 const ESCAPED: &AsciiSet = &CONTROLS.add(b' ').add(b'%').add(b'?').add(b'#');
 
-/// Parameters that go-getter reads or adds, and that do not choose a file.
+/// These are parameters that go-getter reads or adds, and that do not choose a file.
 const GETTER_PARAMETERS: [&str; 3] = ["archive", "checksum", "terraform-get"];
-/// Parameters that choose a file, and hold no secret.
+/// These are parameters that choose a file, and hold no secret.
 const HARMLESS_PARAMETERS: [&str; 6] = ["format", "path", "ref", "sha", "tag", "version"];
 /// They may differ from job to job.
 const TOKEN_PARAMETERS: [&str; 6] =
     ["access_token", "api_key", "apikey", "job_token", "private_token", "token"];
 const SIGNATURE_PARAMETERS: [&str; 2] = ["sig", "signature"];
-/// The other parts of a signed URL. Without a signature, such a name may well choose the file.
+/// These are the other parts of a signed URL. Without a signature, such a name may well choose the
+/// file.
 const SIGNED_PARAMETERS: [&str; 11] = [
     "awsaccesskeyid",
     "expires",
@@ -44,37 +45,37 @@ const LOGIN_PARAMETER_STARTS: [&str; 2] = ["x-amz-", "x-goog-"];
 pub enum ModuleKind {
     Git,
     Registry,
-    /// A file at a URL.
+    /// This is a file at a URL.
     Archive,
-    /// A URL that names the real source.
+    /// This is a URL that names the real source.
     Page,
 }
 
-/// A module's identity is all that `init` says when it asks for the module, but for any login.
+/// A module's identity is all that `init` says when it asks for the module, except for any login.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ModuleId {
     pub kind: ModuleKind,
-    /// `HOST/PATH` for git and registries, and otherwise a URL.
+    /// This is `HOST/PATH` for git and registries, and otherwise a URL.
     pub source: String,
-    /// A ref, a version, or what stands for a URL's query.
+    /// This is a ref, a version, or what stands for a URL's query.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub revision: String,
 }
 
 impl ModuleId {
-    /// Of an archive or a page.
+    /// Makes the id of an archive or a page.
     pub fn of_url(kind: ModuleKind, url: &Url) -> Self {
         let origin = url.origin().ascii_serialization();
         Self { kind, source: origin + &escaped_alike(url.path()), revision: revision_of_query(url) }
     }
 
-    /// With its port, if it has one.
+    /// Returns the host, with its port if it has one.
     pub fn host(&self) -> &str {
         let address = self.source.split_once("://").map_or(&*self.source, |(_, rest)| rest);
         address.split('/').next().unwrap_or_default()
     }
 
-    /// That for which the helper must answer. Git needs none.
+    /// Returns the origin for which the helper must answer. Git needs none.
     pub fn origin(&self) -> Option<String> {
         let scheme = if self.source.starts_with("http://") { "http" } else { "https" };
         (self.kind != ModuleKind::Git).then(|| format!("{scheme}://{}", self.host()))
@@ -91,7 +92,7 @@ impl fmt::Display for ModuleId {
     }
 }
 
-/// `HOST/PATH` of a URL as git takes it. `None` for a repository on this machine.
+/// Returns `HOST/PATH` of a URL as git takes it. Returns `None` for a repository on this machine.
 pub fn git_source(url: &str) -> Option<String> {
     let (authority, path, own_port) = match url.split_once("://") {
         Some((scheme, address)) => {
@@ -142,7 +143,7 @@ fn escaped_alike(path: &str) -> String {
     percent_encode(&Vec::from_iter(percent_decode_str(path)), ESCAPED).to_string()
 }
 
-/// Gives the names of those of a query's parameters that are a login.
+/// Returns the names of those of a query's parameters that are a login.
 pub fn login_parameters(query: &str) -> Vec<Cow<'_, str>> {
     let mut names: Vec<_> =
         url::form_urlencoded::parse(query.as_bytes()).map(|(name, _)| name).collect();
@@ -152,7 +153,7 @@ pub fn login_parameters(query: &str) -> Vec<Cow<'_, str>> {
     names
 }
 
-/// The parameters that may choose a file, in order.
+/// Returns the parameters that may choose a file, in order.
 fn choosing_parameters(url: &Url) -> Vec<(Cow<'_, str>, Cow<'_, str>)> {
     let query = url.expose_without_login().1.unwrap_or_default();
     let logins = login_parameters(query);

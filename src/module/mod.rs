@@ -12,5 +12,5 @@ pub use self::id::{
 pub use self::object_id::ObjectId;
 pub use self::pins::{ModulePin, ModulePins};
 
-/// In a mirror.
+/// This is where a mirror keeps its modules.
 pub const FOLDER: &str = ".tfbake/modules";

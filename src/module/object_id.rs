@@ -14,7 +14,8 @@ use crate::support::error::{Problem, problem};
 pub struct ObjectId(pub [u8; 20]);
 
 impl ObjectId {
-    /// In hex digits. A shorter ref, such as `1`, is a tag that starts like an id by chance.
+    /// This is a count of hex digits. A shorter ref, such as `1`, is a tag that starts like an id
+    /// by chance.
     pub const SHORTEST_ABBREVIATION: usize = 7;
 }
 

@@ -16,10 +16,10 @@ use crate::support::hash::Sha256;
 pub struct ModulePin {
     #[serde(flatten)]
     pub id: ModuleId,
-    /// Set wherever the files came from git, also by way of a registry.
+    /// It is set wherever the files came from git, also by way of a registry.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<ObjectId>,
-    /// Where in the file a registry or a page has said that the module lies.
+    /// This is where in the file a registry or a page has said that the module is.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub subfolder: String,
     pub sha256: Sha256,
@@ -31,7 +31,8 @@ pub struct ModulePin {
 pub struct ModulePins(BTreeMap<ModuleId, ModulePin>);
 
 impl ModulePin {
-    /// In a mirror. Other bytes get another name, so that merging two mirrors cannot mix them up.
+    /// Returns its path in a mirror. Other bytes get another name, so that merging two mirrors
+    /// cannot mix them up.
     pub fn path(&self) -> String {
         let unique = Sha256::of(format!("{} {}", self.id, self.sha256)).to_string();
         let last_name = self.id.source.rsplit('/').next().unwrap_or_default();
@@ -51,7 +52,7 @@ impl ModulePin {
         format!("sha256:{:.12}", self.sha256.to_string())
     }
 
-    /// Its commit, or else its hash.
+    /// Returns its commit, or else its hash.
     pub fn short_content(&self) -> String {
         match self.commit {
             Some(commit) => format!("{:.12}", commit.to_string()),
@@ -59,12 +60,12 @@ impl ModulePin {
         }
     }
 
-    /// Of a registry's module.
+    /// Returns the version of a registry's module.
     pub fn version(&self) -> Option<Version> {
         self.id.revision.parse().ok()
     }
 
-    /// Whether its revision is its commit, which nothing can move.
+    /// Tells whether its revision is its commit, which nothing can move.
     pub fn names_its_commit(&self) -> bool {
         self.commit.is_some_and(|commit| commit.to_string() == self.id.revision)
     }
@@ -84,7 +85,6 @@ impl ModulePin {
 }
 
 impl ModulePins {
-    /// For those that were read from a file.
     pub fn checked(pins: impl IntoIterator<Item = ModulePin>) -> Result<Self> {
         let mut checked = Self::default();
         for pin in pins {
@@ -112,14 +112,15 @@ impl ModulePins {
         self.0.is_empty()
     }
 
-    /// Each revision of one source.
+    /// Returns each revision of one source.
     pub fn of_source(&self, kind: ModuleKind, source: &str) -> Vec<&ModulePin> {
         let first = ModuleId { kind, source: source.to_owned(), revision: String::new() };
         let from_first = self.0.range(&first..).map(|(_, pin)| pin);
         from_first.take_while(|pin| pin.id.has_source_of(&first)).collect()
     }
 
-    /// Of a registry's module. `init` takes the highest that it is offered, so two compete.
+    /// Tells whether another version of a registry's module is pinned. `init` takes the highest
+    /// that it is offered, so two compete.
     pub fn has_other_version(&self, pin: &ModulePin) -> bool {
         pin.id.kind == ModuleKind::Registry
             && self.of_source(pin.id.kind, &pin.id.source).iter().any(|other| other.id != pin.id)
@@ -145,12 +146,12 @@ impl ModulePins {
         Ok(())
     }
 
-    /// Whether the helper answers in the place of this HTTP origin.
+    /// Tells whether the helper answers in the place of this HTTP origin.
     pub fn has_origin(&self, origin: &str) -> bool {
         self.iter().any(|pin| pin.id.origin().is_some_and(|own| own == origin))
     }
 
-    /// Whether a request for the module ends at the launcher, be it pinned or not.
+    /// Tells whether a request for the module ends at the launcher, be it pinned or not.
     pub fn intercepts(&self, id: &ModuleId) -> bool {
         match id.origin() {
             Some(origin) => self.has_origin(&origin),

@@ -165,7 +165,7 @@ struct BodyWriter<'a> {
     stall: Duration,
     /// The last chunk stays here until the content has passed its own checks.
     pending: Vec<u8>,
-    /// Set where the server answered, hung up or stalled before it had the whole body.
+    /// It is set where the server answered, hung up or stalled before it had the whole body.
     cut_short: Option<Exchange>,
 }
 

@@ -31,9 +31,9 @@ const RANGE_REFUSALS: [StatusCode; 3] =
 #[error("the download failed")]
 pub struct DownloadFailed;
 
-/// Makes one attempt at a request.
+/// This makes one attempt at a request.
 type Opener<'a> = Box<dyn Fn(&Request) -> Result<Reply<Stream>> + Send + 'a>;
-/// Words a status other than success.
+/// This puts a status other than success into words.
 type Explainer<'a> = Box<dyn Fn(Reply<Stream>) -> anyhow::Error + Send + 'a>;
 
 /// This is a body, or a range of it, that reconnects for as long as each attempt gets further.
@@ -44,7 +44,7 @@ pub struct Resumable<'a> {
     explain: Explainer<'a>,
     remaining: Range<u64>,
     stream: Option<Stream>,
-    /// The whole file's size and version, as the first reply gave them.
+    /// These are the whole file's size and version, as the first reply gave them.
     size: Option<u64>,
     validator: Option<String>,
     backoff: Backoff,
@@ -149,7 +149,7 @@ impl<'a> Resumable<'a> {
     }
 }
 
-/// The first byte and the whole size, from `bytes FIRST-LAST/SIZE`.
+/// Returns the first byte and the whole size, from `bytes FIRST-LAST/SIZE`.
 fn parse_content_range(value: &str) -> Option<(u64, Option<u64>)> {
     let (range, size) = value.strip_prefix("bytes ")?.split_once('/')?;
     Some((range.split_once('-')?.0.parse().ok()?, size.parse().ok()))

@@ -29,7 +29,7 @@ impl Request {
         Self::new(Method::GET, url.clone())
     }
 
-    /// Only for values that tfbake composed; one that cannot be a header is left out.
+    /// Adds a header whose value tfbake has composed, and leaves out one that is not valid.
     pub fn header(mut self, name: HeaderName, value: &str) -> Self {
         if let Ok(value) = HeaderValue::from_str(value) {
             self.headers.insert(name, value);
@@ -59,13 +59,14 @@ impl Request {
         Self { body: Some(bytes), ..self }
     }
 
-    /// A form with a credential in it, which no redirect can take to another host.
+    /// Sends a form with a credential in it, which no redirect can take to another host.
     pub fn secret_form(self, form: &Secret) -> Self {
         let request = self.body("application/x-www-form-urlencoded", form.expose().to_owned());
         Self { has_secret_body: true, ..request }
     }
 
-    /// The same request for another URL, which gets the login of this one unless it has its own.
+    /// Returns the same request for another URL, which gets the login of this one unless it has its
+    /// own.
     pub(super) fn with_login_at(self, url: Url) -> Self {
         let url = if url.has_login() { url } else { url.with_login_of(&self.url) };
         Self { url, ..self }
@@ -81,7 +82,7 @@ impl Request {
 #[derive(Clone)]
 pub struct Reply<B = Vec<u8>> {
     pub status: StatusCode,
-    /// After redirects, and with its login, which a relative link keeps.
+    /// This is the URL after redirects, with its login, which a relative link keeps.
     pub url: Url,
     pub(super) headers: HeaderMap,
     pub body: B,
@@ -105,7 +106,7 @@ impl<B> Reply<B> {
         })
     }
 
-    /// The status as messages give it, with the proxy that it may have come from.
+    /// Returns the status as messages give it, with the proxy that it may have come from.
     pub fn outcome(&self) -> String {
         match &self.peer.proxy {
             Some(proxy) => format!("{} through {proxy}", self.status),
@@ -113,8 +114,8 @@ impl<B> Reply<B> {
         }
     }
 
-    /// Set where the proxy itself may have refused. Those of many companies can do so under TLS
-    /// too.
+    /// Returns a hint where the proxy itself may have refused. Those of many companies can do so
+    /// under TLS too.
     pub fn proxy_hint(&self) -> Option<String> {
         match self.status {
             StatusCode::PROXY_AUTHENTICATION_REQUIRED | StatusCode::FORBIDDEN => {

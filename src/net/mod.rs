@@ -34,14 +34,13 @@ pub use self::url::Url;
 use crate::support::limits;
 use crate::support::parallel::{Gate, OnceMap, Pass, TryOnce};
 
-/// The options are the user's settings for all connections.
 #[derive(Clone)]
 pub struct Options {
-    /// Trusted beside the system's roots.
+    /// These are trusted beside the system's roots.
     pub ca_files: Vec<PathBuf>,
     pub plain_http: Vec<String>,
     pub proxies: Proxies,
-    /// To one host, in each direction.
+    /// This is the limit for one host, in each direction.
     pub connections: usize,
     pub stall_timeout: Duration,
 }
@@ -94,7 +93,7 @@ impl Net {
         self.retrying(|| self.open(request)?.read_whole(limits::METADATA_BYTES))
     }
 
-    /// One attempt. A passing fault is a `Transient` error.
+    /// Makes one attempt. A passing fault is a `Transient` error.
     pub fn open(&self, request: &Request) -> Result<Reply<Stream>> {
         self.follow(request, |hop| {
             let pass = self.enter(&hop.url, Direction::Down);
@@ -108,7 +107,7 @@ impl Net {
         })
     }
 
-    /// One attempt to send `size` bytes, which `content` writes on the calling thread.
+    /// Makes one attempt to send `size` bytes, which `content` writes on the calling thread.
     pub fn upload(
         &self,
         request: &Request,

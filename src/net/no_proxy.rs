@@ -6,14 +6,13 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-/// This is the value of `NO_PROXY`.
 #[derive(Clone)]
 pub struct NoProxy(Vec<Rule>);
 
 #[derive(Clone)]
 struct Rule {
     hosts: Hosts,
-    /// `None` for any.
+    /// It is `None` for any.
     port: Option<String>,
 }
 
@@ -21,9 +20,9 @@ struct Rule {
 enum Hosts {
     All,
     Addresses(IpNet),
-    /// `corp.example`
+    /// This is written as `corp.example`.
     DomainAndBelow(String),
-    /// `.corp.example` or `*.corp.example`
+    /// This is written as `.corp.example` or `*.corp.example`.
     Below(String),
 }
 

@@ -11,13 +11,12 @@ use crate::support::environment::Environment;
 const FOR_ALL: [&str; 2] = ["ALL_PROXY", "all_proxy"];
 const SCHEMES: [&str; 6] = ["http", "https", "socks4", "socks4a", "socks5", "socks5h"];
 
-/// These are the proxies that the environment names.
 #[derive(Clone)]
 pub struct Proxies {
     pub http: Option<Proxy>,
     pub https: Option<Proxy>,
     exempt: NoProxy,
-    /// The variables whose value is no proxy's URL. Go passes over those too.
+    /// These are the variables whose value is no proxy's URL. Go skips those too.
     pub malformed: Vec<&'static str>,
 }
 
@@ -53,7 +52,7 @@ impl Proxies {
         Self { http, https, exempt: NoProxy::parse(exempt), malformed }
     }
 
-    /// Exactly those that the engines would use.
+    /// Returns exactly the proxies that the engines would use.
     pub fn as_go_reads(environment: &Environment) -> Self {
         Self::of(&environment.with(&FOR_ALL.map(|name| (name.to_owned(), String::new())).into()))
     }
@@ -90,7 +89,7 @@ fn first_set<'a>(
 }
 
 impl Proxy {
-    /// With its login.
+    /// Returns the URL with its login.
     pub fn expose(&self) -> &url::Url {
         &self.url
     }
@@ -119,7 +118,7 @@ impl fmt::Display for Proxy {
 }
 
 impl Peer {
-    /// What to try where the proxy may be at fault.
+    /// Returns what to try where the proxy may be at fault.
     pub fn proxy_hint(&self) -> Option<String> {
         let variable = self.proxy.as_ref()?.variable;
         Some(format!(

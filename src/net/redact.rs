@@ -11,10 +11,10 @@ use serde::Deserialize;
 
 use crate::support::error::{Problem, problem};
 
-/// The parameters that name a revision, and no secret.
+/// These are the parameters that name a revision, and no secret.
 const HARMLESS_PARAMETERS: [&str; 3] = ["ref", "version", "archive"];
 const AUTHORITY_ENDS: [char; 4] = ['/', '\\', '?', '#'];
-/// The start of git's `git@HOST:PATH`, which is no secret.
+/// This is the start of git's `git@HOST:PATH`, which is no secret.
 const GIT_USER: &str = "git@";
 const HIDDEN: &str = "…";
 
@@ -23,14 +23,13 @@ const HIDDEN: &str = "…";
 #[derive(Clone, PartialEq, Eq, Hash, Deserialize)]
 pub struct WrittenUrl(String);
 
-/// A written URL, cut where a parser would cut it.
 struct Parts<'a> {
-    /// Such as `git::https://`, or nothing.
+    /// This is `git::https://` or the like, or nothing.
     scheme: &'a str,
     login: Option<&'a str>,
-    /// With its port.
+    /// It includes the port.
     host: &'a str,
-    /// The path, the query and the fragment.
+    /// This is the path, the query and the fragment.
     rest: &'a str,
 }
 
@@ -43,7 +42,8 @@ impl WrittenUrl {
         &self.0
     }
 
-    /// Of a URL, with its port, or of `HOST:PATH`. `None` for a place on this machine.
+    /// Returns the host of a URL, with its port, or that of `HOST:PATH`. Returns `None` for a place
+    /// on this machine.
     pub fn host(&self) -> Option<String> {
         let parts = Parts::of(&self.0);
         let host = if parts.has_unescaped_login() {
@@ -60,7 +60,7 @@ impl WrittenUrl {
         matches!(Parts::of(&self.0).scheme, "http://" | "https://")
     }
 
-    /// A folder such as `modules@2/net` has none.
+    /// Returns a folder such as `modules@2/net` has none.
     pub fn has_login(&self) -> bool {
         let parts = Parts::of(&self.0);
         let is_at_host = parts.scheme.ends_with("://") || is_full_host(parts.host);
@@ -75,13 +75,15 @@ impl WrittenUrl {
         Parts::of(&self.0).login.is_some_and(|login| login.contains(':'))
     }
 
-    /// All that tells one place from another. A login does not, and may change with each job.
+    /// Returns all that tells one place from another. A login does not, and may change with each
+    /// job.
     pub fn expose_without_login(&self) -> String {
         let Parts { scheme, host, rest, .. } = Parts::of(&self.0);
         [scheme, host, rest].concat()
     }
 
-    /// The URL as Go passes it on, with each `@` of its login escaped. Go refuses the other marks.
+    /// Returns the URL as Go passes it on, with each `@` of its login escaped. Go refuses the other
+    /// marks.
     pub fn as_go_reads_it(&self) -> Result<Self, Problem> {
         self.require_clear_login()?;
         let Parts { scheme, login: Some(login), host, rest } = Parts::of(&self.0) else {
@@ -95,7 +97,8 @@ impl WrittenUrl {
         Ok(Self(format!("{scheme}{}@{host}{rest}", login.replace('@', "%40"))))
     }
 
-    /// For the words of a program that was given this URL, and may repeat its login in any form.
+    /// Redacts the output of a program that was given this URL, and may repeat its login in any
+    /// form.
     pub fn redact_in(&self, text: &str) -> String {
         let Some(login) = Parts::of(&self.0).login else { return redact(text) };
         let decoded = percent_decode_str(login).decode_utf8_lossy();
@@ -135,7 +138,8 @@ impl<'a> Parts<'a> {
         }
     }
 
-    /// Whether an `@` after the host is more likely to end a login than to be part of the path.
+    /// Tells whether an `@` after the host is more likely to end a login than to be part of the
+    /// path.
     fn has_unescaped_login(&self) -> bool {
         if !self.own_rest().contains('@') || self.is_path() {
             return false;
@@ -147,7 +151,8 @@ impl<'a> Parts<'a> {
             || (!is_full_host(self.host) && self.names_another_host() && !is_scope)
     }
 
-    /// Up to the parameters that may have an `@` of their own: a branch, and a checksum file's URL.
+    /// Returns the rest up to the parameters that may have an `@` of their own: a branch, and a
+    /// checksum file's URL.
     fn own_rest(&self) -> &str {
         let starts = ["?ref=", "&ref=", "checksum=file:"].map(|start| self.rest.find(start));
         &self.rest[..starts.into_iter().flatten().min().unwrap_or(self.rest.len())]
@@ -192,7 +197,7 @@ impl fmt::Display for Parts<'_> {
     }
 }
 
-/// Of `GETTER::` and `SCHEME://`, where the text starts with either.
+/// Returns the length of `GETTER::` and `SCHEME://`, where the text starts with either.
 fn scheme_length(text: &str) -> usize {
     let mut length = 0;
     for end in ["::", "://"] {
@@ -219,7 +224,8 @@ fn port_is_malformed(host: &str) -> bool {
     split_port(host).1.is_some_and(|port| port.parse::<u16>().is_err())
 }
 
-/// Whether this can only be a host. A bare name could also be a user's, or the start of a token.
+/// Tells whether this can only be a host. A bare name could also be a user's, or the start of a
+/// token.
 fn is_full_host(host: &str) -> bool {
     let (name, _) = split_port(host.strip_prefix(GIT_USER).unwrap_or(host));
     let is_name = name.chars().all(|c| c.is_alphanumeric() || ".-_".contains(c));
@@ -230,7 +236,7 @@ fn is_full_host(host: &str) -> bool {
     !port_is_malformed(host) && (is_name && has_domain || is_address || name == "localhost")
 }
 
-/// For the words of a server or of another program: redacts each URL in them.
+/// Redacts each URL in the words of a server or of another program.
 pub fn redact(text: &str) -> String {
     let is_word_end = |c: char| c.is_whitespace() || c == '"';
     let mut clean = String::new();

@@ -11,7 +11,7 @@ use crate::support::error::problem;
 const MOST_REDIRECTS: usize = 10;
 
 impl Net {
-    /// Gives the reply at the end of the redirects. `send` makes one hop.
+    /// Returns the reply at the end of the redirects. `send` makes one hop.
     pub(super) fn follow(
         &self,
         first: &Request,
@@ -48,7 +48,7 @@ fn destination(request: &Request, reply: &Reply<Stream>) -> Result<Option<Url>> 
     }
 }
 
-/// The first request, as it may be sent to `url`.
+/// Returns the first request, as it may be sent to `url`.
 fn redirected(first: &Request, url: Url) -> Result<Request> {
     if is_same_host(&first.url, &url) {
         return Ok(first.clone().with_login_at(url));

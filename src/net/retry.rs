@@ -10,7 +10,7 @@ use super::{Net, Reply, Stream, redact};
 use crate::support::error::{Problem, find, problem};
 
 const MOST_ATTEMPTS: u32 = 6;
-/// For faults that seldom pass, or that take long to show.
+/// This limit is for faults that seldom pass, or that take long to show.
 const FEW_ATTEMPTS: u32 = 3;
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 

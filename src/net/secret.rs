@@ -11,12 +11,10 @@ impl Secret {
         Self(text.into())
     }
 
-    /// An `Authorization` value.
     pub fn bearer(token: &str) -> Self {
         Self(format!("Bearer {token}"))
     }
 
-    /// An `Authorization` value.
     pub fn basic(user: &str, password: &str) -> Self {
         Self(format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}"))))
     }

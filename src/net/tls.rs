@@ -83,7 +83,7 @@ fn system_roots() -> RootCertStore {
 struct Verifier {
     named: Vec<CertificateDer<'static>>,
     named_roots: RootCertStore,
-    /// Read only when needed, which takes longer than a whole unchanged build.
+    /// They are read only when needed, which takes longer than a whole unchanged build.
     system_roots: OnceLock<RootCertStore>,
     algorithms: WebPkiSupportedAlgorithms,
 }

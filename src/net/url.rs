@@ -51,7 +51,7 @@ impl Url {
         self.0.port_or_known_default().unwrap_or_default()
     }
 
-    /// The host, with its port unless that is the scheme's own.
+    /// Returns the host, with its port unless that is the scheme's own.
     pub fn authority(&self) -> String {
         match self.0.port() {
             Some(port) => format!("{}:{port}", self.host()),
@@ -67,7 +67,7 @@ impl Url {
         self.0.path()
     }
 
-    /// `None` where the link is malformed, or leads to another protocol.
+    /// Returns `None` where the link is malformed, or leads to another protocol.
     pub fn join(&self, link: &str) -> Option<Self> {
         self.0.join(link).ok().and_then(Self::new)
     }
@@ -97,7 +97,8 @@ impl Url {
         self
     }
 
-    /// All that tells one file from another, which a login does not. The query may be a secret.
+    /// Returns all that tells one file from another, which a login does not. The query may be a
+    /// secret.
     pub fn expose_without_login(&self) -> (String, Option<&str>) {
         (self.0.origin().ascii_serialization() + self.0.path(), self.0.query())
     }

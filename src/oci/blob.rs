@@ -17,9 +17,9 @@ type Content = dyn Fn(&mut dyn Write) -> Result<()> + Send + Sync;
 #[derive(Clone)]
 pub struct Blob {
     pub descriptor: Descriptor,
-    /// What progress lines call it.
+    /// This is what progress lines call it.
     pub label: String,
-    /// A repository that has it, from which it may be mounted.
+    /// This is a repository that has it, from which it may be mounted.
     pub home: Option<Repository>,
     content: Arc<Content>,
     checks_itself: bool,
@@ -60,7 +60,7 @@ impl Blob {
         }
     }
 
-    /// For a blob whose maker knows better than its digest what went wrong.
+    /// Lets the maker of a blob say what went wrong, where it knows better than the digest.
     pub fn on_mismatch(
         self,
         explain: impl Fn() -> Option<anyhow::Error> + Send + Sync + 'static,
@@ -68,7 +68,7 @@ impl Blob {
         Self { explain_mismatch: Arc::new(explain), ..self }
     }
 
-    /// For a blob whose content fails by itself where it is not what was hashed.
+    /// Marks a blob whose content fails by itself where it is not what was hashed.
     pub fn self_checked(self) -> Self {
         Self { checks_itself: true, ..self }
     }
@@ -108,9 +108,8 @@ impl Blob {
 #[derive(Clone)]
 pub struct Bundle {
     pub root: RawManifest,
-    /// Of an index; each comes before any that lists it.
+    /// These are the manifests of an index. Each comes before any that lists it.
     pub children: Vec<RawManifest>,
-    /// Each once.
     pub blobs: Vec<Blob>,
 }
 
@@ -121,7 +120,6 @@ impl Bundle {
         Self { root, children, blobs }
     }
 
-    /// Of its blobs.
     pub fn size(&self) -> u64 {
         self.blobs.iter().map(|blob| blob.descriptor.size).fold(0, u64::saturating_add)
     }

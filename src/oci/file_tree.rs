@@ -9,33 +9,31 @@ use super::Access;
 use crate::support::files;
 use crate::support::hash::Sha256;
 
-/// As in Linux.
+/// Linux has the same limit.
 const MOST_LINK_HOPS: usize = 40;
 
 /// A file tree is what an image's layers leave, by absolute path.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct FileTree(pub(super) BTreeMap<PathBuf, Entry>);
 
-/// An entry is what lies at one path.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Entry {
-    /// `None` where the layers have only what is in it.
+    /// Its access is `None` where the layers have only what is in it.
     Folder(Option<Access>),
     File(File),
-    /// A symbolic one, with its target as it is written.
+    /// This is a symbolic link, with its target as it is written.
     Link(PathBuf),
     Special,
 }
 
-/// A file is a regular one, under one of its names.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct File {
     pub size: u64,
     pub access: Access,
-    /// The extended ones, such as capabilities.
+    /// These are the extended attributes, such as capabilities.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub attributes: BTreeMap<String, Sha256>,
-    /// Where the reader of its layer has hashed it.
+    /// It is set where the reader of its layer has hashed it.
     pub hash: Option<Sha256>,
     pub origin: FileOrigin,
 }
@@ -43,9 +41,9 @@ pub struct File {
 /// The origin of a file is the entry of a layer that has its bytes.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct FileOrigin {
-    /// The layer's position, lowest first.
+    /// This is the layer's position, lowest first.
     pub layer: usize,
-    /// The entry's number there, as a path may repeat.
+    /// This is the entry's number there, as a path may repeat.
     pub entry: usize,
     pub path: PathBuf,
 }
@@ -55,7 +53,7 @@ impl File {
         files::is_executable(self.access.mode)
     }
 
-    /// As far as is known.
+    /// Tells whether both have the same bytes, as far as is known.
     pub fn has_bytes_of(&self, other: &Self) -> bool {
         match (self.hash, other.hash) {
             (Some(own), Some(other)) => own == other,
@@ -75,7 +73,7 @@ impl Entry {
 }
 
 impl FileTree {
-    /// What lies at this very path, with no link followed.
+    /// Returns what is at this very path, with no link followed.
     pub fn get(&self, path: &Path) -> Option<&Entry> {
         self.0.get(path)
     }
@@ -91,12 +89,13 @@ impl FileTree {
         }
     }
 
-    /// The path itself, and all below it.
+    /// Returns the path itself, and all below it.
     pub fn within<'a>(&'a self, top: &Path) -> impl Iterator<Item = (&'a PathBuf, &'a Entry)> {
         self.0.range(top.to_owned()..).take_while(move |(path, _)| path.starts_with(top))
     }
 
-    /// As `within` for each of the paths that is there, after the folders that lead to it.
+    /// Does what `within` does for each of the paths that is there, after the folders that lead to
+    /// it.
     pub fn along<'a>(&'a self, tops: &[PathBuf]) -> impl Iterator<Item = (&'a PathBuf, &'a Entry)> {
         tops.iter().filter(|top| self.get(top).is_some()).flat_map(|top| {
             let above = top.ancestors().skip(1).filter_map(|above| self.0.get_key_value(above));
@@ -104,7 +103,7 @@ impl FileTree {
         })
     }
 
-    /// With every link on the way followed, as far as the tree goes.
+    /// Follows every link on the way, as far as the tree goes.
     pub fn real_path(&self, path: &Path) -> PathBuf {
         let mut real = PathBuf::from("/");
         self.follow(path, &mut real, &mut { MOST_LINK_HOPS });
@@ -117,7 +116,7 @@ impl FileTree {
                 Component::CurDir => {}
                 Component::ParentDir if self.is_folder(real) => drop(real.pop()),
                 Component::ParentDir if real.parent().is_none() => {}
-                // Nothing lies at a path with `..` in it, as Linux gets no further either.
+                // Nothing is at a path with `..` in it, as Linux gets no further either.
                 part => real.push(part),
             }
             if let Some(Entry::Link(target)) = self.get(real)
@@ -130,7 +129,7 @@ impl FileTree {
         }
     }
 
-    /// What opening the path would give.
+    /// Returns what opening the path would give.
     pub fn file(&self, path: &Path) -> Option<&File> {
         match self.get(&self.real_path(path))? {
             Entry::File(file) => Some(file),
@@ -142,7 +141,7 @@ impl FileTree {
         self.file(path).is_some_and(File::is_executable)
     }
 
-    /// Takes away the path and all below it, but for what is to stay.
+    /// Takes away the path and all below it, except for what is to stay.
     pub(super) fn remove(&mut self, top: &Path, stays: impl Fn(&Path) -> bool) {
         let paths = self.within(top).map(|(path, _)| path);
         let hidden: Vec<PathBuf> = paths.filter(|path| !stays(path)).cloned().collect();

@@ -8,10 +8,10 @@ use flate2::write::{DeflateEncoder, GzDecoder};
 
 use crate::support::files::{self, Both};
 
-/// Deflate, no name, no time, no operating system.
+/// It says deflate, with no name, no time and no operating system.
 const HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff];
-/// The most that a stored block holds. Blocks are always full, so the bytes do not depend on how
-/// the input arrived.
+/// This is the most that a stored block holds. Blocks are always full, so the bytes do not depend
+/// on how the input arrived.
 const BLOCK: usize = 0xffff;
 
 /// This checksum shows that a second reading gives the bytes of the first, and nothing more.
@@ -25,11 +25,11 @@ pub struct Writer<'a> {
     sink: Sink<'a>,
     block: Vec<u8>,
     member: Option<Member>,
-    /// Gets what a reader of the output will get.
+    /// It gets what a reader of the output will get.
     witness: Option<&'a mut dyn Write>,
 }
 
-/// What the trailer of the open member is to say.
+/// This is what the trailer of the open member is to say.
 #[derive(Default)]
 struct Member {
     crc: crc32fast::Hasher,
@@ -42,7 +42,7 @@ enum Sink<'a> {
 }
 
 impl<'a> Writer<'a> {
-    /// One that compresses makes one member, so it cannot `splice`.
+    /// A writer that compresses makes one member, so it cannot `splice`.
     pub fn new(
         out: &'a mut dyn Write,
         compresses: bool,

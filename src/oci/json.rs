@@ -16,7 +16,7 @@ const FREE_MAPS: [&str; 4] = ["annotations", "Labels", "Volumes", "ExposedPorts"
 /// No field that tfbake goes by lies deeper.
 const DEPTH: usize = 4;
 
-/// In order, and with any that repeat.
+/// These are an object's members in order, with any that repeat.
 #[serde_as]
 #[derive(Deserialize)]
 struct Members(#[serde_as(as = "Map<_, _>")] Vec<(String, Box<RawValue>)>);

@@ -15,7 +15,7 @@ use crate::support::{files, limits};
 pub const OPAQUE_WHITEOUT: &str = ".wh..wh..opq";
 pub const TAR_END: [u8; 1024] = [0; 1024];
 
-/// A measure is what is learnt by writing a layer once.
+/// The digests of a layer, and its size, are learnt by writing it once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LayerDigests {
     pub digest: Digest,
@@ -57,7 +57,6 @@ pub fn folder_header(path: &str, access: Access) -> io::Result<Vec<u8>> {
     with_name(&format!("{path}/"), header)
 }
 
-/// Of a symbolic link.
 pub fn link_header(path: &str, target: &str) -> io::Result<Vec<u8>> {
     let mut builder = tar::Builder::new(Vec::new());
     builder.append_link(&mut plain_header(EntryType::Symlink, 0o777, 0), path, target)?;

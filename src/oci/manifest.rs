@@ -13,7 +13,7 @@ use crate::support::platform::Platform;
 
 const ZSTD_LAYER: &str = "application/vnd.oci.image.layer.v1.tar+zstd";
 
-/// A family is Docker's media types or OCI's. A manifest must keep to one; skopeo and podman refuse
+/// The media types are Docker's or OCI's. A manifest must keep to one set; skopeo and podman refuse
 /// a mixture.
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum MediaTypes {
@@ -61,7 +61,7 @@ impl MediaTypes {
         )
     }
 
-    /// The same layer, under this family's name for its format.
+    /// Returns the same layer with the media type that this set has for its format.
     pub fn relabel(self, layer: &Descriptor) -> Result<Descriptor> {
         let media_type = match layer.media_type.as_str() {
             foreign if foreign.contains("foreign") || foreign.contains("nondistributable") => {
@@ -118,12 +118,12 @@ impl Descriptor {
         }
     }
 
-    /// By its platform alone: runtimes heed no annotation that says so.
+    /// Goes by the platform alone, as runtimes ignore the annotation that marks an attestation.
     pub fn is_attestation(&self) -> bool {
         self.platform.as_ref().is_some_and(|platform| platform.os == "unknown")
     }
 
-    /// Such as the entry with the Macs' providers, which is there only to be carried.
+    /// Tells whether it is only there to be carried, as the entry with the Macs' providers is.
     pub fn is_for_other_system(&self) -> bool {
         let is_other = |image: &ImagePlatform| !image.platform().is_linux();
         !self.is_attestation() && self.platform.as_ref().is_some_and(is_other)

@@ -57,7 +57,7 @@ impl StoredImage {
         Ok(self.image_entries()?.iter().chain(&self.left_out).any(Descriptor::is_for_other_system))
     }
 
-    /// For messages. `None` where the image is all there.
+    /// Returns `None` where the image is all there.
     pub fn what_is_left_out(&self) -> Option<String> {
         let name = |entry: &Descriptor| match &entry.platform {
             _ if entry.is_attestation() => "attestations".to_owned(),
@@ -68,7 +68,7 @@ impl StoredImage {
         if names.is_empty() { None } else { Some(listing(names)) }
     }
 
-    /// The images that are here under a root of their own, as a registry refuses an index that
+    /// Puts the images that are here under a root of their own, as a registry refuses an index that
     /// lists others. Like `docker push`, it gives a single image without an index.
     pub fn without_left_out(&self) -> Result<Self> {
         let entries = self.runnable()?;

@@ -15,7 +15,7 @@ use crate::support::progress::Progress;
 /// A publisher pushes one image to all of its tags.
 pub struct Publisher {
     tags: Vec<Tag>,
-    /// Each once. The first one gets the bytes, and the others mount from it where they can.
+    /// The first one gets the bytes, and the others mount from it where they can.
     repositories: Vec<Repository>,
     pushed: Mutex<BTreeSet<Digest>>,
 }
@@ -24,17 +24,16 @@ struct Tag {
     reference: Reference,
     repository: Repository,
     before: Option<RawManifest>,
-    /// Why `before` is not known.
+    /// This is why `before` is not known.
     unreadable: Option<Problem>,
 }
 
-/// A tag move is a tag that was set, with what it named before.
 #[derive(Clone, Serialize)]
 pub struct TagMove {
     pub tag: Reference,
-    /// What to roll back to.
+    /// This is what to roll back to.
     pub previous: Option<Digest>,
-    /// Set where the registry would not say what the tag named.
+    /// It is set where the registry would not say what the tag named.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub previous_is_unknown: bool,
 }
@@ -65,7 +64,7 @@ impl Publisher {
         Ok(Self { tags, repositories, pushed: Mutex::default() })
     }
 
-    /// Why the first tag that could not be read could not.
+    /// Returns why the first tag that could not be read could not.
     pub fn unreadable(&self) -> Option<&Problem> {
         self.tags.iter().find_map(|tag| tag.unreadable.as_ref())
     }
@@ -94,7 +93,7 @@ impl Publisher {
         Ok(())
     }
 
-    /// Passes over those that this run has pushed already.
+    /// Skips those that this run has pushed already.
     pub fn push_blobs(&self, blobs: &[Blob]) -> Result<()> {
         let mut seen = parallel::lock(&self.pushed).clone();
         let rest: Vec<&Blob> =
@@ -102,7 +101,7 @@ impl Publisher {
         error::all(parallel::map(&rest, |blob| self.push_blob(blob))).map(drop)
     }
 
-    /// The images that the tags named at the start, each once.
+    /// Returns the images that the tags named at the start, each once.
     pub fn previous_images(&self) -> Vec<StoredImage> {
         let mut seen = BTreeSet::new();
         let image = |tag: &Tag| {
@@ -112,7 +111,8 @@ impl Publisher {
         self.tags.iter().filter_map(image).filter(|image| seen.insert(image.root.digest)).collect()
     }
 
-    /// `on_move` hears of each tag as it is set, so that a later failure does not hide an earlier move.
+    /// `on_move` hears of each tag as it is set, so that a later failure does not hide an earlier
+    /// move.
     pub fn publish(
         &self,
         bundle: &Bundle,

@@ -19,7 +19,7 @@ const DOCKER_HUB_NAMES: [&str; 3] = [DOCKER_HUB, "index.docker.io", "registry-1.
 pub struct Reference {
     pub host: String,
     pub path: String,
-    /// `latest` where neither a tag nor a digest was written.
+    /// It is `latest` where neither a tag nor a digest was written.
     pub tag: Option<String>,
     pub digest: Option<Digest>,
 }
@@ -29,7 +29,7 @@ impl Reference {
         format!("{}/{}", self.host, self.path)
     }
 
-    /// What a registry is asked for.
+    /// Returns what a registry is asked for.
     pub fn selector(&self) -> String {
         self.digest
             .map(|digest| digest.to_string())
@@ -42,7 +42,7 @@ impl Reference {
     }
 }
 
-/// In lower case, and with one name for Docker Hub.
+/// Returns the host in lower case, and with one name for Docker Hub.
 pub fn canonical_host(host: &str) -> String {
     let host = host.to_ascii_lowercase();
     if DOCKER_HUB_NAMES.contains(&host.as_str()) { DOCKER_HUB.to_owned() } else { host }

@@ -55,17 +55,17 @@ pub trait Store: Send + Sync {
 pub struct StoredImage {
     pub root: RawManifest,
     pub store: Arc<dyn Store>,
-    /// The tags that it was found under.
+    /// These are the tags that it was found under.
     pub names: Vec<Reference>,
-    /// The entries of its index that the store does not have, which all reading passes over.
+    /// These are the entries of its index that the store does not have, which all reading skips.
     pub(super) left_out: Vec<Descriptor>,
 }
 
-/// A variant is the image for one platform.
+/// A platform image is the manifest and the config for one platform.
 #[derive(Clone)]
 pub struct PlatformImage {
     pub manifest: RawManifest,
-    /// As JSON, so that fields that tfbake does not know survive.
+    /// It is kept as JSON, so that fields that tfbake does not know survive.
     pub config: Value,
     pub platform: ImagePlatform,
     pub layers: Vec<(Descriptor, DiffId)>,
@@ -87,7 +87,7 @@ impl PlatformImage {
         Environment::of(pairs.map(|(name, value)| (name.into(), value.into())))
     }
 
-    /// `None` for root.
+    /// Returns `None` for root.
     pub fn user(&self) -> Option<&str> {
         self.config["config"]["User"]
             .as_str()?
@@ -139,7 +139,7 @@ impl StoredImage {
         Ok(())
     }
 
-    /// What its indexes list, but for other indexes.
+    /// Returns what its indexes list, except for other indexes.
     pub(super) fn image_entries(&self) -> Result<Vec<Descriptor>> {
         let mut found = Vec::new();
         self.descend(&self.root, &mut { limits::MANIFESTS_PER_IMAGE }, &mut |entry, nested| {
@@ -151,7 +151,7 @@ impl StoredImage {
         Ok(found)
     }
 
-    /// The images that can be run, which leaves out attestations.
+    /// Returns the images that can be run, which leaves out attestations.
     pub(super) fn runnable(&self) -> Result<Vec<Descriptor>> {
         let mut found = self.image_entries()?;
         found.retain(|entry| !entry.is_attestation());
@@ -223,7 +223,7 @@ impl StoredImage {
         Blob::stored(self.store.clone(), descriptor, label)
     }
 
-    /// One platform's image, as if there were no other.
+    /// Returns one platform's image, as if there were no other.
     pub fn bundle_of(&self, platform_image: &PlatformImage) -> Bundle {
         let blobs = platform_image.manifest.parsed.blobs().map(|blob| self.blob(blob)).collect();
         Bundle::new(platform_image.manifest.clone(), Vec::new(), blobs)

@@ -28,34 +28,34 @@ pub struct Access {
     pub mode: u32,
 }
 
-/// The kind of an entry is what it unpacks to.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum EntryKind {
     File,
     Folder,
     Symlink,
     HardLink,
-    /// A device, a pipe or a sparse file.
+    /// This is a device, a pipe or a sparse file.
     Special,
 }
 
 /// A tar entry is one header, with the extended headers before it applied.
 #[derive(Clone, Debug)]
 pub struct TarEntry {
-    /// As it is written.
+    /// This is the name as it is written.
     pub name: PathBuf,
     pub kind: EntryKind,
-    /// Of the data that follows.
+    /// This is the size of the data that follows.
     pub size: u64,
     pub access: Access,
     pub link: PathBuf,
-    /// The extended ones, by name.
+    /// These are the extended attributes, by name.
     pub attributes: BTreeMap<String, Sha256>,
-    /// Set where it has any mark of a sparse file, whose name and bytes depend on the reader.
+    /// It is set where it has any mark of a sparse file, whose name and bytes depend on the reader.
     pub sparse_name: Option<PathBuf>,
 }
 
-/// By PAX keyword. A GNU long name counts as `path`, and a long link as `linkpath`.
+/// These are the values of PAX keywords. A GNU long name counts as `path`, and a long link as
+/// `linkpath`.
 type Overrides = BTreeMap<String, Vec<u8>>;
 
 impl Access {
@@ -69,7 +69,7 @@ impl Access {
     }
 }
 
-/// For what one program would read in one way, and another in another.
+/// Makes the error for what one program would read in one way, and another in another.
 pub fn ambiguous(why: impl std::fmt::Display) -> Problem {
     problem!("{why}, which programs read in different ways")
         .hint("it was altered, or badly made; get a new copy from where it was built")
@@ -77,7 +77,7 @@ pub fn ambiguous(why: impl std::fmt::Display) -> Problem {
 }
 
 impl TarEntry {
-    /// Leaves `tar` at the entry's data. Gives `None` at the end.
+    /// Leaves `tar` at the entry's data. Returns `None` at the end.
     pub fn read(tar: &mut impl Read) -> Result<Option<Self>> {
         let mut overrides = Overrides::new();
         let mut extensions = Vec::new();
@@ -93,7 +93,7 @@ impl TarEntry {
                 _ => pax_records(&data).context("a PAX header is malformed")?,
             };
             if flag == b'g' {
-                // Go passes over it and all before it, and GNU tar applies it to all that follows.
+                // Go skips it and all before it, and GNU tar applies it to all that follows.
                 let renames = |key: &str| ["path", "linkpath", "size"].contains(&key);
                 ensure!(
                     extensions.is_empty() && !records.iter().any(|(key, _)| renames(key)),
@@ -116,7 +116,7 @@ impl TarEntry {
         Ok(None)
     }
 
-    /// From the root, with `.` and `..` resolved by name.
+    /// Returns the path from the root, with `.` and `..` resolved by name.
     pub fn path(&self) -> PathBuf {
         files::resolve(Path::new("/"), &self.name)
     }
@@ -125,7 +125,7 @@ impl TarEntry {
         self.name.components().any(|part| part == Component::ParentDir)
     }
 
-    /// From the start of its data to the next header.
+    /// Returns the distance from the start of its data to the next header.
     pub fn stored_size(&self) -> u64 {
         self.size.next_multiple_of(BLOCK)
     }
@@ -248,7 +248,7 @@ fn before_nul(field: &[u8]) -> &[u8] {
     field.split(|byte| *byte == 0).next().unwrap_or_default()
 }
 
-/// In octal, where a blank field is 0, or in base 256 after a mark.
+/// Reads a number in octal, where a blank field is 0, or in base 256 after a mark.
 fn number(field: &[u8]) -> Option<u64> {
     if let [0x80, digits @ ..] = field {
         let append = |sum: u64, digit: &u8| sum.checked_mul(256)?.checked_add((*digit).into());

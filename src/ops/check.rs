@@ -23,22 +23,21 @@ use crate::support::progress::WarningLog;
 use crate::support::{files, scratch};
 use crate::{launcher, resolve};
 
-/// A request is what the flags of `check` ask for.
 pub struct CheckRequest {
     pub against: Option<Location>,
     pub locked: bool,
     pub strict: bool,
     pub states: Vec<PulledState>,
-    /// Whether `--platform` gave the project's platforms.
+    /// It tells whether `--platform` gave the project's platforms.
     pub has_named_platforms: bool,
-    /// The PATH arguments, each after a space, for the commands that a fix names.
+    /// These are the PATH arguments, each after a space, for the commands that a fix names.
     pub path_arguments: String,
 }
 
 /// The outcome is the report, and the problems that kept it from being complete.
 pub struct CheckOutcome {
     pub report: CheckReport,
-    /// Whether the answer is no, whatever else is unknown.
+    /// It tells whether the answer is no, whatever else is unknown.
     pub is_no: bool,
     pub failures: Vec<Problem>,
 }
@@ -120,8 +119,8 @@ pub fn check(
     Ok(CheckOutcome { report, is_no, failures })
 }
 
-/// With no `--against`, that is the mirror of the runner that this runs in, or else the lock.
-/// `--locked` asks about the next release, so it takes the lock also in a runner.
+/// Opens the target. With no `--against`, that is the mirror of the runner that this runs in, or
+/// else the lock. `--locked` asks about the next release, so it takes the lock also in a runner.
 fn open_target(
     project: &Project,
     request: &CheckRequest,

@@ -16,15 +16,15 @@ use crate::scan::{RemoteModule, Scan, Unit};
 use crate::support::error::{Problem, problem};
 use crate::support::parallel;
 
-/// A standing is one provider or module, as some units have it.
+/// An entry is one provider or module, as some units have it.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct OutdatedEntry {
     pub kind: Kind,
     pub name: String,
     pub pinned: Option<String>,
-    /// The newest that the constraints, or the ref, allow.
+    /// This is the newest that the constraints, or the ref, allow.
     pub allowed: Option<String>,
-    /// `None` where that cannot be known.
+    /// It is `None` where that cannot be known.
     pub newest: Option<String>,
 }
 
@@ -35,7 +35,7 @@ pub enum Kind {
     Module,
 }
 
-/// A hold is one thing that keeps a newer version from being used.
+/// A blocker is one thing that keeps a newer version from being used.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub enum Blocker {
@@ -50,14 +50,14 @@ pub enum Blocker {
     },
 }
 
-/// These are the units that share a standing, and all that holds them back.
+/// These are the units that share an entry, and all that holds them back.
 #[derive(Default, Serialize)]
 pub struct Users {
     pub units: BTreeSet<String>,
     pub held_by: BTreeSet<Blocker>,
 }
 
-/// A survey is every standing that could be learned, and why the others could not.
+/// This is every entry that could be learned, and why the others could not.
 #[derive(Default)]
 pub struct Outdated {
     pub entries: BTreeMap<OutdatedEntry, Users>,

@@ -27,7 +27,7 @@ pub fn with_exclusion(failures: anyhow::Error, scope: &Scope, units: &[Unit]) ->
     error::several(problems)
 }
 
-/// Gives the same advice for the conflicts that show without asking a source.
+/// Returns the same advice for the conflicts that show without asking a source.
 pub fn exclusion(scope: &Scope, scan: &Scan) -> String {
     let units = &scan.units;
     let needs = resolve::needs(scan);
@@ -35,7 +35,7 @@ pub fn exclusion(scope: &Scope, scan: &Scan) -> String {
     exclusion_of(scope, conflicts.filter_map(Need::folder).map(PathBuf::as_path), units)
 }
 
-/// Gives the end of a hint, which is empty where none of the folders can be excluded.
+/// Returns the end of a hint, which is empty where none of the folders can be excluded.
 fn exclusion_of<'a>(
     scope: &Scope,
     folders: impl Iterator<Item = &'a Path>,

@@ -66,7 +66,7 @@ fn is_met(need: Need, available: &[&PackageId]) -> bool {
     }
 }
 
-/// For a scan that found no unit.
+/// Returns the hint for a scan that found no unit.
 pub fn where_units_may_be(scope: &Scope, scan: &Scan) -> String {
     let library_of = |skipped: &String| {
         let folder = files::resolve(&scope.working_folder, skipped);

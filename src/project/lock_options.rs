@@ -17,10 +17,9 @@ pub struct LockOptions {
     pub upgrade_providers: Vec<Address>,
     pub upgrade_modules: Vec<ModuleSelector>,
     pub upgrade_base: bool,
-    /// The program that runs the base, for the versions of its tools.
+    /// This is the program that runs the base, for the versions of its tools.
     pub container_engine: Option<String>,
     pub prune: bool,
-    /// By `lock-units`.
     pub writes_unit_locks: bool,
     pub pin_from: Option<Arc<TargetSource>>,
 }

@@ -15,9 +15,9 @@ pub struct RunnerSettings {
 
 /// These are the bases that a run is told of. Both are `None` where nothing names one.
 pub struct Bases {
-    /// The one to build on.
+    /// This is the one to build on.
     pub of_run: Option<BaseName>,
-    /// The one that the lock pins.
+    /// This is the one that the lock pins.
     pub of_project: Option<BaseName>,
 }
 
@@ -29,12 +29,12 @@ impl Bases {
         Self { of_run: of_run.cloned(), of_project: of_project.cloned() }
     }
 
-    /// Whether the run is on another base than the project's, which leaves the pin as it is.
+    /// Tells whether the run is on another base than the project's, which leaves the pin as it is.
     pub fn is_trial(&self) -> bool {
         self.of_run != self.of_project
     }
 
-    /// Gives the base whose pin this run answers for.
+    /// Returns the base whose pin this run answers for.
     pub fn to_pin(&self) -> Option<&BaseName> {
         self.of_run.as_ref().filter(|_| !self.is_trial())
     }

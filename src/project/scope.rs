@@ -12,7 +12,7 @@ use crate::support::files;
 pub struct Scope {
     pub working_folder: PathBuf,
     pub paths: Vec<PathBuf>,
-    /// Tells whether the command line or `tfbake.toml` gave the paths.
+    /// It tells whether the command line or `tfbake.toml` gave the paths.
     pub has_named_paths: bool,
     pub excluded: Folders,
     pub engines: Vec<Engine>,
@@ -34,13 +34,12 @@ pub struct ProviderEntry {
 /// The coverage of a run is how much of the project its settings take in.
 pub enum Coverage {
     Whole,
-    /// Fewer paths, platforms or engines than `tfbake.toml` names.
+    /// The run has fewer paths, platforms or engines than `tfbake.toml` names.
     Part,
     /// `tfbake.toml` names no paths, and so stands for every unit below this folder.
     Below(PathBuf),
 }
 
-/// These are folders named by globs, each with all below it.
 #[derive(Default)]
 pub struct Folders {
     pub root: PathBuf,
@@ -62,7 +61,8 @@ impl Scope {
         self.paths.iter().any(|path| path.starts_with(folder))
     }
 
-    /// The highest folders, below the paths, whose units all need a stack's values or a parent's files.
+    /// Returns the highest folders, below the paths, whose units all need a stack's values or a
+    /// parent's files.
     pub fn template_folders<'a>(&self, units: &'a [Unit]) -> BTreeSet<&'a Path> {
         let (templates, others): (Vec<&Unit>, Vec<&Unit>) =
             units.iter().partition(|unit| unit.unresolved.iter().any(|cause| cause.lack.is_some()));
@@ -76,7 +76,7 @@ impl Scope {
         templates.into_iter().filter_map(highest).filter(is_on_disk).collect()
     }
 
-    /// What `exclude` would have to be to take in these folders too.
+    /// Returns what `exclude` would have to be to take in these folders too.
     pub fn exclude_with(&self, folders: &BTreeSet<&Path>) -> Vec<String> {
         let pattern =
             |folder: &&Path| globset::escape(&files::relative(folder, &self.excluded.root));

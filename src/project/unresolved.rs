@@ -16,7 +16,7 @@ const MOST_CAUSES_SHOWN: usize = 20;
 const FETCH_HINT: &str = "check the module's source and its ref or version, and that this machine may \
                           fetch it; --allow-unresolved goes on without it";
 
-/// The places and the units that share one reason.
+/// These are the places and the units that share one reason.
 #[derive(Default)]
 struct Sharers<'a> {
     places: BTreeSet<&'a Place>,

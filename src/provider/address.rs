@@ -10,7 +10,7 @@ use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 use crate::support::error::{Problem, problem};
 
-/// An engine is the program whose `init` installs the providers.
+/// This is an engine is the program whose `init` installs the providers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Engine {
@@ -36,7 +36,7 @@ impl Engine {
         }
     }
 
-    /// By the end of a program's name or path.
+    /// Tells the engine by the end of a program's name or path.
     pub fn of_program(path: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|engine| path.ends_with(engine.program()))
     }
@@ -63,12 +63,11 @@ impl fmt::Display for Engine {
 pub struct Host(Arc<str>);
 
 impl Host {
-    /// For places that allow punycode, which an address does not.
+    /// Parses a host where punycode is allowed, which it is not in an address.
     pub fn from_any_form(text: &str) -> Result<Self, Problem> {
         idna::domain_to_unicode(text).0.parse()
     }
 
-    /// The form for URLs.
     pub fn to_ascii(&self) -> String {
         let (name, port) = self.0.split_at(self.0.find(':').unwrap_or(self.0.len()));
         idna::domain_to_ascii(name).unwrap_or_else(|_| name.to_owned()) + port
@@ -125,7 +124,6 @@ fn fold(name: &str) -> Option<String> {
     verdict.ok().map(|()| folded.into_owned())
 }
 
-/// A namespace, type or local name in its normal form.
 pub fn normalise_name(text: &str) -> Result<String, Problem> {
     let is_plain = |name: &str| !name.is_empty() && !name.contains('.') && !name.contains("--");
     match fold(text) {
@@ -146,7 +144,7 @@ pub fn normalise_name(text: &str) -> Result<String, Problem> {
 pub struct Address {
     pub host: Host,
     pub namespace: Arc<str>,
-    /// What the specifications call the provider's type.
+    /// This is what the specifications call the provider's type.
     pub name: Arc<str>,
 }
 
@@ -177,7 +175,7 @@ impl Address {
         parse().map_err(|cause| problem!("invalid provider source {source:?}: {cause}"))
     }
 
-    /// The provider that a local name stands for when nothing gives it a source.
+    /// Returns the provider that a local name stands for when nothing gives it a source.
     pub fn implied(local_name: &str, engine: Engine) -> Result<Self, Problem> {
         match normalise_name(local_name)?.as_str() {
             "terraform" => "terraform.io/builtin/terraform".parse(),
@@ -193,7 +191,7 @@ impl Address {
         Self { host, ..self.clone() }
     }
 
-    /// As people write it for `engine`: without the default host.
+    /// Writes it as people do for `engine`, without the default host.
     pub fn short(&self, engine: Engine) -> String {
         if self.host == engine.default_host() {
             format!("{}/{}", self.namespace, self.name)
@@ -203,7 +201,6 @@ impl Address {
     }
 }
 
-/// Only the full form, as tfbake and the engines store it.
 impl FromStr for Address {
     type Err = Problem;
 

@@ -34,7 +34,7 @@ struct Term {
     operator: Operator,
 }
 
-/// In the order that breaks ties in a lock file.
+/// These are in the order that breaks ties in a lock file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Operator {
     Above,
@@ -47,7 +47,7 @@ enum Operator {
     Not,
 }
 
-/// Longer symbols first, so that the first prefix that fits is the whole operator.
+/// Longer symbols come first, so that the first prefix that fits is the whole operator.
 const SYMBOLS: [(&str, Operator); 7] = [
     (">=", Operator::AtLeast),
     ("<=", Operator::AtMost),
@@ -88,8 +88,8 @@ impl Constraint {
         versions.into_iter().filter(|version| self.allows(version)).max()
     }
 
-    /// Whether any version could satisfy every term, published or not. If one can, so can one that
-    /// lies at or just above a term's own version.
+    /// Tells whether any version could satisfy every term, published or not. If one can, so can one
+    /// that is at or just above a term's own version.
     pub fn is_satisfiable(&self) -> bool {
         let successor = |[major, minor, patch]: [u64; 3], step| {
             Version::stable([major, minor, patch.saturating_add(step)])
@@ -100,12 +100,11 @@ impl Constraint {
         near.chain([successor([0; 3], 1)]).any(|candidate| self.allows(&candidate))
     }
 
-    /// The versions that the terms name, lowest first.
+    /// Returns the versions that the terms name, lowest first.
     pub fn versions(&self) -> impl Iterator<Item = &Version> {
         self.0.iter().map(|term| &term.version)
     }
 
-    /// For messages, where the empty string would be lost.
     pub fn or_any(&self) -> String {
         if self.is_any() { "(any version)".to_owned() } else { self.to_string() }
     }

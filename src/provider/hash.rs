@@ -14,9 +14,9 @@ use crate::support::hash::{H1, Sha256};
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, SerializeDisplay, DeserializeFromStr)]
 pub enum Hash {
     H1(H1),
-    /// Of the zip file itself.
+    /// This is the hash of the zip file itself.
     Zh(Sha256),
-    /// A scheme that the engines skip, or a malformed value that nothing matches.
+    /// This is a scheme that the engines skip, or a malformed value that nothing matches.
     Other(String),
 }
 

@@ -17,7 +17,7 @@ pub use package::{Evidence, Hashes, KeyFingerprint, Layout, Package, PackageId, 
 pub use pattern::{Filter, Pattern};
 pub use version::Version;
 
-/// Text as an HCL string literal, in which nothing is interpolated.
+/// Writes text as an HCL string literal, in which nothing is interpolated.
 pub fn hcl_string(text: &str) -> String {
     hcl_edit::expr::Expression::from(text).to_string()
 }

@@ -47,7 +47,7 @@ impl PackageId {
         format!("terraform-provider-{}_{}_{}.zip", self.address.name, self.version, self.platform)
     }
 
-    /// Where a filesystem mirror keeps the zip or the folder.
+    /// Returns where a filesystem mirror keeps the zip or the folder.
     pub fn path(&self, layout: Layout) -> String {
         match layout {
             Layout::Packed => format!("{}/{}", self.address, self.zip_name()),
@@ -55,8 +55,8 @@ impl PackageId {
         }
     }
 
-    /// The package that the engines would see in a file of a mirror. For the unpacked layout, also
-    /// the file's path inside the package.
+    /// Returns the package that the engines would see in a file of a mirror. For the unpacked
+    /// layout, also the file's path inside the package.
     pub fn from_path(path: &str) -> Option<(Self, Option<&str>)> {
         let parts: Vec<&str> = path.splitn(6, '/').collect();
         let address: Address = parts.get(..3)?.join("/").parse().ok()?;
@@ -77,12 +77,13 @@ impl PackageId {
         }
     }
 
-    /// The engines lower-case a zip's name before they parse it, so they never find `1.0.0-RC1` there.
+    /// The engines lower-case a zip's name before they parse it, so they never find `1.0.0-RC1`
+    /// there.
     pub fn can_be_packed(&self) -> bool {
         !self.version.to_string().contains(char::is_uppercase)
     }
 
-    /// Whether the engines would take this file of the package for the provider's program.
+    /// Tells whether the engines would take this file of the package for the provider's program.
     pub fn is_program_name(&self, path: &str) -> bool {
         let rest = path
             .strip_prefix("terraform-provider-")
@@ -114,17 +115,17 @@ impl fmt::Display for PackageId {
     }
 }
 
-/// These are the hashes of one package, in each of its forms.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Hashes {
-    /// Of the zip. Unknown in a lock's entry for a repacked zip, and for a foreign unpacked folder.
+    /// This is the hash of the zip. It is unknown in a lock's entry for a repacked zip, and for a
+    /// foreign unpacked folder.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub zh: Option<Sha256>,
-    /// Of the download, where that had to be repacked.
+    /// This is the hash of the download, where that had to be repacked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub original: Option<Sha256>,
     pub h1: H1,
-    /// Set where it differs, as it does when the zip has entries for folders.
+    /// It is set where it differs, as it does when the zip has entries for folders.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub h1_unpacked: Option<H1>,
 }
@@ -153,12 +154,13 @@ impl Hashes {
         }
     }
 
-    /// Of the file as its publisher released it.
+    /// Returns the hash of the file as its publisher released it.
     pub fn published(&self) -> Option<Sha256> {
         self.original.or(self.zh)
     }
 
-    /// What a pin holds a package to. A repacked zip's own hash is no part of it.
+    /// Returns the hashes that a pin compares a package with. A repacked zip's own hash is no part
+    /// of it.
     pub fn as_published(&self) -> ContentHash {
         match self.published() {
             Some(file) => ContentHash::Zip(file, self.h1),
@@ -166,7 +168,8 @@ impl Hashes {
         }
     }
 
-    /// What a mirror of this layout stores. A package that was never seen as a zip stays a folder.
+    /// Returns what a mirror of this layout stores. A package that was never seen as a zip stays a
+    /// folder.
     pub fn as_stored(&self, layout: Layout) -> ContentHash {
         match (layout, self.zh) {
             (Layout::Packed, Some(zh)) => ContentHash::Zip(zh, self.h1),
@@ -174,7 +177,7 @@ impl Hashes {
         }
     }
 
-    /// Whether the hash names this package, in any of its forms.
+    /// Tells whether the hash names this package, in any of its forms.
     pub fn includes(&self, hash: &Hash) -> bool {
         match hash {
             Hash::H1(h1) => *h1 == self.h1 || Some(*h1) == self.h1_unpacked,
@@ -183,7 +186,7 @@ impl Hashes {
         }
     }
 
-    /// Whether both describe one package, whichever compressor repacked it.
+    /// Tells whether both describe one package, whichever compressor repacked it.
     pub fn is_same_package(&self, other: &Self) -> bool {
         if self.h1_in(Layout::Unpacked) != other.h1_in(Layout::Unpacked) {
             return false;
@@ -196,7 +199,8 @@ impl Hashes {
         }
     }
 
-    /// Whether `init` takes the package from a mirror of this layout, given a lock file's hashes.
+    /// Tells whether `init` takes the package from a mirror of this layout, given a lock file's
+    /// hashes.
     pub fn satisfy(&self, locked: &[Hash], layout: Layout) -> bool {
         // A folder cannot be checked against a zh:, so with no h1: it is installed unchecked.
         let is_checked = match layout {
@@ -259,7 +263,7 @@ pub struct Pin {
 }
 
 impl Pin {
-    /// Whether these are the hashes of the pinned package.
+    /// Tells whether these are the hashes of the pinned package.
     pub fn matches(&self, found: &Hashes) -> bool {
         self.hashes.as_published().verify(found.as_published()).is_ok()
     }
@@ -270,36 +274,35 @@ impl Pin {
 #[serde_with::serde_as]
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Evidence {
-    /// The package's name in the list.
+    /// This is the package's name in the list.
     pub filename: String,
     #[serde_as(as = "Base64")]
     pub checksums: Vec<u8>,
     #[serde_as(as = "Base64")]
     pub signature: Vec<u8>,
-    /// The signer's public key, armored.
+    /// This is the signer's public key, armored.
     #[serde_as(as = "Base64")]
     pub key: Vec<u8>,
 }
 
 impl Evidence {
-    /// Of all its parts.
+    /// Hashes all its parts.
     pub fn hash(&self) -> Sha256 {
         let [list, signature, key] = [&self.checksums, &self.signature, &self.key].map(Sha256::of);
         Sha256::of(format!("{list} {signature} {key} {}", self.filename))
     }
 }
 
-/// A package is one verified build of a provider.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Package {
     pub pin: Pin,
-    /// Of the zip; 0 where there is none.
+    /// This is the size of the zip, or 0 where there is none.
     pub size: u64,
     pub evidence: Option<Evidence>,
 }
 
 impl Package {
-    /// Whether its evidence is signed by another key than the pin names.
+    /// Tells whether its evidence is signed by another key than the pin names.
     pub fn has_other_signer_than(&self, pin: &Pin) -> bool {
         let are_signed = self.pin.trust.is_signed() && pin.trust.is_signed();
         are_signed && self.evidence.is_some() && self.pin.trust != pin.trust

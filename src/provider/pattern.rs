@@ -26,7 +26,7 @@ enum HostPattern {
 }
 
 impl Pattern {
-    /// `None` for `*`.
+    /// Returns `None` for `*`.
     pub fn provider_type(&self) -> Option<&str> {
         self.name.as_deref()
     }
@@ -81,7 +81,7 @@ impl FromStr for Pattern {
 /// A filter says which providers a source serves.
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
-    /// Empty means every provider.
+    /// It is empty means every provider.
     pub include: Vec<Pattern>,
     pub exclude: Vec<Pattern>,
 }

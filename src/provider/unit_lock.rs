@@ -19,11 +19,10 @@ pub const FILE_NAME: &str = ".terraform.lock.hcl";
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct UnitLock(pub BTreeMap<Address, Locked>);
 
-/// This is what a unit's lock file says of one provider.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Locked {
     pub version: Version,
-    /// Only a note for people.
+    /// This is only a note for people.
     pub constraints: Constraint,
     pub hashes: Vec<Hash>,
 }
@@ -34,13 +33,12 @@ pub struct Parsed {
     pub refusal: Option<Refusal>,
 }
 
-/// A refusal says why the engines will not take a lock file.
 pub struct Refusal {
     pub line: u32,
     pub reason: String,
 }
 
-/// The engines want every value just as they would write it.
+/// Says why the engines would refuse the file. They want every value just as they would write it.
 ///
 /// <https://github.com/hashicorp/terraform/blob/main/internal/depsfile/locks_file.go>
 fn refusal(text: &str, body: &Body) -> Option<Refusal> {
@@ -111,8 +109,8 @@ impl UnitLock {
         Ok(Parsed { pins: lock, refusal: refusal(text, &body) })
     }
 
-    /// The entry that `engine` obeys. OpenTofu carries HashiCorp's providers over from a Terraform
-    /// lock file, without their hashes.
+    /// Returns the entry that `engine` obeys. OpenTofu carries HashiCorp's providers over from a
+    /// Terraform lock file, without their hashes.
     pub fn pin(&self, address: &Address, engine: Engine) -> Option<Locked> {
         if let Some(own) = self.0.get(address) {
             return Some(own.clone());
@@ -127,7 +125,8 @@ impl UnitLock {
         Some(Locked { hashes: Vec::new(), ..terraforms.clone() })
     }
 
-    /// Byte for byte as `engine` writes it, so that its next `init` has nothing to change.
+    /// Writes the file byte for byte as `engine` does, so that its next `init` has nothing to
+    /// change.
     pub fn render(&self, engine: Engine) -> String {
         let mut text = format!(
             "# This file is maintained automatically by \"{} init\".\n# Manual edits may be lost \

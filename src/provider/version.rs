@@ -54,7 +54,7 @@ impl Version {
         Self { build: Box::default(), ..self.clone() }
     }
 
-    /// The order that constraints use, in which build metadata does not count.
+    /// Returns the order that constraints use, in which build metadata does not count.
     pub fn precedence(&self, other: &Self) -> Ordering {
         let rank = |version: &Self| (version.numbers, !version.is_prerelease());
         rank(self).cmp(&rank(other)).then_with(|| self.identifiers().cmp(other.identifiers()))
@@ -69,7 +69,7 @@ impl Version {
         })
     }
 
-    /// With only the first `count` numbers.
+    /// Writes only the first `count` numbers.
     pub(super) fn write(&self, count: usize, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.numbers[0])?;
         for number in &self.numbers[1..count] {

@@ -22,7 +22,6 @@ use crate::support::phrase::listing;
 use crate::support::platform::Platform;
 use crate::support::{error, parallel};
 
-/// These are some versions of each of some providers.
 pub type Versions = BTreeMap<Address, BTreeSet<Version>>;
 
 /// This says what becomes of a known version that no unit gets.
@@ -37,27 +36,28 @@ pub enum Keep {
 
 /// The rules are all that choosing versions depends on, beside the units.
 pub struct Rules<'a> {
-    /// What the project has been using.
+    /// This is what the project has been using.
     pub known: &'a Versions,
     pub keep: Keep,
     pub is_upgraded: &'a (dyn Fn(&Address) -> bool + Sync),
     pub newest: &'a (dyn Fn(&Address, &Constraint) -> Result<Version> + Sync),
-    /// Whether a unit's own pin gives way to an upgrade, and to constraints that no longer allow it.
+    /// It tells whether a unit's own pin gives way to an upgrade, and to constraints that no longer
+    /// allow it.
     pub moves_unit_pins: bool,
 }
 
-/// A choice is the version that one need gets.
+/// This is a choice is the version that one need gets.
 pub struct Choice<'a> {
     pub need: Need<'a>,
     pub version: Version,
-    /// What the unit got until now, where that is another version.
+    /// This is what the unit got until now, where that is another version.
     pub moved_from: Option<Version>,
 }
 
 /// A selection is the versions that a mirror is to hold, and the choice for every need.
 pub struct Selection<'a> {
     pub versions: Versions,
-    /// In the order of their providers' addresses.
+    /// They are in the order of their providers' addresses.
     pub choices: Vec<Choice<'a>>,
 }
 
@@ -174,7 +174,7 @@ impl<'a> Selection<'a> {
         &self.choices[start..end]
     }
 
-    /// A sentence for each change of version that some units undergo.
+    /// Returns a sentence for each change of version that some units undergo.
     pub fn moves(&self) -> Vec<String> {
         let mut moves = BTreeMap::<_, BTreeSet<&str>>::new();
         for Choice { need, version, moved_from } in &self.choices {

@@ -13,7 +13,6 @@ use crate::support::error::{Problem, problem};
 use crate::support::phrase::listing;
 use crate::support::platform::Platform;
 
-/// A need is one requirement of one provider.
 #[derive(Clone, Copy)]
 pub struct Need<'a> {
     pub requirement: &'a Requirement,

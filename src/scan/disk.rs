@@ -15,14 +15,14 @@ use crate::hcl::values::Text;
 use crate::hcl::{Cause, Place};
 use crate::support::{files, parallel};
 
-/// In each folder that a stack has generated, the paths that it copied there.
+/// In each folder that a stack has generated, this file lists the paths that it copied there.
 const STACK_MANIFEST: &str = ".terragrunt-stack-manifest";
 
 /// The kind of a folder's entry says whether a walk can enter it.
 #[derive(Clone, Copy, PartialEq)]
 pub enum EntryKind {
     RegularFile,
-    /// A link to a file, or what fails when it is read: a broken link, a pipe or a device.
+    /// This is a link to a file, or what fails when it is read: a broken link, a pipe or a device.
     OtherFile,
     Folder,
     LinkedFolder,
@@ -34,10 +34,9 @@ impl EntryKind {
     }
 }
 
-/// A listing is a folder's entries, by name.
 pub type Listing = BTreeMap<String, EntryKind>;
 
-/// What messages call a file, and its statements.
+/// This is what messages call a file, and its statements.
 type Named = (Arc<str>, Arc<Body>);
 
 /// The disk is the repository's files, each read and parsed once.
@@ -55,7 +54,7 @@ pub struct Disk {
     generators: RwLock<HashMap<PathBuf, Arc<Generator>>>,
     /// Most repositories have none, and their threads need not meet at that lock.
     has_generators: AtomicBool,
-    /// Each fetched module's folder, and what messages call it.
+    /// It has each fetched module's folder, and what messages call it.
     fetched: RwLock<BTreeMap<PathBuf, String>>,
     is_renamed: AtomicBool,
 }
@@ -79,7 +78,8 @@ impl Disk {
         parallel::read(&self.generators).get(folder).cloned()
     }
 
-    /// Where the bytes are. What lies in a generated folder but not in its source is the user's own.
+    /// Returns where the bytes are. What is in a generated folder but not in its source is the
+    /// user's own.
     pub fn real(&self, path: &Path) -> PathBuf {
         self.real_or_same(path).into_owned()
     }
@@ -122,13 +122,13 @@ impl Disk {
         is_renamed
     }
 
-    /// The fetched module in which the path lies.
+    /// Returns the fetched module in which the path is.
     pub fn fetched_around<'p>(&self, path: &'p Path) -> Option<&'p Path> {
         let fetched = parallel::read(&self.fetched);
         path.ancestors().find(|above| fetched.contains_key(*above))
     }
 
-    /// For messages: relative to the working folder, or by its module's source.
+    /// Names a path for messages, relative to the working folder or by its module's source.
     pub fn name(&self, path: &Path) -> Arc<str> {
         let path = self.real_or_same(path);
         let fetched = parallel::read(&self.fetched);
@@ -157,7 +157,8 @@ impl Disk {
         !self.is_surely_absent(&path) && self.existence.get(&*path, || path.exists())
     }
 
-    /// The listing of the folder in which a real path lies, if that has been read, and its name there.
+    /// Returns the listing of the folder in which a real path is, if that has been read, and its
+    /// name there.
     fn listing_around<'p>(&self, real: &'p Path) -> Option<(Arc<Listing>, &'p str)> {
         let (folder, name) = real.to_str()?.rsplit_once('/')?;
         if matches!(name, "" | "." | "..") {
@@ -171,8 +172,8 @@ impl Disk {
         listing.get(name).copied()
     }
 
-    /// Without asking the system. Some file systems take a name in any letter case. Of a large
-    /// folder many units ask the same, and remembering the system's answer costs less.
+    /// Answers without asking the system. Some file systems take a name in any letter case. Of a
+    /// large folder many units ask the same, and remembering the system's answer costs less.
     fn is_surely_absent(&self, real: &Path) -> bool {
         const LONGEST_SEARCHED: usize = 16;
         self.listing_around(real).is_some_and(|(listing, name)| {
@@ -182,12 +183,13 @@ impl Disk {
         })
     }
 
-    /// Whether it is known not to exist, which costs less to learn than why it cannot be listed.
+    /// Tells whether it is known not to exist, which costs less to learn than why it cannot be
+    /// listed.
     pub fn lacks(&self, path: &Path) -> bool {
         self.is_surely_absent(&self.real_or_same(path))
     }
 
-    /// With links resolved, as far as the path exists.
+    /// Resolves links, as far as the path exists.
     pub fn canonical(&self, path: &Path) -> PathBuf {
         if let Some((listing, name)) = self.listing_around(path)
             && listing.get(name) == Some(&EntryKind::Folder)
@@ -197,7 +199,7 @@ impl Disk {
         self.canonical.get(path, || path.canonicalize().unwrap_or_else(|_| path.to_owned()))
     }
 
-    /// Cheaper than `exists` where the folder has been listed.
+    /// This is cheaper than `exists` where the folder has been listed.
     pub fn is_listed(&self, path: &Path) -> bool {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         self.list(files::parent(path)).is_ok_and(|listing| listing.contains_key(&*name))
@@ -215,7 +217,8 @@ impl Disk {
         Ok(listing.into())
     }
 
-    /// What a generated folder has on the disk, but for the files that an earlier run copied there.
+    /// Returns what a generated folder has on the disk, except for the files that an earlier run
+    /// copied there.
     fn list_kept(&self, folder: &Path) -> Result<Arc<Listing>, String> {
         self.kept.get(folder, || {
             let manifest = files::read_bytes(&folder.join(STACK_MANIFEST)).unwrap_or_default();
@@ -245,7 +248,7 @@ impl Disk {
         })
     }
 
-    /// The folder's Terragrunt configuration.
+    /// Returns the folder's Terragrunt configuration.
     pub fn terragrunt_file(&self, folder: &Path) -> Option<PathBuf> {
         let listing = self.list(folder).ok()?;
         TERRAGRUNT_FILES
@@ -266,7 +269,7 @@ impl Disk {
         Cause::new(self.start(path), format!("cannot read the file: {why}"))
     }
 
-    /// With its BOM and its line ends, as `file()` gives it.
+    /// Returns the text with its BOM and its line ends, as `file()` gives it.
     pub fn text(&self, path: &Path) -> Result<Arc<str>, Cause> {
         let path = self.real_or_same(path);
         self.texts.get(&*path, || match String::from_utf8(self.read(&path)?) {

@@ -17,7 +17,7 @@ pub struct File {
     pub path: PathBuf,
     name: Arc<str>,
     body: Arc<Body>,
-    /// For a generated file, whose lines stand for those that they came from.
+    /// It is set for a generated file, whose lines stand for those that they came from.
     generated: Option<Arc<Text>>,
 }
 
@@ -31,7 +31,6 @@ impl File {
         Self { path: path.to_owned(), name: Arc::default(), body, generated: Some(text) }
     }
 
-    /// For a template or an expression, which has a place all the same.
     pub fn without_statements(path: &Path, name: Arc<str>) -> Self {
         Self::new(path, name, Arc::default())
     }

@@ -40,7 +40,7 @@ use crate::support::progress::Progress;
 
 /// The options say what to scan, and for which engines and sites.
 pub struct Options<'a> {
-    /// Absolute.
+    /// They are absolute.
     pub paths: &'a [PathBuf],
     pub working_folder: &'a Path,
     pub engines: &'a [Engine],
@@ -49,7 +49,7 @@ pub struct Options<'a> {
     pub is_excluded: &'a IsExcluded<'a>,
 }
 
-/// A site is a name for the variables that some jobs run with.
+/// This is a site is a name for the variables that some jobs run with.
 #[derive(Clone, serde::Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Site {
@@ -57,14 +57,13 @@ pub struct Site {
     pub env: BTreeMap<String, String>,
 }
 
-/// A scan is all that was found in a repository.
 #[derive(Default)]
 pub struct Scan {
-    /// Folders with configuration that no unit uses.
+    /// These are folders with configuration that no unit uses.
     pub skipped: Vec<String>,
-    /// One for each folder and engine, and for each answer that the sites give.
+    /// There is one for each folder and engine, and for each answer that the sites give.
     pub units: Vec<Unit>,
-    /// Folders that are no units, and could be run all the same.
+    /// These are folders that are no units, and could be run all the same.
     pub standby: Vec<Unit>,
     pub extra_providers: Vec<ExtraProvider>,
 }
@@ -137,7 +136,7 @@ pub fn scan(options: &Options, modules: &Modules, progress: &Progress) -> Result
     })
 }
 
-/// One pass, for each engine at each site.
+/// Makes one pass, for each engine at each site.
 fn survey_all<'a>(
     options: &Options<'a>,
     disk: &disk::Disk,

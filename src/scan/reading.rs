@@ -14,7 +14,6 @@ use crate::fetch::module::Modules;
 use crate::hcl::{Cause, Place};
 use crate::provider::{Address, Constraint, Engine};
 
-/// The findings are what one reading of a unit has come upon.
 #[derive(Default)]
 pub struct UnitFindings {
     pub providers: BTreeMap<Address, Requirement>,
@@ -23,14 +22,14 @@ pub struct UnitFindings {
     pub lock: Option<UnitLockFile>,
     pub lock_refusal: Option<Cause>,
     pub readonly_lock: Option<Place>,
-    /// The root module's files, but for the generated ones.
+    /// These are the root module's files, except for the generated ones.
     pub configuration: Vec<PathBuf>,
     pub has_backend: bool,
     pub used: BTreeSet<(PathBuf, Use)>,
-    /// The `.tf` files that were read as text.
+    /// These are the `.tf` files that were read as text.
     pub fragments: BTreeSet<PathBuf>,
-    /// A module call that leaves the folder of a unit with no source. An older Terragrunt runs such
-    /// a unit in place, where that works.
+    /// This is a module call that leaves the folder of a unit with no source. An older Terragrunt
+    /// runs such a unit in place, where that works.
     pub leaves_unit: Option<Place>,
     pub toolchain: Toolchain,
 }
@@ -42,7 +41,7 @@ pub struct Reading<'a> {
     pub findings: UnitFindings,
     pub modules: &'a Modules,
     pub declarations: &'a DeclarationCache,
-    /// What the findings' lists hold already.
+    /// This is what the findings' lists hold already.
     causes: HashSet<Cause>,
     later_origins: HashSet<(Address, Origin)>,
     remote_modules: HashSet<RemoteModule>,
@@ -104,7 +103,7 @@ impl<'a> Reading<'a> {
         }
     }
 
-    /// For a required provider whose address the other engine would read as another.
+    /// Notes a required provider whose address the other engine would read as another.
     pub fn note_default_host(&mut self, address: &Address) {
         if let Some(requirement) = self.findings.providers.get_mut(address) {
             requirement.has_default_host = true;

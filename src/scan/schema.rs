@@ -10,7 +10,7 @@ use crate::hcl::{Cause, Place};
 
 /// A schema lists the names that a scan knows in one kind of body.
 pub struct Schema {
-    /// For messages: where these names stand.
+    /// This says in messages where these names stand.
     holder: &'static str,
     /// A scan follows these.
     read: &'static [&'static str],
@@ -84,7 +84,7 @@ pub const STACK: Schema =
 pub const STACK_INCLUDE: Schema =
     Schema { holder: "a stack's include block", read: &["path"], harmless: &[] };
 
-/// A stack's include or autoinclude.
+/// This is a stack's include or autoinclude.
 pub const PART_OF_STACK: Schema =
     Schema { holder: "what a stack includes", read: &["stack", "unit"], harmless: &[] };
 
@@ -102,7 +102,7 @@ pub const COMPONENT: Schema = Schema {
     harmless: &["mutable"],
 };
 
-/// Of Terraform and OpenTofu together.
+/// These are the names of Terraform and OpenTofu together.
 pub const MODULE: Schema = Schema {
     holder: "a module",
     read: &[
@@ -122,7 +122,7 @@ pub const MODULE: Schema = Schema {
     harmless: &["moved", "output", "removed"],
 };
 
-/// Those of the form `terragrunt.*.hcl`.
+/// These are the names of the form `terragrunt.*.hcl`.
 pub const FILE_NAMES: Schema = Schema {
     holder: "a unit's folder",
     read: &[

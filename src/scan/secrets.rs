@@ -11,7 +11,7 @@ use crate::support::secrecy::Secrecy;
 
 /// A shorter value is no secret, and hiding it would garble messages.
 const SHORTEST_SECRET: usize = 6;
-/// The variables that a reading has met: each value, with its name.
+/// These are the variables that a reading has met: each value, with its name.
 pub type VariableValues = BTreeSet<(String, String)>;
 
 pub fn guard(findings: &mut UnitFindings, variables: &VariableValues) {

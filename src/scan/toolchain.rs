@@ -11,11 +11,11 @@ use crate::provider::Engine;
 #[derive(Clone, Default)]
 pub struct Toolchain {
     pub has_terragrunt: bool,
-    /// Terragrunt's `terraform_binary`.
+    /// This is Terragrunt's `terraform_binary`.
     pub binary: Option<Setting>,
     pub constraints: Vec<ToolConstraint>,
-    /// Whether the other engine would ask for other providers or modules, as it does for any
-    /// address without a host.
+    /// It tells whether the other engine would ask for other providers or modules, as it does for
+    /// any address without a host.
     pub is_engine_bound: bool,
 }
 
@@ -33,13 +33,13 @@ pub struct ToolConstraint {
     pub setting: Setting,
 }
 
-/// The key of a constraint decides which programs heed it.
+/// The key of a constraint decides which programs respect it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ConstraintKey {
-    /// OpenTofu passes over it from 1.12 on.
+    /// OpenTofu skips it from 1.12 on.
     RequiredVersion,
     RequiredVersionInTofuFile,
-    /// `opentofu` in `language.compatible_with`.
+    /// This is `opentofu` in `language.compatible_with`.
     CompatibleWith,
     TerraformVersionConstraint,
     TerragruntVersionConstraint,
@@ -61,7 +61,7 @@ impl ConstraintKey {
 }
 
 impl Toolchain {
-    /// By `terraform_binary`.
+    /// Returns the engine that `terraform_binary` names.
     pub fn named_engine(&self) -> Option<(Engine, &Place)> {
         let Setting { text, place } = self.binary.as_ref()?;
         Some((Engine::of_program(text.as_ref()?)?, place))

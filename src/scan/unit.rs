@@ -17,11 +17,11 @@ use crate::support::files;
 /// A unit is a folder in which `init` is run, with all that it needs.
 #[derive(Serialize)]
 pub struct Unit {
-    /// Relative to the working folder.
+    /// It is relative to the working folder.
     pub path: String,
     #[serde(skip)]
     pub folder: PathBuf,
-    /// Whether the folder is one in which a lock file can be kept.
+    /// It tells whether the folder is one in which a lock file can be kept.
     #[serde(skip)]
     pub is_real: bool,
     pub engine: Engine,
@@ -35,13 +35,13 @@ pub struct Unit {
     pub modules: Vec<RemoteModule>,
     #[serde(skip)]
     pub lock: Option<UnitLockFile>,
-    /// Why `init` will stop at the lock file, whatever the mirror holds.
+    /// This is why `init` will stop at the lock file, whatever the mirror holds.
     #[serde(skip)]
     pub lock_refusal: Option<Cause>,
-    /// Where `init` is given `-lockfile=readonly`.
+    /// This is where `init` is given `-lockfile=readonly`.
     #[serde(skip)]
     pub readonly_lock: Option<Place>,
-    /// Whether its state may be remote, and so have providers that no file shows.
+    /// It tells whether its state may be remote, and so have providers that no file shows.
     #[serde(skip)]
     pub has_backend: bool,
 }
@@ -55,39 +55,36 @@ pub struct ExtraProvider {
     pub requirement: Requirement,
 }
 
-/// A requirement is what one unit asks of one provider.
 #[derive(Clone, PartialEq, Serialize)]
 pub struct Requirement {
     pub address: Address,
-    /// Joined over the unit's module tree.
+    /// It is joined over the unit's module tree.
     pub constraint: Constraint,
     pub origins: Vec<Origin>,
-    /// The environment variables that decided it.
+    /// These are the environment variables that decided it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub variables: Vec<String>,
-    /// Whether it is the engine that gives the address its host.
+    /// It tells whether it is the engine that gives the address its host.
     #[serde(skip)]
     pub has_default_host: bool,
 }
 
-/// An origin is one place at which a provider is asked for.
 #[derive(Clone, PartialEq, Eq, Hash, Serialize)]
 pub struct Origin {
     #[serde(flatten)]
     pub place: Place,
     #[serde(skip)]
     pub constraint: Constraint,
-    /// False where a name that `required_providers` lacks implied the provider.
+    /// It is false where a name that `required_providers` lacks implied the provider.
     #[serde(skip)]
     pub is_declared: bool,
 }
 
-/// A remote module is one that a unit's `init` would fetch.
 #[derive(Clone, PartialEq, Eq, Hash, Serialize)]
 pub struct RemoteModule {
-    /// Without credentials.
+    /// It has no credentials.
     pub source: String,
-    /// Those that `init` would contact for it.
+    /// These are the ones that `init` would contact for it.
     pub hosts: Vec<String>,
     #[serde(flatten)]
     pub place: Place,
@@ -98,13 +95,13 @@ pub struct RemoteModule {
     /// None unless it is baked.
     #[serde(skip)]
     pub pins: Vec<ModulePin>,
-    /// Set where it is baked.
+    /// It is set where it is baked.
     #[serde(skip)]
     pub call: Option<ModuleCall>,
     /// For one that should be baked and has no pin, what is pinned in its place.
     #[serde(skip)]
     pub lack: Option<String>,
-    /// Whether it has a pin whose file could not be fetched.
+    /// It tells whether it has a pin whose file could not be fetched.
     #[serde(skip)]
     pub is_unavailable: bool,
 }
@@ -136,7 +133,7 @@ impl Requirement {
 }
 
 impl RemoteModule {
-    /// The hosts that `init` would have to reach for it, and cannot.
+    /// Returns the hosts that `init` would have to reach for it, and cannot.
     pub fn hosts_outside(&self, reachable: &ReachableHosts) -> Vec<&String> {
         if !self.pins.is_empty() {
             return Vec::new();
@@ -177,7 +174,7 @@ impl Unit {
         self.providers.iter().any(|requirement| requirement.address == *address)
     }
 
-    /// Gives the providers that its lock file has and its files do not need. That is none where a
+    /// Returns the providers that its lock file has and its files do not need. That is none where a
     /// part of the unit could not be read.
     pub fn spare_lock_entries(&self) -> Vec<&Address> {
         let is_read_whole =
@@ -186,14 +183,15 @@ impl Unit {
         lock.pins.0.keys().filter(|address| !self.needs(address)).collect()
     }
 
-    /// Whether a program of this name or path comes with the repository, and not with the runner.
+    /// Tells whether a program of this name or path comes with the repository, and not with the
+    /// runner.
     pub fn brings_program(&self, program: &str) -> bool {
         let repository = files::repository_root(&self.folder).unwrap_or(&self.folder);
         let is_relative = program.contains('/') && !program.starts_with('/');
         is_relative || Path::new(program).starts_with(repository)
     }
 
-    /// What the unit's own lock file says of a provider, and that file's name.
+    /// Returns what the unit's own lock file says of a provider, and that file's name.
     pub fn pin(&self, address: &Address) -> Option<(Locked, &str)> {
         let lock = self.lock.as_ref()?;
         Some((lock.pins.pin(address, self.engine)?, &lock.name))

@@ -13,7 +13,7 @@ use crate::support::progress::Progress;
 pub struct Warnings {
     leaving_calls: BTreeSet<Place>,
     left_units: BTreeSet<String>,
-    /// Where `terraform_binary` names an engine that is not scanned for.
+    /// This is where `terraform_binary` names an engine that is not scanned for.
     other_engines: BTreeMap<Engine, BTreeSet<Place>>,
 }
 

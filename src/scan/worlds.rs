@@ -34,17 +34,17 @@ pub struct Scanner<'a> {
 /// This is what all the readings of one unit come to.
 #[derive(Default)]
 pub struct UnitAnswer {
-    /// Boxed, as thousands of answers are moved from list to list.
+    /// It is boxed, as thousands of answers are moved from list to list.
     pub findings: Box<UnitFindings>,
     pub included: Vec<PathBuf>,
     variables: BTreeSet<String>,
     secrets: VariableValues,
-    /// Providers that are not the same in every world.
+    /// These are providers that are not the same in every world.
     unstable: BTreeSet<Address>,
 }
 
 impl Scanner<'_> {
-    /// For a look at a configuration that makes no guess at any unknown.
+    /// Makes an evaluator that makes no guess at any unknown.
     pub fn evaluator(&self, folder: &Path) -> Evaluator<'_> {
         static UNDECIDED: World = World { decided: BTreeMap::new(), hidden_variable: None };
         Evaluator::new(self.disk, self.environment, &UNDECIDED, folder)
@@ -71,7 +71,7 @@ impl Scanner<'_> {
         outcome
     }
 
-    /// Also gives the steps that it took.
+    /// Reads the unit once, and also returns the steps that this took.
     fn read_once(&self, root: &Root, world: &World) -> (UnitAnswer, usize) {
         let evaluator = Evaluator::new(self.disk, self.environment, world, root.folder());
         let mut reading = Reading::new(evaluator, self.engine, self.modules, self.declarations);
@@ -155,12 +155,12 @@ impl Scanner<'_> {
 }
 
 impl UnitAnswer {
-    /// Whether it is baked or not must not decide what a folder is taken for.
+    /// Tells whether it is baked or not must not decide what a folder is taken for.
     pub fn is_resolved(&self) -> bool {
         self.findings.unresolved.iter().all(|cause| cause.unbaked.is_some())
     }
 
-    /// Whether a lock file or a backend shows that the folder is run by itself.
+    /// Tells whether a lock file or a backend shows that the folder is run by itself.
     pub fn has_own_state(&self) -> bool {
         self.findings.lock.is_some() || self.findings.has_backend
     }

@@ -8,7 +8,7 @@ use super::hash::{H1, Sha256};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ContentHash {
     File(Sha256),
-    /// A file that has also been inflated, which gave the hash of the files in it.
+    /// This is a file that has also been inflated, which gave the hash of the files in it.
     Zip(Sha256, H1),
     Folder(H1),
 }

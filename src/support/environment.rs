@@ -30,7 +30,7 @@ impl Environment {
         set.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
     }
 
-    /// The value as it is, even if empty.
+    /// Returns the value as it is, even if empty.
     pub fn raw(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(String::as_str)
     }

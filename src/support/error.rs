@@ -74,8 +74,8 @@ impl fmt::Display for Several {
     }
 }
 
-/// The error and all that lies behind it, outermost first. `Error::source` alone would not do: it
-/// has one cause, and passes over what an `io::Error` wraps.
+/// Returns the error and all that lies behind it, outermost first. `Error::source` alone would not
+/// do: it has one cause, and skips what an `io::Error` wraps.
 fn with_causes<'a>(error: &'a (dyn Error + 'static)) -> Vec<&'a (dyn Error + 'static)> {
     let mut found = vec![error];
     if let Some(problem) = error.downcast_ref::<Problem>() {
@@ -98,7 +98,7 @@ fn find_all<T: Error + 'static>(error: &anyhow::Error) -> impl Iterator<Item = &
     with_causes(error.as_ref()).into_iter().filter_map(|cause| cause.downcast_ref())
 }
 
-/// Finds a cause by its type, however deep it lies.
+/// Finds a cause by its type, however deep it is.
 pub fn find<T: Error + 'static>(error: &anyhow::Error) -> Option<&T> {
     find_all(error).next()
 }
@@ -118,7 +118,7 @@ fn hint_for(error: &anyhow::Error) -> Option<String> {
     None
 }
 
-/// Each problem that an error stands for.
+/// Returns each problem that an error stands for.
 pub fn problems(error: anyhow::Error) -> Vec<Problem> {
     match error.downcast() {
         Ok(Several(problems)) => problems,
@@ -146,7 +146,7 @@ fn distinct(errors: impl IntoIterator<Item = anyhow::Error>) -> Vec<Problem> {
     found
 }
 
-/// Every value, or every distinct failure.
+/// Returns every value, or every distinct failure.
 pub fn all<T>(results: impl IntoIterator<Item = anyhow::Result<T>>) -> anyhow::Result<Vec<T>> {
     let mut values = Vec::new();
     let mut errors = Vec::new();
@@ -160,7 +160,7 @@ pub fn all<T>(results: impl IntoIterator<Item = anyhow::Result<T>>) -> anyhow::R
     Ok(values)
 }
 
-/// Both values, or the failures of both.
+/// Returns both values, or the failures of both.
 pub fn both<A, B>(first: anyhow::Result<A>, second: anyhow::Result<B>) -> anyhow::Result<(A, B)> {
     match (first, second) {
         (Err(first), Err(second)) => Err(Several(distinct([first, second])).into()),

@@ -35,7 +35,7 @@ fn parse_term(term: &str) -> Result<(&str, Version), Undecided> {
 }
 
 struct Version {
-    /// As many as were written.
+    /// It has as many as were written.
     numbers: Vec<i64>,
     prerelease: Option<String>,
 }

@@ -10,7 +10,7 @@ use sha2::Digest as _;
 
 use super::error::{Problem, problem};
 
-/// This is the SHA-256 of some bytes. It displays as bare hex.
+/// It displays as bare hex.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, SerializeDisplay, DeserializeFromStr,
 )]

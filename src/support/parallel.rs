@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use super::error::Problem;
 
-/// Enough to keep a slow link busy, and few enough that their buffers stay small.
+/// These are enough to keep a slow link busy, and few enough that their buffers stay small.
 pub const WORKERS: usize = 16;
 /// Evaluation recurses as deep as its stated limits allow, which is more than a usual stack holds.
 pub const DEEP_STACK_BYTES: usize = 256 << 20;
@@ -24,7 +24,7 @@ pub fn map<'a, T: Sync, R: Send>(items: &'a [T], work: impl Fn(&'a T) -> R + Syn
     map_on(WORKERS, items, work)
 }
 
-/// As `map`, on this many threads.
+/// Does what `map` does, on this many threads.
 pub fn map_on<'a, T: Sync, R: Send>(
     workers: usize,
     items: &'a [T],
@@ -33,7 +33,7 @@ pub fn map_on<'a, T: Sync, R: Send>(
     map_with(workers, thread::Builder::new, items, work)
 }
 
-/// As `map`, for work that never waits and may recurse deeply.
+/// Does what `map` does, for work that never waits and may recurse deeply.
 pub fn map_on_cores<'a, T: Sync, R: Send>(
     items: &'a [T],
     work: impl Fn(&'a T) -> R + Sync,
@@ -67,7 +67,7 @@ fn map_with<'a, T: Sync, R: Send>(
     results.into_iter().map(|(_, result)| result).collect()
 }
 
-/// For a value of so many parts that freeing them would hold the run up.
+/// Frees a value on another thread, where it has so many parts that this would hold the run up.
 pub fn drop_aside(value: impl Send + 'static) {
     // Where no thread can be started, the value is dropped here.
     let _ = thread::Builder::new().stack_size(DEEP_STACK_BYTES).spawn(move || drop(value));
@@ -106,12 +106,12 @@ pub fn on_a_core<T>(bytes: u64, work: impl FnOnce() -> T) -> T {
     work()
 }
 
-/// The same, ahead of all plain `on_a_core` work: for what a disk or a registry is waiting to start on.
+/// Does the same ahead of all plain `on_a_core` work, for what a disk or a registry is waiting for.
 pub fn on_a_core_first<T>(bytes: u64, work: impl FnOnce() -> T) -> T {
     on_a_core(bytes | 1 << 63, work)
 }
 
-/// A gate is a semaphore that admits the highest priority first.
+/// This is a gate is a semaphore that admits the highest priority first.
 pub struct Gate {
     queue: Mutex<Queue>,
     changed: Condvar,
@@ -119,7 +119,7 @@ pub struct Gate {
 
 struct Queue {
     free_places: usize,
-    /// The priority of each thread that waits.
+    /// This is the priority of each thread that waits.
     waiting: BinaryHeap<u64>,
 }
 
@@ -144,7 +144,7 @@ impl Gate {
         Pass(self.clone())
     }
 
-    /// Gives `None` where no place comes free in time. It goes by no priority.
+    /// Returns `None` where no place comes free in time. It goes by no priority.
     pub fn enter_within(self: &Arc<Self>, patience: Duration) -> Option<Pass> {
         let is_full = |queue: &mut Queue| queue.free_places == 0;
         let waited = self.changed.wait_timeout_while(lock(&self.queue), patience, is_full);

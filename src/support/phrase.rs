@@ -2,12 +2,12 @@
 
 use std::fmt;
 
-/// The items as a phrase for a message, cut short where there are many.
+/// Lists the items as a phrase for a message, cut short where there are many.
 pub fn listing<T: fmt::Display>(items: impl IntoIterator<Item = T>) -> String {
     at_most(6, items)
 }
 
-/// For items that the user must go through one by one.
+/// Lists items that the user must go through one by one.
 pub fn long_listing<T: fmt::Display>(items: impl IntoIterator<Item = T>) -> String {
     at_most(40, items)
 }
@@ -21,12 +21,12 @@ fn at_most<T: fmt::Display>(shown: usize, items: impl IntoIterator<Item = T>) ->
     }
 }
 
-/// "1 unit", "2 units".
+/// Returns "1 unit" or "2 units".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// For names from a target, which must not pass for further lines of a report.
+/// Escapes a name from a target, which must not pass for further lines of a report.
 pub fn on_one_line(text: &str) -> String {
     // With the marks that turn the direction of writing round.
     let is_unseen =

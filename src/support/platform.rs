@@ -22,7 +22,7 @@ impl Platform {
     }
 }
 
-/// The runner's platform, never that of the machine that runs tfbake.
+/// The default is the runner's platform, and never that of the machine that runs tfbake.
 impl Default for Platform {
     fn default() -> Self {
         Self { os: "linux".to_owned(), arch: "amd64".to_owned() }

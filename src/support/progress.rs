@@ -5,7 +5,6 @@ use std::sync::{Arc, Mutex};
 
 use super::parallel;
 
-/// Progress is the reporter that all stages of a run share.
 pub type Progress = Arc<dyn Reporter>;
 
 /// A reporter shows the user notes, warnings and transfers.

@@ -21,7 +21,7 @@ pub struct ScratchFile {
     _folder: Staging,
 }
 
-/// For files that are never renamed out of it.
+/// Makes a folder for files that are never renamed out of it.
 pub fn folder() -> Result<Staging, Problem> {
     Staging::new(&std::env::temp_dir()).map_err(failure)
 }

@@ -22,14 +22,14 @@ pub struct Transaction {
 pub struct Rename {
     from: PathBuf,
     to: PathBuf,
-    /// A copy of the file that the rename replaces.
+    /// This is a copy of the file that the rename replaces.
     backup: Option<PathBuf>,
-    /// What to say if it fails.
+    /// This is what to say if it fails.
     failure: String,
 }
 
 impl Rename {
-    /// Shows a staged file or folder at a path where nothing lies.
+    /// Shows a staged file or folder at a path where nothing is.
     pub fn publishing(staged: PathBuf, path: &Path) -> Self {
         let failure = format!("cannot write {}", path.display());
         Self { from: staged, to: path.to_owned(), backup: None, failure }
@@ -62,7 +62,7 @@ impl Rename {
         fs::rename(&self.from, &self.to).context(self.failure.clone())
     }
 
-    /// The failure that led here is the one to report, so another is passed over.
+    /// The failure that led here is the one to report, so another is skipped.
     fn undo(&self) {
         let _ = match &self.backup {
             Some(backup) => fs::rename(backup, &self.to),

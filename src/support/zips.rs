@@ -18,27 +18,24 @@ use super::limits;
 
 const BUFFER: usize = 64 << 10;
 
-/// This is an open zip file whose entries have been vetted.
 pub struct Zip {
     archive: ZipArchive<Metered>,
-    /// In name order.
+    /// They are in name order.
     pub entries: Vec<Entry>,
 }
 
-/// An entry is one file, folder or link in a zip.
 #[derive(Clone)]
 pub struct Entry {
     index: usize,
-    /// As stored, which is what `h1:` hashes.
+    /// This is the name as stored, which is what `h1:` hashes.
     name: String,
-    /// Where it is unpacked.
+    /// This is where it is unpacked.
     pub path: String,
     pub kind: Kind,
     pub size: u64,
     pub executable: bool,
 }
 
-/// The kind of an entry is what it unpacks to.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
     File,
@@ -46,7 +43,7 @@ pub enum Kind {
     Link,
 }
 
-/// This is an entry's deflate stream as it lies in the file.
+/// This is an entry's deflate stream as it is in the file.
 pub struct Deflated {
     pub range: Range<u64>,
     pub crc32: u32,

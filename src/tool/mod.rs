@@ -14,7 +14,6 @@ use crate::support::error::{Problem, problem};
 use crate::support::phrase::listing;
 use crate::support::platform::Platform;
 
-/// A tool is a program that a job's `init` runs.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, SerializeDisplay, DeserializeFromStr,
 )]
@@ -29,7 +28,7 @@ pub enum Tool {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, SerializeDisplay, DeserializeFromStr)]
 pub enum Installed {
     Version(Version),
-    /// A Terragrunt that was built without its number, and takes itself for 0.0.0.
+    /// This is a Terragrunt that was built without its number, and takes itself for 0.0.0.
     Unnumbered,
     Absent,
 }
@@ -38,7 +37,6 @@ pub enum Installed {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tools(pub BTreeMap<Tool, Installed>);
 
-/// These are a base's tools on each platform where any is known.
 pub type PlatformTools = BTreeMap<Platform, Tools>;
 
 impl Tool {
@@ -53,7 +51,7 @@ impl Tool {
         }
     }
 
-    /// From what `--version` prints. `None` where that is another program's answer.
+    /// Reads what `--version` prints. Returns `None` where that is another program's answer.
     pub fn read_version(self, output: &str) -> Option<Installed> {
         let start = match self {
             Self::Terraform => "Terraform ",

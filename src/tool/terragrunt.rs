@@ -20,7 +20,7 @@ pub fn has_cache_server(variables: &Environment) -> bool {
         .is_some_and(|(_, value)| matches!(&*value.to_lowercase(), "1" | "t" | "true"))
 }
 
-/// Whether the cache server stands between `init` and the providers of this host.
+/// Tells whether the cache server stands between `init` and the providers of this host.
 pub fn is_cached(host: &Host, variables: &Environment) -> bool {
     let is_listed = match first_set(CACHED_HOSTS_VARIABLES, variables) {
         Some((_, names)) => names.split(',').any(|name| name.trim() == host.as_str()),
@@ -29,7 +29,7 @@ pub fn is_cached(host: &Host, variables: &Environment) -> bool {
     is_listed && has_cache_server(variables)
 }
 
-/// The first of these that is set, with its value.
+/// Returns the first of these that is set, with its value.
 pub fn first_set<'a>(
     names: [&'static str; 2],
     variables: &'a Environment,

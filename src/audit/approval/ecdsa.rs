@@ -13,10 +13,9 @@ use crate::fetch::provider::keys;
 use crate::support::error::{Problem, problem};
 use crate::support::{files, hash};
 
-/// Of a number on the largest curve.
+/// This is the length of a number on the largest curve.
 const P521_BYTES: usize = 66;
 
-/// An ECDSA key is a public one.
 pub struct EcdsaKey {
     on_curve: OnCurve,
     hash: hash::Sha256,
@@ -28,7 +27,7 @@ enum OnCurve {
     P521(p521::ecdsa::VerifyingKey),
 }
 
-/// From a bundle of either kind, from Base64, or as it is.
+/// Takes the signature from a bundle of either kind, from Base64, or as it is.
 fn signature_in(file: &[u8]) -> Option<Vec<u8>> {
     let Ok(text) = files::text(file) else { return Some(file.to_vec()) };
     let bundle: serde_json::Value = serde_json::from_str(&text).unwrap_or_default();
@@ -37,13 +36,13 @@ fn signature_in(file: &[u8]) -> Option<Vec<u8>> {
     BASE64_STANDARD.decode(String::from_iter(in_bundle.unwrap_or(&text).split_whitespace())).ok()
 }
 
-/// Gives the file's signature in DER, if it is an ECDSA one.
+/// Returns the file's signature in DER, if it is an ECDSA one.
 pub fn signature(file: &[u8]) -> Option<Vec<u8>> {
     // The largest curve takes the numbers of all.
     signature_in(file).filter(|der| p521::ecdsa::Signature::from_der(der).is_ok())
 }
 
-/// From PEM or DER.
+/// Reads keys in PEM or DER.
 pub fn keys(file: &[u8]) -> Option<Vec<EcdsaKey>> {
     let Ok(pem) = files::text(file) else { return Some(vec![EcdsaKey::parse(file)?]) };
     let blocks = keys::dearmor_all(&pem, "PUBLIC KEY");
@@ -51,8 +50,8 @@ pub fn keys(file: &[u8]) -> Option<Vec<EcdsaKey>> {
     (!keys.is_empty()).then_some(keys)
 }
 
-/// `None` where none of the keys has signed any of the messages. The error goes on from "the
-/// signature".
+/// Returns `None` where none of the keys has signed any of the messages. The error goes on from
+/// "the signature".
 pub fn approver(
     keys: &[EcdsaKey],
     file: &[u8],

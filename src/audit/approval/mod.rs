@@ -15,7 +15,6 @@ use crate::oci::Digest;
 use crate::support::error::{Problem, problem};
 use crate::support::{files, limits};
 
-/// An approval is a signature, and the key that it should be by.
 pub struct Approval {
     signature: Vec<u8>,
     keys: Keys,
@@ -23,16 +22,14 @@ pub struct Approval {
     key_path: PathBuf,
 }
 
-/// These are the keys of one file, and any of them will do.
 struct Keys {
     openpgp: Vec<SignedPublicKey>,
     ecdsa: Vec<EcdsaKey>,
 }
 
-/// The approver is the key that has signed.
 #[derive(Serialize)]
 pub struct Approver {
-    /// An OpenPGP fingerprint, or the SHA-256 of an ECDSA key in DER.
+    /// This is an OpenPGP fingerprint, or the SHA-256 of an ECDSA key in DER.
     key: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     name: Option<String>,
@@ -44,7 +41,7 @@ fn read(path: &Path) -> Result<Vec<u8>> {
         .with_context(|| format!("cannot read {}", path.display()))
 }
 
-/// Gives the digest file in each way that it may have been saved, the usual one first. The file
+/// Returns the digest file in each way that it may have been saved, the usual one first. The file
 /// itself is not at hand, and a signature does not tell what it is over.
 fn messages(digest: Digest) -> Vec<Vec<u8>> {
     let mut endings = Vec::new();

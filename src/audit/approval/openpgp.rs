@@ -6,7 +6,7 @@ use super::Approver;
 use crate::fetch::provider::{keys, signature};
 use crate::support::error::{Problem, problem};
 
-/// Of every armored block, or the bytes themselves.
+/// Returns the packets of every armored block, or else the bytes themselves.
 fn packets(file: &[u8]) -> Vec<u8> {
     let Ok(text) = str::from_utf8(file) else { return file.to_vec() };
     keys::dearmor_all(text, "PGP ").concat()
@@ -16,8 +16,8 @@ pub fn keys(file: &[u8]) -> Option<Vec<SignedPublicKey>> {
     keys::parse(&packets(file)).ok()
 }
 
-/// `None` where none of the keys has signed any of the messages. The error goes on from "the
-/// signature".
+/// Returns `None` where none of the keys has signed any of the messages. The error goes on from
+/// "the signature".
 pub fn approver(
     keys: &[SignedPublicKey],
     file: &[u8],

@@ -59,7 +59,7 @@ impl<'a> BothImages<'a> {
 }
 
 impl ImageSide<'_> {
-    /// The number of the base's layers, if all the others are tfbake's.
+    /// Returns the number of the base's layers, if all the others are tfbake's.
     fn base_height(self) -> Option<usize> {
         let roles = self.image.roles.as_ref()?;
         self.image.is_as_built().then_some(roles.start_of(LayerRole::Whiteout))
@@ -96,7 +96,7 @@ pub fn compare(old: Option<ImageSide>, new: ImageSide, is_other_base: bool) -> R
     compare_layers((old, before), (new, after))
 }
 
-/// `None` where the base, or a layer above tfbake's, may make a difference.
+/// Returns `None` where the base, or a layer above tfbake's, may make a difference.
 fn own_layers_that_differ(
     old: ImageSide,
     new: ImageSide,

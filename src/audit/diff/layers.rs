@@ -15,9 +15,8 @@ use crate::support::{error, parallel};
 /// A layer change is a layer that differs although the packages and modules do not explain it.
 #[derive(Serialize)]
 pub struct LayerChange {
-    /// The packages or modules that it stands for.
+    /// These are the packages or modules that it stands for.
     pub of: String,
-    /// In words.
     pub change: String,
 }
 
@@ -27,7 +26,6 @@ enum Side {
     New,
 }
 
-/// This is a layer that must be read.
 struct Suspect<'a> {
     side: Side,
     image: &'a InImage,

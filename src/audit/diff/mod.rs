@@ -22,7 +22,6 @@ use crate::inspect::{BaseRecord, TargetContents, View};
 use crate::lock::{BasePin, PinChange};
 use crate::provider::Layout;
 
-/// A difference is all that `diff` finds between two targets.
 #[derive(Default, Serialize)]
 pub struct Difference {
     pub added: Vec<ProviderChange>,
@@ -60,14 +59,14 @@ pub struct Change<T> {
 /// A slot is an image's platform, with its rank where an index has several for one.
 type Slot = String;
 
-/// One platform's image.
 #[derive(Clone, Copy)]
 struct ImageSide<'a> {
     view: &'a View,
     image: &'a InImage,
 }
 
-/// A file, a variable or a setting by its name, in words, with `None` for a side that lacks it.
+/// This is a file, a variable or a setting by its name, in words, with `None` for a side that lacks
+/// it.
 type Named = (String, Change<Option<String>>);
 
 /// An image change is one file, variable or setting that differs alike on some platforms.
@@ -81,7 +80,7 @@ struct ImageChange {
     is_on_every_platform: bool,
 }
 
-/// `None` for a target that is no image.
+/// Returns `None` for a target that is no image.
 fn image_sides(side: &TargetContents) -> Option<BTreeMap<Slot, ImageSide<'_>>> {
     let mut image_sides = BTreeMap::new();
     for view in &side.views {

@@ -15,7 +15,6 @@ pub struct ProviderChange {
     pub address: Address,
     #[serde(flatten)]
     packages: Change<Vec<Described>>,
-    /// In words.
     pub changes: Vec<String>,
 }
 
@@ -25,7 +24,7 @@ struct Described {
     platform: Platform,
     #[serde(flatten)]
     hashes: Hashes,
-    /// `None` in a mirror that tfbake did not make.
+    /// It is `None` in a mirror that tfbake did not make.
     #[serde(flatten)]
     trust: Option<Trust>,
 }
@@ -43,7 +42,7 @@ fn packages_by_provider(side: &TargetContents) -> BTreeMap<Address, Vec<Describe
     providers
 }
 
-/// What all of one provider's packages on one side come to.
+/// This is what all of one provider's packages on one side come to.
 struct Summary<'a> {
     versions: BTreeSet<&'a Version>,
     platforms: BTreeSet<&'a Platform>,
@@ -65,12 +64,12 @@ fn platforms_of<'a>(packages: &'a [Described], version: &Version) -> BTreeSet<&'
     own.map(|package| &package.platform).collect()
 }
 
-/// In full: a change request must not say "and 3 more".
+/// Lists all items, as a change request must not say "and 3 more".
 pub fn joined<T: ToString>(items: &BTreeSet<T>) -> String {
     items.iter().map(T::to_string).collect::<Vec<_>>().join(", ")
 }
 
-/// For a provider that only one side has.
+/// Describes a provider that only one side has.
 fn describe(packages: &[Described]) -> Vec<String> {
     let Summary { versions, platforms, trusts } = Summary::of(packages);
     let mut words = vec![format!("{} for {}", joined(&versions), joined(&platforms))];

@@ -60,7 +60,7 @@ pub fn variables(platform_image: &PlatformImage) -> Values {
     pairs.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
 }
 
-/// Such as the entrypoint, the user and each label.
+/// Returns the other settings, such as the entrypoint, the user and each label.
 pub fn others(platform_image: &PlatformImage) -> Values {
     let config = &platform_image.config;
     let mut values = members(config, "", &NO_SETTINGS);

@@ -13,7 +13,6 @@ pub enum Style {
 }
 
 impl Style {
-    /// For a name or a value.
     pub fn literal(self, text: &str) -> String {
         let text = on_one_line(if text.is_empty() { "\"\"" } else { text });
         if self == Self::Plain {
@@ -25,8 +24,7 @@ impl Style {
         format!("{fence}{gap}{text}{gap}{fence}")
     }
 
-    /// For a phrase of ours with a target's words in it, which is a literal if they could be
-    /// markup.
+    /// Writes a phrase of ours with a target's words in it, as a literal if they could be markup.
     fn phrase(self, text: &str) -> String {
         let is_inert = |c: char| c.is_alphanumeric() || " .,:;/+=-_>()→".contains(c);
         let has_emphasis = text

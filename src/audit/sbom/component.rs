@@ -136,7 +136,7 @@ pub fn licence(licence: &Licence) -> Value {
     }
 }
 
-/// `None` for one that the base lacks.
+/// Returns `None` for one that the base lacks.
 pub fn tool(tool: Tool, installed: &Installed, platform: &Platform) -> Option<Value> {
     let mut component = json!({ "type": "application", "name": tool });
     let mut purl = format!("pkg:generic/{tool}");

@@ -14,7 +14,7 @@ const MAGIC: &[u8] = b"\xff Go buildinf:";
 const HEADER_BYTES: usize = 32;
 const ALIGNMENT: usize = 16;
 const BIG_ENDIAN: u8 = 1;
-/// Since Go 1.18. Before, the header points at the strings.
+/// Go sets this flag from 1.18 on. Before, the header points at the strings.
 const STRINGS_FOLLOW: u8 = 2;
 /// The list of modules lies between two marks of this length.
 const MARK_BYTES: usize = 16;
@@ -23,18 +23,19 @@ const MARK_BYTES: usize = 16;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct GoModule {
     pub path: String,
-    /// `None` for one that was built from a working folder.
+    /// It is `None` for one that was built from a working folder.
     pub version: Option<String>,
 }
 
 /// A program's bytes by the addresses at which they are loaded.
 struct Memory<'a> {
     file: &'a File,
-    /// Each with its offset in the file.
+    /// Each comes with its offset in the file.
     segments: Vec<(Range<u64>, u64)>,
 }
 
-/// Of an ELF, Mach-O or PE file. `None` for any other file, and for a program that is not Go's.
+/// Reads an ELF, Mach-O or PE file. Returns `None` for any other file, and for a program that is
+/// not Go's.
 pub fn modules_of(file: &File) -> Option<Vec<GoModule>> {
     let cache = ReadCache::new(file);
     let program = object::File::parse(&cache).ok()?;
@@ -58,7 +59,7 @@ pub fn modules_of(file: &File) -> Option<Vec<GoModule>> {
 }
 
 impl Memory<'_> {
-    /// As many of the bytes as the segment has.
+    /// Reads as many of the bytes as the segment has.
     fn read(&self, address: u64, most: u64) -> Option<Vec<u8>> {
         let (addresses, offset) =
             self.segments.iter().find(|(addresses, _)| addresses.contains(&address))?;
@@ -68,7 +69,7 @@ impl Memory<'_> {
         Some(bytes)
     }
 
-    /// The Go version, and the list of modules.
+    /// Returns the Go version, and the list of modules.
     fn strings_near(&self, start: u64) -> Option<(Vec<u8>, Vec<u8>)> {
         let near = self.read(start, limits::MIB)?;
         let at = memchr::memmem::find_iter(&near, MAGIC).find(|at| at % ALIGNMENT == 0)?;

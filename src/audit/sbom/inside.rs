@@ -23,11 +23,11 @@ use crate::support::{error, files, limits, parallel};
 #[derive(Default)]
 pub struct Inside {
     pub licences: Vec<Licence>,
-    /// Of all its Go programs.
+    /// These are the modules of all its Go programs.
     pub go_modules: BTreeSet<GoModule>,
 }
 
-/// Of each artifact whose bytes the target has.
+/// Looks inside each artifact whose bytes the target has.
 pub fn read_all(
     target: &Target,
     contents: &TargetContents,

@@ -3,7 +3,8 @@
 
 use crate::support::hash::Sha256;
 
-/// By the start of the hash of their `wording`, for each form in which they are commonly copied.
+/// Each is known by the start of the hash of its `wording`, for each form in which it is commonly
+/// copied.
 const KNOWN: [(&str, &[&str]); 6] = [
     ("MPL-2.0", &["049ce10fd81d6c93a0f376160c65dea8"]),
     ("MIT", &["81a61d35f6891e560d80c95e831624d3"]),
@@ -22,7 +23,7 @@ const KNOWN: [(&str, &[&str]); 6] = [
     ("ISC", &["2ca2d1ff4c9cab1849313ddab628dd07"]),
 ];
 
-/// Lines that a copy may have or lack, by their letters.
+/// These are lines that a copy may have or lack, by their letters.
 const OPTIONAL_LINES: [&str; 6] = [
     "allrightsreserved",
     "mitlicense",
@@ -32,7 +33,6 @@ const OPTIONAL_LINES: [&str; 6] = [
     "bsdclauselicense",
 ];
 
-/// A licence is one licence file of a package or a module.
 #[derive(Debug, PartialEq)]
 pub enum Licence {
     Known(&'static str),
@@ -45,7 +45,7 @@ pub fn is_licence_file(name: &str) -> bool {
     starts.iter().any(|start| name.starts_with(start)) && !name.contains('/')
 }
 
-/// The letters alone, without the copyright notices, so that layout and numbering make no
+/// Returns the letters alone, without the copyright notices, so that layout and numbering make no
 /// difference.
 fn wording(text: &str) -> String {
     let mut wording = String::new();

@@ -1,4 +1,4 @@
-//! A CycloneDX bill of materials. It has no date and no serial number, so one target has one bill.
+//! A CycloneDX bill of materials. It has no date and no serial number, so one target has one SBOM.
 //!
 //! <https://cyclonedx.org/docs/1.6/json/>
 
@@ -22,12 +22,12 @@ use crate::oci::StoredImage;
 use crate::oci::file_tree::{Entry, File};
 use crate::support::phrase::long_listing;
 
-/// A bill is the components of a target, with what it cannot tell.
+/// An SBOM is the components of a target, with what it cannot tell.
 #[derive(Default)]
 pub struct Sbom {
-    /// What the target is made of, and so without the Go modules.
+    /// This is what the target is made of, and so without the Go modules.
     components: Vec<Value>,
-    /// By the reference of the package that they are built into.
+    /// They are kept by the reference of the package that they are built into.
     go_modules: BTreeMap<String, BTreeSet<GoModule>>,
     pub omissions: Vec<String>,
 }
@@ -107,7 +107,7 @@ impl Sbom {
         }
     }
 
-    /// Those above the base, whose own files a scanner finds without help.
+    /// Adds the files above the base, whose own files a scanner finds without help.
     fn add_files(&mut self, target: &Target, contents: &TargetContents) -> Result<()> {
         let mut files = BTreeSet::new();
         for view in &contents.views {

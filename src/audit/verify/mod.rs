@@ -30,32 +30,30 @@ pub struct Expectations {
     pub signatures: bool,
 }
 
-/// The report is all that `verify` has found.
 #[derive(Default, Serialize)]
 pub struct VerifyReport {
     pub digest: Option<Digest>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approved_by: Option<Approver>,
-    /// Whether it has failed `--digest` or `--signature`.
+    /// It tells whether it has failed `--digest` or `--signature`.
     #[serde(skip)]
     pub is_unapproved: bool,
-    /// Whether the problems have kept it from being opened.
+    /// It tells whether the problems have kept it from being opened.
     #[serde(skip)]
     pub is_unread: bool,
     #[serde(flatten)]
     pub passed: ArtifactList<CheckedPackage>,
     pub problems: Vec<String>,
-    /// What could not be checked, or is worth knowing and is no fault.
+    /// This is what could not be checked, or is worth knowing and is no fault.
     pub notes: Vec<String>,
-    /// The images that an archive's index lists, and that the archive does not hold.
+    /// These are the images that an archive's index lists, and that the archive does not hold.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub left_out: Option<String>,
-    /// For a delta, the image that has the layers that were not read.
+    /// For a delta, this is the image that has the layers that were not read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub builds_on: Option<Digest>,
 }
 
-/// A checked package is one that has passed.
 #[derive(Serialize)]
 pub struct CheckedPackage {
     #[serde(flatten)]
@@ -222,7 +220,8 @@ impl VerifyReport {
         }
     }
 
-    /// Also of the packages that a delta leaves out. The inventory's word alone will not do.
+    /// Requires a signature of every package, also of those that a delta leaves out. The
+    /// inventory's word alone will not do.
     fn require_signatures(&mut self, inventory: &Inventory) {
         for StoredPackage { package, .. } in inventory.artifacts.packages() {
             let Pin { id, trust, .. } = &package.pin;

@@ -35,7 +35,7 @@ pub fn require_for_copy(source: &Target, expected: &Expectations) -> Result<Opti
     Ok(report.approved_by)
 }
 
-/// Gives the names that an archive has for its image, which anyone may have changed.
+/// Returns the names that an archive has for its image, which anyone may have changed.
 pub fn note_on_names(image: &StoredImage) -> Option<String> {
     let names = long_listing(&image.names);
     (image.store.archive().is_some() && !image.names.is_empty())

@@ -20,7 +20,6 @@ pub enum JobMode<'a> {
     PinOnly,
 }
 
-/// A layer target is the image that a job's layer is for.
 #[derive(Clone, Copy)]
 pub struct LayerTarget<'a> {
     pub image: &'a ImagePlan<'a>,

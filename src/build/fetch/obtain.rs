@@ -15,7 +15,6 @@ use crate::provider::{Hash, Hashes, Layout, Package, PackageId, Pin};
 use crate::resolve::Need;
 use crate::support::content_hash::ContentHash;
 
-/// The finder knows every place where a package may be.
 pub struct PackageFinder<'a> {
     pub lock: &'a Lock,
     pub mirror: Option<&'a Mirror>,
@@ -26,13 +25,12 @@ pub struct PackageFinder<'a> {
 /// An obtained package has passed every check.
 pub struct Obtained {
     pub package: Package,
-    /// What the lock is to say.
+    /// This is what the lock is to say.
     pub pin: Pin,
-    /// `None` where an unpacked mirror has the package, or the lock's word for it was enough.
+    /// It is `None` where an unpacked mirror has the package, or the lock's word for it was enough.
     pub zip: Option<VerifiedFile>,
 }
 
-/// A package request is one package as a run wants it.
 #[derive(Clone, Copy)]
 pub struct PackageRequest<'a> {
     pub id: &'a PackageId,
@@ -55,11 +53,11 @@ pub enum Wanted<'a> {
 #[derive(Clone, Copy)]
 pub struct Known<'a> {
     pub package: &'a Package,
-    /// Whether only a source can give its evidence.
+    /// It tells whether only a source can give its evidence.
     pub lacks_evidence: bool,
 }
 
-/// A package whose bytes are right, before its trust is settled.
+/// This is a package whose bytes are right, before its trust is settled.
 struct Candidate {
     package: Package,
     zip: Option<VerifiedFile>,
@@ -151,14 +149,14 @@ fn pinned_copy(mirror: &Mirror, pin: &Pin) -> Result<Option<Candidate>> {
     Ok(Some(Candidate { package, zip: Some(zip) }))
 }
 
-/// The mirror's zip, if it has the bytes that the pin gives for one.
+/// Returns the mirror's zip, if it has the bytes that the pin gives for one.
 fn zip_of(mirror: &Mirror, pin: &Pin) -> Option<VerifiedFile> {
     let zip = mirror.zip(&pin.id)?;
     pin.hashes.as_stored(Layout::Packed).verify(ContentHash::File(zip.hash)).ok()?;
     Some(zip)
 }
 
-/// Lazy, as only a package that is new to the lock needs them.
+/// Returns the hashes lazily, as only a package that is new to the lock needs them.
 fn unit_hashes(request: PackageRequest) -> impl Iterator<Item = Hash> {
     let pins = request.users.iter().filter_map(|need| need.pin());
     pins.flat_map(|(locked, _)| locked.hashes)

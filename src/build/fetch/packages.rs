@@ -11,7 +11,6 @@ use crate::resolve::{Selection, blame};
 use crate::support::error::problem;
 use crate::support::progress::Progress;
 
-/// A package fetcher is what all jobs of a run share.
 pub struct PackageFetcher<'a> {
     pub finder: PackageFinder<'a>,
     pub selection: &'a Selection<'a>,

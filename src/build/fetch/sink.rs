@@ -24,7 +24,7 @@ pub struct SinkTargets<'a> {
     pub layout: Layout,
     pub cache: &'a Cache,
     pub mirror: Option<&'a Mirror>,
-    /// Set where the package has a layer to itself.
+    /// It is set where the package has a layer to itself.
     pub layer_options: Option<&'a LayerOptions>,
     /// This is the image that gets that layer.
     pub image: Option<LayerTarget<'a>>,
@@ -32,7 +32,7 @@ pub struct SinkTargets<'a> {
 
 pub struct PackageSink<'a> {
     targets: SinkTargets<'a>,
-    /// Of the latest download, for the packed layout.
+    /// This is the reading of the latest download, for the packed layout.
     reading: Mutex<Option<Reading>>,
     /// It is no fault of the source, and would take as long to meet again.
     failed_upload: OnceLock<anyhow::Error>,

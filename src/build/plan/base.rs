@@ -25,7 +25,6 @@ pub struct BaseFinder<'a> {
     pub services: &'a Services,
 }
 
-/// A found base is the image to build on, with its pin.
 pub struct FoundBase {
     pub image: StoredImage,
     pub locked: LockedBase,

@@ -19,11 +19,11 @@ pub struct ToolRecorder<'a> {
     pub declared: &'a Tools,
     pub options: &'a LockOptions,
     pub services: &'a Services,
-    /// The tools whose versions are worth a download of the base to this run.
+    /// These are the tools whose versions are worth a download of the base to this run.
     pub wanted: BTreeSet<Tool>,
 }
 
-/// Gives the tools on whose versions the units have constraints.
+/// Returns the tools on whose versions the units have constraints.
 pub fn constrained_tools(units: &[Unit]) -> BTreeSet<Tool> {
     let mut tools = BTreeSet::new();
     for unit in units {
@@ -54,7 +54,7 @@ impl ToolRecorder<'_> {
             || (self.platforms().any(lacks_a_version) && self.container_engine().is_ok())
     }
 
-    /// Gives the record with what the tools say now. A failure only gives a warning.
+    /// Returns the record with what the tools say now. A failure only gives a warning.
     pub fn record(&self, image: &StoredImage, mut recorded: PlatformTools) -> PlatformTools {
         let progress = &self.services.progress;
         let declared = self.declared;

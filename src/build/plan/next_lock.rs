@@ -24,11 +24,11 @@ use crate::support::phrase::listing;
 pub struct NextLock<'a> {
     pub previous: &'a Lock,
     pub selection: Selection<'a>,
-    /// The selection, on every platform.
+    /// This is the selection, on every platform.
     pub ids: Vec<PackageId>,
-    /// The modules that the units need.
+    /// These are the modules that the units need.
     pub used_modules: ModulePins,
-    /// Those, and the ones that stay although no unit needs them.
+    /// These are the used ones, and the ones that stay although no unit needs them.
     pub modules: ModulePins,
     pub keep: Keep,
     /// These two are what the units need and `--locked` forbids looking up.
@@ -149,7 +149,7 @@ fn has_seen_all(scope: &Scope, units: &[Unit], services: &Services) -> bool {
     units.iter().all(is_seen) && is_seen_whole(scope, units, services)
 }
 
-/// Gives one entry for each requirement, however many units share it.
+/// Returns one entry for each requirement, however many units share it.
 fn describe(needs: &[Need]) -> BTreeSet<String> {
     let mut places = BTreeMap::<String, BTreeSet<&Place>>::new();
     for Need { requirement, .. } in needs {

@@ -48,7 +48,7 @@ pub fn choose_versions<'a>(
     )
 }
 
-/// What the project has been using.
+/// Returns what the project has been using.
 fn known_versions(lock: &Lock, options: &LockOptions) -> Result<Versions> {
     let mut known = resolve::versions_of(lock.packages().map(|pin| &pin.id));
     if let Some(existing) = &options.pin_from {

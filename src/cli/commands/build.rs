@@ -92,10 +92,10 @@ struct Report<'a> {
     archive: Option<String>,
     tags: Vec<TagMove>,
     dropped: Vec<Dropped<'a>>,
-    /// The platforms that were asked for, and are not in the image.
+    /// These are the platforms that were asked for, and are not in the image.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     left_behind: Vec<Platform>,
-    /// The packages whose layers were taken as the registry has them.
+    /// These are the packages whose layers were taken as the registry has them.
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     reused: &'a [PackageId],
     built_at: String,
@@ -308,7 +308,7 @@ impl Args {
     }
 }
 
-/// For the report alone: in the image it would change the digest.
+/// Returns the commit for the report alone. In the image it would change the digest.
 fn git_commit(settings: &Settings) -> Option<String> {
     let output = std::process::Command::new("git")
         .args(["rev-parse", "--verify", "HEAD"])

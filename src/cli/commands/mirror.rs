@@ -31,7 +31,7 @@ pub struct Args {
 /// The report is what `mirror` prints, and part of what `build` does.
 #[derive(Serialize)]
 pub struct Report<'a> {
-    /// `None` under `--no-mirror`.
+    /// It is `None` under `--no-mirror`.
     mirror: Option<String>,
     layout: Layout,
     lock_changed: bool,

@@ -13,7 +13,7 @@ use crate::support::error::Problem;
 use crate::support::files;
 use crate::support::progress::Progress;
 
-/// The first line of every CLI config that tfbake writes.
+/// This is the first line of every CLI config that tfbake writes.
 pub const OWN_CONFIG_MARK: &str = "# Written by tfbake.";
 
 /// The CLI config is the engines' own settings, from `.terraformrc` and its kin.
@@ -21,15 +21,15 @@ pub const OWN_CONFIG_MARK: &str = "# Written by tfbake.";
 /// <https://developer.hashicorp.com/terraform/cli/config/config-file>
 #[derive(Default)]
 pub struct CliConfig {
-    /// `None` where there is no `provider_installation` block.
+    /// It is `None` where there is no `provider_installation` block.
     pub installation: Option<Vec<Installation>>,
     pub has_dev_overrides: bool,
-    /// As it is written, perhaps with variables.
+    /// This is the value as it is written, perhaps with variables.
     pub plugin_cache_dir: Option<String>,
     pub(super) services: BTreeMap<Host, BTreeMap<String, Url>>,
     pub(super) tokens: BTreeMap<Host, Secret>,
     pub(super) helper: Option<Helper>,
-    /// The user's own, for credentials helpers and for providers.
+    /// These are the user's own, for credentials helpers and for providers.
     pub plugin_folders: Vec<PathBuf>,
 }
 
@@ -55,7 +55,7 @@ pub enum InstallationMethod {
     Direct,
     FilesystemMirror(PathBuf),
     NetworkMirror(Url),
-    /// By its block's name, such as `oci_mirror`.
+    /// This is any other method, by its block's name, such as `oci_mirror`.
     Unsupported(String),
 }
 
@@ -198,7 +198,7 @@ impl Installation {
 }
 
 struct Places {
-    /// By a variable, which hides all the usual files.
+    /// A variable names this file, which hides all the usual ones.
     named: Option<PathBuf>,
     /// Later ones win.
     usual: Vec<PathBuf>,

@@ -16,7 +16,7 @@ use crate::support::files;
 
 const VARIABLE_PREFIX: &str = "TF_TOKEN_";
 
-/// As an `Authorization` value.
+/// Returns the host's token as an `Authorization` value.
 pub fn token(host: &Host, config: &CliConfig, environment: &Environment) -> Result<Option<Secret>> {
     let names_host = |variable: &str| {
         let name = variable
@@ -85,7 +85,7 @@ fn ask_helper(helper: &Helper, host: &Host, config: &CliConfig) -> Result<Option
     Ok(reply["token"].as_str().map(Secret::new))
 }
 
-/// The program may carry a version in its name, and may lie in a folder named for this machine.
+/// The program may carry a version in its name, and may be in a folder named for this machine.
 fn find_helper(helper: &Helper, config: &CliConfig) -> Option<PathBuf> {
     let os = std::env::consts::OS.replace("macos", "darwin");
     let arch = std::env::consts::ARCH.replace("x86_64", "amd64").replace("aarch64", "arm64");

@@ -13,7 +13,7 @@ pub const DEFAULT: &str = "/usr/local/share:/usr/share";
 /// This is the providers' folder below each of them.
 pub const PLUGINS: &str = "terraform/plugins";
 
-/// Gives the providers' folders for a job that runs on this machine.
+/// Returns the providers' folders for a job that runs on this machine.
 pub fn on_this_system(environment: &Environment) -> Vec<PathBuf> {
     if cfg!(target_os = "macos") {
         let support = "Library/Application Support/io.terraform/plugins";

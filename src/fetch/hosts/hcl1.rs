@@ -6,15 +6,17 @@ use crate::support::limits;
 /// A node is one value of an HCL 1 document.
 #[derive(Debug, PartialEq)]
 pub enum Node {
-    /// A string, or a number or boolean as it was written.
+    /// This is a string, or a number or boolean as it was written.
     Text(String),
     List(Vec<Node>),
-    /// In order and with repeats. `a "b" { … }` is the same as `a = { b = { … } }`.
+    /// Its members are in order, with any that repeat. `a "b" { … }` is the same as `a = { b = { …
+    /// } }`.
     Object(Vec<(String, Node)>),
 }
 
 impl Node {
-    /// The entries of an object, or of each object in a list, which is how JSON repeats a block.
+    /// Returns the entries of an object, or of each object in a list, which is how JSON repeats a
+    /// block.
     pub fn entries(&self) -> Vec<(&str, &Node)> {
         match self {
             Self::Text(_) => Vec::new(),
@@ -40,7 +42,7 @@ impl Node {
         self.all(key).flat_map(Self::items).filter_map(Self::as_text).collect()
     }
 
-    /// The items of a list; anything else is its own only item.
+    /// Returns the items of a list; anything else is its own only item.
     pub fn items(&self) -> &[Node] {
         if let Self::List(items) = self { items } else { std::slice::from_ref(self) }
     }

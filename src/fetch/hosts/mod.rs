@@ -33,7 +33,7 @@ type ServiceUrls = Arc<BTreeMap<String, Url>>;
 pub struct Hosts {
     net: Net,
     pub engines: Vec<Engine>,
-    /// Whether tokens are found as Terragrunt finds them for `tfr://`.
+    /// It tells whether tokens are found as Terragrunt finds them for `tfr://`.
     is_terragrunt: bool,
     environment: Environment,
     progress: Progress,
@@ -68,12 +68,12 @@ impl Hosts {
         Self { is_terragrunt: true, ..hosts }
     }
 
-    /// Read on first use, so that a run that asks no source does not depend on it.
+    /// Reads the CLI config on first use, so that a run that asks no source does not depend on it.
     pub fn config(&self) -> Result<&CliConfig> {
         self.config.get(|| CliConfig::load(&self.environment, &self.engines, &self.progress))
     }
 
-    /// The base URL of a service such as `providers.v1`.
+    /// Returns the base URL of a service such as `providers.v1`.
     pub fn service(&self, host: &Host, name: &str) -> Result<Url> {
         let services =
             self.services.try_get(host.clone(), || match self.config()?.services.get(host) {
@@ -169,7 +169,7 @@ impl Hosts {
         self.save(&self.with_netrc(url)?, path, label)
     }
 
-    /// Only for a file that `host`'s registry has said to send its token with.
+    /// Downloads a file that `host`'s registry has said to send its token with.
     pub fn download_with_token(
         &self,
         host: &Host,

@@ -9,7 +9,7 @@ use super::remote::ArchiveFormat;
 use crate::support::zips::{Kind, Zip};
 use crate::support::{files, limits};
 
-/// For an archive whose URL does not say what it is.
+/// Tells the format of an archive whose URL does not say what it is.
 pub fn format_of(archive: &Path) -> Result<ArchiveFormat> {
     match files::first_bytes(files::open(archive)?)?[..] {
         [b'P', b'K', ..] => Ok(ArchiveFormat::Zip),
@@ -33,7 +33,7 @@ pub fn unpack(archive: &Path, format: ArchiveFormat, folder: &Path) -> Result<()
         ArchiveFormat::Zip => {
             let mut zip = Zip::open(archive, limits::ARCHIVE_ENTRIES, limits::MODULE_BYTES)?;
             zip.extract(folder)?;
-            // Last, and nothing in a zip lies below a link, so nothing is written through one.
+            // Last, and nothing in a zip is below a link, so nothing is written through one.
             for link in zip
                 .entries
                 .clone()

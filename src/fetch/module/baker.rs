@@ -1,4 +1,4 @@
-//! Gets the files of baked modules into the cache: from a shelf, or made from what the source has.
+//! Gets the files of baked modules into the cache: from a store, or made from what the source has.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -17,11 +17,11 @@ use crate::module::{ModuleId, ModuleKind, ModulePin, ObjectId, is_ref_name};
 use crate::support::error::{self, Problem, problem};
 use crate::support::files;
 
-/// An order is for the file that answers a request: the pinned one, or else a new one.
+/// A bake request is for the file that answers a request: the pinned one, or else a new one.
 pub struct BakeRequest {
     pub request: Request,
     pub pin: Option<ModulePin>,
-    /// Whether a new pin may freeze a branch.
+    /// It tells whether a new pin may freeze a branch.
     pub may_be_branch: bool,
 }
 
@@ -41,19 +41,19 @@ impl BakeRequest {
     }
 }
 
-/// A baker serves one wave, on any number of threads.
+/// A baker serves one batch, on any number of threads.
 pub struct Baker<'a> {
     pub fetcher: &'a Fetcher,
     pub stores: &'a [Arc<dyn ModuleStore>],
 }
 
-/// This is an order once all has been learned that needs no download from its source.
+/// This is a bake request once all has been learned that needs no download from its source.
 pub enum Prepared {
     InCache(ModulePin),
     Upstream(Box<ResolvedSource>),
 }
 
-/// A file that waits in the cache's staging folder.
+/// This is a file that waits in the cache's staging folder.
 struct Made {
     file: PathBuf,
     commit: Option<ObjectId>,
@@ -76,7 +76,7 @@ impl Baker<'_> {
         Ok(Prepared::Upstream(Box::new(resolved)))
     }
 
-    /// A shelf that cannot be read, or has other bytes, is passed over: the source may still serve.
+    /// A store that cannot be read, or has other bytes, is skipped, as the source may still serve.
     fn take_from_a_store(&self, pin: &ModulePin) -> Result<bool> {
         let cache = &self.fetcher.cache;
         for store in
@@ -91,7 +91,7 @@ impl Baker<'_> {
         Ok(false)
     }
 
-    /// To the pinned version and commit, wherever the names lead now.
+    /// Resolves the source to the pinned version and commit, wherever the names lead now.
     fn resolve_pinned(&self, remote: &Remote, pin: &ModulePin) -> Result<ResolvedSource> {
         let mut remote = remote.clone();
         if let Remote::Registry { constraint, .. } = &mut remote {
@@ -184,7 +184,7 @@ impl Baker<'_> {
     }
 }
 
-/// What the `//` of all the trail's steps come to.
+/// Returns what the `//` of all the source's steps come to.
 fn subfolder_of(resolved: &ResolvedSource, package: &Path) -> Result<String> {
     let mut folder = package.to_owned();
     for (_, subfolder) in resolved.steps.iter().rev() {

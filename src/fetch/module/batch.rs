@@ -11,14 +11,14 @@ use crate::module::ModulePin;
 use crate::support::error::Problem;
 use crate::support::parallel;
 
-/// Modules are small, so a wave's time is that of its round trips.
+/// Modules are small, so a batch's time is that of its round trips.
 const WORKERS: usize = 48;
 
-/// A wave is all that one pass of the scan has lacked.
+/// A batch is all that one pass of the scan has lacked.
 #[derive(Default)]
 pub struct FetchBatch {
     pub unbaked: Vec<Remote>,
-    /// Each with the module that needs it.
+    /// Each comes with the module that needs it.
     pub bakes: Vec<(Remote, BakeRequest)>,
 }
 
@@ -32,7 +32,7 @@ impl FetchBatch {
         self
     }
 
-    /// Gives an outcome for each unbaked module, and one for each order.
+    /// Returns an outcome for each unbaked module, and one for each bake request.
     pub fn run(
         &self,
         fetcher: &Fetcher,
@@ -55,7 +55,8 @@ impl FetchBatch {
     }
 }
 
-/// Every trail is known before any download starts, so a repository is asked once for all its refs.
+/// Every source is resolved before any download starts, so a repository is asked once for all its
+/// refs.
 fn in_two_steps<Item: Sync, Resolved: Send + Sync, Done: Send>(
     items: &[Item],
     resolve: impl Fn(&Item) -> anyhow::Result<Resolved> + Sync,

@@ -12,7 +12,7 @@ use crate::fetch::hosts::Hosts;
 use crate::net::Url;
 use crate::support::files;
 
-/// Each with the length of its value, by which it is known where it is not named.
+/// Each comes with the length of its value, by which it is known where it is not named.
 const ALGORITHMS: [(&str, usize, HashAlgorithm); 4] = [
     ("md5", 16, HashAlgorithm::Md5),
     ("sha1", 20, HashAlgorithm::Sha1),
@@ -24,9 +24,9 @@ const ALGORITHMS: [(&str, usize, HashAlgorithm); 4] = [
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum ChecksumSource {
     Given(Checksum),
-    /// `file:URL`, a list as `sha256sum` and its kin write one.
+    /// This is `file:URL`, a list as `sha256sum` and its kin write one.
     Listed(Url),
-    /// Such a list on this machine.
+    /// This is such a list on this machine.
     ListedHere(PathBuf),
 }
 
@@ -65,7 +65,7 @@ impl ChecksumSource {
         Checksum::from_list(&list.context("cannot read its checksum file")?, list_url, archive)
     }
 
-    /// For a key of the cache: it may hold a secret.
+    /// Returns the text for a key of the cache. It may hold a secret.
     pub fn expose(&self) -> String {
         match self {
             Self::Given(checksum) => hex::encode(&checksum.value),
@@ -90,8 +90,8 @@ impl Checksum {
             .context("its checksum file has no line for it")
     }
 
-    /// From the first line that names the archive, or that names no file. Paths in the list start
-    /// at `list_url`.
+    /// Takes the checksum from the first line that names the archive, or that names no file. Paths
+    /// in the list start at `list_url`.
     fn in_list(list: &str, list_url: &Url, archive: &Url) -> Option<Self> {
         let file = archive.path().rsplit('/').next()?;
         let names_archive = |name: &str| {

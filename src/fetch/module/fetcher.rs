@@ -21,7 +21,6 @@ use crate::support::hash::Sha256;
 use crate::support::parallel::OnceMap;
 use crate::support::progress::Progress;
 
-/// A fetcher serves one run, on any number of threads.
 pub struct Fetcher {
     pub hosts: Arc<Hosts>,
     terragrunt_hosts: Hosts,
@@ -29,17 +28,17 @@ pub struct Fetcher {
     progress: Progress,
     pub offline: bool,
     repositories: Repositories,
-    /// The git hosts that the user has been told of.
+    /// These are the git hosts that the user has been told of.
     noted: OnceMap<String, ()>,
 }
 
-/// What the cache remembers of a source.
+/// This is what the cache remembers of a source.
 #[derive(Serialize, Deserialize)]
 pub struct CacheEntry {
     pub content: Sha256,
     pub hosts: Vec<String>,
     pub subfolder: String,
-    /// That which a registry chose.
+    /// This is the version that a registry chose.
     pub version: Option<String>,
 }
 
@@ -47,7 +46,7 @@ pub struct CacheEntry {
 pub struct Download {
     pub folder: PathBuf,
     pub commit: Option<ObjectId>,
-    /// Those that were contacted beside the source's own.
+    /// These are the ones that were contacted beside the source's own.
     hosts: BTreeSet<String>,
 }
 
@@ -64,12 +63,11 @@ impl Fetcher {
         }
     }
 
-    /// With the same cache.
     pub fn made_offline(&self) -> Self {
         Self::new(self.hosts.clone(), self.cache.clone(), self.progress.clone(), true)
     }
 
-    /// What the cache has, where that cannot be out of date or is all that can be had.
+    /// Returns what the cache has, where that cannot be out of date or is all that can be had.
     pub fn recall(&self, remote: &Remote) -> Option<CacheEntry> {
         if !self.offline && !remote.never_moves() {
             return None;
@@ -92,14 +90,15 @@ impl Fetcher {
             .resolve(remote)
     }
 
-    /// Says that this trail will be downloaded, so that a repository is asked once for all its refs.
+    /// Says that this source will be downloaded, so that a repository is asked once for all its
+    /// refs.
     pub fn announce(&self, resolved: &ResolvedSource) {
         if let FileSource::Git(source) = &resolved.files_at {
             self.repositories.announce(source);
         }
     }
 
-    /// Downloads what the trail of `remote` leads to, and remembers it.
+    /// Downloads what `remote` leads to, and remembers it.
     pub fn fetch(&self, remote: &Remote, resolved: &ResolvedSource) -> Result<CacheEntry> {
         let last = resolved.steps.last().map(|(last, _)| last);
         let mut entry = match last.and_then(|last| self.recall(last)) {
@@ -181,7 +180,7 @@ impl Fetcher {
         Checkout::fetch(source, &self.repositories)
     }
 
-    /// Whether `init` might take another commit for the source than `check_out` does.
+    /// Tells whether `init` might take another commit for the source than `check_out` does.
     pub fn is_ambiguous(&self, source: &GitSource) -> Result<bool> {
         Ok(source.is_shallow && self.repositories.is_ambiguous(source)?)
     }
@@ -197,7 +196,7 @@ impl Fetcher {
         Ok(folder)
     }
 
-    /// Into the cache's staging folder.
+    /// Downloads into the cache's staging folder.
     pub fn download_file(&self, url: &Url) -> Result<PathBuf> {
         let file = self.cache.staging()?.fresh_path();
         self.hosts.download(url, &file, &label(url))?;

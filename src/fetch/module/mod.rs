@@ -1,6 +1,6 @@
 //! Remote modules, fetched into the cache so that they can be read like local ones.
 //!
-//! They are fetched in waves. A pass of the scan notes what it lacks and goes on; all of that is
+//! They are fetched in batches. A pass of the scan notes what it lacks and goes on; all of that is
 //! then fetched side by side, and the next pass finds what those modules call.
 //!
 //! A module that is baked is read from the very file that its pin names, and any other as its
@@ -53,7 +53,6 @@ use crate::support::error::{Problem, problem};
 use crate::support::progress::Progress;
 use crate::support::{files, parallel};
 
-/// This fetches remote modules, each once in a run.
 pub struct Modules {
     fetcher: Fetcher,
     /// It gains the pins that the run makes.
@@ -62,23 +61,23 @@ pub struct Modules {
     asked: Mutex<Asked>,
 }
 
-/// What the passes have asked for so far.
+/// This is what the passes have asked for so far.
 #[derive(Default)]
 struct Asked {
     answers: HashMap<Remote, Result<FetchedModule, Problem>>,
     next_batch: FetchBatch,
 }
 
-/// A fetched module is a remote one as it lies in the cache.
+/// A fetched module is a remote one as it is in the cache.
 #[derive(Clone)]
 pub struct FetchedModule {
-    /// All that was fetched; the module may be a part of it.
+    /// This is all that was fetched; the module may be a part of it.
     pub package: PathBuf,
     pub hosts: Vec<String>,
-    /// Of a baked module: its own, and that of its checksum file.
+    /// A baked module has its own, and that of its checksum file.
     pub pins: Vec<ModulePin>,
     subfolder: String,
-    /// Of a registry's module.
+    /// It is set for a registry's module.
     version: Option<String>,
 }
 
@@ -88,7 +87,7 @@ impl FetchedModule {
         Self { package: cache.module_path(content), hosts, pins: Vec::new(), subfolder, version }
     }
 
-    /// Gives the name by which messages call it, which tells its ref or version.
+    /// Returns the name by which messages call it, which tells its ref or version.
     pub fn name(&self, remote: &Remote) -> String {
         match (remote, &self.version) {
             (Remote::Registry { .. }, Some(version)) => format!("{remote}?version={version}"),
@@ -121,14 +120,13 @@ impl Modules {
         Self { fetcher, pinning, unpinned, asked: Mutex::default() }
     }
 
-    /// With the same cache and pins.
     pub fn without_fetching(&self) -> Self {
         let unpinned =
             if self.unpinned == Unpinned::Pin { Unpinned::Report } else { self.unpinned };
         Self::with(self.fetcher.made_offline(), self.pinning.clone(), unpinned)
     }
 
-    /// Whether the launcher will answer for any HTTP server.
+    /// Tells whether the launcher will answer for any HTTP server.
     pub fn bakes_any_origin(&self) -> bool {
         parallel::lock(&self.pinning).pins.iter().any(|pin| pin.id.kind != ModuleKind::Git)
     }
@@ -137,7 +135,7 @@ impl Modules {
         parallel::lock(&self.pinning).pins.has_origin(origin)
     }
 
-    /// Fails for a module that is left to the next wave.
+    /// Fails for a module that is left to the next batch.
     pub fn get(&self, remote: &Remote) -> Result<FetchedModule, Problem> {
         let mut asked = parallel::lock(&self.asked);
         loop {
@@ -146,7 +144,7 @@ impl Modules {
             }
             let answer = match self.at_hand(remote, &mut asked.next_batch).transpose() {
                 Some(answer) => answer.map_err(Problem::wrap),
-                // With no network to wait for, there is nothing to gain by a wave.
+                // With no network to wait for, there is nothing to gain by a batch.
                 None if self.fetcher.offline => {
                     self.fetch_batch(&mut asked);
                     continue;
@@ -157,7 +155,7 @@ impl Modules {
         }
     }
 
-    /// Gives `None` once it has put what is lacking into the next wave.
+    /// Returns `None` once it has put what is lacking into the next batch.
     fn at_hand(&self, remote: &Remote, batch: &mut FetchBatch) -> Result<Option<FetchedModule>> {
         if let Some(request) = self.baked_request(Request::of(remote))? {
             return self.baked(request, batch);
@@ -169,7 +167,7 @@ impl Modules {
         Ok(entry.map(|entry| FetchedModule::new(entry, &self.fetcher.cache)))
     }
 
-    /// The request, if it is for something that is baked or should be.
+    /// Returns the request, if it is for something that is baked or should be.
     fn baked_request(&self, request: Option<Request>) -> Result<Option<Request>> {
         let Some(request) = request else { return Ok(None) };
         let Pinning { pins, reachable_hosts, .. } = &*parallel::lock(&self.pinning);
@@ -203,7 +201,7 @@ impl Modules {
         Ok(Some(FetchedModule { package, hosts, pins, subfolder: pin.subfolder, version }))
     }
 
-    /// Gives `None` once it has ordered the file, for the sake of the module `user`.
+    /// Returns `None` once it has requested the file, for the sake of the module `user`.
     fn pinned_file(
         &self,
         request: &Request,

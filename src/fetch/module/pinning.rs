@@ -14,12 +14,12 @@ use crate::support::error::Problem;
 pub struct Pinning {
     pub pins: ModulePins,
     pub unpinned: Unpinned,
-    /// What has the pins, as messages name it.
+    /// This is what has the pins, as messages name it.
     pub holder: String,
     /// Their modules need no pin.
     pub reachable_hosts: ReachableHosts,
     pub branches: Branches,
-    /// In the order in which they are tried.
+    /// They are in the order in which they are tried.
     pub stores: Vec<Arc<dyn ModuleStore>>,
 }
 
@@ -39,16 +39,17 @@ pub enum Unpinned {
 pub enum Branches {
     #[default]
     Any,
-    /// Those among these pins.
+    /// Only the branches among these pins are allowed.
     PinnedIn(ModulePins),
 }
 
-/// A shelf is a mirror or an image that may have a pinned module's file, and spare its download.
+/// A module store is a mirror or an image that may have a pinned module's file, and spare its
+/// download.
 pub trait ModuleStore: Send + Sync {
     /// Writes the file at `path`, or fails.
     fn take(&self, pin: &ModulePin, path: &Path) -> Result<()>;
 
-    /// Whether `--offline` may use it.
+    /// Tells whether `--offline` may use it.
     fn serves_offline(&self) -> bool;
 }
 

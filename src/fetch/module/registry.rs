@@ -12,11 +12,11 @@ use crate::net::{Reply, Url};
 use crate::provider::{Constraint, Engine, Host, Version};
 use crate::support::phrase::listing;
 
-/// The whereabouts of a version are what its registry answers when asked for it.
+/// The download location of a version is what its registry answers when asked for it.
 pub enum DownloadLocation {
-    /// A module source, of any kind.
+    /// This is a module source, of any kind.
     Source(String),
-    /// An archive in any format, which OpenTofu downloads itself.
+    /// This is an archive in any format, which OpenTofu downloads itself.
     Direct { url: Url, wants_token: bool },
 }
 
@@ -84,7 +84,8 @@ pub fn follow(hosts: &Hosts, url: &Url) -> Result<String> {
     pointed_at(&reply, || in_meta_tag(&reply.body))
 }
 
-/// From `<meta name="terraform-get" content="…">`, which counts only in the page's head.
+/// Takes the source from `<meta name="terraform-get" content="…">`, which counts only in the page's
+/// head.
 fn in_meta_tag(page: &[u8]) -> Option<String> {
     for Ok(token) in Tokenizer::new(page) {
         match token {

@@ -29,10 +29,10 @@ pub struct ModulePublisher(pub Remote);
 pub struct Releases {
     pub name: String,
     pub pinned: Option<String>,
-    /// What its source, as it is written, gives now.
+    /// This is what its source, as it is written, gives now.
     pub allowed: Option<String>,
     pub newest: Option<String>,
-    /// The constraint or the ref.
+    /// This is the constraint or the ref.
     pub written: String,
 }
 
@@ -148,7 +148,8 @@ fn of_repository(source: &GitSource, pin: Option<&ModulePin>, refs: &Refs) -> Re
     Ok(releases)
 }
 
-/// Such as `vpc/v` and 1.2.0. A repository may number each of its modules apart.
+/// Splits a tag into a prefix and a version, such as `vpc/v` and 1.2.0. A repository may number
+/// each of its modules apart.
 fn split_version(tag: &str) -> Option<(&str, Version)> {
     let mut starts = tag.match_indices(|c: char| c.is_ascii_digit()).map(|(at, _)| at);
     starts.find_map(|at| Some((&tag[..at], tag[at..].parse().ok()?)))

@@ -18,7 +18,7 @@ pub enum Remote {
         format: ArchiveFormat,
         checksum: Option<ChecksumSource>,
     },
-    /// A page that names the real source.
+    /// This is a page that names the real source.
     Pointer(Url),
     Registry {
         host: Host,
@@ -26,7 +26,7 @@ pub enum Remote {
         constraint: Option<String>,
         client: RegistryClient,
     },
-    /// By its getter's name, such as `s3`.
+    /// This is any other source, by its getter's name, such as `s3`.
     Unsupported {
         getter: String,
         place: WrittenUrl,
@@ -40,7 +40,6 @@ pub enum RegistryClient {
     Terragrunt,
 }
 
-/// These are the formats of module archives that tfbake unpacks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ArchiveFormat {
     Zip,
@@ -75,7 +74,7 @@ impl Remote {
         Request::of(self).is_some()
     }
 
-    /// Whether it names a commit or an exact version.
+    /// Tells whether it names a commit or an exact version.
     pub(super) fn never_moves(&self) -> bool {
         match self {
             Self::Git(GitSource { revision: Some(revision), .. }) => {
@@ -88,7 +87,7 @@ impl Remote {
         }
     }
 
-    /// `localhost` for a repository on this machine, and `None` for one beside the unit.
+    /// Returns `localhost` for a repository on this machine, and `None` for one beside the unit.
     pub fn host(&self) -> Option<String> {
         match self {
             Self::Archive { url, .. } | Self::Pointer(url) => Some(url.authority()),

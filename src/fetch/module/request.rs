@@ -10,17 +10,16 @@ use crate::net;
 use crate::provider::Version;
 use crate::support::phrase::listing;
 
-/// A request is for one file that can be baked.
 #[derive(Clone)]
 pub struct Request {
     /// For a registry, its revision is the constraint.
     pub id: ModuleId,
-    /// As it was written, with any login.
+    /// This is the source as it was written, with any login.
     pub remote: Remote,
 }
 
 impl Request {
-    /// `None` for what the launcher cannot serve.
+    /// Returns `None` for what the launcher cannot serve.
     pub fn of(remote: &Remote) -> Option<Self> {
         let id = match remote {
             Remote::Git(git) => {
@@ -49,7 +48,8 @@ impl Request {
         Some(Self { id, remote: remote.clone() })
     }
 
-    /// For the list that an archive's `checksum=file:` names, which `init` fetches too.
+    /// Returns the request for the list that an archive's `checksum=file:` names, which `init`
+    /// fetches too.
     pub fn for_checksums(&self) -> Option<Self> {
         let Remote::Archive { checksum: Some(ChecksumSource::Listed(url)), .. } = &self.remote
         else {
@@ -71,7 +71,8 @@ impl Request {
         Ok(held.into_iter().find(|pin| pin.version().as_ref() == Some(highest)))
     }
 
-    /// For a request that none of the pins answers. `holder` is what has the pins.
+    /// Says what the pins have in place of a request that none of them answers. `holder` is what
+    /// has the pins.
     pub fn lack(&self, pins: &ModulePins, holder: &str) -> String {
         let held = pins.of_source(self.id.kind, &self.id.source);
         let revisions = listing(held.iter().map(|pin| &pin.id.revision));

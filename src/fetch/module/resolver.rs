@@ -15,16 +15,16 @@ use crate::provider::{Engine, Host, Version};
 
 const MOST_POINTERS: usize = 5;
 
-/// A trail is what was learned of a source before any of its files was downloaded.
+/// A resolved source is what was learned of a source before any of its files was downloaded.
 pub struct ResolvedSource {
-    /// Each source that a registry or a page pointed at, with what follows its `//`.
+    /// It has each source that a registry or a page pointed at, with what follows its `//`.
     pub steps: Vec<(Remote, String)>,
-    /// That which the first registry chose.
+    /// This is the version that the first registry chose.
     pub version: Option<Version>,
     pub files_at: FileSource,
 }
 
-/// The end of a trail has the files.
+/// A file source is the last step of a source, which has the files.
 pub enum FileSource {
     Git(GitSource),
     Archive {
@@ -32,14 +32,14 @@ pub enum FileSource {
         format: ArchiveFormat,
         checksum: Option<ChecksumSource>,
     },
-    /// An archive in any format, which OpenTofu downloads itself.
+    /// This is an archive in any format, which OpenTofu downloads itself.
     Direct {
         url: Url,
         token_of: Option<Host>,
     },
 }
 
-/// A tracer asks registries as the program would that is to install the module.
+/// A resolver asks registries as the program would that is to install the module.
 pub struct SourceResolver<'a> {
     pub hosts: &'a Hosts,
     pub terragrunt_hosts: &'a Hosts,
@@ -97,7 +97,7 @@ impl SourceResolver<'_> {
 }
 
 impl ResolvedSource {
-    /// Says where on the trail an error was met.
+    /// Says at which step an error was met.
     pub fn explain(&self, error: anyhow::Error) -> anyhow::Error {
         along(&self.steps, error)
     }

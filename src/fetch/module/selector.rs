@@ -12,7 +12,7 @@ use crate::provider::Engine;
 /// A selector names modules by their source, as the lock has it or as any unit might spell it.
 pub struct ModuleSelector {
     written: WrittenUrl,
-    /// What the text means to each program.
+    /// This is what the text means to each program.
     meanings: Vec<ModuleId>,
 }
 

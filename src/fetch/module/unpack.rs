@@ -12,7 +12,7 @@ use crate::module::{ModuleKind, ModulePin};
 use crate::support::files;
 use crate::support::hash::Sha256;
 
-/// Gives its folder in the cache. `remote` is the source that `pin` answers.
+/// Returns its folder in the cache. `remote` is the source that `pin` answers.
 pub fn unpack(
     remote: &Remote,
     pin: &ModulePin,

@@ -11,7 +11,7 @@ use super::{Absent, Offer, Source};
 use crate::provider::{Address, Layout, PackageId, Version};
 use crate::support::files;
 
-/// Each package's zip or, failing that, its folder.
+/// It has each package's zip or, failing that, its folder.
 type Packages = BTreeMap<PackageId, PathBuf>;
 
 /// This source is a folder of packages, which is walked once in a run.

@@ -20,9 +20,9 @@ pub(super) struct Download<'a> {
     sources: &'a Sources,
     request: &'a SourceRequest<'a>,
     offer: &'a Offer<'a>,
-    /// As the source gave it.
+    /// This is the file as the source gave it.
     received: PathBuf,
-    /// Exists only if that would not do as it is.
+    /// This file exists only if that would not do as it is.
     repacked: PathBuf,
 }
 
@@ -107,7 +107,7 @@ impl<'a> Download<'a> {
         Ok(Hashes { original: Some(received.hash), ..hashes })
     }
 
-    /// For an offer that can name the package only by its `h1:`.
+    /// Checks the hashes against an offer that can name the package only by its `h1:`.
     fn require_offered(&self, hashes: &Hashes) -> Result<()> {
         if self.offer.names(hashes) {
             Ok(())

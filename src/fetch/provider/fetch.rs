@@ -19,35 +19,35 @@ pub struct SourceRequest<'a> {
     pub id: &'a PackageId,
     pub policy: Policy,
     pub history: History<'a>,
-    /// A zip that may be this package, and would spare the download.
+    /// This is a zip that may be this package, and would spare the download.
     pub local_zip: Option<&'a VerifiedFile>,
     pub sink: Option<&'a dyn DownloadSink>,
-    /// Set where the bytes of this package are not needed, and only the source's word on them is.
+    /// It is set where the bytes of this package are not needed, and only the source's word on them
+    /// is.
     pub known: Option<&'a Package>,
 }
 
-/// An intake does the reading of a download, so that one reading serves its checks and its other
-/// uses too. It must make nothing visible, as the package may yet be refused.
+/// A sink does the reading of a download, so that one reading serves its checks and its other uses
+/// too. It must make nothing visible, as the package may yet be refused.
 pub trait DownloadSink: Sync {
-    /// The hash of the file. `None` leaves the reading to the caller.
+    /// Returns the hash of the file. `None` leaves the reading to the caller.
     fn read_download(&self, path: &Path, size: u64) -> Option<Sha256>;
 
-    /// For a download that needs no repacking. Gives what `inflate` would give. `may_upload` is set
-    /// where the zip's own hash has shown that it is the right one.
+    /// Reads a download that needs no repacking. Returns what `inflate` would give. `may_upload` is
+    /// set where the zip's own hash has shown that it is the right one.
     fn read_zip(&self, zip: &VerifiedFile, may_upload: bool, inflate: Inflate) -> Result<Hashes>;
 }
 
-/// This gives a zip's hashes.
 pub type Inflate<'a> = &'a (dyn Fn() -> Result<Hashes> + Sync);
 
-/// A fetched package has passed its source's checks and its pin, and lies in the cache.
+/// A fetched package has passed its source's checks and its pin, and is in the cache.
 pub struct Fetched {
     pub package: Package,
-    /// `None` for the known package.
+    /// It is `None` for the known package.
     pub zip: Option<VerifiedFile>,
 }
 
-/// Why the sources that were asked so far gave nothing.
+/// This is why the sources that were asked so far gave nothing.
 #[derive(Default)]
 struct Refusals {
     faults: Vec<Problem>,
@@ -132,7 +132,7 @@ impl Sources {
         Ok(Fetched { package: self.record(package, request.history)?, zip: Some(zip) })
     }
 
-    /// The offered package, if the cache has it under the offer's hash or the pin's.
+    /// Returns the offered package, if the cache has it under the offer's hash or the pin's.
     fn in_cache(&self, offer: &Offer, request: &SourceRequest) -> Option<(Hashes, VerifiedFile)> {
         let pinned = request.history.pin().and_then(|pin| pin.hashes.published());
         for published in [offer.zh(), pinned].into_iter().flatten() {

@@ -14,17 +14,16 @@ use crate::fetch::hosts::CliConfig;
 use crate::provider::{Address, Filter, Pattern};
 use crate::support::progress::Progress;
 
-/// Below the folder in which an engine is started.
+/// It is below the folder in which an engine is started.
 const VENDOR_FOLDER: &str = "terraform.d/plugins";
 
-/// These are the implied folders of a project's runs of `init`.
 #[derive(Default)]
 pub struct ImpliedFolders {
     /// It counts for every unit, as it does under `-chdir`.
     working_folder: PathBuf,
-    /// The system's places for a program's data.
+    /// These are the system's places for a program's data.
     data_folders: Vec<PathBuf>,
-    /// Each unit's own, with the providers that the unit needs.
+    /// These are the units' own, each with the providers that the unit needs.
     of_units: Vec<(PathBuf, Vec<Address>)>,
 }
 

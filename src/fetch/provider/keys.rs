@@ -11,13 +11,13 @@ pub fn read(armored: &[u8]) -> Result<Vec<SignedPublicKey>, String> {
     parse(&dearmor(&String::from_utf8_lossy(armored)).unwrap_or_default())
 }
 
-/// The bytes of each block whose label starts with these words.
+/// Returns the bytes of each block whose label starts with these words.
 pub fn dearmor_all(text: &str, label: &str) -> Vec<Vec<u8>> {
     let first_line = format!("-----BEGIN {label}");
     text.match_indices(&first_line).filter_map(|(start, _)| dearmor(&text[start..])).collect()
 }
 
-/// The packets of the first block.
+/// Returns the packets of the first block.
 fn dearmor(armored: &str) -> Option<Vec<u8>> {
     BASE64_STANDARD.decode(body(armored)).ok()
 }
@@ -38,7 +38,7 @@ pub fn parse(packets: &[u8]) -> Result<Vec<SignedPublicKey>, String> {
     if usable.is_empty() { Err(why_none) } else { Ok(usable) }
 }
 
-/// The Base64 of the first block. The engines pass over spaces at the ends of lines, the form of
+/// Returns the Base64 of the first block. The engines skip spaces at the ends of lines, the form of
 /// the headers and the checksum, each of which the crate insists on.
 fn body(armored: &str) -> String {
     let lines = armored.lines().map(str::trim);

@@ -29,23 +29,22 @@ use crate::provider::{Address, Evidence, Hash, Hashes, PackageId, Trust, Version
 use crate::support::error::Problem;
 use crate::support::hash::Sha256;
 
-/// A source is a place that gives provider packages.
 pub trait Source: Send + Sync {
-    /// For messages; holds no secret.
+    /// Names the source in messages, with no secret.
     fn name(&self, address: &Address) -> String;
 
-    /// Empty where the source does not know the provider.
+    /// Returns none where the source does not know the provider.
     fn versions(&self, address: &Address) -> Result<Vec<Version>>;
 
     /// Fails with `Absent` where the source does not claim to have the package.
     fn offer(&self, id: &PackageId) -> Result<Offer<'_>>;
 
-    /// Whether it has nothing but copies of what other sources once gave.
+    /// Tells whether it has nothing but copies of what other sources once gave.
     fn has_only_copies(&self) -> bool {
         false
     }
 
-    /// Whether `--offline` may use it.
+    /// Tells whether `--offline` may use it.
     fn is_local(&self) -> bool {
         false
     }
@@ -55,15 +54,15 @@ type Retrieve<'a> = Box<dyn Fn(&Path) -> Result<()> + 'a>;
 
 /// An offer is what a source says of a package before its bytes are fetched.
 pub struct Offer<'a> {
-    /// Writes the package at the given path: a zip, or a bare program.
+    /// It writes the package at the given path: a zip, or a bare program.
     pub retrieve: Retrieve<'a>,
     /// The package must match one of these, if there are any.
     pub hashes: Vec<Hash>,
     pub trust: Trust,
     pub evidence: Option<Evidence>,
-    /// Set where the source holds a repacked copy.
+    /// It is set where the source holds a repacked copy.
     pub original: Option<Sha256>,
-    /// Set where the source's own records deny these bytes, which only a pin can overrule.
+    /// It is set where the source's own records deny these bytes, which only a pin can overrule.
     pub damage: Option<Problem>,
 }
 
@@ -86,12 +85,12 @@ impl<'a> Offer<'a> {
         })
     }
 
-    /// Whether a file of this hash needs no further proof that it is the one offered.
+    /// Tells whether a file of this hash needs no further proof that it is the one offered.
     fn admits_file(&self, zh: Sha256) -> bool {
         self.hashes.is_empty() || self.hashes.contains(&Hash::Zh(zh))
     }
 
-    /// Whether one of the offered hashes is among the package's.
+    /// Tells whether one of the offered hashes is among the package's.
     fn names(&self, package: &Hashes) -> bool {
         self.hashes.iter().any(|hash| package.includes(hash))
     }
@@ -118,7 +117,7 @@ impl Absent {
     }
 }
 
-/// Unparsable entries are passed over, as Terraform does.
+/// Unparsable entries are skipped, as Terraform does.
 fn parse_versions<'a>(texts: impl IntoIterator<Item = &'a String>) -> Vec<Version> {
     texts.into_iter().filter_map(|text| text.parse().ok()).collect()
 }

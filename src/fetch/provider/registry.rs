@@ -24,7 +24,7 @@ use crate::support::progress::Progress;
 pub struct Registry {
     hosts: Arc<Hosts>,
     progress: Progress,
-    /// OpenTofu's switches for a stricter reading of signatures.
+    /// These are OpenTofu's switches for a stricter reading of signatures.
     enforces_keys: bool,
     enforces_expiry: bool,
     listings: OnceMap<Address, Result<Arc<VersionList>, Problem>>,

@@ -17,7 +17,7 @@ use crate::support::files;
 use crate::support::phrase::listing;
 use crate::support::zips::{Entry, Zip};
 
-/// ELF, Mach-O (64-bit and universal), a script, and Windows.
+/// ELF files, Mach-O files (64-bit and universal), scripts and Windows programs start with these.
 const PROGRAM_MAGIC: [&[u8]; 5] =
     [b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"#!", b"MZ"];
 
@@ -111,7 +111,8 @@ fn find_program<'a>(id: &PackageId, zip: &mut Zip, entries: &'a [Entry]) -> Resu
     }
 }
 
-/// Stored and not deflated, so that the zip's own hash, which the lock pins, outlives any compressor.
+/// Zips a folder without compression, so that the zip's own hash, which the lock pins, outlives any
+/// compressor.
 pub fn zip_folder(folder: &Path, zip: &Path) -> Result<()> {
     let mut out = Packer::new(zip, CompressionMethod::Stored)?;
     for entry in WalkDir::new(folder).follow_links(true).sort_by_file_name() {

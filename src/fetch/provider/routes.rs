@@ -21,23 +21,23 @@ use crate::support::progress::Progress;
 pub(super) const GO_ONLINE: &str =
     "run once without --offline, so that tfbake.lock and the cache have it";
 
-/// A route is a source with the providers that it serves.
 pub struct Route {
     pub filter: Filter,
     pub source: Arc<dyn Source>,
-    /// Whether a provider that this source matches but lacks may come from the CLI config's sources.
+    /// It tells whether a provider that this source matches but lacks may come from the CLI
+    /// config's sources.
     pub fallback: bool,
 }
 
 /// These are all the sources of a run, in the order in which they are asked.
 pub struct Sources {
-    /// The `[[source]]` entries, in order.
+    /// These are the `[[source]]` entries, in order.
     pub configured: Vec<Route>,
-    /// Asked after all others for a package, and never for versions.
+    /// It is asked after all others for a package, and never for versions.
     pub last_resort: Option<Arc<dyn Source>>,
     pub offline: bool,
     pub implied_folders: ImpliedFolders,
-    /// The mirror being filled, which must not pass for all that is published.
+    /// This is the mirror being filled, which must not pass for all that is published.
     pub own_mirror: Option<PathBuf>,
     pub(super) hosts: Arc<Hosts>,
     pub(super) cache: Cache,
@@ -90,7 +90,7 @@ impl Sources {
         self.reachable(self.admitting(&self.configured, address))
     }
 
-    /// The sources that `init` would use on this machine.
+    /// Returns the sources that `init` would use on this machine.
     pub(super) fn usual_for(&self, address: &Address) -> Result<Vec<&dyn Source>> {
         if self.admitting(&self.configured, address).iter().any(|route| !route.fallback) {
             return Ok(Vec::new());
@@ -155,8 +155,9 @@ impl Sources {
         Ok(if methods.is_empty() { vec![direct(Filter::default())] } else { routes })
     }
 
-    /// The newest match in the first `[[source]]` that has one, else in the CLI config's sources
-    /// together. An upgrade looks past snapshots, which would always answer with the old version.
+    /// Returns the newest match in the first `[[source]]` that has one, else in the CLI config's
+    /// sources together. An upgrade looks past snapshots, which would always answer with the old
+    /// version.
     pub fn newest(
         &self,
         address: &Address,
@@ -272,7 +273,7 @@ impl Search<'_> {
 #[error("no version matches")]
 pub struct NoMatch;
 
-/// Several sources' failures as one.
+/// Makes one problem of several sources' failures.
 pub(super) fn combined(failures: Vec<Problem>) -> Problem {
     let messages: Vec<&str> = failures.iter().map(|failure| failure.message.as_str()).collect();
     let mut combined = Problem::new(messages.join("\nand "));

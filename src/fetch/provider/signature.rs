@@ -22,7 +22,7 @@ const TAKE_IT_ELSEWHERE: &str = "take the package through a [[source]] in tfbake
 ///
 /// <https://developer.hashicorp.com/terraform/cli/plugins/signing>
 pub struct Signer {
-    /// Among the keys that were offered.
+    /// This is its position among the keys that were offered.
     pub index: usize,
     pub fingerprint: KeyFingerprint,
     pub key_is_revoked: bool,
@@ -104,7 +104,7 @@ fn fingerprint(key: &SignedPublicKey) -> KeyFingerprint {
     KeyFingerprint(hex::encode_upper(key.fingerprint().as_bytes()))
 }
 
-/// What the key calls itself, which nobody else vouches for.
+/// Returns what the key calls itself, which nobody else vouches for.
 pub fn name(key: &SignedPublicKey) -> Option<String> {
     let is_certified = |user: &&SignedUser| {
         let certifies = |signature: &Signature| {
@@ -117,7 +117,7 @@ pub fn name(key: &SignedPublicKey) -> Option<String> {
     Some(String::from_utf8_lossy(user.id.id()).into_owned())
 }
 
-/// `None` where none of the signatures is by this key.
+/// Returns `None` where none of the signatures is by this key.
 pub fn signer(
     key: &SignedPublicKey,
     index: usize,
@@ -191,7 +191,7 @@ fn is_over(start: Timestamp, lifetime: Option<ExpirationDuration>) -> bool {
         .is_some_and(|seconds| start.as_secs().saturating_add(seconds) < Timestamp::now().as_secs())
 }
 
-/// Each line of a checksum list.
+/// Returns each line of a checksum list.
 pub fn checksums(list: &[u8]) -> Vec<(Sha256, String)> {
     let entry = |line: &str| {
         let mut fields = line.split_whitespace();
@@ -222,7 +222,7 @@ pub fn recheck(package: &Package) -> Result<Signer, Problem> {
     require_listed(evidence, published).map(|()| signer)
 }
 
-/// From the stored key, if that is the one on record and has signed the package.
+/// Returns the name in the stored key, if that is the one on record and has signed the package.
 pub fn signer_name(package: &Package) -> Option<String> {
     let signer = recheck(package).ok()?.fingerprint;
     let keys = keys::read(&package.evidence.as_ref()?.key).ok()?;

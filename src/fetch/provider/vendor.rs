@@ -14,21 +14,19 @@ use crate::support::error::problem;
 use crate::support::phrase::listing;
 use crate::support::platform::Platform;
 
-/// This is what `tfbake.toml` says about a vendor's files.
 #[derive(Clone)]
 pub struct VendorFiles {
-    /// A path or URL with `{version}`, `{os}`, `{arch}` and `{type}`.
+    /// This is a path or URL with `{version}`, `{os}`, `{arch}` and `{type}`.
     pub template: WrittenUrl,
-    /// What a relative path starts from.
+    /// This is what a relative path starts from.
     pub folder: PathBuf,
     pub versions: Vec<Version>,
-    /// `None` for any.
+    /// It is `None` for any.
     pub platforms: Option<Vec<Platform>>,
-    /// By `VERSION_OS_ARCH`.
+    /// They are kept by `VERSION_OS_ARCH`.
     pub checksums: BTreeMap<String, Hash>,
 }
 
-/// This source is a vendor's files, on a disk or a server.
 pub struct Vendor {
     pub files: VendorFiles,
     pub hosts: Arc<Hosts>,

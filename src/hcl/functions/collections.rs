@@ -6,7 +6,7 @@ use super::Input::{Outline, Partial};
 use super::{Args, Function, MANY};
 use crate::hcl::values::{Answer, Failure, Type, Value, convert, set_of, text, unify};
 
-/// The most pairs of elements that one call compares.
+/// This is the most pairs of elements that one call compares.
 const MOST_COMPARISONS: usize = 1 << 24;
 
 pub const FUNCTIONS: &[Function] = &[
@@ -72,7 +72,7 @@ fn to(args: Args, wanted: Type) -> Answer<Value> {
     convert(args.get(0), &wanted)
 }
 
-/// A tuple where `model` is one, and else a list of its elements' type.
+/// Returns a tuple where `model` is one, and else a list of its elements' type.
 fn like<'a>(model: &Value, items: impl Iterator<Item = &'a Value>) -> Value {
     match model {
         Value::List(element, _) | Value::Set(element, _) => {
@@ -222,7 +222,7 @@ fn truths(args: Args) -> Answer<Vec<bool>> {
     Ok(items.iter().map(|item| matches!(item, Value::Bool(true))).collect())
 }
 
-/// The arguments as sets of one type, and that type.
+/// Returns the arguments as sets of one type, and that type.
 fn sets(args: Args) -> Answer<(Type, Vec<Vec<Value>>)> {
     let as_set = |arg| convert(arg, &Type::set(Type::Dynamic));
     let sets = args.0.iter().map(as_set).collect::<Answer<Vec<Value>>>()?;

@@ -12,7 +12,7 @@ use crate::hcl::syntax::JsonMembers;
 use crate::hcl::values::{Answer, Failure, Members, Number, Type, Value};
 use crate::support::limits;
 
-/// As lenient as Go's.
+/// It is as lenient as Go's.
 const BASE64: GeneralPurpose = GeneralPurpose::new(
     &alphabet::STANDARD,
     GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true),
@@ -70,7 +70,7 @@ fn json_decode(args: Args) -> Answer<Value> {
     }
 }
 
-/// From the text of each value, so that no digit of a number is lost.
+/// Converts from the text of each value, so that no digit of a number is lost.
 fn from_json(raw: &RawValue, depth: usize) -> Answer<Value> {
     let json = raw.get();
     let unsure = |_| Failure::unsure("this JSON");

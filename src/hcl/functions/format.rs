@@ -24,7 +24,7 @@ static VERB: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(pattern).expect("a valid pattern")
 });
 
-/// One `%` sequence.
+/// This is one `%` sequence.
 struct Verb<'a> {
     flags: &'a str,
     width: usize,

@@ -84,8 +84,8 @@ fn shared_element(args: &[Value]) -> Option<Type> {
     elements.first().filter(|first| elements.iter().all(|other| other == *first)).cloned()
 }
 
-/// Terragrunt's: objects merge, lists are joined, and anything else is replaced. Both values have
-/// lost their types.
+/// Merges as Terragrunt does: objects merge, lists are joined, and anything else is replaced. Both
+/// values have lost their types.
 pub fn deep_merge(earlier: &Value, later: &Value) -> Answer<Value> {
     match (earlier, later) {
         (Value::Object(earlier), Value::Object(later)) => {

@@ -27,10 +27,9 @@ pub struct Function {
     apply: fn(Args) -> Answer<Value>,
 }
 
-/// This says how much a function must know of its arguments.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Input {
-    /// All. It is not called where any part is unknown.
+    /// It must know all. It is not called where any part is unknown.
     Known,
     /// It only moves elements around, so they may be lazy or unknown.
     Outline,
@@ -60,7 +59,7 @@ impl Function {
     }
 }
 
-/// Those that Terraform, OpenTofu and Terragrunt all have.
+/// Returns those that Terraform, OpenTofu and Terragrunt all have.
 pub fn common() -> impl Iterator<Item = &'static Function> {
     let tables = [
         strings::FUNCTIONS,
@@ -100,7 +99,7 @@ impl<'a> Args<'a> {
         self.get(index).to_number()
     }
 
-    /// As a list of this type, whose elements may be null.
+    /// Converts it to a list of this type, whose elements may be null.
     fn list_of(self, index: usize, element: Type) -> Answer<(Type, Vec<Value>)> {
         match convert(self.get(index), &Type::list(element))? {
             Value::List(element, items) => Ok((element, items.to_vec())),

@@ -7,7 +7,7 @@ use num_bigint::BigInt;
 use super::{Args, Function, MANY};
 use crate::hcl::values::{Answer, Failure, Number, Type, Value};
 
-/// cty's own limit.
+/// This is cty's own limit.
 const LONGEST_RANGE: usize = 1024;
 const MOST_DIGITS: usize = 200;
 

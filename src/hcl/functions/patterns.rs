@@ -8,7 +8,7 @@ use regex::{Captures, Regex};
 use super::{Args, Function, check_length};
 use crate::hcl::values::{Answer, Failure, Members, Type, Value};
 
-/// Go's own limit.
+/// This is Go's own limit.
 const MOST_REPEATS: u64 = 1000;
 
 pub const FUNCTIONS: &[Function] = &[
@@ -37,7 +37,7 @@ fn compile_for_groups(pattern: &str) -> Answer<Regex> {
     Ok(pattern)
 }
 
-/// A string without groups, an object for named groups, a tuple for others.
+/// Returns a string without groups, an object for named groups, a tuple for others.
 fn groups(pattern: &Regex, found: Option<&Captures>) -> Value {
     let group = |index| match found.and_then(|found| found.get(index)) {
         Some(group) => group.as_str().into(),
@@ -71,7 +71,8 @@ fn replace(args: Args) -> Answer<Value> {
     Ok((out + &subject[copied..]).into())
 }
 
-/// As Go's `Expand`: `$name` and `${name}` stand for groups, and any other `$` for itself.
+/// Does what Go's `Expand` does: `$name` and `${name}` stand for groups, and any other `$` for
+/// itself.
 fn expand(replacement: &str, found: &Captures, out: &mut String) -> Answer<()> {
     let mut rest = replacement;
     while let Some((literal, after)) = rest.split_once('$') {
@@ -119,20 +120,20 @@ struct Translator<'a> {
     out: String,
 }
 
-/// What the last piece was, which decides whether it may be repeated.
+/// This is what the last piece was, which decides whether it may be repeated.
 #[derive(Clone, Copy, PartialEq)]
 enum Last {
     Nothing,
     Atom,
     Group,
     Repetition,
-    /// Such as a change of flags, after which the two libraries may differ.
+    /// This is another piece, such as a change of flags, after which the two libraries may differ.
     Other,
 }
 
 enum Escaped {
     Character(char),
-    /// In the regex crate's syntax.
+    /// It is in the regex crate's syntax.
     Class(String),
 }
 
@@ -213,7 +214,7 @@ impl Translator<'_> {
         Ok(Some(highest))
     }
 
-    /// After `(`. Gives `Nothing` where a group was opened.
+    /// Reads what follows `(`. Gives `Nothing` where a group was opened.
     fn group(&mut self) -> Answer<Last> {
         if !self.eat("?") {
             return Ok(self.write("(", Last::Nothing));
@@ -235,7 +236,7 @@ impl Translator<'_> {
         }
     }
 
-    /// After a backslash outside a class.
+    /// Reads what follows a backslash outside a class.
     fn escape(&mut self) -> Answer<Last> {
         for (go, rust) in [("A", r"\A"), ("z", r"\z"), ("b", r"(?-u:\b)")] {
             if self.eat(go) {
@@ -300,7 +301,7 @@ impl Translator<'_> {
         }
     }
 
-    /// After `[`. In Go, `[`, `&&` and `--` mean nothing special in a class.
+    /// Reads what follows `[`. In Go, `[`, `&&` and `--` mean nothing special in a class.
     fn class(&mut self) -> Answer<Last> {
         let opening = if self.eat("^") { "[^" } else { "[" };
         self.out += opening;
@@ -348,7 +349,7 @@ fn literal(c: char) -> String {
     format!(r"\x{{{:x}}}", u32::from(c))
 }
 
-/// Of a leading `{n}`, `{n,}` or `{n,m}`: its length and its two numbers.
+/// Returns the length and the two numbers of a leading `{n}`, `{n,}` or `{n,m}`.
 fn counts(text: &str) -> Option<(usize, u64, u64)> {
     let number =
         |digits: &str| digits.parse().ok().filter(|number: &u64| number.to_string() == digits);

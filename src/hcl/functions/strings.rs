@@ -95,7 +95,7 @@ fn substr(args: Args) -> Answer<Value> {
     Ok(characters.into_iter().skip(start as usize).take(length).collect::<String>().into())
 }
 
-/// Go's `filepath.Base`.
+/// Does what Go's `filepath.Base` does.
 fn base_name(path: &str) -> &str {
     match path.split('/').rfind(|name| !name.is_empty()) {
         Some(name) => name,
@@ -104,7 +104,7 @@ fn base_name(path: &str) -> &str {
     }
 }
 
-/// Go's `filepath.Clean`.
+/// Does what Go's `filepath.Clean` does.
 fn clean(path: &str) -> String {
     let is_absolute = path.starts_with('/');
     let mut parts = Vec::new();

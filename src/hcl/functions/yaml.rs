@@ -10,7 +10,8 @@ use yaml_rust2::scanner::TScalarStyle;
 use crate::hcl::values::{Failure, Members, Number, Value};
 use crate::support::limits;
 
-/// `None` also for invalid YAML, since the engines' parser takes some that this one refuses.
+/// Returns `None` also for invalid YAML, since the engines' parser takes some that this one
+/// refuses.
 pub fn decode(text: &str) -> Option<Value> {
     let mut decoder = YamlDecoder {
         parser: Parser::new_from_str(text.trim_start_matches('\u{feff}')),
@@ -31,7 +32,7 @@ pub fn decode(text: &str) -> Option<Value> {
 struct YamlDecoder<'a> {
     parser: Parser<Chars<'a>>,
     anchors: HashMap<usize, Value>,
-    /// How many members merges have copied.
+    /// This is how many members merges have copied.
     merged: u64,
 }
 
@@ -89,7 +90,7 @@ impl YamlDecoder<'_> {
     }
 }
 
-/// `None` for a scalar that looks like a time, or like a number of a rarer form.
+/// Returns `None` for a scalar that looks like a time, or like a number of a rarer form.
 fn plain(text: &str) -> Option<Value> {
     let in_base = |prefix, base| {
         let digits: &str =
@@ -123,7 +124,7 @@ fn plain(text: &str) -> Option<Value> {
     }
 }
 
-/// Exactly `YYYY-MM-DD`, and a day that exists.
+/// Tells whether it is exactly `YYYY-MM-DD`, and a day that exists.
 fn is_date(text: &str) -> bool {
     text.parse::<chrono::NaiveDate>().is_ok_and(|date| date.to_string() == text)
 }

@@ -81,7 +81,7 @@ impl JsonParser<'_> {
     }
 }
 
-/// An object's members in order and with repeats, as a repeated key is a repeated block.
+/// These are an object's members in order and with repeats, as a repeated key is a repeated block.
 pub struct JsonMembers<'a>(pub Vec<(String, &'a RawValue)>);
 
 impl<'de> Deserialize<'de> for JsonMembers<'de> {

@@ -14,7 +14,7 @@ const STAND_IN: &str = "tfbake:template:";
 /// Mended text is a file rewritten so that hcl-edit reads it as the engines do.
 pub struct Mended {
     pub text: String,
-    /// Taken out of the text, for `template.rs` to read.
+    /// These were taken out of the text, for `template.rs` to read.
     templates: Vec<Template>,
 }
 
@@ -36,13 +36,13 @@ impl Mended {
         Ok(mender.mended)
     }
 
-    /// The template that a string of the mended text stands for.
+    /// Returns the template that a string of the mended text stands for.
     pub fn template(&self, string: &str) -> Option<&Template> {
         self.templates.get(string.strip_prefix(STAND_IN)?.parse::<usize>().ok()?)
     }
 
-    /// The engines let an object repeat a key, and hcl-edit does not. It compares spellings, though,
-    /// so `a`, `"a"` and `("a")` may stand together.
+    /// The engines let an object repeat a key, and hcl-edit does not. It compares spellings,
+    /// though, so `a`, `"a"` and `("a")` may stand together.
     pub fn parse<T>(&mut self, parse: fn(&str) -> Result<T, parser::Error>) -> Result<T, Flaw> {
         for _ in 0..MOST_REPEATED_KEYS {
             let error = match parse(&self.text) {
@@ -73,12 +73,12 @@ fn respell_repeated_key(text: &str, error: &parser::Error) -> Option<String> {
     })
 }
 
-/// What a line break means inside a pair of brackets.
+/// This is what a line break means inside a pair of brackets.
 #[derive(Clone, Copy, PartialEq)]
 enum Breaks {
     /// Braces whose first token is yet to come. It may be `for`.
     Undecided,
-    /// In a body or an object.
+    /// They end items in a body or an object.
     EndItems,
     MeanNothing,
 }
@@ -86,7 +86,7 @@ enum Breaks {
 struct Mender {
     mended: Mended,
     brackets: Vec<Breaks>,
-    /// Where the last token ends in the mended text, if an item could end with it.
+    /// This is where the last token ends in the mended text, if an item could end with it.
     item_end: Option<usize>,
     starts_line: bool,
 }
@@ -173,7 +173,7 @@ fn is_plain_string(template: &Template, written: &str) -> bool {
 mod tests {
     use super::super::parse;
 
-    /// Valid HCL that hcl-edit refuses, and that the mending gets through.
+    /// Asserts that hcl-edit still refuses valid HCL, which the mending gets through.
     #[track_caller]
     fn assert_still_refused(source: &str) {
         assert!(hcl_edit::parser::parse_body(source).is_err(), "this workaround can go");

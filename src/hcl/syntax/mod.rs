@@ -57,7 +57,8 @@ pub fn parse_file(bytes: &[u8], is_json: bool) -> Result<Body, Flaw> {
     parse(&text, is_json)
 }
 
-/// Whether every bracket, string and comment that the text opens is closed in it, and no other.
+/// Tells whether every bracket, string and comment that the text opens is closed in it, and no
+/// other.
 pub fn is_balanced(text: &str) -> bool {
     let mut lexer = Lexer::new(text);
     let mut depth = 0_usize;
@@ -85,11 +86,10 @@ pub fn parse(text: &str, is_json: bool) -> Result<Body, Flaw> {
 #[derive(Clone, Debug, Default)]
 pub struct Body {
     pub items: Vec<Item>,
-    /// Where the items of each name are, in a body that is too long to search each time.
+    /// This is where the items of each name are, in a body that is too long to search each time.
     index: Option<HashMap<String, Vec<usize>>>,
 }
 
-/// An item is one attribute or block of a body.
 #[derive(Clone, Debug)]
 pub struct Item {
     pub name: String,
@@ -135,7 +135,7 @@ impl Body {
         Self { items, index: Some(index) }
     }
 
-    /// The attributes and blocks of this name.
+    /// Returns the attributes and blocks of this name.
     pub fn named(&self, name: &str) -> Vec<&Item> {
         match &self.index {
             Some(index) => {
@@ -161,7 +161,7 @@ impl Body {
         self.named(name).into_iter().find_map(Item::value)
     }
 
-    /// An attribute that cannot be JSON's spelling of a block.
+    /// Returns an attribute that cannot be JSON's spelling of a block.
     pub fn plain_attribute(&self, name: &str) -> Option<&Expr> {
         self.named(name).into_iter().find_map(|item| match &item.content {
             Content::Json(Expr { kind: Kind::JsonObject(_) | Kind::List(_), .. })
@@ -170,7 +170,7 @@ impl Body {
         })
     }
 
-    /// The blocks of one kind, each with at least `labels` labels.
+    /// Returns the blocks of one kind, each with at least `labels` labels.
     pub fn blocks(&self, kind: &str, labels: usize) -> Result<Vec<Block<'_>>, Flaw> {
         let mut blocks = Vec::new();
         for item in self.named(kind) {
@@ -237,19 +237,17 @@ fn json_blocks<'a>(
     Ok(())
 }
 
-/// This is an expression, with its line.
 #[derive(Clone, Debug)]
 pub struct Expr {
     pub line: u32,
     pub kind: Kind,
 }
 
-/// The kind of an expression is its form, with its parts.
 #[derive(Clone, Debug)]
 pub enum Kind {
     Null,
     Bool(bool),
-    /// As it is written.
+    /// It is kept as it is written.
     Number(String),
     Template(Vec<Element>),
     Variable(String),
@@ -266,7 +264,7 @@ pub enum Kind {
     Unary(UnaryOperator, Box<Expr>),
     Binary(BinaryOperator, Box<[Expr; 2]>),
     For(Box<For>),
-    /// Its text, and what it is as a template.
+    /// This is its text, and what it is as a template.
     JsonString(String, Result<Vec<Element>, Flaw>),
 }
 
@@ -275,7 +273,7 @@ pub enum Kind {
 pub enum Step {
     Attribute(String),
     Index(Expr),
-    /// `.0`
+    /// This is written as `.0`.
     LegacyIndex(Expr),
     /// `[*]` applies all later steps to each element, `.*` only the attributes.
     Splat {
@@ -291,7 +289,6 @@ pub struct Loop {
     pub collection: Expr,
 }
 
-/// This is a `for` expression.
 #[derive(Clone, Debug)]
 pub struct For {
     pub over: Loop,
@@ -301,7 +298,6 @@ pub struct For {
     pub condition: Option<Expr>,
 }
 
-/// An element is one part of a template.
 #[derive(Clone, Debug)]
 pub enum Element {
     /// In a heredoc each line of the text is a line of the file; in a quoted string none is.
@@ -363,7 +359,7 @@ impl Expr {
     }
 }
 
-/// Turns byte offsets into line numbers.
+/// This turns byte offsets into line numbers.
 struct Lines(Vec<usize>);
 
 impl Lines {

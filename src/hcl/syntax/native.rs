@@ -20,7 +20,7 @@ pub struct Passage<'a> {
 #[derive(Clone, Copy)]
 enum Numbering {
     From(u32),
-    /// For a template that stands in one JSON string.
+    /// This is for a template that stands in one JSON string.
     AllAt(u32),
 }
 
@@ -29,7 +29,7 @@ impl<'a> Passage<'a> {
         Self { text, lines: Lines::of(text), numbering }
     }
 
-    /// Text that was cut out of this one at `line`.
+    /// Returns text that was cut out of this one at `line`.
     pub fn part<'b>(&self, text: &'b str, line: u32) -> Passage<'b> {
         let numbering = if self.has_own_lines() { Numbering::From(line) } else { self.numbering };
         Passage::new(text, numbering)
@@ -65,7 +65,7 @@ pub fn parse(text: &str) -> Result<Body, Flaw> {
     Converter::new(&source, &mended).body(&body)
 }
 
-/// An expression that is given as a string on this line.
+/// Parses an expression that is given as a string on this line.
 pub fn parse_expression(text: &str, line: u32) -> Result<Expr, Flaw> {
     expression(&Passage::new(&format!("({text}\n)"), Numbering::AllAt(line)))
 }
@@ -228,7 +228,7 @@ fn name(ident: &Decorated<Ident>) -> String {
     ident.as_str().to_owned()
 }
 
-/// From its text, as hcl-edit's own value has only 64 bits.
+/// Reads a number from its text, as hcl-edit's own value has only 64 bits.
 fn number(number: &Formatted<Number>, line: u32) -> Kind {
     let written =
         number.as_repr().map_or_else(|| number.value().to_string(), |repr| repr.to_string());

@@ -122,7 +122,7 @@ struct Nester {
     spans_lines: bool,
 }
 
-/// The `else`, `endif` or `endfor` after some elements, with its line.
+/// This is the `else`, `endif` or `endfor` after some elements, with its line.
 type Closer = Option<(Part, u32)>;
 
 impl Nester {

@@ -8,15 +8,15 @@ use crate::support::limits;
 
 /// A token is one piece of HCL, told apart only as far as mending needs.
 pub enum Token {
-    /// `(`, `[` or `{`.
+    /// This is `(`, `[` or `{`.
     Open(char),
     Close(char),
     LineBreak,
-    /// Without the line break that ends a `#` or `//` comment.
+    /// It lacks the line break that ends a `#` or `//` comment.
     Comment,
-    /// An identifier, or a run of digits.
+    /// This is an identifier, or a run of digits.
     Word,
-    /// One character of an operator, or any other character.
+    /// This is one character of an operator, or any other character.
     Symbol(char),
     Template(Template),
 }
@@ -31,15 +31,15 @@ pub struct Template {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Form {
     Quoted,
-    /// A `<<` heredoc or a template file: no backslash escapes, and lines as they are.
+    /// This is a `<<` heredoc or a template file: no backslash escapes, and lines as they are.
     Verbatim,
-    /// A `<<-` heredoc.
+    /// This is a `<<-` heredoc.
     Flush,
 }
 
 /// A piece of a template is plain text or a sequence.
 pub enum Piece {
-    /// As it is written. Outside quotes it is at most one line, with its line break.
+    /// It is kept as it is written. Outside quotes it is at most one line, with its line break.
     Text(Range<usize>),
     Sequence(Sequence),
 }
@@ -52,7 +52,6 @@ pub struct Sequence {
     pub strips_after: bool,
 }
 
-/// The lexer cuts HCL into tokens.
 pub struct Lexer<'a> {
     text: &'a str,
     at: usize,
@@ -95,7 +94,7 @@ impl<'a> Lexer<'a> {
         Ok(Some((token, start..self.at)))
     }
 
-    /// All the text as one template.
+    /// Reads all the text as one template.
     pub fn template_file(mut self) -> Result<Template, Flaw> {
         let mut pieces = Vec::new();
         while !self.rest().is_empty() {

@@ -63,7 +63,7 @@ fn filled_in(wanted: &Type, own: &Type) -> Type {
     }
 }
 
-/// The converted elements of a collection, and the type that they share.
+/// Returns the converted elements of a collection, and the type that they share.
 fn elements(value: &Value, own: &Type, wanted: &Type) -> Answer<(Type, Vec<Value>)> {
     let differing = || Failure::from("the elements must all have one type");
     let element = own.common_element(wanted).ok_or_else(differing)?;

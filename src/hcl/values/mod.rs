@@ -15,7 +15,6 @@ pub use self::types::{Attributes, Type};
 pub use self::unify::unify;
 pub use self::value::{Entry, Members, ScopeId, Section, Shape, Value};
 
-/// An answer is the result of an operation on values.
 pub type Answer<T> = Result<T, Failure>;
 
 /// A failure says why an operation gives no value. The two kinds must not be mixed up, since `try`

@@ -150,7 +150,7 @@ impl Number {
         Ok(self.to_whole()?.to_i64().ok_or("the number is too large")?)
     }
 
-    /// Without a sign, and with exactly this many digits after the point.
+    /// Writes it without a sign, and with exactly this many digits after the point.
     pub fn fixed(&self, places: usize) -> String {
         let digits = round_to_even(&(self.value.abs() * power(10, places as i32)));
         with_point(&digits, places)
@@ -194,7 +194,7 @@ fn with_point(digits: &BigInt, places: usize) -> String {
     text
 }
 
-/// The fewest digits that are read back as this number, without an exponent.
+/// Writes the fewest digits that are read back as this number, without an exponent.
 impl fmt::Display for Number {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let magnitude = self.value.abs();

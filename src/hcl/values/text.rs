@@ -33,7 +33,7 @@ impl Text {
         format!("{HOLE}{number}x").into()
     }
 
-    /// The string, if it has no hole.
+    /// Returns the string, if it has no hole.
     pub fn known(&self) -> Answer<&str> {
         if has_hole(&self.string) {
             return Err(Failure::unsure("a string with an unknown part"));
@@ -62,7 +62,7 @@ impl Text {
         self.string += &other.string;
     }
 
-    /// Where the first word of a line of this text was written.
+    /// Returns where the first word of a line of this text was written.
     pub fn place_of_line(&self, line: u32) -> Option<Place> {
         let mut line_ends = memchr_iter(b'\n', self.string.as_bytes());
         let start = match line.checked_sub(2) {
@@ -86,12 +86,12 @@ impl From<String> for Text {
     }
 }
 
-/// The number of the first hole in the text.
+/// Returns the number of the first hole in the text.
 pub fn first_hole(text: &str) -> Option<usize> {
     if has_hole(text) { holes(text).next() } else { None }
 }
 
-/// The number of each hole in the text.
+/// Returns the number of each hole in the text.
 pub fn holes(text: &str) -> impl Iterator<Item = usize> {
     text.split(HOLE).skip(1).filter_map(|rest| rest.split_once('x')?.0.parse().ok())
 }
@@ -100,18 +100,19 @@ pub fn has_hole(text: &str) -> bool {
     text.contains(HOLE)
 }
 
-/// Whether the holes could stand for something that makes the text `whole`, going by its two ends.
+/// Tells whether the holes could stand for something that makes the text `whole`, going by its two
+/// ends.
 pub fn may_become(text: &str, whole: &str) -> bool {
     let start = text.split(HOLE).next().unwrap_or_default();
     whole.starts_with(start) && whole.ends_with(after_holes(text))
 }
 
-/// What follows the last hole, or all of the text.
+/// Returns what follows the last hole, or all of the text.
 pub fn after_holes(text: &str) -> &str {
     text.rsplit_once(HOLE).and_then(|(_, rest)| rest.split_once('x')).map_or(text, |(_, rest)| rest)
 }
 
-/// Whether the text is nothing but holes and white space.
+/// Tells whether the text is nothing but holes and white space.
 pub fn is_only_holes(text: &str) -> bool {
     has_hole(text)
         && text.split(HOLE).all(|part| {

@@ -11,7 +11,7 @@ use super::unify::unify;
 /// <https://github.com/zclconf/go-cty/blob/main/docs/types.md>
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Type {
-    /// The type of a bare `null`; in a constraint, `any`.
+    /// This is the type of a bare `null`; in a constraint, `any`.
     Dynamic,
     String,
     Number,
@@ -21,13 +21,12 @@ pub enum Type {
     Map(Arc<Type>),
     Tuple(Arc<[Type]>),
     Object(Arc<Attributes>),
-    /// In a constraint, an attribute that may be left out.
+    /// In a constraint, this is an attribute that may be left out.
     Optional(Arc<Type>),
     /// The engine would know this type, and tfbake does not.
     Unknown,
 }
 
-/// These are the types of an object's attributes, by name.
 pub type Attributes = BTreeMap<String, Type>;
 
 impl Type {
@@ -43,7 +42,6 @@ impl Type {
         Self::Map(element.into())
     }
 
-    /// For messages.
     pub fn name(&self) -> &'static str {
         match self {
             Self::String => "a string",
@@ -63,7 +61,7 @@ impl Type {
         matches!(self, Self::String | Self::Number | Self::Bool)
     }
 
-    /// The types directly inside this one.
+    /// Returns the types directly inside this one.
     pub fn parts(&self) -> Vec<Self> {
         match self {
             Self::List(part) | Self::Set(part) | Self::Map(part) | Self::Optional(part) => {
@@ -75,12 +73,12 @@ impl Type {
         }
     }
 
-    /// Whether this is the sought type, or has it anywhere inside.
+    /// Tells whether this is the sought type, or has it anywhere inside.
     pub fn contains(&self, sought: &Self) -> bool {
         self == sought || self.parts().iter().any(|part| part.contains(sought))
     }
 
-    /// The type of a value that meets this constraint, in which no attribute is missing.
+    /// Returns the type of a value that meets this constraint, in which no attribute is missing.
     pub fn without_optionals(&self) -> Self {
         match self {
             Self::Optional(inner) => inner.without_optionals(),
@@ -97,7 +95,7 @@ impl Type {
         }
     }
 
-    /// Whether some value of this type converts; a given one may still fail to.
+    /// Tells whether some value of this type converts; a given one may still fail to.
     pub fn converts_to(&self, wanted: &Self) -> bool {
         use Type::*;
         match (self, wanted) {
@@ -130,7 +128,8 @@ impl Type {
         }
     }
 
-    /// For a tuple or an object that becomes a collection of `wanted`, what its parts become.
+    /// Returns what the parts of a tuple or an object become, where it becomes a collection of
+    /// `wanted`.
     pub fn common_element(&self, wanted: &Self) -> Option<Self> {
         let parts = self.parts();
         if *wanted != Self::Dynamic || parts.is_empty() {

@@ -92,7 +92,7 @@ fn with_collections(types: &[Type], collection: fn(Type) -> Type) -> Option<Type
     unify(&Vec::from_iter(types.iter().map(replace))).filter(|ty| *ty != Type::Dynamic)
 }
 
-/// Each type after all those that are more general, and otherwise in the given order.
+/// Returns each type after all those that are more general, and otherwise in the given order.
 fn by_preference(types: &[Type]) -> Vec<Type> {
     let mut waiting: Vec<&Type> = types.iter().collect();
     let mut sorted = Vec::new();
@@ -107,7 +107,7 @@ fn by_preference(types: &[Type]) -> Vec<Type> {
     }
 }
 
-/// `Equal` also where neither is the more general.
+/// Returns `Equal` also where neither is the more general.
 fn generality(a: &Type, b: &Type) -> Ordering {
     use Type::*;
     let beats = |a: &Type, b: &Type| match (a, b) {

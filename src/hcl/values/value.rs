@@ -9,7 +9,6 @@ use super::types::Type;
 use super::{Answer, Failure};
 use crate::hcl::Cause;
 
-/// The members of an object or a map are its values, by name.
 pub type Members = BTreeMap<String, Value>;
 
 /// A value is what an expression comes to. A collection comes with its elements' type. Where that
@@ -26,7 +25,7 @@ pub enum Value {
     Set(Type, Arc<[Value]>),
     Object(Arc<Members>),
     Map(Type, Arc<Members>),
-    /// An object whose members are evaluated only when asked for.
+    /// This is an object whose members are evaluated only when asked for.
     Lazy(ScopeId, Section),
     Unknown(Arc<Unknown>),
 }
@@ -39,14 +38,14 @@ pub struct ScopeId(pub usize);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Section {
     Locals,
-    /// The locals as another file sees them, once they have been through JSON.
+    /// These are the locals as another file sees them, once they have been through JSON.
     ExportedLocals,
     Variables,
-    /// What `read_terragrunt_config` and an exposed include give.
+    /// This is what `read_terragrunt_config` and an exposed include give.
     Config,
 }
 
-/// An unknown is a value that a scan cannot work out, with why.
+/// This is an unknown is a value that a scan cannot work out, with why.
 #[derive(Debug)]
 pub struct Unknown {
     pub cause: Cause,
@@ -57,11 +56,11 @@ pub struct Unknown {
 #[derive(Debug)]
 pub enum Shape {
     Opaque,
-    /// An object that has at least these members.
+    /// This is an object that has at least these members.
     Including(Members),
-    /// One of two values, by a condition that is not decided.
+    /// This is one of two values, by a condition that is not decided.
     Either([Value; 2]),
-    /// What a `for` gives where it is not known which rounds it keeps.
+    /// This is what a `for` gives where it is not known which rounds it keeps.
     Entries(Vec<Entry>),
 }
 
@@ -70,7 +69,7 @@ pub enum Shape {
 pub struct Entry {
     pub key: Value,
     pub value: Value,
-    /// `None` for one that is certainly there.
+    /// It is `None` for one that is certainly there.
     pub depends_on: Option<Cause>,
 }
 
@@ -107,7 +106,7 @@ impl Value {
         }
     }
 
-    /// The values directly inside this one.
+    /// Returns the values directly inside this one.
     pub fn parts(&self) -> Vec<&Value> {
         match self {
             Self::Tuple(items) | Self::List(_, items) | Self::Set(_, items) => {
@@ -118,7 +117,7 @@ impl Value {
         }
     }
 
-    /// The same kind of value, with each of its parts changed.
+    /// Returns the same kind of value, with each of its parts changed.
     pub fn map_parts(&self, mut change: impl FnMut(&Value) -> Value) -> Self {
         let mut members = |members: &Members| {
             Arc::new(members.iter().map(|(name, item)| (name.clone(), change(item))).collect())
@@ -137,7 +136,7 @@ impl Value {
         }
     }
 
-    /// What is left after a trip through JSON or a file: tuples, objects and bare nulls.
+    /// Returns what is left after a trip through JSON or a file: tuples, objects and bare nulls.
     pub fn without_types(&self) -> Self {
         match self.map_parts(Self::without_types) {
             Self::Null(_) => Self::NULL,
@@ -151,7 +150,7 @@ impl Value {
         matches!(self, Self::Null(_))
     }
 
-    /// For a null or a collection that is known but for its type.
+    /// Tells whether it is a null or a collection that is known except for its type.
     pub fn has_unknown_type(&self) -> bool {
         matches!(self, Self::Null(ty) | Self::List(ty, _) | Self::Set(ty, _) | Self::Map(ty, _) if ty.contains(&Type::Unknown))
     }
@@ -213,7 +212,7 @@ impl Value {
         index.map_err(|_| "the number must not be negative".into())
     }
 
-    /// Of a tuple, a list or a set.
+    /// Returns the items of a tuple, a list or a set.
     pub fn as_items(&self) -> Answer<&[Value]> {
         match self {
             Self::Tuple(items) | Self::List(_, items) | Self::Set(_, items) => Ok(items),
@@ -221,7 +220,8 @@ impl Value {
         }
     }
 
-    /// Of a list that is to be one of strings. Even an empty list must have a type that allows that.
+    /// Returns the items of a list that is to be one of strings. Even an empty list must have a
+    /// type that allows that.
     pub fn as_string_items(&self) -> Answer<&[Value]> {
         match self {
             Self::List(element, _) | Self::Set(element, _)
@@ -233,7 +233,7 @@ impl Value {
         }
     }
 
-    /// Of a tuple or a list.
+    /// Returns the items of a tuple or a list.
     pub fn as_sequence(&self) -> Answer<&[Value]> {
         match self {
             Self::Set(..) => Err(self.mismatch("a list")),
@@ -241,7 +241,7 @@ impl Value {
         }
     }
 
-    /// Of an object or a map.
+    /// Returns the members of an object or a map.
     pub fn as_members(&self) -> Answer<&Members> {
         match self {
             Self::Object(members) | Self::Map(_, members) => Ok(members),
@@ -249,7 +249,7 @@ impl Value {
         }
     }
 
-    /// HCL's `==`, under which values of different types differ, and all nulls are equal.
+    /// Does HCL's `==`, under which values of different types differ, and all nulls are equal.
     pub fn equals(&self, other: &Self) -> Answer<bool> {
         let is_unknown = |value: &Self| matches!(value, Self::Unknown(_));
         if (self.is_null() || other.is_null()) && !is_unknown(self) && !is_unknown(other) {
@@ -268,7 +268,7 @@ impl Value {
         Ok(types[0] == types[1])
     }
 
-    /// Whether two known values hold the same, whatever their types.
+    /// Tells whether two known values hold the same, whatever their types.
     pub fn is_same(&self, other: &Self) -> bool {
         let all_same = || {
             let own = self.parts();

@@ -19,16 +19,15 @@ const STOP_AFTER_DOWNLOAD: &str = r#"  before_hook "proved" {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct Case {
     pub action: Action,
-    /// By name. Each value in them is on one line, inside quotes.
+    /// Each value in them is on one line, inside quotes.
     pub files: BTreeMap<&'static str, String>,
 }
 
-/// An action is what a case runs.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub enum Action {
     /// Installs the providers, and starts each.
     StartProviders(EngineChoice),
-    /// With whichever engine Terragrunt picks in the image.
+    /// Runs whichever engine Terragrunt picks in the image.
     TerragruntInit,
     /// Installs a `module` block's source.
     GetModule(EngineChoice),
@@ -57,8 +56,8 @@ impl EngineChoice {
     }
 }
 
-/// Gives the line that names the unit's engine to Terragrunt, which may be empty. It is `None` where
-/// `terraform_binary` is not known, or comes with the repository.
+/// Returns the line that names the unit's engine to Terragrunt, which may be empty. It is `None`
+/// where `terraform_binary` is not known, or comes with the repository.
 fn engine_setting(unit: &Unit) -> Option<String> {
     let Some(Setting { text, .. }) = &unit.toolchain.binary else { return Some(String::new()) };
     let program = text.as_deref().filter(|program| !unit.brings_program(program))?;
@@ -85,7 +84,8 @@ impl Case {
         Self::requiring([Need::of_extra(extra)].into_iter(), engine, Action::StartProviders(choice))
     }
 
-    /// `None` where the unit's `terraform_binary` is not known, or comes with the repository.
+    /// Returns `None` where the unit's `terraform_binary` is not known, or comes with the
+    /// repository.
     pub fn of_terragrunt(unit: &Unit) -> Option<Self> {
         let settings = engine_setting(unit)?;
         let mut case = Self::requiring(Need::all_of(unit), unit.engine, Action::TerragruntInit);

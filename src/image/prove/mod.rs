@@ -20,7 +20,7 @@ use crate::support::phrase::{count, listing};
 use crate::support::progress::Progress;
 use crate::tool::{Installed, Tools};
 
-/// Each with what it stands for: units, or a module.
+/// Each case comes with what it stands for: units, or a module.
 type Cases = BTreeMap<Case, BTreeSet<String>>;
 
 /// `tools` are those that the image claims to have.

@@ -28,25 +28,24 @@ unit_source() { terragrunt init -no-color; test -e downloaded; }
 try() { "$@" </dev/null >/dev/null; status=$?; echo; echo "tfbake-prove: $status"; }
 "#;
 
-/// Colour codes, and what Terragrunt puts before each line of its log.
+/// These match colour codes, and what Terragrunt puts before each line of its log.
 static DECORATION: LazyLock<[Regex; 2]> = LazyLock::new(|| {
     [r"\x1b\[[0-9;]*m", r"(?m)^\d\d:\d\d:\d\d\.\d+ (STDERR \S+: ?)?"]
         .map(|pattern| Regex::new(pattern).expect("it is valid"))
 });
 
-/// A step is what became of one case.
 pub struct Step {
     pub has_passed: bool,
-    /// Of the standard error alone.
+    /// This is the standard error alone.
     output: String,
 }
 
 /// A transcript is the script's output, cut at its marks.
 #[derive(Default)]
 pub struct Transcript {
-    /// In the order of the cases. There are fewer where the script has broken off.
+    /// They are in the order of the cases. There are fewer where the script has broken off.
     pub steps: Vec<Step>,
-    /// What follows the last mark.
+    /// This is what follows the last mark.
     pub rest: String,
 }
 
@@ -88,7 +87,7 @@ impl Transcript {
 }
 
 impl Step {
-    /// From the first error on, as far as Terragrunt's summary, which only says it again.
+    /// Returns the output from the first error to Terragrunt's summary, which only says it again.
     pub fn error(&self) -> String {
         let mut text = self.output.clone();
         for decoration in &*DECORATION {

@@ -10,14 +10,14 @@ use crate::fetch::hosts::{CliConfig, InstallationMethod, data_folders};
 use crate::oci::{Access, FileTree, PlatformImage};
 use crate::support::files;
 
-/// This is the CLI config of an image, with the file that it lies in.
+/// This is the CLI config of an image, with the file that it is in.
 pub struct ImageCliConfig {
     pub config: CliConfig,
-    /// With no link in it.
+    /// It has no link in it.
     pub path: PathBuf,
-    /// Whether no other user can read it, or enter a folder above it.
+    /// It tells whether no other user can read it, or enter a folder above it.
     pub is_for_root_alone: bool,
-    /// Whether it is the default `.tofurc`, which terraform does not read.
+    /// It tells whether it is the default `.tofurc`, which terraform does not read.
     pub is_for_tofu_alone: bool,
 }
 
@@ -63,7 +63,7 @@ pub fn paths(platform_image: &PlatformImage) -> Vec<PathBuf> {
     vec![home.join(".terraformrc"), home.join(".tofurc")]
 }
 
-/// The absolute paths of the folders in which `init` looks for providers.
+/// Returns the absolute paths of the folders in which `init` looks for providers.
 pub fn mirror_roots(config: Option<&CliConfig>, platform_image: &PlatformImage) -> Vec<PathBuf> {
     let Some(CliConfig { installation: Some(methods), .. }) = config else {
         let mut roots = vec![home(platform_image).join(".terraform.d/plugins")];

@@ -11,7 +11,7 @@ use crate::support::error::{Problem, problem};
 use crate::support::phrase::listing;
 
 impl LayerReader<'_> {
-    /// Gives the ambiguities that bear on the mirror, and the others that lie above tfbake's
+    /// Returns the ambiguities that bear on the mirror, and the others that are above tfbake's
     /// layers.
     pub(super) fn sort_out(
         &self,
@@ -63,7 +63,7 @@ impl LayerReader<'_> {
         problems
     }
 
-    /// The first path of the mirror or the launcher that no other user can read.
+    /// Returns the first path of the mirror or the launcher that no other user can read.
     pub(super) fn for_root_alone(&self, files: &FileTree, roots: &[PathBuf]) -> Option<PathBuf> {
         let tops = [roots, &launcher::paths()].concat();
         let mut entries = files.along(&tops);

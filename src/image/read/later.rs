@@ -17,11 +17,10 @@ const OTHERS_WRITE: u32 = 0o002;
 /// A later layer is one that was put on the image after tfbake had made it.
 pub struct LaterLayer {
     pub position: usize,
-    /// Those of tfbake's paths that it changes.
+    /// These are those of tfbake's paths that it changes.
     pub changed: BTreeSet<PathBuf>,
 }
 
-/// What the layers that were read leave.
 #[derive(Default)]
 pub struct Stacked {
     pub files: FileTree,
@@ -34,7 +33,7 @@ pub fn overlaps(path: &Path, others: &[PathBuf]) -> bool {
 }
 
 impl LayerReader<'_> {
-    /// Of the mirror, the link to it, the CLI config and the launcher.
+    /// Returns the paths of the mirror, the link to it, the CLI config and the launcher.
     pub(super) fn own_paths(&self) -> Vec<PathBuf> {
         let Some(labels) = &self.labels else { return Vec::new() };
         let mut paths =
@@ -87,7 +86,8 @@ fn changes(
     before.keys().chain(after.keys()).filter(is_changed).cloned().collect()
 }
 
-/// As after a `chown`, or a `chmod` that neither shuts other users out nor lets them write.
+/// Tells whether it works as before, as after a `chown`, or a `chmod` that neither shuts other
+/// users out nor lets them write.
 fn works_alike(before: &Entry, after: &Entry) -> bool {
     if let (Some(before), Some(after)) = (before.access(), after.access())
         && (before.mode & !after.mode & OTHERS_USE != 0

@@ -10,7 +10,7 @@ use crate::mirror::inventory::LauncherRecord;
 use crate::oci::{Changeset, DiffId, FileTree};
 use crate::support::files;
 
-/// All of the launcher lies at or below these.
+/// All of the launcher is at or below these.
 pub fn paths() -> [PathBuf; 2] {
     [files::parent(Path::new(BINARY)).to_owned(), PROFILE.into()]
 }
@@ -20,7 +20,7 @@ pub fn is_touched_by(layer: &Changeset) -> bool {
 }
 
 impl LayerReader<'_> {
-    /// Why the engines would not get baked modules. `roots` are the mirror's.
+    /// Returns why the engines would not get baked modules. `roots` are the mirror's.
     pub(super) fn launcher_fault(
         &self,
         files: &FileTree,
@@ -56,14 +56,14 @@ impl LayerReader<'_> {
     }
 }
 
-/// As after a Dockerfile's `ENV PATH`.
+/// Says how PATH gets around the launcher, as it may after a Dockerfile's `ENV PATH`.
 fn bypass(path_variable: &str, files: &FileTree) -> Option<String> {
     let fault = format!("the image's PATH does not lead to the launcher in {LINK_FOLDER}");
     for folder in path_variable.split(':') {
         if folder == LINK_FOLDER {
             return None;
         }
-        // An engine most likely lies in one of the system's folders, whose layer may be unread.
+        // An engine most likely is in one of the system's folders, whose layer may be unread.
         let is_usual = DEFAULT_PATH.split(':').any(|usual| usual == folder);
         if is_usual || PROGRAMS.iter().any(|name| files.has_program(&Path::new(folder).join(name)))
         {

@@ -35,13 +35,13 @@ use crate::support::error::{self, Problem};
 pub struct Inspection {
     pub contents: Contents,
     pub image: InImage,
-    /// The layers that were passed over, by position.
+    /// These are the layers that were skipped, by position.
     pub damaged: BTreeMap<usize, Problem>,
-    /// The positions of those that a delta leaves out.
+    /// These are the positions of those that a delta leaves out.
     pub left_out: BTreeSet<usize>,
-    /// The ambiguities that bear on the mirror, and files where none should be.
+    /// These are the ambiguities that bear on the mirror, and files where none should be.
     pub faults: Vec<Problem>,
-    /// Why the CLI config cannot be read.
+    /// This is why the CLI config cannot be read.
     pub config_fault: Option<Problem>,
 }
 
@@ -56,11 +56,10 @@ pub struct LayerReader<'a> {
     stack: Stack<'a>,
 }
 
-/// What looking for the CLI config has shown.
 #[derive(Default)]
 struct ConfigSearch {
     found: Option<ImageCliConfig>,
-    /// Why the file that is there cannot be read.
+    /// This is why the file that is there cannot be read.
     fault: Option<Problem>,
 }
 

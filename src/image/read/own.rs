@@ -11,7 +11,6 @@ use crate::image::roles::LayerRoles;
 use crate::mirror::contents::{self, Depth};
 use crate::oci::{Changeset, FileTree};
 
-/// An outline is what the index layer says of the image.
 struct Outline {
     roles: LayerRoles,
     root: PathBuf,

@@ -15,35 +15,35 @@ use crate::support::error::{Problem, find};
 use crate::support::scratch::ScratchFailed;
 use crate::support::{files, limits, parallel};
 
-/// The role of a file is what it is read as.
+/// This says what a file of a layer is read as.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ReadAs {
     CliConfig,
-    /// With its path there.
+    /// This is a file of the mirror, with its path there.
     InMirror(String),
 }
 
 type Sightings = BTreeMap<(FileOrigin, ReadAs), FileInfo>;
 
-/// A stack is those layers of an image that have been read.
+/// This is a stack is those layers of an image that have been read.
 pub struct Stack<'a> {
     store: &'a dyn Store,
     platform_image: &'a PlatformImage,
-    /// Where the CLI config and the mirror most likely lie. Elsewhere they cost a second reading.
+    /// This is where the CLI config and the mirror most likely lie. Elsewhere they cost a second
+    /// reading.
     likely_configs: Vec<PathBuf>,
     likely_roots: Vec<PathBuf>,
     /// From this position on, every file is hashed. Below it, only the launcher is.
     pub hashed_from: usize,
-    /// The positions of those that a delta leaves out, which are passed over.
+    /// These are the positions of those that a delta leaves out, which are skipped.
     pub left_out: BTreeSet<usize>,
-    /// By position.
     pub changesets: BTreeMap<usize, Changeset>,
-    /// Those that could not be read, through a fault of their own.
+    /// These are the ones that could not be read, through a fault of their own.
     pub damaged: BTreeMap<usize, Problem>,
     sightings: Sightings,
 }
 
-/// Whether the failure is the layer's own, and not this machine's or the network's.
+/// Tells whether the failure is the layer's own, and not this machine's or the network's.
 fn is_damage(error: &anyhow::Error) -> bool {
     if find::<BlobMissing>(error).is_some() {
         return true;

@@ -9,7 +9,7 @@ use crate::mirror::tree::PACKAGE_DEPTH;
 use crate::oci::file_tree::{Entry, File, FileTree};
 use crate::support::{files, limits};
 
-/// A walk is what lies below a folder, by the paths from there.
+/// A walk is what is below a folder, by the paths from there.
 #[derive(Default)]
 pub struct Walk<'a> {
     pub files: BTreeMap<String, &'a File>,

@@ -20,7 +20,7 @@ use crate::support::files;
 pub struct Addition {
     pub source: PathBuf,
     destination: ImagePath,
-    /// Whether the destination ended in a slash, and so is the folder to put a file in.
+    /// It tells whether the destination ended in a slash, and so is the folder to put a file in.
     is_into: bool,
 }
 
@@ -58,7 +58,7 @@ pub fn files(additions: &[Addition], placement: &Placement) -> Result<Files> {
 }
 
 impl Addition {
-    /// Where the source itself goes.
+    /// Returns where the source itself goes.
     fn root(&self) -> PathBuf {
         match self.source.file_name() {
             Some(name) if self.is_into && !self.source.is_dir() => {
@@ -68,7 +68,7 @@ impl Addition {
         }
     }
 
-    /// Whether it puts a file of this name anywhere into the image.
+    /// Tells whether it puts a file of this name anywhere into the image.
     pub(super) fn has_file(&self, name: &str) -> bool {
         if !self.source.is_dir() {
             return self.root().ends_with(name);

@@ -12,7 +12,6 @@ use crate::launcher::{LAUNCH_LINK, PROGRAMS};
 use crate::oci::PlatformImage;
 use crate::support::platform::Platform;
 
-/// The edits are what tfbake adds to the base's config.
 pub struct ConfigEdits<'a> {
     pub layers: &'a [Layer],
     pub variables: Vec<(&'a str, &'a str)>,

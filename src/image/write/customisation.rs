@@ -10,12 +10,12 @@ use crate::tool::Tools;
 pub struct Customisation {
     pub additions: Vec<Addition>,
     pub variables: BTreeMap<String, String>,
-    /// `[image.tools]`, which is believed until `--prove` tries it.
+    /// This is `[image.tools]`, which is believed until `--prove` tries it.
     pub tools: Tools,
 }
 
 impl Customisation {
-    /// What is known of the image's tools, given those of its base.
+    /// Returns what is known of the image's tools, given those of its base.
     pub fn tools_on(&self, base: &Tools) -> Tools {
         let mut tools = base.clone();
         tools.0.retain(|tool, _| {

@@ -17,24 +17,25 @@ use crate::support::files;
 
 pub const LIBRARY_FOLDER: &str = "/opt/tfbake/lib";
 pub const LOADER: &str = "/opt/tfbake/lib/ld.so";
-/// A weak symbol that the C start files mention and nothing defines. Its name is room for a path.
+/// This is a weak symbol that the C start files mention and nothing defines. Its name is room for a
+/// path.
 const SPARE_NAME: &str = "_ITM_deregisterTMCloneTable";
 const NOT_ELF: &str = "it is not a 64-bit Linux program";
 
 /// An ELF file is a program or a library, as far as loading it goes.
 pub struct Elf {
-    /// By Go's name for it.
+    /// This is Go's name for it.
     pub architecture: Option<&'static str>,
-    /// `None` for a static program.
+    /// It is `None` for a static program.
     pub loader: Option<PathBuf>,
     pub needed: Vec<String>,
     /// What follows is for debuggers.
     pub loaded_size: u64,
-    /// Where the loader's path lies in the file, and the room there.
+    /// This is where the loader's path is in the file, and the room there.
     loader_place: (u64, u64),
-    /// Where the table of names lies, and the table.
+    /// This is where the table of names is, and the table.
     names: (u64, Vec<u8>),
-    /// Where an entry lies that can become the library path.
+    /// This is where an entry lies that can become the library path.
     spare_entry: Option<u64>,
 }
 
@@ -100,7 +101,7 @@ impl Elf {
         Some(())
     }
 
-    /// For a dynamic program that is cut at `loaded_size`.
+    /// Returns the patches for a dynamic program that is cut at `loaded_size`.
     pub fn patches(&self) -> Result<Patches> {
         let ((loader_offset, room), (names_offset, names)) = (self.loader_place, &self.names);
         let no_room = "it has no room for the paths of its loader and its libraries";

@@ -73,7 +73,8 @@ fn choose(named: &[PathBuf], platform: &Platform) -> Result<(PathBuf, Elf)> {
     }
 }
 
-/// By their names. They are taken from the folders that this process has its own from.
+/// Returns the libraries by their names. They are taken from the folders that this process has its
+/// own from.
 fn libraries(binary: &Elf, loader: &Path) -> Result<BTreeMap<String, PathBuf>> {
     let loader = loader.canonicalize()?;
     let maps = std::fs::read_to_string("/proc/self/maps").context("cannot find its libraries")?;

@@ -20,7 +20,7 @@ use crate::support::phrase::listing;
 use crate::support::platform::Platform;
 use crate::support::progress::Progress;
 
-/// A launcher layer comes with the PATH that puts it first.
+/// This is a launcher layer comes with the PATH that puts it first.
 pub struct LauncherLayer {
     pub layer: Layer,
     pub record: LauncherRecord,
@@ -90,7 +90,6 @@ impl LauncherSite<'_> {
         })
     }
 
-    /// Without the launcher of a base that has one.
     fn search_path(&self) -> Vec<&str> {
         let chosen = self.settings.customisation.variables.get("PATH").map(String::as_str);
         let path = chosen.or(self.base.platform_image.variable("PATH")).unwrap_or(DEFAULT_PATH);

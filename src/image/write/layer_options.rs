@@ -14,21 +14,19 @@ use crate::provider::{Layout, Package, PackageId};
 use crate::support::hash::Sha256;
 use crate::support::parallel;
 
-/// The form of the packages' layers is all that their bytes depend on, beside the packages.
+/// The layer options are all that the bytes of the packages' layers depend on, beside the packages.
 #[derive(Clone)]
 pub struct LayerOptions {
     pub mirror_path: ImagePath,
     pub layout: Layout,
     pub single_member_gzip: bool,
-    /// How many layers the packages may have.
+    /// This is how many layers the packages may have.
     pub max_layers: usize,
 }
 
-/// These are the packages of one layer, each with its zip.
 pub type Zips<'a> = [(&'a PackageId, &'a VerifiedFile)];
 
 impl LayerOptions {
-    /// By layer.
     pub fn group(&self, ids: Vec<PackageId>) -> Vec<Vec<PackageId>> {
         group(ids, self.max_layers, |id| format!("{} {}", id.address, id.version))
     }
@@ -74,7 +72,7 @@ impl LayerOptions {
         remembered_digests(&self.files(zips)?, cache)
     }
 
-    /// For a packed layer of one zip, whose hash is not yet known. `copy` gets the zip.
+    /// Hashes a packed layer of one zip, whose own hash is not yet known. `copy` gets the zip.
     pub fn hash_download(
         &self,
         id: &PackageId,
@@ -86,7 +84,7 @@ impl LayerOptions {
         self.holding([(id, content)].into_iter())?.hash_and_copy(Some(copy))
     }
 
-    /// For an unpacked layer of one zip. `copy` gets the zip's files.
+    /// Hashes an unpacked layer of one zip. `copy` gets the zip's files.
     pub fn hash_unzipping(
         &self,
         id: &PackageId,

@@ -19,7 +19,7 @@ use crate::support::phrase::listing;
 pub struct Placement {
     pub mirror_path: ImagePath,
     pub cli_config_path: ImagePath,
-    /// Empty where only the default paths are written, for which the base is not read.
+    /// It is empty where only the default paths are written, for which the base is not read.
     pub base_files: FileTree,
 }
 

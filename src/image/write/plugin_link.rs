@@ -17,7 +17,7 @@ const DATA_FOLDERS: [&str; 2] = ["/opt", "/usr/local/share/tfbake"];
 /// A plugin link leads to the mirror from the plugin folder of a data folder.
 pub struct PluginLink {
     data_folder: &'static str,
-    /// With no link on the way to it.
+    /// It has no link on the way to it.
     path: ImagePath,
 }
 
@@ -50,7 +50,7 @@ impl PluginLink {
         layer.add(self.path.as_str(), Content::Link(target))
     }
 
-    /// Gives `XDG_DATA_DIRS` with the link's folder first. `earlier` is its value without tfbake.
+    /// Returns `XDG_DATA_DIRS` with the link's folder first. `earlier` is its value without tfbake.
     pub fn variable(&self, earlier: Option<&str>) -> String {
         let earlier = earlier.filter(|value| !value.is_empty()).unwrap_or(data_folders::DEFAULT);
         let others = earlier.split(':').filter(|folder| *folder != self.data_folder);

@@ -40,7 +40,7 @@ pub struct ImageSettings {
     pub mirror_path: ImagePath,
     pub cli_config_path: Option<ImagePath>,
     pub customisation: Customisation,
-    /// Builds of tfbake to use in place of this one.
+    /// These are builds of tfbake to use in place of this one.
     pub launchers: Vec<PathBuf>,
     pub media_types: Option<MediaTypes>,
     pub single_member_gzip: bool,
@@ -55,7 +55,7 @@ pub struct Base {
     pub tools: Tools,
 }
 
-/// The demands are what the repository asks of an image, beside its packages.
+/// The inputs are what the repository asks of an image, beside its packages.
 pub struct ImageInputs {
     pub modules: ModulePins,
     pub engine_for_terragrunt: Option<Engine>,
@@ -70,12 +70,12 @@ pub struct Runner<'a> {
     placement: Placement,
     plugin_link: PluginLink,
     pub tools: Tools,
-    /// Beside those of the CLI config and the launcher.
+    /// These are set beside those of the CLI config and the launcher.
     variables: BTreeMap<String, String>,
     pub base_layers: Vec<Blob>,
     added: Option<Layer>,
     has_modules: bool,
-    /// `None` without modules, and on `scratch`, which has nothing to launch.
+    /// It is `None` without modules, and on `scratch`, which has nothing to launch.
     launcher: Option<LauncherLayer>,
 }
 
@@ -147,8 +147,8 @@ impl<'a> Runner<'a> {
         })
     }
 
-    /// The mirror alone for another system, to travel in one index with this image. Nothing runs
-    /// it.
+    /// Makes an image of the mirror alone for another system, to travel in one index with this one.
+    /// Nothing runs it.
     pub fn carrier_for(&self, platform: &Platform, cache: &Cache) -> Result<Self> {
         let placement = Placement::new(self.settings, None, false, cache)?;
         Ok(Self {
@@ -167,7 +167,7 @@ impl<'a> Runner<'a> {
         })
     }
 
-    /// How many layers the packages may have, and how many the modules.
+    /// Returns how many layers the packages may have, and how many the modules.
     fn max_layers(&self) -> (usize, usize) {
         let own = 2 + usize::from(self.added.is_some()) + usize::from(self.launcher.is_some());
         let all = MOST_LAYERS.saturating_sub(self.base_layers.len() + own);
@@ -185,7 +185,7 @@ impl<'a> Runner<'a> {
         }
     }
 
-    /// By layer. A module's source decides, so that a new ref or version changes one layer.
+    /// A module's source decides, so that a new ref or version changes one layer.
     pub fn group_modules<'m>(&self, modules: &'m ModulePins) -> Vec<Vec<&'m ModulePin>> {
         let (_, max_layers) = self.max_layers();
         layer_options::group(modules.iter().collect(), max_layers, |pin| pin.id.source.clone())
@@ -197,7 +197,7 @@ impl<'a> Runner<'a> {
         self.artifact_layer(files, ids.clone().map(ArtifactId::from).collect(), listing(ids), cache)
     }
 
-    /// The packed layer of a download that has just been measured.
+    /// Returns the packed layer of a download that has just been hashed.
     pub fn upload_of(
         &self,
         id: &PackageId,
@@ -340,7 +340,7 @@ impl<'a> Runner<'a> {
     }
 }
 
-/// One platform's image as it is, or an index of several.
+/// Returns one platform's image as it is, or an index of several.
 pub fn combine(images: &[(ImagePlatform, Bundle)]) -> Result<Bundle> {
     if let [(_, only)] = images {
         return Ok(only.clone());

@@ -14,7 +14,7 @@ impl Timestamp {
         Self(Utc::now())
     }
 
-    /// From seconds since 1970, as in `SOURCE_DATE_EPOCH`. RFC 3339 has four digits for the year.
+    /// Reads seconds since 1970, as in `SOURCE_DATE_EPOCH`. RFC 3339 has four digits for the year.
     ///
     /// <https://reproducible-builds.org/specs/source-date-epoch/>
     pub fn from_epoch(seconds: &str) -> Option<Self> {

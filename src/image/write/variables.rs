@@ -23,7 +23,8 @@ pub fn engine_for_terragrunt(units: &[Unit], engines: &[Engine]) -> Option<Engin
 }
 
 impl Customisation {
-    /// The user's variables and, unless they or the base's choose one, those that name `engine`.
+    /// Returns the user's variables and, unless they or the base's choose one, those that name
+    /// `engine`.
     pub fn variables_with(
         &self,
         engine: Option<Engine>,

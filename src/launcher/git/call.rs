@@ -6,18 +6,18 @@ use std::path::PathBuf;
 use super::SCHEME;
 use crate::module::git_source;
 
-/// Those before the subcommand whose value is the next argument.
+/// These options come before the subcommand, and their value is the next argument.
 const GLOBAL_OPTIONS: [&str; 5] = ["-C", "-c", "--git-dir", "--work-tree", "--namespace"];
-/// The same, of the subcommands that matter here.
+/// These are the same kind of options, of the subcommands that matter here.
 const OPTIONS: [&str; 7] = ["-b", "--branch", "--depth", "-c", "--config", "-o", "--origin"];
 
 /// A call is one command line of git.
 pub struct Call {
     pub arguments: Vec<OsString>,
     pub subcommand: String,
-    /// Where git is to work.
+    /// This is where git is to work.
     folder: PathBuf,
-    /// What is neither an option nor the subcommand, each with its position.
+    /// This is what is neither an option nor the subcommand, each with its position.
     operands: Vec<(usize, String)>,
     branch: Option<String>,
 }
@@ -57,8 +57,8 @@ impl Call {
         self.operands.get(index).map_or("", |(_, word)| word)
     }
 
-    /// The position of the URL from which a module would be fetched, and its source. A checkout's
-    /// own fetches, pulls and pushes have none.
+    /// Returns the position of the URL from which a module would be fetched, and its source. A
+    /// checkout's own fetches, pulls and pushes have none.
     pub fn source(&self) -> Option<(usize, String)> {
         let index = match self.subcommand.as_str() {
             "clone" | "ls-remote" => 0,
@@ -71,8 +71,8 @@ impl Call {
         Some((*position, git_source(url)?))
     }
 
-    /// For `depth`, Terragrunt clones the default branch alone, and then checks out a ref that lies
-    /// on it. The baked refs lie on no branch.
+    /// For `depth`, Terragrunt clones the default branch alone, and then checks out a ref that is
+    /// on it. The baked refs are on no branch.
     pub fn clone_every_ref(&mut self) {
         let position = self.arguments.iter().position(|word| word == "clone");
         if let Some(position) = position
@@ -83,19 +83,19 @@ impl Call {
         }
     }
 
-    /// Whether the folder in which git works has this file.
+    /// Tells whether the folder in which git works has this file.
     pub fn has(&self, name: &str) -> bool {
         self.folder.join(name).exists()
     }
 
-    /// Where git works in a clone that the mirror has served, the source of that.
+    /// Returns the source of the clone that git works in, if the mirror has served that.
     pub fn baked_origin(&self) -> Option<String> {
         let config = std::fs::read_to_string(self.folder.join(".git/config")).ok()?;
         let (_, rest) = config.split_once(&format!("url = {SCHEME}"))?;
         Some(rest.lines().next()?.to_owned())
     }
 
-    /// The ref that is missing if this call fails.
+    /// Returns the ref that is missing if this call fails.
     pub fn revision(&self) -> Option<&str> {
         let revision = match self.subcommand.as_str() {
             "clone" => self.branch.as_deref()?,
@@ -108,7 +108,7 @@ impl Call {
         Some(revision).filter(|revision| !revision.is_empty())
     }
 
-    /// For a command that works in the same folder.
+    /// Returns the folder that git works in.
     pub fn folder(&self) -> &PathBuf {
         &self.folder
     }

@@ -11,5 +11,6 @@ pub use self::wrapper::wrap;
 pub const WRAPPER_NAME: &str = "git";
 pub const REMOTE_NAME: &str = "git-remote-tfbake";
 
-/// Followed by a baked source or, for a submodule, by the commit whose pack has it and its own URL.
+/// It is followed by a baked source or, for a submodule, by the commit whose pack has it and its
+/// own URL.
 const SCHEME: &str = "tfbake://";

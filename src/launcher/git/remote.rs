@@ -19,7 +19,7 @@ use crate::module::pack::Pack;
 use crate::module::{DEFAULT_BRANCH, ModuleKind, ModulePin, ObjectId};
 use crate::support::files;
 
-/// Not `main`, which would then be answered although it was never pinned.
+/// It is not `main`, which would then be answered although it was never pinned.
 const HEAD_BRANCH: &str = "refs/heads/tfbake-head";
 
 /// An offered ref is a commit under a name, with the pin whose pack has it.

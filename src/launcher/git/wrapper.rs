@@ -18,7 +18,7 @@ const ALLOWED_PROTOCOLS: &str = "GIT_ALLOW_PROTOCOL";
 /// With these gone, and the system's file off, git reads no setting of the job's.
 const CONFIG_VARIABLES: [&str; 5] =
     ["HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_COUNT", "GIT_CONFIG_PARAMETERS"];
-/// Git's own status for a fatal error.
+/// This is Git's own status for a fatal error.
 const FATAL: u8 = 128;
 
 struct Wrapper {

@@ -11,10 +11,9 @@ mod write;
 pub use self::read::Pack;
 pub use self::write::PackWriter;
 
-/// With the version, and before the count of objects.
+/// It includes the version, and comes before the count of objects.
 const SIGNATURE: &[u8; 8] = b"PACK\0\0\0\x02";
 
-/// The kind of a git object has a name, and in a pack a number.
 #[derive(Clone, Copy, PartialEq)]
 pub enum ObjectKind {
     Commit = 1,

@@ -27,11 +27,10 @@ pub struct Pack {
 struct Object {
     kind: ObjectKind,
     size: u64,
-    /// Of its zlib stream.
+    /// This is where its zlib stream starts.
     offset: u64,
 }
 
-/// One name in a git tree.
 struct TreeEntry<'a> {
     mode: &'a [u8],
     name: &'a [u8],
@@ -74,7 +73,7 @@ impl Pack {
         Ok(())
     }
 
-    /// The module's own, and those of its submodules.
+    /// Returns the module's own, and those of its submodules.
     pub fn commits(&self) -> Vec<ObjectId> {
         let commits = self.objects.iter().filter(|(_, object)| object.kind == ObjectKind::Commit);
         let mut ids: Vec<ObjectId> = commits.map(|(id, _)| *id).collect();
@@ -172,7 +171,7 @@ fn entries_of(mut tree: &[u8]) -> Result<Vec<TreeEntry<'_>>> {
     Ok(entries)
 }
 
-/// Gives the count of bytes.
+/// Returns the count of bytes.
 pub(super) fn hash_all(mut reader: impl Read, hasher: &mut Sha1) -> io::Result<u64> {
     let mut buffer = [0; 16 << 10];
     let mut total = 0;

@@ -8,7 +8,7 @@ use sha1::{Digest as _, Sha1};
 
 use super::{ObjectKind, SIGNATURE};
 
-/// Deflate with no compression and no dictionary.
+/// It says deflate, with no compression and no dictionary.
 const ZLIB_HEADER: [u8; 2] = [0x78, 0x01];
 const BLOCK_BYTES: u64 = 0xffff;
 
@@ -58,7 +58,8 @@ impl PackWriter {
     }
 }
 
-/// The kind and four bits of the size, then seven bits to a byte. A high bit says that more follow.
+/// Returns the kind and four bits of the size, then seven bits to a byte. A high bit says that more
+/// follow.
 fn object_header(kind: ObjectKind, size: u64) -> Vec<u8> {
     let mut header = Vec::new();
     let mut byte = (kind as u8) << 4 | (size & 0x0f) as u8;

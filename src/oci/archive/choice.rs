@@ -14,17 +14,17 @@ pub struct Candidate {
     /// It is the same for two entries of one image.
     pub image: String,
     pub names: Vec<Reference>,
-    /// Its `org.opencontainers.image.ref.name`, which is often a bare tag.
+    /// This is its `org.opencontainers.image.ref.name`, which is often a bare tag.
     pub ref_name: Option<String>,
 }
 
 /// A choice is what the user has written to name an image in an archive.
 #[derive(Clone, Copy)]
 pub struct Choice<'a> {
-    /// `oci`, `oci-archive` or `docker-archive`, for the hint.
+    /// This is `oci`, `oci-archive` or `docker-archive`, for the hint.
     pub transport: &'a str,
     pub path: &'a Path,
-    /// A name, a tag, or `@` and a position from 0.
+    /// This is a name, a tag, or `@` and a position from 0.
     pub image: Option<&'a str>,
 }
 
@@ -37,7 +37,7 @@ impl Candidate {
 }
 
 impl Choice<'_> {
-    /// Gives the position of the first candidate that is the chosen image.
+    /// Returns the position of the first candidate that is the chosen image.
     pub fn among(self, candidates: &[Candidate]) -> Result<usize, Problem> {
         let chosen = positions(candidates, self.image);
         let images = BTreeSet::from_iter(chosen.iter().map(|at| &candidates[*at].image));
@@ -60,7 +60,7 @@ fn positions(candidates: &[Candidate], wanted: Option<&str>) -> Vec<usize> {
     (0..candidates.len()).filter(is_wanted).collect()
 }
 
-/// Gives a name that the candidate shares with no other.
+/// Returns a name that the candidate shares with no other.
 fn shortest_name(candidates: &[Candidate], position: usize) -> String {
     let Candidate { names, ref_name, .. } = &candidates[position];
     let mut spellings = ref_name.iter().cloned().chain(names.iter().map(Reference::to_string));

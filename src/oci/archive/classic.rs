@@ -11,7 +11,7 @@ use super::{DockerEntry, blob_named, blob_path};
 use crate::oci::{Descriptor, Digest, Manifest, MediaTypes, StoredImage};
 use crate::support::files;
 
-/// Such an archive has no manifest, so one is made for it.
+/// Makes a manifest for the image, as such an archive has none.
 pub fn image(mut entries: Entries, choice: Choice) -> Result<StoredImage> {
     let images = docker_entries(&entries)?;
     let candidate = |image: &DockerEntry| Candidate {

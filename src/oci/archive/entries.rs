@@ -14,13 +14,12 @@ use super::{DOCKER_MANIFEST, INDEX, blob_named};
 use crate::oci::Digest;
 use crate::support::{error, files, limits, parallel};
 
-/// An entry is one name in an archive.
 #[derive(Clone, PartialEq)]
 pub enum Entry {
-    /// A plain file, with the place of its bytes.
+    /// This is a plain file, with the place of its bytes.
     File(Range<u64>),
     Folder,
-    /// A link in a tar file, with the name that it leads to.
+    /// This is a link in a tar file, with the name that it leads to.
     Link(String),
     Other,
 }
@@ -28,7 +27,7 @@ pub enum Entry {
 /// These are the entries of one archive, with a way to read its plain files.
 pub struct Entries {
     path: PathBuf,
-    /// `None` for a directory.
+    /// It is `None` for a directory.
     tar: Option<TarFile>,
     pub by_name: BTreeMap<String, Entry>,
 }

@@ -50,7 +50,7 @@ fn blob_path(digest: Digest) -> String {
     format!("{BLOB_FOLDER}{}", digest.0)
 }
 
-/// Gives the digest that an entry of this name must have, if the name is a blob's.
+/// Returns the digest that an entry of this name must have, if the name is a blob's.
 fn blob_named(name: &str) -> Option<Digest> {
     let digest = Digest(name.strip_prefix(BLOB_FOLDER)?.parse().ok()?);
     (blob_path(digest) == name).then_some(digest)
@@ -83,7 +83,7 @@ pub fn save(
         .write_with(path, |file| write(&mut Watched(file, &*transfer), bundle, names, annotations))
 }
 
-/// As `save`, in parts of this size. Gives the files that it has written.
+/// Does what `save` does, in parts of this size. Returns the files that it has written.
 pub fn save_in_parts(
     path: &Path,
     part_size: NonZeroU64,

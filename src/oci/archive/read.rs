@@ -22,7 +22,7 @@ use crate::support::error::{Problem, problem};
 /// An archive is a tar file or an OCI layout directory, open for reading one of its images.
 pub struct Archive {
     pub(super) entries: Entries,
-    /// The digests of the images that its index lists beside the one that is read.
+    /// These are the digests of the images that its index lists beside the one that is read.
     pub other_images: Vec<Digest>,
 }
 

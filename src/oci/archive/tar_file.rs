@@ -20,7 +20,7 @@ const PADDING_CHUNK: usize = 128 << 10;
 /// A tar file is read in place, so no name in it ever becomes a path on disk.
 pub struct TarFile {
     pub parts: Parts,
-    /// The plain copy of a gzipped archive, which `parts` reads.
+    /// This is the plain copy of a gzipped archive, which `parts` reads.
     _gunzipped: Option<ScratchFile>,
 }
 

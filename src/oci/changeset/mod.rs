@@ -29,7 +29,7 @@ pub struct Changeset(Vec<(TarEntry, Option<Sha256>)>);
 #[derive(Debug)]
 pub struct Ambiguity {
     pub layer: usize,
-    /// The entry's own, and then any other that some program would change for it.
+    /// These are the entry's own, and then any other that some program would change for it.
     pub paths: Vec<PathBuf>,
     why: &'static str,
 }
@@ -40,12 +40,12 @@ impl fmt::Display for Ambiguity {
     }
 }
 
-/// The name that a whiteout hides.
+/// Returns the name that a whiteout hides.
 fn hidden_by(name: &OsStr) -> Option<&OsStr> {
     name.as_bytes().strip_prefix(WHITEOUT).map(OsStr::from_bytes)
 }
 
-/// The path that an entry changes, with all below it unless the entry is a folder.
+/// Returns the path that an entry changes, with all below it unless the entry is a folder.
 fn subject_of(entry: &TarEntry) -> PathBuf {
     let path = entry.path();
     match path.file_name() {
@@ -92,7 +92,7 @@ impl Changeset {
         Ok(Self(entries))
     }
 
-    /// Whether any entry may change what lies at or below `top`.
+    /// Tells whether any entry may change what is at or below `top`.
     pub fn touches(&self, top: &Path) -> bool {
         self.0.iter().any(|(entry, _)| {
             let subject = subject_of(entry);
@@ -100,7 +100,8 @@ impl Changeset {
         })
     }
 
-    /// The first path that it changes outside `top`, apart from the folders that lead there.
+    /// Returns the first path that it changes outside `top`, apart from the folders that lead
+    /// there.
     pub fn first_beyond(&self, top: &Path) -> Option<PathBuf> {
         let is_beyond = |entry: &&TarEntry| {
             let subject = subject_of(entry);
@@ -110,8 +111,8 @@ impl Changeset {
         self.0.iter().map(|(entry, _)| entry).find(is_beyond).map(subject_of)
     }
 
-    /// Whether it names each folder before it writes there, or `known` has that folder. Otherwise
-    /// the folder may be a link of a lower layer, and lead anywhere.
+    /// Tells whether it names each folder before it writes there, or `known` has that folder.
+    /// Otherwise the folder may be a link of a lower layer, and lead anywhere.
     pub fn stands_on(&self, known: &FileTree) -> bool {
         let mut named = HashSet::from([PathBuf::from("/")]);
         self.0.iter().all(|(entry, _)| {
@@ -126,7 +127,7 @@ impl Changeset {
         })
     }
 
-    /// What its whiteouts hide.
+    /// Returns what its whiteouts hide.
     pub fn hidden_paths(&self) -> impl Iterator<Item = PathBuf> {
         self.0.iter().map(|(entry, _)| entry).filter(|entry| is_whiteout(entry)).map(subject_of)
     }
@@ -141,8 +142,8 @@ impl Changeset {
     }
 }
 
-/// What a tree must hold for the entry: its names, and those of the folders that are new since the
-/// entry before it.
+/// Returns what a tree must hold for the entry: its names, and those of the folders that are new
+/// since the entry before it.
 fn name_bytes(entry: &TarEntry, previous: &Path) -> u64 {
     let path = entry.path();
     let new = path.ancestors().take_while(|above| !previous.starts_with(above));

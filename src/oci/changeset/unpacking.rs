@@ -12,19 +12,18 @@ use crate::oci::{EntryKind, TarEntry};
 use crate::support::files;
 use crate::support::hash::Sha256;
 
-/// The attributes by which overlayfs hides files, or takes them from elsewhere.
+/// These are the attributes by which overlayfs hides files, or takes them from elsewhere.
 const STEERING: [&str; 4] =
     ["overlay.opaque", "overlay.redirect", "overlay.metacopy", "overlay.whiteout"];
 
-/// One layer on its way into a tree.
 pub struct Unpacking<'a> {
     tree: &'a mut FileTree,
     layer: usize,
-    /// The paths that this layer has written, with the folders above them.
+    /// These are the paths that this layer has written, with the folders above them.
     written: HashSet<PathBuf>,
-    /// Those that its whiteouts have named.
+    /// These are the ones that its whiteouts have named.
     hidden: HashSet<PathBuf>,
-    /// Those that it has marked as opaque.
+    /// These are the ones that it has marked as opaque.
     emptied: HashSet<PathBuf>,
     pub ambiguities: Vec<Ambiguity>,
 }

@@ -13,7 +13,7 @@ use crate::support::environment::Environment;
 use crate::support::error::problem;
 use crate::support::parallel::{Gate, TryOnce, lock};
 
-/// What the specification assumes where a token's reply does not say.
+/// This is what the specification assumes where a token's reply does not say.
 const DEFAULT_LIFETIME: u64 = 60;
 const LANES: usize = 2;
 
@@ -22,7 +22,7 @@ const LANES: usize = 2;
 /// <https://distribution.github.io/distribution/spec/auth/token/>
 pub struct Session {
     pub host: String,
-    /// For the requests with short replies.
+    /// This limits the requests that have short replies.
     pub lanes: Arc<Gate>,
     origin: url::Origin,
     takes_variables: bool,
@@ -34,7 +34,7 @@ pub struct Session {
 #[derive(Default)]
 struct State {
     challenge: Option<Challenge>,
-    /// By their scopes, each with when to renew it.
+    /// They are kept by their scopes, each with when to renew it.
     tokens: HashMap<Vec<String>, (Secret, Instant)>,
 }
 
@@ -69,7 +69,7 @@ impl Session {
         Ok(self.login.get(find)?.as_ref())
     }
 
-    /// For a refusal. A registry words its own in JSON, and a proxy does not.
+    /// A registry words its own in JSON, and a proxy does not.
     pub fn hint_for(&self, reply: &Reply) -> String {
         match reply.proxy_hint() {
             Some(hint) if reply.json::<OciEnvelope>().is_err() => hint,
@@ -224,7 +224,7 @@ fn challenge(reply: &Reply<Stream>) -> Option<Challenge> {
     })
 }
 
-/// The reply's own words, in brackets, or nothing.
+/// Returns the reply's own words, in brackets, or nothing.
 pub fn reason(reply: &Reply) -> String {
     #[derive(serde::Deserialize)]
     struct ErrorReply {

@@ -18,7 +18,7 @@ const HELPER_TIMEOUT: Duration = Duration::from_secs(60);
 /// A login is a credential for one registry. It has no `Debug`: the credential's own would print
 /// the password.
 pub struct Login {
-    /// A variable's or a file's name.
+    /// This is a variable's or a file's name.
     pub source: String,
     credential: DockerCredential,
 }
@@ -105,8 +105,9 @@ fn in_config(text: &str, host: &str) -> Result<Option<DockerCredential>> {
     }
 }
 
-/// The entry under `server`, else the one for this host with the shortest key. The crate would take
-/// any of them, while a web login stores its own tokens under `SERVER/access-token` and the like.
+/// Returns the entry under `server`, else the one for this host with the shortest key. The crate
+/// would take any of them, while a web login stores its own tokens under `SERVER/access-token` and
+/// the like.
 fn entry_for(config: &Value, host: &str, server: &str) -> Map<String, Value> {
     let mut entries = Vec::new();
     for (key, entry) in config["auths"].as_object().into_iter().flatten() {

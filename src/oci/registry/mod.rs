@@ -35,11 +35,11 @@ pub struct Registries {
     net: Net,
     environment: Environment,
     progress: Progress,
-    /// Set where uploads must be cut into requests of this size.
+    /// It is set where uploads must be cut into requests of this size.
     chunk_size: Option<usize>,
     own_host: OnceLock<String>,
     sessions: OnceMap<String, Arc<Session>>,
-    /// By repository.
+    /// They are kept by repository.
     seen: OnceMap<String, SeenBlobs>,
 }
 
@@ -159,7 +159,7 @@ impl Repository {
         )
     }
 
-    /// One attempt, with a login if the registry asks for one.
+    /// Makes one attempt, with a login if the registry asks for one.
     fn open(&self, request: &Request) -> Result<Reply<Stream>> {
         self.session
             .authorized(&self.net, &[self.scope()], request, &|request| self.net.open(request))
@@ -185,7 +185,7 @@ impl Repository {
         }
     }
 
-    /// Whether the registry's list of tags shows that there is no such tag.
+    /// Tells whether the registry's list of tags shows that there is no such tag.
     pub fn lacks_tag(&self, tag: &str) -> Result<bool> {
         let reply = self.send(&self.request(Method::GET, ["tags", "list"]))?;
         let has_more_pages = reply.header("link").is_some();
@@ -211,7 +211,7 @@ impl Repository {
         Ok(())
     }
 
-    /// Gives the registry's own reason, `detail` included: some disguise the real one in it.
+    /// Returns the registry's own reason, `detail` included: some disguise the real one in it.
     fn refusal(&self, action: &str, reply: &Reply) -> Problem {
         let problem = problem!(
             "{} refused to {action} {}: {}{}",

@@ -31,7 +31,7 @@ enum UploadMethod {
 }
 
 struct Upload {
-    /// The latest `Location`, whose query may carry the registry's state.
+    /// This is the latest `Location`, whose query may carry the registry's state.
     url: Url,
     least_chunk: usize,
 }
@@ -108,7 +108,7 @@ impl Repository {
         self.upload_after(&reply)
     }
 
-    /// `None` where the blob was mounted.
+    /// Returns `None` where the blob was mounted.
     fn begin(&self, blob: &Blob, home: Option<&Self>) -> Result<Option<Upload>> {
         // Only within one registry: Harbor answers 401 for a repository that it does not know.
         if let Some(home) = home.filter(|home| Arc::ptr_eq(&home.session, &self.session)) {
@@ -156,7 +156,7 @@ impl Repository {
         })
     }
 
-    /// Gives the reply that ended the upload, well or badly.
+    /// Returns the reply that ended the upload, well or badly.
     fn transfer(&self, blob: &Blob, mut upload: Upload, method: UploadMethod) -> Result<Reply> {
         let size = blob.descriptor.size;
         let transfer = self.progress.transfer(&format!("Uploading {}", blob.label), Some(size));
@@ -219,7 +219,7 @@ struct Chunker<'a> {
     chunk_size: usize,
     chunk: Vec<u8>,
     sent: usize,
-    /// The refusal or the error that stopped it.
+    /// This is the refusal or the error that stopped it.
     ended: Option<Result<Reply>>,
 }
 

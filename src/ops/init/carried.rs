@@ -34,14 +34,14 @@ pub struct Carried {
 #[derive(Serialize)]
 pub struct NotCarried {
     pub line: u32,
-    /// Without anything that may be a secret.
+    /// It leaves out anything that may be a secret.
     pub instruction: String,
     pub reason: &'static str,
 }
 
 struct Reader<'a> {
     root: &'a Path,
-    /// What `$NAME` stands for at the present line.
+    /// This is what `$NAME` stands for at the present line.
     variables: Variables,
     working_folder: Option<PathBuf>,
     carried: Carried,
@@ -184,7 +184,7 @@ impl Reader<'_> {
     }
 }
 
-/// Of `A=b C="d e"`, or of the older `A b`.
+/// Splits `A=b C="d e"`, or the older `A b`, into names and values.
 fn assignments(text: &str) -> Option<Vec<(String, String)>> {
     let words = shlex::split(text)?;
     let (first, rest) = words.split_first()?;

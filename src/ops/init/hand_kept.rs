@@ -17,10 +17,9 @@ use crate::support::phrase::listing;
 
 pub const FOLDER: &str = "docker/offline-runner";
 
-/// This is what a hand-kept runner folder tells about its image.
 pub struct HandKept {
     pub base: Option<String>,
-    /// The name that its `build.sh` gives the image, where that is plain to see.
+    /// This is the name that its `build.sh` gives the image, where that is plain to see.
     pub image: Option<String>,
     pub carried: Carried,
 }
@@ -44,7 +43,7 @@ impl HandKept {
     }
 }
 
-/// What the script passes to `-t`, `--tag` or `push`.
+/// Returns what the script passes to `-t`, `--tag` or `push`.
 fn image(script: &str) -> Option<String> {
     let mut variables = Variables::new();
     for line in script.lines().filter(|line| !line.trim_start().starts_with('#')) {
@@ -68,7 +67,7 @@ fn image(script: &str) -> Option<String> {
     None
 }
 
-/// A line for each provider on which the list and the units disagree.
+/// Returns a line for each provider on which the list and the units disagree.
 pub fn drift(listed: &[Unit], units: &[Unit]) -> Vec<String> {
     let listed = resolve::by_address(resolve::needs_of_units(listed));
     let needed = resolve::by_address(resolve::needs_of_units(units));

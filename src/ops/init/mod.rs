@@ -26,13 +26,14 @@ use crate::support::error::problem;
 /// A proposal is the settings that suit a repository, with what its user should know about them.
 #[derive(Serialize)]
 pub struct Proposal {
-    /// What is scanned, which is the whole folder, so that a unit is seen wherever it is added.
+    /// This is what is scanned, which is the whole folder, so that a unit is seen wherever it is
+    /// added.
     pub paths: [&'static str; 1],
     pub exclude: Vec<String>,
-    /// Those of `exclude` that cannot stand alone.
+    /// These are those of `exclude` that cannot stand alone.
     #[serde(skip)]
     pub templates: Vec<String>,
-    /// Why the first of them cannot.
+    /// This is why the first of them cannot.
     #[serde(skip)]
     pub first_lack: Option<Cause>,
     pub engines: Vec<Engine>,
@@ -41,7 +42,7 @@ pub struct Proposal {
     pub carried: Carried,
     pub units: usize,
     pub unresolved: BTreeSet<String>,
-    /// `None` where there is no hand-kept list.
+    /// It is `None` where there is no hand-kept list.
     pub drift: Option<Vec<String>>,
     pub next: String,
     #[serde(skip)]
@@ -93,7 +94,8 @@ fn next_command(hand_kept: Option<&HandKept>) -> String {
     format!("tfbake mirror --pin-from docker://{image}")
 }
 
-/// Gives the patterns that exclude them. Where all would go, the fault lies elsewhere, and none does.
+/// Returns the patterns that exclude them. Where all would go, the fault lies elsewhere, and none
+/// does.
 fn take_templates(project: &Project, units: &mut Vec<Unit>) -> Vec<String> {
     let folders = project.scope.template_folders(units);
     let patterns = project.scope.exclude_with(&folders);

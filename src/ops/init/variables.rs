@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 pub type Variables = BTreeMap<String, String>;
 
-/// Substitutes `$NAME`, `${NAME}` and `${NAME:-default}`. `None` where a value is not known.
+/// Substitutes `$NAME`, `${NAME}` and `${NAME:-default}`. Returns `None` where a value is not
+/// known.
 pub fn expand(text: &str, variables: &Variables) -> Option<String> {
     let Some((before, rest)) = text.split_once('$') else {
         return Some(text.replace(['"', '\''], ""));

@@ -31,7 +31,7 @@ struct MiseConfig {
     tools: toml::Table,
 }
 
-/// Gives the engines that the files of this very folder name.
+/// Returns the engines that the files of this very folder name.
 pub fn engines_in(folder: &Path) -> Result<BTreeSet<Engine>> {
     let mut engines = BTreeSet::new();
     for (name, engine) in OF_ONE_ENGINE {

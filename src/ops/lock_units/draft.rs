@@ -14,14 +14,13 @@ use crate::support::error::{Problem, problem};
 use crate::support::files;
 use crate::support::phrase::listing;
 
-/// A draft is a lock file before it is written.
 pub struct Draft<'a> {
     pub place: &'a UnitLockPlace,
-    /// The providers whose entries no unit needs any more.
+    /// These are the providers whose entries no unit needs any more.
     pub dropped: Vec<Address>,
     engine: Engine,
     lock: UnitLock,
-    /// Whether it adds a provider or moves a version, and not only adds hashes.
+    /// It tells whether it adds a provider or moves a version, and not only adds hashes.
     changes_pins: bool,
 }
 
@@ -75,7 +74,7 @@ impl<'a> Draft<'a> {
         Ok(Self { place, dropped, engine: units[0].engine, lock, changes_pins })
     }
 
-    /// Gives the refusal to change pins on which units outside the run depend.
+    /// Returns the refusal to change pins on which units outside the run depend.
     pub fn harm_to_unseen_units(&self) -> Option<Problem> {
         let UnitLockPlace { name, unseen, .. } = self.place;
         let problem = problem!(

@@ -27,7 +27,6 @@ use crate::support::phrase::listing;
 use crate::support::progress::Progress;
 use crate::support::{files, parallel};
 
-/// This is one unit's lock file, and whether the run changed it.
 #[derive(Serialize)]
 pub struct WrittenLock {
     pub file: String,
@@ -173,7 +172,7 @@ fn obtain_packages(
     Ok((packages, failures))
 }
 
-/// Gives a draft for each file, unless a need of one of its units has no choice.
+/// Returns a draft for each file, unless a need of one of its units has no choice.
 fn drafts_of<'a>(
     places: &'a [UnitLockPlace],
     scan: &Scan,

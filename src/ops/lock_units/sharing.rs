@@ -21,14 +21,14 @@ const SPLIT: &str = "let these units agree, or replace their links with copies o
 
 /// This is where one lock file really is, with the units that use it.
 pub struct UnitLockPlace {
-    /// With no link in it.
+    /// It has no link in it.
     pub path: PathBuf,
-    /// As messages name it.
+    /// Messages call it by this name.
     pub name: String,
     pub folders: BTreeSet<PathBuf>,
-    /// Those that may use it too, and are not part of the run.
+    /// These are the ones that may use it too, and are not part of the run.
     pub unseen: Vec<String>,
-    /// Its units, by their positions among the run's.
+    /// These are the positions of its units among the run's.
     positions: Vec<usize>,
 }
 

@@ -18,21 +18,23 @@ use crate::support::{files, parallel};
 pub struct Candidates {
     /// Each is a unit unless another one uses it.
     pub roots: BTreeMap<Root, UnitAnswer>,
-    /// The folders among them that exist only in the scan.
+    /// These are the folders among them that exist only in the scan.
     pub unreal: BTreeSet<PathBuf>,
     pub stacks: Vec<PathBuf>,
-    /// The folder of a stack, and one that it copies.
+    /// This is the folder of a stack, and one that it copies.
     pub templates: Vec<(PathBuf, PathBuf)>,
-    /// Folders of plain configuration in a library, which have not been read.
+    /// These are folders of plain configuration in a library, which have not been read.
     pub library_modules: Vec<PathBuf>,
-    /// Terragrunt's folders in a library that do not resolve. Without an outcome, it cannot be run.
+    /// These are Terragrunt's folders in a library that do not resolve. Without an outcome, it
+    /// cannot be run.
     pub library_templates: Vec<(PathBuf, Option<UnitAnswer>)>,
-    /// Terragrunt's folders that a stack copies, or once made, which have not been read.
+    /// These are Terragrunt's folders that a stack copies, or once made, which have not been read.
     pub beside_stacks: Vec<Root>,
-    /// Left out where the user may not expect it, each with why.
+    /// These are left out where the user may not expect it, each with why.
     pub surprises: Vec<(PathBuf, &'static str)>,
     pub failures: Vec<(PathBuf, Cause)>,
-    /// The sources of stacks that should be baked and are not. Each is among the failures too.
+    /// These are the sources of stacks that should be baked and are not. Each is among the failures
+    /// too.
     pub lacking: Vec<(PathBuf, RemoteModule)>,
 }
 
@@ -98,7 +100,7 @@ impl Scanner<'_> {
         all
     }
 
-    /// The units on the disk that the stack has generated, perhaps before it was changed.
+    /// Returns the units on the disk that the stack has generated, perhaps before it was changed.
     fn made_by(&self, stack: &Path) -> Vec<Root> {
         let folder = files::parent(stack).join(STACK_FOLDER);
         if !folder.is_dir() || (self.is_excluded)(&folder) {
@@ -134,7 +136,7 @@ impl Scanner<'_> {
         expansions
     }
 
-    /// The units of each in turn.
+    /// Returns the units of each in turn.
     fn read_generated<'e>(
         &self,
         expansions: impl IntoIterator<Item = &'e Expansion>,

@@ -11,7 +11,7 @@ use crate::scan::worlds::{Scanner, UnitAnswer};
 use crate::support::files;
 
 impl Scanner<'_> {
-    /// `found` is what lies in the parent's folder.
+    /// `found` is what is in the parent's folder.
     pub fn children_of(&self, parent: &Path, mut found: Found) -> Candidates {
         let is_plain = |root: &mut Root| matches!(root, Root::Plain(_));
         let plain: Vec<Root> = found.ordinary.roots.extract_if(.., is_plain).collect();
@@ -45,7 +45,8 @@ impl Scanner<'_> {
         all
     }
 
-    /// `None` for a file that is no configuration, or that would give a unit nothing to run.
+    /// Returns `None` for a file that is no configuration, or that would give a unit nothing to
+    /// run.
     fn read_alone(&self, parent: &Path) -> Option<UnitAnswer> {
         let extension = parent.extension()?;
         if extension != "hcl" && extension != "json" {
@@ -57,7 +58,7 @@ impl Scanner<'_> {
         if is_empty && outcome.is_resolved() { None } else { Some(outcome) }
     }
 
-    /// The folders of the repository, outside the parent's, whose units include it.
+    /// Returns the folders of the repository, outside the parent's, whose units include it.
     fn children_elsewhere(&self, parent: &Path) -> Vec<PathBuf> {
         let own = files::parent(parent);
         let Some(repository) = files::repository_root(own).filter(|root| *root != own) else {

@@ -12,24 +12,24 @@ use crate::support::files;
 /// A survey sorts the folders below the paths into units and the rest.
 #[derive(Default)]
 pub struct Survey {
-    /// By folder.
     pub units: BTreeMap<PathBuf, UnitAnswer>,
-    /// Those that exist only in the scan: made by a stack, or standing for a parent or a failure.
+    /// These are the ones that exist only in the scan: made by a stack, or standing for a parent or
+    /// a failure.
     pub unreal: BTreeSet<PathBuf>,
-    /// Folders that nothing uses, with why where the user may not expect it.
+    /// These are folders that nothing uses, with why where the user may not expect it.
     pub skipped: BTreeMap<PathBuf, Option<&'static str>>,
-    /// Folders that are no units, and could be run all the same.
+    /// These are folders that are no units, and could be run all the same.
     pub standby: BTreeMap<PathBuf, UnitAnswer>,
 }
 
-/// A survey that is under way.
+/// This is a survey that is under way.
 struct Census<'a> {
     scanner: &'a Scanner<'a>,
     survey: Survey,
-    /// By the units so far.
+    /// These are the uses by the units so far.
     uses: Uses<'a>,
     fragments: BTreeSet<PathBuf>,
-    /// The files of Terragrunt's units and stacks.
+    /// These are the files of Terragrunt's units and stacks.
     configs: Vec<PathBuf>,
 }
 

@@ -12,7 +12,7 @@ use crate::support::files;
 /// A root is where the reading of a unit starts.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Root {
-    /// By its configuration file.
+    /// It is named by its configuration file.
     Terragrunt(PathBuf),
     Plain(PathBuf),
 }
@@ -29,9 +29,9 @@ impl Root {
 /// A use is what a unit takes another folder for.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Use {
-    /// By `terraform.source`.
+    /// `terraform.source` names it.
     Source,
-    /// By a `module` block.
+    /// A `module` block names it.
     Module,
     /// A stack copies it.
     Template,
@@ -41,10 +41,9 @@ pub enum Use {
     Fragments,
 }
 
-/// These are the uses that all units make of each folder.
 pub struct Uses<'a> {
     disk: &'a Disk,
-    /// The folders that were given as PATH.
+    /// These are the folders that were given as PATH.
     named: BTreeSet<PathBuf>,
     by_folder: HashMap<OsString, BTreeSet<Use>>,
 }
@@ -54,7 +53,6 @@ impl<'a> Uses<'a> {
         Self { disk, named, by_folder: HashMap::default() }
     }
 
-    /// The same rules, and no uses yet.
     pub fn emptied(&self) -> Self {
         Self::new(self.disk, self.named.clone())
     }

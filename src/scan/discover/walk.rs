@@ -26,18 +26,17 @@ pub type IsExcluded<'a> = dyn Fn(&Path) -> bool + Sync + 'a;
 #[derive(Default)]
 pub struct Found {
     pub ordinary: Configs,
-    /// Under `modules/`, `catalog/` or `templates/`.
+    /// These are under `modules/`, `catalog/` or `templates/`.
     pub in_libraries: Configs,
-    /// Folders with nothing but `.tofu` files, under Terraform.
+    /// These are folders with nothing but `.tofu` files, under Terraform.
     pub for_other_engine: Vec<PathBuf>,
     pub failures: Vec<(PathBuf, Cause)>,
 }
 
-/// These are some roots and stack files, not yet read.
 #[derive(Default)]
 pub struct Configs {
     pub roots: Vec<Root>,
-    /// By their files.
+    /// They are named by their files.
     pub stacks: Vec<PathBuf>,
 }
 
@@ -68,7 +67,7 @@ impl Scanner<'_> {
         walk.found
     }
 
-    /// The file that Terragrunt would run in this folder.
+    /// Returns the file that Terragrunt would run in this folder.
     pub fn config_in(&self, folder: &Path) -> Option<PathBuf> {
         let named = self.config_name().map(|name| folder.join(name));
         named.filter(|path| self.disk.is_listed(path)).or_else(|| self.disk.terragrunt_file(folder))
@@ -206,8 +205,8 @@ fn has_output_mark(listing: &Listing) -> bool {
     OUTPUT_MARKS.iter().any(|mark| listing.contains_key(*mark))
 }
 
-/// Whether Terragrunt copied a source here, under a `download_dir` of any name. It calls such a
-/// folder by a SHA-1 in Base64.
+/// Tells whether Terragrunt copied a source here, under a `download_dir` of any name. It calls such
+/// a folder by a SHA-1 in Base64.
 fn is_download(folder: &Path, listing: &Listing) -> bool {
     const HASH_LENGTH: usize = 27;
     listing.contains_key(".terragrunt-source-version")

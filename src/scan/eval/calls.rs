@@ -15,7 +15,8 @@ const UNKNOWN_TYPE: &str = "the type of an argument cannot be known";
 static COMMON: LazyLock<HashMap<&str, &Function>> =
     LazyLock::new(|| functions::common().map(|function| (function.name, function)).collect());
 
-/// Those that are in no table, here and in `surroundings.rs`. Each needs a row in the tests.
+/// These are the ones that are in no table, here and in `surroundings.rs`. Each needs a row in the
+/// tests.
 #[cfg(test)]
 pub const OWN_FUNCTIONS: [&str; 22] = [
     "try",

@@ -5,10 +5,10 @@ use crate::hcl::syntax::{BinaryOperator, Element, Expr, Kind, Step, UnaryOperato
 use crate::hcl::values::{Answer, Failure, Members, Shape, Type, Value, convert, unify};
 use crate::hcl::{Cause, Fork};
 
-/// The branch that is not taken, whose type the result must share.
+/// This is the branch that is not taken, whose type the result must share.
 struct OtherBranch {
     comes_first: bool,
-    /// Why a part of either branch's type is not known.
+    /// This is why a part of either branch's type is not known.
     cause: Cause,
 }
 
@@ -160,7 +160,7 @@ impl Evaluator<'_> {
         Value::List(Type::Unknown, items.iter().enumerate().map(blur).collect())
     }
 
-    /// `try`. `None` where every argument fails.
+    /// Returns `None` where every argument fails.
     pub(super) fn first_success(&mut self, context: Context, args: &[Expr]) -> Option<Value> {
         for (index, arg) in args.iter().enumerate() {
             let (Ok(value), risk) = self.catching(context, arg) else { continue };
@@ -191,7 +191,7 @@ impl Evaluator<'_> {
         }
     }
 
-    /// A fork of its own, so that all who use this value agree on it.
+    /// Makes an unknown with a fork of its own, so that all who use this value agree on it.
     pub(super) fn unknown_bool(&self, context: Context, expr: &Expr, cause: Cause) -> Value {
         match self.decide(self.fork_at(context, expr), cause) {
             Decision::Made(way) => way.into(),
@@ -200,8 +200,8 @@ impl Evaluator<'_> {
     }
 }
 
-/// Beside a list or a map, a tuple or an object of mixed elements first becomes one. Where that needs
-/// a further conversion, cty applies it to the mixed original, which may fail.
+/// Beside a list or a map, a tuple or an object of mixed elements first becomes one. Where that
+/// needs a further conversion, cty applies it to the mixed original, which may fail.
 fn is_converted_twice(value: &Value, other_type: &Type, wanted: &Type) -> bool {
     let (Value::Tuple(_) | Value::Object(_), Type::List(_) | Type::Map(_)) = (value, other_type)
     else {
@@ -221,7 +221,7 @@ fn either(cause: Cause, ways: [Value; 2]) -> Value {
     }
 }
 
-/// What an expression's type is, whatever its parts give.
+/// Returns what an expression's type is, whatever its parts give.
 fn type_by_form(expr: &Expr) -> Type {
     use BinaryOperator::*;
     match &expr.kind {
@@ -237,7 +237,7 @@ fn type_by_form(expr: &Expr) -> Type {
     }
 }
 
-/// What is left of the type of an expression that fails.
+/// Returns what is left of the type of an expression that fails.
 pub(super) fn type_despite_error(expr: &Expr) -> Type {
     let is_plain = |step: &Step| match step {
         Step::Attribute(_) | Step::LegacyIndex(_) => true,

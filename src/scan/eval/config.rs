@@ -8,7 +8,7 @@ use crate::hcl::functions::{deep_merge, merge};
 use crate::hcl::values::{Members, ScopeId, Section, Shape, Type, Value, convert};
 use crate::hcl::{Cause, Place};
 
-/// What `read_terragrunt_config` and an exposed include may have.
+/// This is what `read_terragrunt_config` and an exposed include may have.
 pub(super) const MEMBERS: [&str; 21] = [
     "locals",
     "inputs",
@@ -33,9 +33,7 @@ pub(super) const MEMBERS: [&str; 21] = [
     "prevent_destroy",
 ];
 
-/// A placed value comes with where it is written.
 pub type Placed = (Place, Value);
-/// These are the settings of each `generate` label.
 pub type Generated = BTreeMap<String, Placed>;
 
 impl Evaluator<'_> {
@@ -99,7 +97,7 @@ impl Evaluator<'_> {
         Ok(self.layers(scope)?.iter().any(|layer| !layer.body.named(name).is_empty()))
     }
 
-    /// As another file gets it from Terragrunt, which passes it through JSON.
+    /// Returns the value as another file gets it from Terragrunt, which passes it through JSON.
     pub(super) fn exported(&mut self, scope: ScopeId, value: Value) -> Value {
         match value {
             Value::Text(_) | Value::Lazy(_, Section::Config | Section::ExportedLocals) => value,
@@ -107,7 +105,7 @@ impl Evaluator<'_> {
         }
     }
 
-    /// A top-level attribute, such as `terraform_binary`.
+    /// Returns a top-level attribute, such as `terraform_binary`.
     pub fn setting(&mut self, scope: ScopeId, name: &str) -> Result<Option<Placed>, Cause> {
         for layer in self.layers(scope)? {
             if let Some(expr) = layer.body.attribute(name) {
@@ -122,7 +120,7 @@ impl Evaluator<'_> {
         Ok(None)
     }
 
-    /// An attribute of the `terraform` block, such as `source`.
+    /// Returns an attribute of the `terraform` block, such as `source`.
     pub fn terraform_setting(
         &mut self,
         scope: ScopeId,
@@ -151,7 +149,7 @@ impl Evaluator<'_> {
         }
     }
 
-    /// An attribute of `remote_state`, which may be a block or an object.
+    /// Returns an attribute of `remote_state`, which may be a block or an object.
     pub fn remote_state_setting(
         &mut self,
         scope: ScopeId,

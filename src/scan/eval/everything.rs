@@ -9,7 +9,7 @@ use crate::hcl::syntax::Body;
 use crate::hcl::values::ScopeId;
 
 impl Evaluator<'_> {
-    /// Errors are passed over. The result is in `files_read` and `included`.
+    /// Errors are skipped. The result is in `files_read` and `included`.
     pub fn evaluate_everything(&mut self, config: &Path) {
         if self.read_config(config, &self.disk.start(config)).is_err() {
             return;
@@ -28,15 +28,16 @@ impl Evaluator<'_> {
         }
     }
 
-    /// Errors are passed over. The result is in `included`.
+    /// Errors are skipped. The result is in `included`.
     pub fn open_includes(&mut self, config: &Path) {
         if let Ok(scope) = self.read_config(config, &self.disk.start(config)) {
             let _ = self.layers(scope);
         }
     }
 
-    /// Whether Terragrunt would fail on it for want of a stack's values or of a file to include.
-    /// Any other file that is missing may be one that only the job has, such as its secrets.
+    /// Tells whether Terragrunt would fail on it for want of a stack's values or of a file to
+    /// include. Any other file that is missing may be one that only the job has, such as its
+    /// secrets.
     pub fn lacks_context(&mut self, config: &Path) -> bool {
         let Ok(scope) = self.read_config(config, &self.disk.start(config)) else { return false };
         let layers = match self.layers(scope) {
@@ -50,7 +51,7 @@ impl Evaluator<'_> {
         })
     }
 
-    /// Those that are evaluated in this scope, or in that of a stack above it.
+    /// Returns those that are evaluated in this scope, or in that of a stack above it.
     fn bodies_of(&mut self, scope: ScopeId) -> Vec<ConfigLayer> {
         let own = self.own_layer(scope);
         if !is_stack(&own.file) {

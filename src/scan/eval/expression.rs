@@ -181,7 +181,7 @@ impl Evaluator<'_> {
     }
 }
 
-/// The type that the steps lead to. Even an empty list has it.
+/// Returns the type that the steps lead to. Even an empty list has it.
 fn type_after(mut ty: Type, steps: &[Step]) -> Answer<Type> {
     for step in steps {
         ty = match (&ty, step) {

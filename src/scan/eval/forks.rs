@@ -13,7 +13,7 @@ use crate::hcl::{Cause, Fork, Place};
 #[derive(Clone, Default)]
 pub struct World {
     pub decided: BTreeMap<Fork, bool>,
-    /// An environment variable to treat as unknown, to learn what depends on it.
+    /// This is an environment variable to treat as unknown, to learn what depends on it.
     pub hidden_variable: Option<String>,
 }
 
@@ -27,7 +27,7 @@ pub enum Decision {
 /// A hole is an unknown part of a string.
 pub struct Hole {
     pub cause: Cause,
-    /// Where it is known to be one of two texts, which may have holes in turn.
+    /// It is set where the hole is known to be one of two texts, which may have holes in turn.
     pub alternatives: Option<[Arc<Text>; 2]>,
 }
 
@@ -37,8 +37,8 @@ impl Evaluator<'_> {
         self.scopes[context.scope.0].identity.then((context.round, std::ptr::from_ref(expr).addr()))
     }
 
-    /// Where `cause` comes from an earlier fork, that one is decided first. So two conditions on one
-    /// unknown never go ways that contradict each other.
+    /// Where `cause` comes from an earlier fork, that one is decided first. So two conditions on
+    /// one unknown never go ways that contradict each other.
     pub fn decide(&self, fork: Fork, cause: Cause) -> Decision {
         match (cause.fork, self.world.decided.get(&fork)) {
             (Some(_), _) => Decision::Open(cause),
@@ -65,8 +65,8 @@ impl Evaluator<'_> {
         Ok(self.new_hole(Hole { cause, alternatives: None }).into())
     }
 
-    /// A hole for one of two texts. It keeps the line break that both start or end with, so that
-    /// it stands on a line of its own where they would.
+    /// Returns a hole for one of two texts. It keeps the line break that both start or end with, so
+    /// that it stands on a line of its own where they would.
     pub fn choice(&mut self, cause: Cause, alternatives: [Arc<Text>; 2]) -> Arc<Text> {
         let [first, second] = &alternatives;
         if first.string == second.string {

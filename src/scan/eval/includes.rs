@@ -15,11 +15,11 @@ use crate::support::{files, limits};
 /// This is one Terragrunt configuration file, as one unit reads it.
 pub(super) struct TerragruntConfig {
     pub file: Arc<File>,
-    /// What `get_terragrunt_dir()` gives: for an included file, the including one's folder.
+    /// This is what `get_terragrunt_dir()` gives: for an included file, the including one's folder.
     pub folder: PathBuf,
     pub included_by: Option<ScopeId>,
     includes: Option<Result<Vec<Include>, Cause>>,
-    /// The layers of its autoinclude.
+    /// These are the layers of its autoinclude.
     autoincluded: Option<Result<Vec<ConfigLayer>, Cause>>,
 }
 
@@ -27,11 +27,10 @@ pub(super) struct TerragruntConfig {
 struct Include {
     label: String,
     scope: ScopeId,
-    /// `None` under `no_merge`.
+    /// It is `None` under `no_merge`.
     merge: Option<Merge>,
 }
 
-/// This is an include's `merge_strategy`.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Merge {
     Shallow,
@@ -44,9 +43,9 @@ pub struct ConfigLayer {
     pub scope: ScopeId,
     pub file: Arc<File>,
     pub body: Arc<Body>,
-    /// How the layers that beat it are merged into it.
+    /// This is how the layers that beat it are merged into it.
     pub merge: Merge,
-    /// Whether it is the unit's autoinclude, or is included by that.
+    /// It tells whether it is the unit's autoinclude, or is included by that.
     pub is_autoincluded: bool,
 }
 
@@ -91,12 +90,12 @@ impl Evaluator<'_> {
         }
     }
 
-    /// What `get_terragrunt_dir()` gives.
+    /// Returns what `get_terragrunt_dir()` gives.
     fn folder_of(&self, scope: ScopeId) -> PathBuf {
         self.config(scope).map(|config| config.folder.clone()).unwrap_or_default()
     }
 
-    /// The configuration's own file.
+    /// Returns the configuration's own file.
     pub fn own_layer(&self, scope: ScopeId) -> ConfigLayer {
         let config = self.config(scope).expect("only Terragrunt scopes have includes and sections");
         ConfigLayer {
@@ -207,7 +206,7 @@ impl Evaluator<'_> {
         Err(Cause::new(place.clone(), reason).for_lack_of(Lack::ParentFile))
     }
 
-    /// The configuration and those merged into it, the one that wins first.
+    /// Returns the configuration and those merged into it, the one that wins first.
     pub fn layers(&mut self, scope: ScopeId) -> Result<Vec<ConfigLayer>, Cause> {
         let mut layers = self.autoincluded(scope)?;
         layers.push(self.own_layer(scope));

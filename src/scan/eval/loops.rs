@@ -14,7 +14,7 @@ const ROUNDS_TRIED: usize = 2;
 /// The rounds are what a loop goes over.
 pub(super) struct Rounds {
     pub entries: Vec<Entry>,
-    /// Where the entries only stand for the real ones.
+    /// It is set where the entries only stand for the real ones.
     unknown_part: Option<Cause>,
 }
 
@@ -145,7 +145,7 @@ impl Evaluator<'_> {
         Ok(())
     }
 
-    /// What one round gives, unless the condition drops it. A tuple's key is null for now.
+    /// Returns what one round gives, unless the condition drops it. A tuple's key is null for now.
     fn entry(&mut self, context: Context, each: &For) -> Result<Option<Entry>, Cause> {
         let decision = match &each.condition {
             Some(condition) => self.condition(context, condition)?,
@@ -165,7 +165,7 @@ impl Evaluator<'_> {
     }
 }
 
-/// In the order in which a later loop visits them, as far as that is known.
+/// Returns the entries in the order in which a later loop visits them, as far as that is known.
 fn unknown_entries(mut entries: Vec<Entry>, each: &For, cause: Cause) -> Value {
     entries.sort_by_cached_key(|entry| entry.key.to_str().ok());
     for entry in &mut entries {

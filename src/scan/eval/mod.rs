@@ -52,22 +52,22 @@ pub struct Evaluator<'a> {
     world: &'a World,
     unit_folder: PathBuf,
     scopes: Vec<Scope>,
-    /// The files that were opened by themselves, and not through an include.
+    /// These are the files that were opened by themselves, and not through an include.
     configs: HashMap<PathBuf, ScopeId>,
     holes: Vec<Hole>,
     errors: Errors,
     pub steps: usize,
     depth: usize,
-    /// The files that were included, even where that led to an error.
+    /// These are the files that were included, even where that led to an error.
     pub included: Vec<PathBuf>,
-    /// Those that a function has read.
+    /// These are the ones that a function has read.
     pub files_read: Vec<PathBuf>,
     pub variables_read: BTreeSet<String>,
-    /// What no message may show, each with the variable that it came from.
+    /// This is what no message may show, each with the variable that it came from.
     pub secrets: BTreeSet<(String, String)>,
 }
 
-/// What becomes of an error in a part of a larger value.
+/// This is what becomes of an error in a part of a larger value.
 enum Errors {
     /// It leaves that part unknown, as the rest may be all that matters.
     Tolerated,
@@ -76,17 +76,15 @@ enum Errors {
     Caught(Option<Cause>),
 }
 
-/// The context is where an expression stands.
 #[derive(Clone, Copy)]
 pub struct Context<'c> {
     scope: ScopeId,
     file: &'c File,
     bindings: Option<&'c Bindings<'c>>,
-    /// Tells one round of a loop from another.
+    /// It tells one round of a loop from another.
     round: Fork,
 }
 
-/// Loop variables.
 struct Bindings<'c> {
     values: &'c Members,
     outer: Option<&'c Bindings<'c>>,
@@ -164,7 +162,7 @@ impl<'a> Evaluator<'a> {
         matches!(self.errors, Errors::Caught(_))
     }
 
-    /// Also gives the unknown, if there is one, through which the real program may yet fail.
+    /// Also returns the unknown, if there is one, through which the real program may yet fail.
     fn catching(&mut self, context: Context, expr: &Expr) -> (Evaluation, Option<Cause>) {
         let outer = std::mem::replace(&mut self.errors, Errors::Caught(None));
         let outcome = self.evaluate(context, expr);
@@ -222,7 +220,7 @@ impl<'a> Evaluator<'a> {
         self.steps <= limits::EVALUATION_STEPS
     }
 
-    /// Why the value itself, leaving aside its elements, is not known.
+    /// Returns why the value itself, leaving aside its elements, is not known.
     pub fn why_unknown(&self, value: &Value) -> Option<Cause> {
         match value {
             Value::Unknown(unknown) => Some(unknown.cause.clone()),
@@ -231,12 +229,12 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    /// The cause of the first hole in the text.
+    /// Returns the cause of the first hole in the text.
     pub fn hole_in(&self, text: &str) -> Option<Cause> {
         Some(self.holes.get(text::first_hole(text)?)?.cause.clone())
     }
 
-    /// The value with nothing lazy left in it, and why some part of it is not known.
+    /// Returns the value with nothing lazy left in it, and why some part of it is not known.
     pub fn settle(&mut self, value: &Value, place: &Place) -> (Value, Option<Cause>) {
         if !self.spend(1) || self.depth >= limits::EVALUATION_DEPTH {
             let cause = Cause::new(place.clone(), TOO_MUCH_WORK);
@@ -254,7 +252,7 @@ impl<'a> Evaluator<'a> {
         (settled, unknown_part)
     }
 
-    /// A known string. `what` names it in the message if it is not one.
+    /// Returns a known string. `what` names it in the message if it is not one.
     pub fn known_text(&self, value: &Value, what: &str, place: &Place) -> Result<String, Cause> {
         match self.why_unknown(value) {
             Some(cause) => Err(cause.makes_unknown(what, place)),
@@ -297,8 +295,8 @@ impl<'a> Evaluator<'a> {
         value.map(Value::from)
     }
 
-    /// The first of these variables that is set. They steer the programs themselves, and are no part
-    /// of what decides a unit unless they are set.
+    /// Returns the first of these variables that is set. They steer the programs themselves, and
+    /// are no part of what decides a unit unless they are set.
     pub fn steering(&mut self, names: &[&str], place: &Place) -> Option<Value> {
         let name = names.iter().find(|name| self.environment.get(name).is_some())?;
         self.variable(name, place)

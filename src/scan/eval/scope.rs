@@ -13,15 +13,15 @@ use crate::hcl::{Cause, Fork, Lack};
 use crate::scan::file::File;
 use crate::support::files;
 
-/// For expressions that may refer to nothing, and call nothing.
+/// This scope is for expressions that may refer to nothing, and call nothing.
 pub const CONSTANTS: ScopeId = ScopeId(0);
 
 /// A scope is the names that an expression can see, each worked out once.
 pub(super) struct Scope {
     pub kind: ScopeKind,
-    /// The same in every reading of the unit, unlike the scope's number.
+    /// It is the same in every reading of the unit, unlike the scope's number.
     pub identity: Fork,
-    /// An error that was met here, and taken for an unknown value.
+    /// This is an error that was met here, and taken for an unknown value.
     pub error: Option<Cause>,
     members: HashMap<(Section, String), Member>,
 }
@@ -33,7 +33,6 @@ enum Member {
     Evaluated(Value),
 }
 
-/// The kind of a scope is what it takes its names from.
 pub(super) enum ScopeKind {
     Constants,
     Terragrunt(TerragruntConfig),
@@ -45,9 +44,9 @@ pub(super) enum ScopeKind {
 pub struct ModuleScope {
     pub files: Vec<Arc<File>>,
     pub caller: Caller,
-    /// The folder that the engine runs in, unless Terragrunt makes a copy for it.
+    /// This is the folder that the engine runs in, unless Terragrunt makes a copy for it.
     pub working_folder: Option<PathBuf>,
-    /// `path.module`, unless `init` chooses where the module goes.
+    /// This is `path.module`, unless `init` chooses where the module goes.
     pub path: Option<String>,
 }
 
@@ -61,7 +60,7 @@ impl Scope {
     }
 }
 
-/// The blocks of one kind in all the files.
+/// Returns the blocks of one kind in all the files.
 pub(super) fn blocks<'f>(
     files: &'f [Arc<File>],
     kind: &str,
@@ -98,12 +97,13 @@ impl Evaluator<'_> {
         self.open(ScopeKind::Template { variables, outer }, call)
     }
 
-    /// Whether Terragrunt's own functions can be called, which in a template file they cannot.
+    /// Tells whether Terragrunt's own functions can be called, which in a template file they
+    /// cannot.
     pub(super) fn is_terragrunt(&self, scope: ScopeId) -> bool {
         self.config(scope).is_some()
     }
 
-    /// Where the relative paths of `file` and its kin start.
+    /// Returns where the relative paths of `file` and its kin start.
     pub(super) fn base_folder(&self, scope: ScopeId) -> Option<PathBuf> {
         match &self.scopes[scope.0].kind {
             ScopeKind::Constants => None,
@@ -121,7 +121,7 @@ impl Evaluator<'_> {
         }
     }
 
-    /// The first name of a reference.
+    /// Returns the first name of a reference.
     pub(super) fn root(&mut self, context: Context, name: &str, line: u32) -> Evaluation {
         let scope = context.scope;
         let unknown = |reason: String| Ok(opaque(context.cause(line, reason)));
@@ -253,7 +253,7 @@ impl Evaluator<'_> {
         members.into()
     }
 
-    /// The top-level attributes of a file of constants.
+    /// Returns the top-level attributes of a file of constants.
     pub(super) fn attributes_of(&mut self, path: &Path) -> Result<Members, Cause> {
         let file = self.disk.file(path)?;
         Ok(self.attributes(Context::new(CONSTANTS, &file), file.body()))

@@ -17,7 +17,8 @@ use crate::support::files;
 pub const VALUES_FILE: &str = "terragrunt.values.hcl";
 
 impl Evaluator<'_> {
-    /// The stack's own, and those of its includes. One of its autoinclude replaces its namesake.
+    /// Returns the stack's own, and those of its includes. One of its autoinclude replaces its
+    /// namesake.
     pub fn components(&mut self, stack_file: &Path) -> Result<Vec<Component>, Cause> {
         let start = self.disk.file(stack_file)?.place(1);
         let scope = self.read_config(stack_file, &start)?;
@@ -98,7 +99,7 @@ impl Evaluator<'_> {
         Ok(ConfigLayer { body: file.body().clone(), file, ..stack.clone() })
     }
 
-    /// The component's body, to be evaluated in its stack.
+    /// Returns the component's body, to be evaluated in its stack.
     pub fn component_layer(&mut self, component: &Component) -> Result<ConfigLayer, Cause> {
         Ok(ConfigLayer {
             scope: self.read_config(&component.stack_file, &component.place)?,
@@ -109,8 +110,8 @@ impl Evaluator<'_> {
         })
     }
 
-    /// Of the component that generates `folder`. Terragrunt evaluates it in the stack, and writes
-    /// the result to the folder.
+    /// Returns the `autoinclude` block of the component that generates `folder`. Terragrunt
+    /// evaluates it in the stack, and writes the result to the folder.
     pub(super) fn autoinclude_block(
         &mut self,
         folder: &Path,
@@ -130,7 +131,7 @@ impl Evaluator<'_> {
             .map(|block| ConfigLayer { body: block.body.clone(), ..component.clone() }))
     }
 
-    /// From the component that generates the file's own folder, else from the
+    /// Takes the values from the component that generates the file's own folder, or else from the
     /// `terragrunt.values.hcl` there. An included file does not see its unit's.
     pub(super) fn stack_values(&mut self, scope: ScopeId) -> Option<Value> {
         let folder = files::parent(&self.config(scope)?.file.path).to_owned();

@@ -11,7 +11,7 @@ use crate::hcl::{Cause, Lack, Place};
 use crate::scan::file::TERRAGRUNT_FILES;
 use crate::support::{files, limits};
 
-/// One call of such a function, whose first argument is known.
+/// This is one call of such a function, whose first argument is known.
 #[derive(Clone, Copy)]
 struct FunctionCall<'c> {
     context: Context<'c>,

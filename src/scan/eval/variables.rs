@@ -12,38 +12,38 @@ use crate::scan::file::File;
 
 /// The caller is who sets a module's variables.
 pub enum Caller {
-    /// In the order in which they apply, so that the last one wins.
+    /// These are in the order in which they apply, so that the last one wins.
     Root(Vec<Assignments>),
-    /// A `module` block, and its overrides.
+    /// This is a `module` block, and its overrides.
     Call { scope: ScopeId, name: String, blocks: Vec<(Arc<File>, Arc<Body>)> },
 }
 
 /// These are the values that one file, flag or environment gives a root module.
 pub enum Assignments {
-    /// A Terragrunt unit's `inputs`, which it passes as `TF_VAR_` variables.
+    /// These are a Terragrunt unit's `inputs`, which it passes as `TF_VAR_` variables.
     Inputs(ScopeId),
-    /// Those of them that are null, which it writes to a file.
+    /// These are the ones that are null, which it writes to a file.
     NullInputs(ScopeId),
     Environment,
-    /// The `env_vars` of an `extra_arguments` block.
+    /// These are the `env_vars` of an `extra_arguments` block.
     ExtraEnvironment(Value),
     File(Result<Arc<File>, Cause>),
-    /// `-var NAME=TEXT`.
+    /// This is `-var NAME=TEXT`.
     Flag {
         name: String,
         text: String,
     },
-    /// Could set any variable.
+    /// This could set any variable.
     Unknown(Cause),
 }
 
 enum Given {
     Value(Value),
-    /// From the environment or the command line, and to be parsed according to the type.
+    /// This is from the environment or the command line, and is parsed according to the type.
     Text(Value),
 }
 
-/// What a `variable` block and its overrides say.
+/// This is what a `variable` block and its overrides say.
 struct Declaration<'f> {
     place: Place,
     constraint: Option<(&'f Arc<File>, &'f Expr)>,

@@ -7,7 +7,7 @@ use crate::net::Url;
 use crate::scan::eval::{CONSTANTS, Context};
 use crate::scan::reading::Reading;
 
-/// Of `cloud` and of the `remote` backend.
+/// This is the default host of `cloud` and of the `remote` backend.
 const DEFAULT_HOST: &str = "app.terraform.io";
 
 struct Backend {
@@ -50,7 +50,7 @@ impl Reading<'_> {
         Some(Backend { kind: kind.to_str().ok()?.to_string(), settings, place })
     }
 
-    /// `None` where the files do not say.
+    /// Returns `None` where the files do not say.
     fn server_of(&mut self, Backend { kind, settings, .. }: &Backend) -> Option<Url> {
         let mut setting = |path: &[&str]| {
             let mut value = settings.clone();

@@ -16,7 +16,7 @@ use crate::support::parallel;
 /// The declarations of a file are its statements that bear on providers and modules.
 #[derive(Default)]
 pub struct Declarations {
-    /// The line of each `required_providers` block.
+    /// This is the line of each `required_providers` block.
     pub requirement_blocks: Vec<u32>,
     pub requirements: Vec<RequiredProvider>,
     pub required_versions: Vec<RequiredVersion>,
@@ -41,30 +41,27 @@ pub enum HoleSite {
     TopLevel,
     /// Those of these names.
     Block(&'static [&'static str]),
-    /// Any.
+    /// Any hole here can change what the file needs.
     Decisive,
 }
 
-/// This is one entry of `required_providers`.
 pub struct RequiredProvider {
     pub local_name: String,
-    /// `None` where the source could not be read.
+    /// It is `None` where the source could not be read.
     pub address: Option<Address>,
-    /// Whether the other engine reads another address here.
+    /// It tells whether the other engine reads another address here.
     pub has_default_host: bool,
     pub constraint: Constraint,
     pub line: u32,
 }
 
-/// This is one constraint on the engine's own version.
 pub struct RequiredVersion {
     pub key: ConstraintKey,
-    /// `None` where it cannot be known.
+    /// It is `None` where it cannot be known.
     pub text: Option<String>,
     pub line: u32,
 }
 
-/// This is one `provider` block.
 pub struct ProviderBlock {
     pub local_name: String,
     pub alias: Option<String>,
@@ -74,21 +71,19 @@ pub struct ProviderBlock {
 
 /// A resource is any block that needs a provider by its type or by its `provider` argument.
 pub struct Resource {
-    /// `resource.TYPE.NAME`, `data.TYPE.NAME` and so on.
+    /// This is `resource.TYPE.NAME`, `data.TYPE.NAME` and so on.
     pub key: String,
     pub local_name: String,
-    /// Whether a `provider` argument gave the name, and not the type's prefix.
+    /// It tells whether a `provider` argument gave the name, and not the type's prefix.
     pub is_explicit: bool,
     pub line: u32,
 }
 
-/// This is one `import` block, by the resource that it leads to.
 pub struct Import {
     pub resource: Resource,
     pub is_in_child_module: bool,
 }
 
-/// A call is one `module` block.
 pub struct Call {
     pub name: String,
     pub body: Arc<Body>,
@@ -98,7 +93,8 @@ pub struct Call {
 /// The cache holds the declarations of each parsed text, which thousands of units may share.
 pub struct DeclarationCache {
     engine: Engine,
-    /// By the address of the statements, which are kept so that no others can get that address.
+    /// They are kept by the address of the statements, which are kept too so that no others can get
+    /// that address.
     known: RwLock<HashMap<usize, Cached>>,
 }
 

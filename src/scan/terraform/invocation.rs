@@ -26,23 +26,23 @@ const TAKE_VALUES: [&str; 7] = [
 #[derive(Default)]
 pub struct Invocation {
     pub flags: Vec<Flag>,
-    /// Objects of variables that are set for the engine, of which the last wins.
+    /// These are objects of variables that are set for the engine, of which the last wins.
     pub environments: Vec<Value>,
 }
 
 /// A flag is one argument of `init`, if it can be known.
 pub enum Flag {
-    /// Without its dashes. The value may have holes.
+    /// Its name has no dashes. The value may have holes.
     Known { name: String, value: String, place: Place },
-    /// Any number of any flags.
+    /// This may be any number of any flags.
     Unknown(Cause),
 }
 
-/// An argument, or something unknown in the place of any number of them.
+/// This is an argument, or something unknown in the place of any number of them.
 type Argument = (Place, Value);
 
 impl Invocation {
-    /// The values of the flags of this name, with their places.
+    /// Returns the values of the flags of this name, with their places.
     pub fn values<'i>(&'i self, wanted: &'i str) -> impl Iterator<Item = (&'i str, &'i Place)> {
         self.flags.iter().filter_map(move |flag| match flag {
             Flag::Known { name, value, place } if name == wanted => Some((value.as_str(), place)),
@@ -88,8 +88,8 @@ impl Reading<'_> {
         Ok(Invocation { flags: self.flags(arguments), environments })
     }
 
-    /// The settings of the blocks that apply to `init`. Of two with one label, the winner takes the
-    /// loser's turn.
+    /// Returns the settings of the blocks that apply to `init`. Of two with one label, the winner
+    /// takes the loser's turn.
     fn extra_arguments(&mut self, unit: ScopeId) -> Result<Vec<(Place, Members)>, Cause> {
         let layers = self.evaluator.layers(unit)?;
         let mut blocks: Vec<(&str, &ConfigLayer, Block)> = Vec::new();

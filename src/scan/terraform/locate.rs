@@ -18,7 +18,6 @@ use crate::support::{error, files};
 
 const DEFAULT_HOST_VARIABLE: &str = "TG_TF_DEFAULT_REGISTRY_HOST";
 
-/// This is a module's source as it is written, and where.
 #[derive(Clone, Copy)]
 pub struct WrittenSource<'a> {
     pub source: &'a str,
@@ -149,7 +148,8 @@ impl Reading<'_> {
     }
 }
 
-/// Whether the source has a depth, and a ref that is the whole or the start of its commit's id.
+/// Tells whether the source has a depth, and a ref that is the whole or the start of its commit's
+/// id.
 fn is_shallow_commit(remote: &Remote, pins: &[ModulePin]) -> bool {
     let (Remote::Git(source), [pin]) = (remote, pins) else { return false };
     let revision = &pin.id.revision;

@@ -23,7 +23,7 @@ pub struct ModuleFile {
 ///
 /// <https://developer.hashicorp.com/terraform/language/files/override>
 pub struct Module {
-    /// Local names belong to one module. `None` where the source could not be read.
+    /// Local names belong to one module. It is `None` where the source could not be read.
     declared: HashMap<String, Option<Address>>,
 }
 
@@ -58,7 +58,7 @@ impl Module {
         Self { declared }
     }
 
-    /// Gives the local names that were used.
+    /// Returns the local names that were used.
     fn note_uses<'f>(&self, reading: &mut Reading, files: &'f [ModuleFile]) -> HashSet<&'f str> {
         // The last override that gives a resource its provider, or a provider block its version.
         let mut new_providers = HashMap::default();

@@ -1,4 +1,5 @@
-//! State that lies in the repository. `init` installs its providers too, whatever the configuration says.
+//! State that is in the repository. `init` installs its providers too, whatever the configuration
+//! says.
 
 use std::collections::BTreeSet;
 use std::io::BufReader;
@@ -18,7 +19,7 @@ use crate::support::files;
 const STATE_FILE: &str = "terraform.tfstate";
 const WORKSPACES: &str = "terraform.tfstate.d";
 
-/// Where a local backend keeps its state.
+/// This is where a local backend keeps its state.
 struct LocalBackend {
     paths: BTreeSet<String>,
     workspace_folders: BTreeSet<String>,

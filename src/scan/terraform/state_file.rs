@@ -17,12 +17,12 @@ const BOM: &[u8] = "\u{feff}".as_bytes();
 
 /// A pulled state is all that is kept of what `state pull` has printed.
 pub struct PulledState {
-    /// As the user wrote it.
+    /// This is the name as the user wrote it.
     pub name: String,
     pub providers: BTreeSet<Address>,
 }
 
-/// All else in the file, its secrets too, is passed over as it is read.
+/// All else in the file, its secrets too, is skipped as it is read.
 #[derive(Deserialize)]
 struct State {
     version: Option<u32>,
@@ -74,7 +74,7 @@ pub fn providers(json: impl Read) -> Result<BTreeSet<Address>, String> {
     states(json).next().unwrap_or(Ok(BTreeSet::new()))
 }
 
-/// The providers of each of the states that follow one another.
+/// Returns the providers of each of the states that follow one another.
 fn states(json: impl Read) -> impl Iterator<Item = Result<BTreeSet<Address>, String>> {
     serde_json::Deserializer::from_reader(json).into_iter().map(|state| {
         // The error's own text could quote a secret.

@@ -23,9 +23,9 @@ use crate::support::{files, limits};
 pub struct ModuleTree<'t, 'a> {
     pub reading: &'t mut Reading<'a>,
     workspace: &'t Workspace,
-    /// The chain of modules that leads to the present one.
+    /// This is the chain of modules that leads to the present one.
     callers: Vec<PathBuf>,
-    /// Modules that give the same answer whoever calls them.
+    /// These are modules that give the same answer whoever calls them.
     finished: BTreeSet<PathBuf>,
     visits: usize,
     computed_sources: usize,
@@ -36,14 +36,14 @@ pub struct Visited {
     pub module: Module,
     files: Vec<Arc<File>>,
     scope: ScopeId,
-    /// Where its relative sources start.
+    /// This is where its relative sources start.
     folder: PathBuf,
-    /// Whether `init` would fetch it, or a module that it lies in.
+    /// It tells whether `init` would fetch it, or a module that it is in.
     is_fetched: bool,
 }
 
 impl Visited {
-    /// Its `backend` and `cloud` blocks.
+    /// Returns its `backend` and `cloud` blocks.
     pub fn backends(&self) -> Vec<(&File, Block<'_>)> {
         let mut backends = Vec::new();
         for file in &self.files {
@@ -147,7 +147,7 @@ impl<'t, 'a> ModuleTree<'t, 'a> {
         Some(visited)
     }
 
-    /// The overrides come last. `None` for a module that is finished.
+    /// The overrides come last. Returns `None` for a module that is finished.
     fn files_of(
         &mut self,
         folder: &Path,

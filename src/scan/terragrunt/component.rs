@@ -7,7 +7,6 @@ use crate::hcl::Place;
 use crate::hcl::syntax::Body;
 use crate::scan::file::{File, STACK_FILE, UNIT_FILE};
 
-/// The kind of a component is the type of its block.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum ComponentKind {
     Unit,
@@ -22,9 +21,9 @@ pub struct Component {
     pub kind: ComponentKind,
     pub label: String,
     pub place: Place,
-    /// The stack whose locals and values the block sees.
+    /// This is the stack whose locals and values the block sees.
     pub stack_file: PathBuf,
-    /// The file that the block is written in, which may be one that the stack includes.
+    /// This is the file that the block is written in, which may be one that the stack includes.
     pub file: Arc<File>,
     pub body: Arc<Body>,
 }
@@ -45,7 +44,7 @@ impl ComponentKind {
         }
     }
 
-    /// What Terragrunt expects to find in the copy.
+    /// Returns what Terragrunt expects to find in the copy.
     pub fn file_name(self) -> &'static str {
         match self {
             Self::Unit => UNIT_FILE,
@@ -53,7 +52,7 @@ impl ComponentKind {
         }
     }
 
-    /// The file that the component's `autoinclude` block is written to.
+    /// Returns the file that the component's `autoinclude` block is written to.
     pub fn autoinclude_name(self) -> &'static str {
         match self {
             Self::Unit => "terragrunt.autoinclude.hcl",

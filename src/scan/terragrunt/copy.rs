@@ -15,7 +15,7 @@ pub struct CopyFilter {
     pub excluded: GlobSet,
 }
 
-/// `None` if a pattern is not valid.
+/// Returns `None` if a pattern is not valid.
 pub fn globs(patterns: &[String]) -> Option<GlobSet> {
     let mut globs = GlobSet::builder();
     for pattern in patterns {

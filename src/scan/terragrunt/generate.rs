@@ -88,7 +88,8 @@ impl Reading<'_> {
         Ok(())
     }
 
-    /// Whether a name such as `backend-${get_aws_account_id()}.tf` can be that of no file there.
+    /// Tells whether a name such as `backend-${get_aws_account_id()}.tf` can be that of no file
+    /// there.
     fn is_new_file(&self, workspace: &Workspace, path: &Value) -> bool {
         let Value::Text(path) = path else { return false };
         let Ok(existing) = workspace.list(self.evaluator.disk, &workspace.folder) else {
@@ -158,7 +159,7 @@ impl Reading<'_> {
         }
     }
 
-    /// Whether the block overwrites or removes the file that is in its way, by this setting.
+    /// Tells whether the block overwrites or removes the file that is in its way, by this setting.
     fn replaces(&self, block: &Generate, rule: &str, existing: &Content) -> Result<bool, Cause> {
         let name = existing.path().file_name().unwrap_or_default().display();
         if matches!(existing, Content::Generated(..)) {
@@ -220,7 +221,8 @@ impl Reading<'_> {
     }
 }
 
-/// Whether a generated file of this name could bear on providers, whatever its holes stand for.
+/// Tells whether a generated file of this name could bear on providers, whatever its holes stand
+/// for.
 fn may_matter(path: &str) -> bool {
     let known_end = text::after_holes(path);
     if text::has_hole(path) && !known_end.contains('/') {

@@ -18,7 +18,8 @@ const SOURCE_VARIABLES: [&str; 2] = ["TG_SOURCE", "TERRAGRUNT_SOURCE"];
 const MAP_VARIABLES: [&str; 2] = ["TG_SOURCE_MAP", "TERRAGRUNT_SOURCE_MAP"];
 
 impl Reading<'_> {
-    /// The module that is copied, and where it is named. `None` where the unit is its own source.
+    /// Returns the module that is copied, and where it is named. Returns `None` where the unit is
+    /// its own source.
     pub fn unit_source(
         &mut self,
         scope: ScopeId,
@@ -100,7 +101,8 @@ impl Reading<'_> {
         Ok(if is_run_alone { alone } else { among_all })
     }
 
-    /// The source under `TG_SOURCE_MAP`, whose keys are sources without their folder and query.
+    /// Returns the source under `TG_SOURCE_MAP`, whose keys are sources without their folder and
+    /// query.
     pub fn mapped(&mut self, source: &str, place: &Place) -> Result<String, Cause> {
         let Some(map) = self.evaluator.steering(&MAP_VARIABLES, place) else {
             return Ok(source.to_owned());
@@ -150,13 +152,13 @@ impl Reading<'_> {
     }
 }
 
-/// The parts before and after `//`, without the query.
+/// Returns the parts before and after `//`, without the query.
 fn split(source: &str) -> (&str, &str) {
     split_subfolder(source.split('?').next().unwrap_or_default())
 }
 
-/// What Terragrunt looks for in a replacement: the part after `//`, or else the last name of the
-/// source up to its first dot.
+/// Returns what Terragrunt looks for in a replacement: the part after `//`, or else the last name
+/// of the source up to its first dot.
 fn module_path(source: &str) -> Option<&str> {
     match split(source) {
         (package, "") => package.trim_end_matches('/').rsplit_once('/')?.1.split('.').next(),

@@ -17,20 +17,20 @@ use crate::support::{files, limits};
 /// An expansion is all that one stack file comes to, with the stacks inside it.
 #[derive(Default)]
 pub struct Expansion {
-    /// Each with the remote sources that generating it needs.
+    /// Each comes with the remote sources that generating it needs.
     pub units: BTreeMap<Root, Vec<RemoteModule>>,
-    /// The stack files that were read, this one too.
+    /// These are the stack files that were read, this one too.
     pub stacks: BTreeSet<PathBuf>,
-    /// The folders that were copied.
+    /// These are the folders that were copied.
     pub templates: BTreeSet<PathBuf>,
     pub failures: Vec<(PathBuf, Cause)>,
-    /// The sources that should be baked and are not, each with the folder of its stack.
+    /// These are the sources that should be baked and are not, each with the folder of its stack.
     pub lacking: Vec<(PathBuf, RemoteModule)>,
     pub has_cycle: bool,
     components: usize,
 }
 
-/// A component, and the folder that it makes.
+/// This is a component, and the folder that it makes.
 struct PlacedComponent {
     generator: Arc<Generator>,
     target: PathBuf,
@@ -50,7 +50,7 @@ impl Scanner<'_> {
         }
     }
 
-    /// `above` has the real paths of the stacks that this one lies in. Only the limit ends the work.
+    /// `above` has the real paths of the stacks that this one is in. Only the limit ends the work.
     fn expand_into(
         &self,
         stack_file: &Path,

@@ -20,32 +20,32 @@ pub const CACHE_FOLDER: &str = ".terragrunt-cache";
 pub struct Workspace {
     pub folder: PathBuf,
     copy: Option<WorkingCopy>,
-    /// `None` for a file that is removed.
+    /// It is `None` for a file that is removed.
     pub generated: BTreeMap<PathBuf, Option<Arc<Text>>>,
 }
 
-/// What Terragrunt copies into its cache.
+/// This is what Terragrunt copies into its cache.
 struct WorkingCopy {
     source: Located,
     unit: PathBuf,
     filter: CopyFilter,
 }
 
-/// A folder on disk whose files show in the workspace.
+/// This is a folder on disk whose files show in the workspace.
 struct FolderLayer<'w> {
     folder: PathBuf,
-    /// The folder that is copied, and how. `None` where all is there.
+    /// This is the folder that is copied, and how. It is `None` where all is there.
     filtered: Option<(&'w Path, &'w CopyFilter)>,
 }
 
 /// This says where a relative module source leads.
 pub enum Way {
     Inside,
-    /// Out of Terragrunt's copy, and from its cache to this place on disk.
+    /// It leads out of Terragrunt's copy, and from its cache to this place on disk.
     Outside(PathBuf),
 }
 
-/// The content of a workspace's file lies on the disk, or is generated.
+/// The content of a workspace's file is on the disk, or is generated.
 #[derive(Clone)]
 pub enum Content {
     OnDisk(PathBuf),
@@ -92,12 +92,12 @@ impl Workspace {
         self.copy.is_none().then(|| self.folder.clone())
     }
 
-    /// Whether Terragrunt copies the unit's folder and nothing else.
+    /// Tells whether Terragrunt copies the unit's folder and nothing else.
     pub fn is_own_source(&self) -> bool {
         self.copy.as_ref().is_some_and(|copy| copy.source.package == copy.unit)
     }
 
-    /// Whether the folder is a part of the copy, in which a link has become a folder.
+    /// Tells whether the folder is a part of the copy, in which a link has become a folder.
     pub fn is_copied(&self, folder: &Path) -> bool {
         self.copy.as_ref().is_some_and(|copy| {
             let is_in_cache = |inner: &Path| inner.starts_with(CACHE_FOLDER);
@@ -119,7 +119,7 @@ impl Workspace {
         if reached.starts_with(&cache) { Way::Inside } else { Way::Outside(reached) }
     }
 
-    /// The folders in the unit's cache in which the engine has run before.
+    /// Returns the folders in the unit's cache in which the engine has run before.
     pub fn earlier_copies(&self, disk: &Disk) -> Vec<PathBuf> {
         let Some(copy) = &self.copy else { return Vec::new() };
         let cache = copy.unit.join(CACHE_FOLDER);
@@ -137,12 +137,12 @@ impl Workspace {
             .collect()
     }
 
-    /// The folders on disk whose files show in `folder`.
+    /// Returns the folders on disk whose files show in `folder`.
     pub fn folders(&self, folder: &Path) -> Vec<PathBuf> {
         self.layers(folder).into_iter().map(|layer| layer.folder).collect()
     }
 
-    /// The winning one last.
+    /// Returns the layers with the winning one last.
     fn layers(&self, folder: &Path) -> Vec<FolderLayer<'_>> {
         let WorkingCopy { source, unit, filter } = match &self.copy {
             Some(copy) if self.is_copied(folder) => copy,
@@ -162,15 +162,16 @@ impl Workspace {
         layers
     }
 
-    /// Where a generated file shows. One that is written to the unit's own folder is copied in with
-    /// the rest of it, from the second run on.
+    /// Returns where a generated file shows. One that is written to the unit's own folder is copied
+    /// in with the rest of it, from the second run on.
     pub fn destination(&self, path: &str) -> PathBuf {
         let in_unit =
             self.copy.as_ref().and_then(|copy| Path::new(path).strip_prefix(&copy.unit).ok());
         files::resolve(&self.folder, in_unit.unwrap_or(path.as_ref()))
     }
 
-    /// What a path means to the engine, for which a relative one starts in its working folder.
+    /// Returns what a path means to the engine, for which a relative one starts in its working
+    /// folder.
     pub fn resolve(&self, path: &str) -> PathBuf {
         match self.way(&self.folder, path) {
             Way::Inside => files::resolve(&self.folder, path),
@@ -182,7 +183,7 @@ impl Workspace {
         self.list(disk, files::parent(path)).ok()?.remove(path.file_name()?.to_str()?)
     }
 
-    /// The files directly in `folder`.
+    /// Returns the files directly in `folder`.
     pub fn list(&self, disk: &Disk, folder: &Path) -> Result<BTreeMap<String, Content>, String> {
         let mut contents = BTreeMap::new();
         let mut exists = false;
@@ -250,7 +251,8 @@ pub fn is_override(stem: &str) -> bool {
 }
 
 impl Endings {
-    /// The name without its ending, if `engine` reads such a file. Dot files are editors' leftovers.
+    /// Returns the name without its ending, if `engine` reads such a file. Dot files are editors'
+    /// leftovers.
     pub fn stem(self, name: &str, engine: Engine) -> Option<&str> {
         if name.starts_with('.') {
             return None;
@@ -268,7 +270,7 @@ impl Endings {
         None
     }
 
-    /// In name order, each with its stem.
+    /// Selects the files that `engine` reads, in name order and each with its stem.
     pub fn select(
         self,
         contents: &BTreeMap<String, Content>,
@@ -288,10 +290,10 @@ impl Endings {
     }
 }
 
-/// A located module is one whose source has led to a folder.
+/// This is a located module is one whose source has led to a folder.
 #[derive(Clone)]
 pub struct Located {
-    /// What the part of the source before `//` names.
+    /// This is what the part of the source before `//` names.
     pub package: PathBuf,
     pub folder: PathBuf,
     pub is_fetched: bool,
@@ -303,7 +305,7 @@ impl Located {
     }
 }
 
-/// Whether it is the name of a configuration file that only OpenTofu reads.
+/// Tells whether it is the name of a configuration file that only OpenTofu reads.
 pub fn is_for_tofu(name: &str) -> bool {
     name.ends_with(".tofu") || name.ends_with(".tofu.json")
 }

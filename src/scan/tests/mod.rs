@@ -1,4 +1,4 @@
-//! Holds the evaluator against the real programs. It may say that it does not know, but whatever it
+//! Compares the evaluator with the real programs. It may say that it does not know, but whatever it
 //! does say, value, type or failure, must be what they say. `scripts/fuzz.sh` is the long form.
 
 #[path = "../../../tests/cli/support/tools.rs"]
@@ -17,15 +17,15 @@ use self::generator::Generator;
 use self::programs::Program;
 use crate::hcl::functions;
 
-/// An expression, and what it needs beside it.
+/// This is an expression, and what it needs beside it.
 #[derive(Clone, Default)]
 pub struct Case {
     expression: String,
-    /// Written to the file that `TEMPLATE` in the expression names.
+    /// It is written to the file that `TEMPLATE` in the expression names.
     template: String,
-    /// The body of the `variable` block that `VARIABLE` names.
+    /// This is the body of the `variable` block that `VARIABLE` names.
     variable: String,
-    /// That variable's `TF_VAR_`.
+    /// This is that variable's `TF_VAR_`.
     assigned: Option<String>,
 }
 
@@ -49,9 +49,9 @@ pub enum Verdict {
         json: String,
         ty: Option<String>,
     },
-    /// In a way that `try` catches.
+    /// It fails in a way that `try` catches.
     Fails,
-    /// The whole file.
+    /// The whole file is refused.
     Refused,
     Unknown,
 }

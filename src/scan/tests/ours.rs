@@ -8,7 +8,8 @@ use crate::scan::disk::Disk;
 use crate::scan::eval::{Assignments, Caller, Evaluator, ModuleScope, World};
 use crate::support::environment::Environment;
 
-/// Inside `try` and outside it, where the evaluator leaves out what cannot change a value.
+/// Returns the verdicts inside `try` and outside it, where the evaluator leaves out what cannot
+/// change a value.
 pub fn verdicts(program: Program, case: &Case) -> [Verdict; 2] {
     let both = |expression: &str| format!("{}\nbare = [{expression}\n]", in_try(expression));
     let repository = Repository::new(program, &[case], both);
@@ -46,7 +47,7 @@ pub fn verdicts(program: Program, case: &Case) -> [Verdict; 2] {
     })
 }
 
-/// As the console's `type` prints it, without white space and commas.
+/// Writes the type as the console's `type` prints it, without white space and commas.
 fn as_printed(ty: &Type) -> String {
     match ty {
         Type::String => "string".to_owned(),

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 
 use super::{Case, Verdict, tools};
 
-/// The files that the rows read, from the top of the repository.
+/// These are the files that the rows read, from the top of the repository.
 const FILES: [(&str, &str); 7] = [
     (".git/HEAD", "ref: refs/heads/main\n"),
     (
@@ -31,7 +31,7 @@ pub enum Program {
     Terragrunt,
 }
 
-/// A repository with one unit, whose local `cN` is the `N`th case.
+/// This is a repository with one unit, whose local `cN` is the `N`th case.
 pub struct Repository {
     top: PathBuf,
     pub unit: PathBuf,

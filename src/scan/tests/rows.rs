@@ -25,7 +25,7 @@ pub fn for_program(program: Program) -> Vec<Case> {
     cases
 }
 
-/// Each block's body, and its `TF_VAR_`.
+/// Each is a block's body, and its `TF_VAR_`.
 const VARIABLES: [(&str, Option<&str>); 9] = [
     ("type = bool\ndefault = \"true\"", None),
     ("type = set(string)\ndefault = [2, 10, 2]", None),

@@ -51,7 +51,7 @@ impl Staging {
         }
     }
 
-    /// A path in this folder that nothing has used.
+    /// Returns a path in this folder that nothing has used.
     pub fn fresh_path(&self) -> PathBuf {
         static NEXT: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(0);
         self.path.join(NEXT.fetch_add(1, std::sync::atomic::Ordering::Relaxed).to_string())
@@ -98,7 +98,7 @@ fn remove_while_in_use(folder: &Path) {
     let _ = (0..5).find(|_| absent_as_none(fs::remove_dir_all(folder)).is_ok());
 }
 
-/// What the folder has, as far as it can be read.
+/// Returns what the folder has, as far as it can be read.
 pub fn entries(folder: &Path) -> Vec<fs::DirEntry> {
     match fs::read_dir(folder) {
         Ok(entries) => entries.filter_map(Result::ok).collect(),
@@ -129,7 +129,7 @@ pub fn holds(path: &Path, bytes: &[u8]) -> bool {
         && fs::read(path).is_ok_and(|old| old == bytes)
 }
 
-/// The file that a symbolic link leads to, and otherwise the path itself.
+/// Returns the file that a symbolic link leads to, and otherwise the path itself.
 pub fn through_link(path: &Path) -> PathBuf {
     fs::canonicalize(path).unwrap_or_else(|_| path.to_owned())
 }
@@ -144,7 +144,7 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<bool> {
     Ok(changes)
 }
 
-/// Gives a staged file or folder its real name.
+/// Returns a staged file or folder its real name.
 pub fn publish(staged: &Path, path: &Path) -> Result<()> {
     create_folder(parent(path))?;
     fs::rename(staged, path).with_context(|| format!("cannot write {}", path.display()))
@@ -168,7 +168,7 @@ pub fn set_mode(path: &Path, executable: bool) -> io::Result<()> {
     fs::set_permissions(path, fs::Permissions::from_mode(mode(executable)))
 }
 
-/// The only two modes that tfbake gives a file, whatever the umask.
+/// Returns one of the only two modes that tfbake gives a file, whatever the umask.
 pub fn mode(executable: bool) -> u32 {
     if executable { 0o755 } else { 0o644 }
 }
@@ -198,7 +198,7 @@ fn read_expecting(reader: impl Read, size: u64, limit: u64) -> io::Result<Vec<u8
     Ok(bytes)
 }
 
-/// Enough to tell a file's format.
+/// Reads enough bytes to tell a file's format.
 pub fn first_bytes(reader: impl Read) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     reader.take(4).read_to_end(&mut bytes)?;
@@ -226,7 +226,7 @@ pub fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
     read_expecting(File::open(path)?, found.len(), crate::support::limits::CONFIG_FILE_BYTES)
 }
 
-/// As `read_bytes`, for a file that is known to be a regular one.
+/// Does what `read_bytes` does, for a file that is known to be a regular one.
 pub fn read_regular(path: &Path) -> io::Result<Vec<u8>> {
     const USUAL_SIZE: u64 = 8 << 10;
     read_expecting(File::open(path)?, USUAL_SIZE, crate::support::limits::CONFIG_FILE_BYTES)
@@ -243,17 +243,17 @@ pub fn text(bytes: &[u8]) -> io::Result<String> {
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
 }
 
-/// Gives the number of the line that has this byte, from 1.
+/// Returns the number of the line that has this byte, from 1.
 pub fn line_at(text: &str, offset: usize) -> u32 {
     text.bytes().take(offset).filter(|byte| *byte == b'\n').count() as u32 + 1
 }
 
-/// As `read_text`, for a file that need not exist.
+/// Does what `read_text` does, for a file that need not exist.
 pub fn read_text_if_present(path: &Path) -> Result<Option<String>> {
     absent_as_none(read_text(path)).with_context(|| format!("cannot read {}", path.display()))
 }
 
-/// `io::copy` with a buffer large enough that system calls do not dominate.
+/// Does what `io::copy` does, with a buffer large enough that system calls do not dominate.
 pub fn copy(
     reader: &mut (impl Read + ?Sized),
     writer: &mut (impl Write + ?Sized),
@@ -292,7 +292,6 @@ impl<R: Read> Read for Tee<'_, R> {
     }
 }
 
-/// Of all that is left to read.
 pub fn hash(reader: impl Read) -> io::Result<Sha256> {
     let mut hashing = Hashing::new(reader);
     copy(&mut hashing, &mut io::sink())?;

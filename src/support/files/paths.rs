@@ -8,7 +8,7 @@ pub fn parent(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
-/// `base` joined with `path`, with `.` and `..` resolved by name and not through the disk.
+/// Joins `base` with `path`, and resolves `.` and `..` by name and not through the disk.
 pub fn resolve(base: &Path, path: impl AsRef<Path>) -> PathBuf {
     let path = path.as_ref();
     let mut joined = PathBuf::with_capacity(base.as_os_str().len() + 1 + path.as_os_str().len());
@@ -30,7 +30,8 @@ pub fn resolve(base: &Path, path: impl AsRef<Path>) -> PathBuf {
     resolved
 }
 
-/// As `Path::strip_prefix` for two paths as `resolve` gives them, and several times as fast.
+/// Does what `Path::strip_prefix` does for two paths as `resolve` gives them, several times as
+/// fast.
 pub fn below<'p>(path: &'p Path, folder: &Path) -> Option<&'p Path> {
     let folder = folder.as_os_str().as_bytes();
     let inner = match path.as_os_str().as_bytes().strip_prefix(folder)? {
@@ -41,14 +42,15 @@ pub fn below<'p>(path: &'p Path, folder: &Path) -> Option<&'p Path> {
     Some(Path::new(OsStr::from_bytes(inner)))
 }
 
-/// Whether `resolve` would leave the path as it is. A scan has dozens for each unit, and most are.
+/// Tells whether `resolve` would leave the path as it is. A scan has dozens for each unit, and most
+/// are.
 fn is_resolved(path: &Path) -> bool {
     let bytes = path.as_os_str().as_bytes();
     let is_odd = |slash: usize| matches!(bytes.get(slash + 1), None | Some(b'.' | b'/'));
     bytes.starts_with(b"/") && !memchr::memchr_iter(b'/', bytes).any(is_odd)
 }
 
-/// The way from the folder `from` to `path`; both are absolute.
+/// Returns the way from the folder `from` to `path`; both are absolute.
 pub fn relative(path: &Path, from: &Path) -> String {
     let way = match below(path, from) {
         Some(inner) if is_resolved(path) && from.is_absolute() => inner.to_owned(),
@@ -57,7 +59,7 @@ pub fn relative(path: &Path, from: &Path) -> String {
     if way.as_os_str().is_empty() { ".".to_owned() } else { way.to_string_lossy().into_owned() }
 }
 
-/// Whether a slash-separated name from outside stays inside the folder that it is joined to.
+/// Tells whether a slash-separated name from outside stays inside the folder that it is joined to.
 pub fn is_contained(name: &str) -> bool {
     !name.contains(|c: char| c == '\\' || c.is_control())
         && name.split('/').all(|part| !matches!(part, "" | "." | ".."))
@@ -68,7 +70,7 @@ pub fn overlap(one: &Path, other: &Path) -> bool {
     one.starts_with(other) || other.starts_with(one)
 }
 
-/// The nearest folder at or above `folder` that is the top of a git work tree.
+/// Returns the nearest folder at or above `folder` that is the top of a git work tree.
 pub fn repository_root(folder: &Path) -> Option<&Path> {
     folder.ancestors().find(|candidate| candidate.join(".git").exists())
 }

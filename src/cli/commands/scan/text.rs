@@ -9,7 +9,7 @@ use crate::resolve::{self, Need};
 use crate::scan::{Origin, Requirement, Scan, Unit};
 use crate::support::phrase::{count, listing, long_listing};
 
-/// Something that units need or suffer, apart from the places that lead to it.
+/// This is something that units need or suffer, apart from the places that lead to it.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Fact<'a> {
     Provider { address: &'a Address, name: String, constraint: String, variables: &'a [String] },
@@ -18,16 +18,15 @@ enum Fact<'a> {
     Nothing,
 }
 
-/// The units, by their position in the scan, and the places of one fact.
+/// These are the units, by their position in the scan, and the places of one fact.
 #[derive(Default)]
 struct Sharers {
     units: BTreeSet<usize>,
-    /// In the order in which they were met.
+    /// They are in the order in which they were met.
     places: Vec<String>,
     known_places: HashSet<String>,
 }
 
-/// This is a fact with its places.
 type PlacedFact<'a> = (Fact<'a>, Vec<String>);
 
 fn fact_of_need(need: Need<'_>) -> PlacedFact<'_> {

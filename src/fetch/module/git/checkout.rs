@@ -21,22 +21,21 @@ pub struct Checkout {
 
 /// A part is one repository's share of a checkout.
 pub(super) struct Part {
-    /// From the top, for which it is empty.
+    /// This is its path from the top, for which it is empty.
     pub folder: String,
     pub commit: FetchedCommit,
     pub entries: Vec<TreeEntry>,
 }
 
-/// A tree entry is a file, a link, a folder or a submodule.
 pub(super) struct TreeEntry {
     pub path: String,
     pub id: ObjectId,
     pub is_submodule: bool,
-    /// Of a file or a link.
+    /// Only a file or a link has one.
     pub size: Option<u64>,
 }
 
-/// What `.gitmodules` says of one submodule, by each setting's name.
+/// This is what `.gitmodules` says of one submodule, by each setting's name.
 type Settings = BTreeMap<String, String>;
 
 impl Checkout {
@@ -101,12 +100,12 @@ impl Part {
         Ok(Self { folder, commit, entries: entries.context("cannot read git's list of files")? })
     }
 
-    /// The entry's path from the top of the checkout.
+    /// Returns the entry's path from the top of the checkout.
     pub fn path_of(&self, entry: &TreeEntry) -> String {
         Path::new(&self.folder).join(&entry.path).to_string_lossy().into_owned()
     }
 
-    /// Those that `git submodule update` fetches, each with its folder.
+    /// Returns those that `git submodule update` fetches, each with its folder.
     fn submodules(&self, top: &GitSource) -> Result<Vec<(String, GitSource)>> {
         let entries: Vec<_> = self.entries.iter().filter(|entry| entry.is_submodule).collect();
         if entries.is_empty() {
@@ -134,7 +133,7 @@ impl Part {
         Ok(submodules)
     }
 
-    /// By name. A `.gitmodules` that git cannot read lists none.
+    /// Returns the submodules by name. A `.gitmodules` that git cannot read lists none.
     fn listed_submodules(&self) -> BTreeMap<String, Settings> {
         let file = format!("{}:.gitmodules", self.commit.id);
         let args = ["config", "--no-includes", "--blob", &file, "--null", "--list"];
@@ -153,7 +152,7 @@ impl Part {
 }
 
 impl TreeEntry {
-    /// From `MODE TYPE ID SIZE`, a tab and the path.
+    /// Parses `MODE TYPE ID SIZE`, a tab and the path.
     fn parse(line: &str) -> Option<Self> {
         let (facts, path) = line.split_once('\t')?;
         let [mode, _, id, size] = facts.split_whitespace().collect::<Vec<_>>()[..] else {
@@ -168,7 +167,8 @@ impl TreeEntry {
     }
 }
 
-/// A URL that starts with `./` or `../` starts at the parent's own, which counts as a folder.
+/// Returns a URL that starts with `./` or `../` starts at the parent's own, which counts as a
+/// folder.
 fn submodule_url(parent: &str, written: &str) -> String {
     if !written.starts_with("./") && !written.starts_with("../") {
         return written.to_owned();

@@ -9,7 +9,7 @@ use crate::net::WrittenUrl;
 
 pub const NO_GIT: &str = "cannot run git, which must be on PATH";
 
-/// Set in a hook, where they would point git at the user's own repository.
+/// git sets these in a hook, where they would point it at the user's own repository.
 const REPOSITORY_VARIABLES: [&str; 5] =
     ["GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR", "GIT_PREFIX"];
 
@@ -69,8 +69,8 @@ impl Git<'_> {
         Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
     }
 
-    /// What `-c` would set, after any that the user's own `git -c` has set. So the URL is in no
-    /// file and no argument of ours, also with a git before 2.31, which lacks `--config-env`.
+    /// Returns what `-c` would set, after any that the user's own `git -c` has set. So the URL is
+    /// in no file and no argument of ours, also with a git before 2.31, which lacks `--config-env`.
     fn settings(&self) -> String {
         let origin = format!("remote.origin.url={}", self.url.expose());
         let mut settings = Vec::from_iter(std::env::var(SETTINGS_VARIABLE).ok());

@@ -15,14 +15,15 @@ use crate::net::{Secret, WrittenUrl};
 /// A git source is a repository, with the revision that is wanted of it.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct GitSource {
-    /// As git gets it. It may be a path.
+    /// This is the URL as git gets it. It may be a path.
     pub url: WrittenUrl,
     pub revision: Option<String>,
-    /// A private key in Base64, from `?sshkey=`.
+    /// This is a private key in Base64, from `?sshkey=`.
     pub ssh_key: Option<Secret>,
-    /// Whether it was named by its path from the unit, and so lies beside the unit in every job.
+    /// It tells whether it was named by its path from the unit, and so lies beside the unit in
+    /// every job.
     pub is_relative: bool,
-    /// By `?depth=`, with which the engines prefer a branch to a tag of the same name.
+    /// `?depth=` sets it, with which the engines prefer a branch to a tag of the same name.
     pub is_shallow: bool,
 }
 

@@ -19,20 +19,20 @@ use crate::support::parallel::{self, Gate, OnceMap};
 /// An SSH server starts to refuse connections once ten are waiting to log in.
 const FETCHES_AT_ONCE: usize = 8;
 
-/// These are the repositories of one run. They lie in the cache's staging folder.
+/// These are the repositories of one run. They are in the cache's staging folder.
 pub struct Repositories {
     cache: Cache,
     offline: bool,
     gate: Arc<Gate>,
     by_key: OnceMap<String, Arc<Mutex<Repository>>>,
-    /// By the same key.
+    /// They are kept by the same key.
     listings: OnceMap<String, Result<Arc<Refs>, Problem>>,
 }
 
 /// These are the commits of a server's refs, by their whole names.
 type Refs = BTreeMap<String, ObjectId>;
 
-/// A fetched commit lies in one of the run's repositories.
+/// A fetched commit is in one of the run's repositories.
 pub struct FetchedCommit {
     pub id: ObjectId,
     pub url: WrittenUrl,
@@ -49,7 +49,7 @@ pub enum Namer {
 #[derive(Default)]
 struct Repository {
     folder: Option<PathBuf>,
-    /// The revisions that the next fetch is to bring.
+    /// These are the revisions that the next fetch is to bring.
     announced: BTreeSet<String>,
     commits: HashMap<String, ObjectId>,
     has_all_history: bool,
@@ -100,7 +100,7 @@ impl Repositories {
         Ok(FetchedCommit { id, url: source.url.clone(), repository: folder })
     }
 
-    /// Whether the server has both a branch and a tag of the source's `ref`.
+    /// Tells whether the server has both a branch and a tag of the source's `ref`.
     pub fn is_ambiguous(&self, source: &GitSource) -> Result<bool> {
         let Some(name) = &source.revision else { return Ok(false) };
         let folder = self.folder_of(&mut parallel::lock(&self.of(source)), source)?;
@@ -128,7 +128,8 @@ impl Repositories {
         Ok(!is_tag && !is_commit)
     }
 
-    /// The commit of each of the server's branches and tags, and of its HEAD, by its whole name.
+    /// Returns the commit of each of the server's branches and tags, and of its HEAD, by its whole
+    /// name.
     pub fn refs(&self, source: &GitSource) -> Result<Refs> {
         source.validate()?;
         let folder = self.folder_of(&mut parallel::lock(&self.of(source)), source)?;

@@ -16,7 +16,7 @@ pub const SSH_VARIABLE: &str = "GIT_SSH_COMMAND";
 /// An SSH key is a file that only its owner can read, and that is removed when this is dropped or
 /// the run is interrupted. ssh takes a key in no other way.
 pub struct SshKey {
-    /// The user's own ssh command, with the key added.
+    /// This is the user's own ssh command, with the key added.
     pub command: String,
     _folder: Staging,
 }

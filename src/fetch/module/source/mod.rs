@@ -26,10 +26,10 @@ pub enum Dialect {
 pub struct SourceContext<'a> {
     pub dialect: Dialect,
     pub engine: Engine,
-    /// Where a relative path starts.
+    /// This is where a relative path starts.
     pub folder: &'a Path,
     pub version: Option<&'a str>,
-    /// For a registry address without a host, in place of the engine's.
+    /// A registry address without a host gets this one, in place of the engine's.
     pub default_host: Option<&'a str>,
 }
 
@@ -38,7 +38,7 @@ pub struct SourceContext<'a> {
 /// <https://developer.hashicorp.com/terraform/language/modules/sources>
 pub struct ModuleSource {
     pub address: ModuleAddress,
-    /// What follows `//`.
+    /// This is what follows `//`.
     pub subfolder: String,
 }
 
@@ -59,7 +59,7 @@ const ARCHIVE_ENDINGS: [(&str, Option<ArchiveFormat>); 8] = [
     ("txz", None),
 ];
 
-/// A source, cut as go-getter cuts it: `GETTER::PLACE//SUBFOLDER?QUERY`.
+/// This is a source, cut as go-getter cuts it: `GETTER::PLACE//SUBFOLDER?QUERY`.
 struct Parts<'a> {
     getter: &'a str,
     place: &'a str,
@@ -129,7 +129,8 @@ impl<'a> Parts<'a> {
         self.place.contains(".amazonaws.com/") || self.place.contains("googleapis.com/")
     }
 
-    /// `USER@HOST:PATH` or `git::HOST:PATH`, which git takes for an address on SSH.
+    /// Tells whether it is `USER@HOST:PATH` or `git::HOST:PATH`, which git takes for an address on
+    /// SSH.
     fn is_scp(&self) -> bool {
         let start = self.place.split('/').next().unwrap_or_default();
         match start.split_once('@') {
@@ -138,7 +139,8 @@ impl<'a> Parts<'a> {
         }
     }
 
-    /// The URL that git gets for a short form, with any folders that follow the repository in it.
+    /// Returns the URL that git gets for a short form, with any folders that follow the repository
+    /// in it.
     fn git_shorthand(&self, dialect: Dialect) -> Option<(String, &'a str)> {
         let short = match (self.getter, self.place.split_once("://")) {
             ("" | "git", None) => self.place,
@@ -184,7 +186,7 @@ impl<'a> Parts<'a> {
         if dialect == Dialect::Terraform || is_remote { None } else { Some(place.to_owned()) }
     }
 
-    /// `None` where it is no source at all.
+    /// Returns `None` where it is no source at all.
     fn remote(&self, context: &SourceContext) -> Result<Option<Remote>> {
         let version = context.version.map(str::to_owned);
         Ok(match (self.getter, self.scheme()) {
@@ -253,7 +255,7 @@ impl<'a> Parts<'a> {
     }
 }
 
-/// The parts before and after the `//` of a source that has no query.
+/// Returns the parts before and after the `//` of a source that has no query.
 pub fn split_subfolder(address: &str) -> (&str, &str) {
     let after_scheme = address.find("://").map_or(0, |at| at + "://".len());
     match address[after_scheme..].find("//") {

@@ -1,6 +1,6 @@
 use super::*;
 
-/// As `HOST REMOTE SUBFOLDER`, `PATH SUBFOLDER` or the error.
+/// Returns `HOST REMOTE SUBFOLDER`, `PATH SUBFOLDER` or the error.
 fn read(text: &str, dialect: Dialect) -> String {
     let folder = Path::new("/repo/live/unit");
     let context = SourceContext {

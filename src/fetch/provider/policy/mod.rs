@@ -21,14 +21,14 @@ pub struct Policy {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct History<'a> {
     pub locked: Option<&'a Pin>,
-    /// Whether the lock's entry is no longer as tfbake wrote it.
+    /// It tells whether the lock's entry is no longer as tfbake wrote it.
     pub is_edited: bool,
-    /// In the mirror's inventory.
+    /// This is the record in the mirror's inventory.
     pub mirrored: Option<&'a Package>,
 }
 
 impl<'a> History<'a> {
-    /// What the package's bytes are held to. The lock's word beats the mirror's.
+    /// Returns the pin that the package's bytes must match. The lock's word beats the mirror's.
     pub fn pin(self) -> Option<&'a Pin> {
         self.locked.or(self.mirrored.map(|package| &package.pin))
     }
@@ -39,7 +39,7 @@ impl<'a> History<'a> {
 }
 
 impl Policy {
-    /// Whether the run wants more than the pin can say, and so the source's word.
+    /// Tells whether the run wants more than the pin can say, and so the source's word.
     fn wants_fresh_word(self, history: History) -> bool {
         self.is_upgrade || (self.require_signature && !history.is_signed())
     }

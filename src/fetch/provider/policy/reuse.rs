@@ -13,14 +13,16 @@ pub enum StoredEvidence {
 /// This says on what terms the mirror's copy of a pinned package will do.
 #[derive(Debug, PartialEq)]
 pub enum MirrorCopy<'a> {
-    /// If it has the bytes of this entry in the inventory.
+    /// It will do if it has the bytes of this entry in the inventory.
     AsRecorded(&'a Package),
-    /// If it has the bytes of the pin: with no source to ask for evidence, that is proof enough.
+    /// It will do if it has the bytes of the pin. With no source to ask for evidence, that is proof
+    /// enough.
     AsPinned,
     Refused,
 }
 
-/// The pin whose bytes may come from the cache or the mirror. `None` where a source must be asked.
+/// Returns the pin whose bytes may come from the cache or the mirror. Returns `None` where a source
+/// must be asked.
 pub fn reusable_pin(policy: Policy, history: History<'_>) -> Option<&Pin> {
     if policy.offline {
         return history.pin();
@@ -31,7 +33,7 @@ pub fn reusable_pin(policy: Policy, history: History<'_>) -> Option<&Pin> {
     history.locked
 }
 
-/// Whether an earlier record will do for the pin. One by another signer may be out of date.
+/// Tells whether an earlier record will do for the pin. One by another signer may be out of date.
 pub fn record_serves(policy: Policy, pin: &Pin, package: &Package) -> bool {
     pin.matches(package.hashes()) && (policy.offline || !package.has_other_signer_than(pin))
 }

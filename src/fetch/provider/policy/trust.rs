@@ -11,7 +11,7 @@ use crate::support::hash::Sha256;
 /// The provenance of a package is how this run came by it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Provenance {
-    /// From the cache or the mirror, on the strength of its pin.
+    /// It came from the cache or the mirror, on the strength of its pin.
     Reused,
     /// A source was asked about it.
     Fetched,
@@ -26,12 +26,12 @@ pub enum CacheRecord {
     Prefer,
 }
 
-/// A settled package has the trust that this run gives it.
+/// This is a settled package has the trust that this run gives it.
 #[derive(Debug, PartialEq)]
 pub struct Settled {
-    /// What the lock is to say, which another source of the same bytes does not change.
+    /// This is what the lock is to say, which another source of the same bytes does not change.
     pub pin: Pin,
-    /// What the mirror is to say.
+    /// This is what the mirror is to say.
     pub package: Package,
 }
 
@@ -49,7 +49,8 @@ pub fn admit_offer(policy: Policy, history: History, offered: &Trust) -> Result<
     Ok(())
 }
 
-/// Whether bytes that a source's own records deny are worth a look. A pin will tell if they are right.
+/// Tells whether bytes that a source's own records deny are worth a look. A pin will tell if they
+/// are right.
 pub fn may_overrule_damage(history: History) -> bool {
     history.pin().is_some()
 }
@@ -59,7 +60,7 @@ pub fn may_go_on_after_wrong_bytes(policy: Policy, history: History) -> bool {
     history.pin().is_some() || policy.require_signature
 }
 
-/// Whether a zip may be uploaded, unseen, before it is inflated for the other checks.
+/// Tells whether a zip may be uploaded, unseen, before it is inflated for the other checks.
 pub fn may_upload_early(history: History, zh: Sha256) -> bool {
     history.pin().is_none_or(|pin| pin.hashes.zh == Some(zh))
 }
@@ -70,7 +71,7 @@ pub fn pinned_hashes(history: History, zh: Sha256) -> Option<Hashes> {
     (hashes.zh == Some(zh) && !history.is_edited).then(|| hashes.clone())
 }
 
-/// Holds a source's bytes to the pin, if there is one. Gives the hashes to record.
+/// Holds a source's bytes to the pin, if there is one. Returns the hashes to record.
 pub fn require_pinned(history: History, mut hashes: Hashes) -> Result<Hashes, Problem> {
     let Some(pin) = history.pin() else { return Ok(hashes) };
     // A copy of the repacked zip does not know what it was made from; the pin does.

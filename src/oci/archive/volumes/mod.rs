@@ -17,11 +17,11 @@ use crate::support::hash::Sha256;
 
 /// A volume set is the names of one archive's parts, and of their list.
 pub struct VolumeSet {
-    /// The archive, which need not exist in one piece.
+    /// This is the archive, which need not exist in one piece.
     whole: PathBuf,
 }
 
-/// Of `FILE.tar.001`, the archive's name and the number.
+/// Splits `FILE.tar.001` into the archive's name and the number.
 fn split_name(name: &str) -> Option<(&str, usize)> {
     let (whole, digits) = name.rsplit_once('.')?;
     let is_part = digits.len() == 3 && digits.bytes().all(|digit| digit.is_ascii_digit());
@@ -33,7 +33,8 @@ impl VolumeSet {
         Self { whole: path.to_owned() }
     }
 
-    /// With the part's number. `None` where the name is no part's.
+    /// Returns the set that a part belongs to, with the part's number. Returns `None` where the
+    /// name is no part's.
     pub fn of_part(path: &Path) -> Option<(Self, usize)> {
         let (whole, number) = split_name(path.file_name()?.to_str()?)?;
         Some((Self { whole: path.with_file_name(whole) }, number))
@@ -47,7 +48,7 @@ impl VolumeSet {
         self.whole.with_added_extension("sha256")
     }
 
-    /// The numbers of the parts that are there.
+    /// Returns the numbers of the parts that are there.
     pub fn present(&self) -> BTreeSet<usize> {
         let number = |entry: &std::fs::DirEntry| {
             let (_, number) = split_name(entry.file_name().to_str()?)?;
@@ -56,7 +57,8 @@ impl VolumeSet {
         files::entries(files::parent(&self.whole)).iter().filter_map(number).collect()
     }
 
-    /// By number, so that the parts may have been renamed. `None` where there is no list of parts.
+    /// Reads the parts' hashes by number, so that the parts may have been renamed. Returns `None`
+    /// where there is no list of parts.
     fn read_list(&self) -> Result<Option<BTreeMap<usize, Sha256>>> {
         let Some(text) = files::read_text_if_present(&self.list())? else { return Ok(None) };
         let mut hashes = BTreeMap::new();

@@ -17,17 +17,16 @@ use crate::support::{files, parallel};
 
 /// The parts are the files that make up an archive, which for most is one.
 pub struct Parts {
-    /// Each with its place in the whole.
+    /// Each comes with its place in the whole.
     files: Vec<(PathBuf, Range<u64>)>,
-    /// Set for volumes that no list has vouched for.
+    /// It is set for volumes that no list has vouched for.
     unlisted: Option<VolumeSet>,
 }
 
-/// Reads the parts as one file.
 pub struct Joined<'a> {
     parts: &'a Parts,
     position: u64,
-    /// With its index.
+    /// This is the open file, with its index.
     open: Option<(usize, File)>,
 }
 
@@ -80,7 +79,7 @@ impl Parts {
         self.unlisted.is_some()
     }
 
-    /// The size that most parts have, or the larger of two.
+    /// Returns the size that most parts have, or the larger of two.
     fn full_size(&self) -> u64 {
         let mut counts = BTreeMap::<u64, usize>::new();
         for (_, place) in &self.files {
@@ -89,7 +88,8 @@ impl Parts {
         counts.into_iter().max_by_key(|(size, count)| (*count, *size)).map_or(0, |(size, _)| size)
     }
 
-    /// Of all but the last. One that is cut short would shift all that follows it.
+    /// Fails unless all parts except the last have one size. One that is cut short would shift all
+    /// that follows it.
     fn require_even_sizes(&self) -> Result<()> {
         let full = self.full_size();
         let mut problems = Vec::new();

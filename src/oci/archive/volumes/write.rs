@@ -16,7 +16,7 @@ use crate::support::hash::{Hashing, Sha256};
 use crate::support::limits;
 use crate::support::transaction::{Rename, Transaction};
 
-/// Starts a new file whenever one is full.
+/// This writer starts a new file whenever one is full.
 struct Splitter<'a> {
     staging: &'a Staging,
     part_size: u64,
@@ -29,7 +29,7 @@ fn too_many() -> Problem {
         .hint("give --split a larger size, such as 100MB; a bare number is bytes")
 }
 
-/// `least_size` is what the archive will come to at least. Gives the files, with the list last.
+/// `least_size` is what the archive will come to at least. Returns the files, with the list last.
 pub fn save(
     set: &VolumeSet,
     part_size: NonZeroU64,
@@ -68,7 +68,8 @@ fn checksum_line(hash: Sha256, name: &str) -> String {
     format!("{}{hash}  {escaped}\n", if escaped == name { "" } else { "\\" })
 }
 
-/// Those of an earlier copy, which give way. Any other file under such a name is the user's.
+/// Returns those of an earlier copy, which give way. Any other file under such a name is the
+/// user's.
 fn earlier_parts(set: &VolumeSet) -> Result<BTreeSet<usize>> {
     let refusal = |path: PathBuf| {
         problem!("{} exists, and tfbake did not write it", path.display())
