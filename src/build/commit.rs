@@ -124,3 +124,39 @@ impl<'a> Retention<'a> {
         self.keep != Keep::Nothing && !(is_in_the_way && self.settings.bakes())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fetch::module::ReachableHosts;
+    use crate::lock::samples::lock;
+    use crate::module::samples::pin;
+    use crate::project::ModuleMode::{Bake, Skip};
+    use crate::provider::Layout;
+    use crate::provider::samples::signed;
+    use crate::resolve::Keep::{LastVersions, Nothing};
+
+    #[test]
+    fn a_mirror_keeps_what_the_lock_lacks_until_it_is_pruned_or_in_the_way() {
+        let package = Artifact::package(&signed(), Layout::Packed);
+        let module = Artifact::Module(pin("net 1.0.0"));
+        for (artifact, previous, next, keep, mode, reachable, stays) in [
+            (&package, &["signed"][..], &[][..], LastVersions, Bake, "", true),
+            (&package, &[], &[], Nothing, Bake, "", false),
+            (&package, &[], &["signed"], Nothing, Bake, "", true),
+            (&module, &[], &["net 1.0.0"], Nothing, Bake, "", true),
+            (&module, &[], &[], LastVersions, Bake, "", true),
+            (&module, &[], &[], Nothing, Bake, "", false),
+            (&module, &["net 1.0.0"], &[], LastVersions, Bake, "", false),
+            (&module, &[], &["net 2.0.0"], LastVersions, Bake, "", false),
+            (&module, &[], &[], LastVersions, Bake, "registry.example", false),
+            (&module, &["net 1.0.0"], &[], LastVersions, Skip, "", true),
+        ] {
+            let reachable_hosts = ReachableHosts::Listed(vec![reachable.to_owned()]);
+            let settings = ModuleSettings { mode: Some(mode), reachable_hosts };
+            let kept =
+                Retention::new(&lock(previous), &lock(next), keep, &settings).keeps(artifact);
+            assert_eq!(kept, stays, "{artifact}, from {previous:?} to {next:?}");
+        }
+    }
+}

@@ -110,3 +110,25 @@ impl fmt::Display for PinChange {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::lock::samples::lock;
+
+    #[test]
+    fn each_pin_that_differs_is_one_change() {
+        for (old, new, expected) in [
+            (&["signed", "net 1.0.0"][..], &["signed", "net 1.0.0"][..], &[][..]),
+            (&["signed"], &["net 1.0.0"], &["removed", "added"]),
+            (&["unsigned"], &["signed"], &["moved"]),
+            (&["net 1.0.0"], &["net 1.0.0 other"], &["moved"]),
+            (&["net 1.0.0"], &["net 2.0.0", "net 3.0.0"], &["replaced", "added"]),
+            (&["net 1.0.0"], &["dns 2.0.0"], &["removed", "added"]),
+        ] {
+            let changes = LockDiff::between(&lock(old), &lock(new)).pins;
+            let names = changes.iter().map(|change| serde_json::json!(change)["change"].clone());
+            assert_eq!(Vec::from_iter(names), expected, "{old:?} to {new:?}");
+        }
+    }
+}

@@ -101,3 +101,35 @@ fn takes_their_base(
     );
     Ok(false)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::lock::samples::lock;
+
+    #[test]
+    fn a_side_that_has_changed_a_pin_wins() {
+        type Entries = &'static [&'static str];
+        const OLD: &str = "net 1.0.0 old";
+        const OURS: &str = "net 1.0.0 ours";
+        const THEIRS: &str = "net 1.0.0 theirs";
+        // The columns are the ancestor, our side, their side, `--upgrade` and the result.
+        let cases: [(Entries, Entries, Entries, bool, Option<Entries>); 10] = [
+            (&[], &["signed"], &[THEIRS], false, Some(&["signed", THEIRS])),
+            (&[], &[OURS], &[OURS], false, Some(&[OURS])),
+            (&[OLD], &[OURS], &[OLD], false, Some(&[OURS])),
+            (&[OLD], &[OLD], &[THEIRS], false, Some(&[THEIRS])),
+            (&[OLD], &[OURS], &[THEIRS], false, None),
+            (&[OLD], &[OURS], &[THEIRS], true, Some(&[THEIRS])),
+            (&["signed"], &["signed"], &["forged"], false, Some(&["forged"])),
+            (&[], &["unsigned"], &["signed"], false, Some(&["signed"])),
+            (&[], &["signed"], &["unsigned"], false, Some(&["signed"])),
+            (&[], &["signed"], &["forged"], true, None),
+        ];
+        for (ancestor, ours, theirs, upgrades, expected) in cases {
+            let sides = Sides { ours: lock(ours), theirs: lock(theirs), ancestor: lock(ancestor) };
+            let rules = MergeRules { base: None, upgrades_base: false, upgrades: &|_| upgrades };
+            assert_eq!(merge(sides, &rules).ok(), expected.map(lock), "{ours:?} and {theirs:?}");
+        }
+    }
+}

@@ -7,6 +7,8 @@ mod format;
 mod layer;
 pub mod locked;
 mod merge;
+#[cfg(test)]
+pub mod samples;
 mod sides;
 mod signer;
 

@@ -48,3 +48,27 @@ impl Damage {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::mirror::tree::FileInfo;
+    use crate::module::samples::pin;
+    use crate::support::hash::Sha256;
+
+    #[test]
+    fn a_file_is_compared_as_far_as_it_was_read() {
+        let pin = pin("net 1.0.0");
+        let other = Sha256::of("other");
+        let file = |size, info| Some(Node { size, info, ..Node::EMPTY_FOLDER });
+        for (found, expected) in [
+            (file(1, FileInfo::Hash(pin.sha256)), None),
+            (file(1, FileInfo::Nothing), None),
+            (file(2, FileInfo::Nothing), Some(Damage::wrong_bytes(1, 2))),
+            (file(1, FileInfo::Hash(other)), Some(Damage::wrong_bytes(pin.sha256, other))),
+            (None, Some(Damage::Missing)),
+        ] {
+            assert_eq!(Damage::of_file(&Artifact::module(&pin), found.as_ref()), expected);
+        }
+    }
+}

@@ -5,6 +5,8 @@ mod id;
 mod object_id;
 pub mod pack;
 mod pins;
+#[cfg(test)]
+pub mod samples;
 
 pub use self::id::{
     DEFAULT_BRANCH, ModuleId, ModuleKind, git_source, is_ref_name, login_parameters,

@@ -39,3 +39,24 @@ impl Bases {
         self.of_run.as_ref().filter(|_| !self.is_trial())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_base_from_the_flag_is_a_trial_unless_it_is_to_become_the_projects() {
+        let name = |text: Option<&str>| text.map(|text| text.parse::<BaseName>().unwrap());
+        for (flag, configured, upgrades, to_pin) in [
+            (None, None, false, None),
+            (None, Some("a"), false, Some("a")),
+            (Some("b"), None, false, Some("b")),
+            (Some("a"), Some("a"), false, Some("a")),
+            (Some("b"), Some("a"), false, None),
+            (Some("b"), Some("a"), true, Some("b")),
+        ] {
+            let bases = Bases::new(name(flag).as_ref(), name(configured).as_ref(), upgrades);
+            assert!(bases.to_pin() == name(to_pin).as_ref(), "{flag:?} on {configured:?}");
+        }
+    }
+}

@@ -56,3 +56,26 @@ pub fn next_pins(
     pins.extend(used.iter());
     pins
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fetch::module::ReachableHosts;
+    use crate::module::samples::pins;
+
+    #[test]
+    fn an_unused_pin_stays_as_far_as_the_run_cannot_rule_it_out() {
+        let previous = ["dns 1.0.0", "net 1.0.0"];
+        for (keep, reachable, expected) in [
+            (Keep::Everything, "", &["dns 1.0.0", "net 1.0.0", "net 2.0.0"][..]),
+            (Keep::LastVersions, "", &["dns 1.0.0", "net 2.0.0"]),
+            (Keep::Nothing, "", &["net 2.0.0"]),
+            (Keep::Everything, "registry.example", &["net 2.0.0"]),
+        ] {
+            let reachable_hosts = ReachableHosts::Listed(vec![reachable.to_owned()]);
+            let settings = ModuleSettings { mode: None, reachable_hosts };
+            let next = next_pins(&settings, pins(&previous), &pins(&["net 2.0.0"]), keep);
+            assert_eq!(next, pins(expected));
+        }
+    }
+}

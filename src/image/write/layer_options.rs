@@ -124,3 +124,17 @@ pub(super) fn group<T>(
     }
     groups.into_values().collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn items_share_layers_only_past_the_limit_and_then_stay_where_they_are() {
+        let groups = |count: usize| group(Vec::from_iter(0..count), 8, usize::to_string);
+        assert!(groups(8).iter().all(|group| group.len() == 1));
+        let (before, after) = (groups(40), groups(41));
+        assert!(after.len() <= 8 && after.concat().len() == 41);
+        assert_eq!(after.iter().filter(|group| !before.contains(group)).count(), 1);
+    }
+}
