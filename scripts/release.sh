@@ -10,13 +10,14 @@ case $target in
   *) echo "error: a release is built on Linux, and this is $target" >&2; exit 2 ;;
 esac
 # Naming the target keeps the flags away from build scripts and macros, which cannot be static.
+# Cargo keeps those in a folder named after the profile, so it gets a target folder of its own.
 RUSTFLAGS="-C target-feature=+crt-static --remap-path-prefix=${CARGO_HOME:-$HOME/.cargo}=/cargo" \
-  cargo build --release --locked --target-dir target --target "$target"
+  cargo build --profile dist --locked --target-dir target/static --target "$target"
 
 dist=$PWD/target/dist
 rm -rf "$dist"
 mkdir -p "$dist/completions"
-cp "target/$target/release/tfbake" LICENSE-* "$dist"
+cp "target/static/$target/dist/tfbake" LICENSE-* "$dist"
 cd "$dist"
 sha256sum tfbake > tfbake.sha256
 ./tfbake man man
