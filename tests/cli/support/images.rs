@@ -277,3 +277,12 @@ impl Lab {
         reference
     }
 }
+
+/// An image in the engine, which is removed when the test ends.
+pub struct Loaded<'a>(pub &'a Lab, pub &'a str);
+
+impl Drop for Loaded<'_> {
+    fn drop(&mut self) {
+        self.0.run("docker", "rmi --force").arg(self.1).attempt();
+    }
+}

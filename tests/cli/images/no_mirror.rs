@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::layer_pins::without_layers;
+use crate::locks::layer_pins::without_layers;
 use crate::support::Lab;
 use crate::support::altering::{file, tar_of};
 use crate::support::images::REGISTRY;

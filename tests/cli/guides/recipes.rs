@@ -5,8 +5,7 @@ use std::fs;
 use regex::Regex;
 use serde_json::{Value, json};
 
-use crate::docker::Loaded;
-use crate::support::images::{BaseLayer, REGISTRY, docker_turn};
+use crate::support::images::{BaseLayer, Loaded, REGISTRY, docker_turn};
 use crate::support::job::calling;
 use crate::support::tools::{self, DOCKER, RANDOM_PROVIDER};
 use crate::support::{Lab, TFBAKE, requiring};

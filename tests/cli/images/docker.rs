@@ -1,20 +1,11 @@
 //! Images in a real Docker engine, and the files in `docker/`.
 
-use crate::support::images::{REGISTRY, docker_turn};
+use crate::support::images::{Loaded, REGISTRY, docker_turn};
 use crate::support::tools::{DOCKER, RANDOM_PROVIDER};
 use crate::support::{Lab, TFBAKE};
 
 const APPLY: &str = "printf 'resource \"random_id\" \"a\" { byte_length = 4 }' > main.tf
     terraform init && terraform apply -auto-approve -no-color";
-
-/// An image in the engine, which is removed when the test ends.
-pub struct Loaded<'a>(pub &'a Lab, pub &'a str);
-
-impl Drop for Loaded<'_> {
-    fn drop(&mut self) {
-        self.0.run("docker", "rmi --force").arg(self.1).attempt();
-    }
-}
 
 fn assert_applies_offline(lab: &Lab, image: &str) {
     lab.run("docker", &format!("run --rm --network none -w /tmp {image} sh -ec"))

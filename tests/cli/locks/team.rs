@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::layer_pins::without_layers;
+use crate::locks::layer_pins::without_layers;
 use crate::support::images::{BaseLayer, REGISTRY};
 use crate::support::job::{calling, widget};
 use crate::support::library::NET;

@@ -2,10 +2,10 @@
 
 use serde_json::json;
 
-use crate::docker::{Loaded, with_random};
+use crate::images::docker::with_random;
 use crate::support::Lab;
 use crate::support::altering::file;
-use crate::support::images::{BaseLayer, REGISTRY, docker_turn};
+use crate::support::images::{BaseLayer, Loaded, REGISTRY, docker_turn};
 use crate::support::tools::{DOCKER, RANDOM_PROVIDER};
 
 const BUILD: &str = "build --tag registry.example/a:v1";

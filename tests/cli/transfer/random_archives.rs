@@ -6,9 +6,8 @@ use rand::seq::SliceRandom;
 use rand::{Rng, SeedableRng};
 use serde_json::{Value, json};
 
-use crate::docker::Loaded;
 use crate::support::altering::{Item, file, link, tar_of};
-use crate::support::images::{Archive, docker_turn};
+use crate::support::images::{Archive, Loaded, docker_turn};
 use crate::support::tools::{CONTAINERD, DOCKER};
 use crate::support::{Lab, wait_until};
 

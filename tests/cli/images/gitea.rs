@@ -3,7 +3,7 @@
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::json;
 
-use crate::recipes::recipe;
+use crate::guides::recipes::recipe;
 use crate::support::gitea::{Gitea, PASSWORD, USER};
 use crate::support::images::REGISTRY;
 use crate::support::job::{calling, widget};

@@ -10,7 +10,7 @@ use crate::support::{Lab, WIDGET_ZIP, tools};
 use crate::upstream::package;
 
 const BUILD: &str = "build --base scratch --tag registry.example/runner:v1";
-const MIT: &[u8] = include_bytes!("../../LICENSE-MIT");
+const MIT: &[u8] = include_bytes!("../../../LICENSE-MIT");
 
 fn component(bill: &Value, ending: &str) -> Value {
     let mut components = bill["components"].as_array().unwrap().iter();

@@ -2,9 +2,8 @@
 
 use serde_json::json;
 
-use crate::docker::Loaded;
 use crate::support::Lab;
-use crate::support::images::{BaseLayer, REGISTRY, Registry, docker_turn};
+use crate::support::images::{BaseLayer, Loaded, REGISTRY, Registry, docker_turn};
 use crate::support::job::{calling, sourcing};
 use crate::support::library::{NET, saying};
 use crate::support::tools::DOCKER;

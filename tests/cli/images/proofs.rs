@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::docker::with_random;
+use crate::images::docker::with_random;
 use crate::support::Lab;
 use crate::support::images::{BaseLayer, REGISTRY, docker_turn};
 use crate::support::job::{calling, sourcing};

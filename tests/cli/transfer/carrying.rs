@@ -1,8 +1,7 @@
 //! The ordinary ways of carrying an image: gzipped, as a directory, or with other images.
 
-use crate::docker::Loaded;
 use crate::support::Lab;
-use crate::support::images::{REGISTRY, docker_turn};
+use crate::support::images::{Loaded, REGISTRY, docker_turn};
 use crate::support::tools::DOCKER;
 
 /// Builds `old.tar` and `new.tar`, with widget 1.0.0 and 1.2.0. Returns their digests.

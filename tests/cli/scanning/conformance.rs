@@ -101,7 +101,7 @@ fn every_case_has_its_test() {
 #[test]
 fn every_address_is_read_as_the_engines_read_it() {
     let vectors: Vec<Value> =
-        serde_json::from_str(include_str!("../conformance/addresses.json")).unwrap();
+        serde_json::from_str(include_str!("../../conformance/addresses.json")).unwrap();
     let lab = Lab::new();
     for (index, vector) in vectors.iter().enumerate() {
         let source =

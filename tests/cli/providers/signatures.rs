@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::layer_pins::without_layers;
+use crate::locks::layer_pins::without_layers;
 use crate::support::{Lab, Run, WIDGET_ZIP};
 use crate::upstream::http::Response;
 use crate::upstream::identity::{PUBLISHER, Publisher};

@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::time::Duration;
 
-use crate::bad_network::Stall;
+use crate::faults::bad_network::Stall;
 use crate::support::{Lab, Run, Running, WIDGET_ZIP, noise, tools, wait_until};
 use crate::upstream::PLATFORMS;
 use crate::upstream::http::Response;

@@ -1,0 +1,5 @@
+//! `tfbake init`, the help, and the recipes and guides of the manual.
+
+mod air_gap_guide;
+mod init;
+pub mod recipes;

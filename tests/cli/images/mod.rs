@@ -1,0 +1,12 @@
+//! Building, proving and pushing a runner image.
+
+mod all_platforms;
+mod base_files;
+mod base_tools;
+mod docker;
+mod gitea;
+mod image;
+mod no_mirror;
+mod plugin_link;
+mod proofs;
+mod registries;

@@ -1,0 +1,13 @@
+//! Reading, baking and serving remote modules.
+
+mod baked_git;
+mod baked_http;
+mod baked_images;
+mod branches;
+mod git_sources;
+mod http_sources;
+mod launcher;
+mod module_audits;
+mod module_pins;
+mod module_registries;
+mod remote_modules;

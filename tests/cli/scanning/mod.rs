@@ -1,0 +1,11 @@
+//! What a scan finds in a repository.
+
+mod conflicts;
+mod conformance;
+mod novelties;
+mod provider_sets;
+mod scan;
+mod stacks;
+mod steering;
+mod units;
+mod unknowns;
