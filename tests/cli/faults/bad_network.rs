@@ -23,15 +23,19 @@ impl Read for Stall {
 fn passing_failures_are_retried() {
     for status in [408, 429, 502, 503] {
         let lab = Lab::with_widget();
-        let seen = Mutex::new(HashSet::new());
+        let failed = Arc::new(Mutex::new(HashSet::new()));
+        let paths = failed.clone();
         lab.interfere(move |request, reply| {
-            if seen.lock().unwrap().insert(request.path.clone()) {
+            if paths.lock().unwrap().insert(request.path.clone()) {
                 Response::new(status, "")
             } else {
                 reply
             }
         });
-        lab.tfbake("mirror").ok();
+        let said = lab.tfbake("mirror").ok();
+        let failed = failed.lock().unwrap();
+        assert!(failed.iter().any(|path| path.ends_with(".zip")), "{failed:?}");
+        assert_eq!(said.stderr.matches("Trying again").count(), failed.len(), "{said}");
     }
 }
 

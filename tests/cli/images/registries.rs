@@ -116,11 +116,19 @@ fn uploads_adapt_to_the_registry() {
     };
     let small_bodies: Quirk = |request| (request.body.len() > 4 << 20).then_some(413);
     let no_patch: Quirk = |request| (request.method == "PATCH").then_some(405);
-    for quirk in [no_whole_put, small_bodies, no_patch] {
+    // A registry that takes a whole blob in one request is never sent a PATCH.
+    for (quirk, is_met) in [(no_whole_put, true), (small_bodies, true), (no_patch, false)] {
         let lab = Lab::with_widget();
         lab.publish_binary("acme/widget", "1.2.0", &noise(5 << 20));
-        let front = Front::new(&lab, move |request| Some(Response::new(quirk(request)?, "")));
+        let refusals = Arc::new(AtomicUsize::new(0));
+        let counter = refusals.clone();
+        let front = Front::new(&lab, move |request| {
+            let status = quirk(request)?;
+            counter.fetch_add(1, Ordering::Relaxed);
+            Some(Response::new(status, ""))
+        });
         front.push(&lab).ok();
+        assert_eq!(refusals.load(Ordering::Relaxed) > 0, is_met);
         front.verify(&lab).ok();
     }
 }
@@ -150,12 +158,16 @@ fn a_write_that_is_redirected_stays_a_write() {
 fn a_failed_upload_is_retried() {
     needs!(REGISTRY);
     let lab = Lab::with_widget();
-    let seen = Mutex::new(HashSet::new());
+    let failed = Arc::new(Mutex::new(HashSet::new()));
+    let bodies = failed.clone();
     let front = Front::new(&lab, move |request| {
-        let is_first = request.method == "PUT" && seen.lock().unwrap().insert(request.body.clone());
+        let is_first =
+            request.method == "PUT" && bodies.lock().unwrap().insert(request.body.clone());
         is_first.then(|| Response::new(500, ""))
     });
     front.push(&lab).ok();
+    // These are the whiteout, the package, the index layer, the config and the manifest.
+    assert_eq!(failed.lock().unwrap().len(), 5);
     front.verify(&lab).ok();
 }
 
