@@ -72,7 +72,7 @@ impl Session {
     /// A registry words its own in JSON, and a proxy does not.
     pub fn hint_for(&self, reply: &Reply) -> String {
         match reply.proxy_hint() {
-            Some(hint) if reply.json::<OciEnvelope>().is_err() => hint,
+            Some(hint) if reply.json::<ErrorReply>().is_err() => hint,
             _ => self.how_to_log_in(),
         }
     }
@@ -224,20 +224,22 @@ fn challenge(reply: &Reply<Stream>) -> Option<Challenge> {
     })
 }
 
+/// <https://github.com/opencontainers/distribution-spec/blob/main/spec.md#error-codes>
+#[derive(serde::Deserialize)]
+struct ErrorReply {
+    errors: Vec<RegistryError>,
+}
+
+#[derive(serde::Deserialize)]
+struct RegistryError {
+    code: String,
+    #[serde(default)]
+    message: String,
+    detail: Option<serde_json::Value>,
+}
+
 /// Returns the reply's own words, in brackets, or nothing.
 pub fn reason(reply: &Reply) -> String {
-    #[derive(serde::Deserialize)]
-    struct ErrorReply {
-        errors: Vec<RegistryError>,
-    }
-    #[derive(serde::Deserialize)]
-    struct RegistryError {
-        code: String,
-        #[serde(default)]
-        message: String,
-        detail: Option<serde_json::Value>,
-    }
-
     let words = match reply.json() {
         Ok(ErrorReply { errors }) => {
             let one = |RegistryError { code, message, detail }: &RegistryError| match detail {
