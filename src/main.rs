@@ -1,20 +1,21 @@
 //! tfbake: from a Terraform, OpenTofu or Terragrunt repository to a runner image that initialises
 //! with no network. `docs/architecture.md` is the map; each module imports only those below it here.
 
-mod build;
-mod check;
 mod cli;
-mod copy;
-mod fetch;
-mod hcl;
-mod inspect;
-mod module;
+
 mod ops;
+
+mod build;
+
 mod project;
-mod support;
-mod tool;
+
+mod check;
 
 mod audit;
+
+mod copy;
+
+mod inspect;
 
 mod image;
 
@@ -26,16 +27,27 @@ mod resolve;
 
 mod scan;
 
-mod lock;
+mod hcl;
+
+mod fetch;
 
 mod cache;
+
+mod lock;
+
+mod artifact;
+
+mod module;
+
+mod tool;
+
+mod provider;
+
 mod oci;
 
 mod net;
 
-mod provider;
-
-mod artifact;
+mod support;
 
 use std::process::ExitCode;
 

@@ -7,12 +7,10 @@ use regex::{Captures, Regex};
 
 use super::Runtime;
 use super::findings::{Finding, GapKind};
-use crate::fetch::hosts::{CliConfig, Installation, InstallationMethod};
+use crate::fetch::hosts::{CliConfig, Installation, InstallationMethod, PLUGIN_CACHE_VARIABLE};
 use crate::fetch::module::ReachableHosts;
 use crate::provider::{Engine, PackageId};
 use crate::support::files;
-
-pub const PLUGIN_CACHE_VARIABLE: &str = "TF_PLUGIN_CACHE_DIR";
 
 /// A CLI setup is the CLI config that a job's engine reads, with the folders that it names.
 #[derive(Clone, Default)]

@@ -21,7 +21,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-pub use self::cli_config::PLUGIN_CACHE_VARIABLE;
 use self::findings::Findings;
 pub use self::findings::{Gap, UncheckedEntry};
 use self::init_flags::InitFlags;

@@ -4,8 +4,7 @@
 use std::path::Path;
 
 use super::VerifyReport;
-use crate::check::PLUGIN_CACHE_VARIABLE;
-use crate::fetch::hosts::{Installation, InstallationMethod};
+use crate::fetch::hosts::{Installation, InstallationMethod, PLUGIN_CACHE_VARIABLE};
 use crate::image::LayerRole;
 use crate::image::labels::Labels;
 use crate::image::read::{ImageCliConfig, InImage, Inspection, LaterLayer};

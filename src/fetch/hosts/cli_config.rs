@@ -13,6 +13,8 @@ use crate::support::error::Problem;
 use crate::support::files;
 use crate::support::progress::Progress;
 
+pub const PLUGIN_CACHE_VARIABLE: &str = "TF_PLUGIN_CACHE_DIR";
+
 /// This is the first line of every CLI config that tfbake writes.
 pub const OWN_CONFIG_MARK: &str = "# Written by tfbake.";
 

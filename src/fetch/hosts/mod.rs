@@ -12,7 +12,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-pub use self::cli_config::{CliConfig, Installation, InstallationMethod, OWN_CONFIG_MARK};
+pub use self::cli_config::{
+    CliConfig, Installation, InstallationMethod, OWN_CONFIG_MARK, PLUGIN_CACHE_VARIABLE,
+};
 use crate::net::{Net, Reply, Request, Secret, StatusCode, Url};
 use crate::provider::{Engine, Host};
 use crate::support::environment::Environment;

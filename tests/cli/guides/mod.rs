@@ -2,4 +2,5 @@
 
 mod air_gap_guide;
 mod init;
+mod layout;
 pub mod recipes;
