@@ -101,6 +101,10 @@ impl ArtifactPins {
         self.0.insert(pin.id(), pin);
     }
 
+    pub fn has(&self, kind: ArtifactKind) -> bool {
+        self.0.keys().any(|id| id.kind() == kind)
+    }
+
     pub fn packages(&self) -> impl Iterator<Item = &Pin> {
         self.iter().filter_map(ArtifactPin::as_package)
     }

@@ -2,6 +2,7 @@
 
 use super::Check;
 use super::findings::{Finding, GapKind};
+use crate::artifact::ArtifactKind;
 use crate::fetch::module::ReachableHosts;
 use crate::launcher::LINK_FOLDER;
 use crate::scan::{LIBRARIES, RemoteModule};
@@ -22,7 +23,7 @@ fn fault(check: &Check, module: &RemoteModule) -> Option<(String, String)> {
             fix = format!("drop the baked modules: {}", rebuild.with(" --prune"));
         } else if module.place.file.split('/').any(|folder| LIBRARIES.contains(&folder)) {
             fix += " or, if this is a template, list its folder under exclude in tfbake.toml";
-        } else if check.contents.modules().is_empty() {
+        } else if !check.contents.pins.has(ArtifactKind::Module) {
             fix += " or, if runners fetch their modules, set modules = \"skip\" in tfbake.toml";
         }
         return Some((lack.clone(), fix));

@@ -205,9 +205,10 @@ impl TargetContents {
 
     /// Writes the module's file at `path`. `name` is the target's.
     pub fn take_module(&self, pin: &ModulePin, path: &Path, name: &str) -> Result<()> {
+        let artifact = Artifact::module(pin);
         match self.views.first() {
-            Some(view) if self.pins.iter().any(|own| own.as_module() == Some(pin)) => {
-                view.extract_to(&Artifact::module(pin), path, name)
+            Some(view) if self.pins.get(&artifact.id()) == Some(&artifact.pin()) => {
+                view.extract_to(&artifact, path, name)
             }
             _ => bail!("{name} does not hold {}", pin.id),
         }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use crate::artifact::ArtifactKind;
 use crate::build::NextLock;
 use crate::cache::Cache;
 use crate::check::{self, CheckReport, Question, RebuildHint};
@@ -62,7 +63,8 @@ pub fn check(
     let gated_lock = request.locked.then(|| lock.ok_or_else(locked::no_lock)).transpose()?;
 
     // Inside a runner, the job's user may have no home.
-    let needs_scratch = !contents.modules().is_empty() && services.cache.staging().is_err();
+    let needs_scratch =
+        contents.pins.has(ArtifactKind::Module) && services.cache.staging().is_err();
     let scratch = needs_scratch.then(scratch::folder).transpose()?;
     if let Some(scratch) = &scratch {
         services.cache = Cache::new(scratch.fresh_path(), progress.clone());
@@ -105,7 +107,7 @@ pub fn check(
             &progress,
         );
         warn_of_doubtful_inputs(project, request, gated_lock, &services);
-        if matches!(target.kind, TargetKind::Folder(_)) && !contents.modules().is_empty() {
+        if matches!(target.kind, TargetKind::Folder(_)) && contents.pins.has(ArtifactKind::Module) {
             launcher::note_if_absent(&target.name, &services.environment, &progress);
         }
         if request.strict {

@@ -60,16 +60,17 @@ pub fn for_run(
         LockMode::Update => Unpinned::Pin,
         LockMode::Locked => Unpinned::Report,
     };
+    let locked = lock.modules();
     let mut pinning = without_pins(project, unpinned, services);
     if project.modules.mode.is_none() {
-        pinning.branches = Branches::PinnedIn(lock.modules());
+        pinning.branches = Branches::PinnedIn(locked.clone());
     }
     let mut pins = ModulePins::default();
     if project.offline && unpinned == Unpinned::Pin {
         pins = Inventory::of_folder(&project.mirror.path)?.unwrap_or_default().artifacts.modules();
-        pins.retain(|pin| !lock.modules().has_other_version(pin));
+        pins.retain(|pin| !locked.has_other_version(pin));
     }
-    pins.extend(lock.modules().iter());
+    pins.extend(locked.iter());
     if let Some(existing) = &options.pin_from {
         let in_use = existing.modules()?;
         pins.retain(|pin| !in_use.has_other_version(pin));
