@@ -1,7 +1,7 @@
 //! Requirements, pins and published versions become a selection: a set of versions in which every
 //! unit finds the one that its `init` will ask for.
 
-pub mod blame;
+mod blame;
 mod need;
 #[cfg(test)]
 mod tests;

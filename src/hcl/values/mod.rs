@@ -1,11 +1,11 @@
 //! Values as the engines' library, cty, has them. Where tfbake cannot give exactly what cty gives,
 //! the answer is unknown, and never nearly right.
 
-pub mod convert;
+mod convert;
 mod number;
 pub mod text;
 mod types;
-pub mod unify;
+mod unify;
 mod value;
 
 pub use self::convert::{convert, set_of};
