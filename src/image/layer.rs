@@ -52,13 +52,6 @@ pub struct Files {
     pub compresses: bool,
 }
 
-#[derive(Clone, Copy)]
-pub struct FreshDigests {
-    pub digests: LayerDigests,
-    /// This is the CRC of the last gzip member, which for a packed layer is all of it.
-    crc: gzip::Crc32,
-}
-
 /// A layer is a blob that can be written again, with the hash of its tar.
 #[derive(Clone)]
 pub struct Layer {
@@ -190,7 +183,7 @@ impl Files {
         out: &'a mut dyn Write,
         tar: Option<&'a mut dyn Write>,
         mut copy: Option<&mut ArtifactCopy>,
-    ) -> Result<gzip::Crc32> {
+    ) -> Result<()> {
         let mut out = gzip::Writer::new(out, self.compresses, tar);
         for (path, content) in &self.entries {
             let mut append_file = |from: &Path, size, executable| {
@@ -230,43 +223,26 @@ impl Files {
     }
 
     pub fn digests(&self) -> Result<LayerDigests> {
-        Ok(self.hash_and_copy(None)?.digests)
+        self.hash_and_copy(None)
     }
 
     /// Hashes the layer of one package, whose files `copy` gets in the same reading.
-    pub fn hash_and_copy(&self, copy: Option<&mut ArtifactCopy>) -> Result<FreshDigests> {
+    pub fn hash_and_copy(&self, copy: Option<&mut ArtifactCopy>) -> Result<LayerDigests> {
         self.verified_files().try_for_each(VerifiedFile::confirm)?;
         let mut blob = Hashing::new(io::sink());
         let mut tar = Hashing::new(io::sink());
         let hint = "a zip whose entries cannot be used as they are needs --single-member-gzip";
-        let crc = self
-            .write(&mut blob, Some(&mut tar), copy)
+        self.write(&mut blob, Some(&mut tar), copy)
             .context("cannot make the layer")
             .map_err(|error| Problem::wrap(error).or_hint(hint))?;
-        let digests = LayerDigests {
+        Ok(LayerDigests {
             digest: Digest(blob.hash()),
             size: blob.size(),
             diff_id: DiffId(tar.hash()),
-        };
-        Ok(FreshDigests { digests, crc })
+        })
     }
 
-    /// Makes the upload of a packed layer that has only just been hashed. gzip's own checksum shows
-    /// that the same bytes go out, and the registry holds them to the digest.
-    pub fn into_upload(self, fresh: FreshDigests, media_types: MediaTypes, label: String) -> Blob {
-        let FreshDigests { digests, crc } = fresh;
-        let descriptor = digests.descriptor(media_types);
-        let content = move |out: &mut dyn Write| {
-            ensure!(
-                self.write(out, None, None)? == crc,
-                "a download changed after it was verified; run again"
-            );
-            Ok(())
-        };
-        Blob::new(descriptor, label, content).self_checked()
-    }
-
-    /// Measures the files, and makes a layer of them.
+    /// Hashes the files, and makes a layer of them.
     pub fn seal(self, media_types: MediaTypes, label: &str) -> Result<Layer> {
         let digests = self.digests()?;
         Ok(self.into_layer(digests, media_types, label.to_owned()))
@@ -281,7 +257,7 @@ impl Files {
         let files = Arc::new(self);
         let suspects = files.clone();
         let descriptor = digests.descriptor(media_types);
-        let blob = Blob::new(descriptor, label, move |out| files.write(out, None, None).map(drop));
+        let blob = Blob::new(descriptor, label, move |out| files.write(out, None, None));
         Layer {
             blob: blob.on_mismatch(move || {
                 suspects.verified_files().map(VerifiedFile::distrust).last().map(Into::into)
@@ -351,31 +327,4 @@ fn write_unzipped(
         })?;
     }
     Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_file_that_changes_after_it_was_hashed_is_not_uploaded() {
-        const SIZE: usize = 200_000;
-        let scratch = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&scratch, vec![0; SIZE]).unwrap();
-        let mut files = Files::default();
-        let path = scratch.path().to_owned();
-        files.add("a.zip", Content::File { path, size: SIZE as u64, executable: false }).unwrap();
-        let fresh = files.hash_and_copy(None).unwrap();
-        let blob = files.into_upload(fresh, MediaTypes::Oci, String::new());
-
-        let mut sent = Hashing::new(io::sink());
-        blob.write_to(&mut sent).unwrap();
-        blob.descriptor.require_match(&sent).unwrap();
-        for at in [0, SIZE / 2, SIZE - 1] {
-            let mut changed = vec![0; SIZE];
-            changed[at] = 1;
-            std::fs::write(&scratch, changed).unwrap();
-            assert!(blob.write_to(&mut io::sink()).is_err(), "byte {at}");
-        }
-    }
 }

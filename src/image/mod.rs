@@ -18,7 +18,6 @@ pub use self::base_name::BaseName;
 pub use self::claim::LayerClaim;
 pub use self::container::ContainerEngine;
 pub use self::delta::Delta;
-pub use self::layer::FreshDigests;
 pub use self::listing::{files_of, files_on_base, hashed_files_of};
 pub use self::path::{DEFAULT_MIRROR_PATH, DEFAULT_PLUGIN_LINK, ImagePath, SHARED_CLI_CONFIG};
 pub use self::roles::LayerRole;

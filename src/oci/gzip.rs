@@ -14,10 +14,6 @@ const HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff];
 /// on how the input arrived.
 const BLOCK: usize = 0xffff;
 
-/// This checksum shows that a second reading gives the bytes of the first, and nothing more.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Crc32(u32);
-
 /// This writes a gzip file, whose blocks are stored unless it is told to compress.
 ///
 /// <https://www.rfc-editor.org/rfc/rfc1952>
@@ -94,13 +90,11 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    /// Ends the open member, and gives the checksum of its content.
-    pub fn finish(&mut self) -> io::Result<Crc32> {
+    /// Ends the open member.
+    pub fn finish(&mut self) -> io::Result<()> {
         self.write_block(true)?;
         let Member { crc, size } = self.member.take().unwrap_or_default();
-        let crc = crc.finalize();
-        self.out().write_all(&trailer(crc, size))?;
-        Ok(Crc32(crc))
+        self.out().write_all(&trailer(crc.finalize(), size))
     }
 
     /// Adds a deflate stream whose content has this CRC and size. Inflating it for the witness also

@@ -94,20 +94,17 @@ impl Job<'_> {
     }
 
     fn obtain(&self, id: &PackageId) -> Result<Obtained> {
-        let target = self.mode.layer_target();
         let sink = PackageSink::new(SinkTargets {
             id,
             layout: self.fetcher.layout,
             cache: self.fetcher.finder.cache,
             mirror: self.fetcher.finder.mirror,
             layer_options: self.layer_options.filter(|_| self.ids.len() == 1),
-            image: target,
         });
-        let wanted =
-            if target.is_some() { Wanted::Zip(&sink) } else { Wanted::AnyCopy(Some(&sink)) };
-        let obtained = self.fetcher.obtain(id, wanted)?;
-        sink.finish()?;
-        Ok(obtained)
+        match self.mode.layer_target() {
+            Some(_) => self.fetcher.obtain(id, Wanted::Zip(&sink)),
+            None => self.fetcher.obtain(id, Wanted::AnyCopy(Some(&sink))),
+        }
     }
 
     /// Returns the packages that the mirror directory lacks, each with its zip.
@@ -128,7 +125,7 @@ impl Job<'_> {
         Ok(lacking)
     }
 
-    /// Makes the job's layer, and uploads it unless that is done.
+    /// Makes the job's layer, and uploads it.
     fn push_layer(&self, target: LayerTarget, zips: &Zips) -> Result<ArtifactLayer> {
         ensure!(zips.len() == self.ids.len(), "a layer needs every zip");
         let made = target.runner.package_layer(zips, self.fetcher.finder.cache);

@@ -84,14 +84,12 @@ impl<'a> Download<'a> {
 
     fn check_as_received(&self, received: &VerifiedFile) -> Result<Hashes> {
         let Self { sources, request, .. } = *self;
-        let is_admitted = self.offer.admits_file(received.hash);
-        let may_upload = is_admitted && trust::may_upload_early(request.history, received.hash);
         let inflate = || sources.hashes_of(received, request.history);
         let hashes = match request.sink {
-            Some(sink) => sink.read_zip(received, may_upload, &inflate)?,
+            Some(sink) => sink.read_zip(received, &inflate)?,
             None => inflate()?,
         };
-        if !is_admitted {
+        if !self.offer.admits_file(received.hash) {
             self.require_offered(&hashes)?;
         }
         Ok(hashes)

@@ -33,9 +33,8 @@ pub trait DownloadSink: Sync {
     /// Returns the hash of the file. `None` leaves the reading to the caller.
     fn read_download(&self, path: &Path, size: u64) -> Option<Sha256>;
 
-    /// Reads a download that needs no repacking. Returns what `inflate` would give. `may_upload` is
-    /// set where the zip's own hash has shown that it is the right one.
-    fn read_zip(&self, zip: &VerifiedFile, may_upload: bool, inflate: Inflate) -> Result<Hashes>;
+    /// Reads a download that needs no repacking. Returns what `inflate` would give.
+    fn read_zip(&self, zip: &VerifiedFile, inflate: Inflate) -> Result<Hashes>;
 }
 
 pub type Inflate<'a> = &'a (dyn Fn() -> Result<Hashes> + Sync);

@@ -6,8 +6,8 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::cache::{Cache, VerifiedFile};
+use crate::image::ImagePath;
 use crate::image::layer::{Content, Files};
-use crate::image::{FreshDigests, ImagePath};
 use crate::mirror::ArtifactCopy;
 use crate::oci::layer::LayerDigests;
 use crate::provider::{Layout, Package, PackageId};
@@ -79,7 +79,7 @@ impl LayerOptions {
         zip: &Path,
         size: u64,
         copy: &mut ArtifactCopy,
-    ) -> Result<FreshDigests> {
+    ) -> Result<LayerDigests> {
         let content = Content::File { path: zip.to_owned(), size, executable: false };
         self.holding([(id, content)].into_iter())?.hash_and_copy(Some(copy))
     }
@@ -90,7 +90,7 @@ impl LayerOptions {
         id: &PackageId,
         zip: &VerifiedFile,
         copy: &mut ArtifactCopy,
-    ) -> Result<FreshDigests> {
+    ) -> Result<LayerDigests> {
         self.files(&[(id, zip)])?.hash_and_copy(Some(copy))
     }
 

@@ -14,7 +14,7 @@ use crate::cache::{Cache, VerifiedFile};
 use crate::fetch::hosts::data_folders;
 use crate::image::labels::Labels;
 use crate::image::layer::{Content, Files, Layer, whiteout_layer};
-use crate::image::{DEFAULT_MIRROR_PATH, FreshDigests, ImagePath, LayerRole};
+use crate::image::{DEFAULT_MIRROR_PATH, ImagePath, LayerRole};
 use crate::lock::BasePin;
 use crate::mirror::inventory::Inventory;
 use crate::mirror::{cli_config, indexes};
@@ -23,7 +23,7 @@ use crate::oci::layer::LayerDigests;
 use crate::oci::{
     Blob, Bundle, Descriptor, ImagePlatform, Manifest, MediaTypes, PlatformImage, StoredImage,
 };
-use crate::provider::{Engine, Layout, PackageId};
+use crate::provider::{Engine, Layout};
 use crate::support::phrase::listing;
 use crate::support::platform::Platform;
 use crate::support::progress::Progress;
@@ -195,20 +195,6 @@ impl<'a> Runner<'a> {
         let ids = zips.iter().map(|(id, _)| *id);
         let files = self.layer_options().files(zips)?;
         self.artifact_layer(files, ids.clone().map(ArtifactId::from).collect(), listing(ids), cache)
-    }
-
-    /// Returns the packed layer of a download that has just been hashed.
-    pub fn upload_of(
-        &self,
-        id: &PackageId,
-        zip: &VerifiedFile,
-        fresh: FreshDigests,
-    ) -> Result<Blob> {
-        Ok(self.layer_options().files(&[(id, zip)])?.into_upload(
-            fresh,
-            self.media_types,
-            id.to_string(),
-        ))
     }
 
     pub fn descriptor_of(&self, digests: LayerDigests) -> Descriptor {

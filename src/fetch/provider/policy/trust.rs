@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use anyhow::Result;
+
 use super::{History, Policy};
 use crate::lock;
 use crate::provider::{Hash, Hashes, Package, Pin, Trust};
@@ -58,11 +60,6 @@ pub fn may_overrule_damage(history: History) -> bool {
 /// With no pin or signature to go by, wrong bytes must not lead on to a source that proves less.
 pub fn may_go_on_after_wrong_bytes(policy: Policy, history: History) -> bool {
     history.pin().is_some() || policy.require_signature
-}
-
-/// Tells whether a zip may be uploaded, unseen, before it is inflated for the other checks.
-pub fn may_upload_early(history: History, zh: Sha256) -> bool {
-    history.pin().is_none_or(|pin| pin.hashes.zh == Some(zh))
 }
 
 /// The zip's own hash decides its other hashes, so one that the lock pins need not be inflated.
@@ -225,7 +222,6 @@ mod tests {
                 (Err(problem), Some(words)) => assert!(problem.message.contains(words)),
                 (outcome, _) => panic!("{outcome:?} for {history:?}"),
             }
-            assert_eq!(may_upload_early(history, right.hashes().zh.unwrap()), refused_by.is_none());
         }
     }
 
