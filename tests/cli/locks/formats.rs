@@ -1,5 +1,5 @@
 //! What users stored with a release must open in every later one. `tests/formats/N` holds the
-//! samples of format N: never regenerate them.
+//! samples of the Nth change of a format: never regenerate them.
 
 use crate::support::Lab;
 use crate::support::images::REGISTRY;
@@ -69,6 +69,29 @@ fn format_4_opens_whole() {
     lab.tfbake("verify update.tar").ok().never_says("does not list");
     lab.tfbake("copy update.tar whole.tar --onto old.tar").ok();
     lab.tfbake(&format!("verify whole.tar {approval}")).ok();
+}
+
+/// Its images are of format 3, which has the launcher's label. Its lock and its mirror are of format
+/// 2, and have no modules.
+#[test]
+fn format_5_opens_whole() {
+    let lab = with_samples(5);
+    for target in ["provider-mirror", "runner.tar", "with-launcher.tar"] {
+        lab.tfbake("verify").arg(target).ok().prints("1 package").never_says("rewritten");
+        lab.tfbake("check --against").arg(target).ok();
+    }
+    lab.tfbake("diff tfbake.lock runner.tar").ok();
+    lab.tfbake("diff runner.tar with-launcher.tar").exits(1).prints("added /opt/tfbake/tfbake");
+}
+
+#[test]
+fn a_lock_is_not_rewritten_for_its_format_alone() {
+    let lab = with_samples(1);
+    let stored = lab.read("tfbake.lock");
+    lab.tfbake("mirror --locked --offline").ok();
+    assert_eq!(lab.read("tfbake.lock"), stored);
+    lab.tfbake("verify provider-mirror").ok();
+    assert!(lab.read("provider-mirror/.tfbake/inventory.json").contains("\"format\": 2"));
 }
 
 /// Were a recipe or a seal to be worked out otherwise, every release would take the slow way.
