@@ -22,4 +22,6 @@ lint shellcheck .ci/run scripts/*.sh docker/offline-runner/build.sh
 lint actionlint docs/recipes/github.yml docs/recipes/gitea.yml
 lint check-jsonschema --builtin-schema vendor.gitlab-ci docs/recipes/gitlab.yml
 cargo clippy --locked --all-targets -- --deny warnings
+# Many tests wait for Docker or for a timeout, so a thread for each core would leave cores idle.
+export RUST_TEST_THREADS=${RUST_TEST_THREADS:-$((2 * $(getconf _NPROCESSORS_ONLN)))}
 cargo test --locked "$@"

@@ -17,7 +17,7 @@ use crate::support::hash::{Hashing, Sha256};
 use crate::support::zips::Zip;
 
 /// The content of a path in a layer is where its bytes come from.
-pub enum Content {
+pub enum LayerContent {
     Folder,
     /// This is a folder that the base has.
     KeptFolder(Access),
@@ -47,7 +47,7 @@ pub type Patches = BTreeMap<u64, Vec<u8>>;
 pub struct Files {
     /// They are kept by path, without the leading slash. In this order a folder comes before what
     /// it holds.
-    entries: BTreeMap<String, Content>,
+    entries: BTreeMap<String, LayerContent>,
     /// It makes all one compressed gzip member, where otherwise nothing is compressed.
     pub compresses: bool,
 }
@@ -69,7 +69,7 @@ impl Layer {
 /// Makes the first of tfbake's layers. It depends on the path alone, by which it is known again.
 pub fn whiteout_layer(mirror_path: &str, media_types: MediaTypes) -> Result<Layer> {
     let mut files = Files::default();
-    files.add(&format!("{mirror_path}/{OPAQUE_WHITEOUT}"), Content::Bytes(Vec::new()))?;
+    files.add(&format!("{mirror_path}/{OPAQUE_WHITEOUT}"), LayerContent::Bytes(Vec::new()))?;
     files.seal(media_types, "hide any mirror of the base")
 }
 
@@ -92,21 +92,21 @@ fn parents(path: &str) -> impl Iterator<Item = &str> {
 }
 
 impl Files {
-    pub fn add(&mut self, path: &str, content: Content) -> Result<()> {
+    pub fn add(&mut self, path: &str, content: LayerContent) -> Result<()> {
         let path = path.trim_start_matches('/');
         for parent in parents(path) {
             ensure!(
                 matches!(
-                    self.entries.entry(parent.to_owned()).or_insert(Content::Folder),
-                    Content::Folder
+                    self.entries.entry(parent.to_owned()).or_insert(LayerContent::Folder),
+                    LayerContent::Folder
                 ),
                 "/{parent} would be both a file and a folder"
             );
         }
-        let is_folder = matches!(content, Content::Folder);
+        let is_folder = matches!(content, LayerContent::Folder);
         let earlier = self.entries.insert(path.to_owned(), content);
         ensure!(
-            earlier.is_none_or(|earlier| is_folder && matches!(earlier, Content::Folder)),
+            earlier.is_none_or(|earlier| is_folder && matches!(earlier, LayerContent::Folder)),
             "/{path} would be written twice"
         );
         Ok(())
@@ -115,10 +115,10 @@ impl Files {
     /// Gives its folders the owner and mode that they have in the base. Nothing is added after this.
     pub fn keep_folders_of(&mut self, base_files: &FileTree) {
         for (path, content) in &mut self.entries {
-            if matches!(content, Content::Folder)
+            if matches!(content, LayerContent::Folder)
                 && let Some(access) = base_files.access(&Path::new("/").join(path))
             {
-                *content = Content::KeptFolder(access);
+                *content = LayerContent::KeptFolder(access);
             }
         }
     }
@@ -129,12 +129,12 @@ impl Files {
 
     pub fn has_program(&self, path: &Path) -> bool {
         let entry = self.entries.get(path.to_string_lossy().trim_start_matches('/'));
-        matches!(entry, Some(Content::File { executable: true, .. }))
+        matches!(entry, Some(LayerContent::File { executable: true, .. }))
     }
 
     /// Returns the hash of a program as the layer has it, which is after its patches.
     pub fn program_hash(&self, path: &str) -> Result<Sha256> {
-        let Some(Content::Program { file, size, patches }) =
+        let Some(LayerContent::Program { file, size, patches }) =
             self.entries.get(path.trim_start_matches('/'))
         else {
             bail!("the layer has no program {path}");
@@ -149,15 +149,15 @@ impl Files {
         let mut key = format!("layer {} {}", env!("CARGO_PKG_VERSION"), self.compresses);
         for (path, content) in &self.entries {
             let identity = match content {
-                Content::Folder | Content::File { .. } => String::new(),
-                Content::KeptFolder(access) => format!("{access:?}"),
-                Content::Bytes(bytes) => Sha256::of(bytes).to_string(),
-                Content::Verified(file) => file.hash.to_string(),
-                Content::Unzipped(zip) => format!("unzipped {}", zip.hash),
-                Content::Program { file, size, patches } => {
+                LayerContent::Folder | LayerContent::File { .. } => String::new(),
+                LayerContent::KeptFolder(access) => format!("{access:?}"),
+                LayerContent::Bytes(bytes) => Sha256::of(bytes).to_string(),
+                LayerContent::Verified(file) => file.hash.to_string(),
+                LayerContent::Unzipped(zip) => format!("unzipped {}", zip.hash),
+                LayerContent::Program { file, size, patches } => {
                     format!("{} {size} {patches:?}", file.hash)
                 }
-                Content::Link(target) => format!("link {target:?}"),
+                LayerContent::Link(target) => format!("link {target:?}"),
             };
             key += &format!(" {path:?} {identity}");
         }
@@ -166,9 +166,9 @@ impl Files {
 
     fn verified_files(&self) -> impl Iterator<Item = &VerifiedFile> {
         self.entries.values().filter_map(|content| match content {
-            Content::Verified(file) | Content::Unzipped(file) | Content::Program { file, .. } => {
-                Some(file)
-            }
+            LayerContent::Verified(file)
+            | LayerContent::Unzipped(file)
+            | LayerContent::Program { file, .. } => Some(file),
             _ => None,
         })
     }
@@ -194,28 +194,32 @@ impl Files {
                 })
             };
             match content {
-                Content::File { path: from, size, executable } => {
+                LayerContent::File { path: from, size, executable } => {
                     append_file(from, *size, *executable)?
                 }
-                Content::Verified(zip) => append_file(&zip.path, zip.size, false)?,
-                Content::Folder => out.write_all(&folder_header(path)?)?,
-                Content::KeptFolder(access) => {
+                LayerContent::Verified(zip) => append_file(&zip.path, zip.size, false)?,
+                LayerContent::Folder => out.write_all(&folder_header(path)?)?,
+                LayerContent::KeptFolder(access) => {
                     out.write_all(&oci::layer::folder_header(path, *access)?)?
                 }
-                Content::Bytes(bytes) => oci::layer::append(
+                LayerContent::Bytes(bytes) => oci::layer::append(
                     &mut out,
                     path,
                     files::mode(false),
                     bytes.len() as u64,
                     |out| Ok(out.write_all(bytes)?),
                 )?,
-                Content::Unzipped(zip) => write_unzipped(&mut out, path, zip, copy.as_deref_mut())?,
-                Content::Program { file, size, patches } => {
+                LayerContent::Unzipped(zip) => {
+                    write_unzipped(&mut out, path, zip, copy.as_deref_mut())?
+                }
+                LayerContent::Program { file, size, patches } => {
                     oci::layer::append(&mut out, path, files::mode(true), *size, |out| {
                         write_patched(out, &file.path, *size, patches)
                     })?
                 }
-                Content::Link(target) => out.write_all(&oci::layer::link_header(path, target)?)?,
+                LayerContent::Link(target) => {
+                    out.write_all(&oci::layer::link_header(path, target)?)?
+                }
             }
         }
         out.write_all(&oci::layer::TAR_END)?;

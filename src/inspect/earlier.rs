@@ -10,7 +10,7 @@ use super::{ReadLevel, Target, TargetContents, TargetKind};
 use crate::fetch::module::ModuleStore;
 use crate::image::LayerClaim;
 use crate::module::ModulePin;
-use crate::oci::registry::{Access, Presence, Registries, Repository};
+use crate::oci::registry::{Permission, Presence, Registries, Repository};
 use crate::oci::{Descriptor, Digest, Reference, StoredImage};
 use crate::provider::{Evidence, PackageId};
 use crate::support::error::Problem;
@@ -22,8 +22,8 @@ use crate::support::progress::Progress;
 /// The earlier images are looked up when they are first needed, and each is read once.
 pub struct EarlierImages {
     tags: Vec<Reference>,
-    /// This is the access of the run's other requests, whose tokens then serve here too.
-    access: Access,
+    /// This is the permission of the run's other requests, whose tokens then serve here too.
+    permission: Permission,
     registries: Arc<Registries>,
     progress: Progress,
     readable: OnceLock<Vec<ReadableTag>>,
@@ -39,13 +39,13 @@ struct ReadableTag {
 impl EarlierImages {
     pub fn new(
         tags: &[Reference],
-        access: Access,
+        permission: Permission,
         registries: Arc<Registries>,
         progress: Progress,
     ) -> Self {
         Self {
             tags: tags.to_vec(),
-            access,
+            permission,
             registries,
             progress,
             readable: OnceLock::new(),
@@ -70,7 +70,7 @@ impl EarlierImages {
     }
 
     fn look_up(&self, tag: &Reference) -> Result<ReadableTag> {
-        let repository = self.registries.repository(tag, self.access)?;
+        let repository = self.registries.repository(tag, self.permission)?;
         let root = repository.manifest(&tag.selector())?;
         let store = Arc::new(repository.clone());
         let image = root.map(|root| StoredImage::new(root, store, vec![tag.clone()]));

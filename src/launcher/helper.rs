@@ -19,7 +19,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::baked_modules::BakedModules;
 use super::notes::Notes;
 use super::own_binary;
-use super::proxy::Proxy;
+use super::proxy::HelperProxy;
 use super::routes::Routes;
 use super::variables::Variables;
 use crate::net::Proxies;
@@ -93,7 +93,7 @@ async fn serve(parent: u32) -> Result<()> {
     notes.clone().listen(folder.path());
     let routes = Arc::new(Routes::new(BakedModules::load(&variables)?, notes));
     let site = Proxies::as_go_reads(&variables.environment());
-    let proxy = Proxy::new(routes.clone(), site, &helper.certificate_folder())?;
+    let proxy = HelperProxy::new(routes.clone(), site, &helper.certificate_folder())?;
     tokio::spawn(proxy.serve(listener));
     writeln!(std::io::stdout(), "{}", serde_json::to_string(&helper)?)?;
 

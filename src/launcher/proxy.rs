@@ -22,14 +22,14 @@ use crate::net::{Proxies, Url, tls};
 use crate::support::files;
 
 /// A proxy serves one helper's listener.
-pub struct Proxy {
+pub struct HelperProxy {
     routes: Arc<Routes>,
     origins: Vec<Url>,
     site: Proxies,
     tls: TlsAcceptor,
 }
 
-impl Proxy {
+impl HelperProxy {
     /// Writes its certificate, and not its key, into `certificate_folder`.
     pub fn new(routes: Arc<Routes>, site: Proxies, certificate_folder: &Path) -> Result<Arc<Self>> {
         let origins = routes.baked.origins();

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use anyhow::Result;
 use serde::Serialize;
 
-use super::registry::{Access, Registries, Repository};
+use super::registry::{Permission, Registries, Repository};
 use super::{Blob, Bundle, Digest, RawManifest, Reference, StoredImage};
 use crate::support::error::{self, Problem};
 use crate::support::parallel;
@@ -42,7 +42,7 @@ impl Publisher {
     /// Asks each tag what it names now, which also shows a missing login before any work is done.
     pub fn new(tags: &[Reference], registries: &Registries) -> Result<Self> {
         let look_up = |reference: &Reference| {
-            let repository = registries.repository(reference, Access::Push)?;
+            let repository = registries.repository(reference, Permission::Push)?;
             let (before, unreadable) = match repository.manifest(&reference.selector()) {
                 Ok(before) => (before, None),
                 // Harbor hides an image that fails its policy, Artifactory refuses a missing tag,

@@ -14,6 +14,6 @@ pub use self::check::{CheckOutcome, CheckRequest, check};
 pub use self::copy::copy;
 pub use self::diff::{Comparison, diff};
 pub use self::lock_units::{WrittenLocks, lock_units};
-pub use self::outdated::{Blocker, Kind, Outdated, OutdatedEntry, Users, outdated};
+pub use self::outdated::{Blocker, Outdated, OutdatedEntry, OutdatedKind, Users, outdated};
 pub use self::sbom::sbom;
 pub use self::verify::verify;

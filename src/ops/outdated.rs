@@ -19,7 +19,7 @@ use crate::support::parallel;
 /// An entry is one provider or module, as some units have it.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct OutdatedEntry {
-    pub kind: Kind,
+    pub kind: OutdatedKind,
     pub name: String,
     pub pinned: Option<String>,
     /// This is the newest that the constraints, or the ref, allow.
@@ -30,7 +30,7 @@ pub struct OutdatedEntry {
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Kind {
+pub enum OutdatedKind {
     Provider,
     Module,
 }
@@ -119,7 +119,7 @@ impl Outdated {
                     blockers.push(blocker);
                 }
                 let entry = OutdatedEntry {
-                    kind: Kind::Provider,
+                    kind: OutdatedKind::Provider,
                     name: address.short(project.scope.engines[0]),
                     pinned: pinned.as_ref().map(Version::to_string),
                     allowed: Some(allowed.to_string()),
@@ -174,7 +174,7 @@ impl Outdated {
             });
         }
         let entry = OutdatedEntry {
-            kind: Kind::Module,
+            kind: OutdatedKind::Module,
             name: name.clone(),
             pinned: pinned.clone(),
             allowed: allowed.clone(),

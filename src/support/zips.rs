@@ -21,23 +21,23 @@ const BUFFER: usize = 64 << 10;
 pub struct Zip {
     archive: ZipArchive<Metered>,
     /// They are in name order.
-    pub entries: Vec<Entry>,
+    pub entries: Vec<ZipEntry>,
 }
 
 #[derive(Clone)]
-pub struct Entry {
+pub struct ZipEntry {
     index: usize,
     /// This is the name as stored, which is what `h1:` hashes.
     name: String,
     /// This is where it is unpacked.
     pub path: String,
-    pub kind: Kind,
+    pub kind: ZipEntryKind,
     pub size: u64,
     pub executable: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
+pub enum ZipEntryKind {
     File,
     Folder,
     Link,
@@ -53,7 +53,7 @@ impl Zip {
     /// Opens a provider package, in which a link has no place.
     pub fn package(path: &Path) -> Result<Self> {
         let zip = Self::open(path, limits::PACKAGE_FILES, limits::UNPACKED_BYTES)?;
-        match zip.entries.iter().find(|entry| entry.kind == Kind::Link) {
+        match zip.entries.iter().find(|entry| entry.kind == ZipEntryKind::Link) {
             Some(link) => bail!("the zip's entry {:?} is a link", link.name),
             None => Ok(zip),
         }
@@ -81,11 +81,11 @@ impl Zip {
                 .context("a name in the zip is not UTF-8")?
                 .to_owned();
             let kind = if stored.is_symlink() {
-                Kind::Link
+                ZipEntryKind::Link
             } else if name.ends_with('/') {
-                Kind::Folder
+                ZipEntryKind::Folder
             } else {
-                Kind::File
+                ZipEntryKind::File
             };
             let path = name.trim_start_matches("./").trim_end_matches('/').to_owned();
             ensure!(
@@ -98,15 +98,15 @@ impl Zip {
                 "the zip's entry {name:?} has a reserved name"
             );
             let executable = stored.unix_mode().is_some_and(files::is_executable);
-            entries.push(Entry { index, name, path, kind, size: stored.size(), executable });
+            entries.push(ZipEntry { index, name, path, kind, size: stored.size(), executable });
         }
         entries.sort_by(|a, b| a.path.cmp(&b.path));
         let is_file = |path: &str| {
             entries
                 .binary_search_by(|entry| entry.path.as_str().cmp(path))
-                .is_ok_and(|at| entries[at].kind != Kind::Folder)
+                .is_ok_and(|at| entries[at].kind != ZipEntryKind::Folder)
         };
-        let lies_in_a_file = |entry: &Entry| {
+        let lies_in_a_file = |entry: &ZipEntry| {
             entry.path.match_indices('/').any(|(end, _)| is_file(&entry.path[..end]))
         };
         ensure!(
@@ -126,12 +126,12 @@ impl Zip {
         Ok(Self { archive, entries })
     }
 
-    pub fn files(&self) -> Vec<Entry> {
-        self.entries.iter().filter(|entry| entry.kind == Kind::File).cloned().collect()
+    pub fn files(&self) -> Vec<ZipEntry> {
+        self.entries.iter().filter(|entry| entry.kind == ZipEntryKind::File).cloned().collect()
     }
 
     /// Inflates an entry. It must have the size and the CRC that the directory promised.
-    pub fn read(&mut self, entry: &Entry, out: &mut dyn Write) -> Result<()> {
+    pub fn read(&mut self, entry: &ZipEntry, out: &mut dyn Write) -> Result<()> {
         let mut inflate = || {
             let size = self.inflate(entry, out)?;
             ensure!(size == entry.size, "it inflates to another size than the zip states");
@@ -141,7 +141,7 @@ impl Zip {
     }
 
     /// The zip crate feeds its inflater 8 KiB at a time, which costs a tenth of the speed.
-    fn inflate(&mut self, entry: &Entry, out: &mut dyn Write) -> Result<u64> {
+    fn inflate(&mut self, entry: &ZipEntry, out: &mut dyn Write) -> Result<u64> {
         let raw = self.archive.by_index_raw(entry.index)?;
         if raw.compression() != CompressionMethod::Deflated || raw.encrypted() {
             drop(raw);
@@ -158,11 +158,11 @@ impl Zip {
         Ok(size)
     }
 
-    pub fn first_bytes(&mut self, entry: &Entry) -> Result<Vec<u8>> {
+    pub fn first_bytes(&mut self, entry: &ZipEntry) -> Result<Vec<u8>> {
         files::first_bytes(self.archive.by_index(entry.index)?)
     }
 
-    pub fn deflated(&mut self, entry: &Entry) -> Result<Option<Deflated>> {
+    pub fn deflated(&mut self, entry: &ZipEntry) -> Result<Option<Deflated>> {
         let stored = self.archive.by_index_raw(entry.index)?;
         if stored.compression() != CompressionMethod::Deflated {
             return Ok(None);
@@ -189,7 +189,7 @@ impl Zip {
             contents.push((entry, hash));
         }
         let packed = H1::of(contents.iter().map(|(entry, hash)| (entry.name.as_str(), *hash)));
-        let files = contents.iter().filter(|(entry, _)| entry.kind == Kind::File);
+        let files = contents.iter().filter(|(entry, _)| entry.kind == ZipEntryKind::File);
         Ok((packed, H1::of(files.map(|(entry, hash)| (entry.path.as_str(), *hash)))))
     }
 

@@ -10,7 +10,7 @@ use crate::cli::{Answer, Settings, terminal};
 use crate::image::write::{Addition, Customisation, ImageSettings, Timestamp};
 use crate::image::{BaseName, ContainerEngine, ImagePath};
 use crate::inspect::{self, EarlierImages};
-use crate::oci::registry::Access;
+use crate::oci::registry::Permission;
 use crate::oci::{Digest, MediaTypes, Reference, TagMove, archive};
 use crate::project::Project;
 use crate::provider::{Address, PackageId, Version};
@@ -261,10 +261,10 @@ impl Args {
         };
         let prover = if self.prove { Some(self.prover()?) } else { None };
         let all_platforms = self.all_platforms || configured.all_platforms;
-        let access = if push { Access::Push } else { Access::Pull };
+        let permission = if push { Permission::Push } else { Permission::Pull };
         let earlier = EarlierImages::new(
             &tags,
-            access,
+            permission,
             settings.registries.clone(),
             settings.progress.clone(),
         );

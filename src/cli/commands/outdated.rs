@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, terminal};
-use crate::ops::{self, Blocker, Kind, Outdated, OutdatedEntry, Users};
+use crate::ops::{self, Blocker, Outdated, OutdatedEntry, OutdatedKind, Users};
 use crate::support::error::{self, problem};
 
 /// Shows what is pinned, what is newer, and what holds it back
@@ -59,7 +59,7 @@ impl Report<'_> {
         for Entry { entry, users } in &self.entries {
             let OutdatedEntry { kind, name, pinned, allowed, newest } = entry;
             rows.push([
-                if *kind == Kind::Module { format!("module {name}") } else { name.clone() },
+                if *kind == OutdatedKind::Module { format!("module {name}") } else { name.clone() },
                 pinned.clone().unwrap_or("-".to_owned()),
                 allowed.clone().unwrap_or("-".to_owned()),
                 newest.clone().unwrap_or("not known".to_owned()),

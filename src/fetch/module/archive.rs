@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::remote::ArchiveFormat;
-use crate::support::zips::{Kind, Zip};
+use crate::support::zips::{Zip, ZipEntryKind};
 use crate::support::{files, limits};
 
 /// Tells the format of an archive whose URL does not say what it is.
@@ -38,7 +38,7 @@ pub fn unpack(archive: &Path, format: ArchiveFormat, folder: &Path) -> Result<()
                 .entries
                 .clone()
                 .iter()
-                .filter(|entry| entry.kind == Kind::Link && entry.size < 4096)
+                .filter(|entry| entry.kind == ZipEntryKind::Link && entry.size < 4096)
             {
                 let mut target = Vec::new();
                 let path = folder.join(&link.path);

@@ -10,7 +10,7 @@ use super::pinning::ModuleStore;
 use super::refusal::{Unbaked, refuse, refuse_branch};
 use super::remote::Remote;
 use super::repack::ModuleFiles;
-use super::request::Request;
+use super::request::ModuleRequest;
 use super::resolver::{FileSource, ResolvedSource};
 use super::tree;
 use crate::module::{ModuleId, ModuleKind, ModulePin, ObjectId, is_ref_name};
@@ -19,7 +19,7 @@ use crate::support::files;
 
 /// A bake request is for the file that answers a request: the pinned one, or else a new one.
 pub struct BakeRequest {
-    pub request: Request,
+    pub request: ModuleRequest,
     pub pin: Option<ModulePin>,
     /// It tells whether a new pin may freeze a branch.
     pub may_be_branch: bool,

@@ -41,7 +41,7 @@ pub use self::pinning::{Branches, ModuleStore, Pinning, ReachableHosts, Unpinned
 pub use self::refusal::Unbaked;
 pub use self::releases::{ModulePublisher, ReleaseFinder, Releases};
 pub use self::remote::Remote;
-use self::request::Request;
+use self::request::ModuleRequest;
 pub use self::selector::ModuleSelector;
 pub use self::source::{Dialect, ModuleAddress, ModuleSource, SourceContext, split_subfolder};
 pub use self::tree::descend;
@@ -157,7 +157,7 @@ impl Modules {
 
     /// Returns `None` once it has put what is lacking into the next batch.
     fn at_hand(&self, remote: &Remote, batch: &mut FetchBatch) -> Result<Option<FetchedModule>> {
-        if let Some(request) = self.baked_request(Request::of(remote))? {
+        if let Some(request) = self.baked_request(ModuleRequest::of(remote))? {
             return self.baked(request, batch);
         }
         let entry = self.fetcher.recall(remote);
@@ -168,7 +168,7 @@ impl Modules {
     }
 
     /// Returns the request, if it is for something that is baked or should be.
-    fn baked_request(&self, request: Option<Request>) -> Result<Option<Request>> {
+    fn baked_request(&self, request: Option<ModuleRequest>) -> Result<Option<ModuleRequest>> {
         let Some(request) = request else { return Ok(None) };
         let Pinning { pins, reachable_hosts, .. } = &*parallel::lock(&self.pinning);
         let is_reachable =
@@ -178,7 +178,11 @@ impl Modules {
         Ok((needs_pin || request.answer(pins)?.is_some()).then_some(request))
     }
 
-    fn baked(&self, request: Request, batch: &mut FetchBatch) -> Result<Option<FetchedModule>> {
+    fn baked(
+        &self,
+        request: ModuleRequest,
+        batch: &mut FetchBatch,
+    ) -> Result<Option<FetchedModule>> {
         let remote = &request.remote;
         let Some((pin, file)) = self.pinned_file(&request, remote, batch)? else { return Ok(None) };
         let mut pins = vec![pin.clone()];
@@ -204,7 +208,7 @@ impl Modules {
     /// Returns `None` once it has requested the file, for the sake of the module `user`.
     fn pinned_file(
         &self,
-        request: &Request,
+        request: &ModuleRequest,
         user: &Remote,
         batch: &mut FetchBatch,
     ) -> Result<Option<(ModulePin, VerifiedFile)>> {
@@ -257,8 +261,8 @@ impl Modules {
             // The launcher will catch these now, so they need pins after all.
             answers.retain(|remote, answer| {
                 let is_unbaked = answer.as_ref().is_ok_and(|fetched| fetched.pins.is_empty());
-                let is_caught = |request: Request| pinning.pins.intercepts(&request.id);
-                !(is_unbaked && Request::of(remote).is_some_and(is_caught))
+                let is_caught = |request: ModuleRequest| pinning.pins.intercepts(&request.id);
+                !(is_unbaked && ModuleRequest::of(remote).is_some_and(is_caught))
             });
         }
         true

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::checksum::ChecksumSource;
 use super::git::GitSource;
-use super::request::Request;
+use super::request::ModuleRequest;
 use crate::net::{Url, WrittenUrl};
 use crate::provider::{Engine, Host, Version};
 
@@ -71,7 +71,7 @@ impl Remote {
     }
 
     pub fn can_be_baked(&self) -> bool {
-        Request::of(self).is_some()
+        ModuleRequest::of(self).is_some()
     }
 
     /// Tells whether it names a commit or an exact version.

@@ -11,14 +11,14 @@ use crate::provider::Version;
 use crate::support::phrase::listing;
 
 #[derive(Clone)]
-pub struct Request {
+pub struct ModuleRequest {
     /// For a registry, its revision is the constraint.
     pub id: ModuleId,
     /// This is the source as it was written, with any login.
     pub remote: Remote,
 }
 
-impl Request {
+impl ModuleRequest {
     /// Returns `None` for what the launcher cannot serve.
     pub fn of(remote: &Remote) -> Option<Self> {
         let id = match remote {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::Path;
 
-use super::request::Request;
+use super::request::ModuleRequest;
 use super::source::{Dialect, ModuleAddress, ModuleSource, SourceContext};
 use crate::module::{DEFAULT_BRANCH, ModuleId, ModuleKind};
 use crate::net::WrittenUrl;
@@ -42,7 +42,7 @@ fn meaning(text: &str, dialect: Dialect, engine: Engine) -> Option<ModuleId> {
     let folder = Path::new("/");
     let context = SourceContext { dialect, engine, folder, version: None, default_host: None };
     match ModuleSource::parse(text, &context).ok()?.address {
-        ModuleAddress::Remote(remote) => Some(Request::of(&remote)?.id),
+        ModuleAddress::Remote(remote) => Some(ModuleRequest::of(&remote)?.id),
         ModuleAddress::Local(_) => None,
     }
 }

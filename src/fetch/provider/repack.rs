@@ -15,7 +15,7 @@ use crate::provider::PackageId;
 use crate::support::error::problem;
 use crate::support::files;
 use crate::support::phrase::listing;
-use crate::support::zips::{Entry, Zip};
+use crate::support::zips::{Zip, ZipEntry};
 
 /// ELF files, Mach-O files (64-bit and universal), scripts and Windows programs start with these.
 const PROGRAM_MAGIC: [&[u8]; 5] =
@@ -77,9 +77,13 @@ pub fn repack_if_needed(
     Ok(Some(if is_in_place { RepackReason::NotExecutable } else { RepackReason::Misplaced }))
 }
 
-fn find_program<'a>(id: &PackageId, zip: &mut Zip, entries: &'a [Entry]) -> Result<&'a Entry> {
+fn find_program<'a>(
+    id: &PackageId,
+    zip: &mut Zip,
+    entries: &'a [ZipEntry],
+) -> Result<&'a ZipEntry> {
     let file_name =
-        |entry: &Entry| entry.path.rsplit('/').next().unwrap_or_default().to_lowercase();
+        |entry: &ZipEntry| entry.path.rsplit('/').next().unwrap_or_default().to_lowercase();
     let mut candidates = Vec::new();
     for entry in entries {
         if is_program(&zip.first_bytes(entry)?) {
@@ -89,7 +93,7 @@ fn find_program<'a>(id: &PackageId, zip: &mut Zip, entries: &'a [Entry]) -> Resu
     if candidates.is_empty() {
         candidates.extend(entries.iter().filter(|entry| id.is_program_name(&file_name(entry))));
     }
-    let clues: [&dyn Fn(&Entry) -> bool; 4] = [
+    let clues: [&dyn Fn(&ZipEntry) -> bool; 4] = [
         &|entry| file_name(entry).starts_with("terraform-provider"),
         &|entry| file_name(entry).contains(&*id.address.name),
         &|entry| entry.path.contains(&id.platform.os),

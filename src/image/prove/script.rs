@@ -34,7 +34,7 @@ static DECORATION: LazyLock<[Regex; 2]> = LazyLock::new(|| {
         .map(|pattern| Regex::new(pattern).expect("it is valid"))
 });
 
-pub struct Step {
+pub struct CaseResult {
     pub has_passed: bool,
     /// This is the standard error alone.
     output: String,
@@ -44,7 +44,7 @@ pub struct Step {
 #[derive(Default)]
 pub struct Transcript {
     /// They are in the order of the cases. There are fewer where the script has broken off.
-    pub steps: Vec<Step>,
+    pub steps: Vec<CaseResult>,
     /// This is what follows the last mark.
     pub rest: String,
 }
@@ -81,12 +81,12 @@ impl Transcript {
             return false;
         };
         let output = std::mem::take(&mut self.rest);
-        self.steps.push(Step { has_passed: status.trim() == "0", output });
+        self.steps.push(CaseResult { has_passed: status.trim() == "0", output });
         true
     }
 }
 
-impl Step {
+impl CaseResult {
     /// Returns the output from the first error to Terragrunt's summary, which only says it again.
     pub fn error(&self) -> String {
         let mut text = self.output.clone();

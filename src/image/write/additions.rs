@@ -10,7 +10,7 @@ use walkdir::WalkDir;
 
 use super::placement::{Placement, place_for_file, place_for_folder};
 use crate::image::ImagePath;
-use crate::image::layer::{Content, Files};
+use crate::image::layer::{Files, LayerContent};
 use crate::net::WrittenUrl;
 use crate::support::error::{Problem, problem};
 use crate::support::files;
@@ -89,10 +89,11 @@ impl Addition {
             );
             let written = files::resolve(&root, entry.path().strip_prefix(&self.source)?);
             let (path, content) = if found.is_dir() {
-                (place_for_folder(&written, &placement.base_files)?, Content::Folder)
+                (place_for_folder(&written, &placement.base_files)?, LayerContent::Folder)
             } else {
                 let executable = files::is_executable(found.mode());
-                let file = Content::File { path: entry.into_path(), size: found.len(), executable };
+                let file =
+                    LayerContent::File { path: entry.into_path(), size: found.len(), executable };
                 (place_for_file(&written, &placement.base_files)?, file)
             };
             for own in [&placement.mirror_path, &placement.cli_config_path] {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::elf::{Elf, LIBRARY_FOLDER, LOADER};
 use crate::cache::Cache;
-use crate::image::layer::{Content, Files, Patches};
+use crate::image::layer::{Files, LayerContent, Patches};
 use crate::launcher;
 use crate::support::error::{Problem, problem};
 use crate::support::files;
@@ -28,7 +28,7 @@ pub fn add_to(
     let mut add = |place: &str, from: &Path, cut: Option<(u64, Patches)>| {
         let file = cache.identify(from)?;
         let (size, patches) = cut.unwrap_or((file.size, Patches::new()));
-        layer.add(place, Content::Program { file, size, patches })
+        layer.add(place, LayerContent::Program { file, size, patches })
     };
     let Some(loader) = &binary.loader else { return add(launcher::BINARY, &path, None) };
     let mut add_dynamic = || {

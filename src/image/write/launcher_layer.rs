@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use super::placement::Placement;
 use super::{Base, ImageSettings, launcher_binary};
 use crate::cache::Cache;
-use crate::image::layer::{Content, Files, Layer};
+use crate::image::layer::{Files, Layer, LayerContent};
 use crate::launcher::{
     BINARY, DEFAULT_PATH, LAUNCH_LINK, LINK_FOLDER, MIRROR_LINK, PROFILE, PROGRAMS,
 };
@@ -69,14 +69,17 @@ impl LauncherSite<'_> {
             linked = PROGRAMS.to_vec();
         }
         for name in linked {
-            files.add(&format!("{LINK_FOLDER}/{name}"), Content::Link("../tfbake".to_owned()))?;
+            files.add(
+                &format!("{LINK_FOLDER}/{name}"),
+                LayerContent::Link("../tfbake".to_owned()),
+            )?;
         }
-        files.add(LAUNCH_LINK, Content::Link("tfbake".to_owned()))?;
+        files.add(LAUNCH_LINK, LayerContent::Link("tfbake".to_owned()))?;
         let to_mirror = files::relative(mirror_path.as_ref(), home);
-        files.add(MIRROR_LINK, Content::Link(to_mirror))?;
+        files.add(MIRROR_LINK, LayerContent::Link(to_mirror))?;
         files.add(
             PROFILE,
-            Content::Bytes(format!("export PATH=\"{LINK_FOLDER}:$PATH\"\n").into()),
+            LayerContent::Bytes(format!("export PATH=\"{LINK_FOLDER}:$PATH\"\n").into()),
         )?;
 
         files.keep_folders_of(&self.placement.base_files);

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use crate::cache::{Cache, VerifiedFile};
 use crate::image::ImagePath;
-use crate::image::layer::{Content, Files};
+use crate::image::layer::{Files, LayerContent};
 use crate::mirror::ArtifactCopy;
 use crate::oci::layer::LayerDigests;
 use crate::provider::{Layout, Package, PackageId};
@@ -51,7 +51,7 @@ impl LayerOptions {
 
     fn holding<'a>(
         &self,
-        contents: impl Iterator<Item = (&'a PackageId, Content)>,
+        contents: impl Iterator<Item = (&'a PackageId, LayerContent)>,
     ) -> Result<Files> {
         let mut files = Files::default();
         files.compresses = self.compresses();
@@ -63,8 +63,8 @@ impl LayerOptions {
 
     pub fn files(&self, zips: &Zips) -> Result<Files> {
         self.holding(zips.iter().map(|&(id, zip)| match self.layout {
-            Layout::Packed => (id, Content::Verified(zip.clone())),
-            Layout::Unpacked => (id, Content::Unzipped(zip.clone())),
+            Layout::Packed => (id, LayerContent::Verified(zip.clone())),
+            Layout::Unpacked => (id, LayerContent::Unzipped(zip.clone())),
         }))
     }
 
@@ -80,7 +80,7 @@ impl LayerOptions {
         size: u64,
         copy: &mut ArtifactCopy,
     ) -> Result<LayerDigests> {
-        let content = Content::File { path: zip.to_owned(), size, executable: false };
+        let content = LayerContent::File { path: zip.to_owned(), size, executable: false };
         self.holding([(id, content)].into_iter())?.hash_and_copy(Some(copy))
     }
 

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 
 use super::placement::{Placement, place_for_folder};
 use crate::fetch::hosts::data_folders::{self, PLUGINS};
-use crate::image::layer::{Content, Files};
+use crate::image::layer::{Files, LayerContent};
 use crate::image::{DEFAULT_PLUGIN_LINK, ImagePath};
 use crate::support::files;
 
@@ -47,7 +47,7 @@ impl PluginLink {
             return Ok(());
         }
         let target = files::relative(mirror_path.as_ref(), files::parent(self.path.as_ref()));
-        layer.add(self.path.as_str(), Content::Link(target))
+        layer.add(self.path.as_str(), LayerContent::Link(target))
     }
 
     /// Returns `XDG_DATA_DIRS` with the link's folder first. `earlier` is its value without tfbake.

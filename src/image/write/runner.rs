@@ -13,7 +13,7 @@ use crate::artifact::{Artifact, ArtifactId};
 use crate::cache::{Cache, VerifiedFile};
 use crate::fetch::hosts::data_folders;
 use crate::image::labels::Labels;
-use crate::image::layer::{Content, Files, Layer, whiteout_layer};
+use crate::image::layer::{Files, Layer, LayerContent, whiteout_layer};
 use crate::image::{DEFAULT_MIRROR_PATH, ImagePath, LayerRole};
 use crate::lock::BasePin;
 use crate::mirror::inventory::Inventory;
@@ -211,7 +211,7 @@ impl<'a> Runner<'a> {
         files.compresses = true;
         for (artifact, file) in contents {
             let path = format!("{}/{}", self.placement.mirror_path, artifact.path());
-            files.add(&path, Content::Verified(VerifiedFile::clone(file)))?;
+            files.add(&path, LayerContent::Verified(VerifiedFile::clone(file)))?;
         }
         let artifacts = contents.iter().map(|(artifact, _)| artifact);
         self.artifact_layer(
@@ -247,11 +247,11 @@ impl<'a> Runner<'a> {
         }
         let mut files = Files::default();
         for (path, bytes) in indexes::files(&inventory.indexed()).chain(inventory.files()?) {
-            files.add(&format!("{mirror_path}/{path}"), Content::Bytes(bytes))?;
+            files.add(&format!("{mirror_path}/{path}"), LayerContent::Bytes(bytes))?;
         }
         files.add(
             self.placement.cli_config_path.as_str(),
-            Content::Bytes(cli_config::render(mirror_path.as_str()).into_bytes()),
+            LayerContent::Bytes(cli_config::render(mirror_path.as_str()).into_bytes()),
         )?;
         self.plugin_link.add_to(&mut files, mirror_path)?;
         // This layer comes last, so the packages' layers can be the same on every base.

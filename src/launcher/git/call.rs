@@ -12,7 +12,7 @@ const GLOBAL_OPTIONS: [&str; 5] = ["-C", "-c", "--git-dir", "--work-tree", "--na
 const OPTIONS: [&str; 7] = ["-b", "--branch", "--depth", "-c", "--config", "-o", "--origin"];
 
 /// A call is one command line of git.
-pub struct Call {
+pub struct GitCall {
     pub arguments: Vec<OsString>,
     pub subcommand: String,
     /// This is where git is to work.
@@ -22,7 +22,7 @@ pub struct Call {
     branch: Option<String>,
 }
 
-impl Call {
+impl GitCall {
     pub fn new(arguments: Vec<OsString>) -> Self {
         let texts = arguments.iter().map(|word| word.to_string_lossy().into_owned());
         let mut words = texts.collect::<Vec<_>>().into_iter().enumerate();

@@ -7,7 +7,7 @@ use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Context, Result};
 
-use super::call::Call;
+use super::call::GitCall;
 use super::{SCHEME, WRAPPER_NAME};
 use crate::launcher::baked_modules::BakedModules;
 use crate::launcher::variables::Variables;
@@ -24,7 +24,7 @@ const FATAL: u8 = 128;
 struct Wrapper {
     git: PathBuf,
     variables: Variables,
-    call: Call,
+    call: GitCall,
 }
 
 pub fn wrap(arguments: Vec<OsString>) -> Result<ExitCode> {
@@ -34,7 +34,7 @@ pub fn wrap(arguments: Vec<OsString>) -> Result<ExitCode> {
         variables.restore(name);
     }
     let git = search::real_program(WRAPPER_NAME.as_ref(), &variables)?;
-    let mut wrapper = Wrapper { git, variables, call: Call::new(arguments) };
+    let mut wrapper = Wrapper { git, variables, call: GitCall::new(arguments) };
     if let Some((position, source)) = wrapper.call.source() {
         if BakedModules::load(&wrapper.variables)?
             .pins

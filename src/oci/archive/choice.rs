@@ -20,7 +20,7 @@ pub struct Candidate {
 
 /// A choice is what the user has written to name an image in an archive.
 #[derive(Clone, Copy)]
-pub struct Choice<'a> {
+pub struct ImageChoice<'a> {
     /// This is `oci`, `oci-archive` or `docker-archive`, for the hint.
     pub transport: &'a str,
     pub path: &'a Path,
@@ -36,7 +36,7 @@ impl Candidate {
     }
 }
 
-impl Choice<'_> {
+impl ImageChoice<'_> {
     /// Returns the position of the first candidate that is the chosen image.
     pub fn among(self, candidates: &[Candidate]) -> Result<usize, Problem> {
         let chosen = positions(candidates, self.image);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use super::choice::{Candidate, Choice};
+use super::choice::{Candidate, ImageChoice};
 use super::entries::{Entries, Entry};
 use super::read::{Archive, docker_entries};
 use super::{DockerEntry, blob_named, blob_path};
@@ -12,7 +12,7 @@ use crate::oci::{Descriptor, Digest, Manifest, MediaTypes, StoredImage};
 use crate::support::files;
 
 /// Makes a manifest for the image, as such an archive has none.
-pub fn image(mut entries: Entries, choice: Choice) -> Result<StoredImage> {
+pub fn image(mut entries: Entries, choice: ImageChoice) -> Result<StoredImage> {
     let images = docker_entries(&entries)?;
     let candidate = |image: &DockerEntry| Candidate {
         image: image.config.clone(),

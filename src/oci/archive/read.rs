@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
-use super::choice::{Candidate, Choice};
+use super::choice::{Candidate, ImageChoice};
 use super::entries::{Entries, Entry};
 use super::volumes::Parts;
 use super::{
@@ -39,7 +39,7 @@ pub fn open(path: &Path, image: Option<&str>) -> Result<(StoredImage, Annotation
             Some(parts) => Entries::of_tar(path, parts)?,
             None => Entries::of_directory(path)?,
         };
-        let choice = |transport| Choice { transport, path, image };
+        let choice = |transport| ImageChoice { transport, path, image };
         if entries.is_directory() {
             oci_image(entries, choice("oci"))
         } else if entries.has_file(INDEX) {
@@ -69,7 +69,7 @@ fn candidate(entry: &Descriptor) -> Candidate {
     }
 }
 
-fn oci_image(entries: Entries, choice: Choice) -> Result<(StoredImage, Annotations)> {
+fn oci_image(entries: Entries, choice: ImageChoice) -> Result<(StoredImage, Annotations)> {
     let parse = || RawManifest::parse(entries.read_small(INDEX)?).context("in index.json");
     let index = parse().map_err(|error| entries.blame_indexes(error))?.parsed;
     let candidates = Vec::from_iter(index.manifests.iter().map(candidate));

@@ -180,12 +180,12 @@ mod tests {
     #[test]
     fn the_login_is_chosen_among_the_entries_of_its_host() {
         let hub = "https://index.docker.io/v1/";
-        let access = "https://index.docker.io/v1/access-token";
+        let permission = "https://index.docker.io/v1/access-token";
         let refresh = "https://index.docker.io/v1/refresh-token";
         for (keys, host, chosen) in [
-            (&[access, hub, refresh, "docker.io"][..], DOCKER_HUB, Some(hub)),
-            (&[access, refresh], DOCKER_HUB, None),
-            (&[access, "registry-1.docker.io"], DOCKER_HUB, Some("registry-1.docker.io")),
+            (&[permission, hub, refresh, "docker.io"][..], DOCKER_HUB, Some(hub)),
+            (&[permission, refresh], DOCKER_HUB, None),
+            (&[permission, "registry-1.docker.io"], DOCKER_HUB, Some("registry-1.docker.io")),
             (
                 &["http://a.example/v2/", "a.example:5000"],
                 "a.example",

@@ -64,9 +64,9 @@ impl Presence {
     }
 }
 
-/// The access is what a token for a repository must allow.
+/// The permission is what a token for a repository must allow.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Access {
+pub enum Permission {
     Pull,
     Push,
 }
@@ -79,7 +79,7 @@ pub struct Repository {
     session: Arc<Session>,
     url: Url,
     path: String,
-    access: Access,
+    permission: Permission,
     chunk_size: Option<usize>,
     seen: SeenBlobs,
 }
@@ -108,7 +108,7 @@ impl Registries {
         self.own_host.get_or_init(|| reference.host.clone());
     }
 
-    pub fn repository(&self, reference: &Reference, access: Access) -> Result<Repository> {
+    pub fn repository(&self, reference: &Reference, permission: Permission) -> Result<Repository> {
         let host = &reference.host;
         let scheme = if self.net.options().allows_plain_http(host) { "http" } else { "https" };
         let api_host = if host == DOCKER_HUB { "registry-1.docker.io" } else { host };
@@ -128,14 +128,14 @@ impl Registries {
             session,
             url,
             path: reference.path.clone(),
-            access,
+            permission,
             chunk_size: self.chunk_size,
             seen: self.seen.get(reference.repository(), SeenBlobs::default),
         })
     }
 
     pub fn image(&self, reference: &Reference) -> Result<StoredImage> {
-        let repository = self.repository(reference, Access::Pull)?;
+        let repository = self.repository(reference, Permission::Pull)?;
         let missing = || problem!("{reference} does not exist").hint("check the name and the tag");
         let root = repository.manifest(&reference.selector())?.ok_or_else(missing)?;
         ensure!(
@@ -155,7 +155,7 @@ impl Repository {
         format!(
             "repository:{}:{}",
             self.path,
-            if self.access == Access::Push { "pull,push" } else { "pull" }
+            if self.permission == Permission::Push { "pull,push" } else { "pull" }
         )
     }
 
@@ -226,7 +226,7 @@ impl Repository {
             | StatusCode::PROXY_AUTHENTICATION_REQUIRED => {
                 problem.hint(self.session.hint_for(reply))
             }
-            StatusCode::NOT_FOUND if self.access == Access::Push => {
+            StatusCode::NOT_FOUND if self.permission == Permission::Push => {
                 problem.hint("some registries need the repository to be created first")
             }
             _ => problem,
