@@ -110,9 +110,6 @@ fn holds(contents: &Contents, artifact: &Artifact) -> bool {
     match contents.artifacts.get(&artifact.id()) {
         Some(package) => package.is_stored_as(artifact),
         // With no inventory in the layer, only packages are known by their paths.
-        None => {
-            artifact.as_package().is_none()
-                && Damage::of_file(artifact, contents.tree.get(&artifact.path())).is_none()
-        }
+        None => Damage::of_file(artifact, &contents.tree).is_none(),
     }
 }

@@ -92,7 +92,7 @@ impl Contents {
             if contents.paths.contains_key(&id) {
                 continue;
             }
-            if let Some(damage) = Damage::of_file(artifact, tree.get(&artifact.path())) {
+            if let Some(damage) = Damage::of_file(artifact, &tree) {
                 contents.damage.insert(id, damage);
             } else {
                 contents.artifacts.insert(artifact.clone());

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use super::tree::Node;
+use super::tree::Tree;
 use crate::artifact::{Artifact, ArtifactId};
 use crate::support::content_hash::ContentHash;
 use crate::support::error::{Problem, problem};
@@ -24,13 +24,16 @@ impl Damage {
         Self::WrongBytes { expected: expected.to_string(), found: found.to_string() }
     }
 
-    /// Compares an artifact that is one file with the file in its place, as far as that was read.
-    pub fn of_file(artifact: &Artifact, file: Option<&Node>) -> Option<Self> {
-        let Some(file) = file else { return Some(Self::Missing) };
-        if let (ContentHash::File(expected), Some(found)) =
-            (artifact.content(), file.info.file_hash())
-            && expected != found
-        {
+    /// Compares an artifact that the engines do not find by themselves with the file in its place,
+    /// as far as that was read.
+    pub fn of_file(artifact: &Artifact, tree: &Tree) -> Option<Self> {
+        // Whatever is in a package's place, the engines have not taken it for that package.
+        let (ContentHash::File(expected), Some(file)) =
+            (artifact.content(), tree.get(&artifact.path()))
+        else {
+            return Some(Self::Missing);
+        };
+        if let Some(found) = file.info.file_hash().filter(|found| *found != expected) {
             return Some(Self::wrong_bytes(expected, found));
         }
         let expected = artifact.size()?;
@@ -52,7 +55,7 @@ impl Damage {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::mirror::tree::FileInfo;
+    use crate::mirror::tree::{FileInfo, Node};
     use crate::module::samples::pin;
     use crate::support::hash::Sha256;
 
@@ -68,7 +71,8 @@ mod tests {
             (file(1, FileInfo::Hash(other)), Some(Damage::wrong_bytes(pin.sha256, other))),
             (None, Some(Damage::Missing)),
         ] {
-            assert_eq!(Damage::of_file(&Artifact::module(&pin), found.as_ref()), expected);
+            let tree = Tree::from_iter(found.map(|node| (pin.path(), node)));
+            assert_eq!(Damage::of_file(&Artifact::module(&pin), &tree), expected);
         }
     }
 }

@@ -6,8 +6,8 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::contents::Contents;
-use super::indexes;
 use super::inventory::Inventory;
+use super::{Damage, indexes};
 use crate::artifact::{Artifact, ArtifactId, ArtifactKind, ArtifactPin, StoredPackage};
 use crate::fetch::provider::signature;
 use crate::provider::{Layout, Trust};
@@ -37,20 +37,28 @@ impl InventoryCheck {
     /// `unread` are the artifacts whose layer has been accounted for already.
     pub fn of(contents: &Contents, unread: &BTreeSet<ArtifactId>) -> Self {
         let mut check = Self::default();
-        for (id, damage) in contents.damage.iter().filter(|(id, _)| !unread.contains(id)) {
-            check.problems.push(format!("{}: {damage}", id.label()));
-        }
-        let Some(inventory) = &contents.inventory else { return check };
-        for artifact in contents.artifacts.iter() {
-            let id = artifact.id();
-            if unread.contains(&id) || contents.damage.contains_key(&id) {
-                continue;
-            }
-            match check_record(artifact, inventory) {
-                Ok(signature) => check.passed.push((artifact.pin(), signature)),
+        let ids =
+            contents.artifacts.iter().map(Artifact::id).chain(contents.damage.keys().cloned());
+        for id in BTreeSet::from_iter(ids) {
+            let outcome = match (
+                contents.damage.get(&id),
+                contents.artifacts.get(&id),
+                &contents.inventory,
+            ) {
+                (Some(Damage::Unusable(why)), ..) => Err(problem!("{why}")),
+                _ if unread.contains(&id) => continue,
+                (Some(damage), ..) => Err(problem!("{damage}")),
+                (None, Some(artifact), Some(inventory)) => {
+                    check_record(artifact, inventory).map(|signature| (artifact.pin(), signature))
+                }
+                (None, ..) => continue,
+            };
+            match outcome {
+                Ok(passed) => check.passed.push(passed),
                 Err(problem) => check.problems.push(format!("{}: {problem}", id.label())),
             }
         }
+        let Some(inventory) = &contents.inventory else { return check };
         if inventory.layout == Layout::Packed {
             check.check_indexes(contents, inventory);
         }

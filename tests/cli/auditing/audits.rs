@@ -152,3 +152,15 @@ fn diff_shows_versions_and_trust_between_any_targets() {
         }
     }
 }
+
+#[test]
+fn a_file_in_the_place_of_an_unpacked_package_is_no_package() {
+    let lab = Lab::with_widget();
+    lab.tfbake("mirror --layout unpacked").ok();
+    let folder = "provider-mirror/registry.terraform.io/acme/widget/1.2.0/linux_amd64";
+    lab.remove(folder);
+    lab.write(folder, "junk");
+    lab.tfbake("verify provider-mirror").exits(1).prints("it is in the inventory, and missing");
+    lab.tfbake("check --against provider-mirror").exits(1);
+    lab.tfbake("diff tfbake.lock provider-mirror").exits(1).says("is missing");
+}
