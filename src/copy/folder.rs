@@ -39,7 +39,7 @@ fn add_artifacts(folder: &Path, source: &Target, progress: &Progress) -> Result<
     let mut mirror = Mirror::open(folder, layout, None, progress)?;
     let mut added = BTreeSet::new();
     for view in &contents.views {
-        let lacking = lacking(view, &mirror, &added)?;
+        let lacking = lacking(view, &artifacts, &mirror, &added)?;
         let staged = view.extract(&lacking, &mirror.staging, &source.name)?;
         for artifact in lacking {
             mirror.adopt(&artifact, staged[&artifact.id()].clone());
@@ -161,10 +161,17 @@ fn require_what_a_delta_lacks(source: &Target, views: &[View], folder: &Path) ->
 }
 
 /// Returns the view's artifacts that the mirror neither holds nor has been given.
-fn lacking(view: &View, mirror: &Mirror, added: &BTreeSet<ArtifactId>) -> Result<Vec<Artifact>> {
+fn lacking(
+    view: &View,
+    chosen: &Artifacts,
+    mirror: &Mirror,
+    added: &BTreeSet<ArtifactId>,
+) -> Result<Vec<Artifact>> {
     let if_lacking = |artifact: &Artifact| {
-        let is_there = added.contains(&artifact.id()) || mirror.holds(artifact)?;
-        Ok((!is_there).then(|| artifact.clone()))
+        // Two platforms' images may have other bytes under one id, and the inventory lists one.
+        let is_chosen = chosen.get(&artifact.id()).is_some_and(|it| it.is_stored_as(artifact));
+        let is_due = is_chosen && !added.contains(&artifact.id()) && !mirror.holds(artifact)?;
+        Ok(is_due.then(|| artifact.clone()))
     };
     Ok(error::all(view.contents.artifacts.iter().map(if_lacking))?.into_iter().flatten().collect())
 }

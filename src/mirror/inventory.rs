@@ -167,6 +167,13 @@ impl Inventory {
         Ok(inventory)
     }
 
+    /// Keeps the records for a directory whose packages are now in another layout.
+    pub fn in_layout(mut self, layout: Layout) -> Self {
+        let packages = self.artifacts.packages().map(|it| Artifact::package(&it.package, layout));
+        self.artifacts.extend(Vec::from_iter(packages));
+        Self { layout, ..self }
+    }
+
     /// Returns the artifacts that it lists for this layer of an image.
     pub fn artifacts_in(&self, layer: DiffId) -> Vec<&Artifact> {
         let ids = self.layers.iter().filter(|(_, own)| **own == layer).map(|(id, _)| id);

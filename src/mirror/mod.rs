@@ -81,7 +81,7 @@ impl Mirror {
         )?;
         let inventory = Inventory::of_folder(folder)?;
         packages::require_layout(folder, layout)?;
-        let inventory = Inventory { layout, ..inventory.unwrap_or_default() };
+        let inventory = inventory.unwrap_or_default().in_layout(layout);
         Ok(Self {
             folder: folder.to_owned(),
             inventory,

@@ -129,3 +129,13 @@ fn tofu_installs_from_an_oci_mirror_to_which_a_platform_was_added() {
     }
     lab.offline("tofu", "init").within("unit").ok().prints("v1.2.0");
 }
+
+#[test]
+fn a_directory_that_was_unzipped_in_place_keeps_its_records() {
+    let lab = Lab::with_widget();
+    lab.tfbake("mirror").ok();
+    lab.tfbake("mirror --layout unpacked --mirror unpacked").ok();
+    lab.sh("cp -r unpacked site; cp provider-mirror/.tfbake/inventory.json site/.tfbake").ok();
+    lab.tfbake("copy unpacked site").ok().never_says("has lost");
+    lab.tfbake("verify site").ok().prints("1 package");
+}
