@@ -28,8 +28,9 @@ impl<P> ArtifactList<P> {
             return self.packages.push(describe_package(pin));
         }
         let of_kind = self.others.entry(pin.kind()).or_default();
-        if !of_kind.contains(&pin) {
-            of_kind.push(pin);
+        let key = |pin: &ArtifactPin| (pin.id(), pin.name());
+        if let Err(position) = of_kind.binary_search_by_key(&key(&pin), key) {
+            of_kind.insert(position, pin);
         }
     }
 

@@ -64,7 +64,7 @@ impl PinChange {
             let old = pin.clone();
             if let Some(moved) = new.get(&pin.id()) {
                 changes.push(Self::Moved { old, new: moved.clone() });
-            } else if let Some(at) = added.iter().position(|other| can_replace(other, pin)) {
+            } else if let Some(at) = replacement_of(pin, &added) {
                 changes.push(Self::Replaced { old, new: added.remove(at).clone() });
             } else {
                 changes.push(Self::Removed { old });
@@ -88,8 +88,10 @@ impl PinChange {
     }
 }
 
-fn can_replace(new: &ArtifactPin, old: &ArtifactPin) -> bool {
-    new.as_module().zip(old.as_module()).is_some_and(|(new, old)| new.id.has_source_of(&old.id))
+/// Returns the position of another ref or version of the same module.
+fn replacement_of(old: &ArtifactPin, added: &[&ArtifactPin]) -> Option<usize> {
+    let old = old.as_module()?;
+    added.iter().position(|new| new.as_module().is_some_and(|new| new.id.has_source_of(&old.id)))
 }
 
 impl fmt::Display for PinChange {
