@@ -14,7 +14,7 @@ const PREFERS_TOFU: [u64; 3] = [0, 57, 12];
 
 pub const PROVE: &str = "a release with --prove tries one that is in the image";
 
-/// This is a pick is the program that a job runs as its engine.
+/// A pick is the program that a job runs as its engine.
 pub struct Pick {
     /// It is `None` where its name does not tell.
     pub engine: Option<Engine>,
@@ -34,7 +34,7 @@ pub enum Chooser {
 }
 
 impl Chooser {
-    /// Returns the one by which the pick is changed.
+    /// Returns the setting by which the pick is changed.
     fn setting(&self) -> &'static str {
         match self {
             Self::Default => ENGINE_VARIABLES[0],

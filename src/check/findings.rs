@@ -68,7 +68,7 @@ pub struct Sharers {
     pub origins: BTreeSet<Place>,
 }
 
-/// This is a gap is a finding with all the units that it stops.
+/// A gap is a finding with all the units that it stops.
 #[derive(Clone, Serialize)]
 pub struct Gap {
     #[serde(flatten)]

@@ -18,11 +18,12 @@ const DIGEST_KEY: &str = "tfbake.delta.requires";
 const NAME_KEY: &str = "tfbake.delta.requires-name";
 const LEFT_OUT_KEY: &str = "tfbake.delta.leaves-out";
 
-/// This is a delta is known by the image that it builds on.
+/// A delta is known by the image that it builds on.
 pub struct Delta {
     pub digest: Digest,
     name: Option<Reference>,
-    /// These are the layers, which tell one that is lost from one that the other side has.
+    /// These are the layers that it leaves out, which tells a lost one from one that the other side
+    /// has.
     left_out: Option<BTreeSet<Digest>>,
 }
 

@@ -62,7 +62,8 @@ impl Extraction<'_> {
 }
 
 impl View {
-    /// Those that share their layers, as in an image from a Dockerfile, share one skip them.
+    /// Groups the artifacts that share their layers, as in an image from a Dockerfile, so that one
+    /// pass serves them.
     pub fn batches(&self, artifacts: &[Artifact]) -> Vec<Vec<Artifact>> {
         let mut batches = BTreeMap::<BTreeSet<usize>, Vec<Artifact>>::new();
         for artifact in artifacts {

@@ -117,7 +117,7 @@ impl Mirror {
         }
     }
 
-    /// The hash of whatever is in the artifact's place and, for a folder, its files.
+    /// Returns the hash of whatever is in the artifact's place and, for a folder, its files.
     fn look_at(&self, artifact: &Artifact) -> Result<Option<(ContentHash, Tree)>> {
         let path = self.path(artifact);
         if !path.exists() {

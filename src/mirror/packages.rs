@@ -40,7 +40,7 @@ impl Mirror {
         self.folder.join(id.path(self.inventory.layout))
     }
 
-    /// Whatever zip is at the package's place.
+    /// Returns whatever zip is at the package's place.
     pub fn zip(&self, id: &PackageId) -> Option<VerifiedFile> {
         if self.inventory.layout == Layout::Unpacked {
             return None;

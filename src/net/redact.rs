@@ -60,7 +60,7 @@ impl WrittenUrl {
         matches!(Parts::of(&self.0).scheme, "http://" | "https://")
     }
 
-    /// Returns a folder such as `modules@2/net` has none.
+    /// Tells whether it has a login. A folder such as `modules@2/net` has none.
     pub fn has_login(&self) -> bool {
         let parts = Parts::of(&self.0);
         let is_at_host = parts.scheme.ends_with("://") || is_full_host(parts.host);

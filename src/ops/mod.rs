@@ -1,5 +1,5 @@
 //! One function for each command that reads a project or a target. It takes settings, and returns
-//! what `cli` prints. `mirror` and `build` are `build::run`.
+//! what `cli` prints. `mirror` and `build` are `build::run`, and `scan` is `project::scan_all`.
 
 mod check;
 mod copy;

@@ -81,7 +81,7 @@ impl FromStr for Pattern {
 /// A filter says which providers a source serves.
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
-    /// It is empty means every provider.
+    /// An empty list means every provider.
     pub include: Vec<Pattern>,
     pub exclude: Vec<Pattern>,
 }

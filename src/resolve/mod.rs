@@ -46,7 +46,7 @@ pub struct Rules<'a> {
     pub moves_unit_pins: bool,
 }
 
-/// This is a choice is the version that one need gets.
+/// A choice is the version that one need gets.
 pub struct Choice<'a> {
     pub need: Need<'a>,
     pub version: Version,

@@ -49,7 +49,7 @@ pub struct Options<'a> {
     pub is_excluded: &'a IsExcluded<'a>,
 }
 
-/// This is a site is a name for the variables that some jobs run with.
+/// A site is a name for the variables that some jobs run with.
 #[derive(Clone, serde::Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Site {

@@ -84,7 +84,7 @@ pub const STACK: Schema =
 pub const STACK_INCLUDE: Schema =
     Schema { holder: "a stack's include block", read: &["path"], harmless: &[] };
 
-/// This is a stack's include or autoinclude.
+/// These are the names of a stack's include or autoinclude.
 pub const PART_OF_STACK: Schema =
     Schema { holder: "what a stack includes", read: &["stack", "unit"], harmless: &[] };
 

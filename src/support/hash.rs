@@ -10,7 +10,7 @@ use sha2::Digest as _;
 
 use super::error::{Problem, problem};
 
-/// It displays as bare hex.
+/// This is the SHA-256 of some bytes. It displays as bare hex.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, SerializeDisplay, DeserializeFromStr,
 )]

@@ -111,7 +111,7 @@ pub fn on_a_core_first<T>(bytes: u64, work: impl FnOnce() -> T) -> T {
     on_a_core(bytes | 1 << 63, work)
 }
 
-/// This is a gate is a semaphore that admits the highest priority first.
+/// A gate is a semaphore that admits the highest priority first.
 pub struct Gate {
     queue: Mutex<Queue>,
     changed: Condvar,

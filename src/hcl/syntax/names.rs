@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{Element, Expr, Kind, Loop, Step};
 
 impl Expr {
-    /// The first names of its references, except for those that its own loops bind.
+    /// Returns the first names of its references, except for those that its own loops bind.
     pub fn free_names(&self) -> BTreeSet<&str> {
         let parts: Vec<&Expr> = match &self.kind {
             Kind::Variable(name) => return BTreeSet::from([name.as_str()]),

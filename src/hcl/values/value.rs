@@ -45,7 +45,7 @@ pub enum Section {
     Config,
 }
 
-/// This is an unknown is a value that a scan cannot work out, with why.
+/// An unknown is a value that a scan cannot work out, with why.
 #[derive(Debug)]
 pub struct Unknown {
     pub cause: Cause,

@@ -19,7 +19,7 @@ const STOP_AFTER_DOWNLOAD: &str = r#"  before_hook "proved" {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct Case {
     pub action: Action,
-    /// Each value in them is on one line, inside quotes.
+    /// These are the files, by name. Each value in them is on one line, inside quotes.
     pub files: BTreeMap<&'static str, String>,
 }
 

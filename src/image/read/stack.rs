@@ -25,7 +25,7 @@ pub enum ReadAs {
 
 type Sightings = BTreeMap<(FileOrigin, ReadAs), FileInfo>;
 
-/// This is a stack is those layers of an image that have been read.
+/// A stack is those layers of an image that have been read.
 pub struct Stack<'a> {
     store: &'a dyn Store,
     platform_image: &'a PlatformImage,

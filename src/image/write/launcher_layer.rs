@@ -20,7 +20,7 @@ use crate::support::phrase::listing;
 use crate::support::platform::Platform;
 use crate::support::progress::Progress;
 
-/// This is a launcher layer comes with the PATH that puts it first.
+/// A launcher layer comes with the PATH that puts it first.
 pub struct LauncherLayer {
     pub layer: Layer,
     pub record: LauncherRecord,

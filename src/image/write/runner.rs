@@ -185,7 +185,8 @@ impl<'a> Runner<'a> {
         }
     }
 
-    /// A module's source decides, so that a new ref or version changes one layer.
+    /// Groups the modules by layer. A module's source decides, so that a new ref or version changes
+    /// one layer.
     pub fn group_modules<'m>(&self, modules: &'m ModulePins) -> Vec<Vec<&'m ModulePin>> {
         let (_, max_layers) = self.max_layers();
         layer_options::group(modules.iter().collect(), max_layers, |pin| pin.id.source.clone())

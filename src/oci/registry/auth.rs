@@ -69,7 +69,7 @@ impl Session {
         Ok(self.login.get(find)?.as_ref())
     }
 
-    /// A registry words its own in JSON, and a proxy does not.
+    /// Returns the hint for a refusal. A registry words its own in JSON, and a proxy does not.
     pub fn hint_for(&self, reply: &Reply) -> String {
         match reply.proxy_hint() {
             Some(hint) if reply.json::<ErrorReply>().is_err() => hint,

@@ -21,7 +21,7 @@ pub struct Candidates {
     /// These are the folders among them that exist only in the scan.
     pub unreal: BTreeSet<PathBuf>,
     pub stacks: Vec<PathBuf>,
-    /// This is the folder of a stack, and one that it copies.
+    /// Each is the folder of a stack, and one that it copies.
     pub templates: Vec<(PathBuf, PathBuf)>,
     /// These are folders of plain configuration in a library, which have not been read.
     pub library_modules: Vec<PathBuf>,

@@ -121,7 +121,7 @@ impl Evaluator<'_> {
         }
     }
 
-    /// Returns the first name of a reference.
+    /// Returns what the first name of a reference stands for.
     pub(super) fn root(&mut self, context: Context, name: &str, line: u32) -> Evaluation {
         let scope = context.scope;
         let unknown = |reason: String| Ok(opaque(context.cause(line, reason)));

@@ -290,7 +290,7 @@ impl Endings {
     }
 }
 
-/// This is a located module is one whose source has led to a folder.
+/// A located module is one whose source has led to a folder.
 #[derive(Clone)]
 pub struct Located {
     /// This is what the part of the source before `//` names.

@@ -82,7 +82,7 @@ impl Args {
         Ok((!is_no).into())
     }
 
-    /// Returns the one that writes the lock as this check would have it.
+    /// Returns the command that writes the lock as this check would have it.
     fn relock_command(&self) -> String {
         let mut command = format!("tfbake mirror{}", self.path_arguments());
         command.extend(self.repository.engine.iter().map(|engine| format!(" --engine {engine}")));

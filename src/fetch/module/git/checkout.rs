@@ -167,8 +167,7 @@ impl TreeEntry {
     }
 }
 
-/// Returns a URL that starts with `./` or `../` starts at the parent's own, which counts as a
-/// folder.
+/// A URL that starts with `./` or `../` starts at the parent's own, which counts as a folder.
 fn submodule_url(parent: &str, written: &str) -> String {
     if !written.starts_with("./") && !written.starts_with("../") {
         return written.to_owned();

@@ -28,7 +28,7 @@ pub enum CacheRecord {
     Prefer,
 }
 
-/// This is a settled package has the trust that this run gives it.
+/// A settled package has the trust that this run gives it.
 #[derive(Debug, PartialEq)]
 pub struct Settled {
     /// This is what the lock is to say, which another source of the same bytes does not change.
