@@ -45,6 +45,7 @@ fn the_launcher_stands_for_the_programs_that_the_image_has_and_for_its_entrypoin
     links.retain(|path| path.starts_with("opt/tfbake/bin/t"));
     assert_eq!(links, ["opt/tfbake/bin/terraform", "opt/tfbake/bin/terragrunt"]);
     let config = &archive.config()["config"];
+    assert_eq!(config["Labels"]["tfbake.launcher"], "true");
     assert_eq!(config["Env"][0], "PATH=/opt/tfbake/bin:/bin:/tools");
     assert_eq!(config["Entrypoint"], json!(["/opt/tfbake/tfbake-launch", "/bin/terraform"]));
     lab.tfbake("check --against runner.tar").ok();
@@ -52,7 +53,7 @@ fn the_launcher_stands_for_the_programs_that_the_image_has_and_for_its_entrypoin
     lab.tfbake(&format!("build --base {base} --tag {TAG} --modules skip")).ok();
     let archive = lab.archive("runner.tar");
     assert!(!archive.files().contains_key("opt/tfbake/"));
-    assert_eq!(archive.config()["config"]["Labels"]["tfbake.format"], "1");
+    assert_eq!(archive.config()["config"]["Labels"]["tfbake.launcher"], "false");
 }
 
 #[test]
