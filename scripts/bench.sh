@@ -14,8 +14,10 @@ if [ ! -d "$tools/bench" ]; then
   micromamba create --yes --quiet --override-channels --channel conda-forge --prefix "$tools/bench" --no-deps \
     terraform-provider-{kubernetes,vault,random,tls,postgresql,null,local,helm}
 fi
-cargo build --quiet --release --locked --target-dir target --bin tfbake --example provider-registry
-export PATH=$PWD/target/release:$PWD/target/release/examples:$tools/bin:$PATH
+# The profile is that of a release. scripts/release.sh owns target/dist, so this builds elsewhere.
+cargo build --quiet --profile dist --locked --target-dir target/bench --bin tfbake --example provider-registry
+built=$PWD/target/bench/dist
+export PATH=$built:$built/examples:$tools/bin:$PATH
 dockerfile=$PWD/docker/offline-runner/Dockerfile
 
 work=$(mktemp -d)
