@@ -183,9 +183,9 @@ mod tests {
         ];
         for inner in wrappings {
             for outer in wrappings {
-                let error = outer(inner(problem!("wrong").hint("mend it").verdict().into()));
+                let error = outer(inner(problem!("wrong").hint("fix it").verdict().into()));
                 assert!(is_verdict(&error), "{error:#}");
-                assert_eq!(Problem::wrap(error).hint.as_deref(), Some("mend it"));
+                assert_eq!(Problem::wrap(error).hint.as_deref(), Some("fix it"));
                 assert!(!is_verdict(&outer(inner(problem!("down").into()))));
             }
         }

@@ -2,9 +2,9 @@
 
 mod generated;
 mod json;
-mod mend;
 mod names;
 mod native;
+mod rewrite;
 mod template;
 mod tokens;
 

@@ -1,10 +1,10 @@
-//! HCL's own syntax: hcl-edit parses the mended text, and its tree becomes ours.
+//! HCL's own syntax: hcl-edit parses the rewritten text, and its tree becomes ours.
 
 use hcl_edit::expr::{Expression, ForExpr, FuncCall, ObjectKey, TraversalOperator};
 use hcl_edit::structure::{self, Structure};
 use hcl_edit::{Decorated, Formatted, Ident, Number, Span, parser};
 
-use super::mend::Mended;
+use super::rewrite::Rewritten;
 use super::tokens::Lexer;
 use super::{
     Body, Content, Element, Expr, Flaw, For, Item, Kind, Lines, Loop, Step, UnaryOperator, template,
@@ -50,10 +50,13 @@ impl<'a> Passage<'a> {
         }
     }
 
-    fn parse<T>(&self, parse: fn(&str) -> Result<T, parser::Error>) -> Result<(T, Mended), Flaw> {
+    fn parse<T>(
+        &self,
+        parse: fn(&str) -> Result<T, parser::Error>,
+    ) -> Result<(T, Rewritten), Flaw> {
         let attempt = || {
-            let mut mended = Mended::new(self.text)?;
-            Ok((mended.parse(parse)?, mended))
+            let mut rewritten = Rewritten::new(self.text)?;
+            Ok((rewritten.parse(parse)?, rewritten))
         };
         attempt().map_err(|flaw: Flaw| Flaw { line: self.in_file(flaw.line), ..flaw })
     }
@@ -61,8 +64,8 @@ impl<'a> Passage<'a> {
 
 pub fn parse(text: &str) -> Result<Body, Flaw> {
     let source = Passage::new(without_bom(text), Numbering::From(1));
-    let (body, mended) = source.parse(parser::parse_body)?;
-    Converter::new(&source, &mended).body(&body)
+    let (body, rewritten) = source.parse(parser::parse_body)?;
+    Converter::new(&source, &rewritten).body(&body)
 }
 
 /// Parses an expression that is given as a string on this line.
@@ -73,10 +76,10 @@ pub fn parse_expression(text: &str, line: u32) -> Result<Expr, Flaw> {
 pub fn expression(source: &Passage) -> Result<Expr, Flaw> {
     // The last line is one that the caller added.
     let last_line = source.line_at(source.text.rfind('\n').unwrap_or(0));
-    let (expression, mended) = source
+    let (expression, rewritten) = source
         .parse(parser::parse_expr)
         .map_err(|flaw| Flaw { line: flaw.line.min(last_line), ..flaw })?;
-    Converter::new(source, &mended).expression(&expression)
+    Converter::new(source, &rewritten).expression(&expression)
 }
 
 /// `fixed_line` is for a template that stands in one JSON string.
@@ -92,17 +95,17 @@ fn without_bom(text: &str) -> &str {
 
 struct Converter<'a> {
     source: &'a Passage<'a>,
-    mended: &'a Mended,
-    mended_lines: Lines,
+    rewritten: &'a Rewritten,
+    rewritten_lines: Lines,
 }
 
 impl<'a> Converter<'a> {
-    fn new(source: &'a Passage<'a>, mended: &'a Mended) -> Self {
-        Self { source, mended, mended_lines: Lines::of(&mended.text) }
+    fn new(source: &'a Passage<'a>, rewritten: &'a Rewritten) -> Self {
+        Self { source, rewritten, rewritten_lines: Lines::of(&rewritten.text) }
     }
 
     fn line(&self, node: &impl Span) -> u32 {
-        self.source.in_file(self.mended_lines.at(node.span().map_or(0, |span| span.start)))
+        self.source.in_file(self.rewritten_lines.at(node.span().map_or(0, |span| span.start)))
     }
 
     fn body(&self, body: &structure::Body) -> Result<Body, Flaw> {
@@ -120,7 +123,7 @@ impl<'a> Converter<'a> {
                 let line = self.line(block);
                 let labels: Vec<String> =
                     block.labels.iter().map(|label| label.as_str().to_owned()).collect();
-                if labels.iter().any(|label| self.mended.template(label).is_some()) {
+                if labels.iter().any(|label| self.rewritten.template(label).is_some()) {
                     return Err(Flaw::syntax(line, "a label must be a plain string"));
                 }
                 let content = Content::Block(labels, self.body(&block.body)?.into());
@@ -136,7 +139,7 @@ impl<'a> Converter<'a> {
             Expression::Null(_) => Kind::Null,
             Expression::Bool(value) => Kind::Bool(*value.value()),
             Expression::Number(value) => number(value, line),
-            Expression::String(text) => match self.mended.template(text) {
+            Expression::String(text) => match self.rewritten.template(text) {
                 Some(template) => Kind::Template(template::elements(template, self.source)?),
                 None => return Ok(Expr::text(text, line)),
             },

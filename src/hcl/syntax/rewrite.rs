@@ -11,17 +11,17 @@ const MOST_REPEATED_KEYS: usize = 100;
 /// With a number after it, this string stands where a template was taken out.
 const STAND_IN: &str = "tfbake:template:";
 
-/// Mended text is a file rewritten so that hcl-edit reads it as the engines do.
-pub struct Mended {
+/// This is the text of a file, changed so that hcl-edit reads it as the engines do.
+pub struct Rewritten {
     pub text: String,
     /// These were taken out of the text, for `template.rs` to read.
     templates: Vec<Template>,
 }
 
-impl Mended {
+impl Rewritten {
     pub fn new(source: &str) -> Result<Self, Flaw> {
-        let mut mender = Mender {
-            mended: Self { text: String::with_capacity(source.len()), templates: Vec::new() },
+        let mut rewriter = Rewriter {
+            rewritten: Self { text: String::with_capacity(source.len()), templates: Vec::new() },
             brackets: Vec::new(),
             item_end: None,
             starts_line: true,
@@ -29,14 +29,14 @@ impl Mended {
         let mut lexer = Lexer::new(source);
         let mut copied = 0;
         while let Some((token, range)) = lexer.next_token()? {
-            mender.mended.text += &source[copied..range.start];
+            rewriter.rewritten.text += &source[copied..range.start];
             copied = range.end;
-            mender.push(token, &source[range]);
+            rewriter.push(token, &source[range]);
         }
-        Ok(mender.mended)
+        Ok(rewriter.rewritten)
     }
 
-    /// Returns the template that a string of the mended text stands for.
+    /// Returns the template that a string of the rewritten text stands for.
     pub fn template(&self, string: &str) -> Option<&Template> {
         self.templates.get(string.strip_prefix(STAND_IN)?.parse::<usize>().ok()?)
     }
@@ -83,22 +83,22 @@ enum Breaks {
     MeanNothing,
 }
 
-struct Mender {
-    mended: Mended,
+struct Rewriter {
+    rewritten: Rewritten,
     brackets: Vec<Breaks>,
-    /// This is where the last token ends in the mended text, if an item could end with it.
+    /// This is where the last token ends in the rewritten text, if an item could end with it.
     item_end: Option<usize>,
     starts_line: bool,
 }
 
-impl Mender {
+impl Rewriter {
     fn push(&mut self, token: Token, written: &str) {
         let breaks = self.brackets.last().copied().unwrap_or(Breaks::EndItems);
         match token {
             // hcl-edit ends an expression at a line break in several places where HCL does not.
             Token::LineBreak if breaks == Breaks::MeanNothing => self.hide_line_breaks(written),
             Token::LineBreak => {
-                self.mended.text.push('\n');
+                self.rewritten.text.push('\n');
                 self.starts_line = true;
             }
             Token::Comment => self.hide_line_breaks(written),
@@ -125,7 +125,7 @@ impl Mender {
             && !self.brackets.is_empty()
             && let Some(end) = self.item_end
         {
-            self.mended.text.insert(end, ',');
+            self.rewritten.text.insert(end, ',');
         }
     }
 
@@ -142,23 +142,23 @@ impl Mender {
         match token {
             // hcl-edit misreads the indent and the end of a heredoc, and the text in a directive.
             Token::Template(template) if !is_plain_string(&template, written) => {
-                self.mended.text += &format!("\"{STAND_IN}{}\"", self.mended.templates.len());
-                self.mended.templates.push(template);
+                self.rewritten.text += &format!("\"{STAND_IN}{}\"", self.rewritten.templates.len());
+                self.rewritten.templates.push(template);
                 self.hide_line_breaks(written);
             }
-            _ => self.mended.text += written,
+            _ => self.rewritten.text += written,
         }
-        self.item_end = can_end_item.then_some(self.mended.text.len());
+        self.item_end = can_end_item.then_some(self.rewritten.text.len());
         self.starts_line = false;
     }
 
     /// Writes the text's line breaks inside a comment, where they end nothing and are still counted.
     fn hide_line_breaks(&mut self, written: &str) {
-        self.mended.text.push(' ');
+        self.rewritten.text.push(' ');
         if written.contains('\n') {
-            self.mended.text += "/*";
-            self.mended.text.extend(written.matches('\n'));
-            self.mended.text += "*/";
+            self.rewritten.text += "/*";
+            self.rewritten.text.extend(written.matches('\n'));
+            self.rewritten.text += "*/";
         }
     }
 }
