@@ -173,7 +173,7 @@ fn is_plain_string(template: &Template, written: &str) -> bool {
 mod tests {
     use super::super::parse;
 
-    /// Asserts that hcl-edit still refuses valid HCL, which the mending gets through.
+    /// Asserts that hcl-edit still refuses valid HCL, which the rewrite gets through.
     #[track_caller]
     fn assert_still_refused(source: &str) {
         assert!(hcl_edit::parser::parse_body(source).is_err(), "this workaround can go");

@@ -1,12 +1,12 @@
 //! Finds HCL's brackets, comments, line breaks and templates, which is as much of its lexical
-//! grammar as the mending needs: <https://github.com/hashicorp/hcl/blob/main/hclsyntax/spec.md>.
+//! grammar as the rewrite needs: <https://github.com/hashicorp/hcl/blob/main/hclsyntax/spec.md>.
 
 use std::ops::Range;
 
 use super::{Flaw, Lines};
 use crate::support::limits;
 
-/// A token is one piece of HCL, told apart only as far as mending needs.
+/// A token is one piece of HCL, told apart only as far as the rewrite needs.
 pub enum Token {
     /// This is `(`, `[` or `{`.
     Open(char),
