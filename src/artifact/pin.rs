@@ -29,7 +29,10 @@ impl ArtifactPin {
     }
 
     pub fn kind(&self) -> ArtifactKind {
-        self.id().kind()
+        match self {
+            Self::Package(_) => ArtifactKind::Package,
+            Self::Module(_) => ArtifactKind::Module,
+        }
     }
 
     /// Tells it from the artifacts of other mirrors too. A module's ref can move, so its name has

@@ -44,7 +44,10 @@ impl Artifact {
     }
 
     pub fn id(&self) -> ArtifactId {
-        self.pin().id()
+        match self {
+            Self::Package(stored) => stored.package.id().into(),
+            Self::Module(pin) => ArtifactId::Module(pin.id.clone()),
+        }
     }
 
     /// Returns where it belongs, from the top of a mirror.
