@@ -139,7 +139,7 @@ pub fn judge(unit: &Unit, pick: &Pick, runtime: &Runtime) -> Option<Finding> {
     {
         let setting = pick.chooser.setting();
         let detail = format!("{setting} names it, and the runner has no such program");
-        let fix = format!("mend {setting}, or build on a base that has it");
+        let fix = format!("fix {setting}, or build on a base that has it");
         return Some(Finding::new(GapKind::MissingTool, program, detail, fix));
     }
     let engine = pick.engine?;

@@ -161,7 +161,7 @@ impl<'a> Install<'a> {
             Obstacle::CliConfig { why } => Description {
                 kind: GapKind::CliConfig,
                 detail: why.clone(),
-                fix: format!("mend that file, or {rebuild}"),
+                fix: format!("fix that file, or {rebuild}"),
             },
             Obstacle::CacheServer => Description {
                 kind: GapKind::CacheServer,

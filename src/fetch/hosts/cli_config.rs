@@ -91,7 +91,7 @@ impl CliConfig {
                 .with_context(|| format!("cannot use the CLI config {}", path.display()))
                 .map_err(|error| {
                     Problem::wrap(error)
-                        .hint("mend the file, or name another one in TF_CLI_CONFIG_FILE")
+                        .hint("fix the file, or name another one in TF_CLI_CONFIG_FILE")
                 })?;
             if text.starts_with(OWN_CONFIG_MARK) {
                 config.installation = installation;

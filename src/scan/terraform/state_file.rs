@@ -100,7 +100,7 @@ fn providers_of(state: State) -> Result<BTreeSet<Address>, String> {
         let written =
             reference.split_once("provider[\"").and_then(|(_, rest)| rest.split('"').next());
         written.and_then(|written| written.parse().ok()).ok_or_else(|| {
-            "it names a provider as Terraform 0.12 did; `terraform state replace-provider` mends \
+            "it names a provider as Terraform 0.12 did; `terraform state replace-provider` fixes \
              that"
                 .to_owned()
         })
