@@ -112,7 +112,8 @@ fn run(cli: Cli, environment: Environment, terminal: Arc<Terminal>) -> Result<An
     // A program that takes this process over must find its signals as they were.
     let handled = match cli.command {
         Command::Exec(_) => Vec::new(),
-        _ => vec![SignalKind::interrupt(), SignalKind::terminate()],
+        _ if interrupt::ignores_hangup() => vec![SignalKind::interrupt(), SignalKind::terminate()],
+        _ => vec![SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()],
     };
     for kind in handled {
         let mut arrivals = runtime.block_on(async { signal(kind) })?;
@@ -143,5 +144,7 @@ fn run(cli: Cli, environment: Environment, terminal: Arc<Terminal>) -> Result<An
     };
     // A name lookup that hangs must not keep the process alive.
     runtime.shutdown_background();
+    // If a signal has made the command fail, its clean-up must not be cut short.
+    drop(interrupt::defer());
     answer
 }

@@ -1,16 +1,20 @@
-//! What must be undone when the run ends early, whether by an error or by Ctrl-C.
+//! What must be undone when the run ends early, whether by an error or by a signal.
 
 use std::collections::BTreeMap;
+use std::io::{self, IsTerminal};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Mutex, MutexGuard, RwLock};
 
-use super::parallel::lock;
+use super::parallel::{self, lock};
 
 type Undo = Box<dyn FnOnce() + Send>;
 
 static PENDING: Mutex<BTreeMap<u64, Undo>> = Mutex::new(BTreeMap::new());
 
 static DEFERRED: Mutex<()> = Mutex::new(());
+
+/// A thread reads this while it makes or undoes something, and the process does not end meanwhile.
+static UNDER_WAY: RwLock<()> = RwLock::new(());
 
 /// A cleanup runs its action when it is dropped, or when the process is interrupted.
 pub struct Cleanup(u64);
@@ -22,10 +26,27 @@ impl Cleanup {
         lock(&PENDING).insert(id, Box::new(undo));
         Self(id)
     }
+
+    /// Makes something together with its cleanup, so that no signal comes between the two.
+    pub fn with<T, U: FnOnce() + Send + 'static>(
+        make: impl FnOnce() -> io::Result<T>,
+        undo_of: impl FnOnce(&T) -> U,
+    ) -> io::Result<(T, Self)> {
+        let _signals_wait = parallel::read(&UNDER_WAY);
+        let made = make()?;
+        let cleanup = Self::new(undo_of(&made));
+        Ok((made, cleanup))
+    }
+
+    /// Drops the action, as there is nothing left to undo.
+    pub fn dismiss(self) {
+        lock(&PENDING).remove(&self.0);
+    }
 }
 
 impl Drop for Cleanup {
     fn drop(&mut self) {
+        let _signals_wait = parallel::read(&UNDER_WAY);
         let undo = lock(&PENDING).remove(&self.0);
         if let Some(undo) = undo {
             undo();
@@ -38,13 +59,25 @@ pub fn defer() -> MutexGuard<'static, ()> {
     lock(&DEFERRED)
 }
 
-/// Undoes everything, newest first, and exits. The lock is held to the end, so that other threads
+/// Undoes everything, newest first, and exits. The locks are held to the end, so that other threads
 /// stop at their next temporary file and do not report the ones that vanished.
 pub fn exit(status: i32) -> ! {
-    let _nothing_under_way = defer();
+    let _nothing_deferred = defer();
+    let _nothing_under_way = parallel::write(&UNDER_WAY);
     let mut pending = lock(&PENDING);
     while let Some((_, undo)) = pending.pop_last() {
         undo();
     }
     std::process::exit(status)
+}
+
+/// Tells whether the run is meant to outlive its terminal, as under `nohup`.
+pub fn ignores_hangup() -> bool {
+    const HANGUP_BIT: u64 = 1;
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    match status.lines().find_map(|line| line.strip_prefix("SigIgn:")) {
+        Some(mask) => u64::from_str_radix(mask.trim(), 16).is_ok_and(|it| it & HANGUP_BIT != 0),
+        // Only Linux has that file. `nohup` also takes the terminal away from a program.
+        None => !io::stderr().is_terminal(),
+    }
 }

@@ -30,9 +30,11 @@ pub struct Staging {
 impl Staging {
     pub fn new(parent: &Path) -> Result<Self> {
         let attempt = || -> io::Result<Option<Self>> {
-            let path = tempfile::Builder::new().prefix(STAGING_PREFIX).tempdir_in(parent)?.keep();
-            let doomed = path.clone();
-            let removal = Cleanup::new(move || remove_while_in_use(&doomed));
+            let make = || Ok(tempfile::TempDir::with_prefix_in(STAGING_PREFIX, parent)?.keep());
+            let (path, removal) = Cleanup::with(make, |path: &PathBuf| {
+                let doomed = path.clone();
+                move || remove_while_in_use(&doomed)
+            })?;
             // Until it is locked, another run's sweep may take the new folder for a leftover.
             let Some(lock) = absent_as_none(File::create(path.join(".lock")))? else {
                 return Ok(None);
@@ -93,8 +95,11 @@ impl Staging {
     }
 }
 
-/// On Ctrl-C other threads may still be adding files, which one pass would trip over.
+/// After a signal other threads may still be adding files. Under a new name the folder gets no more
+/// than those that are being made at that moment.
 fn remove_while_in_use(folder: &Path) {
+    let renamed = folder.with_added_extension("old");
+    let folder = if fs::rename(folder, &renamed).is_ok() { &renamed } else { folder };
     let _ = (0..5).find(|_| absent_as_none(fs::remove_dir_all(folder)).is_ok());
 }
 
@@ -150,8 +155,20 @@ pub fn publish(staged: &Path, path: &Path) -> Result<()> {
     fs::rename(staged, path).with_context(|| format!("cannot write {}", path.display()))
 }
 
+/// Creates a folder and those above it, except a staging folder that a signal has removed.
 pub fn create_folder(path: &Path) -> Result<()> {
-    fs::create_dir_all(path).with_context(|| format!("cannot create the folder {}", path.display()))
+    let is_missing = |above: &&Path| !above.as_os_str().is_empty() && !above.is_dir();
+    let mut missing: Vec<&Path> = path.ancestors().take_while(is_missing).collect();
+    missing.retain(|folder| !folder.file_name().is_some_and(is_staging));
+    for folder in missing.into_iter().rev() {
+        // Another thread may have been quicker.
+        if let Err(error) = fs::create_dir(folder)
+            && !folder.is_dir()
+        {
+            return Err(error).context(format!("cannot create the folder {}", path.display()));
+        }
+    }
+    Ok(())
 }
 
 /// Creates a file, and the folders above it.
