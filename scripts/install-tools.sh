@@ -8,7 +8,7 @@ export PATH=$tools/bin:$PATH:/usr/sbin
 
 missing=""
 for pair in docker-registry:docker-registry nginx:nginx-light busybox:busybox-static gpg:gnupg git:git \
-  shellcheck:shellcheck umoci:umoci openssl:openssl; do
+  shellcheck:shellcheck umoci:umoci openssl:openssl ps:procps; do
   command -v "${pair%:*}" >/dev/null || missing="$missing ${pair#*:}"
 done
 if [ -n "$missing" ]; then

@@ -14,6 +14,7 @@ pub mod limits;
 pub mod parallel;
 pub mod phrase;
 pub mod platform;
+pub mod process;
 pub mod progress;
 pub mod scratch;
 pub mod secrecy;

@@ -9,6 +9,7 @@ mod netrc;
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 
@@ -68,6 +69,10 @@ impl Hosts {
         let hosts =
             Self::new(self.net.clone(), engines, self.environment.clone(), self.progress.clone());
         Self { is_terragrunt: true, ..hosts }
+    }
+
+    pub fn stall_timeout(&self) -> Duration {
+        self.net.options().stall_timeout
     }
 
     /// Reads the CLI config on first use, so that a run that asks no source does not depend on it.

@@ -54,7 +54,7 @@ impl Fetcher {
     pub fn new(hosts: Arc<Hosts>, cache: Cache, progress: Progress, offline: bool) -> Self {
         Self {
             terragrunt_hosts: hosts.as_terragrunt(),
-            repositories: Repositories::new(cache.clone(), offline),
+            repositories: Repositories::new(cache.clone(), offline, hosts.stall_timeout()),
             noted: OnceMap::default(),
             hosts,
             cache,

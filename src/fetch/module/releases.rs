@@ -63,8 +63,8 @@ impl ReleaseFinder {
         let offline = false;
         Self {
             terragrunt_hosts: hosts.as_terragrunt(),
+            repositories: Repositories::new(cache, offline, hosts.stall_timeout()),
             hosts,
-            repositories: Repositories::new(cache, offline),
             refs: OnceMap::default(),
         }
     }

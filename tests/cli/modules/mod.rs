@@ -4,6 +4,7 @@ mod baked_git;
 mod baked_http;
 mod baked_images;
 mod branches;
+mod git_processes;
 mod git_sources;
 mod http_sources;
 mod launcher;

@@ -1,11 +1,12 @@
 //! Runs git in one of tfbake's own bare repositories.
 
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 
 use anyhow::{Context, Result, bail};
 
 use crate::net::WrittenUrl;
+use crate::support::process;
 
 pub const NO_GIT: &str = "cannot run git, which must be on PATH";
 
@@ -14,11 +15,9 @@ const REPOSITORY_VARIABLES: [&str; 5] =
     ["GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR", "GIT_PREFIX"];
 
 const SETTINGS_VARIABLE: &str = "GIT_CONFIG_PARAMETERS";
-const SETTINGS: [&str; 10] = [
+const SETTINGS: [&str; 8] = [
     "protocol.ext.allow=never",
     "core.hooksPath=/dev/null",
-    "http.lowSpeedLimit=1",
-    "http.lowSpeedTime=60",
     // Other threads read the repository meanwhile.
     "gc.auto=0",
     "maintenance.auto=false",
@@ -59,7 +58,15 @@ impl Git<'_> {
 
     /// Runs a command that `command` has made.
     pub fn output(&self, command: &mut Command) -> Result<String> {
-        let output = command.output().context(NO_GIT)?;
+        command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        let (git, ending) = process::spawn(command).context(NO_GIT)?;
+        let output = git.wait_with_output()?;
+        ending.dismiss();
+        self.answer(command, &output)
+    }
+
+    /// Returns what a command has printed, or why it has failed.
+    pub fn answer(&self, command: &Command, output: &Output) -> Result<String> {
         if !output.status.success() {
             let name = command.get_args().next().unwrap_or_default().display();
             let said = self.url.redact_in(&String::from_utf8_lossy(&output.stderr));

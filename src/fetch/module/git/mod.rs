@@ -5,6 +5,7 @@ mod command;
 mod pack;
 mod repository;
 mod ssh_key;
+mod transfer;
 
 use anyhow::{Result, ensure};
 

@@ -3,16 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 
 use super::GitSource;
 use super::command::Git;
 use super::ssh_key::{SSH_VARIABLE, SshKey};
+use super::transfer::{self, Stalled};
 use crate::cache::Cache;
 use crate::module::ObjectId;
 use crate::net::WrittenUrl;
-use crate::support::error::Problem;
+use crate::support::error::{self, Problem};
 use crate::support::files;
 use crate::support::parallel::{self, Gate, OnceMap};
 
@@ -23,7 +25,10 @@ const FETCHES_AT_ONCE: usize = 8;
 pub struct Repositories {
     cache: Cache,
     offline: bool,
+    stall_timeout: Duration,
     gate: Arc<Gate>,
+    /// It has the hosts that have gone silent. Each would cost every repository the same wait.
+    stalls: Mutex<HashMap<String, Problem>>,
     by_key: OnceMap<String, Arc<Mutex<Repository>>>,
     /// They are kept by the same key.
     listings: OnceMap<String, Result<Arc<Refs>, Problem>>,
@@ -72,10 +77,12 @@ impl FetchedCommit {
 }
 
 impl Repositories {
-    pub fn new(cache: Cache, offline: bool) -> Self {
+    pub fn new(cache: Cache, offline: bool, stall_timeout: Duration) -> Self {
         Self {
             cache,
             offline,
+            stall_timeout,
+            stalls: Mutex::default(),
             gate: Gate::new(FETCHES_AT_ONCE),
             by_key: OnceMap::default(),
             listings: OnceMap::default(),
@@ -207,10 +214,11 @@ impl Repository {
             return Ok(commit);
         }
         // Such as `refs/pull/1/head`, or a commit that no branch leads to.
-        if self.fetch_by_name(&[revision.to_owned()].into(), &[], origin).is_err() {
-            bail!("the repository has no branch, tag or commit {revision:?}");
+        match self.fetch_by_name(&[revision.to_owned()].into(), &[], origin) {
+            Ok(()) => Ok(self.commits[revision]),
+            Err(error) if error::find::<Stalled>(&error).is_some() => Err(error),
+            Err(_) => bail!("the repository has no branch, tag or commit {revision:?}"),
         }
-        Ok(self.commits[revision])
     }
 
     fn fetch_by_name(
@@ -238,7 +246,7 @@ impl Repository {
 
 impl Origin<'_> {
     fn fetch(&self, options: &[&str], refspecs: &[String]) -> Result<()> {
-        self.ask(&[&["fetch", "--quiet"], options].concat(), refspecs).map(drop)
+        self.ask(&[&["fetch", "--progress"], options].concat(), refspecs).map(drop)
     }
 
     /// Runs a command of git's that talks to the server.
@@ -254,8 +262,21 @@ impl Origin<'_> {
         if let Some(key) = &self.ssh_key {
             command.env(SSH_VARIABLE, &key.command);
         }
-        let _pass = self.repositories.gate.enter(0);
-        self.git.output(&mut command)
+        let Repositories { cache, stall_timeout, gate, stalls, .. } = self.repositories;
+        let _pass = gate.enter(0);
+        let host = self.git.url.host().unwrap_or_default();
+        if let Some(stall) = parallel::lock(stalls).get(&host) {
+            return Err(stall.clone().into());
+        }
+        let trace = cache.staging()?.fresh_path();
+        match transfer::run(&mut command, self.git.repository, &trace, *stall_timeout) {
+            Err(error) if error::find::<Stalled>(&error).is_some() => {
+                let stall = Problem::wrap(error);
+                parallel::lock(stalls).insert(host, stall.clone());
+                Err(stall.into())
+            }
+            outcome => self.git.answer(&command, &outcome?),
+        }
     }
 
     fn fetch_all_history(&self) -> Result<()> {
