@@ -1,18 +1,22 @@
 //! Baked modules: how one is named and pinned, and the form in which it is stored. Those who fetch
 //! modules and the launcher that serves them share this, and nothing else.
 
+mod folder_writer;
 mod id;
 mod object_id;
 pub mod pack;
 mod pins;
 #[cfg(test)]
 pub mod samples;
+mod tally;
 
+pub use self::folder_writer::FolderWriter;
 pub use self::id::{
     DEFAULT_BRANCH, ModuleId, ModuleKind, git_source, is_ref_name, login_parameters,
 };
 pub use self::object_id::ObjectId;
 pub use self::pins::{ModulePin, ModulePins};
+pub use self::tally::Tally;
 
 /// This is where a mirror keeps its modules.
 pub const FOLDER: &str = ".tfbake/modules";

@@ -31,6 +31,7 @@ pub const MODULE_BYTES: u64 = GIB;
 /// This limits the depth of folders, module calls, configuration reads and stacks.
 pub const NESTING: usize = 64;
 pub const FOLDER_LINKS: usize = 10_000;
+pub const SUBMODULES: usize = 1_000;
 pub const MODULES_PER_UNIT: usize = 10_000;
 pub const UNITS_PER_STACK: usize = 50_000;
 pub const EVALUATION_STEPS: usize = 2_000_000;

@@ -192,16 +192,6 @@ impl Zip {
         let files = contents.iter().filter(|(entry, _)| entry.kind == ZipEntryKind::File);
         Ok((packed, H1::of(files.map(|(entry, hash)| (entry.path.as_str(), *hash)))))
     }
-
-    /// Writes the files below `folder`.
-    pub fn extract(&mut self, folder: &Path) -> Result<()> {
-        for entry in self.files() {
-            let path = folder.join(&entry.path);
-            self.read(&entry, &mut files::create(&path)?)?;
-            files::set_mode(&path, entry.executable)?;
-        }
-        Ok(())
-    }
 }
 
 /// flate2 has such a writer, at a third of the speed.

@@ -1,11 +1,16 @@
-//! Unpacks a module's archive, within the limits and without leaving its folder.
+//! Unpacks a module's archive.
 
-use std::io::Read;
+use std::ffi::OsStr;
+use std::io::{self, BufReader, Read};
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use flate2::bufread::MultiGzDecoder;
 
 use super::remote::ArchiveFormat;
+use crate::module::FolderWriter;
+use crate::oci::{EntryKind, TarEntry};
 use crate::support::zips::{Zip, ZipEntryKind};
 use crate::support::{files, limits};
 
@@ -20,46 +25,61 @@ pub fn format_of(archive: &Path) -> Result<ArchiveFormat> {
 
 /// Tells whether the file starts with a tar header.
 pub fn is_tar(file: &Path) -> Result<bool> {
-    let mut tar = tar::Archive::new(files::open(file)?);
-    Ok(tar.entries()?.next().is_some_and(|entry| entry.is_ok()))
+    Ok(TarEntry::read(&mut files::open(file)?).is_ok_and(|entry| entry.is_some()))
 }
 
 pub fn unpack(archive: &Path, format: ArchiveFormat, folder: &Path) -> Result<()> {
-    files::create_folder(folder)?;
-    let file = std::io::BufReader::new(files::open(archive)?);
-    let tar: Box<dyn Read> = match format {
-        ArchiveFormat::Tar => Box::new(file),
-        ArchiveFormat::TarGzip => Box::new(flate2::bufread::MultiGzDecoder::new(file)),
-        ArchiveFormat::Zip => {
-            let mut zip = Zip::open(archive, limits::ARCHIVE_ENTRIES, limits::MODULE_BYTES)?;
-            zip.extract(folder)?;
-            // Last, and nothing in a zip is below a link, so nothing is written through one.
-            for link in zip
-                .entries
-                .clone()
-                .iter()
-                .filter(|entry| entry.kind == ZipEntryKind::Link && entry.size < 4096)
-            {
-                let mut target = Vec::new();
-                let path = folder.join(&link.path);
-                zip.read(link, &mut target)?;
-                files::create_folder(files::parent(&path))?;
-                std::os::unix::fs::symlink(&*String::from_utf8_lossy(&target), path)?;
+    let mut out = FolderWriter::create(folder)?;
+    let file = BufReader::new(files::open(archive)?);
+    match format {
+        ArchiveFormat::Tar => unpack_tar(file, &mut out)?,
+        ArchiveFormat::TarGzip => unpack_tar(MultiGzDecoder::new(file), &mut out)?,
+        ArchiveFormat::Zip => unpack_zip(archive, &mut out)?,
+    }
+    out.finish()
+}
+
+fn unpack_tar(tar: impl Read, out: &mut FolderWriter) -> Result<()> {
+    // Headers and padding are no part of the content, and must come to an end all the same.
+    const MOST_BYTES: u64 = 2 * limits::MODULE_BYTES;
+    let mut tar = tar.take(MOST_BYTES);
+    loop {
+        let entry = TarEntry::read(&mut tar);
+        ensure!(tar.limit() > 0, files::too_large(MOST_BYTES));
+        let Some(entry) = entry.context("cannot read the archive")? else { return Ok(()) };
+        let TarEntry { name, size, link, .. } = &entry;
+        let mut data = tar.by_ref().take(entry.stored_size());
+        match entry.kind {
+            EntryKind::Folder => {}
+            EntryKind::Symlink => out.add_link(name, link)?,
+            EntryKind::HardLink => out.add_copy(name, link)?,
+            EntryKind::File | EntryKind::Special => {
+                out.add_file(name, *size, files::is_executable(entry.access.mode), |file| {
+                    let copied = files::copy(&mut data.by_ref().take(*size), file)?;
+                    ensure!(copied == *size, "the archive is truncated");
+                    Ok(())
+                })?;
             }
-            return Ok(());
         }
-    };
-    let mut tar = tar::Archive::new(tar);
-    let mut size = 0;
-    for (count, entry) in tar.entries()?.enumerate() {
-        let mut entry = entry.context("the archive is damaged")?;
-        size += entry.size().min(limits::MODULE_BYTES + 1);
-        ensure!(
-            size <= limits::MODULE_BYTES && count < limits::ARCHIVE_ENTRIES,
-            files::too_large(limits::MODULE_BYTES)
-        );
-        if !entry.header().entry_type().is_dir() {
-            ensure!(entry.unpack_in(folder)?, "the archive has a path that leaves its folder");
+        io::copy(&mut data, &mut io::sink())?;
+    }
+}
+
+fn unpack_zip(archive: &Path, out: &mut FolderWriter) -> Result<()> {
+    let mut zip = Zip::open(archive, limits::ARCHIVE_ENTRIES, limits::MODULE_BYTES)?;
+    for entry in zip.entries.clone() {
+        let name = Path::new(&entry.path);
+        match entry.kind {
+            ZipEntryKind::File => {
+                out.add_file(name, entry.size, entry.executable, |file| zip.read(&entry, file))?;
+            }
+            // A longer one leads nowhere.
+            ZipEntryKind::Link if entry.size < limits::PATH_BYTES as u64 => {
+                let mut target = Vec::new();
+                zip.read(&entry, &mut target)?;
+                out.add_link(name, OsStr::from_bytes(&target).as_ref())?;
+            }
+            ZipEntryKind::Link | ZipEntryKind::Folder => {}
         }
     }
     Ok(())

@@ -1,15 +1,16 @@
 //! The archive in which a registry's module is baked, wherever its files came from.
 
-use std::io::{BufWriter, ErrorKind, Read, Write};
+use std::io::{BufWriter, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use walkdir::WalkDir;
 
 use super::refusal::{LFS_POINTER_BYTES, refuse, refuse_lfs_pointer};
+use crate::module::Tally;
 use crate::oci::{gzip, layer};
-use crate::support::{files, limits};
+use crate::support::files;
 
 /// These are a module's files, in order. A link counts as what it leads to, since the engines
 /// unpack one as an empty file.
@@ -22,35 +23,31 @@ impl ModuleFiles {
     pub fn list(folder: &Path) -> Result<Self> {
         let folder = folder.canonicalize()?;
         let mut names = Vec::new();
-        let mut bytes = 0;
-        let walk = WalkDir::new(&folder).follow_links(true).sort_by_file_name();
-        for (count, entry) in walk.into_iter().enumerate() {
+        let mut tally = Tally::default();
+        for entry in WalkDir::new(&folder).min_depth(1).follow_links(true).sort_by_file_name() {
             let entry = match entry {
                 Ok(entry) => entry,
-                // A link that leads nowhere is no file to the engines either.
-                Err(error)
-                    if error.io_error().is_some_and(|io| io.kind() == ErrorKind::NotFound) =>
-                {
-                    continue;
-                }
-                Err(error) => {
-                    let name = files::relative(error.path().unwrap_or(&folder), &folder);
-                    bail!(refuse(format!("its link {name} leads in a circle")));
-                }
+                // A link that leads nowhere, or in a circle, is no file to the engines either.
+                Err(error) => match error.path().filter(|path| path.is_symlink()) {
+                    Some(link) => {
+                        tally.add_entry(link.strip_prefix(&folder)?)?;
+                        continue;
+                    }
+                    None => return Err(error.into()),
+                },
             };
             let name = entry.path().strip_prefix(&folder)?;
+            tally.add_entry(name)?;
             ensure!(
-                entry.path().canonicalize()?.starts_with(&folder),
+                !entry.path_is_symlink() || entry.path().canonicalize()?.starts_with(&folder),
                 refuse(format!("its link {} leads out of the module", name.display()))
             );
             if entry.file_type().is_file() {
-                bytes += entry.metadata()?.len();
+                tally.add_bytes(entry.metadata()?.len())?;
                 names.push(name.to_owned());
+            } else if entry.path_is_symlink() {
+                tally.add_folder_link()?;
             }
-            ensure!(
-                bytes <= limits::MODULE_BYTES && count <= limits::ARCHIVE_ENTRIES,
-                files::too_large(limits::MODULE_BYTES)
-            );
         }
         ensure!(!names.is_empty(), "it has no files");
         Ok(Self { folder, names })

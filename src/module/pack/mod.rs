@@ -6,6 +6,7 @@
 //! <https://git-scm.com/docs/gitformat-pack>
 
 mod read;
+pub mod tree;
 mod write;
 
 pub use self::read::Pack;

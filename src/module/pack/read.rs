@@ -1,18 +1,19 @@
 //! Reads a pack of ours, with no git.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use flate2::bufread::ZlibDecoder;
 use sha1::{Digest as _, Sha1};
 
+use super::tree::{self, Mode, TreeEntry};
 use super::{ObjectKind, PackWriter, SIGNATURE};
-use crate::module::ObjectId;
+use crate::module::{FolderWriter, ObjectId};
 use crate::support::{files, limits};
 
 const DAMAGED: &str = "it is not a git pack as tfbake writes them";
@@ -29,12 +30,6 @@ struct Object {
     size: u64,
     /// This is where its zlib stream starts.
     offset: u64,
-}
-
-struct TreeEntry<'a> {
-    mode: &'a [u8],
-    name: &'a [u8],
-    id: ObjectId,
 }
 
 impl Pack {
@@ -107,68 +102,47 @@ impl Pack {
     }
 
     fn tree_of(&mut self, commit: ObjectId) -> Result<ObjectId> {
-        let text = self.small_content(commit, ObjectKind::Commit)?;
-        let id = text.strip_prefix(b"tree ").and_then(|rest| rest.get(..40)).context(DAMAGED)?;
-        Ok(String::from_utf8_lossy(id).parse()?)
+        tree::tree_of(&self.small_content(commit, ObjectKind::Commit)?)
     }
 
     /// Makes `folder`, with the files of the commit and of the submodules that the pack has.
     pub fn unpack(&mut self, commit: ObjectId, folder: &Path) -> Result<()> {
-        let mut waiting = vec![(self.tree_of(commit)?, folder.to_owned())];
-        let mut links: Vec<(Vec<u8>, PathBuf)> = Vec::new();
-        let (mut entries, mut bytes) = (0, 0);
+        let mut out = FolderWriter::create(folder)?;
+        let mut waiting = vec![(self.tree_of(commit)?, PathBuf::new())];
         while let Some((tree, folder)) = waiting.pop() {
-            files::create_folder(&folder)?;
-            let listing = self.small_content(tree, ObjectKind::Tree)?;
-            for TreeEntry { mode, name, id } in entries_of(&listing)? {
-                let path = folder.join(OsStr::from_bytes(name));
+            let entries = tree::entries_of(&self.small_content(tree, ObjectKind::Tree)?)?;
+            let mut names = HashSet::new();
+            for entry @ TreeEntry { mode, name, id } in &entries {
+                entry.require_plain_name()?;
+                ensure!(names.insert(name), "it has two files named {name:?} in one folder");
+                let path = folder.join(name);
                 match mode {
-                    b"40000" | b"040000" => waiting.push((id, path)),
-                    b"160000" if self.objects.contains_key(&id) => {
-                        waiting.push((self.tree_of(id)?, path))
+                    Mode::Folder => {
+                        out.add_folder(&path)?;
+                        waiting.push((*id, path));
                     }
-                    b"160000" => files::create_folder(&path)?,
-                    b"120000" => links.push((self.small_content(id, ObjectKind::Blob)?, path)),
-                    _ => {
-                        let mut content = self.content(id, ObjectKind::Blob)?;
-                        files::copy(&mut content, &mut files::create(&path)?)?;
-                        files::set_mode(&path, mode == b"100755")?;
+                    Mode::Submodule => {
+                        out.add_folder(&path)?;
+                        if self.objects.contains_key(id) {
+                            waiting.push((self.tree_of(*id)?, path));
+                        }
+                    }
+                    Mode::Link => {
+                        let target = self.small_content(*id, ObjectKind::Blob)?;
+                        out.add_link(&path, OsStr::from_bytes(&target).as_ref())?;
+                    }
+                    Mode::File | Mode::Program => {
+                        let size = self.objects.get(id).map_or(0, |object| object.size);
+                        let mut content = self.content(*id, ObjectKind::Blob)?;
+                        out.add_file(&path, size, *mode == Mode::Program, |file| {
+                            Ok(files::copy(&mut content, file).map(drop)?)
+                        })?;
                     }
                 }
-                entries += 1;
-                bytes += self.objects.get(&id).map_or(0, |object| object.size);
-                ensure!(
-                    entries <= limits::ARCHIVE_ENTRIES && bytes <= limits::MODULE_BYTES,
-                    files::too_large(limits::MODULE_BYTES)
-                );
             }
         }
-        // Last, so that nothing is written through one.
-        for (target, path) in links {
-            std::os::unix::fs::symlink(OsStr::from_bytes(&target), path)?;
-        }
-        Ok(())
+        out.finish()
     }
-}
-
-/// Each is `MODE NAME`, a zero byte and the id.
-fn entries_of(mut tree: &[u8]) -> Result<Vec<TreeEntry<'_>>> {
-    let mut entries = Vec::new();
-    while !tree.is_empty() {
-        let end = tree.iter().position(|byte| *byte == 0).context(DAMAGED)?;
-        let space = tree[..end].iter().position(|byte| *byte == b' ').context(DAMAGED)?;
-        let (id, rest) = tree[end + 1..].split_first_chunk().context(DAMAGED)?;
-        let name = &tree[space + 1..end];
-        if matches!(name, b"" | b"." | b"..")
-            || name.contains(&b'/')
-            || name.eq_ignore_ascii_case(b".git")
-        {
-            bail!("it has a file named {:?}, which git refuses", String::from_utf8_lossy(name));
-        }
-        entries.push(TreeEntry { mode: &tree[..space], name, id: ObjectId(*id) });
-        tree = rest;
-    }
-    Ok(entries)
 }
 
 /// Returns the count of bytes.

@@ -1,17 +1,19 @@
 //! A commit with all its submodules, as `init` gets it.
 
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
 
 use super::GitSource;
+use super::objects::ObjectReader;
 use super::repository::{FetchedCommit, Namer, Repositories};
-use crate::module::ObjectId;
+use crate::module::pack::ObjectKind;
+use crate::module::pack::tree::{self, Mode, TreeEntry};
+use crate::module::{ObjectId, Tally};
 use crate::net::WrittenUrl;
-use crate::support::{files, limits};
-
-const SUBMODULE_MODE: &str = "160000";
+use crate::support::files;
 
 /// A checkout is a fetched commit, and the commits of its submodules at any depth.
 pub struct Checkout {
@@ -22,17 +24,26 @@ pub struct Checkout {
 /// A part is one repository's share of a checkout.
 pub(super) struct Part {
     /// This is its path from the top, for which it is empty.
-    pub folder: String,
+    pub folder: PathBuf,
     pub commit: FetchedCommit,
-    pub entries: Vec<TreeEntry>,
+    pub tree: ObjectId,
+    /// They are in git's order, with each folder before what it holds.
+    pub entries: Vec<PartEntry>,
 }
 
-pub(super) struct TreeEntry {
-    pub path: String,
+pub(super) struct PartEntry {
+    /// It starts at the part's own top.
+    pub path: PathBuf,
+    pub mode: Mode,
     pub id: ObjectId,
-    pub is_submodule: bool,
-    /// Only a file or a link has one.
-    pub size: Option<u64>,
+}
+
+/// A lister reads the trees of one checkout. A few trees can stand for any number of files, so it
+/// counts each entry as it comes.
+#[derive(Default)]
+struct Lister {
+    tally: Tally,
+    trees: HashMap<ObjectId, Rc<[TreeEntry]>>,
 }
 
 /// This is what `.gitmodules` says of one submodule, by each setting's name.
@@ -40,85 +51,133 @@ type Settings = BTreeMap<String, String>;
 
 impl Checkout {
     pub fn fetch(source: &GitSource, repositories: &Repositories) -> Result<Self> {
-        let top = Part::list(String::new(), repositories.fetch(source, Namer::User)?)?;
-        let mut checkout = Self { parts: vec![top] };
+        let mut lister = Lister::default();
+        let top = lister.part(PathBuf::new(), repositories.fetch(source, Namer::User)?)?;
+        let mut parts = vec![top];
         let mut next = 0;
-        while let Some(part) = checkout.parts.get(next) {
+        while let Some(part) = parts.get(next) {
             for (folder, submodule) in part.submodules(source)? {
+                lister.tally.add_submodule()?;
                 let commit = repositories
                     .fetch(&submodule, Namer::Repository)
-                    .with_context(|| format!("its submodule {folder}"))?;
-                checkout.parts.push(Part::list(folder, commit)?);
-                checkout.require_within_limits()?;
+                    .with_context(|| format!("its submodule {}", folder.display()))?;
+                parts.push(lister.part(folder, commit)?);
             }
             next += 1;
         }
-        checkout.require_within_limits()?;
-        Ok(checkout)
+        for part in &parts {
+            lister.tally.add_bytes(part.bytes()?)?;
+        }
+        Ok(Self { parts })
     }
 
-    fn require_within_limits(&self) -> Result<()> {
-        let entries = || self.parts.iter().flat_map(|part| &part.entries);
-        let size: u64 = entries().filter_map(|entry| entry.size).sum();
-        ensure!(size <= limits::MODULE_BYTES, files::too_large(limits::MODULE_BYTES));
-        ensure!(
-            entries().count() <= limits::ARCHIVE_ENTRIES,
-            "it has more than the limit of {} files",
-            limits::ARCHIVE_ENTRIES
-        );
-        Ok(())
+    pub fn commit(&self) -> ObjectId {
+        self.parts[0].commit.id
     }
 
     pub fn submodule_urls(&self) -> impl Iterator<Item = &WrittenUrl> {
         self.parts[1..].iter().map(|part| &part.commit.url)
     }
 
-    /// Makes `folder`, with no `.git` in it. Git gets a scratch file at `index`.
+    /// Makes `folder`, with no `.git` in it. Git writes the files, as only it knows what their
+    /// attributes do to them. It gets a scratch file at `index`.
     pub fn write_files(&self, folder: &Path, index: &Path) -> Result<()> {
         files::create_folder(folder)?;
         let top = folder.canonicalize()?;
         for part in &self.parts {
             // Git has made each submodule's folder, unless a link has the same name.
             let own = top.join(&part.folder).canonicalize()?;
-            ensure!(own.starts_with(&top), "its submodule {} lies outside it", part.folder);
+            ensure!(own.starts_with(&top), "its submodule {:?} lies outside it", part.folder);
             let git = part.commit.git();
-            let commit = part.commit.id.to_string();
-            let mut command = git.command(&["read-tree", "--no-recurse-submodules", "--reset"]);
-            command.args(["-u", &commit]).env("GIT_WORK_TREE", own).env("GIT_INDEX_FILE", index);
-            git.output(&mut command)?;
-            std::fs::remove_file(index)?;
+            let in_folder = |args: &[&str]| {
+                let mut command = git.command(args);
+                command.env("GIT_WORK_TREE", &own).env("GIT_INDEX_FILE", index);
+                command
+            };
+            git.feed(&mut in_folder(&["update-index", "-z", "--index-info"]), &part.index_info())?;
+            git.output(&mut in_folder(&["checkout-index", "--all", "--force"]))?;
+            files::absent_as_none(std::fs::remove_file(index))?;
         }
         Ok(())
     }
 }
 
-impl Part {
-    fn list(folder: String, commit: FetchedCommit) -> Result<Self> {
-        let id = commit.id.to_string();
-        let listing = commit.git().run(&["ls-tree", "-r", "-t", "-z", "--long", &id])?;
-        let entries: Option<_> = listing.split_terminator('\0').map(TreeEntry::parse).collect();
-        Ok(Self { folder, commit, entries: entries.context("cannot read git's list of files")? })
+impl Lister {
+    fn part(&mut self, folder: PathBuf, commit: FetchedCommit) -> Result<Part> {
+        let mut objects = ObjectReader::start(commit.git())?;
+        let tree = tree::tree_of(&objects.read_small(commit.id, ObjectKind::Commit)?)?;
+        let mut part = Part { folder, commit, tree, entries: Vec::new() };
+        self.list(tree, Path::new(""), &mut objects, &mut part)?;
+        Ok(part)
     }
 
-    /// Returns the entry's path from the top of the checkout.
-    pub fn path_of(&self, entry: &TreeEntry) -> String {
-        Path::new(&self.folder).join(&entry.path).to_string_lossy().into_owned()
+    fn list(
+        &mut self,
+        tree: ObjectId,
+        folder: &Path,
+        objects: &mut ObjectReader,
+        part: &mut Part,
+    ) -> Result<()> {
+        for entry @ TreeEntry { mode, name, id } in self.entries_of(tree, objects)?.iter() {
+            let path = folder.join(name);
+            entry.require_plain_name()?;
+            self.tally.add_entry(&part.folder.join(&path))?;
+            part.entries.push(PartEntry { path: path.clone(), mode: *mode, id: *id });
+            if *mode == Mode::Folder {
+                self.list(*id, &path, objects, part)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn entries_of(&mut self, id: ObjectId, objects: &mut ObjectReader) -> Result<Rc<[TreeEntry]>> {
+        if let Some(entries) = self.trees.get(&id) {
+            return Ok(entries.clone());
+        }
+        let entries = tree::entries_of(&objects.read_small(id, ObjectKind::Tree)?)?;
+        Ok(self.trees.entry(id).or_insert(entries.into()).clone())
+    }
+}
+
+impl Part {
+    /// Returns the size of its files, without reading them.
+    fn bytes(&self) -> Result<u64> {
+        let blobs = self.entries.iter().filter(|entry| entry.mode.is_blob());
+        let ids: String = blobs.map(|entry| format!("{}\n", entry.id)).collect();
+        let git = self.commit.git();
+        let mut command = git.command(&["cat-file", "--buffer", "--batch-check=%(objectsize)"]);
+        let sizes = git.feed(&mut command, ids.as_bytes())?;
+        Ok(sizes.lines().filter_map(|size| size.parse().ok()).fold(0, u64::saturating_add))
+    }
+
+    /// Lists all but its folders, as `git update-index` takes them.
+    fn index_info(&self) -> Vec<u8> {
+        let mut info = Vec::new();
+        for PartEntry { path, mode, id } in &self.entries {
+            if *mode != Mode::Folder {
+                info.extend(format!("{:o} {id}\t", *mode as u32).as_bytes());
+                info.extend(path.as_os_str().as_encoded_bytes());
+                info.push(0);
+            }
+        }
+        info
     }
 
     /// Returns those that `git submodule update` fetches, each with its folder.
-    fn submodules(&self, top: &GitSource) -> Result<Vec<(String, GitSource)>> {
-        let entries: Vec<_> = self.entries.iter().filter(|entry| entry.is_submodule).collect();
+    fn submodules(&self, top: &GitSource) -> Result<Vec<(PathBuf, GitSource)>> {
+        let entries: Vec<_> = self.entries.iter().filter(|it| it.mode == Mode::Submodule).collect();
         if entries.is_empty() {
             return Ok(Vec::new());
         }
         let listed = self.listed_submodules();
         let mut submodules = Vec::new();
         for entry in entries {
-            let folder = self.path_of(entry);
-            let missing = || format!("its submodule {folder} has no URL in .gitmodules");
-            let mut all = listed.values();
-            let settings = all.find(|settings| settings.get("path") == Some(&entry.path));
-            let settings = settings.with_context(missing)?;
+            let folder = self.folder.join(&entry.path);
+            let missing =
+                || format!("its submodule {} has no URL in .gitmodules", folder.display());
+            let is_its =
+                |settings: &&Settings| settings.get("path").is_some_and(|it| entry.path == *it);
+            let settings = listed.values().find(is_its).with_context(missing)?;
             if settings.get("update").is_some_and(|way| way == "none") {
                 continue;
             }
@@ -148,22 +207,6 @@ impl Part {
             }
         }
         listed
-    }
-}
-
-impl TreeEntry {
-    /// Parses `MODE TYPE ID SIZE`, a tab and the path.
-    fn parse(line: &str) -> Option<Self> {
-        let (facts, path) = line.split_once('\t')?;
-        let [mode, _, id, size] = facts.split_whitespace().collect::<Vec<_>>()[..] else {
-            return None;
-        };
-        Some(Self {
-            path: path.to_owned(),
-            id: id.parse().ok()?,
-            is_submodule: mode == SUBMODULE_MODE,
-            size: size.parse().ok(),
-        })
     }
 }
 

@@ -1,5 +1,6 @@
 //! Runs git in one of tfbake's own bare repositories.
 
+use std::io::{Seek, Write};
 use std::path::Path;
 use std::process::{Command, Output, Stdio};
 
@@ -15,12 +16,19 @@ const REPOSITORY_VARIABLES: [&str; 5] =
     ["GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR", "GIT_PREFIX"];
 
 const SETTINGS_VARIABLE: &str = "GIT_CONFIG_PARAMETERS";
-const SETTINGS: [&str; 8] = [
+const SETTINGS: [&str; 13] = [
     "protocol.ext.allow=never",
     "core.hooksPath=/dev/null",
     // Other threads read the repository meanwhile.
     "gc.auto=0",
     "maintenance.auto=false",
+    // git's memory must not grow with the repository.
+    "core.bigFileThreshold=8m",
+    "core.deltaBaseCacheLimit=16m",
+    "core.packedGitLimit=32m",
+    "core.packedGitWindowSize=4m",
+    // One pack is quicker to write than a file for each object.
+    "fetch.unpackLimit=1",
     // A module's files must be the same on every machine.
     "core.autocrlf=false",
     "core.eol=lf",
@@ -47,6 +55,7 @@ impl Git<'_> {
             .env("GIT_DIR", self.repository)
             .env(SETTINGS_VARIABLE, self.settings())
             .env("GIT_TERMINAL_PROMPT", "0")
+            .env("GIT_NO_REPLACE_OBJECTS", "1")
             .env("GIT_LFS_SKIP_SMUDGE", "1")
             .stdin(Stdio::null());
         command
@@ -63,6 +72,14 @@ impl Git<'_> {
         let output = git.wait_with_output()?;
         ending.dismiss();
         self.answer(command, &output)
+    }
+
+    /// Runs such a command with this as its standard input.
+    pub fn feed(&self, command: &mut Command, input: &[u8]) -> Result<String> {
+        let mut file = tempfile::tempfile_in(self.repository)?;
+        file.write_all(input)?;
+        file.rewind()?;
+        self.output(command.stdin(file))
     }
 
     /// Returns what a command has printed, or why it has failed.

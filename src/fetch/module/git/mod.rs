@@ -2,6 +2,7 @@
 
 mod checkout;
 mod command;
+mod objects;
 mod pack;
 mod repository;
 mod ssh_key;
