@@ -24,7 +24,6 @@ impl Mirror {
             let path = self.path(artifact);
             staged.contains_key(&path) || path.exists()
         });
-        next.artifacts.modules().require_refs_apart()?;
         let kept = next.artifacts.names();
         let mut dropped: Vec<Artifact> = self.inventory.artifacts.iter().cloned().collect();
         dropped.retain(|artifact| !kept.contains(&artifact.to_string()));

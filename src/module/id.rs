@@ -6,6 +6,7 @@ use std::fmt;
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, percent_encode};
 use serde::{Deserialize, Serialize};
 
+use super::ObjectId;
 use crate::net::Url;
 use crate::support::hash::Sha256;
 
@@ -63,6 +64,13 @@ pub struct ModuleId {
 }
 
 impl ModuleId {
+    /// Makes the id of a repository's ref. `source` is as `git_source` gives it.
+    pub fn of_git(source: &str, revision: &str) -> Self {
+        // A commit is the same in either letter case.
+        let revision = revision.parse().map_or(revision.to_owned(), |id: ObjectId| id.to_string());
+        Self { kind: ModuleKind::Git, source: source.to_owned(), revision }
+    }
+
     /// Makes the id of an archive or a page.
     pub fn of_url(kind: ModuleKind, url: &Url) -> Self {
         let origin = url.origin().ascii_serialization();

@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 
 use super::{FOLDER, ModuleId, ModuleKind, ObjectId, is_ref_name};
 use crate::provider::Version;
-use crate::support::error::problem;
 use crate::support::files;
 use crate::support::hash::Sha256;
 
@@ -124,26 +123,6 @@ impl ModulePins {
     pub fn has_other_version(&self, pin: &ModulePin) -> bool {
         pin.id.kind == ModuleKind::Registry
             && self.of_source(pin.id.kind, &pin.id.source).iter().any(|other| other.id != pin.id)
-    }
-
-    /// The launcher offers refs as tags, and git keeps those as files.
-    pub fn require_refs_apart(&self) -> Result<()> {
-        for pin in self.iter().filter(|pin| pin.id.kind == ModuleKind::Git) {
-            let folder = format!("{}/", pin.id.revision);
-            let others = self.of_source(ModuleKind::Git, &pin.id.source);
-            if let Some(other) = others.iter().find(|other| other.id.revision.starts_with(&folder))
-            {
-                let problem = problem!(
-                    "a mirror cannot hold both {} and {}: one ref lies below the other",
-                    pin.id,
-                    other.id.revision
-                );
-                let hint =
-                    "name one of them by its commit or, if one is left over, start a new directory";
-                return Err(problem.hint(hint).into());
-            }
-        }
-        Ok(())
     }
 
     /// Tells whether the helper answers in the place of this HTTP origin.

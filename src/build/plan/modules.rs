@@ -24,7 +24,7 @@ pub fn pins_of(units: &[Unit]) -> ModulePins {
     modules_of(units).flat_map(|module| &module.pins).collect()
 }
 
-/// Returns the pins that the units need, once it is clear that they can be baked together.
+/// Returns the pins that the units need, among which each `--upgrade-module` must name one.
 pub fn used_pins(units: &[Unit], lock_options: &LockOptions) -> Result<ModulePins> {
     let used = pins_of(units);
     for selector in &lock_options.upgrade_modules {
@@ -34,7 +34,6 @@ pub fn used_pins(units: &[Unit], lock_options: &LockOptions) -> Result<ModulePin
                 .hint("give a source as a unit or tfbake.lock has it")
         );
     }
-    used.require_refs_apart()?;
     Ok(used)
 }
 

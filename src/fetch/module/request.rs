@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::checksum::ChecksumSource;
 use super::registry::{highest_match, module_constraint};
 use super::remote::{ArchiveFormat, Remote};
-use crate::module::{ModuleId, ModuleKind, ModulePin, ModulePins, ObjectId, git_source};
+use crate::module::{ModuleId, ModuleKind, ModulePin, ModulePins, git_source};
 use crate::net;
 use crate::provider::Version;
 use crate::support::phrase::listing;
@@ -23,14 +23,7 @@ impl ModuleRequest {
     pub fn of(remote: &Remote) -> Option<Self> {
         let id = match remote {
             Remote::Git(git) => {
-                let revision = git.revision_or_head();
-                ModuleId {
-                    kind: ModuleKind::Git,
-                    source: git_source(git.url.expose())?,
-                    revision: revision
-                        .parse()
-                        .map_or(revision.to_owned(), |id: ObjectId| id.to_string()),
-                }
+                ModuleId::of_git(&git_source(git.url.expose())?, git.revision_or_head())
             }
             Remote::Registry { host, path, constraint, .. } => ModuleId {
                 kind: ModuleKind::Registry,

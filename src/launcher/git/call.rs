@@ -71,18 +71,6 @@ impl GitCall {
         Some((*position, git_source(url)?))
     }
 
-    /// For `depth`, Terragrunt clones the default branch alone, and then checks out a ref that is
-    /// on it. The baked refs are on no branch.
-    pub fn clone_every_ref(&mut self) {
-        let position = self.arguments.iter().position(|word| word == "clone");
-        if let Some(position) = position
-            && self.subcommand == "clone"
-            && self.branch.is_none()
-        {
-            self.arguments.insert(position + 1, "--no-single-branch".into());
-        }
-    }
-
     /// Tells whether the folder in which git works has this file.
     pub fn has(&self, name: &str) -> bool {
         self.folder.join(name).exists()
@@ -95,17 +83,36 @@ impl GitCall {
         Some(rest.lines().next()?.to_owned())
     }
 
-    /// Returns the ref that is missing if this call fails.
+    fn revision_operand(&self) -> Option<&(usize, String)> {
+        match self.subcommand.as_str() {
+            "checkout" | "rev-parse" => self.operands.first(),
+            "fetch" | "pull" | "ls-remote" => self.operands.get(1),
+            _ => None,
+        }
+    }
+
+    /// Returns the ref that the call asks for.
     pub fn revision(&self) -> Option<&str> {
-        let revision = match self.subcommand.as_str() {
-            "clone" => self.branch.as_deref()?,
-            "checkout" => self.operand(0),
-            "fetch" => self.operand(1),
+        match self.revision_operand() {
+            Some((_, word)) => Some(word.strip_suffix("^{commit}").unwrap_or(word)),
+            None => self.branch.as_deref().filter(|_| self.subcommand == "clone"),
+        }
+    }
+
+    /// Returns the ref that is missing if this call fails.
+    pub fn missed_revision(&self) -> Option<&str> {
+        match self.subcommand.as_str() {
             // The last of the spellings that go-getter tries.
-            "rev-parse" => self.operand(0).strip_prefix("refs/tags/")?.strip_suffix("^{commit}")?,
-            _ => "",
-        };
-        Some(revision).filter(|revision| !revision.is_empty())
+            "rev-parse" => self.revision()?.strip_prefix("refs/tags/"),
+            _ => self.revision(),
+        }
+    }
+
+    /// Has the call ask for `name` in the place of its ref.
+    pub fn rename_revision(&mut self, name: &str) {
+        if let Some(&(position, _)) = self.revision_operand() {
+            self.arguments[position] = name.into();
+        }
     }
 
     /// Returns the folder that git works in.

@@ -2,6 +2,7 @@
 //! git then runs a remote helper of ours. No rule of the job's, such as an `insteadOf`, fits that URL.
 
 mod call;
+mod offer;
 mod remote;
 mod wrapper;
 
@@ -14,3 +15,5 @@ pub const REMOTE_NAME: &str = "git-remote-tfbake";
 /// It is followed by a baked source or, for a submodule, by the commit whose pack has it and its
 /// own URL.
 const SCHEME: &str = "tfbake://";
+/// By this the wrapper tells the remote helper which ref its git has been asked for.
+const REVISION_VARIABLE: &str = "TFBAKE_LAUNCHER_REF";

@@ -8,11 +8,12 @@ use std::process::{Command, ExitCode, Stdio};
 use anyhow::{Context, Result};
 
 use super::call::GitCall;
-use super::{SCHEME, WRAPPER_NAME};
+use super::offer::Offer;
+use super::{REVISION_VARIABLE, SCHEME, WRAPPER_NAME};
 use crate::launcher::baked_modules::BakedModules;
 use crate::launcher::variables::Variables;
 use crate::launcher::{notes, search, session};
-use crate::module::{DEFAULT_BRANCH, ModuleId, ModuleKind};
+use crate::module::{DEFAULT_BRANCH, ModuleId, ModuleKind, ObjectId};
 
 const ALLOWED_PROTOCOLS: &str = "GIT_ALLOW_PROTOCOL";
 /// With these gone, and the system's file off, git reads no setting of the job's.
@@ -35,24 +36,22 @@ pub fn wrap(arguments: Vec<OsString>) -> Result<ExitCode> {
     }
     let git = search::real_program(WRAPPER_NAME.as_ref(), &variables)?;
     let mut wrapper = Wrapper { git, variables, call: GitCall::new(arguments) };
-    if let Some((position, source)) = wrapper.call.source() {
-        if BakedModules::load(&wrapper.variables)?
-            .pins
-            .of_source(ModuleKind::Git, &source)
-            .is_empty()
-        {
-            return wrapper.run_for_unbaked(&source);
+    let named = wrapper.call.source();
+    let Some(source) = named.clone().map(|(_, source)| source).or(wrapper.call.baked_origin())
+    else {
+        return wrapper.pass_through();
+    };
+    let baked = BakedModules::load(&wrapper.variables)?;
+    if let Some((position, _)) = named {
+        if baked.pins.of_source(ModuleKind::Git, &source).is_empty() {
+            return wrapper.run_for_unbaked(&source, &baked);
         }
         wrapper.call.arguments[position] = format!("{SCHEME}{source}").into();
-        wrapper.call.clone_every_ref();
-        return wrapper.run_for_baked(&source);
     }
-    match wrapper.call.baked_origin() {
-        Some(source) if wrapper.call.subcommand == "submodule" => {
-            wrapper.run_for_submodules(&source)
-        }
-        Some(source) => wrapper.run_for_baked(&source),
-        None => wrapper.pass_through(),
+    if wrapper.call.subcommand == "submodule" {
+        wrapper.run_for_submodules(&source, &baked)
+    } else {
+        wrapper.run_for_baked(&source, &baked)
     }
 }
 
@@ -63,70 +62,87 @@ impl Wrapper {
     }
 
     /// Its host may well be reachable.
-    fn run_for_unbaked(&self, source: &str) -> Result<ExitCode> {
+    fn run_for_unbaked(&self, source: &str, baked: &BakedModules) -> Result<ExitCode> {
         if self.call.subcommand != "clone" {
             return self.pass_through();
         }
-        let revision = self.call.revision().unwrap_or_default();
-        self.run(self.variables.command(&self.git), source, Some(revision))
+        let id = ModuleId::of_git(source, self.call.revision().unwrap_or_default());
+        self.run(self.variables.command(&self.git), Some(baked.lack(&id)))
     }
 
-    fn run_for_baked(&self, source: &str) -> Result<ExitCode> {
+    fn run_for_baked(&mut self, source: &str, baked: &BakedModules) -> Result<ExitCode> {
         let mut git = self.variables.command(&self.git);
         git.args(["-c", "protocol.tfbake.allow=always"]);
         if let Some(allowed) = self.variables.get(ALLOWED_PROTOCOLS) {
             git.env(ALLOWED_PROTOCOLS, [allowed, "tfbake".as_ref()].join(":".as_ref()));
         }
-        self.run(git, source, self.call.revision())
+        let id_of = |revision| ModuleId::of_git(source, revision);
+        // In a clone, HEAD is what has been checked out.
+        let wanted = self.call.revision().filter(|revision| *revision != DEFAULT_BRANCH);
+        let Some(pin) = wanted.and_then(|revision| baked.pins.get(&id_of(revision))) else {
+            let missed = self.call.missed_revision().map(id_of);
+            let missed = missed.filter(|id| baked.pins.get(id).is_none());
+            return self.run(git, missed.map(|id| baked.lack(&id)));
+        };
+        git.env(REVISION_VARIABLE, &pin.id.revision);
+        let offer = Offer::of(pin)?;
+        match self.call.subcommand.as_str() {
+            "fetch" | "pull" => self.call.rename_revision(&offer.name),
+            // go-getter clones before it names its ref, so the clone gets the commit only now.
+            "checkout" | "rev-parse" => {
+                if !self.has_commit(offer.commit)? {
+                    offer.hand_over(&self.call.folder().join(".git"), baked, &self.variables)?;
+                }
+                self.call.rename_revision(&offer.commit.to_string());
+            }
+            _ => {}
+        }
+        self.run(git, None)
     }
 
     /// go-getter does this last, for every module.
-    fn run_for_submodules(&self, source: &str) -> Result<ExitCode> {
-        let mut head = self.variables.command(&self.git);
-        head.args(["rev-parse", "--verify", "--quiet", "HEAD"]).current_dir(self.call.folder());
-        let head = head.stderr(Stdio::inherit()).output().context("cannot run git")?;
-        if !head.status.success() {
+    fn run_for_submodules(&self, source: &str, baked: &BakedModules) -> Result<ExitCode> {
+        let Some(commit) = self.commit_of("HEAD")? else {
             // With only tags baked, a clone with no ref succeeds and is empty.
-            self.explain(source, DEFAULT_BRANCH)?;
+            self.say(&baked.lack(&ModuleId::of_git(source, DEFAULT_BRANCH)));
             return Ok(ExitCode::from(FATAL));
-        }
+        };
         if !self.call.has(".gitmodules") {
             return self.pass_through();
         }
         // Every submodule, whatever its URL, is in the pack of this commit. A rule of the job's
         // would be longer than ours, and win.
-        let commit = String::from_utf8_lossy(&head.stdout);
         let mut git = self.variables.command(&self.git);
         for name in CONFIG_VARIABLES {
             git.env_remove(name);
         }
         git.env("GIT_CONFIG_NOSYSTEM", "1").env(ALLOWED_PROTOCOLS, "tfbake");
-        git.args(["-c", &format!("url.{SCHEME}{}/.insteadOf=", commit.trim())]);
-        self.run(git, source, None)
+        git.args(["-c", &format!("url.{SCHEME}{commit}/.insteadOf=")]);
+        self.run(git, None)
     }
 
-    /// A failure is put down to `revision`, if the mirror lacks that.
-    fn run(&self, mut git: Command, source: &str, revision: Option<&str>) -> Result<ExitCode> {
+    fn has_commit(&self, commit: ObjectId) -> Result<bool> {
+        Ok(self.commit_of(&commit.to_string())?.is_some())
+    }
+
+    /// Looks a name up in the clone.
+    fn commit_of(&self, name: &str) -> Result<Option<ObjectId>> {
+        let mut git = self.variables.command(&self.git);
+        git.args(["rev-parse", "--verify", "--quiet", &format!("{name}^{{commit}}")]);
+        let output = git.current_dir(self.call.folder()).stderr(Stdio::inherit()).output();
+        Ok(String::from_utf8_lossy(&output.context("cannot run git")?.stdout).trim().parse().ok())
+    }
+
+    /// `lack` is what a failure is put down to.
+    fn run(&self, mut git: Command, lack: Option<String>) -> Result<ExitCode> {
         let status = git.args(&self.call.arguments).status().context("cannot run git")?;
-        if let Some(revision) = revision.filter(|_| !status.success()) {
-            self.explain(source, revision)?;
+        if let Some(lack) = lack.filter(|_| !status.success()) {
+            self.say(&lack);
         }
         Ok(ExitCode::from(status.code().map_or(FATAL, |code| code as u8)))
     }
 
-    fn explain(&self, source: &str, revision: &str) -> Result<()> {
-        let id = ModuleId {
-            kind: ModuleKind::Git,
-            source: source.to_owned(),
-            revision: revision.to_owned(),
-        };
-        let baked = BakedModules::load(&self.variables)?;
-        if baked.pins.get(&id).is_none() {
-            notes::send(
-                &baked.lack(&id),
-                self.variables.get(session::FOLDER_VARIABLE).map(Path::new),
-            );
-        }
-        Ok(())
+    fn say(&self, note: &str) {
+        notes::send(note, self.variables.get(session::FOLDER_VARIABLE).map(Path::new));
     }
 }

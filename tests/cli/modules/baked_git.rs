@@ -232,7 +232,7 @@ fn what_cannot_be_carried_faithfully_stops_the_run_whatever_is_waived() {
     lab.upstream.publish_module_at("acme/net/any", "1.0.0", &format!("git::https://{NET}?ref=lfs"));
     lab.in_repository(
         NET,
-        "git rm -qr data; git branch release/1 release; git tag both release; git branch both release; git submodule add -q $PWD self",
+        "git rm -qr data; git tag both release; git branch both release; git submodule add -q $PWD self",
     );
     lab.commit(NET, &[], "local");
     let git = |revision: &str| format!("git::https://{NET}?ref={revision}");
@@ -243,7 +243,6 @@ fn what_cannot_be_carried_faithfully_stops_the_run_whatever_is_waived() {
         (vec![git("main~2")], "not the name of a branch, tag or commit"),
         (vec![git(&format!("{first}&depth=1"))], "only a branch or a tag"),
         (vec![git("both&depth=1")], "both a branch and a tag"),
-        (vec![git("release"), git("release/1")], "one ref lies below the other"),
     ] {
         for (index, source) in sources.iter().enumerate() {
             lab.write(&format!("unit{index}/main.tf"), calling(source));
@@ -304,4 +303,23 @@ fn a_reachable_host_does_not_excuse_a_repository_that_is_baked() {
     lab.remove("tfbake.lock");
     lab.tfbake("mirror").ok().prints("2 modules");
     lab.tfbake("mirror --locked").ok().prints("2 modules");
+}
+
+#[test]
+fn a_unit_gets_its_own_ref_alone_and_one_ref_may_lie_below_another() {
+    needs!("terraform", "terragrunt");
+    let lab = Lab::baking();
+    lab.commit(NET, &[("main.tf", &saying("stable"))], "modules/vpc/v1.0.0");
+    lab.commit(NET, &[("main.tf", &saying("edge"))], "");
+    lab.in_repository(NET, "git branch modules/vpc");
+    let source = |revision: &str| format!("git::https://{NET}?ref={revision}");
+    lab.write("stable/main.tf", calling(&source("modules/vpc/v1.0.0")));
+    lab.write("edge/terragrunt.hcl", sourcing(&source("modules/vpc"), ""));
+    lab.tfbake("mirror").ok();
+    lab.close();
+    lab.in_runner("terraform -chdir=stable get; cd edge; terragrunt init").ok();
+    for (unit, other) in [("stable", "edge"), ("edge", "stable")] {
+        let objects = lab.objects_of_clones(unit);
+        assert!(objects.contains(&saying(unit)) && !objects.contains(&saying(other)), "{unit}");
+    }
 }

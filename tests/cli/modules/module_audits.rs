@@ -124,14 +124,9 @@ fn more_modules_than_layers_share_them() {
 fn a_copy_into_a_directory_says_what_its_earlier_modules_spoil() {
     let lab = built();
     lab.upstream.publish_module("acme/label/any", "2.0.0", "");
-    lab.in_repository(NET, "git branch v1/fix");
     lab.write("unit/main.tf", calling("acme/label/any"));
     lab.tfbake(BUILD).arg("newer.tar").arg("--upgrade").ok();
     lab.tfbake("copy newer.tar ../inside").ok().never_says("warning");
     lab.tfbake("copy v1.tar ../inside").ok().says("also has the module").says("any 2.0.0");
-
-    lab.write("unit/main.tf", calling(&format!("git::https://{NET}?ref=v1/fix")));
-    lab.tfbake(BUILD).arg("fix.tar").ok();
-    lab.tfbake("copy fix.tar ../inside").exits(2).says("one ref lies below the other");
     lab.tfbake("verify ../inside").ok();
 }

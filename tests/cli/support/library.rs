@@ -88,6 +88,12 @@ impl Lab {
             .env("TG_NO_COLOR", "true")
     }
 
+    /// The content of every git object of every clone below the folder.
+    pub fn objects_of_clones(&self, folder: &str) -> String {
+        let dump = "git --git-dir {} cat-file --batch-all-objects --batch";
+        self.sh(&format!("find {folder} -name .git -exec {dump} ';'")).ok().stdout
+    }
+
     /// The words of the modules that lie below the folder, in order and each once.
     pub fn words(&self, folder: &str) -> Vec<String> {
         let mut words = std::collections::BTreeSet::new();
