@@ -1,4 +1,4 @@
-//! The names that an expression uses.
+//! The parts of an expression, and the names that it uses.
 
 use std::collections::BTreeSet;
 
@@ -7,14 +7,31 @@ use super::{Element, Expr, Kind, Loop, Step};
 impl Expr {
     /// Returns the first names of its references, except for those that its own loops bind.
     pub fn free_names(&self) -> BTreeSet<&str> {
-        let parts: Vec<&Expr> = match &self.kind {
-            Kind::Variable(name) => return BTreeSet::from([name.as_str()]),
-            Kind::Template(elements) | Kind::JsonString(_, Ok(elements)) => {
-                return in_template(elements);
-            }
+        match &self.kind {
+            Kind::Variable(name) => BTreeSet::from([name.as_str()]),
+            Kind::Template(elements) | Kind::JsonString(_, Ok(elements)) => in_template(elements),
             Kind::For(each) => {
                 let body = each.key.iter().chain([&each.value]).chain(&each.condition);
-                return in_loop(&each.over, body.flat_map(Self::free_names).collect());
+                in_loop(&each.over, body.flat_map(Self::free_names).collect())
+            }
+            _ => self.parts().into_iter().flat_map(Self::free_names).collect(),
+        }
+    }
+
+    /// Returns the expressions that lie directly in this one.
+    pub fn parts(&self) -> Vec<&Self> {
+        match &self.kind {
+            Kind::Template(elements) | Kind::JsonString(_, Ok(elements)) => {
+                let in_element = |element| match element {
+                    &Element::Literal { .. } => None,
+                    Element::Value(expr) | Element::If(expr, ..) => Some(expr),
+                    Element::For(over, _) => Some(&over.collection),
+                };
+                flattened(elements).into_iter().filter_map(in_element).collect()
+            }
+            Kind::For(each) => {
+                let always = [&each.over.collection, &each.value].into_iter();
+                always.chain(&each.key).chain(&each.condition).collect()
             }
             Kind::List(items) | Kind::Call { args: items, .. } => items.iter().collect(),
             Kind::Object(items) => items.iter().flat_map(|(key, value)| [key, value]).collect(),
@@ -29,12 +46,41 @@ impl Expr {
             Kind::Conditional(parts) => parts.iter().collect(),
             Kind::Unary(_, operand) => vec![operand],
             Kind::Binary(_, operands) => operands.iter().collect(),
-            Kind::Null | Kind::Bool(_) | Kind::Number(_) | Kind::JsonString(_, Err(_)) => {
-                Vec::new()
-            }
-        };
-        parts.into_iter().flat_map(Self::free_names).collect()
+            Kind::Null
+            | Kind::Bool(_)
+            | Kind::Number(_)
+            | Kind::Variable(_)
+            | Kind::JsonString(_, Err(_)) => Vec::new(),
+        }
     }
+
+    /// Returns the text that is written out in a template, and not that of its parts.
+    pub fn own_literals(&self) -> Vec<&str> {
+        let (Kind::Template(elements) | Kind::JsonString(_, Ok(elements))) = &self.kind else {
+            return Vec::new();
+        };
+        let texts = flattened(elements).into_iter().filter_map(|element| match element {
+            Element::Literal { text, .. } => Some(text.as_str()),
+            _ => None,
+        });
+        texts.collect()
+    }
+}
+
+/// Returns the elements, with those in their branches and loops.
+fn flattened(elements: &[Element]) -> Vec<&Element> {
+    let mut all = Vec::new();
+    for element in elements {
+        all.push(element);
+        match element {
+            Element::If(_, then, otherwise) => {
+                all.extend([then, otherwise].into_iter().flat_map(|it| flattened(it)))
+            }
+            Element::For(_, body) => all.extend(flattened(body)),
+            Element::Literal { .. } | Element::Value(_) => {}
+        }
+    }
+    all
 }
 
 fn in_template(elements: &[Element]) -> BTreeSet<&str> {

@@ -136,6 +136,19 @@ impl Value {
         }
     }
 
+    /// Returns the strings in it, at any depth.
+    pub fn inner_strings(&self) -> Vec<&str> {
+        match self {
+            Self::Text(text) => vec![&text.string],
+            Self::Object(members) | Self::Map(_, members) => {
+                members.values().flat_map(Self::inner_strings).collect()
+            }
+            other => {
+                other.as_items().unwrap_or_default().iter().flat_map(Self::inner_strings).collect()
+            }
+        }
+    }
+
     /// Returns what is left after a trip through JSON or a file: tuples, objects and bare nulls.
     pub fn without_types(&self) -> Self {
         match self.map_parts(Self::without_types) {
