@@ -85,6 +85,7 @@ impl ArtifactPin {
                 self.kind().label(&pin.id.source),
                 pin.id.revision.clone(),
                 pin.short_content(),
+                pin.commit.map(|_| pin.folders.to_string()).unwrap_or_default(),
             ],
         }
     }

@@ -153,7 +153,8 @@ mod tests {
             (&module, &["net 1.0.0"], &[], LastVersions, Skip, "", true),
         ] {
             let reachable_hosts = ReachableHosts::Listed(vec![reachable.to_owned()]);
-            let settings = ModuleSettings { mode: Some(mode), reachable_hosts };
+            let settings =
+                ModuleSettings { mode: Some(mode), reachable_hosts, includes: Vec::new() };
             let kept =
                 Retention::new(&lock(previous), &lock(next), keep, &settings).keeps(artifact);
             assert_eq!(kept, stays, "{artifact}, from {previous:?} to {next:?}");

@@ -55,6 +55,8 @@ pub struct Config {
     pub network: Network,
     #[serde(rename = "source")]
     sources: Vec<Spanned<SourceEntry>>,
+    #[serde(rename = "module")]
+    pub includes: Vec<Module>,
     #[serde(rename = "provider")]
     pub providers: Vec<Spanned<Provider>>,
     #[serde(rename = "site")]
@@ -99,6 +101,33 @@ pub struct Provider {
     pub source: String,
     #[serde(default)]
     pub version: Constraint,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Module {
+    pub source: String,
+    pub include: Vec<IncludedPath>,
+}
+
+/// This is a path from the top of a repository, in its plain spelling.
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+pub struct IncludedPath(pub String);
+
+impl TryFrom<String> for IncludedPath {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let path = text.trim_start_matches("./").trim_matches('/');
+        if !files::is_contained(path) || path.contains(['?', '[', '{', '!']) {
+            return Err(format!(
+                "{text:?} is no path from the top of the repository; write one such as \"rules\" \
+                 or \"scripts/*.sh\", with * and ** as the only wildcards"
+            ));
+        }
+        Ok(Self(path.to_owned()))
+    }
 }
 
 #[derive(Default, Deserialize)]

@@ -11,7 +11,7 @@ use super::config::{self, Config};
 use super::flags::{Global, Mirroring, Platforms, Repository};
 use crate::cache::Cache;
 use crate::fetch::hosts::Hosts;
-use crate::fetch::module::{ModuleSelector, ReachableHosts};
+use crate::fetch::module::{Include, ModuleSelector, ReachableHosts};
 use crate::hcl::Place;
 use crate::image::write::Customisation;
 use crate::image::{DEFAULT_MIRROR_PATH, ImagePath};
@@ -226,6 +226,11 @@ impl Settings {
         } else {
             Coverage::Whole
         };
+        let include = |entry: &config::Module| Include {
+            source: ModuleSelector::new(&entry.source, &engines),
+            folders: entry.include.iter().map(|path| path.0.as_str()).collect(),
+        };
+        let includes = config.includes.iter().map(include).collect();
         let extra = |entry: &toml::Spanned<config::Provider>| ProviderEntry {
             source: entry.get_ref().source.clone(),
             constraint: entry.get_ref().version.clone(),
@@ -273,6 +278,7 @@ impl Settings {
             modules: ModuleSettings {
                 mode: mirroring.modules.or(config.modules),
                 reachable_hosts: ReachableHosts::Listed(config.reachable_hosts.clone()),
+                includes,
             },
             runner: RunnerSettings {
                 customisation: self.customisation(&bases),

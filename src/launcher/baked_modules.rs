@@ -17,6 +17,9 @@ use crate::support::phrase::listing;
 /// `tfbake exec` sets it. In an image, a link beside the launcher leads to the mirror.
 pub const MIRROR_VARIABLE: &str = "TFBAKE_LAUNCHER_MIRROR";
 
+pub const TO_ADD_IT: &str = "to add it, run `tfbake build` or `tfbake mirror` on this commit where \
+                             its source can be reached, and use the result";
+
 /// The baked modules are those of one mirror directory.
 pub struct BakedModules {
     folder: PathBuf,
@@ -47,9 +50,13 @@ impl BakedModules {
         origins.iter().filter_map(|origin| origin.parse().ok()).collect()
     }
 
+    pub fn path_of(&self, pin: &ModulePin) -> PathBuf {
+        self.folder.join(pin.path())
+    }
+
     /// Reads the file, so that no other bytes than the pinned ones are handed out.
     pub fn verified_file(&self, pin: &ModulePin) -> Result<PathBuf> {
-        let path = self.folder.join(pin.path());
+        let path = self.path_of(pin);
         ensure!(
             hash_file(&path)? == pin.sha256,
             "the mirror's copy of the module {} is damaged; `tfbake verify` shows all that is wrong",
@@ -71,10 +78,10 @@ impl BakedModules {
         } else {
             format!("has it at {}", listing(revisions.iter().map(|pin| &pin.id.revision)))
         };
-        format!(
-            "module not in mirror: {wanted}\n  the mirror {} {holds}\n  to add it, run `tfbake \
-             build` or `tfbake mirror` on this commit where its source can be reached, and use the result",
-            self.folder.display()
-        )
+        format!("module not in mirror: {wanted}\n  {} {holds}\n  {TO_ADD_IT}", self.name())
+    }
+
+    pub fn name(&self) -> String {
+        format!("the mirror {}", self.folder.display())
     }
 }

@@ -105,6 +105,11 @@ impl fmt::Display for PinChange {
                 let (from, to) = (old.short_content(), new.short_content());
                 write!(f, "{} has MOVED: {from} -> {to}", old.id())
             }
+            Self::Moved { old: ArtifactPin::Module(old), new: ArtifactPin::Module(new) }
+                if old.is_other_part_of(new) =>
+            {
+                write!(f, "{} now carries {}, in place of {}", old.id, new.folders, old.folders)
+            }
             Self::Moved { old, new } => {
                 let (from, to) = (old.short_hash(), new.short_hash());
                 write!(f, "{} has OTHER BYTES: {from} -> {to}", old.id())

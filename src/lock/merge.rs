@@ -61,6 +61,12 @@ fn settle<'a>(
         require_same_package(one, other)?;
         return Ok(if other.trust > one.trust { theirs } else { ours });
     }
+    // The run gives the pin the folders that the units of both sides use.
+    if let Some((one, other)) = ours.as_module().zip(theirs.as_module())
+        && one.is_other_part_of(other)
+    {
+        return Ok(theirs);
+    }
     let id = ours.id();
     let noun = id.kind().noun();
     ensure!(

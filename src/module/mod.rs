@@ -3,8 +3,10 @@
 
 mod folder_writer;
 mod id;
+pub mod links;
 mod object_id;
 pub mod pack;
+mod paths;
 mod pins;
 #[cfg(test)]
 pub mod samples;
@@ -15,6 +17,7 @@ pub use self::id::{
     DEFAULT_BRANCH, ModuleId, ModuleKind, git_source, is_ref_name, login_parameters,
 };
 pub use self::object_id::ObjectId;
+pub use self::paths::{Position, RepositoryPaths};
 pub use self::pins::{ModulePin, ModulePins};
 pub use self::tally::Tally;
 

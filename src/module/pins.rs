@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{FOLDER, ModuleId, ModuleKind, ObjectId, is_ref_name};
+use super::{FOLDER, ModuleId, ModuleKind, ObjectId, RepositoryPaths, is_ref_name};
 use crate::provider::Version;
 use crate::support::files;
 use crate::support::hash::Sha256;
@@ -21,6 +21,12 @@ pub struct ModulePin {
     /// This is where in the file a registry or a page has said that the module is.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub subfolder: String,
+    /// This is what the file has of the commit.
+    #[serde(default = "RepositoryPaths::whole", skip_serializing_if = "RepositoryPaths::is_whole")]
+    pub folders: RepositoryPaths,
+    /// These paths are in use too, and the commit has no file there.
+    #[serde(default, skip_serializing_if = "RepositoryPaths::is_empty")]
+    pub absent: RepositoryPaths,
     pub sha256: Sha256,
     pub size: u64,
 }
@@ -69,6 +75,22 @@ impl ModulePin {
         self.commit.is_some_and(|commit| commit.to_string() == self.id.revision)
     }
 
+    /// Returns the paths for which the file is as good as the repository.
+    pub fn paths(&self) -> RepositoryPaths {
+        self.folders.iter().chain(self.absent.iter()).collect()
+    }
+
+    /// Tells whether the two have one commit, and other paths of it.
+    pub fn is_other_part_of(&self, other: &Self) -> bool {
+        self.commit == other.commit && self.paths() != other.paths()
+    }
+
+    /// Says that a path is not carried. `holder` is what has the pin.
+    pub fn lack_of(&self, path: &str, holder: &str) -> String {
+        let path = RepositoryPaths::of(path);
+        format!("{} is needed with {path}, and {holder} has only {}", self.id, self.folders)
+    }
+
     /// The launcher hands these words to git and to the engines.
     fn is_well_formed(&self) -> bool {
         let ModuleId { kind, source, revision } = &self.id;
@@ -80,6 +102,8 @@ impl ModulePin {
         fits_kind
             && !format!("{source}{revision}").contains(|c: char| c.is_control() || c == ' ')
             && (self.subfolder.is_empty() || files::is_contained(&self.subfolder))
+            && self.paths().is_well_formed()
+            && (self.folders.is_whole() || self.commit.is_some())
     }
 }
 

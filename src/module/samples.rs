@@ -1,6 +1,6 @@
 //! Pins of modules, for the tables of the tests.
 
-use super::{ModuleId, ModuleKind, ModulePin, ModulePins};
+use super::{ModuleId, ModuleKind, ModulePin, ModulePins, RepositoryPaths};
 use crate::support::hash::Sha256;
 
 /// Makes the pin of a registry's module from `NAME VERSION`, with any further words for its bytes.
@@ -8,7 +8,15 @@ pub fn pin(text: &str) -> ModulePin {
     let words: Vec<&str> = text.split(' ').collect();
     let source = format!("registry.example/acme/{}/any", words[0]);
     let id = ModuleId { kind: ModuleKind::Registry, source, revision: words[1].to_owned() };
-    ModulePin { id, commit: None, subfolder: String::new(), sha256: Sha256::of(text), size: 1 }
+    ModulePin {
+        id,
+        commit: None,
+        subfolder: String::new(),
+        folders: RepositoryPaths::whole(),
+        absent: RepositoryPaths::default(),
+        sha256: Sha256::of(text),
+        size: 1,
+    }
 }
 
 pub fn pins(texts: &[&str]) -> ModulePins {

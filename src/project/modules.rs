@@ -1,12 +1,13 @@
 //! Which modules a project bakes.
 
-use crate::fetch::module::ReachableHosts;
+use crate::fetch::module::{Include, ReachableHosts};
 use crate::module::ModulePins;
 
 pub struct ModuleSettings {
     /// It is `None` where neither a flag nor `tfbake.toml` says.
     pub mode: Option<ModuleMode>,
     pub reachable_hosts: ReachableHosts,
+    pub includes: Vec<Include>,
 }
 
 /// The module mode says whether remote modules go into the mirror.

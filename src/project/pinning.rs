@@ -77,6 +77,7 @@ pub fn for_run(
         pins.extend(in_use.iter());
         pinning.stores.push(existing.clone());
     }
+    pinning.earlier = pins.clone();
     pins.retain(|pin| pin.names_its_commit() || !options.upgrades_module(&pin.id));
     pinning.pins = project.modules.without_reachable(pins);
     Ok(pinning)
@@ -97,6 +98,8 @@ fn without_pins(project: &Project, unpinned: Unpinned, services: &Services) -> P
         holder: lock::FILE_NAME.to_owned(),
         reachable_hosts: project.modules.fetched_from(),
         branches: Branches::Any,
+        earlier: ModulePins::default(),
+        includes: project.modules.includes.clone(),
         stores,
     }
 }

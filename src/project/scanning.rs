@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::{Coverage, Project, ProviderEntry, Scope, Services, left_out};
+use super::{Coverage, Project, ProviderEntry, Scope, Services, left_out, narrowing};
 use crate::fetch::module::{Modules, Pinning};
+use crate::hcl::Cause;
 use crate::mirror::inventory::Inventory;
 use crate::provider::Address;
 use crate::scan::{self, ExtraProvider, Scan, Unit};
@@ -22,9 +23,19 @@ pub fn scan_all(project: &Project, pinning: Pinning, services: &Services) -> Res
     Inventory::of_folder(&project.mirror.path)?;
     let Services { environment, progress, cache, hosts, .. } = services;
     let scope = &project.scope;
-    let modules =
+    let earlier = pinning.earlier.clone();
+    let mut modules =
         Modules::new(hosts.clone(), cache.clone(), progress.clone(), project.offline, pinning);
     let mut scan = scan_paths(scope, &scope.paths, &modules, environment, progress)?;
+    if modules.makes_pins() {
+        let changes = narrowing::changes(scope, &scan.units, &earlier, services);
+        if !changes.is_empty() {
+            modules.settle(changes);
+            // The first scan has given its warnings.
+            let silent: Progress = Arc::new(Silent);
+            scan = scan_paths(scope, &scope.paths, &modules, environment, &silent)?;
+        }
+    }
     for ProviderEntry { source, constraint, place } in &scope.provider_entries {
         for engine in &scope.engines {
             let address = Address::parse(source, *engine)
@@ -90,8 +101,19 @@ pub fn scan_without_fetching(
     scan_paths(scope, paths, &modules, &services.environment, &silent)
 }
 
-/// Tells whether these units are all that the project has. Otherwise a run may drop no pin.
-pub fn is_seen_whole(scope: &Scope, units: &[Unit], services: &Services) -> bool {
+/// Tells whether the run knows every need of the project, except those that the user has waived.
+/// Otherwise it may drop no pin.
+pub fn has_seen_all(scope: &Scope, units: &[Unit], services: &Services) -> bool {
+    let is_seen = |unit: &Unit| {
+        let is_waived =
+            |cause: &Cause| cause.unbaked.is_none() && scope.waived.contains(&unit.folder);
+        unit.unresolved.iter().all(is_waived)
+    };
+    units.iter().all(is_seen) && is_seen_whole(scope, units, services)
+}
+
+/// Tells whether these units are all that the project has.
+fn is_seen_whole(scope: &Scope, units: &[Unit], services: &Services) -> bool {
     let root = match &scope.coverage {
         Coverage::Whole => return true,
         Coverage::Part => return false,

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, RwLock};
 
+use super::carried::{Excerpt, ExcerptFiles};
 use super::file::{File, TERRAGRUNT_FILES};
 use super::memo::Memo;
 use super::terragrunt::Generator;
@@ -51,6 +52,7 @@ pub struct Disk {
     parsed: Memo<Result<Named, Cause>>,
     templates: Memo<Result<Arc<(File, Expr)>, Cause>>,
     generated: Memo<Result<Arc<Body>, Flaw>>,
+    excerpts: Memo<Arc<ExcerptFiles>>,
     generators: RwLock<HashMap<PathBuf, Arc<Generator>>>,
     /// Most repositories have none, and their threads need not meet at that lock.
     has_generators: AtomicBool,
@@ -76,6 +78,15 @@ impl Disk {
 
     pub fn generator(&self, folder: &Path) -> Option<Arc<Generator>> {
         parallel::read(&self.generators).get(folder).cloned()
+    }
+
+    /// Returns the excerpt from which a stack has copied the folder, or one above it.
+    pub fn excerpt_behind(&self, folder: &Path) -> Option<Arc<Excerpt>> {
+        folder.ancestors().find_map(|above| self.generator(above))?.excerpt.clone()
+    }
+
+    pub fn excerpt_files(&self, top: &Path) -> Arc<ExcerptFiles> {
+        self.excerpts.get(top, || ExcerptFiles::list(top).into())
     }
 
     /// Returns where the bytes are. What is in a generated folder but not in its source is the

@@ -1,6 +1,7 @@
 //! Files become requirements. `discover` finds the units, `worlds` reads each one as often as its
 //! unknowns demand, and `reading` follows one reading through `terragrunt` and `terraform`.
 
+mod carried;
 mod discover;
 mod disk;
 mod eval;
@@ -23,6 +24,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+pub use self::carried::UsedPaths;
 use self::discover::{IsExcluded, units};
 pub use self::discover::{LIBRARIES, STACK_FOLDER};
 use self::terraform::DeclarationCache;
@@ -112,6 +114,7 @@ pub fn scan(options: &Options, modules: &Modules, progress: &Progress) -> Result
                 Some(same) => {
                     same.sites.extend(unit.sites);
                     same.readonly_lock = same.readonly_lock.take().or(unit.readonly_lock);
+                    same.used_paths.add(&unit.used_paths);
                     same.toolchain.absorb(unit.toolchain);
                 }
                 None => answers.push(unit),

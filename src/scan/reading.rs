@@ -2,9 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use foldhash::HashSet;
 
+use super::carried::{Excerpt, UsedPaths};
 use super::discover::Use;
 use super::eval::Evaluator;
 use super::terraform::DeclarationCache;
@@ -19,6 +21,7 @@ pub struct UnitFindings {
     pub providers: BTreeMap<Address, Requirement>,
     pub unresolved: Vec<Cause>,
     pub modules: Vec<RemoteModule>,
+    pub used_paths: UsedPaths,
     pub lock: Option<UnitLockFile>,
     pub lock_refusal: Option<Cause>,
     pub readonly_lock: Option<Place>,
@@ -41,6 +44,8 @@ pub struct Reading<'a> {
     pub findings: UnitFindings,
     pub modules: &'a Modules,
     pub declarations: &'a DeclarationCache,
+    /// A path in a search names one of these by its number.
+    pub anchors: Vec<Arc<Excerpt>>,
     /// This is what the findings' lists hold already.
     causes: HashSet<Cause>,
     later_origins: HashSet<(Address, Origin)>,
@@ -60,6 +65,7 @@ impl<'a> Reading<'a> {
             findings: UnitFindings::default(),
             modules,
             declarations,
+            anchors: Vec::new(),
             causes: HashSet::default(),
             later_origins: HashSet::default(),
             remote_modules: HashSet::default(),

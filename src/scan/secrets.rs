@@ -26,7 +26,7 @@ pub fn guard(findings: &mut UnitFindings, variables: &VariableValues) {
 /// A pin leaves out a login, but would keep a token that is part of a path.
 fn refuse_in_pins(findings: &mut UnitFindings, value: &str, name: &str) {
     let shows_it = |pin: &ModulePin| {
-        let id = pin.id.to_string();
+        let id = format!("{} {}", pin.id, Vec::from_iter(pin.paths().iter()).join(" "));
         id.contains(value) || percent_decode_str(&id).decode_utf8_lossy().contains(value)
     };
     for module in findings.modules.iter().filter(|module| module.pins.iter().any(shows_it)) {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::Toolchain;
 use super::reading::UnitFindings;
+use super::{Toolchain, UsedPaths};
 use crate::fetch::module::{ModuleCall, ModulePublisher, ReachableHosts, Unbaked};
 use crate::hcl::{Cause, Place};
 use crate::module::ModulePin;
@@ -33,6 +33,8 @@ pub struct Unit {
     pub providers: Vec<Requirement>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub modules: Vec<RemoteModule>,
+    #[serde(skip)]
+    pub used_paths: UsedPaths,
     #[serde(skip)]
     pub lock: Option<UnitLockFile>,
     /// This is why `init` will stop at the lock file, whatever the mirror holds.
@@ -98,7 +100,8 @@ pub struct RemoteModule {
     /// It is set where it is baked.
     #[serde(skip)]
     pub call: Option<ModuleCall>,
-    /// For one that should be baked and has no pin, what is pinned in its place.
+    /// For one that should be baked and has no pin, or whose pin lacks a path, what is pinned in
+    /// its place.
     #[serde(skip)]
     pub lack: Option<String>,
     /// It tells whether it has a pin whose file could not be fetched.
@@ -163,6 +166,7 @@ impl Unit {
             unresolved: findings.unresolved,
             providers: findings.providers.into_values().collect(),
             modules: findings.modules,
+            used_paths: findings.used_paths,
             lock: findings.lock,
             lock_refusal: findings.lock_refusal,
             readonly_lock: findings.readonly_lock,

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
 
-use crate::module::ModulePins;
-use crate::project::{LockOptions, ModuleSettings};
+use crate::module::{ModulePin, ModulePins};
+use crate::project::{LockOptions, ModuleSettings, narrowing};
 use crate::resolve::Keep;
 use crate::scan::{RemoteModule, Unit};
 use crate::support::error::problem;
@@ -17,7 +17,22 @@ fn modules_of(units: &[Unit]) -> impl Iterator<Item = &RemoteModule> {
 /// Returns the modules that should be baked and have no pin, by their sources and places.
 pub fn lacking_modules(units: &[Unit]) -> BTreeSet<String> {
     let lacking = modules_of(units).filter(|module| module.lack.is_some());
-    lacking.map(|module| format!("{} ({})", module.source, module.place)).collect()
+    // A pin that is there lacks a path, which the source need not show.
+    let name = |module: &RemoteModule| match &module.lack {
+        Some(lack) if !module.pins.is_empty() => format!("{lack} ({})", module.place),
+        _ => format!("{} ({})", module.source, module.place),
+    };
+    lacking.map(name).collect()
+}
+
+/// Names what the pins carry and no unit uses. A whole repository may stay under `--locked`, as
+/// locks of the second format have no other.
+pub fn spare_paths(units: &[Unit]) -> BTreeSet<String> {
+    let spare = narrowing::spare_pins(units).into_iter().filter(|(pin, _)| !pin.folders.is_whole());
+    let name = |(pin, used): (ModulePin, _)| {
+        format!("{} of the module {}", pin.paths().without(&used), pin.id)
+    };
+    spare.map(name).collect()
 }
 
 pub fn pins_of(units: &[Unit]) -> ModulePins {
@@ -72,7 +87,7 @@ mod tests {
             (Keep::Everything, "registry.example", &["net 2.0.0"]),
         ] {
             let reachable_hosts = ReachableHosts::Listed(vec![reachable.to_owned()]);
-            let settings = ModuleSettings { mode: None, reachable_hosts };
+            let settings = ModuleSettings { mode: None, reachable_hosts, includes: Vec::new() };
             let next = next_pins(&settings, pins(&previous), &pins(&["net 2.0.0"]), keep);
             assert_eq!(next, pins(expected));
         }

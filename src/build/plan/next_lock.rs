@@ -8,16 +8,16 @@ use anyhow::Result;
 use super::{LockOptions, Project, Services, choose_versions, modules};
 use crate::artifact::ArtifactPin;
 use crate::fetch::provider::Sources;
-use crate::hcl::{Cause, Place};
+use crate::hcl::Place;
 use crate::image::BaseName;
 use crate::lock::locked::Staleness;
 use crate::lock::{Lock, LockMode, LockedBase};
 use crate::mirror::Mirror;
 use crate::module::ModulePins;
-use crate::project::{Scope, conflicts, is_seen_whole};
+use crate::project::{conflicts, has_seen_all};
 use crate::provider::{Address, PackageId};
 use crate::resolve::{self, Keep, Need, Selection};
-use crate::scan::{Scan, Unit};
+use crate::scan::Scan;
 use crate::support::phrase::listing;
 
 /// The next lock is the versions and modules that a run has chosen, beside the lock that it found.
@@ -34,6 +34,8 @@ pub struct NextLock<'a> {
     /// These two are what the units need and `--locked` forbids looking up.
     unpinned_providers: BTreeSet<String>,
     unpinned_modules: BTreeSet<String>,
+    /// These are carried although no unit uses them, which `--locked` forbids changing.
+    spare_paths: BTreeSet<String>,
 }
 
 impl<'a> NextLock<'a> {
@@ -84,6 +86,7 @@ impl<'a> NextLock<'a> {
             keep,
             unpinned_providers: describe(&unpinned_needs),
             unpinned_modules,
+            spare_paths: if is_complete { modules::spare_paths(units) } else { BTreeSet::new() },
         })
     }
 
@@ -116,6 +119,7 @@ impl<'a> NextLock<'a> {
         let mut stale = Staleness::between(previous, &next);
         stale.added.extend(self.unpinned_providers.iter().cloned());
         stale.added.extend(self.unpinned_modules.iter().map(|module| format!("module {module}")));
+        stale.removed.extend(self.spare_paths.iter().cloned());
         stale.has_unpinned_module = !self.unpinned_modules.is_empty();
         if let Some(BaseName::Image(reference)) = stale_base {
             stale.added.insert(format!("base {reference}"));
@@ -137,16 +141,6 @@ impl<'a> NextLock<'a> {
         }
         stale
     }
-}
-
-/// Tells whether the run knows every need of the project, except those that the user has waived.
-fn has_seen_all(scope: &Scope, units: &[Unit], services: &Services) -> bool {
-    let is_seen = |unit: &Unit| {
-        let is_waived =
-            |cause: &Cause| cause.unbaked.is_none() && scope.waived.contains(&unit.folder);
-        unit.unresolved.iter().all(is_waived)
-    };
-    units.iter().all(is_seen) && is_seen_whole(scope, units, services)
 }
 
 /// Returns one entry for each requirement, however many units share it.

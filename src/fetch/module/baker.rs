@@ -6,26 +6,39 @@ use std::sync::Arc;
 use anyhow::{Result, bail, ensure};
 
 use super::fetcher::Fetcher;
+use super::git::Checkout;
 use super::pinning::ModuleStore;
 use super::refusal::{Unbaked, refuse, refuse_branch};
 use super::remote::Remote;
 use super::repack::ModuleFiles;
 use super::request::ModuleRequest;
 use super::resolver::{FileSource, ResolvedSource};
-use super::tree;
-use crate::module::{ModuleId, ModuleKind, ModulePin, ObjectId, is_ref_name};
+use super::{tree, unpack};
+use crate::cache::VerifiedFile;
+use crate::module::{ModuleId, ModuleKind, ModulePin, ObjectId, RepositoryPaths, is_ref_name};
 use crate::support::error::{self, Problem, problem};
 use crate::support::files;
 
-/// A bake request is for the file that answers a request: the pinned one, or else a new one.
+/// A bake request is for the file that answers a request: the pinned one, one with other folders of
+/// the pinned commit, or else a new one.
 pub struct BakeRequest {
     pub request: ModuleRequest,
     pub pin: Option<ModulePin>,
+    pub folders: RepositoryPaths,
     /// It tells whether a new pin may freeze a branch.
     pub may_be_branch: bool,
 }
 
 impl BakeRequest {
+    pub fn id(&self) -> &ModuleId {
+        self.pin.as_ref().map_or(&self.request.id, |pin| &pin.id)
+    }
+
+    /// Returns the pin, if it is its very file that is asked for.
+    pub fn exact_pin(&self) -> Option<&ModulePin> {
+        self.pin.as_ref().filter(|pin| pin.paths() == self.folders)
+    }
+
     /// A mirror that lacked a pinned module would not be the one that the lock stands for.
     pub fn explain(&self, failure: Problem) -> Problem {
         let is_explained = error::find::<Unbaked>(&failure.clone().into()).is_some();
@@ -50,6 +63,8 @@ pub struct Baker<'a> {
 /// This is a bake request once all has been learned that needs no download from its source.
 pub enum Prepared {
     InCache(ModulePin),
+    /// The pin's file has all the folders that are asked for, and more.
+    Wider(ModulePin, VerifiedFile),
     Upstream(Box<ResolvedSource>),
 }
 
@@ -58,17 +73,34 @@ struct Made {
     file: PathBuf,
     commit: Option<ObjectId>,
     subfolder: String,
+    folders: RepositoryPaths,
+    absent: RepositoryPaths,
+}
+
+impl Made {
+    fn whole(file: PathBuf) -> Self {
+        let (folders, absent) = (RepositoryPaths::whole(), RepositoryPaths::default());
+        Self { file, commit: None, subfolder: String::new(), folders, absent }
+    }
 }
 
 impl Baker<'_> {
-    pub fn prepare(&self, BakeRequest { request, pin, .. }: &BakeRequest) -> Result<Prepared> {
+    pub fn prepare(&self, bake: &BakeRequest) -> Result<Prepared> {
+        let BakeRequest { request, pin, folders, .. } = bake;
         let ModuleId { kind, revision, .. } = &request.id;
         ensure!(
             *kind != ModuleKind::Git || is_ref_name(revision),
             refuse(format!("its ref {revision:?} is not the name of a branch, tag or commit"))
         );
+        if let Some(pin) = pin.as_ref().filter(|pin| pin.paths().covers_all(folders))
+            && let Some(file) = self.file_at_hand(pin)?
+        {
+            return Ok(match bake.exact_pin() {
+                Some(_) => Prepared::InCache(pin.clone()),
+                None => Prepared::Wider(pin.clone(), file),
+            });
+        }
         let resolved = match pin {
-            Some(pin) if self.take_from_a_store(pin)? => return Ok(Prepared::InCache(pin.clone())),
             Some(pin) => self.resolve_pinned(&request.remote, pin)?,
             None => self.fetcher.resolve(&request.remote)?,
         };
@@ -77,18 +109,19 @@ impl Baker<'_> {
     }
 
     /// A store that cannot be read, or has other bytes, is skipped, as the source may still serve.
-    fn take_from_a_store(&self, pin: &ModulePin) -> Result<bool> {
+    fn file_at_hand(&self, pin: &ModulePin) -> Result<Option<VerifiedFile>> {
         let cache = &self.fetcher.cache;
-        for store in
-            self.stores.iter().filter(|store| store.serves_offline() || !self.fetcher.offline)
+        let mut stores =
+            self.stores.iter().filter(|it| it.serves_offline() || !self.fetcher.offline);
+        while cache.module_file(pin.sha256).is_none()
+            && let Some(store) = stores.next()
         {
             let file = cache.staging()?.fresh_path();
-            if store.take(pin, &file).is_ok() && cache.admit_module_file(&file)?.hash == pin.sha256
-            {
-                return Ok(true);
+            if store.take(pin, &file).is_ok() {
+                cache.admit_module_file(&file)?;
             }
         }
-        Ok(false)
+        Ok(cache.module_file(pin.sha256))
     }
 
     /// Resolves the source to the pinned version and commit, wherever the names lead now.
@@ -107,38 +140,49 @@ impl Baker<'_> {
     pub fn finish(&self, bake: &BakeRequest, prepared: &Prepared) -> Result<ModulePin> {
         let resolved = match prepared {
             Prepared::InCache(pin) => return Ok(pin.clone()),
+            Prepared::Wider(pin, file) => {
+                return self.pin_of(pin.id.clone(), self.narrow(bake, pin, file)?);
+            }
             Prepared::Upstream(resolved) => resolved,
         };
+        let id = match &bake.pin {
+            Some(pin) => pin.id.clone(),
+            None => self.id_of_new_pin(bake, resolved)?,
+        };
+        let folders = resolved.folders_for(&bake.folders);
+        let made =
+            self.make(id.kind, resolved, &folders).map_err(|error| resolved.explain(error))?;
+        let made = self.pin_of(id, made)?;
+        let Some(pin) = &bake.pin else { return Ok(made) };
+        if bake.exact_pin().is_none() && made.commit == pin.commit {
+            return Ok(made);
+        }
+        if pin.sha256 != made.sha256 {
+            let problem = problem!(
+                "{} has other bytes than are pinned: expected sha256:{}, got sha256:{}",
+                pin.id,
+                pin.sha256,
+                made.sha256
+            );
+            let hint = format!(
+                "if the change is meant, run `tfbake mirror --upgrade-module {}`",
+                pin.id.source
+            );
+            bail!(problem.hint(hint).caused_by(Unbaked::Altered));
+        }
+        Ok(pin.clone())
+    }
+
+    /// Also refuses a ref that may not be pinned.
+    fn id_of_new_pin(&self, bake: &BakeRequest, resolved: &ResolvedSource) -> Result<ModuleId> {
         let mut id = bake.request.id.clone();
-        // A registry's version stands for one content, whatever it points to.
-        if bake.pin.is_none()
-            && !bake.may_be_branch
-            && id.kind != ModuleKind::Registry
-            && let FileSource::Git(source) = &resolved.files_at
-        {
-            let is_branch =
-                self.fetcher.is_branch(source).map_err(|error| resolved.explain(error))?;
-            ensure!(!is_branch, refuse_branch(source.revision.as_deref(), id.host()));
-        }
-        let made = self.make(id.kind, resolved).map_err(|error| resolved.explain(error))?;
-        let file = self.fetcher.cache.admit_module_file(&made.file)?;
-        if let Some(pin) = &bake.pin {
-            if pin.sha256 != file.hash {
-                let problem = problem!(
-                    "{} has other bytes than are pinned: expected sha256:{}, got sha256:{}",
-                    pin.id,
-                    pin.sha256,
-                    file.hash
-                );
-                let hint = format!(
-                    "if the change is meant, run `tfbake mirror --upgrade-module {}`",
-                    pin.id.source
-                );
-                bail!(problem.hint(hint).caused_by(Unbaked::Altered));
-            }
-            return Ok(pin.clone());
-        }
         if let FileSource::Git(source) = &resolved.files_at {
+            // A registry's version stands for one content, whatever it points to.
+            if !bake.may_be_branch && id.kind != ModuleKind::Registry {
+                let is_branch =
+                    self.fetcher.is_branch(source).map_err(|error| resolved.explain(error))?;
+                ensure!(!is_branch, refuse_branch(source.revision.as_deref(), id.host()));
+            }
             ensure!(
                 !self.fetcher.is_ambiguous(source)?,
                 refuse("it has a depth, and its ref is both a branch and a tag".to_owned())
@@ -147,40 +191,80 @@ impl Baker<'_> {
         if let (ModuleKind::Registry, Some(version)) = (id.kind, &resolved.version) {
             id.revision = version.to_string();
         }
-        let Made { commit, subfolder, .. } = made;
-        Ok(ModulePin { id, commit, subfolder, sha256: file.hash, size: file.size })
+        Ok(id)
     }
 
-    fn make(&self, kind: ModuleKind, resolved: &ResolvedSource) -> Result<Made> {
+    /// Takes the file into the cache.
+    fn pin_of(&self, id: ModuleId, made: Made) -> Result<ModulePin> {
+        let Made { file, commit, subfolder, folders, absent } = made;
+        let VerifiedFile { hash, size, .. } = self.fetcher.cache.admit_module_file(&file)?;
+        let folders = folders.without(&absent);
+        Ok(ModulePin { id, commit, subfolder, folders, absent, sha256: hash, size })
+    }
+
+    fn make(
+        &self,
+        kind: ModuleKind,
+        resolved: &ResolvedSource,
+        folders: &RepositoryPaths,
+    ) -> Result<Made> {
         let fetcher = self.fetcher;
         match (kind, &resolved.files_at) {
             (ModuleKind::Git, FileSource::Git(source)) => {
-                let checkout = fetcher.check_out(source)?;
-                let file = fetcher.cache.staging()?.fresh_path();
-                checkout.write_pack(&file)?;
-                Ok(Made { file, commit: Some(checkout.commit()), subfolder: String::new() })
+                self.pack(&fetcher.check_out(source, folders)?)
             }
             // Its checksum is held against it wherever it is used.
-            (ModuleKind::Archive, FileSource::Archive { url, .. }) => Ok(Made {
-                file: fetcher.download_file(url)?,
-                commit: None,
-                subfolder: String::new(),
-            }),
-            _ => self.repack(resolved),
+            (ModuleKind::Archive, FileSource::Archive { url, .. }) => {
+                Ok(Made::whole(fetcher.download_file(url)?))
+            }
+            (_, files_at) => {
+                let download = fetcher.download_with_targets(files_at, folders)?;
+                let subfolder = subfolder_of(resolved, &download.folder)?;
+                self.repack(&download.folder, download.commit, subfolder, folders)
+            }
         }
     }
 
-    fn repack(&self, resolved: &ResolvedSource) -> Result<Made> {
-        let download = self.fetcher.download(&resolved.files_at)?;
-        let module_files = ModuleFiles::list(&download.folder)?;
-        if download.commit.is_some() {
+    /// Gives the same bytes as the source would for these folders.
+    fn narrow(&self, bake: &BakeRequest, pin: &ModulePin, file: &VerifiedFile) -> Result<Made> {
+        file.confirm()?;
+        if let Remote::Git(source) = &bake.request.remote {
+            return self.pack(&self.fetcher.check_out_of(
+                source,
+                (pin, &file.path),
+                &bake.folders,
+            )?);
+        }
+        let folder = self.fetcher.cache.staging()?.fresh_path();
+        unpack::unpack_alone(pin, &file.path, &folder)?;
+        self.repack(&folder, pin.commit, pin.subfolder.clone(), &bake.folders)
+    }
+
+    fn pack(&self, checkout: &Checkout) -> Result<Made> {
+        let file = self.fetcher.cache.staging()?.fresh_path();
+        checkout.write_pack(&file)?;
+        let (folders, absent) = (checkout.folders.clone(), checkout.absent());
+        Ok(Made { commit: Some(checkout.commit), folders, absent, ..Made::whole(file) })
+    }
+
+    /// Turns the staged `folder` into an archive.
+    fn repack(
+        &self,
+        folder: &Path,
+        commit: Option<ObjectId>,
+        subfolder: String,
+        folders: &RepositoryPaths,
+    ) -> Result<Made> {
+        let module_files = ModuleFiles::list(folder, folders)?;
+        ensure!(!module_files.names.is_empty(), "it has no files");
+        if commit.is_some() {
             module_files.refuse_lfs_pointers()?;
         }
         let file = self.fetcher.cache.staging()?.fresh_path();
         module_files.write_tar_gz(&file)?;
-        let subfolder = subfolder_of(resolved, &download.folder)?;
-        std::fs::remove_dir_all(&download.folder)?;
-        Ok(Made { file, commit: download.commit, subfolder })
+        std::fs::remove_dir_all(folder)?;
+        let absent = folders.absent_from(&module_files.names);
+        Ok(Made { file, commit, subfolder, folders: folders.clone(), absent })
     }
 }
 

@@ -7,7 +7,7 @@ use super::baker::{BakeRequest, Baker};
 use super::fetcher::Fetcher;
 use super::pinning::ModuleStore;
 use super::remote::Remote;
-use crate::module::ModulePin;
+use crate::module::{ModulePin, RepositoryPaths};
 use crate::support::error::Problem;
 use crate::support::parallel;
 
@@ -17,7 +17,7 @@ const WORKERS: usize = 48;
 /// A batch is all that one pass of the scan has lacked.
 #[derive(Default)]
 pub struct FetchBatch {
-    pub unbaked: Vec<Remote>,
+    pub unbaked: Vec<(Remote, RepositoryPaths)>,
     /// Each comes with the module that needs it.
     pub bakes: Vec<(Remote, BakeRequest)>,
 }
@@ -25,9 +25,14 @@ pub struct FetchBatch {
 type Outcomes<T> = Vec<Result<T, Problem>>;
 
 impl FetchBatch {
+    pub fn has(&self, remote: &Remote) -> bool {
+        self.unbaked.iter().any(|(other, _)| other == remote)
+            || self.bakes.iter().any(|(user, _)| user == remote)
+    }
+
     /// The threads of a pass ask in any order, which must not show in a message or a pin.
     pub fn in_order(mut self) -> Self {
-        self.unbaked.sort_by_cached_key(Remote::to_string);
+        self.unbaked.sort_by_cached_key(|(remote, _)| remote.to_string());
         self.bakes.sort_by_cached_key(|(user, bake)| (user.to_string(), bake.request.id.clone()));
         self
     }
@@ -41,9 +46,9 @@ impl FetchBatch {
         let baker = Baker { fetcher, stores };
         let fetched = in_two_steps(
             &self.unbaked,
-            |remote| fetcher.resolve(remote).inspect(|resolved| fetcher.announce(resolved)),
-            |remote, resolved| {
-                Ok(FetchedModule::new(fetcher.fetch(remote, resolved)?, &fetcher.cache))
+            |(remote, _)| fetcher.resolve(remote).inspect(|resolved| fetcher.announce(resolved)),
+            |(remote, folders), resolved| {
+                Ok(FetchedModule::new(fetcher.fetch(remote, resolved, folders)?, &fetcher.cache))
             },
         );
         let pins = in_two_steps(

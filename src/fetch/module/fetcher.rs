@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
 use super::git::{Checkout, GitSource, Repositories};
@@ -14,12 +14,13 @@ use super::resolver::{FileSource, ResolvedSource, SourceResolver};
 use super::{archive, tree};
 use crate::cache::Cache;
 use crate::fetch::hosts::Hosts;
-use crate::module::ObjectId;
+use crate::module::links::Links;
+use crate::module::{ModulePin, ObjectId, RepositoryPaths};
 use crate::net::{Url, WrittenUrl};
-use crate::support::files;
 use crate::support::hash::Sha256;
 use crate::support::parallel::OnceMap;
 use crate::support::progress::Progress;
+use crate::support::{files, limits};
 
 pub struct Fetcher {
     pub hosts: Arc<Hosts>,
@@ -40,6 +41,8 @@ pub struct CacheEntry {
     pub subfolder: String,
     /// This is the version that a registry chose.
     pub version: Option<String>,
+    #[serde(default = "RepositoryPaths::whole")]
+    pub folders: RepositoryPaths,
 }
 
 /// A download is a module's files in the cache's staging folder.
@@ -99,12 +102,23 @@ impl Fetcher {
     }
 
     /// Downloads what `remote` leads to, and remembers it.
-    pub fn fetch(&self, remote: &Remote, resolved: &ResolvedSource) -> Result<CacheEntry> {
-        let last = resolved.steps.last().map(|(last, _)| last);
-        let mut entry = match last.and_then(|last| self.recall(last)) {
+    pub fn fetch(
+        &self,
+        remote: &Remote,
+        resolved: &ResolvedSource,
+        wanted: &RepositoryPaths,
+    ) -> Result<CacheEntry> {
+        let mut folders = resolved.folders_for(wanted);
+        // Another project may need its folders under --offline.
+        let earlier = self.cache.recall::<CacheEntry>(&remote.cache_key());
+        if let Some(earlier) = earlier.filter(|it| !it.folders.is_whole()) {
+            folders.add(&earlier.folders);
+        }
+        let last = resolved.steps.last().and_then(|(last, _)| self.recall(last));
+        let mut entry = match last.filter(|entry| entry.folders.covers_all(&folders)) {
             Some(entry) => entry,
             None => self
-                .download_to_cache(&resolved.files_at)
+                .download_to_cache(&resolved.files_at, folders)
                 .map_err(|error| resolved.explain(error))?,
         };
         let package = self.cache.module_path(entry.content);
@@ -128,25 +142,53 @@ impl Fetcher {
         self.cache.remember(&remote.cache_key(), entry)
     }
 
-    fn download_to_cache(&self, files_at: &FileSource) -> Result<CacheEntry> {
-        let Download { folder, hosts, .. } = self.download(files_at)?;
+    fn download_to_cache(
+        &self,
+        files_at: &FileSource,
+        folders: RepositoryPaths,
+    ) -> Result<CacheEntry> {
+        let Download { folder, hosts, .. } = self.download(files_at, &folders)?;
         let content = tree::admit(&folder, &self.cache)?;
         Ok(CacheEntry {
             content,
             hosts: Vec::from_iter(hosts),
             subfolder: String::new(),
             version: None,
+            folders,
         })
     }
 
-    pub fn download(&self, files_at: &FileSource) -> Result<Download> {
+    /// Also brings what the links in these folders lead to, for an archive that has no links.
+    pub fn download_with_targets(
+        &self,
+        files_at: &FileSource,
+        folders: &RepositoryPaths,
+    ) -> Result<Download> {
+        let mut folders = folders.clone();
+        for _ in 0..limits::NESTING {
+            let download = self.download(files_at, &folders)?;
+            let links = Links::find(&download.folder);
+            // A link to a folder above itself leads in a circle, and is left out.
+            let met =
+                links.met_by(&folders).filter(|(link, it)| !RepositoryPaths::of(it).covers(link));
+            let targets: RepositoryPaths = met.map(|(_, target)| target).collect();
+            if folders.covers_all(&targets) {
+                return Ok(download);
+            }
+            fs::remove_dir_all(&download.folder)?;
+            folders.add(&targets);
+        }
+        bail!("its links lead on further than the limit of {}", limits::NESTING)
+    }
+
+    fn download(&self, files_at: &FileSource, folders: &RepositoryPaths) -> Result<Download> {
         let mut hosts = BTreeSet::new();
         let mut commit = None;
         let folder = match files_at {
             FileSource::Git(source) => {
-                let checkout = self.check_out(source)?;
+                let checkout = self.check_out(source, folders)?;
                 hosts.extend(checkout.submodule_urls().filter_map(WrittenUrl::host));
-                commit = Some(checkout.commit());
+                commit = Some(checkout.commit);
                 self.write_files(&checkout)?
             }
             FileSource::Archive { url, format, checksum } => {
@@ -172,12 +214,22 @@ impl Fetcher {
         Ok(Download { folder, commit, hosts })
     }
 
-    pub fn check_out(&self, source: &GitSource) -> Result<Checkout> {
+    pub fn check_out(&self, source: &GitSource, folders: &RepositoryPaths) -> Result<Checkout> {
         if let Some(host) = Remote::Git(source.clone()).host() {
             let note = format!("Fetching modules from {host}");
             self.noted.get(host, || self.progress.note(&note));
         }
-        Checkout::fetch(source, &self.repositories)
+        Checkout::fetch(source, folders, &self.repositories)
+    }
+
+    /// Does the same with no download, from a pin's pack that has these folders.
+    pub fn check_out_of(
+        &self,
+        source: &GitSource,
+        pack: (&ModulePin, &Path),
+        folders: &RepositoryPaths,
+    ) -> Result<Checkout> {
+        Checkout::of_pack(source, pack, folders, &self.repositories)
     }
 
     /// Tells whether `init` might take another commit for the source than `check_out` does.

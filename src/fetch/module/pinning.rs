@@ -6,7 +6,8 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::refusal::refuse;
-use crate::module::{ModuleId, ModulePin, ModulePins};
+use super::selector::ModuleSelector;
+use crate::module::{ModuleId, ModulePin, ModulePins, RepositoryPaths};
 use crate::support::error::Problem;
 
 /// The pinning is what a run knows of baked modules before it scans.
@@ -19,8 +20,18 @@ pub struct Pinning {
     /// Their modules need no pin.
     pub reachable_hosts: ReachableHosts,
     pub branches: Branches,
+    /// These were pinned before the run, and have the folders of the units that it does not see.
+    pub earlier: ModulePins,
+    pub includes: Vec<Include>,
     /// They are in the order in which they are tried.
     pub stores: Vec<Arc<dyn ModuleStore>>,
+}
+
+/// An include is a `[[module]]` of `tfbake.toml`: what is carried beside the folders in use.
+#[derive(Clone)]
+pub struct Include {
+    pub source: ModuleSelector,
+    pub folders: RepositoryPaths,
 }
 
 /// This says what becomes of a module that could be baked, and has no pin.
@@ -90,10 +101,18 @@ impl Pinning {
         (&self.pins, self.unpinned) == (&other.pins, other.unpinned)
     }
 
+    /// Returns `None` where no `[[module]]` names the module.
+    pub(super) fn included(&self, id: &ModuleId) -> Option<RepositoryPaths> {
+        let named = Vec::from_iter(self.includes.iter().filter(|it| it.source.matches(id)));
+        (!named.is_empty()).then(|| named.iter().flat_map(|it| it.folders.iter()).collect())
+    }
+
     /// Takes in a pin that this run has made.
     pub(super) fn add(&mut self, pin: ModulePin) -> Result<(), Problem> {
         let id = &pin.id;
-        if self.pins.get(id).is_some_and(|other| other.sha256 != pin.sha256) {
+        let has_other_content =
+            |other: &ModulePin| other.sha256 != pin.sha256 && !other.is_other_part_of(&pin);
+        if self.pins.get(id).is_some_and(has_other_content) {
             return Err(refuse(format!(
                 "another source is also named {id}, and has other content"
             )));

@@ -5,10 +5,10 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 use super::refusal::{LFS_POINTER_BYTES, refuse, refuse_lfs_pointer};
-use crate::module::Tally;
+use crate::module::{Position, RepositoryPaths, Tally};
 use crate::oci::{gzip, layer};
 use crate::support::files;
 
@@ -16,15 +16,22 @@ use crate::support::files;
 /// unpack one as an empty file.
 pub struct ModuleFiles {
     folder: PathBuf,
-    names: Vec<PathBuf>,
+    pub names: Vec<PathBuf>,
 }
 
 impl ModuleFiles {
-    pub fn list(folder: &Path) -> Result<Self> {
+    pub fn list(folder: &Path, folders: &RepositoryPaths) -> Result<Self> {
         let folder = folder.canonicalize()?;
         let mut names = Vec::new();
         let mut tally = Tally::default();
-        for entry in WalkDir::new(&folder).min_depth(1).follow_links(true).sort_by_file_name() {
+        let position =
+            |entry: &DirEntry| folders.position_of(&files::relative(entry.path(), &folder));
+        let walk = WalkDir::new(&folder).min_depth(1).follow_links(true).sort_by_file_name();
+        let is_wanted = |entry: &DirEntry| match position(entry) {
+            Position::Above => entry.file_type().is_dir(),
+            other => other == Position::Inside,
+        };
+        for entry in walk.into_iter().filter_entry(is_wanted) {
             let entry = match entry {
                 Ok(entry) => entry,
                 // A link that leads nowhere, or in a circle, is no file to the engines either.
@@ -49,7 +56,6 @@ impl ModuleFiles {
                 tally.add_folder_link()?;
             }
         }
-        ensure!(!names.is_empty(), "it has no files");
         Ok(Self { folder, names })
     }
 

@@ -10,6 +10,7 @@ use super::registry::{self, DownloadLocation};
 use super::remote::{ArchiveFormat, RegistryClient, Remote};
 use super::source::{Dialect, ModuleAddress, ModuleSource, SourceContext};
 use crate::fetch::hosts::Hosts;
+use crate::module::RepositoryPaths;
 use crate::net::Url;
 use crate::provider::{Engine, Host, Version};
 
@@ -97,6 +98,20 @@ impl SourceResolver<'_> {
 }
 
 impl ResolvedSource {
+    /// Returns what must be downloaded for these folders to be there. Only a repository can be had
+    /// in part, and all that a registry or a page points to is the module.
+    pub fn folders_for(&self, wanted: &RepositoryPaths) -> RepositoryPaths {
+        if !matches!(self.files_at, FileSource::Git(_)) {
+            return RepositoryPaths::whole();
+        }
+        let mut folders = wanted.clone();
+        if !self.steps.is_empty() {
+            let subfolders = Vec::from_iter(self.steps.iter().rev().map(|(_, it)| it.as_str()));
+            folders.insert(&RepositoryPaths::path_of_subfolder(&subfolders.join("/")));
+        }
+        folders
+    }
+
     /// Says at which step an error was met.
     pub fn explain(&self, error: anyhow::Error) -> anyhow::Error {
         along(&self.steps, error)

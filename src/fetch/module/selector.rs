@@ -1,4 +1,4 @@
-//! The argument of `--upgrade-module`.
+//! The argument of `--upgrade-module`, and the `source` of a `[[module]]`.
 
 use std::fmt;
 use std::path::Path;
@@ -10,6 +10,7 @@ use crate::net::WrittenUrl;
 use crate::provider::Engine;
 
 /// A selector names modules by their source, as the lock has it or as any unit might spell it.
+#[derive(Clone)]
 pub struct ModuleSelector {
     written: WrittenUrl,
     /// This is what the text means to each program.
@@ -21,8 +22,9 @@ impl ModuleSelector {
         let mut meanings = Vec::new();
         for &engine in engines {
             for dialect in [Dialect::Terraform, Dialect::Terragrunt] {
-                meanings.extend(meaning(text, dialect, engine));
-                meanings.extend(meaning(&format!("git::{text}"), dialect, engine));
+                for start in ["", "git::", "git::https://"] {
+                    meanings.extend(meaning(&format!("{start}{text}"), dialect, engine));
+                }
             }
         }
         Self { written: WrittenUrl::new(text), meanings }

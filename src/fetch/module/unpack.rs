@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::remote::{ArchiveFormat, Remote};
 use super::{archive, tree};
@@ -34,9 +34,7 @@ pub fn unpack(
     let folder = cache.staging()?.fresh_path();
     match format {
         Some(format) => archive::unpack(&file.path, format, &folder)?,
-        None => {
-            Pack::open(&file.path)?.unpack(pin.commit.context("its pin has no commit")?, &folder)?
-        }
+        None => unpack_alone(pin, &file.path, &folder)?,
     }
     let content = tree::admit(&folder, cache)?;
     cache.remember(&key, &content)?;
@@ -47,7 +45,7 @@ pub fn unpack(
 pub fn unpack_alone(pin: &ModulePin, file: &Path, folder: &Path) -> Result<()> {
     let format = match pin.id.kind {
         ModuleKind::Git => {
-            return Pack::open(file)?.unpack(pin.commit.context("its pin has no commit")?, folder);
+            return Pack::open(file)?.unpack(Pack::top_commit(pin, file)?, folder);
         }
         ModuleKind::Registry | ModuleKind::Page => ArchiveFormat::TarGzip,
         // The list that an archive's `checksum=file:` names is pinned as an archive is.

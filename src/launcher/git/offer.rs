@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use super::WRAPPER_NAME;
 use crate::launcher::baked_modules::BakedModules;
@@ -28,12 +28,12 @@ pub struct Offer<'a> {
 
 impl<'a> Offer<'a> {
     /// A ref is offered as a tag, since git finds a tag by any name, such as `origin/main`.
-    pub fn of(pin: &'a ModulePin) -> Result<Self> {
+    pub fn of(pin: &'a ModulePin, baked: &BakedModules) -> Result<Self> {
         let name = match pin.id.revision.as_str() {
             DEFAULT_BRANCH => HEAD_BRANCH.to_owned(),
             revision => format!("refs/tags/{revision}"),
         };
-        let commit = pin.commit.context("a git module's pin has a commit")?;
+        let commit = Pack::top_commit(pin, &baked.path_of(pin))?;
         Ok(Self { name, commit, pin, is_submodule: false })
     }
 

@@ -66,12 +66,12 @@ fn wanted_ref<'a>(
 ) -> Result<Vec<Offer<'a>>> {
     let revision = variables.get(REVISION_VARIABLE).and_then(|name| name.to_str());
     let id = ModuleId::of_git(source, revision.unwrap_or(DEFAULT_BRANCH));
-    baked.pins.get(&id).into_iter().map(Offer::of).collect()
+    baked.pins.get(&id).into_iter().map(|pin| Offer::of(pin, baked)).collect()
 }
 
 fn submodules_of(top: ObjectId, baked: &BakedModules) -> Result<Vec<Offer<'_>>> {
     let mut pins = baked.pins.iter().filter(|pin| pin.id.kind == ModuleKind::Git);
-    let pin = pins.find(|pin| pin.commit == Some(top));
+    let pin = pins.find(|pin| pin.commit == Some(top) && pin.folders.is_whole());
     let pin = pin.with_context(|| format!("the mirror lacks the submodules of {top}"))?;
     let offer = |name: String, commit| Offer { name, commit, pin, is_submodule: true };
     let mut offers = vec![offer(HEAD_BRANCH.to_owned(), top)];

@@ -48,11 +48,13 @@ pub fn wrap(arguments: Vec<OsString>) -> Result<ExitCode> {
         }
         wrapper.call.arguments[position] = format!("{SCHEME}{source}").into();
     }
-    if wrapper.call.subcommand == "submodule" {
+    let outcome = if wrapper.call.subcommand == "submodule" {
         wrapper.run_for_submodules(&source, &baked)
     } else {
         wrapper.run_for_baked(&source, &baked)
-    }
+    };
+    // The engines do not always show what git says.
+    outcome.inspect_err(|error| wrapper.say(&format!("{error:#}")))
 }
 
 impl Wrapper {
@@ -85,12 +87,15 @@ impl Wrapper {
             return self.run(git, missed.map(|id| baked.lack(&id)));
         };
         git.env(REVISION_VARIABLE, &pin.id.revision);
-        let offer = Offer::of(pin)?;
+        let offer = Offer::of(pin, baked)?;
         match self.call.subcommand.as_str() {
             "fetch" | "pull" => self.call.rename_revision(&offer.name),
+            // go-getter has looked another ref up, which is carried whole, and now names its commit.
+            "checkout" if pin.names_its_commit() && self.commit_of(&pin.id.revision)?.is_some() => {
+            }
             // go-getter clones before it names its ref, so the clone gets the commit only now.
             "checkout" | "rev-parse" => {
-                if !self.has_commit(offer.commit)? {
+                if self.commit_of(&offer.commit.to_string())?.is_none() {
                     offer.hand_over(&self.call.folder().join(".git"), baked, &self.variables)?;
                 }
                 self.call.rename_revision(&offer.commit.to_string());
@@ -119,10 +124,6 @@ impl Wrapper {
         git.env("GIT_CONFIG_NOSYSTEM", "1").env(ALLOWED_PROTOCOLS, "tfbake");
         git.args(["-c", &format!("url.{SCHEME}{commit}/.insteadOf=")]);
         self.run(git, None)
-    }
-
-    fn has_commit(&self, commit: ObjectId) -> Result<bool> {
-        Ok(self.commit_of(&commit.to_string())?.is_some())
     }
 
     /// Looks a name up in the clone.

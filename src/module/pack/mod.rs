@@ -1,10 +1,12 @@
 //! A commit and its submodules as one git pack, which git takes in as it is.
 //!
 //! Git's own packs differ between its versions. Ours have no deltas and no compression, so their
-//! bytes follow from the commit alone. Each commit is followed by its own trees and files.
+//! bytes follow from the commit alone. Each commit is followed by its own trees and files. Where
+//! only some folders are carried, there is one commit, which `partial` makes.
 //!
 //! <https://git-scm.com/docs/gitformat-pack>
 
+pub mod partial;
 mod read;
 pub mod tree;
 mod write;

@@ -13,7 +13,7 @@ use sha1::{Digest as _, Sha1};
 
 use super::tree::{self, Mode, TreeEntry};
 use super::{ObjectKind, PackWriter, SIGNATURE};
-use crate::module::{FolderWriter, ObjectId};
+use crate::module::{FolderWriter, ModulePin, ObjectId};
 use crate::support::{files, limits};
 
 const DAMAGED: &str = "it is not a git pack as tfbake writes them";
@@ -34,12 +34,24 @@ struct Object {
 
 impl Pack {
     pub fn open(path: &Path) -> Result<Self> {
+        Self::open_up_to(path, u32::MAX)
+    }
+
+    fn open_up_to(path: &Path, most_objects: u32) -> Result<Self> {
         let mut pack = Self { file: BufReader::new(files::open(path)?), objects: HashMap::new() };
         ensure!(pack.next_bytes()? == *SIGNATURE, DAMAGED);
-        for _ in 0..u32::from_be_bytes(pack.next_bytes()?) {
+        for _ in 0..u32::from_be_bytes(pack.next_bytes()?).min(most_objects) {
             pack.index_next().context(DAMAGED)?;
         }
         Ok(pack)
+    }
+
+    /// Returns the commit that has the pin's files in its pack at `path`.
+    pub fn top_commit(pin: &ModulePin, path: &Path) -> Result<ObjectId> {
+        if pin.folders.is_whole() {
+            return pin.commit.context("its pin has no commit");
+        }
+        Self::open_up_to(path, 1)?.commits().pop().context(DAMAGED)
     }
 
     fn next_bytes<const COUNT: usize>(&mut self) -> Result<[u8; COUNT]> {

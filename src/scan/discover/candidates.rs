@@ -141,10 +141,14 @@ impl Scanner<'_> {
         &self,
         expansions: impl IntoIterator<Item = &'e Expansion>,
     ) -> Vec<(Root, UnitAnswer)> {
-        let units = Vec::from_iter(expansions.into_iter().flat_map(|expansion| &expansion.units));
-        parallel::map_on_cores(&units, |(root, remote)| {
+        let mut units = Vec::new();
+        for expansion in expansions {
+            units.extend(expansion.units.iter().map(|unit| (unit, &expansion.used_paths)));
+        }
+        parallel::map_on_cores(&units, |((root, remote), used_paths)| {
             let mut outcome = self.read(root);
             outcome.findings.modules.extend(remote.iter().cloned());
+            outcome.findings.used_paths.add(used_paths);
             (Root::clone(root), outcome)
         })
     }

@@ -76,6 +76,13 @@ enum Errors {
     Caught(Option<Cause>),
 }
 
+/// This is what an evaluator had noted before it stepped aside.
+pub struct Noted {
+    steps: usize,
+    files_read: Vec<PathBuf>,
+    variables_read: BTreeSet<String>,
+}
+
 #[derive(Clone, Copy)]
 pub struct Context<'c> {
     scope: ScopeId,
@@ -197,6 +204,26 @@ impl<'a> Evaluator<'a> {
         let is_general = self.holes.len() == own_holes;
         self.steps = if is_general { own_steps } else { own_steps + self.steps };
         (result, is_general)
+    }
+
+    /// Starts work that has no bearing on the unit's providers, and so must leave no trace.
+    pub fn step_aside(&mut self) -> Noted {
+        Noted {
+            steps: std::mem::take(&mut self.steps),
+            files_read: std::mem::take(&mut self.files_read),
+            variables_read: std::mem::take(&mut self.variables_read),
+        }
+    }
+
+    pub fn step_back(&mut self, noted: Noted) {
+        self.steps = noted.steps;
+        self.files_read = noted.files_read;
+        self.variables_read = noted.variables_read;
+    }
+
+    /// Tells whether this reading serves only to show what a variable decides.
+    pub fn hides_a_variable(&self) -> bool {
+        self.world.hidden_variable.is_some()
     }
 
     fn evaluate(&mut self, context: Context, expr: &Expr) -> Evaluation {

@@ -48,6 +48,8 @@ pub struct ModuleScope {
     pub working_folder: Option<PathBuf>,
     /// This is `path.module`, unless `init` chooses where the module goes.
     pub path: Option<String>,
+    /// It stands for `path.root` and `path.cwd` where only a search for paths reads the module.
+    pub root: Option<String>,
 }
 
 impl Scope {
@@ -270,8 +272,8 @@ fn paths(module: &ModuleScope, cause: Cause) -> Value {
     let or_unknown = |path: Option<String>| path.map_or_else(|| opaque(cause.clone()), Value::from);
     let working_folder = module.working_folder.as_ref().map(|folder| folder.display().to_string());
     Value::from(Members::from([
-        ("root".to_owned(), ".".into()),
+        ("root".to_owned(), module.root.as_deref().unwrap_or(".").into()),
         ("module".to_owned(), or_unknown(module.path.clone())),
-        ("cwd".to_owned(), or_unknown(working_folder)),
+        ("cwd".to_owned(), or_unknown(working_folder.or(module.root.clone()))),
     ]))
 }

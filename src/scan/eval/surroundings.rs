@@ -35,6 +35,13 @@ fn path_value(path: &Path) -> Value {
     path.to_string_lossy().into_owned().into()
 }
 
+/// A relative path starts where the job runs the engine, which is not known.
+fn absolute_path(call: FunctionCall) -> Answer<Value> {
+    call.args.require(1..=1)?;
+    let path = PathBuf::from(call.args.text(0)?);
+    if path.is_absolute() { Ok(path_value(&files::resolve(&path, ""))) } else { call.unsupported() }
+}
+
 impl Evaluator<'_> {
     pub(super) fn surroundings(
         &mut self,
@@ -54,6 +61,7 @@ impl Evaluator<'_> {
         let answer = match name {
             "file" | "fileexists" | "fileset" | "templatefile" => self.file_function(call),
             _ if self.is_terragrunt(context.scope) => self.terragrunt_function(call),
+            "abspath" => absolute_path(call),
             _ => call.unsupported(),
         };
         match answer {

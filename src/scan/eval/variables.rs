@@ -11,6 +11,7 @@ use crate::hcl::{Cause, Place};
 use crate::scan::file::File;
 
 /// The caller is who sets a module's variables.
+#[derive(Clone)]
 pub enum Caller {
     /// These are in the order in which they apply, so that the last one wins.
     Root(Vec<Assignments>),
@@ -19,6 +20,7 @@ pub enum Caller {
 }
 
 /// These are the values that one file, flag or environment gives a root module.
+#[derive(Clone)]
 pub enum Assignments {
     /// These are a Terragrunt unit's `inputs`, which it passes as `TF_VAR_` variables.
     Inputs(ScopeId),
@@ -81,6 +83,34 @@ impl Evaluator<'_> {
         };
         let given = self.given(&module.caller, name, &declaration.place);
         Some(self.typed(name, given, &declaration).unwrap_or_else(opaque))
+    }
+
+    /// Returns all that the caller's files give the module, for whichever variable.
+    pub fn passed_values(&mut self, caller: &Caller) -> Vec<Value> {
+        let mut values = Vec::new();
+        match caller {
+            Caller::Call { scope, blocks, .. } => {
+                for (file, body) in blocks {
+                    let mut arguments = self.attributes(Context::new(*scope, file), body);
+                    arguments.remove("source");
+                    values.push(arguments.into());
+                }
+            }
+            Caller::Root(all) => {
+                for assignments in all {
+                    values.extend(match assignments {
+                        Assignments::Inputs(unit) => {
+                            self.lazy_member(*unit, Section::Config, "inputs")
+                        }
+                        Assignments::File(Ok(file)) => {
+                            Some(self.attributes(Context::new(CONSTANTS, file), file.body()).into())
+                        }
+                        _ => None,
+                    });
+                }
+            }
+        }
+        values
     }
 
     fn given(&mut self, caller: &Caller, name: &str, place: &Place) -> Option<Given> {

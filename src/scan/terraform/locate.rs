@@ -1,6 +1,7 @@
 //! From a module's source to its folder, which is fetched if it is remote.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::Result;
 
@@ -12,6 +13,7 @@ use crate::hcl::{Cause, Place};
 use crate::module::{ModulePin, ObjectId};
 use crate::net::WrittenUrl;
 use crate::scan::RemoteModule;
+use crate::scan::carried::Excerpt;
 use crate::scan::reading::Reading;
 use crate::scan::terragrunt::Located;
 use crate::support::{error, files};
@@ -27,8 +29,13 @@ pub struct WrittenSource<'a> {
 }
 
 impl Reading<'_> {
-    /// A relative source starts at `from`.
-    pub fn locate(&mut self, written: WrittenSource, from: &Path) -> Result<Located, Cause> {
+    /// A relative source starts at `from`, which may lie in an `excerpt`.
+    pub fn locate(
+        &mut self,
+        written: WrittenSource,
+        from: &Path,
+        excerpt: Option<&Arc<Excerpt>>,
+    ) -> Result<Located, Cause> {
         let fail = |reason: String| Cause::new(written.place.clone(), reason);
         let default_host = self.default_registry_host(written)?;
         let context = SourceContext {
@@ -44,13 +51,21 @@ impl Reading<'_> {
             ModuleAddress::Local(path) => {
                 let package = files::resolve(from, path);
                 let folder = files::resolve(&package, subfolder);
+                let real = self.evaluator.disk.real(&folder);
+                let excerpt = excerpt.filter(|it| it.path_of(&real).is_some()).cloned();
+                if let Some(excerpt) = &excerpt {
+                    self.use_module(excerpt, from, &real, written.place)?;
+                }
                 self.check_local(written, from, &folder).map_err(fail)?;
-                Ok(Located { package, folder, is_fetched: false })
+                Ok(Located { package, folder, is_fetched: false, excerpt })
             }
             ModuleAddress::Remote(remote) => {
-                let package = self.fetch(written, &context, &remote)?;
+                let excerpt = self.fetch(written, &context, &remote, &subfolder)?;
+                self.use_entry(&excerpt, written.place)?;
+                let package = excerpt.fetched.folder();
                 let folder = module::descend(&package, &subfolder).map_err(fail)?;
-                Ok(Located { package, folder, is_fetched: true })
+                let excerpt = (!excerpt.entry.is_empty()).then(|| excerpt.into());
+                Ok(Located { package, folder, is_fetched: true, excerpt })
             }
         }
     }
@@ -89,7 +104,8 @@ impl Reading<'_> {
         written: WrittenSource,
         context: &SourceContext,
         remote: &Remote,
-    ) -> Result<PathBuf, Cause> {
+        subfolder: &str,
+    ) -> Result<Excerpt, Cause> {
         if let Remote::Registry { host, .. } = remote
             && *host == self.engine.default_host()
             && !written.source.contains(host.as_str())
@@ -107,6 +123,9 @@ impl Reading<'_> {
             lack: None,
             is_unavailable: false,
         };
+        if let Err(lack) = self.modules.want_subfolder(remote, subfolder) {
+            return Err(self.note_lack(module, lack));
+        }
         let fetched = match self.modules.get(remote) {
             Ok(fetched) => fetched,
             Err(problem) => {
@@ -127,7 +146,7 @@ impl Reading<'_> {
                 });
             }
         };
-        self.note_remote(RemoteModule {
+        let record = RemoteModule {
             hosts: fetched.hosts.clone(),
             pins: fetched.pins.clone(),
             call: fetched
@@ -135,7 +154,8 @@ impl Reading<'_> {
                 .first()
                 .map(|pin| ModuleCall::new(written.source, context, remote, pin)),
             ..module
-        });
+        };
+        self.note_remote(record.clone());
         if written.dialect == Dialect::Terraform && is_shallow_commit(remote, &fetched.pins) {
             let reason = format!(
                 "cannot bake the module {remote}: with a depth, the engines take only a branch or \
@@ -144,7 +164,9 @@ impl Reading<'_> {
             self.fail(Cause::refusal_to_bake(written.place.clone(), reason, "remove the depth"));
         }
         self.evaluator.disk.name_fetched(&fetched.package, fetched.name(remote));
-        Ok(fetched.folder())
+        let entry = fetched.entry(remote, subfolder);
+        let real_top = self.evaluator.disk.canonical(&fetched.package);
+        Ok(Excerpt { remote: remote.clone(), fetched, real_top, entry, record })
     }
 }
 

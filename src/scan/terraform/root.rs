@@ -10,7 +10,7 @@ use crate::provider::Engine;
 use crate::provider::unit_lock::{self, Parsed, UnitLock};
 use crate::scan::eval::{Assignments, Caller};
 use crate::scan::reading::Reading;
-use crate::scan::terragrunt::{CONFIGURATION, Content, TESTS, Workspace};
+use crate::scan::terragrunt::{CONFIGURATION, Content, Located, TESTS, Workspace};
 use crate::scan::unit::UnitLockFile;
 
 impl Reading<'_> {
@@ -34,7 +34,9 @@ impl Reading<'_> {
         self.refuse_other_sources(&invocation);
         let caller = Caller::Root(self.assignments(workspace, &contents, unit, &invocation));
         let mut tree = ModuleTree::new(self, workspace);
-        let Some(root) = tree.visit(&workspace.folder, false, caller, place) else { return };
+        let located =
+            Located { excerpt: workspace.excerpt().cloned(), ..Located::itself(&workspace.folder) };
+        let Some(root) = tree.visit(located, caller, None, place) else { return };
         let tests =
             invocation.values("test-directory").last().map_or("tests", |(folder, _)| folder);
         if let Some(cause) = tree.reading.evaluator.hole_in(tests) {
@@ -45,11 +47,15 @@ impl Reading<'_> {
         for (_, content) in TESTS.select(&contents, engine).chain(TESTS.select(&in_tests, engine)) {
             read_test(&mut tree, &root, content);
         }
+        let in_use = tree.in_use;
         self.findings.has_backend |= !root.backends().is_empty();
         self.local_state(workspace, &root, unit, &invocation);
         self.refuse_baked_backends(&root, unit);
         if let Some(("readonly", place)) = invocation.values("lockfile").last() {
             self.findings.readonly_lock = Some(place.clone());
+        }
+        for module in &in_use {
+            self.search(module, unit);
         }
     }
 

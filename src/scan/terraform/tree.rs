@@ -1,16 +1,17 @@
 //! The walk over a unit's module tree.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::declarations::{Call, Declarations};
 use super::locate::WrittenSource;
 use super::module::{Module, ModuleFile};
-use crate::fetch::module::Dialect;
+use crate::fetch::module::{Dialect, Remote};
 use crate::hcl::syntax::Block;
 use crate::hcl::values::{ScopeId, Value, text};
 use crate::hcl::{Cause, Place};
+use crate::scan::carried::{self, Excerpt, ModuleInUse};
 use crate::scan::discover::Use;
 use crate::scan::eval::{Caller, Context, ModuleScope};
 use crate::scan::file::File;
@@ -25,10 +26,14 @@ pub struct ModuleTree<'t, 'a> {
     workspace: &'t Workspace,
     /// This is the chain of modules that leads to the present one.
     callers: Vec<PathBuf>,
-    /// These are modules that give the same answer whoever calls them.
-    finished: BTreeSet<PathBuf>,
+    /// These are modules that give the same answer whoever calls them. Two sources with the same
+    /// content share a folder, and each needs its own paths.
+    finished: HashSet<(PathBuf, Option<Remote>)>,
+    /// These are searched for paths once all else has been read.
+    pub in_use: Vec<ModuleInUse>,
     visits: usize,
-    computed_sources: usize,
+    /// This counts the sources and paths whose values a caller may change.
+    computed: usize,
 }
 
 /// A visited module has been read, and its calls go on from it.
@@ -36,6 +41,9 @@ pub struct Visited {
     pub module: Module,
     files: Vec<Arc<File>>,
     scope: ScopeId,
+    /// This is the scope in which its calls' paths are worked out.
+    search_scope: ScopeId,
+    excerpt: Option<Arc<Excerpt>>,
     /// This is where its relative sources start.
     folder: PathBuf,
     /// It tells whether `init` would fetch it, or a module that it is in.
@@ -73,9 +81,10 @@ impl<'t, 'a> ModuleTree<'t, 'a> {
             reading,
             workspace,
             callers: Vec::new(),
-            finished: BTreeSet::new(),
+            finished: HashSet::new(),
+            in_use: Vec::new(),
             visits: 0,
-            computed_sources: 0,
+            computed: 0,
         }
     }
 
@@ -105,20 +114,26 @@ impl<'t, 'a> ModuleTree<'t, 'a> {
         Cause { fork, ..cause }
     }
 
-    /// Reads the module and all that it calls.
+    /// Reads the module and all that it calls. `parent` is the module that has the `caller`.
     pub fn visit(
         &mut self,
-        folder: &Path,
-        is_fetched: bool,
+        Located { folder, is_fetched, excerpt, .. }: Located,
         caller: Caller,
+        parent: Option<&Visited>,
         place: &Place,
     ) -> Option<Visited> {
+        let is_fetched = is_fetched || parent.is_some_and(|parent| parent.is_fetched);
+        let key = (folder.clone(), excerpt.as_ref().map(|excerpt| excerpt.remote.clone()));
+        let folder = folder.as_path();
         let canonical = self.reading.evaluator.disk.canonical(folder);
         let how = if matches!(caller, Caller::Root(_)) { Use::Source } else { Use::Module };
         let on_disk = self.workspace.folders(folder).into_iter();
         self.reading.findings.used.extend(on_disk.map(|folder| (folder, how)));
+        if self.finished.contains(&key) && !self.callers.contains(&canonical) {
+            return None;
+        }
         let parsed = match self.files_of(folder, &canonical) {
-            Ok(parsed) => parsed?,
+            Ok(parsed) => parsed,
             Err(reason) => return self.reading.keep(Err(Cause::new(place.clone(), reason))),
         };
         let module = Module::read(self.reading, &parsed);
@@ -127,38 +142,59 @@ impl<'t, 'a> ModuleTree<'t, 'a> {
         let keeps_name = self.callers.is_empty() || self.workspace.is_copied(folder);
         let base = if keeps_name { folder.to_owned() } else { canonical.clone() };
         let files: Vec<Arc<File>> = parsed.iter().map(|parsed| parsed.file.clone()).collect();
+        let computed_before = self.computed;
+        let mut search_caller = caller.clone();
+        if let (Caller::Call { scope, .. }, Some(parent)) = (&mut search_caller, parent) {
+            *scope = parent.search_scope;
+        }
+        // A path from a linked folder goes by its name for the engines, and by its target for a shell.
+        let mut search_scope = None;
+        for own in BTreeSet::from([folder, canonical.as_path()]) {
+            search_scope = self
+                .prepare_search(&files, &search_caller, (own, excerpt.as_ref()), place)
+                .or(search_scope);
+        }
         let scope = self.reading.evaluator.open_module(ModuleScope {
             files: files.clone(),
             caller,
             working_folder: self.workspace.real_folder(),
             path: (!is_fetched).then(|| files::relative(folder, &self.workspace.folder)),
+            root: None,
         });
-        let visited = Visited { module, files, scope, folder: base, is_fetched };
+        let search_scope = search_scope.unwrap_or(scope);
+        let visited =
+            Visited { module, files, scope, search_scope, excerpt, folder: base, is_fetched };
 
-        let computed_before = self.computed_sources;
         self.callers.push(canonical);
         for blocks in calls(&parsed) {
             self.call(&visited, &blocks);
         }
         self.callers.pop();
-        if self.computed_sources == computed_before {
-            self.finished.insert(folder.to_owned());
+        if self.computed == computed_before {
+            self.finished.insert(key);
         }
         Some(visited)
     }
 
-    /// The overrides come last. Returns `None` for a module that is finished.
-    fn files_of(
+    /// Returns the scope of the search, if the module needs one.
+    fn prepare_search(
         &mut self,
-        folder: &Path,
-        canonical: &PathBuf,
-    ) -> Result<Option<Vec<ModuleFile>>, String> {
+        files: &[Arc<File>],
+        caller: &Caller,
+        own: (&Path, Option<&Arc<Excerpt>>),
+        place: &Place,
+    ) -> Option<ScopeId> {
+        let working = (self.workspace.folder.as_path(), self.workspace.excerpt());
+        let module = self.reading.module_in_use(files, caller, [own, working], place)?;
+        self.computed += usize::from(carried::has_paths(files));
+        Some(self.in_use.push_mut(module).scope)
+    }
+
+    /// The overrides come last.
+    fn files_of(&mut self, folder: &Path, canonical: &PathBuf) -> Result<Vec<ModuleFile>, String> {
         let disk = self.reading.evaluator.disk;
         if self.callers.contains(canonical) {
             return Err(format!("the module {} calls itself, in a cycle", disk.name(folder)));
-        }
-        if self.finished.contains(folder) {
-            return Ok(None);
         }
         self.visits += 1;
         if self.callers.len() >= limits::NESTING || self.visits > limits::MODULES_PER_UNIT {
@@ -182,7 +218,7 @@ impl<'t, 'a> ModuleTree<'t, 'a> {
         for ModuleFile { file, .. } in &files {
             self.reading.keep(schema::MODULE.check(file, file.body()));
         }
-        Ok(Some(files))
+        Ok(files)
     }
 
     pub fn call(&mut self, caller: &Visited, blocks: &Blocks) {
@@ -196,7 +232,7 @@ impl<'t, 'a> ModuleTree<'t, 'a> {
                 .map(|(file, call)| (Arc::clone(file), call.body.clone()))
                 .collect(),
         };
-        self.visit(&located.folder, caller.is_fetched || located.is_fetched, call, &place);
+        self.visit(located, call, Some(caller), &place);
     }
 
     fn locate(&mut self, caller: &Visited, blocks: &Blocks) -> Result<(Located, Place), Cause> {
@@ -211,7 +247,7 @@ impl<'t, 'a> ModuleTree<'t, 'a> {
             dialect: Dialect::Terraform,
             place: &place,
         };
-        let mut located = self.reading.locate(written, &caller.folder)?;
+        let mut located = self.reading.locate(written, &caller.folder, caller.excerpt.as_ref())?;
         if !caller.is_fetched
             && source.starts_with('.')
             && let Way::Outside(reached) = self.workspace.way(&caller.folder, &source)
@@ -240,7 +276,7 @@ impl<'t, 'a> ModuleTree<'t, 'a> {
         let last =
             blocks.iter().rev().find_map(|(file, call)| Some((file, call.body.attribute(name)?)));
         let Some((file, expr)) = last else { return Ok(None) };
-        self.computed_sources += usize::from(expr.literal().is_none());
+        self.computed += usize::from(expr.literal().is_none());
         let place = file.place(expr.line);
         let evaluator = &mut self.reading.evaluator;
         match evaluator.value(Context::new(caller.scope, file), expr) {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use crate::hcl::Place;
 use crate::hcl::syntax::Body;
+use crate::scan::carried::Excerpt;
 use crate::scan::file::{File, STACK_FILE, UNIT_FILE};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -31,6 +32,7 @@ pub struct Component {
 /// A generator is a component, with the folder that it copies.
 pub struct Generator {
     pub source: PathBuf,
+    pub excerpt: Option<Arc<Excerpt>>,
     pub component: Component,
 }
 

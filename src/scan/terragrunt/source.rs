@@ -59,7 +59,8 @@ impl Reading<'_> {
             }
             _ => folder.to_owned(),
         };
-        Ok(Some((self.locate(written, &from)?, place)))
+        let excerpt = self.evaluator.disk.excerpt_behind(folder).filter(|_| from != folder);
+        Ok(Some((self.locate(written, &from, excerpt.as_ref())?, place)))
     }
 
     /// For one unit, `TG_SOURCE` is its module. Under `run --all` it is the folder that has the
@@ -77,7 +78,7 @@ impl Reading<'_> {
             dialect: Dialect::Terragrunt,
             place,
         };
-        let alone = self.locate(written, folder)?;
+        let alone = self.locate(written, folder, None)?;
         let Some(module) = own.and_then(module_path) else { return Ok(alone) };
         let among_all = Located { folder: files::resolve(&alone.folder, module), ..alone.clone() };
         let has_configuration = |located: &Located| {

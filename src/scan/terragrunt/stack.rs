@@ -11,7 +11,7 @@ use crate::scan::discover::{Root, walk};
 use crate::scan::reading::Reading;
 use crate::scan::terraform::WrittenSource;
 use crate::scan::worlds::Scanner;
-use crate::scan::{RemoteModule, STACK_FOLDER, schema, secrets};
+use crate::scan::{RemoteModule, STACK_FOLDER, UsedPaths, schema, secrets};
 use crate::support::{files, limits};
 
 /// An expansion is all that one stack file comes to, with the stacks inside it.
@@ -26,6 +26,7 @@ pub struct Expansion {
     pub failures: Vec<(PathBuf, Cause)>,
     /// These are the sources that should be baked and are not, each with the folder of its stack.
     pub lacking: Vec<(PathBuf, RemoteModule)>,
+    pub used_paths: UsedPaths,
     pub has_cycle: bool,
     components: usize,
 }
@@ -161,6 +162,7 @@ impl Reading<'_> {
         secrets::guard(&mut findings, &self.evaluator.secrets);
         out.failures
             .extend(findings.unresolved.into_iter().map(|cause| (folder.to_owned(), cause)));
+        out.used_paths.add(&findings.used_paths);
         findings.modules
     }
 
@@ -192,9 +194,10 @@ impl Reading<'_> {
         let source = self.mapped(&source, place)?;
         let written =
             WrittenSource { source: &source, version: None, dialect: Dialect::Stack, place };
-        let located = self.locate(written, &from)?;
-        let source = self.evaluator.disk.real(&located.folder);
-        let generator = Arc::new(Generator { source, component });
+        let disk = self.evaluator.disk;
+        let located = self.locate(written, &from, disk.excerpt_behind(folder).as_ref())?;
+        let source = disk.real(&located.folder);
+        let generator = Arc::new(Generator { source, excerpt: located.excerpt, component });
         Ok(PlacedComponent { generator, target, remote: Vec::new() })
     }
 

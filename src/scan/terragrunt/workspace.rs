@@ -9,6 +9,7 @@ use super::Cause;
 use super::copy::{self, CopyFilter};
 use crate::hcl::values::Text;
 use crate::provider::Engine;
+use crate::scan::carried::Excerpt;
 use crate::scan::disk::Disk;
 use crate::scan::file::File;
 use crate::support::files;
@@ -85,6 +86,10 @@ impl Workspace {
             copy: Some(WorkingCopy { source, unit: unit.to_owned(), filter }),
             generated: BTreeMap::new(),
         }
+    }
+
+    pub fn excerpt(&self) -> Option<&Arc<Excerpt>> {
+        self.copy.as_ref()?.source.excerpt.as_ref()
     }
 
     /// Where the engine runs, unless Terragrunt makes a copy for it.
@@ -297,11 +302,18 @@ pub struct Located {
     pub package: PathBuf,
     pub folder: PathBuf,
     pub is_fetched: bool,
+    /// It is set where the folder is in a repository of which only a part is fetched.
+    pub excerpt: Option<Arc<Excerpt>>,
 }
 
 impl Located {
     pub fn itself(folder: &Path) -> Self {
-        Self { package: folder.to_owned(), folder: folder.to_owned(), is_fetched: false }
+        Self {
+            package: folder.to_owned(),
+            folder: folder.to_owned(),
+            is_fetched: false,
+            excerpt: None,
+        }
     }
 }
 

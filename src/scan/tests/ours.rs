@@ -24,6 +24,7 @@ pub fn verdicts(program: Program, case: &Case) -> [Verdict; 2] {
     let scope = match program {
         Program::Terragrunt => evaluator.read_config(&repository.config, &place).unwrap(),
         Program::Terraform | Program::Tofu => evaluator.open_module(ModuleScope {
+            root: None,
             files: vec![file],
             caller: Caller::Root(vec![Assignments::Environment]),
             working_folder: Some(repository.unit.clone()),

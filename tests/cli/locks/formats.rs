@@ -91,7 +91,7 @@ fn a_lock_is_not_rewritten_for_its_format_alone() {
     lab.tfbake("mirror --locked --offline").ok();
     assert_eq!(lab.read("tfbake.lock"), stored);
     lab.tfbake("verify provider-mirror").ok();
-    assert!(lab.read("provider-mirror/.tfbake/inventory.json").contains("\"format\": 2"));
+    assert!(lab.read("provider-mirror/.tfbake/inventory.json").contains("\"format\": 3"));
 }
 
 /// Were a recipe or a seal to be worked out otherwise, every release would take the slow way.
@@ -137,6 +137,7 @@ fn a_module_is_baked_to_the_same_bytes_again() {
     lab.upstream.publish_module_at("acme/net/any", "1.0.0", &location);
     lab.write("a/main.tf", calling(&format!("git::https://{NET}?ref=v1")));
     lab.write("b/main.tf", calling("acme/net/any"));
+    lab.write("tfbake.toml", "[[module]]\nsource = 'acme/net/any'\ninclude = ['**']");
     lab.tfbake("mirror").ok();
     let files = lab.files("provider-mirror/.tfbake/modules");
     assert_eq!(files.len(), 2);

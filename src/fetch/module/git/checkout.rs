@@ -1,6 +1,6 @@
-//! A commit with all its submodules, as `init` gets it.
+//! Some folders of a commit with their submodules, as `init` gets them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -9,14 +9,21 @@ use anyhow::{Context, Result, ensure};
 use super::GitSource;
 use super::objects::ObjectReader;
 use super::repository::{FetchedCommit, Namer, Repositories};
-use crate::module::pack::ObjectKind;
+use crate::module::pack::partial::PartialFile;
 use crate::module::pack::tree::{self, Mode, TreeEntry};
-use crate::module::{ObjectId, Tally};
+use crate::module::pack::{ObjectKind, Pack};
+use crate::module::{ModulePin, ObjectId, Position, RepositoryPaths, Tally};
 use crate::net::WrittenUrl;
 use crate::support::files;
 
-/// A checkout is a fetched commit, and the commits of its submodules at any depth.
+/// It says how git writes the files of its own folder, and of those below.
+const ATTRIBUTES_FILE: &str = ".gitattributes";
+
+/// A checkout is what some folders have of a fetched commit, and of its submodules at any depth.
 pub struct Checkout {
+    /// This is the upstream commit.
+    pub commit: ObjectId,
+    pub folders: RepositoryPaths,
     /// The top comes first, and each submodule after the repository that has it.
     pub(super) parts: Vec<Part>,
 }
@@ -40,8 +47,8 @@ pub(super) struct PartEntry {
 
 /// A lister reads the trees of one checkout. A few trees can stand for any number of files, so it
 /// counts each entry as it comes.
-#[derive(Default)]
-struct Lister {
+struct Lister<'a> {
+    folders: &'a RepositoryPaths,
     tally: Tally,
     trees: HashMap<ObjectId, Rc<[TreeEntry]>>,
 }
@@ -50,16 +57,45 @@ struct Lister {
 type Settings = BTreeMap<String, String>;
 
 impl Checkout {
-    pub fn fetch(source: &GitSource, repositories: &Repositories) -> Result<Self> {
-        let mut lister = Lister::default();
-        let top = lister.part(PathBuf::new(), repositories.fetch(source, Namer::User)?)?;
-        let mut parts = vec![top];
+    pub fn fetch(
+        source: &GitSource,
+        folders: &RepositoryPaths,
+        repositories: &Repositories,
+    ) -> Result<Self> {
+        let top = repositories.fetch(source, Namer::User)?;
+        let fetch_submodule = |it: &GitSource| repositories.fetch(it, Namer::Repository);
+        Self::list(source, top.id, top, folders, fetch_submodule)
+    }
+
+    /// Takes fewer folders from a pin's pack at `path`, which has its submodules too.
+    pub fn of_pack(
+        source: &GitSource,
+        (pin, path): (&ModulePin, &Path),
+        folders: &RepositoryPaths,
+        repositories: &Repositories,
+    ) -> Result<Self> {
+        let top = repositories.load(source, path, Pack::top_commit(pin, path)?)?;
+        let beside_it = |submodule: &GitSource| {
+            Ok(FetchedCommit { id: submodule.revision_or_head().parse()?, ..top.clone() })
+        };
+        let upstream = pin.commit.context("its pin has no commit")?;
+        Self::list(source, upstream, top.clone(), folders, beside_it)
+    }
+
+    fn list(
+        source: &GitSource,
+        commit: ObjectId,
+        top: FetchedCommit,
+        folders: &RepositoryPaths,
+        fetch_submodule: impl Fn(&GitSource) -> Result<FetchedCommit>,
+    ) -> Result<Self> {
+        let mut lister = Lister { folders, tally: Tally::default(), trees: HashMap::new() };
+        let mut parts = vec![lister.part(PathBuf::new(), top)?];
         let mut next = 0;
         while let Some(part) = parts.get(next) {
             for (folder, submodule) in part.submodules(source)? {
                 lister.tally.add_submodule()?;
-                let commit = repositories
-                    .fetch(&submodule, Namer::Repository)
+                let commit = fetch_submodule(&submodule)
                     .with_context(|| format!("its submodule {}", folder.display()))?;
                 parts.push(lister.part(folder, commit)?);
             }
@@ -68,11 +104,38 @@ impl Checkout {
         for part in &parts {
             lister.tally.add_bytes(part.bytes()?)?;
         }
-        Ok(Self { parts })
+        Ok(Self { commit, folders: folders.clone(), parts })
     }
 
-    pub fn commit(&self) -> ObjectId {
-        self.parts[0].commit.id
+    /// Returns its files and links in order, each with its path from the top and its part's index.
+    pub(super) fn files(&self) -> Vec<(PartialFile, usize)> {
+        let mut files = Vec::new();
+        for (index, part) in self.parts.iter().enumerate() {
+            for &PartEntry { ref path, mode, id } in
+                part.entries.iter().filter(|it| it.mode.is_blob())
+            {
+                files.push((PartialFile { path: part.folder.join(path), mode, id }, index));
+            }
+        }
+        files.sort_by(|(one, _), (other, _)| one.path.cmp(&other.path));
+        // Attributes on the way count only where they have a file to bear on.
+        let is_used = |path: &Path| self.folders.covers(&path.to_string_lossy());
+        let mut above_used = HashSet::new();
+        for (file, _) in files.iter().filter(|(file, _)| is_used(&file.path)) {
+            above_used.extend(file.path.ancestors().skip(1).map(Path::to_owned));
+        }
+        files.retain(|(PartialFile { path, mode, .. }, _)| {
+            *mode == Mode::Link || path.parent().is_some_and(|it| above_used.contains(it))
+        });
+        files
+    }
+
+    /// Returns the paths among its folders at which it has no file.
+    pub fn absent(&self) -> RepositoryPaths {
+        if self.folders.is_whole() {
+            return RepositoryPaths::default();
+        }
+        self.folders.absent_from(&Vec::from_iter(self.files().into_iter().map(|(it, _)| it.path)))
     }
 
     pub fn submodule_urls(&self) -> impl Iterator<Item = &WrittenUrl> {
@@ -102,7 +165,7 @@ impl Checkout {
     }
 }
 
-impl Lister {
+impl Lister<'_> {
     fn part(&mut self, folder: PathBuf, commit: FetchedCommit) -> Result<Part> {
         let mut objects = ObjectReader::start(commit.git())?;
         let tree = tree::tree_of(&objects.read_small(commit.id, ObjectKind::Commit)?)?;
@@ -120,14 +183,26 @@ impl Lister {
     ) -> Result<()> {
         for entry @ TreeEntry { mode, name, id } in self.entries_of(tree, objects)?.iter() {
             let path = folder.join(name);
+            let from_top = part.folder.join(&path);
+            if !self.wants(entry, &from_top) {
+                continue;
+            }
             entry.require_plain_name()?;
-            self.tally.add_entry(&part.folder.join(&path))?;
+            self.tally.add_entry(&from_top)?;
             part.entries.push(PartEntry { path: path.clone(), mode: *mode, id: *id });
             if *mode == Mode::Folder {
                 self.list(*id, &path, objects, part)?;
             }
         }
         Ok(())
+    }
+
+    fn wants(&self, entry: &TreeEntry, path: &Path) -> bool {
+        match (self.folders.position_of(&path.to_string_lossy()), entry.mode) {
+            (Position::Inside, _) | (Position::Above, Mode::Folder | Mode::Submodule) => true,
+            (_, Mode::Link) => self.folders.passes_through(path),
+            (_, mode) => mode.is_blob() && entry.name == ATTRIBUTES_FILE,
+        }
     }
 
     fn entries_of(&mut self, id: ObjectId, objects: &mut ObjectReader) -> Result<Rc<[TreeEntry]>> {

@@ -11,7 +11,7 @@ use super::objects::ObjectReader;
 use crate::fetch::module::refusal::{LFS_POINTER_BYTES, refuse, refuse_lfs_pointer};
 use crate::module::ObjectId;
 use crate::module::pack::tree::Mode;
-use crate::module::pack::{ObjectKind, PackWriter};
+use crate::module::pack::{ObjectKind, PackWriter, partial};
 
 /// This writes each object once.
 struct Packer {
@@ -20,15 +20,26 @@ struct Packer {
 }
 
 impl Checkout {
-    /// The order of the objects is git's order of the files, and so the same everywhere.
     pub fn write_pack(&self, path: &Path) -> Result<()> {
-        let mut packer = Packer { pack: PackWriter::create(path)?, written: HashSet::new() };
         for part in &self.parts {
             let folder = part.folder.display();
             ensure!(
                 part.commit.url.host().is_some(),
                 refuse(format!("its submodule {folder} is a folder of this machine"))
             );
+        }
+        let mut packer = Packer { pack: PackWriter::create(path)?, written: HashSet::new() };
+        if self.folders.is_whole() {
+            self.pack_whole(&mut packer)?;
+        } else {
+            self.pack_folders(&mut packer)?;
+        }
+        Ok(packer.pack.finish()?)
+    }
+
+    /// The order of the objects is git's order of the files, and so the same everywhere.
+    fn pack_whole(&self, packer: &mut Packer) -> Result<()> {
+        for part in &self.parts {
             let objects = &mut ObjectReader::start(part.commit.git())?;
             packer.copy(objects, part.commit.id, ObjectKind::Commit, &part.folder)?;
             packer.copy(objects, part.tree, ObjectKind::Tree, &part.folder)?;
@@ -41,7 +52,26 @@ impl Checkout {
                 packer.copy(objects, *id, kind, &part.folder.join(path))?;
             }
         }
-        Ok(packer.pack.finish()?)
+        Ok(())
+    }
+
+    /// A submodule becomes a plain folder, so that `.gitmodules` and the other submodules' URLs
+    /// stay behind.
+    fn pack_folders(&self, packer: &mut Packer) -> Result<()> {
+        let (files, owners): (Vec<_>, Vec<_>) = self.files().into_iter().unzip();
+        for (kind, content) in partial::objects(self.commit, &files) {
+            if packer.written.insert(partial::id_of(kind, &content)) {
+                packer.pack.add(kind, content.len() as u64, content.as_slice())?;
+            }
+        }
+        let mut files = files.iter();
+        for run in owners.chunk_by(PartialEq::eq) {
+            let objects = &mut ObjectReader::start(self.parts[run[0]].commit.git())?;
+            for file in files.by_ref().take(run.len()) {
+                packer.copy(objects, file.id, ObjectKind::Blob, &file.path)?;
+            }
+        }
+        Ok(())
     }
 }
 

@@ -38,10 +38,11 @@ pub struct Repositories {
 type Refs = BTreeMap<String, ObjectId>;
 
 /// A fetched commit is in one of the run's repositories.
+#[derive(Clone)]
 pub struct FetchedCommit {
     pub id: ObjectId,
     pub url: WrittenUrl,
-    repository: PathBuf,
+    pub(super) repository: PathBuf,
 }
 
 /// The namer of a URL decides what git allows: a repository may not name a folder of this machine.
@@ -105,6 +106,15 @@ impl Repositories {
         let origin = self.origin(&folder, source, namer)?;
         let id = repository.resolve(source.revision_or_head(), &origin)?;
         Ok(FetchedCommit { id, url: source.url.clone(), repository: folder })
+    }
+
+    /// Puts a pack of ours into a repository of its own, which has the commit `id` then.
+    pub fn load(&self, source: &GitSource, pack: &Path, id: ObjectId) -> Result<FetchedCommit> {
+        let commit =
+            FetchedCommit { id, url: source.url.clone(), repository: self.create(&source.url)? };
+        let git = commit.git();
+        git.output(git.command(&["index-pack", "--stdin"]).stdin(files::open(pack)?))?;
+        Ok(commit)
     }
 
     /// Tells whether the server has both a branch and a tag of the source's `ref`.

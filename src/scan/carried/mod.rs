@@ -1,0 +1,202 @@
+//! Finds what a unit uses of a git repository, so that no more than that is carried.
+//!
+//! `expressions` gives the texts of a module's configuration, `references` the paths in a text, and
+//! `search` follows those through the repository's scripts and templates.
+
+mod expressions;
+mod references;
+mod search;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use self::expressions::has_paths;
+use self::references::Reference;
+pub use self::search::ModuleInUse;
+use super::RemoteModule;
+use super::memo::Memo;
+use super::reading::Reading;
+use crate::fetch::module::{FetchedModule, PathLack, Remote, Unbaked};
+use crate::hcl::{Cause, Place};
+use crate::module::links::Links;
+use crate::module::{ModuleId, Position, RepositoryPaths};
+use crate::support::files;
+
+/// These are the files by which the engines read a folder as a module.
+const CONFIGURATION: [&str; 4] = ["*.tf", "*.tf.json", "*.tofu", "*.tofu.json"];
+
+/// These are the paths that units use of each baked module.
+#[derive(Clone, Default)]
+pub struct UsedPaths(BTreeMap<ModuleId, RepositoryPaths>);
+
+/// An excerpt is a repository of which a source names only one folder.
+pub struct Excerpt {
+    pub remote: Remote,
+    pub fetched: FetchedModule,
+    /// This is its top with all links resolved, as the folders of called modules are.
+    pub real_top: PathBuf,
+    /// This is the folder that the source names.
+    pub entry: String,
+    /// This is how the source is reported.
+    pub record: RemoteModule,
+}
+
+/// This is what has been fetched of a repository so far.
+pub struct ExcerptFiles {
+    /// They start at the top.
+    names: BTreeSet<String>,
+    links: Links,
+    references: Memo<Arc<[(u32, Reference)]>>,
+}
+
+impl UsedPaths {
+    pub fn of(&self, id: &ModuleId) -> Option<&RepositoryPaths> {
+        self.0.get(id)
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        for (id, paths) in &other.0 {
+            self.0.entry(id.clone()).or_default().add(paths);
+        }
+    }
+}
+
+impl ExcerptFiles {
+    pub fn list(top: &Path) -> Self {
+        let entries = walkdir::WalkDir::new(top).into_iter().flatten();
+        let not_folders = entries.filter(|entry| !entry.file_type().is_dir());
+        let names = not_folders.map(|entry| files::relative(entry.path(), top)).collect();
+        Self { names, links: Links::find(top), references: Memo::default() }
+    }
+}
+
+impl Excerpt {
+    pub fn top(&self) -> &PathBuf {
+        &self.fetched.package
+    }
+
+    /// Returns a folder's path from the top, if it is in the repository.
+    pub fn path_of(&self, folder: &Path) -> Option<String> {
+        let inner = files::below(folder, self.top()).or(files::below(folder, &self.real_top))?;
+        Some(inner.to_string_lossy().into_owned())
+    }
+
+    /// Tells whether carrying the path would also carry the entry's neighbours.
+    fn is_above_entry(&self, path: &str) -> bool {
+        is_above(path, &self.entry)
+    }
+}
+
+fn is_above(folder: &str, path: &str) -> bool {
+    RepositoryPaths::of(path).position_of(folder) == Position::Above
+}
+
+impl Reading<'_> {
+    /// Notes all that a source needs before any file of it is read.
+    pub fn use_entry(&mut self, excerpt: &Excerpt, place: &Place) -> Result<(), Cause> {
+        let id = excerpt.fetched.pins.first().map(|pin| &pin.id);
+        let mut paths = id.and_then(|id| self.modules.included(id)).unwrap_or_default();
+        paths.insert(&excerpt.entry);
+        self.use_paths(excerpt, paths, place)
+    }
+
+    /// Notes a folder that a relative source names. `from` is the folder of the caller.
+    pub fn use_module(
+        &mut self,
+        excerpt: &Excerpt,
+        from: &Path,
+        folder: &Path,
+        place: &Place,
+    ) -> Result<(), Cause> {
+        let Some(path) = excerpt.path_of(folder) else { return Ok(()) };
+        let path = RepositoryPaths::path_of_subfolder(&path);
+        let is_above_caller = excerpt.path_of(from).is_some_and(|from| is_above(&path, &from));
+        if !is_above_caller && !excerpt.is_above_entry(&path) {
+            return self.use_paths(excerpt, RepositoryPaths::of(&path), place);
+        }
+        self.require_known(excerpt, &path, place);
+        let patterns = CONFIGURATION.map(|name| Path::new(&path).join(name).display().to_string());
+        self.use_paths(excerpt, patterns.iter().map(String::as_str).collect(), place)
+    }
+
+    /// Notes the paths, and all that their links lead to. Fails where one cannot be read yet.
+    fn use_paths(
+        &mut self,
+        excerpt: &Excerpt,
+        mut paths: RepositoryPaths,
+        place: &Place,
+    ) -> Result<(), Cause> {
+        while !paths.is_whole() {
+            let files = self.evaluator.disk.excerpt_files(excerpt.top());
+            let mut more = paths.clone();
+            for (link, target) in files.links.met_by(&paths) {
+                more.insert(link);
+                if is_above(target, link) || excerpt.is_above_entry(target) {
+                    let place = self.evaluator.disk.start(&excerpt.top().join(link));
+                    self.require_known(excerpt, target, &place);
+                } else {
+                    more.insert(target);
+                }
+            }
+            if more == paths {
+                break;
+            }
+            paths = more;
+        }
+        if let Some(pin) = excerpt.fetched.pins.first() {
+            self.findings.used_paths.0.entry(pin.id.clone()).or_default().add(&paths);
+        }
+        let mut outcome = Ok(());
+        for path in paths.iter() {
+            if let Err(lack) = self.modules.require(&excerpt.remote, &excerpt.fetched, path) {
+                let record = RemoteModule { place: place.clone(), ..excerpt.record.clone() };
+                outcome = Err(self.note_lack(record, lack));
+            }
+        }
+        outcome
+    }
+
+    /// Returns why the module that `record` stands for cannot be read.
+    pub fn note_lack(&mut self, record: RemoteModule, lack: PathLack) -> Cause {
+        let place = record.place.clone();
+        let PathLack::NotCarried(pin, words) = lack else {
+            return Cause { is_failed_fetch: true, ..Cause::new(place, "it is not fetched yet") };
+        };
+        self.note_remote(RemoteModule { pins: vec![*pin], lack: Some(words.clone()), ..record });
+        Cause { unbaked: Some(Unbaked::Missing), ..Cause::new(place, words) }
+    }
+
+    /// Stops where something reads files in `folder` and it is not known which, unless all of them
+    /// are carried anyway or the user has answered.
+    fn require_known(&mut self, excerpt: &Excerpt, folder: &str, place: &Place) {
+        let Some(pin) = excerpt.fetched.pins.first() else { return };
+        let answers = |path: &str| match RepositoryPaths::of(path).position_of(folder) {
+            Position::Inside => true,
+            Position::Above => !pin.absent.covers(path),
+            Position::Outside => false,
+        };
+        let included = self.modules.included(&pin.id);
+        if excerpt.fetched.paths.covers(folder)
+            || included.is_some_and(|paths| paths.is_empty() || paths.iter().any(answers))
+        {
+            return;
+        }
+        let (shown, example) = match folder {
+            "" => ("the top of its repository".to_owned(), "FOLDER".to_owned()),
+            _ => (format!("its folder {folder}"), format!("{folder}/NAME")),
+        };
+        let reason = format!(
+            "cannot bake the module {}: a path leads into {shown}, and which files it needs there \
+             cannot be known",
+            pin.id
+        );
+        let hint = format!(
+            "name them in tfbake.toml, by paths that the repository has; [\"**\"] is all of it, and \
+             [] is nothing more:\n[[module]]\nsource = {}\ninclude = [{}]",
+            toml::Value::from(pin.id.source.as_str()),
+            toml::Value::from(example)
+        );
+        self.fail(Cause::refusal_to_bake(place.clone(), reason, &hint));
+    }
+}
