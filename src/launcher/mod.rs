@@ -1,5 +1,5 @@
 //! What runs inside the runner: tfbake under the names of other programs, so that their `init`
-//! finds the baked modules. It knows a mirror, and nothing of scanning or of upstream.
+//! finds the baked modules. It knows a mirror, and nothing of upstream.
 //!
 //! `docs/modules.md` explains it.
 
@@ -7,6 +7,7 @@ mod baked_modules;
 pub mod exec;
 mod git;
 mod helper;
+mod missing_folders;
 mod notes;
 mod program;
 mod proxy;
@@ -43,7 +44,7 @@ pub const PROFILE: &str = "/etc/profile.d/tfbake.sh";
 
 /// Every binary that can serve this format of a mirror has these bytes, by which another knows it.
 #[used]
-pub static MARK: &[u8] = b"tfbake launches for a mirror of format 2";
+pub static MARK: &[u8] = b"tfbake launches for a mirror of format 3";
 
 // As shells have them.
 const CANNOT_RUN: u8 = 126;

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 
 use super::baked_modules::BakedModules;
 use super::variables::Variables;
-use super::{search, session};
+use super::{missing_folders, search, session};
 
 /// Returns only if the program could not be started. Once it runs it is this very process, so its
 /// status, its signals and its streams need no passing on.
@@ -24,6 +24,7 @@ pub fn launch(
     if installs_modules(Path::new(program), arguments) {
         let baked = BakedModules::load(&variables)?;
         if !baked.pins.is_empty() {
+            missing_folders::name(Path::new(program), arguments, &baked, &variables);
             session::enter(&baked, &mut variables)?;
         }
     }
