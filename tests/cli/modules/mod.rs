@@ -4,6 +4,8 @@ mod baked_git;
 mod baked_http;
 mod baked_images;
 mod branches;
+mod carried_folders;
+mod carried_paths;
 mod git_processes;
 mod git_sources;
 mod http_sources;

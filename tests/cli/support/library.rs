@@ -88,6 +88,16 @@ impl Lab {
             .env("TG_NO_COLOR", "true")
     }
 
+    /// The folders of each of the lock's modules, or `**`.
+    pub fn carried(&self) -> Vec<String> {
+        let lock: toml::Table = self.read("tfbake.lock").parse().unwrap();
+        let folders_of = |module: &toml::Value| match module.get("folders") {
+            Some(folders) => folders.clone().try_into::<Vec<String>>().unwrap().join(" "),
+            None => "**".to_owned(),
+        };
+        lock["module"].as_array().unwrap().iter().map(folders_of).collect()
+    }
+
     /// The content of every git object of every clone below the folder.
     pub fn objects_of_clones(&self, folder: &str) -> String {
         let dump = "git --git-dir {} cat-file --batch-all-objects --batch";
