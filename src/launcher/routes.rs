@@ -76,6 +76,7 @@ impl Routes {
             return self.file(pin);
         }
         if let Some(pin) = self.baked.pins.get(&ModuleId::of_url(ModuleKind::Page, url)) {
+            pin.branch_note().inspect(|note| self.notes.say(note));
             return pointer_to(pin, url);
         }
         let is_for_files = |pin: &ModulePin| {

@@ -110,6 +110,12 @@ impl fmt::Display for PinChange {
             {
                 write!(f, "{} now carries {}, in place of {}", old.id, new.folders, old.folders)
             }
+            Self::Moved { old: ArtifactPin::Module(old), new: ArtifactPin::Module(new) }
+                if old.sha256 == new.sha256 && old.is_branch != new.is_branch =>
+            {
+                let now = if new.is_branch { "now" } else { "no longer" };
+                write!(f, "{} is {now} followed as a branch", old.id)
+            }
             Self::Moved { old, new } => {
                 let (from, to) = (old.short_hash(), new.short_hash());
                 write!(f, "{} has OTHER BYTES: {from} -> {to}", old.id())

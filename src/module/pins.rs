@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{FOLDER, ModuleId, ModuleKind, ObjectId, RepositoryPaths, is_ref_name};
+use super::{DEFAULT_BRANCH, FOLDER, ModuleId, ModuleKind, ObjectId, RepositoryPaths, is_ref_name};
 use crate::provider::Version;
 use crate::support::files;
 use crate::support::hash::Sha256;
@@ -18,6 +18,9 @@ pub struct ModulePin {
     /// It is set wherever the files came from git, also by way of a registry.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<ObjectId>,
+    /// It tells whether its ref is a branch. A pin of the second format does not know.
+    #[serde(default, rename = "branch", skip_serializing_if = "std::ops::Not::not")]
+    pub is_branch: bool,
     /// This is where in the file a registry or a page has said that the module is.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub subfolder: String,
@@ -83,6 +86,14 @@ impl ModulePin {
     /// Tells whether the two have one commit, and other paths of it.
     pub fn is_other_part_of(&self, other: &Self) -> bool {
         self.commit == other.commit && self.paths() != other.paths()
+    }
+
+    /// Says where its branch stands, if it has one.
+    pub fn branch_note(&self) -> Option<String> {
+        let has_no_ref = self.id.kind == ModuleKind::Git && self.id.revision == DEFAULT_BRANCH;
+        let note =
+            || format!("the module {} is a branch, baked at {}", self.id, self.short_content());
+        (self.is_branch || has_no_ref).then(note)
     }
 
     /// Says that a path is not carried. `holder` is what has the pin.

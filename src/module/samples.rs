@@ -11,6 +11,7 @@ pub fn pin(text: &str) -> ModulePin {
     ModulePin {
         id,
         commit: None,
+        is_branch: false,
         subfolder: String::new(),
         folders: RepositoryPaths::whole(),
         absent: RepositoryPaths::default(),

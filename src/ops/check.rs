@@ -12,11 +12,12 @@ use crate::fetch::module::Pinning;
 use crate::inspect::{Location, ReadLevel, Target, TargetContents, TargetKind};
 use crate::lock::locked::{self, Staleness};
 use crate::lock::{Lock, LockMode};
+use crate::module::ModulePin;
 use crate::project::left_out::warn_of_standby;
 use crate::project::{
     LockOptions, Project, Services, open_sources, pinning, require_resolved, scan_for_units,
 };
-use crate::scan::{PulledState, Scan};
+use crate::scan::{PulledState, Scan, pins_of};
 use crate::support::error::{self, Problem};
 use crate::support::phrase::listing;
 use crate::support::platform::Platform;
@@ -91,6 +92,10 @@ pub fn check(
     )?;
     if let Some(lock) = gated_lock {
         report.lock = Some(staleness(project, lock, (&pinning, &scan), &services)?);
+    }
+
+    for note in pins_of(&scan.units).iter().filter_map(ModulePin::branch_note) {
+        progress.note(&format!("Note: {note}"));
     }
 
     let resolved = require_resolved(&project.scope, &scan.units, &progress);

@@ -3,7 +3,7 @@
 use super::scanning::has_seen_all;
 use super::{Scope, Services};
 use crate::module::{ModulePin, ModulePins, RepositoryPaths};
-use crate::scan::{Unit, UsedPaths};
+use crate::scan::{Unit, UsedPaths, pins_of};
 
 /// Returns each pin that has more than the units use, with what they use.
 pub fn spare_pins(units: &[Unit]) -> Vec<(ModulePin, RepositoryPaths)> {
@@ -37,7 +37,6 @@ pub fn changes(
 fn with_used_paths(units: &[Unit]) -> Vec<(ModulePin, RepositoryPaths)> {
     let mut used = UsedPaths::default();
     units.iter().for_each(|unit| used.add(&unit.used_paths));
-    let pins: ModulePins =
-        units.iter().flat_map(|unit| &unit.modules).flat_map(|it| &it.pins).collect();
+    let pins = pins_of(units);
     pins.iter().filter_map(|pin| Some((pin.clone(), used.of(&pin.id)?.clone()))).collect()
 }

@@ -1,5 +1,6 @@
 //! The pins by which each command reads remote modules.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -71,14 +72,20 @@ pub fn for_run(
         pins.retain(|pin| !locked.has_other_version(pin));
     }
     pins.extend(locked.iter());
+    if !project.offline {
+        pinning.followed =
+            locked.iter().filter(|pin| pin.is_branch).map(|pin| pin.id.clone()).collect();
+    }
     if let Some(existing) = &options.pin_from {
         let in_use = existing.modules()?;
         pins.retain(|pin| !in_use.has_other_version(pin));
         pins.extend(in_use.iter());
+        pinning.followed.retain(|id| in_use.get(id).is_none());
         pinning.stores.push(existing.clone());
     }
     pinning.earlier = pins.clone();
     pins.retain(|pin| pin.names_its_commit() || !options.upgrades_module(&pin.id));
+    pinning.followed.retain(|id| pins.get(id).is_some());
     pinning.pins = project.modules.without_reachable(pins);
     Ok(pinning)
 }
@@ -98,6 +105,7 @@ fn without_pins(project: &Project, unpinned: Unpinned, services: &Services) -> P
         holder: lock::FILE_NAME.to_owned(),
         reachable_hosts: project.modules.fetched_from(),
         branches: Branches::Any,
+        followed: BTreeSet::new(),
         earlier: ModulePins::default(),
         includes: project.modules.includes.clone(),
         stores,

@@ -9,7 +9,7 @@ use super::reading::UnitFindings;
 use super::{Toolchain, UsedPaths};
 use crate::fetch::module::{ModuleCall, ModulePublisher, ReachableHosts, Unbaked};
 use crate::hcl::{Cause, Place};
-use crate::module::ModulePin;
+use crate::module::{ModulePin, ModulePins};
 use crate::provider::unit_lock::{Locked, UnitLock};
 use crate::provider::{Address, Constraint, Engine};
 use crate::support::files;
@@ -133,6 +133,11 @@ impl Requirement {
             has_default_host: false,
         }
     }
+}
+
+/// Returns the pins of the modules that the units use.
+pub fn pins_of(units: &[Unit]) -> ModulePins {
+    units.iter().flat_map(|unit| &unit.modules).flat_map(|module| &module.pins).collect()
 }
 
 impl RemoteModule {

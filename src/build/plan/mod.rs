@@ -22,7 +22,7 @@ use crate::image::write::{ImageInputs, LayerOptions, engine_for_terragrunt};
 use crate::lock::{Lock, LockMode, LockedBase, locked};
 use crate::mirror::Mirror;
 use crate::project::{LockOptions, Project, Services, open_sources};
-use crate::scan::{Scan, Unit};
+use crate::scan::{Scan, Unit, pins_of};
 use crate::support::platform::Platform;
 use crate::support::{error, parallel};
 use crate::tool::Tool;
@@ -67,7 +67,7 @@ pub fn plan<'a>(
     let look_up = || match goal {
         Goal::Image(release) => {
             let inputs = ImageInputs {
-                modules: modules::pins_of(&scan.units),
+                modules: pins_of(&scan.units),
                 engine_for_terragrunt: engine_for_terragrunt(&scan.units, &project.scope.engines),
             };
             let image = ImagePlan::new(release, &inputs, &project.platforms, &finder, services)?;

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use crate::module::{ModulePin, ModulePins};
 use crate::project::{LockOptions, ModuleSettings, narrowing};
 use crate::resolve::Keep;
-use crate::scan::{RemoteModule, Unit};
+use crate::scan::{RemoteModule, Unit, pins_of};
 use crate::support::error::problem;
 
 fn modules_of(units: &[Unit]) -> impl Iterator<Item = &RemoteModule> {
@@ -33,10 +33,6 @@ pub fn spare_paths(units: &[Unit]) -> BTreeSet<String> {
         format!("{} of the module {}", pin.paths().without(&used), pin.id)
     };
     spare.map(name).collect()
-}
-
-pub fn pins_of(units: &[Unit]) -> ModulePins {
-    modules_of(units).flat_map(|module| &module.pins).collect()
 }
 
 /// Returns the pins that the units need, among which each `--upgrade-module` must name one.

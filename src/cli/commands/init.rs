@@ -89,7 +89,7 @@ engines = {}
 # Add darwin_arm64 or others for people who use the mirror directory.
 platforms = ["linux_amd64"]
 
-# Remote modules are baked, and a run stops at one on a branch. "bake" freezes branches too.
+# Remote modules are baked, and a run stops at one on a branch. "bake" takes branches too.
 # "skip" says that runners fetch their modules.
 # modules = "bake"
 

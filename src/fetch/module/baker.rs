@@ -25,7 +25,7 @@ pub struct BakeRequest {
     pub request: ModuleRequest,
     pub pin: Option<ModulePin>,
     pub folders: RepositoryPaths,
-    /// It tells whether a new pin may freeze a branch.
+    /// It tells whether a new pin may be of a branch.
     pub may_be_branch: bool,
 }
 
@@ -141,18 +141,18 @@ impl Baker<'_> {
         let resolved = match prepared {
             Prepared::InCache(pin) => return Ok(pin.clone()),
             Prepared::Wider(pin, file) => {
-                return self.pin_of(pin.id.clone(), self.narrow(bake, pin, file)?);
+                return self.pin_of((pin.id.clone(), pin.is_branch), self.narrow(bake, pin, file)?);
             }
             Prepared::Upstream(resolved) => resolved,
         };
-        let id = match &bake.pin {
-            Some(pin) => pin.id.clone(),
+        let (id, is_branch) = match &bake.pin {
+            Some(pin) => (pin.id.clone(), pin.is_branch),
             None => self.id_of_new_pin(bake, resolved)?,
         };
         let folders = resolved.folders_for(&bake.folders);
         let made =
             self.make(id.kind, resolved, &folders).map_err(|error| resolved.explain(error))?;
-        let made = self.pin_of(id, made)?;
+        let made = self.pin_of((id, is_branch), made)?;
         let Some(pin) = &bake.pin else { return Ok(made) };
         if bake.exact_pin().is_none() && made.commit == pin.commit {
             return Ok(made);
@@ -173,16 +173,22 @@ impl Baker<'_> {
         Ok(pin.clone())
     }
 
-    /// Also refuses a ref that may not be pinned.
-    fn id_of_new_pin(&self, bake: &BakeRequest, resolved: &ResolvedSource) -> Result<ModuleId> {
+    /// Also tells whether it is of a branch, and refuses a ref that may not be pinned.
+    fn id_of_new_pin(
+        &self,
+        bake: &BakeRequest,
+        resolved: &ResolvedSource,
+    ) -> Result<(ModuleId, bool)> {
         let mut id = bake.request.id.clone();
+        let mut is_branch = false;
         if let FileSource::Git(source) = &resolved.files_at {
             // A registry's version stands for one content, whatever it points to.
-            if !bake.may_be_branch && id.kind != ModuleKind::Registry {
-                let is_branch =
-                    self.fetcher.is_branch(source).map_err(|error| resolved.explain(error))?;
-                ensure!(!is_branch, refuse_branch(source.revision.as_deref(), id.host()));
-            }
+            is_branch = id.kind != ModuleKind::Registry
+                && self.fetcher.is_branch(source).map_err(|error| resolved.explain(error))?;
+            ensure!(
+                !is_branch || bake.may_be_branch,
+                refuse_branch(source.revision.as_deref(), id.host())
+            );
             ensure!(
                 !self.fetcher.is_ambiguous(source)?,
                 refuse("it has a depth, and its ref is both a branch and a tag".to_owned())
@@ -191,15 +197,15 @@ impl Baker<'_> {
         if let (ModuleKind::Registry, Some(version)) = (id.kind, &resolved.version) {
             id.revision = version.to_string();
         }
-        Ok(id)
+        Ok((id, is_branch))
     }
 
     /// Takes the file into the cache.
-    fn pin_of(&self, id: ModuleId, made: Made) -> Result<ModulePin> {
+    fn pin_of(&self, (id, is_branch): (ModuleId, bool), made: Made) -> Result<ModulePin> {
         let Made { file, commit, subfolder, folders, absent } = made;
         let VerifiedFile { hash, size, .. } = self.fetcher.cache.admit_module_file(&file)?;
         let folders = folders.without(&absent);
-        Ok(ModulePin { id, commit, subfolder, folders, absent, sha256: hash, size })
+        Ok(ModulePin { id, commit, is_branch, subfolder, folders, absent, sha256: hash, size })
     }
 
     fn make(

@@ -7,7 +7,7 @@ use super::baker::{BakeRequest, Baker};
 use super::fetcher::Fetcher;
 use super::pinning::ModuleStore;
 use super::remote::Remote;
-use crate::module::{ModulePin, RepositoryPaths};
+use crate::module::{ModulePin, ModulePins, RepositoryPaths};
 use crate::support::error::Problem;
 use crate::support::parallel;
 
@@ -18,6 +18,8 @@ const WORKERS: usize = 48;
 #[derive(Default)]
 pub struct FetchBatch {
     pub unbaked: Vec<(Remote, RepositoryPaths)>,
+    /// These are pins of branches, each with a source that names it.
+    pub branches: Vec<(Remote, ModulePin)>,
     /// Each comes with the module that needs it.
     pub bakes: Vec<(Remote, BakeRequest)>,
 }
@@ -33,8 +35,18 @@ impl FetchBatch {
     /// The threads of a pass ask in any order, which must not show in a message or a pin.
     pub fn in_order(mut self) -> Self {
         self.unbaked.sort_by_cached_key(|(remote, _)| remote.to_string());
+        self.branches.sort_by_cached_key(|(remote, pin)| (pin.id.clone(), remote.to_string()));
+        self.branches.dedup_by(|(_, one), (_, other)| one.id == other.id);
         self.bakes.sort_by_cached_key(|(user, bake)| (user.to_string(), bake.request.id.clone()));
         self
+    }
+
+    /// Returns the pins whose branches have moved on.
+    pub fn moved_branches(&self, fetcher: &Fetcher) -> ModulePins {
+        let if_moved = |(remote, pin): &(Remote, ModulePin)| {
+            fetcher.has_moved(remote, pin).then(|| pin.clone())
+        };
+        parallel::map_on(WORKERS, &self.branches, if_moved).iter().flatten().collect()
     }
 
     /// Returns an outcome for each unbaked module, and one for each bake request.

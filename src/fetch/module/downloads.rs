@@ -17,7 +17,7 @@ use super::unpack;
 use crate::cache::VerifiedFile;
 use crate::module::{ModuleId, ModulePin, RepositoryPaths};
 use crate::support::error::{Problem, problem};
-use crate::support::files;
+use crate::support::{files, parallel};
 
 pub struct Downloads {
     pub fetcher: Fetcher,
@@ -163,6 +163,12 @@ impl Downloads {
         pinning: &Pinning,
     ) -> Result<Option<(ModulePin, VerifiedFile)>> {
         let pin = request.answer(&pinning.pins)?.cloned();
+        let is_followed =
+            |pin: &ModulePin| self.unpinned == Unpinned::Pin && pinning.followed.contains(&pin.id);
+        if let Some(pin) = pin.as_ref().filter(|pin| is_followed(pin)) {
+            self.next_batch.branches.push((user.clone(), pin.clone()));
+            return Ok(None);
+        }
         if let Some(pin) = &pin
             && let Some(file) = self.fetcher.cache.module_file(pin.sha256)
         {
@@ -207,10 +213,19 @@ impl Downloads {
 
     /// Fetches all that has been lacking.
     pub fn fetch_batch(&mut self, pinning: &mut Pinning) {
+        let askers = Vec::from_iter(self.next_batch.branches.iter().map(|(user, _)| user.clone()));
         let mut batch = std::mem::take(&mut self.next_batch).in_order();
         self.add_wanted(&mut batch);
-        let (fetched, pins) = batch.run(&self.fetcher, &pinning.stores);
+        let (moved, (fetched, pins)) = parallel::join(
+            || batch.moved_branches(&self.fetcher),
+            || batch.run(&self.fetcher, &pinning.stores),
+        );
+        pinning.pins.retain(|pin| !moved.contains(pin));
+        pinning.followed.retain(|id| batch.branches.iter().all(|(_, pin)| pin.id != *id));
         let answers = &mut self.answers;
+        for user in &askers {
+            answers.remove(user);
+        }
         answers.extend(batch.unbaked.into_iter().map(|(remote, _)| remote).zip(fetched));
         let has_new_pin = batch.bakes.iter().any(|(_, bake)| bake.pin.is_none());
         for ((user, bake), pin) in batch.bakes.into_iter().zip(pins) {

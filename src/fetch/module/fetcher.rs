@@ -241,6 +241,22 @@ impl Fetcher {
         self.repositories.is_branch(source)
     }
 
+    /// Tells whether a pinned branch has moved on. Where that cannot be learned, it says so.
+    pub fn has_moved(&self, remote: &Remote, pin: &ModulePin) -> bool {
+        let tip = self.resolve(remote).and_then(|resolved| match &resolved.files_at {
+            FileSource::Git(source) => self.repositories.tip(source).map(Some),
+            _ => Ok(None),
+        });
+        let stays = |error| {
+            let (id, commit) = (&pin.id, pin.short_content());
+            self.progress.warn(&format!(
+                "cannot follow the branch {id}, so it stays at {commit}: {error:#}"
+            ));
+            false
+        };
+        tip.map_or_else(stays, |tip| tip != pin.commit)
+    }
+
     fn write_files(&self, checkout: &Checkout) -> Result<PathBuf> {
         let staging = self.cache.staging()?;
         let folder = staging.fresh_path();

@@ -1,5 +1,6 @@
 //! The rules by which a run takes modules by their pins, and makes new ones.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -20,6 +21,8 @@ pub struct Pinning {
     /// Their modules need no pin.
     pub reachable_hosts: ReachableHosts,
     pub branches: Branches,
+    /// These pinned branches are still to be looked up, and pinned anew if they have moved.
+    pub followed: BTreeSet<ModuleId>,
     /// These were pinned before the run, and have the folders of the units that it does not see.
     pub earlier: ModulePins,
     pub includes: Vec<Include>,
@@ -45,7 +48,8 @@ pub enum Unpinned {
     Report,
 }
 
-/// This says which branches a run may pin. Baking freezes a branch, so the user must have chosen it.
+/// This says which branches a run may pin. A runner gets a baked branch at one commit, so the user
+/// must have chosen that.
 #[derive(Clone, Default)]
 pub enum Branches {
     #[default]

@@ -38,9 +38,9 @@ pub fn refuse_branch(revision: Option<&str>, host: &str) -> Problem {
         Some(name) => format!("its ref {name} is a branch"),
         None => "it has no ref, and so follows the default branch".to_owned(),
     };
-    problem!("{branch}, which baking would freeze at today's commit")
+    problem!("{branch}, which a runner would get only at the commit of its build")
         .hint(format!(
-            "choose one: give the source a tag or a commit; freeze it with modules = \"bake\" in \
+            "choose one: give the source a tag or a commit; accept that with modules = \"bake\" in \
              tfbake.toml, or --modules bake; or, if runners can reach its host, set \
              reachable_hosts = [{host:?}]"
         ))

@@ -1,22 +1,17 @@
 //! What a module's source has that is newer than its pin. Nothing is downloaded for it.
 
-use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use super::git::{GitSource, Repositories, on_server};
+use super::git::{GitSource, Refs, Repositories};
 use super::registry::{self, highest_match, module_constraint};
 use super::remote::{RegistryClient, Remote};
 use crate::cache::Cache;
 use crate::fetch::hosts::Hosts;
 use crate::module::{ModulePin, ObjectId, git_source};
 use crate::provider::{Constraint, Version};
-use crate::support::error::Problem;
-use crate::support::parallel::OnceMap;
-
-type Refs = BTreeMap<String, ObjectId>;
 
 /// A publisher is where a module's releases can be asked for. Two that differ only in their login
 /// are the same.
@@ -41,7 +36,6 @@ pub struct ReleaseFinder {
     hosts: Arc<Hosts>,
     terragrunt_hosts: Hosts,
     repositories: Repositories,
-    refs: OnceMap<String, Result<Arc<Refs>, Problem>>,
 }
 
 impl PartialEq for ModulePublisher {
@@ -65,7 +59,6 @@ impl ReleaseFinder {
             terragrunt_hosts: hosts.as_terragrunt(),
             repositories: Repositories::new(cache, offline, hosts.stall_timeout()),
             hosts,
-            refs: OnceMap::default(),
         }
     }
 
@@ -92,10 +85,7 @@ impl ReleaseFinder {
                     written,
                 })
             }
-            Remote::Git(source) => {
-                let list = || self.repositories.refs(source).map(Arc::new);
-                of_repository(source, pin, &*self.refs.try_get(source.repository_key(), list)?)
-            }
+            Remote::Git(source) => of_repository(source, pin, &*self.repositories.refs(source)?),
             // A URL lists no versions.
             _ => Ok(Releases {
                 name: remote.to_string(),
@@ -108,24 +98,19 @@ impl ReleaseFinder {
 
 fn of_repository(source: &GitSource, pin: Option<&ModulePin>, refs: &Refs) -> Result<Releases> {
     let revision = source.revision_or_head();
-    let wanted = on_server(revision);
-    let mut names = [wanted.clone(), format!("refs/tags/{wanted}"), format!("refs/heads/{wanted}")];
-    if source.is_shallow {
-        names.reverse();
-    }
     let mut releases = Releases {
         name: git_source(source.url.expose()).unwrap_or_else(|| source.url.to_string()),
         written: format!("ref={revision}"),
         ..Releases::default()
     };
-    let Some((name, now)) = names.iter().find_map(|name| refs.get_key_value(name)) else {
+    let Some((name, now)) = source.find_in(refs) else {
         // A commit stays what it is, and has no place among the tags.
         releases.pinned = pin.map(ModulePin::short_content);
         return Ok(releases);
     };
     let pinned = pin.map(|pin| pin.commit.context("its pin has no commit")).transpose()?;
     let tag = name.strip_prefix("refs/tags/");
-    let needs_commit = tag.is_none() || pinned.is_some_and(|pinned| pinned != *now);
+    let needs_commit = tag.is_none() || pinned.is_some_and(|pinned| pinned != now);
     let shown = |commit: ObjectId| {
         if needs_commit {
             format!("{revision} ({:.12})", commit.to_string())
@@ -134,7 +119,7 @@ fn of_repository(source: &GitSource, pin: Option<&ModulePin>, refs: &Refs) -> Re
         }
     };
     releases.pinned = pinned.map(shown);
-    releases.allowed = Some(shown(*now));
+    releases.allowed = Some(shown(now));
     let tags = refs.keys().filter_map(|name| name.strip_prefix("refs/tags/"));
     releases.newest = releases.allowed.clone();
     if let Some(tag) = tag {

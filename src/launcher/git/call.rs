@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use super::SCHEME;
 use crate::module::git_source;
+use crate::support::files;
 
 /// These options come before the subcommand, and their value is the next argument.
 const GLOBAL_OPTIONS: [&str; 5] = ["-C", "-c", "--git-dir", "--work-tree", "--namespace"];
@@ -74,6 +75,11 @@ impl GitCall {
     /// Tells whether the folder in which git works has this file.
     pub fn has(&self, name: &str) -> bool {
         self.folder.join(name).exists()
+    }
+
+    /// Tells whether the clone that git works in has this branch checked out, by its whole name.
+    pub fn is_on_branch(&self, name: &str) -> bool {
+        files::holds(&self.folder.join(".git/HEAD"), format!("ref: {name}\n").as_bytes())
     }
 
     /// Returns the source of the clone that git works in, if the mirror has served that.

@@ -8,12 +8,12 @@ use std::process::{Command, ExitCode, Stdio};
 use anyhow::{Context, Result};
 
 use super::call::GitCall;
-use super::offer::Offer;
+use super::offer::{HEAD_BRANCH, Offer};
 use super::{REVISION_VARIABLE, SCHEME, WRAPPER_NAME};
 use crate::launcher::baked_modules::BakedModules;
 use crate::launcher::variables::Variables;
 use crate::launcher::{notes, search, session};
-use crate::module::{DEFAULT_BRANCH, ModuleId, ModuleKind, ObjectId};
+use crate::module::{DEFAULT_BRANCH, ModuleId, ModuleKind, ModulePin, ObjectId};
 
 const ALLOWED_PROTOCOLS: &str = "GIT_ALLOW_PROTOCOL";
 /// With these gone, and the system's file off, git reads no setting of the job's.
@@ -79,6 +79,10 @@ impl Wrapper {
             git.env(ALLOWED_PROTOCOLS, [allowed, "tfbake".as_ref()].join(":".as_ref()));
         }
         let id_of = |revision| ModuleId::of_git(source, revision);
+        // Terragrunt's store asks for the default branch in this way alone.
+        if self.call.subcommand == "ls-remote" && self.call.revision() == Some(DEFAULT_BRANCH) {
+            self.name_branch(baked.pins.get(&id_of(DEFAULT_BRANCH)));
+        }
         // In a clone, HEAD is what has been checked out.
         let wanted = self.call.revision().filter(|revision| *revision != DEFAULT_BRANCH);
         let Some(pin) = wanted.and_then(|revision| baked.pins.get(&id_of(revision))) else {
@@ -86,6 +90,7 @@ impl Wrapper {
             let missed = missed.filter(|id| baked.pins.get(id).is_none());
             return self.run(git, missed.map(|id| baked.lack(&id)));
         };
+        self.name_branch(Some(pin));
         git.env(REVISION_VARIABLE, &pin.id.revision);
         let offer = Offer::of(pin, baked)?;
         match self.call.subcommand.as_str() {
@@ -112,6 +117,9 @@ impl Wrapper {
             self.say(&baked.lack(&ModuleId::of_git(source, DEFAULT_BRANCH)));
             return Ok(ExitCode::from(FATAL));
         };
+        if self.call.is_on_branch(HEAD_BRANCH) {
+            self.name_branch(baked.pins.get(&ModuleId::of_git(source, DEFAULT_BRANCH)));
+        }
         if !self.call.has(".gitmodules") {
             return self.pass_through();
         }
@@ -141,6 +149,12 @@ impl Wrapper {
             self.say(&lack);
         }
         Ok(ExitCode::from(status.code().map_or(FATAL, |code| code as u8)))
+    }
+
+    fn name_branch(&self, pin: Option<&ModulePin>) {
+        if let Some(note) = pin.and_then(ModulePin::branch_note) {
+            self.say(&note);
+        }
     }
 
     fn say(&self, note: &str) {

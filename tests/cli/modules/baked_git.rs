@@ -45,7 +45,9 @@ fn every_spelling_installs_in_each_program_under_a_jobs_own_rules() {
     }
     lab.tfbake("mirror").ok().never_says("warning");
     lab.close();
-    lab.in_runner(&(job + "cd terragrunt; terragrunt run --all init")).ok().never_says("tfbake:");
+    lab.in_runner(&(job + "cd terragrunt; terragrunt run --all init"))
+        .ok()
+        .never_says("not in mirror");
     for (index, (source, word)) in cases.iter().enumerate() {
         for program in ["terraform", "tofu", "terragrunt"] {
             assert_eq!(lab.words(&format!("{program}/{index}")), [*word], "{source} in {program}");

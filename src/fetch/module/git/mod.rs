@@ -11,7 +11,9 @@ mod transfer;
 use anyhow::{Result, ensure};
 
 pub use self::checkout::Checkout;
-pub use self::repository::{Repositories, on_server};
+use self::repository::on_server;
+pub use self::repository::{Refs, Repositories};
+use crate::module::ObjectId;
 use crate::net::{Secret, WrittenUrl};
 
 /// A git source is a repository, with the revision that is wanted of it.
@@ -42,6 +44,17 @@ impl GitSource {
 
     pub(super) fn revision_or_head(&self) -> &str {
         self.revision.as_deref().unwrap_or("HEAD")
+    }
+
+    /// Returns the whole name of the server's ref that `init` would take, and its commit.
+    pub(super) fn find_in<'r>(&self, refs: &'r Refs) -> Option<(&'r str, ObjectId)> {
+        let name = on_server(self.revision_or_head());
+        let mut starts = ["", "refs/", "refs/tags/", "refs/heads/"];
+        if self.is_shallow {
+            starts.reverse();
+        }
+        let found = starts.iter().find_map(|start| refs.get_key_value(&format!("{start}{name}")));
+        found.map(|(name, commit)| (name.as_str(), *commit))
     }
 
     /// Refuses what git would take for an option, a command or a refspec.

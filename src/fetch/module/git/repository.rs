@@ -16,7 +16,7 @@ use crate::module::ObjectId;
 use crate::net::WrittenUrl;
 use crate::support::error::{self, Problem};
 use crate::support::files;
-use crate::support::parallel::{self, Gate, OnceMap};
+use crate::support::parallel::{self, Gate, OnceMap, TryOnce};
 
 /// An SSH server starts to refuse connections once ten are waiting to log in.
 const FETCHES_AT_ONCE: usize = 8;
@@ -32,10 +32,12 @@ pub struct Repositories {
     by_key: OnceMap<String, Arc<Mutex<Repository>>>,
     /// They are kept by the same key.
     listings: OnceMap<String, Result<Arc<Refs>, Problem>>,
+    /// git lists a server's refs from here, which takes no objects.
+    empty: TryOnce<PathBuf>,
 }
 
 /// These are the commits of a server's refs, by their whole names.
-type Refs = BTreeMap<String, ObjectId>;
+pub type Refs = BTreeMap<String, ObjectId>;
 
 /// A fetched commit is in one of the run's repositories.
 #[derive(Clone)]
@@ -87,6 +89,7 @@ impl Repositories {
             gate: Gate::new(FETCHES_AT_ONCE),
             by_key: OnceMap::default(),
             listings: OnceMap::default(),
+            empty: TryOnce::default(),
         }
     }
 
@@ -119,12 +122,8 @@ impl Repositories {
 
     /// Tells whether the server has both a branch and a tag of the source's `ref`.
     pub fn is_ambiguous(&self, source: &GitSource) -> Result<bool> {
-        let Some(name) = &source.revision else { return Ok(false) };
-        let folder = self.folder_of(&mut parallel::lock(&self.of(source)), source)?;
-        let origin = self.origin(&folder, source, Namer::User)?;
-        let refs = [format!("refs/heads/{name}"), format!("refs/tags/{name}")];
-        let listed = origin.ask(&["ls-remote"], &refs)?;
-        Ok(refs.iter().all(|wanted| listed.split_whitespace().any(|word| word == wanted)))
+        let (name, refs) = (source.revision_or_head(), self.refs(source)?);
+        Ok(["heads", "tags"].iter().all(|kind| refs.contains_key(&format!("refs/{kind}/{name}"))))
     }
 
     /// Tells whether the source's `ref` is meant to move, as is all but a tag and a commit.
@@ -135,29 +134,35 @@ impl Repositories {
         if name.parse::<ObjectId>().is_ok() {
             return Ok(false);
         }
-        let refs =
-            self.listings.try_get(source.repository_key(), || self.refs(source).map(Arc::new))?;
-        let spellings = [name.clone(), format!("refs/{name}"), format!("refs/tags/{name}")];
-        let is_tag =
-            spellings.iter().any(|full| full.starts_with("refs/tags/") && refs.contains_key(full));
-        let is_commit = commit.to_string().starts_with(&name.to_ascii_lowercase())
-            && !refs.contains_key(&format!("refs/heads/{name}"));
-        Ok(!is_tag && !is_commit)
+        Ok(match source.find_in(&*self.refs(source)?) {
+            Some((found, _)) => !found.starts_with("refs/tags/"),
+            None => !commit.to_string().starts_with(&name.to_ascii_lowercase()),
+        })
     }
 
-    /// Returns the commit of each of the server's branches and tags, and of its HEAD, by its whole
-    /// name.
-    pub fn refs(&self, source: &GitSource) -> Result<Refs> {
-        source.validate()?;
-        let folder = self.folder_of(&mut parallel::lock(&self.of(source)), source)?;
-        let patterns = ["HEAD", "refs/heads/*", "refs/tags/*"].map(String::from);
-        let listed = self.origin(&folder, source, Namer::User)?.ask(&["ls-remote"], &patterns)?;
-        let mut refs = BTreeMap::new();
-        // An annotated tag is followed by its commit.
-        for (id, name) in listed.lines().filter_map(|line| line.split_once('\t')) {
-            refs.insert(name.trim_end_matches("^{}").to_owned(), id.parse()?);
+    /// Returns the commit at which the source's `ref` stands now. Most need no download for that.
+    pub fn tip(&self, source: &GitSource) -> Result<ObjectId> {
+        match source.find_in(&*self.refs(source)?) {
+            Some((_, commit)) => Ok(commit),
+            None => Ok(self.fetch(source, Namer::User)?.id),
         }
-        Ok(refs)
+    }
+
+    /// Asks once for the server's branches, its tags and its HEAD.
+    pub fn refs(&self, source: &GitSource) -> Result<Arc<Refs>> {
+        source.validate()?;
+        self.listings.try_get(source.repository_key(), || {
+            let folder = self.empty.get(|| self.create(&source.url))?;
+            let patterns = ["HEAD", "refs/heads/*", "refs/tags/*"].map(String::from);
+            let listed =
+                self.origin(folder, source, Namer::User)?.ask(&["ls-remote"], &patterns)?;
+            let mut refs = Refs::new();
+            // An annotated tag is followed by its commit.
+            for (id, name) in listed.lines().filter_map(|line| line.split_once('\t')) {
+                refs.insert(name.trim_end_matches("^{}").to_owned(), id.parse()?);
+            }
+            Ok(refs.into())
+        })
     }
 
     fn of(&self, source: &GitSource) -> Arc<Mutex<Repository>> {
