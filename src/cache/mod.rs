@@ -27,6 +27,7 @@ const STORE: &str = "store-v1";
 const PACKAGES: &str = "packages";
 const MODULES: &str = "modules";
 const MODULE_FILES: &str = "module-files";
+const REPOSITORIES: &str = "repositories";
 const FACTS: &str = "facts";
 /// Backup tools, and tfbake's own walk, skip a folder that has this file.
 ///
@@ -175,6 +176,11 @@ impl Cache {
         let path = self.module_file_path(hash);
         files::publish(staged, &path)?;
         self.vouch_for(&path, hash)
+    }
+
+    /// Returns where the objects of a git repository are. The key may hold a secret.
+    pub fn repository_path(&self, key: &str) -> PathBuf {
+        self.path(REPOSITORIES).join(Sha256::of(key).to_string())
     }
 
     /// Returns where a fetched module with this content is.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::Serialize;
 
-use super::{Cache, FACTS, MODULE_FILES, MODULES, PACKAGES, package_key};
+use super::{Cache, FACTS, MODULE_FILES, MODULES, PACKAGES, REPOSITORIES, package_key};
 use crate::artifact::{ArtifactPin, ArtifactPins};
 use crate::provider::{Package, Pin};
 use crate::support::file_lock::{FileLock, Sharing};
@@ -53,7 +53,7 @@ impl Cache {
         )?;
         files::sweep(&self.path(""));
         let mut kept = BTreeSet::new();
-        let mut parts = vec![PACKAGES, MODULE_FILES];
+        let mut parts = vec![PACKAGES, MODULE_FILES, REPOSITORIES];
         match keep {
             Some(pins) => kept.extend(pins.iter().filter_map(|pin| match pin {
                 ArtifactPin::Package(pin) => kept_zip(pin),

@@ -127,8 +127,10 @@ impl Baker<'_> {
     /// Resolves the source to the pinned version and commit, wherever the names lead now.
     fn resolve_pinned(&self, remote: &Remote, pin: &ModulePin) -> Result<ResolvedSource> {
         let mut remote = remote.clone();
-        if let Remote::Registry { constraint, .. } = &mut remote {
-            *constraint = Some(pin.id.revision.clone());
+        match &mut remote {
+            Remote::Registry { constraint, .. } => *constraint = Some(pin.id.revision.clone()),
+            Remote::Git(source) => source.revision = pin.commit.map(|commit| commit.to_string()),
+            _ => {}
         }
         let mut resolved = self.fetcher.resolve(&remote)?;
         if let (FileSource::Git(source), Some(commit)) = (&mut resolved.files_at, pin.commit) {

@@ -85,8 +85,9 @@ impl Fetcher {
 
     pub fn resolve(&self, remote: &Remote) -> Result<ResolvedSource> {
         let is_download = remote.host().is_some() && !matches!(remote, Remote::Unsupported { .. });
+        let is_kept = || matches!(remote, Remote::Git(source) if self.repositories.has(source));
         anyhow::ensure!(
-            !self.offline || !is_download,
+            !self.offline || !is_download || is_kept(),
             "it is not in the cache, and --offline forbids fetching it"
         );
         SourceResolver { hosts: &self.hosts, terragrunt_hosts: &self.terragrunt_hosts }

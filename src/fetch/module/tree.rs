@@ -48,7 +48,7 @@ pub fn descend(package: &Path, subfolder: &str) -> Result<PathBuf, String> {
 }
 
 /// Also refuses a link that leads out of the folder, through which a module could read any file.
-fn hash_tree(folder: &Path) -> Result<Sha256> {
+pub fn hash_tree(folder: &Path) -> Result<Sha256> {
     let mut listing = String::new();
     let real = folder.canonicalize()?;
     for entry in walkdir::WalkDir::new(folder).sort_by_file_name() {

@@ -164,3 +164,26 @@ fn terragrunts_store_never_has_a_part_under_the_upstream_commit() {
         lab.remove("wrapped ../home/.cache");
     }
 }
+
+#[test]
+fn the_cache_has_a_repository_once_and_a_damaged_copy_is_fetched_again() {
+    const SIZE: usize = 1 << 20;
+    let (lab, _) = two_folders();
+    lab.write(&format!("../git/{NET}/assets.bin"), crate::support::noise(SIZE));
+    for index in 2..6 {
+        lab.commit(NET, &[("a/main.tf", &saying(&index.to_string()))], &format!("v{index}"));
+        lab.write(&format!("unit-{index}/main.tf"), calling(&source("a", &format!("v{index}"))));
+        lab.tfbake("mirror").ok();
+    }
+    lab.tfbake("mirror --modules skip").ok();
+    let bytes = lab.tfbake("cache --json").ok().json()["bytes"].as_u64().unwrap() as usize;
+    assert!((SIZE..SIZE * 3 / 2).contains(&bytes), "{bytes}");
+
+    lab.write("unit-b/main.tf", calling(&source("b", "v1")));
+    lab.tfbake("mirror --offline").ok().says("now carries a, b");
+
+    lab.sh("for it in ../cache/*/repositories/*/objects/pack/*.pack; do rm $it; echo >$it; done")
+        .ok();
+    lab.write("unit-b/main.tf", calling(&source("b", "v2")));
+    lab.tfbake("mirror").ok();
+}

@@ -6,6 +6,7 @@ use std::process::{Command, Output, Stdio};
 
 use anyhow::{Context, Result, bail};
 
+use crate::module::ObjectId;
 use crate::net::WrittenUrl;
 use crate::support::process;
 
@@ -63,6 +64,17 @@ impl Git<'_> {
 
     pub fn run(&self, args: &[&str]) -> Result<String> {
         self.output(&mut self.command(args))
+    }
+
+    /// Looks a name up among the commits that are here.
+    pub fn commit(&self, name: &str) -> Option<ObjectId> {
+        let commit = format!("{name}^{{commit}}");
+        self.run(&["rev-parse", "--verify", "--quiet", &commit]).ok()?.parse().ok()
+    }
+
+    /// Does the same for a whole id alone, as only that cannot have moved.
+    pub fn whole_commit(&self, name: &str) -> Option<ObjectId> {
+        name.parse::<ObjectId>().ok().and_then(|_| self.commit(name))
     }
 
     /// Runs a command that `command` has made.

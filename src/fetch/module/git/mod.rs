@@ -2,6 +2,7 @@
 
 mod checkout;
 mod command;
+mod kept;
 mod objects;
 mod pack;
 mod repository;

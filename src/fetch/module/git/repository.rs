@@ -9,6 +9,7 @@ use anyhow::{Result, bail};
 
 use super::GitSource;
 use super::command::Git;
+use super::kept::Loan;
 use super::ssh_key::{SSH_VARIABLE, SshKey};
 use super::transfer::{self, Stalled};
 use crate::cache::Cache;
@@ -56,7 +57,7 @@ pub enum Namer {
 
 #[derive(Default)]
 struct Repository {
-    folder: Option<PathBuf>,
+    loan: Option<Loan>,
     /// These are the revisions that the next fetch is to bring.
     announced: BTreeSet<String>,
     commits: HashMap<String, ObjectId>,
@@ -109,6 +110,18 @@ impl Repositories {
         let origin = self.origin(&folder, source, namer)?;
         let id = repository.resolve(source.revision_or_head(), &origin)?;
         Ok(FetchedCommit { id, url: source.url.clone(), repository: folder })
+    }
+
+    /// Tells whether the source names a commit that needs no download.
+    pub fn has(&self, source: &GitSource) -> bool {
+        if source.revision_or_head().parse::<ObjectId>().is_err() {
+            return false;
+        }
+        let folder = self.folder_of(&mut parallel::lock(&self.of(source)), source);
+        folder.is_ok_and(|folder| {
+            let git = Git { repository: &folder, url: &source.url };
+            git.whole_commit(source.revision_or_head()).is_some()
+        })
     }
 
     /// Puts a pack of ours into a repository of its own, which has the commit `id` then.
@@ -170,10 +183,13 @@ impl Repositories {
     }
 
     fn folder_of(&self, repository: &mut Repository, source: &GitSource) -> Result<PathBuf> {
-        Ok(match &repository.folder {
-            Some(folder) => folder.clone(),
-            None => repository.folder.insert(self.create(&source.url)?).clone(),
-        })
+        if let Some(loan) = &repository.loan {
+            return Ok(loan.folder.clone());
+        }
+        let loan = Loan::take(&source.repository_key(), &self.cache)?;
+        // A copy of the cache may have lost the empty folders that git needs.
+        initialise(&loan.folder, &source.url)?;
+        Ok(repository.loan.insert(loan).folder.clone())
     }
 
     fn origin<'a>(
@@ -192,10 +208,14 @@ impl Repositories {
 
     fn create(&self, url: &WrittenUrl) -> Result<PathBuf> {
         let folder = self.cache.staging()?.fresh_path();
-        files::create_folder(&folder)?;
-        Git { repository: &folder, url }.run(&["init", "--quiet", "--bare", "--template="])?;
+        initialise(&folder, url)?;
         Ok(folder)
     }
+}
+
+fn initialise(folder: &Path, url: &WrittenUrl) -> Result<()> {
+    files::create_folder(folder)?;
+    Git { repository: folder, url }.run(&["init", "--quiet", "--bare", "--template="]).map(drop)
 }
 
 impl Repository {
@@ -203,6 +223,10 @@ impl Repository {
     fn resolve(&mut self, revision: &str, origin: &Origin) -> Result<ObjectId> {
         if let Some(commit) = self.commits.get(revision) {
             return Ok(*commit);
+        }
+        if let Some(commit) = origin.git.whole_commit(revision) {
+            self.commits.insert(revision.to_owned(), commit);
+            return Ok(commit);
         }
         if let Some(problem) = self.failures.get(origin.git.url) {
             return Err(problem.clone().into());
@@ -295,11 +319,15 @@ impl Origin<'_> {
     }
 
     fn fetch_all_history(&self) -> Result<()> {
-        let mut options = vec!["--tags"];
+        // An earlier run may have left refs that the server has since moved or dropped.
+        let mut options = vec!["--prune"];
         if self.git.repository.join("shallow").exists() {
             options.push("--unshallow");
         }
-        self.fetch(&options, &["+refs/heads/*:refs/remotes/origin/*".to_owned()])
+        self.fetch(
+            &options,
+            &["+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tags/*"].map(String::from),
+        )
     }
 
     /// As in a clone, once all history is here.
@@ -308,10 +336,9 @@ impl Origin<'_> {
             // A server's HEAD may name no branch.
             let _ = self.fetch(&[], &["+HEAD:refs/remotes/origin/HEAD".to_owned()]);
         }
-        [revision.to_owned(), format!("refs/remotes/origin/{revision}")].iter().find_map(|name| {
-            let commit = format!("{name}^{{commit}}");
-            self.git.run(&["rev-parse", "--verify", "--quiet", &commit]).ok()?.parse().ok()
-        })
+        self.git
+            .commit(revision)
+            .or_else(|| self.git.commit(&format!("refs/remotes/origin/{revision}")))
     }
 }
 
