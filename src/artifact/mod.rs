@@ -43,13 +43,6 @@ impl ArtifactKind {
         }
     }
 
-    pub fn heading(self) -> &'static str {
-        match self {
-            Self::Package => "Packages",
-            Self::Module => "Modules",
-        }
-    }
-
     /// Returns the kind whose own folder holds this path of a mirror. Packages have no such folder,
     /// as they are where the engines look for them.
     pub fn owning(path: &str) -> Option<Self> {

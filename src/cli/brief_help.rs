@@ -156,6 +156,7 @@ const BRIEFS: &[Brief] = &[
             ("old", "A mirror directory, a .tar archive, docker://REF or a lock"),
             ("new", "The same"),
             ("markdown", "Print the text for a change request"),
+            ("patch", "Also show the changed lines of modules"),
             JSON,
         ],
     },

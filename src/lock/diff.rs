@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{BasePin, Lock};
 use crate::artifact::{ArtifactPin, ArtifactPins};
-
+use crate::module::ModulePin;
 use crate::provider::Pin;
 
 /// A lock diff is all that differs between two locks, except the base's tools.
@@ -88,10 +88,16 @@ impl PinChange {
     }
 }
 
-/// Returns the position of another ref or version of the same module.
+/// Returns the position of another ref or version of the same module. Of a repository's many refs,
+/// one that has the same folders is the likeliest.
 fn replacement_of(old: &ArtifactPin, added: &[&ArtifactPin]) -> Option<usize> {
     let old = old.as_module()?;
-    added.iter().position(|new| new.as_module().is_some_and(|new| new.id.has_source_of(&old.id)))
+    let modules = added.iter().enumerate().filter_map(|(at, new)| Some((at, new.as_module()?)));
+    let others = modules.filter(|(_, new)| new.id.has_source_of(&old.id));
+    let shares_a_folder = |new: &ModulePin| new.folders.iter().any(|path| old.folders.covers(path));
+    others
+        .min_by_key(|(_, new)| (new.folders != old.folders, !shares_a_folder(new)))
+        .map(|(at, _)| at)
 }
 
 impl fmt::Display for PinChange {

@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use crate::audit::diff::Difference;
+use crate::cache::Cache;
 use crate::inspect::{Location, ReadLevel, Target};
 use crate::oci::registry::Registries;
 use crate::support::progress::Progress;
@@ -16,7 +17,9 @@ pub struct Comparison {
 pub fn diff(
     old: &Location,
     new: &Location,
+    wants_patches: bool,
     registries: &Registries,
+    cache: &Cache,
     progress: &Progress,
 ) -> Result<Comparison> {
     let old = Target::open(old, registries)?;
@@ -28,7 +31,7 @@ pub fn diff(
             progress.warn(&format!("{}: {why}", target.name));
         }
     }
-    let difference = Difference::between(&old_contents, &new_contents)?;
+    let difference = Difference::between(&old_contents, &new_contents, cache, wants_patches)?;
     if let (Some(old), Some(new)) = (old.digest(), new.digest())
         && old != new
         && difference.is_empty()

@@ -2,6 +2,7 @@
 
 mod files;
 mod layers;
+mod modules;
 mod providers;
 mod settings;
 mod text;
@@ -13,10 +14,12 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 
 use self::layers::LayerChange;
+use self::modules::{ModuleChange, ModuleComparer};
 use self::providers::ProviderChange;
 pub use self::text::Style;
 use self::tools::ToolChange;
-use crate::artifact::ByKind;
+use crate::artifact::ArtifactPin;
+use crate::cache::Cache;
 use crate::image::read::InImage;
 use crate::inspect::{BaseRecord, TargetContents, View};
 use crate::lock::{BasePin, PinChange};
@@ -27,9 +30,8 @@ pub struct Difference {
     pub added: Vec<ProviderChange>,
     pub removed: Vec<ProviderChange>,
     pub changed: Vec<ProviderChange>,
-    /// These are the changes to the artifacts that are not packages.
-    #[serde(flatten)]
-    others: ByKind<PinChange>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    modules: Vec<ModuleChange>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     layers: Vec<LayerChange>,
     pub base: Option<Change<Option<BasePin>>>,
@@ -138,7 +140,12 @@ impl ImageChange {
 }
 
 impl Difference {
-    pub fn between(old: &TargetContents, new: &TargetContents) -> Result<Self> {
+    pub fn between(
+        old: &TargetContents,
+        new: &TargetContents,
+        cache: &Cache,
+        wants_patches: bool,
+    ) -> Result<Self> {
         old.require_one_reading()?;
         new.require_one_reading()?;
         let mut difference = Self {
@@ -149,13 +156,15 @@ impl Difference {
         };
         difference.tools = ToolChange::between(&old.tools, &new.tools, difference.base.is_some());
         let mut changed_providers = BTreeSet::new();
+        let mut changed_modules = Vec::new();
         for change in PinChange::between(&old.pins, &new.pins) {
-            if let Some(pin) = change.pin().as_package() {
-                changed_providers.insert(pin.id.address.clone());
-            } else {
-                difference.others.entry(change.pin().kind()).or_default().push(change);
+            match change.pin() {
+                ArtifactPin::Package(pin) => drop(changed_providers.insert(pin.id.address.clone())),
+                ArtifactPin::Module(_) => changed_modules.push(change),
             }
         }
+        let comparer = ModuleComparer { targets: [old, new], cache, wants_patches };
+        difference.modules = comparer.describe_all(changed_modules);
         providers::describe_all(changed_providers, old, new, &mut difference);
         if let (Some(old), Some(new)) = (image_sides(old), image_sides(new)) {
             difference.compare_images(&old, &new)?;
@@ -193,7 +202,7 @@ impl Difference {
         self.added.is_empty()
             && self.removed.is_empty()
             && self.changed.is_empty()
-            && self.others.is_empty()
+            && self.modules.is_empty()
             && self.layers.is_empty()
             && self.base.is_none()
             && self.tools.is_empty()

@@ -1,6 +1,7 @@
 //! A difference as plain text, and as Markdown for a change request.
 
 use super::layers::LayerChange;
+use super::modules::{FileChange, ModuleChange};
 use super::providers::joined;
 use super::{Change, Difference, ImageChange};
 use crate::support::phrase::{listing, on_one_line};
@@ -12,13 +13,18 @@ pub enum Style {
     Markdown,
 }
 
+/// Counts backticks, of which a fence must have more.
+fn longest_run(text: &str) -> usize {
+    text.split(|c| c != '`').map(str::len).max().unwrap_or(0)
+}
+
 impl Style {
     pub fn literal(self, text: &str) -> String {
         let text = on_one_line(if text.is_empty() { "\"\"" } else { text });
         if self == Self::Plain {
             return text;
         }
-        let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+        let longest_run = longest_run(&text);
         let fence = "`".repeat(longest_run + 1);
         let gap = if longest_run > 0 { " " } else { "" };
         format!("{fence}{gap}{text}{gap}{fence}")
@@ -37,6 +43,18 @@ impl Style {
         }
     }
 
+    /// Writes a patch below an item of an inner list. A line's tabs are kept.
+    fn patch(self, patch: &str) -> String {
+        let visible = |line: &str| Vec::from_iter(line.split('\t').map(on_one_line)).join("\t");
+        let mut lines = Vec::from_iter(patch.split_terminator('\n').map(visible));
+        if self == Self::Markdown {
+            let fence = "`".repeat(longest_run(patch).max(2) + 1);
+            lines.insert(0, format!("{fence}diff"));
+            lines.push(fence);
+        }
+        lines.iter().map(|line| format!("\n    {line}")).collect()
+    }
+
     fn section(self, heading: &str, lines: Vec<String>) -> Option<String> {
         let heading = match self {
             Self::Plain => format!("{heading}:"),
@@ -51,6 +69,22 @@ impl Style {
             Self::Plain => format!("{heading}: {}\n", self.phrase(&change)),
             Self::Markdown => format!("### {heading}\n\n- {}\n", self.phrase(&change)),
         }
+    }
+}
+
+impl ModuleChange {
+    /// Returns its line, with a list of its files below that.
+    fn item(&self, style: Style) -> String {
+        let mut item = style.literal(&self.pin.to_string());
+        if let Some(why) = &self.not_compared {
+            item += &format!("\n  - its files are not compared: {}", style.phrase(why));
+        }
+        for FileChange { name, change, detail, patch } in &self.files {
+            item += &format!("\n  - {change} {}", style.literal(name));
+            item.extend(detail.iter().map(|detail| format!(" ({})", style.phrase(detail))));
+            item.extend(patch.iter().map(|patch| style.patch(patch)));
+        }
+        item
     }
 }
 
@@ -85,10 +119,8 @@ impl Difference {
             });
             sections.extend(style.section(heading, lines.collect()));
         }
-        for (kind, changes) in &self.others {
-            let lines = changes.iter().map(|change| style.literal(&change.to_string()));
-            sections.extend(style.section(kind.heading(), lines.collect()));
-        }
+        let modules = self.modules.iter().map(|module| module.item(style));
+        sections.extend(style.section("Modules", modules.collect()));
         let layers = self.layers.iter().map(|LayerChange { of, change }| {
             format!("{}: {}", style.literal(of), style.phrase(change))
         });

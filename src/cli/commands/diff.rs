@@ -12,7 +12,7 @@ use crate::ops::{self, Comparison};
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  tfbake diff docker://registry.example/runner:v9 tfbake.lock\n  \
-    tfbake diff old.tar new.tar --markdown\n  \
+    tfbake diff old.tar new.tar --markdown --patch\n  \
     git show main:tfbake.lock | tfbake diff - tfbake.lock\n\n\
     The exit status is 1 where they differ."
 )]
@@ -26,6 +26,9 @@ pub struct Args {
     /// Print the text for a change request, with both digests
     #[arg(long, conflicts_with = "json")]
     markdown: bool,
+    /// Also show the lines that change in each module's files
+    #[arg(long)]
+    patch: bool,
     #[command(flatten)]
     output: Json,
 }
@@ -39,8 +42,14 @@ struct Report<'a> {
 
 impl Args {
     pub fn run(self, settings: &Settings) -> Result<Answer> {
-        let Comparison { old, new, difference } =
-            ops::diff(&self.old, &self.new, &settings.registries, &settings.progress)?;
+        let Comparison { old, new, difference } = ops::diff(
+            &self.old,
+            &self.new,
+            self.patch,
+            &settings.registries,
+            &settings.cache,
+            &settings.progress,
+        )?;
         let report = Report { same: difference.is_empty(), difference: &difference };
         let text = || {
             if self.markdown {

@@ -11,6 +11,7 @@ mod git_sources;
 mod http_sources;
 mod launcher;
 mod module_audits;
+mod module_diffs;
 mod module_limits;
 mod module_pins;
 mod module_registries;
