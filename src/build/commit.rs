@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::NextLock;
 use super::fetch::FetchedArtifacts;
@@ -15,6 +15,7 @@ use crate::module::ModulePins;
 use crate::project::ModuleSettings;
 use crate::provider::{Address, Pin};
 use crate::resolve::Keep;
+use crate::support::error::problem;
 use crate::support::progress::Progress;
 use crate::support::transaction::Transaction;
 
@@ -58,6 +59,7 @@ pub fn commit(
     let dropped = dropped_providers(next, mirror.as_deref());
     let mut beside = Transaction::default();
     if let Some(mirror) = &mirror {
+        mind_others_folders(next, mirror, progress)?;
         cli_config::write_beside(mirror.folder(), &mut beside, progress)?;
     }
     let lock_changed = lock_file.write(lock, &mut beside)?;
@@ -81,6 +83,27 @@ pub fn commit(
         ));
     }
     Ok(lock_changed.then(|| LockDiff::between(next.previous, lock)))
+}
+
+/// A directory has one pin for each ref. One that the lock never had may be another project's, or
+/// that of an earlier lock.
+fn mind_others_folders(next: &NextLock, mirror: &Mirror, progress: &Progress) -> Result<()> {
+    let mut others = mirror.inventory.artifacts.modules();
+    let previous = next.previous.modules();
+    others.retain(|pin| next.keep != Keep::Nothing && !previous.contains(pin));
+    for held in others.iter() {
+        let Some(own) = next.used_modules.get(&held.id) else { continue };
+        let Some(lost) = held.lost_to(own) else { continue };
+        let loss = format!("the mirror directory has {lost} of {}, and this run does not", held.id);
+        let cure = "if another project uses the directory, give both the same folders with \
+                    [[module]] include, or a directory each";
+        ensure!(
+            held.paths().covers_all(&own.paths()),
+            problem!("{loss}").hint(format!("{cure}; otherwise --prune goes on"))
+        );
+        progress.warn(&format!("{loss}, so that is dropped; {cure}"));
+    }
+    Ok(())
 }
 
 /// Returns the providers of which the lock and the mirror are about to lose the last version.

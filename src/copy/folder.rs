@@ -62,6 +62,7 @@ fn add_artifacts(folder: &Path, source: &Target, progress: &Progress) -> Result<
     }
     require_evidence_kept(&inventory, folder)?;
     warn_of_higher_versions(&artifacts.modules(), &inventory.artifacts.modules(), progress);
+    warn_of_lost_folders(&mirror.inventory.artifacts.modules(), &artifacts.modules(), progress);
     let listed = inventory.artifacts.clone();
     mirror.commit(inventory, Transaction::default())?;
     warn_of_others_work(&mirror, listed, progress)?;
@@ -114,6 +115,19 @@ fn warn_of_higher_versions(copied: &ModulePins, all: &ModulePins, progress: &Pro
             progress.warn(&format!(
                 "the directory also has the module {}, which init takes wherever a constraint \
                  allows it; to roll back, copy to a new directory",
+                pin.id
+            ));
+        }
+    }
+}
+
+/// A directory has one pin for each ref, with the folders of the last copy.
+fn warn_of_lost_folders(held: &ModulePins, copied: &ModulePins, progress: &Progress) {
+    for pin in held.iter() {
+        if let Some(lost) = copied.get(&pin.id).and_then(|next| pin.lost_to(next)) {
+            progress.warn(&format!(
+                "the directory no longer has {lost} of the module {}; if a unit still needs that, \
+                 copy each release to a directory of its own",
                 pin.id
             ));
         }

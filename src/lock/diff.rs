@@ -112,9 +112,18 @@ impl fmt::Display for PinChange {
                 write!(f, "{} has MOVED: {from} -> {to}", old.id())
             }
             Self::Moved { old: ArtifactPin::Module(old), new: ArtifactPin::Module(new) }
-                if old.is_other_part_of(new) =>
+                if old.folders != new.folders =>
             {
                 write!(f, "{} now carries {}, in place of {}", old.id, new.folders, old.folders)
+            }
+            Self::Moved { old: ArtifactPin::Module(old), new: ArtifactPin::Module(new) }
+                if old.sha256 == new.sha256 && old.absent != new.absent =>
+            {
+                write!(
+                    f,
+                    "{} has the same files, and these paths in use have none: {}",
+                    old.id, new.absent
+                )
             }
             Self::Moved { old: ArtifactPin::Module(old), new: ArtifactPin::Module(new) }
                 if old.sha256 == new.sha256 && old.is_branch != new.is_branch =>

@@ -88,6 +88,12 @@ impl ModulePin {
         self.commit == other.commit && self.paths() != other.paths()
     }
 
+    /// Returns what a directory loses of this pin's commit where `next` takes its place.
+    pub fn lost_to(&self, next: &Self) -> Option<RepositoryPaths> {
+        let lost = self.folders.without(&next.paths());
+        (self.commit == next.commit && !lost.is_empty()).then_some(lost)
+    }
+
     /// Says where its branch stands, if it has one.
     pub fn branch_note(&self) -> Option<String> {
         let has_no_ref = self.id.kind == ModuleKind::Git && self.id.revision == DEFAULT_BRANCH;

@@ -4,11 +4,13 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
 
-use crate::module::{ModulePin, ModulePins};
+use crate::fetch::module::Include;
+use crate::module::{ModulePin, ModulePins, RepositoryPaths};
 use crate::project::{LockOptions, ModuleSettings, narrowing};
 use crate::resolve::Keep;
 use crate::scan::{RemoteModule, Unit, pins_of};
 use crate::support::error::problem;
+use crate::support::progress::Progress;
 
 fn modules_of(units: &[Unit]) -> impl Iterator<Item = &RemoteModule> {
     units.iter().flat_map(|unit| &unit.modules)
@@ -46,6 +48,20 @@ pub fn used_pins(units: &[Unit], lock_options: &LockOptions) -> Result<ModulePin
         );
     }
     Ok(used)
+}
+
+/// A misspelt source or path would otherwise leave files behind in silence.
+pub fn warn_of_idle_includes(settings: &ModuleSettings, used: &ModulePins, progress: &Progress) {
+    for Include { source, folders } in &settings.includes {
+        let pins = Vec::from_iter(used.iter().filter(|pin| source.matches(&pin.id)));
+        let idle: RepositoryPaths =
+            folders.iter().filter(|path| pins.iter().all(|pin| pin.absent.covers(path))).collect();
+        if pins.is_empty() {
+            progress.warn(&format!("[[module]] names {source}, and no such module is baked here"));
+        } else if !idle.is_empty() {
+            progress.warn(&format!("[[module]] includes {idle}, where {source} has no file"));
+        }
+    }
 }
 
 /// Returns the `used` pins, and those of the previous lock that stay although no unit needs them.

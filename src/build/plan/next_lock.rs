@@ -60,6 +60,9 @@ impl<'a> NextLock<'a> {
             (true, false) => Keep::LastVersions,
             (true, true) => Keep::Nothing,
         };
+        if is_complete && project.modules.bakes() {
+            modules::warn_of_idle_includes(&project.modules, &used_modules, &services.progress);
+        }
         let known = resolve::versions_of(previous.packages().map(|pin| &pin.id));
         let is_unpinned = |need: &Need| {
             options.lock_mode == LockMode::Locked

@@ -187,3 +187,20 @@ fn the_cache_has_a_repository_once_and_a_damaged_copy_is_fetched_again() {
     lab.write("unit-b/main.tf", calling(&source("b", "v2")));
     lab.tfbake("mirror").ok();
 }
+
+#[test]
+fn a_shared_directory_does_not_lose_another_projects_folder_in_silence() {
+    let (lab, _) = two_folders();
+    lab.tfbake("mirror --mirror ../shared").ok();
+    lab.write("../other/main.tf", calling(&source("b", "v1")));
+    let other = |command: &str| lab.tfbake(command).within("../other");
+    other("mirror --mirror ../shared").exits(2).says("has a of git.example/org/net v1");
+    other("mirror").ok();
+    other("copy provider-mirror ../shared").ok().says("no longer has a of the module");
+
+    let both = format!("[[module]]\nsource = '{NET}'\ninclude = ['a', 'b']");
+    lab.write("tfbake.toml", &both);
+    lab.write("../other/tfbake.toml", &both);
+    lab.tfbake("mirror --mirror ../shared").ok().never_says("warning");
+    other("mirror --mirror ../shared").ok().never_says("warning");
+}

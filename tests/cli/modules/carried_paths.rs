@@ -210,6 +210,8 @@ fn a_path_that_cannot_be_known_stops_the_run_until_an_include_answers() {
         asks();
         include("['./rules/*.yaml']");
         lab.tfbake("mirror").ok().prints("rules/*.yaml").never_says("customers");
+        include("['rules', 'ruels']");
+        lab.tfbake("mirror").ok().says("includes ruels, where");
         include("['**']");
         lab.tfbake("check --locked").exits(1).prints("is needed with the whole repository");
         lab.tfbake("mirror").ok().prints("the whole repository");
