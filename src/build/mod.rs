@@ -83,6 +83,7 @@ pub fn run(
             progress,
         )?;
         let moves = report::moves(&plan.next, &lock, progress);
+        report::note_whole_repositories(&scan.units, progress);
         report::warn_of_risks(&plan, options, &scan.standby, mirror.as_ref(), progress)?;
         warn_of_cache_server(&settings, &services.environment, progress);
         anyhow::Ok((changes, moves))

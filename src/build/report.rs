@@ -10,8 +10,8 @@ use crate::artifact::ArtifactPin;
 use crate::fetch::provider::Sources;
 use crate::lock::{Lock, PinChange, SignerChange};
 use crate::mirror::Mirror;
-use crate::project::LockOptions;
 use crate::project::left_out::warn_of_standby;
+use crate::project::{LockOptions, narrowing};
 use crate::provider::PackageId;
 use crate::resolve::{Choice, Keep, Selection};
 use crate::scan::{Requirement, Unit};
@@ -39,6 +39,17 @@ pub fn moves(next: &NextLock, lock: &Lock, progress: &Progress) -> Vec<String> {
         progress.warn(&format!("{change}; make sure that it is the publisher's"));
     }
     [moves, new_signers].concat()
+}
+
+/// Names the repositories that cross whole only because this run may not narrow their pins.
+pub fn note_whole_repositories(units: &[Unit], progress: &Progress) {
+    for (pin, _) in narrowing::spare_pins(units).iter().filter(|(pin, _)| pin.folders.is_whole()) {
+        progress.note(&format!(
+            "module {} carries the whole repository; a run on the whole project without --locked \
+             carries only the folders in use",
+            pin.id
+        ));
+    }
 }
 
 pub fn warn_of_risks(
