@@ -84,6 +84,58 @@ fn format_5_opens_whole() {
     lab.tfbake("diff runner.tar with-launcher.tar").exits(1).prints("added /opt/tfbake/tfbake");
 }
 
+/// Its lock and its inventory are of format 3: it has parts of a repository, and a branch.
+#[test]
+fn format_6_opens_whole() {
+    needs!("terraform");
+    let lab = with_samples(6);
+    for target in ["provider-mirror", "runner.tar"] {
+        lab.tfbake("verify").arg(target).ok().prints("3 modules");
+        lab.tfbake("check --offline --locked --against").arg(target).ok().says("is a branch");
+    }
+    lab.tfbake("diff tfbake.lock runner.tar").ok();
+    lab.tfbake("exec -- terraform -chdir=unit init").ok();
+    assert_eq!(lab.words("unit"), ["dns", "label", "vpc"]);
+}
+
+#[test]
+fn a_part_of_a_repository_is_baked_to_the_same_bytes_again() {
+    let lab = Lab::baking();
+    lab.copy_in("tests/formats/6/.", "../work");
+    lab.sh("git clone -q --mirror net.bundle ../git/git.example/org/net.git").ok();
+    lab.upstream.publish_module_at(
+        "acme/net/any",
+        "1.0.0",
+        &format!("git::https://{NET}//vpc?ref=v1"),
+    );
+    lab.remove("provider-mirror");
+    lab.tfbake("mirror --locked").ok().prints("3 modules");
+}
+
+#[test]
+fn a_whole_repository_of_format_2_stays_under_locked_and_is_otherwise_narrowed() {
+    let lab = with_samples(2);
+    lab.replace("unit/main.tf", "net.git?ref=v1", "net.git//sub?ref=v1");
+    lab.tfbake("mirror --locked --offline").ok().says("net v1 carries the whole repository");
+    let narrowed = "git.example/org/net v1 now carries sub, in place of the whole repository";
+    lab.tfbake("mirror --offline").ok().says(narrowed).says("any 1.0.0 now carries sub");
+    assert!(lab.take_requests().is_empty());
+
+    // The source gives the same bytes as the wider files have.
+    let cold = Lab::baking();
+    cold.copy_in(lab.path("."), "../work");
+    cold.sh("git clone -q --mirror net.bundle ../git/git.example/org/net.git
+        git clone -q --mirror part.bundle ../git/git.example/org/part.git
+        rm provider-mirror/.tfbake/modules/*-net.{pack,tar.gz}")
+        .ok();
+    cold.upstream.publish_module_at(
+        "acme/net/any",
+        "1.0.0",
+        &format!("git::https://{NET}//sub?ref=v1"),
+    );
+    cold.tfbake("mirror --locked").ok();
+}
+
 #[test]
 fn a_lock_is_not_rewritten_for_its_format_alone() {
     let lab = with_samples(1);
