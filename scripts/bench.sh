@@ -2,7 +2,7 @@
 # Compares tfbake with `terraform providers mirror` + tar + crane, with Docker and with skopeo, all on loopback.
 # For linux/amd64, with micromamba, GNU time and about 15 GB of disk. docs/performance.md has the method.
 #
-#   scripts/bench.sh [empty | cold | slow | unchanged | docker | modules | copy | init | scan | directory | scale]...
+#   scripts/bench.sh [empty | cold | slow | unchanged | docker | modules | monorepo | copy | init | scan | directory | scale]...
 #
 # With BENCH_OTHER naming another tfbake, each scan is timed with that one too.
 set -euo pipefail
@@ -28,7 +28,7 @@ unset "${!TF_@}" "${!TFBAKE_@}" PUSH
 export HOME=$work TFBAKE_CACHE_DIR=$work/cache SSL_CERT_FILE=$work/upstream/ca.pem \
   TF_CLI_CONFIG_FILE=$work/upstream/cli.tfrc CHECKPOINT_DISABLE=1 NO_PROXY=localhost
 
-parts=" ${*:-empty cold slow unchanged docker modules copy init scan directory scale} "
+parts=" ${*:-empty cold slow unchanged docker modules monorepo copy init scan directory scale} "
 wants() { [[ $parts == *" $1 "* ]]; }
 binary() { find "$tools/bench" -type f -path "*/linux_amd64/terraform-provider-$1_*"; }
 
@@ -171,6 +171,39 @@ if wants modules; then
   done
   rm upstream/slow
   compare modules
+fi
+
+if wants monorepo; then
+  repository=$work/git/net.git
+  in_repository() { git -C "$repository" -c user.name=Bench -c user.email=bench@example.org "$@"; }
+  mkdir -p "$repository"/{vpc,assets}
+  in_repository init --quiet
+  head -c 100M /dev/urandom > "$repository/assets/video.bin"
+  head -c 400M /dev/urandom | split --bytes 1M - "$repository/assets/picture-"
+  head -c 1M /dev/urandom > "$repository/vpc/lambda.zip"
+  for ref in {1..30}; do
+    printf 'output "ref" {\n  value = %s\n}\n' "$ref" > "$repository/vpc/main.tf"
+    in_repository add .
+    in_repository commit --quiet --message "$ref"
+    in_repository tag "v$ref"
+    mkdir -p "monorepo/u$ref"
+    printf 'module "m" {\n  source = "git::git://localhost:%s/net.git//vpc?ref=v%s"\n}\n' $((port + 11)) "$ref" > "monorepo/u$ref/main.tf"
+  done
+  in_repository gc --quiet
+  # The server's memory is not the run's.
+  "$(git --exec-path)/git-daemon" --export-all --base-path="$work/git" --listen=127.0.0.1 --port=$((port + 11)) &
+  servers+=($!)
+  until git ls-remote "git://localhost:$((port + 11))/net.git" > /dev/null 2>&1; do kill -0 "${servers[-1]}"; sleep 0.2; done
+  for round in 1 2 3; do forget; measure tfbake mirror monorepo; done | report "monorepo, cold"
+  echo "  mirror $(du -sm provider-mirror | cut -f 1) MiB, cache $(du -sm cache | cut -f 1) MiB"
+  for round in 1 2 3; do
+    rm -rf monorepo/u{1,2}/.terraform
+    measure terraform -chdir=monorepo/u1 get >> "get from monorepo.peer"
+    measure tfbake exec -- terraform -chdir=monorepo/u2 get >> "get from monorepo.ours"
+  done
+  compare "get from monorepo"
+  echo "  $(du -sm monorepo/u2/.terraform | cut -f 1) MiB a unit, and $(du -sm monorepo/u1/.terraform | cut -f 1) MiB online"
+  rm -rf git monorepo/u1/.terraform
 fi
 
 if wants copy; then
