@@ -22,7 +22,7 @@ pub const TO_ADD_IT: &str = "to add it, run `tfbake build` or `tfbake mirror` on
 
 /// The baked modules are those of one mirror directory.
 pub struct BakedModules {
-    folder: PathBuf,
+    pub folder: PathBuf,
     pub pins: ModulePins,
 }
 

@@ -8,8 +8,9 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 
 use super::baked_modules::BakedModules;
+use super::parts::Launch;
 use super::variables::Variables;
-use super::{missing_folders, search, session};
+use super::{search, session};
 
 /// Returns only if the program could not be started. Once it runs it is this very process, so its
 /// status, its signals and its streams need no passing on.
@@ -24,8 +25,9 @@ pub fn launch(
     if installs_modules(Path::new(program), arguments) {
         let baked = BakedModules::load(&variables)?;
         if !baked.pins.is_empty() {
-            missing_folders::name(Path::new(program), arguments, &baked, &variables);
-            session::enter(&baked, &mut variables)?;
+            let scratch = &session::enter(&baked, &mut variables)?.join("parts");
+            let (program, baked, variables) = (Path::new(program), &baked, &variables);
+            Launch { program, arguments, baked, variables, scratch }.mind_parts();
         }
     }
     let failure = variables.command(&real).args(arguments).exec();

@@ -1,5 +1,7 @@
 //! A session is the variables that lead one program to the baked modules.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 
 use super::baked_modules::BakedModules;
@@ -22,8 +24,8 @@ pub fn leave(variables: &mut Variables) {
     }
 }
 
-/// Starts a helper, which ends when this process does.
-pub fn enter(baked: &BakedModules, variables: &mut Variables) -> Result<()> {
+/// Starts a helper, which ends when this process does. Returns its folder.
+pub fn enter(baked: &BakedModules, variables: &mut Variables) -> Result<PathBuf> {
     let helper = Helper::start(variables)?;
     variables.change(FOLDER_VARIABLE, &helper.folder);
     let origins = baked.origins();
@@ -35,7 +37,7 @@ pub fn enter(baked: &BakedModules, variables: &mut Variables) -> Result<()> {
         let links = helper.link("git-bin", &[git::WRAPPER_NAME, git::REMOTE_NAME])?;
         variables.change("PATH", variables.list_with("PATH", &links, DEFAULT_PATH));
     }
-    Ok(())
+    Ok(helper.folder)
 }
 
 fn route_http(helper: &Helper, origins: &[Url], variables: &mut Variables) {

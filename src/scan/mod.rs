@@ -29,7 +29,7 @@ use self::discover::{IsExcluded, units};
 pub use self::discover::{LIBRARIES, STACK_FOLDER};
 use self::terraform::DeclarationCache;
 pub use self::terraform::{ARGUMENT_VARIABLES, PulledState, installed_for_state};
-pub use self::terragrunt::{is_configuration, is_for_tofu};
+pub use self::terragrunt::{CACHE_FOLDER, is_configuration, is_for_tofu};
 pub use self::toolchain::{ConstraintKey, Setting, ToolConstraint, Toolchain};
 pub use self::unit::{ExtraProvider, Origin, RemoteModule, Requirement, Unit, pins_of};
 use self::warnings::Warnings;

@@ -15,6 +15,7 @@ mod downloads;
 mod fetched;
 mod fetcher;
 mod git;
+mod in_mirror;
 mod pinning;
 mod refusal;
 mod registry;
@@ -28,12 +29,14 @@ mod source;
 mod tree;
 mod unpack;
 
-use std::sync::{Arc, Mutex};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard};
 
 pub use self::call::ModuleCall;
 use self::downloads::Downloads;
 pub use self::fetched::FetchedModule;
 use self::fetcher::Fetcher;
+use self::in_mirror::InMirror;
 pub use self::pinning::{Branches, Include, ModuleStore, Pinning, ReachableHosts, Unpinned};
 pub use self::refusal::Unbaked;
 pub use self::releases::{ModulePublisher, ReleaseFinder, Releases};
@@ -46,7 +49,7 @@ pub use self::unpack::unpack_alone;
 use super::hosts::Hosts;
 use crate::cache::Cache;
 use crate::module::{ModuleId, ModuleKind, ModulePin, ModulePins, RepositoryPaths};
-use crate::support::error::{Problem, problem};
+use crate::support::error::Problem;
 use crate::support::parallel::lock;
 use crate::support::progress::Progress;
 
@@ -56,8 +59,13 @@ pub struct Modules {
     unpinned: Unpinned,
     /// It tells whether a pin may still get more folders.
     may_widen: bool,
-    /// It is `None` where nothing is read but the pins.
-    downloads: Option<Mutex<Downloads>>,
+    supply: Supply,
+}
+
+/// The supply is where the modules' files come from.
+enum Supply {
+    Downloads(Box<Mutex<Downloads>>),
+    Mirror(Arc<InMirror>),
 }
 
 /// This says why a path of a module cannot be read in this pass.
@@ -65,6 +73,12 @@ pub enum PathLack {
     NotFetchedYet,
     /// The pin lacks it, as these words say.
     NotCarried(Box<ModulePin>, String),
+}
+
+impl Supply {
+    fn downloads(fetcher: Fetcher, unpinned: Unpinned) -> Self {
+        Self::Downloads(Box::new(Downloads::new(fetcher, unpinned).into()))
+    }
 }
 
 impl Modules {
@@ -76,25 +90,32 @@ impl Modules {
         pinning: Pinning,
     ) -> Self {
         let unpinned = pinning.unpinned;
-        let fetcher = Fetcher::new(hosts, cache, progress, offline);
-        Self::with(Some(fetcher), Arc::new(pinning.into()), unpinned)
+        let supply = Supply::downloads(Fetcher::new(hosts, cache, progress, offline), unpinned);
+        let may_widen = unpinned != Unpinned::Report;
+        Self { pinning: Arc::new(pinning.into()), unpinned, may_widen, supply }
     }
 
-    /// Reads no module, and tells only which folders the pins lack.
-    pub fn of_pins_alone(pins: ModulePins, holder: String) -> Self {
-        let pinning = Pinning { pins, holder, ..Pinning::default() };
-        Self::with(None, Arc::new(pinning.into()), Unpinned::Report)
-    }
-
-    fn with(fetcher: Option<Fetcher>, pinning: Arc<Mutex<Pinning>>, unpinned: Unpinned) -> Self {
-        let downloads = fetcher.map(|fetcher| Downloads::new(fetcher, unpinned).into());
-        Self { pinning, unpinned, may_widen: unpinned != Unpinned::Report, downloads }
+    /// Reads only what the `mirror` has, to tell which paths that lacks. `holder` is its name.
+    pub fn of_mirror(mirror: PathBuf, pins: ModulePins, holder: String, scratch: PathBuf) -> Self {
+        Self {
+            pinning: Arc::new(Pinning { pins, holder, ..Pinning::default() }.into()),
+            unpinned: Unpinned::Report,
+            may_widen: false,
+            supply: Supply::Mirror(InMirror::new(mirror, scratch).into()),
+        }
     }
 
     pub fn without_fetching(&self) -> Self {
         let unpinned = if self.makes_pins() { Unpinned::Report } else { self.unpinned };
-        let fetcher = self.downloads.as_ref().map(|it| lock(it).fetcher.made_offline());
-        Self { may_widen: false, ..Self::with(fetcher, self.pinning.clone(), unpinned) }
+        let supply = match &self.supply {
+            Supply::Downloads(it) => Supply::downloads(lock(it).fetcher.made_offline(), unpinned),
+            Supply::Mirror(mirror) => Supply::Mirror(mirror.clone()),
+        };
+        Self { pinning: self.pinning.clone(), unpinned, may_widen: false, supply }
+    }
+
+    fn downloads(&self) -> Option<MutexGuard<'_, Downloads>> {
+        if let Supply::Downloads(downloads) = &self.supply { Some(lock(downloads)) } else { None }
     }
 
     pub fn makes_pins(&self) -> bool {
@@ -127,8 +148,12 @@ impl Modules {
 
     /// Fails for a module that is left to the next batch.
     pub fn get(&self, remote: &Remote) -> Result<FetchedModule, Problem> {
-        let downloads = self.downloads.as_ref().ok_or_else(|| problem!("it is not read"))?;
-        lock(downloads).get(remote, &mut lock(&self.pinning))
+        match &self.supply {
+            Supply::Downloads(downloads) => lock(downloads).get(remote, &mut lock(&self.pinning)),
+            Supply::Mirror(mirror) => {
+                mirror.get(remote, &lock(&self.pinning).pins).map_err(Problem::wrap)
+            }
+        }
     }
 
     /// Asks for a path of the package that `get` has given.
@@ -142,8 +167,8 @@ impl Modules {
             return Ok(());
         }
         self.want(remote, fetched.pins.first(), path)?;
-        if let Some(downloads) = &self.downloads {
-            lock(downloads).widen(remote, fetched, &lock(&self.pinning));
+        if let Some(mut downloads) = self.downloads() {
+            downloads.widen(remote, fetched, &lock(&self.pinning));
         }
         Err(PathLack::NotFetchedYet)
     }
@@ -153,15 +178,15 @@ impl Modules {
             let words = pin.lack_of(path, &lock(&self.pinning).holder);
             return Err(PathLack::NotCarried(Box::new(pin.clone()), words));
         }
-        if let Some(downloads) = &self.downloads {
-            lock(downloads).want(remote, path);
+        if let Some(mut downloads) = self.downloads() {
+            downloads.want(remote, path);
         }
         Ok(())
     }
 
     /// Fetches all that the pass has lacked. Tells whether there was any, so that the pass is void.
     pub fn fetch_wanted(&self) -> bool {
-        let Some(mut downloads) = self.downloads.as_ref().map(lock) else { return false };
+        let Some(mut downloads) = self.downloads() else { return false };
         downloads.fetch_batch(&mut lock(&self.pinning));
         std::mem::take(&mut downloads.is_pass_void)
     }
@@ -169,9 +194,9 @@ impl Modules {
     /// Gives each of these pins these folders and no others, for all later passes.
     pub fn settle(&mut self, pins: Vec<(ModulePin, RepositoryPaths)>) {
         self.may_widen = false;
-        if let Some(downloads) = &self.downloads {
+        if let Some(mut downloads) = self.downloads() {
             for (pin, folders) in pins {
-                lock(downloads).replace_folders(&pin, folders);
+                downloads.replace_folders(&pin, folders);
             }
         }
         self.fetch_wanted();

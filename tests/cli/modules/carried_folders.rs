@@ -204,3 +204,30 @@ fn a_shared_directory_does_not_lose_another_projects_folder_in_silence() {
     lab.tfbake("mirror --mirror ../shared").ok().never_says("warning");
     other("mirror --mirror ../shared").ok().never_says("warning");
 }
+
+#[test]
+fn a_path_that_a_unit_newly_needs_is_named_and_then_reaches_a_warm_folder() {
+    needs!("terraform", "terragrunt");
+    let lab = Lab::baking();
+    let module = "variable \"site\" {}\noutput \"a\" {\n  value = one(fileset(\"${path.module}/../${var.site}\", \"*\"))\n}\n";
+    lab.commit(NET, &[("a/main.tf", module), ("east/in-east", ""), ("west/in-west", "")], "v1");
+    let source = source("a", "v1");
+    let choose = |site: &str| {
+        let call = format!("module \"m\" {{\n  source = \"{source}\"\n  site = \"{site}\"\n}}\n");
+        lab.write("plain/main.tf", call + "output \"a\" {\n  value = module.m.a\n}\n");
+        lab.write(
+            "wrapped/terragrunt.hcl",
+            sourcing(&source, "") + &format!("inputs = {{ site = \"{site}\" }}"),
+        );
+    };
+    let jobs = ["cd plain; terraform init; terraform plan", "cd wrapped; terragrunt plan"];
+    choose("east");
+    lab.tfbake("mirror").ok();
+    jobs.iter()
+        .for_each(|job| drop(lab.in_runner(job).ok().tells("in-east").never_says("tfbake:")));
+    choose("west");
+    jobs.iter().for_each(|job| drop(lab.in_runner(job).ok().says("v1 is needed with west")));
+    lab.tfbake("mirror").ok();
+    jobs.iter()
+        .for_each(|job| drop(lab.in_runner(job).ok().tells("in-west").never_says("tfbake:")));
+}
