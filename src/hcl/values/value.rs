@@ -31,7 +31,7 @@ pub enum Value {
 }
 
 /// This names a configuration file or a module, among those that one evaluator has opened.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ScopeId(pub usize);
 
 /// A section says which of a scope's objects a lazy value stands for.

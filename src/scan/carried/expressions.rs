@@ -1,9 +1,11 @@
 //! The texts that a module's configuration makes, as far as they may be paths.
 
 use std::collections::HashSet;
+use std::path::Path;
 use std::sync::Arc;
 
-use super::references::{self, Reference};
+use super::reference::{ANCHOR, Reference};
+use super::text;
 use crate::hcl::Place;
 use crate::hcl::syntax::{Body, Expr, Kind};
 use crate::hcl::values::{ScopeId, Value};
@@ -13,7 +15,7 @@ use crate::scan::file::File;
 /// These are words for people.
 const PROSE: [&str; 3] = ["description", "error_message", "//"];
 /// A shell splits these at their spaces.
-const COMMANDS: [&str; 2] = ["command", "inline"];
+const COMMANDS: [&str; 3] = ["command", "inline", "program"];
 /// These make a path of their arguments, and read nothing.
 const PATH_MAKERS: [&str; 9] = [
     "abspath",
@@ -32,6 +34,8 @@ struct Setting<'f> {
     file: &'f File,
     name: &'f str,
     expr: &'f Expr,
+    /// This is where a command in the same block runs.
+    working_dir: Option<&'f Expr>,
     /// It is set for a local or a variable's default, whose value counts where it is used.
     defines: Option<[&'f str; 2]>,
 }
@@ -79,6 +83,20 @@ pub fn references(
     gatherer.found
 }
 
+/// Returns the folders in which the module runs its commands.
+pub fn working_dirs(
+    evaluator: &mut Evaluator,
+    scope: ScopeId,
+    files: &[Arc<File>],
+) -> Vec<Reference> {
+    let mut found = Vec::new();
+    for Setting { file, expr, .. } in settings(files).iter().filter(|it| it.name == "working_dir") {
+        let value = evaluator.value(Context::new(scope, file), expr);
+        found.extend(value.inner_strings().into_iter().map(Reference::of_path));
+    }
+    found
+}
+
 /// Returns the text that is written out in the configuration.
 pub fn literals(files: &[Arc<File>]) -> Vec<&str> {
     let mut waiting = Vec::from_iter(settings(files).into_iter().map(|setting| setting.expr));
@@ -90,21 +108,40 @@ pub fn literals(files: &[Arc<File>]) -> Vec<&str> {
     literals
 }
 
-/// Returns the references in all the strings of a value.
-pub fn in_value(evaluator: &mut Evaluator, value: &Value, place: &Place) -> Vec<Reference> {
+/// Returns what a caller appends to the outputs of its module `name`, which may be `path.module`.
+pub fn climbs_from_outputs(files: &[Arc<File>], name: &str) -> Vec<(Place, Reference)> {
+    let is_output =
+        |part: &&Expr| part.reference().is_some_and(|it| it.starts_with(&["module", name]));
     let mut found = Vec::new();
-    for text in evaluator.settle(value, place).0.inner_strings() {
-        found.extend(references::in_text(text).into_iter().map(|(_, reference)| reference));
-        found.extend(with_spaces(text));
+    for setting in settings(files) {
+        let mut waiting = vec![setting.expr];
+        while let Some(expr) = waiting.pop() {
+            let parts = expr.parts();
+            let climbs = expr.own_literals().into_iter().filter(|text| text.starts_with("/.."));
+            for climb in climbs.filter(|_| parts.iter().any(is_output)) {
+                found.push((setting.file.place(expr.line), Reference::of_path(climb)));
+            }
+            waiting.extend(parts);
+        }
     }
     found
 }
 
-/// A string that starts as a path does may be one path, although it has spaces.
-fn with_spaces(text: &str) -> Option<Reference> {
-    let starts_as_path = text.starts_with(references::ANCHOR) || text.starts_with("../");
-    let has_separators = text.contains(|c: char| " ()[]=,:&@'".contains(c));
-    (starts_as_path && has_separators && !text.contains('\n')).then(|| Reference::of_path(text))
+/// Returns the references in a string that may be a path, a command or prose.
+pub fn in_string(string: &str) -> Vec<Reference> {
+    let starts_as_path = string.starts_with(ANCHOR) || string.starts_with("../");
+    let may_be_prose =
+        !starts_as_path && string.contains(' ') && !string.contains("&&") && !string.contains('\n');
+    let names_a_file = |path: &str| Path::new(path).extension().is_some();
+    let mut found = Vec::from_iter(text::references(string, "").into_iter().map(|(_, it)| it));
+    found.retain(|it| {
+        !may_be_prose || !matches!(it, Reference::Climbing(path) if !names_a_file(path))
+    });
+    // It may be one path, although it has spaces or other signs at which a word ends.
+    if (starts_as_path || string == "..") && !string.contains('\n') {
+        found.push(Reference::of_path(string));
+    }
+    found
 }
 
 fn settings(files: &[Arc<File>]) -> Vec<Setting<'_>> {
@@ -141,10 +178,17 @@ fn settings(files: &[Arc<File>]) -> Vec<Setting<'_>> {
 }
 
 fn add_settings<'f>(file: &'f File, body: &'f Body, out: &mut Vec<Setting<'f>>) {
-    for (item, expr) in body.attributes().filter(|(item, _)| !PROSE.contains(&&*item.name)) {
-        out.push(Setting { file, name: &item.name, expr, defines: None });
+    let working_dir = body.attribute("working_dir");
+    for (item, expr) in body.attributes() {
+        if !PROSE.contains(&&*item.name) || has_call(expr) {
+            out.push(Setting { file, name: &item.name, expr, working_dir, defines: None });
+        }
     }
     body.inner_bodies().for_each(|inner| add_settings(file, inner, out));
+}
+
+fn has_call(expr: &Expr) -> bool {
+    matches!(expr.kind, Kind::Call { .. }) || expr.parts().into_iter().any(has_call)
 }
 
 /// `with_paths` has the locals and variables that are known to have one.
@@ -155,7 +199,8 @@ fn has_path(expr: &Expr, with_paths: &HashSet<[&str; 2]>) -> bool {
     {
         return true;
     }
-    expr.own_literals().iter().any(|text| text.contains(".."))
+    matches!(&expr.kind, Kind::Call { name, .. } if name == "dirname")
+        || expr.own_literals().iter().any(|text| text.contains(".."))
         || expr.parts().into_iter().any(|part| has_path(part, with_paths))
 }
 
@@ -165,8 +210,8 @@ impl Gatherer<'_, '_> {
         let mut of_parts = Use::AsItIs;
         match &expr.kind {
             Kind::Call { name, args, .. } if name == "fileset" && args.len() == 2 => {
-                if let Some(folder) = self.folder_of_fileset(setting, &args[0], &args[1]) {
-                    self.found.push((setting.file.place(expr.line), Reference::of_path(&folder)));
+                if let Some(pattern) = self.pattern_of_fileset(setting, &args[0], &args[1]) {
+                    self.found.push((setting.file.place(expr.line), Reference::of_path(&pattern)));
                     of_parts = Use::InLargerPath;
                 }
             }
@@ -197,21 +242,23 @@ impl Gatherer<'_, '_> {
 
     fn note(&mut self, setting: &Setting, expr: &Expr, value: &Value) {
         let place = setting.file.place(expr.line);
-        let found = match value {
-            Value::Text(text) if COMMANDS.contains(&setting.name) => {
-                references::in_text(&text.string).into_iter().map(|(_, it)| it).collect()
+        let (value, _) = self.evaluator.settle(value, &place);
+        for string in value.inner_strings() {
+            let mut found = Vec::new();
+            if COMMANDS.contains(&setting.name) {
+                let folder = setting.working_dir.map(|folder| self.value(setting, folder));
+                let folder = folder.as_ref().map(Value::inner_strings).unwrap_or_default().concat();
+                found.extend(text::references(string, &folder).into_iter().map(|(_, it)| it));
+            } else {
+                found = in_string(string);
+                found.retain(|reference| !reference.is_mere_dots(setting.name));
             }
-            // Elsewhere two dots alone are more often a separator.
-            Value::Text(text) if text.string == ".." && std::ptr::eq(expr, setting.expr) => {
-                vec![Reference::of_path("..")]
-            }
-            _ => in_value(self.evaluator, value, &place),
-        };
-        self.found.extend(found.into_iter().map(|reference| (place.clone(), reference)));
+            self.found.extend(found.into_iter().map(|reference| (place.clone(), reference)));
+        }
     }
 
-    /// Returns the folder that has all that the pattern can match.
-    fn folder_of_fileset(
+    /// Returns a path with `*` for each name that has any other wildcard.
+    fn pattern_of_fileset(
         &mut self,
         setting: &Setting,
         folder: &Expr,
@@ -222,7 +269,8 @@ impl Gatherer<'_, '_> {
         else {
             return None;
         };
-        let names = pattern.string.split('/').take_while(|it| !it.contains(['*', '?', '[', '{']));
-        Some(Vec::from_iter([folder.string.as_str()].into_iter().chain(names)).join("/"))
+        let plain = |name| if str::contains(name, ['?', '[', '{', '}']) { "*" } else { name };
+        let names = Vec::from_iter(pattern.string.split('/').map(plain));
+        Some(format!("{}/{}", folder.string, names.join("/")))
     }
 }

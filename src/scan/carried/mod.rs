@@ -1,25 +1,25 @@
 //! Finds what a unit uses of a git repository, so that no more than that is carried.
 //!
-//! `expressions` gives the texts of a module's configuration, `references` the paths in a text, and
-//! `search` follows those through the repository's scripts and templates.
+//! `job` evaluates the unit's modules for that, and `search` follows the paths that `expressions`
+//! finds in each. `reached` goes on through scripts and templates, whose paths `text` finds.
 
 mod expressions;
-mod references;
+mod job;
+mod reached;
+mod reference;
 mod search;
+mod text;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 pub use self::expressions::has_paths;
-use self::references::Reference;
-pub use self::search::ModuleInUse;
+pub use self::job::{Job, ModuleInUse};
+pub use self::reached::ExcerptFiles;
 use super::RemoteModule;
-use super::memo::Memo;
 use super::reading::Reading;
 use crate::fetch::module::{FetchedModule, PathLack, Remote, Unbaked};
 use crate::hcl::{Cause, Place};
-use crate::module::links::Links;
 use crate::module::{ModuleId, Position, RepositoryPaths};
 use crate::support::files;
 
@@ -42,14 +42,6 @@ pub struct Excerpt {
     pub record: RemoteModule,
 }
 
-/// This is what has been fetched of a repository so far.
-pub struct ExcerptFiles {
-    /// They start at the top.
-    names: BTreeSet<String>,
-    links: Links,
-    references: Memo<Arc<[(u32, Reference)]>>,
-}
-
 impl UsedPaths {
     pub fn of(&self, id: &ModuleId) -> Option<&RepositoryPaths> {
         self.0.get(id)
@@ -59,15 +51,6 @@ impl UsedPaths {
         for (id, paths) in &other.0 {
             self.0.entry(id.clone()).or_default().add(paths);
         }
-    }
-}
-
-impl ExcerptFiles {
-    pub fn list(top: &Path) -> Self {
-        let entries = walkdir::WalkDir::new(top).into_iter().flatten();
-        let not_folders = entries.filter(|entry| !entry.file_type().is_dir());
-        let names = not_folders.map(|entry| files::relative(entry.path(), top)).collect();
-        Self { names, links: Links::find(top), references: Memo::default() }
     }
 }
 

@@ -90,6 +90,13 @@ impl Evaluator<'_> {
         self.open(ScopeKind::Module(module.into()), identity)
     }
 
+    pub fn module_scope(&self, scope: ScopeId) -> Option<Arc<ModuleScope>> {
+        match &self.scopes[scope.0].kind {
+            ScopeKind::Module(module) => Some(module.clone()),
+            _ => None,
+        }
+    }
+
     pub(super) fn open_template(
         &mut self,
         outer: ScopeId,

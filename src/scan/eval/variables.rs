@@ -105,6 +105,8 @@ impl Evaluator<'_> {
                         Assignments::File(Ok(file)) => {
                             Some(self.attributes(Context::new(CONSTANTS, file), file.body()).into())
                         }
+                        Assignments::ExtraEnvironment(variables) => Some(variables.clone()),
+                        Assignments::Flag { text, .. } => Some(text.as_str().into()),
                         _ => None,
                     });
                 }

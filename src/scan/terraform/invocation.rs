@@ -1,4 +1,4 @@
-//! The flags and variables that `init` is run with: `TF_CLI_ARGS`, and Terragrunt's `extra_arguments`.
+//! The flags and variables that the engine is run with: `TF_CLI_ARGS`, and Terragrunt's `extra_arguments`.
 
 use std::path::Path;
 
@@ -22,7 +22,7 @@ const TAKE_VALUES: [&str; 7] = [
     "from-module",
 ];
 
-/// An invocation is the flags and the variables with which Terragrunt runs `init`.
+/// An invocation is the flags and the variables with which the engine runs a command.
 #[derive(Default)]
 pub struct Invocation {
     pub flags: Vec<Flag>,
@@ -30,7 +30,7 @@ pub struct Invocation {
     pub environments: Vec<Value>,
 }
 
-/// A flag is one argument of `init`, if it can be known.
+/// A flag is one argument of the command, if it can be known.
 pub enum Flag {
     /// Its name has no dashes. The value may have holes.
     Known { name: String, value: String, place: Place },
@@ -54,6 +54,7 @@ impl Invocation {
 impl Reading<'_> {
     pub fn invocation(
         &mut self,
+        command: &str,
         unit: Option<ScopeId>,
         place: &Place,
     ) -> Result<Invocation, Cause> {
@@ -61,7 +62,7 @@ impl Reading<'_> {
         let mut extra = Vec::new();
         if let Some(unit) = unit {
             let folder = files::parent(&self.evaluator.own_layer(unit).file.path).to_owned();
-            for (place, settings) in self.extra_arguments(unit)? {
+            for (place, settings) in self.extra_arguments(command, unit)? {
                 extra.extend(
                     self.arguments_of(&settings, &folder)
                         .into_iter()
@@ -72,7 +73,8 @@ impl Reading<'_> {
             }
         }
         let mut arguments = Vec::new();
-        for name in ARGUMENT_VARIABLES {
+        for name in ARGUMENT_VARIABLES.map(|name| name.replace("init", command)) {
+            let name = name.as_str();
             let extra = environments
                 .iter()
                 .rev()
@@ -88,9 +90,13 @@ impl Reading<'_> {
         Ok(Invocation { flags: self.flags(arguments), environments })
     }
 
-    /// Returns the settings of the blocks that apply to `init`. Of two with one label, the winner
+    /// Returns the settings of the blocks that apply to the command. Of two with one label, the winner
     /// takes the loser's turn.
-    fn extra_arguments(&mut self, unit: ScopeId) -> Result<Vec<(Place, Members)>, Cause> {
+    fn extra_arguments(
+        &mut self,
+        command: &str,
+        unit: ScopeId,
+    ) -> Result<Vec<(Place, Members)>, Cause> {
         let layers = self.evaluator.layers(unit)?;
         let mut blocks: Vec<(&str, &ConfigLayer, Block)> = Vec::new();
         for layer in layers.iter().rev() {
@@ -113,7 +119,7 @@ impl Reading<'_> {
             let Some(commands) = block.body.attribute("commands") else { continue };
             let commands = self.evaluator.value(layer.context(), commands);
             let applies = match self.evaluator.known_texts(&commands, "the commands", &place) {
-                Ok(commands) => Decision::Made(commands.iter().any(|command| command == "init")),
+                Ok(commands) => Decision::Made(commands.iter().any(|listed| listed == command)),
                 Err(cause) => {
                     self.evaluator.decide(Fork::default().then(("extra_arguments", label)), cause)
                 }

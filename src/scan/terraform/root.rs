@@ -8,6 +8,7 @@ use crate::hcl::values::ScopeId;
 use crate::hcl::{Cause, Place};
 use crate::provider::Engine;
 use crate::provider::unit_lock::{self, Parsed, UnitLock};
+use crate::scan::carried::Job;
 use crate::scan::eval::{Assignments, Caller};
 use crate::scan::reading::Reading;
 use crate::scan::terragrunt::{CONFIGURATION, Content, Located, TESTS, Workspace};
@@ -29,14 +30,14 @@ impl Reading<'_> {
             }
         }
 
-        let invocation = self.invocation(unit, place);
+        let invocation = self.invocation("init", unit, place);
         let invocation = self.keep(invocation).unwrap_or_default();
         self.refuse_other_sources(&invocation);
         let caller = Caller::Root(self.assignments(workspace, &contents, unit, &invocation));
         let mut tree = ModuleTree::new(self, workspace);
         let located =
             Located { excerpt: workspace.excerpt().cloned(), ..Located::itself(&workspace.folder) };
-        let Some(root) = tree.visit(located, caller, None, place) else { return };
+        let Some(root) = tree.visit(located, caller, place) else { return };
         let tests =
             invocation.values("test-directory").last().map_or("tests", |(folder, _)| folder);
         if let Some(cause) = tree.reading.evaluator.hole_in(tests) {
@@ -54,9 +55,38 @@ impl Reading<'_> {
         if let Some(("readonly", place)) = invocation.values("lockfile").last() {
             self.findings.readonly_lock = Some(place.clone());
         }
-        for module in &in_use {
-            self.search(module, unit);
+        if !in_use.is_empty() {
+            let noted = self.evaluator.step_aside();
+            for assignments in self.assignments_of_job(workspace, &contents, unit, place) {
+                self.search(&in_use, &assignments, Job { workspace, unit });
+            }
+            self.evaluator.step_back(noted);
         }
+    }
+
+    /// Returns each set of values that the root module may get in the job, as paths are read later
+    /// than `init`.
+    fn assignments_of_job(
+        &mut self,
+        workspace: &Workspace,
+        contents: &BTreeMap<String, Content>,
+        unit: Option<ScopeId>,
+        place: &Place,
+    ) -> Vec<Vec<Assignments>> {
+        let plain = self.assignments(workspace, contents, unit, &Invocation::default());
+        let mut sets = vec![plain.clone()];
+        for command in ["init", "plan", "apply"] {
+            let invocation = self.invocation(command, unit, place).unwrap_or_default();
+            if !invocation.flags.is_empty() || !invocation.environments.is_empty() {
+                sets.push(self.assignments(workspace, contents, unit, &invocation));
+            }
+        }
+        // Without Terragrunt a job has its flags in no file, and a default is what they replace.
+        if unit.is_none() {
+            let by_a_flag = Assignments::Unknown(Cause::new(place.clone(), "the job may set it"));
+            sets.push([vec![by_a_flag], plain].concat());
+        }
+        sets
     }
 
     fn refuse_other_sources(&mut self, invocation: &Invocation) {

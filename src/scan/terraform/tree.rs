@@ -41,8 +41,6 @@ pub struct Visited {
     pub module: Module,
     files: Vec<Arc<File>>,
     scope: ScopeId,
-    /// This is the scope in which its calls' paths are worked out.
-    search_scope: ScopeId,
     excerpt: Option<Arc<Excerpt>>,
     /// This is where its relative sources start.
     folder: PathBuf,
@@ -114,15 +112,13 @@ impl<'t, 'a> ModuleTree<'t, 'a> {
         Cause { fork, ..cause }
     }
 
-    /// Reads the module and all that it calls. `parent` is the module that has the `caller`.
+    /// Reads the module and all that it calls.
     pub fn visit(
         &mut self,
         Located { folder, is_fetched, excerpt, .. }: Located,
         caller: Caller,
-        parent: Option<&Visited>,
         place: &Place,
     ) -> Option<Visited> {
-        let is_fetched = is_fetched || parent.is_some_and(|parent| parent.is_fetched);
         let key = (folder.clone(), excerpt.as_ref().map(|excerpt| excerpt.remote.clone()));
         let folder = folder.as_path();
         let canonical = self.reading.evaluator.disk.canonical(folder);
@@ -142,18 +138,6 @@ impl<'t, 'a> ModuleTree<'t, 'a> {
         let keeps_name = self.callers.is_empty() || self.workspace.is_copied(folder);
         let base = if keeps_name { folder.to_owned() } else { canonical.clone() };
         let files: Vec<Arc<File>> = parsed.iter().map(|parsed| parsed.file.clone()).collect();
-        let computed_before = self.computed;
-        let mut search_caller = caller.clone();
-        if let (Caller::Call { scope, .. }, Some(parent)) = (&mut search_caller, parent) {
-            *scope = parent.search_scope;
-        }
-        // A path from a linked folder goes by its name for the engines, and by its target for a shell.
-        let mut search_scope = None;
-        for own in BTreeSet::from([folder, canonical.as_path()]) {
-            search_scope = self
-                .prepare_search(&files, &search_caller, (own, excerpt.as_ref()), place)
-                .or(search_scope);
-        }
         let scope = self.reading.evaluator.open_module(ModuleScope {
             files: files.clone(),
             caller,
@@ -161,9 +145,17 @@ impl<'t, 'a> ModuleTree<'t, 'a> {
             path: (!is_fetched).then(|| files::relative(folder, &self.workspace.folder)),
             root: None,
         });
-        let search_scope = search_scope.unwrap_or(scope);
-        let visited =
-            Visited { module, files, scope, search_scope, excerpt, folder: base, is_fetched };
+        let computed_before = self.computed;
+        // A path from a linked folder goes by its name for the engines, and by its target for a shell.
+        for own in BTreeSet::from([folder, canonical.as_path()]) {
+            let own = self.reading.start_at(own, excerpt.as_ref());
+            let working = self.reading.start_at(&self.workspace.folder, self.workspace.excerpt());
+            if own.is_some() || working.is_some() {
+                self.computed += usize::from(carried::has_paths(&files));
+                self.in_use.push(ModuleInUse { scope, own, working, place: place.clone() });
+            }
+        }
+        let visited = Visited { module, files, scope, excerpt, folder: base, is_fetched };
 
         self.callers.push(canonical);
         for blocks in calls(&parsed) {
@@ -174,20 +166,6 @@ impl<'t, 'a> ModuleTree<'t, 'a> {
             self.finished.insert(key);
         }
         Some(visited)
-    }
-
-    /// Returns the scope of the search, if the module needs one.
-    fn prepare_search(
-        &mut self,
-        files: &[Arc<File>],
-        caller: &Caller,
-        own: (&Path, Option<&Arc<Excerpt>>),
-        place: &Place,
-    ) -> Option<ScopeId> {
-        let working = (self.workspace.folder.as_path(), self.workspace.excerpt());
-        let module = self.reading.module_in_use(files, caller, [own, working], place)?;
-        self.computed += usize::from(carried::has_paths(files));
-        Some(self.in_use.push_mut(module).scope)
     }
 
     /// The overrides come last.
@@ -232,7 +210,8 @@ impl<'t, 'a> ModuleTree<'t, 'a> {
                 .map(|(file, call)| (Arc::clone(file), call.body.clone()))
                 .collect(),
         };
-        self.visit(located, call, Some(caller), &place);
+        let is_fetched = caller.is_fetched || located.is_fetched;
+        self.visit(Located { is_fetched, ..located }, call, &place);
     }
 
     fn locate(&mut self, caller: &Visited, blocks: &Blocks) -> Result<(Located, Place), Cause> {

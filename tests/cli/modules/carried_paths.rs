@@ -83,10 +83,15 @@ fn a_path_in_the_configuration_is_carried_however_it_is_made() {
 fn scripts_templates_and_called_modules_are_followed_and_documents_are_not() {
     let run = running("sh ${path.module}/run.sh", "");
     let in_module = running("bin/run.sh", "working_dir = path.module");
+    let in_bin = running("sh ../run.sh", "working_dir = \"${path.module}/bin\"");
     let outside = running("${path.module}/../scripts/run.sh now", "");
     let template = reading(r#"templatefile("${path.module}/t/a.tftpl", { dir = path.module })"#);
     let json = r#"{"output": {"a": {"value": "${file(\"${path.module}/../rules/a.yaml\")}"}}}"#;
     for (files, folders) in [
+        (
+            &[("vpc/main.tf", &*in_bin), ("vpc/run.sh", "cat ../../rules/a.yaml")][..],
+            "rules/a.yaml vpc",
+        ),
         (
             &[("vpc/main.tf", &*run), ("vpc/run.sh", ". \"$(dirname \"$0\")/../scripts/lib.sh\"")]
                 [..],
@@ -230,4 +235,64 @@ fn a_stack_carries_its_units_and_what_terragrunt_rewrites_their_sources_to() {
     assert_carries(&lab, "units/a vpc", "");
     lab.close();
     lab.in_runner("cd unit; terragrunt stack run init --experiment cas").ok().never_says("WARN");
+}
+
+#[test]
+fn a_value_that_only_plan_and_apply_get_is_followed_or_asked_about() {
+    let module = "variable \"kind\" {\n  default = \"rules\"\n}\noutput \"a\" {\n  value = fileset(\"${path.module}/../${var.kind}\", \"*\")\n}\n";
+    for setting in [
+        r#"arguments = ["-var", "kind=policies"]"#,
+        r#"env_vars = { TF_VAR_kind = "policies" }"#,
+        r#"required_var_files = ["${get_terragrunt_dir()}/prod.tfvars"]"#,
+    ] {
+        let lab = with_repository(&[("vpc/main.tf", module)]);
+        lab.remove("unit/main.tf");
+        lab.write("unit/prod.tfvars", "kind = \"policies\"");
+        let more = format!("extra_arguments \"a\" {{\n commands = [\"apply\"]\n {setting}\n}}");
+        lab.write("unit/terragrunt.hcl", sourcing(&source("vpc"), &more));
+        assert_carries(&lab, "policies rules vpc", setting);
+    }
+
+    let lab = with_repository(&[("vpc/main.tf", module)]);
+    assert_carries(&lab, "rules vpc", "a module's own default");
+    let with_default = "variable \"kind\" {\n  default = \"rules\"\n}\n";
+    lab.write("unit/main.tf", passing("kind = var.kind") + with_default);
+    lab.tfbake("mirror").exits(2).says("main.tf:5").says("[[module]]");
+    lab.write("unit/terraform.tfvars", "kind = \"policies\"");
+    assert_carries(&lab, "policies vpc", "a value of the unit's");
+}
+
+#[test]
+fn a_units_own_script_and_an_output_with_the_modules_folder_are_followed() {
+    let lab = with_repository(&[("vpc/main.tf", &reading("path.module"))]);
+    let climbing = "output \"b\" {\n  value = file(\"${module.m.a}/../rules/a.yaml\")\n}\n";
+    lab.write("unit/main.tf", calling(&source("vpc")) + climbing);
+    let hook = "before_hook \"a\" {\n commands = [\"plan\"]\n execute = [\"sh\", \"./own.sh\"]\n}";
+    let generated = "generate \"a\" {\n path = \"a.sh\"\n if_exists = \"overwrite\"\n contents = \". ../scripts/lib.sh\"\n}";
+    lab.write("wrapped/terragrunt.hcl", sourcing(&source("vpc"), hook) + generated);
+    lab.write("wrapped/own.sh", "cat ../policies/read.json");
+    assert_carries(&lab, "policies/read.json rules/a.yaml scripts vpc", "");
+}
+
+#[test]
+fn what_the_job_never_reads_is_neither_carried_nor_asked_about() {
+    let names_others = "terraform plan -var-file=../customers/bank/prod.tfvars\ncd ..";
+    let validation = "variable \"b\" {\n validation {\n condition = !strcontains(var.b, \"../\")\n error_message = \"No ../\"\n}\n}";
+    for (main, folders) in [
+        (running("ls", "working_dir = path.module"), "vpc"),
+        (reading(r#"fileset(path.module, "*.json")"#), "vpc"),
+        (reading(r#"file("${path.module}/${timestamp()}.json")"#), "vpc"),
+        (reading(r#"file("${path.module}/user-data.sh")"#), "vpc"),
+        (running("sh ${path.module}/../scripts/lib.sh", ""), "scripts vpc"),
+        (validation.to_owned(), "vpc"),
+    ] {
+        let lab = with_repository(&[
+            ("vpc/main.tf", &main),
+            ("vpc/Makefile", names_others),
+            ("scripts/deploy.sh", names_others),
+            ("vpc/firewall.json", r#"{"search_string": "../"}"#),
+            ("vpc/user-data.sh", "cd app\n./install\ncd ..\necho \"see ../customers\""),
+        ]);
+        assert_carries(&lab, folders, &main);
+    }
 }
