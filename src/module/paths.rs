@@ -6,8 +6,8 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::support::files;
 use crate::support::phrase::long_listing;
+use crate::support::{files, limits};
 
 const EVERYTHING: &str = "**";
 
@@ -55,6 +55,11 @@ impl RepositoryPaths {
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    /// Tells whether these are more than one unit may use.
+    pub fn is_past_limit(&self) -> bool {
+        self.0.len() > limits::CARRIED_PATHS
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &str> {

@@ -20,6 +20,10 @@ pub fn changes(
     earlier: &ModulePins,
     services: &Services,
 ) -> Vec<(ModulePin, RepositoryPaths)> {
+    // The run stops at such a module, whose paths are not all known.
+    if units.iter().flat_map(|unit| &unit.unresolved).any(|cause| cause.unbaked.is_some()) {
+        return Vec::new();
+    }
     let mut changes = with_used_paths(units);
     let earlier_paths = |pin: &ModulePin| earlier.get(&pin.id).map(ModulePin::paths);
     let would_drop = |(pin, used): &(ModulePin, RepositoryPaths)| {

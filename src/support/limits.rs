@@ -31,6 +31,8 @@ pub const MODULE_BYTES: u64 = GIB;
 /// This limits the depth of folders, module calls, configuration reads and stacks.
 pub const NESTING: usize = 64;
 pub const FOLDER_LINKS: usize = 10_000;
+/// This limits the folders and files that a unit uses of one ref, each with all that it holds.
+pub const CARRIED_PATHS: usize = 1_000;
 pub const SUBMODULES: usize = 1_000;
 pub const MODULES_PER_UNIT: usize = 10_000;
 pub const UNITS_PER_STACK: usize = 50_000;

@@ -10,14 +10,17 @@ use super::batch::FetchBatch;
 use super::checksum::{Checksum, ChecksumSource};
 use super::fetcher::Fetcher;
 use super::pinning::{Pinning, Unpinned};
-use super::refusal::Unbaked;
+use super::refusal::{INCLUDE_HINT, Unbaked};
 use super::remote::Remote;
 use super::request::ModuleRequest;
 use super::unpack;
 use crate::cache::VerifiedFile;
 use crate::module::{ModuleId, ModulePin, RepositoryPaths};
 use crate::support::error::{Problem, problem};
-use crate::support::{files, parallel};
+use crate::support::{files, limits, parallel};
+
+/// Each pass follows one more step, and modules may be nested half as deep as this.
+const MOST_PASSES: usize = 2 * limits::NESTING;
 
 pub struct Downloads {
     pub fetcher: Fetcher,
@@ -27,7 +30,8 @@ pub struct Downloads {
     /// These are the paths that the passes have needed of each source.
     wanted: HashMap<Remote, RepositoryPaths>,
     /// It tells whether this pass has gone on without something that a batch brings.
-    pub is_pass_void: bool,
+    is_pass_void: bool,
+    passes: usize,
 }
 
 impl Downloads {
@@ -40,6 +44,7 @@ impl Downloads {
             next_batch: FetchBatch::default(),
             wanted,
             is_pass_void: false,
+            passes: 0,
         }
     }
 
@@ -77,6 +82,15 @@ impl Downloads {
     /// Puts a module that is here into the next batch, for the paths that are wanted of it.
     pub fn widen(&mut self, remote: &Remote, fetched: &FetchedModule, pinning: &Pinning) {
         self.is_pass_void = true;
+        if self.passes > MOST_PASSES {
+            let problem =
+                problem!("its paths lead on through more files than the limit of {MOST_PASSES}");
+            self.answers.insert(
+                remote.clone(),
+                Err(problem.hint(INCLUDE_HINT).caused_by(Unbaked::Refused)),
+            );
+            return;
+        }
         if self.next_batch.has(remote) {
             return;
         }
@@ -84,6 +98,13 @@ impl Downloads {
             Some((pin, request)) => self.request(remote, request, Some(pin.clone()), pinning),
             None => self.next_batch.unbaked.push((remote.clone(), fetched.paths.clone())),
         }
+    }
+
+    /// Ends a pass of the scan. Tells whether that is void, as it has lacked something.
+    pub fn end_pass(&mut self, pinning: &mut Pinning) -> bool {
+        self.passes += 1;
+        self.fetch_batch(pinning);
+        std::mem::take(&mut self.is_pass_void)
     }
 
     /// Puts a pin that has been read into the next batch, to have these folders and no others.
@@ -212,7 +233,7 @@ impl Downloads {
     }
 
     /// Fetches all that has been lacking.
-    pub fn fetch_batch(&mut self, pinning: &mut Pinning) {
+    fn fetch_batch(&mut self, pinning: &mut Pinning) {
         let askers = Vec::from_iter(self.next_batch.branches.iter().map(|(user, _)| user.clone()));
         let mut batch = std::mem::take(&mut self.next_batch).in_order();
         self.add_wanted(&mut batch);

@@ -38,7 +38,7 @@ pub use self::fetched::FetchedModule;
 use self::fetcher::Fetcher;
 use self::in_mirror::InMirror;
 pub use self::pinning::{Branches, Include, ModuleStore, Pinning, ReachableHosts, Unpinned};
-pub use self::refusal::Unbaked;
+pub use self::refusal::{INCLUDE_HINT, Unbaked};
 pub use self::releases::{ModulePublisher, ReleaseFinder, Releases};
 pub use self::remote::Remote;
 use self::request::ModuleRequest;
@@ -186,9 +186,7 @@ impl Modules {
 
     /// Fetches all that the pass has lacked. Tells whether there was any, so that the pass is void.
     pub fn fetch_wanted(&self) -> bool {
-        let Some(mut downloads) = self.downloads() else { return false };
-        downloads.fetch_batch(&mut lock(&self.pinning));
-        std::mem::take(&mut downloads.is_pass_void)
+        self.downloads().is_some_and(|mut downloads| downloads.end_pass(&mut lock(&self.pinning)))
     }
 
     /// Gives each of these pins these folders and no others, for all later passes.

@@ -9,6 +9,9 @@ const LFS_POINTER_START: &[u8] = b"version https://git-lfs.github.com/spec/v1";
 /// A pointer is shorter than this.
 pub const LFS_POINTER_BYTES: u64 = 1024;
 
+pub const INCLUDE_HINT: &str =
+    "name the folders that have them with [[module]] include in tfbake.toml";
+
 /// This cause says that a module fails by the rules of baking. No waiver covers that.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, thiserror::Error)]
 #[error("the module is not baked")]

@@ -18,10 +18,10 @@ pub use self::job::{Job, ModuleInUse};
 pub use self::reached::ExcerptFiles;
 use super::RemoteModule;
 use super::reading::Reading;
-use crate::fetch::module::{FetchedModule, PathLack, Remote, Unbaked};
+use crate::fetch::module::{FetchedModule, INCLUDE_HINT, PathLack, Remote, Unbaked};
 use crate::hcl::{Cause, Place};
 use crate::module::{ModuleId, Position, RepositoryPaths};
-use crate::support::files;
+use crate::support::{files, limits};
 
 /// These are the files by which the engines read a folder as a module.
 const CONFIGURATION: [&str; 4] = ["*.tf", "*.tf.json", "*.tofu", "*.tofu.json"];
@@ -110,25 +110,39 @@ impl Reading<'_> {
         mut paths: RepositoryPaths,
         place: &Place,
     ) -> Result<(), Cause> {
-        while !paths.is_whole() {
+        let mut newest = paths.clone();
+        while !newest.is_empty() && !paths.is_whole() {
             let files = self.evaluator.disk.excerpt_files(excerpt.top());
-            let mut more = paths.clone();
-            for (link, target) in files.links.met_by(&paths) {
-                more.insert(link);
-                if is_above(target, link) || excerpt.is_above_entry(target) {
+            let mut next = RepositoryPaths::default();
+            for (link, target) in files.links.met_by(&newest) {
+                let leads_up = is_above(target, link) || excerpt.is_above_entry(target);
+                if leads_up {
                     let place = self.evaluator.disk.start(&excerpt.top().join(link));
                     self.require_known(excerpt, target, &place);
-                } else {
-                    more.insert(target);
+                }
+                for path in [link].into_iter().chain((!leads_up).then_some(target)) {
+                    if !paths.is_past_limit() && !paths.covers(path) {
+                        paths.insert(path);
+                        next.insert(path);
+                    }
                 }
             }
-            if more == paths {
-                break;
-            }
-            paths = more;
+            newest = next;
         }
+        let mut is_past_limit = paths.is_past_limit();
         if let Some(pin) = excerpt.fetched.pins.first() {
-            self.findings.used_paths.0.entry(pin.id.clone()).or_default().add(&paths);
+            let used = self.findings.used_paths.0.entry(pin.id.clone()).or_default();
+            is_past_limit |= used.is_past_limit();
+            if !is_past_limit {
+                used.add(&paths);
+            }
+        }
+        if is_past_limit {
+            let limit = limits::CARRIED_PATHS;
+            let reason = format!("the module uses more than the limit of {limit} separate paths");
+            let cause = Cause::refusal_to_bake(excerpt.record.place.clone(), reason, INCLUDE_HINT);
+            self.fail(cause.clone());
+            return Err(cause);
         }
         let mut outcome = Ok(());
         for path in paths.iter() {

@@ -110,3 +110,22 @@ fn a_repository_is_refused_by_the_limit_that_it_is_past() {
         lab.tfbake("mirror").exits(2).says(limit);
     }
 }
+
+#[test]
+fn paths_that_never_end_are_refused_until_an_include_covers_them() {
+    for (links, limit) in [
+        ("for i in $(seq 1100); do ln -s ../data/$i vpc/$i; done", "limit of 1000 separate paths"),
+        (
+            "ln -s ../data/0 vpc/a; for i in $(seq 0 140); do ln -s $((i + 1)) data/$i; done",
+            "limit of 128",
+        ),
+    ] {
+        let lab = Lab::baking();
+        lab.in_repository(NET, &format!("mkdir vpc data; {links}"));
+        lab.commit(NET, &[("vpc/main.tf", ""), ("data/a", "")], "v1");
+        lab.write("unit/main.tf", calling(&format!("git::https://{NET}//vpc?ref=v1")));
+        lab.tfbake("mirror").exits(2).says(limit).says("[[module]] include");
+        lab.write("tfbake.toml", format!("[[module]]\nsource = '{NET}'\ninclude = ['data']"));
+        lab.tfbake("mirror").ok();
+    }
+}
