@@ -54,6 +54,9 @@ fn module(pin: &ModulePin) -> Value {
     };
     let mut properties = vec![json!({ "name": "tfbake:module", "value": pin.id.kind })];
     properties.extend(pin.commit.map(|commit| json!({ "name": "tfbake:commit", "value": commit })));
+    for path in pin.folders.iter().filter(|_| !pin.folders.is_whole()) {
+        properties.push(json!({ "name": "tfbake:folder", "value": path }));
+    }
     json!({
         "type": "library",
         "bom-ref": pin.path(),

@@ -118,13 +118,16 @@ fn licences_tools_and_added_files_are_listed() {
 }
 
 #[test]
-fn a_module_has_its_licence() {
+fn a_module_has_its_folders_and_the_licence_that_is_carried() {
     let lab = Lab::baking();
     let files = [("LICENSE", str::from_utf8(MIT).unwrap()), ("sub/main.tf", "")];
     lab.commit(NET, &files, "v1");
     lab.write("unit/main.tf", calling(&format!("git::https://{NET}//sub?ref=v1")));
+    lab.write("tfbake.toml", format!("[[module]]\nsource = '{NET}'\ninclude = ['LICENSE']"));
     lab.tfbake("mirror").ok();
     let bill = lab.tfbake("sbom provider-mirror").ok().json();
+    let folder = serde_json::json!({ "name": "tfbake:folder", "value": "sub" });
+    assert!(component(&bill, "org/net")["properties"].as_array().unwrap().contains(&folder));
     assert_eq!(component(&bill, "org/net")["licenses"][0]["license"]["id"], "MIT");
 }
 
