@@ -63,7 +63,8 @@ impl Reading<'_> {
                 let excerpt = self.fetch(written, &context, &remote, &subfolder)?;
                 self.use_entry(&excerpt, written.place)?;
                 let package = excerpt.fetched.folder();
-                let folder = module::descend(&package, &subfolder).map_err(fail)?;
+                let folder = module::descend(&package, &subfolder)
+                    .map_err(|reason| Cause { is_failed_fetch: true, ..fail(reason) })?;
                 let excerpt = (!excerpt.entry.is_empty()).then(|| excerpt.into());
                 Ok(Located { package, folder, is_fetched: true, excerpt })
             }
