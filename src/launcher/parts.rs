@@ -43,7 +43,8 @@ impl Launch<'_> {
     /// Names each path that a unit needs and the mirror lacks, and drops copies of other parts. It
     /// never stops the program.
     pub fn mind_parts(&self) {
-        if self.baked.pins.iter().all(|pin| pin.folders.is_whole()) {
+        // A pin that is whole today may have been a part at the last run.
+        if self.baked.pins.iter().all(|pin| pin.commit.is_none()) {
             return;
         }
         let units = std::thread::scope(|scope| {
@@ -120,13 +121,17 @@ impl Launch<'_> {
         let folder = self.data_folder(unit);
         let record = fs::read(folder.join(RECORD)).unwrap_or_default();
         let mut parts: Parts = serde_json::from_slice(&record).unwrap_or_default();
-        // A stack makes its units' folders after the first record could have been written.
-        let mut has_other_part = record.is_empty() && !unit.is_real;
+        let mut has_other_part = false;
         for pin in self.baked.pins.iter() {
             let earlier = parts.remove(&pin.id.to_string());
             has_other_part |= earlier.is_some_and(|earlier| earlier != pin.sha256);
             parts.extend((!pin.folders.is_whole()).then(|| (pin.id.to_string(), pin.sha256)));
         }
+        if record.is_empty() && parts.is_empty() {
+            return Ok(());
+        }
+        // A stack makes its units' folders after the first record could have been written.
+        has_other_part |= record.is_empty() && !unit.is_real;
         if has_other_part && self.is_terragrunt() {
             // The copies stay, as one may have the unit's state.
             let entries = walkdir::WalkDir::new(&folder).into_iter().flatten();

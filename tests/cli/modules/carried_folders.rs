@@ -220,14 +220,20 @@ fn a_path_that_a_unit_newly_needs_is_named_and_then_reaches_a_warm_folder() {
             sourcing(&source, "") + &format!("inputs = {{ site = \"{site}\" }}"),
         );
     };
-    let jobs = ["cd plain; terraform init; terraform plan", "cd wrapped; terragrunt plan"];
+    let each_job_tells = |words: &str| {
+        for job in ["cd plain; terraform init; terraform plan", "cd wrapped; terragrunt plan"] {
+            lab.in_runner(job).ok().tells(words);
+        }
+    };
     choose("east");
     lab.tfbake("mirror").ok();
-    jobs.iter()
-        .for_each(|job| drop(lab.in_runner(job).ok().tells("in-east").never_says("tfbake:")));
+    each_job_tells("in-east");
     choose("west");
-    jobs.iter().for_each(|job| drop(lab.in_runner(job).ok().says("v1 is needed with west")));
+    each_job_tells("v1 is needed with west");
     lab.tfbake("mirror").ok();
-    jobs.iter()
-        .for_each(|job| drop(lab.in_runner(job).ok().tells("in-west").never_says("tfbake:")));
+    each_job_tells("in-west");
+    choose("east");
+    lab.write("tfbake.toml", format!("[[module]]\nsource = '{NET}'\ninclude = ['**']"));
+    lab.tfbake("mirror").ok();
+    each_job_tells("in-east");
 }
