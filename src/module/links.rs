@@ -17,8 +17,7 @@ impl Links {
         let mut links = BTreeMap::new();
         for entry in WalkDir::new(top).into_iter().flatten().filter(|it| it.path_is_symlink()) {
             let name = files::relative(entry.path(), top);
-            let folder = name.rsplit_once('/').map_or("", |(folder, _)| folder);
-            let target = entry.path().read_link().ok().and_then(|it| within(folder, &it));
+            let target = entry.path().read_link().ok().and_then(|it| within(folder_of(&name), &it));
             links.extend(
                 target.map(|target| (name.clone(), RepositoryPaths::path_of_subfolder(&target))),
             );
@@ -34,6 +33,11 @@ impl Links {
         let links = self.0.iter().map(|(link, target)| (link.as_str(), target.as_str()));
         links.filter(|(link, _)| folders.covers(link) || folders.passes_through(link.as_ref()))
     }
+}
+
+/// Returns the folder that has this path of a repository. It is empty for the top.
+pub fn folder_of(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(folder, _)| folder)
 }
 
 /// Returns where a relative path leads from a repository's `folder`, unless it leaves the repository.

@@ -27,6 +27,10 @@ pub struct FetchBatch {
 type Outcomes<T> = Vec<Result<T, Problem>>;
 
 impl FetchBatch {
+    pub fn is_empty(&self) -> bool {
+        self.unbaked.is_empty() && self.branches.is_empty() && self.bakes.is_empty()
+    }
+
     pub fn has(&self, remote: &Remote) -> bool {
         self.unbaked.iter().any(|(other, _)| other == remote)
             || self.bakes.iter().any(|(user, _)| user == remote)

@@ -234,6 +234,9 @@ impl Downloads {
 
     /// Fetches all that has been lacking.
     fn fetch_batch(&mut self, pinning: &mut Pinning) {
+        if self.next_batch.is_empty() {
+            return;
+        }
         let askers = Vec::from_iter(self.next_batch.branches.iter().map(|(user, _)| user.clone()));
         let mut batch = std::mem::take(&mut self.next_batch).in_order();
         self.add_wanted(&mut batch);

@@ -11,6 +11,8 @@ mod read;
 pub mod tree;
 mod write;
 
+use sha1::{Digest as _, Sha1};
+
 pub use self::read::Pack;
 pub use self::write::PackWriter;
 
@@ -25,6 +27,11 @@ pub enum ObjectKind {
 }
 
 impl ObjectKind {
+    /// Starts the hash that is the id of such an object, once it has been given the content.
+    fn hasher(self, size: u64) -> Sha1 {
+        Sha1::new_with_prefix(format!("{} {size}\0", self.name()))
+    }
+
     pub const ALL: [Self; 3] = [Self::Commit, Self::Tree, Self::Blob];
 
     pub fn name(self) -> &'static str {

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use sha1::{Digest as _, Sha1};
+use sha1::Digest as _;
 
 use super::ObjectKind;
 use super::tree::Mode;
@@ -59,6 +59,5 @@ fn add_tree(files: Vec<(&Path, &PartialFile)>, out: &mut Vec<(ObjectKind, Vec<u8
 }
 
 pub fn id_of(kind: ObjectKind, content: &[u8]) -> ObjectId {
-    let hasher = Sha1::new_with_prefix(format!("{} {}\0", kind.name(), content.len()));
-    ObjectId(hasher.chain_update(content).finalize().into())
+    ObjectId(kind.hasher(content.len() as u64).chain_update(content).finalize().into())
 }

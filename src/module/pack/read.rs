@@ -73,7 +73,7 @@ impl Pack {
         }
         ensure!(size <= limits::MODULE_BYTES, files::too_large(limits::MODULE_BYTES));
         let offset = self.file.stream_position()?;
-        let mut hasher = Sha1::new_with_prefix(format!("{} {size}\0", kind.name()));
+        let mut hasher = kind.hasher(size);
         let found = hash_all(ZlibDecoder::new(&mut self.file).take(size + 1), &mut hasher)?;
         ensure!(found == size, "an object has the wrong size");
         self.objects.insert(ObjectId(hasher.finalize().into()), Object { kind, size, offset });

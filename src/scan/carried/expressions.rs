@@ -147,9 +147,9 @@ pub fn in_string(string: &str) -> Vec<Reference> {
 fn settings(files: &[Arc<File>]) -> Vec<Setting<'_>> {
     let mut settings = Vec::new();
     for file in files {
-        let kinds = Vec::from_iter(file.body().items.iter().map(|item| item.name.as_str()));
+        let kinds = file.body().items.iter().map(|item| item.name.as_str());
         let mut seen = HashSet::new();
-        for kind in kinds.into_iter().filter(|kind| seen.insert(*kind)) {
+        for kind in kinds.filter(|kind| seen.insert(*kind)) {
             let labels = match kind {
                 "resource" | "data" | "ephemeral" => 2,
                 "module" | "variable" | "output" | "provider" | "check" => 1,

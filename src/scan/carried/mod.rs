@@ -18,13 +18,11 @@ pub use self::job::{Job, ModuleInUse};
 pub use self::reached::ExcerptFiles;
 use super::RemoteModule;
 use super::reading::Reading;
+use super::terragrunt::CONFIGURATION;
 use crate::fetch::module::{FetchedModule, INCLUDE_HINT, PathLack, Remote, Unbaked};
 use crate::hcl::{Cause, Place};
 use crate::module::{ModuleId, Position, RepositoryPaths};
 use crate::support::{files, limits};
-
-/// These are the files by which the engines read a folder as a module.
-const CONFIGURATION: [&str; 4] = ["*.tf", "*.tf.json", "*.tofu", "*.tofu.json"];
 
 /// These are the paths that units use of each baked module.
 #[derive(Clone, Default)]
@@ -99,7 +97,8 @@ impl Reading<'_> {
             return self.use_paths(excerpt, RepositoryPaths::of(&path), place);
         }
         self.require_known(excerpt, &path, place);
-        let patterns = CONFIGURATION.map(|name| Path::new(&path).join(name).display().to_string());
+        let pattern = |ending| Path::new(&path).join(format!("*{ending}")).display().to_string();
+        let patterns = Vec::from_iter(CONFIGURATION.all().map(pattern));
         self.use_paths(excerpt, patterns.iter().map(String::as_str).collect(), place)
     }
 

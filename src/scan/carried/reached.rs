@@ -9,7 +9,7 @@ use super::search::{Search, Start};
 use super::{Excerpt, text};
 use crate::hcl::Place;
 use crate::module::RepositoryPaths;
-use crate::module::links::{self, Links};
+use crate::module::links::{self, Links, folder_of};
 use crate::scan::is_configuration;
 use crate::scan::memo::Memo;
 use crate::scan::terragrunt::Content;
@@ -219,10 +219,6 @@ impl Search<'_, '_> {
             self.module.starts().any(has_it) && start.excerpt.top().join(&path).exists()
         })
     }
-}
-
-fn folder_of(path: &str) -> &str {
-    path.rsplit_once('/').map_or("", |(folder, _)| folder)
 }
 
 fn name_of(path: &str) -> &str {

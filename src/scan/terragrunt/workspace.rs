@@ -256,6 +256,11 @@ pub fn is_override(stem: &str) -> bool {
 }
 
 impl Endings {
+    /// Returns those of both engines.
+    pub fn all(self) -> impl Iterator<Item = &'static str> {
+        self.0.into_iter().flat_map(|(terraforms, tofus)| [terraforms, tofus])
+    }
+
     /// Returns the name without its ending, if `engine` reads such a file. Dot files are editors'
     /// leftovers.
     pub fn stem(self, name: &str, engine: Engine) -> Option<&str> {
