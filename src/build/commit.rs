@@ -95,13 +95,13 @@ fn mind_others_folders(next: &NextLock, mirror: &Mirror, progress: &Progress) ->
         let Some(own) = next.used_modules.get(&held.id) else { continue };
         let Some(lost) = held.lost_to(own) else { continue };
         let loss = format!("the mirror directory has {lost} of {}, and this run does not", held.id);
-        let cure = "if another project uses the directory, give both the same folders with \
+        let fix = "if another project uses the directory, give both the same folders with \
                     [[module]] include, or a directory each";
         ensure!(
             held.paths().covers_all(&own.paths()),
-            problem!("{loss}").hint(format!("{cure}; otherwise --prune goes on"))
+            problem!("{loss}").hint(format!("{fix}; otherwise --prune goes on"))
         );
-        progress.warn(&format!("{loss}, so that is dropped; {cure}"));
+        progress.warn(&format!("{loss}, so that is dropped; {fix}"));
     }
     Ok(())
 }

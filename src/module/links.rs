@@ -25,7 +25,7 @@ impl Links {
         Self(links)
     }
 
-    /// Returns those that lie in the folders, or on the way to one.
+    /// Returns those that are in the folders, or on the way to one.
     pub fn met_by<'a>(
         &'a self,
         folders: &'a RepositoryPaths,

@@ -35,7 +35,7 @@ impl RepositoryPaths {
         Self::from_iter([path])
     }
 
-    /// Returns the folder that what follows a source's `//` certainly lies in.
+    /// Returns the folder that what follows a source's `//` certainly is in.
     pub fn path_of_subfolder(subfolder: &str) -> String {
         let mut names = Vec::new();
         for name in subfolder.split('/') {

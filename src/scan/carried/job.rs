@@ -16,7 +16,7 @@ use crate::scan::terragrunt::Workspace;
 /// This stands for a folder that is in no excerpt.
 const ELSEWHERE: &str = "/elsewhere";
 
-/// This is one call of a module that lies in an excerpt, or that runs in one.
+/// This is one call of a module that is in an excerpt, or that runs in one.
 pub struct ModuleInUse {
     pub scope: ScopeId,
     pub own: Option<Start>,
