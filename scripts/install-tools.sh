@@ -8,7 +8,7 @@ export PATH=$tools/bin:$PATH:/usr/sbin
 
 missing=""
 for pair in docker-registry:docker-registry nginx:nginx-light busybox:busybox-static gpg:gnupg git:git \
-  shellcheck:shellcheck umoci:umoci openssl:openssl ps:procps; do
+  shellcheck:shellcheck umoci:umoci openssl:openssl ps:procps perl:perl script:bsdutils curl:curl; do
   command -v "${pair%:*}" >/dev/null || missing="$missing ${pair#*:}"
 done
 if [ -n "$missing" ]; then
@@ -26,7 +26,9 @@ fi
 programs="terraform opentofu terragrunt skopeo crane cosign syft actionlint check-jsonschema cyclonedx-python-lib"
 # Apart and without their dependencies, which would hold terraform at an old version and hide the system's git.
 apart="terraform-provider-random gitea=1.25.5"
-[ "$(cat "$tools/ready" 2>/dev/null)" = "$programs $apart" ] && exit
+# The oldest Terragrunt that is supported, and one of the last before 1.0.
+terragrunts="0.67.16 0.85.1"
+[ "$(cat "$tools/ready" 2>/dev/null)" = "$programs $apart $terragrunts" ] && exit
 if ! conda=$(command -v micromamba || command -v mamba || command -v conda); then
   echo "NOT INSTALLED: $programs $apart (that needs micromamba, mamba or conda)" >&2
   exit
@@ -37,4 +39,8 @@ rm -rf "$tools"
 # shellcheck disable=SC2086
 "$conda" create --yes --quiet --override-channels --channel conda-forge --prefix "$tools/apart" --no-deps $apart
 ln -s ../apart/bin/gitea "$tools/bin/gitea"
-echo "$programs $apart" >"$tools/ready"
+for version in $terragrunts; do
+  "$conda" create --yes --quiet --override-channels --channel conda-forge --prefix "$tools/$version" --no-deps "terragrunt=$version"
+  ln -s "../$version/bin/terragrunt" "$tools/bin/terragrunt-$version"
+done
+echo "$programs $apart $terragrunts" >"$tools/ready"

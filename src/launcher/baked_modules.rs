@@ -21,6 +21,7 @@ pub const TO_ADD_IT: &str = "to add it, run `tfbake build` or `tfbake mirror` on
                              its source can be reached, and use the result";
 
 /// The baked modules are those of one mirror directory.
+#[derive(Clone)]
 pub struct BakedModules {
     pub folder: PathBuf,
     pub pins: ModulePins,

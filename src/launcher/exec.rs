@@ -8,33 +8,31 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 
 use super::baked_modules::{BakedModules, MIRROR_VARIABLE};
-use super::helper::Helper;
-use super::variables::Variables;
-use super::{DEFAULT_PATH, PROGRAMS, program, routes, search, session};
+use super::helper::{self, Helper};
+use super::session::Session;
+use super::{DEFAULT_PATH, PROGRAMS, program, search};
 use crate::mirror::cli_config;
 use crate::module::ModuleKind;
 use crate::provider::hcl_string;
 
-/// Returns only if the program could not be started. `mirror` is absolute.
+/// `mirror` is absolute.
 pub fn exec(mirror: &Path, program: &OsStr, arguments: &[OsString]) -> Result<ExitCode> {
-    let mut variables = Variables::of_process();
-    session::leave(&mut variables);
-    variables.set(MIRROR_VARIABLE, mirror);
-    let baked = BakedModules::load(&variables)?;
-    let helper = Helper::start(&variables)?;
+    let mut session = Session::new();
+    session.variables.set(MIRROR_VARIABLE, mirror);
+    let baked = BakedModules::load(&session.variables)?;
 
-    let config = helper.folder.join("terraformrc");
+    let config = session.folder()?.join("terraformrc");
     let providers = cli_config::render(mirror.to_str().context("the mirror's path is not UTF-8")?);
-    std::fs::write(&config, providers + &host_blocks(&baked, &helper))?;
-    variables.set("TF_CLI_CONFIG_FILE", config);
-    variables.set("CHECKPOINT_DISABLE", "1");
+    std::fs::write(&config, providers + &host_blocks(&baked, session.helper(&baked)?))?;
+    session.variables.set("TF_CLI_CONFIG_FILE", config);
+    session.variables.set("CHECKPOINT_DISABLE", "1");
 
     // Terragrunt chooses its engine by which it finds, so no link may stand for a missing one.
     let mut installed = PROGRAMS.to_vec();
-    installed.retain(|name| search::real_program(name.as_ref(), &variables).is_ok());
-    let links = helper.link("bin", &installed)?;
-    variables.set("PATH", variables.list_with("PATH", &links, DEFAULT_PATH));
-    program::launch(program, arguments, variables)
+    installed.retain(|name| search::real_program(name.as_ref(), &session.variables).is_ok());
+    let links = session.link("bin", &installed)?;
+    session.variables.set("PATH", session.variables.list_with("PATH", &links, DEFAULT_PATH));
+    program::launch(program, arguments, session)
 }
 
 /// On macOS, Go takes no certificate from a variable. These lead the engines to the baked
@@ -43,7 +41,7 @@ fn host_blocks(baked: &BakedModules, helper: &Helper) -> String {
     let registries = baked.pins.iter().filter(|pin| pin.id.kind == ModuleKind::Registry);
     let hosts: BTreeSet<&str> = registries.map(|pin| pin.id.host()).collect();
     let block = |host: &str| {
-        let services = routes::services(&format!("http://{}", helper.address), host);
+        let services = helper::services(&format!("http://{}", helper.address), host);
         let lines: String = services
             .iter()
             .map(|(name, url)| format!("    {} = {}\n", hcl_string(name), hcl_string(url)))

@@ -10,11 +10,9 @@ mod helper;
 mod notes;
 mod parts;
 mod program;
-mod proxy;
-mod routes;
 mod search;
 mod session;
-mod upstream;
+mod supervisor;
 mod variables;
 
 use std::ffi::OsString;
@@ -25,6 +23,7 @@ use anyhow::{Context, Result};
 
 pub use self::search::DEFAULT_PATH;
 use self::search::NotOnPath;
+use self::session::Session;
 use self::variables::Variables;
 use crate::support::environment::Environment;
 use crate::support::error;
@@ -55,14 +54,16 @@ pub fn run_if_linked() -> Option<ExitCode> {
     let mut arguments = std::env::args_os();
     let own_name = PathBuf::from(arguments.next()?);
     let arguments: Vec<OsString> = arguments.collect();
+    if let Some(outcome) = supervisor::run_role(&arguments) {
+        return Some(outcome.unwrap_or_else(fail));
+    }
     let outcome = match own_name.file_name()?.to_str()? {
         name if PROGRAMS.contains(&name) => {
-            program::launch(name.as_ref(), &arguments, Variables::of_process())
+            program::launch(name.as_ref(), &arguments, Session::new())
         }
         name if Path::new(LAUNCH_LINK).ends_with(name) => launch_first(&arguments),
         git::WRAPPER_NAME => git::wrap(arguments),
         git::REMOTE_NAME => git::serve_remote(&arguments),
-        helper::NAME => helper::run(&arguments),
         _ => return None,
     };
     Some(outcome.unwrap_or_else(fail))
@@ -82,7 +83,7 @@ pub fn find_program(name: &str) -> Option<PathBuf> {
 
 fn launch_first(arguments: &[OsString]) -> Result<ExitCode> {
     let (program, rest) = arguments.split_first().context("name the program to launch")?;
-    program::launch(program, rest, Variables::of_process())
+    program::launch(program, rest, Session::new())
 }
 
 /// Tells the user why the real program was not started.

@@ -1,5 +1,5 @@
 //! The launcher's words to the user. The engines hide most of what git and registries say, so the
-//! helper, which shares the program's standard error, prints for all.
+//! launcher, which shares the program's standard error, prints for all.
 
 use std::collections::HashSet;
 use std::io::{self, Read, Write};
@@ -12,7 +12,7 @@ use crate::support::{files, limits, parallel};
 
 const SOCKET: &str = "notes";
 
-/// These are the notes of one helper. Each is printed once, as programs try again when they fail.
+/// These are the notes of one session. Each is printed once, as programs try again when they fail.
 #[derive(Default)]
 pub struct Notes(Mutex<HashSet<String>>);
 
@@ -23,7 +23,7 @@ impl Notes {
         }
     }
 
-    /// Takes the notes of other processes, on a socket in the helper's private folder.
+    /// Takes the notes of other processes, on a socket in the session's private folder.
     pub fn listen(self: Arc<Self>, folder: &Path) {
         // A socket's path may be too long. Senders then print for themselves.
         let Ok(listener) = UnixListener::bind(folder.join(SOCKET)) else { return };
@@ -37,13 +37,13 @@ impl Notes {
     }
 }
 
-/// Sends a note to the helper that has this folder. It returns once the note is printed.
+/// Sends a note to the launcher that has this folder. It returns once the note is printed.
 pub fn send(note: &str, folder: Option<&Path>) {
     let deliver = |folder: &Path| {
-        let mut helper = UnixStream::connect(folder.join(SOCKET))?;
-        helper.write_all(note.as_bytes())?;
-        helper.shutdown(Shutdown::Write)?;
-        helper.read_to_end(&mut Vec::new())
+        let mut launcher = UnixStream::connect(folder.join(SOCKET))?;
+        launcher.write_all(note.as_bytes())?;
+        launcher.shutdown(Shutdown::Write)?;
+        launcher.read_to_end(&mut Vec::new())
     };
     if folder.is_none_or(|folder| deliver(folder).is_err()) {
         print(note);

@@ -1,37 +1,28 @@
-//! Starts the real terraform, tofu or terragrunt in the launcher's own place.
+//! Starts the real terraform, tofu or terragrunt.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::baked_modules::BakedModules;
 use super::parts::Launch;
-use super::variables::Variables;
-use super::{search, session};
+use super::search;
+use super::session::Session;
 
-/// Returns only if the program could not be started. Once it runs it is this very process, so its
-/// status, its signals and its streams need no passing on.
-pub fn launch(
-    program: &OsStr,
-    arguments: &[OsString],
-    mut variables: Variables,
-) -> Result<ExitCode> {
-    // Terragrunt's session must not reach an engine's `apply`, and `init` gets one of its own.
-    session::leave(&mut variables);
-    let real = search::real_program(program, &variables)?;
+pub fn launch(program: &OsStr, arguments: &[OsString], mut session: Session) -> Result<ExitCode> {
+    let real = search::real_program(program, &session.variables)?;
     if installs_modules(Path::new(program), arguments) {
-        let baked = BakedModules::load(&variables)?;
+        let baked = &BakedModules::load(&session.variables)?;
         if !baked.pins.is_empty() {
-            let scratch = &session::enter(&baked, &mut variables)?.join("parts");
-            let (program, baked, variables) = (Path::new(program), &baked, &variables);
+            session.offer_modules(baked)?;
+            let scratch = &session.folder()?.join("parts");
+            let (program, variables) = (Path::new(program), &session.variables);
             Launch { program, arguments, baked, variables, scratch }.mind_parts();
         }
     }
-    let failure = variables.command(&real).args(arguments).exec();
-    Err(failure).with_context(|| format!("cannot run {}", real.display()))
+    session.run(&real, arguments)
 }
 
 fn installs_modules(program: &Path, arguments: &[OsString]) -> bool {

@@ -23,7 +23,6 @@ pub struct Args {
 }
 
 impl Args {
-    /// Returns only if the program could not be started.
     pub fn run(self, settings: &Settings) -> Result<ExitCode> {
         let mirror = settings.mirror_path(self.mirror.as_deref());
         ensure!(

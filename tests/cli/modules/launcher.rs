@@ -1,14 +1,14 @@
 //! The launcher and `tfbake exec` change nothing but where modules come from.
 
+use crate::support::Lab;
 use crate::support::gateway::Gateway;
 use crate::support::job::{calling, sourcing, widget};
 use crate::support::library::{NET, saying};
 use crate::support::server::{Server, basic};
-use crate::support::{Lab, wait_until};
 use crate::upstream::http::Response;
 
 /// Its unit calls one registry module, which is baked.
-fn baked() -> Lab {
+pub fn baked() -> Lab {
     let lab = Lab::baking();
     lab.upstream.publish_module("acme/net/any", "1.0.0", &saying("net"));
     lab.write("unit/main.tf", calling("acme/net/any"));
@@ -96,42 +96,6 @@ fn only_init_sees_a_changed_environment_even_below_terragrunt() {
         [lab.read("bare.env"), lab.read("bare.env")]
     );
     assert!(lab.read("init.env").contains("\nHTTPS_PROXY=http://127.0.0.1:"));
-}
-
-#[test]
-fn the_program_keeps_its_process_its_streams_and_its_status() {
-    let lab = baked();
-    lab.write_script("../bin/terraform", "echo $$; cat; echo said >&2; exit 42");
-    let job = "echo $$; exec tfbake exec -- terraform init <<< typed";
-    let said = lab.sh(job).exits(42);
-    let id = said.stdout.lines().next().unwrap();
-    assert_eq!(
-        (said.stdout.as_str(), said.stderr.as_str()),
-        (&*format!("{id}\n{id}\ntyped\n"), "said\n")
-    );
-    lab.tfbake("exec -- tfbake --version").ok().prints("tfbake ");
-    lab.write("../a:b/file", "");
-    let search = lab.tfbake("exec -- sh -c").arg("command -v terraform");
-    search.env("TMPDIR", lab.path("../a:b")).ok().prints("tfbake-launcher-");
-    lab.tfbake("exec -- absent").exits(127).says("absent is not on PATH");
-    lab.tfbake("exec --mirror absent -- true").exits(2).says("absent is not a mirror directory");
-}
-
-#[test]
-fn no_helper_outlives_a_killed_program_and_no_key_is_on_disk() {
-    let lab = baked();
-    lab.write_script("../bin/terraform", "echo $HTTPS_PROXY > new; mv new proxy; exec sleep 60");
-    std::fs::create_dir(lab.path("../tmp")).unwrap();
-    let running = lab.tfbake("exec -- terraform init").env("TMPDIR", lab.path("../tmp")).start();
-    wait_until("the program runs", || lab.exists("proxy"));
-    let address = lab.read("proxy").trim().replace("http://", "");
-    assert!(std::net::TcpStream::connect(&address).is_ok());
-    lab.assert_stored_nowhere("PRIVATE KEY", &["../tmp"]);
-    drop(running);
-    wait_until("the helpers have gone", || {
-        std::net::TcpStream::connect(&address).is_err()
-            && lab.path("../tmp").read_dir().unwrap().count() == 0
-    });
 }
 
 #[test]

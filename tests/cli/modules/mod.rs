@@ -10,6 +10,7 @@ mod git_processes;
 mod git_sources;
 mod http_sources;
 mod launcher;
+mod launcher_processes;
 mod module_audits;
 mod module_diffs;
 mod module_limits;

@@ -18,6 +18,7 @@ macro_rules! needs {
 pub const DOCKER: &str = "a Docker engine";
 pub const CONTAINERD: &str = "containerd, or the right to start it";
 pub const SMALL_DISK: &str = "the right to mount a small file system";
+pub const PID_NAMESPACE: &str = "the right to make a PID namespace";
 /// These two are files of packages, found by the start of their names.
 pub const RANDOM_PROVIDER: &str = "terraform-provider-random_";
 pub const CYCLONEDX_SCHEMA: &str = "bom-1.6.";
@@ -70,6 +71,7 @@ fn is_here(tool: &str) -> bool {
         }
         CONTAINERD => succeeds("sh", &["-c", "test $(id -u) = 0 && containerd -v && ctr -v"]),
         SMALL_DISK => succeeds("unshare", &["-rm", "mount", "-t", "tmpfs", "none", "/tmp"]),
+        PID_NAMESPACE => succeeds("unshare", &["-rpf", "--mount-proc", "true"]),
         _ => find(tool).is_some(),
     }
 }
@@ -83,7 +85,9 @@ pub fn are_here(tools: &[&str]) -> bool {
     let reason = format!("this machine lacks {}", missing.join(", "));
     if env::var_os("TFBAKE_REQUIRE_TOOLS").is_some() {
         assert!(
-            missing.iter().all(|tool| [DOCKER, CONTAINERD, SMALL_DISK].contains(tool)),
+            missing
+                .iter()
+                .all(|tool| [DOCKER, CONTAINERD, SMALL_DISK, PID_NAMESPACE].contains(tool)),
             "{reason}"
         );
     }

@@ -12,8 +12,8 @@ use hyper::{Response, StatusCode, Uri};
 use reqwest::Body;
 use serde_json::{Value, json};
 
-use super::baked_modules::BakedModules;
-use super::notes::Notes;
+use crate::launcher::baked_modules::BakedModules;
+use crate::launcher::notes::Notes;
 use crate::module::{ModuleId, ModuleKind, ModulePin};
 use crate::net::Url;
 use crate::provider::Version;
