@@ -41,7 +41,7 @@ fn host_blocks(baked: &BakedModules, helper: &Helper) -> String {
     let registries = baked.pins.iter().filter(|pin| pin.id.kind == ModuleKind::Registry);
     let hosts: BTreeSet<&str> = registries.map(|pin| pin.id.host()).collect();
     let block = |host: &str| {
-        let services = helper::services(&format!("http://{}", helper.address), host);
+        let services = helper::services(&helper.door.direct_url(), host);
         let lines: String = services
             .iter()
             .map(|(name, url)| format!("    {} = {}\n", hcl_string(name), hcl_string(url)))

@@ -10,21 +10,15 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use super::baked_modules::BakedModules;
-use super::helper::Helper;
+use super::helper::{self, Helper};
 use super::notes::Notes;
 use super::supervisor::{self, Janitor};
 use super::variables::Variables;
 use super::{DEFAULT_PATH, git, own_binary, search};
-use crate::net::{Proxies, Proxy, Url};
 use crate::support::files;
 
 /// This is the session's folder.
 pub const FOLDER_VARIABLE: &str = "TFBAKE_LAUNCHER_SESSION";
-/// This is all that a session may change about HTTP.
-pub const HTTP_VARIABLES: [&str; 5] =
-    ["HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "no_proxy", "SSL_CERT_DIR"];
-/// This is where Go looks while SSL_CERT_DIR is unset.
-const SYSTEM_CERTIFICATES: &str = "/etc/ssl/certs:/etc/pki/tls/certs";
 
 /// Its folder and its helper are made when they are first needed.
 pub struct Session {
@@ -39,7 +33,8 @@ impl Session {
     /// and `init` gets one of its own.
     pub fn new() -> Self {
         let mut variables = Variables::of_process();
-        for name in HTTP_VARIABLES.into_iter().chain(["PATH", FOLDER_VARIABLE]) {
+        helper::leave(&mut variables);
+        for name in ["PATH", FOLDER_VARIABLE] {
             variables.restore(name);
         }
         Self { variables, janitor: None, helper: None, notes: Arc::default() }
@@ -62,8 +57,7 @@ impl Session {
     }
 
     pub fn helper(&mut self, baked: &BakedModules) -> Result<&Helper> {
-        let certificates = self.folder()?.join("certs");
-        let start = || Helper::start(baked, &self.variables, self.notes.clone(), &certificates);
+        let start = || Helper::start(baked, &self.variables, self.notes.clone());
         let helper = self.helper.take().map_or_else(start, Ok)?;
         Ok(self.helper.insert(helper))
     }
@@ -73,10 +67,11 @@ impl Session {
         let folder = self.folder()?;
         self.notes.clone().listen(&folder);
         self.variables.change(FOLDER_VARIABLE, &folder);
-        let origins = baked.origins();
-        if !origins.is_empty() {
-            let address = self.helper(baked)?.address.to_string();
-            route_http(&address, &folder.join("certs"), &origins, &mut self.variables);
+        if !baked.origins().is_empty() {
+            self.helper(baked)?;
+        }
+        if let Some(helper) = self.helper.as_ref().filter(|_| !baked.origins().is_empty()) {
+            helper.take_requests(&mut self.variables, &folder)?;
         }
         // Also with no git module, so that a missing one is named.
         if search::real_program(git::WRAPPER_NAME.as_ref(), &self.variables).is_ok() {
@@ -101,29 +96,4 @@ impl Session {
         drop(janitor);
         Ok(supervisor::end_like(status))
     }
-}
-
-fn route_http(address: &str, certificates: &Path, origins: &[Url], variables: &mut Variables) {
-    let site = Proxies::as_go_reads(&variables.environment());
-    let is_bypassed = origins.iter().any(|origin| site.exempts(origin));
-    if is_bypassed {
-        // The helper applies the list in Go's place. Other programs read the lower-case name first.
-        if let (None, Some(list)) = (variables.get("no_proxy"), variables.get("NO_PROXY")) {
-            variables.change("no_proxy", list.to_owned());
-        }
-        variables.change("NO_PROXY", "localhost");
-    }
-    variables.change("HTTPS_PROXY", proxy_url(address, site.https.as_ref()));
-    if origins.iter().any(|origin| !origin.has_tls()) || (is_bypassed && site.http.is_some()) {
-        variables.change("HTTP_PROXY", proxy_url(address, site.http.as_ref()));
-    }
-    let folders = variables.list_with("SSL_CERT_DIR", certificates, SYSTEM_CERTIFICATES);
-    variables.change("SSL_CERT_DIR", folders);
-}
-
-/// The program itself sends the site's login, so the helper lends it to no other local user.
-fn proxy_url(address: &str, site: Option<&Proxy>) -> String {
-    let login =
-        site.map(|proxy| &proxy.expose()[url::Position::BeforeUsername..url::Position::BeforeHost]);
-    format!("http://{}{address}", login.unwrap_or_default())
 }

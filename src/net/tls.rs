@@ -43,6 +43,11 @@ pub fn config(ca_files: &[PathBuf]) -> Result<ClientConfig> {
         }
         named.extend(found.certs);
     }
+    config_trusting(named)
+}
+
+/// Trusts these certificates beside the system's roots.
+pub fn config_trusting(named: Vec<CertificateDer<'static>>) -> Result<ClientConfig> {
     let mut provider = provider();
     // The first group's key share goes with the greeting. Every server has P-256, while a registry
     // without X25519 would ask again, for the far slower P-384.

@@ -12,7 +12,7 @@ use super::offer::{HEAD_BRANCH, Offer};
 use super::{REVISION_VARIABLE, SCHEME, WRAPPER_NAME};
 use crate::launcher::baked_modules::BakedModules;
 use crate::launcher::variables::Variables;
-use crate::launcher::{notes, search, session};
+use crate::launcher::{helper, notes, search, session};
 use crate::module::{DEFAULT_BRANCH, ModuleId, ModuleKind, ModulePin, ObjectId};
 
 const ALLOWED_PROTOCOLS: &str = "GIT_ALLOW_PROTOCOL";
@@ -31,9 +31,7 @@ struct Wrapper {
 pub fn wrap(arguments: Vec<OsString>) -> Result<ExitCode> {
     let mut variables = Variables::of_process();
     // Git reaches other hosts as the job's own git does.
-    for name in session::HTTP_VARIABLES {
-        variables.restore(name);
-    }
+    helper::leave(&mut variables);
     let git = search::real_program(WRAPPER_NAME.as_ref(), &variables)?;
     let mut wrapper = Wrapper { git, variables, call: GitCall::new(arguments) };
     let named = wrapper.call.source();

@@ -1,53 +1,84 @@
 //! The server on loopback that answers one program in the place of the baked hosts. It is a thread
 //! of the launcher.
 
+mod door;
 mod proxy;
 mod routes;
+mod trust;
 mod upstream;
 
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::Ipv4Addr;
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use tokio::net::TcpListener;
 
+use self::door::Door;
 use self::proxy::HelperProxy;
 use self::routes::Routes;
 pub use self::routes::services;
+use self::trust::{CA_VARIABLES, Trust};
+use self::upstream::Upstream;
 use super::baked_modules::BakedModules;
 use super::notes::Notes;
 use super::variables::Variables;
 use crate::net::Proxies;
 
+const PROXY_VARIABLES: [&str; 4] = ["HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "no_proxy"];
+
 /// This is a helper that is running.
 pub struct Helper {
-    pub address: SocketAddr,
+    pub door: Door,
     routes: Arc<Routes>,
+    certificate: String,
 }
 
 impl Helper {
-    /// `variables` are the job's own, from which it learns of the site's proxy.
-    pub fn start(
-        baked: &BakedModules,
-        variables: &Variables,
-        notes: Arc<Notes>,
-        certificate_folder: &Path,
-    ) -> Result<Self> {
+    /// `variables` are the job's own, from which it learns of the site's proxy and CA.
+    pub fn start(baked: &BakedModules, variables: &Variables, notes: Arc<Notes>) -> Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let listener = runtime
             .block_on(TcpListener::bind((Ipv4Addr::LOCALHOST, 0)))
             .context("cannot listen on loopback")?;
-        let address = listener.local_addr()?;
+        let door = Door::new(listener.local_addr()?)?;
         let routes = Arc::new(Routes::new(baked.clone(), notes));
         let site = Proxies::as_go_reads(&variables.environment());
-        let proxy = HelperProxy::new(routes.clone(), site, certificate_folder)?;
+        let upstream = Upstream::new(site, Trust::of(variables));
+        let (proxy, certificate) = HelperProxy::new(door.clone(), routes.clone(), upstream)?;
         std::thread::spawn(move || runtime.block_on(proxy.serve(listener)));
-        Ok(Self { address, routes })
+        Ok(Self { door, routes, certificate })
+    }
+
+    /// Makes it the program's proxy. `folder` is the session's.
+    pub fn take_requests(&self, variables: &mut Variables, folder: &Path) -> Result<()> {
+        let origins = self.routes.baked.origins();
+        let site = Proxies::as_go_reads(&variables.environment());
+        let is_bypassed = origins.iter().any(|origin| site.exempts(origin));
+        if is_bypassed {
+            // The helper applies the list in Go's place. Other programs read the lower-case name
+            // first.
+            if let (None, Some(list)) = (variables.get("no_proxy"), variables.get("NO_PROXY")) {
+                variables.change("no_proxy", list.to_owned());
+            }
+            variables.change("NO_PROXY", "localhost");
+        }
+        variables.change("HTTPS_PROXY", self.door.proxy_url());
+        if origins.iter().any(|origin| !origin.has_tls()) || (is_bypassed && site.http.is_some()) {
+            variables.change("HTTP_PROXY", self.door.proxy_url());
+        }
+        Trust::of(variables).add(&self.certificate, folder, variables)
     }
 
     /// Says what shows only once the program has ended.
     pub fn finish(self) {
         self.routes.note_unmatched_versions();
+    }
+}
+
+/// Gives the variables the job's own proxy and CAs again.
+pub fn leave(variables: &mut Variables) {
+    for name in PROXY_VARIABLES.into_iter().chain(CA_VARIABLES) {
+        variables.restore(name);
     }
 }

@@ -1,12 +1,12 @@
 //! The helper as an HTTP proxy: it answers for the baked hosts, and passes on all else unread.
 
 use std::convert::Infallible;
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use hyper::body::Incoming;
+use hyper::header::PROXY_AUTHORIZATION;
 use hyper::service::service_fn;
 use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
@@ -16,22 +16,23 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
 use tokio_rustls::TlsAcceptor;
 
+use super::door::Door;
 use super::routes::{self, Routes};
-use super::upstream;
-use crate::net::{Proxies, Url, tls};
-use crate::support::files;
+use super::upstream::Upstream;
+use crate::net::{Url, tls};
 
 /// A proxy serves one helper's listener.
 pub struct HelperProxy {
+    door: Door,
     routes: Arc<Routes>,
     origins: Vec<Url>,
-    site: Proxies,
+    upstream: Upstream,
     tls: TlsAcceptor,
 }
 
 impl HelperProxy {
-    /// Writes its certificate, and not its key, into `certificate_folder`.
-    pub fn new(routes: Arc<Routes>, site: Proxies, certificate_folder: &Path) -> Result<Arc<Self>> {
+    /// Also returns its certificate. The key stays in memory.
+    pub fn new(door: Door, routes: Arc<Routes>, upstream: Upstream) -> Result<(Arc<Self>, String)> {
         let origins = routes.baked.origins();
         let hosts = origins.iter().map(|origin| origin.host().trim_matches(['[', ']']).to_owned());
         // It signs itself and is no CA, so it vouches for these names and for nothing else.
@@ -39,17 +40,16 @@ impl HelperProxy {
         subject.distinguished_name.push(rcgen::DnType::CommonName, "tfbake launcher");
         let key = rcgen::KeyPair::generate()?;
         let certificate = subject.self_signed(&key)?;
-        files::create_folder(certificate_folder)?;
-        std::fs::write(certificate_folder.join("launcher.pem"), certificate.pem())?;
+        let pem = certificate.pem();
         let config = ServerConfig::builder_with_provider(tls::provider().into())
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()
             .with_single_cert(vec![certificate.into()], key.into())?;
-        Ok(Arc::new(Self { routes, origins, site, tls: Arc::new(config).into() }))
+        let tls = Arc::new(config).into();
+        Ok((Arc::new(Self { door, routes, origins, upstream, tls }), pem))
     }
 
     pub async fn serve(self: Arc<Self>, listener: TcpListener) {
-        let Ok(address) = listener.local_addr() else { return };
         loop {
             let Ok((client, _)) = listener.accept().await else {
                 // Such as when the process has run out of file descriptors.
@@ -58,33 +58,39 @@ impl HelperProxy {
             };
             let _ = client.set_nodelay(true);
             let proxy = self.clone();
-            tokio::spawn(serve_http(client, move |request| {
-                proxy.clone().answer(request, format!("http://{address}"))
-            }));
+            tokio::spawn(serve_http(client, move |request| proxy.clone().answer(request)));
         }
     }
 
-    async fn answer(
-        self: Arc<Self>,
-        request: Request<Incoming>,
-        own_origin: String,
-    ) -> Response<Body> {
+    async fn answer(self: Arc<Self>, mut request: Request<Incoming>) -> Response<Body> {
+        let login = request.headers_mut().remove(PROXY_AUTHORIZATION);
         let is_tunnel = request.method() == Method::CONNECT;
         let uri = request.uri();
-        if uri.authority().is_none() {
-            // By a `host` block of `tfbake exec`.
-            return self.routes.answer(&own_origin, uri).await;
+        if uri.authority().is_none()
+            && let Some(path) = self.door.admit_path(uri.path())
+        {
+            // By a `host` block of the CLI config.
+            return self.routes.answer(&self.door.direct_url(), path).await;
+        }
+        if !login.is_some_and(|login| self.door.admits(&login)) {
+            let status = StatusCode::PROXY_AUTHENTICATION_REQUIRED;
+            return routes::text(status, "this proxy serves its own job alone");
         }
         let url = if is_tunnel { format!("https://{uri}") } else { uri.to_string() };
         let Ok(url) = url.parse::<Url>() else {
             return routes::text(StatusCode::BAD_REQUEST, "that is no HTTP URL");
         };
         if !self.origins.iter().any(|baked| baked.origin() == url.origin()) {
-            return upstream::pass_on(request, &url, &self.site).await;
+            return self.upstream.pass_on(request, &url).await.unwrap_or_else(|error| {
+                // Terragrunt knows a closed network by Go's words, such as "connection refused".
+                let why = format!("{error}: {}", error.root_cause().to_string().to_lowercase());
+                let why = format!("{why} (if it is asked for a module: module not in mirror)");
+                routes::text(StatusCode::BAD_GATEWAY, &why)
+            });
         }
         let origin = url.origin().ascii_serialization();
         if !is_tunnel {
-            return self.routes.answer(&origin, uri).await;
+            return self.routes.answer(&origin, path_of(&request)).await;
         }
         tokio::spawn(self.stand_in_for(origin, request));
         Response::default()
@@ -99,10 +105,15 @@ impl HelperProxy {
         let client = self.tls.accept(tunnel).await?;
         let answer = move |request: Request<Incoming>| {
             let (routes, origin) = (self.routes.clone(), origin.clone());
-            async move { routes.answer(&origin, request.uri()).await }
+            async move { routes.answer(&origin, path_of(&request)).await }
         };
         serve_http(client, answer).await
     }
+}
+
+/// Returns the path with its query.
+fn path_of(request: &Request<Incoming>) -> &str {
+    request.uri().path_and_query().map_or("/", |path| path.as_str())
 }
 
 async fn serve_http<Answer: Future<Output = Response<Body>>>(

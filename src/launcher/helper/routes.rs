@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use anyhow::Result;
 use hyper::ext::ReasonPhrase;
 use hyper::header::{CONTENT_LENGTH, CONTENT_TYPE};
-use hyper::{Response, StatusCode, Uri};
+use hyper::{Response, StatusCode};
 use reqwest::Body;
 use serde_json::{Value, json};
 
@@ -40,30 +40,32 @@ impl Routes {
         Self { baked, notes, asked: Mutex::default() }
     }
 
-    /// `origin` is the one that the client believes it has reached.
-    pub async fn answer(self: &Arc<Self>, origin: &str, uri: &Uri) -> Response<Body> {
-        let url = format!("{origin}{}", uri.path_and_query().map_or("/", |path| path.as_str()));
+    /// `base` is the origin that the client believes it has reached, or the helper's own URL.
+    pub async fn answer(self: &Arc<Self>, base: &str, path: &str) -> Response<Body> {
+        let (base, path) = (base.to_owned(), path.to_owned());
         let routes = self.clone();
         // Hashing a file must not hold up the tunnels.
-        let answered = tokio::task::spawn_blocking(move || routes.route(&url.parse()?)).await;
+        let answered = tokio::task::spawn_blocking(move || routes.route(&base, &path)).await;
         let response = answered.unwrap_or_else(|error| Err(error.into()));
         response.unwrap_or_else(|error| self.refuse(StatusCode::GONE, &format!("{error:#}")))
     }
 
-    fn route(&self, url: &Url) -> Result<Response<Body>> {
-        if url.path() == "/.well-known/terraform.json" {
+    fn route(&self, base: &str, path: &str) -> Result<Response<Body>> {
+        let url: &Url = &format!("{base}{path}").parse()?;
+        let path = path.split('?').next().unwrap_or_default();
+        if path == "/.well-known/terraform.json" {
             let services = services(&url.origin().ascii_serialization(), &url.authority());
             return json_response(&json!(services));
         }
-        if let Some(path) = url.path().strip_prefix(REGISTRIES) {
-            return self.registry(url, &path.split('/').collect::<Vec<_>>());
+        if let Some(path) = path.strip_prefix(REGISTRIES) {
+            return self.registry(base, &path.split('/').collect::<Vec<_>>());
         }
-        if let Some(name) = url.path().strip_prefix(FILES)
+        if let Some(name) = path.strip_prefix(FILES)
             && let Some(pin) = self.baked.pins.iter().find(|pin| name == file_name(pin))
         {
             return self.file(pin);
         }
-        if let Some(path) = url.path().strip_prefix(NOT_SERVED) {
+        if let Some(path) = path.strip_prefix(NOT_SERVED) {
             let (host, service) = path.split_once('/').unwrap_or_default();
             // Terragrunt's cache server asks, and then does well without.
             if service.starts_with(PROVIDERS) {
@@ -77,7 +79,7 @@ impl Routes {
         }
         if let Some(pin) = self.baked.pins.get(&ModuleId::of_url(ModuleKind::Page, url)) {
             pin.branch_note().inspect(|note| self.notes.say(note));
-            return pointer_to(pin, url);
+            return pointer_to(pin, base);
         }
         let is_for_files = |pin: &ModulePin| {
             pin.id.kind != ModuleKind::Registry && pin.id.host() == archive.host()
@@ -91,7 +93,7 @@ impl Routes {
     }
 
     /// `path` is the host, the module's three names, and what is wanted of it.
-    fn registry(&self, url: &Url, path: &[&str]) -> Result<Response<Body>> {
+    fn registry(&self, base: &str, path: &[&str]) -> Result<Response<Body>> {
         let (names, wanted) = path.split_at(path.len().min(4));
         let source = names.join("/").to_ascii_lowercase();
         let held = self.baked.pins.of_source(ModuleKind::Registry, &source);
@@ -108,7 +110,7 @@ impl Routes {
                 let decoded = percent_encoding::percent_decode_str(text).decode_utf8_lossy();
                 let version = decoded.trim_start_matches('v').parse::<Version>().ok();
                 if let Some(pin) = held.iter().find(|pin| pin.version() == version) {
-                    return pointer_to(pin, url);
+                    return pointer_to(pin, base);
                 }
                 revision = (*text).to_owned();
             }
@@ -156,8 +158,8 @@ fn file_name(pin: &ModulePin) -> String {
     format!("{}.tar.gz", pin.sha256)
 }
 
-fn pointer_to(pin: &ModulePin, asked: &Url) -> Result<Response<Body>> {
-    let mut source = format!("{}{FILES}{}", asked.origin().ascii_serialization(), file_name(pin));
+fn pointer_to(pin: &ModulePin, base: &str) -> Result<Response<Body>> {
+    let mut source = format!("{base}{FILES}{}", file_name(pin));
     if !pin.subfolder.is_empty() {
         source += &format!("//{}", pin.subfolder);
     }

@@ -84,6 +84,42 @@ fn a_baked_host_serves_nothing_else_and_says_how_to_change_that() {
 }
 
 #[test]
+fn the_helper_answers_nobody_without_its_password() {
+    needs!("curl");
+    let lab = baked();
+    let other = Server::plain(|_| Response::new(200, "reached"));
+    let versions = ".tfbake/modules/registry.terraform.io/acme/net/any/versions";
+    lab.write_script(
+        "../bin/terraform",
+        &format!(
+            "proxy=$(echo $HTTPS_PROXY | sed \"$2\"); curl -s http://${{HTTPS_PROXY#*@}}/$3{versions}
+            for url in https://registry.terraform.io/{versions} http://{}; do
+              curl -s --noproxy '' -x $proxy $url
+            done; true",
+            other.host
+        ),
+    );
+    lab.in_runner("terraform init '' ''").ok().prints("1.0.0").prints("reached");
+    for without in ["s/tfbake:.*@//", "s/@/0@/"] {
+        let said = lab.in_runner(&format!("terraform init '{without}' guess/")).ok();
+        said.prints("its own job alone").never_says("1.0.0").never_says("reached");
+    }
+}
+
+#[test]
+fn a_hook_trusts_what_the_job_trusts() {
+    needs!("curl");
+    let lab = baked();
+    let gateway = Gateway::to(&Server::with_tls(|_| Response::new(200, "reached")).host);
+    lab.write_script("../bin/terragrunt", "curl -sS https://state.example/");
+    for variable in ["SSL_CERT_FILE", "CURL_CA_BUNDLE"] {
+        let job = lab.in_runner("terragrunt plan").without("SSL_CERT_FILE");
+        let job = job.env(variable, lab.path("../ca.pem")).env("HTTPS_PROXY", &gateway.host);
+        job.ok().prints("reached");
+    }
+}
+
+#[test]
 fn only_init_sees_a_changed_environment_even_below_terragrunt() {
     let lab = baked();
     lab.write_script("../bin/terraform", "env | grep -v '^_=\\|^SHLVL=' | sort > \"$1.env\"");
@@ -95,7 +131,7 @@ fn only_init_sees_a_changed_environment_even_below_terragrunt() {
         [lab.read("apply.env"), lab.read("below.env")],
         [lab.read("bare.env"), lab.read("bare.env")]
     );
-    assert!(lab.read("init.env").contains("\nHTTPS_PROXY=http://127.0.0.1:"));
+    assert!(lab.read("init.env").contains("\nHTTPS_PROXY=http://tfbake:"));
 }
 
 #[test]
