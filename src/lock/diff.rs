@@ -131,6 +131,11 @@ impl fmt::Display for PinChange {
                 let now = if new.is_branch { "now" } else { "no longer" };
                 write!(f, "{} is {now} followed as a branch", old.id)
             }
+            Self::Moved { old: ArtifactPin::Module(old), new: ArtifactPin::Module(new) }
+                if old.sha256 == new.sha256 && old.discovery != new.discovery =>
+            {
+                write!(f, "{} now has these services of its host: {}", old.id, new.discovery)
+            }
             Self::Moved { old, new } => {
                 let (from, to) = (old.short_hash(), new.short_hash());
                 write!(f, "{} has OTHER BYTES: {from} -> {to}", old.id())

@@ -9,8 +9,9 @@ use crate::module::{ModulePin, ModulePins};
 use crate::provider::Pin;
 use crate::support::format::require_format;
 
-/// The second added modules, and the third their folders and branches.
-const FORMAT: u64 = 3;
+/// The second added modules, the third their folders and branches, and the fourth their
+/// registries' services.
+const FORMAT: u64 = 4;
 const HEADER: &str = "# Written by tfbake. Commit it; do not edit it.\n";
 
 #[derive(Serialize, Deserialize)]

@@ -19,8 +19,9 @@ pub const FOLDER: &str = ".tfbake";
 pub const FILE: &str = ".tfbake/inventory.json";
 /// Its files are named by their hashes, so that merging two mirrors cannot mix them up.
 pub const EVIDENCE: &str = ".tfbake/evidence";
-/// The second added modules, and the third their folders and branches.
-const FORMAT: u64 = 3;
+/// The second added modules, the third their folders and branches, and the fourth their
+/// registries' services.
+const FORMAT: u64 = 4;
 
 /// The inventory lists what tfbake has put into a mirror, with each package's trust and evidence.
 #[derive(Clone, Default)]

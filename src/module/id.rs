@@ -89,6 +89,13 @@ impl ModuleId {
         (self.kind != ModuleKind::Git).then(|| format!("{scheme}://{}", self.host()))
     }
 
+    /// Tells whether two URLs differ in no more than their numbers and their queries, as
+    /// `net-1.9.zip` and `net-2.0.1.zip` do.
+    pub fn is_version_of(&self, other: &Self) -> bool {
+        let words = |id: &Self| id.source.replace(|c: char| c.is_ascii_digit() || c == '.', "");
+        self.origin() == other.origin() && words(self) == words(other)
+    }
+
     pub fn has_source_of(&self, other: &Self) -> bool {
         (self.kind, &self.source) == (other.kind, &other.source)
     }

@@ -1,6 +1,7 @@
 //! Baked modules: how one is named and pinned, and the form in which it is stored. Those who fetch
 //! modules and the launcher that serves them share this, and nothing else.
 
+mod discovery;
 mod folder_writer;
 mod id;
 pub mod links;
@@ -12,6 +13,7 @@ mod pins;
 pub mod samples;
 mod tally;
 
+pub use self::discovery::{DISCOVERY_PATH, Discovery, MODULES_SERVICE, PROVIDERS_SERVICE};
 pub use self::folder_writer::FolderWriter;
 pub use self::id::{
     DEFAULT_BRANCH, ModuleId, ModuleKind, git_source, is_ref_name, login_parameters,

@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{DEFAULT_BRANCH, FOLDER, ModuleId, ModuleKind, ObjectId, RepositoryPaths, is_ref_name};
+use super::{
+    DEFAULT_BRANCH, Discovery, FOLDER, ModuleId, ModuleKind, ObjectId, RepositoryPaths, is_ref_name,
+};
 use crate::provider::Version;
 use crate::support::files;
 use crate::support::hash::Sha256;
@@ -30,6 +32,10 @@ pub struct ModulePin {
     /// These paths are in use too, and the commit has no file there.
     #[serde(default, skip_serializing_if = "RepositoryPaths::is_empty")]
     pub absent: RepositoryPaths,
+    /// This is what a private registry has said of its services. A pin before the fourth format has
+    /// none.
+    #[serde(default, skip_serializing_if = "Discovery::is_empty")]
+    pub discovery: Discovery,
     pub sha256: Sha256,
     pub size: u64,
 }
@@ -169,6 +175,17 @@ impl ModulePins {
     /// Tells whether the helper answers in the place of this HTTP origin.
     pub fn has_origin(&self, origin: &str) -> bool {
         self.iter().any(|pin| pin.id.origin().is_some_and(|own| own == origin))
+    }
+
+    /// Returns what the helper announces for this origin, if that is a baked registry.
+    pub fn discovery_of(&self, origin: &str) -> Option<Discovery> {
+        let is_its = |pin: &&ModulePin| {
+            pin.id.kind == ModuleKind::Registry && pin.id.origin().as_deref() == Some(origin)
+        };
+        let mut copies = self.iter().filter(is_its).map(|pin| &pin.discovery);
+        let mut all = copies.next()?.clone();
+        copies.for_each(|copy| all.overlay(copy));
+        Some(if all.is_empty() { Discovery::usual() } else { all })
     }
 
     /// Tells whether a request for the module ends at the launcher, be it pinned or not.

@@ -12,6 +12,7 @@ pub fn pin(text: &str) -> ModulePin {
         id,
         commit: None,
         is_branch: false,
+        discovery: Default::default(),
         subfolder: String::new(),
         folders: RepositoryPaths::whole(),
         absent: RepositoryPaths::default(),

@@ -73,6 +73,11 @@ impl Host {
         idna::domain_to_ascii(name).unwrap_or_else(|_| name.to_owned()) + port
     }
 
+    /// Tells whether it is the registry that an engine takes by default, which is open to all.
+    pub fn is_public_registry(&self) -> bool {
+        Engine::ALL.iter().any(|engine| engine.default_host() == *self)
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

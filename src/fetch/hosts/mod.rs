@@ -16,6 +16,7 @@ use anyhow::{Context, Result};
 pub use self::cli_config::{
     CliConfig, Installation, InstallationMethod, OWN_CONFIG_MARK, PLUGIN_CACHE_VARIABLE,
 };
+use crate::module::{DISCOVERY_PATH, Discovery};
 use crate::net::{Net, Reply, Request, Secret, StatusCode, Url};
 use crate::provider::{Engine, Host};
 use crate::support::environment::Environment;
@@ -27,7 +28,13 @@ const SET_A_SOURCE: &str = "take its providers from a mirror that you can reach:
                             [[source]] with network_mirror = \"https://…\" to tfbake.toml, or \
                             set HTTPS_PROXY";
 
-type ServiceUrls = Arc<BTreeMap<String, Url>>;
+/// These are the services of one host.
+#[derive(Default)]
+struct HostServices {
+    urls: BTreeMap<String, Url>,
+    /// This is what a pin keeps of them.
+    copy: Discovery,
+}
 
 /// This client reaches registry hosts as the engines do, with their service discovery and their
 /// tokens.
@@ -42,7 +49,7 @@ pub struct Hosts {
     progress: Progress,
     config: TryOnce<CliConfig>,
     tokens: OnceMap<Host, Result<Option<Secret>, Problem>>,
-    services: OnceMap<Host, Result<ServiceUrls, Problem>>,
+    services: OnceMap<Host, Result<Arc<HostServices>, Problem>>,
 }
 
 impl Hosts {
@@ -82,36 +89,54 @@ impl Hosts {
 
     /// Returns the base URL of a service such as `providers.v1`.
     pub fn service(&self, host: &Host, name: &str) -> Result<Url> {
-        let services =
-            self.services.try_get(host.clone(), || match self.config()?.services.get(host) {
-                Some(configured) => Ok(Arc::new(configured.clone())),
-                None => self.discover(host),
-            })?;
         let missing = || {
             problem!("{host} has no registry for {name}").hint(
                 "check the host in the source address, or add a [[source]] for it to tfbake.toml",
             )
         };
-        Ok(services.get(name).ok_or_else(missing)?.clone())
+        Ok(self.services(host)?.urls.get(name).ok_or_else(missing)?.clone())
     }
 
-    fn discover(&self, host: &Host) -> Result<ServiceUrls> {
-        let url = format!("https://{}/.well-known/terraform.json", host.to_ascii()).parse()?;
+    /// Returns the copy of a host's services that the pins of its modules keep.
+    pub fn discovery(&self, host: &Host) -> Result<Discovery> {
+        if host.is_public_registry() {
+            return Ok(Discovery::default());
+        }
+        Ok(self.services(host)?.copy.clone())
+    }
+
+    fn services(&self, host: &Host) -> Result<Arc<HostServices>> {
+        self.services.try_get(host.clone(), || {
+            let url = discovery_url(host)?;
+            let Some(urls) = self.config()?.services.get(host) else {
+                return self.discover(host, &url).map(Arc::new);
+            };
+            // Where a `host` block leads to another server, that is this machine's own matter.
+            let mut copy = Discovery::default();
+            for (name, own) in urls.iter().filter(|(_, it)| it.origin() == url.origin()) {
+                copy.add_url(name, own, &url);
+            }
+            Ok(Arc::new(HostServices { urls: urls.clone(), copy }))
+        })
+    }
+
+    fn discover(&self, host: &Host, url: &Url) -> Result<HostServices> {
         let not_a_registry = "if this host is not a registry, or cannot be reached from here, \
                               add a [[source]] for its providers to tfbake.toml";
         let reply =
-            self.ask(host, &url).map_err(|error| Problem::wrap(error).or_hint(not_a_registry))?;
-        let Some(reply) = reply else { return Ok(ServiceUrls::default()) };
-        let listed: BTreeMap<String, serde_json::Value> = reply.json()?;
-        let usable = |value: &serde_json::Value| {
-            reply.link(value.as_str()?).ok().filter(|url| !url.has_login())
-        };
-        Ok(Arc::new(
-            listed
-                .iter()
-                .filter_map(|(name, value)| Some((name.clone(), usable(value)?)))
-                .collect(),
-        ))
+            self.ask(host, url).map_err(|error| Problem::wrap(error).or_hint(not_a_registry))?;
+        let mut services = HostServices::default();
+        let Some(reply) = reply else { return Ok(services) };
+        for (name, value) in reply.json::<BTreeMap<String, serde_json::Value>>()? {
+            let link = value.as_str().and_then(|text| reply.link(text).ok());
+            if let Some(service) = link.filter(|link| !link.has_login()) {
+                services.copy.add_url(&name, &service, url);
+                services.urls.insert(name, service);
+            } else if value.is_object() {
+                services.copy.set(&name, value);
+            }
+        }
+        Ok(services)
     }
 
     fn token(&self, host: &Host) -> Result<Option<Secret>> {
@@ -191,6 +216,10 @@ impl Hosts {
         let show = |size| self.progress.transfer(&format!("Downloading {label}"), size);
         self.net.download(request, path, explain, show).context("the download failed")
     }
+}
+
+fn discovery_url(host: &Host) -> Result<Url> {
+    Ok(format!("https://{}{DISCOVERY_PATH}", host.to_ascii()).parse()?)
 }
 
 fn blocks_region<B>(reply: &Reply<B>) -> bool {

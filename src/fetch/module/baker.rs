@@ -15,7 +15,9 @@ use super::request::ModuleRequest;
 use super::resolver::{FileSource, ResolvedSource};
 use super::{tree, unpack};
 use crate::cache::VerifiedFile;
-use crate::module::{ModuleId, ModuleKind, ModulePin, ObjectId, RepositoryPaths, is_ref_name};
+use crate::module::{
+    Discovery, ModuleId, ModuleKind, ModulePin, ObjectId, RepositoryPaths, is_ref_name,
+};
 use crate::support::error::{self, Problem, problem};
 use crate::support::files;
 
@@ -66,6 +68,19 @@ pub enum Prepared {
     /// The pin's file has all the folders that are asked for, and more.
     Wider(ModulePin, VerifiedFile),
     Upstream(Box<ResolvedSource>),
+}
+
+/// The subject of a pin is all that it says beside its file.
+struct Subject {
+    id: ModuleId,
+    is_branch: bool,
+    discovery: Discovery,
+}
+
+impl Subject {
+    fn of(pin: &ModulePin) -> Self {
+        Self { id: pin.id.clone(), is_branch: pin.is_branch, discovery: pin.discovery.clone() }
+    }
 }
 
 /// This is a file that waits in the cache's staging folder.
@@ -143,18 +158,19 @@ impl Baker<'_> {
         let resolved = match prepared {
             Prepared::InCache(pin) => return Ok(pin.clone()),
             Prepared::Wider(pin, file) => {
-                return self.pin_of((pin.id.clone(), pin.is_branch), self.narrow(bake, pin, file)?);
+                return self.pin_of(Subject::of(pin), self.narrow(bake, pin, file)?);
             }
             Prepared::Upstream(resolved) => resolved,
         };
-        let (id, is_branch) = match &bake.pin {
-            Some(pin) => (pin.id.clone(), pin.is_branch),
-            None => self.id_of_new_pin(bake, resolved)?,
+        let subject = match &bake.pin {
+            Some(pin) => Subject::of(pin),
+            None => self.subject_of_new_pin(bake, resolved)?,
         };
         let folders = resolved.folders_for(&bake.folders);
-        let made =
-            self.make(id.kind, resolved, &folders).map_err(|error| resolved.explain(error))?;
-        let made = self.pin_of((id, is_branch), made)?;
+        let made = self
+            .make(subject.id.kind, resolved, &folders)
+            .map_err(|error| resolved.explain(error))?;
+        let made = self.pin_of(subject, made)?;
         let Some(pin) = &bake.pin else { return Ok(made) };
         if bake.exact_pin().is_none() && made.commit == pin.commit {
             return Ok(made);
@@ -175,12 +191,8 @@ impl Baker<'_> {
         Ok(pin.clone())
     }
 
-    /// Also tells whether it is of a branch, and refuses a ref that may not be pinned.
-    fn id_of_new_pin(
-        &self,
-        bake: &BakeRequest,
-        resolved: &ResolvedSource,
-    ) -> Result<(ModuleId, bool)> {
+    /// Refuses a ref that may not be pinned.
+    fn subject_of_new_pin(&self, bake: &BakeRequest, resolved: &ResolvedSource) -> Result<Subject> {
         let mut id = bake.request.id.clone();
         let mut is_branch = false;
         if let FileSource::Git(source) = &resolved.files_at {
@@ -199,15 +211,26 @@ impl Baker<'_> {
         if let (ModuleKind::Registry, Some(version)) = (id.kind, &resolved.version) {
             id.revision = version.to_string();
         }
-        Ok((id, is_branch))
+        Ok(Subject { id, is_branch, discovery: resolved.discovery.clone() })
     }
 
     /// Takes the file into the cache.
-    fn pin_of(&self, (id, is_branch): (ModuleId, bool), made: Made) -> Result<ModulePin> {
+    fn pin_of(&self, subject: Subject, made: Made) -> Result<ModulePin> {
+        let Subject { id, is_branch, discovery } = subject;
         let Made { file, commit, subfolder, folders, absent } = made;
         let VerifiedFile { hash, size, .. } = self.fetcher.cache.admit_module_file(&file)?;
         let folders = folders.without(&absent);
-        Ok(ModulePin { id, commit, is_branch, subfolder, folders, absent, sha256: hash, size })
+        Ok(ModulePin {
+            id,
+            commit,
+            is_branch,
+            subfolder,
+            folders,
+            absent,
+            discovery,
+            sha256: hash,
+            size,
+        })
     }
 
     fn make(

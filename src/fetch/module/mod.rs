@@ -43,12 +43,14 @@ pub use self::releases::{ModulePublisher, ReleaseFinder, Releases};
 pub use self::remote::Remote;
 use self::request::ModuleRequest;
 pub use self::selector::ModuleSelector;
-pub use self::source::{Dialect, ModuleAddress, ModuleSource, SourceContext, split_subfolder};
+pub use self::source::{
+    Dialect, ModuleAddress, ModuleSource, SourceContext, has_archive_ending, split_subfolder,
+};
 pub use self::tree::descend;
 pub use self::unpack::unpack_alone;
 use super::hosts::Hosts;
 use crate::cache::Cache;
-use crate::module::{ModuleId, ModuleKind, ModulePin, ModulePins, RepositoryPaths};
+use crate::module::{Discovery, ModuleId, ModuleKind, ModulePin, ModulePins, RepositoryPaths};
 use crate::support::error::Problem;
 use crate::support::parallel::lock;
 use crate::support::progress::Progress;
@@ -129,6 +131,10 @@ impl Modules {
 
     pub fn bakes_origin(&self, origin: &str) -> bool {
         lock(&self.pinning).pins.has_origin(origin)
+    }
+
+    pub fn baked_discovery(&self, origin: &str) -> Option<Discovery> {
+        lock(&self.pinning).pins.discovery_of(origin)
     }
 
     /// Returns what `[[module]]` adds to the module's folders, if one names it.

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::remote::RegistryClient;
 use crate::fetch::hosts::Hosts;
+use crate::module::MODULES_SERVICE;
 use crate::net::{Reply, Url};
 use crate::provider::{Constraint, Engine, Host, Version};
 use crate::support::phrase::listing;
@@ -21,7 +22,7 @@ pub enum DownloadLocation {
 }
 
 fn base_of(hosts: &Hosts, host: &Host, path: &[String; 3]) -> Result<Url> {
-    Ok(hosts.service(host, "modules.v1")?.below(path.iter().map(String::as_str)))
+    Ok(hosts.service(host, MODULES_SERVICE)?.below(path.iter().map(String::as_str)))
 }
 
 /// The newest comes first.

@@ -10,7 +10,7 @@ use super::registry::{self, DownloadLocation};
 use super::remote::{ArchiveFormat, RegistryClient, Remote};
 use super::source::{Dialect, ModuleAddress, ModuleSource, SourceContext};
 use crate::fetch::hosts::Hosts;
-use crate::module::RepositoryPaths;
+use crate::module::{Discovery, RepositoryPaths};
 use crate::net::Url;
 use crate::provider::{Engine, Host, Version};
 
@@ -22,6 +22,8 @@ pub struct ResolvedSource {
     pub steps: Vec<(Remote, String)>,
     /// This is the version that the first registry chose.
     pub version: Option<Version>,
+    /// It is empty unless the source itself is a registry.
+    pub discovery: Discovery,
     pub files_at: FileSource,
 }
 
@@ -52,7 +54,18 @@ impl SourceResolver<'_> {
         let mut version = None;
         let files_at =
             self.follow(start, &mut steps, &mut version).map_err(|error| along(&steps, error))?;
-        Ok(ResolvedSource { steps, version, files_at })
+        let discovery = match start {
+            Remote::Registry { host, client, .. } => self.hosts_of(*client).discovery(host)?,
+            _ => Discovery::default(),
+        };
+        Ok(ResolvedSource { steps, version, discovery, files_at })
+    }
+
+    fn hosts_of(&self, client: RegistryClient) -> &Hosts {
+        match client {
+            RegistryClient::Engine(_) => self.hosts,
+            RegistryClient::Terragrunt => self.terragrunt_hosts,
+        }
     }
 
     fn follow(
@@ -72,10 +85,7 @@ impl SourceResolver<'_> {
             ),
             Remote::Pointer(url) => registry::follow(self.hosts, &url)?,
             Remote::Registry { host, path, constraint, client } => {
-                let hosts = match client {
-                    RegistryClient::Engine(_) => self.hosts,
-                    RegistryClient::Terragrunt => self.terragrunt_hosts,
-                };
+                let hosts = self.hosts_of(client);
                 let (chosen, download_location) =
                     registry::locate(hosts, &host, &path, constraint.as_deref(), client)?;
                 version.get_or_insert(chosen);

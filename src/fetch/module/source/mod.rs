@@ -59,6 +59,10 @@ const ARCHIVE_ENDINGS: [(&str, Option<ArchiveFormat>); 8] = [
     ("txz", None),
 ];
 
+pub fn has_archive_ending(path: &str) -> bool {
+    ARCHIVE_ENDINGS.iter().any(|(ending, _)| path.ends_with(&format!(".{ending}")))
+}
+
 /// This is a source, cut as go-getter cuts it: `GETTER::PLACE//SUBFOLDER?QUERY`.
 struct Parts<'a> {
     getter: &'a str,
