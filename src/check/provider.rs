@@ -43,6 +43,7 @@ enum Obstacle<'a> {
         why: String,
     },
     CacheServer,
+    UncachedRegistry,
 }
 
 struct Description {
@@ -103,9 +104,17 @@ impl<'a> Install<'a> {
         {
             return Err(Obstacle::CliConfig { why });
         }
-        let is_cached = self.need.unit.is_some_and(|unit| unit.toolchain.has_terragrunt)
-            && terragrunt::is_cached(&self.address.host, &runtime.variables);
-        if is_cached && layout == Layout::Unpacked { Err(Obstacle::CacheServer) } else { Ok(()) }
+        let cached = terragrunt::cached_registries(&runtime.variables);
+        let host = &self.address.host;
+        if cached.is_empty() || !self.need.unit.is_some_and(|unit| unit.toolchain.has_terragrunt) {
+            Ok(())
+        } else if cached.contains(host) {
+            if layout == Layout::Unpacked { Err(Obstacle::CacheServer) } else { Ok(()) }
+        } else if self.check.settings.reachable_hosts.contains(&host.to_ascii()) {
+            Ok(())
+        } else {
+            Err(Obstacle::UncachedRegistry)
+        }
     }
 
     /// The engines pool the versions of all platforms, and do not fall back to an older one.
@@ -162,6 +171,17 @@ impl<'a> Install<'a> {
                 kind: GapKind::CliConfig,
                 detail: why.clone(),
                 fix: format!("fix that file, or {rebuild}"),
+            },
+            Obstacle::UncachedRegistry => Description {
+                kind: GapKind::CacheServer,
+                detail: "under TG_PROVIDER_CACHE, init asks the registry of a provider that the \
+                         cache server is not told of"
+                    .to_owned(),
+                fix: format!(
+                    "list {} with the other registries in TG_PROVIDER_CACHE_REGISTRY_NAMES, or turn \
+                     TG_PROVIDER_CACHE off",
+                    self.address.host
+                ),
             },
             Obstacle::CacheServer => Description {
                 kind: GapKind::CacheServer,

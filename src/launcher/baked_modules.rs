@@ -1,6 +1,5 @@
 //! The modules that the launcher has to offer.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -10,7 +9,6 @@ use super::{MIRROR_LINK, own_binary};
 use crate::cache::hash_file;
 use crate::mirror::inventory::{self, Inventory};
 use crate::module::{ModuleId, ModuleKind, ModulePin, ModulePins};
-use crate::net::Url;
 use crate::support::files;
 use crate::support::phrase::listing;
 
@@ -42,13 +40,6 @@ impl BakedModules {
         let inventory = json.map(|json| Inventory::parse(&json, |_| None)).transpose();
         let pins = inventory.with_context(unusable)?.unwrap_or_default().artifacts.modules();
         Ok(Self { folder, pins })
-    }
-
-    /// Returns those for which the helper answers itself, each once and with no path.
-    pub fn origins(&self) -> Vec<Url> {
-        let origins: BTreeSet<String> =
-            self.pins.iter().filter_map(|pin| pin.id.origin()).collect();
-        origins.iter().filter_map(|origin| origin.parse().ok()).collect()
     }
 
     pub fn path_of(&self, pin: &ModulePin) -> PathBuf {

@@ -12,7 +12,7 @@ use super::helper::{self, Helper};
 use super::session::Session;
 use super::{DEFAULT_PATH, PROGRAMS, program, search};
 use crate::mirror::cli_config;
-use crate::module::ModuleKind;
+use crate::module::{MODULES_SERVICE, ModuleKind};
 use crate::provider::hcl_string;
 
 /// `mirror` is absolute.
@@ -23,7 +23,9 @@ pub fn exec(mirror: &Path, program: &OsStr, arguments: &[OsString]) -> Result<Ex
 
     let config = session.folder()?.join("terraformrc");
     let providers = cli_config::render(mirror.to_str().context("the mirror's path is not UTF-8")?);
-    std::fs::write(&config, providers + &host_blocks(&baked, session.helper(&baked)?))?;
+    session.start_helper(&baked, &[])?;
+    let hosts = session.helper.as_ref().map(|helper| host_blocks(&baked, helper));
+    std::fs::write(&config, providers + &hosts.unwrap_or_default())?;
     session.variables.set("TF_CLI_CONFIG_FILE", config);
     session.variables.set("CHECKPOINT_DISABLE", "1");
 
@@ -41,9 +43,11 @@ fn host_blocks(baked: &BakedModules, helper: &Helper) -> String {
     let registries = baked.pins.iter().filter(|pin| pin.id.kind == ModuleKind::Registry);
     let hosts: BTreeSet<&str> = registries.map(|pin| pin.id.host()).collect();
     let block = |host: &str| {
-        let services = helper::services(&helper.door.direct_url(), host);
+        let origin = format!("https://{host}");
+        let mut services = baked.pins.discovery_of(&origin).unwrap_or_default();
+        services.set(MODULES_SERVICE, helper.door.direct_url() + &helper::modules_path(host));
         let lines: String = services
-            .iter()
+            .locations()
             .map(|(name, url)| format!("    {} = {}\n", hcl_string(name), hcl_string(url)))
             .collect();
         // The engines take a host in its Unicode form alone.

@@ -10,13 +10,23 @@ use super::baked_modules::BakedModules;
 use super::parts::Launch;
 use super::search;
 use super::session::Session;
+use crate::tool::terragrunt;
 
 pub fn launch(program: &OsStr, arguments: &[OsString], mut session: Session) -> Result<ExitCode> {
     let real = search::real_program(program, &session.variables)?;
     if installs_modules(Path::new(program), arguments) {
         let baked = &BakedModules::load(&session.variables)?;
+        let mut cached_registries = Vec::new();
+        if Path::new(program).ends_with("terragrunt") {
+            let flags = terragrunt::cache_flags_as_variables(arguments);
+            cached_registries =
+                terragrunt::cached_registries(&session.variables.environment().with(&flags));
+        }
+        session.start_helper(baked, &cached_registries)?;
+        session.use_helper_as_proxy()?;
         if !baked.pins.is_empty() {
-            session.offer_modules(baked)?;
+            // Also with no git module, so that a missing one is named.
+            session.wrap_git()?;
             let scratch = &session.folder()?.join("parts");
             let (program, variables) = (Path::new(program), &session.variables);
             Launch { program, arguments, baked, variables, scratch }.mind_parts();

@@ -10,11 +10,12 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use super::baked_modules::BakedModules;
-use super::helper::{self, Helper};
+use super::helper::{self, Helper, Routes};
 use super::notes::Notes;
 use super::supervisor::{self, Janitor};
 use super::variables::Variables;
 use super::{DEFAULT_PATH, git, own_binary, search};
+use crate::provider::Host;
 use crate::support::files;
 
 /// This is the session's folder.
@@ -24,7 +25,7 @@ pub const FOLDER_VARIABLE: &str = "TFBAKE_LAUNCHER_SESSION";
 pub struct Session {
     pub variables: Variables,
     janitor: Option<Janitor>,
-    helper: Option<Helper>,
+    pub helper: Option<Helper>,
     notes: Arc<Notes>,
 }
 
@@ -56,24 +57,29 @@ impl Session {
         Ok(folder)
     }
 
-    pub fn helper(&mut self, baked: &BakedModules) -> Result<&Helper> {
-        let start = || Helper::start(baked, &self.variables, self.notes.clone());
-        let helper = self.helper.take().map_or_else(start, Ok)?;
-        Ok(self.helper.insert(helper))
+    /// Starts a helper, unless it would have no host to answer for.
+    pub fn start_helper(&mut self, baked: &BakedModules, cached_registries: &[Host]) -> Result<()> {
+        let routes = Routes::new(baked.clone(), cached_registries, self.notes.clone());
+        if !routes.origins().is_empty() {
+            self.helper = Some(Helper::start(routes, &self.variables)?);
+        }
+        Ok(())
     }
 
-    /// Leads the program's requests and its git to the baked modules.
-    pub fn offer_modules(&mut self, baked: &BakedModules) -> Result<()> {
+    /// Leads the program's requests to the helper, if there is one.
+    pub fn use_helper_as_proxy(&mut self) -> Result<()> {
+        if let Some(helper) = self.helper.take() {
+            let folder = self.folder()?;
+            self.helper.insert(helper).take_requests(&mut self.variables, &folder)?;
+        }
+        Ok(())
+    }
+
+    /// Leads the program's git to the baked modules.
+    pub fn wrap_git(&mut self) -> Result<()> {
         let folder = self.folder()?;
         self.notes.clone().listen(&folder);
         self.variables.change(FOLDER_VARIABLE, &folder);
-        if !baked.origins().is_empty() {
-            self.helper(baked)?;
-        }
-        if let Some(helper) = self.helper.as_ref().filter(|_| !baked.origins().is_empty()) {
-            helper.take_requests(&mut self.variables, &folder)?;
-        }
-        // Also with no git module, so that a missing one is named.
         if search::real_program(git::WRAPPER_NAME.as_ref(), &self.variables).is_ok() {
             let links = self.link("git-bin", &[git::WRAPPER_NAME, git::REMOTE_NAME])?;
             self.variables.change("PATH", self.variables.list_with("PATH", &links, DEFAULT_PATH));

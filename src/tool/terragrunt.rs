@@ -2,6 +2,9 @@
 //!
 //! <https://docs.terragrunt.com/reference/cli/commands/run/>
 
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+
 use crate::provider::{Engine, Host};
 use crate::support::environment::Environment;
 
@@ -20,13 +23,37 @@ pub fn has_cache_server(variables: &Environment) -> bool {
         .is_some_and(|(_, value)| matches!(&*value.to_lowercase(), "1" | "t" | "true"))
 }
 
-/// Tells whether the cache server stands between `init` and the providers of this host.
-pub fn is_cached(host: &Host, variables: &Environment) -> bool {
-    let is_listed = match first_set(CACHED_HOSTS_VARIABLES, variables) {
-        Some((_, names)) => names.split(',').any(|name| name.trim() == host.as_str()),
-        None => Engine::ALL.iter().any(|engine| engine.default_host() == *host),
-    };
-    is_listed && has_cache_server(variables)
+/// Returns the registries for whose providers the cache server stands between `init` and the mirror.
+pub fn cached_registries(variables: &Environment) -> Vec<Host> {
+    if !has_cache_server(variables) {
+        return Vec::new();
+    }
+    match first_set(CACHED_HOSTS_VARIABLES, variables) {
+        Some((_, names)) => names.split(',').filter_map(|name| name.trim().parse().ok()).collect(),
+        None => Engine::ALL.map(Engine::default_host).into(),
+    }
+}
+
+/// Returns the variables that would do what the cache server's flags among these arguments do.
+pub fn cache_flags_as_variables(arguments: &[OsString]) -> BTreeMap<String, String> {
+    let mut variables = BTreeMap::new();
+    let mut hosts = Vec::new();
+    let mut words = arguments.iter().filter_map(|word| word.to_str());
+    while let Some(word) = words.next() {
+        let Some(flag) = word.strip_prefix('-') else { continue };
+        let (name, value) = flag.split_once('=').map_or((flag, None), |(a, b)| (a, Some(b)));
+        match name.trim_start_matches('-').trim_start_matches("terragrunt-") {
+            "provider-cache" => {
+                variables.insert(CACHE_SERVER_VARIABLES[0].into(), value.unwrap_or("true").into());
+            }
+            "provider-cache-registry-names" => hosts.extend(value.or_else(|| words.next())),
+            _ => {}
+        }
+    }
+    if !hosts.is_empty() {
+        variables.insert(CACHED_HOSTS_VARIABLES[0].into(), hosts.join(","));
+    }
+    variables
 }
 
 /// Returns the first of these that is set, with its value.

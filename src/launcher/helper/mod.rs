@@ -16,12 +16,9 @@ use tokio::net::TcpListener;
 
 use self::door::Door;
 use self::proxy::HelperProxy;
-use self::routes::Routes;
-pub use self::routes::services;
+pub use self::routes::{Routes, modules_path};
 use self::trust::{CA_VARIABLES, Trust};
 use self::upstream::Upstream;
-use super::baked_modules::BakedModules;
-use super::notes::Notes;
 use super::variables::Variables;
 use crate::net::Proxies;
 
@@ -36,13 +33,13 @@ pub struct Helper {
 
 impl Helper {
     /// `variables` are the job's own, from which it learns of the site's proxy and CA.
-    pub fn start(baked: &BakedModules, variables: &Variables, notes: Arc<Notes>) -> Result<Self> {
+    pub fn start(routes: Routes, variables: &Variables) -> Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let listener = runtime
             .block_on(TcpListener::bind((Ipv4Addr::LOCALHOST, 0)))
             .context("cannot listen on loopback")?;
         let door = Door::new(listener.local_addr()?)?;
-        let routes = Arc::new(Routes::new(baked.clone(), notes));
+        let routes = Arc::new(routes);
         let site = Proxies::as_go_reads(&variables.environment());
         let upstream = Upstream::new(site, Trust::of(variables));
         let (proxy, certificate) = HelperProxy::new(door.clone(), routes.clone(), upstream)?;
@@ -52,7 +49,7 @@ impl Helper {
 
     /// Makes it the program's proxy. `folder` is the session's.
     pub fn take_requests(&self, variables: &mut Variables, folder: &Path) -> Result<()> {
-        let origins = self.routes.baked.origins();
+        let origins = self.routes.origins();
         let site = Proxies::as_go_reads(&variables.environment());
         let is_bypassed = origins.iter().any(|origin| site.exempts(origin));
         if is_bypassed {

@@ -1,4 +1,5 @@
-//! The helper as an HTTP proxy: it answers for the baked hosts, and passes on all else unread.
+//! The helper as an HTTP proxy: it answers for the baked modules, and passes on all else. It ends TLS
+//! only for the hosts that it stands in for.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -18,8 +19,11 @@ use tokio_rustls::TlsAcceptor;
 
 use super::door::Door;
 use super::routes::{self, Routes};
-use super::upstream::Upstream;
+use super::upstream::{Upstream, path_of};
 use crate::net::{Url, tls};
+
+/// A firewall that drops packets gives no answer at all.
+const TIME_FOR_DISCOVERY: Duration = Duration::from_secs(5);
 
 /// A proxy serves one helper's listener.
 pub struct HelperProxy {
@@ -33,7 +37,7 @@ pub struct HelperProxy {
 impl HelperProxy {
     /// Also returns its certificate. The key stays in memory.
     pub fn new(door: Door, routes: Arc<Routes>, upstream: Upstream) -> Result<(Arc<Self>, String)> {
-        let origins = routes.baked.origins();
+        let origins = routes.origins();
         let hosts = origins.iter().map(|origin| origin.host().trim_matches(['[', ']']).to_owned());
         // It signs itself and is no CA, so it vouches for these names and for nothing else.
         let mut subject = rcgen::CertificateParams::new(Vec::from_iter(hosts))?;
@@ -70,7 +74,8 @@ impl HelperProxy {
             && let Some(path) = self.door.admit_path(uri.path())
         {
             // By a `host` block of the CLI config.
-            return self.routes.answer(&self.door.direct_url(), path).await;
+            let answer = self.routes.answer(&self.door.direct_url(), path).await;
+            return answer.unwrap_or_else(|| routes::text(StatusCode::NOT_FOUND, "no such route"));
         }
         if !login.is_some_and(|login| self.door.admits(&login)) {
             let status = StatusCode::PROXY_AUTHENTICATION_REQUIRED;
@@ -80,40 +85,54 @@ impl HelperProxy {
         let Ok(url) = url.parse::<Url>() else {
             return routes::text(StatusCode::BAD_REQUEST, "that is no HTTP URL");
         };
-        if !self.origins.iter().any(|baked| baked.origin() == url.origin()) {
+        if !self.origins.iter().any(|own| own.origin() == url.origin()) {
             return self.upstream.pass_on(request, &url).await.unwrap_or_else(|error| {
-                // Terragrunt knows a closed network by Go's words, such as "connection refused".
-                let why = format!("{error}: {}", error.root_cause().to_string().to_lowercase());
-                let why = format!("{why} (if it is asked for a module: module not in mirror)");
+                let why = format!(
+                    "{} (if it is asked for a module: module not in mirror)",
+                    words_of(&error)
+                );
                 routes::text(StatusCode::BAD_GATEWAY, &why)
             });
         }
-        let origin = url.origin().ascii_serialization();
         if !is_tunnel {
-            return self.routes.answer(&origin, path_of(&request)).await;
+            return self.answer_as(url, request).await;
         }
-        tokio::spawn(self.stand_in_for(origin, request));
+        tokio::spawn(self.end_tls(url, request));
         Response::default()
     }
 
-    async fn stand_in_for(
-        self: Arc<Self>,
-        origin: String,
-        connect: Request<Incoming>,
-    ) -> Result<()> {
+    async fn end_tls(self: Arc<Self>, host: Url, connect: Request<Incoming>) -> Result<()> {
         let tunnel = TokioIo::new(hyper::upgrade::on(connect).await?);
-        let client = self.tls.accept(tunnel).await?;
-        let answer = move |request: Request<Incoming>| {
-            let (routes, origin) = (self.routes.clone(), origin.clone());
-            async move { routes.answer(&origin, path_of(&request)).await }
-        };
-        serve_http(client, answer).await
+        let client = self.tls.accept(tunnel).await.inspect_err(|error| {
+            let cause = error.get_ref().and_then(|cause| cause.downcast_ref());
+            if let Some(rustls::Error::AlertReceived(_)) = cause {
+                self.routes.note_refused_certificate(&host);
+            }
+        })?;
+        serve_http(client, move |request| self.clone().answer_as(host.clone(), request)).await
+    }
+
+    /// Answers in the place of `host`. What is not for a module goes on to it.
+    async fn answer_as(self: Arc<Self>, host: Url, request: Request<Incoming>) -> Response<Body> {
+        let (origin, path) = (host.origin().ascii_serialization(), path_of(&request).to_owned());
+        let is_read = matches!(*request.method(), Method::GET | Method::HEAD);
+        if is_read && let Some(answer) = self.routes.answer(&origin, &path).await {
+            return answer;
+        }
+        let passed_on = self.upstream.pass_on(request, &host);
+        if self.routes.may_go_unanswered(&origin, &path) {
+            let answer = tokio::time::timeout(TIME_FOR_DISCOVERY, passed_on).await;
+            let none = || routes::text(StatusCode::NOT_FOUND, "the registry does not answer");
+            return answer.ok().and_then(Result::ok).unwrap_or_else(none);
+        }
+        passed_on
+            .await
+            .unwrap_or_else(|error| self.routes.unreachable(&origin, &path, &words_of(&error)))
     }
 }
 
-/// Returns the path with its query.
-fn path_of(request: &Request<Incoming>) -> &str {
-    request.uri().path_and_query().map_or("/", |path| path.as_str())
+fn words_of(failure: &anyhow::Error) -> String {
+    format!("{failure}: {}", failure.root_cause())
 }
 
 async fn serve_http<Answer: Future<Output = Response<Body>>>(

@@ -2,7 +2,7 @@
 //!
 //! <https://developer.hashicorp.com/terraform/internals/module-registry-protocol>
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
@@ -12,112 +12,174 @@ use hyper::{Response, StatusCode};
 use reqwest::Body;
 use serde_json::{Value, json};
 
+use crate::fetch::module::has_archive_ending;
 use crate::launcher::baked_modules::BakedModules;
 use crate::launcher::notes::Notes;
-use crate::module::{ModuleId, ModuleKind, ModulePin};
+use crate::module::{
+    DISCOVERY_PATH, Discovery, MODULES_SERVICE, ModuleId, ModuleKind, ModulePin, PROVIDERS_SERVICE,
+};
 use crate::net::Url;
-use crate::provider::Version;
+use crate::provider::{Host, Version};
 use crate::support::parallel;
 
 /// Followed by a registry's host, this is its `modules.v1`.
 const REGISTRIES: &str = "/.tfbake/modules/";
 const FILES: &str = "/.tfbake/files/";
-const NOT_SERVED: &str = "/.tfbake/not-served/";
-const PROVIDERS: &str = "providers.v1";
-/// These are announced so that whoever wants one comes to hear why it is not there.
-const OTHER_SERVICES: [&str; 5] = [PROVIDERS, "state.v2", "tfe.v2", "tfe.v2.1", "tfe.v2.2"];
 
 /// The routes answer from one mirror's modules.
 pub struct Routes {
-    pub baked: BakedModules,
+    baked: BakedModules,
+    /// Terragrunt's cache server asks these origins too, also for what the mirror has.
+    cached_registries: Vec<String>,
     notes: Arc<Notes>,
     /// It has each module whose versions were asked for, with whether one was then taken.
     asked: Mutex<BTreeMap<String, bool>>,
 }
 
 impl Routes {
-    pub fn new(baked: BakedModules, notes: Arc<Notes>) -> Self {
-        Self { baked, notes, asked: Mutex::default() }
+    pub fn new(baked: BakedModules, cached_registries: &[Host], notes: Arc<Notes>) -> Self {
+        let origin_of = |host: &Host| format!("https://{}", host.to_ascii());
+        let cached_registries = cached_registries.iter().map(origin_of).collect();
+        Self { baked, cached_registries, notes, asked: Mutex::default() }
     }
 
-    /// `base` is the origin that the client believes it has reached, or the helper's own URL.
-    pub async fn answer(self: &Arc<Self>, base: &str, path: &str) -> Response<Body> {
-        let (base, path) = (base.to_owned(), path.to_owned());
-        let routes = self.clone();
+    /// Returns those for which it answers, each once and with no path.
+    pub fn origins(&self) -> Vec<Url> {
+        let baked = self.baked.pins.iter().filter_map(|pin| pin.id.origin());
+        let origins = BTreeSet::from_iter(baked.chain(self.cached_registries.clone()));
+        origins.iter().filter_map(|origin| origin.parse().ok()).collect()
+    }
+
+    /// Tells whether this is the cache server's first request to a registry of which nothing is
+    /// known. Terragrunt takes a 404 for the usual paths.
+    pub fn may_go_unanswered(&self, origin: &str, path: &str) -> bool {
+        path == DISCOVERY_PATH && self.is_cached(origin)
+    }
+
+    fn is_cached(&self, origin: &str) -> bool {
+        self.cached_registries.iter().any(|cached| cached == origin)
+    }
+
+    /// Answers a GET, or returns `None` for one that the real host is to get. `base` is the origin
+    /// that the client believes it has reached, or the helper's own URL.
+    pub async fn answer(self: &Arc<Self>, base: &str, path: &str) -> Option<Response<Body>> {
+        let (routes, base, path) = (self.clone(), base.to_owned(), path.to_owned());
         // Hashing a file must not hold up the tunnels.
         let answered = tokio::task::spawn_blocking(move || routes.route(&base, &path)).await;
-        let response = answered.unwrap_or_else(|error| Err(error.into()));
-        response.unwrap_or_else(|error| self.refuse(StatusCode::GONE, &format!("{error:#}")))
+        let response = answered.unwrap_or_else(|error| Some(Err(error.into())))?;
+        Some(response.unwrap_or_else(|error| self.refuse(StatusCode::GONE, &format!("{error:#}"))))
     }
 
-    fn route(&self, base: &str, path: &str) -> Result<Response<Body>> {
-        let url: &Url = &format!("{base}{path}").parse()?;
-        let path = path.split('?').next().unwrap_or_default();
-        if path == "/.well-known/terraform.json" {
-            let services = services(&url.origin().ascii_serialization(), &url.authority());
-            return json_response(&json!(services));
-        }
+    fn route(&self, base: &str, path: &str) -> Option<Result<Response<Body>>> {
+        let url: Url = format!("{base}{path}").parse().ok()?;
+        let path = path.split('?').next()?;
         if let Some(path) = path.strip_prefix(REGISTRIES) {
-            return self.registry(base, &path.split('/').collect::<Vec<_>>());
+            return self.registry(base, path);
         }
-        if let Some(name) = path.strip_prefix(FILES)
-            && let Some(pin) = self.baked.pins.iter().find(|pin| name == file_name(pin))
-        {
-            return self.file(pin);
+        if let Some(name) = path.strip_prefix(FILES) {
+            return Some(self.file(self.baked.pins.iter().find(|pin| name == file_name(pin))?));
         }
-        if let Some(path) = path.strip_prefix(NOT_SERVED) {
-            let (host, service) = path.split_once('/').unwrap_or_default();
-            // Terragrunt's cache server asks, and then does well without.
-            if service.starts_with(PROVIDERS) {
-                return Ok(text(StatusCode::NOT_IMPLEMENTED, &only_modules(host)));
-            }
-            return Ok(self.refuse(StatusCode::NOT_IMPLEMENTED, &only_modules(host)));
+        let host = &url.authority();
+        self.as_file_host(base, &url)
+            .or_else(|| self.as_registry(base, host, path))
+            .or_else(|| self.as_cached_registry(base, host, path))
+    }
+
+    /// With no versions from the registry, the cache server goes by those of the mirror.
+    fn as_cached_registry(
+        &self,
+        origin: &str,
+        host: &str,
+        path: &str,
+    ) -> Option<Result<Response<Body>>> {
+        if !self.is_cached(origin) {
+            return None;
         }
+        let services = self.baked.pins.discovery_of(origin).unwrap_or_else(Discovery::usual);
+        if path == DISCOVERY_PATH && host.parse().is_ok_and(|it: Host| it.is_public_registry()) {
+            return Some(json_response(services.to_string()));
+        }
+        below_service(path, &services, PROVIDERS_SERVICE)?;
+        Some(Ok(text(StatusCode::NOT_FOUND, "providers come from the mirror alone")))
+    }
+
+    fn as_registry(&self, origin: &str, host: &str, path: &str) -> Option<Result<Response<Body>>> {
+        let mut services = self.baked.pins.discovery_of(origin)?;
+        if path == DISCOVERY_PATH {
+            // Terragrunt before 1.0 puts the host in front of it, so it must be a path.
+            services.set(MODULES_SERVICE, modules_path(host));
+            return Some(json_response(services.to_string()));
+        }
+        // A client may know the real path without asking.
+        let rest = [services, Discovery::usual()]
+            .iter()
+            .find_map(|known| below_service(path, known, MODULES_SERVICE))?;
+        self.registry(origin, &format!("{host}/{rest}"))
+    }
+
+    fn as_file_host(&self, origin: &str, url: &Url) -> Option<Result<Response<Body>>> {
         let archive = ModuleId::of_url(ModuleKind::Archive, url);
         if let Some(pin) = self.baked.pins.get(&archive) {
-            return self.file(pin);
+            return Some(self.file(pin));
         }
         if let Some(pin) = self.baked.pins.get(&ModuleId::of_url(ModuleKind::Page, url)) {
             pin.branch_note().inspect(|note| self.notes.say(note));
-            return pointer_to(pin, base);
+            return Some(pointer_to(pin, origin));
         }
-        let is_for_files = |pin: &ModulePin| {
-            pin.id.kind != ModuleKind::Registry && pin.id.host() == archive.host()
-        };
-        let mut note = only_modules(archive.host());
-        if self.baked.pins.iter().any(is_for_files) {
-            note = format!("{}\n  {note}", self.baked.lack(&archive));
-        }
+        let is_for_module = self.baked.pins.iter().any(|pin| pin.id.is_version_of(&archive));
         // Not 404, which a state backend would take for an empty state.
-        Ok(self.refuse(StatusCode::NOT_IMPLEMENTED, &note))
+        is_for_module
+            .then(|| Ok(self.refuse(StatusCode::NOT_IMPLEMENTED, &self.baked.lack(&archive))))
     }
 
-    /// `path` is the host, the module's three names, and what is wanted of it.
-    fn registry(&self, base: &str, path: &[&str]) -> Result<Response<Body>> {
-        let (names, wanted) = path.split_at(path.len().min(4));
+    /// `path` is the host, the module's three names, and what is wanted of it. Returns `None` for
+    /// anything that `init` does not ask.
+    fn registry(&self, base: &str, path: &str) -> Option<Result<Response<Body>>> {
+        let parts = Vec::from_iter(path.split('/'));
+        let (names, wanted) = parts.split_at_checked(4)?;
         let source = names.join("/").to_ascii_lowercase();
         let held = self.baked.pins.of_source(ModuleKind::Registry, &source);
-        let mut revision = String::new();
-        match wanted {
+        let revision = match wanted {
             ["versions"] if !held.is_empty() => {
                 parallel::lock(&self.asked).entry(source).or_default();
                 let versions: Vec<Value> =
                     held.iter().map(|pin| json!({ "version": pin.id.revision })).collect();
-                return json_response(&json!({ "modules": [{ "versions": versions }] }));
+                let list = json!({ "modules": [{ "versions": versions }] });
+                return Some(json_response(list.to_string()));
             }
+            ["versions" | "download"] => String::new(),
             [text, "download"] => {
                 parallel::lock(&self.asked).insert(source.clone(), true);
                 let decoded = percent_encoding::percent_decode_str(text).decode_utf8_lossy();
                 let version = decoded.trim_start_matches('v').parse::<Version>().ok();
                 if let Some(pin) = held.iter().find(|pin| pin.version() == version) {
-                    return pointer_to(pin, base);
+                    return Some(pointer_to(pin, base));
                 }
-                revision = (*text).to_owned();
+                (*text).to_owned()
             }
-            _ => {}
-        }
+            _ => return None,
+        };
         let lack = self.baked.lack(&ModuleId { kind: ModuleKind::Registry, source, revision });
-        Ok(self.refuse(StatusCode::NOT_FOUND, &lack))
+        Some(Ok(self.refuse(StatusCode::NOT_FOUND, &lack)))
+    }
+
+    /// Answers a request that could not be passed on. The program would show only the status.
+    pub fn unreachable(&self, origin: &str, path: &str, why: &str) -> Response<Body> {
+        if let Ok(url) = format!("{origin}{path}").parse::<Url>()
+            && (has_archive_ending(url.path()) || path.contains("terraform-get=1"))
+        {
+            self.notes.say(&self.baked.lack(&ModuleId::of_url(ModuleKind::Archive, &url)));
+        }
+        self.refuse(StatusCode::BAD_GATEWAY, why)
+    }
+
+    pub fn note_refused_certificate(&self, host: &Url) {
+        self.notes.say(&format!(
+            "a program does not take the launcher's certificate for {}, whose modules are baked; \
+             have it read SSL_CERT_FILE, or list that host under reachable_hosts in tfbake.toml and \
+             build again",
+            host.authority()
+        ));
     }
 
     fn file(&self, pin: &ModulePin) -> Result<Response<Body>> {
@@ -141,17 +203,14 @@ impl Routes {
     }
 }
 
-/// Returns what discovery finds of a baked host, whose routes the client reaches at `origin`.
-pub fn services(origin: &str, host: &str) -> BTreeMap<&'static str, String> {
-    let others = OTHER_SERVICES.map(|name| (name, format!("{origin}{NOT_SERVED}{host}/{name}/")));
-    others.into_iter().chain([("modules.v1", format!("{origin}{REGISTRIES}{host}/"))]).collect()
+/// Returns the path of a baked registry's `modules.v1`.
+pub fn modules_path(host: &str) -> String {
+    format!("{REGISTRIES}{host}/")
 }
 
-fn only_modules(host: &str) -> String {
-    format!(
-        "{host} is baked, and answers with nothing but its baked modules; if the job needs more of it, \
-         such as a state backend, list it under reachable_hosts in tfbake.toml and build again"
-    )
+/// Returns the rest of a path that is below one of its host's services.
+fn below_service<'a>(path: &'a str, services: &Discovery, name: &str) -> Option<&'a str> {
+    path.strip_prefix(services.get(name)?.trim_end_matches('/'))?.strip_prefix('/')
 }
 
 fn file_name(pin: &ModulePin) -> String {
@@ -167,10 +226,8 @@ fn pointer_to(pin: &ModulePin, base: &str) -> Result<Response<Body>> {
     Ok(response.header("X-Terraform-Get", source.as_bytes()).body(Body::default())?)
 }
 
-fn json_response(document: &Value) -> Result<Response<Body>> {
-    Ok(Response::builder()
-        .header(CONTENT_TYPE, "application/json")
-        .body(document.to_string().into())?)
+fn json_response(document: String) -> Result<Response<Body>> {
+    Ok(Response::builder().header(CONTENT_TYPE, "application/json").body(document.into())?)
 }
 
 pub fn text(status: StatusCode, words: &str) -> Response<Body> {

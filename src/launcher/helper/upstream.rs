@@ -1,12 +1,13 @@
 //! Passes a request on to where it would have gone without the launcher.
 
+use std::error::Error;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use hyper::body::Incoming;
-use hyper::header::PROXY_AUTHORIZATION;
-use hyper::upgrade::OnUpgrade;
-use hyper::{Method, Request, Response};
+use hyper::header::{HOST, PROXY_AUTHORIZATION};
+use hyper::upgrade::{OnUpgrade, Upgraded};
+use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::TokioIo;
 use reqwest::Body;
@@ -39,42 +40,62 @@ impl Upstream {
         Self { site, trust, tls: OnceCell::new() }
     }
 
+    /// A request for an `https` URL that is no CONNECT is one whose TLS the helper has ended.
     pub async fn pass_on(&self, request: Request<Incoming>, url: &Url) -> Result<Response<Body>> {
         let proxy = self.site.for_url(url);
+        let is_for_proxy = request.method() == Method::CONNECT || !url.has_tls();
         let outcome = match proxy {
-            Some(proxy) if proxy.expose().scheme().starts_with("http") => {
-                self.through_http_proxy(request, proxy).await
+            Some(proxy) if is_for_proxy && speaks_http(proxy) => {
+                self.to_proxy(request, proxy).await
             }
-            _ => to_host(request, url, proxy).await,
+            _ => self.to_host(request, url, proxy).await,
         };
         let through = proxy.map(|proxy| format!(" through {proxy}")).unwrap_or_default();
         outcome.with_context(|| format!("cannot reach {}{through}", url.authority()))
     }
 
     /// It gets the request as the program sent it, and its answer is the program's.
-    async fn through_http_proxy(
+    async fn to_proxy(&self, request: Request<Incoming>, proxy: &Proxy) -> Result<Response<Body>> {
+        exchange(with_login(request, proxy)?, self.connect_to_http_proxy(proxy).await?).await
+    }
+
+    async fn to_host(
         &self,
         mut request: Request<Incoming>,
-        proxy: &Proxy,
+        url: &Url,
+        proxy: Option<&Proxy>,
     ) -> Result<Response<Body>> {
-        let mut server: Box<dyn Stream> = Box::new(connect_to(proxy).await?);
+        let mut server: Box<dyn Stream> = match proxy {
+            Some(proxy) if speaks_http(proxy) => Box::new(self.tunnel(url, proxy).await?),
+            Some(proxy) => Box::new(through_socks_proxy(url, proxy).await?),
+            None => Box::new(connect(url.host(), url.port()).await?),
+        };
+        if request.method() == Method::CONNECT {
+            tokio::spawn(join(hyper::upgrade::on(request), server));
+            return Ok(Response::default());
+        }
+        if url.has_tls() {
+            server = self.start_tls(server, url.host()).await?;
+        }
+        *request.uri_mut() = path_of(&request).parse()?;
+        exchange(request, server).await
+    }
+
+    async fn tunnel(&self, url: &Url, proxy: &Proxy) -> Result<TokioIo<Upgraded>> {
+        let target = format!("{}:{}", url.host(), url.port());
+        let request = Request::connect(&target).header(HOST, &target).body(String::new())?;
+        let server = self.connect_to_http_proxy(proxy).await?;
+        let response = send(with_login(request, proxy)?, server).await?;
+        ensure!(response.status().is_success(), "the proxy answers {}", response.status());
+        Ok(TokioIo::new(hyper::upgrade::on(response).await?))
+    }
+
+    async fn connect_to_http_proxy(&self, proxy: &Proxy) -> Result<Box<dyn Stream>> {
+        let server = Box::new(connect_to(proxy).await?);
         if proxy.expose().scheme() == "https" {
-            server = self.start_tls(server, host_of(proxy)).await?;
+            return self.start_tls(server, host_of(proxy)).await;
         }
-        if let Some((user, password)) = login_of(proxy) {
-            let login = Secret::basic(&user, &password).expose().parse()?;
-            request.headers_mut().insert(PROXY_AUTHORIZATION, login);
-        }
-        let is_tunnel = request.method() == Method::CONNECT;
-        let client = is_tunnel.then(|| hyper::upgrade::on(&mut request));
-        let response = send(request, server).await?;
-        match client {
-            Some(client) if response.status().is_success() => {
-                tokio::spawn(join(client, TokioIo::new(hyper::upgrade::on(response).await?)));
-                Ok(Response::default())
-            }
-            _ => Ok(response.map(Body::wrap)),
-        }
+        Ok(server)
     }
 
     async fn start_tls(&self, server: Box<dyn Stream>, host: &str) -> Result<Box<dyn Stream>> {
@@ -84,23 +105,9 @@ impl Upstream {
     }
 }
 
-/// Connects directly, or through a SOCKS proxy.
-async fn to_host(
-    mut request: Request<Incoming>,
-    url: &Url,
-    socks: Option<&Proxy>,
-) -> Result<Response<Body>> {
-    let server: Box<dyn Stream> = match socks {
-        Some(proxy) => Box::new(through_socks_proxy(url, proxy).await?),
-        None => Box::new(connect(url.host(), url.port()).await?),
-    };
-    if request.method() == Method::CONNECT {
-        tokio::spawn(join(hyper::upgrade::on(request), server));
-        return Ok(Response::default());
-    }
-    *request.uri_mut() =
-        request.uri().path_and_query().map_or("/", |path| path.as_str()).parse()?;
-    Ok(send(request, server).await?.map(Body::wrap))
+/// Returns the path with its query.
+pub fn path_of(request: &Request<Incoming>) -> &str {
+    request.uri().path_and_query().map_or("/", |path| path.as_str())
 }
 
 async fn through_socks_proxy(url: &Url, proxy: &Proxy) -> Result<Socks5Stream<TcpStream>> {
@@ -114,7 +121,28 @@ async fn through_socks_proxy(url: &Url, proxy: &Proxy) -> Result<Socks5Stream<Tc
     })
 }
 
-async fn send(request: Request<Incoming>, server: Box<dyn Stream>) -> Result<Response<Incoming>> {
+/// Where both sides agree on a tunnel or on another protocol, this joins them.
+async fn exchange(
+    mut request: Request<Incoming>,
+    server: Box<dyn Stream>,
+) -> Result<Response<Body>> {
+    let is_tunnel = request.method() == Method::CONNECT;
+    let client = hyper::upgrade::on(&mut request);
+    let mut response = send(request, server).await?;
+    let status = response.status();
+    if status == StatusCode::SWITCHING_PROTOCOLS || (is_tunnel && status.is_success()) {
+        tokio::spawn(join(client, TokioIo::new(hyper::upgrade::on(&mut response).await?)));
+        if is_tunnel {
+            return Ok(Response::default());
+        }
+    }
+    Ok(response.map(Body::wrap))
+}
+
+async fn send<B>(request: Request<B>, server: Box<dyn Stream>) -> Result<Response<Incoming>>
+where
+    B: hyper::body::Body<Data: Send, Error: Error + Send + Sync> + Send + 'static,
+{
     let mut builder = hyper::client::conn::http1::Builder::new();
     let (mut sender, connection) =
         builder.title_case_headers(true).handshake(TokioIo::new(server)).await?;
@@ -139,6 +167,18 @@ async fn connect(host: &str, port: u16) -> Result<TcpStream> {
 async fn connect_to(proxy: &Proxy) -> Result<TcpStream> {
     let port = proxy.expose().port_or_known_default().unwrap_or(SOCKS_PORT);
     connect(host_of(proxy), port).await.context("the proxy does not answer")
+}
+
+fn speaks_http(proxy: &Proxy) -> bool {
+    proxy.expose().scheme().starts_with("http")
+}
+
+fn with_login<B>(mut request: Request<B>, proxy: &Proxy) -> Result<Request<B>> {
+    if let Some((user, password)) = login_of(proxy) {
+        let login = Secret::basic(&user, &password).expose().parse()?;
+        request.headers_mut().insert(PROXY_AUTHORIZATION, login);
+    }
+    Ok(request)
 }
 
 fn host_of(proxy: &Proxy) -> &str {

@@ -1,71 +1,89 @@
-//! A state backend on a baked host, where the launcher would answer in the server's place.
+//! A unit's state backend, as far as its files and its flags show it.
 
+use super::invocation::Invocation;
 use super::tree::Visited;
+use crate::hcl::Place;
 use crate::hcl::values::{ScopeId, Value};
-use crate::hcl::{Cause, Place};
-use crate::net::Url;
-use crate::scan::eval::{CONSTANTS, Context};
+use crate::scan::eval::{CONSTANTS, Context, Evaluator};
 use crate::scan::reading::Reading;
+use crate::scan::terragrunt::Workspace;
 
-/// This is the default host of `cloud` and of the `remote` backend.
-const DEFAULT_HOST: &str = "app.terraform.io";
+/// These are the places in which a unit's backend is set up.
+#[derive(Clone, Copy)]
+pub struct BackendSources<'a> {
+    pub workspace: &'a Workspace,
+    pub root: &'a Visited,
+    pub unit: Option<ScopeId>,
+    pub invocation: &'a Invocation,
+}
 
-struct Backend {
-    kind: String,
-    settings: Value,
-    place: Place,
+/// These are a backend's settings: from its blocks, from `remote_state` and from `-backend-config`.
+#[derive(Default)]
+pub struct BackendSettings {
+    objects: Vec<Value>,
+    /// Each is `NAME=VALUE`, or the path of a file that is among the objects.
+    flags: Vec<String>,
+}
+
+impl BackendSettings {
+    /// Returns each value that a setting is given. `name` may be a path, such as `endpoints.s3`.
+    pub fn values(&self, name: &str, evaluator: &mut Evaluator) -> Vec<Value> {
+        let mut member = |value: Value, name: &str| evaluator.member(&value, name).ok();
+        let in_objects = (self.objects.iter())
+            .filter_map(|object| name.split('.').try_fold(object.clone(), &mut member));
+        let in_flags =
+            self.flags.iter().filter_map(|pair| pair.strip_prefix(name)?.strip_prefix('='));
+        in_objects.chain(in_flags.map(Value::from)).collect()
+    }
 }
 
 impl Reading<'_> {
-    pub fn refuse_baked_backends(&mut self, root: &Visited, unit: Option<ScopeId>) {
-        if !self.modules.bakes_any_origin() {
-            return;
+    /// Returns each kind of backend that the unit names, such as `s3`. A `cloud` block is `remote`.
+    pub fn backend_kinds(&mut self, sources: BackendSources) -> Vec<(String, Place)> {
+        let mut kinds = Vec::from_iter(self.remote_state_kind(sources.unit));
+        for (file, block) in sources.root.backends() {
+            kinds.push((kind_of(block.labels.first().copied()).to_owned(), file.place(block.line)));
         }
-        let mut backends = Vec::from_iter(unit.and_then(|unit| self.remote_state(unit)));
+        kinds.dedup_by(|later, earlier| later.0 == earlier.0);
+        kinds
+    }
+
+    fn remote_state_kind(&mut self, unit: Option<ScopeId>) -> Option<(String, Place)> {
+        let (place, kind) = self.evaluator.remote_state_setting(unit?, "backend").ok()??;
+        Some((kind.to_str().ok()?, place))
+    }
+
+    /// It has none where the unit has no backend of this kind.
+    pub fn backend_settings(&mut self, kind: &str, sources: BackendSources) -> BackendSettings {
+        let BackendSources { workspace, root, unit, invocation } = sources;
+        let mut settings = BackendSettings::default();
         for (file, block) in root.backends() {
-            let settings = self.evaluator.attributes(Context::new(CONSTANTS, file), block.body);
-            backends.push(Backend {
-                kind: block.labels.first().unwrap_or(&"remote").to_string(),
-                settings: settings.into(),
-                place: file.place(block.line),
-            });
-        }
-        for backend in backends {
-            let Some(url) = self.server_of(&backend) else { continue };
-            if self.modules.bakes_origin(&url.origin().ascii_serialization()) {
-                let reason = format!(
-                    "the state backend is on {}, and a host whose modules are baked answers with \
-                     nothing else",
-                    url.authority()
-                );
-                let hint = "list it under reachable_hosts in tfbake.toml, and build again";
-                self.fail(Cause::refusal_to_bake(backend.place, reason, hint));
+            if kind_of(block.labels.first().copied()) == kind {
+                let context = Context::new(CONSTANTS, file);
+                settings.objects.push(self.evaluator.attributes(context, block.body).into());
             }
         }
-    }
-
-    fn remote_state(&mut self, unit: ScopeId) -> Option<Backend> {
-        let (_, kind) = self.evaluator.remote_state_setting(unit, "backend").ok()??;
-        let (place, settings) = self.evaluator.remote_state_setting(unit, "config").ok()??;
-        Some(Backend { kind: kind.to_str().ok()?.to_string(), settings, place })
-    }
-
-    /// Returns `None` where the files do not say.
-    fn server_of(&mut self, Backend { kind, settings, .. }: &Backend) -> Option<Url> {
-        let mut setting = |path: &[&str]| {
-            let mut value = settings.clone();
-            for name in path {
-                value = self.evaluator.member(&value, name).ok()?;
+        if let Some(scope) = unit
+            && self.remote_state_kind(unit).is_some_and(|(own, _)| own == kind)
+            && let Ok(Some((_, config))) = self.evaluator.remote_state_setting(scope, "config")
+        {
+            settings.objects.push(config);
+        }
+        if settings.objects.is_empty() {
+            return settings;
+        }
+        for (flag, _) in invocation.values("backend-config") {
+            settings.flags.push(flag.to_owned());
+            let content = workspace.file(self.evaluator.disk, &workspace.resolve(flag));
+            if let Some(Ok(file)) = content.map(|content| content.parse(self.evaluator.disk)) {
+                let context = Context::new(CONSTANTS, &file);
+                settings.objects.push(self.evaluator.attributes(context, file.body()).into());
             }
-            Some(value.to_str().ok()?.to_string())
-        };
-        let address = match kind.as_str() {
-            "http" => setting(&["address"])?,
-            "s3" => setting(&["endpoints", "s3"]).or_else(|| setting(&["endpoint"]))?,
-            "remote" => setting(&["hostname"]).unwrap_or(DEFAULT_HOST.to_owned()),
-            _ => return None,
-        };
-        let url = if address.contains("://") { address } else { format!("https://{address}") };
-        url.parse().ok()
+        }
+        settings
     }
+}
+
+fn kind_of(label: Option<&str>) -> &str {
+    label.unwrap_or("remote")
 }

@@ -1,6 +1,7 @@
 //! Reads what the engine itself reads: a unit's module tree, its lock file and its state.
 
 mod backend;
+mod baked_backend;
 mod declarations;
 mod invocation;
 mod locate;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::backend::BackendSources;
 use super::invocation::{Flag, Invocation};
 use super::tree::{ModuleTree, Visited};
 use crate::hcl::values::ScopeId;
@@ -50,8 +51,9 @@ impl Reading<'_> {
         }
         let in_use = tree.in_use;
         self.findings.has_backend |= !root.backends().is_empty();
-        self.local_state(workspace, &root, unit, &invocation);
-        self.refuse_baked_backends(&root, unit);
+        let backend = BackendSources { workspace, root: &root, unit, invocation: &invocation };
+        self.local_state(backend);
+        self.refuse_baked_backends(backend);
         if let Some(("readonly", place)) = invocation.values("lockfile").last() {
             self.findings.readonly_lock = Some(place.clone());
         }

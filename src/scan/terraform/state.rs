@@ -5,13 +5,11 @@ use std::collections::BTreeSet;
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
-use super::invocation::Invocation;
+use super::backend::BackendSources;
 use super::state_file::{installed_for_state, providers};
-use super::tree::Visited;
 use crate::hcl::Cause;
-use crate::hcl::values::{ScopeId, Value, text};
+use crate::hcl::values::text;
 use crate::provider::{Address, Constraint};
-use crate::scan::eval::{CONSTANTS, Context};
 use crate::scan::reading::Reading;
 use crate::scan::terragrunt::{Content, Workspace};
 use crate::support::files;
@@ -28,15 +26,9 @@ struct LocalBackend {
 impl Reading<'_> {
     /// The default file counts under any backend, since `init` offers to move it there. So does
     /// every workspace, since the job may select any.
-    pub fn local_state(
-        &mut self,
-        workspace: &Workspace,
-        root: &Visited,
-        unit: Option<ScopeId>,
-        invocation: &Invocation,
-    ) {
-        let disk = self.evaluator.disk;
-        let backend = self.local_backend(workspace, root, unit, invocation);
+    pub fn local_state(&mut self, sources: BackendSources) {
+        let (workspace, disk) = (sources.workspace, self.evaluator.disk);
+        let backend = self.local_backend(sources);
         let mut paths: Vec<PathBuf> =
             backend.paths.iter().flat_map(|path| self.matching_files(workspace, path)).collect();
         let copies = workspace.earlier_copies(disk);
@@ -88,47 +80,12 @@ impl Reading<'_> {
         contents.keys().filter(is_match).map(|found| folder.join(found)).collect()
     }
 
-    fn local_backend(
-        &mut self,
-        workspace: &Workspace,
-        root: &Visited,
-        unit: Option<ScopeId>,
-        invocation: &Invocation,
-    ) -> LocalBackend {
-        let mut settings: Vec<Value> = Vec::new();
-        for (file, block) in root.backends() {
-            if block.labels.first() == Some(&"local") {
-                settings.push(
-                    self.evaluator.attributes(Context::new(CONSTANTS, file), block.body).into(),
-                );
-            }
-        }
-        let mut remote_state =
-            |name| self.evaluator.remote_state_setting(unit?, name).ok()?.map(|(_, value)| value);
-        if remote_state("backend")
-            .is_some_and(|backend| backend.to_str().is_ok_and(|name| name == "local"))
-        {
-            settings.extend(remote_state("config"));
-        }
-        let mut flags = Vec::new();
-        if !settings.is_empty() {
-            flags.extend(invocation.values("backend-config").map(|(flag, _)| flag));
-        }
-        for path in &flags {
-            let content = workspace.file(self.evaluator.disk, &workspace.resolve(path));
-            if let Some(Ok(file)) = content.map(|content| content.parse(self.evaluator.disk)) {
-                settings.push(
-                    self.evaluator.attributes(Context::new(CONSTANTS, &file), file.body()).into(),
-                );
-            }
-        }
+    fn local_backend(&mut self, sources: BackendSources) -> LocalBackend {
+        let settings = self.backend_settings("local", sources);
         let mut values = |name: &str, default: &str| {
-            let in_blocks = settings.iter().filter_map(|own| {
-                Some(self.evaluator.member(own, name).ok()?.to_text().ok()?.string.clone())
-            });
-            let in_flags =
-                flags.iter().filter_map(|pair| pair.strip_prefix(name)?.strip_prefix('='));
-            in_blocks.chain(in_flags.chain([default]).map(str::to_owned)).collect()
+            let given = settings.values(name, &mut self.evaluator);
+            let texts = given.iter().filter_map(|value| Some(value.to_text().ok()?.string.clone()));
+            texts.chain([default.to_owned()]).collect()
         };
         LocalBackend {
             paths: values("path", STATE_FILE),

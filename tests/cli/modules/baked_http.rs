@@ -171,35 +171,6 @@ fn a_token_in_an_address_stops_the_run_and_a_plain_variable_does_not() {
 }
 
 #[test]
-fn a_state_backend_on_a_baked_host_is_refused_and_never_looks_empty() {
-    needs!("terraform");
-    let lab = Lab::baking();
-    let gateway = Gateway::to(&Server::with_tls(files_host()).host);
-    let mirror = || lab.tfbake("mirror").env("HTTPS_PROXY", &gateway.host);
-    lab.write("unit/main.tf", calling("https://files.example/net.zip//net"));
-    let block = |inner: &str| format!("terraform {{\n  {inner}\n}}\n");
-    let remote_state =
-        "remote_state {\n backend = \"s3\"\n config = { endpoint = \"files.example\" }\n}";
-    for (file, text) in [
-        ("state.tf", block("backend \"http\" { address = \"https://files.example/state\" }")),
-        ("state.tf", block("backend \"s3\" { endpoints = { s3 = \"https://files.example\" } }")),
-        ("state.tf", block("cloud { hostname = \"files.example\" }")),
-        ("terragrunt.hcl", remote_state.to_owned()),
-    ] {
-        let path = format!("other/{file}");
-        lab.write("other/main.tf", "");
-        lab.write(&path, text);
-        mirror().exits(2).says(&path).says("backend is on files.example").says("reachable_hosts");
-        lab.remove("other");
-    }
-    // No file shows this one.
-    lab.write("unit/state.tf", block("backend \"http\" { retry_max = 0 }"));
-    mirror().ok();
-    let init = lab.in_runner("terraform -chdir=unit init");
-    init.env("TF_HTTP_ADDRESS", "https://files.example/state").exits(1).says("reachable_hosts");
-}
-
-#[test]
 fn build_metadata_is_no_part_of_a_version() {
     needs!("terraform");
     let lab = Lab::baking();

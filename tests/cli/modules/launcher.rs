@@ -76,14 +76,6 @@ fn a_host_that_the_site_exempts_is_reached_without_its_proxy() {
 }
 
 #[test]
-fn a_baked_host_serves_nothing_else_and_says_how_to_change_that() {
-    needs!("terraform");
-    let lab = baked();
-    lab.write("unit/backend.tf", backend("https://registry.terraform.io/state"));
-    lab.in_runner("terraform -chdir=unit init").exits(1).says("under reachable_hosts");
-}
-
-#[test]
 fn the_helper_answers_nobody_without_its_password() {
     needs!("curl");
     let lab = baked();

@@ -1,9 +1,11 @@
 //! Reading, baking and serving remote modules.
 
 mod baked_git;
+mod baked_hosts;
 mod baked_http;
 mod baked_images;
 mod branches;
+mod cache_server;
 mod carried_folders;
 mod carried_paths;
 mod git_processes;

@@ -84,8 +84,15 @@ impl Lab {
             .env("TFBAKE_LAUNCHER_MIRROR", self.path("provider-mirror"))
             .env("TF_CLI_CONFIG_FILE", self.path(".terraformrc"))
             .env("TG_TF_PATH", "terraform")
+            .env("TERRAGRUNT_TFPATH", "terraform")
             .env("TG_NON_INTERACTIVE", "true")
             .env("TG_NO_COLOR", "true")
+    }
+
+    /// Makes one of `TERRAGRUNTS` the lab's `terragrunt`.
+    pub fn use_terragrunt(&self, name: &str) {
+        std::fs::create_dir_all(self.path("../bin")).unwrap();
+        self.run("ln", "-sf").arg(tools::find(name).unwrap()).arg("../bin/terragrunt").ok();
     }
 
     /// The folders of each of the lock's modules, or `**`.

@@ -12,6 +12,7 @@ pub mod library;
 pub mod released;
 mod run;
 pub mod server;
+pub mod site;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;

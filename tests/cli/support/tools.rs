@@ -19,6 +19,8 @@ pub const DOCKER: &str = "a Docker engine";
 pub const CONTAINERD: &str = "containerd, or the right to start it";
 pub const SMALL_DISK: &str = "the right to mount a small file system";
 pub const PID_NAMESPACE: &str = "the right to make a PID namespace";
+/// The oldest Terragrunt that is supported, one of the last before 1.0, and the newest.
+pub const TERRAGRUNTS: [&str; 3] = ["terragrunt-0.67.16", "terragrunt-0.85.1", "terragrunt"];
 /// These two are files of packages, found by the start of their names.
 pub const RANDOM_PROVIDER: &str = "terraform-provider-random_";
 pub const CYCLONEDX_SCHEMA: &str = "bom-1.6.";
