@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::cli_config::CliSetup;
 use super::runtime::JOB_TOOLS;
 use super::{Runtime, engine};
-use crate::fetch::hosts::{CliConfig, data_folders};
+use crate::fetch::hosts::{CliConfig, ConfigFiles, data_folders};
 use crate::image::DEFAULT_MIRROR_PATH;
 use crate::inspect::{Target, TargetContents, TargetKind, View};
 use crate::launcher::{self, LINK_FOLDER};
@@ -104,6 +104,17 @@ fn ask(tool: Tool, program: &Path) -> Option<Installed> {
     tool.read_version(&String::from_utf8_lossy(&command.output().ok()?.stdout))
 }
 
+/// Returns the CLI config that the launcher gives an engine, with the paths of its files.
+fn joined_config(
+    mirror: &Path,
+    engines: &[Engine],
+    environment: &Environment,
+) -> Result<(CliConfig, Vec<String>)> {
+    let files = ConfigFiles::of(environment, engines);
+    let config = CliConfig::parse(&launcher::join_config(&files, mirror, environment)?.render())?;
+    Ok((config, files.with_hidden().iter().map(|path| path.display().to_string()).collect()))
+}
+
 /// `is_implied` tells whether the mirror is also an implied plugin folder.
 fn cli_setup(
     mirror: &Path,
@@ -113,7 +124,12 @@ fn cli_setup(
     environment: &Environment,
 ) -> CliSetup {
     let fix = "leave TF_CLI_CONFIG_FILE and XDG_DATA_DIRS as the image sets them".to_owned();
-    let (config, paths) = match CliConfig::in_force(environment, engines) {
+    let in_force = if launcher::is_in_force(environment) {
+        joined_config(mirror, engines, environment)
+    } else {
+        CliConfig::in_force(environment, engines)
+    };
+    let (config, paths) = match in_force {
         Ok(found) => found,
         Err(error) => {
             return CliSetup { fault: Some((format!("{error:#}"), fix)), ..CliSetup::default() };

@@ -1,5 +1,6 @@
 //! The modules that the launcher has to offer.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -8,7 +9,8 @@ use super::variables::Variables;
 use super::{MIRROR_LINK, own_binary};
 use crate::cache::hash_file;
 use crate::mirror::inventory::{self, Inventory};
-use crate::module::{ModuleId, ModuleKind, ModulePin, ModulePins};
+use crate::module::{Discovery, ModuleId, ModuleKind, ModulePin, ModulePins};
+use crate::provider::Host;
 use crate::support::files;
 use crate::support::phrase::listing;
 
@@ -25,21 +27,34 @@ pub struct BakedModules {
     pub pins: ModulePins,
 }
 
+pub fn mirror_folder(variables: &Variables) -> PathBuf {
+    let link = Path::new(MIRROR_LINK).file_name().unwrap_or_default();
+    let named = variables.get(MIRROR_VARIABLE).map(PathBuf::from);
+    files::through_link(&named.unwrap_or_else(|| own_binary().with_file_name(link)))
+}
+
 impl BakedModules {
     pub fn load(variables: &Variables) -> Result<Self> {
-        let folder = match variables.get(MIRROR_VARIABLE) {
-            Some(folder) => PathBuf::from(folder),
-            None => {
-                own_binary().with_file_name(Path::new(MIRROR_LINK).file_name().unwrap_or_default())
-            }
-        };
-        let folder = files::through_link(&folder);
+        let folder = mirror_folder(variables);
         let unusable = || format!("cannot use the mirror {}", folder.display());
         let json = inventory::read_file(&folder).with_context(unusable)?;
         // The providers' evidence is of no use here, and is left unread.
         let inventory = json.map(|json| Inventory::parse(&json, |_| None)).transpose();
         let pins = inventory.with_context(unusable)?.unwrap_or_default().artifacts.modules();
         Ok(Self { folder, pins })
+    }
+
+    /// Returns each registry of which a module is baked, with its services.
+    pub fn registries(&self) -> Vec<(Host, Discovery)> {
+        let pins = self.pins.iter().filter(|pin| pin.id.kind == ModuleKind::Registry);
+        let with_services = |name: &str| {
+            let services = self.pins.discovery_of(&format!("https://{name}"))?;
+            Some((Host::from_any_form(name).ok()?, services))
+        };
+        BTreeSet::from_iter(pins.map(|pin| pin.id.host()))
+            .into_iter()
+            .filter_map(with_services)
+            .collect()
     }
 
     pub fn path_of(&self, pin: &ModulePin) -> PathBuf {

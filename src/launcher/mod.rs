@@ -4,6 +4,7 @@
 //! `docs/modules.md` explains it.
 
 mod baked_modules;
+mod cli_config;
 pub mod exec;
 mod git;
 mod helper;
@@ -21,6 +22,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 
+pub use self::cli_config::join_config;
 pub use self::search::DEFAULT_PATH;
 use self::search::NotOnPath;
 use self::session::Session;

@@ -14,7 +14,8 @@ use super::helper::{self, Helper, Routes};
 use super::notes::Notes;
 use super::supervisor::{self, Janitor};
 use super::variables::Variables;
-use super::{DEFAULT_PATH, git, own_binary, search};
+use super::{DEFAULT_PATH, cli_config, git, own_binary, search};
+use crate::fetch::hosts::JoinedConfig;
 use crate::provider::Host;
 use crate::support::files;
 
@@ -25,7 +26,7 @@ pub const FOLDER_VARIABLE: &str = "TFBAKE_LAUNCHER_SESSION";
 pub struct Session {
     pub variables: Variables,
     janitor: Option<Janitor>,
-    pub helper: Option<Helper>,
+    helper: Option<Helper>,
     notes: Arc<Notes>,
 }
 
@@ -35,6 +36,7 @@ impl Session {
     pub fn new() -> Self {
         let mut variables = Variables::of_process();
         helper::leave(&mut variables);
+        cli_config::leave(&mut variables);
         for name in ["PATH", FOLDER_VARIABLE] {
             variables.restore(name);
         }
@@ -57,11 +59,21 @@ impl Session {
         Ok(folder)
     }
 
-    /// Starts a helper, unless it would have no host to answer for.
-    pub fn start_helper(&mut self, baked: &BakedModules, cached_registries: &[Host]) -> Result<()> {
+    /// Starts a helper, unless it would have no host to answer for. The `config` then leads the
+    /// engines to the baked registries with no proxy and no certificate, which Go on macOS needs.
+    pub fn start_helper(
+        &mut self,
+        baked: &BakedModules,
+        cached_registries: &[Host],
+        config: &mut JoinedConfig,
+    ) -> Result<()> {
         let routes = Routes::new(baked.clone(), cached_registries, self.notes.clone());
-        if !routes.origins().is_empty() {
-            self.helper = Some(Helper::start(routes, &self.variables)?);
+        if routes.origins().is_empty() {
+            return Ok(());
+        }
+        let helper = self.helper.insert(Helper::start(routes, &self.variables)?);
+        for (host, services) in baked.registries() {
+            config.serve_modules(&host, &helper.modules_url(&host), &services);
         }
         Ok(())
     }

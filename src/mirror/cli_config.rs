@@ -4,8 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use crate::fetch::hosts::OWN_CONFIG_MARK;
-use crate::provider::hcl_string;
+use crate::fetch::hosts::{OWN_CONFIG_MARK, quoted};
 use crate::support::files;
 use crate::support::progress::Progress;
 use crate::support::transaction::Transaction;
@@ -14,8 +13,7 @@ pub const FILE_NAME: &str = ".terraformrc";
 
 /// It has no `direct` method: `init` would ask the registry even for what the mirror has, and fail.
 pub fn render(mirror: &str) -> String {
-    // The engines read this as HCL 1, which has no templates and so no escapes for them.
-    let path = hcl_string(mirror).replace("$${", "\\u0024{").replace("%%{", "%{");
+    let path = quoted(mirror);
     format!(
         "{OWN_CONFIG_MARK}\nprovider_installation {{\n  filesystem_mirror {{\n    path = {path}\n  }}\n}}\n"
     )

@@ -63,6 +63,11 @@ pub fn check(
     };
     let gated_lock = request.locked.then(|| lock.ok_or_else(locked::no_lock)).transpose()?;
 
+    // The job has only these logins, so a module that needs another must fail here too.
+    if matches!(target.kind, TargetKind::Folder(_)) && !launcher::is_in_force(&services.environment)
+    {
+        services.hosts = services.hosts.as_unlaunched().into();
+    }
     // Inside a runner, the job's user may have no home.
     let needs_scratch =
         contents.pins.has(ArtifactKind::Module) && services.cache.staging().is_err();

@@ -1,10 +1,11 @@
-//! Finds and reads the CLI config of terraform or tofu.
+//! Reads the CLI config of terraform or tofu.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
+use super::config_files::{ConfigFiles, OWN_CONFIG_MARK};
 use super::hcl1::{self, Node};
 use crate::net::{Secret, Url, WrittenUrl};
 use crate::provider::{Engine, Filter, Host};
@@ -14,9 +15,6 @@ use crate::support::files;
 use crate::support::progress::Progress;
 
 pub const PLUGIN_CACHE_VARIABLE: &str = "TF_PLUGIN_CACHE_DIR";
-
-/// This is the first line of every CLI config that tfbake writes.
-pub const OWN_CONFIG_MARK: &str = "# Written by tfbake.";
 
 /// The CLI config is the engines' own settings, from `.terraformrc` and its kin.
 ///
@@ -62,28 +60,18 @@ pub enum InstallationMethod {
 }
 
 impl CliConfig {
+    /// Reads the user's sources and tokens from these `paths` among the files.
     pub(super) fn load(
-        environment: &Environment,
-        engines: &[Engine],
+        config_files: ConfigFiles,
+        paths: &[PathBuf],
         progress: &Progress,
     ) -> Result<Self> {
-        let places = Places::of(environment, engines);
-        let mut config = Self { plugin_folders: places.plugin_folders, ..Self::default() };
-        let mut paths = places.usual;
-        if let Some(named) = places.named {
-            match files::read_text_if_present(&named)? {
-                // tfbake's own file is for `init`; the user's sources and tokens are where they were.
-                Some(text) if text.starts_with(OWN_CONFIG_MARK) => {}
-                Some(_) => paths.clear(),
-                None => {
-                    progress.warn(&format!("the CLI config {} does not exist", named.display()));
-                    paths.clear();
-                }
-            }
-            paths.push(named);
-        }
+        let mut config = Self { plugin_folders: config_files.plugin_folders, ..Self::default() };
         for path in paths {
-            let Some(text) = files::read_text_if_present(&path)? else { continue };
+            let Some(text) = files::read_text_if_present(path)? else {
+                progress.warn(&format!("the CLI config {} does not exist", path.display()));
+                continue;
+            };
             let installation = config.installation.clone();
             // The engines go on after an error here, but to other sources than the user chose.
             config
@@ -93,6 +81,7 @@ impl CliConfig {
                     Problem::wrap(error)
                         .hint("fix the file, or name another one in TF_CLI_CONFIG_FILE")
                 })?;
+            // That of tfbake's own file is for `init`.
             if text.starts_with(OWN_CONFIG_MARK) {
                 config.installation = installation;
             }
@@ -103,10 +92,9 @@ impl CliConfig {
     /// Reads it as the engines would here: they skip a file that they cannot read. Also gives the
     /// path of each file, with the reason where it was skipped.
     pub fn in_force(environment: &Environment, engines: &[Engine]) -> Result<(Self, Vec<String>)> {
-        let Places { named, usual, .. } = Places::of(environment, engines);
         let mut config = Self::default();
         let mut names = Vec::new();
-        for path in named.map_or(usual, |path| vec![path]) {
+        for path in ConfigFiles::of(environment, engines).of_engine() {
             let name = path.display();
             match files::read_text(&path) {
                 Ok(text) => {
@@ -196,48 +184,5 @@ impl Installation {
             method,
             filter: Filter { include: patterns("include")?, exclude: patterns("exclude")? },
         })
-    }
-}
-
-struct Places {
-    /// A variable names this file, which hides all the usual ones.
-    named: Option<PathBuf>,
-    /// Later ones win.
-    usual: Vec<PathBuf>,
-    plugin_folders: Vec<PathBuf>,
-}
-
-impl Places {
-    fn of(environment: &Environment, engines: &[Engine]) -> Self {
-        let home = |name: &str| environment.path("HOME").map(|home| home.join(name));
-        let xdg =
-            |variable: &str, name: &str| environment.path(variable).map(|folder| folder.join(name));
-        let first_present = |candidates: Vec<Option<PathBuf>>| {
-            candidates.into_iter().flatten().find(|path| path.exists())
-        };
-        let mut mains = vec![home(".terraformrc")];
-        let mut folders = vec![home(".terraform.d")];
-        let mut plugin_folders = vec![home(".terraform.d/plugins")];
-        if engines.contains(&Engine::OpenTofu) {
-            mains.insert(usize::from(engines[0] != Engine::OpenTofu), home(".tofurc"));
-            mains.push(xdg("XDG_CONFIG_HOME", "opentofu/tofurc"));
-            folders.push(xdg("XDG_CONFIG_HOME", "opentofu"));
-            plugin_folders.push(xdg("XDG_DATA_HOME", "opentofu/plugins"));
-        }
-        let in_folder =
-            first_present(folders).map(|folder| files::entries(&folder)).unwrap_or_default();
-        let is_config = |path: &PathBuf| {
-            [".tfrc", ".tfrc.json"].iter().any(|suffix| path.to_string_lossy().ends_with(suffix))
-        };
-        let mut extras: Vec<PathBuf> =
-            in_folder.iter().map(|entry| entry.path()).filter(is_config).collect();
-        extras.sort();
-        Self {
-            named: environment
-                .path("TF_CLI_CONFIG_FILE")
-                .or_else(|| environment.path("TERRAFORM_CONFIG")),
-            usual: first_present(mains).into_iter().chain(extras).collect(),
-            plugin_folders: plugin_folders.into_iter().flatten().collect(),
-        }
     }
 }

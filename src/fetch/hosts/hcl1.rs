@@ -4,10 +4,11 @@
 use crate::support::limits;
 
 /// A node is one value of an HCL 1 document.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Node {
-    /// This is a string, or a number or boolean as it was written.
     Text(String),
+    /// This is a number, a boolean or `null`, as it was written.
+    Word(String),
     List(Vec<Node>),
     /// Its members are in order, with any that repeat. `a "b" { … }` is the same as `a = { b = { …
     /// } }`.
@@ -19,7 +20,7 @@ impl Node {
     /// block.
     pub fn entries(&self) -> Vec<(&str, &Node)> {
         match self {
-            Self::Text(_) => Vec::new(),
+            Self::Text(_) | Self::Word(_) => Vec::new(),
             Self::List(items) => items.iter().flat_map(Self::entries).collect(),
             Self::Object(entries) => {
                 entries.iter().map(|(key, node)| (key.as_str(), node)).collect()
@@ -48,7 +49,7 @@ impl Node {
     }
 
     pub fn as_text(&self) -> Option<&str> {
-        if let Self::Text(text) = self { Some(text) } else { None }
+        if let Self::Text(text) | Self::Word(text) = self { Some(text) } else { None }
     }
 }
 
@@ -65,6 +66,39 @@ pub fn parse(text: &str) -> Result<Node, SyntaxError> {
     let root =
         if parser.eat('{') { parser.object(Some('}'), 0)? } else { parser.object(None, 0)? };
     if parser.peek().is_some() { Err(parser.expected("the end of the file")) } else { Ok(root) }
+}
+
+/// HCL 1 has no templates, but takes a `${` for the start of one.
+pub fn quoted(text: &str) -> String {
+    serde_json::Value::from(text).to_string().replace("${", "\\u0024{")
+}
+
+/// Writes the members of an object. The engines take some blocks in no other spelling.
+pub fn write_body(object: &Node, depth: usize) -> String {
+    let mut text = String::new();
+    for (key, value) in object.entries() {
+        let is_name = !key.is_empty() && key.chars().all(|c| c.is_ascii_alphabetic() || c == '_');
+        let start = "  ".repeat(depth) + &if is_name { key.to_owned() } else { quoted(key) };
+        let is_object = |item: &Node| matches!(item, Node::Object(_));
+        let is_block = key != "services" && value.items().first().is_some_and(is_object);
+        if is_block {
+            text.extend(value.items().iter().map(|it| format!("{start} {}\n", write(it, depth))));
+        } else if *value != Node::Word("null".to_owned()) {
+            text += &format!("{start} = {}\n", write(value, depth));
+        }
+    }
+    text
+}
+
+pub fn write(value: &Node, depth: usize) -> String {
+    match value {
+        Node::Text(text) => quoted(text),
+        Node::Word(word) => word.clone(),
+        Node::List(items) => {
+            format!("[{}]", Vec::from_iter(items.iter().map(|it| write(it, depth))).join(", "))
+        }
+        Node::Object(_) => format!("{{\n{}{}}}", write_body(value, depth + 1), "  ".repeat(depth)),
+    }
 }
 
 struct Parser<'a> {
@@ -136,8 +170,10 @@ impl Parser<'_> {
                 body.split_inclusive('\n').take_while(|line| !is_end(line)).map(str::len).sum();
             self.rest = body[length..].split_once('\n').unwrap_or_default().1;
             Ok(Node::Text(body[..length].to_owned()))
-        } else {
+        } else if self.peek() == Some('"') {
             self.word("a value").map(Node::Text)
+        } else {
+            self.word("a value").map(Node::Word)
         }
     }
 
@@ -161,7 +197,7 @@ impl Parser<'_> {
 
 #[cfg(test)]
 mod tests {
-    use super::parse;
+    use super::{parse, write_body};
 
     #[test]
     fn every_spelling_reads_like_the_json() {
@@ -173,6 +209,14 @@ mod tests {
         ] {
             assert_eq!(parse(text).unwrap(), json);
         }
+    }
+
+    #[test]
+    fn what_is_written_reads_the_same() {
+        let json = r#"{"a b": {"on": true, "n": 1, "t": "true", "x": "${\"\\\n\u00e9", "l": ["", 2]},
+            "services": {"login.v1": {"ports": []}}}"#;
+        let root = parse(json).unwrap();
+        assert_eq!(parse(&write_body(&root, 0)).unwrap(), root);
     }
 
     #[test]

@@ -1,9 +1,11 @@
 //! The user's CLI config, and what it says about reaching each registry host.
 
 mod cli_config;
+mod config_files;
 mod credentials;
 pub mod data_folders;
 mod hcl1;
+mod joined_config;
 mod netrc;
 
 use std::collections::BTreeMap;
@@ -13,9 +15,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-pub use self::cli_config::{
-    CliConfig, Installation, InstallationMethod, OWN_CONFIG_MARK, PLUGIN_CACHE_VARIABLE,
+pub use self::cli_config::{CliConfig, Installation, InstallationMethod, PLUGIN_CACHE_VARIABLE};
+pub use self::config_files::{
+    CONFIG_VARIABLE, ConfigFiles, IMAGE_CONFIG_VARIABLE, OLD_CONFIG_VARIABLE, OWN_CONFIG_MARK,
 };
+pub use self::hcl1::quoted;
+pub use self::joined_config::JoinedConfig;
 use crate::module::{DISCOVERY_PATH, Discovery};
 use crate::net::{Net, Reply, Request, Secret, StatusCode, Url};
 use crate::provider::{Engine, Host};
@@ -45,6 +50,8 @@ pub struct Hosts {
     pub engines: Vec<Engine>,
     /// It tells whether tokens are found as Terragrunt finds them for `tfr://`.
     is_terragrunt: bool,
+    /// It tells whether tfbake's own CLI config hides the user's, as it does without the launcher.
+    is_unlaunched: bool,
     environment: Environment,
     progress: Progress,
     config: TryOnce<CliConfig>,
@@ -63,6 +70,7 @@ impl Hosts {
             net,
             engines,
             is_terragrunt: false,
+            is_unlaunched: false,
             environment,
             progress,
             config: TryOnce::default(),
@@ -72,10 +80,19 @@ impl Hosts {
     }
 
     pub fn as_terragrunt(&self) -> Self {
+        Self { is_terragrunt: true, ..self.with_nothing_read() }
+    }
+
+    /// Returns a client with the logins of an engine that runs without the launcher.
+    pub fn as_unlaunched(&self) -> Self {
+        Self { is_unlaunched: true, ..self.with_nothing_read() }
+    }
+
+    fn with_nothing_read(&self) -> Self {
         let engines = self.engines.clone();
         let hosts =
             Self::new(self.net.clone(), engines, self.environment.clone(), self.progress.clone());
-        Self { is_terragrunt: true, ..hosts }
+        Self { is_terragrunt: self.is_terragrunt, is_unlaunched: self.is_unlaunched, ..hosts }
     }
 
     pub fn stall_timeout(&self) -> Duration {
@@ -84,7 +101,11 @@ impl Hosts {
 
     /// Reads the CLI config on first use, so that a run that asks no source does not depend on it.
     pub fn config(&self) -> Result<&CliConfig> {
-        self.config.get(|| CliConfig::load(&self.environment, &self.engines, &self.progress))
+        self.config.get(|| {
+            let files = ConfigFiles::of(&self.environment, &self.engines);
+            let paths = if self.is_unlaunched { files.of_engine() } else { files.with_hidden() };
+            CliConfig::load(files, &paths, &self.progress)
+        })
     }
 
     /// Returns the base URL of a service such as `providers.v1`.

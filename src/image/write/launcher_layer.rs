@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use super::placement::Placement;
 use super::{Base, ImageSettings, launcher_binary};
 use crate::cache::Cache;
+use crate::fetch::hosts::{CONFIG_VARIABLE, IMAGE_CONFIG_VARIABLE, OLD_CONFIG_VARIABLE};
 use crate::image::layer::{Files, Layer, LayerContent};
 use crate::launcher::{
     BINARY, DEFAULT_PATH, LAUNCH_LINK, LINK_FOLDER, MIRROR_LINK, PROFILE, PROGRAMS,
@@ -20,11 +21,11 @@ use crate::support::phrase::listing;
 use crate::support::platform::Platform;
 use crate::support::progress::Progress;
 
-/// A launcher layer comes with the PATH that puts it first.
+/// A launcher layer comes with the variables that it needs.
 pub struct LauncherLayer {
     pub layer: Layer,
     pub record: LauncherRecord,
-    pub path_variable: String,
+    pub variables: Vec<(&'static str, String)>,
 }
 
 /// The site of a launcher is the image as it would be without one.
@@ -89,8 +90,21 @@ impl LauncherSite<'_> {
         Ok(LauncherLayer {
             record: LauncherRecord { sha256, layer: digests.diff_id.0 },
             layer: files.into_layer(digests, self.media_types, "launcher".to_owned()),
-            path_variable: [&[LINK_FOLDER], &folders[..]].concat().join(":"),
+            variables: self.variables(&folders),
         })
+    }
+
+    fn variables(&self, folders: &[&str]) -> Vec<(&'static str, String)> {
+        let mut variables = vec![
+            ("PATH", [&[LINK_FOLDER], folders].concat().join(":")),
+            (IMAGE_CONFIG_VARIABLE, self.placement.cli_config_path.to_string()),
+        ];
+        // The image's own config takes that variable, and the launcher joins the two.
+        let of_base = self.base.platform_image.variable(CONFIG_VARIABLE);
+        if let Some(path) = of_base.filter(|path| self.base.has_own_config_at(path)) {
+            variables.push((OLD_CONFIG_VARIABLE, path.to_owned()));
+        }
+        variables
     }
 
     fn search_path(&self) -> Vec<&str> {

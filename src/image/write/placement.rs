@@ -50,6 +50,12 @@ impl Placement {
             }
             _ => FileTree::default(),
         };
+        // The launcher joins the two, so the base's logins and settings must stay.
+        let hides_the_bases = base_files.get(ROOT_CLI_CONFIG.as_ref()).is_some()
+            && base.is_some_and(|base| base.has_own_config_at(ROOT_CLI_CONFIG));
+        if has_launcher && hides_the_bases && settings.cli_config_path.is_none() {
+            cli_config_path = SHARED_CLI_CONFIG.parse()?;
+        }
         if moves_config {
             cli_config_path = place_for_file(cli_config_path.as_ref(), &base_files)
                 .context("cannot write the CLI config")?;

@@ -11,7 +11,7 @@ use super::plugin_link::PluginLink;
 use super::{Customisation, LayerOptions, Timestamp, Zips, additions, config, layer_options};
 use crate::artifact::{Artifact, ArtifactId};
 use crate::cache::{Cache, VerifiedFile};
-use crate::fetch::hosts::data_folders;
+use crate::fetch::hosts::{CONFIG_VARIABLE, data_folders};
 use crate::image::labels::Labels;
 use crate::image::layer::{Files, Layer, LayerContent, whiteout_layer};
 use crate::image::{DEFAULT_MIRROR_PATH, ImagePath, LayerRole};
@@ -53,6 +53,14 @@ pub struct Base {
     pub platform_image: PlatformImage,
     pub pin: BasePin,
     pub tools: Tools,
+}
+
+impl Base {
+    /// Tells whether a CLI config there would be the base's own, and not that of an earlier tfbake.
+    pub fn has_own_config_at(&self, path: &str) -> bool {
+        let labels = Labels::of(&self.platform_image).ok().flatten();
+        !path.is_empty() && labels.is_none_or(|labels| labels.cli_config_path != path)
+    }
 }
 
 /// The inputs are what the repository asks of an image, beside its packages.
@@ -281,17 +289,18 @@ impl<'a> Runner<'a> {
         let layers: Vec<Layer> = layers.into_iter().map(|(_, layer)| layer).collect();
 
         let own_variables = [
-            ("TF_CLI_CONFIG_FILE", self.placement.cli_config_path.as_str()),
+            (CONFIG_VARIABLE, self.placement.cli_config_path.as_str()),
             ("CHECKPOINT_DISABLE", "1"),
         ];
         let of_user = self.variables.get(data_folders::VARIABLE).map(String::as_str);
         let of_base = || self.base.as_ref()?.platform_image.variable(data_folders::VARIABLE);
         let data_variable = self.plugin_link.variable(of_user.or_else(of_base));
+        let of_launcher = self.launcher.iter().flat_map(|launcher| &launcher.variables);
         let variables = own_variables
             .into_iter()
             .chain(self.variables.iter().map(|(name, value)| (name.as_str(), value.as_str())))
             .chain([(data_folders::VARIABLE, data_variable.as_str())])
-            .chain(self.launcher.as_ref().map(|launcher| ("PATH", launcher.path_variable.as_str())))
+            .chain(of_launcher.map(|(name, value)| (*name, value.as_str())))
             .collect();
         let edits =
             config::ConfigEdits { layers: &layers, variables, labels, created: settings.created };

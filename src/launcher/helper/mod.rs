@@ -16,17 +16,18 @@ use tokio::net::TcpListener;
 
 use self::door::Door;
 use self::proxy::HelperProxy;
-pub use self::routes::{Routes, modules_path};
+pub use self::routes::Routes;
 use self::trust::{CA_VARIABLES, Trust};
 use self::upstream::Upstream;
 use super::variables::Variables;
 use crate::net::Proxies;
+use crate::provider::Host;
 
 const PROXY_VARIABLES: [&str; 4] = ["HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "no_proxy"];
 
 /// This is a helper that is running.
 pub struct Helper {
-    pub door: Door,
+    door: Door,
     routes: Arc<Routes>,
     certificate: String,
 }
@@ -45,6 +46,11 @@ impl Helper {
         let (proxy, certificate) = HelperProxy::new(door.clone(), routes.clone(), upstream)?;
         std::thread::spawn(move || runtime.block_on(proxy.serve(listener)));
         Ok(Self { door, routes, certificate })
+    }
+
+    /// Returns a baked registry's `modules.v1`, as it is reached without a proxy.
+    pub fn modules_url(&self, host: &Host) -> String {
+        self.door.direct_url() + &routes::modules_path(&host.to_ascii())
     }
 
     /// Makes it the program's proxy. `folder` is the session's.

@@ -118,7 +118,8 @@ fn only_init_sees_a_changed_environment_even_below_terragrunt() {
     lab.write_script("../bin/terragrunt", "terraform below");
     let launched = "mkdir ../links; for name in terraform terragrunt; do ln -s \"$(command -v tfbake)\" ../links/$name; done
         PATH=../links:$PATH; ../bin/terraform bare; terraform apply; terraform init; terragrunt apply";
-    lab.sh(launched).env("TFBAKE_LAUNCHER_MIRROR", lab.path("provider-mirror")).ok();
+    let job = lab.sh(launched).env("TFBAKE_LAUNCHER_MIRROR", lab.path("provider-mirror"));
+    job.env("TF_CLI_CONFIG_FILE", lab.path(".terraformrc")).ok();
     assert_eq!(
         [lab.read("apply.env"), lab.read("below.env")],
         [lab.read("bare.env"), lab.read("bare.env")]

@@ -11,6 +11,7 @@ mod carried_paths;
 mod git_processes;
 mod git_sources;
 mod http_sources;
+mod job_settings;
 mod launcher;
 mod launcher_processes;
 mod module_audits;

@@ -25,6 +25,11 @@ pub fn cloud(host: &str) -> String {
     )
 }
 
+/// The block of a CLI config that has the site's token.
+pub fn credentials(host: &str) -> String {
+    format!("credentials \"{host}\" {{\n  token = \"{TOKEN}\"\n}}\n")
+}
+
 impl Site {
     /// It answers as `files.example` and as `state.example`.
     pub fn start() -> Self {
