@@ -46,12 +46,13 @@ jobs:
           printf %s "$PULL_PASSWORD" | docker login --username "$PULL_USERNAME" --password-stdin "${TFBAKE_IMAGE%%/*}"
           docker run --rm "$TFBAKE_IMAGE" cat /usr/local/bin/tfbake | install /dev/stdin /usr/local/bin/tfbake
       # The commit's tag never moves, so a registry's clean-up of untagged images cannot take the rollback.
+      # --launcher sets launcher = true, which puts tfbake on the runner's PATH.
       - env:
           PUSH: "true"
           TFBAKE_REGISTRY_USERNAME: ${{ secrets.REGISTRY_USERNAME }}
           TFBAKE_REGISTRY_PASSWORD: ${{ secrets.REGISTRY_PASSWORD }}
         run: |
-          tfbake build --locked --no-mirror --prove --add "$(command -v tfbake):/usr/local/bin/tfbake" \
+          tfbake build --locked --no-mirror --prove --launcher \
             --tag "$REPOSITORY:$GITHUB_SHA" --tag "$REPOSITORY:current" | tee build.txt
           echo "RUNNER_IMAGE=$(tail -n 1 build.txt)" | tee -a "$GITHUB_STEP_SUMMARY"
 

@@ -25,8 +25,9 @@ release:
     DOCKER_TLS_CERTDIR: ""
   script:
     # The commit's tag never moves, so a registry's clean-up of untagged images cannot take the rollback.
+    # --launcher sets launcher = true, which puts tfbake on the runner's PATH.
     - |
-      tfbake build --locked --no-mirror --prove --add "$(command -v tfbake):/usr/local/bin/tfbake" \
+      tfbake build --locked --no-mirror --prove --launcher \
         --tag "$REPOSITORY:$CI_COMMIT_SHA" --tag "$REPOSITORY:current" > build.txt
       cat build.txt
       echo "RUNNER_IMAGE=$(tail -n 1 build.txt)"

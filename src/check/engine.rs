@@ -11,6 +11,10 @@ use crate::tool::{Installed, Tool};
 
 /// From this version on, Terragrunt takes tofu where it finds both engines.
 const PREFERS_TOFU: [u64; 3] = [0, 57, 12];
+/// From this version on, it reads the variables that start with `TG_`.
+const READS_TG_VARIABLES: [u64; 3] = [0, 73, 0];
+/// Before this version, `terraform_binary` beats a variable that names Terragrunt's own default.
+const VARIABLE_ALWAYS_WINS: [u64; 3] = [0, 83, 0];
 
 pub const PROVE: &str = "a release with --prove tries one that is in the image";
 
@@ -60,22 +64,27 @@ pub fn pick(unit: &Unit, runtime: &Runtime) -> Pick {
         let engine = if is_replaced { unit.engine.other() } else { unit.engine };
         return named(Some(engine.program()), Chooser::Default);
     }
-    if let Some((name, program)) = terragrunt::first_set(ENGINE_VARIABLES, &runtime.variables) {
-        return named(Some(program), Chooser::Variable(name));
-    }
-    if let Some(Setting { text, .. }) = &unit.toolchain.binary {
-        return named(text.as_deref(), Chooser::TerraformBinary);
-    }
-    let preferred = match runtime.tools.get(Tool::Terragrunt) {
-        Some(Installed::Version(version)) if version.numbers < PREFERS_TOFU => Engine::Terraform,
-        _ => Engine::OpenTofu,
-    };
-    let engine = match runtime.has(preferred.into()) {
+    let is_before = |numbers| matches!(runtime.tools.get(Tool::Terragrunt), Some(Installed::Version(own)) if own.numbers < numbers);
+    let preferred = if is_before(PREFERS_TOFU) { Engine::Terraform } else { Engine::OpenTofu };
+    let default = match runtime.has(preferred.into()) {
         Some(true) => preferred,
         Some(false) => preferred.other(),
         None => unit.engine,
     };
-    named(Some(engine.program()), Chooser::Default)
+    let [_, older] = ENGINE_VARIABLES;
+    let names = if is_before(READS_TG_VARIABLES) { [older; 2] } else { ENGINE_VARIABLES };
+    let variable = terragrunt::first_set(names, &runtime.variables);
+    let binary = unit.toolchain.binary.as_ref();
+    let is_overruled = |program| {
+        binary.is_some() && is_before(VARIABLE_ALWAYS_WINS) && program == default.program()
+    };
+    match (variable, binary) {
+        (Some((name, program)), _) if !is_overruled(program) => {
+            named(Some(program), Chooser::Variable(name))
+        }
+        (_, Some(Setting { text, .. })) => named(text.as_deref(), Chooser::TerraformBinary),
+        _ => named(Some(default.program()), Chooser::Default),
+    }
 }
 
 /// Returns those of the picks' own programs that the runner must have.

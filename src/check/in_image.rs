@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::cli_config::CliSetup;
-use super::runtime::JOB_TOOLS;
+use super::runtime::Launcher;
 use super::{Runtime, engine};
 use crate::cache::Cache;
 use crate::image::read::{InImage, NotDownloaded};
@@ -18,7 +18,7 @@ use crate::provider::PackageId;
 use crate::scan::Unit;
 use crate::support::error::find;
 use crate::support::files;
-use crate::tool::Installed;
+use crate::tool::{Installed, Tool};
 
 impl Runtime {
     /// Adds what the image's files show.
@@ -33,7 +33,7 @@ impl Runtime {
         let has_terragrunt = units.iter().any(|unit| unit.toolchain.has_terragrunt);
         let own_programs = engine::own_programs(units, self);
         let is_open =
-            !own_programs.is_empty() || JOB_TOOLS.iter().any(|tool| self.has(*tool).is_none());
+            !own_programs.is_empty() || Tool::OF_JOB.iter().any(|tool| self.has(*tool).is_none());
         if has_terragrunt && !image.is_mirror_alone() && is_open {
             match files_with_programs(view, image, cache) {
                 Ok(tree) => self.look_for_programs(&tree, own_programs),
@@ -42,6 +42,10 @@ impl Runtime {
                 }
                 Err(error) => return Err(error),
             }
+        }
+        let lacks_launcher = image.labels.as_ref().is_some_and(|labels| !labels.has_launcher);
+        if lacks_launcher && !image.is_mirror_alone() {
+            self.launcher = Launcher::Absent;
         }
         self.mirror_paths = [&image.roots[..], &image.implied_paths].concat();
         self.cli_setup = cli_setup(view, image, cache)?;
@@ -58,7 +62,7 @@ impl Runtime {
         let has = |program: &str| {
             folders.iter().any(|folder| tree.has_program(&files::resolve(folder, program)))
         };
-        for tool in JOB_TOOLS {
+        for tool in Tool::OF_JOB {
             if has(tool.program()) {
                 self.on_path.insert(tool);
             } else {

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use anyhow::Result;
 
 use super::cli_config::CliSetup;
-use super::runtime::JOB_TOOLS;
+use super::runtime::Launcher;
 use super::{Runtime, engine};
 use crate::fetch::hosts::{CliConfig, ConfigFiles, data_folders};
 use crate::image::DEFAULT_MIRROR_PATH;
@@ -44,11 +44,11 @@ impl Runtime {
             variables: environment.clone(),
             cli_setup: Some(cli_setup(mirror, is_implied, view, engines, environment)),
             mirror_paths: [vec![mirror.to_owned()], implied_paths].concat(),
-            misses_launcher: Path::new(LINK_FOLDER).exists() && !launcher::is_in_force(environment),
+            launcher: launcher_of_job(environment),
             ..Self::default()
         };
         let needs_versions = units.iter().any(|unit| !unit.toolchain.constraints.is_empty());
-        for tool in JOB_TOOLS {
+        for tool in Tool::OF_JOB {
             let Some(program) = launcher::find_program(tool.program()) else {
                 runtime.tools.0.insert(tool, Installed::Absent);
                 continue;
@@ -63,6 +63,16 @@ impl Runtime {
             runtime.own_programs.insert(program, is_there);
         }
         Some(runtime)
+    }
+}
+
+fn launcher_of_job(environment: &Environment) -> Launcher {
+    if launcher::is_in_force(environment) {
+        Launcher::InForce
+    } else if Path::new(LINK_FOLDER).exists() {
+        Launcher::OffPath
+    } else {
+        Launcher::Absent
     }
 }
 

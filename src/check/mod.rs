@@ -6,6 +6,7 @@ mod findings;
 mod in_image;
 mod init_flags;
 mod inside;
+mod launcher;
 mod module;
 mod platforms;
 mod provider;
@@ -142,6 +143,9 @@ impl Check<'_> {
                 if let Some(finding) = module::judge(self, module) {
                     findings.gap(finding, &unit.path, [module.place.clone()]);
                 }
+            }
+            for runtime in self.runtimes.values() {
+                launcher::judge(unit, runtime, self.settings, findings);
             }
             unit_lock::judge(self, unit, has_readonly_locks, findings);
         }

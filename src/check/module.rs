@@ -2,6 +2,7 @@
 
 use super::Check;
 use super::findings::{Finding, GapKind};
+use super::runtime::Launcher;
 use crate::artifact::ArtifactKind;
 use crate::fetch::module::ReachableHosts;
 use crate::launcher::LINK_FOLDER;
@@ -42,7 +43,9 @@ fn fault(check: &Check, module: &RemoteModule) -> Option<(String, String)> {
         let fix = format!("leave the launcher as it is and first on PATH, or {rebuild} last");
         return Some((format!("it is baked, but {fault}"), fix));
     }
-    if !module.pins.is_empty() && check.runtimes.values().any(|runtime| runtime.misses_launcher) {
+    if !module.pins.is_empty()
+        && check.runtimes.values().any(|runtime| runtime.launcher == Launcher::OffPath)
+    {
         let detail =
             format!("it is baked, but this job's PATH lacks the launcher in {LINK_FOLDER}");
         return Some((detail, "put that folder first on PATH".to_owned()));

@@ -8,9 +8,6 @@ use crate::launcher::DEFAULT_PATH;
 use crate::support::environment::Environment;
 use crate::tool::{Installed, Tool, Tools};
 
-/// These are the tools without which no job starts.
-pub(super) const JOB_TOOLS: [Tool; 3] = [Tool::Terraform, Tool::Tofu, Tool::Terragrunt];
-
 /// A runtime is the tools and the settings of a job on one platform, as far as they are known.
 #[derive(Clone, Default)]
 pub struct Runtime {
@@ -28,8 +25,18 @@ pub struct Runtime {
     /// It tells whether the base's layers would show its programs, and a build has not downloaded
     /// them.
     pub has_unread_base: bool,
-    /// It tells whether the job itself has taken the launcher off its PATH.
-    pub misses_launcher: bool,
+    pub launcher: Launcher,
+}
+
+/// This says whether a job's engine is started by the launcher.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Launcher {
+    /// An image that is yet to be built gets one where it needs one.
+    #[default]
+    InForce,
+    /// The job itself has taken it off its PATH.
+    OffPath,
+    Absent,
 }
 
 impl Runtime {
@@ -47,7 +54,7 @@ impl Runtime {
 
     /// Such an image is meant to get its tools later.
     pub(super) fn has_no_tools(&self) -> bool {
-        JOB_TOOLS.iter().all(|tool| self.has(*tool) == Some(false))
+        Tool::OF_JOB.iter().all(|tool| self.has(*tool) == Some(false))
     }
 
     pub(super) fn search_path(&self) -> impl Iterator<Item = &Path> {

@@ -4,15 +4,16 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 
+use super::runtime::Launcher;
 use super::{CheckSettings, Question, Runtime};
 use crate::cache::Cache;
 use crate::image::DEFAULT_PLUGIN_LINK;
 use crate::image::read::InImage;
-use crate::image::write::{Customisation, engine_for_terragrunt};
+use crate::image::write::Customisation;
 use crate::inspect::TargetContents;
 use crate::lock::LockedBase;
 use crate::provider::Layout;
-use crate::scan::{ARGUMENT_VARIABLES, Unit};
+use crate::scan::{ARGUMENT_VARIABLES, Unit, engine_for_terragrunt};
 use crate::support::environment::Environment;
 use crate::support::platform::Platform;
 use crate::support::progress::Progress;
@@ -64,7 +65,9 @@ fn planned_runtime(
     let engine = engine_for_terragrunt(units, settings.engines);
     let variables =
         Environment::default().with(&settings.customisation.variables_with(engine, None));
+    let is_turned_off = settings.customisation.launcher.is_wanted == Some(false);
     Runtime {
+        launcher: if is_turned_off { Launcher::Absent } else { Launcher::InForce },
         mirror_paths: vec![settings.mirror_path.as_ref().to_owned(), DEFAULT_PLUGIN_LINK.into()],
         ..Runtime::new(planned_tools(settings, base, platform), in_job(&variables, environment))
     }

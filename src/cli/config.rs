@@ -11,7 +11,7 @@ use serde_with::{DeserializeAs, OneOrMany, serde_as};
 use toml::Spanned;
 
 use crate::fetch::provider::VendorFiles;
-use crate::image::write::Addition;
+use crate::image::write::{Addition, LauncherSetting, LauncherSource};
 use crate::image::{BaseName, ImagePath};
 use crate::inspect::Location;
 use crate::net::{self, WrittenUrl};
@@ -75,14 +75,38 @@ pub struct Image {
     pub all_platforms: bool,
     pub add: Vec<Addition>,
     pub env: BTreeMap<String, String>,
-    #[serde_as(as = "OneOrMany<_>")]
-    pub launcher: Vec<PathBuf>,
+    pub launcher: Launcher,
     pub mirror_path: Option<ImagePath>,
     pub cli_config_path: Option<ImagePath>,
     #[serde_as(as = "Option<AsFlag>")]
     pub media_types: Option<MediaTypes>,
     pub single_member_gzip: bool,
     pub tools: Tools,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub struct Launcher(pub LauncherSetting);
+
+impl TryFrom<toml::Value> for Launcher {
+    type Error = String;
+
+    fn try_from(value: toml::Value) -> Result<Self, String> {
+        let source = |value: &toml::Value| {
+            let text =
+                value.as_str().ok_or("launcher takes true, false, a path or docker://IMAGE")?;
+            Ok(match text.strip_prefix("docker://").map(str::parse::<Reference>) {
+                Some(reference) => LauncherSource::Image(reference.map_err(|it| it.to_string())?),
+                None => LauncherSource::File(text.into()),
+            })
+        };
+        let sources: Result<_, String> = match &value {
+            toml::Value::Boolean(_) => Ok(Vec::new()),
+            toml::Value::Array(items) => items.iter().map(source).collect(),
+            one => source(one).map(|source| vec![source]),
+        };
+        Ok(Self(LauncherSetting { is_wanted: value.as_bool(), sources: sources? }))
+    }
 }
 
 #[derive(Default, Deserialize)]

@@ -13,7 +13,7 @@ use crate::cache::Cache;
 use crate::fetch::hosts::Hosts;
 use crate::fetch::module::{Include, ModuleSelector, ReachableHosts};
 use crate::hcl::Place;
-use crate::image::write::Customisation;
+use crate::image::write::{Customisation, LauncherSource};
 use crate::image::{DEFAULT_MIRROR_PATH, ImagePath};
 use crate::inspect::TargetSource;
 use crate::lock::{self, LockMode};
@@ -171,7 +171,13 @@ impl Settings {
         }
         // The declared tools are those of the project's own base.
         let tools = if bases.is_trial() { Tools::default() } else { image.tools.clone() };
-        Customisation { additions, variables: image.env.clone(), tools }
+        let mut launcher = image.launcher.0.clone();
+        for source in &mut launcher.sources {
+            if let LauncherSource::File(path) = source {
+                *path = self.root.join(&path);
+            }
+        }
+        Customisation { additions, variables: image.env.clone(), tools, launcher }
     }
 
     fn mirror_path_in_image(&self) -> Result<ImagePath> {

@@ -127,6 +127,10 @@ impl Files {
         self.entries.contains_key(path.to_string_lossy().trim_start_matches('/'))
     }
 
+    pub fn paths(&self) -> impl Iterator<Item = PathBuf> {
+        self.entries.keys().map(|path| Path::new("/").join(path))
+    }
+
     pub fn has_program(&self, path: &Path) -> bool {
         let entry = self.entries.get(path.to_string_lossy().trim_start_matches('/'));
         matches!(entry, Some(LayerContent::File { executable: true, .. }))

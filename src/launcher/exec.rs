@@ -1,5 +1,6 @@
 //! `tfbake exec`: what the image would give a program, from a mirror directory.
 
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::process::ExitCode;
@@ -8,18 +9,91 @@ use anyhow::Result;
 
 use super::baked_modules::MIRROR_VARIABLE;
 use super::session::Session;
-use super::{DEFAULT_PATH, PROGRAMS, program, search};
+use super::variables::Variables;
+use super::{DEFAULT_PATH, OWN_NAME, program, search};
+use crate::fetch::hosts::data_folders;
+use crate::mirror::inventory::Inventory;
+use crate::provider::Engine;
+use crate::scan::{Unit, engine_for_terragrunt};
+use crate::support::environment::Environment;
+use crate::support::files;
+use crate::tool::terragrunt::{self, ENGINE_VARIABLES};
 
-/// `mirror` is absolute.
-pub fn exec(mirror: &Path, program: &OsStr, arguments: &[OsString]) -> Result<ExitCode> {
+/// This is the one engine that the mirror was made for.
+pub(super) const ENGINE_VARIABLE: &str = "TFBAKE_LAUNCHER_ENGINE";
+
+/// This is what `exec` stands in for an image with.
+pub struct Setup<'a> {
+    /// It is absolute.
+    pub mirror: &'a Path,
+    /// These are the project's. Where it names none, the mirror's registries tell.
+    pub engines: &'a [Engine],
+    /// These are the variables that the project gives its image.
+    pub image_variables: &'a BTreeMap<String, String>,
+}
+
+pub fn exec(setup: &Setup, program: &OsStr, arguments: &[OsString]) -> Result<ExitCode> {
     let mut session = Session::new();
-    session.variables.set(MIRROR_VARIABLE, mirror);
-    session.variables.set("CHECKPOINT_DISABLE", "1");
+    let variables = &mut session.variables;
+    variables.set(MIRROR_VARIABLE, setup.mirror);
+    variables.set("CHECKPOINT_DISABLE", "1");
+    let of_image = Environment::default().with(setup.image_variables);
+    for (name, value) in terragrunt::engine_in_both_spellings([&variables.environment(), &of_image])
+    {
+        variables.set(&name, value);
+    }
+    variables.remove(ENGINE_VARIABLE);
+    if let [engine] = engines_of(setup)[..] {
+        variables.set(ENGINE_VARIABLE, engine.program());
+    }
 
     // Terragrunt chooses its engine by which it finds, so no link may stand for a missing one.
-    let mut installed = PROGRAMS.to_vec();
-    installed.retain(|name| search::real_program(name.as_ref(), &session.variables).is_ok());
-    let links = session.link("bin", &installed)?;
+    let mut names = Vec::from_iter(search::names_of_tools(variables));
+    names.push(OWN_NAME.into());
+    let links = session.link("bin", &names)?;
     session.variables.set("PATH", session.variables.list_with("PATH", &links, DEFAULT_PATH));
+    link_as_plugin_folder(setup.mirror, &mut session)?;
     program::launch(program, arguments, session)
+}
+
+fn engines_of(setup: &Setup) -> Vec<Engine> {
+    if !setup.engines.is_empty() {
+        return setup.engines.to_vec();
+    }
+    let artifacts = Inventory::of_folder(setup.mirror).ok().flatten().unwrap_or_default().artifacts;
+    let modules = artifacts.modules();
+    let has_registry_of = |engine: &Engine| {
+        let host = engine.default_host();
+        artifacts.package_ids().any(|id| id.address.host == host)
+            || modules.iter().any(|pin| pin.id.host() == host.as_str())
+    };
+    Engine::ALL.into_iter().filter(has_registry_of).collect()
+}
+
+/// An engine that is run by its path, with a CLI config of the job's, still finds the providers there.
+fn link_as_plugin_folder(mirror: &Path, session: &mut Session) -> Result<()> {
+    let folder = session.folder()?;
+    let link = folder.join(data_folders::PLUGINS);
+    files::create_folder(files::parent(&link))?;
+    std::os::unix::fs::symlink(mirror, link)?;
+    let folders =
+        session.variables.list_with(data_folders::VARIABLE, &folder, data_folders::DEFAULT);
+    session.variables.set(data_folders::VARIABLE, folders);
+    Ok(())
+}
+
+/// Returns the engine that Terragrunt may have to be told of. An image has settled that when it was
+/// built, while `exec` learns of the units only when Terragrunt starts.
+pub(super) fn engine_to_choose(variables: &Variables) -> Option<Engine> {
+    let engine = Engine::of_program(variables.get(ENGINE_VARIABLE)?.to_str()?)?;
+    let is_chosen = ENGINE_VARIABLES.iter().any(|name| variables.get(name).is_some());
+    let has_both =
+        Engine::ALL.iter().all(|it| search::real_program(it.program().as_ref(), variables).is_ok());
+    (has_both && !is_chosen).then_some(engine)
+}
+
+pub(super) fn choose_engine(engine: Engine, units: &[Unit], variables: &mut Variables) {
+    if units.is_empty() || engine_for_terragrunt(units, &[engine]).is_some() {
+        ENGINE_VARIABLES.iter().for_each(|name| variables.set(name, engine.program()));
+    }
 }

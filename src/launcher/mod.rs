@@ -4,6 +4,7 @@
 //! `docs/modules.md` explains it.
 
 mod baked_modules;
+mod call;
 mod cli_config;
 pub mod exec;
 mod git;
@@ -31,11 +32,11 @@ use crate::support::environment::Environment;
 use crate::support::error;
 use crate::support::progress::Progress;
 
-/// These are the programs that install modules.
-pub const PROGRAMS: [&str; 3] = ["terraform", "tofu", "terragrunt"];
+pub const OWN_NAME: &str = "tfbake";
 
 // Where the launcher is in an image.
 pub const BINARY: &str = "/opt/tfbake/tfbake";
+/// This is first on PATH. It has a link for each name of a tool, and one for tfbake itself.
 pub const LINK_FOLDER: &str = "/opt/tfbake/bin";
 pub const MIRROR_LINK: &str = "/opt/tfbake/mirror";
 /// Its first argument is the program, by its path.
@@ -60,12 +61,12 @@ pub fn run_if_linked() -> Option<ExitCode> {
         return Some(outcome.unwrap_or_else(fail));
     }
     let outcome = match own_name.file_name()?.to_str()? {
-        name if PROGRAMS.contains(&name) => {
-            program::launch(name.as_ref(), &arguments, Session::new())
-        }
         name if Path::new(LAUNCH_LINK).ends_with(name) => launch_first(&arguments),
         git::WRAPPER_NAME => git::wrap(arguments),
         git::REMOTE_NAME => git::serve_remote(&arguments),
+        name if search::stands_for_a_tool(name) => {
+            program::launch(name.as_ref(), &arguments, Session::new())
+        }
         _ => return None,
     };
     Some(outcome.unwrap_or_else(fail))

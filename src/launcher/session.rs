@@ -50,7 +50,7 @@ impl Session {
     }
 
     /// Returns a new folder in which tfbake has each of these names.
-    pub fn link(&mut self, folder_name: &str, names: &[&str]) -> Result<PathBuf> {
+    pub fn link(&mut self, folder_name: &str, names: &[impl AsRef<Path>]) -> Result<PathBuf> {
         let folder = self.folder()?.join(folder_name);
         files::create_folder(&folder)?;
         for name in names {

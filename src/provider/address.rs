@@ -36,9 +36,10 @@ impl Engine {
         }
     }
 
-    /// Tells the engine by the end of a program's name or path.
+    /// Tells the engine by the end of a program's name or path, which may also have a version.
     pub fn of_program(path: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|engine| path.ends_with(engine.program()))
+        let name = program_name(path);
+        Self::ALL.into_iter().find(|engine| name.ends_with(engine.program()))
     }
 
     pub fn program(self) -> &'static str {
@@ -47,6 +48,18 @@ impl Engine {
             Self::OpenTofu => "tofu",
         }
     }
+}
+
+/// Returns a program's name without its folder and its version: `terraform` for
+/// `/bin/terraform1.9.8`, and for `terraform_v1.9.8_linux_amd64`.
+pub fn program_name(path: &str) -> &str {
+    let name = path.rsplit('/').next().unwrap_or_default();
+    let Some(at) = name.find(|c: char| c.is_ascii_digit()) else { return name };
+    let after_number = name[at..].trim_start_matches(|c: char| c.is_ascii_digit());
+    if after_number.starts_with(char::is_alphabetic) {
+        return name;
+    }
+    name[..at].trim_end_matches('v').trim_end_matches(['-', '_', '.', '@'])
 }
 
 impl fmt::Display for Engine {

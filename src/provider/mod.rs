@@ -10,7 +10,7 @@ pub mod samples;
 pub mod unit_lock;
 mod version;
 
-pub use address::{Address, Engine, Host, normalise_name};
+pub use address::{Address, Engine, Host, normalise_name, program_name};
 pub use constraint::Constraint;
 pub use hash::Hash;
 pub use package::{Evidence, Hashes, KeyFingerprint, Layout, Package, PackageId, Pin, Trust};

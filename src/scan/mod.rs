@@ -31,7 +31,9 @@ use self::terraform::DeclarationCache;
 pub use self::terraform::{ARGUMENT_VARIABLES, PulledState, installed_for_state};
 pub use self::terragrunt::{CACHE_FOLDER, is_configuration, is_for_tofu};
 pub use self::toolchain::{ConstraintKey, Setting, ToolConstraint, Toolchain};
-pub use self::unit::{ExtraProvider, Origin, RemoteModule, Requirement, Unit, pins_of};
+pub use self::unit::{
+    ExtraProvider, Origin, RemoteModule, Requirement, Unit, engine_for_terragrunt, pins_of,
+};
 use self::warnings::Warnings;
 use crate::fetch::module::Modules;
 use crate::provider::Engine;

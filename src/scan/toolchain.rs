@@ -17,6 +17,8 @@ pub struct Toolchain {
     /// It tells whether the other engine would ask for other providers or modules, as it does for
     /// any address without a host.
     pub is_engine_bound: bool,
+    /// It tells whether the engine asks a `cloud` host, a `remote` backend or a private registry.
+    pub asks_private_host: bool,
 }
 
 /// A setting is a text as it is written at one place, or `None` where a scan cannot know it.
@@ -73,6 +75,7 @@ impl Toolchain {
         self.constraints.sort();
         self.constraints.dedup();
         self.is_engine_bound |= other.is_engine_bound;
+        self.asks_private_host |= other.asks_private_host;
         self.binary = match (self.binary.take(), other.binary) {
             (ours, theirs) if ours == theirs => ours,
             (ours, theirs) => ours.or(theirs).map(|setting| Setting { text: None, ..setting }),

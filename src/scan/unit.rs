@@ -140,6 +140,22 @@ pub fn pins_of(units: &[Unit]) -> ModulePins {
     units.iter().flat_map(|unit| &unit.modules).flat_map(|module| &module.pins).collect()
 }
 
+/// Terragrunt prefers tofu where it finds both engines. This is the one to tell it of, if the other
+/// would fail and no unit's `terraform_binary` would be overruled.
+pub fn engine_for_terragrunt(units: &[Unit], engines: &[Engine]) -> Option<Engine> {
+    let &[engine] = engines else { return None };
+    let toolchains = || units.iter().map(|unit| &unit.toolchain);
+    let binaries: Vec<_> = toolchains().filter_map(|toolchain| toolchain.binary.as_ref()).collect();
+    let wrapped = toolchains().filter(|toolchain| toolchain.has_terragrunt).count();
+    let units_decide = !binaries.is_empty() && binaries.len() == wrapped;
+    let overrules_none =
+        binaries.iter().all(|binary| binary.text.as_deref() == Some(engine.program()));
+    // What could not be read may well be bound to the engine.
+    let is_bound = |unit: &Unit| unit.toolchain.is_engine_bound || !unit.unresolved.is_empty();
+    let is_needed = units.iter().any(is_bound) && !units_decide;
+    (is_needed && overrules_none).then_some(engine)
+}
+
 impl RemoteModule {
     /// Returns the hosts that `init` would have to reach for it, and cannot.
     pub fn hosts_outside(&self, reachable: &ReachableHosts) -> Vec<&String> {
@@ -177,6 +193,12 @@ impl Unit {
             readonly_lock: findings.readonly_lock,
             has_backend: findings.has_backend,
         }
+    }
+
+    /// Tells whether its job may take a token from the CLI config.
+    pub fn may_need_login(&self) -> bool {
+        let is_tfe = |it: &Requirement| it.address.to_string().ends_with("/hashicorp/tfe");
+        self.toolchain.asks_private_host || self.providers.iter().any(is_tfe)
     }
 
     pub fn needs(&self, address: &Address) -> bool {

@@ -4,12 +4,13 @@ pub mod terragrunt;
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::path::Path;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 
-use crate::provider::{Engine, Version};
+use crate::provider::{Engine, Version, program_name};
 use crate::support::error::{Problem, problem};
 use crate::support::phrase::listing;
 use crate::support::platform::Platform;
@@ -41,6 +42,23 @@ pub type PlatformTools = BTreeMap<Platform, Tools>;
 
 impl Tool {
     pub const ALL: [Self; 4] = [Self::Terraform, Self::Tofu, Self::Terragrunt, Self::Git];
+
+    /// These install modules, and a job starts with one of them.
+    pub const OF_JOB: [Self; 3] = [Self::Terraform, Self::Tofu, Self::Terragrunt];
+
+    /// Tells which of `OF_JOB` a program is: by the name of the `real` file that its links lead to, or
+    /// else by its own. So `terraform1.9.8` counts, and so does a link `tf`.
+    pub fn of_program(path: &Path, real: &Path) -> Option<Self> {
+        let by_name = |path: &Path| {
+            let name = program_name(path.to_str()?);
+            Self::OF_JOB.into_iter().find(|tool| tool.program() == name)
+        };
+        by_name(real).or_else(|| by_name(path))
+    }
+
+    pub fn engine(self) -> Option<Engine> {
+        Engine::ALL.into_iter().find(|engine| Self::from(*engine) == self)
+    }
 
     pub fn program(self) -> &'static str {
         match self {

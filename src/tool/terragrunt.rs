@@ -17,6 +17,19 @@ const CACHED_HOSTS_VARIABLES: [&str; 2] =
 pub const ALL_VARIABLES: [[&str; 2]; 3] =
     [ENGINE_VARIABLES, CACHE_SERVER_VARIABLES, CACHED_HOSTS_VARIABLES];
 
+/// Returns both variables, as the first of the `choosers` that sets either has them. Before 0.73
+/// Terragrunt reads only the older one, so a missing one gets the other's value.
+pub fn engine_in_both_spellings<const N: usize>(
+    choosers: [&Environment; N],
+) -> BTreeMap<String, String> {
+    let of_chooser = |chooser: &Environment| {
+        let (_, program) = first_set(ENGINE_VARIABLES, chooser)?;
+        let pair = |name: &str| (name.to_owned(), chooser.get(name).unwrap_or(program).to_owned());
+        Some(ENGINE_VARIABLES.map(pair).into())
+    };
+    choosers.into_iter().find_map(of_chooser).unwrap_or_default()
+}
+
 /// It reads a mirror's indexes, which only the packed layout has, and else asks the registry.
 pub fn has_cache_server(variables: &Environment) -> bool {
     first_set(CACHE_SERVER_VARIABLES, variables)

@@ -72,7 +72,8 @@ fn runners<'a>(
     );
     let mut runners = error::all(parallel::map(&linux, |platform| {
         let base = base.map(|base| base.for_platform(platform)).transpose()?;
-        Runner::new(&release.image, platform, base, inputs, &services.cache, &services.progress)
+        let Services { registries, cache, progress, .. } = services;
+        Runner::new(&release.image, platform, base, inputs, registries, cache, progress)
     }))?;
     if release.all_platforms {
         for platform in &others {

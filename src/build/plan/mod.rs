@@ -18,11 +18,11 @@ pub use self::next_lock::NextLock;
 pub use self::versions::choose_versions;
 use super::Goal;
 use crate::fetch::provider::Sources;
-use crate::image::write::{ImageInputs, LayerOptions, engine_for_terragrunt};
+use crate::image::write::{ImageInputs, LayerOptions};
 use crate::lock::{Lock, LockMode, LockedBase, locked};
 use crate::mirror::Mirror;
 use crate::project::{LockOptions, Project, Services, open_sources};
-use crate::scan::{Scan, Unit, pins_of};
+use crate::scan::{Scan, Unit, engine_for_terragrunt, pins_of};
 use crate::support::platform::Platform;
 use crate::support::{error, parallel};
 use crate::tool::Tool;
@@ -67,6 +67,8 @@ pub fn plan<'a>(
     let look_up = || match goal {
         Goal::Image(release) => {
             let inputs = ImageInputs {
+                units: &scan.units,
+                job_variables: &services.environment,
                 modules: pins_of(&scan.units),
                 engine_for_terragrunt: engine_for_terragrunt(&scan.units, &project.scope.engines),
             };

@@ -75,6 +75,9 @@ pub struct Args {
     /// The kind of manifest [default: the base's; docker for scratch]
     #[arg(long, value_name = "FAMILY", ignore_case = true, help_heading = "Image")]
     media_types: Option<MediaTypes>,
+    /// Add the launcher, and so tfbake itself, also where no unit needs it, as launcher = true does
+    #[arg(long, help_heading = "Image")]
+    launcher: bool,
     /// With --layout unpacked, compress each layer as one gzip member, for readers that need that
     #[arg(long, help_heading = "Image")]
     single_member_gzip: bool,
@@ -254,7 +257,6 @@ impl Args {
             mirror_path: self.mirror_path.as_ref().unwrap_or(&project.runner.mirror_path).clone(),
             cli_config_path: self.cli_config_path.clone().or(configured.cli_config_path.clone()),
             customisation: self.customisation(project)?,
-            launchers: configured.launcher.iter().map(|path| settings.root.join(path)).collect(),
             media_types: self.media_types.or(configured.media_types),
             single_member_gzip: self.single_member_gzip || configured.single_member_gzip,
             created: settings.environment.get("SOURCE_DATE_EPOCH").map(date).transpose()?,
@@ -285,6 +287,9 @@ impl Args {
     fn customisation(&self, project: &Project) -> Result<Customisation> {
         let mut customisation = project.runner.customisation.clone();
         customisation.additions.extend(self.add.clone());
+        if self.launcher {
+            customisation.launcher.is_wanted = Some(true);
+        }
         let variables = &mut customisation.variables;
         for pair in &self.env {
             let (name, value) = pair.split_once('=').context("--env takes KEY=VALUE")?;

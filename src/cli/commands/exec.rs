@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 
 use crate::cli::Settings;
 use crate::launcher;
+use crate::launcher::exec::Setup;
 use crate::support::error::problem;
 
 /// Runs a program against a mirror directory, as the image would
@@ -30,7 +31,10 @@ impl Args {
             problem!("{} is not a mirror directory", settings.shown(&mirror))
                 .hint("make one with `tfbake mirror` or `tfbake copy`, or name it with --mirror")
         );
-        let outcome = launcher::exec::exec(&mirror, &self.command[0], &self.command[1..]);
+        let config = &settings.config;
+        let setup =
+            Setup { mirror: &mirror, engines: &config.engines, image_variables: &config.image.env };
+        let outcome = launcher::exec::exec(&setup, &self.command[0], &self.command[1..]);
         Ok(outcome.unwrap_or_else(launcher::fail))
     }
 }

@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 
 use super::LayerReader;
 use crate::image::LayerRole;
-use crate::launcher::{BINARY, DEFAULT_PATH, LINK_FOLDER, MIRROR_LINK, PROFILE, PROGRAMS};
+use crate::launcher::{BINARY, DEFAULT_PATH, LINK_FOLDER, MIRROR_LINK, OWN_NAME, PROFILE};
 use crate::mirror::contents::Contents;
 use crate::mirror::inventory::LauncherRecord;
 use crate::oci::{Changeset, DiffId, FileTree};
 use crate::support::files;
+use crate::tool::Tool;
 
 /// All of the launcher is at or below these.
 pub fn paths() -> [PathBuf; 2] {
@@ -65,12 +66,19 @@ fn bypass(path_variable: &str, files: &FileTree) -> Option<String> {
         }
         // An engine most likely is in one of the system's folders, whose layer may be unread.
         let is_usual = DEFAULT_PATH.split(':').any(|usual| usual == folder);
-        if is_usual || PROGRAMS.iter().any(|name| files.has_program(&Path::new(folder).join(name)))
-        {
+        let plain = Tool::OF_JOB.map(|tool| tool.program().as_ref());
+        let mut names = links(files).filter_map(|link| link.file_name()).chain(plain);
+        if is_usual || names.any(|name| files.has_program(&Path::new(folder).join(name))) {
             return Some(format!("{fault}, but to {folder} first"));
         }
     }
     Some(fault)
+}
+
+/// Returns the launcher's links for the tools.
+fn links(files: &FileTree) -> impl Iterator<Item = &PathBuf> {
+    let paths = files.within(LINK_FOLDER.as_ref()).map(|(path, _)| path);
+    paths.filter(|path| files::parent(path) == Path::new(LINK_FOLDER) && !path.ends_with(OWN_NAME))
 }
 
 fn damage(files: &FileTree, roots: &[PathBuf]) -> Option<String> {
@@ -81,11 +89,9 @@ fn damage(files: &FileTree, roots: &[PathBuf]) -> Option<String> {
     if !roots.contains(&files.real_path(Path::new(MIRROR_LINK))) {
         return Some(format!("the launcher's link {MIRROR_LINK} does not lead to the mirror"));
     }
-    let mut links = PROGRAMS.map(|name| Path::new(LINK_FOLDER).join(name)).to_vec();
-    links.retain(|link| files.get(link).is_some());
-    if links.is_empty() {
+    if links(files).next().is_none() {
         return Some(format!("the launcher has no links in {LINK_FOLDER}"));
     }
-    let astray = links.iter().find(|link| files.real_path(link) != files.real_path(binary))?;
+    let astray = links(files).find(|link| files.real_path(link) != files.real_path(binary))?;
     Some(format!("{} does not lead to the launcher", astray.display()))
 }

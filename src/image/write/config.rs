@@ -8,9 +8,10 @@ use serde_json::{Value, json};
 use super::Timestamp;
 use crate::image::labels::Labels;
 use crate::image::layer::Layer;
-use crate::launcher::{LAUNCH_LINK, PROGRAMS};
+use crate::launcher::LAUNCH_LINK;
 use crate::oci::PlatformImage;
 use crate::support::platform::Platform;
+use crate::tool::Tool;
 
 pub struct ConfigEdits<'a> {
     pub layers: &'a [Layer],
@@ -22,7 +23,7 @@ pub struct ConfigEdits<'a> {
 
 /// A program that is named by its path is not looked for on PATH.
 fn misses_launcher(program: &str) -> bool {
-    program.rsplit_once('/').is_some_and(|(_, name)| PROGRAMS.contains(&name))
+    program.contains('/') && Tool::of_program(program.as_ref(), program.as_ref()).is_some()
 }
 
 pub fn render(

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Addition;
+use super::{Addition, LauncherSetting};
 use crate::tool::Tools;
 
 /// A customisation is the files and variables that the user adds, and the tools that they declare.
@@ -12,6 +12,7 @@ pub struct Customisation {
     pub variables: BTreeMap<String, String>,
     /// This is `[image.tools]`, which is believed until `--prove` tries it.
     pub tools: Tools,
+    pub launcher: LauncherSetting,
 }
 
 impl Customisation {

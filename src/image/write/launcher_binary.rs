@@ -6,93 +6,174 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::elf::{Elf, LIBRARY_FOLDER, LOADER};
+use super::launcher_image::LauncherImage;
+use super::{LauncherNeed, LauncherSource};
 use crate::cache::Cache;
 use crate::image::layer::{Files, LayerContent, Patches};
 use crate::launcher;
+use crate::oci::registry::Registries;
 use crate::support::error::{Problem, problem};
 use crate::support::files;
 use crate::support::platform::Platform;
 
 /// Before 2.34, glibc loads these when it first looks a name up.
 const NAME_SERVICES: [&str; 2] = ["libnss_dns.so.2", "libnss_files.so.2"];
-const CURE: &str = "set launcher under [image] in tfbake.toml to a static Linux build of this tfbake; docs/modules.md says how to make one";
+const FIX: &str = "set launcher under [image] in tfbake.toml to a static Linux build of this \
+                   tfbake, or to docker://IMAGE for an image that has one; docs/launcher.md says how \
+                   to make both";
 
-/// Adds the first of the `named` binaries that suits the platform, or else this very program.
-pub fn add_to(
-    layer: &mut Files,
-    named: &[PathBuf],
-    platform: &Platform,
-    cache: &Cache,
-) -> Result<()> {
-    let (path, binary) = choose(named, platform)?;
-    let mut add = |place: &str, from: &Path, cut: Option<(u64, Patches)>| {
-        let file = cache.identify(from)?;
-        let (size, patches) = cut.unwrap_or((file.size, Patches::new()));
-        layer.add(place, LayerContent::Program { file, size, patches })
-    };
-    let Some(loader) = &binary.loader else { return add(launcher::BINARY, &path, None) };
-    let mut add_dynamic = || {
-        add(launcher::BINARY, &path, Some((binary.loaded_size, binary.patches()?)))?;
-        add(LOADER, loader, None)?;
-        for (name, library) in libraries(&binary, loader)? {
-            add(&format!("{LIBRARY_FOLDER}/{name}"), &library, None)?;
-        }
-        anyhow::Ok(())
-    };
-    let added =
-        add_dynamic().with_context(|| format!("cannot make a launcher of {}", path.display()));
-    Ok(added.map_err(|error| Problem::wrap(error).or_hint(CURE))?)
+/// This is a tfbake for one platform.
+pub struct LauncherBinary<'a> {
+    path: PathBuf,
+    elf: Elf,
+    /// This is where it comes from, if not from this machine.
+    image: Option<LauncherImage<'a>>,
+    cache: &'a Cache,
 }
 
-fn choose(named: &[PathBuf], platform: &Platform) -> Result<(PathBuf, Elf)> {
-    let suits = |binary: &Elf| binary.architecture == Some(platform.arch.as_str());
-    for path in named {
-        let binary = Elf::read(path)
-            .with_context(|| format!("cannot use the launcher {}", path.display()))?;
-        if suits(&binary) {
-            ensure!(
-                memchr::memmem::find(&std::fs::read(path)?, launcher::MARK).is_some(),
-                problem!(
-                    "the launcher {} is not a tfbake that can serve these modules",
-                    path.display()
-                )
-                .hint(CURE)
-            );
-            return Ok((path.clone(), binary));
+impl<'a> LauncherBinary<'a> {
+    /// Takes the first of the `sources` that suits the platform, or else this very program.
+    pub fn choose(
+        sources: &[LauncherSource],
+        platform: &Platform,
+        need: LauncherNeed,
+        registries: &Registries,
+        cache: &'a Cache,
+    ) -> Result<Self> {
+        let suits = |binary: &Self| binary.elf.architecture == Some(platform.arch.as_str());
+        for source in sources {
+            let binary = Self::of_source(source, platform, registries, cache)
+                .with_context(|| format!("cannot use the launcher {source}"))?;
+            if let Some(binary) = binary.filter(suits) {
+                ensure!(
+                    memchr::memmem::find(&std::fs::read(&binary.path)?, launcher::MARK).is_some(),
+                    problem!("the launcher {source} is not a tfbake that can serve this mirror")
+                        .hint(FIX)
+                );
+                return Ok(binary);
+            }
         }
+        let own = std::env::current_exe().context("cannot find tfbake's own binary")?;
+        let problem = problem!(
+            "the image needs a launcher for {platform}, as {need}, and this tfbake is for another system"
+        );
+        let or_none = match need {
+            LauncherNeed::Login => {
+                "; with every login in TF_TOKEN_*, launcher = false does without"
+            }
+            _ => "",
+        };
+        let binary = Self::at(own, None, cache).ok().filter(suits);
+        Ok(binary.ok_or(problem.hint(format!("{FIX}{or_none}")))?)
     }
-    let own = std::env::current_exe().context("cannot find tfbake's own binary")?;
-    match Elf::read(&own) {
-        Ok(binary) if suits(&binary) => Ok((own, binary)),
-        _ => {
-            let problem = problem!(
-                "baked modules need a launcher for {platform}, and this tfbake is for another system"
-            );
-            Err(problem.hint(CURE).into())
-        }
+
+    /// Returns `None` for an image that is not for this platform.
+    fn of_source(
+        source: &LauncherSource,
+        platform: &Platform,
+        registries: &Registries,
+        cache: &'a Cache,
+    ) -> Result<Option<Self>> {
+        let stored = match source {
+            LauncherSource::File(path) => return Self::at(path.clone(), None, cache).map(Some),
+            LauncherSource::Image(reference) => registries.image(reference)?,
+        };
+        let mut images = stored.platform_images()?.into_iter();
+        let Some(own) = images.find(|it| it.platform.platform() == *platform) else {
+            return Ok(None);
+        };
+        let image = LauncherImage::open(stored, own, cache)?;
+        Self::at(image.extract(&image.binary()?)?, Some(image), cache).map(Some)
+    }
+
+    fn at(path: PathBuf, image: Option<LauncherImage<'a>>, cache: &'a Cache) -> Result<Self> {
+        Ok(Self { elf: Elf::read(&path)?, path, image, cache })
+    }
+
+    pub fn add_to(&self, layer: &mut Files) -> Result<()> {
+        let mut add = |place: &str, from: &Path, cut: Option<(u64, Patches)>| {
+            let file = self.cache.identify(from)?;
+            let (size, patches) = cut.unwrap_or((file.size, Patches::new()));
+            layer.add(place, LayerContent::Program { file, size, patches })
+        };
+        let Self { path, elf, .. } = self;
+        let Some(loader) = &elf.loader else { return add(launcher::BINARY, path, None) };
+        let mut add_dynamic = || {
+            add(launcher::BINARY, path, Some((elf.loaded_size, elf.patches()?)))?;
+            let system = match &self.image {
+                Some(image) if image.files.has_program(loader) => System::Image(image),
+                _ => System::ThisMachine,
+            };
+            add(LOADER, &system.copy_of(loader)?, None)?;
+            for (name, library) in system.libraries(elf, loader)? {
+                add(&format!("{LIBRARY_FOLDER}/{name}"), &library, None)?;
+            }
+            anyhow::Ok(())
+        };
+        let added = add_dynamic().context("cannot make a launcher of this dynamic tfbake");
+        Ok(added.map_err(|error| Problem::wrap(error).or_hint(FIX))?)
     }
 }
 
-/// Returns the libraries by their names. They are taken from the folders that this process has its
-/// own from.
-fn libraries(binary: &Elf, loader: &Path) -> Result<BTreeMap<String, PathBuf>> {
-    let loader = loader.canonicalize()?;
-    let maps = std::fs::read_to_string("/proc/self/maps").context("cannot find its libraries")?;
-    let mapped = maps.lines().filter_map(|line| Some(Path::new(&line[line.find('/')?..])));
-    let others: BTreeSet<&Path> = mapped.map(files::parent).collect();
-    let find = |name: &str| {
-        let folders = [files::parent(&loader)].into_iter().chain(others.iter().copied());
-        folders.map(|folder| folder.join(name)).find(|path| path.is_file())
-    };
-    let mut waiting = binary.needed.clone();
-    waiting.extend(NAME_SERVICES.into_iter().filter(|name| find(name).is_some()).map(String::from));
-    let mut found = BTreeMap::new();
-    while let Some(name) = waiting.pop() {
-        let path = find(&name).with_context(|| format!("cannot find its library {name}"))?;
-        if !found.contains_key(&name) && path.canonicalize()? != loader {
-            waiting.extend(Elf::read(&path)?.needed);
-            found.insert(name, path);
+/// A system is where a dynamic tfbake's loader and libraries are taken from.
+enum System<'a> {
+    ThisMachine,
+    Image(&'a LauncherImage<'a>),
+}
+
+impl System<'_> {
+    /// Returns `None` where there is no such file.
+    fn real_path(&self, path: &Path) -> Option<PathBuf> {
+        match self {
+            Self::ThisMachine => path.canonicalize().ok().filter(|real| real.is_file()),
+            Self::Image(image) => {
+                Some(image.files.real_path(path)).filter(|real| image.files.file(real).is_some())
+            }
         }
     }
-    Ok(found)
+
+    /// Returns a file of this machine that has the same bytes.
+    fn copy_of(&self, path: &Path) -> Result<PathBuf> {
+        match self {
+            Self::ThisMachine => Ok(path.to_owned()),
+            Self::Image(image) => image.extract(path),
+        }
+    }
+
+    /// Returns the folders that this process has its libraries from, or those that have a C library.
+    fn library_folders(&self) -> Result<BTreeSet<PathBuf>> {
+        let folder_of = |path: &Path| files::parent(path).to_owned();
+        if let Self::Image(image) = self {
+            let paths = image.files.within("/".as_ref()).map(|(path, _)| path.as_path());
+            let with_libc = paths.filter(|path| path.ends_with("libc.so.6")).map(folder_of);
+            return Ok(with_libc.chain(["/usr/lib".into()]).collect());
+        }
+        let maps =
+            std::fs::read_to_string("/proc/self/maps").context("cannot find its libraries")?;
+        let mapped = maps.lines().filter_map(|line| Some(Path::new(&line[line.find('/')?..])));
+        Ok(mapped.map(folder_of).collect())
+    }
+
+    /// Returns a copy of each library, by its name.
+    fn libraries(&self, binary: &Elf, loader: &Path) -> Result<BTreeMap<String, PathBuf>> {
+        let loader = self.real_path(loader).context("cannot find its loader")?;
+        let others = self.library_folders()?;
+        let find = |name: &str| {
+            let mut folders =
+                [files::parent(&loader)].into_iter().chain(others.iter().map(|it| &**it));
+            folders.find_map(|folder| self.real_path(&folder.join(name)))
+        };
+        let mut waiting = binary.needed.clone();
+        waiting.extend(NAME_SERVICES.into_iter().filter(|it| find(it).is_some()).map(String::from));
+        let mut found = BTreeMap::new();
+        while let Some(name) = waiting.pop() {
+            let path = find(&name).with_context(|| format!("cannot find its library {name}"))?;
+            if !found.contains_key(&name) && path != loader {
+                let copy = self.copy_of(&path)?;
+                waiting.extend(Elf::read(&copy)?.needed);
+                found.insert(name, copy);
+            }
+        }
+        Ok(found)
+    }
 }

@@ -1,16 +1,18 @@
 //! Puts the launcher in front of the base's terraform, tofu and terragrunt.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
+use super::launcher_binary::LauncherBinary;
 use super::placement::Placement;
-use super::{Base, ImageSettings, launcher_binary};
+use super::{Base, ImageSettings};
 use crate::cache::Cache;
 use crate::fetch::hosts::{CONFIG_VARIABLE, IMAGE_CONFIG_VARIABLE, OLD_CONFIG_VARIABLE};
 use crate::image::layer::{Files, Layer, LayerContent};
 use crate::launcher::{
-    BINARY, DEFAULT_PATH, LAUNCH_LINK, LINK_FOLDER, MIRROR_LINK, PROFILE, PROGRAMS,
+    BINARY, DEFAULT_PATH, LAUNCH_LINK, LINK_FOLDER, MIRROR_LINK, OWN_NAME, PROFILE,
 };
 use crate::mirror::inventory::LauncherRecord;
 use crate::module::{ModuleKind, ModulePins};
@@ -18,8 +20,8 @@ use crate::oci::MediaTypes;
 use crate::support::error::problem;
 use crate::support::files;
 use crate::support::phrase::listing;
-use crate::support::platform::Platform;
 use crate::support::progress::Progress;
+use crate::tool::Tool;
 
 /// A launcher layer comes with the variables that it needs.
 pub struct LauncherLayer {
@@ -31,7 +33,6 @@ pub struct LauncherLayer {
 /// The site of a launcher is the image as it would be without one.
 pub struct LauncherSite<'a> {
     pub settings: &'a ImageSettings,
-    pub platform: &'a Platform,
     pub base: &'a Base,
     pub placement: &'a Placement,
     pub added: &'a Files,
@@ -41,6 +42,7 @@ pub struct LauncherSite<'a> {
 impl LauncherSite<'_> {
     pub fn layer(
         &self,
+        binary: &LauncherBinary,
         modules: &ModulePins,
         cache: &Cache,
         progress: &Progress,
@@ -49,27 +51,25 @@ impl LauncherSite<'_> {
         let home = files::parent(Path::new(BINARY));
         ensure!(
             !files::overlap(home, mirror_path.as_ref()),
-            problem!("the launcher lies in {}, and the mirror cannot share that", home.display())
+            problem!("the launcher is in {}, and the mirror cannot share that", home.display())
                 .hint("choose another --mirror-path")
         );
         let mut files = Files::default();
         files.compresses = true;
-        launcher_binary::add_to(&mut files, &self.settings.launchers, self.platform, cache)?;
+        binary.add_to(&mut files)?;
 
         let folders = self.search_path();
-        let installed = self.installed(&folders);
-        require_git(modules, &installed)?;
+        require_git(modules, self.find(Tool::Git.program(), &folders).is_some())?;
         // Terragrunt chooses its engine by which it finds, so no link may stand for a missing one.
-        let mut linked = PROGRAMS.to_vec();
-        linked.retain(|name| installed.contains(name));
+        let mut linked = self.names_of_tools(&folders);
         if linked.is_empty() {
             progress.warn(&format!(
                 "the base has no terraform, tofu or terragrunt on its PATH; one that is installed \
-                 later gets the baked modules only if it comes after {LINK_FOLDER} there"
+                 later gets the launcher only if it comes after {LINK_FOLDER} there"
             ));
-            linked = PROGRAMS.to_vec();
+            linked = Tool::OF_JOB.map(|tool| tool.program().to_owned()).into();
         }
-        for name in linked {
+        for name in linked.iter().map(String::as_str).chain([OWN_NAME]) {
             files.add(
                 &format!("{LINK_FOLDER}/{name}"),
                 LayerContent::Link("../tfbake".to_owned()),
@@ -113,26 +113,41 @@ impl LauncherSite<'_> {
         path.split(':').filter(|folder| *folder != LINK_FOLDER).collect()
     }
 
-    fn installed(&self, folders: &[&str]) -> Vec<&'static str> {
+    /// Returns the real path of the program that these folders have under this name.
+    fn find(&self, name: &str, folders: &[&str]) -> Option<PathBuf> {
         let base_files = &self.placement.base_files;
-        let is_there = |place: PathBuf| {
-            base_files.has_program(&place)
-                || self.added.has_program(&place)
-                || self.added.has_program(&base_files.real_path(&place))
-        };
-        let mut names = [&PROGRAMS[..], &["git"]].concat();
+        folders.iter().find_map(|folder| {
+            let place = files::resolve(folder.as_ref(), name);
+            let in_real_folder = base_files.real_path(folder.as_ref()).join(name);
+            let real = base_files.real_path(&place);
+            let added =
+                [in_real_folder, real.clone()].into_iter().find(|it| self.added.has_program(it));
+            added.or_else(|| base_files.has_program(&place).then_some(real))
+        })
+    }
+
+    /// Returns every name under which these folders have terraform, tofu or terragrunt.
+    fn names_of_tools(&self, folders: &[&str]) -> BTreeSet<String> {
+        let base_files = &self.placement.base_files;
+        let mut names = BTreeSet::new();
+        for folder in folders.iter().map(|folder| base_files.real_path(folder.as_ref())) {
+            let in_base = base_files.within(&folder).map(|(path, _)| path.clone());
+            let paths = in_base.chain(self.added.paths()).filter(|it| files::parent(it) == folder);
+            names.extend(paths.filter_map(|path| Some(path.file_name()?.to_str()?.to_owned())));
+        }
         names.retain(|name| {
-            folders.iter().any(|folder| is_there(files::resolve(folder.as_ref(), name)))
+            let real = self.find(name, folders);
+            real.is_some_and(|real| Tool::of_program(name.as_ref(), &real).is_some())
         });
         names
     }
 }
 
-fn require_git(modules: &ModulePins, installed: &[&str]) -> Result<()> {
+fn require_git(modules: &ModulePins, has_git: bool) -> Result<()> {
     let from_git: Vec<_> =
         modules.iter().map(|pin| &pin.id).filter(|id| id.kind == ModuleKind::Git).collect();
     ensure!(
-        from_git.is_empty() || installed.contains(&"git"),
+        from_git.is_empty() || has_git,
         problem!("the base has no git on its PATH, and init runs git for {}", listing(from_git))
             .hint("build on a base that has git, or take those modules from a registry")
     );

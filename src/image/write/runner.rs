@@ -1,10 +1,10 @@
 //! Assembles the image of one platform from its layers.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
+use super::launcher_binary::LauncherBinary;
 use super::launcher_layer::{LauncherLayer, LauncherSite};
 use super::placement::Placement;
 use super::plugin_link::PluginLink;
@@ -20,14 +20,17 @@ use crate::mirror::inventory::Inventory;
 use crate::mirror::{cli_config, indexes};
 use crate::module::{ModulePin, ModulePins};
 use crate::oci::layer::LayerDigests;
+use crate::oci::registry::Registries;
 use crate::oci::{
     Blob, Bundle, Descriptor, ImagePlatform, Manifest, MediaTypes, PlatformImage, StoredImage,
 };
 use crate::provider::{Engine, Layout};
+use crate::scan::Unit;
+use crate::support::environment::Environment;
 use crate::support::phrase::listing;
 use crate::support::platform::Platform;
 use crate::support::progress::Progress;
-use crate::tool::Tools;
+use crate::tool::{Tools, terragrunt};
 
 /// Docker's classic store stops at 125, and users build on the image.
 const MOST_LAYERS: usize = 100;
@@ -40,8 +43,6 @@ pub struct ImageSettings {
     pub mirror_path: ImagePath,
     pub cli_config_path: Option<ImagePath>,
     pub customisation: Customisation,
-    /// These are builds of tfbake to use in place of this one.
-    pub launchers: Vec<PathBuf>,
     pub media_types: Option<MediaTypes>,
     pub single_member_gzip: bool,
     pub created: Option<Timestamp>,
@@ -64,7 +65,10 @@ impl Base {
 }
 
 /// The inputs are what the repository asks of an image, beside its packages.
-pub struct ImageInputs {
+pub struct ImageInputs<'a> {
+    pub units: &'a [Unit],
+    /// As in a scan, the variables that tfbake is run with stand for the job's own.
+    pub job_variables: &'a Environment,
     pub modules: ModulePins,
     pub engine_for_terragrunt: Option<Engine>,
 }
@@ -83,7 +87,7 @@ pub struct Runner<'a> {
     pub base_layers: Vec<Blob>,
     added: Option<Layer>,
     has_modules: bool,
-    /// It is `None` without modules, and on `scratch`, which has nothing to launch.
+    /// It is `None` where nothing needs one, and on `scratch`, which has nothing to launch.
     launcher: Option<LauncherLayer>,
 }
 
@@ -100,6 +104,7 @@ impl<'a> Runner<'a> {
         platform: &Platform,
         base: Option<Base>,
         inputs: &ImageInputs,
+        registries: &Registries,
         cache: &Cache,
         progress: &Progress,
     ) -> Result<Self> {
@@ -109,7 +114,14 @@ impl<'a> Runner<'a> {
             .media_types
             .or(platform_image.map(|platform_image| platform_image.manifest.parsed.media_types()))
             .unwrap_or(MediaTypes::Docker);
-        let placement = Placement::new(settings, base.as_ref(), !modules.is_empty(), cache)?;
+        let customisation = &settings.customisation;
+        let mut need = None;
+        if let Some(platform_image) = platform_image {
+            let of_job = inputs.job_variables.only(terragrunt::ALL_VARIABLES.as_flattened());
+            let of_image = platform_image.environment().with(&customisation.variables);
+            need = customisation.launcher.need(inputs.units, &of_image.with(&of_job))?;
+        }
+        let placement = Placement::new(settings, base.as_ref(), need.is_some(), cache)?;
         let mut base_layers = Vec::new();
         if let Some(base) = &base {
             for (layer, _) in &base.platform_image.layers {
@@ -120,16 +132,12 @@ impl<'a> Runner<'a> {
         let added = additions::files(&settings.customisation.additions, &placement)?;
         let plugin_link = PluginLink::new(&placement, &added)?;
         let mut launcher = None;
-        if let Some(base) = base.as_ref().filter(|_| !modules.is_empty()) {
-            let site = LauncherSite {
-                settings,
-                platform,
-                base,
-                placement: &placement,
-                added: &added,
-                media_types,
-            };
-            launcher = Some(site.layer(modules, cache, progress)?);
+        if let Some((base, need)) = base.as_ref().zip(need) {
+            let sources = &customisation.launcher.sources;
+            let binary = LauncherBinary::choose(sources, platform, need, registries, cache)?;
+            let site =
+                LauncherSite { settings, base, placement: &placement, added: &added, media_types };
+            launcher = Some(site.layer(&binary, modules, cache, progress)?);
         }
         let added = if settings.customisation.additions.is_empty() {
             None

@@ -8,6 +8,9 @@ use crate::scan::eval::{CONSTANTS, Context, Evaluator};
 use crate::scan::reading::Reading;
 use crate::scan::terragrunt::Workspace;
 
+/// A `cloud` block counts as a backend of this kind.
+pub const REMOTE: &str = "remote";
+
 /// These are the places in which a unit's backend is set up.
 #[derive(Clone, Copy)]
 pub struct BackendSources<'a> {
@@ -38,7 +41,7 @@ impl BackendSettings {
 }
 
 impl Reading<'_> {
-    /// Returns each kind of backend that the unit names, such as `s3`. A `cloud` block is `remote`.
+    /// Returns each kind of backend that the unit names, such as `s3`.
     pub fn backend_kinds(&mut self, sources: BackendSources) -> Vec<(String, Place)> {
         let mut kinds = Vec::from_iter(self.remote_state_kind(sources.unit));
         for (file, block) in sources.root.backends() {
@@ -85,5 +88,5 @@ impl Reading<'_> {
 }
 
 fn kind_of(label: Option<&str>) -> &str {
-    label.unwrap_or("remote")
+    label.unwrap_or(REMOTE)
 }

@@ -1,7 +1,7 @@
 //! A state backend on a host whose modules are baked. The helper passes its requests on, but it ends
 //! their TLS and answers service discovery itself, which some backends cannot work with.
 
-use super::backend::{BackendSettings, BackendSources};
+use super::backend::{BackendSettings, BackendSources, REMOTE};
 use crate::hcl::values::Value;
 use crate::hcl::{Cause, Place};
 use crate::net::Url;
@@ -56,7 +56,7 @@ impl Reading<'_> {
         if !url.has_tls() || !self.modules.bakes_origin(&origin) {
             return None;
         }
-        if backend.kind == "remote" {
+        if backend.kind == REMOTE {
             let services = self.modules.baked_discovery(&origin)?;
             let has_api = services.locations().any(|(name, _)| name.starts_with("tfe.v2"));
             let hint = format!(
@@ -81,7 +81,7 @@ impl Reading<'_> {
         };
         match backend.kind.as_str() {
             "http" => texts(("address", &["TF_HTTP_ADDRESS"])),
-            "remote" => {
+            REMOTE => {
                 let hosts = texts(("hostname", &["TF_CLOUD_HOSTNAME"]));
                 if hosts.is_empty() { vec![DEFAULT_HOST.to_owned()] } else { hosts }
             }

@@ -107,11 +107,11 @@ impl Reading<'_> {
         remote: &Remote,
         subfolder: &str,
     ) -> Result<Excerpt, Cause> {
-        if let Remote::Registry { host, .. } = remote
-            && *host == self.engine.default_host()
-            && !written.source.contains(host.as_str())
-        {
-            self.findings.toolchain.is_engine_bound = true;
+        if let Remote::Registry { host, .. } = remote {
+            let toolchain = &mut self.findings.toolchain;
+            toolchain.is_engine_bound |=
+                *host == self.engine.default_host() && !written.source.contains(host.as_str());
+            toolchain.asks_private_host |= !host.is_public_registry();
         }
         let mut module = RemoteModule {
             source: WrittenUrl::new(written.source).to_string(),

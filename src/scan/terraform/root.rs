@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::backend::BackendSources;
+use super::backend::{BackendSources, REMOTE};
 use super::invocation::{Flag, Invocation};
 use super::tree::{ModuleTree, Visited};
 use crate::hcl::values::ScopeId;
@@ -54,6 +54,8 @@ impl Reading<'_> {
         let backend = BackendSources { workspace, root: &root, unit, invocation: &invocation };
         self.local_state(backend);
         self.refuse_baked_backends(backend);
+        let is_remote = self.backend_kinds(backend).iter().any(|(kind, _)| kind == REMOTE);
+        self.findings.toolchain.asks_private_host |= is_remote;
         if let Some(("readonly", place)) = invocation.values("lockfile").last() {
             self.findings.readonly_lock = Some(place.clone());
         }

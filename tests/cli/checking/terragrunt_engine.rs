@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use crate::support::images::{BaseLayer, REGISTRY};
 use crate::support::job::{calling, widget};
+use crate::support::tools::TERRAGRUNTS;
 use crate::support::{Lab, requiring};
 
 fn engine_variables(lab: &Lab) -> Vec<String> {
@@ -45,8 +46,14 @@ fn the_image_names_the_engine_where_the_other_would_fail_and_nothing_else_choose
         (short, [own, ""], "", &[]),
         (short, ["", ""], "--engine terraform,tofu", &[]),
         (short, ["", ""], "--base scratch", &[]),
-        (short, ["", ""], "--env TG_TF_PATH=mine", &["TG_TF_PATH=mine"]),
-        (short, ["", ""], &format!("--base {choosing}"), &["TERRAGRUNT_TFPATH=/bin/terraform"]),
+        (short, ["", ""], "--env TG_TF_PATH=mine", &["TERRAGRUNT_TFPATH=mine", "TG_TF_PATH=mine"]),
+        (
+            short,
+            ["", ""],
+            &format!("--base {choosing}"),
+            &["TERRAGRUNT_TFPATH=/bin/terraform", "TG_TF_PATH=/bin/terraform"],
+        ),
+        (short, ["", ""], &format!("--base {choosing} --env TG_TF_PATH=terraform"), terraform),
     ] {
         for (index, unit) in units.iter().enumerate() {
             lab.write(&format!("live/{index}/terragrunt.hcl"), unit);
@@ -70,7 +77,7 @@ fn check_follows_terragrunts_choice_among_the_programs_of_the_image() {
     for (programs, unit, flags, gap) in [
         (all, "", "", None),
         (all, "", "--env TG_TF_PATH=", Some("it is Terragrunt's own choice")),
-        (all, "", "--env TERRAGRUNT_TFPATH=/usr/bin/tofu", Some("TERRAGRUNT_TFPATH names it")),
+        (all, "", "--env TERRAGRUNT_TFPATH=/usr/bin/tofu", Some("TG_TF_PATH names it")),
         (all, "terraform_binary = \"tofu\"", "", Some("unit/terragrunt.hcl:1")),
         (all, "terraform_binary = \"tofu\"", "--env TG_TF_PATH=terraform", None),
         (all, "terraform_binary = \"/usr/bin/terraform\"", "", None),
@@ -96,4 +103,46 @@ fn check_follows_terragrunts_choice_among_the_programs_of_the_image() {
         assert_eq!(said.stderr.contains("not checked"), programs.is_empty(), "{said}");
         said.prints(gap.unwrap_or("has what"));
     }
+}
+
+#[test]
+fn check_knows_which_variables_an_older_terragrunt_reads() {
+    needs!("terraform", "tofu", TERRAGRUNTS[0], TERRAGRUNTS[1]);
+    let lab = Lab::with_widget();
+    lab.write("unit/terragrunt.hcl", "");
+    lab.tfbake("mirror").ok();
+    for (terragrunt, binary, variable, engine, status) in [
+        (TERRAGRUNTS[0], "tofu", "TERRAGRUNT_TFPATH", "terraform", 0),
+        (TERRAGRUNTS[0], "tofu", "TG_TF_PATH", "terraform", 1),
+        (TERRAGRUNTS[1], "tofu", "TG_TF_PATH", "terraform", 0),
+        (TERRAGRUNTS[0], "terraform", "TERRAGRUNT_TFPATH", "tofu", 0),
+        (TERRAGRUNTS[1], "terraform", "TERRAGRUNT_TFPATH", "tofu", 1),
+    ] {
+        let version = terragrunt.trim_start_matches("terragrunt-");
+        let tools = format!("terragrunt = '{version}'\nterraform = '1.9.8'\ntofu = '1.9.1'");
+        lab.write("tfbake.toml", format!("[image.tools]\n{tools}"));
+        lab.write("unit/terragrunt.hcl", format!("terraform_binary = \"{binary}\""));
+        lab.tfbake("check").env(variable, engine).exits(status);
+        lab.remove("unit/.terraform unit/.terraform.lock.hcl");
+        lab.offline(terragrunt, "init").within("unit").env(variable, engine).exits(status);
+    }
+}
+
+#[test]
+fn exec_has_terragrunt_run_the_engine_that_the_mirror_was_made_for() {
+    needs!("terraform", "tofu", TERRAGRUNTS[0], TERRAGRUNTS[2]);
+    let lab = Lab::with_widget();
+    lab.write("unit/terragrunt.hcl", "");
+    lab.tfbake("mirror").ok();
+    let exec = |command: &str| {
+        lab.tfbake(&format!("exec --mirror ../provider-mirror -- {command}")).within("unit")
+    };
+    for terragrunt in [TERRAGRUNTS[0], TERRAGRUNTS[2]] {
+        exec(&format!("{terragrunt} init")).ok().tells("Terraform has been");
+    }
+    // The job's choice and the unit's come first.
+    lab.write_script("../bin/terragrunt", "echo \"<$TG_TF_PATH $TERRAGRUNT_TFPATH>\"");
+    exec("terragrunt").env("TG_TF_PATH", "tofu").ok().prints("<tofu tofu>");
+    lab.write("unit/terragrunt.hcl", "terraform_binary = \"/opt/terraform1.5\"");
+    exec("terragrunt").ok().prints("< >");
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::support::images::{BaseLayer, Loaded, REGISTRY, docker_turn};
 use crate::support::job::calling;
 use crate::support::tools::{self, DOCKER, RANDOM_PROVIDER};
-use crate::support::{Lab, TFBAKE, requiring};
+use crate::support::{Lab, requiring};
 
 const SYSTEMS: [&str; 3] = ["github", "gitea", "gitlab"];
 
@@ -129,15 +129,11 @@ fn a_release_is_proved_and_pushed_and_then_notices_inside_that_it_is_stale() {
     lab.upstream.publish_module("acme/net/any", "1.0.0", "");
     lab.write("live/net/main.tf", calling("acme/net/any"));
     let registry = lab.registry();
-    // The binary under test is not the static one, so its libraries go along.
-    let libraries =
-        tools::libraries_of(TFBAKE).into_iter().filter(|path| !path.contains("ld-linux"));
-    let add = Vec::from_iter(libraries.map(|path| format!("{path}:/lib/")));
     // As in the official images of terraform and tofu.
     let base = format!("{}/hashicorp/terraform:1", registry.host);
     let settings = json!({"Env": ["PATH=/bin:/usr/local/bin"], "Entrypoint": ["/bin/terraform"]});
     lab.push_base(&base, &[("amd64", BaseLayer::with_engines())], &settings);
-    lab.write("tfbake.toml", format!("paths = ['live']\n[image]\nbase = '{base}'\nadd = {add:?}"));
+    lab.write("tfbake.toml", format!("paths = ['live']\n[image]\nbase = '{base}'"));
     lab.tfbake("mirror").ok();
 
     let repository = format!("{}/contour/offline", registry.host);

@@ -8,9 +8,9 @@ use crate::support::job::{calling, sourcing};
 use crate::support::library::{NET, saying};
 use crate::support::tools::DOCKER;
 
-const TAG: &str = "registry.example/baked:v1";
+pub const TAG: &str = "registry.example/baked:v1";
 
-fn with_registry_module() -> (Lab, Registry) {
+pub fn with_registry_module() -> (Lab, Registry) {
     let lab = Lab::baking();
     lab.upstream.publish_module("acme/net/any", "1.0.0", &saying("net"));
     lab.write("live/plain/main.tf", calling("acme/net/any"));
@@ -18,42 +18,21 @@ fn with_registry_module() -> (Lab, Registry) {
     (lab, registry)
 }
 
-/// Its programs are empty files.
-fn base_with(
+/// Its programs are empty files. `tf` is a link to terraform.
+pub fn base_with(
     lab: &Lab,
     registry: &Registry,
     programs: &[&str],
     settings: &serde_json::Value,
 ) -> String {
     let files: Vec<_> = programs.iter().map(|path| (*path, Vec::new())).collect();
-    let layer = BaseLayer::of(&files, &[("bin".to_owned(), "usr/bin")]);
+    let layer = BaseLayer::of(
+        &files,
+        &[("bin".to_owned(), "usr/bin"), ("usr/bin/tf".to_owned(), "terraform")],
+    );
     let base = format!("{}/base:v1", registry.host);
     lab.push_base(&base, &[("amd64", &layer), ("arm64", &layer)], settings);
     base
-}
-
-#[test]
-fn the_launcher_stands_for_the_programs_that_the_image_has_and_for_its_entrypoint() {
-    needs!(REGISTRY, "skopeo");
-    let (lab, registry) = with_registry_module();
-    let settings = json!({"Env": ["PATH=/bin:/tools"], "Entrypoint": ["/bin/terraform"]});
-    let base = base_with(&lab, &registry, &["usr/bin/terraform", "elsewhere/tofu"], &settings);
-    lab.write_script("../terragrunt", "");
-    lab.tfbake(&format!("build --base {base} --tag {TAG} --add ../terragrunt:/tools/")).ok();
-    let archive = lab.archive("runner.tar");
-    let mut links: Vec<String> = archive.files().into_keys().collect();
-    links.retain(|path| path.starts_with("opt/tfbake/bin/t"));
-    assert_eq!(links, ["opt/tfbake/bin/terraform", "opt/tfbake/bin/terragrunt"]);
-    let config = &archive.config()["config"];
-    assert_eq!(config["Labels"]["tfbake.launcher"], "true");
-    assert_eq!(config["Env"][0], "PATH=/opt/tfbake/bin:/bin:/tools");
-    assert_eq!(config["Entrypoint"], json!(["/opt/tfbake/tfbake-launch", "/bin/terraform"]));
-    lab.tfbake("check --against runner.tar").ok();
-
-    lab.tfbake(&format!("build --base {base} --tag {TAG} --modules skip")).ok();
-    let archive = lab.archive("runner.tar");
-    assert!(!archive.files().contains_key("opt/tfbake/"));
-    assert_eq!(archive.config()["config"]["Labels"]["tfbake.launcher"], "false");
 }
 
 #[test]
@@ -67,7 +46,7 @@ fn an_image_that_could_not_serve_its_modules_is_not_built() {
     } else {
         "--platform=linux_amd64"
     };
-    build().arg(foreign).exits(2).says("need a launcher for").says("set launcher under [image]");
+    build().arg(foreign).exits(2).says("needs a launcher for").says("set launcher under [image]");
     build().arg("--mirror-path=/opt/tfbake/mirror").exits(2).says("cannot share");
 
     lab.write("tfbake.toml", "modules = 'bake'\n[image]\nlauncher = 'static'");

@@ -13,6 +13,7 @@ mod git_sources;
 mod http_sources;
 mod job_settings;
 mod launcher;
+mod launcher_layer;
 mod launcher_processes;
 mod module_audits;
 mod module_diffs;
