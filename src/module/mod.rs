@@ -3,6 +3,7 @@
 
 mod discovery;
 mod folder_writer;
+mod gitmodules;
 mod id;
 pub mod links;
 mod object_id;
@@ -15,6 +16,7 @@ mod tally;
 
 pub use self::discovery::{DISCOVERY_PATH, Discovery, MODULES_SERVICE, PROVIDERS_SERVICE};
 pub use self::folder_writer::FolderWriter;
+pub use self::gitmodules::{Gitmodules, submodule_url};
 pub use self::id::{
     DEFAULT_BRANCH, ModuleId, ModuleKind, git_source, is_ref_name, login_parameters,
 };

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use super::SCHEME;
+use super::offer::{HEAD_BRANCH, head_branch_name};
 use crate::module::git_source;
 use crate::support::files;
 
@@ -80,6 +81,16 @@ impl GitCall {
     /// Tells whether the clone that git works in has this branch checked out, by its whole name.
     pub fn is_on_branch(&self, name: &str) -> bool {
         files::holds(&self.folder.join(".git/HEAD"), format!("ref: {name}\n").as_bytes())
+    }
+
+    /// Tells whether it looks a clone's default branch up, checks that out, or pulls it.
+    pub fn is_for_default_branch(&self) -> bool {
+        match self.subcommand.as_str() {
+            "branch" => self.operand(0) == "refs/remotes/origin/HEAD",
+            "checkout" => self.operand(0) == head_branch_name(),
+            "pull" => self.operands.is_empty() && self.is_on_branch(HEAD_BRANCH),
+            _ => false,
+        }
     }
 
     /// Returns the source of the clone that git works in, if the mirror has served that.

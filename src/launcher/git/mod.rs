@@ -4,6 +4,7 @@
 mod call;
 mod offer;
 mod remote;
+mod submodules;
 mod wrapper;
 
 pub use self::remote::serve_remote;
@@ -15,5 +16,7 @@ pub const REMOTE_NAME: &str = "git-remote-tfbake";
 /// It is followed by a baked source or, for a submodule, by the commit whose pack has it and its
 /// own URL.
 const SCHEME: &str = "tfbake://";
+/// Terragrunt's store fetches this to find a commit, such as a submodule's.
+const ALL_REFS: &str = "+refs/*:refs/*";
 /// By this the wrapper tells the remote helper which ref its git has been asked for.
 const REVISION_VARIABLE: &str = "TFBAKE_LAUNCHER_REF";

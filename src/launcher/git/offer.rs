@@ -18,6 +18,10 @@ use crate::support::files;
 /// It is not `main`, which would then be answered although it was never pinned.
 pub const HEAD_BRANCH: &str = "refs/heads/tfbake-head";
 
+pub fn head_branch_name() -> &'static str {
+    HEAD_BRANCH.trim_start_matches("refs/heads/")
+}
+
 /// An offer is a commit under a name, with the pin whose pack has it.
 pub struct Offer<'a> {
     pub name: String,

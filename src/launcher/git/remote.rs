@@ -2,6 +2,7 @@
 //!
 //! <https://git-scm.com/docs/gitremote-helpers>
 
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::Path;
@@ -10,11 +11,10 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail};
 
 use super::offer::{HEAD_BRANCH, Offer};
-use super::{REVISION_VARIABLE, SCHEME};
+use super::{ALL_REFS, REVISION_VARIABLE, SCHEME, submodules};
 use crate::launcher::baked_modules::BakedModules;
 use crate::launcher::variables::Variables;
-use crate::module::pack::Pack;
-use crate::module::{DEFAULT_BRANCH, ModuleId, ModuleKind, ObjectId};
+use crate::module::{DEFAULT_BRANCH, ModuleId};
 
 /// Its arguments are the remote's name and its URL.
 pub fn serve_remote(arguments: &[OsString]) -> Result<ExitCode> {
@@ -23,7 +23,7 @@ pub fn serve_remote(arguments: &[OsString]) -> Result<ExitCode> {
     let variables = Variables::of_process();
     let baked = BakedModules::load(&variables)?;
     let offers = match address.split('/').next().unwrap_or_default().parse() {
-        Ok(top) => submodules_of(top, &baked)?,
+        Ok(top) => submodules::of_commit(top, &baked)?,
         Err(_) => wanted_ref(address, &baked, &variables)?,
     };
     let mut wanted = Vec::new();
@@ -41,12 +41,17 @@ pub fn serve_remote(arguments: &[OsString]) -> Result<ExitCode> {
                 continue;
             }
             [""] => {
-                // One pack has all that is on offer.
-                let Some(last) = wanted.pop() else { break };
+                if wanted.is_empty() {
+                    break;
+                }
                 let repository = variables.get("GIT_DIR").context("git has named no repository")?;
-                last.hand_over(Path::new(repository), &baked, &variables)?;
+                let mut handed_over = HashSet::new();
                 for offer in wanted.drain(..) {
-                    offer.mark_as_shallow(Path::new(repository))?;
+                    if handed_over.insert(offer.pin) {
+                        offer.hand_over(Path::new(repository), &baked, &variables)?;
+                    } else {
+                        offer.mark_as_shallow(Path::new(repository))?;
+                    }
                 }
                 "\n".to_owned()
             }
@@ -65,20 +70,11 @@ fn wanted_ref<'a>(
     variables: &Variables,
 ) -> Result<Vec<Offer<'a>>> {
     let revision = variables.get(REVISION_VARIABLE).and_then(|name| name.to_str());
+    if revision == Some(ALL_REFS) {
+        return submodules::of_source(source, baked, variables);
+    }
     let id = ModuleId::of_git(source, revision.unwrap_or(DEFAULT_BRANCH));
     baked.pins.get(&id).into_iter().map(|pin| Offer::of(pin, baked)).collect()
-}
-
-fn submodules_of(top: ObjectId, baked: &BakedModules) -> Result<Vec<Offer<'_>>> {
-    let mut pins = baked.pins.iter().filter(|pin| pin.id.kind == ModuleKind::Git);
-    let pin = pins.find(|pin| pin.commit == Some(top) && pin.folders.is_whole());
-    let pin = pin.with_context(|| format!("the mirror lacks the submodules of {top}"))?;
-    let offer = |name: String, commit| Offer { name, commit, pin, is_submodule: true };
-    let mut offers = vec![offer(HEAD_BRANCH.to_owned(), top)];
-    for commit in Pack::open(&baked.verified_file(pin)?)?.commits() {
-        offers.push(offer(format!("refs/tags/commit-{commit}"), commit));
-    }
-    Ok(offers)
 }
 
 fn listing(offers: &[Offer]) -> String {

@@ -8,17 +8,17 @@ use std::process::{Command, ExitCode, Stdio};
 use anyhow::{Context, Result};
 
 use super::call::GitCall;
-use super::offer::{HEAD_BRANCH, Offer};
-use super::{REVISION_VARIABLE, SCHEME, WRAPPER_NAME};
+use super::offer::{HEAD_BRANCH, Offer, head_branch_name};
+use super::{ALL_REFS, REVISION_VARIABLE, SCHEME, WRAPPER_NAME, submodules};
 use crate::launcher::baked_modules::BakedModules;
 use crate::launcher::variables::Variables;
 use crate::launcher::{helper, notes, search, session};
 use crate::module::{DEFAULT_BRANCH, ModuleId, ModuleKind, ModulePin, ObjectId};
 
 const ALLOWED_PROTOCOLS: &str = "GIT_ALLOW_PROTOCOL";
-/// With these gone, and the system's file off, git reads no setting of the job's.
-const CONFIG_VARIABLES: [&str; 5] =
-    ["HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_COUNT", "GIT_CONFIG_PARAMETERS"];
+/// With these gone, another HOME and the system's file off, git reads no setting of the job's.
+const CONFIG_VARIABLES: [&str; 4] =
+    ["XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_COUNT", "GIT_CONFIG_PARAMETERS"];
 /// This is Git's own status for a fatal error.
 const FATAL: u8 = 128;
 
@@ -41,13 +41,19 @@ pub fn wrap(arguments: Vec<OsString>) -> Result<ExitCode> {
     };
     let baked = BakedModules::load(&wrapper.variables)?;
     if let Some((position, _)) = named {
-        if baked.pins.of_source(ModuleKind::Git, &source).is_empty() {
+        let is_submodule = wrapper.call.revision() == Some(ALL_REFS)
+            && !submodules::of_source(&source, &baked, &wrapper.variables)?.is_empty();
+        if is_submodule {
+            wrapper.variables.set(REVISION_VARIABLE, ALL_REFS);
+        } else if baked.pins.of_source(ModuleKind::Git, &source).is_empty() {
             return wrapper.run_for_unbaked(&source, &baked);
         }
         wrapper.call.arguments[position] = format!("{SCHEME}{source}").into();
     }
     let outcome = if wrapper.call.subcommand == "submodule" {
         wrapper.run_for_submodules(&source, &baked)
+    } else if wrapper.call.is_for_default_branch() {
+        wrapper.run_for_default_branch(&source, &baked)
     } else {
         wrapper.run_for_baked(&source, &baked)
     };
@@ -108,6 +114,32 @@ impl Wrapper {
         self.run(git, None)
     }
 
+    /// go-getter up to 1.7.4 moves a kept clone to its default branch and pulls, before it checks out
+    /// another ref. Where that branch is not baked, an empty one stands in.
+    fn run_for_default_branch(&mut self, source: &str, baked: &BakedModules) -> Result<ExitCode> {
+        let branch = head_branch_name();
+        let arguments = match (
+            &*self.call.subcommand,
+            baked.pins.get(&ModuleId::of_git(source, DEFAULT_BRANCH)),
+        ) {
+            ("branch", _) => {
+                println!("  origin/HEAD -> origin/{branch}");
+                return Ok(ExitCode::SUCCESS);
+            }
+            ("checkout", Some(pin)) => {
+                let offer = Offer::of(pin, baked)?;
+                offer.hand_over(&self.call.folder().join(".git"), baked, &self.variables)?;
+                ["checkout", "-B", branch, &offer.commit.to_string()].map(OsString::from).to_vec()
+            }
+            ("checkout", None) => ["switch", "--orphan", branch].map(OsString::from).to_vec(),
+            _ => return Ok(ExitCode::SUCCESS),
+        };
+        let mut git = self.variables.command(&self.git);
+        git.current_dir(self.call.folder());
+        self.call.arguments = arguments;
+        self.run(git, None)
+    }
+
     /// go-getter does this last, for every module.
     fn run_for_submodules(&self, source: &str, baked: &BakedModules) -> Result<ExitCode> {
         let Some(commit) = self.commit_of("HEAD")? else {
@@ -127,6 +159,10 @@ impl Wrapper {
         for name in CONFIG_VARIABLES {
             git.env_remove(name);
         }
+        // The job's own settings have let git into the clone, and all below it is git's own work.
+        let home = tempfile::tempdir_in(self.call.folder().join(".git"))?;
+        std::fs::write(home.path().join(".gitconfig"), "[safe]\ndirectory = *\n")?;
+        git.env("HOME", std::path::absolute(home.path())?);
         git.env("GIT_CONFIG_NOSYSTEM", "1").env(ALLOWED_PROTOCOLS, "tfbake");
         git.args(["-c", &format!("url.{SCHEME}{commit}/.insteadOf=")]);
         self.run(git, None)

@@ -117,6 +117,21 @@ impl Pack {
         tree::tree_of(&self.small_content(commit, ObjectKind::Commit)?)
     }
 
+    /// Returns what the commit has at this path.
+    pub fn id_at(&mut self, commit: ObjectId, path: &Path) -> Result<Option<ObjectId>> {
+        let mut id = self.tree_of(commit)?;
+        for name in path {
+            let entries = tree::entries_of(&self.small_content(id, ObjectKind::Tree)?)?;
+            let Some(entry) = entries.iter().find(|it| it.name == name) else { return Ok(None) };
+            id = entry.id;
+        }
+        Ok(Some(id))
+    }
+
+    pub fn small_file(&mut self, id: ObjectId) -> Result<Vec<u8>> {
+        self.small_content(id, ObjectKind::Blob)
+    }
+
     /// Makes `folder`, with the files of the commit and of the submodules that the pack has.
     pub fn unpack(&mut self, commit: ObjectId, folder: &Path) -> Result<()> {
         let mut out = FolderWriter::create(folder)?;

@@ -103,9 +103,8 @@ fn a_changed_ref_reaches_a_warm_folder() {
     assert_eq!([lab.words("a"), lab.words("b")], [["tip"], ["one"]]);
 }
 
-#[test]
-fn submodules_arrive_at_any_depth_and_by_any_url() {
-    needs!("terraform", "terragrunt");
+/// `v1` of its repository has a submodule by a relative URL, which has one on another host.
+pub fn with_submodules() -> Lab {
     let lab = Lab::baking();
     for earlier_and_later in ["old", "inner"] {
         lab.commit(
@@ -125,6 +124,13 @@ fn submodules_arrive_at_any_depth_and_by_any_url() {
         git config -f .gitmodules submodule.middle.url ../middle.git",
     );
     lab.commit(NET, &[("main.tf", &calling("./middle"))], "v1");
+    lab
+}
+
+#[test]
+fn submodules_arrive_at_any_depth_and_by_any_url() {
+    needs!("terraform", "terragrunt");
+    let lab = with_submodules();
     lab.write("a/main.tf", calling(&format!("git::https://{NET}?ref=v1")));
     lab.write("b/main.tf", calling(&format!("git::https://{NET}?ref=v1&depth=1")));
     lab.write("c/terragrunt.hcl", sourcing(&format!("git::https://{NET}?ref=v1"), ""));

@@ -1,6 +1,6 @@
 //! Some folders of a commit with their submodules, as `init` gets them.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -12,7 +12,9 @@ use super::repository::{FetchedCommit, Namer, Repositories};
 use crate::module::pack::partial::PartialFile;
 use crate::module::pack::tree::{self, Mode, TreeEntry};
 use crate::module::pack::{ObjectKind, Pack};
-use crate::module::{ModulePin, ObjectId, Position, RepositoryPaths, Tally};
+use crate::module::{
+    Gitmodules, ModulePin, ObjectId, Position, RepositoryPaths, Tally, submodule_url,
+};
 use crate::net::WrittenUrl;
 use crate::support::files;
 
@@ -52,9 +54,6 @@ struct Lister<'a> {
     tally: Tally,
     trees: HashMap<ObjectId, Rc<[TreeEntry]>>,
 }
-
-/// This is what `.gitmodules` says of one submodule, by each setting's name.
-type Settings = BTreeMap<String, String>;
 
 impl Checkout {
     pub fn fetch(
@@ -250,9 +249,7 @@ impl Part {
             let folder = self.folder.join(&entry.path);
             let missing =
                 || format!("its submodule {} has no URL in .gitmodules", folder.display());
-            let is_its =
-                |settings: &&Settings| settings.get("path").is_some_and(|it| entry.path == *it);
-            let settings = listed.values().find(is_its).with_context(missing)?;
+            let settings = listed.at(&entry.path).with_context(missing)?;
             if settings.get("update").is_some_and(|way| way == "none") {
                 continue;
             }
@@ -267,62 +264,10 @@ impl Part {
         Ok(submodules)
     }
 
-    /// Returns the submodules by name. A `.gitmodules` that git cannot read lists none.
-    fn listed_submodules(&self) -> BTreeMap<String, Settings> {
+    /// A `.gitmodules` that git cannot read lists none.
+    fn listed_submodules(&self) -> Gitmodules {
         let file = format!("{}:.gitmodules", self.commit.id);
         let args = ["config", "--no-includes", "--blob", &file, "--null", "--list"];
-        let mut listed = BTreeMap::<String, Settings>::new();
-        for line in self.commit.git().run(&args).unwrap_or_default().split('\0') {
-            if let Some((key, value)) = line.split_once('\n')
-                && let Some(key) = key.strip_prefix("submodule.")
-                && let Some((name, setting)) = key.rsplit_once('.')
-            {
-                let settings = listed.entry(name.to_owned()).or_default();
-                settings.insert(setting.to_owned(), value.to_owned());
-            }
-        }
-        listed
-    }
-}
-
-/// A URL that starts with `./` or `../` starts at the parent's own, which counts as a folder.
-fn submodule_url(parent: &str, written: &str) -> String {
-    if !written.starts_with("./") && !written.starts_with("../") {
-        return written.to_owned();
-    }
-    let mut base = parent.trim_end_matches('/');
-    let mut separator = "/";
-    let mut rest = written;
-    loop {
-        if let Some(after) = rest.strip_prefix("./") {
-            rest = after;
-        } else if let Some(after) = rest.strip_prefix("../")
-            && let Some(at) = base.rfind('/').or(base.rfind(':'))
-        {
-            separator = &base[at..=at];
-            base = &base[..at];
-            rest = after;
-        } else {
-            return format!("{base}{separator}{rest}");
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::submodule_url;
-
-    #[test]
-    fn a_relative_submodule_starts_at_its_parent() {
-        for (parent, written, url) in [
-            ("https://git.example/org/net.git", "../lib.git", "https://git.example/org/lib.git"),
-            ("https://git.example/org/net/", "../../a/b", "https://git.example/a/b"),
-            ("https://git.example/org/net", "./lib", "https://git.example/org/net/lib"),
-            ("me@git.example:net.git", "../lib.git", "me@git.example:lib.git"),
-            ("/srv/git/net", "../lib", "/srv/git/lib"),
-            ("https://git.example/org/net", "git@other.example:lib", "git@other.example:lib"),
-        ] {
-            assert_eq!(submodule_url(parent, written), url);
-        }
+        Gitmodules::parse(&self.commit.git().run(&args).unwrap_or_default())
     }
 }
