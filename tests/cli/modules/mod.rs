@@ -21,4 +21,5 @@ mod module_diffs;
 mod module_limits;
 mod module_pins;
 mod module_registries;
+mod older_terragrunts;
 mod remote_modules;
