@@ -5,6 +5,7 @@ use crate::support::Lab;
 use crate::support::images::REGISTRY;
 use crate::support::job::calling;
 use crate::support::library::NET;
+use crate::support::site::{Site, TOKEN};
 
 fn with_samples(format: u8) -> Lab {
     let lab = Lab::new();
@@ -96,6 +97,21 @@ fn format_6_opens_whole() {
     lab.tfbake("diff tfbake.lock runner.tar").ok();
     lab.tfbake("exec -- terraform -chdir=unit init").ok();
     assert_eq!(lab.words("unit"), ["dns", "label", "vpc"]);
+}
+
+/// Its lock and its inventory are of format 4: a pin has its registry's services.
+#[test]
+fn format_7_opens_whole() {
+    needs!("terraform");
+    let (lab, site) = (with_samples(7), Site::start());
+    for target in ["provider-mirror", "runner.tar"] {
+        lab.tfbake("verify").arg(target).ok().prints("1 module");
+        lab.tfbake("check --offline --locked --against").arg(target).ok();
+    }
+    lab.tfbake("diff tfbake.lock runner.tar").ok();
+    let init = site.reached_by(lab.tfbake("exec -- terraform -chdir=unit init"));
+    init.env("TF_TOKEN_files_example", TOKEN).ok();
+    assert_eq!(lab.words("unit"), ["site"]);
 }
 
 #[test]
