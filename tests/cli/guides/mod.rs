@@ -3,4 +3,5 @@
 mod air_gap_guide;
 mod init;
 mod layout;
+mod platforms;
 pub mod recipes;

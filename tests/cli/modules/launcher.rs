@@ -5,6 +5,7 @@ use crate::support::gateway::Gateway;
 use crate::support::job::{calling, sourcing, widget};
 use crate::support::library::{NET, saying};
 use crate::support::server::{Server, basic};
+use crate::support::tools::{IPV6, SMALL_DISK};
 use crate::upstream::http::Response;
 
 /// Its unit calls one registry module, which is baked.
@@ -72,6 +73,26 @@ fn a_host_that_the_site_exempts_is_reached_without_its_proxy() {
     init("registry.terraform.io").exits(1).says("invalid auth");
     assert!(state.take_requests().is_empty());
     init("*").ok();
+    assert_eq!(state.take_requests()[0].path, "/unit");
+}
+
+/// As where a firewall drops a host's IPv6. A full queue makes the first address drop each SYN.
+#[test]
+fn the_helper_goes_on_to_a_hosts_next_address() {
+    needs!("terraform", "perl", SMALL_DISK, IPV6);
+    let lab = baked();
+    let state = Server::with_tls(|_| Response::new(404, ""));
+    let (_, port) = state.host.split_once(':').unwrap();
+    lab.write("unit/backend.tf", backend(&format!("https://state.example:{port}/unit")));
+    lab.write("hosts", "::1 state.example\n127.0.0.1 localhost state.example\n");
+    let jam = format!(
+        "use Socket qw(:all); $at = pack_sockaddr_in6({port}, IN6ADDR_LOOPBACK);
+        socket($_, AF_INET6, SOCK_STREAM, 0) for qw(L C); bind(L, $at) && listen(L, 0) or die $!;
+        connect(C, $at); exit !!system @ARGV"
+    );
+    let init = "mount --bind hosts /etc/hosts; timeout 25 terraform -chdir=unit init";
+    let job = lab.in_runner("perl -e \"$JAM\" unshare -rm sh -ec \"$INIT\"").without("HTTPS_PROXY");
+    job.env("JAM", jam).env("INIT", init).ok();
     assert_eq!(state.take_requests()[0].path, "/unit");
 }
 

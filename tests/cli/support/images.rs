@@ -101,13 +101,18 @@ impl BaseLayer {
     }
 
     fn with_programs(paths: &[&'static str]) -> Self {
+        Self::with_shell(paths.iter().map(|path| (*path, tools::read(&path["bin/".len()..]))))
+    }
+
+    /// A shell, these files, and the loader that the engines need.
+    pub fn with_shell<'a>(more: impl IntoIterator<Item = (&'a str, Vec<u8>)>) -> Self {
         const LOADER: &str = "lib64/ld-linux-x86-64.so.2";
         let mut files = vec![
             ("etc/passwd", b"root:x:0:0::/root:/bin/sh\n".to_vec()),
             (LOADER, std::fs::read(format!("/{LOADER}")).unwrap()),
             ("bin/busybox", tools::read("busybox")),
         ];
-        files.extend(paths.iter().map(|path| (*path, tools::read(&path["bin/".len()..]))));
+        files.extend(more);
         let applets = ["sh", "cat", "mkdir", "rm", "ls", "cp", "tar", "printf"];
         Self::of(&files, &applets.map(|name| (format!("bin/{name}"), "busybox")))
     }

@@ -19,6 +19,7 @@ pub const DOCKER: &str = "a Docker engine";
 pub const CONTAINERD: &str = "containerd, or the right to start it";
 pub const SMALL_DISK: &str = "the right to mount a small file system";
 pub const PID_NAMESPACE: &str = "the right to make a PID namespace";
+pub const IPV6: &str = "an IPv6 address on loopback";
 /// The oldest Terragrunt that is supported, one of the last before 1.0, and the newest.
 pub const TERRAGRUNTS: [&str; 3] = ["terragrunt-0.67.16", "terragrunt-0.85.1", "terragrunt"];
 /// These two are files of packages, found by the start of their names.
@@ -74,6 +75,7 @@ fn is_here(tool: &str) -> bool {
         CONTAINERD => succeeds("sh", &["-c", "test $(id -u) = 0 && containerd -v && ctr -v"]),
         SMALL_DISK => succeeds("unshare", &["-rm", "mount", "-t", "tmpfs", "none", "/tmp"]),
         PID_NAMESPACE => succeeds("unshare", &["-rpf", "--mount-proc", "true"]),
+        IPV6 => std::net::TcpListener::bind("[::1]:0").is_ok(),
         _ => find(tool).is_some(),
     }
 }
@@ -89,7 +91,7 @@ pub fn are_here(tools: &[&str]) -> bool {
         assert!(
             missing
                 .iter()
-                .all(|tool| [DOCKER, CONTAINERD, SMALL_DISK, PID_NAMESPACE].contains(tool)),
+                .all(|tool| [DOCKER, CONTAINERD, SMALL_DISK, PID_NAMESPACE, IPV6].contains(tool)),
             "{reason}"
         );
     }
