@@ -5,6 +5,7 @@ use anyhow::{Result, ensure};
 use super::sides::Sides;
 use super::{BasePin, Lock};
 use crate::artifact::{ArtifactId, ArtifactPin};
+use crate::module::ModulePin;
 use crate::oci::Reference;
 use crate::provider::{Pin, Trust};
 use crate::support::error::problem;
@@ -61,11 +62,14 @@ fn settle<'a>(
         require_same_package(one, other)?;
         return Ok(if other.trust > one.trust { theirs } else { ours });
     }
-    // The run gives the pin the folders that the units of both sides use.
-    if let Some((one, other)) = ours.as_module().zip(theirs.as_module())
-        && one.is_other_part_of(other)
-    {
-        return Ok(theirs);
+    if let Some((one, other)) = ours.as_module().zip(theirs.as_module()) {
+        // The run gives the pin the folders that the units of both sides use.
+        let is_same_module = one.is_other_part_of(other)
+            || *one == ModulePin { discovery: one.discovery.clone(), ..other.clone() };
+        if is_same_module {
+            let only_ours_has_services = other.discovery.is_empty() && !one.discovery.is_empty();
+            return Ok(if only_ours_has_services { ours } else { theirs });
+        }
     }
     let id = ours.id();
     let noun = id.kind().noun();

@@ -81,6 +81,19 @@ fn a_cloud_block_finds_its_service_in_the_copy_that_the_pin_keeps() {
 }
 
 #[test]
+fn a_merge_keeps_the_services_that_only_one_side_has() {
+    let (lab, _) = with_baked(MODULE, "");
+    let whole = lab.read("tfbake.lock");
+    let line = whole.lines().find(|line| line.starts_with("discovery")).unwrap();
+    for (ours, theirs) in [(line, "#"), ("#", line)] {
+        let conflict = format!("<<<<<<< HEAD\n{ours}\n=======\n{theirs}\n>>>>>>> other");
+        lab.write("tfbake.lock", whole.replace(line, &conflict));
+        lab.tfbake("mirror --offline").ok();
+        assert_eq!(lab.read("tfbake.lock"), whole);
+    }
+}
+
+#[test]
 fn another_version_of_a_baked_module_is_never_passed_on() {
     needs!("curl");
     let (lab, site) = (Lab::baking(), Site::start());
