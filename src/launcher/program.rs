@@ -22,7 +22,9 @@ pub fn launch(program: &OsStr, arguments: &[OsString], mut session: Session) -> 
         offer_modules(&call, &mut session, &mut config)?;
     } else if call.tool.is_none() {
         // Under `tfbake exec`, a script may run an engine by its path.
-        session.start_helper(&BakedModules::load(&session.variables)?, &[], &mut config)?;
+        let baked = BakedModules::load(&session.variables)?;
+        session.start_helper(&baked, &[])?;
+        session.lead_to_helper(&mut config, &baked, true);
     }
     session.use_config(&config)?;
     session.run(&real, arguments)
@@ -37,10 +39,13 @@ fn offer_modules(call: &Call, session: &mut Session, config: &mut JoinedConfig) 
         cached_registries =
             terragrunt::cached_registries(&session.variables.environment().with(&flags));
     }
-    session.start_helper(baked, &cached_registries, config)?;
+    session.start_helper(baked, &cached_registries)?;
+    // Terragrunt's cache server copies the config into a file that all users can read.
+    session.lead_to_helper(config, baked, !is_terragrunt);
     session.use_helper_as_proxy()?;
-    if !baked.pins.is_empty() {
-        // Also with no git module, so that a missing one is named.
+    if !baked.pins.is_empty() || session.has_helper() {
+        session.ensure_temporary_folder()?;
+        // Also with no git module: git keeps the job's own proxy, and a missing module is named.
         session.wrap_git()?;
     }
 

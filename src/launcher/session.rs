@@ -59,21 +59,33 @@ impl Session {
         Ok(folder)
     }
 
-    /// Starts a helper, unless it would have no host to answer for. The `config` then leads the
-    /// engines to the baked registries with no proxy and no certificate, which Go on macOS needs.
-    pub fn start_helper(
-        &mut self,
-        baked: &BakedModules,
-        cached_registries: &[Host],
-        config: &mut JoinedConfig,
-    ) -> Result<()> {
+    /// Starts a helper, unless it would have no host to answer for.
+    pub fn start_helper(&mut self, baked: &BakedModules, cached_registries: &[Host]) -> Result<()> {
         let routes = Routes::new(baked.clone(), cached_registries, self.notes.clone());
-        if routes.origins().is_empty() {
-            return Ok(());
+        if !routes.origins().is_empty() {
+            self.helper = Some(Helper::start(routes, &self.variables)?);
         }
-        let helper = self.helper.insert(Helper::start(routes, &self.variables)?);
+        Ok(())
+    }
+
+    /// Has the `config` lead to the helper for the baked registries, whatever the job's own `host`
+    /// blocks say.
+    pub fn lead_to_helper(&self, config: &mut JoinedConfig, baked: &BakedModules, is_direct: bool) {
+        let Some(helper) = &self.helper else { return };
         for (host, services) in baked.registries() {
-            config.serve_modules(&host, &helper.modules_url(&host), &services);
+            config.serve_modules(&host, &helper.modules_url(&host, is_direct), &services);
+        }
+    }
+
+    pub fn has_helper(&self) -> bool {
+        self.helper.is_some()
+    }
+
+    /// The engines unpack a module in TMPDIR, where a read-only root may leave only /dev/shm.
+    pub fn ensure_temporary_folder(&mut self) -> Result<()> {
+        let folder = self.folder()?;
+        if !folder.starts_with(std::env::temp_dir()) {
+            self.variables.set("TMPDIR", folder);
         }
         Ok(())
     }

@@ -69,7 +69,7 @@ impl Wrapper {
 
     /// Its host may well be reachable.
     fn run_for_unbaked(&self, source: &str, baked: &BakedModules) -> Result<ExitCode> {
-        if self.call.subcommand != "clone" {
+        if self.call.subcommand != "clone" || baked.pins.is_empty() {
             return self.pass_through();
         }
         let id = ModuleId::of_git(source, self.call.revision().unwrap_or_default());

@@ -48,9 +48,12 @@ impl Helper {
         Ok(Self { door, routes, certificate })
     }
 
-    /// Returns a baked registry's `modules.v1`, as it is reached without a proxy.
-    pub fn modules_url(&self, host: &Host) -> String {
-        self.door.direct_url() + &routes::modules_path(&host.to_ascii())
+    /// Returns a baked registry's `modules.v1`. The direct way needs no proxy and no certificate, which
+    /// Go on macOS would not take, but its URL is a secret.
+    pub fn modules_url(&self, host: &Host, is_direct: bool) -> String {
+        let host = host.to_ascii();
+        let base = if is_direct { self.door.direct_url() } else { format!("https://{host}") };
+        base + &routes::modules_path(&host)
     }
 
     /// Makes it the program's proxy. `folder` is the session's.

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use hyper::body::Incoming;
-use hyper::header::PROXY_AUTHORIZATION;
+use hyper::header::{HeaderValue, PROXY_AUTHENTICATE, PROXY_AUTHORIZATION};
 use hyper::service::service_fn;
 use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
@@ -79,7 +79,11 @@ impl HelperProxy {
         }
         if !login.is_some_and(|login| self.door.admits(&login)) {
             let status = StatusCode::PROXY_AUTHENTICATION_REQUIRED;
-            return routes::text(status, "this proxy serves its own job alone");
+            let mut refusal = routes::text(status, "this proxy serves its own job alone");
+            // git and others send the password only after this challenge.
+            let challenge = HeaderValue::from_static("Basic realm=\"tfbake\"");
+            refusal.headers_mut().insert(PROXY_AUTHENTICATE, challenge);
+            return refusal;
         }
         let url = if is_tunnel { format!("https://{uri}") } else { uri.to_string() };
         let Ok(url) = url.parse::<Url>() else {

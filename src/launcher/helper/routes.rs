@@ -175,9 +175,9 @@ impl Routes {
 
     pub fn note_refused_certificate(&self, host: &Url) {
         self.notes.say(&format!(
-            "a program does not take the launcher's certificate for {}, whose modules are baked; \
-             have it read SSL_CERT_FILE, or list that host under reachable_hosts in tfbake.toml and \
-             build again",
+            "a program does not take the launcher's certificate for {}; have it read \
+             SSL_CERT_FILE or, if that host's modules are baked, list it under reachable_hosts in \
+             tfbake.toml and build again",
             host.authority()
         ));
     }

@@ -47,6 +47,8 @@ fn a_baked_registry_module_installs_also_for_an_engine_that_is_named_by_its_path
             let job = site.reached_by(init_with_cache(&lab, terragrunt, false));
             job.env("TG_TF_PATH", &engine).env("TERRAGRUNT_TFPATH", &engine).ok();
             assert_eq!(lab.words("unit"), ["net"]);
+            // The helper's direct URL is a secret, and the cache server copies the CLI config.
+            lab.sh("! grep -rE '127.0.0.1:[0-9]+/[0-9a-f]{32}/.tfbake' unit").ok();
             assert_eq!(site.gateway.take_heads(), [""; 0], "{terragrunt}");
         }
     }

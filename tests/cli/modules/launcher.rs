@@ -5,6 +5,7 @@ use crate::support::gateway::Gateway;
 use crate::support::job::{calling, sourcing, widget};
 use crate::support::library::{NET, saying};
 use crate::support::server::{Server, basic};
+use crate::support::site::Site;
 use crate::support::tools::{IPV6, SMALL_DISK};
 use crate::upstream::http::Response;
 
@@ -117,6 +118,30 @@ fn the_helper_answers_nobody_without_its_password() {
         let said = lab.in_runner(&format!("terraform init '{without}' guess/")).ok();
         said.prints("its own job alone").never_says("1.0.0").never_says("reached");
     }
+}
+
+#[test]
+fn git_reaches_its_host_by_its_name_and_by_its_path() {
+    let (lab, site) = (Lab::with_widget(), Site::start());
+    lab.tfbake("mirror").ok();
+    // The site has no repository, so it is enough that git has asked.
+    lab.write_script("../bin/terragrunt", "$GIT ls-remote https://state.example/net.git; true");
+    for git in ["git".into(), crate::support::tools::find("git").unwrap()] {
+        let job = site.reached_by(lab.in_runner("terragrunt init --provider-cache"));
+        job.env("GIT", git).env("GIT_SSL_CAINFO", lab.path("../ca.pem")).ok();
+        assert_eq!(site.take_lines(), ["GET /net.git/info/refs?service=git-upload-pack"]);
+    }
+}
+
+#[test]
+fn a_module_installs_where_only_dev_shm_is_writable() {
+    needs!("terraform", SMALL_DISK);
+    let lab = baked();
+    // The lab is in /tmp, and stays writable as a mount of its own.
+    let job = "top=$(dirname $PWD); mount --bind $top $top; mount --rbind /tmp /tmp
+        mount -o remount,bind,ro /tmp; cd $top/work; test ! -w /tmp; terraform -chdir=unit get";
+    lab.in_runner("unshare -rm sh -ec \"$JOB\"").env("JOB", job).ok();
+    assert_eq!(lab.words("unit"), ["net"]);
 }
 
 #[test]
