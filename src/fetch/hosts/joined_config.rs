@@ -83,11 +83,15 @@ impl JoinedConfig {
     /// of tfbake's own file stays too, unless it `is_for_other_mirror`.
     pub fn install_by(&mut self, text: &str, is_for_other_mirror: bool) -> Result<()> {
         let own = self.settings.iter().position(|setting| setting.key == INSTALLATION);
-        match own {
-            Some(_) if self.is_named_by_job || !is_for_other_mirror => {}
-            Some(position) => drop(self.settings.splice(position..=position, settings_of(text)?)),
-            None => self.settings.extend(settings_of(text)?),
-        }
+        let kept = match own {
+            Some(_) if self.is_named_by_job => return Ok(()),
+            Some(position) if !is_for_other_mirror => vec![self.settings[position].clone()],
+            _ => settings_of(text)?,
+        };
+        // The engines allow one such block, and a job may have appended its own.
+        self.settings.retain(|setting| setting.key != INSTALLATION);
+        let position = own.unwrap_or(self.settings.len());
+        self.settings.splice(position..position, kept);
         Ok(())
     }
 

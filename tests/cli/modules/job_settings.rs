@@ -66,11 +66,11 @@ fn the_written_config_is_private_and_goes_with_the_program() {
 #[test]
 fn what_the_job_appends_to_the_config_in_force_counts() {
     let lab = baked();
-    lab.write("login", credentials(HOST));
+    lab.write("login", credentials(HOST) + "provider_installation {\n direct {}\n}\n");
     lab.write_script("../bin/terraform", "cat $TF_CLI_CONFIG_FILE");
     for job in both_ways(&lab, "cat login >> $TF_CLI_CONFIG_FILE; terraform init").into_iter().rev()
     {
-        job.ok().prints(TOKEN).prints("provider-mirror");
+        job.ok().prints(TOKEN).prints("provider-mirror").never_says("direct");
     }
 }
 
