@@ -26,6 +26,7 @@ pub enum GapKind {
     ToolVersion,
     PluginCache,
     CacheServer,
+    Launcher,
 }
 
 /// A finding is one reason why `init` would fail, with its fix.
@@ -110,6 +111,7 @@ impl GapKind {
             Self::Engine => "wrong engine",
             Self::ToolVersion => "tool version not allowed",
             Self::PluginCache => "plugin cache is the mirror",
+            Self::Launcher => "launcher needed",
             Self::CacheServer => "cache server cannot read the mirror",
         }
     }

@@ -9,6 +9,7 @@ use super::cli_config::CliSetup;
 use super::runtime::Launcher;
 use super::{Runtime, engine};
 use crate::cache::Cache;
+use crate::fetch::hosts::IMAGE_CONFIG_VARIABLE;
 use crate::image::read::{InImage, NotDownloaded};
 use crate::image::{LayerRole, SHARED_CLI_CONFIG, files_of, files_on_base};
 use crate::inspect::View;
@@ -43,10 +44,7 @@ impl Runtime {
                 Err(error) => return Err(error),
             }
         }
-        let lacks_launcher = image.labels.as_ref().is_some_and(|labels| !labels.has_launcher);
-        if lacks_launcher && !image.is_mirror_alone() {
-            self.launcher = Launcher::Absent;
-        }
+        self.launcher = launcher_of(image);
         self.mirror_paths = [&image.roots[..], &image.implied_paths].concat();
         self.cli_setup = cli_setup(view, image, cache)?;
         Ok(())
@@ -73,6 +71,21 @@ impl Runtime {
             let is_there = has(&program);
             self.own_programs.insert(program, is_there);
         }
+    }
+}
+
+fn launcher_of(image: &InImage) -> Launcher {
+    if image.is_mirror_alone() {
+        // It stands for the runner that `build` would make.
+        Launcher::InForce
+    } else if !image.labels.as_ref().is_some_and(|labels| labels.has_launcher) {
+        Launcher::Absent
+    } else if image.launcher_fault.is_some() {
+        Launcher::OffPath
+    } else if image.platform_image.variable(IMAGE_CONFIG_VARIABLE).is_none() {
+        Launcher::Outdated
+    } else {
+        Launcher::InForce
     }
 }
 

@@ -34,7 +34,9 @@ pub enum Launcher {
     /// An image that is yet to be built gets one where it needs one.
     #[default]
     InForce,
-    /// The job itself has taken it off its PATH.
+    /// One from before 0.5.0 serves modules, and does nothing else.
+    Outdated,
+    /// The job's PATH does not lead to it, or it is damaged.
     OffPath,
     Absent,
 }

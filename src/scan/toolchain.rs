@@ -19,6 +19,8 @@ pub struct Toolchain {
     pub is_engine_bound: bool,
     /// It tells whether the engine asks a `cloud` host, a `remote` backend or a private registry.
     pub asks_private_host: bool,
+    /// This is where it names a backend on a host whose modules are baked.
+    pub backend_on_baked_host: Option<Place>,
 }
 
 /// A setting is a text as it is written at one place, or `None` where a scan cannot know it.
@@ -76,6 +78,8 @@ impl Toolchain {
         self.constraints.dedup();
         self.is_engine_bound |= other.is_engine_bound;
         self.asks_private_host |= other.asks_private_host;
+        self.backend_on_baked_host =
+            self.backend_on_baked_host.take().or(other.backend_on_baked_host);
         self.binary = match (self.binary.take(), other.binary) {
             (ours, theirs) if ours == theirs => ours,
             (ours, theirs) => ours.or(theirs).map(|setting| Setting { text: None, ..setting }),

@@ -37,7 +37,7 @@ pub enum LauncherNeed {
 
 impl LauncherNeed {
     /// Returns the unit's strongest need. `variables` are those of its job.
-    pub fn of(unit: &Unit, variables: &Environment) -> Option<Self> {
+    fn of(unit: &Unit, variables: &Environment) -> Option<Self> {
         if unit.modules.iter().any(|module| !module.pins.is_empty()) {
             Some(Self::Modules)
         } else if unit.toolchain.has_terragrunt && terragrunt::has_cache_server(variables) {

@@ -39,6 +39,10 @@ impl Reading<'_> {
             for address in self.servers_of(&backend) {
                 let scheme = if address.contains("://") { "" } else { "https://" };
                 let Ok(url) = format!("{scheme}{address}").parse::<Url>() else { continue };
+                if !self.modules.bakes_origin(&url.origin().ascii_serialization()) {
+                    continue;
+                }
+                self.findings.toolchain.backend_on_baked_host = Some(backend.place.clone());
                 if let Some((obstacle, hint)) = self.obstacle(&backend, &url) {
                     let host = url.authority();
                     let reason = format!(
@@ -53,7 +57,7 @@ impl Reading<'_> {
     /// Returns why the backend cannot reach this server through the helper, with the fix.
     fn obstacle(&mut self, backend: &Backend, url: &Url) -> Option<(String, String)> {
         let origin = url.origin().ascii_serialization();
-        if !url.has_tls() || !self.modules.bakes_origin(&origin) {
+        if !url.has_tls() {
             return None;
         }
         if backend.kind == REMOTE {

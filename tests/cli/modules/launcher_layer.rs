@@ -114,6 +114,32 @@ fn an_image_has_it_where_a_unit_needs_it_or_the_settings_ask() {
 }
 
 #[test]
+fn check_does_not_count_on_a_launcher_that_is_outdated_or_off_the_path() {
+    needs!(REGISTRY, "skopeo", "busybox");
+    let (lab, site) = (Lab::new(), Site::start());
+    let registry = lab.registry();
+    let base = base_with(&lab, &registry, &["usr/bin/terraform", "usr/bin/terragrunt"], &json!({}));
+    lab.write("static", stand_in());
+    lab.write("tfbake.toml", "[image]\nlauncher = 'static'");
+    lab.write("a/main.tf", calling(MODULE) + &cloud("files.example"));
+    lab.write("b/terragrunt.hcl", "");
+    lab.write("b/main.tf", widget("1.2.0"));
+    site.reached_by(lab.tfbake(&format!("build --base {base} --tag {TAG}"))).ok();
+    let check_without = |variable: &str, unit: &str| {
+        let edited = lab.archive("runner.tar").edit(|_, _, config| {
+            let variables = config["config"]["Env"].as_array_mut().unwrap();
+            variables.retain(|pair| !pair.as_str().unwrap().starts_with(variable));
+        });
+        lab.save("edited.tar", &edited);
+        lab.tfbake(&format!("check {unit} --against edited.tar")).env("TG_PROVIDER_CACHE", "1")
+    };
+    check_without("NONE", ".").ok();
+    let outdated = check_without("TFBAKE_LAUNCHER_CLI_CONFIG", ".").exits(1);
+    outdated.prints("needed: the state backend").prints("needed: TG_PROVIDER_CACHE").says("logins");
+    check_without("PATH", "b").exits(1).prints("first on PATH");
+}
+
+#[test]
 fn its_binary_can_come_from_an_image_with_the_libraries_of_that_image() {
     needs!(REGISTRY, "skopeo", "busybox", "git");
     let (lab, registry) = with_registry_module();
