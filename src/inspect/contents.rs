@@ -206,8 +206,10 @@ impl TargetContents {
     /// Writes the module's file at `path`. `name` is the target's.
     pub fn take_module(&self, pin: &ModulePin, path: &Path, name: &str) -> Result<()> {
         let artifact = Artifact::module(pin);
+        // Its own pin may differ in all that is not the file, such as the host's services.
+        let own = self.pins.get(&artifact.id()).and_then(|own| own.as_module());
         match self.views.first() {
-            Some(view) if self.pins.get(&artifact.id()) == Some(&artifact.pin()) => {
+            Some(view) if own.is_some_and(|own| own.sha256 == pin.sha256) => {
                 view.extract_to(&artifact, path, name)
             }
             _ => bail!("{name} does not hold {}", pin.id),
