@@ -27,6 +27,7 @@ pub enum GapKind {
     PluginCache,
     CacheServer,
     Launcher,
+    ChangedVariable,
 }
 
 /// A finding is one reason why `init` would fail, with its fix.
@@ -112,6 +113,7 @@ impl GapKind {
             Self::ToolVersion => "tool version not allowed",
             Self::PluginCache => "plugin cache is the mirror",
             Self::Launcher => "launcher needed",
+            Self::ChangedVariable => "variable changed by the launcher",
             Self::CacheServer => "cache server cannot read the mirror",
         }
     }

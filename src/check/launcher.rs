@@ -1,15 +1,37 @@
-//! What a unit's job misses where today's launcher does not start its engine. `module` judges baked
-//! modules.
+//! What the launcher changes for a unit's job, or what the job misses without it. `module` judges
+//! baked modules.
 
 use super::findings::{Finding, Findings, GapKind, Unchecked};
 use super::runtime::Launcher;
-use super::{CheckSettings, Runtime};
+use super::{Check, CheckSettings, Runtime};
 use crate::fetch::hosts::CONFIG_VARIABLE;
-use crate::launcher::LINK_FOLDER;
+use crate::launcher::{LINK_FOLDER, READ_ANOTHER_VARIABLE, may_change};
 use crate::scan::Unit;
 use crate::tool::terragrunt;
 
-pub fn judge(unit: &Unit, runtime: &Runtime, settings: &CheckSettings, findings: &mut Findings) {
+pub fn judge(check: &Check, unit: &Unit, runtime: &Runtime, findings: &mut Findings) {
+    judge_lack(unit, runtime, check.settings, findings);
+    let changed = unit.toolchain.named_variables.iter().filter(|(name, _)| may_change(name));
+    for (name, place) in changed.filter(|_| is_terragrunts_proxy(check, runtime)) {
+        let detail =
+            "the launcher gives Terragrunt its own value, so get_env does not read the job's";
+        let finding = Finding::new(
+            GapKind::ChangedVariable,
+            name,
+            detail.into(),
+            READ_ANOTHER_VARIABLE.into(),
+        );
+        findings.gap(finding, &unit.path, [place.clone()]);
+    }
+}
+
+fn is_terragrunts_proxy(check: &Check, runtime: &Runtime) -> bool {
+    let has_baked_host = check.contents.modules().iter().any(|pin| pin.id.origin().is_some());
+    runtime.launcher != Launcher::Absent
+        && (has_baked_host || terragrunt::has_cache_server(&runtime.variables))
+}
+
+fn judge_lack(unit: &Unit, runtime: &Runtime, settings: &CheckSettings, findings: &mut Findings) {
     let fix = match runtime.launcher {
         Launcher::InForce => return,
         Launcher::Outdated => "build the runner again with this tfbake".to_owned(),

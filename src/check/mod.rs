@@ -145,7 +145,7 @@ impl Check<'_> {
                 }
             }
             for runtime in self.runtimes.values() {
-                launcher::judge(unit, runtime, self.settings, findings);
+                launcher::judge(self, unit, runtime, findings);
             }
             unit_lock::judge(self, unit, has_readonly_locks, findings);
         }

@@ -45,12 +45,12 @@ impl Call<'_> {
         self.arguments.iter().any(|word| any_of.iter().any(|known| word == known))
     }
 
-    /// Returns the engine that it runs, or both where that is not known.
-    pub fn engines(&self, environment: &Environment) -> Vec<Engine> {
+    /// Terragrunt prefers tofu, where nothing names an engine.
+    fn engine(&self, environment: &Environment) -> Engine {
         let for_terragrunt = terragrunt::first_set(ENGINE_VARIABLES, environment);
         let named = for_terragrunt.map(|(_, program)| program).or(environment.get(ENGINE_VARIABLE));
         let engine = self.tool.and_then(Tool::engine).or(named.and_then(Engine::of_program));
-        engine.map_or(vec![Engine::OpenTofu, Engine::Terraform], |engine| vec![engine])
+        engine.unwrap_or(Engine::OpenTofu)
     }
 
     fn chosen_folder(&self) -> Option<&str> {
@@ -87,7 +87,7 @@ impl Call<'_> {
         let options = Options {
             paths: std::slice::from_ref(&folder),
             working_folder: &working_folder,
-            engines: &self.engines(environment)[..1],
+            engines: &[self.engine(environment)],
             environment,
             sites: &[],
             is_excluded: &|other: &Path| {

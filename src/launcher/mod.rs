@@ -24,6 +24,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 
 pub use self::cli_config::join_config;
+pub use self::helper::{READ_ANOTHER_VARIABLE, may_change};
 pub use self::search::DEFAULT_PATH;
 use self::search::NotOnPath;
 use self::session::Session;

@@ -8,15 +8,21 @@ use anyhow::Result;
 use super::baked_modules::{BakedModules, mirror_folder};
 use super::call::Call;
 use super::session::Session;
-use super::{exec, join_config, parts, search};
+use super::variables::Variables;
+use super::{exec, helper, join_config, parts, search};
 use crate::fetch::hosts::{ConfigFiles, JoinedConfig};
+use crate::provider::Engine;
 use crate::tool::{Tool, terragrunt};
 
 pub fn launch(program: &OsStr, arguments: &[OsString], mut session: Session) -> Result<ExitCode> {
+    helper::require_not_in_inputs(&Variables::of_process())?;
     let real = search::real_program(program, &session.variables)?;
     let call = Call { tool: search::tool_at(&real), arguments };
     let environment = session.variables.environment();
-    let files = ConfigFiles::of(&environment, &call.engines(&environment));
+    // An engine that another program starts by PATH gets its own files then.
+    let engines =
+        call.tool.and_then(Tool::engine).map_or(Engine::ALL.into(), |engine| vec![engine]);
+    let files = ConfigFiles::of(&environment, &engines);
     let mut config = join_config(&files, &mirror_folder(&session.variables), &environment)?;
     if call.installs_modules() {
         offer_modules(&call, &mut session, &mut config)?;

@@ -43,6 +43,11 @@ impl Variables {
         self.set(name, value);
     }
 
+    /// Returns what a launcher further up has changed it to.
+    pub fn changed_to(&self, name: &str) -> Option<&OsStr> {
+        self.get(&format!("{SET}{name}"))
+    }
+
     /// A value that some program has set since then is that program's, and stays.
     pub fn restore(&mut self, name: &str) {
         let before = self.remove(&format!("{WAS}{name}"));

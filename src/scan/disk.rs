@@ -10,6 +10,7 @@ use std::sync::{Arc, RwLock};
 use super::carried::{Excerpt, ExcerptFiles};
 use super::file::{File, TERRAGRUNT_FILES};
 use super::memo::Memo;
+use super::named_variables::{self, NamedVariables};
 use super::terragrunt::Generator;
 use crate::hcl::syntax::{self, Body, Expr, Flaw, Kind};
 use crate::hcl::values::Text;
@@ -49,6 +50,7 @@ pub struct Disk {
     existence: Memo<bool>,
     canonical: Memo<PathBuf>,
     texts: Memo<Result<Arc<str>, Cause>>,
+    named_variables: Memo<NamedVariables>,
     parsed: Memo<Result<Named, Cause>>,
     templates: Memo<Result<Arc<(File, Expr)>, Cause>>,
     generated: Memo<Result<Arc<Body>, Flaw>>,
@@ -300,9 +302,21 @@ impl Disk {
             let bytes = self.read(&real)?;
             let body = syntax::parse_file(&bytes, is_json(path))
                 .map_err(|flaw| self.flawed(&real, flaw))?;
+            self.named_variables.get(&*real, || named_variables::find(&bytes));
             Ok((self.name(&real), Arc::new(body)))
         })?;
         Ok(Arc::new(File::new(path, name, body)))
+    }
+
+    /// Returns each `get_env` in a file, by the variable's name.
+    pub fn variables_named_in(&self, path: &Path) -> Vec<(String, Place)> {
+        let real = self.real_or_same(path);
+        let find = || named_variables::find(&self.read(&real).unwrap_or_default());
+        let named = self.named_variables.get(&*real, find);
+        let with_place = |(name, line): &(String, u32)| {
+            (name.clone(), Place { file: self.name(path), line: *line })
+        };
+        named.iter().map(with_place).collect()
     }
 
     pub fn template(&self, path: &Path) -> Result<Arc<(File, Expr)>, Cause> {

@@ -7,6 +7,7 @@ mod disk;
 mod eval;
 mod file;
 mod memo;
+mod named_variables;
 mod reading;
 mod schema;
 mod secrets;

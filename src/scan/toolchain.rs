@@ -1,5 +1,7 @@
 //! What a unit asks of the programs that run it.
 
+use std::collections::BTreeSet;
+
 use super::is_for_tofu;
 use super::reading::Reading;
 use super::terraform::{ModuleFile, RequiredVersion};
@@ -21,6 +23,8 @@ pub struct Toolchain {
     pub asks_private_host: bool,
     /// This is where it names a backend on a host whose modules are baked.
     pub backend_on_baked_host: Option<Place>,
+    /// Terragrunt reads these with `get_env`.
+    pub named_variables: BTreeSet<(String, Place)>,
 }
 
 /// A setting is a text as it is written at one place, or `None` where a scan cannot know it.
@@ -80,6 +84,7 @@ impl Toolchain {
         self.asks_private_host |= other.asks_private_host;
         self.backend_on_baked_host =
             self.backend_on_baked_host.take().or(other.backend_on_baked_host);
+        self.named_variables.extend(other.named_variables);
         self.binary = match (self.binary.take(), other.binary) {
             (ours, theirs) if ours == theirs => ours,
             (ours, theirs) => ours.or(theirs).map(|setting| Setting { text: None, ..setting }),

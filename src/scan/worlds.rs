@@ -84,6 +84,11 @@ impl Scanner<'_> {
         }
         let Reading { evaluator, mut findings, .. } = reading;
         self.note_reads(&evaluator, &mut findings);
+        if let Root::Terragrunt(file) = root {
+            let files = evaluator.included.iter().chain(&evaluator.files_read).chain([file]);
+            findings.toolchain.named_variables =
+                files.flat_map(|file| self.disk.variables_named_in(file)).collect();
+        }
         let outcome = UnitAnswer {
             findings: findings.into(),
             included: evaluator.included,

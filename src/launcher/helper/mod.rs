@@ -7,6 +7,7 @@ mod routes;
 mod trust;
 mod upstream;
 
+use std::ffi::OsStr;
 use std::net::Ipv4Addr;
 use std::path::Path;
 use std::sync::Arc;
@@ -22,8 +23,15 @@ use self::upstream::Upstream;
 use super::variables::Variables;
 use crate::net::Proxies;
 use crate::provider::Host;
+use crate::support::error::problem;
 
-const PROXY_VARIABLES: [&str; 4] = ["HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "no_proxy"];
+/// These lead Go's programs to the helper.
+const PROXY_VARIABLES: [&str; 3] = ["HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY"];
+/// Other programs read these first. They are set only to keep the job's own way out for those.
+const LOWER_CASE_VARIABLES: [&str; 3] = ["https_proxy", "http_proxy", "no_proxy"];
+
+pub const READ_ANOTHER_VARIABLE: &str = "have the job copy the value to a variable of another name, \
+                                         such as SITE_PROXY, and give that name to get_env";
 
 /// This is a helper that is running.
 pub struct Helper {
@@ -62,12 +70,20 @@ impl Helper {
         let site = Proxies::as_go_reads(&variables.environment());
         let is_bypassed = origins.iter().any(|origin| site.exempts(origin));
         if is_bypassed {
-            // The helper applies the list in Go's place. Other programs read the lower-case name
-            // first.
+            // The helper applies the list in Go's place.
             if let (None, Some(list)) = (variables.get("no_proxy"), variables.get("NO_PROXY")) {
                 variables.change("no_proxy", list.to_owned());
             }
             variables.change("NO_PROXY", "localhost");
+        }
+        // The helper goes as Go does, which does not read this one.
+        if let Some(for_all) = variables.get("all_proxy").or(variables.get("ALL_PROXY")) {
+            let for_all = for_all.to_owned();
+            for (name, own) in [("https_proxy", &site.https), ("http_proxy", &site.http)] {
+                if own.is_none() {
+                    variables.change(name, &for_all);
+                }
+            }
         }
         variables.change("HTTPS_PROXY", self.door.proxy_url());
         if origins.iter().any(|origin| !origin.has_tls()) || (is_bypassed && site.http.is_some()) {
@@ -82,9 +98,30 @@ impl Helper {
     }
 }
 
+/// Tells whether a program that has the helper as its proxy may see another value than the job's.
+pub fn may_change(variable: &str) -> bool {
+    PROXY_VARIABLES.contains(&variable) || CA_VARIABLES.contains(&variable)
+}
+
+/// Refuses an input that Terragrunt has made from its own proxy variable, before it reaches a state.
+pub fn require_not_in_inputs(variables: &Variables) -> Result<()> {
+    let Some(own) = variables.changed_to("HTTPS_PROXY").and_then(OsStr::to_str) else {
+        return Ok(());
+    };
+    let environment = variables.environment();
+    let mut inputs = environment.iter().filter(|(_, value)| value.contains(own));
+    match inputs.find_map(|(name, _)| name.strip_prefix("TF_VAR_")) {
+        Some(input) => {
+            let problem = problem!("the input {input} has the launcher's proxy, and not the job's");
+            Err(problem.hint(READ_ANOTHER_VARIABLE).into())
+        }
+        None => Ok(()),
+    }
+}
+
 /// Gives the variables the job's own proxy and CAs again.
 pub fn leave(variables: &mut Variables) {
-    for name in PROXY_VARIABLES.into_iter().chain(CA_VARIABLES) {
+    for name in PROXY_VARIABLES.into_iter().chain(LOWER_CASE_VARIABLES).chain(CA_VARIABLES) {
         variables.restore(name);
     }
 }

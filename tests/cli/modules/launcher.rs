@@ -145,6 +145,36 @@ fn a_module_installs_where_only_dev_shm_is_writable() {
 }
 
 #[test]
+fn the_helper_never_becomes_an_input_in_place_of_the_sites_proxy() {
+    needs!("terraform", "terragrunt");
+    let lab = baked();
+    lab.write("unit/terragrunt.hcl", "include {\n  path = \"../root.hcl\"\n}\n");
+    let with_input = |variable: &str| {
+        let inputs =
+            format!("# get_env(\"NO_PROXY\")\ninputs = {{ proxy = get_env(\"{variable}\") }}");
+        lab.write("root.hcl", inputs);
+        let job = lab.in_runner("cd unit; SITE_PROXY=$HTTPS_PROXY terragrunt plan");
+        (lab.tfbake("check --against provider-mirror"), job)
+    };
+    let (check, job) = with_input("HTTPS_PROXY");
+    check.exits(1).prints("launcher: HTTPS_PROXY").prints("root.hcl:2").never_says("NO_PROXY");
+    job.exits(126).says("the input proxy has the launcher's proxy");
+    let (check, job) = with_input("SITE_PROXY");
+    check.ok();
+    job.ok();
+}
+
+#[test]
+fn a_hook_keeps_a_proxy_that_only_all_proxy_names() {
+    needs!("curl");
+    let (lab, site) = (baked(), Site::start());
+    lab.write_script("../bin/terragrunt", "curl -sS https://state.example/ready");
+    let job = lab.in_runner("terragrunt plan").without("HTTPS_PROXY");
+    job.env("ALL_PROXY", &site.gateway.host).ok();
+    assert_eq!(site.take_lines(), ["GET /ready"]);
+}
+
+#[test]
 fn a_hook_trusts_what_the_job_trusts() {
     needs!("curl");
     let lab = baked();
