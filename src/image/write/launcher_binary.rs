@@ -167,8 +167,10 @@ impl System<'_> {
         waiting.extend(NAME_SERVICES.into_iter().filter(|it| find(it).is_some()).map(String::from));
         let mut found = BTreeMap::new();
         while let Some(name) = waiting.pop() {
-            let path = find(&name).with_context(|| format!("cannot find its library {name}"))?;
-            if !found.contains_key(&name) && path != loader {
+            // The C library names the loader too, which a runner has under another name.
+            if !found.contains_key(&name) && !name.starts_with("ld-") {
+                let path =
+                    find(&name).with_context(|| format!("cannot find its library {name}"))?;
                 let copy = self.copy_of(&path)?;
                 waiting.extend(Elf::read(&copy)?.needed);
                 found.insert(name, copy);

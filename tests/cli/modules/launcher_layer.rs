@@ -169,6 +169,13 @@ fn its_binary_can_come_from_an_image_with_the_libraries_of_that_image() {
     for name in ["ld.so", "libc.so.6"] {
         assert!(built[&format!("opt/tfbake/lib/{name}")].1.ends_with(b"image"), "{name}");
     }
+
+    // A runner holds a Linux tfbake too.
+    let settings = lab.read("tfbake.toml");
+    lab.write("tfbake.toml", "");
+    let digest = lab.tfbake(&format!("build --base {base} --tag {tools} --push")).ok().digest();
+    lab.write("tfbake.toml", settings);
+    assert_eq!(lab.tfbake(&format!("build --base {base} --tag {TAG}")).ok().digest(), digest);
 }
 
 #[test]
