@@ -121,7 +121,7 @@ fn joined_config(
     environment: &Environment,
 ) -> Result<(CliConfig, Vec<String>)> {
     let files = ConfigFiles::of(environment, engines);
-    let config = CliConfig::parse(&launcher::join_config(&files, mirror, environment)?.render())?;
+    let config = CliConfig::parse(&launcher::join_config(&files, mirror)?.render())?;
     Ok((config, files.with_hidden().iter().map(|path| path.display().to_string()).collect()))
 }
 

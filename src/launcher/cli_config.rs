@@ -6,13 +6,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::baked_modules::MIRROR_VARIABLE;
 use super::notes;
 use super::session::Session;
 use super::variables::Variables;
 use crate::fetch::hosts::{CONFIG_VARIABLE, ConfigFiles, JoinedConfig};
 use crate::mirror::cli_config;
-use crate::support::environment::Environment;
 use crate::support::files;
 
 /// A copy with this ending shows whether the job has written to the config since.
@@ -27,15 +25,11 @@ pub fn leave(variables: &mut Variables) {
     }
 }
 
-pub fn join_config(
-    config_files: &ConfigFiles,
-    mirror: &Path,
-    environment: &Environment,
-) -> Result<JoinedConfig> {
+pub fn join_config(config_files: &ConfigFiles, mirror: &Path) -> Result<JoinedConfig> {
     let mut config = JoinedConfig::read(config_files);
     let installation =
         cli_config::render(mirror.to_str().context("the mirror's path is not UTF-8")?);
-    config.install_by(&installation, environment.get(MIRROR_VARIABLE).is_some())?;
+    config.install_by(&installation, mirror)?;
     Ok(config)
 }
 
@@ -53,7 +47,12 @@ impl Session {
             file.and_then(|mut file| file.write_all(config.render().as_bytes()))
                 .with_context(|| format!("cannot write {}", path.display()))?;
         }
-        self.variables.change(CONFIG_VARIABLE, path);
+        if config.is_from_pipe {
+            // A launcher further down must read this file, and not the empty pipe.
+            self.variables.set(CONFIG_VARIABLE, path);
+        } else {
+            self.variables.change(CONFIG_VARIABLE, path);
+        }
         Ok(())
     }
 }

@@ -23,7 +23,7 @@ pub fn launch(program: &OsStr, arguments: &[OsString], mut session: Session) -> 
     let engines =
         call.tool.and_then(Tool::engine).map_or(Engine::ALL.into(), |engine| vec![engine]);
     let files = ConfigFiles::of(&environment, &engines);
-    let mut config = join_config(&files, &mirror_folder(&session.variables), &environment)?;
+    let mut config = join_config(&files, &mirror_folder(&session.variables))?;
     if call.installs_modules() {
         offer_modules(&call, &mut session, &mut config)?;
     } else if call.tool.is_none() {

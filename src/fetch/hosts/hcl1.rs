@@ -48,6 +48,18 @@ impl Node {
         if let Self::List(items) = self { items } else { std::slice::from_ref(self) }
     }
 
+    /// Tells whether it has a word that is no number and no boolean, which the engines refuse.
+    pub fn has_bare_text(&self) -> bool {
+        match self {
+            Self::Text(_) => false,
+            Self::Word(word) => {
+                !matches!(&**word, "true" | "false" | "null") && word.parse::<f64>().is_err()
+            }
+            Self::List(items) => items.iter().any(Self::has_bare_text),
+            Self::Object(entries) => entries.iter().any(|(_, value)| value.has_bare_text()),
+        }
+    }
+
     pub fn as_text(&self) -> Option<&str> {
         if let Self::Text(text) | Self::Word(text) = self { Some(text) } else { None }
     }

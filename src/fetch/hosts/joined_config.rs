@@ -3,8 +3,9 @@
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
+use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::config_files::{ConfigFiles, OWN_CONFIG_MARK};
 use super::hcl1::{self, Node};
@@ -18,11 +19,14 @@ const HOST: &str = "host";
 const LABELLED: [&str; 4] = [HOST, "credentials", "credentials_helper", "oci_credentials"];
 
 /// It has no `Debug`, as it holds tokens.
+#[derive(Default)]
 pub struct JoinedConfig {
     settings: Vec<Setting>,
     /// These are the settings of the file that the engine would read now, if a variable names one.
     named: Option<Vec<Setting>>,
     is_named_by_job: bool,
+    /// It tells whether the named file cannot be read again.
+    pub is_from_pipe: bool,
     /// Each says why a file was left out. The engines also go on without such a file.
     pub skipped: Vec<String>,
 }
@@ -39,25 +43,20 @@ impl JoinedConfig {
     /// Of the files' own `provider_installation`, it keeps only that of the named one.
     pub fn read(config_files: &ConfigFiles) -> Self {
         let is_named_by_job = config_files.named.is_some() && !config_files.is_named_by_tfbake;
-        let mut config =
-            Self { settings: Vec::new(), named: None, is_named_by_job, skipped: Vec::new() };
+        let mut config = Self { is_named_by_job, ..Self::default() };
         for path in config_files.with_hidden() {
             let is_named = config_files.named.as_ref() == Some(&path);
-            let text = match files::read_text(&path) {
-                // Not every user can read the image's file.
-                Err(error)
-                    if error.kind() == ErrorKind::PermissionDenied
-                        && is_named
-                        && !is_named_by_job =>
-                {
-                    continue;
-                }
-                text => text,
-            };
+            // The named one may be a pipe.
+            let text = files::read_regular(&path).and_then(|bytes| files::text(&bytes));
+            // Not every user can read the image's file.
+            let is_closed = text.as_ref().is_err_and(|it| it.kind() == ErrorKind::PermissionDenied);
+            if is_closed && is_named && !is_named_by_job {
+                continue;
+            }
             match text.map_err(Into::into).and_then(|text| settings_of(&text)) {
-                // A pipe cannot be read again.
                 Ok(settings) if is_named => {
-                    config.named = path.is_file().then(|| settings.clone());
+                    config.is_from_pipe = !path.is_file();
+                    config.named = Some(settings.clone());
                     config.settings = settings;
                 }
                 Ok(settings) => config.overlay(settings),
@@ -79,13 +78,19 @@ impl JoinedConfig {
         self.settings.extend(later);
     }
 
-    /// Takes the `provider_installation` of this text, unless the job has named a file with one. That
-    /// of tfbake's own file stays too, unless it `is_for_other_mirror`.
-    pub fn install_by(&mut self, text: &str, is_for_other_mirror: bool) -> Result<()> {
+    /// Takes the `provider_installation` of this `text`, unless the job has named a file with one. One
+    /// in tfbake's own file stays if it names the `mirror`, as a later layer may have added to it.
+    pub fn install_by(&mut self, text: &str, mirror: &Path) -> Result<()> {
+        let names_mirror = |block: &Node| {
+            let methods = block.all("filesystem_mirror").flat_map(Node::items);
+            let mut paths =
+                methods.filter_map(|it| Path::new(it.text("path")?).canonicalize().ok());
+            paths.any(|path| mirror.canonicalize().is_ok_and(|mirror| mirror == path))
+        };
         let own = self.settings.iter().position(|setting| setting.key == INSTALLATION);
-        let kept = match own {
+        let kept = match own.map(|position| &self.settings[position]) {
             Some(_) if self.is_named_by_job => return Ok(()),
-            Some(position) if !is_for_other_mirror => vec![self.settings[position].clone()],
+            Some(block) if names_mirror(&block.value) => vec![block.clone()],
             _ => settings_of(text)?,
         };
         // The engines allow one such block, and a job may have appended its own.
@@ -126,7 +131,7 @@ impl JoinedConfig {
 
     /// Tells whether the engine gets all this from the named file alone.
     pub fn is_as_named(&self) -> bool {
-        self.named.as_ref() == Some(&self.settings)
+        self.named.as_ref() == Some(&self.settings) && !self.is_from_pipe
     }
 
     pub fn render(&self) -> String {
@@ -146,6 +151,8 @@ impl JoinedConfig {
 fn settings_of(text: &str) -> Result<Vec<Setting>> {
     let mut settings = Vec::new();
     for (key, value) in hcl1::parse(text)?.entries() {
+        // The engines would skip the joined file for it, and so lose the other files too.
+        ensure!(!value.has_bare_text(), "a text in it lacks its quotes");
         let key = key.to_ascii_lowercase();
         if !LABELLED.contains(&key.as_str()) {
             settings.push(Setting { key, label: None, value: value.clone() });

@@ -243,7 +243,7 @@ pub fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
     read_expecting(File::open(path)?, found.len(), crate::support::limits::CONFIG_FILE_BYTES)
 }
 
-/// Does what `read_bytes` does, for a file that is known to be a regular one.
+/// Does what `read_bytes` does, for a file that is known to be a regular one, or may be a pipe.
 pub fn read_regular(path: &Path) -> io::Result<Vec<u8>> {
     const USUAL_SIZE: u64 = 8 << 10;
     read_expecting(File::open(path)?, USUAL_SIZE, crate::support::limits::CONFIG_FILE_BYTES)

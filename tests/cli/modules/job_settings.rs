@@ -75,6 +75,30 @@ fn what_the_job_appends_to_the_config_in_force_counts() {
 }
 
 #[test]
+fn a_job_may_overwrite_the_images_config_or_give_its_own_as_a_pipe() {
+    let lab = baked();
+    lab.write("login", credentials(HOST));
+    lab.write_script("../bin/terraform", "cat $TF_CLI_CONFIG_FILE");
+    let overwrite = "export TFBAKE_LAUNCHER_CLI_CONFIG=$TF_CLI_CONFIG_FILE
+        (cat login; echo 'provider_installation { direct {} }') > $TF_CLI_CONFIG_FILE; terraform plan";
+    let pipe = "TF_CLI_CONFIG_FILE=<(cat login) tfbake exec -- sh -c 'terraform plan'";
+    for job in [overwrite, pipe] {
+        let said = lab.in_runner(job).ok().prints(TOKEN).prints("provider-mirror");
+        said.never_says("direct").never_says("skipped");
+    }
+}
+
+#[test]
+fn one_bad_file_does_not_cost_the_logins_of_the_others() {
+    let lab = baked();
+    lab.write("../home/.terraformrc", "credentials \"a.example\" {\n  token = s3cret\n}\n");
+    lab.write("../home/.terraform.d/site.tfrc", credentials(HOST));
+    lab.write_script("../bin/terraform", "cat $TF_CLI_CONFIG_FILE");
+    let said = lab.in_runner("terraform plan").ok();
+    said.prints(TOKEN).says(".terraformrc is skipped").never_says("s3cret");
+}
+
+#[test]
 fn a_named_config_keeps_its_installation_and_hides_the_usual_files() {
     let lab = baked();
     lab.write("../home/.terraformrc", credentials(HOST) + "provider_installation {\n direct {}\n}");
