@@ -1,4 +1,5 @@
-//! What the helper answers in the place of a baked host: the module registry protocol, and files.
+//! What the helper answers in the place of a baked host: the module registry protocol, and files. It
+//! also answers Terragrunt's cache server in the place of the providers' registries.
 //!
 //! <https://developer.hashicorp.com/terraform/internals/module-registry-protocol>
 

@@ -280,7 +280,8 @@ fn a_launcher_that_the_inventory_does_not_record_is_found() {
     for (archive, words) in [
         (in_its_layer("opt/tfbake/tfbake"), "/opt/tfbake/tfbake has been replaced"),
         (sample().with_layer_at(1, &[("opt/tfbake/tfbake", other())]), "tfbake has been replaced"),
-        (in_its_layer("opt/tfbake/bin/git"), "the launcher's layer has been replaced"),
+        (in_its_layer("opt/tfbake/bin/git"), "/opt/tfbake/bin/git does not lead to the launcher"),
+        (in_its_layer("opt/tfbake/lib/libc.so.6"), "the launcher's layer has been replaced"),
     ] {
         lab.save("altered.tar", &archive);
         lab.tfbake("verify altered.tar").exits(1).prints(words);

@@ -107,7 +107,7 @@ fn terragrunts_two_constraints_are_held_against_it_and_against_its_engine() {
     let said = lab.tfbake(CHECK).exits(1).prints("unit at root.hcl:1").prints("tofu 1.8.0");
     said.prints("unit at root.hcl:2").prints("terragrunt 0.67.0");
     lab.replace("root.hcl", "< 0.50", "~> 0.67");
-    lab.tfbake(CHECK).env("TG_TF_PATH", "terraform").ok().never_says("not checked");
+    lab.tfbake(CHECK).env("TERRAGRUNT_TFPATH", "terraform").ok().never_says("not checked");
     lab.write("unit/main.tf", widget("1.0.0"));
     lab.tfbake("mirror").ok();
     lab.tfbake(CHECK).ok().never_says("not checked");
