@@ -28,7 +28,7 @@ use crate::support::error::problem;
 /// These lead Go's programs to the helper.
 const PROXY_VARIABLES: [&str; 3] = ["HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY"];
 /// Other programs read these first. They are set only to keep the job's own way out for those.
-const LOWER_CASE_VARIABLES: [&str; 3] = ["https_proxy", "http_proxy", "no_proxy"];
+const LOWER_CASE_VARIABLES: [&str; 2] = ["https_proxy", "no_proxy"];
 
 pub const READ_ANOTHER_VARIABLE: &str = "have the job copy the value to a variable of another name, \
                                          such as SITE_PROXY, and give that name to get_env";
@@ -77,13 +77,10 @@ impl Helper {
             variables.change("NO_PROXY", "localhost");
         }
         // The helper goes as Go does, which does not read this one.
-        if let Some(for_all) = variables.get("all_proxy").or(variables.get("ALL_PROXY")) {
-            let for_all = for_all.to_owned();
-            for (name, own) in [("https_proxy", &site.https), ("http_proxy", &site.http)] {
-                if own.is_none() {
-                    variables.change(name, &for_all);
-                }
-            }
+        if let Some(for_all) = variables.get("all_proxy").or(variables.get("ALL_PROXY"))
+            && site.https.is_none()
+        {
+            variables.change("https_proxy", for_all.to_owned());
         }
         variables.change("HTTPS_PROXY", self.door.proxy_url());
         if origins.iter().any(|origin| !origin.has_tls()) || (is_bypassed && site.http.is_some()) {

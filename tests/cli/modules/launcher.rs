@@ -175,6 +175,20 @@ fn a_hook_keeps_a_proxy_that_only_all_proxy_names() {
 }
 
 #[test]
+fn an_engine_takes_no_proxy_from_all_proxy() {
+    needs!("terraform");
+    let (lab, site) = (baked(), Site::start());
+    let state = Server::plain(|_| Response::new(404, ""));
+    // It leads to this machine, and to Go it is no loopback address.
+    let host = state.host.replace("localhost", "0.0.0.0");
+    lab.write("unit/backend.tf", backend(&format!("http://{host}/unit")));
+    let init = lab.in_runner("timeout -s KILL 60 terraform -chdir=unit init").without("HTTP_PROXY");
+    init.env("ALL_PROXY", &site.gateway.host).ok();
+    assert_eq!(state.take_requests()[0].path, "/unit");
+    assert_eq!(site.gateway.take_heads(), [""; 0]);
+}
+
+#[test]
 fn a_hook_trusts_what_the_job_trusts() {
     needs!("curl");
     let lab = baked();
