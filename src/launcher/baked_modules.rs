@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::variables::Variables;
 use super::{MIRROR_LINK, own_binary};
+use crate::artifact::Artifacts;
 use crate::cache::hash_file;
 use crate::mirror::inventory::{self, Inventory};
 use crate::module::{Discovery, ModuleId, ModuleKind, ModulePin, ModulePins};
@@ -33,14 +34,18 @@ pub fn mirror_folder(variables: &Variables) -> PathBuf {
     files::through_link(&named.unwrap_or_else(|| own_binary().with_file_name(link)))
 }
 
+pub fn artifacts_in(mirror: &Path) -> Result<Artifacts> {
+    let unusable = || format!("cannot use the mirror {}", mirror.display());
+    let json = inventory::read_file(mirror).with_context(unusable)?;
+    // The providers' evidence is of no use here, and is left unread.
+    let inventory = json.map(|json| Inventory::parse(&json, |_| None)).transpose();
+    Ok(inventory.with_context(unusable)?.unwrap_or_default().artifacts)
+}
+
 impl BakedModules {
     pub fn load(variables: &Variables) -> Result<Self> {
         let folder = mirror_folder(variables);
-        let unusable = || format!("cannot use the mirror {}", folder.display());
-        let json = inventory::read_file(&folder).with_context(unusable)?;
-        // The providers' evidence is of no use here, and is left unread.
-        let inventory = json.map(|json| Inventory::parse(&json, |_| None)).transpose();
-        let pins = inventory.with_context(unusable)?.unwrap_or_default().artifacts.modules();
+        let pins = artifacts_in(&folder)?.modules();
         Ok(Self { folder, pins })
     }
 

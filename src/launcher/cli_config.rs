@@ -41,10 +41,11 @@ impl Session {
             return Ok(());
         }
         let path = self.folder()?.join("terraformrc");
+        let text = config.render();
         for path in [&path, &path.with_extension(AS_WRITTEN)] {
             let mut options = std::fs::File::options();
             let file = options.write(true).create_new(true).mode(0o600).open(path);
-            file.and_then(|mut file| file.write_all(config.render().as_bytes()))
+            file.and_then(|mut file| file.write_all(text.as_bytes()))
                 .with_context(|| format!("cannot write {}", path.display()))?;
         }
         if config.is_from_pipe {

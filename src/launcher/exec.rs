@@ -7,12 +7,11 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::baked_modules::MIRROR_VARIABLE;
+use super::baked_modules::{MIRROR_VARIABLE, artifacts_in};
 use super::session::Session;
 use super::variables::Variables;
 use super::{DEFAULT_PATH, OWN_NAME, program, search};
 use crate::fetch::hosts::data_folders;
-use crate::mirror::inventory::Inventory;
 use crate::provider::Engine;
 use crate::scan::{Unit, engine_for_terragrunt};
 use crate::support::environment::Environment;
@@ -60,7 +59,7 @@ fn engines_of(setup: &Setup) -> Vec<Engine> {
     if !setup.engines.is_empty() {
         return setup.engines.to_vec();
     }
-    let artifacts = Inventory::of_folder(setup.mirror).ok().flatten().unwrap_or_default().artifacts;
+    let artifacts = artifacts_in(setup.mirror).unwrap_or_default();
     let modules = artifacts.modules();
     let has_registry_of = |engine: &Engine| {
         let host = engine.default_host();

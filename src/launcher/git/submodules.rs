@@ -43,14 +43,15 @@ pub fn of_source<'a>(
     for pin in whole_repositories(baked) {
         // A damaged pack is found when it is handed over, and must not stop other modules here.
         let Ok(mut pack) = Pack::open(&baked.path_of(pin)) else { continue };
-        let mut unseen = pack.commits();
+        let commits = pack.commits();
+        let mut unseen = commits.clone();
         let mut parents =
             Vec::from_iter(pin.commit.zip(Some(format!("https://{}", pin.id.source))));
         while let Some((parent, parent_url)) = parents.pop() {
             let Some(file) = pack.id_at(parent, ".gitmodules".as_ref())? else { continue };
             for (folder, written) in gitmodules(&pack.small_file(file)?, variables)?.urls() {
                 let commit = pack.id_at(parent, folder.as_ref()).ok().flatten();
-                let Some(commit) = commit.filter(|it| pack.commits().contains(it)) else {
+                let Some(commit) = commit.filter(|it| commits.contains(it)) else {
                     continue;
                 };
                 let url = submodule_url(&parent_url, written);

@@ -27,7 +27,6 @@ const SYSTEM_FILES: [&str; 6] = [
 const SYSTEM_FOLDERS: &str = "/etc/ssl/certs:/etc/pki/tls/certs";
 
 /// This is where the job's programs find their CAs.
-#[derive(Clone)]
 pub struct Trust {
     /// Each comes with the variable that names it, or would.
     files: Vec<(&'static str, PathBuf)>,

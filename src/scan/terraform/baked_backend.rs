@@ -30,11 +30,11 @@ struct Backend {
 }
 
 impl Reading<'_> {
-    pub fn refuse_baked_backends(&mut self, sources: BackendSources) {
+    pub fn refuse_baked_backends(&mut self, kinds: Vec<(String, Place)>, sources: BackendSources) {
         if !self.modules.bakes_any_origin() {
             return;
         }
-        for (kind, place) in self.backend_kinds(sources) {
+        for (kind, place) in kinds {
             let backend = Backend { settings: self.backend_settings(&kind, sources), kind, place };
             for address in self.servers_of(&backend) {
                 let scheme = if address.contains("://") { "" } else { "https://" };

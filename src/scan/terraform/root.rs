@@ -53,9 +53,9 @@ impl Reading<'_> {
         self.findings.has_backend |= !root.backends().is_empty();
         let backend = BackendSources { workspace, root: &root, unit, invocation: &invocation };
         self.local_state(backend);
-        self.refuse_baked_backends(backend);
-        let is_remote = self.backend_kinds(backend).iter().any(|(kind, _)| kind == REMOTE);
-        self.findings.toolchain.asks_private_host |= is_remote;
+        let kinds = self.backend_kinds(backend);
+        self.findings.toolchain.asks_private_host |= kinds.iter().any(|(kind, _)| kind == REMOTE);
+        self.refuse_baked_backends(kinds, backend);
         if let Some(("readonly", place)) = invocation.values("lockfile").last() {
             self.findings.readonly_lock = Some(place.clone());
         }
