@@ -64,7 +64,10 @@ pub fn pick(unit: &Unit, runtime: &Runtime) -> Pick {
         let engine = if is_replaced { unit.engine.other() } else { unit.engine };
         return named(Some(engine.program()), Chooser::Default);
     }
-    let is_before = |numbers| matches!(runtime.tools.get(Tool::Terragrunt), Some(Installed::Version(own)) if own.numbers < numbers);
+    let is_before = |numbers| match runtime.tools.get(Tool::Terragrunt) {
+        Some(Installed::Version(version)) => version.numbers < numbers,
+        _ => false,
+    };
     let preferred = if is_before(PREFERS_TOFU) { Engine::Terraform } else { Engine::OpenTofu };
     let default = match runtime.has(preferred.into()) {
         Some(true) => preferred,

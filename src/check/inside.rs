@@ -16,6 +16,7 @@ use crate::mirror::inventory::Inventory;
 use crate::provider::Engine;
 use crate::scan::Unit;
 use crate::support::environment::Environment;
+use crate::support::files::is_same_folder;
 use crate::support::phrase::listing;
 use crate::tool::{Installed, Tool};
 
@@ -101,10 +102,6 @@ pub fn as_runners_mirror(folder: &Path) -> Result<Option<PathBuf>> {
 
 fn place_in_image(inventory: &Inventory) -> &Path {
     Path::new(inventory.image_path.as_deref().unwrap_or(DEFAULT_MIRROR_PATH))
-}
-
-fn is_same_folder(one: &Path, other: &Path) -> bool {
-    matches!((one.canonicalize(), other.canonicalize()), (Ok(one), Ok(other)) if one == other)
 }
 
 /// The job is about to run this very program, whatever the image has on record.

@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::Check;
 use super::findings::{Finding, GapKind, Sought, WordedFinding};
 use crate::inspect::Catalog;
-use crate::provider::{Address, Engine, Layout, PackageId, Version};
+use crate::provider::{Address, Layout, PackageId, Version};
 use crate::resolve::{Contradiction, HashMismatch, Need, Wording};
 use crate::scan::Requirement;
 use crate::support::error::Problem;
@@ -230,8 +230,7 @@ impl<'a> Install<'a> {
             return self.missing(holds, "");
         };
         let engine = self.need.engine;
-        let is_on_a_default_host =
-            Engine::ALL.iter().any(|engine| engine.default_host() == other.host);
+        let is_on_a_default_host = other.host.is_public_registry();
         if other.namespace == self.address.namespace && is_on_a_default_host {
             let detail =
                 format!("{holds}, only {other}, which is on another host than {engine} asks for");

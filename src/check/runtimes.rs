@@ -133,7 +133,7 @@ pub fn warn_of_cache_server(
 
 /// As in a scan, the variables that tfbake is run with stand for the job's own.
 fn in_job(of_image: &Environment, environment: &Environment) -> Environment {
-    let mut of_job = environment.only(terragrunt::ALL_VARIABLES.as_flattened());
+    let mut of_job = terragrunt::variables_in(environment);
     // These replace the image's too, and the scan has judged them already.
     for name in environment.only(&ARGUMENT_VARIABLES).into_keys() {
         of_job.insert(name, String::new());

@@ -52,8 +52,7 @@ pub fn stands_for_a_tool(name: &str) -> bool {
         let real = real_program(name.as_ref(), &Variables::of_process());
         real.is_ok_and(|path| tool_at(&path).is_some())
     };
-    Tool::of_program(name.as_ref(), name.as_ref()).is_some()
-        || (name != OWN_NAME && is_link_to_one())
+    Tool::of_name(name.as_ref()).is_some() || (name != OWN_NAME && is_link_to_one())
 }
 
 /// Returns every name under which PATH has terraform, tofu or terragrunt.
@@ -62,7 +61,7 @@ pub fn names_of_tools(variables: &Variables) -> BTreeSet<OsString> {
     for entry in folders(variables).flat_map(|folder| files::entries(&folder)) {
         let (path, name) = (entry.path(), entry.file_name());
         let is_link = entry.file_type().is_ok_and(|kind| kind.is_symlink());
-        let tool = if is_link { tool_at(&path) } else { Tool::of_program(&path, &path) };
+        let tool = if is_link { tool_at(&path) } else { Tool::of_name(&path) };
         if tool.is_some() && real_program(&name, variables).is_ok_and(|it| tool_at(&it).is_some()) {
             names.insert(name);
         }

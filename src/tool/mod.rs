@@ -49,11 +49,13 @@ impl Tool {
     /// Tells which of `OF_JOB` a program is: by the name of the `real` file that its links lead to, or
     /// else by its own. So `terraform1.9.8` counts, and so does a link `tf`.
     pub fn of_program(path: &Path, real: &Path) -> Option<Self> {
-        let by_name = |path: &Path| {
-            let name = program_name(path.to_str()?);
-            Self::OF_JOB.into_iter().find(|tool| tool.program() == name)
-        };
-        by_name(real).or_else(|| by_name(path))
+        Self::of_name(real).or_else(|| Self::of_name(path))
+    }
+
+    /// Does what `of_program` does, where no link is followed.
+    pub fn of_name(path: &Path) -> Option<Self> {
+        let name = program_name(path.to_str()?);
+        Self::OF_JOB.into_iter().find(|tool| tool.program() == name)
     }
 
     pub fn engine(self) -> Option<Engine> {

@@ -14,8 +14,13 @@ const CACHE_SERVER_VARIABLES: [&str; 2] = ["TG_PROVIDER_CACHE", "TERRAGRUNT_PROV
 const CACHED_HOSTS_VARIABLES: [&str; 2] =
     ["TG_PROVIDER_CACHE_REGISTRY_NAMES", "TERRAGRUNT_PROVIDER_CACHE_REGISTRY_NAMES"];
 
-pub const ALL_VARIABLES: [[&str; 2]; 3] =
+const ALL_VARIABLES: [[&str; 2]; 3] =
     [ENGINE_VARIABLES, CACHE_SERVER_VARIABLES, CACHED_HOSTS_VARIABLES];
+
+/// Returns those of these variables that are set.
+pub fn variables_in(environment: &Environment) -> BTreeMap<String, String> {
+    environment.only(ALL_VARIABLES.as_flattened())
+}
 
 /// Returns both variables, as the first of the `choosers` that sets either has them. Before 0.73
 /// Terragrunt reads only the older one, so a missing one gets the other's value.

@@ -7,6 +7,7 @@ use super::{check, mirror};
 use crate::build::{self, CheckFailed, Goal, Release};
 use crate::cli::settings::first_given;
 use crate::cli::{Answer, Settings, terminal};
+use crate::fetch::hosts::CONFIG_VARIABLE;
 use crate::image::write::{Addition, Customisation, ImageSettings, Timestamp};
 use crate::image::{BaseName, ContainerEngine, ImagePath};
 use crate::inspect::{self, EarlierImages};
@@ -301,7 +302,7 @@ impl Args {
         );
         let own_variable = problem!("tfbake sets TF_CLI_CONFIG_FILE in the image itself")
             .hint("choose its value with --cli-config-path");
-        ensure!(!variables.contains_key("TF_CLI_CONFIG_FILE"), own_variable);
+        ensure!(!variables.contains_key(CONFIG_VARIABLE), own_variable);
         Ok(customisation)
     }
 

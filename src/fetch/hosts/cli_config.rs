@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 
 use super::config_files::{ConfigFiles, OWN_CONFIG_MARK};
 use super::hcl1::{self, Node};
+use crate::module::DISCOVERY_PATH;
 use crate::net::{Secret, Url, WrittenUrl};
 use crate::provider::{Engine, Filter, Host};
 use crate::support::environment::Environment;
@@ -124,7 +125,7 @@ impl CliConfig {
                 // Other services, such as login.v1, are objects.
                 if let Some(url) = url.as_text() {
                     WrittenUrl::new(url).require_clear_login()?;
-                    let base: Url = format!("https://{host}/.well-known/terraform.json").parse()?;
+                    let base: Url = format!("https://{host}{DISCOVERY_PATH}").parse()?;
                     services.insert(
                         name.to_owned(),
                         base.join(url).with_context(|| format!("{name} of {host} is not a URL"))?,

@@ -76,7 +76,7 @@ impl ConfigFiles {
     }
 }
 
-/// A named pipe must be left for the engine to read.
+/// It does not read a pipe, which gives its text only once.
 fn is_marked(path: &Path) -> bool {
-    path.is_file() && files::read_text(path).is_ok_and(|text| text.starts_with(OWN_CONFIG_MARK))
+    files::read_text(path).is_ok_and(|text| text.starts_with(OWN_CONFIG_MARK))
 }

@@ -83,9 +83,8 @@ impl JoinedConfig {
     pub fn install_by(&mut self, text: &str, mirror: &Path) -> Result<()> {
         let names_mirror = |block: &Node| {
             let methods = block.all("filesystem_mirror").flat_map(Node::items);
-            let mut paths =
-                methods.filter_map(|it| Path::new(it.text("path")?).canonicalize().ok());
-            paths.any(|path| mirror.canonicalize().is_ok_and(|mirror| mirror == path))
+            let mut paths = methods.filter_map(|method| method.text("path"));
+            paths.any(|path| files::is_same_folder(path.as_ref(), mirror))
         };
         let own = self.settings.iter().position(|setting| setting.key == INSTALLATION);
         let kept = match own.map(|position| &self.settings[position]) {

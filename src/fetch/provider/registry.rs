@@ -9,6 +9,7 @@ use serde_with::{DefaultOnNull, serde_as};
 use super::signature::{self, Signer};
 use super::{Absent, Offer, Source, parse_versions};
 use crate::fetch::hosts::Hosts;
+use crate::module::PROVIDERS_SERVICE;
 use crate::net::{Reply, Url};
 use crate::provider::{Address, Engine, Evidence, Hash, PackageId, Trust, Version};
 use crate::support::environment::Environment;
@@ -95,7 +96,7 @@ impl Registry {
     }
 
     fn ask(&self, address: &Address, rest: &[&str]) -> Result<Option<Reply>> {
-        let base = self.hosts.service(&address.host, "providers.v1")?;
+        let base = self.hosts.service(&address.host, PROVIDERS_SERVICE)?;
         let segments =
             [&*address.namespace, &*address.name].into_iter().chain(rest.iter().copied());
         self.hosts.ask(&address.host, &base.below(segments))

@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use crate::fetch::hosts::{CliConfig, InstallationMethod, data_folders};
+use crate::fetch::hosts::{
+    CONFIG_VARIABLE, CliConfig, InstallationMethod, OLD_CONFIG_VARIABLE, data_folders,
+};
 use crate::oci::{Access, FileTree, PlatformImage};
 use crate::support::files;
 
@@ -52,7 +54,7 @@ fn home(platform_image: &PlatformImage) -> PathBuf {
 
 /// Both engines read the first, so it says more than a `.tofurc` after it.
 pub fn paths(platform_image: &PlatformImage) -> Vec<PathBuf> {
-    for name in ["TF_CLI_CONFIG_FILE", "TERRAFORM_CONFIG"] {
+    for name in [CONFIG_VARIABLE, OLD_CONFIG_VARIABLE] {
         if let Some(path) = platform_image.variable(name)
             && !path.is_empty()
         {

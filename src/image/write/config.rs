@@ -23,7 +23,7 @@ pub struct ConfigEdits<'a> {
 
 /// A program that is named by its path is not looked for on PATH.
 fn misses_launcher(program: &str) -> bool {
-    program.contains('/') && Tool::of_program(program.as_ref(), program.as_ref()).is_some()
+    program.contains('/') && Tool::of_name(program.as_ref()).is_some()
 }
 
 pub fn render(

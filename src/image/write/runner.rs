@@ -117,7 +117,7 @@ impl<'a> Runner<'a> {
         let customisation = &settings.customisation;
         let mut need = None;
         if let Some(platform_image) = platform_image {
-            let of_job = inputs.job_variables.only(terragrunt::ALL_VARIABLES.as_flattened());
+            let of_job = terragrunt::variables_in(inputs.job_variables);
             let of_image = platform_image.environment().with(&customisation.variables);
             need = customisation.launcher.need(inputs.units, &of_image.with(&of_job))?;
         }

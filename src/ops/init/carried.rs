@@ -9,12 +9,13 @@ use walkdir::WalkDir;
 use super::dockerfile::{BuildStep, Stage};
 use super::hand_kept::FOLDER;
 use super::variables::{Variables, assign, expand};
+use crate::fetch::hosts::CONFIG_VARIABLE;
 use crate::image::DEFAULT_MIRROR_PATH;
 use crate::image::write::Addition;
 use crate::support::files;
 use crate::support::secrecy::Secrecy;
 
-const OWN_VARIABLES: [&str; 2] = ["TF_CLI_CONFIG_FILE", "CHECKPOINT_DISABLE"];
+const OWN_VARIABLES: [&str; 2] = [CONFIG_VARIABLE, "CHECKPOINT_DISABLE"];
 const CLI_CONFIG_ENDINGS: [&str; 3] = ["terraformrc", "tofurc", ".tfrc"];
 const FOR_THE_BASE: &str = "it belongs in the base";
 const OWN: &str = "tfbake makes its own";

@@ -129,6 +129,10 @@ pub fn is_staging(name: &OsStr) -> bool {
     name.to_string_lossy().starts_with(STAGING_PREFIX)
 }
 
+pub fn is_same_folder(one: &Path, other: &Path) -> bool {
+    matches!((one.canonicalize(), other.canonicalize()), (Ok(one), Ok(other)) if one == other)
+}
+
 pub fn holds(path: &Path, bytes: &[u8]) -> bool {
     fs::metadata(path).is_ok_and(|found| found.len() == bytes.len() as u64)
         && fs::read(path).is_ok_and(|old| old == bytes)
