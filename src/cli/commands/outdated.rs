@@ -68,7 +68,12 @@ impl Report<'_> {
         }
         let blockers = || self.entries.iter().flat_map(|entry| &entry.users.held_by);
         let mut out = terminal::table("", &rows);
-        out += &format!("{} of {} have something newer\n", self.outdated, self.entries.len());
+        out += &format!("{} of {} have something newer", self.outdated, self.entries.len());
+        let is_open = |it: &&Entry| it.entry.newest.is_none() && it.users.held_by.is_empty();
+        out += &match self.entries.iter().filter(is_open).count() {
+            0 => "\n".to_owned(),
+            count => format!(", and for {count} that is not known\n"),
+        };
         if blockers().any(|blocker| matches!(blocker, Blocker::UnitLock { .. })) {
             out += "`tfbake lock-units --upgrade` and then `tfbake mirror --upgrade` take what is allowed.\n";
         } else if blockers().any(|blocker| *blocker == Blocker::Lock) {

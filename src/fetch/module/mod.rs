@@ -26,6 +26,7 @@ mod request;
 mod resolver;
 mod selector;
 mod source;
+mod tags;
 mod tree;
 mod unpack;
 

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use super::git::{GitSource, Refs, Repositories};
 use super::registry::{self, highest_match, module_constraint};
 use super::remote::{RegistryClient, Remote};
+use super::tags::{Standing, standing_of};
 use crate::cache::Cache;
 use crate::fetch::hosts::Hosts;
 use crate::module::{ModulePin, ObjectId, git_source};
@@ -121,52 +122,10 @@ fn of_repository(source: &GitSource, pin: Option<&ModulePin>, refs: &Refs) -> Re
     releases.pinned = pinned.map(shown);
     releases.allowed = Some(shown(now));
     let tags = refs.keys().filter_map(|name| name.strip_prefix("refs/tags/"));
-    releases.newest = releases.allowed.clone();
-    if let Some(tag) = tag {
-        match split_version(tag) {
-            Some(own) => {
-                releases.newest = newer_tag(own, tags).map(str::to_owned).or(releases.newest)
-            }
-            None => releases.newest = None,
-        }
-    }
+    releases.newest = match tag.map(|tag| standing_of(tag, tags)) {
+        Some(Standing::Behind(newest)) => Some(newest.to_owned()),
+        Some(Standing::NotKnown) => None,
+        Some(Standing::Newest) | None => releases.allowed.clone(),
+    };
     Ok(releases)
-}
-
-/// Splits a tag into a prefix and a version, such as `vpc/v` and 1.2.0. A repository may number
-/// each of its modules apart.
-fn split_version(tag: &str) -> Option<(&str, Version)> {
-    let mut starts = tag.match_indices(|c: char| c.is_ascii_digit()).map(|(at, _)| at);
-    starts.find_map(|at| Some((&tag[..at], tag[at..].parse().ok()?)))
-}
-
-fn newer_tag<'a>(
-    (prefix, version): (&str, Version),
-    tags: impl Iterator<Item = &'a str>,
-) -> Option<&'a str> {
-    let newer = tags.filter_map(|tag| {
-        let (other_prefix, other) = split_version(tag)?;
-        (other_prefix == prefix && other > version && !other.is_prerelease())
-            .then_some((other, tag))
-    });
-    newer.max().map(|(_, tag)| tag)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_newer_tag_has_the_same_prefix_and_is_no_prerelease() {
-        let tags = ["v1.2.0", "v1.10.0", "v2.0.0-rc1", "3.0.0", "s3/v1.0.0", "s3/v4.0.0", "latest"];
-        for (own, newer) in [
-            ("v1.2.0", Some("v1.10.0")),
-            ("v1", Some("v1.10.0")),
-            ("v1.10.0", None),
-            ("v2.0.0-rc1", None),
-            ("s3/v1.0.0", Some("s3/v4.0.0")),
-        ] {
-            assert_eq!(newer_tag(split_version(own).unwrap(), tags.into_iter()), newer, "{own}");
-        }
-    }
 }

@@ -75,3 +75,24 @@ fn a_module_is_held_by_its_pin_its_constraint_or_its_ref() {
     );
     lab.tfbake("outdated --json").exits(1).never_says("outer-secret");
 }
+
+#[test]
+fn a_tag_is_read_as_people_write_it() {
+    let lab = Lab::baking();
+    for tag in ["s3-v1.0.0", "s3-v1.1.0", "0.27.0", "v0.28.0", "db-2024-01-15", "db-2024-02-01"] {
+        lab.commit(NET, &[("main.tf", "")], tag);
+    }
+    let newest = |revision: &str, status: i32| {
+        lab.write("main.tf", calling(&format!("git::https://{NET}?ref={revision}")));
+        let report = lab.tfbake("outdated --json").exits(status).json();
+        report["entries"][0]["newest"].as_str().map(str::to_owned)
+    };
+    assert_eq!(newest("s3-v1.0.0", 1).unwrap(), "s3-v1.1.0");
+    assert_eq!(newest("tags/0.27.0", 1).unwrap(), "v0.28.0");
+    assert_eq!(newest("refs/tags/db-2024-01-15", 1).unwrap(), "db-2024-02-01");
+    assert_eq!(newest("tags/v0.28.0", 0).unwrap(), "tags/v0.28.0");
+
+    lab.commit(NET, &[], "2025-01-01");
+    assert_eq!(newest("v0.28.0", 0), None);
+    lab.tfbake("outdated").ok().prints("0 of 1 have something newer, and for 1 that is not known");
+}
