@@ -17,7 +17,8 @@ use crate::support::hash::Sha256;
 use crate::support::platform::Platform;
 use crate::tool::{Installed, Tool};
 
-const PURL_TEXT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_').remove(b':');
+const PURL_TEXT: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'~').remove(b'.').remove(b'-').remove(b'_').remove(b':');
 
 fn escaped(text: &str) -> String {
     utf8_percent_encode(text, PURL_TEXT).to_string()
