@@ -8,6 +8,24 @@ use regex::Regex;
 /// A variable with one of these in its name holds a secret, and not a ref or a host.
 const SECRET_MARKS: [&str; 9] =
     ["TOKEN", "SECRET", "PASSW", "CREDENTIAL", "APIKEY", "_KEY", "_AUTH_", "_PASS_", "_PAT_"];
+/// A name that ends in one of these words says what it holds, as `EXTERNAL_SECRETS_VERSION` does.
+const PLAIN_ENDINGS: [&str; 12] = [
+    "BRANCH",
+    "COMMIT",
+    "FOLDER",
+    "HOST",
+    "MODULE",
+    "REF",
+    "RELEASE",
+    "REPO",
+    "REPOSITORY",
+    "REVISION",
+    "TAG",
+    "VERSION",
+];
+/// These hold a mark, and are the names of products.
+const PRODUCTS: [&str; 6] =
+    ["_KEYCLOAK", "_KEYVAULT", "_KEY_VAULT", "_KEYSTONE", "_KEYSPACE", "TOKENIZER"];
 /// This is a path in a bucket, and often named after a module.
 const STATE_KEY: &str = "_STATE_KEY_";
 
@@ -31,9 +49,12 @@ pub enum Secrecy {
 impl Secrecy {
     pub fn of(name: &str, value: &str) -> Self {
         let words = || value.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-        if has_secret_mark(name) {
+        if names_a_secret(name) {
             Self::ByName
-        } else if has_secret_mark(&words()) || SECRET_SHAPES.is_match(&format!("{name}={value}")) {
+        } else if has_secret_mark(name)
+            || has_secret_mark(&words())
+            || SECRET_SHAPES.is_match(&format!("{name}={value}"))
+        {
             Self::ByShape
         } else if value.contains(['@', '?']) {
             Self::ByPunctuation
@@ -43,8 +64,16 @@ impl Secrecy {
     }
 }
 
+fn names_a_secret(name: &str) -> bool {
+    let last_word = name.rsplit('_').next().unwrap_or_default();
+    has_secret_mark(name) && !PLAIN_ENDINGS.contains(&&*last_word.to_uppercase())
+}
+
 fn has_secret_mark(text: &str) -> bool {
-    let words = format!("_{}_", text.to_uppercase()).replace(STATE_KEY, "_");
+    let mut words = format!("_{}_", text.to_uppercase()).replace(STATE_KEY, "_");
+    for product in PRODUCTS {
+        words = words.replace(product, "_");
+    }
     SECRET_MARKS.iter().any(|mark| words.contains(mark))
 }
 
@@ -57,6 +86,11 @@ mod tests {
         for (name, value, secrecy) in [
             ("SITE", "east", Secrecy::None),
             ("TF_STATE_KEY", "net/vpc", Secrecy::None),
+            ("KEYCLOAK_VERSION", "v26.0.1", Secrecy::None),
+            ("KEY_VAULT_NAME", "corp-east", Secrecy::None),
+            ("EXTERNAL_SECRETS_REF", "v0.10.4", Secrecy::ByShape),
+            ("KEYCLOAK_ADMIN_PASSWORD", "a", Secrecy::ByName),
+            ("REPO_KEYFILE", "a", Secrecy::ByName),
             ("MAINTAINER", "ops@example.org", Secrecy::ByPunctuation),
             ("URL", "https://a.example/?sig=a", Secrecy::ByPunctuation),
             ("PROXY", "me:a@proxy:3128", Secrecy::ByShape),
