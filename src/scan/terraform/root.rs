@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::backend::{BackendSources, REMOTE};
 use super::invocation::{Flag, Invocation};
-use super::tree::{ModuleTree, Visited};
+use super::tree::{ModuleTree, View, Visited};
 use crate::hcl::values::ScopeId;
 use crate::hcl::{Cause, Place};
 use crate::provider::Engine;
@@ -38,7 +38,7 @@ impl Reading<'_> {
         let mut tree = ModuleTree::new(self, workspace);
         let located =
             Located { excerpt: workspace.excerpt().cloned(), ..Located::itself(&workspace.folder) };
-        let Some(root) = tree.visit(located, caller, place) else { return };
+        let Some(root) = tree.visit(located, View::Workspace, caller, place) else { return };
         let tests =
             invocation.values("test-directory").last().map_or("tests", |(folder, _)| folder);
         if let Some(cause) = tree.reading.evaluator.hole_in(tests) {

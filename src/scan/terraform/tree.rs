@@ -24,16 +24,24 @@ use crate::support::{files, limits};
 pub struct ModuleTree<'t, 'a> {
     pub reading: &'t mut Reading<'a>,
     workspace: &'t Workspace,
-    /// This is the chain of modules that leads to the present one.
-    callers: Vec<PathBuf>,
+    /// This is the chain of modules that leads to the present one, each by its real path.
+    callers: Vec<(PathBuf, View)>,
     /// These are modules that give the same answer whoever calls them. Two sources with the same
     /// content share a folder, and each needs its own paths.
-    finished: HashSet<(PathBuf, Option<Remote>)>,
+    finished: HashSet<(PathBuf, View, Option<Remote>)>,
     /// These are searched for paths once all else has been read.
     pub in_use: Vec<ModuleInUse>,
     visits: usize,
     /// This counts the sources and paths whose values a caller may change.
     computed: usize,
+}
+
+/// The view says how a module's folder is seen. A unit may call its own source once more, and that
+/// instance has none of the files that Terragrunt adds to its copy.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum View {
+    Workspace,
+    Original,
 }
 
 /// A visited module has been read, and its calls go on from it.
@@ -46,6 +54,7 @@ pub struct Visited {
     folder: PathBuf,
     /// It tells whether `init` would fetch it, or a module that it is in.
     is_fetched: bool,
+    view: View,
 }
 
 impl Visited {
@@ -116,26 +125,30 @@ impl<'t, 'a> ModuleTree<'t, 'a> {
     pub fn visit(
         &mut self,
         Located { folder, is_fetched, excerpt, .. }: Located,
+        view: View,
         caller: Caller,
         place: &Place,
     ) -> Option<Visited> {
-        let key = (folder.clone(), excerpt.as_ref().map(|excerpt| excerpt.remote.clone()));
+        let key = (folder.clone(), view, excerpt.as_ref().map(|excerpt| excerpt.remote.clone()));
         let folder = folder.as_path();
         let canonical = self.reading.evaluator.disk.canonical(folder);
         let how = if matches!(caller, Caller::Root(_)) { Use::Source } else { Use::Module };
-        let on_disk = self.workspace.folders(folder).into_iter();
+        let original = Workspace::plain(folder);
+        let seen = if view == View::Workspace { self.workspace } else { &original };
+        let on_disk = seen.folders(folder).into_iter();
         self.reading.findings.used.extend(on_disk.map(|folder| (folder, how)));
-        if self.finished.contains(&key) && !self.callers.contains(&canonical) {
+        let is_cycle = self.callers.contains(&(canonical.clone(), view));
+        if self.finished.contains(&key) && !is_cycle {
             return None;
         }
-        let parsed = match self.files_of(folder, &canonical) {
+        let parsed = match self.files_of(folder, seen, is_cycle) {
             Ok(parsed) => parsed,
             Err(reason) => return self.reading.keep(Err(Cause::new(place.clone(), reason))),
         };
         let module = Module::read(self.reading, &parsed);
 
         // The engines resolve a module's links before they go on from it, but not the root's.
-        let keeps_name = self.callers.is_empty() || self.workspace.is_copied(folder);
+        let keeps_name = self.callers.is_empty() || seen.is_copied(folder);
         let base = if keeps_name { folder.to_owned() } else { canonical.clone() };
         let files: Vec<Arc<File>> = parsed.iter().map(|parsed| parsed.file.clone()).collect();
         let scope = self.reading.evaluator.open_module(ModuleScope {
@@ -155,9 +168,9 @@ impl<'t, 'a> ModuleTree<'t, 'a> {
                 self.in_use.push(ModuleInUse { scope, own, working, place: place.clone() });
             }
         }
-        let visited = Visited { module, files, scope, excerpt, folder: base, is_fetched };
+        let visited = Visited { module, files, scope, excerpt, folder: base, is_fetched, view };
 
-        self.callers.push(canonical);
+        self.callers.push((canonical, view));
         for blocks in calls(&parsed) {
             self.call(&visited, &blocks);
         }
@@ -169,9 +182,14 @@ impl<'t, 'a> ModuleTree<'t, 'a> {
     }
 
     /// The overrides come last.
-    fn files_of(&mut self, folder: &Path, canonical: &PathBuf) -> Result<Vec<ModuleFile>, String> {
+    fn files_of(
+        &mut self,
+        folder: &Path,
+        seen: &Workspace,
+        is_cycle: bool,
+    ) -> Result<Vec<ModuleFile>, String> {
         let disk = self.reading.evaluator.disk;
-        if self.callers.contains(canonical) {
+        if is_cycle {
             return Err(format!("the module {} calls itself, in a cycle", disk.name(folder)));
         }
         self.visits += 1;
@@ -182,7 +200,7 @@ impl<'t, 'a> ModuleTree<'t, 'a> {
                 limits::MODULES_PER_UNIT
             ));
         }
-        let contents = self.workspace.list(disk, folder)?;
+        let contents = seen.list(disk, folder)?;
         self.reading.findings.toolchain.is_engine_bound |=
             contents.keys().any(|name| is_for_tofu(name));
         let mut files = Vec::new();
@@ -201,7 +219,7 @@ impl<'t, 'a> ModuleTree<'t, 'a> {
 
     pub fn call(&mut self, caller: &Visited, blocks: &Blocks) {
         let located = self.locate(caller, blocks);
-        let Some((located, place)) = self.reading.keep(located) else { return };
+        let Some((located, view, place)) = self.reading.keep(located) else { return };
         let call = Caller::Call {
             scope: caller.scope,
             name: blocks[0].1.name.clone(),
@@ -211,10 +229,14 @@ impl<'t, 'a> ModuleTree<'t, 'a> {
                 .collect(),
         };
         let is_fetched = caller.is_fetched || located.is_fetched;
-        self.visit(Located { is_fetched, ..located }, call, &place);
+        self.visit(Located { is_fetched, ..located }, view, call, &place);
     }
 
-    fn locate(&mut self, caller: &Visited, blocks: &Blocks) -> Result<(Located, Place), Cause> {
+    fn locate(
+        &mut self,
+        caller: &Visited,
+        blocks: &Blocks,
+    ) -> Result<(Located, View, Place), Cause> {
         let Some((source, place)) = self.argument(caller, blocks, "source")? else {
             let (file, call) = blocks[0];
             return Err(Cause::new(file.place(call.line), "the module has no source"));
@@ -227,12 +249,13 @@ impl<'t, 'a> ModuleTree<'t, 'a> {
             place: &place,
         };
         let mut located = self.reading.locate(written, &caller.folder, caller.excerpt.as_ref())?;
-        if !caller.is_fetched
-            && source.starts_with('.')
+        let mut view = if source.starts_with('.') { caller.view } else { View::Original };
+        if view == View::Workspace
             && let Way::Outside(reached) = self.workspace.way(&caller.folder, &source)
         {
             if self.reading.evaluator.disk.exists(&reached) {
                 located.folder = reached;
+                view = View::Original;
             } else if self.workspace.is_own_source() {
                 self.reading.findings.leaves_unit = Some(place.clone());
             } else {
@@ -243,7 +266,7 @@ impl<'t, 'a> ModuleTree<'t, 'a> {
                 return Err(Cause::new(place, reason));
             }
         }
-        Ok((located, place))
+        Ok((located, view, place))
     }
 
     fn argument(
