@@ -167,6 +167,7 @@ fn survey_all<'a>(
                 environment: &environment,
                 engine,
                 is_excluded: options.is_excluded,
+                test_folder: None,
             };
             surveys.push((engine, site, scanner.survey(options.paths)));
         }

@@ -44,6 +44,8 @@ pub struct Reading<'a> {
     pub findings: UnitFindings,
     pub modules: &'a Modules,
     pub declarations: &'a DeclarationCache,
+    /// It stands for a job's `-test-directory`.
+    pub test_folder: Option<&'a str>,
     /// A path in a search names one of these by its number.
     pub anchors: Vec<Arc<Excerpt>>,
     /// This is what the findings' lists hold already.
@@ -65,6 +67,7 @@ impl<'a> Reading<'a> {
             findings: UnitFindings::default(),
             modules,
             declarations,
+            test_folder: None,
             anchors: Vec::new(),
             causes: HashSet::default(),
             later_origins: HashSet::default(),

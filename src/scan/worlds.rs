@@ -29,6 +29,8 @@ pub struct Scanner<'a> {
     pub environment: &'a Environment,
     pub engine: Engine,
     pub is_excluded: &'a IsExcluded<'a>,
+    /// It stands for a job's `-test-directory`.
+    pub test_folder: Option<&'a str>,
 }
 
 /// This is what all the readings of one unit come to.
@@ -75,6 +77,7 @@ impl Scanner<'_> {
     fn read_once(&self, root: &Root, world: &World) -> (UnitAnswer, usize) {
         let evaluator = Evaluator::new(self.disk, self.environment, world, root.folder());
         let mut reading = Reading::new(evaluator, self.engine, self.modules, self.declarations);
+        reading.test_folder = self.test_folder;
         match root {
             Root::Terragrunt(file) => reading.terragrunt_unit(file),
             Root::Plain(folder) => {

@@ -121,7 +121,7 @@ fn leave_out_units_without_a_folder(selection: &mut Selection, progress: &Progre
     }
     if !paths.is_empty() {
         progress.warn(&format!(
-            "no lock file is written for {}: a stack generates it, or it is only a parent",
+            "no lock file is written for {}: a stack generates it, or it is only a parent or a folder of tests",
             listing(paths)
         ));
     }

@@ -3,6 +3,7 @@
 mod candidates;
 mod parent;
 mod siblings;
+mod test_folders;
 pub mod units;
 mod uses;
 pub mod walk;

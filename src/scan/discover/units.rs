@@ -13,8 +13,8 @@ use crate::support::files;
 #[derive(Default)]
 pub struct Survey {
     pub units: BTreeMap<PathBuf, UnitAnswer>,
-    /// These are the ones that exist only in the scan: made by a stack, or standing for a parent or
-    /// a failure.
+    /// These are the ones that exist only in the scan: made by a stack, or standing for a parent, a
+    /// folder of tests or a failure.
     pub unreal: BTreeSet<PathBuf>,
     /// These are folders that nothing uses, with why where the user may not expect it.
     pub skipped: BTreeMap<PathBuf, Option<&'static str>>,
@@ -124,6 +124,10 @@ impl Census<'_> {
         note_uses(&mut self.uses, &root, &outcome);
         self.fragments.extend(std::mem::take(&mut outcome.findings.fragments));
         outcome.findings.used.clear();
+        for (folder, answer) in self.scanner.with_other_tests(&root, &outcome) {
+            self.survey.unreal.insert(folder.clone());
+            self.survey.units.insert(folder, answer);
+        }
         self.survey.units.insert(root.folder().to_owned(), outcome);
         if let Root::Terragrunt(config) = root {
             self.configs.push(config);

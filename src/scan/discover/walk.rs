@@ -12,7 +12,8 @@ use crate::scan::terragrunt::{CACHE_FOLDER, CONFIGURATION};
 use crate::scan::worlds::Scanner;
 use crate::support::{limits, parallel};
 
-const PASSED_OVER: [&str; 6] = [".git", ".hg", ".svn", ".terraform", CACHE_FOLDER, "node_modules"];
+pub(super) const PASSED_OVER: [&str; 6] =
+    [".git", ".hg", ".svn", ".terraform", CACHE_FOLDER, "node_modules"];
 pub const LIBRARIES: [&str; 3] = ["modules", "catalog", "templates"];
 pub const STACK_FOLDER: &str = ".terragrunt-stack";
 const CONFIG_VARIABLES: [&str; 2] = ["TG_CONFIG", "TERRAGRUNT_CONFIG"];

@@ -12,7 +12,7 @@ use crate::provider::unit_lock::{self, Parsed, UnitLock};
 use crate::scan::carried::Job;
 use crate::scan::eval::{Assignments, Caller};
 use crate::scan::reading::Reading;
-use crate::scan::terragrunt::{CONFIGURATION, Content, Located, TESTS, Workspace};
+use crate::scan::terragrunt::{CONFIGURATION, Content, Located, TEST_FOLDER, TESTS, Workspace};
 use crate::scan::unit::UnitLockFile;
 
 impl Reading<'_> {
@@ -39,8 +39,8 @@ impl Reading<'_> {
         let located =
             Located { excerpt: workspace.excerpt().cloned(), ..Located::itself(&workspace.folder) };
         let Some(root) = tree.visit(located, View::Workspace, caller, place) else { return };
-        let tests =
-            invocation.values("test-directory").last().map_or("tests", |(folder, _)| folder);
+        let by_flag = invocation.values("test-directory").last().map(|(folder, _)| folder);
+        let tests = tree.reading.test_folder.or(by_flag).unwrap_or(TEST_FOLDER);
         if let Some(cause) = tree.reading.evaluator.hole_in(tests) {
             tree.reading.fail(cause.makes_unknown("the folder of the tests", place));
         }

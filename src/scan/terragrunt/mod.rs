@@ -16,8 +16,8 @@ pub use self::component::{Component, ComponentKind, Generator};
 pub use self::holes::Statements;
 pub use self::stack::Expansion;
 pub use self::workspace::{
-    CACHE_FOLDER, CONFIGURATION, Content, Located, TESTS, Way, Workspace, is_configuration,
-    is_for_tofu, is_override,
+    CACHE_FOLDER, CONFIGURATION, Content, Located, TEST_FOLDER, TESTS, Way, Workspace,
+    is_configuration, is_for_tofu, is_override,
 };
 use super::reading::Reading;
 use super::schema;

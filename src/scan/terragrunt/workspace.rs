@@ -251,6 +251,9 @@ pub const CONFIGURATION: Endings = Endings([(".tf", ".tofu"), (".tf.json", ".tof
 pub const TESTS: Endings =
     Endings([(".tftest.hcl", ".tofutest.hcl"), (".tftest.json", ".tofutest.json")]);
 
+/// The engines read the tests in this folder of a root module, unless `-test-directory` names another.
+pub const TEST_FOLDER: &str = "tests";
+
 pub fn is_override(stem: &str) -> bool {
     stem == "override" || stem.ends_with("_override")
 }

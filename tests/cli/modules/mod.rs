@@ -8,6 +8,7 @@ mod branches;
 mod cache_server;
 mod carried_folders;
 mod carried_paths;
+mod further_calls;
 mod git_habits;
 mod git_processes;
 mod git_sources;
