@@ -48,7 +48,8 @@ impl Runtime {
             launcher: launcher_of_job(environment),
             ..Self::default()
         };
-        let needs_versions = units.iter().any(|unit| !unit.toolchain.constraints.is_empty());
+        let needs_versions =
+            units.iter().any(|unit| !unit.toolchain.constrained_tools(unit.engine).is_empty());
         for tool in Tool::OF_JOB {
             let Some(program) = launcher::find_program(tool.program()) else {
                 runtime.tools.0.insert(tool, Installed::Absent);

@@ -1,18 +1,19 @@
-//! Compares a unit's version constraints with the tools of the runner.
+//! Compares a unit's version constraints, and the features that it uses, with the tools of the runner.
 
 use super::engine::{self, Pick};
 use super::findings::{Finding, GapKind, Unchecked};
 use super::{Findings, Runtime};
 use crate::provider::{Engine, Version};
-use crate::scan::{ConstraintKey, ToolConstraint, Unit};
+use crate::scan::{ConstraintKey, ToolConstraint, Toolchain, Unit};
 use crate::support::go_version::{self, Undecided};
-use crate::tool::{Installed, Tool};
+use crate::tool::{Feature, FeatureOrigin, Installed, Tool};
 
 /// From this version on, tofu leaves `required_version` in a `.tf` file to terraform.
 const TOFU_PARTS_WAYS: [u64; 3] = [1, 12, 0];
 
 const RECORD: &str = "run `tfbake mirror` where Docker or Podman can run the base, \
                       or give the version under [image.tools] in tfbake.toml";
+const OFFICIAL: &str = "build on a base with an official release of it";
 
 pub struct ToolCheck<'a> {
     pub runtime: &'a Runtime,
@@ -48,12 +49,46 @@ impl ToolCheck<'_> {
         if let Some(unchecked) = engine::unchecked(unit, &pick, self.runtime, self.engines) {
             findings.unchecked(unchecked, &unit.path, binary);
         }
-        for constraint in &unit.toolchain.constraints {
-            let place = [constraint.setting.place.clone()];
-            match self.answer(constraint, &pick) {
+        let Toolchain { constraints, features, .. } = &unit.toolchain;
+        let of_constraints =
+            constraints.iter().map(|it| (self.answer(it, &pick), &it.setting.place));
+        let of_features = features.iter().map(|(it, place)| (self.has(*it), place));
+        for (answer, place) in of_constraints.chain(of_features) {
+            let place = [place.clone()];
+            match answer {
                 Answer::Met => {}
                 Answer::Unmet(finding) => findings.gap(finding, &unit.path, place),
                 Answer::Unknown(unchecked) => findings.unchecked(unchecked, &unit.path, place),
+            }
+        }
+    }
+
+    fn has(&self, feature: Feature) -> Answer {
+        let FeatureOrigin { name, tool, since, experiment } = feature.origin();
+        let since = Version::stable(since);
+        let unknown = |reason: String, fix: &str| {
+            let subject = format!("{name}, which needs {tool} {since} or later, as {reason}");
+            Answer::Unknown(Unchecked::new(&subject, fix))
+        };
+        let version = match self.runtime.tools.get(tool) {
+            Some(Installed::Version(version)) => version,
+            Some(Installed::Unnumbered) => {
+                return unknown(format!("{tool} was built without its version number"), OFFICIAL);
+            }
+            Some(Installed::Absent) | None => {
+                return unknown(format!("the version of {tool} is not known"), RECORD);
+            }
+        };
+        let fix = format!("build on a base with {tool} {since} or later");
+        match experiment {
+            _ if version.numbers >= since.numbers => Answer::Met,
+            Some((experiment, first)) if version.numbers >= first => {
+                unknown(format!("{version} has it only with --experiment {experiment}"), &fix)
+            }
+            _ => {
+                let detail = format!("the runner has {tool} {version}");
+                let subject = format!("{name} needs {tool} {since}");
+                Answer::Unmet(Finding::new(GapKind::ToolVersion, &subject, detail, fix))
             }
         }
     }
@@ -93,7 +128,7 @@ impl ToolCheck<'_> {
             }
             Ok(true) if is_unnumbered => unknown(
                 "terragrunt was built without its version number, and takes itself for 0.0.0",
-                "build on a base with an official release of it",
+                OFFICIAL,
             ),
             Ok(true) => Answer::Met,
             Ok(false) => {

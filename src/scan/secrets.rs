@@ -69,6 +69,7 @@ fn hide(findings: &mut UnitFindings, value: &str, name: &str) {
         .chain(causes)
         .chain(findings.modules.iter_mut().map(|module| &mut module.place))
         .chain(findings.toolchain.constraints.iter_mut().map(|found| &mut found.setting.place))
+        .chain(findings.toolchain.features.iter_mut().map(|(_, place)| place))
         .filter(|place| place.file.contains("//"))
     {
         place.file = hide(&place.file).into();

@@ -8,6 +8,7 @@ use super::terraform::{ModuleFile, RequiredVersion};
 use crate::hcl::Place;
 use crate::hcl::values::ScopeId;
 use crate::provider::Engine;
+use crate::tool::{Feature, Tool};
 
 /// A toolchain is the programs that a unit's job runs, with the versions that it allows.
 #[derive(Clone, Default)]
@@ -16,6 +17,8 @@ pub struct Toolchain {
     /// This is Terragrunt's `terraform_binary`.
     pub binary: Option<Setting>,
     pub constraints: Vec<ToolConstraint>,
+    /// Each comes with where it is used.
+    pub features: Vec<(Feature, Place)>,
     /// It tells whether the other engine would ask for other providers or modules, as it does for
     /// any address without a host.
     pub is_engine_bound: bool,
@@ -75,11 +78,24 @@ impl Toolchain {
         Some((Engine::of_program(text.as_ref()?)?, place))
     }
 
+    /// Returns the tools whose versions decide whether the unit starts with this engine.
+    pub fn constrained_tools(&self, engine: Engine) -> BTreeSet<Tool> {
+        let tool_of = |constraint: &ToolConstraint| match constraint.key {
+            ConstraintKey::TerragruntVersionConstraint => Tool::Terragrunt,
+            _ => engine.into(),
+        };
+        let by_features = self.features.iter().map(|(feature, _)| feature.origin().tool);
+        self.constraints.iter().map(tool_of).chain(by_features).collect()
+    }
+
     /// Takes in what another reading of the same unit has found.
     pub(super) fn absorb(&mut self, other: Self) {
         self.constraints.extend(other.constraints);
         self.constraints.sort();
         self.constraints.dedup();
+        self.features.extend(other.features);
+        self.features.sort();
+        self.features.dedup();
         self.is_engine_bound |= other.is_engine_bound;
         self.asks_private_host |= other.asks_private_host;
         self.backend_on_baked_host =
@@ -104,6 +120,12 @@ impl Reading<'_> {
                 self.findings.toolchain.constraints.push(ToolConstraint { key, setting });
             }
         }
+    }
+
+    pub fn note_feature(&mut self, feature: Feature, place: &Place) {
+        let toolchain = &mut self.findings.toolchain;
+        toolchain.is_engine_bound |= feature.origin().tool != Tool::Terragrunt;
+        toolchain.features.push((feature, place.clone()));
     }
 
     /// An override file that has a constraint replaces all before it.

@@ -1,5 +1,6 @@
 //! The programs of a runner, and what is known of their versions.
 
+mod feature;
 pub mod terragrunt;
 
 use std::collections::BTreeMap;
@@ -10,6 +11,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 
+pub use self::feature::{Feature, FeatureOrigin};
 use crate::provider::{Engine, Version, program_name};
 use crate::support::error::{Problem, problem};
 use crate::support::phrase::listing;

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use super::{LockOptions, Services};
 use crate::image::ContainerEngine;
 use crate::oci::StoredImage;
-use crate::scan::{ConstraintKey, Unit};
+use crate::scan::Unit;
 use crate::support::phrase::listing;
 use crate::support::platform::Platform;
 use crate::tool::{PlatformTools, Tool, Tools};
@@ -25,16 +25,7 @@ pub struct ToolRecorder<'a> {
 
 /// Returns the tools on whose versions the units have constraints.
 pub fn constrained_tools(units: &[Unit]) -> BTreeSet<Tool> {
-    let mut tools = BTreeSet::new();
-    for unit in units {
-        for constraint in &unit.toolchain.constraints {
-            tools.insert(match constraint.key {
-                ConstraintKey::TerragruntVersionConstraint => Tool::Terragrunt,
-                _ => unit.engine.into(),
-            });
-        }
-    }
-    tools
+    units.iter().flat_map(|unit| unit.toolchain.constrained_tools(unit.engine)).collect()
 }
 
 impl ToolRecorder<'_> {
