@@ -153,6 +153,16 @@ pub fn normalise_name(text: &str) -> Result<String, Problem> {
     }
 }
 
+/// From Terraform 1.16 on, a namespace may also have inner underscores.
+pub fn normalise_namespace(text: &str) -> Result<String, Problem> {
+    let words = Vec::from_iter(text.split('_'));
+    if words.len() == 1 || text.starts_with('_') || text.ends_with('_') {
+        return normalise_name(text);
+    }
+    let word = |word: &str| if word.is_empty() { Ok(String::new()) } else { normalise_name(word) };
+    Ok(words.into_iter().map(word).collect::<Result<Vec<_>, _>>()?.join("_"))
+}
+
 /// An address names one provider, as `HOST/NAMESPACE/TYPE`.
 ///
 /// <https://developer.hashicorp.com/terraform/language/providers/requirements#source-addresses>
@@ -177,8 +187,11 @@ impl Address {
                 [host, namespace, name] => (host.parse()?, namespace, name),
                 _ => return Err(problem!("it must have the form [HOST/]NAMESPACE/TYPE")),
             };
-            let namespace =
-                if namespace == "-" { namespace.to_owned() } else { normalise_name(namespace)? };
+            let namespace = match (namespace, engine) {
+                ("-", _) => namespace.to_owned(),
+                (_, Engine::Terraform) => normalise_namespace(namespace)?,
+                (_, Engine::OpenTofu) => normalise_name(namespace)?,
+            };
             let name = normalise_name(name)?;
             if name.starts_with("terraform-")
                 || (engine == Engine::OpenTofu && name.starts_with("opentofu-"))

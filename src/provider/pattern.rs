@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use serde_with::DeserializeFromStr;
 
+use super::address::normalise_namespace;
 use super::{Address, Engine, Host, normalise_name};
 use crate::support::error::{Problem, problem};
 
@@ -70,11 +71,13 @@ impl FromStr for Pattern {
             }
             _ => return Err(invalid()),
         };
-        let part = |part: &str| match part {
-            "*" => Ok(None),
-            name => normalise_name(name).map(Some).map_err(|_| invalid()),
-        };
-        Ok(Self { host, namespace: part(namespace)?, name: part(name)? })
+        let namespace = (namespace != "*").then(|| normalise_namespace(namespace));
+        let name = (name != "*").then(|| normalise_name(name));
+        Ok(Self {
+            host,
+            namespace: namespace.transpose().map_err(|_| invalid())?,
+            name: name.transpose().map_err(|_| invalid())?,
+        })
     }
 }
 

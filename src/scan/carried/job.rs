@@ -87,6 +87,7 @@ impl AnchoredScopes<'_> {
             working_folder: None,
             path: Some(path),
             root: Some(root),
+            sees_only_const: false,
         });
         self.by_scope.insert(scope, anchored);
         anchored

@@ -41,6 +41,7 @@ pub(super) enum ScopeKind {
 }
 
 /// A module scope is one call of a Terraform module.
+#[derive(Clone)]
 pub struct ModuleScope {
     pub files: Vec<Arc<File>>,
     pub caller: Caller,
@@ -50,6 +51,8 @@ pub struct ModuleScope {
     pub path: Option<String>,
     /// It stands for `path.root` and `path.cwd` where only a search for paths reads the module.
     pub root: Option<String>,
+    /// It tells whether a variable is unknown unless it has `const = true`.
+    pub sees_only_const: bool,
 }
 
 impl Scope {
@@ -88,6 +91,12 @@ impl Evaluator<'_> {
             Caller::Call { scope, name, .. } => self.scopes[scope.0].identity.then(name),
         };
         self.open(ScopeKind::Module(module.into()), identity)
+    }
+
+    /// Opens a module's scope once more, as Terraform sees it for `required_providers`.
+    pub fn open_const_variables_of(&mut self, scope: ScopeId) -> ScopeId {
+        let Some(module) = self.module_scope(scope) else { return scope };
+        self.open_module(ModuleScope { sees_only_const: true, ..ModuleScope::clone(&module) })
     }
 
     pub fn module_scope(&self, scope: ScopeId) -> Option<Arc<ModuleScope>> {

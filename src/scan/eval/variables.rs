@@ -81,6 +81,11 @@ impl Evaluator<'_> {
             is_nullable: last("nullable")
                 .is_none_or(|nullable| constant(nullable).to_bool().unwrap_or(true)),
         };
+        let is_const = last("const").is_some_and(|it| constant(it).to_bool().unwrap_or(false));
+        if module.sees_only_const && !is_const {
+            let reason = format!("var.{name} does not have const = true");
+            return Some(opaque(Cause::new(declaration.place, reason)));
+        }
         let given = self.given(&module.caller, name, &declaration.place);
         Some(self.typed(name, given, &declaration).unwrap_or_else(opaque))
     }

@@ -45,6 +45,7 @@ pub enum HoleSite {
     Decisive,
 }
 
+#[derive(Clone)]
 pub struct RequiredProvider {
     pub local_name: String,
     /// It is `None` where the source could not be read.
@@ -52,6 +53,9 @@ pub struct RequiredProvider {
     /// It tells whether the other engine reads another address here.
     pub has_default_host: bool,
     pub constraint: Constraint,
+    /// These two are set where Terraform must work the value out in each call of the module.
+    pub computed_source: Option<Expr>,
+    pub computed_version: Option<Expr>,
     pub line: u32,
 }
 
@@ -255,6 +259,14 @@ impl<'r> Collector<'r, '_> {
         }
     }
 
+    fn is_computed(&mut self, expr: &Expr) -> bool {
+        if self.engine != Engine::Terraform || expr.literal().is_some() {
+            return false;
+        }
+        let value = self.evaluator.value(Context::new(CONSTANTS, self.file), expr);
+        self.evaluator.why_unknown(&value).is_some()
+    }
+
     fn string(&mut self, expr: &Expr, allows_number: bool) -> Option<String> {
         match self.constant(expr)? {
             Value::Text(text) => Some(text.string.clone()),
@@ -293,9 +305,14 @@ impl<'r> Collector<'r, '_> {
             );
         }
         let mut has_source = true;
+        let (mut computed_source, mut computed_version) = (None, None);
         let mut for_other_engine = Address::implied(&local_name, self.engine.other()).ok();
         for (key, value) in fields {
             match key.as_deref() {
+                Some("source") if self.is_computed(value) => computed_source = Some(value.clone()),
+                Some("version") if self.is_computed(value) => {
+                    computed_version = Some(value.clone())
+                }
                 Some("source") => match self.string(value, false) {
                     Some(source) => {
                         for_other_engine = Address::parse(&source, self.engine.other()).ok();
@@ -327,6 +344,8 @@ impl<'r> Collector<'r, '_> {
             has_default_host: address != for_other_engine,
             address,
             constraint: constraint.unwrap_or_default(),
+            computed_source,
+            computed_version,
             line: item.line,
         });
     }

@@ -5,12 +5,17 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::declarations::Declarations;
+use super::declarations::{Declarations, RequiredProvider};
+use crate::hcl::syntax::Expr;
+use crate::hcl::values::{ScopeId, Value};
 use crate::hcl::{Cause, Place};
 use crate::provider::{Address, Constraint, Engine};
+use crate::scan::eval::Context;
 use crate::scan::file::File;
 use crate::scan::reading::Reading;
 use crate::scan::terragrunt::Statements;
+use crate::support::error::Problem;
+use crate::tool::Feature;
 
 /// This is one of a module's files, among which the overrides come last.
 pub struct ModuleFile {
@@ -25,20 +30,22 @@ pub struct ModuleFile {
 pub struct Module {
     /// Local names belong to one module. It is `None` where the source could not be read.
     declared: HashMap<String, Option<Address>>,
+    /// It tells whether another call of the module may need other providers.
+    pub is_computed: bool,
 }
 
 impl Module {
-    pub fn read(reading: &mut Reading, files: &[ModuleFile]) -> Self {
+    pub fn read(reading: &mut Reading, files: &[ModuleFile], scope: ScopeId) -> Self {
         refuse_second_block(reading, files);
         reading.read_required_versions(files);
-        let module = Self::declare(reading, files);
+        let module = Self::declare(reading, files, scope);
         let mut names = module.note_uses(reading, files);
         names.extend(module.declared.keys().map(String::as_str));
         refuse_holes(reading, files, &names);
         module
     }
 
-    fn declare(reading: &mut Reading, files: &[ModuleFile]) -> Self {
+    fn declare(reading: &mut Reading, files: &[ModuleFile], scope: ScopeId) -> Self {
         // A later entry replaces an earlier one whole.
         let mut entries = BTreeMap::new();
         for ModuleFile { file, found, .. } in files {
@@ -46,8 +53,20 @@ impl Module {
                 .extend(found.requirements.iter().map(|entry| (&entry.local_name, (file, entry))));
         }
         let mut declared = HashMap::default();
-        for (name, (file, entry)) in entries {
+        let mut is_computed = false;
+        for (name, (file, mut entry)) in entries {
+            let computed;
+            if entry.computed_source.is_some() || entry.computed_version.is_some() {
+                is_computed = true;
+                let outcome = compute(reading, entry, file, scope);
+                let unread = || RequiredProvider { address: None, ..entry.clone() };
+                computed = reading.keep(outcome).unwrap_or_else(unread);
+                entry = &computed;
+            }
             if let Some(address) = &entry.address {
+                if address.namespace.contains('_') {
+                    reading.note_feature(Feature::UnderscoreInNamespace, &file.place(entry.line));
+                }
                 reading.require(address, &entry.constraint, file.place(entry.line), true);
                 if entry.has_default_host {
                     reading.note_default_host(address);
@@ -55,7 +74,7 @@ impl Module {
             }
             declared.insert(name.clone(), entry.address.clone());
         }
-        Self { declared }
+        Self { declared, is_computed }
     }
 
     /// Returns the local names that were used.
@@ -128,6 +147,38 @@ impl Module {
             },
         }
     }
+}
+
+/// Works out an entry's variables and locals, as they are in this call of its module.
+fn compute(
+    reading: &mut Reading,
+    written: &RequiredProvider,
+    file: &File,
+    scope: ScopeId,
+) -> Result<RequiredProvider, Cause> {
+    let place = file.place(written.line);
+    let scope = reading.evaluator.open_const_variables_of(scope);
+    let mut text_of = |expr: &Option<Expr>, what: &str| {
+        let Some(expr) = expr else { return Ok(None) };
+        match reading.evaluator.value(Context::new(scope, file), expr) {
+            Value::Null(_) => Ok(None),
+            value => reading.evaluator.known_text(&value, what, &place).map(Some),
+        }
+    };
+    let source = text_of(&written.computed_source, "the provider's source")?;
+    let version = text_of(&written.computed_version, "the provider's version")?;
+
+    let invalid = |problem: Problem| Cause::new(place.clone(), problem.message);
+    let mut entry = written.clone();
+    if written.computed_source.is_some() {
+        let source = source.unwrap_or_default();
+        entry.address = Some(Address::parse(&source, reading.engine).map_err(invalid)?);
+    }
+    if let Some(version) = version {
+        entry.constraint = version.parse().map_err(invalid)?;
+    }
+    reading.note_feature(Feature::ExpressionInRequirement, &place);
+    Ok(entry)
 }
 
 fn refuse_second_block(reading: &mut Reading, files: &[ModuleFile]) {

@@ -32,7 +32,7 @@ pub struct ModuleTree<'t, 'a> {
     /// These are searched for paths once all else has been read.
     pub in_use: Vec<ModuleInUse>,
     visits: usize,
-    /// This counts the sources and paths whose values a caller may change.
+    /// This counts the sources, requirements and paths whose values a caller may change.
     computed: usize,
 }
 
@@ -145,7 +145,6 @@ impl<'t, 'a> ModuleTree<'t, 'a> {
             Ok(parsed) => parsed,
             Err(reason) => return self.reading.keep(Err(Cause::new(place.clone(), reason))),
         };
-        let module = Module::read(self.reading, &parsed);
 
         // The engines resolve a module's links before they go on from it, but not the root's.
         let keeps_name = self.callers.is_empty() || seen.is_copied(folder);
@@ -157,8 +156,11 @@ impl<'t, 'a> ModuleTree<'t, 'a> {
             working_folder: self.workspace.real_folder(),
             path: (!is_fetched).then(|| files::relative(folder, &self.workspace.folder)),
             root: None,
+            sees_only_const: false,
         });
         let computed_before = self.computed;
+        let module = Module::read(self.reading, &parsed, scope);
+        self.computed += usize::from(module.is_computed);
         // A path from a linked folder goes by its name for the engines, and by its target for a shell.
         for own in BTreeSet::from([folder, canonical.as_path()]) {
             let own = self.reading.start_at(own, excerpt.as_ref());

@@ -25,6 +25,7 @@ pub fn verdicts(program: Program, case: &Case) -> [Verdict; 2] {
         Program::Terragrunt => evaluator.read_config(&repository.config, &place).unwrap(),
         Program::Terraform | Program::Tofu => evaluator.open_module(ModuleScope {
             root: None,
+            sees_only_const: false,
             files: vec![file],
             caller: Caller::Root(vec![Assignments::Environment]),
             working_folder: Some(repository.unit.clone()),
