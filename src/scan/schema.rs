@@ -92,6 +92,8 @@ pub const COMPONENT: Schema = Schema {
     holder: "a unit or stack block",
     read: &[
         "autoinclude",
+        "enabled",
+        "expansion",
         "no_dot_terragrunt_stack",
         "no_validation",
         "path",
@@ -101,6 +103,9 @@ pub const COMPONENT: Schema = Schema {
     ],
     harmless: &["mutable"],
 };
+
+pub const EXPANSION: Schema =
+    Schema { holder: "an expansion block", read: &["count", "for_each"], harmless: &[] };
 
 /// These are the names of Terraform and OpenTofu together.
 pub const MODULE: Schema = Schema {

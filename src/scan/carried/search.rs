@@ -10,7 +10,7 @@ use super::{Excerpt, expressions, is_above};
 use crate::hcl::Place;
 use crate::hcl::values::{ScopeId, Value};
 use crate::module::{RepositoryPaths, links};
-use crate::scan::eval::{Caller, Context};
+use crate::scan::eval::Caller;
 use crate::scan::reading::Reading;
 
 /// A start is a folder of an excerpt, from which a relative path leads.
@@ -122,7 +122,7 @@ impl<'s, 'a> Search<'s, 'a> {
         for layer in layers.unwrap_or_default() {
             for terraform in layer.blocks("terraform", 0).unwrap_or_default() {
                 for (_, expr) in terraform.body.inner_bodies().flat_map(|it| it.attributes()) {
-                    let value = evaluator.value(Context::new(layer.scope, &layer.file), expr);
+                    let value = evaluator.value(layer.context(), expr);
                     values.push((layer.file.place(expr.line), value));
                 }
             }

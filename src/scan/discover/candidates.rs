@@ -143,12 +143,13 @@ impl Scanner<'_> {
     ) -> Vec<(Root, UnitAnswer)> {
         let mut units = Vec::new();
         for expansion in expansions {
-            units.extend(expansion.units.iter().map(|unit| (unit, &expansion.used_paths)));
+            units.extend(expansion.units.iter().map(|unit| (unit, expansion)));
         }
-        parallel::map_on_cores(&units, |((root, remote), used_paths)| {
+        parallel::map_on_cores(&units, |((root, remote), expansion)| {
             let mut outcome = self.read(root);
             outcome.findings.modules.extend(remote.iter().cloned());
-            outcome.findings.used_paths.add(used_paths);
+            outcome.findings.used_paths.add(&expansion.used_paths);
+            outcome.findings.toolchain.features.extend(expansion.features.iter().cloned());
             (Root::clone(root), outcome)
         })
     }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::scope::ScopeKind;
-use super::{Context, Evaluator, TOO_MUCH_WORK, opaque};
+use super::{Context, Evaluator, Instance, TOO_MUCH_WORK, opaque};
 use crate::hcl::syntax::{Block, Body};
 use crate::hcl::values::{Members, ScopeId, Section, Value};
 use crate::hcl::{Cause, Fork, Lack, Place};
@@ -47,6 +47,8 @@ pub struct ConfigLayer {
     pub merge: Merge,
     /// It tells whether it is the unit's autoinclude, or is included by that.
     pub is_autoincluded: bool,
+    /// It is set for a stack's component, and for its autoinclude.
+    pub instance: Option<Instance>,
 }
 
 pub(super) fn is_stack(file: &File) -> bool {
@@ -55,7 +57,13 @@ pub(super) fn is_stack(file: &File) -> bool {
 
 impl ConfigLayer {
     pub fn context(&self) -> Context<'_> {
-        Context::new(self.scope, &self.file)
+        let context = Context::new(self.scope, &self.file);
+        match &self.instance {
+            Some(Instance { names, round }) => {
+                Context { instance: Some(names), round: *round, ..context }
+            }
+            None => context,
+        }
     }
 
     pub fn blocks(&self, kind: &str, labels: usize) -> Result<Vec<Block<'_>>, Cause> {
@@ -104,6 +112,7 @@ impl Evaluator<'_> {
             body: config.file.body().clone(),
             merge: Merge::Shallow,
             is_autoincluded: false,
+            instance: None,
         }
     }
 

@@ -9,6 +9,7 @@ mod conditional;
 mod config;
 mod constraints;
 mod everything;
+mod expansion;
 mod expression;
 mod forks;
 mod includes;
@@ -23,6 +24,7 @@ mod variables;
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
+pub use self::expansion::Instance;
 use self::forks::Hole;
 pub use self::forks::{Decision, World};
 pub use self::includes::{ConfigLayer, Merge};
@@ -88,6 +90,8 @@ pub struct Context<'c> {
     scope: ScopeId,
     file: &'c File,
     bindings: Option<&'c Bindings<'c>>,
+    /// These are `each` and `count`, in a block that has an expansion.
+    instance: Option<&'c Members>,
     /// It tells one round of a loop from another.
     round: Fork,
 }
@@ -99,7 +103,7 @@ struct Bindings<'c> {
 
 impl<'c> Context<'c> {
     pub fn new(scope: ScopeId, file: &'c File) -> Self {
-        Self { scope, file, bindings: None, round: Fork::default() }
+        Self { scope, file, bindings: None, instance: None, round: Fork::default() }
     }
 
     fn cause(&self, line: u32, reason: impl Into<String>) -> Cause {

@@ -142,6 +142,9 @@ impl Evaluator<'_> {
     /// Returns what the first name of a reference stands for.
     pub(super) fn root(&mut self, context: Context, name: &str, line: u32) -> Evaluation {
         let scope = context.scope;
+        if let Some(value) = context.instance.and_then(|names| names.get(name)) {
+            return Ok(value.clone());
+        }
         let unknown = |reason: String| Ok(opaque(context.cause(line, reason)));
         match (&self.scopes[scope.0].kind, name) {
             (ScopeKind::Template { variables, .. }, _) => {

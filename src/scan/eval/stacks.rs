@@ -57,6 +57,7 @@ impl Evaluator<'_> {
                     stack_file: stack_file.clone(),
                     file: layer.file.clone(),
                     body: block.body.clone(),
+                    instance: layer.instance.clone().unwrap_or_default(),
                 });
             }
         }
@@ -107,6 +108,7 @@ impl Evaluator<'_> {
             body: component.body.clone(),
             merge: Merge::Shallow,
             is_autoincluded: false,
+            instance: Some(component.instance.clone()),
         })
     }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::hcl::Place;
 use crate::hcl::syntax::Body;
 use crate::scan::carried::Excerpt;
+use crate::scan::eval::Instance;
 use crate::scan::file::{File, STACK_FILE, UNIT_FILE};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -27,6 +28,7 @@ pub struct Component {
     /// This is the file that the block is written in, which may be one that the stack includes.
     pub file: Arc<File>,
     pub body: Arc<Body>,
+    pub instance: Instance,
 }
 
 /// A generator is a component, with the folder that it copies.

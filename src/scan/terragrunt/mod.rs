@@ -24,6 +24,7 @@ use super::schema;
 use crate::hcl::Cause;
 use crate::hcl::values::ScopeId;
 use crate::support::files;
+use crate::tool::Feature;
 
 impl Reading<'_> {
     /// A part that cannot be read leaves the unit unresolved, and the other parts are still read.
@@ -65,6 +66,11 @@ impl Reading<'_> {
     fn check_schema(&mut self, scope: ScopeId) -> Result<(), Cause> {
         for layer in self.evaluator.layers(scope)? {
             schema::UNIT.check(&layer.file, &layer.body)?;
+            for block in layer.blocks("dependency", 1).unwrap_or_default() {
+                if !block.body.named("expansion").is_empty() {
+                    self.note_feature(Feature::Expansion, &layer.file.place(block.line));
+                }
+            }
             let kinds = [
                 (schema::TERRAFORM_BLOCK, layer.blocks("terraform", 0)?),
                 (schema::GENERATE, layer.blocks("generate", 1)?),

@@ -7,12 +7,14 @@ use std::sync::Arc;
 use super::Cause;
 use super::component::{Component, Generator};
 use crate::fetch::module::Dialect;
+use crate::hcl::Place;
 use crate::scan::discover::{Root, walk};
 use crate::scan::reading::Reading;
 use crate::scan::terraform::WrittenSource;
 use crate::scan::worlds::Scanner;
 use crate::scan::{RemoteModule, STACK_FOLDER, UsedPaths, schema, secrets};
 use crate::support::{files, limits};
+use crate::tool::Feature;
 
 /// An expansion is all that one stack file comes to, with the stacks inside it.
 #[derive(Default)]
@@ -27,6 +29,8 @@ pub struct Expansion {
     /// These are the sources that should be baked and are not, each with the folder of its stack.
     pub lacking: Vec<(PathBuf, RemoteModule)>,
     pub used_paths: UsedPaths,
+    /// No unit starts unless Terragrunt has all that its stacks use.
+    pub features: BTreeSet<(Feature, Place)>,
     pub has_cycle: bool,
     components: usize,
 }
@@ -109,13 +113,21 @@ impl Scanner<'_> {
         let folder = files::parent(stack_file);
         let mut reading =
             Reading::new(self.evaluator(folder), self.engine, self.modules, self.declarations);
-        let components = reading.evaluator.components(stack_file);
-        let components = reading.keep(components).unwrap_or_default();
-        out.components += components.len();
-        if out.components > limits::UNITS_PER_STACK {
-            let limit = limits::UNITS_PER_STACK;
-            let reason = format!("the stack makes more units than the limit of {limit}");
-            return Err(Cause::new(self.disk.start(stack_file), reason));
+        let written = reading.evaluator.components(stack_file);
+        let mut components = Vec::new();
+        for component in reading.keep(written).unwrap_or_default() {
+            let instances = reading.enabled_instances(&component);
+            let instances = reading.keep(instances).unwrap_or_default();
+            if instances.is_empty() {
+                out.templates.extend(reading.local_template(&component, folder));
+            }
+            out.components += instances.len();
+            if out.components > limits::UNITS_PER_STACK {
+                let limit = limits::UNITS_PER_STACK;
+                let reason = format!("the stack makes more units than the limit of {limit}");
+                return Err(Cause::new(self.disk.start(stack_file), reason));
+            }
+            components.extend(instances);
         }
 
         let mut targets = HashSet::new();
@@ -163,7 +175,32 @@ impl Reading<'_> {
         out.failures
             .extend(findings.unresolved.into_iter().map(|cause| (folder.to_owned(), cause)));
         out.used_paths.add(&findings.used_paths);
+        out.features.extend(findings.toolchain.features);
         findings.modules
+    }
+
+    /// Returns the component once for each folder that it makes. One of which a scan cannot tell
+    /// whether it is enabled counts as enabled.
+    fn enabled_instances(&mut self, component: &Component) -> Result<Vec<Component>, Cause> {
+        if !component.body.named("expansion").is_empty() {
+            self.note_feature(Feature::Expansion, &component.place);
+        }
+        let mut instances = self.evaluator.instances_of(component)?;
+        if component.body.attribute("enabled").is_some() {
+            self.note_feature(Feature::Enabled, &component.place);
+            instances.retain(|instance| {
+                let enabled = self.setting(instance, "enabled").unwrap_or_default();
+                !matches!(enabled.as_deref(), Some("false" | "0"))
+            });
+        }
+        Ok(instances)
+    }
+
+    /// The folder that a component would copy is no unit, also where the component makes nothing.
+    fn local_template(&mut self, component: &Component, folder: &Path) -> Option<PathBuf> {
+        let source = self.setting(component, "source").ok()??;
+        let template = self.evaluator.disk.real(&files::resolve(folder, source));
+        template.is_dir().then_some(template)
     }
 
     /// `folder` is that of the stack.
