@@ -2,10 +2,11 @@
 
 use std::collections::{BinaryHeap, HashMap};
 use std::hash::Hash;
+use std::io;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{
     Arc, Condvar, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError, RwLock, RwLockReadGuard,
-    RwLockWriteGuard,
+    RwLockWriteGuard, mpsc,
 };
 use std::thread;
 use std::time::Duration;
@@ -70,7 +71,21 @@ fn map_with<'a, T: Sync, R: Send>(
 /// Frees a value on another thread, where it has so many parts that this would hold the run up.
 pub fn drop_aside(value: impl Send + 'static) {
     // Where no thread can be started, the value is dropped here.
-    let _ = thread::Builder::new().stack_size(DEEP_STACK_BYTES).spawn(move || drop(value));
+    let _ = unattended(thread::Builder::new().stack_size(DEEP_STACK_BYTES), move || drop(value));
+}
+
+/// Starts a thread that nobody waits for. glibc may crash where a thread ends just as it is
+/// detached, so this one cannot end before that is over.
+///
+/// <https://sourceware.org/bugzilla/show_bug.cgi?id=19951>
+pub fn unattended(thread: thread::Builder, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    let (detached, wait) = mpsc::channel();
+    drop(thread.spawn(move || {
+        work();
+        let _ = wait.recv();
+    })?);
+    let _ = detached.send(());
+    Ok(())
 }
 
 /// Runs two things at once.

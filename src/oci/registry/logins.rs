@@ -1,6 +1,7 @@
 //! Where a registry login comes from: variables, then Docker's files, then Podman's.
 
 use std::sync::mpsc;
+use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -10,7 +11,7 @@ use serde_json::{Map, Value, json};
 use crate::net::Secret;
 use crate::oci::reference::{self, DOCKER_HUB};
 use crate::support::environment::Environment;
-use crate::support::files;
+use crate::support::{files, parallel};
 
 const LOGIN_FIELDS: [&str; 4] = ["auth", "identitytoken", "username", "password"];
 const HELPER_TIMEOUT: Duration = Duration::from_secs(60);
@@ -130,12 +131,10 @@ fn host_of(key: &str) -> String {
 fn ask(config: Value, server: &str, helper: &str) -> Result<Option<DockerCredential>> {
     let (sender, answer) = mpsc::channel();
     let server = server.to_owned();
-    std::thread::spawn(move || {
-        sender.send(docker_credential::get_credential_from_reader(
-            config.to_string().as_bytes(),
-            &server,
-        ))
-    });
+    parallel::unattended(thread::Builder::new(), move || {
+        let config = config.to_string();
+        drop(sender.send(docker_credential::get_credential_from_reader(config.as_bytes(), &server)));
+    })?;
     match answer
         .recv_timeout(HELPER_TIMEOUT)
         .ok()

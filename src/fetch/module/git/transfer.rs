@@ -5,13 +5,14 @@ use std::io::{Read, Seek};
 use std::path::Path;
 use std::process::{Command, Output, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 
 use super::command::NO_GIT;
 use crate::support::error::problem;
-use crate::support::process;
+use crate::support::{parallel, process};
 
 const LOOK_AGAIN: Duration = Duration::from_millis(250);
 
@@ -33,7 +34,7 @@ pub fn run(
     command.env("GIT_TRACE_PACKET", trace).stdout(Stdio::piped()).stderr(said.try_clone()?);
     let (git, ending) = process::spawn(command).context(NO_GIT)?;
     let (sender, outcome) = mpsc::channel();
-    std::thread::spawn(move || sender.send(git.wait_with_output()));
+    parallel::unattended(thread::Builder::new(), move || drop(sender.send(git.wait_with_output())))?;
 
     let (mut bytes, mut last_sign) = (0, Instant::now());
     let mut output = loop {
