@@ -7,11 +7,15 @@ use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, percent_encode};
 use serde::{Deserialize, Serialize};
 
 use super::ObjectId;
-use crate::net::Url;
+use crate::net::{Url, WrittenUrl};
 use crate::support::hash::Sha256;
 
 /// This is the revision of a git source that has no `ref`.
 pub const DEFAULT_BRANCH: &str = "HEAD";
+
+/// The launcher's own is among them, so that what it has served is never taken for a source.
+const BUILT_IN_SCHEMES: [&str; 8] =
+    ["https", "http", "ssh", "git+ssh", "ssh+git", "git", "file", "tfbake"];
 
 const ESCAPED: &AsciiSet = &CONTROLS.add(b' ').add(b'%').add(b'?').add(b'#');
 
@@ -56,7 +60,7 @@ pub enum ModuleKind {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ModuleId {
     pub kind: ModuleKind,
-    /// This is `HOST/PATH` for git and registries, and otherwise a URL.
+    /// This is `HOST/PATH` for git and registries, and otherwise a URL, as for git's remote helpers.
     pub source: String,
     /// This is a ref, a version, or what stands for a URL's query.
     #[serde(default, skip_serializing_if = "String::is_empty")]
@@ -81,6 +85,12 @@ impl ModuleId {
     pub fn host(&self) -> &str {
         let address = self.source.split_once("://").map_or(&*self.source, |(_, rest)| rest);
         address.split('/').next().unwrap_or_default()
+    }
+
+    /// Returns a URL of a git source.
+    pub fn git_url(&self) -> String {
+        let start = if is_for_remote_helper(&self.source) { "" } else { "https://" };
+        format!("{start}{}", self.source)
     }
 
     /// Returns the origin for which the helper must answer. Git needs none.
@@ -109,6 +119,11 @@ impl fmt::Display for ModuleId {
 
 /// Returns `HOST/PATH` of a URL as git takes it. Returns `None` for a repository on this machine.
 pub fn git_source(url: &str) -> Option<String> {
+    // Only the helper knows which spellings mean the same.
+    if is_for_remote_helper(url) {
+        let url = WrittenUrl::new(url).expose_without_login();
+        return Some(escaped_alike(url.split(['?', '#']).next()?.trim_end_matches('/')));
+    }
     let (authority, path, own_port) = match url.split_once("://") {
         Some((scheme, address)) => {
             let (authority, path) = address.split_once('/')?;
@@ -139,6 +154,17 @@ pub fn git_source(url: &str) -> Option<String> {
     let path = path.strip_suffix(".git").unwrap_or(&path).trim_end_matches('/');
     let is_host = !host.is_empty() && host.bytes().all(|byte| byte.is_ascii_graphic());
     is_host.then(|| format!("{}/{path}", host.to_ascii_lowercase()))
+}
+
+/// Tells whether git leaves the URL to a program of its name, as it does `codecommit::eu-west-1://net`
+/// and `codecommit://net`.
+///
+/// <https://git-scm.com/docs/gitremote-helpers>
+pub fn is_for_remote_helper(url: &str) -> bool {
+    let rest = url.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "+-.".contains(c));
+    let name = url[..url.len() - rest.len()].to_ascii_lowercase();
+    let is_built_in = BUILT_IN_SCHEMES.contains(&name.as_str());
+    !name.is_empty() && (rest.starts_with("::") || (rest.starts_with("://") && !is_built_in))
 }
 
 /// <https://git-scm.com/docs/git-check-ref-format>
@@ -214,6 +240,12 @@ mod tests {
             assert_eq!(git_source(url).as_deref(), Some("git.example/org/net"), "{url}");
         }
         assert_eq!(git_source("https://git.example:8443/net").unwrap(), "git.example:8443/net");
+        for (url, name) in [
+            ("codecommit::eu-west-1://ci@net", "codecommit::eu-west-1://net"),
+            ("s3://bucket/net/?token=t0ken", "s3://bucket/net"),
+        ] {
+            assert_eq!(git_source(url).as_deref(), Some(name));
+        }
         for local in ["/srv/net", "../a:b", "file:///srv/net", "origin"] {
             assert_eq!(git_source(local), None, "{local}");
         }

@@ -18,7 +18,8 @@ pub use self::discovery::{DISCOVERY_PATH, Discovery, MODULES_SERVICE, PROVIDERS_
 pub use self::folder_writer::FolderWriter;
 pub use self::gitmodules::{Gitmodules, submodule_url};
 pub use self::id::{
-    DEFAULT_BRANCH, ModuleId, ModuleKind, git_source, is_ref_name, login_parameters,
+    DEFAULT_BRANCH, ModuleId, ModuleKind, git_source, is_for_remote_helper, is_ref_name,
+    login_parameters,
 };
 pub use self::object_id::ObjectId;
 pub use self::paths::{Position, RepositoryPaths};

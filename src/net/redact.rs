@@ -197,10 +197,10 @@ impl fmt::Display for Parts<'_> {
     }
 }
 
-/// Returns the length of `GETTER::` and `SCHEME://`, where the text starts with either.
+/// Returns the length of `GETTER::`, `HELPER::` and `SCHEME://`, where the text starts with any.
 fn scheme_length(text: &str) -> usize {
     let mut length = 0;
-    for end in ["::", "://"] {
+    for end in ["::", "::", "://"] {
         let after_name = text[length..].trim_start_matches(is_in_scheme);
         if let Some(rest) = after_name.strip_prefix(end) {
             length = text.len() - rest.len();

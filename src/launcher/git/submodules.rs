@@ -45,8 +45,7 @@ pub fn of_source<'a>(
         let Ok(mut pack) = Pack::open(&baked.path_of(pin)) else { continue };
         let commits = pack.commits();
         let mut unseen = commits.clone();
-        let mut parents =
-            Vec::from_iter(pin.commit.zip(Some(format!("https://{}", pin.id.source))));
+        let mut parents = Vec::from_iter(pin.commit.zip(Some(pin.id.git_url())));
         while let Some((parent, parent_url)) = parents.pop() {
             let Some(file) = pack.id_at(parent, ".gitmodules".as_ref())? else { continue };
             for (folder, written) in gitmodules(&pack.small_file(file)?, variables)?.urls() {

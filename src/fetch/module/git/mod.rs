@@ -61,11 +61,12 @@ impl GitSource {
     /// Refuses what git would take for an option, a command or a refspec.
     fn validate(&self) -> Result<()> {
         let url = &self.url;
-        let names_helper =
-            url.expose().split(['/', '[']).next().is_some_and(|start| start.contains("::"));
+        let is_command = ["ext::", "ext://", "fd::", "fd://"]
+            .iter()
+            .any(|start| url.expose().starts_with(start));
         let revision = self.revision_or_head();
         ensure!(
-            !url.expose().starts_with('-') && !names_helper,
+            !url.expose().starts_with('-') && !is_command,
             "the URL is not one that git fetches from"
         );
         ensure!(
