@@ -13,7 +13,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 pub use self::cli_config::{CliConfig, Installation, InstallationMethod, PLUGIN_CACHE_VARIABLE};
 pub use self::config_files::{
@@ -32,6 +32,9 @@ use crate::support::progress::Progress;
 const SET_A_SOURCE: &str = "take its providers from a mirror that you can reach: add a \
                             [[source]] with network_mirror = \"https://…\" to tfbake.toml, or \
                             set HTTPS_PROXY";
+
+/// The engines take these for the host of the unit's `cloud` or `remote` backend. No registry is there.
+const GENERIC_HOSTS: [&str; 2] = ["localterraform.com", "localtofu.com"];
 
 /// These are the services of one host.
 #[derive(Default)]
@@ -130,6 +133,7 @@ impl Hosts {
         self.services.try_get(host.clone(), || {
             let url = discovery_url(host)?;
             let Some(urls) = self.config()?.services.get(host) else {
+                ensure!(!GENERIC_HOSTS.contains(&host.as_str()), generic_host(host));
                 return self.discover(host, &url).map(Arc::new);
             };
             // Where a `host` block leads to another server, that is this machine's own matter.
@@ -241,6 +245,13 @@ impl Hosts {
 
 fn discovery_url(host: &Host) -> Result<Url> {
     Ok(format!("https://{}{DISCOVERY_PATH}", host.to_ascii()).parse()?)
+}
+
+fn generic_host(host: &Host) -> Problem {
+    problem!(
+        "{host} is no registry: it stands for the host of the unit's cloud or remote backend; write \
+         that host's name in its place, or give {host} a host block in the CLI config"
+    )
 }
 
 fn blocks_region<B>(reply: &Reply<B>) -> bool {
