@@ -28,8 +28,16 @@ pub struct Cause {
     pub lack: Option<Lack>,
     /// It is set where a module fails by the rules of baking, and not by its own fault.
     pub unbaked: Option<Unbaked>,
-    /// It tells whether it is a module that could not be had, and no unknown value.
-    pub is_failed_fetch: bool,
+    /// It is set where it is a module that could not be had, and no unknown value.
+    pub failed_fetch: Option<FailedFetch>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum FailedFetch {
+    /// The source is wrong, or cannot be reached.
+    Faulty,
+    /// The job can fetch it from these hosts, in a way that tfbake lacks.
+    Unsupported(Box<[String]>),
 }
 
 /// A lack is something that a template gets only from the place that it is copied to.
@@ -62,8 +70,12 @@ impl Cause {
             fork: None,
             lack: None,
             unbaked: None,
-            is_failed_fetch: false,
+            failed_fetch: None,
         }
+    }
+
+    pub fn faulty_module(place: Place, reason: impl Into<String>) -> Self {
+        Self { failed_fetch: Some(FailedFetch::Faulty), ..Self::new(place, reason) }
     }
 
     /// Makes a cause that no waiver covers.

@@ -5,4 +5,4 @@ pub mod functions;
 pub mod syntax;
 pub mod values;
 
-pub use self::cause::{Cause, Fork, Lack, Place};
+pub use self::cause::{Cause, FailedFetch, Fork, Lack, Place};

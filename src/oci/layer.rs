@@ -98,7 +98,7 @@ fn read_entries(blob: &mut dyn Read, visit: &mut Visitor) -> Result<DiffId> {
     // By its first bytes, as Docker does: `docker save` labels every layer alike.
     let plain: Box<dyn Read> = match blob.fill_buf()? {
         [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(blob)),
-        [0x28, 0xb5, 0x2f, 0xfd, ..] => Box::new(ZstdFrames(Some(StreamingDecoder::new(blob)?))),
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => Box::new(ZstdFrames::new(blob)?),
         _ => Box::new(blob),
     };
     let mut plain = Hashing::new(plain);
@@ -122,8 +122,14 @@ fn read_entries(blob: &mut dyn Read, visit: &mut Visitor) -> Result<DiffId> {
     Ok(DiffId(plain.hash()))
 }
 
-/// ruzstd's decoder ends after one frame, and a layer may have many.
-struct ZstdFrames<R: BufRead>(Option<StreamingDecoder<R, FrameDecoder>>);
+/// ruzstd's decoder ends after one frame, and a file may have many.
+pub struct ZstdFrames<R: BufRead>(Option<StreamingDecoder<R, FrameDecoder>>);
+
+impl<R: BufRead> ZstdFrames<R> {
+    pub fn new(compressed: R) -> Result<Self> {
+        Ok(Self(Some(StreamingDecoder::new(compressed)?)))
+    }
+}
 
 impl<R: BufRead> Read for ZstdFrames<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {

@@ -55,7 +55,7 @@ fn exclusion_of<'a>(
     if !below.is_empty() {
         left_out += &format!(" and those below them ({})", long_listing(below));
     }
-    let patterns = toml::Value::from(scope.exclude_with(&folders));
+    let patterns = toml::Value::from(scope.excluded.patterns_with(&folders));
     format!("; or, if {left_out} are never run, put this in tfbake.toml:\nexclude = {patterns}")
 }
 

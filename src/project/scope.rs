@@ -54,6 +54,12 @@ impl Folders {
                 .ancestors()
                 .any(|above| self.globs.is_match(above))
     }
+
+    /// Returns what the patterns would have to be to take in these folders too.
+    pub fn patterns_with(&self, folders: &BTreeSet<&Path>) -> Vec<String> {
+        let pattern = |folder: &&Path| globset::escape(&files::relative(folder, &self.root));
+        self.patterns.iter().cloned().chain(folders.iter().map(pattern)).collect()
+    }
 }
 
 impl Scope {
@@ -74,12 +80,5 @@ impl Scope {
         };
         let is_on_disk = |folder: &&Path| !folder.iter().any(|name| name == STACK_FOLDER);
         templates.into_iter().filter_map(highest).filter(is_on_disk).collect()
-    }
-
-    /// Returns what `exclude` would have to be to take in these folders too.
-    pub fn exclude_with(&self, folders: &BTreeSet<&Path>) -> Vec<String> {
-        let pattern =
-            |folder: &&Path| globset::escape(&files::relative(folder, &self.excluded.root));
-        self.excluded.patterns.iter().cloned().chain(folders.iter().map(pattern)).collect()
     }
 }

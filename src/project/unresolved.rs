@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::Scope;
 use crate::fetch::module::Unbaked;
-use crate::hcl::{Cause, Place};
+use crate::hcl::{Cause, FailedFetch, Place};
 use crate::scan::Unit;
 use crate::support::error::{self, Problem, problem};
 use crate::support::phrase::{count, listing, long_listing};
@@ -26,14 +26,20 @@ struct Sharers<'a> {
 /// Stops where a unit's providers may be more than were found, unless the user has allowed it.
 pub fn require_resolved(scope: &Scope, units: &[Unit], progress: &Progress) -> Result<()> {
     let mut reasons = BTreeMap::<(bool, &str), Sharers>::new();
-    let mut has_unknown = false;
+    let (mut has_unknown, mut has_faulty_module) = (false, false);
+    let mut unsupported = Vec::new();
     for unit in units.iter().filter(|unit| !unit.unresolved.is_empty()) {
         let is_waived = scope.allow_unresolved || scope.waived.contains(&unit.folder);
         for cause in unit.unresolved.iter().filter(|cause| cause.unbaked.is_none()) {
             let sharers = reasons.entry((is_waived, &cause.reason)).or_default();
             sharers.places.insert(&cause.place);
             sharers.units.insert(&unit.path);
-            has_unknown |= !is_waived && !cause.is_failed_fetch;
+            match &cause.failed_fetch {
+                _ if is_waived => {}
+                None => has_unknown = true,
+                Some(FailedFetch::Faulty) => has_faulty_module = true,
+                Some(FailedFetch::Unsupported(hosts)) => unsupported.push((unit, &hosts[..])),
+            }
         }
     }
     let mut reasons = Vec::from_iter(reasons);
@@ -56,8 +62,16 @@ pub fn require_resolved(scope: &Scope, units: &[Unit], progress: &Progress) -> R
         problems.push(problem!("and {}, which `tfbake scan` lists", count(hidden, "more cause")));
     }
     if let Some(last) = problems.last_mut() {
-        last.hint =
-            Some(if has_unknown { hint_for_unknowns(scope, units) } else { FETCH_HINT.to_owned() });
+        let mut hints = Vec::new();
+        if has_unknown {
+            hints.push(hint_for_unknowns(scope, units));
+        } else if has_faulty_module {
+            hints.push(FETCH_HINT.to_owned());
+        }
+        if !unsupported.is_empty() {
+            hints.push(hint_for_unsupported(scope, &unsupported));
+        }
+        last.hint = Some(hints.join("\n"));
     }
     problems.extend(refusals_to_bake(units));
     error::none(problems)
@@ -70,11 +84,35 @@ fn hint_for_unknowns(scope: &Scope, units: &[Unit]) -> String {
         .to_owned();
     let templates = scope.template_folders(units);
     if !templates.is_empty() {
-        let patterns = toml::Value::from(scope.exclude_with(&templates));
+        let patterns = toml::Value::from(scope.excluded.patterns_with(&templates));
         hint += &format!(
             "\nif what lacks values or a parent is only a template, put this in \
              tfbake.toml:\nexclude = {patterns}"
         );
+    }
+    hint
+}
+
+/// Each unit comes with the hosts of one such module. Its lock file knows that module's providers.
+fn hint_for_unsupported(scope: &Scope, units: &[(&Unit, &[String])]) -> String {
+    let folders = units.iter().map(|(unit, _)| unit.folder.as_path()).collect();
+    let hosts = BTreeSet::from_iter(units.iter().flat_map(|(_, hosts)| hosts.iter().cloned()));
+    let mut hint = format!(
+        "move the module to git, a registry or an https:// archive; or, if runners can reach it, add \
+         this to tfbake.toml, with a [[provider]] for each provider that the module needs:\n\
+         allow_unresolved = {}\nreachable_hosts = {}",
+        toml::Value::from(scope.waived.patterns_with(&folders)),
+        toml::Value::from(Vec::from_iter(hosts))
+    );
+    let locks = units.iter().filter_map(|(unit, _)| unit.lock.as_ref());
+    let locked = locks.flat_map(|lock| &lock.pins.0);
+    let mut providers: BTreeSet<_> =
+        locked.map(|(address, pin)| (address.to_string(), pin.version.to_string())).collect();
+    if providers.is_empty() {
+        providers.insert(("NAMESPACE/NAME".to_owned(), "VERSION".to_owned()));
+    }
+    for (source, version) in providers {
+        hint += &format!("\n[[provider]]\nsource = {source:?}\nversion = {version:?}");
     }
     hint
 }

@@ -100,7 +100,7 @@ fn of_folder(folder: &Path) -> Result<Inside> {
 fn of_module(pin: &ModulePin, file: &Path, folder: &Path) -> Result<Inside> {
     module::unpack_alone(pin, file, folder)?;
     let whole = folder.canonicalize()?;
-    let own = module::descend(&whole, &pin.subfolder).ok().and_then(|own| own.canonicalize().ok());
+    let own = whole.join(&pin.subfolder).canonicalize().ok();
     let mut inside = Inside::default();
     for folder in
         own.iter().flat_map(|own| own.ancestors()).take_while(|above| above.starts_with(&whole))

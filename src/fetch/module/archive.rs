@@ -1,42 +1,66 @@
 //! Unpacks a module's archive.
 
 use std::ffi::OsStr;
+use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use bzip2::bufread::MultiBzDecoder;
 use flate2::bufread::MultiGzDecoder;
+use lzma_rust2::XzReader;
 
-use super::remote::ArchiveFormat;
+use super::remote::{ArchiveFormat, Compression};
 use crate::module::FolderWriter;
+use crate::oci::layer::ZstdFrames;
 use crate::oci::{EntryKind, TarEntry};
 use crate::support::zips::{Zip, ZipEntryKind};
 use crate::support::{files, limits};
 
+/// `xz -9` needs 65 MiB to be read.
+const XZ_MEMORY_KIB: u32 = 128 << 10;
+
 /// Tells the format of an archive whose URL does not say what it is.
 pub fn format_of(archive: &Path) -> Result<ArchiveFormat> {
-    match files::first_bytes(files::open(archive)?)?[..] {
-        [b'P', b'K', ..] => Ok(ArchiveFormat::Zip),
-        [0x1f, 0x8b, ..] => Ok(ArchiveFormat::TarGzip),
-        _ => bail!("the archive is neither a zip nor a tar.gz"),
-    }
+    let is_tar = TarEntry::read(&mut files::open(archive)?).is_ok_and(|entry| entry.is_some());
+    let compression = match files::first_bytes(files::open(archive)?)?[..] {
+        _ if is_tar => Compression::Plain,
+        [b'P', b'K', ..] => return Ok(ArchiveFormat::Zip),
+        [0x1f, 0x8b, ..] => Compression::Gzip,
+        [b'B', b'Z', ..] => Compression::Bzip2,
+        [0xfd, b'7', ..] => Compression::Xz,
+        [0x28, 0xb5, ..] => Compression::Zstd,
+        _ => bail!("the archive is neither a zip nor a tar"),
+    };
+    Ok(ArchiveFormat::Tar(compression))
 }
 
-/// Tells whether the file starts with a tar header.
-pub fn is_tar(file: &Path) -> Result<bool> {
-    Ok(TarEntry::read(&mut files::open(file)?).is_ok_and(|entry| entry.is_some()))
-}
-
-pub fn unpack(archive: &Path, format: ArchiveFormat, folder: &Path) -> Result<()> {
+pub fn unpack(archive: &Path, format: &ArchiveFormat, folder: &Path) -> Result<()> {
     let mut out = FolderWriter::create(folder)?;
-    let file = BufReader::new(files::open(archive)?);
+    let mut file = files::open(archive)?;
     match format {
-        ArchiveFormat::Tar => unpack_tar(file, &mut out)?,
-        ArchiveFormat::TarGzip => unpack_tar(MultiGzDecoder::new(file), &mut out)?,
+        ArchiveFormat::Tar(compression) => unpack_tar(decompress(file, *compression)?, &mut out)?,
         ArchiveFormat::Zip => unpack_zip(archive, &mut out)?,
+        ArchiveFormat::SingleFile(name) => {
+            let size = file.metadata()?.len();
+            out.add_file(name.as_ref(), size, false, |copy| {
+                Ok(files::copy(&mut file, copy).map(drop)?)
+            })?;
+        }
     }
     out.finish()
+}
+
+fn decompress(file: File, compression: Compression) -> Result<Box<dyn Read>> {
+    let file = BufReader::new(file);
+    Ok(match compression {
+        Compression::Plain => Box::new(file),
+        Compression::Gzip => Box::new(MultiGzDecoder::new(file)),
+        Compression::Bzip2 => Box::new(MultiBzDecoder::new(file)),
+        Compression::Xz => Box::new(XzReader::new_mem_limit(file, true, XZ_MEMORY_KIB)),
+        Compression::Zstd => Box::new(ZstdFrames::new(file).context("cannot read the archive")?),
+    })
 }
 
 fn unpack_tar(tar: impl Read, out: &mut FolderWriter) -> Result<()> {

@@ -9,11 +9,11 @@ use super::fetcher::Fetcher;
 use super::git::Checkout;
 use super::pinning::ModuleStore;
 use super::refusal::{Unbaked, refuse, refuse_branch};
-use super::remote::Remote;
+use super::remote::{Remote, WantedVersion};
 use super::repack::ModuleFiles;
 use super::request::ModuleRequest;
 use super::resolver::{FileSource, ResolvedSource};
-use super::{tree, unpack};
+use super::unpack;
 use crate::cache::VerifiedFile;
 use crate::module::{
     Discovery, ModuleId, ModuleKind, ModulePin, ObjectId, RepositoryPaths, is_ref_name,
@@ -143,7 +143,9 @@ impl Baker<'_> {
     fn resolve_pinned(&self, remote: &Remote, pin: &ModulePin) -> Result<ResolvedSource> {
         let mut remote = remote.clone();
         match &mut remote {
-            Remote::Registry { constraint, .. } => *constraint = Some(pin.id.revision.clone()),
+            Remote::Registry { version: WantedVersion::Matching(constraint), .. } => {
+                constraint.clone_from(&pin.id.revision);
+            }
             Remote::Git(source) => source.revision = pin.commit.map(|commit| commit.to_string()),
             _ => {}
         }
@@ -303,7 +305,7 @@ impl Baker<'_> {
 fn subfolder_of(resolved: &ResolvedSource, package: &Path) -> Result<String> {
     let mut folder = package.to_owned();
     for (_, subfolder) in resolved.steps.iter().rev() {
-        folder = tree::descend(&folder, subfolder).map_err(anyhow::Error::msg)?;
+        folder = subfolder.find_in(&folder).map_err(anyhow::Error::msg)?;
     }
     let subfolder =
         if folder == package { String::new() } else { files::relative(&folder, package) };

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::fetcher::CacheEntry;
 use super::remote::Remote;
+use super::source::Subfolder;
 use crate::cache::Cache;
 use crate::module::{ModuleKind, ModulePin, RepositoryPaths};
 use crate::support::files;
@@ -54,10 +55,10 @@ impl FetchedModule {
 
     /// Returns the folder of the package that a source with this `subfolder` uses in any case. It
     /// is empty where that is the whole package.
-    pub fn entry(&self, remote: &Remote, subfolder: &str) -> String {
+    pub fn entry(&self, remote: &Remote, subfolder: &Subfolder) -> String {
         let is_archive = self.pins.first().is_some_and(|pin| pin.commit.is_none());
         match remote {
-            Remote::Git(_) => RepositoryPaths::path_of_subfolder(subfolder),
+            Remote::Git(_) => subfolder.carried_path(),
             _ if is_archive => String::new(),
             _ => RepositoryPaths::path_of_subfolder(&self.subfolder),
         }

@@ -125,8 +125,8 @@ impl Fetcher {
         let package = self.cache.module_path(entry.content);
         for (step, subfolder) in resolved.steps.iter().rev() {
             self.remember(step, &mut entry)?;
-            let folder = tree::descend(&package.join(&entry.subfolder), subfolder)
-                .map_err(anyhow::Error::msg)?;
+            let folder =
+                subfolder.find_in(&package.join(&entry.subfolder)).map_err(anyhow::Error::msg)?;
             entry.subfolder = files::relative(&folder, &package);
         }
         entry.version = resolved.version.as_ref().map(ToString::to_string);
@@ -197,7 +197,7 @@ impl Fetcher {
                 if let Some(source) = checksum {
                     source.checksum_of(url, &self.hosts)?.require_match(&file)?;
                 }
-                self.unpack(&file, *format)?
+                self.unpack(&file, format)?
             }
             FileSource::Direct { url, token_of } => {
                 hosts.insert(url.authority());
@@ -209,7 +209,7 @@ impl Fetcher {
                     }
                     None => self.download_file(url)?,
                 };
-                self.unpack(&file, archive::format_of(&file)?)?
+                self.unpack(&file, &archive::format_of(&file)?)?
             }
         };
         Ok(Download { folder, commit, hosts })
@@ -272,7 +272,7 @@ impl Fetcher {
         Ok(file)
     }
 
-    fn unpack(&self, file: &Path, format: ArchiveFormat) -> Result<PathBuf> {
+    fn unpack(&self, file: &Path, format: &ArchiveFormat) -> Result<PathBuf> {
         let folder = self.cache.staging()?.fresh_path();
         archive::unpack(file, format, &folder)?;
         fs::remove_file(file)?;

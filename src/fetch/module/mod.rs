@@ -39,15 +39,15 @@ pub use self::fetched::FetchedModule;
 use self::fetcher::Fetcher;
 use self::in_mirror::InMirror;
 pub use self::pinning::{Branches, Include, ModuleStore, Pinning, ReachableHosts, Unpinned};
-pub use self::refusal::{INCLUDE_HINT, Unbaked};
+pub use self::refusal::{INCLUDE_HINT, Unbaked, Unsupported};
 pub use self::releases::{ModulePublisher, ReleaseFinder, Releases};
 pub use self::remote::Remote;
 use self::request::ModuleRequest;
 pub use self::selector::ModuleSelector;
 pub use self::source::{
-    Dialect, ModuleAddress, ModuleSource, SourceContext, has_archive_ending, split_subfolder,
+    Dialect, ModuleAddress, ModuleSource, SourceContext, Subfolder, has_archive_ending,
+    split_subfolder,
 };
-pub use self::tree::descend;
 pub use self::unpack::unpack_alone;
 use super::hosts::Hosts;
 use crate::cache::Cache;
@@ -144,11 +144,11 @@ impl Modules {
     }
 
     /// Asks for what follows a git source's `//`, which needs no download to be known.
-    pub fn want_subfolder(&self, remote: &Remote, subfolder: &str) -> Result<(), PathLack> {
+    pub fn want_subfolder(&self, remote: &Remote, subfolder: &Subfolder) -> Result<(), PathLack> {
         if !matches!(remote, Remote::Git(_)) {
             return Ok(());
         }
-        let path = RepositoryPaths::path_of_subfolder(subfolder);
+        let path = subfolder.carried_path();
         let pin_of = |request: ModuleRequest| lock(&self.pinning).pins.get(&request.id).cloned();
         self.want(remote, ModuleRequest::of(remote).and_then(pin_of).as_ref(), &path)
     }

@@ -26,6 +26,13 @@ pub enum Unbaked {
     Altered,
 }
 
+/// This cause says that a module is in a kind of place that tfbake does not read.
+#[derive(Debug, thiserror::Error)]
+#[error("the module's source is not supported")]
+pub struct Unsupported {
+    pub host: Option<String>,
+}
+
 pub fn refuse(why: String) -> Problem {
     problem!("{why}, and so it cannot be baked")
         .hint(

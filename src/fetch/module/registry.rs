@@ -2,11 +2,13 @@
 //!
 //! <https://developer.hashicorp.com/terraform/internals/module-registry-protocol>
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result, bail, ensure};
 use html5gum::{Token, Tokenizer};
 use serde_json::Value;
 
-use super::remote::RegistryClient;
+use super::remote::{RegistryClient, WantedVersion};
 use crate::fetch::hosts::Hosts;
 use crate::module::MODULES_SERVICE;
 use crate::net::{Reply, Url};
@@ -27,6 +29,15 @@ fn base_of(hosts: &Hosts, host: &Host, path: &[String; 3]) -> Result<Url> {
 
 /// The newest comes first.
 pub fn versions(hosts: &Hosts, host: &Host, path: &[String; 3]) -> Result<Vec<Version>> {
+    Ok(listed_versions(hosts, host, path)?.into_keys().rev().collect())
+}
+
+/// Each comes with its text in the list.
+fn listed_versions(
+    hosts: &Hosts,
+    host: &Host,
+    path: &[String; 3],
+) -> Result<BTreeMap<Version, String>> {
     let base = base_of(hosts, host, path)?;
     let reply =
         hosts.ask(host, &base.below(["versions"]))?.context("the registry has no such module")?;
@@ -36,23 +47,25 @@ pub fn versions(hosts: &Hosts, host: &Host, path: &[String; 3]) -> Result<Vec<Ve
         .into_iter()
         .flatten()
         .filter_map(|entry| entry["version"].as_str());
-    let mut versions: Vec<Version> =
-        texts.filter_map(|text| text.trim_start_matches('v').parse().ok()).collect();
-    versions.sort_by(|a, b| b.cmp(a));
-    Ok(versions)
+    let with_text =
+        |text: &str| Some((text.trim_start_matches('v').parse().ok()?, text.to_owned()));
+    Ok(texts.filter_map(with_text).collect())
 }
 
-/// Chooses the newest matching version.
-pub fn locate(
+/// Returns the version that the client takes, and the text by which it asks for that.
+fn choose(
     hosts: &Hosts,
     host: &Host,
     path: &[String; 3],
-    constraint: Option<&str>,
+    wanted: &WantedVersion,
     client: RegistryClient,
-) -> Result<(Version, DownloadLocation)> {
-    let constraint = constraint.map_or(Ok(Constraint::default()), module_constraint)?;
-    let base = base_of(hosts, host, path)?;
-    let versions = versions(hosts, host, path)?;
+) -> Result<(Version, String)> {
+    if let (WantedVersion::AsWritten(text), Some(version)) = (wanted, wanted.exact()) {
+        return Ok((version, text.clone()));
+    }
+    let constraint = module_constraint(wanted.text())?;
+    let listed = listed_versions(hosts, host, path)?;
+    let versions = Vec::from_iter(listed.keys().rev().cloned());
     let Some(version) = highest_match(&constraint, &versions) else {
         bail!(
             "no version matches {}; the registry has {}",
@@ -60,9 +73,32 @@ pub fn locate(
             listing(&versions)
         );
     };
-    let reply = hosts.ask(host, &base.below([version.to_string().as_str(), "download"]))?;
-    let reply = reply
-        .with_context(|| format!("the registry lists version {version} but does not have it"))?;
+    let text = match client {
+        RegistryClient::Engine(_) => version.to_string(),
+        RegistryClient::Terragrunt => listed[version].clone(),
+    };
+    Ok((version.clone(), text))
+}
+
+pub fn locate(
+    hosts: &Hosts,
+    host: &Host,
+    path: &[String; 3],
+    wanted: &WantedVersion,
+    client: RegistryClient,
+) -> Result<(Version, DownloadLocation)> {
+    let (version, text) = choose(hosts, host, path, wanted, client)?;
+    let reply = hosts.ask(host, &base_of(hosts, host, path)?.below([text.as_str(), "download"]))?;
+    let reply = reply.with_context(|| match wanted {
+        WantedVersion::Matching(_) => {
+            format!("the registry lists version {text} but does not have it")
+        }
+        WantedVersion::AsWritten(_) => {
+            let listed = listed_versions(hosts, host, path).unwrap_or_default();
+            let others = listing(listed.values().rev());
+            format!("the registry has no version {text}; it lists [{others}]")
+        }
+    })?;
     let body: Value = reply.json().unwrap_or_default();
     let location = body["location"].as_str();
     if client == RegistryClient::Engine(Engine::OpenTofu)
@@ -74,10 +110,10 @@ pub fn locate(
             url.has_tls() || !reply.url.has_tls() || !wants_token,
             "the registry wants its token sent over plain HTTP, to {url}"
         );
-        return Ok((version.clone(), DownloadLocation::Direct { url, wants_token }));
+        return Ok((version, DownloadLocation::Direct { url, wants_token }));
     }
     let source = pointed_at(&reply, || location.map(str::to_owned))?;
-    Ok((version.clone(), DownloadLocation::Source(source)))
+    Ok((version, DownloadLocation::Source(source)))
 }
 
 pub fn follow(hosts: &Hosts, url: &Url) -> Result<String> {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 
 use super::git::{GitSource, Refs, Repositories};
 use super::registry::{self, highest_match, module_constraint};
-use super::remote::{RegistryClient, Remote};
+use super::remote::{RegistryClient, Remote, WantedVersion};
 use super::tags::{Standing, standing_of};
 use crate::cache::Cache;
 use crate::fetch::hosts::Hosts;
@@ -69,21 +69,26 @@ impl ReleaseFinder {
         pin: Option<&ModulePin>,
     ) -> Result<Releases> {
         match remote {
-            Remote::Registry { host, path, constraint, client } => {
+            Remote::Registry { host, path, version, client } => {
                 let hosts = match client {
                     RegistryClient::Engine(_) => &self.hosts,
                     RegistryClient::Terragrunt => &self.terragrunt_hosts,
                 };
                 let versions = registry::versions(hosts, host, path)?;
-                let written = constraint.clone().unwrap_or_default();
-                let allowed = highest_match(&module_constraint(&written)?, &versions);
+                let exact = version.exact();
+                let allowed = match version {
+                    WantedVersion::Matching(text) => {
+                        highest_match(&module_constraint(text)?, &versions)
+                    }
+                    WantedVersion::AsWritten(_) => exact.as_ref(),
+                };
                 let newest = highest_match(&Constraint::default(), &versions).max(allowed);
                 Ok(Releases {
                     name: remote.to_string(),
                     pinned: pin.map(|pin| pin.id.revision.clone()),
                     allowed: allowed.map(Version::to_string),
                     newest: newest.map(Version::to_string),
-                    written,
+                    written: version.text().to_owned(),
                 })
             }
             Remote::Git(source) => of_repository(source, pin, &*self.repositories.refs(source)?),

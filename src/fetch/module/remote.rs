@@ -23,12 +23,12 @@ pub enum Remote {
     Registry {
         host: Host,
         path: [String; 3],
-        constraint: Option<String>,
+        version: WantedVersion,
         client: RegistryClient,
     },
-    /// This is any other source, by its getter's name, such as `s3`.
+    /// This is a source that its program takes and tfbake does not, such as one in `S3`.
     Unsupported {
-        getter: String,
+        what: &'static str,
         place: WrittenUrl,
     },
 }
@@ -40,11 +40,46 @@ pub enum RegistryClient {
     Terragrunt,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// The wanted version says how a client chooses among a registry's versions.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum WantedVersion {
+    /// It takes the highest listed version that fits this constraint, which may be empty.
+    Matching(String),
+    /// It asks for this very text, be it listed or not.
+    AsWritten(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum ArchiveFormat {
     Zip,
-    Tar,
-    TarGzip,
+    Tar(Compression),
+    /// Terragrunt saves the file under this name, and that is the module.
+    SingleFile(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Compression {
+    Plain,
+    Gzip,
+    Bzip2,
+    Xz,
+    Zstd,
+}
+
+impl WantedVersion {
+    pub fn text(&self) -> &str {
+        let (Self::Matching(text) | Self::AsWritten(text)) = self;
+        text
+    }
+
+    /// Returns the version, where only one can fit.
+    pub fn exact(&self) -> Option<Version> {
+        let text = match self {
+            Self::Matching(constraint) => constraint.trim_start_matches(['=', ' ']),
+            Self::AsWritten(text) => text,
+        };
+        text.trim_start_matches('v').parse().ok()
+    }
 }
 
 impl Remote {
@@ -63,7 +98,8 @@ impl Remote {
                 let (file, query) = url.expose_without_login();
                 format!("module {file} {query:?}")
             }
-            Self::Registry { host, path, constraint, .. } => {
+            Self::Registry { host, path, version, .. } => {
+                let constraint = Some(version.text()).filter(|text| !text.is_empty());
                 format!("module {host}/{} {constraint:?}", path.join("/"))
             }
             Self::Unsupported { place, .. } => format!("module {}", place.expose()),
@@ -80,9 +116,7 @@ impl Remote {
             Self::Git(GitSource { revision: Some(revision), .. }) => {
                 revision.len() >= 40 && hex::decode(revision).is_ok()
             }
-            Self::Registry { constraint: Some(text), .. } => {
-                text.trim_start_matches(['=', ' ', 'v']).parse::<Version>().is_ok()
-            }
+            Self::Registry { version, .. } => version.exact().is_some(),
             _ => false,
         }
     }

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::checksum::ChecksumSource;
 use super::registry::{highest_match, module_constraint};
-use super::remote::{ArchiveFormat, Remote};
+use super::remote::{ArchiveFormat, Remote, WantedVersion};
 use crate::module::{ModuleId, ModuleKind, ModulePin, ModulePins, git_source};
 use crate::net;
 use crate::provider::Version;
@@ -25,10 +25,10 @@ impl ModuleRequest {
             Remote::Git(git) => {
                 ModuleId::of_git(&git_source(git.url.expose())?, git.revision_or_head())
             }
-            Remote::Registry { host, path, constraint, .. } => ModuleId {
+            Remote::Registry { host, path, version, .. } => ModuleId {
                 kind: ModuleKind::Registry,
                 source: format!("{}/{}", host.to_ascii(), path.join("/").to_ascii_lowercase()),
-                revision: constraint.clone().unwrap_or_default(),
+                revision: version.text().to_owned(),
             },
             Remote::Archive { url, .. } => ModuleId::of_url(ModuleKind::Archive, url),
             Remote::Pointer(url) => ModuleId::of_url(ModuleKind::Page, url),
@@ -48,15 +48,19 @@ impl ModuleRequest {
         else {
             return None;
         };
-        Self::of(&Remote::Archive { url: url.clone(), format: ArchiveFormat::Tar, checksum: None })
+        let format = ArchiveFormat::SingleFile(String::new());
+        Self::of(&Remote::Archive { url: url.clone(), format, checksum: None })
     }
 
     /// Of a registry's versions, `init` takes the highest that matches.
     pub fn answer<'a>(&self, pins: &'a ModulePins) -> Result<Option<&'a ModulePin>> {
-        if self.id.kind != ModuleKind::Registry {
+        let Remote::Registry { version: wanted, .. } = &self.remote else {
             return Ok(pins.get(&self.id));
-        }
+        };
         let held = pins.of_source(self.id.kind, &self.id.source);
+        if let WantedVersion::AsWritten(_) = wanted {
+            return Ok(held.into_iter().find(|pin| pin.version() == wanted.exact()));
+        }
         let versions: Vec<Version> = held.iter().filter_map(|pin| pin.version()).collect();
         let Some(highest) = highest_match(&module_constraint(&self.id.revision)?, &versions) else {
             return Ok(None);

@@ -1,25 +1,25 @@
 //! The way from a source, through registries and pages, to where its files are.
 
-use std::path::Path;
-
 use anyhow::{Result, bail, ensure};
 
 use super::checksum::ChecksumSource;
 use super::git::GitSource;
+use super::refusal::Unsupported;
 use super::registry::{self, DownloadLocation};
 use super::remote::{ArchiveFormat, RegistryClient, Remote};
-use super::source::{Dialect, ModuleAddress, ModuleSource, SourceContext};
+use super::source::{Dialect, ModuleAddress, ModuleSource, SourceContext, Subfolder};
 use crate::fetch::hosts::Hosts;
 use crate::module::{Discovery, RepositoryPaths};
 use crate::net::Url;
 use crate::provider::{Engine, Host, Version};
+use crate::support::error::problem;
 
 const MOST_POINTERS: usize = 5;
 
 /// A resolved source is what was learned of a source before any of its files was downloaded.
 pub struct ResolvedSource {
     /// It has each source that a registry or a page pointed at, with what follows its `//`.
-    pub steps: Vec<(Remote, String)>,
+    pub steps: Vec<(Remote, Subfolder)>,
     /// This is the version that the first registry chose.
     pub version: Option<Version>,
     /// It is empty unless the source itself is a registry.
@@ -71,7 +71,7 @@ impl SourceResolver<'_> {
     fn follow(
         &self,
         remote: &Remote,
-        steps: &mut Vec<(Remote, String)>,
+        steps: &mut Vec<(Remote, Subfolder)>,
         version: &mut Option<Version>,
     ) -> Result<FileSource> {
         let source = match remote.clone() {
@@ -79,15 +79,15 @@ impl SourceResolver<'_> {
             Remote::Archive { url, format, checksum } => {
                 return Ok(FileSource::Archive { url, format, checksum });
             }
-            Remote::Unsupported { getter, .. } => bail!(
-                "tfbake reads git, registry and HTTP (zip, tar, tar.gz) modules, and not \
-                 {getter} ones"
-            ),
+            Remote::Unsupported { what, .. } => {
+                let cause = Unsupported { host: remote.host() };
+                bail!(problem!("tfbake reads no module from {what}").caused_by(cause))
+            }
             Remote::Pointer(url) => registry::follow(self.hosts, &url)?,
-            Remote::Registry { host, path, constraint, client } => {
+            Remote::Registry { host, path, version: wanted, client } => {
                 let hosts = self.hosts_of(client);
                 let (chosen, download_location) =
-                    registry::locate(hosts, &host, &path, constraint.as_deref(), client)?;
+                    registry::locate(hosts, &host, &path, &wanted, client)?;
                 version.get_or_insert(chosen);
                 match download_location {
                     DownloadLocation::Source(source) => source,
@@ -116,7 +116,8 @@ impl ResolvedSource {
         }
         let mut folders = wanted.clone();
         if !self.steps.is_empty() {
-            let subfolders = Vec::from_iter(self.steps.iter().rev().map(|(_, it)| it.as_str()));
+            let subfolders =
+                Vec::from_iter(self.steps.iter().rev().map(|(_, it)| it.carried_path()));
             folders.insert(&RepositoryPaths::path_of_subfolder(&subfolders.join("/")));
         }
         folders
@@ -128,25 +129,24 @@ impl ResolvedSource {
     }
 }
 
-fn along(steps: &[(Remote, String)], mut error: anyhow::Error) -> anyhow::Error {
+fn along(steps: &[(Remote, Subfolder)], mut error: anyhow::Error) -> anyhow::Error {
     for (remote, _) in steps.iter().rev() {
         error = error.context(format!("at {remote}"));
     }
     error
 }
 
-fn parse_pointer(source: &str) -> Result<(Remote, String)> {
-    let context = SourceContext {
-        dialect: Dialect::Terraform,
-        engine: Engine::Terraform,
-        folder: Path::new("/"),
-        version: None,
-        default_host: None,
+/// A runner never sees this source, as it gets the module repacked. So whichever program takes it
+/// will do.
+fn parse_pointer(text: &str) -> Result<(Remote, Subfolder)> {
+    let read = |dialect| {
+        ModuleSource::parse(text, &SourceContext::without_unit(dialect, Engine::Terraform))
     };
-    match ModuleSource::parse(source, &context)? {
-        ModuleSource { address: ModuleAddress::Remote(remote), subfolder } => {
-            Ok((remote, subfolder))
-        }
-        _ => bail!("its server points at a folder of this machine"),
+    let is_remote = |source: &ModuleSource| matches!(source.address, ModuleAddress::Remote(_));
+    let source = read(Dialect::Terraform)
+        .or_else(|error| read(Dialect::Stack).ok().filter(is_remote).ok_or(error))?;
+    match source.address {
+        ModuleAddress::Remote(remote) => Ok((remote, source.subfolder)),
+        ModuleAddress::Local(_) => bail!("its server points at a folder of this machine"),
     }
 }

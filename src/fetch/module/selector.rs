@@ -1,7 +1,6 @@
 //! The argument of `--upgrade-module`, and the `source` of a `[[module]]`.
 
 use std::fmt;
-use std::path::Path;
 
 use super::request::ModuleRequest;
 use super::source::{Dialect, ModuleAddress, ModuleSource, SourceContext};
@@ -41,9 +40,7 @@ impl ModuleSelector {
 }
 
 fn meaning(text: &str, dialect: Dialect, engine: Engine) -> Option<ModuleId> {
-    let folder = Path::new("/");
-    let context = SourceContext { dialect, engine, folder, version: None, default_host: None };
-    match ModuleSource::parse(text, &context).ok()?.address {
+    match ModuleSource::parse(text, &SourceContext::without_unit(dialect, engine)).ok()?.address {
         ModuleAddress::Remote(remote) => Some(ModuleRequest::of(&remote)?.id),
         ModuleAddress::Local(_) => None,
     }

@@ -1,7 +1,7 @@
 //! A module's files, as a folder in the cache.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Result, ensure};
 
@@ -26,25 +26,6 @@ pub fn admit(folder: &Path, cache: &Cache) -> Result<Sha256> {
 
 pub fn is_whole(content: Sha256, cache: &Cache) -> bool {
     hash_tree(&cache.module_path(content)).is_ok_and(|found| found == content)
-}
-
-/// Follows the part of a source after `//`, in which `*` stands for the only folder there is.
-pub fn descend(package: &Path, subfolder: &str) -> Result<PathBuf, String> {
-    let missing = || format!("the module has no folder {subfolder:?}");
-    let mut folder = files::resolve(package, "");
-    for part in subfolder.split('/') {
-        let only = || match &folder.read_dir().ok()?.flatten().collect::<Vec<_>>()[..] {
-            [only] => Some(only.path()),
-            _ => None,
-        };
-        folder =
-            if part == "*" { only().ok_or_else(missing)? } else { files::resolve(&folder, part) };
-    }
-    if folder.is_dir() && folder.starts_with(files::resolve(package, "")) {
-        Ok(folder)
-    } else {
-        Err(missing())
-    }
 }
 
 /// Also refuses a link that leads out of the folder, through which a module could read any file.

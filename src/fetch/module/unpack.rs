@@ -4,13 +4,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::remote::{ArchiveFormat, Remote};
+use super::remote::{ArchiveFormat, Compression, Remote};
 use super::{archive, tree};
 use crate::cache::{Cache, VerifiedFile};
 use crate::module::pack::Pack;
 use crate::module::{ModuleKind, ModulePin};
 use crate::support::files;
 use crate::support::hash::Sha256;
+
+const REPACKED: ArchiveFormat = ArchiveFormat::Tar(Compression::Gzip);
 
 /// Returns its folder in the cache. `remote` is the source that `pin` answers.
 pub fn unpack(
@@ -21,8 +23,8 @@ pub fn unpack(
 ) -> Result<PathBuf> {
     let format = match remote {
         Remote::Git(_) => None,
-        Remote::Archive { format, .. } => Some(*format),
-        _ => Some(ArchiveFormat::TarGzip),
+        Remote::Archive { format, .. } => Some(format),
+        _ => Some(&REPACKED),
     };
     let key = format!("unpacked {} {:?} {format:?}", pin.sha256, pin.commit);
     if let Some(content) = cache.recall::<Sha256>(&key)
@@ -47,11 +49,10 @@ pub fn unpack_alone(pin: &ModulePin, file: &Path, folder: &Path) -> Result<()> {
         ModuleKind::Git => {
             return Pack::open(file)?.unpack(Pack::top_commit(pin, file)?, folder);
         }
-        ModuleKind::Registry | ModuleKind::Page => ArchiveFormat::TarGzip,
+        ModuleKind::Registry | ModuleKind::Page => REPACKED,
         // The list that an archive's `checksum=file:` names is pinned as an archive is.
         ModuleKind::Archive if files::is_text(file) => return files::create_folder(folder),
-        ModuleKind::Archive if archive::is_tar(file)? => ArchiveFormat::Tar,
         ModuleKind::Archive => archive::format_of(file)?,
     };
-    archive::unpack(file, format, folder)
+    archive::unpack(file, &format, folder)
 }

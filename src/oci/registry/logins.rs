@@ -133,7 +133,9 @@ fn ask(config: Value, server: &str, helper: &str) -> Result<Option<DockerCredent
     let server = server.to_owned();
     parallel::unattended(thread::Builder::new(), move || {
         let config = config.to_string();
-        drop(sender.send(docker_credential::get_credential_from_reader(config.as_bytes(), &server)));
+        drop(
+            sender.send(docker_credential::get_credential_from_reader(config.as_bytes(), &server)),
+        );
     })?;
     match answer
         .recv_timeout(HELPER_TIMEOUT)

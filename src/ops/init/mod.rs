@@ -98,7 +98,7 @@ fn next_command(hand_kept: Option<&HandKept>) -> String {
 /// does.
 fn take_templates(project: &Project, units: &mut Vec<Unit>) -> Vec<String> {
     let folders = project.scope.template_folders(units);
-    let patterns = project.scope.exclude_with(&folders);
+    let patterns = project.scope.excluded.patterns_with(&folders);
     let folders: BTreeSet<PathBuf> = folders.into_iter().map(Path::to_owned).collect();
     let is_template = |unit: &Unit| unit.folder.ancestors().any(|above| folders.contains(above));
     if units.iter().all(is_template) {

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use crate::fetch::module::{
-    self, Dialect, ModuleAddress, ModuleCall, ModulePublisher, ModuleSource, Remote, SourceContext,
-    Unbaked,
+    Dialect, ModuleAddress, ModuleCall, ModulePublisher, ModuleSource, Remote, SourceContext,
+    Subfolder, Unbaked, Unsupported,
 };
-use crate::hcl::{Cause, Place};
+use crate::hcl::{Cause, FailedFetch, Place};
 use crate::module::{ModulePin, ObjectId};
 use crate::net::WrittenUrl;
 use crate::scan::RemoteModule;
@@ -45,12 +45,17 @@ impl Reading<'_> {
             version: written.version,
             default_host: default_host.as_deref(),
         };
-        let ModuleSource { address, subfolder } = ModuleSource::parse(written.source, &context)
-            .map_err(|error| fail(format!("{error:#}")))?;
+        let not_fetched = |reason: String| Cause::faulty_module(written.place.clone(), reason);
+        let ModuleSource { address, subfolder, feature, asks_bitbucket } =
+            ModuleSource::parse(written.source, &context)
+                .map_err(|error| not_fetched(format!("{error:#}")))?;
+        if let Some(feature) = feature {
+            self.note_feature(feature, written.place);
+        }
         match address {
             ModuleAddress::Local(path) => {
                 let package = files::resolve(from, path);
-                let folder = files::resolve(&package, subfolder);
+                let folder = files::resolve(&package, subfolder.text());
                 let real = self.evaluator.disk.real(&folder);
                 let excerpt = excerpt.filter(|it| it.path_of(&real).is_some()).cloned();
                 if let Some(excerpt) = &excerpt {
@@ -62,13 +67,47 @@ impl Reading<'_> {
             ModuleAddress::Remote(remote) => {
                 let excerpt = self.fetch(written, &context, &remote, &subfolder)?;
                 self.use_entry(&excerpt, written.place)?;
-                let package = excerpt.fetched.folder();
-                let folder = module::descend(&package, &subfolder)
-                    .map_err(|reason| Cause { is_failed_fetch: true, ..fail(reason) })?;
+                self.refuse_unservable(written, &excerpt, asks_bitbucket);
+                if matches!(remote, Remote::Git(_)) && subfolder.matches_git_folder() {
+                    let pattern = subfolder.text();
+                    return Err(not_fetched(format!(
+                        "{pattern:?} also matches .git; name the folder"
+                    )));
+                }
+                let mut package = excerpt.fetched.folder();
+                let folder = subfolder.find_in(&package).map_err(not_fetched)?;
+                // Where Terragrunt leaves the folder to go-getter, it gets nothing else.
+                if written.dialect == Dialect::Terragrunt
+                    && matches!(subfolder, Subfolder::Pattern(_))
+                {
+                    package.clone_from(&folder);
+                }
                 let excerpt = (!excerpt.entry.is_empty()).then(|| excerpt.into());
                 Ok(Located { package, folder, is_fetched: true, excerpt })
             }
         }
+    }
+
+    /// Notes a spelling with which the job fails although the module is baked.
+    fn refuse_unservable(
+        &mut self,
+        written: WrittenSource,
+        excerpt: &Excerpt,
+        asks_bitbucket: bool,
+    ) {
+        let Excerpt { remote, fetched, .. } = excerpt;
+        let (why, hint) = if asks_bitbucket && !fetched.pins.is_empty() {
+            let why = "for this spelling, the program asks api.bitbucket.org before it runs git";
+            (why, format!("write git::{remote}, with any //FOLDER before the ?"))
+        } else if written.dialect == Dialect::Terraform && is_shallow_commit(remote, &fetched.pins)
+        {
+            let why = "with a depth, the engines take only a branch or a tag for its ref";
+            (why, "remove the depth".to_owned())
+        } else {
+            return;
+        };
+        let reason = format!("cannot bake the module {remote}: {why}");
+        self.fail(Cause::refusal_to_bake(written.place.clone(), reason, &hint));
     }
 
     fn default_registry_host(&mut self, written: WrittenSource) -> Result<Option<String>, Cause> {
@@ -105,7 +144,7 @@ impl Reading<'_> {
         written: WrittenSource,
         context: &SourceContext,
         remote: &Remote,
-        subfolder: &str,
+        subfolder: &Subfolder,
     ) -> Result<Excerpt, Cause> {
         if let Remote::Registry { host, .. } = remote {
             let toolchain = &mut self.findings.toolchain;
@@ -131,7 +170,15 @@ impl Reading<'_> {
             Ok(fetched) => fetched,
             Err(problem) => {
                 let (message, hint) = (problem.message.clone(), problem.hint.clone());
-                let unbaked = error::find::<Unbaked>(&problem.into()).copied();
+                let error = problem.into();
+                let unbaked = error::find::<Unbaked>(&error).copied();
+                let failed_fetch = match error::find::<Unsupported>(&error) {
+                    Some(Unsupported { host }) => {
+                        module.hosts.extend(host.clone().filter(|it| !module.hosts.contains(it)));
+                        FailedFetch::Unsupported(module.hosts.clone().into())
+                    }
+                    None => FailedFetch::Faulty,
+                };
                 module.is_unavailable =
                     matches!(unbaked, Some(Unbaked::Unavailable | Unbaked::Altered));
                 let verb =
@@ -142,7 +189,7 @@ impl Reading<'_> {
                 return Err(Cause {
                     hint: hint.filter(|_| unbaked.is_some()),
                     unbaked,
-                    is_failed_fetch: true,
+                    failed_fetch: Some(failed_fetch),
                     ..Cause::new(written.place.clone(), reason)
                 });
             }
@@ -157,13 +204,6 @@ impl Reading<'_> {
             ..module
         };
         self.note_remote(record.clone());
-        if written.dialect == Dialect::Terraform && is_shallow_commit(remote, &fetched.pins) {
-            let reason = format!(
-                "cannot bake the module {remote}: with a depth, the engines take only a branch or \
-                 a tag for its ref"
-            );
-            self.fail(Cause::refusal_to_bake(written.place.clone(), reason, "remove the depth"));
-        }
         self.evaluator.disk.name_fetched(&fetched.package, fetched.name(remote));
         let entry = fetched.entry(remote, subfolder);
         let real_top = self.evaluator.disk.canonical(&fetched.package);

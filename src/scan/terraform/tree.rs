@@ -7,16 +7,19 @@ use std::sync::Arc;
 use super::declarations::{Call, Declarations};
 use super::locate::WrittenSource;
 use super::module::{Module, ModuleFile};
-use crate::fetch::module::{Dialect, Remote};
+use crate::fetch::module::{Dialect, ModuleSource, Remote, SourceContext};
 use crate::hcl::syntax::Block;
 use crate::hcl::values::{ScopeId, Value, text};
 use crate::hcl::{Cause, Place};
+use crate::provider::Engine;
 use crate::scan::carried::{self, Excerpt, ModuleInUse};
 use crate::scan::discover::Use;
 use crate::scan::eval::{Caller, Context, ModuleScope};
 use crate::scan::file::File;
 use crate::scan::reading::Reading;
-use crate::scan::terragrunt::{CONFIGURATION, Content, Located, Way, Workspace, is_override};
+use crate::scan::terragrunt::{
+    CONFIGURATION, Content, Located, TESTS, Way, Workspace, is_override,
+};
 use crate::scan::{is_for_tofu, schema};
 use crate::support::{files, limits};
 
@@ -250,6 +253,7 @@ impl<'t, 'a> ModuleTree<'t, 'a> {
             dialect: Dialect::Terraform,
             place: &place,
         };
+        self.require_fit_for_test(blocks, written)?;
         let mut located = self.reading.locate(written, &caller.folder, caller.excerpt.as_ref())?;
         let mut view = if source.starts_with('.') { caller.view } else { View::Original };
         if view == View::Workspace
@@ -269,6 +273,32 @@ impl<'t, 'a> ModuleTree<'t, 'a> {
             }
         }
         Ok((located, view, place))
+    }
+
+    /// In a test's `run` block, only OpenTofu takes more than a path or a registry's module.
+    fn require_fit_for_test(
+        &mut self,
+        blocks: &Blocks,
+        written: WrittenSource,
+    ) -> Result<(), Cause> {
+        let engine = self.reading.engine;
+        let is_test = TESTS.stem(&blocks[0].0.path.to_string_lossy(), engine).is_some();
+        let context = SourceContext::without_unit(written.dialect, engine);
+        let is_elsewhere = || {
+            !written.source.starts_with('.')
+                && ModuleSource::parse(written.source, &context)
+                    .is_ok_and(|it| !it.is_in_registry())
+        };
+        if !is_test || !is_elsewhere() {
+            return Ok(());
+        }
+        self.reading.findings.toolchain.is_engine_bound = true;
+        let reason = "a test of terraform's calls only a path or a registry's module; call this \
+                      source from a local module";
+        match engine {
+            Engine::Terraform => Err(Cause::new(written.place.clone(), reason)),
+            Engine::OpenTofu => Ok(()),
+        }
     }
 
     fn argument(

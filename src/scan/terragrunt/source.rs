@@ -47,7 +47,8 @@ impl Reading<'_> {
             .transpose()?;
         let written = WrittenSource {
             source: &source,
-            version: version.as_deref(),
+            // A version is for the registry, and says nothing of what replaces that.
+            version: version.as_deref().filter(|_| source == own || source.starts_with("tfr:")),
             dialect: Dialect::Terragrunt,
             place: &place,
         };

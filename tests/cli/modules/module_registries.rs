@@ -28,6 +28,11 @@ fn private_registry(location: Value) -> Server {
     })
 }
 
+/// The engines take a registry's host only with a dot in it.
+fn dotted(registry: &Server) -> String {
+    registry.host.replace("localhost", "127.0.0.1")
+}
+
 #[test]
 fn terragrunts_variables_give_the_host_and_the_token() {
     needs!("terraform", "terragrunt");
@@ -46,7 +51,7 @@ fn terragrunts_variables_give_the_host_and_the_token() {
 fn terragrunts_token_goes_to_no_registry_that_an_engine_asks() {
     let registry = private_registry(json!({"location": "/open.zip"}));
     let job = Job::new()
-        .file("live/u/main.tf", calling(&format!("{}/acme/net/any", registry.host)))
+        .file("live/u/main.tf", calling(&format!("{}/acme/net/any", dotted(&registry))))
         .variable("TG_TF_REGISTRY_TOKEN", "s3cret");
     job.tfbake("mirror").exits(2).says("wants a token");
     assert_eq!(registry.take_logins(), [None]);
@@ -62,8 +67,9 @@ fn opentofu_sends_the_token_with_a_download_where_the_registry_says_so() {
             json!({"location": "./package", "use_registry_credentials": wants_token}),
         );
         let lab = Lab::new();
-        lab.write("main.tf", calling(&format!("{}/acme/net/any", registry.host)));
-        lab.cli_config(&format!("credentials \"{}\" {{ token = \"s3cret\" }}", registry.host));
+        let host = dotted(&registry);
+        lab.write("main.tf", calling(&format!("{host}/acme/net/any")));
+        lab.cli_config(&format!("credentials \"{host}\" {{ token = \"s3cret\" }}"));
         let mirror = lab.tfbake(&format!("mirror --engine {engine}"));
         if is_served {
             mirror.ok().prints("acme/widget");

@@ -142,7 +142,7 @@ fn a_source_is_never_an_option_or_a_command_for_git() {
     let mark = lab.path("ran").display().to_string();
     for (source, refusal) in [
         (format!("git::--upload-pack=touch {mark}"), "is not a module source"),
-        (format!("git::-u@touch:{mark}"), "not one that git fetches from"),
+        (format!("git::-u@touch:{mark}"), "is not a module source"),
         (format!("git::ext::touch {mark}"), "not one that git fetches from"),
         (format!("git::file:///absent?ref=--upload-pack=touch {mark}"), "is not a branch"),
     ] {

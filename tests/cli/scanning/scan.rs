@@ -224,6 +224,7 @@ fn many_units_that_share_files_and_modules_each_get_the_same_answer() {
         lab.upstream.publish_module(&format!("acme/{name}/any"), "1.0.0", &tls());
     }
     lab.write("shared/main.tf", requiring(&[("acme/widget", "1.${var.minor}")]));
+    lab.write("shared/variables.tf", "variable \"minor\" {}\n");
     for number in 0..60 {
         let module = if number < 30 { "acme/b/any" } else { "acme/a/any" };
         lab.write(&format!("live/u{number:02}/main.tf"), calling(module));

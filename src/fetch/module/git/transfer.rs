@@ -34,7 +34,9 @@ pub fn run(
     command.env("GIT_TRACE_PACKET", trace).stdout(Stdio::piped()).stderr(said.try_clone()?);
     let (git, ending) = process::spawn(command).context(NO_GIT)?;
     let (sender, outcome) = mpsc::channel();
-    parallel::unattended(thread::Builder::new(), move || drop(sender.send(git.wait_with_output())))?;
+    parallel::unattended(thread::Builder::new(), move || {
+        drop(sender.send(git.wait_with_output()))
+    })?;
 
     let (mut bytes, mut last_sign) = (0, Instant::now());
     let mut output = loop {

@@ -1,24 +1,42 @@
-//! Module source strings, in the forms that Terraform and Terragrunt take from go-getter.
+//! Module sources, each read by the rules of the program that will read it.
+//!
+//! All three programs build on go-getter. They differ in what they take for a path, in their short
+//! forms, and in who cuts off the part after `//`. `tests/cli/modules/source_fuzz` holds these rules
+//! against the real programs.
+
+mod getter;
+mod go_url;
+mod registry;
+mod short_form;
+mod subfolder;
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
-use super::checksum::ChecksumSource;
+pub use self::getter::has_archive_ending;
+use self::go_url::{GoUrl, escape_path, split_scheme};
+use self::short_form::{ShortForm, bucket_getter};
+pub use self::subfolder::Subfolder;
 use super::git::GitSource;
-use super::remote::{ArchiveFormat, RegistryClient, Remote};
-use crate::net::{Secret, Url, WrittenUrl};
+use super::remote::{Remote, WantedVersion};
+use crate::net::WrittenUrl;
 use crate::provider::Engine;
 use crate::support::files;
+use crate::tool::Feature;
+
+const ENGINES_SPELLINGS: &str = "a local one starts with ./ or ../, a repository's with git::https:// \
+    or git::ssh://, and a registry's is such as acme/net/aws or registry.example/acme/net/aws";
 
 /// The dialect says whose rules a module's source is read by.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Dialect {
-    /// A local path starts with `./` or `../`, and `a/b/c` is a registry module.
+    /// This is a `module` block. A path starts with `./` or `../`, and `a/b/c` is in a registry.
     Terraform,
-    /// Whatever is not a URL is a path, and a registry module starts with `tfr://`.
+    /// This is a stack's `unit` or `stack` block. Whatever is not a URL is a path.
     Stack,
-    /// As in a stack, and an `https://` URL on GitHub, GitLab or Bitbucket is a git repository.
+    /// This is `terraform.source`. Beside what a stack takes, it has `tfr://`, and an `https://` URL
+    /// on GitHub, GitLab or Bitbucket is a git repository.
     Terragrunt,
 }
 
@@ -38,8 +56,11 @@ pub struct SourceContext<'a> {
 /// <https://developer.hashicorp.com/terraform/language/modules/sources>
 pub struct ModuleSource {
     pub address: ModuleAddress,
-    /// This is what follows `//`.
-    pub subfolder: String,
+    pub subfolder: Subfolder,
+    /// It is set where only newer versions of the program take this spelling.
+    pub feature: Option<Feature>,
+    /// It tells whether the program asks Bitbucket's API before it runs git.
+    pub asks_bitbucket: bool,
 }
 
 /// A module address is what the part of a source before `//` names.
@@ -48,27 +69,15 @@ pub enum ModuleAddress {
     Remote(Remote),
 }
 
-const ARCHIVE_ENDINGS: [(&str, Option<ArchiveFormat>); 8] = [
-    ("zip", Some(ArchiveFormat::Zip)),
-    ("tar.gz", Some(ArchiveFormat::TarGzip)),
-    ("tgz", Some(ArchiveFormat::TarGzip)),
-    ("tar", Some(ArchiveFormat::Tar)),
-    ("tar.bz2", None),
-    ("tbz2", None),
-    ("tar.xz", None),
-    ("txz", None),
-];
+impl SourceContext<'_> {
+    /// Makes the context of a source that stands in no file.
+    pub fn without_unit(dialect: Dialect, engine: Engine) -> Self {
+        Self { dialect, engine, folder: Path::new("/"), version: None, default_host: None }
+    }
 
-pub fn has_archive_ending(path: &str) -> bool {
-    ARCHIVE_ENDINGS.iter().any(|(ending, _)| path.ends_with(&format!(".{ending}")))
-}
-
-/// This is a source, cut as go-getter cuts it: `GETTER::PLACE//SUBFOLDER?QUERY`.
-struct Parts<'a> {
-    getter: &'a str,
-    place: &'a str,
-    subfolder: &'a str,
-    query: &'a str,
+    fn program(&self) -> &'static str {
+        if self.dialect == Dialect::Terraform { self.engine.program() } else { "Terragrunt" }
+    }
 }
 
 impl ModuleSource {
@@ -77,185 +86,181 @@ impl ModuleSource {
         if !text.starts_with(['.', '/']) {
             written = written.as_go_reads_it()?;
         }
-        let parts = Parts::of(written.expose());
-        let mut subfolder = parts.subfolder.to_owned();
-        let address = if let Some((url, folders)) = parts.git_shorthand(context.dialect) {
-            subfolder = [folders, &subfolder].join("/").trim_matches('/').to_owned();
-            ModuleAddress::Remote(Remote::Git(parts.repository(&url)))
-        } else if let Some(path) = parts.local_path(context.dialect) {
-            ModuleAddress::Local(path)
-        } else {
-            let mut invalid = format!("\"{written}\" is not a module source");
-            if !written.expose().contains(':') {
-                invalid += "; a local one starts with ./ or ../";
-            }
-            ModuleAddress::Remote(parts.remote(context)?.context(invalid)?)
+        let source = match context.dialect {
+            Dialect::Terraform => Self::in_module_block(written.expose(), context),
+            Dialect::Terragrunt => Self::for_getter(without_web_scheme(written.expose()), context),
+            Dialect::Stack => Self::for_getter(written.expose(), context),
         };
-        let is_folder =
-            matches!(address, ModuleAddress::Remote(Remote::Git(_) | Remote::Pointer(_)));
+        let source = source.with_context(|| format!("\"{written}\" is not a module source"))?;
         ensure!(
-            !is_folder || parts.parameter("checksum").is_none(),
-            "the engines take a checksum only for an archive"
+            context.version.is_none() || source.is_in_registry(),
+            "\"{written}\" is in no registry, and so can have no version; remove that, and give a \
+             repository's tag as ?ref="
         );
-        // What follows a second ? is meant as another parameter, and may be a key.
-        ensure!(
-            !parts.parameter("ref").is_some_and(|revision| revision.contains('?')),
-            "its ref has a ? in it; parameters are joined with &"
-        );
-        Ok(Self { address, subfolder })
+        Ok(source)
+    }
+
+    pub fn is_in_registry(&self) -> bool {
+        matches!(self.address, ModuleAddress::Remote(Remote::Registry { .. }))
+    }
+
+    fn new(address: ModuleAddress, subfolder: Subfolder) -> Self {
+        Self { address, subfolder, feature: None, asks_bitbucket: false }
+    }
+
+    fn local(path: &str, subfolder: &str) -> Self {
+        Self::new(ModuleAddress::Local(path.to_owned()), Subfolder::Exact(subfolder.to_owned()))
+    }
+
+    fn in_module_block(text: &str, context: &SourceContext) -> Result<Self> {
+        if ["./", "../", ".\\", "..\\"].iter().any(|start| text.starts_with(start)) {
+            return Ok(Self::local(&text.replace('\\', "/"), ""));
+        }
+        let (address, subfolder) = split_subfolder(text);
+        match registry::in_module_block(address, context).filter(|_| !text.contains('?')) {
+            Some(remote) => {
+                Ok(Self::new(ModuleAddress::Remote(remote), Subfolder::Exact(subfolder.to_owned())))
+            }
+            None => Self::for_getter(text, context),
+        }
+    }
+
+    /// Reads `GETTER::PLACE//SUBFOLDER?QUERY`, in which only the place is needed.
+    fn for_getter(text: &str, context: &SourceContext) -> Result<Self> {
+        let (getter, rest) = split_getter(text);
+        let (address, query) = rest.split_at(rest.find('?').unwrap_or(rest.len()));
+        let (place, subfolder) = split_subfolder(address);
+        let package = format!("{place}{query}");
+        let is_unit_source = context.dialect == Dialect::Terragrunt;
+        if !split_scheme(place).0.is_empty() {
+            return if is_unit_source {
+                Self::of_unit_url(getter, rest, context)
+            } else {
+                let subfolder = Subfolder::Pattern(subfolder.to_owned());
+                Self::of_url(getter, GoUrl::parse(&package)?, subfolder, context)
+            };
+        }
+        let Some(ShortForm { url, folders, asks_bitbucket }) = ShortForm::parse(&package, context)?
+        else {
+            return Self::of_path(getter, place, subfolder, query, context);
+        };
+        let folders = format!("{folders}/{subfolder}");
+        let subfolder =
+            if is_unit_source { Subfolder::Exact(folders) } else { Subfolder::Pattern(folders) };
+        let source = Self::of_url(getter.or(Some("git")), url, subfolder, context)?;
+        Ok(Self { asks_bitbucket, ..source })
+    }
+
+    /// For `terraform.source`, Terragrunt cuts the subfolder from the URL's decoded path. Where Go
+    /// sees no path, it leaves that to go-getter.
+    fn of_unit_url(getter: Option<&str>, text: &str, context: &SourceContext) -> Result<Self> {
+        // Such as `codecommit::`, which names a remote helper of git's.
+        let (helper, text) = split_getter(text);
+        let mut url = GoUrl::parse(text)?;
+        let subfolder = if url.is_opaque() {
+            let whole = url.path.clone();
+            let (path, subfolder) = split_subfolder(&whole);
+            url.path = path.to_owned();
+            Subfolder::Pattern(subfolder.to_owned())
+        } else {
+            let whole = String::from_utf8_lossy(&url.decoded_path()).into_owned();
+            let (path, subfolder) = whole.split_once("//").unwrap_or((&whole, ""));
+            if path != whole {
+                url.path = escape_path(path.as_bytes());
+            }
+            Subfolder::Exact(subfolder.to_owned())
+        };
+        if let Some(helper) = helper {
+            url = GoUrl::parse(&format!("{helper}::{}", url.text()))?;
+        }
+        Self::of_url(getter, url, subfolder, context)
+    }
+
+    fn of_url(
+        forced: Option<&str>,
+        url: GoUrl,
+        subfolder: Subfolder,
+        context: &SourceContext,
+    ) -> Result<Self> {
+        let getter = forced.unwrap_or(&url.scheme).to_owned();
+        let is_google_storage =
+            url.host() == "www.googleapis.com" && url.path.starts_with("/storage/");
+        let (remote, feature) = match (getter.as_str(), context.dialect) {
+            (_, Dialect::Terraform) if forced.is_none() && url.is_opaque() => {
+                bail!(ENGINES_SPELLINGS)
+            }
+            ("file", Dialect::Stack) => bail!("a stack takes no file://; write the path alone"),
+            ("file", _) => {
+                let path = String::from_utf8_lossy(&url.decoded_path()).into_owned();
+                return Ok(Self::new(ModuleAddress::Local(path), subfolder));
+            }
+            ("tfr", Dialect::Terragrunt) => {
+                let remote = registry::of_tfr(url, context)?;
+                let feature = match (&remote, context.version) {
+                    (Remote::Registry { version: WantedVersion::AsWritten(_), .. }, _) => None,
+                    (_, Some(_)) => Some(Feature::VersionAttribute),
+                    (_, None) => Some(Feature::TfrWithoutVersion),
+                };
+                (remote, feature)
+            }
+            ("tfr", Dialect::Stack) => bail!(
+                "a stack takes no tfr://; name a folder or a repository whose terragrunt.hcl has \
+                 that source"
+            ),
+            ("tfr", Dialect::Terraform) => {
+                bail!("tfr:// is Terragrunt's; write HOST/NAMESPACE/NAME/SYSTEM, and a version")
+            }
+            ("ssh", Dialect::Terragrunt) => {
+                (getter::remote_of("git", url, context)?, Some(Feature::SshWithoutGetter))
+            }
+            ("http" | "https", Dialect::Terragrunt) if is_google_storage && forced.is_none() => {
+                (getter::remote_of("gcs", url, context)?, None)
+            }
+            _ => (getter::remote_of(&getter, url, context)?, None),
+        };
+        Ok(Self { feature, ..Self::new(ModuleAddress::Remote(remote), subfolder) })
+    }
+
+    /// Reads what is neither a URL nor a short form.
+    fn of_path(
+        getter: Option<&str>,
+        path: &str,
+        subfolder: &str,
+        query: &str,
+        context: &SourceContext,
+    ) -> Result<Self> {
+        let exact = Subfolder::Exact(subfolder.to_owned());
+        if let Some(bucket) = bucket_getter(path) {
+            let url = GoUrl::parse(&format!("https://{path}"))?;
+            return Self::of_url(Some(bucket), url, exact, context);
+        }
+        let is_relative = !path.starts_with('/');
+        ensure!(!WrittenUrl::new(path).has_login(), "a URL with a login starts with https://");
+        ensure!(!is_relative || context.dialect != Dialect::Terraform, ENGINES_SPELLINGS);
+        if matches!(getter, None | Some("file")) {
+            return Ok(Self::local(path, subfolder));
+        }
+        let folder = files::resolve(context.folder, path);
+        let path = escape_path(folder.as_os_str().as_encoded_bytes());
+        let mut source =
+            Self::of_url(getter, GoUrl::parse(&format!("file://{path}{query}"))?, exact, context)?;
+        if let ModuleAddress::Remote(Remote::Git(repository)) = &mut source.address {
+            let url = WrittenUrl::new(folder.to_string_lossy());
+            *repository = GitSource { url, is_relative, ..repository.clone() };
+        }
+        Ok(source)
     }
 }
 
-impl<'a> Parts<'a> {
-    fn of(text: &'a str) -> Self {
-        let (getter, rest) = match text.split_once("::") {
-            Some((getter, rest)) if getter.bytes().all(|b| b.is_ascii_alphanumeric()) => {
-                (getter, rest)
-            }
-            _ => ("", text),
-        };
-        let (address, query) = rest.split_once('?').unwrap_or((rest, ""));
-        let (place, subfolder) = split_subfolder(address);
-        Self { getter, place, subfolder: subfolder.trim_matches('/'), query }
-    }
-
-    fn parameter(&self, name: &str) -> Option<String> {
-        let mut pairs = url::form_urlencoded::parse(self.query.as_bytes());
-        let (_, value) = pairs.find(|(key, _)| key == name)?;
-        if value.is_empty() { None } else { Some(value.into_owned()) }
-    }
-
-    fn scheme(&self) -> Option<&str> {
-        self.place.split_once("://").map(|(scheme, _)| scheme)
-    }
-
-    fn is_bucket(&self) -> bool {
-        self.place.contains(".amazonaws.com/") || self.place.contains("googleapis.com/")
-    }
-
-    /// Tells whether it is `USER@HOST:PATH` or `git::HOST:PATH`, which git takes for an address on
-    /// SSH.
-    fn is_scp(&self) -> bool {
-        let start = self.place.split('/').next().unwrap_or_default();
-        match start.split_once('@') {
-            Some((_, host)) => host.contains(':'),
-            None => self.getter == "git" && start.contains(':'),
-        }
-    }
-
-    /// Returns the URL that git gets for a short form, with any folders that follow the repository
-    /// in it.
-    fn git_shorthand(&self, dialect: Dialect) -> Option<(String, &'a str)> {
-        let short = match (self.getter, self.place.split_once("://")) {
-            ("" | "git", None) => self.place,
-            ("", Some(("http" | "https", rest))) if dialect == Dialect::Terragrunt => rest,
-            _ => return None,
-        };
-        // A job's `insteadOf` rules are written for this form.
-        if let Some((host, path)) = short.strip_prefix("git@").and_then(|rest| rest.split_once(':'))
+/// Returns the name before `::`, if there is one, and the rest.
+fn split_getter(text: &str) -> (Option<&str>, &str) {
+    match text.split_once("::") {
+        Some((name, rest))
+            if !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric()) =>
         {
-            return Some((
-                format!("ssh://git@{host}/{}", path.strip_prefix('/').unwrap_or(path)),
-                "",
-            ));
+            (Some(name), rest)
         }
-        let mut names = short.splitn(4, '/');
-        let host = names.next()?;
-        let owner = names.next()?;
-        let name = names.next()?.trim_end_matches(".git");
-        let is_known = matches!(host, "github.com" | "bitbucket.org")
-            || (host == "gitlab.com" && dialect != Dialect::Terraform);
-        is_known.then(|| {
-            (format!("https://{host}/{owner}/{name}.git"), names.next().unwrap_or_default())
-        })
-    }
-
-    fn local_path(&self, dialect: Dialect) -> Option<String> {
-        if !matches!(self.getter, "" | "file") {
-            return None;
-        }
-        let place = self.place;
-        if let Some(path) = place.strip_prefix("file://") {
-            return Some(path.to_owned());
-        }
-        let is_path =
-            ["./", "../", ".\\", "..\\", "/"].iter().any(|start| place.starts_with(start));
-        if is_path || matches!(place, "." | "..") {
-            return Some(place.replace('\\', "/"));
-        }
-        let is_remote = self.scheme().is_some()
-            || self.is_bucket()
-            || self.is_scp()
-            || WrittenUrl::new(place).has_login();
-        if dialect == Dialect::Terraform || is_remote { None } else { Some(place.to_owned()) }
-    }
-
-    /// Returns `None` where it is no source at all.
-    fn remote(&self, context: &SourceContext) -> Result<Option<Remote>> {
-        let version = context.version.map(str::to_owned);
-        Ok(match (self.getter, self.scheme()) {
-            ("git", Some(_)) | ("", Some("git" | "ssh")) => {
-                Some(Remote::Git(self.repository(self.place)))
-            }
-            ("" | "git", None) if self.is_scp() => Some(Remote::Git(self.repository(self.place))),
-            ("git", None) => self.repository_by_path(context).map(Remote::Git),
-            ("", Some("tfr")) => {
-                let address = &self.place["tfr://".len()..];
-                let address = address.strip_prefix('/').unwrap_or(address);
-                registry(address, self.parameter("version").or(version), context)
-            }
-            ("" | "http" | "https", Some("http" | "https")) => self.http()?,
-            ("", None) if self.is_bucket() => Some(unsupported("bucket", self.place)),
-            ("", None) => registry(self.place, version, context),
-            ("", Some(getter)) | (getter, _) => Some(unsupported(getter, self.place)),
-        })
-    }
-
-    fn repository(&self, url: &str) -> GitSource {
-        GitSource {
-            url: WrittenUrl::new(url),
-            revision: self.parameter("ref"),
-            ssh_key: self.parameter("sshkey").map(Secret::new),
-            is_relative: false,
-            is_shallow: self.parameter("depth").is_some_and(|depth| depth != "0"),
-        }
-    }
-
-    /// Terragrunt starts a relative path at the unit, and the engines take none.
-    fn repository_by_path(&self, context: &SourceContext) -> Option<GitSource> {
-        if self.place.starts_with('/') {
-            return Some(self.repository(self.place));
-        }
-        if context.dialect == Dialect::Terraform || WrittenUrl::new(self.place).has_login() {
-            return None;
-        }
-        let path = files::resolve(context.folder, self.place);
-        Some(GitSource { is_relative: true, ..self.repository(&path.to_string_lossy()) })
-    }
-
-    fn http(&self) -> Result<Option<Remote>> {
-        // The rest of the query stays as it was written, since it may be signed.
-        let is_for_server = |pair: &&str| {
-            !pair.is_empty() && !pair.starts_with("archive=") && !pair.starts_with("checksum=")
-        };
-        let kept: Vec<&str> = self.query.split('&').filter(is_for_server).collect();
-        let separator = if kept.is_empty() { "" } else { "?" };
-        let Ok(url) = format!("{}{separator}{}", self.place, kept.join("&")).parse::<Url>() else {
-            return Ok(None);
-        };
-        let named_format = self.parameter("archive");
-        let is_it = |ending: &str| match &named_format {
-            Some(named) => named == ending,
-            None => url.path().ends_with(&format!(".{ending}")),
-        };
-        Ok(Some(match ARCHIVE_ENDINGS.iter().find(|(ending, _)| is_it(ending)) {
-            Some((_, Some(format))) => {
-                let checksum = self.parameter("checksum").map(|text| ChecksumSource::parse(&text));
-                Remote::Archive { url, format: *format, checksum: checksum.transpose()? }
-            }
-            Some((ending, None)) => unsupported(ending, self.place),
-            None => Remote::Pointer(url),
-        }))
+        _ => (None, text),
     }
 }
 
@@ -268,33 +273,17 @@ pub fn split_subfolder(address: &str) -> (&str, &str) {
     }
 }
 
-fn unsupported(getter: &str, place: &str) -> Remote {
-    Remote::Unsupported { getter: getter.to_owned(), place: WrittenUrl::new(place) }
-}
-
-fn registry(address: &str, constraint: Option<String>, context: &SourceContext) -> Option<Remote> {
-    let parts: Vec<&str> = address.split('/').collect();
-    let (host, path) = match parts[..] {
-        [namespace, name, system] => match context.default_host {
-            Some(host) => (host.parse().ok()?, [namespace, name, system]),
-            None => (context.engine.default_host(), [namespace, name, system]),
-        },
-        [host, namespace, name, system] => (host.parse().ok()?, [namespace, name, system]),
-        _ => return None,
-    };
-    let is_name = |part: &&str| {
-        !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
-    };
-    let client = match context.dialect {
-        Dialect::Terraform => RegistryClient::Engine(context.engine),
-        Dialect::Stack | Dialect::Terragrunt => RegistryClient::Terragrunt,
-    };
-    path.iter().all(is_name).then(|| Remote::Registry {
-        host,
-        path: path.map(str::to_owned),
-        constraint,
-        client,
-    })
+/// In `terraform.source`, a short form may have `https://` before it.
+fn without_web_scheme(text: &str) -> &str {
+    match text.split_once("://") {
+        Some((scheme, rest))
+            if ["http", "https"].iter().any(|web| scheme.eq_ignore_ascii_case(web))
+                && ShortForm::is_start_of(rest, Dialect::Terragrunt) =>
+        {
+            rest
+        }
+        _ => text,
+    }
 }
 
 #[cfg(test)]

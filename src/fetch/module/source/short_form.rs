@@ -1,0 +1,103 @@
+//! Sources without a scheme, which go-getter's detectors turn into URLs.
+
+use anyhow::{Result, bail, ensure};
+
+use super::go_url::{GoUrl, Query, escape_path};
+use super::{Dialect, SourceContext};
+use crate::net::WrittenUrl;
+use crate::provider::Engine;
+
+const BITBUCKET: &str = "bitbucket.org";
+
+/// A short form is `git@HOST:PATH`, or `HOST/OWNER/NAME` on a host that the program knows.
+pub struct ShortForm {
+    pub url: GoUrl,
+    /// These are the folders that follow the repository's name without a `//`.
+    pub folders: String,
+    /// It tells whether the program asks Bitbucket's API what kind of repository this is.
+    pub asks_bitbucket: bool,
+}
+
+impl ShortForm {
+    pub fn is_start_of(text: &str, dialect: Dialect) -> bool {
+        host_of(text, dialect).is_some() || scp_parts(text).is_some_and(|(user, ..)| user == "git")
+    }
+
+    /// `package` has no getter and no `//`.
+    pub fn parse(package: &str, context: &SourceContext) -> Result<Option<Self>> {
+        match host_of(package, context.dialect) {
+            Some(host) => Self::on_known_host(host, package, context).map(Some),
+            None => Self::over_ssh(package),
+        }
+    }
+
+    fn on_known_host(host: &str, package: &str, context: &SourceContext) -> Result<Self> {
+        let (place, query) = package.split_at(package.find('?').unwrap_or(package.len()));
+        let mut names = place.splitn(4, '/').skip(1);
+        let (Some(owner), Some(name)) = (names.next(), names.next()) else {
+            bail!("write {host}/OWNER/NAME");
+        };
+        let ending = if name.ends_with(".git") { "" } else { ".git" };
+        let repository = format!("https://{host}/{owner}/{name}{ending}");
+        let folders = names.next();
+        // Terragrunt cuts at each slash, also in the query, and then escapes what it has cut off.
+        let is_garbled = match (context.dialect, folders) {
+            (Dialect::Terraform, _) => false,
+            (_, None) => query.contains('/'),
+            (Dialect::Terragrunt, Some(_)) => !query.is_empty(),
+            (Dialect::Stack, Some(_)) => true,
+        };
+        let folders = folders.unwrap_or_default();
+        if is_garbled || escape_path(folders.as_bytes()) != folders {
+            let folders = if folders.is_empty() { String::new() } else { format!("//{folders}") };
+            let working = WrittenUrl::new(format!("git::{repository}{folders}{query}"));
+            bail!("its short form goes wrong at a slash; write {working}");
+        }
+        let is_terraform =
+            (context.dialect, context.engine) == (Dialect::Terraform, Engine::Terraform);
+        Ok(Self {
+            url: GoUrl::parse(&(repository + query))?,
+            folders: folders.to_owned(),
+            asks_bitbucket: host == BITBUCKET && !is_terraform,
+        })
+    }
+
+    /// Each character of the path stands for itself, so `%20` reaches git as `%2520`.
+    fn over_ssh(package: &str) -> Result<Option<Self>> {
+        let Some((user, host, path)) = scp_parts(package) else { return Ok(None) };
+        let path = path.strip_prefix('/').unwrap_or(path);
+        if user != "git" {
+            let address = WrittenUrl::new(format!("{host}/{path}"));
+            bail!("only git@ can start HOST:PATH; write git::ssh://USER@{address}");
+        }
+        let (path, query) = path.split_once('?').unwrap_or((path, ""));
+        let query = Query::parse(query);
+        ensure!(!query.has_unreadable, "its query has a ; or a stray %; write %3B or %25");
+        let url = GoUrl::parse(&format!("ssh://git@{host}/{}", escape_path(path.as_bytes())))?;
+        Ok(Some(Self {
+            url: GoUrl { query, ..url },
+            folders: String::new(),
+            asks_bitbucket: false,
+        }))
+    }
+}
+
+fn host_of(text: &str, dialect: Dialect) -> Option<&str> {
+    let (host, _) = text.split_once('/')?;
+    let is_gitlab = host == "gitlab.com" && dialect != Dialect::Terraform;
+    (is_gitlab || matches!(host, "github.com" | BITBUCKET)).then_some(host)
+}
+
+/// Returns the parts of `USER@HOST:PATH`.
+fn scp_parts(text: &str) -> Option<(&str, &str, &str)> {
+    let (start, path) = text.split_once(':').filter(|(start, _)| !start.contains('/'))?;
+    let (user, host) = start.rsplit_once('@')?;
+    (!path.is_empty()).then_some((user, host, path))
+}
+
+/// Returns the getter of an address such as `BUCKET.s3.amazonaws.com/net.zip`.
+pub fn bucket_getter(package: &str) -> Option<&'static str> {
+    let (host, _) = package.split_once('/')?;
+    let getters = [(".amazonaws.com", "s3"), (".googleapis.com", "gcs")];
+    getters.into_iter().find(|(ending, _)| host.ends_with(ending)).map(|(_, getter)| getter)
+}
