@@ -10,7 +10,7 @@ use super::{MIRROR_LINK, own_binary};
 use crate::artifact::Artifacts;
 use crate::cache::hash_file;
 use crate::mirror::inventory::{self, Inventory};
-use crate::module::{Discovery, ModuleId, ModuleKind, ModulePin, ModulePins};
+use crate::module::{Discovery, ModuleId, ModuleKind, ModulePin, ModulePins, ObjectFormat};
 use crate::provider::Host;
 use crate::support::files;
 use crate::support::phrase::listing;
@@ -60,6 +60,11 @@ impl BakedModules {
             .into_iter()
             .filter_map(with_services)
             .collect()
+    }
+
+    /// Returns that of a baked repository.
+    pub fn object_format_of(&self, source: &str) -> Option<ObjectFormat> {
+        Some(self.pins.of_source(ModuleKind::Git, source).first()?.commit?.format())
     }
 
     pub fn path_of(&self, pin: &ModulePin) -> PathBuf {

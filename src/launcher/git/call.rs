@@ -3,8 +3,8 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use super::SCHEME;
 use super::offer::{HEAD_BRANCH, head_branch_name};
+use super::served_address;
 use crate::module::git_source;
 use crate::support::files;
 
@@ -96,8 +96,7 @@ impl GitCall {
     /// Returns the source of the clone that git works in, if the mirror has served that.
     pub fn baked_origin(&self) -> Option<String> {
         let config = std::fs::read_to_string(self.folder.join(".git/config")).ok()?;
-        let (_, rest) = config.split_once(&format!("url = {SCHEME}"))?;
-        Some(rest.lines().next()?.to_owned())
+        config.lines().find_map(|line| served_address(line.trim_start().strip_prefix("url = ")?))
     }
 
     fn revision_operand(&self) -> Option<&(usize, String)> {

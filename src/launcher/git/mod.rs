@@ -7,8 +7,11 @@ mod remote;
 mod submodules;
 mod wrapper;
 
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+
 pub use self::remote::serve_remote;
 pub use self::wrapper::wrap;
+use crate::module::escaped_alike;
 
 pub const WRAPPER_NAME: &str = "git";
 pub const REMOTE_NAME: &str = "git-remote-tfbake";
@@ -20,3 +23,15 @@ const SCHEME: &str = "tfbake://";
 const ALL_REFS: &str = "+refs/*:refs/*";
 /// By this the wrapper tells the remote helper which ref its git has been asked for.
 const REVISION_VARIABLE: &str = "TFBAKE_LAUNCHER_REF";
+
+/// Git would quote a URL with these in a clone's config, from which it is read back.
+const QUOTED_IN_CONFIG: &AsciiSet = &CONTROLS.add(b';').add(b'"').add(b'\\');
+
+fn served_url(source: &str) -> String {
+    format!("{SCHEME}{}", utf8_percent_encode(source, QUOTED_IN_CONFIG))
+}
+
+/// Returns what follows the scheme, with a source as it is pinned.
+fn served_address(url: &str) -> Option<String> {
+    url.strip_prefix(SCHEME).map(escaped_alike)
+}

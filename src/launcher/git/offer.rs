@@ -51,7 +51,7 @@ impl<'a> Offer<'a> {
         let scratch = tempfile::tempdir_in(repository)?;
         let mut pack = baked.verified_file(self.pin)?;
         if !self.is_submodule {
-            pack = without_submodules(pack, scratch.path())?;
+            pack = without_submodules(self.pin, pack, scratch.path())?;
         }
         let mut git = variables.command(&search::real_program(WRAPPER_NAME.as_ref(), variables)?);
         git.args(["index-pack", "--stdin"]).env("GIT_DIR", repository);
@@ -69,8 +69,8 @@ impl<'a> Offer<'a> {
 }
 
 /// Terragrunt's store would take a submodule's commit for a file, and lose the folder.
-fn without_submodules(path: PathBuf, scratch: &Path) -> Result<PathBuf> {
-    let mut pack = Pack::open(&path)?;
+fn without_submodules(pin: &ModulePin, path: PathBuf, scratch: &Path) -> Result<PathBuf> {
+    let mut pack = Pack::open(pin, &path)?;
     if pack.commits().len() == 1 {
         return Ok(path);
     }

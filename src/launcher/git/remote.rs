@@ -11,29 +11,36 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail};
 
 use super::offer::{HEAD_BRANCH, Offer};
-use super::{ALL_REFS, REVISION_VARIABLE, SCHEME, submodules};
+use super::{ALL_REFS, REVISION_VARIABLE, served_address, submodules};
 use crate::launcher::baked_modules::BakedModules;
 use crate::launcher::variables::Variables;
-use crate::module::{DEFAULT_BRANCH, ModuleId};
+use crate::module::{DEFAULT_BRANCH, ModuleId, ObjectFormat};
 
 /// Its arguments are the remote's name and its URL.
 pub fn serve_remote(arguments: &[OsString]) -> Result<ExitCode> {
-    let address = arguments.last().and_then(|url| url.to_str()?.strip_prefix(SCHEME));
+    let address = arguments.last().and_then(|url| served_address(url.to_str()?));
     let address = address.context("only git starts this")?;
     let variables = Variables::of_process();
     let baked = BakedModules::load(&variables)?;
     let offers = match address.split('/').next().unwrap_or_default().parse() {
         Ok(top) => submodules::of_commit(top, &baked)?,
-        Err(_) => wanted_ref(address, &baked, &variables)?,
+        Err(_) => wanted_ref(&address, &baked, &variables)?,
     };
+    let format = offers.first().map(|it| it.commit.format()).or(baked.object_format_of(&address));
     let mut wanted = Vec::new();
+    let mut wants_format = false;
     for line in io::stdin().lines() {
         let line = line?;
         let reply = match line.split(' ').collect::<Vec<_>>()[..] {
-            ["capabilities"] => "option\nfetch\n\n".to_owned(),
+            ["capabilities"] => "option\nfetch\nobject-format\n\n".to_owned(),
+            ["option", "object-format", ..] => {
+                wants_format = true;
+                "ok\n".to_owned()
+            }
             // No option, not even a depth, changes a pack that has no history.
             ["option", ..] => "ok\n".to_owned(),
-            ["list"] => listing(&offers),
+            // A git before 2.29 does not ask for the format, and would not understand it.
+            ["list"] => listing(&offers, format.filter(|_| wants_format)),
             ["fetch", commit, _] => {
                 let offer = offers.iter().find(|offer| offer.commit.to_string() == commit);
                 wanted
@@ -77,8 +84,11 @@ fn wanted_ref<'a>(
     baked.pins.get(&id).into_iter().map(|pin| Offer::of(pin, baked)).collect()
 }
 
-fn listing(offers: &[Offer]) -> String {
+fn listing(offers: &[Offer], format: Option<ObjectFormat>) -> String {
     let mut lines = String::new();
+    if let Some(format) = format {
+        lines += &format!(":object-format {}\n", format.name());
+    }
     for Offer { name, commit, .. } in offers {
         if name == HEAD_BRANCH {
             lines += &format!("@{HEAD_BRANCH} HEAD\n");

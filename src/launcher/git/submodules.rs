@@ -28,7 +28,7 @@ pub fn of_commit(top: ObjectId, baked: &BakedModules) -> Result<Vec<Offer<'_>>> 
     let pin = whole_repositories(baked).find(|pin| pin.commit == Some(top));
     let pin = pin.with_context(|| format!("the mirror lacks the submodules of {top}"))?;
     let mut offers = vec![Offer { name: HEAD_BRANCH.to_owned(), ..offer_of(top, pin) }];
-    let commits = Pack::open(&baked.verified_file(pin)?)?.commits();
+    let commits = Pack::open(pin, &baked.verified_file(pin)?)?.commits();
     offers.extend(commits.into_iter().map(|commit| offer_of(commit, pin)));
     Ok(offers)
 }
@@ -42,7 +42,7 @@ pub fn of_source<'a>(
     let mut offers: Vec<Offer> = Vec::new();
     for pin in whole_repositories(baked) {
         // A damaged pack is found when it is handed over, and must not stop other modules here.
-        let Ok(mut pack) = Pack::open(&baked.path_of(pin)) else { continue };
+        let Ok(mut pack) = Pack::open(pin, &baked.path_of(pin)) else { continue };
         let commits = pack.commits();
         let mut unseen = commits.clone();
         let mut parents = Vec::from_iter(pin.commit.zip(Some(pin.id.git_url())));

@@ -9,11 +9,11 @@ use anyhow::{Context, Result};
 
 use super::call::GitCall;
 use super::offer::{HEAD_BRANCH, Offer, head_branch_name};
-use super::{ALL_REFS, REVISION_VARIABLE, SCHEME, WRAPPER_NAME, submodules};
+use super::{ALL_REFS, REVISION_VARIABLE, SCHEME, WRAPPER_NAME, served_url, submodules};
 use crate::launcher::baked_modules::BakedModules;
 use crate::launcher::variables::Variables;
 use crate::launcher::{helper, notes, search, session};
-use crate::module::{DEFAULT_BRANCH, ModuleId, ModuleKind, ModulePin, ObjectId};
+use crate::module::{DEFAULT_BRANCH, ModuleId, ModuleKind, ModulePin, ObjectFormat, ObjectId};
 
 const ALLOWED_PROTOCOLS: &str = "GIT_ALLOW_PROTOCOL";
 /// With these gone, another HOME and the system's file off, git reads no setting of the job's.
@@ -48,7 +48,7 @@ pub fn wrap(arguments: Vec<OsString>) -> Result<ExitCode> {
         } else if baked.pins.of_source(ModuleKind::Git, &source).is_empty() {
             return wrapper.run_for_unbaked(&source, &baked);
         }
-        wrapper.call.arguments[position] = format!("{SCHEME}{source}").into();
+        wrapper.call.arguments[position] = served_url(&source).into();
     }
     let outcome = if wrapper.call.subcommand == "submodule" {
         wrapper.run_for_submodules(&source, &baked)
@@ -81,6 +81,10 @@ impl Wrapper {
         git.args(["-c", "protocol.tfbake.allow=always"]);
         if let Some(allowed) = self.variables.get(ALLOWED_PROTOCOLS) {
             git.env(ALLOWED_PROTOCOLS, [allowed, "tfbake".as_ref()].join(":".as_ref()));
+        }
+        // Before git 2.41, a clone that is offered no ref does not take the format that it is told.
+        if let Some(format) = baked.object_format_of(source) {
+            git.env(ObjectFormat::VARIABLE, format.name());
         }
         let id_of = |revision| ModuleId::of_git(source, revision);
         // Terragrunt's store asks for the default branch in this way alone.

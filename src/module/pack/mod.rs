@@ -11,10 +11,9 @@ mod read;
 pub mod tree;
 mod write;
 
-use sha1::{Digest as _, Sha1};
-
 pub use self::read::Pack;
 pub use self::write::PackWriter;
+use super::object_id::{ObjectFormat, ObjectHasher};
 
 /// It includes the version, and comes before the count of objects.
 const SIGNATURE: &[u8; 8] = b"PACK\0\0\0\x02";
@@ -28,8 +27,10 @@ pub enum ObjectKind {
 
 impl ObjectKind {
     /// Starts the hash that is the id of such an object, once it has been given the content.
-    fn hasher(self, size: u64) -> Sha1 {
-        Sha1::new_with_prefix(format!("{} {size}\0", self.name()))
+    fn hasher(self, size: u64, format: ObjectFormat) -> ObjectHasher {
+        let mut hasher = format.hasher();
+        hasher.update(format!("{} {size}\0", self.name()).as_bytes());
+        hasher
     }
 
     pub const ALL: [Self; 3] = [Self::Commit, Self::Tree, Self::Blob];

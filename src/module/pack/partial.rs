@@ -6,11 +6,9 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use sha1::Digest as _;
-
 use super::ObjectKind;
 use super::tree::Mode;
-use crate::module::ObjectId;
+use crate::module::{ObjectFormat, ObjectId};
 
 /// This is a file or a link, by its path from the top.
 pub struct PartialFile {
@@ -23,7 +21,7 @@ pub struct PartialFile {
 pub fn objects(upstream: ObjectId, files: &[PartialFile]) -> Vec<(ObjectKind, Vec<u8>)> {
     let mut objects = Vec::new();
     let files = files.iter().map(|file| (file.path.as_path(), file)).collect();
-    let tree = add_tree(files, &mut objects);
+    let tree = add_tree(files, upstream.format(), &mut objects);
     let someone = "tfbake <> 0 +0000";
     let commit =
         format!("tree {tree}\nauthor {someone}\ncommitter {someone}\n\nA part of {upstream}\n");
@@ -33,7 +31,11 @@ pub fn objects(upstream: ObjectId, files: &[PartialFile]) -> Vec<(ObjectKind, Ve
 }
 
 /// Each file comes with its path from the tree's own folder.
-fn add_tree(files: Vec<(&Path, &PartialFile)>, out: &mut Vec<(ObjectKind, Vec<u8>)>) -> ObjectId {
+fn add_tree(
+    files: Vec<(&Path, &PartialFile)>,
+    format: ObjectFormat,
+    out: &mut Vec<(ObjectKind, Vec<u8>)>,
+) -> ObjectId {
     // Git sorts a folder as if its name ended in a slash.
     let mut entries = BTreeMap::new();
     let mut folders = BTreeMap::<&[u8], Vec<_>>::new();
@@ -47,17 +49,19 @@ fn add_tree(files: Vec<(&Path, &PartialFile)>, out: &mut Vec<(ObjectKind, Vec<u8
         }
     }
     for (name, inner) in folders {
-        entries.insert([name, b"/"].concat(), (Mode::Folder, name, add_tree(inner, out)));
+        entries.insert([name, b"/"].concat(), (Mode::Folder, name, add_tree(inner, format, out)));
     }
     let mut tree = Vec::new();
     for (mode, name, id) in entries.into_values() {
-        tree.extend([format!("{:o} ", mode as u32).as_bytes(), name, &[0], &id.0].concat());
+        tree.extend([format!("{:o} ", mode as u32).as_bytes(), name, &[0], id.bytes()].concat());
     }
-    let id = id_of(ObjectKind::Tree, &tree);
+    let id = id_of(ObjectKind::Tree, &tree, format);
     out.push((ObjectKind::Tree, tree));
     id
 }
 
-pub fn id_of(kind: ObjectKind, content: &[u8]) -> ObjectId {
-    ObjectId(kind.hasher(content.len() as u64).chain_update(content).finalize().into())
+pub fn id_of(kind: ObjectKind, content: &[u8], format: ObjectFormat) -> ObjectId {
+    let mut hasher = kind.hasher(content.len() as u64, format);
+    hasher.update(content);
+    hasher.finish()
 }

@@ -9,11 +9,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use flate2::bufread::ZlibDecoder;
-use sha1::{Digest as _, Sha1};
 
 use super::tree::{self, Mode, TreeEntry};
 use super::{ObjectKind, PackWriter, SIGNATURE};
-use crate::module::{FolderWriter, ModulePin, ObjectId};
+use crate::module::{FolderWriter, ModulePin, ObjectFormat, ObjectId};
 use crate::support::{files, limits};
 
 const DAMAGED: &str = "it is not a git pack as tfbake writes them";
@@ -21,6 +20,8 @@ const DAMAGED: &str = "it is not a git pack as tfbake writes them";
 /// This is an open pack, whose objects have all been hashed.
 pub struct Pack {
     file: BufReader<File>,
+    /// A pack does not say it.
+    format: ObjectFormat,
     objects: HashMap<ObjectId, Object>,
 }
 
@@ -33,12 +34,15 @@ struct Object {
 }
 
 impl Pack {
-    pub fn open(path: &Path) -> Result<Self> {
-        Self::open_up_to(path, u32::MAX)
+    /// Opens the pin's pack at `path`.
+    pub fn open(pin: &ModulePin, path: &Path) -> Result<Self> {
+        Self::open_up_to(pin, path, u32::MAX)
     }
 
-    fn open_up_to(path: &Path, most_objects: u32) -> Result<Self> {
-        let mut pack = Self { file: BufReader::new(files::open(path)?), objects: HashMap::new() };
+    fn open_up_to(pin: &ModulePin, path: &Path, most_objects: u32) -> Result<Self> {
+        let format = pin.commit.context("its pin has no commit")?.format();
+        let mut pack =
+            Self { file: BufReader::new(files::open(path)?), format, objects: HashMap::new() };
         ensure!(pack.next_bytes()? == *SIGNATURE, DAMAGED);
         for _ in 0..u32::from_be_bytes(pack.next_bytes()?).min(most_objects) {
             pack.index_next().context(DAMAGED)?;
@@ -51,7 +55,7 @@ impl Pack {
         if pin.folders.is_whole() {
             return pin.commit.context("its pin has no commit");
         }
-        Self::open_up_to(path, 1)?.commits().pop().context(DAMAGED)
+        Self::open_up_to(pin, path, 1)?.commits().pop().context(DAMAGED)
     }
 
     fn next_bytes<const COUNT: usize>(&mut self) -> Result<[u8; COUNT]> {
@@ -73,10 +77,10 @@ impl Pack {
         }
         ensure!(size <= limits::MODULE_BYTES, files::too_large(limits::MODULE_BYTES));
         let offset = self.file.stream_position()?;
-        let mut hasher = kind.hasher(size);
-        let found = hash_all(ZlibDecoder::new(&mut self.file).take(size + 1), &mut hasher)?;
+        let mut hasher = kind.hasher(size, self.format);
+        let found = io::copy(&mut ZlibDecoder::new(&mut self.file).take(size + 1), &mut hasher)?;
         ensure!(found == size, "an object has the wrong size");
-        self.objects.insert(ObjectId(hasher.finalize().into()), Object { kind, size, offset });
+        self.objects.insert(hasher.finish(), Object { kind, size, offset });
         Ok(())
     }
 
@@ -99,7 +103,7 @@ impl Pack {
             }
             pack.add(kind, size, self.content(id, kind)?)?;
         }
-        Ok(pack.finish()?)
+        Ok(pack.finish(self.format)?)
     }
 
     fn content(&mut self, id: ObjectId, kind: ObjectKind) -> Result<impl Read> {
@@ -117,11 +121,15 @@ impl Pack {
         tree::tree_of(&self.small_content(commit, ObjectKind::Commit)?)
     }
 
+    fn entries_of(&mut self, tree: ObjectId) -> Result<Vec<TreeEntry>> {
+        tree::entries_of(&self.small_content(tree, ObjectKind::Tree)?, self.format)
+    }
+
     /// Returns what the commit has at this path.
     pub fn id_at(&mut self, commit: ObjectId, path: &Path) -> Result<Option<ObjectId>> {
         let mut id = self.tree_of(commit)?;
         for name in path {
-            let entries = tree::entries_of(&self.small_content(id, ObjectKind::Tree)?)?;
+            let entries = self.entries_of(id)?;
             let Some(entry) = entries.iter().find(|it| it.name == name) else { return Ok(None) };
             id = entry.id;
         }
@@ -137,7 +145,7 @@ impl Pack {
         let mut out = FolderWriter::create(folder)?;
         let mut waiting = vec![(self.tree_of(commit)?, PathBuf::new())];
         while let Some((tree, folder)) = waiting.pop() {
-            let entries = tree::entries_of(&self.small_content(tree, ObjectKind::Tree)?)?;
+            let entries = self.entries_of(tree)?;
             let mut names = HashSet::new();
             for entry @ TreeEntry { mode, name, id } in &entries {
                 entry.require_plain_name()?;
@@ -170,15 +178,4 @@ impl Pack {
         }
         out.finish()
     }
-}
-
-/// Returns the count of bytes.
-pub(super) fn hash_all(mut reader: impl Read, hasher: &mut Sha1) -> io::Result<u64> {
-    let mut buffer = [0; 16 << 10];
-    let mut total = 0;
-    while let count @ 1.. = reader.read(&mut buffer)? {
-        hasher.update(&buffer[..count]);
-        total += count as u64;
-    }
-    Ok(total)
 }

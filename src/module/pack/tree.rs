@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use anyhow::{Context, Result, bail};
 
-use crate::module::ObjectId;
+use crate::module::{ObjectFormat, ObjectId};
 
 const DAMAGED: &str = "it has a damaged git object";
 
@@ -41,16 +41,16 @@ impl Mode {
 }
 
 /// Each entry is `MODE NAME`, a zero byte and the id.
-pub fn entries_of(mut tree: &[u8]) -> Result<Vec<TreeEntry>> {
+pub fn entries_of(mut tree: &[u8], format: ObjectFormat) -> Result<Vec<TreeEntry>> {
     let mut entries = Vec::new();
     while !tree.is_empty() {
         let end = tree.iter().position(|byte| *byte == 0).context(DAMAGED)?;
         let space = tree[..end].iter().position(|byte| *byte == b' ').context(DAMAGED)?;
-        let (id, rest) = tree[end + 1..].split_first_chunk().context(DAMAGED)?;
+        let (id, rest) = tree[end + 1..].split_at_checked(format.id_bytes()).context(DAMAGED)?;
         entries.push(TreeEntry {
             mode: Mode::parse(&tree[..space]).context(DAMAGED)?,
             name: OsStr::from_bytes(&tree[space + 1..end]).to_owned(),
-            id: ObjectId(*id),
+            id: ObjectId::from_bytes(id).context(DAMAGED)?,
         });
         tree = rest;
     }
@@ -72,6 +72,7 @@ impl TreeEntry {
 
 /// Returns the tree that a commit object names.
 pub fn tree_of(commit: &[u8]) -> Result<ObjectId> {
-    let id = commit.strip_prefix(b"tree ").and_then(|rest| rest.get(..40)).context(DAMAGED)?;
+    let first_line = commit.split(|byte| *byte == b'\n').next();
+    let id = first_line.and_then(|line| line.strip_prefix(b"tree ")).context(DAMAGED)?;
     Ok(String::from_utf8_lossy(id).parse()?)
 }

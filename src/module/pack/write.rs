@@ -4,9 +4,8 @@ use std::fs::File;
 use std::io::{self, BufWriter, Read, Seek, Write};
 use std::path::Path;
 
-use sha1::{Digest as _, Sha1};
-
 use super::{ObjectKind, SIGNATURE};
+use crate::module::ObjectFormat;
 
 /// It says deflate, with no compression and no dictionary.
 const ZLIB_HEADER: [u8; 2] = [0x78, 0x01];
@@ -47,14 +46,14 @@ impl PackWriter {
         }
     }
 
-    pub fn finish(self) -> io::Result<()> {
+    pub fn finish(self, format: ObjectFormat) -> io::Result<()> {
         let mut file = self.file.into_inner()?;
         file.seek(io::SeekFrom::Start(SIGNATURE.len() as u64))?;
         file.write_all(&self.count.to_be_bytes())?;
         file.rewind()?;
-        let mut hasher = Sha1::new();
-        super::read::hash_all(&mut file, &mut hasher)?;
-        file.write_all(&hasher.finalize())
+        let mut hasher = format.hasher();
+        io::copy(&mut file, &mut hasher)?;
+        file.write_all(hasher.finish().bytes())
     }
 }
 

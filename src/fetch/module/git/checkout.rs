@@ -208,7 +208,7 @@ impl Lister<'_> {
         if let Some(entries) = self.trees.get(&id) {
             return Ok(entries.clone());
         }
-        let entries = tree::entries_of(&objects.read_small(id, ObjectKind::Tree)?)?;
+        let entries = tree::entries_of(&objects.read_small(id, ObjectKind::Tree)?, id.format())?;
         Ok(self.trees.entry(id).or_insert(entries.into()).clone())
     }
 }

@@ -14,7 +14,7 @@ use anyhow::{Result, ensure};
 pub use self::checkout::Checkout;
 use self::repository::on_server;
 pub use self::repository::{Refs, Repositories};
-use crate::module::ObjectId;
+use crate::module::{ObjectFormat, ObjectId};
 use crate::net::{Secret, WrittenUrl};
 
 /// A git source is a repository, with the revision that is wanted of it.
@@ -45,6 +45,10 @@ impl GitSource {
 
     pub(super) fn revision_or_head(&self) -> &str {
         self.revision.as_deref().unwrap_or("HEAD")
+    }
+
+    fn likely_format(&self) -> ObjectFormat {
+        self.revision_or_head().parse().map_or(ObjectFormat::Sha1, ObjectId::format)
     }
 
     /// Returns the whole name of the server's ref that `init` would take, and its commit.

@@ -34,7 +34,7 @@ impl Checkout {
         } else {
             self.pack_folders(&mut packer)?;
         }
-        Ok(packer.pack.finish()?)
+        Ok(packer.pack.finish(self.commit.format())?)
     }
 
     /// The order of the objects is git's order of the files, and so the same everywhere.
@@ -60,7 +60,7 @@ impl Checkout {
     fn pack_folders(&self, packer: &mut Packer) -> Result<()> {
         let (files, owners): (Vec<_>, Vec<_>) = self.files().into_iter().unzip();
         for (kind, content) in partial::objects(self.commit, &files) {
-            if packer.written.insert(partial::id_of(kind, &content)) {
+            if packer.written.insert(partial::id_of(kind, &content, self.commit.format())) {
                 packer.pack.add(kind, content.len() as u64, content.as_slice())?;
             }
         }

@@ -13,7 +13,7 @@ use super::kept::Loan;
 use super::ssh_key::{SSH_VARIABLE, SshKey};
 use super::transfer::{self, Stalled};
 use crate::cache::Cache;
-use crate::module::ObjectId;
+use crate::module::{ObjectFormat, ObjectId};
 use crate::net::WrittenUrl;
 use crate::support::error::{self, Problem};
 use crate::support::files;
@@ -31,8 +31,8 @@ pub struct Repositories {
     /// It has the hosts that have gone silent. Each would cost every repository the same wait.
     stalls: Mutex<HashMap<String, Problem>>,
     by_key: OnceMap<String, Arc<Mutex<Repository>>>,
-    /// They are kept by the same key.
-    listings: OnceMap<String, Result<Arc<Refs>, Problem>>,
+    /// They are kept by URL, since another login may work.
+    listings: OnceMap<WrittenUrl, Result<Arc<Refs>, Problem>>,
     /// git lists a server's refs from here, which takes no objects.
     empty: TryOnce<PathBuf>,
 }
@@ -98,15 +98,33 @@ impl Repositories {
     pub fn announce(&self, source: &GitSource) {
         if source.validate().is_ok() {
             let revision = source.revision_or_head().to_owned();
-            parallel::lock(&self.of(source)).announced.insert(revision);
+            parallel::lock(&self.of(source, source.likely_format())).announced.insert(revision);
         }
     }
 
     pub fn fetch(&self, source: &GitSource, namer: Namer) -> Result<FetchedCommit> {
         source.validate()?;
-        let shared = self.of(source);
+        let likely = source.likely_format();
+        // Git fetches only into a repository of the server's format. Few servers have another one,
+        // so it is asked for only after a failure.
+        self.fetch_as(likely, source, namer).or_else(|error| {
+            let refs = if namer == Namer::User { self.refs(source).ok() } else { None };
+            match refs.and_then(|refs| Some(refs.values().next()?.format())) {
+                Some(format) if format != likely => self.fetch_as(format, source, namer),
+                _ => Err(error),
+            }
+        })
+    }
+
+    fn fetch_as(
+        &self,
+        format: ObjectFormat,
+        source: &GitSource,
+        namer: Namer,
+    ) -> Result<FetchedCommit> {
+        let shared = self.of(source, format);
         let mut repository = parallel::lock(&shared);
-        let folder = self.folder_of(&mut repository, source)?;
+        let folder = self.folder_of(&mut repository, source, format)?;
         let origin = self.origin(&folder, source, namer)?;
         let id = repository.resolve(source.revision_or_head(), &origin)?;
         Ok(FetchedCommit { id, url: source.url.clone(), repository: folder })
@@ -114,10 +132,10 @@ impl Repositories {
 
     /// Tells whether the source names a commit that needs no download.
     pub fn has(&self, source: &GitSource) -> bool {
-        if source.revision_or_head().parse::<ObjectId>().is_err() {
+        let Ok(format) = source.revision_or_head().parse().map(ObjectId::format) else {
             return false;
-        }
-        let folder = self.folder_of(&mut parallel::lock(&self.of(source)), source);
+        };
+        let folder = self.folder_of(&mut parallel::lock(&self.of(source, format)), source, format);
         folder.is_ok_and(|folder| {
             let git = Git { repository: &folder, url: &source.url };
             git.whole_commit(source.revision_or_head()).is_some()
@@ -126,8 +144,11 @@ impl Repositories {
 
     /// Puts a pack of ours into a repository of its own, which has the commit `id` then.
     pub fn load(&self, source: &GitSource, pack: &Path, id: ObjectId) -> Result<FetchedCommit> {
-        let commit =
-            FetchedCommit { id, url: source.url.clone(), repository: self.create(&source.url)? };
+        let commit = FetchedCommit {
+            id,
+            url: source.url.clone(),
+            repository: self.create(&source.url, id.format())?,
+        };
         let git = commit.git();
         git.output(git.command(&["index-pack", "--stdin"]).stdin(files::open(pack)?))?;
         Ok(commit)
@@ -164,8 +185,8 @@ impl Repositories {
     /// Asks once for the server's branches, its tags and its HEAD.
     pub fn refs(&self, source: &GitSource) -> Result<Arc<Refs>> {
         source.validate()?;
-        self.listings.try_get(source.repository_key(), || {
-            let folder = self.empty.get(|| self.create(&source.url))?;
+        self.listings.try_get(source.url.clone(), || {
+            let folder = self.empty.get(|| self.create(&source.url, ObjectFormat::Sha1))?;
             let patterns = ["HEAD", "refs/heads/*", "refs/tags/*"].map(String::from);
             let listed =
                 self.origin(folder, source, Namer::User)?.ask(&["ls-remote"], &patterns)?;
@@ -178,17 +199,22 @@ impl Repositories {
         })
     }
 
-    fn of(&self, source: &GitSource) -> Arc<Mutex<Repository>> {
-        self.by_key.get(source.repository_key(), Arc::default)
+    fn of(&self, source: &GitSource, format: ObjectFormat) -> Arc<Mutex<Repository>> {
+        self.by_key.get(key_of(source, format), Arc::default)
     }
 
-    fn folder_of(&self, repository: &mut Repository, source: &GitSource) -> Result<PathBuf> {
+    fn folder_of(
+        &self,
+        repository: &mut Repository,
+        source: &GitSource,
+        format: ObjectFormat,
+    ) -> Result<PathBuf> {
         if let Some(loan) = &repository.loan {
             return Ok(loan.folder.clone());
         }
-        let loan = Loan::take(&source.repository_key(), &self.cache)?;
+        let loan = Loan::take(&key_of(source, format), &self.cache)?;
         // A copy of the cache may have lost the empty folders that git needs.
-        initialise(&loan.folder, &source.url)?;
+        initialise(&loan.folder, &source.url, format)?;
         Ok(repository.loan.insert(loan).folder.clone())
     }
 
@@ -206,16 +232,25 @@ impl Repositories {
         })
     }
 
-    fn create(&self, url: &WrittenUrl) -> Result<PathBuf> {
+    fn create(&self, url: &WrittenUrl, format: ObjectFormat) -> Result<PathBuf> {
         let folder = self.cache.staging()?.fresh_path();
-        initialise(&folder, url)?;
+        initialise(&folder, url, format)?;
         Ok(folder)
     }
 }
 
-fn initialise(folder: &Path, url: &WrittenUrl) -> Result<()> {
+fn key_of(source: &GitSource, format: ObjectFormat) -> String {
+    match format {
+        ObjectFormat::Sha1 => source.repository_key(),
+        other => format!("{} {}", other.name(), source.repository_key()),
+    }
+}
+
+fn initialise(folder: &Path, url: &WrittenUrl, format: ObjectFormat) -> Result<()> {
     files::create_folder(folder)?;
-    Git { repository: folder, url }.run(&["init", "--quiet", "--bare", "--template="]).map(drop)
+    let git = Git { repository: folder, url };
+    let mut command = git.command(&["init", "--quiet", "--bare", "--template="]);
+    git.output(command.env(ObjectFormat::VARIABLE, format.name())).map(drop)
 }
 
 impl Repository {
