@@ -14,7 +14,7 @@ use crate::support::platform::Platform;
 #[derive(Clone, Debug)]
 pub enum Artifact {
     Package(Arc<StoredPackage>),
-    Module(ModulePin),
+    Module(Arc<ModulePin>),
 }
 
 #[derive(Clone, Debug)]
@@ -33,13 +33,13 @@ impl Artifact {
     }
 
     pub fn module(pin: &ModulePin) -> Self {
-        Self::Module(pin.clone())
+        Self::Module(pin.clone().into())
     }
 
     pub fn pin(&self) -> ArtifactPin {
         match self {
             Self::Package(stored) => ArtifactPin::Package(stored.package.pin.clone()),
-            Self::Module(pin) => ArtifactPin::Module(pin.clone()),
+            Self::Module(pin) => ArtifactPin::Module(ModulePin::clone(pin)),
         }
     }
 

@@ -162,7 +162,7 @@ mod tests {
     #[test]
     fn a_mirror_keeps_what_the_lock_lacks_until_it_is_pruned_or_in_the_way() {
         let package = Artifact::package(&signed(), Layout::Packed);
-        let module = Artifact::Module(pin("net 1.0.0"));
+        let module = Artifact::Module(pin("net 1.0.0").into());
         for (artifact, previous, next, keep, mode, reachable, stays) in [
             (&package, &["signed"][..], &[][..], LastVersions, Bake, "", true),
             (&package, &[], &[], Nothing, Bake, "", false),

@@ -37,7 +37,7 @@ pub enum FailedFetch {
     /// The source is wrong, or cannot be reached.
     Faulty,
     /// The job can fetch it from these hosts, in a way that tfbake lacks.
-    Unsupported(Box<[String]>),
+    Unsupported(Arc<Vec<String>>),
 }
 
 /// A lack is something that a template gets only from the place that it is copied to.

@@ -161,7 +161,7 @@ impl Inventory {
         ModulePins::checked(document.modules.iter().map(|entry| entry.pin.clone()))
             .with_context(damaged)?;
         for ModuleEntry { pin, layer } in document.modules {
-            let artifact = Artifact::Module(pin);
+            let artifact = Artifact::Module(pin.into());
             inventory.layers.extend(layer.map(|layer| (artifact.id(), DiffId(layer))));
             inventory.artifacts.insert(artifact);
         }
@@ -229,7 +229,7 @@ impl Inventory {
                     });
                 }
                 Artifact::Module(pin) => {
-                    document.modules.push(ModuleEntry { pin: pin.clone(), layer })
+                    document.modules.push(ModuleEntry { pin: ModulePin::clone(pin), layer })
                 }
             }
         }

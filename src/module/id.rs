@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ObjectId;
 use crate::net::{Url, WrittenUrl};
+use crate::oci;
 use crate::support::hash::Sha256;
 
 /// This is the revision of a git source that has no `ref`.
@@ -54,6 +55,8 @@ pub enum ModuleKind {
     Archive,
     /// This is a URL that names the real source.
     Page,
+    /// This is a package in an image registry.
+    Oci,
 }
 
 /// A module's identity is all that `init` says when it asks for the module, except for any login.
@@ -62,7 +65,7 @@ pub struct ModuleId {
     pub kind: ModuleKind,
     /// This is `HOST/PATH` for git and registries, and otherwise a URL, as for git's remote helpers.
     pub source: String,
-    /// This is a ref, a version, or what stands for a URL's query.
+    /// This is a ref, a version, a tag, a digest, or what stands for a URL's query.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub revision: String,
 }
@@ -79,6 +82,12 @@ impl ModuleId {
     pub fn of_url(kind: ModuleKind, url: &Url) -> Self {
         let origin = url.origin().ascii_serialization();
         Self { kind, source: origin + &escaped_alike(url.path()), revision: revision_of_query(url) }
+    }
+
+    /// `selector` is a tag or a digest.
+    pub fn of_oci(host: &str, repository: &str, selector: &str) -> Self {
+        let source = format!("oci://{}/{repository}", oci::api_host(host));
+        Self { kind: ModuleKind::Oci, source, revision: selector.to_owned() }
     }
 
     /// Returns the host, with its port if it has one.
@@ -180,7 +189,7 @@ pub fn is_ref_name(name: &str) -> bool {
 }
 
 /// Programs differ in what they escape.
-fn escaped_alike(path: &str) -> String {
+pub fn escaped_alike(path: &str) -> String {
     percent_encode(&Vec::from_iter(percent_decode_str(path)), ESCAPED).to_string()
 }
 

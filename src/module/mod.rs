@@ -7,6 +7,7 @@ mod gitmodules;
 mod id;
 pub mod links;
 mod object_id;
+mod oci_package;
 pub mod pack;
 mod paths;
 mod pins;
@@ -18,10 +19,11 @@ pub use self::discovery::{DISCOVERY_PATH, Discovery, MODULES_SERVICE, PROVIDERS_
 pub use self::folder_writer::FolderWriter;
 pub use self::gitmodules::{Gitmodules, submodule_url};
 pub use self::id::{
-    DEFAULT_BRANCH, ModuleId, ModuleKind, git_source, is_for_remote_helper, is_ref_name,
-    login_parameters,
+    DEFAULT_BRANCH, ModuleId, ModuleKind, escaped_alike, git_source, is_for_remote_helper,
+    is_ref_name, login_parameters,
 };
-pub use self::object_id::ObjectId;
+pub use self::object_id::{ObjectFormat, ObjectId};
+pub use self::oci_package::zip_layer;
 pub use self::paths::{Position, RepositoryPaths};
 pub use self::pins::{ModulePin, ModulePins};
 pub use self::tally::Tally;

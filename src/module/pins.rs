@@ -4,10 +4,14 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
+use serde_with::As;
+use serde_with::base64::Base64;
 
 use super::{
-    DEFAULT_BRANCH, Discovery, FOLDER, ModuleId, ModuleKind, ObjectId, RepositoryPaths, is_ref_name,
+    DEFAULT_BRANCH, Discovery, FOLDER, ModuleId, ModuleKind, ObjectId, RepositoryPaths,
+    is_ref_name, zip_layer,
 };
+use crate::oci::{Digest, RawManifest};
 use crate::provider::Version;
 use crate::support::files;
 use crate::support::hash::Sha256;
@@ -36,6 +40,12 @@ pub struct ModulePin {
     /// none.
     #[serde(default, skip_serializing_if = "Discovery::is_empty")]
     pub discovery: Discovery,
+    /// This is the digest of an `oci://` module's manifest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<Digest>,
+    /// `init` holds the manifest against that digest, so its very bytes are kept.
+    #[serde(default, skip_serializing_if = "Vec::is_empty", with = "As::<Base64>")]
+    pub manifest: Vec<u8>,
     pub sha256: Sha256,
     pub size: u64,
 }
@@ -57,20 +67,22 @@ impl ModulePin {
             }
             ModuleKind::Archive => (last_name, ""),
             ModuleKind::Page => (last_name, ".tar.gz"),
+            ModuleKind::Oci => (last_name, ".zip"),
         };
         let name = name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "-");
         format!("{FOLDER}/{unique:.16}-{name:.40}{ending}")
     }
 
     pub fn short_hash(&self) -> String {
-        format!("sha256:{:.12}", self.sha256.to_string())
+        Digest(self.sha256).short()
     }
 
-    /// Returns its commit, or else its hash.
+    /// Returns its commit or its digest, or else its hash.
     pub fn short_content(&self) -> String {
-        match self.commit {
-            Some(commit) => format!("{:.12}", commit.to_string()),
-            None => self.short_hash(),
+        match (self.commit, self.digest) {
+            (Some(commit), _) => format!("{:.12}", commit.to_string()),
+            (_, Some(digest)) => digest.short(),
+            _ => self.short_hash(),
         }
     }
 
@@ -114,6 +126,14 @@ impl ModulePin {
         format!("{} is needed with {path}, and {holder} has only {}", self.id, self.folders)
     }
 
+    fn manifest_names_its_file(&self) -> bool {
+        let Ok(manifest) = RawManifest::parse(self.manifest.clone()) else { return false };
+        self.digest == Some(manifest.digest)
+            && self.id.revision.parse().ok().is_none_or(|named: Digest| named == manifest.digest)
+            && zip_layer(&manifest)
+                .is_ok_and(|it| (it.digest.0, it.size) == (self.sha256, self.size))
+    }
+
     /// The launcher hands these words to git and to the engines.
     fn is_well_formed(&self) -> bool {
         let ModuleId { kind, source, revision } = &self.id;
@@ -121,6 +141,7 @@ impl ModulePin {
             ModuleKind::Git => self.commit.is_some() && is_ref_name(revision),
             ModuleKind::Registry => self.version().is_some() && source.split('/').count() == 4,
             ModuleKind::Archive | ModuleKind::Page => source.contains("://"),
+            ModuleKind::Oci => source.starts_with("oci://") && self.manifest_names_its_file(),
         };
         fits_kind
             && !format!("{source}{revision}").contains(|c: char| c.is_control() || c == ' ')

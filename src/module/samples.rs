@@ -16,6 +16,8 @@ pub fn pin(text: &str) -> ModulePin {
         subfolder: String::new(),
         folders: RepositoryPaths::whole(),
         absent: RepositoryPaths::default(),
+        digest: None,
+        manifest: Vec::new(),
         sha256: Sha256::of(text),
         size: 1,
     }

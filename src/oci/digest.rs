@@ -27,6 +27,10 @@ impl Digest {
         Self(Sha256::of(bytes))
     }
 
+    pub fn short(self) -> String {
+        format!("sha256:{:.12}", self.0.to_string())
+    }
+
     /// Parses a digest that a user gives. `$(cat FILE)` keeps a file's BOM, CR and blanks.
     pub fn from_user(text: &str) -> Result<Self, Problem> {
         text.trim_start_matches('\u{feff}').trim().parse()

@@ -22,6 +22,6 @@ pub use self::digest::{DiffId, Digest};
 pub use self::file_tree::FileTree;
 pub use self::manifest::{Descriptor, ImagePlatform, Manifest, MediaTypes, RawManifest};
 pub use self::publish::{Publisher, TagMove};
-pub use self::reference::Reference;
+pub use self::reference::{Reference, api_host};
 pub use self::stored::{BlobMissing, PlatformImage, Store, StoredImage};
 pub use self::tar_entry::{Access, EntryKind, TarEntry, ambiguous};

@@ -15,7 +15,7 @@ const DOCKER_HUB_NAMES: [&str; 3] = [DOCKER_HUB, "index.docker.io", "registry-1.
 /// A reference is an image's name, with its tag or its digest or both.
 ///
 /// <https://pkg.go.dev/github.com/distribution/reference>
-#[derive(Clone, Debug, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, SerializeDisplay, DeserializeFromStr)]
 pub struct Reference {
     pub host: String,
     pub path: String,
@@ -40,6 +40,11 @@ impl Reference {
     pub fn at(&self, digest: Digest) -> Self {
         Self { tag: None, digest: Some(digest), ..self.clone() }
     }
+}
+
+/// Returns the host that gets a registry's requests.
+pub fn api_host(host: &str) -> &str {
+    if host == DOCKER_HUB { "registry-1.docker.io" } else { host }
 }
 
 /// Returns the host in lower case, and with one name for Docker Hub.

@@ -28,6 +28,8 @@ pub const LICENCE_BYTES: u64 = MIB;
 
 pub const CONFIG_FILE_BYTES: u64 = 8 * MIB;
 pub const MODULE_BYTES: u64 = GIB;
+/// The lock holds the manifest of an `oci://` module.
+pub const MODULE_MANIFEST_BYTES: u64 = 64 << 10;
 /// This limits the depth of folders, module calls, configuration reads and stacks.
 pub const NESTING: usize = 64;
 pub const FOLDER_LINKS: usize = 10_000;

@@ -11,6 +11,7 @@ pub enum Feature {
     OciModule,
     OciSource,
     SshWithoutGetter,
+    RepositoryWithoutRef,
     TfrWithoutVersion,
     VersionAttribute,
     Expansion,
@@ -38,6 +39,9 @@ impl Feature {
             Self::OciModule => ("an oci:// module", Tofu, [1, 10, 0]),
             Self::OciSource => ("an oci:// source", Terragrunt, [1, 2, 0]),
             Self::SshWithoutGetter => ("ssh:// without git::", Terragrunt, [1, 0, 5]),
+            Self::RepositoryWithoutRef => {
+                ("a stack's git source without ?ref=", Terragrunt, [1, 1, 0])
+            }
             Self::TfrWithoutVersion => ("tfr:// without ?version=", Terragrunt, [1, 0, 7]),
             Self::VersionAttribute => ("version in the terraform block", Terragrunt, [1, 2, 0]),
             Self::Expansion => ("an expansion block", Terragrunt, [1, 2, 0]),
@@ -45,6 +49,7 @@ impl Feature {
         };
         let experiment = match self {
             Self::OciSource => Some(("oci", [1, 1, 2])),
+            Self::RepositoryWithoutRef => Some(("cas", [1, 0, 3])),
             Self::VersionAttribute => Some(("version-attribute", [1, 1, 1])),
             Self::Expansion | Self::Enabled => Some(("block-iteration", [1, 1, 5])),
             _ => None,

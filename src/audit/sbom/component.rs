@@ -55,6 +55,7 @@ fn module(pin: &ModulePin) -> Value {
     };
     let mut properties = vec![json!({ "name": "tfbake:module", "value": pin.id.kind })];
     properties.extend(pin.commit.map(|commit| json!({ "name": "tfbake:commit", "value": commit })));
+    properties.extend(pin.digest.map(|digest| json!({ "name": "tfbake:digest", "value": digest })));
     for path in pin.folders.iter().filter(|_| !pin.folders.is_whole()) {
         properties.push(json!({ "name": "tfbake:folder", "value": path }));
     }

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 
 use super::config_files::{ConfigFiles, OWN_CONFIG_MARK};
 use super::hcl1::{self, Node};
+use super::oci_credentials::OciCredentials;
 use crate::module::DISCOVERY_PATH;
 use crate::net::{Secret, Url, WrittenUrl};
 use crate::provider::{Engine, Filter, Host};
@@ -30,6 +31,7 @@ pub struct CliConfig {
     pub(super) services: BTreeMap<Host, BTreeMap<String, Url>>,
     pub(super) tokens: BTreeMap<Host, Secret>,
     pub(super) helper: Option<Helper>,
+    pub(super) oci_credentials: OciCredentials,
     /// These are the user's own, for credentials helpers and for providers.
     pub plugin_folders: Vec<PathBuf>,
 }
@@ -138,6 +140,9 @@ impl CliConfig {
             if let Some(token) = block.text("token") {
                 self.tokens.insert(Host::from_any_form(host)?, Secret::new(token));
             }
+        }
+        for (label, block) in labelled("oci_credentials") {
+            self.oci_credentials.add(label, block);
         }
         for (name, block) in labelled("credentials_helper") {
             self.helper = Some(Helper {

@@ -7,6 +7,7 @@ pub mod data_folders;
 mod hcl1;
 mod joined_config;
 mod netrc;
+mod oci_credentials;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -23,6 +24,8 @@ pub use self::hcl1::quoted;
 pub use self::joined_config::JoinedConfig;
 use crate::module::{DISCOVERY_PATH, Discovery};
 use crate::net::{Net, Reply, Request, Secret, StatusCode, Url};
+use crate::oci::Reference;
+use crate::oci::registry::{Permission, Registries, Repository};
 use crate::provider::{Engine, Host};
 use crate::support::environment::Environment;
 use crate::support::error::{Problem, problem};
@@ -60,6 +63,8 @@ pub struct Hosts {
     config: TryOnce<CliConfig>,
     tokens: OnceMap<Host, Result<Option<Secret>, Problem>>,
     services: OnceMap<Host, Result<Arc<HostServices>, Problem>>,
+    /// These are apart from those for images, whose login variables are not for a module's host.
+    registries: Registries,
 }
 
 impl Hosts {
@@ -69,7 +74,14 @@ impl Hosts {
         environment: Environment,
         progress: Progress,
     ) -> Self {
+        let chunk_size = None;
         Self {
+            registries: Registries::new(
+                net.clone(),
+                environment.clone(),
+                progress.clone(),
+                chunk_size,
+            ),
             net,
             engines,
             is_terragrunt: false,
@@ -198,6 +210,12 @@ impl Hosts {
             }
             _ => Err(reply.refusal().into()),
         }
+    }
+
+    /// Returns the repository of an `oci://` module, with the login that OpenTofu would take.
+    pub fn oci_repository(&self, reference: &Reference) -> Result<Repository> {
+        let login = self.config()?.oci_credentials.login_for(reference)?;
+        self.registries.repository_as(login, reference, Permission::Pull)
     }
 
     /// Fetches a checksum list or a signature. No token goes to files, even on the registry's host.

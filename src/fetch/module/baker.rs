@@ -18,6 +18,7 @@ use crate::cache::VerifiedFile;
 use crate::module::{
     Discovery, ModuleId, ModuleKind, ModulePin, ObjectId, RepositoryPaths, is_ref_name,
 };
+use crate::oci::Digest;
 use crate::support::error::{self, Problem, problem};
 use crate::support::files;
 
@@ -90,12 +91,14 @@ struct Made {
     subfolder: String,
     folders: RepositoryPaths,
     absent: RepositoryPaths,
+    /// This is what an image registry has served for the file.
+    manifest: Vec<u8>,
 }
 
 impl Made {
     fn whole(file: PathBuf) -> Self {
         let (folders, absent) = (RepositoryPaths::whole(), RepositoryPaths::default());
-        Self { file, commit: None, subfolder: String::new(), folders, absent }
+        Self { file, commit: None, subfolder: String::new(), folders, absent, manifest: Vec::new() }
     }
 }
 
@@ -139,7 +142,7 @@ impl Baker<'_> {
         Ok(cache.module_file(pin.sha256))
     }
 
-    /// Resolves the source to the pinned version and commit, wherever the names lead now.
+    /// Resolves the source to the pinned version, commit and digest, wherever the names lead now.
     fn resolve_pinned(&self, remote: &Remote, pin: &ModulePin) -> Result<ResolvedSource> {
         let mut remote = remote.clone();
         match &mut remote {
@@ -147,6 +150,7 @@ impl Baker<'_> {
                 constraint.clone_from(&pin.id.revision);
             }
             Remote::Git(source) => source.revision = pin.commit.map(|commit| commit.to_string()),
+            Remote::Oci(reference) => reference.digest = pin.digest,
             _ => {}
         }
         let mut resolved = self.fetcher.resolve(&remote)?;
@@ -219,7 +223,7 @@ impl Baker<'_> {
     /// Takes the file into the cache.
     fn pin_of(&self, subject: Subject, made: Made) -> Result<ModulePin> {
         let Subject { id, is_branch, discovery } = subject;
-        let Made { file, commit, subfolder, folders, absent } = made;
+        let Made { file, commit, subfolder, folders, absent, manifest } = made;
         let VerifiedFile { hash, size, .. } = self.fetcher.cache.admit_module_file(&file)?;
         let folders = folders.without(&absent);
         Ok(ModulePin {
@@ -230,6 +234,8 @@ impl Baker<'_> {
             folders,
             absent,
             discovery,
+            digest: (!manifest.is_empty()).then(|| Digest::of(&manifest)),
+            manifest,
             sha256: hash,
             size,
         })
@@ -249,6 +255,11 @@ impl Baker<'_> {
             // Its checksum is held against it wherever it is used.
             (ModuleKind::Archive, FileSource::Archive { url, .. }) => {
                 Ok(Made::whole(fetcher.download_file(url)?))
+            }
+            (ModuleKind::Oci, FileSource::Oci(package)) => {
+                let file = fetcher.cache.staging()?.fresh_path();
+                package.download_zip(&file)?;
+                Ok(Made { manifest: package.manifest.bytes.clone(), ..Made::whole(file) })
             }
             (_, files_at) => {
                 let download = fetcher.download_with_targets(files_at, folders)?;
@@ -297,7 +308,7 @@ impl Baker<'_> {
         module_files.write_tar_gz(&file)?;
         std::fs::remove_dir_all(folder)?;
         let absent = folders.absent_from(&module_files.names);
-        Ok(Made { file, commit, subfolder, folders: folders.clone(), absent })
+        Ok(Made { commit, subfolder, folders: folders.clone(), absent, ..Made::whole(file) })
     }
 }
 

@@ -211,6 +211,11 @@ impl Fetcher {
                 };
                 self.unpack(&file, &archive::format_of(&file)?)?
             }
+            FileSource::Oci(package) => {
+                let file = self.cache.staging()?.fresh_path();
+                package.download_zip(&file)?;
+                self.unpack(&file, &ArchiveFormat::Zip)?
+            }
         };
         Ok(Download { folder, commit, hosts })
     }

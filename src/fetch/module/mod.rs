@@ -16,6 +16,7 @@ mod fetched;
 mod fetcher;
 mod git;
 mod in_mirror;
+mod oci;
 mod pinning;
 mod refusal;
 mod registry;

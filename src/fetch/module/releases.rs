@@ -6,12 +6,14 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use super::git::{GitSource, Refs, Repositories};
+use super::oci::OciPackage;
 use super::registry::{self, highest_match, module_constraint};
 use super::remote::{RegistryClient, Remote, WantedVersion};
 use super::tags::{Standing, standing_of};
 use crate::cache::Cache;
 use crate::fetch::hosts::Hosts;
 use crate::module::{ModulePin, ObjectId, git_source};
+use crate::oci::{Digest, Reference};
 use crate::provider::{Constraint, Version};
 
 /// A publisher is where a module's releases can be asked for. Two that differ only in their login
@@ -92,6 +94,7 @@ impl ReleaseFinder {
                 })
             }
             Remote::Git(source) => of_repository(source, pin, &*self.repositories.refs(source)?),
+            Remote::Oci(reference) => self.of_oci(reference, pin),
             // A URL lists no versions.
             _ => Ok(Releases {
                 name: remote.to_string(),
@@ -99,6 +102,29 @@ impl ReleaseFinder {
                 ..Releases::default()
             }),
         }
+    }
+
+    fn of_oci(&self, reference: &Reference, pin: Option<&ModulePin>) -> Result<Releases> {
+        let name = format!("oci://{}", reference.repository());
+        let Some(tag) = &reference.tag else {
+            // A digest stays what it is, and has no place among the tags.
+            let (pinned, written) = (pin.map(ModulePin::short_content), "digest".to_owned());
+            return Ok(Releases { name, pinned, written, ..Releases::default() });
+        };
+        let now = OciPackage::find(&self.hosts, reference)?.manifest.digest;
+        let pinned = pin.and_then(|pin| pin.digest);
+        let has_moved = pinned.is_some_and(|pinned| pinned != now);
+        let shown = |digest: Digest| {
+            if has_moved { format!("{tag} ({})", digest.short()) } else { tag.clone() }
+        };
+        let tags = self.hosts.oci_repository(reference)?.tags()?;
+        Ok(Releases {
+            name,
+            pinned: pinned.map(shown),
+            allowed: Some(shown(now)),
+            newest: newest_of(standing_of(tag, tags.iter().map(String::as_str)), shown(now)),
+            written: format!("tag={tag}"),
+        })
     }
 }
 
@@ -127,10 +153,15 @@ fn of_repository(source: &GitSource, pin: Option<&ModulePin>, refs: &Refs) -> Re
     releases.pinned = pinned.map(shown);
     releases.allowed = Some(shown(now));
     let tags = refs.keys().filter_map(|name| name.strip_prefix("refs/tags/"));
-    releases.newest = match tag.map(|tag| standing_of(tag, tags)) {
-        Some(Standing::Behind(newest)) => Some(newest.to_owned()),
-        Some(Standing::NotKnown) => None,
-        Some(Standing::Newest) | None => releases.allowed.clone(),
-    };
+    let standing = tag.map_or(Standing::Newest, |tag| standing_of(tag, tags));
+    releases.newest = newest_of(standing, shown(now));
     Ok(releases)
+}
+
+fn newest_of(standing: Standing, own: String) -> Option<String> {
+    match standing {
+        Standing::Behind(newest) => Some(newest.to_owned()),
+        Standing::Newest => Some(own),
+        Standing::NotKnown => None,
+    }
 }

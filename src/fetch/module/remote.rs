@@ -6,6 +6,7 @@ use super::checksum::ChecksumSource;
 use super::git::GitSource;
 use super::request::ModuleRequest;
 use crate::net::{Url, WrittenUrl};
+use crate::oci::{self, Reference};
 use crate::provider::{Engine, Host, Version};
 
 /// A remote is a place from which a module is fetched. It may hold credentials; its `Display` does
@@ -26,6 +27,7 @@ pub enum Remote {
         version: WantedVersion,
         client: RegistryClient,
     },
+    Oci(Reference),
     /// This is a source that its program takes and tfbake does not, such as one in `S3`.
     Unsupported {
         what: &'static str,
@@ -102,6 +104,7 @@ impl Remote {
                 let constraint = Some(version.text()).filter(|text| !text.is_empty());
                 format!("module {host}/{} {constraint:?}", path.join("/"))
             }
+            Self::Oci(_) => format!("module {self}"),
             Self::Unsupported { place, .. } => format!("module {}", place.expose()),
         }
     }
@@ -110,13 +113,14 @@ impl Remote {
         ModuleRequest::of(self).is_some()
     }
 
-    /// Tells whether it names a commit or an exact version.
+    /// Tells whether it names a commit, a digest or an exact version.
     pub(super) fn never_moves(&self) -> bool {
         match self {
             Self::Git(GitSource { revision: Some(revision), .. }) => {
                 revision.len() >= 40 && hex::decode(revision).is_ok()
             }
             Self::Registry { version, .. } => version.exact().is_some(),
+            Self::Oci(reference) => reference.digest.is_some(),
             _ => false,
         }
     }
@@ -126,6 +130,7 @@ impl Remote {
         match self {
             Self::Archive { url, .. } | Self::Pointer(url) => Some(url.authority()),
             Self::Registry { host, .. } => Some(host.to_string()),
+            Self::Oci(reference) => Some(oci::api_host(&reference.host).to_owned()),
             Self::Git(GitSource { is_relative: true, .. }) => None,
             Self::Git(GitSource { url: place, .. }) | Self::Unsupported { place, .. } => {
                 Some(place.host().unwrap_or("localhost".to_owned()))
@@ -145,6 +150,10 @@ impl fmt::Display for Remote {
             }
             Self::Archive { url, .. } | Self::Pointer(url) => url.fmt(f),
             Self::Registry { host, path, .. } => write!(f, "{host}/{}", path.join("/")),
+            Self::Oci(reference) => {
+                let parameter = if reference.digest.is_some() { "digest" } else { "tag" };
+                write!(f, "oci://{}?{parameter}={}", reference.repository(), reference.selector())
+            }
         }
     }
 }

@@ -32,6 +32,7 @@ impl ModuleRequest {
             },
             Remote::Archive { url, .. } => ModuleId::of_url(ModuleKind::Archive, url),
             Remote::Pointer(url) => ModuleId::of_url(ModuleKind::Page, url),
+            Remote::Oci(it) => ModuleId::of_oci(&it.host, &it.path, &it.selector()),
             Remote::Unsupported { .. } => return None,
         };
         // The launcher is a proxy, and Go uses none for this machine.

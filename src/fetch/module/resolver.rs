@@ -4,6 +4,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::checksum::ChecksumSource;
 use super::git::GitSource;
+use super::oci::OciPackage;
 use super::refusal::Unsupported;
 use super::registry::{self, DownloadLocation};
 use super::remote::{ArchiveFormat, RegistryClient, Remote};
@@ -40,6 +41,7 @@ pub enum FileSource {
         url: Url,
         token_of: Option<Host>,
     },
+    Oci(Box<OciPackage>),
 }
 
 /// A resolver asks registries as the program would that is to install the module.
@@ -78,6 +80,9 @@ impl SourceResolver<'_> {
             Remote::Git(source) => return Ok(FileSource::Git(source)),
             Remote::Archive { url, format, checksum } => {
                 return Ok(FileSource::Archive { url, format, checksum });
+            }
+            Remote::Oci(reference) => {
+                return Ok(FileSource::Oci(OciPackage::find(self.hosts, &reference)?.into()));
             }
             Remote::Unsupported { what, .. } => {
                 let cause = Unsupported { host: remote.host() };

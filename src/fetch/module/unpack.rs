@@ -24,6 +24,7 @@ pub fn unpack(
     let format = match remote {
         Remote::Git(_) => None,
         Remote::Archive { format, .. } => Some(format),
+        Remote::Oci(_) => Some(&ArchiveFormat::Zip),
         _ => Some(&REPACKED),
     };
     let key = format!("unpacked {} {:?} {format:?}", pin.sha256, pin.commit);
@@ -47,9 +48,10 @@ pub fn unpack(
 pub fn unpack_alone(pin: &ModulePin, file: &Path, folder: &Path) -> Result<()> {
     let format = match pin.id.kind {
         ModuleKind::Git => {
-            return Pack::open(file)?.unpack(Pack::top_commit(pin, file)?, folder);
+            return Pack::open(pin, file)?.unpack(Pack::top_commit(pin, file)?, folder);
         }
         ModuleKind::Registry | ModuleKind::Page => REPACKED,
+        ModuleKind::Oci => ArchiveFormat::Zip,
         // The list that an archive's `checksum=file:` names is pinned as an archive is.
         ModuleKind::Archive if files::is_text(file) => return files::create_folder(folder),
         ModuleKind::Archive => archive::format_of(file)?,

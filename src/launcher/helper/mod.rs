@@ -2,6 +2,7 @@
 //! of the launcher.
 
 mod door;
+mod oci_routes;
 mod proxy;
 mod routes;
 mod trust;

@@ -13,6 +13,7 @@ use hyper::{Response, StatusCode};
 use reqwest::Body;
 use serde_json::{Value, json};
 
+use super::oci_routes::OciRoute;
 use crate::fetch::module::has_archive_ending;
 use crate::launcher::baked_modules::BakedModules;
 use crate::launcher::notes::Notes;
@@ -20,6 +21,7 @@ use crate::module::{
     DISCOVERY_PATH, Discovery, MODULES_SERVICE, ModuleId, ModuleKind, ModulePin, PROVIDERS_SERVICE,
 };
 use crate::net::Url;
+use crate::oci::MediaTypes;
 use crate::provider::{Host, Version};
 use crate::support::parallel;
 
@@ -83,6 +85,7 @@ impl Routes {
         let host = &url.authority();
         self.as_file_host(base, &url)
             .or_else(|| self.as_registry(base, host, path))
+            .or_else(|| Some(self.as_oci_registry(OciRoute::of(host, path, &self.baked.pins)?)))
             .or_else(|| self.as_cached_registry(base, host, path))
     }
 
@@ -116,6 +119,19 @@ impl Routes {
             .iter()
             .find_map(|known| below_service(path, known, MODULES_SERVICE))?;
         self.registry(origin, &format!("{host}/{rest}"))
+    }
+
+    fn as_oci_registry(&self, route: OciRoute) -> Result<Response<Body>> {
+        match route {
+            OciRoute::Ping => json_response("{}".to_owned()),
+            OciRoute::Manifest(pin, digest) => Ok(Response::builder()
+                .header(CONTENT_TYPE, MediaTypes::Oci.manifest())
+                .header(CONTENT_LENGTH, pin.manifest.len())
+                .header("Docker-Content-Digest", digest.to_string())
+                .body(pin.manifest.clone().into())?),
+            OciRoute::Zip(pin) => self.file(pin),
+            OciRoute::Lacking(id) => Ok(self.refuse(StatusCode::NOT_FOUND, &self.baked.lack(&id))),
+        }
     }
 
     fn as_file_host(&self, origin: &str, url: &Url) -> Option<Result<Response<Body>>> {

@@ -27,6 +27,8 @@ pub struct Session {
     origin: url::Origin,
     takes_variables: bool,
     environment: Environment,
+    /// It stands in the place of any login that this machine has.
+    given: Option<Login>,
     login: TryOnce<Option<Login>>,
     state: Mutex<State>,
 }
@@ -52,19 +54,29 @@ struct Grant {
 }
 
 impl Session {
-    pub fn new(host: &str, url: &Url, takes_variables: bool, environment: Environment) -> Self {
+    pub fn new(
+        host: &str,
+        url: &Url,
+        takes_variables: bool,
+        environment: Environment,
+        given: Option<Login>,
+    ) -> Self {
         Self {
             host: host.to_owned(),
             lanes: Gate::new(LANES),
             origin: url.origin(),
             takes_variables,
             environment,
+            given,
             login: TryOnce::default(),
             state: Mutex::default(),
         }
     }
 
     fn login(&self) -> Result<Option<&Login>> {
+        if self.given.is_some() {
+            return Ok(self.given.as_ref());
+        }
         let find = || logins::find(&self.host, self.takes_variables, &self.environment);
         Ok(self.login.get(find)?.as_ref())
     }

@@ -25,6 +25,22 @@ pub struct Login {
 }
 
 impl Login {
+    pub fn of_password(source: String, user: &str, password: &Secret) -> Self {
+        let credential =
+            DockerCredential::UsernamePassword(user.to_owned(), password.expose().to_owned());
+        Self { source, credential }
+    }
+
+    pub fn of_refresh_token(source: String, token: &Secret) -> Self {
+        Self { source, credential: DockerCredential::IdentityToken(token.expose().to_owned()) }
+    }
+
+    /// Asks `docker-credential-HELPER`.
+    pub fn of_helper(source: String, helper: &str, host: &str) -> Result<Option<Self>> {
+        let credential = in_config(&json!({ "credsStore": helper }).to_string(), host)?;
+        Ok(credential.map(|credential| Self { source, credential }))
+    }
+
     pub fn basic(&self) -> Option<Secret> {
         if let DockerCredential::UsernamePassword(user, password) = &self.credential {
             Some(Secret::basic(user, password))

@@ -10,12 +10,13 @@ use std::io::{Cursor, Read};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use self::auth::Session;
-use super::reference::DOCKER_HUB;
+pub use self::logins::Login;
 use super::{
     BlobMissing, Descriptor, Digest, MediaTypes, RawManifest, Reference, Store, StoredImage,
+    api_host,
 };
 use crate::net::{Method, Net, Reply, Request, Resumable, StatusCode, Stream, Url, header};
 use crate::support::environment::Environment;
@@ -27,6 +28,7 @@ use crate::support::progress::Progress;
 /// A near registry answers several short requests in the time of one TLS handshake, so each waits
 /// this long for an open connection. To a far one, they soon go side by side all the same.
 const WAIT_FOR_A_LANE: Duration = Duration::from_millis(50);
+const MOST_PAGES: usize = 1000;
 
 /// This is the client for all image registries, with one session for each.
 ///
@@ -38,7 +40,8 @@ pub struct Registries {
     /// It is set where uploads must be cut into requests of this size.
     chunk_size: Option<usize>,
     own_host: OnceLock<String>,
-    sessions: OnceMap<String, Arc<Session>>,
+    /// They are kept by host, and by the source of any login that was given.
+    sessions: OnceMap<(String, Option<String>), Arc<Session>>,
     /// They are kept by repository.
     seen: OnceMap<String, SeenBlobs>,
 }
@@ -109,19 +112,24 @@ impl Registries {
     }
 
     pub fn repository(&self, reference: &Reference, permission: Permission) -> Result<Repository> {
+        self.repository_as(None, reference, permission)
+    }
+
+    /// With no `login`, it takes the one that this machine has for the host.
+    pub fn repository_as(
+        &self,
+        login: Option<Login>,
+        reference: &Reference,
+        permission: Permission,
+    ) -> Result<Repository> {
         let host = &reference.host;
         let scheme = if self.net.options().allows_plain_http(host) { "http" } else { "https" };
-        let api_host = if host == DOCKER_HUB { "registry-1.docker.io" } else { host };
-        let url: Url = format!("{scheme}://{api_host}/v2/{}/", reference.path).parse()?;
-        let new_session = || {
-            Arc::new(Session::new(
-                host,
-                &url,
-                self.own_host.get() == Some(host),
-                self.environment.clone(),
-            ))
-        };
-        let session = self.sessions.get(host.clone(), new_session);
+        let url: Url = format!("{scheme}://{}/v2/{}/", api_host(host), reference.path).parse()?;
+        let key = (host.clone(), login.as_ref().map(|login| login.source.clone()));
+        let takes_variables = self.own_host.get() == Some(host);
+        let session = self.sessions.get(key, || {
+            Arc::new(Session::new(host, &url, takes_variables, self.environment.clone(), login))
+        });
         Ok(Repository {
             net: self.net.clone(),
             progress: self.progress.clone(),
@@ -183,6 +191,23 @@ impl Repository {
             StatusCode::NOT_FOUND => Ok(None),
             _ => Err(self.refusal("read", &reply).into()),
         }
+    }
+
+    /// Reads every page of the list.
+    pub fn tags(&self) -> Result<Vec<String>> {
+        let mut tags = Vec::new();
+        let mut request = self.request(Method::GET, ["tags", "list"]);
+        for _ in 0..MOST_PAGES {
+            let reply = self.send(&request)?;
+            ensure!(reply.status == StatusCode::OK, self.refusal("list the tags of", &reply));
+            let list: serde_json::Value = reply.json()?;
+            let page = list["tags"].as_array().into_iter().flatten();
+            tags.extend(page.filter_map(|tag| tag.as_str().map(str::to_owned)));
+            let Some(link) = reply.header("link") else { return Ok(tags) };
+            let next = link.split(['<', '>']).nth(1).context("the next page has no URL")?;
+            request = Request::get(&reply.link(next)?);
+        }
+        bail!("its tags fill more pages than the limit of {MOST_PAGES}")
     }
 
     /// Tells whether the registry's list of tags shows that there is no such tag.

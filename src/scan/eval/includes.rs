@@ -135,7 +135,7 @@ impl Evaluator<'_> {
             autoincluded: None,
         };
         let scope =
-            self.open(ScopeKind::Terragrunt(config), Fork::default().then(path.as_os_str()));
+            self.open(ScopeKind::Terragrunt(config.into()), Fork::default().then(path.as_os_str()));
         self.configs.insert(path.to_owned(), scope);
         Ok(scope)
     }
@@ -197,7 +197,7 @@ impl Evaluator<'_> {
             includes: Some(Ok(Vec::new())),
             autoincluded: None,
         };
-        let scope = self.open(ScopeKind::Terragrunt(config), identity);
+        let scope = self.open(ScopeKind::Terragrunt(config.into()), identity);
         if !self.own_layer(scope).include_blocks()?.is_empty() {
             let name = self.disk.name(&path);
             return Err(fail(format!(
@@ -291,7 +291,7 @@ impl Evaluator<'_> {
             autoincluded: None,
         };
         let identity = self.scopes[scope.0].identity.then("autoinclude");
-        let autoinclude = self.open(ScopeKind::Terragrunt(config), identity);
+        let autoinclude = self.open(ScopeKind::Terragrunt(config.into()), identity);
         Ok([vec![self.own_layer(autoinclude)], self.included_layers(autoinclude)?].concat())
     }
 

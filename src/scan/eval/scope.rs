@@ -35,7 +35,7 @@ enum Member {
 
 pub(super) enum ScopeKind {
     Constants,
-    Terragrunt(TerragruntConfig),
+    Terragrunt(Box<TerragruntConfig>),
     Module(Arc<ModuleScope>),
     Template { variables: Value, outer: ScopeId },
 }

@@ -152,6 +152,7 @@ impl Reading<'_> {
                 *host == self.engine.default_host() && !written.source.contains(host.as_str());
             toolchain.asks_private_host |= !host.is_public_registry();
         }
+        self.findings.toolchain.asks_private_host |= matches!(remote, Remote::Oci(_));
         let mut module = RemoteModule {
             source: WrittenUrl::new(written.source).to_string(),
             hosts: Vec::from_iter(remote.host()),

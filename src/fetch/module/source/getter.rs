@@ -97,7 +97,7 @@ pub fn remote_of(getter: &str, mut url: GoUrl, context: &SourceContext) -> Resul
 
 /// `?archive=` names the format, and else the path's ending does.
 fn take_format(url: &mut GoUrl, context: &SourceContext) -> Result<Option<ArchiveFormat>> {
-    let named = url.query.take("archive");
+    let named = url.query.take_if_set("archive");
     let path = if url.is_opaque() { Vec::new() } else { url.decoded_path() };
     let is_it = |ending: &str| match &named {
         Some(named) => named == ending,
@@ -150,7 +150,8 @@ fn repository(mut url: GoUrl) -> Result<GitSource> {
     );
     // A remote helper may read a query.
     ensure!(
-        is_for_remote_helper(&url.text()) || (url.query.is_empty() && url.fragment.is_empty()),
+        is_for_remote_helper(&url.text())
+            || (url.query.is_empty() && !url.has_bare_mark && url.fragment.is_empty()),
         "git takes all but ref, depth and sshkey after a ? or a # for a part of the path; remove \
          the rest, and write a ref as ?ref=NAME"
     );

@@ -25,6 +25,8 @@ pub struct GoUrl {
     /// It is escaped, except in an opaque URL.
     pub path: String,
     pub query: Query,
+    /// It tells whether a `?` with nothing after it was written, which Go keeps.
+    pub has_bare_mark: bool,
     pub fragment: String,
 }
 
@@ -33,7 +35,7 @@ pub struct GoUrl {
 pub struct Query {
     values: BTreeMap<Vec<u8>, Vec<Vec<u8>>>,
     /// It tells whether Go has skipped a parameter, for a `;` or a stray `%`.
-    pub has_unreadable: bool,
+    has_unreadable: bool,
 }
 
 impl GoUrl {
@@ -42,11 +44,13 @@ impl GoUrl {
         ensure!(!text.contains(|c: char| c.is_ascii_control()), "it has a control character");
         let (scheme, rest) = split_scheme(text);
         let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
+        let has_bare_mark = query.is_empty() && text.ends_with('?');
         let mut url = Self {
             scheme: scheme.to_ascii_lowercase(),
             authority: None,
             path: rest.to_owned(),
             query: Query::parse(query),
+            has_bare_mark,
             fragment: fragment.to_owned(),
         };
         require_valid_escapes(fragment)?;
@@ -125,6 +129,17 @@ impl Query {
     /// Takes a parameter out. Its first value counts, and an empty one is as good as none.
     pub fn take(&mut self, name: &str) -> Option<String> {
         self.take_all(name).into_iter().next().filter(|value| !value.is_empty())
+    }
+
+    /// Does the same, and leaves an empty one where it is.
+    pub fn take_if_set(&mut self, name: &str) -> Option<String> {
+        let first = self.values.get(name.as_bytes())?.first()?;
+        if first.is_empty() { None } else { self.take(name) }
+    }
+
+    pub fn require_readable(&self) -> Result<()> {
+        ensure!(!self.has_unreadable, "its query has a ; or a stray %; write %3B or %25");
+        Ok(())
     }
 
     pub fn is_empty(&self) -> bool {

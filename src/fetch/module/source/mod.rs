@@ -1,11 +1,12 @@
 //! Module sources, each read by the rules of the program that will read it.
 //!
 //! All three programs build on go-getter. They differ in what they take for a path, in their short
-//! forms, and in who cuts off the part after `//`. `tests/cli/modules/source_fuzz` holds these rules
+//! forms, and in who cuts off the part after `//`. `tests/cli/modules/spellings` holds these rules
 //! against the real programs.
 
 mod getter;
 mod go_url;
+mod oci;
 mod registry;
 mod short_form;
 mod subfolder;
@@ -15,7 +16,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 
 pub use self::getter::has_archive_ending;
-use self::go_url::{GoUrl, escape_path, split_scheme};
+use self::go_url::{GoUrl, Query, escape_path, split_scheme};
 use self::short_form::{ShortForm, bucket_getter};
 pub use self::subfolder::Subfolder;
 use super::git::GitSource;
@@ -88,7 +89,7 @@ impl ModuleSource {
         }
         let source = match context.dialect {
             Dialect::Terraform => Self::in_module_block(written.expose(), context),
-            Dialect::Terragrunt => Self::for_getter(without_web_scheme(written.expose()), context),
+            Dialect::Terragrunt => Self::in_unit(written.expose(), context),
             Dialect::Stack => Self::for_getter(written.expose(), context),
         };
         let source = source.with_context(|| format!("\"{written}\" is not a module source"))?;
@@ -125,6 +126,18 @@ impl ModuleSource {
         }
     }
 
+    /// Terragrunt first tries the source without any `https://` as a short form.
+    fn in_unit(text: &str, context: &SourceContext) -> Result<Self> {
+        let on_web = text.split_once("://").filter(|(scheme, _)| is_web_scheme(scheme));
+        let short = on_web.map_or(text, |(_, rest)| rest);
+        // Whatever has a colon is read as far as its query, in case it is `HOST:PATH`.
+        if let Some((_, query)) = short.split_once(':').and_then(|(_, path)| path.split_once('?')) {
+            Query::parse(query).require_readable()?;
+        }
+        let is_short = ShortForm::is_start_of(short, context.dialect);
+        Self::for_getter(if is_short { short } else { text }, context)
+    }
+
     /// Reads `GETTER::PLACE//SUBFOLDER?QUERY`, in which only the place is needed.
     fn for_getter(text: &str, context: &SourceContext) -> Result<Self> {
         let (getter, rest) = split_getter(text);
@@ -132,7 +145,13 @@ impl ModuleSource {
         let (place, subfolder) = split_subfolder(address);
         let package = format!("{place}{query}");
         let is_unit_source = context.dialect == Dialect::Terragrunt;
-        if !split_scheme(place).0.is_empty() {
+        let (scheme, _) = split_scheme(place);
+        let is_in_capitals = is_web_scheme(scheme) && scheme.contains(char::is_uppercase);
+        ensure!(
+            context.dialect != Dialect::Stack || getter.is_some() || !is_in_capitals,
+            "a stack takes https:// only in lower case"
+        );
+        if !scheme.is_empty() {
             return if is_unit_source {
                 Self::of_unit_url(getter, rest, context)
             } else {
@@ -140,7 +159,8 @@ impl ModuleSource {
                 Self::of_url(getter, GoUrl::parse(&package)?, subfolder, context)
             };
         }
-        let Some(ShortForm { url, folders, asks_bitbucket }) = ShortForm::parse(&package, context)?
+        let Some(ShortForm { url, folders, asks_bitbucket }) =
+            ShortForm::parse(&package, subfolder, context)?
         else {
             return Self::of_path(getter, place, subfolder, query, context);
         };
@@ -185,7 +205,7 @@ impl ModuleSource {
         let getter = forced.unwrap_or(&url.scheme).to_owned();
         let is_google_storage =
             url.host() == "www.googleapis.com" && url.path.starts_with("/storage/");
-        let (remote, feature) = match (getter.as_str(), context.dialect) {
+        let (remote, mut feature) = match (getter.as_str(), context.dialect) {
             (_, Dialect::Terraform) if forced.is_none() && url.is_opaque() => {
                 bail!(ENGINES_SPELLINGS)
             }
@@ -210,6 +230,14 @@ impl ModuleSource {
             ("tfr", Dialect::Terraform) => {
                 bail!("tfr:// is Terragrunt's; write HOST/NAMESPACE/NAME/SYSTEM, and a version")
             }
+            ("oci", Dialect::Terraform) if context.engine == Engine::Terraform => bail!(
+                "terraform takes no oci://; if tofu runs this unit, set engines = [\"opentofu\"] in \
+                 tfbake.toml"
+            ),
+            ("oci", Dialect::Terraform) => {
+                (Remote::Oci(oci::reference_of(url)?), Some(Feature::OciModule))
+            }
+            ("oci", _) => (Remote::Oci(oci::reference_of(url)?), Some(Feature::OciSource)),
             ("ssh", Dialect::Terragrunt) => {
                 (getter::remote_of("git", url, context)?, Some(Feature::SshWithoutGetter))
             }
@@ -218,6 +246,11 @@ impl ModuleSource {
             }
             _ => (getter::remote_of(&getter, url, context)?, None),
         };
+        // A stack fetches into a folder that exists, where go-getter needs a ref.
+        let lacks_ref = matches!(&remote, Remote::Git(GitSource { revision: None, .. }));
+        if context.dialect == Dialect::Stack && lacks_ref && subfolder.text().is_empty() {
+            feature = Some(Feature::RepositoryWithoutRef);
+        }
         Ok(Self { feature, ..Self::new(ModuleAddress::Remote(remote), subfolder) })
     }
 
@@ -273,17 +306,8 @@ pub fn split_subfolder(address: &str) -> (&str, &str) {
     }
 }
 
-/// In `terraform.source`, a short form may have `https://` before it.
-fn without_web_scheme(text: &str) -> &str {
-    match text.split_once("://") {
-        Some((scheme, rest))
-            if ["http", "https"].iter().any(|web| scheme.eq_ignore_ascii_case(web))
-                && ShortForm::is_start_of(rest, Dialect::Terragrunt) =>
-        {
-            rest
-        }
-        _ => text,
-    }
+fn is_web_scheme(scheme: &str) -> bool {
+    ["http", "https"].iter().any(|web| scheme.eq_ignore_ascii_case(web))
 }
 
 #[cfg(test)]

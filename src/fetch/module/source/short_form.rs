@@ -1,6 +1,6 @@
 //! Sources without a scheme, which go-getter's detectors turn into URLs.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 
 use super::go_url::{GoUrl, Query, escape_path};
 use super::{Dialect, SourceContext};
@@ -23,22 +23,30 @@ impl ShortForm {
         host_of(text, dialect).is_some() || scp_parts(text).is_some_and(|(user, ..)| user == "git")
     }
 
-    /// `package` has no getter and no `//`.
-    pub fn parse(package: &str, context: &SourceContext) -> Result<Option<Self>> {
+    /// `package` has no getter and no `//`. The `subfolder` is only for messages.
+    pub fn parse(package: &str, subfolder: &str, context: &SourceContext) -> Result<Option<Self>> {
         match host_of(package, context.dialect) {
-            Some(host) => Self::on_known_host(host, package, context).map(Some),
-            None => Self::over_ssh(package),
+            Some(host) => Self::on_known_host(host, package, subfolder, context).map(Some),
+            None => Self::over_ssh(package, subfolder),
         }
     }
 
-    fn on_known_host(host: &str, package: &str, context: &SourceContext) -> Result<Self> {
+    fn on_known_host(
+        host: &str,
+        package: &str,
+        subfolder: &str,
+        context: &SourceContext,
+    ) -> Result<Self> {
         let (place, query) = package.split_at(package.find('?').unwrap_or(package.len()));
         let mut names = place.splitn(4, '/').skip(1);
         let (Some(owner), Some(name)) = (names.next(), names.next()) else {
             bail!("write {host}/OWNER/NAME");
         };
-        let ending = if name.ends_with(".git") { "" } else { ".git" };
-        let repository = format!("https://{host}/{owner}/{name}{ending}");
+        let mut url = GoUrl::parse(&format!("https://{host}/{owner}/{name}{query}"))?;
+        if !url.decoded_path().ends_with(b".git") {
+            url.path = escape_path(&url.decoded_path()) + ".git";
+        }
+        let repository = format!("https://{host}{}", url.path);
         let folders = names.next();
         // Terragrunt cuts at each slash, also in the query, and then escapes what it has cut off.
         let is_garbled = match (context.dialect, folders) {
@@ -49,30 +57,29 @@ impl ShortForm {
         };
         let folders = folders.unwrap_or_default();
         if is_garbled || escape_path(folders.as_bytes()) != folders {
-            let folders = if folders.is_empty() { String::new() } else { format!("//{folders}") };
-            let working = WrittenUrl::new(format!("git::{repository}{folders}{query}"));
-            bail!("its short form goes wrong at a slash; write {working}");
+            let working = shown(&repository, &format!("{folders}/{subfolder}"), query);
+            bail!("{} misreads this short form; write git::{working}", context.program());
         }
         let is_terraform =
             (context.dialect, context.engine) == (Dialect::Terraform, Engine::Terraform);
         Ok(Self {
-            url: GoUrl::parse(&(repository + query))?,
+            url,
             folders: folders.to_owned(),
             asks_bitbucket: host == BITBUCKET && !is_terraform,
         })
     }
 
     /// Each character of the path stands for itself, so `%20` reaches git as `%2520`.
-    fn over_ssh(package: &str) -> Result<Option<Self>> {
+    fn over_ssh(package: &str, subfolder: &str) -> Result<Option<Self>> {
         let Some((user, host, path)) = scp_parts(package) else { return Ok(None) };
         let path = path.strip_prefix('/').unwrap_or(path);
+        let (path, query) = path.split_at(path.find('?').unwrap_or(path.len()));
         if user != "git" {
-            let address = WrittenUrl::new(format!("{host}/{path}"));
+            let address = shown(&format!("{host}/{path}"), subfolder, query);
             bail!("only git@ can start HOST:PATH; write git::ssh://USER@{address}");
         }
-        let (path, query) = path.split_once('?').unwrap_or((path, ""));
-        let query = Query::parse(query);
-        ensure!(!query.has_unreadable, "its query has a ; or a stray %; write %3B or %25");
+        let query = Query::parse(query.strip_prefix('?').unwrap_or_default());
+        query.require_readable()?;
         let url = GoUrl::parse(&format!("ssh://git@{host}/{}", escape_path(path.as_bytes())))?;
         Ok(Some(Self {
             url: GoUrl { query, ..url },
@@ -80,6 +87,14 @@ impl ShortForm {
             asks_bitbucket: false,
         }))
     }
+}
+
+/// Joins the parts of a source, which then shows no secret.
+fn shown(repository: &str, subfolder: &str, query: &str) -> WrittenUrl {
+    WrittenUrl::new(match subfolder.trim_matches('/') {
+        "" => format!("{repository}{query}"),
+        subfolder => format!("{repository}//{subfolder}{query}"),
+    })
 }
 
 fn host_of(text: &str, dialect: Dialect) -> Option<&str> {
