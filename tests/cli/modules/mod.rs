@@ -24,3 +24,4 @@ mod module_pins;
 mod module_registries;
 mod older_terragrunts;
 mod remote_modules;
+mod spellings;
