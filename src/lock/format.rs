@@ -9,9 +9,9 @@ use crate::module::{ModulePin, ModulePins};
 use crate::provider::Pin;
 use crate::support::format::require_format;
 
-/// The second added modules, the third their folders and branches, and the fourth their
-/// registries' services.
-const FORMAT: u64 = 4;
+/// The second added modules, the third their folders and branches, the fourth their registries'
+/// services, and the fifth `oci://` modules and commits with SHA-256.
+const FORMAT: u64 = 5;
 const HEADER: &str = "# Written by tfbake. Commit it; do not edit it.\n";
 
 #[derive(Serialize, Deserialize)]

@@ -19,9 +19,9 @@ pub const FOLDER: &str = ".tfbake";
 pub const FILE: &str = ".tfbake/inventory.json";
 /// Its files are named by their hashes, so that merging two mirrors cannot mix them up.
 pub const EVIDENCE: &str = ".tfbake/evidence";
-/// The second added modules, the third their folders and branches, and the fourth their
-/// registries' services.
-const FORMAT: u64 = 4;
+/// The second added modules, the third their folders and branches, the fourth their registries'
+/// services, and the fifth `oci://` modules and commits with SHA-256.
+const FORMAT: u64 = 5;
 
 /// The inventory lists what tfbake has put into a mirror, with each package's trust and evidence.
 #[derive(Clone, Default)]

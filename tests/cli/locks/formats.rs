@@ -114,6 +114,22 @@ fn format_7_opens_whole() {
     assert_eq!(lab.words("unit"), ["site"]);
 }
 
+/// Its lock and its inventory are of format 5: it has an `oci://` module, and a remote helper's
+/// repository with SHA-256.
+#[test]
+fn format_8_opens_whole() {
+    needs!("tofu");
+    let lab = with_samples(8);
+    for target in ["provider-mirror", "runner.tar"] {
+        lab.tfbake("verify").arg(target).ok().prints("2 modules");
+        lab.tfbake("check --offline --locked --against").arg(target).ok();
+    }
+    lab.tfbake("diff tfbake.lock runner.tar").ok();
+    lab.tfbake("exec -- tofu -chdir=unit init").ok();
+    assert!(lab.exists("unit/.terraform/modules/helper/net-1/x/main.tf"));
+    assert!(lab.exists("unit/.terraform/modules/package/modules/a/main.tf"));
+}
+
 #[test]
 fn a_part_of_a_repository_is_baked_to_the_same_bytes_again() {
     let lab = Lab::baking();
