@@ -128,10 +128,8 @@ impl fmt::Display for ModuleId {
 
 /// Returns `HOST/PATH` of a URL as git takes it. Returns `None` for a repository on this machine.
 pub fn git_source(url: &str) -> Option<String> {
-    // Only the helper knows which spellings mean the same.
     if is_for_remote_helper(url) {
-        let url = WrittenUrl::new(url).expose_without_login();
-        return Some(escaped_alike(url.split(['?', '#']).next()?.trim_end_matches('/')));
+        return Some(helper_source(url));
     }
     let (authority, path, own_port) = match url.split_once("://") {
         Some((scheme, address)) => {
@@ -163,6 +161,24 @@ pub fn git_source(url: &str) -> Option<String> {
     let path = path.strip_suffix(".git").unwrap_or(&path).trim_end_matches('/');
     let is_host = !host.is_empty() && host.bytes().all(|byte| byte.is_ascii_graphic());
     is_host.then(|| format!("{}/{path}", host.to_ascii_lowercase()))
+}
+
+/// Only the helper knows which spellings mean the same. A user's name may choose the repository, as a
+/// profile of AWS does, and so may a query. Either may be a secret, and their hash serves both.
+fn helper_source(url: &str) -> String {
+    let written = WrittenUrl::new(url);
+    let without_login = written.expose_without_login();
+    let (place, query) = without_login.split_once(['?', '#']).unwrap_or((&without_login, ""));
+    let place = escaped_alike(place.trim_end_matches('/'));
+    let user = written.expose_lone_user().unwrap_or_default();
+    let parameters = choosing_parameters(query);
+    if user.is_empty() && parameters.is_empty() {
+        return place;
+    }
+    format!(
+        "{place}/for-{:.16}",
+        Sha256::of(format!("{user}?{}", query_of(&parameters))).to_string()
+    )
 }
 
 /// Tells whether git leaves the URL to a program of its name, as it does `codecommit::eu-west-1://net`
@@ -204,8 +220,7 @@ pub fn login_parameters(query: &str) -> Vec<Cow<'_, str>> {
 }
 
 /// Returns the parameters that may choose a file, in order.
-fn choosing_parameters(url: &Url) -> Vec<(Cow<'_, str>, Cow<'_, str>)> {
-    let query = url.expose_without_login().1.unwrap_or_default();
+fn choosing_parameters(query: &str) -> Vec<(Cow<'_, str>, Cow<'_, str>)> {
     let logins = login_parameters(query);
     let mut pairs: Vec<_> = url::form_urlencoded::parse(query.as_bytes()).collect();
     pairs.retain(|(name, _)| !GETTER_PARAMETERS.contains(&name.as_ref()) && !logins.contains(name));
@@ -215,13 +230,17 @@ fn choosing_parameters(url: &Url) -> Vec<(Cow<'_, str>, Cow<'_, str>)> {
 
 /// A parameter that is not known may be a secret, or may choose the file. Its hash serves both.
 fn revision_of_query(url: &Url) -> String {
-    let pairs = choosing_parameters(url);
-    let text = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(&pairs).finish();
+    let pairs = choosing_parameters(url.expose_without_login().1.unwrap_or_default());
+    let text = query_of(&pairs);
     if pairs.iter().all(|(name, _)| HARMLESS_PARAMETERS.contains(&name.as_ref())) {
         text
     } else {
         format!("query-{:.16}", Sha256::of(text).to_string())
     }
+}
+
+fn query_of(pairs: &[(Cow<str>, Cow<str>)]) -> String {
+    url::form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish()
 }
 
 fn is_login(parameter: &str, is_signed: bool) -> bool {
@@ -249,15 +268,19 @@ mod tests {
             assert_eq!(git_source(url).as_deref(), Some("git.example/org/net"), "{url}");
         }
         assert_eq!(git_source("https://git.example:8443/net").unwrap(), "git.example:8443/net");
-        for (url, name) in [
-            ("codecommit::eu-west-1://ci@net", "codecommit::eu-west-1://net"),
-            ("s3://bucket/net/?token=t0ken", "s3://bucket/net"),
-        ] {
-            assert_eq!(git_source(url).as_deref(), Some(name));
-        }
         for local in ["/srv/net", "../a:b", "file:///srv/net", "origin"] {
             assert_eq!(git_source(local), None, "{local}");
         }
+    }
+
+    #[test]
+    fn a_helpers_url_counts_with_all_that_may_choose_the_repository() {
+        let name = |url: &str| git_source(url).unwrap();
+        assert_eq!(name("codecommit::eu-west-1://net"), "codecommit::eu-west-1://net");
+        assert_eq!(name("s3://ci:t0ken@bucket/net/?token=t0ken"), "s3://bucket/net");
+        assert_ne!(name("codecommit://dev@net"), name("codecommit://prod@net"));
+        assert_ne!(name("corp://store/get?repo=a"), name("corp://store/get?repo=b"));
+        assert!(!name("corp://t0ken@store?id=t0ken").contains("t0ken"));
     }
 
     #[test]

@@ -75,6 +75,11 @@ impl WrittenUrl {
         Parts::of(&self.0).login.is_some_and(|login| login.contains(':'))
     }
 
+    /// Returns a login that has no password. It may be a token all the same.
+    pub fn expose_lone_user(&self) -> Option<&str> {
+        Parts::of(&self.0).login.filter(|login| !login.contains(':'))
+    }
+
     /// Returns all that tells one place from another. A login does not, and may change with each
     /// job.
     pub fn expose_without_login(&self) -> String {

@@ -8,21 +8,9 @@ use regex::Regex;
 /// A variable with one of these in its name holds a secret, and not a ref or a host.
 const SECRET_MARKS: [&str; 9] =
     ["TOKEN", "SECRET", "PASSW", "CREDENTIAL", "APIKEY", "_KEY", "_AUTH_", "_PASS_", "_PAT_"];
-/// A name that ends in one of these words says what it holds, as `EXTERNAL_SECRETS_VERSION` does.
-const PLAIN_ENDINGS: [&str; 12] = [
-    "BRANCH",
-    "COMMIT",
-    "FOLDER",
-    "HOST",
-    "MODULE",
-    "REF",
-    "RELEASE",
-    "REPO",
-    "REPOSITORY",
-    "REVISION",
-    "TAG",
-    "VERSION",
-];
+/// A name that ends in one of these may say what it holds, as `EXTERNAL_SECRETS_REF` does. It may also
+/// say what a token is for, so the value must agree.
+const REVISION_ENDINGS: [&str; 6] = ["BRANCH", "REF", "RELEASE", "REVISION", "TAG", "VERSION"];
 /// These hold a mark, and are the names of products.
 const PRODUCTS: [&str; 6] =
     ["_KEYCLOAK", "_KEYVAULT", "_KEY_VAULT", "_KEYSTONE", "_KEYSPACE", "TOKENIZER"];
@@ -33,6 +21,11 @@ const STATE_KEY: &str = "_STATE_KEY_";
 static SECRET_SHAPES: LazyLock<Regex> = LazyLock::new(|| {
     let words = r"passphrase|[_\W]pwd|authorization|bearer|webhook|private";
     Regex::new(&format!(r"(?i){words}|[^\s:/]:[^\s/]+@|=.*[a-z0-9]{{20}}")).expect("it is valid")
+});
+
+static REVISION_SHAPE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^(main|master|[a-z/-]*\d{1,4}(\.\d+)+([-+][a-z0-9.]{1,12})?)$")
+        .expect("it is valid")
 });
 
 /// The secrecy of a variable is the strongest sign that it holds a secret. The weakest comes first.
@@ -49,7 +42,7 @@ pub enum Secrecy {
 impl Secrecy {
     pub fn of(name: &str, value: &str) -> Self {
         let words = || value.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-        if names_a_secret(name) {
+        if has_secret_mark(name) && !is_revision(name, value) {
             Self::ByName
         } else if has_secret_mark(name)
             || has_secret_mark(&words())
@@ -64,9 +57,9 @@ impl Secrecy {
     }
 }
 
-fn names_a_secret(name: &str) -> bool {
+fn is_revision(name: &str, value: &str) -> bool {
     let last_word = name.rsplit('_').next().unwrap_or_default();
-    has_secret_mark(name) && !PLAIN_ENDINGS.contains(&&*last_word.to_uppercase())
+    REVISION_ENDINGS.contains(&&*last_word.to_uppercase()) && REVISION_SHAPE.is_match(value)
 }
 
 fn has_secret_mark(text: &str) -> bool {
@@ -89,6 +82,7 @@ mod tests {
             ("KEYCLOAK_VERSION", "v26.0.1", Secrecy::None),
             ("KEY_VAULT_NAME", "corp-east", Secrecy::None),
             ("EXTERNAL_SECRETS_REF", "v0.10.4", Secrecy::ByShape),
+            ("GH_TOKEN_RELEASE", "s3cret", Secrecy::ByName),
             ("KEYCLOAK_ADMIN_PASSWORD", "a", Secrecy::ByName),
             ("REPO_KEYFILE", "a", Secrecy::ByName),
             ("MAINTAINER", "ops@example.org", Secrecy::ByPunctuation),

@@ -4,7 +4,7 @@ use percent_encoding::percent_decode_str;
 
 use super::remote::Remote;
 use super::source::{Dialect, SourceContext};
-use crate::module::{ModulePin, login_parameters};
+use crate::module::{ModulePin, is_for_remote_helper, login_parameters};
 use crate::net::WrittenUrl;
 
 /// A module call is a source as its unit spells it. It has no login, but may have a URL's unknown
@@ -22,7 +22,7 @@ impl ModuleCall {
     /// Terragrunt beside the source becomes part of it.
     pub fn new(source: &str, context: &SourceContext, remote: &Remote, pin: &ModulePin) -> Self {
         let mut source = without_login(source);
-        let mut version = context.version.map(str::to_owned);
+        let mut version = context.version.filter(|text| !text.is_empty()).map(str::to_owned);
         if context.dialect != Dialect::Terraform {
             if let Some(host) = context.default_host {
                 source = source.replacen("tfr:///", &format!("tfr://{host}/"), 1);
@@ -42,7 +42,9 @@ fn without_login(source: &str) -> String {
     // Over SSH, a user's name is no secret and is part of the spelling.
     let place = source.split('?').next().unwrap_or_default();
     let is_over_ssh = place.split_once("://").is_none_or(|(scheme, _)| scheme.ends_with("ssh"));
-    let text = if is_over_ssh && !written.has_password() {
+    // A remote helper may choose the repository by it.
+    let keeps_user = is_over_ssh || is_for_remote_helper(place.trim_start_matches("git::"));
+    let text = if keeps_user && !written.has_password() {
         source.to_owned()
     } else {
         written.expose_without_login()

@@ -28,6 +28,7 @@ use crate::tool::Feature;
 
 const ENGINES_SPELLINGS: &str = "a local one starts with ./ or ../, a repository's with git::https:// \
     or git::ssh://, and a registry's is such as acme/net/aws or registry.example/acme/net/aws";
+const LOGIN_NEEDS_URL: &str = "a URL with a login starts with https://, or with git::https://";
 
 /// The dialect says whose rules a module's source is read by.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -151,6 +152,9 @@ impl ModuleSource {
             context.dialect != Dialect::Stack || getter.is_some() || !is_in_capitals,
             "a stack takes https:// only in lower case"
         );
+        // Go takes the user's name for a scheme here, which no message may repeat.
+        let is_bare_login = !place.contains("://") && WrittenUrl::new(place).has_password();
+        ensure!(!is_bare_login, LOGIN_NEEDS_URL);
         if !scheme.is_empty() {
             return if is_unit_source {
                 Self::of_unit_url(getter, rest, context)
@@ -268,7 +272,7 @@ impl ModuleSource {
             return Self::of_url(Some(bucket), url, exact, context);
         }
         let is_relative = !path.starts_with('/');
-        ensure!(!WrittenUrl::new(path).has_login(), "a URL with a login starts with https://");
+        ensure!(!WrittenUrl::new(path).has_login(), LOGIN_NEEDS_URL);
         ensure!(!is_relative || context.dialect != Dialect::Terraform, ENGINES_SPELLINGS);
         if matches!(getter, None | Some("file")) {
             return Ok(Self::local(path, subfolder));

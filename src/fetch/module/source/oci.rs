@@ -15,7 +15,8 @@ pub fn reference_of(mut url: GoUrl) -> Result<Reference> {
         _ => bail!("give it one ?tag= or one ?digest="),
     };
     ensure!(url.query.is_empty(), "it takes no other parameter than ?tag= or ?digest=");
-    ensure!(url.scheme == "oci" && !url.host().is_empty(), "write oci://HOST/REPOSITORY");
+    let is_whole = url.scheme == "oci" && !url.host().is_empty() && !url.path.is_empty();
+    ensure!(is_whole, "write oci://HOST/REPOSITORY");
     let path = String::from_utf8_lossy(&url.decoded_path()).into_owned();
     ensure!(!path.contains([':', '@']), "write its tag as ?tag=, or its digest as ?digest=");
     // An image's name would take a host without a dot for a part of a path on Docker Hub.

@@ -43,6 +43,7 @@ impl ShortForm {
             bail!("write {host}/OWNER/NAME");
         };
         let mut url = GoUrl::parse(&format!("https://{host}/{owner}/{name}{query}"))?;
+        url.has_bare_mark &= context.dialect != Dialect::Terraform;
         if !url.decoded_path().ends_with(b".git") {
             url.path = escape_path(&url.decoded_path()) + ".git";
         }

@@ -90,6 +90,7 @@ fn a_refusal_names_the_spelling_that_works() {
     use Dialect::{Stack, Terraform, Terragrunt};
     for (text, dialects, advice) in [
         ("git::corp@a.example:b/c?ref=v1", &ALL[..], "write git::ssh://USER@a.example/b/c?ref=v1"),
+        ("t0ken:x@a.example/b", &ALL, "\"a.example/b\" is not a module source: a URL with a login"),
         ("git::ssh://git@a.example:b/c", &ALL, "write a / there"),
         ("git::https://a.example/100%/b", &ALL, "write it as %25"),
         ("git::https://a.example/b#v1", &ALL, "write a ref as ?ref=NAME"),

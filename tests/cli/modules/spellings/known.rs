@@ -99,6 +99,8 @@ fn a_version_is_only_for_a_registrys_module() {
     {
         trial.write(source, Some("1.0.0"));
         assert_eq!(trial.compare(), Ok(folder), "{source}");
+        trial.lab.replace("live/main.tf", "\"1.0.0\"", "null");
+        assert_eq!(trial.compare(), Ok(folder), "{source}");
     }
 }
 

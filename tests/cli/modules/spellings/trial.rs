@@ -9,9 +9,9 @@ use crate::support::library::{NET, stack_unit};
 use crate::support::server::Server;
 use crate::support::{Lab, Run};
 
-/// It notes the URL, and serves one repository. No host has one with a query or a `//` in its path.
+/// It notes the URL, and serves one repository. A path is none, and no host has one with a query or a `//` in its path.
 const RECORDING_HELPER: &str = r#"echo "$2" >>"$HOME/asked"
-case $2 in codecommit:*) ;; *[?#]* | file:* | *://*//*) exit 1 ;; esac
+case $2 in codecommit:*) ;; *[?#]* | file:* | *://*//*) exit 1 ;; *:*) ;; *) exit 1 ;; esac
 GIT_ALLOW_PROTOCOL=ext exec git remote-ext "$1" "%S $HOME/../git/git.example/org/net.git""#;
 /// It stands for the engine, so that Terragrunt only downloads, and it shows what that has got.
 const ENGINE: &str = r#"case $1 in *version) echo Terraform v1.15.5 ;; *) cat ./*.tf ;; esac"#;
