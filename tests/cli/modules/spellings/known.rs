@@ -97,10 +97,11 @@ fn a_version_is_only_for_a_registrys_module() {
     let trial = Trial::new(Place::Terraform);
     for (source, folder) in [("files.example/acme/net/any", Some("")), ("git@git.example:a", None)]
     {
-        trial.write(source, Some("1.0.0"));
-        assert_eq!(trial.compare(), Ok(folder), "{source}");
-        trial.lab.replace("live/main.tf", "\"1.0.0\"", "null");
-        assert_eq!(trial.compare(), Ok(folder), "{source}");
+        for version in ["\"1.0.0\"", "null"] {
+            trial.write(source, Some("VERSION"));
+            trial.lab.replace("live/main.tf", "\"VERSION\"", version);
+            assert_eq!(trial.compare(), Ok(folder), "{source} {version}");
+        }
     }
 }
 
