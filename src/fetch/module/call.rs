@@ -22,7 +22,7 @@ impl ModuleCall {
     /// Terragrunt beside the source becomes part of it.
     pub fn new(source: &str, context: &SourceContext, remote: &Remote, pin: &ModulePin) -> Self {
         let mut source = without_login(source);
-        let mut version = context.version.filter(|text| !text.is_empty()).map(str::to_owned);
+        let mut version = context.version.map(str::to_owned);
         if context.dialect != Dialect::Terraform {
             if let Some(host) = context.default_host {
                 source = source.replacen("tfr:///", &format!("tfr://{host}/"), 1);

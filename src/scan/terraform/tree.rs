@@ -246,12 +246,7 @@ impl<'t, 'a> ModuleTree<'t, 'a> {
             let (file, call) = blocks[0];
             return Err(Cause::new(file.place(call.line), "the module has no source"));
         };
-        let mut version = self.argument(caller, blocks, "version")?.map(|(version, _)| version);
-        // To terraform, even a version that is null asks for a registry.
-        let is_written = blocks.iter().any(|(_, call)| call.body.attribute("version").is_some());
-        if is_written && self.reading.engine == Engine::Terraform {
-            version.get_or_insert_default();
-        }
+        let version = self.argument(caller, blocks, "version")?.map(|(version, _)| version);
         let written = WrittenSource {
             source: &source,
             version: version.as_deref(),

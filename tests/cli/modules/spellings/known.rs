@@ -97,7 +97,7 @@ fn a_version_is_only_for_a_registrys_module() {
     let trial = Trial::new(Place::Terraform);
     for (source, folder) in [("files.example/acme/net/any", Some("")), ("git@git.example:a", None)]
     {
-        for version in ["\"1.0.0\"", "null"] {
+        for (version, folder) in [("\"1.0.0\"", folder), ("null", Some(""))] {
             trial.write(source, Some("VERSION"));
             trial.lab.replace("live/main.tf", "\"VERSION\"", version);
             assert_eq!(trial.compare(), Ok(folder), "{source} {version}");
