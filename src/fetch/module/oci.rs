@@ -5,11 +5,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::cache::hash_file;
 use crate::fetch::hosts::Hosts;
 use crate::module::zip_layer;
 use crate::oci::registry::Repository;
 use crate::oci::{RawManifest, Reference, Store};
+use crate::support::hash::Hashing;
 use crate::support::{files, limits};
 
 /// An OCI package is the manifest that a tag or a digest has led to.
@@ -37,9 +37,10 @@ impl OciPackage {
         let layer = zip_layer(&self.manifest)?;
         ensure!(layer.size <= limits::MODULE_BYTES, files::too_large(limits::MODULE_BYTES));
         let mut blob = self.repository.open(layer)?.take(layer.size + 1);
-        let size = files::copy(&mut blob, &mut files::create(path)?)?;
+        let mut file = Hashing::new(files::create(path)?);
+        files::copy(&mut blob, &mut file)?;
         ensure!(
-            size == layer.size && hash_file(path)? == layer.digest.0,
+            (file.size(), file.hash()) == (layer.size, layer.digest.0),
             "the registry sent other bytes than its manifest names, {}",
             layer.digest
         );

@@ -4,11 +4,10 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::SourceContext;
 use super::go_url::GoUrl;
+use super::short_form::ENGINES_GIT_HOSTS;
 use crate::fetch::module::remote::{RegistryClient, Remote, WantedVersion};
 use crate::provider::Host;
 
-/// The engines take an address on these for a repository.
-const RESERVED_HOSTS: [&str; 2] = ["github.com", "bitbucket.org"];
 const LONGEST_NAME: usize = 64;
 
 /// Returns `None` for what is not `NAMESPACE/NAME/SYSTEM`, with or without a host before it.
@@ -24,7 +23,10 @@ pub fn in_module_block(address: &str, context: &SourceContext) -> Option<Remote>
         is_name(name) && name.len() <= LONGEST_NAME && name.trim_matches(['-', '_']) == name
     };
     let is_system = path[2].chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit());
-    if RESERVED_HOSTS.contains(&host.as_str()) || !is_system || !path.into_iter().all(fits_engine) {
+    if ENGINES_GIT_HOSTS.contains(&host.as_str())
+        || !is_system
+        || !path.into_iter().all(fits_engine)
+    {
         return None;
     }
     Some(Remote::Registry {

@@ -8,6 +8,8 @@ use crate::net::WrittenUrl;
 use crate::provider::Engine;
 
 const BITBUCKET: &str = "bitbucket.org";
+/// The engines take an address on these for a repository, and never for a registry's module.
+pub const ENGINES_GIT_HOSTS: [&str; 2] = ["github.com", BITBUCKET];
 
 /// A short form is `git@HOST:PATH`, or `HOST/OWNER/NAME` on a host that the program knows.
 pub struct ShortForm {
@@ -101,7 +103,7 @@ fn shown(repository: &str, subfolder: &str, query: &str) -> WrittenUrl {
 fn host_of(text: &str, dialect: Dialect) -> Option<&str> {
     let (host, _) = text.split_once('/')?;
     let is_gitlab = host == "gitlab.com" && dialect != Dialect::Terraform;
-    (is_gitlab || matches!(host, "github.com" | BITBUCKET)).then_some(host)
+    (is_gitlab || ENGINES_GIT_HOSTS.contains(&host)).then_some(host)
 }
 
 /// Returns the parts of `USER@HOST:PATH`.
