@@ -13,7 +13,7 @@ use serde::Serialize;
 
 pub use self::list::ArtifactList;
 pub use self::pin::{ArtifactPin, ArtifactPins};
-pub use self::stored::{Artifact, Artifacts, StoredPackage};
+pub use self::stored::{Artifact, Artifacts, OwnFile, Provenance, StoredPackage};
 use crate::module::{self, ModuleId};
 use crate::provider::PackageId;
 

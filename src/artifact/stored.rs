@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use super::{ArtifactId, ArtifactPin};
 use crate::module::{ModulePin, ModulePins};
-use crate::provider::{Layout, Package, PackageId};
+use crate::provider::{Evidence, Layout, Package, PackageId, Trust};
 use crate::support::content_hash::ContentHash;
+use crate::support::hash::Sha256;
 use crate::support::platform::Platform;
 
 /// An artifact is one thing that a mirror carries, as one file or one folder.
@@ -21,6 +22,26 @@ pub enum Artifact {
 pub struct StoredPackage {
     pub package: Package,
     pub layout: Layout,
+}
+
+/// An own file is one of an artifact that is no package. The engines do not look for those, so the
+/// inventory says which files they have.
+pub struct OwnFile {
+    /// It starts at the top of a mirror.
+    pub path: String,
+    pub sha256: Sha256,
+    pub size: u64,
+    pub is_program: bool,
+}
+
+/// A provenance is what ties an artifact to its publisher.
+pub struct Provenance<'a> {
+    pub trust: &'a Trust,
+    pub evidence: Option<&'a Evidence>,
+    /// This is the hash of the file that the publisher has released.
+    pub published: Option<Sha256>,
+    /// It tells whether the mirror has that very file.
+    pub is_as_published: bool,
 }
 
 /// These are the artifacts of one mirror, in the order of their ids.
@@ -84,6 +105,38 @@ impl Artifact {
 
     pub fn is_folder(&self) -> bool {
         matches!(self.content(), ContentHash::Folder(_))
+    }
+
+    /// Returns none for a package.
+    pub fn own_files(&self) -> Vec<OwnFile> {
+        match self {
+            Self::Package(_) => Vec::new(),
+            Self::Module(pin) => {
+                let ModulePin { sha256, size, .. } = **pin;
+                vec![OwnFile { path: pin.path(), sha256, size, is_program: false }]
+            }
+        }
+    }
+
+    /// Returns `None` for a kind that publishers do not sign.
+    pub fn provenance(&self) -> Option<Provenance<'_>> {
+        match self {
+            Self::Package(stored) => {
+                let package = &stored.package;
+                Some(Provenance {
+                    trust: &package.pin.trust,
+                    evidence: package.evidence.as_ref(),
+                    published: package.hashes().published(),
+                    is_as_published: stored.layout == Layout::Packed
+                        && package.hashes().original.is_none(),
+                })
+            }
+            Self::Module(_) => None,
+        }
+    }
+
+    pub fn has_evidence(&self) -> bool {
+        self.provenance().is_some_and(|provenance| provenance.evidence.is_some())
     }
 
     /// Tells whether both are the same bytes at the same path, whatever else is known of them.

@@ -8,12 +8,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use self::at_rest::{Damaged, VerifiedFile, hash_file};
 pub use self::upkeep::Usage;
+use crate::artifact::{Artifact, OwnFile};
 use crate::provider::{Hashes, Package, PackageId};
 use crate::support::error::Problem;
 use crate::support::file_lock::{FileLock, Sharing};
@@ -26,7 +27,8 @@ use crate::support::progress::Progress;
 const STORE: &str = "store-v1";
 const PACKAGES: &str = "packages";
 const MODULES: &str = "modules";
-const MODULE_FILES: &str = "module-files";
+/// It has the files of artifacts other than packages, by their hashes.
+const FILES: &str = "module-files";
 const REPOSITORIES: &str = "repositories";
 const FACTS: &str = "facts";
 /// Backup tools, and tfbake's own walk, skip a folder that has this file.
@@ -161,19 +163,30 @@ impl Cache {
         self.path(PACKAGES).join(format!("{zh}.zip"))
     }
 
-    fn module_file_path(&self, hash: Sha256) -> PathBuf {
-        self.path(MODULE_FILES).join(hash.to_string())
+    fn file_path(&self, hash: Sha256) -> PathBuf {
+        self.path(FILES).join(hash.to_string())
     }
 
-    /// Returns the file of a baked module, if it is here and whole.
-    pub fn module_file(&self, hash: Sha256) -> Option<VerifiedFile> {
-        self.verified(&self.module_file_path(hash), hash)
+    /// Returns the file that has this hash, if it is here and whole.
+    pub fn file(&self, hash: Sha256) -> Option<VerifiedFile> {
+        self.verified(&self.file_path(hash), hash)
     }
 
-    /// Takes in such a file from `staging`.
-    pub fn admit_module_file(&self, staged: &Path) -> Result<VerifiedFile> {
+    /// Returns an artifact's files, which an earlier stage of the run has put here.
+    pub fn files_of(&self, artifact: &Artifact) -> Result<Vec<(OwnFile, VerifiedFile)>> {
+        let lost = || format!("the cache has lost the {}; run again", artifact.id().label());
+        let mut files = Vec::new();
+        for own in artifact.own_files() {
+            let cached = self.file(own.sha256).with_context(lost)?;
+            files.push((own, cached));
+        }
+        Ok(files)
+    }
+
+    /// Takes in a file from `staging`.
+    pub fn admit_file(&self, staged: &Path) -> Result<VerifiedFile> {
         let hash = hash_file(staged)?;
-        let path = self.module_file_path(hash);
+        let path = self.file_path(hash);
         files::publish(staged, &path)?;
         self.vouch_for(&path, hash)
     }

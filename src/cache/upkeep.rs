@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::Serialize;
 
-use super::{Cache, FACTS, MODULE_FILES, MODULES, PACKAGES, REPOSITORIES, package_key};
+use super::{Cache, FACTS, FILES, MODULES, PACKAGES, REPOSITORIES, package_key};
 use crate::artifact::{ArtifactPin, ArtifactPins};
 use crate::provider::{Package, Pin};
 use crate::support::file_lock::{FileLock, Sharing};
@@ -53,11 +53,11 @@ impl Cache {
         )?;
         files::sweep(&self.path(""));
         let mut kept = BTreeSet::new();
-        let mut parts = vec![PACKAGES, MODULE_FILES, REPOSITORIES];
+        let mut parts = vec![PACKAGES, FILES, REPOSITORIES];
         match keep {
             Some(pins) => kept.extend(pins.iter().filter_map(|pin| match pin {
                 ArtifactPin::Package(pin) => kept_zip(pin),
-                ArtifactPin::Module(pin) => Some(self.module_file_path(pin.sha256)),
+                ArtifactPin::Module(pin) => Some(self.file_path(pin.sha256)),
             })),
             None => parts.extend([FACTS, MODULES]),
         }

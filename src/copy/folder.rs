@@ -74,7 +74,7 @@ fn add_artifacts(folder: &Path, source: &Target, progress: &Progress) -> Result<
 /// The new inventory would no longer list what is lost.
 fn require_evidence_kept(inventory: &Inventory, folder: &Path) -> Result<()> {
     let mut lost = inventory.lost_evidence.clone();
-    lost.retain(|id| inventory.package(id).is_none_or(|package| package.evidence.is_none()));
+    lost.retain(|id| !inventory.artifacts.get(id).is_some_and(Artifact::has_evidence));
     ensure!(
         lost.is_empty(),
         problem!("{} has lost the signatures of {}", folder.display(), listing(lost))

@@ -101,6 +101,9 @@ impl LayerClaim {
     }
 
     fn has_file(&self, artifact: &Artifact, file: &Path) -> bool {
+        if artifact.as_package().is_none() {
+            return artifact.own_files().iter().any(|own| self.mirror_path.join(&own.path) == file);
+        }
         let place = self.mirror_path.join(artifact.path());
         if artifact.is_folder() { files::parent(file).starts_with(place) } else { file == place }
     }
@@ -110,6 +113,6 @@ fn holds(contents: &Contents, artifact: &Artifact) -> bool {
     match contents.artifacts.get(&artifact.id()) {
         Some(package) => package.is_stored_as(artifact),
         // With no inventory in the layer, only packages are known by their paths.
-        None => Damage::of_file(artifact, &contents.tree).is_none(),
+        None => Damage::of_files(artifact, &contents.tree).is_none(),
     }
 }

@@ -92,7 +92,7 @@ impl Contents {
             if contents.paths.contains_key(&id) {
                 continue;
             }
-            if let Some(damage) = Damage::of_file(artifact, &tree) {
+            if let Some(damage) = Damage::of_files(artifact, &tree) {
                 contents.damage.insert(id, damage);
             } else {
                 contents.artifacts.insert(artifact.clone());
@@ -143,7 +143,7 @@ impl Contents {
 
 /// Tells whether the file belongs to an artifact for which the inventory's word will not do.
 fn must_be_read(path: &str, node: &Node, trusted: &Inventory) -> bool {
-    // Only packages are large.
+    // Modules are small.
     if ArtifactKind::owning(path).is_some() {
         return true;
     }
@@ -167,17 +167,20 @@ pub fn listed_files(inventory: &Inventory, position_of: impl Fn(&DiffId) -> Opti
         let Some(position) = inventory.layers.get(&artifact.id()).and_then(&position_of) else {
             continue;
         };
-        let mut path = artifact.path();
-        if let Some(stored) = artifact.as_package().filter(|_| artifact.is_folder()) {
-            path += &format!("/terraform-provider-{}", stored.package.id().address.name);
-        }
-        let node = Node {
-            size: artifact.size().unwrap_or(0),
-            executable: artifact.is_folder(),
-            location: FileLocation::UnreadLayer(position),
-            info: FileInfo::Nothing,
+        let mut add = |path, size, executable| {
+            let location = FileLocation::UnreadLayer(position);
+            tree.insert(path, Node { size, executable, location, info: FileInfo::Nothing });
         };
-        tree.insert(path, node);
+        if let Some(stored) = artifact.as_package() {
+            let mut path = artifact.path();
+            if artifact.is_folder() {
+                path += &format!("/terraform-provider-{}", stored.package.id().address.name);
+            }
+            add(path, artifact.size().unwrap_or(0), artifact.is_folder());
+        }
+        for file in artifact.own_files() {
+            add(file.path, file.size, file.is_program);
+        }
     }
     tree
 }

@@ -3,8 +3,7 @@
 use std::fmt::Display;
 
 use super::tree::Tree;
-use crate::artifact::{Artifact, ArtifactId};
-use crate::support::content_hash::ContentHash;
+use crate::artifact::{Artifact, ArtifactId, OwnFile};
 use crate::support::error::{Problem, problem};
 
 /// Damage is how an artifact differs from the inventory, or why `init` could not use it.
@@ -24,20 +23,26 @@ impl Damage {
         Self::WrongBytes { expected: expected.to_string(), found: found.to_string() }
     }
 
-    /// Compares an artifact that the engines do not find by themselves with the file in its place,
-    /// as far as that was read.
-    pub fn of_file(artifact: &Artifact, tree: &Tree) -> Option<Self> {
+    /// Compares an artifact that the engines do not find by themselves with the files in its place,
+    /// as far as those were read.
+    pub fn of_files(artifact: &Artifact, tree: &Tree) -> Option<Self> {
         // Whatever is in a package's place, the engines have not taken it for that package.
-        let (ContentHash::File(expected), Some(file)) =
-            (artifact.content(), tree.get(&artifact.path()))
-        else {
+        if artifact.as_package().is_some() {
             return Some(Self::Missing);
-        };
-        if let Some(found) = file.info.file_hash().filter(|found| *found != expected) {
-            return Some(Self::wrong_bytes(expected, found));
         }
-        let expected = artifact.size()?;
-        (expected != file.size).then(|| Self::wrong_bytes(expected, file.size))
+        artifact.own_files().iter().find_map(|file| Self::of_file(file, tree))
+    }
+
+    fn of_file(expected: &OwnFile, tree: &Tree) -> Option<Self> {
+        let Some(file) = tree.get(&expected.path) else { return Some(Self::Missing) };
+        if let Some(found) = file.info.file_hash().filter(|found| *found != expected.sha256) {
+            return Some(Self::wrong_bytes(expected.sha256, found));
+        }
+        if expected.size != file.size {
+            return Some(Self::wrong_bytes(expected.size, file.size));
+        }
+        (expected.is_program && !file.executable)
+            .then(|| Self::Unusable("its program is not executable".to_owned()))
     }
 
     /// Makes the error of a command that cannot go on with a damaged artifact.
@@ -72,7 +77,7 @@ mod tests {
             (None, Some(Damage::Missing)),
         ] {
             let tree = Tree::from_iter(found.map(|node| (pin.path(), node)));
-            assert_eq!(Damage::of_file(&Artifact::module(&pin), &tree), expected);
+            assert_eq!(Damage::of_files(&Artifact::module(&pin), &tree), expected);
         }
     }
 }

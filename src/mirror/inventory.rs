@@ -34,8 +34,8 @@ pub struct Inventory {
     pub image_path: Option<String>,
     /// It is set in an image that has a launcher, unless tfbake 0.1.0 made it.
     pub launcher: Option<LauncherRecord>,
-    /// These are packages whose evidence is listed, but missing or altered.
-    pub lost_evidence: Vec<PackageId>,
+    /// These are artifacts whose evidence is listed, but missing or altered.
+    pub lost_evidence: Vec<ArtifactId>,
 }
 
 /// A launcher record has the hash of the program, and that of its layer, which also covers its
@@ -87,6 +87,21 @@ struct EvidenceFiles {
 }
 
 impl EvidenceFiles {
+    /// Adds the evidence to `files`, by their paths in the mirror.
+    fn store(evidence: &Evidence, files: &mut BTreeMap<String, Vec<u8>>) -> Self {
+        let mut store = |bytes: &Vec<u8>| {
+            let hash = Sha256::of(bytes);
+            files.insert(format!("{EVIDENCE}/{hash}"), bytes.clone());
+            hash
+        };
+        Self {
+            filename: evidence.filename.clone(),
+            checksums: store(&evidence.checksums),
+            signature: store(&evidence.signature),
+            key: store(&evidence.key),
+        }
+    }
+
     /// Returns `None` where a file is missing or altered.
     fn load(&self, read: impl Fn(&str) -> Option<Vec<u8>>) -> Option<Evidence> {
         let stored = |hash: Sha256| {
@@ -146,26 +161,25 @@ impl Inventory {
             launcher: document.launcher,
             ..Self::new(document.layout)
         };
-        for PackageEntry { pin, size, layer, evidence: evidence_files } in document.packages {
-            let id = pin.id.clone();
-            let evidence = evidence_files.as_ref().and_then(|files| files.load(&read));
-            if evidence_files.is_some() && evidence.is_none() {
-                inventory.lost_evidence.push(id.clone());
-            }
-            if let Some(layer) = layer {
-                inventory.layers.insert(ArtifactId::Package(id), DiffId(layer));
-            }
-            let package = Package { pin, size, evidence };
-            inventory.artifacts.insert(Artifact::package(&package, document.layout));
+        for PackageEntry { pin, size, layer, evidence: files } in document.packages {
+            let evidence = files.as_ref().and_then(|files| files.load(&read));
+            let artifact = Artifact::package(&Package { pin, size, evidence }, document.layout);
+            inventory.add(artifact, layer, files.is_some());
         }
         ModulePins::checked(document.modules.iter().map(|entry| entry.pin.clone()))
             .with_context(damaged)?;
         for ModuleEntry { pin, layer } in document.modules {
-            let artifact = Artifact::Module(pin.into());
-            inventory.layers.extend(layer.map(|layer| (artifact.id(), DiffId(layer))));
-            inventory.artifacts.insert(artifact);
+            inventory.add(Artifact::Module(pin.into()), layer, false);
         }
         Ok(inventory)
+    }
+
+    fn add(&mut self, artifact: Artifact, layer: Option<Sha256>, lists_evidence: bool) {
+        if lists_evidence && !artifact.has_evidence() {
+            self.lost_evidence.push(artifact.id());
+        }
+        self.layers.extend(layer.map(|layer| (artifact.id(), DiffId(layer))));
+        self.artifacts.insert(artifact);
     }
 
     /// Keeps the records for a directory whose packages are now in another layout.
@@ -196,11 +210,6 @@ impl Inventory {
 
     pub fn files(&self) -> Result<BTreeMap<String, Vec<u8>>> {
         let mut files = BTreeMap::new();
-        let mut store = |bytes: &Vec<u8>| {
-            let hash = Sha256::of(bytes);
-            files.insert(format!("{EVIDENCE}/{hash}"), bytes.clone());
-            hash
-        };
         let mut document = Document {
             format: FORMAT,
             layout: self.layout,
@@ -211,15 +220,11 @@ impl Inventory {
         };
         for artifact in self.artifacts.iter() {
             let layer = self.layers.get(&artifact.id()).map(|DiffId(hash)| *hash);
+            let evidence = artifact.provenance().and_then(|provenance| provenance.evidence);
+            let evidence = evidence.map(|evidence| EvidenceFiles::store(evidence, &mut files));
             match artifact {
                 Artifact::Package(stored) => {
                     let package = &stored.package;
-                    let evidence = package.evidence.as_ref().map(|evidence| EvidenceFiles {
-                        filename: evidence.filename.clone(),
-                        checksums: store(&evidence.checksums),
-                        signature: store(&evidence.signature),
-                        key: store(&evidence.key),
-                    });
                     let pin = package.pin.clone();
                     document.packages.push(PackageEntry {
                         pin,

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::contents::Contents;
 use super::inventory::Inventory;
 use super::{Damage, indexes};
-use crate::artifact::{Artifact, ArtifactId, ArtifactKind, ArtifactPin, StoredPackage};
+use crate::artifact::{Artifact, ArtifactId, ArtifactKind, ArtifactPin, Provenance};
 use crate::fetch::provider::signature;
 use crate::provider::{Layout, Trust};
 use crate::support::error::{Problem, problem};
@@ -62,7 +62,8 @@ impl InventoryCheck {
         if inventory.layout == Layout::Packed {
             check.check_indexes(contents, inventory);
         }
-        let listed: BTreeSet<String> = contents.listed().map(Artifact::path).collect();
+        let own_files = contents.listed().flat_map(Artifact::own_files);
+        let listed: BTreeSet<String> = own_files.map(|file| file.path).collect();
         for path in contents.tree.keys() {
             if ArtifactKind::owning(path).is_some() && !listed.contains(path) {
                 check.problems.push(format!("{path}: {UNLISTED}"));
@@ -95,23 +96,22 @@ fn check_record(artifact: &Artifact, inventory: &Inventory) -> Result<Signature,
     if inventory.artifacts.get(&artifact.id()).is_none() {
         return Err(problem!("{UNLISTED}"));
     }
-    let Some(found) = artifact.as_package() else { return Ok(Signature::None) };
-    if found.layout != inventory.layout {
+    if let Some(found) = artifact.as_package().filter(|found| found.layout != inventory.layout) {
         return Err(problem!("it is {}, in a mirror that is {}", found.layout, inventory.layout));
     }
-    if inventory.lost_evidence.contains(found.package.id()) {
+    if inventory.lost_evidence.contains(&artifact.id()) {
         return Err(problem!("its stored checksums, signature or key are missing or altered"));
     }
-    recheck(found)
+    artifact.provenance().map_or(Ok(Signature::None), recheck)
 }
 
-fn recheck(found: &StoredPackage) -> Result<Signature, Problem> {
-    let package = &found.package;
-    let Trust::Signed { key } = &package.pin.trust else { return Ok(Signature::None) };
-    if package.evidence.is_none() {
+fn recheck(provenance: Provenance) -> Result<Signature, Problem> {
+    let Provenance { trust, evidence, published, is_as_published } = provenance;
+    let Trust::Signed { key } = trust else { return Ok(Signature::None) };
+    if evidence.is_none() {
         return Ok(Signature::NotStored);
     }
-    let signer = signature::recheck(package)?.fingerprint;
+    let signer = signature::recheck_evidence(evidence, published)?.fingerprint;
     if signer != *key {
         return Err(problem!(
             "it is recorded as signed by key {}, and the stored signature is by {}",
@@ -119,9 +119,5 @@ fn recheck(found: &StoredPackage) -> Result<Signature, Problem> {
             signer.0
         ));
     }
-    Ok(if found.layout == Layout::Packed && package.hashes().original.is_none() {
-        Signature::Rechecked
-    } else {
-        Signature::ZipNotKept
-    })
+    Ok(if is_as_published { Signature::Rechecked } else { Signature::ZipNotKept })
 }

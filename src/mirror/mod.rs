@@ -13,6 +13,7 @@ mod packages;
 pub mod tree;
 
 use std::collections::BTreeMap;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -22,7 +23,7 @@ pub use self::artifact_copy::{ArtifactCopy, LONE_FILE};
 pub use self::damage::Damage;
 use self::inventory::Inventory;
 use self::tree::Tree;
-use crate::artifact::Artifact;
+use crate::artifact::{Artifact, OwnFile};
 use crate::cache::{Cache, VerifiedFile, hash_file};
 use crate::provider::Layout;
 use crate::support::content_hash::ContentHash;
@@ -140,7 +141,13 @@ impl Mirror {
         let Some((found, files)) = self.look_at(artifact)? else { return Ok(false) };
         let is_whole = artifact.content().verify(found).is_ok();
         // Any other kind is in a folder of tfbake's own, under a name that has its hash.
-        let Some(stored) = artifact.as_package() else { return Ok(is_whole) };
+        let Some(stored) = artifact.as_package() else {
+            let can_start = |own: &OwnFile| {
+                let found = self.folder.join(&own.path).metadata();
+                !own.is_program || found.is_ok_and(|found| files::is_executable(found.mode()))
+            };
+            return Ok(is_whole && artifact.own_files().iter().all(can_start));
+        };
         if is_whole && (!artifact.is_folder() || packages::can_start(stored.package.id(), &files)) {
             return Ok(true);
         }
@@ -148,7 +155,7 @@ impl Mirror {
         Ok(false)
     }
 
-    /// Prepares the artifact from its file, which for a folder is a zip.
+    /// Prepares a package from its zip.
     pub fn stage(&self, artifact: &Artifact, file: &VerifiedFile) -> Result<()> {
         let path = self.path(artifact);
         let is_right = |content| artifact.content().verify(content).is_ok();
@@ -168,6 +175,21 @@ impl Mirror {
             return Err(file.distrust().into());
         }
         self.take(&artifact.path(), copy)
+    }
+
+    /// Prepares an artifact that is no package from the cache's files, unless it is here and whole.
+    pub fn stage_from(&self, artifact: &Artifact, cache: &Cache) -> Result<()> {
+        if self.holds(artifact)? {
+            return Ok(());
+        }
+        let path = artifact.path();
+        let mut copy = ArtifactCopy::new(Some(self.staging.fresh_path()));
+        for (own, file) in cache.files_of(artifact)? {
+            let inner = own.path[path.len()..].trim_start_matches('/');
+            copy.add(inner, own.is_program, |out| file.write_to(out))
+                .with_context(|| format!("cannot write {}", self.path(artifact).display()))?;
+        }
+        self.take(&path, copy)
     }
 
     /// Where nothing is in its place, an artifact can be copied before all checks have passed.

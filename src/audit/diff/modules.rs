@@ -131,7 +131,7 @@ impl ModuleComparer<'_> {
         }
         let lacking =
             || format!("neither side nor the cache has {} at {}", pin.id, pin.short_content());
-        let file = self.cache.module_file(pin.sha256).with_context(lacking)?;
+        let file = self.cache.file(pin.sha256).with_context(lacking)?;
         file.confirm()?;
         Ok(file.path)
     }

@@ -9,12 +9,13 @@ use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
 use super::go_build::{self, GoModule};
-use super::licence::{Licence, is_licence_file};
+use super::licence::Licence;
 use crate::artifact::{Artifact, ArtifactId};
 use crate::fetch::module;
 use crate::fetch::provider::is_program;
 use crate::inspect::{Target, TargetContents, View};
 use crate::module::ModulePin;
+use crate::support::files::is_licence_file;
 use crate::support::scratch::{self, ScratchFile};
 use crate::support::zips::Zip;
 use crate::support::{error, files, limits, parallel};

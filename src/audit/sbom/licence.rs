@@ -39,12 +39,6 @@ pub enum Licence {
     Other { file: String, text: String },
 }
 
-pub fn is_licence_file(name: &str) -> bool {
-    let name = name.to_uppercase();
-    let starts = ["LICENSE", "LICENCE", "COPYING", "UNLICENSE"];
-    starts.iter().any(|start| name.starts_with(start)) && !name.contains('/')
-}
-
 /// Returns the letters alone, without the copyright notices, so that layout and numbering make no
 /// difference.
 fn wording(text: &str) -> String {

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 pub use self::origin::{note_on_names, require_for_copy};
 use super::approval::{Approval, Approver};
-use crate::artifact::{Artifact, ArtifactId, ArtifactList, StoredPackage};
+use crate::artifact::{Artifact, ArtifactId, ArtifactList, Provenance};
 use crate::image::Delta;
 use crate::image::read::LayerReader;
 use crate::inspect::{Target, TargetKind};
@@ -223,13 +223,14 @@ impl VerifyReport {
     /// Requires a signature of every package, also of those that a delta leaves out. The
     /// inventory's word alone will not do.
     fn require_signatures(&mut self, inventory: &Inventory) {
-        for StoredPackage { package, .. } in inventory.artifacts.packages() {
-            let Pin { id, trust, .. } = &package.pin;
+        for artifact in inventory.artifacts.iter() {
+            let Some(Provenance { trust, evidence, .. }) = artifact.provenance() else { continue };
+            let (id, name) = (artifact.id(), artifact.id().label());
             if !trust.is_signed() {
-                self.problems.push(format!("{id}: it is {trust}, and a signature is required"));
-            } else if package.evidence.is_none() && !inventory.lost_evidence.contains(id) {
+                self.problems.push(format!("{name}: it is {trust}, and a signature is required"));
+            } else if evidence.is_none() && !inventory.lost_evidence.contains(&id) {
                 self.problems
-                    .push(format!("{id}: its signature is required, and is not stored here"));
+                    .push(format!("{name}: its signature is required, and is not stored here"));
             }
         }
     }

@@ -88,7 +88,7 @@ impl PackageFinder<'_> {
             return Ok(Some(Candidate { package, zip: Some(zip) }));
         }
         let Some(mirror) = self.mirror else { return Ok(None) };
-        let evidence = if mirror.inventory.lost_evidence.contains(&pin.id) {
+        let evidence = if mirror.inventory.lost_evidence.contains(&(&pin.id).into()) {
             StoredEvidence::Lost
         } else {
             StoredEvidence::Intact

@@ -131,15 +131,15 @@ impl Baker<'_> {
         let cache = &self.fetcher.cache;
         let mut stores =
             self.stores.iter().filter(|it| it.serves_offline() || !self.fetcher.offline);
-        while cache.module_file(pin.sha256).is_none()
+        while cache.file(pin.sha256).is_none()
             && let Some(store) = stores.next()
         {
             let file = cache.staging()?.fresh_path();
             if store.take(pin, &file).is_ok() {
-                cache.admit_module_file(&file)?;
+                cache.admit_file(&file)?;
             }
         }
-        Ok(cache.module_file(pin.sha256))
+        Ok(cache.file(pin.sha256))
     }
 
     /// Resolves the source to the pinned version, commit and digest, wherever the names lead now.
@@ -224,7 +224,7 @@ impl Baker<'_> {
     fn pin_of(&self, subject: Subject, made: Made) -> Result<ModulePin> {
         let Subject { id, is_branch, discovery } = subject;
         let Made { file, commit, subfolder, folders, absent, manifest } = made;
-        let VerifiedFile { hash, size, .. } = self.fetcher.cache.admit_module_file(&file)?;
+        let VerifiedFile { hash, size, .. } = self.fetcher.cache.admit_file(&file)?;
         let folders = folders.without(&absent);
         Ok(ModulePin {
             id,

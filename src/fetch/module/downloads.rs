@@ -191,7 +191,7 @@ impl Downloads {
             return Ok(None);
         }
         if let Some(pin) = &pin
-            && let Some(file) = self.fetcher.cache.module_file(pin.sha256)
+            && let Some(file) = self.fetcher.cache.file(pin.sha256)
         {
             return Ok(Some((pin.clone(), file)));
         }

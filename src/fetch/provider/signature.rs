@@ -215,9 +215,16 @@ pub fn require_listed(evidence: &Evidence, hash: Sha256) -> Result<(), Problem> 
 
 /// Checks a package's stored evidence again, from the key down to the package's hash.
 pub fn recheck(package: &Package) -> Result<Signer, Problem> {
+    recheck_evidence(package.evidence.as_ref(), package.hashes().published())
+}
+
+/// Does what `recheck` does, for any file that was `published` with this hash.
+pub fn recheck_evidence(
+    evidence: Option<&Evidence>,
+    published: Option<Sha256>,
+) -> Result<Signer, Problem> {
     let missing = || problem!("its signature is not stored");
-    let (evidence, published) =
-        package.evidence.as_ref().zip(package.hashes().published()).ok_or_else(missing)?;
+    let (evidence, published) = evidence.zip(published).ok_or_else(missing)?;
     let signer = verify(&[&evidence.key], &evidence.checksums, &evidence.signature)?;
     require_listed(evidence, published).map(|()| signer)
 }

@@ -5,9 +5,10 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use crate::artifact::Artifact;
 use crate::cache::{Cache, VerifiedFile};
 use crate::image::ImagePath;
-use crate::image::layer::{Files, LayerContent};
+use crate::image::layer::{Files, LayerContent, Patches};
 use crate::mirror::ArtifactCopy;
 use crate::oci::layer::LayerDigests;
 use crate::provider::{Layout, Package, PackageId};
@@ -66,6 +67,23 @@ impl LayerOptions {
             Layout::Packed => (id, LayerContent::Verified(zip.clone())),
             Layout::Unpacked => (id, LayerContent::Unzipped(zip.clone())),
         }))
+    }
+
+    /// These artifacts are no packages, and so are not compressed in themselves.
+    pub(super) fn own_files(&self, artifacts: &[Artifact], cache: &Cache) -> Result<Files> {
+        let mut files = Files::default();
+        files.compresses = true;
+        for artifact in artifacts {
+            for (own, file) in cache.files_of(artifact)? {
+                let content = if own.is_program {
+                    LayerContent::Program { size: file.size, file, patches: Patches::new() }
+                } else {
+                    LayerContent::Verified(file)
+                };
+                files.add(&format!("{}/{}", self.mirror_path, own.path), content)?;
+            }
+        }
+        Ok(files)
     }
 
     pub fn digests(&self, zips: &Zips, cache: &Cache) -> Result<LayerDigests> {

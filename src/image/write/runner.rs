@@ -10,7 +10,7 @@ use super::placement::Placement;
 use super::plugin_link::PluginLink;
 use super::{Customisation, LayerOptions, Timestamp, Zips, additions, config, layer_options};
 use crate::artifact::{Artifact, ArtifactId};
-use crate::cache::{Cache, VerifiedFile};
+use crate::cache::Cache;
 use crate::fetch::hosts::{CONFIG_VARIABLE, data_folders};
 use crate::image::labels::Labels;
 use crate::image::layer::{Files, Layer, LayerContent, whiteout_layer};
@@ -218,25 +218,11 @@ impl<'a> Runner<'a> {
         digests.descriptor(self.media_types)
     }
 
-    /// Makes a layer of artifacts that are each one file, and are not compressed in themselves.
-    pub fn file_layer(
-        &self,
-        contents: &[(Artifact, &VerifiedFile)],
-        cache: &Cache,
-    ) -> Result<ArtifactLayer> {
-        let mut files = Files::default();
-        files.compresses = true;
-        for (artifact, file) in contents {
-            let path = format!("{}/{}", self.placement.mirror_path, artifact.path());
-            files.add(&path, LayerContent::Verified(VerifiedFile::clone(file)))?;
-        }
-        let artifacts = contents.iter().map(|(artifact, _)| artifact);
-        self.artifact_layer(
-            files,
-            artifacts.clone().map(Artifact::id).collect(),
-            listing(artifacts),
-            cache,
-        )
+    /// Makes a layer of artifacts that are no packages.
+    pub fn file_layer(&self, artifacts: &[Artifact], cache: &Cache) -> Result<ArtifactLayer> {
+        let files = self.layer_options().own_files(artifacts, cache)?;
+        let ids = artifacts.iter().map(Artifact::id).collect();
+        self.artifact_layer(files, ids, listing(artifacts), cache)
     }
 
     fn artifact_layer(

@@ -11,7 +11,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-pub use self::paths::{below, is_contained, overlap, parent, relative, repository_root, resolve};
+pub use self::paths::{
+    below, is_contained, is_licence_file, overlap, parent, relative, repository_root, resolve,
+};
 use super::error::problem;
 use super::hash::{Hashing, Sha256};
 use super::interrupt::Cleanup;

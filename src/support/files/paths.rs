@@ -75,6 +75,12 @@ pub fn repository_root(folder: &Path) -> Option<&Path> {
     folder.ancestors().find(|candidate| candidate.join(".git").exists())
 }
 
+pub fn is_licence_file(name: &str) -> bool {
+    let name = name.to_uppercase();
+    let starts = ["LICENSE", "LICENCE", "COPYING", "UNLICENSE"];
+    starts.iter().any(|start| name.starts_with(start)) && !name.contains('/')
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
