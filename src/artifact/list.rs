@@ -42,6 +42,7 @@ impl<P> ArtifactList<P> {
     pub fn counts(&self) -> String {
         let mut counts = vec![count(self.packages.len(), ArtifactKind::Package.noun())];
         counts.extend(self.others.iter().map(|(kind, pins)| count(pins.len(), kind.noun())));
-        counts.join(" and ")
+        let last = counts.pop().unwrap_or_default();
+        if counts.is_empty() { last } else { format!("{} and {last}", counts.join(", ")) }
     }
 }

@@ -16,6 +16,7 @@ pub use self::pin::{ArtifactPin, ArtifactPins};
 pub use self::stored::{Artifact, Artifacts, OwnFile, Provenance, StoredPackage};
 use crate::module::{self, ModuleId};
 use crate::provider::PackageId;
+use crate::tool::{self, ToolId};
 
 /// The kind of an artifact serializes as the key under which a JSON report lists that kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -24,6 +25,8 @@ pub enum ArtifactKind {
     Package,
     #[serde(rename = "modules")]
     Module,
+    #[serde(rename = "tools")]
+    Tool,
 }
 
 /// An id names an artifact whatever its bytes are. A lock or a mirror has one artifact for each.
@@ -31,6 +34,7 @@ pub enum ArtifactKind {
 pub enum ArtifactId {
     Package(PackageId),
     Module(ModuleId),
+    Tool(ToolId),
 }
 
 pub type ByKind<T> = BTreeMap<ArtifactKind, Vec<T>>;
@@ -40,13 +44,16 @@ impl ArtifactKind {
         match self {
             Self::Package => "package",
             Self::Module => "module",
+            Self::Tool => "tool",
         }
     }
 
     /// Returns the kind whose own folder holds this path of a mirror. Packages have no such folder,
     /// as they are where the engines look for them.
     pub fn owning(path: &str) -> Option<Self> {
-        Path::new(path).starts_with(module::FOLDER).then_some(Self::Module)
+        let folders = [(Self::Module, module::FOLDER), (Self::Tool, tool::FOLDER)];
+        let (kind, _) = folders.iter().find(|(_, folder)| Path::new(path).starts_with(folder))?;
+        Some(*kind)
     }
 
     /// Puts the noun before a name, as in `module git.example/net v1`. A package's name is plain
@@ -64,6 +71,7 @@ impl ArtifactId {
         match self {
             Self::Package(_) => ArtifactKind::Package,
             Self::Module(_) => ArtifactKind::Module,
+            Self::Tool(_) => ArtifactKind::Tool,
         }
     }
 
@@ -84,6 +92,7 @@ impl fmt::Display for ArtifactId {
         match self {
             Self::Package(id) => id.fmt(f),
             Self::Module(id) => id.fmt(f),
+            Self::Tool(id) => id.fmt(f),
         }
     }
 }

@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::{ArtifactId, ArtifactKind};
 use crate::module::{ModulePin, ModulePins};
 use crate::provider::Pin;
+use crate::tool::ToolPin;
 
 /// An artifact pin ties an id to its bytes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -14,6 +15,7 @@ use crate::provider::Pin;
 pub enum ArtifactPin {
     Package(Pin),
     Module(ModulePin),
+    Tool(ToolPin),
 }
 
 /// These are the pins of one lock or one target, in the order of their ids.
@@ -25,6 +27,7 @@ impl ArtifactPin {
         match self {
             Self::Package(pin) => ArtifactId::Package(pin.id.clone()),
             Self::Module(pin) => ArtifactId::Module(pin.id.clone()),
+            Self::Tool(pin) => ArtifactId::Tool(pin.id.clone()),
         }
     }
 
@@ -32,15 +35,17 @@ impl ArtifactPin {
         match self {
             Self::Package(_) => ArtifactKind::Package,
             Self::Module(_) => ArtifactKind::Module,
+            Self::Tool(_) => ArtifactKind::Tool,
         }
     }
 
-    /// Tells it from the artifacts of other mirrors too. A module's ref can move, so its name has
-    /// its hash.
+    /// Tells it from the artifacts of other mirrors too. A kind whose path has its hash has that
+    /// in its name too.
     pub fn name(&self) -> String {
         match self {
             Self::Package(pin) => pin.id.to_string(),
             Self::Module(pin) => format!("{} {}", pin.id, pin.short_hash()),
+            Self::Tool(pin) => format!("{} {}", pin.id, pin.short_hash()),
         }
     }
 
@@ -49,6 +54,7 @@ impl ArtifactPin {
         match self {
             Self::Package(pin) => pin.id.version.to_string(),
             Self::Module(pin) => pin.id.revision.clone(),
+            Self::Tool(pin) => pin.id.version.to_string(),
         }
     }
 
@@ -56,6 +62,7 @@ impl ArtifactPin {
         match self {
             Self::Package(pin) => pin.hashes.to_string(),
             Self::Module(pin) => pin.short_hash(),
+            Self::Tool(pin) => pin.short_hash(),
         }
     }
 
@@ -72,6 +79,10 @@ impl ArtifactPin {
         if let Self::Module(pin) = self { Some(pin) } else { None }
     }
 
+    pub fn as_tool(&self) -> Option<&ToolPin> {
+        if let Self::Tool(pin) = self { Some(pin) } else { None }
+    }
+
     /// Returns its row in a table of its kind.
     pub fn columns(&self) -> Vec<String> {
         match self {
@@ -86,6 +97,12 @@ impl ArtifactPin {
                 pin.id.revision.clone(),
                 pin.short_content(),
                 pin.commit.map(|_| pin.folders.to_string()).unwrap_or_default(),
+            ],
+            Self::Tool(ToolPin { id, trust, .. }) => vec![
+                self.kind().label(&id.name),
+                id.version.to_string(),
+                id.platform.to_string(),
+                trust.to_string(),
             ],
         }
     }
@@ -111,6 +128,10 @@ impl ArtifactPins {
 
     pub fn packages(&self) -> impl Iterator<Item = &Pin> {
         self.iter().filter_map(ArtifactPin::as_package)
+    }
+
+    pub fn tools(&self) -> impl Iterator<Item = &ToolPin> {
+        self.iter().filter_map(ArtifactPin::as_tool)
     }
 
     pub fn modules(&self) -> ModulePins {

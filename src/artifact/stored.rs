@@ -10,12 +10,14 @@ use crate::provider::{Evidence, Layout, Package, PackageId, Trust};
 use crate::support::content_hash::ContentHash;
 use crate::support::hash::Sha256;
 use crate::support::platform::Platform;
+use crate::tool::{StoredTool, ToolFile, ToolPin};
 
 /// An artifact is one thing that a mirror carries, as one file or one folder.
 #[derive(Clone, Debug)]
 pub enum Artifact {
     Package(Arc<StoredPackage>),
     Module(Arc<ModulePin>),
+    Tool(Arc<StoredTool>),
 }
 
 #[derive(Clone, Debug)]
@@ -61,6 +63,7 @@ impl Artifact {
         match self {
             Self::Package(stored) => ArtifactPin::Package(stored.package.pin.clone()),
             Self::Module(pin) => ArtifactPin::Module(ModulePin::clone(pin)),
+            Self::Tool(stored) => ArtifactPin::Tool(stored.pin.clone()),
         }
     }
 
@@ -68,6 +71,7 @@ impl Artifact {
         match self {
             Self::Package(stored) => stored.package.id().into(),
             Self::Module(pin) => ArtifactId::Module(pin.id.clone()),
+            Self::Tool(stored) => ArtifactId::Tool(stored.pin.id.clone()),
         }
     }
 
@@ -77,6 +81,7 @@ impl Artifact {
             Self::Package(stored) if self.is_folder() => stored.package.id().path(Layout::Unpacked),
             Self::Package(stored) => stored.package.id().path(Layout::Packed),
             Self::Module(pin) => pin.path(),
+            Self::Tool(stored) => stored.pin.path(),
         }
     }
 
@@ -84,6 +89,7 @@ impl Artifact {
         match self {
             Self::Package(stored) => stored.package.hashes().as_stored(stored.layout),
             Self::Module(pin) => ContentHash::File(pin.sha256),
+            Self::Tool(stored) => ContentHash::Folder(stored.pin.hash_of_files()),
         }
     }
 
@@ -92,6 +98,7 @@ impl Artifact {
         match self {
             Self::Package(stored) => (!self.is_folder()).then_some(stored.package.size),
             Self::Module(pin) => Some(pin.size),
+            Self::Tool(_) => None,
         }
     }
 
@@ -100,6 +107,7 @@ impl Artifact {
         match self {
             Self::Package(stored) => Some(&stored.package.id().platform),
             Self::Module(_) => None,
+            Self::Tool(stored) => Some(&stored.pin.id.platform),
         }
     }
 
@@ -114,6 +122,16 @@ impl Artifact {
             Self::Module(pin) => {
                 let ModulePin { sha256, size, .. } = **pin;
                 vec![OwnFile { path: pin.path(), sha256, size, is_program: false }]
+            }
+            Self::Tool(stored) => {
+                let pin = &stored.pin;
+                let own = |(name, file): (&String, &ToolFile)| OwnFile {
+                    path: format!("{}/{name}", pin.path()),
+                    sha256: file.sha256,
+                    size: file.size,
+                    is_program: *name == pin.id.file_name(),
+                };
+                pin.files.iter().map(own).collect()
             }
         }
     }
@@ -132,6 +150,12 @@ impl Artifact {
                 })
             }
             Self::Module(_) => None,
+            Self::Tool(stored) => Some(Provenance {
+                trust: &stored.pin.trust,
+                evidence: stored.evidence.as_ref(),
+                published: Some(stored.pin.sha256),
+                is_as_published: stored.pin.is_as_published(),
+            }),
         }
     }
 
@@ -150,6 +174,10 @@ impl Artifact {
 
     pub fn as_module(&self) -> Option<&ModulePin> {
         if let Self::Module(pin) = self { Some(pin) } else { None }
+    }
+
+    pub fn as_tool(&self) -> Option<&StoredTool> {
+        if let Self::Tool(stored) = self { Some(stored) } else { None }
     }
 }
 
@@ -192,6 +220,24 @@ impl Artifacts {
 
     pub fn package_ids(&self) -> impl Iterator<Item = &PackageId> {
         self.packages().map(|stored| stored.package.id())
+    }
+
+    pub fn tools(&self) -> impl Iterator<Item = &ToolPin> {
+        self.iter().filter_map(Artifact::as_tool).map(|stored| &stored.pin)
+    }
+
+    /// Gives each tool's plain name to the version that has it in `latest`. A directory that several
+    /// releases were put into goes by the last.
+    pub fn take_defaults_of(&mut self, latest: &Self) {
+        for artifact in self.0.values_mut() {
+            if let Artifact::Tool(other) = artifact
+                && let Some(pin) =
+                    latest.tools().find(|pin| pin.is_default && pin.id.name == other.pin.id.name)
+            {
+                let other = &mut Arc::make_mut(other).pin;
+                other.is_default = other.id.version == pin.id.version;
+            }
+        }
     }
 
     pub fn modules(&self) -> ModulePins {

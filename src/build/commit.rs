@@ -33,6 +33,7 @@ pub fn finished_lock(
         // A package's source may have shown another signer.
         locked::require_unchanged(&Staleness::between(previous, &lock))?;
         lock.layers = previous.layers.clone();
+        lock.tool_layers = previous.tool_layers.clone();
         return Ok(lock);
     }
     let kept = |pin: &Pin| Some((pin.id.clone(), previous.layer_of(pin)?.clone()));
@@ -42,6 +43,13 @@ pub fn finished_lock(
             lock.layers.insert(id.clone(), layer.clone());
         }
     }
+    lock.tool_layers.clone_from(&previous.tool_layers);
+    for (id, layer) in &fetched.tool_layer_pins {
+        if !is_trial || !lock.tool_layers.contains_key(id) {
+            lock.tool_layers.insert(id.clone(), layer.clone());
+        }
+    }
+    lock.drop_spare_tool_layers();
     Ok(lock)
 }
 
@@ -69,6 +77,7 @@ pub fn commit(
             let mut inventory = mirror.inventory.clone();
             inventory.artifacts.retain(|artifact| retention.keeps(artifact));
             inventory.artifacts.extend(artifacts.iter().cloned());
+            inventory.artifacts.take_defaults_of(artifacts);
             mirror.commit(inventory, beside)?;
         }
         None => beside.commit()?,

@@ -14,7 +14,7 @@ use anyhow::{Result, ensure};
 pub use self::check::CheckFailed;
 pub use self::fetch::{PackageFinder, PackageRequest, Wanted};
 pub use self::goal::{Goal, Release};
-pub use self::plan::{NextLock, choose_versions};
+pub use self::plan::{NextLock, ToolPlan, choose_versions};
 use self::publish::Published;
 use crate::artifact::ArtifactList;
 use crate::check::warn_of_cache_server;

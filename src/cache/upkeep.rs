@@ -55,9 +55,12 @@ impl Cache {
         let mut kept = BTreeSet::new();
         let mut parts = vec![PACKAGES, FILES, REPOSITORIES];
         match keep {
-            Some(pins) => kept.extend(pins.iter().filter_map(|pin| match pin {
-                ArtifactPin::Package(pin) => kept_zip(pin),
-                ArtifactPin::Module(pin) => Some(self.file_path(pin.sha256)),
+            Some(pins) => kept.extend(pins.iter().flat_map(|pin| match pin {
+                ArtifactPin::Package(pin) => Vec::from_iter(kept_zip(pin)),
+                ArtifactPin::Module(pin) => vec![self.file_path(pin.sha256)],
+                ArtifactPin::Tool(pin) => {
+                    pin.files.values().map(|file| self.file_path(file.sha256)).collect()
+                }
             })),
             None => parts.extend([FACTS, MODULES]),
         }

@@ -8,9 +8,6 @@ use crate::scan::{ConstraintKey, ToolConstraint, Toolchain, Unit};
 use crate::support::go_version::{self, Undecided};
 use crate::tool::{Feature, FeatureOrigin, Installed, Tool};
 
-/// From this version on, tofu leaves `required_version` in a `.tf` file to terraform.
-const TOFU_PARTS_WAYS: [u64; 3] = [1, 12, 0];
-
 const RECORD: &str = "run `tfbake mirror` where Docker or Podman can run the base, \
                       or give the version under [image.tools] in tfbake.toml";
 const OFFICIAL: &str = "build on a base with an official release of it";
@@ -111,7 +108,7 @@ impl ToolCheck<'_> {
                 return unknown(&format!("the version of {tool} is not known"), RECORD);
             }
         };
-        if !is_heeded(key, tool, &version) {
+        if !constraint.is_heeded_by(tool, &version) {
             return Answer::Met;
         }
         let Some(text) = &constraint.setting.text else {
@@ -142,14 +139,6 @@ impl ToolCheck<'_> {
                 Answer::Unmet(Finding::new(GapKind::ToolVersion, &subject, detail, fix))
             }
         }
-    }
-}
-
-fn is_heeded(key: ConstraintKey, tool: Tool, version: &Version) -> bool {
-    match key {
-        ConstraintKey::RequiredVersion => tool != Tool::Tofu || version.numbers < TOFU_PARTS_WAYS,
-        ConstraintKey::CompatibleWith => tool == Tool::Tofu,
-        _ => true,
     }
 }
 

@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
 use serde::{Deserialize, Deserializer};
 use serde_with::{DeserializeAs, OneOrMany, serde_as};
 use toml::Spanned;
 
+use super::tool_config::ToolConfig;
 use crate::fetch::provider::VendorFiles;
+use crate::hcl::Place;
 use crate::image::write::{Addition, LauncherSetting, LauncherSource};
 use crate::image::{BaseName, ImagePath};
 use crate::inspect::Location;
@@ -18,6 +20,7 @@ use crate::net::{self, WrittenUrl};
 use crate::oci::{MediaTypes, Reference};
 use crate::project::{ModuleMode, SourceKind, SourceSetting};
 use crate::provider::{Constraint, Engine, Filter, Hash, Layout, Pattern, Version};
+use crate::resolve::ToolEntry;
 use crate::scan::Site;
 use crate::support::error::problem;
 use crate::support::files;
@@ -59,6 +62,8 @@ pub struct Config {
     pub includes: Vec<Module>,
     #[serde(rename = "provider")]
     pub providers: Vec<Spanned<Provider>>,
+    #[serde(rename = "tool")]
+    pub tools: Vec<Spanned<ToolConfig>>,
     #[serde(rename = "site")]
     pub sites: Vec<Site>,
     #[serde(skip)]
@@ -226,6 +231,23 @@ impl Config {
                 .with_context(|| format!("{name}:{}: in [[source]]", self.line(entry)))
         };
         self.sources.iter().map(setting).collect()
+    }
+
+    /// `folder` is the one that relative paths start from.
+    pub fn tool_entries(&self, name: &str, folder: &Path) -> Result<Vec<ToolEntry>> {
+        let mut entries = Vec::<ToolEntry>::new();
+        for written in &self.tools {
+            let place = Place { file: name.into(), line: self.line(written) };
+            let entry = written.get_ref().entry(place.clone(), folder);
+            let entry = entry.with_context(|| format!("{place}: in [[tool]]"))?;
+            ensure!(
+                entries.iter().all(|earlier| earlier.name != entry.name),
+                problem!("{place}: there is a [[tool]] for {} already", entry.name)
+                    .hint("give that one a list, as in version = [\"1.10.5\", \"1.5.7\"]")
+            );
+            entries.push(entry);
+        }
+        Ok(entries)
     }
 }
 

@@ -16,6 +16,7 @@ use crate::project::ModuleMode;
 use crate::provider::{Engine, Layout};
 use crate::support::error::problem;
 use crate::support::platform::Platform;
+use crate::tool::ToolName;
 
 // These are the flags of every command.
 #[derive(Args)]
@@ -89,7 +90,7 @@ pub struct Mirroring {
     #[arg(long, env = "TFBAKE_MODULES", value_name = "MODE", ignore_case = true)]
     pub modules: Option<ModuleMode>,
     /// Fail if tfbake.lock would change
-    #[arg(long, conflicts_with_all = ["upgrade", "upgrade_provider", "upgrade_module", "upgrade_base", "pin_from"])]
+    #[arg(long, conflicts_with_all = ["upgrade", "upgrade_provider", "upgrade_module", "upgrade_tool", "upgrade_base", "pin_from"])]
     pub locked: bool,
     /// Choose all versions and module pins again
     #[arg(long, conflicts_with_all = ["offline", "pin_from"])]
@@ -100,6 +101,9 @@ pub struct Mirroring {
     /// Pin this module again, as its source has it now; may repeat
     #[arg(long, value_name = "SOURCE", conflicts_with = "offline")]
     pub upgrade_module: Vec<String>,
+    /// Choose this [[tool]]'s version again; may repeat
+    #[arg(long, value_name = "NAME", conflicts_with = "offline")]
+    pub upgrade_tool: Vec<ToolName>,
     /// Pin the base again, with the digest that its tag has now and the versions of its tools
     #[arg(long)]
     pub upgrade_base: bool,

@@ -6,6 +6,7 @@ mod config;
 mod flags;
 mod settings;
 mod terminal;
+mod tool_config;
 mod usage;
 
 use std::process::ExitCode;

@@ -286,6 +286,7 @@ impl Settings {
                 reachable_hosts: ReachableHosts::Listed(config.reachable_hosts.clone()),
                 includes,
             },
+            tools: config.tool_entries(&name, &self.root)?,
             runner: RunnerSettings {
                 customisation: self.customisation(&bases),
                 bases,
@@ -311,6 +312,7 @@ impl Settings {
                 .iter()
                 .map(|text| ModuleSelector::new(text, engines))
                 .collect(),
+            upgrade_tools: flags.upgrade_tool.clone(),
             upgrade_base: flags.upgrade_base,
             container_engine: flags.container_engine.clone(),
             prune: flags.prune,

@@ -60,6 +60,7 @@ fn add_artifacts(folder: &Path, source: &Target, progress: &Progress) -> Result<
             copied.added.add(artifact.pin(), |pin| pin.id);
         }
     }
+    inventory.artifacts.take_defaults_of(&artifacts);
     require_evidence_kept(&inventory, folder)?;
     warn_of_higher_versions(&artifacts.modules(), &inventory.artifacts.modules(), progress);
     warn_of_lost_folders(&mirror.inventory.artifacts.modules(), &artifacts.modules(), progress);

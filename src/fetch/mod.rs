@@ -1,5 +1,6 @@
-//! Gets providers and modules from where they are published, and verifies them.
+//! Gets providers, modules and tools from where they are published, and verifies them.
 
 pub mod hosts;
 pub mod module;
 pub mod provider;
+pub mod tool;

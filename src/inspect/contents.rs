@@ -15,7 +15,7 @@ use crate::oci::layer::LayerDigests;
 use crate::provider::{Hashes, Layout, PackageId, Pin, Trust};
 use crate::support::error;
 use crate::support::platform::Platform;
-use crate::tool::PlatformTools;
+use crate::tool::{PlatformTools, ToolPin};
 
 /// A target's contents are all that was read from it.
 pub struct TargetContents {
@@ -106,10 +106,12 @@ impl TargetContents {
             catalog.packages.insert(id, Record { hashes, trust: Some(trust), layout: None });
         }
         let layer_pins = lock.layers.iter().map(|(id, pin)| (ArtifactId::from(id), pin.digests));
+        let of_tools =
+            lock.tool_layers.iter().map(|(id, pin)| (ArtifactId::Tool(id.clone()), pin.digests));
         Self {
             catalogs: vec![catalog],
             pins: lock.pins().clone(),
-            layer_pins: layer_pins.collect(),
+            layer_pins: layer_pins.chain(of_tools).collect(),
             base: BaseRecord::of(lock.base_pin()),
             tools: lock.base.as_ref().map(|base| base.tools.clone()).unwrap_or_default(),
             views: Vec::new(),
@@ -214,6 +216,14 @@ impl TargetContents {
             }
             _ => bail!("{name} does not hold {}", pin.id),
         }
+    }
+
+    /// Returns the tool as one of its mirrors has it whole, with that mirror.
+    pub fn stored_tool(&self, pin: &ToolPin) -> Option<(&View, &Artifact)> {
+        self.views.iter().find_map(|view| {
+            let found = view.contents.artifacts.get(&ArtifactId::Tool(pin.id.clone()))?;
+            found.as_tool()?.pin.has_bytes_of(pin).then_some((view, found))
+        })
     }
 
     /// Returns the artifacts whose bytes are here, of all platforms.

@@ -85,7 +85,7 @@ impl EarlierImages {
     }
 
     /// Returns the contents of those that can be read.
-    fn all_contents(&self) -> impl Iterator<Item = Arc<TargetContents>> {
+    pub fn all_contents(&self) -> impl Iterator<Item = Arc<TargetContents>> {
         self.readable().iter().filter_map(|tag| self.read(tag.image.as_ref()?).ok())
     }
 

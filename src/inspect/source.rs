@@ -29,7 +29,7 @@ impl TargetSource {
         Self { location, registries, opened: TryOnce::default() }
     }
 
-    fn opened(&self) -> Result<&TargetContents> {
+    pub fn opened(&self) -> Result<&TargetContents> {
         self.opened.get(|| {
             let target = Target::open(&self.location, &self.registries)?;
             target.require_whole()?;

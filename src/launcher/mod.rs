@@ -47,7 +47,7 @@ pub const PROFILE: &str = "/etc/profile.d/tfbake.sh";
 
 /// Every binary that can serve this format of a mirror has these bytes, by which another knows it.
 #[used]
-pub static MARK: &[u8] = b"tfbake launches for a mirror of format 5";
+pub static MARK: &[u8] = b"tfbake launches for a mirror of format 6";
 
 // As shells have them.
 const CANNOT_RUN: u8 = 126;

@@ -8,6 +8,7 @@ use super::{BasePin, Lock};
 use crate::artifact::{ArtifactPin, ArtifactPins};
 use crate::module::ModulePin;
 use crate::provider::Pin;
+use crate::tool::ToolPin;
 
 /// A lock diff is all that differs between two locks, except the base's tools.
 pub struct LockDiff {
@@ -28,7 +29,7 @@ pub enum PinChange {
     Removed {
         old: ArtifactPin,
     },
-    /// Another ref or version of a module has taken its place.
+    /// Another ref or version of a module or a tool has taken its place.
     Replaced {
         old: ArtifactPin,
         new: ArtifactPin,
@@ -88,9 +89,13 @@ impl PinChange {
     }
 }
 
-/// Returns the position of another ref or version of the same module. Of a repository's many refs,
-/// one that has the same folders is the likeliest.
+/// Returns the position of another ref or version of the same module or tool. Of a repository's many
+/// refs, one that has the same folders is the likeliest.
 fn replacement_of(old: &ArtifactPin, added: &[&ArtifactPin]) -> Option<usize> {
+    if let Some(old) = old.as_tool() {
+        let role = |pin: &ToolPin| (pin.id.name.clone(), pin.id.platform.clone(), pin.is_default);
+        return added.iter().position(|new| new.as_tool().map(role) == Some(role(old)));
+    }
     let old = old.as_module()?;
     let modules = added.iter().enumerate().filter_map(|(at, new)| Some((at, new.as_module()?)));
     let others = modules.filter(|(_, new)| new.id.has_source_of(&old.id));
@@ -135,6 +140,18 @@ impl fmt::Display for PinChange {
                 if old.sha256 == new.sha256 && old.discovery != new.discovery =>
             {
                 write!(f, "{} now has these services of its host: {}", old.id, new.discovery)
+            }
+            Self::Moved { old: ArtifactPin::Tool(old), new: ArtifactPin::Tool(new) }
+                if old.sha256 == new.sha256 =>
+            {
+                if old.files != new.files {
+                    write!(f, "{} has OTHER FILES, from the same download", old.id)
+                } else if old.trust != new.trust {
+                    write!(f, "{} was {}, and is now {}", old.id, old.trust, new.trust)
+                } else {
+                    let now = if new.is_default { "now" } else { "no longer" };
+                    write!(f, "{} {now} has the plain name", old.id)
+                }
             }
             Self::Moved { old, new } => {
                 let (from, to) = (old.short_hash(), new.short_hash());

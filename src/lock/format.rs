@@ -3,15 +3,16 @@
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{LayerPin, Lock, LockedBase};
+use super::{LayerPin, Lock, LockedBase, ToolLayerPin};
 use crate::artifact::ArtifactPin;
 use crate::module::{ModulePin, ModulePins};
 use crate::provider::Pin;
 use crate::support::format::require_format;
+use crate::tool::ToolPin;
 
 /// The second added modules, the third their folders and branches, the fourth their registries'
-/// services, and the fifth `oci://` modules and commits with SHA-256.
-const FORMAT: u64 = 5;
+/// services, the fifth `oci://` modules and commits with SHA-256, and the sixth tools.
+const FORMAT: u64 = 6;
 const HEADER: &str = "# Written by tfbake. Commit it; do not edit it.\n";
 
 #[derive(Serialize, Deserialize)]
@@ -23,6 +24,16 @@ struct Document {
     packages: Vec<PackageEntry>,
     #[serde(default, rename = "module", skip_serializing_if = "Vec::is_empty")]
     modules: Vec<ModulePin>,
+    #[serde(default, rename = "tool", skip_serializing_if = "Vec::is_empty")]
+    tools: Vec<ToolEntry>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct ToolEntry {
+    #[serde(flatten)]
+    pin: ToolPin,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    layer: Option<ToolLayerPin>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -51,6 +62,12 @@ pub fn parse(text: &str) -> Result<Lock> {
         lock.layers.extend(layer.map(|layer| (pin.id.clone(), layer)));
         lock.insert(ArtifactPin::Package(pin));
     }
+    for ToolEntry { pin, layer } in document.tools {
+        ensure!(lock.tool(&pin.id).is_none(), "{} is listed twice", pin.id);
+        pin.require_sound()?;
+        lock.tool_layers.extend(layer.map(|layer| (pin.id.clone(), layer)));
+        lock.insert(ArtifactPin::Tool(pin));
+    }
     Ok(lock)
 }
 
@@ -60,6 +77,7 @@ pub fn render(lock: &Lock) -> Result<String> {
         base: lock.base.clone(),
         packages: Vec::new(),
         modules: Vec::new(),
+        tools: Vec::new(),
     };
     for pin in lock.pins().iter().cloned() {
         match pin {
@@ -68,6 +86,10 @@ pub fn render(lock: &Lock) -> Result<String> {
                 document.packages.push(PackageEntry { pin, layer });
             }
             ArtifactPin::Module(pin) => document.modules.push(pin),
+            ArtifactPin::Tool(pin) => {
+                let layer = lock.tool_layers.get(&pin.id).cloned();
+                document.tools.push(ToolEntry { pin, layer });
+            }
         }
     }
     Ok(format!("{HEADER}{}", toml::to_string(&document)?))

@@ -1,4 +1,4 @@
-//! The pin of a package's layer, by which a build can use the layer without having its bytes.
+//! The pin of an artifact's layer, by which a build can use the layer without having its bytes.
 
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +24,17 @@ pub struct LayerPin {
     recipe: Sha256,
     /// It ties all this to the package's pin, so that an edit or a bad merge voids it.
     seal: Sha256,
+}
+
+/// A tool layer pin is all that an image says of a tool and of its layer, beyond the tool's pin.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ToolLayerPin {
+    #[serde(flatten)]
+    pub digests: LayerDigests,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<Sha256>,
+    /// This is the hash of all that the layer's bytes depend on.
+    pub recipe: Sha256,
 }
 
 impl LayerPin {

@@ -48,6 +48,10 @@ impl Staleness {
                     stale.changed.insert(signer.map_or(new.id.to_string(), |it| it.to_string()));
                     continue;
                 }
+                PinChange::Moved { new: ArtifactPin::Tool(_), .. } => {
+                    stale.changed.insert(change.label());
+                    continue;
+                }
                 PinChange::Added { new } => (None, Some(new)),
                 PinChange::Removed { old } => (Some(old), None),
                 PinChange::Replaced { old, new } | PinChange::Moved { old, new } => {

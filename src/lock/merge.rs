@@ -41,6 +41,11 @@ pub fn merge(sides: Sides, rules: &MergeRules) -> Result<Lock> {
         }
         lock.insert(kept);
     }
+    for (id, layer) in &theirs.tool_layers {
+        if ancestor.tool_layers.get(id) != Some(layer) {
+            lock.tool_layers.insert(id.clone(), layer.clone());
+        }
+    }
     if theirs.base == ancestor.base {
         return Ok(lock);
     }
@@ -70,6 +75,10 @@ fn settle<'a>(
             let only_ours_has_services = other.discovery.is_empty() && !one.discovery.is_empty();
             return Ok(if only_ours_has_services { ours } else { theirs });
         }
+    }
+    // The run gives the pin the name and the trust that the merged settings ask for.
+    if ours.as_tool().zip(theirs.as_tool()).is_some_and(|(one, other)| one.has_bytes_of(other)) {
+        return Ok(ours);
     }
     let id = ours.id();
     let noun = id.kind().noun();

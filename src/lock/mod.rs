@@ -17,14 +17,14 @@ use std::collections::BTreeMap;
 pub use self::base::{BasePin, LockedBase};
 pub use self::diff::{LockDiff, PinChange};
 pub use self::file::{LockFile, LockMode, read, read_stream};
-pub use self::layer::LayerPin;
+pub use self::layer::{LayerPin, ToolLayerPin};
 pub use self::merge::MergeRules;
 pub use self::signer::SignerChange;
-use crate::artifact::{ArtifactPin, ArtifactPins};
+use crate::artifact::{ArtifactId, ArtifactPin, ArtifactPins};
 use crate::module::ModulePins;
 use crate::oci::Digest;
 use crate::provider::{PackageId, Pin};
-use crate::tool::PlatformTools;
+use crate::tool::{PlatformTools, ToolId, ToolPin};
 
 pub const FILE_NAME: &str = "tfbake.lock";
 
@@ -35,6 +35,7 @@ pub struct Lock {
     pins: ArtifactPins,
     /// Only some of the pinned packages have one.
     pub layers: BTreeMap<PackageId, LayerPin>,
+    pub tool_layers: BTreeMap<ToolId, ToolLayerPin>,
 }
 
 impl Lock {
@@ -68,6 +69,14 @@ impl Lock {
 
     pub fn modules(&self) -> ModulePins {
         self.pins.modules()
+    }
+
+    pub fn tool(&self, id: &ToolId) -> Option<&ToolPin> {
+        self.pins.get(&ArtifactId::Tool(id.clone()))?.as_tool()
+    }
+
+    pub fn drop_spare_tool_layers(&mut self) {
+        self.tool_layers.retain(|id, _| self.pins.tools().any(|pin| pin.id == *id));
     }
 
     /// Tells whether the seal of the package's layer shows that its entry has been changed.

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::{Lock, format};
 use crate::support::files;
+use crate::tool::ToolPin;
 
 const SHORTEST_MARKER: usize = 7;
 
@@ -63,6 +64,14 @@ impl Sides {
                 // Two registries may have the same package.
                 let is_same = other.zip_name() == pin.id.zip_name();
                 ensure!(is_same, "git has mixed up the lines of {other} and {}", pin.id);
+            }
+        }
+        for pin in self.theirs.pins().tools() {
+            let has_its_bytes = |other: &&ToolPin| other.sha256 == pin.sha256;
+            let is_ours_too = self.ours.tool(&pin.id) == Some(pin);
+            if let Some(other) = self.ours.pins().tools().find(has_its_bytes) {
+                let is_same = is_ours_too || other.id == pin.id;
+                ensure!(is_same, "git has mixed up the lines of {} and {}", other.id, pin.id);
             }
         }
         Ok(())

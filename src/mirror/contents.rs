@@ -143,9 +143,12 @@ impl Contents {
 
 /// Tells whether the file belongs to an artifact for which the inventory's word will not do.
 fn must_be_read(path: &str, node: &Node, trusted: &Inventory) -> bool {
-    // Modules are small.
-    if ArtifactKind::owning(path).is_some() {
-        return true;
+    match ArtifactKind::owning(path) {
+        // Modules are small.
+        Some(ArtifactKind::Module) => return true,
+        // Only the inventory knows a tool, and a size that differs shows without a reading.
+        Some(ArtifactKind::Tool) => return trusted.artifacts.tools().next().is_none(),
+        _ => {}
     }
     let Some((id, inner)) = PackageId::from_path(path) else { return false };
     let Some(artifact) = trusted.artifacts.get(&ArtifactId::Package(id)) else { return true };

@@ -14,14 +14,15 @@ use crate::provider::{Evidence, Layout, Package, PackageId, Pin};
 use crate::support::error::Problem;
 use crate::support::format::require_format;
 use crate::support::hash::{H1, Sha256};
+use crate::tool::{StoredTool, ToolPin};
 
 pub const FOLDER: &str = ".tfbake";
 pub const FILE: &str = ".tfbake/inventory.json";
 /// Its files are named by their hashes, so that merging two mirrors cannot mix them up.
 pub const EVIDENCE: &str = ".tfbake/evidence";
 /// The second added modules, the third their folders and branches, the fourth their registries'
-/// services, and the fifth `oci://` modules and commits with SHA-256.
-const FORMAT: u64 = 5;
+/// services, the fifth `oci://` modules and commits with SHA-256, and the sixth tools.
+const FORMAT: u64 = 6;
 
 /// The inventory lists what tfbake has put into a mirror, with each package's trust and evidence.
 #[derive(Clone, Default)]
@@ -55,6 +56,8 @@ struct Document {
     packages: Vec<PackageEntry>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     modules: Vec<ModuleEntry>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    tools: Vec<ToolEntry>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     launcher: Option<LauncherRecord>,
 }
@@ -65,6 +68,16 @@ struct ModuleEntry {
     pin: ModulePin,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     layer: Option<Sha256>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct ToolEntry {
+    #[serde(flatten)]
+    pin: ToolPin,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    layer: Option<Sha256>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    evidence: Option<EvidenceFiles>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -171,6 +184,12 @@ impl Inventory {
         for ModuleEntry { pin, layer } in document.modules {
             inventory.add(Artifact::Module(pin.into()), layer, false);
         }
+        for ToolEntry { pin, layer, evidence: files } in document.tools {
+            pin.require_sound().with_context(damaged)?;
+            let evidence = files.as_ref().and_then(|files| files.load(&read));
+            let artifact = Artifact::Tool(StoredTool { pin, evidence }.into());
+            inventory.add(artifact, layer, files.is_some());
+        }
         Ok(inventory)
     }
 
@@ -216,6 +235,7 @@ impl Inventory {
             image_path: self.image_path.clone(),
             packages: Vec::new(),
             modules: Vec::new(),
+            tools: Vec::new(),
             launcher: self.launcher,
         };
         for artifact in self.artifacts.iter() {
@@ -235,6 +255,9 @@ impl Inventory {
                 }
                 Artifact::Module(pin) => {
                     document.modules.push(ModuleEntry { pin: ModulePin::clone(pin), layer })
+                }
+                Artifact::Tool(stored) => {
+                    document.tools.push(ToolEntry { pin: stored.pin.clone(), layer, evidence })
                 }
             }
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use crate::artifact::ArtifactKind;
-use crate::build::NextLock;
+use crate::build::{NextLock, ToolPlan};
 use crate::cache::Cache;
 use crate::check::{self, CheckReport, Question, RebuildHint};
 use crate::fetch::module::Pinning;
@@ -222,6 +222,9 @@ fn staleness(
     }
     let sources = open_sources(project, scan, services);
     let next = NextLock::new(project, &lock_options, scan, lock, None, &sources, services)?;
+    let fetcher = project.tool_fetcher(services);
+    let next =
+        next.with_tools(ToolPlan::new(project, &lock_options, &scan.units, lock, None, &fetcher)?);
     Ok(next.staleness(project.runner.bases.to_pin(), project.providers.require_signature))
 }
 

@@ -28,9 +28,12 @@ pub use self::sources::{ProviderSettings, SourceKind, SourceSetting, open_source
 pub use self::unresolved::require_resolved;
 use crate::check::CheckSettings;
 use crate::fetch::provider::Policy;
+use crate::fetch::tool::ToolFetcher;
 use crate::lock::{self, Lock};
 use crate::provider::Layout;
-use crate::scan::Scan;
+use crate::resolve::ToolEntry;
+use crate::scan::{Scan, VersionFiles};
+use crate::support::files;
 use crate::support::platform::Platform;
 
 /// A project is the settings once flags, variables and `tfbake.toml` are merged. Its paths are absolute.
@@ -42,6 +45,7 @@ pub struct Project {
     pub mirror: MirrorSettings,
     pub providers: ProviderSettings,
     pub modules: ModuleSettings,
+    pub tools: Vec<ToolEntry>,
     pub runner: RunnerSettings,
 }
 
@@ -54,6 +58,15 @@ impl Project {
     /// Reads the lock for a command that does not write it. Returns `None` where there is none.
     pub fn read_lock(&self) -> Result<Option<Lock>> {
         lock::read(&self.lock_path)
+    }
+
+    pub fn version_files(&self) -> VersionFiles {
+        VersionFiles::new(files::parent(&self.lock_path), &self.scope.working_folder)
+    }
+
+    pub fn tool_fetcher(&self, services: &Services) -> ToolFetcher {
+        let Services { hosts, cache, progress, .. } = services.clone();
+        ToolFetcher::new(hosts, cache, progress, self.offline)
     }
 
     /// Returns the policy for a package that is not being upgraded.

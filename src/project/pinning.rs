@@ -90,15 +90,21 @@ pub fn for_run(
     Ok(pinning)
 }
 
-fn without_pins(project: &Project, unpinned: Unpinned, services: &Services) -> Pinning {
-    let own_mirror = Location::Path(project.mirror.path.clone());
-    let mut stores: Vec<Arc<dyn ModuleStore>> =
-        vec![Arc::new(TargetSource::new(own_mirror, services.registries.clone()))];
+/// Returns the targets that may have a copy of what is pinned: the project's mirror, and its sources.
+pub fn copies(project: &Project, services: &Services) -> Vec<Arc<TargetSource>> {
+    let mut locations = vec![Location::Path(project.mirror.path.clone())];
     for source in &project.providers.sources {
         if let SourceKind::Target(location) = &source.kind {
-            stores.push(Arc::new(TargetSource::new(location.clone(), services.registries.clone())));
+            locations.push(location.clone());
         }
     }
+    let open = |location| Arc::new(TargetSource::new(location, services.registries.clone()));
+    locations.into_iter().map(open).collect()
+}
+
+fn without_pins(project: &Project, unpinned: Unpinned, services: &Services) -> Pinning {
+    let stores =
+        copies(project, services).into_iter().map(|it| it as Arc<dyn ModuleStore>).collect();
     Pinning {
         pins: ModulePins::default(),
         unpinned,

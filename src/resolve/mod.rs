@@ -5,6 +5,7 @@ mod blame;
 mod need;
 #[cfg(test)]
 mod tests;
+mod tools;
 mod versions_tf;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -15,6 +16,7 @@ pub use self::blame::{Conflict, blame};
 pub use self::need::{
     Contradiction, HashMismatch, Need, Wording, by_address, needs, needs_of_units,
 };
+pub use self::tools::{ToolEntry, ToolNeeds};
 pub use self::versions_tf::versions_tf;
 use crate::provider::{Address, Constraint, PackageId, Version};
 use crate::scan::Requirement;

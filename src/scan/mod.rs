@@ -17,6 +17,7 @@ mod terragrunt;
 mod tests;
 mod toolchain;
 mod unit;
+mod version_files;
 mod warnings;
 mod worlds;
 
@@ -35,6 +36,7 @@ pub use self::toolchain::{ConstraintKey, Setting, ToolConstraint, Toolchain};
 pub use self::unit::{
     ExtraProvider, Origin, RemoteModule, Requirement, Unit, engine_for_terragrunt, pins_of,
 };
+pub use self::version_files::{VersionFiles, VersionLine};
 use self::warnings::Warnings;
 use crate::fetch::module::Modules;
 use crate::provider::Engine;

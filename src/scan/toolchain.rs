@@ -7,8 +7,12 @@ use super::reading::Reading;
 use super::terraform::{ModuleFile, RequiredVersion};
 use crate::hcl::Place;
 use crate::hcl::values::ScopeId;
-use crate::provider::Engine;
+use crate::provider::{Engine, Version};
+use crate::support::go_version;
 use crate::tool::{Feature, Tool};
+
+/// From this version on, tofu leaves `required_version` in a `.tf` file to terraform.
+const TOFU_PARTS_WAYS: [u64; 3] = [1, 12, 0];
 
 /// A toolchain is the programs that a unit's job runs, with the versions that it allows.
 #[derive(Clone, Default)]
@@ -71,6 +75,34 @@ impl ConstraintKey {
     }
 }
 
+impl ToolConstraint {
+    /// Returns the program whose version it is about, in a job that runs this engine.
+    pub fn subject(&self, engine: Engine) -> Tool {
+        match self.key {
+            ConstraintKey::TerragruntVersionConstraint => Tool::Terragrunt,
+            _ => engine.into(),
+        }
+    }
+
+    pub fn is_heeded_by(&self, tool: Tool, version: &Version) -> bool {
+        match self.key {
+            ConstraintKey::RequiredVersion => {
+                tool != Tool::Tofu || version.numbers < TOFU_PARTS_WAYS
+            }
+            ConstraintKey::CompatibleWith => tool == Tool::Tofu,
+            _ => true,
+        }
+    }
+
+    /// Tells whether it is known to stop that program.
+    pub fn rules_out(&self, tool: Tool, version: &Version) -> bool {
+        // The programs go by their numbers alone, also as prereleases.
+        let numbers = Version::stable(version.numbers).to_string();
+        let is_unmet = |text: &String| go_version::check(&numbers, text) == Ok(false);
+        self.is_heeded_by(tool, version) && self.setting.text.as_ref().is_some_and(is_unmet)
+    }
+}
+
 impl Toolchain {
     /// Returns the engine that `terraform_binary` names.
     pub fn named_engine(&self) -> Option<(Engine, &Place)> {
@@ -80,10 +112,7 @@ impl Toolchain {
 
     /// Returns the tools whose versions decide whether the unit starts with this engine.
     pub fn constrained_tools(&self, engine: Engine) -> BTreeSet<Tool> {
-        let tool_of = |constraint: &ToolConstraint| match constraint.key {
-            ConstraintKey::TerragruntVersionConstraint => Tool::Terragrunt,
-            _ => engine.into(),
-        };
+        let tool_of = |constraint: &ToolConstraint| constraint.subject(engine);
         let by_features = self.features.iter().map(|(feature, _)| feature.origin().tool);
         self.constraints.iter().map(tool_of).chain(by_features).collect()
     }

@@ -13,6 +13,7 @@ use crate::module::{ModulePin, ModulePins};
 use crate::provider::unit_lock::{Locked, UnitLock};
 use crate::provider::{Address, Constraint, Engine};
 use crate::support::files;
+use crate::tool::Tool;
 
 /// A unit is a folder in which `init` is run, with all that it needs.
 #[derive(Serialize)]
@@ -199,6 +200,15 @@ impl Unit {
     pub fn may_need_login(&self) -> bool {
         let is_tfe = |it: &Requirement| it.address.to_string().ends_with("/hashicorp/tfe");
         self.toolchain.asks_private_host || self.providers.iter().any(is_tfe)
+    }
+
+    /// Tells whether its job runs the program under its plain name.
+    pub fn runs(&self, tool: Tool) -> bool {
+        match &self.toolchain.binary {
+            _ if tool == Tool::Terragrunt => self.toolchain.has_terragrunt,
+            Some(binary) => binary.text.as_deref() == Some(tool.program()),
+            None => tool == self.engine.into(),
+        }
     }
 
     pub fn needs(&self, address: &Address) -> bool {

@@ -1,6 +1,9 @@
-//! The programs of a runner, and what is known of their versions.
+//! The programs of a runner: those that tfbake knows, their versions, and those that are baked.
 
 mod feature;
+mod id;
+mod pin;
+mod rule;
 pub mod terragrunt;
 
 use std::collections::BTreeMap;
@@ -12,6 +15,9 @@ use serde::{Deserialize, Serialize};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 pub use self::feature::{Feature, FeatureOrigin};
+pub use self::id::{ToolId, ToolName, ToolVersion};
+pub use self::pin::{COMMAND_FOLDER, FOLDER, StoredTool, ToolFile, ToolFiles, ToolPin};
+pub use self::rule::VersionRule;
 use crate::provider::{Engine, Version, program_name};
 use crate::support::error::{Problem, problem};
 use crate::support::phrase::listing;
@@ -58,6 +64,12 @@ impl Tool {
     pub fn of_name(path: &Path) -> Option<Self> {
         let name = program_name(path.to_str()?);
         Self::OF_JOB.into_iter().find(|tool| tool.program() == name)
+    }
+
+    /// Returns the one of `OF_JOB` that goes by this name in a setting or a version file.
+    pub fn named(name: &str) -> Option<Self> {
+        let program = if name == "opentofu" { "tofu" } else { name };
+        Self::OF_JOB.into_iter().find(|tool| tool.program() == program)
     }
 
     pub fn engine(self) -> Option<Engine> {

@@ -33,6 +33,8 @@ pub struct Difference {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     modules: Vec<ModuleChange>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
+    baked_tools: Vec<PinChange>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     layers: Vec<LayerChange>,
     pub base: Option<Change<Option<BasePin>>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -161,6 +163,7 @@ impl Difference {
             match change.pin() {
                 ArtifactPin::Package(pin) => drop(changed_providers.insert(pin.id.address.clone())),
                 ArtifactPin::Module(_) => changed_modules.push(change),
+                ArtifactPin::Tool(_) => difference.baked_tools.push(change),
             }
         }
         let comparer = ModuleComparer { targets: [old, new], cache, wants_patches };
@@ -203,6 +206,7 @@ impl Difference {
             && self.removed.is_empty()
             && self.changed.is_empty()
             && self.modules.is_empty()
+            && self.baked_tools.is_empty()
             && self.layers.is_empty()
             && self.base.is_none()
             && self.tools.is_empty()

@@ -4,6 +4,8 @@ use super::layers::LayerChange;
 use super::modules::{FileChange, ModuleChange};
 use super::providers::joined;
 use super::{Change, Difference, ImageChange};
+use crate::artifact::ArtifactPin;
+use crate::lock::PinChange;
 use crate::support::phrase::{listing, on_one_line};
 
 /// A style is how names and values from a target are kept from passing for markup or new lines.
@@ -88,6 +90,17 @@ impl ModuleChange {
     }
 }
 
+/// A reviewer must see who has signed what enters.
+fn tool_line(change: &PinChange) -> String {
+    match change {
+        PinChange::Added { new: ArtifactPin::Tool(new) }
+        | PinChange::Replaced { new: ArtifactPin::Tool(new), .. } => {
+            format!("{change}, {}", new.trust)
+        }
+        _ => change.to_string(),
+    }
+}
+
 impl ImageChange {
     fn line(&self, style: Style) -> String {
         let name = style.literal(&self.name);
@@ -121,6 +134,8 @@ impl Difference {
         }
         let modules = self.modules.iter().map(|module| module.item(style));
         sections.extend(style.section("Modules", modules.collect()));
+        let tools = self.baked_tools.iter().map(|change| style.literal(&tool_line(change)));
+        sections.extend(style.section("Tools", tools.collect()));
         let layers = self.layers.iter().map(|LayerChange { of, change }| {
             format!("{}: {}", style.literal(of), style.phrase(change))
         });

@@ -15,7 +15,7 @@ use crate::oci::Digest;
 use crate::provider::{Pin, Trust};
 use crate::support::hash::Sha256;
 use crate::support::platform::Platform;
-use crate::tool::{Installed, Tool};
+use crate::tool::{Installed, Tool, ToolId, ToolPin};
 
 const PURL_TEXT: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'~').remove(b'.').remove(b'-').remove(b'_').remove(b':');
@@ -37,6 +37,43 @@ pub fn artifact(pin: &ArtifactPin, contents: &TargetContents) -> Value {
     match pin {
         ArtifactPin::Package(pin) => package(pin, contents),
         ArtifactPin::Module(pin) => module(pin),
+        ArtifactPin::Tool(pin) => baked_tool(pin),
+    }
+}
+
+fn baked_tool(pin: &ToolPin) -> Value {
+    let ToolId { name, version, platform } = &pin.id;
+    let purl = format!(
+        "pkg:generic/{}@{}?arch={}&os={}",
+        escaped(name.as_str()),
+        escaped(version.as_str()),
+        platform.arch,
+        platform.os
+    );
+    let program = pin.files.get(&pin.id.file_name()).map(|file| file.sha256);
+    let mut properties =
+        vec![property("platform", platform), property("original-sha256", &pin.sha256)];
+    properties.extend(trust_properties(&pin.trust));
+    json!({
+        "type": "application",
+        "bom-ref": pin.path(),
+        "purl": purl,
+        "name": name,
+        "version": version,
+        "hashes": [{ "alg": "SHA-256", "content": program }],
+        "properties": properties,
+    })
+}
+
+fn property(name: &str, value: &dyn ToString) -> Value {
+    json!({ "name": format!("tfbake:{name}"), "value": value.to_string() })
+}
+
+fn trust_properties(trust: &Trust) -> Vec<Value> {
+    match trust {
+        Trust::FirstUse => vec![property("trust", &"first-use")],
+        Trust::KnownHash => vec![property("trust", &"known-hash")],
+        Trust::Signed { key } => vec![property("trust", &"signed"), property("signer", &key.0)],
     }
 }
 
@@ -97,26 +134,16 @@ fn package(pin: &Pin, contents: &TargetContents) -> Value {
 fn package_properties(pin: &Pin, contents: &TargetContents) -> Vec<Value> {
     let id = &pin.id;
     let record = contents.record(id);
-    let mut properties = Vec::new();
-    let mut add = |name: &str, value: &dyn ToString| {
-        properties.push(json!({ "name": format!("tfbake:{name}"), "value": value.to_string() }));
-    };
-    add("platform", &id.platform);
-    add("h1", &pin.hashes.h1_in(record.and_then(|record| record.layout).unwrap_or_default()));
-    if let Some(original) = pin.hashes.original {
-        add("original-sha256", &original);
-    }
+    let h1 = pin.hashes.h1_in(record.and_then(|record| record.layout).unwrap_or_default());
+    let mut properties = vec![property("platform", &id.platform), property("h1", &h1)];
+    properties.extend(pin.hashes.original.map(|original| property("original-sha256", &original)));
     match record.and_then(|record| record.trust.as_ref()) {
-        None => add("trust", &"not-recorded"),
-        Some(Trust::FirstUse) => add("trust", &"first-use"),
-        Some(Trust::KnownHash) => add("trust", &"known-hash"),
-        Some(Trust::Signed { key }) => {
-            add("trust", &"signed");
-            add("signer", &key.0);
+        None => properties.push(property("trust", &"not-recorded")),
+        Some(trust) => {
+            properties.extend(trust_properties(trust));
             let stored = contents.stored_package(id);
-            if let Some(name) = stored.and_then(|(_, it)| signature::signer_name(&it.package)) {
-                add("signer-name", &name);
-            }
+            let name = stored.and_then(|(_, it)| signature::signer_name(&it.package));
+            properties.extend(name.map(|name| property("signer-name", &name)));
         }
     }
     properties

@@ -1,4 +1,4 @@
-//! Looks inside the packages and modules. Each passes through the temporary folder, a few at a
+//! Looks inside the artifacts. Each passes through the temporary folder, a few at a
 //! time.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -63,6 +63,7 @@ fn read_batch(view: &View, batch: &[Artifact], source: &str) -> Result<Vec<(Arti
         let inside = match artifact {
             Artifact::Package(_) if artifact.is_folder() => of_folder(path),
             Artifact::Package(_) => of_zip(path),
+            Artifact::Tool(_) => of_folder(path),
             Artifact::Module(pin) => of_module(pin, path, &scratch.fresh_path()),
         };
         insides.push((

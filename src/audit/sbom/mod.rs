@@ -70,7 +70,7 @@ impl Sbom {
                     }
                     if !go_modules.is_empty() {
                         self.go_modules.insert(reference(&component), go_modules);
-                    } else if pin.kind() == ArtifactKind::Package {
+                    } else if pin.kind() != ArtifactKind::Module {
                         without_go.push(pin.name());
                     }
                 }

@@ -206,6 +206,13 @@ impl VerifyReport {
     ) {
         let InventoryCheck { passed, problems } = InventoryCheck::of(contents, unread);
         for (pin, signature) in passed {
+            if pin.as_tool().is_some() && signature == Signature::ZipNotKept {
+                self.notes.push(format!(
+                    "the signature of the {} covers its archive, which is not kept; its files \
+                     were checked against the inventory",
+                    pin.id().label()
+                ));
+            }
             self.passed.add(pin, |Pin { id, trust, .. }| CheckedPackage { id, trust, signature });
         }
         self.problems.extend(problems);

@@ -9,6 +9,7 @@ mod obtain;
 mod packages;
 mod reuse;
 mod sink;
+mod tools;
 mod unit_locks;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -22,17 +23,19 @@ use self::obtain::Obtained;
 pub use self::obtain::{PackageFinder, PackageRequest, Wanted};
 use self::packages::PackageFetcher;
 use self::reuse::PinnedLayer;
+use self::tools::{FetchedTool, ToolJobs};
 use super::plan::{ImagePlan, Plan};
 use crate::artifact::{Artifact, ArtifactPin, ArtifactPins, Artifacts};
 use crate::image::write::ArtifactLayer;
-use crate::lock::{self, Lock, LockMode};
+use crate::lock::{self, Lock, LockMode, ToolLayerPin};
 use crate::mirror::Mirror;
-use crate::project::{LockOptions, Project, Services};
+use crate::project::{LockOptions, Project, Services, pinning};
 use crate::provider::PackageId;
 use crate::support::phrase::listing;
 use crate::support::platform::Platform;
 use crate::support::progress::Progress;
 use crate::support::{allocator, error, parallel};
+use crate::tool::ToolId;
 
 /// The fetched artifacts have all passed, and wait for the image's assembly and the mirror's commit.
 #[derive(Default)]
@@ -43,6 +46,7 @@ pub struct FetchedArtifacts {
     pub pins: ArtifactPins,
     pub layers: BTreeMap<Platform, Vec<ArtifactLayer>>,
     pub layer_pins: LayerPins,
+    pub tool_layer_pins: BTreeMap<ToolId, ToolLayerPin>,
     /// The layers of these packages are the registry's.
     pub reused: BTreeSet<PackageId>,
 }
@@ -71,17 +75,30 @@ pub fn fetch(
         allocator::keep_no_spare_memory();
     }
 
+    let mut copies = pinning::copies(project, services);
+    copies.extend(options.pin_from.clone());
+    let tool_jobs = ToolJobs { plan, project, options, mirror, cache, copies };
+
     let packages = || error::all(parallel::map(&jobs, Job::run));
+    let tools = || error::all(parallel::map(&next.tools.wanted, |wanted| tool_jobs.run(wanted)));
     let modules = || modules::stage(&next.used_modules, mirror, image.as_ref(), cache);
     let base = || image.as_ref().map(push_base).transpose();
-    let (outputs, (module_layers, pushed)) =
-        parallel::join(packages, || parallel::join(modules, base));
-    let (outputs, (module_layers, _)) = error::both(outputs, error::both(module_layers, pushed))?;
+    let ((outputs, tools), (module_layers, pushed)) =
+        parallel::join(|| parallel::join(packages, tools), || parallel::join(modules, base));
+    let ((outputs, tools), (module_layers, _)) =
+        error::both(error::both(outputs, tools), error::both(module_layers, pushed))?;
     if options.lock_mode == LockMode::Locked {
         warn_of_unpinned_layers(&jobs, next.previous, progress);
     }
 
     let mut fetched = FetchedArtifacts::default();
+    for FetchedTool { tool, layer, layer_pin } in tools {
+        let id = &tool.pin.id;
+        fetched.layers.entry(id.platform.clone()).or_default().extend(layer);
+        fetched.tool_layer_pins.extend(layer_pin.map(|pin| (id.clone(), pin)));
+        fetched.pins.insert(ArtifactPin::Tool(tool.pin.clone()));
+        fetched.artifacts.insert(Artifact::Tool(tool));
+    }
     let mut packages = Vec::new();
     for (job, output) in jobs.iter().zip(outputs) {
         if let Some((target, layer)) = job.mode.layer_target().zip(output.layer) {

@@ -77,7 +77,7 @@ fn runners<'a>(
     }))?;
     if release.all_platforms {
         for platform in &others {
-            runners.push(runners[0].carrier_for(platform, &services.cache)?);
+            runners.push(runners[0].carrier_for(platform, inputs, &services.cache)?);
         }
     }
     Ok(runners)

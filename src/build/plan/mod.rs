@@ -5,6 +5,7 @@ mod base_tools;
 mod image;
 mod modules;
 mod next_lock;
+mod tools;
 mod versions;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -15,9 +16,11 @@ use self::base::BaseFinder;
 use self::base_tools::{ToolRecorder, constrained_tools};
 pub use self::image::ImagePlan;
 pub use self::next_lock::NextLock;
+pub use self::tools::{ToolPlan, WantedTool};
 pub use self::versions::choose_versions;
 use super::Goal;
 use crate::fetch::provider::Sources;
+use crate::fetch::tool::ToolFetcher;
 use crate::image::write::{ImageInputs, LayerOptions};
 use crate::lock::{Lock, LockMode, LockedBase, locked};
 use crate::mirror::Mirror;
@@ -30,6 +33,7 @@ use crate::tool::Tool;
 /// A plan is a run with its versions chosen, and with its base and its tags looked up.
 pub struct Plan<'a> {
     pub sources: Sources,
+    pub tool_fetcher: ToolFetcher,
     pub next: NextLock<'a>,
     /// This is what the lock is to say.
     pub base: Option<LockedBase>,
@@ -40,7 +44,7 @@ pub struct Plan<'a> {
 }
 
 pub fn plan<'a>(
-    project: &Project,
+    project: &'a Project,
     options: &LockOptions,
     goal: &Goal<'a>,
     scan: &'a Scan,
@@ -52,7 +56,13 @@ pub fn plan<'a>(
     if let Some(existing) = &options.pin_from {
         sources.last_resort = Some(existing.clone());
     }
-    let choose = || NextLock::new(project, options, scan, previous, mirror, &sources, services);
+    let tool_fetcher = project.tool_fetcher(services);
+    let tools = ToolPlan::new(project, options, &scan.units, previous, mirror, &tool_fetcher)?;
+    let baked = Vec::from_iter(tools.wanted.iter().map(|it| (it.id.clone(), it.is_default)));
+    let choose = || {
+        let next = NextLock::new(project, options, scan, previous, mirror, &sources, services)?;
+        anyhow::Ok(next.with_tools(tools))
+    };
 
     let bases = &project.runner.bases;
     let recorder = ToolRecorder {
@@ -70,6 +80,7 @@ pub fn plan<'a>(
                 units: &scan.units,
                 job_variables: &services.environment,
                 modules: pins_of(&scan.units),
+                tools: &baked,
                 engine_for_terragrunt: engine_for_terragrunt(&scan.units, &project.scope.engines),
             };
             let image = ImagePlan::new(release, &inputs, &project.platforms, &finder, services)?;
@@ -99,7 +110,7 @@ pub fn plan<'a>(
     for runner in image.iter().flat_map(|image| &image.runners) {
         layer_options.insert(runner.platform.clone(), runner.layer_options());
     }
-    Ok(Plan { sources, next, base, image, layer_options })
+    Ok(Plan { sources, tool_fetcher, next, base, image, layer_options })
 }
 
 /// Returns the options that a later build will most likely give the layers of each platform.
@@ -132,5 +143,7 @@ fn tools_to_record(
     if is_plain_build || options.lock_mode == LockMode::Locked || project.runner.bases.is_trial() {
         return BTreeSet::new();
     }
-    constrained_tools(units)
+    let mut tools = constrained_tools(units);
+    tools.retain(|tool| !project.tools.iter().any(|entry| entry.name.known() == Some(*tool)));
+    tools
 }

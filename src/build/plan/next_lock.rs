@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::{LockOptions, Project, Services, choose_versions, modules};
+use super::{LockOptions, Project, Services, ToolPlan, choose_versions, modules};
 use crate::artifact::ArtifactPin;
 use crate::fetch::provider::Sources;
 use crate::hcl::Place;
@@ -20,7 +20,7 @@ use crate::resolve::{self, Keep, Need, Selection};
 use crate::scan::Scan;
 use crate::support::phrase::listing;
 
-/// The next lock is the versions and modules that a run has chosen, beside the lock that it found.
+/// The next lock is the versions, modules and tools that a run has chosen, beside the lock that it found.
 pub struct NextLock<'a> {
     pub previous: &'a Lock,
     pub selection: Selection<'a>,
@@ -30,6 +30,7 @@ pub struct NextLock<'a> {
     pub used_modules: ModulePins,
     /// These are the used ones, and the ones that stay although no unit needs them.
     pub modules: ModulePins,
+    pub tools: ToolPlan<'a>,
     pub keep: Keep,
     /// These two are what the units need and `--locked` forbids looking up.
     unpinned_providers: BTreeSet<String>,
@@ -86,11 +87,16 @@ impl<'a> NextLock<'a> {
             selection,
             modules: modules::next_pins(&project.modules, previous.modules(), &used_modules, keep),
             used_modules,
+            tools: ToolPlan::default(),
             keep,
             unpinned_providers: describe(&unpinned_needs),
             unpinned_modules,
             spare_paths: if is_complete { modules::spare_paths(units) } else { BTreeSet::new() },
         })
+    }
+
+    pub fn with_tools(self, tools: ToolPlan<'a>) -> Self {
+        Self { tools, ..self }
     }
 
     /// Completes the lock with the pins of the run's artifacts. Pins for platforms that the run was
@@ -103,6 +109,12 @@ impl<'a> NextLock<'a> {
         for pin in self.previous.packages() {
             if self.keep != Keep::Nothing && self.selection.has(&pin.id) {
                 next.insert(ArtifactPin::Package(pin.clone()));
+            }
+        }
+        for pin in self.previous.pins().tools().filter_map(|pin| self.tools.kept(pin)) {
+            let is_wanted = self.tools.wanted.iter().any(|wanted| wanted.id == pin.id);
+            if self.keep != Keep::Nothing || is_wanted {
+                next.insert(ArtifactPin::Tool(pin));
             }
         }
         for pin in pins {
@@ -123,6 +135,7 @@ impl<'a> NextLock<'a> {
         stale.added.extend(self.unpinned_providers.iter().cloned());
         stale.added.extend(self.unpinned_modules.iter().map(|module| format!("module {module}")));
         stale.removed.extend(self.spare_paths.iter().cloned());
+        self.tools.add_staleness(&mut stale, require_signature);
         stale.has_unpinned_module = !self.unpinned_modules.is_empty();
         if let Some(BaseName::Image(reference)) = stale_base {
             stale.added.insert(format!("base {reference}"));

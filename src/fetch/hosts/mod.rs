@@ -228,6 +228,15 @@ impl Hosts {
         self.read(&self.with_netrc(url)?)
     }
 
+    /// Does what `page` does. A 404 gives `None`.
+    pub fn page_if_present(&self, url: &Url) -> Result<Option<Vec<u8>>> {
+        match self.net.send(&self.with_netrc(url)?)? {
+            reply if reply.status.is_success() => Ok(Some(reply.body)),
+            reply if reply.status == StatusCode::NOT_FOUND => Ok(None),
+            reply => Err(explain(&reply).into()),
+        }
+    }
+
     fn read(&self, request: &Request) -> Result<Reply> {
         match self.net.send(request)? {
             reply if reply.status.is_success() => Ok(reply),

@@ -6,7 +6,7 @@
 //! A module that is baked is read from the very file that its pin names, and any other as its
 //! source has it now. Of a repository, only the folders that the scan asks for are fetched.
 
-mod archive;
+pub(super) mod archive;
 mod baker;
 mod batch;
 mod call;

@@ -104,6 +104,11 @@ fn fingerprint(key: &SignedPublicKey) -> KeyFingerprint {
     KeyFingerprint(hex::encode_upper(key.fingerprint().as_bytes()))
 }
 
+/// Returns those of the keys in an armored block.
+pub fn fingerprints(armored: &[u8]) -> Vec<KeyFingerprint> {
+    keys::read(armored).unwrap_or_default().iter().map(fingerprint).collect()
+}
+
 /// Returns what the key calls itself, which nobody else vouches for.
 pub fn name(key: &SignedPublicKey) -> Option<String> {
     let is_certified = |user: &&SignedUser| {

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::{Addition, LauncherSetting};
+use crate::launcher::DEFAULT_PATH;
+use crate::oci::PlatformImage;
 use crate::tool::Tools;
 
 /// A customisation is the files and variables that the user adds, and the tools that they declare.
@@ -16,6 +18,12 @@ pub struct Customisation {
 }
 
 impl Customisation {
+    /// Returns PATH as it would be without tfbake's own folders.
+    pub(super) fn search_path<'a>(&'a self, base: Option<&'a PlatformImage>) -> &'a str {
+        let chosen = self.variables.get("PATH").map(String::as_str);
+        chosen.or_else(|| base?.variable("PATH")).unwrap_or(DEFAULT_PATH)
+    }
+
     /// Returns what is known of the image's tools, given those of its base.
     pub fn tools_on(&self, base: &Tools) -> Tools {
         let mut tools = base.clone();

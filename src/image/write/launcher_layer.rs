@@ -1,19 +1,18 @@
-//! Puts the launcher in front of the base's terraform, tofu and terragrunt.
+//! Puts the launcher in front of the image's terraform, tofu and terragrunt.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
+use super::commands::Commands;
 use super::launcher_binary::LauncherBinary;
 use super::placement::Placement;
 use super::{Base, ImageSettings};
 use crate::cache::Cache;
 use crate::fetch::hosts::{CONFIG_VARIABLE, IMAGE_CONFIG_VARIABLE, OLD_CONFIG_VARIABLE};
 use crate::image::layer::{Files, Layer, LayerContent};
-use crate::launcher::{
-    BINARY, DEFAULT_PATH, LAUNCH_LINK, LINK_FOLDER, MIRROR_LINK, OWN_NAME, PROFILE,
-};
+use crate::launcher::{BINARY, LAUNCH_LINK, LINK_FOLDER, MIRROR_LINK, OWN_NAME, PROFILE};
 use crate::mirror::inventory::LauncherRecord;
 use crate::module::{ModuleKind, ModulePins};
 use crate::oci::MediaTypes;
@@ -36,6 +35,7 @@ pub struct LauncherSite<'a> {
     pub base: &'a Base,
     pub placement: &'a Placement,
     pub added: &'a Files,
+    pub commands: &'a Commands,
     pub media_types: MediaTypes,
 }
 
@@ -108,13 +108,17 @@ impl LauncherSite<'_> {
     }
 
     fn search_path(&self) -> Vec<&str> {
-        let chosen = self.settings.customisation.variables.get("PATH").map(String::as_str);
-        let path = chosen.or(self.base.platform_image.variable("PATH")).unwrap_or(DEFAULT_PATH);
-        path.split(':').filter(|folder| *folder != LINK_FOLDER).collect()
+        let path = self.settings.customisation.search_path(Some(&self.base.platform_image));
+        let mut folders = self.commands.before(path);
+        folders.retain(|folder| *folder != LINK_FOLDER);
+        folders
     }
 
     /// Returns the real path of the program that these folders have under this name.
     fn find(&self, name: &str, folders: &[&str]) -> Option<PathBuf> {
+        if self.commands.names.contains(name) {
+            return Some(Path::new(&self.commands.folder).join(name));
+        }
         let base_files = &self.placement.base_files;
         folders.iter().find_map(|folder| {
             let place = files::resolve(folder.as_ref(), name);
@@ -129,7 +133,7 @@ impl LauncherSite<'_> {
     /// Returns every name under which these folders have terraform, tofu or terragrunt.
     fn names_of_tools(&self, folders: &[&str]) -> BTreeSet<String> {
         let base_files = &self.placement.base_files;
-        let mut names = BTreeSet::new();
+        let mut names = self.commands.names.clone();
         for folder in folders.iter().map(|folder| base_files.real_path(folder.as_ref())) {
             let in_base = base_files.within(&folder).map(|(path, _)| path.clone());
             let paths = in_base.chain(self.added.paths()).filter(|it| files::parent(it) == folder);

@@ -86,6 +86,23 @@ impl LayerOptions {
         Ok(files)
     }
 
+    /// Stands for the bytes of the layer of `own_files`, which depend on the compressor.
+    pub fn recipe_of_own_files(&self, artifacts: &[Artifact]) -> Sha256 {
+        let mut recipe = format!("{} tfbake {}", self.mirror_path, env!("CARGO_PKG_VERSION"));
+        for file in artifacts.iter().flat_map(Artifact::own_files) {
+            recipe += &format!("\n{} {}", file.path, file.sha256);
+        }
+        Sha256::of(recipe)
+    }
+
+    pub fn digests_of_own_files(
+        &self,
+        artifacts: &[Artifact],
+        cache: &Cache,
+    ) -> Result<LayerDigests> {
+        remembered_digests(&self.own_files(artifacts, cache)?, cache)
+    }
+
     pub fn digests(&self, zips: &Zips, cache: &Cache) -> Result<LayerDigests> {
         remembered_digests(&self.files(zips)?, cache)
     }

@@ -1,6 +1,7 @@
 //! Writes a runner image: which files go into which layer, and what its config says.
 
 mod additions;
+mod commands;
 mod config;
 mod customisation;
 mod elf;

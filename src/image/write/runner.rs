@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 
+use super::commands::Commands;
 use super::launcher_binary::LauncherBinary;
 use super::launcher_layer::{LauncherLayer, LauncherSite};
 use super::placement::Placement;
@@ -30,7 +31,7 @@ use crate::support::environment::Environment;
 use crate::support::phrase::listing;
 use crate::support::platform::Platform;
 use crate::support::progress::Progress;
-use crate::tool::{Tools, terragrunt};
+use crate::tool::{Tool, ToolId, Tools, terragrunt};
 
 /// Docker's classic store stops at 125, and users build on the image.
 const MOST_LAYERS: usize = 100;
@@ -70,6 +71,8 @@ pub struct ImageInputs<'a> {
     /// As in a scan, the variables that tfbake is run with stand for the job's own.
     pub job_variables: &'a Environment,
     pub modules: ModulePins,
+    /// These are the baked ones of all platforms, each with whether it has the plain name.
+    pub tools: &'a [(ToolId, bool)],
     pub engine_for_terragrunt: Option<Engine>,
 }
 
@@ -81,7 +84,9 @@ pub struct Runner<'a> {
     media_types: MediaTypes,
     placement: Placement,
     plugin_link: PluginLink,
+    /// These are those of the base.
     pub tools: Tools,
+    commands: Commands,
     /// These are set beside those of the CLI config and the launcher.
     variables: BTreeMap<String, String>,
     pub base_layers: Vec<Blob>,
@@ -122,8 +127,10 @@ impl<'a> Runner<'a> {
             need = customisation.launcher.need(inputs.units, &of_image.with(&of_job))?;
         }
         let placement = Placement::new(settings, base.as_ref(), need.is_some(), cache)?;
+        let commands = Commands::new(inputs.tools, platform, &placement.mirror_path)?;
         let mut base_layers = Vec::new();
         if let Some(base) = &base {
+            commands.require_none_lost(base, cache)?;
             for (layer, _) in &base.platform_image.layers {
                 let descriptor = media_types.relabel(layer).context("cannot use the base")?;
                 base_layers.push(base.image.blob(&descriptor));
@@ -135,8 +142,14 @@ impl<'a> Runner<'a> {
         if let Some((base, need)) = base.as_ref().zip(need) {
             let sources = &customisation.launcher.sources;
             let binary = LauncherBinary::choose(sources, platform, need, registries, cache)?;
-            let site =
-                LauncherSite { settings, base, placement: &placement, added: &added, media_types };
+            let site = LauncherSite {
+                settings,
+                base,
+                placement: &placement,
+                added: &added,
+                commands: &commands,
+                media_types,
+            };
             launcher = Some(site.layer(&binary, modules, cache, progress)?);
         }
         let added = if settings.customisation.additions.is_empty() {
@@ -145,11 +158,18 @@ impl<'a> Runner<'a> {
             Some(added.seal(media_types, "added files")?)
         };
         let tools = base.as_ref().map(|base| settings.customisation.tools_on(&base.tools));
-        // `scratch` has no Terragrunt to tell.
-        let engine = platform_image.and(inputs.engine_for_terragrunt);
+        let may_have_terragrunt =
+            base.is_some() || commands.names.contains(Tool::Terragrunt.program());
+        let engine = inputs.engine_for_terragrunt.filter(|_| may_have_terragrunt);
+        let mut variables = customisation.variables_with(engine, platform_image);
+        if !commands.names.is_empty() {
+            let folders = commands.before(customisation.search_path(platform_image));
+            variables.insert("PATH".to_owned(), folders.join(":"));
+        }
         Ok(Self {
             settings,
-            variables: settings.customisation.variables_with(engine, platform_image),
+            variables,
+            commands,
             tools: tools.unwrap_or_default(),
             platform: platform.clone(),
             base,
@@ -165,7 +185,12 @@ impl<'a> Runner<'a> {
 
     /// Makes an image of the mirror alone for another system, to travel in one index with this one.
     /// Nothing runs it.
-    pub fn carrier_for(&self, platform: &Platform, cache: &Cache) -> Result<Self> {
+    pub fn carrier_for(
+        &self,
+        platform: &Platform,
+        inputs: &ImageInputs,
+        cache: &Cache,
+    ) -> Result<Self> {
         let placement = Placement::new(self.settings, None, false, cache)?;
         Ok(Self {
             settings: self.settings,
@@ -173,6 +198,7 @@ impl<'a> Runner<'a> {
             base: None,
             media_types: self.media_types,
             plugin_link: PluginLink::new(&placement, &Files::default())?,
+            commands: Commands::new(inputs.tools, platform, &placement.mirror_path)?,
             placement,
             tools: Tools::default(),
             variables: BTreeMap::new(),
@@ -186,7 +212,7 @@ impl<'a> Runner<'a> {
     /// Returns how many layers the packages may have, and how many the modules.
     fn max_layers(&self) -> (usize, usize) {
         let own = 2 + usize::from(self.added.is_some()) + usize::from(self.launcher.is_some());
-        let all = MOST_LAYERS.saturating_sub(self.base_layers.len() + own);
+        let all = MOST_LAYERS.saturating_sub(self.base_layers.len() + own + self.commands.layers);
         let for_modules = if self.has_modules { MOST_MODULE_LAYERS.min(all / 2) } else { 0 };
         ((all - for_modules).max(1), for_modules.max(1))
     }
@@ -257,6 +283,10 @@ impl<'a> Runner<'a> {
             LayerContent::Bytes(cli_config::render(mirror_path.as_str()).into_bytes()),
         )?;
         self.plugin_link.add_to(&mut files, mirror_path)?;
+        self.commands.add_links(&mut files, &inventory.artifacts)?;
+        if self.base.is_some() && !self.commands.names.is_empty() {
+            self.commands.add_profile(&mut files)?;
+        }
         // This layer comes last, so the packages' layers can be the same on every base.
         files.keep_folders_of(&self.placement.base_files);
         files.seal(self.media_types, "indexes and CLI config")

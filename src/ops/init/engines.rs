@@ -1,38 +1,43 @@
 //! Which engines a repository uses, as far as its own files show.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::Result;
 
-use super::version_files;
 use crate::project::{Project, Services, scan_without_fetching};
 use crate::provider::Engine;
 use crate::provider::unit_lock::{self, UnitLock};
-use crate::scan::{Unit, is_for_tofu};
+use crate::scan::{Unit, VersionFiles, is_for_tofu};
+use crate::support::error::Problem;
 use crate::support::files;
 
 /// `project` is one for both engines. Nothing is fetched, as each engine has its own registry.
 pub fn engines_in_use(project: &Project, services: &Services) -> Result<Vec<Engine>> {
     let units = scan_without_fetching(&project.scope, &project.scope.paths, services)?.units;
-    let working_folder = project.scope.working_folder.as_path();
-    let top = files::repository_root(working_folder).unwrap_or(working_folder);
-    let folders = units.iter().flat_map(|unit| unit.folder.ancestors());
-    let mut named = BTreeMap::new();
-    for folder in BTreeSet::from_iter(folders.filter(|folder| folder.starts_with(top))) {
-        named.insert(folder, version_files::engines_in(folder)?);
-    }
-
+    let version_files = project.version_files();
     let mut engines = BTreeSet::new();
     for unit in &units {
-        let mut above = unit.folder.ancestors().filter_map(|folder| named.get(folder));
-        let nearest = above.find(|engines| !engines.is_empty());
-        engines.extend(engines_of(unit, nearest.cloned().unwrap_or_default()));
+        let named = named_above(&unit.folder, &version_files)
+            .map_err(|error| Problem::wrap(error).hint("fix that file"))?;
+        engines.extend(engines_of(unit, named));
     }
     if engines.is_empty() {
         engines.insert(Engine::Terraform);
     }
     Ok(engines.into_iter().collect())
+}
+
+/// Returns the engines of the nearest folder whose version files name any.
+fn named_above(folder: &Path, version_files: &VersionFiles) -> Result<BTreeSet<Engine>> {
+    for above in version_files.folders_from(folder) {
+        let lines = version_files.in_folder(above)?;
+        let engines = BTreeSet::from_iter(lines.keys().filter_map(|tool| tool.engine()));
+        if !engines.is_empty() {
+            return Ok(engines);
+        }
+    }
+    Ok(BTreeSet::new())
 }
 
 /// `named` are the engines of the nearest version files. A lock file counts last, as it may be from

@@ -6,7 +6,6 @@ mod engines;
 pub mod gitignore;
 pub mod hand_kept;
 mod variables;
-mod version_files;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
