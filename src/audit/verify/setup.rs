@@ -1,5 +1,5 @@
-//! What leads `init` to an image's mirror: the CLI config and the launcher, and the layers that
-//! came after them.
+//! What leads `init` to an image's mirror: the CLI config, the launcher and the commands, and the
+//! layers that came after them.
 
 use std::path::Path;
 
@@ -35,6 +35,7 @@ impl VerifyReport {
         if labels.has_launcher {
             self.problems.extend(image.launcher_fault.clone());
         }
+        self.problems.extend(image.commands_fault.clone());
         let steering = ARGUMENT_VARIABLES.into_iter().chain([PLUGIN_CACHE_VARIABLE]);
         for name in steering.filter(|name| image.platform_image.variable(name).is_some()) {
             self.notes.push(format!(

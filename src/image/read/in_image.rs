@@ -30,6 +30,8 @@ pub struct InImage {
     pub other_ambiguities: Vec<Problem>,
     /// This is why the engines would not get baked modules, if there are any.
     pub launcher_fault: Option<String>,
+    /// This is why a job would not get the baked tools.
+    pub commands_fault: Option<String>,
     /// This is a path of the mirror or the launcher that no other user can read.
     pub for_root_alone: Option<PathBuf>,
 }

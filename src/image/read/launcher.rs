@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use super::LayerReader;
+use super::{LayerReader, commands};
 use crate::image::LayerRole;
-use crate::launcher::{BINARY, DEFAULT_PATH, LINK_FOLDER, MIRROR_LINK, OWN_NAME, PROFILE};
+use crate::launcher::{BINARY, LINK_FOLDER, MIRROR_LINK, OWN_NAME, PROFILE};
 use crate::mirror::contents::Contents;
 use crate::mirror::inventory::LauncherRecord;
 use crate::oci::{Changeset, DiffId, FileTree};
 use crate::support::files;
-use crate::tool::Tool;
+use crate::tool::{COMMAND_FOLDER, Tool};
 
 /// All of the launcher is at or below these.
 pub fn paths() -> [PathBuf; 2] {
@@ -57,22 +57,16 @@ impl LayerReader<'_> {
     }
 }
 
-/// Says how PATH gets around the launcher, as it may after a Dockerfile's `ENV PATH`.
 fn bypass(path_variable: &str, files: &FileTree) -> Option<String> {
-    let fault = format!("the image's PATH does not lead to the launcher in {LINK_FOLDER}");
-    for folder in path_variable.split(':') {
-        if folder == LINK_FOLDER {
-            return None;
-        }
-        // An engine most likely is in one of the system's folders, whose layer may be unread.
-        let is_usual = DEFAULT_PATH.split(':').any(|usual| usual == folder);
-        let plain = Tool::OF_JOB.map(|tool| tool.program().as_ref());
-        let mut names = links(files).filter_map(|link| link.file_name()).chain(plain);
-        if is_usual || names.any(|name| files.has_program(&Path::new(folder).join(name))) {
-            return Some(format!("{fault}, but to {folder} first"));
-        }
+    let plain = Tool::OF_JOB.map(|tool| Path::new(tool.program()));
+    let linked = links(files).filter_map(|link| link.file_name().map(Path::new));
+    let names = Vec::from_iter(linked.chain(plain));
+    // A baked tool's layer may be unread.
+    let mut before = path_variable.split(':').take_while(|folder| *folder != LINK_FOLDER);
+    if let Some(folder) = before.find(|folder| folder.ends_with(COMMAND_FOLDER)) {
+        return Some(format!("the image's PATH leads to {folder} before the launcher"));
     }
-    Some(fault)
+    commands::bypass(path_variable.split(':'), LINK_FOLDER.as_ref(), "the launcher", &names, files)
 }
 
 /// Returns the launcher's links for the tools.

@@ -2,6 +2,7 @@
 
 pub mod assembled;
 mod cli_config;
+mod commands;
 mod faults;
 mod in_image;
 mod later;
@@ -120,6 +121,7 @@ impl<'a> LayerReader<'a> {
             store: self.image.store.clone(),
             platform_image: self.platform_image.clone(),
             launcher_fault: self.launcher_fault(&files, &roots, &contents),
+            commands_fault: self.commands_fault(&files, &contents),
             for_root_alone: self.for_root_alone(&files, &roots),
             roots,
             implied_paths,
