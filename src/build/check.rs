@@ -46,9 +46,7 @@ pub fn require_sound_image(
         rebuild: &RebuildHint::Command("tfbake build".to_owned()),
     };
     let report = check::check(settings, &question, &services.environment, &services.cache)?;
-    for unchecked in &report.unchecked {
-        services.progress.warn(&unchecked.to_string());
-    }
+    report.warn(&services.progress);
     if report.ok { Ok(()) } else { Err(CheckFailed(report).into()) }
 }
 

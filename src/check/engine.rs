@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Runtime;
+use super::baked_tools::bake;
 use super::findings::{Finding, GapKind, Unchecked};
 use crate::provider::Engine;
 use crate::scan::{Setting, Unit};
@@ -90,11 +91,12 @@ pub fn pick(unit: &Unit, runtime: &Runtime) -> Pick {
     }
 }
 
-/// Returns those of the picks' own programs that the runner must have.
+/// Returns those of the picks' own programs that the runner must have, and that are not baked.
 pub fn own_programs(units: &[Unit], runtime: &Runtime) -> BTreeSet<String> {
     let of_unit = |unit: &Unit| {
         let program = pick(unit, runtime).own_program?;
-        (!program.is_empty() && !unit.brings_program(&program)).then_some(program)
+        let is_open = !program.is_empty() && runtime.baked_as(&program).is_none();
+        (is_open && !unit.brings_program(&program)).then_some(program)
     };
     units.iter().filter_map(of_unit).collect()
 }
@@ -113,7 +115,8 @@ pub fn unchecked(
     {
         return Some(Unchecked::new(
             "whether the base has terragrunt and its engine, as a build does not download the base",
-            "run `tfbake mirror --upgrade-base` where Docker or Podman can run the base",
+            "run `tfbake mirror --upgrade-base` where Docker or Podman can run the base, or bake \
+             them with [[tool]]",
         ));
     }
     let is_left_to_terragrunt =
@@ -131,7 +134,9 @@ pub fn unchecked(
     }
     let program = pick.own_program.as_ref()?;
     let setting = pick.chooser.setting();
-    let reason = if !runtime.own_programs.contains_key(program) {
+    let is_known =
+        runtime.own_programs.contains_key(program) || runtime.baked_as(program).is_some();
+    let reason = if !is_known {
         format!("whether the runner has the program that {setting} names")
     } else if pick.engine.is_none() && unit.toolchain.is_engine_bound {
         format!("whether the program that {setting} names is terraform or tofu")
@@ -192,7 +197,8 @@ fn missing(tool: Tool) -> Finding {
         "the runner has no such program on its PATH".to_owned(),
         format!(
             "build on a base that has it{or_other}; if it is installed later, give its version \
-             under [image.tools]"
+             under [image.tools]; or {}",
+            bake(tool, None)
         ),
     )
 }

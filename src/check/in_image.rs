@@ -30,6 +30,10 @@ impl Runtime {
         units: &[Unit],
         cache: &Cache,
     ) -> Result<()> {
+        self.mirror_paths = [&image.roots[..], &image.implied_paths].concat();
+        if image.commands_fault.is_none() && image.labels.is_some() {
+            view.contents.artifacts.tools().for_each(|pin| self.add_baked(pin));
+        }
         // Terragrunt chooses its engine by what it finds.
         let has_terragrunt = units.iter().any(|unit| unit.toolchain.has_terragrunt);
         let own_programs = engine::own_programs(units, self);
@@ -45,7 +49,6 @@ impl Runtime {
             }
         }
         self.launcher = launcher_of(image);
-        self.mirror_paths = [&image.roots[..], &image.implied_paths].concat();
         self.cli_setup = cli_setup(view, image, cache)?;
         Ok(())
     }

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::cli_config::CliSetup;
 use super::runtime::Launcher;
-use super::{Runtime, engine};
+use super::{CheckSettings, Runtime, engine};
 use crate::fetch::hosts::{CliConfig, ConfigFiles, data_folders};
 use crate::image::DEFAULT_MIRROR_PATH;
 use crate::inspect::{Target, TargetContents, TargetKind, View};
@@ -16,7 +16,7 @@ use crate::mirror::inventory::Inventory;
 use crate::provider::Engine;
 use crate::scan::Unit;
 use crate::support::environment::Environment;
-use crate::support::files::is_same_folder;
+use crate::support::files::{self, is_same_folder};
 use crate::support::phrase::listing;
 use crate::tool::{Installed, Tool};
 
@@ -27,9 +27,10 @@ impl Runtime {
         target: &Target,
         contents: &TargetContents,
         units: &[Unit],
-        engines: &[Engine],
+        settings: &CheckSettings,
         environment: &Environment,
     ) -> Option<Self> {
+        let engines = settings.engines;
         let (TargetKind::Folder(folder), [view]) = (&target.kind, &contents.views[..]) else {
             return None;
         };
@@ -48,15 +49,37 @@ impl Runtime {
             launcher: launcher_of_job(environment),
             ..Self::default()
         };
-        let needs_versions =
-            units.iter().any(|unit| !unit.toolchain.constrained_tools(unit.engine).is_empty());
+        for pin in view.contents.artifacts.tools() {
+            let program = files::through_link(&mirror.join(pin.program_path()));
+            let leads_there = |command: &String| {
+                launcher::find_program(command)
+                    .is_some_and(|it| files::through_link(&it) == program)
+            };
+            if pin.commands().iter().all(leads_there) {
+                runtime.add_baked(pin);
+            }
+        }
+        let needs_version = |tool: Tool| {
+            units.iter().any(|unit| {
+                !unit.toolchain.constrained_tools(unit.engine).is_empty()
+                    || settings
+                        .version_files
+                        .nearest(&unit.folder, tool)
+                        .is_ok_and(|it| it.is_some())
+            })
+        };
         for tool in Tool::OF_JOB {
+            if runtime.baked.contains_key(tool.program()) {
+                continue;
+            }
             let Some(program) = launcher::find_program(tool.program()) else {
                 runtime.tools.0.insert(tool, Installed::Absent);
                 continue;
             };
             runtime.on_path.insert(tool);
-            if needs_versions && let Some(installed) = ask(tool, &program) {
+            if needs_version(tool)
+                && let Some(installed) = ask(tool, &program)
+            {
                 runtime.tools.0.insert(tool, installed);
             }
         }

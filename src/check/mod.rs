@@ -1,5 +1,6 @@
 //! "Does this target have what the units need?", judged as `init` would judge it.
 
+mod baked_tools;
 mod cli_config;
 mod engine;
 mod findings;
@@ -17,6 +18,7 @@ mod runtimes;
 mod state;
 mod toolchain;
 mod unit_lock;
+mod version_files;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -40,8 +42,8 @@ use crate::image::{BaseName, ImagePath};
 use crate::inspect::{Target, TargetContents};
 use crate::lock::LockedBase;
 use crate::provider::{Engine, Layout};
-use crate::resolve::{self, Need};
-use crate::scan::{PulledState, Scan};
+use crate::resolve::{self, Need, ToolEntry};
+use crate::scan::{PulledState, Scan, VersionFiles};
 use crate::support::environment::Environment;
 use crate::support::platform::Platform;
 
@@ -69,6 +71,8 @@ pub struct CheckSettings<'a> {
     pub base: Option<&'a BaseName>,
     pub customisation: &'a Customisation,
     pub mirror_path: &'a ImagePath,
+    pub tools: &'a [ToolEntry],
+    pub version_files: VersionFiles,
     /// This ends the fix for a conflict of constraints.
     pub exclusion_of_conflicts: String,
 }
@@ -80,6 +84,7 @@ struct Check<'a> {
     contents: &'a TargetContents,
     platforms: &'a [Platform],
     rebuild: &'a RebuildHint,
+    is_of_an_image: bool,
     /// Each linux platform has one.
     runtimes: &'a BTreeMap<Platform, Runtime>,
 }
@@ -93,9 +98,12 @@ pub fn check(
 ) -> Result<CheckReport> {
     let Question { target, contents, scan, states, platforms, rebuild, .. } = *question;
     let runtimes = &runtimes::of_question(settings, question, environment, cache)?;
-    let check = Check { settings, scan, states, contents, platforms, rebuild, runtimes };
+    let is_of_an_image = is_of_an_image(target, contents);
+    let check =
+        Check { settings, scan, states, contents, platforms, rebuild, is_of_an_image, runtimes };
     let mut findings = Findings::default();
     check.judge_units(&mut findings);
+    baked_tools::judge(&check, &mut findings);
     let state_only = state::judge(&check, &mut findings);
     let (gaps, unchecked) = findings.finish();
 
@@ -111,6 +119,7 @@ pub fn check(
         platforms: platforms.to_vec(),
         gaps,
         unchecked,
+        version_files: version_files::unmet(&check),
         unresolved,
         lock: None,
         state_only: (!states.is_empty()).then_some(state_only),

@@ -9,6 +9,7 @@ use crate::hcl::Cause;
 use crate::lock::locked::Staleness;
 use crate::provider::Address;
 use crate::support::platform::Platform;
+use crate::support::progress::Progress;
 
 #[derive(Serialize)]
 pub struct CheckReport {
@@ -19,6 +20,9 @@ pub struct CheckReport {
     pub gaps: Vec<Gap>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unchecked: Vec<UncheckedEntry>,
+    /// These are the warnings for the version files that the runner does not meet.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub version_files: BTreeSet<String>,
     pub unresolved: Vec<Unresolved>,
     /// It is set under `--locked`.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -29,6 +33,16 @@ pub struct CheckReport {
     /// These are the warnings for which `--strict` fails.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub warnings: BTreeSet<String>,
+}
+
+impl CheckReport {
+    /// Warns of all that it has found and that is no gap.
+    pub fn warn(&self, progress: &Progress) {
+        let unchecked = self.unchecked.iter().map(ToString::to_string);
+        for warning in unchecked.chain(self.version_files.iter().cloned()) {
+            progress.warn(&warning);
+        }
+    }
 }
 
 #[derive(Serialize)]

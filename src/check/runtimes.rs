@@ -29,7 +29,7 @@ pub fn of_question(
     let Question { target, contents, scan, platforms, base, .. } = *question;
     let units = &scan.units;
     let own_variables = in_job(environment, environment);
-    let inside = Runtime::inside(target, contents, units, settings.engines, &own_variables);
+    let inside = Runtime::inside(target, contents, units, settings, &own_variables);
     let mut runtimes = BTreeMap::new();
     for platform in platforms.iter().filter(|platform| platform.is_linux()) {
         let mut images = contents.views.iter().filter_map(|view| Some((view, view.image()?)));
@@ -44,9 +44,9 @@ pub fn of_question(
                         .with_context(|| format!("cannot read {}", target.name))?;
                     runtime
                 }
-                None => inside.clone().unwrap_or_else(|| {
-                    planned_runtime(settings, base, platform, units, environment)
-                }),
+                None => inside
+                    .clone()
+                    .unwrap_or_else(|| planned_runtime(settings, question, platform, environment)),
             };
         runtimes.insert(platform.clone(), runtime);
     }
@@ -57,20 +57,26 @@ pub fn of_question(
 /// known.
 fn planned_runtime(
     settings: &CheckSettings,
-    base: Option<&LockedBase>,
+    question: &Question,
     platform: &Platform,
-    units: &[Unit],
     environment: &Environment,
 ) -> Runtime {
-    let engine = engine_for_terragrunt(units, settings.engines);
+    let Question { contents, scan, base, .. } = *question;
+    let engine = engine_for_terragrunt(&scan.units, settings.engines);
     let variables =
         Environment::default().with(&settings.customisation.variables_with(engine, None));
     let is_turned_off = settings.customisation.launcher.is_wanted == Some(false);
-    Runtime {
+    let mut runtime = Runtime {
         launcher: if is_turned_off { Launcher::Absent } else { Launcher::InForce },
         mirror_paths: vec![settings.mirror_path.as_ref().to_owned(), DEFAULT_PLUGIN_LINK.into()],
         ..Runtime::new(planned_tools(settings, base, platform), in_job(&variables, environment))
+    };
+    for pin in contents.pins.tools().filter(|pin| pin.id.platform == *platform) {
+        if settings.tools.iter().any(|entry| entry.name == pin.id.name) {
+            runtime.add_baked(pin);
+        }
     }
+    runtime
 }
 
 fn planned_tools(

@@ -1,15 +1,16 @@
 //! Compares a unit's version constraints, and the features that it uses, with the tools of the runner.
 
+use super::baked_tools::bake;
 use super::engine::{self, Pick};
 use super::findings::{Finding, GapKind, Unchecked};
 use super::{Findings, Runtime};
 use crate::provider::{Engine, Version};
 use crate::scan::{ConstraintKey, ToolConstraint, Toolchain, Unit};
 use crate::support::go_version::{self, Undecided};
-use crate::tool::{Feature, FeatureOrigin, Installed, Tool};
+use crate::tool::{Feature, FeatureOrigin, Installed, Tool, ToolId};
 
 const RECORD: &str = "run `tfbake mirror` where Docker or Podman can run the base, \
-                      or give the version under [image.tools] in tfbake.toml";
+                      give the version under [image.tools] in tfbake.toml, or bake it with [[tool]]";
 const OFFICIAL: &str = "build on a base with an official release of it";
 
 pub struct ToolCheck<'a> {
@@ -28,8 +29,8 @@ impl ToolCheck<'_> {
     pub fn judge(&self, unit: &Unit, findings: &mut Findings) {
         if self.runtime.has_no_tools() {
             let reason = "the tools, as the base has no terraform, tofu or terragrunt";
-            let fix =
-                "give the versions that are installed later under [image.tools] in tfbake.toml";
+            let fix = "bake them with [[tool]] in tfbake.toml, or give the versions that are installed later \
+                 under [image.tools]";
             return findings.unchecked(Unchecked::new(reason, fix), &unit.path, []);
         }
         let pick = engine::pick(unit, self.runtime);
@@ -48,8 +49,8 @@ impl ToolCheck<'_> {
         }
         let Toolchain { constraints, features, .. } = &unit.toolchain;
         let of_constraints =
-            constraints.iter().map(|it| (self.answer(it, &pick), &it.setting.place));
-        let of_features = features.iter().map(|(it, place)| (self.has(*it), place));
+            constraints.iter().map(|it| (self.answer(it, unit, &pick), &it.setting.place));
+        let of_features = features.iter().map(|(it, place)| (self.has(*it, &pick), place));
         for (answer, place) in of_constraints.chain(of_features) {
             let place = [place.clone()];
             match answer {
@@ -60,14 +61,36 @@ impl ToolCheck<'_> {
         }
     }
 
-    fn has(&self, feature: Feature) -> Answer {
+    /// Returns what the job runs as this program, which for its engine may be a further version.
+    fn installed(&self, tool: Tool, pick: &Pick) -> Option<Installed> {
+        let picked = self.picked(pick).filter(|id| id.name.known() == Some(tool));
+        let version = picked.and_then(|id| id.version.numbered());
+        version.map(Installed::Version).or_else(|| self.runtime.tools.get(tool).cloned())
+    }
+
+    /// Returns the baked tool that the pick names by its version.
+    fn picked(&self, pick: &Pick) -> Option<&ToolId> {
+        self.runtime.baked_as(pick.own_program.as_ref()?)
+    }
+
+    /// Returns the command of a baked version that meets all of the unit's constraints.
+    fn command_that_serves(&self, unit: &Unit, tool: Tool) -> Option<String> {
+        let engine = tool.engine().unwrap_or(unit.engine);
+        let serves = |id: &&ToolId| {
+            let mut own = unit.toolchain.constraints.iter().filter(|it| it.subject(engine) == tool);
+            id.version.numbered().is_some_and(|version| !own.any(|it| it.rules_out(tool, &version)))
+        };
+        self.runtime.baked_versions(tool).into_iter().find(serves)?.commands(false).pop()
+    }
+
+    fn has(&self, feature: Feature, pick: &Pick) -> Answer {
         let FeatureOrigin { name, tool, since, experiment } = feature.origin();
         let since = Version::stable(since);
         let unknown = |reason: String, fix: &str| {
             let subject = format!("{name}, which needs {tool} {since} or later, as {reason}");
             Answer::Unknown(Unchecked::new(&subject, fix))
         };
-        let version = match self.runtime.tools.get(tool) {
+        let version = match self.installed(tool, pick) {
             Some(Installed::Version(version)) => version,
             Some(Installed::Unnumbered) => {
                 return unknown(format!("{tool} was built without its version number"), OFFICIAL);
@@ -76,7 +99,10 @@ impl ToolCheck<'_> {
                 return unknown(format!("the version of {tool} is not known"), RECORD);
             }
         };
-        let fix = format!("build on a base with {tool} {since} or later");
+        let fix = format!(
+            "build on a base with {tool} {since} or later, or {}",
+            bake(tool, Some(&format!(">= {since}")))
+        );
         match experiment {
             _ if version.numbers >= since.numbers => Answer::Met,
             Some((experiment, first)) if version.numbers >= first => {
@@ -90,17 +116,18 @@ impl ToolCheck<'_> {
         }
     }
 
-    fn answer(&self, constraint: &ToolConstraint, pick: &Pick) -> Answer {
+    fn answer(&self, constraint: &ToolConstraint, unit: &Unit, pick: &Pick) -> Answer {
         let key = constraint.key;
         let unknown = |reason: &str, fix: &str| {
             Answer::Unknown(Unchecked::new(&format!("{}, as {reason}", key.name()), fix))
         };
         let tool = match pick.engine {
             _ if key == ConstraintKey::TerragruntVersionConstraint => Tool::Terragrunt,
-            Some(engine) if pick.is_on_path => engine.into(),
+            Some(engine) if pick.is_on_path || self.picked(pick).is_some() => engine.into(),
             _ => return unknown("Terragrunt's engine is not the one on PATH", engine::PROVE),
         };
-        let version = match self.runtime.tools.get(tool) {
+        let installed = self.installed(tool, pick);
+        let version = match &installed {
             // The programs go by their numbers alone, also as prereleases.
             Some(Installed::Version(version)) => Version::stable(version.numbers),
             Some(Installed::Unnumbered) => Version::stable([0; 3]),
@@ -114,7 +141,7 @@ impl ToolCheck<'_> {
         let Some(text) = &constraint.setting.text else {
             return unknown("a scan cannot know its value", "write it out, or set its variable");
         };
-        let is_unnumbered = self.runtime.tools.get(tool) == Some(&Installed::Unnumbered);
+        let is_unnumbered = installed == Some(Installed::Unnumbered);
         match go_version::check(&version.to_string(), text) {
             Err(Undecided::Unsupported(_)) => {
                 unknown("tfbake cannot read it", "write terms such as \">= 1.5, < 2.0\"")
@@ -133,8 +160,24 @@ impl ToolCheck<'_> {
                 if is_unnumbered {
                     detail += ", as it was built without its version number";
                 }
-                let fix =
-                    format!("change the constraint, or build on a base whose {tool} meets it");
+                let fix = match self.command_that_serves(unit, tool) {
+                    Some(command) if unit.toolchain.has_terragrunt && tool != Tool::Terragrunt => {
+                        format!(
+                            "set terraform_binary = \"{command}\" for the unit, and no TG_TF_PATH in the job"
+                        )
+                    }
+                    // Which name the job types is in no file that a scan reads.
+                    Some(command) => {
+                        let reason = format!(
+                            "{tool} {version} does not meet it, and the job must run {command}"
+                        );
+                        return unknown(
+                            &reason,
+                            "have the job run that, as Atlantis does by itself",
+                        );
+                    }
+                    None => format!("change the constraint, or {}", bake(tool, Some(text))),
+                };
                 let subject = format!("{} {}", key.name(), text.trim());
                 Answer::Unmet(Finding::new(GapKind::ToolVersion, &subject, detail, fix))
             }

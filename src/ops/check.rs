@@ -107,9 +107,7 @@ pub fn check(
     let failures = resolved.err().map(error::problems).unwrap_or_default();
     // These would hide a failure, and may only follow from it.
     if failures.is_empty() {
-        for unchecked in &report.unchecked {
-            progress.warn(&unchecked.to_string());
-        }
+        report.warn(&progress);
         warn_of_standby(
             &scan.standby,
             contents.records().into_keys(),

@@ -87,6 +87,8 @@ impl Project {
             base: self.runner.bases.of_run.as_ref(),
             customisation: &self.runner.customisation,
             mirror_path: &self.runner.mirror_path,
+            tools: &self.tools,
+            version_files: self.version_files(),
             exclusion_of_conflicts: conflicts::exclusion(&self.scope, scan),
         }
     }
