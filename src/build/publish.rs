@@ -33,7 +33,9 @@ pub fn publish(
     if let Some(prover) = &release.prover {
         for (runner, (platform, image)) in plan.runners.iter().zip(platform_images) {
             if runner.platform.is_linux() {
-                prove::prove(prover, image, platform, &runner.tools, scan, progress)?;
+                let baked = pins.tools().filter(|pin| pin.id.platform == runner.platform);
+                let baked = Vec::from_iter(baked);
+                prove::prove(prover, image, platform, &runner.tools, &baked, scan, progress)?;
             }
         }
     }

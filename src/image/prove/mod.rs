@@ -1,6 +1,7 @@
 //! Runs in the image, with its own environment and no network, what the units' jobs will run. The
 //! configurations are generated, so nothing of the repository runs and no secret is needed.
 
+mod baked_tools;
 mod case;
 mod script;
 
@@ -18,17 +19,18 @@ use crate::scan::Scan;
 use crate::support::error::{self, Problem, problem};
 use crate::support::phrase::{count, listing};
 use crate::support::progress::Progress;
-use crate::tool::{Installed, Tools};
+use crate::tool::{Installed, ToolPin, Tools};
 
 /// Each case comes with what it stands for: units, or a module.
 type Cases = BTreeMap<Case, BTreeSet<String>>;
 
-/// `tools` are those that the image claims to have.
+/// `tools` are those that its base is said to have.
 pub fn prove(
     container_engine: &ContainerEngine,
     image: &Bundle,
     platform: &ImagePlatform,
     tools: &Tools,
+    baked: &[&ToolPin],
     scan: &Scan,
     progress: &Progress,
 ) -> Result<()> {
@@ -46,7 +48,10 @@ pub fn prove(
 
     progress.note(&format!("Loading the image into {container_engine}"));
     let image = container_engine.load(image, platform)?;
-    let mut failures = try_tools(&image, tools, platform, progress)?;
+    let mut unhidden = tools.clone();
+    unhidden.0.retain(|tool, _| !baked.iter().any(|pin| pin.id.name.known() == Some(*tool)));
+    let mut failures = try_tools(&image, &unhidden, platform, progress)?;
+    failures.extend(baked_tools::try_all(&image, baked, progress)?);
     failures.extend(try_cases(&image, &cases, platform, progress)?);
     error::none(failures)?;
 
@@ -56,6 +61,9 @@ pub fn prove(
     }
     if modules > 0 {
         proved += "; every module installs";
+    }
+    if !baked.is_empty() {
+        proved += "; every baked tool starts";
     }
     progress.note(&proved);
     Ok(())
