@@ -5,18 +5,21 @@ use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::baked_modules::{MIRROR_VARIABLE, artifacts_in};
 use super::session::Session;
 use super::variables::Variables;
-use super::{DEFAULT_PATH, OWN_NAME, program, search};
+use super::{DEFAULT_PATH, OWN_NAME, baked_tools, program, search};
 use crate::fetch::hosts::data_folders;
+use crate::lock;
 use crate::provider::Engine;
 use crate::scan::{Unit, engine_for_terragrunt};
 use crate::support::environment::Environment;
+use crate::support::error::problem;
 use crate::support::files;
 use crate::tool::terragrunt::{self, ENGINE_VARIABLES};
+use crate::tool::{ToolName, ToolPin};
 
 /// This is the one engine that the mirror was made for.
 pub(super) const ENGINE_VARIABLE: &str = "TFBAKE_LAUNCHER_ENGINE";
@@ -29,6 +32,9 @@ pub struct Setup<'a> {
     pub engines: &'a [Engine],
     /// These are the variables that the project gives its image.
     pub image_variables: &'a BTreeMap<String, String>,
+    pub lock_path: &'a Path,
+    /// These are the names of the project's `[[tool]]` entries.
+    pub tools: &'a [ToolName],
 }
 
 pub fn exec(setup: &Setup, program: &OsStr, arguments: &[OsString]) -> Result<ExitCode> {
@@ -46,13 +52,32 @@ pub fn exec(setup: &Setup, program: &OsStr, arguments: &[OsString]) -> Result<Ex
         variables.set(ENGINE_VARIABLE, engine.program());
     }
 
+    baked_tools::put_on_path(&tools_of(setup)?, setup.mirror, &mut session)?;
     // Terragrunt chooses its engine by which it finds, so no link may stand for a missing one.
-    let mut names = Vec::from_iter(search::names_of_tools(variables));
+    let mut names = Vec::from_iter(search::names_of_tools(&session.variables));
     names.push(OWN_NAME.into());
     let links = session.link("bin", &names)?;
     session.variables.set("PATH", session.variables.list_with("PATH", &links, DEFAULT_PATH));
     link_as_plugin_folder(setup.mirror, &mut session)?;
     program::launch(program, arguments, session)
+}
+
+/// A directory may serve several projects, so the project's own lock comes first.
+fn tools_of(setup: &Setup) -> Result<Vec<ToolPin>> {
+    let in_mirror = Vec::from_iter(artifacts_in(setup.mirror)?.tools().cloned());
+    if in_mirror.is_empty() && setup.tools.is_empty() {
+        return Ok(Vec::new());
+    }
+    let locked = lock::read(setup.lock_path)?.map(|lock| lock.pins().tools().cloned().collect());
+    let pins = locked.unwrap_or(in_mirror);
+    for name in setup.tools {
+        ensure!(
+            pins.iter().any(|pin| pin.id.name == *name),
+            problem!("tfbake.toml has a [[tool]] for {name}, which is not pinned")
+                .hint("run `tfbake mirror`")
+        );
+    }
+    Ok(pins)
 }
 
 fn engines_of(setup: &Setup) -> Vec<Engine> {

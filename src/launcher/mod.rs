@@ -4,6 +4,7 @@
 //! `docs/launcher.md` explains it.
 
 mod baked_modules;
+mod baked_tools;
 mod call;
 mod cli_config;
 pub mod exec;

@@ -13,7 +13,6 @@ mod packages;
 pub mod tree;
 
 use std::collections::BTreeMap;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -143,8 +142,7 @@ impl Mirror {
         // Any other kind is in a folder of tfbake's own, under a name that has its hash.
         let Some(stored) = artifact.as_package() else {
             let can_start = |own: &OwnFile| {
-                let found = self.folder.join(&own.path).metadata();
-                !own.is_program || found.is_ok_and(|found| files::is_executable(found.mode()))
+                !own.is_program || files::is_program_file(&self.folder.join(&own.path))
             };
             return Ok(is_whole && artifact.own_files().iter().all(can_start));
         };

@@ -17,6 +17,16 @@ pub struct Platform {
 }
 
 impl Platform {
+    pub fn of_this_machine() -> Self {
+        let go_name = |name: &str| match name {
+            "macos" => "darwin".to_owned(),
+            "x86_64" => "amd64".to_owned(),
+            "aarch64" => "arm64".to_owned(),
+            other => other.to_owned(),
+        };
+        Self { os: go_name(std::env::consts::OS), arch: go_name(std::env::consts::ARCH) }
+    }
+
     pub fn is_linux(&self) -> bool {
         self.os == "linux"
     }

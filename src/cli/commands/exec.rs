@@ -32,8 +32,13 @@ impl Args {
                 .hint("make one with `tfbake mirror` or `tfbake copy`, or name it with --mirror")
         );
         let config = &settings.config;
-        let setup =
-            Setup { mirror: &mirror, engines: &config.engines, image_variables: &config.image.env };
+        let setup = Setup {
+            mirror: &mirror,
+            engines: &config.engines,
+            image_variables: &config.image.env,
+            lock_path: &settings.lock_path(),
+            tools: &Vec::from_iter(config.tools.iter().map(|entry| entry.get_ref().name.clone())),
+        };
         let outcome = launcher::exec::exec(&setup, &self.command[0], &self.command[1..]);
         Ok(outcome.unwrap_or_else(launcher::fail))
     }

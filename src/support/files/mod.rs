@@ -200,6 +200,11 @@ pub fn is_executable(mode: u32) -> bool {
     mode & 0o100 != 0
 }
 
+/// Tells whether the file that the path leads to may be run.
+pub fn is_program_file(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|found| is_executable(found.mode()))
+}
+
 pub fn absent_as_none<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
