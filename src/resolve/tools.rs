@@ -10,7 +10,7 @@ use crate::provider::Version;
 use crate::scan::{ToolConstraint, Unit, VersionFiles};
 use crate::support::error::{Problem, problem};
 use crate::support::phrase::listing;
-use crate::tool::{Tool, ToolName, ToolVersion, VersionRule};
+use crate::tool::{Tool, ToolName, ToolPin, ToolVersion, VersionRule};
 
 /// A tool entry is one `[[tool]]`, once it has been checked.
 pub struct ToolEntry {
@@ -136,14 +136,9 @@ impl<'a> ToolNeeds<'a> {
         }
 
         let mut terms = BTreeSet::from_iter(demand.terms());
-        for ToolConstraint { setting, .. } in binding
-            .into_iter()
-            .flatten()
-            .filter(|it| ranked.iter().any(|version| !self.meets(&[it], version)))
-        {
-            terms.extend(
-                setting.text.as_ref().map(|text| format!("{} at {}", text.trim(), setting.place)),
-            );
+        for version in &ranked {
+            let against = self.terms_against(position, version);
+            terms.extend(against.iter().map(|(place, term)| format!("{term} at {place}")));
         }
         let newest = listing(releases.iter().rev());
         Err(problem!(
@@ -158,10 +153,32 @@ impl<'a> ToolNeeds<'a> {
         .verdict())
     }
 
-    /// Returns the units' constraints that rule the version out.
-    pub fn constraints_against(&self, version: &ToolVersion) -> Vec<&'a ToolConstraint> {
-        let all = self.constraints.iter().flatten().copied();
-        all.filter(|constraint| !self.meets(&[constraint], version)).collect()
+    /// Returns the version of the pin that the demand at this position has most likely made.
+    pub fn pinned_for<'p>(
+        &self,
+        position: usize,
+        pins: impl Iterator<Item = &'p ToolPin>,
+    ) -> Option<&'p ToolVersion> {
+        let rank = |pin: &&ToolPin| (pin.is_default == (position == 0), pin.id.version.numbered());
+        pins.max_by_key(rank).map(|pin| &pin.id.version)
+    }
+
+    /// Returns all that rules the version out for the demand at this position, each by its place.
+    pub fn terms_against(&self, position: usize, version: &ToolVersion) -> BTreeMap<Place, String> {
+        let mut terms = BTreeMap::new();
+        for (place, rule) in &self.demands[position].rules {
+            if !rule.allows(version) || rule.takes_oldest {
+                terms.insert(place.clone(), rule.to_string());
+            }
+        }
+        for constraint in self.constraints.iter().flatten().filter(|_| position == 0) {
+            if let Some(text) = &constraint.setting.text
+                && !self.meets(&[constraint], version)
+            {
+                terms.insert(constraint.setting.place.clone(), text.trim().to_owned());
+            }
+        }
+        terms
     }
 
     fn meets(&self, constraints: &[&ToolConstraint], version: &ToolVersion) -> bool {

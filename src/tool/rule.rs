@@ -115,6 +115,7 @@ fn range_of_prefix(numbers: &str) -> String {
 impl fmt::Display for VersionRule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.range {
+            Range::Any if self.takes_oldest => f.write_str("min-required"),
             Range::Any => f.write_str("(any version)"),
             Range::Exact(version) => version.fmt(f),
             Range::Constraint(text) => f.write_str(text),

@@ -194,11 +194,11 @@ impl Chooser<'_> {
         if let Some(version) = needs.demands[position].only_version() {
             return Ok(Some(version.clone()));
         }
-        let accepted =
-            self.pins.iter().filter(|pin| needs.accepts(position, &pin.id.version, further));
-        let rank = |pin: &&&ToolPin| (pin.is_default == (position == 0), pin.id.version.numbered());
-        if let Some(pin) = accepted.max_by_key(rank) {
-            return Ok(Some(pin.id.version.clone()));
+        let is_accepted = |pin: &&ToolPin| needs.accepts(position, &pin.id.version, further);
+        if let Some(version) =
+            needs.pinned_for(position, self.pins.iter().copied().filter(is_accepted))
+        {
+            return Ok(Some(version.clone()));
         }
         let Some(fetcher) = self.fetcher else { return Ok(None) };
         Ok(Some(needs.choose(position, &releases(needs, fetcher)?, further)?))

@@ -59,7 +59,11 @@ impl Report<'_> {
         for Entry { entry, users } in &self.entries {
             let OutdatedEntry { kind, name, pinned, allowed, newest } = entry;
             rows.push([
-                if *kind == OutdatedKind::Module { format!("module {name}") } else { name.clone() },
+                match kind {
+                    OutdatedKind::Provider => name.clone(),
+                    OutdatedKind::Module => format!("module {name}"),
+                    OutdatedKind::Tool => format!("tool {name}"),
+                },
                 pinned.clone().unwrap_or("-".to_owned()),
                 allowed.clone().unwrap_or("-".to_owned()),
                 newest.clone().unwrap_or("not known".to_owned()),

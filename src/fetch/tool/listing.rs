@@ -34,16 +34,18 @@ impl ToolFetcher {
         let Origin::Publisher { publisher, mirror, .. } = &source.origin else {
             return Ok(BTreeSet::new());
         };
-        // A bucket answers 403 for a file that it lacks.
-        let mut first_failure = None;
         for url in publisher.listings(mirror.as_ref()) {
-            match self.page(&url).map(|page| versions_in(&page.unwrap_or_default())) {
-                Ok(versions) if versions.is_empty() => {}
-                Ok(versions) => return Ok(versions),
-                Err(error) => drop(first_failure.get_or_insert(error)),
+            let page = match self.page(&url) {
+                // A web server that lists no folders answers 403.
+                Err(_) if url.path().ends_with('/') => None,
+                page => page?,
+            };
+            let versions = versions_in(&page.unwrap_or_default());
+            if !versions.is_empty() {
+                return Ok(versions);
             }
         }
-        first_failure.map_or(Ok(BTreeSet::new()), Err)
+        Ok(BTreeSet::new())
     }
 }
 

@@ -1,4 +1,6 @@
-//! For each provider and module: what is pinned, what is newer, and what holds it back.
+//! For each provider, module and tool: what is pinned, what is newer, and what holds it back.
+
+mod tools;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
@@ -16,7 +18,7 @@ use crate::scan::{RemoteModule, Scan, Unit};
 use crate::support::error::{Problem, problem};
 use crate::support::parallel;
 
-/// An entry is one provider or module, as some units have it.
+/// An entry is one provider, module or tool, as some units have it.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct OutdatedEntry {
     pub kind: OutdatedKind,
@@ -33,6 +35,7 @@ pub struct OutdatedEntry {
 pub enum OutdatedKind {
     Provider,
     Module,
+    Tool,
 }
 
 /// A blocker is one thing that keeps a newer version from being used.
@@ -71,6 +74,7 @@ pub fn outdated(project: &Project, services: &Services) -> Result<Outdated> {
     let mut outdated = Outdated::default();
     outdated.add_providers(project, &scan, &lock, services);
     outdated.add_modules(&scan.units, services);
+    outdated.add_tools(project, &scan.units, &lock, services);
     Ok(outdated)
 }
 
