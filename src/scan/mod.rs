@@ -36,7 +36,7 @@ pub use self::toolchain::{ConstraintKey, Setting, ToolConstraint, Toolchain};
 pub use self::unit::{
     ExtraProvider, Origin, RemoteModule, Requirement, Unit, engine_for_terragrunt, pins_of,
 };
-pub use self::version_files::{VersionFiles, VersionLine};
+pub use self::version_files::VersionFiles;
 use self::warnings::Warnings;
 use crate::fetch::module::Modules;
 use crate::provider::Engine;

@@ -3,10 +3,10 @@ use anyhow::Result;
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, config, terminal};
 use crate::hcl::Cause;
-use crate::ops::init::{self, Carried, NotCarried, Proposal, gitignore, hand_kept};
+use crate::ops::init::{self, Carried, NotCarried, Proposal, ProposedTool, gitignore, hand_kept};
 use crate::provider::Engine;
 use crate::support::error::problem;
-use crate::support::phrase::{count, listing};
+use crate::support::phrase::{count, listing, on_one_line};
 use crate::support::transaction::Transaction;
 
 /// Looks at the repository and writes a short tfbake.toml; it adds the generated files to .gitignore
@@ -77,6 +77,7 @@ impl Proposal {
                 toml::Value::from(env.clone())
             );
         }
+        let tools: String = self.tools.iter().map(ProposedTool::toml).collect();
         format!(
             r#"# Settings for tfbake. Paths are relative to this file.
 
@@ -94,11 +95,11 @@ platforms = ["linux_amd64"]
 # modules = "bake"
 
 [image]
-# An image that has your terraform, tofu or terragrunt.
+# An image that has your terraform, tofu or terragrunt; with [[tool]], a shell and git are enough.
 {base}
 # The name of the runner image that `tfbake build` makes.
 # tag = "registry.example/terraform/offline-runner:v1"
-{carried}"#,
+{carried}{tools}"#,
             list(self.engines.iter().map(Engine::to_string).collect()),
         )
     }
@@ -118,6 +119,9 @@ platforms = ["linux_amd64"]
             out += &format!("The base is {base}, from {}/Dockerfile.\n", hand_kept::FOLDER);
         }
         out += &self.carried.text();
+        for ProposedTool { name, places, .. } in &self.tools {
+            out += &format!("A [[tool]] bakes {name}, as named at {}.\n", listing(places));
+        }
         if let Some(Cause { place, reason, .. }) = &self.first_lack
             && !self.templates.is_empty()
         {
@@ -153,6 +157,21 @@ platforms = ["linux_amd64"]
              Next{why}:\n  {}\n",
             self.next
         )
+    }
+}
+
+impl ProposedTool {
+    fn toml(&self) -> String {
+        let places = on_one_line(&listing(&self.places));
+        let version = if self.versions.is_empty() {
+            format!("# Its version comes from {places}.")
+        } else {
+            let versions = toml::Value::from(self.versions.clone());
+            format!(
+                "# These disagree: {places}. The first version has the plain name.\nversion = {versions}"
+            )
+        };
+        format!("\n[[tool]]\nname = \"{}\"\n{version}\n", self.name)
     }
 }
 

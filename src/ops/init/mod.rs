@@ -5,6 +5,7 @@ mod dockerfile;
 mod engines;
 pub mod gitignore;
 pub mod hand_kept;
+mod tools;
 mod variables;
 
 use std::collections::BTreeSet;
@@ -16,6 +17,7 @@ use serde::Serialize;
 pub use self::carried::{Carried, NotCarried};
 pub use self::engines::engines_in_use;
 use self::hand_kept::HandKept;
+pub use self::tools::ProposedTool;
 use crate::hcl::Cause;
 use crate::project::{Project, Services, pinning, scan_for_units};
 use crate::provider::Engine;
@@ -37,6 +39,8 @@ pub struct Proposal {
     pub first_lack: Option<Cause>,
     pub engines: Vec<Engine>,
     pub base: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tools: Vec<ProposedTool>,
     #[serde(flatten)]
     pub carried: Carried,
     pub units: usize,
@@ -76,6 +80,7 @@ pub fn propose(project: &Project, services: &Services) -> Result<Proposal> {
         templates,
         first_lack,
         base: hand_kept.as_ref().and_then(|found| found.base.clone()),
+        tools: tools::propose(&units, &project.version_files())?,
         units: units.len(),
         unresolved: unresolved.map(|unit| unit.path.clone()).collect(),
         drift: (!listed.is_empty()).then(|| hand_kept::drift(&listed, &units)),
