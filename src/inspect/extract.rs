@@ -114,7 +114,7 @@ impl View {
     /// All of the artifacts are in the same layers.
     fn fill_from_layers(&self, image: &InImage, extractions: &mut [Extraction]) -> Result<()> {
         let mut uses = BTreeMap::<&FileOrigin, Vec<Use>>::new();
-        let mut unread = Vec::<(usize, ArtifactPlace)>::new();
+        let mut unread = BTreeMap::<usize, ArtifactPlace>::new();
         for (index, Extraction { artifact, .. }) in extractions.iter().enumerate() {
             for (_, inner, node) in self.contents.files_of(artifact) {
                 match node.origin() {
@@ -123,7 +123,7 @@ impl View {
                             Use { index, inner: inner.to_owned(), executable: node.executable };
                         uses.entry(origin).or_default().push(wanted);
                     }
-                    None => unread.push((index, self.contents.place_of(artifact))),
+                    None => _ = unread.insert(index, self.contents.place_of(artifact)),
                 }
             }
         }
