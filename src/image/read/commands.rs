@@ -29,7 +29,8 @@ impl LayerReader<'_> {
         if let Some((link, _)) = programs.iter().find(is_astray) {
             return Some(format!("{} does not lead to the baked tool", link.display()));
         }
-        if programs.is_empty() {
+        // An image for another system only carries its mirror, and has no PATH.
+        if programs.is_empty() || !self.platform_image.platform.platform().is_linux() {
             return None;
         }
         let names =
