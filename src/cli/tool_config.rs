@@ -11,7 +11,7 @@ use crate::fetch::tool::{FileOrUrl, Origin, Publisher, ToolSource};
 use crate::hcl::Place;
 use crate::net::WrittenUrl;
 use crate::resolve::ToolEntry;
-use crate::support::error::{self, problem};
+use crate::support::error::problem;
 use crate::support::hash::Sha256;
 use crate::support::platform::Platform;
 use crate::tool::{ToolName, ToolVersion, VersionRule};
@@ -37,8 +37,8 @@ impl ToolConfig {
         let (origin, versions) = match &self.package {
             Some(template) => (self.package_origin(template, folder)?, self.exact_versions()?),
             None => {
-                let rule = |text: &String| Ok(VersionRule::of_setting(text)?);
-                (self.publisher_origin(folder)?, error::all(self.version.iter().map(rule))?)
+                let rules = self.version.iter().map(|text| VersionRule::of_setting(text));
+                (self.publisher_origin(folder)?, rules.collect::<Result<_, _>>()?)
             }
         };
         let source = ToolSource { origin, checksums: self.checksums()? };
