@@ -13,6 +13,7 @@ use crate::net::Secret;
 use crate::provider::Host;
 use crate::support::environment::Environment;
 use crate::support::files;
+use crate::support::platform::Platform;
 
 const VARIABLE_PREFIX: &str = "TF_TOKEN_";
 
@@ -87,13 +88,10 @@ fn ask_helper(helper: &Helper, host: &Host, config: &CliConfig) -> Result<Option
 
 /// The program may carry a version in its name, and may be in a folder named for this machine.
 fn find_helper(helper: &Helper, config: &CliConfig) -> Option<PathBuf> {
-    let os = std::env::consts::OS.replace("macos", "darwin");
-    let arch = std::env::consts::ARCH.replace("x86_64", "amd64").replace("aarch64", "arm64");
+    let platform = Platform::of_this_machine().to_string();
     let name = format!("terraform-credentials-{}", helper.name);
-    let folders = config
-        .plugin_folders
-        .iter()
-        .flat_map(|folder| [folder.clone(), folder.join(format!("{os}_{arch}"))]);
+    let folders =
+        config.plugin_folders.iter().flat_map(|folder| [folder.clone(), folder.join(&platform)]);
     let programs = folders.flat_map(|folder| files::entries(&folder));
     let is_helper = |file: &str| {
         file.strip_prefix(&name).is_some_and(|rest| rest.is_empty() || rest.starts_with("_v"))
