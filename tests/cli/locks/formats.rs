@@ -175,7 +175,7 @@ fn a_lock_is_not_rewritten_for_its_format_alone() {
     lab.tfbake("mirror --locked --offline").ok();
     assert_eq!(lab.read("tfbake.lock"), stored);
     lab.tfbake("verify provider-mirror").ok();
-    assert!(lab.read("provider-mirror/.tfbake/inventory.json").contains("\"format\": 5"));
+    assert!(lab.read("provider-mirror/.tfbake/inventory.json").contains("\"format\": 6"));
 }
 
 /// Were a recipe or a seal to be worked out otherwise, every release would take the slow way.

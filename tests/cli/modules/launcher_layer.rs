@@ -19,7 +19,7 @@ fn has_launcher(lab: &Lab) -> bool {
 
 /// A small static program that passes for a tfbake, as the real one is slow to compress.
 fn stand_in() -> Vec<u8> {
-    [&tools::read("busybox")[..], b"tfbake launches for a mirror of format 5"].concat()
+    [&tools::read("busybox")[..], b"tfbake launches for a mirror of format 6"].concat()
 }
 
 #[test]
@@ -162,7 +162,7 @@ fn its_binary_can_come_from_an_image_with_the_libraries_of_that_image() {
     let mut files = Vec::from_iter(libraries.iter().map(|it| (&it[1..], marked(it, b"image"))));
     files.push((
         "tfbake",
-        marked(git.to_str().unwrap(), b"tfbake launches for a mirror of format 5"),
+        marked(git.to_str().unwrap(), b"tfbake launches for a mirror of format 6"),
     ));
     build_with(&files).ok();
     let built = lab.archive("runner.tar").files();
