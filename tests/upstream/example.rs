@@ -13,16 +13,17 @@ use anyhow::{Context, Result};
 use clap::Parser;
 use upstream::http::Response;
 use upstream::identity::{CERTIFICATES, PUBLISHER};
-use upstream::{Upstream, package};
+use upstream::{Upstream, package, releases};
 use zip::{ZipArchive, ZipWriter};
 
 /// Serves signed providers on loopback until it is ended
 #[derive(Parser)]
 struct Flags {
-    /// Gets the packages, ca.pem, tls.pem, tls.key and, once all is ready, cli.tfrc.
+    /// Gets the packages, ca.pem, tls.pem, tls.key, publisher.asc, host and, once all is ready, cli.tfrc.
     /// While it holds a file named slow, each reply takes 60 ms and each connection 20 MB/s
     folder: PathBuf,
-    /// Without a binary, the package is a stand-in. An address of three names is an empty module
+    /// Without a binary, the package is a stand-in. An address of three names is an empty module,
+    /// and one of one name a stand-in tool
     #[arg(value_name = "NAMESPACE/TYPE@VERSION[=BINARY]")]
     releases: Vec<String>,
 }
@@ -36,6 +37,15 @@ fn main() -> Result<()> {
         let (address, version) = name.split_once('@').context("a release needs @VERSION")?;
         if address.split('/').count() == 3 {
             upstream.publish_module(address, version, "");
+            continue;
+        }
+        if !address.contains('/') {
+            upstream.publish_tool(
+                address,
+                version,
+                &releases::stand_in(address, version),
+                &PUBLISHER,
+            );
             continue;
         }
         if binary.is_empty() {
@@ -61,6 +71,8 @@ fn main() -> Result<()> {
     fs::write(folder.join("ca.pem"), &CERTIFICATES.ca_pem)?;
     fs::write(folder.join("tls.pem"), &CERTIFICATES.server_pem)?;
     fs::write(folder.join("tls.key"), &CERTIFICATES.server_key_pem)?;
+    fs::write(folder.join("publisher.asc"), &PUBLISHER.keys[0])?;
+    fs::write(folder.join("host"), &upstream.host)?;
     fs::write(folder.join("cli.tfrc.new"), upstream.cli_config())?;
     fs::rename(folder.join("cli.tfrc.new"), folder.join("cli.tfrc"))?;
     loop {

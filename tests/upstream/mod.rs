@@ -1,10 +1,11 @@
 //! A signed provider registry on loopback, for the tests, the demo and the benchmark. It is also
-//! a module registry, speaks the network mirror protocol under `/mirror/`, and serves its folder
+//! a module registry and a mirror of the tools, speaks the network mirror protocol under `/mirror/`, and serves its folder
 //! under `/files/`.
 
 pub mod http;
 pub mod identity;
 pub mod package;
+pub mod releases;
 
 use std::collections::BTreeMap;
 use std::fs;
