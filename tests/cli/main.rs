@@ -6,6 +6,7 @@ mod support;
 mod upstream;
 
 mod auditing;
+mod baked_tools;
 mod checking;
 mod faults;
 mod guides;
