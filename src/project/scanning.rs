@@ -36,6 +36,13 @@ pub fn scan_all(project: &Project, pinning: Pinning, services: &Services) -> Res
             scan = scan_paths(scope, &scope.paths, &modules, environment, &silent)?;
         }
     }
+    let reachable = &project.modules.reachable_hosts;
+    for unit in &mut scan.units {
+        unit.downloads.retain(|download| match &download.host {
+            Some(host) => !reachable.contains(host),
+            None => !scope.unknown_downloads_allowed.contains(&unit.folder),
+        });
+    }
     for ProviderEntry { source, constraint, place } in &scope.provider_entries {
         for engine in &scope.engines {
             let address = Address::parse(source, *engine)

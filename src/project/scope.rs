@@ -21,6 +21,8 @@ pub struct Scope {
     /// The units in these folders may stay unresolved.
     pub waived: Folders,
     pub allow_unresolved: bool,
+    /// The units in these folders may download from addresses that a scan cannot know.
+    pub unknown_downloads_allowed: Folders,
     pub coverage: Coverage,
 }
 

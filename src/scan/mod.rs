@@ -4,6 +4,7 @@
 mod carried;
 mod discover;
 mod disk;
+mod downloads;
 mod eval;
 mod file;
 mod memo;
@@ -29,6 +30,7 @@ use anyhow::Result;
 pub use self::carried::UsedPaths;
 use self::discover::{IsExcluded, units};
 pub use self::discover::{LIBRARIES, STACK_FOLDER};
+pub use self::downloads::Download;
 use self::terraform::DeclarationCache;
 pub use self::terraform::{ARGUMENT_VARIABLES, PulledState, installed_for_state};
 pub use self::terragrunt::{CACHE_FOLDER, is_configuration, is_for_tofu};
@@ -120,6 +122,7 @@ pub fn scan(options: &Options, modules: &Modules, progress: &Progress) -> Result
                     same.sites.extend(unit.sites);
                     same.readonly_lock = same.readonly_lock.take().or(unit.readonly_lock);
                     same.used_paths.add(&unit.used_paths);
+                    same.downloads.extend(unit.downloads);
                     same.toolchain.absorb(unit.toolchain);
                 }
                 None => answers.push(unit),

@@ -11,7 +11,7 @@ use super::discover::Use;
 use super::eval::Evaluator;
 use super::terraform::DeclarationCache;
 use super::unit::UnitLockFile;
-use super::{Origin, RemoteModule, Requirement, Toolchain};
+use super::{Download, Origin, RemoteModule, Requirement, Toolchain};
 use crate::fetch::module::Modules;
 use crate::hcl::{Cause, Place};
 use crate::provider::{Address, Constraint, Engine};
@@ -21,6 +21,7 @@ pub struct UnitFindings {
     pub providers: BTreeMap<Address, Requirement>,
     pub unresolved: Vec<Cause>,
     pub modules: Vec<RemoteModule>,
+    pub downloads: BTreeSet<Download>,
     pub used_paths: UsedPaths,
     pub lock: Option<UnitLockFile>,
     pub lock_refusal: Option<Cause>,

@@ -58,6 +58,17 @@ fn hide(findings: &mut UnitFindings, value: &str, name: &str) {
         module.source = hide(&module.source);
         module.lack = module.lack.as_deref().map(hide);
     }
+    for mut download in std::mem::take(&mut findings.downloads) {
+        download.texts().for_each(|text| *text = hide(text));
+        if Secrecy::of(name, value) == Secrecy::ByName {
+            download.host =
+                download.host.map(|host| hide(&host.replace(&value.to_lowercase(), value)));
+        }
+        if download.place.file.contains("//") {
+            download.place.file = hide(&download.place.file).into();
+        }
+        findings.downloads.insert(download);
+    }
     let origins = findings
         .providers
         .values_mut()

@@ -1,12 +1,13 @@
 //! What a scan has found out about one unit.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::Serialize;
 
 use super::reading::UnitFindings;
-use super::{Toolchain, UsedPaths};
+use super::{Download, Toolchain, UsedPaths};
 use crate::fetch::module::{ModuleCall, ModulePublisher, ReachableHosts, Unbaked};
 use crate::hcl::{Cause, Place};
 use crate::module::{ModulePin, ModulePins};
@@ -34,6 +35,8 @@ pub struct Unit {
     pub providers: Vec<Requirement>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub modules: Vec<RemoteModule>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub downloads: BTreeSet<Download>,
     #[serde(skip)]
     pub used_paths: UsedPaths,
     #[serde(skip)]
@@ -188,6 +191,7 @@ impl Unit {
             unresolved: findings.unresolved,
             providers: findings.providers.into_values().collect(),
             modules: findings.modules,
+            downloads: findings.downloads,
             used_paths: findings.used_paths,
             lock: findings.lock,
             lock_refusal: findings.lock_refusal,

@@ -206,6 +206,7 @@ impl UnitAnswer {
             theirs.modules.into_iter().filter(|module| !ours.modules.contains(module)).collect();
         ours.unresolved.extend(new_causes);
         ours.modules.extend(new_modules);
+        ours.downloads.extend(theirs.downloads);
         ours.used_paths.add(&theirs.used_paths);
         ours.toolchain.absorb(theirs.toolchain);
         ours.used.extend(theirs.used);

@@ -63,12 +63,12 @@ impl Evaluator<'_> {
     }
 }
 
-fn counted(count: &Value) -> Answer<Vec<Members>> {
+pub(super) fn counted(count: &Value) -> Answer<Vec<Members>> {
     let count = count.to_index()?.min(limits::UNITS_PER_STACK + 1);
     Ok((0..count).map(|index| [("index".to_owned(), index.into())].into()).collect())
 }
 
-fn keyed(collection: &Value) -> Answer<Vec<Members>> {
+pub(super) fn keyed(collection: &Value) -> Answer<Vec<Members>> {
     let each = |key: String, value: &Value| {
         Members::from([("key".to_owned(), key.into()), ("value".to_owned(), value.clone())])
     };

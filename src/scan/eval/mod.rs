@@ -15,6 +15,7 @@ mod forks;
 mod includes;
 mod loops;
 mod operators;
+mod possibilities;
 mod scope;
 mod stacks;
 mod surroundings;
@@ -104,6 +105,11 @@ struct Bindings<'c> {
 impl<'c> Context<'c> {
     pub fn new(scope: ScopeId, file: &'c File) -> Self {
         Self { scope, file, bindings: None, instance: None, round: Fork::default() }
+    }
+
+    /// Gives it `each`, `count` or the iterator of a dynamic block.
+    pub fn with_names(self, names: &'c Members) -> Self {
+        Self { instance: Some(names), ..self }
     }
 
     fn cause(&self, line: u32, reason: impl Into<String>) -> Cause {

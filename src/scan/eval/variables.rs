@@ -6,7 +6,7 @@ use super::scope::{ScopeKind, blocks};
 use super::{CONSTANTS, Context, Evaluator, opaque};
 use crate::hcl::functions::to_json;
 use crate::hcl::syntax::{self, Body, Expr};
-use crate::hcl::values::{ScopeId, Section, Type, Value, convert};
+use crate::hcl::values::{Members, ScopeId, Section, Type, Value, convert};
 use crate::hcl::{Cause, Place};
 use crate::scan::file::File;
 
@@ -15,8 +15,9 @@ use crate::scan::file::File;
 pub enum Caller {
     /// These are in the order in which they apply, so that the last one wins.
     Root(Vec<Assignments>),
-    /// This is a `module` block, and its overrides.
-    Call { scope: ScopeId, name: String, blocks: Vec<(Arc<File>, Arc<Body>)> },
+    /// This is a `module` block, and its overrides. `names` has `each` or `count`, where one instance
+    /// is meant.
+    Call { scope: ScopeId, name: String, blocks: Vec<(Arc<File>, Arc<Body>)>, names: Members },
 }
 
 /// These are the values that one file, flag or environment gives a root module.
@@ -125,7 +126,7 @@ impl Evaluator<'_> {
             Caller::Root(all) => {
                 all.iter().rev().find_map(|assignments| self.assigned(assignments, name, place))
             }
-            Caller::Call { scope, blocks, .. } => {
+            Caller::Call { scope, blocks, names, .. } => {
                 if let Some(cause) =
                     self.unknown_statement(*scope, blocks.iter().map(|(_, body)| body))
                 {
@@ -135,7 +136,7 @@ impl Evaluator<'_> {
                     .iter()
                     .rev()
                     .find_map(|(file, body)| Some((file, body.attribute(name)?)))?;
-                Some(Given::Value(self.value(Context::new(*scope, file), expr)))
+                Some(Given::Value(self.value(Context::new(*scope, file).with_names(names), expr)))
             }
         }
     }

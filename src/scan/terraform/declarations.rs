@@ -9,6 +9,7 @@ use crate::hcl::values::Value;
 use crate::hcl::values::text::has_hole;
 use crate::provider::{Address, Constraint, Engine, normalise_name};
 use crate::scan::ConstraintKey;
+use crate::scan::downloads::BlockKind;
 use crate::scan::eval::{CONSTANTS, Context, Evaluator};
 use crate::scan::file::File;
 use crate::support::parallel;
@@ -22,6 +23,8 @@ pub struct Declarations {
     pub required_versions: Vec<RequiredVersion>,
     pub providers: Vec<ProviderBlock>,
     pub resources: Vec<Resource>,
+    /// These are the resources that download something, each with its key.
+    pub downloading_blocks: Vec<(String, BlockKind, Arc<Body>)>,
     pub imports: Vec<Import>,
     pub calls: Vec<Call>,
     pub holes: Vec<StatementHole>,
@@ -183,6 +186,12 @@ impl<'r> Collector<'r, '_> {
         {
             for block in self.blocks(body, kind, 2) {
                 let resource = self.resource(kind, block.labels[0], block.labels[1], &block);
+                if let Some(resource) = &resource
+                    && let Some(downloads) = BlockKind::of(kind, block.labels[0])
+                {
+                    let entry = (resource.key.clone(), downloads, block.body.clone());
+                    self.found.downloading_blocks.push(entry);
+                }
                 self.found.resources.extend(resource);
             }
         }

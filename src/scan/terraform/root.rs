@@ -59,17 +59,32 @@ impl Reading<'_> {
         if let Some(("readonly", place)) = invocation.values("lockfile").last() {
             self.findings.readonly_lock = Some(place.clone());
         }
-        if !in_use.is_empty() {
-            let noted = self.evaluator.step_aside();
-            for assignments in self.assignments_of_job(workspace, &contents, unit, place) {
-                self.search(&in_use, &assignments, Job { workspace, unit });
-            }
-            self.evaluator.step_back(noted);
+        let downloading = root.downloading.filter(|_| !self.evaluator.hides_a_variable());
+        if in_use.is_empty() && downloading.is_none() {
+            return;
         }
+        let noted = self.evaluator.step_aside();
+        let mut sets = self.assignments_of_job(workspace, &contents, unit, place);
+        if let Some(root) = downloading {
+            let aside = self.evaluator.step_aside();
+            for assignments in &sets {
+                self.find_downloads(&root, assignments.clone(), workspace);
+            }
+            self.evaluator.step_back(aside);
+        }
+        // Without Terragrunt a job has its flags in no file, and a default is what they replace.
+        if unit.is_none() {
+            let by_a_flag = Assignments::Unknown(Cause::new(place.clone(), "the job may set it"));
+            sets.push([vec![by_a_flag], sets[0].clone()].concat());
+        }
+        for assignments in sets {
+            self.search(&in_use, &assignments, Job { workspace, unit });
+        }
+        self.evaluator.step_back(noted);
     }
 
-    /// Returns each set of values that the root module may get in the job, as paths are read later
-    /// than `init`.
+    /// Returns each set of values that the root module may get in the job, as paths are read and
+    /// charts fetched later than `init`. The first is that with no flags.
     fn assignments_of_job(
         &mut self,
         workspace: &Workspace,
@@ -78,17 +93,12 @@ impl Reading<'_> {
         place: &Place,
     ) -> Vec<Vec<Assignments>> {
         let plain = self.assignments(workspace, contents, unit, &Invocation::default());
-        let mut sets = vec![plain.clone()];
+        let mut sets = vec![plain];
         for command in ["init", "plan", "apply"] {
             let invocation = self.invocation(command, unit, place).unwrap_or_default();
             if !invocation.flags.is_empty() || !invocation.environments.is_empty() {
                 sets.push(self.assignments(workspace, contents, unit, &invocation));
             }
-        }
-        // Without Terragrunt a job has its flags in no file, and a default is what they replace.
-        if unit.is_none() {
-            let by_a_flag = Assignments::Unknown(Cause::new(place.clone(), "the job may set it"));
-            sets.push([vec![by_a_flag], plain].concat());
         }
         sets
     }

@@ -9,11 +9,12 @@ use super::locate::WrittenSource;
 use super::module::{Module, ModuleFile};
 use crate::fetch::module::{Dialect, ModuleSource, Remote, SourceContext};
 use crate::hcl::syntax::Block;
-use crate::hcl::values::{ScopeId, Value, text};
+use crate::hcl::values::{Members, ScopeId, Value, text};
 use crate::hcl::{Cause, Place};
 use crate::provider::Engine;
 use crate::scan::carried::{self, Excerpt, ModuleInUse};
 use crate::scan::discover::Use;
+use crate::scan::downloads::{Bodies, DownloadingModule};
 use crate::scan::eval::{Caller, Context, ModuleScope};
 use crate::scan::file::File;
 use crate::scan::reading::Reading;
@@ -31,13 +32,17 @@ pub struct ModuleTree<'t, 'a> {
     callers: Vec<(PathBuf, View)>,
     /// These are modules that give the same answer whoever calls them. Two sources with the same
     /// content share a folder, and each needs its own paths.
-    finished: HashSet<(PathBuf, View, Option<Remote>)>,
+    finished: HashSet<ModuleKey>,
+    /// These are as they were at their last visit.
+    downloading: HashMap<ModuleKey, Arc<DownloadingModule>>,
     /// These are searched for paths once all else has been read.
     pub in_use: Vec<ModuleInUse>,
     visits: usize,
     /// This counts the sources, requirements and paths whose values a caller may change.
     computed: usize,
 }
+
+type ModuleKey = (PathBuf, View, Option<Remote>);
 
 /// The view says how a module's folder is seen. A unit may call its own source once more, and that
 /// instance has none of the files that Terragrunt adds to its copy.
@@ -50,6 +55,7 @@ pub enum View {
 /// A visited module has been read, and its calls go on from it.
 pub struct Visited {
     pub module: Module,
+    pub downloading: Option<Arc<DownloadingModule>>,
     files: Vec<Arc<File>>,
     scope: ScopeId,
     excerpt: Option<Arc<Excerpt>>,
@@ -92,6 +98,7 @@ impl<'t, 'a> ModuleTree<'t, 'a> {
             workspace,
             callers: Vec::new(),
             finished: HashSet::new(),
+            downloading: HashMap::new(),
             in_use: Vec::new(),
             visits: 0,
             computed: 0,
@@ -127,12 +134,13 @@ impl<'t, 'a> ModuleTree<'t, 'a> {
     /// Reads the module and all that it calls.
     pub fn visit(
         &mut self,
-        Located { folder, is_fetched, excerpt, .. }: Located,
+        located: Located,
         view: View,
         caller: Caller,
         place: &Place,
     ) -> Option<Visited> {
-        let key = (folder.clone(), view, excerpt.as_ref().map(|excerpt| excerpt.remote.clone()));
+        let key = key_of(&located, view);
+        let Located { folder, is_fetched, excerpt, .. } = located;
         let folder = folder.as_path();
         let canonical = self.reading.evaluator.disk.canonical(folder);
         let how = if matches!(caller, Caller::Root(_)) { Use::Source } else { Use::Module };
@@ -173,13 +181,31 @@ impl<'t, 'a> ModuleTree<'t, 'a> {
                 self.in_use.push(ModuleInUse { scope, own, working, place: place.clone() });
             }
         }
-        let visited = Visited { module, files, scope, excerpt, folder: base, is_fetched, view };
+        let mut visited = Visited {
+            module,
+            downloading: None,
+            files,
+            scope,
+            excerpt,
+            folder: base,
+            is_fetched,
+            view,
+        };
 
         self.callers.push((canonical, view));
+        let mut downloading_calls = Vec::new();
         for blocks in calls(&parsed) {
-            self.call(&visited, &blocks);
+            if let Some(called) = self.call(&visited, &blocks) {
+                downloading_calls.push((blocks[0].1.name.clone(), bodies_of(&blocks), called));
+            }
         }
         self.callers.pop();
+        visited.downloading =
+            DownloadingModule::new(folder, &parsed, downloading_calls).map(Arc::new);
+        match &visited.downloading {
+            Some(downloading) => self.downloading.insert(key.clone(), downloading.clone()),
+            None => self.downloading.remove(&key),
+        };
         if self.computed == computed_before {
             self.finished.insert(key);
         }
@@ -222,19 +248,23 @@ impl<'t, 'a> ModuleTree<'t, 'a> {
         Ok(files)
     }
 
-    pub fn call(&mut self, caller: &Visited, blocks: &Blocks) {
+    /// Returns the called module, if that downloads something.
+    pub fn call(&mut self, caller: &Visited, blocks: &Blocks) -> Option<Arc<DownloadingModule>> {
         let located = self.locate(caller, blocks);
-        let Some((located, view, place)) = self.reading.keep(located) else { return };
+        let (located, view, place) = self.reading.keep(located)?;
         let call = Caller::Call {
             scope: caller.scope,
             name: blocks[0].1.name.clone(),
-            blocks: blocks
-                .iter()
-                .map(|(file, call)| (Arc::clone(file), call.body.clone()))
-                .collect(),
+            blocks: bodies_of(blocks),
+            names: Members::new(),
         };
+        // A module that was finished before is not visited again.
+        let earlier = (!self.downloading.is_empty()).then(|| key_of(&located, view));
         let is_fetched = caller.is_fetched || located.is_fetched;
-        self.visit(Located { is_fetched, ..located }, view, call, &place);
+        match self.visit(Located { is_fetched, ..located }, view, call, &place) {
+            Some(visited) => visited.downloading,
+            None => self.downloading.get(&earlier?).cloned(),
+        }
     }
 
     fn locate(
@@ -321,6 +351,14 @@ impl<'t, 'a> ModuleTree<'t, 'a> {
             ))),
         }
     }
+}
+
+fn key_of(located: &Located, view: View) -> ModuleKey {
+    (located.folder.clone(), view, located.excerpt.as_ref().map(|excerpt| excerpt.remote.clone()))
+}
+
+fn bodies_of(blocks: &Blocks) -> Bodies {
+    blocks.iter().map(|(file, call)| (Arc::clone(file), call.body.clone())).collect()
 }
 
 /// An override's block adds to the block of that name; any other is a call of its own.

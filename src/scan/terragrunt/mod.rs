@@ -61,6 +61,7 @@ impl Reading<'_> {
         self.keep(outcome);
         self.findings.has_backend = self.evaluator.has(scope, "remote_state").unwrap_or_default();
         self.root_module(&workspace, Some(scope), &place);
+        self.find_terragrunts_downloads(scope, folder);
     }
 
     fn check_schema(&mut self, scope: ScopeId) -> Result<(), Cause> {

@@ -14,6 +14,7 @@ use crate::support::phrase::{count, listing, long_listing};
 enum Fact<'a> {
     Provider { address: &'a Address, name: String, constraint: String, variables: &'a [String] },
     Module(&'a str),
+    Download { origin: String, subject: String },
     Unresolved(String),
     Nothing,
 }
@@ -46,6 +47,10 @@ fn facts_of(unit: &Unit) -> Vec<PlacedFact<'_>> {
     let mut facts = Vec::from_iter(Need::all_of(unit).map(fact_of_need));
     for module in &unit.modules {
         facts.push((Fact::Module(&module.source), vec![module.place.to_string()]));
+    }
+    for download in &unit.downloads {
+        let fact = Fact::Download { origin: download.origin(), subject: download.subject() };
+        facts.push((fact, vec![download.place.to_string()]));
     }
     for cause in &unit.unresolved {
         facts.push((Fact::Unresolved(cause.explanation()), vec![cause.place.to_string()]));
@@ -113,6 +118,10 @@ fn lines_of(facts: &[(&Fact, &[String])]) -> String {
             }
             Fact::Module(source) => {
                 others += &format!("  remote module {source} at {}\n", listing(places))
+            }
+            Fact::Download { origin, subject } => {
+                others +=
+                    &format!("  after init, from {origin}: {subject} at {}\n", long_listing(places))
             }
             Fact::Unresolved(reason) => {
                 others += &format!("  UNRESOLVED {}: {reason}\n", long_listing(places))
