@@ -2,6 +2,7 @@
 
 mod baked_tools;
 mod cli_config;
+mod downloads;
 mod engine;
 mod findings;
 mod in_image;
@@ -119,6 +120,7 @@ pub fn check(
         platforms: platforms.to_vec(),
         gaps,
         unchecked,
+        downloads: downloads::of_units(&scan.units),
         version_files: version_files::unmet(&check),
         unresolved,
         lock: None,

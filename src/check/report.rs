@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
+use super::downloads::{self, SharedDownload};
 use super::{Gap, UncheckedEntry};
 use crate::hcl::Cause;
 use crate::lock::locked::Staleness;
@@ -20,6 +21,8 @@ pub struct CheckReport {
     pub gaps: Vec<Gap>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unchecked: Vec<UncheckedEntry>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub downloads: Vec<SharedDownload>,
     /// These are the warnings for the version files that the runner does not meet.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub version_files: BTreeSet<String>,
@@ -39,7 +42,8 @@ impl CheckReport {
     /// Warns of all that it has found and that is no gap.
     pub fn warn(&self, progress: &Progress) {
         let unchecked = self.unchecked.iter().map(ToString::to_string);
-        for warning in unchecked.chain(self.version_files.iter().cloned()) {
+        let downloads = downloads::warnings(&self.downloads);
+        for warning in unchecked.chain(self.version_files.iter().cloned()).chain(downloads) {
             progress.warn(&warning);
         }
     }

@@ -51,6 +51,7 @@ pub struct Config {
     pub mirror: Option<PathBuf>,
     pub require_signature: bool,
     pub allow_unresolved: Vec<String>,
+    pub allow_unknown_downloads: Vec<String>,
     #[serde_as(as = "Option<AsFlag>")]
     pub modules: Option<ModuleMode>,
     pub reachable_hosts: Vec<String>,

@@ -266,6 +266,8 @@ impl Settings {
             provider_entries: config.providers.iter().map(extra).collect(),
             waived: self.folders("allow_unresolved", &config.allow_unresolved)?,
             allow_unresolved: repository.allow_unresolved,
+            unknown_downloads_allowed: self
+                .folders("allow_unknown_downloads", &config.allow_unknown_downloads)?,
             coverage,
         };
         let project = Project {
