@@ -2,6 +2,7 @@
 
 mod conflicts;
 mod conformance;
+mod downloads;
 mod newer_languages;
 mod novelties;
 mod provider_sets;
