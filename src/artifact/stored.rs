@@ -153,7 +153,7 @@ impl Artifact {
             Self::Tool(stored) => Some(Provenance {
                 trust: &stored.pin.trust,
                 evidence: stored.evidence.as_ref(),
-                published: Some(stored.pin.sha256),
+                published: stored.signed_hash(),
                 is_as_published: stored.pin.is_as_published(),
             }),
         }

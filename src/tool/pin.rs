@@ -46,6 +46,19 @@ pub struct StoredTool {
     pub evidence: Option<Evidence>,
 }
 
+impl StoredTool {
+    /// Returns the hash that the publisher's list must have. Where that names no archive, it is the
+    /// hash of the very program that is kept.
+    pub fn signed_hash(&self) -> Option<Sha256> {
+        let Self { pin, evidence } = self;
+        let name = &evidence.as_ref()?.filename;
+        if name.ends_with(".zip") || name.ends_with(".tar.gz") {
+            return Some(pin.sha256);
+        }
+        pin.files.get(&pin.id.file_name()).map(|file| file.sha256)
+    }
+}
+
 impl ToolPin {
     /// Fails for a stored pin whose files are not those that tfbake keeps.
     pub fn require_sound(&self) -> Result<()> {

@@ -108,6 +108,13 @@ impl ToolJobs<'_> {
         let fetcher = &self.plan.tool_fetcher;
         let offer = fetcher.offer(&entry.source, id)?;
         self.require_signature(&offer.trust)?;
+        let was_signed = wanted.settled_pin().is_some_and(|pin| pin.trust.is_signed());
+        ensure!(
+            !was_signed || offer.trust.is_signed(),
+            problem!("it was signed when it was pinned, and its source has lost the signature")
+                .hint("put the signature back, or give its checksums in the [[tool]]")
+                .verdict()
+        );
         let is_given = offer.trust == Trust::KnownHash;
         let earlier = earlier.as_ref().filter(|pin| !is_given || pin.sha256 == offer.sha256);
         let other_bytes = |what: String| {
@@ -223,6 +230,7 @@ fn with_evidence(pin: &ToolPin, evidence: Option<Evidence>) -> Option<StoredTool
     let Trust::Signed { key } = &pin.trust else {
         return Some(StoredTool { pin: pin.clone(), evidence: None });
     };
-    let signer = signature::recheck_evidence(evidence.as_ref(), Some(pin.sha256)).ok()?;
-    (signer.fingerprint == *key).then(|| StoredTool { pin: pin.clone(), evidence })
+    let tool = StoredTool { pin: pin.clone(), evidence };
+    let signer = signature::recheck_evidence(tool.evidence.as_ref(), tool.signed_hash()).ok()?;
+    (signer.fingerprint == *key).then_some(tool)
 }

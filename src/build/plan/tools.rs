@@ -39,8 +39,9 @@ pub struct WantedTool<'a> {
 /// A chooser chooses the versions of one tool.
 struct Chooser<'a> {
     needs: ToolNeeds<'a>,
-    /// These are the tool's pins that may stay.
-    pins: Vec<&'a ToolPin>,
+    /// These are the tool's pins, whose versions stay unless it `upgrades`.
+    pins: &'a [&'a ToolPin],
+    upgrades: bool,
     /// It is `None` under `--locked`.
     fetcher: Option<&'a ToolFetcher>,
 }
@@ -64,11 +65,16 @@ impl<'a> ToolPlan<'a> {
         }
         let version_files = project.version_files();
         let plans = parallel::map(&project.tools, |entry| {
-            let earlier = earlier_pins(entry, project, options, previous, mirror)?;
-            let stays = !options.upgrades_tool(&entry.name);
+            let own = own_pins(entry, project, options, previous, mirror);
+            // Nothing ties another target's files to a signed archive, so it gives only versions.
+            let in_use = match &options.pin_from {
+                Some(existing) => pins_of(entry, existing.opened()?.pins.tools()),
+                None => Vec::new(),
+            };
             let chooser = Chooser {
                 needs: ToolNeeds::new(entry, units, &version_files)?,
-                pins: earlier.iter().filter(|_| stays).collect(),
+                pins: if in_use.is_empty() { &own } else { &in_use },
+                upgrades: options.upgrades_tool(&entry.name),
                 fetcher: (options.lock_mode == LockMode::Update).then_some(fetcher),
             };
             let mut plan = Self::default();
@@ -76,7 +82,7 @@ impl<'a> ToolPlan<'a> {
                 for platform in &project.platforms {
                     let (name, version) = (entry.name.clone(), version.clone());
                     let id = ToolId { name, version, platform: platform.clone() };
-                    let pin = previous.tool(&id).or(earlier.iter().find(|pin| pin.id == id));
+                    let pin = own.iter().copied().find(|pin| pin.id == id);
                     plan.wanted.push(WantedTool::new(entry, id, is_default, pin)?);
                 }
             }
@@ -136,30 +142,21 @@ impl<'a> WantedTool<'a> {
     }
 }
 
-/// Returns what the project has been using: that of `--pin-from`, the lock's, or offline the mirror's.
-fn earlier_pins(
+/// Returns the lock's pins and then, offline, those of the project's mirror.
+fn own_pins<'p>(
     entry: &ToolEntry,
     project: &Project,
     options: &LockOptions,
-    previous: &Lock,
-    mirror: Option<&Mirror>,
-) -> Result<Vec<ToolPin>> {
-    let own = |pins: &mut dyn Iterator<Item = &ToolPin>| {
-        Vec::from_iter(pins.filter(|pin| pin.id.name == entry.name).cloned())
-    };
-    let mut pins = Vec::new();
-    if let Some(existing) = &options.pin_from {
-        pins = own(&mut existing.opened()?.pins.tools());
-    }
-    if pins.is_empty() {
-        pins = own(&mut previous.pins().tools());
-    }
-    if let Some(mirror) =
-        mirror.filter(|_| project.offline && options.lock_mode == LockMode::Update)
-    {
-        pins.extend(own(&mut mirror.inventory.artifacts.tools()));
-    }
-    Ok(pins)
+    previous: &'p Lock,
+    mirror: Option<&'p Mirror>,
+) -> Vec<&'p ToolPin> {
+    let mirror = mirror.filter(|_| project.offline && options.lock_mode == LockMode::Update);
+    let in_mirror = mirror.into_iter().flat_map(|mirror| mirror.inventory.artifacts.tools());
+    pins_of(entry, previous.pins().tools().chain(in_mirror))
+}
+
+fn pins_of<'p>(entry: &ToolEntry, all: impl Iterator<Item = &'p ToolPin>) -> Vec<&'p ToolPin> {
+    all.filter(|pin| pin.id.name == entry.name).collect()
 }
 
 impl Chooser<'_> {
@@ -194,14 +191,16 @@ impl Chooser<'_> {
         if let Some(version) = needs.demands[position].only_version() {
             return Ok(Some(version.clone()));
         }
-        let is_accepted = |pin: &&ToolPin| needs.accepts(position, &pin.id.version, further);
-        if let Some(version) =
-            needs.pinned_for(position, self.pins.iter().copied().filter(is_accepted))
-        {
+        let stays =
+            |pin: &&ToolPin| !self.upgrades && needs.accepts(position, &pin.id.version, further);
+        if let Some(version) = needs.pinned_for(position, self.pins.iter().copied().filter(stays)) {
             return Ok(Some(version.clone()));
         }
         let Some(fetcher) = self.fetcher else { return Ok(None) };
-        Ok(Some(needs.choose(position, &releases(needs, fetcher)?, further)?))
+        // A list is not signed, and one that hides the pinned release must not lead to an older one.
+        let mut releases = releases(needs, fetcher)?;
+        releases.extend(self.pins.iter().filter_map(|pin| pin.id.version.numbered()));
+        Ok(Some(needs.choose(position, &releases, further)?))
     }
 }
 

@@ -54,7 +54,9 @@ fn known_versions(lock: &Lock, options: &LockOptions) -> Result<Versions> {
     if let Some(existing) = &options.pin_from {
         let in_use = resolve::versions_of(existing.packages()?);
         ensure!(
-            !in_use.is_empty() || !existing.modules()?.is_empty(),
+            !in_use.is_empty()
+                || !existing.modules()?.is_empty()
+                || existing.opened()?.pins.tools().next().is_some(),
             problem!("the target of --pin-from holds no providers")
                 .hint("name the mirror or the image that the runners use today")
         );

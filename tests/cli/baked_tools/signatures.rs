@@ -1,5 +1,7 @@
 //! What vouches for a publisher's release.
 
+use serde_json::Value;
+
 use super::IMAGE;
 use crate::support::Lab;
 use crate::upstream::identity::{PUBLISHER, Publisher};
@@ -126,4 +128,39 @@ fn a_mirrors_login_is_sent_and_never_shown_or_stored() {
     );
     lab.replace("tfbake.toml", "1.0.6", "1.0.7");
     lab.tfbake("mirror").exits(2).says("there is no checksum list").never_says("tool-secret");
+}
+
+#[test]
+fn a_program_that_was_replaced_with_its_inventory_is_not_taken_for_signed() {
+    let lab = with_terragrunt("1.0.6");
+    let sound = stand_in("terragrunt", "1.0.6");
+    let forged = stand_in("terragrunt", "6.6.6");
+    lab.tfbake("mirror --mirror other").ok();
+    lab.write(&lab.files("other/.tfbake/tools").pop().unwrap(), &forged);
+    let mut inventory: Value =
+        serde_json::from_str(&lab.read("other/.tfbake/inventory.json")).unwrap();
+    inventory["tools"][0]["files"]["terragrunt"]["sha256"] = sha256(&forged).into();
+    lab.write("other/.tfbake/inventory.json", inventory.to_string());
+    lab.tfbake("verify other").exits(1).prints("tool terragrunt");
+
+    lab.remove("../cache tfbake.lock");
+    lab.tfbake("mirror --mirror other --offline").exits(2).says("--offline was given");
+    lab.tfbake("mirror --pin-from other").ok();
+    assert_eq!(lab.bytes(&lab.mirrored_tools().pop().unwrap()), sound);
+}
+
+#[test]
+fn a_source_cannot_lead_back_to_bytes_without_a_signature() {
+    let lab = with_terragrunt("0.97.0");
+    lab.tfbake("mirror").ok();
+    lab.remove("../upstream/terragrunt/v0.97.0/SHA256SUMS.gpgsig");
+    lab.tfbake("mirror --upgrade").exits(1).says("has lost the signature");
+
+    lab.release("terragrunt", "1.0.6");
+    lab.ask_for("terragrunt", "'1.0.6'");
+    lab.tfbake("mirror").ok();
+    lab.ask_for("terragrunt", "");
+    lab.write("../upstream/terragrunt/index.json", r#"{"versions": {"0.97.0": {}}}"#);
+    lab.tfbake("mirror --upgrade").ok();
+    assert_eq!(lab.pinned_tools(), "1.0.6*");
 }
