@@ -1,5 +1,6 @@
 //! Gets programs from their publishers or from a given file, and verifies them.
 
+mod header;
 mod listing;
 mod publisher;
 mod release;

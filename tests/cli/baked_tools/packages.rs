@@ -16,6 +16,13 @@ fn ask_for_package(lab: &Lab, package: &str, bytes: &[u8]) {
     lab.write("tfbake.toml", format!("{IMAGE}{tool}"));
 }
 
+/// Returns the header of an ELF file.
+fn for_arm64() -> Vec<u8> {
+    let mut header = [b"\x7fELF\x02\x01\x01", &[0; 57][..]].concat();
+    header[18] = 183;
+    header
+}
+
 #[test]
 fn the_program_and_its_licence_are_taken_from_each_form_of_download() {
     let lab = Lab::with_widget();
@@ -28,7 +35,7 @@ fn the_program_and_its_licence_are_taken_from_each_form_of_download() {
     for (bytes, kept) in [
         (PROGRAM.to_vec(), &["helm"][..]),
         (tar_gz(&in_folder), &["LICENSE", "helm"]),
-        (zip(&[("helm_linux_amd64", 0o644, PROGRAM), ("README", 0o644, b"")]), &["helm"]),
+        (zip(&[("helm_linux_amd64", 0o644, PROGRAM), ("bash/helm", 0o644, b"")]), &["helm"]),
     ] {
         lab.write("../upstream/helm-v3.16.linux.amd64", &bytes);
         ask_for_package(&lab, &lab.url("files/helm-v{version}.{os}.{arch}"), &bytes);
@@ -55,6 +62,11 @@ fn a_file_of_the_repository_needs_no_network_and_must_have_its_checksum() {
     for (bytes, words) in [
         (b"<html>".to_vec(), "neither a program, a zip nor a tar"),
         (tar_gz(&[("a", PROGRAM), ("b", PROGRAM)]), "cannot tell which of its files is helm"),
+        (tar_gz(&[("completions/helm", b"complete")]), "cannot tell which of its files is helm"),
+        (tar_gz(&[("bin/helm", PROGRAM), ("lib/x.sh", b"")]), "it has libraries: lib/x.sh"),
+        (tar_gz(&[("helm", PROGRAM), ("libz.so.1", b"")]), "it has libraries: libz.so.1"),
+        ([b"\xcf\xfa\xed\xfe", &[0; 60][..]].concat(), "is for darwin, and not for linux_amd64"),
+        (for_arm64(), "is for linux_arm64, and not for linux_amd64"),
     ] {
         lab.write("vendor/helm", &bytes);
         ask_for_package(&lab, "vendor/helm", &bytes);
@@ -84,4 +96,14 @@ fn a_setting_that_cannot_work_is_refused_with_its_line() {
         lab.write("tfbake.toml", format!("[[tool]]\n{entry}"));
         lab.tfbake("mirror").exits(2).says("tfbake.toml:").says(words);
     }
+}
+
+#[test]
+fn no_other_program_is_taken_for_terraform() {
+    let lab = Lab::with_widget();
+    let bytes = tar_gz(&[("terraform-docs", PROGRAM)]);
+    lab.write("vendor/docs.tar.gz", &bytes);
+    ask_for_package(&lab, "vendor/docs.tar.gz", &bytes);
+    lab.replace("tfbake.toml", "'helm'\nversion = '3.16'", "'terraform'\nversion = '1.9.8'");
+    lab.tfbake("mirror").exits(2).says("cannot tell which of its files is terraform");
 }
