@@ -9,10 +9,10 @@ use crate::support::platform::Platform;
 use crate::tool::{Installed, Tool, ToolVersion, VersionRule};
 
 /// Returns the lines that bake the program, to end a fix with. `version` is a constraint.
-pub fn bake(tool: Tool, version: Option<&str>) -> String {
-    let mut lines = format!(
-        "bake it, by `tfbake mirror` with this in tfbake.toml:\n[[tool]]\nname = \"{tool}\""
-    );
+pub fn bake(tool: Tool, version: Option<&str>, runtime: &Runtime) -> String {
+    let is_baked = runtime.baked.contains_key(tool.program());
+    let action = if is_baked { "change its [[tool]] to have" } else { "bake it, with" };
+    let mut lines = format!("{action} this in tfbake.toml:\n[[tool]]\nname = \"{tool}\"");
     if let Some(version) = version.map(str::trim) {
         // To the engines a bare 1.9 is 1.9.0, which the setting wants spelt out.
         let operator = if VersionRule::of_setting(version).is_ok() { "" } else { "= " };

@@ -149,7 +149,7 @@ pub fn unchecked(
 /// Returns why the job cannot start with this pick.
 pub fn judge(unit: &Unit, pick: &Pick, runtime: &Runtime) -> Option<Finding> {
     if unit.toolchain.has_terragrunt && runtime.has(Tool::Terragrunt) == Some(false) {
-        return Some(missing(Tool::Terragrunt));
+        return Some(missing(Tool::Terragrunt, runtime));
     }
     if let Some(program) = &pick.own_program
         && runtime.own_programs.get(program) == Some(&false)
@@ -164,10 +164,10 @@ pub fn judge(unit: &Unit, pick: &Pick, runtime: &Runtime) -> Option<Finding> {
     let is_wrong = engine != unit.engine && unit.toolchain.is_engine_bound;
     let lacks = |engine: Engine| runtime.has(engine.into()) == Some(false);
     if !is_wrong {
-        return (pick.is_on_path && lacks(engine)).then(|| missing(engine.into()));
+        return (pick.is_on_path && lacks(engine)).then(|| missing(engine.into(), runtime));
     }
     if lacks(unit.engine) {
-        return Some(missing(unit.engine.into()));
+        return Some(missing(unit.engine.into(), runtime));
     }
     let setting = pick.chooser.setting();
     let why = match pick.chooser {
@@ -186,7 +186,7 @@ pub fn judge(unit: &Unit, pick: &Pick, runtime: &Runtime) -> Option<Finding> {
     ))
 }
 
-fn missing(tool: Tool) -> Finding {
+fn missing(tool: Tool, runtime: &Runtime) -> Finding {
     let or_other = match tool {
         Tool::Terraform | Tool::Tofu => ", or name the other engine in tfbake.toml",
         Tool::Terragrunt | Tool::Git => "",
@@ -198,7 +198,7 @@ fn missing(tool: Tool) -> Finding {
         format!(
             "build on a base that has it{or_other}; if it is installed later, give its version \
              under [image.tools]; or {}",
-            bake(tool, None)
+            bake(tool, None, runtime)
         ),
     )
 }

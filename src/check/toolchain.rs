@@ -101,7 +101,7 @@ impl ToolCheck<'_> {
         };
         let fix = format!(
             "build on a base with {tool} {since} or later, or {}",
-            bake(tool, Some(&format!(">= {since}")))
+            bake(tool, Some(&format!(">= {since}")), self.runtime)
         );
         match experiment {
             _ if version.numbers >= since.numbers => Answer::Met,
@@ -176,7 +176,10 @@ impl ToolCheck<'_> {
                             "have the job run that, as Atlantis does by itself",
                         );
                     }
-                    None => format!("change the constraint, or {}", bake(tool, Some(text))),
+                    None => format!(
+                        "change the constraint, or {}",
+                        bake(tool, Some(text), self.runtime)
+                    ),
                 };
                 let subject = format!("{} {}", key.name(), text.trim());
                 Answer::Unmet(Finding::new(GapKind::ToolVersion, &subject, detail, fix))

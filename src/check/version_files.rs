@@ -6,7 +6,6 @@ use std::collections::BTreeSet;
 use super::baked_tools::bake;
 use super::{Check, Runtime, engine};
 use crate::scan::{Unit, VersionFiles};
-use crate::support::phrase::listing;
 use crate::tool::{Installed, Tool, ToolVersion};
 
 /// Returns a warning for each.
@@ -32,15 +31,17 @@ fn warning(unit: &Unit, tool: Tool, runtime: &Runtime, files: &VersionFiles) -> 
         Ok(found) => found,
         Err(error) => return Some(format!("not checked: a version file, as {error:#}")),
     };
-    let mut versions = BTreeSet::from([ToolVersion::from(on_path.clone())]);
-    versions.extend(runtime.baked_versions(tool).iter().map(|id| id.version.clone()));
-    if versions.iter().any(|version| rule.allows(version)) {
+    let on_path = ToolVersion::from(on_path.clone());
+    if rule.allows(&on_path) {
         return None;
     }
-    let fix = if runtime.baked.contains_key(tool.program()) {
-        "take version out of its [[tool]] or make the two agree, and run `tfbake mirror`".to_owned()
+    let further = runtime.baked_versions(tool).into_iter().find(|id| rule.allows(&id.version));
+    let fix = if let Some(command) = further.and_then(|id| id.commands(false).pop()) {
+        format!("have the job run {command}, as by terraform_binary, or change that file")
+    } else if runtime.baked.contains_key(tool.program()) {
+        "take version out of its [[tool]], or make the two agree".to_owned()
     } else {
-        format!("change that file, or {}", bake(tool, None))
+        format!("change that file, or {}", bake(tool, None, runtime))
     };
-    Some(format!("{place} asks for {tool} {rule}, and the runner has {}\n{fix}", listing(versions)))
+    Some(format!("{place} asks for {tool} {rule}, and the runner has {on_path}\n{fix}"))
 }

@@ -15,11 +15,13 @@ use crate::support::files;
 use crate::support::parallel::OnceMap;
 use crate::tool::{Tool, VersionRule};
 
-const OF_ONE_TOOL: [(&str, Tool); 4] = [
+const OF_ONE_TOOL: [(&str, Tool); 6] = [
     (".terraform-version", Tool::Terraform),
+    (".tfswitchrc", Tool::Terraform),
     (".opentofu-version", Tool::Tofu),
     (".tofu-version", Tool::Tofu),
     (".terragrunt-version", Tool::Terragrunt),
+    (".tgswitchrc", Tool::Terragrunt),
 ];
 /// The first wins. One that has no ending is a folder of such files.
 ///
@@ -140,8 +142,7 @@ fn uncommented(text: &str) -> impl Iterator<Item = (&str, u32)> {
 }
 
 fn in_own_file(tool: Tool, text: &str) -> Vec<Statement> {
-    let (version, line) = uncommented(text).next().unwrap_or(("latest", 1));
-    vec![(tool, version.to_owned(), line)]
+    uncommented(text).take(1).map(|(version, line)| (tool, version.to_owned(), line)).collect()
 }
 
 /// The last line for a program wins, and of its versions the first.

@@ -75,6 +75,13 @@ fn a_version_file_that_the_runner_does_not_meet_fails_only_strict() {
     lab.tfbake("check --locked")
         .exits(1)
         .says("unit/.terraform-version:1 asks for terraform ~> 1.10.0");
+    lab.ask_for("terraform", "['1.9.8', '1.10.5']");
+    lab.tfbake("mirror").ok();
+    lab.tfbake("check --strict").exits(1).says("have the job run terraform1.10.5");
+    lab.write("unit/.terraform-version", "# An empty file says nothing.");
+    lab.write("unit/.tfswitchrc", "1.5.7");
+    lab.tfbake("check --strict").exits(1).says("unit/.tfswitchrc:1 asks for terraform 1.5.7");
+    lab.remove("unit/.tfswitchrc");
     lab.write("mise.toml", "[env]\nTOKEN = 'mise-secret");
     lab.remove("unit/.terraform-version");
     lab.tfbake("check").ok().says("cannot read mise.toml").never_says("mise-secret");
