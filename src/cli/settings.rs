@@ -24,6 +24,7 @@ use crate::project::{
     ProviderSettings, RunnerSettings, Scope, Services,
 };
 use crate::provider::{Address, Engine};
+use crate::resolve::ToolEntry;
 use crate::support::environment::Environment;
 use crate::support::files;
 use crate::support::platform::Platform;
@@ -163,6 +164,14 @@ impl Settings {
     }
 
     /// Returns the customisation as `tfbake.toml` has it, without the flags of `build`.
+    fn config_name(&self) -> String {
+        self.config_path.as_deref().map_or_else(String::new, |path| self.shown(path))
+    }
+
+    pub fn tool_entries(&self) -> Result<Vec<ToolEntry>> {
+        self.config.tool_entries(&self.config_name(), &self.root)
+    }
+
     fn customisation(&self, bases: &Bases) -> Customisation {
         let image = &self.config.image;
         let mut additions = image.add.clone();
@@ -205,7 +214,7 @@ impl Settings {
         mirroring: &Mirroring,
     ) -> Result<(Project, Services)> {
         let config = &self.config;
-        let name = self.config_path.as_deref().map_or_else(String::new, |path| self.shown(path));
+        let name = self.config_name();
         let absolute = |base: &Path, paths: &[PathBuf]| {
             paths.iter().map(|path| files::resolve(base, path)).collect::<Vec<_>>()
         };
@@ -288,7 +297,7 @@ impl Settings {
                 reachable_hosts: ReachableHosts::Listed(config.reachable_hosts.clone()),
                 includes,
             },
-            tools: config.tool_entries(&name, &self.root)?,
+            tools: self.tool_entries()?,
             runner: RunnerSettings {
                 customisation: self.customisation(&bases),
                 bases,

@@ -14,12 +14,13 @@ use super::{DEFAULT_PATH, OWN_NAME, baked_tools, program, search};
 use crate::fetch::hosts::data_folders;
 use crate::lock;
 use crate::provider::Engine;
+use crate::resolve::ToolEntry;
 use crate::scan::{Unit, engine_for_terragrunt};
 use crate::support::environment::Environment;
 use crate::support::error::problem;
 use crate::support::files;
 use crate::tool::terragrunt::{self, ENGINE_VARIABLES};
-use crate::tool::{ToolName, ToolPin};
+use crate::tool::{ToolPin, VersionRule};
 
 /// This is the one engine that the mirror was made for.
 pub(super) const ENGINE_VARIABLE: &str = "TFBAKE_LAUNCHER_ENGINE";
@@ -33,8 +34,7 @@ pub struct Setup<'a> {
     /// These are the variables that the project gives its image.
     pub image_variables: &'a BTreeMap<String, String>,
     pub lock_path: &'a Path,
-    /// These are the names of the project's `[[tool]]` entries.
-    pub tools: &'a [ToolName],
+    pub tools: &'a [ToolEntry],
 }
 
 pub fn exec(setup: &Setup, program: &OsStr, arguments: &[OsString]) -> Result<ExitCode> {
@@ -70,12 +70,18 @@ fn tools_of(setup: &Setup) -> Result<Vec<ToolPin>> {
     }
     let locked = lock::read(setup.lock_path)?.map(|lock| lock.pins().tools().cloned().collect());
     let pins = locked.unwrap_or(in_mirror);
-    for name in setup.tools {
-        ensure!(
-            pins.iter().any(|pin| pin.id.name == *name),
-            problem!("tfbake.toml has a [[tool]] for {name}, which is not pinned")
-                .hint("run `tfbake mirror`")
-        );
+    for ToolEntry { name, versions, place, .. } in setup.tools {
+        let any = [VersionRule::default()];
+        let rules = if versions.is_empty() { &any[..] } else { versions };
+        for (position, rule) in rules.iter().enumerate() {
+            let mut own =
+                pins.iter().filter(|pin| pin.id.name == *name && (position > 0 || pin.is_default));
+            ensure!(
+                own.any(|pin| rule.allows(&pin.id.version)),
+                problem!("{place} asks for {name} {rule}, which is not pinned")
+                    .hint("run `tfbake mirror`")
+            );
+        }
     }
     Ok(pins)
 }

@@ -37,7 +37,7 @@ impl Args {
             engines: &config.engines,
             image_variables: &config.image.env,
             lock_path: &settings.lock_path(),
-            tools: &Vec::from_iter(config.tools.iter().map(|entry| entry.get_ref().name.clone())),
+            tools: &settings.tool_entries()?,
         };
         let outcome = launcher::exec::exec(&setup, &self.command[0], &self.command[1..]);
         Ok(outcome.unwrap_or_else(launcher::fail))

@@ -30,6 +30,9 @@ fn exec_runs_the_pinned_programs_or_none() {
     let printed = "Terraform v1.9.8\nTerraform v1.5.7\nTerraform v1.9.8\n";
     versions().ok().prints(printed);
     lab.tfbake("exec -- terraform").ok().prints("v1.9.8");
+    lab.ask_for("terraform", "['1.5.7', '1.9.8']");
+    versions().exits(126).says("asks for terraform 1.5.7, which is not pinned");
+    lab.ask_for("terraform", "['1.9.8', '1.5.7']");
     // A site may have the directory, and no project.
     lab.tfbake("copy provider-mirror ../site/provider-mirror").ok();
     versions().within("../site").ok().prints(printed);
