@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use percent_encoding::percent_decode_str;
 
+use super::Download;
 use super::reading::UnitFindings;
 use crate::hcl::Cause;
 use crate::module::ModulePin;
@@ -20,6 +21,17 @@ pub fn guard(findings: &mut UnitFindings, variables: &VariableValues) {
             refuse_in_pins(findings, value, name);
         }
         hide(findings, value, name);
+    }
+}
+
+/// Drops each part of a download that would show one of these values of the modules' variables.
+pub fn withhold(download: &mut Download, sensitive: &BTreeSet<String>) {
+    let values = sensitive.iter().filter(|value| value.len() >= SHORTEST_SECRET);
+    for value in values.map(|value| value.to_lowercase()) {
+        let Download { host, address, chart, version, .. } = download;
+        for part in [host, address, chart, version] {
+            part.take_if(|text| text.to_lowercase().contains(&value));
+        }
     }
 }
 

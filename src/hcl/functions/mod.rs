@@ -14,6 +14,7 @@ use std::ops::RangeInclusive;
 
 pub use self::encodings::to_json;
 pub use self::maps::{deep_merge, merge};
+pub use self::yaml::decode as decode_yaml;
 use super::values::{Answer, Failure, Number, Type, Value, convert};
 use crate::support::limits;
 

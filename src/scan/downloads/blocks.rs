@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::address::{download_from, is_path, names_a_host};
+use super::manifests::Manifests;
 use super::{Bodies, Download, DownloadKind};
 use crate::hcl::Place;
 use crate::hcl::syntax::{Body, Expr};
@@ -125,25 +126,38 @@ impl BlockInstance<'_, '_> {
         let repository = self.argument("repository");
         let version = self.argument("version").and_then(|version| version.known());
         let mut found = Vec::new();
-        for name in chart.texts.iter().filter(|name| !is_path(name)) {
+        let updates = self.argument("dependency_update").is_some_and(|it| it.texts != ["false"]);
+        for name in &chart.texts {
+            if is_path(name) || (repository.is_none() && self.is_in_workspace(name)) {
+                if updates {
+                    let folder = self.workspace.resolve(name);
+                    found.extend(self.manifests(&chart.place).of_chart(&folder));
+                }
+                continue;
+            }
             let downloads = match &repository {
                 Some(repository) if !name.contains("://") => {
                     repository.downloads(DownloadKind::Chart)
                 }
-                None if self.is_in_workspace(name) => continue,
                 _ => Vec::from_iter(download_from(DownloadKind::Chart, name, &chart.place)),
             };
             // A chart may be a URL, whose query is not shown.
             let own_name = name.split('?').next().and_then(|path| path.rsplit('/').next());
             let own_name = if name.contains("://") { own_name.unwrap_or_default() } else { name };
-            let chart = (!has_hole(own_name)).then(|| own_name.to_owned());
+            let (own_name, tag) =
+                own_name.split_once(':').map_or((own_name, None), |(name, tag)| (name, Some(tag)));
+            let [chart, tag] = [Some(own_name), tag].map(|it| it.filter(|it| !has_hole(it)));
             found.extend(downloads.into_iter().map(|download| Download {
-                chart: chart.clone(),
-                version: version.clone(),
+                chart: chart.map(str::to_owned),
+                version: tag.map(str::to_owned).or(version.clone()),
                 ..download
             }));
         }
         found
+    }
+
+    fn manifests<'m>(&'m self, place: &'m Place) -> Manifests<'m> {
+        Manifests { disk: self.evaluator.disk, workspace: self.workspace, place }
     }
 
     fn is_in_workspace(&self, path: &str) -> bool {
@@ -165,11 +179,29 @@ impl BlockInstance<'_, '_> {
     fn kustomizations(&mut self) -> Vec<Download> {
         let mut found = Vec::new();
         for name in ["path", "resources", "components"] {
-            let Some(mut argument) = self.argument(name) else { continue };
-            argument.texts.retain(|text| {
-                (has_hole(text) || names_a_host(text)) && !self.is_in_workspace(text)
-            });
-            found.extend(argument.downloads(DownloadKind::Kustomization));
+            let Some(Argument { texts, place, .. }) = self.argument(name) else { continue };
+            for text in texts {
+                if (has_hole(&text) || names_a_host(&text)) && !self.is_in_workspace(&text) {
+                    found.extend(download_from(DownloadKind::Kustomization, &text, &place));
+                } else {
+                    let folder = self.workspace.resolve(&text);
+                    found.extend(self.manifests(&place).of_kustomization(&folder));
+                }
+            }
+        }
+        for (file, body) in self.bodies {
+            for block in body.blocks("helm_charts", 0).unwrap_or_default() {
+                let [repository, chart, version] = ["repo", "name", "version"]
+                    .map(|name| Some(self.evaluate(file, block.body.attribute(name)?, self.names)));
+                let [chart, version] = [chart, version].map(|it| it?.known());
+                for download in repository.iter().flat_map(|it| it.downloads(DownloadKind::Chart)) {
+                    found.push(Download {
+                        chart: chart.clone(),
+                        version: version.clone(),
+                        ..download
+                    });
+                }
+            }
         }
         found
     }

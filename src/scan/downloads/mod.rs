@@ -3,6 +3,7 @@
 
 mod address;
 mod blocks;
+mod manifests;
 mod terragrunt;
 mod walk;
 

@@ -12,10 +12,15 @@ use crate::scan::file::File;
 use crate::scan::reading::Reading;
 use crate::support::files;
 
+const TFLINT: &str = "tflint";
 const TFLINT_CONFIG: &str = ".tflint.hcl";
 
-fn runs_tflint(execute: &&Expr) -> bool {
-    matches!(&execute.kind, Kind::List(words) if words.first().and_then(Expr::literal) == Some("tflint"))
+/// A command is evaluated only if it may be tflint, so that other hooks cost a scan nothing.
+fn may_run_tflint(execute: &&Expr) -> bool {
+    match &execute.kind {
+        Kind::List(words) => words.first().and_then(Expr::literal).is_none_or(|it| it == TFLINT),
+        _ => true,
+    }
 }
 
 impl Reading<'_> {
@@ -37,7 +42,7 @@ impl Reading<'_> {
                     ["before_hook", "after_hook"].map(|kind| terraform.body.blocks(kind, 1));
                 let hooks = hooks.into_iter().flatten().flatten();
                 for execute in
-                    hooks.filter_map(|it| it.body.attribute("execute")).filter(runs_tflint)
+                    hooks.filter_map(|it| it.body.attribute("execute")).filter(may_run_tflint)
                 {
                     self.note_tflint_plugins(layer, execute, unit_folder);
                 }
@@ -49,6 +54,9 @@ impl Reading<'_> {
     fn note_tflint_plugins(&mut self, layer: &ConfigLayer, execute: &Expr, unit_folder: &Path) {
         let value = self.evaluator.value(layer.context(), execute);
         let words = self.evaluator.possible_texts(&value);
+        if words.first().is_none_or(|program| program != TFLINT) {
+            return;
+        }
         let path = match config_flag(&words) {
             Some(path) if has_hole(path) => {
                 let place = layer.file.place(execute.line);

@@ -11,6 +11,7 @@ use crate::hcl::values::{Members, ScopeId, Value};
 use crate::scan::eval::{Assignments, Caller, Context, ModuleScope};
 use crate::scan::file::File;
 use crate::scan::reading::Reading;
+use crate::scan::secrets;
 use crate::scan::terraform::ModuleFile;
 use crate::scan::terragrunt::Workspace;
 use crate::support::limits;
@@ -84,8 +85,10 @@ impl Walk<'_, '_> {
                 let evaluator = &mut self.reading.evaluator;
                 let mut block =
                     BlockInstance { evaluator, workspace: self.workspace, scope, bodies, names };
-                let found = block.downloads(*kind);
-                self.reading.findings.downloads.extend(found);
+                for mut download in block.downloads(*kind) {
+                    secrets::withhold(&mut download, &self.reading.evaluator.sensitive);
+                    self.reading.findings.downloads.insert(download);
+                }
             }
         }
         for (name, blocks, called) in &module.calls {

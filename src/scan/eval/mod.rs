@@ -68,6 +68,8 @@ pub struct Evaluator<'a> {
     pub variables_read: BTreeSet<String>,
     /// This is what no message may show, each with the variable that it came from.
     pub secrets: BTreeSet<(String, String)>,
+    /// These are the values of the modules' variables that are sensitive, by their mark or their name.
+    pub sensitive: BTreeSet<String>,
 }
 
 /// This is what becomes of an error in a part of a larger value.
@@ -148,6 +150,7 @@ impl<'a> Evaluator<'a> {
             files_read: Vec::new(),
             variables_read: BTreeSet::new(),
             secrets: BTreeSet::new(),
+            sensitive: BTreeSet::new(),
         }
     }
 

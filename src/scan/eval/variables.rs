@@ -9,6 +9,7 @@ use crate::hcl::syntax::{self, Body, Expr};
 use crate::hcl::values::{Members, ScopeId, Section, Type, Value, convert};
 use crate::hcl::{Cause, Place};
 use crate::scan::file::File;
+use crate::support::secrecy::Secrecy;
 
 /// The caller is who sets a module's variables.
 #[derive(Clone)]
@@ -82,13 +83,19 @@ impl Evaluator<'_> {
             is_nullable: last("nullable")
                 .is_none_or(|nullable| constant(nullable).to_bool().unwrap_or(true)),
         };
-        let is_const = last("const").is_some_and(|it| constant(it).to_bool().unwrap_or(false));
+        let [is_const, is_sensitive, is_ephemeral] = ["const", "sensitive", "ephemeral"]
+            .map(|flag| last(flag).is_some_and(|it| constant(it).to_bool().unwrap_or(false)));
         if module.sees_only_const && !is_const {
             let reason = format!("var.{name} does not have const = true");
             return Some(opaque(Cause::new(declaration.place, reason)));
         }
         let given = self.given(&module.caller, name, &declaration.place);
-        Some(self.typed(name, given, &declaration).unwrap_or_else(opaque))
+        let value = self.typed(name, given, &declaration).unwrap_or_else(opaque);
+        let is_named_so = matches!(&value, Value::Text(text) if Secrecy::of(name, &text.string) == Secrecy::ByName);
+        if is_sensitive || is_ephemeral || is_named_so {
+            self.sensitive.extend(value.inner_strings().into_iter().map(str::to_owned));
+        }
+        Some(value)
     }
 
     /// Returns all that the caller's files give the module, for whichever variable.

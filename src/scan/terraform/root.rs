@@ -15,6 +15,9 @@ use crate::scan::reading::Reading;
 use crate::scan::terragrunt::{CONFIGURATION, Content, Located, TEST_FOLDER, TESTS, Workspace};
 use crate::scan::unit::UnitLockFile;
 
+/// This reaches `envs/prod/terraform.tfvars`.
+const VARIABLE_FILE_DEPTH: usize = 2;
+
 impl Reading<'_> {
     /// `unit` is the Terragrunt configuration, if there is one.
     pub fn root_module(&mut self, workspace: &Workspace, unit: Option<ScopeId>, place: &Place) {
@@ -70,6 +73,10 @@ impl Reading<'_> {
             for assignments in &sets {
                 self.find_downloads(&root, assignments.clone(), workspace);
             }
+            // A job without Terragrunt has its -var-file in no file that a scan reads.
+            for file in unit.map_or_else(|| self.other_variable_files(workspace), |_| Vec::new()) {
+                self.find_downloads(&root, [sets[0].clone(), vec![file]].concat(), workspace);
+            }
             self.evaluator.step_back(aside);
         }
         // Without Terragrunt a job has its flags in no file, and a default is what they replace.
@@ -101,6 +108,28 @@ impl Reading<'_> {
             }
         }
         sets
+    }
+
+    /// Returns each `.tfvars` file of the unit, such as `envs/prod.tfvars`. A folder that has `.tf`
+    /// files is another module's.
+    fn other_variable_files(&self, workspace: &Workspace) -> Vec<Assignments> {
+        let disk = self.evaluator.disk;
+        let mut found = Vec::new();
+        let mut waiting = vec![(workspace.folder.clone(), 0)];
+        while let Some((folder, depth)) = waiting.pop() {
+            let listing = disk.list(&folder).unwrap_or_default();
+            if depth > 0 && listing.keys().any(|name| name.ends_with(".tf")) {
+                continue;
+            }
+            for (name, kind) in listing.iter().filter(|(name, _)| !name.starts_with('.')) {
+                if name.ends_with(".tfvars") || name.ends_with(".tfvars.json") {
+                    found.extend(disk.file(&folder.join(name)).ok());
+                } else if !kind.is_file() && depth < VARIABLE_FILE_DEPTH {
+                    waiting.push((folder.join(name), depth + 1));
+                }
+            }
+        }
+        found.into_iter().map(|file| Assignments::File(Ok(file))).collect()
     }
 
     fn refuse_other_sources(&mut self, invocation: &Invocation) {

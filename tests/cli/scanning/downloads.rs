@@ -51,11 +51,21 @@ fn each_block_names_its_host_unless_it_is_local_or_plainly_turned_off() {
         ("data \"http\" \"h\" {\nurl = \"http://127.0.0.1:8200\"\n}".into(), &[]),
         ("resource \"proxmox_virtual_environment_download_file\" \"f\" {\nurl = \"https://a.example/x.img\"\n}".into(), &["file a.example"]),
         ("data \"kustomization_overlay\" \"k\" {\nresources = [\"base\", \"../x\", \"github.com/o/r//x?ref=1\"]\n}".into(), &["kustomization github.com"]),
+        ("data \"kustomization_build\" \"k\" {\npath = \"./k\"\n}".into(), &["kustomization base.example", "chart k.example"]),
+        ("data \"kustomization_overlay\" \"k\" {\nhelm_charts {\nrepo = \"https://a.example\"\n}\n}".into(), &["chart a.example"]),
+        (chart("r", "chart = \"${path.module}/charts/c\"\ndependency_update = true"), &["chart d.example"]),
+        (chart("r", "chart = \"charts/c\"\ndependency_update = false"), &[]),
+        (far("count = var.on ? 1 : 0\n}\nvariable \"on\" {\ndefault = false"), &["chart a.example"]),
+        (far("count = var.off ? 1 : 0\n}\nvariable \"off\" {\ndefault = false"), &[]),
         (workload.into(), &["image docker.io", "image quay.example"]),
     ] {
         let lab = Lab::new();
         lab.write("unit/main.tf", format!("locals {{\noff = false\n}}\n{text}"));
-        lab.write("unit/charts/c/Chart.yaml", "");
+        let dependencies = "- repository: oci://d.example/x\n- repository: file://../b\n- name: c";
+        lab.write("unit/charts/c/Chart.yaml", format!("dependencies:\n{dependencies}"));
+        lab.write("unit/k/kustomization.yaml", "resources: [a.yaml, ../l]\nhelmCharts: [{repo: 'https://k.example'}]");
+        lab.write("unit/l/Kustomization", "\u{feff}bases:\r\n- ../k\r\n- base.example/o/r//x\r\n");
+        lab.write("unit/envs/prod/terraform.tfvars", "on = true");
         assert_eq!(downloads(&lab), expected, "{text}");
     }
 }
@@ -105,7 +115,7 @@ fn terragrunts_engine_and_the_plugins_of_its_tflint_hook_are_named() {
     lab.write("unit/main.tf", "");
     lab.write("unit/terragrunt.hcl", "");
     assert!(downloads(&lab).is_empty());
-    let hook = "terraform {\nbefore_hook \"lint\" {\ncommands = [\"plan\"]\nexecute = [\"tflint\"]\n}\n}\n";
+    let hook = "terraform {\nbefore_hook \"lint\" {\ncommands = [\"plan\"]\nexecute = concat([\"tflint\"], [\"--init\"])\n}\n}\n";
     lab.write(
         "unit/terragrunt.hcl",
         format!("{hook}engine {{\nsource = \"github.com/o/engine\"\n}}\n"),
@@ -151,6 +161,9 @@ fn no_secret_in_an_address_is_shown() {
         "unit/main.tf",
         [
             "variable \"token\" {}\nvariable \"hook\" {}\n".to_owned(),
+            "variable \"part\" {\nsensitive = true\n}\nvariable \"api_token\" {}\n".to_owned(),
+            chart("e", "repository = \"https://e.example/${var.part}\"\nchart = \"c\""),
+            chart("f", "repository = \"https://f.example/${var.api_token}\"\nchart = \"c\""),
             http("a", "https://ci:login-secret@a.example/x?sig=query-secret"),
             http("b", "https://b.example/bot${var.hook}/send"),
             chart("c", "repository = \"https://c.example/${var.token}/charts\"\nchart = \"c\""),
@@ -158,13 +171,17 @@ fn no_secret_in_an_address_is_shown() {
         ]
         .concat(),
     );
-    lab.write("unit/terraform.tfvars", "hook = \"file-secret\"");
+    lab.write(
+        "unit/terraform.tfvars",
+        "hook = \"file-secret\"\npart = \"marked-secret\"\napi_token = \"named-secret\"",
+    );
     for command in ["scan", "scan --json"] {
         let said = lab.tfbake(command).env("TF_VAR_token", "variable-secret").ok();
         said.prints("a.example")
             .prints("b.example")
             .prints("c.example")
             .prints("d.example")
+            .prints("e.example")
             .never_says("-secret");
     }
 }
@@ -180,4 +197,12 @@ fn calls_that_multiply_past_the_limit_are_said_to_be_unread() {
     }
     lab.write("m30/main.tf", chart("r", "repository = \"https://a.example\"\nchart = \"c\""));
     assert_eq!(downloads(&lab), ["unread ?", "chart a.example"]);
+}
+
+#[test]
+fn the_tag_of_a_chart_is_its_version() {
+    let lab = Lab::new();
+    lab.write("unit/main.tf", chart("r", "chart = \"oci://a.example:5000/org/app:1.2.3\""));
+    let download = &lab.tfbake("scan --json").ok().json()["units"][0]["downloads"][0];
+    assert_eq!([&download["chart"], &download["version"]], ["app", "1.2.3"]);
 }
