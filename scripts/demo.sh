@@ -22,13 +22,22 @@ END
 "$built/examples/provider-registry" "$demo/registry" \
   hashicorp/kubernetes@2.38.0 hashicorp/vault@4.8.0 hashicorp/random@3.7.2 hashicorp/tls@4.1.0 \
   mongey/kafka@0.8.3 cyrilgdn/postgresql@1.25.0 cyrilgdn/rabbitmq@1.8.0 aminueza/minio@3.8.0 \
-  acme/network/any@1.4.0 &
+  acme/network/any@1.4.0 terraform@1.9.8 &
 registry=$!
 trap 'kill "$registry"' EXIT
 until [ -e "$demo/registry/cli.tfrc" ]; do
   kill -0 "$registry"
   sleep 0.1
 done
+
+cat >>"$demo/contour/tfbake.toml" <<END
+
+[[tool]]
+name = "terraform"
+version = "~> 1.9"
+mirror = "https://$(cat "$demo/registry/host")/files/terraform/"
+key = "../registry/publisher.asc"
+END
 
 # With none of the caller's variables, such as PUSH or a proxy.
 tfbake() {
@@ -44,8 +53,8 @@ tfbake check --against runner.tar
 
 cat <<'END'
 
-The mirror, tfbake.lock and runner.tar are in target/demo/contour. Their packages and the module are
-stand-ins, the former signed by a throwaway key: they show the steps, and do no work.
+The mirror, tfbake.lock and runner.tar are in target/demo/contour. Their packages, the module and
+terraform are stand-ins, and the key that signs them is a throwaway: they show the steps, and do no work.
 
 For your own repository, install tfbake with `cargo install --locked --path .`, and there run:
 
