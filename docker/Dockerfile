@@ -1,7 +1,7 @@
 # tfbake for CI jobs, with git for remote modules, CA roots, and Docker's client for --prove.
 #
 #   scripts/release.sh
-#   docker build --file docker/Dockerfile --tag registry.example/tools/tfbake:0.6.0 target/dist
+#   docker build --file docker/Dockerfile --tag registry.example/tools/tfbake:0.7.0 target/dist
 ARG BASE=debian:trixie-slim
 FROM ${BASE}
 

@@ -11,7 +11,7 @@ on:
   workflow_dispatch:
 
 env:
-  TFBAKE_IMAGE: registry.example/tools/tfbake:0.6.0
+  TFBAKE_IMAGE: registry.example/tools/tfbake:0.7.0
   REPOSITORY: registry.example/contour/offline
 
 defaults:

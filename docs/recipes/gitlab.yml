@@ -4,7 +4,7 @@ variables:
   REPOSITORY: registry.example/contour/offline
 
 default:
-  image: registry.example/tools/tfbake:0.6.0
+  image: registry.example/tools/tfbake:0.7.0
 
 check:
   rules:

@@ -6,6 +6,8 @@ use crate::support::images::REGISTRY;
 use crate::support::job::calling;
 use crate::support::library::NET;
 use crate::support::site::{Site, TOKEN};
+use crate::upstream::identity::PUBLISHER;
+use crate::upstream::releases::stand_in;
 
 fn with_samples(format: u8) -> Lab {
     let lab = Lab::new();
@@ -128,6 +130,36 @@ fn format_8_opens_whole() {
     lab.tfbake("exec -- tofu -chdir=unit init").ok();
     assert!(lab.exists("unit/.terraform/modules/helper/net-1/x/main.tf"));
     assert!(lab.exists("unit/.terraform/modules/package/modules/a/main.tf"));
+}
+
+/// Its lock and its inventory are of format 6: it has tools.
+#[test]
+fn format_9_opens_whole() {
+    let lab = with_samples(9);
+    for target in ["provider-mirror", "runner.tar"] {
+        lab.tfbake("verify").arg(target).ok().prints("4 tools");
+        lab.tfbake("check --offline --locked --against").arg(target).ok();
+    }
+    lab.tfbake("diff tfbake.lock runner.tar").ok();
+    lab.tfbake("build --locked --offline --output again.tar").ok();
+    if cfg!(all(target_os = "linux", target_arch = "x86_64")) {
+        lab.tfbake("exec -- terraform1.5.7").ok().prints("Terraform v1.5.7");
+    }
+}
+
+/// The pin has the hash of the notice that stands for a missing licence.
+#[test]
+fn a_tool_is_baked_to_the_same_files_again() {
+    let lab = with_samples(9);
+    let program = stand_in("terragrunt", "1.0.0");
+    lab.upstream.publish_tool("terragrunt", "1.0.0", &program, &PUBLISHER);
+    lab.replace("tfbake.toml", "https://releases.example/terragrunt", &lab.url("files/terragrunt"));
+    // The sample's key has been thrown away, so its stored signature is served.
+    lab.sh("cp provider-mirror/.tfbake/evidence/f742a042* ../upstream/terragrunt/v1.0.0/SHA256SUMS.gpgsig
+        rm -r provider-mirror/.tfbake/tools/terragrunt_*")
+        .ok();
+    lab.tfbake("mirror --locked").ok().prints("4 tools");
+    lab.tfbake("verify provider-mirror").ok();
 }
 
 #[test]
