@@ -61,7 +61,7 @@ pub struct Repository {
     /// Whose rules and default registry apply; give it twice for both [default: terraform]
     #[arg(long, env = "TFBAKE_ENGINE", value_delimiter = ',', ignore_case = true)]
     pub engine: Vec<Engine>,
-    /// Contact no provider or module source
+    /// Contact no source of providers, modules or tools
     #[arg(long)]
     pub offline: bool,
     /// Go on although a unit's providers cannot all be known

@@ -51,7 +51,7 @@ pub struct Args {
     /// Save or push the image although check would refuse it
     #[arg(long, help_heading = "Image")]
     no_check: bool,
-    /// First run the job's init in the image, with no network, and start the providers
+    /// First run the job's init in the image, with no network, and start the providers and tools
     #[arg(long, help_heading = "Image")]
     prove: bool,
     /// Write no mirror directory, and download nothing whose layer the tags' repositories have

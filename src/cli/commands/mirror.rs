@@ -11,7 +11,7 @@ use crate::project::Project;
 use crate::provider::{Engine, Layout, Pin};
 use crate::support::phrase::count;
 
-/// Downloads and verifies the providers and modules into a mirror, with .terraformrc and tfbake.lock
+/// Downloads and verifies the providers, modules and tools into a mirror, with .terraformrc and tfbake.lock
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  tfbake mirror live --platform linux_amd64 --platform darwin_arm64\n  \

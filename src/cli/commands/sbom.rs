@@ -5,7 +5,7 @@ use crate::inspect::Location;
 use crate::ops;
 
 /// Prints a CycloneDX 1.6 bill of materials; it has each package with its hash, signer, licence and
-/// Go modules, the baked modules, the base with its tools, and the added files
+/// Go modules, the baked modules and tools, the base with its own, and the added files
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tfbake sbom runner.tar > runner.cdx.json")]
 pub struct Args {

@@ -10,8 +10,8 @@ use crate::mirror::inventory_check::Signature;
 use crate::ops;
 use crate::support::phrase::{count, on_one_line};
 
-/// Reads every byte of a mirror or an image; it rechecks blobs, packages, modules, indexes, the
-/// publishers' signatures, the CLI config and the launcher
+/// Reads every byte of a mirror or an image; it rechecks blobs, packages, modules, tools, indexes,
+/// the publishers' signatures, the CLI config and the launcher
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  tfbake verify runner.tar --digest sha256:9f86d0…\n  \
     tfbake verify runner.tar.001 --signature runner.sig --key officer.pub --require-signature\n\n\
