@@ -16,6 +16,15 @@ pub struct Platform {
     pub arch: String,
 }
 
+/// Returns Go's name for the processor that an ELF header gives, if it is one that runners have.
+pub fn arch_of_elf(machine: u16) -> Option<&'static str> {
+    match machine {
+        object::elf::EM_X86_64 => Some("amd64"),
+        object::elf::EM_AARCH64 => Some("arm64"),
+        _ => None,
+    }
+}
+
 impl Platform {
     pub fn of_this_machine() -> Self {
         let go_name = |name: &str| match name {

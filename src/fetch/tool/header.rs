@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use object::elf::{self, FileHeader64};
+use object::elf::FileHeader64;
 use object::read::elf::FileHeader;
 use object::{FileKind, LittleEndian as LE, ReadCache};
 
 use crate::support::error::problem;
 use crate::support::files;
-use crate::support::platform::Platform;
+use crate::support::platform::{Platform, arch_of_elf};
 
 /// A script is for any platform. macOS and Windows also run the programs of another processor.
 pub(super) fn require_built_for(platform: &Platform, program: &Path) -> Result<()> {
@@ -20,11 +20,8 @@ pub(super) fn require_built_for(platform: &Platform, program: &Path) -> Result<(
         Ok(FileKind::Pe32 | FileKind::Pe64) => "windows",
         _ => return Ok(()),
     };
-    let arch = match FileHeader64::<LE>::parse(&data).map(|header| header.e_machine(LE)) {
-        Ok(elf::EM_X86_64) => Some("amd64"),
-        Ok(elf::EM_AARCH64) => Some("arm64"),
-        _ => None,
-    };
+    let header = FileHeader64::<LE>::parse(&data).ok();
+    let arch = header.and_then(|header| arch_of_elf(header.e_machine(LE)));
     // The BSDs have the format of Linux.
     let family =
         if ["darwin", "windows"].contains(&&*platform.os) { &platform.os } else { "linux" };

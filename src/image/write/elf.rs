@@ -13,7 +13,7 @@ use object::read::elf::{Dyn, FileHeader, ProgramHeader};
 use object::{LittleEndian as LE, ReadCache, ReadRef};
 
 use crate::image::layer::Patches;
-use crate::support::files;
+use crate::support::{files, platform};
 
 pub const LIBRARY_FOLDER: &str = "/opt/tfbake/lib";
 pub const LOADER: &str = "/opt/tfbake/lib/ld.so";
@@ -51,11 +51,7 @@ impl Elf {
             .iter()
             .map(|segment| segment.p_offset(LE).saturating_add(segment.p_filesz(LE)));
         let mut file = Self {
-            architecture: match header.e_machine(LE) {
-                elf::EM_X86_64 => Some("amd64"),
-                elf::EM_AARCH64 => Some("arm64"),
-                _ => None,
-            },
+            architecture: platform::arch_of_elf(header.e_machine(LE)),
             loader: None,
             needed: Vec::new(),
             loaded_size: ends.max()?,
