@@ -40,8 +40,7 @@ pub fn judge(check: &Check, findings: &mut Findings) {
         }
     }
     for entry in check.settings.tools {
-        let any = [VersionRule::default()];
-        let rules = if entry.versions.is_empty() { &any[..] } else { &entry.versions };
+        let rules = entry.rules();
         for platform in check.platforms {
             let held = versions_held(check, entry, platform);
             for rule in rules.iter().filter(|rule| !held.iter().any(|it| rule.allows(it))) {

@@ -80,7 +80,7 @@ impl ToolCheck<'_> {
             let mut own = unit.toolchain.constraints.iter().filter(|it| it.subject(engine) == tool);
             id.version.numbered().is_some_and(|version| !own.any(|it| it.rules_out(tool, &version)))
         };
-        self.runtime.baked_versions(tool).into_iter().find(serves)?.commands(false).pop()
+        self.runtime.baked_versions(tool).into_iter().find(serves).map(ToolId::versioned_command)
     }
 
     fn has(&self, feature: Feature, pick: &Pick) -> Answer {

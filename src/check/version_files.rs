@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use super::baked_tools::bake;
 use super::{Check, Runtime, engine};
 use crate::scan::{Unit, VersionFiles};
-use crate::tool::{Installed, Tool, ToolVersion};
+use crate::tool::{Installed, Tool, ToolId, ToolVersion};
 
 /// Returns a warning for each.
 pub fn unmet(check: &Check) -> BTreeSet<String> {
@@ -36,7 +36,7 @@ fn warning(unit: &Unit, tool: Tool, runtime: &Runtime, files: &VersionFiles) -> 
         return None;
     }
     let further = runtime.baked_versions(tool).into_iter().find(|id| rule.allows(&id.version));
-    let fix = if let Some(command) = further.and_then(|id| id.commands(false).pop()) {
+    let fix = if let Some(command) = further.map(ToolId::versioned_command) {
         format!("have the job run {command}, as by terraform_binary, or change that file")
     } else if runtime.baked.contains_key(tool.program()) {
         "take version out of its [[tool]], or make the two agree".to_owned()

@@ -19,8 +19,8 @@ use crate::scan::{Unit, engine_for_terragrunt};
 use crate::support::environment::Environment;
 use crate::support::error::problem;
 use crate::support::files;
+use crate::tool::ToolPin;
 use crate::tool::terragrunt::{self, ENGINE_VARIABLES};
-use crate::tool::{ToolPin, VersionRule};
 
 /// This is the one engine that the mirror was made for.
 pub(super) const ENGINE_VARIABLE: &str = "TFBAKE_LAUNCHER_ENGINE";
@@ -70,10 +70,9 @@ fn tools_of(setup: &Setup) -> Result<Vec<ToolPin>> {
     }
     let locked = lock::read(setup.lock_path)?.map(|lock| lock.pins().tools().cloned().collect());
     let pins = locked.unwrap_or(in_mirror);
-    for ToolEntry { name, versions, place, .. } in setup.tools {
-        let any = [VersionRule::default()];
-        let rules = if versions.is_empty() { &any[..] } else { versions };
-        for (position, rule) in rules.iter().enumerate() {
+    for entry in setup.tools {
+        let ToolEntry { name, place, .. } = entry;
+        for (position, rule) in entry.rules().iter().enumerate() {
             let mut own =
                 pins.iter().filter(|pin| pin.id.name == *name && (position > 0 || pin.is_default));
             ensure!(

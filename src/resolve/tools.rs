@@ -38,6 +38,13 @@ pub struct ToolNeeds<'a> {
     constraints: BTreeSet<Vec<&'a ToolConstraint>>,
 }
 
+impl ToolEntry {
+    /// Returns a rule for each version that a target must have. With no setting, any one will do.
+    pub fn rules(&self) -> Vec<VersionRule> {
+        if self.versions.is_empty() { vec![VersionRule::default()] } else { self.versions.clone() }
+    }
+}
+
 impl ToolDemand {
     pub fn only_version(&self) -> Option<&ToolVersion> {
         self.rules.values().find_map(VersionRule::only_version)

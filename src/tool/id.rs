@@ -64,10 +64,15 @@ impl ToolId {
         if self.platform.os == "windows" { ".exe" } else { "" }
     }
 
-    /// Returns its names on PATH. The one with the version is what Atlantis looks for.
+    /// Returns the name that Atlantis looks for, such as `terraform1.9.8`.
+    pub fn versioned_command(&self) -> String {
+        format!("{}{}", self.name, self.version)
+    }
+
+    /// Returns its names on PATH.
     pub fn commands(&self, is_default: bool) -> Vec<String> {
         let mut commands = Vec::from_iter(is_default.then(|| self.name.to_string()));
-        commands.push(format!("{}{}", self.name, self.version));
+        commands.push(self.versioned_command());
         commands
     }
 }
