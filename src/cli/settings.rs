@@ -13,8 +13,8 @@ use crate::cache::Cache;
 use crate::fetch::hosts::Hosts;
 use crate::fetch::module::{Include, ModuleSelector, ReachableHosts};
 use crate::hcl::Place;
-use crate::image::write::{Customisation, LauncherSource};
-use crate::image::{DEFAULT_MIRROR_PATH, ImagePath};
+use crate::image::write::{Customisation, ImageSettings, LauncherSource};
+use crate::image::DEFAULT_MIRROR_PATH;
 use crate::inspect::TargetSource;
 use crate::lock::{self, LockMode};
 use crate::net::{self, Net};
@@ -23,7 +23,7 @@ use crate::project::{
     Bases, Coverage, Folders, LockOptions, MirrorSettings, ModuleSettings, Project, ProviderEntry,
     ProviderSettings, RunnerSettings, Scope, Services,
 };
-use crate::provider::{Address, Engine};
+use crate::provider::{Address, Engine, Layout};
 use crate::resolve::ToolEntry;
 use crate::support::environment::Environment;
 use crate::support::files;
@@ -163,7 +163,6 @@ impl Settings {
         }
     }
 
-    /// Returns the customisation as `tfbake.toml` has it, without the flags of `build`.
     fn config_name(&self) -> String {
         self.config_path.as_deref().map_or_else(String::new, |path| self.shown(path))
     }
@@ -172,6 +171,7 @@ impl Settings {
         self.config.tool_entries(&self.config_name(), &self.root)
     }
 
+    /// Returns the customisation as `tfbake.toml` has it, without the flags of `build`.
     fn customisation(&self, bases: &Bases) -> Customisation {
         let image = &self.config.image;
         let mut additions = image.add.clone();
@@ -189,8 +189,17 @@ impl Settings {
         Customisation { additions, variables: image.env.clone(), tools, launcher }
     }
 
-    fn mirror_path_in_image(&self) -> Result<ImagePath> {
-        Ok(self.config.image.mirror_path.clone().map_or_else(|| DEFAULT_MIRROR_PATH.parse(), Ok)?)
+    fn image_settings(&self, bases: &Bases, layout: Layout) -> Result<ImageSettings> {
+        let image = &self.config.image;
+        Ok(ImageSettings {
+            layout,
+            mirror_path: image.mirror_path.clone().map_or_else(|| DEFAULT_MIRROR_PATH.parse(), Ok)?,
+            cli_config_path: image.cli_config_path.clone(),
+            customisation: self.customisation(bases),
+            media_types: image.media_types,
+            single_member_gzip: image.single_member_gzip,
+            created: None,
+        })
     }
 
     fn folders(&self, key: &str, patterns: &[String]) -> Result<Folders> {
@@ -279,6 +288,7 @@ impl Settings {
                 .folders("allow_unknown_downloads", &config.allow_unknown_downloads)?,
             coverage,
         };
+        let layout = mirroring.layout.or(config.layout).unwrap_or_default();
         let project = Project {
             scope,
             platforms,
@@ -286,7 +296,7 @@ impl Settings {
             lock_path: self.lock_path(),
             mirror: MirrorSettings {
                 path: self.mirror_path(mirroring.mirror.as_deref()),
-                layout: mirroring.layout.or(config.layout).unwrap_or_default(),
+                layout,
             },
             providers: ProviderSettings {
                 sources: config.sources(&name, &self.root)?,
@@ -299,10 +309,8 @@ impl Settings {
             },
             tools: self.tool_entries()?,
             runner: RunnerSettings {
-                customisation: self.customisation(&bases),
+                image: self.image_settings(&bases, layout)?,
                 bases,
-                mirror_path: self.mirror_path_in_image()?,
-                single_member_gzip: config.image.single_member_gzip,
                 all_platforms: config.image.all_platforms,
             },
         };

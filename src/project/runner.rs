@@ -1,15 +1,13 @@
 //! What `tfbake.toml` and the shared flags say of the runner image.
 
-use crate::image::write::Customisation;
-use crate::image::{BaseName, ImagePath};
+use crate::image::BaseName;
+use crate::image::write::ImageSettings;
 
 /// The runner settings are those that `mirror` and `check` need too, to foresee what `build` makes.
 pub struct RunnerSettings {
     pub bases: Bases,
-    pub customisation: Customisation,
-    /// This is where the mirror is in the image.
-    pub mirror_path: ImagePath,
-    pub single_member_gzip: bool,
+    /// These are without the flags of `build`.
+    pub image: ImageSettings,
     pub all_platforms: bool,
 }
 

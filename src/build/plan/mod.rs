@@ -67,7 +67,7 @@ pub fn plan<'a>(
     let bases = &project.runner.bases;
     let recorder = ToolRecorder {
         platforms: &project.platforms,
-        declared: &project.runner.customisation.tools,
+        declared: &project.runner.image.customisation.tools,
         wanted: tools_to_record(project, options, goal, &scan.units),
         options,
         services,
@@ -122,9 +122,9 @@ fn expected_layer_options(project: &Project, lock: &Lock) -> BTreeMap<Platform, 
         let mut layers = lock.layers.iter().filter(|(id, _)| id.platform == *platform);
         let max_layers = layers.find_map(|(_, layer)| layer.max_layers);
         let options = LayerOptions {
-            mirror_path: runner.mirror_path.clone(),
+            mirror_path: runner.image.mirror_path.clone(),
             layout: project.mirror.layout,
-            single_member_gzip: runner.single_member_gzip,
+            single_member_gzip: runner.image.single_member_gzip,
             max_layers: max_layers.unwrap_or(usize::MAX),
         };
         expected.insert(platform.clone(), options);

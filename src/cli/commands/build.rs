@@ -219,7 +219,6 @@ impl Args {
     }
 
     fn release(&self, settings: &Settings, project: &Project) -> Result<Release> {
-        let configured = &settings.config.image;
         let no_base = || {
             problem!("there is no base image").hint(
                 "pass --base REF (scratch gives the mirror alone), or set base under [image] in \
@@ -227,7 +226,7 @@ impl Args {
             )
         };
         let base = project.runner.bases.of_run.clone().ok_or_else(no_base)?;
-        let tags = first_given([&self.tag, &configured.tag, &[]]);
+        let tags = first_given([&self.tag, &settings.config.image.tag, &[]]);
         ensure!(
             !tags.is_empty(),
             problem!("the image has no name")
@@ -253,9 +252,10 @@ impl Args {
         let date = |seconds| {
             Timestamp::from_epoch(seconds).context("SOURCE_DATE_EPOCH is not a number of seconds")
         };
+        let configured = &project.runner.image;
         let image = ImageSettings {
-            layout: project.mirror.layout,
-            mirror_path: self.mirror_path.as_ref().unwrap_or(&project.runner.mirror_path).clone(),
+            layout: configured.layout,
+            mirror_path: self.mirror_path.as_ref().unwrap_or(&configured.mirror_path).clone(),
             cli_config_path: self.cli_config_path.clone().or(configured.cli_config_path.clone()),
             customisation: self.customisation(project)?,
             media_types: self.media_types.or(configured.media_types),
@@ -263,7 +263,7 @@ impl Args {
             created: settings.environment.get("SOURCE_DATE_EPOCH").map(date).transpose()?,
         };
         let prover = if self.prove { Some(self.prover()?) } else { None };
-        let all_platforms = self.all_platforms || configured.all_platforms;
+        let all_platforms = self.all_platforms || project.runner.all_platforms;
         let permission = if push { Permission::Push } else { Permission::Pull };
         let earlier = EarlierImages::new(
             &tags,
@@ -286,7 +286,7 @@ impl Args {
     }
 
     fn customisation(&self, project: &Project) -> Result<Customisation> {
-        let mut customisation = project.runner.customisation.clone();
+        let mut customisation = project.runner.image.customisation.clone();
         customisation.additions.extend(self.add.clone());
         if self.launcher {
             customisation.launcher.is_wanted = Some(true);

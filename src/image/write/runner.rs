@@ -39,6 +39,7 @@ const MOST_LAYERS: usize = 100;
 const MOST_MODULE_LAYERS: usize = 32;
 
 /// The settings are all that the user chooses about the image's contents.
+#[derive(Clone)]
 pub struct ImageSettings {
     pub layout: Layout,
     pub mirror_path: ImagePath,
