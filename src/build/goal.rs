@@ -9,6 +9,7 @@ use crate::inspect::EarlierImages;
 use crate::oci::Reference;
 
 pub enum Goal<'a> {
+    Lock,
     Mirror,
     Image(&'a Release),
 }
@@ -33,6 +34,7 @@ pub struct Release {
 impl Goal<'_> {
     pub fn has_mirror(&self) -> bool {
         match self {
+            Self::Lock => false,
             Self::Mirror => true,
             Self::Image(release) => release.has_mirror,
         }

@@ -1,4 +1,4 @@
-//! `mirror` and `build`, stage by stage: plan, fetch, assemble, check, commit and publish.
+//! `lock`, `mirror` and `build`, stage by stage: plan, fetch, assemble, check, commit and publish.
 
 mod assemble;
 mod check;
@@ -135,10 +135,11 @@ fn scan(
     services: &Services,
 ) -> Result<Scan> {
     let mut pinning = pinning::for_run(project, lock, options, services)?;
-    if let Goal::Image(release) = goal
-        && !release.has_mirror
-    {
-        pinning.stores.push(release.earlier.clone());
+    match goal {
+        // A bot's pull request is to change only what the bot has changed.
+        Goal::Lock => pinning.followed.clear(),
+        Goal::Image(release) if !release.has_mirror => pinning.stores.push(release.earlier.clone()),
+        Goal::Mirror | Goal::Image(_) => {}
     }
     let scan = scan_for_units(project, pinning, services)?;
     require_resolved(&project.scope, &scan.units, &services.progress)?;

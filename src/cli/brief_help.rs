@@ -22,6 +22,8 @@ const MIRROR: Argument = ("mirror", "The mirror directory");
 const MODULES: Argument = ("modules", "What becomes of remote modules");
 const LOCKED: Argument = ("locked", "Fail if tfbake.lock would change");
 const UPGRADE: Argument = ("upgrade", "Choose all versions and module pins again");
+const UPGRADE_BASE: Argument = ("upgrade_base", "Pin the base again");
+const PRUNE: Argument = ("prune", "Drop what no unit needs from the lock");
 const DIGEST: Argument = ("digest", "The digest that the image must have");
 const SIGNATURE: Argument = ("signature", "A signature over the digest file");
 const KEY: Argument = ("key", "The public key that must have made it");
@@ -48,6 +50,11 @@ const BRIEFS: &[Brief] = &[
         ],
     },
     Brief {
+        command: "lock",
+        about: "Writes tfbake.lock alone, and downloads only what is new",
+        arguments: &[PATHS, ENGINE, PLATFORM, MODULES, UPGRADE, UPGRADE_BASE, PRUNE, JSON],
+    },
+    Brief {
         command: "mirror",
         about: "Downloads and verifies the providers and modules into a mirror",
         arguments: &[
@@ -60,8 +67,8 @@ const BRIEFS: &[Brief] = &[
             MODULES,
             LOCKED,
             UPGRADE,
-            ("upgrade_base", "Pin the base again"),
-            ("prune", "Drop what no unit needs from the lock"),
+            UPGRADE_BASE,
+            PRUNE,
             JSON,
         ],
     },

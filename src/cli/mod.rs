@@ -17,8 +17,8 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
 
 use self::commands::{
-    build, cache, check, copy, diff, exec, init, lock_units, manual, mirror, outdated, sbom, scan,
-    verify,
+    build, cache, check, copy, diff, exec, init, lock, lock_units, manual, mirror, outdated, sbom,
+    scan, verify,
 };
 use self::settings::Settings;
 use self::terminal::Terminal;
@@ -64,6 +64,7 @@ struct Cli {
 enum Command {
     Init(init::Args),
     Scan(scan::Args),
+    Lock(lock::Args),
     Mirror(mirror::Args),
     Build(Box<build::Args>),
     Check(check::Args),
@@ -130,6 +131,7 @@ fn run(cli: Cli, environment: Environment, terminal: Arc<Terminal>) -> Result<An
     let answer = match cli.command {
         Command::Init(args) => args.run(&settings),
         Command::Scan(args) => args.run(&settings),
+        Command::Lock(args) => args.run(&settings),
         Command::Mirror(args) => args.run(&settings),
         Command::Build(args) => args.run(&settings),
         Command::Check(args) => args.run(&settings),

@@ -13,8 +13,8 @@ use crate::cache::Cache;
 use crate::fetch::hosts::Hosts;
 use crate::fetch::module::{Include, ModuleSelector, ReachableHosts};
 use crate::hcl::Place;
-use crate::image::write::{Customisation, ImageSettings, LauncherSource};
 use crate::image::DEFAULT_MIRROR_PATH;
+use crate::image::write::{Customisation, ImageSettings, LauncherSource};
 use crate::inspect::TargetSource;
 use crate::lock::{self, LockMode};
 use crate::net::{self, Net};
@@ -193,7 +193,10 @@ impl Settings {
         let image = &self.config.image;
         Ok(ImageSettings {
             layout,
-            mirror_path: image.mirror_path.clone().map_or_else(|| DEFAULT_MIRROR_PATH.parse(), Ok)?,
+            mirror_path: image
+                .mirror_path
+                .clone()
+                .map_or_else(|| DEFAULT_MIRROR_PATH.parse(), Ok)?,
             cli_config_path: image.cli_config_path.clone(),
             customisation: self.customisation(bases),
             media_types: image.media_types,
@@ -294,10 +297,7 @@ impl Settings {
             platforms,
             offline: repository.offline,
             lock_path: self.lock_path(),
-            mirror: MirrorSettings {
-                path: self.mirror_path(mirroring.mirror.as_deref()),
-                layout,
-            },
+            mirror: MirrorSettings { path: self.mirror_path(mirroring.mirror.as_deref()), layout },
             providers: ProviderSettings {
                 sources: config.sources(&name, &self.root)?,
                 require_signature: mirroring.require_signature || config.require_signature,

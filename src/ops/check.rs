@@ -241,7 +241,9 @@ fn warn_of_doubtful_inputs(
         progress
             .warn("not checked: the base's pin, as neither tfbake.toml nor --base names a base");
     }
-    for addition in project.runner.image.customisation.additions.iter().filter(|it| !it.source.exists()) {
+    for addition in
+        project.runner.image.customisation.additions.iter().filter(|it| !it.source.exists())
+    {
         let source = files::relative(&addition.source, &project.scope.working_folder);
         progress.warn(&format!(
             "{source} is under add and does not exist, so build will fail unless it is made first"

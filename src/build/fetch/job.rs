@@ -47,18 +47,21 @@ impl Job<'_> {
 
     /// Returns `None` where the job must get the bytes.
     fn without_bytes(&self) -> Result<Option<JobOutput>> {
-        let (packages, layer) = match self.mode {
+        let (packages, layer, digests) = match self.mode {
             JobMode::Mirror(_) | JobMode::MirrorAndLayer(..) => return Ok(None),
             JobMode::Layer(target) => match reuse::layer(self.fetcher, &self.ids, target)? {
-                Some((packages, layer)) => (packages, Some(layer)),
+                Some((packages, layer)) => {
+                    let digests = layer.layer.digests();
+                    (packages, Some(layer), Some(digests))
+                }
                 None => return Ok(None),
             },
-            JobMode::PinOnly => match reuse::pins(self.fetcher, &self.ids)? {
-                Some(packages) => (packages, None),
+            JobMode::PinOnly => match reuse::pins(self.fetcher, &self.ids, self.layer_options)? {
+                Some((packages, digests)) => (packages, None, digests),
                 None => return Ok(None),
             },
         };
-        let layer_pins = self.pin_layer(&packages, layer.as_ref().map(|it| it.layer.digests()));
+        let layer_pins = self.pin_layer(&packages, digests);
         Ok(Some(JobOutput { packages, layer, layer_pins }))
     }
 

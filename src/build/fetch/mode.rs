@@ -16,7 +16,8 @@ pub enum JobMode<'a> {
     MirrorAndLayer(&'a Mirror, LayerTarget<'a>),
     /// Under `--no-mirror`, the registry's layer may do in place of a download.
     Layer(LayerTarget<'a>),
-    /// Under `--no-mirror`, a platform that the image leaves behind needs only its pins.
+    /// Only pins are needed by `lock`, and under `--no-mirror` for a platform that the image leaves
+    /// behind.
     PinOnly,
 }
 

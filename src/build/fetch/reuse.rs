@@ -1,4 +1,4 @@
-//! What a build with no mirror directory can do without a package's bytes.
+//! What a run with no mirror directory can do without a package's bytes.
 //!
 //! All that it puts into the image for such a package is in the lock, or has a hash that is. Anyone
 //! can write a layer's pin, so a layer stays unread only where the build's tags have released it.
@@ -110,9 +110,18 @@ pub fn layer(
     Ok(Some((packages, layer)))
 }
 
-/// Takes the packages from the lock. Returns `None` where one has no pin yet.
-pub fn pins(fetcher: &PackageFetcher, ids: &[PackageId]) -> Result<Option<Vec<Obtained>>> {
+/// Takes the packages and their layer's digests from the lock. Returns `None` where a pin is still
+/// to be made: a package's or, with `options`, the layer's.
+pub fn pins(
+    fetcher: &PackageFetcher,
+    ids: &[PackageId],
+    options: Option<&LayerOptions>,
+) -> Result<Option<(Vec<Obtained>, Option<LayerDigests>)>> {
     let lock = fetcher.finder.lock;
+    let layer = options.and_then(|options| PinnedLayer::find(lock, ids, options));
+    if options.is_some() && layer.is_none() {
+        return Ok(None);
+    }
     let mut packages = Vec::new();
     for id in ids {
         let Some(pin) = lock.package(id) else { return Ok(None) };
@@ -125,7 +134,7 @@ pub fn pins(fetcher: &PackageFetcher, ids: &[PackageId]) -> Result<Option<Vec<Ob
                 .obtain(id, Wanted::Record(Known { package: &package, lacks_evidence: false }))?,
         );
     }
-    Ok(Some(packages))
+    Ok(Some((packages, layer.map(|layer| layer.digests))))
 }
 
 /// Tells whether the package's layer holds other bytes than its publisher has signed. Only a

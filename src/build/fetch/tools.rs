@@ -9,6 +9,7 @@ use crate::artifact::Artifact;
 use crate::build::plan::{Plan, WantedTool};
 use crate::cache::{Cache, Damaged};
 use crate::fetch::provider::{Source, signature};
+use crate::fetch::tool::ToolOffer;
 use crate::image::LayerClaim;
 use crate::image::write::{ArtifactLayer, reused_layer};
 use crate::inspect::{TargetContents, TargetSource};
@@ -57,8 +58,10 @@ impl ToolJobs<'_> {
             self.require_signature(&pin.trust)?;
             match JobMode::new(self.mirror, target) {
                 JobMode::PinOnly => {
-                    let tool = StoredTool { pin: pin.clone(), evidence: None }.into();
-                    return Ok(FetchedTool { tool, layer: None, layer_pin: None });
+                    let tool = StoredTool { pin: pin.clone(), evidence: None };
+                    if let Some(fetched) = self.without_files(tool) {
+                        return Ok(fetched);
+                    }
                 }
                 JobMode::Layer(target) => {
                     if let Some((tool, layer)) = self.released(pin, target) {
@@ -72,7 +75,15 @@ impl ToolJobs<'_> {
 
         let tool = match pin.and_then(|pin| self.copy_of(pin)) {
             Some(tool) => Arc::new(tool),
-            None => Arc::new(self.fetch(wanted)?),
+            None => {
+                let offer = self.offer(wanted)?;
+                let is_for_pins = matches!(JobMode::new(self.mirror, target), JobMode::PinOnly);
+                let unchanged = unchanged(wanted, &offer).filter(|_| is_for_pins);
+                if let Some(fetched) = unchanged.and_then(|tool| self.without_files(tool)) {
+                    return Ok(fetched);
+                }
+                Arc::new(self.download(wanted, offer)?)
+            }
         };
         let artifact = [Artifact::Tool(tool.clone())];
         if let Some(mirror) = self.mirror {
@@ -92,6 +103,19 @@ impl ToolJobs<'_> {
         Ok(FetchedTool { tool, layer, layer_pin })
     }
 
+    /// Returns `None` where the tool's layer is still to be pinned, which takes its files.
+    fn without_files(&self, tool: StoredTool) -> Option<FetchedTool> {
+        let tool = Arc::new(tool);
+        let mut layer_pin = None;
+        if let Some(options) = self.plan.layer_options.get(&tool.pin.id.platform) {
+            let recipe = options.recipe_of_own_files(&[Artifact::Tool(tool.clone())]);
+            let pinned = self.plan.next.previous.tool_layers.get(&tool.pin.id);
+            let pinned = pinned.filter(|pinned| pinned.recipe == recipe)?;
+            layer_pin = Some(self.pin_layer(&tool, recipe, pinned.digests));
+        }
+        Some(FetchedTool { tool, layer: None, layer_pin })
+    }
+
     /// A key in other armor leaves the lock as it is.
     fn pin_layer(&self, tool: &StoredTool, recipe: Sha256, digests: LayerDigests) -> ToolLayerPin {
         let StoredTool { pin, evidence } = tool;
@@ -102,11 +126,9 @@ impl ToolJobs<'_> {
         ToolLayerPin { digests, recipe, evidence: pinned.or(evidence.as_ref().map(Evidence::hash)) }
     }
 
-    /// Asks the tool's source, and downloads what the cache lacks.
-    fn fetch(&self, wanted: &WantedTool) -> Result<StoredTool> {
-        let WantedTool { entry, id, is_default, earlier, .. } = wanted;
-        let fetcher = &self.plan.tool_fetcher;
-        let offer = fetcher.offer(&entry.source, id)?;
+    /// Asks the tool's source for its checksum and its signature.
+    fn offer(&self, wanted: &WantedTool) -> Result<ToolOffer> {
+        let offer = self.plan.tool_fetcher.offer(&wanted.entry.source, &wanted.id)?;
         self.require_signature(&offer.trust)?;
         let was_signed = wanted.settled_pin().is_some_and(|pin| pin.trust.is_signed());
         ensure!(
@@ -115,6 +137,12 @@ impl ToolJobs<'_> {
                 .hint("put the signature back, or give its checksums in the [[tool]]")
                 .verdict()
         );
+        Ok(offer)
+    }
+
+    /// Downloads what the cache lacks.
+    fn download(&self, wanted: &WantedTool, offer: ToolOffer) -> Result<StoredTool> {
+        let WantedTool { entry, id, is_default, earlier, .. } = wanted;
         let is_given = offer.trust == Trust::KnownHash;
         let earlier = earlier.as_ref().filter(|pin| !is_given || pin.sha256 == offer.sha256);
         let other_bytes = |what: String| {
@@ -126,7 +154,7 @@ impl ToolJobs<'_> {
             earlier.is_none_or(|pin| pin.sha256 == offer.sha256),
             other_bytes(format!("its checksum is now sha256:{}, which is of", offer.sha256))
         );
-        let files = fetcher.files(&entry.source, id, &offer)?;
+        let files = self.plan.tool_fetcher.files(&entry.source, id, &offer)?;
         ensure!(
             earlier.is_none_or(|pin| pin.files == files),
             other_bytes("the files in its download have".to_owned())
@@ -219,6 +247,13 @@ impl ToolJobs<'_> {
             presence == Presence::RightSize && earlier.have_released(&claim, &descriptor);
         is_released.then(|| (tool, reused_layer(claim, descriptor, repository)))
     }
+}
+
+/// Returns the tool with its pinned files, if the source still offers the pinned download.
+fn unchanged(wanted: &WantedTool, offer: &ToolOffer) -> Option<StoredTool> {
+    let earlier = wanted.earlier.clone().filter(|pin| pin.sha256 == offer.sha256)?;
+    let pin = ToolPin { is_default: wanted.is_default, trust: offer.trust.clone(), ..earlier };
+    Some(StoredTool { pin, evidence: offer.evidence.clone() })
 }
 
 fn evidence_key(pin: &ToolPin) -> String {

@@ -87,7 +87,7 @@ pub fn plan<'a>(
             let pin = if bases.is_trial() { &previous.base } else { &image.base };
             Ok((pin.clone(), Some(image)))
         }
-        Goal::Mirror => Ok((finder.pin_without_building()?, None)),
+        Goal::Lock | Goal::Mirror => Ok((finder.pin_without_building()?, None)),
     };
 
     let (next, (base, image)) = match options.lock_mode {

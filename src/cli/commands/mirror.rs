@@ -28,10 +28,10 @@ pub struct Args {
     pub output: Json,
 }
 
-/// The report is what `mirror` prints, and part of what `build` does.
+/// The report is what `lock` and `mirror` print, and part of what `build` does.
 #[derive(Serialize)]
 pub struct Report<'a> {
-    /// It is `None` under `--no-mirror`.
+    /// It is `None` for `lock`, and under `--no-mirror`.
     mirror: Option<String>,
     layout: Layout,
     lock_changed: bool,
@@ -40,8 +40,9 @@ pub struct Report<'a> {
     #[serde(flatten)]
     others: &'a ByKind<ArtifactPin>,
     moves: &'a [String],
+    /// It counts the artifacts, and says where they are.
     #[serde(skip)]
-    counts: String,
+    contents: String,
     #[serde(skip)]
     changes: Option<&'a LockDiff>,
 }
@@ -49,23 +50,27 @@ pub struct Report<'a> {
 impl<'a> Report<'a> {
     pub fn new(outcome: &'a BuildOutcome, project: &Project, settings: &Settings) -> Self {
         let BuildOutcome { pins, changes, base, moves, .. } = outcome;
+        let mirror = outcome.has_mirror.then(|| settings.shown(&project.mirror.path));
+        let contents = match mirror.as_deref().or(outcome.published.as_ref().map(|_| "the image")) {
+            Some(place) => format!("{} in {place}", pins.counts()),
+            None => pins.counts(),
+        };
         Self {
-            mirror: outcome.has_mirror.then(|| settings.shown(&project.mirror.path)),
+            mirror,
             layout: project.mirror.layout,
             lock_changed: changes.is_some(),
             changes: changes.as_ref(),
             base,
             providers: &pins.packages,
             others: &pins.others,
-            counts: pins.counts(),
+            contents,
             moves,
         }
     }
 
     /// It lists what has changed in the lock, and counts the rest.
     pub fn text(&self, project: &Project) -> String {
-        let place = self.mirror.as_deref().unwrap_or("the image");
-        let summary = format!("{} in {place}; {}", self.counts, lock::FILE_NAME);
+        let summary = format!("{}; {}", self.contents, lock::FILE_NAME);
         let Some(diff) = self.changes else { return format!("{summary} is unchanged\n") };
         let mut out = change_tables(&diff.pins, project.scope.engines[0]);
         if diff.layers > 0 {
@@ -103,15 +108,19 @@ fn change_tables(changes: &[PinChange], engine: Engine) -> String {
 
 impl Args {
     pub fn run(self, settings: &Settings) -> Result<Answer> {
+        self.run_for(&Goal::Mirror, settings)
+    }
+
+    pub fn run_for(self, goal: &Goal, settings: &Settings) -> Result<Answer> {
         if let Some(tag) = settings.config.image.tag.first() {
             settings.registries.prefer(tag);
         }
         let (project, services) =
             settings.project(&self.repository, &self.platforms, &self.mirroring)?;
         let lock_options = settings.lock_options(&self.mirroring, &project.scope.engines)?;
-        let outcome = build::run(&project, &lock_options, &Goal::Mirror, &services)?;
+        let outcome = build::run(&project, &lock_options, goal, &services)?;
         let report = Report::new(&outcome, &project, settings);
-        if outcome.pins.has(ArtifactKind::Module) {
+        if outcome.has_mirror && outcome.pins.has(ArtifactKind::Module) {
             let mirror = settings.shown(&project.mirror.path);
             launcher::note_if_absent(&mirror, &services.environment, &services.progress);
         }

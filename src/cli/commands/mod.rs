@@ -7,6 +7,7 @@ pub mod copy;
 pub mod diff;
 pub mod exec;
 pub mod init;
+pub mod lock;
 pub mod lock_units;
 pub mod manual;
 pub mod mirror;

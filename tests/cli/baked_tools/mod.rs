@@ -19,19 +19,19 @@ fn requiring_version(constraint: &str) -> String {
 
 impl Lab {
     /// It has one unit, and these releases of terraform.
-    fn with_terraforms(versions: &[&str]) -> Self {
+    pub fn with_terraforms(versions: &[&str]) -> Self {
         let lab = Self::with_widget();
         lab.write("publisher.asc", &PUBLISHER.keys[0]);
         versions.iter().for_each(|version| lab.release("terraform", version));
         lab
     }
 
-    fn release(&self, name: &str, version: &str) {
+    pub fn release(&self, name: &str, version: &str) {
         self.upstream.publish_tool(name, version, &stand_in(name, version), &PUBLISHER);
     }
 
     /// Returns a `[[tool]]` that leads to the upstream. `version` is TOML, or empty.
-    fn tool(&self, name: &str, version: &str) -> String {
+    pub fn tool(&self, name: &str, version: &str) -> String {
         let version =
             if version.is_empty() { String::new() } else { format!("version = {version}\n") };
         let mirror = self.url(&format!("files/{name}/"));
