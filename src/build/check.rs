@@ -44,6 +44,7 @@ pub fn require_sound_image(
         platforms: &platforms,
         base: image.plan.base.as_ref(),
         rebuild: &RebuildHint::Command("tfbake build".to_owned()),
+        runners: &image.plan.runners,
     };
     let report = check::check(settings, &question, &services.environment, &services.cache)?;
     report.warn(&services.progress);
@@ -69,6 +70,7 @@ pub fn warn_of_gaps(
         platforms: &platforms,
         base: lock.base.as_ref(),
         rebuild: &RebuildHint::Command("tfbake mirror".to_owned()),
+        runners: &[],
     };
     for Gap { finding, sharers, .. } in Gap::joined(
         &check::check(settings, &question, &services.environment, &services.cache)?.gaps,

@@ -11,6 +11,7 @@ use super::{Runtime, engine};
 use crate::cache::Cache;
 use crate::fetch::hosts::IMAGE_CONFIG_VARIABLE;
 use crate::image::read::{InImage, NotDownloaded};
+use crate::image::write::Runner;
 use crate::image::{LayerRole, SHARED_CLI_CONFIG, files_of, files_on_base};
 use crate::inspect::View;
 use crate::launcher::LINK_FOLDER;
@@ -27,6 +28,7 @@ impl Runtime {
         &mut self,
         view: &View,
         image: &InImage,
+        runner: Option<&Runner>,
         units: &[Unit],
         cache: &Cache,
     ) -> Result<()> {
@@ -40,12 +42,18 @@ impl Runtime {
         let is_open =
             !own_programs.is_empty() || Tool::OF_JOB.iter().any(|tool| self.has(*tool).is_none());
         if has_terragrunt && !image.is_mirror_alone() && is_open {
-            match files_with_programs(view, image, cache) {
-                Ok(tree) => self.look_for_programs(&tree, own_programs),
-                Err(error) if find::<NotDownloaded>(&error).is_some() => {
-                    self.has_unread_base = true
+            if let Some(runner) = runner.filter(|runner| runner.site.knows_base()) {
+                self.look_for_programs(|path| runner.has_program(path), own_programs)?;
+            } else {
+                match files_with_programs(view, image, cache) {
+                    Ok(tree) => {
+                        self.look_for_programs(|it| Ok(tree.has_program(it)), own_programs)?
+                    }
+                    Err(error) if find::<NotDownloaded>(&error).is_some() => {
+                        self.has_unread_base = true
+                    }
+                    Err(error) => return Err(error),
                 }
-                Err(error) => return Err(error),
             }
         }
         self.launcher = launcher_of(image);
@@ -53,7 +61,11 @@ impl Runtime {
         Ok(())
     }
 
-    fn look_for_programs(&mut self, tree: &FileTree, own_programs: BTreeSet<String>) {
+    fn look_for_programs(
+        &mut self,
+        has_program: impl Fn(&Path) -> Result<bool>,
+        own_programs: BTreeSet<String>,
+    ) -> Result<()> {
         // The launcher may have links for tools that are yet to be installed.
         let folders: Vec<PathBuf> = self
             .search_path()
@@ -61,19 +73,25 @@ impl Runtime {
             .map(Path::to_owned)
             .collect();
         let has = |program: &str| {
-            folders.iter().any(|folder| tree.has_program(&files::resolve(folder, program)))
+            for folder in &folders {
+                if has_program(&files::resolve(folder, program))? {
+                    return anyhow::Ok(true);
+                }
+            }
+            Ok(false)
         };
         for tool in Tool::OF_JOB {
-            if has(tool.program()) {
+            if has(tool.program())? {
                 self.on_path.insert(tool);
             } else {
                 self.tools.0.entry(tool).or_insert(Installed::Absent);
             }
         }
         for program in own_programs {
-            let is_there = has(&program);
+            let is_there = has(&program)?;
             self.own_programs.insert(program, is_there);
         }
+        Ok(())
     }
 }
 

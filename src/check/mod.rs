@@ -39,6 +39,7 @@ use self::toolchain::ToolCheck;
 use crate::cache::Cache;
 use crate::fetch::module::ReachableHosts;
 use crate::image::write::Customisation;
+use crate::image::write::Runner;
 use crate::image::{BaseName, ImagePath};
 use crate::inspect::{Target, TargetContents};
 use crate::lock::LockedBase;
@@ -58,6 +59,8 @@ pub struct Question<'a> {
     /// This is the base whose tools the project has on record.
     pub base: Option<&'a LockedBase>,
     pub rebuild: &'a RebuildHint,
+    /// These have made the target, if this run has. They know of its programs with no download.
+    pub runners: &'a [Runner<'a>],
 }
 
 /// The check settings are what a check needs to know of the project.

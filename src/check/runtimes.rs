@@ -39,8 +39,9 @@ pub fn of_question(
                     let tools = tools_of_image(settings, image, contents, base, platform);
                     let variables = variables_of_image(settings, image, units);
                     let mut runtime = Runtime::new(tools, in_job(&variables, environment));
+                    let runner = question.runners.iter().find(|it| it.platform == *platform);
                     runtime
-                        .look_into(view, image, units, cache)
+                        .look_into(view, image, runner, units, cache)
                         .with_context(|| format!("cannot read {}", target.name))?;
                     runtime
                 }

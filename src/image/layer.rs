@@ -10,13 +10,14 @@ use anyhow::{Context, Result, bail, ensure};
 use crate::cache::VerifiedFile;
 use crate::mirror::{ArtifactCopy, LONE_FILE};
 use crate::oci::layer::{LayerDigests, OPAQUE_WHITEOUT};
-use crate::oci::{self, Access, Blob, Descriptor, DiffId, Digest, FileTree, MediaTypes, gzip};
+use crate::oci::{self, Access, Blob, Descriptor, DiffId, Digest, MediaTypes, gzip};
 use crate::support::error::Problem;
 use crate::support::files::{self, Both};
 use crate::support::hash::{Hashing, Sha256};
 use crate::support::zips::Zip;
 
 /// The content of a path in a layer is where its bytes come from.
+#[derive(Clone)]
 pub enum LayerContent {
     Folder,
     /// This is a folder that the base has.
@@ -43,7 +44,7 @@ pub enum LayerContent {
 
 pub type Patches = BTreeMap<u64, Vec<u8>>;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Files {
     /// They are kept by path, without the leading slash. In this order a folder comes before what
     /// it holds.
@@ -112,15 +113,19 @@ impl Files {
         Ok(())
     }
 
-    /// Gives its folders the owner and mode that they have in the base. Nothing is added after this.
-    pub fn keep_folders_of(&mut self, base_files: &FileTree) {
+    /// Gives each folder the access that `of_base` has for it. Nothing is added after this.
+    pub fn keep_folders(
+        &mut self,
+        of_base: impl Fn(&Path) -> Result<Option<Access>>,
+    ) -> Result<()> {
         for (path, content) in &mut self.entries {
             if matches!(content, LayerContent::Folder)
-                && let Some(access) = base_files.access(&Path::new("/").join(path))
+                && let Some(access) = of_base(&Path::new("/").join(path))?
             {
                 *content = LayerContent::KeptFolder(access);
             }
         }
+        Ok(())
     }
 
     pub fn has(&self, path: &Path) -> bool {

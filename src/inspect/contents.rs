@@ -11,7 +11,6 @@ use crate::image::read::InImage;
 use crate::lock::{BasePin, Lock};
 use crate::mirror::Damage;
 use crate::module::{ModuleId, ModulePin, ModulePins};
-use crate::oci::layer::LayerDigests;
 use crate::provider::{Hashes, Layout, PackageId, Pin, Trust};
 use crate::support::error;
 use crate::support::platform::Platform;
@@ -23,8 +22,8 @@ pub struct TargetContents {
     pub catalogs: Vec<Catalog>,
     /// These are of all platforms.
     pub pins: ArtifactPins,
-    /// Only a lock has them.
-    pub layer_pins: BTreeMap<ArtifactId, LayerDigests>,
+    /// It is set where the target is a lock, which also pins layers and facts about the base.
+    pub lock: Option<Lock>,
     pub base: BaseRecord,
     pub tools: PlatformTools,
     /// These are the mirrors that have the bytes. A lock has none.
@@ -105,13 +104,10 @@ impl TargetContents {
         for Pin { id, hashes, trust } in lock.packages().cloned() {
             catalog.packages.insert(id, Record { hashes, trust: Some(trust), layout: None });
         }
-        let layer_pins = lock.layers.iter().map(|(id, pin)| (ArtifactId::from(id), pin.digests));
-        let of_tools =
-            lock.tool_layers.iter().map(|(id, pin)| (ArtifactId::Tool(id.clone()), pin.digests));
         Self {
             catalogs: vec![catalog],
             pins: lock.pins().clone(),
-            layer_pins: layer_pins.chain(of_tools).collect(),
+            lock: Some(lock.clone()),
             base: BaseRecord::of(lock.base_pin()),
             tools: lock.base.as_ref().map(|base| base.tools.clone()).unwrap_or_default(),
             views: Vec::new(),
@@ -142,7 +138,7 @@ impl TargetContents {
             }
         }
         let catalogs = views.iter().map(Catalog::of).collect();
-        Self { catalogs, pins, layer_pins: BTreeMap::new(), base, tools, views }
+        Self { catalogs, pins, lock: None, base, tools, views }
     }
 
     pub fn modules(&self) -> ModulePins {

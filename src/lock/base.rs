@@ -1,10 +1,13 @@
 //! The pin of the base image.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::FileFacts;
 use crate::oci::{Digest, Reference};
+use crate::support::platform::Platform;
 use crate::tool::PlatformTools;
 
 /// A base pin ties the name of a base image to the digest that the name once had.
@@ -15,13 +18,22 @@ pub struct BasePin {
     pub digest: Digest,
 }
 
-/// A locked base is a pin, with the tools of the image that it names.
+/// A locked base is a pin, with what is known of the image that it names.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LockedBase {
     #[serde(flatten)]
     pub pin: BasePin,
     #[serde(default, skip_serializing_if = "PlatformTools::is_empty")]
     pub tools: PlatformTools,
+    /// Only the lock's own text has them, and no report.
+    #[serde(skip)]
+    pub files: BTreeMap<Platform, FileFacts>,
+}
+
+impl LockedBase {
+    pub fn new(pin: BasePin) -> Self {
+        Self { pin, tools: PlatformTools::new(), files: BTreeMap::new() }
+    }
 }
 
 impl fmt::Display for BasePin {

@@ -10,7 +10,7 @@ use crate::module::ModulePin;
 use crate::provider::Pin;
 use crate::tool::ToolPin;
 
-/// A lock diff is all that differs between two locks, except the base's tools.
+/// A lock diff is all that differs between two locks, except the base's tools and files.
 pub struct LockDiff {
     pub pins: Vec<PinChange>,
     /// These are the old pin of the base and the new one, where they differ.

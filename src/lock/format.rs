@@ -1,31 +1,65 @@
 //! The text of `tfbake.lock`, which has a table for each kind of artifact.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::file_facts::SealedFacts;
 use super::{LayerPin, Lock, LockedBase, ToolLayerPin};
 use crate::artifact::ArtifactPin;
 use crate::module::{ModulePin, ModulePins};
 use crate::provider::Pin;
 use crate::support::format::require_format;
+use crate::support::platform::Platform;
 use crate::tool::ToolPin;
 
 /// The second added modules, the third their folders and branches, the fourth their registries'
-/// services, the fifth `oci://` modules and commits with SHA-256, and the sixth tools.
-const FORMAT: u64 = 6;
+/// services, the fifth `oci://` modules and commits with SHA-256, the sixth tools, and the seventh
+/// the base's files, the launcher's image and the modules' layers.
+const FORMAT: u64 = 7;
 const HEADER: &str = "# Written by tfbake. Commit it; do not edit it.\n";
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Document {
     format: u64,
-    base: Option<LockedBase>,
+    base: Option<BaseEntry>,
     #[serde(default, rename = "package", skip_serializing_if = "Vec::is_empty")]
     packages: Vec<PackageEntry>,
     #[serde(default, rename = "module", skip_serializing_if = "Vec::is_empty")]
     modules: Vec<ModulePin>,
     #[serde(default, rename = "tool", skip_serializing_if = "Vec::is_empty")]
     tools: Vec<ToolEntry>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct BaseEntry {
+    #[serde(flatten)]
+    base: LockedBase,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    files: BTreeMap<Platform, SealedFacts>,
+}
+
+impl BaseEntry {
+    fn of(base: &LockedBase) -> Self {
+        let mut files = BTreeMap::new();
+        for (platform, facts) in &base.files {
+            files.insert(platform.clone(), facts.sealed(base.pin.digest, platform));
+        }
+        Self { base: base.clone(), files }
+    }
+
+    /// Facts whose seal is broken are dropped, and a build then reads the base itself.
+    fn into_base(self) -> LockedBase {
+        let Self { mut base, files } = self;
+        for (platform, sealed) in files {
+            if let Some(facts) = sealed.opened(base.pin.digest, &platform) {
+                base.files.insert(platform, facts);
+            }
+        }
+        base
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -52,7 +86,7 @@ pub fn parse(text: &str) -> Result<Lock> {
     require_format("the lock", toml::from_str::<Preamble>(text)?.format, FORMAT)?;
 
     let document: Document = toml::from_str(text)?;
-    let mut lock = Lock::new(document.base);
+    let mut lock = Lock::new(document.base.map(BaseEntry::into_base));
     for pin in ModulePins::checked(document.modules)?.iter() {
         lock.insert(ArtifactPin::Module(pin.clone()));
     }
@@ -74,7 +108,7 @@ pub fn parse(text: &str) -> Result<Lock> {
 pub fn render(lock: &Lock) -> Result<String> {
     let mut document = Document {
         format: FORMAT,
-        base: lock.base.clone(),
+        base: lock.base.as_ref().map(BaseEntry::of),
         packages: Vec::new(),
         modules: Vec::new(),
         tools: Vec::new(),

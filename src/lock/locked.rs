@@ -12,7 +12,7 @@ use crate::oci::Digest;
 use crate::support::error::{Problem, problem};
 
 /// Staleness is the entries that a run without `--locked` would write differently. The pins of
-/// layers and the base's tools do not count, as a build works without them.
+/// layers and the base's tools and files do not count, as a build works without them.
 #[derive(Debug, Default, Serialize)]
 pub struct Staleness {
     pub added: BTreeSet<String>,
@@ -128,12 +128,11 @@ mod tests {
     use crate::provider::samples::{other_bytes, signed, unsigned};
 
     fn lock(package: Option<Package>, base: Option<&str>) -> Lock {
-        let mut lock = Lock::new(base.map(|content| LockedBase {
-            pin: BasePin {
+        let mut lock = Lock::new(base.map(|content| {
+            LockedBase::new(BasePin {
                 reference: "registry.example/base:v1".parse().unwrap(),
                 digest: Digest::of(content),
-            },
-            tools: Default::default(),
+            })
         }));
         if let Some(package) = package {
             lock.insert(ArtifactPin::Package(package.pin));

@@ -52,7 +52,9 @@ pub fn merge(sides: Sides, rules: &MergeRules) -> Result<Lock> {
     if lock.base == ancestor.base || takes_their_base(lock.base_pin(), theirs.base_pin(), rules)? {
         lock.base = theirs.base;
     } else if let Some(ours) = &mut lock.base {
-        ours.tools.extend(theirs.tools_of(ours.pin.digest));
+        let theirs = theirs.knowledge_of(ours.pin.clone());
+        ours.tools.extend(theirs.tools);
+        ours.files.extend(theirs.files);
     }
     Ok(lock)
 }

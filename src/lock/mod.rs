@@ -3,6 +3,7 @@
 mod base;
 mod diff;
 mod file;
+mod file_facts;
 mod format;
 mod layer;
 pub mod locked;
@@ -17,14 +18,15 @@ use std::collections::BTreeMap;
 pub use self::base::{BasePin, LockedBase};
 pub use self::diff::{LockDiff, PinChange};
 pub use self::file::{LockFile, LockMode, read, read_stream};
+pub use self::file_facts::{FileFacts, Search};
 pub use self::layer::{LayerPin, ToolLayerPin};
 pub use self::merge::MergeRules;
 pub use self::signer::SignerChange;
 use crate::artifact::{ArtifactId, ArtifactPin, ArtifactPins};
 use crate::module::ModulePins;
-use crate::oci::Digest;
+use crate::oci::layer::LayerDigests;
 use crate::provider::{PackageId, Pin};
-use crate::tool::{PlatformTools, ToolId, ToolPin};
+use crate::tool::{ToolId, ToolPin};
 
 pub const FILE_NAME: &str = "tfbake.lock";
 
@@ -47,11 +49,11 @@ impl Lock {
         self.base.as_ref().map(|base| &base.pin)
     }
 
-    /// Returns no tools unless the lock pins this very image as its base.
-    pub fn tools_of(&self, image: Digest) -> PlatformTools {
+    /// Returns the pin with what the lock knows of it, which is nothing unless it pins this very image.
+    pub fn knowledge_of(&self, pin: BasePin) -> LockedBase {
         match &self.base {
-            Some(base) if base.pin.digest == image => base.tools.clone(),
-            _ => PlatformTools::new(),
+            Some(base) if base.pin.digest == pin.digest => LockedBase { pin, ..base.clone() },
+            _ => LockedBase::new(pin),
         }
     }
 
@@ -73,6 +75,14 @@ impl Lock {
 
     pub fn tool(&self, id: &ToolId) -> Option<&ToolPin> {
         self.pins.get(&ArtifactId::Tool(id.clone()))?.as_tool()
+    }
+
+    /// Returns the pinned layer of each artifact that has one.
+    pub fn layer_digests(&self) -> BTreeMap<ArtifactId, LayerDigests> {
+        let of_packages = self.layers.iter().map(|(id, pin)| (ArtifactId::from(id), pin.digests));
+        let of_tools =
+            self.tool_layers.iter().map(|(id, pin)| (ArtifactId::Tool(id.clone()), pin.digests));
+        of_packages.chain(of_tools).collect()
     }
 
     pub fn drop_spare_tool_layers(&mut self) {

@@ -13,7 +13,7 @@ proptest! {
     fn the_lock_survives_being_written(pins in prop::collection::vec(pin(), 0..4), name in "[a-z]{1,4}([./:][a-z]{1,4}){0,3}") {
         let digest = Digest::of(&name);
         let base = name.parse().ok().map(|reference| BasePin { reference, digest });
-        let mut lock = Lock::new(base.map(|pin| LockedBase { pin, tools: Default::default() }));
+        let mut lock = Lock::new(base.map(LockedBase::new));
         for pin in pins {
             lock.insert(ArtifactPin::Package(pin));
         }

@@ -1,16 +1,14 @@
 //! An image's files as a container sees them. Every command that looks into an image goes by this.
 
 use std::collections::BTreeMap;
-use std::path::{Component, Path, PathBuf};
+use std::convert::Infallible;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::Access;
+use super::{Access, PathKind, path_kind};
 use crate::support::files;
 use crate::support::hash::Sha256;
-
-/// Linux has the same limit.
-const MOST_LINK_HOPS: usize = 40;
 
 /// A file tree is what an image's layers leave, by absolute path.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -78,15 +76,18 @@ impl FileTree {
         self.0.get(path)
     }
 
-    pub fn is_folder(&self, path: &Path) -> bool {
-        matches!(self.get(path), Some(Entry::Folder(_)))
+    pub fn kind(&self, path: &Path) -> PathKind {
+        match self.get(path) {
+            None => PathKind::Absent,
+            Some(Entry::Folder(access)) => PathKind::Folder(*access),
+            Some(Entry::File(file)) if file.is_executable() => PathKind::Program,
+            Some(Entry::File(_) | Entry::Special) => PathKind::File,
+            Some(Entry::Link(target)) => PathKind::Link(target.clone()),
+        }
     }
 
-    pub fn access(&self, folder: &Path) -> Option<Access> {
-        match self.get(folder)? {
-            Entry::Folder(access) => *access,
-            _ => None,
-        }
+    pub fn is_folder(&self, path: &Path) -> bool {
+        matches!(self.get(path), Some(Entry::Folder(_)))
     }
 
     /// Returns the path itself, and all below it.
@@ -105,28 +106,8 @@ impl FileTree {
 
     /// Follows every link on the way, as far as the tree goes.
     pub fn real_path(&self, path: &Path) -> PathBuf {
-        let mut real = PathBuf::from("/");
-        self.follow(path, &mut real, &mut { MOST_LINK_HOPS });
+        let Ok(real) = path_kind::real_path(path, &|path| Ok::<_, Infallible>(self.kind(path)));
         real
-    }
-
-    fn follow(&self, path: &Path, real: &mut PathBuf, hops_left: &mut usize) {
-        for part in path.components() {
-            match part {
-                Component::CurDir => {}
-                Component::ParentDir if self.is_folder(real) => drop(real.pop()),
-                Component::ParentDir if real.parent().is_none() => {}
-                // Nothing is at a path with `..` in it, as Linux gets no further either.
-                part => real.push(part),
-            }
-            if let Some(Entry::Link(target)) = self.get(real)
-                && *hops_left > 0
-            {
-                *hops_left -= 1;
-                real.pop();
-                self.follow(target, real, hops_left);
-            }
-        }
     }
 
     /// Returns what opening the path would give.

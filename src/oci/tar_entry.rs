@@ -21,7 +21,7 @@ pub const BLOCK: u64 = 512;
 const NO_TAR: &str = "it is truncated, or is not a tar file";
 
 /// The access of a file or a folder is its owner and its mode.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Access {
     pub uid: u64,
     pub gid: u64,

@@ -88,6 +88,7 @@ pub fn check(
         platforms: &platforms,
         base: lock.and_then(|lock| lock.base.as_ref()),
         rebuild: &rebuild(request, &target, &contents, &platforms),
+        runners: &[],
     };
     let mut report = check::check(
         &project.check_settings(&scan),

@@ -186,6 +186,10 @@ impl<T> Default for TryOnce<T> {
 }
 
 impl<T> TryOnce<T> {
+    pub fn is_set(&self) -> bool {
+        self.0.get().is_some()
+    }
+
     pub fn get(&self, compute: impl FnOnce() -> anyhow::Result<T>) -> anyhow::Result<&T> {
         match self.0.get_or_init(|| compute().map_err(Problem::wrap)) {
             Ok(value) => Ok(value),

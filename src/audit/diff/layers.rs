@@ -6,9 +6,11 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result};
 use serde::Serialize;
 
+use super::layer_pins;
 use crate::image::LayerClaim;
 use crate::image::read::InImage;
 use crate::inspect::TargetContents;
+use crate::lock::Lock;
 use crate::oci::{Descriptor, Digest};
 use crate::support::{error, parallel};
 
@@ -37,23 +39,12 @@ pub fn compare(old: &TargetContents, new: &TargetContents) -> Result<Vec<LayerCh
     let mut suspects = suspects_of(Side::Old, old, new);
     suspects.extend(suspects_of(Side::New, new, old));
     let findings = error::all(parallel::map(&suspects, Suspect::read))?;
-    Ok(changed_pins(old, new).into_iter().chain(findings.into_iter().flatten()).collect())
-}
-
-/// Compares the layer pins of two locks. A lock need not have any.
-fn changed_pins(old: &TargetContents, new: &TargetContents) -> Vec<LayerChange> {
-    let mut changes = Vec::new();
-    for (id, before) in &old.layer_pins {
-        if let Some(after) = new.layer_pins.get(id).filter(|after| *after != before) {
-            let change = if before.digest == after.digest {
-                "OTHER LAYER is pinned: its size or diff_id has changed".to_owned()
-            } else {
-                format!("OTHER LAYER is pinned: {} -> {}", before.digest, after.digest)
-            };
-            changes.push(LayerChange { of: id.to_string(), change });
-        }
-    }
-    changes
+    let mut changes = match (&old.lock, &new.lock) {
+        (Some(old), Some(new)) => layer_pins::compare(old, new),
+        _ => Vec::new(),
+    };
+    changes.extend(findings.into_iter().flatten());
+    Ok(changes)
 }
 
 fn suspects_of<'a>(
@@ -64,11 +55,12 @@ fn suspects_of<'a>(
     let other_images = Vec::from_iter(other.views.iter().filter(|view| view.image().is_some()));
     let in_other_image =
         BTreeSet::from_iter(other_images.iter().flat_map(|view| view.contents.artifacts.names()));
+    let in_other_lock = other.lock.as_ref().map(Lock::layer_digests).unwrap_or_default();
     let must_be_read = |claim: &LayerClaim, blob: Digest| {
         let mut artifacts = claim.artifacts.iter();
         if other_images.is_empty() {
             return artifacts
-                .filter_map(|artifact| other.layer_pins.get(&artifact.id()))
+                .filter_map(|artifact| in_other_lock.get(&artifact.id()))
                 .any(|pin| (pin.digest, pin.diff_id) != (blob, claim.diff_id));
         }
         // What has only gone is shown as removed, whatever its layer held.

@@ -1,6 +1,7 @@
 //! What differs between two targets.
 
 mod files;
+mod layer_pins;
 mod layers;
 mod modules;
 mod providers;

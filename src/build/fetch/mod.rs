@@ -89,6 +89,9 @@ pub fn fetch(
         error::both(error::both(outputs, tools), error::both(module_layers, pushed))?;
     if options.lock_mode == LockMode::Locked {
         warn_of_unpinned_layers(&jobs, next.previous, progress);
+        if let Some(image) = image.as_ref().filter(|_| !project.runner.bases.is_trial()) {
+            warn_of_downloaded_base(image, progress);
+        }
     }
 
     let mut fetched = FetchedArtifacts::default();
@@ -145,6 +148,16 @@ fn jobs<'a>(plan: &'a Plan, platforms: &[Platform], fetcher: &'a PackageFetcher)
 
 fn push_base(image: &ImagePlan) -> Result<()> {
     image.runners.iter().try_for_each(|runner| image.push_early(&runner.base_layers))
+}
+
+fn warn_of_downloaded_base(image: &ImagePlan, progress: &Progress) {
+    if !image.release.has_mirror && image.runners.iter().any(|runner| runner.site.has_read_base()) {
+        progress.warn(&format!(
+            "{} does not record what this build needs of the base's files, so an empty runner \
+             downloads the base; run it once without --locked, and commit the lock",
+            lock::FILE_NAME
+        ));
+    }
 }
 
 /// Otherwise each release would take the slow way, and nobody would know why.

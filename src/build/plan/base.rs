@@ -32,12 +32,13 @@ pub struct FoundBase {
 
 impl FoundBase {
     pub fn for_platform(&self, platform: &Platform) -> Result<Base> {
-        let LockedBase { pin, tools } = &self.locked;
+        let LockedBase { pin, tools, files } = &self.locked;
         let platform_image = self.image.platform_image(platform);
         let platform_image =
             platform_image.with_context(|| format!("cannot use the base {}", pin.reference))?;
         let tools = tools.get(platform).cloned().unwrap_or_default();
-        Ok(Base { image: self.image.clone(), platform_image, pin: pin.clone(), tools })
+        let files = files.get(platform).cloned().unwrap_or_default();
+        Ok(Base { image: self.image.clone(), platform_image, pin: pin.clone(), tools, files })
     }
 }
 
@@ -54,17 +55,20 @@ impl BaseFinder<'_> {
         let mut image = look_up(reference, lock, options.lock_mode, services)?;
         image.store = Arc::new(Remembering { store: image.store, cache: services.cache.clone() });
         let pin = BasePin { reference: reference.clone(), digest: image.root.digest };
-        let mut tools = lock.tools_of(pin.digest);
-        if recorder.is_due(&tools) {
-            tools = recorder.record(&image, tools);
+        let mut locked = lock.knowledge_of(pin);
+        if options.upgrade_base {
+            locked.files.clear();
+        }
+        if recorder.is_due(&locked.tools) {
+            locked.tools = recorder.record(&image, locked.tools);
         }
         let had_tools = lock.base.as_ref().is_some_and(|base| !base.tools.is_empty());
-        if had_tools && tools.is_empty() && !self.bases.is_trial() {
+        if had_tools && locked.tools.is_empty() && !self.bases.is_trial() {
             services.progress.warn(
                 "the versions of the base's tools are no longer known; --upgrade-base records them",
             );
         }
-        Ok(Some(FoundBase { image, locked: LockedBase { pin, tools } }))
+        Ok(Some(FoundBase { image, locked }))
     }
 
     /// Returns what the lock is to say of the base after a run that makes no image. Such a run makes
@@ -102,8 +106,7 @@ impl BaseFinder<'_> {
         if self.offline || !recorder.is_due(&locked.tools) {
             return locked;
         }
-        let BasePin { reference, digest } = &locked.pin;
-        match services.registries.image(&reference.at(*digest)) {
+        match pinned_image(&locked.pin, services) {
             Ok(image) => locked.tools = recorder.record(&image, locked.tools),
             Err(error) => {
                 services.progress.warn(&format!("cannot record the base's tools: {error:#}"))
@@ -111,6 +114,11 @@ impl BaseFinder<'_> {
         }
         locked
     }
+}
+
+/// Opens the very image that is pinned. Where the cache has seen it, only a layer costs a request.
+pub fn pinned_image(pin: &BasePin, services: &Services) -> Result<StoredImage> {
+    Remembering::image_at(&pin.reference, pin.digest, &services.registries, &services.cache)
 }
 
 fn look_up(

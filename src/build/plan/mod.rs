@@ -5,6 +5,7 @@ mod base_tools;
 mod image;
 mod modules;
 mod next_lock;
+mod survey;
 mod tools;
 mod versions;
 
@@ -16,6 +17,7 @@ use self::base::BaseFinder;
 use self::base_tools::{ToolRecorder, constrained_tools};
 pub use self::image::ImagePlan;
 pub use self::next_lock::NextLock;
+use self::survey::Surveyor;
 pub use self::tools::{ToolPlan, WantedTool};
 pub use self::versions::choose_versions;
 use super::Goal;
@@ -74,20 +76,28 @@ pub fn plan<'a>(
     };
     let finder =
         BaseFinder { bases, lock: previous, options, offline: project.offline, recorder, services };
-    let look_up = || match goal {
-        Goal::Image(release) => {
-            let inputs = ImageInputs {
-                units: &scan.units,
-                job_variables: &services.environment,
-                modules: pins_of(&scan.units),
-                tools: &baked,
-                engine_for_terragrunt: engine_for_terragrunt(&scan.units, &project.scope.engines),
-            };
-            let image = ImagePlan::new(release, &inputs, &project.platforms, &finder, services)?;
-            let pin = if bases.is_trial() { &previous.base } else { &image.base };
-            Ok((pin.clone(), Some(image)))
+    let inputs = ImageInputs {
+        units: &scan.units,
+        job_variables: &services.environment,
+        modules: pins_of(&scan.units),
+        tools: &baked,
+        engine_for_terragrunt: engine_for_terragrunt(&scan.units, &project.scope.engines),
+    };
+    let look_up = || {
+        let (mut base, image) = match goal {
+            Goal::Image(release) => {
+                let image =
+                    ImagePlan::new(release, &inputs, &project.platforms, &finder, services)?;
+                let pin = if bases.is_trial() { &previous.base } else { &image.base };
+                (pin.clone(), Some(image))
+            }
+            Goal::Lock | Goal::Mirror => (finder.pin_without_building()?, None),
+        };
+        if let Some(base) = &mut base {
+            let (inputs, image) = (&inputs, image.as_ref());
+            Surveyor { project, options, previous, inputs, image, services }.complete(base);
         }
-        Goal::Lock | Goal::Mirror => Ok((finder.pin_without_building()?, None)),
+        anyhow::Ok((base, image))
     };
 
     let (next, (base, image)) = match options.lock_mode {

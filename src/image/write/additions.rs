@@ -53,13 +53,13 @@ pub fn files(additions: &[Addition], placement: &Placement) -> Result<Files> {
         let added = addition.add_to(&mut layer, placement);
         added.with_context(|| format!("cannot add {}", addition.source.display()))?;
     }
-    layer.keep_folders_of(&placement.base_files);
+    placement.keep_folders(&mut layer)?;
     Ok(layer)
 }
 
 impl Addition {
     /// Returns where the source itself goes.
-    fn root(&self) -> PathBuf {
+    pub(super) fn root(&self) -> PathBuf {
         match self.source.file_name() {
             Some(name) if self.is_into && !self.source.is_dir() => {
                 self.destination.as_ref().join(name)

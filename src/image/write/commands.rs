@@ -6,10 +6,11 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 
 use super::Base;
+use super::base_files::BaseFiles;
 use crate::artifact::Artifacts;
-use crate::cache::Cache;
+use crate::image::ImagePath;
 use crate::image::layer::{Files, LayerContent};
-use crate::image::{ImagePath, files_of};
+use crate::lock::Search;
 use crate::support::error::problem;
 use crate::support::files;
 use crate::support::phrase::listing;
@@ -55,18 +56,14 @@ impl Commands {
     }
 
     /// A base may be a runner, whose tools go with its mirror.
-    pub fn require_none_lost(&self, base: &Base, cache: &Cache) -> Result<()> {
-        let path = base.platform_image.variable("PATH").unwrap_or_default();
-        if !path.split(':').any(|folder| folder == self.folder) {
+    pub fn require_none_lost(&self, base: &Base, base_files: &BaseFiles) -> Result<()> {
+        if !base.search_path().any(|folder| folder == self.folder) {
             return Ok(());
         }
-        let base_files = files_of(&*base.image.store, &base.platform_image.layers, cache)?;
-        let links = base_files.within(self.folder.as_ref()).skip(1);
         let mut lost = BTreeSet::new();
-        for (link, _) in links {
-            lost.extend(
-                base_files.real_path(link).file_name().map(|it| it.to_string_lossy().into_owned()),
-            );
+        for link in base_files.search(Search::Links, self.folder.as_ref())? {
+            let real = base_files.real_path(&link)?;
+            lost.extend(real.file_name().map(|it| it.to_string_lossy().into_owned()));
         }
         lost.retain(|name| !self.names.contains(name));
         ensure!(

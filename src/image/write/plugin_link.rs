@@ -3,9 +3,9 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, bail};
 
-use super::placement::{Placement, place_for_folder};
+use super::placement::Placement;
 use crate::fetch::hosts::data_folders::{self, PLUGINS};
 use crate::image::layer::{Files, LayerContent};
 use crate::image::{DEFAULT_PLUGIN_LINK, ImagePath};
@@ -23,23 +23,12 @@ pub struct PluginLink {
 
 impl PluginLink {
     pub fn new(placement: &Placement, added: &Files) -> Result<Self> {
-        let Placement { mirror_path, cli_config_path, base_files } = placement;
-        let in_folder = |data_folder: &'static str| {
-            let named = Path::new(data_folder).join(PLUGINS);
-            let parent = place_for_folder(files::parent(&named), base_files).ok()?;
-            let path = parent.as_ref().join(named.file_name()?);
-            let hides_the_bases = base_files.get(&path).is_some()
-                && base_files.real_path(&path) != mirror_path.as_ref();
-            let is_taken = files::overlap(&path, mirror_path.as_ref())
-                || files::overlap(&path, cli_config_path.as_ref())
-                || added.has(&path)
-                || hides_the_bases;
-            let is_usable = path == mirror_path.as_ref() || !is_taken;
-            is_usable.then_some(Self { data_folder, path: path.to_str()?.parse().ok()? })
-        };
-        DATA_FOLDERS.into_iter().find_map(in_folder).with_context(|| {
-            format!("the image has no room for a link to the mirror at {DEFAULT_PLUGIN_LINK}")
-        })
+        for data_folder in DATA_FOLDERS {
+            if let Some(path) = free_place_in(data_folder, placement, added)? {
+                return Ok(Self { data_folder, path });
+            }
+        }
+        bail!("the image has no room for a link to the mirror at {DEFAULT_PLUGIN_LINK}")
     }
 
     pub fn add_to(&self, layer: &mut Files, mirror_path: &ImagePath) -> Result<()> {
@@ -56,4 +45,27 @@ impl PluginLink {
         let others = earlier.split(':').filter(|folder| *folder != self.data_folder);
         Vec::from_iter([self.data_folder].into_iter().chain(others)).join(":")
     }
+}
+
+/// Returns the real path for the link in this data folder, unless something else is there.
+fn free_place_in(
+    data_folder: &str,
+    placement: &Placement,
+    added: &Files,
+) -> Result<Option<ImagePath>> {
+    let Placement { mirror_path, cli_config_path, base_files } = placement;
+    let named = Path::new(data_folder).join(PLUGINS);
+    let parent = base_files.real_path(files::parent(&named))?;
+    if base_files.obstacle_to_folder(&parent)?.is_some() {
+        return Ok(None);
+    }
+    let path = parent.join(named.file_name().unwrap_or_default());
+    let hides_the_bases =
+        base_files.has(&path)? && base_files.real_path(&path)? != mirror_path.as_ref();
+    let is_taken = files::overlap(&path, mirror_path.as_ref())
+        || files::overlap(&path, cli_config_path.as_ref())
+        || added.has(&path)
+        || hides_the_bases;
+    let is_usable = path == mirror_path.as_ref() || !is_taken;
+    Ok(path.to_str().filter(|_| is_usable).and_then(|path| path.parse().ok()))
 }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use crate::cache::Cache;
-use crate::oci::registry::Repository;
-use crate::oci::{Descriptor, Digest, Store};
+use crate::oci::registry::{Permission, Registries, Repository};
+use crate::oci::{Descriptor, Digest, RawManifest, Reference, Store, StoredImage};
 use crate::support::files;
 
 const LARGEST_DOCUMENT: u64 = 256 << 10;
@@ -21,6 +21,26 @@ pub struct Remembering {
 type Reader<'a> = Box<dyn Read + 'a>;
 
 impl Remembering {
+    /// Opens the image that has this digest in the reference's repository.
+    pub fn image_at(
+        reference: &Reference,
+        digest: Digest,
+        registries: &Registries,
+        cache: &Cache,
+    ) -> Result<StoredImage> {
+        let reference = reference.at(digest);
+        let root = match cache.recall::<String>(&key_of(digest)) {
+            Some(text) => RawManifest::parse(text.into_bytes())?,
+            None => {
+                let root = registries.image(&reference)?.root;
+                remember(&root.bytes, cache);
+                root
+            }
+        };
+        let store = Arc::new(registries.repository(&reference, Permission::Pull)?);
+        Ok(StoredImage::new(root, Arc::new(Self { store, cache: cache.clone() }), vec![reference]))
+    }
+
     fn remembered<'a>(
         &self,
         wanted: &Descriptor,
@@ -29,18 +49,23 @@ impl Remembering {
         if !wanted.media_type.ends_with("+json") || wanted.size > LARGEST_DOCUMENT {
             return open();
         }
-        let key = format!("document {}", wanted.digest);
-        if let Some(text) = self.cache.recall::<String>(&key) {
+        if let Some(text) = self.cache.recall::<String>(&key_of(wanted.digest)) {
             return Ok(Box::new(Cursor::new(text)));
         }
         let bytes = files::read_limited(open()?, LARGEST_DOCUMENT)?;
-        if Digest::of(&bytes) == wanted.digest
-            && let Ok(text) = str::from_utf8(&bytes)
-        {
-            // It is only a saving.
-            let _ = self.cache.remember(&key, &text);
-        }
+        remember(&bytes, &self.cache);
         Ok(Box::new(Cursor::new(bytes)))
+    }
+}
+
+fn key_of(digest: Digest) -> String {
+    format!("document {digest}")
+}
+
+/// Keeps a document under its true digest. A failure does not matter, as this is only a saving.
+fn remember(bytes: &[u8], cache: &Cache) {
+    if let Ok(text) = str::from_utf8(bytes) {
+        let _ = cache.remember(&key_of(Digest::of(bytes)), &text);
     }
 }
 

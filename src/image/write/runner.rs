@@ -1,81 +1,35 @@
 //! Assembles the image of one platform from its layers.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::commands::Commands;
 use super::launcher_binary::LauncherBinary;
-use super::launcher_layer::{LauncherLayer, LauncherSite};
-use super::placement::Placement;
-use super::plugin_link::PluginLink;
-use super::{Customisation, LayerOptions, Timestamp, Zips, additions, config, layer_options};
+use super::launcher_layer::{self, LauncherLayer, LauncherLinks};
+use super::{Base, ImageInputs, ImageSettings, LayerOptions, Site, Zips, config, layer_options};
 use crate::artifact::{Artifact, ArtifactId};
 use crate::cache::Cache;
 use crate::fetch::hosts::{CONFIG_VARIABLE, data_folders};
 use crate::image::labels::Labels;
 use crate::image::layer::{Files, Layer, LayerContent, whiteout_layer};
-use crate::image::{DEFAULT_MIRROR_PATH, ImagePath, LayerRole};
-use crate::lock::BasePin;
+use crate::image::{DEFAULT_MIRROR_PATH, LayerRole};
+use crate::launcher::LINK_FOLDER;
 use crate::mirror::inventory::Inventory;
 use crate::mirror::{cli_config, indexes};
 use crate::module::{ModulePin, ModulePins};
 use crate::oci::layer::LayerDigests;
 use crate::oci::registry::Registries;
-use crate::oci::{
-    Blob, Bundle, Descriptor, ImagePlatform, Manifest, MediaTypes, PlatformImage, StoredImage,
-};
-use crate::provider::{Engine, Layout};
-use crate::scan::Unit;
-use crate::support::environment::Environment;
+use crate::oci::{Blob, Bundle, Descriptor, ImagePlatform, Manifest, MediaTypes};
 use crate::support::phrase::listing;
 use crate::support::platform::Platform;
 use crate::support::progress::Progress;
-use crate::tool::{Tool, ToolId, Tools, terragrunt};
+use crate::tool::{Tool, Tools};
 
 /// Docker's classic store stops at 125, and users build on the image.
 const MOST_LAYERS: usize = 100;
 /// Modules are small, so several in a layer still make a small delta.
 const MOST_MODULE_LAYERS: usize = 32;
-
-/// The settings are all that the user chooses about the image's contents.
-#[derive(Clone)]
-pub struct ImageSettings {
-    pub layout: Layout,
-    pub mirror_path: ImagePath,
-    pub cli_config_path: Option<ImagePath>,
-    pub customisation: Customisation,
-    pub media_types: Option<MediaTypes>,
-    pub single_member_gzip: bool,
-    pub created: Option<Timestamp>,
-}
-
-/// A base is the image that a runner is built on, for one platform.
-pub struct Base {
-    pub image: StoredImage,
-    pub platform_image: PlatformImage,
-    pub pin: BasePin,
-    pub tools: Tools,
-}
-
-impl Base {
-    /// Tells whether a CLI config there would be the base's own, and not that of an earlier tfbake.
-    pub fn has_own_config_at(&self, path: &str) -> bool {
-        let labels = Labels::of(&self.platform_image).ok().flatten();
-        !path.is_empty() && labels.is_none_or(|labels| labels.cli_config_path != path)
-    }
-}
-
-/// The inputs are what the repository asks of an image, beside its packages.
-pub struct ImageInputs<'a> {
-    pub units: &'a [Unit],
-    /// As in a scan, the variables that tfbake is run with stand for the job's own.
-    pub job_variables: &'a Environment,
-    pub modules: ModulePins,
-    /// These are the baked ones of all platforms, each with whether it has the plain name.
-    pub tools: &'a [(ToolId, bool)],
-    pub engine_for_terragrunt: Option<Engine>,
-}
 
 /// A runner is the image for one platform, before its artifacts are at hand.
 pub struct Runner<'a> {
@@ -83,11 +37,9 @@ pub struct Runner<'a> {
     pub platform: Platform,
     base: Option<Base>,
     media_types: MediaTypes,
-    placement: Placement,
-    plugin_link: PluginLink,
+    pub site: Site,
     /// These are those of the base.
     pub tools: Tools,
-    commands: Commands,
     /// These are set beside those of the CLI config and the launcher.
     variables: BTreeMap<String, String>,
     pub base_layers: Vec<Blob>,
@@ -122,42 +74,28 @@ impl<'a> Runner<'a> {
             .unwrap_or(MediaTypes::Docker);
         let customisation = &settings.customisation;
         let mut need = None;
-        if let Some(platform_image) = platform_image {
-            let of_job = terragrunt::variables_in(inputs.job_variables);
-            let of_image = platform_image.environment().with(&customisation.variables);
-            need = customisation.launcher.need(inputs.units, &of_image.with(&of_job))?;
-        }
-        let placement = Placement::new(settings, base.as_ref(), need.is_some(), cache)?;
-        let commands = Commands::new(inputs.tools, platform, &placement.mirror_path)?;
         let mut base_layers = Vec::new();
         if let Some(base) = &base {
-            commands.require_none_lost(base, cache)?;
+            need = settings.launcher_need(Some(base), inputs)?;
             for (layer, _) in &base.platform_image.layers {
                 let descriptor = media_types.relabel(layer).context("cannot use the base")?;
                 base_layers.push(base.image.blob(&descriptor));
             }
         }
-        let added = additions::files(&settings.customisation.additions, &placement)?;
-        let plugin_link = PluginLink::new(&placement, &added)?;
+        let site = Site::new(settings, platform, base.as_ref(), inputs, need.is_some(), cache)?;
         let mut launcher = None;
-        if let Some((base, need)) = base.as_ref().zip(need) {
+        if let Some(need) = need {
             let sources = &customisation.launcher.sources;
             let binary = LauncherBinary::choose(sources, platform, need, registries, cache)?;
-            let site = LauncherSite {
-                settings,
-                base,
-                placement: &placement,
-                added: &added,
-                commands: &commands,
-                media_types,
-            };
-            launcher = Some(site.layer(&binary, modules, cache, progress)?);
+            let links = LauncherLinks::new(&site, modules, progress)?;
+            launcher = Some(links.layer(&binary, media_types, cache)?);
         }
-        let added = if settings.customisation.additions.is_empty() {
+        let added = if customisation.additions.is_empty() {
             None
         } else {
-            Some(added.seal(media_types, "added files")?)
+            Some(site.added.clone().seal(media_types, "added files")?)
         };
+        let commands = &site.commands;
         let tools = base.as_ref().map(|base| settings.customisation.tools_on(&base.tools));
         let may_have_terragrunt =
             base.is_some() || commands.names.contains(Tool::Terragrunt.program());
@@ -170,13 +108,11 @@ impl<'a> Runner<'a> {
         Ok(Self {
             settings,
             variables,
-            commands,
             tools: tools.unwrap_or_default(),
             platform: platform.clone(),
             base,
             media_types,
-            placement,
-            plugin_link,
+            site,
             base_layers,
             added,
             has_modules: !modules.is_empty(),
@@ -192,15 +128,14 @@ impl<'a> Runner<'a> {
         inputs: &ImageInputs,
         cache: &Cache,
     ) -> Result<Self> {
-        let placement = Placement::new(self.settings, None, false, cache)?;
+        let mut settings = self.settings.clone();
+        settings.customisation.additions.clear();
         Ok(Self {
             settings: self.settings,
             platform: platform.clone(),
             base: None,
             media_types: self.media_types,
-            plugin_link: PluginLink::new(&placement, &Files::default())?,
-            commands: Commands::new(inputs.tools, platform, &placement.mirror_path)?,
-            placement,
+            site: Site::new(&settings, platform, None, inputs, false, cache)?,
             tools: Tools::default(),
             variables: BTreeMap::new(),
             base_layers: Vec::new(),
@@ -213,7 +148,8 @@ impl<'a> Runner<'a> {
     /// Returns how many layers the packages may have, and how many the modules.
     fn max_layers(&self) -> (usize, usize) {
         let own = 2 + usize::from(self.added.is_some()) + usize::from(self.launcher.is_some());
-        let all = MOST_LAYERS.saturating_sub(self.base_layers.len() + own + self.commands.layers);
+        let all =
+            MOST_LAYERS.saturating_sub(self.base_layers.len() + own + self.site.commands.layers);
         let for_modules = if self.has_modules { MOST_MODULE_LAYERS.min(all / 2) } else { 0 };
         ((all - for_modules).max(1), for_modules.max(1))
     }
@@ -221,7 +157,7 @@ impl<'a> Runner<'a> {
     pub fn layer_options(&self) -> LayerOptions {
         let (max_layers, _) = self.max_layers();
         LayerOptions {
-            mirror_path: self.placement.mirror_path.clone(),
+            mirror_path: self.site.placement.mirror_path.clone(),
             layout: self.settings.layout,
             single_member_gzip: self.settings.single_member_gzip,
             max_layers,
@@ -271,7 +207,7 @@ impl<'a> Runner<'a> {
             }
         }
         inventory.launcher = self.launcher.as_ref().map(|launcher| launcher.record);
-        let mirror_path = &self.placement.mirror_path;
+        let mirror_path = &self.site.placement.mirror_path;
         if mirror_path.as_str() != DEFAULT_MIRROR_PATH {
             inventory.image_path = Some(mirror_path.to_string());
         }
@@ -280,27 +216,27 @@ impl<'a> Runner<'a> {
             files.add(&format!("{mirror_path}/{path}"), LayerContent::Bytes(bytes))?;
         }
         files.add(
-            self.placement.cli_config_path.as_str(),
+            self.site.placement.cli_config_path.as_str(),
             LayerContent::Bytes(cli_config::render(mirror_path.as_str()).into_bytes()),
         )?;
-        self.plugin_link.add_to(&mut files, mirror_path)?;
-        self.commands.add_links(&mut files, &inventory.artifacts)?;
-        if self.base.is_some() && !self.commands.names.is_empty() {
-            self.commands.add_profile(&mut files)?;
+        self.site.plugin_link.add_to(&mut files, mirror_path)?;
+        self.site.commands.add_links(&mut files, &inventory.artifacts)?;
+        if self.base.is_some() && !self.site.commands.names.is_empty() {
+            self.site.commands.add_profile(&mut files)?;
         }
         // This layer comes last, so the packages' layers can be the same on every base.
-        files.keep_folders_of(&self.placement.base_files);
+        self.site.placement.keep_folders(&mut files)?;
         files.seal(self.media_types, "indexes and CLI config")
     }
 
     /// `inventory` lists the artifacts of these layers, and no others.
     pub fn assemble(&self, artifacts: &[ArtifactLayer], inventory: Inventory) -> Result<Bundle> {
         let settings = self.settings;
-        let whiteout = whiteout_layer(self.placement.mirror_path.as_str(), self.media_types)?;
+        let whiteout = whiteout_layer(self.site.placement.mirror_path.as_str(), self.media_types)?;
         let index = self.index_layer(artifacts, inventory)?;
         let labels = Labels {
-            mirror_path: self.placement.mirror_path.to_string(),
-            cli_config_path: self.placement.cli_config_path.to_string(),
+            mirror_path: self.site.placement.mirror_path.to_string(),
+            cli_config_path: self.site.placement.cli_config_path.to_string(),
             index_layer: index.diff_id,
             has_launcher: self.launcher.is_some(),
             tools: self.tools.clone(),
@@ -314,18 +250,21 @@ impl<'a> Runner<'a> {
         let layers: Vec<Layer> = layers.into_iter().map(|(_, layer)| layer).collect();
 
         let own_variables = [
-            (CONFIG_VARIABLE, self.placement.cli_config_path.as_str()),
+            (CONFIG_VARIABLE, self.site.placement.cli_config_path.as_str()),
             ("CHECKPOINT_DISABLE", "1"),
         ];
         let of_user = self.variables.get(data_folders::VARIABLE).map(String::as_str);
         let of_base = || self.base.as_ref()?.platform_image.variable(data_folders::VARIABLE);
-        let data_variable = self.plugin_link.variable(of_user.or_else(of_base));
-        let of_launcher = self.launcher.iter().flat_map(|launcher| &launcher.variables);
+        let data_variable = self.site.plugin_link.variable(of_user.or_else(of_base));
+        let of_launcher = match (&self.launcher, &self.base) {
+            (Some(_), Some(base)) => launcher_layer::variables(&self.site, base),
+            _ => Vec::new(),
+        };
         let variables = own_variables
             .into_iter()
             .chain(self.variables.iter().map(|(name, value)| (name.as_str(), value.as_str())))
             .chain([(data_folders::VARIABLE, data_variable.as_str())])
-            .chain(of_launcher.map(|(name, value)| (*name, value.as_str())))
+            .chain(of_launcher.iter().map(|(name, value)| (*name, value.as_str())))
             .collect();
         let edits =
             config::ConfigEdits { layers: &layers, variables, labels, created: settings.created };
@@ -339,12 +278,16 @@ impl<'a> Runner<'a> {
             )?,
         );
 
-        let mut blobs: Vec<Blob> = self
-            .base_layers
-            .iter()
-            .cloned()
-            .chain(layers.into_iter().map(|layer| layer.blob))
-            .collect();
+        let mut blobs = self.base_layers.clone();
+        for blob in &mut blobs {
+            // A base that is a runner may have the very same layer, and ours needs no download.
+            let descriptor = blob.descriptor.clone();
+            if let Some(own) = layers.iter().find(|it| it.digests().digest == descriptor.digest) {
+                *blob = own.blob.clone();
+                blob.descriptor = descriptor;
+            }
+        }
+        blobs.extend(layers.into_iter().map(|layer| layer.blob));
         let manifest = Manifest::image(
             self.media_types,
             config.descriptor.clone(),
@@ -352,6 +295,13 @@ impl<'a> Runner<'a> {
         );
         blobs.insert(0, config);
         Ok(Bundle::new(manifest.seal()?, Vec::new(), blobs))
+    }
+
+    /// Tells whether the image has a program at this path, apart from the baked tools.
+    pub fn has_program(&self, path: &Path) -> Result<bool> {
+        let mut names = self.launcher.iter().flat_map(|launcher| &launcher.names);
+        Ok(names.any(|name| path == Path::new(LINK_FOLDER).join(name))
+            || self.site.program_at(path)?.is_some())
     }
 
     pub fn image_platform(&self) -> ImagePlatform {

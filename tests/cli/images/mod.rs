@@ -2,6 +2,7 @@
 
 mod all_platforms;
 mod base_files;
+mod base_record;
 mod base_tools;
 mod docker;
 mod gitea;

@@ -17,11 +17,6 @@ fn has_launcher(lab: &Lab) -> bool {
     has_files
 }
 
-/// A small static program that passes for a tfbake, as the real one is slow to compress.
-fn stand_in() -> Vec<u8> {
-    [&tools::read("busybox")[..], b"tfbake launches for a mirror of format 6"].concat()
-}
-
 #[test]
 fn it_stands_for_every_name_of_a_tool_on_the_path_and_for_the_entrypoint() {
     needs!(REGISTRY, "skopeo");
@@ -79,7 +74,7 @@ fn an_image_has_it_where_a_unit_needs_it_or_the_settings_ask() {
     lab.upstream.publish_module("acme/net/any", "1.0.0", "");
     let registry = lab.registry();
     let base = base_with(&lab, &registry, &["usr/bin/terraform", "usr/bin/terragrunt"], &json!({}));
-    lab.write("static", stand_in());
+    lab.write("static", tools::stand_in_launcher());
     lab.write("unit/terragrunt.hcl", "");
     let remote = "terraform {\n  backend \"remote\" {}\n}\n".to_owned();
     for (text, launcher, flags, expected) in [
@@ -119,7 +114,7 @@ fn check_does_not_count_on_a_launcher_that_is_outdated_or_off_the_path() {
     let (lab, site) = (Lab::new(), Site::start());
     let registry = lab.registry();
     let base = base_with(&lab, &registry, &["usr/bin/terraform", "usr/bin/terragrunt"], &json!({}));
-    lab.write("static", stand_in());
+    lab.write("static", tools::stand_in_launcher());
     lab.write("tfbake.toml", "[image]\nlauncher = 'static'");
     lab.write("a/main.tf", calling(MODULE) + &cloud("files.example"));
     lab.write("b/terragrunt.hcl", "");
@@ -151,9 +146,12 @@ fn its_binary_can_come_from_an_image_with_the_libraries_of_that_image() {
         lab.push_base(&tools, &[("amd64", &layer), ("arm64", &layer)], &json!({}));
         lab.tfbake(&format!("build --base {base} --tag {TAG}"))
     };
-    build_with(&[("bin/other", stand_in())]).exits(2).says(&tools).says("no program named tfbake");
-    build_with(&[("usr/local/bin/tfbake", stand_in())]).ok();
-    assert!(lab.archive("runner.tar").files()["opt/tfbake/tfbake"].1 == stand_in());
+    build_with(&[("bin/other", tools::stand_in_launcher())])
+        .exits(2)
+        .says(&tools)
+        .says("no program named tfbake");
+    build_with(&[("usr/local/bin/tfbake", tools::stand_in_launcher())]).ok();
+    assert!(lab.archive("runner.tar").files()["opt/tfbake/tfbake"].1 == tools::stand_in_launcher());
 
     // Each of this image's libraries differs from this machine's by a last word.
     let git = tools::find("git").unwrap();
@@ -182,7 +180,7 @@ fn its_binary_can_come_from_an_image_with_the_libraries_of_that_image() {
 fn the_bases_own_cli_config_stays_and_is_joined() {
     needs!(REGISTRY, "skopeo", "busybox");
     let (lab, registry) = with_registry_module();
-    lab.write("static", stand_in());
+    lab.write("static", tools::stand_in_launcher());
     lab.write("tfbake.toml", "[image]\nlauncher = 'static'");
     let variables_on = |files: &[&str], settings| {
         let base = base_with(&lab, &registry, files, &settings);

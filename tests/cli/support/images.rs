@@ -84,6 +84,11 @@ impl BaseLayer {
         Self(gzip.finish().unwrap(), sha256(tar))
     }
 
+    /// That of the blob.
+    pub fn hash(&self) -> String {
+        sha256(&self.0)
+    }
+
     pub fn marked(mark: &str) -> Self {
         Self::of(&[("etc/base", mark.into())], &[])
     }

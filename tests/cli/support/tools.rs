@@ -55,6 +55,11 @@ pub fn read(tool: &str) -> Vec<u8> {
     fs::read(find(tool).unwrap()).unwrap()
 }
 
+/// A small static program that passes for a tfbake, whose own debug build is large.
+pub fn stand_in_launcher() -> Vec<u8> {
+    [&read("busybox")[..], b"tfbake launches for a mirror of format 6"].concat()
+}
+
 /// The paths of a dynamic program's loader and libraries.
 pub fn libraries_of(program: impl AsRef<Path>) -> Vec<String> {
     let ldd = Command::new("ldd").arg(program.as_ref()).output().unwrap();

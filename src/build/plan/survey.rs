@@ -1,0 +1,83 @@
+//! Learns what a later build needs to know of the base's files, which the lock records with its pin.
+
+use anyhow::Result;
+
+use super::base::{FoundBase, pinned_image};
+use super::{ImagePlan, LockOptions, Project, Services};
+use crate::image::write::{ImageInputs, ImageSettings, Site};
+use crate::lock::{Lock, LockMode, LockedBase};
+
+/// A surveyor reads the base once, so that no release has to.
+pub struct Surveyor<'a> {
+    pub project: &'a Project,
+    pub options: &'a LockOptions,
+    pub previous: &'a Lock,
+    pub inputs: &'a ImageInputs<'a>,
+    /// It is `None` for a run that makes no image.
+    pub image: Option<&'a ImagePlan<'a>>,
+    pub services: &'a Services,
+}
+
+impl Surveyor<'_> {
+    /// Completes the record, where the run has a reason to. A build works without it, so a failure
+    /// only gives a warning.
+    pub fn complete(&self, locked: &mut LockedBase) {
+        if !self.is_due(locked) {
+            return;
+        }
+        let mut base = match self.open(locked) {
+            Ok(base) => base,
+            // A bot may have no login for the base, and its change is most likely not about that.
+            Err(_) if !locked.files.is_empty() => return,
+            Err(error) => return self.warn(&error),
+        };
+        if let Err(error) = self.record(&mut base) {
+            self.warn(&error);
+        }
+        *locked = base.locked;
+    }
+
+    fn settings(&self) -> &ImageSettings {
+        self.image.map_or(&self.project.runner.image, |image| &image.release.image)
+    }
+
+    fn is_due(&self, locked: &LockedBase) -> bool {
+        let Self { project, options, previous, .. } = self;
+        if options.lock_mode == LockMode::Locked || project.runner.bases.is_trial() {
+            return false;
+        }
+        let is_needed = match self.image {
+            Some(image) => image.runners.iter().any(|runner| runner.site.knows_base()),
+            None if project.offline => false,
+            None => {
+                let had_record = previous.base.as_ref().is_some_and(|base| !base.files.is_empty());
+                (had_record && locked.files.is_empty())
+                    || self.settings().needs_base_files(None, self.inputs)
+            }
+        };
+        is_needed || options.upgrade_base
+    }
+
+    fn open(&self, locked: &LockedBase) -> Result<FoundBase> {
+        let image = pinned_image(&locked.pin, self.services)?;
+        Ok(FoundBase { image, locked: locked.clone() })
+    }
+
+    fn record(&self, found: &mut FoundBase) -> Result<()> {
+        let earlier = self.previous.base.as_ref().filter(|_| !self.options.prune);
+        for platform in self.project.platforms.iter().filter(|platform| platform.is_linux()) {
+            let base = found.for_platform(platform)?;
+            let earlier = earlier.and_then(|base| base.files.get(platform));
+            let cache = &self.services.cache;
+            let site = Site::survey(self.settings(), platform, &base, self.inputs, earlier, cache)?;
+            found.locked.files.insert(platform.clone(), site.facts());
+        }
+        Ok(())
+    }
+
+    fn warn(&self, error: &anyhow::Error) {
+        self.services.progress.warn(&format!(
+            "the base's files are not recorded, so a release will download the base: {error:#}"
+        ));
+    }
+}
