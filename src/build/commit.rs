@@ -29,6 +29,7 @@ pub fn finished_lock(
 ) -> Result<Lock> {
     let previous = plan.next.previous;
     let mut lock = plan.next.with(fetched.pins.iter().cloned(), plan.base.clone());
+    lock.launchers.clone_from(&plan.launchers);
     if mode == LockMode::Locked {
         // A package's source may have shown another signer.
         locked::require_unchanged(&Staleness::between(previous, &lock))?;

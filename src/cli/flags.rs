@@ -104,7 +104,7 @@ pub struct Mirroring {
     /// Choose this [[tool]]'s version again; may repeat
     #[arg(long, value_name = "NAME", conflicts_with = "offline")]
     pub upgrade_tool: Vec<ToolName>,
-    /// Pin the base again, with the digest that its tag has now and the versions of its tools
+    /// Pin the base and the launcher's image again, as their tags are now, and read the base
     #[arg(long)]
     pub upgrade_base: bool,
     /// The program that runs the base for its tools' versions, and the image for --prove

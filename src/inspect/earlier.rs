@@ -6,9 +6,11 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result};
 
-use super::{ReadLevel, Target, TargetContents, TargetKind};
+use super::{ReadLevel, Target, TargetContents, TargetKind, View};
 use crate::fetch::module::ModuleStore;
 use crate::image::LayerClaim;
+use crate::image::write::ReleasedLaunchers;
+use crate::mirror::inventory::LauncherRecord;
 use crate::module::ModulePin;
 use crate::oci::registry::{Permission, Presence, Registries, Repository};
 use crate::oci::{Descriptor, Digest, Reference, StoredImage};
@@ -110,6 +112,15 @@ impl EarlierImages {
             let (_, found) = contents.stored_package(id)?;
             found.package.evidence.clone().filter(|evidence| evidence.hash() == hash)
         })
+    }
+}
+
+impl ReleasedLaunchers for EarlierImages {
+    fn home_of(&self, record: LauncherRecord, blob: &Descriptor) -> Option<Repository> {
+        let has_it = |view: &View| view.has_launcher(record, blob.digest);
+        self.all_contents().find(|contents| contents.views.iter().any(has_it))?;
+        let (repository, presence) = self.repository_with(blob)?;
+        (presence == Presence::RightSize).then_some(repository)
     }
 }
 

@@ -9,6 +9,7 @@ use crate::artifact::Artifact;
 use crate::image::LayerClaim;
 use crate::image::read::{InImage, Inspection};
 use crate::mirror::contents::Contents;
+use crate::mirror::inventory::LauncherRecord;
 use crate::mirror::tree;
 use crate::oci::{Descriptor, DiffId, Digest};
 
@@ -68,9 +69,18 @@ impl View {
 
     /// Tells whether the image has this very blob, and its inventory claims the same of it.
     pub fn makes_claim(&self, claim: &LayerClaim, blob: Digest) -> bool {
+        self.has_layer(blob, claim.diff_id) && self.claim_on(claim.diff_id).as_ref() == Some(claim)
+    }
+
+    /// Tells whether the image has this very blob, and its inventory records it as this launcher.
+    pub fn has_launcher(&self, record: LauncherRecord, blob: Digest) -> bool {
+        let recorded = self.contents.inventory.as_ref().and_then(|inventory| inventory.launcher);
+        recorded == Some(record) && self.has_layer(blob, DiffId(record.layer))
+    }
+
+    fn has_layer(&self, blob: Digest, unpacked: DiffId) -> bool {
         let mut layers = self.image().into_iter().flat_map(|image| &image.platform_image.layers);
-        layers.any(|(layer, diff_id)| layer.digest == blob && *diff_id == claim.diff_id)
-            && self.claim_on(claim.diff_id).as_ref() == Some(claim)
+        layers.any(|(layer, diff_id)| layer.digest == blob && *diff_id == unpacked)
     }
 
     /// Returns the positions of the layers that hold the artifact.

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::file_facts::SealedFacts;
-use super::{LayerPin, Lock, LockedBase, ToolLayerPin};
+use super::{LauncherPin, LayerPin, Lock, LockedBase, ToolLayerPin};
 use crate::artifact::ArtifactPin;
 use crate::module::{ModulePin, ModulePins};
 use crate::provider::Pin;
@@ -25,6 +25,8 @@ const HEADER: &str = "# Written by tfbake. Commit it; do not edit it.\n";
 struct Document {
     format: u64,
     base: Option<BaseEntry>,
+    #[serde(default, rename = "launcher", skip_serializing_if = "Vec::is_empty")]
+    launchers: Vec<LauncherPin>,
     #[serde(default, rename = "package", skip_serializing_if = "Vec::is_empty")]
     packages: Vec<PackageEntry>,
     #[serde(default, rename = "module", skip_serializing_if = "Vec::is_empty")]
@@ -87,6 +89,7 @@ pub fn parse(text: &str) -> Result<Lock> {
 
     let document: Document = toml::from_str(text)?;
     let mut lock = Lock::new(document.base.map(BaseEntry::into_base));
+    lock.launchers = document.launchers;
     for pin in ModulePins::checked(document.modules)?.iter() {
         lock.insert(ArtifactPin::Module(pin.clone()));
     }
@@ -109,6 +112,7 @@ pub fn render(lock: &Lock) -> Result<String> {
     let mut document = Document {
         format: FORMAT,
         base: lock.base.as_ref().map(BaseEntry::of),
+        launchers: lock.launchers.clone(),
         packages: Vec::new(),
         modules: Vec::new(),
         tools: Vec::new(),

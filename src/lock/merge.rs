@@ -46,6 +46,18 @@ pub fn merge(sides: Sides, rules: &MergeRules) -> Result<Lock> {
             lock.tool_layers.insert(id.clone(), layer.clone());
         }
     }
+    for pin in theirs.launchers.iter().filter(|pin| !ancestor.launchers.contains(pin)) {
+        let changed = lock.launcher(&pin.reference).filter(|it| !ancestor.launchers.contains(it));
+        if let Some(ours) = changed {
+            ensure!(
+                ours.digest == pin.digest || rules.upgrades_base,
+                problem!("the two sides of its conflict pin the launchers {ours} and {pin}")
+                    .hint(format!("run `tfbake mirror --upgrade-base`, or {TAKE_ONE_SIDE}"))
+            );
+        }
+        lock.launchers.retain(|ours| ours.reference != pin.reference);
+        lock.launchers.push(pin.clone());
+    }
     if theirs.base == ancestor.base {
         return Ok(lock);
     }

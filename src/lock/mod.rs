@@ -5,6 +5,7 @@ mod diff;
 mod file;
 mod file_facts;
 mod format;
+mod launcher;
 mod layer;
 pub mod locked;
 mod merge;
@@ -19,21 +20,24 @@ pub use self::base::{BasePin, LockedBase};
 pub use self::diff::{LockDiff, PinChange};
 pub use self::file::{LockFile, LockMode, read, read_stream};
 pub use self::file_facts::{FileFacts, Search};
+pub use self::launcher::{LauncherLayerPin, LauncherPin};
 pub use self::layer::{LayerPin, ToolLayerPin};
 pub use self::merge::MergeRules;
 pub use self::signer::SignerChange;
 use crate::artifact::{ArtifactId, ArtifactPin, ArtifactPins};
 use crate::module::ModulePins;
+use crate::oci::Reference;
 use crate::oci::layer::LayerDigests;
 use crate::provider::{PackageId, Pin};
 use crate::tool::{ToolId, ToolPin};
 
 pub const FILE_NAME: &str = "tfbake.lock";
 
-/// The lock pins every artifact of a project, and its base image.
+/// The lock pins every artifact of a project, its base image and its launcher's images.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Lock {
     pub base: Option<LockedBase>,
+    pub launchers: Vec<LauncherPin>,
     pins: ArtifactPins,
     /// Only some of the pinned packages have one.
     pub layers: BTreeMap<PackageId, LayerPin>,
@@ -55,6 +59,10 @@ impl Lock {
             Some(base) if base.pin.digest == pin.digest => LockedBase { pin, ..base.clone() },
             _ => LockedBase::new(pin),
         }
+    }
+
+    pub fn launcher(&self, reference: &Reference) -> Option<&LauncherPin> {
+        self.launchers.iter().find(|pin| pin.reference == *reference)
     }
 
     pub fn pins(&self) -> &ArtifactPins {

@@ -41,7 +41,7 @@ pub struct Inventory {
 
 /// A launcher record has the hash of the program, and that of its layer, which also covers its
 /// libraries and links.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct LauncherRecord {
     pub sha256: Sha256,
     pub layer: Sha256,

@@ -13,6 +13,7 @@ pub fn compare(old: &Lock, new: &Lock) -> Vec<LayerChange> {
         );
     }
     changes.extend(other_facts(old, new));
+    changes.extend(other_launchers(old, new));
     changes
 }
 
@@ -23,6 +24,26 @@ fn other_layer(of: String, before: LayerDigests, after: LayerDigests) -> Option<
         format!("OTHER LAYER is pinned: {} -> {}", before.digest, after.digest)
     };
     (before != after).then_some(LayerChange { of, change })
+}
+
+fn other_launchers(old: &Lock, new: &Lock) -> Vec<LayerChange> {
+    let of = || "the launcher".to_owned();
+    let images = |lock: &Lock| Vec::from_iter(lock.launchers.iter().map(ToString::to_string));
+    let (before, after) = (images(old), images(new));
+    if before != after {
+        let shown =
+            |images: Vec<String>| if images.is_empty() { "none".into() } else { images.join(", ") };
+        let change = format!("another image is pinned: {} -> {}", shown(before), shown(after));
+        return vec![LayerChange { of: of(), change }];
+    }
+    let mut changes = Vec::new();
+    for (before, after) in old.launchers.iter().zip(&new.launchers) {
+        for (platform, layer) in &before.layers {
+            let other = after.layers.get(platform).filter(|it| it.recipe == layer.recipe);
+            changes.extend(other.and_then(|it| other_layer(of(), layer.digests, it.digests)));
+        }
+    }
+    changes
 }
 
 /// One image has one set of files, so one of two locks that differ about them is false.

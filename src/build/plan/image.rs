@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 
 use super::base::{BaseFinder, FoundBase};
 use crate::build::Release;
-use crate::image::write::{ImageInputs, Runner};
+use crate::image::write::{ImageInputs, LauncherSupply, Runner};
 use crate::lock::LockedBase;
 use crate::oci::{Blob, Publisher};
 use crate::project::Services;
@@ -28,11 +28,12 @@ impl<'a> ImagePlan<'a> {
         inputs: &ImageInputs,
         platforms: &[Platform],
         finder: &BaseFinder,
+        launchers: &LauncherSupply,
         services: &Services,
     ) -> Result<Self> {
         let runners = || {
             let base = finder.find(&release.base)?;
-            let runners = runners(release, inputs, platforms, base.as_ref(), services)?;
+            let runners = runners(release, inputs, platforms, base.as_ref(), launchers, services)?;
             anyhow::Ok((runners, base.map(|base| base.locked)))
         };
         let publisher = || {
@@ -62,6 +63,7 @@ fn runners<'a>(
     inputs: &ImageInputs,
     platforms: &[Platform],
     base: Option<&FoundBase>,
+    launchers: &LauncherSupply,
     services: &Services,
 ) -> Result<Vec<Runner<'a>>> {
     let (linux, others): (Vec<Platform>, Vec<Platform>) =
@@ -72,8 +74,8 @@ fn runners<'a>(
     );
     let mut runners = error::all(parallel::map(&linux, |platform| {
         let base = base.map(|base| base.for_platform(platform)).transpose()?;
-        let Services { registries, cache, progress, .. } = services;
-        Runner::new(&release.image, platform, base, inputs, registries, cache, progress)
+        let Services { cache, progress, .. } = services;
+        Runner::new(&release.image, platform, base, inputs, launchers, cache, progress)
     }))?;
     if release.all_platforms {
         for platform in &others {

@@ -3,6 +3,7 @@
 mod base;
 mod base_tools;
 mod image;
+mod launchers;
 mod modules;
 mod next_lock;
 mod survey;
@@ -16,6 +17,7 @@ use anyhow::Result;
 use self::base::BaseFinder;
 use self::base_tools::{ToolRecorder, constrained_tools};
 pub use self::image::ImagePlan;
+use self::launchers::{launcher_pins, launcher_supply};
 pub use self::next_lock::NextLock;
 use self::survey::Surveyor;
 pub use self::tools::{ToolPlan, WantedTool};
@@ -24,7 +26,7 @@ use super::Goal;
 use crate::fetch::provider::Sources;
 use crate::fetch::tool::ToolFetcher;
 use crate::image::write::{ImageInputs, LayerOptions};
-use crate::lock::{Lock, LockMode, LockedBase, locked};
+use crate::lock::{LauncherPin, Lock, LockMode, LockedBase, locked};
 use crate::mirror::Mirror;
 use crate::project::{LockOptions, Project, Services, open_sources};
 use crate::scan::{Scan, Unit, engine_for_terragrunt, pins_of};
@@ -37,8 +39,9 @@ pub struct Plan<'a> {
     pub sources: Sources,
     pub tool_fetcher: ToolFetcher,
     pub next: NextLock<'a>,
-    /// This is what the lock is to say.
+    /// These two are what the lock is to say.
     pub base: Option<LockedBase>,
+    pub launchers: Vec<LauncherPin>,
     /// It is `None` for a run that makes no image.
     pub image: Option<ImagePlan<'a>>,
     /// It has the platforms whose layers are made, or pinned for a later build.
@@ -84,23 +87,33 @@ pub fn plan<'a>(
         engine_for_terragrunt: engine_for_terragrunt(&scan.units, &project.scope.engines),
     };
     let look_up = || {
+        let pinned = launcher_pins(project, options, goal, previous, services);
+        let launchers = &launcher_supply(project, goal, &pinned, services);
         let (mut base, image) = match goal {
             Goal::Image(release) => {
-                let image =
-                    ImagePlan::new(release, &inputs, &project.platforms, &finder, services)?;
+                let image = ImagePlan::new(
+                    release,
+                    &inputs,
+                    &project.platforms,
+                    &finder,
+                    launchers,
+                    services,
+                )?;
                 let pin = if bases.is_trial() { &previous.base } else { &image.base };
                 (pin.clone(), Some(image))
             }
             Goal::Lock | Goal::Mirror => (finder.pin_without_building()?, None),
         };
+        let mut pins = pinned.clone();
         if let Some(base) = &mut base {
             let (inputs, image) = (&inputs, image.as_ref());
-            Surveyor { project, options, previous, inputs, image, services }.complete(base);
+            Surveyor { project, options, previous, inputs, image, launchers, services }
+                .complete(base, &mut pins);
         }
-        anyhow::Ok((base, image))
+        anyhow::Ok((base, pins, image))
     };
 
-    let (next, (base, image)) = match options.lock_mode {
+    let (next, (base, launchers, image)) = match options.lock_mode {
         LockMode::Update => {
             let (next, looked_up) = parallel::join(choose, look_up);
             error::both(next, looked_up)?
@@ -120,7 +133,7 @@ pub fn plan<'a>(
     for runner in image.iter().flat_map(|image| &image.runners) {
         layer_options.insert(runner.platform.clone(), runner.layer_options());
     }
-    Ok(Plan { sources, tool_fetcher, next, base, image, layer_options })
+    Ok(Plan { sources, tool_fetcher, next, base, launchers, image, layer_options })
 }
 
 /// Returns the options that a later build will most likely give the layers of each platform.

@@ -14,6 +14,7 @@ use crate::lock::locked::Staleness;
 use crate::lock::{Lock, LockMode, LockedBase};
 use crate::mirror::Mirror;
 use crate::module::ModulePins;
+use crate::oci::Reference;
 use crate::project::{conflicts, has_seen_all};
 use crate::provider::{Address, PackageId};
 use crate::resolve::{self, Keep, Need, Selection};
@@ -37,6 +38,7 @@ pub struct NextLock<'a> {
     unpinned_modules: BTreeSet<String>,
     /// These are carried although no unit uses them, which `--locked` forbids changing.
     spare_paths: BTreeSet<String>,
+    launcher_images: Vec<Reference>,
 }
 
 impl<'a> NextLock<'a> {
@@ -92,6 +94,14 @@ impl<'a> NextLock<'a> {
             unpinned_providers: describe(&unpinned_needs),
             unpinned_modules,
             spare_paths: if is_complete { modules::spare_paths(units) } else { BTreeSet::new() },
+            launcher_images: project
+                .runner
+                .image
+                .customisation
+                .launcher
+                .images()
+                .cloned()
+                .collect(),
         })
     }
 
@@ -123,7 +133,8 @@ impl<'a> NextLock<'a> {
         next
     }
 
-    /// Tells how the stored lock is out of date. `base` is the one that it must pin, if any must.
+    /// Tells how the stored lock is out of date. `base` is the one that it must pin, if any must;
+    /// the launcher's images must then have their pins too.
     pub fn staleness(&self, base: Option<&BaseName>, require_signature: bool) -> Staleness {
         let previous = self.previous;
         let stale_base = base.filter(|base| !base.is_pinned_in(previous));
@@ -139,6 +150,14 @@ impl<'a> NextLock<'a> {
         stale.has_unpinned_module = !self.unpinned_modules.is_empty();
         if let Some(BaseName::Image(reference)) = stale_base {
             stale.added.insert(format!("base {reference}"));
+        }
+        if base.is_some() {
+            let name = |image| format!("launcher docker://{image}");
+            let wanted = BTreeSet::from_iter(self.launcher_images.iter().map(name));
+            let pinned =
+                BTreeSet::from_iter(previous.launchers.iter().map(|it| name(&it.reference)));
+            stale.added.extend(&wanted - &pinned);
+            stale.removed.extend(&pinned - &wanted);
         }
         for id in &self.ids {
             let Some(pin) = previous.package(id) else {

@@ -1,13 +1,15 @@
-//! Learns what a later build needs to know of the base's files, which the lock records with its pin.
+//! Learns what a later build needs to know of the base's files and of the launcher's image, which the
+//! lock records with their pins.
 
 use anyhow::Result;
 
 use super::base::{FoundBase, pinned_image};
 use super::{ImagePlan, LockOptions, Project, Services};
-use crate::image::write::{ImageInputs, ImageSettings, Site};
-use crate::lock::{Lock, LockMode, LockedBase};
+use crate::image::write::{ImageInputs, ImageSettings, LauncherSupply, Site};
+use crate::lock::{LauncherPin, Lock, LockMode, LockedBase};
+use crate::support::platform::Platform;
 
-/// A surveyor reads the base once, so that no release has to.
+/// A surveyor reads those images once, so that no release has to.
 pub struct Surveyor<'a> {
     pub project: &'a Project,
     pub options: &'a LockOptions,
@@ -15,13 +17,14 @@ pub struct Surveyor<'a> {
     pub inputs: &'a ImageInputs<'a>,
     /// It is `None` for a run that makes no image.
     pub image: Option<&'a ImagePlan<'a>>,
+    pub launchers: &'a LauncherSupply<'a>,
     pub services: &'a Services,
 }
 
 impl Surveyor<'_> {
     /// Completes the record, where the run has a reason to. A build works without it, so a failure
     /// only gives a warning.
-    pub fn complete(&self, locked: &mut LockedBase) {
+    pub fn complete(&self, locked: &mut LockedBase, launchers: &mut [LauncherPin]) {
         if !self.is_due(locked) {
             return;
         }
@@ -31,7 +34,7 @@ impl Surveyor<'_> {
             Err(_) if !locked.files.is_empty() => return,
             Err(error) => return self.warn(&error),
         };
-        if let Err(error) = self.record(&mut base) {
+        if let Err(error) = self.record(&mut base, launchers) {
             self.warn(&error);
         }
         *locked = base.locked;
@@ -63,7 +66,7 @@ impl Surveyor<'_> {
         Ok(FoundBase { image, locked: locked.clone() })
     }
 
-    fn record(&self, found: &mut FoundBase) -> Result<()> {
+    fn record(&self, found: &mut FoundBase, launchers: &mut [LauncherPin]) -> Result<()> {
         let earlier = self.previous.base.as_ref().filter(|_| !self.options.prune);
         for platform in self.project.platforms.iter().filter(|platform| platform.is_linux()) {
             let base = found.for_platform(platform)?;
@@ -71,8 +74,25 @@ impl Surveyor<'_> {
             let cache = &self.services.cache;
             let site = Site::survey(self.settings(), platform, &base, self.inputs, earlier, cache)?;
             found.locked.files.insert(platform.clone(), site.facts());
+            self.pin_launcher_layer(&site, platform, launchers);
         }
         Ok(())
+    }
+
+    fn pin_launcher_layer(&self, site: &Site, platform: &Platform, pins: &mut [LauncherPin]) {
+        match self.launchers.pin_layer(site, platform) {
+            Ok(found) => {
+                for pin in pins {
+                    pin.layers.remove(platform);
+                    let own = found.filter(|(reference, _)| **reference == pin.reference);
+                    pin.layers.extend(own.map(|(_, layer)| (platform.clone(), layer)));
+                }
+            }
+            Err(error) => self
+                .services
+                .progress
+                .warn(&format!("the launcher's layer is not pinned: {error:#}")),
+        }
     }
 
     fn warn(&self, error: &anyhow::Error) {

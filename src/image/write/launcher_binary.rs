@@ -7,20 +7,15 @@ use anyhow::{Context, Result, ensure};
 
 use super::elf::{Elf, LIBRARY_FOLDER, LOADER};
 use super::launcher_image::LauncherImage;
-use super::{LauncherNeed, LauncherSource};
 use crate::cache::Cache;
 use crate::image::layer::{Files, LayerContent, Patches};
 use crate::launcher;
-use crate::oci::registry::Registries;
-use crate::support::error::{Problem, problem};
+use crate::oci::StoredImage;
 use crate::support::files;
 use crate::support::platform::Platform;
 
 /// Before 2.34, glibc loads these when it first looks a name up.
 const NAME_SERVICES: [&str; 2] = ["libnss_dns.so.2", "libnss_files.so.2"];
-const FIX: &str = "set launcher under [image] in tfbake.toml to a static Linux build of this \
-                   tfbake, or to docker://IMAGE for an image that has one; docs/launcher.md says how \
-                   to make both";
 
 /// This is a tfbake for one platform.
 pub struct LauncherBinary<'a> {
@@ -32,58 +27,55 @@ pub struct LauncherBinary<'a> {
 }
 
 impl<'a> LauncherBinary<'a> {
-    /// Takes the first of the `sources` that suits the platform, or else this very program.
-    pub fn choose(
-        sources: &[LauncherSource],
-        platform: &Platform,
-        need: LauncherNeed,
-        registries: &Registries,
-        cache: &'a Cache,
-    ) -> Result<Self> {
-        let suits = |binary: &Self| binary.elf.architecture == Some(platform.arch.as_str());
-        for source in sources {
-            let binary = Self::of_source(source, platform, registries, cache)
-                .with_context(|| format!("cannot use the launcher {source}"))?;
-            if let Some(binary) = binary.filter(suits) {
-                ensure!(
-                    memchr::memmem::find(&std::fs::read(&binary.path)?, launcher::MARK).is_some(),
-                    problem!("the launcher {source} is not a tfbake that can serve this mirror")
-                        .hint(FIX)
-                );
-                return Ok(binary);
-            }
-        }
-        let own = std::env::current_exe().context("cannot find tfbake's own binary")?;
-        let problem = problem!(
-            "the image needs a launcher for {platform}, as {need}, and this tfbake is for another system"
-        );
-        let or_none = match need {
-            LauncherNeed::Login => {
-                "; with every login in TF_TOKEN_*, launcher = false does without"
-            }
-            _ => "",
-        };
-        let binary = Self::at(own, None, cache).ok().filter(suits);
-        Ok(binary.ok_or(problem.hint(format!("{FIX}{or_none}")))?)
+    /// Returns `None` where this very program is for another system.
+    pub fn own(platform: &Platform, cache: &'a Cache) -> Result<Option<Self>> {
+        let path = std::env::current_exe().context("cannot find tfbake's own binary")?;
+        Ok(Self::at(path, None, cache).ok().filter(|binary| binary.suits(platform)))
+    }
+
+    /// Returns `None` for a program that is not for this platform.
+    pub fn of_file(path: &Path, platform: &Platform, cache: &'a Cache) -> Result<Option<Self>> {
+        Self::at(path.to_owned(), None, cache)?.if_usable_on(platform)
     }
 
     /// Returns `None` for an image that is not for this platform.
-    fn of_source(
-        source: &LauncherSource,
+    pub fn of_image(
+        stored: StoredImage,
         platform: &Platform,
-        registries: &Registries,
         cache: &'a Cache,
     ) -> Result<Option<Self>> {
-        let stored = match source {
-            LauncherSource::File(path) => return Self::at(path.clone(), None, cache).map(Some),
-            LauncherSource::Image(reference) => registries.image(reference)?,
-        };
         let mut images = stored.platform_images()?.into_iter();
         let Some(own) = images.find(|it| it.platform.platform() == *platform) else {
             return Ok(None);
         };
         let image = LauncherImage::open(stored, own, cache)?;
-        Self::at(image.extract(&image.binary()?)?, Some(image), cache).map(Some)
+        Self::at(image.extract(&image.binary()?)?, Some(image), cache)?.if_usable_on(platform)
+    }
+
+    fn suits(&self, platform: &Platform) -> bool {
+        self.elf.architecture == Some(platform.arch.as_str())
+    }
+
+    fn if_usable_on(self, platform: &Platform) -> Result<Option<Self>> {
+        if !self.suits(platform) {
+            return Ok(None);
+        }
+        let has_mark = memchr::memmem::find(&std::fs::read(&self.path)?, launcher::MARK).is_some();
+        ensure!(has_mark, "it is not a tfbake that can serve this mirror");
+        Ok(Some(self))
+    }
+
+    /// Returns where a dynamic binary's loader and libraries come from.
+    fn system(&self, loader: &Path) -> System<'_> {
+        match &self.image {
+            Some(image) if image.files.has_program(loader) => System::Image(image),
+            _ => System::ThisMachine,
+        }
+    }
+
+    /// Tells whether it is the same on every machine, as it takes no library from this one.
+    pub fn is_self_contained(&self) -> bool {
+        self.elf.loader.as_ref().is_none_or(|it| matches!(self.system(it), System::Image(_)))
     }
 
     fn at(path: PathBuf, image: Option<LauncherImage<'a>>, cache: &'a Cache) -> Result<Self> {
@@ -100,18 +92,14 @@ impl<'a> LauncherBinary<'a> {
         let Some(loader) = &elf.loader else { return add(launcher::BINARY, path, None) };
         let mut add_dynamic = || {
             add(launcher::BINARY, path, Some((elf.loaded_size, elf.patches()?)))?;
-            let system = match &self.image {
-                Some(image) if image.files.has_program(loader) => System::Image(image),
-                _ => System::ThisMachine,
-            };
+            let system = self.system(loader);
             add(LOADER, &system.copy_of(loader)?, None)?;
             for (name, library) in system.libraries(elf, loader)? {
                 add(&format!("{LIBRARY_FOLDER}/{name}"), &library, None)?;
             }
             anyhow::Ok(())
         };
-        let added = add_dynamic().context("cannot make a launcher of this dynamic tfbake");
-        Ok(added.map_err(|error| Problem::wrap(error).or_hint(FIX))?)
+        add_dynamic().context("cannot make a launcher of this dynamic tfbake")
     }
 }
 

@@ -38,18 +38,24 @@ impl<'a> LauncherImage<'a> {
             .context("it has no program named tfbake")
     }
 
-    /// Returns a copy of one of its files, which lasts as long as the run.
+    /// Returns the cache's copy of one of its files.
     pub fn extract(&self, path: &Path) -> Result<PathBuf> {
         let file = self.files.file(&self.files.real_path(path));
         let origin = &file.with_context(|| format!("it has no {}", path.display()))?.origin;
-        let copy = self.cache.staging()?.fresh_path();
         let layer = &self.platform_image.layers[origin.layer];
+        let key = format!("entry {} of the layer {}", origin.entry, layer.0.digest);
+        if let Some(cached) = self.cache.recall(&key).and_then(|hash| self.cache.file(hash)) {
+            return Ok(cached.path);
+        }
+        let copy = self.cache.staging()?.fresh_path();
         Changeset::read(&*self.image.store, layer, |entry, _, content| {
             if entry == origin.entry {
                 files::copy(content, &mut files::create(&copy)?)?;
             }
             Ok(None)
         })?;
-        Ok(copy)
+        let cached = self.cache.admit_file(&copy)?;
+        self.cache.remember(&key, &cached.hash)?;
+        Ok(cached.path)
     }
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
+use super::elf::LIBRARY_FOLDER;
 use super::launcher_binary::LauncherBinary;
 use super::{Base, Site};
 use crate::cache::Cache;
@@ -13,9 +14,10 @@ use crate::image::layer::{Files, Layer, LayerContent};
 use crate::launcher::{BINARY, LAUNCH_LINK, LINK_FOLDER, MIRROR_LINK, OWN_NAME, PROFILE};
 use crate::mirror::inventory::LauncherRecord;
 use crate::module::{ModuleKind, ModulePins};
-use crate::oci::MediaTypes;
+use crate::oci::{Digest, MediaTypes};
 use crate::support::error::problem;
 use crate::support::files;
+use crate::support::hash::Sha256;
 use crate::support::phrase::listing;
 use crate::support::progress::Progress;
 use crate::tool::Tool;
@@ -23,37 +25,51 @@ use crate::tool::Tool;
 pub struct LauncherLayer {
     pub layer: Layer,
     pub record: LauncherRecord,
-    /// These are the names that it stands in front of.
-    pub names: BTreeSet<String>,
 }
 
 /// The launcher's links are all of its layer except the binary and its libraries.
 pub struct LauncherLinks<'a> {
     site: &'a Site,
     /// These are the names that it stands in front of.
-    names: BTreeSet<String>,
+    pub names: BTreeSet<String>,
+    has_found_tools: bool,
 }
 
 impl<'a> LauncherLinks<'a> {
-    pub fn new(site: &'a Site, modules: &ModulePins, progress: &Progress) -> Result<Self> {
-        let mirror_path = site.placement.mirror_path.as_str();
+    pub fn new(site: &'a Site) -> Result<Self> {
+        // Terragrunt chooses its engine by which it finds, so no link may stand for a missing one.
+        let mut names = site.names_of_tools()?;
+        let has_found_tools = !names.is_empty();
+        if !has_found_tools {
+            names = Tool::OF_JOB.map(|tool| tool.program().to_owned()).into();
+        }
+        Ok(Self { site, names, has_found_tools })
+    }
+
+    /// Fails where a launcher could not serve these modules.
+    pub fn require_sound(&self, modules: &ModulePins, progress: &Progress) -> Result<()> {
         let home = files::parent(Path::new(BINARY));
         ensure!(
-            !files::overlap(home, mirror_path.as_ref()),
+            !files::overlap(home, self.site.placement.mirror_path.as_ref()),
             problem!("the launcher is in {}, and the mirror cannot share that", home.display())
                 .hint("choose another --mirror-path")
         );
-        require_git(modules, site.find(Tool::Git.program())?.is_some())?;
-        // Terragrunt chooses its engine by which it finds, so no link may stand for a missing one.
-        let mut names = site.names_of_tools()?;
-        if names.is_empty() {
+        require_git(modules, self.site.find(Tool::Git.program())?.is_some())?;
+        if !self.has_found_tools {
             progress.warn(&format!(
                 "the base has no terraform, tofu or terragrunt on its PATH; one that is installed \
                  later gets the launcher only if it comes after {LINK_FOLDER} there"
             ));
-            names = Tool::OF_JOB.map(|tool| tool.program().to_owned()).into();
         }
-        Ok(Self { site, names })
+        Ok(())
+    }
+
+    /// Stands for the bytes of the layer whose binary comes from this image.
+    pub fn recipe(&self, image: Digest) -> Result<Sha256> {
+        let mut files = self.files()?;
+        files.add(LIBRARY_FOLDER, LayerContent::Folder)?;
+        self.site.placement.keep_folders(&mut files)?;
+        Ok(Sha256::of(format!("{image} {}", files.cache_key())))
     }
 
     fn files(&self) -> Result<Files> {
@@ -75,6 +91,8 @@ impl<'a> LauncherLinks<'a> {
         Ok(files)
     }
 
+    /// The layer is not compressed. Its digest then costs only a hashing, so every build can work it
+    /// out, and finds the last release's copy in the registry.
     pub fn layer(
         &self,
         binary: &LauncherBinary,
@@ -82,7 +100,6 @@ impl<'a> LauncherLinks<'a> {
         cache: &Cache,
     ) -> Result<LauncherLayer> {
         let mut files = self.files()?;
-        files.compresses = true;
         binary.add_to(&mut files)?;
         self.site.placement.keep_folders(&mut files)?;
         let digests = cache.remembered(&files.cache_key(), || files.digests())?;
@@ -91,7 +108,6 @@ impl<'a> LauncherLinks<'a> {
         Ok(LauncherLayer {
             record: LauncherRecord { sha256, layer: digests.diff_id.0 },
             layer: files.into_layer(digests, media_types, "launcher".to_owned()),
-            names: self.names.clone(),
         })
     }
 }

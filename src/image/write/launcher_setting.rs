@@ -49,6 +49,14 @@ impl LauncherNeed {
 }
 
 impl LauncherSetting {
+    /// Returns the images among the sources, which the lock pins.
+    pub fn images(&self) -> impl Iterator<Item = &Reference> {
+        self.sources.iter().filter_map(|source| match source {
+            LauncherSource::File(_) => None,
+            LauncherSource::Image(reference) => Some(reference),
+        })
+    }
+
     /// Returns `None` for an image that stays free of it, and so needs no Linux tfbake to be built.
     pub fn need(&self, units: &[Unit], variables: &Environment) -> Result<Option<LauncherNeed>> {
         let need = units.iter().filter_map(|unit| LauncherNeed::of(unit, variables)).min();

@@ -1,13 +1,15 @@
 //! Assembles the image of one platform from its layers.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::launcher_binary::LauncherBinary;
 use super::launcher_layer::{self, LauncherLayer, LauncherLinks};
-use super::{Base, ImageInputs, ImageSettings, LayerOptions, Site, Zips, config, layer_options};
+use super::{
+    Base, ImageInputs, ImageSettings, LauncherSupply, LayerOptions, Site, Zips, config,
+    layer_options,
+};
 use crate::artifact::{Artifact, ArtifactId};
 use crate::cache::Cache;
 use crate::fetch::hosts::{CONFIG_VARIABLE, data_folders};
@@ -19,7 +21,6 @@ use crate::mirror::inventory::Inventory;
 use crate::mirror::{cli_config, indexes};
 use crate::module::{ModulePin, ModulePins};
 use crate::oci::layer::LayerDigests;
-use crate::oci::registry::Registries;
 use crate::oci::{Blob, Bundle, Descriptor, ImagePlatform, Manifest, MediaTypes};
 use crate::support::phrase::listing;
 use crate::support::platform::Platform;
@@ -47,6 +48,8 @@ pub struct Runner<'a> {
     has_modules: bool,
     /// It is `None` where nothing needs one, and on `scratch`, which has nothing to launch.
     launcher: Option<LauncherLayer>,
+    /// These are the names that the launcher stands in front of.
+    launched: BTreeSet<String>,
 }
 
 /// An artifact layer is a layer of the mirror, with the names of the artifacts in it.
@@ -62,7 +65,7 @@ impl<'a> Runner<'a> {
         platform: &Platform,
         base: Option<Base>,
         inputs: &ImageInputs,
-        registries: &Registries,
+        launchers: &LauncherSupply,
         cache: &Cache,
         progress: &Progress,
     ) -> Result<Self> {
@@ -84,11 +87,12 @@ impl<'a> Runner<'a> {
         }
         let site = Site::new(settings, platform, base.as_ref(), inputs, need.is_some(), cache)?;
         let mut launcher = None;
+        let mut launched = BTreeSet::new();
         if let Some(need) = need {
-            let sources = &customisation.launcher.sources;
-            let binary = LauncherBinary::choose(sources, platform, need, registries, cache)?;
-            let links = LauncherLinks::new(&site, modules, progress)?;
-            launcher = Some(links.layer(&binary, media_types, cache)?);
+            let links = LauncherLinks::new(&site)?;
+            launcher = Some(launchers.layer(&links, platform, need, media_types)?);
+            links.require_sound(modules, progress)?;
+            launched = links.names;
         }
         let added = if customisation.additions.is_empty() {
             None
@@ -117,6 +121,7 @@ impl<'a> Runner<'a> {
             added,
             has_modules: !modules.is_empty(),
             launcher,
+            launched,
         })
     }
 
@@ -142,6 +147,7 @@ impl<'a> Runner<'a> {
             added: None,
             has_modules: self.has_modules,
             launcher: None,
+            launched: BTreeSet::new(),
         })
     }
 
@@ -299,8 +305,7 @@ impl<'a> Runner<'a> {
 
     /// Tells whether the image has a program at this path, apart from the baked tools.
     pub fn has_program(&self, path: &Path) -> Result<bool> {
-        let mut names = self.launcher.iter().flat_map(|launcher| &launcher.names);
-        Ok(names.any(|name| path == Path::new(LINK_FOLDER).join(name))
+        Ok(self.launched.iter().any(|name| path == Path::new(LINK_FOLDER).join(name))
             || self.site.program_at(path)?.is_some())
     }
 

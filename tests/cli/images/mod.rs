@@ -7,6 +7,7 @@ mod base_tools;
 mod docker;
 mod gitea;
 mod image;
+mod launcher_image;
 mod no_mirror;
 mod plugin_link;
 mod proofs;

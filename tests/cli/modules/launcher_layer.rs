@@ -144,7 +144,7 @@ fn its_binary_can_come_from_an_image_with_the_libraries_of_that_image() {
     let build_with = |files: &[(&str, Vec<u8>)]| {
         let layer = BaseLayer::of(files, &[]);
         lab.push_base(&tools, &[("amd64", &layer), ("arm64", &layer)], &json!({}));
-        lab.tfbake(&format!("build --base {base} --tag {TAG}"))
+        lab.tfbake(&format!("build --base {base} --tag {TAG} --upgrade"))
     };
     build_with(&[("bin/other", tools::stand_in_launcher())])
         .exits(2)

@@ -1,0 +1,162 @@
+//! Where an image's launcher comes from: a source in the settings, the last release, or this program.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use super::launcher_binary::LauncherBinary;
+use super::launcher_layer::{LauncherLayer, LauncherLinks};
+use super::{LauncherNeed, LauncherSource, Remembering, Site};
+use crate::cache::Cache;
+use crate::image::layer::Layer;
+use crate::lock::{LauncherLayerPin, LauncherPin};
+use crate::mirror::inventory::LauncherRecord;
+use crate::oci::registry::{Registries, Repository};
+use crate::oci::{Blob, Descriptor, MediaTypes, Reference, StoredImage};
+use crate::support::error::{Problem, problem};
+use crate::support::platform::Platform;
+
+/// These are the images that a release's tags name, whose launcher it may take unread.
+pub trait ReleasedLaunchers: Sync {
+    /// Returns a repository that has the blob, if one of the images has it as this very launcher.
+    fn home_of(&self, record: LauncherRecord, blob: &Descriptor) -> Option<Repository>;
+}
+
+/// The supply takes the first of the sources that suits a platform, or else this very program.
+pub struct LauncherSupply<'a> {
+    pub sources: &'a [LauncherSource],
+    pub pins: &'a [LauncherPin],
+    pub released: Option<&'a dyn ReleasedLaunchers>,
+    /// This is a registry that the user can push to, for the commands in a hint.
+    pub registry: &'a str,
+    pub registries: &'a Registries,
+    pub cache: &'a Cache,
+}
+
+impl<'a> LauncherSupply<'a> {
+    pub(super) fn layer(
+        &self,
+        links: &LauncherLinks,
+        platform: &Platform,
+        need: LauncherNeed,
+        media_types: MediaTypes,
+    ) -> Result<LauncherLayer> {
+        let make = |binary: LauncherBinary| {
+            let layer = links.layer(&binary, media_types, self.cache);
+            Ok(layer.map_err(|error| Problem::wrap(error).or_hint(self.commands(platform)))?)
+        };
+        for source in self.sources {
+            if let Some(pinned) = self.pinned_layer(source, links, platform)?
+                && let Some(reused) = self.reused(pinned, media_types)
+            {
+                return Ok(reused);
+            }
+            if let Some(binary) = self.binary_of(source, platform)? {
+                return make(binary);
+            }
+        }
+        let mut hint = self.commands(platform);
+        if need == LauncherNeed::Login {
+            hint += "\nwith every login in TF_TOKEN_*, launcher = false does without";
+        }
+        let problem = problem!(
+            "the image needs a launcher for {platform}, as {need}, and this tfbake is for another system"
+        );
+        make(LauncherBinary::own(platform, self.cache)?.ok_or(problem.hint(hint))?)
+    }
+
+    /// Returns the pin of the layer that a build will make, with the image that it comes from. It is
+    /// `None` where the binary does not come from a pinned image alone.
+    pub fn pin_layer(
+        &self,
+        site: &Site,
+        platform: &Platform,
+    ) -> Result<Option<(&'a Reference, LauncherLayerPin)>> {
+        let links = LauncherLinks::new(site)?;
+        for (position, source) in self.sources.iter().enumerate() {
+            // A file may be there only on the machine that builds.
+            if self.sources[position..].iter().all(|it| self.pin_of(it).is_none()) {
+                break;
+            }
+            let pin = self.pin_of(source);
+            if let Some((pin, layer)) = pin.zip(self.pinned_layer(source, &links, platform)?) {
+                return Ok(Some((&pin.reference, layer)));
+            }
+            let Some(binary) = self.binary_of(source, platform)? else { continue };
+            let Some(pin) = pin.filter(|_| binary.is_self_contained()) else { break };
+            let LauncherLayer { layer, record } =
+                links.layer(&binary, MediaTypes::Oci, self.cache)?;
+            let (digests, recipe) = (layer.digests(), links.recipe(pin.digest)?);
+            let layer = LauncherLayerPin { digests, program: record.sha256, recipe };
+            return Ok(Some((&pin.reference, layer)));
+        }
+        Ok(None)
+    }
+
+    fn pin_of(&self, source: &LauncherSource) -> Option<&'a LauncherPin> {
+        let LauncherSource::Image(reference) = source else { return None };
+        self.pins.iter().find(|pin| pin.reference == *reference)
+    }
+
+    /// Returns the lock's layer for this source, if that has these links.
+    fn pinned_layer(
+        &self,
+        source: &LauncherSource,
+        links: &LauncherLinks,
+        platform: &Platform,
+    ) -> Result<Option<LauncherLayerPin>> {
+        let Some(pin) = self.pin_of(source) else { return Ok(None) };
+        let recipe = links.recipe(pin.digest)?;
+        Ok(pin.layers.get(platform).filter(|layer| layer.recipe == recipe).copied())
+    }
+
+    fn reused(&self, pinned: LauncherLayerPin, media_types: MediaTypes) -> Option<LauncherLayer> {
+        let diff_id = pinned.digests.diff_id;
+        let record = LauncherRecord { sha256: pinned.program, layer: diff_id.0 };
+        let descriptor = pinned.digests.descriptor(media_types);
+        let home = self.released?.home_of(record, &descriptor)?;
+        let blob = Blob::stored(Arc::new(home), &descriptor, "launcher".to_owned());
+        Some(LauncherLayer { layer: Layer { blob, diff_id }, record })
+    }
+
+    /// Returns `None` where the source has no program for this platform.
+    fn binary_of(
+        &self,
+        source: &LauncherSource,
+        platform: &Platform,
+    ) -> Result<Option<LauncherBinary<'a>>> {
+        let binary = match source {
+            LauncherSource::File(path) => LauncherBinary::of_file(path, platform, self.cache),
+            LauncherSource::Image(reference) => self
+                .open(reference, self.pin_of(source))
+                .and_then(|image| LauncherBinary::of_image(image, platform, self.cache)),
+        };
+        let mut hint = self.commands(platform);
+        if self.pin_of(source).is_some() {
+            hint += "\nwhere the tag has moved to a newer tfbake, `tfbake lock --upgrade-base` pins that";
+        }
+        let binary = binary.with_context(|| format!("cannot use the launcher {source}"));
+        Ok(binary.map_err(|error| Problem::wrap(error).or_hint(hint))?)
+    }
+
+    fn open(&self, reference: &Reference, pin: Option<&LauncherPin>) -> Result<StoredImage> {
+        match pin {
+            Some(pin) => Remembering::image_at(reference, pin.digest, self.registries, self.cache),
+            None => self.registries.image(reference),
+        }
+    }
+
+    /// Says how to get a launcher on any machine.
+    fn commands(&self, platform: &Platform) -> String {
+        let version = env!("CARGO_PKG_VERSION");
+        let image = format!("{}/tools/tfbake:{version}", self.registry);
+        let arch = &platform.arch;
+        format!(
+            "in a clone of tfbake {version}, build and push its image:\n  \
+             docker build --platform linux/{arch} --file docker/Dockerfile --tag {image} .\n  \
+             docker push {image}\n\
+             then set launcher under [image] in tfbake.toml:\n  \
+             launcher = \"docker://{image}\""
+        )
+    }
+}
