@@ -34,7 +34,7 @@ pub fn finished_lock(
         // A package's source may have shown another signer.
         locked::require_unchanged(&Staleness::between(previous, &lock))?;
         lock.layers = previous.layers.clone();
-        lock.tool_layers = previous.tool_layers.clone();
+        lock.file_layers = previous.file_layers.clone();
         return Ok(lock);
     }
     let kept = |pin: &Pin| Some((pin.id.clone(), previous.layer_of(pin)?.clone()));
@@ -44,13 +44,13 @@ pub fn finished_lock(
             lock.layers.insert(id.clone(), layer.clone());
         }
     }
-    lock.tool_layers.clone_from(&previous.tool_layers);
-    for (id, layer) in &fetched.tool_layer_pins {
-        if !is_trial || !lock.tool_layers.contains_key(id) {
-            lock.tool_layers.insert(id.clone(), layer.clone());
+    lock.file_layers.clone_from(&previous.file_layers);
+    for (id, layer) in &fetched.file_layer_pins {
+        if !is_trial || !lock.file_layers.contains_key(id) {
+            lock.file_layers.insert(id.clone(), layer.clone());
         }
     }
-    lock.drop_spare_tool_layers();
+    lock.drop_spare_file_layers();
     Ok(lock)
 }
 

@@ -6,8 +6,8 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::file_facts::SealedFacts;
-use super::{LauncherPin, LayerPin, Lock, LockedBase, ToolLayerPin};
-use crate::artifact::ArtifactPin;
+use super::{FileLayerPin, LauncherPin, LayerPin, Lock, LockedBase};
+use crate::artifact::{ArtifactId, ArtifactPin};
 use crate::module::{ModulePin, ModulePins};
 use crate::provider::Pin;
 use crate::support::format::require_format;
@@ -28,11 +28,11 @@ struct Document {
     #[serde(default, rename = "launcher", skip_serializing_if = "Vec::is_empty")]
     launchers: Vec<LauncherPin>,
     #[serde(default, rename = "package", skip_serializing_if = "Vec::is_empty")]
-    packages: Vec<PackageEntry>,
+    packages: Vec<Entry<Pin, LayerPin>>,
     #[serde(default, rename = "module", skip_serializing_if = "Vec::is_empty")]
-    modules: Vec<ModulePin>,
+    modules: Vec<Entry<ModulePin, FileLayerPin>>,
     #[serde(default, rename = "tool", skip_serializing_if = "Vec::is_empty")]
-    tools: Vec<ToolEntry>,
+    tools: Vec<Entry<ToolPin, FileLayerPin>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -64,20 +64,13 @@ impl BaseEntry {
     }
 }
 
+/// An entry is an artifact's pin, with that of its layer.
 #[derive(Serialize, Deserialize)]
-struct ToolEntry {
+struct Entry<P, L> {
     #[serde(flatten)]
-    pin: ToolPin,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    layer: Option<ToolLayerPin>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct PackageEntry {
-    #[serde(flatten)]
-    pin: Pin,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    layer: Option<LayerPin>,
+    pin: P,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    layer: Option<L>,
 }
 
 pub fn parse(text: &str) -> Result<Lock> {
@@ -90,19 +83,24 @@ pub fn parse(text: &str) -> Result<Lock> {
     let document: Document = toml::from_str(text)?;
     let mut lock = Lock::new(document.base.map(BaseEntry::into_base));
     lock.launchers = document.launchers;
-    for pin in ModulePins::checked(document.modules)?.iter() {
+    let mut modules = Vec::new();
+    for Entry { pin, layer } in document.modules {
+        lock.file_layers.extend(layer.map(|layer| (ArtifactId::Module(pin.id.clone()), layer)));
+        modules.push(pin);
+    }
+    for pin in ModulePins::checked(modules)?.iter() {
         lock.insert(ArtifactPin::Module(pin.clone()));
     }
-    for PackageEntry { pin, layer } in document.packages {
+    for Entry { pin, layer } in document.packages {
         ensure!(lock.package(&pin.id).is_none(), "{} is listed twice", pin.id);
         pin.hashes.published().with_context(|| format!("{} has no zh", pin.id))?;
         lock.layers.extend(layer.map(|layer| (pin.id.clone(), layer)));
         lock.insert(ArtifactPin::Package(pin));
     }
-    for ToolEntry { pin, layer } in document.tools {
+    for Entry { pin, layer } in document.tools {
         ensure!(lock.tool(&pin.id).is_none(), "{} is listed twice", pin.id);
         pin.require_sound()?;
-        lock.tool_layers.extend(layer.map(|layer| (pin.id.clone(), layer)));
+        lock.file_layers.extend(layer.map(|layer| (ArtifactId::Tool(pin.id.clone()), layer)));
         lock.insert(ArtifactPin::Tool(pin));
     }
     Ok(lock)
@@ -118,16 +116,14 @@ pub fn render(lock: &Lock) -> Result<String> {
         tools: Vec::new(),
     };
     for pin in lock.pins().iter().cloned() {
+        let layer = lock.file_layers.get(&pin.id()).cloned();
         match pin {
             ArtifactPin::Package(pin) => {
                 let layer = lock.layers.get(&pin.id).cloned();
-                document.packages.push(PackageEntry { pin, layer });
+                document.packages.push(Entry { pin, layer });
             }
-            ArtifactPin::Module(pin) => document.modules.push(pin),
-            ArtifactPin::Tool(pin) => {
-                let layer = lock.tool_layers.get(&pin.id).cloned();
-                document.tools.push(ToolEntry { pin, layer });
-            }
+            ArtifactPin::Module(pin) => document.modules.push(Entry { pin, layer }),
+            ArtifactPin::Tool(pin) => document.tools.push(Entry { pin, layer }),
         }
     }
     Ok(format!("{HEADER}{}", toml::to_string(&document)?))

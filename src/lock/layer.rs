@@ -26,13 +26,17 @@ pub struct LayerPin {
     seal: Sha256,
 }
 
-/// A tool layer pin is all that an image says of a tool and of its layer, beyond the tool's pin.
+/// A file layer pin is all that an image says of a tool or a module and of its layer, beyond that
+/// artifact's own pin.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ToolLayerPin {
+pub struct FileLayerPin {
     #[serde(flatten)]
     pub digests: LayerDigests,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub evidence: Option<Sha256>,
+    /// It is set for a shared layer: how many layers the modules had between them.
+    #[serde(default, rename = "room", skip_serializing_if = "Option::is_none")]
+    pub max_layers: Option<usize>,
     /// This is the hash of all that the layer's bytes depend on.
     pub recipe: Sha256,
 }

@@ -41,9 +41,9 @@ pub fn merge(sides: Sides, rules: &MergeRules) -> Result<Lock> {
         }
         lock.insert(kept);
     }
-    for (id, layer) in &theirs.tool_layers {
-        if ancestor.tool_layers.get(id) != Some(layer) {
-            lock.tool_layers.insert(id.clone(), layer.clone());
+    for (id, layer) in &theirs.file_layers {
+        if ancestor.file_layers.get(id) != Some(layer) {
+            lock.file_layers.insert(id.clone(), layer.clone());
         }
     }
     for pin in theirs.launchers.iter().filter(|pin| !ancestor.launchers.contains(pin)) {

@@ -21,7 +21,7 @@ pub use self::diff::{LockDiff, PinChange};
 pub use self::file::{LockFile, LockMode, read, read_stream};
 pub use self::file_facts::{FileFacts, Search};
 pub use self::launcher::{LauncherLayerPin, LauncherPin};
-pub use self::layer::{LayerPin, ToolLayerPin};
+pub use self::layer::{FileLayerPin, LayerPin};
 pub use self::merge::MergeRules;
 pub use self::signer::SignerChange;
 use crate::artifact::{ArtifactId, ArtifactPin, ArtifactPins};
@@ -41,7 +41,8 @@ pub struct Lock {
     pins: ArtifactPins,
     /// Only some of the pinned packages have one.
     pub layers: BTreeMap<PackageId, LayerPin>,
-    pub tool_layers: BTreeMap<ToolId, ToolLayerPin>,
+    /// These are the layers of tools and of modules.
+    pub file_layers: BTreeMap<ArtifactId, FileLayerPin>,
 }
 
 impl Lock {
@@ -88,13 +89,12 @@ impl Lock {
     /// Returns the pinned layer of each artifact that has one.
     pub fn layer_digests(&self) -> BTreeMap<ArtifactId, LayerDigests> {
         let of_packages = self.layers.iter().map(|(id, pin)| (ArtifactId::from(id), pin.digests));
-        let of_tools =
-            self.tool_layers.iter().map(|(id, pin)| (ArtifactId::Tool(id.clone()), pin.digests));
-        of_packages.chain(of_tools).collect()
+        let of_others = self.file_layers.iter().map(|(id, pin)| (id.clone(), pin.digests));
+        of_packages.chain(of_others).collect()
     }
 
-    pub fn drop_spare_tool_layers(&mut self) {
-        self.tool_layers.retain(|id, _| self.pins.tools().any(|pin| pin.id == *id));
+    pub fn drop_spare_file_layers(&mut self) {
+        self.file_layers.retain(|id, _| self.pins.get(id).is_some());
     }
 
     /// Tells whether the seal of the package's layer shows that its entry has been changed.

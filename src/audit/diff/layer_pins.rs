@@ -1,6 +1,7 @@
 //! What two locks say of the image's layers, beyond the artifacts. A lock need not say any of it.
 
 use super::layers::LayerChange;
+use crate::artifact::ArtifactKind;
 use crate::lock::Lock;
 use crate::oci::layer::LayerDigests;
 
@@ -8,6 +9,11 @@ pub fn compare(old: &Lock, new: &Lock) -> Vec<LayerChange> {
     let mut changes = Vec::new();
     let new_layers = new.layer_digests();
     for (id, before) in old.layer_digests() {
+        // A moved branch or a neighbour in its layer gives a module another layer, and shows by itself.
+        let recipe = |lock: &Lock| lock.file_layers.get(&id).map(|layer| layer.recipe);
+        if id.kind() == ArtifactKind::Module && recipe(old) != recipe(new) {
+            continue;
+        }
         changes.extend(
             new_layers.get(&id).and_then(|after| other_layer(id.to_string(), before, *after)),
         );

@@ -25,9 +25,9 @@ use self::packages::PackageFetcher;
 use self::reuse::PinnedLayer;
 use self::tools::{FetchedTool, ToolJobs};
 use super::plan::{ImagePlan, Plan};
-use crate::artifact::{Artifact, ArtifactPin, ArtifactPins, Artifacts};
+use crate::artifact::{Artifact, ArtifactId, ArtifactPin, ArtifactPins, Artifacts};
 use crate::image::write::ArtifactLayer;
-use crate::lock::{self, Lock, LockMode, ToolLayerPin};
+use crate::lock::{self, FileLayerPin, Lock, LockMode};
 use crate::mirror::Mirror;
 use crate::project::{LockOptions, Project, Services, pinning};
 use crate::provider::PackageId;
@@ -35,7 +35,6 @@ use crate::support::phrase::listing;
 use crate::support::platform::Platform;
 use crate::support::progress::Progress;
 use crate::support::{allocator, error, parallel};
-use crate::tool::ToolId;
 
 /// The fetched artifacts have all passed, and wait for the image's assembly and the mirror's commit.
 #[derive(Default)]
@@ -46,7 +45,7 @@ pub struct FetchedArtifacts {
     pub pins: ArtifactPins,
     pub layers: BTreeMap<Platform, Vec<ArtifactLayer>>,
     pub layer_pins: LayerPins,
-    pub tool_layer_pins: BTreeMap<ToolId, ToolLayerPin>,
+    pub file_layer_pins: BTreeMap<ArtifactId, FileLayerPin>,
     /// The layers of these packages are the registry's.
     pub reused: BTreeSet<PackageId>,
 }
@@ -81,12 +80,12 @@ pub fn fetch(
 
     let packages = || error::all(parallel::map(&jobs, Job::run));
     let tools = || error::all(parallel::map(&next.tools.wanted, |wanted| tool_jobs.run(wanted)));
-    let modules = || modules::stage(&next.used_modules, mirror, image.as_ref(), cache);
+    let modules = || modules::stage(plan, mirror, cache);
     let base = || image.as_ref().map(push_base).transpose();
-    let ((outputs, tools), (module_layers, pushed)) =
+    let ((outputs, tools), (modules, pushed)) =
         parallel::join(|| parallel::join(packages, tools), || parallel::join(modules, base));
-    let ((outputs, tools), (module_layers, _)) =
-        error::both(error::both(outputs, tools), error::both(module_layers, pushed))?;
+    let ((outputs, tools), (modules, _)) =
+        error::both(error::both(outputs, tools), error::both(modules, pushed))?;
     if options.lock_mode == LockMode::Locked {
         warn_of_unpinned_layers(&jobs, next.previous, progress);
         if let Some(image) = image.as_ref().filter(|_| !project.runner.bases.is_trial()) {
@@ -98,7 +97,7 @@ pub fn fetch(
     for FetchedTool { tool, layer, layer_pin } in tools {
         let id = &tool.pin.id;
         fetched.layers.entry(id.platform.clone()).or_default().extend(layer);
-        fetched.tool_layer_pins.extend(layer_pin.map(|pin| (id.clone(), pin)));
+        fetched.file_layer_pins.extend(layer_pin.map(|pin| (ArtifactId::Tool(id.clone()), pin)));
         fetched.pins.insert(ArtifactPin::Tool(tool.pin.clone()));
         fetched.artifacts.insert(Artifact::Tool(tool));
     }
@@ -112,9 +111,10 @@ pub fn fetch(
         fetched.layer_pins.extend(output.layer_pins);
         packages.extend(output.packages);
     }
-    for (platform, layers) in module_layers {
-        fetched.layers.entry(platform).or_default().extend(layers);
+    for (platform, layer) in modules.layers {
+        fetched.layers.entry(platform).or_default().push(layer);
     }
+    fetched.file_layer_pins.extend(modules.layer_pins);
     unit_locks::require_accepted(&next.selection, &packages, layout, progress)?;
 
     for Obtained { package, pin, .. } in packages {

@@ -1,4 +1,4 @@
-//! What a run with no mirror directory can do without a package's bytes.
+//! What a run with no mirror directory can do without an artifact's bytes.
 //!
 //! All that it puts into the image for such a package is in the lock, or has a hash that is. Anyone
 //! can write a layer's pin, so a layer stays unread only where the build's tags have released it.
@@ -16,7 +16,7 @@ use crate::fetch::provider::signature;
 use crate::image::LayerClaim;
 use crate::image::write::{ArtifactLayer, LayerOptions, reused_layer};
 use crate::inspect::EarlierImages;
-use crate::lock::Lock;
+use crate::lock::{FileLayerPin, Lock};
 use crate::oci::layer::LayerDigests;
 use crate::oci::registry::Presence;
 use crate::provider::{Layout, Package, PackageId, Trust};
@@ -108,6 +108,27 @@ pub fn layer(
     }
     target.push_early(&layer.layer.blob)?;
     Ok(Some((packages, layer)))
+}
+
+/// Returns the layer of a tool or of modules, unread, if the pin is for these artifacts and the
+/// build's tags have released it.
+pub fn file_layer(
+    artifacts: Vec<Artifact>,
+    pin: &FileLayerPin,
+    target: LayerTarget,
+) -> Option<ArtifactLayer> {
+    let earlier = &target.image.release.earlier;
+    let options = target.runner.layer_options();
+    if options.recipe_of_own_files(&artifacts) != pin.recipe {
+        return None;
+    }
+    let descriptor = target.runner.descriptor_of(pin.digests);
+    let claim = LayerClaim::new(pin.digests.diff_id, options.mirror_path.as_str(), artifacts);
+    if !earlier.have_released(&claim, &descriptor) {
+        return None;
+    }
+    let (repository, presence) = earlier.repository_with(&descriptor)?;
+    (presence == Presence::RightSize).then(|| reused_layer(claim, descriptor, repository))
 }
 
 /// Takes the packages and their layer's digests from the lock. Returns `None` where a pin is still

@@ -5,18 +5,17 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 
 use super::mode::{JobMode, LayerTarget};
-use crate::artifact::Artifact;
+use super::reuse;
+use crate::artifact::{Artifact, ArtifactId};
 use crate::build::plan::{Plan, WantedTool};
 use crate::cache::{Cache, Damaged};
 use crate::fetch::provider::{Source, signature};
 use crate::fetch::tool::ToolOffer;
-use crate::image::LayerClaim;
-use crate::image::write::{ArtifactLayer, reused_layer};
+use crate::image::write::ArtifactLayer;
 use crate::inspect::{TargetContents, TargetSource};
-use crate::lock::{self, ToolLayerPin};
+use crate::lock::{self, FileLayerPin};
 use crate::mirror::Mirror;
 use crate::oci::layer::LayerDigests;
-use crate::oci::registry::Presence;
 use crate::project::{LockOptions, Project};
 use crate::provider::{Evidence, Trust};
 use crate::support::error::{find, problem};
@@ -37,7 +36,7 @@ pub struct ToolJobs<'a> {
 pub struct FetchedTool {
     pub tool: Arc<StoredTool>,
     pub layer: Option<ArtifactLayer>,
-    pub layer_pin: Option<ToolLayerPin>,
+    pub layer_pin: Option<FileLayerPin>,
 }
 
 impl ToolJobs<'_> {
@@ -109,7 +108,8 @@ impl ToolJobs<'_> {
         let mut layer_pin = None;
         if let Some(options) = self.plan.layer_options.get(&tool.pin.id.platform) {
             let recipe = options.recipe_of_own_files(&[Artifact::Tool(tool.clone())]);
-            let pinned = self.plan.next.previous.tool_layers.get(&tool.pin.id);
+            let pinned =
+                self.plan.next.previous.file_layers.get(&ArtifactId::Tool(tool.pin.id.clone()));
             let pinned = pinned.filter(|pinned| pinned.recipe == recipe)?;
             layer_pin = Some(self.pin_layer(&tool, recipe, pinned.digests));
         }
@@ -117,13 +117,15 @@ impl ToolJobs<'_> {
     }
 
     /// A key in other armor leaves the lock as it is.
-    fn pin_layer(&self, tool: &StoredTool, recipe: Sha256, digests: LayerDigests) -> ToolLayerPin {
+    fn pin_layer(&self, tool: &StoredTool, recipe: Sha256, digests: LayerDigests) -> FileLayerPin {
         let StoredTool { pin, evidence } = tool;
         let previous = self.plan.next.previous;
         let stays = previous.tool(&pin.id).is_some_and(|earlier| earlier.trust == pin.trust)
             && !self.options.upgrades_tool(&pin.id.name);
-        let pinned = previous.tool_layers.get(&pin.id).filter(|_| stays).and_then(|it| it.evidence);
-        ToolLayerPin { digests, recipe, evidence: pinned.or(evidence.as_ref().map(Evidence::hash)) }
+        let pinned = previous.file_layers.get(&ArtifactId::Tool(pin.id.clone()));
+        let pinned = pinned.filter(|_| stays).and_then(|it| it.evidence);
+        let evidence = pinned.or(evidence.as_ref().map(Evidence::hash));
+        FileLayerPin { digests, recipe, evidence, max_layers: None }
     }
 
     /// Asks the tool's source for its checksum and its signature.
@@ -228,24 +230,15 @@ impl ToolJobs<'_> {
         target: LayerTarget,
     ) -> Option<(Arc<StoredTool>, ArtifactLayer)> {
         let earlier = &target.image.release.earlier;
-        let layer_pin = self.plan.next.previous.tool_layers.get(&pin.id)?;
+        let layer_pin =
+            self.plan.next.previous.file_layers.get(&ArtifactId::Tool(pin.id.clone()))?;
         let tool = Arc::new(earlier.all_contents().find_map(|contents| {
             let evidence = contents.stored_tool(pin)?.1.as_tool()?.evidence.clone();
             let is_pinned = evidence.as_ref().map(Evidence::hash) == layer_pin.evidence;
             with_evidence(pin, evidence).filter(|_| is_pinned)
         })?);
-        let artifacts = vec![Artifact::Tool(tool.clone())];
-        let options = target.runner.layer_options();
-        if options.recipe_of_own_files(&artifacts) != layer_pin.recipe {
-            return None;
-        }
-        let descriptor = target.runner.descriptor_of(layer_pin.digests);
-        let claim =
-            LayerClaim::new(layer_pin.digests.diff_id, options.mirror_path.as_str(), artifacts);
-        let (repository, presence) = earlier.repository_with(&descriptor)?;
-        let is_released =
-            presence == Presence::RightSize && earlier.have_released(&claim, &descriptor);
-        is_released.then(|| (tool, reused_layer(claim, descriptor, repository)))
+        let layer = reuse::file_layer(vec![Artifact::Tool(tool.clone())], layer_pin, target)?;
+        Some((tool, layer))
     }
 }
 

@@ -25,7 +25,7 @@ pub use self::versions::choose_versions;
 use super::Goal;
 use crate::fetch::provider::Sources;
 use crate::fetch::tool::ToolFetcher;
-use crate::image::write::{ImageInputs, LayerOptions};
+use crate::image::write::{ImageInputs, LayerOptions, MOST_MODULE_LAYERS};
 use crate::lock::{LauncherPin, Lock, LockMode, LockedBase, locked};
 use crate::mirror::Mirror;
 use crate::project::{LockOptions, Project, Services, open_sources};
@@ -141,14 +141,16 @@ fn expected_layer_options(project: &Project, lock: &Lock) -> BTreeMap<Platform, 
     let runner = &project.runner;
     let mut expected = BTreeMap::new();
     for platform in project.platforms.iter().filter(|it| it.is_linux() || runner.all_platforms) {
-        // It depends on the base, so only a build can tell it.
+        // These depend on the base, so only a build can tell them.
         let mut layers = lock.layers.iter().filter(|(id, _)| id.platform == *platform);
         let max_layers = layers.find_map(|(_, layer)| layer.max_layers);
+        let max_module_layers = lock.file_layers.values().find_map(|layer| layer.max_layers);
         let options = LayerOptions {
             mirror_path: runner.image.mirror_path.clone(),
             layout: project.mirror.layout,
             single_member_gzip: runner.image.single_member_gzip,
             max_layers: max_layers.unwrap_or(usize::MAX),
+            max_module_layers: max_module_layers.unwrap_or(MOST_MODULE_LAYERS),
         };
         expected.insert(platform.clone(), options);
     }

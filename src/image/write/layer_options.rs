@@ -10,12 +10,16 @@ use crate::cache::{Cache, VerifiedFile};
 use crate::image::ImagePath;
 use crate::image::layer::{Files, LayerContent, Patches};
 use crate::mirror::ArtifactCopy;
+use crate::module::ModulePins;
 use crate::oci::layer::LayerDigests;
 use crate::provider::{Layout, Package, PackageId};
 use crate::support::hash::Sha256;
 use crate::support::parallel;
 
-/// The layer options are all that the bytes of the packages' layers depend on, beside the packages.
+/// Modules are small, so several in a layer still make a small delta.
+pub const MOST_MODULE_LAYERS: usize = 32;
+
+/// The layer options are all that the bytes of the artifacts' layers depend on, beside the artifacts.
 #[derive(Clone)]
 pub struct LayerOptions {
     pub mirror_path: ImagePath,
@@ -23,6 +27,7 @@ pub struct LayerOptions {
     pub single_member_gzip: bool,
     /// This is how many layers the packages may have.
     pub max_layers: usize,
+    pub max_module_layers: usize,
 }
 
 pub type Zips<'a> = [(&'a PackageId, &'a VerifiedFile)];
@@ -30,6 +35,14 @@ pub type Zips<'a> = [(&'a PackageId, &'a VerifiedFile)];
 impl LayerOptions {
     pub fn group(&self, ids: Vec<PackageId>) -> Vec<Vec<PackageId>> {
         group(ids, self.max_layers, |id| format!("{} {}", id.address, id.version))
+    }
+
+    /// Groups the modules by layer. A module's source decides, so that a new ref or version changes
+    /// one layer.
+    pub fn group_modules(&self, modules: &ModulePins) -> Vec<Vec<Artifact>> {
+        let groups =
+            group(modules.iter().collect(), self.max_module_layers, |pin| pin.id.source.clone());
+        groups.into_iter().map(|pins| pins.into_iter().map(Artifact::module).collect()).collect()
     }
 
     fn compresses(&self) -> bool {
@@ -143,11 +156,7 @@ pub(super) fn remembered_digests(files: &Files, cache: &Cache) -> Result<LayerDi
 
 /// One layer for each item while there is room. Past that an item's name decides its layer, so that
 /// adding one leaves the other layers as they are.
-pub(super) fn group<T>(
-    items: Vec<T>,
-    max_layers: usize,
-    name_of: impl Fn(&T) -> String,
-) -> Vec<Vec<T>> {
+fn group<T>(items: Vec<T>, max_layers: usize, name_of: impl Fn(&T) -> String) -> Vec<Vec<T>> {
     if items.len() <= max_layers {
         return items.into_iter().map(|item| vec![item]).collect();
     }

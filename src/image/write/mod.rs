@@ -28,7 +28,7 @@ pub use self::base::Base;
 pub use self::customisation::Customisation;
 pub use self::launcher_setting::{LauncherNeed, LauncherSetting, LauncherSource};
 pub use self::launcher_supply::{LauncherSupply, ReleasedLaunchers};
-pub use self::layer_options::{LayerOptions, Zips};
+pub use self::layer_options::{LayerOptions, MOST_MODULE_LAYERS, Zips};
 pub use self::remembering::Remembering;
 pub use self::reused_layer::reused_layer;
 pub use self::runner::{ArtifactLayer, Runner, combine};

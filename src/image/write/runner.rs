@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::launcher_layer::{self, LauncherLayer, LauncherLinks};
+use super::layer_options::MOST_MODULE_LAYERS;
 use super::{
     Base, ImageInputs, ImageSettings, LauncherSupply, LayerOptions, Site, Zips, config,
     layer_options,
@@ -19,7 +20,6 @@ use crate::image::{DEFAULT_MIRROR_PATH, LayerRole};
 use crate::launcher::LINK_FOLDER;
 use crate::mirror::inventory::Inventory;
 use crate::mirror::{cli_config, indexes};
-use crate::module::{ModulePin, ModulePins};
 use crate::oci::layer::LayerDigests;
 use crate::oci::{Blob, Bundle, Descriptor, ImagePlatform, Manifest, MediaTypes};
 use crate::support::phrase::listing;
@@ -29,8 +29,6 @@ use crate::tool::{Tool, Tools};
 
 /// Docker's classic store stops at 125, and users build on the image.
 const MOST_LAYERS: usize = 100;
-/// Modules are small, so several in a layer still make a small delta.
-const MOST_MODULE_LAYERS: usize = 32;
 
 /// A runner is the image for one platform, before its artifacts are at hand.
 pub struct Runner<'a> {
@@ -161,20 +159,14 @@ impl<'a> Runner<'a> {
     }
 
     pub fn layer_options(&self) -> LayerOptions {
-        let (max_layers, _) = self.max_layers();
+        let (max_layers, max_module_layers) = self.max_layers();
         LayerOptions {
             mirror_path: self.site.placement.mirror_path.clone(),
             layout: self.settings.layout,
             single_member_gzip: self.settings.single_member_gzip,
             max_layers,
+            max_module_layers,
         }
-    }
-
-    /// Groups the modules by layer. A module's source decides, so that a new ref or version changes
-    /// one layer.
-    pub fn group_modules<'m>(&self, modules: &'m ModulePins) -> Vec<Vec<&'m ModulePin>> {
-        let (_, max_layers) = self.max_layers();
-        layer_options::group(modules.iter().collect(), max_layers, |pin| pin.id.source.clone())
     }
 
     pub fn package_layer(&self, zips: &Zips, cache: &Cache) -> Result<ArtifactLayer> {

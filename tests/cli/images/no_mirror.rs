@@ -306,3 +306,55 @@ fn without_a_lock_or_a_registry_it_is_a_build_that_leaves_no_mirror() {
     assert_eq!(again.digest(), digest);
     assert_eq!(lab.tfbake(build).ok().prints("is unchanged").digest(), digest);
 }
+
+#[test]
+fn a_module_keeps_its_layer_while_another_changes() {
+    needs!(REGISTRY);
+    for count in [2, 40] {
+        let lab = Lab::new();
+        for number in 0..count {
+            let address = format!("acme/m{number}/any");
+            lab.upstream.publish_module(&address, "1.0.0", &saying(&address));
+            lab.write(&format!("u{number}/main.tf"), calling(&address));
+        }
+        let released = Released::of(lab);
+        let lab = &released.lab;
+        lab.write("before.lock", lab.read("tfbake.lock"));
+        lab.upstream.publish_module("acme/m0/any", "1.1.0", &saying("next"));
+        lab.tfbake("lock --upgrade").ok();
+        lab.tfbake("diff before.lock tfbake.lock").exits(1).never_says("OTHER LAYER");
+        let digest = released.full_digest();
+        let lock = lab.read("tfbake.lock");
+        let full = lab.archive("full.tar");
+        let layers = full.layers();
+        assert!(layers[1..layers.len() - 1].iter().all(|layer| lock.contains(&sha256(layer))));
+
+        assert_eq!(released.release("").ok().digest(), digest);
+        let uploads = released.front.take_requests();
+        let uploads =
+            uploads.iter().filter(|line| line.starts_with("PUT") && line.contains("/blobs/"));
+        assert_eq!(uploads.count(), 3, "the module's layer, the index layer and the config");
+    }
+}
+
+#[test]
+fn a_modules_pinned_layer_counts_only_once_it_is_released() {
+    needs!(REGISTRY);
+    let lab = Lab::new();
+    for name in ["one", "two"] {
+        lab.upstream.publish_module(&format!("acme/{name}/any"), "1.0.0", &saying(name));
+        lab.write(&format!("{name}/main.tf"), calling(&format!("acme/{name}/any")));
+    }
+    let released = Released::of(lab);
+    let (lab, digest) = (&released.lab, released.full_digest());
+    lab.write("honest.lock", lab.read("tfbake.lock"));
+    let mut lock: Value = toml::from_str(&lab.read("tfbake.lock")).unwrap();
+    for key in ["digest", "diff_id", "size"] {
+        lock["module"][0]["layer"][key] = lock["module"][1]["layer"][key].clone();
+    }
+    lab.write("tfbake.lock", toml::to_string(&lock).unwrap());
+    lab.tfbake("diff honest.lock tfbake.lock").exits(1).prints("OTHER LAYER");
+    assert_eq!(released.release("").ok().digest(), digest);
+    lab.tfbake("lock").ok();
+    assert_eq!(lab.read("tfbake.lock"), lab.read("honest.lock"));
+}

@@ -9,7 +9,10 @@ const BUILD: &str = "build --base scratch --tag registry.example/runner:v1";
 
 /// The lock as a tfbake that knows no layers writes it.
 pub fn without_layers(lock: &str) -> String {
-    Regex::new(r"\n\[package\.layer\]\n(.+\n)+").unwrap().replace_all(lock, "").into_owned()
+    Regex::new(r"\n\[(package|module)\.layer\]\n(.+\n)+")
+        .unwrap()
+        .replace_all(lock, "")
+        .into_owned()
 }
 
 #[test]
