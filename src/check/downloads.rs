@@ -10,7 +10,7 @@ use crate::scan::{Download, Unit};
 #[derive(Serialize)]
 pub struct SharedDownload {
     #[serde(flatten)]
-    download: Download,
+    pub download: Download,
     units: BTreeSet<String>,
 }
 

@@ -99,7 +99,7 @@ pub struct Findings {
 }
 
 impl GapKind {
-    pub(super) fn headline(self) -> &'static str {
+    pub fn headline(self) -> &'static str {
         match self {
             Self::NotInMirror => "provider not in mirror",
             Self::LockedHashes => "locked hashes do not match",

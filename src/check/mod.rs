@@ -45,7 +45,7 @@ use crate::inspect::{Target, TargetContents};
 use crate::lock::LockedBase;
 use crate::provider::{Engine, Layout};
 use crate::resolve::{self, Need, ToolEntry};
-use crate::scan::{PulledState, Scan, VersionFiles};
+use crate::scan::{PulledState, Scan, Unit, VersionFiles};
 use crate::support::environment::Environment;
 use crate::support::platform::Platform;
 
@@ -65,6 +65,8 @@ pub struct Question<'a> {
 
 /// The check settings are what a check needs to know of the project.
 pub struct CheckSettings<'a> {
+    /// It tells whether a run may go on although this unit is unresolved.
+    pub waives: Box<dyn Fn(&Unit) -> bool + 'a>,
     pub engines: &'a [Engine],
     /// A lock stands for a mirror of this layout.
     pub layout: Layout,
@@ -113,8 +115,10 @@ pub fn check(
 
     let mut unresolved = Vec::new();
     for unit in &scan.units {
-        let causes = unit.unresolved.iter().cloned();
-        unresolved.extend(causes.map(|cause| Unresolved { unit: unit.path.clone(), cause }));
+        for cause in unit.unresolved.iter().cloned() {
+            let is_waived = cause.unbaked.is_none() && (settings.waives)(unit);
+            unresolved.push(Unresolved { unit: unit.path.clone(), cause, is_waived });
+        }
     }
     Ok(CheckReport {
         ok: gaps.is_empty(),

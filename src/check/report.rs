@@ -54,4 +54,7 @@ pub struct Unresolved {
     pub unit: String,
     #[serde(flatten)]
     pub cause: Cause,
+    /// It tells whether the settings let a run go on all the same.
+    #[serde(skip)]
+    pub is_waived: bool,
 }

@@ -1,5 +1,6 @@
 //! Flags, the environment and `tfbake.toml` become settings. All printing happens here.
 
+mod actions;
 mod brief_help;
 mod commands;
 mod config;

@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use indicatif::{BinaryBytes, MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
+use super::actions::{self, Annotation};
 use crate::support::environment::Environment;
 use crate::support::error::Problem;
 use crate::support::parallel::lock;
@@ -18,6 +19,9 @@ use crate::support::progress::{Reporter, Transfer};
 const JSON_FORMAT: u32 = 1;
 /// A smaller transfer is over before a line about it is read.
 const NOTEWORTHY_BYTES: u64 = 64 << 10;
+
+/// It is a fact about the process's output, and so holds for all that is printed.
+static IS_READ_BY_ACTIONS: AtomicBool = AtomicBool::new(false);
 
 pub struct Terminal {
     bars: Option<MultiProgress>,
@@ -29,6 +33,7 @@ pub struct Terminal {
 
 impl Terminal {
     pub fn new(environment: &Environment) -> Self {
+        IS_READ_BY_ACTIONS.store(actions::is_job(environment), Ordering::Relaxed);
         let is_terminal = io::stderr().is_terminal()
             && environment.get("TERM").is_some_and(|term| term != "dumb");
         Self {
@@ -117,9 +122,16 @@ impl Transfer for ProgressBar {
     }
 }
 
-/// Messages quote servers and files, whose escape codes must not reach the terminal.
+/// Messages quote servers and files, whose escape codes must not reach the terminal, nor their
+/// commands a CI runner.
 fn printable(text: &str) -> String {
-    text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "")
+    let text = text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "");
+    if IS_READ_BY_ACTIONS.load(Ordering::Relaxed) { actions::defused(&text) } else { text }
+}
+
+/// The runner reads stderr too, and the result on stdout stays as it is.
+pub fn annotate(annotation: &Annotation) {
+    drop(io::stderr().write_all(format!("{annotation}\n").as_bytes()));
 }
 
 /// A reader that has seen enough, such as `head`, is no error.

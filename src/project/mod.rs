@@ -80,6 +80,7 @@ impl Project {
 
     pub fn check_settings(&self, scan: &Scan) -> CheckSettings<'_> {
         CheckSettings {
+            waives: Box::new(|unit| self.scope.waives(unit)),
             engines: &self.scope.engines,
             layout: self.mirror.layout,
             reachable_hosts: &self.modules.reachable_hosts,

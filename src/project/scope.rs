@@ -65,6 +65,11 @@ impl Folders {
 }
 
 impl Scope {
+    /// Tells whether a run may go on although this unit is unresolved.
+    pub fn waives(&self, unit: &Unit) -> bool {
+        self.allow_unresolved || self.waived.contains(&unit.folder)
+    }
+
     pub fn is_path(&self, folder: &Path) -> bool {
         self.paths.iter().any(|path| path.starts_with(folder))
     }

@@ -29,7 +29,7 @@ pub fn require_resolved(scope: &Scope, units: &[Unit], progress: &Progress) -> R
     let (mut has_unknown, mut has_faulty_module) = (false, false);
     let mut unsupported = Vec::new();
     for unit in units.iter().filter(|unit| !unit.unresolved.is_empty()) {
-        let is_waived = scope.allow_unresolved || scope.waived.contains(&unit.folder);
+        let is_waived = scope.waives(unit);
         for cause in unit.unresolved.iter().filter(|cause| cause.unbaked.is_none()) {
             let sharers = reasons.entry((is_waived, &cause.reason)).or_default();
             sharers.places.insert(&cause.place);

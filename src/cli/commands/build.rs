@@ -136,7 +136,7 @@ impl Args {
             &Goal::Image(&release),
             &services,
         );
-        let outcome = outcome.map_err(|error| self.with_findings(error))?;
+        let outcome = outcome.map_err(|error| self.with_findings(error, settings))?;
 
         let published = outcome.published.as_ref().context("a build has an image")?;
         let image = release.tags[0].at(published.digest).to_string();
@@ -194,12 +194,13 @@ impl Args {
     }
 
     /// Prints the findings of a failed check as `check` does, and gives the error to end with.
-    fn with_findings(&self, error: anyhow::Error) -> anyhow::Error {
+    fn with_findings(&self, error: anyhow::Error, settings: &Settings) -> anyhow::Error {
         let Some(failed @ CheckFailed(report)) = error.downcast_ref() else { return error };
         let text = || check::text(report, "tfbake mirror");
         if let Err(error) = terminal::report(self.mirror.output.json, report, text) {
             return error;
         }
+        check::annotate(report, "tfbake mirror", settings);
         problem!("{failed}, so nothing was saved or tagged")
             .hint("fix what is listed; --no-check builds the image as it is")
             .verdict()

@@ -1,5 +1,6 @@
 //! Whether `init` will start.
 
+mod annotations;
 mod check;
 mod gate;
 mod inside;

@@ -1,9 +1,11 @@
+mod annotations;
 mod report;
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 
+pub use self::annotations::annotate;
 pub use self::report::text;
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, terminal};
@@ -75,6 +77,7 @@ impl Args {
         let CheckOutcome { report, is_no, mut failures } =
             ops::check(&project, &request, &services)?;
         terminal::report(self.output.json, &report, || text(&report, &self.relock_command()))?;
+        annotate(&report, &self.relock_command(), settings);
         if is_no {
             failures = failures.into_iter().map(Problem::verdict).collect();
         }
