@@ -87,8 +87,8 @@ impl Proposal {
 # terraform, opentofu or both: each has its own default registry.
 engines = {}
 
-# Add darwin_arm64 or others for people who use the mirror directory.
-platforms = ["linux_amd64"]
+# The image is built for each linux platform. Others, such as darwin_arm64, are for the mirror directory.
+platforms = {}
 
 # Remote modules are baked, and a run stops at one on a branch. "bake" takes branches too.
 # "skip" says that runners fetch their modules.
@@ -101,6 +101,7 @@ platforms = ["linux_amd64"]
 # tag = "registry.example/terraform/offline-runner:v1"
 {carried}{tools}"#,
             list(self.engines.iter().map(Engine::to_string).collect()),
+            list(self.platforms.iter().map(ToString::to_string).collect()),
         )
     }
 

@@ -23,6 +23,7 @@ use crate::project::{Project, Services, pinning, scan_for_units};
 use crate::provider::Engine;
 use crate::scan::Unit;
 use crate::support::error::problem;
+use crate::support::platform::Platform;
 
 /// A proposal is the settings that suit a repository, with what its user should know about them.
 #[derive(Serialize)]
@@ -38,6 +39,7 @@ pub struct Proposal {
     #[serde(skip)]
     pub first_lack: Option<Cause>,
     pub engines: Vec<Engine>,
+    pub platforms: Vec<Platform>,
     pub base: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub tools: Vec<ProposedTool>,
@@ -86,10 +88,19 @@ pub fn propose(project: &Project, services: &Services) -> Result<Proposal> {
         drift: (!listed.is_empty()).then(|| hand_kept::drift(&listed, &units)),
         paths: ["."],
         engines: project.scope.engines.clone(),
+        platforms: platforms_on(Platform::of_this_machine()),
         next: next_command(hand_kept.as_ref()),
         has_hand_kept: hand_kept.is_some(),
         carried: hand_kept.map(|found| found.carried).unwrap_or_default(),
     })
+}
+
+/// The runner's platform comes first. The machine's own is there so that its user can run the engines
+/// from the mirror too.
+fn platforms_on(machine: Platform) -> Vec<Platform> {
+    let mut platforms = vec![Platform::default(), machine];
+    platforms.dedup();
+    platforms
 }
 
 fn next_command(hand_kept: Option<&HandKept>) -> String {
@@ -110,4 +121,17 @@ fn take_templates(project: &Project, units: &mut Vec<Unit>) -> Vec<String> {
     }
     units.retain(|unit| !is_template(unit));
     patterns
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::support::phrase::listing;
+
+    #[test]
+    fn the_machines_platform_comes_beside_the_runners() {
+        let on = |machine: &str| listing(platforms_on(machine.parse().unwrap()));
+        assert_eq!(on("linux_amd64"), "linux_amd64");
+        assert_eq!(on("darwin_arm64"), "linux_amd64, darwin_arm64");
+    }
 }
