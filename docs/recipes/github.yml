@@ -1,5 +1,4 @@
-# Copy to .github/workflows/runner.yml. The paths and the base come from tfbake.toml.
-# docs/ci.md lists the secrets, variables and settings that it needs.
+# Copy to .github/workflows/runner.yml, and replace registry.example. docs/ci.md lists the secrets and variables.
 name: runner
 
 on:
@@ -11,8 +10,23 @@ on:
   workflow_dispatch:
 
 env:
-  TFBAKE_IMAGE: registry.example/tools/tfbake:0.7.0
   REPOSITORY: registry.example/contour/offline
+  TFBAKE_REGISTRY_HOST: registry.example
+  TFBAKE_REGISTRY_USERNAME: ${{ vars.REGISTRY_USERNAME }}
+  GIT_TOKEN: ${{ secrets.GIT_TOKEN }}
+  # Logs git in to this server, also for private modules with an ssh source, and fetches the commit.
+  CHECKOUT: |
+    host=${GITHUB_SERVER_URL#*://} && host=${host%%[:/]*}
+    git config --global "credential.$GITHUB_SERVER_URL.helper" '!f() { echo username=ci; echo "password=$GIT_TOKEN"; }; f'
+    git config --global --add "url.$GITHUB_SERVER_URL/.insteadOf" "git@$host:"
+    git config --global --add "url.$GITHUB_SERVER_URL/.insteadOf" "ssh://git@$host/"
+    git config --global user.name CI
+    git config --global user.email ci@example.org
+    git config --global safe.directory "$PWD"
+    git init --quiet
+    git config remote.origin.url "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY"
+    git fetch --depth 1 origin "$1"
+    git checkout --quiet --force FETCH_HEAD
 
 defaults:
   run:
@@ -22,85 +36,72 @@ jobs:
   check:
     if: github.event_name == 'pull_request'
     runs-on: ubuntu-latest
+    container:
+      image: registry.example/tools/tfbake:0.7.0
+      credentials: { username: "${{ vars.REGISTRY_USERNAME }}", password: "${{ secrets.REGISTRY_PASSWORD }}" }
     steps:
-      - uses: actions/checkout@v4
-      - name: Install
-        env:
-          PULL_USERNAME: ${{ secrets.PULL_USERNAME }}
-          PULL_PASSWORD: ${{ secrets.PULL_PASSWORD }}
-        run: |
-          printf %s "$PULL_PASSWORD" | docker login --username "$PULL_USERNAME" --password-stdin "${TFBAKE_IMAGE%%/*}"
-          docker run --rm "$TFBAKE_IMAGE" cat /usr/local/bin/tfbake | sudo install /dev/stdin /usr/local/bin/tfbake
+      - run: bash -ec "$CHECKOUT" checkout "$GITHUB_SHA"
       - run: tfbake check --locked --strict
+
+  lock:
+    if: startsWith(github.head_ref, 'renovate/') || startsWith(github.head_ref, 'dependabot/')
+    runs-on: ubuntu-latest
+    container:
+      image: registry.example/tools/tfbake:0.7.0
+      credentials: { username: "${{ vars.REGISTRY_USERNAME }}", password: "${{ secrets.REGISTRY_PASSWORD }}" }
+    env: { TFBAKE_REGISTRY_PASSWORD: "${{ secrets.REGISTRY_PASSWORD }}" }
+    steps:
+      - run: bash -ec "$CHECKOUT" checkout "refs/heads/$GITHUB_HEAD_REF"
+      - run: |
+          tfbake lock
+          git diff --quiet && exit
+          git commit --all -m "Update tfbake.lock" -m "[dependabot skip]"
+          git push origin "HEAD:refs/heads/$GITHUB_HEAD_REF"
 
   release:
     if: github.event_name == 'push'
     runs-on: ubuntu-latest
     concurrency: release
+    container:
+      image: registry.example/tools/tfbake:0.7.0
+      credentials: { username: "${{ vars.REGISTRY_USERNAME }}", password: "${{ secrets.REGISTRY_PASSWORD }}" }
+    env: { TFBAKE_REGISTRY_PASSWORD: "${{ secrets.REGISTRY_PASSWORD }}" }
     steps:
-      - uses: actions/checkout@v4
-      - name: Install
-        env:
-          PULL_USERNAME: ${{ secrets.PULL_USERNAME }}
-          PULL_PASSWORD: ${{ secrets.PULL_PASSWORD }}
-        run: |
-          printf %s "$PULL_PASSWORD" | docker login --username "$PULL_USERNAME" --password-stdin "${TFBAKE_IMAGE%%/*}"
-          docker run --rm "$TFBAKE_IMAGE" cat /usr/local/bin/tfbake | sudo install /dev/stdin /usr/local/bin/tfbake
-      # The commit's tag never moves, so a registry's clean-up of untagged images cannot take the rollback.
-      # --launcher sets launcher = true, which puts tfbake on the runner's PATH.
-      - env:
-          PUSH: "true"
-          TFBAKE_REGISTRY_USERNAME: ${{ secrets.REGISTRY_USERNAME }}
-          TFBAKE_REGISTRY_PASSWORD: ${{ secrets.REGISTRY_PASSWORD }}
-        run: |
-          tfbake build --locked --no-mirror --prove --launcher \
+      - run: bash -ec "$CHECKOUT" checkout "$GITHUB_SHA"
+      - run: |
+          tfbake build --push --locked --no-mirror --prove --launcher \
             --tag "$REPOSITORY:$GITHUB_SHA" --tag "$REPOSITORY:current" | tee build.txt
           echo "RUNNER_IMAGE=$(tail -n 1 build.txt)" | tee -a "$GITHUB_STEP_SUMMARY"
 
   upgrade:
     if: github.event_name == 'schedule'
     runs-on: ubuntu-latest
-    permissions:
-      contents: write
-      pull-requests: write
+    container:
+      image: registry.example/tools/tfbake:0.7.0
+      credentials: { username: "${{ vars.REGISTRY_USERNAME }}", password: "${{ secrets.REGISTRY_PASSWORD }}" }
+    env: { TFBAKE_REGISTRY_PASSWORD: "${{ secrets.REGISTRY_PASSWORD }}" }
     steps:
-      - uses: actions/checkout@v4
-      - name: Install
-        env:
-          PULL_USERNAME: ${{ secrets.PULL_USERNAME }}
-          PULL_PASSWORD: ${{ secrets.PULL_PASSWORD }}
-        run: |
-          printf %s "$PULL_PASSWORD" | docker login --username "$PULL_USERNAME" --password-stdin "${TFBAKE_IMAGE%%/*}"
-          docker run --rm "$TFBAKE_IMAGE" cat /usr/local/bin/tfbake | sudo install /dev/stdin /usr/local/bin/tfbake
-      - env:
-          TFBAKE_REGISTRY_USERNAME: ${{ secrets.REGISTRY_USERNAME }}
-          TFBAKE_REGISTRY_PASSWORD: ${{ secrets.REGISTRY_PASSWORD }}
-        run: |
-          cp tfbake.lock before.lock
+      - run: bash -ec "$CHECKOUT" checkout "$GITHUB_SHA"
+      - run: |
           test -z "$(find . -name .terraform.lock.hcl)" || tfbake lock-units --upgrade
-          TFBAKE_REGISTRY_HOST=${REPOSITORY%%/*} tfbake mirror --upgrade --upgrade-base
-          tfbake diff before.lock tfbake.lock | tee upgrade.txt || test $? = 1
+          tfbake lock --upgrade --upgrade-base
           tfbake outdated || test $? = 1
-      # A pull request that the job's own token opens starts no workflow, and so no check.
-      - name: Open a pull request
-        env:
-          GH_TOKEN: ${{ secrets.PUSH_TOKEN || github.token }}
-        run: |
           git diff --quiet && exit
-          git switch -c "upgrade-$GITHUB_RUN_ID"
-          git -c user.name=CI -c user.email=ci@registry.example commit --all -m "Upgrade providers, modules and base"
-          git push origin HEAD
-          gh pr create --head "upgrade-$GITHUB_RUN_ID" --title "Upgrade providers, modules and base" --body-file upgrade.txt
+          tfbake diff <(git show HEAD:./tfbake.lock) tfbake.lock | tee upgrade.txt || test $? = 1
+          git commit --all -m "Upgrade providers, modules and base" -m "$(cat upgrade.txt)"
+          # One branch has every upgrade, so an open pull request is updated.
+          git push --force origin HEAD:refs/heads/tfbake-upgrade
+          answer=$(curl --silent --show-error --oauth2-bearer "$GIT_TOKEN" "$GITHUB_API_URL/repos/$GITHUB_REPOSITORY/pulls" \
+            --json '{"head": "tfbake-upgrade", "base": "main", "title": "Upgrade providers, modules and base"}')
+          grep -qE '"number"|already exists' <<< "$answer" || { echo "$answer"; exit 1; }
 
-  # In the closed network. Put this step first in each of your own jobs.
+  # In the closed network. Put its last step first in each of your own jobs.
   inside:
     if: github.event_name == 'workflow_dispatch'
     runs-on: self-hosted
     container:
       image: ${{ vars.RUNNER_IMAGE }}
-      credentials:
-        username: ${{ secrets.SITE_USERNAME }}
-        password: ${{ secrets.SITE_PASSWORD }}
+      credentials: { username: "${{ vars.REGISTRY_USERNAME }}", password: "${{ secrets.REGISTRY_PASSWORD }}" }
     steps:
       - uses: actions/checkout@v4
       - shell: sh

@@ -1,10 +1,26 @@
-# Copy to .gitlab-ci.yml. The paths and the base come from tfbake.toml.
-# docs/ci.md lists the variables and settings that it needs, such as DOCKER_AUTH_CONFIG to pull the images.
+# Copy to .gitlab-ci.yml, and replace registry.example. docs/ci.md lists the variables.
 variables:
   REPOSITORY: registry.example/contour/offline
+  TFBAKE_REGISTRY_HOST: registry.example
 
 default:
   image: registry.example/tools/tfbake:0.7.0
+  # Logs git in to this server, also for private modules with an ssh source.
+  before_script:
+    - |
+      git config --global "credential.$CI_SERVER_URL.helper" '!f() { echo username=ci; echo "password=$GIT_TOKEN"; }; f'
+      git config --global --add "url.$CI_SERVER_URL/.insteadOf" "git@$CI_SERVER_HOST:"
+      git config --global --add "url.$CI_SERVER_URL/.insteadOf" "ssh://git@$CI_SERVER_HOST/"
+      git config --global user.name CI
+      git config --global user.email ci@example.org
+
+# For --prove, and for the versions of the base's tools. It needs a privileged runner.
+.docker:
+  services:
+    - docker:dind
+  variables:
+    DOCKER_HOST: tcp://docker:2375
+    DOCKER_TLS_CERTDIR: ""
 
 check:
   rules:
@@ -12,47 +28,46 @@ check:
   script:
     - tfbake check --locked --strict
 
+lock:
+  rules:
+    - if: $CI_MERGE_REQUEST_SOURCE_BRANCH_NAME =~ /^(renovate|dependabot)[\/-]/
+  script:
+    - |
+      branch=refs/heads/$CI_MERGE_REQUEST_SOURCE_BRANCH_NAME
+      git fetch "$CI_PROJECT_URL.git" "$branch"
+      git checkout --quiet FETCH_HEAD
+      tfbake lock
+      git diff --quiet && exit
+      git commit --all -m "Update tfbake.lock"
+      git push "$CI_PROJECT_URL.git" "HEAD:$branch"
+
 release:
+  extends: .docker
   rules:
     - if: $CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
   resource_group: release
-  # For --prove. It needs a privileged runner.
-  services:
-    - docker:dind
-  variables:
-    PUSH: "true"
-    DOCKER_HOST: tcp://docker:2375
-    DOCKER_TLS_CERTDIR: ""
   script:
-    # The commit's tag never moves, so a registry's clean-up of untagged images cannot take the rollback.
-    # --launcher sets launcher = true, which puts tfbake on the runner's PATH.
     - |
-      tfbake build --locked --no-mirror --prove --launcher \
+      tfbake build --push --locked --no-mirror --prove --launcher \
         --tag "$REPOSITORY:$CI_COMMIT_SHA" --tag "$REPOSITORY:current" > build.txt
       cat build.txt
       echo "RUNNER_IMAGE=$(tail -n 1 build.txt)"
 
 upgrade:
+  extends: .docker
   rules:
     - if: $CI_PIPELINE_SOURCE == "schedule"
-  # For the versions of the base's tools.
-  services:
-    - docker:dind
-  variables:
-    DOCKER_HOST: tcp://docker:2375
-    DOCKER_TLS_CERTDIR: ""
   script:
     - |
       cp tfbake.lock before.lock
       test -z "$(find . -name .terraform.lock.hcl)" || tfbake lock-units --upgrade
-      TFBAKE_REGISTRY_HOST=${REPOSITORY%%/*} tfbake mirror --upgrade --upgrade-base
-      tfbake diff before.lock tfbake.lock > upgrade.txt || test $? = 1
-      cat upgrade.txt
+      tfbake lock --upgrade --upgrade-base
       tfbake outdated || test $? = 1
-    - |
       git diff --quiet && exit
-      git -c user.name=CI -c user.email=ci@registry.example commit --all -m "Upgrade providers, modules and base" -m "$(cat upgrade.txt)"
-      git push -o merge_request.create "$CI_SERVER_PROTOCOL://ci:$PUSH_TOKEN@${CI_PROJECT_URL#*://}.git" "HEAD:refs/heads/upgrade-$CI_PIPELINE_ID"
+      tfbake diff before.lock tfbake.lock > upgrade.txt || test $? = 1
+      git commit --all -m "Upgrade providers, modules and base" -m "$(cat upgrade.txt)"
+      # One branch has every upgrade, so an open merge request is updated.
+      git push --force -o merge_request.create "$CI_PROJECT_URL.git" HEAD:refs/heads/tfbake-upgrade
 
 # In the closed network. Give each of your own jobs this image, and this line first.
 inside:
@@ -62,5 +77,6 @@ inside:
     name: $RUNNER_IMAGE
     # GitLab would keep the base's, which in the official terraform and tofu images is the program itself.
     entrypoint: [""]
+  before_script: []
   script:
     - tfbake check --strict

@@ -17,6 +17,7 @@ fn commands(mut run: Run) -> Vec<String> {
 
 fn locked() -> Lab {
     let lab = Lab::new();
+    lab.run("git", "init -q").ok();
     lab.write("infra/tfbake.toml", "");
     lab.write("infra/a/main.tf", widget("1.2.0"));
     lab.tfbake("lock").within("infra").ok();

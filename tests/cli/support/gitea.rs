@@ -3,9 +3,12 @@
 use std::fs;
 use std::os::unix::fs::{MetadataExt, chown};
 
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::json;
 use tempfile::TempDir;
 
 use super::images::{free_port, wait_for_port};
+use super::server::encoded;
 use super::{Lab, Run, Running, tools};
 use crate::upstream::identity::CERTIFICATES;
 
@@ -49,6 +52,18 @@ fn settings(port: u16) -> String {
 }
 
 impl Gitea {
+    /// A repository's URL, with this password or token in it.
+    pub fn repository_url(&self, secret: &str, name: &str) -> String {
+        let secret = utf8_percent_encode(secret, NON_ALPHANUMERIC);
+        format!("https://{USER}:{secret}@{}/{USER}/{name}.git", self.host)
+    }
+
+    pub fn log_in_to_registry(&self, lab: &Lab, secret: &str) {
+        let login = encoded(&format!("{USER}:{secret}"));
+        let stored = json!({"auths": {&self.host: {"auth": login}}});
+        lab.write("../home/.docker/config.json", stored.to_string());
+    }
+
     pub fn start(lab: &Lab) -> Self {
         let folder = TempDir::new().unwrap();
         let top = folder.path();
@@ -86,4 +101,16 @@ impl Gitea {
         wait_for_port(port);
         Self { host: format!("localhost:{port}"), token, _process: process, _folder: folder }
     }
+}
+
+/// Lets the run's git trust the server.
+pub fn trusting(lab: &Lab, run: Run) -> Run {
+    run.env("GIT_SSL_CAINFO", lab.path("../ca.pem")).env("GIT_TERMINAL_PROMPT", "0")
+}
+
+/// Commits the folder, and pushes it to a private repository, which that creates.
+pub fn publish(lab: &Lab, folder: &str, url: &str) {
+    let script = "git init -qb main; git add .; git commit -qm one; git tag v1
+        git remote add origin \"$0\"; git push -q origin main v1";
+    trusting(lab, lab.sh(script)).arg(url).within(folder).ok();
 }

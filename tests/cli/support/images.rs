@@ -136,7 +136,7 @@ impl BaseLayer {
         files.push(("bin/git-submodule", b"#!/bin/sh\n".to_vec()));
         Self::of(
             &files,
-            &["sh", "cat", "mkdir", "rm", "cp", "ln"]
+            &["sh", "cat", "mkdir", "rm", "cp", "ln", "tail"]
                 .map(|name| (format!("bin/{name}"), "busybox")),
         )
     }

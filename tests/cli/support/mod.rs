@@ -2,6 +2,7 @@
 
 #[macro_use]
 pub mod tools;
+pub mod actions;
 pub mod altering;
 pub mod front;
 pub mod gateway;

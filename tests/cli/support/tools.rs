@@ -60,10 +60,9 @@ pub fn stand_in_launcher() -> Vec<u8> {
     [&read("busybox")[..], b"tfbake launches for a mirror of format 6"].concat()
 }
 
-/// The paths of a dynamic program's loader and libraries.
+/// The paths of a program's loader and libraries. A static one has none.
 pub fn libraries_of(program: impl AsRef<Path>) -> Vec<String> {
     let ldd = Command::new("ldd").arg(program.as_ref()).output().unwrap();
-    assert!(ldd.status.success(), "{ldd:?}");
     let listed = String::from_utf8(ldd.stdout).unwrap();
     listed.split_whitespace().filter(|word| word.starts_with('/')).map(String::from).collect()
 }
