@@ -1,7 +1,9 @@
 //! `tfbake init`, the help, and the recipes and guides of the manual.
 
+mod actions_recipes;
 mod air_gap_guide;
 mod init;
 mod layout;
 mod platforms;
-pub mod recipes;
+mod pre_commit;
+mod recipes;
