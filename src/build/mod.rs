@@ -5,6 +5,7 @@ mod check;
 mod commit;
 mod fetch;
 mod goal;
+mod head_start;
 mod plan;
 mod publish;
 mod report;
@@ -51,7 +52,11 @@ pub fn run(
     // Other runs on this project wait from here until the commit.
     let lock_file = open_lock(project, options, progress)?;
     let previous = lock_file.stored.clone().unwrap_or_default();
-    let scan = scan(project, options, goal, &previous, services)?;
+    let (scan, ()) = parallel::join(
+        || scan(project, options, goal, &previous, services),
+        || head_start::take(project, goal, &previous, services),
+    );
+    let scan = scan?;
     let mut mirror =
         goal.has_mirror().then(|| open_mirror(&project.mirror, services)).transpose()?;
 

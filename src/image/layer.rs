@@ -5,8 +5,9 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
+use super::patched::PatchedFile;
 use crate::cache::VerifiedFile;
 use crate::mirror::{ArtifactCopy, LONE_FILE};
 use crate::oci::layer::{LayerDigests, OPAQUE_WHITEOUT};
@@ -14,6 +15,7 @@ use crate::oci::{self, Access, Blob, Descriptor, DiffId, Digest, MediaTypes, gzi
 use crate::support::error::Problem;
 use crate::support::files::{self, Both};
 use crate::support::hash::{Hashing, Sha256};
+use crate::support::parallel;
 use crate::support::zips::Zip;
 
 /// The content of a path in a layer is where its bytes come from.
@@ -32,17 +34,13 @@ pub enum LayerContent {
     Verified(VerifiedFile),
     /// This is a folder with the files of this zip.
     Unzipped(VerifiedFile),
-    /// This is the first `size` bytes of the file, with some of them replaced.
-    Program {
-        file: VerifiedFile,
-        size: u64,
-        patches: Patches,
-    },
+    /// This is a tool's program.
+    Program(VerifiedFile),
+    /// This is the launcher, or one of its libraries.
+    Patched(PatchedFile),
     /// This is a symbolic link to this path.
     Link(String),
 }
-
-pub type Patches = BTreeMap<u64, Vec<u8>>;
 
 #[derive(Clone, Default)]
 pub struct Files {
@@ -141,18 +139,6 @@ impl Files {
         matches!(entry, Some(LayerContent::File { executable: true, .. }))
     }
 
-    /// Returns the hash of a program as the layer has it, which is after its patches.
-    pub fn program_hash(&self, path: &str) -> Result<Sha256> {
-        let Some(LayerContent::Program { file, size, patches }) =
-            self.entries.get(path.trim_start_matches('/'))
-        else {
-            bail!("the layer has no program {path}");
-        };
-        let mut hashing = Hashing::new(io::sink());
-        write_patched(&mut hashing, &file.path, *size, patches)?;
-        Ok(hashing.hash())
-    }
-
     /// Stands for the layer's bytes, unless it has files of the user's, which have no hash.
     pub fn cache_key(&self) -> String {
         let mut key = format!("layer {} {}", env!("CARGO_PKG_VERSION"), self.compresses);
@@ -163,9 +149,8 @@ impl Files {
                 LayerContent::Bytes(bytes) => Sha256::of(bytes).to_string(),
                 LayerContent::Verified(file) => file.hash.to_string(),
                 LayerContent::Unzipped(zip) => format!("unzipped {}", zip.hash),
-                LayerContent::Program { file, size, patches } => {
-                    format!("{} {size} {patches:?}", file.hash)
-                }
+                LayerContent::Program(file) => format!("program {}", file.hash),
+                LayerContent::Patched(file) => format!("program {}", file.hash),
                 LayerContent::Link(target) => format!("link {target:?}"),
             };
             key += &format!(" {path:?} {identity}");
@@ -177,7 +162,7 @@ impl Files {
         self.entries.values().filter_map(|content| match content {
             LayerContent::Verified(file)
             | LayerContent::Unzipped(file)
-            | LayerContent::Program { file, .. } => Some(file),
+            | LayerContent::Program(file) => Some(file),
             _ => None,
         })
     }
@@ -221,10 +206,10 @@ impl Files {
                 LayerContent::Unzipped(zip) => {
                     write_unzipped(&mut out, path, zip, copy.as_deref_mut())?
                 }
-                LayerContent::Program { file, size, patches } => {
-                    oci::layer::append(&mut out, path, files::mode(true), *size, |out| {
-                        write_patched(out, &file.path, *size, patches)
-                    })?
+                LayerContent::Program(file) => append_file(&file.path, file.size, true)?,
+                LayerContent::Patched(file) => {
+                    let write = |out: &mut gzip::Writer| file.write_to(out);
+                    oci::layer::append(&mut out, path, files::mode(true), file.size, write)?
                 }
                 LayerContent::Link(target) => {
                     out.write_all(&oci::layer::link_header(path, target)?)?
@@ -239,6 +224,18 @@ impl Files {
         self.hash_and_copy(None)
     }
 
+    /// Does what `digests` does in half the time, with a reading and a core for each of the two hashes.
+    pub fn digests_on_two_cores(&self) -> Result<LayerDigests> {
+        let mut blob = Hashing::new(io::sink());
+        let mut tar = Hashing::new(io::sink());
+        let (first, second) = parallel::join(
+            || self.write(&mut blob, None, None),
+            || self.write(&mut io::sink(), Some(&mut tar), None),
+        );
+        first.and(second).context("cannot make the layer")?;
+        Ok(digests_of(&blob, &tar))
+    }
+
     /// Hashes the layer of one package, whose files `copy` gets in the same reading.
     pub fn hash_and_copy(&self, copy: Option<&mut ArtifactCopy>) -> Result<LayerDigests> {
         self.verified_files().try_for_each(VerifiedFile::confirm)?;
@@ -248,11 +245,7 @@ impl Files {
         self.write(&mut blob, Some(&mut tar), copy)
             .context("cannot make the layer")
             .map_err(|error| Problem::wrap(error).or_hint(hint))?;
-        Ok(LayerDigests {
-            digest: Digest(blob.hash()),
-            size: blob.size(),
-            diff_id: DiffId(tar.hash()),
-        })
+        Ok(digests_of(&blob, &tar))
     }
 
     /// Hashes the files, and makes a layer of them.
@@ -280,6 +273,10 @@ impl Files {
     }
 }
 
+fn digests_of(blob: &Hashing<io::Sink>, tar: &Hashing<io::Sink>) -> LayerDigests {
+    LayerDigests { digest: Digest(blob.hash()), size: blob.size(), diff_id: DiffId(tar.hash()) }
+}
+
 /// `write` gets a second place for the bytes of a package's file: in the copy, or else nowhere.
 fn with_twin(
     copy: Option<&mut ArtifactCopy>,
@@ -296,19 +293,6 @@ fn with_twin(
 fn write_file(out: &mut dyn Write, from: &Path, size: u64) -> Result<()> {
     let copied = files::copy(&mut files::open(from)?.take(size), out)?;
     ensure!(copied == size, "{} changed while it was read", from.display());
-    Ok(())
-}
-
-fn write_patched(out: &mut dyn Write, from: &Path, size: u64, patches: &Patches) -> Result<()> {
-    let mut file = files::open(from)?;
-    for (offset, bytes) in patches.iter().chain([(&size, &Vec::new())]) {
-        let unchanged =
-            offset.checked_sub(file.stream_position()?).context("two patches overlap")?;
-        let copied = files::copy(&mut (&mut file).take(unchanged), out)?;
-        ensure!(copied == unchanged, "{} is cut short", from.display());
-        out.write_all(bytes)?;
-        file.seek_relative(bytes.len() as i64)?;
-    }
     Ok(())
 }
 

@@ -8,6 +8,7 @@ mod delta;
 pub mod labels;
 mod layer;
 mod listing;
+mod patched;
 mod path;
 pub mod prove;
 pub mod read;

@@ -81,7 +81,7 @@ pub fn fetch(
     let packages = || error::all(parallel::map(&jobs, Job::run));
     let tools = || error::all(parallel::map(&next.tools.wanted, |wanted| tool_jobs.run(wanted)));
     let modules = || modules::stage(plan, mirror, cache);
-    let base = || image.as_ref().map(push_base).transpose();
+    let base = || image.as_ref().map(push_base_and_launcher).transpose();
     let ((outputs, tools), (modules, pushed)) =
         parallel::join(|| parallel::join(packages, tools), || parallel::join(modules, base));
     let ((outputs, tools), (modules, _)) =
@@ -146,8 +146,16 @@ fn jobs<'a>(plan: &'a Plan, platforms: &[Platform], fetcher: &'a PackageFetcher)
     jobs
 }
 
-fn push_base(image: &ImagePlan) -> Result<()> {
-    image.runners.iter().try_for_each(|runner| image.push_early(&runner.base_layers))
+fn push_base_and_launcher(image: &ImagePlan) -> Result<()> {
+    for runner in &image.runners {
+        let launcher = || {
+            let layer = runner.launcher_layer()?;
+            image.push_early(layer.map(|layer| layer.blob).as_slice())
+        };
+        let (launcher, base) = parallel::join(launcher, || image.push_early(&runner.base_layers));
+        error::both(launcher, base)?;
+    }
+    Ok(())
 }
 
 fn warn_of_downloaded_base(image: &ImagePlan, progress: &Progress) {

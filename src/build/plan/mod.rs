@@ -15,6 +15,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 
 use self::base::BaseFinder;
+pub use self::base::pinned_image;
 use self::base_tools::{ToolRecorder, constrained_tools};
 pub use self::image::ImagePlan;
 use self::launchers::{launcher_pins, launcher_supply};

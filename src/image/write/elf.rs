@@ -12,7 +12,7 @@ use object::elf::{self, Dyn64, FileHeader64, ProgramHeader64};
 use object::read::elf::{Dyn, FileHeader, ProgramHeader};
 use object::{LittleEndian as LE, ReadCache, ReadRef};
 
-use crate::image::layer::Patches;
+use crate::image::patched::Patches;
 use crate::support::{files, platform};
 
 pub const LIBRARY_FOLDER: &str = "/opt/tfbake/lib";

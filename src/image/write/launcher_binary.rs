@@ -8,7 +8,8 @@ use anyhow::{Context, Result, ensure};
 use super::elf::{Elf, LIBRARY_FOLDER, LOADER};
 use super::launcher_image::LauncherImage;
 use crate::cache::Cache;
-use crate::image::layer::{Files, LayerContent, Patches};
+use crate::image::layer::{Files, LayerContent};
+use crate::image::patched::{PatchedFile, Patches};
 use crate::launcher;
 use crate::oci::StoredImage;
 use crate::support::files;
@@ -16,6 +17,7 @@ use crate::support::platform::Platform;
 
 /// Before 2.34, glibc loads these when it first looks a name up.
 const NAME_SERVICES: [&str; 2] = ["libnss_dns.so.2", "libnss_files.so.2"];
+const DYNAMIC: &str = "cannot make a launcher of this dynamic tfbake";
 
 /// This is a tfbake for one platform.
 pub struct LauncherBinary<'a> {
@@ -82,24 +84,28 @@ impl<'a> LauncherBinary<'a> {
         Ok(Self { elf: Elf::read(&path)?, path, image, cache })
     }
 
-    pub fn add_to(&self, layer: &mut Files) -> Result<()> {
-        let mut add = |place: &str, from: &Path, cut: Option<(u64, Patches)>| {
-            let file = self.cache.identify(from)?;
-            let (size, patches) = cut.unwrap_or((file.size, Patches::new()));
-            layer.add(place, LayerContent::Program { file, size, patches })
-        };
-        let Self { path, elf, .. } = self;
-        let Some(loader) = &elf.loader else { return add(launcher::BINARY, path, None) };
-        let mut add_dynamic = || {
-            add(launcher::BINARY, path, Some((elf.loaded_size, elf.patches()?)))?;
-            let system = self.system(loader);
-            add(LOADER, &system.copy_of(loader)?, None)?;
-            for (name, library) in system.libraries(elf, loader)? {
-                add(&format!("{LIBRARY_FOLDER}/{name}"), &library, None)?;
-            }
-            anyhow::Ok(())
-        };
-        add_dynamic().context("cannot make a launcher of this dynamic tfbake")
+    /// Returns the program as a layer has it.
+    pub fn program(&self) -> Result<PatchedFile> {
+        let Self { path, elf, cache, .. } = self;
+        if elf.loader.is_none() {
+            return PatchedFile::new(path, None, Patches::new(), cache);
+        }
+        PatchedFile::new(path, Some(elf.loaded_size), elf.patches().context(DYNAMIC)?, cache)
+    }
+
+    /// Adds a dynamic program's loader and libraries.
+    pub fn add_libraries_to(&self, layer: &mut Files) -> Result<()> {
+        let Some(loader) = &self.elf.loader else { return Ok(()) };
+        let system = self.system(loader);
+        let mut copies = vec![(LOADER.to_owned(), system.copy_of(loader).context(DYNAMIC)?)];
+        for (name, library) in system.libraries(&self.elf, loader).context(DYNAMIC)? {
+            copies.push((format!("{LIBRARY_FOLDER}/{name}"), library));
+        }
+        for (place, copy) in copies {
+            let file = PatchedFile::new(&copy, None, Patches::new(), self.cache)?;
+            layer.add(&place, LayerContent::Patched(file))?;
+        }
+        Ok(())
     }
 }
 

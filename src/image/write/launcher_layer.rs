@@ -12,7 +12,6 @@ use crate::cache::Cache;
 use crate::fetch::hosts::{CONFIG_VARIABLE, IMAGE_CONFIG_VARIABLE, OLD_CONFIG_VARIABLE};
 use crate::image::layer::{Files, Layer, LayerContent};
 use crate::launcher::{BINARY, LAUNCH_LINK, LINK_FOLDER, MIRROR_LINK, OWN_NAME, PROFILE};
-use crate::mirror::inventory::LauncherRecord;
 use crate::module::{ModuleKind, ModulePins};
 use crate::oci::{Digest, MediaTypes};
 use crate::support::error::problem;
@@ -23,8 +22,30 @@ use crate::support::progress::Progress;
 use crate::tool::Tool;
 
 pub struct LauncherLayer {
-    pub layer: Layer,
-    pub record: LauncherRecord,
+    /// This is the hash of the program, as the layer has it.
+    pub program: Sha256,
+    pub(super) content: LauncherContent,
+}
+
+pub(super) enum LauncherContent {
+    /// These are hashed only when the layer is asked for, so that other work can go on meanwhile.
+    Files(Files, MediaTypes, Cache),
+    Reused(Box<Layer>),
+}
+
+impl LauncherLayer {
+    /// The layer is not compressed. Its digest then costs only a hashing, so every build can work it
+    /// out, and finds the last release's copy in the registry.
+    pub fn layer(&self) -> Result<Layer> {
+        match &self.content {
+            LauncherContent::Files(files, media_types, cache) => {
+                let digests =
+                    cache.remembered(&files.cache_key(), || files.digests_on_two_cores())?;
+                Ok(files.clone().into_layer(digests, *media_types, "launcher".to_owned()))
+            }
+            LauncherContent::Reused(layer) => Ok(Layer::clone(layer)),
+        }
+    }
 }
 
 /// The launcher's links are all of its layer except the binary and its libraries.
@@ -91,24 +112,19 @@ impl<'a> LauncherLinks<'a> {
         Ok(files)
     }
 
-    /// The layer is not compressed. Its digest then costs only a hashing, so every build can work it
-    /// out, and finds the last release's copy in the registry.
-    pub fn layer(
+    pub fn with_binary(
         &self,
         binary: &LauncherBinary,
         media_types: MediaTypes,
         cache: &Cache,
     ) -> Result<LauncherLayer> {
         let mut files = self.files()?;
-        binary.add_to(&mut files)?;
+        let program = binary.program()?;
+        files.add(BINARY, LayerContent::Patched(program.clone()))?;
+        binary.add_libraries_to(&mut files)?;
         self.site.placement.keep_folders(&mut files)?;
-        let digests = cache.remembered(&files.cache_key(), || files.digests())?;
-        let key = format!("launcher in {}", digests.diff_id);
-        let sha256 = cache.remembered(&key, || files.program_hash(BINARY))?;
-        Ok(LauncherLayer {
-            record: LauncherRecord { sha256, layer: digests.diff_id.0 },
-            layer: files.into_layer(digests, media_types, "launcher".to_owned()),
-        })
+        let content = LauncherContent::Files(files, media_types, cache.clone());
+        Ok(LauncherLayer { program: program.hash, content })
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use super::launcher_binary::LauncherBinary;
-use super::launcher_layer::{LauncherLayer, LauncherLinks};
+use super::launcher_layer::{LauncherContent, LauncherLayer, LauncherLinks};
 use super::{LauncherNeed, LauncherSource, Remembering, Site};
 use crate::cache::Cache;
 use crate::image::layer::Layer;
@@ -42,7 +42,7 @@ impl<'a> LauncherSupply<'a> {
         media_types: MediaTypes,
     ) -> Result<LauncherLayer> {
         let make = |binary: LauncherBinary| {
-            let layer = links.layer(&binary, media_types, self.cache);
+            let layer = links.with_binary(&binary, media_types, self.cache);
             Ok(layer.map_err(|error| Problem::wrap(error).or_hint(self.commands(platform)))?)
         };
         for source in self.sources {
@@ -84,10 +84,9 @@ impl<'a> LauncherSupply<'a> {
             }
             let Some(binary) = self.binary_of(source, platform)? else { continue };
             let Some(pin) = pin.filter(|_| binary.is_self_contained()) else { break };
-            let LauncherLayer { layer, record } =
-                links.layer(&binary, MediaTypes::Oci, self.cache)?;
-            let (digests, recipe) = (layer.digests(), links.recipe(pin.digest)?);
-            let layer = LauncherLayerPin { digests, program: record.sha256, recipe };
+            let made = links.with_binary(&binary, MediaTypes::Oci, self.cache)?;
+            let (digests, recipe) = (made.layer()?.digests(), links.recipe(pin.digest)?);
+            let layer = LauncherLayerPin { digests, program: made.program, recipe };
             return Ok(Some((&pin.reference, layer)));
         }
         Ok(None)
@@ -116,7 +115,8 @@ impl<'a> LauncherSupply<'a> {
         let descriptor = pinned.digests.descriptor(media_types);
         let home = self.released?.home_of(record, &descriptor)?;
         let blob = Blob::stored(Arc::new(home), &descriptor, "launcher".to_owned());
-        Some(LauncherLayer { layer: Layer { blob, diff_id }, record })
+        let content = LauncherContent::Reused(Layer { blob, diff_id }.into());
+        Some(LauncherLayer { program: pinned.program, content })
     }
 
     /// Returns `None` where the source has no program for this platform.
@@ -159,4 +159,10 @@ impl<'a> LauncherSupply<'a> {
              launcher = \"docker://{image}\""
         )
     }
+}
+
+/// Hashes this very program ahead of its layer, which then finds the hash in the cache.
+pub fn hash_own_launcher(cache: &Cache) -> Result<()> {
+    let own = LauncherBinary::own(&Platform::of_this_machine(), cache)?;
+    own.map(|binary| binary.program()).transpose().map(drop)
 }

@@ -8,7 +8,7 @@ use anyhow::Result;
 use crate::artifact::Artifact;
 use crate::cache::{Cache, VerifiedFile};
 use crate::image::ImagePath;
-use crate::image::layer::{Files, LayerContent, Patches};
+use crate::image::layer::{Files, LayerContent};
 use crate::mirror::ArtifactCopy;
 use crate::module::ModulePins;
 use crate::oci::layer::LayerDigests;
@@ -89,7 +89,7 @@ impl LayerOptions {
         for artifact in artifacts {
             for (own, file) in cache.files_of(artifact)? {
                 let content = if own.is_program {
-                    LayerContent::Program { size: file.size, file, patches: Patches::new() }
+                    LayerContent::Program(file)
                 } else {
                     LayerContent::Verified(file)
                 };

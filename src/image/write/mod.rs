@@ -27,7 +27,7 @@ pub use self::additions::Addition;
 pub use self::base::Base;
 pub use self::customisation::Customisation;
 pub use self::launcher_setting::{LauncherNeed, LauncherSetting, LauncherSource};
-pub use self::launcher_supply::{LauncherSupply, ReleasedLaunchers};
+pub use self::launcher_supply::{LauncherSupply, ReleasedLaunchers, hash_own_launcher};
 pub use self::layer_options::{LayerOptions, MOST_MODULE_LAYERS, Zips};
 pub use self::remembering::Remembering;
 pub use self::reused_layer::reused_layer;

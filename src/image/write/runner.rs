@@ -18,7 +18,7 @@ use crate::image::labels::Labels;
 use crate::image::layer::{Files, Layer, LayerContent, whiteout_layer};
 use crate::image::{DEFAULT_MIRROR_PATH, LayerRole};
 use crate::launcher::LINK_FOLDER;
-use crate::mirror::inventory::Inventory;
+use crate::mirror::inventory::{Inventory, LauncherRecord};
 use crate::mirror::{cli_config, indexes};
 use crate::oci::layer::LayerDigests;
 use crate::oci::{Blob, Bundle, Descriptor, ImagePlatform, Manifest, MediaTypes};
@@ -169,6 +169,10 @@ impl<'a> Runner<'a> {
         }
     }
 
+    pub fn launcher_layer(&self) -> Result<Option<Layer>> {
+        self.launcher.as_ref().map(LauncherLayer::layer).transpose()
+    }
+
     pub fn package_layer(&self, zips: &Zips, cache: &Cache) -> Result<ArtifactLayer> {
         let ids = zips.iter().map(|(id, _)| *id);
         let files = self.layer_options().files(zips)?;
@@ -204,7 +208,6 @@ impl<'a> Runner<'a> {
                 inventory.layers.insert(id.clone(), layer.diff_id);
             }
         }
-        inventory.launcher = self.launcher.as_ref().map(|launcher| launcher.record);
         let mirror_path = &self.site.placement.mirror_path;
         if mirror_path.as_str() != DEFAULT_MIRROR_PATH {
             inventory.image_path = Some(mirror_path.to_string());
@@ -228,9 +231,18 @@ impl<'a> Runner<'a> {
     }
 
     /// `inventory` lists the artifacts of these layers, and no others.
-    pub fn assemble(&self, artifacts: &[ArtifactLayer], inventory: Inventory) -> Result<Bundle> {
+    pub fn assemble(
+        &self,
+        artifacts: &[ArtifactLayer],
+        mut inventory: Inventory,
+    ) -> Result<Bundle> {
         let settings = self.settings;
         let whiteout = whiteout_layer(self.site.placement.mirror_path.as_str(), self.media_types)?;
+        let launcher = self.launcher_layer()?;
+        if let Some((own, layer)) = self.launcher.as_ref().zip(launcher.as_ref()) {
+            inventory.launcher =
+                Some(LauncherRecord { sha256: own.program, layer: layer.diff_id.0 });
+        }
         let index = self.index_layer(artifacts, inventory)?;
         let labels = Labels {
             mirror_path: self.site.placement.mirror_path.to_string(),
@@ -241,7 +253,7 @@ impl<'a> Runner<'a> {
             base: self.base.as_ref().map(|base| base.pin.clone()),
         };
         let mut layers = vec![(LayerRole::Whiteout, whiteout), (LayerRole::Index, index)];
-        layers.extend(self.launcher.iter().map(|it| (LayerRole::Launcher, it.layer.clone())));
+        layers.extend(launcher.map(|layer| (LayerRole::Launcher, layer)));
         layers.extend(artifacts.iter().map(|it| (LayerRole::Artifacts, it.layer.clone())));
         layers.extend(self.added.iter().map(|layer| (LayerRole::AddedFiles, layer.clone())));
         layers.sort_by_key(|(role, _)| *role);
