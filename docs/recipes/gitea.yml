@@ -37,7 +37,7 @@ jobs:
     if: github.event_name == 'pull_request'
     runs-on: ubuntu-latest
     container:
-      image: registry.example/tools/tfbake:0.7.0
+      image: registry.example/tools/tfbake:0.8.0
       credentials: { username: "${{ vars.REGISTRY_USERNAME }}", password: "${{ secrets.REGISTRY_PASSWORD }}" }
     steps:
       - run: bash -ec "$CHECKOUT" checkout "$GITHUB_SHA"
@@ -47,7 +47,7 @@ jobs:
     if: startsWith(github.head_ref, 'renovate/') || startsWith(github.head_ref, 'dependabot/')
     runs-on: ubuntu-latest
     container:
-      image: registry.example/tools/tfbake:0.7.0
+      image: registry.example/tools/tfbake:0.8.0
       credentials: { username: "${{ vars.REGISTRY_USERNAME }}", password: "${{ secrets.REGISTRY_PASSWORD }}" }
     env: { TFBAKE_REGISTRY_PASSWORD: "${{ secrets.REGISTRY_PASSWORD }}" }
     steps:
@@ -63,7 +63,7 @@ jobs:
     runs-on: ubuntu-latest
     concurrency: release
     container:
-      image: registry.example/tools/tfbake:0.7.0
+      image: registry.example/tools/tfbake:0.8.0
       credentials: { username: "${{ vars.REGISTRY_USERNAME }}", password: "${{ secrets.REGISTRY_PASSWORD }}" }
     env: { TFBAKE_REGISTRY_PASSWORD: "${{ secrets.REGISTRY_PASSWORD }}" }
     steps:
@@ -82,7 +82,7 @@ jobs:
     if: github.event_name == 'schedule'
     runs-on: ubuntu-latest
     container:
-      image: registry.example/tools/tfbake:0.7.0
+      image: registry.example/tools/tfbake:0.8.0
       credentials: { username: "${{ vars.REGISTRY_USERNAME }}", password: "${{ secrets.REGISTRY_PASSWORD }}" }
     env: { TFBAKE_REGISTRY_PASSWORD: "${{ secrets.REGISTRY_PASSWORD }}" }
     steps:

@@ -4,7 +4,7 @@ variables:
   TFBAKE_REGISTRY_HOST: registry.example
 
 default:
-  image: registry.example/tools/tfbake:0.7.0
+  image: registry.example/tools/tfbake:0.8.0
   # Logs git in to this server, also for private modules with an ssh source.
   before_script:
     - |

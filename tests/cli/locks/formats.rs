@@ -241,6 +241,25 @@ fn the_modules_of_format_2_install() {
     assert_eq!(lab.words("unit"), ["archive", "branch", "moved", "registry", "submodule"]);
 }
 
+/// Its lock is of format 7: it has the base's files, the launcher's image and a module's layer.
+#[test]
+fn what_a_lock_records_for_a_release_survives_a_rewrite() {
+    let lab = Lab::new();
+    lab.copy_in("tests/formats/10/.", "../work");
+    lab.close();
+    lab.tfbake("check --locked --strict").ok();
+    let read = || lab.read("tfbake.lock").parse::<toml::Table>().unwrap();
+    let sample = read();
+    assert!(sample["module"][0].get("layer").is_some());
+
+    lab.write("tfbake.lock", super::layer_pins::without_layers(&lab.read("tfbake.lock")));
+    lab.tfbake("mirror --offline").ok().prints("was updated");
+    for key in ["base", "launcher"] {
+        assert_eq!(read()[key], sample[key]);
+    }
+    assert!(sample["base"].get("files").is_some() && sample["launcher"][0].get("layer").is_some());
+}
+
 /// Were a module's file to be written otherwise, a cold machine could not meet a committed lock.
 #[test]
 fn a_module_is_baked_to_the_same_bytes_again() {
