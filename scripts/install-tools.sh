@@ -23,12 +23,14 @@ if [ -n "$missing" ]; then
   fi
 fi
 
-programs="terraform opentofu terragrunt skopeo crane cosign syft actionlint check-jsonschema cyclonedx-python-lib"
+programs="terraform opentofu terragrunt skopeo crane cosign syft actionlint check-jsonschema cyclonedx-python-lib act pre-commit"
 # Apart and without their dependencies, which would hold terraform at an old version and hide the system's git.
 apart="terraform-provider-random gitea=1.25.5"
 # The oldest Terragrunt that is supported, and one of the last before 1.0.
 terragrunts="0.67.16 0.85.1"
-[ "$(cat "$tools/ready" 2>/dev/null)" = "$programs $apart $terragrunts" ] && exit
+# A standard library works only with the very compiler that built it.
+apple="rust=1.96.0 rust-std-aarch64-apple-darwin=1.96.0 rust-std-$(uname -m)-unknown-linux-gnu=1.96.0"
+[ "$(cat "$tools/ready" 2>/dev/null)" = "$programs $apart $terragrunts $apple" ] && exit
 if ! conda=$(command -v micromamba || command -v mamba || command -v conda); then
   echo "NOT INSTALLED: $programs $apart (that needs micromamba, mamba or conda)" >&2
   exit
@@ -43,4 +45,8 @@ for version in $terragrunts; do
   "$conda" create --yes --quiet --override-channels --channel conda-forge --prefix "$tools/$version" --no-deps "terragrunt=$version"
   ln -s "../$version/bin/terragrunt" "$tools/bin/terragrunt-$version"
 done
-echo "$programs $apart $terragrunts" >"$tools/ready"
+if [ "$(uname -s)" = Linux ]; then
+  # shellcheck disable=SC2086
+  "$conda" create --yes --quiet --override-channels --channel conda-forge --prefix "$tools/apple" --no-deps $apple
+fi
+echo "$programs $apart $terragrunts $apple" >"$tools/ready"
