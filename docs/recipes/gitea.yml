@@ -13,6 +13,7 @@ env:
   REPOSITORY: registry.example/contour/offline
   TFBAKE_REGISTRY_HOST: registry.example
   TFBAKE_REGISTRY_USERNAME: ${{ vars.REGISTRY_USERNAME }}
+  TFBAKE_REGISTRY_PASSWORD: ${{ secrets.REGISTRY_PASSWORD }}
   GIT_TOKEN: ${{ secrets.GIT_TOKEN }}
   # Logs git in to this server, also for private modules with an ssh source, and fetches the commit.
   CHECKOUT: |
@@ -49,7 +50,6 @@ jobs:
     container:
       image: registry.example/tools/tfbake:0.8.0
       credentials: { username: "${{ vars.REGISTRY_USERNAME }}", password: "${{ secrets.REGISTRY_PASSWORD }}" }
-    env: { TFBAKE_REGISTRY_PASSWORD: "${{ secrets.REGISTRY_PASSWORD }}" }
     steps:
       - run: bash -ec "$CHECKOUT" checkout "refs/heads/$GITHUB_HEAD_REF"
       - run: |
@@ -65,7 +65,6 @@ jobs:
     container:
       image: registry.example/tools/tfbake:0.8.0
       credentials: { username: "${{ vars.REGISTRY_USERNAME }}", password: "${{ secrets.REGISTRY_PASSWORD }}" }
-    env: { TFBAKE_REGISTRY_PASSWORD: "${{ secrets.REGISTRY_PASSWORD }}" }
     steps:
       - run: bash -ec "$CHECKOUT" checkout "$GITHUB_SHA"
       - run: |
@@ -84,7 +83,6 @@ jobs:
     container:
       image: registry.example/tools/tfbake:0.8.0
       credentials: { username: "${{ vars.REGISTRY_USERNAME }}", password: "${{ secrets.REGISTRY_PASSWORD }}" }
-    env: { TFBAKE_REGISTRY_PASSWORD: "${{ secrets.REGISTRY_PASSWORD }}" }
     steps:
       - run: bash -ec "$CHECKOUT" checkout "$GITHUB_SHA"
       - run: |

@@ -13,6 +13,8 @@ default:
       git config --global --add "url.$CI_SERVER_URL/.insteadOf" "ssh://git@$CI_SERVER_HOST/"
       git config --global user.name CI
       git config --global user.email ci@example.org
+      # The runner gives the project's plain URL the job's own token, which may not push.
+      origin=$CI_SERVER_PROTOCOL://ci:$GIT_TOKEN@${CI_PROJECT_URL#*://}.git
 
 # For --prove, and for the versions of the base's tools. It needs a privileged runner.
 .docker:
@@ -34,12 +36,12 @@ lock:
   script:
     - |
       branch=refs/heads/$CI_MERGE_REQUEST_SOURCE_BRANCH_NAME
-      git fetch "$CI_PROJECT_URL.git" "$branch"
+      git fetch "$origin" "$branch"
       git checkout --quiet FETCH_HEAD
       tfbake lock
       git diff --quiet && exit
       git commit --all -m "Update tfbake.lock"
-      git push "$CI_PROJECT_URL.git" "HEAD:$branch"
+      git push "$origin" "HEAD:$branch"
 
 release:
   extends: .docker
@@ -67,7 +69,7 @@ upgrade:
       tfbake diff before.lock tfbake.lock > upgrade.txt || test $? = 1
       git commit --all -m "Upgrade providers, modules and base" -m "$(cat upgrade.txt)"
       # One branch has every upgrade, so an open merge request is updated.
-      git push --force -o merge_request.create "$CI_PROJECT_URL.git" HEAD:refs/heads/tfbake-upgrade
+      git push --force -o merge_request.create "$origin" HEAD:refs/heads/tfbake-upgrade
 
 # In the closed network. Give each of your own jobs this image, and this line first.
 inside:

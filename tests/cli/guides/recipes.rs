@@ -40,12 +40,35 @@ fn the_manual_names_each_secret_and_variable_of_a_recipe() {
     }
 }
 
+fn log_in() -> String {
+    recipe()["default"]["before_script"][0].as_str().unwrap().to_owned()
+}
+
+impl Run {
+    fn with_gitlabs_variables(self) -> Self {
+        self.env("CI_SERVER_PROTOCOL", "https")
+            .env("CI_SERVER_HOST", "git.example")
+            .env("CI_SERVER_URL", "https://git.example")
+            .env("CI_PROJECT_URL", "https://git.example/live")
+            .env("GIT_TOKEN", "s3cret")
+    }
+}
+
 /// A repository on a stand-in for GitLab, which takes any push option.
 fn on_a_server(lab: &Lab) -> impl Fn(&str) -> Run {
     let set_up = "git init -q --bare ../live.git; git -C ../live.git config receive.advertisePushOptions true
         git init -qb main; git add .; git commit -qm first; git push -q ../live.git main";
     lab.sh(set_up).ok();
-    |job| lab.sh(&script(job)).env("CI_PROJECT_URL", lab.path("../live"))
+    let server = lab.path("..").canonicalize().unwrap();
+    lab.run(
+        "git",
+        &format!(
+            "config --global url.{}/.insteadOf https://ci:s3cret@git.example/",
+            server.display()
+        ),
+    )
+    .ok();
+    |job| lab.sh(&format!("{}{}", log_in(), script(job))).with_gitlabs_variables()
 }
 
 fn lock_on_the_server(lab: &Lab, branch: &str) -> String {
@@ -55,11 +78,7 @@ fn lock_on_the_server(lab: &Lab, branch: &str) -> String {
 #[test]
 fn gitlab_logs_git_in_to_its_own_server_alone() {
     let lab = Lab::new();
-    let log_in = recipe()["default"]["before_script"][0].as_str().unwrap().to_owned();
-    lab.sh(&log_in)
-        .env("CI_SERVER_URL", "https://git.example")
-        .env("CI_SERVER_HOST", "git.example")
-        .ok();
+    lab.sh(&log_in()).with_gitlabs_variables().ok();
     lab.run("git", "ls-remote --get-url git@git.example:org/net")
         .ok()
         .prints("https://git.example/org/net");
