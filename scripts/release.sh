@@ -103,8 +103,8 @@ publish() {
   checksums "${archives[@]}" > SHA256SUMS
   cosign sign-blob --yes --bundle SHA256SUMS.sigstore.json SHA256SUMS
 
-  docker manifest create "$name:$version" "$name:$version-amd64" "$name:$version-arm64"
-  digest=$(docker manifest push "$name:$version" | tail -n 1)
+  docker buildx imagetools create --tag "$name:$version" "$name:$version-amd64" "$name:$version-arm64"
+  digest=$(docker buildx imagetools inspect "$name:$version" --format '{{json .Manifest}}' | jq --raw-output .digest)
   cosign sign --yes "$name@$digest"
   printf '\nThe image is %s.\n' "$name:$version@$digest" >> ../notes.md
   gh release create "v$version" --verify-tag --title "tfbake $version" --notes-file ../notes.md \
