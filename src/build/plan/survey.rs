@@ -25,13 +25,17 @@ impl Surveyor<'_> {
     /// Completes the record, where the run has a reason to. A build works without it, so a failure
     /// only gives a warning.
     pub fn complete(&self, locked: &mut LockedBase, launchers: &mut [LauncherPin]) {
-        if !self.is_due(locked) {
+        if !self.is_due() {
+            // A run that may not read the base leaves empty records, which the next `lock` fills.
+            for platform in self.previous.base.iter().flat_map(|base| base.files.keys()) {
+                locked.files.entry(platform.clone()).or_default();
+            }
             return;
         }
         let mut base = match self.open(locked) {
             Ok(base) => base,
             // A bot may have no login for the base, and its change is most likely not about that.
-            Err(_) if !locked.files.is_empty() => return,
+            Err(_) if locked.files.values().any(|facts| !facts.paths.is_empty()) => return,
             Err(error) => return self.warn(&error),
         };
         if let Err(error) = self.record(&mut base, launchers) {
@@ -44,7 +48,7 @@ impl Surveyor<'_> {
         self.image.map_or(&self.project.runner.image, |image| &image.release.image)
     }
 
-    fn is_due(&self, locked: &LockedBase) -> bool {
+    fn is_due(&self) -> bool {
         let Self { project, options, previous, .. } = self;
         if options.lock_mode == LockMode::Locked || project.runner.bases.is_trial() {
             return false;
@@ -54,8 +58,7 @@ impl Surveyor<'_> {
             None if project.offline => false,
             None => {
                 let had_record = previous.base.as_ref().is_some_and(|base| !base.files.is_empty());
-                (had_record && locked.files.is_empty())
-                    || self.settings().needs_base_files(None, self.inputs)
+                had_record || self.settings().needs_base_files(None, self.inputs)
             }
         };
         is_needed || options.upgrade_base

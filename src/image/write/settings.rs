@@ -46,19 +46,15 @@ impl ImageSettings {
         !self.cli_config_path.as_ref().is_none_or(is_usual)
     }
 
-    /// Returns the variables that a job in the image has, as far as the base is at hand.
-    pub(super) fn job_variables(&self, base: Option<&Base>, inputs: &ImageInputs) -> Environment {
-        let of_base = base.map(|base| base.platform_image.environment()).unwrap_or_default();
-        let of_job = terragrunt::variables_in(inputs.job_variables);
-        of_base.with(&self.customisation.variables).with(&of_job)
-    }
-
     pub(super) fn launcher_need(
         &self,
         base: Option<&Base>,
         inputs: &ImageInputs,
     ) -> Result<Option<LauncherNeed>> {
-        self.customisation.launcher.need(inputs.units, &self.job_variables(base, inputs))
+        let of_base = base.map(|base| base.platform_image.environment()).unwrap_or_default();
+        let of_job = terragrunt::variables_in(inputs.job_variables);
+        let variables = of_base.with(&self.customisation.variables).with(&of_job);
+        self.customisation.launcher.need(inputs.units, &variables)
     }
 
     /// Tells whether the image depends on what files the base has. One that has only the default

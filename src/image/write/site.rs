@@ -101,9 +101,13 @@ impl Site {
         }
 
         site.names_of_tools()?;
-        let variables = settings.job_variables(Some(base), inputs);
-        let binaries = inputs.units.iter().filter_map(|unit| unit.toolchain.binary.as_ref());
-        let mut programs = BTreeSet::from_iter(binaries.filter_map(|it| it.text.as_deref()));
+        // This machine's own variables and paths must not get into the lock.
+        let variables = base.platform_image.environment().with(&settings.customisation.variables);
+        let mut programs = BTreeSet::new();
+        for unit in inputs.units {
+            let binary = unit.toolchain.binary.as_ref().and_then(|it| it.text.as_deref());
+            programs.extend(binary.filter(|program| !unit.brings_program(program)));
+        }
         programs.extend(ENGINE_VARIABLES.iter().filter_map(|name| variables.get(name)));
         programs.extend(Tool::ALL.map(Tool::program));
         for program in programs {

@@ -197,3 +197,32 @@ fn a_bot_that_cannot_read_the_base_keeps_the_record() {
     team.lab.sh("rm -r ../registry-*/").ok();
     team.on_an_empty_runner("lock").ok().prints("is unchanged").never_says("warning");
 }
+
+#[test]
+fn a_record_that_only_a_flag_needs_is_kept_up_to_date() {
+    needs!(REGISTRY, "skopeo", "busybox");
+    let mut team = Team::new();
+    team.lab.write("live/main.tf", widget("1.2.0"));
+    team.configure("launcher = 'static'");
+    team.on_an_empty_runner("lock --upgrade-base").ok();
+    team.publish_base(&["usr/bin/terraform", "usr/bin/terragrunt", "usr/bin/tofu"]);
+    team.on_an_empty_runner("build --push").ok().says("has moved");
+    assert!(!team.has_downloaded_base(), "a plain build downloads no base");
+    team.on_an_empty_runner("lock").ok();
+    team.assert_needs_no_base("--launcher");
+
+    team.configure("launcher = 'static'\nenv = { PATH = '/bin:/srv' }");
+    team.on_an_empty_runner("lock").ok();
+    team.assert_needs_no_base("--launcher");
+}
+
+#[test]
+fn the_record_has_no_path_of_the_machine_that_made_it() {
+    needs!(REGISTRY, "skopeo", "busybox");
+    let team = Team::new();
+    team.on_an_empty_runner("lock").ok();
+    team.lab.write_script("live/terraform", "");
+    team.lab
+        .write("live/terragrunt.hcl", "terraform_binary = \"${get_terragrunt_dir()}/terraform\"");
+    team.lab.tfbake("lock").env("TG_TF_PATH", "/home/me/terraform").ok().prints("is unchanged");
+}
