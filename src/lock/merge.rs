@@ -46,9 +46,24 @@ pub fn merge(sides: Sides, rules: &MergeRules) -> Result<Lock> {
             lock.file_layers.insert(id.clone(), layer.clone());
         }
     }
-    for pin in theirs.launchers.iter().filter(|pin| !ancestor.launchers.contains(pin)) {
-        let changed = lock.launcher(&pin.reference).filter(|it| !ancestor.launchers.contains(it));
-        if let Some(ours) = changed {
+    merge_launchers(&mut lock, &theirs, &ancestor, rules)?;
+    merge_base(&mut lock, theirs, &ancestor, rules)?;
+    Ok(lock)
+}
+
+/// A side that has only learnt more about an image has not moved its pin.
+fn merge_launchers(
+    lock: &mut Lock,
+    theirs: &Lock,
+    ancestor: &Lock,
+    rules: &MergeRules,
+) -> Result<()> {
+    for pin in &theirs.launchers {
+        let earlier = ancestor.launcher(&pin.reference).map(|it| it.digest);
+        if earlier == Some(pin.digest) {
+            continue;
+        }
+        if let Some(ours) = lock.launcher(&pin.reference).filter(|it| earlier != Some(it.digest)) {
             ensure!(
                 ours.digest == pin.digest || rules.upgrades_base,
                 problem!("the two sides of its conflict pin the launchers {ours} and {pin}")
@@ -58,17 +73,23 @@ pub fn merge(sides: Sides, rules: &MergeRules) -> Result<Lock> {
         lock.launchers.retain(|ours| ours.reference != pin.reference);
         lock.launchers.push(pin.clone());
     }
+    Ok(())
+}
+
+fn merge_base(lock: &mut Lock, theirs: Lock, ancestor: &Lock, rules: &MergeRules) -> Result<()> {
     if theirs.base == ancestor.base {
-        return Ok(lock);
+        return Ok(());
     }
-    if lock.base == ancestor.base || takes_their_base(lock.base_pin(), theirs.base_pin(), rules)? {
+    let (our_pin, their_pin, earlier) = (lock.base_pin(), theirs.base_pin(), ancestor.base_pin());
+    if their_pin != earlier && (our_pin == earlier || takes_their_base(our_pin, their_pin, rules)?)
+    {
         lock.base = theirs.base;
     } else if let Some(ours) = &mut lock.base {
         let theirs = theirs.knowledge_of(ours.pin.clone());
         ours.tools.extend(theirs.tools);
         ours.files.extend(theirs.files);
     }
-    Ok(lock)
+    Ok(())
 }
 
 /// Chooses between two pins that both sides have changed.
@@ -139,6 +160,9 @@ fn takes_their_base(
 mod tests {
     use super::*;
     use crate::lock::samples::lock;
+    use crate::lock::{FileFacts, LauncherPin, LockedBase};
+    use crate::oci::Digest;
+    use crate::support::platform::Platform;
 
     #[test]
     fn a_side_that_has_changed_a_pin_wins() {
@@ -163,6 +187,33 @@ mod tests {
             let sides = Sides { ours: lock(ours), theirs: lock(theirs), ancestor: lock(ancestor) };
             let rules = MergeRules { base: None, upgrades_base: false, upgrades: &|_| upgrades };
             assert_eq!(merge(sides, &rules).ok(), expected.map(lock), "{ours:?} and {theirs:?}");
+        }
+    }
+
+    #[test]
+    fn a_side_that_has_only_recorded_more_gives_way_to_one_that_has_moved_an_image() {
+        // A star marks a side with more on record.
+        let on = |name: &str| {
+            let reference: Reference = "registry.example/image:v1".parse().unwrap();
+            let digest = Digest::of(name.trim_end_matches('*'));
+            let mut base = LockedBase::new(BasePin { reference: reference.clone(), digest });
+            if name.ends_with('*') {
+                base.files.insert(Platform::default(), FileFacts::default());
+            }
+            let mut lock = Lock::new(Some(base));
+            lock.launchers.push(LauncherPin { reference, digest, layers: Default::default() });
+            lock
+        };
+        for (ours, theirs, expected) in [
+            ("old*", "new", Some("new")),
+            ("new", "old*", Some("new")),
+            ("old", "old*", Some("old*")),
+            ("new", "new*", Some("new*")),
+            ("new", "other", None),
+        ] {
+            let sides = Sides { ours: on(ours), theirs: on(theirs), ancestor: on("old") };
+            let rules = MergeRules { base: None, upgrades_base: false, upgrades: &|_| false };
+            assert_eq!(merge(sides, &rules).ok(), expected.map(on), "{ours} and {theirs}");
         }
     }
 }
