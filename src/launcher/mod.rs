@@ -46,9 +46,10 @@ pub const LAUNCH_LINK: &str = "/opt/tfbake/tfbake-launch";
 /// A login shell sets PATH anew, and then reads this.
 pub const PROFILE: &str = "/etc/profile.d/tfbake.sh";
 
-/// Every binary that can serve this format of a mirror has these bytes, by which another knows it.
+/// Every binary that has these formats has these bytes, by which another knows it. In a runner, it must
+/// serve the mirror, and read the lock for `check`.
 #[used]
-pub static MARK: &[u8] = b"tfbake launches for a mirror of format 6";
+pub static MARK: &[u8] = b"tfbake for locks of format 7 and mirrors of format 6";
 
 // As shells have them.
 const CANNOT_RUN: u8 = 126;

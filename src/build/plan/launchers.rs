@@ -65,6 +65,8 @@ pub fn launcher_supply<'a>(
         pins,
         released: None,
         registry: "REGISTRY",
+        platforms: &project.platforms,
+        progress: &services.progress,
         registries: &services.registries,
         cache: &services.cache,
     };

@@ -15,6 +15,7 @@ use crate::oci::registry::{Registries, Repository};
 use crate::oci::{Blob, Descriptor, MediaTypes, Reference, StoredImage};
 use crate::support::error::{Problem, problem};
 use crate::support::platform::Platform;
+use crate::support::progress::Progress;
 
 /// These are the images that a release's tags name, whose launcher it may take unread.
 pub trait ReleasedLaunchers: Sync {
@@ -29,6 +30,9 @@ pub struct LauncherSupply<'a> {
     pub released: Option<&'a dyn ReleasedLaunchers>,
     /// This is a registry that the user can push to, for the commands in a hint.
     pub registry: &'a str,
+    /// These are the project's, for those commands too.
+    pub platforms: &'a [Platform],
+    pub progress: &'a Progress,
     pub registries: &'a Registries,
     pub cache: &'a Cache,
 }
@@ -43,7 +47,7 @@ impl<'a> LauncherSupply<'a> {
     ) -> Result<LauncherLayer> {
         let make = |binary: LauncherBinary| {
             let layer = links.with_binary(&binary, media_types, self.cache);
-            Ok(layer.map_err(|error| Problem::wrap(error).or_hint(self.commands(platform)))?)
+            Ok(layer.map_err(|error| Problem::wrap(error).or_hint(self.commands()))?)
         };
         for source in self.sources {
             if let Some(pinned) = self.pinned_layer(source, links, platform)?
@@ -55,14 +59,21 @@ impl<'a> LauncherSupply<'a> {
                 return make(binary);
             }
         }
-        let mut hint = self.commands(platform);
+        let mut hint = self.commands();
         if need == LauncherNeed::Login {
             hint += "\nwith every login in TF_TOKEN_*, launcher = false does without";
         }
         let problem = problem!(
             "the image needs a launcher for {platform}, as {need}, and this tfbake is for another system"
         );
-        make(LauncherBinary::own(platform, self.cache)?.ok_or(problem.hint(hint))?)
+        let own = LauncherBinary::own(platform, self.cache)?.ok_or(problem.hint(hint))?;
+        if self.sources.iter().any(|source| matches!(source, LauncherSource::Image(_))) {
+            self.progress.warn(&format!(
+                "the launcher's image has no tfbake for {platform}, so this one is taken; another \
+                 machine may build another digest"
+            ));
+        }
+        make(own)
     }
 
     /// Returns the pin of the layer that a build will make, with the image that it comes from. It is
@@ -131,7 +142,7 @@ impl<'a> LauncherSupply<'a> {
                 .open(reference, self.pin_of(source))
                 .and_then(|image| LauncherBinary::of_image(image, platform, self.cache)),
         };
-        let mut hint = self.commands(platform);
+        let mut hint = self.commands();
         if self.pin_of(source).is_some() {
             hint += "\nwhere the tag has moved to a newer tfbake, `tfbake lock --upgrade-base` pins that";
         }
@@ -147,13 +158,14 @@ impl<'a> LauncherSupply<'a> {
     }
 
     /// Says how to get a launcher on any machine.
-    fn commands(&self, platform: &Platform) -> String {
+    fn commands(&self) -> String {
         let version = env!("CARGO_PKG_VERSION");
         let image = format!("{}/tools/tfbake:{version}", self.registry);
-        let arch = &platform.arch;
+        let linux = self.platforms.iter().filter(|platform| platform.is_linux());
+        let platforms = Vec::from_iter(linux.map(|it| format!("linux/{}", it.arch))).join(",");
         format!(
             "in a clone of tfbake {version}, build and push its image:\n  \
-             docker build --platform linux/{arch} --file docker/Dockerfile --tag {image} .\n  \
+             docker build --platform {platforms} --file docker/Dockerfile --tag {image} .\n  \
              docker push {image}\n\
              then set launcher under [image] in tfbake.toml:\n  \
              launcher = \"docker://{image}\""

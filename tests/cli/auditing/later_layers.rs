@@ -249,7 +249,7 @@ fn a_launcher_that_the_inventory_does_not_record_is_found() {
     needs!(REGISTRY, "skopeo");
     let lab = Lab::new();
     lab.copy_in("tests/formats/2/.", "../work");
-    lab.sh("printf 'tfbake launches for a mirror of format 6' >> launcher").ok();
+    lab.sh("printf 'tfbake for locks of format 7 and mirrors of format 6' >> launcher").ok();
     let registry = lab.registry();
     let base = format!("{}/tools/base:v1", registry.host);
     let programs = BaseLayer::of(&[("bin/git", Vec::new()), ("bin/terraform", Vec::new())], &[]);

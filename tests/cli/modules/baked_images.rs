@@ -55,7 +55,10 @@ fn an_image_that_could_not_serve_its_modules_is_not_built() {
     let busybox = crate::support::tools::read("busybox");
     lab.write("static", &busybox);
     build().exits(2).says("is not a tfbake that can serve");
-    lab.write("static", [&busybox[..], b"tfbake launches for a mirror of format 6"].concat());
+    lab.write(
+        "static",
+        [&busybox[..], b"tfbake for locks of format 7 and mirrors of format 6"].concat(),
+    );
     build().ok();
     assert!(lab.archive("runner.tar").files()["opt/tfbake/tfbake"].1 == lab.bytes("static"));
 

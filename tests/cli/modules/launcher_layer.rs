@@ -160,7 +160,7 @@ fn its_binary_can_come_from_an_image_with_the_libraries_of_that_image() {
     let mut files = Vec::from_iter(libraries.iter().map(|it| (&it[1..], marked(it, b"image"))));
     files.push((
         "tfbake",
-        marked(git.to_str().unwrap(), b"tfbake launches for a mirror of format 6"),
+        marked(git.to_str().unwrap(), b"tfbake for locks of format 7 and mirrors of format 6"),
     ));
     build_with(&files).ok();
     let built = lab.archive("runner.tar").files();

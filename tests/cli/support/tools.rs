@@ -57,7 +57,7 @@ pub fn read(tool: &str) -> Vec<u8> {
 
 /// A small static program that passes for a tfbake, whose own debug build is large.
 pub fn stand_in_launcher() -> Vec<u8> {
-    [&read("busybox")[..], b"tfbake launches for a mirror of format 6"].concat()
+    [&read("busybox")[..], b"tfbake for locks of format 7 and mirrors of format 6"].concat()
 }
 
 /// The paths of a program's loader and libraries. A static one has none.
