@@ -36,6 +36,11 @@ pub fn defused(text: &str) -> String {
     text.split_inclusive('\n').map(defuse).collect::<String>().replace("##[", "## [")
 }
 
+/// Does what `defused` does, and keeps the value. No line of JSON starts with `::`.
+pub fn defused_json(text: &str) -> String {
+    text.replace("##[", "#\\u0023[")
+}
+
 fn as_message(text: &str) -> String {
     let escaped = text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
     escaped.replace(char::is_control, " ")

@@ -163,6 +163,10 @@ pub fn report<T: Serialize>(
 }
 
 pub fn print_json(value: &impl Serialize) -> Result<()> {
+    if IS_READ_BY_ACTIONS.load(Ordering::Relaxed) {
+        let text = actions::defused_json(&serde_json::to_string_pretty(value)?);
+        return to_stdout(|out| writeln!(out, "{text}"));
+    }
     to_stdout(|out| {
         serde_json::to_writer_pretty(&mut *out, value)?;
         out.write_all(b"\n")

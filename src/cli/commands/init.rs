@@ -119,6 +119,11 @@ platforms = {}
         if let Some(base) = &self.base {
             out += &format!("The base is {base}, from {}/Dockerfile.\n", hand_kept::FOLDER);
         }
+        if let [_, own] = &self.platforms[..] {
+            let effect = if own.is_linux() { "the image" } else { "the mirror directory" };
+            out +=
+                &format!("This machine's {own} is among the platforms, so {effect} has it too.\n");
+        }
         out += &self.carried.text();
         for ProposedTool { name, places, .. } in &self.tools {
             out += &format!("A [[tool]] bakes {name}, as named at {}.\n", listing(places));

@@ -68,6 +68,8 @@ fn a_users_text_stays_text() {
     let file = "infra/b%2Cc%3A100%25%0A%3A%3Aadd-mask%3A%3Ax ##[error]y/main.tf";
     assert!(found[0].starts_with(&format!("::error file={file},line=3,")), "{found:?}");
     assert_eq!(commands(in_actions(&lab, "scan").within("infra")), [""; 0]);
+    let report = in_actions(&lab, "scan --json").within("infra").ok().never_says("##[").json();
+    assert_eq!(report, lab.tfbake("scan --json").within("infra").ok().json());
 }
 
 #[test]

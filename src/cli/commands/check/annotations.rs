@@ -98,6 +98,14 @@ fn doubts(report: &CheckReport) -> Vec<Remark<'_>> {
             places: vec![&download.place],
         });
     }
+    for message in report.version_files.iter().cloned() {
+        remarks.push(Remark {
+            level,
+            title: "version file".to_owned(),
+            message,
+            places: Vec::new(),
+        });
+    }
     remarks
 }
 
