@@ -24,7 +24,7 @@ lint check-jsonschema --builtin-schema vendor.gitlab-ci docs/recipes/gitlab.yml
 cargo clippy --locked --all-targets -- --deny warnings
 # This shows that the Rust code compiles for a Mac. With no Apple SDK, the dependencies' C is skipped.
 apple=$PWD/target/tools/apple/bin
-RUSTC=$apple/rustc CC_aarch64_apple_darwin=true AR_aarch64_apple_darwin=true \
+RUSTC=$apple/rustc CC_aarch64_apple_darwin=true CXX_aarch64_apple_darwin=true AR_aarch64_apple_darwin=true \
   lint "$apple/cargo" check --locked --target aarch64-apple-darwin --target-dir target/apple
 # Many tests wait for Docker or for a timeout, so a thread for each core would leave cores idle.
 export RUST_TEST_THREADS=${RUST_TEST_THREADS:-$((2 * $(getconf _NPROCESSORS_ONLN)))}
