@@ -2,8 +2,9 @@
 # Compares tfbake with `terraform providers mirror` + tar + crane, with Docker and with skopeo, all on loopback.
 # For linux/amd64, with micromamba, GNU time and about 15 GB of disk. docs/performance.md has the method.
 #
-#   scripts/bench.sh [empty | cold | slow | unchanged | docker | modules | monorepo | copy | init | scan | directory | scale]...
+#   scripts/bench.sh [release | empty | cold | slow | unchanged | docker | modules | monorepo | copy | init | scan | directory | scale]...
 #
+# It measures the static binary of scripts/release.sh, or the one that BENCH_TFBAKE names.
 # With BENCH_OTHER naming another tfbake, each scan is timed with that one too.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -14,10 +15,10 @@ if [ ! -d "$tools/bench" ]; then
   micromamba create --yes --quiet --override-channels --channel conda-forge --prefix "$tools/bench" --no-deps \
     terraform-provider-{kubernetes,vault,random,tls,postgresql,null,local,helm}
 fi
-# The profile is that of a release. scripts/release.sh owns target/dist, so this builds elsewhere.
-cargo build --quiet --profile dist --locked --target-dir target/bench --bin tfbake --example provider-registry
-built=$PWD/target/bench/dist
-export PATH=$built:$built/examples:$tools/bin:$PATH
+if [ -z "${BENCH_TFBAKE:-}" ]; then scripts/release.sh > /dev/null; fi
+cargo build --quiet --release --locked --example provider-registry
+install -D "${BENCH_TFBAKE:-target/dist/tfbake}" target/bench/tfbake
+export PATH=$PWD/target/bench:$PWD/target/release/examples:$tools/bin:$PATH
 dockerfile=$PWD/docker/offline-runner/Dockerfile
 
 work=$(mktemp -d)
@@ -28,7 +29,7 @@ unset "${!TF_@}" "${!TFBAKE_@}" PUSH
 export HOME=$work TFBAKE_CACHE_DIR=$work/cache SSL_CERT_FILE=$work/upstream/ca.pem \
   TF_CLI_CONFIG_FILE=$work/upstream/cli.tfrc CHECKPOINT_DISABLE=1 NO_PROXY=localhost
 
-parts=" ${*:-empty cold slow unchanged docker modules monorepo copy init scan directory scale} "
+parts=" ${*:-release empty cold slow unchanged docker modules monorepo copy init scan directory scale} "
 wants() { [[ $parts == *" $1 "* ]]; }
 binary() { find "$tools/bench" -type f -path "*/linux_amd64/terraform-provider-$1_*"; }
 
@@ -65,7 +66,7 @@ done
 require eight "${eight[@]}"
 require eighty "${eighty[@]}"
 require huge "${huge[@]}"
-provider-registry upstream "${eight[@]}" "${eighty[@]}" "${huge[@]}" "${modules[@]}" "bench/tls@0.9.0=$(binary random)" &
+provider-registry upstream "${eight[@]}" "${eighty[@]}" "${huge[@]}" "${modules[@]}" "bench/tls@0.9.0=$(binary random)" bench/m1/any@0.9.0 &
 servers+=($!)
 until [ -e upstream/cli.tfrc ]; do kill -0 "${servers[0]}"; sleep 0.2; done
 
@@ -86,9 +87,11 @@ start_registry "$port"
 
 base=$registry/terraform/base:v1
 mkdir -p root/bin
-cp "$(command -v busybox)" root/bin/sh
-cp "$tools/bin/terraform" root/bin/
-tar -C root -cf base.tar bin
+cp "$(command -v busybox)" "$tools/bin/terraform" root/bin/
+for applet in sh cat cp ls mkdir rm; do ln -s busybox "root/bin/$applet"; done
+install -D /lib64/ld-linux-x86-64.so.2 root/lib64/ld-linux-x86-64.so.2
+install -d -m 1777 root/tmp
+tar -C root -cf base.tar bin lib64 tmp
 crane append --new_layer base.tar --new_tag "$base" > /dev/null 2>&1
 crane mutate "$base" --set-platform linux/amd64 > /dev/null 2>&1
 
@@ -133,6 +136,39 @@ race() {
 report() { median | awk -v name="$1" '{ printf "%-28s %7.3f s %4d MiB\n", name, $1, $2 / 1024 }'; }
 
 echo "$(nproc) cores of$(grep -m 1 'model name' /proc/cpuinfo | cut -d : -f 2); eight providers in $(du -cm upstream/packages/bench/[!h]*/1.0.0 upstream/packages/bench/helm | tail -n 1 | cut -f 1) MiB"
+if wants release; then
+  forget
+  printf "paths = ['live']\n[image]\nbase = '%s'\nadd = ['upstream/ca.pem:/etc/site.pem']\n" "$base" > tfbake.toml
+  mkdir live
+  cp eight/main.tf live
+  head -n 15 modules/main.tf | sed 's|"bench/m1/any"|&\n  version = "0.9.0"|' > live/modules.tf
+  release() { measure tfbake build --push --locked --no-mirror --tag "$registry/ours-$1:v1" "${@:2}"; }
+  measure tfbake lock > /dev/null
+  release last > /dev/null
+  sed -i s/0.9.0/1.0.0/ live/modules.tf
+  measure tfbake lock > /dev/null
+  # NAME [FLAG]...: a release on an empty runner, to a tag that names the last one.
+  next_release() {
+    crane copy "$registry/ours-last:v1" "$registry/ours-$1:v1" 2> /dev/null
+    rm -rf cache
+    release "$@"
+  }
+  for round in 1 2 3 4 5; do
+    rm -rf stage layer.tar
+    with_crane "release$round" >> release.peer
+    next_release "release$round" >> release.ours
+  done
+  compare release
+  if docker info > /dev/null 2>&1; then
+    for round in 1 2 3; do next_release "proved$round" --prove; done | report "release, with --prove"
+  else
+    echo "SKIPPED release with --prove: no engine answers"
+  fi
+  sed -i 's|"bench/tls"|&, version = "0.9.0"|' live/main.tf
+  cp tfbake.lock last.lock
+  for round in 1 2 3 4 5; do cp last.lock tfbake.lock; rm -rf cache; measure tfbake lock; done | report "lock, one provider changed"
+  rm tfbake.toml
+fi
 if wants empty; then
   forget
   mkdir earlier

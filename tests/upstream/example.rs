@@ -22,7 +22,7 @@ struct Flags {
     /// Gets the packages, ca.pem, tls.pem, tls.key, publisher.asc, host and, once all is ready, cli.tfrc.
     /// While it holds a file named slow, each reply takes 60 ms and each connection 20 MB/s
     folder: PathBuf,
-    /// Without a binary, the package is a stand-in. An address of three names is an empty module,
+    /// Without a binary, the package is a stand-in. An address of three names is a small module,
     /// and one of one name a stand-in tool
     #[arg(value_name = "NAMESPACE/TYPE@VERSION[=BINARY]")]
     releases: Vec<String>,
@@ -36,7 +36,7 @@ fn main() -> Result<()> {
         let (name, binary) = release.split_once('=').unwrap_or((release, ""));
         let (address, version) = name.split_once('@').context("a release needs @VERSION")?;
         if address.split('/').count() == 3 {
-            upstream.publish_module(address, version, "");
+            upstream.publish_module(address, version, &format!("# {name}\n"));
             continue;
         }
         if !address.contains('/') {
