@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 
-use crate::lock::BasePin;
+use crate::lock::ImagePin;
 use crate::oci::{DiffId, PlatformImage};
 use crate::support::format::require_format;
 use crate::tool::Tools;
@@ -28,7 +28,7 @@ pub struct Labels {
     /// This layer has the indexes, `.tfbake/` and the CLI config.
     pub index_layer: DiffId,
     pub has_launcher: bool,
-    pub base: Option<BasePin>,
+    pub base: Option<ImagePin>,
     pub tools: Tools,
 }
 
@@ -47,7 +47,7 @@ impl Labels {
         };
         let base = match (platform_image.label(BASE_REFERENCE), platform_image.label(BASE_DIGEST)) {
             (Some(reference), Some(digest)) => {
-                Some(BasePin { reference: reference.parse()?, digest: digest.parse()? })
+                Some(ImagePin { reference: reference.parse()?, digest: digest.parse()? })
             }
             _ => None,
         };

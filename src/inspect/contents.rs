@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 use super::view::View;
 use crate::artifact::{Artifact, ArtifactId, ArtifactPins, Artifacts, StoredPackage};
 use crate::image::read::InImage;
-use crate::lock::{BasePin, Lock};
+use crate::lock::{ImagePin, Lock};
 use crate::mirror::Damage;
 use crate::module::{ModuleId, ModulePin, ModulePins};
 use crate::provider::{Hashes, Layout, PackageId, Pin, Trust};
@@ -54,18 +54,18 @@ pub enum BaseRecord {
     /// A directory does not say, nor does an image that tfbake did not make.
     Unknown,
     NoBase,
-    Pinned(BasePin),
+    Pinned(ImagePin),
 }
 
 impl BaseRecord {
-    fn of(pin: Option<&BasePin>) -> Self {
+    fn of(pin: Option<&ImagePin>) -> Self {
         match pin {
             Some(pin) => Self::Pinned(pin.clone()),
             None => Self::NoBase,
         }
     }
 
-    pub fn pin(&self) -> Option<&BasePin> {
+    pub fn pin(&self) -> Option<&ImagePin> {
         match self {
             Self::Pinned(pin) => Some(pin),
             Self::Unknown | Self::NoBase => None,

@@ -10,11 +10,11 @@ use crate::oci::{Digest, Reference};
 use crate::support::platform::Platform;
 use crate::tool::PlatformTools;
 
-/// A base pin ties the name of a base image to the digest that the name once had.
+/// An image pin ties the name of an image to the digest that the name once had.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct BasePin {
+pub struct ImagePin {
     pub reference: Reference,
-    /// For a base of several platforms, this is the digest of its index.
+    /// For an image of several platforms, this is the digest of its index.
     pub digest: Digest,
 }
 
@@ -22,7 +22,7 @@ pub struct BasePin {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LockedBase {
     #[serde(flatten)]
-    pub pin: BasePin,
+    pub pin: ImagePin,
     #[serde(default, skip_serializing_if = "PlatformTools::is_empty")]
     pub tools: PlatformTools,
     /// Only the lock's own text has them, and no report.
@@ -31,12 +31,12 @@ pub struct LockedBase {
 }
 
 impl LockedBase {
-    pub fn new(pin: BasePin) -> Self {
+    pub fn new(pin: ImagePin) -> Self {
         Self { pin, tools: PlatformTools::new(), files: BTreeMap::new() }
     }
 }
 
-impl fmt::Display for BasePin {
+impl fmt::Display for ImagePin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         Reference { digest: Some(self.digest), ..self.reference.clone() }.fmt(f)
     }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::{BasePin, Lock};
+use super::{ImagePin, Lock};
 use crate::artifact::{ArtifactPin, ArtifactPins};
 use crate::module::ModulePin;
 use crate::provider::Pin;
@@ -14,7 +14,7 @@ use crate::tool::ToolPin;
 pub struct LockDiff {
     pub pins: Vec<PinChange>,
     /// These are the old pin of the base and the new one, where they differ.
-    pub base: Option<[Option<BasePin>; 2]>,
+    pub base: Option<[Option<ImagePin>; 2]>,
     /// This many packages keep their own pin, and have a new one for their layer.
     pub layers: usize,
 }

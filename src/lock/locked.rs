@@ -123,13 +123,13 @@ pub fn choose_base(mode: LockMode, pinned: Digest, current: Option<Digest>) -> B
 mod tests {
     use super::*;
     use crate::lock::LockMode::{Locked, Update};
-    use crate::lock::{BasePin, Lock, LockedBase};
+    use crate::lock::{ImagePin, Lock, LockedBase};
     use crate::provider::Package;
     use crate::provider::samples::{other_bytes, signed, unsigned};
 
     fn lock(package: Option<Package>, base: Option<&str>) -> Lock {
         let mut lock = Lock::new(base.map(|content| {
-            LockedBase::new(BasePin {
+            LockedBase::new(ImagePin {
                 reference: "registry.example/base:v1".parse().unwrap(),
                 digest: Digest::of(content),
             })

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::sides::Sides;
-use super::{BasePin, Lock};
+use super::{ImagePin, Lock};
 use crate::artifact::{ArtifactId, ArtifactPin};
 use crate::module::ModulePin;
 use crate::oci::Reference;
@@ -58,20 +58,22 @@ fn merge_launchers(
     ancestor: &Lock,
     rules: &MergeRules,
 ) -> Result<()> {
-    for pin in &theirs.launchers {
-        let earlier = ancestor.launcher(&pin.reference).map(|it| it.digest);
-        if earlier == Some(pin.digest) {
+    for launcher in &theirs.launchers {
+        let pin = &launcher.image;
+        let earlier = ancestor.launcher(&pin.reference).map(|it| &it.image);
+        if earlier == Some(pin) {
             continue;
         }
-        if let Some(ours) = lock.launcher(&pin.reference).filter(|it| earlier != Some(it.digest)) {
+        let ours = lock.launcher(&pin.reference).map(|it| &it.image);
+        if let Some(ours) = ours.filter(|_| ours != earlier) {
             ensure!(
-                ours.digest == pin.digest || rules.upgrades_base,
+                ours == pin || rules.upgrades_base,
                 problem!("the two sides of its conflict pin the launchers {ours} and {pin}")
                     .hint(format!("run `tfbake mirror --upgrade-base`, or {TAKE_ONE_SIDE}"))
             );
         }
-        lock.launchers.retain(|ours| ours.reference != pin.reference);
-        lock.launchers.push(pin.clone());
+        lock.launchers.retain(|ours| ours.image.reference != pin.reference);
+        lock.launchers.push(launcher.clone());
     }
     Ok(())
 }
@@ -139,12 +141,12 @@ fn require_same_package(ours: &Pin, theirs: &Pin) -> Result<()> {
 }
 
 fn takes_their_base(
-    ours: Option<&BasePin>,
-    theirs: Option<&BasePin>,
+    ours: Option<&ImagePin>,
+    theirs: Option<&ImagePin>,
     rules: &MergeRules,
 ) -> Result<bool> {
     let (Some(ours), Some(theirs)) = (ours, theirs) else { return Ok(ours.is_none()) };
-    let is_named = |pin: &BasePin| rules.base == Some(&pin.reference);
+    let is_named = |pin: &ImagePin| rules.base == Some(&pin.reference);
     if is_named(ours) != is_named(theirs) {
         return Ok(is_named(theirs));
     }
@@ -196,12 +198,12 @@ mod tests {
         let on = |name: &str| {
             let reference: Reference = "registry.example/image:v1".parse().unwrap();
             let digest = Digest::of(name.trim_end_matches('*'));
-            let mut base = LockedBase::new(BasePin { reference: reference.clone(), digest });
+            let mut base = LockedBase::new(ImagePin { reference: reference.clone(), digest });
             if name.ends_with('*') {
                 base.files.insert(Platform::default(), FileFacts::default());
             }
             let mut lock = Lock::new(Some(base));
-            lock.launchers.push(LauncherPin { reference, digest, layers: Default::default() });
+            lock.launchers.push(LauncherPin::new(ImagePin { reference, digest }));
             lock
         };
         for (ours, theirs, expected) in [

@@ -16,7 +16,7 @@ mod signer;
 
 use std::collections::BTreeMap;
 
-pub use self::base::{BasePin, LockedBase};
+pub use self::base::{ImagePin, LockedBase};
 pub use self::diff::{LockDiff, PinChange};
 pub use self::file::{LockFile, LockMode, read, read_stream};
 pub use self::file_facts::{FileFacts, Search};
@@ -50,12 +50,12 @@ impl Lock {
         Self { base, ..Self::default() }
     }
 
-    pub fn base_pin(&self) -> Option<&BasePin> {
+    pub fn base_pin(&self) -> Option<&ImagePin> {
         self.base.as_ref().map(|base| &base.pin)
     }
 
     /// Returns the pin with what the lock knows of it, which is nothing unless it pins this very image.
-    pub fn knowledge_of(&self, pin: BasePin) -> LockedBase {
+    pub fn knowledge_of(&self, pin: ImagePin) -> LockedBase {
         match &self.base {
             Some(base) if base.pin.digest == pin.digest => LockedBase { pin, ..base.clone() },
             _ => LockedBase::new(pin),
@@ -63,7 +63,7 @@ impl Lock {
     }
 
     pub fn launcher(&self, reference: &Reference) -> Option<&LauncherPin> {
-        self.launchers.iter().find(|pin| pin.reference == *reference)
+        self.launchers.iter().find(|pin| pin.image.reference == *reference)
     }
 
     pub fn pins(&self) -> &ArtifactPins {

@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
-use super::{BasePin, Lock, LockedBase, format};
+use super::{ImagePin, Lock, LockedBase, format};
 use crate::artifact::ArtifactPin;
 use crate::oci::Digest;
 use crate::provider::tests::pin;
@@ -12,7 +12,7 @@ proptest! {
     #[test]
     fn the_lock_survives_being_written(pins in prop::collection::vec(pin(), 0..4), name in "[a-z]{1,4}([./:][a-z]{1,4}){0,3}") {
         let digest = Digest::of(&name);
-        let base = name.parse().ok().map(|reference| BasePin { reference, digest });
+        let base = name.parse().ok().map(|reference| ImagePin { reference, digest });
         let mut lock = Lock::new(base.map(LockedBase::new));
         for pin in pins {
             lock.insert(ArtifactPin::Package(pin));

@@ -34,7 +34,8 @@ fn other_layer(of: String, before: LayerDigests, after: LayerDigests) -> Option<
 
 fn other_launchers(old: &Lock, new: &Lock) -> Vec<LayerChange> {
     let of = || "the launcher".to_owned();
-    let images = |lock: &Lock| Vec::from_iter(lock.launchers.iter().map(ToString::to_string));
+    let images =
+        |lock: &Lock| Vec::from_iter(lock.launchers.iter().map(|pin| pin.image.to_string()));
     let (before, after) = (images(old), images(new));
     if before != after {
         let shown =

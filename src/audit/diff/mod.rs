@@ -23,7 +23,7 @@ use crate::artifact::ArtifactPin;
 use crate::cache::Cache;
 use crate::image::read::InImage;
 use crate::inspect::{BaseRecord, TargetContents, View};
-use crate::lock::{BasePin, PinChange};
+use crate::lock::{ImagePin, PinChange};
 use crate::provider::Layout;
 
 #[derive(Default, Serialize)]
@@ -37,7 +37,7 @@ pub struct Difference {
     baked_tools: Vec<PinChange>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     layers: Vec<LayerChange>,
-    pub base: Option<Change<Option<BasePin>>>,
+    pub base: Option<Change<Option<ImagePin>>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub tools: Vec<ToolChange>,
     pub layout: Option<Change<Layout>>,
@@ -101,7 +101,7 @@ fn image_sides(side: &TargetContents) -> Option<BTreeMap<Slot, ImageSide<'_>>> {
     (!image_sides.is_empty()).then_some(image_sides)
 }
 
-fn base_change(old: &TargetContents, new: &TargetContents) -> Option<Change<Option<BasePin>>> {
+fn base_change(old: &TargetContents, new: &TargetContents) -> Option<Change<Option<ImagePin>>> {
     if matches!(old.base, BaseRecord::Unknown) || matches!(new.base, BaseRecord::Unknown) {
         return None;
     }

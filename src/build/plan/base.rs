@@ -9,7 +9,7 @@ use super::base_tools::ToolRecorder;
 use crate::image::BaseName;
 use crate::image::write::{Base, Remembering};
 use crate::lock::locked::{self, BaseChoice};
-use crate::lock::{BasePin, Lock, LockMode, LockedBase};
+use crate::lock::{ImagePin, Lock, LockMode, LockedBase};
 use crate::oci::{Reference, StoredImage};
 use crate::project::{Bases, LockOptions};
 use crate::support::error::problem;
@@ -54,7 +54,7 @@ impl BaseFinder<'_> {
         }
         let mut image = look_up(reference, lock, options.lock_mode, services)?;
         image.store = Arc::new(Remembering { store: image.store, cache: services.cache.clone() });
-        let pin = BasePin { reference: reference.clone(), digest: image.root.digest };
+        let pin = ImagePin { reference: reference.clone(), digest: image.root.digest };
         let mut locked = lock.knowledge_of(pin);
         if options.upgrade_base {
             locked.files.clear();
@@ -117,8 +117,8 @@ impl BaseFinder<'_> {
 }
 
 /// Opens the very image that is pinned. Where the cache has seen it, only a layer costs a request.
-pub fn pinned_image(pin: &BasePin, services: &Services) -> Result<StoredImage> {
-    Remembering::image_at(&pin.reference, pin.digest, &services.registries, &services.cache)
+pub fn pinned_image(pin: &ImagePin, services: &Services) -> Result<StoredImage> {
+    Remembering::image_at(pin, &services.registries, &services.cache)
 }
 
 fn look_up(
@@ -140,12 +140,12 @@ fn look_up(
 }
 
 fn pinned_or_current(
-    pin: &BasePin,
+    pin: &ImagePin,
     current: Result<StoredImage>,
     mode: LockMode,
     services: &Services,
 ) -> Result<StoredImage> {
-    let BasePin { reference, digest: pinned } = pin;
+    let ImagePin { reference, digest: pinned } = pin;
     let now = current.as_ref().ok().map(|image| image.root.digest);
     match locked::choose_base(mode, *pinned, now) {
         BaseChoice::Current => {

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 
 use super::{Goal, LockOptions, Project, Services};
 use crate::image::write::{LauncherSupply, ReleasedLaunchers};
-use crate::lock::{LauncherPin, Lock, LockMode};
+use crate::lock::{ImagePin, LauncherPin, Lock, LockMode};
 use crate::oci::Reference;
 
 /// A pin that is missing is made, and one that is there moves only on request. A registry that
@@ -22,7 +22,7 @@ pub fn launcher_pins(
     let look_up = |reference: &Reference| -> Result<LauncherPin> {
         ensure!(!project.offline || matches!(goal, Goal::Image(_)), "--offline was given");
         let digest = services.registries.image(reference)?.root.digest;
-        Ok(LauncherPin { reference: reference.clone(), digest, layers: Default::default() })
+        Ok(LauncherPin::new(ImagePin { reference: reference.clone(), digest }))
     };
     let progress = &services.progress;
     let mut pins = Vec::new();
@@ -33,12 +33,12 @@ pub fn launcher_pins(
             continue;
         }
         match look_up(reference) {
-            Ok(pin) => match earlier.filter(|earlier| earlier.digest == pin.digest) {
+            Ok(pin) => match earlier.filter(|earlier| earlier.image == pin.image) {
                 // The survey of the base pins its layers anew.
                 Some(_) if options.upgrade_base => pins.push(pin),
                 Some(same) => pins.push(same),
                 None => {
-                    progress.note(&format!("The launcher is taken from {pin}"));
+                    progress.note(&format!("The launcher is taken from {}", pin.image));
                     pins.push(pin);
                 }
             },

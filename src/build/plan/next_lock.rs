@@ -155,7 +155,7 @@ impl<'a> NextLock<'a> {
             let name = |image| format!("launcher docker://{image}");
             let wanted = BTreeSet::from_iter(self.launcher_images.iter().map(name));
             let pinned =
-                BTreeSet::from_iter(previous.launchers.iter().map(|it| name(&it.reference)));
+                BTreeSet::from_iter(previous.launchers.iter().map(|it| name(&it.image.reference)));
             stale.added.extend(&wanted - &pinned);
             stale.removed.extend(&pinned - &wanted);
         }

@@ -87,7 +87,7 @@ impl Surveyor<'_> {
             Ok(found) => {
                 for pin in pins {
                     pin.layers.remove(platform);
-                    let own = found.filter(|(reference, _)| **reference == pin.reference);
+                    let own = found.filter(|(reference, _)| **reference == pin.image.reference);
                     pin.layers.extend(own.map(|(_, layer)| (platform.clone(), layer)));
                 }
             }

@@ -1,7 +1,7 @@
 //! The image that a runner is built on.
 
 use crate::image::labels::Labels;
-use crate::lock::{BasePin, FileFacts};
+use crate::lock::{FileFacts, ImagePin};
 use crate::oci::{PlatformImage, StoredImage};
 use crate::tool::Tools;
 
@@ -10,7 +10,7 @@ use crate::tool::Tools;
 pub struct Base {
     pub image: StoredImage,
     pub platform_image: PlatformImage,
-    pub pin: BasePin,
+    pub pin: ImagePin,
     pub tools: Tools,
     pub files: FileFacts,
 }

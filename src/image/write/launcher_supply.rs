@@ -91,21 +91,21 @@ impl<'a> LauncherSupply<'a> {
             }
             let pin = self.pin_of(source);
             if let Some((pin, layer)) = pin.zip(self.pinned_layer(source, &links, platform)?) {
-                return Ok(Some((&pin.reference, layer)));
+                return Ok(Some((&pin.image.reference, layer)));
             }
             let Some(binary) = self.binary_of(source, platform)? else { continue };
             let Some(pin) = pin.filter(|_| binary.is_self_contained()) else { break };
             let made = links.with_binary(&binary, MediaTypes::Oci, self.cache)?;
-            let (digests, recipe) = (made.layer()?.digests(), links.recipe(pin.digest)?);
+            let (digests, recipe) = (made.layer()?.digests(), links.recipe(pin.image.digest)?);
             let layer = LauncherLayerPin { digests, program: made.program, recipe };
-            return Ok(Some((&pin.reference, layer)));
+            return Ok(Some((&pin.image.reference, layer)));
         }
         Ok(None)
     }
 
     fn pin_of(&self, source: &LauncherSource) -> Option<&'a LauncherPin> {
         let LauncherSource::Image(reference) = source else { return None };
-        self.pins.iter().find(|pin| pin.reference == *reference)
+        self.pins.iter().find(|pin| pin.image.reference == *reference)
     }
 
     /// Returns the lock's layer for this source, if that has these links.
@@ -116,7 +116,7 @@ impl<'a> LauncherSupply<'a> {
         platform: &Platform,
     ) -> Result<Option<LauncherLayerPin>> {
         let Some(pin) = self.pin_of(source) else { return Ok(None) };
-        let recipe = links.recipe(pin.digest)?;
+        let recipe = links.recipe(pin.image.digest)?;
         Ok(pin.layers.get(platform).filter(|layer| layer.recipe == recipe).copied())
     }
 
@@ -152,7 +152,7 @@ impl<'a> LauncherSupply<'a> {
 
     fn open(&self, reference: &Reference, pin: Option<&LauncherPin>) -> Result<StoredImage> {
         match pin {
-            Some(pin) => Remembering::image_at(reference, pin.digest, self.registries, self.cache),
+            Some(pin) => Remembering::image_at(&pin.image, self.registries, self.cache),
             None => self.registries.image(reference),
         }
     }

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use crate::cache::Cache;
+use crate::lock::ImagePin;
 use crate::oci::registry::{Permission, Registries, Repository};
-use crate::oci::{Descriptor, Digest, RawManifest, Reference, Store, StoredImage};
+use crate::oci::{Descriptor, Digest, RawManifest, Store, StoredImage};
 use crate::support::files;
 
 const LARGEST_DOCUMENT: u64 = 256 << 10;
@@ -21,15 +22,10 @@ pub struct Remembering {
 type Reader<'a> = Box<dyn Read + 'a>;
 
 impl Remembering {
-    /// Opens the image that has this digest in the reference's repository.
-    pub fn image_at(
-        reference: &Reference,
-        digest: Digest,
-        registries: &Registries,
-        cache: &Cache,
-    ) -> Result<StoredImage> {
-        let reference = reference.at(digest);
-        let root = match cache.recall::<String>(&key_of(digest)) {
+    /// Opens the very image that is pinned.
+    pub fn image_at(pin: &ImagePin, registries: &Registries, cache: &Cache) -> Result<StoredImage> {
+        let reference = pin.reference.at(pin.digest);
+        let root = match cache.recall::<String>(&key_of(pin.digest)) {
             Some(text) => RawManifest::parse(text.into_bytes())?,
             None => {
                 let root = registries.image(&reference)?.root;
