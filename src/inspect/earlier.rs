@@ -100,6 +100,12 @@ impl EarlierImages {
         })
     }
 
+    /// Does what `repository_with` does for a blob that will stay unread, whose size must be right.
+    pub fn repository_with_right_size(&self, blob: &Descriptor) -> Option<Repository> {
+        let (repository, presence) = self.repository_with(blob)?;
+        (presence == Presence::RightSize).then_some(repository)
+    }
+
     /// Tells whether a tag's image has this blob for the same packages, so that it is released
     /// already.
     pub fn have_released(&self, claim: &LayerClaim, blob: &Descriptor) -> bool {
@@ -119,8 +125,7 @@ impl ReleasedLaunchers for EarlierImages {
     fn home_of(&self, record: LauncherRecord, blob: &Descriptor) -> Option<Repository> {
         let has_it = |view: &View| view.has_launcher(record, blob.digest);
         self.all_contents().find(|contents| contents.views.iter().any(has_it))?;
-        let (repository, presence) = self.repository_with(blob)?;
-        (presence == Presence::RightSize).then_some(repository)
+        self.repository_with_right_size(blob)
     }
 }
 

@@ -86,6 +86,10 @@ impl Lock {
         self.pins.get(&ArtifactId::Tool(id.clone()))?.as_tool()
     }
 
+    pub fn tool_layer(&self, id: &ToolId) -> Option<&FileLayerPin> {
+        self.file_layers.get(&ArtifactId::Tool(id.clone()))
+    }
+
     /// Returns the pinned layer of each artifact that has one.
     pub fn layer_digests(&self) -> BTreeMap<ArtifactId, LayerDigests> {
         let of_packages = self.layers.iter().map(|(id, pin)| (ArtifactId::from(id), pin.digests));

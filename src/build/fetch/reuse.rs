@@ -127,8 +127,8 @@ pub fn file_layer(
     if !earlier.have_released(&claim, &descriptor) {
         return None;
     }
-    let (repository, presence) = earlier.repository_with(&descriptor)?;
-    (presence == Presence::RightSize).then(|| reused_layer(claim, descriptor, repository))
+    let repository = earlier.repository_with_right_size(&descriptor)?;
+    Some(reused_layer(claim, descriptor, repository))
 }
 
 /// Takes the packages and their layer's digests from the lock. Returns `None` where a pin is still

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::mode::{JobMode, LayerTarget};
 use super::reuse;
-use crate::artifact::{Artifact, ArtifactId};
+use crate::artifact::Artifact;
 use crate::build::plan::{Plan, WantedTool};
 use crate::cache::{Cache, Damaged};
 use crate::fetch::provider::{Source, signature};
@@ -52,10 +52,11 @@ impl ToolJobs<'_> {
     fn attempt(&self, wanted: &WantedTool) -> Result<FetchedTool> {
         let platform = &wanted.id.platform;
         let target = self.plan.image.as_ref().and_then(|image| LayerTarget::of(image, platform));
+        let mode = JobMode::new(self.mirror, target);
         let pin = wanted.settled_pin().filter(|_| !self.options.upgrades_tool(&wanted.id.name));
         if let Some(pin) = pin {
             self.require_signature(&pin.trust)?;
-            match JobMode::new(self.mirror, target) {
+            match mode {
                 JobMode::PinOnly => {
                     let tool = StoredTool { pin: pin.clone(), evidence: None };
                     if let Some(fetched) = self.without_files(tool) {
@@ -76,7 +77,7 @@ impl ToolJobs<'_> {
             Some(tool) => Arc::new(tool),
             None => {
                 let offer = self.offer(wanted)?;
-                let is_for_pins = matches!(JobMode::new(self.mirror, target), JobMode::PinOnly);
+                let is_for_pins = matches!(mode, JobMode::PinOnly);
                 let unchanged = unchanged(wanted, &offer).filter(|_| is_for_pins);
                 if let Some(fetched) = unchanged.and_then(|tool| self.without_files(tool)) {
                     return Ok(fetched);
@@ -108,8 +109,7 @@ impl ToolJobs<'_> {
         let mut layer_pin = None;
         if let Some(options) = self.plan.layer_options.get(&tool.pin.id.platform) {
             let recipe = options.recipe_of_own_files(&[Artifact::Tool(tool.clone())]);
-            let pinned =
-                self.plan.next.previous.file_layers.get(&ArtifactId::Tool(tool.pin.id.clone()));
+            let pinned = self.plan.next.previous.tool_layer(&tool.pin.id);
             let pinned = pinned.filter(|pinned| pinned.recipe == recipe)?;
             layer_pin = Some(self.pin_layer(&tool, recipe, pinned.digests));
         }
@@ -122,7 +122,7 @@ impl ToolJobs<'_> {
         let previous = self.plan.next.previous;
         let stays = previous.tool(&pin.id).is_some_and(|earlier| earlier.trust == pin.trust)
             && !self.options.upgrades_tool(&pin.id.name);
-        let pinned = previous.file_layers.get(&ArtifactId::Tool(pin.id.clone()));
+        let pinned = previous.tool_layer(&pin.id);
         let pinned = pinned.filter(|_| stays).and_then(|it| it.evidence);
         let evidence = pinned.or(evidence.as_ref().map(Evidence::hash));
         FileLayerPin { digests, recipe, evidence, max_layers: None }
@@ -230,8 +230,7 @@ impl ToolJobs<'_> {
         target: LayerTarget,
     ) -> Option<(Arc<StoredTool>, ArtifactLayer)> {
         let earlier = &target.image.release.earlier;
-        let layer_pin =
-            self.plan.next.previous.file_layers.get(&ArtifactId::Tool(pin.id.clone()))?;
+        let layer_pin = self.plan.next.previous.tool_layer(&pin.id)?;
         let tool = Arc::new(earlier.all_contents().find_map(|contents| {
             let evidence = contents.stored_tool(pin)?.1.as_tool()?.evidence.clone();
             let is_pinned = evidence.as_ref().map(Evidence::hash) == layer_pin.evidence;
