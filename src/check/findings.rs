@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::hcl::Place;
+use crate::hcl::{Place, Places};
 use crate::provider::{Address, Constraint, Version};
 use crate::support::phrase::listing;
 use crate::support::platform::Platform;
@@ -129,6 +129,11 @@ impl Finding {
             provider: None,
         }
     }
+
+    /// Returns what follows the headline in its message.
+    pub fn subject(&self) -> &str {
+        self.message.split_once(": ").map_or(&self.message, |(_, subject)| subject)
+    }
 }
 
 /// Most findings name no unit.
@@ -206,7 +211,7 @@ impl fmt::Display for Sharers {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&listing(&self.units))?;
         if !self.origins.is_empty() {
-            write!(f, " at {}", listing(&self.origins))?;
+            write!(f, " at {}", Places::of(&self.origins).phrases().join("\nand at "))?;
         }
         Ok(())
     }

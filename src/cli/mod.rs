@@ -5,6 +5,7 @@ mod brief_help;
 mod commands;
 mod config;
 mod flags;
+mod page;
 mod settings;
 mod terminal;
 mod tool_config;

@@ -10,8 +10,10 @@ use indicatif::{BinaryBytes, MultiProgress, ProgressBar, ProgressFinish, Progres
 use serde::Serialize;
 
 use super::actions::{self, Annotation};
+use super::page::{Colour, Page};
 use crate::support::environment::Environment;
 use crate::support::error::Problem;
+use crate::support::layout;
 use crate::support::parallel::lock;
 use crate::support::progress::{Reporter, Transfer};
 
@@ -20,8 +22,9 @@ const JSON_FORMAT: u32 = 1;
 /// A smaller transfer is over before a line about it is read.
 const NOTEWORTHY_BYTES: u64 = 64 << 10;
 
-/// It is a fact about the process's output, and so holds for all that is printed.
+// These are facts about the process's output, and so hold for all that is printed.
 static IS_READ_BY_ACTIONS: AtomicBool = AtomicBool::new(false);
+static STDOUT_HAS_COLOUR: AtomicBool = AtomicBool::new(false);
 
 pub struct Terminal {
     bars: Option<MultiProgress>,
@@ -34,25 +37,25 @@ pub struct Terminal {
 impl Terminal {
     pub fn new(environment: &Environment) -> Self {
         IS_READ_BY_ACTIONS.store(actions::is_job(environment), Ordering::Relaxed);
-        let is_terminal = io::stderr().is_terminal()
-            && environment.get("TERM").is_some_and(|term| term != "dumb");
+        let has_escapes = environment.get("TERM").is_some_and(|term| term != "dumb");
+        let wants_colour = has_escapes && environment.get("NO_COLOR").is_none();
+        STDOUT_HAS_COLOUR.store(wants_colour && io::stdout().is_terminal(), Ordering::Relaxed);
+        let is_terminal = has_escapes && io::stderr().is_terminal();
         Self {
             bars: (is_terminal && environment.get("CI").is_none()).then(MultiProgress::new),
-            has_colour: is_terminal && environment.get("NO_COLOR").is_none(),
+            has_colour: is_terminal && wants_colour,
             warned: Mutex::default(),
             is_interrupted: AtomicBool::new(false),
         }
     }
 
-    fn say(&self, label: Option<(&str, u8)>, message: &str) {
-        let label = label.map_or_else(String::new, |(word, colour)| {
-            if self.has_colour {
-                format!("\x1b[1;{colour}m{word}:\x1b[0m ")
-            } else {
-                format!("{word}: ")
-            }
-        });
-        let line = format!("{label}{}\n", printable(message).replace('\n', "\n    "));
+    fn say(&self, label: Option<(&str, Colour)>, message: &str) {
+        let mut page = Page::default();
+        match label {
+            Some((label, colour)) => page.labelled(label, colour, message),
+            None => page.push(layout::message(message, 0, 4) + "\n"),
+        }
+        let line = page.render(self.has_colour, printable);
         let write = || drop(io::stderr().write_all(line.as_bytes()));
         if !self.is_interrupted.load(Ordering::Relaxed) {
             self.bars.as_ref().map_or_else(write, |bars| bars.suspend(write));
@@ -62,11 +65,11 @@ impl Terminal {
     /// Problems that share a hint get it once, after the last of them.
     pub fn fail(&self, problems: &[Problem]) {
         for (index, problem) in problems.iter().enumerate() {
-            self.say(Some(("error", 31)), &problem.message);
+            self.say(Some(("error", Colour::Red)), &problem.message);
             let next_shares_hint =
                 problems.get(index + 1).is_some_and(|next| next.hint == problem.hint);
             if !next_shares_hint && let Some(hint) = &problem.hint {
-                self.say(Some(("  hint", 36)), hint);
+                self.say(Some(("  hint", Colour::Cyan)), hint);
             }
         }
     }
@@ -89,7 +92,7 @@ impl Reporter for Terminal {
 
     fn warn(&self, message: &str) {
         if lock(&self.warned).insert(message.to_owned()) {
-            self.say(Some(("warning", 33)), message);
+            self.say(Some(("warning", Colour::Yellow)), message);
         }
     }
 
@@ -143,15 +146,16 @@ pub fn to_stdout(write: impl FnOnce(&mut BufWriter<StdoutLock>) -> io::Result<()
     }
 }
 
-pub fn print(text: &str) -> Result<()> {
-    to_stdout(|out| out.write_all(printable(text).as_bytes()))
+pub fn print(page: impl Into<Page>) -> Result<()> {
+    let text = page.into().render(STDOUT_HAS_COLOUR.load(Ordering::Relaxed), printable);
+    to_stdout(|out| out.write_all(text.as_bytes()))
 }
 
 /// Prints the report as JSON, with its format's number, or else what `text` gives.
-pub fn report<T: Serialize>(
+pub fn report<T: Serialize, Text: Into<Page>>(
     as_json: bool,
     report: &T,
-    text: impl FnOnce() -> String,
+    text: impl FnOnce() -> Text,
 ) -> Result<()> {
     #[derive(Serialize)]
     struct Versioned<'a, T> {
@@ -159,7 +163,7 @@ pub fn report<T: Serialize>(
         #[serde(flatten)]
         report: &'a T,
     }
-    if as_json { print_json(&Versioned { format: JSON_FORMAT, report }) } else { print(&text()) }
+    if as_json { print_json(&Versioned { format: JSON_FORMAT, report }) } else { print(text()) }
 }
 
 pub fn print_json(value: &impl Serialize) -> Result<()> {

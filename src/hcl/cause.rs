@@ -1,19 +1,13 @@
 //! Why something is not known, and where that shows.
 
-use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use anyhow::Result;
 use serde::{Serialize, Serializer};
 
+use super::Place;
 use crate::fetch::module::Unbaked;
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-pub struct Place {
-    pub file: Arc<str>,
-    pub line: u32,
-}
 
 /// A cause says why a value is unknown, an expression failed, or a unit is unresolved.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -105,12 +99,6 @@ impl Cause {
             if self.place == *place { String::new() } else { format!(" ({})", self.place) };
         let reason = format!("{what} cannot be known: {}{source}", self.reason);
         Self { place: place.clone(), reason, ..self.clone() }
-    }
-}
-
-impl fmt::Display for Place {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.file, self.line)
     }
 }
 

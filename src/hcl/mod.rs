@@ -2,7 +2,9 @@
 
 mod cause;
 pub mod functions;
+mod place;
 pub mod syntax;
 pub mod values;
 
-pub use self::cause::{Cause, FailedFetch, Fork, Lack, Place};
+pub use self::cause::{Cause, FailedFetch, Fork, Lack};
+pub use self::place::{Place, Places};

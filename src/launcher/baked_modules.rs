@@ -95,7 +95,7 @@ impl BakedModules {
         } else {
             format!("has it at {}", listing(revisions.iter().map(|pin| &pin.id.revision)))
         };
-        format!("module not in mirror: {wanted}\n  {} {holds}\n  {TO_ADD_IT}", self.name())
+        format!("module not in mirror: {wanted}\n{} {holds}\n{TO_ADD_IT}", self.name())
     }
 
     pub fn name(&self) -> String {

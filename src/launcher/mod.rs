@@ -96,7 +96,7 @@ fn launch_first(arguments: &[OsString]) -> Result<ExitCode> {
 pub fn fail(error: anyhow::Error) -> ExitCode {
     let status = if error::find::<NotOnPath>(&error).is_some() { NOT_FOUND } else { CANNOT_RUN };
     let problem = error::Problem::wrap(error);
-    let hint = problem.hint.as_ref().map(|hint| format!("\n  {hint}")).unwrap_or_default();
+    let hint = problem.hint.as_ref().map(|hint| format!("\n{hint}")).unwrap_or_default();
     notes::print(&format!("{problem}{hint}"));
     ExitCode::from(status)
 }

@@ -8,7 +8,7 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use crate::support::{files, limits, parallel};
+use crate::support::{files, layout, limits, parallel};
 
 const SOCKET: &str = "notes";
 
@@ -52,5 +52,6 @@ pub fn send(note: &str, folder: Option<&Path>) {
 
 /// Prints in one write, as many units may share the stream.
 pub fn print(note: &str) {
+    let note = layout::message(note, "tfbake: ".len(), 2);
     let _ = io::stderr().write_all(format!("tfbake: {note}\n").as_bytes());
 }

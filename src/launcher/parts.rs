@@ -31,8 +31,7 @@ pub fn mind(call: &Call, units: &[Unit], baked: &BakedModules, variables: &Varia
     for unit in units.iter().filter(|unit| !unit.modules.is_empty()) {
         for module in &unit.modules {
             if let Some(lack) = &module.lack {
-                notes
-                    .say(&format!("module not in mirror: {}: {lack}\n  {TO_ADD_IT}", module.place));
+                notes.say(&format!("module not in mirror: {}: {lack}\n{TO_ADD_IT}", module.place));
             }
         }
         if let Err(error) = drop_other_parts(call, unit, baked, variables) {

@@ -153,7 +153,7 @@ impl TagMove {
             None => format!("Tagged {}, which is new", self.tag),
             Some(previous) if previous == digest => format!("{} is unchanged", self.tag),
             Some(previous) => format!(
-                "Moved {} from {previous}\nTo roll back: tfbake copy docker://{} docker://{}",
+                "Moved {} from {previous}\nTo roll back:\n  tfbake copy docker://{} docker://{}",
                 self.tag,
                 self.tag.at(previous),
                 self.tag

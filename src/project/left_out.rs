@@ -50,7 +50,7 @@ pub fn warn_of_standby<'a>(
     let mut message =
         "these folders are not taken for units, and init may fail in them:".to_owned();
     for (lack, folders) in folders {
-        message += &format!("\n  {}: {lack}", Vec::from_iter(folders).join(", "));
+        message += &format!("\n- {}: {lack}", Vec::from_iter(folders).join(", "));
     }
     message += "\nif one is run by itself, pass it as PATH or add it to paths in tfbake.toml; if \
                 not, list it under exclude";

@@ -6,10 +6,10 @@ use anyhow::Result;
 
 use super::Scope;
 use crate::fetch::module::Unbaked;
-use crate::hcl::{Cause, FailedFetch, Place};
+use crate::hcl::{Cause, FailedFetch, Place, Places};
 use crate::scan::Unit;
 use crate::support::error::{self, Problem, problem};
-use crate::support::phrase::{count, listing, long_listing};
+use crate::support::phrase::{count, listing};
 use crate::support::progress::Progress;
 
 const MOST_CAUSES_SHOWN: usize = 20;
@@ -48,7 +48,7 @@ pub fn require_resolved(scope: &Scope, units: &[Unit], progress: &Progress) -> R
     for ((is_waived, reason), Sharers { places, units }) in reasons {
         let message = format!(
             "{}: {reason}\nthis leaves {} unresolved",
-            long_listing(places),
+            Places::of(places).long_listing(),
             listing(units)
         );
         if is_waived {

@@ -90,6 +90,9 @@ pub struct Origin {
 pub struct RemoteModule {
     /// It has no credentials.
     pub source: String,
+    /// This is the name under which the places in its files are shown.
+    #[serde(skip)]
+    pub name: String,
     /// These are the ones that `init` would contact for it.
     pub hosts: Vec<String>,
     #[serde(flatten)]

@@ -10,6 +10,7 @@ pub mod format;
 pub mod go_version;
 pub mod hash;
 pub mod interrupt;
+pub mod layout;
 pub mod limits;
 pub mod parallel;
 pub mod phrase;

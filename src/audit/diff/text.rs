@@ -6,6 +6,7 @@ use super::providers::joined;
 use super::{Change, Difference, ImageChange};
 use crate::artifact::ArtifactPin;
 use crate::lock::PinChange;
+use crate::support::layout;
 use crate::support::phrase::{listing, on_one_line};
 
 /// A style is how names and values from a target are kept from passing for markup or new lines.
@@ -57,12 +58,20 @@ impl Style {
         lines.iter().map(|line| format!("\n    {line}")).collect()
     }
 
+    /// The lines below an item may be a patch, which must stay as it is.
+    fn item(self, text: &str) -> String {
+        if self == Self::Markdown {
+            return format!("- {text}\n");
+        }
+        format!("- {}\n", layout::message(text, 2, 0))
+    }
+
     fn section(self, heading: &str, lines: Vec<String>) -> Option<String> {
         let heading = match self {
             Self::Plain => format!("{heading}:"),
             Self::Markdown => format!("### {heading}"),
         };
-        let items: String = lines.iter().map(|line| format!("- {line}\n")).collect();
+        let items: String = lines.iter().map(|line| self.item(line)).collect();
         (!lines.is_empty()).then(|| format!("{heading}\n\n{items}"))
     }
 

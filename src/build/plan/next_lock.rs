@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::{LockOptions, Project, Services, ToolPlan, choose_versions, modules};
 use crate::artifact::ArtifactPin;
 use crate::fetch::provider::Sources;
-use crate::hcl::Place;
+use crate::hcl::{Place, Places};
 use crate::image::BaseName;
 use crate::lock::locked::Staleness;
 use crate::lock::{Lock, LockMode, LockedBase};
@@ -19,7 +19,6 @@ use crate::project::{conflicts, has_seen_all};
 use crate::provider::{Address, PackageId};
 use crate::resolve::{self, Keep, Need, Selection};
 use crate::scan::Scan;
-use crate::support::phrase::listing;
 
 /// The next lock is the versions, modules and tools that a run has chosen, beside the lock that it found.
 pub struct NextLock<'a> {
@@ -186,7 +185,7 @@ fn describe(needs: &[Need]) -> BTreeSet<String> {
         let own = requirement.origins.iter().map(|origin| &origin.place);
         places.entry(name).or_default().extend(own);
     }
-    places.into_iter().map(|(name, places)| format!("{name} ({})", listing(places))).collect()
+    places.into_iter().map(|(name, places)| format!("{name} ({})", Places::of(places))).collect()
 }
 
 fn addresses<'a>(needs: &[Need<'a>]) -> BTreeSet<&'a Address> {

@@ -6,6 +6,7 @@ use crate::hcl::Cause;
 use crate::ops::init::{self, Carried, NotCarried, Proposal, ProposedTool, gitignore, hand_kept};
 use crate::provider::Engine;
 use crate::support::error::problem;
+use crate::support::layout;
 use crate::support::phrase::{count, listing, on_one_line};
 use crate::support::transaction::Transaction;
 
@@ -154,15 +155,15 @@ platforms = {}
         };
         let settings = if self.base.is_some() { "tag" } else { "base and tag" };
         let why = if self.has_hand_kept {
-            ", with the image that your runners use now, so that no version moves"
+            "Give it the image that your runners use now, so that no version changes.\n"
         } else {
             ""
         };
-        out + &format!(
-            "\nSet {settings} in tfbake.toml. Commit it, and tfbake.lock once that is written.\n\n\
-             Next{why}:\n  {}\n",
-            self.next
-        )
+        out += &format!(
+            "\nSet {settings} in tfbake.toml. Then run the command below, and commit tfbake.toml \
+             and tfbake.lock.\n{why}"
+        );
+        format!("{}\n  {}\n", layout::paragraph(0, &out), self.next)
     }
 }
 

@@ -1,4 +1,4 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use serde::Serialize;
@@ -7,6 +7,7 @@ use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
 use crate::cli::{Answer, Settings, terminal};
 use crate::ops::{self, Blocker, Outdated, OutdatedEntry, OutdatedKind, Users};
 use crate::support::error::{self, problem};
+use crate::support::layout;
 
 /// Shows what is pinned, what is newer, and what holds it back
 #[derive(clap::Args)]
@@ -55,8 +56,8 @@ impl Args {
 
 impl Report<'_> {
     fn text(&self) -> String {
-        let mut rows = vec![["", "Pinned", "Allowed", "Newest", "Held back by"].map(String::from)];
-        for Entry { entry, users } in &self.entries {
+        let mut rows = vec![["", "Pinned", "Allowed", "Newest"].map(String::from)];
+        for Entry { entry, .. } in &self.entries {
             let OutdatedEntry { kind, name, pinned, allowed, newest } = entry;
             rows.push([
                 match kind {
@@ -67,41 +68,50 @@ impl Report<'_> {
                 pinned.clone().unwrap_or("-".to_owned()),
                 allowed.clone().unwrap_or("-".to_owned()),
                 newest.clone().unwrap_or("not known".to_owned()),
-                summary_of(&users.held_by),
             ]);
         }
         let blockers = || self.entries.iter().flat_map(|entry| &entry.users.held_by);
-        let mut out = terminal::table("", &rows);
-        out += &format!("{} of {} have something newer", self.outdated, self.entries.len());
+        let mut lines = layout::table(0, &rows);
+        for (line, Entry { users, .. }) in lines[1..].iter_mut().zip(&self.entries) {
+            for blocker in summary_of(&users.held_by) {
+                *line += &layout::paragraph(2, &format!("held back by {blocker}"));
+            }
+        }
+        let mut out = lines.concat();
+        out += &format!("{} of {} have a newer version", self.outdated, self.entries.len());
         let is_open = |it: &&Entry| it.entry.newest.is_none() && it.users.held_by.is_empty();
         out += &match self.entries.iter().filter(is_open).count() {
             0 => "\n".to_owned(),
-            count => format!(", and for {count} that is not known\n"),
+            count => format!("; for {count} the newest version is not known\n"),
         };
         if blockers().any(|blocker| matches!(blocker, Blocker::UnitLock { .. })) {
-            out += "`tfbake lock-units --upgrade` and then `tfbake mirror --upgrade` take what is allowed.\n";
+            out +=
+                "To upgrade, run `tfbake lock-units --upgrade` and then `tfbake lock --upgrade`.\n";
         } else if blockers().any(|blocker| *blocker == Blocker::Lock) {
-            out += "`tfbake mirror --upgrade` takes what is allowed.\n";
+            out += "To upgrade, run `tfbake lock --upgrade`.\n";
         }
         out
     }
 }
 
-/// Of holds that differ only in their files, the first stands for all.
-fn summary_of(blockers: &BTreeSet<Blocker>) -> String {
-    let is_alike = |one: &&Blocker, other: &&Blocker| match (one, other) {
-        (Blocker::UnitLock { .. }, Blocker::UnitLock { .. }) => true,
-        (Blocker::Constraint { constraint, .. }, Blocker::Constraint { constraint: other, .. }) => {
-            constraint == other
-        }
-        _ => false,
-    };
-    let mut parts = Vec::new();
-    for alike in Vec::from_iter(blockers).chunk_by(is_alike) {
-        parts.push(match alike.len() {
-            1 => alike[0].to_string(),
-            count => format!("{} and {} more", alike[0], count - 1),
-        });
+/// Of the units' lock files, of equal constraints, and of those in one remote module, the first
+/// stands for all.
+fn summary_of(blockers: &BTreeSet<Blocker>) -> Vec<String> {
+    let mut groups = BTreeMap::<(u8, &str), Vec<&Blocker>>::new();
+    for blocker in blockers {
+        let group = match blocker {
+            Blocker::UnitLock { .. } => (0, ""),
+            Blocker::Lock => (1, ""),
+            Blocker::Constraint { constraint, place } => match place.module() {
+                None => (2, constraint.as_str()),
+                Some(module) => (3, module),
+            },
+        };
+        groups.entry(group).or_default().push(blocker);
     }
-    parts.join("; ")
+    let summary = |group: Vec<&Blocker>| match group.len() {
+        1 => group[0].to_string(),
+        count => format!("{} and {} more", group[0], count - 1),
+    };
+    groups.into_values().map(summary).collect()
 }

@@ -8,12 +8,12 @@ use anyhow::Result;
 use super::carried::Carried;
 use super::dockerfile::Stage;
 use super::variables::{Variables, assign, expand};
+use crate::hcl::Places;
 use crate::oci::Reference;
 use crate::provider::Address;
 use crate::resolve::{self, Need};
 use crate::scan::Unit;
 use crate::support::files;
-use crate::support::phrase::listing;
 
 pub const FOLDER: &str = "docker/offline-runner";
 
@@ -75,25 +75,20 @@ pub fn drift(listed: &[Unit], units: &[Unit]) -> Vec<String> {
         needs.iter().map(|need| need.requirement.constraint.or_any()).collect::<BTreeSet<_>>()
     };
     let places = |needs: &[Need]| {
-        listing(
-            needs
-                .iter()
-                .flat_map(|need| &need.requirement.origins)
-                .map(|origin| &origin.place)
-                .collect::<BTreeSet<_>>(),
-        )
+        let origins = needs.iter().flat_map(|need| &need.requirement.origins);
+        Places::of(BTreeSet::from_iter(origins.map(|origin| &origin.place))).to_string()
     };
     let either = |needs: &[Need]| Vec::from_iter(constraints(needs)).join(" or ");
     let line = |address: &&Address| match (listed.get(*address), needed.get(*address)) {
         (None, Some(needs)) => {
-            Some(format!("missing    {address} {}, needed at {}", either(needs), places(needs)))
+            Some(format!("missing: {address} {}, needed at {}", either(needs), places(needs)))
         }
         (Some(list), None) => Some(format!(
-            "unused     {address} {}; if a state still has it, keep it as a [[provider]]",
+            "unused: {address} {}; if a state still has it, keep it as a [[provider]]",
             either(list)
         )),
         (Some(list), Some(needs)) if constraints(list) != constraints(needs) => Some(format!(
-            "different  {address}: the list has {}, the repository {} at {}",
+            "different: {address}: the list has {}, the repository {} at {}",
             either(list),
             either(needs),
             places(needs)

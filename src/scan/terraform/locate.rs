@@ -155,6 +155,7 @@ impl Reading<'_> {
         self.findings.toolchain.asks_private_host |= matches!(remote, Remote::Oci(_));
         let mut module = RemoteModule {
             source: WrittenUrl::new(written.source).to_string(),
+            name: remote.to_string(),
             hosts: Vec::from_iter(remote.host()),
             place: written.place.clone(),
             publisher: ModulePublisher(remote.clone()),
@@ -196,6 +197,7 @@ impl Reading<'_> {
             }
         };
         let record = RemoteModule {
+            name: fetched.name(remote),
             hosts: fetched.hosts.clone(),
             pins: fetched.pins.clone(),
             call: fetched

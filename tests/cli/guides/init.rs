@@ -25,13 +25,13 @@ fn it_adopts_a_hand_kept_runner_and_shows_its_drift() {
         "build.sh",
         "IMAGE=\"${IMAGE:-registry.example/offline:v9}\"\ndocker build -t \"$IMAGE\" .\n",
     );
-    let said = lab.tfbake("init").ok().prints("Commit it");
+    let said = lab.tfbake("init").ok().prints("commit tfbake.toml and tfbake.lock");
     assert!(
         said.stdout.ends_with("tfbake mirror --pin-from docker://registry.example/offline:v9\n")
     );
-    said.prints("missing    registry.terraform.io/hashicorp/tls")
-        .prints("unused     registry.terraform.io/hashicorp/random")
-        .prints("different  registry.terraform.io/acme/widget");
+    said.prints("missing: registry.terraform.io/hashicorp/tls")
+        .prints("unused: registry.terraform.io/hashicorp/random")
+        .prints("different: registry.terraform.io/acme/widget");
     let settings = lab.read("tfbake.toml");
     assert!(
         settings.contains("exclude = [\"docker/offline-runner\"]")

@@ -1,13 +1,13 @@
 //! `outdated`: what is newer, and what holds it back.
 
-use crate::support::Lab;
 use crate::support::job::{calling, tls, widget};
 use crate::support::library::{NET, calling_version};
+use crate::support::{Lab, unwrapped};
 
-/// Those of the table, with single spaces.
+/// Those of the table, each on one line with single spaces.
 fn rows(lab: &Lab, status: i32) -> Vec<String> {
-    let text = lab.tfbake("outdated").exits(status).stdout;
-    let rows = text.lines().skip(1).take_while(|line| !line.contains("have something newer"));
+    let text = unwrapped(&lab.tfbake("outdated").exits(status).stdout);
+    let rows = text.lines().skip(1).take_while(|line| !line.contains("have a newer version"));
     rows.map(|line| Vec::from_iter(line.split_whitespace()).join(" ")).collect()
 }
 
@@ -32,8 +32,8 @@ fn a_provider_is_held_by_a_units_lock_by_ours_or_by_a_constraint() {
     assert_eq!(
         rows(&lab, 1),
         [
-            "acme/widget 1.0.0 1.3.0 2.0.0 c/.terraform.lock.hcl; >= 1.0.0, < 2.0.0 at c/main.tf:3",
-            "acme/widget 1.2.0 1.3.0 2.0.0 tfbake.lock; ~> 1.0 at b/main.tf:3 and 1 more",
+            "acme/widget 1.0.0 1.3.0 2.0.0 held back by c/.terraform.lock.hcl held back by >= 1.0.0, < 2.0.0 at c/main.tf:3",
+            "acme/widget 1.2.0 1.3.0 2.0.0 held back by tfbake.lock held back by ~> 1.0 at b/main.tf:3 and 1 more",
             "hashicorp/tls 4.1.0 4.1.0 4.1.0",
         ]
     );
@@ -68,9 +68,9 @@ fn a_module_is_held_by_its_pin_its_constraint_or_its_ref() {
         rows(&lab, 1),
         [
             format!("module git.example/org/net {first} - not known"),
-            format!("module git.example/org/net main ({first}) main ({second}) main ({second}) tfbake.lock"),
-            "module git.example/org/net v1.0.0 v1.0.0 v1.10.0 ref=v1.0.0 at tag/main.tf:2".to_owned(),
-            "module registry.terraform.io/acme/net/any 1.0.0 1.1.0 2.0.0 tfbake.lock; ~> 1.0 at registry/main.tf:2".to_owned(),
+            format!("module git.example/org/net main ({first}) main ({second}) main ({second}) held back by tfbake.lock"),
+            "module git.example/org/net v1.0.0 v1.0.0 v1.10.0 held back by ref=v1.0.0 at tag/main.tf:2".to_owned(),
+            "module registry.terraform.io/acme/net/any 1.0.0 1.1.0 2.0.0 held back by tfbake.lock held back by ~> 1.0 at registry/main.tf:2".to_owned(),
         ]
     );
     lab.tfbake("outdated --json").exits(1).never_says("outer-secret");
@@ -94,5 +94,7 @@ fn a_tag_is_read_as_people_write_it() {
 
     lab.commit(NET, &[], "2025-01-01");
     assert_eq!(newest("v0.28.0", 0), None);
-    lab.tfbake("outdated").ok().prints("0 of 1 have something newer, and for 1 that is not known");
+    lab.tfbake("outdated")
+        .ok()
+        .prints("0 of 1 have a newer version; for 1 the newest version is not known");
 }

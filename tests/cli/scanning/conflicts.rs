@@ -4,7 +4,7 @@ use crate::support::job::{tls, widget};
 use crate::support::library::{calling_version, stack_unit};
 use crate::support::{Lab, requiring};
 
-const MODULE: &str = "registry.terraform.io/acme/addons/any?version=1.23.0//main.tf:3";
+const MODULE: &str = "main.tf:3 in registry.terraform.io/acme/addons/any?version=1.23.0";
 
 /// Fifteen units that want widget below 2, and call a module that wants this of it.
 fn outgrown(in_module: &str) -> Lab {
@@ -47,7 +47,7 @@ fn check_names_the_same_sides_once_for_all_units() {
     let lab = outgrown(">= 2.0");
     lab.write("../first/main.tf", calling_version("acme/addons/any", "~> 1.0"));
     lab.tfbake("mirror ../first live/sound").ok();
-    let said = lab.tfbake("check --locked").exits(1).prints("1 gap");
+    let said = lab.tfbake("check --locked").exits(1).prints("1 problem");
     let said = said.prints(&format!("(>= 2.0.0 at {MODULE}, < 2.0.0)"));
     lab.write("tfbake.toml", exclude_line(&said.stdout));
     lab.tfbake("check").ok();

@@ -134,7 +134,7 @@ fn check_names_them_by_host_and_fails_only_under_strict() {
     lab.write("unit/main.tf", known + &chart("b", "chart = x.y.z"));
     lab.tfbake("scan")
         .ok()
-        .prints("after init, from charts.example: chart ingress 4.1.0 at unit/main.tf:2");
+        .prints("after terraform init, from charts.example: chart ingress 4.1.0 at unit/main.tf:2");
     lab.tfbake("build --base scratch --tag registry.example/a:v1").ok().says("charts.example");
     let said = lab.tfbake("check --json").ok().says("chart ingress 4.1.0 at unit/main.tf:2");
     let expected = json!({

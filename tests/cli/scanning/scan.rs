@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 use serde_json::json;
 
 use crate::support::job::{calling, tls};
-use crate::support::{Lab, generating, requiring};
+use crate::support::{Lab, generating, requiring, unwrapped};
 
 #[test]
 fn a_parent_file_stands_for_its_units_and_gives_each_requirements_line() {
@@ -213,7 +213,8 @@ fn what_many_units_share_is_said_once() {
         [said.stdout.matches("acme/widget").count(), said.stdout.matches("hashicorp/tls").count()],
         [1, 2]
     );
-    assert_eq!([said.stdout.lines().count(), said.stderr.lines().count()], [10, 1], "{said}");
+    let unindented = |text: &str| unwrapped(text).lines().count();
+    assert_eq!([unindented(&said.stdout), unindented(&said.stderr)], [7, 1], "{said}");
 }
 
 /// Units are read on all cores, and no answer may depend on which comes first.

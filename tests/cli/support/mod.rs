@@ -24,7 +24,7 @@ use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
-pub use self::run::{Run, Running};
+pub use self::run::{Run, Running, unwrapped};
 use crate::upstream::http::{self, Request, Response};
 use crate::upstream::identity::{CERTIFICATES, PUBLISHER};
 use crate::upstream::{Upstream, package};

@@ -5,7 +5,9 @@ use std::fmt;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde_json::Value;
 
 #[must_use]
@@ -78,31 +80,41 @@ impl Run {
     }
 }
 
+/// Joins each indented line to the line above it, as where a message wraps depends on its paths.
+pub fn unwrapped(text: &str) -> String {
+    static WRAP: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\n +").unwrap());
+    WRAP.replace_all(text, " ").into_owned()
+}
+
+fn has_words(text: &str, words: &str) -> bool {
+    unwrapped(text).contains(&unwrapped(words)) || text.contains(words)
+}
+
 impl Said {
     /// On stdout, where results go.
     #[track_caller]
     pub fn prints(self, words: &str) -> Self {
-        assert!(self.stdout.contains(words), "{words:?} is not on stdout:\n{self}");
+        assert!(has_words(&self.stdout, words), "{words:?} is not on stdout:\n{self}");
         self
     }
 
     /// On stderr, where progress, warnings and errors go.
     #[track_caller]
     pub fn says(self, words: &str) -> Self {
-        assert!(self.stderr.contains(words), "{words:?} is not on stderr:\n{self}");
+        assert!(has_words(&self.stderr, words), "{words:?} is not on stderr:\n{self}");
         self
     }
 
     /// On either stream, for a test that tries `verify` beside commands that refuse.
     #[track_caller]
     pub fn tells(self, words: &str) -> Self {
-        if self.stdout.contains(words) { self } else { self.says(words) }
+        if has_words(&self.stdout, words) { self } else { self.says(words) }
     }
 
     /// On neither stream.
     #[track_caller]
     pub fn never_says(self, words: &str) -> Self {
-        let is_said = self.stdout.contains(words) || self.stderr.contains(words);
+        let is_said = has_words(&self.stdout, words) || has_words(&self.stderr, words);
         assert!(!is_said, "{words:?} is in:\n{self}");
         self
     }

@@ -1,6 +1,6 @@
 //! `copy --split`, and archives in parts.
 
-use crate::support::{Lab, noise};
+use crate::support::{Lab, noise, unwrapped};
 
 const BUILD: &str = "build --base scratch --tag registry.example/runner:v1";
 const SPLIT: &str = "copy runner.tar media/v1.tar --split 100kB";
@@ -75,7 +75,8 @@ fn the_part_to_carry_again_is_named_with_the_list_and_without() {
                     lab.run("mv", "media/v1.tar.sha256 list").ok();
                 }
                 let said = lab.tfbake("verify").arg(FIRST).exits(1);
-                let mut faults = said.stdout.lines().filter(|line| line.starts_with("FAILED"));
+                let text = unwrapped(&said.stdout);
+                let mut faults = text.lines().filter(|line| line.starts_with("FAILED"));
                 let fault = faults.next().unwrap().replace(&format!("archive {FIRST}"), "");
                 assert!(fault.contains(part) && faults.next().is_none(), "{said}");
                 assert!(!has_list || fault.matches("v1.tar.").count() == 1, "{said}");

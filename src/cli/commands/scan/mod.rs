@@ -1,3 +1,4 @@
+mod modules;
 mod text;
 
 use anyhow::Result;
@@ -67,7 +68,7 @@ impl Args {
         if self.versions_tf {
             let scan = scan_for_units(&project, pinning, &services)?;
             require_resolved(&project.scope, &scan.units, &services.progress)?;
-            return terminal::print(&resolve::versions_tf(&scan, &project.scope.engines)?)
+            return terminal::print(resolve::versions_tf(&scan, &project.scope.engines)?)
                 .map(|()| Answer::Yes);
         }
         let scan = scan_all(&project, pinning, &services)?;
