@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{ArtifactId, ArtifactKind};
 use crate::module::{ModulePin, ModulePins};
-use crate::provider::Pin;
+use crate::provider::{Pin, Trust};
 use crate::tool::ToolPin;
 
 /// An artifact pin ties an id to its bytes.
@@ -83,27 +83,12 @@ impl ArtifactPin {
         if let Self::Tool(pin) = self { Some(pin) } else { None }
     }
 
-    /// Returns its row in a table of its kind.
-    pub fn columns(&self) -> Vec<String> {
+    /// A module has none, as nobody signs modules.
+    pub fn trust(&self) -> Option<&Trust> {
         match self {
-            Self::Package(Pin { id, trust, .. }) => vec![
-                id.address.to_string(),
-                id.version.to_string(),
-                id.platform.to_string(),
-                trust.to_string(),
-            ],
-            Self::Module(pin) => vec![
-                self.kind().label(&pin.id.source),
-                pin.id.revision.clone(),
-                pin.short_content(),
-                pin.commit.map(|_| pin.folders.to_string()).unwrap_or_default(),
-            ],
-            Self::Tool(ToolPin { id, trust, .. }) => vec![
-                self.kind().label(&id.name),
-                id.version.to_string(),
-                id.platform.to_string(),
-                trust.to_string(),
-            ],
+            Self::Package(pin) => Some(&pin.trust),
+            Self::Module(_) => None,
+            Self::Tool(pin) => Some(&pin.trust),
         }
     }
 }

@@ -6,6 +6,7 @@ mod commands;
 mod config;
 mod flags;
 mod page;
+mod pin_table;
 mod settings;
 mod terminal;
 mod tool_config;

@@ -176,18 +176,3 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
         out.write_all(b"\n")
     })
 }
-
-/// Lines up rows that have the same number of columns.
-pub fn table<Row: AsRef<[String]>>(indent: &str, rows: &[Row]) -> String {
-    let mut widths = vec![0; rows.first().map_or(0, |row| row.as_ref().len())];
-    for row in rows {
-        for (width, cell) in widths.iter_mut().zip(row.as_ref()) {
-            *width = cell.chars().count().max(*width);
-        }
-    }
-    let line = |row: &Row| {
-        let cells = row.as_ref().iter().zip(&widths);
-        cells.map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>()
-    };
-    rows.iter().map(|row| format!("{indent}{}\n", line(row).trim_end())).collect()
-}

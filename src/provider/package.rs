@@ -223,6 +223,13 @@ impl fmt::Display for Hashes {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct KeyFingerprint(pub String);
 
+impl KeyFingerprint {
+    /// Returns its last 16 digits, which are the key's id as the engines print it.
+    pub fn short(&self) -> &str {
+        self.0.char_indices().nth_back(15).map_or(&self.0, |(start, _)| &self.0[start..])
+    }
+}
+
 /// The trust of a package is why its bytes were accepted. The weakest comes first.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(tag = "trust", rename_all = "kebab-case")]

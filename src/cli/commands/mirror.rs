@@ -1,15 +1,19 @@
+use std::collections::{BTreeMap, BTreeSet};
+
 use anyhow::Result;
 use serde::Serialize;
 
 use crate::artifact::{ArtifactKind, ArtifactPin, ByKind};
 use crate::build::{self, BuildOutcome, Goal};
 use crate::cli::flags::{Json, Mirroring, Platforms, Repository};
+use crate::cli::pin_table::{self, PinTable};
 use crate::cli::{Answer, Settings, terminal};
-use crate::launcher;
 use crate::lock::{self, LockDiff, LockedBase, PinChange};
 use crate::project::Project;
-use crate::provider::{Engine, Layout, Pin};
-use crate::support::phrase::count;
+use crate::provider::{Engine, KeyFingerprint, Layout, Pin, Trust};
+use crate::support::layout;
+use crate::support::phrase::{count, on_one_line};
+use crate::{launcher, module};
 
 /// Downloads and verifies the providers, modules and tools into a mirror, with .terraformrc and tfbake.lock
 #[derive(clap::Args)]
@@ -42,7 +46,7 @@ pub struct Report<'a> {
     moves: &'a [String],
     /// It counts the artifacts, and says where they are.
     #[serde(skip)]
-    contents: String,
+    pub contents: String,
     #[serde(skip)]
     changes: Option<&'a LockDiff>,
 }
@@ -70,40 +74,74 @@ impl<'a> Report<'a> {
 
     /// It lists what has changed in the lock, and counts the rest.
     pub fn text(&self, project: &Project) -> String {
-        let summary = format!("{}; {}", self.contents, lock::FILE_NAME);
-        let Some(diff) = self.changes else { return format!("{summary} is unchanged\n") };
-        let mut out = change_tables(&diff.pins, project.scope.engines[0]);
+        let summary = |state| {
+            layout::paragraph(0, &format!("{}; {} {state}", self.contents, lock::FILE_NAME))
+        };
+        let Some(diff) = self.changes else { return summary("is unchanged") };
+        let mut out = change_table(&diff.pins, project.scope.engines[0]);
         if diff.layers > 0 {
             out += &format!("Pinned the image layer of {}\n", count(diff.layers, "package"));
         }
-        format!("{out}{summary} was updated\n")
+        out + &summary("was updated")
     }
 }
 
-/// Makes a table for each kind of artifact.
-fn change_tables(changes: &[PinChange], engine: Engine) -> String {
-    let mut tables = ByKind::new();
-    for change in changes {
-        let (mut rank, verb) = match change {
-            PinChange::Removed { .. } => (0, "Removed"),
-            PinChange::Added { .. } => (1, "Added"),
-            PinChange::Replaced { .. } | PinChange::Moved { .. } => (2, "Changed"),
-        };
+/// Lists what was removed, added and changed, and then each signer that has changed.
+fn change_table(changes: &[PinChange], engine: Engine) -> String {
+    let rank_and_verb = |change: &PinChange| match change {
+        PinChange::Removed { .. } => (0, "Removed"),
+        PinChange::Added { .. } => (1, "Added"),
+        PinChange::Replaced { .. } | PinChange::Moved { .. } => (2, "Changed"),
+    };
+    let mut sorted = Vec::from_iter(changes);
+    // Only packages are so many that they are sorted by what has happened to them.
+    sorted.sort_by_key(|change| match change.pin() {
+        ArtifactPin::Package(_) => rank_and_verb(change).0,
+        _ => u8::MAX,
+    });
+    let mut table = PinTable::default();
+    for change in sorted {
         let pin = change.pin();
-        let mut row = [vec![verb.to_owned()], pin.columns()].concat();
-        match pin.as_package() {
-            Some(pin) => row[1] = pin.id.address.short(engine),
-            // Only packages are so many that they are sorted by what has happened to them.
-            None => rank = 0,
+        let mut row = [vec![rank_and_verb(change).1.to_owned()], pin_table::cells(pin)].concat();
+        if let Some(package) = pin.as_package() {
+            row[1] = package.id.address.short(engine);
         }
-        tables.entry(pin.kind()).or_default().push((rank, row));
+        table.add(pin.trust(), row);
     }
-    let mut out = String::new();
-    for mut rows in tables.into_values() {
-        rows.sort_by_key(|(rank, _)| *rank);
-        out += &terminal::table("", &Vec::from_iter(rows.into_iter().map(|(_, row)| row)));
+    let new_keys = new_keys(changes);
+    let mut out = table.text(&Vec::from_iter(new_keys.iter().flat_map(|it| [it.1, it.2])));
+    for (name, old, new) in new_keys {
+        let line = format!("The key of {name} has changed: it was {}, and is now {}", old.0, new.0);
+        out += &layout::paragraph(0, &on_one_line(&line));
     }
     out
+}
+
+/// Returns each provider or tool whose new version has another key, with the old key and the new.
+fn new_keys(changes: &[PinChange]) -> BTreeSet<(String, &KeyFingerprint, &KeyFingerprint)> {
+    fn signer(pin: &ArtifactPin) -> Option<(String, &KeyFingerprint)> {
+        let Some(Trust::Signed { key }) = pin.trust() else { return None };
+        Some((pin_table::cells(pin).swap_remove(0), key))
+    }
+    let (mut before, mut after) = (BTreeMap::<_, BTreeSet<_>>::new(), Vec::new());
+    for change in changes {
+        let (old, new) = match change {
+            PinChange::Added { new } => (None, Some(new)),
+            PinChange::Removed { old } => (Some(old), None),
+            PinChange::Replaced { old, new } | PinChange::Moved { old, new } => {
+                (Some(old), Some(new))
+            }
+        };
+        if let Some((name, key)) = old.and_then(signer) {
+            before.entry(name).or_default().insert(key);
+        }
+        after.extend(new.and_then(signer));
+    }
+    let changed = |(name, new): (String, _)| {
+        let old = before.get(&name).filter(|keys| !keys.contains(new))?;
+        Some((name, *old.first()?, new))
+    };
+    after.into_iter().filter_map(changed).collect()
 }
 
 impl Args {
@@ -118,9 +156,10 @@ impl Args {
         let (project, services) =
             settings.project(&self.repository, &self.platforms, &self.mirroring)?;
         let lock_options = settings.lock_options(&self.mirroring, &project.scope.engines)?;
+        let had_modules = project.mirror.path.join(module::FOLDER).is_dir();
         let outcome = build::run(&project, &lock_options, goal, &services)?;
         let report = Report::new(&outcome, &project, settings);
-        if outcome.has_mirror && outcome.pins.has(ArtifactKind::Module) {
+        if outcome.has_mirror && outcome.pins.has(ArtifactKind::Module) && !had_modules {
             let mirror = settings.shown(&project.mirror.path);
             launcher::note_if_absent(&mirror, &services.environment, &services.progress);
         }

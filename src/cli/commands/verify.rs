@@ -1,13 +1,14 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::artifact::ArtifactPin;
 use crate::audit::verify::{CheckedPackage, Expectations, VerifyReport};
 use crate::cli::flags::{Approving, Json};
+use crate::cli::pin_table::{self, PinTable};
 use crate::cli::{Answer, Settings, terminal};
 use crate::inspect::Location;
 use crate::mirror::inventory_check::Signature;
 use crate::ops;
+use crate::support::layout;
 use crate::support::phrase::{count, on_one_line};
 
 /// Reads every byte of a mirror or an image; it rechecks blobs, packages, modules, tools, indexes,
@@ -47,35 +48,29 @@ impl Args {
     }
 
     fn text(&self, report: &VerifyReport, expected: &Expectations) -> String {
-        let row = |CheckedPackage { id, trust, signature }: &CheckedPackage| {
+        let mut table = PinTable::default();
+        for CheckedPackage { id, trust, signature } in &report.passed.packages {
             let remark = match signature {
                 Signature::None => "",
-                Signature::Rechecked => "; signature rechecked",
-                Signature::ZipNotKept => {
-                    "; h1 checked, but the signature cannot be rechecked without the published zip"
-                }
-                Signature::NotStored => {
-                    "; the signature cannot be rechecked, as it came from a source without one"
-                }
+                Signature::Rechecked => "signature rechecked",
+                Signature::ZipNotKept => "h1 checked; no zip to recheck its signature",
+                Signature::NotStored => "its signature is not stored",
             };
-            [
-                id.address.to_string(),
-                id.version.to_string(),
-                id.platform.to_string(),
-                on_one_line(&format!("{trust}{remark}")),
-            ]
-        };
-        let mut out =
-            terminal::table("", &report.passed.packages.iter().map(row).collect::<Vec<_>>());
-        for pins in report.passed.others.values() {
-            out += &terminal::table("", &Vec::from_iter(pins.iter().map(ArtifactPin::columns)));
+            let name = [id.address.to_string(), id.version.to_string(), id.platform.to_string()];
+            table.add(Some(trust), [&name[..], &[remark.to_owned()]].concat());
         }
-        out.extend(report.approved_by.iter().map(|by| format!("The digest is signed by {by}\n")));
-        out.extend(report.notes.iter().map(|note| format!("Note: {}\n", on_one_line(note))));
-        out.extend(
-            report.problems.iter().map(|problem| format!("FAILED {}\n", on_one_line(problem))),
-        );
-        format!("{out}{} {}\n", self.target, conclusion(report, expected))
+        for pin in report.passed.others.values().flatten() {
+            let mut row = pin_table::cells(pin);
+            // A tool's row is in the table of the packages, and has no remark.
+            row.resize(4, String::new());
+            table.add(pin.trust(), row);
+        }
+        let mut lines = Vec::new();
+        lines.extend(report.approved_by.iter().map(|by| format!("The digest is signed by {by}")));
+        lines.extend(report.notes.iter().map(|note| format!("Note: {}", on_one_line(note))));
+        lines.extend(report.problems.iter().map(|it| format!("FAILED {}", on_one_line(it))));
+        lines.push(format!("{} {}", self.target, conclusion(report, expected)));
+        table.text(&[]) + &layout::paragraph(0, &lines.join("\n"))
     }
 }
 
@@ -94,8 +89,8 @@ fn conclusion(report: &VerifyReport, expected: &Expectations) -> String {
     let Some(digest) = report.digest else { return format!("is whole, with {packages}") };
     if report.builds_on.is_some() {
         format!(
-            "is a delta of the image {digest}; what it carries is intact, with {packages}. \
-                 Verify the image once it is imported"
+            "is a delta of the image {digest}; what it carries is intact, with {packages}\n\
+             Verify the image after you import it"
         )
     } else if let Some(absent) = &report.left_out {
         format!("is the image {digest} without {absent}; the rest is intact, with {packages}")
@@ -103,8 +98,8 @@ fn conclusion(report: &VerifyReport, expected: &Expectations) -> String {
         format!("is whole, with {packages}, and is the image {digest}")
     } else {
         format!(
-            "is whole, with {packages}. Its digest is {digest}; only --digest or --signature \
-                 shows where it came from"
+            "is whole, with {packages}\nIts digest is {digest}\n\
+             To check where it came from, pass --digest or --signature"
         )
     }
 }

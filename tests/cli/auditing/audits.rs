@@ -99,7 +99,7 @@ fn a_copy_does_not_make_a_directory_forget_the_evidence_that_it_has_lost() {
     for archive in ["runner.tar", "new.tar"] {
         lab.tfbake("copy").arg(archive).arg("site").ok();
     }
-    lab.tfbake("verify site").ok().prints("3 packages").never_says("cannot be rechecked");
+    lab.tfbake("verify site").ok().prints("3 packages").never_says("is not stored");
 }
 
 #[test]
@@ -119,7 +119,7 @@ fn a_mirror_that_never_had_an_inventory_is_copied() {
     let (lab, _) = built();
     lab.remove("provider-mirror/.tfbake");
     lab.tfbake("copy provider-mirror site").ok();
-    lab.tfbake("verify site").ok().prints("2 packages").never_says("signed");
+    lab.tfbake("verify site").ok().prints("2 packages").never_says("Signed");
 }
 
 #[test]

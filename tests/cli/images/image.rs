@@ -83,7 +83,7 @@ fn unpacked_layers_hold_the_same_files_in_one_gzip_member_or_many() {
     let path = "opt/terraform/provider-mirror/registry.terraform.io/acme/widget/1.2.0/linux_amd64/terraform-provider-widget_v1.2.0";
     for flags in ["", "--single-member-gzip"] {
         lab.tfbake(&format!("{SCRATCH} --layout unpacked {flags}")).ok();
-        lab.tfbake("verify runner.tar").ok().prints("cannot be rechecked");
+        lab.tfbake("verify runner.tar").ok().prints("no zip to recheck its signature");
         lab.remove("plain");
         lab.skopeo("copy -q --dest-decompress oci-archive:runner.tar dir:plain").ok();
         let layers = lab.files("plain").into_iter().map(|file| lab.bytes(&file));

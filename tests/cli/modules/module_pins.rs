@@ -112,7 +112,7 @@ fn an_unused_pin_stays_until_prune_and_never_reaches_the_image() {
     let (lab, _) = pinned();
     lab.remove("registry");
     lab.tfbake("build --locked --base scratch --tag registry.example/a:v1").ok();
-    lab.tfbake("verify runner.tar").ok().prints("1 module.");
+    lab.tfbake("verify runner.tar").ok().prints("1 module\n");
     lab.tfbake("verify provider-mirror").ok().prints("2 modules");
     lab.tfbake("mirror --prune --locked").exits(1).says("acme/net/any");
     lab.tfbake("mirror --prune").ok().says("Pruned registry.terraform.io/acme/net/any 1.0.0");

@@ -235,6 +235,6 @@ fn another_signer_than_the_locks_is_refused_under_locked_and_else_reported() {
         lab.tfbake("mirror --locked").exits(1).says("acme/widget").says(&other).says(&signer);
         lab.tfbake("mirror --json").ok().says(&other).prints(&other);
         assert_eq!(lab.read("tfbake.lock"), lock);
-        lab.tfbake("verify provider-mirror").ok().prints(&signer);
+        lab.tfbake("verify provider-mirror --json").ok().prints(&signer);
     }
 }
