@@ -133,6 +133,7 @@ pub fn check(
         lock: None,
         state_only: (!states.is_empty()).then_some(state_only),
         warnings: BTreeSet::new(),
+        needs_exec: false,
     })
 }
 

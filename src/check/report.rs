@@ -36,6 +36,9 @@ pub struct CheckReport {
     /// These are the warnings for which `--strict` fails.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub warnings: BTreeSet<String>,
+    /// It tells whether the target is a directory whose modules a job gets only by `tfbake exec`.
+    #[serde(skip)]
+    pub needs_exec: bool,
 }
 
 impl CheckReport {

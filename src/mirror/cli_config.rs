@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
+use super::inventory;
 use crate::fetch::hosts::{OWN_CONFIG_MARK, quoted};
 use crate::support::files;
 use crate::support::progress::Progress;
@@ -32,7 +33,8 @@ pub fn write_beside(
     };
     if !path.exists() || files::read_text(&path).is_ok_and(|old| frame(&old) == frame(&text)) {
         transaction.write(&path, text.as_bytes())?;
-    } else {
+    } else if !mirror.join(inventory::FILE).exists() {
+        // It is said once, when the mirror is made.
         let path = path.display();
         let mirror = mirror.display();
         progress.warn(&format!(

@@ -19,7 +19,6 @@ use crate::project::{
 };
 use crate::scan::{PulledState, Scan, pins_of};
 use crate::support::error::{self, Problem};
-use crate::support::phrase::listing;
 use crate::support::platform::Platform;
 use crate::support::progress::WarningLog;
 use crate::support::{files, scratch};
@@ -64,8 +63,9 @@ pub fn check(
     let gated_lock = request.locked.then(|| lock.ok_or_else(locked::no_lock)).transpose()?;
 
     // The job has only these logins, so a module that needs another must fail here too.
-    if matches!(target.kind, TargetKind::Folder(_)) && !launcher::is_in_force(&services.environment)
-    {
+    let is_unlaunched = matches!(target.kind, TargetKind::Folder(_))
+        && !launcher::is_in_force(&services.environment);
+    if is_unlaunched {
         services.hosts = services.hosts.as_unlaunched().into();
     }
     // Inside a runner, the job's user may have no home.
@@ -79,7 +79,7 @@ pub fn check(
     let pinning = pinning::of_target(project, &location, &target, &contents, &own_pins, &services);
     let scan = scan_for_units(project, pinning.clone(), &services)?;
 
-    let platforms = platforms_to_check(project, request, &target, &contents, &services);
+    let platforms = platforms_to_check(project, request, &target, &contents);
     let question = Question {
         target: &target,
         contents: &contents,
@@ -96,6 +96,7 @@ pub fn check(
         &services.environment,
         &services.cache,
     )?;
+    report.needs_exec = is_unlaunched && contents.pins.has(ArtifactKind::Module);
     if let Some(lock) = gated_lock {
         report.lock = Some(staleness(project, lock, (&pinning, &scan), &services)?);
     }
@@ -116,9 +117,6 @@ pub fn check(
             &progress,
         );
         warn_of_doubtful_inputs(project, request, gated_lock, &services);
-        if matches!(target.kind, TargetKind::Folder(_)) && contents.pins.has(ArtifactKind::Module) {
-            launcher::note_if_absent(&target.name, &services.environment, &progress);
-        }
         if request.strict {
             report.warnings = warnings.given();
         }
@@ -163,20 +161,11 @@ fn platforms_to_check(
     request: &CheckRequest,
     target: &Target,
     contents: &TargetContents,
-    services: &Services,
 ) -> Vec<Platform> {
     if request.has_named_platforms || !check::is_of_an_image(target, contents) {
         return project.platforms.clone();
     }
-    let checked =
-        check::image_platforms(&project.platforms, project.runner.all_platforms, target, contents);
-    if target.image().is_some() && checked != project.platforms {
-        services.progress.note(&format!(
-            "The image does not carry {}; all_platforms in tfbake.toml would put it there",
-            listing(project.platforms.iter().filter(|platform| !checked.contains(platform)))
-        ));
-    }
-    checked
+    check::image_platforms(&project.platforms, project.runner.all_platforms, target, contents)
 }
 
 fn rebuild(
@@ -186,7 +175,9 @@ fn rebuild(
     on: &[Platform],
 ) -> RebuildHint {
     let paths = &request.path_arguments;
-    if !check::is_of_an_image(target, contents) {
+    if matches!(target.kind, TargetKind::Lock(_)) {
+        RebuildHint::Command(format!("tfbake lock{paths}"))
+    } else if !check::is_of_an_image(target, contents) {
         RebuildHint::Command(format!("tfbake mirror{paths}"))
     } else if target.image().is_none() {
         RebuildHint::NewerRunner

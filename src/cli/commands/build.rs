@@ -151,13 +151,17 @@ impl Args {
         };
         let mut left_behind = project.platforms.clone();
         left_behind.retain(|platform| !platform.is_linux() && !release.all_platforms);
+        let mut mirror = mirror::Report::new(&outcome, &project, settings);
         if !left_behind.is_empty() {
-            let place = if release.has_mirror { "mirror directory" } else { "lock" };
-            settings.progress.warn(&format!(
-                "the providers for {} are in the {place} alone, and not in the image; \
-                 --all-platforms carries them too",
-                listing(&left_behind)
-            ));
+            let names = listing(&left_behind);
+            mirror.contents += &format!(" (the image has {names} only with --all-platforms)");
+            // Platforms in tfbake.toml stand for good, so only a flag gets a warning.
+            if !flags.platforms.platform.is_empty() {
+                settings.progress.warn(&format!(
+                    "the providers for {names} are not in the image\n\
+                     to put them there too, pass --all-platforms"
+                ));
+            }
         }
         let report = Report {
             left_behind,
@@ -175,10 +179,10 @@ impl Args {
                 .collect(),
             built_at: Timestamp::now().to_string(),
             commit: if flags.output.json { git_commit(settings) } else { None },
-            mirror: mirror::Report::new(&outcome, &project, settings),
+            mirror,
         };
         let not_pushed =
-            if release.push { "" } else { "; nothing was pushed (that needs --push or PUSH=true)" };
+            if release.push { "" } else { "; nothing was pushed (to push, set PUSH=true)" };
         let archive = match &report.archive {
             Some(path) => format!("Wrote {path}{not_pushed}\n"),
             None => String::new(),
@@ -196,11 +200,11 @@ impl Args {
     /// Prints the findings of a failed check as `check` does, and gives the error to end with.
     fn with_findings(&self, error: anyhow::Error, settings: &Settings) -> anyhow::Error {
         let Some(failed @ CheckFailed(report)) = error.downcast_ref() else { return error };
-        let text = || check::text(report, "tfbake mirror");
+        let text = || check::text(report, "tfbake lock");
         if let Err(error) = terminal::report(self.mirror.output.json, report, text) {
             return error;
         }
-        check::annotate(report, "tfbake mirror", settings);
+        check::annotate(report, "tfbake lock", settings);
         problem!("{failed}, so nothing was saved or tagged")
             .hint("fix what is listed; --no-check builds the image as it is")
             .verdict()

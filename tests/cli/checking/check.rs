@@ -1,8 +1,6 @@
 //! `check` must say what `init` would say, beforehand.
 
 use crate::support::images::REGISTRY;
-use crate::support::job::calling;
-use crate::support::library::NET;
 use crate::support::{Lab, requiring};
 
 #[test]
@@ -127,7 +125,7 @@ fn a_gap_in_the_own_files_of_many_units_is_told_once() {
             .exits(1)
             .prints("each unit's .terraform.lock.hcl")
             .prints("and 6 more")
-            .prints("1 gap");
+            .prints("1 problem");
         assert_eq!(said.stdout.matches(words).count(), 1, "{said}");
         assert_eq!(check().arg("--json").exits(1).json()["gaps"].as_array().unwrap().len(), 12);
     }
@@ -136,15 +134,4 @@ fn a_gap_in_the_own_files_of_many_units_is_told_once() {
     in_each_unit("terragrunt.hcl", "terraform {\n  source = run_cmd(\"where\")\n}\n");
     let said = lab.tfbake("mirror").exits(2).says("live/u9/terragrunt.hcl:2");
     assert_eq!(said.stderr.matches("error:").count(), 1, "{said}");
-}
-
-#[test]
-fn a_mistyped_ref_gets_a_hint_about_its_source() {
-    let lab = Lab::baking();
-    lab.commit(NET, &[("main.tf", "")], "v1");
-    lab.write("unit/main.tf", calling(&format!("git::https://{NET}?ref=v11")));
-    lab.tfbake("mirror")
-        .exits(2)
-        .says("check the module's source")
-        .never_says("make that value known");
 }

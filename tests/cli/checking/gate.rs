@@ -104,7 +104,7 @@ fn it_judges_the_projects_lock_beside_any_target_and_its_cure_works() {
         report["lock"],
         json!({"added": [], "removed": [format!("{WIDGET} 2.0.0 linux_amd64")]})
     );
-    lab.tfbake("check --locked").exits(1).prints("fix: run `tfbake mirror`");
+    lab.tfbake("check --locked").exits(1).prints("fix: run `tfbake lock`");
     lab.tfbake("mirror").ok();
     lab.tfbake("check --locked").ok();
     lab.tfbake("check --locked --platform linux_arm64").exits(1).prints("linux_arm64`, and commit");

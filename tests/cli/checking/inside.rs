@@ -37,7 +37,7 @@ fn the_cli_config_in_force_must_point_at_the_mirror() {
     ] {
         lab.write("job.tfrc", text);
         let said = check(&lab, TFBAKE).env("TF_CLI_CONFIG_FILE", "job.tfrc").exits(1);
-        said.prints(words).prints("job.tfrc").prints("1 gap").never_says("tfbake build");
+        said.prints(words).prints("job.tfrc").prints("1 problem").never_says("tfbake build");
     }
     check(&lab, TFBAKE)
         .env("TF_CLI_CONFIG_FILE", "absent")
@@ -75,7 +75,7 @@ fn the_tools_are_asked_and_the_cure_is_a_newer_runner() {
     lab.require(&[("acme/widget", "2.0.0")]);
     lab.write("unit/version.tf", "terraform {\n  required_version = \">= 1.10\"\n}\n");
     let said = check(&lab, TFBAKE).exits(1).prints("the runner has terraform 1.9.8");
-    said.prints("released from this commit").never_says("tfbake build").never_says("tfbake mirror");
+    said.prints("released from this commit").never_says("tfbake build").never_says("run `tfbake");
 }
 
 #[test]

@@ -42,7 +42,7 @@ fn a_provider_of_the_state_alone_is_a_gap_until_it_is_listed() {
             lab.offline(engine, "init").within("../job")
         };
         let said = check().exits(1).prints("provider not in mirror: hashicorp/tls");
-        said.prints("source = \"hashicorp/tls\"").prints("1 gap").never_says(SECRET);
+        said.prints("source = \"hashicorp/tls\"").prints("1 problem").never_says(SECRET);
         init().exits(1);
 
         lab.write(

@@ -165,7 +165,7 @@ fn what_is_known_of_the_projects_base_is_not_believed_of_another() {
     lab.remove("tfbake.toml");
     lab.tfbake("check --locked --base new.example/a:v2")
         .exits(1)
-        .prints("`tfbake mirror --base new.example/a:v2`");
+        .prints("`tfbake lock --base new.example/a:v2`");
 }
 
 #[test]

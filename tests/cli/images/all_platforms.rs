@@ -16,9 +16,11 @@ fn what_is_left_behind_is_said_and_is_a_gap_where_the_project_wants_it_carried()
     let lab = Lab::with_widget();
     lab.write("tfbake.toml", PLATFORMS);
     let build = format!("build --base scratch {TAG} --json");
-    let said = lab.tfbake(&build).ok().says("darwin_arm64").says("--all-platforms");
+    let flags = "--platform linux_amd64 --platform darwin_arm64";
+    lab.tfbake(&format!("{build} {flags}")).ok().says("darwin_arm64").says("--all-platforms");
+    let said = lab.tfbake(&build).ok();
     assert_eq!(said.json()["left_behind"][0], "darwin_arm64");
-    lab.tfbake("check --against runner.tar").ok().says("does not carry darwin_arm64");
+    lab.tfbake("check --against runner.tar").ok().prints("needs on linux_amd64\n");
 
     lab.write("tfbake.toml", format!("{PLATFORMS}image.all_platforms = true"));
     lab.tfbake("check --against runner.tar").exits(1).prints("build --all-platforms");

@@ -87,7 +87,7 @@ impl Args {
 
     /// Returns the command that writes the lock as this check would have it.
     fn relock_command(&self) -> String {
-        let mut command = format!("tfbake mirror{}", self.path_arguments());
+        let mut command = format!("tfbake lock{}", self.path_arguments());
         command.extend(self.repository.engine.iter().map(|engine| format!(" --engine {engine}")));
         command.extend(
             self.platforms.platform.iter().map(|platform| format!(" --platform {platform}")),
