@@ -14,7 +14,7 @@ use crate::fetch::module::Unbaked;
 pub struct Cause {
     pub place: Place,
     pub reason: String,
-    /// It is set where a module is not baked.
+    /// It says what to do, where that is known.
     pub hint: Option<String>,
     /// Deciding this would make more known.
     pub fork: Option<Fork>,
@@ -22,16 +22,8 @@ pub struct Cause {
     pub lack: Option<Lack>,
     /// It is set where a module fails by the rules of baking, and not by its own fault.
     pub unbaked: Option<Unbaked>,
-    /// It is set where it is a module that could not be had, and no unknown value.
-    pub failed_fetch: Option<FailedFetch>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum FailedFetch {
-    /// The source is wrong, or cannot be reached.
-    Faulty,
-    /// The job can fetch it from these hosts, in a way that tfbake lacks.
-    Unsupported(Arc<Vec<String>>),
+    /// It is set for a module that the job can fetch from these hosts, in a way that tfbake lacks.
+    pub unsupported_hosts: Option<Arc<Vec<String>>>,
 }
 
 /// A lack is something that a template gets only from the place that it is copied to.
@@ -64,21 +56,17 @@ impl Cause {
             fork: None,
             lack: None,
             unbaked: None,
-            failed_fetch: None,
+            unsupported_hosts: None,
         }
     }
 
-    pub fn faulty_module(place: Place, reason: impl Into<String>) -> Self {
-        Self { failed_fetch: Some(FailedFetch::Faulty), ..Self::new(place, reason) }
+    pub fn hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: Some(hint.into()), ..self }
     }
 
     /// Makes a cause that no waiver covers.
     pub fn refusal_to_bake(place: Place, reason: String, hint: &str) -> Self {
-        Self {
-            unbaked: Some(Unbaked::Refused),
-            hint: Some(hint.to_owned()),
-            ..Self::new(place, reason)
-        }
+        Self { unbaked: Some(Unbaked::Refused), ..Self::new(place, reason).hint(hint) }
     }
 
     /// Returns the reason, with any hint on a line below it.
@@ -98,7 +86,9 @@ impl Cause {
         let source =
             if self.place == *place { String::new() } else { format!(" ({})", self.place) };
         let reason = format!("{what} cannot be known: {}{source}", self.reason);
-        Self { place: place.clone(), reason, ..self.clone() }
+        let general = || "write the value in the file, so that a scan can read it".to_owned();
+        let hint = self.hint.clone().or_else(|| self.lack.is_none().then(general));
+        Self { place: place.clone(), reason, hint, ..self.clone() }
     }
 }
 
@@ -110,6 +100,8 @@ impl Serialize for Cause {
             place: &'a Place,
             reason: String,
         }
-        Reported { place: &self.place, reason: self.explanation() }.serialize(serializer)
+        // The report has a hint only for a module that is not baked.
+        let reason = if self.unbaked.is_some() { self.explanation() } else { self.reason.clone() };
+        Reported { place: &self.place, reason }.serialize(serializer)
     }
 }

@@ -6,5 +6,5 @@ mod place;
 pub mod syntax;
 pub mod values;
 
-pub use self::cause::{Cause, FailedFetch, Fork, Lack};
+pub use self::cause::{Cause, Fork, Lack};
 pub use self::place::{Place, Places};

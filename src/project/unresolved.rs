@@ -6,27 +6,29 @@ use anyhow::Result;
 
 use super::Scope;
 use crate::fetch::module::Unbaked;
-use crate::hcl::{Cause, FailedFetch, Place, Places};
+use crate::hcl::{Cause, Place, Places};
 use crate::scan::Unit;
 use crate::support::error::{self, Problem, problem};
 use crate::support::phrase::{count, listing};
 use crate::support::progress::Progress;
 
 const MOST_CAUSES_SHOWN: usize = 20;
-const FETCH_HINT: &str = "check the module's source and its ref or version, and that this machine may \
-                          fetch it; --allow-unresolved goes on without it";
+const HOW_TO_GO_ON: &str = "\
+    to go on anyway, list the providers that the unit may need under [[provider]] in tfbake.toml, \
+    and add the unit to allow_unresolved\n\
+    or pass --allow-unresolved, which does that for every unit in this run";
 
 /// These are the places and the units that share one reason.
 #[derive(Default)]
 struct Sharers<'a> {
     places: BTreeSet<&'a Place>,
     units: BTreeSet<&'a str>,
+    hint: Option<&'a str>,
 }
 
 /// Stops where a unit's providers may be more than were found, unless the user has allowed it.
 pub fn require_resolved(scope: &Scope, units: &[Unit], progress: &Progress) -> Result<()> {
     let mut reasons = BTreeMap::<(bool, &str), Sharers>::new();
-    let (mut has_unknown, mut has_faulty_module) = (false, false);
     let mut unsupported = Vec::new();
     for unit in units.iter().filter(|unit| !unit.unresolved.is_empty()) {
         let is_waived = scope.waives(unit);
@@ -34,63 +36,57 @@ pub fn require_resolved(scope: &Scope, units: &[Unit], progress: &Progress) -> R
             let sharers = reasons.entry((is_waived, &cause.reason)).or_default();
             sharers.places.insert(&cause.place);
             sharers.units.insert(&unit.path);
-            match &cause.failed_fetch {
-                _ if is_waived => {}
-                None => has_unknown = true,
-                Some(FailedFetch::Faulty) => has_faulty_module = true,
-                Some(FailedFetch::Unsupported(hosts)) => unsupported.push((unit, &hosts[..])),
+            sharers.hint = cause.hint.as_deref();
+            if let Some(hosts) = cause.unsupported_hosts.as_ref().filter(|_| !is_waived) {
+                unsupported.push((unit, &hosts[..]));
             }
         }
     }
     let mut reasons = Vec::from_iter(reasons);
     reasons.sort_by_key(|(_, sharers)| sharers.places.first().copied());
     let mut problems = Vec::new();
-    for ((is_waived, reason), Sharers { places, units }) in reasons {
+    for ((is_waived, reason), Sharers { places, units, hint }) in reasons {
         let message = format!(
             "{}: {reason}\nthis leaves {} unresolved",
             Places::of(places).long_listing(),
             listing(units)
         );
         if is_waived {
-            progress.warn(&format!("{message}, so providers may be missing"))
-        } else {
-            problems.push(Problem::new(message))
+            progress.warn(&format!("{message}, so providers may be missing"));
+            continue;
         }
+        let mut problem = Problem::new(message);
+        problem.hint = hint.map(str::to_owned);
+        problems.push(problem);
     }
     if problems.len() > MOST_CAUSES_SHOWN {
         let hidden = problems.split_off(MOST_CAUSES_SHOWN).len();
         problems.push(problem!("and {}, which `tfbake scan` lists", count(hidden, "more cause")));
     }
+    // What holds for all causes is said once, after the last one's own hint.
     if let Some(last) = problems.last_mut() {
-        let mut hints = Vec::new();
-        if has_unknown {
-            hints.push(hint_for_unknowns(scope, units));
-        } else if has_faulty_module {
-            hints.push(FETCH_HINT.to_owned());
-        }
-        if !unsupported.is_empty() {
-            hints.push(hint_for_unsupported(scope, &unsupported));
-        }
+        let mut hints = Vec::from_iter(last.hint.take());
+        hints.extend(hint_for_templates(scope, units));
+        hints.push(if unsupported.is_empty() {
+            HOW_TO_GO_ON.to_owned()
+        } else {
+            hint_for_unsupported(scope, &unsupported)
+        });
         last.hint = Some(hints.join("\n"));
     }
     problems.extend(refusals_to_bake(units));
     error::none(problems)
 }
 
-fn hint_for_unknowns(scope: &Scope, units: &[Unit]) -> String {
-    let mut hint = "make that value known, or list what it may need under [[provider]] in \
-                    tfbake.toml and waive the unit with allow_unresolved; --allow-unresolved \
-                    goes on for all units"
-        .to_owned();
+fn hint_for_templates(scope: &Scope, units: &[Unit]) -> Option<String> {
     let templates = scope.template_folders(units);
-    if !templates.is_empty() {
+    (!templates.is_empty()).then(|| {
         let patterns = toml::Value::from(scope.excluded.patterns_with(&templates));
-        hint += &format!(
-            "\nif what lacks values or a parent is only a template, put this in \
-             tfbake.toml:\nexclude = {patterns}"
-        );
-    }
-    hint
+        format!(
+            "if a unit is only a template, which gets its values or its parent file elsewhere, put \
+             this in tfbake.toml:\nexclude = {patterns}"
+        )
+    })
 }
 
 /// Each unit comes with the hosts of one such module. Its lock file knows that module's providers.

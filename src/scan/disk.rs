@@ -280,6 +280,7 @@ impl Disk {
 
     fn unreadable(&self, path: &Path, why: &str) -> Cause {
         Cause::new(self.start(path), format!("cannot read the file: {why}"))
+            .hint("fix the file, or add its folder to exclude in tfbake.toml")
     }
 
     /// Returns the text with its BOM and its line ends, as `file()` gives it.
@@ -294,6 +295,7 @@ impl Disk {
     /// The line is not quoted, as it may hold a secret.
     fn flawed(&self, path: &Path, flaw: Flaw) -> Cause {
         Cause::new(Place { file: self.name(path), line: flaw.line }, flaw.reason)
+            .hint("fix the file at that line")
     }
 
     pub fn file(&self, path: &Path) -> Result<Arc<File>, Cause> {
@@ -341,7 +343,8 @@ impl Disk {
             Err(flaw) => Err(Cause::new(
                 file(Arc::default()).place(flaw.line),
                 format!("in the generated text: {}", flaw.reason),
-            )),
+            )
+            .hint("fix the contents of the generate block")),
         }
     }
 }

@@ -150,7 +150,7 @@ impl Schema {
             "tfbake does not know {name} in {holder}, and so cannot tell whether it brings in \
              providers"
         );
-        Cause::new(place, reason)
+        Cause::new(place, reason).hint("check the spelling; if this syntax is new, upgrade tfbake")
     }
 
     /// A hole in generated text is no name, and is judged elsewhere.

@@ -13,6 +13,7 @@ mod guides;
 mod images;
 mod locks;
 mod modules;
+mod output;
 mod providers;
 mod scanning;
 mod snapshots;

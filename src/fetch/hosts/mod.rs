@@ -22,7 +22,7 @@ pub use self::config_files::{
 };
 pub use self::hcl1::quoted;
 pub use self::joined_config::JoinedConfig;
-use crate::module::{DISCOVERY_PATH, Discovery};
+use crate::module::{DISCOVERY_PATH, Discovery, MODULES_SERVICE};
 use crate::net::{Net, Reply, Request, Secret, StatusCode, Url};
 use crate::oci::Reference;
 use crate::oci::registry::{Permission, Registries, Repository};
@@ -32,9 +32,12 @@ use crate::support::error::{Problem, problem};
 use crate::support::parallel::{OnceMap, TryOnce};
 use crate::support::progress::Progress;
 
-const SET_A_SOURCE: &str = "take its providers from a mirror that you can reach: add a \
-                            [[source]] with network_mirror = \"https://…\" to tfbake.toml, or \
-                            set HTTPS_PROXY";
+const AVOID_THE_BLOCK: &str = "set HTTPS_PROXY to a proxy that this host accepts\n\
+                               or take the files from a mirror or an earlier image, with a \
+                               [[source]] in tfbake.toml";
+
+const NETRC_HINT: &str =
+    "put this host's login in ~/.netrc; a registry's token is not sent with downloads";
 
 /// The engines take these for the host of the unit's `cloud` or `remote` backend. No registry is there.
 const GENERIC_HOSTS: [&str; 2] = ["localterraform.com", "localtofu.com"];
@@ -126,9 +129,11 @@ impl Hosts {
     /// Returns the base URL of a service such as `providers.v1`.
     pub fn service(&self, host: &Host, name: &str) -> Result<Url> {
         let missing = || {
-            problem!("{host} has no registry for {name}").hint(
-                "check the host in the source address, or add a [[source]] for it to tfbake.toml",
-            )
+            let mut hint = "check the host in the source address".to_owned();
+            if name != MODULES_SERVICE {
+                hint += ", or add a [[source]] for its providers to tfbake.toml";
+            }
+            problem!("{host} has no registry for {name}").hint(hint)
         };
         Ok(self.services(host)?.urls.get(name).ok_or_else(missing)?.clone())
     }
@@ -158,8 +163,8 @@ impl Hosts {
     }
 
     fn discover(&self, host: &Host, url: &Url) -> Result<HostServices> {
-        let not_a_registry = "if this host is not a registry, or cannot be reached from here, \
-                              add a [[source]] for its providers to tfbake.toml";
+        let not_a_registry = "check that the host in the source address is a registry\n\
+                              for a provider that is in no registry, add a [[source]] to tfbake.toml";
         let reply =
             self.ask(host, url).map_err(|error| Problem::wrap(error).or_hint(not_a_registry))?;
         let mut services = HostServices::default();
@@ -288,15 +293,17 @@ fn blocks_region<B>(reply: &Reply<B>) -> bool {
 
 fn region_block<B>(host: &str, reply: &Reply<B>) -> Problem {
     problem!("{host} refuses this network: it blocks your region ({})", reply.outcome())
-        .hint(SET_A_SOURCE)
+        .hint(AVOID_THE_BLOCK)
 }
 
 fn explain<B>(reply: &Reply<B>) -> Problem {
     match reply.status {
         _ if blocks_region(reply) => region_block(&reply.url.authority(), reply),
-        StatusCode::UNAUTHORIZED => reply
-            .refusal()
-            .hint("registry tokens are never sent with files; give this host's login in ~/.netrc"),
+        StatusCode::UNAUTHORIZED => reply.refusal().hint(NETRC_HINT),
+        StatusCode::FORBIDDEN => reply.refusal().or_hint(NETRC_HINT),
+        StatusCode::NOT_FOUND => {
+            reply.refusal().hint("check the URL; if a registry gave it, tell the registry's owner")
+        }
         _ => reply.refusal(),
     }
 }

@@ -46,14 +46,15 @@ impl BakeRequest {
     pub fn explain(&self, failure: Problem) -> Problem {
         let is_explained = error::find::<Unbaked>(&failure.clone().into()).is_some();
         let Some(pin) = self.pin.as_ref().filter(|_| !is_explained) else { return failure };
-        let hint = format!(
-            "it is pinned at {}; check this machine's login for its host, name an earlier image \
-             under [[source]] to take it from there or, if it is gone for good, run `tfbake mirror \
-             --upgrade-module {}`",
+        let mut hints = Vec::from_iter(failure.hint.clone());
+        hints.push(format!(
+            "it is pinned at {}, so you can also take it from an earlier image: name that under \
+             [[source]] in tfbake.toml\n\
+             if that content is gone for good, run `tfbake mirror --upgrade-module {}`",
             pin.short_content(),
             pin.id.source
-        );
-        problem!("{failure}").hint(hint).caused_by(Unbaked::Unavailable)
+        ));
+        problem!("{failure}").hint(hints.join("\n")).caused_by(Unbaked::Unavailable)
     }
 }
 

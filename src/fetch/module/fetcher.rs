@@ -17,6 +17,7 @@ use crate::fetch::hosts::Hosts;
 use crate::module::links::Links;
 use crate::module::{ModulePin, ObjectId, RepositoryPaths};
 use crate::net::{Url, WrittenUrl};
+use crate::support::error::problem;
 use crate::support::hash::Sha256;
 use crate::support::parallel::OnceMap;
 use crate::support::progress::Progress;
@@ -88,7 +89,8 @@ impl Fetcher {
         let is_kept = || matches!(remote, Remote::Git(source) if self.repositories.has(source));
         anyhow::ensure!(
             !self.offline || !is_download || is_kept(),
-            "it is not in the cache, and --offline forbids fetching it"
+            problem!("it is not in the cache, and --offline was given")
+                .hint("run once without --offline, so that the cache has it")
         );
         SourceResolver { hosts: &self.hosts, terragrunt_hosts: &self.terragrunt_hosts }
             .resolve(remote)

@@ -3,12 +3,13 @@
 use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use crate::fetch::hosts::Hosts;
 use crate::module::zip_layer;
 use crate::oci::registry::Repository;
 use crate::oci::{RawManifest, Reference, Store};
+use crate::support::error::problem;
 use crate::support::hash::Hashing;
 use crate::support::{files, limits};
 
@@ -23,7 +24,10 @@ impl OciPackage {
         let repository = hosts.oci_repository(reference)?;
         let selector = reference.selector();
         let manifest = repository.manifest(&selector)?;
-        let manifest = manifest.with_context(|| format!("the registry has no {selector}"))?;
+        let manifest = manifest.ok_or_else(|| {
+            problem!("the registry has no {selector}")
+                .hint("check the name, and ?tag= or ?digest=, in the source")
+        })?;
         ensure!(
             reference.digest.is_none_or(|digest| digest == manifest.digest),
             "asked for {selector}, the registry sent {}",

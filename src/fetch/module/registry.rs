@@ -13,7 +13,10 @@ use crate::fetch::hosts::Hosts;
 use crate::module::MODULES_SERVICE;
 use crate::net::{Reply, Url};
 use crate::provider::{Constraint, Engine, Host, Version};
+use crate::support::error::problem;
 use crate::support::phrase::listing;
+
+const CHOOSE_A_VERSION: &str = "change the module's version to one that the registry has";
 
 /// The download location of a version is what its registry answers when asked for it.
 pub enum DownloadLocation {
@@ -40,7 +43,7 @@ fn listed_versions(
 ) -> Result<BTreeMap<Version, String>> {
     let base = base_of(hosts, host, path)?;
     let reply =
-        hosts.ask(host, &base.below(["versions"]))?.context("the registry has no such module")?;
+        hosts.ask(host, &base.below(["versions"]))?.ok_or_else(|| problem!("the registry has no such module").hint("check the module's source; a private registry may also say this to a token that may not read it"))?;
     let listed: Value = reply.json()?;
     let texts = listed["modules"][0]["versions"]
         .as_array()
@@ -68,9 +71,12 @@ fn choose(
     let versions = Vec::from_iter(listed.keys().rev().cloned());
     let Some(version) = highest_match(&constraint, &versions) else {
         bail!(
-            "no version matches {}; the registry has {}",
-            constraint.or_any(),
-            listing(&versions)
+            problem!(
+                "no version matches {}; the registry has {}",
+                constraint.or_any(),
+                listing(&versions)
+            )
+            .hint(CHOOSE_A_VERSION)
         );
     };
     let text = match client {
@@ -89,14 +95,16 @@ pub fn locate(
 ) -> Result<(Version, DownloadLocation)> {
     let (version, text) = choose(hosts, host, path, wanted, client)?;
     let reply = hosts.ask(host, &base_of(hosts, host, path)?.below([text.as_str(), "download"]))?;
-    let reply = reply.with_context(|| match wanted {
+    let reply = reply.ok_or_else(|| match wanted {
         WantedVersion::Matching(_) => {
-            format!("the registry lists version {text} but does not have it")
+            problem!("the registry lists version {text} but does not have it")
+                .hint("ask the module's publisher, or choose another version")
         }
         WantedVersion::AsWritten(_) => {
             let listed = listed_versions(hosts, host, path).unwrap_or_default();
             let others = listing(listed.values().rev());
-            format!("the registry has no version {text}; it lists [{others}]")
+            problem!("the registry has no version {text}; it lists [{others}]")
+                .hint(CHOOSE_A_VERSION)
         }
     })?;
     let body: Value = reply.json().unwrap_or_default();

@@ -70,13 +70,16 @@ impl Sources {
             return Ok(fetched);
         }
 
+        let hint = if refusals.faults.is_empty() {
+            "ask for a version and platform that a source has, or add a [[source]] to tfbake.toml"
+        } else {
+            "run again later, or add a [[source]] that has this package to tfbake.toml"
+        };
         let mut problems = refusals.faults;
         problems.extend(refusals.absences);
         if problems.is_empty() || self.offline {
             problems.push(Self::no_source(self.offline));
         }
-        let hint =
-            "ask for a version and platform that a source has, or add a [[source]] to tfbake.toml";
         Err(combined(problems).or_hint(hint).into())
     }
 

@@ -157,7 +157,7 @@ impl Reading<'_> {
     pub fn note_lack(&mut self, record: RemoteModule, lack: PathLack) -> Cause {
         let place = record.place.clone();
         let PathLack::NotCarried(pin, words) = lack else {
-            return Cause::faulty_module(place, "it is not fetched yet");
+            return Cause::new(place, "it is not fetched yet");
         };
         self.note_remote(RemoteModule { pins: vec![*pin], lack: Some(words.clone()), ..record });
         Cause { unbaked: Some(Unbaked::Missing), ..Cause::new(place, words) }

@@ -67,7 +67,10 @@ impl Evaluator<'_> {
             ("can", [only]) => return Ok(self.succeeds(context, only)),
             ("can", _) => return Err(fail("it takes one argument")),
             ("run_cmd" | "sops_decrypt_file", _) => {
-                return Ok(opaque(Cause::new(place, format!("{name}() is not run by a scan"))));
+                let cause = Cause::new(place, format!("{name}() is not run by a scan"));
+                return Ok(opaque(
+                    cause.hint("write the value in a file, or read it with get_env"),
+                ));
             }
             _ => {}
         }

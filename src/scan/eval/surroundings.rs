@@ -69,6 +69,10 @@ impl Evaluator<'_> {
                 let cause = Cause::new(place, format!("{name}(): {reason}"));
                 match name {
                     "find_in_parent_folders" => Err(cause.for_lack_of(Lack::ParentFile)),
+                    "get_env" => {
+                        Err(cause
+                            .hint("set the variable as the job does, or give get_env a default"))
+                    }
                     _ => Err(cause),
                 }
             }

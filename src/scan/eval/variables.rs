@@ -210,7 +210,10 @@ impl Evaluator<'_> {
             Some(Value::Null(_)) if !declaration.is_nullable => declaration.default.clone(),
             given => given.or_else(|| declaration.default.clone()),
         };
-        let value = value.ok_or_else(|| fail("has no value in the repository"))?;
+        let value = value.ok_or_else(|| {
+            fail("has no value in the repository")
+                .hint(format!("give it a default, or set TF_VAR_{name} as the job does"))
+        })?;
         let Some(constraint) = constraint.filter(|constraint| constraint.ty != Type::Dynamic)
         else {
             return Ok(value);

@@ -9,7 +9,7 @@ use crate::fetch::module::{
     Dialect, ModuleAddress, ModuleCall, ModulePublisher, ModuleSource, Remote, SourceContext,
     Subfolder, Unbaked, Unsupported,
 };
-use crate::hcl::{Cause, FailedFetch, Place};
+use crate::hcl::{Cause, Place};
 use crate::module::{ModulePin, ObjectId};
 use crate::net::WrittenUrl;
 use crate::scan::RemoteModule;
@@ -45,10 +45,9 @@ impl Reading<'_> {
             version: written.version,
             default_host: default_host.as_deref(),
         };
-        let not_fetched = |reason: String| Cause::faulty_module(written.place.clone(), reason);
         let ModuleSource { address, subfolder, feature, asks_bitbucket } =
             ModuleSource::parse(written.source, &context)
-                .map_err(|error| not_fetched(format!("{error:#}")))?;
+                .map_err(|error| fail(format!("{error:#}")))?;
         if let Some(feature) = feature {
             self.note_feature(feature, written.place);
         }
@@ -70,12 +69,13 @@ impl Reading<'_> {
                 self.refuse_unservable(written, &excerpt, asks_bitbucket);
                 if matches!(remote, Remote::Git(_)) && subfolder.matches_git_folder() {
                     let pattern = subfolder.text();
-                    return Err(not_fetched(format!(
-                        "{pattern:?} also matches .git; name the folder"
-                    )));
+                    return Err(fail(format!("{pattern:?} also matches .git; name the folder")));
                 }
                 let mut package = excerpt.fetched.folder();
-                let folder = subfolder.find_in(&package).map_err(not_fetched)?;
+                let folder = subfolder.find_in(&package).map_err(|reason| {
+                    fail(reason)
+                        .hint("check the folder after // in the source, at this ref or version")
+                })?;
                 // Where Terragrunt leaves the folder to go-getter, it gets nothing else.
                 if written.dialect == Dialect::Terragrunt
                     && matches!(subfolder, Subfolder::Pattern(_))
@@ -174,13 +174,11 @@ impl Reading<'_> {
                 let (message, hint) = (problem.message.clone(), problem.hint.clone());
                 let error = problem.into();
                 let unbaked = error::find::<Unbaked>(&error).copied();
-                let failed_fetch = match error::find::<Unsupported>(&error) {
-                    Some(Unsupported { host }) => {
-                        module.hosts.extend(host.clone().filter(|it| !module.hosts.contains(it)));
-                        FailedFetch::Unsupported(module.hosts.clone().into())
-                    }
-                    None => FailedFetch::Faulty,
-                };
+                let mut unsupported_hosts = None;
+                if let Some(Unsupported { host }) = error::find(&error) {
+                    module.hosts.extend(host.clone().filter(|it| !module.hosts.contains(it)));
+                    unsupported_hosts = Some(module.hosts.clone().into());
+                }
                 module.is_unavailable =
                     matches!(unbaked, Some(Unbaked::Unavailable | Unbaked::Altered));
                 let verb =
@@ -189,9 +187,9 @@ impl Reading<'_> {
                 module.lack = (unbaked == Some(Unbaked::Missing)).then_some(message);
                 self.note_remote(module);
                 return Err(Cause {
-                    hint: hint.filter(|_| unbaked.is_some()),
+                    hint,
                     unbaked,
-                    failed_fetch: Some(failed_fetch),
+                    unsupported_hosts,
                     ..Cause::new(written.place.clone(), reason)
                 });
             }

@@ -56,6 +56,8 @@ impl Git<'_> {
             .env("GIT_DIR", self.repository)
             .env(SETTINGS_VARIABLE, self.settings())
             .env("GIT_TERMINAL_PROMPT", "0")
+            // A hint is chosen by what git says, in English.
+            .env("LANGUAGE", "en")
             .env("GIT_NO_REPLACE_OBJECTS", "1")
             .env("GIT_LFS_SKIP_SMUDGE", "1")
             .stdin(Stdio::null());

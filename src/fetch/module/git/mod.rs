@@ -2,6 +2,7 @@
 
 mod checkout;
 mod command;
+mod hint;
 mod kept;
 mod objects;
 mod pack;

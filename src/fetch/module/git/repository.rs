@@ -9,13 +9,14 @@ use anyhow::{Result, bail};
 
 use super::GitSource;
 use super::command::Git;
+use super::hint;
 use super::kept::Loan;
 use super::ssh_key::{SSH_VARIABLE, SshKey};
 use super::transfer::{self, Stalled};
 use crate::cache::Cache;
 use crate::module::{ObjectFormat, ObjectId};
 use crate::net::WrittenUrl;
-use crate::support::error::{self, Problem};
+use crate::support::error::{self, Problem, problem};
 use crate::support::files;
 use crate::support::parallel::{self, Gate, OnceMap, TryOnce};
 
@@ -291,7 +292,10 @@ impl Repository {
         match self.fetch_by_name(&[revision.to_owned()].into(), &[], origin) {
             Ok(()) => Ok(self.commits[revision]),
             Err(error) if error::find::<Stalled>(&error).is_some() => Err(error),
-            Err(_) => bail!("the repository has no branch, tag or commit {revision:?}"),
+            Err(_) => bail!(
+                problem!("the repository has no branch, tag or commit {revision:?}")
+                    .hint("check ?ref= in the source; if the tag is new, push it")
+            ),
         }
     }
 
@@ -349,7 +353,15 @@ impl Origin<'_> {
                 parallel::lock(stalls).insert(host, stall.clone());
                 Err(stall.into())
             }
-            outcome => self.git.answer(&command, &outcome?),
+            outcome => {
+                let output = outcome?;
+                self.git.answer(&command, &output).map_err(|error| {
+                    let mut problem = Problem::wrap(error);
+                    let said = String::from_utf8_lossy(&output.stderr);
+                    problem.hint = hint::for_failure(&said).map(str::to_owned);
+                    problem.into()
+                })
+            }
         }
     }
 

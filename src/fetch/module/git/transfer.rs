@@ -49,7 +49,9 @@ pub fn run(
             (bytes, last_sign) = (now, Instant::now());
         } else if last_sign.elapsed() >= patience {
             let seconds = patience.as_secs();
-            let problem = problem!("git stalled: nothing moved for {seconds} s (--stall-timeout)");
+            let problem = problem!("git stalled: nothing moved for {seconds} s").hint(
+                "check the network and the proxy variables; for a slow host, raise --stall-timeout",
+            );
             bail!(problem.caused_by(Stalled));
         }
     };

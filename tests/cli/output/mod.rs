@@ -1,0 +1,3 @@
+//! How results and messages read: their width, their colour, and their hints.
+
+mod hints;
