@@ -7,10 +7,11 @@ use crate::upstream::http::Response;
 const BUILD: &str = "build --base scratch --tag registry.example/runner:v1";
 
 /// What differs from run to run, or with the compressor, and what stands in its place.
-const MASKS: [(&str, &str); 6] = [
+const MASKS: [(&str, &str); 7] = [
     (r"[\d.]+ KiB", "[SIZE]"),
     ("[0-9a-f]{64}", "[SHA-256]"),
     ("[0-9A-F]{40}", "[KEY]"),
+    ("key [0-9A-F]{16}", "key [KEY ID]"),
     (r"localhost:\d+", "[SERVER]"),
     (r"\d{4}-\d\d-\d\dT[\d:]+Z", "[TIME]"),
     (r#""size": \d+"#, r#""size": [BYTES]"#),
