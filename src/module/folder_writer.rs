@@ -58,7 +58,8 @@ impl<'a> FolderWriter<'a> {
         if let Some(target) = self.links.get(&path).cloned() {
             return self.add_link(name, &target);
         }
-        let found = fs::metadata(&path).with_context(|| format!("it lacks {original:?}"))?;
+        let found =
+            fs::metadata(&path).with_context(|| format!("it does not have {original:?}"))?;
         let copy = |out: &mut dyn Write| files::copy_from(&path, out);
         self.add_file(name, found.len(), files::is_executable(found.mode()), copy)
     }
@@ -95,7 +96,7 @@ fn plain(name: &Path) -> Result<PathBuf> {
     for part in name.components() {
         match part {
             Component::Normal(part) => plain.push(part),
-            Component::ParentDir => bail!("it has a path that leaves its folder"),
+            Component::ParentDir => bail!("it has a path that points outside its folder"),
             _ => {}
         }
     }

@@ -22,7 +22,7 @@ pub fn zip_layer(manifest: &RawManifest) -> Result<&Descriptor> {
     ensure!(
         parsed.media_type == MediaTypes::Oci.manifest()
             && parsed.artifact_type.as_deref() == Some(ARTIFACT_TYPE),
-        "it is no module package; one is made by {how_to_push}"
+        "it is not a module package; make one with {how_to_push}"
     );
     match Vec::from_iter(parsed.layers.iter().filter(|it| it.media_type == LAYER_TYPE))[..] {
         [layer] => Ok(layer),

@@ -110,7 +110,7 @@ impl<'a> Resumable<'a> {
         let is_changed = self.size.zip(size).is_some_and(|(old, new)| old != new)
             || self.validator.as_ref().zip(validator.as_ref()).is_some_and(|(old, new)| old != new);
         ensure!(!is_changed, "the file changed on the server during the download; run again");
-        ensure!(first <= start, "the server sent another range than was asked for");
+        ensure!(first <= start, "the server sent a different range than tfbake asked for");
         io::copy(&mut (&mut reply.body).take(start - first), &mut io::sink())?;
         self.size = size.or(self.size);
         self.validator = validator;

@@ -41,7 +41,7 @@ impl Request {
         if let Some(credential) = credential {
             let mut value = HeaderValue::from_str(credential.expose()).map_err(|_| {
                 problem!(
-                    "the token for {} holds a line break or another control character",
+                    "the token for {} contains a line break or another control character",
                     self.url.authority()
                 )
             })?;

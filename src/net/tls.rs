@@ -35,7 +35,7 @@ pub fn config(ca_files: &[PathBuf]) -> Result<ClientConfig> {
             let cause = found
                 .errors
                 .first()
-                .map_or("it holds no PEM certificate".to_owned(), ToString::to_string);
+                .map_or("it contains no PEM certificate".to_owned(), ToString::to_string);
             let hint = "check --ca-file, ca_files in tfbake.toml, and SSL_CERT_FILE";
             return Err(problem!("cannot use the CA file {}: {cause}", file.display())
                 .hint(hint)

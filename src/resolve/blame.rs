@@ -49,8 +49,9 @@ pub fn blame(error: impl Into<anyhow::Error>, subject: &str, needs: &[Need]) -> 
         return problem.caused_by(Conflict(folders.collect()));
     }
     let Some(need) = needs.first() else {
-        problem.message +=
-            "\nno unit needs it any more; it is kept for the state's sake, and --prune drops it";
+        problem.message += "\n\
+             no unit needs it any more; it is kept because a state may need it; --prune removes \
+             it";
         return problem;
     };
     if !is_unpublished {
@@ -58,8 +59,8 @@ pub fn blame(error: impl Into<anyhow::Error>, subject: &str, needs: &[Need]) -> 
     }
     if needs.iter().flat_map(|need| &need.requirement.origins).any(|origin| origin.is_declared) {
         return problem.hint(
-            "check the source address; for a provider that is in no registry, add a [[source]] \
-             to tfbake.toml",
+            "check the source address\n\
+             for a provider that is in no registry, add a [[source]] to tfbake.toml",
         );
     }
     let name = &need.requirement.address.name;
@@ -72,7 +73,10 @@ pub fn blame(error: impl Into<anyhow::Error>, subject: &str, needs: &[Need]) -> 
     let source = declared_elsewhere
         .map_or_else(|| format!("NAMESPACE/{name}"), |address| address.short(need.engine));
     problem.hint(format!(
-        "a name that its own module does not declare means hashicorp/{name}. Add this to the module of that file:\n\
-         terraform {{\n  required_providers {{\n    {name} = {{\n      source = \"{source}\"\n    }}\n  }}\n}}"
+        "the module does not declare this name, so it means hashicorp/{name}\n\
+         add this to the module of that file:\n\
+         terraform {{\n  required_providers {{\n    {name} = {{\n      source = \"{source}\"\n    \
+         }}\n  }}\n\
+         }}"
     ))
 }

@@ -155,9 +155,11 @@ impl<'a> Need<'a> {
 impl Contradiction {
     pub fn problem(&self, need: Need, wording: Wording) -> Problem {
         match self {
-            Self::LegacyAddress => problem!("init refuses this address from before Terraform 0.13")
-                .hint("give the provider's namespace in its source, in place of the dash"),
-            Self::Unsatisfiable => problem!("the constraints cannot all hold")
+            Self::LegacyAddress => {
+                problem!("`terraform init` refuses this address from before Terraform 0.13")
+                    .hint("give the provider's namespace in its source, instead of the dash")
+            }
+            Self::Unsatisfiable => problem!("no version meets all the constraints")
                 .hint("loosen one of them")
                 .caused_by(NoMatch),
             Self::LockedOutside(version) => {
@@ -192,7 +194,8 @@ impl HashMismatch<'_> {
             )
             .hint(format!(
                 "if the file was made on another platform, {add_platform}, with one more \
-                 --platform for that one; otherwise the package is not the one that was locked"
+                 --platform for that one\n\
+                 otherwise, the package is not the one that was locked"
             ))
         };
         problem.verdict()

@@ -135,7 +135,7 @@ pub fn scan(options: &Options, modules: &Modules, progress: &Progress) -> Result
     standby.retain(|folder| !is_unit(&folder.path, folder.engine));
     for (path, why) in &skipped {
         if let Some(why) = why {
-            progress.warn(&format!("{path} is left out: {why}"));
+            progress.warn(&format!("{path} is skipped: {why}"));
         }
     }
     parallel::drop_aside(disk);

@@ -147,7 +147,7 @@ impl Schema {
     pub fn refusal(&self, name: &str, place: Place) -> Cause {
         let holder = self.holder;
         let reason = format!(
-            "tfbake does not know {name} in {holder}, and so cannot tell whether it brings in \
+            "tfbake does not know {name} in {holder}, and so cannot tell whether it adds \
              providers"
         );
         Cause::new(place, reason).hint("check the spelling; if this syntax is new, upgrade tfbake")

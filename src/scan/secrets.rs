@@ -46,7 +46,7 @@ fn refuse_in_pins(findings: &mut UnitFindings, value: &str, name: &str) {
             "cannot bake this module: the lock would show ${name}, which is part of its \
              address"
         );
-        let hint = "give it as the URL's login or, if it is no secret, rename the variable";
+        let hint = "pass it as the URL's login; if it is not a secret, rename the variable instead";
         findings.unresolved.push(Cause::refusal_to_bake(module.place.clone(), reason, hint));
     }
 }

@@ -33,8 +33,9 @@ impl Warnings {
     pub fn give(self, progress: &Progress) {
         if !self.left_units.is_empty() {
             progress.warn(&format!(
-                "{} calls a module outside {}, which fails in Terragrunt 1.0 and later, as that runs \
-                 in a copy of the unit; give the unit a terraform.source with // in it",
+                "{} calls a module outside {}, which fails in Terragrunt 1.0 and later, because \
+                 that runs in a copy of the unit\n\
+                 give the unit a terraform.source with // in it",
                 listing(self.leaving_calls),
                 listing(self.left_units)
             ));

@@ -150,7 +150,7 @@ impl FromStr for Installed {
             "absent" => Ok(Self::Absent),
             "unnumbered" => Ok(Self::Unnumbered),
             _ => parse_version(text).map(Self::Version).ok_or_else(|| {
-                problem!("{text:?} is neither a whole version, such as 1.9.8, nor \"absent\"")
+                problem!("{text:?} is neither a full version, such as 1.9.8, nor \"absent\"")
             }),
         }
     }

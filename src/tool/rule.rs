@@ -42,7 +42,7 @@ impl VersionRule {
         if let Some(prefix) = as_prefix(text) {
             let range = range_of_prefix(prefix);
             return Err(problem!(
-                "{text:?} is not a whole version: write all three numbers, or {range:?} for the \
+                "{text:?} is not a full version: write all three numbers, or {range:?} for the \
                  newest that starts so"
             ));
         }

@@ -151,7 +151,7 @@ fn settings_of(text: &str) -> Result<Vec<Setting>> {
     let mut settings = Vec::new();
     for (key, value) in hcl1::parse(text)?.entries() {
         // The engines would skip the joined file for it, and so lose the other files too.
-        ensure!(!value.has_bare_text(), "a text in it lacks its quotes");
+        ensure!(!value.has_bare_text(), "a string in it has no quotes");
         let key = key.to_ascii_lowercase();
         if !LABELLED.contains(&key.as_str()) {
             settings.push(Setting { key, label: None, value: value.clone() });

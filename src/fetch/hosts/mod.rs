@@ -205,7 +205,7 @@ impl Hosts {
                 let cause = if token.is_some() {
                     "refused the token"
                 } else {
-                    "wants a token, and none is set for it"
+                    "needs a token, and none is set for it"
                 };
                 let mut hint = credentials::how_to_set(host);
                 if let Some(proxy_hint) = reply.proxy_hint() {
@@ -281,8 +281,8 @@ fn discovery_url(host: &Host) -> Result<Url> {
 
 fn generic_host(host: &Host) -> Problem {
     problem!(
-        "{host} is no registry: it stands for the host of the unit's cloud or remote backend; write \
-         that host's name in its place, or give {host} a host block in the CLI config"
+        "{host} is not a registry: it stands for the host of the unit's cloud or remote backend\n\
+         write that host's name instead, or give {host} a host block in the CLI config"
     )
 }
 

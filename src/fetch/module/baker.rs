@@ -184,13 +184,13 @@ impl Baker<'_> {
         }
         if pin.sha256 != made.sha256 {
             let problem = problem!(
-                "{} has other bytes than are pinned: expected sha256:{}, got sha256:{}",
+                "{} does not match its pin: expected sha256:{}, got sha256:{}",
                 pin.id,
                 pin.sha256,
                 made.sha256
             );
             let hint = format!(
-                "if the change is meant, run `tfbake mirror --upgrade-module {}`",
+                "if the change is intended, run `tfbake mirror --upgrade-module {}`",
                 pin.id.source
             );
             bail!(problem.hint(hint).caused_by(Unbaked::Altered));

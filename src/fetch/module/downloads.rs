@@ -84,7 +84,7 @@ impl Downloads {
         self.is_pass_void = true;
         if self.passes > MOST_PASSES {
             let problem =
-                problem!("its paths lead on through more files than the limit of {MOST_PASSES}");
+                problem!("its paths lead through more files than the limit of {MOST_PASSES}");
             self.answers.insert(
                 remote.clone(),
                 Err(problem.hint(INCLUDE_HINT).caused_by(Unbaked::Refused)),

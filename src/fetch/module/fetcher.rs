@@ -181,7 +181,7 @@ impl Fetcher {
             fs::remove_dir_all(&download.folder)?;
             folders.add(&targets);
         }
-        bail!("its links lead on further than the limit of {}", limits::NESTING)
+        bail!("its chain of links is longer than the limit of {}", limits::NESTING)
     }
 
     fn download(&self, files_at: &FileSource, folders: &RepositoryPaths) -> Result<Download> {

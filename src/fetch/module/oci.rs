@@ -45,7 +45,7 @@ impl OciPackage {
         files::copy(&mut blob, &mut file)?;
         ensure!(
             (file.size(), file.hash()) == (layer.size, layer.digest.0),
-            "the registry sent other bytes than its manifest names, {}",
+            "the registry sent bytes that do not match the digest in its manifest, {}",
             layer.digest
         );
         Ok(())

@@ -118,7 +118,7 @@ impl Pinning {
             |other: &ModulePin| other.sha256 != pin.sha256 && !other.is_other_part_of(&pin);
         if self.pins.get(id).is_some_and(has_other_content) {
             return Err(refuse(format!(
-                "another source is also named {id}, and has other content"
+                "another source is also named {id}, and has different content"
             )));
         }
         self.pins.insert(pin);

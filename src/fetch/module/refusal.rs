@@ -36,8 +36,9 @@ pub struct Unsupported {
 pub fn refuse(why: String) -> Problem {
     problem!("{why}, and so it cannot be baked")
         .hint(
-            "change that, or copy the module into the repository; if runners can reach its host, \
-             list that under reachable_hosts in tfbake.toml",
+            "change that, or copy the module into the repository\n\
+             if runners can reach its host, add the host to reachable_hosts in tfbake.toml \
+             instead",
         )
         .caused_by(Unbaked::Refused)
 }
@@ -48,11 +49,13 @@ pub fn refuse_branch(revision: Option<&str>, host: &str) -> Problem {
         Some(name) => format!("its ref {name} is a branch"),
         None => "it has no ref, and so follows the default branch".to_owned(),
     };
-    problem!("{branch}, which a runner would get only at the commit of its build")
+    problem!("{branch}, and an image would freeze it at today's commit")
         .hint(format!(
-            "choose one: give the source a tag or a commit; accept that with modules = \"bake\" in \
-             tfbake.toml, or --modules bake; or, if runners can reach its host, set \
-             reachable_hosts = [{host:?}]"
+            "choose one:\n\
+             - use a tag or a commit as the ref\n\
+             - to bake the branch, set modules = \"bake\" in tfbake.toml, or pass --modules \
+             bake\n\
+             - if runners can reach its host, set reachable_hosts = [{host:?}]"
         ))
         .caused_by(Unbaked::Refused)
 }

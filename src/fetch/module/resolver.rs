@@ -86,7 +86,7 @@ impl SourceResolver<'_> {
             }
             Remote::Unsupported { what, .. } => {
                 let cause = Unsupported { host: remote.host() };
-                bail!(problem!("tfbake reads no module from {what}").caused_by(cause))
+                bail!(problem!("tfbake cannot read a module from {what}").caused_by(cause))
             }
             Remote::Pointer(url) => registry::follow(self.hosts, &url)?,
             Remote::Registry { host, path, version: wanted, client } => {

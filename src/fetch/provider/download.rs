@@ -116,8 +116,8 @@ impl<'a> Download<'a> {
 
     fn wrong_checksum(&self, found: &Hash) -> anyhow::Error {
         let expected = listing(&self.offer.hashes);
-        let hint = "the download was damaged or tampered with; run again, and if it stays, tell \
-                    the source's owner";
+        let hint = "the download was damaged or tampered with; run again, and if it happens again, tell \
+             the source's owner";
         problem!("the package has the wrong checksum: expected {expected}, got {found}")
             .hint(hint)
             .verdict()

@@ -248,7 +248,7 @@ impl Source for Registry {
         let name = &download.filename;
         ensure!(
             crate::support::files::is_contained(name),
-            "it gives the file name {name:?}, which leaves its folder"
+            "it gives the file name {name:?}, which points outside its folder"
         );
         let protocols = download.protocols.as_deref().unwrap_or_default();
         let is_spoken = |protocol: &String| matches!(protocol.split('.').next(), Some("5" | "6"));

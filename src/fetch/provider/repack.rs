@@ -51,8 +51,8 @@ pub fn repack_if_needed(
         return out.finish().map(|()| Some(RepackReason::BareProgram));
     }
     if !first_bytes.starts_with(b"PK") {
-        let hint = "check that the URL gives the file itself and not a web page; unpack a tar \
-                    archive and name the program in it";
+        let hint = "check that the URL gives the file itself and not a web page\n\
+             if it is a tar archive, unpack it and name the program in it";
         return Err(problem!("it is neither a zip nor a program").hint(hint).into());
     }
 
@@ -107,7 +107,7 @@ fn find_program<'a>(
     match candidates[..] {
         [program] => Ok(program),
         _ => Err(problem!(
-            "cannot tell which file of the zip is the provider; it holds {}",
+            "cannot tell which file of the zip is the provider; it contains {}",
             listing(entries.iter().map(|entry| &entry.path))
         )
         .hint("unpack it, and name the program itself as the package of a [[source]]")

@@ -132,7 +132,7 @@ impl Sources {
                 }
                 InstallationMethod::Unsupported(kind) => {
                     self.progress.warn(&format!(
-                        "the CLI config's {kind} is passed over: tfbake cannot read from one"
+                        "the CLI config's {kind} is ignored: tfbake cannot read from it"
                     ));
                     continue;
                 }
@@ -200,10 +200,9 @@ impl Sources {
 
     pub(super) fn no_source(offline: bool) -> Problem {
         if offline {
-            return problem!("it is not at hand, and --offline forbids asking for it")
-                .hint(GO_ONLINE);
+            return problem!("it is not on this machine, and --offline was given").hint(GO_ONLINE);
         }
-        problem!("no source is set for it: the CLI config's provider_installation leaves it out")
+        problem!("no source is set for it: the CLI config's provider_installation excludes it")
             .hint("add a method for it there, or a [[source]] in tfbake.toml")
     }
 }
@@ -258,7 +257,7 @@ impl Search<'_> {
             .next()
             .map_or(seen.len(), |wanted| seen.partition_point(|version| version < wanted));
         let nearest = listing(&seen[at.saturating_sub(3)..seen.len().min(at + 3)]);
-        problem!("no version in {asked} matches; the nearest published ones are {nearest}")
+        problem!("no version in {asked} matches; the nearest published versions are {nearest}")
             .hint(
                 "change the constraint to allow a published version (a prerelease must be named \
                  exactly)",

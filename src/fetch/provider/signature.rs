@@ -12,8 +12,8 @@ use crate::support::error::{Problem, problem};
 use crate::support::hash::Sha256;
 use crate::support::phrase::listing;
 
-const REPORT_IT: &str = "the files were damaged or tampered with on the way; run again, and if \
-                         it stays, tell the publisher";
+const REPORT_IT: &str = "the files were damaged or tampered with on the way; run again, and if it happens again, \
+     tell the publisher";
 
 const TAKE_IT_ELSEWHERE: &str = "take the package through a [[source]] in tfbake.toml, with its \
                                  checksum, or ask the publisher for another key";

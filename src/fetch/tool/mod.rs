@@ -118,8 +118,8 @@ fn wrong_checksum(offer: &ToolOffer, found: Sha256) -> Problem {
     let hint = match offer.trust {
         Trust::KnownHash => "compare checksums in tfbake.toml with the publisher's list",
         _ => {
-            "the download was damaged or tampered with; run again, and if it stays, tell the \
-              source's owner"
+            "the download was damaged or tampered with; run again, and if it happens again, tell \
+             the source's owner"
         }
     };
     problem!("{file} has the wrong checksum: expected sha256:{sha256}, got sha256:{found}")

@@ -97,8 +97,8 @@ impl ToolFetcher {
             }
         }
         if let Some(problem) = refusal {
-            let hint = "the files were tampered with, or are signed by another key; if that key is \
-                        right, name it with key in the [[tool]]";
+            let hint = "the files were tampered with, or are signed by another key\n\
+                 if that key is right, set key in the [[tool]] to its file";
             return Err(problem.hint(hint).into());
         }
         let (owner, first) = (publisher.owner, url_of(&publisher.signature_endings[0]));
@@ -108,7 +108,8 @@ impl ToolFetcher {
                 .hint(format!("use a mirror that has it, or {}", checksum_hint(id)))
                 .verdict()
         );
-        self.progress.warn(&format!("{id} is not signed, as {owner} does not sign this version"));
+        self.progress
+            .warn(&format!("{id} is not signed, because {owner} does not sign this version"));
         Ok(Trust::FirstUse)
     }
 
@@ -146,7 +147,7 @@ impl ToolFetcher {
         };
         read().with_context(|| format!("cannot use the key {place}")).map_err(|error| {
             let hint = format!(
-                "save {}'s key, {}, in a file, and name that with key in the [[tool]]",
+                "save {}'s key, {}, in a file, and set key in the [[tool]] to that file",
                 publisher.owner, publisher.fingerprint
             );
             if key.is_some() { error } else { Problem::wrap(error).hint(hint).into() }

@@ -102,7 +102,7 @@ impl<'a> Unpacked<'a> {
             return Ok(path);
         }
         let names = listing(self.files.iter().map(|(_, path)| files::relative(path, self.top)));
-        Err(problem!("cannot tell which of its files is {}; it holds {names}", id.name)
+        Err(problem!("cannot tell which of its files is {}; it contains {names}", id.name)
             .hint("give the tool the name of its program, or name that file itself as package")
             .into())
     }
@@ -117,8 +117,15 @@ impl<'a> Unpacked<'a> {
         let libraries = Vec::from_iter(paths.filter(is_library));
         ensure!(
             libraries.is_empty(),
-            problem!("only its program would be baked, and it has libraries: {}", listing(libraries))
-                .hint("install it in the base or, if it needs none of them, name the program itself as package")
+            problem!(
+                "only its program would be baked, and it has libraries: {}",
+                listing(libraries)
+            )
+            .hint(
+                "install it in the base\n\
+                     if it needs none of those libraries, set package to the program itself \
+                     instead"
+            )
         );
         Ok(())
     }

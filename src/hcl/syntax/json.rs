@@ -14,7 +14,8 @@ pub fn parse(text: &str) -> Result<Body, Flaw> {
         line: error.line() as u32,
         reason: format!("syntax error: {error}"),
     })?;
-    let not_an_object = || Flaw { line: 1, reason: "the file must hold a JSON object".to_owned() };
+    let not_an_object =
+        || Flaw { line: 1, reason: "the file must contain a JSON object".to_owned() };
     let body = |expr: Expr| {
         if let Kind::JsonObject(body) = expr.kind {
             Ok(body.items.clone())

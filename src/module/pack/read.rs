@@ -108,7 +108,8 @@ impl Pack {
 
     fn content(&mut self, id: ObjectId, kind: ObjectKind) -> Result<impl Read> {
         let object = self.objects.get(&id).filter(|object| object.kind == kind).copied();
-        let object = object.with_context(|| format!("its pack lacks the {} {id}", kind.name()))?;
+        let object =
+            object.with_context(|| format!("its pack does not have the {} {id}", kind.name()))?;
         self.file.seek(io::SeekFrom::Start(object.offset))?;
         Ok(ZlibDecoder::new(&mut self.file).take(object.size))
     }

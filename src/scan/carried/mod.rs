@@ -183,13 +183,16 @@ impl Reading<'_> {
             _ => (format!("its folder {folder}"), format!("{folder}/NAME")),
         };
         let reason = format!(
-            "cannot bake the module {}: a path leads into {shown}, and which files it needs there \
-             cannot be known",
+            "cannot bake the module {}: a path leads into {shown}, and tfbake cannot tell which \
+             files it needs there",
             pin.id
         );
         let hint = format!(
-            "name them in tfbake.toml, by paths that the repository has; [\"**\"] is all of it, and \
-             [] is nothing more:\n[[module]]\nsource = {}\ninclude = [{}]",
+            "list their paths in tfbake.toml, as below; use [\"**\"] for the whole repository, \
+             or [] if no more files are needed\n\
+             [[module]]\n\
+             source = {}\n\
+             include = [{}]",
             toml::Value::from(pin.id.source.as_str()),
             toml::Value::from(example)
         );

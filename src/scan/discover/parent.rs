@@ -18,7 +18,7 @@ impl Scanner<'_> {
         let mut all = self.read_found(found);
         let why = "it has no terragrunt.hcl that includes the given file";
         all.surprises.extend(plain.iter().map(|root| (root.folder().to_owned(), why)));
-        let why = "it includes the given file, and does not lie below it; pass it as PATH too";
+        let why = "it includes the given file, but is not below it; pass it as PATH too";
         all.surprises.extend(self.children_elsewhere(parent).into_iter().map(|child| (child, why)));
 
         let is_child = |outcome: &UnitAnswer| self.is_among(parent, &outcome.included);

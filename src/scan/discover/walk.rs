@@ -58,9 +58,8 @@ impl Scanner<'_> {
         let mut walk =
             Walk { scanner: self, disk: self.disk, is_excluded, found, links_followed: 0 };
         if self.config_name().is_some_and(|name| name.contains('/')) {
-            let reason = "TG_CONFIG has a folder in it, so the units that it is run with are not \
-                          known; give it a file's name alone, or unset it for tfbake and pass \
-                          that file as PATH";
+            let reason = "TG_CONFIG has a folder in it, so the units that it is run with are not known; \
+                 set it to a file name only, or unset it for tfbake and pass that file as PATH";
             walk.fail(top, reason.to_owned());
         }
         walk.list_ahead(top);
@@ -176,7 +175,7 @@ impl<'a> Walk<'a> {
                 self.fail(
                     &child,
                     "this symbolic link leads to a folder above it, in a cycle; remove it, or \
-                     list it under exclude in tfbake.toml"
+                     add it to exclude in tfbake.toml"
                         .to_owned(),
                 );
             } else if is_link && self.links_followed >= limits::FOLDER_LINKS {

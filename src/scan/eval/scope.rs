@@ -154,9 +154,10 @@ impl Evaluator<'_> {
                 Ok(Value::Lazy(scope, Section::Locals))
             }
             (ScopeKind::Module(_), "var") => Ok(Value::Lazy(scope, Section::Variables)),
-            (ScopeKind::Module(module), "path") => {
-                Ok(paths(module, context.cause(line, "init or Terragrunt chooses this folder")))
-            }
+            (ScopeKind::Module(module), "path") => Ok(paths(
+                module,
+                context.cause(line, "`terraform init` or Terragrunt chooses this folder"),
+            )),
             (ScopeKind::Module(_), "terraform") => {
                 let cause = context
                     .cause(line, "the job chooses the workspace, as TF_WORKSPACE is not set");
@@ -165,7 +166,9 @@ impl Evaluator<'_> {
                     Members::from_iter(workspace.map(|name| ("workspace".to_owned(), name)));
                 Ok(Value::unknown(cause, Shape::Including(known)))
             }
-            (ScopeKind::Module(_), _) => unknown(format!("{name} is not known before init")),
+            (ScopeKind::Module(_), _) => {
+                unknown(format!("{name} is not known before `terraform init`"))
+            }
             (ScopeKind::Terragrunt(_), "include") => Ok(self.exposed_includes(scope)),
             (ScopeKind::Terragrunt(_), "values") => self.stack_values(scope).ok_or_else(|| {
                 context

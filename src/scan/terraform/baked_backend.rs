@@ -9,7 +9,7 @@ use crate::scan::reading::Reading;
 
 /// This is the default host of `cloud` and of the `remote` backend.
 const DEFAULT_HOST: &str = "app.terraform.io";
-const LIST_IT: &str = "list it under reachable_hosts in tfbake.toml, and build again";
+const LIST_IT: &str = "add the host to reachable_hosts in tfbake.toml, and build again";
 
 /// This is a backend's setting by its name, with the variables that can give it instead.
 type Key = (&'static str, &'static [&'static str]);
@@ -66,7 +66,8 @@ impl Reading<'_> {
             let hint = format!(
                 "pin one of its modules again with `tfbake mirror --upgrade-module SOURCE`, or {LIST_IT}"
             );
-            return (!has_api).then(|| ("their pins lack its tfe.v2 service".to_owned(), hint));
+            return (!has_api)
+                .then(|| ("their pins do not have its tfe.v2 service".to_owned(), hint));
         }
         let is_on = |value: &Value| {
             !value.is_null() && !matches!(value.to_str().as_deref(), Ok("" | "false"))
@@ -74,7 +75,7 @@ impl Reading<'_> {
         let mut keys = OWN_TLS.into_iter().filter(|(kind, _)| *kind == backend.kind);
         let (_, (name, _)) =
             keys.find(|(_, key)| self.values_of(backend, *key).iter().any(is_on))?;
-        let hint = format!("if it is for the site's CA, give that by SSL_CERT_FILE; or {LIST_IT}");
+        let hint = format!("if this is for the site's CA, use SSL_CERT_FILE instead\nor {LIST_IT}");
         Some((format!("its {name} cannot work through the launcher"), hint))
     }
 

@@ -182,7 +182,9 @@ impl Reading<'_> {
                 None => (written.trim_start_matches('-'), None),
             };
             if let Some(cause) = self.evaluator.hole_in(name) {
-                flags.push(Flag::Unknown(cause.makes_unknown("the arguments of init", &place)));
+                flags.push(Flag::Unknown(
+                    cause.makes_unknown("the arguments of `terraform init`", &place),
+                ));
             } else if TAKE_VALUES.contains(&name) {
                 let value = value.or_else(|| arguments.next().map(|(_, next)| self.text(&next)));
                 flags.push(Flag::Known {

@@ -141,7 +141,10 @@ impl Reading<'_> {
             if let Some((_, place)) =
                 invocation.values(flag).last().filter(|(value, _)| !value.is_empty())
             {
-                self.fail(Cause::new(place.clone(), format!("with -{flag}, init {effect}")));
+                self.fail(Cause::new(
+                    place.clone(),
+                    format!("with -{flag}, `terraform init` {effect}"),
+                ));
             }
         }
     }
@@ -214,7 +217,9 @@ impl Reading<'_> {
                 let missing = || {
                     Cause::new(
                         place.clone(),
-                        format!("the variable file {value} does not exist where init runs"),
+                        format!(
+                            "the variable file {value} does not exist where `terraform init` runs"
+                        ),
                     )
                 };
                 Some(Assignments::File(

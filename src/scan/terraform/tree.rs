@@ -297,7 +297,7 @@ impl<'t, 'a> ModuleTree<'t, 'a> {
             } else {
                 let reason = format!(
                     "{source} leads out of what Terragrunt copies; in terraform.source, put // \
-                     after a folder that holds both modules"
+                     after a folder that contains both modules"
                 );
                 return Err(Cause::new(place, reason));
             }
@@ -323,8 +323,8 @@ impl<'t, 'a> ModuleTree<'t, 'a> {
             return Ok(());
         }
         self.reading.findings.toolchain.is_engine_bound = true;
-        let reason = "a test of terraform's calls only a path or a registry's module; call this \
-                      source from a local module";
+        let reason = "a terraform test can call only a local path or a registry's module; call this \
+             source from a local module";
         match engine {
             Engine::Terraform => Err(Cause::new(written.place.clone(), reason)),
             Engine::OpenTofu => Ok(()),

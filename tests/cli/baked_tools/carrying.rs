@@ -42,7 +42,7 @@ fn damage_in_the_mirror_is_found_and_fixed() {
         ("echo >> $0", "wrong bytes"),
         ("chmod -x $0", "not executable"),
         ("rm $0", "missing"),
-        ("touch $0-more", "unlisted"),
+        ("touch $0-more", "not listed in the inventory"),
         ("rm provider-mirror/.tfbake/evidence/*", "missing or altered"),
     ] {
         lab.sh(script).arg(&program).ok();
@@ -75,7 +75,7 @@ fn a_later_layer_or_path_that_gives_the_job_another_program_is_found() {
         ),
         (
             lab.archive("runner.tar").with_layer(&[(format!("{BIN}/git"), file("#!"))]),
-            "is no baked tool",
+            "is not a baked tool",
         ),
         (sound.with_layer(&[(format!("opt/terraform/{program}"), file("#!"))]), "wrong bytes"),
     ] {

@@ -77,7 +77,7 @@ fn a_version_file_that_the_runner_does_not_meet_fails_only_strict() {
         .says("unit/.terraform-version:1 asks for terraform ~> 1.10.0");
     lab.ask_for("terraform", "['1.9.8', '1.10.5']");
     lab.tfbake("mirror").ok();
-    lab.tfbake("check --strict").exits(1).says("have the job run terraform1.10.5");
+    lab.tfbake("check --strict").exits(1).says("make the job run terraform1.10.5");
     lab.write("unit/.terraform-version", "# An empty file says nothing.");
     lab.write("unit/.tfswitchrc", "1.5.7");
     lab.tfbake("check --strict").exits(1).says("unit/.tfswitchrc:1 asks for terraform 1.5.7");

@@ -38,7 +38,7 @@ fn exec_runs_the_pinned_programs_or_none() {
     versions().within("../site").ok().prints(printed);
 
     lab.write(&lab.mirrored_tools().pop().unwrap(), "#!/bin/sh\necho other");
-    versions().exits(126).says("has it damaged");
+    versions().exits(126).says("or it is damaged");
     let other = if this_platform() == "linux_arm64" { "linux_amd64" } else { "linux_arm64" };
     lab.tfbake("mirror --prune --platform").arg(other).ok();
     versions().exits(126).says(&format!("add {} to platforms", this_platform()));

@@ -101,13 +101,13 @@ fn a_pinned_version_that_was_released_again_or_forged_in_the_lock_is_refused() {
     // The cache has the other program too, under the hash that the lock now gives.
     let [new, old] = ["1.9.8", "1.5.7"].map(|version| sha256(stand_in("terraform", version)));
     lab.replace("tfbake.lock", &new, &old);
-    lab.tfbake("build --locked").exits(1).says("have other bytes than tfbake.lock pins");
+    lab.tfbake("build --locked").exits(1).says("have different bytes than tfbake.lock pins");
 
     lab.write("tfbake.lock", sound);
     lab.upstream.publish_tool("terraform", "1.9.8", b"#!other", &PUBLISHER);
-    lab.tfbake("mirror --upgrade").exits(1).says("other bytes than tfbake.lock pins");
+    lab.tfbake("mirror --upgrade").exits(1).says("different bytes than tfbake.lock pins");
     lab.remove("../cache provider-mirror");
-    lab.tfbake("mirror").exits(1).says("other bytes than tfbake.lock pins");
+    lab.tfbake("mirror").exits(1).says("different bytes than tfbake.lock pins");
 }
 
 #[test]
@@ -154,7 +154,7 @@ fn a_source_cannot_lead_back_to_bytes_without_a_signature() {
     let lab = with_terragrunt("0.97.0");
     lab.tfbake("mirror").ok();
     lab.remove("../upstream/terragrunt/v0.97.0/SHA256SUMS.gpgsig");
-    lab.tfbake("mirror --upgrade").exits(1).says("has lost the signature");
+    lab.tfbake("mirror --upgrade").exits(1).says("no longer has the signature");
 
     lab.release("terragrunt", "1.0.6");
     lab.ask_for("terragrunt", "'1.0.6'");

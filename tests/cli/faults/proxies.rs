@@ -94,6 +94,6 @@ fn a_variable_that_names_no_proxy_is_passed_over_aloud() {
     let lab = Lab::with_widget();
     for value in ["http://ci:s3c/ret@proxy.example:3128", "http://s3c/ret@proxy:3128", "ftp://a"] {
         let mirror = lab.tfbake("mirror").env("HTTPS_PROXY", value);
-        mirror.ok().says("HTTPS_PROXY is passed over").never_says("s3c");
+        mirror.ok().says("HTTPS_PROXY is ignored").never_says("s3c");
     }
 }

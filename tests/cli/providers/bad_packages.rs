@@ -32,7 +32,7 @@ fn replaced(bytes: &[u8], old: &[u8], new: &[u8]) -> Vec<u8> {
 #[test]
 fn a_path_that_leaves_its_folder_is_refused() {
     for name in ["../outside", "/etc/outside", "a/../../outside", "..\\outside"] {
-        assert_refused(package::zip(&[BINARY, (name, 0o644, b"x")]), "leaves its folder");
+        assert_refused(package::zip(&[BINARY, (name, 0o644, b"x")]), "points outside its folder");
     }
 }
 

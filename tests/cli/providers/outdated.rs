@@ -7,7 +7,7 @@ use crate::support::{Lab, unwrapped};
 /// Those of the table, each on one line with single spaces.
 fn rows(lab: &Lab, status: i32) -> Vec<String> {
     let text = unwrapped(&lab.tfbake("outdated").exits(status).stdout);
-    let rows = text.lines().skip(1).take_while(|line| !line.contains("have a newer version"));
+    let rows = text.lines().skip(1).take_while(|line| !line.contains("Outdated: "));
     rows.map(|line| Vec::from_iter(line.split_whitespace()).join(" ")).collect()
 }
 
@@ -94,7 +94,5 @@ fn a_tag_is_read_as_people_write_it() {
 
     lab.commit(NET, &[], "2025-01-01");
     assert_eq!(newest("v0.28.0", 0), None);
-    lab.tfbake("outdated")
-        .ok()
-        .prints("0 of 1 have a newer version; for 1 the newest version is not known");
+    lab.tfbake("outdated").ok().prints("Outdated: 0 of 1; for 1 the newest version is not known");
 }

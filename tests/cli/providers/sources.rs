@@ -22,7 +22,7 @@ fn a_token_comes_from_where_terraform_looks_and_goes_only_where_it_would() {
         demand_token(&lab);
         lab.write("../home/.terraformrc", lab.upstream.cli_config());
         let mut mirror = lab.tfbake("build --base scratch --tag registry.example/a:v1");
-        lab.tfbake("mirror").exits(2).says("wants a token").says("TF_TOKEN_registry_terraform_io");
+        lab.tfbake("mirror").exits(2).says("needs a token").says("TF_TOKEN_registry_terraform_io");
         match place {
             "variable" => mirror = mirror.env("TF_TOKEN_registry_terraform_io", TOKEN),
             "block" => lab.cli_config(&format!(

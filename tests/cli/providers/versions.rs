@@ -58,7 +58,7 @@ fn a_providers_last_version_stays_until_it_is_pruned() {
     lab.require(&[("acme/widget", "2.0.0")]);
     lab.tfbake("mirror").ok();
     assert!(lab.read("tfbake.lock").contains("hashicorp/tls"));
-    let said = lab.tfbake("mirror --prune").ok().says("init fails for a state");
+    let said = lab.tfbake("mirror --prune").ok().says("`terraform init` fails if a state");
     said.says("\n    registry.terraform.io/hashicorp/tls\n").never_says("acme/widget\n");
     assert!(!lab.read("tfbake.lock").contains("hashicorp/tls"));
     assert_eq!(lab.mirrored(), ["widget_2.0.0_linux_amd64"]);

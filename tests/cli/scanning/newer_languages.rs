@@ -71,7 +71,7 @@ fn check_holds_a_feature_against_the_runners_version() {
     lab.write("a/main.tf", requiring(&[("my_org/widget", "1.0.0")]));
     lab.write("b/main.tf", COMPUTED);
     lab.tfbake("mirror").ok();
-    lab.tfbake("check").ok().tells("needs terraform 1.17.0 or later, as the version");
+    lab.tfbake("check").ok().tells("needs terraform 1.17.0 or later, because the version");
     lab.tfbake("check --strict").exits(1);
 
     let with = |version: &str| {

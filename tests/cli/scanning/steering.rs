@@ -204,7 +204,11 @@ fn extra_arguments_for_init_set_variables() {
 #[test]
 fn unknown_arguments_matter_only_where_a_variable_does() {
     let config = extra_arguments("[\"init\"]", "arguments = split(\" \", run_cmd(\"flags\"))");
-    flavoured().file(UNIT, &config).tfbake("mirror").exits(2).says("the arguments of init");
+    flavoured()
+        .file(UNIT, &config)
+        .tfbake("mirror")
+        .exits(2)
+        .says("the arguments of `terraform init`");
     Job::new().file(UNIT, &config).file("live/u/main.tf", tls()).tfbake("mirror").ok();
 }
 

@@ -6,7 +6,7 @@ use crate::support::{Lab, generating};
 const BACKEND: &str = "terraform {\n  backend \"local\" {}\n}\n";
 const LOCK: &str = "provider \"registry.terraform.io/hashicorp/tls\" {\n  version = \"4.1.0\"\n}\n";
 const INCLUDES_ROOT: &str = "include {\n  path = find_in_parent_folders(\"root.hcl\")\n}\n";
-const WARNING: &str = "not taken for units";
+const WARNING: &str = "do not count as units";
 
 fn lab_with(files: &[(&str, &str)]) -> Lab {
     let lab = Lab::new();
@@ -152,7 +152,7 @@ fn templates_that_cannot_stand_alone_get_an_exclude_line() {
     lab.write("modules/lone/main.tf", widget("1.0.0"));
     lab.tfbake("init")
         .ok()
-        .prints("cannot stand alone")
+        .prints("look like templates")
         .prints("units")
         .prints("root.hcl does not exist");
     assert!(lab.read("tfbake.toml").contains(&line.replace("\"docs\", ", "")));
@@ -192,7 +192,7 @@ fn a_parent_file_names_the_children_that_lie_elsewhere() {
         ("live/u/main.tf", &widget("1.0.0")),
         ("live/other/terragrunt.hcl", ""),
     ]);
-    let warning = "live/u is left out: it includes the given file";
+    let warning = "live/u is skipped: it includes the given file";
     lab.tfbake("scan common/root.hcl").ok().says(warning).never_says("live/other");
     lab.tfbake("scan common/root.hcl live").ok().never_says(warning);
 }

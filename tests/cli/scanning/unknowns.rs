@@ -46,7 +46,7 @@ fn a_provider_that_several_unknowns_decide_together_is_found_and_blamed() {
         lab.write("unit/terragrunt.hcl", flags(40) + &generating(&contents));
         let unit = lab.only_unit();
         assert!(unit["providers"].to_string().contains("hashicorp/vault"), "{contents}\n{unit:#}");
-        assert!(unit["unresolved"].to_string().contains("it decides about"), "{contents}\n{unit:#}");
+        assert!(unit["unresolved"].to_string().contains("this affects"), "{contents}\n{unit:#}");
     }
 }
 

@@ -149,7 +149,7 @@ impl Checkout {
         for part in &self.parts {
             // Git has made each submodule's folder, unless a link has the same name.
             let own = top.join(&part.folder).canonicalize()?;
-            ensure!(own.starts_with(&top), "its submodule {:?} lies outside it", part.folder);
+            ensure!(own.starts_with(&top), "its submodule {:?} is outside it", part.folder);
             let git = part.commit.git();
             let in_folder = |args: &[&str]| {
                 let mut command = git.command(args);

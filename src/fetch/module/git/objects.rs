@@ -34,7 +34,7 @@ impl ObjectReader {
         kind: ObjectKind,
         take: impl FnOnce(u64, &mut dyn Read) -> Result<T>,
     ) -> Result<T> {
-        let lacking = || format!("its repository lacks the {} {id}", kind.name());
+        let lacking = || format!("its repository does not have the {} {id}", kind.name());
         self.requests.write_all(format!("{id}\n").as_bytes()).with_context(lacking)?;
         let mut header = String::new();
         self.answers.read_line(&mut header)?;

@@ -111,8 +111,8 @@ fn take_format(url: &mut GoUrl, context: &SourceContext) -> Result<Option<Archiv
     if let Some(ending) = first_ending.or(COMPRESSED_FILE_ENDINGS.into_iter().find(|it| is_it(it)))
     {
         bail!(
-            "{} unpacks no module from a .{ending} file; use a zip or a tar.gz, and name it with \
-             ?archive= if its ending does not",
+            "{} cannot unpack a module from a .{ending} file; use a zip or a tar.gz, and name it \
+             with ?archive= if its ending does not",
             context.program()
         );
     }
@@ -126,9 +126,10 @@ fn take_file_name(url: &mut GoUrl) -> Result<String> {
     let name = name.rsplit('/').next().unwrap_or_default();
     ensure!(
         CONFIGURATION_ENDINGS.iter().any(|ending| name.ends_with(ending)),
-        "Terragrunt saves this URL as one file; for a repository put git:: first, for an archive \
-         add ?archive=zip or ?archive=tar.gz, and for a page that names the source end its path \
-         with /"
+        "Terragrunt saves this URL as one file\n\
+         - for a repository, put git:: first\n\
+         - for an archive, add ?archive=zip or ?archive=tar.gz\n\
+         - for a page that names the source, end its path with /"
     );
     Ok(name.to_owned())
 }
@@ -152,8 +153,8 @@ fn repository(mut url: GoUrl) -> Result<GitSource> {
     ensure!(
         is_for_remote_helper(&url.text())
             || (url.query.is_empty() && !url.has_bare_mark && url.fragment.is_empty()),
-        "git takes all but ref, depth and sshkey after a ? or a # for a part of the path; remove \
-         the rest, and write a ref as ?ref=NAME"
+        "after a ? or a #, git treats everything except ref, depth and sshkey as part of the \
+         path; remove the rest, and write a ref as ?ref=NAME"
     );
     Ok(GitSource {
         url: WrittenUrl::new(url.text()),

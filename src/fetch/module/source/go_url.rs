@@ -179,7 +179,10 @@ pub fn escape_path(path: &[u8]) -> String {
 
 fn require_valid_escapes(text: &str) -> Result<()> {
     let is_escape = |after: &str| after.get(..2).is_some_and(|digits| hex::decode(digits).is_ok());
-    ensure!(text.split('%').skip(1).all(is_escape), "a % in it starts no escape; write it as %25");
+    ensure!(
+        text.split('%').skip(1).all(is_escape),
+        "a % in it does not start an escape; write it as %25"
+    );
     Ok(())
 }
 
@@ -188,7 +191,7 @@ fn require_valid_host(host: &str) -> Result<()> {
         && !port.is_empty()
         && port.parse::<u16>().is_err()
     {
-        bail!("what follows the : after its host is no port; write a / there");
+        bail!("what follows the : after its host is not a port; write a / there");
     }
     let is_in_host = |c: char| c.is_alphanumeric() || HOST_MARKS.contains(c);
     ensure!(host.chars().all(is_in_host), "its host has a character that no host can have");

@@ -26,8 +26,8 @@ use crate::provider::Engine;
 use crate::support::files;
 use crate::tool::Feature;
 
-const ENGINES_SPELLINGS: &str = "a local one starts with ./ or ../, a repository's with git::https:// \
-    or git::ssh://, and a registry's is such as acme/net/aws or registry.example/acme/net/aws";
+const ENGINES_SPELLINGS: &str = "start a local path with ./ or ../, and a repository with git::https:// or git::ssh://; \
+     write a registry's module as acme/net/aws or registry.example/acme/net/aws";
 const LOGIN_NEEDS_URL: &str = "a URL with a login starts with https://, or with git::https://";
 
 /// The dialect says whose rules a module's source is read by.
@@ -96,8 +96,8 @@ impl ModuleSource {
         let source = source.with_context(|| format!("\"{written}\" is not a module source"))?;
         ensure!(
             context.version.is_none() || source.is_in_registry(),
-            "\"{written}\" is in no registry, and so can have no version; remove that, and give a \
-             repository's tag as ?ref="
+            "\"{written}\" is not a registry's module, so it cannot have a version; remove the \
+             version, and give a repository's tag as ?ref="
         );
         Ok(source)
     }
@@ -150,7 +150,7 @@ impl ModuleSource {
         let is_in_capitals = is_web_scheme(scheme) && scheme.contains(char::is_uppercase);
         ensure!(
             context.dialect != Dialect::Stack || getter.is_some() || !is_in_capitals,
-            "a stack takes https:// only in lower case"
+            "a stack accepts https:// only in lower case"
         );
         // Go takes the user's name for a scheme here, which no message may repeat.
         let is_bare_login = !place.contains("://") && WrittenUrl::new(place).has_password();
@@ -213,7 +213,9 @@ impl ModuleSource {
             (_, Dialect::Terraform) if forced.is_none() && url.is_opaque() => {
                 bail!(ENGINES_SPELLINGS)
             }
-            ("file", Dialect::Stack) => bail!("a stack takes no file://; write the path alone"),
+            ("file", Dialect::Stack) => {
+                bail!("a stack does not accept file://; write only the path")
+            }
             ("file", _) => {
                 let path = String::from_utf8_lossy(&url.decoded_path()).into_owned();
                 return Ok(Self::new(ModuleAddress::Local(path), subfolder));
@@ -228,15 +230,18 @@ impl ModuleSource {
                 (remote, feature)
             }
             ("tfr", Dialect::Stack) => bail!(
-                "a stack takes no tfr://; name a folder or a repository whose terragrunt.hcl has \
-                 that source"
+                "a stack does not accept tfr://; name a folder or a repository whose \
+                 terragrunt.hcl has that source"
             ),
             ("tfr", Dialect::Terraform) => {
-                bail!("tfr:// is Terragrunt's; write HOST/NAMESPACE/NAME/SYSTEM, and a version")
+                bail!(
+                    "only Terragrunt accepts tfr://; write HOST/NAMESPACE/NAME/SYSTEM, and a \
+                     version"
+                )
             }
             ("oci", Dialect::Terraform) if context.engine == Engine::Terraform => bail!(
-                "terraform takes no oci://; if tofu runs this unit, set engines = [\"opentofu\"] in \
-                 tfbake.toml"
+                "terraform does not accept oci://; if tofu runs this unit, set engines = \
+                 [\"opentofu\"] in tfbake.toml"
             ),
             ("oci", Dialect::Terraform) => {
                 (Remote::Oci(oci::reference_of(url)?), Some(Feature::OciModule))

@@ -14,7 +14,7 @@ pub fn reference_of(mut url: GoUrl) -> Result<Reference> {
         ([], [digest]) => format!("@{digest}"),
         _ => bail!("give it one ?tag= or one ?digest="),
     };
-    ensure!(url.query.is_empty(), "it takes no other parameter than ?tag= or ?digest=");
+    ensure!(url.query.is_empty(), "it accepts no parameter except ?tag= or ?digest=");
     let is_whole = url.scheme == "oci" && !url.host().is_empty() && !url.path.is_empty();
     ensure!(is_whole, "write oci://HOST/REPOSITORY");
     let path = String::from_utf8_lossy(&url.decoded_path()).into_owned();

@@ -39,7 +39,7 @@ pub struct Settled {
 
 fn signature_required(state: impl fmt::Display) -> Problem {
     problem!("it is {state}, and a signature is required")
-        .hint("take it from a registry that signs it, or drop --require-signature")
+        .hint("take it from a registry that signs it, or remove --require-signature")
         .verdict()
 }
 
@@ -78,7 +78,8 @@ pub fn require_pinned(history: History, mut hashes: Hashes) -> Result<Hashes, Pr
     }
     if history.is_edited {
         let problem = problem!(
-            "its entry in {} is not as tfbake wrote it: that has {}, the source has {hashes}",
+            "its entry in {} was changed after tfbake wrote it: the entry has {}, the source has \
+             {hashes}",
             lock::FILE_NAME,
             pin.hashes
         );
@@ -86,12 +87,13 @@ pub fn require_pinned(history: History, mut hashes: Hashes) -> Result<Hashes, Pr
     }
     let recorded_in = if history.locked.is_some() { lock::FILE_NAME } else { "the mirror" };
     let problem = problem!(
-        "this version has been released again with other bytes: {recorded_in} has {}, the source \
-         has {hashes}",
+        "this version has been released again with different bytes: {recorded_in} has {}, the \
+         source has {hashes}",
         pin.hashes
     );
-    let hint = "nothing was replaced. Ask the publisher why; to accept the new bytes, remove this \
-                package's entry from tfbake.lock and its file from the mirror";
+    let hint = "nothing was replaced; ask the publisher why the bytes changed\n\
+         to accept the new bytes, remove this package's entry from tfbake.lock and its file from \
+         the mirror";
     Err(problem.hint(hint).verdict())
 }
 
