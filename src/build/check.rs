@@ -76,7 +76,7 @@ pub fn warn_of_gaps(
         &check::check(settings, &question, &services.environment, &services.cache)?.gaps,
     ) {
         services.progress.warn(&format!(
-            "{}\ninit will fail for {sharers}: {}\n{}",
+            "{}\n`terraform init` will fail for {sharers}: {}\n{}",
             finding.message, finding.detail, finding.fix
         ));
     }

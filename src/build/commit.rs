@@ -87,9 +87,10 @@ pub fn commit(
     if !dropped.is_empty() {
         let lines: String = dropped.iter().map(|address| format!("\n{address}")).collect();
         progress.warn(&format!(
-            "--prune has dropped every version of these providers, and init fails for a state that \
-             still has their resources:{lines}\n`tfbake check --state` tells; a [[provider]] in \
-             tfbake.toml brings one back"
+            "--prune removed every version of these providers:{lines}\n\
+             `terraform init` fails if a state still has their resources; test that with `tfbake check \
+             --state`\n\
+             to get a provider back, list it under [[provider]] in tfbake.toml"
         ));
     }
     Ok(lock_changed.then(|| LockDiff::between(next.previous, lock)))
@@ -105,13 +106,13 @@ fn mind_others_folders(next: &NextLock, mirror: &Mirror, progress: &Progress) ->
         let Some(own) = next.used_modules.get(&held.id) else { continue };
         let Some(lost) = held.lost_to(own) else { continue };
         let loss = format!("the mirror directory has {lost} of {}, and this run does not", held.id);
-        let fix = "if another project uses the directory, give both the same folders with \
-                    [[module]] include, or a directory each";
+        let fix = "if another project uses the directory, give each project its own directory, or the \
+             same folders with [[module]] include";
         ensure!(
             held.paths().covers_all(&own.paths()),
-            problem!("{loss}").hint(format!("{fix}; otherwise --prune goes on"))
+            problem!("{loss}").hint(format!("{fix}\nto remove them anyway, pass --prune"))
         );
-        progress.warn(&format!("{loss}, so that is dropped; {fix}"));
+        progress.warn(&format!("{loss}, so that is removed\n{fix}"));
     }
     Ok(())
 }

@@ -84,8 +84,8 @@ fn dropped_from(
     }
     if !lines.is_empty() {
         progress.warn(&format!(
-            "the image that {} leaves has versions that the new one lacks, and a site on an older \
-             commit may need them:{lines}",
+            "the previous image at {} has versions that the new one does not, and a site on an \
+             older commit may need them:{lines}",
             listing(&old.names)
         ));
     }

@@ -36,7 +36,7 @@ pub fn moves(next: &NextLock, lock: &Lock, progress: &Progress) -> Vec<String> {
         progress.note(moved);
     }
     for change in &new_signers {
-        progress.warn(&format!("{change}; make sure that it is the publisher's"));
+        progress.warn(&format!("{change}\ncheck that the new key is the publisher's"));
     }
     [moves, new_signers].concat()
 }
@@ -45,8 +45,8 @@ pub fn moves(next: &NextLock, lock: &Lock, progress: &Progress) -> Vec<String> {
 pub fn note_whole_repositories(units: &[Unit], progress: &Progress) {
     for (pin, _) in narrowing::spare_pins(units).iter().filter(|(pin, _)| pin.folders.is_whole()) {
         progress.note(&format!(
-            "module {} carries the whole repository; a run on the whole project without --locked \
-             carries only the folders in use",
+            "module {} carries the whole repository; to carry only the folders in use, run \
+             `tfbake lock` on the whole project",
             pin.id
         ));
     }
@@ -63,7 +63,7 @@ pub fn warn_of_risks(
     warn_of_held_versions(&next.selection, sources, options, progress);
     if options.prune && next.keep == Keep::Everything {
         progress.warn(
-            "nothing was pruned: this run has not seen the whole project, or a unit is unresolved",
+            "nothing was pruned: this run did not scan the whole project, or a unit is unresolved",
         );
     }
     if let Some(mirror) = mirror {
@@ -100,14 +100,14 @@ fn warn_of_held_versions(
         let newer = match newest {
             Ok(newest) if newest > **version => format!("{newest} is allowed"),
             Ok(_) => continue,
-            Err(error) => format!("what is newer is not known ({error:#})"),
+            Err(error) => format!("newer versions are not known ({error:#})"),
         };
-        lines += &format!("\n{address} stays at {version} by {}; {newer}", listing(files));
+        lines += &format!("\n{address} stays at {version} because of {}; {newer}", listing(files));
     }
     if !lines.is_empty() {
         progress.warn(&format!(
-            "the units' own lock files hold these back:{lines}\n`tfbake lock-units --upgrade` moves \
-             them; then run this again"
+            "the units' own lock files hold these back:{lines}\n\
+             run `tfbake lock-units --upgrade`, and then this command again"
         ));
     }
 }
@@ -125,12 +125,13 @@ fn warn_if_it_shadows(id: &PackageId, selection: &Selection, mirror: &Mirror, pr
     let choices = selection.choices_for(&id.address);
     let Some(choice) = choices.iter().find(is_shadowed) else { return };
     let fix = if mirror.inventory.package(id).is_some() {
-        "--prune removes it"
+        "to remove it, pass --prune"
     } else {
-        "tfbake did not put it there"
+        "tfbake did not put it there, so remove it yourself"
     };
     progress.warn(&format!(
-        "the mirror directory also has {id}, which init will take for {} in place of {}; \
+        "the mirror directory also has {id}, which `terraform init` will use for {} instead of \
+         {}\n\
          {fix}",
         choice.need.asker, choice.version
     ));

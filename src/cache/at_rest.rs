@@ -24,7 +24,7 @@ pub struct VerifiedFile {
 
 /// This error says that a verified file has changed since it was hashed.
 #[derive(Debug, thiserror::Error)]
-#[error("{} no longer has the bytes that were verified; run again to have it replaced", .0.display())]
+#[error("{} no longer has the bytes that were verified; run again, and tfbake will replace it", .0.display())]
 pub struct Damaged(PathBuf);
 
 impl VerifiedFile {

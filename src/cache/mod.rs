@@ -174,7 +174,7 @@ impl Cache {
 
     /// Returns an artifact's files, which an earlier stage of the run has put here.
     pub fn files_of(&self, artifact: &Artifact) -> Result<Vec<(OwnFile, VerifiedFile)>> {
-        let lost = || format!("the cache has lost the {}; run again", artifact.id().label());
+        let lost = || format!("the cache no longer has the {}; run again", artifact.id().label());
         let mut files = Vec::new();
         for own in artifact.own_files() {
             let cached = self.file(own.sha256).with_context(lost)?;

@@ -32,7 +32,7 @@ pub fn judge(check: &Check, findings: &mut Findings) {
             }
         }
         for fault in faults {
-            let fix = format!("leave the mirror and PATH as tfbake made them, or {rebuild}");
+            let fix = format!("do not change the mirror or PATH in the image, or {rebuild}");
             let finding = Finding::new(GapKind::MissingTool, "a baked tool", fault, fix);
             for unit in &check.scan.units {
                 findings.gap(finding.clone(), &unit.path, []);
@@ -46,8 +46,9 @@ pub fn judge(check: &Check, findings: &mut Findings) {
             for rule in rules.iter().filter(|rule| !held.iter().any(|it| rule.allows(it))) {
                 let subject = format!("{} {rule} for {platform}", entry.name);
                 let detail = match &held[..] {
-                    [] => "a [[tool]] asks for it, and the job gets no such baked tool".to_owned(),
-                    _ => format!("a [[tool]] asks for it, and the target holds {}", listing(&held)),
+                    [] => "a [[tool]] asks for it, but the job does not get that baked tool"
+                        .to_owned(),
+                    _ => format!("a [[tool]] asks for it, but the target has {}", listing(&held)),
                 };
                 let finding =
                     Finding::new(GapKind::MissingTool, &subject, detail, rebuild.to_string());

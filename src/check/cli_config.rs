@@ -75,12 +75,14 @@ impl CliSetup {
                     ),
                 },
                 InstallationMethod::Direct => {
-                    "a direct method for it, so init asks the registry as well, and fails"
+                    "a direct method for it, so `terraform init` asks the registry as well, and \
+                     fails"
                         .to_owned()
                 }
                 InstallationMethod::NetworkMirror(url) if !reachable.contains(&url.authority()) => {
                     format!(
-                        "a network_mirror for it, so init asks {} as well, which is not under reachable_hosts",
+                        "a network_mirror for it, so `terraform init` asks {} as well, which is \
+                         not under reachable_hosts",
                         url.authority()
                     )
                 }
@@ -88,7 +90,8 @@ impl CliSetup {
                 InstallationMethod::Unsupported(kind)
                     if kind == "oci_mirror" && engine == Engine::OpenTofu =>
                 {
-                    "an oci_mirror for it, so init asks that registry as well".to_owned()
+                    "an oci_mirror for it, so `terraform init` asks that registry as well"
+                        .to_owned()
                 }
                 InstallationMethod::NetworkMirror(_) | InstallationMethod::Unsupported(_) => {
                     continue;
@@ -96,7 +99,7 @@ impl CliSetup {
             };
             return Some(format!("{} has {fault}", self.name));
         }
-        (!is_served).then(|| format!("{} leaves it out of its filesystem_mirror", self.name))
+        (!is_served).then(|| format!("{} excludes it from its filesystem_mirror", self.name))
     }
 }
 
@@ -113,9 +116,10 @@ pub fn judge(runtime: &Runtime) -> Vec<Finding> {
             GapKind::PluginCache,
             &folder.display().to_string(),
             format!(
-                "{setting} names it, and init cannot install a provider from the mirror to itself"
+                "{setting} names it, and `terraform init` cannot install a provider from the \
+                 mirror to itself"
             ),
-            format!("give {setting} another folder, or none"),
+            format!("give {setting} another folder, or unset it"),
         ));
     }
     findings

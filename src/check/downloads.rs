@@ -32,16 +32,20 @@ pub fn of_units(units: &[Unit]) -> Vec<SharedDownload> {
 pub fn warnings(downloads: &[SharedDownload]) -> Vec<String> {
     let warning = |of_host: &[SharedDownload]| {
         let first = &of_host[0].download;
-        let mut text = format!("after init, a job downloads from {}:", first.origin());
+        let mut text = format!("after `terraform init`, a job downloads from {}:", first.origin());
         for SharedDownload { download, .. } in of_host {
             text += &format!("\n{} at {}", download.subject(), download.place);
         }
         text + match first.host {
             Some(_) => {
-                "\nit is not baked; take it from a host that jobs reach, and list that under reachable_hosts"
+                "\n\
+                 tfbake does not bake this; put it on a host that jobs can reach, and add that \
+                 host to reachable_hosts"
             }
             None => {
-                "\nwrite its host out or, if jobs reach it, list the unit under allow_unknown_downloads"
+                "\n\
+                 write the host's name in the file; if jobs can reach it, add the unit to \
+                 allow_unknown_downloads instead"
             }
         }
     };

@@ -17,7 +17,7 @@ const READS_TG_VARIABLES: [u64; 3] = [0, 73, 0];
 /// Before this version, `terraform_binary` beats a variable that names Terragrunt's own default.
 const VARIABLE_ALWAYS_WINS: [u64; 3] = [0, 83, 0];
 
-pub const PROVE: &str = "a release with --prove tries one that is in the image";
+pub const PROVE: &str = "build with --prove, which tests the program if it is in the image";
 
 /// A pick is the program that a job runs as its engine.
 pub struct Pick {
@@ -114,7 +114,8 @@ pub fn unchecked(
         && (is_unknown(Tool::Terragrunt) || pick.engine.is_some_and(|it| is_unknown(it.into())))
     {
         return Some(Unchecked::new(
-            "whether the base has terragrunt and its engine, as a build does not download the base",
+            "whether the base has terragrunt and its engine, because a build does not download \
+             the base",
             "run `tfbake mirror --upgrade-base` where Docker or Podman can run the base, or bake \
              them with [[tool]]",
         ));
@@ -128,7 +129,7 @@ pub fn unchecked(
             ENGINE_VARIABLES[0]
         );
         return Some(Unchecked::new(
-            "which engine Terragrunt picks, as it takes tofu if it finds that",
+            "which engine Terragrunt picks; it prefers tofu if that is installed",
             &fix,
         ));
     }
@@ -173,7 +174,7 @@ pub fn judge(unit: &Unit, pick: &Pick, runtime: &Runtime) -> Option<Finding> {
     let why = match pick.chooser {
         Chooser::Variable(_) | Chooser::TerraformBinary => format!("{setting} names it"),
         Chooser::Default => format!(
-            "it is Terragrunt's own choice (a new image sets {setting}, unless some unit's \
+            "Terragrunt chooses it by default (a new image sets {setting}, unless some unit's \
              terraform_binary names another program)"
         ),
     };
@@ -196,8 +197,9 @@ fn missing(tool: Tool, runtime: &Runtime) -> Finding {
         tool.program(),
         "the runner has no such program on its PATH".to_owned(),
         format!(
-            "build on a base that has it{or_other}; if it is installed later, give its version \
-             under [image.tools]; or {}",
+            "build on a base that has it{or_other}\n\
+             if it is installed later, set its version under [image.tools]\n\
+             or {}",
             bake(tool, None, runtime)
         ),
     )

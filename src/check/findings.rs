@@ -103,11 +103,11 @@ impl GapKind {
         match self {
             Self::NotInMirror => "provider not in mirror",
             Self::LockedHashes => "locked hashes do not match",
-            Self::Constraints => "no version will do",
+            Self::Constraints => "no version fits",
             Self::Unusable => "provider cannot be used",
             Self::CliConfig => "provider not taken from mirror",
             Self::RemoteModule => "remote module not in mirror",
-            Self::LockFile => "init refuses the lock file",
+            Self::LockFile => "terraform init refuses the lock file",
             Self::MissingTool => "tool not in runner",
             Self::Engine => "wrong engine",
             Self::ToolVersion => "tool version not allowed",

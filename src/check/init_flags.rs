@@ -47,9 +47,9 @@ impl InitFlags {
         if self.plugin_folders.is_empty() || self.plugin_folders.iter().any(is_mirror) {
             return None;
         }
-        let detail =
-            "the runner's TF_CLI_ARGS give init a -plugin-dir, and it then looks nowhere else";
-        let fix = "take that flag out of TF_CLI_ARGS and TF_CLI_ARGS_init";
+        let detail = "the runner's TF_CLI_ARGS give `terraform init` a -plugin-dir, and it then looks \
+             nowhere else";
+        let fix = "remove that flag from TF_CLI_ARGS and TF_CLI_ARGS_init";
         Some(Finding::new(GapKind::CliConfig, "any provider", detail.to_owned(), fix.to_owned()))
     }
 }

@@ -154,7 +154,7 @@ fn cli_setup(
     engines: &[Engine],
     environment: &Environment,
 ) -> CliSetup {
-    let fix = "leave TF_CLI_CONFIG_FILE and XDG_DATA_DIRS as the image sets them".to_owned();
+    let fix = "do not change TF_CLI_CONFIG_FILE or XDG_DATA_DIRS in the job".to_owned();
     let in_force = if launcher::is_in_force(environment) {
         joined_config(mirror, engines, environment)
     } else {
@@ -166,7 +166,7 @@ fn cli_setup(
             return CliSetup { fault: Some((format!("{error:#}"), fix)), ..CliSetup::default() };
         }
     };
-    let name = format!("the CLI config in force ({})", listing(paths));
+    let name = format!("the CLI config in use ({})", listing(paths));
     let mut setup = CliSetup::of(name, &config);
     let mut has_mirror = is_implied && config.installation.is_none();
     for path in setup.mirror_paths().into_iter().filter(|path| path.is_dir()) {

@@ -36,14 +36,15 @@ fn judge_lack(unit: &Unit, runtime: &Runtime, settings: &CheckSettings, findings
         Launcher::InForce => return,
         Launcher::Outdated => "build the runner again with this tfbake".to_owned(),
         Launcher::OffPath => {
-            format!("leave the launcher as it is, and {LINK_FOLDER} first on PATH")
+            format!("do not change the launcher, and keep {LINK_FOLDER} first on PATH")
         }
         Launcher::Absent => "build the runner with launcher = true under [image]".to_owned(),
     };
     if let Some(place) = &unit.toolchain.backend_on_baked_host
         && runtime.launcher == Launcher::Outdated
     {
-        let detail = "its host's modules are baked, and this runner's launcher passes nothing on";
+        let detail = "its host's modules are baked, and this runner's launcher is too old to forward \
+             other requests";
         let finding =
             Finding::new(GapKind::Launcher, "the state backend", detail.into(), fix.clone());
         findings.gap(finding, &unit.path, [place.clone()]);
@@ -64,8 +65,8 @@ fn judge_lack(unit: &Unit, runtime: &Runtime, settings: &CheckSettings, findings
     let hides_logins = runtime.variables.get(CONFIG_VARIABLE).is_some();
     let is_declined = settings.customisation.launcher.is_wanted == Some(false);
     if unit.may_need_login() && hides_logins && !is_declined {
-        let reason = "the job's logins, as the runner hides those in ~/.terraformrc";
-        let fix = format!("{fix} or, with every login in TF_TOKEN_*, set launcher = false");
+        let reason = "the job's logins, because the runner hides those in ~/.terraformrc";
+        let fix = format!("{fix}\nif every login is in TF_TOKEN_*, set launcher = false instead");
         findings.unchecked(Unchecked::new(reason, &fix), &unit.path, []);
     }
 }

@@ -21,11 +21,13 @@ fn fault(check: &Check, module: &RemoteModule) -> Option<(String, String)> {
         let mut fix = rebuild.to_string();
         if let ReachableHosts::All = check.settings.module_hosts {
             // The launcher answers for a source of which anything is baked.
-            fix = format!("drop the baked modules: {}", rebuild.with(" --prune"));
+            fix = format!("to remove the baked modules, {}", rebuild.with(" --prune"));
         } else if module.place.file.split('/').any(|folder| LIBRARIES.contains(&folder)) {
-            fix += " or, if this is a template, list its folder under exclude in tfbake.toml";
+            fix += "\nif this is a template, add its folder to exclude in tfbake.toml instead";
         } else if !check.contents.pins.has(ArtifactKind::Module) {
-            fix += " or, if runners fetch their modules, set modules = \"skip\" in tfbake.toml";
+            fix += "\n\
+                 if runners fetch their own modules, set modules = \"skip\" in tfbake.toml \
+                 instead";
         }
         return Some((lack.clone(), fix));
     }
@@ -40,14 +42,17 @@ fn fault(check: &Check, module: &RemoteModule) -> Option<(String, String)> {
     if !module.pins.is_empty()
         && let Some(fault) = check.contents.launcher_fault()
     {
-        let fix = format!("leave the launcher as it is and first on PATH, or {rebuild} last");
+        let fix =
+            format!("keep the launcher unchanged and first on PATH, or {rebuild} as the last step");
         return Some((format!("it is baked, but {fault}"), fix));
     }
     if !module.pins.is_empty()
         && check.runtimes.values().any(|runtime| runtime.launcher == Launcher::OffPath)
     {
-        let detail =
-            format!("it is baked, but this job's PATH lacks the launcher in {LINK_FOLDER}");
+        let detail = format!(
+            "it is baked, but this job's PATH does not have the launcher's folder, \
+                 {LINK_FOLDER}"
+        );
         return Some((detail, "put that folder first on PATH".to_owned()));
     }
     let outside = module.hosts_outside(&check.settings.module_hosts);
@@ -59,13 +64,15 @@ fn fault(check: &Check, module: &RemoteModule) -> Option<(String, String)> {
     } else {
         (
             "no baked copy of it can be used",
-            format!("{rebuild}, and fix what it says of the module"),
+            format!("{rebuild}, and fix any error about this module"),
         )
     };
     Some((
-        format!("{detail}, so init fetches this from {}", listing(&outside)),
+        format!("{detail}, so `terraform init` fetches this from {}", listing(&outside)),
         format!(
-            "{fix} or, if runners can reach it, put reachable_hosts = {outside:?} in tfbake.toml"
+            "{fix}\n\
+             if runners can reach the host, put this in tfbake.toml instead:\n\
+             reachable_hosts = {outside:?}"
         ),
     ))
 }

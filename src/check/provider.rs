@@ -130,7 +130,7 @@ impl<'a> Install<'a> {
         let for_platform = format!(" --platform {}", self.platform);
         let chosen = |version: &Version| match self.need.pin() {
             Some(_) => format!("{} locks version {version}", self.need.lock_file_name(wording)),
-            None => format!("init takes the newest match, {version}"),
+            None => format!("`terraform init` takes the newest match, {version}"),
         };
         match obstacle {
             Obstacle::Contradiction(contradiction) => self.contradiction(contradiction, wording),
@@ -151,7 +151,7 @@ impl<'a> Install<'a> {
                     return self.missing(format!("{chosen}, and {}", self.what_it_holds()), "");
                 }
                 let detail =
-                    format!("{chosen}, which the target holds only for {}", listing(platforms));
+                    format!("{chosen}, which the target has only for {}", listing(platforms));
                 self.missing(detail, &for_platform)
             }
             Obstacle::Unusable { version, why } => Description {
@@ -174,9 +174,10 @@ impl<'a> Install<'a> {
             },
             Obstacle::UncachedRegistry => Description {
                 kind: GapKind::CacheServer,
-                detail: "under TG_PROVIDER_CACHE, init asks the registry of a provider that the \
-                         cache server is not told of"
-                    .to_owned(),
+                detail:
+                    "under TG_PROVIDER_CACHE, `terraform init` asks the registry of any provider \
+                     that the cache server does not know"
+                        .to_owned(),
                 fix: format!(
                     "list {} with the other registries in TG_PROVIDER_CACHE_REGISTRY_NAMES, or turn \
                      TG_PROVIDER_CACHE off",
@@ -188,10 +189,9 @@ impl<'a> Install<'a> {
                 detail: "under TG_PROVIDER_CACHE, Terragrunt finds nothing in an unpacked mirror, \
                          and asks the registry"
                     .to_owned(),
-                fix:
-                    "turn TG_PROVIDER_CACHE off, as this layout needs no cache, or use the packed \
-                      layout"
-                        .to_owned(),
+                fix: "turn TG_PROVIDER_CACHE off (this layout needs no cache), or use the packed \
+                     layout"
+                    .to_owned(),
             },
         }
     }
@@ -233,7 +233,7 @@ impl<'a> Install<'a> {
         let is_on_a_default_host = other.host.is_public_registry();
         if other.namespace == self.address.namespace && is_on_a_default_host {
             let detail =
-                format!("{holds}, only {other}, which is on another host than {engine} asks for");
+                format!("{holds}, only {other}, and {engine} asks for it under a different host");
             return self.missing(detail, &format!(" --engine {engine}"));
         }
         if self.need.requirement.origins.iter().any(|origin| origin.is_declared) {
@@ -242,11 +242,12 @@ impl<'a> Install<'a> {
         Description {
             kind: GapKind::NotInMirror,
             detail: format!(
-                "its name is not declared, and so implies hashicorp's; the target holds {other}"
+                "the module does not declare this name, so it means a hashicorp provider; the \
+                 target has {other}"
             ),
             fix: format!(
-                "if that is the one meant, give source = \"{}\" in the required_providers of that \
-                 file's module",
+                "if you mean that provider, set source = \"{}\" in the required_providers of \
+                 that file's module",
                 other.short(engine)
             ),
         }
@@ -264,8 +265,8 @@ impl<'a> Install<'a> {
 
     fn what_it_holds(&self) -> String {
         match self.versions_for_platform().as_slice() {
-            [] => "the target holds no version of it".to_owned(),
-            versions => format!("the target holds {}", listing(versions)),
+            [] => "the target has no version of it".to_owned(),
+            versions => format!("the target has {}", listing(versions)),
         }
     }
 }

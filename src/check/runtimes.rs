@@ -132,8 +132,9 @@ pub fn warn_of_cache_server(
         in_job(&Environment::default().with(&settings.customisation.variables), environment);
     if settings.layout == Layout::Unpacked && terragrunt::has_cache_server(&variables) {
         progress.warn(
-            "under TG_PROVIDER_CACHE, Terragrunt finds nothing in an unpacked mirror, and asks the \
-             registry; turn it off for the jobs, or use the packed layout",
+            "under TG_PROVIDER_CACHE, Terragrunt finds nothing in an unpacked mirror, and asks \
+             the registry\n\
+             turn it off for the jobs, or use the packed layout",
         );
     }
 }

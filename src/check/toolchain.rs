@@ -9,8 +9,8 @@ use crate::scan::{ConstraintKey, ToolConstraint, Toolchain, Unit};
 use crate::support::go_version::{self, Undecided};
 use crate::tool::{Feature, FeatureOrigin, Installed, Tool, ToolId};
 
-const RECORD: &str = "run `tfbake mirror` where Docker or Podman can run the base, \
-                      give the version under [image.tools] in tfbake.toml, or bake it with [[tool]]";
+const RECORD: &str = "run `tfbake mirror` where Docker or Podman can run the base\n\
+     or set the version under [image.tools] in tfbake.toml, or bake it with [[tool]]";
 const OFFICIAL: &str = "build on a base with an official release of it";
 
 pub struct ToolCheck<'a> {
@@ -28,9 +28,9 @@ enum Answer {
 impl ToolCheck<'_> {
     pub fn judge(&self, unit: &Unit, findings: &mut Findings) {
         if self.runtime.has_no_tools() {
-            let reason = "the tools, as the base has no terraform, tofu or terragrunt";
-            let fix = "bake them with [[tool]] in tfbake.toml, or give the versions that are installed later \
-                 under [image.tools]";
+            let reason = "the tools, because the base has no terraform, tofu or terragrunt";
+            let fix = "bake them with [[tool]] in tfbake.toml, or set the versions that are installed \
+                 later under [image.tools]";
             return findings.unchecked(Unchecked::new(reason, fix), &unit.path, []);
         }
         let pick = engine::pick(unit, self.runtime);
@@ -87,7 +87,7 @@ impl ToolCheck<'_> {
         let FeatureOrigin { name, tool, since, experiment } = feature.origin();
         let since = Version::stable(since);
         let unknown = |reason: String, fix: &str| {
-            let subject = format!("{name}, which needs {tool} {since} or later, as {reason}");
+            let subject = format!("{name}, which needs {tool} {since} or later, because {reason}");
             Answer::Unknown(Unchecked::new(&subject, fix))
         };
         let version = match self.installed(tool, pick) {
@@ -139,26 +139,29 @@ impl ToolCheck<'_> {
             return Answer::Met;
         }
         let Some(text) = &constraint.setting.text else {
-            return unknown("a scan cannot know its value", "write it out, or set its variable");
+            return unknown(
+                "a scan cannot know its value",
+                "write the value in the file, or set its variable",
+            );
         };
         let is_unnumbered = installed == Some(Installed::Unnumbered);
         match go_version::check(&version.to_string(), text) {
             Err(Undecided::Unsupported(_)) => {
                 unknown("tfbake cannot read it", "write terms such as \">= 1.5, < 2.0\"")
             }
-            Err(Undecided::Malformed(_)) => refused(key, tool, "is no version constraint"),
+            Err(Undecided::Malformed(_)) => refused(key, tool, "is not a version constraint"),
             Ok(_) if !key.is_terragrunts() && go_version::names_a_prerelease(text) => {
                 refused(key, tool, "names a prerelease")
             }
             Ok(true) if is_unnumbered => unknown(
-                "terragrunt was built without its version number, and takes itself for 0.0.0",
+                "terragrunt was built without its version number, and reports 0.0.0",
                 OFFICIAL,
             ),
             Ok(true) => Answer::Met,
             Ok(false) => {
                 let mut detail = format!("the runner has {tool} {version}");
                 if is_unnumbered {
-                    detail += ", as it was built without its version number";
+                    detail += ", because it was built without its version number";
                 }
                 let fix = match self.command_that_serves(unit, tool) {
                     Some(command) if unit.toolchain.has_terragrunt && tool != Tool::Terragrunt => {
@@ -173,7 +176,7 @@ impl ToolCheck<'_> {
                         );
                         return unknown(
                             &reason,
-                            "have the job run that, as Atlantis does by itself",
+                            "make the job run that command; Atlantis does so by itself",
                         );
                     }
                     None => format!(

@@ -20,16 +20,18 @@ pub fn judge(check: &Check, unit: &Unit, is_readonly_in_runner: bool, findings: 
         return findings.gap(finding, &unit.path, [cause.place.clone()]);
     }
     let readonly = match &unit.readonly_lock {
-        Some(_) => "init runs with -lockfile=readonly",
-        None if is_readonly_in_runner => "the runner's TF_CLI_ARGS give init -lockfile=readonly",
+        Some(_) => "`terraform init` runs with -lockfile=readonly",
+        None if is_readonly_in_runner => {
+            "the runner's TF_CLI_ARGS give `terraform init` -lockfile=readonly"
+        }
         None => return,
     };
     let place = || unit.readonly_lock.clone();
 
     let is_locked = |address| unit.lock.as_ref().is_some_and(|it| it.pins.0.contains_key(address));
     for requirement in unit.providers.iter().filter(|it| !is_locked(&it.address)) {
-        let subject = format!("it lacks {}", requirement.address);
-        let detail = format!("{readonly}, so it may not add that");
+        let subject = format!("it does not have {}", requirement.address);
+        let detail = format!("{readonly}, so it may not add the entry");
         let finding = Finding::new(GapKind::LockFile, &subject, detail, LOCK_UNITS.to_owned());
         findings.gap(finding, &unit.path, place());
     }
@@ -40,8 +42,8 @@ pub fn judge(check: &Check, unit: &Unit, is_readonly_in_runner: bool, findings: 
         let is_declared = |extra: &ExtraProvider| extra.requirement.address == *address;
         if unit.has_backend && check.scan.extra_providers.iter().any(is_declared) {
             let reason = format!(
-                "whether the state still has {address}, without which init refuses the lock file's \
-                 entry for it under -lockfile=readonly"
+                "whether the state still has {address}, without which `terraform init` refuses \
+                 the lock file's entry for it under -lockfile=readonly"
             );
             findings.unchecked(
                 Unchecked::new(&reason, "give the state with --state"),
@@ -51,10 +53,10 @@ pub fn judge(check: &Check, unit: &Unit, is_readonly_in_runner: bool, findings: 
             continue;
         }
         let subject = format!("it has {address}, which the unit does not need");
-        let detail = format!("{readonly}, so it may not drop that");
+        let detail = format!("{readonly}, so it may not remove the entry");
         let mut fix = "run `TF_CLI_ARGS_init=-lockfile=readonly tfbake lock-units`".to_owned();
         if unit.has_backend {
-            fix += " or, if the state still has that provider, add a [[provider]] for it";
+            fix += "\nif the state still has that provider, add a [[provider]] for it instead";
         }
         findings.gap(Finding::new(GapKind::LockFile, &subject, detail, fix), &unit.path, place());
     }

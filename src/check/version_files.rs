@@ -29,7 +29,7 @@ fn warning(unit: &Unit, tool: Tool, runtime: &Runtime, files: &VersionFiles) -> 
     let read = files.nearest(&unit.folder, tool).transpose()?;
     let (rule, place) = match read.and_then(|line| Ok((line.rule()?, line.place))) {
         Ok(found) => found,
-        Err(error) => return Some(format!("not checked: a version file, as {error:#}")),
+        Err(error) => return Some(format!("not checked: a version file, because {error:#}")),
     };
     let on_path = ToolVersion::from(on_path.clone());
     if rule.allows(&on_path) {
@@ -37,9 +37,11 @@ fn warning(unit: &Unit, tool: Tool, runtime: &Runtime, files: &VersionFiles) -> 
     }
     let further = runtime.baked_versions(tool).into_iter().find(|id| rule.allows(&id.version));
     let fix = if let Some(command) = further.map(ToolId::versioned_command) {
-        format!("have the job run {command}, as by terraform_binary, or change that file")
+        format!(
+            "make the job run {command} (with terraform_binary, for example), or change that file"
+        )
     } else if runtime.baked.contains_key(tool.program()) {
-        "take version out of its [[tool]], or make the two agree".to_owned()
+        "remove version from its [[tool]], or make the two agree".to_owned()
     } else {
         format!("change that file, or {}", bake(tool, None, runtime))
     };

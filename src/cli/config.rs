@@ -152,8 +152,8 @@ impl TryFrom<String> for IncludedPath {
         let path = text.trim_start_matches("./").trim_matches('/');
         if !files::is_contained(path) || path.contains(['?', '[', '{', '!']) {
             return Err(format!(
-                "{text:?} is no path from the top of the repository; write one such as \"rules\" \
-                 or \"scripts/*.sh\", with * and ** as the only wildcards"
+                "{text:?} is not a path from the top of the repository; write a path such as \
+                 \"rules\" or \"scripts/*.sh\", with * and ** as the only wildcards"
             ));
         }
         Ok(Self(path.to_owned()))
@@ -205,7 +205,8 @@ impl Config {
         let located = |error: toml::de::Error| {
             let line = files::line_at(&text, error.span().map_or(0, |span| span.start));
             problem!("{name}:{line}: {}", without_value(error.message().trim())).hint(
-                "docs/configuration.md lists the keys; actions such as push and upgrade are flags",
+                "docs/reference/settings.md lists the keys; actions such as push and upgrade are \
+                 flags",
             )
         };
         if let Some(format) = toml::from_str::<toml::Table>(&text)
@@ -243,8 +244,10 @@ impl Config {
             let entry = entry.with_context(|| format!("{place}: in [[tool]]"))?;
             ensure!(
                 entries.iter().all(|earlier| earlier.name != entry.name),
-                problem!("{place}: there is a [[tool]] for {} already", entry.name)
-                    .hint("give that one a list, as in version = [\"1.10.5\", \"1.5.7\"]")
+                problem!("{place}: there is a [[tool]] for {} already", entry.name).hint(
+                    "give that [[tool]] a list of versions, as in version = [\"1.10.5\", \
+                         \"1.5.7\"]"
+                )
             );
             entries.push(entry);
         }
@@ -271,7 +274,7 @@ impl SourceEntry {
                 SourceKind::Vendor(self.vendor_files(template, folder)?)
             }
             _ if has_vendor_keys => {
-                bail!("versions, platforms and checksums go with package alone")
+                bail!("versions, platforms and checksums can be used only with package")
             }
             (Some(url), None, None) => SourceKind::NetworkMirror(
                 url.expose().parse().context("network_mirror is not valid")?,

@@ -165,8 +165,8 @@ impl Approving {
                     key.display()
                 )
                 .hint(
-                    "give it with --signature FILE; a mirror directory has no signature, so unset \
-                     TFBAKE_KEY for one"
+                    "give it with --signature FILE\n\
+                     for a mirror directory, which has no signature, unset TFBAKE_KEY"
                 )
             ),
         };

@@ -92,8 +92,8 @@ impl Settings {
         let proxies = net::Proxies::of(&environment);
         for variable in &proxies.malformed {
             progress.warn(&format!(
-                "{variable} is passed over, as it is not a proxy's URL; in a login, write / ? \
-                 and # as %2F %3F and %23"
+                "{variable} is ignored, because it is not a proxy's URL\n\
+                 in a login, write / ? and # as %2F %3F and %23"
             ));
         }
         let options = net::Options {

@@ -49,7 +49,7 @@ impl ToolConfig {
         let Some(publisher) = self.name.known().and_then(Publisher::of) else {
             bail!(
                 problem!(
-                    "tfbake knows where terraform, tofu and terragrunt are published, and not {}",
+                    "tfbake knows where terraform, tofu and terragrunt are published, but not {}",
                     self.name
                 )
                 .hint("give its file or URL as package, with version and checksums")
@@ -67,7 +67,7 @@ impl ToolConfig {
     fn package_origin(&self, template: &WrittenUrl, folder: &Path) -> Result<Origin> {
         ensure!(
             self.mirror.is_none() && self.key.is_none(),
-            "mirror and key do not go with package"
+            "mirror and key cannot be used with package"
         );
         ensure!(!self.version.is_empty(), "package needs version, such as version = \"3.9.0\"");
         ensure!(
@@ -90,7 +90,7 @@ impl ToolConfig {
             let is_plain = version.numbered().is_some_and(|numbered| numbered.to_string() == *text);
             ensure!(
                 is_plain || self.name.known().is_none(),
-                "{text:?} is not a whole version, such as 1.9.8"
+                "{text:?} is not a full version, such as 1.9.8"
             );
             rules.push(VersionRule::exact(version));
         }

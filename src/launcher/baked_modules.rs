@@ -18,8 +18,8 @@ use crate::support::phrase::listing;
 /// `tfbake exec` sets it. In an image, a link beside the launcher leads to the mirror.
 pub const MIRROR_VARIABLE: &str = "TFBAKE_LAUNCHER_MIRROR";
 
-pub const TO_ADD_IT: &str = "to add it, run `tfbake build` or `tfbake mirror` on this commit where \
-                             its source can be reached, and use the result";
+pub const TO_ADD_IT: &str = "build the runner again from this commit, with `tfbake build` or `tfbake mirror`, on a \
+     machine that can reach the module";
 
 /// The baked modules are those of one mirror directory.
 #[derive(Clone)]

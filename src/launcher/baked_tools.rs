@@ -49,8 +49,12 @@ fn require_whole(pin: &ToolPin, mirror: &Path) -> Result<()> {
     let expected = pin.files[&pin.id.file_name()].sha256;
     ensure!(
         path.exists() && hash_file(&path)? == expected && files::is_program_file(&path),
-        problem!("the mirror {} lacks the tool {}, or has it damaged", mirror.display(), pin.id)
-            .hint("run `tfbake mirror`, or copy the release into it again")
+        problem!(
+            "the mirror {} does not have the tool {}, or it is damaged",
+            mirror.display(),
+            pin.id
+        )
+        .hint("run `tfbake mirror`, or copy the release into it again")
     );
     Ok(())
 }

@@ -110,7 +110,8 @@ fn own_binary() -> PathBuf {
 pub fn note_if_absent(mirror: &str, environment: &Environment, progress: &Progress) {
     if !is_in_force(environment) {
         progress.note(&format!(
-            "Outside an image, init gets the modules only through `tfbake exec --mirror {mirror} -- PROGRAM`."
+            "To use these modules outside an image, run `tfbake exec --mirror {mirror} -- \
+             PROGRAM`."
         ));
     }
 }

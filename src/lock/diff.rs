@@ -119,14 +119,14 @@ impl fmt::Display for PinChange {
             Self::Moved { old: ArtifactPin::Module(old), new: ArtifactPin::Module(new) }
                 if old.folders != new.folders =>
             {
-                write!(f, "{} now carries {}, in place of {}", old.id, new.folders, old.folders)
+                write!(f, "{} now carries {}, instead of {}", old.id, new.folders, old.folders)
             }
             Self::Moved { old: ArtifactPin::Module(old), new: ArtifactPin::Module(new) }
                 if old.sha256 == new.sha256 && old.absent != new.absent =>
             {
                 write!(
                     f,
-                    "{} has the same files, and these paths in use have none: {}",
+                    "{} has the same files, and these paths in use do not exist: {}",
                     old.id, new.absent
                 )
             }

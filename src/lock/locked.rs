@@ -101,8 +101,8 @@ pub fn require_unchanged(stale: &Staleness) -> Result<(), Problem> {
         "ask the publisher whether the new key is theirs; if so, run without --locked, and commit \
          the lock"
     } else if stale.has_unpinned_module {
-        "run without --locked, and commit the lock; a template that such a run leaves out belongs \
-         under exclude in tfbake.toml"
+        "run without --locked, and commit the lock\n\
+         if that run skips a template, add the template to exclude in tfbake.toml"
     } else {
         "run without --locked, and commit the lock"
     };

@@ -121,7 +121,7 @@ fn settle<'a>(
     let noun = id.kind().noun();
     ensure!(
         (rules.upgrades)(&id),
-        problem!("the two sides of its conflict pin other content for the {noun} {id}")
+        problem!("the two sides of its conflict pin different content for the {noun} {id}")
             .hint(format!("pin it again with --upgrade-{noun}, or {TAKE_ONE_SIDE}"))
     );
     Ok(theirs)
@@ -134,7 +134,7 @@ fn require_same_package(ours: &Pin, theirs: &Pin) -> Result<()> {
     );
     ensure!(
         ours.hashes == theirs.hashes && !has_other_signer,
-        problem!("the two sides of its conflict pin other bytes or signers for {}", ours.id)
+        problem!("the two sides of its conflict pin different bytes or signers for {}", ours.id)
             .hint(format!("find out why they differ; then {TAKE_ONE_SIDE}"))
     );
     Ok(())

@@ -112,6 +112,6 @@ fn split(text: &str) -> Result<(String, String)> {
             Section::Theirs => theirs += line,
         }
     }
-    ensure!(section == Section::Shared, "a conflict in it has no end");
+    ensure!(section == Section::Shared, "a merge conflict in it has no end marker");
     Ok((ours, theirs))
 }

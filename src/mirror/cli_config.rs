@@ -38,8 +38,8 @@ pub fn write_beside(
         let path = path.display();
         let mirror = mirror.display();
         progress.warn(&format!(
-            "{path} is not as tfbake wrote it, and is left alone; to use the mirror, it needs a \
-             filesystem_mirror with the path {mirror}"
+            "{path} has your own settings, so tfbake did not change it\n\
+             to use the mirror, add a filesystem_mirror with the path {mirror} to it"
         ));
     }
     Ok(())

@@ -9,7 +9,7 @@ use crate::support::error::{Problem, problem};
 /// Damage is how an artifact differs from the inventory, or why `init` could not use it.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Damage {
-    #[error("it is in the inventory, and missing")]
+    #[error("it is in the inventory, but is missing")]
     Missing,
     #[error("it has the wrong bytes: expected {expected}, got {found}")]
     WrongBytes { expected: String, found: String },
@@ -50,7 +50,7 @@ impl Damage {
         match (id, self) {
             (ArtifactId::Package(_), Self::Unusable(why)) => problem!("{id} is unusable: {why}"),
             (ArtifactId::Package(_), _) => {
-                problem!("{id} is in the inventory, but is missing or has other bytes")
+                problem!("{id} is in the inventory, but is missing or has different bytes")
             }
             _ => problem!("the {} is unusable: {self}", id.label()),
         }

@@ -13,7 +13,7 @@ use crate::fetch::provider::signature;
 use crate::provider::{Layout, Trust};
 use crate::support::error::{Problem, problem};
 
-const UNLISTED: &str = "it is unlisted: the inventory does not know it";
+const UNLISTED: &str = "it is not listed in the inventory";
 
 /// An inventory check is what is as the inventory says, and what is not.
 #[derive(Default)]

@@ -21,8 +21,11 @@ pub(super) fn require_layout(folder: &Path, layout: Layout) -> Result<()> {
             && inner.is_some() != (layout == Layout::Unpacked)
         {
             let folder = folder.display();
-            return Err(problem!("{folder} holds packages that are not in the {layout} layout")
-                .hint("a directory has one layout: choose another directory, or remove this one")
+            return Err(problem!("{folder} contains packages that are not in the {layout} layout")
+                .hint(
+                    "a directory can have only one layout; choose another directory, or remove \
+                     this one",
+                )
                 .into());
         }
     }
@@ -60,7 +63,7 @@ impl Mirror {
             return Ok(());
         }
         let problem = problem!(
-            "{} has other bytes: it is {found}, and the package is {}",
+            "{} has different bytes: it is {found}, and the package is {}",
             path.display(),
             package.hashes()
         );
@@ -95,7 +98,7 @@ impl Mirror {
                 }
                 Err(error) => {
                     let path = path.display();
-                    self.progress.warn(&format!("{path} is left out of the indexes: {error:#}"));
+                    self.progress.warn(&format!("{path} is not added to the indexes: {error:#}"));
                 }
             }
         }

@@ -226,19 +226,23 @@ fn warn_of_doubtful_inputs(
 ) {
     let progress = &services.progress;
     for PulledState { name, .. } in request.states.iter().filter(|it| it.providers.is_empty()) {
-        progress.warn(&format!("the state {name} names no provider; was it pulled whole?"));
+        progress.warn(&format!(
+            "the state {name} names no provider; check that it was pulled completely"
+        ));
     }
     let Some(lock) = gated_lock else { return };
     if lock.base.is_some() && project.runner.bases.of_run.is_none() {
-        progress
-            .warn("not checked: the base's pin, as neither tfbake.toml nor --base names a base");
+        progress.warn(
+            "not checked: the base's pin, because neither tfbake.toml nor --base names a base",
+        );
     }
     for addition in
         project.runner.image.customisation.additions.iter().filter(|it| !it.source.exists())
     {
         let source = files::relative(&addition.source, &project.scope.working_folder);
         progress.warn(&format!(
-            "{source} is under add and does not exist, so build will fail unless it is made first"
+            "{source} is listed under add but does not exist, so `tfbake build` will fail unless \
+             you create it first"
         ));
     }
 }

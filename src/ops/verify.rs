@@ -21,8 +21,8 @@ pub fn verify(
     };
     if let Some(absent) = &report.left_out {
         progress.warn(&format!(
-            "{location} lacks {absent}, which its index lists; `docker save` keeps one platform, and \
-             `tfbake copy` all"
+            "{location} does not have {absent}, which its index lists\n\
+             `docker save` keeps only one platform; `tfbake copy` keeps them all"
         ));
     }
     Ok(report)

@@ -56,7 +56,7 @@ fn exclusion_of<'a>(
         left_out += &format!(" and those below them ({})", long_listing(below));
     }
     let patterns = toml::Value::from(scope.excluded.patterns_with(&folders));
-    format!("; or, if {left_out} are never run, put this in tfbake.toml:\nexclude = {patterns}")
+    format!("\nif {left_out} are never run, put this in tfbake.toml:\nexclude = {patterns}")
 }
 
 /// A unit that a stack generates can be excluded only with the stack.

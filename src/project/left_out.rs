@@ -48,12 +48,13 @@ pub fn warn_of_standby<'a>(
         return;
     }
     let mut message =
-        "these folders are not taken for units, and init may fail in them:".to_owned();
+        "these folders do not count as units, and `terraform init` may fail in them:".to_owned();
     for (lack, folders) in folders {
         message += &format!("\n- {}: {lack}", Vec::from_iter(folders).join(", "));
     }
-    message += "\nif one is run by itself, pass it as PATH or add it to paths in tfbake.toml; if \
-                not, list it under exclude";
+    message += "\n\
+         if you run one by itself, pass it as PATH or add it to paths in tfbake.toml\n\
+         if you never do, add it to exclude";
     progress.warn(&message);
 }
 
@@ -79,8 +80,9 @@ pub fn where_units_may_be(scope: &Scope, scan: &Scan) -> String {
         return "name the folder with your units; .tofu files need --engine opentofu".to_owned();
     }
     format!(
-        "what lies in {} counts only when named; if your units are there, pass that path, as \
-         in `tfbake mirror {}`, or set paths in tfbake.toml",
+        "folders in {} count only when you name them\n\
+         if your units are there, pass that path, as in `tfbake mirror {}`, or set paths in \
+         tfbake.toml",
         listing(&libraries),
         libraries.first().map_or("", String::as_str)
     )

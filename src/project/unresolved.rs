@@ -94,9 +94,11 @@ fn hint_for_unsupported(scope: &Scope, units: &[(&Unit, &[String])]) -> String {
     let folders = units.iter().map(|(unit, _)| unit.folder.as_path()).collect();
     let hosts = BTreeSet::from_iter(units.iter().flat_map(|(_, hosts)| hosts.iter().cloned()));
     let mut hint = format!(
-        "move the module to git, a registry or an https:// archive; or, if runners can reach it, add \
-         this to tfbake.toml, with a [[provider]] for each provider that the module needs:\n\
-         allow_unresolved = {}\nreachable_hosts = {}",
+        "move the module to git, a registry or an https:// archive\n\
+         or, if runners can reach it, add this to tfbake.toml, with a [[provider]] for each \
+         provider that the module needs:\n\
+         allow_unresolved = {}\n\
+         reachable_hosts = {}",
         toml::Value::from(scope.waived.patterns_with(&folders)),
         toml::Value::from(Vec::from_iter(hosts))
     );

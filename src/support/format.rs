@@ -6,11 +6,11 @@ use super::error::{Problem, problem};
 pub fn require_format(what: &str, found: u64, newest: u64) -> Result<(), Problem> {
     if found == 0 {
         return Err(problem!("{what} has format 0, and formats are numbered from 1")
-            .hint("no tfbake wrote that: restore it from a good copy"));
+            .hint("tfbake did not write this file; restore it from a good copy"));
     }
     if found > newest {
         return Err(problem!("{what} has format {found}, and this tfbake reads format {newest}")
-            .hint("a newer tfbake wrote it: upgrade tfbake"));
+            .hint("a newer tfbake wrote it; upgrade tfbake"));
     }
     Ok(())
 }

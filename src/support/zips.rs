@@ -90,7 +90,7 @@ impl Zip {
             let path = name.trim_start_matches("./").trim_end_matches('/').to_owned();
             ensure!(
                 files::is_contained(&path) || name == "./",
-                "the zip's entry {name:?} has a path that leaves its folder"
+                "the zip's entry {name:?} has a path that points outside its folder"
             );
             // In an image layer such a name would delete a file.
             ensure!(

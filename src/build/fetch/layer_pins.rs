@@ -52,8 +52,8 @@ fn warn_of_wrong_layer(
     progress: &Progress,
 ) {
     progress.warn(&format!(
-        "{} pins the layer {} for {}, whose bytes give {}; find out how it got there. `tfbake \
-         mirror` pins the right one",
+        "{} pins the layer {} for {}, but the package gives {}\n\
+         find out who changed the lock; `tfbake mirror` pins the right layer",
         lock::FILE_NAME,
         pinned.digest,
         listing(packages.iter().map(|obtained| &obtained.pin.id)),

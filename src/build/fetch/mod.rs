@@ -162,7 +162,8 @@ fn warn_of_downloaded_base(image: &ImagePlan, progress: &Progress) {
     if !image.release.has_mirror && image.runners.iter().any(|runner| runner.site.has_read_base()) {
         progress.warn(&format!(
             "{} does not record what this build needs of the base's files, so an empty runner \
-             downloads the base; run it once without --locked, and commit the lock",
+             downloads the base\n\
+             run this build once without --locked, and commit the lock",
             lock::FILE_NAME
         ));
     }
@@ -180,8 +181,8 @@ fn warn_of_unpinned_layers(jobs: &[Job], lock: &Lock, progress: &Progress) {
     }
     if !unpinned.is_empty() {
         progress.warn(&format!(
-            "{} does not pin the layers that this build makes of {}, so they cannot be reused; run \
-             it once without --locked, and commit the lock",
+            "{} does not pin the layers that this build makes of {}, so they cannot be reused\n\
+             run this build once without --locked, and commit the lock",
             lock::FILE_NAME,
             listing(unpinned)
         ));

@@ -135,9 +135,11 @@ impl ToolJobs<'_> {
         let was_signed = wanted.settled_pin().is_some_and(|pin| pin.trust.is_signed());
         ensure!(
             !was_signed || offer.trust.is_signed(),
-            problem!("it was signed when it was pinned, and its source has lost the signature")
-                .hint("put the signature back, or give its checksums in the [[tool]]")
-                .verdict()
+            problem!(
+                "it was signed when it was pinned, and its source no longer has the signature"
+            )
+            .hint("put the signature back, or give its checksums in the [[tool]]")
+            .verdict()
         );
         Ok(offer)
     }
@@ -148,7 +150,7 @@ impl ToolJobs<'_> {
         let is_given = offer.trust == Trust::KnownHash;
         let earlier = earlier.as_ref().filter(|pin| !is_given || pin.sha256 == offer.sha256);
         let other_bytes = |what: String| {
-            problem!("{what} other bytes than {} pins", lock::FILE_NAME)
+            problem!("{what} different bytes than {} pins", lock::FILE_NAME)
                 .hint("find out why; if the new bytes are right, remove the tool's entry from the lock")
                 .verdict()
         };
@@ -171,7 +173,11 @@ impl ToolJobs<'_> {
         ensure!(
             trust.is_signed() || !self.project.providers.require_signature,
             problem!("it is {trust}, and a signature is required")
-                .hint("take a version that its publisher signs, with no checksums, or drop require_signature")
+                .hint(
+                    "use a version that its publisher signs, and remove checksums from the \
+                     [[tool]]\n\
+                     or turn require_signature off"
+                )
                 .verdict()
         );
         Ok(())

@@ -49,7 +49,7 @@ impl BaseFinder<'_> {
         let Some(reference) = base.reference() else { return Ok(None) };
         if options.lock_mode == LockMode::Locked && !base.is_pinned_in(lock) {
             services.progress.warn(&format!(
-                "{reference} is not the base of tfbake.toml, so no pin holds it under --locked"
+                "{reference} is not the base of tfbake.toml, so --locked has no pin for it"
             ));
         }
         let mut image = look_up(reference, lock, options.lock_mode, services)?;
@@ -94,8 +94,8 @@ impl BaseFinder<'_> {
         };
         Ok(outcome.unwrap_or_else(|error| {
             self.services.progress.warn(&format!(
-                "the base {base} is not pinned: {error:#}\n`--locked` needs that pin; run `tfbake \
-                 mirror` again where the base can be read"
+                "the base {base} is not pinned: {error:#}\n\
+                 --locked needs that pin, so run `tfbake mirror` again where the base can be read"
             ));
             lock.base.clone()
         }))
@@ -167,7 +167,7 @@ fn pinned_or_current(
             };
             services
                 .progress
-                .warn(&format!("the tag {reference} {change}; building on the pinned {pinned}"));
+                .warn(&format!("the tag {reference} {change}\nbuilding on the pinned {pinned}"));
             Ok(image)
         }
     }

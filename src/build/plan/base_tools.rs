@@ -65,9 +65,9 @@ impl ToolRecorder<'_> {
                 let why = found
                     .map_or_else(|error| format!("{error:#}"), |_| "no answer to --version".into());
                 progress.warn(&format!(
-                    "no version is recorded for the base's {} on {platform}: {why}\nrun this where \
-                     Docker or Podman can run the base, or give them under [image.tools] in \
-                     tfbake.toml",
+                    "no version is recorded for the base's {} on {platform}: {why}\n\
+                     run this where Docker or Podman can run the base, or set the versions under \
+                     [image.tools] in tfbake.toml",
                     listing(unknown)
                 ));
             }
@@ -107,8 +107,9 @@ impl ToolRecorder<'_> {
                 && real != said
             {
                 self.services.progress.warn(&format!(
-                    "[image.tools] gives {tool} as {said}, and in the base it is {real}; check goes \
-                     by the setting, so fix or remove it unless you add that tool yourself"
+                    "[image.tools] gives {tool} as {said}, but in the base it is {real}\n\
+                     `tfbake check` uses the setting, so fix or remove it, unless you add that \
+                     tool yourself"
                 ));
             }
         }

@@ -44,8 +44,9 @@ pub fn launcher_pins(
             },
             Err(error) => {
                 progress.warn(&format!(
-                    "cannot pin the launcher docker://{reference}: {error:#}\n`--locked` needs that \
-                     pin; run `tfbake lock` again where the image can be read"
+                    "cannot pin the launcher docker://{reference}: {error:#}\n\
+                     --locked needs that pin, so run `tfbake lock` again where the image can be \
+                     read"
                 ));
                 pins.extend(earlier);
             }

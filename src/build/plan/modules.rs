@@ -44,7 +44,7 @@ pub fn used_pins(units: &[Unit], lock_options: &LockOptions) -> Result<ModulePin
         ensure!(
             used.iter().any(|pin| selector.matches(&pin.id)),
             problem!("--upgrade-module names {selector}, and no such module is baked here")
-                .hint("give a source as a unit or tfbake.lock has it")
+                .hint("write the source as it is in a unit or in tfbake.lock")
         );
     }
     Ok(used)

@@ -168,9 +168,9 @@ impl<'a> NextLock<'a> {
             }
             if previous.is_edited(id) {
                 let trust = &pin.trust;
-                stale
-                    .changed
-                    .insert(format!("{id} ({trust}), whose entry is not as tfbake wrote it"));
+                stale.changed.insert(format!(
+                    "{id} ({trust}), whose entry was changed after tfbake wrote it"
+                ));
             }
         }
         stale

@@ -207,7 +207,7 @@ impl Chooser<'_> {
 fn releases(needs: &ToolNeeds, fetcher: &ToolFetcher) -> Result<BTreeSet<Version>> {
     let name = &needs.entry.name;
     let listed = fetcher.versions(&needs.entry.source).and_then(|releases| {
-        ensure!(!releases.is_empty(), "its source has no list of them");
+        ensure!(!releases.is_empty(), "its source has no list of releases");
         Ok(releases)
     });
     let listed = listed.with_context(|| format!("cannot list the releases of {name}"));

@@ -57,7 +57,7 @@ fn known_versions(lock: &Lock, options: &LockOptions) -> Result<Versions> {
             !in_use.is_empty()
                 || !existing.modules()?.is_empty()
                 || existing.opened()?.pins.tools().next().is_some(),
-            problem!("the target of --pin-from holds no providers")
+            problem!("the target of --pin-from contains no providers")
                 .hint("name the mirror or the image that the runners use today")
         );
         known.extend(in_use);

@@ -206,7 +206,7 @@ impl Args {
         }
         check::annotate(report, "tfbake lock", settings);
         problem!("{failed}, so nothing was saved or tagged")
-            .hint("fix what is listed; --no-check builds the image as it is")
+            .hint("fix the problems above, or pass --no-check to build the image anyway")
             .verdict()
             .into()
     }
@@ -226,8 +226,8 @@ impl Args {
     fn release(&self, settings: &Settings, project: &Project) -> Result<Release> {
         let no_base = || {
             problem!("there is no base image").hint(
-                "pass --base REF (scratch gives the mirror alone), or set base under [image] in \
-                 tfbake.toml",
+                "pass --base REF (scratch gives an image with only the mirror), or set base \
+                 under [image] in tfbake.toml",
             )
         };
         let base = project.runner.bases.of_run.clone().ok_or_else(no_base)?;
@@ -240,7 +240,7 @@ impl Args {
         ensure!(
             tags.iter().all(|tag| tag.digest.is_none()),
             problem!("a tag cannot have a digest")
-                .hint("the digest follows from the contents; leave out the part from @")
+                .hint("remove the @ and the digest; tfbake computes the digest from the contents")
         );
         ensure!(
             !self.prove || base != BaseName::Scratch,
@@ -314,7 +314,7 @@ impl Args {
     fn prover(&self) -> Result<ContainerEngine, Problem> {
         ContainerEngine::find(self.mirror.mirroring.container_engine.as_deref()).map_err(|error| {
             problem!("--prove needs a container engine, and {error}")
-                .hint("start Docker or Podman, point DOCKER_HOST at one, or leave out --prove")
+                .hint("start Docker or Podman, point DOCKER_HOST at one, or remove --prove")
         })
     }
 }

@@ -40,7 +40,7 @@ impl Args {
         if self.keep_locked {
             let no_lock = || {
                 problem!("there is no tfbake.lock here")
-                    .hint("run this in the project, or leave out --keep-locked")
+                    .hint("run this in the project, or remove --keep-locked")
             };
             let lock = lock::read(&settings.lock_path())?.ok_or_else(no_lock)?;
             cache.prune(Some(lock.pins()))?;

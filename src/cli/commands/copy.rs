@@ -92,7 +92,7 @@ impl Args {
                 );
             }
             settings.progress.note(&format!(
-                "{} added to {destination}. This CLI config points init at it:",
+                "{} added to {destination}. This CLI config points `terraform init` at it:",
                 copied.added.counts()
             ));
         }

@@ -30,7 +30,7 @@ impl Args {
         let path = settings.working_folder.join(config::FILE_NAME);
         if settings.config_path.is_some() || path.is_symlink() {
             let existing = settings.shown(settings.config_path.as_ref().unwrap_or(&path));
-            return Err(problem!("{existing} exists, and is left as it is")
+            return Err(problem!("{existing} already exists, and was not changed")
                 .hint("edit it, or remove it to start again")
                 .into());
         }
@@ -122,8 +122,10 @@ platforms = {}
         }
         if let [_, own] = &self.platforms[..] {
             let effect = if own.is_linux() { "the image" } else { "the mirror directory" };
-            out +=
-                &format!("This machine's {own} is among the platforms, so {effect} has it too.\n");
+            out += &format!(
+                "This machine's {own} is one of the platforms, so {effect} has its providers \
+                     too.\n"
+            );
         }
         out += &self.carried.text();
         for ProposedTool { name, places, .. } in &self.tools {
@@ -133,8 +135,9 @@ platforms = {}
             && !self.templates.is_empty()
         {
             out += &format!(
-                "Under exclude, since they cannot stand alone without a stack's values or a parent's files: {}. \
-                Take out any that is no template.\n  For one, {place}: {reason}\n",
+                "These look like templates, as they need a stack's values or a parent file, so \
+                 they are under exclude: {}.\n\
+                 Remove any that is not a template.\n  For example, {place}: {reason}\n",
                 self.templates.join(", ")
             );
         }
@@ -147,7 +150,7 @@ platforms = {}
                 hand_kept::FOLDER
             ),
             Some(lines) => format!(
-                "\nThe list in {} has drifted from the repository:\n  {}\n",
+                "\nThe list in {} differs from the repository:\n  {}\n",
                 hand_kept::FOLDER,
                 lines.join("\n  ")
             ),

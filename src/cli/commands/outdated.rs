@@ -37,8 +37,8 @@ struct Entry<'a> {
 impl Args {
     pub fn run(self, settings: &Settings) -> Result<Answer> {
         if self.repository.offline {
-            return Err(problem!("only the sources know what is newer")
-                .hint("leave out --offline")
+            return Err(problem!("`tfbake outdated` must ask the sources for newer versions")
+                .hint("remove --offline")
                 .into());
         }
         let (project, services) =

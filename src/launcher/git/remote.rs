@@ -44,7 +44,9 @@ pub fn serve_remote(arguments: &[OsString]) -> Result<ExitCode> {
             ["fetch", commit, _] => {
                 let offer = offers.iter().find(|offer| offer.commit.to_string() == commit);
                 wanted
-                    .push(offer.with_context(|| format!("the mirror lacks the commit {commit}"))?);
+                    .push(offer.with_context(|| {
+                        format!("the mirror does not have the commit {commit}")
+                    })?);
                 continue;
             }
             [""] => {

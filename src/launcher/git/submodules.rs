@@ -26,7 +26,7 @@ fn offer_of(commit: ObjectId, pin: &ModulePin) -> Offer<'_> {
 /// Offers every submodule of a commit, at any depth.
 pub fn of_commit(top: ObjectId, baked: &BakedModules) -> Result<Vec<Offer<'_>>> {
     let pin = whole_repositories(baked).find(|pin| pin.commit == Some(top));
-    let pin = pin.with_context(|| format!("the mirror lacks the submodules of {top}"))?;
+    let pin = pin.with_context(|| format!("the mirror does not have the submodules of {top}"))?;
     let mut offers = vec![Offer { name: HEAD_BRANCH.to_owned(), ..offer_of(top, pin) }];
     let commits = Pack::open(pin, &baked.verified_file(pin)?)?.commits();
     offers.extend(commits.into_iter().map(|commit| offer_of(commit, pin)));

@@ -31,8 +31,8 @@ const PROXY_VARIABLES: [&str; 3] = ["HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY"];
 /// Other programs read these first. They are set only to keep the job's own way out for those.
 const LOWER_CASE_VARIABLES: [&str; 2] = ["https_proxy", "no_proxy"];
 
-pub const READ_ANOTHER_VARIABLE: &str = "have the job copy the value to a variable of another name, \
-                                         such as SITE_PROXY, and give that name to get_env";
+pub const READ_ANOTHER_VARIABLE: &str = "in the job, copy the value to another variable, such as SITE_PROXY, and read that with \
+     get_env";
 
 /// This is a helper that is running.
 pub struct Helper {

@@ -104,7 +104,7 @@ impl Routes {
             return Some(json_response(services.to_string()));
         }
         below_service(path, &services, PROVIDERS_SERVICE)?;
-        Some(Ok(text(StatusCode::NOT_FOUND, "providers come from the mirror alone")))
+        Some(Ok(text(StatusCode::NOT_FOUND, "providers come only from the mirror")))
     }
 
     fn as_registry(&self, origin: &str, host: &str, path: &str) -> Option<Result<Response<Body>>> {
@@ -192,9 +192,9 @@ impl Routes {
 
     pub fn note_refused_certificate(&self, host: &Url) {
         self.notes.say(&format!(
-            "a program does not take the launcher's certificate for {}; have it read \
-             SSL_CERT_FILE or, if that host's modules are baked, list it under reachable_hosts in \
-             tfbake.toml and build again",
+            "a program does not accept the launcher's certificate for {}\n\
+             make the program read SSL_CERT_FILE\n\
+             or add that host to reachable_hosts in tfbake.toml, and build again",
             host.authority()
         ));
     }

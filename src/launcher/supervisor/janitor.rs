@@ -67,7 +67,8 @@ fn private_folder() -> Result<TempDir> {
     // A colon would split it in PATH.
     let mut usable = parents.iter().filter(|parent| std::env::join_paths([parent]).is_ok());
     let folder = usable.find_map(|parent| builder.tempdir_in(parent).ok());
-    let problem = problem!("there is no temporary folder to write in").hint("set TMPDIR to one");
+    let problem = problem!("there is no temporary folder to write in")
+        .hint("set TMPDIR to a folder that the job can write in");
     Ok(folder.ok_or(problem)?)
 }
 

@@ -78,10 +78,12 @@ impl<'a> Draft<'a> {
     pub fn harm_to_unseen_units(&self) -> Option<Problem> {
         let UnitLockPlace { name, unseen, .. } = self.place;
         let problem = problem!(
-            "{name} is also the lock file of {}, which this run leaves out; it is left as it is",
+            "{name} is also the lock file of {}, which this run does not cover, so it was not \
+             changed",
             listing(unseen)
         );
-        let hint = "run lock-units on all of them together, or replace the links with copies";
+        let hint =
+            "run `tfbake lock-units` on all of them together, or replace the links with copies";
         (self.changes_pins && !unseen.is_empty()).then(|| problem.hint(hint))
     }
 

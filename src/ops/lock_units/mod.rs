@@ -108,7 +108,7 @@ pub fn lock_units(
     let files = write_all(&drafts, project, progress)?;
     if lock.is_some() && !moves.is_empty() {
         let flag = if lock_options.upgrade { " --upgrade" } else { "" };
-        progress.note(&format!("`tfbake mirror{flag}` brings {} into line.", lock::FILE_NAME));
+        progress.note(&format!("Run `tfbake mirror{flag}` to update {} too.", lock::FILE_NAME));
     }
     Ok(WrittenLocks { files, failures })
 }
@@ -164,8 +164,8 @@ fn obtain_packages(
         error::none(failures.clone())?;
     }
     if !left_out.is_empty() {
-        let hint =
-            "where a provider lacks a platform, run lock-units on its units without that one";
+        let hint = "if a provider does not exist for a platform, run `tfbake lock-units` on its units \
+             without that platform";
         failures.push(problem!("no lock file was written for {}", listing(&left_out)).hint(hint));
     }
     selection.choices.retain(|choice| !left_out.contains(choice.need.asker));
@@ -207,8 +207,8 @@ fn write_all(drafts: &[Draft], project: &Project, progress: &Progress) -> Result
     for (Draft { place, dropped, .. }, changed) in drafts.iter().zip(changes) {
         if !dropped.is_empty() {
             progress.note(&format!(
-                "Dropped {} from {}, as no file needs it; if the state does, add a [[provider]] to \
-                 tfbake.toml",
+                "Removed {} from {}, because no file needs it\n\
+                 If the state needs it, add a [[provider]] to tfbake.toml",
                 listing(dropped),
                 place.name
             ));

@@ -128,7 +128,7 @@ impl UnitLockPlace {
             } else {
                 continue;
             };
-            let problem = problem!("{shared}, and {fault}; it is left as it is").hint(SPLIT);
+            let problem = problem!("{shared}, and {fault}; it was not changed").hint(SPLIT);
             return Err(blame(problem, &address.to_string(), &needs));
         }
         progress.note(&format!("{shared}, so each version must suit them all"));

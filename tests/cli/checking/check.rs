@@ -17,7 +17,7 @@ fn a_gap_names_the_unit_the_line_what_is_there_and_the_cure() {
         lab.require(&[("acme/widget", "~> 2.0"), ("bpg/proxmox", "~> 0.66")]);
         let said = lab.tfbake("check --against").arg(target).exits(1);
         let said = said.prints("provider not in mirror: bpg/proxmox ~> 0.66 for linux_amd64");
-        said.prints("unit/main.tf:7").prints("holds 1.2.0").prints("fix: run `tfbake");
+        said.prints("unit/main.tf:7").prints("has 1.2.0").prints("fix: run `tfbake");
         let report = lab.tfbake("check --json --against").arg(target).exits(1).json();
         assert_eq!(report["gaps"][0]["units"][0], "unit");
     }
@@ -50,7 +50,7 @@ fn it_agrees_with_init_on_a_mirror_that_terraform_made() {
         ("terraform", "~> 1.0", None, Some("only for darwin_arm64")),
         ("terraform", "~> 1.0", Some(lock("1.0.0", "")), None),
         ("terraform", "< 1.1", Some(lock("0.9.0", "")), Some("locks version 0.9.0")),
-        ("terraform", "> 1.0", Some(lock("1.0.0", "")), Some("no version will do")),
+        ("terraform", "> 1.0", Some(lock("1.0.0", "")), Some("no version fits")),
         ("terraform", "< 1.1", Some(lock("1.0.0", wrong_hash)), Some("locked hashes do not match")),
         ("tofu", "< 1.1", None, Some("--engine opentofu")),
     ] {

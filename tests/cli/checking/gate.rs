@@ -109,7 +109,7 @@ fn it_judges_the_projects_lock_beside_any_target_and_its_cure_works() {
     lab.tfbake("check --locked").ok();
     lab.tfbake("check --locked --platform linux_arm64").exits(1).prints("linux_arm64`, and commit");
     lab.write("tfbake.toml", "image.add = ['gone.pem:/etc/ca.pem']");
-    lab.tfbake("check --locked").ok().says("gone.pem is under add and does not exist");
+    lab.tfbake("check --locked").ok().says("gone.pem is listed under add but does not exist");
 }
 
 #[test]
@@ -122,7 +122,7 @@ fn an_edited_entry_fails_the_gate_and_the_release() {
     let other = if lock[at..].starts_with('A') { "B" } else { "A" };
     lab.write("tfbake.lock", [&lock[..at], other, &lock[at + 1..]].concat());
     for command in ["check --locked", "build --locked", "mirror"] {
-        lab.tfbake(command).exits(1).tells("is not as tfbake wrote it").tells("acme/widget");
+        lab.tfbake(command).exits(1).tells("changed after tfbake wrote it").tells("acme/widget");
     }
 }
 

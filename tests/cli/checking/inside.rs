@@ -43,7 +43,7 @@ fn the_cli_config_in_force_must_point_at_the_mirror() {
         .env("TF_CLI_CONFIG_FILE", "absent")
         .exits(1)
         .prints("absent, which this job cannot read");
-    check(&lab, TFBAKE).without("TF_CLI_CONFIG_FILE").exits(1).prints("in force (none)");
+    check(&lab, TFBAKE).without("TF_CLI_CONFIG_FILE").exits(1).prints("in use (none)");
     check(&lab, TFBAKE)
         .env("TF_PLUGIN_CACHE_DIR", lab.path("runner/mirror"))
         .exits(1)

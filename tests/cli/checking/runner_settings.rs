@@ -38,7 +38,7 @@ fn every_installation_method_is_judged_as_init_takes_it() {
         (folder(&other, "") + &ours, None),
         (folder(&absent, "") + &ours, Some("absent, which does not exist")),
         (folder(&absent, not_widget) + &ours, None),
-        (folder(&other, "") + &folder(&mirror, not_widget), Some("leaves it out")),
+        (folder(&other, "") + &folder(&mirror, not_widget), Some("excludes it")),
         (ours.clone() + oci, None),
     ] {
         alter(&methods);

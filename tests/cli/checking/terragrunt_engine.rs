@@ -76,7 +76,7 @@ fn check_follows_terragrunts_choice_among_the_programs_of_the_image() {
     let tofu_only = &["tofu", "terragrunt"][..];
     for (programs, unit, flags, gap) in [
         (all, "", "", None),
-        (all, "", "--env TG_TF_PATH=", Some("it is Terragrunt's own choice")),
+        (all, "", "--env TG_TF_PATH=", Some("Terragrunt chooses it by default")),
         (all, "", "--env TERRAGRUNT_TFPATH=/usr/bin/tofu", Some("TG_TF_PATH names it")),
         (all, "terraform_binary = \"tofu\"", "", Some("unit/terragrunt.hcl:1")),
         (all, "terraform_binary = \"tofu\"", "--env TG_TF_PATH=terraform", None),

@@ -71,7 +71,7 @@ fn a_constraint_counts_in_a_called_module_in_generated_text_and_as_it_is_overrid
         lab.tfbake(CHECK).exits(1).prints("tool version not allowed: required_version >= 1.10");
     said.prints("other, unit at modules/m/main.tf.json:2, other/terragrunt.hcl:")
         .prints("terraform 1.9.8");
-    lab.tfbake("mirror").ok().says("init will fail for other, unit");
+    lab.tfbake("mirror").ok().says("`terraform init` will fail for other, unit");
 
     lab.remove("other");
     lab.write("modules/m/a_override.tf", requiring_version("\"< 2\""));
@@ -132,12 +132,7 @@ fn what_cannot_be_checked_is_said_with_its_place_and_its_cure() {
             terragrunt("run_cmd(\"cat\")"),
             "cannot know its value",
         ),
-        (
-            "terragrunt = 'unnumbered'",
-            "terragrunt.hcl",
-            terragrunt("\"< 0.50\""),
-            "takes itself for 0.0.0",
-        ),
+        ("terragrunt = 'unnumbered'", "terragrunt.hcl", terragrunt("\"< 0.50\""), "reports 0.0.0"),
         ("terraform = '1.9.8'", "terragrunt.hcl", own_binary.to_owned(), "not the one on PATH"),
     ] {
         let lab = declaring(tools);

@@ -67,7 +67,7 @@ fn check_takes_the_lock_by_itself_and_strict_fails_for_each_warning() {
     let unknown = "terraform {\n  source = run_cmd(\"pick\")\n}\n";
     for (file, text, warning) in [
         ("other/main.tf", FUTURE, "not checked: required_version"),
-        ("modules/spare/main.tf", &tls(), "not taken for units"),
+        ("modules/spare/main.tf", &tls(), "do not count as units"),
         ("other/terragrunt.hcl", unknown, "providers may be missing"),
     ] {
         lab.remove("other modules");
@@ -95,7 +95,7 @@ fn an_image_whose_registry_has_lost_a_layer_does_not_pass() {
     let data = format!("$(find .. -path '*/blobs/*/{}/data')", &digest["sha256:".len()..]);
     for damage in ["truncate --size 10", "rm"] {
         lab.sh(&format!("{damage} {data}")).ok();
-        lab.tfbake(&check).exits(1).says("has lost its layer").says(digest);
+        lab.tfbake(&check).exits(1).says("is missing its layer").says(digest);
     }
 }
 

@@ -48,7 +48,7 @@ fn it_adopts_a_hand_kept_runner_and_shows_its_drift() {
 fn it_overwrites_nothing() {
     let lab = Lab::with_widget();
     lab.write("tfbake.toml", "# mine\n");
-    lab.tfbake("init").exits(2).says("left as it is");
+    lab.tfbake("init").exits(2).says("was not changed");
     assert_eq!(lab.read("tfbake.toml"), "# mine\n");
 }
 

@@ -18,7 +18,7 @@ fn forgeries(honest: &Archive) -> Vec<(Vec<u8>, &'static str)> {
     let other_zip = package::holding("acme/widget", "1.2.0", b"#!/bin/sh\necho forged\n");
     let changes = [
         ("bin/terraform".to_owned(), Item::Program(b"forged".into()), "changes /bin/terraform"),
-        (ZIP.to_owned(), file(&other_zip), "has other bytes"),
+        (ZIP.to_owned(), file(&other_zip), "has different bytes"),
         (ZIP.replace("1.2.0", "1.9.0"), file(&other_zip), "widget_1.9.0"),
         (ZIP.to_owned(), link("/bin/sh"), "also changes"),
         (format!("{FOLDER}/"), Item::FolderWithMode(0o777), "also changes"),
@@ -91,7 +91,7 @@ fn a_layer_that_the_tags_have_not_released_is_checked_and_made_again() {
     let lock = released.lab.read("tfbake.lock");
     for (tar, words) in forgeries(&released.lab.archive("full.tar")) {
         plant(&released, &lock, &tar, "other");
-        let said = released.release("").ok().says(words).says("find out how it got there");
+        let said = released.release("").ok().says(words).says("find out who changed the lock");
         assert_eq!(said.digest(), digest);
     }
 }

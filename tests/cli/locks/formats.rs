@@ -181,7 +181,7 @@ fn a_whole_repository_of_format_2_stays_under_locked_and_is_otherwise_narrowed()
     let lab = with_samples(2);
     lab.replace("unit/main.tf", "net.git?ref=v1", "net.git//sub?ref=v1");
     lab.tfbake("mirror --locked --offline").ok().says("net v1 carries the whole repository");
-    let narrowed = "git.example/org/net v1 now carries sub, in place of the whole repository";
+    let narrowed = "git.example/org/net v1 now carries sub, instead of the whole repository";
     lab.tfbake("mirror --offline").ok().says(narrowed).says("any 1.0.0 now carries sub");
     assert!(lab.take_requests().is_empty());
 

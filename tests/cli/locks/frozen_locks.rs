@@ -28,7 +28,7 @@ fn an_entry_too_many_fails_check_as_it_fails_init() {
     let said = lab.tfbake(&format!("{build} --env {}={}", READONLY.0, READONLY.1)).exits(1);
     said.prints("it has registry.terraform.io/hashicorp/tls");
 
-    lab.tfbake("lock-units").ok().says("Dropped registry.terraform.io/hashicorp/tls");
+    lab.tfbake("lock-units").ok().says("Removed registry.terraform.io/hashicorp/tls");
     check().ok();
     init().ok();
     lab.write("unit/main.tf", "");
@@ -46,12 +46,12 @@ fn a_remote_state_may_still_need_the_entry() {
     let lock_units = || lab.tfbake("lock-units").env(READONLY.0, READONLY.1).ok();
     let whole = lab.read("unit/.terraform.lock.hcl");
     lab.tfbake("lock-units").ok().prints("1 unchanged");
-    lock_units().says("Dropped");
+    lock_units().says("Removed");
     lab.write("unit/.terraform.lock.hcl", whole);
 
     lab.write("tfbake.toml", "[[provider]]\nsource = 'hashicorp/tls'");
     lab.tfbake("mirror").ok();
-    lock_units().never_says("Dropped");
+    lock_units().never_says("Removed");
     check("").ok().says("not checked: whether the state still has");
     let resource = r#"{"provider": "provider[\"registry.terraform.io/hashicorp/tls\"]"}"#;
     lab.write("state", format!(r#"{{"version": 4, "resources": [{resource}]}}"#));

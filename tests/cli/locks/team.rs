@@ -76,7 +76,7 @@ fn a_conflict_about_one_packages_bytes_is_left_to_a_person() {
         |digit: &str| format!("sed -i 's/^zh = .*/zh = \"{}\"/' tfbake.lock", digit.repeat(64));
     merge(&lab, "merge", &alter("1"), &alter("2"));
     let conflict = lab.read("tfbake.lock");
-    lab.tfbake("mirror --upgrade").exits(2).says("other bytes or signers").says("acme/widget");
+    lab.tfbake("mirror --upgrade").exits(2).says("different bytes or signers").says("acme/widget");
     assert_eq!(lab.read("tfbake.lock"), conflict);
 }
 
@@ -147,7 +147,7 @@ fn a_trial_on_another_base_leaves_the_pin_alone() {
     lab.tfbake("build --base scratch --locked").ok();
     let report = lab.tfbake("build --json --base").arg(&other).ok().json();
     assert_eq!(report["base"]["reference"], other);
-    lab.tfbake("build --locked").env("TFBAKE_BASE", &other).ok().says("no pin holds it");
+    lab.tfbake("build --locked").env("TFBAKE_BASE", &other).ok().says("has no pin for it");
     assert_eq!(lab.read("tfbake.lock"), lock);
 
     lab.tfbake("build --upgrade-base --base").arg(&other).ok();
@@ -201,7 +201,7 @@ fn a_wrong_h1_in_one_lock_does_not_reach_another_through_the_cache() {
     let h1 = right.lines().find(|line| line.starts_with("h1 = ")).unwrap();
     lab.replace("tfbake.lock", h1, &format!("h1 = \"h1:{}=\"", "A".repeat(43)));
     lab.remove("provider-mirror ../cache");
-    lab.tfbake("mirror").exits(1).says("is not as tfbake wrote it");
+    lab.tfbake("mirror").exits(1).says("changed after tfbake wrote it");
     lab.write("tfbake.lock", without_layers(&lab.read("tfbake.lock")));
     lab.remove("../cache");
     lab.tfbake("mirror --locked").ok();

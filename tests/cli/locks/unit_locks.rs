@@ -119,7 +119,7 @@ fn a_lock_file_is_a_gap_just_where_the_engines_refuse_it() {
     }
 
     lab.write(LOCK, with("constraints = \"= 1.0\"") + stale);
-    lab.tfbake("mirror").ok().says("init refuses the lock file");
+    lab.tfbake("mirror").ok().says("terraform init refuses the lock file");
     lab.tfbake("lock-units").ok();
     lab.tfbake("check --against provider-mirror").ok();
     lab.offline("terraform", "init").within("unit").ok();
@@ -146,7 +146,7 @@ fn an_upgrade_says_what_a_units_lock_holds_and_lock_units_moves_it() {
     lab.tfbake("mirror --upgrade").ok().never_says("warning");
     lab.upstream.publish_stand_in("acme/widget", "1.3.0");
     lab.upstream.publish_stand_in("hashicorp/tls", "4.2.0");
-    let held = format!("acme/widget stays at 1.2.0 by {LOCK}; 1.3.0 is allowed");
+    let held = format!("acme/widget stays at 1.2.0 because of {LOCK}; 1.3.0 is allowed");
     lab.tfbake("mirror --upgrade").ok().says(&held).says("4.2.0").says("lock-units --upgrade");
     lab.tfbake("mirror --upgrade-provider acme/widget").ok().says(&held).never_says("4.2.0");
 

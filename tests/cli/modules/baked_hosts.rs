@@ -76,7 +76,7 @@ fn a_cloud_block_finds_its_service_in_the_copy_that_the_pin_keeps() {
     // A pin of an earlier release has no copy.
     lab.sh("sed -i.old '/^discovery/d' tfbake.lock").ok();
     let mirror = |flags: &str| site.reached_by(lab.tfbake(&format!("mirror {flags}")));
-    mirror("").exits(2).says("lack its tfe.v2 service").says("--upgrade-module");
+    mirror("").exits(2).says("do not have its tfe.v2 service").says("--upgrade-module");
     mirror(&format!("--upgrade-module {MODULE}")).ok().says("now has these services");
 }
 
@@ -152,5 +152,5 @@ fn a_backends_own_ca_that_no_file_shows_is_explained_in_the_job() {
     let (lab, site) = with_baked(ARCHIVE, &backend("http", settings));
     let init = site.reached_by(lab.in_runner("terraform -chdir=unit init"));
     let said = init.env("TF_HTTP_CLIENT_CA_CERTIFICATE_PEM", lab.read("../ca.pem")).exits(1);
-    said.says("does not take the launcher's certificate").says("reachable_hosts");
+    said.says("does not accept the launcher's certificate").says("reachable_hosts");
 }

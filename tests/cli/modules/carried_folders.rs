@@ -103,7 +103,7 @@ fn a_pin_gains_and_loses_folders_at_its_own_commit_and_with_the_same_bytes() {
     let lack = "git.example/org/net v1 is needed with b, and";
     lab.tfbake("check --against provider-mirror").exits(1).prints(lack).prints("unit-b/main.tf:2");
     lab.tfbake("mirror --locked").exits(1).says(lack);
-    lab.tfbake("mirror").ok().says("now carries a, b, in place of a");
+    lab.tfbake("mirror").ok().says("now carries a, b, instead of a");
     assert!(lab.read("tfbake.lock").contains(&commit));
     lab.remove("../cache provider-mirror");
     lab.tfbake("mirror --locked").ok();
@@ -113,7 +113,7 @@ fn a_pin_gains_and_loses_folders_at_its_own_commit_and_with_the_same_bytes() {
     assert_eq!(lab.carried(), ["a b"]);
     lab.remove("unit-b ../git ../cache");
     lab.tfbake("check --locked").exits(1).prints("would remove: b of the module");
-    lab.tfbake("mirror --offline").ok().says("now carries a, in place of a, b");
+    lab.tfbake("mirror --offline").ok().says("now carries a, instead of a, b");
     assert_eq!(lab.read("tfbake.lock"), with_a);
 }
 

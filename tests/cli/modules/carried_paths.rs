@@ -221,7 +221,7 @@ fn a_path_that_cannot_be_known_stops_the_run_until_an_include_answers() {
         lab.tfbake("check --locked").exits(1).prints("is needed with the whole repository");
         lab.tfbake("mirror").ok().prints("the whole repository");
         include("['../a']");
-        lab.tfbake("mirror").exits(2).says("no path from the top of the repository");
+        lab.tfbake("mirror").exits(2).says("not a path from the top of the repository");
     }
 }
 

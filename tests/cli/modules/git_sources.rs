@@ -142,7 +142,10 @@ fn a_submodules_host_is_one_that_the_job_needs() {
     let commit = "git init -q; git submodule -q add https://other.example/org/net.git vendored
         git add .; git commit -qm one";
     lab.sh(commit).ok();
-    lab.tfbake("mirror live").ok().prints("1.2.0").says("init fetches this from other.example");
+    lab.tfbake("mirror live")
+        .ok()
+        .prints("1.2.0")
+        .says("`terraform init` fetches this from other.example");
     lab.remove("../home/.gitconfig");
     lab.tfbake("check live --offline --against tfbake.lock").exits(1).prints("from other.example");
     lab.remove("../cache");

@@ -58,8 +58,11 @@ fn a_lost_altered_or_unlisted_file_fails_verify_check_and_copy() {
     lab.tfbake("copy provider-mirror ../other").exits(1).says("wrong bytes");
     lab.tfbake("check --against provider-mirror").exits(1).prints("wrong bytes");
     lab.run("mv", &format!("{pack} {pack}.old")).ok();
-    lab.tfbake("verify provider-mirror").exits(1).prints("and missing").prints("unlisted");
-    lab.tfbake("check --against provider-mirror").exits(1).prints("and missing");
+    lab.tfbake("verify provider-mirror")
+        .exits(1)
+        .prints("but is missing")
+        .prints("not listed in the inventory");
+    lab.tfbake("check --against provider-mirror").exits(1).prints("but is missing");
 }
 
 #[test]

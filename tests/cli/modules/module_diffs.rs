@@ -74,6 +74,6 @@ fn a_patch_does_not_show_a_file_that_is_no_longer_carried() {
     build(&lab, "?ref=v2", "whole");
     let said = lab.tfbake("diff whole.tar v2.tar --patch").exits(1).prints("removed bank.tfvars");
     assert!(
-        !said.prints("now carries vpc, in place of the whole repository").stdout.contains("OTHER")
+        !said.prints("now carries vpc, instead of the whole repository").stdout.contains("OTHER")
     );
 }

@@ -68,7 +68,7 @@ fn a_version_that_is_published_anew_is_refused_until_it_is_upgraded() {
     lab.remove("../cache provider-mirror");
     lab.tfbake("mirror --allow-unresolved")
         .exits(1)
-        .says("other bytes than are pinned")
+        .says("does not match its pin")
         .says("--upgrade-module");
     lab.tfbake("mirror --upgrade-module acme/net/any").ok().says("OTHER BYTES");
 }
@@ -223,8 +223,8 @@ fn a_template_with_a_placeholder_for_its_ref_is_cured_by_exclude() {
     let source = format!("git::https://{NET}?ref=CHANGEME");
     lab.write("catalog/x/terragrunt.hcl", sourcing(&source, ""));
     lab.tfbake("mirror").ok();
-    lab.tfbake("mirror --locked").exits(1).says("under exclude");
-    lab.tfbake("check --against tfbake.lock").exits(1).prints("under exclude");
+    lab.tfbake("mirror --locked").exits(1).says("to exclude");
+    lab.tfbake("check --against tfbake.lock").exits(1).prints("to exclude");
     lab.write("tfbake.toml", "exclude = ['catalog']");
     lab.tfbake("mirror --locked").ok();
     lab.tfbake("check --against tfbake.lock").ok();

@@ -42,7 +42,7 @@ fn terragrunts_variables_give_the_host_and_the_token() {
             .file(UNIT, sourcing("tfr:///acme/net/any?version=1.0.0", ""))
             .file("tfbake.toml", "reachable_hosts = ['localhost']")
             .variable("TG_TF_DEFAULT_REGISTRY_HOST", &registry.host);
-        job.tfbake("mirror").exits(2).says("wants a token");
+        job.tfbake("mirror").exits(2).says("needs a token");
         job.variable(variable, "s3cret").initialises_with(&["widget_1.0.0"]);
     }
 }
@@ -53,7 +53,7 @@ fn terragrunts_token_goes_to_no_registry_that_an_engine_asks() {
     let job = Job::new()
         .file("live/u/main.tf", calling(&format!("{}/acme/net/any", dotted(&registry))))
         .variable("TG_TF_REGISTRY_TOKEN", "s3cret");
-    job.tfbake("mirror").exits(2).says("wants a token");
+    job.tfbake("mirror").exits(2).says("needs a token");
     assert_eq!(registry.take_logins(), [None]);
 }
 

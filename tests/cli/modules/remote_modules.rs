@@ -65,7 +65,7 @@ fn a_remote_module_is_a_gap_unless_its_host_is_reachable() {
     let lab = Lab::new();
     lab.write("../upstream/db.zip", module_zip("1.0.0"));
     call(&lab, &lab.url("files/db.zip"), "");
-    lab.tfbake("mirror").ok().says("init fetches this from localhost");
+    lab.tfbake("mirror").ok().says("`terraform init` fetches this from localhost");
     lab.tfbake("check --against tfbake.lock")
         .exits(1)
         .prints("remote module not in mirror")

@@ -93,7 +93,7 @@ fn doubts(report: &CheckReport) -> Vec<Remark<'_>> {
     for download in report.downloads.iter().map(|shared| &shared.download) {
         remarks.push(Remark {
             level,
-            title: "download after init".to_owned(),
+            title: "download after `terraform init`".to_owned(),
             message: format!("a job downloads {} from {}", download.subject(), download.origin()),
             places: vec![&download.place],
         });

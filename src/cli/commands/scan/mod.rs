@@ -78,7 +78,8 @@ impl Args {
         let unresolved = scan.units.iter().filter(|unit| !unit.unresolved.is_empty()).count();
         if unresolved > 0 {
             services.progress.warn(&format!(
-                "{} unresolved; mirror, build and check stop for that unless it is allowed",
+                "{} unresolved; `tfbake lock`, `mirror`, `build` and `check` stop until you fix \
+                 or allow that",
                 count(unresolved, "unit")
             ));
         }

@@ -96,13 +96,13 @@ fn the_login_comes_from_the_cli_config_or_from_docker() {
 #[test]
 fn only_a_whole_module_package_is_baked() {
     for (path, body, reason) in [
-        ("/manifests/", host::manifest().replace("modulepkg", "provider"), "no module package"),
+        ("/manifests/", host::manifest().replace("modulepkg", "provider"), "not a module package"),
         (
             "/manifests/",
             host::manifest().replace("archive/zip", "archive/tar"),
             "must have one layer",
         ),
-        ("/blobs/", "other".to_owned(), "other bytes than its manifest names"),
+        ("/blobs/", "other".to_owned(), "do not match the digest in its manifest"),
     ] {
         let (lab, connected) = with_registry(move |request| match request.path.contains(path) {
             true => Response::new(200, body.clone()),
@@ -125,7 +125,9 @@ fn a_lock_whose_manifest_is_not_that_of_its_digest_is_refused() {
 #[test]
 fn terragrunt_takes_it_from_1_2_on_and_terraform_never() {
     let (lab, connected) = with_registry(host::answer);
-    connected(lab.tfbake("mirror --engine terraform")).exits(2).says("terraform takes no oci://");
+    connected(lab.tfbake("mirror --engine terraform"))
+        .exits(2)
+        .says("terraform does not accept oci://");
     lab.remove("live/main.tf");
     lab.write("live/terragrunt.hcl", sourcing(SOURCE, ""));
     connected(lab.tfbake("mirror")).ok();
