@@ -78,7 +78,7 @@ fn require_evidence_kept(inventory: &Inventory, folder: &Path) -> Result<()> {
     lost.retain(|id| !inventory.artifacts.get(id).is_some_and(Artifact::has_evidence));
     ensure!(
         lost.is_empty(),
-        problem!("{} has lost the signatures of {}", folder.display(), listing(lost))
+        problem!("{} no longer has the signatures of {}", folder.display(), listing(lost))
             .hint("nothing was copied; first copy a release that has those, or use a new directory")
             .verdict()
     );
@@ -93,7 +93,8 @@ fn warn_of_others_work(mirror: &Mirror, listed: Artifacts, progress: &Progress) 
     if !lost.is_empty() {
         let names = long_listing(lost);
         progress.warn(&format!(
-            "the directory has lost these, and its inventory no longer lists them: {names}"
+            "these are missing from the directory, and its inventory no longer lists them: \
+             {names}"
         ));
     }
     let mut unlisted = mirror.present()?;
@@ -114,8 +115,9 @@ fn warn_of_higher_versions(copied: &ModulePins, all: &ModulePins, progress: &Pro
         let versions = copied.of_source(pin.id.kind, &pin.id.source);
         if versions.iter().any(|other| other.version() < pin.version()) {
             progress.warn(&format!(
-                "the directory also has the module {}, which init takes wherever a constraint \
-                 allows it; to roll back, copy to a new directory",
+                "the directory also has the module {}, which `terraform init` uses wherever a \
+                 constraint allows it\n\
+                 to roll back, copy to a new directory",
                 pin.id
             ));
         }
@@ -127,8 +129,8 @@ fn warn_of_lost_folders(held: &ModulePins, copied: &ModulePins, progress: &Progr
     for pin in held.iter() {
         if let Some(lost) = copied.get(&pin.id).and_then(|next| pin.lost_to(next)) {
             progress.warn(&format!(
-                "the directory no longer has {lost} of the module {}; if a unit still needs that, \
-                 copy each release to a directory of its own",
+                "the directory no longer has {lost} of the module {}\n\
+                 if a unit still needs that, copy each release to its own directory",
                 pin.id
             ));
         }
@@ -140,12 +142,12 @@ fn layout_of(source: &Target, contents: &TargetContents, artifacts: &Artifacts) 
     let Some(first) = packages.next() else {
         return match contents.views.first().and_then(|view| view.contents.inventory.as_ref()) {
             Some(inventory) if artifacts.iter().next().is_some() => Ok(inventory.layout),
-            _ => bail!("{} holds no providers", source.name),
+            _ => bail!("{} contains no providers", source.name),
         };
     };
     ensure!(
         packages.all(|found| found.layout == first.layout),
-        "{} mixes the packed and unpacked layouts, and a directory has one",
+        "{} mixes the packed and unpacked layouts, but a directory can have only one",
         source.name
     );
     Ok(first.layout)

@@ -76,7 +76,7 @@ impl CopyRequest<'_> {
     pub fn run(&self, source: &Target) -> Result<Copied> {
         if let Some(absent) = source.image().and_then(StoredImage::what_is_left_out) {
             self.progress.warn(&format!(
-                "{} lacks {absent}, which its index lists; the rest is copied",
+                "{} does not have {absent}, which its index lists; the rest is copied",
                 source.name
             ));
         }
@@ -84,7 +84,7 @@ impl CopyRequest<'_> {
         match (self.destination, &source.kind) {
             (_, TargetKind::Lock(_)) => {
                 let hint = "run `tfbake mirror`, and copy the mirror";
-                Err(problem!("{name} lists packages, and holds none").hint(hint).into())
+                Err(problem!("{name} lists packages, but does not contain them").hint(hint).into())
             }
             (Location::OciMirror(prefix), _) => {
                 oci_mirror::publish(source, prefix, self.registries, self.progress)
@@ -93,8 +93,8 @@ impl CopyRequest<'_> {
                 folder::add_to(folder, source, self.progress)
             }
             (_, TargetKind::Folder(_)) => {
-                let hint = "`tfbake build --base scratch` makes an image of a mirror; a directory \
-                    can be copied to a directory or to oci-mirror://";
+                let hint = "copy it to a directory or to oci-mirror://\n\
+                     to make an image of a mirror, run `tfbake build --base scratch`";
                 Err(problem!("{name} is a mirror directory and not an image").hint(hint).into())
             }
             (
@@ -116,7 +116,7 @@ impl CopyRequest<'_> {
         let is_archive = kind == Some(PathKind::Archive);
         ensure!(
             kind != Some(PathKind::Lock),
-            "a lock is written by `tfbake mirror`, and cannot be copied to"
+            "a lock cannot be a destination; `tfbake lock` writes it"
         );
         ensure!(
             kind != Some(PathKind::OciLayout),
@@ -173,7 +173,8 @@ impl CopyRequest<'_> {
             [Some(self.source), self.since, self.onto].into_iter().flatten().any(is_destination);
         ensure!(
             !is_read,
-            problem!("{name} is both read and written").hint("choose another destination")
+            problem!("{name} is both the source and the destination")
+                .hint("choose another destination")
         );
         Ok(())
     }
@@ -190,8 +191,7 @@ impl CopyRequest<'_> {
         let Some(delta) = delta else {
             ensure!(
                 self.onto.is_none(),
-                problem!("{} is a whole image, and not a delta", self.source)
-                    .hint("leave out --onto")
+                problem!("{} is a whole image, and not a delta", self.source).hint("remove --onto")
             );
             return Ok(bundle);
         };
@@ -297,7 +297,7 @@ impl CopyRequest<'_> {
         let digest = image.root.digest;
         ensure!(
             reference.digest.is_none_or(|named| named == digest),
-            "the destination names another digest than the image's, {digest}"
+            "the destination has a digest that is not the image's, {digest}"
         );
         let mut destination = reference.clone();
         if destination.tag.is_some() {

@@ -47,7 +47,7 @@ pub fn publish(
     let contents = vetting::read_vetted(source)?;
     let artifacts = contents.stored();
     let packages = Vec::from_iter(artifacts.packages());
-    ensure!(!packages.is_empty(), "{} holds no providers", source.name);
+    ensure!(!packages.is_empty(), "{} contains no providers", source.name);
     let is_packed = packages.iter().all(|found| found.layout == Layout::Packed);
     ensure!(
         is_packed,
@@ -58,8 +58,8 @@ pub fn publish(
     let kinds = BTreeSet::from_iter(artifacts.iter().map(|artifact| artifact.id().kind()));
     for kind in kinds.into_iter().filter(|kind| *kind != ArtifactKind::Package) {
         progress.warn(&format!(
-            "an OCI mirror serves providers alone, so the {}s of {} are left behind; copy it to a \
-             directory too, for `tfbake exec`",
+            "an OCI mirror serves only providers, so the {}s of {} are not copied\n\
+             copy it to a directory too, for `tfbake exec`",
             kind.noun(),
             source.name
         ));
@@ -100,8 +100,8 @@ pub fn publish(
         && hosts.contains(&Engine::Terraform.default_host())
     {
         progress.warn(
-            "only OpenTofu reads an OCI mirror, and these are Terraform's addresses; make the \
-             mirror with --engine opentofu",
+            "only OpenTofu reads an OCI mirror, but these providers have Terraform's addresses\n\
+             make the mirror with --engine opentofu",
         );
     }
     let packages = updates.into_iter().flat_map(|update| update.added).collect();
@@ -133,7 +133,7 @@ fn tag_of(prefix: &str, id: &PackageId) -> Result<Reference> {
     let name = format!("{}:{}", id.address, id.version.to_string().replace('+', "_"));
     repository(prefix, &name).with_context(|| {
         format!(
-            "{} cannot be a repository's name, as a host with a port or in Unicode cannot",
+            "{} cannot be a repository's name, because its host has a port or Unicode letters",
             id.address
         )
     })
@@ -173,7 +173,7 @@ impl<'a> TaggedVersion<'a> {
         if let Some(problem) = publisher.unreadable() {
             ensure!(
                 publisher.repository().lacks_tag(&self.tag.selector())?,
-                problem!("{problem}; writing {} could drop the platforms that it has", self.tag)
+                problem!("{problem}; writing {} could remove the platforms that it has", self.tag)
                     .hint("use a login that may read the repository too, or delete that tag")
             );
         }
@@ -241,8 +241,10 @@ fn require_same_zip(
         return Ok(());
     }
     let found = listing(theirs.iter().map(|layer| layer.digest));
-    Err(problem!("{id} is there with other bytes: it is {found}, and the package is {ours}")
-        .hint("nothing was replaced; delete that tag to replace it")
-        .verdict()
-        .into())
+    Err(problem!(
+        "{id} is already there with different bytes: it is {found}, and the package is {ours}"
+    )
+    .hint("nothing was replaced; delete that tag to replace it")
+    .verdict()
+    .into())
 }

@@ -60,7 +60,7 @@ fn require_as_inventory(source: &Target, views: &[View]) -> Result<()> {
         }
     }
     let refusal = |fault: &String| -> Problem {
-        problem!("{} disagrees with its inventory: {fault}", source.name)
+        problem!("{} does not match its inventory: {fault}", source.name)
             .hint("nothing was copied; get a new copy of the source, or make it again")
             .verdict()
     };

@@ -71,7 +71,7 @@ impl LayerClaim {
         wrong.retain(|artifact| !holds(&contents, artifact));
         if !wrong.is_empty() {
             let names = listing(wrong);
-            return Ok(Some(format!("lacks {names}, or has other bytes in its place")));
+            return Ok(Some(format!("does not have {names}, or has different bytes there")));
         }
         Ok((diff_id != self.diff_id).then(|| format!("unpacks to {diff_id}, not {}", self.diff_id)))
     }

@@ -92,7 +92,7 @@ impl Delta {
 
     pub fn unmet(&self, place: &str, missing: usize) -> Problem {
         problem!(
-            "this delta builds on {self}, and {place} lacks {} of it; nothing was changed",
+            "this delta builds on {self}, and {place} is missing {} of it; nothing was changed",
             count(missing, "layer")
         )
         .hint("copy that image there first, or name a copy of it with --onto")

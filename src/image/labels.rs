@@ -43,7 +43,7 @@ impl Labels {
             platform_image
                 .label(name)
                 .map(str::to_owned)
-                .with_context(|| format!("the image lacks the label {name}"))
+                .with_context(|| format!("the image does not have the label {name}"))
         };
         let base = match (platform_image.label(BASE_REFERENCE), platform_image.label(BASE_DIGEST)) {
             (Some(reference), Some(digest)) => {

@@ -172,10 +172,11 @@ impl TargetContents {
         };
         let view = self.views.iter().find(is_empty)?;
         match view.image().map(|image| &image.labels) {
-            None => Some("the directory is no mirror".to_owned()),
+            None => Some("the directory is not a mirror".to_owned()),
             Some(None) => None,
             Some(Some(labels)) => Some(format!(
-                "the image's CLI config does not lead to its mirror, {}, so init finds no provider",
+                "the image's CLI config does not lead to its mirror, {}, so `terraform init` \
+                 finds no provider",
                 labels.mirror_path
             )),
         }
@@ -210,7 +211,7 @@ impl TargetContents {
             Some(view) if own.is_some_and(|own| own.sha256 == pin.sha256) => {
                 view.extract_to(&artifact, path, name)
             }
-            _ => bail!("{name} does not hold {}", pin.id),
+            _ => bail!("{name} does not contain {}", pin.id),
         }
     }
 

@@ -133,7 +133,7 @@ impl ModuleStore for EarlierImages {
     fn take(&self, pin: &ModulePin, path: &Path) -> Result<()> {
         let name = "an earlier image";
         let taken = self.all_contents().find_map(|found| found.take_module(pin, path, name).ok());
-        taken.with_context(|| format!("no earlier image holds {}", pin.id))
+        taken.with_context(|| format!("no earlier image has {}", pin.id))
     }
 
     /// `--offline` is about sources, and leaves the image's own registry within reach.

@@ -130,13 +130,13 @@ impl FromStr for Location {
         }
         if let Some(prefix) = text.strip_prefix("oci-mirror://") {
             if prefix.contains('@') {
-                return Err(problem!("a name cannot hold a login; `docker login` stores one"));
+                return Err(problem!("a name cannot contain a login; use `docker login`"));
             }
             return Ok(Self::OciMirror(prefix.trim_end_matches('/').to_owned()));
         }
         let known = "give a directory, a .tar file or docker://REGISTRY/NAME:TAG";
         if let Some((transport, _)) = split_transport(text, &OTHER_TRANSPORTS) {
-            return Err(problem!("{transport}: is not known here: {known}"));
+            return Err(problem!("{transport}: is not supported; {known}"));
         }
         let archive = split_transport(text, &ARCHIVE_TRANSPORTS);
         // In `oci:DIRECTORY:@1`, the `@` ends no login.
@@ -155,7 +155,7 @@ impl FromStr for Location {
             return Ok(Self::Archive { transport, path: path.into(), image });
         }
         match text.split_once("://") {
-            Some((scheme, _)) => Err(problem!("{scheme}:// is not known here: {known}")),
+            Some((scheme, _)) => Err(problem!("{scheme}:// is not supported; {known}")),
             None if text.is_empty() => Err(problem!("the name is empty")),
             None => Ok(Self::Path(files::or_standard_input(text.as_ref()))),
         }

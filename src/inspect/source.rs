@@ -59,7 +59,7 @@ impl TargetSource {
     fn retrieve(&self, id: &PackageId, path: &Path) -> Result<()> {
         let name = self.location.to_string();
         let Some((view, found)) = self.opened()?.stored_package(id) else {
-            bail!("cannot take {id} from {name}: a lock holds no packages");
+            bail!("cannot take {id} from {name}: a lock contains no packages");
         };
         view.extract_to(&Artifact::package(&found.package, found.layout), path, &name)
     }
@@ -121,7 +121,7 @@ impl Source for TargetSource {
             };
         };
         if record.layout == Some(Layout::Unpacked) {
-            return Err(problem!("it is unpacked, and so has no zips to give")
+            return Err(problem!("it has the unpacked layout, so it has no zips")
                 .hint("name a packed mirror or image")
                 .into());
         }

@@ -53,7 +53,8 @@ fn first_part_beside(path: &Path) -> Option<PathBuf> {
 fn require_present(path: &Path) -> Result<(), Problem> {
     let name = path.display();
     if let Some(first) = first_part_beside(path) {
-        let problem = problem!("{name} is no archive, but there is one in parts");
+        let problem =
+            problem!("{name} is not an archive, but there is an archive in parts with that name");
         return Err(problem.hint(format!("name the first, {}", first.display())));
     }
     let has_other_parts =
@@ -85,7 +86,7 @@ impl Target {
                 TargetKind::Image(Box::new(registries.image(reference)?), None)
             }
             Location::OciMirror(_) => {
-                return Err(problem!("{location} can only be copied to")
+                return Err(problem!("{location} can only be the destination of a copy")
                     .hint("name the directory or image that it was made from")
                     .into());
             }
@@ -161,8 +162,8 @@ impl Target {
             let unreadable = || format!("cannot read the layer {digest} of {}", self.name);
             ensure!(
                 is_there(layer).with_context(unreadable)?,
-                problem!("{} has lost its layer {digest}", self.name)
-                    .hint("get a new copy of it; `tfbake verify` names what the layer held")
+                problem!("{} is missing its layer {digest}", self.name)
+                    .hint("get a new copy of it; `tfbake verify` shows what was in the layer")
                     .verdict()
             );
             Ok(())

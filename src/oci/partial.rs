@@ -44,7 +44,7 @@ impl StoredImage {
         self.left_out = left_out;
         ensure!(
             self.left_out.is_empty() || !self.runnable()?.is_empty(),
-            problem!("the archive lacks every image that its index lists").verdict()
+            problem!("the archive has none of the images that its index lists").verdict()
         );
         Ok(self)
     }

@@ -73,7 +73,8 @@ impl Publisher {
         for Tag { reference, unreadable, .. } in &self.tags {
             if let Some(problem) = unreadable {
                 progress.warn(&format!(
-                    "cannot tell what {reference} names now, so no rollback can be given: {problem}"
+                    "cannot read the current digest of {reference}, so tfbake cannot print a \
+                     rollback command: {problem}"
                 ));
             }
         }

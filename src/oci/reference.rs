@@ -63,7 +63,7 @@ impl FromStr for Reference {
         };
         let text = text.strip_prefix("docker://").unwrap_or(text);
         if text.contains("://") {
-            return Err(invalid("it has no scheme; a registry without TLS needs --plain-http"));
+            return Err(invalid("remove the scheme; a registry without TLS needs --plain-http"));
         }
         let (name, digest) = match text.split_once('@') {
             Some((name, digest)) => (

@@ -72,7 +72,7 @@ impl Access {
 /// Makes the error for what one program would read in one way, and another in another.
 pub fn ambiguous(why: impl std::fmt::Display) -> Problem {
     problem!("{why}, which programs read in different ways")
-        .hint("it was altered, or badly made; get a new copy from where it was built")
+        .hint("it was changed or made incorrectly; get a new copy from where it was built")
         .verdict()
 }
 
@@ -97,7 +97,7 @@ impl TarEntry {
                 let renames = |key: &str| ["path", "linkpath", "size"].contains(&key);
                 ensure!(
                     extensions.is_empty() && !records.iter().any(|(key, _)| renames(key)),
-                    ambiguous("it has a global header that bears on its entries")
+                    ambiguous("it has a global header that changes its entries")
                 );
                 continue;
             }

@@ -58,7 +58,7 @@ pub fn approver(
     messages: &[Vec<u8>],
 ) -> Result<Option<Approver>, Problem> {
     let signature = signature(file)
-        .ok_or_else(|| problem!("is not an ECDSA one, as cosign or openssl makes it"))?;
+        .ok_or_else(|| problem!("is not an ECDSA signature, such as cosign or openssl makes"))?;
     let mut hashes = Vec::new();
     for message in messages {
         // The signer has chosen one, and the signature does not say which.

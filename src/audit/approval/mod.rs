@@ -70,7 +70,7 @@ impl Keys {
         ensure!(
             !openpgp.is_empty() || !ecdsa.is_empty(),
             problem!(
-                "it is neither an OpenPGP public key, nor an ECDSA one on P-256, P-384 or P-521"
+                "it is neither an OpenPGP public key, nor an ECDSA key on P-256, P-384 or P-521"
             )
             .hint("give the output of `gpg --export` or `openssl ec -pubout`, or cosign.pub")
         );
@@ -102,8 +102,9 @@ impl Approval {
         match found {
             Ok(Some(approver)) => Ok(approver),
             Ok(None) => Err(problem!(
-                "the signature {signature} is not by the key {key}, or is not over a file with \
-                 this image's digest, {digest}, and nothing else"
+                "the signature {signature} was not made with the key {key}, or not for this \
+                 image\n\
+                 the signed file must have only this digest: {digest}"
             )),
             Err(why) => Err(problem!("the signature {signature} {why}")),
         }

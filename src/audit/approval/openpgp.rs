@@ -24,7 +24,7 @@ pub fn approver(
     messages: &[Vec<u8>],
 ) -> Result<Option<Approver>, Problem> {
     let signatures = signature::read_signatures(&packets(file))
-        .map_err(|_| problem!("is not an OpenPGP one, as `gpg --detach-sign` makes it"))?;
+        .map_err(|_| problem!("is not an OpenPGP signature, such as `gpg --detach-sign` makes"))?;
     let mut signers = Vec::new();
     for key in keys {
         let signed = |message: &Vec<u8>| signature::signer(key, 0, &signatures, message);

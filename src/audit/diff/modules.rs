@@ -130,7 +130,7 @@ impl ModuleComparer<'_> {
             return Ok(path);
         }
         let lacking =
-            || format!("neither side nor the cache has {} at {}", pin.id, pin.short_content());
+            || format!("neither target nor the cache has {} at {}", pin.id, pin.short_content());
         let file = self.cache.file(pin.sha256).with_context(lacking)?;
         file.confirm()?;
         Ok(file.path)

@@ -44,9 +44,10 @@ impl Sbom {
             ));
         }
         let absent = target.image().and_then(StoredImage::what_is_left_out);
-        sbom.omissions.extend(
-            absent.map(|absent| format!("the archive lacks {absent}, which its index lists")),
-        );
+        sbom.omissions
+            .extend(absent.map(|absent| {
+                format!("the archive does not have {absent}, which its index lists")
+            }));
         sbom.omissions.extend(contents.why_empty());
         sbom.add_artifacts(contents, inside::read_all(target, contents)?);
         sbom.add_tools(contents);
@@ -78,12 +79,13 @@ impl Sbom {
             self.components.push(component);
         }
         if contents.views.is_empty() {
-            self.omissions
-                .push("a lock holds no packages, so no Go module or licence is listed".to_owned());
+            self.omissions.push(
+                "a lock contains no packages, so no Go module or licence is listed".to_owned(),
+            );
         } else if !unread.is_empty() {
             let names = long_listing(unread);
             self.omissions
-                .push(format!("the delta leaves these out, so they were not read: {names}"));
+                .push(format!("these are not in the delta, so they were not read: {names}"));
         }
         if !without_go.is_empty() {
             let names = long_listing(without_go);
@@ -121,7 +123,7 @@ impl Sbom {
             let mut layers = view.layers_around_mirror(roles.start_of(LayerRole::Launcher));
             if layers.extract_if(.., |(layer, _)| target.leaves_out(layer)).count() > 0 {
                 self.omissions.push(
-                    "the files of the layers that the delta leaves out are not listed".to_owned(),
+                    "the files of layers that are not in the delta are not listed".to_owned(),
                 );
             }
             let [tree] = hashed_files_of(&*image.store, [&layers])?;

@@ -80,7 +80,7 @@ fn check_every_byte(
     let mut report = VerifyReport::default();
     match &target.kind {
         TargetKind::Lock(_) => {
-            return Err(problem!("{} holds no packages to verify", target.name)
+            return Err(problem!("{} contains no packages to verify", target.name)
                 .hint("name the mirror or the image")
                 .into());
         }
@@ -109,8 +109,8 @@ impl VerifyReport {
         let Some(archive) = image.store.archive() else { return };
         if expected.name_an_image() && !archive.other_images.is_empty() {
             self.disapprove(vec![format!(
-                "the archive also holds {}, which would be loaded too; `tfbake copy` takes the \
-                 approved image out",
+                "the archive also contains {}, which would be loaded too; use `tfbake copy` to \
+                 extract only the approved image",
                 listing(&archive.other_images)
             )]);
         }
@@ -122,12 +122,13 @@ impl VerifyReport {
     fn note_delta(&mut self, delta: &Delta) {
         self.builds_on = Some(delta.digest);
         self.notes.push(format!(
-            "this is a delta on top of {delta}; the layers that it leaves out were not read"
+            "this is a delta on top of {delta}; the layers that are not in it were not read"
         ));
         if !delta.lists_what_it_leaves_out() {
             self.notes.push(
-                "it does not list those layers, so a lost one shows only when it is imported"
-                    .to_owned(),
+                "it does not list those layers, so a missing layer is found only when you import \
+                 it"
+                .to_owned(),
             );
         }
     }
@@ -220,8 +221,8 @@ impl VerifyReport {
             Some(inventory) if expected.signatures => self.require_signatures(inventory),
             Some(_) => {}
             None => self.problems.push(format!(
-                "there is no inventory to check against: tfbake did not make this mirror, or \
-                 .tfbake is lost (found: {})",
+                "there is no inventory to check against: tfbake did not make this mirror, or its \
+                 .tfbake folder is missing (found: {})",
                 listing(contents.artifacts.iter())
             )),
         }

@@ -38,8 +38,9 @@ pub fn require_for_copy(source: &Target, expected: &Expectations) -> Result<Opti
 /// Returns the names that an archive has for its image, which anyone may have changed.
 pub fn note_on_names(image: &StoredImage) -> Option<String> {
     let names = long_listing(&image.names);
-    (image.store.archive().is_some() && !image.names.is_empty())
-        .then(|| format!("`docker load` would name it {names}; no signature covers a name"))
+    (image.store.archive().is_some() && !image.names.is_empty()).then(|| {
+        format!("`docker load` would name it {names}; a signature does not cover the name")
+    })
 }
 
 impl Expectations {
@@ -52,8 +53,8 @@ impl Expectations {
         if target.image().is_some() || !self.name_an_image() {
             return Ok(());
         }
-        let hint = "--digest and --signature are for an image; check the image that it was copied \
-                    from, and use the directory without them";
+        let hint = "use --digest and --signature on the image that the directory was copied from\n\
+             use the directory without them";
         Err(problem!("a directory has no digest").hint(hint).into())
     }
 }
@@ -90,7 +91,8 @@ impl VerifyReport {
         if let Some(absent) = &self.left_out
             && (needs_whole_index || image.lists_other_systems()?)
         {
-            self.problems.push(format!("the archive lacks {absent}, which its index lists"));
+            self.problems
+                .push(format!("the archive does not have {absent}, which its index lists"));
         }
         Ok(())
     }

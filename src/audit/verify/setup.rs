@@ -39,8 +39,8 @@ impl VerifyReport {
         let steering = ARGUMENT_VARIABLES.into_iter().chain([PLUGIN_CACHE_VARIABLE]);
         for name in steering.filter(|name| image.platform_image.variable(name).is_some()) {
             self.notes.push(format!(
-                "the image sets {name}, by which init can take providers from elsewhere; \
-                 `tfbake check` judges that"
+                "the image sets {name}, which can make `terraform init` take providers from \
+                 elsewhere; run `tfbake check` to test that"
             ));
         }
     }
@@ -56,12 +56,16 @@ impl VerifyReport {
         };
         let name = |position: usize| {
             let (layer, _) = &image.platform_image.layers[position];
-            format!("layer {} of {platform}, {}, lies above tfbake's", position + 1, layer.digest)
+            format!(
+                "layer {} of {platform}, {}, was added above tfbake's layers",
+                position + 1,
+                layer.digest
+            )
         };
         for LaterLayer { position, changed } in &image.later_layers {
             if changed.is_empty() {
                 self.notes.push(format!(
-                    "{}, and leaves the mirror, the CLI config and the launcher alone",
+                    "{}, and does not change the mirror, the CLI config or the launcher",
                     name(*position)
                 ));
             } else {
@@ -84,15 +88,14 @@ fn config_fault(found: &ImageCliConfig, labels: &Labels) -> Option<String> {
             && filter.exclude.is_empty()
     };
     match found.config.installation.as_deref() {
-        _ if found.is_for_tofu_alone => Some("is one that terraform does not read".to_owned()),
+        _ if found.is_for_tofu_alone => Some("is a file that terraform does not read".to_owned()),
         _ if found.config.has_dev_overrides => {
-            Some("has dev_overrides, which take the place of the mirror's providers".to_owned())
+            Some("has dev_overrides, which replace the mirror's providers".to_owned())
         }
         Some([only]) if is_the_mirror(only) && found.config.plugin_cache_dir.is_none() => {
             let own = &labels.cli_config_path;
-            (found.path != Path::new(own))
-                .then(|| format!("has taken the place of tfbake's, {own}"))
+            (found.path != Path::new(own)).then(|| format!("has replaced tfbake's own, {own}"))
         }
-        _ => Some(format!("does not take every provider from {mirror}, and from there alone")),
+        _ => Some(format!("does not take every provider only from {mirror}")),
     }
 }

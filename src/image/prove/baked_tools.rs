@@ -27,7 +27,8 @@ fn fault(image: &LoadedImage, pin: &ToolPin, progress: &Progress) -> Result<Opti
     let script = format!("{} --version </dev/null\n", pin.commands()[0]);
     let ending = image.run("sh", "-s", &script, |line| output += &format!("{line}\n"))?;
     if ending.status.code().is_some_and(|code| NOT_STARTED.contains(&code)) {
-        let hint = "it may be for another platform, or need a C library that the base lacks";
+        let hint =
+            "it may be for another platform, or need a C library that the base does not have";
         return Ok(Some(problem!("the tool {id} does not start: {}", ending.stderr).hint(hint)));
     }
     let Some(tool) = id.name.known() else { return Ok(None) };
@@ -36,10 +37,12 @@ fn fault(image: &LoadedImage, pin: &ToolPin, progress: &Progress) -> Result<Opti
         // Terragrunt's files have no version in their names, so one release's list passes for another's.
         Some(Installed::Version(real)) => Ok(Some(
             problem!("the tool {id} says that it is {real}")
-                .hint("its source has given another release; tell the source's owner"),
+                .hint("its source sent a different release; tell the source's owner"),
         )),
         _ => {
-            progress.warn(&format!("not proved: the version of the tool {id}, as it gives none"));
+            progress.warn(&format!(
+                "not proved: the version of the tool {id}, because it does not print one"
+            ));
             Ok(None)
         }
     }

@@ -122,14 +122,15 @@ fn try_tools(
         match found.get(*tool) {
             Some(real) if real == claim => {}
             None | Some(Installed::Unnumbered) => {
-                progress
-                    .warn(&format!("not proved: that {tool} is {claim}, as it gives no version"));
+                progress.warn(&format!(
+                    "not proved: that {tool} is {claim}, because it does not print a version"
+                ));
             }
             Some(real) => failures.push(failure(
-                problem!(
-                    "{tool} is on record as {claim}, and in the {platform} image it is {real}"
-                )
-                .hint("fix [image.tools] in tfbake.toml, and run `tfbake mirror --upgrade-base`"),
+                problem!("{tool} is recorded as {claim}, but in the {platform} image it is {real}")
+                    .hint(
+                        "fix [image.tools] in tfbake.toml, and run `tfbake mirror --upgrade-base`",
+                    ),
             )),
         }
     }
@@ -181,7 +182,7 @@ fn try_cases(
         let hint = "--prove needs sh, cat, mkdir and rm in the image, and a container engine that \
                     can run its platform";
         let problem = problem!(
-            "the proof in the {platform} image broke off ({}):\n{}",
+            "the proof in the {platform} image stopped early ({}):\n{}",
             ending.status,
             net::redact(said.trim())
         );

@@ -35,7 +35,7 @@ impl BundleStore {
 
 impl Store for BundleStore {
     fn open(&self, wanted: &Descriptor) -> Result<Box<dyn Read + '_>> {
-        let blob = self.blob(wanted).context("the image lacks a blob")?.clone();
+        let blob = self.blob(wanted).context("the image is missing a blob")?.clone();
         ensure!(blob.home.is_none(), NotDownloaded);
         let (pipe, mut input) = io::pipe()?;
         let writer = thread::spawn(move || blob.write_to(&mut input));
@@ -44,7 +44,7 @@ impl Store for BundleStore {
 
     fn open_manifest(&self, wanted: &Descriptor) -> Result<Box<dyn Read + '_>> {
         let manifest = self.0.manifests().find(|manifest| manifest.digest == wanted.digest);
-        Ok(Box::new(Cursor::new(&manifest.context("the image lacks a manifest")?.bytes)))
+        Ok(Box::new(Cursor::new(&manifest.context("the image is missing a manifest")?.bytes)))
     }
 
     fn has(&self, wanted: &Descriptor) -> Result<bool> {

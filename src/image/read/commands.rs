@@ -21,7 +21,7 @@ impl LayerReader<'_> {
         }
         let mut present = files.within(&folder).skip(1).map(|(path, _)| path);
         if let Some(stray) = present.find(|path| !programs.contains_key(*path)) {
-            return Some(format!("{} is no baked tool", stray.display()));
+            return Some(format!("{} is not a baked tool", stray.display()));
         }
         let is_astray = |(link, program): &(&PathBuf, &PathBuf)| {
             files.real_path(link) != files.real_path(program)

@@ -43,7 +43,7 @@ impl<'a> Walk<'a> {
                     self.links_followed += 1;
                     ensure!(
                         self.links_followed <= limits::FOLDER_LINKS && depth <= limits::NESTING,
-                        "the mirror's links to folders form a circle, or are too many"
+                        "the mirror's links to folders form a cycle, or there are too many"
                     );
                     self.folders.push(name);
                     self.descend(tree, &target, &named)?;

@@ -138,7 +138,7 @@ fn require_true(recorded: &FileFacts, tree: &FileTree) -> Result<()> {
         ensure!(
             found == *said,
             problem!(
-                "{} records the base's {path} as `{said}`, and it is `{found}`",
+                "{} records the base's {path} as `{said}`, but it is `{found}`",
                 lock::FILE_NAME
             )
             .hint(

@@ -78,8 +78,8 @@ impl<'a> LauncherLinks<'a> {
         require_git(modules, self.site.find(Tool::Git.program())?.is_some())?;
         if !self.has_found_tools {
             progress.warn(&format!(
-                "the base has no terraform, tofu or terragrunt on its PATH; one that is installed \
-                 later gets the launcher only if it comes after {LINK_FOLDER} there"
+                "the base has no terraform, tofu or terragrunt on its PATH\n\
+                 if you install one later, it must come after {LINK_FOLDER} on PATH"
             ));
         }
         Ok(())
@@ -147,8 +147,11 @@ fn require_git(modules: &ModulePins, has_git: bool) -> Result<()> {
         modules.iter().map(|pin| &pin.id).filter(|id| id.kind == ModuleKind::Git).collect();
     ensure!(
         from_git.is_empty() || has_git,
-        problem!("the base has no git on its PATH, and init runs git for {}", listing(from_git))
-            .hint("build on a base that has git, or take those modules from a registry")
+        problem!(
+            "the base has no git on its PATH, and `terraform init` runs git for {}",
+            listing(from_git)
+        )
+        .hint("build on a base that has git, or take those modules from a registry")
     );
     Ok(())
 }

@@ -67,7 +67,8 @@ impl LauncherSetting {
                 ensure!(
                     need != Some(LauncherNeed::Modules),
                     problem!(
-                        "launcher is false, and init gets baked modules only through the launcher"
+                        "launcher is false, and `terraform init` gets baked modules only through \
+                         the launcher"
                     )
                     .hint("remove that line from tfbake.toml, or set modules = \"skip\"")
                 );

@@ -61,16 +61,17 @@ impl<'a> LauncherSupply<'a> {
         }
         let mut hint = self.commands();
         if need == LauncherNeed::Login {
-            hint += "\nwith every login in TF_TOKEN_*, launcher = false does without";
+            hint += "\nif every login is in TF_TOKEN_*, you can set launcher = false instead";
         }
         let problem = problem!(
-            "the image needs a launcher for {platform}, as {need}, and this tfbake is for another system"
+            "the image needs a launcher for {platform}, because {need}, but this tfbake is built \
+             for another system"
         );
         let own = LauncherBinary::own(platform, self.cache)?.ok_or(problem.hint(hint))?;
         if self.sources.iter().any(|source| matches!(source, LauncherSource::Image(_))) {
             self.progress.warn(&format!(
-                "the launcher's image has no tfbake for {platform}, so this one is taken; another \
-                 machine may build another digest"
+                "the launcher's image has no tfbake for {platform}, so this binary is used; \
+                 another machine may build a different digest"
             ));
         }
         make(own)
@@ -144,7 +145,7 @@ impl<'a> LauncherSupply<'a> {
         };
         let mut hint = self.commands();
         if self.pin_of(source).is_some() {
-            hint += "\nwhere the tag has moved to a newer tfbake, `tfbake lock --upgrade-base` pins that";
+            hint += "\nif the tag has moved to a newer tfbake, run `tfbake lock --upgrade-base`";
         }
         let binary = binary.with_context(|| format!("cannot use the launcher {source}"));
         Ok(binary.map_err(|error| Problem::wrap(error).or_hint(hint))?)

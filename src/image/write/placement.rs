@@ -70,7 +70,8 @@ pub fn place_for_folder(path: &Path, base_files: &BaseFiles) -> Result<ImagePath
     let real = base_files.real_path(path)?;
     if let Some(obstacle) = base_files.obstacle_to_folder(&real)? {
         bail!(
-            problem!("{} is no folder in the base", obstacle.display()).hint("choose another path")
+            problem!("{} is not a folder in the base", obstacle.display())
+                .hint("choose another path")
         );
     }
     Ok(real.to_string_lossy().parse()?)
@@ -104,7 +105,7 @@ fn require_nothing_hidden(
             "a mirror at {mirror_path} would hide these files of the base: {}",
             listing(hidden.iter().map(|path| path.display()))
         )
-        .hint(format!("give it a folder of its own, as in --mirror-path {mirror_path}/mirror"))
+        .hint(format!("give the mirror its own folder, as in --mirror-path {mirror_path}/mirror"))
     );
     Ok(())
 }

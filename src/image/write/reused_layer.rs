@@ -37,8 +37,8 @@ fn copy_checked(
         Ok(Some(fault)) => problem!("the layer {digest}, which the lock pins for {label}, {fault}")
             .hint("find out who changed the lock; `tfbake mirror` pins the right layer"),
         Err(error) if error::is_verdict(&error) => {
-            problem!("the registry has damaged the layer of {label}, {digest}")
-                .hint("delete that blob there; without --no-mirror, the layer is made anew")
+            problem!("the layer of {label}, {digest}, is damaged in the registry")
+                .hint("delete that blob in the registry, and build once without --no-mirror")
         }
         Err(error) => return Err(error),
     };

@@ -45,8 +45,8 @@ impl ImageChoice<'_> {
             (1, _) => return Ok(chosen[0]),
             (0, None) => return Err(problem!("it lists no image")),
             (0, Some(_)) => problem!("it has no image of that name"),
-            (count, None) => problem!("it holds {count} images"),
-            (count, Some(_)) => problem!("it holds {count} images of that name"),
+            (count, None) => problem!("it contains {count} images"),
+            (count, Some(_)) => problem!("it contains {count} images of that name"),
         };
         let (transport, path) = (self.transport, self.path.display());
         let spellings = (0..candidates.len())

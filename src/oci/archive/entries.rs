@@ -48,7 +48,7 @@ impl Entries {
         if are_unlisted {
             let damaged = entries.misnamed_blobs(&BTreeSet::new())?;
             error::all(damaged.iter().map(|name| {
-                Err::<(), _>(entries.blame(&[name], anyhow!("{name} has other bytes")))
+                Err::<(), _>(entries.blame(&[name], anyhow!("{name} has different bytes")))
             }))?;
         }
         Ok(entries)

@@ -83,7 +83,7 @@ impl Archive {
                 Entry::Link(_) => format!("the link {name}"),
                 _ => name.clone(),
             }));
-            faults.push(format!("the archive holds more than the image: {names}"));
+            faults.push(format!("the archive contains more than the image: {names}"));
         }
         let is_ours = |entry: &&IndexEntry| entry.digest == root.digest;
         let describes_root = |entry: &IndexEntry| {

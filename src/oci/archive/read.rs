@@ -49,7 +49,7 @@ pub fn open(path: &Path, image: Option<&str>) -> Result<(StoredImage, Annotation
         }
     };
     let hint = if path.extension().is_some_and(|ending| ending == "001") {
-        "if it is in parts, they must be named FILE.tar.001 and on, and lie in one folder"
+        "if it is in parts, they must be named FILE.tar.001 and on, and be in one folder"
     } else {
         "if it was copied from elsewhere, compare its size with the original's and copy it again"
     };

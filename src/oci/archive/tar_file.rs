@@ -69,7 +69,7 @@ impl TarFile {
         for (header, start) in self.headers()? {
             ensure!(
                 !header.name.is_absolute() && !header.climbs(),
-                "its entry {:?} has a path that leaves the archive",
+                "its entry {:?} has a path that points outside the archive",
                 header.name
             );
             let path = header.path();

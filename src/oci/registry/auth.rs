@@ -92,14 +92,16 @@ impl Session {
     fn how_to_log_in(&self) -> String {
         let state = match self.login() {
             Ok(Some(login)) => {
-                format!("the login from {} is wrong or lacks the right", login.source)
+                format!("the login from {} is wrong, or does not have the permission", login.source)
             }
             _ => "no login was found".to_owned(),
         };
         let host = &self.host;
         format!(
-            "{state}. Run `docker login {host}` or `podman login {host}`, or set \
-             TFBAKE_REGISTRY_USERNAME, TFBAKE_REGISTRY_PASSWORD and TFBAKE_REGISTRY_HOST={host}"
+            "{state}\n\
+             run `docker login {host}` or `podman login {host}`\n\
+             or set TFBAKE_REGISTRY_USERNAME, TFBAKE_REGISTRY_PASSWORD and \
+             TFBAKE_REGISTRY_HOST={host}"
         )
     }
 

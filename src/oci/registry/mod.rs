@@ -307,7 +307,9 @@ impl Store for Repository {
         let found = self.manifest(&manifest.digest.to_string())?;
         Ok(Box::new(Cursor::new(
             found
-                .with_context(|| format!("{} lacks the manifest {}", self.path, manifest.digest))?
+                .with_context(|| {
+                    format!("{} does not have the manifest {}", self.path, manifest.digest)
+                })?
                 .bytes,
         )))
     }

@@ -94,7 +94,7 @@ fn a_copy_does_not_make_a_directory_forget_the_evidence_that_it_has_lost() {
     lab.remove("site/.tfbake/evidence");
     lab.require(&[("acme/widget", "2.0.0")]);
     lab.tfbake(BUILD).arg("--output=new.tar").ok();
-    lab.tfbake("copy new.tar site").exits(1).says("has lost the signatures").says("1.2.0");
+    lab.tfbake("copy new.tar site").exits(1).says("no longer has the signatures").says("1.2.0");
     lab.tfbake("verify site").exits(1);
     for archive in ["runner.tar", "new.tar"] {
         lab.tfbake("copy").arg(archive).arg("site").ok();
@@ -110,8 +110,12 @@ fn a_copy_tells_what_others_have_done_to_the_directory() {
     lab.run("mv", &format!("{zip} {}", zip.replace("1.2.0", "9.0.0"))).ok();
     lab.require(&[("acme/widget", "2.0.0")]);
     lab.tfbake(BUILD).ok();
-    lab.tfbake("copy runner.tar site").ok().says("has lost").says("1.2.0").says("9.0.0");
-    lab.tfbake("verify site").exits(1).prints("unlisted");
+    lab.tfbake("copy runner.tar site")
+        .ok()
+        .says("are missing from the directory")
+        .says("1.2.0")
+        .says("9.0.0");
+    lab.tfbake("verify site").exits(1).prints("not listed in the inventory");
 }
 
 #[test]
@@ -160,7 +164,7 @@ fn a_file_in_the_place_of_an_unpacked_package_is_no_package() {
     let folder = "provider-mirror/registry.terraform.io/acme/widget/1.2.0/linux_amd64";
     lab.remove(folder);
     lab.write(folder, "junk");
-    lab.tfbake("verify provider-mirror").exits(1).prints("it is in the inventory, and missing");
+    lab.tfbake("verify provider-mirror").exits(1).prints("it is in the inventory, but is missing");
     lab.tfbake("check --against provider-mirror").exits(1);
     lab.tfbake("diff tfbake.lock provider-mirror").exits(1).says("is missing");
 }

@@ -95,7 +95,7 @@ fn a_target_in_which_init_finds_nothing_is_not_passed_over_in_silence() {
     lab.tfbake(BUILD).ok();
     lab.alter(&[("root/.terraformrc", file("provider_installation {\n  direct {}\n}\n"))]);
     for (target, words) in
-        [("unit", "is no mirror"), ("altered.tar", "does not lead to its mirror")]
+        [("unit", "is not a mirror"), ("altered.tar", "does not lead to its mirror")]
     {
         lab.tfbake("diff runner.tar").arg(target).exits(1).says(words);
         lab.tfbake("sbom").arg(target).ok().says(words).prints(words);

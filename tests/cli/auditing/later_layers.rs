@@ -46,7 +46,7 @@ fn whatever_takes_a_packages_place_is_found() {
     ] {
         lab.alter(&layer);
         let said = lab.tfbake("verify altered.tar").exits(1).prints("FAILED").prints("acme/widget");
-        said.prints("lies above tfbake's, and changes").never_says("rechecked");
+        said.prints("above tfbake's layers, and changes").never_says("rechecked");
         lab.tfbake("check --against altered.tar").exits(1).prints("acme/widget");
         lab.tfbake("sbom altered.tar").exits(1).says("acme/widget");
     }
@@ -93,7 +93,11 @@ fn a_layer_that_writes_through_a_link_is_refused() {
     let archive = lab.archive("runner.tar").with_layer_at(3, &[("door", link(MIRROR))]);
     lab.save("altered.tar", &archive.with_layer(&[(through, file("no zip"))]));
     for command in ["verify", "check --against", "sbom"] {
-        lab.tfbake(command).arg("altered.tar").exits(1).tells("/door/").never_says("alone");
+        lab.tfbake(command)
+            .arg("altered.tar")
+            .exits(1)
+            .tells("/door/")
+            .never_says("does not change");
     }
 }
 
@@ -117,10 +121,13 @@ fn the_cli_config_is_judged() {
     for (config, words) in [
         (file("{{{"), "is not valid"),
         (file(""), "does not take every provider"),
-        (with(&format!("{ours}\ndirect {{}}")), "from there alone"),
+        (with(&format!("{ours}\ndirect {{}}")), "every provider only from"),
         (with(&format!("dev_overrides {{ \"acme/widget\" = \"/tmp\" }}\n{ours}")), "dev_overrides"),
         (link("nowhere"), "no CLI config"),
-        (with(&format!("{ours}\n}}\nplugin_cache_dir = \"/tmp\"\nx {{")), "from there alone"),
+        (
+            with(&format!("{ours}\n}}\nplugin_cache_dir = \"/tmp\"\nx {{")),
+            "every provider only from",
+        ),
     ] {
         lab.alter(&[(CONFIG, config.clone())]);
         lab.tfbake("verify altered.tar").exits(1).prints(".terraformrc").prints(words);

@@ -147,7 +147,7 @@ fn the_bill_says_what_it_could_not_read() {
     let lab = Lab::new();
     lab.copy_in("tests/formats/1/.", "../work");
     for (target, words) in
-        [("tfbake.lock", "a lock holds no packages"), ("update.tar", "the delta leaves")]
+        [("tfbake.lock", "a lock contains no packages"), ("update.tar", "are not in the delta")]
     {
         lab.tfbake("sbom").arg(target).ok().says(words).prints(words);
     }

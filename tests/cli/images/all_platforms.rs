@@ -82,8 +82,8 @@ fn no_image_of_the_index_can_be_lost_hidden_or_put_in_anothers_place() {
         let mut archive = lab.archive("runner.tar");
         archive.0.retain(|name, _| name != "manifest.json" && *name != blob_name(&entries[lost]));
         lab.save("cut.tar", &archive);
-        lab.tfbake("verify cut.tar").exits(1).prints(&format!("lacks {words}"));
-        lab.tfbake("sbom cut.tar").ok().prints(&format!("lacks {words}"));
+        lab.tfbake("verify cut.tar").exits(1).prints(&format!("does not have {words}"));
+        lab.tfbake("sbom cut.tar").ok().prints(&format!("does not have {words}"));
     }
 
     let mut archive = lab.archive("runner.tar");

@@ -66,10 +66,10 @@ fn nothing_of_the_base_is_hidden_but_an_old_mirror() {
     for (flags, words) in [
         ("--mirror-path /opt", "would hide these files of the base: /opt/bin/terraform"),
         ("--mirror-path /bin", "/usr/bin/git"),
-        ("--mirror-path /usr/bin/git/mirror", "/usr/bin/git is no folder"),
+        ("--mirror-path /usr/bin/git/mirror", "/usr/bin/git is not a folder"),
         ("--cli-config-path /home/ci", "/home/ci is a folder"),
         ("--add home/.ssh/config:/data", "/data is a folder"),
-        ("--add home:/usr/bin/git", "/usr/bin/git is no folder"),
+        ("--add home:/usr/bin/git", "/usr/bin/git is not a folder"),
     ] {
         lab.tfbake(&format!("build {flags}")).exits(2).says(words);
     }

@@ -83,7 +83,7 @@ fn a_record_is_of_one_digest_and_diff_shows_how_it_moves() {
 #[test]
 fn a_declared_tool_needs_a_known_name_and_a_whole_version() {
     let lab = Lab::with_widget();
-    for (entry, words) in [("helm = '3.0.0'", "is not one of"), ("tofu = '1.9'", "a whole version")]
+    for (entry, words) in [("helm = '3.0.0'", "is not one of"), ("tofu = '1.9'", "a full version")]
     {
         configure(&lab, "scratch", &format!("[image.tools]\n{entry}"));
         lab.tfbake("mirror").exits(2).says("tfbake.toml:5").says(words);

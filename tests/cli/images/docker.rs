@@ -112,7 +112,7 @@ fn the_dockerfile_bakes_a_mirror_that_check_reads() {
     lab.run("docker", &format!("save --output saved.tar {tag}")).ok();
     lab.tfbake("check --against saved.tar").ok();
     lab.require(&[("hashicorp/random", "3.5.1")]);
-    lab.tfbake("check --against saved.tar").exits(1).prints("holds 3.7.2");
+    lab.tfbake("check --against saved.tar").exits(1).prints("has 3.7.2");
 }
 
 #[test]

@@ -126,7 +126,7 @@ fn an_earlier_image_with_another_program_under_the_pinned_name_changes_nothing()
     });
     // Its inventory still lists the pinned hashes.
     let diff = format!("diff tfbake.lock docker://{}", released.tag);
-    released.lab.tfbake(&diff).exits(1).prints("has other bytes");
+    released.lab.tfbake(&diff).exits(1).prints("has different bytes");
     released.front.verify(&released.lab).exits(1).prints("acme/widget");
 
     assert_eq!(released.release("").ok().digest(), digest);
@@ -208,7 +208,11 @@ fn other_bytes_under_a_layers_digest_never_reach_an_archive() {
     let mut bytes = released.lab.bytes(&stored);
     bytes[100] ^= 1;
     released.lab.write(&stored, bytes);
-    released.release("--output new.tar").exits(1).says("damaged the layer of").says("acme/widget");
+    released
+        .release("--output new.tar")
+        .exits(1)
+        .says("is damaged in the registry")
+        .says("acme/widget");
     assert!(!released.lab.exists("new.tar"));
 }
 
@@ -229,7 +233,7 @@ fn what_the_lock_does_not_vouch_for_is_downloaded() {
 
     for key in ["digest = ", "diff_id = ", "evidence = ", "zip_size = "] {
         lab.write("tfbake.lock", first_as_second(key));
-        released.release("").exits(1).says("acme/widget").says("not as tfbake wrote it");
+        released.release("").exits(1).says("acme/widget").says("changed after tfbake wrote it");
         lab.tfbake("mirror").ok();
         assert_eq!(lab.read("tfbake.lock"), whole);
     }
@@ -283,7 +287,7 @@ fn shared_layers_are_reused_once_a_build_has_pinned_them() {
     }
     lab.require(&providers);
     let released = Released::of(lab);
-    released.release("").ok().says("run it once without --locked");
+    released.release("").ok().says("run this build once without --locked");
     released.build("--push --no-mirror").ok().prints("was updated");
     released.lab.tfbake("mirror").ok().prints("is unchanged");
 

@@ -30,7 +30,7 @@ fn it_goes_by_the_images_environment_the_units_constraints_and_the_declared_tool
     let settings = format!("[image]\nbase = '{base}'\ntag = 'registry.example/a:v1'\n");
     lab.write("tfbake.toml", format!("{settings}tools.terraform = '{real}'"));
     lab.write("unit/terragrunt.hcl", format!("terraform_version_constraint = \"{real}\""));
-    lab.tfbake("build --prove").ok().says("terragrunt initialises too");
+    lab.tfbake("build --prove").ok().says("`terragrunt init` works");
 
     lab.write("tfbake.toml", &settings);
     lab.write("unit/terragrunt.hcl", "terraform_binary = \"/bin/terraform\"");
@@ -47,16 +47,14 @@ fn it_goes_by_the_images_environment_the_units_constraints_and_the_declared_tool
     lab.remove("runner.tar");
     lab.tfbake("build --prove --no-check --env TG_TF_PATH=")
         .exits(1)
-        .says(&format!(
-            "terraform is on record as 9.0.0, and in the linux/amd64 image it is {real}"
-        ))
+        .says(&format!("terraform is recorded as 9.0.0, but in the linux/amd64 image it is {real}"))
         .says("terraform fails for plain:\n    Error: Unsupported Terraform Core version\n")
         .says("terragrunt fails for wrapped:\n    ERROR ")
         .says("terragrunt fails for unit:\n    Error: ")
         .says("registry.opentofu.org/hashicorp/random")
         .never_says("Initializing")
         .never_says("[0m")
-        .never_says("initialises too");
+        .never_says("`terragrunt init` works");
     assert!(!lab.exists("runner.tar"));
 }
 

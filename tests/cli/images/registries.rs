@@ -186,11 +186,12 @@ fn an_old_tag_that_cannot_be_read_gives_a_warning_and_is_not_called_new() {
         let lab = Lab::with_widget();
         let front = hiding_manifests(&lab, status);
         let push = front.push(&lab).arg("--json").arg("--output=runner.tar").ok();
-        let report = push.says("warning: cannot tell what").never_says("which is new").json();
+        let report =
+            push.says("warning: cannot read the current digest").never_says("which is new").json();
         assert_eq!(report["tags"][0]["previous_is_unknown"], true);
         front.verify(&lab).ok();
         let copy = format!("copy runner.tar docker://{}/team/runner:v2", front.host);
-        lab.tfbake(&copy).ok().says("warning: cannot tell what");
+        lab.tfbake(&copy).ok().says("warning: cannot read the current digest");
     }
 }
 
@@ -214,7 +215,7 @@ fn an_oci_mirrors_tag_that_cannot_be_read_is_written_only_if_it_is_new() {
         lab.tfbake("mirror --engine opentofu --prune").ok();
         lab.tfbake(&copy).ok();
     }
-    lab.tfbake(&copy).exits(2).says("could drop the platforms");
+    lab.tfbake(&copy).exits(2).says("could remove the platforms");
 }
 
 #[test]

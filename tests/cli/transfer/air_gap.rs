@@ -50,8 +50,8 @@ fn a_copy_without_a_meaning_is_refused() {
     lab.tfbake(&format!("build --base scratch --tag {TAG}")).ok();
     for (args, words) in [
         ("provider-mirror out.tar", "not an image"),
-        ("tfbake.lock out", "holds none"),
-        ("runner.tar runner.tar", "both read and written"),
+        ("tfbake.lock out", "does not contain them"),
+        ("runner.tar runner.tar", "both the source and the destination"),
         ("runner.tar registry.example/runner:v2", "docker://"),
         ("runner.tar out --since runner.tar", ".tar"),
     ] {
@@ -136,6 +136,6 @@ fn a_directory_that_was_unzipped_in_place_keeps_its_records() {
     lab.tfbake("mirror").ok();
     lab.tfbake("mirror --layout unpacked --mirror unpacked").ok();
     lab.sh("cp -r unpacked site; cp provider-mirror/.tfbake/inventory.json site/.tfbake").ok();
-    lab.tfbake("copy unpacked site").ok().never_says("has lost");
+    lab.tfbake("copy unpacked site").ok().never_says("are missing");
     lab.tfbake("verify site").ok().prints("1 package");
 }

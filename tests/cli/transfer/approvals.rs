@@ -69,7 +69,9 @@ fn an_openssl_signature_is_checked_on_every_curve() {
     let verify = |args: &str| lab.tfbake(&format!("verify {args}"));
     lab.write("both.pub", lab.read("theirs.pub") + &lab.read("ours.pub"));
     verify("runner.tar --signature sig --key both.pub --json").ok().prints("approved_by");
-    verify("runner.tar --signature digest --key ours.pub").exits(1).prints("not an ECDSA one");
+    verify("runner.tar --signature digest --key ours.pub")
+        .exits(1)
+        .prints("not an ECDSA signature");
     let secret = lab.read("ours.key").lines().nth(4).unwrap().to_owned();
     verify("runner.tar --signature sig --key ours.key")
         .exits(2)
@@ -214,7 +216,7 @@ fn copy_checks_the_approval_and_a_refused_copy_changes_nothing() {
     }
     lab.tfbake(&format!("copy runner.tar new.tar {by_digest}"))
         .ok()
-        .says("no signature covers a name");
+        .says("a signature does not cover the name");
     lab.tfbake(&format!("copy site elsewhere {by_digest}")).exits(2).says("no digest");
 }
 

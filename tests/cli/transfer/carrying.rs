@@ -69,14 +69,14 @@ fn one_image_of_several_is_chosen_by_its_name_or_its_position() {
     lab.skopeo("copy -q oci-archive:old.tar oci:both:v1").ok();
     lab.skopeo("copy -q oci-archive:new.tar oci:both:v2").ok();
     lab.sh("tar -cf both.tar -C both .").ok();
-    lab.tfbake("verify both").exits(2).says("holds 2 images").says("oci:both:v1, oci:both:v2");
+    lab.tfbake("verify both").exits(2).says("contains 2 images").says("oci:both:v1, oci:both:v2");
     lab.tfbake("sbom both.tar").exits(2).says("oci-archive:both.tar:v2");
     lab.tfbake("verify oci:both:v3").exits(2).says("no image of that name").says("oci:both:v2");
     for (target, digest) in [("oci:both:v1", &old), ("oci-archive:both.tar:@1", &new)] {
         lab.tfbake(&format!("copy {target} one.tar --digest {digest}")).ok();
         lab.tfbake(&format!("verify one.tar --digest {digest}")).ok();
     }
-    lab.tfbake(&format!("verify oci:both:v1 --digest {old}")).exits(1).prints("also holds");
+    lab.tfbake(&format!("verify oci:both:v1 --digest {old}")).exits(1).prints("also contains");
     lab.tfbake("diff oci:both:v1 oci:both:v2").exits(1).prints("1.0.0 -> 1.2.0");
 }
 
@@ -92,7 +92,7 @@ fn one_image_is_chosen_from_what_docker_has_saved() {
         "docker load -i old.tar; docker load -i new.tar; docker save {old} {new} | gzip > both.tgz"
     ))
     .ok();
-    lab.tfbake("verify both.tgz").exits(2).says("holds 2 images");
+    lab.tfbake("verify both.tgz").exits(2).says("contains 2 images");
     lab.tfbake(&format!("verify docker-archive:both.tgz:{old}")).ok().prints("1.0.0");
     lab.tfbake(&format!("diff docker-archive:both.tgz:{new} new.tar")).ok();
 }
@@ -107,8 +107,8 @@ fn a_destination_that_tfbake_does_not_write_is_refused_and_nothing_is_made() {
         ("oci:carried:v1", "does not write to oci:"),
         ("oci-archive:carried.tar", "does not write to oci-archive:"),
         ("docker-archive:carried.tar:runner:v1", "does not write to docker-archive:"),
-        ("dir:carried", "dir: is not known"),
-        ("docker-daemon:runner:v1", "docker-daemon: is not known"),
+        ("dir:carried", "dir: is not supported"),
+        ("docker-daemon:runner:v1", "docker-daemon: is not supported"),
         ("layout", "an OCI layout"),
         ("carried.tar.zst", "a plain .tar file"),
     ] {

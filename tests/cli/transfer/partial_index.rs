@@ -51,9 +51,9 @@ fn what_is_there_is_verified_and_copied_and_what_is_not_is_named() {
         let said = lab.tfbake(&format!("verify saved.tar --digest {digest}")).ok();
         said.prints("without linux/s390x").says("warning").never_says("is whole");
         assert_eq!(lab.tfbake("verify saved.tar --json").ok().json()["left_out"], "linux/s390x");
-        lab.tfbake("copy saved.tar again.tar").ok().says("lacks linux/s390x");
+        lab.tfbake("copy saved.tar again.tar").ok().says("does not have linux/s390x");
         lab.tfbake(&format!("verify again.tar --digest {digest}")).ok().prints("2 packages");
-        lab.tfbake(&format!("{push} --digest {digest}")).exits(1).says("lacks linux/s390x");
+        lab.tfbake(&format!("{push} --digest {digest}")).exits(1).says("does not have linux/s390x");
         lab.tfbake(&push).ok().says(&format!("the digest changes from {digest}"));
         lab.tfbake(&format!("verify docker://{tag}")).ok().prints("2 packages");
         lab.tfbake("check --against saved.tar --platform linux_s390x").exits(1);
@@ -80,7 +80,7 @@ fn an_index_with_none_of_its_images_is_refused() {
     let (lab, index) = with_index();
     lab.remove("image/manifest.json");
     save_without(&lab, &[0, 1, 2].map(|entry| path(&index["manifests"][entry])));
-    lab.tfbake("verify saved.tar").exits(1).prints("lacks every image");
+    lab.tfbake("verify saved.tar").exits(1).prints("has none of the images");
 }
 
 #[test]

@@ -70,7 +70,7 @@ impl VolumeSet {
             };
             let (hash, name) = entry().ok_or_else(|| {
                 problem!("{} is damaged", self.list().display())
-                    .hint("carry it again, or remove it, as the image's digests also find damage")
+                    .hint("copy it again, or remove it; tfbake finds damage without it too")
                     .verdict()
             })?;
             hashes.extend(split_name(name).map(|(_, number)| (number, hash)));

@@ -31,7 +31,9 @@ pub struct Joined<'a> {
 }
 
 fn carry_again(what: String) -> Problem {
-    Problem::new(what).hint("carry what is named here again; the other parts can stay").verdict()
+    Problem::new(what)
+        .hint("transfer only the parts named here again; the other parts are fine")
+        .verdict()
 }
 
 impl Parts {
@@ -123,7 +125,7 @@ impl Parts {
         } else {
             let touched =
                 self.files.iter().filter(|(_, own)| own.start < place.end && place.start < own.end);
-            format!("the damage lies in {}", long_listing(touched.map(|(path, _)| path.display())))
+            format!("the damage is in {}", long_listing(touched.map(|(path, _)| path.display())))
         };
         carry_again(format!("{suspects} ({error:#})")).into()
     }
