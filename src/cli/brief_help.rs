@@ -14,44 +14,43 @@ struct Brief {
 /// This is the name of an argument's field, and its line.
 type Argument = (&'static str, &'static str);
 
-const PATHS: Argument = ("paths", "A folder to walk, or one file");
-const ENGINE: Argument = ("engine", "Whose rules and default registry apply");
-const OFFLINE: Argument = ("offline", "Contact no provider or module source");
-const PLATFORM: Argument = ("platform", "A platform that init will run on");
+const PATHS: Argument = ("paths", "A folder to scan, or one file");
+const ENGINE: Argument = ("engine", "Scan for terraform or opentofu");
+const OFFLINE: Argument = ("offline", "Do not contact any provider or module source");
+const PLATFORM: Argument = ("platform", "A platform that `terraform init` will run on");
 const MIRROR: Argument = ("mirror", "The mirror directory");
-const MODULES: Argument = ("modules", "What becomes of remote modules");
+const MODULES: Argument = ("modules", "Whether to bake remote modules: bake or skip");
 const LOCKED: Argument = ("locked", "Fail if tfbake.lock would change");
-const UPGRADE: Argument = ("upgrade", "Choose all versions and module pins again");
-const UPGRADE_BASE: Argument = ("upgrade_base", "Pin the base again");
-const PRUNE: Argument = ("prune", "Drop what no unit needs from the lock");
+const UPGRADE: Argument = ("upgrade", "Upgrade to the newest allowed versions");
+const UPGRADE_BASE: Argument = ("upgrade_base", "Pin the base to what its tag names now");
+const PRUNE: Argument = ("prune", "Remove what no unit needs from the lock");
 const DIGEST: Argument = ("digest", "The digest that the image must have");
-const SIGNATURE: Argument = ("signature", "A signature over the digest file");
-const KEY: Argument = ("key", "The public key that must have made it");
-const SIGNED: Argument =
-    ("require_signature", "Fail for a package that its publisher did not sign");
+const SIGNATURE: Argument = ("signature", "The approver's signature of the digest file");
+const KEY: Argument = ("key", "The approver's public key");
+const SIGNED: Argument = ("require_signature", "Fail if a package is not signed by its publisher");
 const JSON: Argument = ("json", "Print the result as JSON");
 
 const BRIEFS: &[Brief] = &[
     Brief {
         command: "init",
-        about: "Looks at the repository and writes a short tfbake.toml",
-        arguments: &[ENGINE, ("offline", "Fetch no remote module"), JSON],
+        about: "Writes a tfbake.toml for this repository",
+        arguments: &[ENGINE, ("offline", "Do not fetch remote modules"), JSON],
     },
     Brief {
         command: "scan",
-        about: "Lists the providers that each unit needs",
+        about: "Lists the providers and modules that each unit needs",
         arguments: &[
             PATHS,
             ENGINE,
             OFFLINE,
-            ("allow_unresolved", "Go on although a unit's providers cannot all be known"),
+            ("allow_unresolved", "Continue even if some of a unit's providers are unknown"),
             JSON,
             ("versions_tf", "Print one versions.tf that covers every unit"),
         ],
     },
     Brief {
         command: "lock",
-        about: "Writes tfbake.lock alone, and downloads only what is new",
+        about: "Updates tfbake.lock, and downloads only what is new",
         arguments: &[PATHS, ENGINE, PLATFORM, MODULES, UPGRADE, UPGRADE_BASE, PRUNE, JSON],
     },
     Brief {
@@ -63,7 +62,7 @@ const BRIEFS: &[Brief] = &[
             OFFLINE,
             PLATFORM,
             MIRROR,
-            ("layout", "packed keeps zips, and unpacked keeps folders"),
+            ("layout", "Store providers as zips (packed) or folders (unpacked)"),
             MODULES,
             LOCKED,
             UPGRADE,
@@ -74,7 +73,7 @@ const BRIEFS: &[Brief] = &[
     },
     Brief {
         command: "build",
-        about: "Assembles the runner image and saves or pushes it",
+        about: "Builds the runner image, checks it, and saves or pushes it",
         arguments: &[
             PATHS,
             MODULES,
@@ -82,24 +81,24 @@ const BRIEFS: &[Brief] = &[
             UPGRADE,
             ("base", "The image to build on, or scratch"),
             JSON,
-            ("tag", "The image's name"),
+            ("tag", "The name of the runner image"),
             ("push", "Push the image"),
             ("output", "Write the image to this archive"),
-            ("prove", "First run the job's init in the image"),
+            ("prove", "First run `terraform init` in the image"),
             ("add", "Put a file or a folder into the image"),
-            ("env", "Set a variable in the image"),
+            ("env", "Set an environment variable in the image"),
         ],
     },
     Brief {
         command: "check",
-        about: "Answers whether a target has what every unit needs",
+        about: "Checks that a lock, mirror or image has what the units need",
         arguments: &[
             PATHS,
             ENGINE,
             OFFLINE,
             ("against", "A directory, a .tar archive, docker://REF or a lock"),
-            ("locked", "Also fail where build --locked would"),
-            ("strict", "Also fail for what was not checked, and for each warning about the job"),
+            ("locked", "Also fail if the lock is out of date"),
+            ("strict", "Also fail for warnings, and for what was not checked"),
             ("state", "The output of `terraform state pull`"),
             PLATFORM,
             JSON,
@@ -107,24 +106,24 @@ const BRIEFS: &[Brief] = &[
     },
     Brief {
         command: "exec",
-        about: "Runs a program against a mirror directory",
+        about: "Runs a program with the contents of a mirror directory",
         arguments: &[MIRROR, ("command", "The program and its arguments")],
     },
     Brief {
         command: "lock-units",
-        about: "Writes every unit's .terraform.lock.hcl",
+        about: "Writes each unit's .terraform.lock.hcl",
         arguments: &[
             PATHS,
             ENGINE,
             OFFLINE,
             PLATFORM,
-            ("upgrade", "Move every pin to the newest version that is allowed"),
+            ("upgrade", "Upgrade to the newest allowed versions"),
             JSON,
         ],
     },
     Brief {
         command: "outdated",
-        about: "Shows what is pinned, what is newer, and what holds it back",
+        about: "Shows newer versions, and what holds them back",
         arguments: &[PATHS, ENGINE, JSON],
     },
     Brief {
@@ -133,8 +132,8 @@ const BRIEFS: &[Brief] = &[
         arguments: &[
             ("source", "A mirror directory, an archive or docker://REF"),
             ("destination", "A directory, a .tar file, docker://REF or oci-mirror://REF"),
-            ("since", "Write a delta against this image"),
-            ("onto", "Take the layers that a delta lacks from this image"),
+            ("since", "Leave out the layers that this image has"),
+            ("onto", "Take a delta's missing layers from this image"),
             ("split", "Write the archive in parts of this size"),
             ("tag", "The name that `docker load` gives the image"),
             DIGEST,
@@ -146,7 +145,7 @@ const BRIEFS: &[Brief] = &[
     },
     Brief {
         command: "verify",
-        about: "Reads every byte of a mirror or an image",
+        about: "Verifies every byte of a mirror or an image",
         arguments: &[
             ("target", "A mirror directory, an archive or docker://REF"),
             DIGEST,
@@ -161,15 +160,15 @@ const BRIEFS: &[Brief] = &[
         about: "Shows how two mirrors, images or locks differ",
         arguments: &[
             ("old", "A mirror directory, a .tar archive, docker://REF or a lock"),
-            ("new", "The same"),
-            ("markdown", "Print the text for a change request"),
+            ("new", "The target to compare it with"),
+            ("markdown", "Print Markdown for a change request"),
             ("patch", "Also show the changed lines of modules"),
             JSON,
         ],
     },
     Brief {
         command: "sbom",
-        about: "Prints a CycloneDX 1.6 bill of materials",
+        about: "Prints an SBOM in CycloneDX 1.6",
         arguments: &[(
             "target",
             "A mirror directory, a .tar archive, docker://REF or a tfbake.lock",
@@ -177,9 +176,9 @@ const BRIEFS: &[Brief] = &[
     },
     Brief {
         command: "cache",
-        about: "Shows where the cache is and how large, and prunes it",
+        about: "Shows the cache's location and size, or empties it",
         arguments: &[
-            ("prune", "Empty it, once no other run is using it"),
+            ("prune", "Empty the cache"),
             ("keep_locked", "With --prune, keep what this project's tfbake.lock pins"),
             JSON,
         ],
@@ -205,7 +204,7 @@ pub fn is_asked_for(arguments: &[OsString]) -> bool {
 pub fn shortened(command: Command) -> Command {
     command
         .mut_args(|arg| arg.hide(true))
-        .about("Makes init work in a closed network, by a mirror and a runner image")
+        .about("Makes `terraform init` work in a closed network, with a mirror and a runner image")
         .help_template("{about}\n\n{usage-heading} {usage}\n\n{subcommands}{after-help}")
         .after_help("`tfbake COMMAND -h` shows a command's main flags, and --help all of them.")
         .mut_subcommands(|command| {
@@ -228,10 +227,7 @@ impl Brief {
                 if arg.get_action().takes_values() { arg.hide_possible_values(true) } else { arg }
             })
             .about(self.about)
-            .after_help(format!(
-                "`tfbake {} --help` has every flag in full, and examples.",
-                self.command
-            ))
+            .after_help(format!("`tfbake {} --help` shows all flags, and examples.", self.command))
     }
 }
 

@@ -22,16 +22,16 @@ use crate::tool::ToolName;
 #[derive(Args)]
 #[command(next_help_heading = "Settings and network")]
 pub struct Global {
-    /// The settings file [default: tfbake.toml here or, in a git repository, in a folder above]
+    /// The settings file [default: tfbake.toml in this folder, or above it in the git repository]
     #[arg(long, global = true, env = "TFBAKE_CONFIG", value_name = "FILE")]
     pub config: Option<PathBuf>,
     /// Where downloads are kept [default: tfbake in the user's cache folder]
     #[arg(long, global = true, env = "TFBAKE_CACHE_DIR", value_name = "DIR")]
     pub cache_dir: Option<PathBuf>,
-    /// Trust the CAs in this PEM file too; may repeat
+    /// Also trust the CAs in this PEM file; can be repeated
     #[arg(long, global = true, env = "TFBAKE_CA_FILE", value_name = "FILE")]
     pub ca_file: Vec<PathBuf>,
-    /// Talk to this registry without TLS; may repeat
+    /// Connect to this registry without TLS; can be repeated
     #[arg(
         long,
         global = true,
@@ -40,13 +40,14 @@ pub struct Global {
         value_delimiter = ','
     )]
     pub plain_http: Vec<String>,
-    /// The most transfers with one host at a time, in each direction [default: 24]
+    /// The maximum number of parallel downloads, and of uploads, for each host [default: 24]
     #[arg(long, global = true, env = "TFBAKE_CONNECTIONS", value_name = "COUNT")]
     pub connections: Option<NonZeroUsize>,
-    /// Give up on a transfer in which nothing moves for this long [default: 30]
+    /// Stop a transfer if no data moves for this long [default: 30]
     #[arg(long, global = true, env = "TFBAKE_STALL_TIMEOUT", value_name = "SECONDS")]
     pub stall_timeout: Option<NonZeroU64>,
-    /// Upload in requests of this size, for a proxy that limits them [default: each blob in one]
+    /// Upload in requests of this size, for a proxy that limits their size [default: one request
+    /// for each blob]
     #[arg(long, global = true, env = "TFBAKE_CHUNK_SIZE", value_name = "BYTES")]
     pub chunk_size: Option<NonZeroUsize>,
 }
@@ -54,17 +55,17 @@ pub struct Global {
 // These flags say what to scan, and how.
 #[derive(Args, Default)]
 pub struct Repository {
-    /// A folder to walk, or one file; a parent such as live/terragrunt.hcl stands for the units that include it
-    /// [default: paths in tfbake.toml, else the folder of that file, else .]
+    /// A folder to scan, or one file; for a parent file such as root.hcl, the units that include it
+    /// [default: paths in tfbake.toml, or the folder of that file, or the current folder]
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
-    /// Whose rules and default registry apply; give it twice for both [default: terraform]
+    /// Scan for terraform or opentofu; give it twice for both [default: terraform]
     #[arg(long, env = "TFBAKE_ENGINE", value_delimiter = ',', ignore_case = true)]
     pub engine: Vec<Engine>,
-    /// Contact no source of providers, modules or tools
+    /// Do not contact any source of providers, modules or tools
     #[arg(long)]
     pub offline: bool,
-    /// Go on although a unit's providers cannot all be known
+    /// Continue even if some of a unit's providers cannot be known
     #[arg(long)]
     pub allow_unresolved: bool,
 }
@@ -72,7 +73,7 @@ pub struct Repository {
 // This flag says which platforms the packages are for.
 #[derive(Args, Default)]
 pub struct Platforms {
-    /// A platform that init will run on; may repeat [default: linux_amd64]
+    /// A platform that `terraform init` will run on; can be repeated [default: linux_amd64]
     #[arg(long, env = "TFBAKE_PLATFORM", value_name = "OS_ARCH", value_delimiter = ',')]
     pub platform: Vec<Platform>,
 }
@@ -83,44 +84,46 @@ pub struct Mirroring {
     /// The mirror directory [default: provider-mirror]
     #[arg(long, env = "TFBAKE_MIRROR", value_name = "DIR")]
     pub mirror: Option<PathBuf>,
-    /// packed keeps zips, and unpacked keeps folders, which init links to [default: packed]
+    /// Store providers as zips (packed) or as folders (unpacked) [default: packed]
     #[arg(long, env = "TFBAKE_LAYOUT", ignore_case = true)]
     pub layout: Option<Layout>,
-    /// What becomes of remote modules [default: bake, and stop at a branch that is not pinned]
+    /// Bake remote modules, or skip them if runners fetch their own [default: bake, but stop at a
+    /// branch that is not pinned]
     #[arg(long, env = "TFBAKE_MODULES", value_name = "MODE", ignore_case = true)]
     pub modules: Option<ModuleMode>,
     /// Fail if tfbake.lock would change
     #[arg(long, conflicts_with_all = ["upgrade", "upgrade_provider", "upgrade_module", "upgrade_tool", "upgrade_base", "pin_from"])]
     pub locked: bool,
-    /// Choose all versions and module pins again
+    /// Upgrade all providers, modules and tools to the newest allowed versions
     #[arg(long, conflicts_with_all = ["offline", "pin_from"])]
     pub upgrade: bool,
-    /// Choose this provider's version again; may repeat
+    /// Upgrade only this provider; can be repeated
     #[arg(long, value_name = "ADDRESS", conflicts_with = "offline")]
     pub upgrade_provider: Vec<String>,
-    /// Pin this module again, as its source has it now; may repeat
+    /// Upgrade only this module, to what its source has now; can be repeated
     #[arg(long, value_name = "SOURCE", conflicts_with = "offline")]
     pub upgrade_module: Vec<String>,
-    /// Choose this [[tool]]'s version again; may repeat
+    /// Upgrade only this [[tool]]; can be repeated
     #[arg(long, value_name = "NAME", conflicts_with = "offline")]
     pub upgrade_tool: Vec<ToolName>,
-    /// Pin the base and the launcher's image again, as their tags are now, and read the base
+    /// Pin the base and the launcher's image to what their tags name now, and record the base's
+    /// tools
     #[arg(long)]
     pub upgrade_base: bool,
-    /// The program that runs the base for its tools' versions, and the image for --prove
-    /// [default: docker, else podman]
+    /// The program that runs containers, for --prove and to read the versions of the base's tools
+    /// [default: docker, or else podman]
     #[arg(long, env = "TFBAKE_CONTAINER_ENGINE", value_name = "PROGRAM")]
     pub container_engine: Option<String>,
-    /// Drop what no unit needs from the lock; also what the lock lacks from the mirror
+    /// Remove what no unit needs from the lock and from the mirror directory
     #[arg(long)]
     pub prune: bool,
-    /// Start from the versions in this mirror, archive or docker://image, so that nothing is upgraded
+    /// Start from the versions in this mirror, archive or docker://REF, so that nothing is upgraded
     #[arg(long, value_name = "TARGET")]
     pub pin_from: Option<Location>,
     /// Refuse a package that its publisher has not signed
     #[arg(long)]
     pub require_signature: bool,
-    /// The image to build on, or scratch
+    /// The image to build on, which has your terraform or terragrunt; or scratch
     #[arg(long, env = "TFBAKE_BASE", value_name = "REF")]
     pub base: Option<BaseName>,
 }
@@ -136,16 +139,17 @@ pub struct Json {
 // These flags say what an image must be before it is trusted.
 #[derive(Args)]
 pub struct Approving {
-    /// The digest that the image must have; it should come by another route than the image
+    /// The digest that the image must have; get it separately from the image
     #[arg(long, value_name = "sha256:HEX", value_parser = Digest::from_user)]
     digest: Option<Digest>,
-    /// A signature over the digest file; from gpg --detach-sign, cosign sign-blob or openssl dgst
+    /// The approver's signature of the digest file, from cosign sign-blob, gpg --detach-sign or
+    /// openssl dgst
     #[arg(long, value_name = "FILE")]
     signature: Option<PathBuf>,
-    /// The public key that must have made it; OpenPGP or ECDSA
+    /// The approver's public key, OpenPGP or ECDSA
     #[arg(long, env = "TFBAKE_KEY", value_name = "FILE")]
     key: Option<PathBuf>,
-    /// Fail for a package that its publisher did not sign
+    /// Fail if a package is not signed by its publisher
     #[arg(long)]
     require_signature: bool,
 }

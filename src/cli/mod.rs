@@ -4,6 +4,7 @@ mod actions;
 mod brief_help;
 mod commands;
 mod config;
+mod flag_groups;
 mod flags;
 mod page;
 mod pin_table;
@@ -45,16 +46,20 @@ impl From<bool> for Answer {
     }
 }
 
-/// Bakes the providers and modules that a Terraform, OpenTofu or Terragrunt repository needs into a mirror and
-/// a runner image, so that init works with no network
+/// Makes `terraform init` work in a closed network. It bakes the providers and modules that a
+/// Terraform, OpenTofu or Terragrunt repository needs into a mirror and a runner image.
 #[derive(Parser)]
 #[command(
     name = "tfbake",
     version,
     max_term_width = 100,
-    after_help = "Example:\n  PUSH=true tfbake build live --base registry.example/terragrunt:v9 --tag registry.example/runner:v9\n\n\
-        Exit status: 0 done; 1 the answer is no (drift, a failed verification, a difference); 2 it could not do the job.\n\
-        A flag beats the environment, which beats tfbake.toml."
+    after_help = "Example:\n  \
+        PUSH=true tfbake build --base registry.example/terragrunt:v9 --tag registry.example/runner:v9\n\n\
+        Exit status:\n  \
+        0  Done\n  \
+        1  The answer is no: something is missing, damaged, different or out of date\n  \
+        2  tfbake could not do the job\n\n\
+        A flag overrides an environment variable, which overrides tfbake.toml."
 )]
 struct Cli {
     #[command(subcommand)]
@@ -85,7 +90,7 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let environment = Environment::capture();
-    let mut command = usage::adjusted(Cli::command(), &environment);
+    let mut command = usage::adjusted(flag_groups::grouped(Cli::command()), &environment);
     if brief_help::is_asked_for(&Vec::from_iter(std::env::args_os().skip(1))) {
         command = brief_help::shortened(command);
     }

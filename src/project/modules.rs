@@ -10,12 +10,11 @@ pub struct ModuleSettings {
     pub includes: Vec<Include>,
 }
 
-/// The module mode says whether remote modules go into the mirror.
+/// The module mode says whether remote modules go into the mirror. With `Skip` they are read for
+/// their providers, and runners fetch them.
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum ModuleMode {
-    /// Pin them in the lock, and serve them from the mirror
     Bake,
-    /// Read them for their providers; runners fetch them
     Skip,
 }
 

@@ -19,70 +19,66 @@ use crate::support::error::{Problem, problem};
 use crate::support::phrase::{count, listing};
 use crate::support::platform::Platform;
 
-/// Assembles the runner image and saves or pushes it; first it does all that mirror and check do
+/// Builds the runner image, checks it, and saves or pushes it
 #[derive(clap::Args)]
 #[group(id = "image")]
-#[command(
-    after_help = "Examples:\n  tfbake build live --base registry.example/terragrunt:v9 --tag registry.example/runner:v9\n  \
-    PUSH=true tfbake build --locked --no-mirror --prove --add ca.pem:/usr/local/share/ca-certificates/site.crt\n\n\
-    The last line printed is REPOSITORY@DIGEST. SOURCE_DATE_EPOCH sets the image's date."
-)]
+#[command(after_help = "Examples:\n  \
+    tfbake build --base registry.example/terragrunt:v9 --tag registry.example/runner:v9\n  \
+    PUSH=true tfbake build --locked --no-mirror --prove\n  \
+    tfbake build --add ca.pem:/usr/local/share/ca-certificates/site.crt\n\n\
+    It first does everything that `tfbake mirror` does. The last line of its output is \
+    REPOSITORY@DIGEST. SOURCE_DATE_EPOCH sets the image's date.")]
 pub struct Args {
     #[command(flatten)]
     mirror: mirror::Args,
-    /// The image's name; may repeat
-    #[arg(
-        long,
-        env = "TFBAKE_TAG",
-        value_name = "REF",
-        value_delimiter = ',',
-        help_heading = "Image"
-    )]
+    /// The name of the runner image; can be repeated
+    #[arg(long, env = "TFBAKE_TAG", value_name = "REF", value_delimiter = ',')]
     tag: Vec<Reference>,
-    /// Push the image, as PUSH=true does
-    #[arg(long, overrides_with = "no_push", help_heading = "Image")]
+    /// Push the image; PUSH=true does the same
+    #[arg(long, overrides_with = "no_push")]
     push: bool,
-    /// Do not push, whatever PUSH says
-    #[arg(long, help_heading = "Image")]
+    /// Do not push, even if PUSH=true is set
+    #[arg(long)]
     no_push: bool,
     /// Write the image to this archive [default: runner.tar, unless it is pushed]
-    #[arg(long, value_name = "FILE.tar", help_heading = "Image")]
+    #[arg(long, value_name = "FILE.tar")]
     output: Option<PathBuf>,
-    /// Save or push the image although check would refuse it
-    #[arg(long, help_heading = "Image")]
+    /// Save or push the image even if it fails the check
+    #[arg(long)]
     no_check: bool,
-    /// First run the job's init in the image, with no network, and start the providers and tools
-    #[arg(long, help_heading = "Image")]
+    /// Before saving or pushing, run `terraform init` in the image with no network; needs Docker or
+    /// Podman
+    #[arg(long)]
     prove: bool,
-    /// Write no mirror directory, and download nothing whose layer the tags' repositories have
-    #[arg(long, help_heading = "Image")]
+    /// Write no mirror directory, and reuse the layers that the registry already has
+    #[arg(long)]
     no_mirror: bool,
-    /// Carry the providers of other systems too, as further entries of the image's index
-    #[arg(long, help_heading = "Image")]
+    /// Also put the providers for other systems, such as macOS, into the image
+    #[arg(long)]
     all_platforms: bool,
-    /// Put a file or a folder into the image; it keeps its executable bit, and may repeat
-    #[arg(long, value_name = "SOURCE:DESTINATION", help_heading = "Image")]
+    /// Put a file or a folder into the image; can be repeated
+    #[arg(long, value_name = "SOURCE:DESTINATION")]
     add: Vec<Addition>,
-    /// Set a variable in the image; may repeat
-    #[arg(long, value_name = "KEY=VALUE", help_heading = "Image")]
+    /// Set an environment variable in the image; can be repeated
+    #[arg(long, value_name = "KEY=VALUE")]
     env: Vec<String>,
-    /// Where the mirror lies in the image [default: /opt/terraform/provider-mirror]
-    #[arg(long, value_name = "PATH", help_heading = "Image")]
+    /// The mirror's path in the image [default: /opt/terraform/provider-mirror]
+    #[arg(long, value_name = "PATH")]
     mirror_path: Option<ImagePath>,
-    /// Where the CLI config lies in the image [default: /root/.terraformrc, or /opt/terraform/terraformrc
-    /// where the base's user is not root]
-    #[arg(long, value_name = "PATH", help_heading = "Image")]
+    /// The CLI config's path in the image [default: /root/.terraformrc, or
+    /// /opt/terraform/terraformrc if the base's user is not root]
+    #[arg(long, value_name = "PATH")]
     cli_config_path: Option<ImagePath>,
     /// The kind of manifest [default: the base's; docker for scratch]
-    #[arg(long, value_name = "FAMILY", ignore_case = true, help_heading = "Image")]
+    #[arg(long, value_name = "FAMILY", ignore_case = true)]
     media_types: Option<MediaTypes>,
-    /// Add the launcher, and so tfbake itself, also where no unit needs it, as launcher = true does
-    #[arg(long, help_heading = "Image")]
+    /// Add the launcher, which also puts tfbake on PATH, even if no unit needs it
+    #[arg(long)]
     launcher: bool,
-    /// With --layout unpacked, compress each layer as one gzip member, for readers that need that
-    #[arg(long, help_heading = "Image")]
+    /// With --layout unpacked, compress each layer as one gzip member; some readers need that
+    #[arg(long)]
     single_member_gzip: bool,
-    /// Refuse to fall back on the working folder where neither PATH nor tfbake.toml gives a path
+    /// Fail if neither PATH nor tfbake.toml gives a path, instead of scanning the current folder
     #[arg(long)]
     require_path: bool,
 }

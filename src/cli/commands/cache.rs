@@ -9,16 +9,16 @@ use crate::lock;
 use crate::support::error::problem;
 use crate::support::phrase::count;
 
-/// Shows where the cache is and how large, and prunes it
+/// Shows the cache's location and size, or empties it
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  tfbake cache\n  tfbake cache --prune --keep-locked\n\nThe cache may also be deleted by hand at any time."
+    after_help = "Examples:\n  tfbake cache\n  tfbake cache --prune --keep-locked\n\nYou can also delete the cache yourself at any time."
 )]
 pub struct Args {
-    /// Empty it, once no other run is using it
+    /// Empty the cache, after other runs have finished with it
     #[arg(long)]
     prune: bool,
-    /// With --prune, keep what this project's tfbake.lock pins; also the modules that a scan reads
+    /// With --prune, keep what this project's tfbake.lock pins, and the modules that a scan reads
     #[arg(long, requires = "prune")]
     keep_locked: bool,
     #[command(flatten)]

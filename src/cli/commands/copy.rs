@@ -14,33 +14,34 @@ use crate::oci::Reference;
 use crate::support::phrase::count;
 use crate::{launcher, ops};
 
-/// Copies an image or a mirror; each end is a registry, archive, directory or OCI mirror
+/// Copies an image or a mirror between registries, archives and directories
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  tfbake copy docker://registry.example/runner:v2 update.tar --since full.tar\n  \
-    tfbake copy update.tar docker://inside.example/runner:v2 --signature v2.sig --key approver.pub\n  \
+    tfbake copy update.tar docker://inside.example/runner:v2 --signature v2.sig --key key.pub\n  \
     tfbake copy update.tar new.tar --onto full.tar\n  \
     tfbake copy full.tar media/full.tar --split 700MB\n  \
     tfbake copy media/full.tar.001 /srv/provider-mirror\n  \
     tfbake copy provider-mirror oci-mirror://inside.example/providers"
 )]
 pub struct Args {
-    /// A mirror directory, an archive or docker://REF; an archive is a .tar, a .tar.gz or an OCI
-    /// layout directory, and oci:DIR:TAG chooses one of its images
+    /// A mirror directory, docker://REF, a .tar or .tar.gz archive, or an OCI layout directory;
+    /// oci:DIR:TAG chooses one image of several
     #[arg(value_name = "TARGET")]
     source: Location,
-    /// A directory, a .tar file, docker://REF or oci-mirror://REF; a directory is added to
+    /// A directory, a .tar file, docker://REF or oci-mirror://REF; a directory keeps what it
+    /// already has
     destination: Location,
-    /// Write a delta against this image; it lacks the layers that this image has
+    /// Write a delta: an archive without the layers that this image has
     #[arg(long, value_name = "TARGET", conflicts_with = "onto")]
     since: Option<Location>,
-    /// Take the layers that a delta lacks from this image
+    /// When copying a delta, take its missing layers from this image
     #[arg(long, value_name = "TARGET")]
     onto: Option<Location>,
-    /// Write the archive in parts of this size; with 100MB, say, FILE.tar.001 is then a TARGET
+    /// Write the archive in parts of this size, such as 700MB; to read them, name FILE.tar.001
     #[arg(long, value_name = "SIZE", value_parser = part_size)]
     split: Option<NonZeroU64>,
-    /// The name that `docker load` gives the image; may repeat [default: the source's]
+    /// The name that `docker load` gives the image; can be repeated [default: the source's name]
     #[arg(long, value_name = "REF")]
     tag: Vec<Reference>,
     #[command(flatten)]

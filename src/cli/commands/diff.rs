@@ -7,23 +7,24 @@ use crate::cli::{Answer, Settings, terminal};
 use crate::inspect::{Location, Target};
 use crate::ops::{self, Comparison};
 
-/// Shows how two mirrors, images or locks differ; it compares providers, modules, keys, trust, base and tools
-/// and, of two images, their files, variables and settings
+/// Shows how two locks, mirrors or images differ; for two images, it also compares their files,
+/// variables and settings
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  tfbake diff docker://registry.example/runner:v9 tfbake.lock\n  \
     tfbake diff old.tar new.tar --markdown --patch\n  \
     git show main:tfbake.lock | tfbake diff - tfbake.lock\n\n\
-    The exit status is 1 where they differ."
+    The exit status is 1 if they differ."
 )]
 pub struct Args {
-    /// A mirror directory, a .tar archive, docker://REF or a lock, which may have any name or be a pipe
+    /// A mirror directory, a .tar archive, docker://REF or a lock; - reads a lock from standard
+    /// input
     #[arg(value_name = "OLD")]
     old: Location,
-    /// The same
+    /// The target to compare it with
     #[arg(value_name = "NEW")]
     new: Location,
-    /// Print the text for a change request, with both digests
+    /// Print Markdown for a change request, with both digests
     #[arg(long, conflicts_with = "json")]
     markdown: bool,
     /// Also show the lines that change in each module's files

@@ -9,7 +9,7 @@ use crate::launcher;
 use crate::launcher::exec::Setup;
 use crate::support::error::problem;
 
-/// Runs a program against a mirror directory, as the image would
+/// Runs a program with the providers, modules and tools of a mirror directory
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  tfbake exec -- terragrunt run --all plan\n  \
     tfbake exec --mirror /srv/provider-mirror -- make plan\n\n\

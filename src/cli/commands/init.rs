@@ -10,15 +10,16 @@ use crate::support::layout;
 use crate::support::phrase::{count, listing, on_one_line};
 use crate::support::transaction::Transaction;
 
-/// Looks at the repository and writes a short tfbake.toml; it adds the generated files to .gitignore
+/// Writes a tfbake.toml for this repository, and adds the generated files to .gitignore
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tfbake init\n\n\
-    From a hand-kept docker/offline-runner it takes the base, COPY and ENV, and shows how its versions.tf has drifted.")]
+    If docker/offline-runner has a Dockerfile, it takes the base, COPY and ENV from there. It also \
+    shows how the versions.tf in that folder differs from the repository.")]
 pub struct Args {
-    /// Whose rules and default registry apply; give it twice for both [default: what the repository shows]
+    /// Scan for terraform or opentofu; give it twice for both [default: what the repository uses]
     #[arg(long, env = "TFBAKE_ENGINE", value_delimiter = ',', ignore_case = true)]
     engine: Vec<Engine>,
-    /// Fetch no remote module
+    /// Do not fetch remote modules
     #[arg(long)]
     offline: bool,
     #[command(flatten)]

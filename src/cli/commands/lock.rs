@@ -4,11 +4,11 @@ use super::mirror;
 use crate::build::Goal;
 use crate::cli::{Answer, Settings};
 
-/// Writes tfbake.lock as mirror does, with no mirror directory; it downloads only what is new
+/// Updates tfbake.lock without writing a mirror, and downloads only what is new
 #[derive(clap::Args)]
 #[group(id = "lock")]
 #[command(after_help = "Examples:\n  tfbake lock\n  tfbake lock --upgrade --upgrade-base\n\n\
-    A module on a git branch stays at its commit, unless --upgrade or --upgrade-module moves it.")]
+    A module on a git branch stays at its commit, unless you pass --upgrade or --upgrade-module.")]
 pub struct Args {
     #[command(flatten)]
     flags: mirror::Args,

@@ -9,7 +9,7 @@ use crate::ops::{self, WrittenLocks};
 use crate::support::error;
 use crate::support::phrase::count;
 
-/// Writes every unit's .terraform.lock.hcl; it covers the given platforms, and keeps existing pins
+/// Writes each unit's .terraform.lock.hcl for the given platforms, and keeps the versions in it
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  tfbake lock-units live --platform linux_amd64 --platform darwin_arm64\n  \
@@ -20,13 +20,13 @@ pub struct Args {
     repository: Repository,
     #[command(flatten)]
     platforms: Platforms,
-    /// Move every pin to the newest version that is allowed
+    /// Upgrade every provider to the newest allowed version
     #[arg(long, conflicts_with = "offline")]
     upgrade: bool,
-    /// The same for this provider; may repeat
+    /// Upgrade only this provider; can be repeated
     #[arg(long, value_name = "ADDRESS", conflicts_with = "offline")]
     upgrade_provider: Vec<String>,
-    /// The mirror directory whose packages need no download [default: provider-mirror]
+    /// Take packages from this mirror directory if it has them [default: provider-mirror]
     #[arg(long, env = "TFBAKE_MIRROR", value_name = "DIR")]
     mirror: Option<PathBuf>,
     /// Refuse a package that its publisher has not signed

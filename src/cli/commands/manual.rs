@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::CommandFactory;
 
-use crate::cli::{Answer, Cli, terminal};
+use crate::cli::{Answer, Cli, flag_groups, terminal};
 use crate::support::files;
 
 /// Prints a completion script for a shell
@@ -42,7 +42,7 @@ impl Man {
         match &self.folder {
             Some(folder) => {
                 files::create_folder(folder)?;
-                clap_mangen::generate_to(Cli::command(), folder)
+                clap_mangen::generate_to(flag_groups::grouped(Cli::command()), folder)
                     .with_context(|| format!("cannot write in {}", folder.display()))?;
             }
             None => terminal::to_stdout(|out| clap_mangen::Man::new(Cli::command()).render(out))?,

@@ -15,7 +15,8 @@ use crate::support::layout;
 use crate::support::phrase::{count, on_one_line};
 use crate::{launcher, module};
 
-/// Downloads and verifies the providers, modules and tools into a mirror, with .terraformrc and tfbake.lock
+/// Downloads and verifies providers, modules and tools into a mirror directory; it also writes
+/// .terraformrc and tfbake.lock
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  tfbake mirror live --platform linux_amd64 --platform darwin_arm64\n  \

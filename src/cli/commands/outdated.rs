@@ -9,10 +9,10 @@ use crate::ops::{self, Blocker, Outdated, OutdatedEntry, OutdatedKind, Users};
 use crate::support::error::{self, problem};
 use crate::support::layout;
 
-/// Shows what is pinned, what is newer, and what holds it back
+/// Shows which providers, modules and tools have newer versions, and what holds them back
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tfbake outdated live\n\n\
-    It changes nothing. The exit status is 1 where something newer exists.")]
+    It changes nothing. The exit status is 1 if a newer version exists.")]
 pub struct Args {
     #[command(flatten)]
     repository: Repository,

@@ -4,8 +4,8 @@ use crate::cli::{Answer, Settings, terminal};
 use crate::inspect::Location;
 use crate::ops;
 
-/// Prints a CycloneDX 1.6 bill of materials; it has each package with its hash, signer, licence and
-/// Go modules, the baked modules and tools, the base with its own, and the added files
+/// Prints an SBOM in CycloneDX 1.6, with the providers, their Go modules and licences, the baked
+/// modules and tools, the base and the added files
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tfbake sbom runner.tar > runner.cdx.json")]
 pub struct Args {

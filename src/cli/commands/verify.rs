@@ -11,16 +11,14 @@ use crate::ops;
 use crate::support::layout;
 use crate::support::phrase::{count, on_one_line};
 
-/// Reads every byte of a mirror or an image; it rechecks blobs, packages, modules, tools, indexes,
-/// the publishers' signatures, the CLI config and the launcher
+/// Verifies every byte of a mirror or an image, and the publishers' signatures
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  tfbake verify runner.tar --digest sha256:9f86d0…\n  \
     tfbake verify runner.tar.001 --signature runner.sig --key officer.pub --require-signature\n\n\
-    Without --digest or --signature it shows that the target is consistent, and not where it \
+    Without --digest or --signature it shows that the target is intact, but not where it \
     came from.")]
 pub struct Args {
-    /// A mirror directory, an archive or docker://REF; an archive is a .tar, a .tar.gz or an OCI
-    /// layout directory
+    /// A mirror directory, docker://REF, a .tar or .tar.gz archive, or an OCI layout directory
     target: Location,
     #[command(flatten)]
     approving: Approving,

@@ -63,6 +63,15 @@ fn help_fits_100_columns() {
 }
 
 #[test]
+fn the_help_of_build_starts_with_the_usual_flags() {
+    let help = Lab::new().tfbake("build --help").ok().stdout;
+    let names =
+        ["--base <", "--tag <", "--push ", "What to scan:", "Special cases:", "--ca-file <"];
+    let positions = names.map(|name| help.replace('\n', " ").find(name).expect(name));
+    assert!(positions.is_sorted(), "{help}");
+}
+
+#[test]
 fn a_finding_has_colour_on_a_terminal_alone() {
     needs!("script");
     let lab = Lab::with_widget();

@@ -18,38 +18,38 @@ use crate::provider::Layout;
 use crate::scan::PulledState;
 use crate::support::error::{self, Problem};
 
-/// Answers whether a target has what every unit needs; that is a mirror, an image or a lock
+/// Checks that a lock, a mirror or an image has everything that the units need
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  tfbake check\n  tfbake check --locked --strict\n  tfbake check live --against docker://registry.example/runner:v9\n  \
     terraform -chdir=live/db state pull | tfbake check --state -\n\n\
-    It contacts no provider source. The exit status is 1 where something is missing."
+    It does not contact any provider's source. The exit status is 1 if something is missing."
 )]
 pub struct Args {
     #[command(flatten)]
     repository: Repository,
-    /// A directory, a .tar archive, docker://REF or a lock [default: tfbake.lock; inside a runner
-    /// and without --locked, the runner's mirror]
+    /// What to check: a lock, a mirror directory, a .tar archive or docker://REF [default:
+    /// tfbake.lock; inside a runner and without --locked, the runner's mirror]
     #[arg(long, value_name = "TARGET")]
     against: Option<Location>,
-    /// Also fail where build --locked would, as the lock is out of date
+    /// Also fail if the lock is out of date, as `tfbake build --locked` would
     #[arg(long)]
     locked: bool,
-    /// Also fail for what was not checked, and for each warning about the job
+    /// Also fail for anything that could not be checked, and for warnings about the job
     #[arg(long)]
     strict: bool,
-    /// The output of `terraform state pull`, as init needs its providers too; may repeat
+    /// Also check the providers in this output of `terraform state pull`; can be repeated
     #[arg(long, value_name = "FILE")]
     state: Vec<PathBuf>,
     #[command(flatten)]
     platforms: Platforms,
-    /// For a lock: the layout that will be built from it [default: packed]
+    /// When checking a lock, the layout that the build uses [default: packed]
     #[arg(long, env = "TFBAKE_LAYOUT", ignore_case = true)]
     layout: Option<Layout>,
-    /// As for build [default: bake]
+    /// Whether the build bakes remote modules [default: bake]
     #[arg(long, env = "TFBAKE_MODULES", value_name = "MODE", ignore_case = true)]
     modules: Option<ModuleMode>,
-    /// For a lock: the base that build is given
+    /// When checking a lock, the base that the build uses
     #[arg(long, env = "TFBAKE_BASE", value_name = "REF")]
     base: Option<BaseName>,
     #[command(flatten)]

@@ -15,7 +15,7 @@ use crate::scan::{ExtraProvider, Requirement, Scan, Unit};
 use crate::support::parallel;
 use crate::support::phrase::count;
 
-/// Lists the providers that each unit needs, with the places that ask for them
+/// Lists the providers and modules that each unit needs, with file and line
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  tfbake scan live\n  tfbake scan live/terragrunt.hcl --versions-tf > versions.tf"
