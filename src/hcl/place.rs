@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use crate::support::phrase::{count, listing, long_listing};
+use crate::support::phrase::{count, listing, long_listing, on_one_line};
 
 const MOST_MODULES_SHOWN: usize = 6;
 
@@ -33,14 +33,14 @@ impl Place {
     /// Returns `FILE:LINE`, with the file relative to its module.
     pub fn relative(&self) -> String {
         let file = self.file.rsplit_once("//").map_or(&*self.file, |(_, file)| file);
-        format!("{file}:{}", self.line)
+        format!("{}:{}", on_one_line(file), self.line)
     }
 }
 
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.module() {
-            Some(module) => write!(f, "{} in {module}", self.relative()),
+            Some(module) => write!(f, "{} in {}", self.relative(), on_one_line(module)),
             None => f.write_str(&self.relative()),
         }
     }
@@ -71,7 +71,7 @@ impl<'a> Places<'a> {
     fn phrases_with(&self, own: String) -> Vec<String> {
         let mut phrases = Vec::from_iter((!self.in_repository.is_empty()).then_some(own));
         for (module, places) in self.in_modules.iter().take(MOST_MODULES_SHOWN) {
-            phrases.push(format!("{} in {module}", listing(places)));
+            phrases.push(format!("{} in {}", listing(places), on_one_line(module)));
         }
         if self.in_modules.len() > MOST_MODULES_SHOWN {
             let hidden = count(self.in_modules.len() - MOST_MODULES_SHOWN, "more module");

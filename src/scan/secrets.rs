@@ -68,6 +68,7 @@ fn hide(findings: &mut UnitFindings, value: &str, name: &str) {
     }
     for module in &mut findings.modules {
         module.source = hide(&module.source);
+        module.name = hide(&module.name);
         module.lack = module.lack.as_deref().map(hide);
     }
     for mut download in std::mem::take(&mut findings.downloads) {

@@ -10,9 +10,10 @@ const GAP: usize = 2;
 /// The last column of a table gets at least this much room, as it can wrap.
 const LAST_COLUMN: usize = 24;
 
-/// Text in backticks or double quotes counts as one word, as people copy it.
+/// Text in backticks or double quotes counts as one word, as people copy it. No line may start
+/// with `::`, which a CI runner takes for a command.
 static WORD: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"(?:`[^`]*`|"[^"]*"|[^ ])+"#).expect("it is valid"));
+    LazyLock::new(|| Regex::new(r#"(?:`[^`]*`|"[^"]*"| +::|[^ ])+"#).expect("it is valid"));
 
 fn width(text: &str) -> usize {
     text.chars().count()
@@ -36,7 +37,7 @@ pub fn message(text: &str, start: usize, indent: usize) -> String {
 pub fn paragraph(indent: usize, text: &str) -> String {
     let wrapped = |line: &str| {
         let words = line.trim_start_matches(' ');
-        let start = indent + line.len() - words.len();
+        let start = indent + (line.len() - words.len()).min(WIDTH / 2);
         format!("{:start$}{}\n", "", wrap(words, start, start + GAP))
     };
     text.lines().map(wrapped).collect()
@@ -139,6 +140,12 @@ mod tests {
             paragraph(2, &format!("{long} run `tfbake mirror --platform darwin_arm64` now")),
             format!("  {long} run\n    `tfbake mirror --platform darwin_arm64` now\n")
         );
+    }
+
+    #[test]
+    fn wrapping_makes_no_command_for_a_ci_runner_and_survives_any_indent() {
+        assert!(!paragraph(0, &format!("{} ::error::x", "x".repeat(95))).contains("\n "));
+        assert!(paragraph(0, &format!("{}x", " ".repeat(70_000))).len() <= WIDTH);
     }
 
     #[test]

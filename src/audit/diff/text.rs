@@ -58,12 +58,9 @@ impl Style {
         lines.iter().map(|line| format!("\n    {line}")).collect()
     }
 
-    /// The lines below an item may be a patch, which must stay as it is.
-    fn item(self, text: &str) -> String {
-        if self == Self::Markdown {
-            return format!("- {text}\n");
-        }
-        format!("- {}\n", layout::message(text, 2, 0))
+    /// Only a provider's line is wrapped. The others have a target's own text, whose spaces count.
+    fn wrapped(self, line: String) -> String {
+        if self == Self::Plain { layout::message(&line, "- ".len(), 0) } else { line }
     }
 
     fn section(self, heading: &str, lines: Vec<String>) -> Option<String> {
@@ -71,7 +68,7 @@ impl Style {
             Self::Plain => format!("{heading}:"),
             Self::Markdown => format!("### {heading}"),
         };
-        let items: String = lines.iter().map(|line| self.item(line)).collect();
+        let items: String = lines.iter().map(|line| format!("- {line}\n")).collect();
         (!lines.is_empty()).then(|| format!("{heading}\n\n{items}"))
     }
 
@@ -137,7 +134,7 @@ impl Difference {
         ] {
             let lines = providers.iter().map(|provider| {
                 let address = style.literal(&provider.address.to_string());
-                format!("{address}: {}", style.phrase(&provider.changes.join("; ")))
+                style.wrapped(format!("{address}: {}", style.phrase(&provider.changes.join("; "))))
             });
             sections.extend(style.section(heading, lines.collect()));
         }

@@ -123,3 +123,14 @@ fn a_second_run_repeats_no_standing_note() {
     }
     lab.tfbake(build).ok().prints("darwin_arm64 only with --all-platforms");
 }
+
+#[test]
+fn a_modules_name_shows_no_secret_and_adds_no_line() {
+    let lab = Lab::new();
+    let source = "git::https://git.example/${get_env(\"CI_TOKEN\")}/net.git?ref=a%0A9%20units";
+    lab.write("unit/terragrunt.hcl", format!("terraform {{\n  source = \"{source}\"\n}}\n"));
+    let said = lab.tfbake("scan --offline").env("CI_TOKEN", "outer-secret").ok();
+    let said = said.prints("remote module https://git.example/${CI_TOKEN}/net.git");
+    assert!(!said.stdout.contains("\n9 units"), "{said}");
+    said.never_says("outer-secret");
+}

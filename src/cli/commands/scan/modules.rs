@@ -6,7 +6,7 @@ use super::text::Mention;
 use crate::hcl::{Place, Places};
 use crate::scan::Scan;
 use crate::support::layout;
-use crate::support::phrase::listing;
+use crate::support::phrase::{listing, on_one_line};
 
 /// This is what the units of a scan have found out about one remote module.
 #[derive(Default)]
@@ -40,7 +40,7 @@ pub fn text(scan: &Scan) -> String {
 
 impl Module<'_> {
     fn text(self, name: &str) -> String {
-        let mut out = layout::paragraph(0, &format!("remote module {name}"));
+        let mut out = layout::paragraph(0, &format!("remote module {}", on_one_line(name)));
         out += &layout::paragraph(2, &format!("used by {}", listing(self.units)));
         for places in Places::of(self.calls).phrases() {
             out += &layout::paragraph(2, &format!("called at {places}"));
