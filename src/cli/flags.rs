@@ -114,7 +114,7 @@ pub struct Mirroring {
     /// [default: docker, or else podman]
     #[arg(long, env = "TFBAKE_CONTAINER_ENGINE", value_name = "PROGRAM")]
     pub container_engine: Option<String>,
-    /// Remove what no unit needs from the lock and from the mirror directory
+    /// Remove what no unit needs from the lock, and from the mirror directory if this run writes one
     #[arg(long)]
     pub prune: bool,
     /// Start from the versions in this mirror, archive or docker://REF, so that nothing is upgraded

@@ -198,7 +198,7 @@ impl Net {
         &self,
         request: &Request,
         path: &Path,
-        explain: fn(&Reply<Stream>) -> Problem,
+        explain: impl Fn(&Reply<Stream>) -> Problem + Copy + Send + Sync,
         on_start: impl FnOnce(Option<u64>) -> Box<dyn Transfer>,
     ) -> Result<()> {
         let part = |remaining| {

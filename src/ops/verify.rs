@@ -30,9 +30,9 @@ pub fn verify(
 
 /// Makes the report of a target that is at fault before any of it can be checked.
 fn refusal(problems: Vec<Problem>) -> VerifyReport {
-    let mut notes: Vec<String> =
-        problems.iter().filter_map(|problem| problem.hint.clone()).collect();
-    notes.dedup();
+    let mut hints = Vec::from_iter(problems.iter().filter_map(|problem| problem.hint.as_deref()));
+    hints.dedup();
+    let notes = hints.into_iter().flat_map(str::lines).map(str::to_owned).collect();
     let problems = problems.into_iter().map(|problem| problem.message).collect();
     VerifyReport { problems, notes, is_unread: true, ..VerifyReport::default() }
 }

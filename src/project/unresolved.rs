@@ -30,6 +30,7 @@ struct Sharers<'a> {
 pub fn require_resolved(scope: &Scope, units: &[Unit], progress: &Progress) -> Result<()> {
     let mut reasons = BTreeMap::<(bool, &str), Sharers>::new();
     let mut unsupported = Vec::new();
+    let mut has_other_cause = false;
     for unit in units.iter().filter(|unit| !unit.unresolved.is_empty()) {
         let is_waived = scope.waives(unit);
         for cause in unit.unresolved.iter().filter(|cause| cause.unbaked.is_none()) {
@@ -37,8 +38,10 @@ pub fn require_resolved(scope: &Scope, units: &[Unit], progress: &Progress) -> R
             sharers.places.insert(&cause.place);
             sharers.units.insert(&unit.path);
             sharers.hint = cause.hint.as_deref();
-            if let Some(hosts) = cause.unsupported_hosts.as_ref().filter(|_| !is_waived) {
-                unsupported.push((unit, &hosts[..]));
+            match &cause.unsupported_hosts {
+                _ if is_waived => {}
+                Some(hosts) => unsupported.push((unit, &hosts[..])),
+                None => has_other_cause = true,
             }
         }
     }
@@ -63,19 +66,25 @@ pub fn require_resolved(scope: &Scope, units: &[Unit], progress: &Progress) -> R
         let hidden = problems.split_off(MOST_CAUSES_SHOWN).len();
         problems.push(problem!("and {}, which `tfbake scan` lists", count(hidden, "more cause")));
     }
-    // What holds for all causes is said once, after the last one's own hint.
-    if let Some(last) = problems.last_mut() {
-        let mut hints = Vec::from_iter(last.hint.take());
-        hints.extend(hint_for_templates(scope, units));
-        hints.push(if unsupported.is_empty() {
-            HOW_TO_GO_ON.to_owned()
-        } else {
-            hint_for_unsupported(scope, &unsupported)
-        });
-        last.hint = Some(hints.join("\n"));
+    let mut for_all = Vec::from_iter(hint_for_templates(scope, units));
+    if has_other_cause {
+        for_all.push(HOW_TO_GO_ON.to_owned());
     }
+    if !unsupported.is_empty() {
+        for_all.push(hint_for_unsupported(scope, &unsupported));
+    }
+    add_closing_hints(&mut problems, &for_all);
     problems.extend(refusals_to_bake(units));
     error::none(problems)
+}
+
+/// Adds hints that come once, after all problems. The last problems that share a hint still do.
+fn add_closing_hints(problems: &mut [Problem], closing: &[String]) {
+    let Some(own) = problems.last().map(|last| last.hint.clone()) else { return };
+    let joined = Vec::from_iter(own.iter().chain(closing).cloned()).join("\n");
+    for problem in problems.iter_mut().rev().take_while(|problem| problem.hint == own) {
+        problem.hint = Some(joined.clone());
+    }
 }
 
 fn hint_for_templates(scope: &Scope, units: &[Unit]) -> Option<String> {
@@ -94,7 +103,7 @@ fn hint_for_unsupported(scope: &Scope, units: &[(&Unit, &[String])]) -> String {
     let folders = units.iter().map(|(unit, _)| unit.folder.as_path()).collect();
     let hosts = BTreeSet::from_iter(units.iter().flat_map(|(_, hosts)| hosts.iter().cloned()));
     let mut hint = format!(
-        "move the module to git, a registry or an https:// archive\n\
+        "move a module that tfbake cannot read to git, a registry or an https:// archive\n\
          or, if runners can reach it, add this to tfbake.toml, with a [[provider]] for each \
          provider that the module needs:\n\
          allow_unresolved = {}\n\

@@ -279,8 +279,7 @@ impl Disk {
     }
 
     fn unreadable(&self, path: &Path, why: &str) -> Cause {
-        Cause::new(self.start(path), format!("cannot read the file: {why}"))
-            .hint("fix the file, or add its folder to exclude in tfbake.toml")
+        faulty_file(self.start(path), format!("cannot read the file: {why}"))
     }
 
     /// Returns the text with its BOM and its line ends, as `file()` gives it.
@@ -294,8 +293,7 @@ impl Disk {
 
     /// The line is not quoted, as it may hold a secret.
     fn flawed(&self, path: &Path, flaw: Flaw) -> Cause {
-        Cause::new(Place { file: self.name(path), line: flaw.line }, flaw.reason)
-            .hint("fix the file at that line")
+        faulty_file(Place { file: self.name(path), line: flaw.line }, flaw.reason)
     }
 
     pub fn file(&self, path: &Path) -> Result<Arc<File>, Cause> {
@@ -347,6 +345,14 @@ impl Disk {
             .hint("fix the contents of the generate block")),
         }
     }
+}
+
+fn faulty_file(place: Place, reason: String) -> Cause {
+    let hint = match place.module() {
+        Some(_) => "use another version of the module, or ask its publisher to fix the file",
+        None => "fix the file, or add its folder to exclude in tfbake.toml if no job runs it",
+    };
+    Cause::new(place, reason).hint(hint)
 }
 
 /// Terragrunt removes such a file before it copies again. The manifest is in Go's gob encoding, in

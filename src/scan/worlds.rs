@@ -217,11 +217,7 @@ impl UnitAnswer {
         self.variables.extend(other.variables);
         self.secrets.extend(other.secrets);
         if !differing.is_empty() {
-            let reason = format!(
-                "{}; the providers that depend on it are {}",
-                parting.reason,
-                listing(&differing)
-            );
+            let reason = format!("{}; this affects {}", parting.reason, listing(&differing));
             ours.unresolved.push(Cause { reason, ..parting });
             self.unstable.extend(differing);
         }

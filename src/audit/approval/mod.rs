@@ -103,7 +103,7 @@ impl Approval {
             Ok(Some(approver)) => Ok(approver),
             Ok(None) => Err(problem!(
                 "the signature {signature} was not made with the key {key}, or not for this \
-                 image\n\
+                 image; \
                  the signed file must have only this digest: {digest}"
             )),
             Err(why) => Err(problem!("the signature {signature} {why}")),

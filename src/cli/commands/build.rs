@@ -177,8 +177,11 @@ impl Args {
             commit: if flags.output.json { git_commit(settings) } else { None },
             mirror,
         };
-        let not_pushed =
-            if release.push { "" } else { "; nothing was pushed (to push, set PUSH=true)" };
+        let not_pushed = if release.push {
+            ""
+        } else {
+            "; nothing was pushed (to push, use --push or PUSH=true)"
+        };
         let archive = match &report.archive {
             Some(path) => format!("Wrote {path}{not_pushed}\n"),
             None => String::new(),

@@ -78,7 +78,7 @@ impl Report<'_> {
             }
         }
         let mut out = lines.concat();
-        out += &format!("{} of {} have a newer version", self.outdated, self.entries.len());
+        out += &format!("Outdated: {} of {}", self.outdated, self.entries.len());
         let is_open = |it: &&Entry| it.entry.newest.is_none() && it.users.held_by.is_empty();
         out += &match self.entries.iter().filter(is_open).count() {
             0 => "\n".to_owned(),

@@ -37,7 +37,7 @@ const AVOID_THE_BLOCK: &str = "set HTTPS_PROXY to a proxy that this host accepts
                                [[source]] in tfbake.toml";
 
 const NETRC_HINT: &str =
-    "put this host's login in ~/.netrc; a registry's token is not sent with downloads";
+    "put this host's login in ~/.netrc; a registry's token is not sent with this download";
 
 /// The engines take these for the host of the unit's `cloud` or `remote` backend. No registry is there.
 const GENERIC_HOSTS: [&str; 2] = ["localterraform.com", "localtofu.com"];
@@ -225,12 +225,13 @@ impl Hosts {
 
     /// Fetches a checksum list or a signature. No token goes to files, even on the registry's host.
     pub fn fetch(&self, url: &Url) -> Result<Vec<u8>> {
-        Ok(self.read(&Request::get(url))?.body)
+        let hint = "ask the registry's owner: like terraform, tfbake sends no login for this file";
+        Ok(self.read(&Request::get(url), hint)?.body)
     }
 
     /// Fetches a small file about a module, with the host's login from `.netrc`, as go-getter does.
     pub fn page(&self, url: &Url) -> Result<Reply> {
-        self.read(&self.with_netrc(url)?)
+        self.read(&self.with_netrc(url)?, NETRC_HINT)
     }
 
     /// Does what `page` does. A 404 gives `None`.
@@ -238,14 +239,14 @@ impl Hosts {
         match self.net.send(&self.with_netrc(url)?)? {
             reply if reply.status.is_success() => Ok(Some(reply.body)),
             reply if reply.status == StatusCode::NOT_FOUND => Ok(None),
-            reply => Err(explain(&reply).into()),
+            reply => Err(explain(&reply, NETRC_HINT).into()),
         }
     }
 
-    fn read(&self, request: &Request) -> Result<Reply> {
+    fn read(&self, request: &Request, login_hint: &str) -> Result<Reply> {
         match self.net.send(request)? {
             reply if reply.status.is_success() => Ok(reply),
-            reply => Err(explain(&reply).into()),
+            reply => Err(explain(&reply, login_hint).into()),
         }
     }
 
@@ -255,7 +256,7 @@ impl Hosts {
 
     /// Downloads a package or a module archive, with the host's login from `.netrc`, as Terraform does.
     pub fn download(&self, url: &Url, path: &Path, label: &str) -> Result<()> {
-        self.save(&self.with_netrc(url)?, path, label)
+        self.save(&self.with_netrc(url)?, path, label, NETRC_HINT)
     }
 
     /// Downloads a file that `host`'s registry has said to send its token with.
@@ -266,12 +267,14 @@ impl Hosts {
         path: &Path,
         label: &str,
     ) -> Result<()> {
-        self.save(&Request::get(url).authorization(self.token(host)?.as_ref())?, path, label)
+        let request = Request::get(url).authorization(self.token(host)?.as_ref())?;
+        self.save(&request, path, label, &credentials::how_to_set(host))
     }
 
-    fn save(&self, request: &Request, path: &Path, label: &str) -> Result<()> {
+    fn save(&self, request: &Request, path: &Path, label: &str, login_hint: &str) -> Result<()> {
         let show = |size| self.progress.transfer(&format!("Downloading {label}"), size);
-        self.net.download(request, path, explain, show).context("the download failed")
+        let refusal = |reply: &_| explain(reply, login_hint);
+        self.net.download(request, path, refusal, show).context("the download failed")
     }
 }
 
@@ -296,11 +299,12 @@ fn region_block<B>(host: &str, reply: &Reply<B>) -> Problem {
         .hint(AVOID_THE_BLOCK)
 }
 
-fn explain<B>(reply: &Reply<B>) -> Problem {
+/// `login_hint` is for a reply that asks for a login.
+fn explain<B>(reply: &Reply<B>, login_hint: &str) -> Problem {
     match reply.status {
         _ if blocks_region(reply) => region_block(&reply.url.authority(), reply),
-        StatusCode::UNAUTHORIZED => reply.refusal().hint(NETRC_HINT),
-        StatusCode::FORBIDDEN => reply.refusal().or_hint(NETRC_HINT),
+        StatusCode::UNAUTHORIZED => reply.refusal().hint(login_hint),
+        StatusCode::FORBIDDEN => reply.refusal().or_hint(login_hint),
         StatusCode::NOT_FOUND => {
             reply.refusal().hint("check the URL; if a registry gave it, tell the registry's owner")
         }

@@ -39,7 +39,7 @@ pub fn prove(
         |is_it: fn(&Action) -> bool| cases.keys().filter(|case| is_it(&case.action)).count();
     let modules = number_of(Action::is_for_a_module);
     let mut subjects =
-        count(number_of(|action| matches!(action, Action::StartProviders(_))), "requirement set");
+        count(number_of(|action| matches!(action, Action::StartProviders(_))), "provider set");
     if modules > 0 {
         subjects += &format!(" and {}", count(modules, "module"));
     }
@@ -55,9 +55,9 @@ pub fn prove(
     failures.extend(try_cases(&image, &cases, platform, progress)?);
     error::none(failures)?;
 
-    let mut proved = "Proved: every set initialises, and its providers start".to_owned();
+    let mut proved = "Proved: every provider installs and starts".to_owned();
     if number_of(|action| *action == Action::TerragruntInit) > 0 {
-        proved += "; terragrunt initialises too";
+        proved += "; `terragrunt init` works";
     }
     if modules > 0 {
         proved += "; every module installs";

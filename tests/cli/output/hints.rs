@@ -41,7 +41,7 @@ fn each_module_that_cannot_be_fetched_gets_the_hint_for_its_cause() {
 fn each_unresolved_unit_gets_the_hint_for_its_cause_and_the_way_to_go_on_comes_once() {
     let lab = Lab::new();
     let cases = [
-        ("terraform {", "fix the file at that line"),
+        ("terraform {", "fix the file, or"),
         ("terraform { source = get_env(\"NET\") }", "set the variable as the job does"),
         ("terraform { source = run_cmd(\"net\") }", "write the value in a file"),
         ("terraformm {}", "check the spelling"),
@@ -56,4 +56,14 @@ fn each_unresolved_unit_gets_the_hint_for_its_cause_and_the_way_to_go_on_comes_o
         assert!(error.contains(&format!("hint: {hint}")), "{said}");
     }
     assert_eq!(said.stderr.matches("--allow-unresolved").count(), 1, "{said}");
+}
+
+#[test]
+fn a_shared_hint_comes_once_and_an_unreadable_source_hides_no_other_hint() {
+    let lab = Lab::new();
+    lab.write("a/main.tf", calling("s3::https://s3.example/bucket/net.zip"));
+    lab.write("b/terragrunt.hcl", "terraform { source = get_env(\"B\") }");
+    lab.write("c/terragrunt.hcl", "terraform { source = get_env(\"C\") }");
+    let said = lab.tfbake("mirror").exits(2).says("--allow-unresolved").says("reachable_hosts = ");
+    assert_eq!(said.stderr.matches("set the variable as the job does").count(), 1, "{said}");
 }

@@ -18,11 +18,18 @@ const HINTS: [(&[&str], &str); 5] = [
          credential helper, or an SSH key",
     ),
     (
-        &["certificate"],
+        &["ssl certificate", "certificate verif"],
         "if the host has a private CA, give it to git with GIT_SSL_CAINFO or http.sslCAInfo",
     ),
     (
-        &["could not resolve", "connect", "timed out", "unreachable", "proxy"],
+        &[
+            "could not resolve",
+            "failed to connect",
+            "connection ",
+            "timed out",
+            "unreachable",
+            "proxy ",
+        ],
         "check the host's name, the network and the proxy variables",
     ),
     (
@@ -32,8 +39,8 @@ const HINTS: [(&[&str], &str); 5] = [
 ];
 
 pub fn for_failure(said: &str) -> Option<&'static str> {
-    // git quotes the URL, whose own words say nothing of the cause.
-    let is_own_word = |word: &&str| !word.contains("://");
+    // git quotes the URL or the path, whose own words say nothing of the cause.
+    let is_own_word = |word: &&str| !word.contains('/');
     let said = Vec::from_iter(said.split_whitespace().filter(is_own_word)).join(" ").to_lowercase();
     let fits = |(phrases, _): &&(&[&str], _)| phrases.iter().any(|phrase| said.contains(phrase));
     HINTS.iter().find(fits).map(|(_, hint)| *hint)
@@ -51,6 +58,7 @@ mod tests {
             ("fatal: could not read Username for 'https://git.example'", "a login"),
             ("fatal: unable to access 'https://a/': SSL certificate problem", "private CA"),
             ("ssh: connect to host git.example port 22: Connection refused", "the network"),
+            ("fatal: '/srv/git/proxy' does not appear to be a git repository", "URL"),
             ("fatal: repository 'https://git.example/proxy-certificate/' not found", "URL"),
         ] {
             assert!(for_failure(said).unwrap().contains(word), "{said}");

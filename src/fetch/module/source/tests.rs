@@ -96,10 +96,10 @@ fn a_refusal_names_the_spelling_that_works() {
         ("git::https://a.example/b#v1", &ALL, "write a ref as ?ref=NAME"),
         ("oci://a.example/b:1.0", &ALL, "write its tag as ?tag="),
         ("ssh://git@a.example/b", &[Terraform], "write git::ssh://"),
-        ("git::../..//net", &[Terraform], "a local one starts with ./ or ../"),
-        ("localhost:8443/a/b/aws", &[Terraform], "such as acme/net/aws or registry.example/"),
+        ("git::../..//net", &[Terraform], "start a local path with ./ or ../"),
+        ("localhost:8443/a/b/aws", &[Terraform], "as acme/net/aws or registry.example/"),
         ("https://a.example/b.tar", &[Terraform], "use a zip or a tar.gz"),
-        ("https://a.example/b.git", &[Stack, Terragrunt], "for a repository put git:: first"),
+        ("https://a.example/b.git", &[Stack, Terragrunt], "for a repository, put git:: first"),
         (
             "github.com/a/b//c?ref=release/1",
             &[Stack, Terragrunt],
