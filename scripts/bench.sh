@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Compares tfbake with `terraform providers mirror` + tar + crane, with Docker and with skopeo, all on loopback.
-# For linux/amd64, with micromamba, GNU time and about 15 GB of disk. docs/performance.md has the method.
+# For linux/amd64, with micromamba, GNU time and about 15 GB of disk. docs/reference/performance.md has the method.
 #
 #   scripts/bench.sh [release | empty | cold | slow | unchanged | docker | modules | monorepo | copy | init | scan | directory | scale]...
 #

@@ -1,7 +1,7 @@
 //! What runs inside the runner: tfbake under the names of other programs, so that their `init`
 //! finds the baked modules and keeps the job's settings. It knows a mirror, and nothing of upstream.
 //!
-//! `docs/launcher.md` explains it.
+//! `docs/reference/launcher.md` explains it.
 
 mod baked_modules;
 mod baked_tools;

@@ -1,7 +1,7 @@
 //! The blocks and attributes that a scan knows. Any other could bring in providers, as `autoinclude`
 //! did when it was new, and so leaves its unit unresolved.
 //!
-//! `docs/scanning.md` lists the harmless ones for users; change both together.
+//! `docs/reference/scanning.md` lists the harmless ones for users; change both together.
 
 use super::file::File;
 use crate::hcl::syntax::Body;

@@ -1,4 +1,4 @@
-//! Every bound on input. `docs/formats.md` lists them for users; change both together.
+//! Every bound on input. `docs/reference/limits.md` lists them for users; change both together.
 
 pub const MIB: u64 = 1 << 20;
 pub const GIB: u64 = 1 << 30;

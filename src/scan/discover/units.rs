@@ -1,4 +1,4 @@
-//! Decides which of the candidates are units. `docs/scanning.md` has the rules.
+//! Decides which of the candidates are units. `docs/reference/scanning.md` has the rules.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};

@@ -1,4 +1,4 @@
-//! The rule of `docs/architecture.md` that imports point down.
+//! The rule of `docs/contributing/architecture.md` that imports point down.
 
 use std::fs;
 use std::path::Path;
