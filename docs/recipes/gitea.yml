@@ -1,4 +1,4 @@
-# Copy to .gitea/workflows/runner.yml, and replace registry.example. docs/ci.md lists the secrets and variables.
+# Copy to .gitea/workflows/runner.yml, and replace registry.example. docs/guides/ci.md lists the secrets and variables.
 name: runner
 
 on:
@@ -38,7 +38,7 @@ jobs:
     if: github.event_name == 'pull_request'
     runs-on: ubuntu-latest
     container:
-      image: registry.example/tools/tfbake:0.8.0
+      image: registry.example/tools/tfbake:0.9.0
       credentials: { username: "${{ vars.REGISTRY_USERNAME }}", password: "${{ secrets.REGISTRY_PASSWORD }}" }
     steps:
       - run: bash -ec "$CHECKOUT" checkout "$GITHUB_SHA"
@@ -48,7 +48,7 @@ jobs:
     if: startsWith(github.head_ref, 'renovate/') || startsWith(github.head_ref, 'dependabot/')
     runs-on: ubuntu-latest
     container:
-      image: registry.example/tools/tfbake:0.8.0
+      image: registry.example/tools/tfbake:0.9.0
       credentials: { username: "${{ vars.REGISTRY_USERNAME }}", password: "${{ secrets.REGISTRY_PASSWORD }}" }
     steps:
       - run: bash -ec "$CHECKOUT" checkout "refs/heads/$GITHUB_HEAD_REF"
@@ -63,7 +63,7 @@ jobs:
     runs-on: ubuntu-latest
     concurrency: release
     container:
-      image: registry.example/tools/tfbake:0.8.0
+      image: registry.example/tools/tfbake:0.9.0
       credentials: { username: "${{ vars.REGISTRY_USERNAME }}", password: "${{ secrets.REGISTRY_PASSWORD }}" }
     steps:
       - run: bash -ec "$CHECKOUT" checkout "$GITHUB_SHA"
@@ -81,7 +81,7 @@ jobs:
     if: github.event_name == 'schedule'
     runs-on: ubuntu-latest
     container:
-      image: registry.example/tools/tfbake:0.8.0
+      image: registry.example/tools/tfbake:0.9.0
       credentials: { username: "${{ vars.REGISTRY_USERNAME }}", password: "${{ secrets.REGISTRY_PASSWORD }}" }
     steps:
       - run: bash -ec "$CHECKOUT" checkout "$GITHUB_SHA"

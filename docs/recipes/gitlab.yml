@@ -1,10 +1,10 @@
-# Copy to .gitlab-ci.yml, and replace registry.example. docs/ci.md lists the variables.
+# Copy to .gitlab-ci.yml, and replace registry.example. docs/guides/ci.md lists the variables.
 variables:
   REPOSITORY: registry.example/contour/offline
   TFBAKE_REGISTRY_HOST: registry.example
 
 default:
-  image: registry.example/tools/tfbake:0.8.0
+  image: registry.example/tools/tfbake:0.9.0
   # Logs git in to this server, also for private modules with an ssh source.
   before_script:
     - |

@@ -1,12 +1,20 @@
-//! Runs every command of `docs/air-gap.md`, with the real programs and two registries.
+//! Runs every command of the guides for an air gap, with the real programs and two registries.
 
-use std::fs;
-
+use super::manual::{blocks, page};
 use crate::support::images::{REGISTRY, Registry};
-use crate::support::{Lab, requiring, tools};
+use crate::support::{Lab, requiring};
 use crate::upstream::package::{self, sha256};
 
 const PLATFORMS: [&str; 2] = ["linux_amd64", "darwin_arm64"];
+/// Each goes on with the files of those before it.
+const PAGES: [&str; 6] = [
+    "guides/air-gap.md",
+    "guides/urgent-fix.md",
+    "guides/approvals.md",
+    "guides/shared-image.md",
+    "guides/laptops.md",
+    "reference/transfers.md",
+];
 
 struct Sites {
     lab: Lab,
@@ -54,7 +62,7 @@ impl Sites {
         match heading {
             "The first transfer" => self.release("1.0.0"),
             "An update" => self.release("1.2.0"),
-            "An urgent fix inside the site" => {
+            "# Fix a provider inside the closed network" => {
                 for platform in PLATFORMS {
                     let name = format!("vendor/terraform-provider-widget_1.2.1_{platform}.zip");
                     lab.write(&name, package::stand_in("acme/widget", "1.2.1", platform));
@@ -72,7 +80,7 @@ impl Sites {
                 lab.write("SHA256SUMS", PLATFORMS.map(line).concat());
                 self.release("2.0.0");
             }
-            "Two repositories that share one image" => {
+            "# Share one runner between repositories" => {
                 for (name, provider) in [("network", "hashicorp/tls"), ("apps", "acme/widget")] {
                     let unit = requiring(&[(provider, ">= 1")]);
                     lab.commit(&format!("git.example/org/{name}.git"), &[("main.tf", &unit)], "v1");
@@ -83,9 +91,8 @@ impl Sites {
     }
 
     /// A `toml` block is added to the file that its first line names. Returns what `sh` prints.
-    fn run(&self, block: &str) -> String {
+    fn run(&self, language: &str, text: &str) -> String {
         let lab = &self.lab;
-        let (language, text) = block.split_once('\n').unwrap();
         if language == "toml" {
             let name = text.lines().next().unwrap().trim_start_matches("# ");
             let before = if lab.exists(name) { lab.read(name) } else { String::new() };
@@ -110,20 +117,22 @@ impl Sites {
 fn the_guide_works_between_two_registries() {
     needs!(REGISTRY, "skopeo", "cosign", "gpg", "openssl", "git");
     let mut sites = Sites::new();
-    let guide = fs::read_to_string(tools::project().join("docs/air-gap.md"))
-        .unwrap()
-        .replace("registry.example", &sites.outside.host)
-        .replace("inside.example", &sites.inside.host);
+    let pages = PAGES.map(|name| {
+        page(name)
+            .replace("registry.example", &sites.outside.host)
+            .replace("inside.example", &sites.inside.host)
+    });
     sites.run(
-        "sh\ngpg --batch --passphrase '' --quick-generate-key approver@site.example ed25519 sign",
+        "sh",
+        "gpg --batch --passphrase '' --quick-generate-key approver@site.example ed25519 sign",
     );
 
     let current = format!("{}/contour/offline:current", sites.inside.host);
     let (mut currents, mut printed) = (Vec::new(), String::new());
-    for section in guide.split("\n## ") {
+    for section in pages.iter().flat_map(|page| page.split("\n## ")) {
         sites.prepare(section.lines().next().unwrap());
-        for block in section.split("```").skip(1).step_by(2) {
-            printed += &sites.run(block);
+        for (language, text) in blocks(section) {
+            printed += &sites.run(&language, &text);
         }
         currents.extend(sites.lab.digest_of(&current));
     }
@@ -131,7 +140,7 @@ fn the_guide_works_between_two_registries() {
     let lab = &sites.lab;
     let digest = |name| lab.read(&format!("{name}.digest")).trim().to_owned();
     currents.dedup();
-    assert_eq!(currents, ["v1", "v2", "fix", "v1"].map(digest));
+    assert_eq!(currents, ["v1", "v2", "v1", "fix"].map(digest));
     assert!(lab.read("change.md").contains("1.0.0 -> 1.2.0"));
     assert!(lab.read("fix.md").contains("1.2.0 -> 1.2.1"));
     lab.tfbake("verify fix.tar").ok().prints("4 packages").prints("signature rechecked");

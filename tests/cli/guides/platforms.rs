@@ -1,4 +1,4 @@
-//! `docs/platforms.md`. None of these platforms can be run here, so each test starts the engine in a
+//! `docs/guides/platforms.md`. None of these platforms can be run here, so each test starts the engine in a
 //! built image as the platform's source does: with its user, its HOME, its variables and its flags.
 
 use std::sync::MutexGuard;

@@ -5,6 +5,7 @@ use std::fs;
 use regex::Regex;
 use serde_json::{Value, json};
 
+use super::manual::page;
 use crate::support::images::{BaseLayer, Loaded, REGISTRY, docker_turn};
 use crate::support::tools::{self, DOCKER, RANDOM_PROVIDER};
 use crate::support::{Lab, Run, requiring};
@@ -27,7 +28,7 @@ fn script(job: &str) -> String {
 
 #[test]
 fn the_manual_names_each_secret_and_variable_of_a_recipe() {
-    let manual = fs::read_to_string(tools::project().join("docs/ci.md")).unwrap();
+    let manual = page("guides/ci.md");
     let setting = Regex::new(r"(?:secrets\.|vars\.)(\w+)|\$(\w+_(?:TOKEN|PASSWORD))").unwrap();
     for system in SYSTEMS {
         let text = text(system);
