@@ -1,7 +1,7 @@
 # tfbake for CI jobs and as a launcher, with git for remote modules, CA roots, and Docker's client for --prove.
 # In a clone, on any machine:
 #
-#   docker build --platform linux/amd64 --file docker/Dockerfile --tag registry.example/tools/tfbake:0.8.0 .
+#   docker build --platform linux/amd64 --file docker/Dockerfile --tag registry.example/tools/tfbake:0.9.0 .
 #
 # With target/dist in place of the dot, it takes the binary that scripts/release.sh has made.
 ARG RUST=rust:1.95-slim-trixie
