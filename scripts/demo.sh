@@ -53,10 +53,8 @@ tfbake check --against runner.tar
 
 cat <<'END'
 
-The mirror, tfbake.lock and runner.tar are in target/demo/contour. Their packages, the module and
-terraform are stand-ins, and the key that signs them is a throwaway: they show the steps, and do no work.
+The mirror, tfbake.lock and runner.tar are in target/demo/contour. The providers, the module and
+terraform in them are stand-ins, signed with a throwaway key. They only show the steps.
 
-For your own repository, install tfbake with `cargo install --locked --path .`, and there run:
-
-  tfbake build --base REGISTRY/terraform/terragrunt:TAG --tag REGISTRY/runner:TAG
+Next, install tfbake with `cargo install --locked --path .`, and follow docs/tutorial.md.
 END
