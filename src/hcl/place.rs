@@ -25,14 +25,18 @@ pub struct Places<'a> {
 }
 
 impl Place {
+    fn module_and_path(&self) -> Option<(&str, &str)> {
+        self.file.rsplit_once("//")
+    }
+
     /// Returns the name of the remote module that has the file.
     pub fn module(&self) -> Option<&str> {
-        self.file.rsplit_once("//").map(|(module, _)| module)
+        self.module_and_path().map(|(module, _)| module)
     }
 
     /// Returns `FILE:LINE`, with the file relative to its module.
     pub fn relative(&self) -> String {
-        let file = self.file.rsplit_once("//").map_or(&*self.file, |(_, file)| file);
+        let file = self.module_and_path().map_or(&*self.file, |(_, path)| path);
         format!("{}:{}", on_one_line(file), self.line)
     }
 }

@@ -77,7 +77,7 @@ fn hide(findings: &mut UnitFindings, value: &str, name: &str) {
             download.host =
                 download.host.map(|host| hide(&host.replace(&value.to_lowercase(), value)));
         }
-        if download.place.file.contains("//") {
+        if download.place.module().is_some() {
             download.place.file = hide(&download.place.file).into();
         }
         findings.downloads.insert(download);
@@ -94,7 +94,7 @@ fn hide(findings: &mut UnitFindings, value: &str, name: &str) {
         .chain(findings.modules.iter_mut().map(|module| &mut module.place))
         .chain(findings.toolchain.constraints.iter_mut().map(|found| &mut found.setting.place))
         .chain(findings.toolchain.features.iter_mut().map(|(_, place)| place))
-        .filter(|place| place.file.contains("//"))
+        .filter(|place| place.module().is_some())
     {
         place.file = hide(&place.file).into();
     }
