@@ -10,6 +10,7 @@ use super::policy::trust;
 use super::repack::{self, RepackReason};
 use super::{Offer, SourceRequest, Sources};
 use crate::cache::VerifiedFile;
+use crate::fetch::WRONG_CHECKSUM_HINT;
 use crate::provider::{Hash, Hashes};
 use crate::support::error::problem;
 use crate::support::phrase::listing;
@@ -116,10 +117,8 @@ impl<'a> Download<'a> {
 
     fn wrong_checksum(&self, found: &Hash) -> anyhow::Error {
         let expected = listing(&self.offer.hashes);
-        let hint = "the download was damaged or tampered with; run again, and if it happens again, tell \
-             the source's owner";
         problem!("the package has the wrong checksum: expected {expected}, got {found}")
-            .hint(hint)
+            .hint(WRONG_CHECKSUM_HINT)
             .verdict()
             .into()
     }

@@ -13,6 +13,7 @@ use anyhow::{Context, Result, ensure};
 
 pub use self::publisher::Publisher;
 pub use self::source::{FileOrUrl, Origin, ToolSource};
+use super::WRONG_CHECKSUM_HINT;
 use super::hosts::Hosts;
 use crate::cache::{Cache, hash_file};
 use crate::net::Url;
@@ -117,10 +118,7 @@ fn wrong_checksum(offer: &ToolOffer, found: Sha256) -> Problem {
     let ToolOffer { file, sha256, .. } = offer;
     let hint = match offer.trust {
         Trust::KnownHash => "compare checksums in tfbake.toml with the publisher's list",
-        _ => {
-            "the download was damaged or tampered with; run again, and if it happens again, tell \
-             the source's owner"
-        }
+        _ => WRONG_CHECKSUM_HINT,
     };
     problem!("{file} has the wrong checksum: expected sha256:{sha256}, got sha256:{found}")
         .hint(hint)
