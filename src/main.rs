@@ -1,5 +1,6 @@
 //! tfbake: from a Terraform, OpenTofu or Terragrunt repository to a runner image that initialises
-//! with no network. `docs/contributing/architecture.md` is the map; each module imports only those below it here.
+//! with no network. `docs/contributing/architecture.md` is the map; each module imports only those
+//! below it here.
 
 mod cli;
 

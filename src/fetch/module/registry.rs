@@ -42,8 +42,10 @@ fn listed_versions(
     path: &[String; 3],
 ) -> Result<BTreeMap<Version, String>> {
     let base = base_of(hosts, host, path)?;
-    let reply =
-        hosts.ask(host, &base.below(["versions"]))?.ok_or_else(|| problem!("the registry has no such module").hint("check the module's source; a private registry may also say this to a token that may not read it"))?;
+    let hint = "check the module's source; a private registry may also say this to a token that \
+                may not read it";
+    let reply = hosts.ask(host, &base.below(["versions"]))?;
+    let reply = reply.ok_or_else(|| problem!("the registry has no such module").hint(hint))?;
     let listed: Value = reply.json()?;
     let texts = listed["modules"][0]["versions"]
         .as_array()
