@@ -95,8 +95,7 @@ impl Sites {
         let lab = &self.lab;
         if language == "toml" {
             let name = text.lines().next().unwrap().trim_start_matches("# ");
-            let before = if lab.exists(name) { lab.read(name) } else { String::new() };
-            lab.write(name, before + text);
+            lab.append(name, text);
         }
         if language != "sh" {
             return String::new();

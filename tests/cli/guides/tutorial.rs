@@ -58,8 +58,7 @@ fn every_step_gives_the_output_that_the_page_shows() {
             let text = text.replace("registry.example/terragrunt:v1", &base);
             let name =
                 format!("{folder}/{}", text.lines().next().unwrap().trim_start_matches("# "));
-            let before = if lab.exists(&name) { lab.read(&name) } else { String::new() };
-            lab.write(&name, before + &text);
+            lab.append(&name, &text);
             continue;
         }
         for (command, shown) in commands(&text) {

@@ -173,6 +173,12 @@ impl Lab {
         fs::write(self.path(name), content).unwrap();
     }
 
+    /// Adds to the end of a file, which need not exist.
+    pub fn append(&self, name: &str, text: &str) {
+        let before = if self.exists(name) { self.read(name) } else { String::new() };
+        self.write(name, before + text);
+    }
+
     pub fn write_script(&self, name: &str, body: &str) {
         // Through a shell, as a file that this process has open for writing cannot be run.
         fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
